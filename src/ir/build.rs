@@ -1,0 +1,187 @@
+//! Making instructions and putting them in blocks.
+
+use smallvec::SmallVec;
+
+use super::{Block, Function, Inst, InstFlags, InstRef, InstText, Operand, RegFlags, RegOperand, VReg};
+use crate::source::Span;
+use crate::target::{Opcode, PhysReg, RegClass, Role, SubReg, op};
+
+/// An instruction under construction.
+#[derive(Clone, Debug)]
+#[must_use]
+pub(crate) struct NewInst {
+    pub opcode: Opcode,
+    pub flags: InstFlags,
+    pub operands: SmallVec<[Operand; 14]>,
+    pub text: InstText,
+}
+
+impl NewInst {
+    /// With zero for each explicit operand, followed by the opcode's implicit ones.
+    pub fn new(opcode: Opcode) -> Self {
+        Self::listing(opcode, opcode.operands().iter().map(|_| Operand::Imm(0)))
+    }
+
+    /// With exactly these explicit operands, followed by the opcode's implicit ones.
+    pub fn listing(opcode: Opcode, explicit: impl IntoIterator<Item = Operand>) -> Self {
+        let mut new = Self { opcode, flags: InstFlags::empty(), operands: SmallVec::new(), text: InstText::default() };
+        for (index, operand) in explicit.into_iter().enumerate() {
+            new.operands.push(operand);
+            new.set_at(index, operand);
+        }
+        let implicit =
+            |flags| move |&reg: &PhysReg| Operand::Reg(RegOperand::from(reg).with(RegFlags::IMPLICIT | flags));
+        new.operands.extend(opcode.implicit_defs().iter().map(implicit(RegFlags::DEF)));
+        new.operands.extend(opcode.implicit_uses().iter().map(implicit(RegFlags::empty())));
+        new
+    }
+
+    /// An ALU instruction with `Src0` onwards given, no modifiers, and its results still to be set.
+    pub fn alu(opcode: Opcode, sources: impl IntoIterator<Item = Operand>) -> Self {
+        let pairs = Role::SOURCES.into_iter().zip(sources);
+        pairs.fold(Self::new(opcode), |new, ((role, _), source)| new.with(role, source))
+    }
+
+    pub fn copy(to: impl Into<RegOperand>, from: impl Into<RegOperand>) -> Self {
+        Self::listing(op::COPY, [to.into().into(), from.into().as_use().into()])
+    }
+
+    pub fn implicit_def(reg: impl Into<RegOperand>) -> Self {
+        Self::listing(op::IMPLICIT_DEF, [reg.into().into()])
+    }
+
+    pub fn reg_sequence(to: impl Into<RegOperand>, parts: impl IntoIterator<Item = (RegOperand, SubReg)>) -> Self {
+        let parts = parts.into_iter().flat_map(|(part, slot)| [part.as_use().into(), slot.into()]);
+        Self::listing(op::REG_SEQUENCE, [to.into().into()].into_iter().chain(parts))
+    }
+
+    pub fn phi(to: impl Into<RegOperand>, incoming: impl IntoIterator<Item = (RegOperand, Block)>) -> Self {
+        let incoming = incoming.into_iter().flat_map(|(value, from)| [value.as_use().into(), from.into()]);
+        Self::listing(op::PHI, [to.into().into()].into_iter().chain(incoming))
+    }
+
+    /// `opcode` with the operands of `old` that have the same roles, and with its flags and text.
+    pub fn recast(old: InstRef, opcode: Opcode) -> Self {
+        let mut new = Self { flags: old.flags(), text: old.text(), ..Self::new(opcode) };
+        for (index, spec) in opcode.operands().iter().enumerate() {
+            if let Some(operand) = old.get(spec.role) {
+                new.set_at(index, operand);
+            }
+        }
+        new
+    }
+
+    /// Sets the operand in `role`, which the opcode must have.
+    pub fn with(mut self, role: Role, operand: impl Into<Operand>) -> Self {
+        let index = self.opcode.index_of(role).unwrap_or_else(|| panic!("{} has no {role:?}", self.opcode));
+        self.set_at(index, operand.into());
+        self
+    }
+
+    /// Sets the first result.
+    pub fn defining(mut self, result: impl Into<RegOperand>) -> Self {
+        self.set_at(0, result.into().into());
+        self
+    }
+
+    /// Appends an implicit operand. It is a use unless it has [`RegFlags::DEF`].
+    pub fn implicit(mut self, operand: impl Into<RegOperand>) -> Self {
+        self.operands.push(operand.into().with(RegFlags::IMPLICIT).into());
+        self
+    }
+
+    /// Marks the opcode's own definition of `reg` as dead.
+    pub fn clobbering(mut self, reg: PhysReg) -> Self {
+        let defs =
+            self.operands.iter_mut().filter_map(Operand::reg_mut).filter(|def| def.is_def() && def.overlaps(reg));
+        defs.for_each(|def| def.flags |= RegFlags::DEAD);
+        self
+    }
+
+    pub fn flagged(mut self, flags: InstFlags) -> Self {
+        self.flags |= flags;
+        self
+    }
+
+    /// Sets operand `index`, with the flags that its position calls for.
+    pub fn set_at(&mut self, index: usize, mut operand: Operand) {
+        if let Operand::Reg(reg) = &mut operand
+            && let Some(spec) = self.opcode.operands().get(index)
+        {
+            let is_result = index < self.opcode.result_count();
+            if is_result != reg.is_def() {
+                reg.flags = if is_result { RegFlags::DEF } else { RegFlags::empty() };
+            }
+            reg.flags.remove(RegFlags::IMPLICIT);
+            reg.flags.set(RegFlags::EARLY_CLOBBER, spec.early_clobber);
+            reg.spelled_tie = None;
+        }
+        self.operands[index] = operand;
+    }
+}
+
+/// Lists a block's instructions anew.
+pub(crate) struct Emitter<'f> {
+    pub func: &'f mut Function,
+    /// What has been listed so far.
+    pub insts: Vec<Inst>,
+    /// New instructions point here in diagnostics.
+    pub origin: Span,
+}
+
+impl<'f> Emitter<'f> {
+    pub fn new(func: &'f mut Function) -> Self {
+        Self { func, insts: Vec::new(), origin: Span::default() }
+    }
+
+    /// Lists an instruction that the function already has.
+    pub fn keep(&mut self, inst: Inst) {
+        self.insts.push(inst);
+    }
+
+    pub fn emit(&mut self, mut new: NewInst) -> Inst {
+        if new.text.origin.is_empty() {
+            new.text.origin = self.origin;
+        }
+        let inst = self.func.add_inst(&new);
+        self.insts.push(inst);
+        inst
+    }
+
+    /// Emits `new` with a fresh register of `class` as its first result.
+    pub fn define(&mut self, class: RegClass, new: NewInst) -> VReg {
+        let result = self.func.new_vreg(class);
+        self.emit(new.defining(result));
+        result
+    }
+
+    /// Copies `from` to a fresh register of `class`.
+    pub fn copy(&mut self, class: RegClass, from: impl Into<RegOperand>) -> VReg {
+        let result = self.func.new_vreg(class);
+        self.emit(NewInst::copy(result, from));
+        result
+    }
+
+    /// Makes what has been listed the contents of `block`, and starts again.
+    pub fn finish(&mut self, block: Block) {
+        self.func.blocks[block].insts = std::mem::take(&mut self.insts);
+    }
+}
+
+impl Function {
+    /// Replaces each instruction, in layout order, with whatever `rewrite` emits or keeps for it.
+    pub fn rewrite<E>(&mut self, mut rewrite: impl FnMut(&mut Emitter, Block, Inst) -> Result<(), E>) -> Result<(), E> {
+        let mut out = Emitter::new(self);
+        for position in 0..out.func.layout.len() {
+            let block = out.func.layout[position];
+            let old = out.func.blocks[block].insts.clone();
+            out.insts.reserve(old.len());
+            for inst in old {
+                out.origin = out.func.inst(inst).text().origin;
+                rewrite(&mut out, block, inst)?;
+            }
+            out.finish(block);
+        }
+        Ok(())
+    }
+}

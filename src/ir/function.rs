@@ -1,0 +1,336 @@
+//! A machine function and its blocks and virtual registers.
+
+use std::fmt;
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::inst::InstData;
+use super::{
+    Block, IdVec, Inst, InstRef, NewInst, Operand, Property, Reg, RegOperand, Signature, Symbol, SymbolId, SymbolKind,
+    VReg,
+};
+use crate::source::{Diagnostic, Kind, Source, Span};
+use crate::target::{Bank, Flags, LaneMask, PhysReg, RegClass, Target};
+
+/// Text that belongs to a function: a span of its source, or past that, text that a pass added.
+pub(crate) type Text = Span;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum VRegName {
+    Number(u64),
+    Named(Text),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct VRegData {
+    pub name: VRegName,
+    pub class: RegClass,
+    /// The GlobalISel type, such as `p4`. Mostly empty.
+    pub ty: Text,
+    /// What `registers:` says after the class, unless it is the default.
+    pub attributes: Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Edge {
+    pub to: Block,
+    /// Out of 2^31. Without one, the edges of a block are equally likely.
+    pub probability: Option<u32>,
+}
+
+impl From<Block> for Edge {
+    fn from(to: Block) -> Self {
+        Self { to, probability: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct LiveIn {
+    pub reg: PhysReg,
+    pub lanes: LaneMask,
+}
+
+impl From<PhysReg> for LiveIn {
+    fn from(reg: PhysReg) -> Self {
+        Self { reg, lanes: LaneMask::ALL }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BlockData {
+    /// The `N` of `bb.N`.
+    pub number: u64,
+    /// What follows the number in the label: the IR block's name, and attributes.
+    pub label: Text,
+    pub insts: Vec<Inst>,
+    /// Complete, even where the text left them to be inferred.
+    pub successors: SmallVec<[Edge; 2]>,
+    pub live_ins: Vec<LiveIn>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Function {
+    pub name: CompactString,
+    /// Where the input names the function.
+    pub span: Span,
+    pub target: Target,
+    /// The function's definition in the IR module, if there is one.
+    pub signature: Option<Signature>,
+    /// The IR module's text.
+    pub embedded_ir: Text,
+    /// The YAML keys in their order.
+    pub properties: Vec<Property>,
+    /// The `liveins:` key: each incoming register, and the virtual register that copies it.
+    pub live_ins: Vec<(PhysReg, Option<VReg>)>,
+    /// The blocks in order. The first is the entry.
+    pub layout: Vec<Block>,
+    pub blocks: IdVec<Block, BlockData>,
+    pub vregs: IdVec<VReg, VRegData>,
+    pub(super) insts: IdVec<Inst, InstData>,
+    pub(super) operands: Vec<Operand>,
+    /// Where the text has each operand. Those that passes add lie past its end.
+    pub(super) operand_spans: Vec<Span>,
+    /// The spelling of each opcode that the table lacks.
+    pub(super) unknown_opcodes: FxHashMap<Inst, Text>,
+    symbols: IdVec<SymbolId, Symbol>,
+    source: Arc<Source>,
+    added_text: String,
+    next_vreg_number: u64,
+    next_block_number: u64,
+}
+
+impl Function {
+    pub fn new(source: Arc<Source>, name: &str, span: Span, target: Target) -> Self {
+        Self {
+            name: name.into(),
+            span,
+            target,
+            signature: None,
+            embedded_ir: Text::default(),
+            properties: Vec::new(),
+            live_ins: Vec::new(),
+            layout: Vec::new(),
+            blocks: IdVec::default(),
+            vregs: IdVec::default(),
+            insts: IdVec::default(),
+            operands: Vec::new(),
+            operand_spans: Vec::new(),
+            unknown_opcodes: FxHashMap::default(),
+            symbols: IdVec::default(),
+            source,
+            added_text: String::new(),
+            next_vreg_number: 0,
+            next_block_number: 0,
+        }
+    }
+
+    pub fn source(&self) -> &Arc<Source> {
+        &self.source
+    }
+
+    pub fn text(&self, text: Text) -> &str {
+        let source = self.source.text();
+        match (text.start as usize).checked_sub(source.len()) {
+            Some(start) => &self.added_text[start..text.end as usize - source.len()],
+            None => &source[text.range()],
+        }
+    }
+
+    pub fn add_text(&mut self, text: &str) -> Text {
+        let start = self.source.text().len() + self.added_text.len();
+        self.added_text.push_str(text);
+        Text { start: start as u32, end: (start + text.len()) as u32 }
+    }
+
+    /// A diagnostic that points at the function's name.
+    pub fn diagnostic(&self, kind: Kind, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(kind, message).label(&self.source, self.span, "")
+    }
+
+    pub fn symbol(&self, id: SymbolId) -> Symbol {
+        self.symbols[id]
+    }
+
+    pub fn add_symbol(&mut self, kind: SymbolKind, text: Text) -> Operand {
+        Operand::Symbol(self.symbols.push(Symbol { kind, text }))
+    }
+
+    pub fn add_vreg(&mut self, data: VRegData) -> VReg {
+        if let VRegName::Number(number) = data.name {
+            self.next_vreg_number = self.next_vreg_number.max(number + 1);
+        }
+        self.vregs.push(data)
+    }
+
+    /// A virtual register with a number that the function has not used.
+    pub fn new_vreg(&mut self, class: RegClass) -> VReg {
+        let name = VRegName::Number(self.next_vreg_number);
+        self.add_vreg(VRegData { name, class, ty: Text::default(), attributes: Text::default() })
+    }
+
+    pub fn class(&self, vreg: VReg) -> RegClass {
+        self.vregs[vreg].class
+    }
+
+    pub fn reg_lanes(&self, reg: Reg) -> u32 {
+        match reg {
+            Reg::Virtual(vreg) => self.class(vreg).lanes(),
+            Reg::Physical(reg) => reg.lanes(),
+        }
+    }
+
+    /// How many lanes the operand names, after its subregister index.
+    pub fn lanes(&self, operand: RegOperand) -> u32 {
+        operand.sub.lanes_of(self.reg_lanes(operand.reg))
+    }
+
+    /// Which of its register's lanes the operand names.
+    pub fn lane_mask(&self, operand: RegOperand) -> LaneMask {
+        operand.sub.mask_of(self.reg_lanes(operand.reg))
+    }
+
+    /// Physical registers count as `Sgpr` or `Vgpr`.
+    pub fn bank(&self, reg: Reg) -> Bank {
+        match reg {
+            Reg::Virtual(vreg) => self.class(vreg).bank(),
+            Reg::Physical(reg) if reg.is_vector() => Bank::Vgpr,
+            Reg::Physical(_) => Bank::Sgpr,
+        }
+    }
+
+    /// Shows `%5`, `%5.lo16` or `$vgpr0`, without flags.
+    pub fn show(&self, operand: impl Into<RegOperand>) -> impl fmt::Display {
+        let operand = operand.into();
+        fmt::from_fn(move |out| {
+            match operand.reg {
+                Reg::Physical(reg) => write!(out, "{reg}")?,
+                Reg::Virtual(vreg) => match self.vregs[vreg].name {
+                    VRegName::Number(number) => write!(out, "%{number}")?,
+                    VRegName::Named(name) => write!(out, "%{}", self.text(name))?,
+                },
+            }
+            if operand.sub.is_whole() { Ok(()) } else { write!(out, ".{}", operand.sub.name()) }
+        })
+    }
+
+    /// Block `bb.number`, not yet in the layout.
+    pub fn add_block(&mut self, number: u64) -> Block {
+        self.next_block_number = self.next_block_number.max(number + 1);
+        self.blocks.push(BlockData { number, ..BlockData::default() })
+    }
+
+    /// A block with a number that the function has not used, not yet in the layout.
+    pub fn new_block(&mut self) -> Block {
+        self.add_block(self.next_block_number)
+    }
+
+    pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> + Clone {
+        self.blocks[block].successors.iter().map(|edge| edge.to)
+    }
+
+    /// Whether control can run off the end of the block, into the next one in the layout.
+    pub fn falls_through(&self, block: Block) -> bool {
+        let last = self.block_insts(block).rfind(|inst| !inst.is_debug());
+        !last.is_some_and(|inst| inst.opcode().is(Flags::BARRIER))
+    }
+
+    /// The position of the block's first terminator, or its length.
+    pub fn terminators_start(&self, block: Block) -> usize {
+        let tail = self.block_insts(block).rev().take_while(|inst| inst.is(Flags::TERMINATOR) || inst.is_debug());
+        let terminators = tail.enumerate().filter(|(_, inst)| !inst.is_debug()).last().map_or(0, |(at, _)| at + 1);
+        self.blocks[block].insts.len() - terminators
+    }
+
+    pub fn phis(&self, block: Block) -> impl Iterator<Item = InstRef<'_>> {
+        self.block_insts(block).take_while(|inst| inst.is_phi())
+    }
+
+    /// Makes the PHIs of `block` name `new` where they name `old`.
+    pub fn rename_predecessor(&mut self, block: Block, old: Block, new: Block) {
+        let phis: SmallVec<[Inst; 8]> = self.phis(block).map(|phi| phi.id).collect();
+        for phi in phis {
+            let edges = self.operands_mut(phi).iter_mut().filter(|operand| **operand == Operand::Block(old));
+            edges.for_each(|operand| *operand = new.into());
+        }
+    }
+
+    /// One past the largest instruction id, for sizing side tables.
+    pub fn inst_count(&self) -> usize {
+        self.insts.len()
+    }
+
+    pub fn inst(&self, inst: Inst) -> InstRef<'_> {
+        InstRef::new(self, inst)
+    }
+
+    pub fn block_insts(
+        &self,
+        block: Block,
+    ) -> impl DoubleEndedIterator<Item = InstRef<'_>> + ExactSizeIterator + Clone {
+        self.blocks[block].insts.iter().map(|&inst| self.inst(inst))
+    }
+
+    /// Every instruction, in layout order.
+    pub fn all_insts(&self) -> impl DoubleEndedIterator<Item = InstRef<'_>> {
+        self.layout.iter().flat_map(|&block| self.block_insts(block))
+    }
+
+    /// Adds an instruction that no block lists yet.
+    pub fn add_inst(&mut self, new: &NewInst) -> Inst {
+        let data = self.store(new);
+        self.insts.push(data)
+    }
+
+    /// Gives `inst` new contents. It keeps its id, its place and its origin in the input.
+    pub fn replace_inst(&mut self, inst: Inst, new: &NewInst) {
+        let origin = self.insts[inst].text.origin;
+        self.insts[inst] = self.store(new);
+        self.insts[inst].text.origin = origin;
+    }
+
+    fn store(&mut self, new: &NewInst) -> InstData {
+        let first_operand = self.operands.len() as u32;
+        self.operands.extend_from_slice(&new.operands);
+        let operand_count = new.operands.len() as u32;
+        InstData { opcode: new.opcode, flags: new.flags, first_operand, operand_count, text: new.text }
+    }
+
+    /// Adds an instruction as the text has it. The parser calls this before anything else adds one.
+    pub fn add_parsed_inst(&mut self, new: &NewInst, operand_spans: &[Span], unknown_opcode: Option<Text>) -> Inst {
+        self.operand_spans.extend_from_slice(operand_spans);
+        let inst = self.add_inst(new);
+        if let Some(spelling) = unknown_opcode {
+            self.unknown_opcodes.insert(inst, spelling);
+        }
+        inst
+    }
+
+    pub fn reserve(&mut self, insts: usize, operands: usize) {
+        self.insts.reserve(insts);
+        self.operands.reserve(operands);
+        self.operand_spans.reserve(operands);
+    }
+
+    pub fn operands_mut(&mut self, inst: Inst) -> &mut [Operand] {
+        &mut self.operands[self.insts[inst].operand_range()]
+    }
+
+    /// Calls `edit` on each register operand of each listed instruction.
+    pub fn edit_regs(&mut self, mut edit: impl FnMut(&mut RegOperand)) {
+        for &inst in self.layout.iter().flat_map(|&block| &self.blocks[block].insts) {
+            self.operands[self.insts[inst].operand_range()].iter_mut().filter_map(Operand::reg_mut).for_each(&mut edit);
+        }
+    }
+
+    /// Drops the instructions that `keep` refuses.
+    pub fn retain_insts(&mut self, mut keep: impl FnMut(InstRef) -> bool) {
+        for block in self.blocks.ids() {
+            let mut insts = std::mem::take(&mut self.blocks[block].insts);
+            insts.retain(|&inst| keep(self.inst(inst)));
+            self.blocks[block].insts = insts;
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! Reading an instruction.
+
+use std::ops::Range;
+
+use super::{Block, Function, Inst, MemoryAccess, NewInst, Operand, RegFlags, RegOperand, Text};
+use crate::source::{Diagnostic, Kind, Span};
+use crate::target::{Flags, Opcode, OperandSpec, PhysReg, Role, op};
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct InstFlags: u32 {
+        const FRAME_SETUP = 1 << 0;
+        const FRAME_DESTROY = 1 << 1;
+        const NNAN = 1 << 2;
+        const NINF = 1 << 3;
+        const NSZ = 1 << 4;
+        const ARCP = 1 << 5;
+        const CONTRACT = 1 << 6;
+        const AFN = 1 << 7;
+        const REASSOC = 1 << 8;
+        const NUW = 1 << 9;
+        const NSW = 1 << 10;
+        const EXACT = 1 << 11;
+        const NOFPEXCEPT = 1 << 12;
+        const NOMERGE = 1 << 13;
+        const UNPREDICTABLE = 1 << 14;
+        const NOCONVERGENT = 1 << 15;
+        const NNEG = 1 << 16;
+        const DISJOINT = 1 << 17;
+        const NUSW = 1 << 18;
+        const SAMESIGN = 1 << 19;
+        const INBOUNDS = 1 << 20;
+        /// In a bundle, after its header. The block lists the header and then its members.
+        const BUNDLED = 1 << 31;
+    }
+}
+
+/// The parts of an instruction that stay text.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct InstText {
+    /// The input instruction that this one is, or was made for. Empty if there is none.
+    pub origin: Span,
+    /// What follows the operands, such as `debug-location !7`.
+    pub annotations: Text,
+    /// What follows `::`.
+    pub memory: Text,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct InstData {
+    pub opcode: Opcode,
+    pub flags: InstFlags,
+    pub first_operand: u32,
+    pub operand_count: u32,
+    pub text: InstText,
+}
+
+impl InstData {
+    pub fn operand_range(&self) -> Range<usize> {
+        self.first_operand as usize..(self.first_operand + self.operand_count) as usize
+    }
+}
+
+/// An instruction with the function that it belongs to.
+///
+/// Results come first among the operands, then the other explicit ones, then the implicit ones.
+#[derive(Clone, Copy)]
+pub(crate) struct InstRef<'f> {
+    pub func: &'f Function,
+    pub id: Inst,
+    data: &'f InstData,
+}
+
+impl<'f> InstRef<'f> {
+    pub(super) fn new(func: &'f Function, id: Inst) -> Self {
+        Self { func, id, data: &func.insts[id] }
+    }
+
+    pub fn opcode(self) -> Opcode {
+        self.data.opcode
+    }
+
+    /// The opcode as the text spells it, known or not.
+    pub fn opcode_name(self) -> &'f str {
+        match self.opcode() {
+            op::UNKNOWN => self.func.unknown_opcodes.get(&self.id).map_or("?", |&name| self.func.text(name)),
+            known => known.name(),
+        }
+    }
+
+    pub fn is(self, flags: Flags) -> bool {
+        self.opcode().is(flags)
+    }
+
+    pub fn is_phi(self) -> bool {
+        matches!(self.opcode(), op::PHI | op::G_PHI)
+    }
+
+    /// Debug instructions name registers without using them.
+    pub fn is_debug(self) -> bool {
+        matches!(self.opcode(), op::DBG_VALUE | op::DBG_VALUE_LIST | op::DBG_INSTR_REF | op::DBG_PHI | op::DBG_LABEL)
+    }
+
+    pub fn is_inline_asm(self) -> bool {
+        matches!(self.opcode(), op::INLINEASM | op::INLINEASM_BR)
+    }
+
+    pub fn is_bundled(self) -> bool {
+        self.flags().contains(InstFlags::BUNDLED)
+    }
+
+    pub fn flags(self) -> InstFlags {
+        self.data.flags
+    }
+
+    pub fn text(self) -> InstText {
+        self.data.text
+    }
+
+    pub fn operands(self) -> &'f [Operand] {
+        &self.func.operands[self.data.operand_range()]
+    }
+
+    pub fn explicit_operands(self) -> &'f [Operand] {
+        let operands = self.operands();
+        let is_implicit = |operand: &&Operand| operand.reg().is_some_and(|reg| reg.is(RegFlags::IMPLICIT));
+        &operands[..operands.len() - operands.iter().rev().take_while(is_implicit).count()]
+    }
+
+    /// What the opcode asks of operand `index`, unless it is implicit or variadic.
+    pub fn spec(self, index: usize) -> Option<&'static OperandSpec> {
+        self.opcode().operands().get(index)
+    }
+
+    pub fn get(self, role: Role) -> Option<Operand> {
+        self.operands().get(self.opcode().index_of(role)?).copied()
+    }
+
+    pub fn reg(self, role: Role) -> Option<RegOperand> {
+        self.get(role)?.reg()
+    }
+
+    /// A field such as modifiers or an offset. Zero where the opcode has none.
+    pub fn field(self, role: Role) -> i64 {
+        self.get(role).and_then(Operand::imm).unwrap_or(0)
+    }
+
+    /// The first operand, if it is an explicit definition.
+    pub fn result(self) -> Option<RegOperand> {
+        self.operands().first()?.reg().filter(|reg| reg.is_def() && !reg.is(RegFlags::IMPLICIT))
+    }
+
+    /// The register operands with their positions.
+    pub fn regs(self) -> impl DoubleEndedIterator<Item = (usize, RegOperand)> + Clone + use<'f> {
+        self.operands().iter().enumerate().filter_map(|(index, operand)| Some((index, operand.reg()?)))
+    }
+
+    pub fn defs(self) -> impl DoubleEndedIterator<Item = RegOperand> + Clone + use<'f> {
+        self.regs().map(|(_, reg)| reg).filter(|reg| reg.is_def())
+    }
+
+    /// The uses whose values matter. A debug instruction has none.
+    pub fn reads(self) -> impl DoubleEndedIterator<Item = RegOperand> + Clone + use<'f> {
+        let counts = !self.is_debug();
+        self.regs().map(|(_, reg)| reg).filter(move |reg| counts && reg.reads())
+    }
+
+    pub fn reads_phys(self, reg: PhysReg) -> bool {
+        self.reads().any(|read| read.overlaps(reg))
+    }
+
+    pub fn writes_phys(self, reg: PhysReg) -> bool {
+        self.defs().any(|def| def.overlaps(reg))
+    }
+
+    /// The position of the result that must share a register with operand `index`.
+    pub fn tied_def(self, index: usize) -> Option<usize> {
+        let spelled = self.operands()[index].reg()?.spelled_tie;
+        spelled.or_else(|| self.spec(index)?.tied_to).map(usize::from)
+    }
+
+    /// The block that a branch names.
+    pub fn branch_target(self) -> Option<Block> {
+        self.operands().iter().find_map(|operand| operand.block()).filter(|_| !self.is_phi())
+    }
+
+    /// For a PHI, each incoming value with its position and its predecessor.
+    pub fn incoming(self) -> impl Iterator<Item = (usize, RegOperand, Block)> + use<'f> {
+        let pairs = self.operands().get(1..).unwrap_or_default().chunks_exact(2).enumerate();
+        pairs.filter_map(|(pair, operands)| Some((1 + 2 * pair, operands[0].reg()?, operands[1].block()?)))
+    }
+
+    pub fn memory_accesses(self) -> impl Iterator<Item = MemoryAccess<'f>> + use<'f> {
+        MemoryAccess::list(self.func.text(self.data.text.memory))
+    }
+
+    /// A copy to edit and then add or put back.
+    pub fn to_new(self) -> NewInst {
+        NewInst { opcode: self.opcode(), flags: self.flags(), operands: self.operands().into(), text: self.text() }
+    }
+
+    /// Where the input has this instruction, or what it was made for, or else the function's name.
+    pub fn span(self) -> Span {
+        Some(self.data.text.origin).filter(|span| !span.is_empty()).unwrap_or(self.func.span)
+    }
+
+    pub fn operand_span(self, index: usize) -> Span {
+        self.func.operand_spans.get(self.data.first_operand as usize + index).copied().unwrap_or_else(|| self.span())
+    }
+
+    /// A diagnostic that points at this instruction.
+    pub fn diagnostic(self, kind: Kind, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(kind, message).label(self.func.source(), self.span(), "")
+    }
+
+    /// A diagnostic that points at operand `index`.
+    pub fn operand_diagnostic(self, index: usize, kind: Kind, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(kind, message).label(self.func.source(), self.operand_span(index), "")
+    }
+}

@@ -1,0 +1,33 @@
+//! Memory operands, read from their text when a pass asks.
+
+use super::yaml::split_outside_brackets;
+
+/// One parenthesised memory operand, such as `(volatile load (s32) from %ir.p, addrspace 1)`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MemoryAccess<'f>(&'f str);
+
+impl<'f> MemoryAccess<'f> {
+    pub(super) fn list(text: &'f str) -> impl Iterator<Item = Self> {
+        split_outside_brackets(text).filter_map(|item| Some(Self(item.strip_prefix('(')?.strip_suffix(')')?)))
+    }
+
+    /// The flags, direction, scope and orderings: all that precedes the size.
+    pub fn words(self) -> impl Iterator<Item = &'f str> {
+        let ends_words = |word: &&str| word.starts_with(['(', '%']) || ["from", "into", "on"].contains(word);
+        self.0.split([' ', ',']).take_while(move |word| !ends_words(word))
+    }
+
+    /// Whether the operand says `word`, as in `volatile`, `invariant`, `dereferenceable` or `store`.
+    pub fn says(self, word: &str) -> bool {
+        self.words().any(|said| said == word)
+    }
+
+    pub fn is_atomic(self) -> bool {
+        self.words().any(|word| ["unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"].contains(&word))
+    }
+
+    pub fn address_space(self) -> u32 {
+        let clause = split_outside_brackets(self.0).find_map(|clause| clause.strip_prefix("addrspace "));
+        clause.and_then(|number| number.trim().parse().ok()).unwrap_or(0)
+    }
+}

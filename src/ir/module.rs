@@ -1,0 +1,15 @@
+//! A MIR file.
+
+use std::sync::Arc;
+
+use super::Function;
+use crate::source::{Source, Span};
+
+/// The functions of one MIR file, with the IR module that it embeds.
+#[derive(Clone, Debug)]
+pub struct Module {
+    pub(crate) source: Arc<Source>,
+    /// The lines of the `--- |` document, if the file has one.
+    pub(crate) embedded_ir: Option<Span>,
+    pub(crate) functions: Vec<Function>,
+}

@@ -1,0 +1,12 @@
+//! A toolkit for the register lanes of LLVM's AMDGPU machine IR.
+
+#![allow(dead_code, unused_imports)]
+
+// Each module imports only from those listed before it.
+mod source;
+
+mod target;
+
+mod ir;
+
+mod syntax;

@@ -1,0 +1,47 @@
+//! Cuts a file into its YAML documents.
+
+use memchr::memmem;
+
+#[derive(Default)]
+pub(super) struct Documents<'s> {
+    /// The lines of a leading `--- |` document.
+    pub embedded_ir: Option<&'s str>,
+    pub functions: Vec<&'s str>,
+}
+
+pub(super) fn split(text: &str) -> Documents<'_> {
+    let mut markers: Vec<_> = ["---", "..."].into_iter().flat_map(|marker| marker_lines(text, marker)).collect();
+    markers.sort_unstable();
+
+    let mut documents = Documents::default();
+    let (mut start, mut is_block) = (0, false);
+    for end in markers.into_iter().chain([text.len()]) {
+        let content = &text[start..end];
+        if is_block && documents.embedded_ir.is_none() && documents.functions.is_empty() {
+            documents.embedded_ir = Some(without_trailing_comments(content));
+        } else if !content.lines().all(is_blank_or_comment) {
+            documents.functions.push(content);
+        }
+        start = text[end..].find('\n').map_or(text.len(), |at| end + at + 1);
+        is_block = text[end..start].strip_prefix("---").is_some_and(|rest| rest.trim_start().starts_with('|'));
+    }
+    documents
+}
+
+/// The offsets of the lines that `marker` begins as a word of its own.
+fn marker_lines<'s>(text: &'s str, marker: &'static str) -> impl Iterator<Item = usize> + 's {
+    let bytes = text.as_bytes();
+    memmem::find_iter(bytes, marker).filter(move |&at| {
+        (at == 0 || bytes[at - 1] == b'\n') && bytes.get(at + marker.len()).is_none_or(u8::is_ascii_whitespace)
+    })
+}
+
+fn is_blank_or_comment(line: &str) -> bool {
+    matches!(line.trim_start().as_bytes(), [] | [b'#', ..])
+}
+
+/// A comment in the first column ends a block scalar.
+fn without_trailing_comments(block: &str) -> &str {
+    let end = if block.starts_with('#') { Some(0) } else { memmem::find(block.as_bytes(), b"\n#").map(|at| at + 1) };
+    &block[..end.unwrap_or(block.len())]
+}

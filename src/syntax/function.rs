@@ -1,0 +1,108 @@
+//! One function's YAML document.
+
+use std::sync::Arc;
+
+use nom::Parser;
+use nom::combinator::all_consuming;
+
+use super::body;
+use super::embedded::Definitions;
+use super::instruction::{physical_register, virtual_register};
+use super::print::DEFAULT_REGISTER_ATTRIBUTES;
+use super::scope::{Fallible, Scope};
+use super::targets::Targets;
+use super::token::{expect, failure, natural, next_line};
+use crate::ir::{Function, Property, Yaml};
+use crate::source::{Diagnostic, Source};
+use crate::target::Target;
+
+/// What all the functions of a file share.
+pub(super) struct Context<'s> {
+    pub source: &'s Arc<Source>,
+    pub definitions: &'s Definitions<'s>,
+    pub targets: &'s Targets<'s>,
+}
+
+pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Result<Function, Vec<Diagnostic>> {
+    let source = context.source;
+    let at_line = |text: &str, message: &str| {
+        let line = text.trim_start().lines().next().unwrap_or(text);
+        vec![Diagnostic::bad_input(message).label(source, source.span_of(line), "")]
+    };
+    let entries: Result<Vec<_>, _> = Yaml::new(text).entries().collect();
+    let entries = entries.map_err(|line| at_line(line, "expected a YAML key, such as `name:` or `body:`"))?;
+    let value = |key| entries.iter().find(|entry| entry.0 == key).map(|entry| entry.1);
+    let name = value("name").ok_or_else(|| at_line(text, "this function has no `name:`"))?;
+
+    let mut func = Function::new(Arc::clone(source), &name.string(), source.span_of(name.token()), Target::default());
+    func.embedded_ir = source.span_of(context.definitions.text);
+    func.signature = context.definitions.signature(source, &func.name);
+    func.target = context.targets.of(&func);
+    func.properties
+        .extend(entries.iter().map(|&(key, value)| Property { key: key.into(), value: source.span_of(value.raw()) }));
+
+    let mut scope = Scope::new(source, func, text.len());
+    for modelled in ["name", "registers", "liveins", "body"] {
+        if let Some((key, _)) = entries.iter().filter(|entry| entry.0 == modelled).nth(1) {
+            scope.report(failure(key, format!("a second `{key}:`; is a `---` line missing before this function?")));
+        }
+    }
+    let sections: [(_, fn(&mut Scope<'s>, Yaml<'s>) -> Fallible<'s, ()>); 2] =
+        [("registers", register), ("liveins", live_in)];
+    for (key, parse_item) in sections {
+        for item in value(key).into_iter().flat_map(Yaml::items) {
+            if let Err(error) = parse_item(&mut scope, item) {
+                scope.report(error);
+            }
+        }
+    }
+    match value("body") {
+        Some(text) if text.token().starts_with('|') => body::parse(&mut scope, next_line(text.raw())),
+        Some(text) if !text.unquoted().is_empty() => scope.report(failure(text.token(), "expected `body: |`")),
+        _ => {}
+    }
+    scope.finish()
+}
+
+/// `{ id: 0, class: vgpr_32, preferred-register: '', flags: [  ] }`
+fn register<'s>(scope: &mut Scope<'s>, item: Yaml<'s>) -> Fallible<'s, ()> {
+    let (id, class, attributes) = match register_as_llc_prints(item.raw()) {
+        Some((id, class)) => (id, class, String::new()),
+        None => {
+            let field = |key| {
+                item.get(key).map(Yaml::unquoted).ok_or_else(|| failure(item.token(), format!("expected `{key}:`")))
+            };
+            let preferred = item.get("preferred-register").map_or("", Yaml::unquoted);
+            let flags = Vec::from_iter(item.get("flags").into_iter().flat_map(Yaml::items).map(Yaml::token));
+            (
+                field("id")?,
+                field("class")?,
+                format!("preferred-register: '{preferred}', flags: [ {} ]", flags.join(", ")),
+            )
+        }
+    };
+    let (_, number) = expect("a register number", all_consuming(natural))(id)?;
+    let vreg = scope.numbered_vreg(number, id);
+    if !attributes.is_empty() {
+        scope.func.vregs[vreg].attributes = scope.func.add_text(&attributes);
+    }
+    scope.set_class(vreg, class)
+}
+
+/// A third of a file from llc is lines of this one form, so they bypass the general reader.
+fn register_as_llc_prints(item: &str) -> Option<(&str, &str)> {
+    let fields = item.strip_prefix(" { id: ")?.strip_suffix(" }\n")?.strip_suffix(DEFAULT_REGISTER_ATTRIBUTES)?;
+    let (id, class) = fields.strip_suffix(", ")?.split_once(',')?;
+    Some((id, class.strip_prefix(" class: ")?))
+}
+
+/// `{ reg: '$sgpr4_sgpr5', virtual-reg: '%11' }`
+fn live_in<'s>(scope: &mut Scope<'s>, item: Yaml<'s>) -> Fallible<'s, ()> {
+    let reg = item.get("reg").ok_or_else(|| failure(item.token(), "expected `reg:`"))?;
+    let (_, reg) = expect("a physical register", all_consuming(physical_register))(reg.unquoted())?;
+    let copy = item.get("virtual-reg").map(Yaml::unquoted).filter(|name| !name.is_empty());
+    let vreg = |name| expect("a virtual register", all_consuming(|input| virtual_register(scope, input))).parse(name);
+    let copy = copy.map(vreg).transpose()?.map(|(_, vreg)| vreg);
+    scope.func.live_ins.push((reg, copy));
+    Ok(())
+}

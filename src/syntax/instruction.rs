@@ -1,0 +1,285 @@
+//! One instruction: `RESULTS = FLAGS OPCODE OPERANDS, ANNOTATIONS :: MEMORY`.
+
+use nom::Parser;
+use nom::branch::alt;
+use nom::bytes::complete::{tag, take_until};
+use nom::character::complete::char;
+use nom::combinator::opt;
+use nom::sequence::{delimited, preceded};
+
+use super::keywords;
+use super::scope::{Fallible, Scope};
+use super::token::{
+    Parse, at_line_end, balanced, between, blanks, expect, failure, identifier, integer, natural, register_name,
+    symbol, unknown,
+};
+use crate::ir::{Block, Inst, InstFlags, InstText, NewInst, Operand, Reg, RegFlags, RegOperand, SymbolKind, VReg};
+use crate::source::Span;
+use crate::target::{Opcode, PhysReg, SubReg, op};
+
+/// Holds the buffers that every instruction reuses.
+pub(super) struct InstructionParser {
+    inst: NewInst,
+    spans: Vec<Span>,
+}
+
+impl InstructionParser {
+    pub fn new() -> Self {
+        Self { inst: NewInst::new(op::UNKNOWN), spans: Vec::new() }
+    }
+
+    pub fn parse<'s>(&mut self, scope: &mut Scope<'s>, line: &'s str, flags: InstFlags) -> Parse<'s, Inst> {
+        self.inst.operands.clear();
+        self.spans.clear();
+        (self.inst.flags, self.inst.text) = (flags, InstText::default());
+
+        let (rest, ()) = self.results(scope, line)?;
+        let (rest, name) = self.flags_and_opcode(rest)?;
+        let (mut rest, ()) = self.operands(scope, rest)?;
+        if let Some(memory) = blanks(rest).strip_prefix("::").map(blanks) {
+            let (after, text) = balanced(memory, |text| text[0] == b'{' || text.starts_with(b"/*"))?;
+            if !text.starts_with('(') || !text.ends_with([')', ',']) {
+                return Err(failure(memory, "expected a memory operand in parentheses"));
+            }
+            (rest, self.inst.text.memory) = (after, scope.span(text));
+        }
+        self.inst.text.origin = scope.span(between(line, rest).trim_end());
+        self.name_subregister_indices(scope)?;
+        self.respell_own_vcc();
+        let unknown_opcode = (self.inst.opcode == op::UNKNOWN).then(|| scope.span(name));
+        Ok((rest, scope.func.add_parsed_inst(&self.inst, &self.spans, unknown_opcode)))
+    }
+
+    fn push<'s>(&mut self, scope: &Scope<'s>, operand: Operand, start: &'s str, rest: &'s str) {
+        self.inst.operands.push(operand);
+        self.spans.push(scope.span(between(start, rest)));
+    }
+
+    fn results<'s>(&mut self, scope: &mut Scope<'s>, mut input: &'s str) -> Parse<'s, ()> {
+        if !starts_register(input) {
+            return Ok((input, ()));
+        }
+        loop {
+            let (rest, result) = register_operand(scope, input, RegFlags::DEF)?;
+            self.push(scope, result.into(), input, rest);
+            match blanks(rest).strip_prefix(',') {
+                Some(next) => input = blanks(next),
+                None => return expect("`=` after the results", symbol('='))(blanks(rest)),
+            }
+        }
+    }
+
+    fn flags_and_opcode<'s>(&mut self, mut input: &'s str) -> Parse<'s, &'s str> {
+        loop {
+            let (rest, word) = identifier(input);
+            if word.starts_with(|first: char| first.is_ascii_uppercase()) {
+                self.inst.opcode = Opcode::named(word).unwrap_or(op::UNKNOWN);
+                return Ok((rest, word));
+            }
+            let flag = keywords::instruction_flag(word);
+            self.inst.flags |= flag.ok_or_else(|| unknown("machine opcode", word, Opcode::suggest(word)))?;
+            input = blanks(rest);
+        }
+    }
+
+    fn operands<'s>(&mut self, scope: &mut Scope<'s>, mut rest: &'s str) -> Parse<'s, ()> {
+        loop {
+            let input = blanks(rest);
+            if at_line_end(input) || ends_operands(input.as_bytes()) {
+                return Ok((rest, ()));
+            }
+            let (after, found) = if self.inst.opcode == op::CFI_INSTRUCTION {
+                opaque(scope, input, SymbolKind::Other).map(|(rest, operand)| (rest, Some(operand)))?
+            } else {
+                operand(scope, input)?
+            };
+            let Some(found) = found else {
+                let (rest, annotations) = balanced(input, ends_operands)?;
+                self.inst.text.annotations = scope.span(annotations);
+                return Ok((rest, ()));
+            };
+            self.push(scope, found, input, after);
+            match blanks(after).strip_prefix(',') {
+                Some(next) => rest = next,
+                None => return Ok((after, ())),
+            }
+        }
+    }
+
+    /// Turns the numbers that stand for subregister indices into indices.
+    fn name_subregister_indices<'s>(&mut self, scope: &Scope<'s>) -> Fallible<'s, ()> {
+        let (first, step) = match self.inst.opcode {
+            op::REG_SEQUENCE | op::EXTRACT_SUBREG => (2, 2),
+            op::INSERT_SUBREG | op::SUBREG_TO_REG => (3, 1),
+            _ => return Ok(()),
+        };
+        for (operand, span) in self.inst.operands.iter_mut().zip(&self.spans).skip(first).step_by(step) {
+            if let Operand::Imm(number) = *operand {
+                let unknown = || unknown("subregister index", &scope.source.text()[span.range()], None);
+                *operand = SubReg::numbered(number).ok_or_else(unknown)?.into();
+            }
+        }
+        Ok(())
+    }
+
+    /// In wave32, llc prints an opcode's own implicit `$vcc` as `$vcc_lo`, and then refuses to read that.
+    fn respell_own_vcc(&mut self) {
+        let opcode = self.inst.opcode;
+        for (own, is_def) in [(opcode.implicit_defs(), true), (opcode.implicit_uses(), false)] {
+            if !own.contains(&PhysReg::VCC) {
+                continue;
+            }
+            let position = |wanted: PhysReg| {
+                let is_own = |reg: RegOperand| {
+                    reg.is(RegFlags::IMPLICIT) && reg.is_def() == is_def && reg.reg == Reg::Physical(wanted)
+                };
+                self.inst.operands.iter().position(|operand| operand.reg().is_some_and(is_own))
+            };
+            if let (None, Some(index)) = (position(PhysReg::VCC), position(PhysReg::VCC_LO))
+                && let Operand::Reg(operand) = &mut self.inst.operands[index]
+            {
+                operand.reg = Reg::Physical(PhysReg::VCC);
+            }
+        }
+    }
+}
+
+fn ends_operands(text: &[u8]) -> bool {
+    matches!(text, [b':', b':', ..] | [b'{' | b'}', ..])
+}
+
+fn starts_register(input: &str) -> bool {
+    match input.as_bytes().first() {
+        Some(b'%' | b'$') => true,
+        Some(b'A'..=b'Z') => false,
+        _ => matches!(identifier(input).1, word if word == "_" || keywords::register_flag(word).is_some()),
+    }
+}
+
+/// `None` where the annotations begin.
+fn operand<'s>(scope: &mut Scope<'s>, input: &'s str) -> Parse<'s, Option<Operand>> {
+    let register = |scope| register_operand(scope, input, RegFlags::empty()).map(|(rest, reg)| (rest, reg.into()));
+    let (rest, operand) = match input.as_bytes() {
+        [b'%', b'0'..=b'9', ..] | [b'$', ..] => register(scope)?,
+        [b'0'..=b'9' | b'-', ..] => expect("a number", integer.map(Operand::Imm))(input)?,
+        [b'%', ..] => match register_name(&input[1..]) {
+            (rest, "bb") if rest.starts_with('.') => {
+                block_reference(scope, input).map(|(rest, block)| (rest, block.into()))?
+            }
+            (rest, "subreg") if rest.starts_with('.') => subregister(rest).map(|(rest, index)| (rest, index.into()))?,
+            (rest, kind @ ("stack" | "fixed-stack")) if rest.starts_with('.') => {
+                let (_, id) = expect("a stack object's number", natural)(&rest[1..])?;
+                opaque(scope, input, SymbolKind::Stack { id, fixed: kind != "stack" })?
+            }
+            (rest, "const" | "jump-table") if rest.starts_with('.') => opaque(scope, input, SymbolKind::Other)?,
+            _ => register(scope)?,
+        },
+        [b'@' | b'&', ..] => global(scope, input)?,
+        [b'!' | b'<' | b'.', ..] => opaque(scope, input, SymbolKind::Other)?,
+        _ if starts_register(input) => register(scope)?,
+        _ => match identifier(input).1 {
+            "target-flags" => global(scope, input)?,
+            word if keywords::is_annotation(word) => return Ok((input, None)),
+            word if keywords::is_register_mask(word) => opaque(scope, input, SymbolKind::RegMask)?,
+            word if keywords::starts_opaque_operand(word) => opaque(scope, input, SymbolKind::Other)?,
+            _ => return Err(failure(input, "expected an operand")),
+        },
+    };
+    Ok((rest, Some(operand)))
+}
+
+fn opaque<'s>(scope: &mut Scope<'s>, input: &'s str, kind: SymbolKind) -> Parse<'s, Operand> {
+    let (rest, text) = balanced(input, |text| text[0] == b',' || text.starts_with(b"/*") || ends_operands(text))?;
+    let text = scope.span(text);
+    Ok((rest, scope.func.add_symbol(kind, text)))
+}
+
+/// `target-flags(FLAGS) @name + 4`, where `&name` may stand for `@name`.
+fn global<'s>(scope: &mut Scope<'s>, input: &'s str) -> Parse<'s, Operand> {
+    let flags = delimited(tag("target-flags("), |text| balanced(text, |_| false), symbol(')'));
+    let quoted = delimited(char('"'), take_until("\""), char('"'));
+    let name = preceded(alt((char('@'), char('&'))), alt((quoted, |text| Ok(identifier(text)))));
+    let offset = alt((preceded(symbol('+'), integer), preceded(symbol('-'), integer).map(i64::wrapping_neg)));
+    let kind = match (opt(flags), opt(name), opt(offset)).parse(input)?.1 {
+        (flags, Some(name), offset) => SymbolKind::Global {
+            name: scope.span(name),
+            offset: offset.unwrap_or(0),
+            target_flags: scope.span(flags.unwrap_or_default()),
+        },
+        _ => SymbolKind::Other,
+    };
+    opaque(scope, input, kind)
+}
+
+/// `%bb.3`, perhaps followed by the block's name.
+pub(super) fn block_reference<'s>(scope: &mut Scope<'s>, input: &'s str) -> Parse<'s, Block> {
+    let (rest, number) = preceded(tag("%bb."), expect("a block number", natural)).parse(input)?;
+    let rest = if rest.starts_with('.') { identifier(rest).0 } else { rest };
+    Ok((rest, scope.block(number, between(input, rest))))
+}
+
+pub(super) fn physical_register(input: &str) -> Parse<'_, PhysReg> {
+    let (rest, name) = register_name(char('$')(input)?.0);
+    Ok((rest, PhysReg::named(name).ok_or_else(|| unknown("register", name, PhysReg::suggest(name)))?))
+}
+
+pub(super) fn virtual_register<'s>(scope: &mut Scope<'s>, input: &'s str) -> Parse<'s, VReg> {
+    let (name, _) = char('%')(input)?;
+    match opt(natural).parse(name)? {
+        (rest, Some(number)) => Ok((rest, scope.numbered_vreg(number, between(input, rest)))),
+        _ => match register_name(name) {
+            (_, "") => Err(failure(input, "expected a register's number or name after `%`")),
+            (rest, name) => Ok((rest, scope.named_vreg(name))),
+        },
+    }
+}
+
+/// `.sub0`
+fn subregister(input: &str) -> Parse<'_, SubReg> {
+    let (rest, name) = register_name(char('.')(input)?.0);
+    Ok((rest, SubReg::named(name).ok_or_else(|| unknown("subregister index", name, SubReg::suggest(name)))?))
+}
+
+/// `FLAGS %0.INDEX:CLASS(TYPE)` or `FLAGS $vgpr0`, then perhaps `(tied-def N)`.
+fn register_operand<'s>(scope: &mut Scope<'s>, mut input: &'s str, mut flags: RegFlags) -> Parse<'s, RegOperand> {
+    let (mut rest, mut operand) = loop {
+        match input.as_bytes().first() {
+            Some(b'%') => break virtual_operand(scope, input)?,
+            Some(b'$') => break physical_register.map(RegOperand::from).parse(input)?,
+            _ => match identifier(input) {
+                (rest, "_") => break (rest, PhysReg::NONE.into()),
+                (rest, word) => {
+                    flags |= keywords::register_flag(word).ok_or_else(|| failure(input, "expected a register"))?;
+                    input = blanks(rest);
+                }
+            },
+        }
+    };
+    operand.flags = flags;
+    while let Some(inside) = blanks(rest).strip_prefix('(').map(blanks) {
+        let after = if let Some(index) = inside.strip_prefix("tied-def") {
+            let (after, index) = expect("an operand's position", natural)(blanks(index))?;
+            operand.spelled_tie = Some(index);
+            after
+        } else {
+            let vreg = operand.virtual_reg().ok_or_else(|| failure(inside, "a physical register has no type"))?;
+            let (after, ty) = balanced(inside, |_| false)?;
+            scope.func.vregs[vreg].ty = scope.span(ty);
+            operand.flags.set(RegFlags::SHOWS_TYPE, !ty.is_empty());
+            after
+        };
+        (rest, _) = expect("`)`", char(')'))(blanks(after))?;
+    }
+    Ok((rest, operand))
+}
+
+fn virtual_operand<'s>(scope: &mut Scope<'s>, input: &'s str) -> Parse<'s, RegOperand> {
+    let (rest, vreg) = virtual_register(scope, input)?;
+    let (mut rest, sub) = opt(subregister).parse(rest)?;
+    if let Some(class) = blanks(rest).strip_prefix(':').filter(|class| !class.starts_with(':')) {
+        let (after, name) = register_name(blanks(class));
+        scope.set_class(vreg, name)?;
+        rest = after;
+    }
+    Ok((rest, RegOperand { sub: sub.unwrap_or_default(), ..vreg.into() }))
+}

@@ -1,0 +1,58 @@
+//! MIR text in and out.
+//!
+//! Parsing reports all that it can: after an error it resumes at the next line, and an error in
+//! one function leaves the others whole. Printing follows llc's style and drops comments.
+
+mod body;
+mod document;
+mod embedded;
+mod function;
+mod instruction;
+mod keywords;
+mod print;
+mod scope;
+mod targets;
+mod token;
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+pub(crate) use print::{print_function, print_inst, print_module};
+pub use targets::TargetOptions;
+
+use crate::ir::Module;
+use crate::source::{Diagnostic, Source};
+
+/// The functions that parsed, and what was wrong with the rest.
+pub(crate) struct Parsed {
+    pub module: Module,
+    pub errors: Vec<Diagnostic>,
+}
+
+pub(crate) fn parse(source: Source, options: &TargetOptions) -> Parsed {
+    let source = Arc::new(source);
+    let documents = document::split(source.text());
+    let mut module = Module {
+        source: Arc::clone(&source),
+        embedded_ir: documents.embedded_ir.map(|text| source.span_of(text)),
+        functions: Vec::new(),
+    };
+    let definitions = embedded::Definitions::scan(documents.embedded_ir.unwrap_or_default());
+    let targets = match targets::Targets::new(options, source.text(), &definitions) {
+        Ok(targets) => targets,
+        Err(error) => return Parsed { module, errors: vec![error] },
+    };
+    let context = function::Context { source: &source, definitions: &definitions, targets: &targets };
+    let results: Vec<_> = documents.functions.par_iter().map(|text| function::parse(&context, text)).collect();
+
+    let mut errors = Vec::new();
+    module.functions.reserve(results.len());
+    for result in results {
+        match result {
+            Ok(function) => module.functions.push(function),
+            Err(found) => errors.extend(found),
+        }
+    }
+    Parsed { module, errors }
+}

@@ -1,0 +1,304 @@
+//! Prints MIR in llc's style, so that FileCheck lines carry over.
+
+use std::fmt::Write;
+
+use rayon::prelude::*;
+
+use super::body::implied_successors;
+use super::keywords::{INSTRUCTION_FLAGS, REGISTER_FLAGS};
+use crate::ir::{Block, Function, IdSet, InstRef, Module, Operand, Reg, RegFlags, RegOperand, VReg, VRegName};
+use crate::target::{LaneMask, PhysReg};
+
+pub(super) const DEFAULT_REGISTER_ATTRIBUTES: &str = "preferred-register: '', flags: [  ]";
+
+/// The module's text in pieces, which spares a copy of it all.
+pub(crate) fn print_module(module: &Module) -> Vec<String> {
+    let embedded = module.embedded_ir.map(|span| {
+        let text = &module.source.text()[span.range()];
+        format!("--- |\n{text}{}...\n", if text.is_empty() || text.ends_with('\n') { "" } else { "\n" })
+    });
+    embedded.into_par_iter().chain(module.functions.par_iter().map(print_function)).collect()
+}
+
+/// The function's YAML document.
+pub(crate) fn print_function(func: &Function) -> String {
+    let stored: usize = func.properties.iter().map(|property| property.value.range().len() + property.key.len()).sum();
+    let mut printer = Printer::new(func, stored + stored / 4);
+    printer.survey_registers();
+    printer.text("---\n");
+    for property in &func.properties {
+        match property.key.as_str() {
+            "registers" => printer.registers(),
+            "liveins" => printer.function_live_ins(),
+            "body" => printer.body(),
+            key => printer.untouched(key, func.text(property.value)),
+        }
+    }
+    printer.text("...\n");
+    printer.out
+}
+
+/// One instruction, as a body would show it.
+pub(crate) fn print_inst(inst: InstRef) -> String {
+    let mut printer = Printer::new(inst.func, 0);
+    printer.inst(inst);
+    printer.out
+}
+
+struct Printer<'f> {
+    func: &'f Function,
+    out: String,
+    /// The registers whose class no result shows, so that their other operands must.
+    needs_class: IdSet<VReg>,
+}
+
+impl<'f> Printer<'f> {
+    fn new(func: &'f Function, capacity: usize) -> Self {
+        Self { func, out: String::with_capacity(capacity), needs_class: IdSet::default() }
+    }
+
+    fn survey_registers(&mut self) {
+        let func = self.func;
+        let is_listed = func.property("registers").is_some();
+        let mut shown = IdSet::with_capacity(func.vregs.len());
+        for inst in func.all_insts() {
+            let results = result_count(inst);
+            for (index, def) in inst.regs().filter(|(_, reg)| reg.is_def()) {
+                let Some(vreg) = def.virtual_reg() else { continue };
+                if index < results || is_listed && matches!(func.vregs[vreg].name, VRegName::Number(_)) {
+                    shown.insert(vreg);
+                }
+            }
+        }
+        for vreg in func.vregs.ids().filter(|&vreg| !shown.contains(vreg)) {
+            self.needs_class.insert(vreg);
+        }
+    }
+
+    fn text(&mut self, text: &str) {
+        self.out.push_str(text);
+    }
+
+    fn number(&mut self, number: impl itoa::Integer) {
+        self.out.push_str(itoa::Buffer::new().format(number));
+    }
+
+    /// Writing to a string cannot fail.
+    fn format(&mut self, arguments: std::fmt::Arguments) {
+        _ = self.out.write_fmt(arguments);
+    }
+
+    /// A key that we do not model, less its comment lines and blank lines.
+    fn untouched(&mut self, key: &str, value: &str) {
+        self.text(key);
+        self.text(":");
+        if memchr::memchr(b'#', value.as_bytes()).is_none() {
+            self.text(value.trim_end());
+        } else {
+            let mut lines = value.lines();
+            let first = lines.next().into_iter();
+            let kept: Vec<_> = first.chain(lines.filter(|line| !line.trim_start().starts_with('#'))).collect();
+            self.text(kept.join("\n").trim_end());
+        }
+        self.text("\n");
+    }
+
+    fn registers(&mut self) {
+        self.text("registers:");
+        let start = self.out.len();
+        for (_, data) in self.func.vregs.iter() {
+            let VRegName::Number(number) = data.name else { continue };
+            self.text("\n  - { id: ");
+            self.number(number);
+            self.text(", class: ");
+            self.text(data.class.name());
+            self.text(", ");
+            self.text(if data.attributes.is_empty() {
+                DEFAULT_REGISTER_ATTRIBUTES
+            } else {
+                self.func.text(data.attributes)
+            });
+            self.text(" }");
+        }
+        self.text(if self.out.len() == start { "       []\n" } else { "\n" });
+    }
+
+    fn function_live_ins(&mut self) {
+        self.text(if self.func.live_ins.is_empty() { "liveins:         []\n" } else { "liveins:\n" });
+        for &(reg, copy) in &self.func.live_ins {
+            self.text("  - { reg: '");
+            self.physical_register(reg);
+            self.text("', virtual-reg: '");
+            if let Some(vreg) = copy {
+                self.virtual_register(vreg);
+            }
+            self.text("' }\n");
+        }
+    }
+
+    fn body(&mut self) {
+        self.text("body:             |\n");
+        for (position, &block) in self.func.layout.iter().enumerate() {
+            self.text(if position == 0 { "  bb." } else { "\n  bb." });
+            self.number(self.func.blocks[block].number);
+            self.text(self.func.text(self.func.blocks[block].label));
+            self.text(":\n");
+            let start = self.out.len();
+            self.successors(position, block);
+            self.block_live_ins(block);
+            if self.out.len() > start && !self.func.blocks[block].insts.is_empty() {
+                self.text("\n");
+            }
+            self.block_insts(block);
+        }
+    }
+
+    fn successors(&mut self, position: usize, block: Block) {
+        let edges = &self.func.blocks[block].successors;
+        if edges.is_empty() && implied_successors(self.func, position).is_empty() {
+            return;
+        }
+        let is_even = edges.iter().all(|edge| edge.probability.is_none()) && edges.len().is_power_of_two();
+        self.text("    successors:");
+        for (index, edge) in edges.iter().enumerate() {
+            self.text(if index == 0 { " " } else { ", " });
+            self.block_reference(edge.to);
+            if let Some(probability) = edge.probability.or(is_even.then(|| (1 << 31) / edges.len() as u32)) {
+                self.format(format_args!("({probability:#010x})"));
+            }
+        }
+        self.text("\n");
+    }
+
+    fn block_live_ins(&mut self, block: Block) {
+        let live_ins = &self.func.blocks[block].live_ins;
+        for (index, live_in) in live_ins.iter().enumerate() {
+            self.text(if index == 0 { "    liveins: " } else { ", " });
+            self.physical_register(live_in.reg);
+            if live_in.lanes != LaneMask::ALL {
+                self.format(format_args!(":{:#018X}", live_in.lanes.with_halves_swapped().0));
+            }
+        }
+        if !live_ins.is_empty() {
+            self.text("\n");
+        }
+    }
+
+    fn block_insts(&mut self, block: Block) {
+        let mut insts = self.func.block_insts(block).peekable();
+        let mut in_bundle = false;
+        while let Some(inst) = insts.next() {
+            self.text(if in_bundle { "      " } else { "    " });
+            self.inst(inst);
+            let continues = insts.peek().is_some_and(|next| next.is_bundled());
+            self.text(match (in_bundle, continues) {
+                (false, true) => " {\n",
+                (true, false) => "\n    }\n",
+                _ => "\n",
+            });
+            in_bundle = continues;
+        }
+    }
+
+    fn inst(&mut self, inst: InstRef) {
+        let (results, others) = inst.operands().split_at(result_count(inst));
+        for (index, result) in results.iter().filter_map(|result| result.reg()).enumerate() {
+            self.text(if index == 0 { "" } else { ", " });
+            self.register(result, true);
+        }
+        self.text(if results.is_empty() { "" } else { " = " });
+        if !inst.flags().is_empty() {
+            for (word, _) in INSTRUCTION_FLAGS.iter().filter(|(_, flag)| inst.flags().contains(*flag)) {
+                self.text(word);
+                self.text(" ");
+            }
+        }
+        self.text(inst.opcode_name());
+        for (index, &operand) in others.iter().enumerate() {
+            self.text(if index == 0 { " " } else { ", " });
+            self.operand(operand);
+        }
+        let before_annotations = if others.is_empty() { " " } else { ", " };
+        for (lead, text) in [(before_annotations, inst.text().annotations), (" :: ", inst.text().memory)] {
+            if !text.is_empty() {
+                self.text(lead);
+                self.text(self.func.text(text));
+            }
+        }
+    }
+
+    fn operand(&mut self, operand: Operand) {
+        match operand {
+            Operand::Reg(reg) => self.register(reg, false),
+            Operand::Imm(value) => self.number(value),
+            Operand::Block(block) => self.block_reference(block),
+            Operand::SubReg(index) => {
+                self.text("%subreg.");
+                self.text(index.name());
+            }
+            Operand::Symbol(id) => self.text(self.func.text(self.func.symbol(id).text)),
+        }
+    }
+
+    fn block_reference(&mut self, block: Block) {
+        self.text("%bb.");
+        self.number(self.func.blocks[block].number);
+    }
+
+    fn register(&mut self, operand: RegOperand, is_result: bool) {
+        match (operand.is(RegFlags::IMPLICIT), operand.is_def()) {
+            (true, true) => self.text("implicit-def "),
+            (true, false) => self.text("implicit "),
+            (false, true) if !is_result => self.text("def "),
+            _ => {}
+        }
+        if operand.is(!(RegFlags::IMPLICIT | RegFlags::DEF)) {
+            for (word, _) in REGISTER_FLAGS.iter().filter(|(_, flag)| operand.is(*flag)) {
+                self.text(word);
+                self.text(" ");
+            }
+        }
+        match operand.reg {
+            Reg::Physical(reg) => self.physical_register(reg),
+            Reg::Virtual(vreg) => self.virtual_operand(vreg, operand, is_result),
+        }
+        if let Some(index) = operand.spelled_tie {
+            self.format(format_args!("(tied-def {index})"));
+        }
+    }
+
+    fn virtual_operand(&mut self, vreg: VReg, operand: RegOperand, is_result: bool) {
+        let data = &self.func.vregs[vreg];
+        self.virtual_register(vreg);
+        if !operand.sub.is_whole() {
+            self.text(".");
+            self.text(operand.sub.name());
+        }
+        if is_result || self.needs_class.contains(vreg) {
+            self.text(":");
+            self.text(data.class.name());
+        }
+        if !data.ty.is_empty() && (is_result || operand.is(RegFlags::SHOWS_TYPE)) {
+            self.format(format_args!("({})", self.func.text(data.ty)));
+        }
+    }
+
+    fn virtual_register(&mut self, vreg: VReg) {
+        self.text("%");
+        match self.func.vregs[vreg].name {
+            VRegName::Number(number) => self.number(number),
+            VRegName::Named(name) => self.text(self.func.text(name)),
+        }
+    }
+
+    fn physical_register(&mut self, reg: PhysReg) {
+        self.text("$");
+        _ = reg.write_name(&mut self.out);
+    }
+}
+
+/// How many operands stand before the `=`.
+fn result_count(inst: InstRef) -> usize {
+    let is_result = |reg: RegOperand| reg.is_def() && !reg.is(RegFlags::IMPLICIT);
+    inst.operands().iter().take_while(|operand| operand.reg().is_some_and(is_result)).count()
+}

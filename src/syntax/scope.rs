@@ -1,0 +1,156 @@
+//! A function while it is being parsed: its names, and the errors so far.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::token::{SyntaxError, failure, register_name, unknown};
+use crate::ir::{Block, Function, IdSet, IdVec, Text, VReg, VRegData, VRegName};
+use crate::source::{Diagnostic, Source, Span};
+use crate::target::{RegClass, class};
+
+/// More errors than this in one function are rarely news.
+const MAX_ERRORS: usize = 20;
+
+pub(super) type Fallible<'s, T> = Result<T, nom::Err<SyntaxError<'s>>>;
+
+pub(super) struct Scope<'s> {
+    pub source: &'s Arc<Source>,
+    pub func: Function,
+    pub errors: Vec<Diagnostic>,
+    /// Numbers in the input size no table: those from `dense_limit` up go in `sparse_vregs`.
+    dense_vregs: Vec<Option<VReg>>,
+    dense_limit: usize,
+    sparse_vregs: FxHashMap<u32, VReg>,
+    named_vregs: FxHashMap<&'s str, VReg>,
+    /// Where each register is first mentioned, until it is given a class.
+    classless: IdVec<VReg, Option<Span>>,
+    blocks: FxHashMap<u32, Block>,
+    block_mentions: IdVec<Block, Span>,
+    defined_blocks: IdSet<Block>,
+}
+
+impl<'s> Scope<'s> {
+    pub fn new(source: &'s Arc<Source>, func: Function, text_len: usize) -> Self {
+        Self {
+            source,
+            func,
+            errors: Vec::new(),
+            dense_vregs: Vec::new(),
+            dense_limit: text_len / 4,
+            sparse_vregs: FxHashMap::default(),
+            named_vregs: FxHashMap::default(),
+            classless: IdVec::default(),
+            blocks: FxHashMap::default(),
+            block_mentions: IdVec::default(),
+            defined_blocks: IdSet::default(),
+        }
+    }
+
+    pub fn span(&self, text: &str) -> Span {
+        self.source.span_of(text)
+    }
+
+    pub fn numbered_vreg(&mut self, number: u32, mention: &str) -> VReg {
+        let index = number as usize;
+        if let Some(&vreg) = self.dense_vregs.get(index).map_or_else(|| self.sparse_vregs.get(&number), Option::as_ref)
+        {
+            return vreg;
+        }
+        let vreg = self.add_vreg(VRegName::Number(number.into()), mention);
+        if index < self.dense_limit {
+            self.dense_vregs.resize(self.dense_vregs.len().max(index + 1), None);
+            self.dense_vregs[index] = Some(vreg);
+        } else {
+            self.sparse_vregs.insert(number, vreg);
+        }
+        vreg
+    }
+
+    pub fn named_vreg(&mut self, name: &'s str) -> VReg {
+        if let Some(&vreg) = self.named_vregs.get(name) {
+            return vreg;
+        }
+        let vreg = self.add_vreg(VRegName::Named(self.span(name)), name);
+        self.named_vregs.insert(name, vreg);
+        vreg
+    }
+
+    fn add_vreg(&mut self, name: VRegName, mention: &str) -> VReg {
+        self.classless.push(Some(self.span(mention)));
+        self.func.add_vreg(VRegData { name, class: class::VGPR_32, ty: Text::default(), attributes: Text::default() })
+    }
+
+    pub fn set_class(&mut self, vreg: VReg, name: &'s str) -> Fallible<'s, ()> {
+        let known = self.func.class(vreg);
+        let is_first = self.classless[vreg].take().is_some();
+        if !is_first && known.name() == name {
+            return Ok(());
+        }
+        let class = RegClass::named(name).ok_or_else(|| unknown("register class", name, RegClass::suggest(name)))?;
+        if !is_first {
+            return Err(failure(name, format!("{} already has the class `{known}`", self.func.show(vreg))));
+        }
+        self.func.vregs[vreg].class = class;
+        Ok(())
+    }
+
+    pub fn block(&mut self, number: u32, mention: &str) -> Block {
+        let span = self.span(mention);
+        *self.blocks.entry(number).or_insert_with(|| {
+            self.block_mentions.push(span);
+            self.func.add_block(number.into())
+        })
+    }
+
+    pub fn define_block(&mut self, number: u32, label: &'s str) -> Fallible<'s, Block> {
+        let block = self.block(number, label);
+        if !self.defined_blocks.insert(block) {
+            return Err(failure(label, format!("bb.{number} is defined twice")));
+        }
+        self.func.layout.push(block);
+        Ok(block)
+    }
+
+    pub fn is_hopeless(&self) -> bool {
+        self.errors.len() >= MAX_ERRORS
+    }
+
+    pub fn report(&mut self, error: nom::Err<SyntaxError<'s>>) {
+        let (nom::Err::Error(error) | nom::Err::Failure(error)) = error else { return };
+        let first_len = error.at.chars().next().filter(|&first| first != '\n').map_or(0, char::len_utf8);
+        let token = &error.at[..first_len + register_name(&error.at[first_len..]).1.len() * first_len.min(1)];
+        let diagnostic = match error.problem {
+            Some(problem) => Diagnostic::bad_input(problem.message).suggesting(problem.suggestion),
+            None => Diagnostic::bad_input("this is not valid MIR"),
+        };
+        self.error(diagnostic, self.span(token));
+    }
+
+    fn error(&mut self, diagnostic: Diagnostic, span: Span) {
+        if !self.is_hopeless() {
+            self.errors.push(diagnostic.label(self.source, span, ""));
+        }
+    }
+
+    /// Checks that all that was mentioned was also defined. After other errors that would be noise.
+    pub fn finish(mut self) -> Result<Function, Vec<Diagnostic>> {
+        if !self.errors.is_empty() {
+            return Err(self.errors);
+        }
+        for block in self.func.blocks.ids() {
+            if !self.defined_blocks.contains(block) {
+                let message = format!("there is no bb.{}", self.func.blocks[block].number);
+                self.error(Diagnostic::bad_input(message), self.block_mentions[block]);
+            }
+        }
+        for vreg in self.func.vregs.ids() {
+            if let Some(mention) = self.classless[vreg] {
+                let name = self.func.show(vreg).to_string();
+                let help = format!("give it one where it is defined, as in `{name}:vgpr_32`");
+                self.error(Diagnostic::bad_input(format!("{name} has no register class")).with_help(help), mention);
+            }
+        }
+        if self.errors.is_empty() { Ok(self.func) } else { Err(self.errors) }
+    }
+}

@@ -1,0 +1,78 @@
+//! Decides each function's target: from options, else IR attributes, else the first `RUN:` line.
+
+use super::embedded::Definitions;
+use crate::ir::Function;
+use crate::source::Diagnostic;
+use crate::target::{Chip, Target};
+
+/// What llc's `-mtriple`, `-mcpu` and `-mattr` would say. Each overrides what the input says.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct TargetOptions {
+    /// Such as `amdgcn-amd-amdhsa`.
+    pub triple: Option<String>,
+    /// Such as `gfx1100`.
+    pub cpu: Option<String>,
+    /// Such as `-real-true16,+wavefrontsize64`.
+    pub features: Option<String>,
+}
+
+pub(super) struct Targets<'a> {
+    chosen_chip: Option<Chip>,
+    chosen_features: &'a str,
+    run_line_cpu: Option<&'a str>,
+    run_line_features: Option<&'a str>,
+}
+
+impl<'a> Targets<'a> {
+    pub fn new(options: &'a TargetOptions, text: &'a str, definitions: &Definitions) -> Result<Self, Diagnostic> {
+        let run_line = first_run_line(text);
+        let triple = options.triple.as_deref().or_else(|| definitions.triple()).or_else(|| flag(run_line, "mtriple"));
+        if let Some(triple) = triple.filter(|triple| !triple.is_empty() && !triple.starts_with("amdgcn")) {
+            return Err(Diagnostic::unsupported(format!("mirlane reads MIR for amdgcn, and this is for `{triple}`")));
+        }
+        let chip = |name: &str| {
+            let unknown =
+                || Diagnostic::bad_input(format!("`{name}` is no amdgcn chip")).suggesting(Chip::suggest(name));
+            Chip::named(name).ok_or_else(unknown)
+        };
+        let chosen_chip = options.cpu.as_deref().map(chip).transpose()?;
+        let run_line_cpu = flag(run_line, "mcpu");
+        // A RUN line's features describe its own chip.
+        let describes_ours = chosen_chip.is_none_or(|chip| run_line_cpu.is_none_or(|name| name == chip.name()));
+        Ok(Self {
+            chosen_chip,
+            chosen_features: options.features.as_deref().unwrap_or_default(),
+            run_line_cpu,
+            run_line_features: flag(run_line, "mattr").filter(|_| describes_ours && options.features.is_none()),
+        })
+    }
+
+    pub fn of(&self, func: &Function) -> Target {
+        let stated = || func.attribute("target-cpu").or(self.run_line_cpu);
+        let chip = self.chosen_chip.or_else(|| stated().map(|name| Chip::named(name).unwrap_or(Chip::UNKNOWN)));
+        let features = func.attribute("target-features").or(self.run_line_features).unwrap_or_default();
+        Target::new(chip.unwrap_or(Chip::GFX1100)).with_features(features).with_features(self.chosen_features)
+    }
+}
+
+/// The first `RUN:` command, with the lines that continue it.
+fn first_run_line(text: &str) -> &str {
+    let Some(start) = memchr::memmem::find(text.as_bytes(), b"RUN:") else { return "" };
+    let rest = &text[start..];
+    let ends = rest.match_indices('\n').map(|(at, _)| at).find(|&at| !rest[..at].trim_end().ends_with('\\'));
+    &rest[..ends.unwrap_or(rest.len())]
+}
+
+/// The value of `-name=value`, `--name=value` or `-name value`.
+fn flag<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+    let mut words = line.split_whitespace();
+    loop {
+        let word = words.next()?;
+        match word.strip_prefix('-').and_then(|word| word.trim_start_matches('-').strip_prefix(name)) {
+            Some("") => return words.next(),
+            Some(rest) if rest.starts_with('=') => return Some(rest[1..].trim_matches(['"', '\''])),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Facts about the machine: chips, registers, classes, lanes and opcodes.
+//!
+//! The tables under `tables/` come from LLVM 22 through `tools/extract`. Other modules ask by id
+//! and by operand role; only this one looks inside an opcode's name.
+
+mod chip;
+mod lanes;
+mod name_hash;
+mod names;
+mod opcode;
+mod operand;
+mod reg_class;
+mod register;
+
+pub(crate) use chip::{Chip, Target, Wave};
+pub(crate) use lanes::{LaneMask, SubReg};
+pub(crate) use names::nearest;
+pub(crate) use opcode::{Family, Flags, Opcode, constants as op};
+pub(crate) use operand::{OperandSpec, OperandType, Role, modifier};
+pub(crate) use reg_class::{Bank, RegClass, constants as class};
+pub(crate) use register::{File, PhysReg};

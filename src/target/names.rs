@@ -1,0 +1,43 @@
+//! Static name tables, with suggestions for names that they lack.
+
+use super::name_hash::hash;
+
+/// An open-addressed hash table that the build script lays out.
+pub(super) struct NameTable {
+    pub text: &'static str,
+    /// Name `i` is `text[bounds[i]..bounds[i + 1]]`.
+    pub bounds: &'static [u32],
+    /// A power of two of ids, at most half of them in use.
+    pub slots: &'static [u16],
+}
+
+impl NameTable {
+    pub fn name(&self, id: u16) -> &'static str {
+        let id = usize::from(id);
+        &self.text[self.bounds[id] as usize..self.bounds[id + 1] as usize]
+    }
+
+    pub fn id(&self, name: &str) -> Option<u16> {
+        let mask = self.slots.len() - 1;
+        let probes = (hash(name.as_bytes())..).map(|slot| self.slots[slot & mask]);
+        probes.take_while(|&id| id != u16::MAX).find(|&id| self.name(id) == name)
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = u16> + use<> {
+        0..(self.bounds.len() - 1) as u16
+    }
+
+    pub fn nearest(&self, name: &str) -> Option<&'static str> {
+        nearest(name, self.ids().map(|id| self.name(id)))
+    }
+}
+
+/// The candidate that `name` is most likely a misspelling of.
+pub(crate) fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let allowed = (name.len() / 3).clamp(1, 4);
+    let folded = name.to_ascii_lowercase();
+    let scored = candidates
+        .filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed)
+        .map(|candidate| (strsim::osa_distance(&folded, &candidate.to_ascii_lowercase()), candidate));
+    scored.filter(|&(distance, _)| distance <= allowed).min_by_key(|&(distance, _)| distance).map(|(_, name)| name)
+}

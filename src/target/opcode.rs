@@ -1,0 +1,254 @@
+//! The opcode table: every opcode that GFX11 MIR can hold, and the pseudo-opcodes of other chips.
+
+use std::fmt;
+
+use super::names::NameTable;
+use super::{OperandSpec, OperandType, PhysReg, Role};
+
+include!(concat!(env!("OUT_DIR"), "/opcodes.rs"));
+include!(concat!(env!("OUT_DIR"), "/families.rs"));
+
+/// Shape, family, place of the mnemonic, and the opcode with its sources swapped.
+struct OpcodeRow(u16, Family, (u16, u16), u16);
+
+/// Bytes, results, flags, and the places of operands, implicit definitions and implicit uses.
+struct Shape(u8, u8, u64, (u16, u16), (u16, u16), (u16, u16));
+
+bitflags::bitflags! {
+    /// LLVM's facts about an opcode.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Flags: u64 {
+        const SALU = 1 << 0;
+        const VALU = 1 << 1;
+        const SOP1 = 1 << 2;
+        const SOP2 = 1 << 3;
+        const SOPC = 1 << 4;
+        const SOPK = 1 << 5;
+        const SOPP = 1 << 6;
+        const VOP1 = 1 << 7;
+        const VOP2 = 1 << 8;
+        const VOPC = 1 << 9;
+        const VOP3 = 1 << 10;
+        const VOP3P = 1 << 11;
+        const SDWA = 1 << 12;
+        const DPP = 1 << 13;
+        const TRANS = 1 << 14;
+        const MUBUF = 1 << 15;
+        const MTBUF = 1 << 16;
+        const SMEM = 1 << 17;
+        const IMAGE = 1 << 18;
+        const EXPORT = 1 << 19;
+        /// Flat, global or scratch. `GLOBAL` and `SCRATCH` narrow it.
+        const FLAT = 1 << 20;
+        const GLOBAL = 1 << 21;
+        const SCRATCH = 1 << 22;
+        const DS = 1 << 23;
+        const SPILL = 1 << 24;
+        const LDSDIR = 1 << 25;
+        const VINTERP = 1 << 26;
+        /// The source modifiers select halves.
+        const OP_SEL = 1 << 27;
+        const DOT = 1 << 28;
+        const ATOMIC = 1 << 29;
+        const WMMA = 1 << 30;
+        const NEVER_UNIFORM = 1 << 31;
+        const GWS = 1 << 32;
+        /// More explicit operands may follow the listed ones.
+        const VARIADIC = 1 << 33;
+        /// Emits no code.
+        const META = 1 << 34;
+        const RETURN = 1 << 35;
+        const CALL = 1 << 36;
+        /// Control never reaches the next instruction.
+        const BARRIER = 1 << 37;
+        const TERMINATOR = 1 << 38;
+        const BRANCH = 1 << 39;
+        const LOADS = 1 << 40;
+        const STORES = 1 << 41;
+        const SIDE_EFFECTS = 1 << 42;
+        const COMMUTABLE = 1 << 43;
+        /// The result depends on which threads are active.
+        const CONVERGENT = 1 << 44;
+        const GLOBAL_ISEL = 1 << 45;
+        /// GFX11 has no such instruction.
+        const OTHER_CHIPS = 1 << 46;
+        /// Assembly spells out `_e32` or `_e64`.
+        const SUFFIXED = 1 << 47;
+
+        const VMEM = Self::MUBUF.bits() | Self::MTBUF.bits() | Self::IMAGE.bits() | Self::FLAT.bits();
+    }
+}
+
+/// An opcode of LLVM 22.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Opcode(u16);
+
+/// The opcodes by LLVM's names: `op::V_ADD_U32_e64`. `op::UNKNOWN` stands for any other.
+#[allow(dead_code, non_upper_case_globals, reason = "generated for every opcode")]
+pub(crate) mod constants {
+    use super::Opcode;
+    include!(concat!(env!("OUT_DIR"), "/opcode_constants.rs"));
+}
+
+impl Opcode {
+    pub fn named(name: &str) -> Option<Self> {
+        NAMES.id(name).map(Self)
+    }
+
+    pub fn suggest(name: &str) -> Option<&'static str> {
+        NAMES.nearest(name)
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        NAMES.ids().map(Self)
+    }
+
+    fn row(self) -> &'static OpcodeRow {
+        &ROWS[usize::from(self.0)]
+    }
+
+    fn shape(self) -> &'static Shape {
+        &SHAPES[usize::from(self.row().0)]
+    }
+
+    pub fn name(self) -> &'static str {
+        NAMES.name(self.0)
+    }
+
+    pub fn family(self) -> Family {
+        self.row().1
+    }
+
+    /// The GFX11 mnemonic without its encoding suffix, unless the opcode must be expanded first.
+    pub fn mnemonic(self) -> Option<&'static str> {
+        let (start, end) = self.row().2;
+        (start != end).then(|| &MNEMONICS[start.into()..end.into()])
+    }
+
+    /// Whether any of `flags` holds.
+    pub fn is(self, flags: Flags) -> bool {
+        self.shape().2 & flags.bits() != 0
+    }
+
+    /// The size of the encoding without a literal. For a pseudo-opcode it is LLVM's estimate.
+    pub fn bytes(self) -> u32 {
+        self.shape().0.into()
+    }
+
+    /// How many of the explicit operands are results. They come first.
+    pub fn result_count(self) -> usize {
+        self.shape().1.into()
+    }
+
+    pub fn operands(self) -> &'static [OperandSpec] {
+        slice(&SPECS, self.shape().3)
+    }
+
+    pub fn implicit_defs(self) -> &'static [PhysReg] {
+        slice(&IMPLICIT, self.shape().4)
+    }
+
+    pub fn implicit_uses(self) -> &'static [PhysReg] {
+        slice(&IMPLICIT, self.shape().5)
+    }
+
+    pub fn index_of(self, role: Role) -> Option<usize> {
+        self.operands().iter().position(|spec| spec.role == role)
+    }
+
+    pub fn has(self, role: Role) -> bool {
+        self.index_of(role).is_some()
+    }
+
+    /// The opcode that computes the same once `Src0` and `Src1` are swapped.
+    pub fn commuted(self) -> Option<Self> {
+        let swapped = Self(self.row().3);
+        (self.is(Flags::COMMUTABLE) && !swapped.is(Flags::OTHER_CHIPS)).then_some(swapped)
+    }
+
+    /// The 32-bit encoding of a VOP3 opcode.
+    pub fn as_e32(self) -> Option<Self> {
+        self.respelled("_e64", "_e32")
+    }
+
+    /// The VOP3 encoding of a 32-bit VALU opcode.
+    pub fn as_e64(self) -> Option<Self> {
+        self.respelled("_e32", "_e64")
+    }
+
+    /// The form of a global or scratch access that takes its whole address from VGPRs.
+    pub fn without_saddr(self) -> Option<Self> {
+        self.respelled("_SADDR", "").or_else(|| self.respelled("_SVS", ""))
+    }
+
+    /// The plain opcode behind one that is marked as a terminator, such as `S_MOV_B32_term`.
+    pub fn without_term(self) -> Option<Self> {
+        self.respelled("_term", "")
+    }
+
+    /// The counterpart of a true16 opcode that keeps its 16-bit values in whole VGPRs.
+    pub fn without_true16(self) -> Option<Self> {
+        self.respelled("_t16", "_fake16").or_else(|| self.respelled("_t16", ""))
+    }
+
+    /// The GFX11 opcode whose name has `new` where this one's has `old`.
+    pub(super) fn respelled(self, old: &str, new: &str) -> Option<Self> {
+        let (before, after) = self.name().split_once(old)?;
+        let mut buffer = [0; 96];
+        let mut len = 0;
+        for part in [before, new, after] {
+            buffer.get_mut(len..len + part.len())?.copy_from_slice(part.as_bytes());
+            len += part.len();
+        }
+        Self::named(str::from_utf8(&buffer[..len]).ok()?).filter(|opcode| !opcode.is(Flags::OTHER_CHIPS))
+    }
+}
+
+fn slice<T>(pool: &'static [T], (start, end): (u16, u16)) -> &'static [T] {
+    &pool[start.into()..end.into()]
+}
+
+impl fmt::Debug for Opcode {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+impl fmt::Display for Opcode {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::target::{Wave, class, op};
+
+    #[test]
+    fn every_name_finds_its_opcode() {
+        assert!(Opcode::all().all(|opcode| Opcode::named(opcode.name()) == Some(opcode)));
+        assert_eq!(Opcode::named("V_ADD_F17_e64"), None);
+        assert_eq!(Opcode::suggest("V_ADD_U32_e46"), Some("V_ADD_U32_e64"));
+    }
+
+    #[test]
+    fn operands_are_found_by_role() {
+        let add = op::V_ADDC_U32_e64;
+        let carry = &add.operands()[add.index_of(Role::Src2).unwrap()];
+        assert_eq!(carry.class(Wave::W64), Some(class::SREG_64_XEXEC));
+        assert!(carry.is_thread_mask() && add.is(Flags::VOP3) && add.result_count() == 2);
+        assert_eq!(op::S_ADD_CO_PSEUDO.index_of(Role::CarryOut), Some(1));
+        assert_eq!(op::V_ADD_F32_e32.implicit_uses(), [PhysReg::MODE, PhysReg::EXEC]);
+    }
+
+    #[test]
+    fn related_opcodes() {
+        assert_eq!(op::V_ADD_F16_t16_e64.as_e32(), Some(op::V_ADD_F16_t16_e32));
+        assert_eq!(op::V_ADD_F16_t16_e64.family(), op::V_ADD_F16_fake16_e32.family());
+        assert_eq!(op::V_SUB_U32_e64.commuted(), Some(op::V_SUBREV_U32_e64));
+        assert_eq!(op::V_LSHLREV_B32_e64.commuted(), None);
+        assert_eq!(op::GLOBAL_LOAD_DWORD_SADDR.without_saddr(), Some(op::GLOBAL_LOAD_DWORD));
+        assert_eq!(op::V_ADD_U32_e32.mnemonic(), Some("v_add_nc_u32"));
+    }
+}

@@ -1,0 +1,247 @@
+//! Register classes: every one that LLVM 22 has, with its width, bank and members.
+
+use std::fmt;
+
+use super::names::NameTable;
+use super::{File, LaneMask, PhysReg, SubReg};
+
+include!(concat!(env!("OUT_DIR"), "/classes.rs"));
+
+/// The kind of register that a class holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Bank {
+    /// SGPRs and the special scalar registers.
+    Sgpr,
+    Vgpr,
+    Agpr,
+    /// More than one file, as in `vs_32` and `av_64`.
+    Mixed,
+    /// `vreg_1`: one bit for each thread, until it is lowered to a thread mask.
+    Boolean,
+    /// A GlobalISel value, which has a type and perhaps a bank, but no class yet.
+    Unselected,
+}
+
+struct ClassRow {
+    bits: u16,
+    bank: Bank,
+    allocatable: bool,
+    supers: (u32, u32),
+    members: (u32, u32),
+}
+
+/// Registers by their first dwords, which are evenly spaced.
+struct Members {
+    first: PhysReg,
+    last: PhysReg,
+    step_in_lanes: u8,
+}
+
+impl Members {
+    const fn numbered(file: File, first: u32, last: u32, step: u8) -> Self {
+        Self { first: file.get(first), last: file.get(last), step_in_lanes: step * 2 }
+    }
+
+    const fn special(name: &str) -> Self {
+        let reg = PhysReg::special(name).first_dword();
+        Self { first: reg, last: reg, step_in_lanes: 2 }
+    }
+
+    fn include(&self, reg: PhysReg) -> bool {
+        let [first, last, at] = [self.first, self.last, reg.first_dword()].map(|reg| reg.lane_range().start);
+        (first..=last).contains(&at) && (at - first).is_multiple_of(self.step_in_lanes.into())
+    }
+}
+
+/// A register class, numbered as LLVM 22 numbers it in inline-assembly constraints.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct RegClass(pub(super) u16);
+
+/// The classes by name, in capitals: `class::VGPR_32`.
+#[allow(dead_code, reason = "generated for every class")]
+pub(crate) mod constants {
+    use super::RegClass;
+    include!(concat!(env!("OUT_DIR"), "/class_constants.rs"));
+}
+
+use constants::*;
+
+/// The usual scalar and vector classes of each width.
+#[rustfmt::skip]
+const BY_WIDTH: [(RegClass, RegClass); 15] = [
+    (SGPR_LO16, VGPR_16), (SREG_32, VGPR_32), (SREG_64, VREG_64), (SGPR_96, VREG_96), (SGPR_128, VREG_128),
+    (SGPR_160, VREG_160), (SGPR_192, VREG_192), (SGPR_224, VREG_224), (SGPR_256, VREG_256), (SGPR_288, VREG_288),
+    (SGPR_320, VREG_320), (SGPR_352, VREG_352), (SGPR_384, VREG_384), (SGPR_512, VREG_512), (SGPR_1024, VREG_1024),
+];
+
+impl RegClass {
+    pub fn named(name: &str) -> Option<Self> {
+        NAMES.id(name).map(Self)
+    }
+
+    pub fn numbered(id: u16) -> Option<Self> {
+        ROWS.get(usize::from(id)).filter(|row| row.bank != Bank::Unselected).map(|_| Self(id))
+    }
+
+    pub fn suggest(name: &str) -> Option<&'static str> {
+        NAMES.nearest(name)
+    }
+
+    /// The usual SGPR class of `lanes` lanes.
+    pub fn sgpr(lanes: u32) -> Option<Self> {
+        BY_WIDTH.iter().map(|pair| pair.0).find(|class| class.lanes() == lanes)
+    }
+
+    /// The usual VGPR class of `lanes` lanes.
+    pub fn vgpr(lanes: u32) -> Option<Self> {
+        BY_WIDTH.iter().map(|pair| pair.1).find(|class| class.lanes() == lanes)
+    }
+
+    fn row(self) -> &'static ClassRow {
+        &ROWS[usize::from(self.0)]
+    }
+
+    pub fn name(self) -> &'static str {
+        NAMES.name(self.0)
+    }
+
+    pub fn bits(self) -> u32 {
+        self.row().bits.into()
+    }
+
+    /// `vreg_1` counts as one lane, and a GlobalISel value as none.
+    pub fn lanes(self) -> u32 {
+        self.bits().div_ceil(16)
+    }
+
+    pub fn lane_mask(self) -> LaneMask {
+        LaneMask::low(self.lanes())
+    }
+
+    pub fn bank(self) -> Bank {
+        self.row().bank
+    }
+
+    pub fn is_sgpr(self) -> bool {
+        self.bank() == Bank::Sgpr
+    }
+
+    pub fn is_vgpr(self) -> bool {
+        self.bank() == Bank::Vgpr
+    }
+
+    /// Whether a virtual register may have this class.
+    pub fn is_allocatable(self) -> bool {
+        self.row().allocatable
+    }
+
+    fn members(self) -> &'static [Members] {
+        let (start, end) = self.row().members;
+        &MEMBERS[start as usize..end as usize]
+    }
+
+    /// Whether some members are SGPRs, as for `sreg_32` and `vs_32`.
+    pub fn takes_sgprs(self) -> bool {
+        self.is_sgpr() || self.members().iter().any(|members| !members.first.is_vector()) && !self.is_vgpr()
+    }
+
+    /// Whether some members are VGPRs, as for `vgpr_32`, `vs_32` and `av_32`.
+    pub fn takes_vgprs(self) -> bool {
+        matches!(self.bank(), Bank::Vgpr | Bank::Mixed)
+    }
+
+    pub fn contains(self, reg: PhysReg) -> bool {
+        // A 16-bit VALU operand names a whole SGPR.
+        let scalar_source = self.lanes() == 1 && self.bank() == Bank::Mixed && !reg.is_vector();
+        let lanes = if scalar_source { 2 } else { self.lanes() };
+        reg.lanes() == lanes && self.members().iter().any(|members| members.include(reg))
+    }
+
+    /// Whether every member is also one of `other`'s.
+    pub fn is_within(self, other: Self) -> bool {
+        let (start, end) = self.row().supers;
+        self == other || SUPERS[start as usize..end as usize].contains(&other.0)
+    }
+
+    /// The largest allocatable class within both.
+    pub fn common(self, other: Self) -> Option<Self> {
+        let fits = |class: &Self| class.is_allocatable() && class.is_within(self) && class.is_within(other);
+        // LLVM numbers a class before its subclasses.
+        [self, other].into_iter().chain((self.0.max(other.0)..ROWS.len() as u16).map(Self)).find(fits)
+    }
+
+    /// A class that holds the part `index` of every member, if the members have that part.
+    pub fn part(self, index: SubReg) -> Option<Self> {
+        if index.is_whole() {
+            return Some(self);
+        }
+        let lanes = index.fits(self.lanes()).then(|| index.lanes_of(self.lanes()))?;
+        match (self.bank(), lanes) {
+            (Bank::Vgpr, 1) if self.is_within(VGPR_32_LO128) => Some(VGPR_16_LO128),
+            (Bank::Vgpr, _) => Self::vgpr(lanes),
+            (Bank::Sgpr, 1) => Some(if index.offset() % 2 == 1 { SGPR_HI16 } else { SGPR_LO16 }),
+            (Bank::Sgpr, 2) if self.contains(PhysReg::EXEC) => Some(SREG_32_XM0),
+            (Bank::Sgpr, 2) if self.lanes() == 4 && !self.is_within(SGPR_64) => Some(SREG_32_XM0_XEXEC),
+            (Bank::Sgpr, 2) => Some(SGPR_32),
+            (Bank::Sgpr, _) if !index.offset().is_multiple_of(lanes.next_power_of_two().min(8)) => None,
+            (Bank::Sgpr, 4) => Some(SGPR_64),
+            (Bank::Sgpr, _) => Self::sgpr(lanes),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Debug for RegClass {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+impl fmt::Display for RegClass {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reg(name: &str) -> PhysReg {
+        PhysReg::named(name).unwrap()
+    }
+
+    #[test]
+    fn each_width_has_a_class_in_both_banks() {
+        for bits in [16, 32, 64, 96, 128, 160, 192, 224, 256, 288, 320, 352, 384, 512, 1024] {
+            let (scalar, vector) = (RegClass::sgpr(bits / 16).unwrap(), RegClass::vgpr(bits / 16).unwrap());
+            assert_eq!(
+                (scalar.bits(), scalar.bank(), vector.bits(), vector.bank()),
+                (bits, Bank::Sgpr, bits, Bank::Vgpr)
+            );
+        }
+    }
+
+    #[test]
+    fn membership_knows_specials_limits_and_widths() {
+        assert!(SREG_32.contains(PhysReg::M0) && !SREG_32_XM0.contains(PhysReg::M0));
+        assert!(VGPR_16_LO128.contains(reg("vgpr127_hi16")) && !VGPR_16_LO128.contains(reg("vgpr128_lo16")));
+        assert!(VS_16.contains(reg("sgpr3")) && VS_16.contains(reg("vgpr3_lo16")) && !VS_16.contains(reg("vgpr3")));
+    }
+
+    #[test]
+    fn common_classes_are_allocatable() {
+        assert_eq!(SREG_32_XM0.common(SREG_32_XEXEC), Some(SREG_32_XM0_XEXEC));
+        assert_eq!(SREG_128.common(SREG_128_XNULL), Some(SGPR_128));
+        assert_eq!(VS_32.common(VGPR_32), Some(VGPR_32));
+        assert_eq!(SREG_32.common(VGPR_32), None);
+    }
+
+    #[test]
+    fn scalar_parts_must_be_aligned() {
+        let index = |name| SubReg::named(name).unwrap();
+        assert_eq!(SGPR_128.part(index("sub2_sub3")), Some(SGPR_64));
+        assert_eq!(SGPR_128.part(index("sub1_sub2")), None);
+        assert_eq!(VREG_128.part(index("sub1_sub2")), Some(VREG_64));
+    }
+}

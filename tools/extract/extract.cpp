@@ -1,0 +1,309 @@
+// Prints one of the target tables from LLVM 22's description of AMDGPU.
+// `tools/extract/run` builds it and says what each table holds.
+
+#include "llvm/CodeGen/TargetInstrInfo.h"
+#include "llvm/CodeGen/TargetRegisterInfo.h"
+#include "llvm/CodeGen/TargetSubtargetInfo.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/MCInst.h"
+#include "llvm/MC/MCInstPrinter.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/raw_ostream.h"
+#include "llvm/Target/TargetMachine.h"
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+extern "C" {
+void LLVMInitializeAMDGPUTargetInfo();
+void LLVMInitializeAMDGPUTarget();
+void LLVMInitializeAMDGPUTargetMC();
+}
+
+// The static libraries export these, but the installed headers do not declare them.
+namespace llvm {
+namespace AMDGPU {
+enum class OpName : uint8_t;
+OpName getOperandIdxName(uint16_t opcode, int16_t index);
+int getCommuteRev(uint16_t opcode);
+int getCommuteOrig(uint16_t opcode);
+bool getVOP1IsSingle(unsigned opcode);
+bool getVOP2IsSingle(unsigned opcode);
+bool getVOP3IsSingle(unsigned opcode);
+} // namespace AMDGPU
+class SIInstrInfo {
+public:
+  int pseudoToMCOpcode(int opcode) const;
+};
+} // namespace llvm
+
+using namespace llvm;
+
+namespace {
+
+// LLVM numbers operand roles without naming them, so each is named from an opcode that has it.
+const std::pair<const char *, const char *> ROLE_ANCHORS[] = {
+    {"V_ADD_F32_e64_dpp", "Vdst Old Src0Mods Src0 Src1Mods Src1 Clamp Omod DppCtrl RowMask BankMask BoundCtrl"},
+    {"V_PK_FMA_F16", "_ _ _ _ _ Src2Mods Src2 _ OpSel OpSelHi NegLo NegHi"},
+    {"V_SWAP_B32", "_ Vdst1"},
+    {"V_WRITELANE_B32", "_ _ _ VdstIn"},
+    {"V_DUAL_FMAC_F32_e32_X_FMAC_F32_e32_gfx11", "VdstX VdstY Src0X Src1X Src2X Src0Y Src1Y Src2Y"},
+    {"V_DUAL_FMAAK_F32_X_FMAAK_F32_gfx11", "_ _ _ _ ImmX"},
+    {"S_FMAAK_F32", "Sdst _ _ Imm"},
+    {"S_BITSET0_B32", "_ _ SdstIn"},
+    {"S_MOVK_I32", "_ Simm16"},
+    {"S_LOAD_DWORD_SGPR_IMM", "_ Sbase Soffset Offset Cpol"},
+    {"BUFFER_ATOMIC_ADD_BOTHEN_RTN", "Vdata VdataIn Vaddr Srsrc"},
+    {"BUFFER_LOAD_DWORD_OFFEN", "_ _ _ _ _ _ Swz"},
+    {"TBUFFER_LOAD_FORMAT_X_OFFEN", "_ _ _ _ _ Format"},
+    {"GLOBAL_LOAD_DWORD_SADDR", "_ Saddr"},
+    {"DS_WRITE2_B32_gfx9", "Addr Data0 Data1 Offset0 Offset1 Gds"},
+    {"IMAGE_SAMPLE_V1_V1_gfx11", "_ Vaddr0 _ Ssamp"},
+    {"SI_CALL", "Dst _ Callee"},
+    {"SI_INDIRECT_DST_V1", "_ Vector Index _ Value"},
+};
+
+const std::map<unsigned, const char *> OPERAND_TYPES = {
+    {4, "Label"},         {13, "I32"},         {14, "I64"},          {15, "I16"},
+    {16, "F32"},          {17, "F64"},         {18, "BF16"},         {19, "F16"},
+    {20, "V2BF16"},       {21, "V2F16"},       {22, "V2F16"},        {23, "V2I16"},
+    {27, "I16:inline"},   {28, "I32:inline"},  {29, "I64:inline"},   {30, "BF16:inline"},
+    {31, "F16:inline"},   {32, "F32:inline"},  {33, "F64:inline"},   {34, "V2I16:inline"},
+    {35, "V2BF16:inline"}, {36, "V2F16:inline"}, {44, "I64:inline"},
+};
+
+const std::pair<unsigned, const char *> TARGET_FLAGS[] = {
+    {0, "SALU"},    {1, "VALU"},      {2, "SOP1"},    {3, "SOP2"},           {4, "SOPC"},
+    {5, "SOPK"},    {6, "SOPP"},      {7, "VOP1"},    {8, "VOP2"},           {9, "VOPC"},
+    {10, "VOP3"},   {12, "VOP3P"},    {14, "SDWA"},   {15, "DPP"},           {16, "TRANS"},
+    {17, "MUBUF"},  {18, "MTBUF"},    {19, "SMEM"},   {20, "IMAGE"},         {23, "EXPORT"},
+    {24, "FLAT"},   {25, "DS"},       {26, "SPILL"},  {28, "LDSDIR"},        {29, "VINTERP"},
+    {42, "OP_SEL"}, {51, "GLOBAL"},   {55, "DOT"},    {56, "SCRATCH"},       {57, "ATOMIC"},
+    {58, "ATOMIC"}, {59, "WMMA"},     {61, "NEVER_UNIFORM"},                 {62, "GWS"},
+};
+
+const std::pair<MCID::Flag, const char *> GENERIC_FLAGS[] = {
+    {MCID::Variadic, "VARIADIC"},       {MCID::Meta, "META"},
+    {MCID::Return, "RETURN"},           {MCID::Call, "CALL"},
+    {MCID::Barrier, "BARRIER"},         {MCID::Terminator, "TERMINATOR"},
+    {MCID::Branch, "BRANCH"},           {MCID::MayLoad, "LOADS"},
+    {MCID::MayStore, "STORES"},         {MCID::UnmodeledSideEffects, "SIDE_EFFECTS"},
+    {MCID::Commutable, "COMMUTABLE"},   {MCID::Convergent, "CONVERGENT"},
+    {MCID::PreISelOpcode, "GLOBAL_ISEL"},
+};
+
+class Extractor {
+public:
+  Extractor() {
+    std::string error;
+    const Target *target = TargetRegistry::lookupTarget(triple, error);
+    // gfx1150 has every opcode of gfx1100, and the scalar floats besides.
+    machine.reset(target->createTargetMachine(triple, "gfx1150", "+real-true16", {}, std::nullopt));
+    wave32 = subtarget("+real-true16,+wavefrontsize32");
+    wave64 = subtarget("+real-true16,+wavefrontsize64");
+    insts = wave32->getInstrInfo();
+    regs = wave32->getRegisterInfo();
+    printer.reset(target->createMCInstPrinter(triple, 0, *machine->getMCAsmInfo(), *insts, *regs));
+    nameRoles();
+  }
+
+  void printOpcodes() const {
+    std::map<std::string, std::set<std::string>> byShape;
+    for (unsigned opcode = 0; opcode < insts->getNumOpcodes(); ++opcode)
+      if (appearsInMir(opcode))
+        byShape[shape(opcode)].insert(row(opcode));
+    for (const auto &[shape, rows] : byShape) {
+      outs() << shape << "\n";
+      for (const std::string &row : rows)
+        outs() << " " << row << "\n";
+    }
+  }
+
+  void printClasses() const {
+    for (const TargetRegisterClass *c : regs->regclasses()) {
+      outs() << className(c) << " " << regs->getRegSizeInBits(*c) << " " << c->isAllocatable() << " |";
+      for (const TargetRegisterClass *super : regs->regclasses())
+        if (isDirectSuperClass(super, c))
+          outs() << " " << super->getID();
+      outs() << " |" << members(c) << "\n";
+    }
+  }
+
+  void printSubRegs() const {
+    for (unsigned index = 1; index < regs->getNumSubRegIndices(); ++index)
+      outs() << regs->getSubRegIndexName(index) << " " << regs->getSubRegIdxOffset(index) << " "
+             << regs->getSubRegIdxSize(index) << " "
+             << regs->getSubRegIndexLaneMask(index).getAsInteger() << "\n";
+  }
+
+private:
+  const TargetSubtargetInfo *subtarget(const char *features) {
+    auto *type = FunctionType::get(Type::getVoidTy(context), false);
+    auto *function = Function::Create(type, Function::ExternalLinkage, "probe", module);
+    function->addFnAttr("target-features", features);
+    return machine->getSubtargetImpl(*function);
+  }
+
+  void nameRoles() {
+    for (const auto &[anchor, list] : ROLE_ANCHORS) {
+      unsigned opcode = 0;
+      while (insts->getName(opcode) != anchor)
+        if (++opcode == insts->getNumOpcodes())
+          report_fatal_error(Twine("no opcode ") + anchor);
+      SmallVector<StringRef> names;
+      StringRef(list).split(names, ' ');
+      for (auto [index, name] : enumerate(names))
+        if (name != "_")
+          roles[AMDGPU::getOperandIdxName(opcode, index)] = name;
+    }
+  }
+
+  // MIR holds pseudo-opcodes, except that images and dual issue name a chip's encoding.
+  bool appearsInMir(unsigned opcode) const {
+    StringRef name = insts->getName(opcode);
+    bool encoded = name.starts_with("IMAGE_") || name.starts_with("V_DUAL_");
+    return insts->get(opcode).isPseudo() || (encoded && name.ends_with("_gfx11"));
+  }
+
+  // The opcode that encodes this one on GFX11: itself when it must be expanded first, -1 when absent.
+  int encoding(unsigned opcode) const {
+    return reinterpret_cast<const SIInstrInfo *>(insts)->pseudoToMCOpcode(opcode);
+  }
+
+  bool isEncodable(unsigned opcode) const {
+    return encoding(opcode) >= 0 && !insts->get(encoding(opcode)).isPseudo();
+  }
+
+  // Whether assembly spells the encoding out, as in v_add_f32_e64.
+  bool takesSuffix(unsigned opcode) const {
+    unsigned real = encoding(opcode);
+    uint64_t flags = insts->get(real).TSFlags;
+    if (flags >> 10 & 1)
+      return !AMDGPU::getVOP3IsSingle(real);
+    return flags >> 9 & 1 || (flags >> 7 & 1 && !AMDGPU::getVOP1IsSingle(real)) ||
+           (flags >> 8 & 1 && !AMDGPU::getVOP2IsSingle(real));
+  }
+
+  std::string row(unsigned opcode) const {
+    std::string text = insts->getName(opcode).str();
+    if (isEncodable(opcode)) {
+      MCInst inst;
+      inst.setOpcode(encoding(opcode));
+      StringRef mnemonic = StringRef(printer->getMnemonic(inst).first).trim().split(' ').first;
+      mnemonic.consume_back("_e32") || mnemonic.consume_back("_e64");
+      text += " " + mnemonic.str();
+    }
+    int reversed = std::max(AMDGPU::getCommuteRev(opcode), AMDGPU::getCommuteOrig(opcode));
+    if (reversed >= 0 && unsigned(reversed) != opcode)
+      text += " ~" + insts->getName(reversed).str();
+    return text;
+  }
+
+  std::string shape(unsigned opcode) const {
+    const MCInstrDesc &desc = insts->get(opcode);
+    unsigned size = insts->get(isEncodable(opcode) ? encoding(opcode) : opcode).getSize();
+    std::string text = std::to_string(size) + " " + std::to_string(desc.getNumDefs()) + " |";
+    for (const auto &[bit, name] : TARGET_FLAGS)
+      if (desc.TSFlags >> bit & 1)
+        text += std::string(" ") + name;
+    for (const auto &[bit, name] : GENERIC_FLAGS)
+      if (desc.getFlags() >> bit & 1)
+        text += std::string(" ") + name;
+    if (encoding(opcode) < 0)
+      text += " OTHER_CHIPS";
+    if (isEncodable(opcode) && takesSuffix(opcode))
+      text += " SUFFIXED";
+    text += " |";
+    for (unsigned index = 0; index < desc.getNumOperands(); ++index)
+      text += " " + operand(desc, index);
+    return text + " |" + registers(desc.implicit_defs()) + " |" + registers(desc.implicit_uses());
+  }
+
+  std::string operand(const MCInstrDesc &desc, unsigned index) const {
+    auto role = roles.find(AMDGPU::getOperandIdxName(desc.getOpcode(), index));
+    std::string text = role == roles.end() ? "Other" : role->second.str();
+    unsigned type = desc.operands()[index].OperandType;
+    const TargetRegisterClass *narrow = insts->getRegClass(desc, index);
+    const TargetRegisterClass *wide = wave64->getInstrInfo()->getRegClass(desc, index);
+    if (narrow)
+      text += ":=" + className(narrow) + (wide == narrow ? "" : "/" + className(wide));
+    if (auto known = OPERAND_TYPES.find(type); known != OPERAND_TYPES.end())
+      text += std::string(":") + known->second;
+    else if (!narrow && (type == MCOI::OPERAND_IMMEDIATE || type >= MCOI::OPERAND_FIRST_TARGET))
+      text += ":Field";
+    if (int tie = desc.getOperandConstraint(index, MCOI::TIED_TO); tie >= 0)
+      text += ":tied" + std::to_string(tie);
+    if (desc.getOperandConstraint(index, MCOI::EARLY_CLOBBER) >= 0)
+      text += ":early";
+    return text;
+  }
+
+  std::string registers(ArrayRef<MCPhysReg> list) const {
+    std::string text;
+    for (MCPhysReg reg : list)
+      text += " " + StringRef(regs->getName(reg)).lower();
+    return text;
+  }
+
+  std::string className(const TargetRegisterClass *c) const {
+    return StringRef(regs->getRegClassName(c)).lower();
+  }
+
+  bool isDirectSuperClass(const TargetRegisterClass *super, const TargetRegisterClass *c) const {
+    return super->hasSubClass(c) && none_of(regs->regclasses(), [&](const TargetRegisterClass *between) {
+      return super->hasSubClass(between) && between->hasSubClass(c) && !between->hasSubClass(super) &&
+             !c->hasSubClass(between);
+    });
+  }
+
+  // Numbered registers as FILE:FIRST:LAST:STEP of their first dwords, and the others by name.
+  std::string members(const TargetRegisterClass *c) const {
+    std::map<std::string, std::set<unsigned>> numbered;
+    std::string text;
+    for (MCPhysReg reg : *c) {
+      std::string name = StringRef(regs->getName(reg)).lower();
+      StringRef file = StringRef(name).take_front(4), rest = StringRef(name).substr(4);
+      unsigned number = 0;
+      if (is_contained({"sgpr", "vgpr", "agpr", "ttmp"}, file) && !rest.consumeInteger(10, number))
+        numbered[file.str()].insert(number);
+      else
+        text += " " + name;
+    }
+    for (const auto &[file, numbers] : numbered) {
+      unsigned first = *numbers.begin();
+      unsigned step = numbers.size() > 1 ? *std::next(numbers.begin()) - first : 1;
+      text += " " + file + ":" + std::to_string(first) + ":" + std::to_string(*numbers.rbegin()) + ":" +
+              std::to_string(step);
+    }
+    return text;
+  }
+
+  Triple triple{"amdgcn-amd-amdhsa"};
+  LLVMContext context;
+  Module module{"probe", context};
+  std::unique_ptr<TargetMachine> machine;
+  std::unique_ptr<MCInstPrinter> printer;
+  const TargetSubtargetInfo *wave32, *wave64;
+  const TargetInstrInfo *insts;
+  const TargetRegisterInfo *regs;
+  std::map<AMDGPU::OpName, StringRef> roles;
+};
+
+} // namespace
+
+int main(int argc, char **argv) {
+  LLVMInitializeAMDGPUTargetInfo();
+  LLVMInitializeAMDGPUTarget();
+  LLVMInitializeAMDGPUTargetMC();
+  StringRef table = argc == 2 ? argv[1] : "";
+  if (table == "opcodes")
+    Extractor().printOpcodes();
+  else if (table == "classes")
+    Extractor().printClasses();
+  else if (table == "subregs")
+    Extractor().printSubRegs();
+  else
+    return errs() << "usage: extract opcodes|classes|subregs\n", 2;
+}
