@@ -10,3 +10,5 @@ mod target;
 mod ir;
 
 mod syntax;
+
+mod codegen;

@@ -1,0 +1,4 @@
+//! The GFX11 back end.
+
+mod control_flow;
+mod regalloc;
