@@ -9,6 +9,7 @@ mod embedded;
 mod function;
 mod instruction;
 mod keywords;
+pub(crate) mod llvm_ir;
 mod print;
 mod scope;
 mod targets;

@@ -1,0 +1,227 @@
+//! Initializers, as the bytes and addresses that they put in memory.
+
+use nom::Parser;
+use nom::bytes::complete::take_while1;
+use nom::combinator::{opt, verify};
+use nom::multi::{many0, separated_list1};
+use nom::sequence::{delimited, preceded};
+use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
+use rustc_apfloat::{Float, FloatConvert};
+
+use super::lexical::{keyword, mark, name, parenthesised, string, trivia, unescape, word};
+use super::types::MAX_DEPTH;
+use super::{IrModule, Type, TypeKind};
+use crate::syntax::token::{Parse, expect, failure, integer};
+
+/// The longest vector that `splat` may fill, since its length is only a number in the text.
+const MAX_SPLAT: u64 = 256;
+
+/// Part of an initializer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Chunk<'s> {
+    pub offset: u64,
+    pub content: Content<'s>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Content<'s> {
+    Bytes(Vec<u8>),
+    /// The address of `@global` plus `addend`, in eight bytes.
+    Address {
+        global: &'s str,
+        addend: i64,
+    },
+}
+
+impl Content<'_> {
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Bytes(bytes) => bytes.len() as u64,
+            Self::Address { .. } => 8,
+        }
+    }
+}
+
+/// A scalar constant: bits, added to a global's address if there is one.
+#[derive(Clone, Copy)]
+struct Scalar<'s> {
+    global: Option<&'s str>,
+    bits: u128,
+}
+
+impl From<u128> for Scalar<'_> {
+    fn from(bits: u128) -> Self {
+        Self { global: None, bits }
+    }
+}
+
+impl<'s> IrModule<'s> {
+    pub(super) fn parse_constant(&self, input: &'s str, ty: &Type, chunks: &mut Vec<Chunk<'s>>) -> Parse<'s, ()> {
+        Writer { module: self, chunks }.constant(input, ty, 0)
+    }
+
+    fn typed_scalar(&self, input: &'s str, depth: u32) -> Parse<'s, Scalar<'s>> {
+        let (rest, ty) = self.parse_type(input)?;
+        self.scalar(rest, &ty.kind, depth + 1)
+    }
+
+    fn scalar(&self, input: &'s str, kind: &TypeKind, depth: u32) -> Parse<'s, Scalar<'s>> {
+        let input = trivia(input);
+        if depth > MAX_DEPTH {
+            return Err(failure(input, "this constant is nested too deeply"));
+        }
+        if let Ok((rest, global)) = name('@', input) {
+            return Ok((rest, Scalar { global: Some(global), bits: 0 }));
+        }
+        let is_literal = |next: char| next.is_ascii_alphanumeric() || "+-._".contains(next);
+        let (rest, token) = expect("a constant", take_while1(is_literal))(input)?;
+        match token {
+            "zeroinitializer" | "undef" | "poison" | "null" | "false" => Ok((rest, 0.into())),
+            "true" => Ok((rest, 1.into())),
+            "getelementptr" => self.element_address(rest, depth),
+            "bitcast" | "ptrtoint" | "inttoptr" | "addrspacecast" => {
+                let (rest, (_, from)) = (mark('('), |input| self.parse_type(input)).parse(rest)?;
+                if from.kind.bits() != kind.bits() {
+                    return Err(failure(token, "a cast that changes the width is not supported"));
+                }
+                let (rest, value) = self.scalar(rest, &from.kind, depth + 1)?;
+                (keyword("to"), |input| self.parse_type(input), mark(')')).map(|_| value).parse(rest)
+            }
+            _ => {
+                Ok((rest, literal(token, kind).ok_or_else(|| failure(token, "this constant is not supported"))?.into()))
+            }
+        }
+    }
+
+    /// `inbounds ([4 x i32], ptr @table, i64 0, i64 2)`
+    fn element_address(&self, input: &'s str, depth: u32) -> Parse<'s, Scalar<'s>> {
+        let range = preceded(keyword("inrange"), parenthesised);
+        let (rest, (_, _, ty)) = (many0(range.or(word)), mark('('), |input| self.parse_type(input)).parse(input)?;
+        let (rest, base) = preceded(mark(','), |input| self.typed_scalar(input, depth)).parse(rest)?;
+        let (rest, indices) = many0(preceded((mark(','), word), |input| integer(trivia(input)))).parse(rest)?;
+        let start = (indices.first().map_or(0, |index| index.wrapping_mul(ty.size as i64)), &ty);
+        let (offset, _) = (indices.iter().skip(1))
+            .try_fold(start, |(at, ty), &index| ty.member(index).map(|(offset, ty)| (at.wrapping_add(offset), ty)))
+            .ok_or_else(|| failure(trivia(input), "these indices do not fit the type"))?;
+        mark(')').map(|_| Scalar { bits: base.bits.wrapping_add(offset as u128), ..base }).parse(rest)
+    }
+}
+
+struct Writer<'w, 's> {
+    module: &'w IrModule<'s>,
+    chunks: &'w mut Vec<Chunk<'s>>,
+}
+
+impl<'s> Writer<'_, 's> {
+    /// Recursion follows `ty`, whose depth is bounded.
+    fn constant(&mut self, input: &'s str, ty: &Type, offset: u64) -> Parse<'s, ()> {
+        let input = trivia(input);
+        if let Ok((rest, "zeroinitializer" | "undef" | "poison")) = word(input) {
+            return Ok((rest, ()));
+        }
+        match &ty.kind {
+            TypeKind::Array(..) if input.starts_with("c\"") => {
+                let fits = |bytes: &Vec<u8>| bytes.len() as u64 == ty.size;
+                let (rest, bytes) = expect("a string of this length", verify(string.map(unescape), fits))(&input[1..])?;
+                self.put(offset, &bytes);
+                Ok((rest, ()))
+            }
+            TypeKind::Array(len, _) => self.members(input, ('[', ']'), *len, ty, offset),
+            TypeKind::Struct(fields) => {
+                let members = |input| self.members(input, ('{', '}'), fields.len() as u64, ty, offset);
+                let close = |rest| if input.starts_with('<') { mark('>')(rest) } else { Ok((rest, '>')) };
+                delimited(opt(mark('<')), members, close).parse(input)
+            }
+            TypeKind::Vector(len, element) => self.vector(input, *len, element, offset),
+            kind => {
+                let (rest, value) = self.module.scalar(input, kind, 0)?;
+                self.put_scalars(input, &[value], kind, offset).map(|(_, ())| (rest, ()))
+            }
+        }
+    }
+
+    fn members(&mut self, input: &'s str, brackets: (char, char), len: u64, ty: &Type, offset: u64) -> Parse<'s, ()> {
+        let (mut rest, _) = expect("an aggregate", mark(brackets.0))(trivia(input))?;
+        for (index, (at, member)) in (0..len).map_while(|index| ty.member(index as i64)).enumerate() {
+            if index > 0 {
+                (rest, _) = expect("another member", mark(','))(rest)?;
+            }
+            (rest, _) = self.module.parse_type(rest)?;
+            (rest, ()) = self.constant(rest, member, offset + at as u64)?;
+        }
+        expect("the end of the aggregate", mark(brackets.1).map(drop))(rest)
+    }
+
+    fn vector(&mut self, input: &'s str, len: u64, element: &Type, offset: u64) -> Parse<'s, ()> {
+        let scalar = |input| self.module.typed_scalar(input, 0);
+        let splat = delimited((keyword("splat"), mark('(')), scalar, mark(')'));
+        let listed = delimited(mark('<'), separated_list1(mark(','), scalar), mark('>'));
+        let values = splat.map(|value| vec![value; len.min(MAX_SPLAT) as usize]).or(listed);
+        let is_complete = |values: &Vec<_>| values.len() as u64 == len;
+        let (rest, values) = expect("a value for each element", verify(values, is_complete))(input)?;
+        self.put_scalars(input, &values, &element.kind, offset).map(|(_, ())| (rest, ()))
+    }
+
+    /// Lays `values` end to end, as a vector does. `at` is where the text has them.
+    fn put_scalars(&mut self, at: &'s str, values: &[Scalar<'s>], kind: &TypeKind, offset: u64) -> Parse<'s, ()> {
+        match kind.bits() {
+            Some(1) => {
+                let byte = |bits: &[Scalar]| bits.iter().rfold(0, |byte, bit| byte << 1 | bit.bits as u8 & 1);
+                self.put(offset, &Vec::from_iter(values.chunks(8).map(byte)));
+            }
+            Some(bits @ 2..=128) if bits % 8 == 0 || values.len() == 1 => {
+                let bytes = bits.div_ceil(8) as usize;
+                for (value, offset) in values.iter().zip((offset..).step_by(bytes)) {
+                    match value.global {
+                        None => self.put(offset, &(value.bits & u128::MAX >> (128 - bits)).to_le_bytes()[..bytes]),
+                        Some(global) if bits == 64 => {
+                            let content = Content::Address { global, addend: value.bits as i64 };
+                            self.chunks.push(Chunk { offset, content });
+                        }
+                        Some(_) => return Err(failure(at, "only 64-bit addresses are supported")),
+                    }
+                }
+            }
+            _ => return Err(failure(at, "constants of this width are not supported")),
+        }
+        Ok((at, ()))
+    }
+
+    fn put(&mut self, offset: u64, bytes: &[u8]) {
+        match self.chunks.last_mut() {
+            Some(Chunk { offset: start, content: Content::Bytes(run) }) if *start + run.len() as u64 == offset => {
+                run.extend_from_slice(bytes);
+            }
+            _ => self.chunks.push(Chunk { offset, content: Content::Bytes(bytes.to_vec()) }),
+        }
+    }
+}
+
+/// Floats are spelled as doubles, in decimal or as bits, except for `0xH` halves and `0xR` bfloats.
+fn literal(token: &str, kind: &TypeKind) -> Option<u128> {
+    fn narrowed<F: Float>(double: u64) -> u128
+    where
+        Double: FloatConvert<F>,
+    {
+        Double::from_bits(double.into()).convert(&mut false).value.to_bits()
+    }
+    if let TypeKind::Integer(_) = kind {
+        return token.parse::<i128>().map(|value| value as u128).or_else(|_| token.parse()).ok();
+    }
+    let double = match token.strip_prefix("0x") {
+        Some(hex) if hex.starts_with(['H', 'R']) => return u128::from_str_radix(&hex[1..], 16).ok(),
+        Some(hex) => u64::from_str_radix(hex, 16).ok()?,
+        None => token.parse::<f64>().ok()?.to_bits(),
+    };
+    match kind {
+        TypeKind::Double => Some(double.into()),
+        // Conversion would make a signalling NaN quiet.
+        TypeKind::Float if f64::from_bits(double).is_nan() => {
+            Some((double >> 63 << 31 | double >> 29 & 0x7fff_ffff).into())
+        }
+        TypeKind::Float => Some(narrowed::<Single>(double)),
+        TypeKind::Half => Some(narrowed::<Half>(double)),
+        TypeKind::BFloat => Some(narrowed::<BFloat>(double)),
+        _ => None,
+    }
+}

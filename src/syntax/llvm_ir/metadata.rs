@@ -1,0 +1,78 @@
+//! Metadata nodes that are plain lists, such as `!reqd_work_group_size`.
+
+use nom::Parser;
+use nom::branch::alt;
+use nom::combinator::opt;
+use nom::multi::separated_list0;
+use nom::sequence::{delimited, preceded};
+
+use super::lexical::{keyword, mark, name, string, trivia, word};
+use super::{IrModule, Prototype};
+use crate::syntax::token::{Parse, balanced, integer};
+
+/// An element of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Metadata<'s> {
+    Integer(i64),
+    /// With its escapes.
+    String(&'s str),
+    /// The number of another node.
+    Node(&'s str),
+    Other,
+}
+
+impl<'s> Metadata<'s> {
+    pub fn natural(&self) -> Option<u64> {
+        match *self {
+            Self::Integer(value) => value.try_into().ok(),
+            _ => None,
+        }
+    }
+
+    pub fn string(&self) -> Option<&'s str> {
+        match *self {
+            Self::String(text) => Some(text),
+            _ => None,
+        }
+    }
+}
+
+impl<'s> IrModule<'s> {
+    /// The elements of `!name`. It has none if it is missing or is no list.
+    pub(super) fn node(&self, name: &str) -> Vec<Metadata<'s>> {
+        let elements = separated_list0(mark(','), element);
+        let mut list = delimited((opt(keyword("distinct")), mark('!'), mark('{')), elements, mark('}'));
+        self.index().metadata.get(name).and_then(|text| list.parse(text).ok()).map_or_else(Vec::new, |(_, list)| list)
+    }
+
+    /// The node that a function's header attaches as `!kind`.
+    pub fn attachment(&self, prototype: &Prototype, kind: &str) -> Vec<Metadata<'s>> {
+        let mut names = prototype.tail.split_whitespace().filter_map(|word| word.strip_prefix('!'));
+        names.find(|&name| name == kind).and_then(|_| names.next()).map_or_else(Vec::new, |node| self.node(node))
+    }
+
+    /// The nodes that named metadata such as `!llvm.module.flags` lists.
+    pub fn named_metadata(&self, name: &str) -> impl Iterator<Item = Vec<Metadata<'s>>> {
+        self.node(name).into_iter().filter_map(|element| match element {
+            Metadata::Node(node) => Some(self.node(node)),
+            _ => None,
+        })
+    }
+
+    pub fn module_flag(&self, key: &str) -> Option<u64> {
+        self.named_metadata("llvm.module.flags").find_map(|flag| match flag[..] {
+            [_, Metadata::String(name), value] if name == key => value.natural(),
+            _ => None,
+        })
+    }
+}
+
+fn element(input: &str) -> Parse<'_, Metadata<'_>> {
+    alt((
+        preceded(mark('!'), string).map(Metadata::String),
+        (|input| name('!', input)).map(Metadata::Node),
+        preceded(word, |input| integer(trivia(input))).map(Metadata::Integer),
+        (word, |input| balanced(input, |rest| rest.starts_with(b","))).map(|_| Metadata::Other),
+    ))
+    .parse(input)
+}

@@ -1,0 +1,109 @@
+//! A function's return type and parameters, and where a kernel finds its arguments.
+
+use nom::Parser;
+use nom::combinator::opt;
+use nom::multi::{many_till, separated_list0};
+use nom::sequence::{delimited, preceded};
+
+use super::lexical::{alignment, keyword, mark, name, parenthesised, string, word};
+use super::{IrModule, Type};
+use crate::syntax::token::{Parse, expect};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Prototype<'s> {
+    pub result: Type,
+    pub parameters: Vec<Parameter<'s>>,
+    /// The rest of the header, where metadata is attached.
+    pub(super) tail: &'s str,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Parameter<'s> {
+    /// With its escapes. A numbered parameter has none.
+    pub name: Option<&'s str>,
+    pub ty: Type,
+    /// What `align` says of the memory that a pointer leads to.
+    pub align: Option<u64>,
+    /// The type of `byref(...)`: the argument itself lies in the kernel-argument segment.
+    pub by_reference: Option<Type>,
+    attributes: Vec<&'s str>,
+}
+
+impl Parameter<'_> {
+    /// Whether the parameter has an attribute such as `inreg`, `zeroext` or `noalias`.
+    pub fn has(&self, attribute: &str) -> bool {
+        self.attributes.contains(&attribute)
+    }
+}
+
+/// The explicit part of a kernel-argument segment.
+pub(crate) struct KernelArguments<'p> {
+    pub arguments: Vec<KernelArgument<'p>>,
+    pub size: u64,
+    pub align: u64,
+}
+
+pub(crate) struct KernelArgument<'p> {
+    pub parameter: &'p Parameter<'p>,
+    /// What lies at `offset`.
+    pub ty: &'p Type,
+    pub offset: u64,
+}
+
+impl KernelArguments<'_> {
+    /// Where the arguments that the runtime adds begin.
+    pub fn hidden_offset(&self) -> u64 {
+        self.size.next_multiple_of(8)
+    }
+}
+
+impl Prototype<'_> {
+    pub fn kernel_arguments(&self) -> KernelArguments<'_> {
+        let mut layout = KernelArguments { arguments: Vec::new(), size: 0, align: 1 };
+        for parameter in &self.parameters {
+            let (ty, align) = match &parameter.by_reference {
+                Some(ty) => (ty, parameter.align.unwrap_or(ty.align)),
+                None => (&parameter.ty, parameter.ty.align),
+            };
+            let offset = layout.size.next_multiple_of(align);
+            layout.arguments.push(KernelArgument { parameter, ty, offset });
+            // The cap only keeps absurd prototypes from overflowing.
+            (layout.size, layout.align) = ((offset + ty.size).min(1 << 62), layout.align.max(align));
+        }
+        layout
+    }
+}
+
+impl<'s> IrModule<'s> {
+    /// `define internal noundef half @f(ptr addrspace(1) noalias %p, i32 inreg %0) #0`
+    pub(super) fn parse_prototype(&self, header: &'s str) -> Parse<'s, Prototype<'s>> {
+        let (rest, (_, result)) = many_till(attribute, |input| self.parse_type(input)).parse(header)?;
+        let (rest, _) = expect("the function's name", |input| name('@', input))(rest)?;
+        let list = separated_list0(mark(','), |input| self.parameter(input));
+        let close = expect("a parameter or `)`", (opt(mark(',')), opt(keyword("...")), mark(')')));
+        let (tail, parameters) = delimited(mark('('), list, close).parse(rest)?;
+        Ok((tail, Prototype { result, parameters, tail }))
+    }
+
+    fn parameter(&self, input: &'s str) -> Parse<'s, Parameter<'s>> {
+        let (mut rest, ty) = self.parse_type(input)?;
+        let mut parameter = Parameter { name: None, ty, align: None, by_reference: None, attributes: Vec::new() };
+        while let (after, Some((attribute, argument))) = opt(attribute).parse(rest)? {
+            rest = after;
+            match (attribute, argument) {
+                ("align", Some(bytes)) => parameter.align = Some(alignment(bytes)?.1),
+                ("align", None) => (rest, parameter.align) = alignment.map(Some).parse(rest)?,
+                ("byref", Some(ty)) => parameter.by_reference = Some(self.parse_type(ty)?.1),
+                _ => parameter.attributes.push(attribute),
+            }
+        }
+        let (rest, named) = opt(|input| name('%', input)).parse(rest)?;
+        parameter.name = named.filter(|name| !name.bytes().all(|byte| byte.is_ascii_digit()));
+        Ok((rest, parameter))
+    }
+}
+
+/// `noalias`, `dereferenceable(8)` or `"key"="value"`: the key, and the argument if there is one.
+fn attribute(input: &str) -> Parse<'_, (&str, Option<&str>)> {
+    (word, opt(parenthesised)).or((string, opt(preceded(mark('='), string)))).parse(input)
+}

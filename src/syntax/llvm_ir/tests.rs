@@ -1,0 +1,73 @@
+use super::*;
+use crate::syntax::{TargetOptions, parse};
+
+/// The function `f` of a file that embeds `ir`.
+fn function(ir: &str) -> Function {
+    let text = format!("--- |\n  {}\n...\n---\nname: f\n", ir.replace('\n', "\n  "));
+    parse(Source::new("test.mir", text).unwrap(), &TargetOptions::default()).module.functions.remove(0)
+}
+
+fn initializer(ir: &str) -> Result<Vec<String>, String> {
+    let func = function(ir);
+    let module = IrModule::of(&func);
+    let global = module.global("g").map_err(|error| error.labels()[0].1.clone())?.unwrap();
+    let show = |chunk: &Chunk| match &chunk.content {
+        Content::Bytes(bytes) => format!("{}: {bytes:02x?}", chunk.offset),
+        Content::Address { global, addend } => format!("{}: {global}+{addend}", chunk.offset),
+    };
+    Ok(global.variable.as_ref().unwrap().initializer.iter().flatten().map(show).collect())
+}
+
+#[test]
+fn kernel_arguments_lie_where_llc_puts_them() {
+    let func = function(
+        "%S = type { i8, i64, [3 x i16] }
+         define amdgpu_kernel void @f(ptr addrspace(1) noalias captures(none) %o, i8 %c, <3 x i32> %v,
+             ptr addrspace(4) byref(%S) align 16 %s, ptr addrspace(3) align 4 %l, <{ i8, i16 }> %p, %S %a,
+             i1 \"key\"=\"value\" %b, half %0) !reqd_work_group_size !0 {
+           ret void
+         }
+         !0 = !{i32 32, i32 2, i32 1}",
+    );
+    let module = IrModule::of(&func);
+    let prototype = module.prototype(&func).unwrap().unwrap();
+    let layout = prototype.kernel_arguments();
+    let places = Vec::from_iter(layout.arguments.iter().map(|argument| (argument.offset, argument.ty.size)));
+    assert_eq!(places, [(0, 8), (8, 1), (16, 16), (32, 24), (56, 4), (60, 3), (64, 24), (88, 1), (90, 2)]);
+    assert_eq!((layout.size, layout.align, layout.hidden_offset()), (92, 16, 96));
+    assert!(prototype.parameters[0].has("noalias") && prototype.parameters[8].name.is_none());
+    assert_eq!(module.attachment(&prototype, "reqd_work_group_size"), [32, 2, 1].map(Metadata::Integer));
+}
+
+#[test]
+fn the_return_type_follows_its_attributes() {
+    let func = function("define hidden fastcc noundef range(i32 0, 9) { i32, half } @f(i16 inreg %x, ...) {\n}");
+    let module = IrModule::of(&func);
+    let prototype = module.prototype(&func).unwrap().unwrap();
+    assert_eq!((prototype.result.size, prototype.parameters.len()), (8, 1));
+    assert_eq!(module.global("f").unwrap().unwrap().visibility, Visibility::Hidden);
+}
+
+#[test]
+fn initializers_become_bytes_and_addresses() {
+    let mixed = "@g = constant { ptr, half, <3 x i16>, float, <4 x i1>, [2 x i8] } { \
+        ptr getelementptr inbounds ([4 x i32], ptr @t, i64 0, i64 2), half 0xH3C00, <3 x i16> splat (i16 -2), \
+        float 0x3FB99999A0000000, <4 x i1> <i1 true, i1 false, i1 true, i1 true>, [2 x i8] c\"a\\22\" }, align 8";
+    let expected = ["0: t+8", "8: [00, 3c]", "16: [fe, ff, fe, ff, fe, ff]", "24: [cd, cc, cc, 3d, 0d, 61, 22]"];
+    assert_eq!(initializer(mixed).unwrap(), expected);
+    assert_eq!(initializer("@g = constant float 0x7FF4000000000000").unwrap(), ["0: [00, 00, a0, 7f]"]);
+}
+
+#[test]
+fn numbers_in_the_text_size_nothing() {
+    assert_eq!(initializer("@g = global [4000000000000 x i8] zeroinitializer"), Ok(Vec::new()));
+    assert!(initializer("@g = global <4000000000 x i8> splat (i8 1)").is_err());
+    assert!(initializer("@g = global [4000000000000 x [4000000000000 x i8]] undef").unwrap_err().contains("large"));
+}
+
+#[test]
+fn nesting_is_bounded() {
+    let deep = format!("@g = global {}i8{} undef", "[1 x ".repeat(10_000), "]".repeat(10_000));
+    assert!(initializer(&deep).unwrap_err().contains("nested"));
+    assert!(initializer("%t = type { %t }\n@g = global %t undef").unwrap_err().contains("nested"));
+}

@@ -1,0 +1,185 @@
+//! Types, with the sizes and alignments of AMDGPU's data layout.
+
+use std::sync::{Arc, PoisonError};
+
+use nom::Parser;
+use nom::multi::separated_list0;
+use nom::sequence::{delimited, separated_pair};
+
+use super::IrModule;
+use super::lexical::{self, keyword, mark, name, number, trivia, word};
+use crate::syntax::token::{Parse, SyntaxError, expect, failure};
+
+/// AMDGPU's address spaces.
+pub(crate) mod address_space {
+    pub const FLAT: u32 = 0;
+    pub const GLOBAL: u32 = 1;
+    pub const GDS: u32 = 2;
+    pub const LDS: u32 = 3;
+    pub const CONSTANT: u32 = 4;
+    pub const SCRATCH: u32 = 5;
+    pub const CONSTANT_32_BIT: u32 = 6;
+    pub const BUFFER_FAT_POINTER: u32 = 7;
+    pub const BUFFER_RESOURCE: u32 = 8;
+    pub const BUFFER_STRIDED_POINTER: u32 = 9;
+}
+
+/// How deeply types and constants may nest.
+pub(super) const MAX_DEPTH: u32 = 48;
+
+/// No address space is larger. Sums of sizes below it cannot overflow.
+const MAX_BYTES: u64 = 1 << 48;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Type {
+    pub kind: TypeKind,
+    /// The bytes from one array element to the next, padding included.
+    pub size: u64,
+    pub align: u64,
+    depth: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum TypeKind {
+    Void,
+    Integer(u32),
+    Half,
+    BFloat,
+    Float,
+    Double,
+    /// With its address space.
+    Pointer(u32),
+    Vector(u64, Arc<Type>),
+    Array(u64, Arc<Type>),
+    /// Each field with its offset.
+    Struct(Arc<[(u64, Type)]>),
+}
+
+impl TypeKind {
+    /// The width of a scalar or a vector, without padding.
+    pub fn bits(&self) -> Option<u64> {
+        use address_space::*;
+        Some(match self {
+            Self::Integer(bits) => (*bits).into(),
+            Self::Half | Self::BFloat => 16,
+            Self::Float | Self::Pointer(GDS | LDS | SCRATCH | CONSTANT_32_BIT) => 32,
+            Self::Pointer(BUFFER_FAT_POINTER) => 160,
+            Self::Pointer(BUFFER_RESOURCE) => 128,
+            Self::Pointer(BUFFER_STRIDED_POINTER) => 192,
+            Self::Double | Self::Pointer(_) => 64,
+            Self::Vector(len, element) => element.kind.bits()?.checked_mul(*len)?,
+            Self::Void | Self::Array(..) | Self::Struct(_) => return None,
+        })
+    }
+}
+
+impl Type {
+    const VOID: Self = Self { kind: TypeKind::Void, size: 0, align: 1, depth: 0 };
+
+    fn bounded(kind: TypeKind, size: u64, align: u64, depth: u32) -> Option<Self> {
+        let size = size.checked_next_multiple_of(align)?;
+        (size <= MAX_BYTES && depth <= MAX_DEPTH).then_some(Self { kind, size, align, depth })
+    }
+
+    /// Scalars and vectors align to their size rounded up to a power of two; integers to 8 at most.
+    fn plain(kind: TypeKind) -> Option<Self> {
+        let bytes = kind.bits()?.div_ceil(8);
+        let natural = bytes.checked_next_power_of_two()?;
+        let align = if matches!(kind, TypeKind::Integer(_)) { natural.min(8) } else { natural };
+        Self::bounded(kind, bytes, align, 0)
+    }
+
+    fn array(len: u64, element: Self) -> Option<Self> {
+        let (size, align, depth) = (element.size.checked_mul(len)?, element.align, element.depth + 1);
+        Self::bounded(TypeKind::Array(len, element.into()), size, align, depth)
+    }
+
+    fn structure(members: Vec<Self>, packed: bool) -> Option<Self> {
+        let (mut size, mut align, mut depth) = (0_u64, 1, 0);
+        let mut fields = Vec::with_capacity(members.len());
+        for member in members {
+            let member_align = if packed { 1 } else { member.align };
+            let offset = size.checked_next_multiple_of(member_align)?;
+            (size, align, depth) = (offset.checked_add(member.size)?, align.max(member_align), depth.max(member.depth));
+            fields.push((offset, member));
+        }
+        Self::bounded(TypeKind::Struct(fields.into()), size, align, depth + 1)
+    }
+
+    /// The offset and type of a member of an aggregate or vector. An array index may be out of bounds.
+    pub(super) fn member(&self, index: i64) -> Option<(i64, &Self)> {
+        match &self.kind {
+            TypeKind::Vector(_, element) | TypeKind::Array(_, element) => {
+                Some((index.wrapping_mul(element.size as i64), element))
+            }
+            TypeKind::Struct(fields) => {
+                fields.get(usize::try_from(index).ok()?).map(|(offset, field)| (*offset as i64, field))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl<'s> IrModule<'s> {
+    pub(super) fn parse_type(&self, input: &'s str) -> Parse<'s, Type> {
+        self.type_at_depth(input, 0)
+    }
+
+    fn type_at_depth(&self, input: &'s str, depth: u32) -> Parse<'s, Type> {
+        let input = trivia(input);
+        if depth > MAX_DEPTH {
+            return Err(failure(input, "this type is nested too deeply"));
+        }
+        let inner = |input| expect("a type", |input| self.type_at_depth(input, depth + 1))(input);
+        let sequence = |open, close| delimited(mark(open), separated_pair(number, keyword("x"), inner), mark(close));
+        let fields = || {
+            let none = (mark('{'), mark('}')).map(|_| Vec::new());
+            none.or(delimited(mark('{'), separated_list0(mark(','), inner), mark('}')))
+        };
+        let (rest, ty) = match input.as_bytes() {
+            [b'%', ..] => self.named_type(input, depth).map(|(rest, ty)| (rest, Some(ty))),
+            [b'[', ..] => sequence('[', ']').map(|(len, element)| Type::array(len, element)).parse(input),
+            [b'{', ..] => fields().map(|fields| Type::structure(fields, false)).parse(input),
+            [b'<', b'{', ..] => {
+                delimited(mark('<'), fields(), mark('>')).map(|fields| Type::structure(fields, true)).parse(input)
+            }
+            [b'<', ..] => {
+                let vector = |(len, element): (u64, Type)| Type::plain(TypeKind::Vector(len, element.into()));
+                sequence('<', '>').map(vector).parse(input)
+            }
+            _ => scalar(input),
+        }?;
+        Ok((rest, ty.ok_or_else(|| failure(input, "this type is too large or too deeply nested"))?))
+    }
+
+    /// Remembers each answer, since types that each name the last one twice would take forever.
+    fn named_type(&self, input: &'s str, depth: u32) -> Parse<'s, Type> {
+        let (rest, name) = name('%', input)?;
+        let known = || self.named_types.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(ty) = known().get(name) {
+            return Ok((rest, ty.clone()));
+        }
+        let body = self.index().types.get(name).ok_or_else(|| failure(input, "this type is not defined"))?;
+        let opaque = keyword("opaque").map(|_| Type::VOID);
+        let (_, ty) = opaque.or(|body| self.type_at_depth(body, depth + 1)).parse(body)?;
+        known().insert(name, ty.clone());
+        Ok((rest, ty))
+    }
+}
+
+fn scalar(input: &str) -> Parse<'_, Option<Type>> {
+    let (rest, word) = word(input)?;
+    let (rest, kind) = match word {
+        "void" => return Ok((rest, Some(Type::VOID))),
+        "half" => (rest, TypeKind::Half),
+        "bfloat" => (rest, TypeKind::BFloat),
+        "float" => (rest, TypeKind::Float),
+        "double" => (rest, TypeKind::Double),
+        "ptr" => lexical::address_space.map(TypeKind::Pointer).parse(rest)?,
+        _ => match word.strip_prefix('i').and_then(|bits| bits.parse().ok()) {
+            Some(bits @ 1..) => (rest, TypeKind::Integer(bits)),
+            _ => return Err(nom::Err::Error(SyntaxError { at: input, problem: None })),
+        },
+    };
+    Ok((rest, Type::plain(kind)))
+}
