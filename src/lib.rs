@@ -11,4 +11,20 @@ mod ir;
 
 mod syntax;
 
-mod codegen;
+mod analysis;
+
+mod verify;
+
+mod passes;
+
+mod interp;
+
+mod api;
+
+#[doc(hidden)]
+pub mod cli;
+
+pub use ir::Module;
+pub use passes::Pass;
+pub use source::{Diagnostic, Kind};
+pub use syntax::TargetOptions;

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `mirlane` command.
+
+fn main() -> std::process::ExitCode {
+    mirlane::cli::main()
+}

@@ -83,9 +83,14 @@ impl<'f> InstRef<'f> {
     /// The opcode as the text spells it, known or not.
     pub fn opcode_name(self) -> &'f str {
         match self.opcode() {
-            op::UNKNOWN => self.func.unknown_opcodes.get(&self.id).map_or("?", |&name| self.func.text(name)),
+            op::UNKNOWN => self.func.text(self.unknown_opcode_span()),
             known => known.name(),
         }
+    }
+
+    /// Where the text spells an opcode that the table lacks.
+    pub fn unknown_opcode_span(self) -> Span {
+        self.func.unknown_opcodes.get(&self.id).copied().unwrap_or_default()
     }
 
     pub fn is(self, flags: Flags) -> bool {

@@ -57,3 +57,23 @@ pub(crate) fn parse(source: Source, options: &TargetOptions) -> Parsed {
     }
     Parsed { module, errors }
 }
+
+/// A function for gfx1100 from the lines of its body.
+#[cfg(test)]
+pub(crate) fn parse_function(body: &str) -> crate::ir::Function {
+    parse_function_for("", body)
+}
+
+/// `flags` are llc's, such as `-mcpu=gfx1150 -mattr=+wavefrontsize64`.
+#[cfg(test)]
+pub(crate) fn parse_function_for(flags: &str, body: &str) -> crate::ir::Function {
+    let lines: String = body.lines().map(|line| format!("  {line}\n")).collect();
+    let text = format!("# RUN: llc {flags}\n---\nname: test\ntracksRegLiveness: true\nbody: |\n{lines}");
+    let mut parsed = parse(Source::new("test.mir", text).unwrap(), &TargetOptions::default());
+    assert!(
+        parsed.errors.is_empty(),
+        "{:?}",
+        Vec::from_iter(parsed.errors.iter().map(|error| (error.to_string(), error.location())))
+    );
+    parsed.module.functions.remove(0)
+}

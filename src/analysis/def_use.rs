@@ -1,0 +1,79 @@
+//! Where each virtual register is defined and used, and where each instruction stands.
+
+use super::Lists;
+use crate::ir::{Block, Function, IdVec, Inst, InstRef, RegOperand, VReg};
+use crate::target::op;
+
+/// One operand of one instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Site {
+    pub inst: Inst,
+    index: u32,
+}
+
+impl Site {
+    pub fn new(inst: Inst, index: usize) -> Self {
+        Self { inst, index: index as u32 }
+    }
+
+    pub fn index(self) -> usize {
+        self.index as usize
+    }
+
+    /// The register operand here.
+    pub fn operand(self, func: &Function) -> RegOperand {
+        func.inst(self.inst).operands()[self.index()].reg().expect("a site is a register operand")
+    }
+}
+
+/// Debug instructions and bundle headers only repeat what others do, so they count for nothing here.
+pub(crate) struct DefUse {
+    pub defs: Lists<VReg, Site>,
+    /// In layout order. Those marked `undef` are among them.
+    pub uses: Lists<VReg, Site>,
+    places: IdVec<Inst, Option<(Block, u32)>>,
+}
+
+impl DefUse {
+    pub fn new(func: &Function) -> Self {
+        let (mut defs, mut uses) = (Vec::with_capacity(func.vregs.len()), Vec::with_capacity(func.vregs.len() * 2));
+        let mut places = IdVec::filled(func.inst_count(), None);
+        for &block in &func.layout {
+            for (position, inst) in func.block_insts(block).enumerate() {
+                places[inst.id] = Some((block, position as u32));
+                let heads_bundle =
+                    || func.blocks[block].insts.get(position + 1).is_some_and(|&next| func.inst(next).is_bundled());
+                if inst.is_debug() || inst.opcode() == op::BUNDLE && heads_bundle() {
+                    continue;
+                }
+                for (index, operand) in inst.regs() {
+                    if let Some(vreg) = operand.virtual_reg() {
+                        if operand.is_def() { &mut defs } else { &mut uses }.push((vreg, Site::new(inst.id, index)));
+                    }
+                }
+            }
+        }
+        Self { defs: Lists::new(func.vregs.len(), &defs), uses: Lists::new(func.vregs.len(), &uses), places }
+    }
+
+    /// The register's definition, if it has exactly one.
+    pub fn only_def(&self, vreg: VReg) -> Option<Site> {
+        match self.defs[vreg] {
+            [site] => Some(site),
+            _ => None,
+        }
+    }
+
+    pub fn defining_inst<'f>(&self, func: &'f Function, vreg: VReg) -> Option<InstRef<'f>> {
+        self.only_def(vreg).map(|site| func.inst(site.inst))
+    }
+
+    /// The block that listed `inst`, and its position there.
+    pub fn place(&self, inst: Inst) -> (Block, u32) {
+        self.places[inst].expect("a block lists the instruction")
+    }
+
+    pub fn block_of(&self, inst: Inst) -> Block {
+        self.place(inst).0
+    }
+}

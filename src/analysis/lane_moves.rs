@@ -1,0 +1,148 @@
+//! What the copy-like opcodes do to lanes. Every analysis, and the interpreter, asks here.
+//!
+//! A source wider than its slot gives its low lanes. A narrower one fills the slot's low lanes and
+//! leaves the others undefined. A subregister index always means what it says.
+//!
+//! ```text
+//! %2:vgpr_32 = REG_SEQUENCE %0:vgpr_16, %subreg.lo16, %1:sreg_32, %subreg.hi16
+//! ```
+//! moves lane 0 of `%0` to lane 0 of `%2`, and lane 0 of `%1` to lane 1.
+
+use crate::ir::{InstRef, Operand, Reg, RegFlags, RegOperand};
+use crate::target::{Bank, LaneMask, PhysReg, Role, SubReg, modifier, op};
+
+/// A COPY, PHI, REG_SEQUENCE, INSERT_SUBREG, EXTRACT_SUBREG, SUBREG_TO_REG or IMPLICIT_DEF.
+///
+/// Lanes of the result that no move fills, and that are not [`LaneTransfer::zeroed`], are undefined.
+#[derive(Clone, Copy)]
+pub(crate) struct LaneTransfer<'f> {
+    inst: InstRef<'f>,
+    pub result: RegOperand,
+}
+
+/// The lanes that one source gives to the result. Masks number the lanes of whole registers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LaneMove {
+    /// The source's position among the operands.
+    pub index: usize,
+    pub source: RegOperand,
+    /// The first lane of the source that moves, and the lane of the result that it lands in.
+    pub from: u32,
+    pub to: u32,
+    /// How many lanes the source offers and how many its slot holds. They are equal in width-exact MIR.
+    pub source_lanes: u32,
+    pub slot_lanes: u32,
+    /// The lanes of the result that this source fills.
+    pub filled: LaneMask,
+    /// The value changes form, between a thread mask and `vreg_1` or SCC, so all of it is needed for any.
+    pub converts: bool,
+}
+
+impl LaneMove {
+    /// The lanes of the result that come from these lanes of the source.
+    pub fn forward(&self, source: LaneMask) -> LaneMask {
+        match self.converts {
+            true if source.overlaps(self.offered()) => self.filled,
+            true => LaneMask::NONE,
+            false => source.moved_down(self.from).moved_up(self.to) & self.filled,
+        }
+    }
+
+    /// The lanes of the source that these lanes of the result come from.
+    pub fn backward(&self, result: LaneMask) -> LaneMask {
+        match self.converts {
+            true if result.overlaps(self.filled) => self.offered(),
+            true => LaneMask::NONE,
+            false => (result & self.filled).moved_down(self.to).moved_up(self.from),
+        }
+    }
+
+    fn offered(&self) -> LaneMask {
+        LaneMask::low(self.source_lanes).moved_up(self.from)
+    }
+}
+
+impl<'f> LaneTransfer<'f> {
+    pub fn of(inst: InstRef<'f>) -> Option<Self> {
+        let is_transfer = matches!(
+            inst.opcode(),
+            op::COPY
+                | op::PHI
+                | op::REG_SEQUENCE
+                | op::INSERT_SUBREG
+                | op::EXTRACT_SUBREG
+                | op::SUBREG_TO_REG
+                | op::IMPLICIT_DEF
+        );
+        Some(Self { inst, result: is_transfer.then(|| inst.result())?? })
+    }
+
+    /// One for each source, in order. A PHI takes one of them; the others take all.
+    pub fn moves(self) -> impl Iterator<Item = LaneMove> + use<'f> {
+        (1..self.inst.operands().len()).filter_map(move |index| self.move_from(index))
+    }
+
+    /// `None` if operand `index` is no source, as an implicit operand is not.
+    pub fn move_from(self, index: usize) -> Option<LaneMove> {
+        let (func, operands) = (self.inst.func, self.inst.operands());
+        let source = operands[index].reg().filter(|source| source.is_use() && !source.is(RegFlags::IMPLICIT))?;
+        let index_at = |at: usize| operands.get(at).copied().and_then(Operand::sub_reg);
+        let whole = SubReg::WHOLE;
+        let (part, slot, hole) = match (self.inst.opcode(), index) {
+            (op::EXTRACT_SUBREG, _) => (index_at(2)?, whole, None),
+            (op::INSERT_SUBREG, 1) => (whole, whole, index_at(3)),
+            (op::INSERT_SUBREG | op::SUBREG_TO_REG | op::REG_SEQUENCE, _) => (whole, index_at(index + 1)?, None),
+            _ => (whole, whole, None),
+        };
+        let (offered, result_lanes) = (func.lanes(source), func.lanes(self.result));
+        let source_lanes = part.lanes_of(offered).min(offered.saturating_sub(part.offset()));
+        let slot_lanes = slot.lanes_of(result_lanes);
+        let converts = self.is_one_bit(source.reg) != self.is_one_bit(self.result.reg);
+        let moved =
+            LaneMask::low(if converts { slot_lanes } else { source_lanes.min(slot_lanes) }).moved_up(slot.offset());
+        let kept = !hole.map_or(LaneMask::NONE, |hole| hole.mask_of(result_lanes)) & LaneMask::low(result_lanes);
+        let base = self.result.sub.offset();
+        Some(LaneMove {
+            index,
+            source,
+            from: source.sub.offset() + part.offset(),
+            to: base + slot.offset(),
+            source_lanes,
+            slot_lanes,
+            filled: (moved & kept).moved_up(base),
+            converts,
+        })
+    }
+
+    /// The lanes that SUBREG_TO_REG promises to be zero: all outside its slot.
+    pub fn zeroed(self) -> LaneMask {
+        let lanes = self.inst.func.lanes(self.result);
+        match (self.inst.opcode(), self.inst.operands().get(3)) {
+            (op::SUBREG_TO_REG, Some(Operand::SubReg(slot))) => {
+                (LaneMask::low(lanes) & !slot.mask_of(lanes)).moved_up(self.result.sub.offset())
+            }
+            _ => LaneMask::NONE,
+        }
+    }
+
+    fn is_one_bit(self, reg: Reg) -> bool {
+        reg == Reg::Physical(PhysReg::SCC) || self.inst.func.bank(reg) == Bank::Boolean
+    }
+}
+
+/// The lanes of its register that operand `index` reads, where it is no source of a [`LaneTransfer`].
+///
+/// A register wider than the operand gives its low lanes, unless a modifier selects the high half.
+pub(crate) fn lanes_read(inst: InstRef, index: usize) -> LaneMask {
+    let Some(operand) = inst.operands()[index].reg() else { return LaneMask::NONE };
+    let named = inst.func.lane_mask(operand);
+    let Some(spec) = inst.spec(index) else { return named };
+    let selects_high =
+        || Role::SOURCES.iter().any(|&(role, mods)| role == spec.role && inst.field(mods) & modifier::OP_SEL != 0);
+    match spec.class(inst.func.target.wave) {
+        Some(class) if class.lanes() == 1 && inst.func.target.chip.is_gfx11() && !selects_high() => {
+            LaneMask::lane(operand.sub.offset())
+        }
+        _ => named,
+    }
+}

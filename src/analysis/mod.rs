@@ -1,0 +1,17 @@
+//! Facts about a function. Each is computed on demand, and describes the function as it then was.
+
+mod cfg;
+mod def_use;
+mod dominators;
+mod lane_moves;
+mod lanes;
+mod lists;
+mod loops;
+
+pub(crate) use cfg::Cfg;
+pub(crate) use def_use::{DefUse, Site};
+pub(crate) use dominators::Dominators;
+pub(crate) use lane_moves::{LaneMove, LaneTransfer, lanes_read};
+pub(crate) use lanes::{FlagPolicy, Lanes};
+pub(crate) use lists::Lists;
+pub(crate) use loops::{Loop, Loops};

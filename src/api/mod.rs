@@ -1,0 +1,3 @@
+//! The library's public face. Each item here is promised to later releases, so there are few.
+
+mod module;

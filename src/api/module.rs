@@ -1,0 +1,66 @@
+//! Reading, transforming and printing a [`Module`].
+
+use std::fmt;
+
+use rayon::prelude::*;
+
+use crate::ir::{Function, Module};
+use crate::passes::Pass;
+use crate::source::{Diagnostic, Source};
+use crate::syntax::{self, Parsed, TargetOptions};
+use crate::verify;
+
+impl Module {
+    /// Parses MIR. `name` is the file name that diagnostics show.
+    ///
+    /// # Errors
+    /// All that is malformed in the text.
+    pub fn parse(name: &str, text: &str, options: &TargetOptions) -> Result<Self, Vec<Diagnostic>> {
+        let source = Source::new(name, text.to_owned()).map_err(|error| vec![error])?;
+        let Parsed { module, errors } = Self::load(source, options);
+        if errors.is_empty() { Ok(module) } else { Err(errors) }
+    }
+
+    /// The functions that are well formed, and what is wrong with the others.
+    pub(crate) fn load(source: Source, options: &TargetOptions) -> Parsed {
+        let mut parsed = syntax::parse(source, options);
+        let malformed = parsed.module.retain_functions(|func| match verify::structure(func) {
+            errors if errors.is_empty() => Ok(()),
+            errors => Err(errors),
+        });
+        parsed.errors.extend(malformed.into_iter().flatten());
+        parsed
+    }
+
+    /// The names of the functions, in order.
+    pub fn function_names(&self) -> impl Iterator<Item = &str> {
+        self.functions.iter().map(|func| func.name.as_str())
+    }
+
+    /// Runs `passes` in order on each function, with functions in parallel on rayon's current pool.
+    ///
+    /// # Errors
+    /// One diagnostic for each function that a pass refused. The module no longer has those functions.
+    pub fn run_passes(&mut self, passes: &[Pass]) -> Result<(), Vec<Diagnostic>> {
+        let errors = self.retain_functions(|func| passes.iter().try_for_each(|pass| pass.run(func)));
+        if errors.is_empty() { Ok(()) } else { Err(errors) }
+    }
+
+    /// Does `work` on each function in parallel, and drops those on which it fails.
+    pub(crate) fn retain_functions<E: Send>(
+        &mut self,
+        work: impl Fn(&mut Function) -> Result<(), E> + Sync + Send,
+    ) -> Vec<E> {
+        let results: Vec<_> = self.functions.par_iter_mut().map(work).collect();
+        let mut outcomes = results.iter();
+        self.functions.retain(|_| outcomes.next().is_some_and(Result::is_ok));
+        results.into_iter().filter_map(Result::err).collect()
+    }
+}
+
+/// Prints MIR in llc's style.
+impl fmt::Display for Module {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        syntax::print_module(self).iter().try_for_each(|piece| out.write_str(piece))
+    }
+}

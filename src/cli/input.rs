@@ -1,0 +1,68 @@
+//! The one place that reads input, and the options that say how to take it.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use crate::ir::Module;
+use crate::source::{Diagnostic, MAX_SOURCE_BYTES, Source};
+use crate::syntax::{Parsed, TargetOptions};
+use crate::target::nearest;
+
+/// The options that every command takes.
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Target")]
+pub(super) struct InputArgs {
+    /// The chip [default: the IR's attributes, then the first RUN line, then gfx1100]
+    #[arg(long, value_name = "CHIP")]
+    pub mcpu: Option<String>,
+    /// Features, such as -real-true16,+wavefrontsize64
+    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
+    pub mattr: Vec<String>,
+    /// The target triple, which must be an amdgcn one
+    #[arg(long, value_name = "TRIPLE")]
+    pub mtriple: Option<String>,
+    /// Work on this function alone
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+}
+
+impl InputArgs {
+    pub fn target_options(&self) -> TargetOptions {
+        let features = (!self.mattr.is_empty()).then(|| self.mattr.join(","));
+        TargetOptions { triple: self.mtriple.clone(), cpu: self.mcpu.clone(), features }
+    }
+
+    /// The well-formed functions of a file, or just the chosen one, and the errors in the others.
+    pub fn load(&self, path: &Path) -> Result<Parsed, Diagnostic> {
+        let mut parsed = Module::load(read(path)?, &self.target_options());
+        if let Some(wanted) = &self.function {
+            let module = &mut parsed.module;
+            if parsed.errors.is_empty() && module.function_names().all(|name| name != wanted) {
+                let message = format!("{} has no function `{wanted}`", module.source.name());
+                return Err(Diagnostic::bad_input(message).suggesting(nearest(wanted, module.function_names())));
+            }
+            module.functions.retain(|func| func.name == wanted);
+        }
+        Ok(parsed)
+    }
+}
+
+/// Reads a text file, or standard input for `-`.
+pub(super) fn read(path: &Path) -> Result<Source, Diagnostic> {
+    let is_stdin = path == Path::new("-");
+    let name = if is_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
+    // One byte past the limit is enough to refuse the input, even an endless one.
+    let limit = MAX_SOURCE_BYTES as u64 + 1;
+    let mut bytes = Vec::new();
+    let result = if is_stdin {
+        io::stdin().take(limit).read_to_end(&mut bytes)
+    } else {
+        File::open(path).and_then(|file| {
+            bytes.try_reserve(file.metadata()?.len().min(limit) as usize)?;
+            file.take(limit).read_to_end(&mut bytes)
+        })
+    };
+    result.map_err(|error| Diagnostic::bad_input(format!("cannot read {name}: {error}")))?;
+    Source::decode(name, bytes)
+}

@@ -1,0 +1,47 @@
+//! The command line. Each command has a file, with its arguments and its `run`.
+
+mod input;
+mod opt;
+mod output;
+mod status;
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::source::Diagnostic;
+use status::{Outcome, Status};
+
+/// Fix, check, execute and compile the register lanes of LLVM's AMDGPU machine IR.
+#[derive(Parser)]
+#[command(name = "mirlane", version, after_help = status::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// How many functions to work on at once [default: one for each core]
+    #[arg(short, long, global = true, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Opt(opt::Args),
+}
+
+/// Runs the `mirlane` command on this process's arguments.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = start_threads(cli.jobs).and_then(|()| match cli.command {
+        Command::Opt(args) => opt::run(args),
+    });
+    outcome.unwrap_or_else(|error| output::report(&[error])).into()
+}
+
+/// More threads than cores would only cost memory.
+fn start_threads(jobs: Option<NonZeroUsize>) -> Result<(), Diagnostic> {
+    let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(cores, |jobs| jobs.min(cores)).get());
+    let started = pool.use_current_thread().build_global();
+    started.map_err(|error| Diagnostic::bad_input(format!("cannot start threads: {error}")).with_help("try --jobs 1"))
+}

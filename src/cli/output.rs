@@ -1,0 +1,92 @@
+//! Results go to standard output or a file; all else goes to standard error.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
+
+use miette::{GraphicalReportHandler, GraphicalTheme};
+
+use super::Status;
+use crate::source::Diagnostic;
+
+/// How a reporting command prints its results.
+#[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Format {
+    #[default]
+    Human,
+    Json,
+}
+
+/// Whether to colour what goes to `stream`.
+pub(super) fn wants_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+pub(super) fn render(diagnostic: &Diagnostic, colour: bool) -> String {
+    let theme = if colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
+    let mut text = String::new();
+    match GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).render_report(&mut text, diagnostic) {
+        Ok(()) => text,
+        Err(_) => format!("{diagnostic}\n"),
+    }
+}
+
+/// Prints diagnostics to standard error, and returns the status that they call for.
+pub(super) fn report(diagnostics: &[Diagnostic]) -> Status {
+    let mut stderr = io::stderr().lock();
+    let colour = wants_colour(&stderr);
+    for diagnostic in diagnostics {
+        // With standard error gone, the exit status is all that can be said.
+        _ = writeln!(stderr, "{}", render(diagnostic, colour));
+    }
+    diagnostics.iter().map(|diagnostic| diagnostic.kind().into()).max().unwrap_or(Status::Fine)
+}
+
+pub(super) fn print(text: &str) -> Result<(), Diagnostic> {
+    write(None, &[text])
+}
+
+/// Writes `pieces` to `path`, or to standard output for `None` or `-`. A closed pipe is no error.
+pub(super) fn write(path: Option<&Path>, pieces: &[impl AsRef<[u8]>]) -> Result<(), Diagnostic> {
+    let path = path.filter(|&path| path != Path::new("-"));
+    let result = match path {
+        Some(path) => replace(path, pieces),
+        None => write_all(io::stdout().lock(), pieces),
+    };
+    match result {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            let name = path.map_or("to standard output".into(), Path::to_string_lossy);
+            Err(Diagnostic::bad_input(format!("cannot write {name}: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn write_all(to: impl Write, pieces: &[impl AsRef<[u8]>]) -> io::Result<()> {
+    let mut to = BufWriter::with_capacity(1 << 16, to);
+    pieces.iter().try_for_each(|piece| to.write_all(piece.as_ref()))?;
+    to.flush()
+}
+
+/// Writes beside the file and renames, so that a failure leaves the old contents whole.
+fn replace(path: &Path, pieces: &[impl AsRef<[u8]>]) -> io::Result<()> {
+    let old = fs::metadata(path).ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        // A device or a pipe, such as /dev/null, is written and never replaced.
+        return write_all(File::create(path)?, pieces);
+    }
+    if old.is_some() {
+        // Renaming would succeed even where the file itself may not be written.
+        File::options().append(true).open(path)?;
+    }
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().unwrap_or(&path);
+    let draft = tempfile::Builder::new()
+        .make_in(folder, |path| File::create_new(path))
+        .map_err(|error| io::Error::from(error.kind()))?;
+    write_all(draft.as_file(), pieces)?;
+    if let Some(old) = old {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.persist(&path).map(drop).map_err(|failure| failure.error)
+}

@@ -1,0 +1,73 @@
+//! Marks a definition `dead`, and a use `undef`, when none of its lanes is both defined and used.
+//!
+//! It takes selected MIR for any chip, width-exact or not, and changes nothing but flags.
+//!
+//! ```text
+//! %1:vgpr_16 = V_MUL_F16 ...                 dead %1:vgpr_16 = V_MUL_F16 ...
+//! %2 = REG_SEQUENCE %0, lo16, %1, hi16  =>   %2 = REG_SEQUENCE %0, lo16, undef %1, hi16
+//! GLOBAL_STORE_SHORT ..., %2.lo16            GLOBAL_STORE_SHORT ..., %2.lo16
+//! ```
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::{DefUse, FlagPolicy, Lanes, Site};
+use crate::ir::{Function, Inst, Operand, RegFlags};
+use crate::source::Diagnostic;
+use crate::target::op;
+use crate::verify;
+
+pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
+    verify::require_selected(func)?;
+    let def_use = DefUse::new(func);
+    let lanes = Lanes::new(func, &def_use, FlagPolicy::Obey);
+    for vreg in func.vregs.ids() {
+        for &site in &def_use.uses[vreg] {
+            if !lanes.demand(func, site).overlaps(lanes.defined[vreg]) {
+                add_flags(func, site, RegFlags::UNDEF);
+            }
+        }
+        if lanes.live(vreg).is_empty() {
+            for &site in &def_use.defs[vreg] {
+                // A partial definition reads the rest of its register unless it says `undef`.
+                let is_partial = !site.operand(func).sub.is_whole();
+                add_flags(func, site, if is_partial { RegFlags::DEAD | RegFlags::UNDEF } else { RegFlags::DEAD });
+            }
+        }
+    }
+    for block in func.blocks.ids() {
+        for position in 0..func.blocks[block].insts.len() {
+            if let [header, rest @ ..] = &func.blocks[block].insts[position..]
+                && func.inst(*header).opcode() == op::BUNDLE
+            {
+                let members: Vec<_> = rest.iter().copied().take_while(|&inst| func.inst(inst).is_bundled()).collect();
+                update_header(func, *header, &members, &lanes);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn add_flags(func: &mut Function, site: Site, flags: RegFlags) {
+    if let Operand::Reg(operand) = &mut func.operands_mut(site.inst)[site.index()] {
+        operand.flags |= flags;
+    }
+}
+
+/// A header's operands sum up its members': `dead` if they say so, and `undef` if none of them reads.
+fn update_header(func: &mut Function, header: Inst, members: &[Inst], lanes: &Lanes) {
+    let mut is_read = FxHashMap::default();
+    for (_, operand) in members.iter().flat_map(|&member| func.inst(member).regs()) {
+        if operand.is_use() && !operand.is(RegFlags::INTERNAL) {
+            *is_read.entry(operand.reg).or_insert(false) |= operand.reads();
+        }
+    }
+    for operand in func.operands_mut(header).iter_mut().filter_map(Operand::reg_mut) {
+        let Some(vreg) = operand.virtual_reg() else { continue };
+        let is_dead = lanes.live(vreg).is_empty();
+        if operand.is_def() && is_dead {
+            operand.flags |= RegFlags::DEAD;
+        } else if operand.is_use() && (is_dead || is_read.get(&operand.reg) == Some(&false)) {
+            operand.flags |= RegFlags::UNDEF;
+        }
+    }
+}

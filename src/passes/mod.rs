@@ -1,0 +1,59 @@
+//! The passes that users can name.
+
+mod dead_lanes;
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::ir::Function;
+use crate::source::Diagnostic;
+use crate::target::nearest;
+
+/// A transformation of one function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pass {
+    /// Marks definitions `dead` and uses `undef` where no lane's value matters.
+    DetectDeadLanes,
+}
+
+impl Pass {
+    /// What `mirlane opt` runs unless it is told otherwise.
+    pub const DEFAULT: &[Self] = &[Self::DetectDeadLanes];
+    const ALL: &[Self] = &[Self::DetectDeadLanes];
+
+    /// The name that `--passes` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DetectDeadLanes => "detect-dead-lanes",
+        }
+    }
+
+    /// After an error the function is in no state to be used.
+    pub(crate) fn run(self, func: &mut Function) -> Result<(), Diagnostic> {
+        match self {
+            Self::DetectDeadLanes => dead_lanes::run(func),
+        }
+    }
+}
+
+impl FromStr for Pass {
+    type Err = Diagnostic;
+
+    fn from_str(name: &str) -> Result<Self, Diagnostic> {
+        let names = || Self::ALL.iter().map(|pass| pass.name());
+        Self::ALL.iter().copied().find(|pass| pass.name() == name).ok_or_else(|| {
+            let advice = match nearest(name, names()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("the passes are {}", Vec::from_iter(names()).join(", ")),
+            };
+            Diagnostic::bad_input(format!("unknown pass `{name}`; {advice}"))
+        })
+    }
+}
+
+impl fmt::Display for Pass {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}

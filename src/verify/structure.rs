@@ -1,0 +1,131 @@
+//! What must hold before anything may look at an instruction by role:
+//!
+//! - it has as many explicit operands as its opcode, with results first and implicit ones last;
+//! - registers, fields, labels and subregister indices stand where the opcode has them;
+//! - a PHI pairs values with blocks, and a REG_SEQUENCE pairs values with indices.
+//!
+//! Whether classes and lanes make sense is a matter for `check`.
+
+use crate::ir::{Function, InstRef, Operand, RegFlags};
+use crate::source::{Diagnostic, Kind};
+use crate::target::{Bank, Flags, Opcode, OperandSpec, OperandType, op};
+
+/// More diagnostics than this about one function are rarely news.
+const MAX_REPORTED: usize = 20;
+
+pub(crate) fn structure(func: &Function) -> Vec<Diagnostic> {
+    func.all_insts().filter_map(|inst| instruction(inst).err()).take(MAX_REPORTED).collect()
+}
+
+/// One diagnostic of `kind` for each opcode that the table lacks.
+pub(crate) fn unknown_opcodes(func: &Function, kind: Kind) -> impl Iterator<Item = Diagnostic> {
+    let unknown = func.all_insts().filter(|inst| inst.opcode() == op::UNKNOWN).take(MAX_REPORTED);
+    unknown.map(move |inst| {
+        let name = inst.opcode_name();
+        let diagnostic = Diagnostic::new(kind, format!("unknown opcode `{name}`"));
+        diagnostic.label(func.source(), inst.unknown_opcode_span(), "").suggesting(Opcode::suggest(name))
+    })
+}
+
+/// Lanes mean nothing until GlobalISel has given each register a class.
+pub(crate) fn require_selected(func: &Function) -> Result<(), Diagnostic> {
+    let is_unselected = |inst: &InstRef| inst.regs().any(|(_, operand)| func.bank(operand.reg) == Bank::Unselected);
+    match func.all_insts().find(is_unselected) {
+        Some(inst) => Err(inst
+            .diagnostic(Kind::Unsupported, "GlobalISel values have no register classes yet")
+            .with_help("give mirlane the MIR from after instruction selection")),
+        None => Ok(()),
+    }
+}
+
+/// For work that needs the chip's facts and each opcode's meaning.
+pub(crate) fn require_gfx11(func: &Function) -> Result<(), Diagnostic> {
+    if !func.target.chip.is_gfx11() {
+        let message = format!("`{}` is for {}, whose facts mirlane lacks", func.name, func.target.chip.name());
+        let help = "the supported chips are gfx1100 to gfx1103 and gfx1150 to gfx1153; choose one with --mcpu";
+        return Err(func.diagnostic(Kind::Unsupported, message).with_help(help));
+    }
+    require_selected(func)?;
+    unknown_opcodes(func, Kind::Unsupported).next().map_or(Ok(()), Err)
+}
+
+#[derive(Clone, Copy)]
+enum Expected {
+    Result,
+    Input,
+    Value,
+    Field,
+    Label,
+    Index,
+    Anything,
+}
+
+impl Expected {
+    fn by_spec(spec: &OperandSpec) -> Self {
+        match spec.ty {
+            OperandType::Field => Self::Field,
+            OperandType::Any => Self::Anything,
+            OperandType::Label => Self::Label,
+            _ => Self::Value,
+        }
+    }
+
+    fn at(inst: InstRef, index: usize) -> Self {
+        match (inst.opcode(), index) {
+            (opcode, _) if index < opcode.result_count() => Self::Result,
+            (op::PHI, _) if index.is_multiple_of(2) => Self::Label,
+            (op::REG_SEQUENCE | op::EXTRACT_SUBREG, _) if index.is_multiple_of(2) => Self::Index,
+            (op::INSERT_SUBREG | op::SUBREG_TO_REG, 3) => Self::Index,
+            (op::SUBREG_TO_REG, 1) => Self::Field,
+            (op::COPY | op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG | op::SUBREG_TO_REG, _) => {
+                Self::Input
+            }
+            (op::SI_IF | op::SI_ELSE, 2) | (op::SI_LOOP, 1) => Self::Label,
+            _ => inst.spec(index).map_or(Self::Anything, Self::by_spec),
+        }
+    }
+
+    /// What was wanted, if `operand` is not that.
+    fn mismatch(self, operand: Operand) -> Option<&'static str> {
+        let is_input = operand.reg().is_some_and(|reg| reg.is_use());
+        let is_constant = matches!(operand, Operand::Imm(_) | Operand::Symbol(_));
+        let (fits, wanted) = match self {
+            Self::Result => (operand.reg().is_some_and(|reg| reg.is_def()), "a result, before the `=`"),
+            Self::Input => (is_input, "a register to read"),
+            Self::Value => (is_input || is_constant, "a register to read or a constant"),
+            Self::Field => (is_constant, "a number"),
+            Self::Label => (matches!(operand, Operand::Block(_)), "a block, such as `%bb.1`"),
+            Self::Index => (matches!(operand, Operand::SubReg(_)), "an index, such as `%subreg.sub0`"),
+            Self::Anything => (true, ""),
+        };
+        (!fits).then_some(wanted)
+    }
+}
+
+fn instruction(inst: InstRef) -> Result<(), Diagnostic> {
+    let (opcode, explicit) = (inst.opcode(), inst.explicit_operands());
+    if opcode == op::UNKNOWN || opcode.is(Flags::GLOBAL_ISEL) || inst.is_inline_asm() {
+        return Ok(());
+    }
+    let listed = opcode.operands().len();
+    let is_paired = matches!(opcode, op::PHI | op::REG_SEQUENCE);
+    if explicit.len() < listed || explicit.len() > listed && !opcode.is(Flags::VARIADIC) {
+        let roles: Vec<_> = opcode.operands().iter().map(|spec| format!("{:?}", spec.role).to_lowercase()).collect();
+        let message =
+            format!("{opcode} takes {listed} explicit operands, results included, and this has {}", explicit.len());
+        let diagnostic = inst.diagnostic(Kind::BadInput, message);
+        let is_named = roles.iter().any(|role| role != "other");
+        return Err(if is_named { diagnostic.with_help(format!("they are {}", roles.join(", "))) } else { diagnostic });
+    }
+    if is_paired && explicit.len().is_multiple_of(2) {
+        return Err(inst.diagnostic(Kind::BadInput, format!("the inputs of {opcode} come in pairs")));
+    }
+    for (index, &operand) in explicit.iter().enumerate() {
+        let is_early = index < listed && operand.reg().is_some_and(|reg| reg.is(RegFlags::IMPLICIT));
+        let wanted = if is_early { Some("an explicit operand") } else { Expected::at(inst, index).mismatch(operand) };
+        if let Some(wanted) = wanted {
+            return Err(inst.operand_diagnostic(index, Kind::BadInput, format!("here {opcode} takes {wanted}")));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,4 @@
+//! Tests of the `mirlane` command, as one binary with a module for each command.
+
+mod common;
+mod opt;

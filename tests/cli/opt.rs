@@ -1,0 +1,36 @@
+//! `mirlane opt`: its files, its statuses and its messages.
+
+use std::fs;
+
+use crate::common::{document, mirlane, sample};
+
+const FINE: &str = "bb.0:\n  S_ENDPGM 0";
+const MISSPELT_CLASS: &str = "bb.0:\n  %0:vgrp_32 = IMPLICIT_DEF";
+
+#[test]
+fn a_failed_run_leaves_the_output_file_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let out = folder.path().join("out.mir");
+    fs::write(&out, "earlier result").unwrap();
+    let args = ["opt", "-", "-o", out.to_str().unwrap()];
+    mirlane(args, &(document("good", FINE) + &document("bad", MISSPELT_CLASS))).exits(2);
+    assert_eq!(fs::read_to_string(&out).unwrap(), "earlier result");
+    mirlane(args, &document("good", FINE)).exits(0);
+    assert!(fs::read_to_string(&out).unwrap().contains("S_ENDPGM 0"));
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn one_bad_function_does_not_hide_the_others() {
+    let done = mirlane(["opt", "-"], &(document("bad", MISSPELT_CLASS) + &document("good", FINE)));
+    assert!(done.stderr.contains("<stdin>:6:8") && done.stderr.contains("did you mean `vgpr_32`?"), "{}", done.stderr);
+    let printed = done.exits(2);
+    assert!(printed.contains("name: good") && !printed.contains("name: bad"));
+}
+
+#[test]
+fn an_unwritable_path_is_a_clear_error() {
+    let done = mirlane(["opt", "-", "-o", sample("no such folder/out.mir").to_str().unwrap()], &document("f", FINE));
+    assert!(done.stderr.contains("cannot write"), "{}", done.stderr);
+    done.exits(2);
+}
