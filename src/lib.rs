@@ -17,7 +17,7 @@ mod verify;
 
 mod passes;
 
-mod interp;
+mod codegen;
 
 mod api;
 

@@ -5,6 +5,7 @@ mod def_use;
 mod dominators;
 mod lane_moves;
 mod lanes;
+mod legality;
 mod lists;
 mod loops;
 
@@ -13,5 +14,6 @@ pub(crate) use def_use::{DefUse, Site};
 pub(crate) use dominators::Dominators;
 pub(crate) use lane_moves::{LaneMove, LaneTransfer, lanes_read};
 pub(crate) use lanes::{FlagPolicy, Lanes};
+pub(crate) use legality::{excess_scalar_operand, is_legal, operand_fits};
 pub(crate) use lists::Lists;
 pub(crate) use loops::{Loop, Loops};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Block, Function, Inst, MemoryAccess, NewInst, Operand, RegFlags, RegOperand, Text};
+use super::{Block, Function, Inst, MemoryAccess, NewInst, Operand, RegFlags, RegOperand, SymbolKind, Text};
 use crate::source::{Diagnostic, Kind, Span};
 use crate::target::{Flags, Opcode, OperandSpec, PhysReg, Role, op};
 
@@ -126,9 +126,14 @@ impl<'f> InstRef<'f> {
         &self.func.operands[self.data.operand_range()]
     }
 
+    /// All but the implicit registers and the register masks that follow.
     pub fn explicit_operands(self) -> &'f [Operand] {
         let operands = self.operands();
-        let is_implicit = |operand: &&Operand| operand.reg().is_some_and(|reg| reg.is(RegFlags::IMPLICIT));
+        let is_implicit = |operand: &&Operand| match **operand {
+            Operand::Reg(reg) => reg.is(RegFlags::IMPLICIT),
+            Operand::Symbol(id) => matches!(self.func.symbol(id).kind, SymbolKind::RegMask),
+            _ => false,
+        };
         &operands[..operands.len() - operands.iter().rev().take_while(is_implicit).count()]
     }
 

@@ -109,7 +109,8 @@ fn instruction(inst: InstRef) -> Result<(), Diagnostic> {
     }
     let listed = opcode.operands().len();
     let is_paired = matches!(opcode, op::PHI | op::REG_SEQUENCE);
-    if explicit.len() < listed || explicit.len() > listed && !opcode.is(Flags::VARIADIC) {
+    let has_excess = explicit.iter().skip(listed).any(|operand| !matches!(operand, Operand::Symbol(_)));
+    if explicit.len() < listed || has_excess && !opcode.is(Flags::VARIADIC) {
         let roles: Vec<_> = opcode.operands().iter().map(|spec| format!("{:?}", spec.role).to_lowercase()).collect();
         let message =
             format!("{opcode} takes {listed} explicit operands, results included, and this has {}", explicit.len());

@@ -1,0 +1,124 @@
+//! Which operands a GFX11 instruction can encode: classes, constants, literals and the constant bus.
+
+use smallvec::SmallVec;
+
+use crate::ir::{Function, Operand, Reg, RegFlags, RegOperand};
+use crate::target::{Bank, Flags, Opcode, OperandSpec, PhysReg, Role, SubReg};
+
+/// Whether `operand`, taken alone, may stand where `spec` describes.
+pub(crate) fn operand_fits(func: &Function, spec: &OperandSpec, operand: Operand) -> bool {
+    let Some(class) = spec.class(func.target.wave) else { return true };
+    match operand {
+        Operand::Reg(RegOperand { reg: Reg::Physical(reg), .. }) => class.contains(reg) || is_placeholder(reg),
+        Operand::Reg(RegOperand { reg: Reg::Virtual(vreg), sub, .. }) => {
+            func.class(vreg).part(sub).is_some_and(|part| part.is_within(class))
+        }
+        Operand::Imm(value) if spec.takes_constants() => {
+            spec.ty.is_inline(value) || !spec.inline_only && spec.ty.fits_literal(value)
+        }
+        Operand::Symbol(_) => spec.takes_constants() && !spec.inline_only,
+        _ => false,
+    }
+}
+
+/// Registers that frame lowering replaces, and that belong to no class until then.
+fn is_placeholder(reg: PhysReg) -> bool {
+    const PLACEHOLDERS: [PhysReg; 4] =
+        [PhysReg::NONE, PhysReg::special("sp_reg"), PhysReg::special("fp_reg"), PhysReg::special("private_rsrc_reg")];
+    PLACEHOLDERS.contains(&reg)
+}
+
+/// What one instruction reads over the scalar data path.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ScalarRead {
+    Register(Reg, SubReg),
+    Literal(Operand),
+}
+
+/// The position of an operand that takes an ALU instruction past its one literal, or past the
+/// constant bus's limit. Where there is a choice, it is one that a VGPR could replace.
+pub(crate) fn excess_scalar_operand(func: &Function, opcode: Opcode, operands: &[Operand]) -> Option<usize> {
+    let bus_limit = match (opcode.is(Flags::VALU), opcode.is(Flags::SALU)) {
+        (true, _) if opcode.is(Flags::VOP1 | Flags::VOP2 | Flags::VOPC | Flags::VOP3) => {
+            func.target.constant_bus_limit(opcode)
+        }
+        (false, true) if opcode.mnemonic().is_some() => usize::MAX,
+        _ => return None,
+    };
+    let specs = opcode.operands();
+    let is_movable = |index: usize| {
+        specs.get(index).and_then(|spec| spec.class(func.target.wave)).is_some_and(|class| class.takes_vgprs())
+    };
+    let mut reads = SmallVec::<[(bool, usize, ScalarRead); 4]>::new();
+    for (index, &operand) in operands.iter().enumerate() {
+        reads.extend(scalar_read(func, specs.get(index), operand).map(|read| (is_movable(index), index, read)));
+    }
+    reads.sort_by_key(|&(is_movable, index, _)| {
+        (is_movable, specs.get(index).is_some_and(|spec| spec.role != Role::Imm))
+    });
+
+    let mut distinct = SmallVec::<[ScalarRead; 4]>::new();
+    for (_, index, read) in reads {
+        if !distinct.contains(&read) {
+            let is_literal = |read: &ScalarRead| matches!(read, ScalarRead::Literal(_));
+            if distinct.len() == bus_limit || is_literal(&read) && distinct.iter().any(is_literal) {
+                return Some(index);
+            }
+            distinct.push(read);
+        }
+    }
+    None
+}
+
+fn scalar_read(func: &Function, spec: Option<&OperandSpec>, operand: Operand) -> Option<ScalarRead> {
+    match operand {
+        Operand::Reg(reg) if reg.is_def() || reg.overlaps(PhysReg::NULL) => None,
+        Operand::Reg(reg) if reg.is(RegFlags::IMPLICIT) => {
+            (reg.overlaps(PhysReg::VCC) || reg.overlaps(PhysReg::M0)).then_some(ScalarRead::Register(reg.reg, reg.sub))
+        }
+        Operand::Reg(reg) => (func.bank(reg.reg) == Bank::Sgpr).then_some(ScalarRead::Register(reg.reg, reg.sub)),
+        Operand::Imm(value) if spec?.ty.is_inline(value) => None,
+        _ => (spec?.takes_constants() || spec?.role == Role::Imm).then_some(ScalarRead::Literal(operand)),
+    }
+}
+
+/// Whether the hardware can encode `opcode` with these operands.
+pub(crate) fn is_legal(func: &Function, opcode: Opcode, operands: &[Operand]) -> bool {
+    opcode.operands().iter().zip(operands).all(|(spec, &operand)| operand_fits(func, spec, operand))
+        && excess_scalar_operand(func, opcode, operands).is_none()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::parse_function;
+
+    fn legal(inst: &str) -> bool {
+        let func = parse_function(&format!("bb.0:\n {inst}"));
+        let inst = func.all_insts().next().unwrap();
+        is_legal(&func, inst.opcode(), inst.operands())
+    }
+
+    #[test]
+    fn the_constant_bus_carries_two_distinct_values() {
+        assert!(legal("$vgpr0 = V_ADD3_U32_e64 $sgpr0, $sgpr1, $sgpr0, implicit $exec"));
+        assert!(legal("$vgpr0 = V_ADD3_U32_e64 $sgpr0, 64, 1000, implicit $exec"));
+        assert!(!legal("$vgpr0 = V_ADD3_U32_e64 $sgpr0, $sgpr1, 1000, implicit $exec"));
+        assert!(!legal("$vgpr0 = V_CNDMASK_B32_e64 0, $sgpr0, 0, $sgpr1, $vcc_lo, implicit $exec"));
+        assert!(!legal("$vgpr0_vgpr1 = V_LSHLREV_B64_e64 $sgpr0, $sgpr2_sgpr3, implicit $exec"));
+    }
+
+    #[test]
+    fn an_instruction_has_one_literal() {
+        assert!(legal("$vgpr0 = V_ADD3_U32_e64 1000, 1000, $vgpr1, implicit $exec"));
+        assert!(!legal("$sgpr0 = S_MUL_I32 1000, 1001"));
+    }
+
+    #[test]
+    fn classes_are_judged_after_the_index() {
+        assert!(legal("%0:vgpr_16 = V_MOV_B16_t16_e64 0, %1.sub1_hi16:vreg_64, 0, implicit $exec"));
+        assert!(legal("%0:vgpr_16 = V_MOV_B16_t16_e64 0, %1:sreg_32, 0, implicit $exec"));
+        assert!(!legal("%0:vgpr_16 = V_MOV_B16_t16_e64 0, %1.lo16:sreg_32, 0, implicit $exec"));
+        assert!(!legal("%0:vgpr_32 = V_ADD_U32_e32 %1:vgpr_32, %2:sreg_32, implicit $exec"));
+    }
+}
