@@ -17,6 +17,8 @@ mod verify;
 
 mod passes;
 
+mod interp;
+
 mod codegen;
 
 mod api;

@@ -4,6 +4,7 @@
 //! and by operand role; only this one looks inside an opcode's name.
 
 mod chip;
+mod comparison;
 mod lanes;
 mod name_hash;
 mod names;
@@ -13,6 +14,7 @@ mod reg_class;
 mod register;
 
 pub(crate) use chip::{Chip, Target, Wave};
+pub(crate) use comparison::{Domain, Relations};
 pub(crate) use lanes::{LaneMask, SubReg};
 pub(crate) use names::nearest;
 pub(crate) use opcode::{Family, Flags, Opcode, constants as op};

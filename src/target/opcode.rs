@@ -191,6 +191,12 @@ impl Opcode {
         self.respelled("_t16", "_fake16").or_else(|| self.respelled("_t16", ""))
     }
 
+    /// The two opcodes that a `V_DUAL` pair issues together.
+    pub fn dual_halves(self) -> Option<[Self; 2]> {
+        let (x, y) = self.name().strip_prefix("V_DUAL_")?.strip_suffix("_gfx11")?.split_once("_X_")?;
+        Some([Self::named(&format!("V_{x}"))?, Self::named(&format!("V_{y}"))?])
+    }
+
     /// The GFX11 opcode whose name has `new` where this one's has `old`.
     pub(super) fn respelled(self, old: &str, new: &str) -> Option<Self> {
         let (before, after) = self.name().split_once(old)?;

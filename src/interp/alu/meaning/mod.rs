@@ -1,0 +1,202 @@
+//! An opcode as an operation on typed arguments, the same for all its encodings.
+//!
+//! ```text
+//! S_LSHL_B32        ShiftLeft(u32, u32) -> u32
+//! V_PK_LSHLREV_B16  ShiftLeft(u16, u16) -> u16, reversed, packed
+//! ```
+
+mod table;
+
+use super::float::FloatOp;
+use super::format::Format;
+use super::integer::IntOp;
+use crate::ir::InstRef;
+use crate::target::{Domain, Family, Opcode, Role, modifier};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Type {
+    Signed(u8),
+    Unsigned(u8),
+    Float(Format),
+}
+
+impl Type {
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Signed(bits) | Self::Unsigned(bits) => bits.into(),
+            Self::Float(format) => format.bits(),
+        }
+    }
+
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::Signed(_))
+    }
+
+    pub fn format(self) -> Option<Format> {
+        match self {
+            Self::Float(format) => Some(format),
+            _ => None,
+        }
+    }
+
+    /// The least and greatest value of an integer type narrower than 64 bits.
+    pub fn range(self) -> (i64, i64) {
+        let count = 1 << self.bits();
+        if self.is_signed() { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Operation {
+    /// Tracks each bit.
+    Integer(IntOp),
+    /// Needs every bit of its arguments.
+    Float(FloatOp),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Layout {
+    Single,
+    /// Once on the low halves and once on the high ones, with the results side by side.
+    Packed,
+    /// Once on each of two sources, with the results side by side.
+    Paired,
+    /// On the low halves, and then on the high ones with that result as the third argument.
+    Accumulated,
+}
+
+/// Where an argument comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Place {
+    Source(u8),
+    Old,
+    Nowhere,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Meaning {
+    pub operation: Operation,
+    pub sources: [Type; 3],
+    pub result: Type,
+    pub layout: Layout,
+    pub keeps_other_half: bool,
+    places: [Place; 3],
+    /// The bit at which the first argument starts, for each element.
+    offsets: [u8; 2],
+}
+
+impl Meaning {
+    pub fn of(opcode: Opcode) -> Option<Self> {
+        table::look_up(opcode.family()).or_else(|| {
+            let comparison = opcode.comparison()?;
+            let (predicate, bits) = (comparison.predicate, comparison.bits);
+            Some(match comparison.domain {
+                Domain::Signed => Self::binary(IntOp::Compare(predicate), Type::Signed(bits as u8)),
+                Domain::Unsigned => Self::binary(IntOp::Compare(predicate), Type::Unsigned(bits as u8)),
+                Domain::Float => Self::binary(FloatOp::Compare(predicate), Type::Float(Format::with_bits(bits)?)),
+            })
+        })
+    }
+
+    /// Two kinds of opcode take their sources' types from the modifiers.
+    pub fn adjusted_for(mut self, inst: InstRef) -> Self {
+        use Family::{V_DOT4_I32_IU8, V_DOT8_I32_IU4, V_FMA_MIX_F16, V_FMA_MIX_F32, V_FMA_MIXHI_F16, V_FMA_MIXLO_F16};
+        for (index, (_, field)) in Role::SOURCES.into_iter().enumerate() {
+            let has = |bit| inst.field(field) & bit != 0;
+            self.sources[index] = match inst.opcode().family() {
+                V_FMA_MIX_F32 | V_FMA_MIX_F16 | V_FMA_MIXLO_F16 | V_FMA_MIXHI_F16 if has(modifier::OP_SEL_HI) => {
+                    Type::Float(Format::F16)
+                }
+                V_DOT4_I32_IU8 | V_DOT8_I32_IU4 if has(modifier::NEG) => Type::Signed(32),
+                _ => continue,
+            };
+        }
+        self
+    }
+
+    pub fn takes_sign_modifiers(&self) -> bool {
+        !matches!(self.operation, Operation::Integer(IntOp::Dot(_)))
+    }
+
+    pub fn place(&self, element: usize, argument: usize) -> Place {
+        match (self.layout, element, argument) {
+            (Layout::Paired, 1, 0) => Place::Source(1),
+            _ => self.places[argument],
+        }
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        self.places.into_iter().chain([self.place(1, 0)])
+    }
+
+    pub fn offset(&self, element: usize, argument: usize) -> u32 {
+        if argument == 0 { self.offsets[element].into() } else { 0 }
+    }
+
+    fn new<const N: usize>(operation: impl Into<Operation>, sources: [Type; N], result: Type) -> Self {
+        Self {
+            operation: operation.into(),
+            sources: [0, 1, 2].map(|index| sources.get(index).copied().unwrap_or(Type::Unsigned(32))),
+            result,
+            layout: Layout::Single,
+            keeps_other_half: false,
+            places: [0, 1, 2].map(|index| if usize::from(index) < N { Place::Source(index) } else { Place::Nowhere }),
+            offsets: [0; 2],
+        }
+    }
+
+    fn unary(operation: impl Into<Operation>, ty: Type) -> Self {
+        Self::new(operation, [ty], ty)
+    }
+
+    fn binary(operation: impl Into<Operation>, ty: Type) -> Self {
+        Self::new(operation, [ty; 2], ty)
+    }
+
+    fn ternary(operation: impl Into<Operation>, ty: Type) -> Self {
+        Self::new(operation, [ty; 3], ty)
+    }
+
+    fn reversed(mut self) -> Self {
+        self.places.swap(0, 1);
+        self
+    }
+
+    /// Takes `argument` from the destination.
+    fn updating(mut self, argument: usize) -> Self {
+        self.places[argument] = Place::Old;
+        self
+    }
+
+    fn keeping_other_half(self) -> Self {
+        Self { keeps_other_half: true, ..self }
+    }
+
+    fn at_bits(self, offsets: [u8; 2]) -> Self {
+        Self { offsets, ..self }
+    }
+
+    fn packed(self) -> Self {
+        Self { layout: Layout::Packed, ..self }
+    }
+
+    fn paired(self) -> Self {
+        Self { layout: Layout::Paired, ..self }
+    }
+
+    fn accumulated(self) -> Self {
+        Self { layout: Layout::Accumulated, ..self }
+    }
+}
+
+impl From<IntOp> for Operation {
+    fn from(operation: IntOp) -> Self {
+        Self::Integer(operation)
+    }
+}
+
+impl From<FloatOp> for Operation {
+    fn from(operation: FloatOp) -> Self {
+        Self::Float(operation)
+    }
+}

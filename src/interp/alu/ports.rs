@@ -1,0 +1,90 @@
+//! Which operands feed an ALU operation and which take its results.
+
+use std::ops::Range;
+
+use super::meaning::{Meaning, Place};
+use crate::target::{Family, Flags, Opcode, PhysReg, Role};
+
+/// Where a one-bit input or result lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FlagPort {
+    Scc,
+    Vcc,
+    /// A thread mask. A scalar pseudo-opcode reads it as "not zero", and writes all ones or zero.
+    Operand(usize),
+}
+
+/// Positions among an instruction's operands. An implicit definition that no port names is clobbered.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Ports {
+    pub sources: [Option<usize>; 3],
+    /// A tied input, or else the result operand itself.
+    pub old: Option<usize>,
+    pub flag_in: Option<FlagPort>,
+    pub value: Option<usize>,
+    pub flag_out: Option<FlagPort>,
+    /// The flag goes to EXEC, as well as to any `flag_out`.
+    pub writes_exec: bool,
+}
+
+impl Ports {
+    pub(super) fn of(opcode: Opcode) -> Self {
+        let (results, specs) = (0..opcode.result_count(), opcode.operands());
+        let inputs = results.end..specs.len();
+        let is_mask = |index: &usize| specs[*index].is_thread_mask() || is_untyped_mask(opcode, *index);
+        let mask_among = |mut range: Range<usize>| range.find(is_mask).map(FlagPort::Operand);
+        // Adding 64 bits takes two instructions, and what the second leaves in the flag is no result.
+        let flag_is_scratch = matches!(
+            opcode.family(),
+            Family::S_ADD_U64_PSEUDO | Family::S_SUB_U64_PSEUDO | Family::V_ADD_U64_PSEUDO | Family::V_SUB_U64_PSEUDO
+        );
+        Self {
+            sources: sources_among(opcode, inputs.clone().filter(|index| !is_mask(index))),
+            old: opcode.index_of(Role::VdstIn).or_else(|| opcode.index_of(Role::SdstIn)),
+            flag_in: mask_among(inputs).or_else(|| flag_among(opcode.implicit_uses())),
+            value: results.clone().find(|index| !is_mask(index)),
+            flag_out: mask_among(results).or_else(|| flag_among(opcode.implicit_defs())).filter(|_| !flag_is_scratch),
+            writes_exec: opcode.is(Flags::VALU) && opcode.implicit_defs().contains(&PhysReg::EXEC),
+        }
+    }
+
+    /// The ports of half `index` of the dual-issue `pair`, which computes as `half` does.
+    pub(super) fn of_half(pair: Opcode, index: usize, half: Opcode) -> Self {
+        let end = pair.operands().len();
+        let start_of_y = pair.index_of(Role::Src0Y).unwrap_or(end);
+        let inputs = if index == 0 { pair.result_count()..start_of_y } else { start_of_y..end };
+        let flag_in = flag_among(half.implicit_uses());
+        Self { sources: sources_among(pair, inputs), value: Some(index), flag_in, ..Self::default() }
+    }
+
+    /// Keeps `old` only if `meaning` reads it. `None` if the opcode lacks an operand that it needs.
+    pub(super) fn fitted_to(self, meaning: &Meaning) -> Option<Self> {
+        let reads_old = meaning.keeps_other_half || meaning.places().any(|place| place == Place::Old);
+        let is_present = |place| match place {
+            Place::Source(index) => self.sources[usize::from(index)].is_some(),
+            Place::Old | Place::Nowhere => true,
+        };
+        meaning.places().all(is_present).then_some(Self { old: self.old.or(self.value).filter(|_| reads_old), ..self })
+    }
+}
+
+/// The value operands, in the order in which they stand. That puts the constant of FMAMK second.
+fn sources_among(opcode: Opcode, inputs: impl Iterator<Item = usize>) -> [Option<usize>; 3] {
+    use Role::{Imm, ImmX, Sdst, Simm16, Src0, Src0X, Src0Y, Src1, Src1X, Src1Y, Src2, Src2X, Src2Y};
+    const VALUES: [Role; 13] = [Src0, Src1, Src2, Imm, Simm16, Sdst, Src0X, Src1X, Src2X, ImmX, Src0Y, Src1Y, Src2Y];
+    let mut sources = inputs.filter(|&index| VALUES.contains(&opcode.operands()[index].role));
+    std::array::from_fn(|_| sources.next())
+}
+
+/// LLVM declares this mask as 64 bits wide in wave32 as well.
+fn is_untyped_mask(opcode: Opcode, index: usize) -> bool {
+    opcode.family() == Family::V_CNDMASK_B64_PSEUDO && opcode.operands()[index].role == Role::Src2
+}
+
+fn flag_among(implicit: &[PhysReg]) -> Option<FlagPort> {
+    implicit.iter().find_map(|&reg| match reg {
+        PhysReg::SCC => Some(FlagPort::Scc),
+        PhysReg::VCC => Some(FlagPort::Vcc),
+        _ => None,
+    })
+}

@@ -1,0 +1,67 @@
+//! What the several hundred compare opcodes test, which only their names say.
+
+use super::Opcode;
+
+bitflags::bitflags! {
+    /// The ways in which two values can relate. A predicate is the set of those that satisfy it.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Relations: u8 {
+        const LESS = 1;
+        const EQUAL = 2;
+        const GREATER = 4;
+        const UNORDERED = 8;
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Domain {
+    Signed,
+    Unsigned,
+    Float,
+}
+
+/// `S_CMP`, `S_CMPK`, `V_CMP` or `V_CMPX` of two numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Comparison {
+    pub predicate: Relations,
+    pub domain: Domain,
+    pub bits: u32,
+}
+
+/// In the order of their [`Relations`] bits.
+const PREDICATES: [&str; 16] =
+    ["F", "LT", "EQ", "LE", "GT", "LG", "GE", "O", "U", "NGE", "NLG", "NGT", "NLE", "NEQ", "NLT", "TRU"];
+
+impl Opcode {
+    pub fn comparison(self) -> Option<Comparison> {
+        let mut words = self.name().split('_').skip(1);
+        words.next().filter(|&word| matches!(word, "CMP" | "CMPK" | "CMPX"))?;
+        let predicate = match words.next()? {
+            "NE" => "LG",
+            "T" => "TRU",
+            word => word,
+        };
+        let predicate = Relations::from_bits(PREDICATES.iter().position(|&known| known == predicate)? as u8)?;
+        let (domain, bits) = words.next()?.split_at_checked(1)?;
+        let domain = match domain {
+            "I" => Domain::Signed,
+            "U" => Domain::Unsigned,
+            _ => Domain::Float,
+        };
+        Some(Comparison { predicate, domain, bits: bits.parse().ok()? })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::target::op;
+
+    #[test]
+    fn names_give_predicate_and_type() {
+        let not_greater = Comparison { predicate: !Relations::GREATER, domain: Domain::Float, bits: 16 };
+        assert_eq!(op::V_CMPX_NGT_F16_t16_nosdst_e64.comparison(), Some(not_greater));
+        assert_eq!(op::S_CMP_LG_U64.comparison(), op::V_CMP_NE_U64_e32.comparison());
+        assert_eq!(op::V_CMP_CLASS_F32_e64.comparison(), None);
+    }
+}
