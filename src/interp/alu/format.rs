@@ -197,3 +197,57 @@ fn sum_to_odd(a: f64, b: f64) -> f64 {
     let was_rounded_away = (error < 0.0) != (sum < 0.0);
     f64::from_bits((sum.to_bits() - u64::from(was_rounded_away)) | 1)
 }
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::interp::alu::mode::rounding;
+    use crate::interp::alu::tests::awkward_float;
+
+    /// Holds FMA in `format` to `T`'s, in each rounding. Half of the addends nearly cancel the product.
+    fn fma_agrees<T: Float>(format: Format) {
+        let mut rng = Rng::with_seed(1);
+        for round in 0..100_000 {
+            let rounding = rounding(if round % 8 == 0 { rng.u32(..) } else { 0 });
+            let [a, b, mut c] = [(); 3].map(|()| awkward_float(format, &mut rng));
+            if rng.bool() {
+                c = format.encode(-format.decode(a) * format.decode(b), rounding) ^ rng.u64(..4);
+            }
+            let [x, y, z] = [a, b, c].map(|bits| T::from_bits(bits.into()));
+            let exact = x.mul_add_r(y, z, rounding).value;
+            let expected = if exact.is_nan() { format.nan() } else { exact.to_bits() as u64 };
+            let actual = format.encode(format.fma([a, b, c].map(|bits| format.decode(bits)), 0, rounding), rounding);
+            assert_eq!(actual, expected, "{format:?} {rounding:?}: {a:#x} * {b:#x} + {c:#x}");
+        }
+    }
+
+    #[test]
+    fn fma_rounds_once() {
+        fma_agrees::<Half>(Format::F16);
+        fma_agrees::<BFloat>(Format::BF16);
+        fma_agrees::<Single>(Format::F32);
+        fma_agrees::<Double>(Format::F64);
+    }
+
+    #[test]
+    fn narrowing_agrees_with_soft_float_around_every_tie() {
+        let nearest = Rounding::NearestTiesToEven;
+        for format in [Format::F16, Format::BF16] {
+            for bits in 0..format.infinity() {
+                let value = format.decode(bits);
+                assert_eq!(format.encode_softly(widen(value), nearest), bits);
+                let next = if bits + 1 == format.infinity() {
+                    power_of_two(format.bias() + 1)
+                } else {
+                    format.decode(bits + 1)
+                };
+                let tie = value.midpoint(next);
+                for near in [value, tie.next_down(), tie, -tie.next_up()] {
+                    assert_eq!(format.encode(near, nearest), format.encode_softly(widen(near), nearest), "{near:e}");
+                }
+            }
+        }
+    }
+}

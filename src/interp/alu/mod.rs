@@ -19,6 +19,8 @@ mod meaning;
 mod mode;
 mod ports;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use format::{Format, Rounding};
 use meaning::{Layout, Meaning, Operation, Type};
@@ -113,19 +115,19 @@ impl Alu {
     #[inline]
     pub fn eval(&self, inputs: &Inputs, mode: Mode) -> Outputs {
         let flag = if self.ports.flag_in.is_some() { inputs.flag.bit(0) } else { Word::ZERO };
-        let bits = self.meaning.result.bits();
-        let first = self.compute(self.read(0, inputs), flag, mode);
-        let value = match self.meaning.layout {
+        let (layout, bits) = (self.meaning.layout, self.meaning.result.bits());
+        // A running sum is clamped only at its end.
+        let output = OutputModifiers { clamp: self.output.clamp && layout != Layout::Accumulated, ..self.output };
+        let first = self.compute(self.read(0, inputs), flag, output, mode);
+        let second = |sources| self.compute(sources, flag, self.output, mode).value.only_low(bits);
+        let value = match layout {
             Layout::Single => first.value.only_low(bits),
             Layout::Packed | Layout::Paired => {
-                let second = self.compute(self.read(1, inputs), flag, mode);
-                first.value.only_low(bits).with_field(bits, bits, second.value)
+                first.value.only_low(bits).with_field(bits, bits, second(self.read(1, inputs)))
             }
             Layout::Accumulated => {
                 let [a, b, _] = self.read(1, inputs);
-                let unclamped = OutputModifiers { clamp: false, ..self.output };
-                let partial = Self { output: unclamped, ..*self }.compute(self.read(0, inputs), flag, mode);
-                self.compute([a, b, partial.value.low(bits)], flag, mode).value.only_low(bits)
+                second([a, b, first.value.low(bits)])
             }
         };
         Outputs { value: self.place(value, inputs.old), flag: first.flag }
@@ -138,10 +140,10 @@ impl Alu {
     }
 
     #[inline]
-    fn compute(&self, sources: [Word; 3], flag: Word, mode: Mode) -> Outputs {
+    fn compute(&self, sources: [Word; 3], flag: Word, output: OutputModifiers, mode: Mode) -> Outputs {
         match self.meaning.operation {
-            Operation::Integer(operation) => operation.eval(&self.meaning, sources, flag, self.output.clamp),
-            Operation::Float(operation) => operation.eval(&self.meaning, sources, flag, self.output, mode),
+            Operation::Integer(operation) => operation.eval(&self.meaning, sources, flag, output.clamp),
+            Operation::Float(operation) => operation.eval(&self.meaning, sources, flag, output, mode),
         }
     }
 

@@ -1,0 +1,139 @@
+//! Worked examples, and properties that hold for every opcode.
+
+mod division;
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+
+use super::*;
+use crate::interp::word::low_bits;
+use crate::ir::{Function, NewInst, Operand};
+use crate::syntax::parse_function;
+use crate::target::{RegClass, Wave, op};
+
+const DEFAULT_MODE: Mode = Mode(0x3f0);
+
+/// `opcode` on fresh registers, with the fields that `field` gives, and the width of its result.
+fn instance(func: &mut Function, opcode: Opcode, mut field: impl FnMut(Role) -> i64) -> Option<(Alu, u32)> {
+    let operands = opcode.operands().iter().map(|spec| match spec.class(Wave::W32) {
+        Some(class) => Operand::from(func.new_vreg(RegClass::vgpr(class.lanes()).unwrap_or(class))),
+        None => field(spec.role).into(),
+    });
+    let new = NewInst::listing(opcode, operands);
+    let inst = func.add_inst(&new);
+    let inst = func.inst(inst);
+    Some((Alu::decode(inst)?, inst.result().map_or(0, |result| 16 * func.lanes(result))))
+}
+
+fn decode(opcode: Opcode, field: impl FnMut(Role) -> i64) -> Option<(Alu, u32)> {
+    instance(&mut parse_function("bb.0:"), opcode, field)
+}
+
+fn word(hex: &str) -> Word {
+    let digit = |digit: char| digit.to_digit(16).map_or(Word::UNDEFINED, |value| Word::defined(value.into()));
+    hex.chars().fold(Word::ZERO, |word, next| word << 4 | digit(next).low(4))
+}
+
+fn run_example(setup: &str) -> String {
+    let (head, sources) = setup.split_once(" : ").unwrap();
+    let opcode = Opcode::named(head.split(' ').next().unwrap()).unwrap();
+    let setting = |name: &str| head.split(' ').find_map(|item| item.strip_prefix(name)?.strip_prefix('=')).map(word);
+    let (alu, bits) = decode(opcode, |role| setting(&format!("{role:?}")).map_or(0, |word| word.bits as i64)).unwrap();
+
+    let mut sources = sources.split(' ').map(word);
+    let inputs = Inputs {
+        sources: [(); 3].map(|()| sources.next().unwrap_or_default()),
+        old: setting("old").unwrap_or_default(),
+        flag: setting("flag").unwrap_or_default(),
+    };
+    let outputs = alu.eval(&inputs, setting("mode").map_or(DEFAULT_MODE, |mode| Mode(mode.bits as u32)));
+    let hex = |word: Word, bits: u32| format!("{word:?}").split_off(16 - bits as usize / 4);
+    let value = alu.ports.value.map_or("-".into(), |_| hex(outputs.value, bits));
+    if alu.ports.flag_out.is_some() { format!("{value} {}", hex(outputs.flag, 4)) } else { value }
+}
+
+#[test]
+fn worked_examples() {
+    let examples = include_str!("examples.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let wrong = examples.filter_map(|line| {
+        let (setup, expected) = line.split_once(" -> ").unwrap();
+        let actual = run_example(setup);
+        (actual != expected).then(|| format!("{line}, but got {actual}"))
+    });
+    assert_eq!(Vec::from_iter(wrong), [""; 0]);
+}
+
+/// Bits that favour the ends of the exponent's range, and fractions with few ones or few zeros.
+pub(super) fn awkward_float(format: Format, rng: &mut Rng) -> u64 {
+    let (bias, fraction_bits) = (format.bias() as u64, format.fraction_bits());
+    let exponent = match rng.u8(..4) {
+        0 => rng.u64(..3),
+        1 => 2 * bias + 1 - rng.u64(..3),
+        2 => bias + rng.u64(..8) - 4,
+        _ => rng.u64(..=2 * bias),
+    };
+    let sparse = (1 << rng.u32(..fraction_bits)) ^ (1 << rng.u32(..fraction_bits));
+    let fraction = [0, sparse, !sparse, rng.u64(..)][rng.usize(..4)] & low_bits(fraction_bits);
+    u64::from(rng.bool()) << (format.bits() - 1) | exponent << fraction_bits | fraction
+}
+
+/// Some bits, and the same with a few of them undefined.
+fn word_and_blurred(rng: &mut Rng) -> (Word, Word) {
+    let bits = [rng.u64(..), rng.u64(..70), !rng.u64(..70), 1 << rng.u32(..64)][rng.usize(..4)];
+    let hidden = [0, 0, 1 << rng.u32(..32), 0xffff << (16 * rng.u32(..4)), rng.u64(..)][rng.usize(..5)];
+    (Word::defined(bits), Word::new(bits, !hidden))
+}
+
+#[test]
+fn no_defined_bit_depends_on_an_undefined_one() {
+    let (mut func, mut rng) = (parse_function("bb.0:"), Rng::with_seed(1));
+    for opcode in Opcode::all().filter(|opcode| opcode.is(Flags::SALU | Flags::VALU) && !opcode.is(Flags::DPP)) {
+        for _ in 0..4 {
+            let field = |role| if role == Role::Clamp { rng.i64(0..2) } else { rng.i64(0..16) };
+            let Some((alu, _)) = instance(&mut func, opcode, field) else { continue };
+            for _ in 0..40 {
+                let [a, b, c, old, flag] = [(); 5].map(|()| word_and_blurred(&mut rng));
+                let mode = Mode(rng.u32(..0x400));
+                let sharp = Inputs { sources: [a.0, b.0, c.0], old: old.0, flag: flag.0 };
+                let blurred = Inputs { sources: [a.1, b.1, c.1], old: old.1, flag: flag.1 };
+                let (exact, vague) = (alu.eval(&sharp, mode), alu.eval(&blurred, mode));
+                assert!(exact.value.refines(vague.value) && exact.flag.refines(vague.flag), "{opcode} {blurred:?}");
+                assert!(exact.flag.truth().is_some(), "{opcode} {sharp:?}");
+                assert!(alu.ports.value.is_none() || exact.value.known.count_ones() >= 16, "{opcode} {sharp:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn only_a_short_constant_is_extended() {
+    let constant = |opcode, index, value| decode(opcode, |_| 0).unwrap().0.constant(index, value).bits as u32;
+    assert_eq!(constant(op::S_MOVK_I32, 0, 0x8000), 0xffff_8000);
+    assert_eq!(constant(op::S_CMPK_LT_I32, 1, 0x8000), 0xffff_8000);
+    assert_eq!(constant(op::S_CMPK_LT_U32, 1, -1), 0xffff);
+    assert_eq!(constant(op::V_PK_ADD_I16, 1, 0x8000), 0x8000);
+}
+
+#[test]
+fn each_half_of_a_dual_pair_has_its_own_operands() {
+    let func = parse_function(
+        "bb.0:
+  $vgpr0, $vgpr1 = V_DUAL_CNDMASK_B32_e32_X_FMAMK_F32_gfx11 $vgpr2, $vgpr3, $vgpr5, 7, $vgpr4, implicit $vcc",
+    );
+    let [x, y] = Alu::decode_dual(func.all_insts().next().unwrap()).unwrap().map(|half| half.ports);
+    assert_eq!((x.value, x.sources, x.flag_in), (Some(0), [Some(2), Some(3), None], Some(FlagPort::Vcc)));
+    assert_eq!((y.value, y.sources, y.flag_in), (Some(1), [Some(4), Some(5), Some(6)], None));
+}
+
+/// Most of these move data between threads or touch the wave's state, which is not the ALU's job.
+#[test]
+fn families_without_a_meaning_are_known() {
+    let mut func = parse_function("bb.0:");
+    let elsewhere = Flags::OTHER_CHIPS | Flags::SDWA | Flags::DPP | Flags::SOPP | Flags::WMMA | Flags::VINTERP;
+    let real = Opcode::all().filter(|opcode| opcode.mnemonic().is_some() && opcode.family() != Family::V_DUAL);
+    let alu = real.filter(|opcode| opcode.is(Flags::SALU | Flags::VALU) && !opcode.is(elsewhere));
+    let missing = alu.filter(|&opcode| instance(&mut func, opcode, |_| 0).is_none());
+    let families: BTreeSet<_> = missing.map(|opcode| format!("{:?}", opcode.family())).collect();
+    insta::assert_snapshot!(Vec::from_iter(families).join("\n"));
+}
