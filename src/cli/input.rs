@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use super::output;
 use crate::ir::Module;
 use crate::source::{Diagnostic, MAX_SOURCE_BYTES, Source};
 use crate::syntax::{Parsed, TargetOptions};
@@ -25,17 +26,21 @@ pub(super) struct InputArgs {
     /// Work on this function alone
     #[arg(long, value_name = "NAME")]
     pub function: Option<String>,
+    /// From a log, read the dump at this pass, at its Nth repeat (PASS,N), or the `last` [default: the first]
+    #[arg(long, value_name = "PASS")]
+    pub dump: Option<String>,
 }
 
 impl InputArgs {
     pub fn target_options(&self) -> TargetOptions {
         let features = (!self.mattr.is_empty()).then(|| self.mattr.join(","));
-        TargetOptions { triple: self.mtriple.clone(), cpu: self.mcpu.clone(), features }
+        TargetOptions { triple: self.mtriple.clone(), cpu: self.mcpu.clone(), features, dump: self.dump.clone() }
     }
 
     /// The well-formed functions of a file, or just the chosen one, and the errors in the others.
     pub fn load(&self, path: &Path) -> Result<Parsed, Diagnostic> {
         let mut parsed = Module::load(read(path)?, &self.target_options());
+        output::note(&parsed.module.source);
         if let Some(wanted) = &self.function {
             let module = &mut parsed.module;
             if parsed.errors.is_empty() && module.function_names().all(|name| name != wanted) {

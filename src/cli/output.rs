@@ -7,7 +7,7 @@ use std::path::Path;
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
 use super::Status;
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Source};
 
 /// How a reporting command prints its results.
 #[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq, Eq)]
@@ -40,6 +40,16 @@ pub(super) fn report(diagnostics: &[Diagnostic]) -> Status {
         _ = writeln!(stderr, "{}", render(diagnostic, colour));
     }
     diagnostics.iter().map(|diagnostic| diagnostic.kind().into()).max().unwrap_or(Status::Fine)
+}
+
+/// Tells standard error what was chosen or guessed in reading `source`.
+pub(super) fn note(source: &Source) {
+    const SHOWN: usize = 12;
+    let more = source.notes().len().checked_sub(SHOWN + 1).map(|more| format!("and {} more like these", more + 1));
+    let mut stderr = io::stderr().lock();
+    for note in source.notes().iter().take(SHOWN).chain(&more) {
+        _ = writeln!(stderr, "{}: note: {note}", source.name());
+    }
 }
 
 pub(super) fn print(text: &str) -> Result<(), Diagnostic> {

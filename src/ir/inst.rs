@@ -103,7 +103,7 @@ impl<'f> InstRef<'f> {
 
     /// Debug instructions name registers without using them.
     pub fn is_debug(self) -> bool {
-        matches!(self.opcode(), op::DBG_VALUE | op::DBG_VALUE_LIST | op::DBG_INSTR_REF | op::DBG_PHI | op::DBG_LABEL)
+        self.opcode().is_debug()
     }
 
     pub fn is_inline_asm(self) -> bool {

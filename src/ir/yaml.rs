@@ -38,7 +38,7 @@ impl<'a> Yaml<'a> {
         let text = self.content().text;
         let end = match text.as_bytes().first() {
             Some(b'\'' | b'"') => quoted_len(text.as_bytes()),
-            _ => text.find('\n').unwrap_or(text.len()).min(text.find(" #").unwrap_or(text.len())),
+            _ => text.lines().next().map_or(0, |line| line.find(" #").unwrap_or(line.len())),
         };
         text[..end].trim_end()
     }
@@ -63,7 +63,29 @@ impl<'a> Yaml<'a> {
     }
 
     pub fn boolean(self) -> Option<bool> {
-        self.unquoted().parse().ok()
+        match self.unquoted() {
+            "true" | "True" | "TRUE" | "yes" | "on" => Some(true),
+            "false" | "False" | "FALSE" | "no" | "off" => Some(false),
+            _ => None,
+        }
+    }
+
+    /// Whether the value is one token, with only comments after it.
+    pub fn is_scalar(self) -> bool {
+        let token = self.token();
+        !token.contains('\n') && self.content().skip(token.len()).content().text.is_empty()
+    }
+
+    /// False for a collection in brackets that never close, or that has more text after them.
+    pub fn is_closed(self) -> bool {
+        let start = self.content();
+        let Some(closer) = [("{", '}'), ("[", ']')].into_iter().find(|pair| start.text.starts_with(pair.0)) else {
+            return true;
+        };
+        let end_of = |piece: &str| piece.as_ptr().addr() + piece.len() - start.text.as_ptr().addr();
+        let after = &start.text[split_outside_brackets(&start.text[1..]).last().map_or(1, end_of)..];
+        let rest = after.trim_start_matches([',', ' ', '\t', '\n']).strip_prefix(closer.1);
+        rest.is_some_and(|rest| Self::new(rest).content().text.is_empty())
     }
 
     pub fn get(self, key: &str) -> Option<Self> {

@@ -39,7 +39,7 @@ impl Diagnostic {
         Self(Box::new(Details {
             kind,
             code: None,
-            message: message.into(),
+            message: abridged(message.into()),
             help: None,
             source: None,
             labels: Vec::new(),
@@ -57,12 +57,12 @@ impl Diagnostic {
     /// Points at `span`. All labels of one diagnostic lie in one source.
     pub(crate) fn label(mut self, source: &Arc<Source>, span: Span, text: impl Into<String>) -> Self {
         self.0.source = Some(Arc::clone(source));
-        self.0.labels.push((span, text.into()));
+        self.0.labels.push((span, abridged(text.into())));
         self
     }
 
     pub(crate) fn with_help(mut self, help: impl Into<String>) -> Self {
-        self.0.help = Some(help.into());
+        self.0.help = Some(abridged(help.into()));
         self
     }
 
@@ -95,6 +95,17 @@ impl Diagnostic {
     }
 }
 
+/// Messages quote the input, where a name may be a megabyte long.
+pub(super) fn abridged(text: String) -> String {
+    const KEPT: usize = 400;
+    let head = text.char_indices().nth(KEPT).map(|(at, _)| at);
+    let tail = text.char_indices().nth_back(KEPT).map(|(at, _)| at);
+    match head.zip(tail) {
+        Some((head, tail)) if head < tail => format!("{}…{}", &text[..head], &text[tail..]),
+        _ => text,
+    }
+}
+
 impl Display for Diagnostic {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&self.0.message)
@@ -117,15 +128,16 @@ impl miette::Diagnostic for Diagnostic {
     }
 
     fn source_code(&self) -> Option<&dyn miette::SourceCode> {
-        Some(self.0.source.as_deref()?)
+        Some(self.0.source.as_ref()?.original())
     }
 
     fn labels(&self) -> Option<Box<dyn Iterator<Item = miette::LabeledSpan> + '_>> {
+        let source = self.0.source.as_ref()?;
         Some(Box::new(self.0.labels.iter().enumerate().map(|(index, (span, text))| {
             let text = (!text.is_empty()).then(|| text.clone());
             match index {
-                0 => miette::LabeledSpan::new_primary_with_span(text, span.range()),
-                _ => miette::LabeledSpan::new_with_span(text, span.range()),
+                0 => miette::LabeledSpan::new_primary_with_span(text, source.underlined(*span)),
+                _ => miette::LabeledSpan::new_with_span(text, source.underlined(*span)),
             }
         })))
     }

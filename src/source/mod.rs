@@ -1,10 +1,14 @@
 //! Input text, places in it, and what we have to say about them.
 
 mod diagnostic;
+mod excerpt;
+mod rewrite;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 pub use diagnostic::{Diagnostic, Kind};
+pub(crate) use rewrite::Rewrite;
 
 /// The largest input, in bytes. It keeps every offset within 32 bits.
 pub(crate) const MAX_SOURCE_BYTES: usize = 1 << 30;
@@ -26,23 +30,28 @@ impl Span {
     }
 }
 
-/// One input file, with `\n` line ends.
+/// One input file with `\n` line ends, or a [`Rewrite`] of one.
 #[derive(Debug)]
 pub(crate) struct Source {
     name: String,
     text: String,
+    line_starts: OnceLock<Vec<u32>>,
+    origin: Option<rewrite::Origin>,
 }
 
 impl Source {
     pub fn new(name: impl Into<String>, mut text: String) -> Result<Self, Diagnostic> {
-        let name = name.into();
+        if memchr::memchr(b'\r', text.as_bytes()).is_some() {
+            text = if text.contains('\n') { text.replace("\r\n", "\n") } else { text.replace('\r', "\n") };
+        }
+        Self::exactly(name.into(), text)
+    }
+
+    fn exactly(name: String, text: String) -> Result<Self, Diagnostic> {
         if text.len() > MAX_SOURCE_BYTES {
             return Err(Diagnostic::bad_input(format!("{name} is larger than the limit of 1 GiB")));
         }
-        if memchr::memchr(b'\r', text.as_bytes()).is_some() {
-            text = text.replace("\r\n", "\n");
-        }
-        Ok(Self { name, text })
+        Ok(Self { name, text, line_starts: OnceLock::new(), origin: None })
     }
 
     /// Reads UTF-8, or whatever a byte-order mark announces.
@@ -74,30 +83,17 @@ impl Source {
         Span { start: start as u32, end: (start + part.len()) as u32 }
     }
 
-    /// The line and column, both from 1, where `span` starts. Columns count characters.
-    pub fn line_and_column(&self, span: Span) -> (usize, usize) {
-        let before = &self.text[..span.start as usize];
-        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
-        (memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1, before[line_start..].chars().count() + 1)
+    /// What was chosen or guessed in making this text from the user's file.
+    pub fn notes(&self) -> &[String] {
+        self.origin.as_ref().map_or(&[], |origin| &origin.notes)
     }
-}
 
-impl miette::SourceCode for Source {
-    fn read_span<'a>(
-        &'a self,
-        span: &miette::SourceSpan,
-        lines_before: usize,
-        lines_after: usize,
-    ) -> Result<Box<dyn miette::SpanContents<'a> + 'a>, miette::MietteError> {
-        let found = self.text.read_span(span, lines_before, lines_after)?;
-        let (line, column, lines) = (found.line(), found.column(), found.line_count());
-        Ok(Box::new(miette::MietteSpanContents::new_named(
-            self.name.clone(),
-            found.data(),
-            *found.span(),
-            line,
-            column,
-            lines,
-        )))
+    /// The user's file.
+    fn original(&self) -> &Self {
+        self.origin.as_ref().map_or(self, |origin| origin.source.original())
+    }
+
+    fn in_original(&self, span: Span) -> Span {
+        self.origin.as_ref().map_or(span, |origin| origin.source.in_original(origin.map(span)))
     }
 }

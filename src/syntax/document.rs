@@ -23,7 +23,12 @@ pub(super) fn split(text: &str) -> Documents<'_> {
             documents.functions.push(content);
         }
         start = text[end..].find('\n').map_or(text.len(), |at| end + at + 1);
-        is_block = text[end..start].strip_prefix("---").is_some_and(|rest| rest.trim_start().starts_with('|'));
+        let after_marker = text.get(end + 3..start).unwrap_or_default();
+        is_block = text[end..].starts_with("---") && after_marker.trim_start().starts_with('|');
+        if !is_block && !is_blank_or_comment(after_marker) {
+            // The document starts on its marker's line.
+            start = end + 3;
+        }
     }
     documents
 }

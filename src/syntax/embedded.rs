@@ -19,8 +19,9 @@ impl<'s> Definitions<'s> {
             Some((defined_name(header)?, header))
         });
         let groups = statements(text, "attributes #").filter_map(|rest| {
-            let (name, group) = rest["attributes ".len()..].split_once('=')?;
-            Some((name.trim(), group.split('}').next()?))
+            let (name, _) = rest["attributes ".len()..].lines().next()?.split_once('=')?;
+            let group = &rest["attributes ".len() + name.len() + 1..];
+            Some((name.trim(), &group[..group_len(group)]))
         });
         Self { text, headers: headers.collect(), attribute_groups: groups.collect() }
     }
@@ -29,13 +30,21 @@ impl<'s> Definitions<'s> {
         statements(self.text, "target triple").next()?.split('"').nth(1)
     }
 
-    pub fn signature(&self, source: &Source, name: &str) -> Option<Signature> {
-        let header = *self.headers.get(name)?;
+    /// From `define` to the opening brace.
+    pub fn header(&self, name: &str) -> Option<&'s str> {
+        self.headers.get(name).or_else(|| self.headers.get(&*escaped(name))).copied()
+    }
+
+    /// The group that `header` names.
+    pub fn attributes(&self, header: &str) -> &'s str {
         let group = header.rsplit([' ', ')']).find(|word| word.starts_with('#'));
-        let attributes = group.and_then(|name| self.attribute_groups.get(name.trim_end())).copied().unwrap_or_default();
-        let before_name = header.split('@').next().unwrap_or_default();
-        let convention = before_name.split(' ').find_map(convention).unwrap_or(Convention::Callable);
-        Some(Signature { convention, header: source.span_of(header), attributes: source.span_of(attributes) })
+        group.and_then(|name| self.attribute_groups.get(name.trim_end())).copied().unwrap_or_default()
+    }
+
+    pub fn signature(&self, source: &Source, name: &str) -> Option<Signature> {
+        let header = self.header(name)?;
+        let attributes = source.span_of(self.attributes(header));
+        Some(Signature { convention: convention(header), header: source.span_of(header), attributes })
     }
 }
 
@@ -45,13 +54,19 @@ fn statements<'s>(text: &'s str, keyword: &'static str) -> impl Iterator<Item = 
     memmem::find_iter(text.as_bytes(), keyword).filter(starts_line).map(|at| &text[at..])
 }
 
+/// Up to the closing brace, or to the next group if there is none.
+fn group_len(text: &str) -> usize {
+    let ends = |&at: &usize| text[at..].starts_with('}') || text[..at].ends_with("attributes ");
+    memchr::memchr2_iter(b'}', b'#', text.as_bytes()).find(ends).unwrap_or(text.len())
+}
+
 /// Up to the brace that opens the body. Braces before the parameters, or among them, are types.
 fn header(text: &str) -> &str {
     let (mut named, mut quoted, mut depth) = (false, false, 0_i32);
     let end = text.bytes().enumerate().position(|(at, byte)| {
         match byte {
             b'"' => quoted = !quoted,
-            b'\n' if text[at..].trim_start().starts_with("define ") => return true,
+            b'\n' if text[at + 1..].trim_start_matches([' ', '\t']).starts_with("define ") => return true,
             _ if quoted => {}
             b'@' => named = true,
             b'(' => depth += 1,
@@ -71,10 +86,32 @@ fn defined_name(header: &str) -> Option<&str> {
     }
 }
 
-fn convention(word: &str) -> Option<Convention> {
-    match word {
+/// The value of `"key"="value"` in a group of attributes.
+pub(super) fn attribute<'s>(group: &'s str, key: &str) -> Option<&'s str> {
+    group.split_once(&format!("\"{key}\"=\""))?.1.split('"').next()
+}
+
+/// `name` as IR writes it after the `@`.
+pub(super) fn spelled(name: &str) -> String {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte));
+    let starts_well = name.starts_with(|first: char| !first.is_ascii_digit());
+    if is_plain && starts_well { name.to_owned() } else { format!("\"{}\"", escaped(name)) }
+}
+
+fn escaped(name: &str) -> String {
+    let escape = |byte| match byte {
+        b'\\' => "\\\\".to_owned(),
+        b' '..=b'~' if byte != b'"' => char::from(byte).to_string(),
+        _ => format!("\\{byte:02X}"),
+    };
+    name.bytes().map(escape).collect()
+}
+
+pub(super) fn convention(header: &str) -> Convention {
+    let named = |word: &str| match word {
         "amdgpu_kernel" | "spir_kernel" => Some(Convention::Kernel),
         "amdgpu_gfx" | "amdgpu_gfx_whole_wave" => Some(Convention::GraphicsCallable),
         _ => word.starts_with("amdgpu_").then_some(Convention::Shader),
-    }
+    };
+    header.split('@').next().unwrap_or_default().split(' ').find_map(named).unwrap_or(Convention::Callable)
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use nom::Parser;
 use nom::combinator::all_consuming;
 
-use super::body;
 use super::embedded::Definitions;
 use super::instruction::{physical_register, virtual_register};
 use super::print::DEFAULT_REGISTER_ATTRIBUTES;
 use super::scope::{Fallible, Scope};
 use super::targets::Targets;
 use super::token::{expect, failure, natural, next_line};
+use super::{body, schema};
 use crate::ir::{Function, Property, Yaml};
 use crate::source::{Diagnostic, Source};
 use crate::target::Target;
@@ -32,7 +32,11 @@ pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Result<Function
     let entries: Result<Vec<_>, _> = Yaml::new(text).entries().collect();
     let entries = entries.map_err(|line| at_line(line, "expected a YAML key, such as `name:` or `body:`"))?;
     let value = |key| entries.iter().find(|entry| entry.0 == key).map(|entry| entry.1);
-    let name = value("name").ok_or_else(|| at_line(text, "this function has no `name:`"))?;
+    let name = value("name").filter(|name| !name.token().is_empty());
+    let name = name.ok_or_else(|| at_line(text, "this function has no `name:`"))?;
+    if !name.is_scalar() {
+        return Err(at_line(name.raw(), "expected a name alone on its line"));
+    }
 
     let mut func = Function::new(Arc::clone(source), &name.string(), source.span_of(name.token()), Target::default());
     func.embedded_ir = source.span_of(context.definitions.text);
@@ -42,10 +46,8 @@ pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Result<Function
         .extend(entries.iter().map(|&(key, value)| Property { key: key.into(), value: source.span_of(value.raw()) }));
 
     let mut scope = Scope::new(source, func, text.len());
-    for modelled in ["name", "registers", "liveins", "body"] {
-        if let Some((key, _)) = entries.iter().filter(|entry| entry.0 == modelled).nth(1) {
-            scope.report(failure(key, format!("a second `{key}:`; is a `---` line missing before this function?")));
-        }
+    if let Err(error) = schema::check(&entries) {
+        scope.report(error);
     }
     let sections: [(_, fn(&mut Scope<'s>, Yaml<'s>) -> Fallible<'s, ()>); 2] =
         [("registers", register), ("liveins", live_in)];

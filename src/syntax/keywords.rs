@@ -52,18 +52,16 @@ pub(super) fn instruction_flag(word: &str) -> Option<InstFlags> {
 
 /// Whether `word` starts the annotations that follow an instruction's operands.
 pub(super) fn is_annotation(word: &str) -> bool {
-    matches!(
-        word,
-        "debug-location"
-            | "debug-instr-number"
-            | "pre-instr-symbol"
-            | "post-instr-symbol"
-            | "heap-alloc-marker"
-            | "pcsections"
-            | "mmra"
-            | "cfi-type"
-            | "deactivation-symbol"
-    )
+    names_metadata(word)
+        || matches!(
+            word,
+            "debug-instr-number" | "pre-instr-symbol" | "post-instr-symbol" | "cfi-type" | "deactivation-symbol"
+        )
+}
+
+/// Whether `word` starts an annotation that refers to the IR module.
+pub(super) fn names_metadata(word: &str) -> bool {
+    matches!(word, "debug-location" | "heap-alloc-marker" | "pcsections" | "mmra")
 }
 
 pub(super) fn is_register_mask(word: &str) -> bool {

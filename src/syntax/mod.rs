@@ -6,24 +6,32 @@
 mod body;
 mod document;
 mod embedded;
+pub(crate) mod forms;
 mod function;
 mod instruction;
 mod keywords;
 pub(crate) mod llvm_ir;
 mod print;
+mod schema;
 mod scope;
 mod targets;
+#[cfg(test)]
+mod tests;
 mod token;
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 pub(crate) use print::{print_function, print_inst, print_module};
 pub use targets::TargetOptions;
 
 use crate::ir::Module;
-use crate::source::{Diagnostic, Source};
+use crate::source::{Diagnostic, Kind, Source};
+
+/// A file with more errors than this is not mended one error at a time.
+const MAX_ERRORS: usize = 100;
 
 /// The functions that parsed, and what was wrong with the rest.
 pub(crate) struct Parsed {
@@ -31,8 +39,23 @@ pub(crate) struct Parsed {
     pub errors: Vec<Diagnostic>,
 }
 
-pub(crate) fn parse(source: Source, options: &TargetOptions) -> Parsed {
-    let source = Arc::new(source);
+impl Parsed {
+    fn refused(source: Arc<Source>, error: Diagnostic) -> Self {
+        Self { module: Module { source, embedded_ir: None, functions: Vec::new() }, errors: vec![error] }
+    }
+}
+
+/// Reads MIR in any of its [`forms`].
+pub(crate) fn parse(source: impl Into<Arc<Source>>, options: &TargetOptions) -> Parsed {
+    let source = source.into();
+    match forms::to_plain(Arc::clone(&source), options) {
+        Ok(plain) => parse_plain(plain, options),
+        Err(error) => Parsed::refused(source, error),
+    }
+}
+
+/// Reads a MIR file.
+pub(crate) fn parse_plain(source: Arc<Source>, options: &TargetOptions) -> Parsed {
     let documents = document::split(source.text());
     let mut module = Module {
         source: Arc::clone(&source),
@@ -40,20 +63,27 @@ pub(crate) fn parse(source: Source, options: &TargetOptions) -> Parsed {
         functions: Vec::new(),
     };
     let definitions = embedded::Definitions::scan(documents.embedded_ir.unwrap_or_default());
-    let targets = match targets::Targets::new(options, source.text(), &definitions) {
+    let targets = match targets::Targets::new(options, source.text(), definitions.triple()) {
         Ok(targets) => targets,
-        Err(error) => return Parsed { module, errors: vec![error] },
+        Err(error) => return Parsed::refused(module.source, error),
     };
     let context = function::Context { source: &source, definitions: &definitions, targets: &targets };
     let results: Vec<_> = documents.functions.par_iter().map(|text| function::parse(&context, text)).collect();
 
-    let mut errors = Vec::new();
+    let (mut errors, mut names) = (Vec::new(), FxHashSet::default());
     module.functions.reserve(results.len());
     for result in results {
         match result {
-            Ok(function) => module.functions.push(function),
+            Ok(func) if names.insert(func.name.clone()) => module.functions.push(func),
+            Ok(func) => {
+                errors.push(func.diagnostic(Kind::BadInput, format!("a second function named `{}`", func.name)))
+            }
             Err(found) => errors.extend(found),
         }
+    }
+    if errors.len() > MAX_ERRORS {
+        let more = errors.drain(MAX_ERRORS..).count();
+        errors.push(Diagnostic::bad_input(format!("{} has {more} more errors", source.name())));
     }
     Parsed { module, errors }
 }

@@ -12,6 +12,8 @@ use crate::target::{RegClass, class};
 /// More errors than this in one function are rarely news.
 const MAX_ERRORS: usize = 20;
 
+const CUT_SHORT: &str = "if this is an excerpt, `llc -stop-before=PASS FILE.ll -o -` prints the whole function";
+
 pub(super) type Fallible<'s, T> = Result<T, nom::Err<SyntaxError<'s>>>;
 
 pub(super) struct Scope<'s> {
@@ -141,13 +143,13 @@ impl<'s> Scope<'s> {
         for block in self.func.blocks.ids() {
             if !self.defined_blocks.contains(block) {
                 let message = format!("there is no bb.{}", self.func.blocks[block].number);
-                self.error(Diagnostic::bad_input(message), self.block_mentions[block]);
+                self.error(Diagnostic::bad_input(message).with_help(CUT_SHORT), self.block_mentions[block]);
             }
         }
         for vreg in self.func.vregs.ids() {
             if let Some(mention) = self.classless[vreg] {
                 let name = self.func.show(vreg).to_string();
-                let help = format!("give it one where it is defined, as in `{name}:vgpr_32`");
+                let help = format!("give it one where it is defined, as in `{name}:vgpr_32`; {CUT_SHORT}");
                 self.error(Diagnostic::bad_input(format!("{name} has no register class")).with_help(help), mention);
             }
         }

@@ -1,6 +1,6 @@
 //! Decides each function's target: from options, else IR attributes, else the first `RUN:` line.
 
-use super::embedded::Definitions;
+use super::embedded::attribute;
 use crate::ir::Function;
 use crate::source::Diagnostic;
 use crate::target::{Chip, Target};
@@ -15,6 +15,8 @@ pub struct TargetOptions {
     pub cpu: Option<String>,
     /// Such as `-real-true16,+wavefrontsize64`.
     pub features: Option<String>,
+    /// Which dump to read from a log: `PASS`, `PASS,N` or `last`.
+    pub(crate) dump: Option<String>,
 }
 
 pub(super) struct Targets<'a> {
@@ -25,9 +27,9 @@ pub(super) struct Targets<'a> {
 }
 
 impl<'a> Targets<'a> {
-    pub fn new(options: &'a TargetOptions, text: &'a str, definitions: &Definitions) -> Result<Self, Diagnostic> {
+    pub fn new(options: &'a TargetOptions, text: &'a str, ir_triple: Option<&str>) -> Result<Self, Diagnostic> {
         let run_line = first_run_line(text);
-        let triple = options.triple.as_deref().or_else(|| definitions.triple()).or_else(|| flag(run_line, "mtriple"));
+        let triple = options.triple.as_deref().or(ir_triple).or_else(|| flag(run_line, "mtriple"));
         if let Some(triple) = triple.filter(|triple| !triple.is_empty() && !triple.starts_with("amdgcn")) {
             return Err(Diagnostic::unsupported(format!("mirlane reads MIR for amdgcn, and this is for `{triple}`")));
         }
@@ -49,10 +51,29 @@ impl<'a> Targets<'a> {
     }
 
     pub fn of(&self, func: &Function) -> Target {
-        let stated = || func.attribute("target-cpu").or(self.run_line_cpu);
+        self.resolve(func.attribute("target-cpu"), func.attribute("target-features"), Target::default())
+    }
+
+    /// The target of a function whose IR has this group of attributes.
+    pub fn with_attributes(&self, group: &str) -> Target {
+        self.resolve(attribute(group, "target-cpu"), attribute(group, "target-features"), Target::default())
+    }
+
+    /// The target of code with no IR, which on its own would be taken for `inferred`.
+    pub fn over(&self, inferred: Target) -> Target {
+        self.resolve(None, None, inferred)
+    }
+
+    fn resolve(&self, cpu: Option<&str>, features: Option<&str>, inferred: Target) -> Target {
+        let stated = || cpu.or(self.run_line_cpu);
         let chip = self.chosen_chip.or_else(|| stated().map(|name| Chip::named(name).unwrap_or(Chip::UNKNOWN)));
-        let features = func.attribute("target-features").or(self.run_line_features).unwrap_or_default();
-        Target::new(chip.unwrap_or(Chip::GFX1100)).with_features(features).with_features(self.chosen_features)
+        let features = features.or(self.run_line_features).unwrap_or_default();
+        let base = match chip {
+            Some(chip) if chip.is_gfx11() => Target { chip, ..inferred },
+            Some(chip) => Target::new(chip),
+            None => inferred,
+        };
+        base.with_features(features).with_features(self.chosen_features)
     }
 }
 

@@ -56,6 +56,7 @@ pub(crate) struct Chip {
 
 impl Chip {
     pub const GFX1100: Self = Self { name: GFX11[0], is_gfx11: true };
+    pub const GFX1150: Self = Self { name: GFX11[4], is_gfx11: true };
     /// Stands for a processor that an input names and LLVM 22 lacks.
     pub const UNKNOWN: Self = Self { name: "an unknown chip", is_gfx11: false };
 
@@ -120,6 +121,18 @@ impl Target {
             }
         }
         self
+    }
+
+    /// The list that makes llc agree with this target.
+    pub fn features(self) -> String {
+        let true16 = self.chip.is_gfx11.then_some(if self.true16 { "+real-true16" } else { "-real-true16" });
+        let wave = self.wave.pick("+wavefrontsize32", "+wavefrontsize64");
+        Vec::from_iter([true16, Some(wave), self.cu_mode.then_some("+cumode")].into_iter().flatten()).join(",")
+    }
+
+    /// Whether a kernel must have 16 SGPRs set up at its start, which puts the workgroup's ids last among them.
+    pub fn pads_preloaded_sgprs(self) -> bool {
+        matches!(self.chip.name, "gfx1100" | "gfx1102") && self.wave == Wave::W32
     }
 
     pub fn has_scalar_floats(self) -> bool {

@@ -191,6 +191,16 @@ impl Opcode {
         self.respelled("_t16", "_fake16").or_else(|| self.respelled("_t16", ""))
     }
 
+    /// Whether this is a form that [`Opcode::without_true16`] gives and true16 code has no use for.
+    pub fn is_fake16(self) -> bool {
+        self.respelled("_fake16", "_t16").is_some()
+    }
+
+    pub fn is_debug(self) -> bool {
+        use constants::*;
+        matches!(self, DBG_VALUE | DBG_VALUE_LIST | DBG_INSTR_REF | DBG_PHI | DBG_LABEL)
+    }
+
     /// The two opcodes that a `V_DUAL` pair issues together.
     pub fn dual_halves(self) -> Option<[Self; 2]> {
         let (x, y) = self.name().strip_prefix("V_DUAL_")?.strip_suffix("_gfx11")?.split_once("_X_")?;

@@ -83,6 +83,10 @@ impl RegClass {
         ROWS.get(usize::from(id)).filter(|row| row.bank != Bank::Unselected).map(|_| Self(id))
     }
 
+    pub fn number(self) -> u16 {
+        self.0
+    }
+
     pub fn suggest(name: &str) -> Option<&'static str> {
         NAMES.nearest(name)
     }

@@ -1,0 +1,85 @@
+//! Dumps spell out the flag words of inline assembly, and MIR files give them as numbers.
+//!
+//! ```text
+//! &"..." [sideeffect] [attdialect], $0:[clobber], ...   =>   &"...", 1, 12, ...
+//! ```
+
+use crate::syntax::token::{balanced, natural};
+use crate::target::RegClass;
+
+/// By bit. `attdialect` is the absence of `inteldialect`.
+const PROPERTIES: [&str; 7] =
+    ["sideeffect", "alignstack", "inteldialect", "mayload", "maystore", "isconvergent", "unwind"];
+/// Numbered from 1.
+const KINDS: [&str; 7] = ["reguse", "regdef", "regdef-ec", "clobber", "imm", "mem", "func"];
+const MEMORY_CONSTRAINTS: [&str; 6] = ["es", "i", "k", "m", "o", "v"];
+
+const COUNT_SHIFT: u32 = 3;
+const DETAIL_SHIFT: u32 = 16;
+const FOLDABLE: u32 = 1 << 30;
+const TIED: u32 = 1 << 31;
+
+/// If `text` starts with a spelled-out word, the text after it and what MIR has in its place.
+pub(super) fn encode(text: &str) -> Option<(&str, String)> {
+    if text.starts_with(" [") {
+        return properties(text).map(|(rest, bits)| (rest, format!(", {bits}")));
+    }
+    let (rest, description) = group(text)?;
+    Some((rest, (group_flags(description)? | operand_count(rest) << COUNT_SHIFT).to_string()))
+}
+
+fn properties(mut text: &str) -> Option<(&str, u32)> {
+    let mut bits = 0;
+    while let Some((rest, word)) = text.strip_prefix(' ').and_then(bracketed) {
+        if word != "attdialect" {
+            bits |= 1 << PROPERTIES.iter().position(|&known| known == word)?;
+        }
+        text = rest;
+    }
+    Some((text, bits)).filter(|_| !text.starts_with(" ["))
+}
+
+/// `$0:[regdef:VGPR_32]`
+fn group(text: &str) -> Option<(&str, &str)> {
+    let (rest, _) = natural::<u32>(text.strip_prefix('$')?).ok()?;
+    bracketed(rest.strip_prefix(':')?)
+}
+
+fn bracketed(text: &str) -> Option<(&str, &str)> {
+    let inside = text.strip_prefix('[')?;
+    let (words, rest) = inside.split_at(inside.find(['[', ']'])?);
+    Some((rest.strip_prefix(']')?, words))
+}
+
+fn group_flags(description: &str) -> Option<u32> {
+    let number_in = |names: &[&str], name| names.iter().position(|&known| known == name).map(|at| at as u32 + 1);
+    description.split(' ').try_fold(0, |flags, word| {
+        let bits = match word.split_once(':') {
+            Some(("tiedto", group)) => TIED | u32::from(group.strip_prefix('$')?.parse::<u8>().ok()?) << DETAIL_SHIFT,
+            Some(("mem", code)) => number_in(&KINDS, "mem")? | number_in(&MEMORY_CONSTRAINTS, code)? << DETAIL_SHIFT,
+            Some((kind, class)) => {
+                let class = RegClass::named(&class.to_ascii_lowercase())?;
+                number_in(&KINDS, kind)? | (u32::from(class.number()) + 1) << DETAIL_SHIFT
+            }
+            None if word == "foldable" => FOLDABLE,
+            None => number_in(&KINDS, word)?,
+        };
+        Some(flags | bits)
+    })
+}
+
+/// How many of the operands in `text` belong to the group that precedes it.
+fn operand_count(mut text: &str) -> u32 {
+    let (mut all, mut explicit) = (0, 0);
+    while let Some(next) = text.strip_prefix(", ") {
+        if group(next).is_some() {
+            return all;
+        }
+        let Ok((rest, operand)) = balanced(next, |text| text[0] == b',') else { break };
+        all += 1;
+        explicit += u32::from(!["implicit", "!", "<", "debug-"].iter().any(|start| operand.starts_with(start)));
+        text = rest;
+    }
+    // The instruction's own implicit operands and metadata follow the last group.
+    explicit.max(1)
+}

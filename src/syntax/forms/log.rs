@@ -1,0 +1,187 @@
+//! What llc writes to standard error for `-print-after-all` and its kin: dumps, with anything between them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::fragment::Fragment;
+use super::lines_with;
+use super::surroundings::{Ir, Surroundings};
+use crate::source::{Diagnostic, Rewrite, Source};
+use crate::syntax::token::next_line;
+use crate::target::nearest;
+
+pub(super) const HEADER: &str = "# Machine code for function ";
+const FOOTER: &str = "# End machine code for function";
+const BANNER: &str = "*** IR Dump ";
+
+/// When a dump was made, by the name of a pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Moment<'s> {
+    Before(&'s str),
+    After(&'s str),
+    /// There is no banner, as in the report of a crash.
+    Unknown,
+}
+
+impl<'s> Moment<'s> {
+    /// `*** IR Dump After Title (name) ***:`, perhaps with ` on function` after the name or with no title.
+    fn of_banner(line: &'s str) -> Option<Self> {
+        let (when, rest) = line.split_once(BANNER)?.1.split_once(' ')?;
+        let title = rest.split(" ***").next()?;
+        let named =
+            title.match_indices(')').find(|&(at, _)| title[at + 1..].is_empty() || title[at..].starts_with(") on "));
+        let pass = match named {
+            Some((at, _)) => title[..at].rsplit('(').next()?,
+            None => title.split(" on ").next()?,
+        };
+        Some(if when == "Before" { Self::Before(pass) } else { Self::After(pass) })
+    }
+
+    pub fn pass(self) -> Option<&'s str> {
+        match self {
+            Self::Before(pass) | Self::After(pass) => Some(pass),
+            Self::Unknown => None,
+        }
+    }
+}
+
+impl fmt::Display for Moment<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Before(pass) => write!(out, "before {pass}"),
+            Self::After(pass) => write!(out, "after {pass}"),
+            Self::Unknown => write!(out, "with no banner"),
+        }
+    }
+}
+
+/// One function at one moment.
+#[derive(Clone, Copy)]
+pub(crate) struct Dump<'s> {
+    pub function: &'s str,
+    pub moment: Moment<'s>,
+    /// Whether the line that ends a dump is there.
+    pub is_whole: bool,
+    /// Such as `IsSSA, TracksLiveness`.
+    stage: &'s str,
+    /// The lines between the header and the footer.
+    text: &'s str,
+}
+
+impl<'s> Dump<'s> {
+    pub(super) fn fragment(&self) -> Fragment<'s> {
+        Fragment::dumped(self.function, self.stage, self.text)
+    }
+
+    /// Whether the two differ in slot indexes at most.
+    pub fn shows_same_code(&self, other: &Self) -> bool {
+        let code = |dump: &Self| dump.text.lines().map(super::line::without_slot_index);
+        self.text == other.text || code(self).eq(code(other))
+    }
+}
+
+pub(crate) struct Log<'s> {
+    source: &'s Arc<Source>,
+    /// The dumps of each function, in the log's order.
+    pub histories: Vec<Vec<Dump<'s>>>,
+}
+
+impl<'s> Log<'s> {
+    /// `None` if the text has no dump of machine code.
+    pub fn scan(source: &'s Arc<Source>) -> Option<Self> {
+        let text = source.text();
+        let is_commented = |line: &str| line.split(HEADER).next().is_some_and(|before| before.contains([';', '#']));
+        let headers = Vec::from_iter(lines_with(text, HEADER).filter(|(_, line)| !is_commented(line)));
+        let ends = headers.iter().skip(1).map(|&(start, _)| start).chain([text.len()]);
+        let mut log = Self { source, histories: Vec::new() };
+        let mut positions = FxHashMap::default();
+        for (&(start, header), end) in headers.iter().zip(ends) {
+            let dump = read_dump(&text[..start], header, next_line(&text[start..end]));
+            let position = *positions.entry(dump.function).or_insert(log.histories.len());
+            log.histories.resize_with(positions.len(), Vec::new);
+            log.histories[position].push(dump);
+        }
+        // In a MIR file, a header is a comment.
+        let is_file = || lines_with(text, "body:").any(|(_, line)| line.starts_with("body:"));
+        let has_whole_dump = log.histories.iter().flatten().any(|dump| dump.is_whole);
+        (has_whole_dump || !headers.is_empty() && !is_file()).then_some(log)
+    }
+
+    /// `dump` as a MIR file.
+    pub fn to_plain(&self, dump: &Dump<'s>, surroundings: &Surroundings) -> Result<Arc<Source>, Diagnostic> {
+        let mut file = Rewrite::of(self.source);
+        surroundings.write_ir(&mut file);
+        dump.fragment().write(&mut file, surroundings);
+        file.finish()
+    }
+
+    /// One dump of each function, and notes that say which. `wanted` is as for `--dump`.
+    pub(super) fn choose(&self, wanted: Option<&str>) -> Result<(Vec<Dump<'s>>, Vec<String>), Diagnostic> {
+        let (mut dumps, mut notes) = (Vec::new(), Vec::new());
+        for history in &self.histories {
+            let name = history[0].function;
+            let Some(&dump) = wanted.map_or(history.first(), |wanted| find(history, wanted)) else {
+                notes.push(format!("left out `{name}`, which has no such dump"));
+                continue;
+            };
+            let line = self.source.line_and_column(self.source.span_of(dump.function)).0;
+            if history.len() > 1 && wanted.is_none() {
+                let (count, moment) = (history.len(), dump.moment);
+                notes.push(format!(
+                    "read only the first of {count} dumps of `{name}`, {moment} (line {line}); \
+                     --dump PASS chooses another, and `mirlane blame` judges them all"
+                ));
+            }
+            if !dump.is_whole {
+                notes.push(format!(
+                    "the dump of `{name}` at line {line} lacks its `{FOOTER}` line, so it may be cut short"
+                ));
+            }
+            dumps.push(dump);
+        }
+        match wanted {
+            Some(wanted) if dumps.is_empty() => {
+                let passes = self.histories.iter().flatten().filter_map(|dump| dump.moment.pass());
+                let message = format!("{} has no dump for `{wanted}`", self.source.name());
+                Err(Diagnostic::bad_input(message).suggesting(nearest(wanted, passes)))
+            }
+            _ => Ok((dumps, notes)),
+        }
+    }
+
+    /// What the dumps of IR say about the functions of `dumps`.
+    pub(super) fn ir_of(&self, dumps: &[Dump<'s>]) -> Ir<'s> {
+        let text = self.source.text();
+        let first = dumps.first().map_or(0, |dump| self.source.span_of(dump.function).start as usize);
+        let module = lines_with(&text[..first], "; ModuleID = ").last().map(|(start, _)| &text[start..first]);
+        let module = module.and_then(|module| Some(&module[..lines_with(module, BANNER).next()?.0]));
+        Ir { module, all: text }
+    }
+}
+
+/// `before` and `after` are the text on each side of the header, the latter up to the next header.
+fn read_dump<'s>(before: &'s str, header: &'s str, after: &'s str) -> Dump<'s> {
+    let title = header.split_once(HEADER).map_or(header, |(_, title)| title).trim_end();
+    let (function, stage) = title.rsplit_once(':').unwrap_or((title, ""));
+    let previous_line = before.trim_end().rsplit('\n').next().unwrap_or_default().trim();
+    let moment = match previous_line {
+        "# After Instruction Selection:" => Moment::After("amdgpu-isel"),
+        line => Moment::of_banner(line).unwrap_or(Moment::Unknown),
+    };
+    let footer = lines_with(after, FOOTER).next();
+    let end = footer.or_else(|| lines_with(after, BANNER).next()).map_or(after.len(), |(start, _)| start);
+    Dump { function, moment, is_whole: footer.is_some(), stage, text: &after[..end] }
+}
+
+/// `last`, `PASS`, or as llc counts a pass's runs from 0, `PASS,N`.
+fn find<'h, 's>(history: &'h [Dump<'s>], wanted: &str) -> Option<&'h Dump<'s>> {
+    if wanted == "last" {
+        return history.last();
+    }
+    let (pass, run) =
+        wanted.split_once(',').map_or(Some((wanted, 0)), |(pass, run)| Some((pass, run.parse().ok()?)))?;
+    let at = |moment| history.iter().filter(|dump| dump.moment == moment).nth(run);
+    at(Moment::After(pass)).or_else(|| at(Moment::Before(pass)))
+}

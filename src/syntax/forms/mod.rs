@@ -1,0 +1,91 @@
+//! Input as people have it, rewritten as a plain MIR file whose spans map back to theirs.
+//!
+//! A whole MIR file passes through untouched. Anything else loses its wrapping, and each function in it is
+//! completed with what llc needs to load it. Every choice and guess is recorded in [`Source::notes`].
+//!
+//! ```text
+//! # Machine code for function f: IsSSA                  --- |
+//! 0B  bb.0.entry:                                         define void @f() ...
+//! 16B   %1:vgpr_16 = COPY %0.lo16:vgpr_32       =>      ---
+//!                                                       name: f
+//!                                                       body: |
+//!                                                         bb.0:
+//!                                                           %1:vgpr_16 = COPY %0.lo16:vgpr_32
+//! ```
+
+mod extras;
+mod foreign;
+mod fragment;
+mod frame;
+mod infer;
+mod inline_asm;
+mod line;
+mod log;
+mod surroundings;
+#[cfg(test)]
+mod tests;
+mod wrapping;
+
+use std::sync::Arc;
+
+pub(crate) use foreign::Foreign;
+pub(crate) use log::{Dump, Log, Moment};
+pub(crate) use surroundings::Surroundings;
+pub(crate) use wrapping::unwrap;
+
+use super::parse_plain;
+use super::targets::{TargetOptions, Targets};
+use crate::source::{Diagnostic, Rewrite, Source};
+use fragment::Fragment;
+
+/// `source` as a MIR file: itself, if it is one.
+pub(super) fn to_plain(source: Arc<Source>, options: &TargetOptions) -> Result<Arc<Source>, Diagnostic> {
+    let source = unwrap(source)?;
+    if let Some(log) = Log::scan(&source) {
+        let (dumps, notes) = log.choose(options.dump.as_deref())?;
+        let fragments = Vec::from_iter(dumps.iter().map(|dump| dump.fragment()));
+        return complete(&source, &fragments, log.ir_of(&dumps), notes, options);
+    }
+    if options.dump.is_some() {
+        return Err(Diagnostic::bad_input(format!("--dump chooses from a log, and {} has no dumps", source.name())));
+    }
+    if let Some(foreign) = Foreign::recognise(source.text()) {
+        return Err(foreign.refusal(source.name()));
+    }
+    match Fragment::all_in(source.text()) {
+        Some(fragments) => complete(&source, &fragments, surroundings::Ir::default(), Vec::new(), options),
+        None => Ok(source),
+    }
+}
+
+/// What the fragments lack is inferred from a parsed draft of them.
+fn complete(
+    source: &Arc<Source>,
+    fragments: &[Fragment],
+    ir: surroundings::Ir,
+    mut notes: Vec<String>,
+    options: &TargetOptions,
+) -> Result<Arc<Source>, Diagnostic> {
+    let mut draft = Rewrite::of(source);
+    fragments.iter().for_each(|fragment| fragment.write(&mut draft, &Surroundings::default()));
+    let draft = parse_plain(draft.finish()?, options).module;
+    let targets = Targets::new(options, source.text(), None)?;
+    let surroundings = Surroundings::infer(&draft, fragments, &ir, &targets, &mut notes);
+
+    let mut file = Rewrite::of(source);
+    notes.into_iter().for_each(|note| file.note(note));
+    surroundings.write_ir(&mut file);
+    fragments.iter().for_each(|fragment| fragment.write(&mut file, &surroundings));
+    file.finish()
+}
+
+/// The start of each line of `text` that holds `needle`, with the line.
+fn lines_with<'s>(text: &'s str, needle: &'static str) -> impl Iterator<Item = (usize, &'s str)> {
+    let (finder, mut from) = (memchr::memmem::Finder::new(needle), 0);
+    std::iter::from_fn(move || {
+        let at = from + finder.find(&text.as_bytes()[from..])?;
+        let start = text[..at].rfind('\n').map_or(0, |end| end + 1);
+        from = text[at..].find('\n').map_or(text.len(), |end| at + end);
+        Some((start, &text[start..from]))
+    })
+}

@@ -1,0 +1,163 @@
+use insta::assert_snapshot;
+use miette::{Diagnostic as _, GraphicalReportHandler};
+
+use super::*;
+
+pub(super) fn parse_text(text: &str) -> Parsed {
+    parse(Source::new("in put.mir", text.to_owned()).unwrap(), &TargetOptions::default())
+}
+
+/// Also checks that printing is a fixed point.
+pub(super) fn printed(text: &str) -> String {
+    let print = |text: &str| {
+        let parsed = parse_text(text);
+        assert!(parsed.errors.is_empty(), "{}in\n{text}", errors(text));
+        print_module(&parsed.module).concat()
+    };
+    let once = print(text);
+    assert_eq!(print(&once), once);
+    once
+}
+
+/// One line for each error.
+pub(super) fn errors(text: &str) -> String {
+    let describe = |error: &Diagnostic| {
+        let place = error.location().map(|(_, line, column)| format!("{line}:{column}: "));
+        let help = error.help().map(|help| format!(" [{help}]"));
+        format!("{}{error}{}\n", place.unwrap_or_default(), help.unwrap_or_default())
+    };
+    parse_text(text).errors.iter().map(describe).collect()
+}
+
+fn with_body(lines: &str) -> String {
+    format!("---\nname: f\nbody: |\n  bb.0:\n    {}\n", lines.replace('\n', "\n    "))
+}
+
+#[test]
+fn the_traps_of_real_files_print_back() {
+    assert_snapshot!(printed(
+        "# RUN: llc -mcpu=gfx1100 %s
+---
+name: traps # a comment
+registers:
+  - { id: 0, class: sreg_64 }
+  - id: 1
+    class: vgpr_32
+body:\t|
+  bb.0:
+    liveins: $sgpr0_sgpr1_sgpr2_sgpr3:0x00000000000000F0, $vgpr0,
+    ; a comment
+    %0 = COPY $sgpr2_sgpr3
+    %1 = COPY $vgpr0 ; a comment
+    %named:vreg_64 = REG_SEQUENCE %1:vgpr_32, 3, /* a comment */ %1, %subreg.sub1,
+    %8:sgpr_64(p4) = COPY %0
+    %9:sreg_32_xm0_xexec = S_LOAD_DWORD_IMM %8(p4), 0, 0 :: (load (s32) from `ptr addrspace(4) poison`, !range !{i32 0, i32 5})
+    S_NOP 0, implicit-def %10:vgpr_32
+    INLINEASM &\"; nop\", 1 /* sideeffect */, 1245194, def %11:vgpr_32, 2147483657, %1(tied-def 3)
+    %12:sreg_32 = S_MOV_B32 target-flags(amdgpu-abs32-lo) @\"a b\" + 4
+    V_CMP_EQ_U32_e32 0, %1, implicit-def $vcc_lo, implicit $exec
+    BUNDLE implicit-def $vgpr1 {
+      $vgpr1 = V_MOV_B32_e32 -1, implicit $exec
+      S_DELAY_ALU .id0_VALU_DEP_1
+    }
+    S_CBRANCH_VCCZ %bb.4000000000, implicit $vcc
+
+  bb.4000000000 (align 64):
+    %4000000000:vgpr_32 = V_NOT_YET_INVENTED %named.sub1
+    S_ENDPGM 0"
+    ));
+}
+
+#[test]
+fn each_bad_line_gets_an_error_at_its_place() {
+    assert_snapshot!(errors(&with_body(
+        "%0:vgpr_23 = IMPLICIT_DEF
+%1:vgpr_32 = COPY %0.high16
+%1:sreg_32 = COPY $exec_low
+%2:vgpr_32 COPY %1
+%3:vgpr_32 = v_mov_b32_e32 0
+S_NOP 99999999999999999999
+S_NOP 0 1
+S_NOP é
+S_NOP 0, implicit %99999999999
+S_NOP 0, implicit $vgpr0(s32)
+S_NOP 0 :: (load (s32)
+S_NOP 0 :: load
+INLINEASM &\"nop
+%4:vreg_64 = REG_SEQUENCE %1, 9999
+}
+bb.0:
+BUNDLE {"
+    )));
+}
+
+#[test]
+fn yaml_that_we_read_is_never_taken_for_a_default() {
+    let keys = [
+        "tracksRegLiveness: maybe",
+        "isSSA: true\n  noPhis: true",
+        "bdoy: |\n  bb.0:",
+        "body: |\nbb.0:\n  S_ENDPGM 0",
+        "body: S_ENDPGM 0",
+        "name: g",
+        "  continued",
+        "no colon",
+        "registers: [ { id: x, class: vgpr_32 } ]",
+        "liveins: [ { reg: vgpr0 } ]",
+        "stack: [ { id: 0, size: 99999999999999999999 } ]",
+        "stack: [ { id: 0, size: -4 } ]",
+        "stack: [ { size: 4 } ]",
+        "stack: [ { id: 0 }, { id: 0 } ]",
+        "stack:\n  - { id: 0, size: 4\n  - { id: 1, size: 4 }",
+        "machineFunctionInfo: 7",
+        "machineFunctionInfo:\n  mode: { ieee: 0 }",
+        "machineFunctionInfo:\n  ldsSize: 1\n  ldsSize: 2",
+        "machineFunctionInfo:\n  argumentInfo:\n    workItemIDX: { reg: '$vgrp0' }",
+        "---\nname: f",
+        "--- junk",
+    ];
+    assert_snapshot!(keys.map(|keys| errors(&format!("---\nname: f\n{keys}\n"))).concat());
+}
+
+#[test]
+fn a_bad_function_leaves_the_others_whole() {
+    let parsed = parse_text(&[with_body("S_NOP ?"), with_body("S_NOP 0").replace("name: f", "name: g")].concat());
+    assert_eq!((parsed.errors.len(), Vec::from_iter(parsed.module.function_names())), (1, vec!["g"]));
+}
+
+#[test]
+fn extreme_input_gets_a_short_message() {
+    let huge = |text: &str| text.repeat(200_000);
+    let inputs = [
+        with_body(&format!("%0:{} = IMPLICIT_DEF", huge("x"))),
+        with_body(&format!("S_NOP {}", huge("9"))),
+        with_body(&format!("S_NOP 0{} é?", huge(", 0"))),
+        with_body(&format!("S_NOP 0 :: {}", huge("("))),
+        with_body(&format!("; {}\n?", huge("é"))),
+        format!("---\nname: f\nstack: {}", huge("[")),
+        with_body("?").repeat(2000),
+    ];
+    for text in inputs {
+        let (mut shown, errors) = (String::new(), parse_text(&text).errors);
+        errors.iter().for_each(|error| GraphicalReportHandler::new().render_report(&mut shown, error).unwrap());
+        assert!(shown.contains("in put.mir:") && shown.len() < 40_000, "{} bytes for {}", shown.len(), &text[..40]);
+    }
+}
+
+#[test]
+fn damage_anywhere_is_refused_or_prints_as_a_fixed_point() {
+    let file = printed(
+        "%0:sgpr_64 = COPY $sgpr0_sgpr1\n%1:sreg_32 = S_LOAD_DWORD_IMM %0, 0, 0 :: (invariant load (s32))\nS_ENDPGM 0",
+    );
+    let dump = "# Machine code for function f: IsSSA\n  fi#0: size=4, align=4\nFunction Live Ins: $vgpr0 in %0\n\
+        bb.0.a (align 4):\n  INLINEASM &\"\" [attdialect], $0:[reguse], %0:vgpr_32(tied-def 0), @g, !1 :: (load from %ir.p)\n";
+    let mut random = fastrand::Rng::with_seed(1);
+    for (text, _) in [&*file, dump].into_iter().cycle().zip(0..1500) {
+        let at = random.usize(..text.len());
+        let junk = random.choice(["", "\n", " ", "é", "\"", "'", "(", "}", ":", ",", "#", ";", "%", "\n---\n", "\r"]);
+        let damaged = [&text[..at], junk.unwrap(), &text[text.len().min(at + random.usize(..4))..]].concat();
+        if errors(&damaged).is_empty() {
+            printed(&damaged);
+        }
+    }
+}
