@@ -34,6 +34,11 @@ impl Dominators {
         !self.subtree[below].is_empty() && self.subtree[above].contains(&self.subtree[below].start)
     }
 
+    /// The block's place in [`Dominators::preorder`].
+    pub fn preorder_position(&self, block: Block) -> u32 {
+        self.subtree[block].start
+    }
+
     fn build(blocks: usize, roots: &[Block], forward: &Lists<Block, Block>, backward: &Lists<Block, Block>) -> Self {
         let walk = Walk::new(blocks, roots, forward);
         let idom = walk.immediate_dominators(backward);

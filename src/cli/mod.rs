@@ -1,5 +1,6 @@
 //! The command line. Each command has a file, with its arguments and its `run`.
 
+mod asm;
 mod input;
 mod opt;
 mod output;
@@ -27,6 +28,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Opt(opt::Args),
+    Asm(asm::Args),
 }
 
 /// Runs the `mirlane` command on this process's arguments.
@@ -34,6 +36,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let outcome = start_threads(cli.jobs).and_then(|()| match cli.command {
         Command::Opt(args) => opt::run(args),
+        Command::Asm(args) => asm::run(args),
     });
     outcome.unwrap_or_else(|error| output::report(&[error])).into()
 }

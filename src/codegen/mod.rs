@@ -1,4 +1,109 @@
-//! The GFX11 back end.
+//! The GFX11 back end: from selected MIR to final MIR, one function at a time.
 
 mod control_flow;
+mod exits;
+mod lower;
+mod optimize;
 mod regalloc;
+mod scalar;
+mod values;
+
+pub(crate) use regalloc::Budget;
+
+use crate::ir::Function;
+use crate::passes::Pass;
+use crate::source::Diagnostic;
+use crate::syntax::llvm_ir::IrModule;
+use crate::verify;
+use Action::{Edit, Try, Use};
+use regalloc::Allocation;
+
+/// The steps in order. A name that recurs is the same step run again.
+#[rustfmt::skip]
+const PIPELINE: &[(&str, Action)] = &[
+    ("passes",          Use(run_passes)),
+    ("admit",           Try(lower::support::admit)),
+    ("order-blocks",    Edit(optimize::block_order::run)),
+    ("lower-booleans",  Edit(lower::booleans::run)),
+    ("fold-addresses",  Edit(optimize::addresses::run)),
+    ("merge-loads",     Edit(optimize::scalar_loads::run)),
+    ("expand-pseudos",  Edit(lower::pseudos::run)),
+    ("copies",          Edit(optimize::copies::run)),
+    ("fold-operands",   Edit(optimize::operands::run)),
+    ("dead-code",       Edit(optimize::dead_code::run)),
+    ("conditions",      Edit(optimize::conditions::run)),
+    ("masks",           Edit(optimize::masks::run)),
+    ("dead-code",       Edit(optimize::dead_code::run)),
+    ("thread-branches", Edit(optimize::threading::run)),
+    ("order-blocks",    Edit(optimize::block_order::run)),
+    ("copies",          Edit(optimize::copies::run)),
+    ("fold-operands",   Edit(optimize::operands::run)),
+    ("share",           Edit(optimize::common::run)),
+    ("dead-code",       Edit(optimize::dead_code::run)),
+    ("sink",            Edit(optimize::sink::run)),
+    ("encodable",       Try(lower::support::require_encodable)),
+    ("control-flow",    Try(control_flow::lower)),
+    ("allocate",        Use(allocate)),
+    ("tighten",         Edit(control_flow::tighten)),
+    ("shrink",          Edit(optimize::shrink::run)),
+];
+
+#[derive(Clone, Copy)]
+enum Action {
+    Edit(fn(&mut Function)),
+    Try(fn(&mut Function) -> Result<(), Diagnostic>),
+    /// A step that needs more than the function.
+    Use(fn(&mut Job) -> Result<(), Diagnostic>),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Options {
+    /// The optional passes, which run after the copy fixer.
+    pub passes: Vec<Pass>,
+    pub budget: Budget,
+    /// Check each step's result.
+    pub validate: bool,
+    /// Stop after the last step with this name.
+    pub stop_after: Option<String>,
+}
+
+/// One function on its way through the pipeline.
+struct Job<'a, 's> {
+    func: &'a mut Function,
+    ir: &'a IrModule<'s>,
+    options: &'a Options,
+    allocation: Allocation,
+}
+
+pub(crate) fn step_names() -> impl Iterator<Item = &'static str> {
+    PIPELINE.iter().enumerate().filter(|(at, step)| last_position(step.0) == Some(*at)).map(|(_, step)| step.0)
+}
+
+fn last_position(name: &str) -> Option<usize> {
+    PIPELINE.iter().rposition(|step| step.0 == name)
+}
+
+/// After an error the function is in no state to be used.
+pub(crate) fn compile(func: &mut Function, ir: &IrModule, options: &Options) -> Result<(), Diagnostic> {
+    verify::require_gfx11(func)?;
+    let count = options.stop_after.as_deref().and_then(last_position).map_or(PIPELINE.len(), |last| last + 1);
+    let mut job = Job { func, ir, options, allocation: Allocation::default() };
+    for &(_name, action) in &PIPELINE[..count] {
+        match action {
+            Edit(run) => run(job.func),
+            Try(run) => run(job.func)?,
+            Use(run) => run(&mut job)?,
+        }
+    }
+    Ok(())
+}
+
+fn run_passes(job: &mut Job) -> Result<(), Diagnostic> {
+    let (last, first) = Pass::DEFAULT.split_last().expect("there are default passes");
+    first.iter().chain(&job.options.passes).chain([last]).try_for_each(|pass| pass.run(job.func))
+}
+
+fn allocate(job: &mut Job) -> Result<(), Diagnostic> {
+    job.allocation = regalloc::allocate(job.func, job.options.budget)?;
+    Ok(())
+}

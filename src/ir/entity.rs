@@ -157,3 +157,11 @@ impl<K> Default for IdSet<K> {
         Self(FixedBitSet::new(), PhantomData)
     }
 }
+
+impl<K: Id> FromIterator<K> for IdSet<K> {
+    fn from_iter<I: IntoIterator<Item = K>>(ids: I) -> Self {
+        let mut set = Self::default();
+        ids.into_iter().for_each(|id| _ = set.insert(id));
+        set
+    }
+}

@@ -244,6 +244,10 @@ impl Function {
         self.blocks[block].insts.len() - terminators
     }
 
+    pub fn terminators(&self, block: Block) -> impl DoubleEndedIterator<Item = InstRef<'_>> {
+        self.block_insts(block).skip(self.terminators_start(block))
+    }
+
     pub fn phis(&self, block: Block) -> impl Iterator<Item = InstRef<'_>> {
         self.block_insts(block).take_while(|inst| inst.is_phi())
     }
@@ -254,6 +258,18 @@ impl Function {
         for phi in phis {
             let edges = self.operands_mut(phi).iter_mut().filter(|operand| **operand == Operand::Block(old));
             edges.for_each(|operand| *operand = new.into());
+        }
+    }
+
+    /// Makes the edges and branches of `block` lead to `new` where they lead to `old`. PHIs are left alone.
+    pub fn redirect(&mut self, block: Block, old: Block, new: Block) {
+        self.blocks[block].successors.iter_mut().filter(|edge| edge.to == old).for_each(|edge| edge.to = new);
+        for position in self.terminators_start(block)..self.blocks[block].insts.len() {
+            let operands = self.operands_mut(self.blocks[block].insts[position]);
+            operands
+                .iter_mut()
+                .filter(|operand| **operand == Operand::Block(old))
+                .for_each(|label| *label = new.into());
         }
     }
 

@@ -181,6 +181,12 @@ impl Opcode {
         self.respelled("_SADDR", "").or_else(|| self.respelled("_SVS", ""))
     }
 
+    /// The form of a global access that adds a 32-bit VGPR to a base in SGPRs.
+    pub fn with_saddr(self) -> Option<Self> {
+        let marked = self.respelled("_t16", "_SADDR_t16").or_else(|| self.respelled("_RTN", "_SADDR_RTN"));
+        marked.or_else(|| Self::named(&compact_str::format_compact!("{self}_SADDR")))
+    }
+
     /// The plain opcode behind one that is marked as a terminator, such as `S_MOV_B32_term`.
     pub fn without_term(self) -> Option<Self> {
         self.respelled("_term", "")

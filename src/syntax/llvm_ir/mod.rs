@@ -59,6 +59,12 @@ impl<'s> IrModule<'s> {
         Self { source, text, index: OnceLock::new(), named_types: Mutex::default() }
     }
 
+    /// The module at `span`, which leaves the functions of the file free to change.
+    pub fn within(source: &'s Arc<Source>, span: Option<crate::source::Span>) -> Self {
+        let text = &source.text()[span.unwrap_or_default().range()];
+        Self { source, text, index: OnceLock::new(), named_types: Mutex::default() }
+    }
+
     pub fn triple(&self) -> Option<&'s str> {
         self.index().triple
     }

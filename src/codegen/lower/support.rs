@@ -1,0 +1,103 @@
+//! What the back end takes, and a clear refusal of the rest.
+
+use crate::ir::{Function, IdSet, InstRef, RegFlags};
+use crate::source::{Diagnostic, Kind};
+use crate::target::{Bank, Flags, RegClass, class, op};
+
+/// Checks for plain SSA, and drops the hints and flags that later steps would have to keep true.
+pub(crate) fn admit(func: &mut Function) -> Result<(), Diagnostic> {
+    if func.layout.is_empty() {
+        return Err(func.diagnostic(Kind::BadInput, format!("`{}` has no body", func.name)));
+    }
+    func.retain_insts(|inst| !is_hint(inst));
+    let mut defined = IdSet::with_capacity(func.vregs.len());
+    for inst in func.all_insts() {
+        if inst.opcode() == op::BUNDLE || inst.is_inline_asm() {
+            return Err(refuse(inst));
+        }
+        for (index, operand) in inst.regs() {
+            let Some(vreg) = operand.virtual_reg() else { continue };
+            let is_result = index < inst.opcode().result_count();
+            let fault = match func.class(vreg) {
+                class if class.bank() == Bank::Agpr => "is an AGPR, which GFX11 lacks",
+                _ if operand.is_def() && !(is_result && operand.sub.is_whole() && defined.insert(vreg)) => {
+                    "is not in SSA form"
+                }
+                _ => continue,
+            };
+            let message = format!("`{}` {fault}", func.show(vreg));
+            return Err(inst.operand_diagnostic(index, Kind::Unsupported, message));
+        }
+    }
+    func.edit_regs(|operand| {
+        operand.flags -= RegFlags::KILLED | RegFlags::SHOWS_TYPE;
+        if operand.virtual_reg().is_some() {
+            operand.flags -= RegFlags::DEAD;
+        }
+    });
+    for vreg in func.vregs.ids() {
+        let data = &mut func.vregs[vreg];
+        data.ty = Default::default();
+        data.class = ordinary(data.class).unwrap_or(data.class);
+    }
+    Ok(())
+}
+
+/// The part of `class` that a value can be given. Without EXEC and M0, it fits every operand of its bank.
+fn ordinary(class: RegClass) -> Option<RegClass> {
+    match (class.bank(), class.lanes()) {
+        (Bank::Sgpr, 2) => class.common(class::SREG_32_XM0_XEXEC),
+        (Bank::Sgpr, 4) => class.common(class::SREG_64_XEXEC_XNULL),
+        (Bank::Sgpr, lanes) => class.common(RegClass::sgpr(lanes)?),
+        (Bank::Mixed, lanes) => RegClass::vgpr(lanes),
+        _ => None,
+    }
+}
+
+/// Instructions that only advise a debugger, a scheduler or a frame layout.
+fn is_hint(inst: InstRef) -> bool {
+    inst.is_debug()
+        || matches!(
+            inst.opcode(),
+            op::LIFETIME_START
+                | op::LIFETIME_END
+                | op::FAKE_USE
+                | op::PSEUDO_PROBE
+                | op::MEMBARRIER
+                | op::IGLP_OPT
+                | op::SCHED_BARRIER
+                | op::SCHED_GROUP_BARRIER
+                | op::SI_MASKED_UNREACHABLE
+        )
+}
+
+/// Refuses the first instruction that has no encoding and that no later step replaces.
+pub(crate) fn require_encodable(func: &mut Function) -> Result<(), Diagnostic> {
+    func.all_insts()
+        .find(|&inst| !is_encodable(inst) && !is_left_for_later(inst))
+        .map_or(Ok(()), |inst| Err(refuse(inst)))
+}
+
+fn is_encodable(inst: InstRef) -> bool {
+    // A true16 access is encoded as the D16 form for the half that it is given.
+    let opcode = inst.opcode();
+    let is_half_access = || inst.is(Flags::FLAT | Flags::DS) && opcode.without_true16().is_some();
+    !inst.is(Flags::OTHER_CHIPS) && (opcode.mnemonic().is_some() || is_half_access())
+}
+
+fn is_left_for_later(inst: InstRef) -> bool {
+    match inst.opcode() {
+        op::COPY | op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::IMPLICIT_DEF => true,
+        op::SI_IF | op::SI_ELSE | op::SI_IF_BREAK | op::SI_LOOP | op::SI_END_CF | op::SI_WATERFALL_LOOP => true,
+        op::SI_CALL | op::SI_TCRETURN | op::SI_RETURN | op::SI_PC_ADD_REL_OFFSET => true,
+        op::ATOMIC_FENCE | op::WAVE_BARRIER | op::S_WAITCNT_soft | op::S_WAITCNT_VSCNT_soft => true,
+        op::FPTRUNC_ROUND_F16_F32_PSEUDO_t16_e64 | op::FPTRUNC_ROUND_F16_F32_PSEUDO_fake16_e32 => true,
+        op::FPTRUNC_ROUND_F32_F64_PSEUDO => true,
+        other => inst.is(Flags::TERMINATOR) && other.without_term().is_some(),
+    }
+}
+
+fn refuse(inst: InstRef) -> Diagnostic {
+    let message = format!("cannot compile {} for {}", inst.opcode_name(), inst.func.target.chip.name());
+    inst.diagnostic(Kind::Unsupported, message)
+}

@@ -1,0 +1,53 @@
+//! Lets a global access add its 32-bit offset to a uniform base itself, which saves a 64-bit sum
+//! and the VGPRs for it. Selection finds only the sums in the access's own block.
+//!
+//! It runs while sums are still `V_ADD_U64_PSEUDO`.
+//!
+//! ```text
+//! %o = REG_SEQUENCE %i, sub0, %zero, sub1
+//! %p = V_ADD_U64_PSEUDO %base, %o           =>   GLOBAL_STORE_DWORD_SADDR %i, %x, %base
+//! GLOBAL_STORE_DWORD %p, %x
+//! ```
+
+use crate::analysis::is_legal;
+use crate::codegen::exits::{Exits, Place};
+use crate::codegen::values::{Piece, Value, Values};
+use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegOperand};
+use crate::target::{Flags, Role, op};
+
+pub(crate) fn run(func: &mut Function) {
+    let (values, exits) = (Values::new(func), Exits::new(func));
+    for &block in &exits.cfg.order {
+        for position in 0..func.blocks[block].insts.len() {
+            let inst = func.inst(func.blocks[block].insts[position]);
+            if let Some(new) = with_scalar_base(inst, block, &values, &exits) {
+                func.replace_inst(inst.id, &new);
+            }
+        }
+    }
+}
+
+fn with_scalar_base(access: InstRef, block: Block, values: &Values, exits: &Exits) -> Option<NewInst> {
+    let func = access.func;
+    let address =
+        (access.is(Flags::GLOBAL) && !access.opcode().has(Role::Saddr)).then(|| access.get(Role::Vaddr))??;
+    let sum = values.producer(func, address).filter(|def| def.opcode() == op::V_ADD_U64_PSEUDO)?;
+    let scalar_base = |term| match values.of(func, term)? {
+        Value::Held(base) if exits.is_current(values.block(base.vreg)?, Place::within(block)) => base.operand(func),
+        _ => None,
+    };
+    let [a, b] = [sum.get(Role::Src0)?, sum.get(Role::Src1)?];
+    [(a, b), (b, a)].into_iter().find_map(|(base, offset)| {
+        let (base, offset) = (scalar_base(base)?, zero_extended(func, offset, values)?);
+        let new =
+            NewInst::recast(access, access.opcode().with_saddr()?).with(Role::Saddr, base).with(Role::Vaddr, offset);
+        is_legal(func, new.opcode, &new.operands).then_some(new)
+    })
+}
+
+/// The low dword of a VGPR pair whose high one is zero.
+fn zero_extended(func: &Function, pair: Operand, values: &Values) -> Option<RegOperand> {
+    let pair = Piece::of(func, pair.reg().filter(|reg| reg.reads())?)?;
+    let low = values.trace(func, pair.slice(0, 2), |vreg| func.class(vreg).is_vgpr())?;
+    (values.of_piece(func, pair.slice(2, 2)) == Value::Constant(0)).then(|| low.operand(func))?
+}

@@ -1,0 +1,68 @@
+//! Drops unreachable blocks, and orders the rest so that each loop is contiguous and only back
+//! edges lead upwards.
+//!
+//! Afterwards no block falls through: each names its successors, so later passes may move edges
+//! freely. Branches to the next block are dropped after allocation.
+
+use smallvec::SmallVec;
+
+use crate::analysis::{Cfg, Dominators, Loops};
+use crate::ir::{Block, Function, IdSet, IdVec, Inst, NewInst};
+use crate::target::op;
+
+pub(crate) fn run(func: &mut Function) {
+    spell_out_fallthroughs(func);
+    let cfg = Cfg::new(func);
+    if cfg.order.len() < func.layout.len() {
+        cfg.order.iter().for_each(|&block| forget_unreachable_inputs(func, block, &cfg));
+    }
+    func.layout = ordered(func, &cfg);
+}
+
+fn spell_out_fallthroughs(func: &mut Function) {
+    for position in 1..func.layout.len() {
+        let (block, next) = (func.layout[position - 1], func.layout[position]);
+        if func.falls_through(block) && func.successors(block).any(|successor| successor == next) {
+            let branch = func.add_inst(&NewInst::listing(op::S_BRANCH, [next.into()]));
+            func.blocks[block].insts.push(branch);
+        }
+    }
+}
+
+fn forget_unreachable_inputs(func: &mut Function, block: Block, cfg: &Cfg) {
+    for phi in SmallVec::<[Inst; 8]>::from_iter(func.phis(block).map(|phi| phi.id)) {
+        let old = func.inst(phi);
+        let kept = old.incoming().filter(|&(_, _, from)| cfg.is_reachable(from)).map(|(_, value, from)| (value, from));
+        if let Some(new) = old.result().map(|result| NewInst::phi(result, kept)) {
+            func.replace_inst(phi, &new);
+        }
+    }
+}
+
+/// A reverse postorder. The successor that is visited first ends up last, so loop exits go first.
+fn ordered(func: &Function, cfg: &Cfg) -> Vec<Block> {
+    let loops = Loops::new(cfg, &Dominators::new(cfg));
+    let mut old_position = IdVec::filled(cfg.block_count(), 0);
+    for (position, &block) in func.layout.iter().enumerate() {
+        old_position[block] = position;
+    }
+    let pending = |block| {
+        let mut successors: SmallVec<[Block; 2]> = func.successors(block).collect();
+        successors.sort_by_key(|&next| (std::cmp::Reverse(loops.depth(next)), old_position[next]));
+        (block, successors)
+    };
+    let mut seen: IdSet<Block> = func.layout[..1].iter().copied().collect();
+    let (mut path, mut order) = (vec![pending(func.layout[0])], Vec::with_capacity(cfg.order.len()));
+    while let Some((block, successors)) = path.last_mut() {
+        match successors.pop() {
+            Some(next) if seen.insert(next) => path.push(pending(next)),
+            Some(_) => {}
+            None => {
+                order.push(*block);
+                path.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}

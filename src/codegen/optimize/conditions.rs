@@ -1,0 +1,70 @@
+//! Keeps uniform conditions in SCC, where selection spreads them into masks and tests those.
+//!
+//! A test of such a mask becomes the comparison behind it, and goes if SCC still holds that.
+//!
+//! ```text
+//! S_CMP_EQ_U32 %a, %b                       S_CMP_EQ_U32 %a, %b
+//! %m = S_CSELECT_B32 -1, 0             =>
+//! dead %_ = S_AND_B32 %m, $exec_lo
+//! %r = S_CSELECT_B32 %x, %y                 %r = S_CSELECT_B32 %x, %y
+//! ```
+
+use crate::codegen::scalar::MaskOps;
+use crate::ir::{Function, IdVec, Inst, InstRef, Operand, RegFlags, VReg};
+use crate::target::{Family, Flags, PhysReg, Role};
+
+/// Needs the `dead` flags of [`super::dead_code`], and constants folded.
+pub(crate) fn run(func: &mut Function) {
+    // For a mask of all ones or all zeros, the instruction whose SCC it spreads.
+    let mut spreads: IdVec<VReg, Option<Inst>> = IdVec::filled(func.vregs.len(), None);
+    for position in 0..func.layout.len() {
+        let block = func.layout[position];
+        let mut insts = std::mem::take(&mut func.blocks[block].insts);
+        let mut setter: Option<Inst> = None;
+        insts.retain(|&id| {
+            let behind = tested_mask(func.inst(id)).and_then(|mask| spreads[mask]);
+            if let Some(compare) = behind.filter(|&compare| is_repeatable(func.inst(compare))) {
+                func.replace_inst(id, &func.inst(compare).to_new());
+            }
+            let inst = func.inst(id);
+            if setter.is_some_and(|setter| behind == Some(setter) || repeats(inst, func.inst(setter))) {
+                return false;
+            }
+            if let Some(mask) = spread_mask(inst) {
+                spreads[mask] = setter;
+            }
+            if inst.is(Flags::CALL) || inst.writes_phys(PhysReg::SCC) {
+                setter = Some(id);
+            }
+            true
+        });
+        func.blocks[block].insts = insts;
+    }
+}
+
+fn spread_mask(inst: InstRef) -> Option<VReg> {
+    let is_select = matches!(inst.opcode().family(), Family::S_CSELECT_B32 | Family::S_CSELECT_B64);
+    let spreads = is_select && [inst.get(Role::Src0), inst.get(Role::Src1)] == [-1, 0].map(|bits| Some(bits.into()));
+    inst.result().filter(|_| spreads)?.virtual_reg()
+}
+
+/// The mask, if `inst` does nothing but set SCC when it has a bit set.
+fn tested_mask(inst: InstRef) -> Option<VReg> {
+    let wave = inst.func.target.wave;
+    let other = match inst.opcode() {
+        opcode if opcode == MaskOps::of(wave).and && inst.result()?.is(RegFlags::DEAD) => wave.exec().into(),
+        opcode if matches!(opcode.family(), Family::S_CMP_LG_U32 | Family::S_CMP_LG_U64) => Operand::Imm(0),
+        _ => return None,
+    };
+    let [a, b] = [inst.get(Role::Src0)?, inst.get(Role::Src1)?];
+    [(a, b), (b, a)].into_iter().find(|pair| pair.1 == other)?.0.reg().filter(|mask| mask.reads())?.virtual_reg()
+}
+
+/// A comparison of values that cannot change.
+fn is_repeatable(inst: InstRef) -> bool {
+    inst.is(Flags::SOPC) && super::is_pure(inst) && inst.reads().all(|read| read.virtual_reg().is_some())
+}
+
+fn repeats(inst: InstRef, earlier: InstRef) -> bool {
+    inst.opcode() == earlier.opcode() && inst.operands() == earlier.operands() && is_repeatable(inst)
+}

@@ -1,0 +1,121 @@
+//! Shortens the chains that compute thread masks.
+//!
+//! Selection turns a mask into a number and compares that again, and it clears the inactive
+//! threads' bits of masks that have none set.
+//!
+//! ```text
+//! %n = V_CNDMASK_B32 0, 1, %m
+//! %c = V_CMP_NE_U32 %n, 1        =>   %c = S_ANDN2_B32 $exec_lo, %m
+//! $vcc_lo = S_AND_B32 $exec_lo, %c    $vcc_lo = COPY %c
+//! ```
+
+use super::changes_context;
+use crate::codegen::exits::{Exits, Place};
+use crate::codegen::scalar::{MaskOps, scc_live_after};
+use crate::codegen::values::{Values, is_plain};
+use crate::ir::{Block, Function, IdVec, InstRef, NewInst, Operand, VReg};
+use crate::target::{Family, Flags, PhysReg, Role, op};
+
+pub(crate) fn run(func: &mut Function) {
+    let (exits, scc_live) = (Exits::new(func), scc_live_after(func));
+    let mut masks = Masks { values: Values::new(func), context: 0, within_exec: IdVec::filled(func.vregs.len(), 0) };
+    for &block in &exits.cfg.order {
+        masks.context += 1;
+        for position in 0..func.blocks[block].insts.len() {
+            let id = func.blocks[block].insts[position];
+            let inst = func.inst(id);
+            if !scc_live.contains(id)
+                && let Some(new) = masks.compare_of_select(inst, block, &exits).or_else(|| masks.identity(inst))
+            {
+                func.replace_inst(id, &new);
+            }
+            masks.note(func.inst(id));
+        }
+    }
+}
+
+struct Masks {
+    values: Values,
+    /// Counts up whenever EXEC may change.
+    context: u32,
+    /// The context in which a mask has no bit set for an inactive thread.
+    within_exec: IdVec<VReg, u32>,
+}
+
+impl Masks {
+    fn is_within_exec(&self, func: &Function, mask: Option<Operand>) -> bool {
+        let Some(mask) = mask.and_then(Operand::reg).filter(|mask| mask.reads() && mask.sub.is_whole()) else {
+            return false;
+        };
+        is_exec(func, mask.into()) || mask.virtual_reg().is_some_and(|vreg| self.within_exec[vreg] == self.context)
+    }
+
+    fn note(&mut self, inst: InstRef) {
+        let (func, ops) = (inst.func, MaskOps::of(inst.func.target.wave));
+        let source = |role| self.is_within_exec(func, inst.get(role));
+        let is_within = match inst.opcode() {
+            opcode if opcode == ops.and => source(Role::Src0) || source(Role::Src1),
+            opcode if opcode == ops.or => source(Role::Src0) && source(Role::Src1),
+            opcode if opcode == ops.and_not => source(Role::Src0),
+            op::COPY => self.is_within_exec(func, inst.operands().get(1).copied()),
+            opcode => inst.is(Flags::VALU) && !inst.is(Flags::DPP) && opcode.comparison().is_some(),
+        };
+        if let Some(result) = inst.result().and_then(|result| result.virtual_reg()).filter(|_| is_within) {
+            self.within_exec[result] = self.context;
+        }
+        self.context += u32::from(changes_context(inst));
+    }
+
+    /// A test of which constant a selection chose is the selection's own mask.
+    fn compare_of_select(&self, compare: InstRef, block: Block, exits: &Exits) -> Option<NewInst> {
+        let func = compare.func;
+        let tests_equality = match compare.opcode() {
+            op::V_CMP_EQ_U32_e64 => true,
+            op::V_CMP_NE_U32_e64 => false,
+            _ => return None,
+        };
+        let [a, b] = [compare.get(Role::Src0)?, compare.get(Role::Src1)?];
+        let (number, wanted) =
+            self.values.constant(func, b).map(|b| (a, b)).or(self.values.constant(func, a).map(|a| (b, a)))?;
+        let select =
+            self.values.producer(func, number).filter(|&def| def.opcode() == op::V_CNDMASK_B32_e64 && is_plain(def))?;
+        let passes =
+            |role| Some((self.values.constant(func, select.get(role)?)? as u32 == wanted as u32) == tests_equality);
+        let (mask, wave) = (select.get(Role::Src2)?, func.target.wave);
+        let opcode = match [passes(Role::Src0)?, passes(Role::Src1)?] {
+            [false, true] => MaskOps::of(wave).and,
+            [true, false] => MaskOps::of(wave).and_not,
+            _ => return None,
+        };
+        let new = NewInst::alu(opcode, [wave.exec().into(), mask]).defining(compare.result()?).clobbering(PhysReg::SCC);
+        exits.is_current(self.values.block(mask.virtual_reg()?)?, Place::within(block)).then_some(new)
+    }
+
+    /// Scalar logic that passes one of its sources on.
+    fn identity(&self, inst: InstRef) -> Option<NewInst> {
+        use Family::*;
+        let func = inst.func;
+        let (neutral, absorbing) = match inst.opcode().family() {
+            S_AND_B32 | S_AND_B64 => (-1, Some(0)),
+            S_OR_B32 | S_OR_B64 => (0, Some(-1)),
+            S_XOR_B32 | S_XOR_B64 => (0, None),
+            _ => return None,
+        };
+        let is_mask_and = inst.opcode() == MaskOps::of(func.target.wave).and;
+        let [a, b] = [inst.get(Role::Src0)?, inst.get(Role::Src1)?];
+        let kept = [(a, b), (b, a)].into_iter().find_map(|(this, other)| match self.values.constant(func, other) {
+            Some(value) if value == neutral => Some(this),
+            Some(value) if Some(value) == absorbing => Some(other),
+            _ => (is_mask_and && is_exec(func, other) && self.is_within_exec(func, Some(this))).then_some(this),
+        })?;
+        let result = inst.result().filter(|result| super::is_pure(inst) && !result.overlaps(PhysReg::EXEC))?;
+        Some(match kept {
+            Operand::Reg(source) => NewInst::copy(result, source),
+            number => NewInst::alu(MaskOps::of_width(func.lanes(result)).mov, [number]).defining(result),
+        })
+    }
+}
+
+fn is_exec(func: &Function, operand: Operand) -> bool {
+    operand.reg().is_some_and(|reg| reg.physical_reg() == Some(func.target.wave.exec()))
+}

@@ -1,0 +1,43 @@
+//! The passes that make code shorter and its registers fewer. None is needed for it to be right.
+//!
+//! All but [`shrink`] take and give width-exact SSA with legal operands. Most leave what they
+//! replace to [`dead_code`], and the copies that they make to [`copies`].
+
+pub(super) mod addresses;
+pub(super) mod block_order;
+pub(super) mod common;
+pub(super) mod conditions;
+pub(super) mod copies;
+pub(super) mod dead_code;
+pub(super) mod masks;
+pub(super) mod operands;
+pub(super) mod scalar_loads;
+pub(super) mod shrink;
+pub(super) mod sink;
+pub(super) mod threading;
+
+use crate::ir::{InstRef, RegFlags};
+use crate::target::{Flags, PhysReg};
+
+/// Whether `inst` computes its results from its operands, and does nothing else.
+fn is_pure(inst: InstRef) -> bool {
+    !inst.is(Flags::LOADS | EFFECTS)
+}
+
+const EFFECTS: Flags = Flags::STORES.union(Flags::SIDE_EFFECTS).union(Flags::CALL).union(Flags::TERMINATOR);
+
+/// Whether `inst` is pure, and depends on no physical register but EXEC and MODE and matters to none.
+fn is_movable(inst: InstRef) -> bool {
+    is_pure(inst)
+        && !inst.is_phi()
+        && inst.regs().all(|(_, operand)| match operand.physical_reg() {
+            Some(_) if operand.is_def() => operand.is(RegFlags::DEAD),
+            Some(reg) => PhysReg::EXEC.contains(reg) || reg == PhysReg::MODE,
+            None => true,
+        })
+}
+
+/// Whether the same vector instruction can mean one thing before `inst` and another after it.
+fn changes_context(inst: InstRef) -> bool {
+    inst.is(Flags::CALL) || inst.defs().any(|def| def.overlaps(PhysReg::EXEC) || def.overlaps(PhysReg::MODE))
+}

@@ -1,0 +1,75 @@
+//! Scalar code that lowering and optimisation both write: thread-mask arithmetic, around SCC.
+
+use crate::ir::{Block, Function, IdSet, Inst, NewInst, Operand};
+use crate::target::{Opcode, PhysReg, Wave, op};
+
+/// The scalar opcodes at the width of a thread mask.
+pub(super) struct MaskOps {
+    pub mov: Opcode,
+    pub and: Opcode,
+    pub and_not: Opcode,
+    pub or: Opcode,
+    pub or_not: Opcode,
+    pub select: Opcode,
+    pub differs: Opcode,
+}
+
+impl MaskOps {
+    const NARROW: Self = Self {
+        mov: op::S_MOV_B32,
+        and: op::S_AND_B32,
+        and_not: op::S_ANDN2_B32,
+        or: op::S_OR_B32,
+        or_not: op::S_ORN2_B32,
+        select: op::S_CSELECT_B32,
+        differs: op::S_CMP_LG_U32,
+    };
+    const WIDE: Self = Self {
+        mov: op::S_MOV_B64,
+        and: op::S_AND_B64,
+        and_not: op::S_ANDN2_B64,
+        or: op::S_OR_B64,
+        or_not: op::S_ORN2_B64,
+        select: op::S_CSELECT_B64,
+        differs: op::S_CMP_LG_U64,
+    };
+
+    pub fn of(wave: Wave) -> &'static Self {
+        wave.pick(&Self::NARROW, &Self::WIDE)
+    }
+
+    /// For a register of `lanes` lanes, whatever the wave.
+    pub fn of_width(lanes: u32) -> &'static Self {
+        if lanes > 2 { &Self::WIDE } else { &Self::NARROW }
+    }
+
+    /// All ones if SCC is set, or else zero.
+    pub fn spread_scc(&self) -> NewInst {
+        NewInst::alu(self.select, [Operand::Imm(-1), Operand::Imm(0)])
+    }
+
+    /// Sets SCC if any bit of `mask` is set.
+    pub fn test(&self, mask: impl Into<Operand>) -> NewInst {
+        NewInst::alu(self.differs, [mask.into(), Operand::Imm(0)])
+    }
+}
+
+/// Whether a successor of `block` lists `reg` among its live-ins.
+pub(super) fn is_live_out(func: &Function, block: Block, reg: PhysReg) -> bool {
+    func.successors(block).any(|next| func.blocks[next].live_ins.iter().any(|live| live.reg.overlaps(reg)))
+}
+
+/// The instructions after which SCC holds a value that is still to be read.
+pub(super) fn scc_live_after(func: &Function) -> IdSet<Inst> {
+    let mut found = IdSet::with_capacity(func.inst_count());
+    for &block in &func.layout {
+        let mut is_live = is_live_out(func, block, PhysReg::SCC);
+        for inst in func.block_insts(block).rev() {
+            if is_live {
+                found.insert(inst.id);
+            }
+            is_live = inst.reads_phys(PhysReg::SCC) || is_live && !inst.writes_phys(PhysReg::SCC);
+        }
+    }
+    found
+}
