@@ -1,7 +1,9 @@
 //! The command line. Each command has a file, with its arguments and its `run`.
 
 mod asm;
+mod completions;
 mod input;
+mod llc;
 mod opt;
 mod output;
 mod status;
@@ -29,16 +31,24 @@ struct Cli {
 enum Command {
     Opt(opt::Args),
     Asm(asm::Args),
+    Llc(llc::Args),
+    Completions(completions::Args),
 }
 
 /// Runs the `mirlane` command on this process's arguments.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let outcome = start_threads(cli.jobs).and_then(|()| match cli.command {
+    let outcome = llc::respell(std::env::args_os().collect()).map(Cli::parse_from).and_then(run);
+    outcome.unwrap_or_else(|error| output::report(&[error])).into()
+}
+
+fn run(cli: Cli) -> Outcome {
+    start_threads(cli.jobs)?;
+    match cli.command {
         Command::Opt(args) => opt::run(args),
         Command::Asm(args) => asm::run(args),
-    });
-    outcome.unwrap_or_else(|error| output::report(&[error])).into()
+        Command::Llc(args) => llc::run(args),
+        Command::Completions(args) => completions::run(args),
+    }
 }
 
 /// More threads than cores would only cost memory.

@@ -8,8 +8,10 @@ mod document;
 mod embedded;
 pub(crate) mod forms;
 mod function;
+mod inline_asm;
 mod instruction;
 mod keywords;
+mod llc_style;
 pub(crate) mod llvm_ir;
 mod print;
 mod schema;
@@ -24,7 +26,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-pub(crate) use print::{print_function, print_inst, print_module};
+pub(crate) use llc_style::restyle;
+pub(crate) use print::{Style, print_module_in, print_function, print_inst, print_module};
 pub use targets::TargetOptions;
 
 use crate::ir::Module;

@@ -5,25 +5,43 @@ use std::fmt::Write;
 use rayon::prelude::*;
 
 use super::body::implied_successors;
+use super::inline_asm;
 use super::keywords::{INSTRUCTION_FLAGS, REGISTER_FLAGS};
 use crate::ir::{Block, Function, IdSet, InstRef, Module, Operand, Reg, RegFlags, RegOperand, VReg, VRegName};
 use crate::target::{LaneMask, PhysReg};
 
 pub(super) const DEFAULT_REGISTER_ATTRIBUTES: &str = "preferred-register: '', flags: [  ]";
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Style {
+    Plain,
+    /// With llc's blanks on empty lines and its comments in inline assembly, for [`super::restyle`]d functions.
+    Llc,
+    /// The same, as with `-simplify-mir`.
+    SimplifiedLlc,
+}
+
 /// The module's text in pieces, which spares a copy of it all.
 pub(crate) fn print_module(module: &Module) -> Vec<String> {
+    print_module_in(Style::Plain, module)
+}
+
+pub(crate) fn print_module_in(style: Style, module: &Module) -> Vec<String> {
     let embedded = module.embedded_ir.map(|span| {
         let text = &module.source.text()[span.range()];
         format!("--- |\n{text}{}...\n", if text.is_empty() || text.ends_with('\n') { "" } else { "\n" })
     });
-    embedded.into_par_iter().chain(module.functions.par_iter().map(print_function)).collect()
+    embedded.into_par_iter().chain(module.functions.par_iter().map(|func| print_function_in(style, func))).collect()
 }
 
 /// The function's YAML document.
 pub(crate) fn print_function(func: &Function) -> String {
+    print_function_in(Style::Plain, func)
+}
+
+fn print_function_in(style: Style, func: &Function) -> String {
     let stored: usize = func.properties.iter().map(|property| property.value.range().len() + property.key.len()).sum();
-    let mut printer = Printer::new(func, stored + stored / 4);
+    let mut printer = Printer { style, ..Printer::new(func, stored + stored / 4) };
     printer.survey_registers();
     printer.text("---\n");
     for property in &func.properties {
@@ -47,6 +65,7 @@ pub(crate) fn print_inst(inst: InstRef) -> String {
 
 struct Printer<'f> {
     func: &'f Function,
+    style: Style,
     out: String,
     /// The registers whose class no result shows, so that their other operands must.
     needs_class: IdSet<VReg>,
@@ -54,7 +73,7 @@ struct Printer<'f> {
 
 impl<'f> Printer<'f> {
     fn new(func: &'f Function, capacity: usize) -> Self {
-        Self { func, out: String::with_capacity(capacity), needs_class: IdSet::default() }
+        Self { func, style: Style::Plain, out: String::with_capacity(capacity), needs_class: IdSet::default() }
     }
 
     fn survey_registers(&mut self) {
@@ -139,7 +158,10 @@ impl<'f> Printer<'f> {
     fn body(&mut self) {
         self.text("body:             |\n");
         for (position, &block) in self.func.layout.iter().enumerate() {
-            self.text(if position == 0 { "  bb." } else { "\n  bb." });
+            if position > 0 {
+                self.empty_line();
+            }
+            self.text("  bb.");
             self.number(self.func.blocks[block].number);
             self.text(self.func.text(self.func.blocks[block].label));
             self.text(":\n");
@@ -147,15 +169,22 @@ impl<'f> Printer<'f> {
             self.successors(position, block);
             self.block_live_ins(block);
             if self.out.len() > start && !self.func.blocks[block].insts.is_empty() {
-                self.text("\n");
+                self.empty_line();
             }
             self.block_insts(block);
         }
     }
 
+    fn empty_line(&mut self) {
+        self.text(if self.style == Style::Plain { "\n" } else { "  \n" });
+    }
+
     fn successors(&mut self, position: usize, block: Block) {
         let edges = &self.func.blocks[block].successors;
-        if edges.is_empty() && implied_successors(self.func, position).is_empty() {
+        let hides_probabilities =
+            self.style == Style::SimplifiedLlc && edges.iter().all(|edge| edge.probability == edges[0].probability);
+        let is_implied = || self.func.successors(block).eq(implied_successors(self.func, position));
+        if (edges.is_empty() || hides_probabilities) && is_implied() {
             return;
         }
         let is_even = edges.iter().all(|edge| edge.probability.is_none()) && edges.len().is_power_of_two();
@@ -163,7 +192,8 @@ impl<'f> Printer<'f> {
         for (index, edge) in edges.iter().enumerate() {
             self.text(if index == 0 { " " } else { ", " });
             self.block_reference(edge.to);
-            if let Some(probability) = edge.probability.or(is_even.then(|| (1 << 31) / edges.len() as u32)) {
+            let probability = edge.probability.or(is_even.then(|| (1 << 31) / edges.len() as u32));
+            if let Some(probability) = probability.filter(|_| !hides_probabilities) {
                 self.format(format_args!("({probability:#010x})"));
             }
         }
@@ -214,9 +244,14 @@ impl<'f> Printer<'f> {
             }
         }
         self.text(inst.opcode_name());
+        let has_comments = self.style != Style::Plain && inst.is_inline_asm();
+        let mut comments = if has_comments { inline_asm::comments(inst) } else { Vec::new() }.into_iter().peekable();
         for (index, &operand) in others.iter().enumerate() {
             self.text(if index == 0 { " " } else { ", " });
             self.operand(operand);
+            if let Some((_, comment)) = comments.next_if(|comment| comment.0 == index) {
+                self.format(format_args!(" /* {comment} */"));
+            }
         }
         let before_annotations = if others.is_empty() { " " } else { ", " };
         for (lead, text) in [(before_annotations, inst.text().annotations), (" :: ", inst.text().memory)] {

@@ -17,6 +17,8 @@ pub struct TargetOptions {
     pub features: Option<String>,
     /// Which dump to read from a log: `PASS`, `PASS,N` or `last`.
     pub(crate) dump: Option<String>,
+    /// As in llc: `RUN:` lines say nothing, and `cpu` is only for functions whose IR names no chip.
+    pub(crate) as_llc: bool,
 }
 
 pub(super) struct Targets<'a> {
@@ -28,7 +30,7 @@ pub(super) struct Targets<'a> {
 
 impl<'a> Targets<'a> {
     pub fn new(options: &'a TargetOptions, text: &'a str, ir_triple: Option<&str>) -> Result<Self, Diagnostic> {
-        let run_line = first_run_line(text);
+        let run_line = if options.as_llc { "" } else { first_run_line(text) };
         let triple = options.triple.as_deref().or(ir_triple).or_else(|| flag(run_line, "mtriple"));
         if let Some(triple) = triple.filter(|triple| !triple.is_empty() && !triple.starts_with("amdgcn")) {
             return Err(Diagnostic::unsupported(format!("mirlane reads MIR for amdgcn, and this is for `{triple}`")));
@@ -39,7 +41,10 @@ impl<'a> Targets<'a> {
             Chip::named(name).ok_or_else(unknown)
         };
         let chosen_chip = options.cpu.as_deref().map(chip).transpose()?;
-        let run_line_cpu = flag(run_line, "mcpu");
+        let (chosen_chip, run_line_cpu) = match options.as_llc {
+            true => (None, Some(chosen_chip.map_or("generic", Chip::name))),
+            false => (chosen_chip, flag(run_line, "mcpu")),
+        };
         // A RUN line's features describe its own chip.
         let describes_ours = chosen_chip.is_none_or(|chip| run_line_cpu.is_none_or(|name| name == chip.name()));
         Ok(Self {

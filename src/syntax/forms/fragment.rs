@@ -85,9 +85,11 @@ impl<'s> Fragment<'s> {
     /// Writes the function's document.
     pub fn write(&self, out: &mut Rewrite, surroundings: &Surroundings) {
         self.write_name(out);
-        for flag in self.stage.into_iter().flat_map(|stage| stage.split(',')) {
-            if let Some((_, key)) = STAGES.iter().find(|stage| stage.0 == flag.trim()) {
-                out.add(&format!("{:17}true\n", format!("{key}: ")));
+        for (flag, key) in STAGES {
+            let holds = self.stage.map(|stage| stage.split(',').any(|said| said.trim() == flag));
+            // Left unsaid, this one would be worked out from the code.
+            if let Some(holds) = holds.filter(|&holds| holds || key == "isSSA") {
+                out.add(&format!("{:17}{holds}\n", format!("{key}: ")));
             }
         }
         self.write_keys(out);

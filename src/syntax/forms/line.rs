@@ -5,9 +5,8 @@
 //!  =>  %1:vgpr_32 = LOAD %stack.0 :: (load (s32) from unknown-address)
 //! ```
 
-use super::inline_asm;
 use crate::source::Rewrite;
-use crate::syntax::keywords;
+use crate::syntax::{inline_asm, keywords};
 use crate::syntax::token::{balanced, between, identifier};
 use crate::target::{Opcode, op};
 

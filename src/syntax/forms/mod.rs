@@ -18,7 +18,6 @@ mod foreign;
 mod fragment;
 mod frame;
 mod infer;
-mod inline_asm;
 mod line;
 mod log;
 mod surroundings;

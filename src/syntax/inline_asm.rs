@@ -4,7 +4,8 @@
 //! &"..." [sideeffect] [attdialect], $0:[clobber], ...   =>   &"...", 1, 12, ...
 //! ```
 
-use crate::syntax::token::{balanced, natural};
+use super::token::{balanced, natural};
+use crate::ir::InstRef;
 use crate::target::RegClass;
 
 /// By bit. `attdialect` is the absence of `inteldialect`.
@@ -82,4 +83,40 @@ fn operand_count(mut text: &str) -> u32 {
     }
     // The instruction's own implicit operands and metadata follow the last group.
     explicit.max(1)
+}
+
+/// The comment that llc prints after each flag word of `inst`, by the word's position.
+pub(super) fn comments(inst: InstRef) -> Vec<(usize, String)> {
+    let word = |index: usize| Some((index, inst.operands().get(index)?.imm()? as u32));
+    let next = |&(index, flags): &(usize, u32)| word(index + 1 + (flags as u16 >> COUNT_SHIFT) as usize);
+    let groups = std::iter::successors(word(2), next).map(|(index, flags)| (index, describe_group(flags)));
+    word(1).map(|(index, bits)| (index, describe_properties(bits))).into_iter().chain(groups).collect()
+}
+
+fn describe_properties(bits: u32) -> String {
+    let is_set =
+        |word: &&str| PROPERTIES.iter().position(|known| known == word).is_some_and(|bit| bits >> bit & 1 == 1);
+    let words =
+        ["sideeffect", "mayload", "maystore", "isconvergent", "alignstack", "unwind"].into_iter().filter(is_set);
+    Vec::from_iter(words.chain([if is_set(&"inteldialect") { "inteldialect" } else { "attdialect" }])).join(" ")
+}
+
+fn describe_group(flags: u32) -> String {
+    let numbered = |names: &[&'static str], number: u32| names.get(number.checked_sub(1)? as usize).copied();
+    let kind = numbered(&KINDS, flags & ((1 << COUNT_SHIFT) - 1)).unwrap_or("?");
+    let detail = (flags & !(TIED | FOLDABLE)) >> DETAIL_SHIFT;
+    let said = match kind {
+        _ if flags & TIED != 0 => Some(format!(" tiedto:${detail}")),
+        "mem" => numbered(&MEMORY_CONSTRAINTS, detail).map(|code| format!(":{code}")),
+        _ => {
+            detail.checked_sub(1).and_then(|id| RegClass::numbered(id as u16)).map(|class| format!(":{}", cased(class)))
+        }
+    };
+    format!("{kind}{}{}", said.unwrap_or_default(), if flags & FOLDABLE == 0 { "" } else { " foldable" })
+}
+
+/// As LLVM's sources spell it: `SReg_32`, `VGPR_32_Lo128`.
+fn cased(class: RegClass) -> String {
+    let words = [("REG", "Reg"), ("ALIGN", "Align"), ("LO128", "Lo128"), ("LO256", "Lo256")];
+    words.iter().fold(class.name().to_ascii_uppercase(), |name, (upper, mixed)| name.replace(upper, mixed))
 }
