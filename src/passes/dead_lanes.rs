@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::{DefUse, FlagPolicy, Lanes, Site};
 use crate::ir::{Function, Inst, Operand, RegFlags};
 use crate::source::Diagnostic;
-use crate::target::op;
+use crate::target::{LaneMask, op};
 use crate::verify;
 
 pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
@@ -22,7 +22,7 @@ pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     let lanes = Lanes::new(func, &def_use, FlagPolicy::Obey);
     for vreg in func.vregs.ids() {
         for &site in &def_use.uses[vreg] {
-            if !lanes.demand(func, site).overlaps(lanes.defined[vreg]) {
+            if !lanes_that_count(func, &lanes, site).overlaps(lanes.defined[vreg]) {
                 add_flags(func, site, RegFlags::UNDEF);
             }
         }
@@ -45,6 +45,18 @@ pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
         }
     }
     Ok(())
+}
+
+/// The lanes of a use that keep it from being `undef`. LLVM judges the register that is inserted into or
+/// extracted from by all of its used lanes, and lit tests hold us to that.
+fn lanes_that_count(func: &Function, lanes: &Lanes, site: Site) -> LaneMask {
+    let (demand, operand) = (lanes.demand(func, site), site.operand(func));
+    let is_container =
+        site.index() == 1 && matches!(func.inst(site.inst).opcode(), op::INSERT_SUBREG | op::EXTRACT_SUBREG);
+    match operand.virtual_reg() {
+        Some(vreg) if is_container && !demand.is_empty() => lanes.used[vreg] & func.lane_mask(operand),
+        _ => demand,
+    }
 }
 
 fn add_flags(func: &mut Function, site: Site, flags: RegFlags) {
