@@ -25,6 +25,7 @@ const PIPELINE: &[(&str, Action)] = &[
     ("admit",           Try(lower::support::admit)),
     ("order-blocks",    Edit(optimize::block_order::run)),
     ("lower-booleans",  Edit(lower::booleans::run)),
+    ("lower-reductions", Edit(lower::reductions::run)),
     ("fold-addresses",  Edit(optimize::addresses::run)),
     ("merge-loads",     Edit(optimize::scalar_loads::run)),
     ("expand-pseudos",  Edit(lower::pseudos::run)),

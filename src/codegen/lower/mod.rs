@@ -7,4 +7,5 @@ pub(super) mod booleans;
 mod indexing;
 mod moves;
 pub(super) mod pseudos;
+pub(super) mod reductions;
 pub(super) mod support;
