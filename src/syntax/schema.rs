@@ -34,6 +34,7 @@ const FUNCTION_INFO: Shape = Mapping(
         ("explicitKernArgSize", Natural),
         ("maxKernArgAlign", Natural),
         ("ldsSize", Natural),
+        ("gdsSize", Natural),
         ("isEntryFunction", Boolean),
         ("bytesInStackArgArea", Natural),
         ("stackPtrOffsetReg", Register),
