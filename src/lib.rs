@@ -21,6 +21,8 @@ mod interp;
 
 mod codegen;
 
+mod report;
+
 mod api;
 
 #[doc(hidden)]

@@ -58,8 +58,9 @@ impl Lanes {
         let mut pending = Vec::new();
         for vreg in func.vregs.ids().rev() {
             let defs = &def_use.defs[vreg];
-            // A register without a definition comes from somewhere that we cannot see.
-            let outside = if defs.is_empty() { func.class(vreg).lane_mask() } else { LaneMask::NONE };
+            // A register that is read without a definition comes from somewhere that we cannot see.
+            let is_read = || def_use.uses[vreg].iter().any(|site| site.operand(func).reads());
+            let outside = if defs.is_empty() && is_read() { func.class(vreg).lane_mask() } else { LaneMask::NONE };
             let lanes = defs.iter().fold(outside, |lanes, &site| lanes | self.fresh_lanes(func, site));
             grow(&mut self.defined, vreg, lanes, &mut pending);
         }
@@ -86,7 +87,7 @@ impl Lanes {
         }
         let Some(transfer) = transfer_to(func.inst(site.inst), site) else { return func.lane_mask(def) };
         let physical = transfer.moves().filter(|step| step.source.physical_reg().is_some());
-        let read = physical.filter(|step| !self.is_flagged(step.source, RegFlags::UNDEF));
+        let read = physical.filter(|step| step.source.reads());
         read.fold(transfer.zeroed(), |lanes, step| lanes | step.filled)
     }
 

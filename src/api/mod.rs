@@ -1,3 +1,4 @@
 //! The library's public face. Each item here is promised to later releases, so there are few.
 
+mod check;
 mod module;

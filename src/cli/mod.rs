@@ -2,6 +2,7 @@
 
 mod asm;
 mod completions;
+mod check;
 mod input;
 mod llc;
 mod opt;
@@ -30,6 +31,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Opt(opt::Args),
+    Check(check::Args),
     Asm(asm::Args),
     Llc(llc::Args),
     Completions(completions::Args),
@@ -45,6 +47,7 @@ fn run(cli: Cli) -> Outcome {
     start_threads(cli.jobs)?;
     match cli.command {
         Command::Opt(args) => opt::run(args),
+        Command::Check(args) => check::run(args),
         Command::Asm(args) => asm::run(args),
         Command::Llc(args) => llc::run(args),
         Command::Completions(args) => completions::run(args),

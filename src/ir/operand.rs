@@ -83,6 +83,11 @@ impl RegOperand {
         Self { flags: self.flags - flags, ..self }
     }
 
+    /// All of the register, with the same flags.
+    pub fn without_index(self) -> Self {
+        Self { sub: SubReg::WHOLE, ..self }
+    }
+
     /// The same lanes as a plain use, fit to stand in another instruction. `undef` is kept.
     pub fn as_use(self) -> Self {
         let flags = if self.is_def() { RegFlags::empty() } else { self.flags & RegFlags::UNDEF };

@@ -56,6 +56,13 @@ fn print_function_in(style: Style, func: &Function) -> String {
     printer.out
 }
 
+/// `operand` as a body would show it in position `index` of `inst`.
+pub(crate) fn print_operand(inst: InstRef, index: usize, operand: RegOperand) -> String {
+    let mut printer = Printer::new(inst.func, 0);
+    printer.register(operand, index < result_count(inst));
+    printer.out
+}
+
 /// One instruction, as a body would show it.
 pub(crate) fn print_inst(inst: InstRef) -> String {
     let mut printer = Printer::new(inst.func, 0);

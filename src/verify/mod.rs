@@ -1,5 +1,23 @@
 //! Checks on a function. None of them changes it.
 
+mod banks;
+mod checker;
+mod classes;
+mod finding;
+mod flags;
+mod flags_after_ssa;
+mod llvm_lanes;
+mod lost_lanes;
+mod rule;
+mod slots;
+mod ssa;
+mod stage;
 mod structure;
+mod undefined;
 
+pub(crate) use checker::{check, check_at};
+pub(crate) use finding::{Finding, lane_names};
+pub(crate) use rule::Rule;
+pub(crate) use slots::first_inexact_width;
+pub(crate) use stage::{Stage, Staging};
 pub(crate) use structure::{require_gfx11, require_selected, structure, unknown_opcodes};

@@ -1,0 +1,122 @@
+//! `check`: runs the rules that the function's stage calls for.
+//!
+//! The function must have passed [`super::structure`]. It need not be in SSA or make any other
+//! sense. What could not be checked is itself a finding, so no findings means that all was checked.
+
+use super::{
+    Finding, Rule, Stage, Staging, banks, classes, flags, flags_after_ssa, lost_lanes, require_gfx11, require_selected,
+    slots, ssa, undefined,
+};
+use crate::analysis::{Cfg, DefUse, FlagPolicy, LanePaths, Lanes, Site};
+use crate::ir::{Function, VReg};
+use crate::source::{Diagnostic, Kind};
+use crate::target::{Flags, LaneMask};
+
+/// A search for a label can cover the whole function, so only this many findings get such labels.
+const MAX_TRACED: usize = 100;
+
+/// The findings in the order of the text. `hint` is the stage, from a caller who knows the last pass.
+pub(crate) fn check(func: &Function, hint: Option<Stage>) -> Vec<Finding> {
+    check_at(func, hint).1
+}
+
+/// As [`check`], with the stage that the function was held to.
+pub(crate) fn check_at(func: &Function, hint: Option<Stage>) -> (Stage, Vec<Finding>) {
+    let def_use = DefUse::new(func);
+    let Staging { stage, is_guess } = Staging::of(func, &def_use, hint);
+    if let Err(reason) = require_selected(func) {
+        return (Stage::Selected, vec![Finding::from_diagnostic(Rule::NotUnderstood, &reason)]);
+    }
+    let (cfg, lanes) = (Cfg::new(func), Lanes::new(func, &def_use, FlagPolicy::Ignore));
+    let mut checker = Checker { func, stage, is_guess, def_use: &def_use, cfg: &cfg, lanes: &lanes, found: Vec::new() };
+    checker.run_rules();
+    let mut findings = checker.found;
+    findings.sort_by_key(|finding| finding.labels.first().map(|label| label.span.start));
+    (stage, findings)
+}
+
+/// What the rules share.
+pub(super) struct Checker<'a> {
+    pub func: &'a Function,
+    pub stage: Stage,
+    /// The function may in truth be at the stage before.
+    pub is_guess: bool,
+    pub def_use: &'a DefUse,
+    pub cfg: &'a Cfg,
+    /// The true lanes, whatever the `dead` and `undef` flags say.
+    pub lanes: &'a Lanes,
+    found: Vec<Finding>,
+}
+
+impl<'a> Checker<'a> {
+    fn run_rules(&mut self) {
+        // Lanes are the same on every chip.
+        ssa::check(self);
+        slots::check_ranges(self);
+        if self.stage.is_ssa() {
+            lost_lanes::check(self);
+            flags::check(self);
+        }
+        slots::check_widths(self);
+        flags_after_ssa::check(self);
+        undefined::check(self);
+        banks::check_copies(self);
+
+        if let Err(reason) = require_gfx11(self.func).and_then(|()| require_gfx11_opcodes(self.func)) {
+            self.report(Finding::from_diagnostic(Rule::NotUnderstood, &reason));
+        }
+        if self.func.target.chip.is_gfx11() {
+            classes::check(self);
+        }
+    }
+
+    pub fn report(&mut self, finding: Finding) {
+        self.found.push(finding);
+    }
+
+    pub fn findings(&self) -> &[Finding] {
+        &self.found
+    }
+
+    /// Whether a rule may still search the function for the sake of a label.
+    pub fn may_trace(&self) -> bool {
+        self.found.len() < MAX_TRACED
+    }
+
+    /// The lanes of its virtual register that the use at `site` takes, and that are defined and needed.
+    pub fn carried(&self, site: Site) -> LaneMask {
+        let operand = site.operand(self.func);
+        match operand.virtual_reg() {
+            Some(vreg) if operand.reads() => self.lanes.demand(self.func, site) & self.lanes.defined[vreg],
+            _ => LaneMask::NONE,
+        }
+    }
+
+    /// The first definition of the register at `site`.
+    pub fn definition(&self, site: Site) -> Option<Site> {
+        self.def_use.defs[self.func.inst(site.inst).operands()[site.index()].virtual_reg()?].first().copied()
+    }
+
+    /// The definition that computes the first of `lanes`, or that leaves it undefined.
+    pub fn origin(&self, vreg: VReg, lanes: LaneMask) -> Option<Site> {
+        Some(self.paths()?.to_origin(vreg, lanes.iter().next()?).first()?.site)
+    }
+
+    /// The use, beyond all copies, that needs the first used lane among `lanes`.
+    pub fn final_use(&self, vreg: VReg, lanes: LaneMask) -> Option<Site> {
+        Some(self.paths()?.to_end(vreg, (lanes & self.lanes.used[vreg]).iter().next()?).last()?.site)
+    }
+
+    fn paths(&self) -> Option<LanePaths<'a>> {
+        self.may_trace().then_some(LanePaths { func: self.func, def_use: self.def_use, lanes: self.lanes })
+    }
+}
+
+fn require_gfx11_opcodes(func: &Function) -> Result<(), Diagnostic> {
+    match func.all_insts().find(|inst| inst.is(Flags::GLOBAL_ISEL | Flags::OTHER_CHIPS)) {
+        Some(inst) => Err(inst
+            .diagnostic(Kind::Unsupported, format!("{} has no instruction {}", func.target.chip.name(), inst.opcode()))
+            .with_help("The function is for another chip, or GlobalISel has not finished with it.")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,69 @@
+//! `undef` and `dead` flags on the virtual registers of SSA form, held to the true lanes.
+
+use super::checker::Checker;
+use super::{Finding, Rule, lane_names};
+use crate::analysis::{LaneTransfer, Site};
+use crate::ir::{Function, RegFlags};
+use crate::target::{Flags, LaneMask, Role};
+
+pub(super) fn check(checker: &mut Checker) {
+    let (func, def_use) = (checker.func, checker.def_use);
+    for vreg in func.vregs.ids().filter(|&vreg| !checker.lanes.live(vreg).is_empty()) {
+        let mut needed = LaneMask::NONE;
+        for &site in def_use.uses[vreg].iter().filter(|&&site| !is_placeholder(func, site)) {
+            let lanes = checker.lanes.demand(func, site) & checker.lanes.defined[vreg];
+            needed |= lanes;
+            if site.operand(func).is(RegFlags::UNDEF) && !lanes.is_empty() {
+                let finding = wrong_undef(func, site, lanes).label(func, checker.origin(vreg, lanes), "computed here");
+                checker.report(finding.label(func, use_beyond(checker, site, lanes), "used here"));
+            }
+        }
+        if let Some(def) = def_use.only_def(vreg).filter(|def| def.operand(func).is(RegFlags::DEAD))
+            && !needed.is_empty()
+        {
+            checker.report(wrong_dead(func, def, needed).label(func, checker.final_use(vreg, needed), "used here"));
+        }
+    }
+}
+
+/// Whether the use at `site` is `undef` because the instruction only needs some register there.
+///
+/// Indirect moves name the first register of a tuple that they also read as a whole, a DPP
+/// operation need not keep its old value, and LLVM keeps no liveness for the return address.
+pub(super) fn is_placeholder(func: &Function, site: Site) -> bool {
+    let (inst, operand) = (func.inst(site.inst), site.operand(func));
+    let is_read_anyway = || {
+        let mut implicit = inst.operands()[inst.explicit_operands().len()..].iter().filter_map(|other| other.reg());
+        implicit.any(|other| other.reg == operand.reg || other.physical_reg().is_some_and(|reg| operand.overlaps(reg)))
+    };
+    let is_old_value = inst.spec(site.index()).is_some_and(|spec| spec.role == Role::Old);
+    let is_return_address = inst.is(Flags::RETURN) && !operand.is(RegFlags::IMPLICIT);
+    operand.is(RegFlags::UNDEF) && (is_old_value || is_return_address || is_read_anyway())
+}
+
+/// The final use of the lanes that the copy-like instruction at `site` passes on.
+fn use_beyond(checker: &Checker, site: Site, lanes: LaneMask) -> Option<Site> {
+    let transfer = LaneTransfer::of(checker.func.inst(site.inst))?;
+    checker.final_use(transfer.result.virtual_reg()?, transfer.move_from(site.index())?.forward(lanes))
+}
+
+pub(super) fn wrong_undef(func: &Function, site: Site, lanes: LaneMask) -> Finding {
+    let operand = site.operand(func);
+    let message = format!("`undef` hides {}, which is computed and used", lane_names(func, operand.reg, lanes));
+    let label = if operand.is_def() {
+        "says that the other lanes do not matter"
+    } else {
+        "says that the value does not matter"
+    };
+    Finding::at(func, Rule::UndefOnUsedLane, site, message, label)
+        .fixed_by(func, site, operand.without(RegFlags::UNDEF))
+        .so("Later passes delete the computation or reuse its register, so the use gets garbage.")
+}
+
+pub(super) fn wrong_dead(func: &Function, site: Site, lanes: LaneMask) -> Finding {
+    let operand = site.operand(func);
+    let message = format!("{} is used, but its definition is marked `dead`", lane_names(func, operand.reg, lanes));
+    Finding::at(func, Rule::DeadOnUsedLane, site, message, "says that nothing reads the result")
+        .fixed_by(func, site, operand.without(RegFlags::DEAD))
+        .so("Later passes delete the instruction or overwrite its result, so the use gets garbage.")
+}

@@ -1,0 +1,227 @@
+//! `undef` and `dead` flags on registers that may have several definitions: physical ones at any
+//! stage, and virtual ones once SSA is left.
+//!
+//! A `dead` definition must reach no read. An `undef` flag is wrong if it is all that keeps a
+//! definition from being read; one that merely shares a register with a live value is harmless.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::checker::Checker;
+use super::flags::{is_placeholder, wrong_dead, wrong_undef};
+use crate::analysis::{DefUse, FlagPolicy, Lanes, Site, lanes_read};
+use crate::ir::{Block, Function, InstRef, Reg, RegFlags, RegOperand};
+use crate::target::{File, Flags, LaneMask, PhysReg, op};
+
+pub(super) fn check(checker: &mut Checker) {
+    let func = checker.func;
+    let mut histories = Histories::new(checker);
+    for inst in func.all_insts().filter(|&inst| is_real(inst) && !inst.is(Flags::META)) {
+        for (index, def) in inst.regs().filter(|(_, operand)| operand.is_def()) {
+            let site = Site::new(inst.id, index);
+            if def.is(RegFlags::DEAD)
+                && let Some(read) = histories.first_read(site, FlagPolicy::Obey)
+            {
+                // A tuple may be read with lanes that nobody cares about.
+                let is_certain = func.lanes(read.site.operand(func)) <= func.lanes(def) || def.virtual_reg().is_some();
+                let finding = wrong_dead(func, site, func.lane_mask(def)).label(func, read.site, "used here");
+                checker.report(finding.error_if(is_certain));
+            } else if histories.may_be_hidden(def)
+                && histories.first_read(site, FlagPolicy::Obey).is_none()
+                && let Some(Read { site: read, hidden_by: Some(flag) }) = histories.first_read(site, FlagPolicy::Ignore)
+            {
+                let lanes = func.lane_mask(if def.virtual_reg().is_some() { def } else { flag.operand(func) });
+                let finding = wrong_undef(func, flag, lanes).label(func, site, "computed here");
+                // Two physical registers may be the same by chance.
+                checker.report(finding.label(func, read, "used here").error_if(def.virtual_reg().is_some()));
+            }
+        }
+    }
+}
+
+/// Debug instructions and bundle headers only repeat what others do.
+fn is_real(inst: InstRef) -> bool {
+    !inst.is_debug() && inst.opcode() != op::BUNDLE
+}
+
+/// What is tracked as one: a virtual register, or one dword of the physical ones.
+type Unit = Reg;
+
+/// The units of an operand, each with the lanes that it has among `lanes` of the operand's register.
+fn units(operand: RegOperand, lanes: LaneMask) -> SmallVec<[(Unit, LaneMask); 4]> {
+    let Reg::Physical(reg) = operand.reg else { return [(operand.reg, lanes)].into_iter().collect() };
+    let lanes = lanes.moved_up(reg.is_high_half().into());
+    let dwords = reg.dwords().zip(0..).filter(|&(dword, _)| has_true_flags(dword));
+    dwords.map(|(dword, at)| (Reg::Physical(dword), lanes.moved_down(2 * at) & LaneMask::low(2))).collect()
+}
+
+/// LLVM keeps no liveness for reserved registers, such as EXEC and the stack pointer.
+fn has_true_flags(dword: PhysReg) -> bool {
+    let is_stack_pointer = File::SGPR.tuple(32, 2).contains(dword);
+    dword.place().is_some() && !is_stack_pointer || dword == PhysReg::SCC || PhysReg::VCC.contains(dword)
+}
+
+#[derive(Clone, Copy)]
+struct Event {
+    /// Orders the events of a block. An instruction reads before it writes.
+    time: (u32, bool),
+    site: Site,
+    lanes: LaneMask,
+}
+
+#[derive(Clone, Copy)]
+struct Read {
+    site: Site,
+    /// The `undef` operand that stands between the definition and this read.
+    hidden_by: Option<Site>,
+}
+
+/// What happens, block by block, to each unit that has a flag somewhere.
+struct Histories<'a> {
+    func: &'a Function,
+    def_use: &'a DefUse,
+    lanes: &'a Lanes,
+    /// Whether the unit has an `undef` flag.
+    flagged: FxHashMap<Unit, bool>,
+    events: FxHashMap<(Unit, Block), SmallVec<[Event; 2]>>,
+    /// The positions of each block's calls, beyond which a physical register tells nothing.
+    calls: FxHashMap<Block, Vec<u32>>,
+    /// The lanes that are known to reach no read from the start of a block, with flags ignored or not.
+    unread: FxHashMap<(Unit, Block, bool), LaneMask>,
+}
+
+impl<'a> Histories<'a> {
+    fn new(checker: &Checker<'a>) -> Self {
+        let func = checker.func;
+        let mut flagged = FxHashMap::default();
+        for (_, operand) in func.all_insts().flat_map(InstRef::regs) {
+            if operand.is(RegFlags::DEAD | RegFlags::UNDEF)
+                && (operand.physical_reg().is_some() || !checker.stage.is_ssa())
+            {
+                for (unit, _) in units(operand, LaneMask::ALL) {
+                    *flagged.entry(unit).or_default() |= operand.is(RegFlags::UNDEF);
+                }
+            }
+        }
+        let (events, calls, unread) = Default::default();
+        let mut histories =
+            Self { func, def_use: checker.def_use, lanes: checker.lanes, flagged, events, calls, unread };
+        for &block in &func.layout {
+            for (inst, position) in func.block_insts(block).zip(0..).filter(|&(inst, _)| is_real(inst)) {
+                histories.record(block, position, inst);
+            }
+        }
+        // A unit that is never read needs no search, however far its definitions reach.
+        let read = histories.events.iter().filter(|(_, events)| events.iter().any(|event| !event.time.1));
+        let read: FxHashSet<Unit> = read.map(|(&(unit, _), _)| unit).collect();
+        histories.flagged.retain(|unit, _| read.contains(unit));
+        histories
+    }
+
+    fn record(&mut self, block: Block, position: u32, inst: InstRef) {
+        if inst.is(Flags::CALL) {
+            self.calls.entry(block).or_default().push(position);
+        }
+        let uses = inst
+            .regs()
+            .filter(|&(index, operand)| operand.is_use() && !is_placeholder(self.func, Site::new(inst.id, index)));
+        for (index, operand) in uses.chain(inst.regs().filter(|(_, operand)| operand.is_def())) {
+            let lanes = match operand.reg {
+                _ if operand.is_def() => self.func.lane_mask(operand),
+                Reg::Virtual(_) => self.lanes.demand(self.func, Site::new(inst.id, index)),
+                // An opcode's own `$vcc` stands for `$vcc_lo` in wave32.
+                Reg::Physical(PhysReg::VCC) if operand.is(RegFlags::IMPLICIT) => {
+                    LaneMask::low(self.func.target.wave.vcc().lanes())
+                }
+                Reg::Physical(_) => lanes_read(inst, index),
+            };
+            for (unit, lanes) in units(operand, lanes).into_iter().filter(|(unit, _)| self.flagged.contains_key(unit)) {
+                let event = Event { time: (position, operand.is_def()), site: Site::new(inst.id, index), lanes };
+                self.events.entry((unit, block)).or_default().push(event);
+            }
+        }
+    }
+
+    fn may_be_hidden(&self, def: RegOperand) -> bool {
+        // The allocator gives an `undef` use any register, such as one with a dead value or a clobber.
+        let is_meant = def.virtual_reg().is_some() || !def.is(RegFlags::DEAD | RegFlags::IMPLICIT);
+        is_meant && units(def, LaneMask::ALL).iter().any(|(unit, _)| self.flagged.get(unit) == Some(&true))
+    }
+
+    /// A read that the definition at `site` reaches.
+    fn first_read(&mut self, site: Site, policy: FlagPolicy) -> Option<Read> {
+        let (func, def) = (self.func, site.operand(self.func));
+        let (block, position) = self.def_use.place(site.inst);
+        let is_live_def = |other: &RegOperand| def.is(RegFlags::DEAD) && !other.is(RegFlags::DEAD);
+        let also_written: SmallVec<[_; 4]> = func
+            .inst(site.inst)
+            .defs()
+            .filter(is_live_def)
+            .flat_map(|other| units(other, func.lane_mask(other)))
+            .collect();
+        units(def, func.lane_mask(def)).into_iter().find_map(|(unit, lanes)| {
+            let lanes =
+                also_written.iter().filter(|other| other.0 == unit).fold(lanes, |lanes, other| lanes & !other.1);
+            self.flagged.contains_key(&unit).then(|| self.search(unit, block, position + 1, lanes, policy))?
+        })
+    }
+
+    fn search(&mut self, unit: Unit, block: Block, from: u32, lanes: LaneMask, policy: FlagPolicy) -> Option<Read> {
+        let key = |block| (unit, block, policy == FlagPolicy::Ignore);
+        let mut visited = Vec::new();
+        let mut pending = VecDeque::from([(block, from, lanes, None)]);
+        while let Some((block, from, lanes, hidden_by)) = pending.pop_front() {
+            let (lanes, hidden_by) = match self.scan(unit, block, from, (lanes, hidden_by), policy) {
+                Ok(survivors) => survivors,
+                Err(read) => {
+                    visited.into_iter().for_each(|block| _ = self.unread.remove(&key(block)));
+                    return Some(read);
+                }
+            };
+            for next in self.func.successors(block).filter(|_| !lanes.is_empty()) {
+                let known = self.unread.entry(key(next)).or_default();
+                if !known.contains(lanes) {
+                    pending.push_back((next, 0, lanes & !*known, hidden_by));
+                    *known |= lanes;
+                    visited.push(next);
+                }
+            }
+        }
+        None
+    }
+
+    /// Carries `lanes` from position `from` to the end of the block, unless something reads them.
+    fn scan(
+        &self,
+        unit: Unit,
+        block: Block,
+        from: u32,
+        (mut lanes, mut hidden_by): (LaneMask, Option<Site>),
+        policy: FlagPolicy,
+    ) -> Result<(LaneMask, Option<Site>), Read> {
+        let calls = self.calls.get(&block).filter(|_| matches!(unit, Reg::Physical(_))).map_or(&[][..], Vec::as_slice);
+        let call = calls.get(calls.partition_point(|&call| call < from)).copied();
+        let events = self.events.get(&(unit, block)).map_or(&[][..], SmallVec::as_slice);
+        let events = &events[events.partition_point(|event| event.time.0 < from)..];
+        for event in events.iter().take_while(|event| call.is_none_or(|call| event.time.0 <= call)) {
+            let operand = event.site.operand(self.func);
+            let flag = operand.is(RegFlags::UNDEF).then_some(event.site);
+            match (operand.is_def(), policy) {
+                (false, FlagPolicy::Obey) if flag.is_some() => {}
+                (false, _) if event.lanes.overlaps(lanes) => {
+                    return Err(Read { site: event.site, hidden_by: hidden_by.or(flag) });
+                }
+                (false, _) => {}
+                (true, FlagPolicy::Obey) if flag.is_some() && operand.virtual_reg().is_some() => lanes = LaneMask::NONE,
+                (true, _) => (lanes, hidden_by) = (lanes & !event.lanes, hidden_by.or(flag)),
+            }
+            if lanes.is_empty() {
+                break;
+            }
+        }
+        Ok((if call.is_some() { LaneMask::NONE } else { lanes }, hidden_by))
+    }
+}

@@ -1,0 +1,249 @@
+//! Predicts the flags that LLVM 22's `detect-dead-lanes` will set on a function in SSA form.
+//!
+//! LLVM gives each dword two bits, the high half first, and gives a 16-bit register the lowest bit.
+//! It moves a mask through an index by rotating it, on trust that source and slot are of one width.
+//! Where they are not, the bit of one half comes to stand for the other, or falls off the register:
+//!
+//! ```text
+//! %1:vgpr_32 = REG_SEQUENCE %0:vgpr_32, %subreg.lo16    ; uses bit 0 of %0, which is its hi16
+//! %3:vgpr_32 = COPY %2.lo16:vgpr_32                     ; %3.lo16 uses bit 2 of %2, which has two
+//! ```
+//!
+//! Most mismatches escape, because the pass gives up on a copy between unrelated classes and takes
+//! all its lanes for defined and used. It skips that test when both registers have the same class.
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use crate::analysis::{DefUse, Lists, Site};
+use crate::ir::{Function, IdSet, IdVec, InstRef, RegFlags, RegOperand, VReg};
+use crate::target::{Bank, LaneMask, RegClass, SubReg, class, op};
+
+/// LLVM starts over whenever it has marked a copy that it gave up on, which takes one round for
+/// each link of a chain. After this many, we mark the rest of each chain at once.
+const EXACT_ROUNDS: usize = 8;
+
+/// The definitions that LLVM will mark `dead` and the uses that it will mark `undef`.
+pub(super) fn predict_flags(func: &Function, def_use: &DefUse) -> FxHashSet<Site> {
+    let mut model = Model::new(func, def_use);
+    for round in 0..=EXACT_ROUNDS {
+        let (defined, used) = (model.defined_bits(), model.used_bits(round == EXACT_ROUNDS));
+        if !model.mark(&defined, &used) {
+            break;
+        }
+    }
+    model.marked
+}
+
+/// Whether LLVM traces lanes through the source at `site`, which may then be misnumbered.
+pub(super) fn follows(func: &Function, site: Site) -> bool {
+    Edge::at(func.inst(site.inst), site.index()).is_some_and(|edge| edge.source.is_some() && !edge.is_opaque)
+}
+
+/// Lanes in LLVM's numbering.
+type Bits = u64;
+
+fn all_bits(func: &Function, vreg: VReg) -> Bits {
+    func.class(vreg).lane_mask().0
+}
+
+fn index_bits(index: SubReg) -> Bits {
+    if index.is_whole() { Bits::MAX } else { index.mask_of(0).with_halves_swapped().0 }
+}
+
+/// From the numbering of the part `index` to that of the register around it.
+fn outward(index: SubReg, bits: Bits) -> Bits {
+    bits.rotate_left(index_bits(index).trailing_zeros())
+}
+
+fn inward(index: SubReg, bits: Bits) -> Bits {
+    (bits & index_bits(index)).rotate_right(index_bits(index).trailing_zeros())
+}
+
+/// One source of a copy-like instruction with a virtual result.
+#[derive(Clone, Copy)]
+struct Edge {
+    site: Site,
+    result: VReg,
+    /// `None` for a physical register.
+    source: Option<VReg>,
+    /// The index on the source, the one that EXTRACT_SUBREG adds, and the slot in the result.
+    sub: SubReg,
+    extracted: SubReg,
+    slot: SubReg,
+    /// For the base of an INSERT_SUBREG, the slot that the other source takes.
+    hole: Option<SubReg>,
+    /// The classes are unrelated, so LLVM gives up.
+    is_opaque: bool,
+}
+
+impl Edge {
+    fn at(inst: InstRef, index: usize) -> Option<Self> {
+        let (func, operands, whole) = (inst.func, inst.operands(), SubReg::WHOLE);
+        let index_at = |at: usize| operands.get(at)?.sub_reg();
+        let (extracted, slot, hole) = match (inst.opcode(), index) {
+            (op::COPY | op::PHI, _) => (whole, whole, None),
+            (op::EXTRACT_SUBREG, _) => (index_at(2)?, whole, None),
+            (op::INSERT_SUBREG, 1) => (whole, whole, index_at(3)),
+            (op::INSERT_SUBREG | op::REG_SEQUENCE, _) => (whole, index_at(index + 1)?, None),
+            _ => return None,
+        };
+        let operand = operands[index].reg().filter(|operand| operand.is_use())?;
+        let (result, source, sub) = (inst.result()?.virtual_reg()?, operand.virtual_reg(), operand.sub);
+        let is_opaque = source.is_some_and(|source| {
+            let (from, to) = (func.class(source), func.class(result));
+            from != to && !sub.then(extracted).is_some_and(|part| can_share_a_register((from, part), (to, slot)))
+        });
+        Some(Self { site: Site::new(inst.id, index), result, source, sub, extracted, slot, hole, is_opaque })
+    }
+
+    /// The bits of the operand that these bits of the result use.
+    fn backward(&self, func: &Function, used: Bits) -> Bits {
+        match self.hole {
+            Some(hole) if is_made_of_its_parts(func.class(self.result)) => used & !index_bits(hole),
+            Some(_) => all_bits(func, self.result),
+            None => outward(self.extracted, inward(self.slot, used)),
+        }
+    }
+
+    /// The bits of the result that these bits of the operand define.
+    fn forward(&self, func: &Function, defined: Bits) -> Bits {
+        let placed = outward(self.slot, inward(self.extracted, defined)) & index_bits(self.slot);
+        placed & !self.hole.map_or(0, index_bits) & all_bits(func, self.result)
+    }
+}
+
+/// Whether the two parts could be the same physical register.
+fn can_share_a_register(a: (RegClass, SubReg), b: (RegClass, SubReg)) -> bool {
+    let alignment = |class: RegClass| match class.bank() {
+        Bank::Sgpr => class.lanes().next_power_of_two().clamp(2, 8),
+        _ => class.lanes().clamp(1, 2),
+    };
+    let shares_bank = match (a.0.bank(), b.0.bank()) {
+        (Bank::Mixed, other) | (other, Bank::Mixed) => matches!(other, Bank::Vgpr | Bank::Agpr | Bank::Mixed),
+        (first, second) => first == second,
+    };
+    shares_bank
+        && a.1.lanes_of(a.0.lanes()) == b.1.lanes_of(b.0.lanes())
+        && a.1.offset().abs_diff(b.1.offset()).is_multiple_of(alignment(a.0).min(alignment(b.0)))
+}
+
+/// LLVM has no high halves for some members of these classes, and so keeps all of an INSERT_SUBREG's base.
+fn is_made_of_its_parts(class: RegClass) -> bool {
+    match class.lanes() {
+        1 => false,
+        2 => class.is_vgpr(),
+        4 => !class.is_sgpr() || class.is_within(class::SGPR_64),
+        _ => true,
+    }
+}
+
+struct Model<'a> {
+    func: &'a Function,
+    def_use: &'a DefUse,
+    /// The edges into, and out of, each register.
+    into: Lists<VReg, Edge>,
+    out_of: Lists<VReg, Edge>,
+    marked: FxHashSet<Site>,
+}
+
+impl<'a> Model<'a> {
+    fn new(func: &'a Function, def_use: &'a DefUse) -> Self {
+        let insts = func.vregs.ids().filter_map(|vreg| def_use.only_def(vreg)).filter(|def| def.index() == 0);
+        let edges = insts
+            .map(|def| func.inst(def.inst))
+            .flat_map(|inst| (1..inst.operands().len()).filter_map(move |index| Edge::at(inst, index)));
+        let into: Vec<_> = edges.map(|edge| (edge.result, edge)).collect();
+        let out_of: Vec<_> = into.iter().filter_map(|&(_, edge)| Some((edge.source?, edge))).collect();
+        let lists = |pairs| Lists::new(func.vregs.len(), pairs);
+        Self { func, def_use, into: lists(&into), out_of: lists(&out_of), marked: FxHashSet::default() }
+    }
+
+    fn is_flagged(&self, site: Site) -> bool {
+        site.operand(self.func).is(RegFlags::DEAD | RegFlags::UNDEF) || self.marked.contains(&site)
+    }
+
+    fn unflagged<'e>(&self, edges: &'e [Edge]) -> impl Iterator<Item = &'e Edge> {
+        edges.iter().filter(|edge| !self.is_flagged(edge.site))
+    }
+
+    fn defined_bits(&self) -> IdVec<VReg, Bits> {
+        let func = self.func;
+        let at_first = |vreg| match self.def_use.only_def(vreg) {
+            None => Bits::MAX,
+            Some(def) if self.is_flagged(def) || func.inst(def.inst).opcode() == op::IMPLICIT_DEF => 0,
+            Some(_) if self.into[vreg].is_empty() => all_bits(func, vreg),
+            Some(_) => {
+                let unseen = self.unflagged(&self.into[vreg]).filter(|edge| edge.is_opaque || edge.source.is_none());
+                unseen.fold(0, |bits, edge| bits | edge.forward(func, Bits::MAX))
+            }
+        };
+        spread(func.vregs.ids().map(at_first).collect(), |vreg, bits| {
+            let edges = self.unflagged(&self.out_of[vreg]);
+            edges.map(move |edge| (edge.result, edge.forward(func, inward(edge.sub, bits & all_bits(func, vreg)))))
+        })
+    }
+
+    /// If `is_last_round`, an opaque copy uses its source only when its own result is used.
+    fn used_bits(&self, is_last_round: bool) -> IdVec<VReg, Bits> {
+        let func = self.func;
+        let at_first = |vreg| {
+            let is_final = |site: &&Site| {
+                let inst = func.inst(site.inst);
+                let is_traced = Edge::at(inst, site.index()).is_some_and(|edge| is_last_round || !edge.is_opaque);
+                !is_traced && !self.is_flagged(**site) && inst.opcode() != op::KILL
+            };
+            let named = self.def_use.uses[vreg].iter().filter(is_final).map(|site| index_bits(site.operand(func).sub));
+            named.fold(0, |all, bits| all | bits) & all_bits(func, vreg)
+        };
+        spread(func.vregs.ids().map(at_first).collect(), |vreg, bits| {
+            self.unflagged(&self.into[vreg]).filter_map(move |edge| {
+                let (source, used) = (edge.source?, edge.backward(func, bits));
+                let named = if edge.is_opaque && used != 0 { index_bits(edge.sub) } else { 0 };
+                Some((source, (outward(edge.sub, used) | named) & all_bits(func, source)))
+            })
+        })
+    }
+
+    /// Returns whether LLVM would start over.
+    fn mark(&mut self, defined: &IdVec<VReg, Bits>, used: &IdVec<VReg, Bits>) -> bool {
+        let (func, def_use) = (self.func, self.def_use);
+        let mut starts_over = false;
+        for vreg in func.vregs.ids() {
+            if used[vreg] == 0 {
+                self.marked.extend(&def_use.defs[vreg]);
+            }
+            for &site in &def_use.uses[vreg] {
+                if self.is_flagged(site) {
+                    continue;
+                }
+                if defined[vreg] & used[vreg] & index_bits(site.operand(func).sub) == 0 {
+                    self.marked.insert(site);
+                } else if let Some(edge) = Edge::at(func.inst(site.inst), site.index())
+                    && edge.backward(func, used[edge.result]) == 0
+                {
+                    self.marked.insert(site);
+                    starts_over |= edge.is_opaque;
+                }
+            }
+        }
+        starts_over
+    }
+}
+
+/// Grows `bits` to a fixed point. `flow` gives what one register's bits add to others.
+fn spread<Flow: Iterator<Item = (VReg, Bits)>>(
+    mut bits: IdVec<VReg, Bits>,
+    flow: impl Fn(VReg, Bits) -> Flow,
+) -> IdVec<VReg, Bits> {
+    let mut pending: Vec<_> = bits.ids().collect();
+    while let Some(vreg) = pending.pop() {
+        for (next, more) in flow(vreg, bits[vreg]) {
+            if more & !bits[next] != 0 {
+                bits[next] |= more;
+                pending.push(next);
+            }
+        }
+    }
+    bits
+}

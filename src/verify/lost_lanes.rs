@@ -1,0 +1,88 @@
+//! Runs LLVM's lane numbering beside the true one, and reports where it loses a lane that is used.
+//!
+//! A lane is lost when LLVM will flag an operand that carries it. The finding is on the cause,
+//! which may lie before or after that operand: a source that LLVM traces although its width is not
+//! its slot's.
+
+use super::checker::Checker;
+use super::slots::{describe_mismatch, mismatches, resized};
+use super::{Finding, Rule, lane_names, llvm_lanes};
+use crate::analysis::{LaneMove, LaneTransfer, Site};
+use crate::ir::{IdVec, VReg};
+use crate::target::{LaneMask, op};
+
+pub(super) fn check(checker: &mut Checker) {
+    let func = checker.func;
+    let sources = mismatches(func).map(|(inst, result, step)| (Site::new(inst.id, step.index), result, step));
+    let suspects: Vec<_> =
+        sources.filter(|&(site, ..)| llvm_lanes::follows(func, site) && !checker.carried(site).is_empty()).collect();
+    if suspects.is_empty() {
+        return;
+    }
+    let flagged = llvm_lanes::predict_flags(func, checker.def_use);
+    let uses = func.vregs.ids().flat_map(|vreg| &checker.def_use.uses[vreg]);
+    let victims: Vec<Site> =
+        uses.copied().filter(|&site| flagged.contains(&site) && !checker.carried(site).is_empty()).collect();
+    let (before, after) = (nearest_victims(checker, &victims, true), nearest_victims(checker, &victims, false));
+    let is_imminent = !has_pass_run(checker);
+    for (site, result, step) in suspects {
+        let upstream = step.source.virtual_reg().and_then(|source| before[source]);
+        let downstream = result.virtual_reg().and_then(|result| after[result]);
+        if let Some(victim) = upstream.or(flagged.contains(&site).then_some(site)).or(downstream) {
+            checker.report(lost(checker, site, &step, victim).error_if(is_imminent));
+        }
+    }
+}
+
+/// Whether LLVM's pass is behind us, so that only a second run of it would do the harm. It leaves
+/// `undef` on sources of copies, and on every use of an IMPLICIT_DEF.
+fn has_pass_run(checker: &Checker) -> bool {
+    let func = checker.func;
+    let transfers = || func.all_insts().filter_map(|inst| Some((inst, LaneTransfer::of(inst)?)));
+    let is_read = |vreg| checker.def_use.uses[vreg].iter().any(|site| site.operand(func).reads());
+    transfers().any(|(_, transfer)| transfer.moves().any(|step| !step.source.reads()))
+        && !transfers().any(|(inst, transfer)| {
+            inst.opcode() == op::IMPLICIT_DEF && transfer.result.virtual_reg().is_some_and(is_read)
+        })
+}
+
+/// For each register, a victim that its value has passed (`is_forward`) or is yet to reach.
+fn nearest_victims(checker: &Checker, victims: &[Site], is_forward: bool) -> IdVec<VReg, Option<Site>> {
+    let (func, def_use) = (checker.func, checker.def_use);
+    let beyond = |site: Site| match is_forward {
+        true => LaneTransfer::of(func.inst(site.inst))?.result.virtual_reg(),
+        false => site.operand(func).virtual_reg(),
+    };
+    let mut nearest = IdVec::filled(func.vregs.len(), None);
+    let mut pending: Vec<_> = victims.iter().rev().map(|&victim| (victim, victim)).collect();
+    while let Some((site, victim)) = pending.pop() {
+        let Some(vreg) = beyond(site).filter(|&vreg| nearest[vreg].is_none()) else { continue };
+        nearest[vreg] = Some(victim);
+        let mut follow = |site| pending.extend((!checker.carried(site).is_empty()).then_some((site, victim)));
+        if is_forward {
+            def_use.uses[vreg].iter().copied().for_each(follow);
+        } else if let Some(inst) = def_use.defining_inst(func, vreg) {
+            let moves = LaneTransfer::of(inst).into_iter().flat_map(LaneTransfer::moves);
+            moves.for_each(|step| follow(Site::new(inst.id, step.index)));
+        }
+    }
+    nearest
+}
+
+fn lost(checker: &Checker, site: Site, step: &LaneMove, victim: Site) -> Finding {
+    let func = checker.func;
+    let (operand, lanes) = (victim.operand(func), checker.carried(victim));
+    let origin = operand.virtual_reg().and_then(|vreg| checker.origin(vreg, lanes));
+    let landing = func.inst(site.inst).result().and_then(|result| result.virtual_reg());
+    let final_use = landing.and_then(|vreg| checker.final_use(vreg, step.forward(checker.carried(site))));
+    let message = format!("LLVM will lose {}, which is used", lane_names(func, step.source.reg, checker.carried(site)));
+    let consequence = format!(
+        "detect-dead-lanes misnumbers the lane here and marks {} undef, so the use gets garbage.",
+        func.show(operand)
+    );
+    Finding::at(func, Rule::LostLane, site, message, describe_mismatch(func, step))
+        .label(func, origin, "the value is computed here")
+        .label(func, final_use, "and used here")
+        .fixed_by(func, site, resized(func, step.source, step.slot_lanes))
+        .so(consequence)
+}

@@ -1,0 +1,161 @@
+//! How far through the back end a function has come, judged from the function itself.
+//!
+//! Its form settles most of that. Two boundaries leave no sure mark, because the fault to be found
+//! is that a pass left work undone: the copy fixer, and the insertion of waits. There the traces of
+//! neighbouring passes decide, unless the caller knows.
+
+use std::fmt;
+
+use super::banks;
+use crate::analysis::{DefUse, Site};
+use crate::ir::{Function, InstRef, Operand, RegFlags, SymbolKind, Yaml};
+use crate::target::{Flags, op};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    /// SSA as instruction selection leaves it: an SGPR may still hold a VGPR's value.
+    Selected,
+    /// SSA after the copy fixer.
+    Fixed,
+    /// Virtual registers that may have several definitions, and no PHIs.
+    OutOfSsa,
+    /// Physical registers only, before waits are inserted.
+    Allocated,
+    /// Physical registers only, with all the waits that the code needs.
+    Final,
+}
+
+impl Stage {
+    pub const ALL: [Self; 5] = [Self::Selected, Self::Fixed, Self::OutOfSsa, Self::Allocated, Self::Final];
+
+    /// The name in `--stage` and in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Selected => "selected",
+            Self::Fixed => "fixed",
+            Self::OutOfSsa => "out-of-ssa",
+            Self::Allocated => "allocated",
+            Self::Final => "final",
+        }
+    }
+
+    pub fn is_ssa(self) -> bool {
+        self <= Self::Fixed
+    }
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Selected => "as selected",
+            Self::Fixed => "after the copy fixer",
+            Self::OutOfSsa => "out of SSA",
+            Self::Allocated => "allocated",
+            Self::Final => "final code",
+        })
+    }
+}
+
+/// A function's stage. What is a fault only from that stage on is a mere warning if the stage is a guess.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Staging {
+    pub stage: Stage,
+    pub is_guess: bool,
+}
+
+impl Staging {
+    /// `hint` chooses among the stages that the function's form allows.
+    pub fn of(func: &Function, def_use: &DefUse, hint: Option<Stage>) -> Self {
+        let has_vregs = func.vregs.ids().any(|vreg| !def_use.defs[vreg].is_empty() || !def_use.uses[vreg].is_empty());
+        match hint {
+            Some(Stage::Final) if !has_vregs => Self::known(Stage::Final),
+            Some(hint) if !has_vregs => Self::known(hint.min(Stage::Allocated)),
+            None if !has_vregs => Self::of_physical(func),
+            _ if !is_meant_as_ssa(func, def_use) => Self::known(Stage::OutOfSsa),
+            Some(Stage::OutOfSsa) if !func.all_insts().any(InstRef::is_phi) => Self::known(Stage::OutOfSsa),
+            Some(hint) => Self::known(hint.min(Stage::Fixed)),
+            None => Self::of_ssa(func),
+        }
+    }
+
+    fn known(stage: Stage) -> Self {
+        Self { stage, is_guess: false }
+    }
+
+    fn of_ssa(func: &Function) -> Self {
+        if !func.all_insts().any(banks::needs_the_fixer) {
+            Self::known(Stage::Fixed)
+        } else if func.all_insts().any(postdates_selection) {
+            Self { stage: Stage::Fixed, is_guess: true }
+        } else {
+            Self::known(Stage::Selected)
+        }
+    }
+
+    fn of_physical(func: &Function) -> Self {
+        let is_from_llc = || func.all_insts().flat_map(InstRef::regs).any(|(_, reg)| reg.is(RegFlags::RENAMABLE));
+        if func.all_insts().any(predates_waits) {
+            Self::known(Stage::Allocated)
+        } else if func.all_insts().any(postdates_waits) {
+            Self::known(Stage::Final)
+        } else if is_from_llc() {
+            Self::known(Stage::Allocated)
+        } else {
+            Self { stage: Stage::Final, is_guess: true }
+        }
+    }
+}
+
+/// Whether a second definition of a register would be a fault.
+fn is_meant_as_ssa(func: &Function, def_use: &DefUse) -> bool {
+    if func.all_insts().any(InstRef::is_phi) {
+        return true;
+    }
+    if let Some(stated) = func.property("isSSA").and_then(Yaml::boolean) {
+        return stated;
+    }
+    let mut redefinitions = func
+        .vregs
+        .ids()
+        .map(|vreg| &def_use.defs[vreg])
+        .filter(|defs| defs.len() > 1 || defs.iter().any(|site| !site.operand(func).sub.is_whole()))
+        .flatten()
+        .peekable();
+    if func.all_insts().any(|inst| matches!(inst.opcode(), op::REG_SEQUENCE | op::INSERT_SUBREG)) {
+        // These outlive SSA only for as long as the copies that replaced PHIs are all that breaks it.
+        let replaces_phi = |site: &Site| {
+            let inst = func.inst(site.inst);
+            let is_copy = matches!(inst.opcode(), op::COPY | op::IMPLICIT_DEF) || inst.is(Flags::TERMINATOR);
+            is_copy && site.operand(func).sub.is_whole() && func.layout.len() > 1
+        };
+        redefinitions.peek().is_none() || !redefinitions.all(replaces_phi)
+    } else {
+        redefinitions.next().is_none()
+    }
+}
+
+/// Selection puts subregister indices on copies alone, and leaves `undef` to the dead-lane pass.
+fn postdates_selection(inst: InstRef) -> bool {
+    let is_target_opcode = inst.is(Flags::VALU | Flags::SALU | Flags::VMEM | Flags::SMEM | Flags::DS);
+    inst.regs().any(|(_, operand)| match operand.virtual_reg() {
+        Some(_) if is_target_opcode => !operand.sub.is_whole(),
+        Some(_) => operand.is(RegFlags::UNDEF) && !inst.is_debug(),
+        None => false,
+    })
+}
+
+fn predates_waits(inst: InstRef) -> bool {
+    let is_soft_wait = matches!(inst.opcode(), op::S_WAITCNT_soft | op::S_WAITCNT_VSCNT_soft);
+    is_soft_wait
+        || matches!(inst.opcode(), op::COPY | op::ATOMIC_FENCE)
+        || inst.is(Flags::SPILL)
+        || !inst.is(Flags::META) && inst.operands().iter().any(|&operand| is_stack_slot(inst.func, operand))
+}
+
+fn postdates_waits(inst: InstRef) -> bool {
+    matches!(inst.opcode(), op::S_WAITCNT | op::S_WAITCNT_VSCNT | op::S_DELAY_ALU | op::S_CLAUSE)
+}
+
+pub(super) fn is_stack_slot(func: &Function, operand: Operand) -> bool {
+    matches!(operand, Operand::Symbol(id) if matches!(func.symbol(id).kind, SymbolKind::Stack { .. }))
+}

@@ -1,0 +1,192 @@
+//! Lanes that no path defines, and that reach memory as data or as an address.
+//!
+//! It is only a warning, because a program may store padding. Undefined lanes pass through copies,
+//! and through arithmetic whose result cannot be known without them.
+
+use std::collections::BTreeSet;
+
+use fixedbitset::FixedBitSet;
+
+use super::checker::Checker;
+use super::{Finding, Rule, Stage, lane_names};
+use crate::analysis::{FlagPolicy, LaneTransfer, Lanes, Site, lanes_read};
+use crate::ir::{Block, Function, IdVec, InstRef, Reg, RegOperand, Yaml};
+use crate::target::{Family, File, Flags, LaneMask, PhysReg, Role, op};
+
+pub(super) fn check(checker: &mut Checker) {
+    // A wrong flag makes lanes undefined, and has been reported for what it is.
+    let is_flag = |finding: &Finding| matches!(finding.rule, Rule::UndefOnUsedLane | Rule::DeadOnUsedLane);
+    if checker.findings().iter().any(is_flag) {
+        return;
+    }
+    if checker.stage < Stage::Allocated { check_virtual(checker) } else { check_physical(checker) }
+}
+
+/// Sharpens the answer of [`Lanes`], to which all arithmetic is defined, in one pass.
+fn check_virtual(checker: &mut Checker) {
+    let func = checker.func;
+    let mut defined = Lanes::new(func, checker.def_use, FlagPolicy::Obey).defined;
+    for inst in checker.cfg.order.iter().flat_map(|&block| func.block_insts(block)) {
+        let lookup = |reg| match reg {
+            Reg::Virtual(vreg) => defined[vreg],
+            Reg::Physical(_) => LaneMask::ALL,
+        };
+        check_access(checker, inst, lookup);
+        if let Some(result) = inst.result()
+            && let Some(vreg) = result.virtual_reg().filter(|&vreg| checker.def_use.only_def(vreg).is_some())
+        {
+            let lanes = defined_by(inst, result, lookup);
+            defined[vreg] &= lanes;
+        }
+    }
+}
+
+/// The physical lanes that some path defines.
+#[derive(Clone)]
+struct Written(FixedBitSet);
+
+impl Written {
+    fn at_entry(func: &Function, entry: Block) -> Self {
+        let mut lanes = FixedBitSet::with_capacity(PhysReg::LANE_SPACE);
+        let lists_live_ins = func.property("tracksRegLiveness").and_then(Yaml::boolean) == Some(true);
+        // Reserved scalar registers are in no list.
+        lanes.insert_range(..if lists_live_ins { File::VGPR.get(0).lane_range().start } else { PhysReg::LANE_SPACE });
+        func.blocks[entry].live_ins.iter().for_each(|live_in| lanes.insert_range(live_in.reg.lane_range()));
+        Self(lanes)
+    }
+
+    fn get(&self, reg: Reg) -> LaneMask {
+        let Reg::Physical(reg) = reg else { return LaneMask::ALL };
+        LaneMask(reg.lane_range().rev().fold(0, |mask, lane| mask << 1 | u64::from(self.0.contains(lane))))
+    }
+
+    /// If `is_masked`, some threads may sit the instruction out and keep what they had.
+    fn step(&mut self, inst: InstRef, is_masked: bool) {
+        if inst.opcode() == op::BUNDLE {
+            return;
+        }
+        let result = inst.result().map(|result| (result, defined_by(inst, result, |reg| self.get(reg))));
+        let others = inst.defs().skip(result.iter().len()).map(|def| (def, LaneMask::ALL));
+        for (def, lanes) in result.into_iter().chain(others) {
+            for (lane, at) in def.physical_reg().into_iter().flat_map(PhysReg::lane_range).zip(0..) {
+                self.0.set(lane, lanes.overlaps(LaneMask::lane(at)) || is_masked && self.0[lane]);
+            }
+        }
+    }
+}
+
+fn check_physical(checker: &mut Checker) {
+    let (func, cfg) = (checker.func, checker.cfg);
+    let Some(&entry) = cfg.order.first() else { return };
+    let is_masked = func.all_insts().any(|inst| inst.writes_phys(PhysReg::EXEC));
+    let mut at_start = IdVec::filled(func.blocks.len(), Written(FixedBitSet::new()));
+    at_start[entry] = Written::at_entry(func, entry);
+    let mut pending = BTreeSet::from([(Some(0), entry)]);
+    while let Some((_, block)) = pending.pop_first() {
+        let mut written = at_start[block].clone();
+        func.block_insts(block).for_each(|inst| written.step(inst, is_masked));
+        for next in func.successors(block) {
+            if !written.0.is_subset(&at_start[next].0) {
+                at_start[next].0.union_with(&written.0);
+                pending.insert((cfg.position(next), next));
+            }
+        }
+    }
+    for &block in &cfg.order {
+        for inst in func.block_insts(block) {
+            check_access(checker, inst, |reg| at_start[block].get(reg));
+            at_start[block].step(inst, is_masked);
+        }
+    }
+}
+
+/// The lanes of its register that `inst` defines in `result`, given those of its inputs.
+fn defined_by(inst: InstRef, result: RegOperand, lookup: impl Fn(Reg) -> LaneMask) -> LaneMask {
+    let offered = |operand: RegOperand| if operand.reads() { lookup(operand.reg) } else { LaneMask::NONE };
+    if let Some(transfer) = LaneTransfer::of(inst) {
+        return transfer.moves().fold(transfer.zeroed(), |lanes, step| lanes | step.forward(offered(step.source)));
+    }
+    let is_plain = !inst.is(Flags::DPP | Flags::SDWA | Flags::LOADS | Flags::SIDE_EFFECTS | Flags::CONVERGENT);
+    if !is_plain || !inst.is(Flags::VALU | Flags::SALU) {
+        return LaneMask::ALL;
+    }
+    let is_state = |operand: RegOperand| operand.overlaps(PhysReg::EXEC) || operand.overlaps(PhysReg::MODE);
+    let mut inputs = inst.regs().filter(|&(_, operand)| operand.is_use() && !is_state(operand)).peekable();
+    let is_undefined = |(index, operand)| !offered(operand).overlaps(lanes_read(inst, index));
+    if needs_each_lane(inst) && inputs.clone().all(|(_, operand)| inst.func.lanes(operand) == inst.func.lanes(result)) {
+        let common =
+            inputs.fold(LaneMask::ALL, |lanes, (_, input)| lanes & offered(input).moved_down(input.sub.offset()));
+        common.moved_up(result.sub.offset())
+    } else if inputs.peek().is_some() && inputs.all(is_undefined) {
+        LaneMask::NONE
+    } else {
+        LaneMask::ALL
+    }
+}
+
+/// Whether each lane of the result depends on that lane of every input, whatever the others hold.
+fn needs_each_lane(inst: InstRef) -> bool {
+    use Family::*;
+    #[rustfmt::skip]
+    const FAMILIES: &[Family] = &[
+        V_MOV_B16, V_MOV_B32, S_MOV_B32, S_MOV_B64, V_NOT_B16, V_NOT_B32, S_NOT_B32, V_XOR_B16, V_XOR_B32, S_XOR_B32,
+        V_ADD_NC_U16, V_SUB_NC_U16, V_ADD_U32, V_SUB_U32, V_SUBREV_U32, S_ADD_I32, S_SUB_I32,
+        V_ADD_F16, V_ADD_F32, V_MUL_F16, V_MUL_F32,
+    ];
+    let is_unmodified = Role::SOURCES.iter().all(|&(_, modifiers)| inst.field(modifiers) == 0);
+    is_unmodified && FAMILIES.contains(&inst.opcode().family())
+}
+
+fn check_access(checker: &mut Checker, inst: InstRef, lookup: impl Fn(Reg) -> LaneMask) {
+    // Spills, which are stores to the stack once registers are allocated, save whole registers.
+    let is_stack = || inst.is(Flags::SCRATCH) || inst.memory_accesses().any(|access| access.address_space() == 5);
+    if !inst.is(Flags::VMEM | Flags::DS | Flags::SMEM) || checker.stage >= Stage::Allocated && is_stack() {
+        return;
+    }
+    for (index, operand) in inst.regs().filter(|(_, operand)| operand.is_use()) {
+        let (needed, is_data) = match inst.spec(index).map(|spec| spec.role) {
+            Some(Role::Vdata | Role::VdataIn | Role::Data0 | Role::Data1) if inst.is(Flags::STORES) => {
+                (stored_lanes(inst, index, operand), true)
+            }
+            Some(Role::Vaddr | Role::Saddr) if inst.is(Flags::FLAT) => (lanes_read(inst, index), false),
+            Some(Role::Addr | Role::Sbase) => (lanes_read(inst, index), false),
+            _ => continue,
+        };
+        let undefined = needed & !if operand.reads() { lookup(operand.reg) } else { LaneMask::NONE };
+        if !undefined.is_empty() {
+            checker.report(undefined_access(checker, Site::new(inst.id, index), undefined, is_data));
+        }
+    }
+}
+
+/// The lanes of its register that a store takes from its data operand.
+fn stored_lanes(inst: InstRef, index: usize, operand: RegOperand) -> LaneMask {
+    use Family::*;
+    let named = lanes_read(inst, index);
+    let lane = match inst.opcode().family() {
+        GLOBAL_STORE_BYTE | FLAT_STORE_BYTE | SCRATCH_STORE_BYTE | BUFFER_STORE_BYTE | DS_WRITE_B8 => 0,
+        GLOBAL_STORE_SHORT | FLAT_STORE_SHORT | SCRATCH_STORE_SHORT | BUFFER_STORE_SHORT | DS_WRITE_B16 => 0,
+        GLOBAL_STORE_BYTE_D16_HI | FLAT_STORE_BYTE_D16_HI | SCRATCH_STORE_BYTE_D16_HI | BUFFER_STORE_BYTE_D16_HI => 1,
+        GLOBAL_STORE_SHORT_D16_HI | FLAT_STORE_SHORT_D16_HI | SCRATCH_STORE_SHORT_D16_HI => 1,
+        BUFFER_STORE_SHORT_D16_HI | DS_WRITE_B8_D16_HI | DS_WRITE_B16_D16_HI | BUFFER_STORE_FORMAT_D16_HI_X => 1,
+        // The format decides how much of the last dword these read.
+        BUFFER_STORE_FORMAT_D16_X | BUFFER_STORE_FORMAT_D16_XYZ | TBUFFER | IMAGE => 0,
+        _ => return named,
+    };
+    named & LaneMask::lane(operand.sub.offset() + lane)
+}
+
+fn undefined_access(checker: &Checker, site: Site, lanes: LaneMask, is_data: bool) -> Finding {
+    let (func, operand) = (checker.func, site.operand(checker.func));
+    let names = lane_names(func, operand.reg, lanes);
+    let (label, consequence) = match is_data {
+        true => ("stored here", "Memory gets whatever the register happens to hold."),
+        false => ("used as an address here", "The access goes wherever the register happens to point."),
+    };
+    let origin = operand.virtual_reg().and_then(|vreg| checker.origin(vreg, lanes));
+    let is_computed = origin.is_some_and(|origin| LaneTransfer::of(func.inst(origin.inst)).is_none());
+    Finding::at(func, Rule::UndefinedStore, site, format!("no path defines {names}, which reaches memory"), label)
+        .label(func, origin, if is_computed { "computed from undefined lanes here" } else { "left undefined here" })
+        .so(consequence)
+        .warning()
+}
