@@ -34,7 +34,13 @@ pub(super) struct InputArgs {
 impl InputArgs {
     pub fn target_options(&self) -> TargetOptions {
         let features = (!self.mattr.is_empty()).then(|| self.mattr.join(","));
-        TargetOptions { triple: self.mtriple.clone(), cpu: self.mcpu.clone(), features, dump: self.dump.clone(), as_llc: false }
+        TargetOptions {
+            triple: self.mtriple.clone(),
+            cpu: self.mcpu.clone(),
+            features,
+            dump: self.dump.clone(),
+            as_llc: false,
+        }
     }
 
     /// The well-formed functions of a file, or just the chosen one, and the errors in the others.

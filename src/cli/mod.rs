@@ -1,8 +1,8 @@
 //! The command line. Each command has a file, with its arguments and its `run`.
 
 mod asm;
-mod completions;
 mod check;
+mod completions;
 mod input;
 mod llc;
 mod opt;

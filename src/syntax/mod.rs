@@ -27,7 +27,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 pub(crate) use llc_style::restyle;
-pub(crate) use print::{Style, print_module_in, print_function, print_inst, print_module, print_operand};
+pub(crate) use print::{Style, print_function, print_inst, print_module, print_module_in, print_operand};
 pub use targets::TargetOptions;
 
 use crate::ir::Module;

@@ -194,7 +194,7 @@ impl Opcode {
 
     /// The counterpart of a true16 opcode that keeps its 16-bit values in whole VGPRs.
     pub fn without_true16(self) -> Option<Self> {
-        self.respelled("_t16", "_fake16").or_else(|| self.respelled("_t16", ""))
+        ["_fake16", "", "_gfx9"].into_iter().find_map(|spelling| self.respelled("_t16", spelling))
     }
 
     /// Whether this is a form that [`Opcode::without_true16`] gives and true16 code has no use for.

@@ -23,7 +23,10 @@ pub(super) fn check(checker: &mut Checker) {
             }
         }
         let is_settled = !inst.operands().iter().any(|&operand| is_stack_slot(func, operand));
-        if all_fit && is_settled && let Some(index) = excess_scalar_operand(func, inst.opcode(), inst.operands()) {
+        if all_fit
+            && is_settled
+            && let Some(index) = excess_scalar_operand(func, inst.opcode(), inst.operands())
+        {
             let message = format!("{} reads more scalar values than it can encode", inst.opcode());
             let finding = Finding::at(func, Rule::OperandClass, Site::new(inst.id, index), message, "one too many");
             checker.report(finding.so("An instruction has room for one literal, and the constant bus is limited."));

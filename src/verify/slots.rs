@@ -89,8 +89,7 @@ pub(super) fn check_widths(checker: &mut Checker) {
         let is_half_and_dword = step.source_lanes + step.slot_lanes == 3;
         let site = Site::new(inst.id, step.index);
         let finding = if !is_half_and_dword {
-            mis_sized(checker, site, result, &step, unfilled)
-                .error_if(!unfilled.is_empty())
+            mis_sized(checker, site, result, &step, unfilled).error_if(!unfilled.is_empty())
         } else if inst.opcode() != op::COPY && is_suspect(checker, inst, result, &step, unfilled) {
             mis_sized(checker, site, result, &step, unfilled).warning()
         } else {

@@ -61,6 +61,10 @@ fn respell(old: InstRef) -> Option<NewInst> {
         (op::S_INVERSE_BALLOT_U64, _) => NewInst::recast(old, op::S_MOV_B64),
         (op::V_MAD_U64_U32_e64, _) if has_early_results => NewInst::recast(old, op::V_MAD_U64_U32_gfx11_e64),
         (op::V_MAD_I64_I32_e64, _) if has_early_results => NewInst::recast(old, op::V_MAD_I64_I32_gfx11_e64),
+        // GFX11 has these in VOP3 alone.
+        (op::V_ADD_CO_U32_e32 | op::V_SUB_CO_U32_e32 | op::V_SUBREV_CO_U32_e32, _) => {
+            NewInst::recast(old, old.opcode().as_e64()?).with(Role::Sdst, old.func.target.wave.vcc())
+        }
         (op::ARITH_FENCE, [_, source, ..]) => NewInst::copy(old.result()?, source.reg()?),
         (op::EXTRACT_SUBREG, [_, whole, index, ..]) => {
             NewInst::copy(old.result()?, whole.reg()?.part(index.sub_reg()?)?)

@@ -6,8 +6,8 @@
 //! ```
 
 use crate::source::Rewrite;
-use crate::syntax::{inline_asm, keywords};
 use crate::syntax::token::{balanced, between, identifier};
+use crate::syntax::{inline_asm, keywords};
 use crate::target::{Opcode, op};
 
 /// The trimmed line, after any slot index such as `16B`.
