@@ -9,6 +9,9 @@ use miette::{GraphicalReportHandler, GraphicalTheme};
 use super::Status;
 use crate::source::{Diagnostic, Source};
 
+/// A file with more errors than this is not mended one error at a time.
+const MAX_REPORTED: usize = 100;
+
 /// How a reporting command prints its results.
 #[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Format {
@@ -35,7 +38,9 @@ pub(super) fn render(diagnostic: &Diagnostic, colour: bool) -> String {
 pub(super) fn report(diagnostics: &[Diagnostic]) -> Status {
     let mut stderr = io::stderr().lock();
     let colour = wants_colour(&stderr);
-    for diagnostic in diagnostics {
+    let more = diagnostics.get(MAX_REPORTED..).filter(|rest| !rest.is_empty());
+    let more = more.map(|rest| Diagnostic::new(rest[0].kind(), format!("and {} more", rest.len())));
+    for diagnostic in diagnostics.iter().take(MAX_REPORTED).chain(&more) {
         // With standard error gone, the exit status is all that can be said.
         _ = writeln!(stderr, "{}", render(diagnostic, colour));
     }

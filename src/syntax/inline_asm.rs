@@ -4,7 +4,7 @@
 //! &"..." [sideeffect] [attdialect], $0:[clobber], ...   =>   &"...", 1, 12, ...
 //! ```
 
-use super::token::{balanced, natural};
+use super::token::natural;
 use crate::ir::InstRef;
 use crate::target::RegClass;
 
@@ -31,7 +31,8 @@ pub(super) fn encode(text: &str) -> Option<(&str, String)> {
 
 fn properties(mut text: &str) -> Option<(&str, u32)> {
     let mut bits = 0;
-    while let Some((rest, word)) = text.strip_prefix(' ').and_then(bracketed) {
+    for _ in PROPERTIES {
+        let Some((rest, word)) = text.strip_prefix(' ').and_then(bracketed) else { break };
         if word != "attdialect" {
             bits |= 1 << PROPERTIES.iter().position(|&known| known == word)?;
         }
@@ -70,16 +71,15 @@ fn group_flags(description: &str) -> Option<u32> {
 }
 
 /// How many of the operands in `text` belong to the group that precedes it.
-fn operand_count(mut text: &str) -> u32 {
-    let (mut all, mut explicit) = (0, 0);
-    while let Some(next) = text.strip_prefix(", ") {
-        if group(next).is_some() {
-            return all;
+fn operand_count(text: &str) -> u32 {
+    let Some(operands) = text.strip_prefix(", ") else { return 1 };
+    let (mut explicit, mut is_past_explicit) = (0, false);
+    for (count, operand) in (0..).zip(operands.split(", ")) {
+        if operand.contains(":[") {
+            return count;
         }
-        let Ok((rest, operand)) = balanced(next, |text| text[0] == b',') else { break };
-        all += 1;
-        explicit += u32::from(!["implicit", "!", "<", "debug-"].iter().any(|start| operand.starts_with(start)));
-        text = rest;
+        is_past_explicit |= ["implicit", "!", "<", "debug-"].iter().any(|start| operand.starts_with(start));
+        explicit += u32::from(!is_past_explicit);
     }
     // The instruction's own implicit operands and metadata follow the last group.
     explicit.max(1)

@@ -33,9 +33,6 @@ pub use targets::TargetOptions;
 use crate::ir::Module;
 use crate::source::{Diagnostic, Kind, Source};
 
-/// A file with more errors than this is not mended one error at a time.
-const MAX_ERRORS: usize = 100;
-
 /// The functions that parsed, and what was wrong with the rest.
 pub(crate) struct Parsed {
     pub module: Module,
@@ -83,10 +80,6 @@ pub(crate) fn parse_plain(source: Arc<Source>, options: &TargetOptions) -> Parse
             }
             Err(found) => errors.extend(found),
         }
-    }
-    if errors.len() > MAX_ERRORS {
-        let more = errors.drain(MAX_ERRORS..).count();
-        errors.push(Diagnostic::bad_input(format!("{} has {more} more errors", source.name())));
     }
     Parsed { module, errors }
 }

@@ -135,7 +135,6 @@ fn extreme_input_gets_a_short_message() {
         with_body(&format!("S_NOP 0 :: {}", huge("("))),
         with_body(&format!("; {}\n?", huge("é"))),
         format!("---\nname: f\nstack: {}", huge("[")),
-        with_body("?").repeat(2000),
     ];
     for text in inputs {
         let (mut shown, errors) = (String::new(), parse_text(&text).errors);
@@ -160,4 +159,9 @@ fn damage_anywhere_is_refused_or_prints_as_a_fixed_point() {
             printed(&damaged);
         }
     }
+}
+
+#[test]
+fn every_key_that_llc_writes_is_accepted() {
+    assert!(printed(include_str!("../../mir-samples/uniform-copysign.mir")).contains("gdsSize"));
 }
