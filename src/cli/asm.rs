@@ -1,16 +1,18 @@
 //! `mirlane asm`
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::builder::PossibleValuesParser;
 use clap::value_parser;
+use rayon::prelude::*;
 
 use super::input::InputArgs;
 use super::opt::{PassList, pass_list};
 use super::{Outcome, Status, output};
-use crate::codegen::{self, Budget, Options};
-use crate::source::Diagnostic;
+use crate::codegen::{self, Budget, Options, Resources};
+use crate::ir::Function;
 use crate::syntax::llvm_ir::IrModule;
 use crate::syntax::{Parsed, print_module};
 
@@ -74,17 +76,39 @@ pub(super) fn run(args: Args) -> Outcome {
     };
     let source = Arc::clone(&module.source);
     let ir = IrModule::within(&source, module.embedded_ir);
-    errors.extend(module.retain_functions(|func| codegen::compile(func, &ir, &options)));
+    let results: Vec<_> = module.functions.par_iter_mut().map(|func| codegen::compile(func, &ir, &options)).collect();
+    let results = module.functions.iter().zip(&results);
+    errors.extend(results.clone().filter_map(|(_, result)| result.clone().err()));
 
     // A code object with a function missing would fail much later, so it is all or nothing.
     let status = output::report(&errors);
     if status == Status::Fine {
+        let compiled = Vec::from_iter(results.filter_map(|(func, result)| Some((func, result.as_ref().ok()?))));
         if args.emit == Emit::Asm && options.stop_after.is_none() {
-            return Err(Diagnostic::unsupported("assembly is not printed yet"));
+            output::write(args.output.as_deref(), &[codegen::print_assembly(&ir, &compiled)?])?;
+        } else {
+            output::write(args.output.as_deref(), &print_module(&module))?;
         }
-        output::write(args.output.as_deref(), &print_module(&module))?;
+        if args.stats {
+            // A closed standard error is no reason to fail.
+            let _ = std::io::stderr().write_all(statistics(&compiled).as_bytes());
+        }
     }
     // The process ends here, and freeing each function would only delay that.
     std::mem::forget(module);
     Ok(status)
+}
+
+/// One line for each function, without its callees.
+fn statistics(compiled: &[(&Function, &Resources)]) -> String {
+    let line = |&(func, used): &(&Function, &Resources)| {
+        let Resources { instructions, code_bytes, vgprs, sgprs, vgpr_spills, sgpr_spills, scratch_bytes, .. } = used;
+        format!(
+            "{}: {instructions} instructions ({code_bytes} bytes), {vgprs} VGPRs, {sgprs} SGPRs, \
+             {vgpr_spills} VGPR spills, {sgpr_spills} SGPR spills, {scratch_bytes} bytes of scratch, occupancy {}\n",
+            func.name.escape_debug(),
+            used.occupancy(func),
+        )
+    };
+    compiled.iter().map(line).collect()
 }

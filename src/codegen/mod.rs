@@ -1,13 +1,25 @@
 //! The GFX11 back end: from selected MIR to final MIR, one function at a time.
 
+mod assembly;
+mod blocks;
+mod branches;
 mod control_flow;
 mod exits;
+mod frame;
+mod guards;
+mod hazards;
 mod lower;
+mod memory_model;
 mod optimize;
+mod pc_relative;
 mod regalloc;
+mod rounding;
 mod scalar;
+mod traps;
 mod values;
+mod waits;
 
+pub(crate) use assembly::{Resources, print as print_assembly};
 pub(crate) use regalloc::Budget;
 
 use crate::ir::Function;
@@ -23,6 +35,7 @@ use regalloc::Allocation;
 const PIPELINE: &[(&str, Action)] = &[
     ("passes",          Use(run_passes)),
     ("admit",           Try(lower::support::admit)),
+    ("calls",           Use(|job| frame::prepare(job.func, job.ir))),
     ("order-blocks",    Edit(optimize::block_order::run)),
     ("lower-booleans",  Edit(lower::booleans::run)),
     ("lower-reductions", Edit(lower::reductions::run)),
@@ -47,6 +60,16 @@ const PIPELINE: &[(&str, Action)] = &[
     ("allocate",        Use(allocate)),
     ("tighten",         Edit(control_flow::tighten)),
     ("shrink",          Edit(optimize::shrink::run)),
+    ("frame",           Use(build_frame)),
+    ("traps",           Edit(traps::expand)),
+    ("rounding",        Try(rounding::expand)),
+    ("pc-relative",     Edit(pc_relative::expand)),
+    ("memory-model",    Use(enforce_memory_model)),
+    ("waits",           Edit(waits::insert)),
+    ("hazards",         Edit(hazards::cure)),
+    ("branches",        Try(branches::bring_in_range)),
+    ("relocations",     Edit(pc_relative::resolve)),
+    ("final",           Try(assembly::declare_final)),
 ];
 
 #[derive(Clone, Copy)]
@@ -74,6 +97,7 @@ struct Job<'a, 's> {
     ir: &'a IrModule<'s>,
     options: &'a Options,
     allocation: Allocation,
+    frame_bytes: u32,
 }
 
 pub(crate) fn step_names() -> impl Iterator<Item = &'static str> {
@@ -85,10 +109,10 @@ fn last_position(name: &str) -> Option<usize> {
 }
 
 /// After an error the function is in no state to be used.
-pub(crate) fn compile(func: &mut Function, ir: &IrModule, options: &Options) -> Result<(), Diagnostic> {
+pub(crate) fn compile(func: &mut Function, ir: &IrModule, options: &Options) -> Result<Resources, Diagnostic> {
     verify::require_gfx11(func)?;
     let count = options.stop_after.as_deref().and_then(last_position).map_or(PIPELINE.len(), |last| last + 1);
-    let mut job = Job { func, ir, options, allocation: Allocation::default() };
+    let mut job = Job { func, ir, options, allocation: Allocation::default(), frame_bytes: 0 };
     for &(_name, action) in &PIPELINE[..count] {
         match action {
             Edit(run) => run(job.func),
@@ -96,7 +120,7 @@ pub(crate) fn compile(func: &mut Function, ir: &IrModule, options: &Options) -> 
             Use(run) => run(&mut job)?,
         }
     }
-    Ok(())
+    Ok(Resources::of(job.func, &job.allocation, job.frame_bytes))
 }
 
 fn run_passes(job: &mut Job) -> Result<(), Diagnostic> {
@@ -106,5 +130,15 @@ fn run_passes(job: &mut Job) -> Result<(), Diagnostic> {
 
 fn allocate(job: &mut Job) -> Result<(), Diagnostic> {
     job.allocation = regalloc::allocate(job.func, job.options.budget)?;
+    Ok(())
+}
+
+fn build_frame(job: &mut Job) -> Result<(), Diagnostic> {
+    job.frame_bytes = frame::build(job.func, &job.allocation.whole_wave_vgprs)?;
+    Ok(())
+}
+
+fn enforce_memory_model(job: &mut Job) -> Result<(), Diagnostic> {
+    memory_model::enforce(job.func, job.ir);
     Ok(())
 }

@@ -26,6 +26,14 @@ impl<'f> MemoryAccess<'f> {
         self.words().any(|word| ["unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"].contains(&word))
     }
 
+    /// The IR value that gives the address, as in `%ir.p`, without any offset.
+    pub fn pointer(self) -> Option<&'f str> {
+        let access = split_outside_brackets(self.0).next()?;
+        let (_, place) = [" from ", " into ", " on "].into_iter().find_map(|word| access.split_once(word))?;
+        let pointer = if place.starts_with('`') { place } else { place.split(' ').next()? };
+        (pointer.starts_with("%ir.") || pointer.starts_with(['@', '`'])).then_some(pointer)
+    }
+
     pub fn address_space(self) -> u32 {
         let clause = split_outside_brackets(self.0).find_map(|clause| clause.strip_prefix("addrspace "));
         clause.and_then(|number| number.trim().parse().ok()).unwrap_or(0)

@@ -85,6 +85,16 @@ impl Chip {
         self.name.starts_with("gfx115")
     }
 
+    /// gfx1100 to gfx1103 may read a transcendental result before it is written.
+    pub fn has_transcendental_hazard(self) -> bool {
+        self.is_gfx11 && !self.is_gfx11_5()
+    }
+
+    /// The VGPRs that the wave32 waves of one SIMD share, and the blocks in which they get them.
+    pub fn vgpr_file(self) -> (u32, u32) {
+        if matches!(self.name, "gfx1100" | "gfx1101" | "gfx1151") { (1536, 24) } else { (1024, 16) }
+    }
+
     fn default_wave(self) -> Wave {
         if self.name.starts_with("gfx1") { Wave::W32 } else { Wave::W64 }
     }

@@ -3,8 +3,11 @@
 //! The tables under `tables/` come from LLVM 22 through `tools/extract`. Other modules ask by id
 //! and by operand role; only this one looks inside an opcode's name.
 
+pub(crate) mod calls;
 mod chip;
 mod comparison;
+mod counters;
+mod encoding;
 mod lanes;
 mod name_hash;
 mod names;
@@ -15,6 +18,8 @@ mod register;
 
 pub(crate) use chip::{Chip, Target, Wave};
 pub(crate) use comparison::{Domain, Relations};
+pub(crate) use counters::{Counter, Dependency, Events, Wait};
+pub(crate) use encoding::{MAX_SCRATCH_OFFSET, cache_policy};
 pub(crate) use lanes::{LaneMask, SubReg};
 pub(crate) use names::nearest;
 pub(crate) use opcode::{Family, Flags, Opcode, constants as op};

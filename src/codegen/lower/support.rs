@@ -79,10 +79,8 @@ pub(crate) fn require_encodable(func: &mut Function) -> Result<(), Diagnostic> {
 }
 
 fn is_encodable(inst: InstRef) -> bool {
-    // A true16 access is encoded as the D16 form for the half that it is given.
     let opcode = inst.opcode();
-    let is_half_access = || inst.is(Flags::FLAT | Flags::DS) && opcode.without_true16().is_some();
-    !inst.is(Flags::OTHER_CHIPS) && (opcode.mnemonic().is_some() || is_half_access())
+    !inst.is(Flags::OTHER_CHIPS) && (opcode.mnemonic().is_some() || opcode.for_half(false).is_some())
 }
 
 fn is_left_for_later(inst: InstRef) -> bool {
@@ -92,7 +90,7 @@ fn is_left_for_later(inst: InstRef) -> bool {
         op::SI_CALL | op::SI_TCRETURN | op::SI_RETURN | op::SI_PC_ADD_REL_OFFSET => true,
         op::ATOMIC_FENCE | op::WAVE_BARRIER | op::S_WAITCNT_soft | op::S_WAITCNT_VSCNT_soft => true,
         op::FPTRUNC_ROUND_F16_F32_PSEUDO_t16_e64 | op::FPTRUNC_ROUND_F16_F32_PSEUDO_fake16_e32 => true,
-        op::FPTRUNC_ROUND_F32_F64_PSEUDO => true,
+        op::FPTRUNC_ROUND_F32_F64_PSEUDO | op::SIMULATED_TRAP | op::ENDPGM_TRAP => true,
         other => inst.is(Flags::TERMINATOR) && other.without_term().is_some(),
     }
 }

@@ -12,9 +12,8 @@ pub(crate) enum Linkage {
     External,
     /// `weak`, `linkonce` and their kin: the linker may choose another definition, or find none.
     Weak,
-    Internal,
-    /// Internal, and absent from the symbol table.
-    Private,
+    /// `internal` or `private`.
+    Local,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,8 +51,7 @@ impl<'s> IrModule<'s> {
         while let (rest, Some(word)) = opt(word).parse(input)? {
             match word {
                 "define" | "declare" => is_function = true,
-                "private" => global.linkage = Linkage::Private,
-                "internal" => global.linkage = Linkage::Internal,
+                "internal" | "private" => global.linkage = Linkage::Local,
                 "weak" | "weak_odr" | "linkonce" | "linkonce_odr" | "common" | "available_externally" => {
                     global.linkage = Linkage::Weak;
                 }

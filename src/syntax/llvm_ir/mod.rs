@@ -82,6 +82,13 @@ impl<'s> IrModule<'s> {
         parsed.as_ref().map(Some).map_err(Diagnostic::clone)
     }
 
+    /// The words after `fence` of each fence in `func`, such as `syncscope("agent") release`.
+    pub fn fences(&self, func: &Function) -> impl Iterator<Item = &'s str> + use<'s> {
+        let body = func.signature.map(|it| &self.source.text()[it.header.end as usize..func.embedded_ir.end as usize]);
+        let lines = body.unwrap_or_default().lines().map(str::trim_start).take_while(|line| !line.starts_with('}'));
+        lines.filter_map(|line| line.strip_prefix("fence "))
+    }
+
     fn index(&self) -> &Index<'s> {
         self.index.get_or_init(|| {
             let mut index = Index::default();

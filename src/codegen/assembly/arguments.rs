@@ -1,0 +1,152 @@
+//! A kernel's explicit and hidden arguments, as the runtime must lay them out.
+
+use super::metadata::{self, Map};
+use crate::ir::{Function, Yaml};
+use crate::source::{Diagnostic, Kind};
+use crate::syntax::llvm_ir::{IrModule, KernelArgument, Metadata, Prototype, TypeKind, address_space};
+
+const HIDDEN_BYTES: u64 = 256;
+
+/// When the runtime must fill in a hidden argument.
+#[derive(Clone, Copy)]
+enum Needed {
+    Always,
+    /// Unless the function has this attribute.
+    Unless(&'static str),
+    WithPrintf,
+    WithDynamicLds,
+    WithQueue,
+}
+
+/// The offset, size and kind of each, in code objects of versions 5 and 6.
+const HIDDEN: [(u64, u64, &str, Needed); 21] = [
+    (0, 4, "hidden_block_count_x", Needed::Always),
+    (4, 4, "hidden_block_count_y", Needed::Always),
+    (8, 4, "hidden_block_count_z", Needed::Always),
+    (12, 2, "hidden_group_size_x", Needed::Always),
+    (14, 2, "hidden_group_size_y", Needed::Always),
+    (16, 2, "hidden_group_size_z", Needed::Always),
+    (18, 2, "hidden_remainder_x", Needed::Always),
+    (20, 2, "hidden_remainder_y", Needed::Always),
+    (22, 2, "hidden_remainder_z", Needed::Always),
+    (40, 8, "hidden_global_offset_x", Needed::Always),
+    (48, 8, "hidden_global_offset_y", Needed::Always),
+    (56, 8, "hidden_global_offset_z", Needed::Always),
+    (64, 2, "hidden_grid_dims", Needed::Always),
+    (72, 8, "hidden_printf_buffer", Needed::WithPrintf),
+    (80, 8, "hidden_hostcall_buffer", Needed::Unless("amdgpu-no-hostcall-ptr")),
+    (88, 8, "hidden_multigrid_sync_arg", Needed::Unless("amdgpu-no-multigrid-sync-arg")),
+    (96, 8, "hidden_heap_v1", Needed::Unless("amdgpu-no-heap-ptr")),
+    (104, 8, "hidden_default_queue", Needed::Unless("amdgpu-no-default-queue")),
+    (112, 8, "hidden_completion_action", Needed::Unless("amdgpu-no-completion-action")),
+    (120, 4, "hidden_dynamic_lds_size", Needed::WithDynamicLds),
+    (200, 8, "hidden_queue_ptr", Needed::WithQueue),
+];
+
+pub(super) struct Arguments {
+    /// The `.args` of the metadata.
+    pub entries: Vec<Map>,
+    pub size: u64,
+    pub align: u64,
+    pub required_workgroup_size: Vec<u64>,
+}
+
+impl Arguments {
+    pub fn of(func: &Function, module: &IrModule) -> Result<Self, Diagnostic> {
+        if !matches!(metadata::code_object_version(module), 5 | 6) {
+            return Err(func.diagnostic(Kind::Unsupported, "only code objects of versions 5 and 6 are supported"));
+        }
+        let mut arguments = match module.prototype(func)? {
+            Some(prototype) => Self::explicit(module, &prototype),
+            None => Self::opaque(func),
+        };
+        if func.attribute("amdgpu-no-implicitarg-ptr").is_none() {
+            arguments.add_hidden(func, module);
+        }
+        arguments.size = arguments.size.next_multiple_of(4);
+        arguments.align = arguments.align.max(4);
+        Ok(arguments)
+    }
+
+    fn explicit(module: &IrModule, prototype: &Prototype) -> Self {
+        let layout = prototype.kernel_arguments();
+        let notes = ["name", "type", "base_type", "access_qual", "type_qual"]
+            .map(|kind| module.attachment(prototype, &format!("kernel_arg_{kind}")));
+        let describe = |(index, argument)| {
+            describe(argument, notes.each_ref().map(|list| list.get(index).and_then(Metadata::string).unwrap_or("")))
+        };
+        let required = module.attachment(prototype, "reqd_work_group_size");
+        Self {
+            entries: layout.arguments.iter().enumerate().map(describe).collect(),
+            size: layout.size,
+            align: layout.align,
+            required_workgroup_size: required.iter().filter_map(Metadata::natural).collect(),
+        }
+    }
+
+    /// Without IR, all that is known of the arguments is their size.
+    fn opaque(func: &Function) -> Self {
+        let number = |key| func.info(key).and_then(Yaml::integer).and_then(|it| u32::try_from(it).ok()).unwrap_or(0);
+        let (size, align) = (number("explicitKernArgSize").into(), number("maxKernArgAlign").into());
+        let entries = Vec::from_iter((size > 0).then(|| entry(0, size, "by_value")));
+        Self { entries, size, align, required_workgroup_size: Vec::new() }
+    }
+
+    fn add_hidden(&mut self, func: &Function, module: &IrModule) {
+        let is_needed = |needed| match needed {
+            Needed::Always => true,
+            Needed::Unless(attribute) => func.attribute(attribute).is_none(),
+            Needed::WithPrintf => module.named_metadata(metadata::PRINTF_FORMATS).next().is_some(),
+            Needed::WithDynamicLds => {
+                func.info("dynLDSAlign").and_then(Yaml::integer).is_some_and(|align| align > 1)
+                    || self.entries.iter().any(|entry| entry.has(".pointee_align"))
+            }
+            Needed::WithQueue => func.argument_register("queuePtr").is_some(),
+        };
+        let start = self.size.next_multiple_of(8);
+        let hidden = HIDDEN.into_iter().filter(|row| is_needed(row.3));
+        let hidden = Vec::from_iter(hidden.map(|(offset, size, kind, _)| entry(start + offset, size, kind)));
+        self.entries.extend(hidden);
+        (self.size, self.align) = (start + HIDDEN_BYTES, self.align.max(8));
+    }
+}
+
+fn entry(offset: u64, size: u64, kind: &'static str) -> Map {
+    Map::default().with(".offset", offset).with(".size", size).with(".value_kind", kind)
+}
+
+/// The strings are what OpenCL's front end notes of the argument. Others leave them empty.
+fn describe(argument: &KernelArgument, [name, type_name, base_type, access, qualifiers]: [&str; 5]) -> Map {
+    let parameter = argument.parameter;
+    let space = if let TypeKind::Pointer(space) = argument.ty.kind { Some(space) } else { None };
+    let is = |qualifier| qualifiers.split(' ').any(|word| word == qualifier);
+    let kind = match (base_type, space) {
+        _ if is("pipe") => "pipe",
+        ("sampler_t", _) => "sampler",
+        ("queue_t", _) => "queue",
+        _ if base_type.starts_with("image") && base_type.ends_with("_t") => "image",
+        (_, Some(address_space::LDS)) => "dynamic_shared_pointer",
+        (_, Some(_)) => "global_buffer",
+        (_, None) => "by_value",
+    };
+    let space_name = space
+        .filter(|_| matches!(kind, "global_buffer" | "dynamic_shared_pointer"))
+        .and_then(|space| ["generic", "global", "region", "local", "constant", "private"].get(space as usize).copied());
+    let actual_access = match (parameter.has("noalias"), parameter.has("readonly") || parameter.has("readnone")) {
+        (true, true) => Some("read_only"),
+        (true, false) if parameter.has("writeonly") => Some("write_only"),
+        _ => None,
+    };
+    let stated = |text: &str| (!text.is_empty()).then(|| metadata::unescaped(text));
+    entry(argument.offset, argument.ty.size, kind)
+        .with_any(".name", stated(name).or_else(|| stated(parameter.name?)))
+        .with_any(".type_name", stated(type_name))
+        .with_any(".address_space", space_name)
+        .with_any(".pointee_align", (space == Some(address_space::LDS)).then(|| parameter.align.unwrap_or(1)))
+        .with_any(".access", ["read_only", "write_only", "read_write"].into_iter().find(|&known| known == access))
+        .with_any(".actual_access", actual_access)
+        .with_any(".is_const", is("const").then_some(true))
+        .with_any(".is_restrict", is("restrict").then_some(true))
+        .with_any(".is_volatile", is("volatile").then_some(true))
+        .with_any(".is_pipe", is("pipe").then_some(true))
+}

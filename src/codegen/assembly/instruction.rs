@@ -1,0 +1,196 @@
+//! One line of assembly for each instruction. The operands of scalar ones are here too.
+//!
+//! ```text
+//! $vgpr0_hi16 = V_ADD_F16_t16_e64 1, $vgpr1_lo16, 0, 15360, 1, 0, 0    =>    v_add_f16_e64 v0.h, -v1.l, 1.0 clamp
+//! ```
+
+use std::fmt::{self, Write};
+
+use super::{operand, put};
+use crate::ir::{Function, IdSet, InstRef, Operand};
+use crate::source::{Diagnostic, Kind};
+use crate::syntax::print_inst;
+use crate::target::{Counter, Dependency, Family, Flags, Opcode, OperandSpec, OperandType, Role, Wait, op};
+
+/// The size of the instruction's encoding.
+pub(crate) fn encoded_bytes(inst: InstRef) -> u32 {
+    let is_literal = |(spec, operand): (&OperandSpec, &Operand)| match *operand {
+        Operand::Imm(value) => spec.takes_constants() && !spec.ty.is_inline(value),
+        Operand::Symbol(_) => spec.takes_constants(),
+        _ => false,
+    };
+    let (opcode, specs) = (encoded_opcode(inst), inst.opcode().operands());
+    let has_literal = !opcode.has(Role::Imm) && specs.iter().zip(inst.operands()).any(is_literal);
+    if inst.is(Flags::META) { 0 } else { opcode.bytes() + if has_literal { 4 } else { 0 } }
+}
+
+/// Refuses a function with an instruction that cannot be printed.
+pub(super) fn require_encodings(func: &Function) -> Result<(), Diagnostic> {
+    struct Nowhere;
+    impl Write for Nowhere {
+        fn write_str(&mut self, _: &str) -> fmt::Result {
+            Ok(())
+        }
+    }
+    func.all_insts().try_for_each(|inst| print(&mut Nowhere, inst, 0))
+}
+
+/// `function` numbers the function within its file, which keeps its labels apart from the others'.
+pub(super) fn print_body(out: &mut String, func: &Function, function: usize) -> Result<(), Diagnostic> {
+    let mut targets = IdSet::default();
+    func.all_insts().filter_map(InstRef::branch_target).for_each(|block| _ = targets.insert(block));
+    for &block in &func.layout {
+        if targets.contains(block) {
+            put!(out, ".LBB{function}_{}:", func.blocks[block].number);
+        }
+        func.block_insts(block).try_for_each(|inst| print(out, inst, function))?;
+    }
+    Ok(())
+}
+
+fn print(out: &mut impl Write, inst: InstRef, function: usize) -> Result<(), Diagnostic> {
+    if inst.is(Flags::META) {
+        return Ok(());
+    }
+    let mut line = Line { out, inst, opcode: encoded_opcode(inst), function, has_operands: false };
+    line.write().map_err(|fmt::Error| {
+        let message = format!("cannot encode `{}` for {}", print_inst(inst).trim(), inst.func.target);
+        inst.diagnostic(Kind::Unsupported, message)
+    })
+}
+
+/// The opcode that gives the mnemonic and the size. The instruction's own gives the operands.
+fn encoded_opcode(inst: InstRef) -> Opcode {
+    match inst.opcode() {
+        op::SI_CALL => op::S_SWAPPC_B64,
+        op::SI_TCRETURN | op::S_SETPC_B64_return => op::S_SETPC_B64,
+        op::V_MOV_B32_indirect_read | op::V_MOV_B32_indirect_write => op::V_MOV_B32_e32,
+        opcode if opcode.mnemonic().is_some() => opcode,
+        opcode => {
+            let half = inst.regs().filter_map(|(_, reg)| reg.physical_reg()).find(|reg| reg.lanes() == 1);
+            half.and_then(|half| opcode.for_half(half.is_high_half())).unwrap_or(opcode)
+        }
+    }
+}
+
+/// Writes one instruction. An error means that the target cannot encode it.
+pub(super) struct Line<'a, W> {
+    pub out: &'a mut W,
+    pub inst: InstRef<'a>,
+    pub opcode: Opcode,
+    function: usize,
+    has_operands: bool,
+}
+
+impl<W: Write> Line<'_, W> {
+    fn write(&mut self) -> fmt::Result {
+        let opcode = self.opcode;
+        let is_float = |spec: &OperandSpec| matches!(spec.ty, OperandType::F16 | OperandType::F32);
+        let is_scalar_float = opcode.is(Flags::SALU) && opcode.operands().iter().any(is_float);
+        let is_graphics = opcode.is(Flags::IMAGE | Flags::EXPORT | Flags::LDSDIR | Flags::VINTERP);
+        if is_graphics || opcode.is(Flags::SDWA) || is_scalar_float && !self.inst.func.target.has_scalar_floats() {
+            return Err(fmt::Error);
+        }
+        self.out.write_char('\t')?;
+        self.mnemonic()?;
+        if opcode.is(Flags::VMEM | Flags::DS | Flags::SMEM) {
+            self.memory_operands()?;
+        } else if opcode.is(Flags::VALU) {
+            self.vector_operands()?;
+        } else {
+            self.scalar_operands()?;
+        }
+        self.out.write_char('\n')
+    }
+
+    fn mnemonic(&mut self) -> fmt::Result {
+        let opcode = self.opcode;
+        let mnemonic = opcode.mnemonic().filter(|_| opcode.family() != Family::V_DUAL).ok_or(fmt::Error)?;
+        self.out.write_str(mnemonic.trim_end_matches("_e64_dpp"))?;
+        self.out.write_str(match (opcode.is(Flags::DPP), opcode.is(Flags::VOP3)) {
+            (true, true) => "_e64_dpp",
+            (true, false) if opcode.is(Flags::VOPC) => "",
+            (true, false) => "_dpp",
+            (false, _) if !opcode.is(Flags::SUFFIXED) || opcode.operands().is_empty() => "",
+            (false, true) => "_e64",
+            (false, false) => "_e32",
+        })
+    }
+
+    /// Starts another operand.
+    pub fn next(&mut self) -> Result<&mut W, fmt::Error> {
+        self.out.write_str(if std::mem::replace(&mut self.has_operands, true) { ", " } else { " " })?;
+        Ok(self.out)
+    }
+
+    pub fn operand(&mut self, index: usize) -> fmt::Result {
+        self.next()?;
+        self.value(index)
+    }
+
+    pub fn value(&mut self, index: usize) -> fmt::Result {
+        let (func, ty) = (self.inst.func, self.inst.spec(index).ok_or(fmt::Error)?.ty);
+        match self.inst.operands()[index] {
+            Operand::Reg(reg) => match reg.physical_reg().ok_or(fmt::Error)? {
+                reg if reg.lanes() != 1 => operand::register(self.out, reg),
+                half if self.opcode != self.inst.opcode() => operand::register(self.out, half.first_dword()),
+                half if func.target.true16 => operand::register(self.out, half),
+                _ => Err(fmt::Error),
+            },
+            Operand::Imm(value) => operand::constant(self.out, value, ty),
+            Operand::Block(block) => write!(self.out, ".LBB{}_{}", self.function, func.blocks[block].number),
+            other => operand::relocation(self.out, func, other),
+        }
+    }
+
+    pub fn flag(&mut self, is_set: bool, word: &str) -> fmt::Result {
+        if is_set { write!(self.out, " {word}") } else { Ok(()) }
+    }
+
+    fn scalar_operands(&mut self) -> fmt::Result {
+        let immediate = self.inst.field(Role::Simm16) & 0xffff;
+        match self.opcode.family() {
+            Family::S_WAITCNT => return self.wait_counts(immediate),
+            Family::S_WAITCNT_DEPCTR => return self.dependency(immediate),
+            Family::S_ENDPGM if immediate == 0 => return Ok(()),
+            Family::S_SETREG_B32 | Family::S_SETREG_IMM32_B32 => self.hardware_register(immediate)?,
+            _ => {}
+        }
+        for (index, spec) in self.inst.opcode().operands().iter().enumerate().filter(|(_, it)| it.tied_to.is_none()) {
+            match (spec.role, self.opcode.family()) {
+                (Role::Callee | Role::Other, _) | (Role::Simm16, Family::S_SETREG_B32 | Family::S_SETREG_IMM32_B32) => {
+                }
+                (Role::Simm16, Family::S_GETREG_B32) => self.hardware_register(immediate)?,
+                (Role::Simm16, _) if spec.ty != OperandType::Label => {
+                    operand::constant(self.next()?, immediate, OperandType::I32)?;
+                }
+                _ => self.operand(index)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn wait_counts(&mut self, immediate: i64) -> fmt::Result {
+        const EXPORT_COUNT: i64 = 7;
+        let wait = Wait::decode(self.opcode, immediate).filter(|&wait| wait != Wait::NONE);
+        let Some(wait) = wait else { return write!(self.out, " {immediate:#x}") };
+        for counter in [Counter::Vm, Counter::Lgkm].into_iter().filter(|&counter| wait[counter] != Wait::ANY) {
+            write!(self.out, " {}({})", counter.name(), wait[counter])?;
+        }
+        match immediate & EXPORT_COUNT {
+            EXPORT_COUNT => Ok(()),
+            count => write!(self.out, " expcnt({count})"),
+        }
+    }
+
+    fn dependency(&mut self, immediate: i64) -> fmt::Result {
+        match Dependency::ALL.into_iter().find(|dependency| dependency.encode() == immediate) {
+            Some(dependency) => write!(self.out, " depctr_{}(0)", dependency.name()),
+            None => write!(self.out, " {immediate:#x}"),
+        }
+    }
+
+    fn hardware_register(&mut self, bits: i64) -> fmt::Result {
+        write!(self.next()?, "hwreg({}, {}, {})", bits & 63, bits >> 6 & 31, (bits >> 11) + 1)
+    }
+}

@@ -1,0 +1,89 @@
+//! The operands and modifiers of memory instructions.
+
+use std::fmt::{self, Write};
+
+use super::instruction::Line;
+use crate::ir::Operand;
+use crate::target::cache_policy::{DLC, GLC, SLC};
+use crate::target::{Flags, Role};
+
+impl<W: Write> Line<'_, W> {
+    pub fn memory_operands(&mut self) -> fmt::Result {
+        let opcode = self.opcode;
+        // We track none of the waits that the global data share needs.
+        if opcode.has(Role::Other) || self.inst.field(Role::Gds) != 0 || opcode.is_always_gds() {
+            return Err(fmt::Error);
+        }
+        if opcode.operands().is_empty() {
+            return Ok(());
+        }
+        if opcode.is(Flags::SMEM) {
+            self.scalar_address()?;
+        } else if opcode.is(Flags::DS) {
+            self.roles(&[Role::Vdst, Role::Addr, Role::Data0, Role::Data1])?;
+            self.number(Role::Offset0, "offset0")?;
+            self.number(Role::Offset1, "offset1")?;
+            self.number(Role::Offset, "offset")?;
+        } else if opcode.is(Flags::FLAT) {
+            self.flat_address()?;
+        } else {
+            self.buffer_address()?;
+        }
+        let policy = self.inst.field(Role::Cpol);
+        let returns = opcode.is(Flags::ATOMIC) && opcode.is(Flags::VMEM) && opcode.result_count() > 0;
+        self.flag(policy & GLC != 0 || returns, "glc")?;
+        self.flag(policy & SLC != 0, "slc")?;
+        self.flag(policy & DLC != 0, "dlc")?;
+        self.flag(opcode.returns_status(), "tfe")
+    }
+
+    /// Writes those of `roles` that the opcode has.
+    fn roles(&mut self, roles: &[Role]) -> fmt::Result {
+        let opcode = self.inst.opcode();
+        roles.iter().filter_map(|&role| opcode.index_of(role)).try_for_each(|index| self.operand(index))
+    }
+
+    fn role_or_off(&mut self, role: Role) -> fmt::Result {
+        if self.opcode.has(role) { self.roles(&[role]) } else { self.next()?.write_str("off") }
+    }
+
+    fn number(&mut self, role: Role, name: &str) -> fmt::Result {
+        match self.inst.get(role) {
+            None | Some(Operand::Imm(0)) => Ok(()),
+            Some(Operand::Imm(value)) => write!(self.out, " {name}:{value}"),
+            Some(_) => Err(fmt::Error),
+        }
+    }
+
+    fn scalar_address(&mut self) -> fmt::Result {
+        self.roles(&[Role::Sdst, Role::Sbase, Role::Soffset])?;
+        if self.opcode.has(Role::Soffset) {
+            return self.number(Role::Offset, "offset");
+        }
+        let offset = self.inst.field(Role::Offset);
+        write!(self.next()?, "{}{:#x}", if offset < 0 { "-" } else { "" }, offset.unsigned_abs())
+    }
+
+    fn flat_address(&mut self) -> fmt::Result {
+        self.roles(&[Role::Vdst])?;
+        if self.opcode.is(Flags::SCRATCH) { self.role_or_off(Role::Vaddr) } else { self.roles(&[Role::Vaddr]) }?;
+        self.roles(&[Role::Vdata])?;
+        if self.opcode.is(Flags::GLOBAL | Flags::SCRATCH) {
+            self.role_or_off(Role::Saddr)?;
+        }
+        self.number(Role::Offset, "offset")
+    }
+
+    fn buffer_address(&mut self) -> fmt::Result {
+        self.roles(&[Role::Vdata])?;
+        self.role_or_off(Role::Vaddr)?;
+        self.roles(&[Role::Srsrc, Role::Soffset])?;
+        if self.opcode.has(Role::Format) {
+            write!(self.out, " format:{}", self.inst.field(Role::Format))?;
+        }
+        let (has_index, has_offset) = self.opcode.buffer_addressing();
+        self.flag(has_index, "idxen")?;
+        self.flag(has_offset, "offen")?;
+        self.number(Role::Offset, "offset")
+    }
+}

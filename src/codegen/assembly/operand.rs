@@ -1,0 +1,112 @@
+//! Registers, constants and symbols as assembly spells them.
+
+use std::fmt::{self, Write};
+
+use super::symbol::Symbol;
+use crate::ir::{Function, Operand, SymbolKind};
+use crate::syntax::llvm_ir::unescape;
+use crate::target::{File, OperandType, PhysReg};
+
+/// The special registers that GFX11 can encode, by their names in MIR and in assembly.
+const SPECIAL_NAMES: [(PhysReg, &str); 20] = [
+    same("vcc"),
+    same("vcc_lo"),
+    same("vcc_hi"),
+    same("exec"),
+    same("exec_lo"),
+    same("exec_hi"),
+    same("m0"),
+    same("src_scc"),
+    same("src_shared_base"),
+    same("src_shared_limit"),
+    same("src_private_base"),
+    same("src_private_limit"),
+    (PhysReg::special("src_shared_base_lo"), "src_shared_base"),
+    (PhysReg::special("src_shared_limit_lo"), "src_shared_limit"),
+    (PhysReg::special("src_private_base_lo"), "src_private_base"),
+    (PhysReg::special("src_private_limit_lo"), "src_private_limit"),
+    (PhysReg::NULL, "null"),
+    (PhysReg::special("sgpr_null64"), "null"),
+    (PhysReg::special("sgpr_null128"), "null"),
+    (PhysReg::special("sgpr_null256"), "null"),
+];
+
+const fn same(name: &'static str) -> (PhysReg, &'static str) {
+    (PhysReg::special(name), name)
+}
+
+/// Like all writers here, it fails on what GFX11 cannot encode.
+pub(super) fn register(out: &mut impl Write, reg: PhysReg) -> fmt::Result {
+    let Some((file, first)) = reg.place() else {
+        return out.write_str(SPECIAL_NAMES.iter().find(|row| row.0 == reg).ok_or(fmt::Error)?.1);
+    };
+    let last = first + reg.dwords().len() as u32 - 1;
+    out.write_str(match file {
+        File::VGPR if last < 256 => "v",
+        File::SGPR if !reg.is_high_half() => "s",
+        File::TTMP => "ttmp",
+        _ => return Err(fmt::Error),
+    })?;
+    if last > first {
+        return write!(out, "[{first}:{last}]");
+    }
+    out.write_str(itoa::Buffer::new().format(first))?;
+    match (reg.is_vector(), reg.lanes(), reg.is_high_half()) {
+        (true, 1, true) => out.write_str(".h"),
+        (true, 1, false) => out.write_str(".l"),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn constant(out: &mut impl Write, value: i64, ty: OperandType) -> fmt::Result {
+    let unused = 64 - ty.bits().unwrap_or(32);
+    let (signed, unsigned) = (value << unused >> unused, (value as u64) << unused >> unused);
+    if (-16..=64).contains(&signed) {
+        return out.write_str(itoa::Buffer::new().format(signed));
+    }
+    match ty {
+        _ if ty.is_inline(value)
+            && let Some(spelling) = inline_float(unsigned, ty) =>
+        {
+            out.write_str(spelling)
+        }
+        // A double's literal is its high dword.
+        OperandType::F64 if ty.fits_literal(value) => write!(out, "{:#x}", unsigned >> 32),
+        OperandType::F64 => Err(fmt::Error),
+        OperandType::I64 if !ty.is_inline(value) && !(i32::MIN.into()..=u32::MAX.into()).contains(&value) => {
+            Err(fmt::Error)
+        }
+        _ => write!(out, "{unsigned:#x}"),
+    }
+}
+
+/// The spelling of `bits`, which are those of an inline float. Bits themselves assemble just as well.
+fn inline_float(bits: u64, ty: OperandType) -> Option<&'static str> {
+    const SPELLINGS: [[&str; 4]; 2] = [["0.5", "1.0", "2.0", "4.0"], ["-0.5", "-1.0", "-2.0", "-4.0"]];
+    let (width, fraction, bias) = match ty {
+        OperandType::F16 | OperandType::V2F16 => (16, 10, 15),
+        OperandType::F32 | OperandType::I32 => (32, 23, 127),
+        OperandType::F64 => (64, 52, 1023),
+        _ => return None,
+    };
+    let (sign, magnitude) = (bits >> (width - 1) & 1, bits & !(1 << (width - 1)));
+    let exponent = (magnitude >> fraction).wrapping_sub(bias - 1);
+    let inverse_two_pi = if width == 64 { "0.15915494309189532" } else { "0.15915494" };
+    Some(SPELLINGS[sign as usize].get(exponent as usize).unwrap_or(&inverse_two_pi))
+}
+
+/// A global's address, with the relocation that its target flags ask for.
+pub(super) fn relocation(out: &mut impl Write, func: &Function, operand: Operand) -> fmt::Result {
+    let Operand::Symbol(symbol) = operand else { return Err(fmt::Error) };
+    let SymbolKind::Global { name, offset, target_flags } = func.symbol(symbol).kind else { return Err(fmt::Error) };
+    let kind = match func.text(target_flags) {
+        "amdgpu-rel32-lo" => "rel32@lo",
+        "amdgpu-rel32-hi" => "rel32@hi",
+        "amdgpu-gotprel32-lo" => "gotpcrel32@lo",
+        "amdgpu-gotprel32-hi" => "gotpcrel32@hi",
+        "amdgpu-abs32-lo" => "abs32@lo",
+        "amdgpu-abs32-hi" => "abs32@hi",
+        _ => return Err(fmt::Error),
+    };
+    write!(out, "{}@{kind}{offset:+}", Symbol::new(&unescape(func.text(name))).ok_or(fmt::Error)?)
+}

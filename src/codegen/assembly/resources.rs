@@ -1,0 +1,127 @@
+//! What a function takes of the machine, alone and with its callees.
+
+use rustc_hash::FxHashMap;
+
+use super::encoded_bytes;
+use crate::codegen::frame;
+use crate::codegen::regalloc::Allocation;
+use crate::ir::{Function, InstRef, Operand, SymbolKind};
+use crate::target::{File, Flags, PhysReg, Role};
+
+/// The figures of one function, without its callees.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Resources {
+    pub instructions: u32,
+    pub code_bytes: u32,
+    /// One more than the highest number in use.
+    pub vgprs: u32,
+    /// The same for SGPRs. VCC is not among them.
+    pub sgprs: u32,
+    pub uses_vcc: bool,
+    pub vgpr_spills: u32,
+    pub sgpr_spills: u32,
+    /// For each thread.
+    pub scratch_bytes: u32,
+    /// For each workgroup.
+    pub lds_bytes: u32,
+}
+
+impl Resources {
+    pub fn of(func: &Function, allocation: &Allocation, scratch_bytes: u32) -> Self {
+        let (vgpr_spills, sgpr_spills) = (allocation.vgpr_spills, allocation.sgpr_spills);
+        let lds_bytes = frame::static_lds_bytes(func);
+        let mut used = Self { vgpr_spills, sgpr_spills, scratch_bytes, lds_bytes, ..Self::default() };
+        for inst in func.all_insts().filter(|inst| !inst.is(Flags::META)) {
+            used.instructions += 1;
+            used.code_bytes += encoded_bytes(inst);
+            inst.regs().filter_map(|(_, reg)| reg.physical_reg()).for_each(|reg| used.count(reg));
+        }
+        used
+    }
+
+    pub(super) fn count(&mut self, reg: PhysReg) {
+        match reg.place() {
+            Some((File::VGPR, first)) => self.vgprs = self.vgprs.max(first + reg.dwords().len() as u32),
+            Some((File::SGPR, first)) => self.sgprs = self.sgprs.max(first + reg.dwords().len() as u32),
+            _ => self.uses_vcc |= reg.overlaps(PhysReg::VCC),
+        }
+    }
+
+    /// How many waves of `func` fit on one SIMD. SGPRs never limit that on GFX11.
+    pub fn occupancy(&self, func: &Function) -> u32 {
+        const MOST_WAVES: u32 = 16;
+        const LDS_PER_COMPUTE_UNIT: u32 = 64 << 10;
+        const SIMDS_PER_COMPUTE_UNIT: u32 = 2;
+
+        let target = func.target;
+        let (file, block) = target.chip.vgpr_file();
+        let by_vgprs = file / (self.vgprs.max(1) * target.wave.pick(1, 2)).next_multiple_of(block);
+        let units = if target.cu_mode { 1 } else { 2 };
+        let by_lds = (units * LDS_PER_COMPUTE_UNIT).checked_div(self.lds_bytes).map_or(MOST_WAVES, |workgroups| {
+            let waves = workgroups * max_workgroup_size(func).div_ceil(target.wave.threads());
+            waves.div_ceil(units * SIMDS_PER_COMPUTE_UNIT)
+        });
+        by_vgprs.min(by_lds).clamp(1, MOST_WAVES)
+    }
+
+    fn widen_registers(&mut self, other: &Self) {
+        self.vgprs = self.vgprs.max(other.vgprs);
+        self.sgprs = self.sgprs.max(other.sgprs);
+        self.uses_vcc |= other.uses_vcc;
+    }
+}
+
+pub(super) fn max_workgroup_size(func: &Function) -> u32 {
+    const LARGEST: u32 = 1024;
+    let stated = func.attribute("amdgpu-flat-work-group-size").and_then(|sizes| sizes.split(',').nth(1)?.parse().ok());
+    stated.filter(|size| (1..=LARGEST).contains(size)).unwrap_or(LARGEST)
+}
+
+/// A function's registers and scratch, with those of all that it calls.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Total {
+    pub resources: Resources,
+    /// Recursion or an unknown callee may take more scratch than that.
+    pub has_dynamic_stack: bool,
+}
+
+/// A call that cannot be followed may reach any function of the file, so it counts as the largest.
+pub(super) fn with_callees(functions: &[(&Function, &Resources)]) -> Vec<Total> {
+    let by_name = FxHashMap::from_iter(functions.iter().enumerate().map(|(index, (func, _))| (&*func.name, index)));
+    let mut largest = Resources::default();
+    functions.iter().for_each(|(_, own)| largest.widen_registers(own));
+    let unknown = Total { resources: largest, has_dynamic_stack: true };
+    let callees = |func: &Function| {
+        let calls = func.all_insts().filter(|inst| inst.is(Flags::CALL));
+        Vec::from_iter(calls.map(|call| by_name.get(callee_name(call)?).copied()))
+    };
+    let callees = Vec::from_iter(functions.iter().map(|(func, _)| callees(func)));
+
+    // Depth first. A callee that has no total yet when its caller is summed is part of a cycle.
+    let mut totals: Vec<Option<Total>> = vec![None; functions.len()];
+    let mut is_seen = vec![false; functions.len()];
+    let mut stack = Vec::from_iter((0..functions.len()).map(|index| (index, false)));
+    while let Some((index, callees_are_done)) = stack.pop() {
+        if callees_are_done {
+            let own = *functions[index].1;
+            let mut total = Total { resources: own, has_dynamic_stack: false };
+            for callee in callees[index].iter().map(|callee| callee.and_then(|it| totals[it]).unwrap_or(unknown)) {
+                let scratch = own.scratch_bytes.saturating_add(callee.resources.scratch_bytes);
+                total.resources.widen_registers(&callee.resources);
+                total.resources.scratch_bytes = total.resources.scratch_bytes.max(scratch);
+                total.has_dynamic_stack |= callee.has_dynamic_stack;
+            }
+            totals[index] = Some(total);
+        } else if !std::mem::replace(&mut is_seen[index], true) {
+            stack.push((index, true));
+            stack.extend(callees[index].iter().flatten().map(|&callee| (callee, false)));
+        }
+    }
+    totals.into_iter().flatten().collect()
+}
+
+fn callee_name(call: InstRef<'_>) -> Option<&str> {
+    let Operand::Symbol(symbol) = call.get(Role::Callee)? else { return None };
+    let SymbolKind::Global { name, .. } = call.func.symbol(symbol).kind else { return None };
+    Some(call.func.text(name))
+}

@@ -1,0 +1,127 @@
+//! The operands and modifiers of VALU instructions.
+
+use std::fmt::{self, Write};
+
+use super::instruction::Line;
+use super::operand;
+use crate::target::{Flags, PhysReg, Role, modifier};
+
+impl<W: Write> Line<'_, W> {
+    pub fn vector_operands(&mut self) -> fmt::Result {
+        let (opcode, vcc) = (self.inst.opcode(), self.inst.func.target.wave.vcc());
+        let names_vcc = |implicit: &[PhysReg]| !opcode.is(Flags::VOP3) && implicit.contains(&PhysReg::VCC);
+        for (index, spec) in opcode.operands().iter().enumerate() {
+            // An accumulator goes unsaid, and a swap names each register once.
+            let is_implied = spec.tied_to.is_some() && !opcode.is(Flags::WMMA);
+            if spec.role == Role::Src0 && names_vcc(opcode.implicit_defs()) {
+                operand::register(self.next()?, vcc)?;
+            }
+            match spec.role {
+                Role::Vdst | Role::Vdst1 | Role::Sdst => self.operand(index)?,
+                Role::Imm => {
+                    let ty = opcode.operands()[opcode.index_of(Role::Src0).ok_or(fmt::Error)?].ty;
+                    let bits = self.inst.field(Role::Imm) & ((1 << ty.bits().unwrap_or(32)) - 1);
+                    write!(self.next()?, "{bits:#x}")?;
+                }
+                Role::Src0 | Role::Src1 | Role::Src2 if !is_implied => self.source(index, spec.role)?,
+                Role::Other => return Err(fmt::Error),
+                _ => {}
+            }
+        }
+        if names_vcc(opcode.implicit_uses()) {
+            operand::register(self.next()?, vcc)?;
+        }
+        self.half_selectors()?;
+        self.flag(self.inst.field(Role::Clamp) != 0, "clamp")?;
+        self.out.write_str(["", " mul:2", " mul:4", " div:2"][self.inst.field(Role::Omod) as usize & 3])?;
+        if opcode.is(Flags::DPP) { self.dpp_controls() } else { Ok(()) }
+    }
+
+    /// Packed opcodes list their signs after the operands.
+    fn is_packed(&self) -> bool {
+        self.opcode.has(Role::NegLo)
+    }
+
+    fn source(&mut self, index: usize, role: Role) -> fmt::Result {
+        let field = Role::SOURCES.into_iter().find(|pair| pair.0 == role).filter(|_| !self.is_packed());
+        let modifiers = field.map_or(0, |(_, field)| self.inst.field(field));
+        let is_register = self.inst.operands()[index].reg().is_some();
+        // A minus sign would become part of a constant.
+        let (before, after) = match (modifiers & modifier::NEG != 0, modifiers & modifier::ABS != 0) {
+            (false, false) => ("", ""),
+            (false, true) => ("|", "|"),
+            (true, true) => ("-|", "|"),
+            (true, false) if is_register => ("-", ""),
+            (true, false) => ("neg(", ")"),
+        };
+        self.next()?.write_str(before)?;
+        self.value(index)?;
+        self.out.write_str(after)
+    }
+
+    /// The lists such as `op_sel:[0,1]`, whose bits MIR keeps in each source's modifier field.
+    fn half_selectors(&mut self) -> fmt::Result {
+        let (inst, opcode) = (self.inst, self.opcode);
+        if !opcode.has(Role::OpSel) && !self.is_packed() {
+            return Ok(());
+        }
+        let sources = || Role::SOURCES.into_iter().filter(move |&(source, _)| opcode.has(source));
+        let bits = |bit| sources().map(move |(_, field)| inst.field(field) & bit != 0);
+        if opcode.is_permlane() {
+            return self.list("op_sel", bits(modifier::OP_SEL).take(2), false);
+        }
+        if opcode.is(Flags::VOP3P) {
+            if opcode.has(Role::OpSel) {
+                self.list("op_sel", bits(modifier::OP_SEL), false)?;
+                self.list("op_sel_hi", bits(modifier::OP_SEL_HI), self.is_packed())?;
+            }
+            if self.is_packed() {
+                self.list("neg_lo", bits(modifier::NEG), false)?;
+                self.list("neg_hi", bits(modifier::NEG_HI), false)?;
+            }
+            return Ok(());
+        }
+        // A register's `.h` already selects its half.
+        let result = opcode.has(Role::Vdst).then(|| inst.field(Role::Src0Mods) & modifier::DST_OP_SEL != 0);
+        let selected = bits(modifier::OP_SEL).zip(sources()).filter(|(_, (_, field))| opcode.has(*field));
+        let selected = selected.map(|(bit, (source, _))| (bit, source)).chain(result.map(|bit| (bit, Role::Vdst)));
+        let is_high = |role| inst.reg(role).and_then(|reg| reg.physical_reg()).is_some_and(PhysReg::is_high_half);
+        if selected.clone().all(|(bit, role)| !bit || is_high(role)) {
+            return Ok(());
+        }
+        self.list("op_sel", selected.map(|(bit, role)| bit || is_high(role)), false)
+    }
+
+    fn list(&mut self, name: &str, bits: impl Iterator<Item = bool> + Clone, default: bool) -> fmt::Result {
+        if bits.clone().all(|bit| bit == default) {
+            return Ok(());
+        }
+        write!(self.out, " {name}:")?;
+        for (index, bit) in bits.enumerate() {
+            write!(self.out, "{}{}", if index == 0 { '[' } else { ',' }, u8::from(bit))?;
+        }
+        self.out.write_char(']')
+    }
+
+    fn dpp_controls(&mut self) -> fmt::Result {
+        let control = self.inst.field(Role::DppCtrl);
+        let amount = control & 15;
+        match control {
+            0..=0xff => {
+                let [a, b, c, d] = [0, 2, 4, 6].map(|shift| control >> shift & 3);
+                write!(self.out, " quad_perm:[{a},{b},{c},{d}]")
+            }
+            0x101..=0x10f => write!(self.out, " row_shl:{amount}"),
+            0x111..=0x11f => write!(self.out, " row_shr:{amount}"),
+            0x121..=0x12f => write!(self.out, " row_ror:{amount}"),
+            0x140 => self.out.write_str(" row_mirror"),
+            0x141 => self.out.write_str(" row_half_mirror"),
+            0x150..=0x15f => write!(self.out, " row_share:{amount}"),
+            0x160..=0x16f => write!(self.out, " row_xmask:{amount}"),
+            _ => Err(fmt::Error),
+        }?;
+        let [rows, banks] = [Role::RowMask, Role::BankMask].map(|role| self.inst.field(role) & 15);
+        write!(self.out, " row_mask:{rows:#x} bank_mask:{banks:#x}")?;
+        self.flag(self.inst.field(Role::BoundCtrl) != 0, "bound_ctrl:1")
+    }
+}

@@ -1,0 +1,108 @@
+//! Replaces stack objects with their addresses.
+//!
+//! ```text
+//! $vgpr0 = SCRATCH_LOAD_DWORD_SADDR %stack.0, 4     =>     $vgpr0 = SCRATCH_LOAD_DWORD_SADDR $sgpr32, 20
+//! $sgpr0 = S_MOV_B32 %stack.0                       =>     $sgpr0 = S_ADD_I32 $sgpr32, 16
+//! ```
+
+use super::layout::Layout;
+use super::scalar;
+use crate::codegen::scalar::scc_live_after;
+use crate::ir::{Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand, SymbolKind};
+use crate::source::{Diagnostic, Kind};
+use crate::target::calls::RETURN_ADDRESS;
+use crate::target::{Flags, MAX_SCRATCH_OFFSET, PhysReg, Role, op};
+
+// A kernel has no return address, and any other function that writes these saves them first.
+const FAR_ADDRESS: PhysReg = RETURN_ADDRESS.slice(0, 2);
+const SAVED_SCC: PhysReg = RETURN_ADDRESS.slice(2, 2);
+
+/// The id of the stack object that `operand` names, and whether it is a fixed one.
+pub(super) fn stack_object(func: &Function, operand: Operand) -> Option<(u32, bool)> {
+    let Operand::Symbol(symbol) = operand else { return None };
+    let SymbolKind::Stack { id, fixed } = func.symbol(symbol).kind else { return None };
+    Some((id, fixed))
+}
+
+/// Returns the temporary registers that the new code writes.
+pub(super) fn resolve(func: &mut Function, layout: &Layout) -> Result<Vec<PhysReg>, Diagnostic> {
+    let named = |inst: InstRef| inst.operands().iter().find_map(|&operand| stack_object(inst.func, operand));
+    if !func.all_insts().any(|inst| named(inst).is_some()) {
+        return Ok(Vec::new());
+    }
+    let mut resolver = Resolver { scc_is_live: scc_live_after(func), temporaries: Vec::new() };
+    func.rewrite(|out, _, id| {
+        let inst = out.func.inst(id);
+        let Some((object, fixed)) = named(inst) else { return Ok(out.keep(id)) };
+        let Some((base, offset)) = layout.place(object, fixed) else {
+            return Err(inst.diagnostic(Kind::BadInput, "the function has no such stack object"));
+        };
+        let resolved = resolver.resolve(out, id, base, offset);
+        resolved.ok_or_else(|| out.func.inst(id).diagnostic(Kind::Unsupported, "a stack object cannot stand here"))
+    })?;
+    Ok(resolver.temporaries)
+}
+
+struct Resolver {
+    scc_is_live: IdSet<Inst>,
+    temporaries: Vec<PhysReg>,
+}
+
+impl Resolver {
+    fn resolve(&mut self, out: &mut Emitter, id: Inst, base: Option<PhysReg>, offset: i64) -> Option<()> {
+        let inst = out.func.inst(id);
+        if inst.is(Flags::SCRATCH) && inst.opcode().has(Role::Saddr) {
+            return self.access(out, id, base, offset);
+        }
+        let result = inst.result().and_then(RegOperand::physical_reg)?;
+        match (inst.opcode(), base) {
+            (op::S_MOV_B32, _) => self.compute(out, id, result, base, offset),
+            (op::V_MOV_B32_e32, None) => _ = out.emit(inst.to_new().with(Role::Src0, offset)),
+            (op::V_MOV_B32_e32, Some(base)) => {
+                out.emit(NewInst::alu(op::V_ADD_U32_e64, [base.into(), offset.into()]).defining(result));
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn access(&mut self, out: &mut Emitter, id: Inst, base: Option<PhysReg>, offset: i64) -> Option<()> {
+        let inst = out.func.inst(id);
+        let offset = offset.checked_add(inst.field(Role::Offset))?;
+        let new = match base {
+            _ if !(0..=MAX_SCRATCH_OFFSET).contains(&offset) => {
+                let new = inst.to_new().with(Role::Saddr, FAR_ADDRESS).with(Role::Offset, 0);
+                self.take(FAR_ADDRESS);
+                self.compute(out, id, FAR_ADDRESS, base, offset);
+                new
+            }
+            Some(base) => inst.to_new().with(Role::Saddr, base).with(Role::Offset, offset),
+            None => NewInst::recast(inst, inst.opcode().without_scratch_base()?).with(Role::Offset, offset),
+        };
+        out.emit(new);
+        Some(())
+    }
+
+    /// Puts an address in `result`, on behalf of `user`.
+    fn compute(&mut self, out: &mut Emitter, user: Inst, result: PhysReg, base: Option<PhysReg>, offset: i64) {
+        let Some(base) = base.filter(|_| offset != 0) else {
+            out.emit(scalar(op::S_MOV_B32, result, [base.map_or(offset.into(), Operand::from)]));
+            return;
+        };
+        let sum = scalar(op::S_ADD_I32, result, [base.into(), offset.into()]);
+        if self.scc_is_live.contains(user) {
+            self.take(SAVED_SCC);
+            out.emit(scalar(op::S_CSELECT_B32, SAVED_SCC, [1.into(), 0.into()]));
+            out.emit(sum);
+            out.emit(NewInst::alu(op::S_CMP_LG_U32, [SAVED_SCC.into(), 0.into()]));
+        } else {
+            out.emit(sum);
+        }
+    }
+
+    fn take(&mut self, temporary: PhysReg) {
+        if !self.temporaries.contains(&temporary) {
+            self.temporaries.push(temporary);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Where each stack object lies.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Convention, Function, StackObject, Yaml};
+use crate::source::{Diagnostic, Kind};
+use crate::target::calls::{BASE_POINTER, FRAME_POINTER, STACK_ALIGNMENT, STACK_POINTER};
+use crate::target::{Flags, MAX_SCRATCH_OFFSET, PhysReg};
+
+/// A wave may have 8 MiB of scratch, less 256 bytes.
+const MAX_BYTES_PER_WAVE: u64 = 256 * 0x7fff;
+
+/// What the offsets of stack objects count from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Base {
+    /// In a kernel.
+    Zero {
+        calls: bool,
+    },
+    StackPointer,
+    /// The incoming stack pointer, kept while the stack pointer moves above the frame.
+    FramePointer,
+    /// The incoming stack pointer rounded up, for an object that the stack's alignment does not suit.
+    Realigned {
+        alignment: i64,
+    },
+}
+
+impl Base {
+    fn for_objects(self) -> Option<PhysReg> {
+        if let Self::Realigned { .. } = self { Some(FRAME_POINTER) } else { self.for_arguments() }
+    }
+
+    /// The register that holds the incoming stack pointer.
+    pub fn for_arguments(self) -> Option<PhysReg> {
+        match self {
+            Self::Zero { .. } => None,
+            Self::StackPointer => Some(STACK_POINTER),
+            Self::FramePointer => Some(FRAME_POINTER),
+            Self::Realigned { .. } => Some(BASE_POINTER),
+        }
+    }
+
+    /// The callee-saved registers that this takes.
+    pub fn pointers(self) -> &'static [PhysReg] {
+        match self {
+            Self::Zero { .. } | Self::StackPointer => &[],
+            Self::FramePointer => &[FRAME_POINTER],
+            Self::Realigned { .. } => &[FRAME_POINTER, BASE_POINTER],
+        }
+    }
+}
+
+pub(super) struct Layout {
+    pub base: Base,
+    /// By id, and by whether the object is a fixed one.
+    offsets: FxHashMap<(u32, bool), i64>,
+    /// From the incoming stack pointer.
+    pub saves_offset: i64,
+    pub bytes: u32,
+}
+
+impl Layout {
+    pub fn of(func: &Function, saved_bytes: u64) -> Result<Self, Diagnostic> {
+        let too_large = |what| func.diagnostic(Kind::Unsupported, format!("{what} too much scratch memory"));
+        let size = |object: &StackObject| object.size.unwrap_or(0);
+        let (arguments, mut objects): (Vec<_>, Vec<_>) = func.stack_objects().into_iter().partition(|it| it.fixed);
+        let base = choose_base(func, &objects);
+
+        let stated = func.info("bytesInStackArgArea").and_then(Yaml::integer).unwrap_or(0).unsigned_abs();
+        let ends = arguments.iter().map(|argument| argument.offset.unsigned_abs().saturating_add(size(argument)));
+        let saves_offset = ends.fold(stated, u64::max).min(MAX_BYTES_PER_WAVE).next_multiple_of(4);
+        let mut end = saves_offset + saved_bytes;
+        if end > MAX_SCRATCH_OFFSET as u64 {
+            return Err(too_large("the arguments take"));
+        }
+
+        // Small objects first, so that spill slots stay within reach of the offset field.
+        objects.sort_by_key(|object| (size(object), object.id));
+        let mut offsets = FxHashMap::from_iter(arguments.iter().map(|argument| ((argument.id, true), argument.offset)));
+        for object in objects {
+            let start = end.checked_next_multiple_of(object.alignment.max(4)).unwrap_or(u64::MAX);
+            offsets.insert((object.id, false), start as i64);
+            end = start.saturating_add(size(&object));
+        }
+        let slack = if let Base::Realigned { alignment } = base { alignment.unsigned_abs() } else { 0 };
+        let unit = if matches!(base, Base::Zero { calls: false } | Base::StackPointer) { 4 } else { STACK_ALIGNMENT };
+        let most = MAX_BYTES_PER_WAVE / u64::from(func.target.wave.threads());
+        let bytes = end.saturating_add(slack).checked_next_multiple_of(unit).filter(|&bytes| bytes <= most);
+        let bytes = bytes.ok_or_else(|| too_large("the stack frame takes"))? as u32;
+        Ok(Self { base, offsets, saves_offset: saves_offset as i64, bytes })
+    }
+
+    /// The base register, if any, and the offset from it.
+    pub fn place(&self, id: u32, fixed: bool) -> Option<(Option<PhysReg>, i64)> {
+        let base = if fixed { self.base.for_arguments() } else { self.base.for_objects() };
+        Some((base, *self.offsets.get(&(id, fixed))?))
+    }
+
+    /// Writes the layout into the function's YAML.
+    pub fn record(&self, func: &mut Function) {
+        let placed = |object: Yaml| {
+            let id = object.get("id")?.integer()?.try_into().ok()?;
+            let others = object.entries().flatten().filter(|(key, _)| *key != "offset");
+            let others: String = others.map(|(key, value)| format!("{key}: {}, ", value.token())).collect();
+            Some(format!("\n  - {{ {others}offset: {} }}", self.offsets.get(&(id, false))?))
+        };
+        let stack: String = func.property("stack").into_iter().flat_map(Yaml::items).filter_map(placed).collect();
+        if !stack.is_empty() {
+            func.set_property("stack", &stack);
+        }
+        if self.bytes > 0 {
+            func.set_nested_properties("frameInfo", &[("stackSize", &self.bytes.to_string())]);
+        }
+    }
+}
+
+fn choose_base(func: &Function, objects: &[StackObject]) -> Base {
+    let calls = func.all_insts().any(|inst| inst.is(Flags::CALL) && !inst.is(Flags::RETURN));
+    match objects.iter().map(|object| object.alignment).max() {
+        _ if func.convention() == Convention::Kernel => Base::Zero { calls },
+        Some(alignment) if alignment > STACK_ALIGNMENT => Base::Realigned { alignment: alignment as i64 },
+        _ if calls => Base::FramePointer,
+        _ => Base::StackPointer,
+    }
+}

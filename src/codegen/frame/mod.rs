@@ -1,0 +1,104 @@
+//! Stack frames, calls and returns, by LLVM's convention.
+//!
+//! [`prepare`] runs before allocation and [`build`] after it. The allocator leaves `s30` to `s34`
+//! alone, so no step here has to search for a register in the middle of the code.
+//!
+//! A kernel's frame starts at scratch address zero. A called function's lies above the stack pointer:
+//!
+//! ```text
+//! incoming s32 ->  arguments on the stack
+//!                  saved registers
+//!                  stack objects, the smallest first
+//! s32, in a call ->
+//! ```
+//!
+//! A function that makes no call leaves `s32` where it is.
+
+mod addresses;
+mod layout;
+mod prepare;
+mod saves;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use prepare::{prepare, static_lds_bytes};
+
+use super::blocks;
+use crate::ir::{Convention, Function, InstFlags, NewInst, Operand, RegFlags, RegOperand};
+use crate::source::Diagnostic;
+use crate::target::calls::{BASE_POINTER, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
+use crate::target::{Flags, Opcode, PhysReg, op};
+use layout::{Base, Layout};
+use saves::Saves;
+
+/// Gives stack objects their addresses, and adds the prologue and epilogues. Returns how many bytes
+/// of scratch each thread needs, not counting callees.
+pub(super) fn build(func: &mut Function, whole_wave_vgprs: &[PhysReg]) -> Result<u32, Diagnostic> {
+    let is_kernel = func.convention() == Convention::Kernel;
+    let mut saves = if is_kernel { Saves::default() } else { Saves::of(func, whole_wave_vgprs) };
+    let layout = Layout::of(func, saves.most_bytes())?;
+    let temporaries = addresses::resolve(func, &layout)?;
+    if !is_kernel {
+        saves.add_sgprs(temporaries.iter().chain(layout.base.pointers()).copied());
+    }
+    let prologue = saves.store(func, layout.saves_offset).into_iter().chain(enter(&layout));
+    let epilogue = Vec::from_iter(leave(&layout).into_iter().chain(saves.restore(func, layout.saves_offset)));
+    add_prologue(func, prologue.collect());
+    add_epilogues(func, &epilogue);
+    layout.record(func);
+    Ok(layout.bytes)
+}
+
+fn scalar(opcode: Opcode, result: PhysReg, sources: impl IntoIterator<Item = Operand>) -> NewInst {
+    NewInst::alu(opcode, sources).defining(result).clobbering(PhysReg::SCC)
+}
+
+fn enter(layout: &Layout) -> Vec<NewInst> {
+    let (stack, frame, bytes) = (STACK_POINTER.into(), FRAME_POINTER.into(), i64::from(layout.bytes).into());
+    let grow = scalar(op::S_ADD_I32, STACK_POINTER, [stack, bytes]);
+    match layout.base {
+        Base::Zero { calls: true } => vec![scalar(op::S_MOV_B32, STACK_POINTER, [bytes])],
+        Base::Zero { calls: false } | Base::StackPointer => Vec::new(),
+        Base::FramePointer => vec![scalar(op::S_MOV_B32, FRAME_POINTER, [stack]), grow],
+        Base::Realigned { alignment } => vec![
+            scalar(op::S_MOV_B32, BASE_POINTER, [stack]),
+            scalar(op::S_ADD_I32, FRAME_POINTER, [stack, (alignment - 1).into()]),
+            scalar(op::S_AND_B32, FRAME_POINTER, [frame, (-alignment).into()]),
+            grow,
+        ],
+    }
+}
+
+fn leave(layout: &Layout) -> Option<NewInst> {
+    let incoming = layout.base.for_arguments().filter(|&incoming| incoming != STACK_POINTER)?;
+    Some(scalar(op::S_MOV_B32, STACK_POINTER, [incoming.into()]))
+}
+
+fn add_prologue(func: &mut Function, prologue: Vec<NewInst>) {
+    let Some(&first) = func.layout.first().filter(|_| !prologue.is_empty()) else { return };
+    let mut entry = first;
+    if func.layout.iter().any(|&block| func.successors(block).any(|successor| successor == first)) {
+        entry = func.new_block();
+        func.blocks[entry].successors.push(first.into());
+        func.blocks[entry].live_ins = func.blocks[first].live_ins.clone();
+        func.layout.insert(0, entry);
+    }
+    let body = std::mem::take(&mut func.blocks[entry].insts);
+    blocks::append(func, entry, prologue.into_iter().map(|new| new.flagged(InstFlags::FRAME_SETUP)));
+    func.blocks[entry].insts.extend(body);
+}
+
+fn add_epilogues(func: &mut Function, epilogue: &[NewInst]) {
+    for block in func.layout.clone() {
+        let last = func.block_insts(block).next_back();
+        let Some(exit) = last.filter(|last| last.is(Flags::RETURN) && last.opcode() != op::S_ENDPGM) else { continue };
+        let mut new = exit.to_new();
+        if new.opcode == op::SI_RETURN {
+            new.opcode = op::S_SETPC_B64_return;
+            new.operands.insert(0, RegOperand::from(RETURN_ADDRESS).with(RegFlags::UNDEF).into());
+        }
+        func.blocks[block].insts.pop();
+        let epilogue = epilogue.iter().map(|new| new.clone().flagged(InstFlags::FRAME_DESTROY));
+        blocks::append(func, block, epilogue.chain([new]));
+    }
+}

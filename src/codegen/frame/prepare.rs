@@ -1,0 +1,124 @@
+//! Settles what instruction selection leaves open about calls, the stack and LDS.
+//!
+//! Before: SSA. After: calls name the return address, LDS addresses are numbers, and a stack object
+//! stands only where its address can later be filled in without a spare register: as the `Saddr` of a
+//! scratch access, or as the source of `S_MOV_B32` or `V_MOV_B32_e32`.
+//!
+//! ```text
+//!                                                     %9:sreg_32 = S_MOV_B32 %stack.0
+//! %2:sreg_32 = S_ADD_I32 %stack.0, %1         =>      %2:sreg_32 = S_ADD_I32 %9, %1
+//! ```
+
+use super::addresses::stack_object;
+use crate::ir::{Convention, Emitter, Function, Inst, NewInst, Operand, Reg, RegFlags, RegOperand};
+use crate::ir::{SymbolKind, Yaml};
+use crate::source::{Diagnostic, Kind};
+use crate::syntax::llvm_ir::IrModule;
+use crate::target::calls::{FRAME_POINTER, REGISTER_MASK, RETURN_ADDRESS, STACK_POINTER};
+use crate::target::{Flags, PhysReg, Role, class, op};
+
+pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diagnostic> {
+    require_compute_convention(func, module)?;
+    func.edit_regs(|operand| match operand.physical_reg() {
+        Some(reg) if reg == const { PhysReg::special("sp_reg") } => operand.reg = Reg::Physical(STACK_POINTER),
+        Some(reg) if reg == const { PhysReg::special("fp_reg") } => operand.reg = Reg::Physical(FRAME_POINTER),
+        _ => {}
+    });
+    func.rewrite(|out, _, id| {
+        let inst = out.func.inst(id);
+        match inst.opcode() {
+            // The frame has no room to make for a call: arguments go above the stack pointer.
+            op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN => return Ok(()),
+            op::GET_GROUPSTATICSIZE => {
+                let size = Operand::Imm(static_lds_bytes(out.func).into());
+                let new = NewInst::listing(op::S_MOV_B32, inst.operands().iter().copied().take(1).chain([size]));
+                out.func.replace_inst(id, &new);
+            }
+            op::SI_RETURN if out.func.convention() == Convention::Kernel => {
+                out.func.replace_inst(id, &NewInst::new(op::S_ENDPGM));
+            }
+            _ if inst.is(Flags::CALL) => call(out.func, id)?,
+            _ => settle_symbols(out, module, id)?,
+        }
+        out.keep(id);
+        Ok(())
+    })
+}
+
+/// The LDS that a kernel's variables take, up to where the dynamic part begins.
+pub(crate) fn static_lds_bytes(func: &Function) -> u32 {
+    let number = |key| func.info(key).and_then(Yaml::integer).and_then(|number| u32::try_from(number).ok());
+    let size = number("ldsSize").unwrap_or(0);
+    size.checked_next_multiple_of(number("dynLDSAlign").unwrap_or(1)).unwrap_or(size)
+}
+
+fn require_compute_convention(func: &Function, module: &IrModule) -> Result<(), Diagnostic> {
+    let problem = match func.convention() {
+        Convention::Shader | Convention::GraphicsCallable => "only kernels and ordinary functions can be compiled",
+        // Other systems lay the arguments out in another way.
+        Convention::Kernel if module.triple().is_some_and(|triple| !triple.contains("amdhsa")) => {
+            "kernels can be compiled only for `amdgcn-amd-amdhsa`"
+        }
+        _ if func.stack_objects().iter().any(|object| object.size.is_none()) => {
+            "stack objects of variable size are not supported"
+        }
+        _ => return Ok(()),
+    };
+    Err(func.diagnostic(Kind::Unsupported, problem))
+}
+
+fn call(func: &mut Function, id: Inst) -> Result<(), Diagnostic> {
+    let inst = func.inst(id);
+    let is_other_mask = |operand: &Operand| {
+        let Operand::Symbol(symbol) = *operand else { return false };
+        matches!(func.symbol(symbol).kind, SymbolKind::RegMask) && func.text(func.symbol(symbol).text) != REGISTER_MASK
+    };
+    if let Some(mask) = inst.operands().iter().position(is_other_mask) {
+        return Err(inst.operand_diagnostic(
+            mask,
+            Kind::Unsupported,
+            "only the default calling convention is supported",
+        ));
+    }
+    if inst.opcode() == op::SI_CALL_ISEL {
+        let mut new = NewInst { opcode: op::SI_CALL, ..inst.to_new() };
+        new.operands.insert(0, RegOperand::from(RETURN_ADDRESS).with(RegFlags::DEF).into());
+        func.replace_inst(id, &new);
+    }
+    Ok(())
+}
+
+fn settle_symbols(out: &mut Emitter, module: &IrModule, id: Inst) -> Result<(), Diagnostic> {
+    for index in 0..out.func.inst(id).operands().len() {
+        let inst = out.func.inst(id);
+        let operand @ Operand::Symbol(_) = inst.operands()[index] else { continue };
+        let lds_address = lds_address(inst.func, module, operand)?;
+        let is_saddr = inst.is(Flags::SCRATCH) && inst.opcode().index_of(Role::Saddr) == Some(index);
+        let is_moved = matches!(inst.opcode(), op::S_MOV_B32 | op::V_MOV_B32_e32);
+        let is_offset = inst.spec(index).is_some_and(|spec| spec.class(inst.func.target.wave).is_none());
+        out.func.operands_mut(id)[index] = match lds_address {
+            Some(address) if is_moved || is_offset => address,
+            Some(address) => move_to_register(out, id, index, address),
+            None if is_saddr || is_moved || stack_object(inst.func, operand).is_none() => continue,
+            None => move_to_register(out, id, index, operand),
+        };
+    }
+    Ok(())
+}
+
+fn lds_address(func: &Function, module: &IrModule, operand: Operand) -> Result<Option<Operand>, Diagnostic> {
+    let Operand::Symbol(symbol) = operand else { return Ok(None) };
+    let SymbolKind::Global { name, offset, .. } = func.symbol(symbol).kind else { return Ok(None) };
+    let address = module.global(func.text(name))?.and_then(|global| global.variable.as_ref()?.absolute_address);
+    Ok(address.map(|address| offset.wrapping_add_unsigned(address).into()))
+}
+
+/// A register that holds `value` and that operand `index` of `user` accepts.
+fn move_to_register(out: &mut Emitter, user: Inst, index: usize, value: Operand) -> Operand {
+    let wanted = out.func.inst(user).spec(index).and_then(|spec| spec.class(out.func.target.wave));
+    let (opcode, class) = match wanted {
+        Some(wanted) if wanted.is_vgpr() => (op::V_MOV_B32_e32, class::VGPR_32),
+        _ => (op::S_MOV_B32, class::SGPR_32),
+    };
+    out.define(class, NewInst::alu(opcode, [value])).into()
+}

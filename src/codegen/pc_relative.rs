@@ -1,0 +1,69 @@
+//! The addresses of globals, which code computes from its own.
+//!
+//! A relocation gives the distance from the literal that holds it, but the sum starts from the end
+//! of `S_GETPC_B64`. Hazard cures may come in between, so [`resolve`] adds the gap once code is final.
+//!
+//! ```text
+//!                                                              $sgpr0_sgpr1 = S_GETPC_B64
+//! $sgpr0_sgpr1 = SI_PC_ADD_REL_OFFSET lo @g, hi @g     =>      $sgpr0 = S_ADD_U32 $sgpr0, lo @g + 4
+//!                                                              $sgpr1 = S_ADDC_U32 $sgpr1, hi @g + 12
+//! ```
+
+use std::convert::Infallible;
+
+use super::assembly::encoded_bytes;
+use crate::ir::{Function, Inst, NewInst, Operand, SymbolKind};
+use crate::target::{Role, op};
+
+pub(super) fn expand(func: &mut Function) {
+    if !func.all_insts().any(|inst| inst.opcode() == op::SI_PC_ADD_REL_OFFSET) {
+        return;
+    }
+    let Ok(()) = func.rewrite::<Infallible>(|out, _, id| {
+        let inst = out.func.inst(id);
+        let address = inst.result().and_then(|result| result.physical_reg());
+        let (op::SI_PC_ADD_REL_OFFSET, Some(address), &[_, low, high]) =
+            (inst.opcode(), address, inst.explicit_operands())
+        else {
+            return Ok(out.keep(id));
+        };
+        out.emit(NewInst::listing(op::S_GETPC_B64, [address.into()]));
+        for (half, (opcode, distance)) in address.dwords().zip([(op::S_ADD_U32, low), (op::S_ADDC_U32, high)]) {
+            out.emit(NewInst::listing(opcode, [half.into(), half.into(), distance]));
+        }
+        Ok(())
+    });
+}
+
+pub(super) fn resolve(func: &mut Function) {
+    let mut gaps = Vec::new();
+    let mut since_pc = 0_i64;
+    for inst in func.all_insts() {
+        if matches!(inst.opcode(), op::S_ADD_U32 | op::S_ADDC_U32) {
+            let literal = inst.get(Role::Src1).filter(|operand| matches!(operand, Operand::Symbol(_)));
+            gaps.extend(literal.map(|literal| (inst.id, literal, since_pc + i64::from(inst.opcode().bytes()))));
+        }
+        since_pc = if inst.opcode() == op::S_GETPC_B64 { 0 } else { since_pc + i64::from(encoded_bytes(inst)) };
+    }
+    for (inst, literal, gap) in gaps {
+        add_to_offset(func, inst, literal, gap);
+    }
+}
+
+fn add_to_offset(func: &mut Function, inst: Inst, literal: Operand, gap: i64) {
+    let Operand::Symbol(id) = literal else { return };
+    let symbol = func.symbol(id);
+    let SymbolKind::Global { name, offset, target_flags } = symbol.kind else { return };
+    if !func.text(target_flags).contains("rel32") {
+        return;
+    }
+    let offset = offset.wrapping_add(gap);
+    // The text up to the end of the name, which a quote may close.
+    let text = func.text(symbol.text);
+    let (start, rest) = text.split_at((name.end - symbol.text.start) as usize);
+    let quote = if rest.starts_with('"') { "\"" } else { "" };
+    let text = format!("{start}{quote} {} {}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs());
+    let text = func.add_text(&text);
+    let moved = func.add_symbol(SymbolKind::Global { name, offset, target_flags }, text);
+    func.replace_inst(inst, &func.inst(inst).to_new().with(Role::Src1, moved));
+}

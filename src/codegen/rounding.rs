@@ -1,0 +1,53 @@
+//! Conversions with a rounding mode of their own.
+//!
+//! Before: registers are physical. After: no `FPTRUNC_ROUND` pseudo-instruction is left, and all other
+//! code still rounds to nearest.
+//!
+//! ```text
+//!                                                                S_ROUND_MODE 10
+//! $vgpr0 = FPTRUNC_ROUND_F32_F64_PSEUDO $vgpr2_vgpr3, 2    =>    $vgpr0 = V_CVT_F32_F64_e64 0, $vgpr2_vgpr3, 0, 0
+//!                                                                S_ROUND_MODE 0
+//! ```
+
+use crate::ir::{Function, InstRef, NewInst};
+use crate::source::{Diagnostic, Kind};
+use crate::target::{Family, Opcode, Role, op};
+
+const TO_NEAREST: i64 = 0;
+
+pub(super) fn expand(func: &mut Function) -> Result<(), Diagnostic> {
+    let Some(first) = func.all_insts().find(|inst| conversion(inst.opcode()).is_some()) else { return Ok(()) };
+    let sets_mode = |inst: InstRef| {
+        matches!(inst.opcode().family(), Family::S_ROUND_MODE | Family::S_SETREG_B32 | Family::S_SETREG_IMM32_B32)
+    };
+    if func.all_insts().any(sets_mode) {
+        return Err(
+            first.diagnostic(Kind::Unsupported, "cannot round this way in a function that sets the mode itself")
+        );
+    }
+    // One field rounds singles, and the other halves and doubles.
+    let set_mode = |rounding: i64| NewInst::listing(op::S_ROUND_MODE, [(rounding << 2 | rounding).into()]);
+    func.rewrite(|out, _, inst| {
+        let inst = out.func.inst(inst);
+        let Some(opcode) = conversion(inst.opcode()) else { return Ok(out.keep(inst.id)) };
+        let rounding = inst.explicit_operands().last().and_then(|operand| operand.imm());
+        let (Some(result), Some(source), Some(rounding @ 0..=3)) = (inst.result(), inst.get(Role::Src0), rounding)
+        else {
+            return Err(inst.diagnostic(Kind::Unsupported, "GFX11 has no such rounding mode"));
+        };
+        let convert = NewInst::recast(inst, opcode).defining(result).with(Role::Src0, source);
+        for new in [set_mode(rounding), convert, set_mode(TO_NEAREST)] {
+            out.emit(new);
+        }
+        Ok(())
+    })
+}
+
+fn conversion(pseudo: Opcode) -> Option<Opcode> {
+    match pseudo {
+        op::FPTRUNC_ROUND_F16_F32_PSEUDO_t16_e64 => Some(op::V_CVT_F16_F32_t16_e64),
+        op::FPTRUNC_ROUND_F16_F32_PSEUDO_fake16_e32 => Some(op::V_CVT_F16_F32_fake16_e64),
+        op::FPTRUNC_ROUND_F32_F64_PSEUDO => Some(op::V_CVT_F32_F64_e64),
+        _ => None,
+    }
+}

@@ -1,0 +1,75 @@
+//! Traps that need more than `S_TRAP`.
+//!
+//! Before: registers are physical. After: no `SIMULATED_TRAP` or `ENDPGM_TRAP` is left. Each is a
+//! branch, taken if any thread is active, to a block at the end of the function that never returns.
+//!
+//! ```text
+//! ENDPGM_TRAP      =>      S_CBRANCH_EXECNZ %bb.9
+//!                          ...
+//!                        bb.9:
+//!                          S_ENDPGM 0
+//! ```
+
+use super::blocks;
+use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegFlags, RegOperand};
+use crate::target::{File, Opcode, PhysReg, op};
+
+pub(super) fn expand(func: &mut Function) {
+    let is_trap = |inst: InstRef| matches!(inst.opcode(), op::SIMULATED_TRAP | op::ENDPGM_TRAP);
+    let (mut simulated, mut ended, mut handlers) = (None, None, Vec::new());
+    for block in std::mem::take(&mut func.layout) {
+        let traps = func.block_insts(block).enumerate().filter(|&(_, inst)| is_trap(inst));
+        let (ends, traps): (Vec<_>, Vec<_>) = traps.map(|(at, inst)| (at + 1, inst.id)).unzip();
+        let pieces = blocks::cut(func, block, &ends);
+        for (&piece, trap) in pieces.iter().zip(traps) {
+            let handler = match func.inst(trap).opcode() {
+                op::SIMULATED_TRAP => *simulated.get_or_insert_with(|| abort_queue(func, &mut handlers)),
+                _ => *ended.get_or_insert_with(|| end_program(func, &mut handlers)),
+            };
+            func.replace_inst(trap, &NewInst::listing(op::S_CBRANCH_EXECNZ, [handler.into()]));
+            func.blocks[piece].successors.push(handler.into());
+        }
+        func.layout.extend(pieces);
+    }
+    func.layout.extend(handlers);
+}
+
+fn with_immediate(opcode: Opcode, value: i64) -> NewInst {
+    NewInst::listing(opcode, [value.into()])
+}
+
+fn end_program(func: &mut Function, handlers: &mut Vec<Block>) -> Block {
+    let block = func.new_block();
+    blocks::append(func, block, [with_immediate(op::S_ENDPGM, 0)]);
+    handlers.push(block);
+    block
+}
+
+/// `s_trap 2` does nothing in a privileged wave on gfx110x, so the wave then does the trap
+/// handler's work: it interrupts the host with its queue's doorbell, and halts.
+fn abort_queue(func: &mut Function, handlers: &mut Vec<Block>) -> Block {
+    const HSA_TRAP: i64 = 2;
+    const GET_DOORBELL: i64 = 128;
+    const DOORBELL_BITS: i64 = 0x3ff;
+    const WAVE_ABORT: i64 = 0x400;
+    const INTERRUPT: i64 = 1;
+    const FATAL_HALT: i64 = 5;
+
+    let (message, saved_m0) = (Operand::from(File::SGPR.get(0)), Operand::from(File::TTMP.get(2)));
+    let (report, halt) = (func.new_block(), func.new_block());
+    let code = [
+        with_immediate(op::S_TRAP, HSA_TRAP),
+        NewInst::listing(op::S_SENDMSG_RTN_B32, [message, GET_DOORBELL.into()]),
+        NewInst::listing(op::S_MOV_B32, [saved_m0, RegOperand::from(PhysReg::M0).with(RegFlags::UNDEF).into()]),
+        NewInst::listing(op::S_AND_B32, [message, message, DOORBELL_BITS.into()]),
+        NewInst::listing(op::S_OR_B32, [PhysReg::M0.into(), message, WAVE_ABORT.into()]),
+        with_immediate(op::S_SENDMSG, INTERRUPT),
+        NewInst::listing(op::S_MOV_B32, [PhysReg::M0.into(), saved_m0]),
+    ];
+    blocks::append(func, report, code);
+    func.blocks[report].successors.push(halt.into());
+    blocks::append(func, halt, [with_immediate(op::S_SETHALT, FATAL_HALT)]);
+    blocks::jump(func, halt, halt);
+    handlers.extend([report, halt]);
+    report
+}
