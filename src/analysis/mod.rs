@@ -1,7 +1,9 @@
 //! Facts about a function. Each is computed on demand, and describes the function as it then was.
 
 mod cfg;
+mod constants;
 mod def_use;
+mod divergent_flow;
 mod dominators;
 mod lane_moves;
 mod lane_paths;
@@ -9,9 +11,13 @@ mod lanes;
 mod legality;
 mod lists;
 mod loops;
+mod masks;
+mod scc_flow;
+mod uniformity;
 
 pub(crate) use cfg::Cfg;
 pub(crate) use def_use::{DefUse, Site};
+pub(crate) use divergent_flow::DivergentFlow;
 pub(crate) use dominators::Dominators;
 pub(crate) use lane_moves::{LaneMove, LaneTransfer, lanes_read};
 pub(crate) use lane_paths::{LanePaths, Step};
@@ -19,3 +25,6 @@ pub(crate) use lanes::{FlagPolicy, Lanes};
 pub(crate) use legality::{excess_scalar_operand, is_legal, operand_fits};
 pub(crate) use lists::Lists;
 pub(crate) use loops::{Loop, Loops};
+pub(crate) use masks::{Masks, combines_masks, takes_mask};
+pub(crate) use scc_flow::{SccFlow, is_live_out};
+pub(crate) use uniformity::Uniformity;

@@ -72,6 +72,7 @@ const std::map<unsigned, const char *> OPERAND_TYPES = {
     {27, "I16:inline"},   {28, "I32:inline"},  {29, "I64:inline"},   {30, "BF16:inline"},
     {31, "F16:inline"},   {32, "F32:inline"},  {33, "F64:inline"},   {34, "V2I16:inline"},
     {35, "V2BF16:inline"}, {36, "V2F16:inline"}, {44, "I64:inline"},
+    {1, "Field"},         {38, "Field"},       {39, "Field"},        {45, "Field"},
 };
 
 const std::pair<unsigned, const char *> TARGET_FLAGS[] = {
@@ -227,12 +228,12 @@ private:
     unsigned type = desc.operands()[index].OperandType;
     const TargetRegisterClass *narrow = insts->getRegClass(desc, index);
     const TargetRegisterClass *wide = wave64->getInstrInfo()->getRegClass(desc, index);
+    // Operands that take AGPRs have no class on GFX11.
+    bool lacksClass = !narrow && desc.operands()[index].RegClass >= 0;
     if (narrow)
       text += ":=" + className(narrow) + (wide == narrow ? "" : "/" + className(wide));
-    if (auto known = OPERAND_TYPES.find(type); known != OPERAND_TYPES.end())
+    if (auto known = OPERAND_TYPES.find(type); known != OPERAND_TYPES.end() && !lacksClass)
       text += std::string(":") + known->second;
-    else if (!narrow && (type == MCOI::OPERAND_IMMEDIATE || type >= MCOI::OPERAND_FIRST_TARGET))
-      text += ":Field";
     if (int tie = desc.getOperandConstraint(index, MCOI::TIED_TO); tie >= 0)
       text += ":tied" + std::to_string(tie);
     if (desc.getOperandConstraint(index, MCOI::EARLY_CLOBBER) >= 0)

@@ -1,0 +1,58 @@
+//! Which instruction's SCC each reader sees. Selection keeps SCC within a block, and so does this.
+
+use super::Lists;
+use crate::ir::{Block, Function, IdSet, IdVec, Inst};
+use crate::target::PhysReg;
+
+pub(crate) struct SccFlow {
+    producer: IdVec<Inst, Option<Inst>>,
+    pub readers: Lists<Inst, Inst>,
+    /// The producers whose SCC a successor of their block takes in.
+    live_out: IdSet<Inst>,
+}
+
+impl SccFlow {
+    pub fn new(func: &Function) -> Self {
+        let mut producer = IdVec::filled(func.inst_count(), None);
+        let (mut pairs, mut live_out) = (Vec::new(), IdSet::default());
+        for &block in &func.layout {
+            let mut current = None;
+            for inst in func.block_insts(block) {
+                let (mut reads, mut writes) = (false, false);
+                for (_, operand) in inst.regs().filter(|(_, operand)| operand.physical_reg() == Some(PhysReg::SCC)) {
+                    reads |= operand.reads();
+                    writes |= operand.is_def();
+                }
+                if reads {
+                    producer[inst.id] = current;
+                    pairs.extend(current.map(|current| (current, inst.id)));
+                }
+                if writes {
+                    current = Some(inst.id);
+                }
+            }
+            if let Some(last) = current.filter(|_| is_live_out(func, block, PhysReg::SCC)) {
+                live_out.insert(last);
+            }
+        }
+        Self { producer, readers: Lists::new(func.inst_count(), &pairs), live_out }
+    }
+
+    /// `None` if `reader` reads no SCC, or one from another block.
+    pub fn producer(&self, reader: Inst) -> Option<Inst> {
+        *self.producer.get(reader)?
+    }
+
+    pub fn is_live_out(&self, producer: Inst) -> bool {
+        self.live_out.contains(producer)
+    }
+
+    pub fn is_read(&self, producer: Inst) -> bool {
+        !self.readers[producer].is_empty() || self.is_live_out(producer)
+    }
+}
+
+/// Whether a successor of `block` lists part of `reg` as a live-in.
+pub(crate) fn is_live_out(func: &Function, block: Block, reg: PhysReg) -> bool {
+    func.successors(block).flat_map(|next| &func.blocks[next].live_ins).any(|live_in| live_in.reg.overlaps(reg))
+}
