@@ -6,7 +6,7 @@
 //! that threads leave at different times. The answer errs towards divergent.
 
 use super::{DefUse, DivergentFlow, LaneTransfer, Masks, SccFlow, Site, combines_masks, lanes_read, takes_mask};
-use crate::ir::{Function, IdVec, Inst, InstRef, Operand, RegOperand, VReg};
+use crate::ir::{Function, IdVec, Inst, InstRef, Operand, Reg, RegOperand, VReg};
 use crate::target::{Bank, Family, Flags, LaneMask, PhysReg, op};
 
 const PRIVATE_ADDRESS_SPACE: u32 = 5;
@@ -40,57 +40,33 @@ impl Facts {
     }
 }
 
-pub(crate) struct Uniformity<'f> {
-    func: &'f Function,
-    def_use: &'f DefUse,
+pub(crate) struct Uniformity {
     pub masks: Masks,
     pub scc: SccFlow,
     pub flow: DivergentFlow,
     values: IdVec<VReg, Facts>,
     /// For the SCC that each instruction sets.
     conditions: IdVec<Inst, Facts>,
-    pending: Vec<Value>,
 }
 
-#[derive(Clone, Copy)]
-enum Value {
-    Register(VReg),
-    Condition(Inst),
-}
-
-impl<'f> Uniformity<'f> {
-    pub fn new(func: &'f Function, def_use: &'f DefUse) -> Self {
-        let mut this = Self {
-            func,
-            def_use,
+impl Uniformity {
+    pub fn new(func: &Function, def_use: &DefUse) -> Self {
+        let known = Self {
             masks: Masks::new(func, def_use),
             scc: SccFlow::new(func),
             flow: DivergentFlow::new(func),
             values: IdVec::filled(func.vregs.len(), Facts::default()),
             conditions: IdVec::filled(func.inst_count(), Facts::default()),
-            pending: Vec::new(),
         };
-        for vreg in func.vregs.ids().rev() {
-            this.raise(Value::Register(vreg), this.own_facts(vreg));
-        }
-        for inst in func.all_insts() {
-            for (index, operand) in inst.regs().filter(|(_, operand)| operand.reads()) {
-                let is_input = |reg: PhysReg| {
-                    ![PhysReg::EXEC, PhysReg::MODE, PhysReg::SCC].iter().any(|state| state.contains(reg))
-                };
-                let site = Site::new(inst.id, index);
-                if operand.physical_reg().map_or_else(|| this.leaves_divergent_loop(site), is_input) {
-                    this.spread(inst, index, this.facts_at(site));
-                }
-            }
-        }
-        this.settle();
-        this
+        let mut solver = Solver { func, def_use, known, pending: Vec::new() };
+        solver.seed();
+        solver.settle();
+        solver.known
     }
 
     /// The lanes that can differ between the threads that are active where the register is defined.
     pub fn divergent_lanes(&self, vreg: VReg) -> LaneMask {
-        self.values[vreg].divergent & self.func.class(vreg).lane_mask()
+        self.values.get(vreg).map_or(LaneMask::ALL, |facts| facts.divergent)
     }
 
     pub fn is_divergent(&self, vreg: VReg) -> bool {
@@ -98,8 +74,8 @@ impl<'f> Uniformity<'f> {
     }
 
     /// Whether the lanes that the use at `site` names can differ between the threads active there.
-    pub fn is_divergent_at(&self, site: Site) -> bool {
-        self.facts_at(site).divergent.overlaps(self.func.lane_mask(site.operand(self.func)))
+    pub fn is_divergent_at(&self, func: &Function, def_use: &DefUse, site: Site) -> bool {
+        self.facts_at(func, def_use, site).divergent.overlaps(func.lane_mask(site.operand(func)))
     }
 
     /// Whether, as a thread mask, the register can be true for some active threads and false for others.
@@ -113,29 +89,67 @@ impl<'f> Uniformity<'f> {
     }
 
     /// Whether the use at `site` reads what a loop computed, after threads left it at different times.
-    pub fn leaves_divergent_loop(&self, site: Site) -> bool {
-        let operand = site.operand(self.func);
-        let Some(def) = operand.virtual_reg().and_then(|vreg| self.def_use.only_def(vreg)) else { return false };
-        !self.func.inst(site.inst).is_debug()
-            && self.flow.leaves_divergent_loop(self.def_use.block_of(def.inst), self.def_use.block_of(site.inst))
-            && !self.def_use.is_undefined(self.func, operand)
-            && self.def_use.constant(self.func, operand.into()).is_none()
+    pub fn leaves_divergent_loop(&self, func: &Function, def_use: &DefUse, site: Site) -> bool {
+        let operand = site.operand(func);
+        let Some(def) = operand.virtual_reg().and_then(|vreg| def_use.only_def(vreg)) else { return false };
+        self.flow.leaves_divergent_loop(def_use.block_of(def.inst), def_use.block_of(site.inst))
+            && !def_use.is_undefined(func, operand)
+            && def_use.constant(func, operand.into()).is_none()
     }
 
-    fn facts_at(&self, site: Site) -> Facts {
-        let operand = site.operand(self.func);
-        match (operand.virtual_reg(), operand.physical_reg()) {
+    fn facts_at(&self, func: &Function, def_use: &DefUse, site: Site) -> Facts {
+        let operand = site.operand(func);
+        match operand.reg {
             _ if !operand.reads() => Facts::default(),
-            (Some(vreg), _) if self.leaves_divergent_loop(site) => self.values[vreg].join(self.scattered(vreg)),
-            (Some(vreg), _) => self.values[vreg],
-            (_, Some(reg)) if reg.is_vector() => Facts::DIVERGENT,
-            _ => Facts::MIXED,
+            Reg::Virtual(vreg) if self.leaves_divergent_loop(func, def_use, site) => {
+                self.values[vreg].join(self.scattered(vreg))
+            }
+            Reg::Virtual(vreg) => self.values[vreg],
+            Reg::Physical(reg) if reg.is_vector() => Facts::DIVERGENT,
+            Reg::Physical(_) => Facts::MIXED,
         }
     }
 
     /// The facts of a register whose threads got their values at different times or places.
     fn scattered(&self, vreg: VReg) -> Facts {
         if self.masks.is_mask(vreg) { Facts::MIXED } else { Facts::DIVERGENT }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Value {
+    Register(VReg),
+    Condition(Inst),
+}
+
+/// Spreads facts one operand at a time, so that a wide PHI is never read whole again.
+struct Solver<'f> {
+    func: &'f Function,
+    def_use: &'f DefUse,
+    known: Uniformity,
+    /// The values whose facts have grown since their readers saw them.
+    pending: Vec<Value>,
+}
+
+impl Solver<'_> {
+    fn seed(&mut self) {
+        let (func, def_use) = (self.func, self.def_use);
+        for vreg in func.vregs.ids().rev() {
+            self.raise(Value::Register(vreg), self.own_facts(vreg));
+        }
+        let is_input =
+            |reg: PhysReg| ![PhysReg::EXEC, PhysReg::MODE, PhysReg::SCC].iter().any(|state| state.contains(reg));
+        for inst in func.all_insts().filter(|inst| !inst.is_debug()) {
+            for (index, operand) in inst.regs().filter(|(_, operand)| operand.reads()) {
+                let site = Site::new(inst.id, index);
+                if operand
+                    .physical_reg()
+                    .map_or_else(|| self.known.leaves_divergent_loop(func, def_use, site), is_input)
+                {
+                    self.spread(inst, index, self.known.facts_at(func, def_use, site));
+                }
+            }
+        }
     }
 
     /// What holds of a register whatever its inputs are.
@@ -149,14 +163,14 @@ impl<'f> Uniformity<'f> {
         if is_vector && is_own_to_each_thread(def) {
             return Facts::DIVERGENT;
         }
-        if def.is_phi() && self.flow.is_join(self.def_use.block_of(def.id)) {
+        if def.is_phi() && self.known.flow.is_join(self.def_use.block_of(def.id)) {
             // An SGPR keeps one path's value for the threads whose path gave none. A VGPR does not.
             let inputs = def.incoming().map(|(_, input, _)| input);
             let mut given = inputs
                 .filter(|&input| is_vector || !self.def_use.is_undefined(self.func, input))
                 .map(RegOperand::as_use);
             if given.next().is_some_and(|first| given.any(|other| other != first)) {
-                return self.scattered(vreg);
+                return self.known.scattered(vreg);
             }
         }
         let mixed = bank != Bank::Boolean && !self.makes_even_masks(def, site.index());
@@ -169,7 +183,7 @@ impl<'f> Uniformity<'f> {
         let mask_lanes = func.target.wave.mask_class().lanes();
         let is_even = |operand: &Operand| match *operand {
             Operand::Reg(reg) => func.lanes(reg) == func.reg_lanes(reg.reg),
-            Operand::Imm(bits) => bits == 0 || bits == -1 || mask_lanes == 2 && bits == u32::MAX.into(),
+            Operand::Imm(bits) => bits == 0 || bits == -1 || mask_lanes == 2 && bits == 0xffff_ffff,
             _ => def.is_phi(),
         };
         let is_comparison =
@@ -184,12 +198,13 @@ impl<'f> Uniformity<'f> {
     fn raise(&mut self, value: Value, mut facts: Facts) {
         let known = match value {
             Value::Register(vreg) => {
-                if self.masks.is_only_mask(vreg) {
+                facts.divergent &= self.func.class(vreg).lane_mask();
+                if self.known.masks.is_only_mask(vreg) {
                     facts = Facts { mixed: facts.mixed, ..Facts::default() };
                 }
-                &mut self.values[vreg]
+                &mut self.known.values[vreg]
             }
-            Value::Condition(inst) => &mut self.conditions[inst],
+            Value::Condition(inst) => &mut self.known.conditions[inst],
         };
         if known.join(facts) != *known {
             *known = known.join(facts);
@@ -203,13 +218,13 @@ impl<'f> Uniformity<'f> {
             match value {
                 Value::Register(vreg) => {
                     for &site in &def_use.uses[vreg] {
-                        self.spread(func.inst(site.inst), site.index(), self.facts_at(site));
+                        self.spread(func.inst(site.inst), site.index(), self.known.facts_at(func, def_use, site));
                     }
                 }
                 Value::Condition(producer) => {
-                    let facts = self.conditions[producer];
-                    for reader in 0..self.scc.readers[producer].len() {
-                        let reader = func.inst(self.scc.readers[producer][reader]);
+                    let facts = self.known.conditions[producer];
+                    for reader in 0..self.known.scc.readers[producer].len() {
+                        let reader = func.inst(self.known.scc.readers[producer][reader]);
                         self.spread_to_results(reader, !facts.divergent.is_empty(), Facts { mixed: false, ..facts });
                     }
                 }
@@ -235,10 +250,10 @@ impl<'f> Uniformity<'f> {
             Facts::divergent_if(as_mask || !divergent.is_empty(), true)
         } else if input.vector_fed
             && inst.is_phi()
-            && self.flow.is_join(self.def_use.block_of(inst.id))
+            && self.known.flow.is_join(self.def_use.block_of(inst.id))
             && self.func.class(result).is_sgpr()
         {
-            input.join(self.scattered(result))
+            input.join(self.known.scattered(result))
         } else {
             Facts { divergent, mixed: input.mixed || !divergent.is_empty(), ..input }
         };
@@ -248,7 +263,7 @@ impl<'f> Uniformity<'f> {
     fn spread_to_results(&mut self, inst: InstRef, differs: bool, input: Facts) {
         let is_scalar = !inst.is(Flags::VALU | Flags::TERMINATOR | Flags::CALL) && !inst.is_inline_asm();
         let on_masks =
-            inst.result().and_then(RegOperand::virtual_reg).is_some_and(|result| self.masks.is_only_mask(result));
+            inst.result().and_then(RegOperand::virtual_reg).is_some_and(|result| self.known.masks.is_only_mask(result));
         let data = Facts::divergent_if(differs, input.vector_fed);
         for (index, def) in inst.regs().filter(|(_, operand)| operand.is_def()) {
             let Some(vreg) = def.virtual_reg() else {

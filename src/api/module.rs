@@ -46,6 +46,11 @@ impl Module {
         if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
 
+    /// Takes the warnings that passes have left, in the order of the functions.
+    pub fn take_notes(&mut self) -> Vec<Diagnostic> {
+        self.functions.iter_mut().flat_map(|func| std::mem::take(&mut func.notes)).collect()
+    }
+
     /// Does `work` on each function in parallel, and drops those on which it fails.
     pub(crate) fn retain_functions<E: Send>(
         &mut self,

@@ -40,6 +40,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let Parsed { mut module, mut errors } = args.input.load(&args.file)?;
     let passes = args.passes.as_ref().map_or(Pass::DEFAULT, |list| &list.0);
     errors.extend(module.run_passes(passes).err().into_iter().flatten());
+    errors.extend(module.take_notes());
     // On other chips, encodings that the table lacks are to be expected.
     let passed_through = module.functions.iter().filter(|func| func.target.chip.is_gfx11());
     errors.extend(passed_through.flat_map(|func| verify::unknown_opcodes(func, Kind::Warning)));

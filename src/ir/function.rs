@@ -89,6 +89,8 @@ pub(crate) struct Function {
     pub layout: Vec<Block>,
     pub blocks: IdVec<Block, BlockData>,
     pub vregs: IdVec<VReg, VRegData>,
+    /// What passes want the user to hear, though they went on.
+    pub notes: Vec<Diagnostic>,
     pub(super) insts: IdVec<Inst, InstData>,
     pub(super) operands: Vec<Operand>,
     /// Where the text has each operand. Those that passes add lie past its end.
@@ -115,6 +117,7 @@ impl Function {
             layout: Vec::new(),
             blocks: IdVec::default(),
             vregs: IdVec::default(),
+            notes: Vec::new(),
             insts: IdVec::default(),
             operands: Vec::new(),
             operand_spans: Vec::new(),

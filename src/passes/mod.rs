@@ -1,9 +1,12 @@
 //! The passes that users can name.
 
 mod dead_lanes;
+mod fix_sgpr_copies;
 
 use std::fmt;
 use std::str::FromStr;
+
+pub(crate) use fix_sgpr_copies::{Plan, Reason};
 
 use crate::ir::Function;
 use crate::source::Diagnostic;
@@ -13,18 +16,21 @@ use crate::target::nearest;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Pass {
+    /// Moves scalar work to the VALU, or reads vector values back, until each operand is legal and width-exact.
+    FixSgprCopies,
     /// Marks definitions `dead` and uses `undef` where no lane's value matters.
     DetectDeadLanes,
 }
 
 impl Pass {
     /// What `mirlane opt` runs unless it is told otherwise.
-    pub const DEFAULT: &[Self] = &[Self::DetectDeadLanes];
-    const ALL: &[Self] = &[Self::DetectDeadLanes];
+    pub const DEFAULT: &[Self] = &[Self::FixSgprCopies, Self::DetectDeadLanes];
+    const ALL: &[Self] = &[Self::FixSgprCopies, Self::DetectDeadLanes];
 
     /// The name that `--passes` takes.
     pub fn name(self) -> &'static str {
         match self {
+            Self::FixSgprCopies => "fix-sgpr-copies",
             Self::DetectDeadLanes => "detect-dead-lanes",
         }
     }
@@ -32,6 +38,7 @@ impl Pass {
     /// After an error the function is in no state to be used.
     pub(crate) fn run(self, func: &mut Function) -> Result<(), Diagnostic> {
         match self {
+            Self::FixSgprCopies => fix_sgpr_copies::run(func),
             Self::DetectDeadLanes => dead_lanes::run(func),
         }
     }

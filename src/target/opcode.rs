@@ -213,6 +213,23 @@ impl Opcode {
         Some([Self::named(&format!("V_{x}"))?, Self::named(&format!("V_{y}"))?])
     }
 
+    /// The VOP3 opcode, true16 if there is such a form, whose name is this SALU opcode's but for the unit.
+    pub fn vector_namesake(self) -> Option<Self> {
+        Self::vop3_named(self.name().strip_prefix("S_")?)
+    }
+
+    /// The VOP3 comparison that makes the same test as this S_CMP or S_CMPK.
+    pub fn vector_compare(self) -> Option<Self> {
+        let test = ["S_CMP_", "S_CMPK_"].into_iter().find_map(|prefix| self.name().strip_prefix(prefix))?;
+        // Between integers, the VALU calls "less or greater" "not equal".
+        Self::vop3_named(&format!("CMP_{test}"))
+            .or_else(|| Self::vop3_named(&format!("CMP_{}", test.replace("LG_", "NE_"))))
+    }
+
+    fn vop3_named(operation: &str) -> Option<Self> {
+        ["_t16_e64", "_e64"].into_iter().find_map(|form| Self::named(&format!("V_{operation}{form}")))
+    }
+
     /// The GFX11 opcode whose name has `new` where this one's has `old`.
     pub(super) fn respelled(self, old: &str, new: &str) -> Option<Self> {
         let (before, after) = self.name().split_once(old)?;

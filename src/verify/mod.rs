@@ -20,4 +20,4 @@ pub(crate) use finding::{Finding, lane_names};
 pub(crate) use rule::Rule;
 pub(crate) use slots::first_inexact_width;
 pub(crate) use stage::{Stage, Staging};
-pub(crate) use structure::{require_gfx11, require_selected, structure, unknown_opcodes};
+pub(crate) use structure::{require_gfx11, require_selected, require_valid_indices, structure, unknown_opcodes};

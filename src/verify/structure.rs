@@ -38,6 +38,27 @@ pub(crate) fn require_selected(func: &Function) -> Result<(), Diagnostic> {
     }
 }
 
+/// For work that takes registers apart: each index names lanes that its register has.
+pub(crate) fn require_valid_indices(func: &Function) -> Result<(), Diagnostic> {
+    for inst in func.all_insts() {
+        for (index, &operand) in inst.operands().iter().enumerate() {
+            let (part, lanes) = match operand {
+                Operand::Reg(reg) if !reg.sub.is_whole() => (reg.sub, func.reg_lanes(reg.reg)),
+                Operand::SubReg(slot) => {
+                    let whole = inst.operands()[usize::from(inst.opcode() == op::EXTRACT_SUBREG)].reg();
+                    (slot, whole.map_or(u32::MAX, |whole| func.lanes(whole)))
+                }
+                _ => continue,
+            };
+            if part.range_of(lanes).end > lanes {
+                let message = format!("a register of {} bits has no `{}`", lanes * 16, part.name());
+                return Err(inst.operand_diagnostic(index, Kind::BadInput, message));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// For work that needs the chip's facts and each opcode's meaning.
 pub(crate) fn require_gfx11(func: &Function) -> Result<(), Diagnostic> {
     if !func.target.chip.is_gfx11() {

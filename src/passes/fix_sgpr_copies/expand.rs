@@ -1,0 +1,205 @@
+//! Emits the VALU form of a scalar instruction, and the thread mask that replaces its SCC.
+
+use super::recipes::{Bitwise, Recipe};
+use super::rewrite::Rewriter;
+use crate::ir::{NewInst, Operand, RegFlags, RegOperand, VReg};
+use crate::target::{Bank, Domain, Opcode, Role, SubReg, class, op};
+
+/// The operands of the scalar instruction, and whether its value, or what it inspects, has 64 bits.
+struct Sources {
+    a: Operand,
+    b: Operand,
+    is_wide: bool,
+}
+
+impl Rewriter<'_> {
+    pub fn expand(&mut self, recipe: Recipe) {
+        let Sources { a, b, is_wide } = self.sources();
+        let inst = self.inst();
+        let (result, wants_scc) = (inst.result(), self.plan.uniformity.scc.is_read(inst.id));
+        let extra = [Role::Src2, Role::Imm, Role::SdstIn]
+            .into_iter()
+            .find_map(|role| inst.get(role))
+            .map_or(b, Operand::as_use);
+        let mut condition = None;
+        let value: Operand = match recipe {
+            Recipe::Select => return self.select_on_scc(result.expect("a select has a result"), a, b),
+            Recipe::Compare(opcode) => {
+                let mask = self.valu(opcode, [a, b]);
+                return self.set_condition(mask);
+            }
+            Recipe::TestBit { set } => {
+                let mask = self.test_bit(a, b, is_wide, set);
+                return self.set_condition(mask);
+            }
+            Recipe::Add { subtract, signed, carry_in } => {
+                let carry_in = carry_in.then(|| self.carry_in(extra));
+                let wants_carry = wants_scc && !signed || self.inst().opcode().has(Role::CarryOut);
+                let (sum, carry) = self.add(a, b, subtract, carry_in, wants_carry, is_wide);
+                if let (Some(carry_out), Some(carry)) = (self.inst().reg(Role::CarryOut), carry) {
+                    self.out.emit(NewInst::copy(carry_out, carry));
+                }
+                condition = if signed && wants_scc { Some(self.overflow(a, b, sum, subtract)) } else { carry };
+                sum
+            }
+            Recipe::ShiftAdd(by) => {
+                condition = wants_scc.then(|| self.shift_add_carry(a, by, b));
+                self.valu(op::V_LSHL_ADD_U32_e64, [a, by.into(), b]).into()
+            }
+            Recipe::Extremum(opcode, comparison) => {
+                condition = wants_scc.then(|| self.valu(comparison, [a, b]));
+                self.valu(opcode, [a, b]).into()
+            }
+            Recipe::Move => a,
+            Recipe::Same(opcode) => {
+                let count = Role::SOURCES.iter().filter(|(role, _)| opcode.has(*role)).count();
+                self.valu(opcode, [a, b, extra].into_iter().take(count)).into()
+            }
+            Recipe::Shift(opcode) => self.valu(opcode, [b, a]).into(),
+            Recipe::Bitwise(kind) => self.each_dword(is_wide, [a, b], |this, [a, b]| this.bitwise(kind, a, b)),
+            Recipe::Abs => self.abs(a),
+            Recipe::AbsDiff => {
+                let difference = self.valu(op::V_SUB_U32_e64, [a, b]);
+                self.abs(difference.into())
+            }
+            Recipe::SetBit { set } => self.set_bit(extra, a, set, is_wide),
+            Recipe::Extract { signed } => self.extract(a, b, signed, is_wide),
+            Recipe::SignExtend(bits) => self.valu(op::V_BFE_I32_e64, [a, 0.into(), bits.into()]).into(),
+            Recipe::FieldMask => self.wide_field_mask(a, b),
+            Recipe::Reverse => self.reverse(a, is_wide),
+            Recipe::CountBits { ones } => self.count_bits(a, ones, is_wide),
+            Recipe::FindBit(search) => self.find_bit(a, search, is_wide),
+            Recipe::Pack(low, high) => self.pack((a, low), (b, high)),
+            Recipe::ConvertHighHalf => {
+                let half = self.half(a, SubReg::HI16);
+                self.valu(op::V_CVT_F32_F16_t16_e64, [half]).into()
+            }
+            Recipe::FmaConstant { is_factor: true } => self.valu(op::V_FMA_F32_e64, [a, extra, b]).into(),
+            Recipe::FmaConstant { is_factor: false } => self.valu(op::V_FMA_F32_e64, [a, b, extra]).into(),
+        };
+        let result = result.expect("all but comparisons have a result");
+        let result = if wants_scc { result.without(RegFlags::DEAD) } else { result };
+        let value =
+            value.reg().map_or(value, |value| self.view_once(value, self.func().lanes(result), Bank::Vgpr).into());
+        self.assign(result, value);
+        if wants_scc {
+            let mask = condition.unwrap_or_else(|| self.is_nonzero(result));
+            self.set_condition(mask);
+        }
+    }
+
+    fn sources(&self) -> Sources {
+        let inst = self.inst();
+        let wave = self.func().target.wave;
+        let is_unsigned = inst.opcode().comparison().is_some_and(|comparison| comparison.domain == Domain::Unsigned);
+        let short = inst
+            .get(Role::Simm16)
+            .and_then(Operand::imm)
+            .map(|bits| if is_unsigned { i64::from(bits as u16) } else { i64::from(bits as i16) });
+        // An S_CMPK reads the register in the place of a result.
+        let a = inst.get(Role::Src0).or(inst.get(Role::Sdst)).expect("a scalar operation has a source").as_use();
+        let b = inst.get(Role::Src1).map(Operand::as_use).or(short.map(Operand::Imm)).unwrap_or(a);
+        let mut data = inst.opcode().operands().iter().filter(|spec| !spec.is_thread_mask());
+        Sources { a, b, is_wide: data.any(|spec| spec.class(wave).is_some_and(|class| class.lanes() == 4)) }
+    }
+
+    /// What SCC says after most scalar operations.
+    pub fn is_nonzero(&mut self, value: RegOperand) -> VReg {
+        let opcode = if self.func().lanes(value) > 2 { op::V_CMP_NE_U64_e64 } else { op::V_CMP_NE_U32_e64 };
+        self.valu(opcode, [0.into(), value.as_use().into()])
+    }
+
+    /// The carry that an operand gives, or else SCC.
+    fn carry_in(&mut self, operand: Operand) -> Operand {
+        match operand.reg().filter(|_| self.inst().opcode().has(Role::Src2)) {
+            Some(mask) => self.mask_of(mask).into(),
+            None => self.condition_mask().into(),
+        }
+    }
+
+    /// The sum or difference, and its carry if that is wanted.
+    pub fn add(
+        &mut self,
+        a: Operand,
+        b: Operand,
+        subtract: bool,
+        carry_in: Option<Operand>,
+        wants_carry: bool,
+        is_wide: bool,
+    ) -> (Operand, Option<VReg>) {
+        if is_wide {
+            let ([a_low, a_high], [b_low, b_high]) = (self.dwords(a), self.dwords(b));
+            let (low, carry) = self.add(a_low, b_low, subtract, carry_in, true, false);
+            let (high, carry) = self.add(a_high, b_high, subtract, carry.map(Operand::from), wants_carry, false);
+            return (self.pair(low, high), carry);
+        }
+        let pick = |add: Opcode, sub: Opcode| if subtract { sub } else { add };
+        let new = match carry_in {
+            Some(carry) => NewInst::alu(pick(op::V_ADDC_U32_e64, op::V_SUBB_U32_e64), [a, b, carry]),
+            None if wants_carry => NewInst::alu(pick(op::V_ADD_CO_U32_e64, op::V_SUB_CO_U32_e64), [a, b]),
+            None => NewInst::alu(pick(op::V_ADD_U32_e64, op::V_SUB_U32_e64), [a, b]),
+        };
+        let carry = wants_carry.then(|| self.out.func.new_vreg(self.func().target.wave.mask_class()));
+        let sum = self.emit_legal(carry.into_iter().fold(new, |new, carry| new.with(Role::Sdst, carry)));
+        (sum.into(), carry)
+    }
+
+    /// Signed arithmetic overflowed if the result moved from `a` against the sign of `b`.
+    fn overflow(&mut self, a: Operand, b: Operand, result: Operand, subtract: bool) -> VReg {
+        let fell = self.valu(op::V_CMP_LT_I32_e64, [result, a]);
+        let should_fall = self.valu(if subtract { op::V_CMP_GT_I32_e64 } else { op::V_CMP_LT_I32_e64 }, [b, 0.into()]);
+        self.scalar(self.func().target.wave.pick(op::S_XOR_B32, op::S_XOR_B64), [fell.into(), should_fall.into()])
+    }
+
+    /// Whether `(a << by) + b` needs more than 32 bits.
+    fn shift_add_carry(&mut self, a: Operand, by: i64, b: Operand) -> VReg {
+        let loses_bits = self.valu(op::V_CMP_GE_U32_e64, [a, (1 << (32 - by)).into()]);
+        let shifted = self.valu(op::V_LSHLREV_B32_e64, [by.into(), a]);
+        let (_, carry) = self.add(shifted.into(), b, false, None, true, false);
+        self.either(loses_bits, carry.expect("the carry was asked for"))
+    }
+
+    pub fn bitwise(&mut self, kind: Bitwise, a: Operand, b: Operand) -> VReg {
+        match kind {
+            Bitwise::Plain(opcode) => {
+                self.valu(opcode, [a, b].into_iter().take(1 + usize::from(opcode.has(Role::Src1))))
+            }
+            Bitwise::Inverted(opcode) => {
+                let plain = self.valu(opcode, [a, b]);
+                self.valu(op::V_NOT_B32_e64, [plain.into()])
+            }
+            Bitwise::AndNot => self.valu(op::V_BFI_B32_e64, [b, 0.into(), a]),
+            Bitwise::OrNot => self.valu(op::V_BFI_B32_e64, [b, a, (-1).into()]),
+        }
+    }
+
+    fn abs(&mut self, value: Operand) -> Operand {
+        let negated = self.valu(op::V_SUB_U32_e64, [0.into(), value]);
+        self.valu(op::V_MAX_I32_e64, [value, negated.into()]).into()
+    }
+
+    /// A half of a dword, as a 16-bit instruction of this target reads it.
+    fn half(&mut self, dword: Operand, half: SubReg) -> Operand {
+        match dword {
+            Operand::Reg(reg) if self.func().target.true16 => self.slice(reg, half.offset(), 1).into(),
+            Operand::Imm(bits) => i64::from((bits >> (16 * half.offset())) as i16).into(),
+            _ if half == SubReg::HI16 => self.valu(op::V_LSHRREV_B32_e64, [16.into(), dword]).into(),
+            _ => dword,
+        }
+    }
+
+    fn pack(&mut self, low: (Operand, SubReg), high: (Operand, SubReg)) -> Operand {
+        if !self.func().target.true16 {
+            // V_PERM_B32 numbers the bytes of its second source from 0, and those of its first from 4.
+            let bytes = |first: u32| i64::from((first + 1) << 8 | first);
+            let selector = bytes(4 + 2 * high.1.offset()) << 16 | bytes(2 * low.1.offset());
+            return self.valu(op::V_PERM_B32_e64, [high.0, low.0, selector.into()]).into();
+        }
+        let halves =
+            [(low, SubReg::LO16), (high, SubReg::HI16)].map(|((dword, half), slot)| match self.half(dword, half) {
+                Operand::Reg(half) => (self.view(half, 1, Bank::Vgpr), slot),
+                constant => (self.materialize(constant, 1, Bank::Vgpr), slot),
+            });
+        self.sequence(class::VGPR_32, halves).into()
+    }
+}

@@ -1,0 +1,49 @@
+//! Makes the scalar and vector worlds meet legally.
+//!
+//! It takes GFX11 SSA as selection leaves it, where a virtual SGPR may be copied from a VGPR and may
+//! hold a value for each thread. It gives width-exact MIR in which each SGPR is one value for the
+//! wave and each operand can be encoded. It plans first ([`Plan`]) and then rewrites.
+//!
+//! ```text
+//! %1:sreg_32 = COPY %0:vgpr_16                  %1:vgpr_16 = COPY %0
+//! %2:sreg_32 = S_AND_B32 %1, 255, ...     =>    %4:vgpr_32 = REG_SEQUENCE %1, lo16, %3, hi16
+//!                                               %2:vgpr_32 = V_AND_B32_e64 %4, 255, ...
+//! ```
+
+mod conditions;
+mod escapes;
+mod expand;
+mod memory;
+mod operands;
+mod plan;
+mod recipes;
+mod rewrite;
+mod transfers;
+mod views;
+mod waterfall;
+mod wide;
+
+#[cfg(test)]
+mod tests;
+
+pub(crate) use plan::{Plan, Reason};
+
+use crate::analysis::{DefUse, Uniformity};
+use crate::ir::Function;
+use crate::source::Diagnostic;
+use crate::verify;
+
+pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
+    verify::require_gfx11(func)?;
+    verify::require_valid_indices(func)?;
+    let def_use = DefUse::new(func);
+    let uniformity = Uniformity::new(func, &def_use);
+    let escaping = escapes::find(func, &def_use, &uniformity);
+    if !escaping.is_empty() {
+        escapes::copy_out(func, &def_use, &escaping);
+        return run(func);
+    }
+    let plan = Plan::new(func, &def_use, uniformity)?;
+    let waterfalls = rewrite::apply(func, &def_use, &plan)?;
+    waterfall::wrap(func, &waterfalls)
+}

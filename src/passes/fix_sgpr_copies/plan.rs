@@ -1,0 +1,326 @@
+//! Decides where each value lives, and remembers why.
+//!
+//! Scalar work on a divergent value must move to the VALU. Scalar work on a uniform value from a
+//! VGPR may stay, behind a readfirstlane. Such work falls into webs, joined by the values that its
+//! instructions pass each other, and each web goes wherever it takes fewer instructions.
+
+use std::fmt;
+
+use rustc_hash::FxHashSet;
+
+use super::recipes::Recipe;
+use crate::analysis::{DefUse, FlagPolicy, LaneTransfer, Lanes, Site, Uniformity, takes_mask};
+use crate::ir::{Function, Id, IdSet, IdVec, Inst, InstRef, RegOperand, VReg};
+use crate::source::{Diagnostic, Kind};
+use crate::target::{Bank, Flags, LaneMask, PhysReg, RegClass, class, op};
+
+/// Other things being equal the SALU is better: it runs beside the VALU and spares VGPRs.
+/// This many scalar operations are worth one more instruction.
+const SCALAR_OPERATIONS_PER_INSTRUCTION: u32 = 4;
+
+/// Why scalar work moved to the VALU, or stayed although a VGPR feeds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    Divergent,
+    /// The web's operations, and the instructions that each choice would add to them.
+    Weighed {
+        operations: u32,
+        extra_if_scalar: u32,
+        extra_if_vector: u32,
+    },
+}
+
+impl Reason {
+    pub fn moves(self) -> bool {
+        match self {
+            Self::Divergent => true,
+            Self::Weighed { operations, extra_if_scalar, extra_if_vector } => {
+                extra_if_vector + operations / SCALAR_OPERATIONS_PER_INSTRUCTION <= extra_if_scalar
+            }
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self::Weighed { operations, extra_if_scalar, extra_if_vector } = *self else {
+            return out.write_str("it moves to a VGPR, since it can differ between threads");
+        };
+        let choice = if self.moves() { "moves to a VGPR" } else { "stays in an SGPR, behind a readfirstlane" };
+        write!(
+            out,
+            "it is uniform and {choice}: for its web of {operations} operations, the SALU needs {extra_if_scalar} \
+             more instructions and the VALU {extra_if_vector}"
+        )
+    }
+}
+
+pub(crate) struct Plan {
+    pub uniformity: Uniformity,
+    reasons: IdVec<Inst, Option<Reason>>,
+    /// The registers that change class, with their new classes.
+    pub(super) homes: Vec<(VReg, RegClass)>,
+}
+
+impl Plan {
+    pub fn new(func: &Function, def_use: &DefUse, uniformity: Uniformity) -> Result<Self, Diagnostic> {
+        let mut planner =
+            Planner { func, def_use, uniformity: &uniformity, reasons: IdVec::filled(func.inst_count(), None) };
+        for inst in func.all_insts() {
+            if planner.is_divergent(inst) {
+                planner.reasons[inst.id] = Some(Reason::Divergent);
+            }
+        }
+        planner.weigh_webs();
+        let homes = planner.homes()?;
+        Ok(Self { reasons: planner.reasons, uniformity, homes })
+    }
+
+    /// `None` for an instruction that no VGPR feeds, or that is no scalar work.
+    pub fn reason(&self, inst: Inst) -> Option<Reason> {
+        self.reasons[inst]
+    }
+
+    pub fn moves(&self, inst: Inst) -> bool {
+        self.reasons[inst].is_some_and(Reason::moves)
+    }
+}
+
+struct Planner<'a> {
+    func: &'a Function,
+    def_use: &'a DefUse,
+    uniformity: &'a Uniformity,
+    reasons: IdVec<Inst, Option<Reason>>,
+}
+
+/// Instructions that move or stay together.
+#[derive(Default)]
+struct Web {
+    members: Vec<Inst>,
+    /// The vector values that it reads, each counted once.
+    inputs: FxHashSet<RegOperand>,
+    operations: u32,
+    extra_if_scalar: u32,
+    extra_if_vector: u32,
+}
+
+/// The opcodes that mark a value for whole-quad or whole-wave mode. They copy within any bank.
+pub(super) fn is_mode_copy(inst: InstRef) -> bool {
+    matches!(inst.opcode(), op::WQM | op::SOFT_WQM | op::STRICT_WQM | op::STRICT_WWM)
+}
+
+/// `$scc = COPY %mask`
+pub(super) fn sets_scc_from_mask(inst: InstRef) -> bool {
+    inst.opcode() == op::COPY && inst.writes_phys(PhysReg::SCC)
+}
+
+/// `%mask = COPY $scc`
+pub(super) fn copies_scc(inst: InstRef) -> bool {
+    inst.opcode() == op::COPY && inst.reads_phys(PhysReg::SCC)
+}
+
+impl Planner<'_> {
+    /// The register in which scalar work leaves data, as opposed to a thread mask.
+    fn data_result(&self, inst: InstRef) -> Option<VReg> {
+        let result = inst.result()?.virtual_reg()?;
+        (self.func.class(result).is_sgpr() && !self.uniformity.masks.is_only_mask(result)).then_some(result)
+    }
+
+    /// Whether the instruction is scalar work that can be done once for each thread.
+    fn is_scalar_work(&self, inst: InstRef) -> bool {
+        let is_copy = LaneTransfer::of(inst).is_some() || is_mode_copy(inst);
+        let is_pure = inst.is(Flags::SALU | Flags::SMEM)
+            && !inst.is(Flags::TERMINATOR | Flags::CALL | Flags::SIDE_EFFECTS | Flags::STORES | Flags::CONVERGENT)
+            && inst.defs().all(|def| def.physical_reg().is_none_or(|reg| reg == PhysReg::SCC));
+        let is_comparison = is_pure && inst.result().is_none() && inst.writes_phys(PhysReg::SCC);
+        sets_scc_from_mask(inst)
+            || is_comparison
+            || (is_copy || is_pure) && self.data_result(inst).is_some()
+            || self.selects_masks(inst)
+    }
+
+    /// Whether the instruction turns SCC into a thread mask. Moving it only replaces SCC with a mask.
+    fn selects_masks(&self, inst: InstRef) -> bool {
+        let result = inst.result().and_then(RegOperand::virtual_reg);
+        (copies_scc(inst) || matches!(inst.opcode(), op::S_CSELECT_B32 | op::S_CSELECT_B64))
+            && result.is_some_and(|result| {
+                self.uniformity.masks.is_only_mask(result) || self.func.class(result).bank() == Bank::Boolean
+            })
+    }
+
+    fn is_divergent(&self, inst: InstRef) -> bool {
+        let uniformity = self.uniformity;
+        let reads_divergent_scc =
+            uniformity.scc.producer(inst.id).is_some_and(|producer| uniformity.is_divergent_condition(producer));
+        let defines_divergent = self.data_result(inst).is_some_and(|result| uniformity.is_divergent(result));
+        (defines_divergent || reads_divergent_scc || uniformity.is_divergent_condition(inst.id))
+            && self.is_scalar_work(inst)
+    }
+
+    /// Whether uniform work has a VALU form to weigh against the scalar one.
+    fn has_choice(&self, inst: InstRef) -> bool {
+        self.reasons[inst.id] != Some(Reason::Divergent)
+            && (!inst.is(Flags::SALU | Flags::SMEM) || Recipe::of(inst.opcode()).is_some())
+            && self.is_scalar_work(inst)
+            && !inst.is_bundled()
+    }
+
+    /// Whether the operand is in a VGPR whatever the webs decide, and is more than a constant.
+    fn is_vector(&self, operand: RegOperand) -> bool {
+        let is_forced = |vreg| {
+            self.def_use.defining_inst(self.func, vreg).is_some_and(|def| {
+                self.reasons[def.id] == Some(Reason::Divergent) && self.data_result(def) == Some(vreg)
+            })
+        };
+        (!matches!(self.func.bank(operand.reg), Bank::Sgpr | Bank::Boolean)
+            || operand.virtual_reg().is_some_and(is_forced))
+            && self.def_use.constant(self.func, operand.into()).is_none()
+    }
+
+    /// Whether a VGPR gives the instruction a reason to move. An undefined part of a value gives none.
+    fn is_fed_by_vector(&self, inst: InstRef) -> bool {
+        let counts = |operand| inst.opcode() == op::COPY || !self.def_use.is_undefined(self.func, operand);
+        sets_scc_from_mask(inst)
+            || !self.selects_masks(inst) && inst.reads().any(|operand| self.is_vector(operand) && counts(operand))
+    }
+
+    /// The instructions that read the data or the SCC that `inst` defines.
+    fn users(&self, inst: InstRef) -> impl Iterator<Item = Inst> {
+        let of_result = self.data_result(inst).map_or(&[][..], |result| &self.def_use.uses[result]);
+        let of_data = of_result.iter().map(|site| site.inst).filter(|&user| !self.selects_masks(self.func.inst(user)));
+        of_data.chain(self.uniformity.scc.readers[inst.id].iter().copied())
+    }
+
+    /// The instructions whose data or SCC `inst` reads.
+    fn feeders(&self, inst: InstRef<'_>) -> Vec<Inst> {
+        let defs =
+            inst.reads().filter_map(|operand| self.def_use.only_def(operand.virtual_reg()?)).map(|site| site.inst);
+        defs.chain(self.uniformity.scc.producer(inst.id)).collect()
+    }
+
+    fn weigh_webs(&mut self) {
+        let func = self.func;
+        let mut pending: Vec<_> =
+            func.all_insts().filter(|&inst| self.is_fed_by_vector(inst)).map(|inst| inst.id).collect();
+        let mut undecided = IdSet::with_capacity(func.inst_count());
+        while let Some(inst) = pending.pop() {
+            if !undecided.contains(inst) && self.has_choice(func.inst(inst)) {
+                undecided.insert(inst);
+                pending.extend(self.users(func.inst(inst)));
+            }
+        }
+
+        let mut reached = IdSet::with_capacity(func.inst_count());
+        for first in undecided.iter() {
+            let mut web = Web::default();
+            pending.push(first);
+            while let Some(inst) = pending.pop() {
+                if undecided.contains(inst) && reached.insert(inst) {
+                    self.add_costs(&mut web, func.inst(inst), &undecided);
+                    pending.extend(self.users(func.inst(inst)).chain(self.feeders(func.inst(inst))));
+                }
+            }
+            let Web { members, operations, extra_if_scalar, extra_if_vector, .. } = web;
+            for member in members {
+                self.reasons[member] = Some(Reason::Weighed { operations, extra_if_scalar, extra_if_vector });
+            }
+        }
+    }
+
+    fn add_costs(&self, web: &mut Web, inst: InstRef, undecided: &IdSet<Inst>) {
+        let func = self.func;
+        let dwords = |operand: RegOperand| func.lanes(operand).div_ceil(2);
+        web.members.push(inst.id);
+
+        let is_transfer = LaneTransfer::of(inst).is_some();
+        for operand in
+            inst.reads().filter(|&operand| !self.def_use.is_undefined(func, operand) || inst.opcode() == op::COPY)
+        {
+            let def = operand.virtual_reg().and_then(|vreg| self.def_use.only_def(vreg));
+            if self.is_vector(operand) {
+                let is_high_half = operand.sub.offset() % 2;
+                web.extra_if_scalar +=
+                    if web.inputs.insert(operand.as_use()) { dwords(operand) + is_high_half } else { 0 };
+            } else if is_transfer && def.is_some_and(|def| !undecided.contains(def.inst)) && !sets_scc_from_mask(inst) {
+                web.extra_if_vector +=
+                    if self.def_use.constant(func, operand.into()).is_some() { 0 } else { dwords(operand) };
+            }
+        }
+
+        // Turning a mask into SCC, or SCC into a mask, takes one scalar instruction.
+        let scc = &self.uniformity.scc;
+        web.extra_if_scalar += u32::from(sets_scc_from_mask(inst) || self.selects_masks(inst));
+        web.extra_if_vector += u32::from(scc.producer(inst.id).is_some_and(|producer| !undecided.contains(producer)));
+
+        if let Some(recipe) = Recipe::of(inst.opcode()).filter(|_| !self.selects_masks(inst)) {
+            let widest = inst
+                .regs()
+                .map(|(_, operand)| operand)
+                .filter(|operand| operand.virtual_reg().is_some())
+                .map(dwords)
+                .max();
+            let scalar_length = if inst.opcode().mnemonic().is_some() { 1 } else { 2 };
+            web.operations += 1;
+            web.extra_if_vector += recipe.length(widest.unwrap_or(1)).saturating_sub(scalar_length);
+            web.extra_if_vector +=
+                u32::from(inst.result().is_some() && scc.is_read(inst.id) && !matches!(recipe, Recipe::Add { .. }));
+        }
+
+        let Some(result) = self.data_result(inst) else { return };
+        let outside = || self.def_use.uses[result].iter().filter(|site| !undecided.contains(site.inst));
+        let widest_use = |bank| {
+            outside().filter(|&&site| self.bank_needed(site) == Some(bank)).map(|site| dwords(site.operand(func))).max()
+        };
+        web.extra_if_scalar += widest_use(Bank::Vgpr).unwrap_or(0);
+        web.extra_if_vector += widest_use(Bank::Sgpr).unwrap_or(0);
+    }
+
+    /// The only bank that the use at `site` can read, if there is only one.
+    fn bank_needed(&self, site: Site) -> Option<Bank> {
+        let user = self.func.inst(site.inst);
+        let is_forced = self.reasons[user.id] == Some(Reason::Divergent);
+        if takes_mask(user, site.index()) || user.is_inline_asm() {
+            return Some(Bank::Sgpr);
+        }
+        if let Some(transfer) = LaneTransfer::of(user) {
+            let to_vector = is_forced || self.func.bank(transfer.result.reg) != Bank::Sgpr;
+            return Some(if to_vector { Bank::Vgpr } else { Bank::Sgpr });
+        }
+        let class = user.spec(site.index())?.class(self.func.target.wave)?;
+        (!is_forced && class.bank() != Bank::Mixed).then(|| class.bank())
+    }
+
+    fn homes(&self) -> Result<Vec<(VReg, RegClass)>, Diagnostic> {
+        let func = self.func;
+        let mut lanes = None;
+        let mut homes = Vec::new();
+        for (inst, reason) in self.reasons.iter() {
+            let inst = func.inst(inst);
+            let Some(result) = self.data_result(inst).filter(|_| reason.is_some_and(Reason::moves)) else { continue };
+            if self.def_use.only_def(result).is_none() || inst.result().is_some_and(|result| !result.sub.is_whole()) {
+                let message = format!("{} must move to a VGPR, but it is not in SSA form", func.show(result));
+                return Err(inst.operand_diagnostic(0, Kind::Unsupported, message));
+            }
+            let mut live =
+                || lanes.get_or_insert_with(|| Lanes::new(func, self.def_use, FlagPolicy::Obey)).live(result);
+            let is_half = func.target.true16
+                && func.class(result).lanes() == 2
+                && match Recipe::of(inst.opcode()) {
+                    Some(Recipe::Same(opcode)) => opcode.operands()[0].class(func.target.wave) == Some(class::VGPR_16),
+                    _ => {
+                        matches!(inst.opcode(), op::COPY | op::PHI) && !copies_scc(inst) && live() == LaneMask::lane(0)
+                    }
+                };
+            let home = RegClass::vgpr(if is_half { 1 } else { func.class(result).lanes() });
+            homes.push((
+                result,
+                home.ok_or_else(|| inst.operand_diagnostic(0, Kind::Unsupported, "no VGPR class has this width"))?,
+            ));
+        }
+        // No 16-bit SGPR can be allocated, so one that stays scalar takes a whole register.
+        let moved: FxHashSet<_> = homes.iter().map(|&(vreg, _)| vreg).collect();
+        let halves = func.vregs.ids().filter(|&vreg| func.class(vreg).is_sgpr() && func.class(vreg).bits() == 16);
+        homes.extend(halves.filter(|vreg| !moved.contains(vreg)).map(|vreg| (vreg, class::SREG_32)));
+        Ok(homes)
+    }
+}

@@ -1,0 +1,211 @@
+//! Carries out a [`Plan`], one block at a time. The sibling modules add the methods that do the work.
+
+use rustc_hash::FxHashMap;
+
+use super::plan::{Plan, copies_scc, is_mode_copy, sets_scc_from_mask};
+use super::recipes::Recipe;
+use super::waterfall::Waterfall;
+use crate::analysis::{DefUse, LaneTransfer, Lists, Site};
+use crate::ir::{
+    Block, Emitter, Function, Id, IdSet, Inst, InstRef, NewInst, Operand, Reg, RegFlags, RegOperand, VReg,
+};
+use crate::source::{Diagnostic, Kind};
+use crate::target::{Bank, Flags, PhysReg};
+
+pub(super) struct Rewriter<'a> {
+    pub out: Emitter<'a>,
+    /// Of the input. Its instructions stay as they were, but for the operands of PHIs.
+    pub def_use: &'a DefUse,
+    pub plan: &'a Plan,
+    /// The input instruction that is being rewritten.
+    pub current: Inst,
+    /// The SGPRs that have become VGPRs.
+    pub moved: IdSet<VReg>,
+    /// The 32-bit SGPRs that became 16-bit VGPRs, since their high halves never mattered.
+    pub narrowed: IdSet<VReg>,
+    /// Registers from this one up were made by the rewrite.
+    pub first_fresh: usize,
+    /// The conversions that this block has made since EXEC last changed.
+    pub conversions: FxHashMap<(RegOperand, u32, Bank), RegOperand>,
+    /// The thread mask that says what the current SCC of the input would.
+    pub condition: Option<VReg>,
+    /// Whether SCC itself also still says it.
+    pub scc_is_current: bool,
+    pub waterfalls: Vec<Waterfall>,
+}
+
+/// Returns the instructions that still need a waterfall loop, in layout order.
+pub(super) fn apply(func: &mut Function, def_use: &DefUse, plan: &Plan) -> Result<Vec<Waterfall>, Diagnostic> {
+    let Some(current) = func.all_insts().next().map(|inst| inst.id) else { return Ok(Vec::new()) };
+    let (mut moved, mut narrowed) = (IdSet::default(), IdSet::default());
+    for &(vreg, home) in &plan.homes {
+        if home.is_vgpr() {
+            moved.insert(vreg);
+        }
+        if home.lanes() < func.class(vreg).lanes() {
+            narrowed.insert(vreg);
+        }
+        func.vregs[vreg].class = home;
+    }
+    let phis = func.layout.iter().flat_map(|&block| func.phis(block));
+    let phi_inputs: Vec<_> =
+        phis.flat_map(|phi| phi.incoming().map(move |(index, _, from)| (from, Site::new(phi.id, index)))).collect();
+    let phi_inputs = Lists::new(func.blocks.len(), &phi_inputs);
+
+    let mut rewriter = Rewriter {
+        first_fresh: func.vregs.len(),
+        out: Emitter::new(func),
+        def_use,
+        plan,
+        current,
+        moved,
+        narrowed,
+        conversions: FxHashMap::default(),
+        condition: None,
+        scc_is_current: true,
+        waterfalls: Vec::new(),
+    };
+    for position in 0..rewriter.func().layout.len() {
+        let block = rewriter.func().layout[position];
+        rewriter.block(block, &phi_inputs[block])?;
+    }
+    Ok(rewriter.waterfalls)
+}
+
+impl Rewriter<'_> {
+    pub fn func(&self) -> &Function {
+        self.out.func
+    }
+
+    pub fn inst(&self) -> InstRef<'_> {
+        self.func().inst(self.current)
+    }
+
+    pub fn unsupported(&self, message: impl Into<String>) -> Diagnostic {
+        self.inst().diagnostic(Kind::Unsupported, message)
+    }
+
+    /// Whether operand `index` of the current instruction can differ between threads.
+    pub fn is_divergent(&self, index: usize) -> bool {
+        let Some(operand) = self.inst().operands()[index].reg().filter(|operand| operand.reads()) else { return false };
+        let site = Site::new(self.current, index);
+        match operand.reg {
+            Reg::Virtual(vreg) if self.narrowed.contains(vreg) && operand.sub.offset() > 0 => false,
+            _ => self.plan.uniformity.is_divergent_at(self.func(), self.def_use, site),
+        }
+    }
+
+    fn visit(&mut self, inst: Inst) {
+        self.current = inst;
+        self.out.origin = self.inst().text().origin;
+    }
+
+    fn block(&mut self, block: Block, phi_inputs: &[Site]) -> Result<(), Diagnostic> {
+        let (body_len, insts) = (self.func().terminators_start(block), self.func().blocks[block].insts.clone());
+        let (body, terminators) = insts.split_at(body_len);
+        self.out.insts.reserve(insts.len() + insts.len() / 4);
+        (self.condition, self.scc_is_current) = (None, true);
+        self.forget_conversions();
+        for &inst in body {
+            self.visit(inst);
+            self.instruction()?;
+        }
+        for &site in phi_inputs {
+            self.visit(site.inst);
+            self.phi_input(site.index());
+        }
+        // What the terminators need must all come before the first of them.
+        let mut last = Vec::with_capacity(terminators.len());
+        for &inst in terminators {
+            self.visit(inst);
+            last.push(self.terminator(block)?);
+        }
+        self.restore_live_out_scc(block, body)?;
+        self.out.insts.extend(last);
+        self.out.finish(block);
+        Ok(())
+    }
+
+    fn forget_conversions(&mut self) {
+        // Clearing would keep the table's size, and cost that much for each later block.
+        if !self.conversions.is_empty() {
+            self.conversions = FxHashMap::default();
+        }
+    }
+
+    fn instruction(&mut self) -> Result<(), Diagnostic> {
+        let inst = self.inst();
+        let (moves, is_bundled) = (self.plan.moves(inst.id), inst.is_bundled());
+        let (writes_scc, writes_exec) = (inst.writes_phys(PhysReg::SCC), inst.writes_phys(PhysReg::EXEC));
+        let listed = self.out.insts.len();
+        if inst.is_phi() {
+            self.out.keep(self.current);
+        } else if sets_scc_from_mask(inst) || copies_scc(inst) {
+            self.scc_copy(moves);
+        } else if LaneTransfer::of(inst).is_some() || is_mode_copy(inst) {
+            self.transfer()?;
+        } else if !moves {
+            self.unmoved()?;
+        } else if let Some(recipe) = Recipe::of(inst.opcode()) {
+            self.expand(recipe);
+        } else if !(inst.is(Flags::SMEM) && self.vector_load()) {
+            self.once_for_each_value()?;
+        }
+        if is_bundled && self.out.insts[listed..] != [self.current] {
+            return Err(self.unsupported("this instruction must be rewritten, and it is inside a bundle"));
+        }
+        if writes_scc && !moves {
+            (self.condition, self.scc_is_current) = (None, true);
+        }
+        if writes_exec {
+            self.forget_conversions();
+            self.condition = self.condition.filter(|_| !self.scc_is_current);
+        }
+        Ok(())
+    }
+
+    fn unmoved(&mut self) -> Result<(), Diagnostic> {
+        if self.inst().reads_phys(PhysReg::SCC) {
+            self.restore_scc();
+        }
+        if self.has_legal_operands() {
+            self.out.keep(self.current);
+        } else if !(self.vector_address() || self.split_mask_select()) {
+            let legal = self.legalized()?;
+            self.out.keep(legal);
+        }
+        Ok(())
+    }
+
+    fn terminator(&mut self, block: Block) -> Result<Inst, Diagnostic> {
+        if let Some(branch) = self.branch_on_mask(block) {
+            return Ok(self.out.func.add_inst(&branch));
+        }
+        if self.inst().reads_phys(PhysReg::SCC) {
+            self.restore_scc();
+        }
+        if self.has_legal_operands() { Ok(self.current) } else { self.legalized() }
+    }
+
+    /// Gives `value` to `result`: by renaming, if the last instruction has only just made it.
+    pub fn assign(&mut self, result: RegOperand, value: Operand) {
+        let Operand::Reg(value) = value else {
+            let made = self.materialize(value, self.func().lanes(result), self.func().bank(result.reg));
+            return self.assign(result, made.into());
+        };
+        let func = self.func();
+        let last = self.out.insts.last().map(|&last| func.inst(last));
+        if let (Some(vreg), Some(fresh), Some(last)) = (result.virtual_reg(), value.virtual_reg(), last)
+            && let Some(made) = last.result().filter(|made| made.reg == value.reg && fresh.index() >= self.first_fresh)
+            && let Some(class) = func.class(vreg).common(func.class(fresh))
+            && value.sub.is_whole()
+            && result.sub.is_whole()
+        {
+            let last = last.id;
+            self.out.func.operands_mut(last)[0] = result.with(made.flags & RegFlags::EARLY_CLOBBER).into();
+            self.out.func.vregs[vreg].class = class;
+        } else {
+            self.out.emit(NewInst::copy(result, value));
+        }
+    }
+}

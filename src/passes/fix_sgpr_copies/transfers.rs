@@ -1,0 +1,171 @@
+//! Makes each source of a copy-like instruction as wide as its slot, and puts it in its result's bank.
+
+use super::plan::is_mode_copy;
+use super::rewrite::Rewriter;
+use super::views::class_of;
+use crate::analysis::{LaneMove, LaneTransfer};
+use crate::ir::{NewInst, RegOperand};
+use crate::source::Diagnostic;
+use crate::target::{Bank, SubReg, class, op};
+
+impl Rewriter<'_> {
+    /// The bank that the sources of `result` must be in.
+    fn bank_for(&self, result: RegOperand) -> Bank {
+        if self.is_scalar(result) { Bank::Sgpr } else { Bank::Vgpr }
+    }
+
+    fn is_exact(&self, result: RegOperand, step: LaneMove) -> bool {
+        let (to_scalar, from_scalar) = (self.is_scalar(result), self.is_scalar(step.source));
+        let banks_agree = to_scalar == from_scalar || from_scalar && self.inst().opcode() == op::COPY;
+        let widths_agree = match (from_scalar, step.slot_lanes) {
+            (true, 1) => !to_scalar && step.source_lanes == 2,
+            _ => step.source_lanes == step.slot_lanes,
+        };
+        banks_agree && widths_agree && !self.has_stale_index(step.source)
+    }
+
+    /// Any transfer but a PHI.
+    pub fn transfer(&mut self) -> Result<(), Diagnostic> {
+        let inst = self.inst();
+        let Some(transfer) = LaneTransfer::of(inst).filter(|_| !is_mode_copy(inst)) else {
+            self.mode_copy();
+            return Ok(());
+        };
+        let (result, opcode) = (transfer.result, inst.opcode());
+        let is_boolean = |operand: RegOperand| self.func().bank(operand.reg) == Bank::Boolean;
+        let is_ready = |step: LaneMove| match step.converts {
+            true => {
+                is_boolean(step.source) && !self.plan.moves(inst.id)
+                    || self.is_scalar(step.source)
+                    || !self.was_scalar(step.source)
+            }
+            false => is_boolean(result) || self.is_exact(result, step),
+        };
+        if transfer.moves().all(is_ready) {
+            self.out.keep(self.current);
+            return Ok(());
+        }
+        let moves: Vec<_> = transfer.moves().collect();
+        let (lanes, bank) = (self.func().lanes(result), self.bank_for(result));
+        if moves[0].converts {
+            self.boolean_copy(result, moves[0].source);
+        } else if matches!(opcode, op::COPY | op::EXTRACT_SUBREG) {
+            let whole = RegOperand { sub: SubReg::WHOLE, ..moves[0].source };
+            let part = self.part_of(whole, moves[0]);
+            self.copy(result, part, lanes, bank);
+        } else if bank == Bank::Sgpr && moves.iter().any(|step| step.slot_lanes == 1) {
+            self.pack_halves(result, &moves);
+        } else {
+            let mut new = self.inst().to_new();
+            for step in moves {
+                new.operands[step.index] = self.view(step.source, step.slot_lanes, bank).into();
+            }
+            self.out.emit(new);
+        }
+        Ok(())
+    }
+
+    /// The lanes that `step` takes, which an EXTRACT_SUBREG does not name on its operand.
+    fn part_of(&self, whole: RegOperand, step: LaneMove) -> RegOperand {
+        self.slice(whole, step.from, step.source_lanes.max(1))
+    }
+
+    fn copy(&mut self, result: RegOperand, source: RegOperand, lanes: u32, bank: Bank) {
+        let is_plain = self.is_scalar(source)
+            && self.func().lanes(source) >= lanes
+            && !self.def_use.is_undefined(self.func(), source);
+        // A plain COPY takes an SGPR to a VGPR, so only the width needs mending.
+        let value = self.view_once(source, lanes, if is_plain { Bank::Sgpr } else { bank });
+        let extra = &self.inst().operands()[self.inst().explicit_operands().len()..];
+        if extra.is_empty() {
+            return self.assign(result, value.into());
+        }
+        let mut new = NewInst::copy(result, value);
+        new.operands.extend_from_slice(extra);
+        self.out.emit(new);
+    }
+
+    fn mode_copy(&mut self) {
+        let mut new = self.inst().to_new();
+        if let [Some(result), Some(source)] = [0, 1].map(|index| new.operands[index].reg()) {
+            let value = self.view(source, self.func().lanes(result), self.bank_for(result));
+            if value != source.as_use() {
+                new.operands[1] = value.into();
+                self.out.emit(new);
+                return;
+            }
+        }
+        self.out.keep(self.current);
+    }
+
+    /// A copy between `vreg_1` and a register that was scalar and has moved.
+    fn boolean_copy(&mut self, result: RegOperand, source: RegOperand) {
+        if self.func().bank(result.reg) == Bank::Boolean {
+            let mask = self.mask_of(source);
+            self.out.emit(NewInst::copy(result, mask));
+        } else {
+            let mask = self.out.copy(self.func().target.wave.mask_class(), source);
+            self.copy(result, mask.into(), self.func().lanes(result), Bank::Vgpr);
+        }
+    }
+
+    /// Builds a scalar result a dword at a time, since no instruction writes half an SGPR.
+    fn pack_halves(&mut self, result: RegOperand, moves: &[LaneMove]) {
+        let (lanes, first) = (self.func().lanes(result), result.sub.offset());
+        let zeroed = LaneTransfer::of(self.inst()).map(LaneTransfer::zeroed).unwrap_or_default();
+        let mut dwords = Vec::new();
+        for dword in 0..lanes / 2 {
+            let [low, high] = [0, 1].map(|half| {
+                let lane = first + dword * 2 + half;
+                let Some(step) = moves.iter().rfind(|step| step.filled.iter().any(|filled| filled == lane)) else {
+                    return zeroed.iter().any(|zero| zero == lane).then_some((0.into(), false));
+                };
+                let at = step.from + lane - step.to;
+                let whole = RegOperand { sub: SubReg::WHOLE, ..step.source };
+                let holder = self.view(self.slice(whole, at & !1, 2), 2, Bank::Sgpr);
+                Some((holder.into(), at % 2 == 1))
+            });
+            let Some(either) = low.or(high) else { continue };
+            let ((low, low_is_high), (high, high_is_high)) = (low.unwrap_or(either), high.unwrap_or(either));
+            let opcode = match (low_is_high, high_is_high) {
+                (false, false) => op::S_PACK_LL_B32_B16,
+                (false, true) => op::S_PACK_LH_B32_B16,
+                (true, false) => op::S_PACK_HL_B32_B16,
+                (true, true) => op::S_PACK_HH_B32_B16,
+            };
+            dwords.push((self.scalar(opcode, [low, high]).into(), SubReg::dword(dword)));
+        }
+        let value = match dwords[..] {
+            [] => self.undefined(lanes, Bank::Sgpr),
+            [(only, _)] if lanes == 2 => only,
+            _ => self.sequence(class_of(Bank::Sgpr, lanes), dwords),
+        };
+        self.assign(result, value.into());
+    }
+
+    /// Mends input `index` of the current PHI, at the end of the block that it comes from.
+    pub fn phi_input(&mut self, index: usize) {
+        let Some((transfer, step)) = LaneTransfer::of(self.inst()).and_then(|phi| Some((phi, phi.move_from(index)?)))
+        else {
+            return;
+        };
+        let result = transfer.result;
+        let input = match (self.func().bank(result.reg), step.converts) {
+            (Bank::Boolean, false) => return,
+            (Bank::Boolean, true) => {
+                let mask = self.mask_of(step.source);
+                self.out.copy(class::VREG_1, mask).into()
+            }
+            (_, true) => {
+                let mask = self.out.copy(self.func().target.wave.mask_class(), step.source);
+                self.view(mask.into(), step.slot_lanes, self.bank_for(result))
+            }
+            _ if self.is_exact(result, step) => return,
+            _ if result.virtual_reg().is_some_and(|vreg| self.plan.uniformity.masks.is_only_mask(vreg)) => {
+                self.mask_of(step.source)
+            }
+            _ => self.view(step.source, step.slot_lanes, self.bank_for(result)),
+        };
+        self.out.func.operands_mut(self.current)[index] = input.into();
+    }
+}
