@@ -14,6 +14,7 @@ mod ssa;
 mod stage;
 mod structure;
 mod undefined;
+mod waits;
 
 pub(crate) use checker::{check, check_at};
 pub(crate) use finding::{Finding, lane_names};
@@ -21,3 +22,4 @@ pub(crate) use rule::Rule;
 pub(crate) use slots::first_inexact_width;
 pub(crate) use stage::{Stage, Staging};
 pub(crate) use structure::{require_gfx11, require_selected, require_valid_indices, structure, unknown_opcodes};
+pub(crate) use waits::{Cause, MissingWait, missing_waits};

@@ -61,15 +61,14 @@ pub(super) fn register(out: &mut impl Write, reg: PhysReg) -> fmt::Result {
 pub(super) fn constant(out: &mut impl Write, value: i64, ty: OperandType) -> fmt::Result {
     let unused = 64 - ty.bits().unwrap_or(32);
     let (signed, unsigned) = (value << unused >> unused, (value as u64) << unused >> unused);
-    if (-16..=64).contains(&signed) {
+    // A 16-bit integer operand takes 65535 as a literal, although it has the bits of -1.
+    if (-16..=64).contains(&if ty == OperandType::I16 { value } else { signed }) {
         return out.write_str(itoa::Buffer::new().format(signed));
     }
+    if let Some(spelling) = ty.is_inline(value).then(|| inline_float(unsigned, ty)).flatten() {
+        return out.write_str(spelling);
+    }
     match ty {
-        _ if ty.is_inline(value)
-            && let Some(spelling) = inline_float(unsigned, ty) =>
-        {
-            out.write_str(spelling)
-        }
         // A double's literal is its high dword.
         OperandType::F64 if ty.fits_literal(value) => write!(out, "{:#x}", unsigned >> 32),
         OperandType::F64 => Err(fmt::Error),
@@ -85,6 +84,7 @@ fn inline_float(bits: u64, ty: OperandType) -> Option<&'static str> {
     const SPELLINGS: [[&str; 4]; 2] = [["0.5", "1.0", "2.0", "4.0"], ["-0.5", "-1.0", "-2.0", "-4.0"]];
     let (width, fraction, bias) = match ty {
         OperandType::F16 | OperandType::V2F16 => (16, 10, 15),
+        OperandType::BF16 | OperandType::V2BF16 => (16, 7, 127),
         OperandType::F32 | OperandType::I32 => (32, 23, 127),
         OperandType::F64 => (64, 52, 1023),
         _ => return None,

@@ -110,7 +110,10 @@ fn respell<'s>(before: &'s str, rest: &'s str, is_asm: bool) -> Option<Edit<'s>>
             replace(register_mask(listed), resume)
         }
         // llc ties an opcode's own operands itself, and refuses to tie them twice.
-        b'(' if !is_asm && rest.starts_with("(tied-def ") && !before.rsplit([',', ')']).next()?.contains("implicit") => {
+        b'(' if !is_asm
+            && rest.starts_with("(tied-def ")
+            && !before.rsplit([',', ')']).next()?.contains("implicit") =>
+        {
             replace(
                 "",
                 rest["(tied-def ".len()..]

@@ -1,0 +1,198 @@
+//! Looks for the instruction sequences that GFX11 gets wrong.
+
+use smallvec::SmallVec;
+
+use super::paths::{Direction, Paths, Point, Seen};
+use super::{Cause, MissingWait};
+use crate::ir::{Inst, InstRef, RegOperand};
+use crate::target::{Dependency, Flags, PhysReg, Role, Wave, op};
+
+pub(super) fn check(paths: &Paths, found: &mut Vec<MissingWait>) {
+    let target = paths.func.target;
+    let mut masks_seen = Seen::default();
+    for (point, inst) in paths.insts().filter(|(_, inst)| inst.is(Flags::VALU)) {
+        let mut consumer = Consumer { paths, point, inst, found };
+        if inst.opcode().is_permlane() {
+            consumer.after_cmpx();
+        }
+        if inst.is(Flags::WMMA) {
+            consumer.after_wmma();
+        }
+        if target.chip.has_transcendental_hazard() {
+            consumer.after_transcendental();
+        }
+        if target.wave == Wave::W64 {
+            consumer.across_exec_write();
+            follow_masks(paths, point, inst, &mut masks_seen, found);
+        }
+    }
+}
+
+fn awaits(inst: InstRef, write: Dependency) -> bool {
+    inst.opcode() == op::S_WAITCNT_DEPCTR && write.is_drained_by(inst.field(Role::Simm16))
+}
+
+fn completes_vgpr_writes(inst: InstRef) -> bool {
+    inst.is(Flags::VMEM | Flags::DS | Flags::EXPORT | Flags::LDSDIR) || awaits(inst, Dependency::ValuWritesVgpr)
+}
+
+/// A VALU instruction, from which we look back.
+struct Consumer<'a, 'f> {
+    paths: &'a Paths<'f>,
+    point: Point,
+    inst: InstRef<'f>,
+    found: &'a mut Vec<MissingWait>,
+}
+
+/// What one step back has shown.
+enum Step<S> {
+    GoOn(S),
+    Safe,
+    /// The instruction is the producer for this operand.
+    Hazard(Option<usize>),
+}
+
+impl Consumer<'_, '_> {
+    fn look_back<S: Clone + Eq + std::hash::Hash>(
+        &mut self,
+        cause: Cause,
+        start: S,
+        step: impl Fn(InstRef, S) -> Step<S>,
+    ) {
+        let (consumer, found) = (self.inst.id, &mut *self.found);
+        self.paths.follow(self.point, Direction::Backward, start, &mut Seen::default(), |inst, state| {
+            match step(inst, state) {
+                Step::GoOn(state) => return Some(state),
+                Step::Safe => {}
+                Step::Hazard(operand) => found.push(MissingWait { producer: inst.id, consumer, operand, cause }),
+            }
+            None
+        });
+    }
+
+    /// The distinct VGPR sources, each with its position.
+    fn sources(&self) -> SmallVec<[(usize, PhysReg); 4]> {
+        let mut sources = SmallVec::<[(usize, PhysReg); 4]>::new();
+        for (index, operand) in self.inst.regs().take_while(|&(index, _)| self.inst.spec(index).is_some()) {
+            let reg = operand.physical_reg().filter(|reg| operand.reads() && reg.is_vector());
+            sources.extend(reg.filter(|&reg| sources.iter().all(|source| source.1 != reg)).map(|reg| (index, reg)));
+        }
+        sources
+    }
+
+    fn after_cmpx(&mut self) {
+        self.look_back(Cause::PermlaneAfterCmpx, (), |inst, ()| match inst.opcode() {
+            op::V_NOP_e32 | op::V_NOP_e64 => Step::GoOn(()),
+            _ if !inst.is(Flags::VALU) => Step::GoOn(()),
+            _ if inst.writes_phys(PhysReg::EXEC) => Step::Hazard(None),
+            _ => Step::Safe,
+        });
+    }
+
+    fn after_wmma(&mut self) {
+        let consumer = self.inst;
+        self.look_back(Cause::WmmaAfterWmma, (), |inst, ()| {
+            let is_written = |&role: &Role| {
+                consumer.reg(role).and_then(RegOperand::physical_reg).is_some_and(|factor| inst.writes_phys(factor))
+            };
+            match [Role::Src0, Role::Src1].iter().find(|role| inst.is(Flags::WMMA) && is_written(role)) {
+                Some(&role) => Step::Hazard(consumer.opcode().index_of(role)),
+                None if inst.is(Flags::VALU) => Step::Safe,
+                None => Step::GoOn(()),
+            }
+        });
+    }
+
+    fn after_transcendental(&mut self) {
+        let sources = self.sources();
+        self.look_back(Cause::TranscendentalUse, (0, 0), |inst, (valus, transcendentals)| {
+            if valus > 5 || transcendentals > 1 || completes_vgpr_writes(inst) {
+                return Step::Safe;
+            }
+            match sources.iter().find(|source| inst.is(Flags::TRANS) && inst.writes_phys(source.1)) {
+                Some(source) => Step::Hazard(Some(source.0)),
+                None => Step::GoOn((
+                    valus + u8::from(inst.is(Flags::VALU)),
+                    transcendentals + u8::from(inst.is(Flags::TRANS)),
+                )),
+            }
+        });
+    }
+
+    /// Going back: the last write of a source, a write of EXEC, then the last write of another source.
+    fn across_exec_write(&mut self) {
+        #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+        struct Passed {
+            /// One bit for each source.
+            written: u32,
+            exec_write: bool,
+            /// Since the consumer, or once a source is written, since that write.
+            valus: u8,
+        }
+
+        let sources = self.sources();
+        if sources.len() < 2 {
+            return;
+        }
+        self.look_back(Cause::PartialForwarding, Passed::default(), |inst, passed| {
+            if completes_vgpr_writes(inst) || passed.valus > if passed.written == 0 { 4 } else { 2 } {
+                return Step::Safe;
+            }
+            if !inst.is(Flags::VALU) {
+                let exec_write = passed.exec_write || passed.written != 0 && inst.writes_phys(PhysReg::EXEC);
+                return Step::GoOn(Passed { exec_write, ..passed });
+            }
+            let is_new = |&bit: &usize| passed.written & 1 << bit == 0 && inst.writes_phys(sources[bit].1);
+            let mut new = (0..sources.len()).filter(is_new).peekable();
+            match new.peek() {
+                Some(&bit) if passed.exec_write => Step::Hazard(Some(sources[bit].0)),
+                first => {
+                    let valus = if first.is_some() && passed.written == 0 { 0 } else { passed.valus + 1 };
+                    Step::GoOn(Passed { written: new.fold(passed.written, |set, bit| set | 1 << bit), valus, ..passed })
+                }
+            }
+        });
+    }
+}
+
+/// Half of a thread mask that has been read, and the instruction that has since overwritten it.
+type Mask = (PhysReg, Option<(Inst, Dependency)>);
+
+fn mask_read_by(inst: InstRef) -> Option<PhysReg> {
+    let opcode = Some(inst.opcode()).filter(|opcode| opcode.is(Flags::VALU))?;
+    match opcode.index_of(Role::Src2).filter(|&index| opcode.operands()[index].is_thread_mask()) {
+        Some(_) => inst.reg(Role::Src2)?.physical_reg().filter(|&mask| mask != PhysReg::EXEC),
+        None => opcode.implicit_uses().contains(&PhysReg::VCC).then_some(PhysReg::VCC),
+    }
+}
+
+fn follow_masks(paths: &Paths, point: Point, reader: InstRef, seen: &mut Seen<Mask>, found: &mut Vec<MissingWait>) {
+    for half in mask_read_by(reader).into_iter().flat_map(PhysReg::dwords) {
+        paths.follow(point, Direction::Forward, (half, None), seen, |inst, (half, overwritten)| {
+            let Some((producer, write)) = overwritten else {
+                return match inst.writes_phys(half) {
+                    true => Some((half, Some((inst.id, kind_of_write(inst, half)?)))),
+                    // A later reader's own search goes on from there.
+                    false => mask_read_by(inst).is_none_or(|mask| !mask.contains(half)).then_some((half, None)),
+                };
+            };
+            // Hardware does order a VALU write with a scalar read.
+            let readers = if write == Dependency::SaluWritesSgpr { Flags::VALU | Flags::SALU } else { Flags::VALU };
+            let read = inst.regs().find(|(_, operand)| inst.is(readers) && operand.reads() && operand.overlaps(half));
+            if let Some((index, _)) = read.filter(|_| !inst.is(Flags::CALL)) {
+                let cause = Cause::MaskOverwrite(write);
+                found.push(MissingWait { producer, consumer: inst.id, operand: Some(index), cause });
+            }
+            (read.is_none() && !awaits(inst, write) && !inst.writes_phys(half)).then_some((half, overwritten))
+        });
+    }
+}
+
+fn kind_of_write(inst: InstRef, reg: PhysReg) -> Option<Dependency> {
+    match (inst.is(Flags::SALU), inst.is(Flags::VALU)) {
+        (true, _) => Some(Dependency::SaluWritesSgpr),
+        (_, true) if PhysReg::VCC.contains(reg) => Some(Dependency::ValuWritesVcc),
+        (_, true) => Some(Dependency::ValuWritesSgpr),
+        _ => None,
+    }
+}

@@ -1,0 +1,101 @@
+//! Follows each load until a wait proves it complete.
+
+use super::paths::{Direction, Paths, Point, Seen};
+use super::{Cause, MissingWait};
+use crate::ir::{InstRef, MemoryAccess, RegFlags, RegOperand};
+use crate::syntax::llvm_ir::address_space;
+use crate::target::{Counter, Events, Flags, PhysReg, Role, Wait, op};
+
+/// One load, as one counter sees it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Load<'f> {
+    result: PhysReg,
+    counter: Counter,
+    /// The kind of operation that completes in order with this one, if any does.
+    queue: Option<Events>,
+    /// How many of those have been issued since.
+    younger: u8,
+    /// The address of a scalar load from memory that may change.
+    pointer: Option<&'f str>,
+}
+
+pub(super) fn check(paths: &Paths, found: &mut Vec<MissingWait>) {
+    let mut seen = Seen::default();
+    for (point, inst) in paths.insts() {
+        let (Some(result), events) = (inst.result().and_then(RegOperand::physical_reg), events(inst)) else { continue };
+        let queue = Some(events).filter(|&events| events == Events::VECTOR_LOAD || events == Events::LDS);
+        let is_mutable = |access: &MemoryAccess| inst.is(Flags::SMEM) && !access.says("invariant");
+        for counter in [Counter::Vm, Counter::Lgkm].into_iter().filter(|counter| counter.events().intersects(events)) {
+            let pointer = inst.memory_accesses().find(is_mutable).and_then(MemoryAccess::pointer);
+            follow(paths, point, inst, Load { result, counter, queue, younger: 0, pointer }, &mut seen, found);
+        }
+    }
+}
+
+/// A flat access whose memory operands name one side is counted on that side only.
+fn events(inst: InstRef) -> Events {
+    let possible = inst.opcode().events();
+    if !inst.is(Flags::FLAT) || !possible.contains(Events::LDS) {
+        return possible;
+    }
+    let reached = inst.memory_accesses().map(|access| match access.address_space() {
+        address_space::FLAT => possible,
+        address_space::LDS => Events::LDS,
+        _ => possible - Events::LDS,
+    });
+    reached.reduce(Events::union).unwrap_or(possible)
+}
+
+fn follow<'f>(
+    paths: &Paths<'f>,
+    point: Point,
+    producer: InstRef,
+    load: Load<'f>,
+    seen: &mut Seen<Load<'f>>,
+    found: &mut Vec<MissingWait>,
+) {
+    paths.follow(point, Direction::Forward, load, seen, |inst, load| {
+        if let Some(wait) = Wait::decode(inst.opcode(), inst.field(Role::Simm16)) {
+            // Were the load outstanding, so would all the younger ones be.
+            return (wait[load.counter] > load.younger).then_some(load);
+        }
+        if let Some((operand, cause)) = load.conflict(inst) {
+            found.push(MissingWait { producer: producer.id, consumer: inst.id, operand, cause });
+            return None;
+        }
+        // A callee starts with a wait, and a load that overwrites all of the result takes this one's place.
+        let result = inst.result().and_then(RegOperand::physical_reg);
+        if inst.is(Flags::CALL) || result.is_some_and(|result| result.contains(load.result)) {
+            return None;
+        }
+        let is_younger = load.queue == Some(events(inst));
+        Some(Load { younger: (load.younger + u8::from(is_younger)).min(Wait::ANY - 1), ..load })
+    });
+}
+
+impl Load<'_> {
+    fn conflict(self, inst: InstRef) -> Option<(Option<usize>, Cause)> {
+        let touched = inst.regs().find(|&(index, operand)| self.is_disturbed_by(inst, index, operand));
+        let is_return = matches!(inst.opcode(), op::SI_RETURN | op::S_SETPC_B64_return);
+        if touched.is_some() || is_return {
+            return Some((touched.map(|(index, _)| index), Cause::Load(self.counter)));
+        }
+        let is_to_pointer = |access: MemoryAccess| access.says("store") && access.pointer() == self.pointer;
+        let overtakes = self.pointer.is_some() && inst.memory_accesses().any(is_to_pointer);
+        overtakes.then_some((None, Cause::StoreAfterScalarLoad))
+    }
+
+    fn is_disturbed_by(self, inst: InstRef, index: usize, operand: RegOperand) -> bool {
+        let Some(reg) = operand.physical_reg() else { return false };
+        // A VALU instruction writes one half by writing back the other.
+        let writes_half = operand.is_def() && inst.is(Flags::VALU) && reg.lanes() == 1;
+        if !(if writes_half { reg.first_dword() } else { reg }).overlaps(self.result) {
+            return false;
+        }
+        // Hardware sees the implicit operands of an opcode, but not those that only record liveness.
+        let is_real = !operand.is(RegFlags::IMPLICIT) || reg.place().is_none() || inst.is(Flags::VALU | Flags::SOP1);
+        let is_kept_half = inst.tied_def(index).is_some() && inst.is(Flags::LOADS) && !inst.is(Flags::STORES);
+        let writes_in_order = self.counter == Counter::Vm && inst.opcode().events() == Events::VECTOR_LOAD;
+        is_real && if operand.is_def() { !writes_in_order } else { operand.reads() && !is_kept_half }
+    }
+}

@@ -1,0 +1,89 @@
+//! Checks that final GFX11 code waits for its loads and holds no hazard.
+//!
+//! An interpreter that runs in order cannot see either fault. This shares only hardware facts with
+//! the passes that insert waits: they carry a state through the function, and this follows each
+//! producer or consumer along its own paths. It asks for what hardware needs and for no more, so
+//! it accepts code that waits less than mirlane's own.
+
+mod hazards;
+mod loads;
+mod paths;
+#[cfg(test)]
+mod tests;
+
+use rustc_hash::FxHashSet;
+
+use crate::analysis::Cfg;
+use crate::ir::{Function, Inst};
+use crate::source::{Diagnostic, Kind};
+use crate::target::{Counter, Dependency};
+use paths::Paths;
+
+/// An instruction that may run before an earlier one has taken effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct MissingWait {
+    pub producer: Inst,
+    pub consumer: Inst,
+    /// The consumer's operand at stake, if it is one.
+    pub operand: Option<usize>,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Cause {
+    /// A register is touched, or the function returns, while a load into it is outstanding.
+    Load(Counter),
+    StoreAfterScalarLoad,
+    TranscendentalUse,
+    PartialForwarding,
+    MaskOverwrite(Dependency),
+    PermlaneAfterCmpx,
+    WmmaAfterWmma,
+}
+
+/// At most one for each consumer and cause, in no particular order.
+pub(crate) fn missing_waits(func: &Function) -> Vec<MissingWait> {
+    let paths = Paths { func, cfg: Cfg::new(func) };
+    let mut found = Vec::new();
+    loads::check(&paths, &mut found);
+    hazards::check(&paths, &mut found);
+    let mut seen = FxHashSet::default();
+    found.retain(|missing| seen.insert((missing.consumer, missing.cause)));
+    found
+}
+
+impl MissingWait {
+    pub fn message(&self) -> &'static str {
+        match self.cause {
+            Cause::Load(_) => "a load may still be outstanding here",
+            Cause::StoreAfterScalarLoad => "this store may overtake a scalar load of the same address",
+            Cause::TranscendentalUse => "a transcendental result is read too soon",
+            Cause::PartialForwarding => "two VGPRs that were written under different EXEC masks are read too soon",
+            Cause::MaskOverwrite(_) => "an SGPR that served as a thread mask is overwritten and then read too soon",
+            Cause::PermlaneAfterCmpx => "a permlane directly follows a compare that writes EXEC",
+            Cause::WmmaAfterWmma => "a matrix product directly follows the one that computes its factor",
+        }
+    }
+
+    /// What must stand between the producer and the consumer.
+    pub fn cure(&self) -> String {
+        let drained = |write: Dependency| format!("`s_waitcnt_depctr {}(0)`", write.name());
+        match self.cause {
+            Cause::Load(counter) => format!("a wait on `{}`", counter.name()),
+            Cause::StoreAfterScalarLoad => "`s_waitcnt lgkmcnt(0)`".into(),
+            Cause::TranscendentalUse | Cause::PartialForwarding => drained(Dependency::ValuWritesVgpr),
+            Cause::MaskOverwrite(write) => drained(write),
+            Cause::PermlaneAfterCmpx => "a VALU instruction other than `v_nop`".into(),
+            Cause::WmmaAfterWmma => "`v_nop`".into(),
+        }
+    }
+
+    pub fn to_diagnostic(self, func: &Function) -> Diagnostic {
+        let consumer = func.inst(self.consumer);
+        let place = self.operand.map_or(consumer.span(), |index| consumer.operand_span(index));
+        Diagnostic::new(Kind::Finding, self.message())
+            .label(func.source(), place, "needed here")
+            .label(func.source(), func.inst(self.producer).span(), "issued here")
+            .with_help(format!("put {} between them", self.cure()))
+    }
+}
