@@ -129,8 +129,9 @@ fn run_passes(job: &mut Job) -> Result<(), Diagnostic> {
 }
 
 fn allocate(job: &mut Job) -> Result<(), Diagnostic> {
+    let before = job.options.validate.then(|| job.func.clone());
     job.allocation = regalloc::allocate(job.func, job.options.budget)?;
-    Ok(())
+    before.map_or(Ok(()), |before| verify::allocation::check(&before, job.func))
 }
 
 fn build_frame(job: &mut Job) -> Result<(), Diagnostic> {

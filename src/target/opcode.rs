@@ -176,6 +176,12 @@ impl Opcode {
         self.respelled("_e32", "_e64")
     }
 
+    /// The form of a VOP3 comparison that writes EXEC and nothing else.
+    pub fn as_cmpx(self) -> Option<Self> {
+        let test = self.name().strip_prefix("V_CMP_")?.strip_suffix("_e64")?;
+        Self::named(&format!("V_CMPX_{test}_nosdst_e64")).filter(|opcode| !opcode.is(Flags::OTHER_CHIPS))
+    }
+
     /// The form of a global or scratch access that takes its whole address from VGPRs.
     pub fn without_saddr(self) -> Option<Self> {
         self.respelled("_SADDR", "").or_else(|| self.respelled("_SVS", ""))

@@ -1,5 +1,6 @@
 //! Checks on a function. None of them changes it.
 
+pub(crate) mod allocation;
 mod banks;
 mod checker;
 mod classes;

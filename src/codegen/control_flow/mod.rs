@@ -1,12 +1,55 @@
 //! Divergent control flow as EXEC code.
+//!
+//! [`lower`] runs last before register allocation, and writes each change of EXEC so that the
+//! allocator has a place for copies on either side of it. [`tighten`] runs straight after, when it
+//! is known which of those places stayed empty. Both need every block to end with its branches spelled out.
 
-use crate::ir::Function;
-use crate::source::{Diagnostic, Kind};
+mod branches;
+mod expand;
+mod fuse;
+mod skips;
 
-/// Replaces `SI_IF` and its kin with EXEC code. Runs last before register allocation.
-pub(crate) fn lower(func: &mut Function) -> Result<(), Diagnostic> {
-    Err(func.diagnostic(Kind::Unsupported, "control flow is not lowered yet"))
+pub(crate) use expand::lower;
+
+use super::regalloc::update_live_ins;
+use crate::analysis::Cfg;
+use crate::ir::{Block, Function, InstRef};
+use crate::target::{Flags, PhysReg, Role, op};
+
+/// Shortens the EXEC code and the branches of a function that has its registers.
+pub(crate) fn tighten(func: &mut Function) {
+    if fuse::drop_needless_restores(func) {
+        update_live_ins(func, &Cfg::new(func));
+    }
+    fuse::fuse_exec_changes(func);
+    branches::bypass_empty_blocks(func);
+    skips::drop_short_skips(func);
+    branches::use_fall_through(func);
 }
 
-/// Shortens the EXEC code and the branches. Runs straight after register allocation.
-pub(crate) fn tighten(_func: &mut Function) {}
+/// The position in `block` from which all the threads that meet there are active again.
+pub(super) fn reconvergence_end(func: &Function, block: Block) -> usize {
+    let scalar = func
+        .block_insts(block)
+        .take_while(|inst| inst.is_phi() || inst.is_debug() || is_restore(*inst) || is_else(*inst) || is_scalar(*inst));
+    scalar.enumerate().filter(|(_, inst)| is_restore(*inst) || is_else(*inst)).last().map_or(0, |(at, _)| at + 1)
+}
+
+/// `$exec = S_OR $exec, mask`, which ends a divergent region.
+fn is_restore(inst: InstRef) -> bool {
+    let is_exec = |role| inst.reg(role).is_some_and(|reg| reg.overlaps(PhysReg::EXEC));
+    inst.opcode() == inst.func.target.wave.pick(op::S_OR_B32, op::S_OR_B64)
+        && is_exec(Role::Sdst)
+        && is_exec(Role::Src0)
+}
+
+/// `S_OR_SAVEEXEC`, which gathers the threads of both arms between one and the other.
+fn is_else(inst: InstRef) -> bool {
+    inst.opcode() == inst.func.target.wave.pick(op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64)
+}
+
+/// Whether the instruction computes a scalar, and neither depends on EXEC nor changes it.
+fn is_scalar(inst: InstRef) -> bool {
+    let effects = Flags::SIDE_EFFECTS | Flags::CALL | Flags::TERMINATOR | Flags::CONVERGENT;
+    inst.is(Flags::SALU) && !inst.is(effects) && !inst.regs().any(|(_, operand)| operand.overlaps(PhysReg::EXEC))
+}

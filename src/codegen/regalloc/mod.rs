@@ -1,10 +1,52 @@
-//! Register allocation.
+//! Register allocation, lane by lane.
+//!
+//! The input is width-exact SSA whose control flow is already EXEC code, with its blocks laid out in
+//! a reverse postorder. The output has physical registers only, moves in place of copies, and live-in lists. Every other instruction keeps its
+//! id, its block and its order, which is what [`crate::verify::allocation`] relies on.
+//!
+//! 1. [`isolate`] turns PHIs, tuples and ties into copies.
+//! 2. [`survey`] and [`liveness`] find where each lane is live, and which lanes are equal.
+//! 3. [`coalesce`] joins the two sides of copies into bundles.
+//! 4. [`assign`] gives each bundle registers. If some get none, [`spill`] takes the cheapest out of
+//!    registers and the work resumes at step 2, with twice the room set aside for temporaries.
+//! 5. [`moves`] and [`live_ins`] write the result.
+//!
+//! ```text
+//! %0:vgpr_16 = V_MOV_B16_t16_e64 0, 1, 0                      $vgpr0_lo16 = V_MOV_B16_t16_e64 0, 1, 0
+//! %1:vgpr_16 = V_MOV_B16_t16_e64 0, 2, 0                 =>   $vgpr0_hi16 = V_MOV_B16_t16_e64 0, 2, 0
+//! %2:vgpr_32 = REG_SEQUENCE %0, %subreg.lo16, %1, %subreg.hi16
+//! ```
 
-use crate::ir::Function;
+mod assign;
+mod coalesce;
+mod isolate;
+mod lane_set;
+mod live_ins;
+mod liveness;
+mod moves;
+mod occupancy;
+mod pieces;
+mod pool;
+mod slots;
+mod spill;
+mod survey;
+mod timeline;
+
+pub(crate) use live_ins::update_live_ins;
+
+use self::assign::{Assignment, Order, Problem};
+use self::lane_set::{LaneSet, Side};
+use self::pool::Pool;
+use self::slots::Slots;
+use self::spill::Spiller;
+use self::timeline::{Shape, Timeline};
+use crate::ir::{Function, IdSet, IdVec, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::PhysReg;
 
 /// How many registers of each file the allocator may use, counted from number zero.
+///
+/// Those that the calling convention dictates lie where they lie, within the budget or not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Budget {
     pub max_vgprs: u32,
@@ -30,6 +72,53 @@ pub(crate) struct Allocation {
 }
 
 /// Replaces every virtual register with a physical one, and every copy with moves.
-pub(crate) fn allocate(func: &mut Function, _budget: Budget) -> Result<Allocation, Diagnostic> {
-    Err(func.diagnostic(Kind::Unsupported, "registers are not allocated yet"))
+pub(crate) fn allocate(func: &mut Function, budget: Budget) -> Result<Allocation, Diagnostic> {
+    let shape = Shape::new(func);
+    let carriers = isolate::isolate(func, &shape.order)?;
+    let mut pools = [Side::Scalar, Side::Vector].map(|side| Pool::new(func, side, budget));
+    let (mut temporaries, mut slots, mut spills) = (IdSet::default(), None, [0, 0]);
+    let mut headroom = [1, 1];
+    loop {
+        let problem = Problem::new(func, Timeline::new(func, &shape), &carriers, &temporaries);
+        let assignments = pools.map(|pool| assign_all(&problem, pool));
+        if let [Some(scalar), Some(vector)] = &assignments {
+            let register = |vreg| problem.register(vreg, if func.class(vreg).is_vgpr() { vector } else { scalar });
+            let (registers, survey) = (func.vregs.ids().map(register).collect(), problem.survey);
+            moves::apply(func, &survey, &registers)?;
+            break;
+        }
+        let slots = slots.get_or_insert_with(|| Slots::new(func, budget, problem.named_vgprs()));
+        let mut homes = IdVec::filled(func.vregs.len(), None);
+        for side in (0..2).filter(|&side| assignments[side].is_none()) {
+            let victims = choose_victims(&problem, pools[side], headroom[side])?;
+            let stored = spill::find_homes(&problem, pools[side].side, &victims, slots, &mut homes);
+            spills[side] +=
+                stored.ok_or_else(|| func.diagnostic(Kind::Unsupported, "no VGPR is left to spill SGPRs to"))?;
+            headroom[side] = (2 * headroom[side]).min(LaneSet::LANES);
+        }
+        let survey = problem.survey;
+        Spiller { homes: &homes, survey: &survey, slots, temporaries: &mut temporaries }.run(func);
+        let vector = &mut pools[Side::Vector as usize];
+        *vector = slots.whole_wave_vgprs().fold(*vector, |pool, reg| pool.without(LaneSet::of(reg)));
+    }
+    slots.iter().for_each(|slots| slots.declare(func));
+    update_live_ins(func, &shape.cfg);
+    let whole_wave_vgprs = slots.iter().flat_map(Slots::whole_wave_vgprs).collect();
+    Ok(Allocation { sgpr_spills: spills[0], vgpr_spills: spills[1], whole_wave_vgprs })
+}
+
+fn assign_all(problem: &Problem, pool: Pool) -> Option<Assignment> {
+    let attempts =
+        [Order::Packed, Order::ByWeight { headroom: 0 }].into_iter().map(|order| problem.assign(pool, order));
+    attempts.into_iter().find(|assignment| assignment.left_out.is_empty())
+}
+
+/// The bundles to spill so that the rest leave `headroom` registers free.
+fn choose_victims(problem: &Problem, pool: Pool, headroom: u32) -> Result<Vec<VReg>, Diagnostic> {
+    let victims = problem.assign(pool, Order::ByWeight { headroom }).left_out;
+    let Some(&stuck) = victims.iter().find(|&&leader| problem.is_temporary(leader)) else { return Ok(victims) };
+    let file = if pool.side == Side::Vector { "VGPRs" } else { "SGPRs" };
+    let access = problem.survey.accesses[stuck][0];
+    let inst = problem.timeline.inst_at(problem.func, access.block, access.point);
+    Err(inst.diagnostic(Kind::Unsupported, format!("this instruction needs more {file} than the budget allows")))
 }

@@ -1,0 +1,80 @@
+//! Tidies branches without moving any block.
+//!
+//! ```text
+//! bb.0: S_CBRANCH_SCC1 %bb.2             bb.0: S_CBRANCH_SCC0 %bb.3
+//!       S_BRANCH %bb.1             =>    bb.2: ...
+//! bb.1: S_BRANCH %bb.3
+//! bb.2: ...
+//! ```
+
+use crate::ir::{Block, Edge, Function, IdVec, NewInst, Operand};
+use crate::target::{Opcode, op};
+
+const OPPOSITES: [(Opcode, Opcode); 3] = [
+    (op::S_CBRANCH_SCC0, op::S_CBRANCH_SCC1),
+    (op::S_CBRANCH_VCCZ, op::S_CBRANCH_VCCNZ),
+    (op::S_CBRANCH_EXECZ, op::S_CBRANCH_EXECNZ),
+];
+
+fn opposite(opcode: Opcode) -> Option<Opcode> {
+    OPPOSITES.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == opcode).map(|pair| pair.1)
+}
+
+/// Removes the blocks that only branch on.
+pub(super) fn bypass_empty_blocks(func: &mut Function) {
+    let onward = |block: Block| match func.blocks[block].insts[..] {
+        [only] if func.inst(only).opcode() == op::S_BRANCH => func.inst(only).branch_target(),
+        _ => None,
+    };
+    let mut destination: IdVec<Block, Option<Block>> = IdVec::filled(func.blocks.len(), None);
+    for &block in func.layout.iter().skip(1).rev() {
+        // An empty block whose own end is not known yet may be on a cycle of them, so it stays a destination.
+        destination[block] =
+            onward(block).and_then(|next| destination[next].or(onward(next).is_none().then_some(next)));
+    }
+    func.layout.retain(|&block| destination[block].is_none());
+    for position in 0..func.layout.len() {
+        let block = func.layout[position];
+        if func.successors(block).all(|next| destination[next].is_none()) {
+            continue;
+        }
+        for at in func.terminators_start(block)..func.blocks[block].insts.len() {
+            for operand in func.operands_mut(func.blocks[block].insts[at]) {
+                *operand = operand.block().and_then(|old| destination[old]).map_or(*operand, Operand::Block);
+            }
+        }
+        relist_successors(func, block);
+    }
+}
+
+/// Lists the blocks that the branches name, which must all be spelled out.
+pub(super) fn relist_successors(func: &mut Function, block: Block) {
+    let terminators = func.terminators(block);
+    let mut targets: Vec<Block> = terminators.filter_map(|inst| inst.branch_target()).collect();
+    targets.sort_unstable();
+    targets.dedup();
+    func.blocks[block].successors = targets.into_iter().map(Edge::from).collect();
+}
+
+/// Drops branches to the next block, inverting a condition where that makes one.
+pub(super) fn use_fall_through(func: &mut Function) {
+    for position in 0..func.layout.len() {
+        let (block, next) = (func.layout[position], func.layout.get(position + 1).copied());
+        let mut last_two = func.block_insts(block).rev().map(|inst| (inst.id, inst.opcode(), inst.branch_target()));
+        let Some((_, op::S_BRANCH, Some(mut otherwise))) = last_two.next() else { continue };
+        let condition = last_two.next().and_then(|(id, opcode, target)| Some((id, opposite(opcode)?, target?)));
+        drop(last_two);
+        let length = func.blocks[block].insts.len();
+        match condition {
+            Some((_, _, taken)) if taken == otherwise => _ = func.blocks[block].insts.remove(length - 2),
+            Some((id, opposite, taken)) if Some(taken) == next => {
+                func.replace_inst(id, &NewInst::listing(opposite, [otherwise.into()]));
+                otherwise = taken;
+            }
+            _ => {}
+        }
+        if Some(otherwise) == next {
+            func.blocks[block].insts.pop();
+        }
+    }
+}

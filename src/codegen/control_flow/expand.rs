@@ -1,0 +1,223 @@
+//! Replaces the control-flow pseudo-instructions, and copies of SCC, with scalar code.
+//!
+//! The input is SSA. No terminator of the output defines a virtual register, and EXEC is restored
+//! before anything else runs in a block. An `if` saves all of EXEC, not only the threads that wait,
+//! so one mask serves its `else` and its end, and covers whatever is nested within.
+//!
+//! ```text
+//! %m = SI_IF %c, %bb.2          %m = S_MOV_B32 $exec_lo
+//!                               $exec_lo = S_AND_B32_term $exec_lo, %c
+//!                               S_CBRANCH_EXECZ %bb.2
+//! %n = SI_ELSE %m, %bb.4   =>   %t = S_OR_SAVEEXEC_B32 %m                   ; first in its block
+//!                               %n = COPY %m
+//!                               $exec_lo = S_XOR_B32_term $exec_lo, %t
+//!                               S_CBRANCH_EXECZ %bb.4
+//! SI_END_CF %n                  $exec_lo = S_OR_B32 $exec_lo, %n            ; first in its block
+//! ```
+
+use rustc_hash::FxHashSet;
+
+use crate::analysis::DefUse;
+use crate::codegen::scalar::MaskOps;
+use crate::ir::{Block, Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
+use crate::source::{Diagnostic, Kind};
+use crate::target::{Bank, Flags, Opcode, PhysReg, op};
+
+pub(crate) fn lower(func: &mut Function) -> Result<(), Diagnostic> {
+    if !func.all_insts().any(needs_expansion) {
+        return Ok(());
+    }
+    let def_use = DefUse::new(func);
+    require_private_masks(func, &def_use)?;
+    let mut expander = Expander { out: Emitter::new(func), def_use, masked: FxHashSet::default(), then_threads: None };
+    for position in 0..expander.out.func.layout.len() {
+        expander.block(expander.out.func.layout[position])?;
+    }
+    Ok(())
+}
+
+fn needs_expansion(inst: InstRef) -> bool {
+    match inst.opcode() {
+        op::SI_IF | op::SI_ELSE | op::SI_IF_BREAK | op::SI_LOOP | op::SI_END_CF | op::SI_WATERFALL_LOOP => true,
+        op::COPY => inst.explicit_operands().iter().any(|&operand| is_scc(operand)),
+        _ => false,
+    }
+}
+
+fn is_scc(operand: Operand) -> bool {
+    operand.reg().is_some_and(|reg| reg.overlaps(PhysReg::SCC))
+}
+
+/// The mask of an `if` or an `else` may hold more threads than LLVM's would, so nothing may look into it.
+fn require_private_masks(func: &Function, def_use: &DefUse) -> Result<(), Diagnostic> {
+    let opens = func.all_insts().filter(|inst| matches!(inst.opcode(), op::SI_IF | op::SI_ELSE));
+    let mut pending: Vec<VReg> = opens.filter_map(|inst| inst.result()?.virtual_reg()).collect();
+    let mut seen = IdSet::default();
+    while let Some(mask) = pending.pop() {
+        for site in &def_use.uses[mask] {
+            let user = func.inst(site.inst);
+            match (user.opcode(), user.result().and_then(RegOperand::virtual_reg)) {
+                (op::SI_ELSE | op::SI_END_CF, _) => {}
+                (op::COPY | op::PHI, Some(copy)) => pending.extend(seen.insert(copy).then_some(copy)),
+                _ => {
+                    return Err(user.diagnostic(Kind::Unsupported, "the mask of a divergent branch is used as a value"));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+struct Expander<'f> {
+    out: Emitter<'f>,
+    def_use: DefUse,
+    /// The masks that are known to have no bits for the threads that are now inactive.
+    masked: FxHashSet<VReg>,
+    /// In a block that ends with an `else`, the threads that ran the first arm.
+    then_threads: Option<VReg>,
+}
+
+impl Expander<'_> {
+    fn block(&mut self, block: Block) -> Result<(), Diagnostic> {
+        let insts = self.out.func.blocks[block].insts.clone();
+        let (phis, rest) = insts.split_at(self.out.func.phis(block).count());
+        self.out.insts.extend(phis);
+        for &id in rest {
+            self.reconverge(block, id)?;
+        }
+        self.masked = FxHashSet::default();
+        rest.iter().for_each(|&id| self.expand(id));
+        self.out.finish(block);
+        Ok(())
+    }
+
+    /// Emits what `id` needs at the start of its block.
+    fn reconverge(&mut self, block: Block, id: Inst) -> Result<(), Diagnostic> {
+        let (inst, wave) = (self.out.func.inst(id), self.out.func.target.wave);
+        let index = match inst.opcode() {
+            op::SI_END_CF => 0,
+            op::SI_ELSE => 1,
+            _ => return Ok(()),
+        };
+        let late =
+            || inst.operand_diagnostic(index, Kind::Unsupported, "this mask is not known where its block starts");
+        let mask = self.at_start_of(block, inst.operands()[index]).ok_or_else(late)?;
+        self.out.origin = inst.text().origin;
+        if inst.opcode() == op::SI_END_CF {
+            self.update_exec(wave.pick(op::S_OR_B32, op::S_OR_B64), mask);
+        } else {
+            let gather = NewInst::alu(wave.pick(op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64), [mask]);
+            self.then_threads = Some(self.out.define(wave.mask_class(), gather.clobbering(PhysReg::SCC)));
+        }
+        Ok(())
+    }
+
+    /// What holds the value of `mask` once the PHIs of `block` have run.
+    fn at_start_of(&self, block: Block, mut mask: Operand) -> Option<Operand> {
+        let func = &*self.out.func;
+        let local = |mask: Operand| {
+            let def = self.def_use.defining_inst(func, mask.virtual_reg()?)?;
+            (!def.is_phi() && self.def_use.block_of(def.id) == block).then_some(def)
+        };
+        for _ in 0..func.blocks[block].insts.len() {
+            let Some(def) = local(mask) else { return Some(mask.as_use()) };
+            mask = *def
+                .operands()
+                .get(1)
+                .filter(|_| def.opcode() == op::COPY && mask.reg().is_some_and(|reg| reg.sub.is_whole()))?;
+        }
+        None
+    }
+
+    fn expand(&mut self, id: Inst) {
+        let (inst, wave) = (self.out.func.inst(id), self.out.func.target.wave);
+        if !needs_expansion(inst) {
+            self.note_masks(id);
+            return self.out.keep(id);
+        }
+        self.out.origin = inst.text().origin;
+        let (opcode, operands) = (inst.opcode(), inst.to_new().operands);
+        match (opcode, &operands[..]) {
+            (op::SI_IF, &[saved, condition, target, ..]) => {
+                self.scalar(wave.pick(op::S_MOV_B32, op::S_MOV_B64), saved, [wave.exec().into()]);
+                self.update_exec(wave.pick(op::S_AND_B32_term, op::S_AND_B64_term), condition);
+                self.branch(op::S_CBRANCH_EXECZ, target);
+            }
+            (op::SI_ELSE, &[saved, all, target, ..]) => {
+                let then_threads = self.then_threads.expect("the block starts by gathering its threads");
+                self.out.emit(NewInst::listing(op::COPY, [saved, all.as_use()]));
+                self.update_exec(wave.pick(op::S_XOR_B32_term, op::S_XOR_B64_term), then_threads.into());
+                self.branch(op::S_CBRANCH_EXECZ, target);
+            }
+            (op::SI_IF_BREAK, &[result, leaving, left, ..]) => {
+                let leaving = self.among_active(leaving);
+                self.scalar(wave.pick(op::S_OR_B32, op::S_OR_B64), result, [leaving, left]);
+            }
+            (op::SI_LOOP, &[left, header, ..]) => {
+                self.update_exec(wave.pick(op::S_ANDN2_B32_term, op::S_ANDN2_B64_term), left);
+                self.branch(op::S_CBRANCH_EXECNZ, header);
+            }
+            (op::SI_WATERFALL_LOOP, &[header, ..]) => self.branch(op::S_CBRANCH_EXECNZ, header),
+            (op::COPY, &[Operand::Reg(to), Operand::Reg(from), ..]) => self.copy_scc(id, to, from),
+            _ => {}
+        }
+    }
+
+    /// SCC is a mask of all threads or none. A copy that no scalar instruction can do is left to be refused.
+    fn copy_scc(&mut self, id: Inst, to: RegOperand, from: RegOperand) {
+        let func = &*self.out.func;
+        let mask = if is_scc(to.into()) { from } else { to };
+        if func.bank(mask.reg) != Bank::Sgpr || is_scc(mask.into()) {
+            return self.out.keep(id);
+        }
+        let ops = MaskOps::of_width(func.lanes(mask));
+        self.out.emit(if mask.is_def() { ops.spread_scc().defining(mask) } else { ops.test(mask.as_use()) });
+    }
+
+    fn is_masked(&self, operand: RegOperand) -> bool {
+        match operand.reg {
+            Reg::Virtual(vreg) => self.masked.contains(&vreg),
+            Reg::Physical(reg) => reg == self.out.func.target.wave.exec(),
+        }
+    }
+
+    fn note_masks(&mut self, id: Inst) {
+        let inst = self.out.func.inst(id);
+        if inst.writes_phys(PhysReg::EXEC) {
+            self.masked = FxHashSet::default();
+        }
+        let sources = inst.explicit_operands().iter().skip(1);
+        let mut are_masked = sources.map(|source| source.reg().is_some_and(|reg| self.is_masked(reg)));
+        let is_masked = match inst.opcode() {
+            op::S_AND_B32 | op::S_AND_B64 => are_masked.any(|masked| masked),
+            op::S_ANDN2_B32 | op::S_ANDN2_B64 => are_masked.next() == Some(true),
+            op::COPY | op::S_OR_B32 | op::S_OR_B64 | op::S_XOR_B32 | op::S_XOR_B64 => are_masked.all(|masked| masked),
+            opcode => opcode.is(Flags::VALU) && inst.spec(0).is_some_and(|spec| spec.is_thread_mask()),
+        };
+        self.masked.extend(inst.result().and_then(RegOperand::virtual_reg).filter(|_| is_masked));
+    }
+
+    fn among_active(&mut self, mask: Operand) -> Operand {
+        if mask.reg().is_some_and(|reg| self.is_masked(reg)) {
+            return mask;
+        }
+        let wave = self.out.func.target.wave;
+        let result = self.out.func.new_vreg(wave.mask_class()).into();
+        self.scalar(wave.pick(op::S_AND_B32, op::S_AND_B64), result, [wave.exec().into(), mask]);
+        result
+    }
+
+    fn scalar<const N: usize>(&mut self, opcode: Opcode, result: Operand, sources: [Operand; N]) {
+        let operands = [result].into_iter().chain(sources.map(Operand::as_use));
+        self.out.emit(NewInst::listing(opcode, operands).clobbering(PhysReg::SCC));
+    }
+
+    fn update_exec(&mut self, opcode: Opcode, mask: Operand) {
+        let exec = self.out.func.target.wave.exec().into();
+        self.scalar(opcode, exec, [exec, mask]);
+    }
+
+    fn branch(&mut self, opcode: Opcode, target: Operand) {
+        self.out.emit(NewInst::listing(opcode, [target]));
+    }
+}

@@ -1,0 +1,143 @@
+//! Shortens the instructions that change EXEC, once the allocator has put its copies among them.
+//!
+//! ```text
+//! $vcc_lo = V_CMP_LT_U32_e64 $vgpr0, 7
+//! $sgpr0 = S_MOV_B32 $exec_lo                       $sgpr0 = S_MOV_B32 $exec_lo
+//! $exec_lo = S_AND_B32_term $exec_lo, $vcc_lo  =>   V_CMPX_LT_U32_nosdst_e64 $vgpr0, 7
+//! ```
+
+use super::{is_else, is_restore, is_scalar};
+use crate::codegen::scalar::is_live_out;
+use crate::ir::{Block, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand};
+use crate::target::{Flags, PhysReg, Role, op};
+
+/// How many instructions a search passes before it gives up.
+const REACH: usize = 16;
+
+/// Drops each restore of EXEC that only scalar code separates from an outer one, or from the end of the wave.
+/// Returns whether there was any.
+pub(super) fn drop_needless_restores(func: &mut Function) -> bool {
+    let mut needless = IdSet::default();
+    for &block in &func.layout {
+        for (at, restore) in func.block_insts(block).enumerate().filter(|(_, inst)| is_restore(*inst)) {
+            let only_successor =
+                |&block: &Block| func.successors(block).next().filter(|_| func.successors(block).count() == 1);
+            let path = std::iter::successors(Some(block), only_successor).take(REACH);
+            let mut ahead = path.flat_map(|block| func.block_insts(block)).skip(at + 1).take(REACH);
+            let next = ahead.find(|inst| !is_scalar(*inst) && inst.opcode() != op::S_BRANCH);
+            if next.is_some_and(|next| is_restore(next) || next.opcode() == op::S_ENDPGM) {
+                needless.insert(restore.id);
+            }
+        }
+    }
+    let found = needless.iter().next().is_some();
+    if found {
+        func.retain_insts(|inst| !needless.contains(inst.id));
+    }
+    found
+}
+
+/// Also turns the terminators that change EXEC into plain instructions.
+pub(super) fn fuse_exec_changes(func: &mut Function) {
+    let wave = func.target.wave;
+    for position in 0..func.layout.len() {
+        let block = func.layout[position];
+        let at = func.terminators_start(block);
+        let terminators = func.blocks[block].insts[at..].to_vec();
+        let first = terminators.first().map(|&id| func.inst(id).opcode());
+        for &id in &terminators {
+            let inst = func.inst(id);
+            if !inst.is(Flags::BRANCH | Flags::RETURN)
+                && let Some(opcode) = inst.opcode().without_term()
+            {
+                func.replace_inst(id, &NewInst { opcode, ..inst.to_new() });
+            }
+        }
+        if first == Some(wave.pick(op::S_AND_B32_term, op::S_AND_B64_term)) {
+            fuse_if(func, block, at);
+        } else if first == Some(wave.pick(op::S_XOR_B32_term, op::S_XOR_B64_term)) {
+            fuse_else(func, block, at);
+        }
+    }
+}
+
+/// The mask of `$exec = OP $exec, mask`.
+fn mask_of(inst: InstRef) -> Option<RegOperand> {
+    let is_exec = |role| inst.reg(role).and_then(RegOperand::physical_reg) == Some(inst.func.target.wave.exec());
+    inst.reg(Role::Src1).filter(|_| is_exec(Role::Sdst) && is_exec(Role::Src0))
+}
+
+fn touches(inst: InstRef, reg: PhysReg) -> bool {
+    inst.regs().any(|(_, operand)| operand.overlaps(reg))
+}
+
+/// The last instruction before `at` that `is_wanted`, with those in between, if EXEC stays the same from there on.
+fn look_back(
+    func: &Function,
+    block: Block,
+    at: usize,
+    is_wanted: impl Fn(InstRef) -> bool,
+) -> Option<(InstRef<'_>, &[Inst])> {
+    let before = &func.blocks[block].insts[at.saturating_sub(REACH)..at];
+    let stops = |inst: InstRef| is_wanted(inst) || inst.writes_phys(PhysReg::EXEC) || inst.is(Flags::CALL);
+    let found = before.iter().rposition(|&id| stops(func.inst(id)))?;
+    Some((func.inst(before[found]), &before[found + 1..])).filter(|(inst, _)| is_wanted(*inst))
+}
+
+/// The instruction at `at` narrows EXEC. It takes over the comparison before it, or else the saving of EXEC.
+fn fuse_if(func: &mut Function, block: Block, at: usize) {
+    let (wave, narrow) = (func.target.wave, func.blocks[block].insts[at]);
+    let Some(mask) = mask_of(func.inst(narrow)) else { return };
+    let mut dropped = Vec::new();
+    let save = find_save(func, block, at, mask);
+    let needed_save = save.filter(|&(_, saved)| is_live_out(func, block, saved));
+    if let Some((compare, fused)) = comparison_into_exec(func, block, at, mask) {
+        func.replace_inst(narrow, &fused);
+        dropped.push(compare);
+    } else if let Some((save, saved)) = needed_save {
+        let fused = NewInst::alu(wave.pick(op::S_AND_SAVEEXEC_B32, op::S_AND_SAVEEXEC_B64), [mask.into()]);
+        func.replace_inst(narrow, &fused.defining(saved).clobbering(PhysReg::SCC));
+        dropped.push(save);
+    }
+    dropped.extend(save.filter(|_| needed_save.is_none()).map(|(save, _)| save));
+    func.blocks[block].insts.retain(|id| !dropped.contains(id));
+}
+
+/// The instruction that copies EXEC for the blocks that follow and for nothing else, and where to.
+fn find_save(func: &Function, block: Block, at: usize, mask: RegOperand) -> Option<(Inst, PhysReg)> {
+    let wave = func.target.wave;
+    let is_save =
+        |inst: InstRef| inst.opcode() == wave.pick(op::S_MOV_B32, op::S_MOV_B64) && inst.reads_phys(wave.exec());
+    let (save, between) = look_back(func, block, at, is_save)?;
+    let saved = save.result()?.physical_reg()?;
+    let is_touched = mask.overlaps(saved) || between.iter().any(|&id| touches(func.inst(id), saved));
+    (!is_touched).then_some((save.id, saved))
+}
+
+/// The comparison that makes `mask` for the instruction at `at` alone, and its form that writes EXEC.
+fn comparison_into_exec(func: &Function, block: Block, at: usize, mask: RegOperand) -> Option<(Inst, NewInst)> {
+    let mask = mask.physical_reg().filter(|&mask| !is_live_out(func, block, mask))?;
+    let (compare, between) = look_back(func, block, at, |inst| touches(inst, mask))?;
+    let sources = compare.reads().filter_map(RegOperand::physical_reg);
+    let is_stale = between.iter().any(|&id| sources.clone().any(|source| func.inst(id).writes_phys(source)));
+    let is_movable = compare.result()?.physical_reg() == Some(mask) && !is_stale;
+    let opcode = compare.opcode().as_cmpx().filter(|_| is_movable)?;
+    Some((compare.id, NewInst::recast(compare, opcode)))
+}
+
+/// Where only scalar code stands between the arms, the threads of both need not be gathered for it.
+fn fuse_else(func: &mut Function, block: Block, at: usize) {
+    let wave = func.target.wave;
+    let Some(then_threads) = mask_of(func.inst(func.blocks[block].insts[at])).and_then(RegOperand::physical_reg) else {
+        return;
+    };
+    let Some((gather, _)) = look_back(func, block, at, |inst| !is_scalar(inst) || touches(inst, then_threads)) else {
+        return;
+    };
+    let Some(all) = gather.get(Role::Src0).filter(|_| is_else(gather) && gather.writes_phys(then_threads)) else {
+        return;
+    };
+    let switch = NewInst::alu(wave.pick(op::S_ANDN2_B32, op::S_ANDN2_B64), [all, Operand::from(wave.exec())]);
+    func.replace_inst(gather.id, &switch.defining(wave.exec()).clobbering(PhysReg::SCC));
+    func.blocks[block].insts.remove(at);
+}

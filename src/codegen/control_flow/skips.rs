@@ -1,0 +1,62 @@
+//! Drops the branches that skip a few harmless instructions when no thread is active.
+//!
+//! ```text
+//! S_CBRANCH_EXECZ %bb.2
+//! S_BRANCH %bb.1                                   S_BRANCH %bb.1
+//! bb.1: $vgpr0 = V_MOV_B32_e32 1          =>       bb.1: $vgpr0 = V_MOV_B32_e32 1
+//! ```
+
+use super::branches::relist_successors;
+use crate::ir::{Block, Function, InstRef, RegOperand};
+use crate::target::{Flags, PhysReg, op};
+
+/// About as many instructions as a taken branch costs.
+const MAX_SKIPPED: usize = 8;
+
+/// Inner regions come first, so that an outer one may then be free of branches.
+pub(super) fn drop_short_skips(func: &mut Function) {
+    for position in (0..func.layout.len()).rev() {
+        let block = func.layout[position];
+        let [.., skip, onward] = func.blocks[block].insts[..] else { continue };
+        let (skip, onward) = (func.inst(skip), func.inst(onward));
+        if let (op::S_CBRANCH_EXECZ, Some(join), Some(first)) =
+            (skip.opcode(), skip.branch_target(), onward.branch_target())
+            && onward.opcode() == op::S_BRANCH
+            && is_short_and_harmless(func, first, join)
+        {
+            let insts = &mut func.blocks[block].insts;
+            insts.remove(insts.len() - 2);
+            relist_successors(func, block);
+        }
+    }
+}
+
+fn is_short_and_harmless(func: &Function, mut block: Block, join: Block) -> bool {
+    let mut skipped = 0;
+    for _ in 0..=MAX_SKIPPED {
+        if block == join {
+            return true;
+        }
+        let Some((&last, body)) = func.blocks[block].insts.split_last() else { return false };
+        skipped += body.len();
+        let is_cheap = skipped <= MAX_SKIPPED && body.iter().all(|&id| is_harmless(func.inst(id), join));
+        match func.inst(last).branch_target() {
+            Some(next) if is_cheap && func.inst(last).opcode() == op::S_BRANCH => block = next,
+            _ => return false,
+        }
+    }
+    false
+}
+
+/// Whether the code from `join` on cannot tell if `inst` ran with no thread active.
+fn is_harmless(inst: InstRef, join: Block) -> bool {
+    let effects =
+        Flags::SIDE_EFFECTS | Flags::CONVERGENT | Flags::CALL | Flags::TERMINATOR | Flags::LOADS | Flags::STORES;
+    let is_seen = |reg: PhysReg| {
+        reg.overlaps(PhysReg::EXEC)
+            || reg == PhysReg::MODE
+            || inst.func.blocks[join].live_ins.iter().any(|live| live.reg.overlaps(reg))
+    };
+    let mut scalar_results = inst.defs().filter_map(RegOperand::physical_reg).filter(|reg| !reg.is_vector());
+    inst.is(Flags::SALU | Flags::VALU) && !inst.is(effects) && !scalar_results.any(is_seen)
+}

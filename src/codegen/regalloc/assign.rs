@@ -1,0 +1,208 @@
+//! Gives each bundle of one file the lowest registers that are free wherever it is live.
+//!
+//! Nothing is evicted, so the order decides everything. [`Order::Packed`] aims at few registers;
+//! [`Order::ByWeight`] leaves without registers the bundles that are cheapest to spill.
+
+use std::cmp::Reverse;
+
+use super::coalesce::Bundles;
+use super::lane_set::{LaneSet, Side, first_lane};
+use super::liveness::{Liveness, Segment};
+use super::occupancy::Occupancy;
+use super::pool::Pool;
+use super::spill::constant_definition;
+use super::survey::{Action, Survey};
+use super::timeline::Timeline;
+use crate::analysis::Lists;
+use crate::ir::{Function, IdSet, IdVec, Reg, RegOperand, VReg};
+use crate::target::{File, PhysReg};
+
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    /// Wide bundles first, so that narrow ones fill the gaps, and otherwise by where they start.
+    Packed,
+    /// Temporaries first, then by how much use a bundle makes of the time that it holds its registers.
+    /// Only temporaries may have the highest `headroom` registers.
+    ByWeight { headroom: u32 },
+}
+
+/// A copy would vanish if its bundle started `offset` lanes before `other`.
+#[derive(Clone, Copy)]
+struct Hint {
+    offset: u32,
+    other: RegOperand,
+}
+
+/// All that is known of a function before it gets registers.
+pub(super) struct Problem<'a> {
+    pub func: &'a Function,
+    pub timeline: Timeline<'a>,
+    pub survey: Survey,
+    pub liveness: Liveness,
+    pub bundles: Bundles,
+    /// By leader.
+    hints: Lists<VReg, Hint>,
+    /// What spilling has added. It would not help to spill these.
+    temporaries: &'a IdSet<VReg>,
+}
+
+pub(super) struct Assignment {
+    /// By leader.
+    first_lanes: IdVec<VReg, Option<u32>>,
+    /// The leaders of the bundles that got no registers.
+    pub left_out: Vec<VReg>,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(
+        func: &'a Function,
+        timeline: Timeline<'a>,
+        carriers: &IdSet<VReg>,
+        temporaries: &'a IdSet<VReg>,
+    ) -> Self {
+        let survey = Survey::new(func, &timeline, carriers);
+        let liveness = Liveness::new(func, &timeline, &survey);
+        let bundles = Bundles::new(func, &survey, &liveness);
+        let mut hints = Vec::new();
+        for affinity in &survey.affinities {
+            for (own, other) in [(affinity.to, affinity.from), (affinity.from, affinity.to)] {
+                let Some((leader, offset)) = own.virtual_reg().map(|vreg| bundles.place(vreg)) else { continue };
+                if other.virtual_reg().is_none_or(|other| bundles.place(other).0 != leader) {
+                    hints.push((leader, Hint { offset: offset + own.sub.offset(), other }));
+                }
+            }
+        }
+        let hints = Lists::new(func.vregs.len(), &hints);
+        Self { func, timeline, survey, liveness, bundles, hints, temporaries }
+    }
+
+    pub fn assign(&self, pool: Pool, order: Order) -> Assignment {
+        let mut occupancy = Occupancy::new(self.timeline.end);
+        for (dword, segments) in self.liveness.fixed().filter(|&(dword, _)| Side::of(dword) == pool.side) {
+            take(&mut occupancy, segments, first_lane(dword));
+        }
+        let narrowed = match order {
+            Order::ByWeight { headroom } if headroom > 0 => pool.without(pool.top(headroom)),
+            _ => pool,
+        };
+        let mut done = Assignment { first_lanes: IdVec::filled(self.func.vregs.len(), None), left_out: Vec::new() };
+        for leader in self.leaders(pool.side, order) {
+            let pool = if self.is_temporary(leader) { &pool } else { &narrowed };
+            done.first_lanes[leader] = self.choose(leader, pool, &occupancy, &done);
+            let Some(first) = done.first_lanes[leader] else {
+                done.left_out.push(leader);
+                continue;
+            };
+            for (vreg, offset) in self.bundles.members(leader) {
+                take(&mut occupancy, self.liveness.of(vreg), first + offset);
+            }
+        }
+        done
+    }
+
+    /// A register that is never live gets the first of its file.
+    pub fn register(&self, vreg: VReg, assignment: &Assignment) -> PhysReg {
+        let (leader, offset) = self.bundles.place(vreg);
+        let first = assignment.first_lanes[leader].unwrap_or(0);
+        self.bundles.get(leader).side.reg(first + offset, self.func.class(vreg).lanes())
+    }
+
+    /// The lanes of the VGPRs that the function names itself.
+    pub fn named_vgprs(&self) -> LaneSet {
+        let named = self.liveness.fixed().map(|(dword, _)| dword).filter(|dword| dword.is_vector());
+        named.fold(LaneSet::default(), |all, dword| all | LaneSet::of(dword))
+    }
+
+    pub fn is_temporary(&self, leader: VReg) -> bool {
+        self.bundles.members(leader).all(|(vreg, _)| self.temporaries.contains(vreg))
+    }
+
+    fn leaders(&self, side: Side, order: Order) -> Vec<VReg> {
+        let is_listed = |&vreg: &VReg| {
+            let bundle = self.bundles.get(vreg);
+            bundle.side == side && !bundle.span.is_empty() && self.bundles.place(vreg).0 == vreg
+        };
+        let mut leaders: Vec<VReg> = self.func.vregs.ids().filter(is_listed).collect();
+        leaders.sort_by_cached_key(|&leader| {
+            let bundle = self.bundles.get(leader);
+            let rank = match order {
+                Order::ByWeight { .. } if self.is_temporary(leader) => 0,
+                // The bits of a positive float sort as the number does.
+                Order::ByWeight { .. } => u32::MAX - self.weight(leader).to_bits(),
+                Order::Packed if self.hints[leader].iter().any(|hint| hint.other.physical_reg().is_some()) => 0,
+                // The more masks VCC serves the better, so short ones choose first.
+                Order::Packed if self.is_thread_mask(leader) => bundle.span.len() as u32,
+                Order::Packed => u32::MAX,
+            };
+            (rank, Reverse(bundle.lanes()), bundle.span.start)
+        });
+        leaders
+    }
+
+    fn is_thread_mask(&self, leader: VReg) -> bool {
+        self.bundles.members(leader).any(|(vreg, _)| self.survey.thread_masks.contains(vreg))
+    }
+
+    fn weight(&self, leader: VReg) -> f32 {
+        let members = self.bundles.members(leader).map(|(vreg, _)| vreg);
+        let accesses = members.clone().flat_map(|vreg| &self.survey.accesses[vreg]);
+        let uses: f32 = accesses
+            .filter(|access| access.action != Action::Forget)
+            .map(|access| self.timeline.shape.frequency[access.block])
+            .sum();
+        let points: usize = members.flat_map(|vreg| self.liveness.of(vreg)).map(|segment| segment.points.len()).sum();
+        let discount = if constant_definition(self, leader).is_some() { 0.25 } else { 1.0 };
+        discount * uses / points as f32
+    }
+
+    /// The lane at which the bundle should start.
+    fn choose(&self, leader: VReg, pool: &Pool, occupancy: &Occupancy, done: &Assignment) -> Option<u32> {
+        let bundle = self.bundles.get(leader);
+        let ends_in = |set: LaneSet| set & set.moved_down(bundle.lanes() - 1);
+        let mut starts = ends_in(pool.usable) & LaneSet::strided(bundle.phase(), bundle.alignment);
+        for (vreg, offset) in self.bundles.members(leader) {
+            for segment in self.liveness.of(vreg) {
+                let safe = if self.crosses_call(segment) { pool.usable & pool.preserved } else { pool.usable };
+                let free = safe & !occupancy.taken(segment.points.clone());
+                starts = segment.lanes.iter().fold(starts, |starts, lane| starts & free.moved_down(offset + lane));
+            }
+        }
+        let hinted =
+            self.hints[leader].iter().filter_map(|hint| self.lane_of(hint.other, done)?.checked_sub(hint.offset));
+        let vcc = self.is_thread_mask(leader).then(|| first_lane(PhysReg::VCC));
+        let wished = hinted.chain(vcc).filter(|&start| starts.contains(start));
+        let mut candidates = wished.chain((starts & ends_in(pool.cheap)).iter()).chain(starts.iter());
+        candidates.find(|&start| {
+            self.bundles.members(leader).all(|(vreg, offset)| self.accepts(vreg, pool.side, start + offset))
+        })
+    }
+
+    fn crosses_call(&self, segment: &Segment) -> bool {
+        let calls = &self.survey.calls;
+        calls
+            .get(calls.partition_point(|&call| call <= segment.points.start))
+            .is_some_and(|&call| call < segment.points.end)
+    }
+
+    fn lane_of(&self, operand: RegOperand, done: &Assignment) -> Option<u32> {
+        match operand.reg {
+            Reg::Physical(reg) => Some(first_lane(reg)),
+            Reg::Virtual(vreg) => {
+                let (leader, offset) = self.bundles.place(vreg);
+                Some(done.first_lanes[leader]? + offset + operand.sub.offset())
+            }
+        }
+    }
+
+    fn accepts(&self, vreg: VReg, side: Side, lane: u32) -> bool {
+        let class = self.func.class(vreg);
+        let is_too_high = self.survey.low_only.contains(vreg) && lane + class.lanes() > first_lane(File::VGPR.get(128));
+        (side == Side::Scalar || !is_too_high) && class.contains(side.reg(lane, class.lanes()))
+    }
+}
+
+fn take(occupancy: &mut Occupancy, segments: &[Segment], first: u32) {
+    for segment in segments {
+        occupancy.take(segment.points.clone(), LaneSet::placed(segment.lanes.0, first));
+    }
+}

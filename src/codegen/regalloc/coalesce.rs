@@ -1,0 +1,165 @@
+//! Joins the two sides of copies into bundles, which get their registers as one.
+//!
+//! Each member of a bundle stands at an offset, so the parts of a tuple are computed in place and
+//! two halves share a dword. Members may overlap wherever their lanes are dead or hold equal values.
+
+use std::ops::Range;
+
+use super::lane_set::Side;
+use super::liveness::{Liveness, Segment};
+use super::survey::{Survey, side};
+use super::timeline::Point;
+use crate::ir::{Function, IdVec, VReg};
+use crate::target::LaneMask;
+
+/// Joining compares segments in pairs. Larger bundles stay apart, and hints mostly bring them together.
+const MAX_SEGMENTS: usize = 512;
+
+/// A bundle may grow to this many lanes beyond being as wide as its widest member.
+const MAX_GROWN_LANES: u32 = 8;
+
+#[derive(Clone, Debug)]
+pub(super) struct Bundle {
+    pub side: Side,
+    /// The lanes that the members cover, counted like their offsets.
+    extent: Range<i32>,
+    /// Lane `aligned` must land on a multiple of `alignment`.
+    aligned: i32,
+    pub alignment: u32,
+    /// From the first point at which a member is live to the last.
+    pub span: Range<Point>,
+    segments: usize,
+}
+
+impl Bundle {
+    pub fn lanes(&self) -> u32 {
+        self.extent.len() as u32
+    }
+
+    /// The first lane must land this far past a multiple of the alignment.
+    pub fn phase(&self) -> u32 {
+        (self.extent.start - self.aligned).rem_euclid(self.alignment as i32) as u32
+    }
+
+    /// Both as one, with lane 0 of `other` at `offset`, if their alignments agree and it is not too large.
+    fn joined(&self, other: &Self, offset: i32) -> Option<Self> {
+        let agree = (self.aligned - other.aligned - offset) % self.alignment.min(other.alignment) as i32 == 0;
+        let joined = Self {
+            side: self.side,
+            extent: self.extent.start.min(other.extent.start + offset)..self.extent.end.max(other.extent.end + offset),
+            aligned: if self.alignment >= other.alignment { self.aligned } else { other.aligned + offset },
+            alignment: self.alignment.max(other.alignment),
+            span: self.span.start.min(other.span.start)..self.span.end.max(other.span.end),
+            segments: self.segments + other.segments,
+        };
+        let is_narrow = joined.lanes() <= self.lanes().max(other.lanes()).max(MAX_GROWN_LANES);
+        (agree && is_narrow && joined.segments <= MAX_SEGMENTS).then_some(joined)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Member {
+    /// The member by which the bundle is known.
+    leader: VReg,
+    offset: i32,
+    /// The members form a ring.
+    next: VReg,
+}
+
+pub(super) struct Bundles {
+    members: IdVec<VReg, Member>,
+    /// By leader.
+    bundles: IdVec<VReg, Bundle>,
+}
+
+impl Bundles {
+    pub fn new(func: &Function, survey: &Survey, liveness: &Liveness) -> Self {
+        let mut bundles = Self {
+            members: func.vregs.ids().map(|vreg| Member { leader: vreg, offset: 0, next: vreg }).collect(),
+            bundles: func.vregs.ids().map(|vreg| alone(func, vreg, liveness.of(vreg))).collect(),
+        };
+        let mut affinities = survey.affinities.clone();
+        affinities.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        for affinity in affinities {
+            if let (Some(to), Some(from)) = (affinity.to.virtual_reg(), affinity.from.virtual_reg()) {
+                let (to, from) = (bundles.members[to], bundles.members[from]);
+                let offset =
+                    to.offset + affinity.to.sub.offset() as i32 - from.offset - affinity.from.sub.offset() as i32;
+                bundles.try_join(to.leader, from.leader, offset, survey, liveness);
+            }
+        }
+        bundles
+    }
+
+    pub fn get(&self, leader: VReg) -> &Bundle {
+        &self.bundles[leader]
+    }
+
+    /// The leader of the register's bundle, and how many lanes into the bundle the register starts.
+    pub fn place(&self, vreg: VReg) -> (VReg, u32) {
+        let Member { leader, offset, .. } = self.members[vreg];
+        (leader, (offset - self.bundles[leader].extent.start) as u32)
+    }
+
+    /// Each member, and how many lanes into the bundle it starts.
+    pub fn members(&self, leader: VReg) -> impl Iterator<Item = (VReg, u32)> + Clone {
+        let ring =
+            std::iter::successors(Some(leader), move |&at| Some(self.members[at].next).filter(|&next| next != leader));
+        ring.map(|vreg| (vreg, self.place(vreg).1))
+    }
+
+    /// Joins two bundles, with lane 0 of `guest` at `offset` in `host`, unless they would lose a value.
+    fn try_join(&mut self, host: VReg, guest: VReg, offset: i32, survey: &Survey, liveness: &Liveness) {
+        if self.bundles[host].segments < self.bundles[guest].segments {
+            return self.try_join(guest, host, -offset, survey, liveness);
+        }
+        let Some(joined) = self.bundles[host].joined(&self.bundles[guest], offset).filter(|_| host != guest) else {
+            return;
+        };
+        let shift = offset + self.bundles[guest].extent.start - self.bundles[host].extent.start;
+        let clash = |(a, a_at): (VReg, u32), (b, b_at): (VReg, u32)| {
+            let distance = shift + b_at as i32 - a_at as i32;
+            liveness.of(a).iter().any(|a| liveness.of(b).iter().any(|b| differ(survey, a, b, distance)))
+        };
+        let are_apart = !overlap(&self.bundles[host].span, &self.bundles[guest].span);
+        if !are_apart && self.members(guest).any(|b| self.members(host).any(|a| clash(a, b))) {
+            return;
+        }
+        let mut vreg = guest;
+        while self.members[vreg].leader == guest {
+            self.members[vreg].leader = host;
+            self.members[vreg].offset += offset;
+            vreg = self.members[vreg].next;
+        }
+        (self.members[host].next, self.members[guest].next) = (self.members[guest].next, self.members[host].next);
+        self.bundles[host] = joined;
+    }
+}
+
+fn alone(func: &Function, vreg: VReg, segments: &[Segment]) -> Bundle {
+    let (side, lanes) = (side(func, crate::ir::Reg::Virtual(vreg)), func.class(vreg).lanes());
+    let alignment = match side {
+        Side::Scalar => lanes.next_power_of_two().clamp(2, 8),
+        Side::Vector => lanes.min(2),
+    };
+    let points = segments.iter().map(|segment| segment.points.clone());
+    let span = points.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
+    Bundle { side, extent: 0..lanes as i32, aligned: 0, alignment, span, segments: segments.len() }
+}
+
+fn overlap(a: &Range<Point>, b: &Range<Point>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+/// Whether the segments need one lane for two values at once, if `b`'s register starts `distance` lanes into `a`'s.
+fn differ(survey: &Survey, a: &Segment, b: &Segment, distance: i32) -> bool {
+    if !overlap(&a.points, &b.points) {
+        return false;
+    }
+    let by = distance.unsigned_abs();
+    let shared: LaneMask = a.lanes & if distance < 0 { b.lanes.moved_down(by) } else { b.lanes.moved_up(by) };
+    shared.iter().any(|lane| match (a.contents, b.contents) {
+        (Some(a), Some(b)) => survey.value(a, lane) != survey.value(b, lane.wrapping_add_signed(-distance)),
+        _ => true,
+    })
+}

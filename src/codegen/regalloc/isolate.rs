@@ -1,0 +1,165 @@
+//! Leaves SSA form, so that COPY is the only instruction that asks for two registers to be one.
+//!
+//! Each PHI gets a carrier: a new register that every predecessor writes and the PHI's block reads.
+//! Nothing else touches a carrier, so the copies may run one after another, and no edge is split.
+//! That matters because no block can stand on the edge by which waiting threads reach a join.
+//!
+//! ```text
+//! bb.2:                                          bb.0:  %c = COPY %a     ; before the terminators
+//!   %p = PHI %a, %bb.0, %b, %bb.1                bb.1:  %c = COPY %b
+//!   $exec_lo = S_OR_B32 $exec_lo, %saved    =>   bb.2:  $exec_lo = S_OR_B32 $exec_lo, %saved
+//!   %r = V_FMAC_F32_e32 %x, %y, %p                      %p = COPY %c     ; once all threads are back
+//!                                                       %r = COPY %p
+//!                                                       %r = V_FMAC_F32_e32 %x, %y, %r
+//! ```
+
+use super::pieces;
+use crate::analysis::{LaneTransfer, Lists};
+use crate::codegen::control_flow::reconvergence_end;
+use crate::ir::{Block, Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
+use crate::source::{Diagnostic, Kind, Span};
+use crate::target::{Bank, Flags, SubReg, op};
+
+#[derive(Clone, Copy)]
+struct PhiCopy {
+    to: RegOperand,
+    from: RegOperand,
+    origin: Span,
+}
+
+/// Returns the carriers.
+pub(super) fn isolate(func: &mut Function, layout: &[Block]) -> Result<IdSet<VReg>, Diagnostic> {
+    require_ssa(func)?;
+    let (mut carriers, mut entering, mut leaving) = (IdSet::default(), Vec::new(), Vec::new());
+    for &block in layout {
+        plan_phis(func, block, &mut carriers, &mut entering, &mut leaving);
+    }
+    let (entering, leaving) = (Lists::new(func.blocks.len(), &entering), Lists::new(func.blocks.len(), &leaving));
+
+    let mut out = Emitter::new(func);
+    for &block in layout {
+        let (joined, terminators) = (reconvergence_end(out.func, block), out.func.terminators_start(block));
+        let insts = std::mem::take(&mut out.func.blocks[block].insts);
+        out.insts.reserve(insts.len() + insts.len() / 4);
+        let on_side = |func: &Function, bank| -> Vec<_> {
+            entering[block].iter().copied().filter(|copy| func.bank(copy.to.reg) == bank).collect()
+        };
+        let (scalar, vector) = (on_side(out.func, Bank::Sgpr), on_side(out.func, Bank::Vgpr));
+        let stretches =
+            [(&scalar[..], 0..joined), (&vector[..], joined..terminators), (&leaving[block], terminators..insts.len())];
+        for (copies, stretch) in stretches {
+            for copy in copies {
+                out.origin = copy.origin;
+                out.emit(NewInst::copy(copy.to, copy.from));
+            }
+            insts[stretch].iter().for_each(|&inst| expand(&mut out, inst));
+        }
+        out.finish(block);
+    }
+    Ok(carriers)
+}
+
+fn require_ssa(func: &Function) -> Result<(), Diagnostic> {
+    let mut defined = IdSet::with_capacity(func.vregs.len());
+    for inst in func.all_insts().filter(|inst| !inst.is_debug()) {
+        for (index, operand) in inst.regs() {
+            let Some(vreg) = operand.virtual_reg() else { continue };
+            let problem = if !matches!(func.bank(operand.reg), Bank::Sgpr | Bank::Vgpr) {
+                "is neither an SGPR nor a VGPR"
+            } else if !operand.sub.fits(func.class(vreg).lanes()) {
+                "names lanes that its register lacks"
+            } else if operand.is_def() && !(operand.sub.is_whole() && defined.insert(vreg)) {
+                "is not in SSA form"
+            } else if operand.is_def() && inst.is(Flags::TERMINATOR) {
+                "is defined by a terminator"
+            } else {
+                continue;
+            };
+            let message = format!("cannot allocate `{}`, which {problem}", func.show(operand));
+            return Err(inst.operand_diagnostic(index, Kind::Unsupported, message));
+        }
+    }
+    Ok(())
+}
+
+fn plan_phis(
+    func: &mut Function,
+    block: Block,
+    carriers: &mut IdSet<VReg>,
+    entering: &mut Vec<(Block, PhiCopy)>,
+    leaving: &mut Vec<(Block, PhiCopy)>,
+) {
+    let phis: Vec<Inst> = func.phis(block).map(|phi| phi.id).collect();
+    for phi in phis {
+        let Some((to, result)) = func.inst(phi).result().and_then(|to| Some((to, to.virtual_reg()?))) else { continue };
+        let origin = func.inst(phi).text().origin;
+        if let [_, Operand::Reg(from), _] = *func.inst(phi).operands()
+            && func.bank(from.reg) == func.bank(to.reg)
+        {
+            entering.push((block, PhiCopy { to, from, origin }));
+            continue;
+        }
+        let carrier = func.new_vreg(func.class(result));
+        carriers.insert(carrier);
+        entering.push((block, PhiCopy { to, from: carrier.into(), origin }));
+        let incoming = func.inst(phi).incoming();
+        leaving.extend(incoming.map(|(_, from, source)| (source, PhiCopy { to: carrier.into(), from, origin })));
+    }
+}
+
+fn expand(out: &mut Emitter, id: Inst) {
+    let inst = out.func.inst(id);
+    out.origin = inst.text().origin;
+    match (inst.opcode(), LaneTransfer::of(inst)) {
+        (op::REG_SEQUENCE | op::INSERT_SUBREG, Some(transfer)) => {
+            for copy in part_copies(inst, transfer) {
+                out.emit(copy);
+            }
+        }
+        _ if inst.is_phi() || inst.is_debug() => {}
+        _ => untie(out, id),
+    }
+}
+
+/// One copy for each run of lanes that a source gives.
+fn part_copies(inst: InstRef, transfer: LaneTransfer) -> Vec<NewInst> {
+    let mut copies = Vec::new();
+    for moved in transfer.moves().filter(|moved| moved.source.reads()) {
+        let whole = moved.filled.count() == moved.slot_lanes;
+        match SubReg::at(moved.to, moved.slot_lanes)
+            .filter(|_| whole && moved.slot_lanes < inst.func.lanes(transfer.result))
+        {
+            Some(slot) => copies.push(NewInst::copy(RegOperand { sub: slot, ..transfer.result }, moved.source)),
+            None => copies.extend(pieces::split(moved.filled, 1).map(|piece| {
+                let source = pieces::Piece { first: piece.first - moved.to, ..piece };
+                NewInst::copy(piece.of(inst.func, transfer.result), source.of(inst.func, moved.source))
+            })),
+        }
+    }
+    copies
+}
+
+/// Copies each tied source to its result, and has the instruction read that.
+fn untie(out: &mut Emitter, id: Inst) {
+    for index in 0..out.func.inst(id).operands().len() {
+        let inst = out.func.inst(id);
+        let tied = inst
+            .tied_def(index)
+            .and_then(|def| Some((inst.operands().get(def)?.reg()?, inst.operands()[index].reg()?)));
+        let Some((result, source)) = tied.filter(|(result, source)| result.reg != source.reg) else { continue };
+        if source.reads() {
+            out.emit(NewInst::copy(result.as_use(), source));
+        }
+        // An indexed write also names a part of the tuple that it is tied to, without reading it.
+        let names_part =
+            |operand: &RegOperand| operand.reg == source.reg && operand.is(RegFlags::UNDEF) && source.sub.is_whole();
+        let operands = out.func.operands_mut(id);
+        operands
+            .iter_mut()
+            .filter_map(Operand::reg_mut)
+            .filter(|operand| names_part(operand))
+            .for_each(|operand| operand.reg = result.reg);
+        operands[index] = RegOperand { reg: result.reg, sub: result.sub, ..source }.into();
+    }
+    out.keep(id);
+}

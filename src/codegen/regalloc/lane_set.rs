@@ -1,0 +1,118 @@
+//! Sets of the lanes of one register file.
+
+use std::ops::{BitAnd, BitOr, Not, Range};
+
+use crate::target::{File, PhysReg};
+
+/// The two register files. The scalar one includes the special registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Side {
+    Scalar,
+    Vector,
+}
+
+impl Side {
+    pub fn of(reg: PhysReg) -> Self {
+        if reg.is_vector() { Self::Vector } else { Self::Scalar }
+    }
+
+    fn first(self) -> PhysReg {
+        match self {
+            Self::Scalar => File::SGPR.get(0),
+            Self::Vector => File::VGPR.get(0),
+        }
+    }
+
+    /// The register of `lanes` lanes that starts at `lane` of this file.
+    pub fn reg(self, lane: u32, lanes: u32) -> PhysReg {
+        self.first().slice(lane, lanes)
+    }
+}
+
+/// Where `reg` starts in its file.
+pub(super) fn first_lane(reg: PhysReg) -> u32 {
+    (reg.lane_range().start - Side::of(reg).first().lane_range().start) as u32
+}
+
+/// One bit for each of the 512 lanes of a file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct LaneSet(pub [u64; Self::WORDS]);
+
+impl LaneSet {
+    pub const WORDS: usize = 8;
+    pub const LANES: u32 = Self::WORDS as u32 * 64;
+
+    pub fn range(lanes: Range<u32>) -> Self {
+        let below = |end: u32, word: u32| !u64::MAX.unbounded_shl(end.saturating_sub(word * 64));
+        Self(std::array::from_fn(|word| below(lanes.end, word as u32) & !below(lanes.start, word as u32)))
+    }
+
+    pub fn of(reg: PhysReg) -> Self {
+        Self::placed(!u64::MAX.unbounded_shl(reg.lanes()), first_lane(reg))
+    }
+
+    /// The lanes that `bits` stands for when its lowest bit is lane `at`.
+    pub fn placed(bits: u64, at: u32) -> Self {
+        let (mut set, word, shift) = (Self::default(), at as usize / 64, at % 64);
+        for (slot, part) in set.0.iter_mut().skip(word).zip([bits << shift, bits.unbounded_shr(64 - shift)]) {
+            *slot = part;
+        }
+        set
+    }
+
+    /// Every `step`th lane from `first`, for a step that divides 64.
+    pub fn strided(first: u32, step: u32) -> Self {
+        Self([(u64::MAX / ((1 << step) - 1)) << first; Self::WORDS])
+    }
+
+    pub fn contains(self, lane: u32) -> bool {
+        self.0.get(lane as usize / 64).is_some_and(|word| word >> (lane % 64) & 1 != 0)
+    }
+
+    /// The lanes that lie `by` below a member, for `by` under 64.
+    pub fn moved_down(self, by: u32) -> Self {
+        let above = |word: usize| self.0.get(word + 1).map_or(0, |next| next.unbounded_shl(64 - by));
+        Self(std::array::from_fn(|word| self.0[word] >> by | above(word)))
+    }
+
+    /// Lowest first.
+    pub fn iter(self) -> impl Iterator<Item = u32> {
+        let lanes = |(word, first)| crate::target::LaneMask(word).iter().map(move |lane| first + lane);
+        self.0.into_iter().zip((0..).step_by(64)).flat_map(lanes)
+    }
+}
+
+impl BitAnd for LaneSet {
+    type Output = Self;
+    fn bitand(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+}
+
+impl BitOr for LaneSet {
+    type Output = Self;
+    fn bitor(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+impl Not for LaneSet {
+    type Output = Self;
+    fn not(self) -> Self {
+        Self(self.0.map(|word| !word))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lanes_cross_word_boundaries() {
+        let pair = LaneSet::of(File::VGPR.tuple(31, 2));
+        assert_eq!(pair, LaneSet::range(62..66));
+        assert_eq!(Vec::from_iter(pair.moved_down(3).iter()), [59, 60, 61, 62]);
+        assert_eq!(Vec::from_iter((pair & LaneSet::strided(1, 2)).iter()), [63, 65]);
+        assert_eq!(LaneSet::of(File::VGPR.get(300)), LaneSet::default());
+    }
+}

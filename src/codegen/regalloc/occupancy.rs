@@ -1,0 +1,99 @@
+//! Which lanes of a file are taken at which points.
+//!
+//! One question gives the lanes that are taken anywhere in a range, so a register is found with a
+//! few word operations instead of one search for each candidate.
+
+use std::ops::Range;
+
+use super::lane_set::LaneSet;
+use super::timeline::Point;
+
+/// A segment tree over the points for each 64 lanes. A tree is made when its lanes are first taken.
+pub(super) struct Occupancy {
+    points: usize,
+    trees: [Vec<Node>; LaneSet::WORDS],
+}
+
+#[derive(Clone, Copy, Default)]
+struct Node {
+    /// The lanes that were taken for all the node's points at once.
+    throughout: u64,
+    /// The lanes that were taken at this node or below it.
+    somewhere: u64,
+}
+
+impl Occupancy {
+    pub fn new(points: Point) -> Self {
+        Self { points: points as usize, trees: Default::default() }
+    }
+
+    pub fn take(&mut self, range: Range<Point>, lanes: LaneSet) {
+        let leaves = self.leaves(range);
+        for (tree, bits) in self.trees.iter_mut().zip(lanes.0).filter(|(_, bits)| *bits != 0) {
+            tree.resize(2 * self.points, Node::default());
+            visit(leaves.clone(), |node, is_inside| {
+                tree[node].somewhere |= bits;
+                tree[node].throughout |= if is_inside { bits } else { 0 };
+            });
+        }
+    }
+
+    pub fn taken(&self, range: Range<Point>) -> LaneSet {
+        let leaves = self.leaves(range);
+        LaneSet(self.trees.each_ref().map(|tree| {
+            let mut bits = 0;
+            if !tree.is_empty() {
+                visit(leaves.clone(), |node, is_inside| {
+                    bits |= if is_inside { tree[node].somewhere } else { tree[node].throughout };
+                });
+            }
+            bits
+        }))
+    }
+
+    fn leaves(&self, range: Range<Point>) -> Range<usize> {
+        self.points + range.start as usize..self.points + range.end as usize
+    }
+}
+
+/// Calls `each` with `true` for the fewest nodes that make up `leaves`, and with `false` for all above them.
+fn visit(leaves: Range<usize>, mut each: impl FnMut(usize, bool)) {
+    let (mut low, mut high) = (leaves.start, leaves.end);
+    while low < high {
+        if low % 2 == 1 {
+            each(low, true);
+        }
+        if high % 2 == 1 {
+            each(high - 1, true);
+        }
+        (low, high) = (low.div_ceil(2), high / 2);
+    }
+    let (mut first, mut last) = (leaves.start / 2, (leaves.end - 1) / 2);
+    while last > 0 {
+        each(first, false);
+        each(last, false);
+        (first, last) = (first / 2, last / 2);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn agrees_with_a_table_of_every_point() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for points in 1..60 {
+            let (mut occupancy, mut table) = (Occupancy::new(points), vec![LaneSet::default(); points as usize]);
+            for _ in 0..40 {
+                let start = random.u32(0..points);
+                let range = start..random.u32(start..points) + 1;
+                let cells = &mut table[range.start as usize..range.end as usize];
+                assert_eq!(occupancy.taken(range.clone()), cells.iter().fold(LaneSet::default(), |all, &at| all | at));
+                let lanes = LaneSet::placed(3, random.u32(0..200));
+                cells.iter_mut().for_each(|cell| *cell = *cell | lanes);
+                occupancy.take(range, lanes);
+            }
+        }
+    }
+}

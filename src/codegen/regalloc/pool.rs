@@ -1,0 +1,68 @@
+//! The registers that the allocator may hand out.
+
+use std::sync::LazyLock;
+
+use super::Budget;
+use super::lane_set::{LaneSet, Side};
+use crate::ir::{Convention, Function};
+use crate::target::{PhysReg, calls};
+
+const RESERVED: [PhysReg; 4] = [calls::RETURN_ADDRESS, calls::STACK_POINTER, calls::FRAME_POINTER, calls::BASE_POINTER];
+
+#[derive(Clone, Copy)]
+pub(super) struct Pool {
+    pub side: Side,
+    pub usable: LaneSet,
+    /// Those to try first: not VCC, and none that the function would have to save for its caller.
+    pub cheap: LaneSet,
+    /// Those that a call leaves alone.
+    pub preserved: LaneSet,
+}
+
+impl Pool {
+    pub fn new(func: &Function, side: Side, budget: Budget) -> Self {
+        let limits = Budget::default();
+        let (numbered, vcc) = match side {
+            Side::Scalar => {
+                let numbered = LaneSet::range(0..2 * budget.max_sgprs.min(limits.max_sgprs));
+                (
+                    RESERVED.iter().fold(numbered, |rest, &reg| rest & !LaneSet::of(reg)),
+                    LaneSet::of(func.target.wave.vcc()),
+                )
+            }
+            Side::Vector => (LaneSet::range(0..2 * budget.max_vgprs.min(limits.max_vgprs)), LaneSet::default()),
+        };
+        let preserved = callee_saved(side);
+        let has_caller = !matches!(func.convention(), Convention::Kernel | Convention::Shader);
+        Self {
+            side,
+            usable: numbered | vcc,
+            cheap: if has_caller { numbered & !preserved } else { numbered },
+            preserved,
+        }
+    }
+
+    pub fn without(self, lanes: LaneSet) -> Self {
+        Self { usable: self.usable & !lanes, ..self }
+    }
+
+    /// The highest `dwords` usable registers.
+    pub fn top(self, dwords: u32) -> LaneSet {
+        let lanes: Vec<u32> = self.usable.iter().collect();
+        let first = lanes.get(lanes.len().saturating_sub(2 * dwords as usize));
+        LaneSet::range(first.copied().unwrap_or(0)..LaneSet::LANES)
+    }
+}
+
+/// The lanes of `side` that a call preserves.
+pub(super) fn callee_saved(side: Side) -> LaneSet {
+    static SETS: LazyLock<[LaneSet; 2]> = LazyLock::new(|| {
+        [Side::Scalar, Side::Vector].map(|side| {
+            let dwords = (0..LaneSet::LANES).step_by(2).map(|lane| side.reg(lane, 2));
+            dwords
+                .filter(|&dword| calls::is_callee_saved(dword))
+                .fold(LaneSet::default(), |set, dword| set | LaneSet::of(dword))
+        })
+    });
+    SETS[side as usize]
+}

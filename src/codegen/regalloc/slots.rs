@@ -1,0 +1,127 @@
+//! Finds room for spilled bundles: stack objects, and single threads of whole-wave VGPRs.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fmt::Write;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::Budget;
+use super::lane_set::{LaneSet, Side};
+use super::pool::callee_saved;
+use super::timeline::Point;
+use crate::ir::{Function, NewInst, Operand, SymbolKind, Yaml};
+use crate::target::{Flags, PhysReg};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Slot {
+    /// `%stack.N`.
+    Stack(u32),
+    /// One dword in each thread from this one on, counted through all the whole-wave VGPRs.
+    Threads(u32),
+}
+
+pub(super) struct Slots {
+    /// The VGPRs that may yet become whole-wave ones, the best last.
+    candidates: Vec<PhysReg>,
+    /// The whole-wave VGPRs that hold [`Slot::Threads`].
+    holders: Vec<PhysReg>,
+    max_holders: u32,
+    threads_taken: u32,
+    /// The whole-wave VGPR through which SGPRs pass on their way to the stack.
+    staging: Option<PhysReg>,
+    first_object: u32,
+    /// The size of each new stack object, in dwords.
+    objects: Vec<u32>,
+}
+
+impl Slots {
+    /// `named` has the VGPRs that the function names itself.
+    pub fn new(func: &Function, budget: Budget, named: LaneSet) -> Self {
+        let makes_calls = func.all_insts().any(|inst| inst.is(Flags::CALL) && !inst.is(Flags::RETURN));
+        let safe = if makes_calls { callee_saved(Side::Vector) } else { !LaneSet::default() };
+        let firsts = (safe & !named & LaneSet::strided(0, 2)).iter();
+        let mut candidates: Vec<_> = firsts.map(|lane| Side::Vector.reg(lane, 2)).collect();
+        candidates.reverse();
+        let objects = func.stack_objects().into_iter().filter(|object| !object.fixed);
+        Self {
+            max_holders: (budget.max_vgprs / 8).clamp(1, 32).min(candidates.len().saturating_sub(1) as u32),
+            candidates,
+            holders: Vec::new(),
+            threads_taken: 0,
+            staging: None,
+            first_object: objects.map(|object| object.id.saturating_add(1)).max().unwrap_or(0),
+            objects: Vec::new(),
+        }
+    }
+
+    pub fn whole_wave_vgprs(&self) -> impl Iterator<Item = PhysReg> {
+        self.holders.iter().copied().chain(self.staging)
+    }
+
+    /// A slot for each request of a span and a size in dwords. Requests whose spans are apart may share.
+    /// `None` if SGPRs need a whole-wave VGPR and there is none.
+    pub fn reserve(&mut self, func: &Function, side: Side, requests: &[(Range<Point>, u32)]) -> Option<Vec<Slot>> {
+        let mut order: Vec<usize> = (0..requests.len()).collect();
+        order.sort_by_key(|&at| requests[at].0.start);
+        let mut slots = vec![Slot::Stack(0); requests.len()];
+        let mut by_size: FxHashMap<u32, BinaryHeap<Reverse<(Point, Slot)>>> = FxHashMap::default();
+        for at in order {
+            let (span, dwords) = &requests[at];
+            let taken = by_size.entry(*dwords).or_default();
+            let is_free = taken.peek().is_some_and(|Reverse((until, _))| *until <= span.start);
+            slots[at] = if is_free { taken.pop()?.0.1 } else { self.new_slot(func, side, *dwords)? };
+            taken.push(Reverse((span.end, slots[at])));
+        }
+        Some(slots)
+    }
+
+    fn new_slot(&mut self, func: &Function, side: Side, dwords: u32) -> Option<Slot> {
+        if side == Side::Scalar {
+            let holders = (self.threads_taken + dwords).div_ceil(func.target.wave.threads());
+            if holders <= self.max_holders {
+                while self.holders.len() < holders as usize {
+                    self.holders.push(self.candidates.pop()?);
+                }
+                self.threads_taken += dwords;
+                return Some(Slot::Threads(self.threads_taken - dwords));
+            }
+            self.staging = Some(self.staging.or_else(|| self.candidates.pop())?);
+        }
+        self.objects.push(dwords);
+        self.first_object.checked_add(self.objects.len() as u32 - 1).map(Slot::Stack)
+    }
+
+    /// The VGPR, and the thread of it, that [`Slot::Threads`] counts as `index`.
+    pub fn thread(&self, func: &Function, index: u32) -> (PhysReg, u32) {
+        let threads = func.target.wave.threads();
+        (self.holders[(index / threads) as usize], index % threads)
+    }
+
+    pub fn staging(&self) -> PhysReg {
+        self.staging.expect("an SGPR has been given a stack object")
+    }
+
+    /// Lists the new stack objects, and defines the whole-wave VGPRs, of which each write keeps most threads.
+    pub fn declare(&self, func: &mut Function) {
+        for reg in self.whole_wave_vgprs() {
+            let (entry, def) = (func.layout[0], func.add_inst(&NewInst::implicit_def(reg)));
+            func.blocks[entry].insts.insert(0, def);
+        }
+        if self.objects.is_empty() {
+            return;
+        }
+        let old = func.property("stack").into_iter().flat_map(Yaml::items);
+        let mut list: String = old.map(|item| format!("\n  - {}", item.raw().trim())).collect();
+        for (id, dwords) in (self.first_object..).zip(&self.objects) {
+            _ = write!(list, "\n  - {{ id: {id}, type: spill-slot, size: {}, alignment: 4 }}", 4 * dwords);
+        }
+        func.set_property("stack", &list);
+    }
+}
+
+pub(super) fn stack_operand(func: &mut Function, id: u32) -> Operand {
+    let text = func.add_text(&format!("%stack.{id}"));
+    func.add_symbol(SymbolKind::Stack { id, fixed: false }, text)
+}

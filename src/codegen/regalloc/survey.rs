@@ -1,0 +1,272 @@
+//! One look at every operand: which lanes it really touches, what they hold, and what it asks for.
+//!
+//! A copy moves only the lanes that are both defined and wanted. Each lane that an instruction
+//! computes gets a new value, which copies pass on, so that lanes known to be equal may share a register.
+
+use super::lane_set::{Side, first_lane};
+use super::timeline::{Point, Timeline};
+use crate::analysis::{Lists, Site};
+use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegFlags, RegOperand, VReg};
+use crate::target::{Bank, File, Flags, LaneMask, PhysReg, Wave, class, op};
+
+/// Where [`Survey::values`] has lane 0 of a register's contents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Contents(i32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Action {
+    Read,
+    Write(Option<Contents>),
+    /// The lanes hold nothing from here on, and the register is not touched.
+    Forget,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Access {
+    pub action: Action,
+    pub lanes: LaneMask,
+    pub block: Block,
+    pub point: Point,
+}
+
+/// A copy within one file, which vanishes if both operands get the same register.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Affinity {
+    pub to: RegOperand,
+    pub from: RegOperand,
+    pub weight: f32,
+}
+
+pub(super) struct Survey {
+    /// In the order of the timeline, an instruction's reads before its writes.
+    pub accesses: Lists<VReg, Access>,
+    /// Likewise for each dword of the registers that the function names itself.
+    pub fixed_accesses: Vec<(PhysReg, Access)>,
+    pub affinities: Vec<Affinity>,
+    /// The points at which calls write.
+    pub calls: Vec<Point>,
+    /// The lanes that each copy moves, counted from the start of its operands.
+    pub moved: IdVec<Inst, LaneMask>,
+    /// The lanes that something reads, through copies or not.
+    pub wanted: IdVec<VReg, LaneMask>,
+    /// The operands that read nothing defined, and do not say so.
+    pub undefined_reads: Vec<Site>,
+    /// A VALU instruction has these as thread masks, and is shorter if that is VCC.
+    pub thread_masks: IdSet<VReg>,
+    /// A 32-bit true16 encoding names these, and reaches only as far as `v127`.
+    pub low_only: IdSet<VReg>,
+    values: Vec<Value>,
+}
+
+type Value = u32;
+const UNDEFINED: Value = 0;
+
+impl Survey {
+    pub fn new(func: &Function, timeline: &Timeline, carriers: &IdSet<VReg>) -> Self {
+        let mut lanes = 0;
+        let starts = func.vregs.iter().map(|(_, data)| (lanes, lanes += data.class.lanes() as usize).0).collect();
+        let mut surveyor = Surveyor {
+            func,
+            carriers,
+            survey: Self {
+                accesses: Lists::new(0, &[]),
+                fixed_accesses: Vec::new(),
+                affinities: Vec::new(),
+                calls: Vec::new(),
+                moved: IdVec::filled(func.inst_count(), LaneMask::NONE),
+                wanted: wanted_lanes(func, timeline, carriers),
+                undefined_reads: Vec::new(),
+                thread_masks: IdSet::with_capacity(func.vregs.len()),
+                low_only: IdSet::default(),
+                values: Vec::with_capacity(lanes),
+            },
+            accesses: Vec::with_capacity(timeline.end as usize * 2),
+            starts,
+            held: vec![UNDEFINED; lanes],
+            last_value: UNDEFINED,
+        };
+        for (block, point, inst) in timeline.insts(func) {
+            match (copy_operands(inst), inst.result()) {
+                (Some(operands), _) => surveyor.copy(inst.id, operands, block, point, timeline.shape.frequency[block]),
+                (_, Some(result)) if inst.opcode() == op::IMPLICIT_DEF => {
+                    surveyor.forget(result, LaneMask::ALL, block, point + 1)
+                }
+                _ => surveyor.computation(inst, block, point),
+            }
+        }
+        let mut survey = surveyor.survey;
+        survey.accesses = Lists::new(func.vregs.len(), &surveyor.accesses);
+        survey.fixed_accesses.sort_by_key(|&(dword, _)| dword);
+        survey
+    }
+
+    pub fn value(&self, contents: Contents, lane: u32) -> Value {
+        self.values[(contents.0 + lane as i32) as usize]
+    }
+}
+
+/// The destination and the source, if `inst` is a copy.
+pub(super) fn copy_operands(inst: InstRef) -> Option<(RegOperand, RegOperand)> {
+    match *inst.operands() {
+        [Operand::Reg(to), Operand::Reg(from), ..] if inst.opcode() == op::COPY => Some((to, from)),
+        _ => None,
+    }
+}
+
+pub(super) fn side(func: &Function, reg: Reg) -> Side {
+    if func.bank(reg) == Bank::Vgpr { Side::Vector } else { Side::Scalar }
+}
+
+/// `lanes` of `reg`, widened to whole dwords unless its halves can be written apart.
+fn in_units(func: &Function, reg: Reg, lanes: LaneMask) -> LaneMask {
+    let has_halves = func.target.true16 && func.bank(reg) == Bank::Vgpr;
+    if has_halves { lanes } else { (lanes | lanes.with_halves_swapped()) & LaneMask::low(func.reg_lanes(reg)) }
+}
+
+/// The lanes of a copy's operands that its destination wants.
+fn wanted_by(func: &Function, wanted: &IdVec<VReg, LaneMask>, to: RegOperand, from: RegOperand) -> LaneMask {
+    let lanes = to.virtual_reg().map_or(LaneMask::ALL, |vreg| wanted[vreg].moved_down(to.sub.offset()));
+    if from.reads() { lanes & LaneMask::low(func.lanes(to).min(func.lanes(from))) } else { LaneMask::NONE }
+}
+
+/// One backward sweep is enough, because only carriers are read before they are written.
+fn wanted_lanes(func: &Function, timeline: &Timeline, carriers: &IdSet<VReg>) -> IdVec<VReg, LaneMask> {
+    let mut wanted = IdVec::filled(func.vregs.len(), LaneMask::NONE);
+    carriers.iter().for_each(|carrier| wanted[carrier] = LaneMask::ALL);
+    for (_, _, inst) in timeline.insts(func).rev() {
+        let copied =
+            copy_operands(inst).map(|(to, from)| wanted_by(func, &wanted, to, from).moved_up(from.sub.offset()));
+        for read in inst.reads() {
+            if let Some(vreg) = read.virtual_reg() {
+                wanted[vreg] |= in_units(func, read.reg, copied.unwrap_or_else(|| func.lane_mask(read)));
+            }
+        }
+    }
+    wanted
+}
+
+struct Surveyor<'f> {
+    func: &'f Function,
+    carriers: &'f IdSet<VReg>,
+    survey: Survey,
+    accesses: Vec<(VReg, Access)>,
+    /// Where `held` has each register's lane 0.
+    starts: IdVec<VReg, usize>,
+    /// The value last written to each lane of each virtual register.
+    held: Vec<Value>,
+    last_value: Value,
+}
+
+impl Surveyor<'_> {
+    fn copy(&mut self, inst: Inst, (to, from): (RegOperand, RegOperand), block: Block, point: Point, frequency: f32) {
+        let func = self.func;
+        let moved = wanted_by(func, &self.survey.wanted, to, from) & self.defined(from).moved_down(from.sub.offset());
+        self.survey.moved[inst] = moved;
+        self.record(from, Action::Read, moved.moved_up(from.sub.offset()), block, point);
+        self.forget(to, !moved.moved_up(to.sub.offset()), block, point + 1);
+        if moved.is_empty() {
+            return;
+        }
+        let stays_on_side = side(func, to.reg) == side(func, from.reg);
+        if stays_on_side {
+            self.survey.affinities.push(Affinity { to, from, weight: frequency * moved.count().div_ceil(2) as f32 });
+        }
+        // A VGPR keeps what an SGPR held when its thread was last active, so that is a new value.
+        let source = self.tracked(from).filter(|_| stays_on_side);
+        self.write(to, moved, source, block, point + 1);
+    }
+
+    fn computation(&mut self, inst: InstRef, block: Block, point: Point) {
+        let func = self.func;
+        let is_valu = inst.is(Flags::VALU);
+        let is_mask = |index| is_valu && inst.spec(index).is_some_and(|spec| spec.is_thread_mask());
+        // A wave64 instruction runs in two passes, and the first writes its half of a mask before the second reads.
+        let writes_mask_early = func.target.wave == Wave::W64 && (0..inst.opcode().result_count()).any(is_mask);
+        for (index, operand) in inst.regs() {
+            if let Some(vreg) = operand.virtual_reg() {
+                if is_mask(index) {
+                    self.survey.thread_masks.insert(vreg);
+                } else if is_valu && !inst.is(Flags::VOP3) && is_low_only(inst, index) {
+                    self.survey.low_only.insert(vreg);
+                }
+            }
+            if operand.reads() {
+                let lanes = func.lane_mask(operand) & self.defined(operand);
+                if lanes.is_empty() && operand.virtual_reg().is_some() {
+                    self.survey.undefined_reads.push(Site::new(inst.id, index));
+                }
+                let is_late = writes_mask_early && !is_mask(index) && side(func, operand.reg) == Side::Scalar;
+                self.record(operand, Action::Read, lanes, block, point + Point::from(is_late));
+            }
+        }
+        for def in inst.defs() {
+            let lanes = LaneMask::low(func.lanes(def));
+            if def.is(RegFlags::EARLY_CLOBBER) {
+                self.write(def, lanes, None, block, point);
+                self.record(def, Action::Read, func.lane_mask(def), block, point + 1);
+            } else {
+                self.write(def, lanes, None, block, point + 1);
+            }
+        }
+        if inst.is(Flags::CALL) {
+            self.survey.calls.push(point + 1);
+        }
+    }
+
+    /// Where `held` has the operand's first lane, unless what it holds depends on the path taken.
+    fn tracked(&self, operand: RegOperand) -> Option<usize> {
+        let vreg = operand.virtual_reg().filter(|&vreg| !self.carriers.contains(vreg))?;
+        Some(self.starts[vreg] + operand.sub.offset() as usize)
+    }
+
+    /// Which of the lanes that the operand names may hold something.
+    fn defined(&self, operand: RegOperand) -> LaneMask {
+        let Some(first) = self.tracked(operand) else { return LaneMask::ALL };
+        let values = &self.held[first..first + self.func.lanes(operand) as usize];
+        let bits = values.iter().rev().fold(0, |bits, &value| bits << 1 | u64::from(value != UNDEFINED));
+        LaneMask(bits).moved_up(operand.sub.offset())
+    }
+
+    /// `lanes` count from the start of `to`. They get the values that `held` has from `source` on, or new ones.
+    fn write(&mut self, to: RegOperand, lanes: LaneMask, source: Option<usize>, block: Block, point: Point) {
+        let contents = to.virtual_reg().map(|vreg| {
+            let first = self.starts[vreg] + to.sub.offset() as usize;
+            for lane in lanes.iter().map(|lane| lane as usize) {
+                self.last_value += 1;
+                self.held[first + lane] = source.map_or(self.last_value, |source| self.held[source + lane]);
+            }
+            let contents = Contents(self.survey.values.len() as i32 - to.sub.offset() as i32);
+            self.survey.values.extend_from_slice(&self.held[first..first + self.func.lanes(to) as usize]);
+            contents
+        });
+        self.record(to, Action::Write(contents), lanes.moved_up(to.sub.offset()), block, point);
+    }
+
+    /// A physical register keeps its IMPLICIT_DEF, which counts as a write.
+    fn forget(&mut self, operand: RegOperand, lanes: LaneMask, block: Block, point: Point) {
+        let action = if operand.virtual_reg().is_some() { Action::Forget } else { Action::Write(None) };
+        self.record(operand, action, lanes & self.func.lane_mask(operand), block, point);
+    }
+
+    fn record(&mut self, operand: RegOperand, action: Action, lanes: LaneMask, block: Block, point: Point) {
+        match operand.reg {
+            _ if lanes.is_empty() => {}
+            Reg::Virtual(vreg) => self.accesses.push((vreg, Access { action, lanes, block, point })),
+            Reg::Physical(reg) if reg.is_vector() || first_lane(reg) < first_lane(File::TTMP.get(0)) => {
+                let lanes = lanes.moved_up(reg.is_high_half().into());
+                for (dword, at) in reg.dwords().zip((0..).step_by(2)) {
+                    let lanes = lanes.moved_down(at) & LaneMask::low(2);
+                    self.survey.fixed_accesses.push((dword, Access { action, lanes, block, point }));
+                }
+            }
+            Reg::Physical(_) => {}
+        }
+    }
+}
+
+fn is_low_only(inst: InstRef, index: usize) -> bool {
+    let class = inst.spec(index).and_then(|spec| spec.class(inst.func.target.wave));
+    class.is_some_and(|class| {
+        class.takes_vgprs() && (class.is_within(class::VS_16_LO128) || class.is_within(class::VS_32_LO128))
+    })
+}

@@ -1,0 +1,69 @@
+//! Numbers the points of a function, block by block.
+//!
+//! A block starts with a point of its own. Each instruction then has two: it reads at the first
+//! and writes at the second, so a result may take the register of a source that dies.
+
+use std::ops::Range;
+
+use crate::analysis::{Cfg, Dominators, Loops};
+use crate::ir::{Block, Function, IdVec, InstRef};
+
+pub(super) type Point = u32;
+
+/// What stays true of the blocks while the allocator adds instructions to them.
+pub(super) struct Shape {
+    pub cfg: Cfg,
+    /// The layout, in which only backward edges lead upwards.
+    pub order: Vec<Block>,
+    /// A guess at how often each block runs.
+    pub frequency: IdVec<Block, f32>,
+}
+
+impl Shape {
+    pub fn new(func: &Function) -> Self {
+        let cfg = Cfg::new(func);
+        let mut frequency = IdVec::filled(cfg.block_count(), 1.0);
+        let jumps_back = |&from: &Block| cfg.successors[from].iter().any(|&to| cfg.position(to) <= cfg.position(from));
+        if cfg.order.iter().any(jumps_back) {
+            let loops = Loops::new(&cfg, &Dominators::new(&cfg));
+            for &block in &cfg.order {
+                frequency[block] = 8_f32.powi(loops.depth(block).min(16) as i32);
+            }
+        }
+        Self { cfg, order: func.layout.clone(), frequency }
+    }
+}
+
+pub(super) struct Timeline<'s> {
+    pub shape: &'s Shape,
+    points: IdVec<Block, Range<Point>>,
+    pub end: Point,
+}
+
+impl<'s> Timeline<'s> {
+    pub fn new(func: &Function, shape: &'s Shape) -> Self {
+        let (mut points, mut end) = (IdVec::filled(func.blocks.len(), 0..0), 0);
+        for &block in &shape.order {
+            let start = end;
+            end += 1 + 2 * func.blocks[block].insts.len() as Point;
+            points[block] = start..end;
+        }
+        Self { shape, points, end }
+    }
+
+    pub fn points(&self, block: Block) -> Range<Point> {
+        self.points[block].clone()
+    }
+
+    pub fn inst_at<'f>(&self, func: &'f Function, block: Block, point: Point) -> InstRef<'f> {
+        func.inst(func.blocks[block].insts[(point - self.points[block].start - 1) as usize / 2])
+    }
+
+    /// Every instruction, with its block and the point at which it reads.
+    pub fn insts<'f>(&self, func: &'f Function) -> impl DoubleEndedIterator<Item = (Block, Point, InstRef<'f>)> {
+        self.shape.order.iter().flat_map(move |&block| {
+            let first = self.points[block].start + 1;
+            func.block_insts(block).enumerate().map(move |(at, inst)| (block, first + 2 * at as Point, inst))
+        })
+    }
+}
