@@ -26,7 +26,10 @@ pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
                 add_flags(func, site, RegFlags::UNDEF);
             }
         }
-        if lanes.live(vreg).is_empty() {
+        // As in LLVM, an IMPLICIT_DEF that something reads keeps no flag. It emits no code either way.
+        let is_placeholder = def_use.defining_inst(func, vreg).is_some_and(|def| def.opcode() == op::IMPLICIT_DEF);
+        let needed = if is_placeholder { lanes.used[vreg] } else { lanes.live(vreg) };
+        if needed.is_empty() {
             for &site in &def_use.defs[vreg] {
                 // A partial definition reads the rest of its register unless it says `undef`.
                 let is_partial = !site.operand(func).sub.is_whole();

@@ -6,7 +6,7 @@
 //!
 //! ```text
 //! %1:sreg_32 = COPY %0:vgpr_16                  %1:vgpr_16 = COPY %0
-//! %2:sreg_32 = S_AND_B32 %1, 255, ...     =>    %4:vgpr_32 = REG_SEQUENCE %1, lo16, %3, hi16
+//! %2:sreg_32 = S_AND_B32 %1, 255, ...     =>    %4:vgpr_32 = REG_SEQUENCE %1, lo16, undef %3, hi16
 //!                                               %2:vgpr_32 = V_AND_B32_e64 %4, 255, ...
 //! ```
 
@@ -45,5 +45,6 @@ pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     }
     let plan = Plan::new(func, &def_use, uniformity)?;
     let waterfalls = rewrite::apply(func, &def_use, &plan)?;
+    transfers::mark_padding(func);
     waterfall::wrap(func, &waterfalls)
 }

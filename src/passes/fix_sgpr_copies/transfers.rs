@@ -3,8 +3,8 @@
 use super::plan::is_mode_copy;
 use super::rewrite::Rewriter;
 use super::views::class_of;
-use crate::analysis::{LaneMove, LaneTransfer};
-use crate::ir::{NewInst, RegOperand};
+use crate::analysis::{LaneMove, LaneTransfer, Site};
+use crate::ir::{Function, IdSet, NewInst, Operand, RegFlags, RegOperand};
 use crate::source::Diagnostic;
 use crate::target::{Bank, SubReg, class, op};
 
@@ -167,5 +167,23 @@ impl Rewriter<'_> {
             _ => self.view(step.source, step.slot_lanes, self.bank_for(result)),
         };
         self.out.func.operands_mut(self.current)[index] = input.into();
+    }
+}
+
+/// Marks each source that is an IMPLICIT_DEF as `undef`, so that a reader sees at once which slots are padding.
+pub(super) fn mark_padding(func: &mut Function) {
+    let (mut undefined, mut defined) = (IdSet::default(), IdSet::with_capacity(func.vregs.len()));
+    let mut sources = Vec::new();
+    for inst in func.all_insts() {
+        for vreg in inst.defs().filter_map(RegOperand::virtual_reg) {
+            if inst.opcode() == op::IMPLICIT_DEF { &mut undefined } else { &mut defined }.insert(vreg);
+        }
+        let moves = LaneTransfer::of(inst).into_iter().flat_map(LaneTransfer::moves);
+        sources.extend(moves.filter_map(|step| Some((step.source.virtual_reg()?, Site::new(inst.id, step.index)))));
+    }
+    for (_, site) in sources.into_iter().filter(|&(vreg, _)| undefined.contains(vreg) && !defined.contains(vreg)) {
+        if let Operand::Reg(source) = &mut func.operands_mut(site.inst)[site.index()] {
+            source.flags |= RegFlags::UNDEF;
+        }
     }
 }
