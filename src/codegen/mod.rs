@@ -47,6 +47,8 @@ const PIPELINE: &[(&str, Action)] = &[
     ("dead-code",       Edit(optimize::dead_code::run)),
     ("conditions",      Edit(optimize::conditions::run)),
     ("masks",           Edit(optimize::masks::run)),
+    ("narrow",          Edit(optimize::narrow::run)),
+    ("copies",          Edit(optimize::copies::run)),
     ("dead-code",       Edit(optimize::dead_code::run)),
     ("thread-branches", Edit(optimize::threading::run)),
     ("order-blocks",    Edit(optimize::block_order::run)),

@@ -1,6 +1,7 @@
 //! Scalar code that lowering and optimisation both write: thread-mask arithmetic, around SCC.
 
-use crate::ir::{Block, Function, IdSet, Inst, NewInst, Operand};
+use crate::analysis::is_live_out;
+use crate::ir::{Function, IdSet, Inst, NewInst, Operand};
 use crate::target::{Opcode, PhysReg, Wave, op};
 
 /// The scalar opcodes at the width of a thread mask.
@@ -52,11 +53,6 @@ impl MaskOps {
     pub fn test(&self, mask: impl Into<Operand>) -> NewInst {
         NewInst::alu(self.differs, [mask.into(), Operand::Imm(0)])
     }
-}
-
-/// Whether a successor of `block` lists `reg` among its live-ins.
-pub(super) fn is_live_out(func: &Function, block: Block, reg: PhysReg) -> bool {
-    func.successors(block).any(|next| func.blocks[next].live_ins.iter().any(|live| live.reg.overlaps(reg)))
 }
 
 /// The instructions after which SCC holds a value that is still to be read.

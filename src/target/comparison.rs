@@ -32,6 +32,20 @@ pub(crate) struct Comparison {
 const PREDICATES: [&str; 16] =
     ["F", "LT", "EQ", "LE", "GT", "LG", "GE", "O", "U", "NGE", "NLG", "NGT", "NLE", "NEQ", "NLT", "TRU"];
 
+impl Comparison {
+    /// The VOP3 opcode that compares two halves in this way.
+    pub fn true16_opcode(self) -> Option<Opcode> {
+        let (predicate, domain) = match (PREDICATES[usize::from(self.predicate.bits())], self.domain) {
+            (predicate, Domain::Float) => (predicate, 'F'),
+            (predicate, domain) => {
+                (if predicate == "LG" { "NE" } else { predicate }, if domain == Domain::Signed { 'I' } else { 'U' })
+            }
+        };
+        let name = compact_str::format_compact!("V_CMP_{predicate}_{domain}{}_t16_e64", self.bits);
+        Opcode::named(&name).filter(|opcode| opcode.mnemonic().is_some())
+    }
+}
+
 impl Opcode {
     pub fn comparison(self) -> Option<Comparison> {
         let mut words = self.name().split('_').skip(1);

@@ -17,7 +17,7 @@ mod reg_class;
 mod register;
 
 pub(crate) use chip::{Chip, Target, Wave};
-pub(crate) use comparison::{Domain, Relations};
+pub(crate) use comparison::{Comparison, Domain, Relations};
 pub(crate) use counters::{Counter, Dependency, Events, Wait};
 pub(crate) use encoding::{MAX_SCRATCH_OFFSET, cache_policy};
 pub(crate) use lanes::{LaneMask, SubReg};

@@ -8,7 +8,7 @@
 //! ```
 
 use super::EFFECTS;
-use crate::codegen::scalar::is_live_out;
+use crate::analysis::is_live_out;
 use crate::codegen::values::Values;
 use crate::ir::{Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegFlags, VReg};
 use crate::target::{Flags, PhysReg};

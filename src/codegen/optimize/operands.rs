@@ -12,7 +12,7 @@
 use crate::analysis::is_legal;
 use crate::codegen::exits::{Exits, Place};
 use crate::codegen::values::{Piece, Value, Values, cut};
-use crate::ir::{Block, Function, InstRef, NewInst, Operand};
+use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Bank, Flags, Opcode, OperandType, Role, modifier, op};
 
 pub(crate) fn run(func: &mut Function) {
@@ -56,43 +56,25 @@ impl Folder {
     fn fold(&self, inst: InstRef, block: Block) -> Option<NewInst> {
         let func = inst.func;
         let mut folded = untied(inst.opcode()).map(|opcode| NewInst::recast(inst, opcode));
+        let sources = Role::SOURCES.map(|(role, _)| inst.reg(role).filter(|source| source.reads()));
         // Few scalars fit, so first those that save a VGPR.
         for bank in [Bank::Vgpr, Bank::Sgpr] {
-            for (role, mods) in Role::SOURCES {
-                let Some(old) = inst.reg(role).filter(|old| old.reads() && func.bank(old.reg) == bank) else {
-                    continue;
-                };
-                let opcode = folded.as_ref().map_or(inst.opcode(), |new| new.opcode);
-                let Some(spec) = opcode.index_of(role).map(|index| &opcode.operands()[index]) else { continue };
-                // Such an operand may read either half of its register.
-                let selects_half = inst.is(Flags::VOP3P) || inst.field(mods) & modifier::OP_SEL != 0;
-                let scalar = match self.values.of(func, old.into()) {
-                    Some(Value::Constant(value)) => as_constant(value, spec.ty, selects_half),
-                    Some(Value::Held(piece)) if bank == Bank::Vgpr => self.as_sgpr(func, piece, block),
-                    _ => None,
-                };
-                let Some(scalar) = scalar.filter(|_| spec.tied_to.is_none()) else { continue };
-                // Equal sources stay equal, which V_DIV_SCALE requires.
-                let mut trial = folded.clone().unwrap_or_else(|| inst.to_new());
-                for (other, _) in Role::SOURCES.into_iter().filter(|&(other, _)| inst.reg(other) == Some(old)) {
-                    let is_alike = inst
-                        .opcode()
-                        .index_of(other)
-                        .and_then(|index| inst.spec(index))
-                        .is_some_and(|its| its.ty == spec.ty);
-                    if other == role
-                        || is_alike
-                            && selects_half == (inst.is(Flags::VOP3P) || mods_of(inst, other) & modifier::OP_SEL != 0)
-                    {
-                        trial = trial.with(other, scalar);
-                    }
-                }
-                if is_legal(func, trial.opcode, &trial.operands) {
-                    folded = Some(trial);
-                }
+            for &source in sources.iter().flatten().filter(|source| func.bank(source.reg) == bank) {
+                let Some(scalar) = self.scalar_for(func, source, block) else { continue };
+                let so_far = folded.clone().unwrap_or_else(|| inst.to_new());
+                let trial = substitute(so_far, inst, source, scalar);
+                folded = trial.filter(|new| is_legal(func, new.opcode, &new.operands)).or(folded);
             }
         }
         folded
+    }
+
+    fn scalar_for(&self, func: &Function, source: RegOperand, block: Block) -> Option<Operand> {
+        match self.values.of(func, source.into())? {
+            Value::Constant(value) => Some(Operand::Imm(value)),
+            Value::Held(piece) if func.bank(source.reg) == Bank::Vgpr => self.as_sgpr(func, piece, block),
+            _ => None,
+        }
     }
 
     fn as_sgpr(&self, func: &Function, piece: Piece, block: Block) -> Option<Operand> {
@@ -103,20 +85,33 @@ impl Folder {
     }
 }
 
-fn mods_of(inst: InstRef, source: Role) -> i64 {
-    Role::SOURCES.iter().find(|pair| pair.0 == source).map_or(0, |pair| inst.field(pair.1))
+/// Puts `scalar` wherever `inst` reads `source`, so that equal sources stay equal, as V_DIV_SCALE requires.
+fn substitute(mut new: NewInst, inst: InstRef, source: RegOperand, scalar: Operand) -> Option<NewInst> {
+    for (role, mods) in Role::SOURCES.into_iter().filter(|&(role, _)| inst.reg(role) == Some(source)) {
+        let spec = Some(&new.opcode.operands()[new.opcode.index_of(role)?]).filter(|spec| spec.tied_to.is_none())?;
+        let operand = match scalar {
+            Operand::Imm(value) => immediate(value, spec.ty, inst.field(mods), inst.is(Flags::VOP3P))?.into(),
+            sgpr => sgpr,
+        };
+        new = new.with(role, operand);
+    }
+    Some(new)
 }
 
-/// The immediate that makes an operand of type `ty` read what a register with `value` would give.
-fn as_constant(value: i64, ty: OperandType, selects_half: bool) -> Option<Operand> {
+/// The number that makes an operand of type `ty` read what a register with `value` would give.
+fn immediate(value: i64, ty: OperandType, modifiers: i64, is_packed: bool) -> Option<i64> {
     use OperandType::*;
     let is_exact = match ty {
-        I16 | F16 => !selects_half,
+        // These may read the high half of their register.
+        I16 | F16 => !is_packed && modifiers & modifier::OP_SEL == 0,
         // What an inline constant puts in the high half differs from one opcode to the next.
-        V2I16 | V2F16 | V2BF16 | BF16 => value == 0 || ty != BF16 && !ty.is_inline(value),
+        V2I16 | V2F16 | V2BF16 => value == 0 || !ty.is_inline(value),
+        BF16 => value == 0,
+        // Assembly cannot spell a modifier on the high dword of a double.
+        F64 => modifiers == 0 || ty.is_inline(value),
         _ => true,
     };
-    is_exact.then_some(Operand::Imm(cut(value, 0, ty.bits()? / 16)))
+    is_exact.then_some(cut(value, 0, ty.bits()? / 16))
 }
 
 /// The form whose addend is a source like any other. Shrinking ties it again where it can.

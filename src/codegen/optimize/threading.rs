@@ -59,10 +59,11 @@ fn decided_branch(func: &Function, block: Block, values: &Values) -> Option<Spli
     let setter = body.clone().find(|inst| inst.writes_phys(PhysReg::VCC))?;
     let test = if setter.opcode() == op::COPY { values.producer(func, setter.operands()[1])? } else { setter };
     let is_cheap = |inst: InstRef| {
-        let is_constant = inst.opcode() == op::IMPLICIT_DEF || moved_constant(inst).is_some();
+        let is_move =
+            matches!(inst.opcode(), op::IMPLICIT_DEF | op::COPY | op::REG_SEQUENCE) || moved_constant(inst).is_some();
         inst.id == setter.id
             || inst.id == test.id
-            || is_constant && inst.result().is_some_and(|own| own.virtual_reg().is_some())
+            || is_move && inst.result().is_some_and(|own| own.virtual_reg().is_some())
     };
     let (ops, exec) = (MaskOps::of(func.target.wave), Operand::from(func.target.wave.exec()));
     let (mask, taking_value) = match (test.opcode(), test.get(Role::Src0)?, test.get(Role::Src1)?) {

@@ -1,0 +1,163 @@
+//! Does 16-bit work with true16 instructions, where it was written for 32-bit registers.
+//!
+//! The scalar unit has no 16-bit arithmetic, so uniform values are extended to 32 bits, and stay so
+//! when the copy fixer moves them to VGPRs. Narrowed, they need no extension and half a register.
+//!
+//! ```text
+//! %x = V_BFE_I32 %w, 0, 16
+//! %c = V_CMP_LT_I32 %x, 100    =>   %c = V_CMP_LT_I16 %w.lo16, 100
+//! ```
+
+use crate::analysis::is_legal;
+use crate::codegen::values::{Values, cut, is_plain};
+use crate::ir::{Function, IdSet, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
+use crate::target::{Bank, Comparison, Domain, Flags, LaneMask, Opcode, Role, SubReg, class, op};
+
+/// What a 16-bit operation needs of a source of the 32-bit one, to give the same low half.
+#[derive(Clone, Copy)]
+enum Needs {
+    LowHalf,
+    Extension(Domain),
+    /// A constant below 16.
+    ShortShift,
+}
+
+use Domain::{Signed, Unsigned};
+use Needs::*;
+
+#[rustfmt::skip]
+const OPERATIONS: [(Opcode, Opcode, [Needs; 2]); 14] = [
+    (op::V_AND_B32_e64,     op::V_AND_B16_t16_e64,     [LowHalf; 2]),
+    (op::V_OR_B32_e64,      op::V_OR_B16_t16_e64,      [LowHalf; 2]),
+    (op::V_XOR_B32_e64,     op::V_XOR_B16_t16_e64,     [LowHalf; 2]),
+    (op::V_ADD_U32_e64,     op::V_ADD_NC_U16_t16_e64,  [LowHalf; 2]),
+    (op::V_SUB_U32_e64,     op::V_SUB_NC_U16_t16_e64,  [LowHalf; 2]),
+    (op::V_MUL_LO_U32_e64,  op::V_MUL_LO_U16_t16_e64,  [LowHalf; 2]),
+    (op::V_CNDMASK_B32_e64, op::V_CNDMASK_B16_t16_e64, [LowHalf; 2]),
+    (op::V_LSHLREV_B32_e64, op::V_LSHLREV_B16_t16_e64, [ShortShift, LowHalf]),
+    (op::V_LSHRREV_B32_e64, op::V_LSHRREV_B16_t16_e64, [ShortShift, Extension(Unsigned)]),
+    (op::V_ASHRREV_I32_e64, op::V_ASHRREV_I16_t16_e64, [ShortShift, Extension(Signed)]),
+    (op::V_MIN_I32_e64,     op::V_MIN_I16_t16_e64,     [Extension(Signed); 2]),
+    (op::V_MAX_I32_e64,     op::V_MAX_I16_t16_e64,     [Extension(Signed); 2]),
+    (op::V_MIN_U32_e64,     op::V_MIN_U16_t16_e64,     [Extension(Unsigned); 2]),
+    (op::V_MAX_U32_e64,     op::V_MAX_U16_t16_e64,     [Extension(Unsigned); 2]),
+];
+
+/// Needs constants folded. Users are visited first, so that narrowing spreads up a chain.
+pub(crate) fn run(func: &mut Function) {
+    if !func.target.true16 {
+        return;
+    }
+    let values = Values::new(func);
+    let mut high_is_read = IdSet::with_capacity(func.vregs.len());
+    func.layout.iter().flat_map(|&block| func.phis(block)).for_each(|phi| note_reads(phi, &mut high_is_read));
+    for position in (0..func.layout.len()).rev() {
+        let block = func.layout[position];
+        let mut insts = Vec::with_capacity(func.blocks[block].insts.len());
+        for id in std::mem::take(&mut func.blocks[block].insts).into_iter().rev() {
+            let inst = func.inst(id);
+            insts.push(id);
+            let result = inst.result().and_then(RegOperand::virtual_reg);
+            let result = result.filter(|&vreg| func.class(vreg) == class::VGPR_32 && !high_is_read.contains(vreg));
+            if let Some(compare) = narrow_compare(inst, &values) {
+                func.replace_inst(id, &compare);
+            } else if let Some(whole) = result
+                && let Some(narrow) = narrow_operation(inst, &values)
+            {
+                let half = func.new_vreg(class::VGPR_16);
+                let narrow = narrow.defining(half);
+                if is_legal(func, narrow.opcode, &narrow.operands) {
+                    let unused = RegOperand::from(half).with(RegFlags::UNDEF);
+                    let parts = [(half.into(), SubReg::LO16), (unused, SubReg::HI16)];
+                    func.replace_inst(id, &NewInst::reg_sequence(whole, parts));
+                    insts.push(func.add_inst(&narrow));
+                }
+            }
+            note_reads(func.inst(insts[insts.len() - 1]), &mut high_is_read);
+        }
+        insts.reverse();
+        func.blocks[block].insts = insts;
+    }
+}
+
+fn note_reads(inst: InstRef, high_is_read: &mut IdSet<VReg>) {
+    let reads_low_half = extended(inst).is_some_and(|(half, _)| !is_high(half));
+    for read in inst.reads().filter(|&read| !reads_low_half && inst.func.lane_mask(read) != LaneMask::lane(0)) {
+        read.virtual_reg().map(|vreg| high_is_read.insert(vreg));
+    }
+}
+
+fn is_high(half: RegOperand) -> bool {
+    half.sub.offset() % 2 == 1
+}
+
+/// The half of a VGPR that `inst` extends to 32 bits, and how.
+fn extended(inst: InstRef) -> Option<(RegOperand, Domain)> {
+    use Operand::{Imm, Reg};
+    let sources = || Role::SOURCES.map(|(role, _)| inst.get(role).unwrap_or(Imm(0)));
+    let (whole, half, domain) = match (inst.opcode(), inst.is(Flags::VOP3).then(sources)?) {
+        (op::V_BFE_I32_e64, [Reg(whole), Imm(0), Imm(16)]) => (whole, SubReg::LO16, Signed),
+        (op::V_AND_B32_e64, [Reg(whole), Imm(0xffff), _] | [Imm(0xffff), Reg(whole), _]) => {
+            (whole, SubReg::LO16, Unsigned)
+        }
+        (op::V_ASHRREV_I32_e64, [Imm(16), Reg(whole), _]) => (whole, SubReg::HI16, Signed),
+        (op::V_LSHRREV_B32_e64, [Imm(16), Reg(whole), _]) => (whole, SubReg::HI16, Unsigned),
+        _ => return None,
+    };
+    let is_virtual_vgpr = whole.virtual_reg().is_some() && inst.func.bank(whole.reg) == Bank::Vgpr;
+    Some((whole.part(half).filter(|_| is_virtual_vgpr)?, domain))
+}
+
+/// What a 16-bit instruction reads in place of `source`.
+fn narrow_source(func: &Function, source: Operand, needs: Needs, values: &Values) -> Option<Operand> {
+    match (source, needs) {
+        (Operand::Imm(value), _) => {
+            let fits = match needs {
+                LowHalf => true,
+                Extension(Signed) => i16::try_from(value).is_ok(),
+                Extension(_) => u16::try_from(value).is_ok(),
+                ShortShift => (0..16).contains(&value),
+            };
+            fits.then_some(cut(value, 0, 1).into())
+        }
+        (Operand::Reg(reg), LowHalf) if func.bank(reg.reg) == Bank::Sgpr => Some(source),
+        (Operand::Reg(reg), LowHalf) => reg.virtual_reg().and(reg.part(SubReg::LO16)).map(Operand::Reg),
+        (_, Extension(wanted)) => {
+            let (half, domain) = extended(values.producer(func, source)?)?;
+            (domain == wanted).then_some(half.into())
+        }
+        _ => None,
+    }
+}
+
+fn with_narrow_sources(inst: InstRef, opcode: Opcode, needs: [Needs; 2], values: &Values) -> Option<NewInst> {
+    let source = |role, needs| narrow_source(inst.func, inst.get(role)?, needs, values);
+    let [a, b] = [source(Role::Src0, needs[0])?, source(Role::Src1, needs[1])?];
+    Some(NewInst::recast(inst, opcode).with(Role::Src0, a).with(Role::Src1, b))
+}
+
+/// An instruction for the low half of the result.
+fn narrow_operation(inst: InstRef, values: &Values) -> Option<NewInst> {
+    if let Some((half, _)) = extended(inst) {
+        return Some(NewInst::copy(half, half));
+    }
+    let &(_, narrow, needs) = OPERATIONS.iter().find(|row| row.0 == inst.opcode()).filter(|_| is_plain(inst))?;
+    let mut new = with_narrow_sources(inst, narrow, needs, values)?;
+    // Promises about overflow were made for 32 bits.
+    new.flags = Default::default();
+    Some(new)
+}
+
+fn narrow_compare(inst: InstRef, values: &Values) -> Option<NewInst> {
+    let has_mask_result = inst.is(Flags::VOP3) && inst.opcode().index_of(Role::Sdst) == Some(0);
+    let wide = has_mask_result.then(|| inst.opcode().comparison())??;
+    if wide.bits != 32 || wide.domain == Domain::Float || !is_plain(inst) || !inst.opcode().implicit_defs().is_empty() {
+        return None;
+    }
+    // Either extension keeps the unsigned order, and a zero extension makes the signed order the same.
+    [(Signed, wide.domain), (Unsigned, Unsigned)].into_iter().find_map(|(extension, domain)| {
+        let narrow = Comparison { domain, bits: 16, ..wide }.true16_opcode()?;
+        let new = with_narrow_sources(inst, narrow, [Extension(extension); 2], values)?;
+        is_legal(inst.func, new.opcode, &new.operands).then_some(new)
+    })
+}
