@@ -7,7 +7,7 @@
 //! ```
 
 use super::{is_else, is_restore, is_scalar};
-use crate::codegen::scalar::is_live_out;
+use crate::analysis::is_live_out;
 use crate::ir::{Block, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Flags, PhysReg, Role, op};
 
