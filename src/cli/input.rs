@@ -43,6 +43,11 @@ impl InputArgs {
         }
     }
 
+    /// The well-formed functions of a file, whichever is chosen, and the errors in the others.
+    pub fn load_all(&self, path: &Path) -> Result<Parsed, Diagnostic> {
+        Self { function: None, ..self.clone() }.load(path)
+    }
+
     /// The well-formed functions of a file, or just the chosen one, and the errors in the others.
     pub fn load(&self, path: &Path) -> Result<Parsed, Diagnostic> {
         let mut parsed = Module::load(read(path)?, &self.target_options());
@@ -61,12 +66,14 @@ impl InputArgs {
 
 /// Reads a text file, or standard input for `-`.
 pub(super) fn read(path: &Path) -> Result<Source, Diagnostic> {
-    let is_stdin = path == Path::new("-");
-    let name = if is_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
     // One byte past the limit is enough to refuse the input, even an endless one.
-    let limit = MAX_SOURCE_BYTES as u64 + 1;
-    let mut bytes = Vec::new();
-    let result = if is_stdin {
+    Source::decode(name_of(path), read_bytes(path, MAX_SOURCE_BYTES + 1)?)
+}
+
+/// The first `limit` bytes of a file, or of standard input for `-`.
+pub(super) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Diagnostic> {
+    let (mut bytes, limit) = (Vec::new(), limit as u64);
+    let result = if path == Path::new("-") {
         io::stdin().take(limit).read_to_end(&mut bytes)
     } else {
         File::open(path).and_then(|file| {
@@ -74,6 +81,10 @@ pub(super) fn read(path: &Path) -> Result<Source, Diagnostic> {
             file.take(limit).read_to_end(&mut bytes)
         })
     };
-    result.map_err(|error| Diagnostic::bad_input(format!("cannot read {name}: {error}")))?;
-    Source::decode(name, bytes)
+    result.map_err(|error| Diagnostic::bad_input(format!("cannot read {}: {error}", name_of(path))))?;
+    Ok(bytes)
+}
+
+fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "<stdin>".to_owned() } else { path.display().to_string() }
 }

@@ -4,9 +4,11 @@ mod asm;
 mod check;
 mod completions;
 mod input;
+mod launch;
 mod llc;
 mod opt;
 mod output;
+mod run;
 mod status;
 
 use std::num::NonZeroUsize;
@@ -32,6 +34,7 @@ struct Cli {
 enum Command {
     Opt(opt::Args),
     Check(check::Args),
+    Run(run::Args),
     Asm(asm::Args),
     Llc(llc::Args),
     Completions(completions::Args),
@@ -48,6 +51,7 @@ fn run(cli: Cli) -> Outcome {
     match cli.command {
         Command::Opt(args) => opt::run(args),
         Command::Check(args) => check::run(args),
+        Command::Run(args) => run::run(args),
         Command::Asm(args) => asm::run(args),
         Command::Llc(args) => llc::run(args),
         Command::Completions(args) => completions::run(args),

@@ -1,6 +1,41 @@
-//! Executes MIR, with definedness per bit.
+//! Executes MIR of any stage, from selection to final code, with definedness per bit.
+//!
+//! [`Program::decode`] reads a function once, with its callees and globals. [`Program::run`] then
+//! launches one workgroup from a [`State`], as often as wanted. The function must have passed
+//! `verify::structure`. A run always ends, and its [`Outcome`] says how.
+//!
+//! Waves take turns, and each runs its instructions in order and at once. A missing wait or a
+//! hazard therefore cannot be seen here.
 
 mod alu;
+mod decode;
+mod frame;
+mod globals;
+mod interface;
+mod launch;
+mod memory;
+mod observer;
+mod operands;
+mod ops;
+mod outcome;
+mod program;
+mod registers;
+mod state;
+#[cfg(test)]
+pub(crate) mod tests;
+mod thread_values;
+mod typed;
+mod wavefront;
 mod word;
+mod workgroup;
 
-pub(crate) use word::Word;
+pub(crate) use interface::{Interface, Location, Parameter};
+pub(crate) use launch::{DEFAULT_STEP_LIMIT, Surroundings};
+pub(crate) use memory::{Address, Memory, PAGE_BYTES, Page, Space};
+pub(crate) use observer::{Executed, LaneId, Observer, Touch};
+pub(crate) use outcome::{Cause, Event, Halt, Outcome, Returned};
+pub(crate) use program::{Program, Subject};
+pub(crate) use registers::ThreadMask;
+pub(crate) use state::{Bytes, Region, Setting, State, from_hex, parse_integer, to_hex};
+pub(crate) use typed::NumberType;
+pub(crate) use word::{Word, low_bits};

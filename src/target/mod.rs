@@ -3,6 +3,7 @@
 //! The tables under `tables/` come from LLVM 22 through `tools/extract`. Other modules ask by id
 //! and by operand role; only this one looks inside an opcode's name.
 
+mod access;
 pub(crate) mod calls;
 mod chip;
 mod comparison;
@@ -16,6 +17,7 @@ mod operand;
 mod reg_class;
 mod register;
 
+pub(crate) use access::{Access, Action, Addressing, Atomic, Indexing};
 pub(crate) use chip::{Chip, Target, Wave};
 pub(crate) use comparison::{Comparison, Domain, Relations};
 pub(crate) use counters::{Counter, Dependency, Events, Wait};

@@ -1,0 +1,92 @@
+//! `mirlane run`
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use super::input::InputArgs;
+use super::launch::LaunchArgs;
+use super::output::Format;
+use super::{Outcome, output};
+use crate::interp::{Cause, DEFAULT_STEP_LIMIT, NumberType, Observer, Program, Subject, Surroundings};
+use crate::report::{RunReport, Trace};
+use crate::source::Diagnostic;
+use crate::syntax::Parsed;
+
+const EXAMPLE: &str = "\
+Examples:
+  mirlane run kernel.mir --state witness.json
+  mirlane run kernel.mir --arg buf:f16:1,2,3,4 --arg zeros:8 --arg f16:1.5 --threads 4 --as f16
+  mirlane run function.mir --set '$sgpr0=7' --set '$vgpr0=1,2,3' --trace";
+
+/// Execute one workgroup of a function, from any stage of the back end
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLE)]
+pub(super) struct Args {
+    /// A MIR file, or - for standard input
+    file: PathBuf,
+    /// How to print the results
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Show results as this type: f16, bf16, f32, f64, or i, u or x (hex) with 8, 16, 32 or 64 bits
+    #[arg(long = "as", value_name = "TYPE", default_value = "x32")]
+    shown_as: NumberType,
+    /// Show each instruction's results by lane, for all threads or for one. With JSON it goes to standard error
+    #[arg(long, value_name = "THREAD", num_args = 0..=1, require_equals = true)]
+    trace: Option<Option<u32>>,
+    /// Give up after this many instructions
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_STEP_LIMIT)]
+    max_steps: u64,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub(super) fn run(args: Args) -> Outcome {
+    // The other functions stay, since the chosen one may call them.
+    let Parsed { module, errors } = args.input.load_all(&args.file)?;
+    if !errors.is_empty()
+        && args.input.function.as_ref().is_none_or(|wanted| module.function_names().all(|name| name != wanted))
+    {
+        return Ok(output::report(&errors));
+    }
+    let func = module.function_to_run(args.input.function.as_deref())?;
+    let program = Program::decode(Subject::from(func).with_callees(&module.functions))?;
+    let state = args.launch.state(&program.interface, func.target.wave.threads())?;
+    if let Some(thread) = args.trace.flatten().filter(|&thread| thread >= state.thread_count()) {
+        return Err(Diagnostic::bad_input(format!(
+            "there is no thread {thread} to trace among {}",
+            state.thread_count()
+        )));
+    }
+
+    let sink: Box<dyn Write> =
+        if args.format == Format::Json { Box::new(io::stderr()) } else { Box::new(io::stdout()) };
+    let mut trace = args.trace.map(|thread| Trace::new(BufWriter::new(sink), thread));
+    let outcome = program.run(
+        &state,
+        Surroundings::strict(args.max_steps),
+        trace.as_mut().map(|trace| trace as &mut dyn Observer),
+    );
+    if let Some(error) =
+        trace.and_then(|trace| trace.finish().err()).filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
+    {
+        return Err(Diagnostic::bad_input(format!("cannot write the trace: {error}")));
+    }
+
+    let report = RunReport { function: &func.name, state: &state, outcome: &outcome };
+    output::print(&match args.format {
+        Format::Human => report.to_text(args.shown_as),
+        Format::Json => format!("{:#}\n", report.to_json()),
+    })?;
+    let stop = outcome.halt.iter().map(|halt| match (halt.cause, program.interface.first_missing_input(&state)) {
+        (Cause::Limit, _) if outcome.steps > args.max_steps => {
+            halt.diagnostic().with_help("raise the limit with --max-steps")
+        }
+        (Cause::Fault, Some(input)) => {
+            halt.diagnostic().with_help(format!("nothing gives {input} a value; use --arg, --set or --state"))
+        }
+        _ => halt.diagnostic(),
+    });
+    Ok(output::report(&Vec::from_iter(errors.into_iter().chain(stop))))
+}

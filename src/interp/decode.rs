@@ -1,0 +1,273 @@
+//! Lays a function's blocks out as steps.
+//!
+//! PHIs and the control-flow pseudo-opcodes mean what LLVM later makes of them. A predecessor
+//! copies each PHI's input to a hidden register, under its own EXEC. Threads that rejoin in a block
+//! do so before anything else in it.
+//!
+//! ```text
+//! bb.2:                                 EXEC |= %mask
+//!   %3 = PHI %1, %bb.0, %2, %bb.1       %3 = hidden
+//!   SI_END_CF %mask
+//! ```
+
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
+
+use super::globals::Globals;
+use super::operands::Operands;
+use super::ops::{self, Condition, Control, Op, Transfer};
+use super::program::{Code, Declarations, Step, Subject};
+use super::registers::{Place, Source};
+use crate::analysis::{Cfg, LaneTransfer};
+use crate::ir::{Block, Convention, Function, Id, IdVec, Inst, InstRef, Reg, RegOperand};
+use crate::syntax::llvm_ir::Linkage;
+use crate::target::calls::{STACK_POINTER, is_callee_saved};
+use crate::target::{Family, Flags, PhysReg, op};
+
+/// A PHI's input from one predecessor.
+#[derive(Clone, Copy)]
+struct Incoming {
+    phi: Inst,
+    operand: usize,
+    hidden: Place,
+}
+
+struct Decoder<'d> {
+    func: &'d Function,
+    operands: Operands<'d>,
+    cfg: Cfg,
+    steps: Vec<Step>,
+    block: Block,
+    /// By predecessor and successor.
+    incoming: FxHashMap<(Block, Block), Vec<Incoming>>,
+    hidden: FxHashMap<Inst, Place>,
+    needs_threads: FixedBitSet,
+}
+
+pub(super) fn function<'m>(
+    subject: Subject<'m>,
+    ir: &dyn Declarations,
+    globals: &mut Globals,
+    first_lane: u32,
+) -> Code<'m> {
+    let (func, facts) = (subject.func, subject.source_of_facts());
+    let mut decoder = Decoder {
+        func,
+        operands: Operands::new(subject, ir, globals, first_lane),
+        cfg: Cfg::new(func),
+        steps: Vec::with_capacity(func.inst_count()),
+        block: func.layout[0],
+        incoming: FxHashMap::default(),
+        hidden: FxHashMap::default(),
+        needs_threads: FixedBitSet::with_capacity(func.blocks.len()),
+    };
+    decoder.collect_phis();
+    let mut starts = IdVec::filled(func.blocks.len(), 0);
+    for (position, &block) in func.layout.iter().enumerate() {
+        (starts[block], decoder.block) = (decoder.steps.len(), block);
+        decoder.body();
+        decoder.fall_through(func.layout.get(position + 1).copied(), facts);
+    }
+    let Decoder { operands: Operands { vregs, locals, frame, .. }, steps, needs_threads, cfg, .. } = decoder;
+    let preserved = preserved(func, facts, ir);
+    Code { func, steps, starts, vregs, locals, frame, preserved, needs_threads, blocks: cfg.order.len() }
+}
+
+impl Decoder<'_> {
+    fn collect_phis(&mut self) {
+        for &block in &self.func.layout {
+            for phi in self.func.block_insts(block).filter(|inst| inst.is_phi()) {
+                let result = self.operands.place_at(phi, 0).unwrap_or(Place::NOWHERE);
+                let hidden = self.operands.temporary(result.lanes, result.per_thread);
+                self.hidden.insert(phi.id, hidden);
+                for (operand, _, from) in phi.incoming() {
+                    self.incoming.entry((from, block)).or_default().push(Incoming { phi: phi.id, operand, hidden });
+                }
+            }
+        }
+    }
+
+    fn push(&mut self, inst: Option<InstRef>, op: Op) -> &mut Step {
+        let whole_wave =
+            inst.is_some_and(|inst| self.operands.values.whole_wave.contains(inst.id) || ops::is_whole_wave(inst));
+        let writes_exec = op.writes_exec() || inst.is_some_and(writes_exec);
+        let (inst, block) = (inst.map(|inst| inst.id), self.block);
+        self.steps.push(Step { op, inst, block, whole_wave, writes_exec, completes: false });
+        self.steps.last_mut().expect("just pushed")
+    }
+
+    fn body(&mut self) {
+        let (func, block) = (self.func, self.block);
+        let insts: Vec<_> = func.block_insts(block).collect();
+        let (body, terminators) = insts.split_at(func.terminators_start(block));
+        let (phis, body): (Vec<InstRef>, Vec<InstRef>) = body.iter().partition(|inst| inst.is_phi());
+        let (scalar_phis, vector_phis): (Vec<_>, Vec<_>) =
+            phis.into_iter().partition(|phi| !self.hidden[&phi.id].per_thread);
+
+        scalar_phis.into_iter().for_each(|phi| self.phi(phi, false));
+        let mut rejoined = self.rejoin(&insts);
+        // Threads that have left a loop still need the values that its header gave them.
+        let starts_loop =
+            self.cfg.predecessors[block].iter().any(|&from| self.cfg.position(from) >= self.cfg.position(block));
+        vector_phis.into_iter().for_each(|phi| self.phi(phi, !starts_loop));
+        for inst in body {
+            self.instruction(inst, &mut rejoined);
+        }
+        func.successors(block).for_each(|to| self.feed_phis(to, true));
+
+        // The branch of a pseudo-opcode comes after the copies that follow it as terminators.
+        let mut postponed = None;
+        for &inst in terminators {
+            if inst.is(Flags::BRANCH | Flags::RETURN) {
+                postponed.take().into_iter().for_each(|(inst, branch)| self.branch(inst, branch));
+            }
+            let branch = Control::branch(&mut self.operands, inst);
+            if matches!(inst.opcode(), op::SI_IF | op::SI_ELSE | op::SI_LOOP) {
+                self.instruction(inst, &mut rejoined);
+                postponed = branch.map(|branch| (inst, branch));
+            } else if let Some(branch) = branch {
+                self.branch(inst, branch);
+            } else {
+                self.instruction(inst, &mut rejoined);
+            }
+        }
+        postponed.into_iter().for_each(|(inst, branch)| self.branch(inst, branch));
+    }
+
+    /// Restores EXEC for each `SI_END_CF` and `SI_ELSE` whose mask is known on entry to the block.
+    /// Returns those instructions, with what EXEC was before.
+    fn rejoin(&mut self, insts: &[InstRef]) -> FxHashMap<Inst, Place> {
+        let mut rejoined = FxHashMap::default();
+        if !insts.iter().any(|inst| matches!(inst.opcode(), op::SI_END_CF | op::SI_ELSE)) {
+            return rejoined;
+        }
+        // For each register that the block has written so far, what it is a copy of.
+        let mut written: FxHashMap<Reg, Option<RegOperand>> = FxHashMap::default();
+        for &inst in insts.iter().filter(|inst| !inst.is_phi()) {
+            let on_entry = |read: RegOperand| {
+                written.get(&read.reg).map_or(Some(read), |copied| copied.filter(|_| read.sub.is_whole()))
+            };
+            let input = inst.explicit_operands().iter().filter_map(|operand| operand.reg()).find(|reg| reg.is_use());
+            let input = input.and_then(on_entry);
+            if let (op::SI_END_CF | op::SI_ELSE, Some(mask)) = (inst.opcode(), input) {
+                rejoined.insert(inst.id, self.restore_exec(inst, self.operands.read(inst, mask)));
+            }
+            let copied = |def: RegOperand| input.filter(|_| inst.opcode() == op::COPY && def.sub.is_whole());
+            written.extend(inst.defs().map(|def| (def.reg, copied(def))));
+        }
+        rejoined
+    }
+
+    fn restore_exec(&mut self, inst: InstRef, mask: Source) -> Place {
+        let saved = self.operands.temporary(self.operands.exec().lanes, false);
+        self.push(Some(inst), Op::Control(Control::Rejoin { saved, mask })).completes = inst.opcode() == op::SI_END_CF;
+        saved
+    }
+
+    fn phi(&mut self, phi: InstRef, all_threads: bool) {
+        let result = self.operands.place_at(phi, 0).unwrap_or(Place::NOWHERE);
+        let step = self.push(Some(phi), Op::Transfer(Transfer::copy(result, self.hidden[&phi.id].into())));
+        (step.whole_wave, step.completes) = (step.whole_wave || all_threads, true);
+        self.forget(phi);
+    }
+
+    /// Fills the hidden registers of the vector PHIs of `to`, or of its scalar ones.
+    fn feed_phis(&mut self, to: Block, per_thread: bool) {
+        let inputs = self.incoming.get(&(self.block, to)).into_iter().flatten();
+        let inputs: Vec<_> = inputs.filter(|input| input.hidden.per_thread == per_thread).copied().collect();
+        for Incoming { phi, operand, hidden } in inputs {
+            let phi = self.func.inst(phi);
+            let moved = LaneTransfer::of(phi).and_then(|transfer| transfer.move_from(operand));
+            let op = ops::lane_moves(&self.operands, phi, hidden, moved.into_iter());
+            self.push(Some(phi), op);
+        }
+    }
+
+    fn instruction(&mut self, inst: InstRef, rejoined: &mut FxHashMap<Inst, Place>) {
+        if matches!(inst.opcode(), op::SI_END_CF | op::SI_ELSE) && !rejoined.contains_key(&inst.id) {
+            let mask = self.operands.source_at(inst, inst.opcode().result_count()).unwrap_or(Source::UNDEFINED);
+            rejoined.insert(inst.id, self.restore_exec(inst, mask));
+        }
+        let op = match inst.opcode() {
+            op::SI_END_CF => None,
+            op::SI_ELSE => self
+                .operands
+                .place_at(inst, 0)
+                .map(|result| Op::Control(Control::Else { result, before: rejoined[&inst.id] })),
+            _ => Op::decode(&mut self.operands, inst),
+        };
+        if let Some(op) = op {
+            let is_vector = inst.is(Flags::VALU | Flags::VMEM | Flags::DS) && !inst.is(Flags::SPILL);
+            if is_vector {
+                self.needs_threads.insert(self.block.index());
+            }
+            self.push(Some(inst), op).completes = true;
+        }
+        self.forget(inst);
+        self.operands.bytes_since_getpc = match inst.opcode().family() {
+            Family::S_GETPC_B64 => 0,
+            _ => self.operands.bytes_since_getpc.wrapping_add(bytes(inst)),
+        };
+    }
+
+    fn forget(&mut self, inst: InstRef) {
+        if let Some(forget) = Transfer::forgetting(&self.operands, inst) {
+            self.push(Some(inst), Op::Transfer(forget));
+        }
+    }
+
+    fn branch(&mut self, inst: InstRef, (condition, target): (Condition, Option<Block>)) {
+        // A long branch computes its target, and only the block's edges name it.
+        let only_successor =
+            (self.func.successors(self.block).count() == 1).then(|| self.func.blocks[self.block].successors[0].to);
+        let op = match target.or(only_successor) {
+            Some(target) => {
+                self.feed_phis(target, false);
+                Op::Control(Control::Branch { condition, target })
+            }
+            None => Op::Unsupported("the target of this branch is not known".into()),
+        };
+        self.push(Some(inst), op).completes = !matches!(inst.opcode(), op::SI_IF | op::SI_ELSE | op::SI_LOOP);
+    }
+
+    fn fall_through(&mut self, next: Option<Block>, facts: &Function) {
+        let control = match next {
+            Some(target) if self.func.successors(self.block).any(|to| to == target) => {
+                self.feed_phis(target, false);
+                Control::Branch { condition: Condition::Always, target }
+            }
+            // Tests that people write often just stop. From a compiler, that would be `unreachable`.
+            None if facts.signature.is_none() => Control::End,
+            _ => Control::Unreachable,
+        };
+        self.push(None, Op::Control(control));
+    }
+}
+
+fn writes_exec(inst: InstRef) -> bool {
+    inst.writes_phys(PhysReg::EXEC) || inst.opcode().implicit_defs().contains(&PhysReg::EXEC)
+}
+
+/// The size of what stands between `S_GETPC_B64` and its relocations: additions with literals, and waits.
+fn bytes(inst: InstRef) -> u32 {
+    let has_literal = inst.operands().iter().any(|operand| matches!(operand, crate::ir::Operand::Symbol(_)));
+    inst.opcode().bytes() + 4 * u32::from(has_literal)
+}
+
+fn preserved(func: &Function, facts: &Function, ir: &dyn Declarations) -> Vec<PhysReg> {
+    let defs = func.all_insts().flat_map(InstRef::defs).filter_map(|def| def.physical_reg());
+    let mut written: Vec<_> =
+        defs.flat_map(PhysReg::dwords).filter(|&reg| is_callee_saved(reg) && reg != STACK_POINTER).collect();
+    written.sort();
+    written.dedup();
+    // LLVM lets a function clobber anything if it can tell all the callers so.
+    let is_local = || matches!(ir.global(&func.name), Ok(Some(global)) if global.linkage == Linkage::Local);
+    let saves = facts.convention() == Convention::Callable
+        && !written.is_empty()
+        && !(is_local() && is_allocated_with_prologue(func));
+    if saves { written } else { Vec::new() }
+}
+
+fn is_allocated_with_prologue(func: &Function) -> bool {
+    func.all_insts().any(|inst| inst.opcode() == op::S_SETPC_B64_return)
+}

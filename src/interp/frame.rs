@@ -1,0 +1,120 @@
+//! A function's stack frame.
+//!
+//! Where the code still names stack objects, they are laid out here, as LLVM would: one after
+//! another, above the arguments that the caller left at the stack pointer.
+
+use rustc_hash::FxHashMap;
+
+use super::Word;
+use super::registers::{Place, Registers, ThreadMask};
+use crate::ir::{Function, StackObject, Yaml};
+use crate::target::calls::{self, STACK_ALIGNMENT};
+use crate::target::{Flags, PhysReg};
+
+/// Where the stack of a callable function starts. Its caller's objects lie below. A kernel's starts at 0.
+pub(super) const STACK_POINTER_AT_ENTRY: u64 = 0x1_0000;
+pub(super) const STACK_END: u64 = 1 << 24;
+
+pub(super) const STACK_POINTER: Place = Place::physical(calls::STACK_POINTER);
+/// What MIR calls the stack pointer until one is chosen.
+const STACK_POINTER_PLACEHOLDER: Place = Place::physical(PhysReg::special("sp_reg"));
+/// For an object that the code names and no YAML describes.
+const UNKNOWN_OBJECT_BYTES: u64 = 4096;
+
+struct Object {
+    /// From the stack pointer for a fixed object, and otherwise from the first local one.
+    offset: u64,
+    /// The register that holds the address, if the code asks for it.
+    address: Option<Place>,
+}
+
+pub(super) struct Frame {
+    objects: FxHashMap<(u32, bool), Object>,
+    /// The arguments that the caller passes on the stack.
+    pub incoming_bytes: u64,
+    local_bytes: u64,
+    alignment: u64,
+    /// What LLVM says the function uses once it has laid out the frame, if that is known to be all.
+    laid_out_bytes: Option<u64>,
+    /// Calls and dynamic allocation use the stack beyond the frame.
+    is_open: bool,
+}
+
+impl Frame {
+    pub fn new(func: &Function, facts: &Function) -> Self {
+        let described = if func.property("stack").is_some() { func } else { facts };
+        let listed = described.stack_objects();
+        let info = |key| func.property("frameInfo")?.get(key).and_then(Yaml::integer).map(i64::unsigned_abs);
+        let mut frame = Self {
+            objects: FxHashMap::default(),
+            incoming_bytes: 0,
+            local_bytes: 0,
+            alignment: STACK_ALIGNMENT,
+            laid_out_bytes: info("stackSize")
+                .map(|bytes| bytes.saturating_add(info("maxAlignment").unwrap_or(0) & !15)),
+            is_open: listed.iter().any(|object| object.size.is_none())
+                || func.all_insts().any(|inst| inst.is(Flags::CALL)),
+        };
+        // Code may reach one object from another's address once LLVM has fixed their distances.
+        let items = described.property("stack").into_iter().flat_map(Yaml::items);
+        let local_offset = |item: Yaml| Some((item.get("id")?.integer()?, item.get("local-offset")?.integer()?));
+        let local_offsets: FxHashMap<_, _> = items.filter_map(local_offset).collect();
+        let chosen = |object: &StackObject| match object.fixed {
+            true => Some(object.offset),
+            false => local_offsets.get(&object.id.into()).copied(),
+        };
+        let (placed, free): (Vec<_>, Vec<_>) = listed.iter().partition(|object| chosen(object).is_some());
+        placed.into_iter().chain(free).for_each(|object| frame.add(object, chosen(object)));
+        frame
+    }
+
+    fn add(&mut self, object: &StackObject, chosen_offset: Option<i64>) {
+        let alignment = object.alignment.min(STACK_END);
+        let offset = chosen_offset.map_or(self.local_bytes.next_multiple_of(alignment), |offset| offset as u64);
+        let end = offset.saturating_add(object.size.unwrap_or(0)).min(STACK_END);
+        let extent = if object.fixed { &mut self.incoming_bytes } else { &mut self.local_bytes };
+        *extent = end.max(*extent);
+        self.alignment = self.alignment.max(alignment);
+        self.objects.insert((object.id, object.fixed), Object { offset, address: None });
+    }
+
+    pub fn address_of(&self, id: u32, fixed: bool) -> Option<Place> {
+        self.objects.get(&(id, fixed))?.address
+    }
+
+    pub fn keep_address(&mut self, id: u32, fixed: bool, place: Place) {
+        if !self.objects.contains_key(&(id, fixed)) {
+            let size = Some(UNKNOWN_OBJECT_BYTES);
+            self.add(&StackObject { id, fixed, offset: 0, size, alignment: STACK_ALIGNMENT }, None);
+        }
+        self.objects.entry((id, fixed)).and_modify(|object| object.address = Some(place));
+    }
+
+    /// Whether the code leaves it to us to make room for its objects.
+    pub fn is_abstract(&self) -> bool {
+        self.objects.values().any(|object| object.address.is_some())
+    }
+
+    /// Makes room above `stack_pointer`, and returns where the memory that the function may use ends.
+    ///
+    /// `spacing` moves the objects and puts gaps between them, which no correct program can notice.
+    pub fn enter(&self, registers: &mut Registers, stack_pointer: u64, spacing: u64) -> u64 {
+        let mut set = |place, value| registers.fill(place, ThreadMask::ALL, Word::defined(value));
+        let arguments_end = stack_pointer + self.incoming_bytes;
+        let (mut top, mut end) = (stack_pointer, self.laid_out_bytes.map(|bytes| arguments_end.saturating_add(bytes)));
+        if self.is_abstract() {
+            let (base, gap) = (arguments_end.next_multiple_of(self.alignment), spacing * self.alignment);
+            let mut locals_end = base + self.local_bytes;
+            for (&(id, fixed), object) in &self.objects {
+                let shift = gap.saturating_mul(u64::from(id) + 1).min(STACK_END);
+                let start = if fixed { stack_pointer } else { base + shift };
+                locals_end = locals_end.max(start + self.local_bytes);
+                set(object.address.unwrap_or(Place::NOWHERE), start.wrapping_add(object.offset));
+            }
+            (top, end) = (locals_end.next_multiple_of(STACK_ALIGNMENT), Some(locals_end));
+        }
+        set(STACK_POINTER, top);
+        set(STACK_POINTER_PLACEHOLDER, top);
+        end.filter(|_| !self.is_open).unwrap_or(STACK_END)
+    }
+}

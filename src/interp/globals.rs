@@ -1,0 +1,102 @@
+//! The addresses and contents of globals.
+//!
+//! An address follows from the name alone, so two versions of a module agree on it.
+
+use std::hash::BuildHasher;
+
+use compact_str::CompactString;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::program::Declarations;
+use super::{Page, Word};
+use crate::syntax::llvm_ir::{Content, Variable, address_space};
+
+/// What every `S_GETPC_B64` gives. Code has no addresses here, and relocations count from this one.
+pub(super) const PROGRAM_COUNTER: u64 = 0x3000_0000_0000_0000;
+
+/// Each global has 4 GiB to itself, with its entry in the global offset table at the end.
+const FIRST_ADDRESS: u64 = 0x4000_0000_0000_0000;
+const TABLE_ENTRY: u64 = 0xffff_ff00;
+
+#[derive(Default)]
+struct Contents {
+    size: u64,
+    is_constant: bool,
+    /// In order of offset, with zeros between. `None` if another module defines the variable.
+    chunks: Option<Vec<(u64, Vec<u8>)>>,
+}
+
+pub(super) struct Globals {
+    by_address: FxHashMap<u64, Contents>,
+    /// Names that are not variables, and that nobody has yet looked for a function behind.
+    functions: Vec<(CompactString, u64)>,
+    /// The LDS that the kernel declares. What is allocated at launch follows it.
+    pub lds_bytes: u64,
+}
+
+impl Globals {
+    pub fn new(lds_bytes: u64) -> Self {
+        Self { by_address: FxHashMap::default(), functions: Vec::new(), lds_bytes }
+    }
+
+    /// The address of `@name`, or of its table entry. `None` if its definition cannot be read.
+    pub fn address(&mut self, ir: &dyn Declarations, name: &str, table_entry: bool) -> Option<u64> {
+        let variable = |name| Some(ir.global(name).ok()?.and_then(|global| global.variable.as_ref()));
+        if let Some(lds) = variable(name)?.filter(|variable| variable.address_space == address_space::LDS) {
+            return Some(lds.absolute_address.unwrap_or(self.lds_bytes.next_multiple_of(lds.align)));
+        }
+        let mut pending = vec![name];
+        while let Some(name) = pending.pop() {
+            if self.by_address.contains_key(&address_of(name)) {
+                continue;
+            }
+            let contents = variable(name)?.map(|variable| contents(variable, &mut pending));
+            if contents.is_none() {
+                self.functions.push((name.into(), address_of(name)));
+            }
+            self.by_address.insert(address_of(name), contents.unwrap_or_default());
+        }
+        Some(address_of(name) + if table_entry { TABLE_ENTRY } else { 0 })
+    }
+
+    pub fn next_function(&mut self) -> Option<(CompactString, u64)> {
+        self.functions.pop()
+    }
+
+    /// Maps what lies in the page at `start`. With `constants_only`, variables stay as the page has them.
+    pub fn map(&self, page: &mut Page, start: u64, constants_only: bool) {
+        let base = start >> 32 << 32;
+        let Some(Contents { size, is_constant, chunks }) = self.by_address.get(&base) else { return };
+        page.map(start, base + TABLE_ENTRY, 8, false, |at| Word::defined(base >> (8 * at)));
+        match chunks {
+            Some(chunks) if *is_constant || !constants_only => {
+                page.map(start, base, *size, false, |at| Word::defined(initial_byte(chunks, at).into()));
+            }
+            None if !constants_only => page.map(start, base, *size, false, |_| Word::UNDEFINED),
+            _ => {}
+        }
+    }
+}
+
+fn address_of(name: &str) -> u64 {
+    FIRST_ADDRESS | FxBuildHasher.hash_one(name) >> 34 << 32
+}
+
+/// Adds the globals that the initializer points at to `referenced`.
+fn contents<'s>(variable: &Variable<'s>, referenced: &mut Vec<&'s str>) -> Contents {
+    let mut bytes = |content: &Content<'s>| match *content {
+        Content::Bytes(ref bytes) => bytes.clone(),
+        Content::Address { global, addend } => {
+            referenced.push(global);
+            address_of(global).wrapping_add_signed(addend).to_le_bytes().into()
+        }
+    };
+    let chunks = variable.initializer.as_ref();
+    let chunks = chunks.map(|chunks| chunks.iter().map(|chunk| (chunk.offset, bytes(&chunk.content))).collect());
+    Contents { size: variable.size.min(TABLE_ENTRY), is_constant: variable.is_constant, chunks }
+}
+
+fn initial_byte(chunks: &[(u64, Vec<u8>)], at: u64) -> u8 {
+    let latest = chunks[..chunks.partition_point(|(offset, _)| *offset <= at)].last();
+    latest.and_then(|(offset, bytes)| bytes.get((at - offset) as usize)).copied().unwrap_or(0)
+}

@@ -1,0 +1,207 @@
+//! What a function expects of whoever starts it.
+
+use compact_str::CompactString;
+
+use super::State;
+use super::frame::STACK_POINTER;
+use super::program::Declarations;
+use super::registers::Place;
+use super::state::MAX_WORKGROUP_THREADS;
+use crate::ir::{Convention, Function, Yaml};
+use crate::syntax::llvm_ir::{self, Prototype, Type, TypeKind};
+use crate::target::calls::is_callee_saved;
+use crate::target::{File, PhysReg};
+
+/// An input that hardware or the runtime provides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Special {
+    DispatchPacket,
+    Queue,
+    KernelArguments,
+    HiddenArguments,
+    Zero,
+    Workgroup(usize),
+    Thread(usize),
+}
+
+/// The key in `argumentInfo`, and the attribute by which a callable function does without the input.
+const SPECIALS: [(&str, &str, Special); 12] = [
+    ("dispatchPtr", "amdgpu-no-dispatch-ptr", Special::DispatchPacket),
+    ("queuePtr", "amdgpu-no-queue-ptr", Special::Queue),
+    ("kernargSegmentPtr", "amdgpu-no-kernarg-segment-ptr", Special::KernelArguments),
+    ("implicitArgPtr", "amdgpu-no-implicitarg-ptr", Special::HiddenArguments),
+    ("dispatchID", "amdgpu-no-dispatch-id", Special::Zero),
+    ("LDSKernelId", "amdgpu-no-lds-kernel-id", Special::Zero),
+    ("workGroupIDX", "amdgpu-no-workgroup-id-x", Special::Workgroup(0)),
+    ("workGroupIDY", "amdgpu-no-workgroup-id-y", Special::Workgroup(1)),
+    ("workGroupIDZ", "amdgpu-no-workgroup-id-z", Special::Workgroup(2)),
+    ("workItemIDX", "amdgpu-no-workitem-id-x", Special::Thread(0)),
+    ("workItemIDY", "amdgpu-no-workitem-id-y", Special::Thread(1)),
+    ("workItemIDZ", "amdgpu-no-workitem-id-z", Special::Thread(2)),
+];
+
+/// Far more than any runtime accepts. It keeps a number in the input from sizing an allocation.
+const MAX_KERNARG_BYTES: u64 = 1 << 16;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Location {
+    /// At this offset among the kernel's arguments.
+    Kernarg(u64),
+    /// One dword in each. The parts that a call passes on the stack are missing.
+    Registers(Vec<PhysReg>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Parameter {
+    pub name: Option<CompactString>,
+    pub ty: Type,
+    pub location: Location,
+    /// For `signext` and `zeroext`, whether the caller extends the sign.
+    pub extension: Option<bool>,
+}
+
+pub(crate) struct Interface {
+    pub convention: Convention,
+    /// `None` without IR.
+    pub parameters: Option<Vec<Parameter>>,
+    /// The size of a kernel's explicit arguments, where it is known.
+    pub kernarg_bytes: Option<u64>,
+    /// The live-in registers that a launch does not set up, in dwords.
+    pub inputs: Vec<PhysReg>,
+    /// The least and the most threads in a workgroup.
+    pub thread_limits: (u32, u32),
+    pub required_threads: Option<[u32; 3]>,
+    pub(super) specials: Vec<(Special, PhysReg, u32)>,
+    /// The LDS that a kernel declares.
+    pub lds_bytes: u64,
+}
+
+impl Interface {
+    pub(super) fn new(func: &Function, facts: &Function, ir: &dyn Declarations) -> Self {
+        let convention = facts.convention();
+        let is_wanted = |attribute| convention == Convention::Kernel || facts.attribute(attribute).is_none();
+        let specials = SPECIALS.into_iter().filter(|&(_, attribute, _)| is_wanted(attribute));
+        let specials =
+            specials.filter_map(|(key, _, what)| facts.argument_register(key).map(|(reg, mask)| (what, reg, mask)));
+        let number = |key| facts.info(key).and_then(Yaml::integer).map(i64::unsigned_abs);
+        let mut interface = Self {
+            convention,
+            parameters: None,
+            kernarg_bytes: number("explicitKernArgSize"),
+            inputs: Vec::new(),
+            thread_limits: thread_limits(facts).unwrap_or((1, MAX_WORKGROUP_THREADS)),
+            required_threads: ir
+                .required_threads(facts)
+                .filter(|&threads| State { threads, ..State::new(1) }.check().is_ok()),
+            specials: specials.collect(),
+            lds_bytes: number("ldsSize").unwrap_or(0).min(u32::MAX.into()),
+        };
+        if let Some(prototype) = ir.prototype(facts) {
+            interface.locate_parameters(&prototype);
+        }
+        interface.kernarg_bytes = interface.kernarg_bytes.map(|bytes| bytes.min(MAX_KERNARG_BYTES));
+        interface.inputs = live_ins(func).into_iter().filter(|&reg| !interface.sets_up(reg)).collect();
+        interface
+    }
+
+    /// Whether hardware starts the function, with a stack of its own.
+    pub fn is_entry(&self) -> bool {
+        matches!(self.convention, Convention::Kernel | Convention::Shader)
+    }
+
+    /// Whether this is a kernel that says where it finds its arguments, if it reads any.
+    pub fn takes_kernarg(&self) -> bool {
+        self.convention == Convention::Kernel && !self.specials.is_empty()
+    }
+
+    /// The size that the function demands of its workgroup, or else as near to one wave as it allows.
+    pub fn usual_threads(&self, wave_threads: u32) -> [u32; 3] {
+        let (least, most) = self.thread_limits;
+        self.required_threads.unwrap_or([wave_threads.clamp(least, most), 1, 1])
+    }
+
+    /// Names an input that `state` leaves undefined.
+    pub fn first_missing_input(&self, state: &State) -> Option<String> {
+        if self.kernarg_bytes.is_some_and(|bytes| bytes > state.kernarg.len() as u64) {
+            return Some(format!("the kernel's arguments from byte {} on", state.kernarg.len()));
+        }
+        let is_given =
+            |reg: &PhysReg| is_callee_saved(*reg) || state.registers.iter().any(|setting| setting.reg.overlaps(*reg));
+        self.inputs.iter().find(|reg| !is_given(reg)).map(|reg| format!("`{reg}`"))
+    }
+
+    fn sets_up(&self, reg: PhysReg) -> bool {
+        let is_stack_pointer = Place::physical(reg) == STACK_POINTER && !self.is_entry();
+        is_stack_pointer || reg.overlaps(PhysReg::EXEC) || self.is_special(reg)
+    }
+
+    fn is_special(&self, reg: PhysReg) -> bool {
+        self.specials.iter().any(|(_, special, _)| special.overlaps(reg))
+    }
+
+    fn locate_parameters(&mut self, prototype: &Prototype) {
+        let parameter = |declared: &llvm_ir::Parameter, ty: &Type, location| Parameter {
+            name: declared.name.map(CompactString::from),
+            ty: ty.clone(),
+            location,
+            extension: (declared.has("signext") || declared.has("zeroext")).then(|| declared.has("signext")),
+        };
+        if self.convention == Convention::Kernel {
+            let layout = prototype.kernel_arguments();
+            let located =
+                layout.arguments.iter().map(|at| parameter(at.parameter, at.ty, Location::Kernarg(at.offset)));
+            (self.parameters, self.kernarg_bytes) = (Some(located.collect()), Some(layout.size));
+            return;
+        }
+        let first_sgpr = if self.convention == Convention::GraphicsCallable { 4 } else { 0 };
+        let free = |file: File, numbers: std::ops::Range<u32>| {
+            Vec::from_iter(numbers.map(|number| file.get(number)).filter(|&reg| !self.is_special(reg))).into_iter()
+        };
+        let (mut sgprs, mut vgprs) = (free(File::SGPR, first_sgpr..30), free(File::VGPR, 0..32));
+        let located = prototype.parameters.iter().map(|declared| {
+            let count = if declared.has("byval") { 0 } else { register_count(&declared.ty) };
+            let next = || declared.has("inreg").then(|| sgprs.next()).flatten().or_else(|| vgprs.next());
+            let registers = std::iter::from_fn(next).take(count as usize).collect();
+            parameter(declared, &declared.ty, Location::Registers(registers))
+        });
+        self.parameters = Some(located.collect());
+    }
+}
+
+/// Elements of 16 bits go in pairs, and narrower ones each take a register.
+fn register_count(ty: &Type) -> u64 {
+    match &ty.kind {
+        TypeKind::Vector(count, element) if element.kind.bits() == Some(16) => count.div_ceil(2),
+        TypeKind::Vector(count, element) | TypeKind::Array(count, element) => {
+            count.saturating_mul(register_count(element))
+        }
+        TypeKind::Struct(fields) => fields.iter().take(64).map(|(_, field)| register_count(field).min(64)).sum(),
+        _ => ty.kind.bits().unwrap_or(0).div_ceil(32),
+    }
+}
+
+fn thread_limits(func: &Function) -> Option<(u32, u32)> {
+    let (least, most) = func.attribute("amdgpu-flat-work-group-size")?.split_once(',')?;
+    let [least, most] = [least, most].map(|text| text.trim().parse::<u32>().ok());
+    let most = most?.clamp(1, MAX_WORKGROUP_THREADS);
+    Some((least?.clamp(1, most), most))
+}
+
+/// In order. MIR that does not track liveness is taken to want whatever it reads before it writes it.
+fn live_ins(func: &Function) -> Vec<PhysReg> {
+    let in_entry = func.layout.first().into_iter().flat_map(|&entry| &func.blocks[entry].live_ins);
+    let mut listed: Vec<_> = in_entry.map(|live| live.reg).chain(func.live_ins.iter().map(|&(reg, _)| reg)).collect();
+    if listed.is_empty() && func.property("tracksRegLiveness").and_then(Yaml::boolean) != Some(true) {
+        let mut written = rustc_hash::FxHashSet::default();
+        for inst in func.all_insts() {
+            let reads = inst.reads().filter_map(|read| read.physical_reg()).flat_map(PhysReg::dwords);
+            listed.extend(reads.filter(|reg| reg.place().is_some() && !written.contains(reg)));
+            written.extend(inst.defs().filter_map(|def| def.physical_reg()).flat_map(PhysReg::dwords));
+        }
+    }
+    let mut dwords: Vec<_> = listed.into_iter().flat_map(PhysReg::dwords).collect();
+    dwords.retain(|&reg| Place::physical(reg).lanes != 0);
+    dwords.sort();
+    dwords.dedup();
+    dwords
+}

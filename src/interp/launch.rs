@@ -1,0 +1,187 @@
+//! Sets up memory and registers as the runtime and the hardware would.
+
+use super::frame::{STACK_END, STACK_POINTER, STACK_POINTER_AT_ENTRY};
+use super::interface::Special;
+use super::memory::{Backing, LOCAL_APERTURE, PRIVATE_APERTURE};
+use super::registers::{Column, Place};
+use super::wavefront::Wavefront;
+use super::{Address, PAGE_BYTES, Page, Program, Region, Space, State, ThreadMask, Word, low_bits};
+use crate::target::PhysReg;
+
+pub(crate) const DEFAULT_STEP_LIMIT: u64 = 10_000_000;
+
+const DISPATCH_PACKET: u64 = 0x2000_0000_0000_0000;
+const QUEUE: u64 = DISPATCH_PACKET + 0x1000;
+const KERNEL_ARGUMENTS: u64 = DISPATCH_PACKET + 0x2000;
+const HIDDEN_ARGUMENT_BYTES: usize = 256;
+
+/// How a run treats what its state does not cover.
+#[derive(Clone, Copy)]
+pub(crate) struct Surroundings<'r> {
+    /// How many instructions the waves may execute between them.
+    pub step_limit: u64,
+    /// Gives the dword at any address outside the state's regions. Without it, touching one is a fault.
+    pub unlisted_memory: Option<&'r dyn Fn(Address) -> u32>,
+    /// Lets opcodes without a meaning and calls to other modules run, with results made up from this number.
+    /// It also moves stack objects, unless it is zero.
+    pub salt: Option<u64>,
+}
+
+impl Surroundings<'_> {
+    /// Nothing is made up.
+    pub fn strict(step_limit: u64) -> Self {
+        Self { step_limit, unlisted_memory: None, salt: None }
+    }
+}
+
+/// Memory before the first instruction.
+pub(super) struct Image<'r> {
+    program: &'r Program<'r>,
+    given: Vec<&'r Region>,
+    /// The dispatch packet, the queue and the kernel arguments, in order.
+    provided: [Region; 3],
+    hidden_arguments: u64,
+    unlisted: Option<&'r dyn Fn(Address) -> u32>,
+}
+
+impl<'r> Image<'r> {
+    pub fn new(program: &'r Program<'r>, state: &'r State, surroundings: Surroundings<'r>) -> Self {
+        let explicit = program.interface.kernarg_bytes.map_or(state.kernarg.len(), |bytes| bytes as usize);
+        let hidden_offset = explicit.next_multiple_of(8);
+        let mut arguments = vec![None; hidden_offset];
+        arguments.extend(hidden_arguments(state).map(Some));
+        arguments.splice(..state.kernarg.len().min(arguments.len()), state.kernarg.iter().copied());
+        let region = |address, bytes| Region { start: Address::global(address), bytes };
+        Self {
+            program,
+            given: state.regions_in_order(),
+            provided: [
+                region(DISPATCH_PACKET, dispatch_packet(program, state).map(Some).into()),
+                region(QUEUE, queue().map(Some).into()),
+                region(KERNEL_ARGUMENTS, arguments),
+            ],
+            hidden_arguments: KERNEL_ARGUMENTS + hidden_offset as u64,
+            unlisted: surroundings.unlisted_memory,
+        }
+    }
+
+    /// The wave whose first thread is `first_thread`, about to enter the function.
+    pub fn wave(&self, state: &State, first_thread: u32) -> Wavefront {
+        let program = self.program;
+        let mut wave = Wavefront::new(program, first_thread);
+        let launched = ThreadMask(low_bits((state.thread_count() - first_thread).min(wave.size.threads())));
+        let registers = &mut wave.registers;
+        registers.fill(Place::physical(PhysReg::EXEC), launched, Word::defined(launched.0));
+        if !program.interface.is_entry() {
+            registers.fill(STACK_POINTER, launched, Word::defined(STACK_POINTER_AT_ENTRY));
+        }
+        for &(_, reg, _) in &program.interface.specials {
+            registers.fill(Place::physical(reg), launched, Word::ZERO);
+        }
+        for &(special, reg, mask) in &program.interface.specials {
+            let place = Place::physical(reg);
+            let value =
+                |thread| self.special(special, state, first_thread + thread as u32) << (mask.trailing_zeros() % 32);
+            let merged = |thread| registers.read(place.into(), thread) | Word::defined(value(thread));
+            let column = Column::of(launched, !place.per_thread, merged);
+            registers.write(place, launched, &column);
+        }
+        for setting in &state.registers {
+            let value = |thread| setting.value(first_thread as usize + thread).map_or(Word::UNDEFINED, Word::defined);
+            let column = Column::of(launched, setting.values.len() == 1, value);
+            registers.write(Place::physical(setting.reg), launched, &column);
+        }
+        let exec = registers.read(Place::physical(PhysReg::EXEC).into(), 0).bits & launched.0;
+        registers.fill(Place::physical(PhysReg::EXEC), launched, Word::defined(exec));
+        (wave.exec, wave.launched) = (ThreadMask(exec), ThreadMask(exec));
+        wave
+    }
+
+    fn special(&self, special: Special, state: &State, thread: u32) -> u64 {
+        let [x, y, _] = state.threads;
+        match special {
+            Special::DispatchPacket => DISPATCH_PACKET,
+            Special::Queue => QUEUE,
+            Special::KernelArguments => KERNEL_ARGUMENTS,
+            Special::HiddenArguments => self.hidden_arguments,
+            Special::Zero => 0,
+            Special::Workgroup(axis) => state.workgroup[axis].into(),
+            Special::Thread(axis) => [thread % x, thread / x % y, thread / x / y][axis].into(),
+        }
+    }
+}
+
+impl Backing for Image<'_> {
+    fn page(&self, start: Address) -> Page {
+        let (program, at) = (self.program, start.offset);
+        let mut page = Page::UNMAPPED;
+        let has_no_caller = program.interface.is_entry() && matches!(start.space, Space::Private(_));
+        if let Some(unlisted) = self.unlisted.filter(|_| !has_no_caller) {
+            let dwords: [u32; PAGE_BYTES as usize / 4] =
+                std::array::from_fn(|index| unlisted(start.plus(4 * index as u64)));
+            page.map(at, at, PAGE_BYTES, true, |byte| {
+                Word::defined((dwords[byte as usize / 4] >> (byte % 4 * 8)).into())
+            });
+        }
+        match start.space {
+            Space::Global => {
+                page.map_regions(start, &self.provided.each_ref(), false);
+                program.globals.map(&mut page, at, self.unlisted.is_some());
+            }
+            Space::Local if self.unlisted.is_none() => {
+                page.map(at, 0, program.interface.lds_bytes, false, |_| Word::UNDEFINED)
+            }
+            Space::Local => {}
+            Space::Private(_) => {
+                let incoming = program.codes[0].frame.incoming_bytes;
+                let (arguments, own) = match program.interface.is_entry() {
+                    true => (0, 0),
+                    false => (STACK_POINTER_AT_ENTRY, STACK_POINTER_AT_ENTRY + incoming),
+                };
+                let first = if self.unlisted.is_some() { own } else { arguments };
+                page.map(at, first, STACK_END.saturating_sub(first), false, |_| Word::UNDEFINED);
+            }
+        }
+        page.map_regions(start, &self.given, true);
+        page
+    }
+}
+
+/// Little-endian fields, each with its offset and size, among zeros.
+fn record<const BYTES: usize>(fields: impl IntoIterator<Item = (usize, usize, u64)>) -> [u8; BYTES] {
+    let mut bytes = [0; BYTES];
+    for (offset, size, value) in fields {
+        bytes[offset..offset + size].copy_from_slice(&value.to_le_bytes()[..size]);
+    }
+    bytes
+}
+
+/// The grid is the smallest that holds the workgroup. Gives its workgroups along each axis, and its dimensions.
+fn grid(state: &State) -> ([u64; 3], u64) {
+    let workgroups = state.workgroup.map(|id| u64::from(id) + 1);
+    let last_used = (0..3).rfind(|&axis| workgroups[axis] > 1 || state.threads[axis] > 1);
+    (workgroups, last_used.unwrap_or(0) as u64 + 1)
+}
+
+/// HSA's `hsa_kernel_dispatch_packet_t`.
+fn dispatch_packet(program: &Program, state: &State) -> [u8; 64] {
+    let (workgroups, dimensions) = grid(state);
+    let sizes = (0..3).flat_map(|axis| {
+        let threads = u64::from(state.threads[axis]);
+        [(4 + 2 * axis, 2, threads), (12 + 4 * axis, 4, threads * workgroups[axis])]
+    });
+    record(sizes.chain([(2, 2, dimensions), (28, 4, program.interface.lds_bytes), (40, 8, KERNEL_ARGUMENTS)]))
+}
+
+/// Of `amd_queue_t`, code reads only the apertures.
+fn queue() -> [u8; 72] {
+    record([(64, 4, LOCAL_APERTURE), (68, 4, PRIVATE_APERTURE)])
+}
+
+/// As code object version 5 has them.
+fn hidden_arguments(state: &State) -> [u8; HIDDEN_ARGUMENT_BYTES] {
+    let (workgroups, dimensions) = grid(state);
+    let sizes =
+        (0..3).flat_map(|axis| [(4 * axis, 4, workgroups[axis]), (12 + 2 * axis, 2, state.threads[axis].into())]);
+    record(sizes.chain([(64, 2, dimensions), (192, 4, PRIVATE_APERTURE), (196, 4, LOCAL_APERTURE), (200, 8, QUEUE)]))
+}

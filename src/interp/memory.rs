@@ -1,0 +1,181 @@
+//! Memory, with definedness per bit. It is made a page at a time, when it is first touched.
+
+use std::fmt;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::{Region, Word};
+
+/// The bytes in a page: one for each bit of a mask.
+pub(crate) const PAGE_BYTES: u64 = 64;
+
+/// The high dwords of the flat addresses that lead to LDS and to scratch.
+pub(super) const LOCAL_APERTURE: u64 = 0x1_0000;
+pub(super) const PRIVATE_APERTURE: u64 = 0x2_0000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Space {
+    Global,
+    /// LDS.
+    Local,
+    /// The scratch memory of one thread of the workgroup.
+    Private(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Address {
+    pub space: Space,
+    pub offset: u64,
+}
+
+impl Address {
+    pub fn global(offset: u64) -> Self {
+        Self { space: Space::Global, offset }
+    }
+
+    pub fn plus(self, bytes: u64) -> Self {
+        Self { offset: self.offset.wrapping_add(bytes), ..self }
+    }
+
+    /// The start of the page that holds this byte.
+    pub fn page(self) -> Self {
+        Self { offset: self.offset & !(PAGE_BYTES - 1), ..self }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.space {
+            Space::Global => write!(out, "address {:#x}", self.offset),
+            Space::Local => write!(out, "LDS address {:#x}", self.offset),
+            Space::Private(_) => write!(out, "scratch address {:#x}", self.offset),
+        }
+    }
+}
+
+/// The masks have one bit for each byte.
+#[derive(Clone)]
+pub(crate) struct Page {
+    bits: [u8; PAGE_BYTES as usize],
+    known: [u8; PAGE_BYTES as usize],
+    mapped: u64,
+    /// Bytes that a state file would have to give, since the launch does not.
+    pub inputs: u64,
+    pub touched: u64,
+    pub written: u64,
+}
+
+impl Page {
+    pub(super) const UNMAPPED: Self =
+        Self { bits: [0; _], known: [0; _], mapped: 0, inputs: 0, touched: 0, written: 0 };
+
+    pub fn byte(&self, index: usize) -> Word {
+        Word::new(self.bits[index].into(), self.known[index].into())
+    }
+
+    fn set(&mut self, index: usize, byte: Word) {
+        (self.bits[index], self.known[index]) = (byte.bits as u8, byte.known as u8);
+    }
+
+    /// Maps those of the `len` bytes from `start` that lie in this page, which begins at `page`.
+    pub(super) fn map(&mut self, page: u64, start: u64, len: u64, is_input: bool, byte: impl Fn(u64) -> Word) {
+        let first = start.saturating_sub(page).min(PAGE_BYTES);
+        let end = (u128::from(start) + u128::from(len)).saturating_sub(page.into()).min(PAGE_BYTES.into()) as u64;
+        for index in first..end {
+            self.set(index as usize, byte(page + index - start));
+            self.mapped |= 1 << index;
+            self.inputs = self.inputs & !(1 << index) | u64::from(is_input) << index;
+        }
+    }
+
+    /// `regions` are in order, and do not overlap.
+    pub(super) fn map_regions(&mut self, page: Address, regions: &[&Region], is_input: bool) {
+        let last = page.plus(PAGE_BYTES - 1);
+        let candidates = regions[..regions.partition_point(|region| region.start <= last)].iter().rev();
+        for region in candidates.take_while(|region| region.last() >= page) {
+            let byte = |at: u64| region.bytes[at as usize].map_or(Word::UNDEFINED, |byte| Word::defined(byte.into()));
+            self.map(page.offset, region.start.offset, region.bytes.len() as u64, is_input, byte);
+        }
+    }
+}
+
+/// Says what a page holds before the first instruction.
+pub(super) trait Backing {
+    fn page(&self, start: Address) -> Page;
+}
+
+/// The pages that a run has touched.
+#[derive(Default)]
+pub(crate) struct Memory {
+    pages: Vec<(Address, Page)>,
+    index: FxHashMap<Address, usize>,
+    /// Most accesses fall in the same page as the one before.
+    latest: usize,
+}
+
+impl Memory {
+    /// In order of first touch.
+    pub fn pages(&self) -> impl Iterator<Item = (Address, &Page)> {
+        self.pages.iter().map(|(start, page)| (*start, page))
+    }
+
+    pub fn page(&self, start: Address) -> Option<&Page> {
+        self.index.get(&start).map(|&at| &self.pages[at].1)
+    }
+
+    pub(super) fn page_count(&self) -> usize {
+        self.pages.len()
+    }
+
+    /// Up to 8 bytes, extended with zeros. `None` if one of them is not mapped.
+    pub(super) fn load(&mut self, backing: &impl Backing, address: Address, bytes: u32) -> Option<Word> {
+        let mut word = Word::ZERO;
+        self.visit(backing, address, bytes, |page, index, shift| word = word.with_field(shift, 8, page.byte(index)))?;
+        Some(word)
+    }
+
+    pub(super) fn store(&mut self, backing: &impl Backing, address: Address, bytes: u32, word: Word) -> Option<()> {
+        self.visit(backing, address, bytes, |page, index, shift| {
+            page.set(index, word >> shift);
+            page.written |= 1 << index;
+        })
+    }
+
+    /// Calls `each` with every byte's page, its index there, and its position in the value in bits.
+    fn visit(
+        &mut self,
+        backing: &impl Backing,
+        address: Address,
+        bytes: u32,
+        mut each: impl FnMut(&mut Page, usize, u32),
+    ) -> Option<()> {
+        let mut done = 0;
+        while done < bytes {
+            let at = address.plus(done.into());
+            let first = (at.offset % PAGE_BYTES) as usize;
+            let indices = first..(first + (bytes - done) as usize).min(PAGE_BYTES as usize);
+            let page = self.touch(backing, at.page(), indices.clone())?;
+            for index in indices {
+                each(page, index, 8 * done);
+                done += 1;
+            }
+        }
+        Some(())
+    }
+
+    fn touch(&mut self, backing: &impl Backing, start: Address, indices: Range<usize>) -> Option<&mut Page> {
+        if self.pages.get(self.latest).is_none_or(|(latest, _)| *latest != start) {
+            self.latest = *self.index.entry(start).or_insert_with(|| {
+                self.pages.push((start, backing.page(start)));
+                self.pages.len() - 1
+            });
+        }
+        let page = &mut self.pages[self.latest].1;
+        let mask = ((1 << indices.len()) - 1) << indices.start;
+        (page.mapped & mask == mask).then(|| {
+            page.touched |= mask;
+            page
+        })
+    }
+}

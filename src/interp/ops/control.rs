@@ -1,0 +1,188 @@
+//! Branches, and the instructions that decide which threads are active.
+
+use super::{Next, Op};
+use crate::interp::Word;
+use crate::interp::operands::Operands;
+use crate::interp::outcome::Stop;
+use crate::interp::registers::{Place, Source};
+use crate::interp::wavefront::Wavefront;
+use crate::ir::{Block, InstRef};
+use crate::target::{Family, PhysReg, Role};
+
+/// A function of an operand and EXEC.
+type Logic = fn(Word, Word) -> Word;
+
+#[derive(Clone, Copy)]
+pub(in crate::interp) enum Condition {
+    Always,
+    Scc(Source, bool),
+    /// Whether a thread mask has any bit set.
+    Any(Source, bool),
+}
+
+pub(in crate::interp) enum Control {
+    Branch {
+        condition: Condition,
+        target: Block,
+    },
+    /// `SI_IF`. The result is the threads that wait for the other arm.
+    If {
+        result: Place,
+        condition: Source,
+    },
+    /// `SI_END_CF`, and the first half of `SI_ELSE`.
+    Rejoin {
+        saved: Place,
+        mask: Source,
+    },
+    /// The second half of `SI_ELSE`: the threads that were active `before` have done their part.
+    Else {
+        result: Place,
+        before: Place,
+    },
+    /// `SI_IF_BREAK` adds the threads that leave a loop to those that have left.
+    Break {
+        result: Place,
+        condition: Source,
+        gone: Source,
+    },
+    /// `S_AND_SAVEEXEC` and its kin. The result is the old EXEC, or the new one.
+    SetExec {
+        result: Place,
+        source: Source,
+        logic: Logic,
+        saves_old: bool,
+    },
+    End,
+    Unreachable,
+    /// Active threads must not get here.
+    MaskedUnreachable,
+    Trap,
+}
+
+pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
+    const DEBUG_TRAP: i64 = 3;
+    let family = inst.opcode().family();
+    let result = inst.result().map_or(Place::NOWHERE, |result| operands.place(inst, result));
+    let first_input = inst.opcode().result_count();
+    Some(Op::Control(match family {
+        Family::SI_IF => Control::If { result, condition: operands.source_at(inst, 1)? },
+        Family::SI_IF_BREAK => {
+            Control::Break { result, condition: operands.source_at(inst, 1)?, gone: operands.source_at(inst, 2)? }
+        }
+        Family::SI_MASKED_UNREACHABLE => Control::MaskedUnreachable,
+        Family::S_TRAP if inst.field(Role::Simm16) != DEBUG_TRAP => Control::Trap,
+        Family::ENDPGM_TRAP | Family::SIMULATED_TRAP => Control::Trap,
+        _ => {
+            let (logic, saves_old) = exec_logic(family)?;
+            Control::SetExec { result, source: operands.source_at(inst, first_input)?, logic, saves_old }
+        }
+    }))
+}
+
+fn exec_logic(family: Family) -> Option<(Logic, bool)> {
+    use Family::*;
+    let logic: Logic = match family {
+        S_AND_SAVEEXEC_B32 | S_AND_SAVEEXEC_B64 => |source, exec| source & exec,
+        S_OR_SAVEEXEC_B32 | S_OR_SAVEEXEC_B64 | ENTER_STRICT_WWM => |source, exec| source | exec,
+        S_XOR_SAVEEXEC_B32 | S_XOR_SAVEEXEC_B64 => |source, exec| source ^ exec,
+        S_NAND_SAVEEXEC_B32 | S_NAND_SAVEEXEC_B64 => |source, exec| !(source & exec),
+        S_NOR_SAVEEXEC_B32 | S_NOR_SAVEEXEC_B64 => |source, exec| !(source | exec),
+        S_XNOR_SAVEEXEC_B32 | S_XNOR_SAVEEXEC_B64 => |source, exec| !(source ^ exec),
+        S_ANDN1_SAVEEXEC_B32 | S_ANDN1_SAVEEXEC_B64 | S_ANDN1_WREXEC_B32 | S_ANDN1_WREXEC_B64 | SI_LOOP => {
+            |source, exec| !source & exec
+        }
+        S_ANDN2_SAVEEXEC_B32 | S_ANDN2_SAVEEXEC_B64 | S_ANDN2_WREXEC_B32 | S_ANDN2_WREXEC_B64 => {
+            |source, exec| source & !exec
+        }
+        S_ORN1_SAVEEXEC_B32 | S_ORN1_SAVEEXEC_B64 => |source, exec| !source | exec,
+        S_ORN2_SAVEEXEC_B32 | S_ORN2_SAVEEXEC_B64 => |source, exec| source | !exec,
+        SI_INIT_EXEC => |source, _| source,
+        _ => return None,
+    };
+    Some((logic, !matches!(family, S_ANDN1_WREXEC_B32 | S_ANDN1_WREXEC_B64 | S_ANDN2_WREXEC_B32 | S_ANDN2_WREXEC_B64)))
+}
+
+impl Control {
+    /// When `inst` branches, and where to if it says so.
+    pub fn branch(operands: &mut Operands, inst: InstRef) -> Option<(Condition, Option<Block>)> {
+        let exec = operands.exec().into();
+        let condition = match inst.opcode().family() {
+            Family::S_BRANCH => Condition::Always,
+            Family::S_SETPC_B64 if !inst.is(crate::target::Flags::RETURN) => Condition::Always,
+            Family::S_CBRANCH_SCC0 => Condition::Scc(operands.scc_source(inst), false),
+            Family::S_CBRANCH_SCC1 => Condition::Scc(operands.scc_source(inst), true),
+            Family::SI_BR_UNDEF => Condition::Scc(Source::UNDEFINED, true),
+            Family::S_CBRANCH_VCCZ => Condition::Any(operands.vcc_source(inst), false),
+            Family::S_CBRANCH_VCCNZ => Condition::Any(operands.vcc_source(inst), true),
+            Family::S_CBRANCH_EXECZ | Family::SI_IF | Family::SI_ELSE => Condition::Any(exec, false),
+            Family::S_CBRANCH_EXECNZ | Family::SI_LOOP | Family::SI_WATERFALL_LOOP => Condition::Any(exec, true),
+            _ => return None,
+        };
+        Some((condition, inst.branch_target()))
+    }
+
+    pub(super) fn execute(&self, wave: &mut Wavefront) -> Result<Next, Stop> {
+        let (exec, thread) = (Word::defined(wave.exec.0), wave.exec.first());
+        let (result, value, new_exec) = match *self {
+            Self::Branch { condition, target } => {
+                return Ok(if condition.holds(wave)? { Next::Jump(target) } else { Next::Continue });
+            }
+            Self::If { result, condition } => (result, exec & !wave.mask(condition), exec & wave.mask(condition)),
+            Self::Rejoin { saved, mask } => (saved, exec, exec | wave.mask(mask)),
+            Self::Else { result, before } => {
+                (result, exec & wave.mask(before.into()), exec & !wave.mask(before.into()))
+            }
+            Self::Break { result, condition, gone } => (result, exec & wave.mask(condition) | wave.mask(gone), exec),
+            Self::SetExec { result, source, logic, saves_old } => {
+                let new_exec = logic(wave.mask(source), exec).low(wave.size.threads());
+                wave.set(Place::physical(PhysReg::SCC), new_exec.is_nonzero());
+                (result, if saves_old { exec } else { new_exec }, new_exec)
+            }
+            Self::End => {
+                wave.end();
+                return Ok(Next::Continue);
+            }
+            Self::MaskedUnreachable if wave.exec.is_empty() => return Ok(Next::Continue),
+            Self::MaskedUnreachable => {
+                return Err(Stop::fault(thread, "control reaches code that is marked unreachable"));
+            }
+            Self::Unreachable => return Err(Stop::fault(thread, "control runs off the end of a block")),
+            Self::Trap => return Err(Stop::fault(thread, "the program traps")),
+        };
+        wave.set(wave.exec_place(), new_exec);
+        wave.set(result, value);
+        Ok(Next::Continue)
+    }
+}
+
+impl Condition {
+    fn holds(self, wave: &Wavefront) -> Result<bool, Stop> {
+        let undefined = |thread| Stop::fault(thread, "this branch depends on undefined bits");
+        let first = wave.exec.first();
+        match self {
+            Self::Always => Ok(true),
+            Self::Any(mask, wanted) => {
+                let mask = wave.mask(mask);
+                let culprit = crate::interp::ThreadMask(!mask.known).first();
+                Ok(mask.is_nonzero().truth().ok_or_else(|| undefined(culprit))? == wanted)
+            }
+            Self::Scc(scc, wanted) => {
+                let truth = |thread| wave.read(scc, thread).truth().ok_or_else(|| undefined(thread));
+                let taken = truth(first)?;
+                for thread in wave.exec.iter().filter(|_| !wave.registers.agree(scc, wave.exec)) {
+                    if truth(thread)? != taken {
+                        return Err(Stop::fault(
+                            thread,
+                            format!(
+                                "this scalar branch goes another way than for thread {}",
+                                wave.first_thread as usize + first
+                            ),
+                        ));
+                    }
+                }
+                Ok(taken == wanted)
+            }
+        }
+    }
+}

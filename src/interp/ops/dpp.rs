@@ -1,0 +1,66 @@
+//! Data-parallel primitives: an ALU operation takes its first source from another thread of its row of 16.
+
+use crate::interp::ThreadMask;
+use crate::interp::operands::Operands;
+use crate::interp::registers::Source;
+use crate::ir::InstRef;
+use crate::target::Role;
+
+const ROW: usize = 16;
+
+pub(super) struct Dpp {
+    /// For each thread of a row, the one that it reads, unless that lies outside the row.
+    pattern: [Option<u8>; ROW],
+    row_mask: i64,
+    bank_mask: i64,
+    /// A missing source reads as zero. Otherwise the thread keeps its old value.
+    zero_fills: bool,
+    old: Source,
+}
+
+pub(super) enum Route {
+    From(usize),
+    Zero,
+    Keep(Source),
+}
+
+impl Dpp {
+    /// `None` for a control that GFX11 lacks.
+    pub fn decode(operands: &mut Operands, inst: InstRef) -> Option<Self> {
+        let control = inst.get(Role::DppCtrl)?.imm()?;
+        let amount = control & 15;
+        let source = |thread: i64| match control {
+            0x000..=0x0ff => Some(thread & !3 | control >> (2 * (thread & 3)) & 3),
+            0x101..=0x10f => Some(thread + amount),
+            0x111..=0x11f => Some(thread - amount),
+            0x121..=0x12f => Some((thread - amount) & 15),
+            0x140 => Some(thread ^ 15),
+            0x141 => Some(thread ^ 7),
+            0x150..=0x15f => Some(amount),
+            0x160..=0x16f => Some(thread ^ amount),
+            _ => None,
+        };
+        source(0)?;
+        let tied = (0..inst.operands().len()).find(|&index| inst.tied_def(index) == Some(0));
+        let old = inst.opcode().index_of(Role::Old).or(tied);
+        Some(Self {
+            pattern: std::array::from_fn(|thread| {
+                source(thread as i64).filter(|other| (0..16).contains(other)).map(|other| other as u8)
+            }),
+            row_mask: inst.field(Role::RowMask),
+            bank_mask: inst.field(Role::BankMask),
+            zero_fills: inst.field(Role::BoundCtrl) != 0,
+            old: old.map_or(Some(Source::UNDEFINED), |index| operands.source_at(inst, index))?,
+        })
+    }
+
+    pub fn route(&self, thread: usize, active: ThreadMask) -> Route {
+        let (row, within) = (thread / ROW, thread % ROW);
+        let is_enabled = (self.row_mask >> row) & (self.bank_mask >> (within / 4)) & 1 != 0;
+        match self.pattern[within].map(|other| row * ROW + usize::from(other)) {
+            Some(other) if is_enabled && active.has(other) => Route::From(other),
+            _ if is_enabled && self.zero_fills => Route::Zero,
+            _ => Route::Keep(self.old),
+        }
+    }
+}

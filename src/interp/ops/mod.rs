@@ -1,0 +1,147 @@
+//! The operations. Each file decodes one kind of instruction and executes it.
+
+mod call;
+mod compute;
+mod control;
+mod cross_thread;
+mod dpp;
+mod indirect;
+mod memory;
+mod mode;
+mod opaque;
+mod transfer;
+
+use call::{Call, Return};
+use compute::Compute;
+pub(super) use control::{Condition, Control};
+use cross_thread::CrossThread;
+use indirect::Indirect;
+use memory::MemoryOp;
+use mode::ModeOp;
+use opaque::Opaque;
+use transfer::Conversion;
+pub(super) use transfer::{Transfer, lane_moves};
+
+use super::Cause;
+use super::operands::Operands;
+use super::outcome::Stop;
+use super::workgroup::Context;
+use crate::ir::{Block, InstRef};
+use crate::target::{Family, Flags, Role, op};
+
+pub(super) enum Op {
+    Transfer(Transfer),
+    Conversion(Conversion),
+    Compute(Box<Compute>),
+    /// Both halves read before either writes.
+    Dual(Box<[Compute; 2]>),
+    Memory(Box<MemoryOp>),
+    CrossThread(Box<CrossThread>),
+    Indirect(Box<Indirect>),
+    Control(Control),
+    Mode(ModeOp),
+    Call(Box<Call>),
+    Return(Return),
+    Opaque(Box<Opaque>),
+    Barrier,
+    Fence,
+    Unsupported(String),
+}
+
+/// Where a wave goes after a step.
+pub(super) enum Next {
+    Continue,
+    Jump(Block),
+    /// On, once all the other waves wait as well.
+    Wait,
+}
+
+impl Op {
+    /// `None` for an instruction that changes nothing that we model.
+    pub fn decode(operands: &mut Operands, inst: InstRef) -> Option<Self> {
+        let decoders: [fn(&mut Operands, InstRef) -> Option<Self>; 9] = [
+            transfer::decode,
+            compute::decode,
+            memory::decode,
+            control::decode,
+            cross_thread::decode,
+            indirect::decode,
+            mode::decode,
+            call::decode,
+            synchronisation,
+        ];
+        if let Some(op) = decoders.into_iter().find_map(|decode| decode(operands, inst)) {
+            return Some(op);
+        }
+        let unsupported = || Self::Unsupported(unsupported_message(inst));
+        (!has_no_effect(inst)).then(|| opaque::decode(operands, inst).unwrap_or_else(unsupported))
+    }
+
+    pub fn execute(&self, context: &mut Context) -> Result<Next, Stop> {
+        let (wave, active) = (&mut *context.wave, context.active);
+        match self {
+            Self::Transfer(transfer) => transfer.execute(wave, active),
+            Self::Conversion(conversion) => conversion.execute(wave, active),
+            Self::Compute(compute) => compute.store(wave, active, &compute.evaluate(wave, active)),
+            Self::Dual(halves) => {
+                let results = halves.each_ref().map(|half| half.evaluate(wave, active));
+                halves.iter().zip(&results).for_each(|(half, results)| half.store(wave, active, results));
+            }
+            Self::Memory(access) => access.execute(context)?,
+            Self::CrossThread(exchange) => exchange.execute(wave, active),
+            Self::Indirect(indirect) => indirect.execute(wave, active)?,
+            Self::Control(control) => return control.execute(wave),
+            Self::Mode(mode) => mode.execute(wave)?,
+            Self::Call(call) => call.execute(context)?,
+            Self::Return(exit) => exit.execute(context)?,
+            Self::Opaque(opaque) => opaque.execute(context)?,
+            Self::Barrier => return Ok(Next::Wait),
+            Self::Fence => {}
+            Self::Unsupported(message) => return Err(Stop::new(Cause::Unsupported, message)),
+        }
+        Ok(Next::Continue)
+    }
+
+    /// Whether this may write EXEC although its instruction does not list it.
+    pub fn writes_exec(&self) -> bool {
+        matches!(self, Self::Control(control) if !matches!(control, Control::Branch { .. }))
+    }
+
+    pub fn has_per_thread_scc(&self) -> bool {
+        matches!(self, Self::Compute(compute) if compute.has_per_thread_flag())
+    }
+}
+
+/// Whether the instruction ignores EXEC, although it writes a VGPR.
+pub(super) fn is_whole_wave(inst: InstRef) -> bool {
+    matches!(inst.opcode(), op::WWM_COPY | op::SI_SPILL_WWM_V32_SAVE | op::SI_SPILL_WWM_V32_RESTORE)
+}
+
+fn unsupported_message(inst: InstRef) -> String {
+    let what = if inst.is_inline_asm() { "inline assembly" } else { inst.opcode_name() };
+    format!("mirlane cannot execute {what}")
+}
+
+fn synchronisation(_: &mut Operands, inst: InstRef) -> Option<Op> {
+    match inst.opcode() {
+        op::S_BARRIER => Some(Op::Barrier),
+        op::WAVE_BARRIER | op::ATOMIC_FENCE => Some(Op::Fence),
+        _ => None,
+    }
+}
+
+/// Waits, hints and cache control. Instructions run in order here, on one memory.
+fn has_no_effect(inst: InstRef) -> bool {
+    use Family::*;
+    const RELEASE_VGPRS: i64 = 3;
+    match inst.opcode().family() {
+        S_SENDMSG => inst.field(Role::Simm16) == RELEASE_VGPRS,
+        S_NOP | V_NOP | DS_NOP | S_CLAUSE | S_DELAY_ALU | S_SLEEP | S_WAKEUP | S_SETPRIO | S_INST_PREFETCH => true,
+        S_WAITCNT | S_WAITCNT_DEPCTR | S_WAITCNT_EXPCNT | S_WAITCNT_LGKMCNT | S_WAITCNT_VMCNT | S_WAITCNT_VSCNT => true,
+        S_WAIT_LOADCNT | S_WAIT_STORECNT | S_WAIT_DSCNT | S_WAIT_KMCNT | S_WAIT_IDLE | S_WAIT_EVENT => true,
+        BUFFER_GL0_INV | BUFFER_GL1_INV | S_DCACHE_INV | S_GL1_INV | S_ICACHE_INV => true,
+        S_INCPERFLEVEL | S_DECPERFLEVEL | S_TTRACEDATA | S_TTRACEDATA_IMM | S_VERSION | S_TRAP => true,
+        BUNDLE | ADJCALLSTACKUP | ADJCALLSTACKDOWN | ANNOTATION_LABEL | RELOC_NONE => true,
+        _ => inst.is(Flags::META) || transfer::is_empty_asm(inst),
+    }
+}

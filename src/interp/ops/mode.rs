@@ -1,0 +1,51 @@
+//! Reads and writes of the float mode.
+
+use super::Op;
+use crate::interp::Word;
+use crate::interp::alu::Mode;
+use crate::interp::operands::Operands;
+use crate::interp::outcome::Stop;
+use crate::interp::registers::{Place, Source};
+use crate::interp::wavefront::Wavefront;
+use crate::ir::InstRef;
+use crate::target::{Family, Role};
+
+pub(in crate::interp) struct ModeOp {
+    offset: u32,
+    width: u32,
+    direction: Direction,
+}
+
+enum Direction {
+    Set(Source),
+    Get(Place),
+}
+
+pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
+    const MODE_REGISTER: u32 = 1;
+    let field = inst.field(Role::Simm16) as u32;
+    let named = (field & 63 == MODE_REGISTER).then_some((field >> 6 & 31, (field >> 11 & 31) + 1));
+    let ((offset, width), direction) = match inst.opcode().family() {
+        Family::S_ROUND_MODE => ((0, 4), Direction::Set(operands.source_of(inst, Role::Simm16)?)),
+        Family::S_DENORM_MODE => ((4, 4), Direction::Set(operands.source_of(inst, Role::Simm16)?)),
+        Family::S_SETREG_B32 | Family::S_SETREG_IMM32_B32 => (named?, Direction::Set(operands.source_at(inst, 0)?)),
+        Family::S_GETREG_B32 => (named?, Direction::Get(operands.place_at(inst, 0)?)),
+        _ => return None,
+    };
+    Some(Op::Mode(ModeOp { offset, width, direction }))
+}
+
+impl ModeOp {
+    pub(super) fn execute(&self, wave: &mut Wavefront) -> Result<(), Stop> {
+        let (mode, thread) = (Word::defined(wave.mode.0.into()), wave.exec.first());
+        match self.direction {
+            Direction::Get(result) => wave.set(result, mode.field(self.offset, self.width)),
+            Direction::Set(source) => {
+                let new = mode.with_field(self.offset, self.width, wave.read(source, thread)).low(32).value();
+                wave.mode =
+                    Mode(new.ok_or_else(|| Stop::fault(thread, "the float mode is set to undefined bits"))? as u32);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! Instructions whose meaning we lack, as uninterpreted functions of their operands.
+//!
+//! Two versions of a function that give such an instruction the same operands get the same results
+//! from it. One with side effects is also an event, which must happen in both.
+
+use std::hash::{BuildHasher, Hash};
+
+use rustc_hash::FxBuildHasher;
+
+use super::{Op, unsupported_message};
+use crate::interp::operands::Operands;
+use crate::interp::outcome::Stop;
+use crate::interp::registers::{Column, MAX_THREADS, Place, Source};
+use crate::interp::workgroup::Context;
+use crate::interp::{Cause, Event, Word};
+use crate::ir::{InstRef, Operand, RegFlags};
+use crate::target::{Flags, OperandType, PhysReg};
+
+pub(in crate::interp) struct Opaque {
+    identity: u64,
+    /// Lane by lane, each with a number for its operand and its place there.
+    inputs: Vec<(u32, Source)>,
+    results: Vec<Place>,
+    is_event: bool,
+}
+
+pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
+    let steers = inst.is(Flags::TERMINATOR | Flags::CALL | Flags::OTHER_CHIPS | Flags::GLOBAL_ISEL);
+    if steers || inst.writes_phys(PhysReg::EXEC) || inst.opcode().implicit_defs().contains(&PhysReg::EXEC) {
+        return None;
+    }
+    let (mut inputs, mut fixed) = (Vec::new(), Vec::new());
+    let mut values = 0..;
+    for (index, &operand) in inst.operands().iter().enumerate() {
+        let spec = inst.spec(index);
+        let is_value = spec.is_some_and(|spec| spec.ty != OperandType::Field && spec.ty != OperandType::Any);
+        match operand {
+            Operand::Reg(reg) if reg.is_def() || reg.overlaps(PhysReg::EXEC) || reg.overlaps(PhysReg::MODE) => continue,
+            // Passes add implicit uses of tuples, and change the classes that inline assembly spells as numbers.
+            Operand::Reg(reg)
+                if reg.is(RegFlags::IMPLICIT) && reg.physical_reg().is_none_or(|reg| reg.place().is_some()) =>
+            {
+                continue;
+            }
+            Operand::Imm(_) if inst.is_inline_asm() && is_constraint(inst, index) => continue,
+            Operand::Imm(value) if !is_value => {
+                fixed.extend((value != 0).then(|| hash((spec.map(|spec| spec.role), value))))
+            }
+            Operand::Symbol(id) if index == 0 && inst.is_inline_asm() => {
+                fixed.push(hash(inst.func.text(inst.func.symbol(id).text)))
+            }
+            Operand::Symbol(_) if inst.is_inline_asm() => {}
+            _ => {
+                let declared = spec.and_then(|spec| {
+                    spec.ty
+                        .bits()
+                        .map(|bits| bits / 16)
+                        .or(spec.class(inst.func.target.wave).map(|class| class.lanes()))
+                });
+                let lanes = declared.or(operand.reg().map(|reg| inst.func.lanes(reg))).unwrap_or(2);
+                let (source, number) = (operands.source(inst, operand)?, values.next()?);
+                inputs.extend((0..lanes).map(|lane| (64 * number + lane, source.slice(lane, 1))));
+            }
+        }
+    }
+    let is_result = |def: &crate::ir::RegOperand| {
+        !def.is(RegFlags::IMPLICIT)
+            || inst.is_inline_asm()
+            || def.physical_reg().is_some_and(|reg| reg.place().is_none())
+    };
+    Some(Op::Opaque(Box::new(Opaque {
+        identity: hash((inst.opcode().family(), fixed)),
+        inputs,
+        results: inst.defs().filter(is_result).map(|def| operands.place(inst, def)).collect(),
+        is_event: inst.is(Flags::STORES | Flags::SIDE_EFFECTS) || inst.is_inline_asm() && has_side_effects(inst),
+    })))
+}
+
+/// Whether operand `index` of inline assembly describes the registers after it.
+fn is_constraint(inst: InstRef, index: usize) -> bool {
+    inst.operands().get(index + 1).is_some_and(|next| next.reg().is_some())
+}
+
+fn has_side_effects(asm: InstRef) -> bool {
+    const SIDE_EFFECTS_OR_STORES: i64 = 0b1_0001;
+    asm.operands().get(1).and_then(|flags| flags.imm()).is_none_or(|flags| flags & SIDE_EFFECTS_OR_STORES != 0)
+}
+
+fn hash(value: impl Hash) -> u64 {
+    FxBuildHasher.hash_one(value)
+}
+
+pub(super) fn made_up(salt: u64, from: impl Hash) -> Word {
+    Word::defined(fastrand::Rng::with_seed(hash((salt, from))).u64(..))
+}
+
+fn note_uninterpreted(context: &mut Context) {
+    let (inst, noted) = (context.inst(), &mut context.group.outcome.uninterpreted);
+    noted.extend(inst.filter(|inst| noted.iter().all(|known| known.opcode() != inst.opcode())));
+}
+
+/// Adds an event for each active thread, and returns how many each had before.
+pub(super) fn record_event(context: &mut Context, identity: Word, arguments: &[(u32, Source)]) -> [usize; MAX_THREADS] {
+    note_uninterpreted(context);
+    let mut counts = [0; MAX_THREADS];
+    let Some(inst) = context.inst() else { return counts };
+    let events = &mut context.group.outcome.events;
+    events.resize(context.group.state.thread_count() as usize, Vec::new());
+    for thread in context.active.iter() {
+        let Some(own) = events.get_mut(context.wave.first_thread as usize + thread) else { continue };
+        let arguments = arguments.iter().map(|&(number, source)| (number, context.wave.read(source, thread)));
+        counts[thread] = own.len();
+        own.push(Event { inst, identity, arguments: arguments.collect() });
+    }
+    counts
+}
+
+impl Opaque {
+    pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
+        let Some(salt) = context.group.surroundings.salt else {
+            return Err(Stop::new(Cause::Unsupported, context.inst().map(unsupported_message).unwrap_or_default()));
+        };
+        note_uninterpreted(context);
+        let counts = match self.is_event {
+            true => record_event(context, Word::defined(self.identity), &self.inputs),
+            false => [0; MAX_THREADS],
+        };
+        let (wave, active) = (&mut *context.wave, context.active);
+        // Undefined bits count as zeros. Otherwise one unused lane would hide all that follows from the results.
+        let seed = |thread| {
+            let inputs = self.inputs.iter().map(|&(_, source)| wave.read(source, thread).low(16).bits);
+            Word::defined(inputs.fold(hash((self.identity, counts[thread])), |seed, input| hash((seed, input))))
+        };
+        let seeds = Column::of(active, active.is_empty(), seed);
+        for (number, result) in self.results.iter().enumerate() {
+            for (lane, offset) in result.each_lane().zip(0_u32..) {
+                let column = Column::of(active, !lane.per_thread, |thread| {
+                    made_up(salt, (seeds.get(thread).bits, number, offset))
+                });
+                wave.write(lane, active, &column);
+            }
+        }
+        Ok(())
+    }
+}

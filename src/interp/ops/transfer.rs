@@ -1,0 +1,202 @@
+//! Copies and their kin, spills, and what the `dead` and `undef` flags throw away.
+
+use smallvec::SmallVec;
+
+use super::Op;
+use crate::analysis::{LaneMove, LaneTransfer};
+use crate::interp::globals::PROGRAM_COUNTER;
+use crate::interp::operands::Operands;
+use crate::interp::registers::{Column, Place, Source};
+use crate::interp::wavefront::Wavefront;
+use crate::interp::{ThreadMask, Word};
+use crate::ir::{InstRef, Operand, Reg, RegFlags, RegOperand};
+use crate::target::{Bank, Family, Flags, PhysReg, Role, SubReg, op};
+
+/// Single lanes, which all move at once.
+#[derive(Default)]
+pub(in crate::interp) struct Transfer(SmallVec<[(Place, Source); 2]>);
+
+/// A copy that changes the form of a truth value.
+pub(in crate::interp) struct Conversion {
+    result: Place,
+    source: Source,
+    /// The source is a thread mask. Otherwise it is true if it is not zero.
+    from_mask: bool,
+    /// What true becomes. `None` makes a thread mask.
+    truth: Option<u64>,
+}
+
+pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
+    if let Some(transfer) = LaneTransfer::of(inst) {
+        return Some(lane_moves(operands, inst, operands.place(inst, transfer.result), transfer.moves()));
+    }
+    let constant = |value| Source::Constant(Word::defined(value));
+    let source = match inst.opcode().family() {
+        Family::KILL if inst.result()?.virtual_reg().is_none() => return None,
+        Family::KILL | Family::ARITH_FENCE | Family::COPY_TO_REGCLASS | Family::WWM_COPY => {
+            operands.source_at(inst, 1)?
+        }
+        Family::WQM | Family::SOFT_WQM | Family::STRICT_WQM | Family::STRICT_WWM => operands.source_at(inst, 1)?,
+        Family::S_INVERSE_BALLOT_U32 | Family::S_INVERSE_BALLOT_U64 => operands.source_at(inst, 1)?,
+        Family::EXIT_STRICT_WWM | Family::EXIT_STRICT_WQM => operands.source_at(inst, 1)?,
+        Family::INIT_UNDEF => Source::UNDEFINED,
+        Family::S_GETPC_B64 => constant(PROGRAM_COUNTER),
+        Family::SI_PC_ADD_REL_OFFSET => constant(operands.symbol_address(inst.operands()[1])?.0),
+        Family::GET_GROUPSTATICSIZE => constant(operands.globals.lds_bytes),
+        Family::S_ADD_U32 | Family::S_ADDC_U32 if is_branch_distance(inst) => Source::UNDEFINED,
+        _ => return other_moves(operands, inst).map(Op::Transfer),
+    };
+    Some(Op::Transfer(Transfer::copy(operands.place_at(inst, 0)?, source)))
+}
+
+/// Part of a long branch, which we follow by its block's edge.
+fn is_branch_distance(inst: InstRef) -> bool {
+    matches!(inst.get(Role::Src1), Some(Operand::Symbol(id)) if inst.func.text(inst.func.symbol(id).text).contains("<mcsymbol"))
+}
+
+fn other_moves(operands: &mut Operands, inst: InstRef) -> Option<Transfer> {
+    let mut transfer = Transfer::default();
+    match inst.opcode() {
+        op::SI_INIT_M0 => transfer.add(Place::physical(PhysReg::M0), operands.source_at(inst, 0)?),
+        op::V_SWAP_B16 | op::V_SWAP_B32 => {
+            transfer.add(operands.place(inst, inst.reg(Role::Vdst)?), operands.source_of(inst, Role::Src0)?);
+            transfer.add(operands.place(inst, inst.reg(Role::Vdst1)?), operands.source_of(inst, Role::Src1)?);
+        }
+        _ if inst.is(Flags::SPILL) && inst.is(Flags::LOADS | Flags::STORES) => {
+            let register = inst.operands()[0].reg()?;
+            let slot = operands.spill_slot(inst.get(Role::Vaddr).or(inst.get(Role::Addr))?, inst.is(Flags::VALU))?;
+            let slot = slot.slice(inst.field(Role::Offset) as u32 / 2, inst.func.lanes(register));
+            match register.is_def() {
+                true => transfer.add(operands.place(inst, register), slot.into()),
+                false => transfer.add(slot, operands.read(inst, register)),
+            }
+        }
+        _ if is_empty_asm(inst) && inst.defs().next().is_some() => {
+            for (index, def) in inst.regs().filter(|(_, reg)| reg.is_def() && !reg.is(RegFlags::IMPLICIT)) {
+                let tied = inst.regs().find(|&(at, _)| inst.tied_def(at) == Some(index))?;
+                transfer.add(operands.place(inst, def), operands.read(inst, tied.1));
+            }
+        }
+        _ => return None,
+    }
+    Some(transfer)
+}
+
+/// Inline assembly that is there only to hold the compiler back.
+pub(super) fn is_empty_asm(inst: InstRef) -> bool {
+    let is_blank = |text: &str| text.trim_start_matches('&').trim_matches(['"', ' ']).is_empty();
+    let has_free_result = || {
+        let mut results = inst.regs().filter(|(_, reg)| reg.is_def() && !reg.is(RegFlags::IMPLICIT));
+        results.any(|(index, _)| inst.regs().all(|(at, _)| inst.tied_def(at) != Some(index)))
+    };
+    inst.is_inline_asm()
+        && matches!(inst.operands().first(), Some(&Operand::Symbol(id)) if is_blank(inst.func.text(inst.func.symbol(id).text)))
+        && !has_free_result()
+}
+
+/// Makes `moves`, which are those of the copy-like `inst`, into `to`: its result, or a stand-in for that.
+pub(in crate::interp) fn lane_moves(
+    operands: &Operands,
+    inst: InstRef,
+    to: Place,
+    moves: impl Iterator<Item = LaneMove>,
+) -> Op {
+    let Some(transfer) = LaneTransfer::of(inst) else { return Op::Transfer(Transfer::copy(to, Source::UNDEFINED)) };
+    let base = transfer.result.sub.offset();
+    let mut lanes = Transfer::copy(to, Source::UNDEFINED);
+    let mut fill =
+        |lane: u32, source| lanes.0.get_mut((lane - base) as usize).into_iter().for_each(|slot| slot.1 = source);
+    transfer.zeroed().iter().for_each(|lane| fill(lane, Source::ZERO));
+    for moved in moves {
+        let source = operands.read(inst, RegOperand { sub: SubReg::WHOLE, ..moved.source });
+        if let Some(op) = whole_value(operands, inst, transfer.result, to, moved.source) {
+            return op;
+        }
+        moved.filled.iter().for_each(|lane| fill(lane, source.slice(moved.from + lane - moved.to, 1)));
+    }
+    Op::Transfer(lanes)
+}
+
+/// The copies that cannot go lane by lane: those of SCC and `vreg_1`, and of per-thread masks to VCC or EXEC.
+fn whole_value(operands: &Operands, inst: InstRef, result: RegOperand, to: Place, from: RegOperand) -> Option<Op> {
+    let source = operands.read(inst, from);
+    let is_scc = |operand: RegOperand| operand.reg == Reg::Physical(PhysReg::SCC);
+    // Instruction selection copies thread masks to and from SCC. Anywhere else it is 0 or 1.
+    let is_mask = |other: RegOperand| operands.values.may_precede_fixer && other.virtual_reg().is_some();
+    let (from_mask, truth) = match (inst.func.bank(result.reg), inst.func.bank(from.reg)) {
+        (_, bank) if is_scc(result) => (is_mask(from) && bank != Bank::Vgpr, Some(1)),
+        (bank, _) if is_scc(from) => (false, Some(if is_mask(result) || bank == Bank::Boolean { u64::MAX } else { 1 })),
+        (Bank::Boolean, Bank::Vgpr) => (false, Some(u64::MAX)),
+        (Bank::Boolean, _) => return Some(Op::Transfer(Transfer::copy(to, source))),
+        (Bank::Vgpr, Bank::Boolean) => (true, Some(u64::MAX)),
+        (_, Bank::Boolean) => (true, None),
+        (_, Bank::Sgpr) if source.is_per_thread() && [operands.vcc(), operands.exec()].contains(&to) => (true, None),
+        _ => return None,
+    };
+    Some(Op::Conversion(Conversion { result: to, source, from_mask, truth }))
+}
+
+impl Transfer {
+    /// A source that is too narrow leaves the other lanes undefined.
+    pub fn copy(to: Place, from: Source) -> Self {
+        let mut transfer = Self::default();
+        transfer.add(to, from);
+        transfer
+    }
+
+    fn add(&mut self, to: Place, from: Source) {
+        self.0.extend(to.each_lane().zip(0..).map(|(lane, offset)| (lane, from.slice(offset, 1))));
+    }
+
+    /// Makes undefined what the flags on the results of `inst` say has no value after it.
+    pub fn forgetting(operands: &Operands, inst: InstRef) -> Option<Self> {
+        // A header only repeats its bundle's operands, and a callee has yet to run when its call has.
+        if inst.opcode() == op::BUNDLE || inst.is(Flags::CALL | Flags::RETURN) {
+            return None;
+        }
+        let is_state = |def: &RegOperand| def.overlaps(PhysReg::EXEC) || def.overlaps(PhysReg::MODE);
+        let discarded = inst.defs().filter(|def| !is_state(def)).filter_map(|def| match def.reg {
+            Reg::Virtual(vreg) if def.is(RegFlags::UNDEF) && !def.sub.is_whole() => Some(operands.vregs[vreg]),
+            _ => def.is(RegFlags::DEAD).then(|| operands.place(inst, def)),
+        });
+        let live = || inst.defs().filter(|def| !def.is(RegFlags::DEAD)).map(|def| operands.place(inst, def));
+        let is_lost = |lane: &Place| live().all(|place| !place.range().contains(&lane.range().start));
+        let lanes: SmallVec<_> =
+            discarded.flat_map(Place::each_lane).filter(is_lost).map(|lane| (lane, Source::UNDEFINED)).collect();
+        (!lanes.is_empty()).then_some(Self(lanes))
+    }
+
+    pub fn moves(&self) -> impl Iterator<Item = (Place, Source)> {
+        self.0.iter().copied()
+    }
+
+    pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask) {
+        let cells: SmallVec<[_; 8]> = self.0.iter().map(|&(_, from)| wave.registers.cell(from)).collect();
+        for (&(to, _), cell) in self.0.iter().zip(cells) {
+            wave.registers.write_cell(to, active, cell);
+        }
+    }
+}
+
+impl Conversion {
+    pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask) {
+        let mask = if self.from_mask { wave.mask(self.source) } else { Word::UNDEFINED };
+        let Some(truth) = self.truth else { return wave.registers.fill(self.result, active, mask) };
+        let width = match self.source {
+            Source::Register(place) => 16 * place.lanes,
+            Source::Constant(_) => 64,
+        };
+        let (is_true, agree): (&dyn Fn(usize) -> Word, _) = match self.from_mask {
+            true => (
+                &|thread| mask.bit(thread as u32),
+                mask.known & active.0 == active.0 && [0, active.0].contains(&(mask.bits & active.0)),
+            ),
+            false => (
+                &|thread| wave.read(self.source, thread).low(width).is_nonzero(),
+                wave.registers.agree(self.source, active),
+            ),
+        };
+        let column = Column::of(active, agree, |thread| is_true(thread).select(Word::defined(truth), Word::ZERO));
+        wave.write(self.result, active, &column);
+    }
+}

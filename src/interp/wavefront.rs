@@ -1,0 +1,187 @@
+//! One wave: its registers, its place in the code and its stack of calls.
+
+use std::ops::Range;
+
+use super::alu::Mode;
+use super::frame::{STACK_END, STACK_POINTER};
+use super::outcome::Stop;
+use super::program::Code;
+use super::registers::{Cell, Column, Place, Registers, Source};
+use super::{Cause, Program, ThreadMask, Word, low_bits};
+use crate::target::{Wave, calls};
+
+const MAX_CALL_DEPTH: usize = 1024;
+
+/// One call of a function.
+struct Activation {
+    code: usize,
+    next_step: usize,
+    exec: ThreadMask,
+    stack_pointer: Vec<Cell>,
+    /// The part of the stack that the function must not touch.
+    beyond_frame: Range<u64>,
+    /// What each of [`Code::preserved`] held.
+    preserved: Vec<Vec<Cell>>,
+    /// The virtual registers of an earlier call of the same function.
+    outer_locals: Option<Vec<Cell>>,
+}
+
+pub(super) struct Wavefront {
+    pub registers: Registers,
+    pub size: Wave,
+    /// What the register holds. It never has an undefined bit.
+    pub exec: ThreadMask,
+    /// EXEC at the start.
+    pub launched: ThreadMask,
+    pub mode: Mode,
+    /// The workgroup's number for thread 0.
+    pub first_thread: u32,
+    calls: Vec<Activation>,
+}
+
+impl Wavefront {
+    pub fn new(program: &Program, first_thread: u32) -> Self {
+        Self {
+            registers: Registers::new(program.lanes),
+            size: program.func().target.wave,
+            exec: ThreadMask(0),
+            launched: ThreadMask(0),
+            mode: program.mode,
+            first_thread,
+            calls: Vec::new(),
+        }
+    }
+
+    pub fn all_threads(&self) -> ThreadMask {
+        ThreadMask(low_bits(self.size.threads()))
+    }
+
+    pub fn exec_place(&self) -> Place {
+        Place::physical(self.size.exec())
+    }
+
+    pub fn read(&self, source: impl Into<Source>, thread: usize) -> Word {
+        self.registers.read(source.into(), thread)
+    }
+
+    /// A thread mask, with zeros beyond the wave's threads.
+    pub fn mask(&self, source: Source) -> Word {
+        self.registers.read_mask(source).low(self.size.threads())
+    }
+
+    /// Writes a value that is the same for the whole wave.
+    pub fn set(&mut self, place: Place, word: Word) {
+        self.registers.fill(place, ThreadMask::ALL, word);
+    }
+
+    pub fn write(&mut self, place: Place, threads: ThreadMask, column: &Column) {
+        match column {
+            // Copies of a mask, one in each thread, become one mask again in a register that is made for one.
+            Column::Each(words) if self.holds_masks(place) => {
+                let own_bits = threads.ballot(|thread| words[thread] >> thread as u32);
+                self.set(place, words[threads.first()].with_bits(threads.0, own_bits));
+            }
+            _ => self.registers.write(place, threads, column),
+        }
+    }
+
+    fn holds_masks(&self, place: Place) -> bool {
+        place == self.exec_place() || place == Place::physical(self.size.vcc())
+    }
+
+    pub fn reload_exec(&mut self) -> Result<(), Stop> {
+        let exec = self.mask(self.exec_place().into());
+        let undefined = ThreadMask(!exec.known);
+        if !undefined.is_empty() {
+            return Err(Stop::fault(undefined.first(), "whether the thread is active depends on undefined bits"));
+        }
+        self.exec = ThreadMask(exec.bits);
+        Ok(())
+    }
+
+    /// The function and the step that come next, unless the wave has ended.
+    pub fn position(&self) -> Option<(usize, usize)> {
+        self.calls.last().map(|call| (call.code, call.next_step))
+    }
+
+    pub fn go_to(&mut self, step: usize) {
+        if let Some(call) = self.calls.last_mut() {
+            call.next_step = step;
+        }
+    }
+
+    pub fn end(&mut self) {
+        self.calls.clear();
+    }
+
+    pub fn is_in_callee(&self) -> bool {
+        self.calls.len() > 1
+    }
+
+    pub fn is_beyond_frame(&self, scratch_address: u64) -> bool {
+        self.calls.last().is_some_and(|call| call.beyond_frame.contains(&scratch_address))
+    }
+
+    /// Starts function `index` of `program`. See [`super::frame::Frame::enter`] for `spacing`.
+    pub fn enter(&mut self, program: &Program, index: usize, spacing: u64) -> Result<(), Stop> {
+        if self.calls.len() == MAX_CALL_DEPTH {
+            return Err(Stop::new(Cause::Limit, format!("calls are nested more than {MAX_CALL_DEPTH} deep")));
+        }
+        let code = &program.codes[index];
+        let is_entry = self.calls.is_empty() && program.interface.is_entry();
+        let base = if is_entry { Some(0) } else { self.read(STACK_POINTER, 0).low(32).value() };
+        let base = base.ok_or_else(|| Stop::fault(self.exec.first(), "the stack pointer has undefined bits"))?;
+        let outer_locals = self.calls.iter().any(|call| call.code == index).then(|| self.registers.save(code.locals));
+        let preserved = code.preserved.iter().map(|&reg| self.mark_and_save(Place::physical(reg))).collect();
+        let stack_pointer = self.registers.save(STACK_POINTER);
+        let frame_end = code.frame.enter(&mut self.registers, base, spacing);
+        let (exec, beyond_frame) = (self.exec, frame_end..STACK_END);
+        self.calls.push(Activation {
+            code: index,
+            next_step: 0,
+            exec,
+            stack_pointer,
+            beyond_frame,
+            preserved,
+            outer_locals,
+        });
+        Ok(())
+    }
+
+    /// An undefined register would look restored whatever happened to it, so it gets a value of its own.
+    fn mark_and_save(&mut self, place: Place) -> Vec<Cell> {
+        if self.registers.agree(place.into(), ThreadMask::ALL) && self.read(place, 0).known == 0 {
+            self.set(place, Word::defined(0xca11_0000 | u64::from(place.first)));
+        }
+        self.registers.save(place)
+    }
+
+    /// Checks that finished code has put back what its caller relies on.
+    pub fn check_restored(&self, code: &Code) -> Result<(), Stop> {
+        let Some(call) = self.calls.last() else { return Ok(()) };
+        let saved = code.preserved.iter().zip(&call.preserved).chain([(&calls::STACK_POINTER, &call.stack_pointer)]);
+        for (&reg, cells) in saved {
+            if let Some(thread) = self.registers.first_change(Place::physical(reg), cells, self.all_threads()) {
+                return Err(Stop::fault(thread, format!("the function returns without restoring `{reg}`")));
+            }
+        }
+        match ThreadMask(self.exec.0 ^ call.exec.0) {
+            changed if changed.is_empty() => Ok(()),
+            changed => {
+                Err(Stop::fault(changed.first(), "the function returns with another EXEC than it was called with"))
+            }
+        }
+    }
+
+    /// Ends the innermost call, doing what an epilogue would for code that has none yet.
+    pub fn leave(&mut self, code: &Code) {
+        let Some(call) = self.calls.pop() else { return };
+        self.registers.restore(STACK_POINTER, &call.stack_pointer);
+        for (&reg, cells) in code.preserved.iter().zip(&call.preserved) {
+            self.registers.restore(Place::physical(reg), cells);
+        }
+        if let Some(cells) = &call.outer_locals {
+            self.registers.restore(code.locals, cells);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Runs the waves of a workgroup in turn.
+
+use fixedbitset::FixedBitSet;
+
+use super::launch::Image;
+use super::memory::Backing;
+use super::ops::{Next, Op};
+use super::outcome::Stop;
+use super::program::{Code, Step};
+use super::wavefront::Wavefront;
+use super::{Address, Cause, Executed, Halt, Observer, Outcome, Page, Program, State, Surroundings, ThreadMask, Touch};
+use crate::ir::{Id, InstRef};
+
+/// How long a wave runs before the next has its turn, so that one may wait for another in a loop.
+const STEPS_PER_TURN: u64 = 1 << 14;
+
+/// What the waves share.
+pub(super) struct Workgroup<'r, 'm> {
+    pub program: &'r Program<'m>,
+    pub state: &'r State,
+    pub surroundings: Surroundings<'r>,
+    pub image: Image<'r>,
+    pub outcome: Outcome<'m>,
+    /// The accesses of the current step, if somebody is looking.
+    pub touches: Option<Vec<Touch>>,
+}
+
+/// What an operation works on.
+pub(super) struct Context<'c, 'r, 'm> {
+    pub group: &'c mut Workgroup<'r, 'm>,
+    pub wave: &'c mut Wavefront,
+    pub code: &'c Code<'m>,
+    pub step: &'c Step,
+    /// The threads that take part.
+    pub active: ThreadMask,
+}
+
+impl<'m> Context<'_, '_, 'm> {
+    pub fn inst(&self) -> Option<InstRef<'m>> {
+        self.step.inst.map(|inst| self.code.func.inst(inst))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pause {
+    Ready,
+    AtBarrier,
+    Ended,
+}
+
+impl<'m> Program<'m> {
+    /// `state` must have passed [`State::check`].
+    pub fn run(
+        &self,
+        state: &State,
+        surroundings: Surroundings,
+        observer: Option<&mut dyn Observer<'m>>,
+    ) -> Outcome<'m> {
+        let mut group = Workgroup {
+            program: self,
+            state,
+            surroundings,
+            image: Image::new(self, state, surroundings),
+            outcome: Outcome { reached: FixedBitSet::with_capacity(self.func().blocks.len()), ..Outcome::default() },
+            touches: observer.is_some().then(Vec::new),
+        };
+        group.outcome.halt = group.run(observer).err();
+        group.outcome
+    }
+
+    /// Says what any page holds at the start of such a run.
+    pub fn initial_memory<'r>(
+        &'r self,
+        state: &'r State,
+        surroundings: Surroundings<'r>,
+    ) -> impl Fn(Address) -> Page + 'r {
+        let image = Image::new(self, state, surroundings);
+        move |start| image.page(start)
+    }
+}
+
+impl<'m> Workgroup<'_, 'm> {
+    /// How far apart to put stack objects.
+    pub fn spacing(&self) -> u64 {
+        self.surroundings.salt.unwrap_or(0) % 64
+    }
+
+    fn run(&mut self, mut observer: Option<&mut dyn Observer<'m>>) -> Result<(), Halt<'m>> {
+        let size = self.program.func().target.wave.threads() as usize;
+        // A wave exists only from its first turn to its end, so without barriers there is one at a time.
+        let mut waves: Vec<_> =
+            (0..self.state.thread_count()).step_by(size).map(|first| (first, Pause::Ready, None)).collect();
+        while !waves.is_empty() {
+            for (first_thread, pause, slot) in waves.iter_mut().filter(|(_, pause, _)| *pause == Pause::Ready) {
+                let mut wave = slot.take().map_or_else(|| self.start(*first_thread), Ok)?;
+                *pause = self.take_turn(&mut wave, &mut observer)?;
+                *slot = (*pause != Pause::Ended).then_some(wave);
+            }
+            waves.retain(|(_, pause, _)| *pause != Pause::Ended);
+            if waves.iter().all(|(_, pause, _)| *pause == Pause::AtBarrier) {
+                waves.iter_mut().for_each(|(_, pause, _)| *pause = Pause::Ready);
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&self, first_thread: u32) -> Result<Wavefront, Halt<'m>> {
+        let mut wave = self.image.wave(self.state, first_thread);
+        // Neither hardware nor a caller starts a function for no thread at all.
+        if !wave.exec.is_empty() {
+            let entered = wave.enter(self.program, 0, self.spacing());
+            entered.map_err(|stop| halt(stop, &wave, &self.program.codes[0], None))?;
+        }
+        Ok(wave)
+    }
+
+    fn take_turn(
+        &mut self,
+        wave: &mut Wavefront,
+        observer: &mut Option<&mut dyn Observer<'m>>,
+    ) -> Result<Pause, Halt<'m>> {
+        let program = self.program;
+        let turn_ends = self.outcome.steps + STEPS_PER_TURN;
+        while let Some((function, index)) = wave.position() {
+            if self.outcome.steps >= turn_ends {
+                return Ok(Pause::Ready);
+            }
+            let code = &program.codes[function];
+            let step = &code.steps[index];
+            let active = if step.whole_wave { wave.all_threads() } else { wave.exec };
+            if function == 0 && !(wave.exec.is_empty() && code.needs_threads.contains(step.block.index())) {
+                self.outcome.reached.insert(step.block.index());
+            }
+            wave.go_to(index + 1);
+            let next = execute(&mut Context { group: self, wave, code, step, active });
+            if let (Some(observer), Some(touches), Some(inst)) = (observer.as_mut(), &mut self.touches, step.inst) {
+                observer.step(&Executed { inst: code.func.inst(inst), active, touches, step, code, wave });
+                touches.clear();
+            }
+            match next.map_err(|stop| halt(stop, wave, code, Some(step)))? {
+                Next::Continue => {}
+                Next::Jump(block) => wave.go_to(code.starts[block]),
+                Next::Wait => return Ok(Pause::AtBarrier),
+            }
+        }
+        Ok(Pause::Ended)
+    }
+}
+
+fn execute(context: &mut Context) -> Result<Next, Stop> {
+    let (step, group) = (context.step, &mut *context.group);
+    // A jump that only ends a block counts too, or an empty loop would never reach the limit.
+    group.outcome.steps += u64::from(step.completes || matches!(step.op, Op::Control(_)));
+    if group.outcome.steps > group.surroundings.step_limit {
+        return Err(Stop::new(Cause::Limit, format!("no end after {} steps", group.surroundings.step_limit)));
+    }
+    let next = step.op.execute(context)?;
+    if step.writes_exec {
+        context.wave.reload_exec()?;
+    }
+    Ok(next)
+}
+
+fn halt<'m>(stop: Stop, wave: &Wavefront, code: &Code<'m>, step: Option<&Step>) -> Halt<'m> {
+    let thread = stop.thread.map(|thread| wave.first_thread + thread as u32);
+    let last_of_block = |step: &Step| code.func.blocks[step.block].insts.last().copied();
+    let inst = step.and_then(|step| step.inst.or_else(|| last_of_block(step)));
+    Halt { cause: stop.cause, message: stop.message, thread, func: code.func, inst }
+}

@@ -1,0 +1,183 @@
+//! What an opcode that loads, stores or indexes does, read from its name.
+
+use super::{Family, Flags, Opcode, Role};
+
+/// How an access forms its address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Addressing {
+    /// The address itself says whether it is global, LDS or scratch.
+    Flat,
+    /// Also a scalar load.
+    Global,
+    Scratch,
+    Lds,
+    /// Through a descriptor. `Vaddr` holds the index if there is one, and then the offset if there is one.
+    Buffer {
+        has_index: bool,
+        has_offset: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[rustfmt::skip]
+pub(crate) enum Atomic {
+    Swap, CompareSwap, Add, Sub, ReverseSub, ClampedSub, Increment, Decrement,
+    SignedMin, SignedMax, UnsignedMin, UnsignedMax, And, Or, Xor, MaskedOr,
+    FloatAdd, FloatMin, FloatMax, FloatCompareSwap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    Load,
+    Store,
+    Atomic(Atomic),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Access {
+    pub addressing: Addressing,
+    pub action: Action,
+    /// The size of one element in memory.
+    pub bytes: u32,
+    /// A load extends the sign.
+    pub is_signed: bool,
+    /// The one lane of its register that a d16 form loads or stores.
+    pub lane: Option<u32>,
+    /// For the LDS forms with two elements, the bytes that one unit of `Offset0` and `Offset1` stands for.
+    pub pair_stride: Option<u32>,
+    /// Four times the thread's place in its wave is added to the address.
+    pub adds_thread: bool,
+}
+
+/// How an opcode reaches the element of a tuple that a register chooses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Indexing {
+    /// As selected, with the roles `Vector`, `Index`, `Offset` and perhaps `Value`.
+    Selected,
+    /// Result, tuple, element and the subregister that M0 counts from.
+    WriteOfTuple { lanes: u32 },
+    /// M0 is added to the number of the source, or of the destination.
+    Relative { writes: bool },
+}
+
+impl Opcode {
+    pub fn indexing(self) -> Option<Indexing> {
+        match self.family() {
+            Family::V_MOVRELS_B32 | Family::S_MOVRELS_B32 | Family::S_MOVRELS_B64 => {
+                Some(Indexing::Relative { writes: false })
+            }
+            Family::V_MOVRELD_B32 | Family::S_MOVRELD_B32 | Family::S_MOVRELD_B64 => {
+                Some(Indexing::Relative { writes: true })
+            }
+            _ if self.has(Role::Vector) => Some(Indexing::Selected),
+            _ if self.name().contains("WRITE_MOVREL_B32") => Some(Indexing::WriteOfTuple { lanes: 2 }),
+            _ => self.name().contains("WRITE_MOVREL_B64").then_some(Indexing::WriteOfTuple { lanes: 4 }),
+        }
+    }
+
+    /// `None` unless this is a plain load, store or atomic operation: formats, images and GDS counters are not.
+    pub fn access(self) -> Option<Access> {
+        if !self.is(Flags::SMEM | Flags::FLAT | Flags::MUBUF | Flags::DS) || self.is(Flags::OTHER_CHIPS) {
+            return None;
+        }
+        let words = || self.name().split('_').skip(1).filter(|&word| word != "BUFFER" && word != "ATOMIC");
+        let says = |wanted: &str| words().any(|word| word == wanted);
+        if ["FORMAT", "TFE", "LDS", "PK", "GS", "CLAMP", "ADDR64"].into_iter().any(says) {
+            return None;
+        }
+        let addressing = match () {
+            () if self.is(Flags::DS) => Addressing::Lds,
+            () if self.name().contains("BUFFER") => Addressing::Buffer {
+                has_index: says("IDXEN") || says("BOTHEN"),
+                has_offset: says("OFFEN") || says("BOTHEN"),
+            },
+            () if self.is(Flags::SCRATCH) => Addressing::Scratch,
+            () if self.is(Flags::GLOBAL | Flags::SMEM) => Addressing::Global,
+            () => Addressing::Flat,
+        };
+        let (bytes, kind) = words().find_map(element).unwrap_or((4, 'B'));
+        let verb = words().next()?;
+        let (verb, pair_stride) = match (verb.strip_suffix("2ST64"), verb.strip_suffix('2')) {
+            (Some(verb), _) => (verb, Some(64 * bytes)),
+            (_, Some(verb)) => (verb, Some(bytes)),
+            _ => (verb, None),
+        };
+        let action = match verb {
+            "LOAD" | "READ" => Action::Load,
+            "STORE" | "WRITE" => Action::Store,
+            _ => Action::Atomic(atomic(verb, kind)?),
+        };
+        let lane = says("D16").then(|| says("HI").into());
+        let adds_thread = says("ADDTID");
+        Some(Access { addressing, action, bytes, is_signed: kind == 'I', lane, pair_stride, adds_thread })
+    }
+}
+
+/// The bytes that a word such as `SSHORT`, `DWORDX2` or `F32` stands for, and its kind: `B`, `U`, `I` or `F`.
+fn element(word: &str) -> Option<(u32, char)> {
+    Some(match word {
+        "BYTE" | "UBYTE" => (1, 'U'),
+        "SBYTE" => (1, 'I'),
+        "SHORT" | "USHORT" => (2, 'U'),
+        "SSHORT" => (2, 'I'),
+        "DWORD" => (4, 'B'),
+        "X2" => (8, 'B'),
+        _ => match word.strip_prefix("DWORDX") {
+            Some(dwords) => (4 * dwords.parse::<u32>().ok()?, 'B'),
+            None => (word.strip_prefix(['B', 'U', 'I', 'F'])?.parse::<u32>().ok()? / 8, word.chars().next()?),
+        },
+    })
+}
+
+fn atomic(verb: &str, kind: char) -> Option<Atomic> {
+    Some(match (verb, kind) {
+        ("ADD", 'F') => Atomic::FloatAdd,
+        ("FMIN", _) | ("MIN", 'F') => Atomic::FloatMin,
+        ("FMAX", _) | ("MAX", 'F') => Atomic::FloatMax,
+        ("FCMPSWAP", _) | ("CMPSTORE", 'F') => Atomic::FloatCompareSwap,
+        ("SMIN", _) | ("MIN", 'I') => Atomic::SignedMin,
+        ("SMAX", _) | ("MAX", 'I') => Atomic::SignedMax,
+        ("UMIN" | "MIN", _) => Atomic::UnsignedMin,
+        ("UMAX" | "MAX", _) => Atomic::UnsignedMax,
+        ("SWAP" | "WRXCHG", _) => Atomic::Swap,
+        ("CMPSWAP" | "CMPSTORE", _) => Atomic::CompareSwap,
+        ("ADD", _) => Atomic::Add,
+        ("SUB", _) => Atomic::Sub,
+        ("RSUB", _) => Atomic::ReverseSub,
+        ("CSUB", _) => Atomic::ClampedSub,
+        ("INC", _) => Atomic::Increment,
+        ("DEC", _) => Atomic::Decrement,
+        ("AND", _) => Atomic::And,
+        ("OR", _) => Atomic::Or,
+        ("XOR", _) => Atomic::Xor,
+        ("MSKOR", _) => Atomic::MaskedOr,
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::target::{Wave, op};
+
+    #[test]
+    fn names_give_size_sign_and_half() {
+        let load = op::GLOBAL_LOAD_SBYTE_D16_HI_SADDR.access().unwrap();
+        assert_eq!((load.addressing, load.bytes, load.is_signed, load.lane), (Addressing::Global, 1, true, Some(1)));
+        assert_eq!(op::DS_READ2ST64_B64_gfx9.access().unwrap().pair_stride, Some(512));
+        assert_eq!(op::DS_MIN_RTN_I64_gfx9.access().unwrap().action, Action::Atomic(Atomic::SignedMin));
+        assert_eq!(op::DS_BPERMUTE_B32.access(), None);
+        assert_eq!(op::BUFFER_GL0_INV.access(), None);
+    }
+
+    #[test]
+    fn every_load_fills_the_register_that_the_table_gives_it() {
+        let loads = Opcode::all().filter_map(|opcode| Some((opcode, opcode.access()?)));
+        for (opcode, access) in loads.filter(|(_, access)| access.action == Action::Load && access.bytes >= 4) {
+            let result = [Role::Vdst, Role::Sdst, Role::Vdata].into_iter().find_map(|role| opcode.index_of(role));
+            let class = opcode.operands()[result.unwrap()].class(Wave::W32).unwrap();
+            let elements = if access.pair_stride.is_some() { 2 } else { 1 };
+            assert_eq!(class.bits(), 8 * access.bytes * elements, "{opcode}");
+        }
+    }
+}
