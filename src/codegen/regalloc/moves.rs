@@ -9,10 +9,10 @@
 
 use super::lane_set::first_lane;
 use super::pieces::{self, Piece};
-use super::survey::{Survey, copy_operands};
+use super::survey::{Survey, copy_operands, is_mask_operand};
 use crate::ir::{Emitter, Function, IdVec, Inst, NewInst, Operand, Reg, RegFlags, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{Flags, LaneMask, PhysReg, op};
+use crate::target::{LaneMask, PhysReg, op};
 
 pub(super) fn apply(func: &mut Function, survey: &Survey, registers: &IdVec<VReg, PhysReg>) -> Result<(), Diagnostic> {
     for site in &survey.undefined_reads {
@@ -52,8 +52,10 @@ fn substitute(out: &mut Emitter, id: Inst, survey: &Survey, physical: impl Fn(&F
             flags.remove(RegFlags::UNDEF);
             flags.set(RegFlags::DEAD, is_dead);
             // An unread mask need go nowhere, though VCC may yet allow a shorter encoding.
-            let is_mask = inst.is(Flags::VALU) && inst.spec(index).is_some_and(|spec| spec.is_thread_mask());
-            if is_dead && is_mask && !(reg == func.target.wave.vcc() && inst.opcode().as_e32().is_some()) {
+            if is_dead
+                && is_mask_operand(inst, index)
+                && !(reg == func.target.wave.vcc() && inst.opcode().as_e32().is_some())
+            {
                 reg = PhysReg::NULL.slice(0, reg.lanes());
             }
         }

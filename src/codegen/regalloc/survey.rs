@@ -7,7 +7,7 @@ use super::lane_set::{Side, first_lane};
 use super::timeline::{Point, Timeline};
 use crate::analysis::{Lists, Site};
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegFlags, RegOperand, VReg};
-use crate::target::{Bank, File, Flags, LaneMask, PhysReg, Wave, class, op};
+use crate::target::{Bank, File, Flags, LaneMask, OperandSpec, PhysReg, RegClass, Wave, class, op};
 
 /// Where [`Survey::values`] has lane 0 of a register's contents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,6 +126,8 @@ fn in_units(func: &Function, reg: Reg, lanes: LaneMask) -> LaneMask {
 /// The lanes of a copy's operands that its destination wants.
 fn wanted_by(func: &Function, wanted: &IdVec<VReg, LaneMask>, to: RegOperand, from: RegOperand) -> LaneMask {
     let lanes = to.virtual_reg().map_or(LaneMask::ALL, |vreg| wanted[vreg].moved_down(to.sub.offset()));
+    // No move reads the high half of an SGPR alone.
+    let lanes = if side(func, from.reg) == Side::Scalar { lanes | lanes.with_halves_swapped() } else { lanes };
     if from.reads() { lanes & LaneMask::low(func.lanes(to).min(func.lanes(from))) } else { LaneMask::NONE }
 }
 
@@ -178,38 +180,44 @@ impl Surveyor<'_> {
 
     fn computation(&mut self, inst: InstRef, block: Block, point: Point) {
         let func = self.func;
-        let is_valu = inst.is(Flags::VALU);
-        let is_mask = |index| is_valu && inst.spec(index).is_some_and(|spec| spec.is_thread_mask());
+        let is_mask = |index| is_mask_operand(inst, index);
         // A wave64 instruction runs in two passes, and the first writes its half of a mask before the second reads.
         let writes_mask_early = func.target.wave == Wave::W64 && (0..inst.opcode().result_count()).any(is_mask);
+        let clobbers_early = inst.defs().any(|def| def.is(RegFlags::EARLY_CLOBBER));
         for (index, operand) in inst.regs() {
-            if let Some(vreg) = operand.virtual_reg() {
-                if is_mask(index) {
-                    self.survey.thread_masks.insert(vreg);
-                } else if is_valu && !inst.is(Flags::VOP3) && is_low_only(inst, index) {
-                    self.survey.low_only.insert(vreg);
-                }
+            self.note_wishes(inst, index, operand);
+            if operand.is_def() || !(operand.reads() || clobbers_early) {
+                continue;
             }
-            if operand.reads() {
-                let lanes = func.lane_mask(operand) & self.defined(operand);
-                if lanes.is_empty() && operand.virtual_reg().is_some() {
-                    self.survey.undefined_reads.push(Site::new(inst.id, index));
-                }
-                let is_late = writes_mask_early && !is_mask(index) && side(func, operand.reg) == Side::Scalar;
-                self.record(operand, Action::Read, lanes, block, point + Point::from(is_late));
+            let (named, defined) = (func.lane_mask(operand), self.defined(operand));
+            if !named.overlaps(defined) {
+                self.survey.undefined_reads.push(Site::new(inst.id, index));
+            }
+            let is_late = writes_mask_early && !is_mask(index) && side(func, operand.reg) == Side::Scalar;
+            let point = point + Point::from(is_late);
+            self.record(operand, Action::Read, named & defined, block, point);
+            // The rules against overlap are about registers, so they hold for undefined lanes too.
+            if clobbers_early || is_late {
+                self.record(operand, Action::Write(None), named & !defined, block, point);
             }
         }
         for def in inst.defs() {
-            let lanes = LaneMask::low(func.lanes(def));
-            if def.is(RegFlags::EARLY_CLOBBER) {
-                self.write(def, lanes, None, block, point);
+            let is_early = def.is(RegFlags::EARLY_CLOBBER);
+            self.write(def, LaneMask::low(func.lanes(def)), None, block, point + Point::from(!is_early));
+            if is_early {
                 self.record(def, Action::Read, func.lane_mask(def), block, point + 1);
-            } else {
-                self.write(def, lanes, None, block, point + 1);
             }
         }
         if inst.is(Flags::CALL) {
             self.survey.calls.push(point + 1);
+        }
+    }
+
+    fn note_wishes(&mut self, inst: InstRef, index: usize, operand: RegOperand) {
+        match operand.virtual_reg() {
+            Some(vreg) if is_mask_operand(inst, index) => _ = self.survey.thread_masks.insert(vreg),
+            Some(vreg) if is_low_only(inst, index) => _ = self.survey.low_only.insert(vreg),
+            _ => {}
         }
     }
 
@@ -264,9 +272,13 @@ impl Surveyor<'_> {
     }
 }
 
+pub(super) fn is_mask_operand(inst: InstRef, index: usize) -> bool {
+    inst.is(Flags::VALU) && inst.spec(index).is_some_and(OperandSpec::is_thread_mask)
+}
+
 fn is_low_only(inst: InstRef, index: usize) -> bool {
-    let class = inst.spec(index).and_then(|spec| spec.class(inst.func.target.wave));
-    class.is_some_and(|class| {
-        class.takes_vgprs() && (class.is_within(class::VS_16_LO128) || class.is_within(class::VS_32_LO128))
-    })
+    let is_short = inst.is(Flags::VALU) && !inst.is(Flags::VOP3);
+    let class = inst.spec(index).filter(|_| is_short).and_then(|spec| spec.class(inst.func.target.wave));
+    let is_low = |class: RegClass| class.is_within(class::VS_16_LO128) || class.is_within(class::VS_32_LO128);
+    class.is_some_and(|class| class.takes_vgprs() && is_low(class))
 }
