@@ -3,7 +3,7 @@
 use super::plan::sets_scc_from_mask;
 use super::rewrite::Rewriter;
 use crate::analysis::is_live_out;
-use crate::ir::{Block, Inst, NewInst, Operand, RegOperand, VReg};
+use crate::ir::{Block, Inst, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Bank, Opcode, PhysReg, Role, op};
 
@@ -41,19 +41,22 @@ impl Rewriter<'_> {
         self.test_bit(value.as_use().into(), thread.into(), lanes == 4, true).into()
     }
 
-    /// The active threads of `mask`. It sets SCC if there are any.
-    fn active_part(&mut self, mask: Operand) -> NewInst {
-        let wave = self.func().target.wave;
-        let result = self.out.func.new_vreg(wave.mask_class());
-        NewInst::alu(self.mask_opcode(op::S_AND_B32, op::S_AND_B64), [mask, wave.exec().into()]).defining(result)
+    /// The active threads of `mask`, with its result still to be set.
+    fn active_part(&self, mask: Operand) -> NewInst {
+        NewInst::alu(self.mask_opcode(op::S_AND_B32, op::S_AND_B64), [self.func().target.wave.exec().into(), mask])
+    }
+
+    /// Sets SCC if any active thread is in `mask`.
+    fn set_scc_from(&mut self, mask: Operand) {
+        let unused = RegOperand::from(self.out.func.new_vreg(self.func().target.wave.mask_class()));
+        self.out.emit(self.active_part(mask).defining(unused.with(RegFlags::DEF | RegFlags::DEAD)));
     }
 
     /// Sets SCC again, for a reader that stays scalar although its producer moved.
     pub fn restore_scc(&mut self) {
         if let Some(mask) = self.condition.filter(|_| !self.scc_is_current) {
             self.warn_if_divergent();
-            let test = self.active_part(mask.into());
-            self.out.emit(test);
+            self.set_scc_from(mask.into());
             self.scc_is_current = true;
         }
     }
@@ -96,9 +99,8 @@ impl Rewriter<'_> {
             is_live_out(func, block, PhysReg::VCC) || terminators().any(|inst| inst.reads_phys(PhysReg::VCC));
         let mask = self.condition.filter(|_| !self.scc_is_current && !vcc_is_taken)?;
         self.warn_if_divergent();
-        let active = self.active_part(mask.into()).clobbering(PhysReg::SCC);
-        let active = self.emit_legal(active);
-        self.out.emit(NewInst::copy(self.func().target.wave.vcc(), active));
+        let test = self.active_part(mask.into()).defining(self.func().target.wave.vcc());
+        self.out.emit(test.clobbering(PhysReg::SCC));
         Some(NewInst::recast(self.inst(), opcode))
     }
 
@@ -112,8 +114,7 @@ impl Rewriter<'_> {
                 let mask = self.out.copy(self.func().target.wave.mask_class(), mask);
                 return self.set_condition(mask);
             }
-            let test = self.active_part(mask.into());
-            self.out.emit(test);
+            self.set_scc_from(mask.into());
         } else if moves || !self.is_scalar(result) {
             self.select_on_scc(result, (-1).into(), 0.into());
         } else {

@@ -2,7 +2,7 @@
 //!
 //! Scalar work on a divergent value must move to the VALU. Scalar work on a uniform value from a
 //! VGPR may stay, behind a readfirstlane. Such work falls into webs, joined by the values that its
-//! instructions pass each other, and each web goes wherever it takes fewer instructions.
+//! instructions pass each other, and each web goes wherever it costs less.
 
 use std::fmt;
 
@@ -16,13 +16,16 @@ use crate::target::{Bank, Flags, LaneMask, PhysReg, RegClass, class, op};
 
 /// Other things being equal the SALU is better: it runs beside the VALU and spares VGPRs.
 /// This many scalar operations are worth one more instruction.
-const SCALAR_OPERATIONS_PER_INSTRUCTION: u32 = 4;
+const SCALAR_OPERATIONS_PER_INSTRUCTION: u32 = 8;
+
+/// A readfirstlane counts as this many instructions, since the SALU must wait for the VALU.
+const READ_BACK_COST: u32 = 2;
 
 /// Why scalar work moved to the VALU, or stayed although a VGPR feeds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
     Divergent,
-    /// The web's operations, and the instructions that each choice would add to them.
+    /// The web's operations, and what each choice would add to them, in instructions.
     Weighed {
         operations: u32,
         extra_if_scalar: u32,
@@ -49,8 +52,8 @@ impl fmt::Display for Reason {
         let choice = if self.moves() { "moves to a VGPR" } else { "stays in an SGPR, behind a readfirstlane" };
         write!(
             out,
-            "it is uniform and {choice}: for its web of {operations} operations, the SALU needs {extra_if_scalar} \
-             more instructions and the VALU {extra_if_vector}"
+            "it is uniform and {choice}: for its web of {operations} operations, the SALU costs {extra_if_scalar} \
+             more and the VALU {extra_if_vector}"
         )
     }
 }
@@ -97,8 +100,9 @@ struct Planner<'a> {
 #[derive(Default)]
 struct Web {
     members: Vec<Inst>,
-    /// The vector values that it reads, each counted once.
+    /// The vector values and the scalar conditions that it reads. Each is converted only once.
     inputs: FxHashSet<RegOperand>,
+    conditions: FxHashSet<Inst>,
     operations: u32,
     extra_if_scalar: u32,
     extra_if_vector: u32,
@@ -239,8 +243,11 @@ impl Planner<'_> {
             let def = operand.virtual_reg().and_then(|vreg| self.def_use.only_def(vreg));
             if self.is_vector(operand) {
                 let is_high_half = operand.sub.offset() % 2;
-                web.extra_if_scalar +=
-                    if web.inputs.insert(operand.as_use()) { dwords(operand) + is_high_half } else { 0 };
+                web.extra_if_scalar += if web.inputs.insert(operand.as_use()) {
+                    READ_BACK_COST * dwords(operand) + is_high_half
+                } else {
+                    0
+                };
             } else if is_transfer && def.is_some_and(|def| !undecided.contains(def.inst)) && !sets_scc_from_mask(inst) {
                 web.extra_if_vector +=
                     if self.def_use.constant(func, operand.into()).is_some() { 0 } else { dwords(operand) };
@@ -250,7 +257,8 @@ impl Planner<'_> {
         // Turning a mask into SCC, or SCC into a mask, takes one scalar instruction.
         let scc = &self.uniformity.scc;
         web.extra_if_scalar += u32::from(sets_scc_from_mask(inst) || self.selects_masks(inst));
-        web.extra_if_vector += u32::from(scc.producer(inst.id).is_some_and(|producer| !undecided.contains(producer)));
+        let scalar_condition = scc.producer(inst.id).filter(|&producer| !undecided.contains(producer));
+        web.extra_if_vector += u32::from(scalar_condition.is_some_and(|producer| web.conditions.insert(producer)));
 
         if let Some(recipe) = Recipe::of(inst.opcode()).filter(|_| !self.selects_masks(inst)) {
             let widest = inst
@@ -272,7 +280,7 @@ impl Planner<'_> {
             outside().filter(|&&site| self.bank_needed(site) == Some(bank)).map(|site| dwords(site.operand(func))).max()
         };
         web.extra_if_scalar += widest_use(Bank::Vgpr).unwrap_or(0);
-        web.extra_if_vector += widest_use(Bank::Sgpr).unwrap_or(0);
+        web.extra_if_vector += READ_BACK_COST * widest_use(Bank::Sgpr).unwrap_or(0);
     }
 
     /// The only bank that the use at `site` can read, if there is only one.
