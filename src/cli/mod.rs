@@ -4,6 +4,7 @@ mod asm;
 mod check;
 mod completions;
 mod input;
+mod lanes;
 mod launch;
 mod llc;
 mod opt;
@@ -35,6 +36,7 @@ enum Command {
     Opt(opt::Args),
     Check(check::Args),
     Run(run::Args),
+    Lanes(lanes::Args),
     Asm(asm::Args),
     Llc(llc::Args),
     Completions(completions::Args),
@@ -52,6 +54,7 @@ fn run(cli: Cli) -> Outcome {
         Command::Opt(args) => opt::run(args),
         Command::Check(args) => check::run(args),
         Command::Run(args) => run::run(args),
+        Command::Lanes(args) => lanes::run(args),
         Command::Asm(args) => asm::run(args),
         Command::Llc(args) => llc::run(args),
         Command::Completions(args) => completions::run(args),

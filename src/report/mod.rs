@@ -1,10 +1,16 @@
 //! Results as people and programs read them. Nothing here decides anything about a function.
 
 mod findings;
+mod lanes;
+mod page;
 mod run;
 mod sarif;
 mod trace;
+mod why;
 
 pub(crate) use findings::{CheckReport, FunctionReport};
+pub(crate) use lanes::LaneReport;
+pub(crate) use page::page;
 pub(crate) use run::RunReport;
 pub(crate) use trace::Trace;
+pub(crate) use why::Question;

@@ -31,7 +31,7 @@ pub(super) fn check_copies(checker: &mut Checker) {
         return;
     }
     let func = checker.func;
-    let is_certain = !checker.is_guess || !checker.stage.is_ssa();
+    let is_certain = !checker.is_guess || checker.stage >= Stage::Allocated;
     for (rule, site, result) in func.all_insts().flat_map(unfixed_sources) {
         let source = func.show(site.operand(func));
         let (message, label, consequence) = match rule {

@@ -4,8 +4,8 @@
 //! sense. What could not be checked is itself a finding, so no findings means that all was checked.
 
 use super::{
-    Finding, Rule, Stage, Staging, banks, classes, flags, flags_after_ssa, lost_lanes, require_gfx11, require_selected,
-    slots, ssa, undefined,
+    Finding, Rule, Stage, Staging, banks, classes, final_code, flags, flags_after_ssa, lost_lanes, readfirstlane,
+    require_gfx11, require_selected, slots, ssa, undefined,
 };
 use crate::analysis::{Cfg, DefUse, FlagPolicy, LanePaths, Lanes, Site};
 use crate::ir::{Function, VReg};
@@ -67,6 +67,11 @@ impl<'a> Checker<'a> {
         }
         if self.func.target.chip.is_gfx11() {
             classes::check(self);
+            if self.stage.is_ssa() {
+                readfirstlane::check(self);
+            } else if self.stage == Stage::Final {
+                final_code::check(self);
+            }
         }
     }
 

@@ -7,30 +7,80 @@ use super::stage::is_stack_slot;
 use super::{Finding, Rule, Stage};
 use crate::analysis::{Site, excess_scalar_operand, operand_fits};
 use crate::ir::{Function, InstRef, Operand, RegOperand, SymbolKind};
-use crate::target::{Flags, OperandSpec, RegClass};
+use crate::target::{Bank, Flags, OperandSpec, RegClass, Wave};
 
 pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
+    let mut has_wrong_wave = false;
     for inst in func.all_insts().filter(|inst| !inst.is(Flags::OTHER_CHIPS | Flags::GLOBAL_ISEL)) {
         let mut all_fit = true;
         for (index, (spec, &operand)) in inst.opcode().operands().iter().zip(inst.operands()).enumerate() {
-            if let Some(class) = spec.class(func.target.wave)
-                && !operand_fits(func, spec, operand)
-                && !is_excused(inst, operand)
-            {
-                checker.report(misfit(checker, Site::new(inst.id, index), spec, class));
-                all_fit = false;
+            let Some(class) = spec.class(func.target.wave) else { continue };
+            if operand_fits(func, spec, operand) || is_excused(inst, operand) {
+                continue;
+            }
+            all_fit = false;
+            let finding = misfit(checker, Site::new(inst.id, index), spec, class);
+            match other_wave(func, spec, operand) {
+                None => checker.report(finding),
+                // Every mask of the function would say the same.
+                Some(_) if has_wrong_wave => {}
+                Some(threads) => {
+                    has_wrong_wave = true;
+                    let advice = format!("if the code is for that size, say `--mattr=+wavefrontsize{threads}`");
+                    let consequence = format!("This is a mask for waves of {threads} threads ({advice}).");
+                    checker.report(Finding { fix: None, ..finding.so(consequence) });
+                }
             }
         }
-        let is_settled = !inst.operands().iter().any(|&operand| is_stack_slot(func, operand));
-        if all_fit
-            && is_settled
-            && let Some(index) = excess_scalar_operand(func, inst.opcode(), inst.operands())
-        {
-            let message = format!("{} reads more scalar values than it can encode", inst.opcode());
-            let finding = Finding::at(func, Rule::OperandClass, Site::new(inst.id, index), message, "one too many");
-            checker.report(finding.so("An instruction has room for one literal, and the constant bus is limited."));
+        require_asm_banks(checker, inst);
+        if all_fit {
+            require_scalar_room(checker, inst);
         }
+    }
+    for vreg in func.vregs.ids().filter(|&vreg| !func.class(vreg).is_allocatable()) {
+        if let Some(&site) = checker.def_use.defs[vreg].first() {
+            let message =
+                format!("{} has the class `{}`, which only describes operands", func.show(vreg), func.class(vreg));
+            let finding = Finding::at(func, Rule::OperandClass, site, message, "defined here");
+            checker.report(finding.so("The register allocator has no registers for such a class."));
+        }
+    }
+}
+
+/// The size of wave that `operand` would suit, if it is a thread mask of the wrong width.
+fn other_wave(func: &Function, spec: &OperandSpec, operand: Operand) -> Option<u32> {
+    let other = func.target.wave.pick(Wave::W64, Wave::W32);
+    let mask = operand.reg().filter(|mask| spec.is_thread_mask() && func.bank(mask.reg) == Bank::Sgpr)?;
+    (func.lanes(mask) == other.exec().lanes()).then(|| other.threads())
+}
+
+/// Releases of LLVM number their classes differently, so a constraint is trusted only where its
+/// width agrees with the operand's.
+fn require_asm_banks(checker: &mut Checker, inst: InstRef) {
+    let func = checker.func;
+    for (index, constraint) in inst.asm_constraints() {
+        if let (Some(class), Some(operand)) = (constraint, inst.operands().get(index).and_then(|operand| operand.reg()))
+            && class.lanes() == func.lanes(operand)
+            && (class.bank(), func.bank(operand.reg)) == (Bank::Sgpr, Bank::Vgpr)
+        {
+            let (site, message) =
+                (Site::new(inst.id, index), format!("inline assembly does not take {}", func.show(operand)));
+            let finding = Finding::at(func, Rule::OperandClass, site, message, format!("its constraint is `{class}`"));
+            let finding = finding.label(func, checker.definition(site), "defined here");
+            checker.report(finding.so("The assembly is written for an SGPR and gets a VGPR."));
+        }
+    }
+}
+
+fn require_scalar_room(checker: &mut Checker, inst: InstRef) {
+    let func = checker.func;
+    if let Some(index) = excess_scalar_operand(func, inst.opcode(), inst.operands())
+        && !inst.operands().iter().any(|&operand| is_stack_slot(func, operand))
+    {
+        let message = format!("{} reads more scalar values than it can encode", inst.opcode());
+        let finding = Finding::at(func, Rule::OperandClass, Site::new(inst.id, index), message, "one too many");
+        checker.report(finding.so("An instruction has room for one literal, and the constant bus is limited."));
     }
 }
 

@@ -247,3 +247,106 @@ fn spread<Flow: Iterator<Item = (VReg, Bits)>>(
     }
     bits
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+    use std::process::Command;
+
+    use super::*;
+    use crate::ir::Module;
+    use crate::syntax::{TargetOptions, parse_function};
+
+    /// Each flag as its instruction's position and its operand's, whether set already or predicted.
+    fn flags(func: &Function, predicted: &FxHashSet<Site>) -> Vec<(usize, usize)> {
+        let operands = func.all_insts().enumerate().flat_map(|(at, inst)| inst.regs().map(move |reg| (at, inst, reg)));
+        let flagged = operands.filter(|&(_, inst, (index, operand))| {
+            operand.is(RegFlags::DEAD | RegFlags::UNDEF) || predicted.contains(&Site::new(inst.id, index))
+        });
+        flagged.map(|(at, _, (index, _))| (at, index)).collect()
+    }
+
+    fn predicted(func: &Function) -> Vec<(usize, usize)> {
+        flags(func, &predict_flags(func, &DefUse::new(func)))
+    }
+
+    #[test]
+    fn only_a_source_of_the_same_class_is_misnumbered() {
+        let with_class = |class| {
+            predicted(&parse_function(&format!(
+                "bb.0:
+                   S_NOP 0, implicit-def %0:vgpr_16, implicit-def %1:vgpr_16
+                   %2:vgpr_32 = REG_SEQUENCE %0, %subreg.lo16, %1, %subreg.hi16
+                   %3:{class} = REG_SEQUENCE %2, %subreg.lo16
+                   S_NOP 0, implicit %3"
+            )))
+        };
+        assert_eq!(with_class("vgpr_32"), [(0, 1), (1, 1)]);
+        assert_eq!(with_class("vreg_64"), []);
+    }
+
+    /// Copy-like instructions among registers of any width and bank, matched or not.
+    fn random_function(seed: u64) -> String {
+        const CLASSES: [&str; 9] =
+            ["vgpr_16", "vgpr_16", "vgpr_32", "vgpr_32", "vgpr_32", "sreg_32", "vreg_64", "sreg_64", "sgpr_64"];
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let classes: Vec<_> = (0..10).map(|_| RegClass::named(rng.choice(CLASSES).unwrap()).unwrap()).collect();
+        let indices = |class: RegClass| {
+            let halves = ["lo16", "hi16", "sub1_lo16", "sub1_hi16"].into_iter().filter(move |_| class.is_vgpr());
+            halves.chain(["sub0", "sub1"]).filter(move |name| SubReg::named(name).unwrap().fits(class.lanes()))
+        };
+        let operand = |rng: &mut fastrand::Rng, below: usize| {
+            let reg = rng.usize(below.saturating_sub(4)..below);
+            let index = rng.choice(Vec::from_iter(indices(classes[reg]))).filter(|_| rng.bool());
+            format!("%{reg}{}", index.map(|name| format!(".{name}")).unwrap_or_default())
+        };
+        let mut text = format!("---\nname: f{seed}\ntracksRegLiveness: true\nbody: |\n  bb.0:\n");
+        for (reg, &class) in classes.iter().enumerate() {
+            let mut slots = Vec::from_iter(indices(class));
+            rng.shuffle(&mut slots);
+            let slots = &slots[..slots.len().min(rng.usize(1..3))];
+            let inst = match (if reg < 2 { rng.u8(..2) } else { rng.u8(..8) }, slots) {
+                (0, _) => "IMPLICIT_DEF".to_owned(),
+                (1, _) => {
+                    _ = writeln!(text, "    S_NOP 0, implicit-def %{reg}:{class}");
+                    continue;
+                }
+                (2 | 3, _) | (_, []) => format!("COPY {}", operand(&mut rng, reg)),
+                (4, [slot, ..]) => {
+                    // The verifier refuses to insert more than fits.
+                    let room = SubReg::named(slot).unwrap().lanes_of(0);
+                    let last = |fits: &dyn Fn(&RegClass) -> bool| classes[..reg].iter().rposition(fits);
+                    match (last(&|&other| other == class), last(&|other| other.lanes() <= room)) {
+                        (Some(base), Some(part)) => format!("INSERT_SUBREG %{base}, %{part}, %subreg.{slot}"),
+                        _ => "IMPLICIT_DEF".to_owned(),
+                    }
+                }
+                _ => {
+                    let parts = slots.iter().map(|slot| format!("{}, %subreg.{slot}", operand(&mut rng, reg)));
+                    format!("REG_SEQUENCE {}", Vec::from_iter(parts).join(", "))
+                }
+            };
+            _ = writeln!(text, "    %{reg}:{class} = {inst}");
+        }
+        let [first, second] = [7, 10].map(|below| operand(&mut rng, below));
+        text + &format!("    S_ENDPGM 0, implicit {first}, implicit {second}\n...\n")
+    }
+
+    #[test]
+    #[ignore = "needs llc-22"]
+    fn llc_sets_exactly_the_predicted_flags() {
+        let text: String = (0..3000).map(random_function).collect();
+        let file = tempfile::Builder::new().suffix(".mir").tempfile().unwrap();
+        std::fs::write(&file, &text).unwrap();
+        let args = ["-mtriple=amdgcn", "-mcpu=gfx1100", "-run-pass=detect-dead-lanes", "-o", "-"];
+        let done = Command::new("llc-22").args(args).arg(file.path()).output().unwrap();
+        assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+
+        let parse = |text: &str| Module::parse("test.mir", text, &TargetOptions::default()).unwrap().functions;
+        let (before, after) = (parse(&text), parse(str::from_utf8(&done.stdout).unwrap()));
+        assert_eq!(before.len(), after.len());
+        for ((ours, theirs), seed) in before.iter().zip(&after).zip(0..) {
+            assert_eq!(predicted(ours), flags(theirs, &FxHashSet::default()), "{}", random_function(seed));
+        }
+    }
+}

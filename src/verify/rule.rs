@@ -39,7 +39,7 @@ rules! {
     OperandClass "operand-class" "An opcode does not take an operand",
     BrokenSsa "broken-ssa" "The function is not in the SSA form that its stage promises",
     NoDefinition "no-definition" "A virtual register is read and never defined",
-    MissingWait "missing-wait" "Final code does not wait for a memory operation",
+    MissingWait "missing-wait" "Final code lacks a wait for a load or a hazard",
     NotUnderstood "not-understood" "Part of the function could not be checked",
 }
 

@@ -6,6 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::checker::Checker;
+use super::stage::is_from_llc;
 use super::{Finding, Rule, lane_names};
 use crate::analysis::{LaneMove, LaneTransfer, Site};
 use crate::ir::{Function, InstRef, Reg, RegOperand};
@@ -88,7 +89,9 @@ pub(super) fn check_widths(checker: &mut Checker) {
         let unfilled = LaneMask::low(step.slot_lanes).moved_up(step.to) & !step.filled & used & !hole(inst, &step);
         let is_half_and_dword = step.source_lanes + step.slot_lanes == 3;
         let site = Site::new(inst.id, step.index);
-        let finding = if !is_half_and_dword {
+        let finding = if inst.opcode() == op::INSERT_SUBREG && step.index == 2 && step.source_lanes > step.slot_lanes {
+            mis_sized(checker, site, result, &step, unfilled).so("LLVM's verifier refuses to insert more than fits.")
+        } else if !is_half_and_dword {
             mis_sized(checker, site, result, &step, unfilled).error_if(!unfilled.is_empty())
         } else if inst.opcode() != op::COPY && is_suspect(checker, inst, result, &step, unfilled) {
             mis_sized(checker, site, result, &step, unfilled).warning()
@@ -120,12 +123,11 @@ fn is_suspect(checker: &Checker, inst: InstRef, result: RegOperand, step: &LaneM
         let definition = checker.definition(site).map(|def| func.inst(def.inst));
         definition.is_some_and(|inst| matches!(inst.opcode(), op::REG_SEQUENCE | op::INSERT_SUBREG | op::PHI))
     };
-    let is_from_llc = func.property("isSSA").is_some();
     matters
         && carries_value
         && is_vector(step.source)
         && is_vector(result)
-        && (!is_from_llc || is_wide && checker.stage.is_ssa() && is_assembled())
+        && (!is_from_llc(func) || is_wide && checker.stage.is_ssa() && is_assembled())
 }
 
 fn mis_sized(checker: &Checker, site: Site, result: RegOperand, step: &LaneMove, unfilled: LaneMask) -> Finding {
@@ -155,9 +157,10 @@ pub(super) fn describe_mismatch(func: &Function, step: &LaneMove) -> String {
 }
 
 /// The operand that starts at the same lane and has `lanes` lanes, if the register has such a part.
+/// Half an SGPR is no improvement, since none can be allocated.
 pub(super) fn resized(func: &Function, operand: RegOperand, lanes: u32) -> Option<RegOperand> {
     let (offset, width) = (operand.sub.offset(), func.reg_lanes(operand.reg));
-    if lanes == func.lanes(operand) {
+    if lanes == func.lanes(operand) || lanes == 1 && func.bank(operand.reg) == Bank::Sgpr {
         None
     } else if (offset, lanes) == (0, width) {
         Some(operand.without_index())

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use super::checker::Checker;
-use super::{Finding, Rule};
+use super::{Finding, Rule, Stage};
 use crate::analysis::{Dominators, Site};
 use crate::ir::{Block, Function, InstRef, VReg};
 
@@ -19,6 +19,9 @@ pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
     for vreg in func.vregs.ids().filter(|&vreg| checker.def_use.defs[vreg].is_empty()) {
         require_unread(checker, vreg);
+    }
+    if checker.stage == Stage::OutOfSsa && checker.is_guess {
+        return doubt_redefinition(checker);
     }
     if !checker.stage.is_ssa() {
         return;
@@ -43,6 +46,20 @@ pub(super) fn check(checker: &mut Checker) {
     }
     for &block in &func.layout {
         check_phis(checker, block);
+    }
+}
+
+/// Nothing but its second definitions says that this function has left SSA.
+fn doubt_redefinition(checker: &mut Checker) {
+    let func = checker.func;
+    if let Some(&[first, second, ..]) =
+        func.vregs.ids().map(|vreg| &checker.def_use.defs[vreg]).find(|defs| defs.len() > 1)
+    {
+        let message =
+            format!("{} is defined more than once, in what otherwise looks like SSA", func.show(first.operand(func)));
+        let finding = Finding::at(func, Rule::BrokenSsa, second, message, "defined again here");
+        let consequence = "llc will refuse to run the passes that need SSA (if that is meant, state `isSSA: false`).";
+        checker.report(finding.label(func, first, "first defined here").so(consequence).warning());
     }
 }
 

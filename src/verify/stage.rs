@@ -1,14 +1,14 @@
 //! How far through the back end a function has come, judged from the function itself.
 //!
-//! Its form settles most of that. Two boundaries leave no sure mark, because the fault to be found
-//! is that a pass left work undone: the copy fixer, and the insertion of waits. There the traces of
-//! neighbouring passes decide, unless the caller knows.
+//! Its form settles most of that. But a fault can look just like another stage: a copy that the
+//! fixer missed, a missing wait, a second definition. There the traces of neighbouring passes
+//! decide, unless the caller knows.
 
 use std::fmt;
 
 use super::banks;
 use crate::analysis::{DefUse, Site};
-use crate::ir::{Function, InstRef, Operand, RegFlags, SymbolKind, Yaml};
+use crate::ir::{Function, InstRef, Operand, RegFlags, RegOperand, SymbolKind, Yaml};
 use crate::target::{Flags, op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +56,7 @@ impl fmt::Display for Stage {
     }
 }
 
-/// A function's stage. What is a fault only from that stage on is a mere warning if the stage is a guess.
+/// A function's stage. If it is a guess, what would be fine at the stage next to it is a mere warning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Staging {
     pub stage: Stage,
@@ -67,15 +67,48 @@ impl Staging {
     /// `hint` chooses among the stages that the function's form allows.
     pub fn of(func: &Function, def_use: &DefUse, hint: Option<Stage>) -> Self {
         let has_vregs = func.vregs.ids().any(|vreg| !def_use.defs[vreg].is_empty() || !def_use.uses[vreg].is_empty());
-        match hint {
-            Some(Stage::Final) if !has_vregs => Self::known(Stage::Final),
-            Some(hint) if !has_vregs => Self::known(hint.min(Stage::Allocated)),
-            None if !has_vregs => Self::of_physical(func),
-            _ if !is_meant_as_ssa(func, def_use) => Self::known(Stage::OutOfSsa),
-            Some(Stage::OutOfSsa) if !func.all_insts().any(InstRef::is_phi) => Self::known(Stage::OutOfSsa),
-            Some(hint) => Self::known(hint.min(Stage::Fixed)),
-            None => Self::of_ssa(func),
+        if !has_vregs {
+            let by_hint = |hint: Stage| Self::known(hint.max(Stage::Allocated));
+            return hint.map_or_else(|| Self::of_physical(func), by_hint);
         }
+        match (Self::past_ssa(func, def_use, hint), hint) {
+            (Some(staging), _) => staging,
+            (None, Some(hint)) => Self::known(hint.min(Stage::Fixed)),
+            (None, None) => Self::of_ssa(func),
+        }
+    }
+
+    /// `None` if a second definition of a register would be a fault.
+    fn past_ssa(func: &Function, def_use: &DefUse, hint: Option<Stage>) -> Option<Self> {
+        let stated = |key| func.property(key).and_then(Yaml::boolean);
+        if func.all_insts().any(InstRef::is_phi) {
+            return None;
+        }
+        if let Some(is_ssa) = stated("isSSA").or((hint == Some(Stage::OutOfSsa)).then_some(false)) {
+            return (!is_ssa).then_some(Self::known(Stage::OutOfSsa));
+        }
+        let is_partial = |site: &Site| !site.operand(func).sub.is_whole();
+        let all_defs = func.vregs.ids().map(|vreg| &def_use.defs[vreg]);
+        let unlike_ssa: Vec<_> =
+            all_defs.filter(|defs| defs.len() > 1 || defs.iter().any(is_partial)).flatten().collect();
+        let replaces_phi = |site: &&Site| {
+            let inst = func.inst(site.inst);
+            let is_copy = matches!(inst.opcode(), op::COPY | op::IMPLICIT_DEF) || inst.is(Flags::TERMINATOR);
+            is_copy && !is_partial(site) && func.layout.len() > 1
+        };
+        // These outlive SSA only for as long as the copies that replaced PHIs are all that breaks it.
+        let has_sequences = func.all_insts().any(|inst| matches!(inst.opcode(), op::REG_SEQUENCE | op::INSERT_SUBREG));
+        if unlike_ssa.is_empty() || has_sequences && !unlike_ssa.iter().all(replaces_phi) {
+            return None;
+        }
+        let is_tied = |site: &Site| {
+            let inst = func.inst(site.inst);
+            inst.regs().any(|(index, _)| inst.tied_def(index) == Some(site.index()))
+        };
+        let is_deliberate = stated("noPhis") == Some(true)
+            || unlike_ssa.iter().any(replaces_phi)
+            || unlike_ssa.iter().any(|site| is_partial(site) || is_tied(site));
+        Some(Self { stage: Stage::OutOfSsa, is_guess: !is_deliberate })
     }
 
     fn known(stage: Stage) -> Self {
@@ -93,12 +126,12 @@ impl Staging {
     }
 
     fn of_physical(func: &Function) -> Self {
-        let is_from_llc = || func.all_insts().flat_map(InstRef::regs).any(|(_, reg)| reg.is(RegFlags::RENAMABLE));
+        let is_renamable = |(_, operand): (usize, RegOperand)| operand.is(RegFlags::RENAMABLE);
         if func.all_insts().any(predates_waits) {
             Self::known(Stage::Allocated)
         } else if func.all_insts().any(postdates_waits) {
             Self::known(Stage::Final)
-        } else if is_from_llc() {
+        } else if is_from_llc(func) || func.all_insts().flat_map(InstRef::regs).any(is_renamable) {
             Self::known(Stage::Allocated)
         } else {
             Self { stage: Stage::Final, is_guess: true }
@@ -106,32 +139,9 @@ impl Staging {
     }
 }
 
-/// Whether a second definition of a register would be a fault.
-fn is_meant_as_ssa(func: &Function, def_use: &DefUse) -> bool {
-    if func.all_insts().any(InstRef::is_phi) {
-        return true;
-    }
-    if let Some(stated) = func.property("isSSA").and_then(Yaml::boolean) {
-        return stated;
-    }
-    let mut redefinitions = func
-        .vregs
-        .ids()
-        .map(|vreg| &def_use.defs[vreg])
-        .filter(|defs| defs.len() > 1 || defs.iter().any(|site| !site.operand(func).sub.is_whole()))
-        .flatten()
-        .peekable();
-    if func.all_insts().any(|inst| matches!(inst.opcode(), op::REG_SEQUENCE | op::INSERT_SUBREG)) {
-        // These outlive SSA only for as long as the copies that replaced PHIs are all that breaks it.
-        let replaces_phi = |site: &Site| {
-            let inst = func.inst(site.inst);
-            let is_copy = matches!(inst.opcode(), op::COPY | op::IMPLICIT_DEF) || inst.is(Flags::TERMINATOR);
-            is_copy && site.operand(func).sub.is_whole() && func.layout.len() > 1
-        };
-        redefinitions.peek().is_none() || !redefinitions.all(replaces_phi)
-    } else {
-        redefinitions.next().is_none()
-    }
+/// llc always says whether a function is in SSA, in a MIR file and in a dump. People rarely do.
+pub(super) fn is_from_llc(func: &Function) -> bool {
+    func.property("isSSA").is_some()
 }
 
 /// Selection puts subregister indices on copies alone, and leaves `undef` to the dead-lane pass.

@@ -1,0 +1,229 @@
+//! The facts that `lanes` shows about a function, and its table of them.
+//!
+//! The lanes are the true ones: `dead` and `undef` flags in the input count for nothing.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use crate::analysis::{DefUse, FlagPolicy, LanePaths, Lanes, Uniformity};
+use crate::ir::{Block, Function, IdSet, IdVec, InstRef, Reg, VReg};
+use crate::source::{Diagnostic, Kind};
+use crate::target::{LaneMask, op};
+use crate::verify::{self, Finding, Stage};
+
+pub(crate) struct LaneReport<'f> {
+    pub(super) func: &'f Function,
+    pub(super) def_use: DefUse,
+    pub(super) lanes: Lanes,
+    pub(super) stage: Stage,
+    pub(super) findings: Vec<Finding>,
+    /// Known for SSA on GFX11, where the control flow still shows how threads part.
+    pub(super) uniformity: Option<Uniformity>,
+}
+
+/// What becomes of one lane.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fate {
+    Live,
+    Dead,
+    Undefined,
+    Empty,
+}
+
+impl Fate {
+    pub const ALL: [Self; 4] = [Self::Live, Self::Dead, Self::Undefined, Self::Empty];
+
+    pub fn name(self) -> &'static str {
+        self.spellings().0
+    }
+
+    pub fn meaning(self) -> &'static str {
+        self.spellings().1
+    }
+
+    fn spellings(self) -> (&'static str, &'static str, char) {
+        match self {
+            Self::Live => ("live", "defined and used", '█'),
+            Self::Dead => ("dead", "defined, never used", '░'),
+            Self::Undefined => ("undefined", "used, never defined", '?'),
+            Self::Empty => ("empty", "neither defined nor used", '·'),
+        }
+    }
+}
+
+impl<'f> LaneReport<'f> {
+    pub fn new(func: &'f Function) -> Result<Self, Diagnostic> {
+        verify::require_selected(func)?;
+        let def_use = DefUse::new(func);
+        let (stage, findings) = verify::check_at(func, None);
+        let is_analysable = stage.is_ssa() && verify::require_gfx11(func).is_ok();
+        let uniformity = is_analysable.then(|| Uniformity::new(func, &def_use));
+        Ok(Self { func, lanes: Lanes::new(func, &def_use, FlagPolicy::Ignore), def_use, stage, findings, uniformity })
+    }
+
+    /// Why the report is less than it could be.
+    pub fn shortfall(&self) -> Option<Diagnostic> {
+        if self.stage >= Stage::Allocated && self.func.all_insts().any(|inst| inst.result().is_some()) {
+            let message = format!("`{}` has no virtual registers, whose lanes this command follows", self.func.name);
+            let help = "give it the MIR from before allocation, as from `llc -stop-before=greedy`";
+            return Some(self.func.diagnostic(Kind::Unsupported, message).with_help(help));
+        }
+        verify::require_gfx11(self.func).err()
+    }
+
+    pub(super) fn paths(&self) -> LanePaths<'_> {
+        LanePaths { func: self.func, def_use: &self.def_use, lanes: &self.lanes }
+    }
+
+    pub(super) fn fate(&self, vreg: VReg, lane: u32) -> Fate {
+        let has = |lanes: LaneMask| lanes.overlaps(LaneMask::lane(lane));
+        match (has(self.lanes.defined[vreg]), has(self.lanes.used[vreg])) {
+            (true, true) => Fate::Live,
+            (true, false) => Fate::Dead,
+            (false, true) => Fate::Undefined,
+            (false, false) => Fate::Empty,
+        }
+    }
+
+    pub(super) fn fates(&self, vreg: VReg) -> impl Iterator<Item = Fate> {
+        (0..self.func.class(vreg).lanes()).map(move |lane| self.fate(vreg, lane))
+    }
+
+    fn lanes_with(&self, vreg: VReg, fate: Fate) -> LaneMask {
+        let lanes = self.fates(vreg).zip(0..).filter(|&(own, _)| own == fate);
+        lanes.fold(LaneMask::NONE, |mask, (_, lane)| mask | LaneMask::lane(lane))
+    }
+
+    /// How the register's value varies among threads.
+    pub(super) fn variation(&self, vreg: VReg) -> &'static str {
+        let Some(uniformity) = &self.uniformity else { return "unknown" };
+        let divergent = uniformity.divergent_lanes(vreg);
+        if uniformity.masks.is_only_mask(vreg) && uniformity.is_mixed_mask(vreg) {
+            "mask"
+        } else if divergent.is_empty() {
+            "uniform"
+        } else if divergent.contains(self.lanes.defined[vreg]) {
+            "divergent"
+        } else {
+            "mixed"
+        }
+    }
+
+    /// Each register that the function defines or reads, with the first instruction to define it,
+    /// or else to read it, and that instruction's block.
+    fn rows(&self) -> Vec<(Block, InstRef<'f>, VReg)> {
+        let mut seen = IdSet::with_capacity(self.func.vregs.len());
+        let mut rows = Vec::new();
+        for &block in &self.func.layout {
+            for inst in self.func.block_insts(block) {
+                for vreg in inst.regs().filter_map(|(_, operand)| operand.virtual_reg()) {
+                    let first = self.def_use.defs[vreg].first().or(self.def_use.uses[vreg].first());
+                    if first.is_some_and(|site| site.inst == inst.id) && seen.insert(vreg) {
+                        rows.push((block, inst, vreg));
+                    }
+                }
+            }
+        }
+        rows
+    }
+
+    fn definer(&self, inst: InstRef<'f>, vreg: VReg) -> Option<&'f str> {
+        (!self.def_use.defs[vreg].is_empty()).then(|| inst.opcode_name())
+    }
+
+    /// The codes of the findings about each register.
+    fn codes(&self) -> IdVec<VReg, Vec<&'static str>> {
+        let mut codes = IdVec::filled(self.func.vregs.len(), Vec::new());
+        for finding in &self.findings {
+            if let Some(Reg::Virtual(vreg)) = finding.reg
+                && !codes[vreg].contains(&finding.rule.code())
+            {
+                codes[vreg].push(finding.rule.code());
+            }
+        }
+        codes
+    }
+
+    pub fn to_table(&self) -> String {
+        let (func, codes) = (self.func, self.codes());
+        let heading = ["register", "class", "threads", "defined by", "lanes", ""].map(str::to_owned);
+        let mut lines = vec![(None, heading)];
+        for (block, inst, vreg) in self.rows() {
+            let cells = [
+                func.show(vreg).to_string(),
+                func.class(vreg).to_string(),
+                self.variation(vreg).to_owned(),
+                self.definer(inst, vreg).unwrap_or("nothing").to_owned(),
+                self.strip(vreg),
+                self.remarks(inst, vreg, &codes[vreg]),
+            ];
+            lines.push((Some(block), cells));
+        }
+        // One huge tuple or name should not push every other row apart.
+        let widest = |column: usize| lines.iter().map(|(_, cells)| cells[column].chars().count()).max().unwrap_or(0);
+        let widths = [(0, 24), (1, 24), (2, 24), (3, 36), (4, 11)].map(|(column, limit)| widest(column).min(limit));
+
+        let mut text = format!("{} ({})\n\n", func.name, self.stage);
+        let mut last_block = None;
+        for (block, cells) in &lines {
+            if let Some(block) = block.filter(|_| *block != last_block && func.layout.len() > 1) {
+                _ = writeln!(text, "bb.{}", func.blocks[block].number);
+            }
+            last_block = *block;
+            for (cell, width) in cells.iter().zip(widths.into_iter().chain([0])) {
+                _ = write!(text, "  {cell:width$}");
+            }
+            text.truncate(text.trim_end_matches(' ').len());
+            text.push('\n');
+        }
+        text + "\n"
+    }
+
+    /// One mark for each lane, lowest first, with a gap after each dword.
+    fn strip(&self, vreg: VReg) -> String {
+        let marks = self.fates(vreg).zip(0..).flat_map(|(fate, lane)| {
+            (lane > 0 && lane % 2 == 0).then_some(' ').into_iter().chain([fate.spellings().2])
+        });
+        marks.collect()
+    }
+
+    fn remarks(&self, inst: InstRef, vreg: VReg, codes: &[&str]) -> String {
+        let remark = |fate: Fate| match self.lanes_with(vreg, fate) {
+            LaneMask::NONE => None,
+            lanes if lanes == self.func.class(vreg).lane_mask() => Some(fate.name().to_owned()),
+            lanes => Some(format!("{} {}", verify::lane_names(self.func, Reg::Virtual(vreg), lanes), fate.name())),
+        };
+        let is_news = |_: &Fate| inst.opcode() != op::IMPLICIT_DEF;
+        let fates = [Fate::Dead, Fate::Undefined].into_iter().filter(is_news).filter_map(remark);
+        Vec::from_iter(fates.chain(codes.iter().map(|code| format!("[{code}]")))).join(", ")
+    }
+
+    pub fn legend() -> String {
+        let entries = Fate::ALL.map(|fate| format!("{} {}", fate.spellings().2, fate.name()));
+        format!("Each mark is 16 bits, lowest first: {}\n", entries.join("  "))
+    }
+
+    pub fn to_json(&self) -> Value {
+        let (func, codes) = (self.func, self.codes());
+        let positions = |lanes: LaneMask| Vec::from_iter(lanes.iter());
+        let registers = self.rows().into_iter().map(|(block, inst, vreg)| {
+            let all = func.class(vreg).lane_mask();
+            json!({
+                "register": func.show(vreg).to_string(),
+                "class": func.class(vreg).name(),
+                "uniformity": self.variation(vreg),
+                "block": func.blocks[block].number,
+                "line": func.source().line_and_column(inst.span()).0,
+                "defined_by": self.definer(inst, vreg),
+                "lanes": all.count(),
+                "defined": positions(self.lanes.defined[vreg] & all),
+                "used": positions(self.lanes.used[vreg] & all),
+                "dead": positions(self.lanes_with(vreg, Fate::Dead)),
+                "divergent": self.uniformity.as_ref().map(|uniformity| positions(uniformity.divergent_lanes(vreg))),
+                "findings": codes[vreg],
+            })
+        });
+        json!({ "name": func.name.as_str(), "stage": self.stage.name(), "registers": Vec::from_iter(registers) })
+    }
+}

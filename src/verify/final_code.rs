@@ -1,0 +1,44 @@
+//! Words what [`super::waits`] finds in final code.
+
+use super::checker::Checker;
+use super::finding::Label;
+use super::stage::is_from_llc;
+use super::{Cause, Finding, MissingWait, Rule, missing_waits};
+use crate::ir::Function;
+use crate::source::Kind;
+use crate::target::op;
+
+pub(super) fn check(checker: &mut Checker) {
+    let func = checker.func;
+    // llc cures hazards a few passes after it inserts waits, and adds its delays after that.
+    let are_hazards_due = !is_from_llc(func) || func.all_insts().any(|inst| inst.opcode() == op::S_DELAY_ALU);
+    for missing in missing_waits(func) {
+        let is_hazard = !matches!(missing.cause, Cause::Load(_) | Cause::StoreAfterScalarLoad);
+        let doubt = if checker.is_guess {
+            " (if waits are yet to be inserted, say `--stage allocated`)"
+        } else if is_hazard && !are_hazards_due {
+            " (post-RA-hazard-rec adds that, if it has yet to run)"
+        } else {
+            ""
+        };
+        let consequence = format!("Without {} between the two, the result depends on timing{doubt}.", missing.cure());
+        checker.report(finding(func, missing).so(consequence).error_if(doubt.is_empty()));
+    }
+}
+
+fn finding(func: &Function, missing: MissingWait) -> Finding {
+    let (producer, consumer) = (func.inst(missing.producer), func.inst(missing.consumer));
+    let needed = missing.operand.map_or(consumer.span(), |index| consumer.operand_span(index));
+    let issued = producer.result().map_or(producer.span(), |_| producer.operand_span(0));
+    let label = |inst, span, text: &str| Label { inst: Some(inst), span, text: text.to_owned() };
+    Finding {
+        rule: Rule::MissingWait,
+        kind: Kind::Finding,
+        inst: Some(consumer.id),
+        reg: missing.operand.and_then(|index| consumer.operands()[index].reg()).map(|operand| operand.reg),
+        message: missing.message().to_owned(),
+        consequence: String::new(),
+        labels: vec![label(consumer.id, needed, "needed here"), label(producer.id, issued, "issued here")],
+        fix: None,
+    }
+}

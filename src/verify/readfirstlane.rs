@@ -1,0 +1,78 @@
+//! A readfirstlane of a value that can differ between threads, where nothing seems to call for it.
+//!
+//! LLVM's copy fixer chooses one by cost alone. But one is right in a waterfall loop, where the
+//! destination leaves no choice, and where the program asks for it, so this is only a warning.
+
+use super::checker::Checker;
+use super::{Finding, Rule};
+use crate::analysis::{LaneTransfer, Site, Uniformity};
+use crate::ir::{Function, IdSet, IdVec, InstRef, VReg};
+use crate::target::{Family, Flags, PhysReg, Role, op};
+
+pub(super) fn check(checker: &mut Checker) {
+    let (func, def_use) = (checker.func, checker.def_use);
+    let mut reads = func.all_insts().filter(|inst| inst.opcode() == op::V_READFIRSTLANE_B32).peekable();
+    if reads.peek().is_none() || is_asked_for(func) {
+        return;
+    }
+    let mut narrowing_blocks = IdSet::default();
+    for inst in func.all_insts().filter(|inst| inst.writes_phys(PhysReg::EXEC)) {
+        narrowing_blocks.insert(def_use.block_of(inst.id));
+    }
+    let picks_threads = reaching(checker, |inst, _| {
+        let is_equality = matches!(inst.opcode().family(), Family::V_CMP_EQ_U32 | Family::V_CMP_EQ_U64);
+        is_equality && narrowing_blocks.contains(def_use.block_of(inst.id))
+    });
+    let has_choice = reaching(checker, |inst, index| !demands_an_sgpr(inst, index));
+    let uniformity = Uniformity::new(func, def_use);
+    for inst in reads {
+        if let Some(result) = inst.result().and_then(|result| result.virtual_reg())
+            && let (Some(user), None) = (has_choice[result], picks_threads[result])
+            && let Some(site) = inst.opcode().index_of(Role::Src0).map(|index| Site::new(inst.id, index))
+            && let Some(source) = inst.reg(Role::Src0)
+            && uniformity.is_divergent_at(func, def_use, site)
+        {
+            let message = format!("readfirstlane of {}, which can differ between threads", func.show(source));
+            let finding = Finding::at(func, Rule::DivergentReadfirstlane, site, message, "only one thread's is read")
+                .label(func, checker.definition(site), "each thread has its own")
+                .label(func, user, "used for all threads here");
+            checker.report(finding.so("Every thread goes on with the value of the first active one.").warning());
+        }
+    }
+}
+
+/// Whether the function's IR calls the intrinsic.
+fn is_asked_for(func: &Function) -> bool {
+    let Some(signature) = func.signature else { return false };
+    let after_header = func.source().text()[signature.header.end as usize..].lines();
+    after_header.take_while(|line| line.trim() != "}").any(|line| line.contains("@llvm.amdgcn.readfirstlane"))
+}
+
+/// Whether the use has no form that takes a value for each thread.
+fn demands_an_sgpr(inst: InstRef, index: usize) -> bool {
+    let class = inst.spec(index).and_then(|spec| spec.class(inst.func.target.wave));
+    match LaneTransfer::of(inst) {
+        Some(transfer) => transfer.result.physical_reg().is_some_and(|reg| !reg.is_vector()),
+        None if inst.is(Flags::VALU | Flags::SIDE_EFFECTS) => class.is_none_or(|class| class.is_sgpr()),
+        None => inst.is_inline_asm() || inst.is(Flags::RETURN) || inst.writes_phys(PhysReg::M0),
+    }
+}
+
+/// For each register, a use beyond all copies that its value reaches and that `is_wanted` accepts.
+fn reaching(checker: &Checker, is_wanted: impl Fn(InstRef, usize) -> bool) -> IdVec<VReg, Option<Site>> {
+    let (func, def_use) = (checker.func, checker.def_use);
+    let is_final = |inst| LaneTransfer::of(inst).is_none_or(|transfer| transfer.result.virtual_reg().is_none());
+    let is_seed = |site: &&Site| is_final(func.inst(site.inst)) && is_wanted(func.inst(site.inst), site.index());
+    let seeds = func.vregs.ids().filter_map(|vreg| Some((vreg, *def_use.uses[vreg].iter().find(is_seed)?)));
+    let mut pending: Vec<_> = seeds.collect();
+    let mut reached = IdVec::filled(func.vregs.len(), None);
+    while let Some((vreg, user)) = pending.pop() {
+        if reached[vreg].is_none() {
+            reached[vreg] = Some(user);
+            let moves =
+                def_use.defining_inst(func, vreg).and_then(LaneTransfer::of).into_iter().flat_map(LaneTransfer::moves);
+            pending.extend(moves.filter_map(|step| Some((step.source.virtual_reg()?, user))));
+        }
+    }
+    reached
+}
