@@ -135,3 +135,56 @@ fn lay_island(func: &mut Function, before: Block, hops: &[Block], after: Block) 
         func.layout.extend(hops);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::parse_function;
+    use crate::target::{Role, op};
+
+    /// The numbers of the `S_NOP`s that run when the branches are taken as `decisions` say.
+    fn trace(func: &Function, mut decisions: u64) -> Vec<i64> {
+        let (mut position, mut seen) = (0, Vec::new());
+        while let Some(&block) = func.layout.get(position).filter(|_| seen.len() < 2000) {
+            position += 1;
+            for inst in func.block_insts(block) {
+                decisions = decisions.rotate_left((inst.opcode() == op::S_CBRANCH_SCC1).into());
+                match inst.branch_target() {
+                    Some(target) if inst.opcode() == op::S_BRANCH || decisions & 1 == 1 => {
+                        assert!(func.successors(block).any(|successor| successor == target));
+                        position = func.layout.iter().position(|&block| block == target).unwrap();
+                    }
+                    Some(_) => {}
+                    None => seen.push(inst.field(Role::Simm16)),
+                }
+            }
+        }
+        seen.truncate(2000);
+        seen
+    }
+
+    #[test]
+    fn long_branches_hop_to_the_same_place() {
+        let block = |number: usize| {
+            let work =
+                String::from_iter((0..number * 37 % 150).map(|step| format!("S_NOP {}\n", number * 1000 + step)));
+            format!("bb.{number}:\n{work}S_CBRANCH_SCC1 %bb.{}, implicit $scc\n", (number * 7 + 11) % 20)
+        };
+        let before = parse_function(&(String::from_iter((0..20).map(block)) + "bb.20:"));
+        let mut after = before.clone();
+        assert!(first_too_far(&before, 512).is_some());
+        bring_within(&mut after, 512).unwrap();
+        for decisions in [0, u64::MAX, 0x9e37_79b9_7f4a_7c15, 0x0123_4567_89ab_cdef] {
+            assert_eq!(trace(&before, decisions), trace(&after, decisions));
+        }
+    }
+
+    #[test]
+    fn reach_is_exact() {
+        let is_too_far = |nops| {
+            let body = format!("bb.0:\nS_CBRANCH_SCC1 %bb.2, implicit $scc\nbb.1:\n{}bb.2:", "S_NOP 0\n".repeat(nops));
+            first_too_far(&parse_function(&body), REACH).is_some()
+        };
+        assert!(!is_too_far(32767) && is_too_far(32768));
+    }
+}

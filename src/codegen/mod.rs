@@ -9,6 +9,8 @@ mod frame;
 mod guards;
 mod hazards;
 mod lower;
+#[cfg(test)]
+mod marked;
 mod memory_model;
 mod optimize;
 mod pc_relative;

@@ -194,3 +194,9 @@ impl<W: Write> Line<'_, W> {
         write!(self.next()?, "hwreg({}, {}, {})", bits & 63, bits >> 6 & 31, (bits >> 11) + 1)
     }
 }
+
+#[cfg(test)]
+pub(crate) fn assembly_of(inst: InstRef) -> String {
+    let mut line = String::new();
+    print(&mut line, inst, 0).map_or_else(|refusal| refusal.to_string(), |()| line.trim().to_owned())
+}

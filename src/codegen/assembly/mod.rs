@@ -18,6 +18,8 @@ mod vector;
 
 use rayon::prelude::*;
 
+#[cfg(test)]
+pub(super) use instruction::assembly_of;
 pub(super) use instruction::encoded_bytes;
 pub(crate) use resources::Resources;
 

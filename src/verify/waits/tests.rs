@@ -1,1 +1,50 @@
+//! The passes that insert waits run this checker on each of their own cases. These are the rest:
+//! code that waits, but wrongly, and code that waits less than ours would.
 
+use super::*;
+use crate::syntax::parse_function;
+
+fn causes(body: &str) -> Vec<Cause> {
+    missing_waits(&parse_function(&format!("bb.0:\n{body}"))).iter().map(|missing| missing.cause).collect()
+}
+
+fn wait(vm: u8, lgkm: u8) -> String {
+    format!("S_WAITCNT {}", u32::from(vm) << 10 | u32::from(lgkm) << 4 | 7)
+}
+
+const USE: &str = "$vgpr9 = V_NOT_B32_e32 $vgpr2";
+
+#[test]
+fn a_count_must_be_low_enough() {
+    let loads = "$vgpr2 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 0, 0\n$vgpr3 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 4, 0";
+    assert_eq!(causes(&format!("{loads}\n{}\n{USE}", wait(1, 63))), []);
+    assert_eq!(causes(&format!("{loads}\n{}\n{USE}", wait(2, 0))), [Cause::Load(Counter::Vm)]);
+}
+
+#[test]
+fn only_operations_of_the_same_kind_prove_anything() {
+    let loads = "$vgpr2 = DS_READ_B32_gfx9 $vgpr0, 0, 0\n$sgpr2 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 0, 0";
+    assert_eq!(causes(&format!("{loads}\n{}\n{USE}", wait(63, 1))), [Cause::Load(Counter::Lgkm)]);
+}
+
+#[test]
+fn a_flat_load_needs_both_counters_unless_its_space_is_known() {
+    let load =
+        |space| format!("$vgpr2 = FLAT_LOAD_DWORD $vgpr0_vgpr1, 0, 0 :: (load (s32){space})\n{}\n{USE}", wait(0, 63));
+    assert_eq!(causes(&load("")), [Cause::Load(Counter::Lgkm)]);
+    assert_eq!(causes(&load(", addrspace 1")), []);
+}
+
+#[test]
+fn the_other_half_may_be_read() {
+    let load = "$vgpr2_hi16 = GLOBAL_LOAD_SHORT_D16_t16 $vgpr0_vgpr1, 0, 0";
+    assert_eq!(causes(&format!("{load}\n$vgpr3_lo16 = V_MOV_B16_t16_e32 $vgpr2_lo16")), []);
+}
+
+#[test]
+fn the_diagnostic_shows_both_instructions() {
+    let func = parse_function(&format!("bb.0:\n$vgpr2 = DS_READ_B32_gfx9 $vgpr0, 0, 0\n{USE}"));
+    let diagnostic = missing_waits(&func)[0].to_diagnostic(&func);
+    let labelled = diagnostic.labels().iter().map(|(span, _)| func.text(*span));
+    assert_eq!(Vec::from_iter(labelled), ["$vgpr2", "$vgpr2 = DS_READ_B32_gfx9 $vgpr0, 0, 0"]);
+}
