@@ -25,7 +25,9 @@ use crate::source::{Diagnostic, Kind};
 const REACH: i64 = 4 << 15;
 
 pub(super) fn bring_in_range(func: &mut Function) -> Result<(), Diagnostic> {
-    bring_within(func, REACH)
+    const LONGEST_INSTRUCTION: usize = 12;
+    let count: usize = func.layout.iter().map(|&block| func.blocks[block].insts.len()).sum();
+    if count * LONGEST_INSTRUCTION < REACH as usize { Ok(()) } else { bring_within(func, REACH) }
 }
 
 fn bring_within(func: &mut Function, reach: i64) -> Result<(), Diagnostic> {

@@ -38,7 +38,7 @@ pub(super) fn expand(func: &mut Function) {
 pub(super) fn resolve(func: &mut Function) {
     let mut gaps = Vec::new();
     let mut since_pc = 0_i64;
-    for inst in func.all_insts() {
+    for inst in func.all_insts().skip_while(|inst| inst.opcode() != op::S_GETPC_B64) {
         if matches!(inst.opcode(), op::S_ADD_U32 | op::S_ADDC_U32) {
             let literal = inst.get(Role::Src1).filter(|operand| matches!(operand, Operand::Symbol(_)));
             gaps.extend(literal.map(|literal| (inst.id, literal, since_pc + i64::from(inst.opcode().bytes()))));

@@ -3,6 +3,7 @@
 use super::Resources;
 use super::arguments::Arguments;
 use super::resources::Total;
+use super::symbol::unspellable;
 use crate::ir::Function;
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::llvm_ir::IrModule;
@@ -41,6 +42,10 @@ impl<'a> Kernel<'a> {
         let Total { mut resources, has_dynamic_stack } = total;
         if resources.lds_bytes > MAX_LDS_BYTES {
             return Err(func.diagnostic(Kind::Unsupported, "this kernel needs more than the 64 KiB of LDS"));
+        }
+        // `.amdhsa_kernel` reads a quoted name, but not the escapes in it.
+        if func.name.contains(['"', '\\']) {
+            return Err(unspellable(func, &func.name));
         }
         let (user_sgprs, all_sgprs) = input_sgprs(func)?;
         resources.sgprs = resources.sgprs.max(all_sgprs);

@@ -1,1 +1,130 @@
+use std::process::Command;
 
+use super::*;
+use crate::codegen::{Options, compile};
+use crate::source::Source;
+use crate::syntax::{self, TargetOptions, parse_function_for};
+
+const TRUE16: &str = "-mcpu=gfx1150 -mattr=+real-true16";
+const WHOLE_VGPRS: &str = "-mcpu=gfx1100 -mattr=-real-true16,+wavefrontsize64";
+
+/// Pairs of lines: MIR, and then its assembly.
+const FORMATS: [(&str, &str); 2] =
+    [(TRUE16, include_str!("formats-true16.txt")), (WHOLE_VGPRS, include_str!("formats-wave64.txt"))];
+
+fn pairs(table: &str) -> Vec<(&str, &str)> {
+    let lines = Vec::from_iter(table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')));
+    lines.chunks(2).map(|pair| (pair[0], pair[1].trim())).collect()
+}
+
+fn spelled(flags: &str, mir: &str) -> (String, u32) {
+    let func = parse_function_for(flags, &format!("bb.0:\n{mir}"));
+    func.all_insts().map(|inst| (assembly_of(inst), encoded_bytes(inst))).next().unwrap()
+}
+
+/// The assembly for a MIR file.
+fn compiled(text: &str) -> Result<String, Diagnostic> {
+    let mut parsed = syntax::parse(Source::new("test.mir", text.to_owned())?, &TargetOptions::default());
+    assert!(parsed.errors.is_empty(), "{:?}", parsed.errors);
+    let source = parsed.module.source;
+    let module = IrModule::within(&source, parsed.module.embedded_ir);
+    let functions = &mut parsed.module.functions;
+    let resources: Result<Vec<_>, _> =
+        functions.iter_mut().map(|it| compile(it, &module, &Options::default())).collect();
+    print(&module, &Vec::from_iter(functions.iter().zip(&resources?)))
+}
+
+const CODE_OBJECT: &str = include_str!("code-object.mir");
+
+#[test]
+fn each_format_is_spelled() {
+    for (flags, table) in FORMATS {
+        for (mir, assembly) in pairs(table) {
+            assert_eq!(spelled(flags, mir).0, assembly);
+        }
+    }
+}
+
+#[test]
+fn what_the_target_lacks_is_refused() {
+    let lacking = [
+        "$sgpr0 = S_ADD_F32 $sgpr0, $sgpr1",
+        "$vgpr0_lo16 = V_MOV_B16_t16_e32 0",
+        "$vgpr0 = V_MOV_B32_e32 $agpr0",
+        "$vgpr0 = V_MOV_B32_dpp $vgpr0, $vgpr1, 304, 15, 15, 0",
+        "$vgpr0_vgpr1 = V_ADD_F64_e64 0, 4614256656552045848, 0, 0, 0, 0",
+        "DS_WRITE_B32_gfx9 $vgpr0, $vgpr1, 0, 1",
+    ];
+    for mir in lacking {
+        assert!(spelled(WHOLE_VGPRS, mir).0.starts_with("cannot encode"), "{mir}");
+    }
+}
+
+#[test]
+fn names_stay_names() {
+    let spell = |name: &str| Symbol::new(name.as_bytes()).map(|symbol| symbol.to_string());
+    assert_eq!(spell("table.1").unwrap(), "table.1");
+    assert_eq!(["v12", "vcc", "a;b"].map(|name| spell(name).unwrap()), ["\"v12\"", "\"vcc\"", "\"a;b\""]);
+    assert_eq!(["a\n.byte 0", ".LBB0_1", ""].map(spell), [None, None, None]);
+}
+
+#[test]
+fn a_code_object_has_descriptors_globals_and_metadata() {
+    insta::assert_snapshot!(compiled(CODE_OBJECT).unwrap());
+}
+
+#[test]
+fn recursion_makes_the_stack_dynamic() {
+    let recursive = compiled(&CODE_OBJECT.replace("@leaf, csr", "@middle, csr")).unwrap();
+    assert!(recursive.contains(".amdhsa_uses_dynamic_stack 1"));
+}
+
+#[test]
+fn inputs_must_lie_where_hardware_puts_them() {
+    let moved =
+        CODE_OBJECT.replace("kernargSegmentPtr: { reg: '$sgpr0_sgpr1' }", "kernargSegmentPtr: { reg: '$sgpr2_sgpr3' }");
+    assert_eq!(compiled(&moved).unwrap_err().to_string(), "hardware cannot put `kernargSegmentPtr` in $sgpr2_sgpr3");
+}
+
+#[test]
+fn occupancy_follows_the_register_file() {
+    let occupancy =
+        |flags, vgprs| Resources { vgprs, ..Resources::default() }.occupancy(&parse_function_for(flags, ""));
+    assert_eq!([96, 97, 256].map(|vgprs| occupancy("-mcpu=gfx1100", vgprs)), [16, 12, 5]);
+    assert_eq!([occupancy("-mcpu=gfx1102", 96), occupancy(WHOLE_VGPRS, 96)], [10, 8]);
+}
+
+/// What `program` prints for a file that holds `input`.
+fn llvm(program: &str, flags: &str, input: &str) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, input).unwrap();
+    let output = Command::new(program).args(flags.split(' ')).arg(file.path()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+fn encodings(flags: &str, assembly: &str) -> Vec<String> {
+    let listing = llvm("llvm-mc-22", &format!("-triple=amdgcn-amd-amdhsa -show-encoding {flags}"), assembly);
+    listing.lines().filter_map(|line| Some(line.split_once("; encoding: ")?.1.to_owned())).collect()
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn each_format_assembles_to_llcs_bytes() {
+    for (flags, table) in FORMATS {
+        let (mir, assembly): (Vec<_>, Vec<_>) = pairs(table).into_iter().unzip();
+        let document = format!("---\nname: f\nbody: |\n  bb.0:\n    {}\n...\n", mir.join("\n    "));
+        let llc = format!("-x mir -mtriple=amdgcn-amd-amdhsa -start-after=branch-relaxation -o - {flags}");
+        let ours = encodings(flags, &assembly.join("\n"));
+        assert_eq!(ours, encodings(flags, &llvm("llc-22", &llc, &document)));
+        for (mir, bytes) in mir.into_iter().zip(ours) {
+            assert_eq!(spelled(flags, mir).1 as usize, bytes.split(',').count(), "{mir}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_code_object_assembles() {
+    assert!(!encodings("-mcpu=gfx1100", &compiled(CODE_OBJECT).unwrap()).is_empty());
+}

@@ -70,7 +70,7 @@ fn scalar_and_flat_loads_complete_in_any_order() {
 fn a_store_waits_for_a_scalar_load_that_it_could_change() {
     needs(
         "$sgpr2 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 0, 0 :: (invariant load (s32) from `ptr addrspace(4) null`, addrspace 4)
-         GLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr9, 0, 0 :: (store (s32) into `ptr addrspace(1) null`, addrspace 1)
+         GLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr9, 0, 0 :: (store (s32) into `ptr addrspace(1) poison`, addrspace 1)
          $sgpr3 = S_LOAD_DWORD_IMM $sgpr4_sgpr5, 0, 0 :: (load (s32) from `ptr addrspace(1) null`, addrspace 1)
        + s_waitcnt lgkmcnt(0)
          GLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr9, 0, 0 :: (store (s32) into `ptr addrspace(1) null`, addrspace 1)",

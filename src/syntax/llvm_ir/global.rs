@@ -4,7 +4,7 @@ use nom::Parser;
 use nom::combinator::opt;
 
 use super::lexical::{address_space, alignment, mark, name, parenthesised, string, word};
-use super::{Chunk, IrModule, Metadata, Type};
+use super::{Chunk, IrModule, Metadata};
 use crate::syntax::token::{Parse, expect, failure};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +82,8 @@ impl<'s> IrModule<'s> {
     /// `[4 x i8] c"text", align 4, !absolute_symbol !0`
     fn variable(&self, input: &'s str, is_declaration: bool) -> Parse<'s, Variable<'s>> {
         let (mut rest, ty) = expect("a type", |input| self.parse_type(input))(input)?;
-        let Type { size, align, .. } = ty;
+        // Unless `align` says otherwise, selection counts on the alignment that LLVM would prefer.
+        let (size, align) = (ty.size, ty.align.max(if ty.size > 16 { 16 } else { 8 }));
         let mut variable =
             Variable { address_space: 0, is_constant: false, size, align, initializer: None, absolute_address: None };
         if !is_declaration {
