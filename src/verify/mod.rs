@@ -24,5 +24,5 @@ pub(crate) use finding::{Finding, lane_names};
 pub(crate) use rule::Rule;
 pub(crate) use slots::first_inexact_width;
 pub(crate) use stage::{Stage, Staging};
-pub(crate) use structure::{require_gfx11, require_selected, require_valid_indices, structure, unknown_opcodes};
+pub(crate) use structure::{require_gfx11, require_selected, require_valid_widths, structure, unknown_opcodes};
 pub(crate) use waits::{Cause, MissingWait, missing_waits};

@@ -8,7 +8,7 @@
 
 use crate::ir::{Function, InstRef, Operand, RegFlags};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{Bank, Flags, Opcode, OperandSpec, OperandType, op};
+use crate::target::{Bank, Flags, Opcode, OperandSpec, OperandType, PhysReg, op};
 
 /// More diagnostics than this about one function are rarely news.
 const MAX_REPORTED: usize = 20;
@@ -38,11 +38,25 @@ pub(crate) fn require_selected(func: &Function) -> Result<(), Diagnostic> {
     }
 }
 
-/// For work that takes registers apart: each index names lanes that its register has.
-pub(crate) fn require_valid_indices(func: &Function) -> Result<(), Diagnostic> {
+/// For work that takes registers apart: each index names lanes that its register has, and each
+/// thread mask that an instruction makes is as wide as the wave.
+pub(crate) fn require_valid_widths(func: &Function) -> Result<(), Diagnostic> {
+    let wave = func.target.wave;
     for inst in func.all_insts() {
         for (index, &operand) in inst.operands().iter().enumerate() {
             let (part, lanes) = match operand {
+                Operand::Reg(mask) if mask.is_def() && inst.spec(index).is_some_and(OperandSpec::is_thread_mask) => {
+                    if func.lanes(mask) * 16 == wave.threads() || mask.overlaps(PhysReg::NULL) {
+                        continue;
+                    }
+                    let message = format!(
+                        "this thread mask has {} bits, and the target is {}",
+                        func.lanes(mask) * 16,
+                        func.target
+                    );
+                    let help = format!("for the other wave size, pass --mattr=+wavefrontsize{}", wave.pick(64, 32));
+                    return Err(inst.operand_diagnostic(index, Kind::BadInput, message).with_help(help));
+                }
                 Operand::Reg(reg) if !reg.sub.is_whole() => (reg.sub, func.reg_lanes(reg.reg)),
                 Operand::SubReg(slot) => {
                     let whole = inst.operands()[usize::from(inst.opcode() == op::EXTRACT_SUBREG)].reg();

@@ -35,7 +35,7 @@ use crate::verify;
 
 pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     verify::require_gfx11(func)?;
-    verify::require_valid_indices(func)?;
+    verify::require_valid_widths(func)?;
     let def_use = DefUse::new(func);
     let uniformity = Uniformity::new(func, &def_use);
     let escaping = escapes::find(func, &def_use, &uniformity);

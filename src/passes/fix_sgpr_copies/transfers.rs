@@ -115,7 +115,7 @@ impl Rewriter<'_> {
         let zeroed = LaneTransfer::of(self.inst()).map(LaneTransfer::zeroed).unwrap_or_default();
         let mut dwords = Vec::new();
         for dword in 0..lanes / 2 {
-            let [low, high] = [0, 1].map(|half| {
+            let [low, high] = [0, 1].map(|half| -> Option<(Operand, bool)> {
                 let lane = first + dword * 2 + half;
                 let Some(step) = moves.iter().rfind(|step| step.filled.iter().any(|filled| filled == lane)) else {
                     return zeroed.iter().any(|zero| zero == lane).then_some((0.into(), false));
@@ -128,6 +128,10 @@ impl Rewriter<'_> {
             let Some(either) = low.or(high) else { continue };
             let ((low, low_is_high), (high, high_is_high)) = (low.unwrap_or(either), high.unwrap_or(either));
             let opcode = match (low_is_high, high_is_high) {
+                (false, true) if low == high => {
+                    dwords.extend(low.reg().map(|whole| (whole, SubReg::dword(dword))));
+                    continue;
+                }
                 (false, false) => op::S_PACK_LL_B32_B16,
                 (false, true) => op::S_PACK_LH_B32_B16,
                 (true, false) => op::S_PACK_HL_B32_B16,
