@@ -2,6 +2,7 @@
 
 mod check;
 mod common;
+mod frames;
 mod lanes;
 mod llc;
 mod opt;

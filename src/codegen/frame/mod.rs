@@ -18,8 +18,6 @@ mod addresses;
 mod layout;
 mod prepare;
 mod saves;
-#[cfg(test)]
-mod tests;
 
 pub(crate) use prepare::{prepare, static_lds_bytes};
 

@@ -14,8 +14,6 @@ pub(super) struct Scoreboard {
 #[derive(Clone, Debug, Default)]
 struct Queue {
     events: Events,
-    /// A flat access is counted twice, and either count may drop early.
-    has_flat: bool,
     /// A scalar load of memory that a store may change.
     has_mutable_load: bool,
     results: SmallVec<[Outstanding; 8]>,
@@ -31,7 +29,7 @@ struct Outstanding {
 
 impl Queue {
     fn is_ordered(&self) -> bool {
-        !self.has_flat && !self.events.contains(Events::SCALAR_LOAD) && self.events.bits().count_ones() <= 1
+        !self.events.contains(Events::SCALAR_LOAD) && self.events.bits().count_ones() <= 1
     }
 
     /// Returns whether that makes any wait stricter.
@@ -52,9 +50,7 @@ impl Scoreboard {
 
     /// Notes an operation that will write `result`.
     pub fn issue(&mut self, events: Events, result: Option<PhysReg>) {
-        let is_flat = events.bits().count_ones() > 1;
         for (counter, queue) in Counter::ALL.into_iter().zip(&mut self.queues) {
-            queue.has_flat |= is_flat && counter != Counter::Vs;
             if !events.intersects(counter.events()) {
                 continue;
             }
@@ -79,7 +75,7 @@ impl Scoreboard {
         let queue = self.queue(counter);
         match queue.results.iter().filter(|result| matters(result.reg)).map(|result| result.younger).min() {
             None => Wait::ANY,
-            Some(younger) if queue.is_ordered() && self.queues.iter().all(|queue| !queue.has_flat) => younger,
+            Some(younger) if queue.is_ordered() => younger,
             Some(_) => 0,
         }
     }
@@ -111,11 +107,10 @@ impl InFlight for Scoreboard {
     fn absorb(&mut self, other: &Self) -> bool {
         let mut grew = false;
         for (ours, theirs) in self.queues.iter_mut().zip(&other.queues) {
-            let before = (ours.events, ours.has_flat, ours.has_mutable_load);
+            let before = (ours.events, ours.has_mutable_load);
             ours.events |= theirs.events;
-            ours.has_flat |= theirs.has_flat;
             ours.has_mutable_load |= theirs.has_mutable_load;
-            grew |= before != (ours.events, ours.has_flat, ours.has_mutable_load);
+            grew |= before != (ours.events, ours.has_mutable_load);
             theirs.results.iter().for_each(|&result| grew |= ours.expect(result));
         }
         grew

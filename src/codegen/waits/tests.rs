@@ -53,15 +53,21 @@ fn writing_one_half_waits_for_a_load_into_the_other() {
 }
 
 #[test]
-fn scalar_and_flat_loads_complete_in_any_order() {
+fn scalar_loads_complete_in_any_order() {
     needs(
         "$sgpr2 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 0, 0
          $sgpr3 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 4, 0
        + s_waitcnt lgkmcnt(0)
-         $sgpr4 = S_MOV_B32 $sgpr2
-         $vgpr2 = FLAT_LOAD_DWORD $vgpr0_vgpr1, 0, 0
+         $sgpr4 = S_MOV_B32 $sgpr2",
+    );
+}
+
+#[test]
+fn a_flat_load_is_on_both_counters() {
+    needs(
+        "$vgpr2 = FLAT_LOAD_DWORD $vgpr0_vgpr1, 0, 0
          $vgpr3 = FLAT_LOAD_DWORD $vgpr0_vgpr1, 4, 0
-       + s_waitcnt vmcnt(0) lgkmcnt(0)
+       + s_waitcnt vmcnt(1) lgkmcnt(1)
          $vgpr4 = V_NOT_B32_e32 $vgpr2",
     );
 }

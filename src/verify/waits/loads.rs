@@ -23,16 +23,16 @@ pub(super) fn check(paths: &Paths, found: &mut Vec<MissingWait>) {
     let mut seen = Seen::default();
     for (point, inst) in paths.insts() {
         let (Some(result), events) = (inst.result().and_then(RegOperand::physical_reg), events(inst)) else { continue };
-        let queue = Some(events).filter(|&events| events == Events::VECTOR_LOAD || events == Events::LDS);
         let is_mutable = |access: &MemoryAccess| inst.is(Flags::SMEM) && !access.says("invariant");
         for counter in [Counter::Vm, Counter::Lgkm].into_iter().filter(|counter| counter.events().intersects(events)) {
+            let queue = Some(events & counter.events()).filter(|&kind| kind != Events::SCALAR_LOAD);
             let pointer = inst.memory_accesses().find(is_mutable).and_then(MemoryAccess::pointer);
             follow(paths, point, inst, Load { result, counter, queue, younger: 0, pointer }, &mut seen, found);
         }
     }
 }
 
-/// A flat access whose memory operands name one side is counted on that side only.
+/// A flat access whose memory operands name one side gets its result from that side only.
 fn events(inst: InstRef) -> Events {
     let possible = inst.opcode().events();
     if !inst.is(Flags::FLAT) || !possible.contains(Events::LDS) {
@@ -68,7 +68,7 @@ fn follow<'f>(
         if inst.is(Flags::CALL) || result.is_some_and(|result| result.contains(load.result)) {
             return None;
         }
-        let is_younger = load.queue == Some(events(inst));
+        let is_younger = load.queue.is_some_and(|kind| inst.opcode().events().contains(kind));
         Some(Load { younger: (load.younger + u8::from(is_younger)).min(Wait::ANY - 1), ..load })
     });
 }
