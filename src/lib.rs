@@ -19,6 +19,8 @@ mod passes;
 
 mod interp;
 
+mod validate;
+
 mod codegen;
 
 mod report;
@@ -28,6 +30,7 @@ mod api;
 #[doc(hidden)]
 pub mod cli;
 
+pub use api::Equivalence;
 pub use ir::Module;
 pub use passes::Pass;
 pub use source::{Diagnostic, Kind};

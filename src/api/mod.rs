@@ -3,3 +3,6 @@
 mod check;
 mod module;
 mod run;
+mod validate;
+
+pub use validate::Equivalence;

@@ -3,12 +3,14 @@
 mod asm;
 mod check;
 mod completions;
+mod equiv;
 mod input;
 mod lanes;
 mod launch;
 mod llc;
 mod opt;
 mod output;
+mod progress;
 mod run;
 mod status;
 
@@ -36,6 +38,7 @@ enum Command {
     Opt(opt::Args),
     Check(check::Args),
     Run(run::Args),
+    Equiv(equiv::Args),
     Lanes(lanes::Args),
     Asm(asm::Args),
     Llc(llc::Args),
@@ -54,6 +57,7 @@ fn run(cli: Cli) -> Outcome {
         Command::Opt(args) => opt::run(args),
         Command::Check(args) => check::run(args),
         Command::Run(args) => run::run(args),
+        Command::Equiv(args) => equiv::run(args),
         Command::Lanes(args) => lanes::run(args),
         Command::Asm(args) => asm::run(args),
         Command::Llc(args) => llc::run(args),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::input::InputArgs;
+use super::progress::Progress;
 use super::{Outcome, Status, output};
 use crate::passes::Pass;
 use crate::source::{Diagnostic, Kind};
@@ -22,6 +23,9 @@ pub(super) struct Args {
     /// The passes to run, or `none` [default: fix-sgpr-copies,detect-dead-lanes]
     #[arg(long, value_name = "A,B", value_parser = pass_list)]
     passes: Option<PassList>,
+    /// Run each function before and after each pass, as `equiv` does, and write nothing if they differ
+    #[arg(long)]
+    validate: bool,
     /// Replace this file, and only after success
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
@@ -39,14 +43,20 @@ pub(super) fn pass_list(list: &str) -> Result<PassList, Diagnostic> {
 pub(super) fn run(args: Args) -> Outcome {
     let Parsed { mut module, mut errors } = args.input.load(&args.file)?;
     let passes = args.passes.as_ref().map_or(Pass::DEFAULT, |list| &list.0);
-    errors.extend(module.run_passes(passes).err().into_iter().flatten());
+    if args.validate {
+        let progress = Progress::new();
+        errors.extend(module.run_passes_validated(passes, |total| progress.advance(total)));
+    } else {
+        errors.extend(module.run_passes(passes).err().into_iter().flatten());
+    }
     errors.extend(module.take_notes());
     // On other chips, encodings that the table lacks are to be expected.
     let passed_through = module.functions.iter().filter(|func| func.target.chip.is_gfx11());
     errors.extend(passed_through.flat_map(|func| verify::unknown_opcodes(func, Kind::Warning)));
 
     let status = output::report(&errors);
-    if status == Status::Fine || args.output.is_none() && !module.functions.is_empty() {
+    let is_refuted = errors.iter().any(|error| args.validate && error.kind() == Kind::Finding);
+    if status == Status::Fine || args.output.is_none() && !module.functions.is_empty() && !is_refuted {
         output::write(args.output.as_deref(), &print_module(&module))?;
     }
     // The process ends here, and freeing each function would only delay that.

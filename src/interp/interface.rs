@@ -114,6 +114,10 @@ impl Interface {
         self.convention == Convention::Kernel && !self.specials.is_empty()
     }
 
+    pub fn has_thread_ids_beyond_x(&self) -> bool {
+        self.specials.iter().any(|&(what, ..)| matches!(what, Special::Thread(1..)))
+    }
+
     /// The size that the function demands of its workgroup, or else as near to one wave as it allows.
     pub fn usual_threads(&self, wave_threads: u32) -> [u32; 3] {
         let (least, most) = self.thread_limits;

@@ -44,6 +44,12 @@ pub(crate) struct Touch {
     pub writes: bool,
 }
 
+impl Touch {
+    pub fn covers(&self, address: Address) -> bool {
+        address.space == self.address.space && address.offset.wrapping_sub(self.address.offset) < self.bytes.into()
+    }
+}
+
 /// An instruction may take several steps: a PHI gathers its inputs in the predecessors, and a
 /// `dead` result is made and then forgotten.
 pub(crate) struct Executed<'s, 'm> {
@@ -83,6 +89,13 @@ impl Executed<'_, '_> {
     /// The 16 bits that `lane` now holds in a thread of this wave.
     pub fn value(&self, lane: LaneId, thread: usize) -> Word {
         self.wave.registers.read(Place { first: lane.0, lanes: 1, per_thread: lane.1 }.into(), thread)
+    }
+
+    /// For a comparison, what its operands now hold in a thread of this wave.
+    pub fn compared(&self, thread: usize) -> Option<[Word; 2]> {
+        let Op::Compute(compute) = &self.step.op else { return None };
+        let bits = compute.is_comparison().then(|| self.inst.opcode().comparison())??.bits;
+        Some(compute.operands().map(|source| self.wave.read(source, thread).low(bits)))
     }
 
     /// For a step that only moves lanes, each lane written and the one that it came from, if any.

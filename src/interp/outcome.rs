@@ -4,8 +4,9 @@ use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
 use super::{Address, Memory, PAGE_BYTES, Region, Word};
-use crate::ir::{Function, Inst, InstRef};
+use crate::ir::{Function, Inst, InstRef, Reg, RegOperand};
 use crate::source::{Diagnostic, Kind};
+use crate::target::PhysReg;
 
 /// Why a run stopped early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,15 +23,21 @@ pub(super) struct Stop {
     pub cause: Cause,
     pub message: String,
     pub thread: Option<usize>,
+    pub is_undefined: bool,
 }
 
 impl Stop {
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, message: message.into(), thread: None }
+        Self { cause, message: message.into(), thread: None, is_undefined: false }
     }
 
     pub fn fault(thread: usize, message: impl Into<String>) -> Self {
         Self { thread: Some(thread), ..Self::new(Cause::Fault, message) }
+    }
+
+    /// `what` is such as "this address".
+    pub fn undefined(thread: usize, what: &str) -> Self {
+        Self { is_undefined: true, ..Self::fault(thread, format!("{what} depends on undefined bits")) }
     }
 }
 
@@ -40,6 +47,8 @@ pub(crate) struct Halt<'m> {
     pub message: String,
     /// Counted within the workgroup.
     pub thread: Option<u32>,
+    /// Undefined bits are to blame, and not wrong ones.
+    pub is_undefined: bool,
     pub func: &'m Function,
     pub inst: Option<Inst>,
 }
@@ -63,6 +72,16 @@ pub(crate) struct Returned {
     pub is_scalar: bool,
     /// For each thread of the workgroup. `None` where the thread did not return it.
     pub values: Vec<Option<Word>>,
+}
+
+impl Returned {
+    /// The number of the first lane of `operand`, which has this `position` among those that are returned.
+    pub fn number(operand: RegOperand, position: u32) -> u32 {
+        match operand.reg {
+            Reg::Physical(reg) => reg.lane_range().start as u32,
+            Reg::Virtual(_) => PhysReg::LANE_SPACE as u32 + 64 * position,
+        }
+    }
 }
 
 /// One thread's part in a call to another module, or in an effect that we do not model.
@@ -89,6 +108,8 @@ pub(crate) struct Outcome<'m> {
     pub first_touches: Vec<(Address, u32, InstRef<'m>)>,
     /// The function's blocks, by id, that ran to some purpose.
     pub reached: FixedBitSet,
+    /// Two bits for each of its instructions: whether it is a comparison that came out false, and true.
+    pub decisions: FixedBitSet,
     pub steps: u64,
 }
 

@@ -151,7 +151,7 @@ impl<'m> Program<'m> {
                 program.code_at.insert(address, 0);
             } else if let Some(callee) = subject.callees.iter().find(|callee| callee.name == name) {
                 program.code_at.insert(address, program.codes.len());
-                program.add(Subject { func: callee, facts: callee, ..subject }, ir)?;
+                program.add(Subject { func: callee, facts: callee, is_fixed: false, ..subject }, ir)?;
             }
         }
         Ok(program)
@@ -176,6 +176,11 @@ impl<'m> Program<'m> {
     /// How many of the function's blocks control can reach.
     pub fn block_count(&self) -> usize {
         self.codes[0].blocks
+    }
+
+    /// Whether the code names stack objects, whose addresses are then ours to choose.
+    pub fn has_stack_objects(&self) -> bool {
+        self.codes.iter().any(|code| code.frame.is_abstract())
     }
 
     pub fn step_count(&self) -> usize {

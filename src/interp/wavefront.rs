@@ -93,7 +93,7 @@ impl Wavefront {
         let exec = self.mask(self.exec_place().into());
         let undefined = ThreadMask(!exec.known);
         if !undefined.is_empty() {
-            return Err(Stop::fault(undefined.first(), "whether the thread is active depends on undefined bits"));
+            return Err(Stop::undefined(undefined.first(), "whether the thread is active"));
         }
         self.exec = ThreadMask(exec.bits);
         Ok(())
@@ -130,7 +130,7 @@ impl Wavefront {
         let code = &program.codes[index];
         let is_entry = self.calls.is_empty() && program.interface.is_entry();
         let base = if is_entry { Some(0) } else { self.read(STACK_POINTER, 0).low(32).value() };
-        let base = base.ok_or_else(|| Stop::fault(self.exec.first(), "the stack pointer has undefined bits"))?;
+        let base = base.ok_or_else(|| Stop::undefined(self.exec.first(), "the stack pointer"))?;
         let outer_locals = self.calls.iter().any(|call| call.code == index).then(|| self.registers.save(code.locals));
         let preserved = code.preserved.iter().map(|&reg| self.mark_and_save(Place::physical(reg))).collect();
         let stack_pointer = self.registers.save(STACK_POINTER);

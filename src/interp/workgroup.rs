@@ -1,5 +1,7 @@
 //! Runs the waves of a workgroup in turn.
 
+use std::ptr;
+
 use fixedbitset::FixedBitSet;
 
 use super::launch::Image;
@@ -8,7 +10,9 @@ use super::ops::{Next, Op};
 use super::outcome::Stop;
 use super::program::{Code, Step};
 use super::wavefront::Wavefront;
-use super::{Address, Cause, Executed, Halt, Observer, Outcome, Page, Program, State, Surroundings, ThreadMask, Touch};
+use super::{
+    Address, Cause, Executed, Halt, Observer, Outcome, Page, Program, State, Surroundings, ThreadMask, Touch, Word,
+};
 use crate::ir::{Id, InstRef};
 
 /// How long a wave runs before the next has its turn, so that one may wait for another in a loop.
@@ -39,6 +43,16 @@ impl<'m> Context<'_, '_, 'm> {
     pub fn inst(&self) -> Option<InstRef<'m>> {
         self.step.inst.map(|inst| self.code.func.inst(inst))
     }
+
+    /// Notes which ways a comparison went, from its result as a thread mask.
+    pub fn note_decision(&mut self, mask: Word) {
+        let Some(inst) = self.step.inst.filter(|_| ptr::eq(self.code, &self.group.program.codes[0])) else { return };
+        for (way, threads) in [(!mask).bits, mask.bits].into_iter().enumerate() {
+            if threads & self.active.0 != 0 {
+                self.group.outcome.decisions.insert(2 * inst.index() + way);
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,7 +75,11 @@ impl<'m> Program<'m> {
             state,
             surroundings,
             image: Image::new(self, state, surroundings),
-            outcome: Outcome { reached: FixedBitSet::with_capacity(self.func().blocks.len()), ..Outcome::default() },
+            outcome: Outcome {
+                reached: FixedBitSet::with_capacity(self.func().blocks.len()),
+                decisions: FixedBitSet::with_capacity(2 * self.func().inst_count()),
+                ..Outcome::default()
+            },
             touches: observer.is_some().then(Vec::new),
         };
         group.outcome.halt = group.run(observer).err();
@@ -165,5 +183,5 @@ fn halt<'m>(stop: Stop, wave: &Wavefront, code: &Code<'m>, step: Option<&Step>) 
     let thread = stop.thread.map(|thread| wave.first_thread + thread as u32);
     let last_of_block = |step: &Step| code.func.blocks[step.block].insts.last().copied();
     let inst = step.and_then(|step| step.inst.or_else(|| last_of_block(step)));
-    Halt { cause: stop.cause, message: stop.message, thread, func: code.func, inst }
+    Halt { cause: stop.cause, message: stop.message, is_undefined: stop.is_undefined, thread, func: code.func, inst }
 }

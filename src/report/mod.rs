@@ -1,5 +1,6 @@
 //! Results as people and programs read them. Nothing here decides anything about a function.
 
+mod equiv;
 mod findings;
 mod lanes;
 mod page;
@@ -8,6 +9,7 @@ mod sarif;
 mod trace;
 mod why;
 
+pub(crate) use equiv::EquivReport;
 pub(crate) use findings::{CheckReport, FunctionReport};
 pub(crate) use lanes::LaneReport;
 pub(crate) use page::page;

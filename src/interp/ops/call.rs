@@ -7,7 +7,7 @@ use crate::interp::outcome::Stop;
 use crate::interp::registers::{Column, Place, Source};
 use crate::interp::workgroup::Context;
 use crate::interp::{Cause, Returned, Word};
-use crate::ir::{InstRef, Operand, Reg, RegFlags, RegOperand, SymbolKind};
+use crate::ir::{InstRef, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::target::calls::{REGISTER_MASK, is_callee_saved};
 use crate::target::{Family, File, Flags, PhysReg, Role, SubReg, op};
 
@@ -83,7 +83,7 @@ impl Call {
         let (program, spacing, thread) = (context.group.program, context.group.spacing(), context.active.first());
         let wave = &mut *context.wave;
         let target = wave.read(self.target, thread).value();
-        let target = target.ok_or_else(|| Stop::fault(thread, "the target of this call has undefined bits"))?;
+        let target = target.ok_or_else(|| Stop::undefined(thread, "the target of this call"))?;
         if context.active.iter().any(|other| wave.read(self.target, other) != Word::defined(target)) {
             return Err(Stop::new(Cause::Unsupported, "threads disagree on the target of this call"));
         }
@@ -127,10 +127,7 @@ impl Return {
         let mut values = Vec::new();
         for (operand, position) in passed(inst).filter(|reg| reg.is_use()).zip(0..) {
             let (source, lanes) = (operands.read(inst, operand), inst.func.lanes(operand));
-            let first_lane = match operand.reg {
-                Reg::Physical(reg) => reg.lane_range().start as u32,
-                Reg::Virtual(_) => PhysReg::LANE_SPACE as u32 + 64 * position,
-            };
+            let first_lane = Returned::number(operand, position);
             for offset in (0..lanes).step_by(2) {
                 let part = Some(operand).filter(|_| lanes <= 2).or_else(|| operand.part(SubReg::at(offset, 2)?));
                 let name = inst.func.show(part.unwrap_or(operand)).to_string();

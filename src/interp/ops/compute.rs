@@ -34,7 +34,7 @@ pub(in crate::interp) struct Compute {
 pub(super) struct Results {
     values: Column,
     /// A bit for each active thread.
-    flags: Word,
+    pub flags: Word,
     /// The flag of the first active thread, if it stands for all.
     common_flag: Option<Word>,
 }
@@ -83,6 +83,15 @@ impl Compute {
             flag_out,
             dpp: if inst.is(Flags::DPP) { Some(Dpp::decode(operands, inst)?) } else { None },
         })
+    }
+
+    pub fn is_comparison(&self) -> bool {
+        self.alu.ports.value.is_none()
+    }
+
+    /// The first two sources.
+    pub fn operands(&self) -> [Source; 2] {
+        [self.sources[0], self.sources[1]]
     }
 
     pub fn has_per_thread_flag(&self) -> bool {

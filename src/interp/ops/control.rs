@@ -158,7 +158,7 @@ impl Control {
 
 impl Condition {
     fn holds(self, wave: &Wavefront) -> Result<bool, Stop> {
-        let undefined = |thread| Stop::fault(thread, "this branch depends on undefined bits");
+        let undefined = |thread| Stop::undefined(thread, "this branch");
         let first = wave.exec.first();
         match self {
             Self::Always => Ok(true),

@@ -82,7 +82,13 @@ impl Op {
         match self {
             Self::Transfer(transfer) => transfer.execute(wave, active),
             Self::Conversion(conversion) => conversion.execute(wave, active),
-            Self::Compute(compute) => compute.store(wave, active, &compute.evaluate(wave, active)),
+            Self::Compute(compute) => {
+                let results = compute.evaluate(wave, active);
+                compute.store(wave, active, &results);
+                if compute.is_comparison() {
+                    context.note_decision(results.flags);
+                }
+            }
             Self::Dual(halves) => {
                 let results = halves.each_ref().map(|half| half.evaluate(wave, active));
                 halves.iter().zip(&results).for_each(|(half, results)| half.store(wave, active, results));

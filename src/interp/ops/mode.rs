@@ -42,8 +42,7 @@ impl ModeOp {
             Direction::Get(result) => wave.set(result, mode.field(self.offset, self.width)),
             Direction::Set(source) => {
                 let new = mode.with_field(self.offset, self.width, wave.read(source, thread)).low(32).value();
-                wave.mode =
-                    Mode(new.ok_or_else(|| Stop::fault(thread, "the float mode is set to undefined bits"))? as u32);
+                wave.mode = Mode(new.ok_or_else(|| Stop::undefined(thread, "the float mode"))? as u32);
             }
         }
         Ok(())

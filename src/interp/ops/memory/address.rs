@@ -50,8 +50,7 @@ impl AddressForm {
 
     /// `None` if the bytes lie outside their buffer.
     pub fn resolve(&self, wave: &Wavefront, thread: usize, offset: u64, bytes: u32) -> Result<Option<Address>, Stop> {
-        let defined =
-            |word: Word| word.value().ok_or_else(|| Stop::fault(thread, "this address depends on undefined bits"));
+        let defined = |word: Word| word.value().ok_or_else(|| Stop::undefined(thread, "this address"));
         let dword = |source| defined(wave.read(source, thread).low(32));
         let offset =
             offset.wrapping_add(dword(self.offsets[0])? + if self.adds_thread { 4 * thread as u64 } else { 0 });

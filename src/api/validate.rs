@@ -1,0 +1,80 @@
+//! Testing whether one [`Module`] does what another did.
+
+use crate::ir::{Function, Module};
+use crate::passes::Pass;
+use crate::source::Diagnostic;
+use crate::syntax::llvm_ir::IrModule;
+use crate::syntax::print_function;
+use crate::validate::{self, Options, Subject, Verdict};
+
+/// What running two versions of a function showed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Equivalence {
+    /// No input that was tried tells them apart. That is evidence, not proof.
+    Agreed,
+    /// The later version computes something else, leaves something undefined or faults.
+    #[non_exhaustive]
+    Refuted {
+        /// What differs, pointing into the later version.
+        finding: Diagnostic,
+        /// A state file on which it does, for [`Module::run`].
+        state: String,
+    },
+    /// Nothing can be said, for this reason.
+    Inconclusive(Diagnostic),
+}
+
+impl Module {
+    /// The verdicts of `mirlane equiv`, with this module as BEFORE: one for each function of either, by name.
+    pub fn equiv(&self, after: &Self, seed: u64) -> Vec<(String, Equivalence)> {
+        let verdicts = validate::validate_modules([self, after], None, &Options { seed, runs: None }, |_| {});
+        let published = |verdict| match verdict {
+            Verdict::Agreed(_) => Equivalence::Agreed,
+            Verdict::Refuted(witness) => {
+                Equivalence::Refuted { finding: witness.diagnostic(), state: witness.state.to_json().to_string() }
+            }
+            Verdict::Inconclusive(reason) => Equivalence::Inconclusive(reason),
+        };
+        verdicts.into_iter().map(|function| (function.name, published(function.verdict))).collect()
+    }
+
+    /// Like [`Module::run_passes`], but compares each function before and after each pass that changes it.
+    ///
+    /// A refuted function is dropped. One that cannot be judged stays, with the reason among its notes.
+    pub(crate) fn run_passes_validated(&mut self, passes: &[Pass], progress: impl Fn(usize) + Sync) -> Vec<Diagnostic> {
+        // Both sides call the functions as they came, so that each is judged by its own changes.
+        let callees = self.functions.clone();
+        let ir = callees.first().map(IrModule::of);
+        self.retain_functions(|func| {
+            let result = ir.as_ref().map_or(Ok(()), |ir| run_validated(func, passes, &callees, ir));
+            progress(callees.len());
+            result
+        })
+    }
+}
+
+fn run_validated(func: &mut Function, passes: &[Pass], callees: &[Function], ir: &IrModule) -> Result<(), Diagnostic> {
+    let mut is_fixed = false;
+    for &pass in passes {
+        let (before, was_fixed) = (func.clone(), is_fixed);
+        pass.run(func)?;
+        is_fixed |= pass == Pass::FixSgprCopies;
+        if print_function(&before) == print_function(func) {
+            continue;
+        }
+        let subject = |func, is_fixed| Subject::from(func).with_callees(callees).with_ir(ir).fixed(is_fixed);
+        match validate::validate(subject(&before, was_fixed), subject(func, is_fixed), &Options::default()) {
+            Verdict::Agreed(_) => {}
+            Verdict::Inconclusive(reason) => {
+                func.notes.push(reason.in_context(&format!("{pass} could not be validated")))
+            }
+            Verdict::Refuted(witness) => {
+                let made = witness.origin_text.as_ref().map(|(_, text)| format!("after the pass that is `{text}`; "));
+                let help = made.unwrap_or_default() + "for the input, give both versions to `mirlane equiv --witness`";
+                return Err(witness.diagnostic().in_context(&format!("{pass} is wrong")).with_help(help));
+            }
+        }
+    }
+    Ok(())
+}

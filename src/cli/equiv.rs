@@ -1,0 +1,83 @@
+//! `mirlane equiv`
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::input::InputArgs;
+use super::output::Format;
+use super::progress::Progress;
+use super::{Outcome, Status, output};
+use crate::report::EquivReport;
+use crate::source::Diagnostic;
+use crate::target::nearest;
+use crate::validate::{Options, Verdict, validate_modules};
+
+const EXAMPLE: &str = "\
+Example:
+  llc -stop-before=si-fix-sgpr-copies kernel.ll -o before.mir
+  llc -stop-after=branch-relaxation kernel.ll -o after.mir
+  mirlane equiv before.mir after.mir --witness state.json";
+
+/// Test whether AFTER does what BEFORE did, by running both
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLE)]
+pub(super) struct Args {
+    /// A MIR file, or - for standard input
+    before: PathBuf,
+    /// The same functions, from the same stage or any other
+    after: PathBuf,
+    /// Write the input of the first refutation here, for `mirlane run --state`
+    #[arg(long, value_name = "STATE.json")]
+    witness: Option<PathBuf>,
+    /// The same seed gives the same inputs
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// How many random inputs to try, besides those found by steering [default: 48, or fewer for long runs]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    runs: Option<u32>,
+    /// How to print the verdicts
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub(super) fn run(args: Args) -> Outcome {
+    if [&args.before, &args.after].iter().all(|&path| path == Path::new("-")) {
+        return Err(Diagnostic::bad_input("only one of BEFORE and AFTER can be standard input"));
+    }
+    let (before, after) = (args.input.load_all(&args.before)?, args.input.load_all(&args.after)?);
+    let unread = output::report(&[before.errors, after.errors].concat());
+    let (modules, chosen) = ([&before.module, &after.module], args.input.function.as_deref());
+    let progress = Progress::new();
+    let verdicts = validate_modules(modules, chosen, &Options { seed: args.seed, runs: args.runs }, |total| {
+        progress.advance(total)
+    });
+    drop(progress);
+    if verdicts.is_empty() && unread == Status::Fine {
+        return Err(match chosen {
+            Some(name) => Diagnostic::bad_input(format!("neither file has a function `{name}`"))
+                .suggesting(nearest(name, before.module.function_names())),
+            None => Diagnostic::bad_input("neither file has a machine function"),
+        });
+    }
+
+    let report = EquivReport(verdicts);
+    let colour = output::wants_colour(&io::stdout());
+    output::print(&match args.format {
+        Format::Human => report.to_text(|diagnostic| output::render(diagnostic, colour)),
+        Format::Json => format!("{:#}\n", report.to_json()),
+    })?;
+    let mut verdicts = report.0.iter().map(|function| &function.verdict);
+    let witness =
+        verdicts.clone().find_map(|verdict| if let Verdict::Refuted(witness) = verdict { Some(witness) } else { None });
+    if let (Some(path), Some(witness)) = (&args.witness, witness) {
+        output::write(Some(path), &[format!("{:#}\n", witness.state.to_json())])?;
+    }
+    let status = |verdict: &Verdict| match verdict {
+        Verdict::Agreed(_) => Status::Fine,
+        Verdict::Refuted(_) => Status::Finding,
+        Verdict::Inconclusive(_) => Status::Unsupported,
+    };
+    Ok(verdicts.by_ref().map(status).fold(unread, Status::max))
+}

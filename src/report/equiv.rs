@@ -1,0 +1,125 @@
+//! The verdicts of `equiv`.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use super::run::place_json;
+use crate::interp::State;
+use crate::source::Diagnostic;
+use crate::validate::{Evidence, FunctionVerdict, Verdict, Witness};
+
+/// More of a witness than this is better read in its file.
+const MAX_INPUT_LINES: usize = 24;
+const MAX_LINE_BYTES: usize = 160;
+
+pub(crate) struct EquivReport(pub Vec<FunctionVerdict>);
+
+fn name_of(verdict: &Verdict) -> &'static str {
+    match verdict {
+        Verdict::Agreed(_) => "agreed",
+        Verdict::Refuted(_) => "refuted",
+        Verdict::Inconclusive(_) => "inconclusive",
+    }
+}
+
+impl EquivReport {
+    pub fn to_json(&self) -> Value {
+        let function = |FunctionVerdict { name, verdict, evidence }: &FunctionVerdict| {
+            json!({
+                "name": name,
+                "verdict": name_of(verdict),
+                "runs": evidence.runs,
+                "discarded": evidence.discarded,
+                "bits_compared": evidence.bits_compared,
+                "blocks": {"before": evidence.before, "after": evidence.after},
+                "uninterpreted": evidence.uninterpreted,
+                "reason": verdict.diagnostic().as_ref().map(place_json),
+                "witness": if let Verdict::Refuted(witness) = verdict { witness_json(witness) } else { Value::Null },
+            })
+        };
+        json!({"functions": Vec::from_iter(self.0.iter().map(function))})
+    }
+
+    pub fn to_text(&self, render: impl Fn(&Diagnostic) -> String) -> String {
+        let mut text = String::new();
+        for FunctionVerdict { name, verdict, evidence } in &self.0 {
+            _ = writeln!(text, "{name}: {}{}", name_of(verdict), describe(evidence));
+            text.extend(verdict.diagnostic().as_ref().map(&render));
+            if let Verdict::Refuted(witness) = verdict {
+                write_input(&mut text, &witness.state);
+                if !witness.replays {
+                    text.push_str(
+                        "  `run` stops short of this difference, at an instruction whose meaning is not known.\n",
+                    );
+                }
+            }
+        }
+        if self.0.len() > 1 {
+            let count =
+                |kind| format!("{} {kind}", self.0.iter().filter(|func| name_of(&func.verdict) == kind).count());
+            _ = writeln!(
+                text,
+                "{} functions: {}",
+                self.0.len(),
+                ["agreed", "refuted", "inconclusive"].map(count).join(", ")
+            );
+        }
+        text
+    }
+}
+
+fn describe(Evidence { runs, discarded, bits_compared, before, after, uninterpreted }: &Evidence) -> String {
+    if *runs == 0 {
+        return String::new();
+    }
+    let mut text = format!(" ({runs} run{}, {bits_compared} bits matched", if *runs == 1 { "" } else { "s" });
+    _ = write!(text, "; blocks {}/{} before, {}/{} after", before.reached, before.total, after.reached, after.total);
+    if *discarded != 0 {
+        _ = write!(text, "; BEFORE faulted or did not end on {discarded} more");
+    }
+    if !uninterpreted.is_empty() {
+        _ = write!(text, "; uninterpreted: {}", uninterpreted.join(", "));
+    }
+    text + ")"
+}
+
+fn witness_json(witness: &Witness) -> Value {
+    let mismatch = witness.mismatch.as_ref();
+    json!({
+        "thread": witness.thread,
+        "place": mismatch.map(|mismatch| &mismatch.place),
+        "expected": mismatch.map(|mismatch| &mismatch.expected),
+        "actual": mismatch.map(|mismatch| &mismatch.actual),
+        "origin": witness.origin_text.as_ref().map(|(line, text)| json!({"line": line, "instruction": text})),
+        "replays": witness.replays,
+        "state": witness.state.to_json(),
+    })
+}
+
+/// One line for each register and region.
+fn write_input(text: &mut String, state: &State) {
+    let mut lines = Vec::new();
+    for (key, value) in state.to_json().as_object().into_iter().flatten() {
+        match value {
+            Value::Object(_) => lines.extend(state.registers.iter().map(|setting| {
+                format!(
+                    "{} = {}",
+                    setting.reg,
+                    Vec::from_iter(setting.values.iter().map(|value| format!("{value:#x}"))).join(", ")
+                )
+            })),
+            _ if key == "memory" => lines.extend(
+                state.memory.iter().map(|region| format!("{}: {}", region.start, crate::interp::to_hex(&region.bytes))),
+            ),
+            _ => lines.push(format!("{key}: {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))),
+        }
+    }
+    text.push_str("  The input:\n");
+    for line in lines.iter().take(MAX_INPUT_LINES) {
+        _ = writeln!(text, "    {line:.MAX_LINE_BYTES$}{}", if line.len() > MAX_LINE_BYTES { "..." } else { "" });
+    }
+    if lines.len() > MAX_INPUT_LINES {
+        _ = writeln!(text, "    and {} more; --witness writes them all", lines.len() - MAX_INPUT_LINES);
+    }
+}

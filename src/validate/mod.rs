@@ -1,0 +1,84 @@
+//! Does AFTER do what BEFORE did? Both run on the same made-up inputs, and what they leave is compared.
+//!
+//! The relation is refinement: AFTER may define what BEFORE left undefined, never the reverse, and
+//! an input on which BEFORE faults proves nothing. Agreement is sampled, not proved. A refutation
+//! is certain, and comes with an input that shows it. See docs/validation.md.
+
+mod inputs;
+mod module;
+mod origin;
+mod races;
+mod reference;
+mod refinement;
+mod shrink;
+mod steering;
+#[cfg(test)]
+mod tests;
+mod values;
+mod witness;
+
+pub(crate) use module::{FunctionVerdict, validate_modules};
+pub(crate) use reference::Reference;
+pub(crate) use witness::Witness;
+
+pub(crate) use crate::interp::Subject;
+use crate::source::Diagnostic;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Options {
+    pub seed: u64,
+    /// How many random inputs to compare on. By default the function's size and running time decide.
+    pub runs: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Verdict {
+    Agreed(Evidence),
+    Refuted(Box<Witness>),
+    Inconclusive(Diagnostic),
+}
+
+/// What a verdict rests on.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Evidence {
+    /// The inputs on which both sides ran.
+    pub runs: u32,
+    /// The inputs on which BEFORE faulted or did not end.
+    pub discarded: u32,
+    pub bits_compared: u64,
+    pub before: Coverage,
+    pub after: Coverage,
+    /// The opcodes whose results were made up.
+    pub uninterpreted: Vec<&'static str>,
+}
+
+/// In blocks that control can reach.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+pub(crate) struct Coverage {
+    pub reached: usize,
+    pub total: usize,
+}
+
+impl Verdict {
+    /// What to tell the user, unless the two agreed.
+    pub fn diagnostic(&self) -> Option<Diagnostic> {
+        match self {
+            Self::Agreed(_) => None,
+            Self::Refuted(witness) => Some(witness.diagnostic()),
+            Self::Inconclusive(reason) => Some(reason.clone()),
+        }
+    }
+}
+
+/// To judge many versions against one, keep a [`Reference`].
+pub(crate) fn validate<'m>(
+    before: impl Into<Subject<'m>>,
+    after: impl Into<Subject<'m>>,
+    options: &Options,
+) -> Verdict {
+    examine(before.into(), after.into(), options).0
+}
+
+fn examine<'m>(before: Subject<'m>, after: Subject<'m>, options: &Options) -> (Verdict, Evidence) {
+    Reference::new(before.informed_by(after), options).examine(after)
+}
