@@ -59,10 +59,12 @@ const PIPELINE: &[(&str, Action)] = &[
     ("share",           Edit(optimize::common::run)),
     ("dead-code",       Edit(optimize::dead_code::run)),
     ("sink",            Edit(optimize::sink::run)),
+    ("schedule",        Use(schedule)),
     ("encodable",       Try(lower::support::require_encodable)),
     ("control-flow",    Try(control_flow::lower)),
     ("allocate",        Use(allocate)),
     ("tighten",         Edit(control_flow::tighten)),
+    ("finish-indexing", Edit(lower::indexing::finish)),
     ("shrink",          Edit(optimize::shrink::run)),
     ("frame",           Use(build_frame)),
     ("traps",           Edit(traps::expand)),
@@ -130,6 +132,11 @@ pub(crate) fn compile(func: &mut Function, ir: &IrModule, options: &Options) -> 
 fn run_passes(job: &mut Job) -> Result<(), Diagnostic> {
     let (last, first) = Pass::DEFAULT.split_last().expect("there are default passes");
     first.iter().chain(&job.options.passes).chain([last]).try_for_each(|pass| pass.run(job.func))
+}
+
+fn schedule(job: &mut Job) -> Result<(), Diagnostic> {
+    optimize::schedule::run(job.func, job.options.budget.max_vgprs);
+    Ok(())
 }
 
 fn allocate(job: &mut Job) -> Result<(), Diagnostic> {

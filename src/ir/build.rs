@@ -169,6 +169,16 @@ impl<'f> Emitter<'f> {
 }
 
 impl Function {
+    /// Replaces each instruction for which `expand` gives `Some` with what it has emitted, and keeps the others.
+    pub fn expand_insts(&mut self, mut expand: impl FnMut(&mut Emitter, Inst) -> Option<()>) {
+        let Ok(()) = self.rewrite(|out, _, inst| {
+            if expand(out, inst).is_none() {
+                out.keep(inst);
+            }
+            Ok::<_, std::convert::Infallible>(())
+        });
+    }
+
     /// Replaces each instruction, in layout order, with whatever `rewrite` emits or keeps for it.
     pub fn rewrite<E>(&mut self, mut rewrite: impl FnMut(&mut Emitter, Block, Inst) -> Result<(), E>) -> Result<(), E> {
         let mut out = Emitter::new(self);

@@ -10,8 +10,6 @@
 //! bb.2:  PHI %a, %bb.0, %b, %bb.1         bb.2:  PHI %a, %bb.0, %m, %bb.1
 //! ```
 
-use std::convert::Infallible;
-
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -26,7 +24,7 @@ pub(crate) fn run(func: &mut Function) {
     if booleans.iter().next().is_none() {
         return;
     }
-    let Ok(()) = func.rewrite(convert_copy);
+    func.expand_insts(convert_copy);
     for vreg in booleans.iter() {
         func.vregs[vreg].class = func.target.wave.mask_class();
     }
@@ -45,12 +43,12 @@ pub(crate) fn run(func: &mut Function) {
 }
 
 /// A copy between a `vreg_1` and a number is a comparison or a selection.
-fn convert_copy(out: &mut Emitter, _: Block, inst: Inst) -> Result<(), Infallible> {
+fn convert_copy(out: &mut Emitter, inst: Inst) -> Option<()> {
     let func = &*out.func;
     let (op::COPY, &[Operand::Reg(to), Operand::Reg(from), ..]) =
         (func.inst(inst).opcode(), func.inst(inst).operands())
     else {
-        return Ok(out.keep(inst));
+        return None;
     };
     let is_number = |reg: RegOperand| match func.bank(reg.reg) {
         Bank::Sgpr => !reg.overlaps(PhysReg::SCC) && func.lanes(reg) < func.target.wave.mask_class().lanes(),
@@ -67,9 +65,9 @@ fn convert_copy(out: &mut Emitter, _: Block, inst: Inst) -> Result<(), Infallibl
             let select = if is_half(to) { op::V_CNDMASK_B16_t16_e64 } else { op::V_CNDMASK_B32_e64 };
             out.emit(NewInst::alu(select, [Operand::Imm(0), Operand::Imm(-1), from.into()]).defining(to));
         }
-        _ => out.keep(inst),
+        _ => return None,
     }
-    Ok(())
+    Some(())
 }
 
 struct Masks<'a> {

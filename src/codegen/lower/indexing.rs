@@ -1,7 +1,8 @@
 //! Reads and writes of a vector element whose index is known only at run time.
 //!
-//! Each element is compared and selected. That needs neither M0 nor a loop over the threads'
-//! indices, and an index out of range touches no other register.
+//! With a uniform index the instruction stays until its vector has registers, and then becomes a
+//! move relative to M0. Otherwise each element is compared and selected, which needs no loop over
+//! the threads' indices. Either way, an index out of range touches no other register.
 //!
 //! ```text
 //! %e = SI_INDIRECT_SRC_V2 %v, %i, 0   =>   %is1 = V_CMP_EQ_U32 %i, 1
@@ -9,11 +10,23 @@
 //! ```
 
 use super::moves::{assemble, dword_in, dword_of};
-use crate::ir::{Emitter, Inst, NewInst, Operand, RegOperand};
+use crate::ir::{Emitter, Function, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand};
 use crate::target::{Bank, PhysReg, Role, class, op};
+
+pub(super) fn is_uniform_access(inst: InstRef) -> bool {
+    let is_scalar = |index: RegOperand| inst.func.lanes(index) == 2 && inst.func.bank(index.reg) == Bank::Sgpr;
+    inst.opcode().has(Role::Vector) && inst.reg(Role::Index).is_some_and(is_scalar)
+}
 
 pub(super) fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {
     let old = out.func.inst(inst);
+    if is_uniform_access(old) {
+        // Only the loop that LLVM would make for a divergent index writes EXEC.
+        let mut new = old.to_new();
+        new.operands.retain(|operand| !operand.reg().is_some_and(|reg| reg.is_def() && reg.overlaps(PhysReg::EXEC)));
+        out.emit(new);
+        return Some(());
+    }
     let (result, vector, offset) = (old.result()?, old.reg(Role::Vector)?, old.field(Role::Offset));
     let index = old.get(Role::Index).filter(|&index| index != PhysReg::NONE.into()).unwrap_or(Operand::Imm(0));
     let (inserted, count) = (old.get(Role::Value), out.func.lanes(vector) / 2);
@@ -45,5 +58,35 @@ pub(super) fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {
         [only] => _ = out.emit(NewInst::copy(result, only)),
         _ => assemble(out, result, dwords),
     }
+    Some(())
+}
+
+/// Replaces the accesses that were left for after allocation.
+pub(crate) fn finish(func: &mut Function) {
+    if func.all_insts().any(is_uniform_access) {
+        func.expand_insts(|out, inst| is_uniform_access(out.func.inst(inst)).then(|| move_relative(out, inst))?);
+    }
+}
+
+fn move_relative(out: &mut Emitter, inst: Inst) -> Option<()> {
+    let old = out.func.inst(inst);
+    let (result, vector, offset) = (old.result()?, old.reg(Role::Vector)?.as_use(), old.field(Role::Offset));
+    let (mut index, inserted) = (old.get(Role::Index)?, old.get(Role::Value));
+    let whole = vector.physical_reg()?;
+    let first = RegOperand::from(whole.first_dword()).with(RegFlags::UNDEF);
+    let set_m0 = |opcode, a, b: i64| NewInst::alu(opcode, [a, b.into()]).defining(PhysReg::M0).clobbering(PhysReg::SCC);
+    if offset != 0 {
+        out.emit(set_m0(op::S_ADD_I32, index, offset));
+        index = PhysReg::M0.into();
+    }
+    out.emit(set_m0(op::S_MIN_U32, index, i64::from(whole.lanes() / 2 - 1)));
+    out.emit(match inserted {
+        None => NewInst::alu(op::V_MOVRELS_B32_e32, [first.into()]).defining(result).implicit(vector),
+        Some(value) => {
+            let write = NewInst::alu(op::V_MOVRELD_B32_e32, [value]).with(Role::Vdst, first).implicit(result);
+            let tied = RegOperand { spelled_tie: Some(write.operands.len() as u8 - 1), ..vector };
+            write.implicit(tied)
+        }
+    });
     Some(())
 }

@@ -4,7 +4,7 @@
 //! copy to or from SCC, and no pseudo-instruction but those that [`support`] lists.
 
 pub(super) mod booleans;
-mod indexing;
+pub(super) mod indexing;
 mod moves;
 pub(super) mod pseudos;
 pub(super) mod reductions;

@@ -8,8 +8,6 @@
 //!                                     %r = REG_SEQUENCE %lo, sub0, %hi, sub1
 //! ```
 
-use std::convert::Infallible;
-
 use super::indexing;
 use super::moves::{assemble, dword_in, dword_of, pair_in};
 use crate::codegen::scalar::MaskOps;
@@ -18,12 +16,7 @@ use crate::ir::{Emitter, Function, Inst, InstRef, NewInst, Operand, RegFlags, Re
 use crate::target::{Bank, Flags, Opcode, OperandType, PhysReg, Role, SubReg, class, op};
 
 pub(crate) fn run(func: &mut Function) {
-    let Ok(()) = func.rewrite(|out, _, inst| {
-        if expand(out, inst).is_none() {
-            out.keep(inst);
-        }
-        Ok::<_, Infallible>(())
-    });
+    func.expand_insts(expand);
 }
 
 fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {
@@ -110,6 +103,9 @@ fn copy(out: &mut Emitter, to: RegOperand, from: RegOperand) -> Option<()> {
     } else if from.overlaps(PhysReg::SCC) {
         let spread = out.define(class::SREG_32_XM0_XEXEC, MaskOps::of_width(2).spread_scc());
         out.emit(NewInst::copy(to, spread));
+    } else if from.physical_reg().is_some_and(is_aperture) {
+        let base = out.define(class::SREG_64_XEXEC_XNULL, NewInst::alu(op::S_MOV_B64, [from.into()]));
+        out.emit(NewInst::copy(to, base));
     } else if to_bank == Bank::Vgpr && func.bank(from.reg) == Bank::Sgpr && lanes > 2 {
         // Dword by dword, so that each can be dropped or become a constant.
         return move_by_dwords(out, to, from.into());
@@ -117,6 +113,11 @@ fn copy(out: &mut Emitter, to: RegOperand, from: RegOperand) -> Option<()> {
         return None;
     }
     Some(())
+}
+
+/// The address of a memory window. Its high dword has no name, so it must be read whole.
+fn is_aperture(reg: PhysReg) -> bool {
+    reg.lanes() == 4 && reg.place().is_none() && !matches!(reg, PhysReg::EXEC | PhysReg::VCC)
 }
 
 fn scalar_pair_move(out: &mut Emitter, to: RegOperand, from: Operand) -> Option<()> {

@@ -1,5 +1,6 @@
 //! What the back end takes, and a clear refusal of the rest.
 
+use super::indexing::is_uniform_access;
 use crate::ir::{Function, IdSet, InstRef, RegFlags};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Bank, Flags, RegClass, class, op};
@@ -91,6 +92,7 @@ fn is_left_for_later(inst: InstRef) -> bool {
         op::ATOMIC_FENCE | op::WAVE_BARRIER | op::S_WAITCNT_soft | op::S_WAITCNT_VSCNT_soft => true,
         op::FPTRUNC_ROUND_F16_F32_PSEUDO_t16_e64 | op::FPTRUNC_ROUND_F16_F32_PSEUDO_fake16_e32 => true,
         op::FPTRUNC_ROUND_F32_F64_PSEUDO | op::SIMULATED_TRAP | op::ENDPGM_TRAP => true,
+        _ if is_uniform_access(inst) => true,
         other => inst.is(Flags::TERMINATOR) && other.without_term().is_some(),
     }
 }

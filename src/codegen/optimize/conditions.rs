@@ -27,7 +27,10 @@ pub(crate) fn run(func: &mut Function) {
                 func.replace_inst(id, &func.inst(compare).to_new());
             }
             let inst = func.inst(id);
-            if setter.is_some_and(|setter| behind == Some(setter) || repeats(inst, func.inst(setter))) {
+            let is_known = |&setter: &Inst| behind == Some(setter) || repeats(inst, func.inst(setter));
+            if let Some(setter) = setter.filter(is_known) {
+                let flag = func.operands_mut(setter).iter_mut().filter_map(Operand::reg_mut);
+                flag.filter(|reg| reg.overlaps(PhysReg::SCC)).for_each(|scc| scc.flags -= RegFlags::DEAD);
                 return false;
             }
             if let Some(mask) = spread_mask(inst) {
@@ -57,7 +60,13 @@ fn tested_mask(inst: InstRef) -> Option<VReg> {
         _ => return None,
     };
     let [a, b] = [inst.get(Role::Src0)?, inst.get(Role::Src1)?];
-    [(a, b), (b, a)].into_iter().find(|pair| pair.1 == other)?.0.reg().filter(|mask| mask.reads())?.virtual_reg()
+    [(a, b), (b, a)]
+        .into_iter()
+        .find(|pair| pair.1 == other)?
+        .0
+        .reg()
+        .filter(|mask| mask.reads() && mask.sub.is_whole())?
+        .virtual_reg()
 }
 
 /// A comparison of values that cannot change.
@@ -65,6 +74,32 @@ fn is_repeatable(inst: InstRef) -> bool {
     inst.is(Flags::SOPC) && super::is_pure(inst) && inst.reads().all(|read| read.virtual_reg().is_some())
 }
 
+/// Whether `inst` only sets SCC to what `earlier` has set it to.
 fn repeats(inst: InstRef, earlier: InstRef) -> bool {
-    inst.opcode() == earlier.opcode() && inst.operands() == earlier.operands() && is_repeatable(inst)
+    let is_same = inst.opcode() == earlier.opcode() && inst.operands() == earlier.operands() && is_repeatable(inst);
+    let tests_result =
+        || inst.is(Flags::SOPC) && tested_mask(inst).is_some_and(|value| tells_if_nonzero(earlier, value));
+    is_same || tests_result()
+}
+
+/// Whether `inst` defines `value`, and sets SCC if that has a bit set.
+fn tells_if_nonzero(inst: InstRef, value: VReg) -> bool {
+    use Family::*;
+    let is_bitwise = matches!(
+        inst.opcode().family(),
+        S_AND_B32
+            | S_AND_B64
+            | S_OR_B32
+            | S_OR_B64
+            | S_XOR_B32
+            | S_XOR_B64
+            | S_ANDN2_B32
+            | S_ANDN2_B64
+            | S_LSHL_B32
+            | S_LSHL_B64
+            | S_LSHR_B32
+            | S_LSHR_B64
+            | S_BFE_U32
+    );
+    is_bitwise && inst.result().is_some_and(|result| result.virtual_reg() == Some(value))
 }

@@ -13,6 +13,7 @@ pub(super) mod masks;
 pub(super) mod narrow;
 pub(super) mod operands;
 pub(super) mod scalar_loads;
+pub(super) mod schedule;
 pub(super) mod shrink;
 pub(super) mod sink;
 pub(super) mod threading;
