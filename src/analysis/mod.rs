@@ -26,5 +26,5 @@ pub(crate) use legality::{excess_scalar_operand, is_legal, operand_fits};
 pub(crate) use lists::Lists;
 pub(crate) use loops::{Loop, Loops};
 pub(crate) use masks::{Masks, combines_masks, takes_mask};
-pub(crate) use scc_flow::{SccFlow, is_live_out};
+pub(crate) use scc_flow::{SccFlow, is_live_out, scc_live_after};
 pub(crate) use uniformity::Uniformity;

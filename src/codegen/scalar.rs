@@ -54,18 +54,3 @@ impl MaskOps {
         NewInst::alu(self.differs, [mask.into(), Operand::Imm(0)])
     }
 }
-
-/// The instructions after which SCC holds a value that is still to be read.
-pub(super) fn scc_live_after(func: &Function) -> IdSet<Inst> {
-    let mut found = IdSet::with_capacity(func.inst_count());
-    for &block in &func.layout {
-        let mut is_live = is_live_out(func, block, PhysReg::SCC);
-        for inst in func.block_insts(block).rev() {
-            if is_live {
-                found.insert(inst.id);
-            }
-            is_live = inst.reads_phys(PhysReg::SCC) || is_live && !inst.writes_phys(PhysReg::SCC);
-        }
-    }
-    found
-}

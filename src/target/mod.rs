@@ -14,6 +14,7 @@ mod name_hash;
 mod names;
 mod opcode;
 mod operand;
+pub(crate) mod recipes;
 mod reg_class;
 mod register;
 

@@ -7,7 +7,7 @@
 
 use super::layout::Layout;
 use super::scalar;
-use crate::codegen::scalar::scc_live_after;
+use crate::analysis::scc_live_after;
 use crate::ir::{Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand, SymbolKind};
 use crate::source::{Diagnostic, Kind};
 use crate::target::calls::RETURN_ADDRESS;

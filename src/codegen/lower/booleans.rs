@@ -13,8 +13,9 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::analysis::scc_live_after;
 use crate::codegen::exits::{DivergentLoop, Exits, Place};
-use crate::codegen::scalar::{MaskOps, scc_live_after};
+use crate::codegen::scalar::MaskOps;
 use crate::codegen::values::{Value, Values};
 use crate::ir::{Block, Emitter, Function, IdSet, IdVec, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::target::{Bank, Opcode, PhysReg, Role, SubReg, class, op};

@@ -10,8 +10,9 @@
 //! ```
 
 use super::changes_context;
+use crate::analysis::scc_live_after;
 use crate::codegen::exits::{Exits, Place};
-use crate::codegen::scalar::{MaskOps, scc_live_after};
+use crate::codegen::scalar::MaskOps;
 use crate::codegen::values::{Values, is_plain};
 use crate::ir::{Block, Function, IdVec, InstRef, NewInst, Operand, VReg};
 use crate::target::{Family, Flags, PhysReg, Role, op};

@@ -1,8 +1,8 @@
 //! Emits the VALU form of a scalar instruction, and the thread mask that replaces its SCC.
 
-use super::recipes::{Bitwise, Recipe};
 use super::rewrite::Rewriter;
 use crate::ir::{NewInst, Operand, RegFlags, RegOperand, VReg};
+use crate::target::recipes::{Bitwise, Recipe};
 use crate::target::{Bank, Domain, Opcode, Role, SubReg, class, op};
 
 /// The operands of the scalar instruction, and whether its value, or what it inspects, has 64 bits.

@@ -16,7 +16,6 @@ mod expand;
 mod memory;
 mod operands;
 mod plan;
-mod recipes;
 mod rewrite;
 mod transfers;
 mod views;

@@ -8,10 +8,10 @@ use std::fmt;
 
 use rustc_hash::FxHashSet;
 
-use super::recipes::Recipe;
 use crate::analysis::{DefUse, FlagPolicy, LaneTransfer, Lanes, Site, Uniformity, takes_mask};
 use crate::ir::{Function, Id, IdSet, IdVec, Inst, InstRef, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
+use crate::target::recipes::Recipe;
 use crate::target::{Bank, Flags, LaneMask, PhysReg, RegClass, class, op};
 
 /// Other things being equal the SALU is better: it runs beside the VALU and spares VGPRs.

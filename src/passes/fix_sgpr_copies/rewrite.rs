@@ -3,13 +3,13 @@
 use rustc_hash::FxHashMap;
 
 use super::plan::{Plan, copies_scc, is_mode_copy, sets_scc_from_mask};
-use super::recipes::Recipe;
 use super::waterfall::Waterfall;
 use crate::analysis::{DefUse, LaneTransfer, Lists, Site};
 use crate::ir::{
     Block, Emitter, Function, Id, IdSet, Inst, InstRef, NewInst, Operand, Reg, RegFlags, RegOperand, VReg,
 };
 use crate::source::{Diagnostic, Kind};
+use crate::target::recipes::Recipe;
 use crate::target::{Bank, Flags, PhysReg};
 
 pub(super) struct Rewriter<'a> {

@@ -1,10 +1,14 @@
 //! How the VALU does what each SALU opcode does.
 
-use crate::target::{Family, Opcode, SubReg, op};
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use super::{Family, Flags, Opcode, SubReg, op};
 
 /// The VALU form of a scalar operation. 64-bit ones work on the two dwords unless they say otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Recipe {
+pub(crate) enum Recipe {
     Move,
     /// One instruction with the same sources. For 16-bit floats it is the true16 form.
     Same(Opcode),
@@ -49,7 +53,7 @@ pub(super) enum Recipe {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Bitwise {
+pub(crate) enum Bitwise {
     Plain(Opcode),
     Inverted(Opcode),
     AndNot,
@@ -57,7 +61,7 @@ pub(super) enum Bitwise {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Search {
+pub(crate) enum Search {
     LowestOne,
     HighestOne,
     HighestUnlikeSign,
@@ -151,5 +155,20 @@ impl Recipe {
             Self::TestBit { .. } | Self::SetBit { .. } => dwords + 1,
             Self::AbsDiff | Self::FieldMask => dwords + 2,
         }
+    }
+}
+
+impl Opcode {
+    /// The SALU opcode that does the same with the same sources, where the chip has it.
+    pub fn scalar_form(self) -> Option<Self> {
+        static FORMS: LazyLock<FxHashMap<Family, Opcode>> = LazyLock::new(|| {
+            let scalar = |opcode: &Opcode| opcode.is(Flags::SOP1 | Flags::SOP2 | Flags::SOPC);
+            let pair = |scalar: Opcode| match Recipe::of(scalar)? {
+                Recipe::Same(vector) | Recipe::Compare(vector) => Some((vector.family(), scalar)),
+                _ => None,
+            };
+            Opcode::all().filter(scalar).filter(|opcode| opcode.mnemonic().is_some()).filter_map(pair).collect()
+        });
+        FORMS.get(&self.family()).copied()
     }
 }
