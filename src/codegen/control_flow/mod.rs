@@ -12,6 +12,7 @@ mod skips;
 pub(crate) use expand::lower;
 
 use super::regalloc::update_live_ins;
+use super::scalar::MaskOps;
 use crate::analysis::Cfg;
 use crate::ir::{Block, Function, InstRef};
 use crate::target::{Flags, PhysReg, Role, op};
@@ -29,14 +30,18 @@ pub(crate) fn tighten(func: &mut Function) {
 
 /// The position in `block` from which all the threads that meet there are active again.
 pub(super) fn reconvergence_end(func: &Function, block: Block) -> usize {
-    let scalar = func
-        .block_insts(block)
-        .take_while(|inst| inst.is_phi() || inst.is_debug() || is_restore(*inst) || is_else(*inst) || is_scalar(*inst));
-    scalar.enumerate().filter(|(_, inst)| is_restore(*inst) || is_else(*inst)).last().map_or(0, |(at, _)| at + 1)
+    let ends_waterfall = |inst: InstRef| {
+        inst.opcode() == MaskOps::of(func.target.wave).mov
+            && inst.writes_phys(PhysReg::EXEC)
+            && inst.reg(Role::Src0).is_some()
+    };
+    func.block_insts(block)
+        .take_while(|&inst| inst.is_phi() || is_restore(inst) || is_else(inst) || ends_waterfall(inst))
+        .count()
 }
 
 /// `$exec = S_OR $exec, mask`, which ends a divergent region.
-fn is_restore(inst: InstRef) -> bool {
+pub(super) fn is_restore(inst: InstRef) -> bool {
     let is_exec = |role| inst.reg(role).is_some_and(|reg| reg.overlaps(PhysReg::EXEC));
     inst.opcode() == inst.func.target.wave.pick(op::S_OR_B32, op::S_OR_B64)
         && is_exec(Role::Sdst)
@@ -44,7 +49,7 @@ fn is_restore(inst: InstRef) -> bool {
 }
 
 /// `S_OR_SAVEEXEC`, which gathers the threads of both arms between one and the other.
-fn is_else(inst: InstRef) -> bool {
+pub(super) fn is_else(inst: InstRef) -> bool {
     inst.opcode() == inst.func.target.wave.pick(op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64)
 }
 

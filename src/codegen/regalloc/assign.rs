@@ -77,27 +77,39 @@ impl<'a> Problem<'a> {
     }
 
     pub fn assign(&self, pool: Pool, order: Order) -> Assignment {
-        let mut occupancy = Occupancy::new(self.timeline.end);
-        for (dword, segments) in self.liveness.fixed().filter(|&(dword, _)| Side::of(dword) == pool.side) {
-            take(&mut occupancy, segments, first_lane(dword));
-        }
-        let narrowed = match order {
-            Order::ByWeight { headroom } if headroom > 0 => pool.without(pool.top(headroom)),
-            _ => pool,
-        };
-        let mut done = Assignment { first_lanes: IdVec::filled(self.func.vregs.len(), None), left_out: Vec::new() };
-        for leader in self.leaders(pool.side, order) {
-            let pool = if self.is_temporary(leader) { &pool } else { &narrowed };
-            done.first_lanes[leader] = self.choose(leader, pool, &occupancy, &done);
-            let Some(first) = done.first_lanes[leader] else {
-                done.left_out.push(leader);
-                continue;
-            };
-            for (vreg, offset) in self.bundles.members(leader) {
-                take(&mut occupancy, self.liveness.of(vreg), first + offset);
+        let first_lanes = IdVec::filled(self.func.vregs.len(), None);
+        let mut assigner = Assigner { problem: self, occupancy: self.fixed_occupancy(pool.side), first_lanes };
+        let mut leaders = self.leaders(pool.side, order);
+        match order {
+            Order::Packed => {
+                // Whoever can have the register that the function names for it gets it before anyone else does.
+                leaders.retain(|&leader| {
+                    self.hints[leader].is_empty() || !assigner.place(leader, pool, Search::HintsOnly)
+                });
+                leaders.retain(|&leader| !assigner.place(leader, pool, Search::Anywhere));
+            }
+            Order::ByWeight { headroom } => {
+                let (narrowed, fixed) = (pool.without(pool.top(headroom)), self.fixed_occupancy(pool.side));
+                let meets_fixed = |leader| fixed.taken(self.bundles.get(leader).span.clone()) != LaneSet::default();
+                leaders.retain(|&leader| {
+                    let mut place = |pool| assigner.place(leader, pool, Search::Anywhere);
+                    if !self.is_temporary(leader) {
+                        return !place(narrowed);
+                    }
+                    // Arguments and results alone can fill the budget, and must still be computed somewhere.
+                    !(place(pool) || meets_fixed(leader) && place(pool.past_budget()))
+                });
             }
         }
-        done
+        Assignment { first_lanes: assigner.first_lanes, left_out: leaders }
+    }
+
+    fn fixed_occupancy(&self, side: Side) -> Occupancy {
+        let mut occupancy = Occupancy::new(self.timeline.end);
+        for (dword, segments) in self.liveness.fixed().filter(|&(dword, _)| Side::of(dword) == side) {
+            take(&mut occupancy, segments, first_lane(dword));
+        }
+        occupancy
     }
 
     /// A register that is never live gets the first of its file.
@@ -129,7 +141,6 @@ impl<'a> Problem<'a> {
                 Order::ByWeight { .. } if self.is_temporary(leader) => 0,
                 // The bits of a positive float sort as the number does.
                 Order::ByWeight { .. } => u32::MAX - self.weight(leader).to_bits(),
-                Order::Packed if self.hints[leader].iter().any(|hint| hint.other.physical_reg().is_some()) => 0,
                 // The more masks VCC serves the better, so short ones choose first.
                 Order::Packed if self.is_thread_mask(leader) => bundle.span.len() as u32,
                 Order::Packed => u32::MAX,
@@ -154,55 +165,89 @@ impl<'a> Problem<'a> {
         let discount = if constant_definition(self, leader).is_some() { 0.25 } else { 1.0 };
         discount * uses / points as f32
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Search {
+    HintsOnly,
+    Anywhere,
+}
+
+struct Assigner<'a> {
+    problem: &'a Problem<'a>,
+    occupancy: Occupancy,
+    first_lanes: IdVec<VReg, Option<u32>>,
+}
+
+impl Assigner<'_> {
+    /// Returns whether the bundle got registers.
+    fn place(&mut self, leader: VReg, pool: Pool, search: Search) -> bool {
+        let Some(first) = self.choose(leader, pool, search) else { return false };
+        self.first_lanes[leader] = Some(first);
+        for (vreg, offset) in self.problem.bundles.members(leader) {
+            take(&mut self.occupancy, self.problem.liveness.of(vreg), first + offset);
+        }
+        true
+    }
 
     /// The lane at which the bundle should start.
-    fn choose(&self, leader: VReg, pool: &Pool, occupancy: &Occupancy, done: &Assignment) -> Option<u32> {
-        let bundle = self.bundles.get(leader);
-        let ends_in = |set: LaneSet| set & set.moved_down(bundle.lanes() - 1);
-        let mut starts = ends_in(pool.usable) & LaneSet::strided(bundle.phase(), bundle.alignment);
-        for (vreg, offset) in self.bundles.members(leader) {
-            for segment in self.liveness.of(vreg) {
+    fn choose(&self, leader: VReg, pool: Pool, search: Search) -> Option<u32> {
+        let Problem { bundles, hints, .. } = self.problem;
+        let mut hinted =
+            hints[leader].iter().filter_map(|hint| self.lane_of(hint.other)?.checked_sub(hint.offset)).peekable();
+        if search == Search::HintsOnly {
+            hinted.peek()?;
+        }
+        let ends_in = |set: LaneSet| set & set.moved_down(bundles.get(leader).lanes() - 1);
+        let starts = ends_in(pool.usable) & self.free_starts(leader, pool);
+        let fits = |&start: &u32| {
+            starts.contains(start)
+                && bundles.members(leader).all(|(vreg, offset)| self.accepts(vreg, pool.side, start + offset))
+        };
+        let vcc = self.problem.is_thread_mask(leader).then(|| first_lane(PhysReg::VCC));
+        let others = vcc.into_iter().chain((starts & ends_in(pool.cheap)).iter()).chain(starts.iter());
+        hinted.chain(others.take_while(|_| search == Search::Anywhere)).find(fits)
+    }
+
+    /// The aligned lanes from which each live lane of the bundle would be free.
+    fn free_starts(&self, leader: VReg, pool: Pool) -> LaneSet {
+        let Problem { bundles, liveness, .. } = self.problem;
+        let mut starts = LaneSet::strided(bundles.get(leader).phase(), bundles.get(leader).alignment);
+        for (vreg, offset) in bundles.members(leader) {
+            for segment in liveness.of(vreg) {
                 let safe = if self.crosses_call(segment) { pool.usable & pool.preserved } else { pool.usable };
-                let free = safe & !occupancy.taken(segment.points.clone());
+                let free = safe & !self.occupancy.taken(segment.points.clone());
                 starts = segment.lanes.iter().fold(starts, |starts, lane| starts & free.moved_down(offset + lane));
             }
         }
-        let hinted =
-            self.hints[leader].iter().filter_map(|hint| self.lane_of(hint.other, done)?.checked_sub(hint.offset));
-        let vcc = self.is_thread_mask(leader).then(|| first_lane(PhysReg::VCC));
-        let wished = hinted.chain(vcc).filter(|&start| starts.contains(start));
-        let mut candidates = wished.chain((starts & ends_in(pool.cheap)).iter()).chain(starts.iter());
-        candidates.find(|&start| {
-            self.bundles.members(leader).all(|(vreg, offset)| self.accepts(vreg, pool.side, start + offset))
-        })
+        starts
     }
 
     fn crosses_call(&self, segment: &Segment) -> bool {
-        let calls = &self.survey.calls;
-        calls
-            .get(calls.partition_point(|&call| call <= segment.points.start))
-            .is_some_and(|&call| call < segment.points.end)
+        let calls = &self.problem.survey.calls;
+        let next = calls.get(calls.partition_point(|&call| call <= segment.points.start));
+        next.is_some_and(|&call| call < segment.points.end)
     }
 
-    fn lane_of(&self, operand: RegOperand, done: &Assignment) -> Option<u32> {
+    fn lane_of(&self, operand: RegOperand) -> Option<u32> {
         match operand.reg {
             Reg::Physical(reg) => Some(first_lane(reg)),
             Reg::Virtual(vreg) => {
-                let (leader, offset) = self.bundles.place(vreg);
-                Some(done.first_lanes[leader]? + offset + operand.sub.offset())
+                let (leader, offset) = self.problem.bundles.place(vreg);
+                Some(self.first_lanes[leader]? + offset + operand.sub.offset())
             }
         }
     }
 
     fn accepts(&self, vreg: VReg, side: Side, lane: u32) -> bool {
-        let class = self.func.class(vreg);
-        let is_too_high = self.survey.low_only.contains(vreg) && lane + class.lanes() > first_lane(File::VGPR.get(128));
-        (side == Side::Scalar || !is_too_high) && class.contains(side.reg(lane, class.lanes()))
+        let class = self.problem.func.class(vreg);
+        let is_high = side == Side::Vector && lane + class.lanes() > first_lane(File::VGPR.get(128));
+        !(is_high && self.problem.survey.low_only.contains(vreg)) && class.contains(side.reg(lane, class.lanes()))
     }
 }
 
 fn take(occupancy: &mut Occupancy, segments: &[Segment], first: u32) {
     for segment in segments {
-        occupancy.take(segment.points.clone(), LaneSet::placed(segment.lanes.0, first));
+        occupancy.take(segment.points.clone(), segment.lanes, first);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::{BitAnd, BitOr, Not, Range};
 
-use crate::target::{File, PhysReg};
+use crate::target::{File, LaneMask, PhysReg};
 
 /// The two register files. The scalar one includes the special registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,6 +34,17 @@ pub(super) fn first_lane(reg: PhysReg) -> u32 {
     (reg.lane_range().start - Side::of(reg).first().lane_range().start) as u32
 }
 
+/// The words of a [`LaneSet`] that hold `lanes` when their lane 0 is at `first`, and their bits there.
+pub(super) fn words(lanes: LaneMask, first: u32) -> impl Iterator<Item = (usize, u64)> {
+    let (word, shift) = (first as usize / 64, first % 64);
+    let parts = [(word, lanes.moved_up(shift).0), (word + 1, lanes.moved_down(64 - shift).0)];
+    parts.into_iter().filter(|&(word, bits)| bits != 0 && word < LaneSet::WORDS)
+}
+
+pub(super) fn words_of(reg: PhysReg) -> impl Iterator<Item = (usize, u64)> {
+    words(LaneMask::low(reg.lanes()), first_lane(reg))
+}
+
 /// One bit for each of the 512 lanes of a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct LaneSet(pub [u64; Self::WORDS]);
@@ -48,15 +59,8 @@ impl LaneSet {
     }
 
     pub fn of(reg: PhysReg) -> Self {
-        Self::placed(!u64::MAX.unbounded_shl(reg.lanes()), first_lane(reg))
-    }
-
-    /// The lanes that `bits` stands for when its lowest bit is lane `at`.
-    pub fn placed(bits: u64, at: u32) -> Self {
-        let (mut set, word, shift) = (Self::default(), at as usize / 64, at % 64);
-        for (slot, part) in set.0.iter_mut().skip(word).zip([bits << shift, bits.unbounded_shr(64 - shift)]) {
-            *slot = part;
-        }
+        let mut set = Self::default();
+        words_of(reg).for_each(|(word, bits)| set.0[word] = bits);
         set
     }
 
@@ -77,7 +81,7 @@ impl LaneSet {
 
     /// Lowest first.
     pub fn iter(self) -> impl Iterator<Item = u32> {
-        let lanes = |(word, first)| crate::target::LaneMask(word).iter().map(move |lane| first + lane);
+        let lanes = |(word, first)| LaneMask(word).iter().map(move |lane| first + lane);
         self.0.into_iter().zip((0..).step_by(64)).flat_map(lanes)
     }
 }

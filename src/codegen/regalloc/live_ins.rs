@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::lane_set::{LaneSet, Side};
+use super::lane_set::{LaneSet, Side, words_of};
 use super::pool::callee_saved;
 use crate::analysis::Cfg;
 use crate::ir::{Block, Function, IdVec, LiveIn};
@@ -49,11 +49,10 @@ fn effect(func: &Function, block: Block) -> Effect {
     for inst in func.block_insts(block) {
         for reg in inst.reads().filter_map(|read| read.physical_reg()) {
             let side = Side::of(reg) as usize;
-            effect.read[side] = effect.read[side] | LaneSet::of(reg) & !effect.written[side];
+            words_of(reg).for_each(|(word, bits)| effect.read[side].0[word] |= bits & !effect.written[side].0[word]);
         }
         for reg in inst.defs().filter_map(|def| def.physical_reg()) {
-            let written = &mut effect.written[Side::of(reg) as usize];
-            *written = *written | LaneSet::of(reg);
+            words_of(reg).for_each(|(word, bits)| effect.written[Side::of(reg) as usize].0[word] |= bits);
         }
         if inst.is(Flags::CALL) {
             effect.written =

@@ -4,14 +4,15 @@
 //! that grows long is abandoned for one range that surely covers it, which keeps the work linear
 //! when thousands of values cross thousands of blocks.
 //!
-//! One graph serves both files. The wave follows its edges, and so does each thread, which skips
-//! the arms where it is inactive and no vector instruction writes to it.
+//! SGPRs follow the wave's edges. VGPRs follow a thread's, and since no vector instruction writes
+//! to an inactive thread, a value is not live in an arm that its thread skips.
 
 use std::ops::Range;
 
-use super::survey::{Access, Action, Contents, Survey};
+use super::lane_set::Side;
+use super::survey::{Access, Action, Contents, Survey, side};
 use super::timeline::{Point, Timeline};
-use crate::ir::{Block, Function, IdVec, VReg};
+use crate::ir::{Block, Function, IdVec, Reg, VReg};
 use crate::target::{LaneMask, PhysReg};
 
 /// How many edges one trace may follow out of blocks that do not touch its lanes.
@@ -41,9 +42,15 @@ impl Liveness {
             pending: Vec::new(),
             abandoned: Vec::new(),
         };
-        let of_vreg = func.vregs.ids().map(|vreg| tracer.register(survey.accesses[vreg].iter())).collect();
+        let of_vreg = func
+            .vregs
+            .ids()
+            .map(|vreg| tracer.register(side(func, Reg::Virtual(vreg)), survey.accesses[vreg].iter()))
+            .collect();
         let dwords = survey.fixed_accesses.chunk_by(|a, b| a.0 == b.0);
-        let of_dword = dwords.map(|list| (list[0].0, tracer.register(list.iter().map(|(_, access)| access)))).collect();
+        let of_dword = dwords
+            .map(|list| (list[0].0, tracer.register(Side::of(list[0].0), list.iter().map(|(_, access)| access))))
+            .collect();
         tracer.extend_over_loops();
         Self { segments: tracer.segments, of_vreg, of_dword }
     }
@@ -83,20 +90,20 @@ struct Tracer<'t> {
 }
 
 impl Tracer<'_> {
-    fn register<'a>(&mut self, accesses: impl Iterator<Item = &'a Access> + Clone) -> Range<usize> {
+    fn register<'a>(&mut self, side: Side, accesses: impl Iterator<Item = &'a Access> + Clone) -> Range<usize> {
         let first = self.segments.len();
         let (mut rest, edges) = accesses.clone().fold((LaneMask::NONE, 0), |(all, edges), access| {
             (all | access.lanes, edges | (access.lanes.0 ^ access.lanes.0 << 1))
         });
         while let Some(start) = rest.iter().next() {
             let lanes = rest & LaneMask::low(start + 1 + edges.unbounded_shr(start + 1).trailing_zeros());
-            self.lanes(lanes, accesses.clone().filter(|access| access.lanes.overlaps(lanes)));
+            self.lanes(side, lanes, accesses.clone().filter(|access| access.lanes.overlaps(lanes)));
             rest &= !lanes;
         }
         first..self.segments.len()
     }
 
-    fn lanes<'a>(&mut self, lanes: LaneMask, accesses: impl Iterator<Item = &'a Access> + Clone) {
+    fn lanes<'a>(&mut self, side: Side, lanes: LaneMask, accesses: impl Iterator<Item = &'a Access> + Clone) {
         let first = self.segments.len();
         self.trace += 1;
         accesses.clone().for_each(|access| self.within_block(lanes, access));
@@ -106,7 +113,7 @@ impl Tracer<'_> {
         let mut writes = accesses.filter(|access| access.action != Action::Read);
         let home =
             writes.next().filter(|first| writes.all(|other| other.block == first.block)).map(|first| first.block);
-        let is_finished = self.across_blocks(lanes);
+        let is_finished = self.across_blocks(side, lanes);
         let mut traced = self.segments.split_off(first);
         // Whatever enters a block comes from the last write, if one block has them all.
         let contents = home.and_then(|home| traced[self.marks[home].last? - first].contents);
@@ -151,8 +158,8 @@ impl Tracer<'_> {
     }
 
     /// Returns whether the trace came to its end.
-    fn across_blocks(&mut self, lanes: LaneMask) -> bool {
-        let predecessors = &self.timeline.shape.cfg.predecessors;
+    fn across_blocks(&mut self, side: Side, lanes: LaneMask) -> bool {
+        let predecessors = self.timeline.shape.predecessors(side);
         let is_wide = |block: Block| predecessors[block].len() > MAX_TRACE;
         let mut edges_left = MAX_TRACE + self.pending.len() * 2;
         while let Some(block) = self.pending.pop() {

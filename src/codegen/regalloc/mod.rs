@@ -4,7 +4,8 @@
 //! a reverse postorder. The output has physical registers only, moves in place of copies, and live-in lists. Every other instruction keeps its
 //! id, its block and its order, which is what [`crate::verify::allocation`] relies on.
 //!
-//! 1. [`isolate`] turns PHIs, tuples and ties into copies.
+//! 1. [`arms`] finds the paths that single threads take, and [`isolate`] turns PHIs, tuples and ties
+//!    into copies.
 //! 2. [`survey`] and [`liveness`] find where each lane is live, and which lanes are equal.
 //! 3. [`coalesce`] joins the two sides of copies into bundles.
 //! 4. [`assign`] gives each bundle registers. If some get none, [`spill`] takes the cheapest out of
@@ -17,6 +18,7 @@
 //! %2:vgpr_32 = REG_SEQUENCE %0, %subreg.lo16, %1, %subreg.hi16
 //! ```
 
+mod arms;
 mod assign;
 mod coalesce;
 mod isolate;
@@ -40,13 +42,15 @@ use self::pool::Pool;
 use self::slots::Slots;
 use self::spill::Spiller;
 use self::timeline::{Shape, Timeline};
+use crate::analysis::Cfg;
 use crate::ir::{Function, IdSet, IdVec, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::PhysReg;
 
 /// How many registers of each file the allocator may use, counted from number zero.
 ///
-/// Those that the calling convention dictates lie where they lie, within the budget or not.
+/// The calling convention comes first: arguments and results lie where it says, and an instruction
+/// that runs while they fill the budget gets registers past it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Budget {
     pub max_vgprs: u32,
@@ -73,7 +77,9 @@ pub(crate) struct Allocation {
 
 /// Replaces every virtual register with a physical one, and every copy with moves.
 pub(crate) fn allocate(func: &mut Function, budget: Budget) -> Result<Allocation, Diagnostic> {
-    let shape = Shape::new(func);
+    let cfg = Cfg::new(func);
+    let thread_predecessors = arms::bypass_flow_blocks(func, &cfg);
+    let shape = Shape::new(func, cfg, thread_predecessors);
     let carriers = isolate::isolate(func, &shape.order)?;
     let mut pools = [Side::Scalar, Side::Vector].map(|side| Pool::new(func, side, budget));
     let (mut temporaries, mut slots, mut spills) = (IdSet::default(), None, [0, 0]);

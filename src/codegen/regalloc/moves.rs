@@ -12,7 +12,7 @@ use super::pieces::{self, Piece};
 use super::survey::{Survey, copy_operands, is_mask_operand};
 use crate::ir::{Emitter, Function, IdVec, Inst, NewInst, Operand, Reg, RegFlags, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{LaneMask, PhysReg, op};
+use crate::target::{LaneMask, PhysReg, SubReg, op};
 
 pub(super) fn apply(func: &mut Function, survey: &Survey, registers: &IdVec<VReg, PhysReg>) -> Result<(), Diagnostic> {
     for site in &survey.undefined_reads {
@@ -27,8 +27,15 @@ pub(super) fn apply(func: &mut Function, survey: &Survey, registers: &IdVec<VReg
         let inst = out.func.inst(id);
         let defines_fixed = inst.result().is_some_and(|result| result.physical_reg().is_some());
         match copy_operands(inst).map(|(to, from)| (physical(out.func, to), physical(out.func, from))) {
-            Some((to, _)) if survey.moved[id].is_empty() && defines_fixed => _ = out.emit(NewInst::implicit_def(to)),
-            Some((to, from)) => copy(out, id, to, from, survey.moved[id])?,
+            Some((to, from)) => {
+                copy(out, id, to, from, survey.moved[id])?;
+                // Whatever reads a register that the function names will not say that it is undefined.
+                let unmoved =
+                    to.dwords().zip(0..).filter(|&(_, at)| !survey.moved[id].overlaps(SubReg::dword(at).mask_of(2)));
+                for (dword, _) in unmoved.filter(|_| defines_fixed) {
+                    out.emit(NewInst::implicit_def(if to.lanes() == 1 { to } else { dword }));
+                }
+            }
             None if inst.opcode() == op::IMPLICIT_DEF && !defines_fixed => {}
             None => substitute(out, id, survey, physical),
         }

@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
-use super::lane_set::LaneSet;
+use super::lane_set::{LaneSet, words};
 use super::timeline::Point;
+use crate::target::LaneMask;
 
 /// A segment tree over the points for each 64 lanes. A tree is made when its lanes are first taken.
 pub(super) struct Occupancy {
@@ -27,9 +28,11 @@ impl Occupancy {
         Self { points: points as usize, trees: Default::default() }
     }
 
-    pub fn take(&mut self, range: Range<Point>, lanes: LaneSet) {
+    /// Takes `lanes` of a register that starts at lane `first`.
+    pub fn take(&mut self, range: Range<Point>, lanes: LaneMask, first: u32) {
         let leaves = self.leaves(range);
-        for (tree, bits) in self.trees.iter_mut().zip(lanes.0).filter(|(_, bits)| *bits != 0) {
+        for (word, bits) in words(lanes, first) {
+            let tree = &mut self.trees[word];
             tree.resize(2 * self.points, Node::default());
             visit(leaves.clone(), |node, is_inside| {
                 tree[node].somewhere |= bits;
@@ -90,9 +93,9 @@ mod tests {
                 let range = start..random.u32(start..points) + 1;
                 let cells = &mut table[range.start as usize..range.end as usize];
                 assert_eq!(occupancy.taken(range.clone()), cells.iter().fold(LaneSet::default(), |all, &at| all | at));
-                let lanes = LaneSet::placed(3, random.u32(0..200));
-                cells.iter_mut().for_each(|cell| *cell = *cell | lanes);
-                occupancy.take(range, lanes);
+                let first = random.u32(0..200);
+                cells.iter_mut().for_each(|cell| *cell = *cell | LaneSet::range(first..first + 2));
+                occupancy.take(range, LaneMask::low(2), first);
             }
         }
     }

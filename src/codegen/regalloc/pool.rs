@@ -17,40 +17,39 @@ pub(super) struct Pool {
     pub cheap: LaneSet,
     /// Those that a call leaves alone.
     pub preserved: LaneSet,
+    /// Those that only the budget forbids.
+    beyond: LaneSet,
 }
 
 impl Pool {
     pub fn new(func: &Function, side: Side, budget: Budget) -> Self {
-        let limits = Budget::default();
-        let (numbered, vcc) = match side {
+        let numbered = |budget: Budget| match side {
             Side::Scalar => {
-                let numbered = LaneSet::range(0..2 * budget.max_sgprs.min(limits.max_sgprs));
-                (
-                    RESERVED.iter().fold(numbered, |rest, &reg| rest & !LaneSet::of(reg)),
-                    LaneSet::of(func.target.wave.vcc()),
-                )
+                RESERVED.iter().fold(LaneSet::range(0..2 * budget.max_sgprs), |rest, &reg| rest & !LaneSet::of(reg))
             }
-            Side::Vector => (LaneSet::range(0..2 * budget.max_vgprs.min(limits.max_vgprs)), LaneSet::default()),
+            Side::Vector => LaneSet::range(0..2 * budget.max_vgprs),
         };
-        let preserved = callee_saved(side);
+        let (all, preserved) = (numbered(Budget::default()), callee_saved(side));
+        let within = all & numbered(budget);
+        let vcc = if side == Side::Scalar { LaneSet::of(func.target.wave.vcc()) } else { LaneSet::default() };
         let has_caller = !matches!(func.convention(), Convention::Kernel | Convention::Shader);
-        Self {
-            side,
-            usable: numbered | vcc,
-            cheap: if has_caller { numbered & !preserved } else { numbered },
-            preserved,
-        }
+        let cheap = if has_caller { within & !preserved } else { within };
+        Self { side, usable: within | vcc, cheap, preserved, beyond: all & !within }
     }
 
     pub fn without(self, lanes: LaneSet) -> Self {
-        Self { usable: self.usable & !lanes, ..self }
+        Self { usable: self.usable & !lanes, beyond: self.beyond & !lanes, ..self }
+    }
+
+    pub fn past_budget(self) -> Self {
+        Self { usable: self.usable | self.beyond, ..self }
     }
 
     /// The highest `dwords` usable registers.
     pub fn top(self, dwords: u32) -> LaneSet {
         let lanes: Vec<u32> = self.usable.iter().collect();
         let first = lanes.get(lanes.len().saturating_sub(2 * dwords as usize));
-        LaneSet::range(first.copied().unwrap_or(0)..LaneSet::LANES)
+        LaneSet::range(first.copied().unwrap_or(LaneSet::LANES)..LaneSet::LANES)
     }
 }
 

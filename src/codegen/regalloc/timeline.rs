@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use crate::analysis::{Cfg, Dominators, Loops};
+use super::lane_set::Side;
+use crate::analysis::{Cfg, Dominators, Lists, Loops};
 use crate::ir::{Block, Function, IdVec, InstRef};
 
 pub(super) type Point = u32;
@@ -13,6 +14,8 @@ pub(super) type Point = u32;
 /// What stays true of the blocks while the allocator adds instructions to them.
 pub(super) struct Shape {
     pub cfg: Cfg,
+    /// Where they differ from the wave's.
+    thread_predecessors: Option<Lists<Block, Block>>,
     /// The layout, in which only backward edges lead upwards.
     pub order: Vec<Block>,
     /// A guess at how often each block runs.
@@ -20,8 +23,7 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    pub fn new(func: &Function) -> Self {
-        let cfg = Cfg::new(func);
+    pub fn new(func: &Function, cfg: Cfg, thread_predecessors: Option<Lists<Block, Block>>) -> Self {
         let mut frequency = IdVec::filled(cfg.block_count(), 1.0);
         let jumps_back = |&from: &Block| cfg.successors[from].iter().any(|&to| cfg.position(to) <= cfg.position(from));
         if cfg.order.iter().any(jumps_back) {
@@ -30,7 +32,12 @@ impl Shape {
                 frequency[block] = 8_f32.powi(loops.depth(block).min(16) as i32);
             }
         }
-        Self { cfg, order: func.layout.clone(), frequency }
+        Self { cfg, thread_predecessors, order: func.layout.clone(), frequency }
+    }
+
+    /// The edges that the values of `side` cross.
+    pub fn predecessors(&self, side: Side) -> &Lists<Block, Block> {
+        self.thread_predecessors.as_ref().filter(|_| side == Side::Vector).unwrap_or(&self.cfg.predecessors)
     }
 }
 

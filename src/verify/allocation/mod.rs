@@ -10,8 +10,10 @@
 //!
 //! Divergence: a vector move reaches only the active threads. One that runs before the threads of
 //! a join have gathered, after a branch has narrowed EXEC, or in another place than the copy of an
-//! SGPR that it stands for, satisfies no need.
+//! SGPR that it stands for, satisfies no need. A need for a vector value follows the paths of
+//! threads, each of which runs only one arm of a divergent branch.
 
+mod arms;
 mod moves;
 mod needs;
 mod operands;
@@ -23,6 +25,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
+use self::arms::{Arm, Arms};
 use self::needs::{Need, Place, Value};
 use self::walk::Walk;
 use crate::analysis::Cfg;
@@ -41,11 +44,11 @@ pub(crate) fn check(before: &Function, after: &Function) -> Result<(), Diagnosti
     cfg.order.iter().try_for_each(|&block| operands::check_block(before, after, block))?;
 
     let mut walk = Walk::new(before, after);
-    let mut seen = FxHashSet::<(Block, Value, Place)>::default();
+    let mut seen = FxHashSet::<(Block, Value, Place, Option<Arm>)>::default();
     // The needs at each block's end that have not been followed through it, by its position.
     let mut pending: BTreeMap<u32, Vec<Need>> = (0..cfg.order.len() as u32).map(|at| (at, Vec::new())).collect();
     let mut is_walked = IdVec::filled(before.blocks.len(), false);
-    let phi_inputs = needs::phi_inputs(before);
+    let (phi_inputs, arms) = (needs::phi_inputs(before), Arms::new(before, &cfg));
     while let Some((position, at_end)) = pending.pop_last() {
         let block = cfg.order[position as usize];
         let at_start = walk.through(block, at_end, !std::mem::replace(&mut is_walked[block], true))?;
@@ -53,8 +56,13 @@ pub(crate) fn check(before: &Function, after: &Function) -> Result<(), Diagnosti
             at_start.iter().try_for_each(|need| walk.settle_at_entry(need))?;
         }
         for (from, position) in cfg.predecessors[block].iter().filter_map(|&from| Some((from, cfg.position(from)?))) {
-            let crossing = at_start.iter().filter_map(|need| need.across_edge(from, block, &phi_inputs));
-            for need in crossing.filter(|need| seen.insert((from, need.value, need.place))) {
+            let is_on_path = |need: &&Need| {
+                need.arm.is_none() || !need.value.is_vector(before) || need.arm == arms.entering(block, from)
+            };
+            let crossing =
+                at_start.iter().filter(is_on_path).filter_map(|need| need.across_edge(from, block, &phi_inputs));
+            let crossing = crossing.map(|need| Need { arm: arms.leaving(from, block), ..need });
+            for need in crossing.filter(|need| seen.insert((from, need.value, need.place, need.arm))) {
                 pending.entry(position).or_default().push(need);
             }
         }

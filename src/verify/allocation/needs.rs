@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::arms::Arm;
 use crate::ir::{Block, Function, Inst, Reg, RegOperand, VReg};
 use crate::target::PhysReg;
 
@@ -15,6 +16,14 @@ pub(super) enum Value {
 }
 
 impl Value {
+    pub fn is_vector(self, func: &Function) -> bool {
+        match self {
+            Self::Virtual(vreg, _) => func.class(vreg).is_vgpr(),
+            Self::Physical(reg) => reg.is_vector(),
+            Self::Constant(_) => false,
+        }
+    }
+
     /// Lane `lane` of the operand.
     pub fn of(operand: RegOperand, lane: u32) -> Self {
         match operand.reg {
@@ -63,6 +72,8 @@ pub(super) struct Need {
     pub reader: Inst,
     /// For a place that is lost, the instruction that lost it.
     pub culprit: Option<Inst>,
+    /// Between two arms, the one whose threads have the need, unless all have.
+    pub arm: Option<Arm>,
 }
 
 /// By a PHI's result, its block and a predecessor, the input on that edge.
@@ -79,6 +90,10 @@ pub(super) fn phi_inputs(func: &Function) -> PhiInputs {
 }
 
 impl Need {
+    pub fn new(value: Value, place: Place, reader: Inst) -> Self {
+        Self { value, place, reader, culprit: None, arm: None }
+    }
+
     pub fn lose(&mut self, culprit: Inst) {
         (self.place, self.culprit) = (Place::Lost, self.culprit.or(Some(culprit)));
     }

@@ -9,7 +9,7 @@ use crate::analysis::LaneTransfer;
 use crate::ir::{Block, Function, Inst, InstRef, Reg, RegFlags, RegOperand};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;
-use crate::target::{Bank, File, Flags, LaneMask, PhysReg, Role, calls, op};
+use crate::target::{File, Flags, LaneMask, PhysReg, Role, calls, op};
 
 /// How many times in all a need may be carried past an instruction, which bounds the time.
 const MAX_STEPS: u64 = 1 << 32;
@@ -88,12 +88,12 @@ impl<'f> Walk<'f> {
         for lane in 0..exec.lanes() {
             let alone = |thread| Value::Constant(lane_of_constant(1_i64.unbounded_shl(thread), lane));
             let value = thread.map_or(Value::of(exec.into(), lane), alone);
-            self.add(Need { value, place: Place::of(exec, lane), reader, culprit: None });
+            self.add(Need::new(value, Place::of(exec, lane), reader));
         }
     }
 
     fn add(&mut self, new: Need) {
-        if !self.needs.iter().any(|need| (need.value, need.place) == (new.value, new.place)) {
+        if !self.needs.iter().any(|need| (need.value, need.place, need.arm) == (new.value, new.place, None)) {
             self.needs.push(new);
         }
     }
@@ -171,7 +171,7 @@ impl<'f> Walk<'f> {
     fn holds_vector_in_scalar(&self, need: &Need) -> bool {
         let is_scalar =
             matches!(need.place, Place::Thread(..)) || matches!(need.place, Place::Whole(cell) if !is_vector(cell));
-        is_scalar && matches!(need.value, Value::Virtual(vreg, _) if self.before.class(vreg).bank() == Bank::Vgpr)
+        is_scalar && need.value.is_vector(self.before)
     }
 
     fn raise(&mut self, old: InstRef, new: InstRef) {
@@ -179,7 +179,7 @@ impl<'f> Walk<'f> {
             let Some(reg) = new_operand.physical_reg() else { continue };
             for lane in 0..reg.lanes() {
                 let place = if new_operand.reads() { Place::of(reg, lane) } else { Place::Lost };
-                self.add(Need { value: Value::of(old_operand, lane), place, reader: new.id, culprit: None });
+                self.add(Need::new(Value::of(old_operand, lane), place, new.id));
             }
         }
     }
@@ -227,12 +227,13 @@ fn is_clobbered_by_calls(reg: PhysReg) -> bool {
         || [PhysReg::VCC, PhysReg::SCC, PhysReg::M0].iter().any(|special| special.overlaps(reg))
 }
 
-/// The last instruction of `block` that wakes threads which have waited for it.
+/// The last of the instructions that open `block` by waking the threads which have waited for it.
 fn gathering(func: &Function, block: Block) -> Option<Inst> {
     let wakes = |inst: &InstRef| match inst.opcode() {
         op::S_OR_SAVEEXEC_B32 | op::S_OR_SAVEEXEC_B64 => true,
-        op::S_OR_B32 | op::S_OR_B64 => inst.reg(Role::Sdst).is_some_and(|result| result.overlaps(PhysReg::EXEC)),
+        op::S_OR_B32 | op::S_OR_B64 => inst.writes_phys(PhysReg::EXEC),
+        op::S_MOV_B32 | op::S_MOV_B64 => inst.writes_phys(PhysReg::EXEC) && inst.reg(Role::Src0).is_some(),
         _ => false,
     };
-    func.block_insts(block).take_while(|inst| !inst.is(Flags::VALU)).filter(wakes).last().map(|inst| inst.id)
+    func.block_insts(block).filter(|inst| must_stay(*inst)).take_while(wakes).last().map(|inst| inst.id)
 }
