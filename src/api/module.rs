@@ -1,6 +1,7 @@
 //! Reading, transforming and printing a [`Module`].
 
 use std::fmt;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -22,7 +23,7 @@ impl Module {
     }
 
     /// The functions that are well formed, and what is wrong with the others.
-    pub(crate) fn load(source: Source, options: &TargetOptions) -> Parsed {
+    pub(crate) fn load(source: impl Into<Arc<Source>>, options: &TargetOptions) -> Parsed {
         let mut parsed = syntax::parse(source, options);
         let malformed = parsed.module.retain_functions(|func| match verify::structure(func) {
             errors if errors.is_empty() => Ok(()),

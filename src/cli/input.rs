@@ -85,6 +85,6 @@ pub(super) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Diagnosti
     Ok(bytes)
 }
 
-fn name_of(path: &Path) -> String {
+pub(super) fn name_of(path: &Path) -> String {
     if path == Path::new("-") { "<stdin>".to_owned() } else { path.display().to_string() }
 }

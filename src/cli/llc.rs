@@ -115,6 +115,7 @@ pub(super) fn run(args: Args) -> Outcome {
     output::note(&module.source);
     let passes = Vec::from_iter(args.run_pass.iter().flat_map(|list| &list.0).copied());
     errors.extend(module.run_passes(&passes).err().into_iter().flatten());
+    errors.extend(module.take_notes());
     if args.verify_machineinstrs == Some(true) {
         errors.extend(module.functions.iter().flat_map(verify::structure));
     }

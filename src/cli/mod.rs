@@ -1,6 +1,7 @@
 //! The command line. Each command has a file, with its arguments and its `run`.
 
 mod asm;
+mod blame;
 mod check;
 mod completions;
 mod equiv;
@@ -41,6 +42,7 @@ enum Command {
     Equiv(equiv::Args),
     Lanes(lanes::Args),
     Asm(asm::Args),
+    Blame(blame::Args),
     Llc(llc::Args),
     Completions(completions::Args),
 }
@@ -60,6 +62,7 @@ fn run(cli: Cli) -> Outcome {
         Command::Equiv(args) => equiv::run(args),
         Command::Lanes(args) => lanes::run(args),
         Command::Asm(args) => asm::run(args),
+        Command::Blame(args) => blame::run(args),
         Command::Llc(args) => llc::run(args),
         Command::Completions(args) => completions::run(args),
     }

@@ -1,5 +1,6 @@
 //! Results as people and programs read them. Nothing here decides anything about a function.
 
+mod blame;
 mod equiv;
 mod findings;
 mod lanes;
@@ -9,6 +10,7 @@ mod sarif;
 mod trace;
 mod why;
 
+pub(crate) use blame::BlameReport;
 pub(crate) use equiv::EquivReport;
 pub(crate) use findings::{CheckReport, FunctionReport};
 pub(crate) use lanes::LaneReport;

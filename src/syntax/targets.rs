@@ -82,6 +82,11 @@ impl<'a> Targets<'a> {
     }
 }
 
+/// The value that the first `RUN:` line gives a flag.
+pub(crate) fn run_line_flag<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    flag(first_run_line(text), name)
+}
+
 /// The first `RUN:` command, with the lines that continue it.
 fn first_run_line(text: &str) -> &str {
     let Some(start) = memchr::memmem::find(text.as_bytes(), b"RUN:") else { return "" };

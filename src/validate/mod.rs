@@ -4,6 +4,7 @@
 //! an input on which BEFORE faults proves nothing. Agreement is sampled, not proved. A refutation
 //! is certain, and comes with an input that shows it. See docs/validation.md.
 
+pub(crate) mod blame;
 mod inputs;
 mod module;
 mod origin;

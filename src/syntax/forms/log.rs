@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fragment::Fragment;
 use super::lines_with;
@@ -23,6 +23,8 @@ pub(crate) enum Moment<'s> {
     After(&'s str),
     /// There is no banner, as in the report of a crash.
     Unknown,
+    /// Not a dump, but what llc was given.
+    Input,
 }
 
 impl<'s> Moment<'s> {
@@ -42,7 +44,7 @@ impl<'s> Moment<'s> {
     pub fn pass(self) -> Option<&'s str> {
         match self {
             Self::Before(pass) | Self::After(pass) => Some(pass),
-            Self::Unknown => None,
+            Self::Unknown | Self::Input => None,
         }
     }
 }
@@ -53,6 +55,7 @@ impl fmt::Display for Moment<'_> {
             Self::Before(pass) => write!(out, "before {pass}"),
             Self::After(pass) => write!(out, "after {pass}"),
             Self::Unknown => write!(out, "with no banner"),
+            Self::Input => write!(out, "in the input"),
         }
     }
 }
@@ -64,6 +67,8 @@ pub(crate) struct Dump<'s> {
     pub moment: Moment<'s>,
     /// Whether the line that ends a dump is there.
     pub is_whole: bool,
+    /// Whether llc printed it because the code had changed, as for `-print-changed`.
+    pub is_of_change: bool,
     /// Such as `IsSSA, TracksLiveness`.
     stage: &'s str,
     /// The lines between the header and the footer.
@@ -73,6 +78,32 @@ pub(crate) struct Dump<'s> {
 impl<'s> Dump<'s> {
     pub(super) fn fragment(&self) -> Fragment<'s> {
         Fragment::dumped(self.function, self.stage, self.text)
+    }
+
+    /// The dump as a MIR file. `log` is where it lies.
+    pub fn to_plain(self, log: &Arc<Source>, surroundings: &Surroundings) -> Result<Arc<Source>, Diagnostic> {
+        let mut file = Rewrite::of(log);
+        surroundings.write_ir(&mut file);
+        self.fragment().write(&mut file, surroundings);
+        file.finish()
+    }
+
+    pub fn is_allocated(&self) -> bool {
+        self.stage.contains("NoVRegs")
+    }
+
+    pub fn follows_selection(&self) -> bool {
+        matches!(self.moment, Moment::After("amdgpu-isel" | "AMDGPUISelDAGToDAGPass" | "irtranslator"))
+    }
+
+    /// Whether a call has a mask that is cut short and that `earlier` lacks. llc has then worked it out from the
+    /// callee, and it is not the calling convention's, for which we take it.
+    pub fn has_other_call_masks_than(&self, earlier: &Self) -> bool {
+        let masks = |dump: &Self| {
+            let calls = lines_with(dump.text, " more...>");
+            calls.filter_map(|(_, line)| line.split_once("<regmask")?.1.split('>').next()).collect::<FxHashSet<_>>()
+        };
+        !masks(self).is_subset(&masks(earlier))
     }
 
     /// Whether the two differ in slot indexes at most.
@@ -107,14 +138,6 @@ impl<'s> Log<'s> {
         let is_file = || lines_with(text, "body:").any(|(_, line)| line.starts_with("body:"));
         let has_whole_dump = log.histories.iter().flatten().any(|dump| dump.is_whole);
         (has_whole_dump || !headers.is_empty() && !is_file()).then_some(log)
-    }
-
-    /// `dump` as a MIR file.
-    pub fn to_plain(&self, dump: &Dump<'s>, surroundings: &Surroundings) -> Result<Arc<Source>, Diagnostic> {
-        let mut file = Rewrite::of(self.source);
-        surroundings.write_ir(&mut file);
-        dump.fragment().write(&mut file, surroundings);
-        file.finish()
     }
 
     /// One dump of each function, and notes that say which. `wanted` is as for `--dump`.
@@ -172,13 +195,16 @@ fn read_dump<'s>(before: &'s str, header: &'s str, after: &'s str) -> Dump<'s> {
     };
     let footer = lines_with(after, FOOTER).next();
     let end = footer.or_else(|| lines_with(after, BANNER).next()).map_or(after.len(), |(start, _)| start);
-    Dump { function, moment, is_whole: footer.is_some(), stage, text: &after[..end] }
+    let is_of_change = previous_line.starts_with(BANNER);
+    Dump { function, moment, is_whole: footer.is_some(), is_of_change, stage, text: &after[..end] }
 }
 
-/// `last`, `PASS`, or as llc counts a pass's runs from 0, `PASS,N`.
+/// `first`, `last`, `PASS`, or as llc counts a pass's runs from 0, `PASS,N`.
 fn find<'h, 's>(history: &'h [Dump<'s>], wanted: &str) -> Option<&'h Dump<'s>> {
-    if wanted == "last" {
-        return history.last();
+    match wanted {
+        "first" => return history.first(),
+        "last" => return history.last(),
+        _ => {}
     }
     let (pass, run) =
         wanted.split_once(',').map_or(Some((wanted, 0)), |(pass, run)| Some((pass, run.parse().ok()?)))?;

@@ -35,8 +35,8 @@ impl Surroundings {
     /// Those of `module`, for other dumps of its functions.
     pub fn of(module: &Module) -> Self {
         let extras = |func: &Function| {
-            let key = |key| Some(format!("{key}:{}\n", func.property(key)?.raw().trim_end()));
-            let keys = ["frameInfo", "machineFunctionInfo"].into_iter().filter_map(key).collect();
+            let info = func.property("machineFunctionInfo");
+            let keys = info.map(|info| format!("machineFunctionInfo:{}\n", info.raw().trim_end())).unwrap_or_default();
             (func.name.to_string(), Extras { keys, ..Extras::default() })
         };
         let ir = module.embedded_ir.map(|span| outline(&module.source.text()[span.range()]));

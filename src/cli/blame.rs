@@ -1,0 +1,150 @@
+//! `mirlane blame`
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::input::{self, InputArgs};
+use super::output::{self, Format};
+use super::{Outcome, Status};
+use crate::ir::Module;
+use crate::report::BlameReport;
+use crate::source::{Diagnostic, MAX_SOURCE_BYTES, Source};
+use crate::syntax::forms::{self, Foreign};
+use crate::validate::blame::{Blame, Compilation, Language, Llc, Program, Reduction, is_still_guilty};
+
+const EXAMPLES: &str = "\
+Examples:
+  mirlane blame kernel.ll --reduce test.ll -- -O3
+  llc -print-after-all kernel.ll 2> kernel.log; mirlane blame kernel.log";
+
+/// Name the pass of llc that changes what a function does
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// LLVM IR or MIR to compile, a log of `llc -print-after-all`, or - for standard input
+    file: PathBuf,
+    /// More flags for llc
+    #[arg(last = true, value_name = "LLC_FLAG")]
+    flags: Vec<String>,
+    /// The llc to run [default: llc or llc-N on PATH]
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Write the state that shows the first fault, for `mirlane run`
+    #[arg(long, value_name = "STATE.json")]
+    witness: Option<PathBuf>,
+    /// Shrink the input while the same pass stays guilty, and write a lit test (in MIR if OUT ends in .mir)
+    #[arg(long, value_name = "OUT")]
+    reduce: Option<PathBuf>,
+    /// The llvm-reduce to run [default: the one beside llc, or on PATH]
+    #[arg(long, value_name = "PATH", requires = "reduce")]
+    llvm_reduce: Option<PathBuf>,
+    /// For llvm-reduce, which runs us as its test: exit with 0 if this pass is guilty.
+    #[arg(long, hide = true, requires = "function")]
+    is_guilty: Option<String>,
+    /// Its flags for llc, since it puts the file last.
+    #[arg(long, hide = true, requires = "is_guilty")]
+    llc_flag: Vec<String>,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+enum Input {
+    Log(Box<Compilation>),
+    Program(Program),
+}
+
+pub(super) fn run(args: Args) -> Outcome {
+    let wanted = args.input.function.as_deref();
+    let (compilation, compiler) = match read(&args)? {
+        Input::Log(compilation) => (*compilation, None),
+        Input::Program(program) => {
+            let llc = Llc::find(args.llc.as_deref())?;
+            (llc.compile(&program, wanted)?, Some((llc, program)))
+        }
+    };
+    if let Some((pass, function)) = args.is_guilty.as_ref().zip(wanted) {
+        return Ok(if is_still_guilty(&compilation, function, pass) { Status::Fine } else { Status::Unsupported });
+    }
+    let functions = compilation.blame(wanted)?;
+    if functions.is_empty() && compilation.crash.is_none() {
+        return Err(Diagnostic::bad_input(format!("{} defines no function", args.file.display())));
+    }
+    let report = BlameReport { compilation: &compilation, functions: &functions };
+    let colour = output::wants_colour(&io::stdout());
+    output::print(&match args.format {
+        Format::Human => report.to_text(|diagnostic| output::render(diagnostic, colour)),
+        Format::Json => format!("{:#}\n", report.to_json()),
+    })?;
+
+    let Some((blame, fault)) = functions.iter().find_map(|blame| Some((blame, blame.fault.as_ref()?))) else {
+        if let Some(path) = args.reduce.as_ref().or(args.witness.as_ref()) {
+            say(&format!("no pass is guilty, so {} was not written", path.display()));
+        }
+        let is_sure = compilation.crash.is_none() && functions.iter().all(|blame| blame.doubts.is_empty());
+        return Ok(if is_sure { Status::Fine } else { Status::Unsupported });
+    };
+    if let Some(path) = &args.witness {
+        output::write(Some(path), &[format!("{:#}\n", fault.witness.state.to_json())])?;
+    }
+    if let Some((path, (llc, program))) = args.reduce.as_ref().zip(compiler) {
+        reduce(&args, &llc, &program, blame, path)?;
+    }
+    Ok(Status::Finding)
+}
+
+fn read(args: &Args) -> Result<Input, Diagnostic> {
+    if args.input.dump.is_some() {
+        return Err(Diagnostic::bad_input("blame judges every dump, so it takes no --dump"));
+    }
+    let (name, bytes) = (input::name_of(&args.file), input::read_bytes(&args.file, MAX_SOURCE_BYTES + 1)?);
+    let source = forms::unwrap(Arc::new(Source::decode(&name, bytes.clone())?))?;
+    let (options, flags) = (args.input.target_options(), [&args.llc_flag[..], &args.flags].concat());
+    if let Some(compilation) = Compilation::saved(&source, &options)? {
+        if args.reduce.is_some() || !flags.is_empty() {
+            let refusal = Diagnostic::bad_input(format!("{name} is a log, so llc is not run"));
+            return Err(refusal.with_help("--reduce and llc's flags need the IR or MIR that the log came from"));
+        }
+        output::note(&compilation.reference.source);
+        return Ok(Input::Log(Box::new(compilation)));
+    }
+    Ok(Input::Program(match Foreign::recognise(source.text()) {
+        Some(Foreign::Bitcode) => Program::ir(&name, bytes, &options, &flags),
+        Some(Foreign::Ir) => Program::ir(&name, source.text().into(), &options, &flags),
+        _ => {
+            let mut parsed = Module::load(source, &options);
+            output::note(&parsed.module.source);
+            if let Some(last) = parsed.errors.pop() {
+                output::report(&parsed.errors);
+                return Err(last);
+            }
+            Program::mir(&parsed.module, &options, &flags)?
+        }
+    }))
+}
+
+fn reduce(args: &Args, llc: &Llc, program: &Program, blame: &Blame, path: &Path) -> Result<(), Diagnostic> {
+    let Some(pass) = blame.fault.as_ref().and_then(|fault| fault.changed_by()) else {
+        return Err(Diagnostic::unsupported("no one pass is known to be guilty, so there is nothing to reduce by"));
+    };
+    say(&format!("reducing `{}` while {pass} stays guilty", blame.name));
+    let test = |flags: &[String]| {
+        let words = [format!("--is-guilty={pass}"), format!("--function={}", blame.name)].into_iter();
+        let words = words.chain(flags.iter().map(|flag| format!("--llc-flag={flag}"))).map(OsString::from);
+        Vec::from_iter(["blame".into(), "--llc".into(), llc.path().into()].into_iter().chain(words))
+    };
+    let language =
+        if path.extension().is_some_and(|extension| extension == "mir") { Language::Mir } else { Language::Ir };
+    let reduction = Reduction { llc, reducer: args.llvm_reduce.as_deref(), function: &blame.name, pass };
+    output::write(Some(path), &[reduction.run(program, language, test)?])?;
+    say(&format!("wrote {}", path.display()));
+    Ok(())
+}
+
+fn say(progress: &str) {
+    _ = writeln!(io::stderr(), "{progress}");
+}

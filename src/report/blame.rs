@@ -1,0 +1,163 @@
+//! What `blame` found, as text and as JSON.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use crate::source::Diagnostic;
+use crate::validate::blame::{Blame, Cause, Compilation, Crash, Doubt, Edit, Fault};
+
+/// A person gains nothing from more edits than this, or from more lines of one.
+const MAX_SHOWN: usize = 6;
+
+pub(crate) struct BlameReport<'a> {
+    pub compilation: &'a Compilation,
+    pub functions: &'a [Blame],
+}
+
+impl BlameReport<'_> {
+    /// `render` draws a diagnostic.
+    pub fn to_text(&self, render: impl Fn(&Diagnostic) -> String) -> String {
+        let mut text = String::new();
+        for blame in self.functions {
+            _ = writeln!(text, "{}: {}", blame.name, self.headline(blame));
+            if let Some(fault) = &blame.fault {
+                text += &fault_text(fault, &render);
+            }
+            for Doubt { passes, reason } in blame.doubts.iter().take(MAX_SHOWN) {
+                let after = if passes.is_empty() { String::new() } else { format!(" after {}", listed(passes)) };
+                _ = write!(text, "\nNot judged{after}:\n{}", render(reason));
+            }
+        }
+        if let Some(Crash { pass, message }) = &self.compilation.crash {
+            let place = pass.as_ref().map(|pass| format!(" in \"{pass}\"")).unwrap_or_default();
+            _ = writeln!(text, "\nllc failed{place}: {message}");
+        }
+        let has_news = self.compilation.crash.is_some()
+            || self.functions.iter().any(|blame| blame.fault.is_some() || !blame.doubts.is_empty());
+        if let Some(command) = self.compilation.command.as_ref().filter(|_| has_news) {
+            _ = writeln!(text, "\nThe dumps are those of: {command}");
+        }
+        text
+    }
+
+    fn headline(&self, blame: &Blame) -> String {
+        let Some(fault) = &blame.fault else {
+            let [first, last] = &blame.span;
+            return match self.verdict(blame) {
+                "agrees" => format!(
+                    "no pass changed its behaviour on the inputs tried ({} versions; the first {first}, the last {last})",
+                    blame.changes + 1
+                ),
+                _ => "inconclusive".to_owned(),
+            };
+        };
+        let changed = match &fault.suspects[..] {
+            [] => "a pass that the log does not name changes its behaviour".to_owned(),
+            [pass] => format!("{pass} changes its behaviour"),
+            passes => format!("one of {} changes its behaviour", listed(passes)),
+        };
+        match &fault.cause {
+            Some(Cause { is_in_baseline: true, .. }) => {
+                format!("{changed}; the cause is already there {}", blame.span[0])
+            }
+            Some(Cause { pass: Some(pass), .. }) if Some(&**pass) != fault.changed_by() => {
+                format!("{changed}; {pass} planted the cause")
+            }
+            _ => changed,
+        }
+    }
+
+    fn verdict(&self, blame: &Blame) -> &'static str {
+        match &blame.fault {
+            Some(_) => "differs",
+            None if blame.doubts.is_empty() && self.compilation.crash.is_none() => "agrees",
+            None => "inconclusive",
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        let crash = self.compilation.crash.as_ref().map(|crash| json!({"pass": crash.pass, "message": crash.message}));
+        let functions = Vec::from_iter(self.functions.iter().map(|blame| self.function_json(blame)));
+        json!({"functions": functions, "command": self.compilation.command, "crash": crash})
+    }
+
+    fn function_json(&self, blame: &Blame) -> Value {
+        let fault = blame.fault.as_ref();
+        let cause = fault.and_then(|fault| fault.cause.as_ref());
+        let edit = |edit: &Edit| json!({"before": edit.before, "after": edit.after});
+        let doubt = |doubt: &Doubt| json!({"passes": doubt.passes, "reason": doubt.reason.to_string()});
+        json!({
+            "name": blame.name,
+            "verdict": self.verdict(blame),
+            "changed_by": fault.and_then(Fault::changed_by),
+            "introduced_by": cause.and_then(|cause| cause.pass.as_ref()),
+            "suspects": fault.map_or(&[][..], |fault| &fault.suspects),
+            "edits": Vec::from_iter(fault.iter().flat_map(|fault| &fault.edits).map(edit)),
+            "isolated": fault.map(|fault| fault.is_isolated),
+            "cause": cause.map(|cause| json!({
+                "code": cause.rule.code(),
+                "message": cause.diagnostic.to_string(),
+                "edit": cause.edit.as_ref().map(edit),
+            })),
+            "witness": fault.map(|fault| json!({
+                "message": fault.witness.diagnostic().to_string(),
+                "state": fault.witness.state.to_json(),
+            })),
+            "in_last_dump": fault.and_then(|fault| fault.lasts),
+            "changed_again_by": fault.map_or(&[][..], |fault| &fault.repeated_by),
+            "not_judged": Vec::from_iter(blame.doubts.iter().map(doubt)),
+        })
+    }
+}
+
+fn fault_text(fault: &Fault, render: impl Fn(&Diagnostic) -> String) -> String {
+    let mut text = String::new();
+    if let Some(cause) =
+        fault.cause.as_ref().filter(|cause| cause.is_in_baseline || cause.pass.as_deref() != fault.changed_by())
+    {
+        let from = cause.pass.as_ref().map(|pass| format!(", after {pass}")).unwrap_or_default();
+        _ = write!(text, "\nThe cause{from}:\n");
+        text.extend(cause.edit.iter().map(|edit| edit_text(edit) + "\n"));
+        text += &render(&cause.diagnostic);
+    }
+    let [pass, last_good] = [fault.changed_by().unwrap_or("the pass"), &fault.last_good];
+    _ = match (fault.edits.len(), fault.is_isolated) {
+        (0, _) => writeln!(text, "\nThe code is last known to be right {last_good}."),
+        (_, true) => writeln!(text, "\nWhat {pass} got wrong (with this undone, its output agrees):"),
+        (count, false) => {
+            writeln!(text, "\nOf the {count} edits of {pass}, which cannot be tried apart, the likeliest:")
+        }
+    };
+    text.extend(fault.edits.iter().take(MAX_SHOWN).map(edit_text));
+    if let Some(more @ 1..) = fault.edits.len().checked_sub(MAX_SHOWN) {
+        _ = writeln!(text, "  ... and {more} more edits");
+    }
+    _ = write!(text, "\nThe witness:\n{}", render(&fault.witness.diagnostic()));
+    if !fault.repeated_by.is_empty() {
+        _ = writeln!(
+            text,
+            "\nA later pass hides this, and then behaviour changes again in {}.",
+            listed(&fault.repeated_by)
+        );
+    } else if fault.lasts == Some(false) {
+        text += "\nA later pass hides this: the last dump agrees with the first.\n";
+    }
+    text
+}
+
+fn edit_text(edit: &Edit) -> String {
+    let side = |sign: char, lines: &[String]| {
+        let more =
+            lines.get(MAX_SHOWN..).filter(|rest| !rest.is_empty()).map(|rest| format!("... and {} more", rest.len()));
+        String::from_iter(lines.iter().take(MAX_SHOWN).chain(&more).map(|line| format!("  {sign} {line:.400}\n")))
+    };
+    side('-', &edit.before) + &side('+', &edit.after)
+}
+
+fn listed(passes: &[String]) -> String {
+    match passes {
+        [first, second, _, _, .., last] => format!("{first}, {second}, ... {last} ({} passes)", passes.len()),
+        few => few.join(", "),
+    }
+}

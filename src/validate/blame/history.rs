@@ -1,0 +1,240 @@
+//! One run of llc, as the versions that each function went through.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Blame, Doubt, search};
+use crate::ir::{Function, Module};
+use crate::source::{Diagnostic, Source};
+use crate::syntax::forms::{Dump, Log, Moment, Surroundings};
+use crate::syntax::{self, Parsed, TargetOptions};
+use crate::target::nearest;
+use crate::validate::Subject;
+use crate::verify::{self, Stage};
+
+/// A log with fewer dumps of a function than this was not made with `-print-after-all`.
+const FEWEST_OF_ALL: usize = 10;
+
+pub(crate) struct Compilation {
+    /// What llc wrote to standard error.
+    pub(super) log: Arc<Source>,
+    /// Each function at some early point, for its target, its arguments and its callees.
+    pub reference: Module,
+    /// Whether `reference` is what llc started from. Otherwise each first dump is the baseline.
+    pub(super) starts_from_reference: bool,
+    /// The command line, unless the log is a saved one.
+    pub command: Option<String>,
+    pub crash: Option<Crash>,
+}
+
+/// How llc came to a bad end.
+pub(crate) struct Crash {
+    /// The title of the pass that was running.
+    pub pass: Option<String>,
+    pub message: String,
+}
+
+impl Crash {
+    pub(super) fn in_log(log: &str) -> Option<Self> {
+        let signs =
+            ["*** Bad machine code", "LLVM ERROR: ", "Assertion `", "UNREACHABLE executed", "error: ", "Stack dump:"];
+        let is_report = |line: &&str| !line.starts_with([' ', '\t', '@', '!', ';', '#']) && !line.contains('\t');
+        let reports = Vec::from_iter(log.lines().filter(is_report));
+        let message = signs.iter().find_map(|sign| reports.iter().find(|line| line.contains(sign)))?;
+        let message = if message.starts_with("Stack dump") { "it crashed" } else { message.trim_matches(['*', ' ']) };
+        let pass = log.rsplit_once("Running pass '").and_then(|(_, rest)| rest.split('\'').next());
+        Some(Self { pass: pass.map(str::to_owned), message: message.chars().take(400).collect() })
+    }
+}
+
+/// A version of a function that differs from the one before.
+pub(super) struct Step<'s> {
+    pub moment: Moment<'s>,
+    /// The pass that made it, if the log tells.
+    pub pass: Option<&'s str>,
+    pub stage: Option<Stage>,
+    pub func: Result<Function, Diagnostic>,
+    /// Whether a call may preserve more registers than `func` says.
+    pub has_vague_calls: bool,
+}
+
+pub(super) struct History<'s> {
+    pub steps: Vec<Step<'s>>,
+    /// The functions that calls run.
+    pub callees: &'s [Function],
+}
+
+impl History<'_> {
+    /// `func` is at the stage of step `at`.
+    pub fn subject<'f>(&'f self, func: &'f Function, at: usize) -> Subject<'f> {
+        Subject::from(func).with_callees(self.callees).fixed(self.steps[at].stage >= Some(Stage::Fixed))
+    }
+}
+
+impl Compilation {
+    /// `None` if `log` has no dumps.
+    pub fn saved(log: &Arc<Source>, options: &TargetOptions) -> Result<Option<Self>, Diagnostic> {
+        if Log::scan(log).is_none() {
+            return Ok(None);
+        }
+        let (reference, crash) = (reference(Arc::clone(log), options)?, Crash::in_log(log.text()));
+        Ok(Some(Self { log: Arc::clone(log), reference, starts_from_reference: false, command: None, crash }))
+    }
+
+    /// Judges each function, or only the one named `wanted`.
+    pub fn blame(&self, wanted: Option<&str>) -> Result<Vec<Blame>, Diagnostic> {
+        self.each_history(wanted, |name, dumps, history| {
+            let (fault, mut doubts) = search::find_fault(history);
+            doubts.extend(self.gaps(name, dumps, history, fault.is_some()).into_iter().map(Doubt::from));
+            let first = history.steps[0].moment;
+            let span = [first, dumps.last().map_or(first, |dump| dump.moment)].map(|moment| moment.to_string());
+            Blame { name: name.to_owned(), span, changes: history.steps.len() - 1, fault, doubts }
+        })
+    }
+
+    pub(super) fn each_history<T: Send>(
+        &self,
+        wanted: Option<&str>,
+        work: impl Fn(&str, &[Dump], &History) -> T + Sync,
+    ) -> Result<Vec<T>, Diagnostic> {
+        let log = Log::scan(&self.log);
+        let dumped = log.iter().flat_map(|log| &log.histories).map(|dumps| (dumps[0].function, &dumps[..]));
+        let mut functions = Vec::from_iter(dumped);
+        let names = FxHashSet::from_iter(functions.iter().map(|function| function.0));
+        functions
+            .extend(self.reference.function_names().filter(|name| !names.contains(name)).map(|name| (name, &[][..])));
+        if let Some(wanted) = wanted.filter(|&wanted| functions.iter().all(|function| function.0 != wanted)) {
+            let missing = Diagnostic::bad_input(format!("there is no machine code for a function `{wanted}`"));
+            return Err(missing.suggesting(nearest(wanted, functions.iter().map(|function| function.0))));
+        }
+        functions.retain(|function| wanted.is_none_or(|wanted| function.0 == wanted));
+        let surroundings = Surroundings::of(&self.reference);
+        let references = FxHashMap::from_iter(self.reference.functions.iter().map(|func| (func.name.as_str(), func)));
+        let judge = |&(name, dumps): &(&str, &[Dump])| {
+            let reference = references.get(name).copied();
+            let read = |dump: &Dump| {
+                let mut func = self.read(dump, &surroundings)?;
+                func.target = reference.map_or(func.target, |reference| reference.target);
+                Ok(func)
+            };
+            work(name, dumps, &self.history(reference, first_compilation(dumps), read))
+        };
+        Ok(functions.par_iter().map(judge).collect())
+    }
+
+    fn history<'s>(
+        &'s self,
+        reference: Option<&Function>,
+        dumps: &[Dump<'s>],
+        read: impl Fn(&Dump<'s>) -> Result<Function, Diagnostic>,
+    ) -> History<'s> {
+        let mut steps = Vec::new();
+        if let Some(func) = reference.filter(|_| self.starts_from_reference || dumps.is_empty()) {
+            let func = Ok(func.clone());
+            steps.push(Step { moment: Moment::Input, pass: None, stage: None, func, has_vague_calls: false });
+        }
+        let mut stage = None;
+        for (index, dump) in dumps.iter().enumerate() {
+            let previous = dumps[..index].last();
+            let pass = match (previous.map(|previous| previous.moment), dump.moment) {
+                (_, Moment::After(pass)) | (Some(Moment::Before(pass)), _) => Some(pass),
+                _ => None,
+            };
+            stage = pass.and_then(stage_after).or(stage);
+            if !dump.is_whole || previous.is_none_or(|previous| !previous.shows_same_code(dump)) {
+                let has_vague_calls = dump.has_other_call_masks_than(&dumps[0]);
+                steps.push(Step { moment: dump.moment, pass, stage, func: read(dump), has_vague_calls });
+            }
+        }
+        History { steps, callees: &self.reference.functions }
+    }
+
+    fn read(&self, dump: &Dump, surroundings: &Surroundings) -> Result<Function, Diagnostic> {
+        if !dump.is_whole {
+            let cut = Diagnostic::unsupported(format!("the dump {} is cut short", dump.moment));
+            return Err(cut.label(&self.log, self.log.span_of(dump.function), ""));
+        }
+        let mut parsed = syntax::parse_plain(dump.to_plain(&self.log, surroundings)?, &TargetOptions::default());
+        let Some(func) = parsed.module.functions.pop() else { return Err(parsed.errors.remove(0)) };
+        verify::structure(&func).into_iter().next().map_or(Ok(func), Err)
+    }
+
+    /// What the log leaves out of a function's way to final code.
+    fn gaps(&self, name: &str, all: &[Dump], history: &History, has_fault: bool) -> Vec<Diagnostic> {
+        let dumps = first_compilation(all);
+        let gap = |what: String| {
+            Diagnostic::unsupported(what).with_help("save all of one run, with `llc -print-after-all FILE.ll 2> LOG`")
+        };
+        let is_pair = |pair: &[Dump]| match pair {
+            [before, after] => {
+                before.moment.pass().map(|pass| (Moment::Before(pass), Moment::After(pass)))
+                    == Some((before.moment, after.moment))
+            }
+            _ => false,
+        };
+        let mut gaps = Vec::new();
+        match dumps {
+            [] if !self.starts_from_reference || self.crash.is_some() => {
+                gaps.push(Diagnostic::unsupported(format!("llc printed no dump of `{name}`")));
+            }
+            _ if self.command.is_some() => {}
+            [] | [_] => gaps.push(gap(format!("the log has only one dump of `{name}`"))),
+            _ if is_pair(dumps) => {}
+            _ if dumps.len() < FEWEST_OF_ALL && !dumps[0].is_of_change => {
+                gaps.push(gap(format!(
+                    "the log has only {} dumps of `{name}`, so other passes ran between them",
+                    dumps.len()
+                )));
+            }
+            [.., last] if !has_fault && !is_final(last, dumps) => {
+                gaps.push(gap(format!("the dumps of `{name}` end {}, short of final code", last.moment)));
+            }
+            _ => {}
+        }
+        if dumps.len() < all.len() {
+            gaps.push(gap(format!("the log holds several compilations of `{name}`, and only the first was judged")));
+        }
+        gaps.extend(history.steps.last().and_then(missing_wait));
+        gaps
+    }
+}
+
+/// The well-formed functions of a MIR file, or of a log's first dumps. The others are reported as their dumps are read.
+pub(super) fn reference(source: Arc<Source>, options: &TargetOptions) -> Result<Module, Diagnostic> {
+    let dump = Log::scan(&source).map(|_| "first".to_owned());
+    let Parsed { mut module, errors } = syntax::parse(source, &TargetOptions { dump, ..options.clone() });
+    module.functions.retain(|func| verify::structure(func).is_empty());
+    errors.into_iter().find(|error| error.location().is_none()).map_or(Ok(module), Err)
+}
+
+/// Up to where instructions are selected for a second time.
+fn first_compilation<'d, 's>(dumps: &'d [Dump<'s>]) -> &'d [Dump<'s>] {
+    let again = dumps.iter().skip(1).position(|dump| dump.moment == dumps[0].moment && dump.follows_selection());
+    &dumps[..again.map_or(dumps.len(), |at| at + 1)]
+}
+
+/// The names are those of LLVM's two pass managers.
+fn stage_after(pass: &str) -> Option<Stage> {
+    match pass {
+        "amdgpu-isel" | "AMDGPUISelDAGToDAGPass" => Some(Stage::Selected),
+        "si-fix-sgpr-copies" | "SIFixSGPRCopiesPass" => Some(Stage::Fixed),
+        "si-insert-waitcnts" | "SIInsertWaitcntsPass" => Some(Stage::Final),
+        _ => None,
+    }
+}
+
+fn is_final(last: &Dump, dumps: &[Dump]) -> bool {
+    let is_last_to_edit =
+        |dump: &Dump| matches!(dump.moment.pass(), Some("branch-relaxation" | "BranchRelaxationPass"));
+    last.is_allocated() && (last.is_of_change || dumps.iter().any(is_last_to_edit))
+}
+
+/// No run shows a missing wait, so final code that agrees may still be wrong.
+fn missing_wait(step: &Step) -> Option<Diagnostic> {
+    let func = step.func.as_ref().ok().filter(|_| step.stage == Some(Stage::Final))?;
+    let findings = verify::check(func, step.stage);
+    let missing = findings.iter().find(|finding| finding.rule == verify::Rule::MissingWait && finding.is_error());
+    missing.map(|finding| finding.to_diagnostic(func))
+}

@@ -1,0 +1,241 @@
+//! Runs llc for its dumps. No shell is involved.
+
+use std::env::{self, consts::EXE_SUFFIX};
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::history::{self, Compilation, Crash};
+use crate::ir::Module;
+use crate::source::{Diagnostic, Kind, Source};
+use crate::syntax::forms::Log;
+use crate::syntax::{TargetOptions, print_module, run_line_flag};
+use crate::target::Chip;
+use crate::verify::{self, Stage};
+
+const DEFAULT_TRIPLE: &str = "amdgcn-amd-amdhsa";
+/// The releases to look for as `llc-N`, the one that mirlane's tables come from first. Older ones have
+/// other operands for many opcodes.
+const RELEASES: [u32; 6] = [22, 23, 24, 25, 21, 20];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Language {
+    Ir,
+    Mir,
+}
+
+impl Language {
+    /// As `-x` takes it.
+    pub(super) fn name(self) -> &'static str {
+        if self == Self::Ir { "ir" } else { "mir" }
+    }
+}
+
+/// What llc is to compile.
+#[derive(Clone)]
+pub(crate) struct Program {
+    pub(super) name: String,
+    pub(super) language: Language,
+    pub(super) bytes: Vec<u8>,
+    /// The target, and for MIR where in the pipeline to start.
+    pub(super) flags: Vec<String>,
+}
+
+impl Program {
+    /// IR as text or as bitcode. `flags` are the user's own, which come last and win.
+    pub fn ir(name: &str, bytes: Vec<u8>, options: &TargetOptions, flags: &[String]) -> Self {
+        let text = str::from_utf8(&bytes).ok();
+        let stated =
+            |option: &Option<String>, flag| option.clone().or_else(|| Some(run_line_flag(text?, flag)?.to_owned()));
+        let is_shader =
+            |text: &str| ["ps", "vs", "cs", "gs", "hs"].iter().any(|kind| text.contains(&format!(" amdgpu_{kind} ")));
+        let usual = text.filter(|text| !text.contains("target triple"));
+        let usual = usual.map(|text| if is_shader(text) { "amdgcn-amd-amdpal" } else { DEFAULT_TRIPLE });
+        let target = [
+            ("mtriple", stated(&options.triple, "mtriple").or(usual.map(str::to_owned))),
+            ("mcpu", stated(&options.cpu, "mcpu").or(Some(Chip::GFX1100.name().to_owned()))),
+            ("mattr", stated(&options.features, "mattr")),
+        ];
+        Self { name: name.to_owned(), language: Language::Ir, flags: with_defaults(target, flags), bytes }
+    }
+
+    /// Unless `flags` say where to start, the MIR must be in SSA, and starts at the copy fixer.
+    pub fn mir(module: &Module, options: &TargetOptions, flags: &[String]) -> Result<Self, Diagnostic> {
+        let name = module.source.name();
+        let first =
+            module.functions.first().ok_or_else(|| Diagnostic::bad_input(format!("{name} has no machine function")))?;
+        let has_start = flags.iter().any(|flag| selects_passes(flag, &["start-", "run-pass", "passes"]));
+        let is_late = |func: &&_| verify::check_at(func, None).0 > Stage::Fixed;
+        if let Some(func) = module.functions.iter().find(is_late).filter(|_| !has_start) {
+            let late = func.diagnostic(Kind::BadInput, format!("`{}` is no longer in SSA", func.name));
+            return Err(late.with_help("say where llc is to start, as in `-- -start-after=register-coalescer`"));
+        }
+        let has_triple = first.text(first.embedded_ir).contains("target triple");
+        let triple = run_line_flag(module.source.text(), "mtriple").or((!has_triple).then_some(DEFAULT_TRIPLE));
+        let defaults = [
+            ("mtriple", options.triple.as_deref().or(triple).map(str::to_owned)),
+            ("mcpu", Some(first.target.chip.name().to_owned())),
+            ("mattr", Some(first.target.features())),
+            ("start-before", (!has_start).then(|| "si-fix-sgpr-copies".to_owned())),
+        ];
+        let bytes = print_module(module).concat().into_bytes();
+        Ok(Self { name: name.to_owned(), language: Language::Mir, flags: with_defaults(defaults, flags), bytes })
+    }
+
+    /// The flags, less those that choose passes and whose names start with one of `kinds`.
+    pub(super) fn flags_without(&self, kinds: &[&str]) -> Vec<String> {
+        let mut is_value = false;
+        let is_kept = |flag: &&String| {
+            let selects = selects_passes(flag, kinds);
+            !std::mem::replace(&mut is_value, selects && !flag.contains('=')) && !selects
+        };
+        self.flags.iter().filter(is_kept).cloned().collect()
+    }
+}
+
+pub(super) const ANY_SELECTION: &[&str] = &["start-", "stop-", "run-pass", "passes"];
+
+pub(super) fn selects_passes(flag: &str, kinds: &[&str]) -> bool {
+    flag.starts_with('-') && kinds.iter().any(|kind| flag.trim_start_matches('-').starts_with(kind))
+}
+
+/// Features add up, and llc refuses some other flags twice.
+fn with_defaults<const N: usize>(defaults: [(&str, Option<String>); N], flags: &[String]) -> Vec<String> {
+    let is_given = |name: &str| name != "mattr" && flags.iter().any(|flag| selects_passes(flag, &[name]));
+    let wanted = defaults.into_iter().filter(|(name, _)| !is_given(name));
+    wanted.filter_map(|(name, value)| Some(format!("-{name}={}", value?))).chain(flags.iter().cloned()).collect()
+}
+
+pub(crate) struct Llc {
+    path: PathBuf,
+    pub(super) folder: TempDir,
+}
+
+pub(super) struct Finished {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: Arc<Source>,
+}
+
+impl Llc {
+    /// The one at `path`, or else the one on PATH.
+    pub fn find(path: Option<&Path>) -> Result<Self, Diagnostic> {
+        let missing = || {
+            Diagnostic::bad_input("there is no llc on PATH")
+                .with_help("name one with --llc, or give the log of `llc -print-after-all FILE.ll 2> LOG`")
+        };
+        let path = path.map(Path::to_owned).or_else(|| on_path("llc")).ok_or_else(missing)?;
+        let folder = tempfile::tempdir().map_err(|error| failed("make a temporary folder", error))?;
+        Ok(Self { path, folder })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Compiles `program`, or only prints its function `wanted`.
+    pub fn compile(&self, program: &Program, wanted: Option<&str>) -> Result<Compilation, Diagnostic> {
+        let early = if program.language == Language::Ir { "-stop-after=finalize-isel" } else { "-run-pass=none" };
+        let reference = self.run(program, &[program.flags_without(ANY_SELECTION), vec![early.to_owned()]].concat())?;
+
+        let filter = wanted.filter(|name| !name.contains(',')).map(|name| format!("-filter-print-funcs={name}"));
+        let flags =
+            |print: &str| Vec::from_iter(program.flags.iter().cloned().chain([print.to_owned()]).chain(filter.clone()));
+        // The first prints a fifth as much, but some releases and pass managers print nothing for it.
+        let mut used = flags("-print-changed=quiet");
+        let mut finished = self.run(program, &used)?;
+        if Log::scan(&finished.stderr).is_none() {
+            used = flags("-print-after-all");
+            finished = self.run(program, &used)?;
+        }
+        let crash = self.crash(program, &finished)?;
+
+        let printed = Arc::new(Source::decode("llc's MIR", reference.stdout)?);
+        let is_printed = reference.status.success() && !printed.text().trim().is_empty();
+        let early = if is_printed { printed } else { Arc::clone(&finished.stderr) };
+        let reference = match history::reference(Arc::clone(&early), &TargetOptions::default()) {
+            Err(_) if crash.is_some() => Module { source: early, embedded_ir: None, functions: Vec::new() },
+            read => read?,
+        };
+        let words = [self.path.to_string_lossy().into_owned()].into_iter().chain(used).chain([program.name.clone()]);
+        Ok(Compilation {
+            log: finished.stderr,
+            reference,
+            starts_from_reference: is_printed && program.language == Language::Mir,
+            command: Some(command_line(&Vec::from_iter(words))),
+            crash,
+        })
+    }
+
+    /// An error if llc only refused its input or its flags.
+    fn crash(&self, program: &Program, finished: &Finished) -> Result<Option<Crash>, Diagnostic> {
+        let said = finished.stderr.text();
+        if finished.status.success() {
+            return Ok(None);
+        }
+        if finished.status.code() == Some(1) && Log::scan(&finished.stderr).is_none() && !said.contains("IR Dump") {
+            let said = said.replace(&*self.input(program).to_string_lossy(), &program.name);
+            return Err(Diagnostic::bad_input(format!("llc refused {}", program.name)).with_help(said.trim_end()));
+        }
+        Ok(Some(Crash::in_log(said).unwrap_or_else(|| Crash { pass: None, message: finished.status.to_string() })))
+    }
+
+    pub(super) fn input(&self, program: &Program) -> PathBuf {
+        self.folder.path().join(if program.language == Language::Ir { "input.ll" } else { "input.mir" })
+    }
+
+    pub(super) fn run(&self, program: &Program, flags: &[String]) -> Result<Finished, Diagnostic> {
+        let input = self.input(program);
+        fs::write(&input, &program.bytes).map_err(|error| failed("write a temporary file", error))?;
+        let words = flags.iter().map(OsStr::new).chain([input.as_os_str(), "-o".as_ref(), "-".as_ref()]);
+        self.capture(Command::new(&self.path).args(words), "llc's dumps")
+    }
+
+    /// llc writes standard error a few bytes at a time, which a file takes far faster than a pipe.
+    pub(super) fn capture(&self, command: &mut Command, name: &str) -> Result<Finished, Diagnostic> {
+        let log = self.folder.path().join("stderr");
+        let file = File::create(&log).map_err(|error| failed("write a temporary file", error))?;
+        let output = command.stdin(Stdio::null()).stderr(file).output();
+        let output = output.map_err(|error| failed(&format!("run {}", command.get_program().display()), error))?;
+        let said = fs::read(&log).map_err(|error| failed("read a temporary file", error))?;
+        Ok(Finished { status: output.status, stdout: output.stdout, stderr: Arc::new(Source::decode(name, said)?) })
+    }
+}
+
+pub(super) fn failed(action: &str, error: std::io::Error) -> Diagnostic {
+    Diagnostic::bad_input(format!("cannot {action}: {error}"))
+}
+
+/// The first of `tool`, `tool-22` and so on that PATH has, unless it is too old and another is not.
+pub(super) fn on_path(tool: &str) -> Option<PathBuf> {
+    let (path, this) = (env::var_os("PATH")?, env::current_exe().and_then(fs::canonicalize).ok());
+    // mirlane itself may be there as `llc`.
+    let is_other = |file: &PathBuf| fs::canonicalize(file).is_ok_and(|file| file.is_file() && Some(file) != this);
+    let find =
+        |name: String| env::split_paths(&path).map(|folder| folder.join(name.clone() + EXE_SUFFIX)).find(is_other);
+    let names = [tool.to_owned()].into_iter().chain(RELEASES.map(|release| format!("{tool}-{release}")));
+    let found = Vec::from_iter(names.filter_map(find));
+    let is_recent = |file: &&PathBuf| {
+        found.len() == 1 || release(file).is_none_or(|release| RELEASES.iter().any(|&known| release >= known))
+    };
+    found.iter().find(is_recent).or(found.first()).cloned()
+}
+
+fn release(tool: &Path) -> Option<u32> {
+    let said = Command::new(tool).arg("--version").stdin(Stdio::null()).output().ok()?.stdout;
+    String::from_utf8_lossy(&said).split_once("LLVM version ")?.1.split('.').next()?.parse().ok()
+}
+
+/// `words` as a shell would take them.
+pub(super) fn command_line(words: &[String]) -> String {
+    let quoted = |word: &String| {
+        let is_plain =
+            !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-=+,._/".contains(&byte));
+        if is_plain { word.clone() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+    };
+    Vec::from_iter(words.iter().map(quoted)).join(" ")
+}

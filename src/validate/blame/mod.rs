@@ -1,0 +1,81 @@
+//! Which pass of llc changed what a function does, and which planted the cause.
+//!
+//! Every dump that differs from the one before it is judged against the first, so a fault that a later pass
+//! hides is still found. A dump that cannot be judged is a doubt, and never counts as agreement. All that
+//! precedes the first dump, instruction selection included, is taken on trust.
+//!
+//! ```text
+//! amdgpu-isel   si-fix-sgpr-copies   ...   detect-dead-lanes   dead-mi-elimination
+//! baseline      agrees, lost-lane          differs             differs
+//!               ^ introduced by            ^ changed by
+//! ```
+
+mod cause;
+mod edits;
+mod history;
+mod lit;
+mod llc;
+mod reduce;
+mod search;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use cause::Cause;
+pub(crate) use edits::Edit;
+pub(crate) use history::{Compilation, Crash};
+pub(crate) use llc::{Language, Llc, Program};
+pub(crate) use reduce::{Reduction, is_still_guilty};
+
+use super::Witness;
+use crate::source::Diagnostic;
+
+/// What the dumps of one function show.
+pub(crate) struct Blame {
+    pub name: String,
+    /// When the first and the last dump were made, such as `after amdgpu-isel`.
+    pub span: [String; 2],
+    /// How many dumps differ from the one before.
+    pub changes: usize,
+    pub fault: Option<Fault>,
+    pub doubts: Vec<Doubt>,
+}
+
+/// The first change of behaviour.
+pub(crate) struct Fault {
+    /// The passes that may have made it. There are several where dumps could not be judged.
+    pub suspects: Vec<String>,
+    /// When the dump before it was made.
+    pub last_good: String,
+    pub witness: Box<Witness>,
+    /// The guilty pass's edits, the most telling first.
+    pub edits: Vec<Edit>,
+    /// Whether the pass's output agrees once just `edits` are undone.
+    pub is_isolated: bool,
+    pub cause: Option<Cause>,
+    /// Whether the last dump differs too, if it could be judged.
+    pub lasts: Option<bool>,
+    /// The passes that change behaviour anew after another has restored it.
+    pub repeated_by: Vec<String>,
+}
+
+impl Fault {
+    pub fn changed_by(&self) -> Option<&str> {
+        match &self.suspects[..] {
+            [pass] => Some(pass),
+            _ => None,
+        }
+    }
+}
+
+/// Something that could not be judged.
+pub(crate) struct Doubt {
+    /// The passes that it leaves unjudged, where they are known.
+    pub passes: Vec<String>,
+    pub reason: Diagnostic,
+}
+
+impl From<Diagnostic> for Doubt {
+    fn from(reason: Diagnostic) -> Self {
+        Self { passes: Vec::new(), reason }
+    }
+}

@@ -1,0 +1,110 @@
+//! Has llvm-reduce shrink a program while the same pass stays guilty.
+//!
+//! llvm-reduce starts its test without a shell, so the test is mirlane itself, with arguments that need no quoting.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::llc::{ANY_SELECTION, Language, Llc, Program, failed, on_path, selects_passes};
+use super::{Blame, Compilation, lit, search};
+use crate::source::Diagnostic;
+use crate::validate::Verdict;
+
+/// Whether `pass` is the first to change what `function` does.
+pub(crate) fn is_still_guilty(compilation: &Compilation, function: &str, pass: &str) -> bool {
+    let answers = compilation.each_history(Some(function), |_, _, history| {
+        // Most candidates fail this first test, which judges only a few dumps.
+        let mut runs = (1..history.steps.len()).filter(|&at| history.steps[at].pass == Some(pass));
+        runs.any(|at| matches!(history.judge_pass(at), Verdict::Refuted(_)))
+            && search::first_to_differ(history) == Some(pass)
+    });
+    compilation.crash.is_none() && answers.is_ok_and(|answers| answers == [true])
+}
+
+pub(crate) struct Reduction<'a> {
+    pub llc: &'a Llc,
+    /// llvm-reduce, if the user has named one.
+    pub reducer: Option<&'a Path>,
+    pub function: &'a str,
+    pub pass: &'a str,
+}
+
+impl Reduction<'_> {
+    /// A lit test in `language`. `test` are the arguments that make mirlane answer [`is_still_guilty`] for llc's
+    /// flags and a file.
+    pub fn run(
+        &self,
+        program: &Program,
+        language: Language,
+        test: impl Fn(&[String]) -> Vec<OsString>,
+    ) -> Result<String, Diagnostic> {
+        let mut reduced = self.shrink(program, &test(&program.flags))?;
+        if (reduced.language, language) == (Language::Ir, Language::Mir) {
+            reduced = self.select(&reduced)?;
+        }
+        let blames = self.llc.compile(&reduced, Some(self.function))?.blame(Some(self.function))?;
+        match &blames[..] {
+            [Blame { fault: Some(fault), .. }] if fault.changed_by() == Some(self.pass) => {
+                lit::write(self.llc, &reduced, self.function, fault)
+            }
+            _ => Err(Diagnostic::unsupported(format!("{} is no longer guilty once the input is reduced", self.pass))),
+        }
+    }
+
+    fn shrink(&self, program: &Program, test: &[OsString]) -> Result<Program, Diagnostic> {
+        let (input, output) = (self.llc.input(program), self.llc.folder.path().join("reduced"));
+        fs::write(&input, &program.bytes).map_err(|error| failed("write a temporary file", error))?;
+        let this = std::env::current_exe().map_err(|error| failed("find mirlane's own file", error))?;
+        let joined = |flag: &str, value: &std::ffi::OsStr| OsString::from_iter([flag.as_ref(), value]);
+        let mut command = Command::new(self.reducer()?);
+        command.arg(joined("--test=", this.as_os_str())).args(test.iter().map(|word| joined("--test-arg=", word)));
+        if program.language == Language::Mir {
+            command.args(
+                program
+                    .flags
+                    .iter()
+                    .filter(|flag| flag.contains('=') && selects_passes(flag, &["mtriple", "mcpu", "mattr"])),
+            );
+        }
+        command.arg(format!("-x={}", program.language.name())).arg("-o").arg(&output).arg(&input);
+        let finished = self.llc.capture(&mut command, "llvm-reduce")?;
+        // It saves each smaller version as it goes, so even after a crash there may be one.
+        let bytes = match fs::read(&output) {
+            Ok(bytes) => bytes,
+            Err(_) if finished.status.success() => program.bytes.clone(),
+            Err(_) => {
+                let failure = Diagnostic::unsupported(format!("llvm-reduce failed ({})", finished.status));
+                return Err(failure.with_help(finished.stderr.text().trim()));
+            }
+        };
+        Ok(Program { bytes, ..program.clone() })
+    }
+
+    /// The one that came with llc, since IR differs between releases.
+    fn reducer(&self) -> Result<PathBuf, Diagnostic> {
+        let name = format!("llvm-reduce{}", std::env::consts::EXE_SUFFIX);
+        let beside =
+            fs::canonicalize(self.llc.path()).ok().map(|llc| llc.with_file_name(name)).filter(|path| path.is_file());
+        let missing = || {
+            Diagnostic::bad_input("there is no llvm-reduce beside llc or on PATH")
+                .with_help("name one with --llvm-reduce")
+        };
+        self.reducer.map(Path::to_owned).or(beside).or_else(|| on_path("llvm-reduce")).ok_or_else(missing)
+    }
+
+    /// `program` as it reaches the copy fixer.
+    fn select(&self, program: &Program) -> Result<Program, Diagnostic> {
+        let flags = program.flags_without(ANY_SELECTION);
+        let with =
+            |more: &[&str]| Vec::from_iter(flags.iter().cloned().chain(more.iter().map(|&flag| flag.to_owned())));
+        let bytes = self.llc.run(program, &with(&["-stop-before=si-fix-sgpr-copies", "-simplify-mir"]))?.stdout;
+        Ok(Program {
+            name: program.name.clone(),
+            language: Language::Mir,
+            bytes,
+            flags: with(&["-start-before=si-fix-sgpr-copies"]),
+        })
+    }
+}
