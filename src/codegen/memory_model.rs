@@ -88,7 +88,7 @@ impl Ordering {
 
 pub(super) fn enforce(func: &mut Function, module: &IrModule) {
     let has_fences = func.all_insts().any(|inst| inst.opcode() == op::ATOMIC_FENCE);
-    let fences = has_fences.then(|| Fences::of(func, module)).unwrap_or_default();
+    let fences = if has_fences { Fences::of(func, module) } else { Fences::default() };
     let Ok(()) = func.rewrite::<Infallible>(|out, _, id| {
         let inst = out.func.inst(id);
         if inst.opcode() == op::ATOMIC_FENCE {

@@ -25,7 +25,8 @@ pub(super) fn expand(func: &mut Function) {
         let (op::SI_PC_ADD_REL_OFFSET, Some(address), &[_, low, high]) =
             (inst.opcode(), address, inst.explicit_operands())
         else {
-            return Ok(out.keep(id));
+            out.keep(id);
+            return Ok(());
         };
         out.emit(NewInst::listing(op::S_GETPC_B64, [address.into()]));
         for (half, (opcode, distance)) in address.dwords().zip([(op::S_ADD_U32, low), (op::S_ADDC_U32, high)]) {

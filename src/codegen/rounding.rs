@@ -27,9 +27,12 @@ pub(super) fn expand(func: &mut Function) -> Result<(), Diagnostic> {
     }
     // One field rounds singles, and the other halves and doubles.
     let set_mode = |rounding: i64| NewInst::listing(op::S_ROUND_MODE, [(rounding << 2 | rounding).into()]);
-    func.rewrite(|out, _, inst| {
-        let inst = out.func.inst(inst);
-        let Some(opcode) = conversion(inst.opcode()) else { return Ok(out.keep(inst.id)) };
+    func.rewrite(|out, _, id| {
+        let inst = out.func.inst(id);
+        let Some(opcode) = conversion(inst.opcode()) else {
+            out.keep(id);
+            return Ok(());
+        };
         let rounding = inst.explicit_operands().last().and_then(|operand| operand.imm());
         let (Some(result), Some(source), Some(rounding @ 0..=3)) = (inst.result(), inst.get(Role::Src0), rounding)
         else {

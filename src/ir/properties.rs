@@ -119,9 +119,15 @@ impl Function {
 
     /// The register and bit mask in which an input of `argumentInfo`, such as `workItemIDX`, arrives.
     pub fn argument_register(&self, name: &str) -> Option<(PhysReg, u32)> {
-        let entry = self.info("argumentInfo")?.get(name)?;
-        let reg = PhysReg::named(entry.get("reg")?.unquoted().strip_prefix('$')?)?;
-        Some((reg, entry.get("mask").and_then(Yaml::integer).map_or(u32::MAX, |mask| mask as u32)))
+        self.argument_registers().find(|input| input.0 == name).map(|(_, reg, mask)| (reg, mask))
+    }
+
+    /// Each input of `argumentInfo` that arrives in a register: its name, the register and the bit mask.
+    pub fn argument_registers(&self) -> impl Iterator<Item = (&str, PhysReg, u32)> {
+        self.info("argumentInfo").into_iter().flat_map(Yaml::entries).flatten().filter_map(|(name, entry)| {
+            let reg = PhysReg::named(entry.get("reg")?.unquoted().strip_prefix('$')?)?;
+            Some((name, reg, entry.get("mask").and_then(Yaml::integer).map_or(u32::MAX, |mask| mask as u32)))
+        })
     }
 
     pub fn float_mode(&self) -> FloatMode {

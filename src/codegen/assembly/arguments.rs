@@ -1,6 +1,7 @@
 //! A kernel's explicit and hidden arguments, as the runtime must lay them out.
 
-use super::metadata::{self, Map};
+use super::metadata;
+use super::yaml::Map;
 use crate::ir::{Function, Yaml};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::llvm_ir::{IrModule, KernelArgument, Metadata, Prototype, TypeKind, address_space};
@@ -129,9 +130,15 @@ fn describe(argument: &KernelArgument, [name, type_name, base_type, access, qual
         (_, Some(_)) => "global_buffer",
         (_, None) => "by_value",
     };
-    let space_name = space
-        .filter(|_| matches!(kind, "global_buffer" | "dynamic_shared_pointer"))
-        .and_then(|space| ["generic", "global", "region", "local", "constant", "private"].get(space as usize).copied());
+    let space_name = match space.filter(|_| matches!(kind, "global_buffer" | "dynamic_shared_pointer")) {
+        Some(address_space::FLAT) => Some("generic"),
+        Some(address_space::GLOBAL) => Some("global"),
+        Some(address_space::GDS) => Some("region"),
+        Some(address_space::LDS) => Some("local"),
+        Some(address_space::CONSTANT) => Some("constant"),
+        Some(address_space::SCRATCH) => Some("private"),
+        _ => None,
+    };
     let actual_access = match (parameter.has("noalias"), parameter.has("readonly") || parameter.has("readnone")) {
         (true, true) => Some("read_only"),
         (true, false) if parameter.has("writeonly") => Some("write_only"),

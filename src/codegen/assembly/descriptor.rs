@@ -1,10 +1,12 @@
 //! The kernel descriptor, from which hardware sets a wave up.
 
+use rustc_hash::FxHashMap;
+
 use super::Resources;
 use super::arguments::Arguments;
 use super::resources::Total;
 use super::symbol::unspellable;
-use crate::ir::Function;
+use crate::ir::{Convention, Function};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::llvm_ir::IrModule;
 use crate::target::{File, PhysReg, Wave};
@@ -26,7 +28,11 @@ const SYSTEM_SGPRS: [(&str, &str); 4] = [
     ("workGroupInfo", "system_sgpr_workgroup_info"),
 ];
 
+const MAX_USER_SGPRS: u32 = 16;
 const MAX_LDS_BYTES: u32 = 64 << 10;
+
+/// The entries of `argumentInfo`.
+type Inputs<'a> = FxHashMap<&'a str, PhysReg>;
 
 pub(super) struct Kernel<'a> {
     pub func: &'a Function,
@@ -34,6 +40,7 @@ pub(super) struct Kernel<'a> {
     /// With the callees, and with the registers that hardware fills.
     pub resources: Resources,
     pub has_dynamic_stack: bool,
+    inputs: Inputs<'a>,
     user_sgprs: u32,
 }
 
@@ -47,16 +54,18 @@ impl<'a> Kernel<'a> {
         if func.name.contains(['"', '\\']) {
             return Err(unspellable(func, &func.name));
         }
-        let (user_sgprs, all_sgprs) = input_sgprs(func)?;
+        let inputs = Inputs::from_iter(func.argument_registers().map(|(name, reg, _)| (name, reg)));
+        let (user_sgprs, all_sgprs) =
+            count_sgprs(&inputs).map_err(|problem| func.diagnostic(Kind::Unsupported, problem))?;
         resources.sgprs = resources.sgprs.max(all_sgprs);
         resources.count(File::VGPR.get(0));
-        Ok(Self { func, arguments: Arguments::of(func, module)?, resources, has_dynamic_stack, user_sgprs })
+        Ok(Self { func, arguments: Arguments::of(func, module)?, resources, has_dynamic_stack, inputs, user_sgprs })
     }
 
     /// Each `.amdhsa_` directive with its value.
     pub fn directives(&self) -> Vec<(&'static str, u64)> {
         let (func, used, mode) = (self.func, &self.resources, self.func.float_mode());
-        let has = |input| func.argument_register(input).is_some();
+        let has = |input| self.inputs.contains_key(input);
         let enabled = |&(input, directive)| (directive, has(input).into());
         let denormals = |inputs: bool, outputs: bool| u64::from(inputs) | u64::from(outputs) << 1;
         let mut directives = vec![
@@ -94,27 +103,25 @@ impl<'a> Kernel<'a> {
 ///
 /// Selection pads the user SGPRs on chips that need sixteen inputs. MIR records that only by where
 /// it puts the system SGPRs.
-fn input_sgprs(func: &Function) -> Result<(u32, u32), Diagnostic> {
-    let refuse = |message: String| func.diagnostic(Kind::Unsupported, message);
-    let inputs = |table: &'static [(&str, &str)]| {
-        table.iter().filter_map(|&(name, _)| Some((name, func.argument_register(name)?.0)))
-    };
+fn count_sgprs(inputs: &Inputs) -> Result<(u32, u32), String> {
+    let among = |table: &'static [(&str, &str)]| table.iter().filter_map(|&(name, _)| Some((name, *inputs.get(name)?)));
     let place = |next: u32, (name, reg): (&str, PhysReg)| match reg.place() {
         Some((File::SGPR, first)) if first == next => Ok(next + reg.lanes() / 2),
-        _ => Err(refuse(format!("hardware cannot put `{name}` in {reg}"))),
+        _ => Err(format!("hardware cannot put `{name}` in {reg}")),
     };
-    let loaded = inputs(&USER_SGPRS).try_fold(0, place)?;
-    let first_system = inputs(&SYSTEM_SGPRS).next().and_then(|(_, reg)| reg.place());
-    let user = first_system.map_or(loaded, |(_, first)| first.clamp(loaded, 16));
-    let all = inputs(&SYSTEM_SGPRS).try_fold(user, place)?;
+    let loaded = among(&USER_SGPRS).try_fold(0, place)?;
+    let first_system = among(&SYSTEM_SGPRS).next().and_then(|(_, reg)| reg.place());
+    let user = first_system.map_or(loaded, |(_, first)| first.clamp(loaded, MAX_USER_SGPRS));
+    Ok((user, among(&SYSTEM_SGPRS).try_fold(user, place)?))
+}
 
-    let is_filled = |reg: PhysReg| match reg.place() {
-        Some((File::SGPR, number)) => number < loaded || (user..all).contains(&number),
-        Some((File::VGPR, number)) => number == 0,
-        _ => true,
-    };
-    match func.live_ins.iter().flat_map(|(reg, _)| reg.dwords()).find(|&reg| !is_filled(reg)) {
-        Some(reg) => Err(refuse(format!("{reg} is live into this kernel, but `argumentInfo` puts nothing there"))),
-        None => Ok((user, all)),
-    }
+/// Warns of a kernel that expects a value in a register which its descriptor leaves unset.
+pub(super) fn unset_input(func: &Function) -> Option<Diagnostic> {
+    let entry = *func.layout.first().filter(|_| func.convention() == Convention::Kernel)?;
+    // Hardware always sets the first work-item id.
+    let set = Vec::from_iter(func.argument_registers().map(|(_, reg, _)| reg).chain([File::VGPR.get(0)]));
+    let mut expected = func.blocks[entry].live_ins.iter().flat_map(|live_in| live_in.reg.dwords());
+    let unset = expected.find(|&reg| reg.place().is_some() && !set.iter().any(|input| input.contains(reg)))?;
+    let message = format!("{unset} is live into this kernel, but `argumentInfo` puts nothing there");
+    Some(func.diagnostic(Kind::Warning, message))
 }

@@ -64,7 +64,6 @@ fn encoded_opcode(inst: InstRef) -> Opcode {
     match inst.opcode() {
         op::SI_CALL => op::S_SWAPPC_B64,
         op::SI_TCRETURN | op::S_SETPC_B64_return => op::S_SETPC_B64,
-        op::V_MOV_B32_indirect_read | op::V_MOV_B32_indirect_write => op::V_MOV_B32_e32,
         opcode if opcode.mnemonic().is_some() => opcode,
         opcode => {
             let half = inst.regs().filter_map(|(_, reg)| reg.physical_reg()).find(|reg| reg.lanes() == 1);

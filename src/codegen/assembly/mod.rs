@@ -15,6 +15,7 @@ mod symbol;
 #[cfg(test)]
 mod tests;
 mod vector;
+mod yaml;
 
 use rayon::prelude::*;
 
@@ -27,7 +28,9 @@ use crate::ir::{Convention, Function};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::llvm_ir::IrModule;
 use descriptor::Kernel;
+use resources::Total;
 use symbol::Symbol;
+use yaml::Map;
 
 /// Appends one line to a `String`, which cannot fail.
 macro_rules! put {
@@ -42,6 +45,7 @@ use put;
 /// llc can then print it with `-start-after=branch-relaxation`.
 pub(super) fn declare_final(func: &mut Function) -> Result<(), Diagnostic> {
     instruction::require_encodings(func)?;
+    func.notes.extend(descriptor::unset_input(func));
     func.restate("isSSA", false);
     func.restate("noPhis", true);
     func.restate("noVRegs", true);
@@ -63,28 +67,33 @@ pub(crate) fn print(module: &IrModule, functions: &[(&Function, &Resources)]) ->
         let message = format!("this function is for {}, but `{}` is for {}", other.target, first.name, first.target);
         return Err(other.diagnostic(Kind::Unsupported, message).with_help("compile each with `--function`"));
     }
-    let totals = resources::with_callees(functions);
-    let kernels = functions.iter().zip(totals).map(|(&(func, _), total)| {
-        (func.convention() == Convention::Kernel).then(|| Kernel::new(func, module, total)).transpose()
-    });
-    let kernels: Vec<_> = kernels.collect::<Result<_, _>>()?;
-    let bodies = functions.par_iter().zip(&kernels).enumerate();
-    let bodies = bodies.map(|(index, (&(func, _), kernel))| function(func, module, index, kernel.as_ref()));
+    let printed = functions.par_iter().zip(resources::with_callees(functions)).enumerate();
+    let printed: Vec<_> = printed.map(|(index, (&(func, _), total))| function(func, module, index, total)).collect();
 
     let target = format!("amdgcn-amd-amdhsa--{}", first.target.chip.name());
     let version = metadata::code_object_version(module);
     let mut out = format!("\t.amdgcn_target \"{target}\"\n\t.amdhsa_code_object_version {version}\n");
-    for body in bodies.collect::<Vec<_>>() {
-        out += &body?;
+    let mut kernels = Vec::new();
+    for function in printed {
+        let (text, kernel) = function?;
+        out += &text;
+        kernels.extend(kernel);
     }
     // The instruction cache reads ahead, so the code ends in three cache lines of `s_code_end`.
     out += "\t.p2alignl 7, 0xbf9f0000\n\t.fill 96, 4, 0xbf9f0000\n";
     globals::print(&mut out, module, functions)?;
-    metadata::print(&mut out, module, &target, kernels.iter().flatten());
+    metadata::print(&mut out, module, &target, kernels);
     Ok(out)
 }
 
-fn function(func: &Function, module: &IrModule, index: usize, kernel: Option<&Kernel>) -> Result<String, Diagnostic> {
+/// A function's text, and a kernel's metadata.
+fn function(
+    func: &Function,
+    module: &IrModule,
+    index: usize,
+    total: Total,
+) -> Result<(String, Option<Map>), Diagnostic> {
+    let kernel = (func.convention() == Convention::Kernel).then(|| Kernel::new(func, module, total)).transpose()?;
     let name = Symbol::new(func.name.as_bytes()).ok_or_else(|| symbol::unspellable(func, &func.name))?;
     let mut text = String::with_capacity(40 * func.inst_count());
     let out = &mut text;
@@ -93,12 +102,12 @@ fn function(func: &Function, module: &IrModule, index: usize, kernel: Option<&Ke
     put!(out, "\t.p2align {}\n\t.type {name},@function\n{name}:", if kernel.is_some() { 8 } else { 2 });
     instruction::print_body(out, func, index)?;
     put!(out, ".Lfunc_end{index}:\n\t.size {name}, .Lfunc_end{index}-{name}");
-    if let Some(kernel) = kernel {
+    if let Some(kernel) = &kernel {
         put!(out, "\t.section .rodata,\"a\",@progbits\n\t.p2align 6\n\t.amdhsa_kernel {name}");
         for (directive, value) in kernel.directives() {
             put!(out, "\t\t.amdhsa_{directive} {value}");
         }
         put!(out, "\t.end_amdhsa_kernel\n\t.text");
     }
-    Ok(text)
+    Ok((text, kernel.map(|kernel| metadata::describe(kernel, module))))
 }

@@ -87,6 +87,14 @@ fn inputs_must_lie_where_hardware_puts_them() {
 }
 
 #[test]
+fn an_input_that_nothing_sets_is_pointed_out() {
+    let mut func = parse_function_for("", "bb.0:\nliveins: $vgpr0, $sgpr0\nS_ENDPGM 0");
+    assert!(descriptor::unset_input(&func).is_none());
+    func.set_nested_properties("machineFunctionInfo", &[("isEntryFunction", "true")]);
+    assert!(descriptor::unset_input(&func).unwrap().to_string().starts_with("$sgpr0 is live into this kernel"));
+}
+
+#[test]
 fn occupancy_follows_the_register_file() {
     let occupancy =
         |flags, vgprs| Resources { vgprs, ..Resources::default() }.occupancy(&parse_function_for(flags, ""));

@@ -33,7 +33,10 @@ pub(super) fn resolve(func: &mut Function, layout: &Layout) -> Result<Vec<PhysRe
     let mut resolver = Resolver { scc_is_live: scc_live_after(func), temporaries: Vec::new() };
     func.rewrite(|out, _, id| {
         let inst = out.func.inst(id);
-        let Some((object, fixed)) = named(inst) else { return Ok(out.keep(id)) };
+        let Some((object, fixed)) = named(inst) else {
+            out.keep(id);
+            return Ok(());
+        };
         let Some((base, offset)) = layout.place(object, fixed) else {
             return Err(inst.diagnostic(Kind::BadInput, "the function has no such stack object"));
         };

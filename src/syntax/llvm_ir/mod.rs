@@ -23,7 +23,7 @@ pub(crate) use constant::{Chunk, Content};
 pub(crate) use global::{Global, Linkage, Variable, Visibility};
 pub(crate) use lexical::unescape;
 pub(crate) use metadata::Metadata;
-pub(crate) use prototype::{KernelArgument, KernelArguments, Parameter, Prototype};
+pub(crate) use prototype::{KernelArgument, Parameter, Prototype};
 pub(crate) use types::{Type, TypeKind, address_space};
 
 use super::token::Parse;

@@ -50,13 +50,6 @@ pub(crate) struct KernelArgument<'p> {
     pub offset: u64,
 }
 
-impl KernelArguments<'_> {
-    /// Where the arguments that the runtime adds begin.
-    pub fn hidden_offset(&self) -> u64 {
-        self.size.next_multiple_of(8)
-    }
-}
-
 impl Prototype<'_> {
     pub fn kernel_arguments(&self) -> KernelArguments<'_> {
         let mut layout = KernelArguments { arguments: Vec::new(), size: 0, align: 1 };

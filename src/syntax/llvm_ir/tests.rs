@@ -34,7 +34,7 @@ fn kernel_arguments_lie_where_llc_puts_them() {
     let layout = prototype.kernel_arguments();
     let places = Vec::from_iter(layout.arguments.iter().map(|argument| (argument.offset, argument.ty.size)));
     assert_eq!(places, [(0, 8), (8, 1), (16, 16), (32, 24), (56, 4), (60, 3), (64, 24), (88, 1), (90, 2)]);
-    assert_eq!((layout.size, layout.align, layout.hidden_offset()), (92, 16, 96));
+    assert_eq!((layout.size, layout.align), (92, 16));
     assert!(prototype.parameters[0].has("noalias") && prototype.parameters[8].name.is_none());
     assert_eq!(module.attachment(&prototype, "reqd_work_group_size"), [32, 2, 1].map(Metadata::Integer));
 }
