@@ -68,3 +68,32 @@ fn add_to_offset(func: &mut Function, inst: Inst, literal: Operand, gap: i64) {
     let moved = func.add_symbol(SymbolKind::Global { name, offset, target_flags }, text);
     func.replace_inst(inst, &func.inst(inst).to_new().with(Role::Src1, moved));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::codegen::assembly::assembly_of;
+    use crate::codegen::hazards;
+    use crate::syntax::parse_function_for;
+
+    #[test]
+    fn offsets_count_the_cures_in_between() {
+        let mut func = parse_function_for(
+            "-mattr=+wavefrontsize64",
+            "bb.0:
+               $vgpr0 = V_CNDMASK_B32_e64 0, 0, 0, 1, $sgpr0_sgpr1
+               $sgpr0_sgpr1 = SI_PC_ADD_REL_OFFSET target-flags(amdgpu-rel32-lo) &g - 20, \
+                                                   target-flags(amdgpu-rel32-hi) &g - 20",
+        );
+        expand(&mut func);
+        hazards::cure(&mut func);
+        resolve(&mut func);
+        let expected = [
+            "s_getpc_b64 s[0:1]",
+            "s_waitcnt_depctr depctr_sa_sdst(0)",
+            "s_add_u32 s0, s0, g@rel32@lo-12",
+            "s_addc_u32 s1, s1, g@rel32@hi-4",
+        ];
+        assert_eq!(Vec::from_iter(func.all_insts().skip(1).map(assembly_of)), expected);
+    }
+}

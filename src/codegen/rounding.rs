@@ -54,3 +54,26 @@ fn conversion(pseudo: Opcode) -> Option<Opcode> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::codegen::assembly::assembly_of;
+    use crate::syntax::parse_function;
+
+    const ROUND_DOWN: &str = "bb.0:\n$vgpr0 = FPTRUNC_ROUND_F32_F64_PSEUDO $vgpr2_vgpr3, 2";
+
+    #[test]
+    fn the_mode_is_set_for_one_instruction() {
+        let mut func = parse_function(ROUND_DOWN);
+        expand(&mut func).unwrap();
+        let expected = ["s_round_mode 10", "v_cvt_f32_f64_e64 v0, v[2:3]", "s_round_mode 0"];
+        assert_eq!(Vec::from_iter(func.all_insts().map(assembly_of)), expected);
+    }
+
+    #[test]
+    fn a_mode_that_is_not_ours_is_left_alone() {
+        let mut func = parse_function(&format!("{ROUND_DOWN}\nS_ROUND_MODE 15"));
+        assert_eq!(expand(&mut func).unwrap_err().kind(), Kind::Unsupported);
+    }
+}

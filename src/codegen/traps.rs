@@ -73,3 +73,19 @@ fn abort_queue(func: &mut Function, handlers: &mut Vec<Block>) -> Block {
     handlers.extend([report, halt]);
     report
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::parse_function;
+
+    #[test]
+    fn traps_share_a_handler_that_never_returns() {
+        let mut func = parse_function("bb.0:\nSIMULATED_TRAP\nS_NOP 0\nSIMULATED_TRAP\nS_ENDPGM 0");
+        expand(&mut func);
+        let &[first, second, end, report, halt] = &func.layout[..] else { panic!("{:?}", func.layout) };
+        let successors = [first, second, end, report, halt].map(|block| Vec::from_iter(func.successors(block)));
+        assert_eq!(successors, [vec![second, report], vec![end, report], vec![], vec![halt], vec![halt]]);
+        assert_eq!(Vec::from_iter(func.all_insts().filter_map(InstRef::branch_target)), [report, report, halt]);
+    }
+}

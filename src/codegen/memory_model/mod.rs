@@ -1,0 +1,134 @@
+//! The waits, cache operations and cache policies that LLVM's memory model asks of GFX11.
+//!
+//! Before: atomics, fences and volatile accesses say what they need in their memory operands.
+//! After: the code provides it, and no `ATOMIC_FENCE` is left. The waits are soft ones.
+//!
+//! ```text
+//!                                                               $vgpr0 = GLOBAL_LOAD_DWORD ... glc
+//! $vgpr0 = GLOBAL_LOAD_DWORD ... :: (load acquire)      =>      S_WAITCNT_soft vmcnt(0)
+//!                                                               BUFFER_GL1_INV
+//!                                                               BUFFER_GL0_INV
+//! ```
+//!
+//! Each compute unit has an L0 cache, and each group of them an L1. A workgroup spans two units,
+//! unless it is in CU mode. L2 is coherent for the whole device.
+
+mod ordering;
+#[cfg(test)]
+mod tests;
+
+use std::convert::Infallible;
+
+use super::waits;
+use crate::ir::{Emitter, Function, Inst, NewInst};
+use crate::syntax::llvm_ir::IrModule;
+use crate::target::cache_policy::{DLC, GLC, SLC};
+use crate::target::{Counter, Flags, Role, Wait, op};
+use ordering::{Access, Fences, Ordering, Scope, Spaces};
+
+pub(super) fn enforce(func: &mut Function, module: &IrModule) {
+    let has_fences = func.all_insts().any(|inst| inst.opcode() == op::ATOMIC_FENCE);
+    let fences = if has_fences { Fences::of(func, module) } else { Fences::default() };
+    let Ok(()) = func.rewrite::<Infallible>(|out, _, id| {
+        let inst = out.func.inst(id);
+        if inst.opcode() == op::ATOMIC_FENCE {
+            let ordering = fences.ordering(inst);
+            Needs { ordering, ordered: Spaces::all(), out }.fence();
+        } else if inst.is(Flags::VMEM | Flags::DS) && inst.is(Flags::LOADS | Flags::STORES) {
+            access(out, id);
+        } else {
+            out.keep(id);
+        }
+        Ok(())
+    });
+}
+
+fn access(out: &mut Emitter, id: Inst) {
+    let inst = out.func.inst(id);
+    let Access { ordering, spaces, is_volatile, is_non_temporal } = Access::of(inst);
+    let (loads, stores) = (inst.is(Flags::LOADS), inst.is(Flags::STORES));
+    let own_counter = if inst.result().is_some() { Counter::Vm } else { Counter::Vs };
+    let ordered = if ordering.spans_spaces { Spaces::all() } else { spaces };
+    let mut needs = Needs { ordering, ordered, out };
+
+    let is_plain = !ordering.is_atomic && loads != stores;
+    let policy = match (is_plain, loads) {
+        (false, _) if !stores && spaces.contains(Spaces::GLOBAL) && needs.leaves_l0() => GLC,
+        (false, _) => 0,
+        (true, true) if is_volatile => GLC | DLC,
+        (true, false) if is_volatile => DLC,
+        (true, true) if is_non_temporal => SLC | DLC,
+        (true, false) if is_non_temporal => GLC | SLC | DLC,
+        (true, _) => 0,
+    };
+    if ordering.releases {
+        needs.wait(ordered, &[Counter::Vm, Counter::Vs]);
+    }
+    needs.keep_with_policy(id, policy);
+    if ordering.acquires && loads {
+        needs.wait(spaces, &[own_counter]);
+        needs.invalidate();
+    } else if is_plain && is_volatile && spaces != Spaces::LDS {
+        needs.emit_wait([own_counter]);
+    }
+}
+
+/// Emits what one ordering needs.
+struct Needs<'e, 'f> {
+    ordering: Ordering,
+    /// The address spaces that it orders.
+    ordered: Spaces,
+    out: &'e mut Emitter<'f>,
+}
+
+impl Needs<'_, '_> {
+    /// Whether the threads in scope may use different L0 caches.
+    fn leaves_l0(&self) -> bool {
+        self.ordering.scope > if self.out.func.target.cu_mode { Scope::Workgroup } else { Scope::Wave }
+    }
+
+    fn fence(&mut self) {
+        self.wait(self.ordered, &[Counter::Vm, Counter::Vs]);
+        if self.ordering.acquires {
+            self.invalidate();
+        }
+    }
+
+    /// Completes the earlier accesses to `spaces`; of the vector ones, those that `counters` count.
+    fn wait(&mut self, spaces: Spaces, counters: &[Counter]) {
+        if self.ordering.scope == Scope::Wave {
+            return;
+        }
+        // All waves see LDS in one order, so it needs a wait only to be ordered with other memory.
+        let lds = (spaces.contains(Spaces::LDS) && self.ordering.spans_spaces).then_some(Counter::Lgkm);
+        let global = counters.iter().copied().filter(|_| spaces.contains(Spaces::GLOBAL));
+        self.emit_wait(global.chain(lds));
+    }
+
+    fn emit_wait(&mut self, counters: impl IntoIterator<Item = Counter>) {
+        let mut wait = Wait::NONE;
+        counters.into_iter().for_each(|counter| wait[counter] = 0);
+        for new in waits::soft(wait) {
+            self.out.emit(new);
+        }
+    }
+
+    /// L1 goes first, or L0 could fill again from stale lines.
+    fn invalidate(&mut self) {
+        if self.ordered.contains(Spaces::GLOBAL) && self.leaves_l0() {
+            if self.ordering.scope == Scope::Device {
+                self.out.emit(NewInst::new(op::BUFFER_GL1_INV));
+            }
+            self.out.emit(NewInst::new(op::BUFFER_GL0_INV));
+        }
+    }
+
+    fn keep_with_policy(&mut self, id: Inst, policy: i64) {
+        let inst = self.out.func.inst(id);
+        if policy != 0 && inst.opcode().has(Role::Cpol) {
+            let new = inst.to_new().with(Role::Cpol, inst.field(Role::Cpol) | policy);
+            self.out.func.replace_inst(id, &new);
+        }
+        self.out.keep(id);
+    }
+}

@@ -1,0 +1,145 @@
+//! What accesses and fences promise, read from their memory operands and from the IR.
+
+use crate::ir::{Function, InstRef, Operand};
+use crate::syntax::llvm_ir::{IrModule, address_space};
+use crate::target::Flags;
+
+/// The threads that must agree on an order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Scope {
+    /// One wave's accesses are in order as they are.
+    #[default]
+    Wave,
+    Workgroup,
+    /// The device or the system, which take the same code.
+    Device,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(super) struct Spaces: u8 {
+        const GLOBAL = 1 << 0;
+        const LDS = 1 << 1;
+        const SCRATCH = 1 << 2;
+    }
+}
+
+/// What an access or a fence promises.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Ordering {
+    pub is_atomic: bool,
+    pub acquires: bool,
+    pub releases: bool,
+    pub scope: Scope,
+    /// Whether it orders every address space, not just its own as the `one-as` scopes do.
+    pub spans_spaces: bool,
+}
+
+impl Ordering {
+    const STRONGEST: Self =
+        Self { is_atomic: true, acquires: true, releases: true, scope: Scope::Device, spans_spaces: true };
+
+    /// From the words of a memory operand or of an IR fence, such as `syncscope("agent") acquire`.
+    fn parse<'w>(words: impl Iterator<Item = &'w str>) -> Self {
+        let mut found = Self { scope: Scope::Device, spans_spaces: true, ..Self::default() };
+        for word in words {
+            found.acquires |= matches!(word, "acquire" | "acq_rel" | "seq_cst");
+            found.releases |= matches!(word, "release" | "acq_rel" | "seq_cst");
+            found.is_atomic |= found.acquires || found.releases || word == "monotonic";
+            if let Some(name) = word.strip_prefix("syncscope(\"") {
+                found.spans_spaces = !name.contains("one-as");
+                found.scope = match name.split(['-', '"']).next() {
+                    Some("singlethread" | "wavefront") => Scope::Wave,
+                    Some("workgroup") => Scope::Workgroup,
+                    _ => Scope::Device,
+                };
+            }
+        }
+        if found.is_atomic { found } else { Self::default() }
+    }
+
+    fn strongest_of(self, other: Self) -> Self {
+        Self {
+            is_atomic: self.is_atomic || other.is_atomic,
+            acquires: self.acquires || other.acquires,
+            releases: self.releases || other.releases,
+            scope: self.scope.max(other.scope),
+            spans_spaces: self.spans_spaces || other.spans_spaces,
+        }
+    }
+}
+
+/// MIR gives a fence's scope as a number that depends on the order in which some earlier process met
+/// the names. So a fence gets the widest scope that the IR function has for a fence of its kind.
+#[derive(Default)]
+pub(super) struct Fences([[Option<Ordering>; 2]; 2]);
+
+impl Fences {
+    pub fn of(func: &Function, module: &IrModule) -> Self {
+        let mut fences = Self::default();
+        for fence in module.fences(func).map(|text| Ordering::parse(text.split([' ', ',']))) {
+            let widest = &mut fences.0[usize::from(fence.acquires)][usize::from(fence.releases)];
+            *widest = Some(widest.unwrap_or_default().strongest_of(fence));
+        }
+        fences
+    }
+
+    pub fn ordering(&self, fence: InstRef) -> Ordering {
+        const ACQUIRE: Operand = Operand::Imm(4);
+        const RELEASE: Operand = Operand::Imm(5);
+        const SINGLE_THREAD: Operand = Operand::Imm(0);
+        const SYSTEM: Operand = Operand::Imm(1);
+
+        let &[kind, scope] = fence.explicit_operands() else { return Ordering::STRONGEST };
+        let system = Ordering { acquires: kind != RELEASE, releases: kind != ACQUIRE, ..Ordering::STRONGEST };
+        match scope {
+            SINGLE_THREAD => Ordering::default(),
+            SYSTEM => system,
+            _ => self.0[usize::from(system.acquires)][usize::from(system.releases)].unwrap_or(system),
+        }
+    }
+}
+
+/// What a memory instruction's operands say of it. With none, it may be anything.
+pub(super) struct Access {
+    pub ordering: Ordering,
+    pub spaces: Spaces,
+    pub is_volatile: bool,
+    pub is_non_temporal: bool,
+}
+
+impl Access {
+    pub fn of(inst: InstRef) -> Self {
+        let reachable = match inst.opcode() {
+            opcode if opcode.is(Flags::DS) => Spaces::LDS,
+            opcode if opcode.is(Flags::SCRATCH) => Spaces::SCRATCH,
+            opcode if opcode.is(Flags::FLAT) && !opcode.is(Flags::GLOBAL) => Spaces::all(),
+            _ => Spaces::GLOBAL,
+        };
+        let unknown =
+            Self { ordering: Ordering::STRONGEST, spaces: reachable, is_volatile: false, is_non_temporal: false };
+        let each = inst.memory_accesses().map(|access| Self {
+            ordering: Ordering::parse(access.words()),
+            spaces: match access.address_space() {
+                address_space::GLOBAL if reachable.is_all() => Spaces::GLOBAL,
+                _ => reachable,
+            },
+            is_volatile: access.says("volatile"),
+            is_non_temporal: access.says("non-temporal"),
+        });
+        let both = |a: Self, b: Self| Self {
+            ordering: a.ordering.strongest_of(b.ordering),
+            spaces: a.spaces | b.spaces,
+            is_volatile: a.is_volatile || b.is_volatile,
+            is_non_temporal: a.is_non_temporal && b.is_non_temporal,
+        };
+        let mut found = each.reduce(both).unwrap_or(unknown);
+        // No thread outside a workgroup sees its LDS, and no other thread sees scratch.
+        found.ordering.scope = found.ordering.scope.min(match found.spaces {
+            Spaces::SCRATCH => Scope::Wave,
+            Spaces::LDS => Scope::Workgroup,
+            _ => Scope::Device,
+        });
+        found
+    }
+}
