@@ -69,7 +69,7 @@ impl<'s> IrModule<'s> {
         self.index().triple
     }
 
-    /// The return type and parameters of `func`, if the module defines it.
+    /// The parameters of `func`, if the module defines it.
     pub fn prototype(&self, func: &Function) -> Result<Option<Prototype<'s>>, Diagnostic> {
         let header = func.signature.map(|signature| &self.source.text()[signature.header.range()]);
         header.map(|header| self.finish(self.parse_prototype(header))).transpose()

@@ -1,4 +1,4 @@
-//! A function's return type and parameters, and where a kernel finds its arguments.
+//! A function's parameters, and where a kernel finds its arguments.
 
 use nom::Parser;
 use nom::combinator::opt;
@@ -11,7 +11,6 @@ use crate::syntax::token::{Parse, expect};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Prototype<'s> {
-    pub result: Type,
     pub parameters: Vec<Parameter<'s>>,
     /// The rest of the header, where metadata is attached.
     pub(super) tail: &'s str,
@@ -70,12 +69,12 @@ impl Prototype<'_> {
 impl<'s> IrModule<'s> {
     /// `define internal noundef half @f(ptr addrspace(1) noalias %p, i32 inreg %0) #0`
     pub(super) fn parse_prototype(&self, header: &'s str) -> Parse<'s, Prototype<'s>> {
-        let (rest, (_, result)) = many_till(attribute, |input| self.parse_type(input)).parse(header)?;
+        let (rest, _) = many_till(attribute, |input| self.parse_type(input)).parse(header)?;
         let (rest, _) = expect("the function's name", |input| name('@', input))(rest)?;
         let list = separated_list0(mark(','), |input| self.parameter(input));
         let close = expect("a parameter or `)`", (opt(mark(',')), opt(keyword("...")), mark(')')));
         let (tail, parameters) = delimited(mark('('), list, close).parse(rest)?;
-        Ok((tail, Prototype { result, parameters, tail }))
+        Ok((tail, Prototype { parameters, tail }))
     }
 
     fn parameter(&self, input: &'s str) -> Parse<'s, Parameter<'s>> {

@@ -40,11 +40,11 @@ fn kernel_arguments_lie_where_llc_puts_them() {
 }
 
 #[test]
-fn the_return_type_follows_its_attributes() {
+fn parameters_follow_any_return_type() {
     let func = function("define hidden fastcc noundef range(i32 0, 9) { i32, half } @f(i16 inreg %x, ...) {\n}");
     let module = IrModule::of(&func);
     let prototype = module.prototype(&func).unwrap().unwrap();
-    assert_eq!((prototype.result.size, prototype.parameters.len()), (8, 1));
+    assert!(matches!(&prototype.parameters[..], [only] if only.name == Some("x") && only.has("inreg")));
     assert_eq!(module.global("f").unwrap().unwrap().visibility, Visibility::Hidden);
 }
 
