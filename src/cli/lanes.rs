@@ -53,7 +53,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let text = match (&args.why, args.format) {
         (Some(question), format) => answers(&reports, question, format, &mut errors),
         (None, Format::Json) => {
-            let functions: Vec<_> = reports.par_iter().map(|report| report.to_json().to_string()).collect();
+            let functions: Vec<_> = reports.par_iter().map(LaneReport::to_json).collect();
             vec![format!("{{\"functions\":[\n{}\n]}}\n", functions.join(",\n"))]
         }
         (None, Format::Human) if args.html.is_some() || reports.is_empty() => Vec::new(),

@@ -4,7 +4,8 @@
 
 use std::fmt::Write;
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
 use crate::analysis::{DefUse, FlagPolicy, LanePaths, Lanes, Uniformity};
 use crate::ir::{Block, Function, IdSet, IdVec, InstRef, Reg, VReg};
@@ -73,7 +74,7 @@ impl<'f> LaneReport<'f> {
     }
 
     pub(super) fn paths(&self) -> LanePaths<'_> {
-        LanePaths { func: self.func, def_use: &self.def_use, lanes: &self.lanes }
+        LanePaths::new(self.func, &self.def_use, &self.lanes)
     }
 
     pub(super) fn fate(&self, vreg: VReg, lane: u32) -> Fate {
@@ -204,26 +205,47 @@ impl<'f> LaneReport<'f> {
         format!("Each mark is 16 bits, lowest first: {}\n", entries.join("  "))
     }
 
-    pub fn to_json(&self) -> Value {
+    /// One line for each register, so that the output can be searched as text too.
+    pub fn to_json(&self) -> String {
         let (func, codes) = (self.func, self.codes());
         let positions = |lanes: LaneMask| Vec::from_iter(lanes.iter());
-        let registers = self.rows().into_iter().map(|(block, inst, vreg)| {
+        let mut text = format!("{{\"name\":{},\"stage\":\"{}\",\"registers\":[", json!(*func.name), self.stage.name());
+        for (position, (block, inst, vreg)) in self.rows().into_iter().enumerate() {
             let all = func.class(vreg).lane_mask();
-            json!({
-                "register": func.show(vreg).to_string(),
-                "class": func.class(vreg).name(),
-                "uniformity": self.variation(vreg),
-                "block": func.blocks[block].number,
-                "line": func.source().line_and_column(inst.span()).0,
-                "defined_by": self.definer(inst, vreg),
-                "lanes": all.count(),
-                "defined": positions(self.lanes.defined[vreg] & all),
-                "used": positions(self.lanes.used[vreg] & all),
-                "dead": positions(self.lanes_with(vreg, Fate::Dead)),
-                "divergent": self.uniformity.as_ref().map(|uniformity| positions(uniformity.divergent_lanes(vreg))),
-                "findings": codes[vreg],
-            })
-        });
-        json!({ "name": func.name.as_str(), "stage": self.stage.name(), "registers": Vec::from_iter(registers) })
+            let row = Row {
+                register: func.show(vreg).to_string(),
+                class: func.class(vreg).name(),
+                uniformity: self.variation(vreg),
+                block: func.blocks[block].number,
+                line: func.source().line_and_column(inst.span()).0,
+                defined_by: self.definer(inst, vreg),
+                lanes: all.count(),
+                defined: positions(self.lanes.defined[vreg] & all),
+                used: positions(self.lanes.used[vreg] & all),
+                dead: positions(self.lanes_with(vreg, Fate::Dead)),
+                divergent: self.uniformity.as_ref().map(|uniformity| positions(uniformity.divergent_lanes(vreg))),
+                findings: &codes[vreg],
+            };
+            text += if position == 0 { "\n" } else { ",\n" };
+            text += &serde_json::to_string(&row).expect("a row has no maps");
+        }
+        text + "]}"
     }
+}
+
+/// A register in JSON.
+#[derive(Serialize)]
+struct Row<'a> {
+    register: String,
+    class: &'a str,
+    uniformity: &'a str,
+    block: u64,
+    line: usize,
+    defined_by: Option<&'a str>,
+    lanes: u32,
+    defined: Vec<u32>,
+    used: Vec<u32>,
+    dead: Vec<u32>,
+    divergent: Option<Vec<u32>>,
+    findings: &'a [&'a str],
 }

@@ -3,6 +3,8 @@
 //! The function must have passed [`super::structure`]. It need not be in SSA or make any other
 //! sense. What could not be checked is itself a finding, so no findings means that all was checked.
 
+use rustc_hash::FxHashMap;
+
 use super::{
     Finding, Rule, Stage, Staging, banks, classes, final_code, flags, flags_after_ssa, lost_lanes, readfirstlane,
     require_gfx11, require_selected, slots, ssa, undefined,
@@ -12,8 +14,11 @@ use crate::ir::{Function, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Flags, LaneMask};
 
-/// A search for a label can cover the whole function, so only this many findings get such labels.
-const MAX_TRACED: usize = 100;
+/// More findings than this, of one rule and severity in one function, are dropped.
+const MAX_ALIKE: usize = 1000;
+
+/// A search for a label can cover the whole function, so all searches together may cover it only this often.
+const MAX_SWEEPS: usize = 8;
 
 /// The findings in the order of the text. `hint` is the stage, from a caller who knows the last pass.
 pub(crate) fn check(func: &Function, hint: Option<Stage>) -> Vec<Finding> {
@@ -28,7 +33,10 @@ pub(crate) fn check_at(func: &Function, hint: Option<Stage>) -> (Stage, Vec<Find
         return (Stage::Selected, vec![Finding::from_diagnostic(Rule::NotUnderstood, &reason)]);
     }
     let (cfg, lanes) = (Cfg::new(func), Lanes::new(func, &def_use, FlagPolicy::Ignore));
-    let mut checker = Checker { func, stage, is_guess, def_use: &def_use, cfg: &cfg, lanes: &lanes, found: Vec::new() };
+    let paths = LanePaths::new(func, &def_use, &lanes);
+    let (found, counts) = Default::default();
+    let mut checker =
+        Checker { func, stage, is_guess, def_use: &def_use, cfg: &cfg, lanes: &lanes, paths, found, counts };
     checker.run_rules();
     let mut findings = checker.found;
     findings.sort_by_key(|finding| finding.labels.first().map(|label| label.span.start));
@@ -45,7 +53,9 @@ pub(super) struct Checker<'a> {
     pub cfg: &'a Cfg,
     /// The true lanes, whatever the `dead` and `undef` flags say.
     pub lanes: &'a Lanes,
+    paths: LanePaths<'a>,
     found: Vec<Finding>,
+    counts: FxHashMap<(Rule, bool), usize>,
 }
 
 impl<'a> Checker<'a> {
@@ -76,16 +86,15 @@ impl<'a> Checker<'a> {
     }
 
     pub fn report(&mut self, finding: Finding) {
-        self.found.push(finding);
+        let count = self.counts.entry((finding.rule, finding.is_error())).or_default();
+        if *count < MAX_ALIKE {
+            *count += 1;
+            self.found.push(finding);
+        }
     }
 
     pub fn findings(&self) -> &[Finding] {
         &self.found
-    }
-
-    /// Whether a rule may still search the function for the sake of a label.
-    pub fn may_trace(&self) -> bool {
-        self.found.len() < MAX_TRACED
     }
 
     /// The lanes of its virtual register that the use at `site` takes, and that are defined and needed.
@@ -112,8 +121,9 @@ impl<'a> Checker<'a> {
         Some(self.paths()?.to_end(vreg, (lanes & self.lanes.used[vreg]).iter().next()?).last()?.site)
     }
 
-    fn paths(&self) -> Option<LanePaths<'a>> {
-        self.may_trace().then_some(LanePaths { func: self.func, def_use: self.def_use, lanes: self.lanes })
+    fn paths(&self) -> Option<&LanePaths<'a>> {
+        let budget = MAX_SWEEPS * self.func.inst_count().max(10_000);
+        (self.paths.steps_taken() < budget).then_some(&self.paths)
     }
 }
 

@@ -5,20 +5,22 @@
 //! definition from being read; one that merely shares a register with a live value is harmless.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::checker::Checker;
 use super::flags::{is_placeholder, wrong_dead, wrong_undef};
-use crate::analysis::{DefUse, FlagPolicy, Lanes, Site, lanes_read};
-use crate::ir::{Block, Function, InstRef, Reg, RegFlags, RegOperand};
+use crate::analysis::{Cfg, DefUse, FlagPolicy, Lanes, Site, lanes_read};
+use crate::ir::{Block, Function, Inst, InstRef, Reg, RegFlags, RegOperand};
 use crate::target::{File, Flags, LaneMask, PhysReg, op};
 
 pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
     let mut histories = Histories::new(checker);
+    if histories.flagged.is_empty() {
+        return;
+    }
     for inst in func.all_insts().filter(|&inst| is_real(inst) && !inst.is(Flags::META)) {
         for (index, def) in inst.regs().filter(|(_, operand)| operand.is_def()) {
             let site = Site::new(inst.id, index);
@@ -29,7 +31,7 @@ pub(super) fn check(checker: &mut Checker) {
                 let is_certain = func.lanes(read.site.operand(func)) <= func.lanes(def) || def.virtual_reg().is_some();
                 let finding = wrong_dead(func, site, func.lane_mask(def)).label(func, read.site, "used here");
                 checker.report(finding.error_if(is_certain));
-            } else if histories.may_be_hidden(def)
+            } else if histories.may_be_hidden(inst.id, def)
                 && histories.first_read(site, FlagPolicy::Obey).is_none()
                 && let Some(Read { site: read, hidden_by: Some(flag) }) = histories.first_read(site, FlagPolicy::Ignore)
             {
@@ -64,6 +66,9 @@ fn has_true_flags(dword: PhysReg) -> bool {
     dword.place().is_some() && !is_stack_pointer || dword == PhysReg::SCC || PhysReg::VCC.contains(dword)
 }
 
+/// A block's position in reverse postorder, and an instruction's in the block.
+type Place = (Option<u32>, u32);
+
 #[derive(Clone, Copy)]
 struct Event {
     /// Orders the events of a block. An instruction reads before it writes.
@@ -84,8 +89,9 @@ struct Histories<'a> {
     func: &'a Function,
     def_use: &'a DefUse,
     lanes: &'a Lanes,
-    /// Whether the unit has an `undef` flag.
-    flagged: FxHashMap<Unit, bool>,
+    cfg: &'a Cfg,
+    /// With the last place at which an `undef` flag could hide a definition before it.
+    flagged: FxHashMap<Unit, Option<Place>>,
     events: FxHashMap<(Unit, Block), SmallVec<[Event; 2]>>,
     /// The positions of each block's calls, beyond which a physical register tells nothing.
     calls: FxHashMap<Block, Vec<u32>>,
@@ -95,20 +101,16 @@ struct Histories<'a> {
 
 impl<'a> Histories<'a> {
     fn new(checker: &Checker<'a>) -> Self {
-        let func = checker.func;
-        let mut flagged = FxHashMap::default();
-        for (_, operand) in func.all_insts().flat_map(InstRef::regs) {
-            if operand.is(RegFlags::DEAD | RegFlags::UNDEF)
-                && (operand.physical_reg().is_some() || !checker.stage.is_ssa())
+        let Checker { func, def_use, lanes, cfg, .. } = *checker;
+        let (flagged, events, calls, unread) = Default::default();
+        let mut histories = Self { func, def_use, lanes, cfg, flagged, events, calls, unread };
+        let is_ours = |operand: RegOperand| operand.physical_reg().is_some() || !checker.stage.is_ssa();
+        for inst in func.all_insts() {
+            for (_, operand) in inst.regs().filter(|&(_, reg)| reg.is(RegFlags::DEAD | RegFlags::UNDEF) && is_ours(reg))
             {
-                for (unit, _) in units(operand, LaneMask::ALL) {
-                    *flagged.entry(unit).or_default() |= operand.is(RegFlags::UNDEF);
-                }
+                histories.note_flag(inst, operand);
             }
         }
-        let (events, calls, unread) = Default::default();
-        let mut histories =
-            Self { func, def_use: checker.def_use, lanes: checker.lanes, flagged, events, calls, unread };
         for &block in &func.layout {
             for (inst, position) in func.block_insts(block).zip(0..).filter(|&(inst, _)| is_real(inst)) {
                 histories.record(block, position, inst);
@@ -119,6 +121,20 @@ impl<'a> Histories<'a> {
         let read: FxHashSet<Unit> = read.map(|(&(unit, _), _)| unit).collect();
         histories.flagged.retain(|unit, _| read.contains(unit));
         histories
+    }
+
+    fn place(&self, inst: Inst) -> Place {
+        let (block, position) = self.def_use.place(inst);
+        (self.cfg.position(block), position)
+    }
+
+    /// Most partial definitions are `undef` and come first, and must not cost a search for each later one.
+    fn note_flag(&mut self, inst: InstRef, operand: RegOperand) {
+        let reach = if operand.is_def() { self.place(inst.id) } else { (Some(u32::MAX), 0) };
+        for (unit, _) in units(operand, LaneMask::ALL) {
+            let last = self.flagged.entry(unit).or_default();
+            *last = (*last).max(operand.is(RegFlags::UNDEF).then_some(reach));
+        }
     }
 
     fn record(&mut self, block: Block, position: u32, inst: InstRef) {
@@ -145,10 +161,11 @@ impl<'a> Histories<'a> {
         }
     }
 
-    fn may_be_hidden(&self, def: RegOperand) -> bool {
+    fn may_be_hidden(&self, inst: Inst, def: RegOperand) -> bool {
         // The allocator gives an `undef` use any register, such as one with a dead value or a clobber.
         let is_meant = def.virtual_reg().is_some() || !def.is(RegFlags::DEAD | RegFlags::IMPLICIT);
-        is_meant && units(def, LaneMask::ALL).iter().any(|(unit, _)| self.flagged.get(unit) == Some(&true))
+        let has_later_flag = |unit| self.flagged.get(unit).is_some_and(|&last| last > Some(self.place(inst)));
+        is_meant && units(def, LaneMask::ALL).iter().any(|(unit, _)| has_later_flag(unit))
     }
 
     /// A read that the definition at `site` reaches.

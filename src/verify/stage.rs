@@ -11,6 +11,9 @@ use crate::analysis::{DefUse, Site};
 use crate::ir::{Function, InstRef, Operand, RegFlags, RegOperand, SymbolKind, Yaml};
 use crate::target::{Flags, op};
 
+/// A fixer that has run may have missed this many copies. With more, it has not run.
+const MOST_MISSED: usize = 2;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Stage {
     /// SSA as instruction selection leaves it: an SGPR may still hold a VGPR's value.
@@ -116,12 +119,10 @@ impl Staging {
     }
 
     fn of_ssa(func: &Function) -> Self {
-        if !func.all_insts().any(banks::needs_the_fixer) {
-            Self::known(Stage::Fixed)
-        } else if func.all_insts().any(postdates_selection) {
-            Self { stage: Stage::Fixed, is_guess: true }
-        } else {
-            Self::known(Stage::Selected)
+        match func.all_insts().filter(|&inst| banks::needs_the_fixer(inst)).take(MOST_MISSED + 1).count() {
+            0 => Self::known(Stage::Fixed),
+            ..=MOST_MISSED if func.all_insts().any(postdates_selection) => Self { stage: Stage::Fixed, is_guess: true },
+            _ => Self::known(Stage::Selected),
         }
     }
 

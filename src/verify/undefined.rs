@@ -9,9 +9,9 @@ use fixedbitset::FixedBitSet;
 
 use super::checker::Checker;
 use super::{Finding, Rule, Stage, lane_names};
-use crate::analysis::{FlagPolicy, LaneTransfer, Lanes, Site, lanes_read};
+use crate::analysis::{LaneTransfer, Site, lanes_read};
 use crate::ir::{Block, Function, IdVec, InstRef, Reg, RegOperand, Yaml};
-use crate::target::{Family, File, Flags, LaneMask, PhysReg, Role, op};
+use crate::target::{Access, Family, File, Flags, LaneMask, PhysReg, Role, op};
 
 pub(super) fn check(checker: &mut Checker) {
     // A wrong flag makes lanes undefined, and has been reported for what it is.
@@ -22,10 +22,10 @@ pub(super) fn check(checker: &mut Checker) {
     if checker.stage < Stage::Allocated { check_virtual(checker) } else { check_physical(checker) }
 }
 
-/// Sharpens the answer of [`Lanes`], to which all arithmetic is defined, in one pass.
+/// Sharpens the answer of the lane analysis, to which all arithmetic is defined, in one pass.
 fn check_virtual(checker: &mut Checker) {
     let func = checker.func;
-    let mut defined = Lanes::new(func, checker.def_use, FlagPolicy::Obey).defined;
+    let mut defined = checker.lanes.defined.clone();
     for inst in checker.cfg.order.iter().flat_map(|&block| func.block_insts(block)) {
         let lookup = |reg| match reg {
             Reg::Virtual(vreg) => defined[vreg],
@@ -161,19 +161,16 @@ fn check_access(checker: &mut Checker, inst: InstRef, lookup: impl Fn(Reg) -> La
 
 /// The lanes of its register that a store takes from its data operand.
 fn stored_lanes(inst: InstRef, index: usize, operand: RegOperand) -> LaneMask {
-    use Family::*;
-    let named = lanes_read(inst, index);
-    let lane = match inst.opcode().family() {
-        GLOBAL_STORE_BYTE | FLAT_STORE_BYTE | SCRATCH_STORE_BYTE | BUFFER_STORE_BYTE | DS_WRITE_B8 => 0,
-        GLOBAL_STORE_SHORT | FLAT_STORE_SHORT | SCRATCH_STORE_SHORT | BUFFER_STORE_SHORT | DS_WRITE_B16 => 0,
-        GLOBAL_STORE_BYTE_D16_HI | FLAT_STORE_BYTE_D16_HI | SCRATCH_STORE_BYTE_D16_HI | BUFFER_STORE_BYTE_D16_HI => 1,
-        GLOBAL_STORE_SHORT_D16_HI | FLAT_STORE_SHORT_D16_HI | SCRATCH_STORE_SHORT_D16_HI => 1,
-        BUFFER_STORE_SHORT_D16_HI | DS_WRITE_B8_D16_HI | DS_WRITE_B16_D16_HI | BUFFER_STORE_FORMAT_D16_HI_X => 1,
-        // The format decides how much of the last dword these read.
-        BUFFER_STORE_FORMAT_D16_X | BUFFER_STORE_FORMAT_D16_XYZ | TBUFFER | IMAGE => 0,
-        _ => return named,
+    let (named, first) = (lanes_read(inst, index), operand.sub.offset());
+    let lanes = match inst.opcode().access() {
+        Some(Access { lane: Some(lane), .. }) => LaneMask::lane(lane),
+        Some(Access { bytes: ..=2, .. }) => LaneMask::lane(0),
+        Some(_) => return named,
+        // A format decides what is read, and it lies in a descriptor.
+        None if inst.opcode().family() == Family::BUFFER_STORE_FORMAT_D16_HI_X => LaneMask::lane(1),
+        None => LaneMask::lane(0),
     };
-    named & LaneMask::lane(operand.sub.offset() + lane)
+    named & lanes.moved_up(first)
 }
 
 fn undefined_access(checker: &Checker, site: Site, lanes: LaneMask, is_data: bool) -> Finding {
