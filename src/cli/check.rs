@@ -2,15 +2,17 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rayon::prelude::*;
 
-use super::input::InputArgs;
+use super::input::{self, InputArgs};
 use super::{Outcome, Status, output};
 use crate::report::{CheckReport, FunctionReport};
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::Parsed;
+use crate::syntax::{Parsed, forms};
+use crate::validate::blame::Compilation;
 use crate::verify::Stage;
 
 const EXAMPLE: &str = "\
@@ -21,7 +23,7 @@ Example:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {
-    /// MIR files, folders to search for *.mir, or - for standard input
+    /// MIR files, logs of dumps, folders to search for *.mir, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     paths: Vec<PathBuf>,
     /// Exit with 1 for a warning too
@@ -79,12 +81,8 @@ fn check_all(args: &Args) -> CheckReport {
     let input = InputArgs { function: args.input.function.clone().filter(|_| files.len() == 1), ..args.input.clone() };
     let parts: Vec<_> = files.into_par_iter().map(|file| check_file(args, &input, &file?)).collect();
 
-    let mut report = CheckReport::default();
-    for part in parts {
-        let part = part.unwrap_or_else(|error| CheckReport { functions: Vec::new(), unread: vec![error] });
-        report.functions.extend(part.functions);
-        report.unread.extend(part.unread);
-    }
+    let unreadable = |error| CheckReport { functions: Vec::new(), unread: vec![error] };
+    let mut report: CheckReport = parts.into_iter().map(|part| part.unwrap_or_else(unreadable)).collect();
     if let Some(wanted) =
         args.input.function.as_ref().filter(|_| report.functions.is_empty() && report.unread.is_empty())
     {
@@ -94,7 +92,18 @@ fn check_all(args: &Args) -> CheckReport {
 }
 
 fn check_file(args: &Args, input: &InputArgs, path: &Path) -> Result<CheckReport, Diagnostic> {
-    let Parsed { module, errors } = input.load(path)?;
+    let source = forms::unwrap(Arc::new(input::read(path)?))?;
+    if input.dump.is_none()
+        && let Some(log) = Compilation::saved(&source, &input.target_options())?
+    {
+        output::note(&log.reference.source);
+        let is_chosen = |name: &str| args.input.function.as_ref().is_none_or(|wanted| name == wanted);
+        let histories = log.each_history(input.function.as_deref(), |name, _, history| {
+            is_chosen(name).then(|| CheckReport::of_history(history, args.stage))
+        })?;
+        return Ok(histories.into_iter().flatten().collect());
+    }
+    let Parsed { module, errors } = input.load_source(source)?;
     if module.functions.is_empty() && errors.is_empty() {
         return Err(Diagnostic::bad_input(format!("{} has no machine function", module.source.name())));
     }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
 
 use super::output;
 use crate::ir::Module;
@@ -50,7 +51,12 @@ impl InputArgs {
 
     /// The well-formed functions of a file, or just the chosen one, and the errors in the others.
     pub fn load(&self, path: &Path) -> Result<Parsed, Diagnostic> {
-        let mut parsed = Module::load(read(path)?, &self.target_options());
+        self.load_source(read(path)?)
+    }
+
+    /// As [`InputArgs::load`], for a file that has been read.
+    pub fn load_source(&self, source: impl Into<Arc<Source>>) -> Result<Parsed, Diagnostic> {
+        let mut parsed = Module::load(source, &self.target_options());
         output::note(&parsed.module.source);
         if let Some(wanted) = &self.function {
             let module = &mut parsed.module;

@@ -1,10 +1,13 @@
 //! The findings of `check`, resolved to names, lines and columns. Their fields are the JSON keys.
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 
 use crate::ir::Function;
 use crate::source::{Diagnostic, Kind, Source, Span};
 use crate::syntax::print_inst;
+use crate::validate::blame::History;
 use crate::verify::{self, Finding, Rule, Stage};
 
 /// A person gains nothing from more than this about one function.
@@ -24,6 +27,8 @@ pub(crate) struct FunctionReport {
     pub(super) name: String,
     #[serde(serialize_with = "stage_name")]
     pub(super) stage: Stage,
+    /// In a log, when the dump was made, such as `after si-fix-sgpr-copies`.
+    dump: Option<String>,
     pub(super) findings: Vec<FindingReport>,
 }
 
@@ -72,7 +77,17 @@ impl FunctionReport {
     pub fn new(func: &Function, hint: Option<Stage>) -> Self {
         let (stage, findings) = verify::check_at(func, hint);
         let findings = findings.into_iter().map(|finding| FindingReport::new(func, finding)).collect();
-        Self { file: func.source().name().to_owned(), name: func.name.to_string(), stage, findings }
+        Self { file: func.source().name().to_owned(), name: func.name.to_string(), stage, dump: None, findings }
+    }
+
+    /// Errors matter most, then what could not be checked, then warnings.
+    fn gravity(&self) -> Option<u8> {
+        let rank = |finding: &FindingReport| match finding.diagnostic.kind() {
+            Kind::Warning => 0,
+            Kind::Unsupported => 1,
+            Kind::Finding | Kind::BadInput => 2,
+        };
+        self.findings.iter().map(rank).max()
     }
 
     /// The findings for a person, errors before the rest if there are too many. `render` draws one.
@@ -84,7 +99,8 @@ impl FunctionReport {
         if shown.len() > MAX_SHOWN {
             shown.sort_by_key(|diagnostic| diagnostic.kind() == Kind::Warning);
         }
-        let mut text = format!("{}: in `{}` ({}):\n\n", self.file, self.name, self.stage);
+        let when = self.dump.clone().unwrap_or_else(|| self.stage.to_string());
+        let mut text = format!("{}: in `{}` ({when}):\n\n", self.file, self.name);
         text.extend(shown.iter().take(MAX_SHOWN).map(|diagnostic| render(diagnostic) + "\n"));
         if let Some(more @ 1..) = shown.len().checked_sub(MAX_SHOWN) {
             text += &format!("... and {more} more, which --format json lists\n\n");
@@ -119,7 +135,31 @@ impl LabelReport {
     }
 }
 
+impl FromIterator<Self> for CheckReport {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        let mut whole = Self::default();
+        for part in parts {
+            whole.functions.extend(part.functions);
+            whole.unread.extend(part.unread);
+        }
+        whole
+    }
+}
+
 impl CheckReport {
+    /// Checks each dump of a function, and keeps the first of the gravest, since later ones repeat its faults.
+    pub fn of_history(history: &History, hint: Option<Stage>) -> Self {
+        let reports = history.steps.iter().enumerate().filter_map(|(position, step)| {
+            // A log may leave out the dump that would show that the fixer has run.
+            let known = step.stage.filter(|&stage| stage != Stage::Selected || position == 0);
+            let dump = step.moment.pass().map(|_| step.moment.to_string());
+            Some(FunctionReport { dump, ..FunctionReport::new(step.func.as_ref().ok()?, hint.or(known)) })
+        });
+        let gravest = reports.min_by_key(|report| Reverse(report.gravity()));
+        let unread = history.steps.iter().find_map(|step| step.func.as_ref().err().cloned());
+        Self { functions: Vec::from_iter(gravest), unread: Vec::from_iter(unread) }
+    }
+
     /// The kind of each finding.
     pub fn kinds(&self) -> impl Iterator<Item = Kind> {
         self.functions.iter().flat_map(|function| &function.findings).map(|finding| finding.diagnostic.kind())

@@ -4,25 +4,22 @@ use super::checker::Checker;
 use super::finding::Label;
 use super::stage::is_from_llc;
 use super::{Cause, Finding, MissingWait, Rule, missing_waits};
-use crate::ir::Function;
+use crate::ir::{Function, InstRef};
 use crate::source::Kind;
 use crate::target::op;
 
 pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
     // llc cures hazards a few passes after it inserts waits, and adds its delays after that.
-    let are_hazards_due = !is_from_llc(func) || func.all_insts().any(|inst| inst.opcode() == op::S_DELAY_ALU);
-    for missing in missing_waits(func) {
-        let is_hazard = !matches!(missing.cause, Cause::Load(_) | Cause::StoreAfterScalarLoad);
-        let doubt = if checker.is_guess {
-            " (if waits are yet to be inserted, say `--stage allocated`)"
-        } else if is_hazard && !are_hazards_due {
-            " (post-RA-hazard-rec adds that, if it has yet to run)"
-        } else {
-            ""
-        };
+    let is_late = |inst: InstRef| matches!(inst.opcode(), op::S_WAITCNT_DEPCTR | op::S_DELAY_ALU);
+    let are_hazards_due = !is_from_llc(func) || func.all_insts().any(is_late);
+    let is_due = |missing: &MissingWait| {
+        are_hazards_due || matches!(missing.cause, Cause::Load(_) | Cause::StoreAfterScalarLoad)
+    };
+    let doubt = if checker.is_guess { " (if waits are yet to be inserted, say `--stage allocated`)" } else { "" };
+    for missing in missing_waits(func).into_iter().filter(is_due) {
         let consequence = format!("Without {} between the two, the result depends on timing{doubt}.", missing.cure());
-        checker.report(finding(func, missing).so(consequence).error_if(doubt.is_empty()));
+        checker.report(finding(func, missing).so(consequence).error_if(!checker.is_guess));
     }
 }
 

@@ -144,3 +144,21 @@ fn one_bad_file_of_a_folder_does_not_hide_the_others() {
     mirlane(["check", &b, &c, "--function", "b"], "").exits(0);
     mirlane(["check", &b, &c, "--function", "z"], "").exits(2);
 }
+
+#[test]
+fn a_log_is_checked_dump_by_dump_at_the_stages_that_its_banners_tell() {
+    let dump = |pass: &str, last: &str| {
+        format!(
+            "# *** IR Dump After Title ({pass}) ***:\n# Machine code for function f: IsSSA, TracksLiveness\n\
+             bb.0:\n  liveins: $vgpr0\n  %0:vgpr_32 = COPY $vgpr0\n  %1:sreg_32 = COPY %0:vgpr_32\n  {last}\n\
+             # End machine code for function f.\n"
+        )
+    };
+    let selected = dump("amdgpu-isel", "S_ENDPGM 0");
+    mirlane(["check", "--deny-warnings", "-"], &selected).exits(0);
+    let log = selected + &dump("si-fix-sgpr-copies", "S_ENDPGM 1") + &dump("machine-cse", "S_ENDPGM 2");
+    let report = json(&["-"], &log);
+    assert_eq!(Vec::from_iter(items(&report, "functions").map(|found| &found["dump"])), ["after si-fix-sgpr-copies"]);
+    assert_eq!(Vec::from_iter(findings(&report).map(|found| number(&found["labels"][0], "line"))), [14]);
+    mirlane(["check", "-"], &log).exits(1);
+}

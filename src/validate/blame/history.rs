@@ -50,7 +50,7 @@ impl Crash {
 }
 
 /// A version of a function that differs from the one before.
-pub(super) struct Step<'s> {
+pub(crate) struct Step<'s> {
     pub moment: Moment<'s>,
     /// The pass that made it, if the log tells.
     pub pass: Option<&'s str>,
@@ -60,7 +60,7 @@ pub(super) struct Step<'s> {
     pub has_vague_calls: bool,
 }
 
-pub(super) struct History<'s> {
+pub(crate) struct History<'s> {
     pub steps: Vec<Step<'s>>,
     /// The functions that calls run.
     pub callees: &'s [Function],
@@ -94,7 +94,7 @@ impl Compilation {
         })
     }
 
-    pub(super) fn each_history<T: Send>(
+    pub fn each_history<T: Send>(
         &self,
         wanted: Option<&str>,
         work: impl Fn(&str, &[Dump], &History) -> T + Sync,

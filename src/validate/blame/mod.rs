@@ -22,7 +22,7 @@ mod tests;
 
 pub(crate) use cause::Cause;
 pub(crate) use edits::Edit;
-pub(crate) use history::{Compilation, Crash};
+pub(crate) use history::{Compilation, Crash, History};
 pub(crate) use llc::{Language, Llc, Program};
 pub(crate) use reduce::{Reduction, is_still_guilty};
 
