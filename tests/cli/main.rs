@@ -5,4 +5,5 @@ mod common;
 mod frames;
 mod lanes;
 mod llc;
+mod operations;
 mod opt;

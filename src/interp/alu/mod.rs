@@ -88,7 +88,8 @@ impl Alu {
     }
 
     fn decode_as(inst: InstRef, opcode: Opcode, ports: Ports) -> Option<Self> {
-        if inst.is(Flags::OTHER_CHIPS | Flags::SDWA) {
+        // Other opcodes that GFX11 lacks keep their meaning: selection emits V_ADD_CO_U32_e32 regardless.
+        if inst.is(Flags::SDWA) {
             return None;
         }
         let meaning = Meaning::of(opcode)?.adjusted_for(inst);
