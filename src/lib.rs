@@ -30,7 +30,7 @@ mod api;
 #[doc(hidden)]
 pub mod cli;
 
-pub use api::Equivalence;
+pub use api::{CompileOptions, Equivalence};
 pub use ir::Module;
 pub use passes::Pass;
 pub use source::{Diagnostic, Kind};

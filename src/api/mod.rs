@@ -1,8 +1,10 @@
 //! The library's public face. Each item here is promised to later releases, so there are few.
 
 mod check;
+mod compile;
 mod module;
 mod run;
 mod validate;
 
+pub use compile::CompileOptions;
 pub use validate::Equivalence;

@@ -1,0 +1,52 @@
+//! Compiling a [`Module`] to GFX11 assembly.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use crate::codegen::{self, Budget};
+use crate::ir::Module;
+use crate::passes::Pass;
+use crate::source::Diagnostic;
+use crate::syntax::llvm_ir::IrModule;
+
+/// The options of `mirlane asm`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CompileOptions {
+    /// Optional passes to run after the copy fixer.
+    pub passes: Vec<Pass>,
+    /// Use no more VGPRs than this, and spill the rest.
+    pub max_vgprs: Option<u32>,
+    /// Use no more SGPRs than this, and spill the rest.
+    pub max_sgprs: Option<u32>,
+    /// Check each step by execution, and check the allocation and the waits.
+    pub validate: bool,
+}
+
+impl Module {
+    /// Turns selected MIR into final MIR, and gives its assembly.
+    ///
+    /// # Errors
+    /// One diagnostic for each function that could not be compiled. The module then has no functions.
+    pub fn compile(&mut self, options: &CompileOptions) -> Result<String, Vec<Diagnostic>> {
+        let limit = |wanted: Option<u32>, most: u32| wanted.map_or(most, |wanted| wanted.clamp(1, most));
+        let budget = Budget {
+            max_vgprs: limit(options.max_vgprs, Budget::default().max_vgprs),
+            max_sgprs: limit(options.max_sgprs, Budget::default().max_sgprs),
+        };
+        let (passes, validate) = (options.passes.clone(), options.validate);
+        let options = codegen::Options { passes, budget, validate, ..codegen::Options::default() };
+
+        let source = Arc::clone(&self.source);
+        let ir = IrModule::within(&source, self.embedded_ir);
+        let results: Vec<_> = self.functions.par_iter_mut().map(|func| codegen::compile(func, &ir, &options)).collect();
+        let errors = Vec::from_iter(results.iter().filter_map(|result| result.as_ref().err().cloned()));
+        if !errors.is_empty() {
+            self.functions.clear();
+            return Err(errors);
+        }
+        let compiled = Vec::from_iter(self.functions.iter().zip(results.iter().flatten()));
+        codegen::print_assembly(&ir, &compiled).map_err(|error| vec![error])
+    }
+}
