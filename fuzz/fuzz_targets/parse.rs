@@ -1,0 +1,5 @@
+//! Any text: no panic in the parser or in what takes its result, and printing is a fixed point.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|text: &str| mirlane_fuzz::properties::any_text_is_safe(text));

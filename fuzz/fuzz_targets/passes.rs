@@ -1,0 +1,11 @@
+//! Generated MIR through the passes, checked by the validator.
+
+#![no_main]
+
+use mirlane_fuzz::{generator, properties};
+
+libfuzzer_sys::fuzz_target!(|choices: &[u8]| {
+    let program = generator::generate(choices);
+    properties::default_passes_hold(&program);
+    properties::optional_passes_hold(&program);
+});

@@ -1,0 +1,96 @@
+//! What must hold for every input. Each function panics if it does not, for proptest and libFuzzer alike.
+
+use mirlane::{CompileOptions, Diagnostic, Equivalence, Kind, Module, Pass, TargetOptions};
+
+/// Limits on VGPRs and SGPRs. The tight ones force spills and copies in almost every program.
+pub const BUDGETS: [(Option<u32>, Option<u32>); 3] = [(None, None), (Some(16), Some(24)), (Some(10), Some(16))];
+
+pub fn optional_passes() -> Vec<Pass> {
+    ["form-dot-products", "select-guarded-loads", "scalarize-uniform"]
+        .iter()
+        .filter_map(|name| name.parse().ok())
+        .collect()
+}
+
+fn try_parse(text: &str) -> Result<Module, Vec<Diagnostic>> {
+    Module::parse("test.mir", text, &TargetOptions::default())
+}
+
+#[track_caller]
+fn fail(problem: &str, diagnostic: &Diagnostic, texts: &[&str]) -> ! {
+    panic!("{problem}: {diagnostic} at {:?}\n{}", diagnostic.location(), texts.concat())
+}
+
+#[track_caller]
+pub fn parse(text: &str) -> Module {
+    try_parse(text).unwrap_or_else(|errors| fail("cannot be read", &errors[0], &[text]))
+}
+
+pub fn transformed(text: &str, passes: &[Pass]) -> String {
+    let mut module = parse(text);
+    module.run_passes(passes).unwrap_or_else(|errors| fail("a pass refuses it", &errors[0], &[text]));
+    module.to_string()
+}
+
+pub fn verdict(before: &Module, after: &Module) -> Equivalence {
+    before.equiv(after, 0).remove(0).1
+}
+
+/// `after` does what the generated program `before` does, and `check` finds no fault in it.
+fn assert_sound(before: &str, after: &str) {
+    let module = parse(after);
+    match verdict(&parse(before), &module) {
+        Equivalence::Refuted { finding, .. } => fail("refuted", &finding, &[after, before]),
+        // A program whose results are all dead gives nothing to compare.
+        Equivalence::Inconclusive(reason) if has_results(before) => fail("inconclusive", &reason, &[after, before]),
+        _ => {}
+    }
+    if let Some(finding) = module.check().iter().find(|finding| finding.kind() != Kind::Warning) {
+        fail("check objects", finding, &[after, before]);
+    }
+}
+
+fn has_results(program: &str) -> bool {
+    program.contains("GLOBAL_STORE") || program.contains("SI_RETURN implicit")
+}
+
+/// The default passes refine a generated program, leave it width-exact, and have nothing left to do.
+pub fn default_passes_hold(program: &str) {
+    let fixed = transformed(program, Pass::DEFAULT);
+    assert_sound(program, &fixed);
+    parse(&fixed).check_width_exact().unwrap_or_else(|finding| fail("not width-exact", &finding, &[&fixed, program]));
+    let again = transformed(&fixed, Pass::DEFAULT);
+    assert!(again == fixed, "a second run changes it\n{again}{fixed}{program}");
+}
+
+pub fn optional_passes_hold(program: &str) {
+    let optimised = transformed(program, &[&[Pass::FixSgprCopies], &optional_passes()[..]].concat());
+    assert_sound(program, &optimised);
+    let exactness = parse(&optimised).check_width_exact();
+    exactness.unwrap_or_else(|finding| fail("not width-exact", &finding, &[&optimised, program]));
+}
+
+/// The final code refines a generated program, and passes the allocation and wait checkers. Gives the assembly.
+pub fn back_end_holds(program: &str, budget: (Option<u32>, Option<u32>), passes: Vec<Pass>) -> String {
+    let mut options = CompileOptions::default();
+    (options.max_vgprs, options.max_sgprs) = budget;
+    options.passes = passes;
+    options.validate = true;
+    let mut module = parse(program);
+    let assembly = module.compile(&options).unwrap_or_else(|errors| fail("does not compile", &errors[0], &[program]));
+    assert_sound(program, &module.to_string());
+    assembly
+}
+
+/// Any text is either refused, or printed as a fixed point and taken by each command without a panic.
+pub fn any_text_is_safe(text: &str) {
+    let Ok(mut module) = try_parse(text) else { return };
+    let printed = module.to_string();
+    let again = parse(&printed).to_string();
+    assert!(again == printed, "printing is no fixed point\n{again}{printed}");
+    module.check();
+    _ = module.run_passes(Pass::DEFAULT);
+    let mut options = CompileOptions::default();
+    options.passes = optional_passes();
+    _ = parse(text).compile(&options);
+}
