@@ -9,7 +9,7 @@ use super::lane_set::Side;
 use super::liveness::{Liveness, Segment};
 use super::survey::{Survey, side};
 use super::timeline::Point;
-use crate::ir::{Function, IdVec, VReg};
+use crate::ir::{Function, IdVec, Reg, VReg};
 use crate::target::LaneMask;
 
 /// Joining compares segments in pairs. Larger bundles stay apart, and hints mostly bring them together.
@@ -137,7 +137,7 @@ impl Bundles {
 }
 
 fn alone(func: &Function, vreg: VReg, segments: &[Segment]) -> Bundle {
-    let (side, lanes) = (side(func, crate::ir::Reg::Virtual(vreg)), func.class(vreg).lanes());
+    let (side, lanes) = (side(func, Reg::Virtual(vreg)), func.class(vreg).lanes());
     let alignment = match side {
         Side::Scalar => lanes.next_power_of_two().clamp(2, 8),
         Side::Vector => lanes.min(2),

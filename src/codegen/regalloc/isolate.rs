@@ -16,7 +16,7 @@
 use super::pieces;
 use crate::analysis::{LaneTransfer, Lists};
 use crate::codegen::control_flow::reconvergence_end;
-use crate::ir::{Block, Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
+use crate::ir::{Block, Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind, Span};
 use crate::target::{Bank, Flags, SubReg, op};
 
@@ -150,16 +150,7 @@ fn untie(out: &mut Emitter, id: Inst) {
         if source.reads() {
             out.emit(NewInst::copy(result.as_use(), source));
         }
-        // An indexed write also names a part of the tuple that it is tied to, without reading it.
-        let names_part =
-            |operand: &RegOperand| operand.reg == source.reg && operand.is(RegFlags::UNDEF) && source.sub.is_whole();
-        let operands = out.func.operands_mut(id);
-        operands
-            .iter_mut()
-            .filter_map(Operand::reg_mut)
-            .filter(|operand| names_part(operand))
-            .for_each(|operand| operand.reg = result.reg);
-        operands[index] = RegOperand { reg: result.reg, sub: result.sub, ..source }.into();
+        out.func.operands_mut(id)[index] = RegOperand { reg: result.reg, sub: result.sub, ..source }.into();
     }
     out.keep(id);
 }

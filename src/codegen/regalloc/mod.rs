@@ -32,6 +32,8 @@ mod pool;
 mod slots;
 mod spill;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 pub(crate) use live_ins::update_live_ins;

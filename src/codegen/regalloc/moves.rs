@@ -10,37 +10,20 @@
 use super::lane_set::first_lane;
 use super::pieces::{self, Piece};
 use super::survey::{Survey, copy_operands, is_mask_operand};
-use crate::ir::{Emitter, Function, IdVec, Inst, NewInst, Operand, Reg, RegFlags, RegOperand, VReg};
+use crate::ir::{Block, Emitter, Function, IdVec, Inst, NewInst, Operand, Reg, RegFlags, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{LaneMask, PhysReg, SubReg, op};
+use crate::target::{Flags, LaneMask, PhysReg, op};
+
+/// How many pairs of equal registers are remembered.
+const MAX_EQUAL: usize = 64;
 
 pub(super) fn apply(func: &mut Function, survey: &Survey, registers: &IdVec<VReg, PhysReg>) -> Result<(), Diagnostic> {
     for site in &survey.undefined_reads {
         let operand = site.operand(func).with(RegFlags::UNDEF);
         func.operands_mut(site.inst)[site.index()] = operand.into();
     }
-    let physical = |func: &Function, operand: RegOperand| match operand.reg {
-        Reg::Physical(reg) => reg,
-        Reg::Virtual(vreg) => registers[vreg].slice(operand.sub.offset(), func.lanes(operand)),
-    };
-    func.rewrite(|out, _, id| {
-        let inst = out.func.inst(id);
-        let defines_fixed = inst.result().is_some_and(|result| result.physical_reg().is_some());
-        match copy_operands(inst).map(|(to, from)| (physical(out.func, to), physical(out.func, from))) {
-            Some((to, from)) => {
-                copy(out, id, to, from, survey.moved[id])?;
-                // Whatever reads a register that the function names will not say that it is undefined.
-                let unmoved =
-                    to.dwords().zip(0..).filter(|&(_, at)| !survey.moved[id].overlaps(SubReg::dword(at).mask_of(2)));
-                for (dword, _) in unmoved.filter(|_| defines_fixed) {
-                    out.emit(NewInst::implicit_def(if to.lanes() == 1 { to } else { dword }));
-                }
-            }
-            None if inst.opcode() == op::IMPLICIT_DEF && !defines_fixed => {}
-            None => substitute(out, id, survey, physical),
-        }
-        Ok(())
-    })?;
+    let mut rewriter = Rewriter { survey, registers, equal: Vec::new(), block: func.layout[0] };
+    func.rewrite(|out, block, id| rewriter.rewrite(out, block, id))?;
     func.vregs = IdVec::default();
     func.live_ins.iter_mut().for_each(|(_, copy)| *copy = None);
     for (key, value) in [("isSSA", false), ("noPhis", true), ("noVRegs", true)] {
@@ -49,45 +32,103 @@ pub(super) fn apply(func: &mut Function, survey: &Survey, registers: &IdVec<VReg
     Ok(())
 }
 
-fn substitute(out: &mut Emitter, id: Inst, survey: &Survey, physical: impl Fn(&Function, RegOperand) -> PhysReg) {
-    for index in 0..out.func.inst(id).operands().len() {
-        let (func, inst) = (&*out.func, out.func.inst(id));
-        let Operand::Reg(old) = inst.operands()[index] else { continue };
-        let (mut reg, mut flags) = (physical(func, old), old.flags - RegFlags::KILLED - RegFlags::SHOWS_TYPE);
-        if let Some(vreg) = old.virtual_reg().filter(|_| old.is_def()) {
-            let is_dead = !survey.wanted[vreg].overlaps(func.lane_mask(old));
-            flags.remove(RegFlags::UNDEF);
-            flags.set(RegFlags::DEAD, is_dead);
-            // An unread mask need go nowhere, though VCC may yet allow a shorter encoding.
-            if is_dead
-                && is_mask_operand(inst, index)
-                && !(reg == func.target.wave.vcc() && inst.opcode().as_e32().is_some())
-            {
-                reg = PhysReg::NULL.slice(0, reg.lanes());
-            }
-        }
-        out.func.operands_mut(id)[index] = RegOperand { flags, spelled_tie: old.spelled_tie, ..reg.into() }.into();
-    }
-    out.keep(id);
+struct Rewriter<'a> {
+    survey: &'a Survey,
+    registers: &'a IdVec<VReg, PhysReg>,
+    /// The operands of the latest moves in `block` that still hold the same. An argument that is
+    /// moved aside to outlive a call, and then passed to that call, need not be moved back.
+    equal: Vec<[PhysReg; 2]>,
+    block: Block,
 }
 
-fn copy(out: &mut Emitter, id: Inst, to: PhysReg, from: PhysReg, lanes: LaneMask) -> Result<(), Diagnostic> {
-    if to.lane_range().start == from.lane_range().start {
-        return Ok(());
+impl Rewriter<'_> {
+    fn rewrite(&mut self, out: &mut Emitter, block: Block, id: Inst) -> Result<(), Diagnostic> {
+        let inst = out.func.inst(id);
+        if std::mem::replace(&mut self.block, block) != block || inst.is(Flags::CALL) {
+            self.equal.clear();
+        }
+        match copy_operands(inst) {
+            Some((to, from)) => self.copy(out, id, to, from)?,
+            None if inst.opcode() == op::IMPLICIT_DEF && inst.result().and_then(RegOperand::virtual_reg).is_some() => {}
+            None => self.substitute(out, id),
+        }
+        Ok(())
     }
-    let pairs_up = |piece: &Piece| [to, from].iter().all(|&reg| (first_lane(reg) + piece.first).is_multiple_of(4));
-    let pieces = pieces::split(lanes, if to.is_vector() { 1 } else { 2 }).flat_map(|piece| {
-        let step = if pairs_up(&piece) { piece.lanes } else { piece.lanes.min(2) };
+
+    fn physical(&self, func: &Function, operand: RegOperand) -> PhysReg {
+        match operand.reg {
+            Reg::Physical(reg) => reg,
+            Reg::Virtual(vreg) => self.registers[vreg].slice(operand.sub.offset(), func.lanes(operand)),
+        }
+    }
+
+    /// Vector registers were made equal only for the threads that were active.
+    fn overwrite(&mut self, reg: PhysReg) {
+        self.equal.retain(|pair| !reg.overlaps(PhysReg::EXEC) && pair.iter().all(|own| !own.overlaps(reg)));
+    }
+
+    fn substitute(&mut self, out: &mut Emitter, id: Inst) {
+        for index in 0..out.func.inst(id).operands().len() {
+            let (func, inst) = (&*out.func, out.func.inst(id));
+            let Operand::Reg(old) = inst.operands()[index] else { continue };
+            let (mut reg, mut flags) = (self.physical(func, old), old.flags - RegFlags::KILLED - RegFlags::SHOWS_TYPE);
+            if let Some(vreg) = old.virtual_reg().filter(|_| old.is_def()) {
+                let is_dead = !self.survey.wanted[vreg].overlaps(func.lane_mask(old));
+                flags.remove(RegFlags::UNDEF);
+                flags.set(RegFlags::DEAD, is_dead);
+                // An unread mask need go nowhere, though VCC may yet allow a shorter encoding.
+                let could_shrink = || reg == func.target.wave.vcc() && inst.opcode().as_e32().is_some();
+                if is_dead && is_mask_operand(inst, index) && !could_shrink() {
+                    reg = PhysReg::NULL.slice(0, reg.lanes());
+                }
+            }
+            if old.is_def() {
+                self.overwrite(reg);
+            }
+            out.func.operands_mut(id)[index] = RegOperand { flags, spelled_tie: old.spelled_tie, ..reg.into() }.into();
+        }
+        out.keep(id);
+    }
+
+    fn copy(&mut self, out: &mut Emitter, id: Inst, to: RegOperand, from: RegOperand) -> Result<(), Diagnostic> {
+        let (lanes, is_fixed) = (self.survey.moved[id], to.physical_reg().is_some());
+        let (to, from) = (self.physical(out.func, to), self.physical(out.func, from));
+        if to.lane_range().start != from.lane_range().start {
+            for piece in pieces::in_safe_order(movable_pieces(to, from, lanes), to > from) {
+                self.move_piece(out, id, to.slice(piece.first, piece.lanes), from.slice(piece.first, piece.lanes))?;
+            }
+        }
+        // Whatever reads a register that the function names will not say that it is undefined.
+        let dwords =
+            (0..to.lanes()).step_by(2).filter(|&lane| is_fixed && !lanes.overlaps(LaneMask::low(2).moved_up(lane)));
+        for undefined in dwords.map(|lane| to.slice(lane, to.lanes().min(2))) {
+            self.overwrite(undefined);
+            out.emit(NewInst::implicit_def(undefined));
+        }
+        Ok(())
+    }
+
+    fn move_piece(&mut self, out: &mut Emitter, id: Inst, to: PhysReg, from: PhysReg) -> Result<(), Diagnostic> {
+        let message = || format!("no instruction copies `{from}` to `{to}`");
+        let new = move_of(to, from).ok_or_else(|| out.func.inst(id).diagnostic(Kind::Unsupported, message()))?;
+        let pair = [to.min(from), to.max(from)];
+        if !self.equal.contains(&pair) {
+            out.emit(new);
+            self.overwrite(to);
+            let is_remembered = self.equal.len() < MAX_EQUAL && pair.iter().all(|reg| reg.place().is_some());
+            self.equal.extend(is_remembered.then_some(pair));
+        }
+        Ok(())
+    }
+}
+
+/// Halves and dwords, and pairs of SGPRs where both are aligned.
+fn movable_pieces(to: PhysReg, from: PhysReg, lanes: LaneMask) -> impl Iterator<Item = Piece> {
+    pieces::split(lanes, if to.is_vector() { 1 } else { 2 }).flat_map(move |piece| {
+        let is_aligned = [to, from].iter().all(|&reg| (first_lane(reg) + piece.first).is_multiple_of(4));
+        let step = if is_aligned { piece.lanes } else { piece.lanes.min(2) };
         (piece.first..piece.first + piece.lanes).step_by(step as usize).map(move |first| Piece { first, lanes: step })
-    });
-    for piece in pieces::in_safe_order(pieces, to > from) {
-        let (to, from) = (to.slice(piece.first, piece.lanes), from.slice(piece.first, piece.lanes));
-        let refusal =
-            || out.func.inst(id).diagnostic(Kind::Unsupported, format!("no instruction copies `{from}` to `{to}`"));
-        let new = move_of(to, from).ok_or_else(refusal)?;
-        out.emit(new);
-    }
-    Ok(())
+    })
 }
 
 fn move_of(to: PhysReg, from: PhysReg) -> Option<NewInst> {

@@ -4,7 +4,7 @@ use super::moves::constant_of;
 use crate::analysis::LaneTransfer;
 use crate::ir::{Block, Function, InstRef, Operand, RegFlags, RegOperand};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{File, Flags, PhysReg, Wave};
+use crate::target::{File, Flags, PhysReg, RegClass, Wave};
 
 /// Whether an instruction of the input must survive allocation. The others only give values names.
 pub(super) fn must_stay(inst: InstRef) -> bool {
@@ -21,13 +21,13 @@ pub(super) fn fault(inst: InstRef, message: impl std::fmt::Display) -> Diagnosti
 pub(super) fn check_block(before: &Function, after: &Function, block: Block) -> Result<(), Diagnostic> {
     let mut expected = before.block_insts(block).filter(|inst| must_stay(*inst)).peekable();
     for new in after.block_insts(block) {
-        if let Some(old) = expected.next_if(|old| old.id == new.id) {
-            is_same(old, new).then_some(()).ok_or_else(|| fault(old, "this instruction changed"))?;
+        for (index, operand) in new.regs() {
+            let report = |problem| fault(new, format_args!("`{}` {problem}", after.show(operand)));
+            check_operand(new, index, operand).map_err(report)?;
         }
-        new.regs().try_for_each(|(index, operand)| {
-            check_operand(new, index, operand)
-                .map_err(|problem| fault(new, format_args!("`{}` {problem}", after.show(operand))))
-        })?;
+        if let Some(old) = expected.next_if(|old| old.id == new.id).filter(|&old| !is_same(old, new)) {
+            return Err(fault(old, "this instruction changed"));
+        }
     }
     expected.next().map_or(Ok(()), |missing| Err(fault(missing, "this instruction is missing, or out of order")))
 }
@@ -52,8 +52,7 @@ fn check_operand(inst: InstRef, index: usize, operand: RegOperand) -> Result<(),
     let reg = operand.physical_reg().ok_or("is still virtual")?;
     let class = inst.spec(index).and_then(|spec| spec.class(inst.func.target.wave));
     // A 16-bit operand may name a whole register, and take its low half.
-    let fits =
-        |class: crate::target::RegClass| class.lanes() != reg.lanes() && class.lanes() == 1 || class.contains(reg);
+    let fits = |class: RegClass| class.lanes() != reg.lanes() && class.lanes() == 1 || class.contains(reg);
     let is_tied_elsewhere =
         |def: usize| inst.operands().get(def).and_then(|def| def.reg()).is_none_or(|def| def.reg != operand.reg);
     let mut sources =
