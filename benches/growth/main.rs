@@ -1,0 +1,58 @@
+//! How the whole process's time and memory grow from 20,000 instructions to 200,000.
+//!
+//! `cargo bench --bench growth [-- COMMAND...]`. It needs GNU time, for the peak memory.
+
+mod shapes;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+const COMMANDS: [&str; 4] = ["opt", "check", "lanes", "asm"];
+const SIZES: [usize; 2] = [20_000, 200_000];
+const REPEATS: usize = 3;
+
+struct Cost {
+    seconds: f64,
+    kilobytes: f64,
+}
+
+/// The fastest of a few runs, or what the failed one said.
+fn measure(command: &str, file: &Path) -> Result<Cost, String> {
+    let mut best = Cost { seconds: f64::INFINITY, kilobytes: 0.0 };
+    for _ in 0..REPEATS {
+        let start = Instant::now();
+        let mut timed = Command::new("time");
+        timed.args(["-f", "%M", "timeout", "60", env!("CARGO_BIN_EXE_mirlane"), command]).arg(file).stdout(Stdio::null());
+        let output = timed.output().map_err(|error| format!("cannot run GNU time: {error}"))?;
+        let report = String::from_utf8_lossy(&output.stderr);
+        let peak = report.lines().last().and_then(|line| line.parse().ok()).filter(|_| output.status.success());
+        best.kilobytes = peak.ok_or_else(|| report.lines().next().unwrap_or_default().to_owned())?;
+        best.seconds = best.seconds.min(start.elapsed().as_secs_f64());
+    }
+    Ok(best)
+}
+
+fn main() -> std::io::Result<()> {
+    let chosen: Vec<_> = COMMANDS.into_iter().filter(|&command| std::env::args().any(|word| word == command)).collect();
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    println!("{:16} {:6} {:>9} {:>7} {:>7}", "shape", "", "large", "time", "memory");
+    for (name, shape) in shapes::SHAPES {
+        let files = SIZES.map(|size| folder.join(format!("{}-{size}.mir", name.replace(' ', "-"))));
+        for (file, size) in files.iter().zip(SIZES) {
+            std::fs::write(file, shape(size))?;
+        }
+        for command in if chosen.is_empty() { &COMMANDS[..] } else { &chosen } {
+            match measure(command, &files[0]).and_then(|small| Ok((small, measure(command, &files[1])?))) {
+                Ok((small, large)) => println!(
+                    "{name:16} {command:6} {:>6.0} ms {:>6.1}x {:>6.1}x",
+                    large.seconds * 1000.0,
+                    large.seconds / small.seconds,
+                    large.kilobytes / small.kilobytes
+                ),
+                Err(reason) => println!("{name:16} {command:6} failed: {reason}"),
+            }
+        }
+    }
+    Ok(())
+}
