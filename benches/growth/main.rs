@@ -23,7 +23,10 @@ fn measure(command: &str, file: &Path) -> Result<Cost, String> {
     for _ in 0..REPEATS {
         let start = Instant::now();
         let mut timed = Command::new("time");
-        timed.args(["-f", "%M", "timeout", "60", env!("CARGO_BIN_EXE_mirlane"), command]).arg(file).stdout(Stdio::null());
+        timed
+            .args(["-f", "%M", "timeout", "60", env!("CARGO_BIN_EXE_mirlane"), command])
+            .arg(file)
+            .stdout(Stdio::null());
         let output = timed.output().map_err(|error| format!("cannot run GNU time: {error}"))?;
         let report = String::from_utf8_lossy(&output.stderr);
         let peak = report.lines().last().and_then(|line| line.parse().ok()).filter(|_| output.status.success());

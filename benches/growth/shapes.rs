@@ -100,9 +100,8 @@ fn scalar_branches(size: usize) -> String {
 fn nested_loops(size: usize) -> String {
     let depth = size / 4;
     let latch = |level: usize| 2 * depth - level;
-    let headers = repeat(depth, |i| {
-        format!("bb.{0}:\n%v{0}:sreg_32 = PHI %v{i}, %bb.{i}, %v{1}, %bb.{1}\n", i + 1, latch(i))
-    });
+    let headers =
+        repeat(depth, |i| format!("bb.{0}:\n%v{0}:sreg_32 = PHI %v{i}, %bb.{i}, %v{1}, %bb.{1}\n", i + 1, latch(i)));
     let latches = repeat(depth, |i| {
         let (level, block) = (depth - 1 - i, depth + 1 + i);
         format!(

@@ -44,13 +44,17 @@ impl DivergentFlow {
                 flow.joins.insert(block);
             }
         }
-        flow.loops = Some((loops, nearest));
+        flow.loops = divergent.iter().next().map(|_| (loops, nearest));
         flow
     }
 
     /// Whether threads can arrive at `block` together from different predecessors.
     pub fn is_join(&self, block: Block) -> bool {
         self.joins.contains(block)
+    }
+
+    pub fn has_divergent_loops(&self) -> bool {
+        self.loops.is_some()
     }
 
     /// Whether threads in `to` may hold what different iterations of a loop computed in `from`.

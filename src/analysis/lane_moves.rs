@@ -9,7 +9,7 @@
 //! moves lane 0 of `%0` to lane 0 of `%2`, and lane 0 of `%1` to lane 1.
 
 use crate::ir::{InstRef, Operand, Reg, RegFlags, RegOperand};
-use crate::target::{Bank, LaneMask, PhysReg, Role, SubReg, modifier, op};
+use crate::target::{Bank, Flags, LaneMask, PhysReg, Role, SubReg, modifier, op};
 
 /// A COPY, PHI, REG_SEQUENCE, INSERT_SUBREG, EXTRACT_SUBREG, SUBREG_TO_REG or IMPLICIT_DEF.
 ///
@@ -83,6 +83,7 @@ impl<'f> LaneTransfer<'f> {
     }
 
     /// `None` if operand `index` is no source, as an implicit operand is not.
+    #[inline]
     pub fn move_from(self, index: usize) -> Option<LaneMove> {
         let (func, operands) = (self.inst.func, self.inst.operands());
         let source = operands[index].reg().filter(|source| source.is_use() && !source.is(RegFlags::IMPLICIT))?;
@@ -136,7 +137,7 @@ impl<'f> LaneTransfer<'f> {
 pub(crate) fn lanes_read(inst: InstRef, index: usize) -> LaneMask {
     let Some(operand) = inst.operands()[index].reg() else { return LaneMask::NONE };
     let named = inst.func.lane_mask(operand);
-    let Some(spec) = inst.spec(index) else { return named };
+    let Some(spec) = inst.spec(index).filter(|_| inst.is(Flags::HALF_OPERANDS)) else { return named };
     let selects_high =
         || Role::SOURCES.iter().any(|&(role, mods)| role == spec.role && inst.field(mods) & modifier::OP_SEL != 0);
     match spec.class(inst.func.target.wave) {

@@ -86,15 +86,24 @@ impl Lanes {
             return LaneMask::NONE;
         }
         let Some(transfer) = transfer_to(func.inst(site.inst), site) else { return func.lane_mask(def) };
-        let physical = transfer.moves().filter(|step| step.source.physical_reg().is_some());
-        let read = physical.filter(|step| step.source.reads());
-        read.fold(transfer.zeroed(), |lanes, step| lanes | step.filled)
+        let physical =
+            func.inst(site.inst).regs().filter(|(_, source)| source.physical_reg().is_some() && source.reads());
+        physical
+            .filter_map(|(index, _)| transfer.move_from(index))
+            .fold(transfer.zeroed(), |lanes, step| lanes | step.filled)
     }
 
     fn spread_uses(&mut self, func: &Function, def_use: &DefUse) {
         let mut pending = Vec::new();
-        for vreg in func.vregs.ids() {
-            let lanes = def_use.uses[vreg].iter().fold(LaneMask::NONE, |lanes, &site| lanes | self.demand(func, site));
+        // From the last register back, most results are settled before their sources are looked at.
+        for vreg in func.vregs.ids().rev() {
+            let (all, mut lanes) = (func.class(vreg).lane_mask(), LaneMask::NONE);
+            for &site in &def_use.uses[vreg] {
+                lanes |= self.demand(func, site);
+                if lanes == all {
+                    break;
+                }
+            }
             grow(&mut self.used, vreg, lanes, &mut pending);
         }
         while let Some(vreg) = pending.pop() {

@@ -46,6 +46,15 @@ pub(crate) fn excess_scalar_operand(func: &Function, opcode: Opcode, operands: &
         _ => return None,
     };
     let specs = opcode.operands();
+    if operands
+        .iter()
+        .enumerate()
+        .filter_map(|(index, &operand)| scalar_read(func, specs.get(index), operand))
+        .nth(1)
+        .is_none()
+    {
+        return None;
+    }
     let is_movable = |index: usize| {
         specs.get(index).and_then(|spec| spec.class(func.target.wave)).is_some_and(|class| class.takes_vgprs())
     };

@@ -91,7 +91,8 @@ impl Uniformity {
     /// Whether the use at `site` reads what a loop computed, after threads left it at different times.
     pub fn leaves_divergent_loop(&self, func: &Function, def_use: &DefUse, site: Site) -> bool {
         let operand = site.operand(func);
-        let Some(def) = operand.virtual_reg().and_then(|vreg| def_use.only_def(vreg)) else { return false };
+        let vreg = operand.virtual_reg().filter(|_| self.flow.has_divergent_loops());
+        let Some(def) = vreg.and_then(|vreg| def_use.only_def(vreg)) else { return false };
         self.flow.leaves_divergent_loop(def_use.block_of(def.inst), def_use.block_of(site.inst))
             && !def_use.is_undefined(func, operand)
             && def_use.constant(func, operand.into()).is_none()
@@ -217,7 +218,12 @@ impl Solver<'_> {
         while let Some(value) = self.pending.pop() {
             match value {
                 Value::Register(vreg) => {
-                    for &site in &def_use.uses[vreg] {
+                    let facts = self.known.values[vreg];
+                    // The VALU passes on only what differs, and whatever it defines is already fed by a vector.
+                    let tells_valu = !facts.divergent.is_empty() || facts.mixed && func.class(vreg).is_sgpr();
+                    for &site in
+                        def_use.uses[vreg].iter().filter(|site| tells_valu || !func.inst(site.inst).is(Flags::VALU))
+                    {
                         self.spread(func.inst(site.inst), site.index(), self.known.facts_at(func, def_use, site));
                     }
                 }

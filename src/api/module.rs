@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::ir::{Function, Module};
 use crate::passes::Pass;
 use crate::source::{Diagnostic, Source};
-use crate::syntax::{self, Parsed, TargetOptions};
+use crate::syntax::{self, Parsed, TargetOptions, Work};
 use crate::verify;
 
 impl Module {
@@ -24,13 +24,17 @@ impl Module {
 
     /// The functions that are well formed, and what is wrong with the others.
     pub(crate) fn load(source: impl Into<Arc<Source>>, options: &TargetOptions) -> Parsed {
-        let mut parsed = syntax::parse(source, options);
-        let malformed = parsed.module.retain_functions(|func| match verify::structure(func) {
-            errors if errors.is_empty() => Ok(()),
-            errors => Err(errors),
-        });
-        parsed.errors.extend(malformed.into_iter().flatten());
+        let (mut parsed, functions) = Self::load_each(source, options, Ok);
+        parsed.module.functions = functions;
         parsed
+    }
+
+    /// Like [`syntax::parse_each`], for the functions that are well formed.
+    pub(crate) fn load_each<T: Send>(source: impl Into<Arc<Source>>, options: &TargetOptions, work: impl Work<T>) -> (Parsed, Vec<T>) {
+        syntax::parse_each(source.into(), options, |func| match verify::structure(&func) {
+            errors if errors.is_empty() => work(func),
+            errors => Err(errors),
+        })
     }
 
     /// The names of the functions, in order.

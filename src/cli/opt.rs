@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::input::InputArgs;
+use rayon::prelude::*;
+
+use super::input::{self, InputArgs};
 use super::progress::Progress;
 use super::{Outcome, Status, output};
+use crate::ir::{Function, Module};
 use crate::passes::Pass;
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::{Parsed, print_module};
+use crate::syntax::{Parsed, print_embedded_ir, print_function};
 use crate::verify;
 
 const EXAMPLE: &str = "\
@@ -41,25 +44,54 @@ pub(super) fn pass_list(list: &str) -> Result<PassList, Diagnostic> {
 }
 
 pub(super) fn run(args: Args) -> Outcome {
-    let Parsed { mut module, mut errors } = args.input.load(&args.file)?;
     let passes = args.passes.as_ref().map_or(Pass::DEFAULT, |list| &list.0);
+    let needs_whole_module = args.validate || args.input.function.is_some();
+    let (Parsed { module, mut errors }, finished) =
+        if needs_whole_module { transform_module(&args, passes)? } else { transform_each(&args, passes)? };
+    let (functions, notes): (Vec<_>, Vec<_>) = finished.into_iter().unzip();
+    errors.extend(notes.into_iter().flatten());
+
+    let status = output::report(&errors);
+    let is_refuted = errors.iter().any(|error| error.kind() == Kind::Finding);
+    if status == Status::Fine || args.output.is_none() && !functions.is_empty() && !is_refuted {
+        let pieces = Vec::from_iter(print_embedded_ir(&module).into_iter().chain(functions.iter().map(String::as_str)));
+        output::write(args.output.as_deref(), &pieces)?;
+    }
+    // The process ends here, and freeing the text would only delay that.
+    std::mem::forget((module, functions));
+    Ok(status)
+}
+
+/// A function's text, and what the user should hear about it.
+type Finished = (String, Vec<Diagnostic>);
+
+/// Takes each function from text to text, so that only a few are in memory at a time.
+fn transform_each(args: &Args, passes: &[Pass]) -> Result<(Parsed, Vec<Finished>), Diagnostic> {
+    let (parsed, finished) = Module::load_each(input::read(&args.file)?, &args.input.target_options(), |mut func| {
+        passes.iter().try_for_each(|pass| pass.run(&mut func)).map_err(|error| vec![error])?;
+        Ok(finish(func))
+    });
+    output::note(&parsed.module.source);
+    Ok((parsed, finished))
+}
+
+fn transform_module(args: &Args, passes: &[Pass]) -> Result<(Parsed, Vec<Finished>), Diagnostic> {
+    let Parsed { mut module, mut errors } = args.input.load(&args.file)?;
     if args.validate {
         let progress = Progress::new();
         errors.extend(module.run_passes_validated(passes, |total| progress.advance(total)));
     } else {
         errors.extend(module.run_passes(passes).err().into_iter().flatten());
     }
-    errors.extend(module.take_notes());
-    // On other chips, encodings that the table lacks are to be expected.
-    let passed_through = module.functions.iter().filter(|func| func.target.chip.is_gfx11());
-    errors.extend(passed_through.flat_map(|func| verify::unknown_opcodes(func, Kind::Warning)));
+    let finished = std::mem::take(&mut module.functions).into_par_iter().map(finish).collect();
+    Ok((Parsed { module, errors }, finished))
+}
 
-    let status = output::report(&errors);
-    let is_refuted = errors.iter().any(|error| args.validate && error.kind() == Kind::Finding);
-    if status == Status::Fine || args.output.is_none() && !module.functions.is_empty() && !is_refuted {
-        output::write(args.output.as_deref(), &print_module(&module))?;
+fn finish(mut func: Function) -> Finished {
+    let mut notes = std::mem::take(&mut func.notes);
+    // On other chips, encodings that the table lacks are to be expected.
+    if func.target.chip.is_gfx11() {
+        notes.extend(verify::unknown_opcodes(&func, Kind::Warning));
     }
-    // The process ends here, and freeing each function would only delay that.
-    std::mem::forget(module);
-    Ok(status)
+    (print_function(&func), notes)
 }

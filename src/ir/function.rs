@@ -276,6 +276,11 @@ impl Function {
         }
     }
 
+    /// Whether the text had an opcode that the table lacks.
+    pub fn has_unknown_opcodes(&self) -> bool {
+        !self.unknown_opcodes.is_empty()
+    }
+
     /// One past the largest instruction id, for sizing side tables.
     pub fn inst_count(&self) -> usize {
         self.insts.len()

@@ -13,3 +13,9 @@ pub struct Module {
     pub(crate) embedded_ir: Option<Span>,
     pub(crate) functions: Vec<Function>,
 }
+
+impl Module {
+    pub(crate) fn empty(source: Arc<Source>) -> Self {
+        Self { source, embedded_ir: None, functions: Vec::new() }
+    }
+}

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::{DefUse, FlagPolicy, Lanes, Site};
 use crate::ir::{Function, Inst, Operand, RegFlags};
 use crate::source::Diagnostic;
-use crate::target::{LaneMask, op};
+use crate::target::{Flags, LaneMask, op};
 use crate::verify;
 
 pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
@@ -21,8 +21,11 @@ pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     let def_use = DefUse::new(func);
     let lanes = Lanes::new(func, &def_use, FlagPolicy::Obey);
     for vreg in func.vregs.ids() {
+        let is_whole = lanes.defined[vreg] == func.class(vreg).lane_mask();
         for &site in &def_use.uses[vreg] {
-            if !lanes_that_count(func, &lanes, site).overlaps(lanes.defined[vreg]) {
+            let plainly_reads =
+                is_whole && func.inst(site.inst).is(Flags::VALU | Flags::SALU) && site.operand(func).sub.is_whole();
+            if !plainly_reads && !lanes_that_count(func, &lanes, site).overlaps(lanes.defined[vreg]) {
                 add_flags(func, site, RegFlags::UNDEF);
             }
         }

@@ -27,12 +27,14 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 pub(crate) use llc_style::restyle;
-pub(crate) use print::{Style, print_function, print_inst, print_module, print_module_in, print_operand};
+pub(crate) use print::{
+    Style, print_embedded_ir, print_function, print_inst, print_module, print_module_in, print_operand,
+};
 pub use targets::TargetOptions;
 pub(crate) use targets::run_line_flag;
 
-use crate::ir::Module;
-use crate::source::{Diagnostic, Kind, Source};
+use crate::ir::{Function, Module};
+use crate::source::{Diagnostic, Source};
 
 /// The functions that parsed, and what was wrong with the rest.
 pub(crate) struct Parsed {
@@ -40,60 +42,77 @@ pub(crate) struct Parsed {
     pub errors: Vec<Diagnostic>,
 }
 
-impl Parsed {
-    fn refused(source: Arc<Source>, error: Diagnostic) -> Self {
-        Self { module: Module { source, embedded_ir: None, functions: Vec::new() }, errors: vec![error] }
+/// Reads MIR in any of its [`forms`].
+pub(crate) fn parse(source: impl Into<Arc<Source>>, options: &TargetOptions) -> Parsed {
+    let (mut parsed, functions) = parse_each(source.into(), options, Ok);
+    parsed.module.functions = functions;
+    parsed
+}
+
+/// Hands each function to `work` as soon as it is parsed, while it is still in the cache, and returns
+/// the results in order. The module comes back without functions.
+pub(crate) fn parse_each<T: Send>(
+    source: Arc<Source>,
+    options: &TargetOptions,
+    work: impl Work<T>,
+) -> (Parsed, Vec<T>) {
+    match forms::to_plain(Arc::clone(&source), options) {
+        Ok(plain) => parse_plain_each(plain, options, work),
+        Err(error) => (Parsed { module: Module::empty(source), errors: vec![error] }, Vec::new()),
     }
 }
 
-/// Reads MIR in any of its [`forms`].
-pub(crate) fn parse(source: impl Into<Arc<Source>>, options: &TargetOptions) -> Parsed {
-    let source = source.into();
-    match forms::to_plain(Arc::clone(&source), options) {
-        Ok(plain) => parse_plain(plain, options),
-        Err(error) => Parsed::refused(source, error),
-    }
-}
+/// What [`parse_each`] does with a function.
+pub(crate) trait Work<T>: Fn(Function) -> Result<T, Vec<Diagnostic>> + Sync {}
+
+impl<T, F: Fn(Function) -> Result<T, Vec<Diagnostic>> + Sync> Work<T> for F {}
 
 /// Reads a MIR file.
 pub(crate) fn parse_plain(source: Arc<Source>, options: &TargetOptions) -> Parsed {
+    let (mut parsed, functions) = parse_plain_each(source, options, Ok);
+    parsed.module.functions = functions;
+    parsed
+}
+
+fn parse_plain_each<T: Send>(source: Arc<Source>, options: &TargetOptions, work: impl Work<T>) -> (Parsed, Vec<T>) {
     let documents = document::split(source.text());
-    let mut module = Module {
-        source: Arc::clone(&source),
-        embedded_ir: documents.embedded_ir.map(|text| source.span_of(text)),
-        functions: Vec::new(),
-    };
+    let embedded_ir = documents.embedded_ir.map(|text| source.span_of(text));
+    let module = Module { embedded_ir, ..Module::empty(Arc::clone(&source)) };
     let definitions = embedded::Definitions::scan(documents.embedded_ir.unwrap_or_default());
     let targets = match targets::Targets::new(options, source.text(), definitions.triple()) {
         Ok(targets) => targets,
-        Err(error) => return Parsed::refused(module.source, error),
+        Err(error) => return (Parsed { module, errors: vec![error] }, Vec::new()),
     };
     let context = function::Context { source: &source, definitions: &definitions, targets: &targets };
-    let results: Vec<_> = documents.functions.par_iter().map(|text| function::parse(&context, text)).collect();
+    // Functions differ greatly in size, so each is a task of its own.
+    let parsed = documents.functions.par_iter().with_max_len(1).map(|text| function::parse(&context, text));
+    let outcomes: Vec<_> = parsed.map(|func| func.map(|func| (func.name.clone(), func.span, work(func)))).collect();
 
-    let (mut errors, mut names) = (Vec::new(), FxHashSet::default());
-    module.functions.reserve(results.len());
-    for result in results {
-        match result {
-            Ok(func) if names.insert(func.name.clone()) => module.functions.push(func),
-            Ok(func) => {
-                errors.push(func.diagnostic(Kind::BadInput, format!("a second function named `{}`", func.name)))
+    let (mut errors, mut results, mut names) = (Vec::new(), Vec::with_capacity(outcomes.len()), FxHashSet::default());
+    for outcome in outcomes {
+        let result = outcome.and_then(|(name, span, result)| match names.replace(name) {
+            None => result,
+            Some(name) => {
+                Err(vec![Diagnostic::bad_input(format!("a second function named `{name}`")).label(&source, span, "")])
             }
+        });
+        match result {
+            Ok(result) => results.push(result),
             Err(found) => errors.extend(found),
         }
     }
-    Parsed { module, errors }
+    (Parsed { module, errors }, results)
 }
 
 /// A function for gfx1100 from the lines of its body.
 #[cfg(test)]
-pub(crate) fn parse_function(body: &str) -> crate::ir::Function {
+pub(crate) fn parse_function(body: &str) -> Function {
     parse_function_for("", body)
 }
 
 /// `flags` are llc's, such as `-mcpu=gfx1150 -mattr=+wavefrontsize64`.
 #[cfg(test)]
-pub(crate) fn parse_function_for(flags: &str, body: &str) -> crate::ir::Function {
+pub(crate) fn parse_function_for(flags: &str, body: &str) -> Function {
     let lines: String = body.lines().map(|line| format!("  {line}\n")).collect();
     let text = format!("# RUN: llc {flags}\n---\nname: test\ntracksRegLiveness: true\nbody: |\n{lines}");
     let mut parsed = parse(Source::new("test.mir", text).unwrap(), &TargetOptions::default());

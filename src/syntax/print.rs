@@ -27,11 +27,16 @@ pub(crate) fn print_module(module: &Module) -> Vec<String> {
 }
 
 pub(crate) fn print_module_in(style: Style, module: &Module) -> Vec<String> {
-    let embedded = module.embedded_ir.map(|span| {
+    let functions = module.functions.par_iter().map(|func| print_function_in(style, func));
+    rayon::iter::once(print_embedded_ir(module).concat()).chain(functions).collect()
+}
+
+/// The document that holds the IR module, in pieces. They are empty if there is none.
+pub(crate) fn print_embedded_ir(module: &Module) -> [&str; 3] {
+    module.embedded_ir.map_or([""; 3], |span| {
         let text = &module.source.text()[span.range()];
-        format!("--- |\n{text}{}...\n", if text.is_empty() || text.ends_with('\n') { "" } else { "\n" })
-    });
-    embedded.into_par_iter().chain(module.functions.par_iter().map(|func| print_function_in(style, func))).collect()
+        ["--- |\n", text, if text.is_empty() || text.ends_with('\n') { "...\n" } else { "\n...\n" }]
+    })
 }
 
 /// The function's YAML document.
@@ -101,6 +106,7 @@ impl<'f> Printer<'f> {
         }
     }
 
+    #[inline(always)]
     fn text(&mut self, text: &str) {
         self.out.push_str(text);
     }
@@ -240,10 +246,14 @@ impl<'f> Printer<'f> {
     fn inst(&mut self, inst: InstRef) {
         let (results, others) = inst.operands().split_at(result_count(inst));
         for (index, result) in results.iter().filter_map(|result| result.reg()).enumerate() {
-            self.text(if index == 0 { "" } else { ", " });
+            if index > 0 {
+                self.text(", ");
+            }
             self.register(result, true);
         }
-        self.text(if results.is_empty() { "" } else { " = " });
+        if !results.is_empty() {
+            self.text(" = ");
+        }
         if !inst.flags().is_empty() {
             for (word, _) in INSTRUCTION_FLAGS.iter().filter(|(_, flag)| inst.flags().contains(*flag)) {
                 self.text(word);
@@ -254,7 +264,10 @@ impl<'f> Printer<'f> {
         let has_comments = self.style != Style::Plain && inst.is_inline_asm();
         let mut comments = if has_comments { inline_asm::comments(inst) } else { Vec::new() }.into_iter().peekable();
         for (index, &operand) in others.iter().enumerate() {
-            self.text(if index == 0 { " " } else { ", " });
+            if index > 0 {
+                self.text(",");
+            }
+            self.text(" ");
             self.operand(operand);
             if let Some((_, comment)) = comments.next_if(|comment| comment.0 == index) {
                 self.format(format_args!(" /* {comment} */"));

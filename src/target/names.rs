@@ -12,11 +12,13 @@ pub(super) struct NameTable {
 }
 
 impl NameTable {
+    #[inline]
     pub fn name(&self, id: u16) -> &'static str {
         let id = usize::from(id);
         &self.text[self.bounds[id] as usize..self.bounds[id + 1] as usize]
     }
 
+    #[inline]
     pub fn id(&self, name: &str) -> Option<u16> {
         let mask = self.slots.len() - 1;
         let probes = (hash(name.as_bytes())..).map(|slot| self.slots[slot & mask]);

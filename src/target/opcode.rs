@@ -74,6 +74,8 @@ bitflags::bitflags! {
         const OTHER_CHIPS = 1 << 46;
         /// Assembly spells out `_e32` or `_e64`.
         const SUFFIXED = 1 << 47;
+        /// Some operand takes a 16-bit register.
+        const HALF_OPERANDS = 1 << 48;
 
         const VMEM = Self::MUBUF.bits() | Self::MTBUF.bits() | Self::IMAGE.bits() | Self::FLAT.bits();
     }

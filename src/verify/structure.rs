@@ -19,7 +19,8 @@ pub(crate) fn structure(func: &Function) -> Vec<Diagnostic> {
 
 /// One diagnostic of `kind` for each opcode that the table lacks.
 pub(crate) fn unknown_opcodes(func: &Function, kind: Kind) -> impl Iterator<Item = Diagnostic> {
-    let unknown = func.all_insts().filter(|inst| inst.opcode() == op::UNKNOWN).take(MAX_REPORTED);
+    let suspects = func.has_unknown_opcodes().then(|| func.all_insts()).into_iter().flatten();
+    let unknown = suspects.filter(|inst| inst.opcode() == op::UNKNOWN).take(MAX_REPORTED);
     unknown.map(move |inst| {
         let name = inst.opcode_name();
         let diagnostic = Diagnostic::new(kind, format!("unknown opcode `{name}`"));
@@ -29,6 +30,9 @@ pub(crate) fn unknown_opcodes(func: &Function, kind: Kind) -> impl Iterator<Item
 
 /// Lanes mean nothing until GlobalISel has given each register a class.
 pub(crate) fn require_selected(func: &Function) -> Result<(), Diagnostic> {
+    if func.vregs.iter().all(|(_, data)| data.class.bank() != Bank::Unselected) {
+        return Ok(());
+    }
     let is_unselected = |inst: &InstRef| inst.regs().any(|(_, operand)| func.bank(operand.reg) == Bank::Unselected);
     match func.all_insts().find(is_unselected) {
         Some(inst) => Err(inst

@@ -117,7 +117,10 @@ impl<'a> Table<'a> {
             let operands = specs.add(shape.operands.iter().zip(roles).map(|(text, role)| operand(text, role, classes)));
             let [defs, uses] = [&shape.implicit_defs, &shape.implicit_uses]
                 .map(|regs| implicit.add(regs.iter().map(|name| format!("PhysReg::special({name:?})"))));
-            let flags: String = shape.flags.iter().map(|flag| format!(" | Flags::{flag}.bits()")).collect();
+            let takes_halves = shape.operands.iter().any(|text| text.contains("=vs_16") || text.contains("=vgpr_16"));
+            let derived = takes_halves.then_some(&"HALF_OPERANDS");
+            let flags: String =
+                shape.flags.iter().chain(derived).map(|flag| format!(" | Flags::{flag}.bits()")).collect();
             rows.push(format!("Shape({}, {}, 0{flags}, {operands:?}, {defs:?}, {uses:?})", shape.bytes, shape.defs));
         }
         array("SHAPES", "Shape", &rows)

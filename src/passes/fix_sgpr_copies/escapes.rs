@@ -14,6 +14,9 @@ use crate::target::{Flags, PhysReg, RegClass};
 
 /// The uses that read scalar data from after the divergent loop that computed it.
 pub(super) fn find(func: &Function, def_use: &DefUse, uniformity: &Uniformity) -> Vec<(VReg, Site)> {
+    if !uniformity.flow.has_divergent_loops() {
+        return Vec::new();
+    }
     let stays_scalar = |&vreg: &VReg| {
         func.class(vreg).is_sgpr()
             && !uniformity.is_divergent(vreg)

@@ -44,6 +44,6 @@ pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     }
     let plan = Plan::new(func, &def_use, uniformity)?;
     let waterfalls = rewrite::apply(func, &def_use, &plan)?;
-    transfers::mark_padding(func);
+    transfers::mark_padding(func, &def_use);
     waterfall::wrap(func, &waterfalls)
 }

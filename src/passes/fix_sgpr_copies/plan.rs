@@ -69,7 +69,7 @@ impl Plan {
     pub fn new(func: &Function, def_use: &DefUse, uniformity: Uniformity) -> Result<Self, Diagnostic> {
         let mut planner =
             Planner { func, def_use, uniformity: &uniformity, reasons: IdVec::filled(func.inst_count(), None) };
-        for inst in func.all_insts() {
+        for inst in func.all_insts().filter(|&inst| !is_vector_work(inst)) {
             if planner.is_divergent(inst) {
                 planner.reasons[inst.id] = Some(Reason::Divergent);
             }
@@ -106,6 +106,10 @@ struct Web {
     operations: u32,
     extra_if_scalar: u32,
     extra_if_vector: u32,
+}
+
+fn is_vector_work(inst: InstRef) -> bool {
+    inst.is(Flags::VALU | Flags::VMEM | Flags::DS)
 }
 
 /// The opcodes that mark a value for whole-quad or whole-wave mode. They copy within any bank.
@@ -196,16 +200,19 @@ impl Planner<'_> {
     }
 
     /// The instructions whose data or SCC `inst` reads.
-    fn feeders(&self, inst: InstRef<'_>) -> Vec<Inst> {
+    fn feeders(&self, inst: InstRef) -> impl Iterator<Item = Inst> {
         let defs =
             inst.reads().filter_map(|operand| self.def_use.only_def(operand.virtual_reg()?)).map(|site| site.inst);
-        defs.chain(self.uniformity.scc.producer(inst.id)).collect()
+        defs.chain(self.uniformity.scc.producer(inst.id))
     }
 
     fn weigh_webs(&mut self) {
         let func = self.func;
-        let mut pending: Vec<_> =
-            func.all_insts().filter(|&inst| self.is_fed_by_vector(inst)).map(|inst| inst.id).collect();
+        let mut pending: Vec<_> = func
+            .all_insts()
+            .filter(|&inst| !is_vector_work(inst) && self.is_fed_by_vector(inst))
+            .map(|inst| inst.id)
+            .collect();
         let mut undecided = IdSet::with_capacity(func.inst_count());
         while let Some(inst) = pending.pop() {
             if !undecided.contains(inst) && self.has_choice(func.inst(inst)) {
@@ -216,6 +223,9 @@ impl Planner<'_> {
 
         let mut reached = IdSet::with_capacity(func.inst_count());
         for first in undecided.iter() {
+            if reached.contains(first) {
+                continue;
+            }
             let mut web = Web::default();
             pending.push(first);
             while let Some(inst) = pending.pop() {
@@ -302,9 +312,9 @@ impl Planner<'_> {
         let func = self.func;
         let mut lanes = None;
         let mut homes = Vec::new();
-        for (inst, reason) in self.reasons.iter() {
+        for (inst, _) in self.reasons.iter().filter(|(_, reason)| reason.is_some_and(Reason::moves)) {
             let inst = func.inst(inst);
-            let Some(result) = self.data_result(inst).filter(|_| reason.is_some_and(Reason::moves)) else { continue };
+            let Some(result) = self.data_result(inst) else { continue };
             if self.def_use.only_def(result).is_none() || inst.result().is_some_and(|result| !result.sub.is_whole()) {
                 let message = format!("{} must move to a VGPR, but it is not in SSA form", func.show(result));
                 return Err(inst.operand_diagnostic(0, Kind::Unsupported, message));
@@ -326,9 +336,11 @@ impl Planner<'_> {
             ));
         }
         // No 16-bit SGPR can be allocated, so one that stays scalar takes a whole register.
-        let moved: FxHashSet<_> = homes.iter().map(|&(vreg, _)| vreg).collect();
+        let moves = |&vreg: &VReg| {
+            self.def_use.only_def(vreg).is_some_and(|def| self.reasons[def.inst].is_some_and(Reason::moves))
+        };
         let halves = func.vregs.ids().filter(|&vreg| func.class(vreg).is_sgpr() && func.class(vreg).bits() == 16);
-        homes.extend(halves.filter(|vreg| !moved.contains(vreg)).map(|vreg| (vreg, class::SREG_32)));
+        homes.extend(halves.filter(|vreg| !moves(vreg)).map(|vreg| (vreg, class::SREG_32)));
         Ok(homes)
     }
 }

@@ -136,7 +136,9 @@ impl Rewriter<'_> {
     fn instruction(&mut self) -> Result<(), Diagnostic> {
         let inst = self.inst();
         let (moves, is_bundled) = (self.plan.moves(inst.id), inst.is_bundled());
-        let (writes_scc, writes_exec) = (inst.writes_phys(PhysReg::SCC), inst.writes_phys(PhysReg::EXEC));
+        let (writes_scc, writes_exec) = inst.defs().fold((false, false), |(scc, exec), def| {
+            (scc || def.overlaps(PhysReg::SCC), exec || def.overlaps(PhysReg::EXEC))
+        });
         let listed = self.out.insts.len();
         if inst.is_phi() {
             self.out.keep(self.current);
@@ -165,7 +167,7 @@ impl Rewriter<'_> {
     }
 
     fn unmoved(&mut self) -> Result<(), Diagnostic> {
-        if self.inst().reads_phys(PhysReg::SCC) {
+        if !self.scc_is_current && self.inst().reads_phys(PhysReg::SCC) {
             self.restore_scc();
         }
         if self.has_legal_operands() {
@@ -181,7 +183,7 @@ impl Rewriter<'_> {
         if let Some(branch) = self.branch_on_mask(block) {
             return Ok(self.out.func.add_inst(&branch));
         }
-        if self.inst().reads_phys(PhysReg::SCC) {
+        if !self.scc_is_current && self.inst().reads_phys(PhysReg::SCC) {
             self.restore_scc();
         }
         if self.has_legal_operands() { Ok(self.current) } else { self.legalized() }

@@ -3,8 +3,8 @@
 use super::plan::is_mode_copy;
 use super::rewrite::Rewriter;
 use super::views::class_of;
-use crate::analysis::{LaneMove, LaneTransfer, Site};
-use crate::ir::{Function, IdSet, NewInst, Operand, RegFlags, RegOperand};
+use crate::analysis::{DefUse, LaneMove, LaneTransfer, Site};
+use crate::ir::{Function, IdSet, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::source::Diagnostic;
 use crate::target::{Bank, SubReg, class, op};
 
@@ -175,17 +175,20 @@ impl Rewriter<'_> {
 }
 
 /// Marks each source that is an IMPLICIT_DEF as `undef`, so that a reader sees at once which slots are padding.
-pub(super) fn mark_padding(func: &mut Function) {
-    let (mut undefined, mut defined) = (IdSet::default(), IdSet::with_capacity(func.vregs.len()));
-    let mut sources = Vec::new();
-    for inst in func.all_insts() {
-        for vreg in inst.defs().filter_map(RegOperand::virtual_reg) {
-            if inst.opcode() == op::IMPLICIT_DEF { &mut undefined } else { &mut defined }.insert(vreg);
+pub(super) fn mark_padding(func: &mut Function, def_use: &DefUse) {
+    let is_only_def = |&vreg: &VReg| def_use.defs[vreg].len() <= 1;
+    let mut undefined = IdSet::default();
+    for def in func.all_insts().filter(|inst| inst.opcode() == op::IMPLICIT_DEF).filter_map(InstRef::result) {
+        if let Some(vreg) = def.virtual_reg().filter(is_only_def) {
+            undefined.insert(vreg);
         }
-        let moves = LaneTransfer::of(inst).into_iter().flat_map(LaneTransfer::moves);
-        sources.extend(moves.filter_map(|step| Some((step.source.virtual_reg()?, Site::new(inst.id, step.index)))));
     }
-    for (_, site) in sources.into_iter().filter(|&(vreg, _)| undefined.contains(vreg) && !defined.contains(vreg)) {
+    let transfers = func.all_insts().filter(|&inst| LaneTransfer::of(inst).is_some());
+    let sources =
+        transfers.flat_map(|inst| inst.regs().map(move |(index, operand)| (Site::new(inst.id, index), operand)));
+    let is_padding =
+        |operand: RegOperand| operand.is_use() && operand.virtual_reg().is_some_and(|vreg| undefined.contains(vreg));
+    for (site, _) in Vec::from_iter(sources.filter(|&(_, operand)| is_padding(operand))) {
         if let Operand::Reg(source) = &mut func.operands_mut(site.inst)[site.index()] {
             source.flags |= RegFlags::UNDEF;
         }

@@ -39,6 +39,11 @@ use fragment::Fragment;
 
 /// `source` as a MIR file: itself, if it is one.
 pub(super) fn to_plain(source: Arc<Source>, options: &TargetOptions) -> Result<Arc<Source>, Diagnostic> {
+    // What llc wrote, from its first byte to its last, needs none of the searches below.
+    if source.text().starts_with("--- |\n  ; ModuleID") && source.text().ends_with("\n...\n") && options.dump.is_none()
+    {
+        return Ok(source);
+    }
     let source = unwrap(source)?;
     if let Some(log) = Log::scan(&source) {
         let (dumps, notes) = log.choose(options.dump.as_deref())?;
