@@ -18,6 +18,9 @@ impl Masks {
         let could_be_mask = |vreg: VReg| func.class(vreg).is_sgpr() && func.class(vreg).lanes() == mask_lanes;
         let (mut as_mask, mut as_data) = (Vec::new(), Vec::new());
         for vreg in func.vregs.ids().filter(|&vreg| could_be_mask(vreg)) {
+            if def_use.only_def(vreg).is_some_and(|def| computes_data(func.inst(def.inst), def.index())) {
+                as_data.push(vreg);
+            }
             for &site in &def_use.uses[vreg] {
                 let inst = func.inst(site.inst);
                 let passes_on = || {
@@ -60,6 +63,13 @@ impl Masks {
     pub fn is_only_mask(&self, vreg: VReg) -> bool {
         self.is_mask(vreg) && !self.read_as_data.contains(vreg)
     }
+}
+
+/// Whether result `index` is worked out as a number, whatever then reads it.
+fn computes_data(inst: InstRef, index: usize) -> bool {
+    !combines_masks(inst)
+        && !inst.writes_phys(PhysReg::EXEC)
+        && !inst.spec(index).is_some_and(|spec| spec.is_thread_mask())
 }
 
 /// Whether each bit of the result depends only on the same bit of the register operands.

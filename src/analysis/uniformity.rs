@@ -90,9 +90,11 @@ impl Uniformity {
 
     /// Whether the use at `site` reads what a loop computed, after threads left it at different times.
     pub fn leaves_divergent_loop(&self, func: &Function, def_use: &DefUse, site: Site) -> bool {
+        if !self.flow.has_divergent_loops() {
+            return false;
+        }
         let operand = site.operand(func);
-        let vreg = operand.virtual_reg().filter(|_| self.flow.has_divergent_loops());
-        let Some(def) = vreg.and_then(|vreg| def_use.only_def(vreg)) else { return false };
+        let Some(def) = operand.virtual_reg().and_then(|vreg| def_use.only_def(vreg)) else { return false };
         self.flow.leaves_divergent_loop(def_use.block_of(def.inst), def_use.block_of(site.inst))
             && !def_use.is_undefined(func, operand)
             && def_use.constant(func, operand.into()).is_none()

@@ -135,8 +135,25 @@ impl<'a> Yaml<'a> {
                 && !matches!(bytes.get(start + indent), Some(b'\n' | b'\t' | b'#' | b'}' | b']'))
                 && (in_sequence || !is_item(&self.text[start + indent..]))
         };
-        memchr::memchr_iter(b'\n', bytes).map(|end| end + 1).find(starts_sibling).unwrap_or(bytes.len())
+        let mut from = 0;
+        loop {
+            from += if self.column == 0 { indented_len(&bytes[from..]) } else { 0 };
+            match memchr::memchr(b'\n', &bytes[from..]).map(|end| from + end + 1) {
+                Some(start) if !starts_sibling(&start) => from = start,
+                start => return start.unwrap_or(bytes.len()),
+            }
+        }
     }
+}
+
+/// A length within which every line but the first is indented. Whole chunks are tested at once, for speed.
+fn indented_len(text: &[u8]) -> usize {
+    const CHUNK: usize = 32;
+    let (chunks, successors) = (text.as_chunks::<CHUNK>().0, text.get(1..).unwrap_or_default().as_chunks::<CHUNK>().0);
+    let is_indented = |(chunk, next): &(&[u8; CHUNK], &[u8; CHUNK])| {
+        chunk.iter().zip(*next).fold(true, |all, (&byte, &next)| all & ((byte != b'\n') | (next == b' ')))
+    };
+    chunks.iter().zip(successors).take_while(is_indented).count() * CHUNK
 }
 
 fn is_item(text: &str) -> bool {

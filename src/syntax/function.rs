@@ -10,7 +10,7 @@ use super::instruction::{physical_register, virtual_register};
 use super::print::DEFAULT_REGISTER_ATTRIBUTES;
 use super::scope::{Fallible, Scope};
 use super::targets::Targets;
-use super::token::{expect, failure, natural, next_line};
+use super::token::{between, expect, failure, natural, next_line, register_name};
 use super::{body, schema};
 use crate::ir::{Function, Property, Yaml};
 use crate::source::{Diagnostic, Source};
@@ -49,14 +49,12 @@ pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Result<Function
     if let Err(error) = schema::check(&entries) {
         scope.report(error);
     }
-    let sections: [(_, fn(&mut Scope<'s>, Yaml<'s>) -> Fallible<'s, ()>); 2] =
-        [("registers", register), ("liveins", live_in)];
-    for (key, parse_item) in sections {
-        for item in value(key).into_iter().flat_map(Yaml::items) {
-            if let Err(error) = parse_item(&mut scope, item) {
-                scope.report(error);
-            }
-        }
+    let registers = value("registers").map(|list| registers_as_llc_prints(&mut scope, list));
+    for item in registers.into_iter().flat_map(Yaml::items) {
+        register(&mut scope, item).unwrap_or_else(|error| scope.report(error));
+    }
+    for item in value("liveins").into_iter().flat_map(Yaml::items) {
+        live_in(&mut scope, item).unwrap_or_else(|error| scope.report(error));
     }
     match value("body") {
         Some(text) if text.token().starts_with('|') => body::parse(&mut scope, next_line(text.raw())),
@@ -68,34 +66,34 @@ pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Result<Function
 
 /// `{ id: 0, class: vgpr_32, preferred-register: '', flags: [  ] }`
 fn register<'s>(scope: &mut Scope<'s>, item: Yaml<'s>) -> Fallible<'s, ()> {
-    let (id, class, attributes) = match register_as_llc_prints(item.raw()) {
-        Some((id, class)) => (id, class, String::new()),
-        None => {
-            let field = |key| {
-                item.get(key).map(Yaml::unquoted).ok_or_else(|| failure(item.token(), format!("expected `{key}:`")))
-            };
-            let preferred = item.get("preferred-register").map_or("", Yaml::unquoted);
-            let flags = Vec::from_iter(item.get("flags").into_iter().flat_map(Yaml::items).map(Yaml::token));
-            (
-                field("id")?,
-                field("class")?,
-                format!("preferred-register: '{preferred}', flags: [ {} ]", flags.join(", ")),
-            )
-        }
-    };
+    let field =
+        |key| item.get(key).map(Yaml::unquoted).ok_or_else(|| failure(item.token(), format!("expected `{key}:`")));
+    let (id, class) = (field("id")?, field("class")?);
     let (_, number) = expect("a register number", all_consuming(natural))(id)?;
     let vreg = scope.numbered_vreg(number, id);
-    if !attributes.is_empty() {
-        scope.func.vregs[vreg].attributes = scope.func.add_text(&attributes);
-    }
+    let preferred = item.get("preferred-register").map_or("", Yaml::unquoted);
+    let flags = Vec::from_iter(item.get("flags").into_iter().flat_map(Yaml::items).map(Yaml::token)).join(", ");
+    scope.func.vregs[vreg].attributes =
+        scope.func.add_text(&format!("preferred-register: '{preferred}', flags: [ {flags} ]"));
     scope.set_class(vreg, class)
 }
 
-/// A third of a file from llc is lines of this one form, so they bypass the general reader.
-fn register_as_llc_prints(item: &str) -> Option<(&str, &str)> {
-    let fields = item.strip_prefix(" { id: ")?.strip_suffix(" }\n")?.strip_suffix(DEFAULT_REGISTER_ATTRIBUTES)?;
-    let (id, class) = fields.strip_suffix(", ")?.split_once(',')?;
-    Some((id, class.strip_prefix(" class: ")?))
+/// A third of a file from llc is lines of one form, so they bypass the general reader. Returns the rest of the list.
+fn registers_as_llc_prints<'s>(scope: &mut Scope<'s>, list: Yaml<'s>) -> Yaml<'s> {
+    let mut read_line = |text: &'s str| {
+        let id = text.strip_prefix("\n  - { id: ")?;
+        let (rest, number) = natural(id).ok()?;
+        let (after, class) = register_name(rest.strip_prefix(", class: ")?);
+        let after = after.strip_prefix(", ")?.strip_prefix(DEFAULT_REGISTER_ATTRIBUTES)?.strip_prefix(" }")?;
+        let vreg = scope.numbered_vreg(number, between(id, rest));
+        scope.set_class(vreg, class).unwrap_or_else(|error| scope.report(error));
+        Some(after)
+    };
+    let mut rest = list.raw();
+    while let Some(after) = read_line(rest) {
+        rest = after;
+    }
+    if rest.len() == list.raw().len() { list } else { Yaml::new(rest) }
 }
 
 /// `{ reg: '$sgpr4_sgpr5', virtual-reg: '%11' }`

@@ -50,6 +50,7 @@ impl InstructionParser {
         Ok((rest, scope.func.add_parsed_inst(&self.inst, &self.spans, unknown_opcode)))
     }
 
+    #[inline(always)]
     fn push<'s>(&mut self, scope: &Scope<'s>, operand: Operand, start: &'s str, rest: &'s str) {
         self.inst.operands.push(operand);
         self.spans.push(scope.span(between(start, rest)));
@@ -90,6 +91,8 @@ impl InstructionParser {
             }
             let (after, found) = if self.inst.opcode == op::CFI_INSTRUCTION {
                 opaque(scope, input, SymbolKind::Other).map(|(rest, operand)| (rest, Some(operand)))?
+            } else if let Some((after, register)) = usual_register(scope, input) {
+                (after, Some(register.into()))
             } else {
                 operand(scope, input)?
             };
@@ -154,6 +157,21 @@ fn starts_register(input: &str) -> bool {
         Some(b'A'..=b'Z') => false,
         _ => matches!(identifier(input).1, word if word == "_" || keywords::register_flag(word).is_some()),
     }
+}
+
+/// The register operands that make up most of a file, spelled as llc does and with nothing attached.
+#[inline(always)]
+fn usual_register<'s>(scope: &mut Scope<'s>, input: &'s str) -> Option<(&'s str, RegOperand)> {
+    let ends = |rest: &&str| matches!(rest.as_bytes().first(), Some(b',' | b'\n')) || rest.starts_with(" ::");
+    if input.starts_with('i') {
+        let known =
+            |&(text, reg, flags)| Some((input.strip_prefix(text).filter(ends)?, RegOperand::from(reg).with(flags)));
+        return keywords::USUAL_IMPLICIT_OPERANDS.iter().find_map(|row: &(&str, PhysReg, RegFlags)| known(row));
+    }
+    let (name, flags) =
+        input.strip_prefix("killed ").map_or((input, RegFlags::empty()), |name| (name, RegFlags::KILLED));
+    let (rest, number) = natural(name.strip_prefix('%')?).ok().filter(|(rest, _)| ends(rest))?;
+    Some((rest, RegOperand::from(scope.numbered_vreg(number, between(name, rest))).with(flags)))
 }
 
 /// `None` where the annotations begin.

@@ -1,6 +1,7 @@
 //! The flags that MIR spells as words, in the order in which llc prints them.
 
 use crate::ir::{InstFlags, RegFlags};
+use crate::target::PhysReg;
 
 /// `implicit`, `implicit-def` and `def` come before these.
 pub(super) const REGISTER_FLAGS: [(&str, RegFlags); 7] = [
@@ -36,6 +37,17 @@ pub(super) const INSTRUCTION_FLAGS: [(&str, InstFlags); 21] = [
     ("samesign", InstFlags::SAMESIGN),
     ("inbounds", InstFlags::INBOUNDS),
 ];
+
+pub(super) const USUAL_IMPLICIT_OPERANDS: [(&str, PhysReg, RegFlags); 5] = {
+    let def = RegFlags::IMPLICIT.union(RegFlags::DEF);
+    [
+        ("implicit $exec", PhysReg::EXEC, RegFlags::IMPLICIT),
+        ("implicit $mode", PhysReg::MODE, RegFlags::IMPLICIT),
+        ("implicit $scc", PhysReg::SCC, RegFlags::IMPLICIT),
+        ("implicit-def $scc", PhysReg::SCC, def),
+        ("implicit-def dead $scc", PhysReg::SCC, def.union(RegFlags::DEAD)),
+    ]
+};
 
 pub(super) fn register_flag(word: &str) -> Option<RegFlags> {
     match word {

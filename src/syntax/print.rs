@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::body::implied_successors;
 use super::inline_asm;
-use super::keywords::{INSTRUCTION_FLAGS, REGISTER_FLAGS};
+use super::keywords::{INSTRUCTION_FLAGS, REGISTER_FLAGS, USUAL_IMPLICIT_OPERANDS};
 use crate::ir::{Block, Function, IdSet, InstRef, Module, Operand, Reg, RegFlags, RegOperand, VReg, VRegName};
 use crate::target::{LaneMask, PhysReg};
 
@@ -284,7 +284,12 @@ impl<'f> Printer<'f> {
 
     fn operand(&mut self, operand: Operand) {
         match operand {
-            Operand::Reg(reg) => self.register(reg, false),
+            Operand::Reg(reg) => {
+                match USUAL_IMPLICIT_OPERANDS.iter().find(|row| reg == RegOperand::from(row.1).with(row.2)) {
+                    Some((text, ..)) => self.text(text),
+                    None => self.register(reg, false),
+                }
+            }
             Operand::Imm(value) => self.number(value),
             Operand::Block(block) => self.block_reference(block),
             Operand::SubReg(index) => {

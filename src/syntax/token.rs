@@ -101,17 +101,21 @@ pub(super) fn register_name(input: &str) -> (&str, &str) {
 }
 
 /// Skips blanks and `/* */` comments, but not the end of the line.
-#[inline]
-pub(super) fn blanks(mut input: &str) -> &str {
+#[inline(always)]
+pub(super) fn blanks(input: &str) -> &str {
+    // llc puts one blank or none between tokens.
+    let rest = input.strip_prefix(' ').unwrap_or(input);
+    if matches!(rest.as_bytes().first(), Some(b' ' | b'\t' | b'\r' | b'/')) { more_blanks(rest) } else { rest }
+}
+
+#[inline(never)]
+fn more_blanks(mut input: &str) -> &str {
     loop {
-        input = match input.as_bytes() {
-            [b' ' | b'\t' | b'\r', ..] => &input[1..],
-            [b'/', b'*', ..] => match input[2..].split_once("*/") {
-                Some((_, rest)) => rest,
-                None => return input,
-            },
-            _ => return input,
-        };
+        input = &input[input.bytes().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r')).count()..];
+        match input.strip_prefix("/*").and_then(|comment| comment.split_once("*/")) {
+            Some((_, rest)) => input = rest,
+            None => return input,
+        }
     }
 }
 
@@ -120,6 +124,9 @@ pub(super) fn at_line_end(input: &str) -> bool {
 }
 
 pub(super) fn next_line(input: &str) -> &str {
+    if let Some(next) = input.strip_prefix('\n') {
+        return next;
+    }
     &input[memchr::memchr(b'\n', input.as_bytes()).map_or(input.len(), |at| at + 1)..]
 }
 
@@ -133,6 +140,7 @@ pub(super) fn symbol<'s>(wanted: char) -> impl FnMut(&'s str) -> Parse<'s, ()> {
     move |input| char(wanted)(blanks(input)).map(|(rest, _)| (blanks(rest), ()))
 }
 
+#[inline]
 pub(super) fn natural<'s, T: TryFrom<u64>>(input: &'s str) -> Parse<'s, T> {
     let (rest, digits) = run_of(DIGIT, input);
     if digits.is_empty() {

@@ -223,27 +223,32 @@ impl Opcode {
 
     /// The VOP3 opcode, true16 if there is such a form, whose name is this SALU opcode's but for the unit.
     pub fn vector_namesake(self) -> Option<Self> {
-        Self::vop3_named(self.name().strip_prefix("S_")?)
+        Self::vop3_named("", self.name().strip_prefix("S_")?)
     }
 
     /// The VOP3 comparison that makes the same test as this S_CMP or S_CMPK.
     pub fn vector_compare(self) -> Option<Self> {
-        let test = ["S_CMP_", "S_CMPK_"].into_iter().find_map(|prefix| self.name().strip_prefix(prefix))?;
+        let name = self.is(Flags::SOPC | Flags::SOPK).then(|| self.name())?;
+        let test = name.strip_prefix("S_CMP_").or_else(|| name.strip_prefix("S_CMPK_"))?;
         // Between integers, the VALU calls "less or greater" "not equal".
-        Self::vop3_named(&format!("CMP_{test}"))
-            .or_else(|| Self::vop3_named(&format!("CMP_{}", test.replace("LG_", "NE_"))))
+        Self::vop3_named("CMP_", test).or_else(|| Self::vop3_named("CMP_NE_", test.strip_prefix("LG_")?))
     }
 
-    fn vop3_named(operation: &str) -> Option<Self> {
-        ["_t16_e64", "_e64"].into_iter().find_map(|form| Self::named(&format!("V_{operation}{form}")))
+    fn vop3_named(kind: &str, operation: &str) -> Option<Self> {
+        ["_t16_e64", "_e64"].into_iter().find_map(|form| Self::joined(&["V_", kind, operation, form]))
     }
 
     /// The GFX11 opcode whose name has `new` where this one's has `old`.
     pub(super) fn respelled(self, old: &str, new: &str) -> Option<Self> {
         let (before, after) = self.name().split_once(old)?;
+        Self::joined(&[before, new, after])
+    }
+
+    /// The GFX11 opcode whose name is `parts` in a row.
+    fn joined(parts: &[&str]) -> Option<Self> {
         let mut buffer = [0; 96];
         let mut len = 0;
-        for part in [before, new, after] {
+        for part in parts {
             buffer.get_mut(len..len + part.len())?.copy_from_slice(part.as_bytes());
             len += part.len();
         }

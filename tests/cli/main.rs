@@ -7,3 +7,4 @@ mod lanes;
 mod llc;
 mod operations;
 mod opt;
+mod samples;

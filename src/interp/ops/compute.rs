@@ -107,6 +107,8 @@ impl Compute {
         };
         match form {
             FlagForm::Mask => wave.mask(source),
+            // Scalar work that is done for each thread takes that thread's own carry.
+            FlagForm::Spread if self.result.per_thread => wave.mask(source),
             _ if wave.registers.agree(source, active) => flag(active.first()).sign_extended(1),
             _ => active.ballot(flag),
         }

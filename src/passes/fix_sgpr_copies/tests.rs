@@ -1,1 +1,194 @@
+//! The samples in `mir-samples/` show what the pass prints. These tests run what it makes of every opcode.
 
+use super::run;
+use crate::ir::Function;
+use crate::source::Kind;
+use crate::syntax::{parse_function, parse_function_for, print_function};
+use crate::target::recipes::Recipe;
+use crate::target::{Flags, Opcode, OperandType, PhysReg, Role, Wave, op};
+use crate::validate::{Options, Verdict, validate};
+use crate::verify::first_inexact_width;
+
+const TARGETS: [(&str, Wave); 2] =
+    [("-mcpu=gfx1150", Wave::W32), ("-mcpu=gfx1150 -mattr=-real-true16,+wavefrontsize64", Wave::W64)];
+
+/// Fixes the function, and requires that it still does the same and that a second run changes nothing.
+#[track_caller]
+fn fixed(before: &Function) -> Function {
+    let mut after = before.clone();
+    run(&mut after).unwrap();
+    let text = print_function(&after);
+    match validate(before, &after, &Options { runs: Some(12), ..Options::default() }) {
+        Verdict::Agreed(_) => {}
+        verdict => panic!("{}\n{}{text}", verdict.diagnostic().unwrap(), print_function(before)),
+    }
+    assert!(first_inexact_width(&after).is_none(), "{text}");
+    let mut again = after.clone();
+    run(&mut again).unwrap();
+    assert_eq!(print_function(&again), text);
+    after
+}
+
+/// A body that gives `opcode` a divergent first source and `others` for the rest, and returns all that it makes.
+fn exercise(opcode: Opcode, wave: Wave, others: Option<i64>) -> String {
+    let mut inputs = String::new();
+    let (mut results, mut sources, mut returned) = (Vec::new(), Vec::new(), vec!["$vgpr0".to_owned()]);
+    let mut outputs = "%flag:sreg_32 = S_CSELECT_B32 1, 0, implicit $scc\n$vgpr0 = COPY %flag\n".to_owned();
+    for (index, spec) in opcode.operands().iter().enumerate() {
+        let class = spec.class(wave);
+        let is_wide = class.is_some_and(|class| class.lanes() == 4) && !spec.is_thread_mask();
+        let (name, first) = (format!("%{index}"), 2 * index + 2);
+        let (class, reg) = match is_wide {
+            true => ("sreg_64", format!("$vgpr{first}_vgpr{}", first + 1)),
+            false => ("sreg_32", format!("$vgpr{first}")),
+        };
+        let mask = wave.mask_class();
+        if index < opcode.result_count() && spec.is_thread_mask() {
+            results.push(format!("{name}:{mask}"));
+            outputs += &format!("{reg} = V_CNDMASK_B32_e64 0, 0, 0, 1, {name}, implicit $exec\n");
+            returned.push(reg);
+        } else if index < opcode.result_count() {
+            results.push(format!("{name}:{class}"));
+            outputs += &format!("{reg} = COPY {name}\n");
+            returned.push(reg);
+        } else if spec.ty == OperandType::Field {
+            sources.push(if spec.role == Role::Imm { "1078530011" } else { "-3" }.to_owned());
+        } else if let Some(constant) = others.filter(|_| !sources.is_empty() && spec.takes_constants()) {
+            sources.push(constant.to_string());
+        } else if spec.is_thread_mask() {
+            inputs += &format!("{name}:{mask} = V_CMP_LT_I32_e64 {reg}, 0, implicit $exec\n");
+            sources.push(name);
+        } else {
+            inputs += &format!("{name}:{class} = COPY {reg}\n");
+            sources.push(name);
+        }
+    }
+    // A pseudo-opcode with a carry mask only clobbers SCC.
+    if opcode.has(Role::CarryOut) {
+        outputs = outputs.replace("S_CSELECT_B32 1, 0, implicit $scc", "S_MOV_B32 0");
+    }
+    sources.extend(opcode.implicit_defs().iter().map(|reg| format!("implicit-def {reg}")));
+    sources.extend(opcode.implicit_uses().iter().map(|reg| format!("implicit {reg}")));
+    let live_ins = Vec::from_iter((0..12).map(|number| format!("$vgpr{number}"))).join(", ");
+    format!(
+        "bb.0:
+           liveins: {live_ins}
+           {inputs}
+           %condition:sreg_32 = COPY $vgpr0
+           S_CMP_LT_I32 %condition, 0, implicit-def $scc
+           {}{}{opcode} {}
+           {outputs}
+           SI_RETURN implicit {}",
+        results.join(", "),
+        if results.is_empty() { "" } else { " = " },
+        sources.join(", "),
+        returned.join(", implicit "),
+    )
+}
+
+fn movable_opcodes() -> impl Iterator<Item = Opcode> {
+    let is_plain = |opcode: &Opcode| !opcode.is(Flags::OTHER_CHIPS | Flags::TERMINATOR | Flags::SIDE_EFFECTS);
+    Opcode::all().filter(is_plain).filter(|&opcode| Recipe::of(opcode).is_some())
+}
+
+#[test]
+fn every_vector_form_computes_what_its_scalar_opcode_does() {
+    for opcode in movable_opcodes() {
+        for (flags, wave) in TARGETS {
+            for others in [None, Some(20)] {
+                let after = fixed(&parse_function_for(flags, &exercise(opcode, wave, others)));
+                assert!(after.all_insts().all(|inst| inst.opcode() != op::V_READFIRSTLANE_B32), "{opcode}");
+            }
+        }
+    }
+}
+
+#[test]
+fn bit_fields_are_right_at_every_kind_of_boundary() {
+    for opcode in [op::S_BFE_U32, op::S_BFE_I32, op::S_BFE_U64, op::S_BFE_I64] {
+        for (offset, width) in
+            [(0, 0), (0, 8), (0, 32), (4, 28), (20, 20), (32, 32), (40, 8), (33, 40), (0, 64), (7, 127)]
+        {
+            fixed(&parse_function(&exercise(opcode, Wave::W32, Some(width << 16 | offset))));
+        }
+    }
+}
+
+#[test]
+fn only_unusual_scalar_operations_lack_a_vector_form() {
+    let computes = |opcode: &Opcode| {
+        opcode.is(Flags::SOP1 | Flags::SOP2 | Flags::SOPC)
+            && !opcode.is(Flags::OTHER_CHIPS | Flags::TERMINATOR | Flags::SIDE_EFFECTS | Flags::CALL)
+            && opcode.mnemonic().is_some()
+            && opcode.has(Role::Src0)
+            && opcode.implicit_uses().iter().all(|&reg| reg != PhysReg::M0 && reg != PhysReg::EXEC)
+    };
+    let lacking = Opcode::all().filter(computes).filter(|&opcode| Recipe::of(opcode).is_none());
+    insta::assert_snapshot!(
+        Vec::from_iter(lacking.map(Opcode::name)).join(" "),
+        @"S_BITREPLICATE_B64_B32 S_CMOV_B32 S_CMOV_B64 S_QUADMASK_B32 S_QUADMASK_B64 S_RFE_B64 S_WQM_B32 S_WQM_B64"
+    );
+}
+
+#[test]
+fn a_divergent_value_read_as_a_mask_gives_each_thread_its_own_bit() {
+    let cases = [
+        ("", "sreg_32_xm0_xexec = COPY $vgpr0"),
+        ("", "sreg_32_xm0_xexec = S_BREV_B32 %low"),
+        (TARGETS[1].0, "sreg_64_xexec = COPY $vgpr0_vgpr1"),
+        (TARGETS[1].0, "sreg_64_xexec = REG_SEQUENCE %low, %subreg.sub0, %low, %subreg.sub1"),
+    ];
+    for (flags, definition) in cases {
+        let body = format!(
+            "bb.0:
+               liveins: $vgpr0_vgpr1
+               %low:sreg_32 = COPY $vgpr0
+               %mask:{definition}
+               $vgpr0 = V_CNDMASK_B32_e64 0, 3, 0, 4, %mask, implicit $exec
+               SI_RETURN implicit $vgpr0"
+        );
+        let after = fixed(&parse_function_for(flags, &body));
+        assert!(after.all_insts().all(|inst| inst.opcode() != op::V_READFIRSTLANE_B32));
+    }
+}
+
+#[test]
+fn inline_assembly_gets_the_bank_that_it_asks_for() {
+    let mut func = parse_function(
+        "bb.0:
+           %v:vgpr_32 = COPY $vgpr0
+           %s:sreg_32 = COPY %v
+           %t:sreg_32 = S_MUL_I32 %s, %s
+           INLINEASM &\"; $0 $1\", 1, 1835017, %t, 1245193, %t",
+    );
+    run(&mut func).unwrap();
+    let asm = func.all_insts().last().unwrap();
+    let classes = Vec::from_iter(asm.reads().map(|input| func.class(input.virtual_reg().unwrap()).name()));
+    assert_eq!(classes, ["sreg_32_xm0", "vgpr_32"]);
+}
+
+#[test]
+fn a_scalar_branch_on_a_divergent_condition_is_a_warning() {
+    let mut func = parse_function(
+        "bb.0:
+           %s:sreg_32 = COPY $vgpr0
+           S_CMP_EQ_U32 %s, 0, implicit-def $scc
+           S_CBRANCH_SCC1 %bb.1, implicit $scc
+         bb.1:",
+    );
+    run(&mut func).unwrap();
+    assert_eq!(Vec::from_iter(func.notes.iter().map(|note| note.kind())), [Kind::Warning]);
+}
+
+#[test]
+fn what_cannot_be_fixed_is_refused() {
+    let cases = [
+        ("%s:sreg_32 = COPY $vgpr0\n %s:sreg_32 = COPY $vgpr1", Kind::Unsupported),
+        ("%s:sreg_32 = COPY $vgpr0\n S_CMP_EQ_U32 %s, 0, implicit-def $scc\n bb.1:\n liveins: $scc", Kind::Unsupported),
+        ("%m:sreg_64 = V_CMP_EQ_U32_e64 $vgpr0, 0, implicit $exec", Kind::BadInput),
+        ("%v:vgpr_32 = COPY $vgpr0\n %s:sreg_32 = COPY %v.sub1", Kind::BadInput),
+    ];
+    for (body, kind) in cases {
+        assert_eq!(run(&mut parse_function(&format!("bb.0:\n{body}"))).unwrap_err().kind(), kind, "{body}");
+    }
+}

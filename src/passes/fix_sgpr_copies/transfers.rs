@@ -3,7 +3,7 @@
 use super::plan::is_mode_copy;
 use super::rewrite::Rewriter;
 use super::views::class_of;
-use crate::analysis::{DefUse, LaneMove, LaneTransfer, Site};
+use crate::analysis::{DefUse, LaneMove, LaneTransfer, Site, takes_mask};
 use crate::ir::{Function, IdSet, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::source::Diagnostic;
 use crate::target::{Bank, SubReg, class, op};
@@ -49,6 +49,9 @@ impl Rewriter<'_> {
         let (lanes, bank) = (self.func().lanes(result), self.bank_for(result));
         if moves[0].converts {
             self.boolean_copy(result, moves[0].source);
+        } else if self.defines_only_mask() || takes_mask(self.inst(), 1) {
+            let mask = self.mask_of(moves[0].source);
+            self.out.emit(NewInst::copy(result, mask));
         } else if matches!(opcode, op::COPY | op::EXTRACT_SUBREG) {
             let whole = RegOperand { sub: SubReg::WHOLE, ..moves[0].source };
             let part = self.part_of(whole, moves[0]);
