@@ -1,6 +1,8 @@
 //! The forward data flow that places waits and hazard cures.
 
-use crate::ir::{Block, Emitter, Function, IdSet, IdVec, NewInst};
+use std::collections::BTreeSet;
+
+use crate::ir::{Block, Emitter, Function, IdVec, NewInst};
 
 /// What may be in flight at some point. The default is nothing.
 pub(super) trait InFlight: Clone + Default {
@@ -22,27 +24,21 @@ pub(super) fn plan<S: InFlight>(
 ) -> IdVec<Block, Guards> {
     let mut starts = IdVec::filled(func.blocks.len(), S::default());
     let mut guards = IdVec::filled(func.blocks.len(), Guards::new());
-    let (mut settled, mut unsettled) = (IdSet::with_capacity(func.blocks.len()), func.layout.len());
+    let mut positions = IdVec::filled(func.blocks.len(), 0);
+    func.layout.iter().enumerate().for_each(|(position, &block)| positions[block] = position);
     if let Some(&entry) = func.layout.first() {
         starts[entry] = on_entry;
     }
-    for &block in func.layout.iter().cycle() {
-        if unsettled == 0 {
-            break;
-        }
-        if !settled.insert(block) {
-            continue;
-        }
-        unsettled -= 1;
+    let (mut unsettled, mut reached) = (BTreeSet::from_iter(0..func.layout.len()), 0);
+    while let Some(&position) = unsettled.range(reached..).next().or(unsettled.first()) {
+        unsettled.remove(&position);
+        reached = position;
+        let block = func.layout[position];
         let mut state = starts[block].clone();
         guards[block].clear();
         guard(block, &mut state, &mut guards[block]);
-        for successor in func.successors(block) {
-            if starts[successor].absorb(&state) && settled.contains(successor) {
-                settled.remove(successor);
-                unsettled += 1;
-            }
-        }
+        let grown = func.successors(block).filter(|&successor| starts[successor].absorb(&state));
+        unsettled.extend(grown.map(|successor| positions[successor]));
     }
     guards
 }

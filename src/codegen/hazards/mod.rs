@@ -63,11 +63,15 @@ struct Risks(SmallVec<[Risk; 8]>);
 
 impl Risks {
     fn begin(&mut self, reg: PhysReg) {
-        self.add(Risk { reg, stage: Stage::Begun, valus: 0, transcendentals: 0 });
+        self.add_once(Risk { reg, stage: Stage::Begun, valus: 0, transcendentals: 0 });
+    }
+
+    fn add(&mut self, risk: Risk) {
+        self.0.push(risk);
     }
 
     /// Returns whether `risk` is new.
-    fn add(&mut self, risk: Risk) -> bool {
+    fn add_once(&mut self, risk: Risk) -> bool {
         let is_new = !self.0.contains(&risk);
         self.0.extend(is_new.then_some(risk));
         is_new
@@ -76,7 +80,7 @@ impl Risks {
 
 impl InFlight for Risks {
     fn absorb(&mut self, other: &Self) -> bool {
-        other.0.iter().filter(|&&risk| self.add(risk)).count() > 0
+        other.0.iter().filter(|&&risk| self.add_once(risk)).count() > 0
     }
 }
 

@@ -1,5 +1,6 @@
 //! Looks for the instruction sequences that GFX11 gets wrong.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::paths::{Direction, Paths, Point, Seen};
@@ -9,9 +10,9 @@ use crate::target::{Dependency, Flags, PhysReg, Role, Wave, op};
 
 pub(super) fn check(paths: &Paths, found: &mut Vec<MissingWait>) {
     let target = paths.func.target;
-    let mut masks_seen = Seen::default();
+    let (mut masks_seen, mut seen) = (Seen::default(), FxHashMap::default());
     for (point, inst) in paths.insts().filter(|(_, inst)| inst.is(Flags::VALU)) {
-        let mut consumer = Consumer { paths, point, inst, found };
+        let mut consumer = Consumer { paths, point, inst, seen: &mut seen, found };
         if inst.opcode().is_permlane() {
             consumer.after_cmpx();
         }
@@ -41,26 +42,37 @@ struct Consumer<'a, 'f> {
     paths: &'a Paths<'f>,
     point: Point,
     inst: InstRef<'f>,
+    /// Consumers with the same sources would find the same along the same paths.
+    seen: &'a mut FxHashMap<(Cause, Sources), Seen<Passed>>,
     found: &'a mut Vec<MissingWait>,
 }
 
+/// The distinct VGPR sources, each with its position.
+type Sources = SmallVec<[(usize, PhysReg); 4]>;
+
+/// What lies between an instruction and the consumer.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Passed {
+    valus: u8,
+    transcendentals: u8,
+    /// One bit for each source that is written.
+    written: u32,
+    exec_write: bool,
+}
+
 /// What one step back has shown.
-enum Step<S> {
-    GoOn(S),
+enum Step {
+    GoOn(Passed),
     Safe,
     /// The instruction is the producer for this operand.
     Hazard(Option<usize>),
 }
 
 impl Consumer<'_, '_> {
-    fn look_back<S: Clone + Eq + std::hash::Hash>(
-        &mut self,
-        cause: Cause,
-        start: S,
-        step: impl Fn(InstRef, S) -> Step<S>,
-    ) {
-        let (consumer, found) = (self.inst.id, &mut *self.found);
-        self.paths.follow(self.point, Direction::Backward, start, &mut Seen::default(), |inst, state| {
+    fn look_back(&mut self, cause: Cause, step: impl Fn(InstRef, Passed) -> Step) {
+        let (consumer, seen) = (self.inst.id, self.seen.entry((cause, self.sources())).or_default());
+        let found = &mut *self.found;
+        self.paths.follow(self.point, Direction::Backward, Passed::default(), seen, |inst, state| {
             match step(inst, state) {
                 Step::GoOn(state) => return Some(state),
                 Step::Safe => {}
@@ -70,9 +82,8 @@ impl Consumer<'_, '_> {
         });
     }
 
-    /// The distinct VGPR sources, each with its position.
-    fn sources(&self) -> SmallVec<[(usize, PhysReg); 4]> {
-        let mut sources = SmallVec::<[(usize, PhysReg); 4]>::new();
+    fn sources(&self) -> Sources {
+        let mut sources = Sources::new();
         for (index, operand) in self.inst.regs().take_while(|&(index, _)| self.inst.spec(index).is_some()) {
             let reg = operand.physical_reg().filter(|reg| operand.reads() && reg.is_vector());
             sources.extend(reg.filter(|&reg| sources.iter().all(|source| source.1 != reg)).map(|reg| (index, reg)));
@@ -81,9 +92,9 @@ impl Consumer<'_, '_> {
     }
 
     fn after_cmpx(&mut self) {
-        self.look_back(Cause::PermlaneAfterCmpx, (), |inst, ()| match inst.opcode() {
-            op::V_NOP_e32 | op::V_NOP_e64 => Step::GoOn(()),
-            _ if !inst.is(Flags::VALU) => Step::GoOn(()),
+        self.look_back(Cause::PermlaneAfterCmpx, |inst, passed| match inst.opcode() {
+            op::V_NOP_e32 | op::V_NOP_e64 => Step::GoOn(passed),
+            _ if !inst.is(Flags::VALU) => Step::GoOn(passed),
             _ if inst.writes_phys(PhysReg::EXEC) => Step::Hazard(None),
             _ => Step::Safe,
         });
@@ -91,50 +102,41 @@ impl Consumer<'_, '_> {
 
     fn after_wmma(&mut self) {
         let consumer = self.inst;
-        self.look_back(Cause::WmmaAfterWmma, (), |inst, ()| {
+        self.look_back(Cause::WmmaAfterWmma, |inst, passed| {
             let is_written = |&role: &Role| {
                 consumer.reg(role).and_then(RegOperand::physical_reg).is_some_and(|factor| inst.writes_phys(factor))
             };
             match [Role::Src0, Role::Src1].iter().find(|role| inst.is(Flags::WMMA) && is_written(role)) {
                 Some(&role) => Step::Hazard(consumer.opcode().index_of(role)),
                 None if inst.is(Flags::VALU) => Step::Safe,
-                None => Step::GoOn(()),
+                None => Step::GoOn(passed),
             }
         });
     }
 
     fn after_transcendental(&mut self) {
         let sources = self.sources();
-        self.look_back(Cause::TranscendentalUse, (0, 0), |inst, (valus, transcendentals)| {
-            if valus > 5 || transcendentals > 1 || completes_vgpr_writes(inst) {
+        self.look_back(Cause::TranscendentalUse, |inst, passed| {
+            if passed.valus > 5 || passed.transcendentals > 1 || completes_vgpr_writes(inst) {
                 return Step::Safe;
             }
+            let valus = passed.valus + u8::from(inst.is(Flags::VALU));
+            let transcendentals = passed.transcendentals + u8::from(inst.is(Flags::TRANS));
             match sources.iter().find(|source| inst.is(Flags::TRANS) && inst.writes_phys(source.1)) {
                 Some(source) => Step::Hazard(Some(source.0)),
-                None => Step::GoOn((
-                    valus + u8::from(inst.is(Flags::VALU)),
-                    transcendentals + u8::from(inst.is(Flags::TRANS)),
-                )),
+                None => Step::GoOn(Passed { valus, transcendentals, ..passed }),
             }
         });
     }
 
     /// Going back: the last write of a source, a write of EXEC, then the last write of another source.
+    /// The count of VALU instructions starts again at the first of these.
     fn across_exec_write(&mut self) {
-        #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-        struct Passed {
-            /// One bit for each source.
-            written: u32,
-            exec_write: bool,
-            /// Since the consumer, or once a source is written, since that write.
-            valus: u8,
-        }
-
         let sources = self.sources();
         if sources.len() < 2 {
             return;
         }
-        self.look_back(Cause::PartialForwarding, Passed::default(), |inst, passed| {
+        self.look_back(Cause::PartialForwarding, |inst, passed| {
             if completes_vgpr_writes(inst) || passed.valus > if passed.written == 0 { 4 } else { 2 } {
                 return Step::Safe;
             }
