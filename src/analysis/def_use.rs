@@ -21,6 +21,7 @@ impl Site {
     }
 
     /// The register operand here.
+    #[inline]
     pub fn operand(self, func: &Function) -> RegOperand {
         func.inst(self.inst).operands()[self.index()].reg().expect("a site is a register operand")
     }

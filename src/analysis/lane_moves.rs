@@ -83,7 +83,7 @@ impl<'f> LaneTransfer<'f> {
     }
 
     /// `None` if operand `index` is no source, as an implicit operand is not.
-    #[inline]
+    #[inline(always)]
     pub fn move_from(self, index: usize) -> Option<LaneMove> {
         let (func, operands) = (self.inst.func, self.inst.operands());
         let source = operands[index].reg().filter(|source| source.is_use() && !source.is(RegFlags::IMPLICIT))?;

@@ -46,22 +46,17 @@ pub(crate) fn excess_scalar_operand(func: &Function, opcode: Opcode, operands: &
         _ => return None,
     };
     let specs = opcode.operands();
-    if operands
-        .iter()
-        .enumerate()
-        .filter_map(|(index, &operand)| scalar_read(func, specs.get(index), operand))
-        .nth(1)
-        .is_none()
-    {
+    let read_at = |(index, &operand): (usize, &Operand)| Some((index, scalar_read(func, specs.get(index), operand)?));
+    let count = |(all, literals), (_, read)| (all + 1, literals + usize::from(matches!(read, ScalarRead::Literal(_))));
+    let (all, literals) = operands.iter().enumerate().filter_map(read_at).fold((0, 0), count);
+    if all <= bus_limit && literals <= 1 {
         return None;
     }
     let is_movable = |index: usize| {
         specs.get(index).and_then(|spec| spec.class(func.target.wave)).is_some_and(|class| class.takes_vgprs())
     };
-    let mut reads = SmallVec::<[(bool, usize, ScalarRead); 4]>::new();
-    for (index, &operand) in operands.iter().enumerate() {
-        reads.extend(scalar_read(func, specs.get(index), operand).map(|read| (is_movable(index), index, read)));
-    }
+    let reads = operands.iter().enumerate().filter_map(read_at).map(|(index, read)| (is_movable(index), index, read));
+    let mut reads = SmallVec::<[_; 4]>::from_iter(reads);
     reads.sort_by_key(|&(is_movable, index, _)| {
         (is_movable, specs.get(index).is_some_and(|spec| spec.role != Role::Imm))
     });
@@ -79,6 +74,7 @@ pub(crate) fn excess_scalar_operand(func: &Function, opcode: Opcode, operands: &
     None
 }
 
+#[inline]
 fn scalar_read(func: &Function, spec: Option<&OperandSpec>, operand: Operand) -> Option<ScalarRead> {
     match operand {
         Operand::Reg(reg) if reg.is_def() || reg.overlaps(PhysReg::NULL) => None,

@@ -30,6 +30,7 @@ impl Masks {
                     as_data.push(vreg);
                 } else if takes_mask(inst, site.index()) {
                     as_mask.push(vreg);
+                    as_data.extend(sees_inactive_threads(inst, def_use.defining_inst(func, vreg)).then_some(vreg));
                 } else if !passes_on() {
                     as_data.push(vreg);
                 }
@@ -63,6 +64,18 @@ impl Masks {
     pub fn is_only_mask(&self, vreg: VReg) -> bool {
         self.is_mask(vreg) && !self.read_as_data.contains(vreg)
     }
+}
+
+/// Whether `user` puts a mask in EXEC or VCC with the bits of inactive threads still in it.
+fn sees_inactive_threads(user: InstRef, def: Option<InstRef>) -> bool {
+    let cuts_to_exec = |inst: InstRef| {
+        matches!(inst.opcode().family(), Family::S_AND_B32 | Family::S_AND_B64) && inst.reads_phys(PhysReg::EXEC)
+    };
+    let is_special = |result: RegOperand| result.overlaps(PhysReg::EXEC) || result.overlaps(PhysReg::VCC);
+    combines_masks(user)
+        && user.result().is_some_and(is_special)
+        && !cuts_to_exec(user)
+        && !def.is_some_and(cuts_to_exec)
 }
 
 /// Whether result `index` is worked out as a number, whatever then reads it.

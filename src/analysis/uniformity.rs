@@ -89,6 +89,7 @@ impl Uniformity {
     }
 
     /// Whether the use at `site` reads what a loop computed, after threads left it at different times.
+    #[inline]
     pub fn leaves_divergent_loop(&self, func: &Function, def_use: &DefUse, site: Site) -> bool {
         if !self.flow.has_divergent_loops() {
             return false;
@@ -145,10 +146,8 @@ impl Solver<'_> {
         for inst in func.all_insts().filter(|inst| !inst.is_debug()) {
             for (index, operand) in inst.regs().filter(|(_, operand)| operand.reads()) {
                 let site = Site::new(inst.id, index);
-                if operand
-                    .physical_reg()
-                    .map_or_else(|| self.known.leaves_divergent_loop(func, def_use, site), is_input)
-                {
+                let is_late = || self.known.leaves_divergent_loop(func, def_use, site);
+                if operand.physical_reg().map_or_else(is_late, is_input) {
                     self.spread(inst, index, self.known.facts_at(func, def_use, site));
                 }
             }
@@ -167,16 +166,17 @@ impl Solver<'_> {
             return Facts::DIVERGENT;
         }
         if def.is_phi() && self.known.flow.is_join(self.def_use.block_of(def.id)) {
-            // An SGPR keeps one path's value for the threads whose path gave none. A VGPR does not.
+            // Scalar data keeps one path's value for the threads whose path gave none. A VGPR or a mask does not.
+            let is_shared = !is_vector && !self.known.masks.is_mask(vreg);
             let inputs = def.incoming().map(|(_, input, _)| input);
             let mut given = inputs
-                .filter(|&input| is_vector || !self.def_use.is_undefined(self.func, input))
+                .filter(|&input| !is_shared || !self.def_use.is_undefined(self.func, input))
                 .map(RegOperand::as_use);
             if given.next().is_some_and(|first| given.any(|other| other != first)) {
                 return self.known.scattered(vreg);
             }
         }
-        let mixed = bank != Bank::Boolean && !self.makes_even_masks(def, site.index());
+        let mixed = if is_vector { bank != Bank::Boolean } else { !self.makes_even_masks(def, site.index()) };
         Facts { divergent: LaneMask::NONE, mixed, vector_fed: is_vector }
     }
 
@@ -270,16 +270,13 @@ impl Solver<'_> {
 
     fn spread_to_results(&mut self, inst: InstRef, differs: bool, input: Facts) {
         let is_scalar = !inst.is(Flags::VALU | Flags::TERMINATOR | Flags::CALL) && !inst.is_inline_asm();
-        let on_masks =
-            inst.result().and_then(RegOperand::virtual_reg).is_some_and(|result| self.known.masks.is_only_mask(result));
+        let is_data =
+            |result: RegOperand| result.virtual_reg().is_some_and(|vreg| !self.known.masks.is_only_mask(vreg));
+        let tests_data = is_scalar && inst.result().is_none_or(is_data);
         let data = Facts::divergent_if(differs, input.vector_fed);
         for (index, def) in inst.regs().filter(|(_, operand)| operand.is_def()) {
             let Some(vreg) = def.virtual_reg() else {
-                if def.overlaps(PhysReg::SCC)
-                    && is_scalar
-                    && !on_masks
-                    && inst.result().is_none_or(|result| result.virtual_reg().is_some())
-                {
+                if tests_data && def.overlaps(PhysReg::SCC) {
                     self.raise(Value::Condition(inst.id), data);
                 }
                 continue;

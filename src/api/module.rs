@@ -30,7 +30,11 @@ impl Module {
     }
 
     /// Like [`syntax::parse_each`], for the functions that are well formed.
-    pub(crate) fn load_each<T: Send>(source: impl Into<Arc<Source>>, options: &TargetOptions, work: impl Work<T>) -> (Parsed, Vec<T>) {
+    pub(crate) fn load_each<T: Send>(
+        source: impl Into<Arc<Source>>,
+        options: &TargetOptions,
+        work: impl Work<T>,
+    ) -> (Parsed, Vec<T>) {
         syntax::parse_each(source.into(), options, |func| match verify::structure(&func) {
             errors if errors.is_empty() => work(func),
             errors => Err(errors),

@@ -123,9 +123,8 @@ fn check_unlisted<'s>(key: &'s str, known: &'static [(&'static str, Shape)]) -> 
     }
     let is_close = |name: &&str| {
         // One slip leaves the first or the last third of a name as it was.
-        let third = name.len() / 3;
-        let shares_an_end = key.starts_with(&name[..third]) || key.ends_with(&name[name.len() - third..]);
-        name.len().abs_diff(key.len()) <= 1 && shares_an_end && strsim::osa_distance(name, key) == 1
+        let shares_an_end = |third| key.starts_with(&name[..third]) || key.ends_with(&name[name.len() - third..]);
+        name.len().abs_diff(key.len()) <= 1 && shares_an_end(name.len() / 3) && strsim::osa_distance(name, key) == 1
     };
     match known.iter().map(|row| row.0).find(is_close) {
         Some(meant) => Err(unknown("key", key, Some(meant))),

@@ -63,8 +63,8 @@ fn exercise(opcode: Opcode, wave: Wave, others: Option<i64>) -> String {
             sources.push(name);
         }
     }
-    // A pseudo-opcode with a carry mask only clobbers SCC.
-    if opcode.has(Role::CarryOut) {
+    // A pseudo-opcode only clobbers SCC.
+    if opcode.mnemonic().is_none() {
         outputs = outputs.replace("S_CSELECT_B32 1, 0, implicit $scc", "S_MOV_B32 0");
     }
     sources.extend(opcode.implicit_defs().iter().map(|reg| format!("implicit-def {reg}")));
