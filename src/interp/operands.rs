@@ -64,8 +64,10 @@ impl<'d> Operands<'d> {
     }
 
     pub fn temporary(&mut self, lanes: u32, per_thread: bool) -> Place {
-        self.locals.lanes += lanes;
-        Place { first: self.locals.first + self.locals.lanes - lanes, lanes, per_thread }
+        // A low half is always an even lane.
+        let first = self.locals.first + self.locals.lanes;
+        self.locals.lanes += lanes.next_multiple_of(2);
+        Place { first, lanes, per_thread }
     }
 
     pub fn exec(&self) -> Place {

@@ -44,6 +44,11 @@ impl ThreadMask {
         })
     }
 
+    /// Whether these threads all have the same bit in `mask`.
+    pub(super) fn agree_in(self, mask: Word) -> bool {
+        mask.with_bits(self.0, mask.bit(self.first() as u32).sign_extended(1)) == mask
+    }
+
     /// One bit from each of these threads, and zero for the others.
     pub(super) fn ballot(self, mut vote: impl FnMut(usize) -> Word) -> Word {
         self.iter().fold(Word::ZERO, |mask, thread| mask.with_field(thread as u32, 1, vote(thread)))
@@ -250,10 +255,18 @@ impl Registers {
 
     /// A thread mask. Where each thread has its own copy of the mask, each speaks for its own bit.
     pub fn read_mask(&self, source: Source) -> Word {
-        if !source.is_per_thread() {
-            return self.read(source, 0);
-        }
-        ThreadMask::ALL.ballot(|thread| self.read(source, thread) >> thread as u32)
+        let Source::Register(place @ Place { per_thread: true, .. }) = source else { return self.read(source, 0) };
+        let lanes = self.cells[place.range()].iter().zip([0, 16, 32, 48]);
+        lanes.fold(Word::UNDEFINED, |mask, (cell, first)| {
+            let part = match cell {
+                Cell::Same(lane, holders) => Word::new(lane.bits.into(), u64::from(lane.known) & holders.0 >> first),
+                Cell::Each(lanes) => ThreadMask(0xffff).ballot(|bit| {
+                    let lane = lanes[first as usize + bit];
+                    Word::new(lane.bits.into(), lane.known.into()) >> bit as u32
+                }),
+            };
+            mask.with_field(first, 16, part)
+        })
     }
 
     /// Writes to `threads`, or to the whole wave if `place` is scalar.

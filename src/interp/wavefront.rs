@@ -12,6 +12,13 @@ use crate::target::{Wave, calls};
 
 const MAX_CALL_DEPTH: usize = 1024;
 
+/// A call that the threads make in turns.
+pub(super) struct Turns {
+    pub all: ThreadMask,
+    pub waiting: ThreadMask,
+    pub scalar_arguments: Vec<Word>,
+}
+
 /// One call of a function.
 struct Activation {
     code: usize,
@@ -24,6 +31,7 @@ struct Activation {
     preserved: Vec<Vec<Cell>>,
     /// The virtual registers of an earlier call of the same function.
     outer_locals: Option<Vec<Cell>>,
+    turns: Option<Turns>,
 }
 
 pub(super) struct Wavefront {
@@ -89,6 +97,11 @@ impl Wavefront {
         place == self.exec_place() || place == Place::physical(self.size.vcc())
     }
 
+    pub fn set_exec(&mut self, threads: ThreadMask) {
+        self.set(self.exec_place(), Word::defined(threads.0));
+        self.exec = threads;
+    }
+
     pub fn reload_exec(&mut self) -> Result<(), Stop> {
         let exec = self.mask(self.exec_place().into());
         let undefined = ThreadMask(!exec.known);
@@ -108,6 +121,17 @@ impl Wavefront {
         if let Some(call) = self.calls.last_mut() {
             call.next_step = step;
         }
+    }
+
+    /// Goes back to the step that is running, which then finds `turns` with [`Self::take_turns`].
+    pub fn repeat_step(&mut self, turns: Turns) {
+        if let Some(call) = self.calls.last_mut() {
+            (call.next_step, call.turns) = (call.next_step - 1, Some(turns));
+        }
+    }
+
+    pub fn take_turns(&mut self) -> Option<Turns> {
+        self.calls.last_mut()?.turns.take()
     }
 
     pub fn end(&mut self) {
@@ -144,6 +168,7 @@ impl Wavefront {
             beyond_frame,
             preserved,
             outer_locals,
+            turns: None,
         });
         Ok(())
     }

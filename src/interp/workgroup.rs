@@ -15,8 +15,9 @@ use super::{
 };
 use crate::ir::{Id, InstRef};
 
-/// How long a wave runs before the next has its turn, so that one may wait for another in a loop.
-const STEPS_PER_TURN: u64 = 1 << 14;
+/// How many atomic or volatile reads a wave makes before the next has its turn, so that one may wait
+/// for another in a loop. No pass changes their number, so waves interleave alike in every version.
+const POLLS_PER_TURN: u32 = 64;
 
 /// What the waves share.
 pub(super) struct Workgroup<'r, 'm> {
@@ -138,11 +139,8 @@ impl<'m> Workgroup<'_, 'm> {
         observer: &mut Option<&mut dyn Observer<'m>>,
     ) -> Result<Pause, Halt<'m>> {
         let program = self.program;
-        let turn_ends = self.outcome.steps + STEPS_PER_TURN;
+        let mut polls = 0;
         while let Some((function, index)) = wave.position() {
-            if self.outcome.steps >= turn_ends {
-                return Ok(Pause::Ready);
-            }
             let code = &program.codes[function];
             let step = &code.steps[index];
             let active = if step.whole_wave { wave.all_threads() } else { wave.exec };
@@ -158,6 +156,8 @@ impl<'m> Workgroup<'_, 'm> {
             match next.map_err(|stop| halt(stop, wave, code, Some(step)))? {
                 Next::Continue => {}
                 Next::Jump(block) => wave.go_to(code.starts[block]),
+                Next::Polled if polls == POLLS_PER_TURN => return Ok(Pause::Ready),
+                Next::Polled => polls += 1,
                 Next::Wait => return Ok(Pause::AtBarrier),
             }
         }

@@ -46,6 +46,8 @@ enum Home {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Purpose {
     Data,
+    /// The high dword of a 64-bit integer, which is often a count or an index.
+    HighDword,
     /// With its bits, and whether the caller extends its sign.
     Extended(u32, bool),
     PointerLow,
@@ -54,6 +56,12 @@ enum Purpose {
     PrivatePointer,
     BufferRecords,
     BufferFlags,
+}
+
+impl Purpose {
+    fn is_data(self) -> bool {
+        matches!(self, Self::Data | Self::HighDword)
+    }
 }
 
 /// Knows a function's arguments, and runs any version of it on inputs made for them.
@@ -90,6 +98,7 @@ impl Generator {
             }
             (&TypeKind::Pointer(_), _) if parameter.ty.size == 8 => &[PointerLow, PointerHigh],
             (&TypeKind::Integer(bits @ 1..32), Some(is_signed)) => &[Extended(bits, is_signed)],
+            (&TypeKind::Integer(64), _) => &[Data, HighDword],
             _ => &[],
         };
         for (index, &purpose) in purposes.iter().enumerate() {
@@ -128,7 +137,8 @@ impl Generator {
         let low = if rng.u8(..4) == 0 { 0xffff_ffc0 } else { rng.u32(1..0x100) << 20 };
         // Pointers never overlap: the compiler may have been told so.
         self.fill(&mut state, |index, purpose, thread| match purpose {
-            Purpose::Data => recipe.arguments.draw(rng, &self.dictionary),
+            Purpose::HighDword if recipe.arguments.flavour == Flavour::Small || rng.u8(..3) == 0 => 0,
+            Purpose::Data | Purpose::HighDword => recipe.arguments.draw(rng, &self.dictionary),
             Purpose::Extended(bits, is_signed) => {
                 let value = Word::defined(recipe.arguments.draw(rng, &self.dictionary).into());
                 (if is_signed { value.sign_extended(bits) } else { value.low(bits) }).bits as u32
@@ -170,14 +180,14 @@ impl Generator {
             bytes.iter_mut().zip(dword.to_le_bytes()).for_each(|(byte, new)| *byte = Some(new));
         }
         for (bytes, &(_, purpose)) in state.kernarg.chunks_mut(4).zip(&self.dwords) {
-            edit_bytes(bytes, |dword| edit(dword, purpose == Purpose::Data));
+            edit_bytes(bytes, |dword| edit(dword, purpose.is_data()));
         }
         let in_registers = self.dwords.iter().filter(|(home, _)| matches!(home, Home::Register(_)));
         let settings = state.registers.iter_mut().filter(|setting| !setting.reg.overlaps(PhysReg::EXEC));
         for (setting, &(_, purpose)) in settings.zip(in_registers).filter(|(setting, _)| setting.reg != PhysReg::SCC) {
             for value in &mut setting.values {
                 let mut dword = *value as u32;
-                edit(&mut dword, purpose == Purpose::Data);
+                edit(&mut dword, purpose.is_data());
                 *value = dword.into();
             }
         }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::lanes_read;
-use crate::interp::{Address, Executed, LaneId, Observer, Word};
+use crate::interp::{Address, Executed, LaneId, Observer, Returned, Word};
 use crate::ir::{InstRef, VRegName};
 use crate::target::{Flags, PhysReg, Role};
 
@@ -28,6 +28,8 @@ struct Write<'m> {
     inputs: Range<usize>,
     /// Which half of its dword it is.
     half: usize,
+    /// If it is just a copy of its input, what the other half of that dword held.
+    passed_over: Option<Word>,
 }
 
 /// What is to be explained.
@@ -62,7 +64,7 @@ impl<'m> Observer<'m> for History<'m> {
         if let Some(moves) = step.moves() {
             for (to, from) in moves.filter(|(to, _)| is_ours(to)) {
                 let inputs = self.note(from.and_then(|from| self.by_lane.get(&from.index()).copied()));
-                written.push((to, inputs));
+                written.push((to, inputs, Some(self.other_half(from))));
             }
         } else {
             let reads = self.reads(step);
@@ -81,14 +83,13 @@ impl<'m> Observer<'m> for History<'m> {
                 bytes.filter(|(touch, _)| touch.writes).map(|(_, address)| address),
                 &inputs,
             );
-            written.extend(step.outputs().filter(is_ours).map(|lane| (lane, inputs.clone())));
+            written.extend(step.outputs().filter(is_ours).map(|lane| (lane, inputs.clone(), None)));
             self.latest = Some((step.inst, reads));
         }
-        for (lane, inputs) in written {
+        for (lane, inputs, passed_over) in written {
             self.by_lane.insert(lane.index(), self.writes.len());
             let (name, value) = (name_of(step, lane), step.value(lane, thread));
-            let half = name.map_or(lane.index(), |(_, offset)| offset as usize) % 2;
-            self.writes.push(Write { inst: step.inst, value, name, inputs, half });
+            self.writes.push(Write { inst: step.inst, value, name, inputs, half: lane.index() % 2, passed_over });
         }
     }
 }
@@ -117,6 +118,11 @@ impl<'m> History<'m> {
         start..self.inputs.len()
     }
 
+    fn other_half(&self, lane: Option<LaneId>) -> Word {
+        let write = lane.and_then(|lane| self.by_lane.get(&(lane.index() ^ 1)));
+        write.map_or(Word::UNDEFINED, |&write| self.writes[write].value)
+    }
+
     fn reads(&self, step: &Executed) -> Vec<(u32, usize)> {
         let inst = step.inst;
         let is_state = |reg| [PhysReg::EXEC, PhysReg::MODE].into_iter().any(|state| state.overlaps(reg));
@@ -125,7 +131,7 @@ impl<'m> History<'m> {
             inst.regs().filter(|(_, operand)| operand.is_use() && !operand.physical_reg().is_some_and(is_state))
         {
             let wanted = lanes_read(inst, index).moved_down(operand.sub.offset());
-            let first = crate::interp::Returned::number(operand, position);
+            let first = Returned::number(operand, position);
             for (lane, offset) in
                 step.lanes(operand).zip(0..).filter(|&(_, offset)| operand.reads() && wanted.0 >> offset & 1 != 0)
             {
@@ -153,9 +159,10 @@ impl<'m> History<'m> {
             let lane = data.get(first_lane + index / 2).copied().flatten();
             let writer = lane.and_then(|lane| self.by_lane.get(&lane.index()).copied());
             let inputs = if inst.is(Flags::LOADS) { all.clone() } else { self.note(writer) };
+            let passed_over = (!inst.is(Flags::LOADS)).then(|| self.other_half(lane));
             self.by_byte.insert(address, self.writes.len());
             let value = lane.map_or(Word::UNDEFINED, |lane| step.value(lane, thread));
-            self.writes.push(Write { inst, value, name: None, inputs, half: 0 });
+            self.writes.push(Write { inst, value, name: None, inputs, half: 0, passed_over });
         }
     }
 
@@ -163,39 +170,49 @@ impl<'m> History<'m> {
         self.inputs[self.writes[write].inputs.clone()].iter().copied()
     }
 
+    /// The write that gave the stored or returned value.
+    fn write_of(&self, symptom: Symptom) -> Option<usize> {
+        match symptom {
+            Symptom::Byte(address) => self.by_byte.get(&address).copied(),
+            Symptom::Returned(lane) => self.latest.as_ref()?.1.iter().find(|read| read.0 == lane).map(|read| read.1),
+            Symptom::Fault => None,
+        }
+    }
+
     /// Where the bits behind `symptom` began, given the same thread's history in BEFORE.
     pub fn origin(&self, symptom: Symptom, is_undefined: bool, before: &History<'m>) -> Option<InstRef<'m>> {
-        if self.writes.len() > MAX_WRITES {
-            return None;
-        }
+        let (last, reads) = self.latest.as_ref().filter(|_| self.writes.len() <= MAX_WRITES)?;
         let guide = Guide::new(before, self);
-        let (last, reads) = self.latest.as_ref()?;
-        let (seen_at, candidates) = match symptom {
-            Symptom::Byte(address) => match self.by_byte.get(&address) {
-                Some(&store) => (self.writes[store].inst, vec![store]),
-                // The store went elsewhere or never ran, so an address or a condition was wrong.
-                None => {
-                    return self
-                        .writes
-                        .iter()
-                        .find(|write| guide.contradicts(write) == Some(true))
-                        .map(|write| write.inst);
-                }
-            },
-            Symptom::Returned(lane) => (*last, reads.iter().filter(|read| read.0 == lane).map(|read| read.1).collect()),
-            Symptom::Fault => (*last, reads.iter().map(|read| read.1).collect()),
+        let mut at = match (symptom, self.write_of(symptom)) {
+            (Symptom::Fault, _) => self.culprit(reads.iter().map(|read| read.1), 0, is_undefined, &guide),
+            // The store went elsewhere or never ran, so an address or a condition was wrong.
+            (Symptom::Byte(_), None) => {
+                return self.writes.iter().find(|write| guide.contradicts(write) == Some(true)).map(|write| write.inst);
+            }
+            (_, Some(write)) if !is_undefined => {
+                let expected = before.write_of(symptom).map(|write| before.writes[write].value);
+                Some(self.back_through_copies(write, expected, &guide))
+            }
+            (_, write) => write,
         };
-        let is_given = !matches!(symptom, Symptom::Fault);
-        let mut at = match is_given {
-            true => candidates.first().copied(),
-            false => self.culprit(candidates.into_iter(), 0, is_undefined, &guide),
-        };
-        let mut origin = seen_at;
+        let mut origin = *last;
         while let Some(write) = at {
             origin = self.writes[write].inst;
             at = self.culprit(self.inputs_of(write), self.writes[write].half, is_undefined, &guide);
         }
         Some(origin)
+    }
+
+    /// A copy of the wrong value was wrong before, unless it was given the right one and took the other half.
+    fn back_through_copies(&self, mut write: usize, expected: Option<Word>, guide: &Guide<'m>) -> usize {
+        let writes = &self.writes;
+        while let (Some(passed_over), Some(input)) = (writes[write].passed_over, self.inputs_of(write).next()) {
+            if Some(passed_over) == expected || guide.contradicts(&writes[input]) == Some(false) {
+                break;
+            }
+            write = input;
+        }
+        write
     }
 
     /// The one among `inputs` that was already bad, if any.

@@ -18,6 +18,8 @@ const DEFAULT_RUNS: u32 = 48;
 const MIN_RUNS: usize = 4;
 /// The step limit grows to this while no run has ended.
 const MAX_STEP_LIMIT: u64 = 1 << 21;
+/// How many inputs may fail before the limit starts to grow.
+const PATIENCE: u32 = 8;
 /// Looking into a difference takes many runs, so after this many that came to nothing we stop.
 const MAX_DOUBTS: usize = 4;
 
@@ -84,17 +86,17 @@ impl<'m> Sample<'m> {
         sample
     }
 
-    /// Runs random inputs, and leans towards recipes that work once one has failed.
+    /// Runs random inputs. Once one has failed or taken long, it leans towards recipes that did neither.
     fn draw(&mut self, runs: Option<u32>, rng: &mut Rng) {
         let wanted = runs.unwrap_or(DEFAULT_RUNS) as usize;
         let mut budget = Budget::for_program(&self.program, runs.map_or(1, |runs| runs.into()));
-        let mut proven = Vec::new();
+        let (mut proven, mut has_met_trouble) = (Vec::new(), false);
         for attempt in 0..4 * wanted.max(FLAVOURS.len()) {
             let has_enough = self.trials.len() >= MIN_RUNS || self.step_limit >= MAX_STEP_LIMIT;
             if self.trials.len() == wanted || budget.is_spent() && has_enough {
                 break;
             }
-            let is_cautious = self.failure.is_some() && !proven.is_empty() && (budget.is_spent() || rng.u8(..4) != 0);
+            let is_cautious = has_met_trouble && !proven.is_empty() && (budget.is_spent() || rng.u8(..4) != 0);
             let recipe = if is_cautious { pick(rng, &proven) } else { recipe(attempt, rng) };
             let crowd = match (self.trials.len(), self.trials.len() % 12) {
                 (3, _) => Crowd::Waves,
@@ -107,11 +109,11 @@ impl<'m> Sample<'m> {
             let input = self.generator.generate(&self.program, recipe, crowd, rng);
             let outcome = self.generator.run(&self.program, &input, Run::limited(self.limit_for(&input)));
             budget.spend(&input, &outcome);
+            let is_easy = outcome.halt.is_none() && outcome.steps < self.limit_for(&input) / 8;
+            proven.extend(is_easy.then_some(recipe));
+            has_met_trouble |= !is_easy;
             match &outcome.halt {
-                None => {
-                    proven.push(recipe);
-                    self.trials.push((input, outcome));
-                }
+                None => self.trials.push((input, outcome)),
                 Some(halt) => self.discard(halt.cause, halt.diagnostic()),
             }
         }
@@ -123,7 +125,7 @@ impl<'m> Sample<'m> {
 
     fn discard(&mut self, cause: Cause, reason: Diagnostic) {
         self.discarded += 1;
-        if cause == Cause::Limit && self.trials.is_empty() {
+        if cause == Cause::Limit && self.trials.is_empty() && self.discarded > PATIENCE {
             self.step_limit = self.step_limit.max(MAX_STEP_LIMIT.min(4 * self.step_limit));
         }
         if self.failure.is_none() || cause == Cause::Unsupported {

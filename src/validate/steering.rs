@@ -25,7 +25,7 @@ pub(super) struct Budget(u64);
 
 impl Budget {
     pub fn for_program(program: &Program, times: u64) -> Self {
-        Self(((1 << 17) + 400 * program.step_count() as u64).saturating_mul(times))
+        Self(((1 << 19) + 400 * program.step_count() as u64).saturating_mul(times))
     }
 
     pub fn spend(&mut self, input: &Input, outcome: &Outcome) {

@@ -1,1 +1,188 @@
+//! Pairs of functions whose verdict is known.
 
+use super::*;
+use crate::interp::{Program, Surroundings};
+use crate::ir::Function;
+use crate::syntax::parse_function;
+
+/// A function of a pointer `%p`, of `%x` for each thread and of `%s` for all.
+fn function(body: &str) -> Function {
+    parse_function(&format!(
+        "bb.0:\nliveins: $vgpr0_vgpr1, $vgpr2, $sgpr0
+         %p:vreg_64 = COPY $vgpr0_vgpr1\n%x:vgpr_32 = COPY $vgpr2\n%s:sreg_32 = COPY $sgpr0\n{body}\nSI_RETURN"
+    ))
+}
+
+fn storing(body: &str) -> String {
+    format!("{body}\nGLOBAL_STORE_DWORD %p, %r, 0, 0, implicit $exec")
+}
+
+fn judge(before: &str, after: &str) -> Verdict {
+    validate(&function(before), &function(after), &Options::default())
+}
+
+#[track_caller]
+fn agreed(before: &str, after: &str) -> Evidence {
+    match judge(before, after) {
+        Verdict::Agreed(evidence) => evidence,
+        other => panic!("{other:?}"),
+    }
+}
+
+/// Also replays the witness with nothing made up.
+#[track_caller]
+fn refuted(before: &str, after: &str) -> Witness {
+    let Verdict::Refuted(witness) = judge(before, after) else { panic!("{:?}", judge(before, after)) };
+    let replay = |body| {
+        let func = function(body);
+        let outcome = Program::decode((&func).into()).unwrap().run(&witness.state, Surroundings::strict(1 << 20), None);
+        (outcome.halt.is_none(), Vec::from_iter(witness.state.memory.iter().map(|region| outcome.contents(region))))
+    };
+    assert!(!witness.replays || replay(before).0 && replay(before) != replay(after));
+    *witness
+}
+
+#[track_caller]
+fn inconclusive(before: &str, after: &str) -> String {
+    let Verdict::Inconclusive(reason) = judge(before, after) else { panic!("{:?}", judge(before, after)) };
+    reason.to_string()
+}
+
+fn origin(witness: &Witness) -> &str {
+    &witness.origin_text.as_ref().unwrap().1
+}
+
+#[test]
+fn another_way_to_the_same_value_agrees() {
+    let doubled = storing("%r:vgpr_32 = V_ADD_U32_e64 %x, %x, 0, implicit $exec");
+    let evidence = agreed(&doubled, &storing("%r:vgpr_32 = V_LSHLREV_B32_e64 1, %x, implicit $exec"));
+    assert!(evidence.runs >= 48 && evidence.bits_compared >= 48 * 32);
+}
+
+#[test]
+fn a_dropped_half_is_traced_to_its_copy() {
+    let half = |index| {
+        storing(&format!(
+            "%h:sreg_32 = COPY %x{index}\n%m:sreg_32 = S_AND_B32 %h, 65535\n%r:vgpr_32 = V_MUL_LO_U32_e64 %m, 3"
+        ))
+    };
+    let witness = refuted(&half(".hi16"), &half(".lo16"));
+    assert_eq!((origin(&witness), witness.state.thread_count()), ("%h:sreg_32 = COPY %x.lo16", 1));
+}
+
+#[test]
+fn without_shared_names_the_pick_of_the_wrong_half_is_still_found() {
+    let store = |half| {
+        format!(
+            "$vgpr3 = V_NOT_B32_e32 $vgpr2\n$vgpr4_lo16 = COPY $vgpr3_{half}\nGLOBAL_STORE_SHORT_t16 %p, $vgpr4_lo16, 0, 0"
+        )
+    };
+    assert_eq!(origin(&refuted(&store("hi16"), &store("lo16"))), "$vgpr4_lo16 = COPY $vgpr3_lo16");
+}
+
+#[test]
+fn refinement_has_a_direction() {
+    let high = |flag| {
+        storing(&format!(
+            "%a:vgpr_32 = REG_SEQUENCE %x, %subreg.lo16, {flag} %s, %subreg.hi16\n%r:vgpr_32 = V_NOT_B32_e32 %a"
+        ))
+    };
+    agreed(&high("undef"), &high(""));
+    let witness = refuted(&high(""), &high("undef"));
+    assert!(origin(&witness).contains("REG_SEQUENCE") && witness.mismatch.unwrap().actual.starts_with("0x????"));
+}
+
+#[test]
+fn a_readfirstlane_is_right_only_for_a_uniform_value() {
+    let through = |copy, source| {
+        storing(&format!("%v:vgpr_32 = COPY {source}\n%u:sreg_32_xm0 = {copy} %v\n%r:vgpr_32 = COPY %u"))
+    };
+    agreed(&through("COPY", "%s"), &through("V_READFIRSTLANE_B32", "%s"));
+    let witness = refuted(&through("COPY", "%x"), &through("V_READFIRSTLANE_B32", "%x"));
+    assert!(origin(&witness).contains("V_READFIRSTLANE_B32") && witness.state.thread_count() == 2);
+}
+
+#[test]
+fn steering_gets_behind_conditions_that_chance_would_not_meet() {
+    let guarded = |value| {
+        format!(
+            "%w:sreg_64 = S_MOV_B64 4096\n%l:sreg_64 = S_LOAD_DWORDX2_IMM %w, 0, 0\n%k:sreg_32 = S_MUL_I32 %s, %s
+             S_CMP_LG_U32 %s, 305419896, implicit-def $scc\nS_CBRANCH_SCC1 %bb.3, implicit $scc
+             bb.1:\nS_CMP_LG_U32 %l.sub1, %k, implicit-def $scc\nS_CBRANCH_SCC1 %bb.3, implicit $scc
+             bb.2:\n%r:vgpr_32 = V_MOV_B32_e32 {value}\nGLOBAL_STORE_DWORD %p, %r, 0, 0\nbb.3:"
+        )
+    };
+    assert_eq!(agreed(&guarded(1), &guarded(1)).before.reached, 4);
+    refuted(&guarded(1), &guarded(2));
+}
+
+#[test]
+fn a_condition_that_only_after_has_is_explored_too() {
+    let sabotaged = "%c:sreg_32 = V_CMP_EQ_U32_e64 %x, 19088743\n%r:vgpr_32 = V_CNDMASK_B32_e64 0, %x, 0, 0, %c";
+    refuted(&storing("%r:vgpr_32 = COPY %x"), &storing(sabotaged));
+}
+
+#[test]
+fn after_may_not_touch_more_memory_or_fault() {
+    let plain = storing("%r:vgpr_32 = COPY %x");
+    refuted(&plain, &format!("{plain}\nGLOBAL_STORE_BYTE %p, %x, 9, 0"));
+    refuted(&plain, "");
+    refuted(&plain, &storing("%r:vgpr_32 = COPY %x\n%p:vreg_64 = IMPLICIT_DEF"));
+    let load = format!("{plain}\n%l:vgpr_32 = GLOBAL_LOAD_DWORD %p, 2048, 0");
+    assert!(refuted(&plain, &load).diagnostic().to_string().contains("does not come near"));
+    agreed(&plain, &format!("{load} :: (dereferenceable load (s32), addrspace 1)"));
+}
+
+#[test]
+fn runs_that_show_nothing_never_agree() {
+    assert!(inconclusive("", "").contains("stored or returned"));
+    let undefined = storing("%r:vgpr_32 = IMPLICIT_DEF");
+    assert!(inconclusive(&undefined, &undefined).contains("stored or returned"));
+    assert!(inconclusive("S_TRAP 2", "").contains("does not end properly"));
+    let plain = storing("%r:vgpr_32 = COPY %x");
+    assert!(inconclusive(&plain, &format!("{plain}\nbb.1:\nS_BRANCH %bb.1\nbb.2:")).contains("no end"));
+}
+
+#[test]
+fn a_difference_that_rests_on_an_unknown_opcode_proves_nothing() {
+    let cube = |first, extra| {
+        storing(&format!(
+            "%r:vgpr_32 = V_CUBEID_F32_e64 0, {first}, 0, %x, 0, %x, 0, 0\nGLOBAL_STORE_DWORD %p, {extra}, 4, 0"
+        ))
+    };
+    assert_eq!(agreed(&cube("%x", "%x"), &cube("%x", "%x")).uninterpreted, ["V_CUBEID_F32_e64"]);
+    assert!(inconclusive(&cube("%x", "%x"), &cube("%s", "%x")).contains("rests on the result of V_CUBEID"));
+    assert!(!refuted(&cube("%x", "%x"), &cube("%x", "%s")).replays);
+}
+
+#[test]
+fn a_call_elsewhere_must_get_the_same_arguments() {
+    let call = |argument| {
+        format!(
+            "%f:sreg_64 = SI_PC_ADD_REL_OFFSET target-flags(amdgpu-rel32-lo) @g, target-flags(amdgpu-rel32-hi) @g
+             $vgpr0 = COPY {argument}\n$sgpr30_sgpr31 = SI_CALL %f, @g, csr_amdgpu, implicit $vgpr0"
+        )
+    };
+    agreed(&call("%x"), &call("%x"));
+    assert!(inconclusive(&call("%x"), &call("%s")).contains("differ in a call"));
+}
+
+#[test]
+fn reordering_a_race_is_no_refutation() {
+    let address = "%l:vgpr_32 = V_MBCNT_LO_U32_B32_e64 -1, 0";
+    let [first, second] = [0, 1].map(|offset| format!("DS_WRITE_B8_gfx9 %l, {offset}, {offset}, 0"));
+    assert!(
+        inconclusive(&format!("{address}\n{first}\n{second}"), &format!("{address}\n{second}\n{first}"))
+            .contains("races")
+    );
+}
+
+#[test]
+fn the_seed_decides_the_witness() {
+    let (before, after) = (function(&storing("%r:vgpr_32 = COPY %x")), function(&storing("%r:vgpr_32 = COPY %s")));
+    let state = |seed| match validate(&before, &after, &Options { seed, runs: None }) {
+        Verdict::Refuted(witness) => witness.state,
+        other => panic!("{other:?}"),
+    };
+    assert!(state(1) == state(1) && state(1) != state(2));
+}

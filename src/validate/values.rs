@@ -75,7 +75,7 @@ impl Palette {
             Halves => float(rng, 16, 5) << 16 | float(rng, 16, 5),
             Singles => float(rng, 32, 8),
             Doubles => float(rng, 32, 11),
-            Small => rng.u32(..=12) >> rng.u32(..2),
+            Small => rng.u32(..=12) >> rng.u32(..4),
             Magnitudes => (rng.i32(..) >> rng.u32(..32)) as u32,
             Aligned => rng.u32(..) & !0xff,
             Edges if rng.bool() => u32::from(pick(rng, &EDGES_16)) << 16 | u32::from(pick(rng, &EDGES_16)),

@@ -2,9 +2,11 @@
 
 mod check;
 mod common;
+mod equiv;
 mod frames;
 mod lanes;
 mod llc;
 mod operations;
 mod opt;
+mod run;
 mod samples;

@@ -5,8 +5,9 @@ use super::opaque::{made_up, record_event};
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::registers::{Column, Place, Source};
+use crate::interp::wavefront::{Turns, Wavefront};
 use crate::interp::workgroup::Context;
-use crate::interp::{Cause, Returned, Word};
+use crate::interp::{Cause, Returned, ThreadMask, Word};
 use crate::ir::{InstRef, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::target::calls::{REGISTER_MASK, is_callee_saved};
 use crate::target::{Family, File, Flags, PhysReg, Role, SubReg, op};
@@ -18,8 +19,7 @@ pub(in crate::interp) struct Call {
     target: Source,
     return_address: Place,
     is_tail: bool,
-    /// Each dword with its register's first lane.
-    arguments: Vec<(u32, Source)>,
+    arguments: Vec<Place>,
     results: Vec<Place>,
     /// The call keeps just what the usual convention does.
     has_usual_mask: bool,
@@ -73,19 +73,23 @@ impl Call {
             target: operands.source_of(inst, Role::Src0)?,
             return_address: inst.result().map_or(Place::NOWHERE, |result| operands.place(inst, result)),
             is_tail: inst.is(Flags::RETURN),
-            arguments: dwords(false).map(|place| (place.first, place.into())).collect(),
+            arguments: dwords(false).collect(),
             results: dwords(true).collect(),
             has_usual_mask: inst.operands().iter().any(is_usual_mask),
         })
     }
 
     pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
+        if self.target.is_per_thread() && !self.is_tail && !self.choose_threads(context.wave) {
+            return Ok(());
+        }
+        context.active = context.wave.exec;
         let (program, spacing, thread) = (context.group.program, context.group.spacing(), context.active.first());
         let wave = &mut *context.wave;
         let target = wave.read(self.target, thread).value();
         let target = target.ok_or_else(|| Stop::undefined(thread, "the target of this call"))?;
         if context.active.iter().any(|other| wave.read(self.target, other) != Word::defined(target)) {
-            return Err(Stop::new(Cause::Unsupported, "threads disagree on the target of this call"));
+            return Err(Stop::new(Cause::Unsupported, "threads disagree on the target of this tail call"));
         }
         wave.set(self.return_address, Word::defined(RETURN_ADDRESS));
         let callee = program.code_at.get(&target).copied();
@@ -98,12 +102,35 @@ impl Call {
         callee.map_or(Ok(()), |callee| context.wave.enter(program, callee, spacing))
     }
 
+    /// Where each thread has its own callee, the call is made once for each that differs.
+    /// Activates the threads of the next one and returns true, or after the last activates them all again.
+    fn choose_threads(&self, wave: &mut Wavefront) -> bool {
+        let scalars = || self.arguments.iter().filter(|place| !place.per_thread);
+        let mut turns = wave.take_turns().unwrap_or_else(|| Turns {
+            all: wave.exec,
+            waiting: wave.exec,
+            scalar_arguments: scalars().map(|&place| wave.read(place, 0)).collect(),
+        });
+        if turns.waiting.is_empty() {
+            wave.set_exec(turns.all);
+            return false;
+        }
+        scalars().zip(&turns.scalar_arguments).for_each(|(&place, &value)| wave.set(place, value));
+        let callee = wave.read(self.target, turns.waiting.first());
+        let chosen = turns.waiting.ballot(|thread| (wave.read(self.target, thread) == callee).into()).bits;
+        turns.waiting.0 &= !chosen;
+        wave.set_exec(ThreadMask(chosen));
+        wave.repeat_step(turns);
+        true
+    }
+
     /// Notes the call as an event, and makes its results up.
     fn call_elsewhere(&self, context: &mut Context, target: u64) -> Result<(), Stop> {
         let Some(salt) = context.group.surroundings.salt else {
             return Err(Stop::new(Cause::Unsupported, "the function that this calls is not in the file"));
         };
-        let counts = record_event(context, Word::defined(target), &self.arguments);
+        let arguments = Vec::from_iter(self.arguments.iter().map(|&place| (place.first, place.into())));
+        let counts = record_event(context, Word::defined(target), &arguments);
         let (wave, active) = (&mut *context.wave, context.active);
         if self.has_usual_mask {
             let registers =
@@ -142,7 +169,8 @@ impl Return {
 
     pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
         let (wave, group) = (&mut *context.wave, &mut *context.group);
-        if self.is_final && !group.program.interface.is_entry() | wave.is_in_callee() {
+        let has_caller = wave.is_in_callee() || !group.program.interface.is_entry();
+        if self.is_final && has_caller {
             wave.check_restored(context.code)?;
         }
         for (description, source) in self.values.iter().filter(|_| !wave.is_in_callee()) {

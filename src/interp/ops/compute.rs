@@ -121,10 +121,8 @@ impl Compute {
             old: wave.read(self.old, thread),
             flag: flags_in >> thread as u32,
         };
-        let first_flag = flags_in.bit(active.first() as u32).sign_extended(1);
-        let flags_agree = flags_in.with_bits(active.0, first_flag) == flags_in;
         let operands_agree = self.sources.iter().chain([&self.old]).all(|&source| wave.registers.agree(source, active));
-        if flags_agree && operands_agree && self.dpp.is_none() {
+        if active.agree_in(flags_in) && operands_agree && self.dpp.is_none() {
             let outputs = self.alu.eval(&inputs(active.first()), wave.mode);
             let flags = outputs.flag.sign_extended(1) & Word::defined(active.0);
             return Results { values: Column::Same(outputs.value), flags, common_flag: Some(outputs.flag.bit(0)) };

@@ -52,6 +52,8 @@ pub(super) enum Op {
 pub(super) enum Next {
     Continue,
     Jump(Block),
+    /// On, after a read that may be waiting for another wave.
+    Polled,
     /// On, once all the other waves wait as well.
     Wait,
 }
@@ -93,7 +95,7 @@ impl Op {
                 let results = halves.each_ref().map(|half| half.evaluate(wave, active));
                 halves.iter().zip(&results).for_each(|(half, results)| half.store(wave, active, results));
             }
-            Self::Memory(access) => access.execute(context)?,
+            Self::Memory(access) => return access.execute(context),
             Self::CrossThread(exchange) => exchange.execute(wave, active),
             Self::Indirect(indirect) => indirect.execute(wave, active)?,
             Self::Control(control) => return control.execute(wave),

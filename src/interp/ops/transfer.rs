@@ -10,6 +10,7 @@ use crate::interp::registers::{Column, Place, Source};
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, Operand, Reg, RegFlags, RegOperand};
+use crate::target::calls::RETURN_ADDRESS;
 use crate::target::{Bank, Family, Flags, PhysReg, Role, SubReg, op};
 
 /// Single lanes, which all move at once.
@@ -22,8 +23,16 @@ pub(in crate::interp) struct Conversion {
     source: Source,
     /// The source is a thread mask. Otherwise it is true if it is not zero.
     from_mask: bool,
-    /// What true becomes. `None` makes a thread mask.
-    truth: Option<u64>,
+    form: Form,
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    /// This number for true, and zero for false.
+    Value(u64),
+    Mask,
+    /// A mask in which the first active thread speaks for the inactive ones.
+    FullMask,
 }
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
@@ -123,17 +132,21 @@ fn whole_value(operands: &Operands, inst: InstRef, result: RegOperand, to: Place
     let is_scc = |operand: RegOperand| operand.reg == Reg::Physical(PhysReg::SCC);
     // Instruction selection copies thread masks to and from SCC. Anywhere else it is 0 or 1.
     let is_mask = |other: RegOperand| operands.values.may_precede_fixer && other.virtual_reg().is_some();
-    let (from_mask, truth) = match (inst.func.bank(result.reg), inst.func.bank(from.reg)) {
-        (_, bank) if is_scc(result) => (is_mask(from) && bank != Bank::Vgpr, Some(1)),
-        (bank, _) if is_scc(from) => (false, Some(if is_mask(result) || bank == Bank::Boolean { u64::MAX } else { 1 })),
-        (Bank::Boolean, Bank::Vgpr) => (false, Some(u64::MAX)),
+    let (from_mask, form) = match (inst.func.bank(result.reg), inst.func.bank(from.reg)) {
+        (_, bank) if is_scc(result) => (is_mask(from) && bank != Bank::Vgpr, Form::Value(1)),
+        (bank, _) if is_scc(from) => {
+            (false, Form::Value(if is_mask(result) || bank == Bank::Boolean { u64::MAX } else { 1 }))
+        }
+        (Bank::Boolean, Bank::Vgpr) => (false, Form::Value(u64::MAX)),
         (Bank::Boolean, _) => return Some(Op::Transfer(Transfer::copy(to, source))),
-        (Bank::Vgpr, Bank::Boolean) => (true, Some(u64::MAX)),
-        (_, Bank::Boolean) => (true, None),
-        (_, Bank::Sgpr) if source.is_per_thread() && [operands.vcc(), operands.exec()].contains(&to) => (true, None),
+        (Bank::Vgpr, Bank::Boolean) => (true, Form::Value(u64::MAX)),
+        (_, Bank::Boolean) => (true, Form::Mask),
+        (_, Bank::Sgpr) if source.is_per_thread() && [operands.vcc(), operands.exec()].contains(&to) => {
+            (true, Form::FullMask)
+        }
         _ => return None,
     };
-    Some(Op::Conversion(Conversion { result: to, source, from_mask, truth }))
+    Some(Op::Conversion(Conversion { result: to, source, from_mask, form }))
 }
 
 impl Transfer {
@@ -154,7 +167,9 @@ impl Transfer {
         if inst.opcode() == op::BUNDLE || inst.is(Flags::CALL | Flags::RETURN) {
             return None;
         }
-        let is_state = |def: &RegOperand| def.overlaps(PhysReg::EXEC) || def.overlaps(PhysReg::MODE);
+        // LLVM calls these dead where it has left their readers implicit.
+        let is_state =
+            |def: &RegOperand| [PhysReg::EXEC, PhysReg::MODE, RETURN_ADDRESS].into_iter().any(|reg| def.overlaps(reg));
         let discarded = inst.defs().filter(|def| !is_state(def)).filter_map(|def| match def.reg {
             Reg::Virtual(vreg) if def.is(RegFlags::UNDEF) && !def.sub.is_whole() => Some(operands.vregs[vreg]),
             _ => def.is(RegFlags::DEAD).then(|| operands.place(inst, def)),
@@ -181,22 +196,20 @@ impl Transfer {
 impl Conversion {
     pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask) {
         let mask = if self.from_mask { wave.mask(self.source) } else { Word::UNDEFINED };
-        let Some(truth) = self.truth else { return wave.registers.fill(self.result, active, mask) };
-        let width = match self.source {
-            Source::Register(place) => 16 * place.lanes,
-            Source::Constant(_) => 64,
+        let truth = match self.form {
+            Form::Value(truth) => Word::defined(truth),
+            Form::Mask => return wave.set(self.result, mask),
+            Form::FullMask => {
+                return wave.set(self.result, wave.read(self.source, active.first()).with_bits(active.0, mask));
+            }
         };
-        let (is_true, agree): (&dyn Fn(usize) -> Word, _) = match self.from_mask {
-            true => (
-                &|thread| mask.bit(thread as u32),
-                mask.known & active.0 == active.0 && [0, active.0].contains(&(mask.bits & active.0)),
-            ),
-            false => (
-                &|thread| wave.read(self.source, thread).low(width).is_nonzero(),
-                wave.registers.agree(self.source, active),
-            ),
+        let column = if self.from_mask {
+            Column::of(active, active.agree_in(mask), |thread| mask.bit(thread as u32).select(truth, Word::ZERO))
+        } else {
+            let width = if let Source::Register(place) = self.source { 16 * place.lanes } else { 64 };
+            let value = |thread| wave.read(self.source, thread).low(width).is_nonzero().select(truth, Word::ZERO);
+            Column::of(active, wave.registers.agree(self.source, active), value)
         };
-        let column = Column::of(active, agree, |thread| is_true(thread).select(Word::defined(truth), Word::ZERO));
         wave.write(self.result, active, &column);
     }
 }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use address::AddressForm;
 pub(super) use atomic::apply_atomic;
 
-use super::Op;
+use super::{Next, Op};
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::registers::{Column, MAX_THREADS, Place, Source};
@@ -32,6 +32,8 @@ pub(in crate::interp) struct MemoryOp {
     is_smem: bool,
     /// The compiler knew that the load cannot fault.
     is_speculable: bool,
+    /// Another wave may be expected to change what this reads.
+    polls: bool,
 }
 
 /// A dword or less, or all of an atomic operation.
@@ -79,12 +81,14 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
     let is_smem = inst.is(Flags::SMEM);
     let mut described = inst.memory_accesses().peekable();
     let is_speculable = described.peek().is_some() && described.all(|access| access.says("dereferenceable"));
+    let is_ordered = || inst.memory_accesses().any(|access| access.is_atomic() || access.says("volatile"));
+    let polls = if access.action == Action::Load { is_ordered() } else { access.action != Action::Store };
     let (pieces, is_scalar) = (pieces.collect(), is_smem && !result.per_thread);
-    Some(Op::Memory(Box::new(MemoryOp { access, address, pieces, old, is_scalar, is_smem, is_speculable })))
+    Some(Op::Memory(Box::new(MemoryOp { access, address, pieces, old, is_scalar, is_smem, is_speculable, polls })))
 }
 
 impl MemoryOp {
-    pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
+    pub(super) fn execute(&self, context: &mut Context) -> Result<Next, Stop> {
         // A result may overlap the address, so none is written until all are known.
         let results: SmallVec<[_; 1]> =
             self.pieces.iter().map(|piece| self.for_all_threads(context, piece)).collect::<Result<_, _>>()?;
@@ -95,7 +99,7 @@ impl MemoryOp {
         if context.group.outcome.memory.page_count() > limit {
             return Err(Stop::new(Cause::Limit, "the program touches too much memory"));
         }
-        Ok(())
+        Ok(if self.polls { Next::Polled } else { Next::Continue })
     }
 
     fn for_all_threads(&self, context: &mut Context, piece: &Piece) -> Result<Column, Stop> {

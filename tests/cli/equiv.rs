@@ -1,0 +1,47 @@
+//! `mirlane equiv` and `mirlane opt --validate`.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::common::{document, mirlane, sample};
+
+const GAIN: &str = "mir-samples/uniform-copysign.mir";
+
+#[test]
+fn a_refutation_replays() {
+    let folder = tempfile::tempdir().unwrap();
+    let witness = folder.path().join("witness.json");
+    let witness = witness.to_str().unwrap();
+    let broken = fs::read_to_string(sample("uniform-copysign.mir")).unwrap().replace("V_MUL_F16", "V_ADD_F16");
+    let printed = mirlane(["equiv", GAIN, "-", "--witness", witness, "--format", "json"], &broken).exits(1);
+    let function = &serde_json::from_str::<Value>(&printed).unwrap()["functions"][0];
+    assert_eq!(function["verdict"], "refuted");
+    assert!(function["witness"]["origin"]["instruction"].as_str().unwrap().contains("V_ADD_F16"), "{printed}");
+    let replay = |file, text| mirlane(["run", file, "--state", witness], text).exits(0);
+    assert_ne!(replay(GAIN, ""), replay("-", &broken));
+}
+
+#[test]
+fn agreement_comes_with_its_coverage() {
+    let fixed = mirlane(["opt", "--validate", GAIN], "").exits(0);
+    let printed = mirlane(["equiv", GAIN, "-", "--format", "json"], &fixed).exits(0);
+    let blocks = &serde_json::from_str::<Value>(&printed).unwrap()["functions"][0]["blocks"]["before"];
+    assert!(blocks["total"].as_u64() > Some(1) && blocks["reached"] == blocks["total"], "{printed}");
+}
+
+#[test]
+fn a_function_that_either_side_lacks_is_not_fine() {
+    let other = document("other", "bb.0:\n  S_ENDPGM 0");
+    let printed = mirlane(["equiv", GAIN, "-"], &other).exits(3);
+    assert!(printed.contains("has no `signed_gain`") && printed.contains("has no `other`"), "{printed}");
+    mirlane(["equiv", GAIN, "-", "--function", "absent"], &other).exits(2);
+}
+
+#[test]
+fn a_pass_that_cannot_be_validated_does_not_count_as_fine() {
+    let unobserved = document("f", "bb.0:\n  %0:vgpr_32 = V_MOV_B32_e32 0, implicit $exec\n  S_ENDPGM 0");
+    let done = mirlane(["opt", "--validate", "-"], &unobserved);
+    assert!(done.stderr.contains("detect-dead-lanes could not be validated"), "{}", done.stderr);
+    done.exits(3);
+}

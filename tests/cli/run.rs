@@ -1,0 +1,77 @@
+//! `mirlane run`: its inputs, its output and its statuses.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::common::{document, mirlane};
+
+const GAIN: &str = "mir-samples/uniform-copysign.mir";
+const SUM: &str = "bb.0:
+  liveins: $vgpr0, $sgpr0
+  %0:vgpr_32 = V_ADD_U32_e64 $vgpr0, $sgpr0, 0, implicit $exec
+  $vgpr0 = COPY %0.lo16
+  SI_RETURN implicit $vgpr0";
+
+#[test]
+fn typed_arguments_go_in_and_typed_results_come_out() {
+    let printed = mirlane(["run", GAIN, "--arg", "buf:f16:1,0,-3,0", "--arg", "zeros:4", "--as", "f16"], "").exits(0);
+    assert!(printed.ends_with("4 bytes at address 0x200000000:\n  +0x0  -2.5  0.0\n"), "{printed}");
+}
+
+#[test]
+fn a_buffer_may_come_from_a_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("in.bin");
+    fs::write(&path, [0x00, 0x48, 0, 0, 0x00, 0x3c, 0, 0]).unwrap();
+    let buffer = format!("buf:{}", path.display());
+    assert!(
+        mirlane(["run", GAIN, "--arg", &buffer, "--arg", "zeros:2", "--as", "f16"], "").exits(0).ends_with(" 3.0\n")
+    );
+}
+
+#[test]
+fn calls_follow_each_threads_callee_with_a_stack_and_globals() {
+    let printed =
+        mirlane(["run", "tests/cli/calls.mir", "--threads", "4", "--arg", "zeros:16", "--as", "i32"], "").exits(0);
+    assert!(printed.ends_with(" 6 10 -3 -4\n"), "{printed}");
+}
+
+#[test]
+fn a_trace_shows_results_by_lane() {
+    let printed =
+        mirlane(["run", "-", "--set", "$vgpr0=1,65535", "--set", "$sgpr0=7", "--trace"], &document("f", SUM)).exits(0);
+    let lanes = ["%0.lo16 = 0008 0006", "%0.hi16 = 0000 0001", "$vgpr0_hi16 = ????", "????0008 ????0006"];
+    assert!(lanes.iter().all(|line| printed.contains(line)), "{printed}");
+}
+
+#[test]
+fn a_state_file_may_be_utf16_with_crlf() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("state.json");
+    let text = "\u{feff}{\"threads\": 2,\r\n\"registers\": {\"$vgpr0\": [1, 2], \"$sgpr0\": 7}}\r\n";
+    fs::write(&path, Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
+    let printed =
+        mirlane(["run", "-", "--state", path.to_str().unwrap(), "--format", "json"], &document("f", SUM)).exits(0);
+    let result: Value = serde_json::from_str(&printed).unwrap();
+    assert_eq!(
+        (&result["outcome"], &result["registers"]),
+        (&json!("finished"), &json!({"$vgpr0": ["0x????0008", "0x????0009"]}))
+    );
+}
+
+#[test]
+fn each_way_to_stop_has_its_status() {
+    let fault = mirlane(["run", GAIN, "--arg", "zeros:8", "--arg", "zeros:1"], "");
+    assert!(fault.stderr.contains("out of bounds") && fault.stderr.contains("in thread 0"), "{}", fault.stderr);
+    fault.exits(1);
+    let unset = mirlane(["run", GAIN], "");
+    assert!(unset.stderr.contains("use --arg, --set or --state"), "{}", unset.stderr);
+    unset.exits(1);
+    mirlane(["run", GAIN, "--arg", "zeros:8"], "").exits(2);
+    mirlane(["run", GAIN, "--arg", "f16:1", "--arg", "zeros:2"], "").exits(2);
+    mirlane(["run", "-", "--threads", "0"], &document("f", SUM)).exits(2);
+    mirlane(["run", "-"], &(document("f", SUM) + &document("g", SUM))).exits(2);
+    mirlane(["run", "-", "--max-steps", "9"], &document("f", "bb.0:\n  S_BRANCH %bb.0")).exits(3);
+    mirlane(["run", "-", "--mcpu", "gfx900"], &document("f", SUM)).exits(3);
+}
