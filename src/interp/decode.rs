@@ -204,6 +204,12 @@ impl Decoder<'_> {
             self.push(Some(inst), op).completes = true;
         }
         self.forget(inst);
+        if writes_exec(inst) {
+            let switches_all_on =
+                matches!(inst.opcode(), op::ENTER_STRICT_WWM | op::S_OR_SAVEEXEC_B32 | op::S_OR_SAVEEXEC_B64)
+                    && inst.operands()[1].imm() == Some(-1);
+            self.operands.saved_exec = inst.result().filter(|_| switches_all_on).map(|saved| saved.reg);
+        }
         self.operands.bytes_since_getpc = match inst.opcode().family() {
             Family::S_GETPC_B64 => 0,
             _ => self.operands.bytes_since_getpc.wrapping_add(bytes(inst)),

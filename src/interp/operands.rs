@@ -33,6 +33,9 @@ pub(super) struct Operands<'d> {
     pub globals: &'d mut Globals,
     /// How many bytes lie between the address that the last `S_GETPC_B64` gave and this instruction.
     pub bytes_since_getpc: u32,
+    /// Where EXEC is kept while all threads are switched on. LLVM gives this to `V_SET_INACTIVE` as its
+    /// mask, and leaves on it the `undef` flag of the placeholder.
+    pub saved_exec: Option<Reg>,
     ir: &'d dyn Declarations,
     spill_slots: FxHashMap<(u32, bool), Place>,
 }
@@ -48,6 +51,7 @@ impl<'d> Operands<'d> {
             frame: Frame::new(func, subject.source_of_facts()),
             globals,
             bytes_since_getpc: 0,
+            saved_exec: None,
             ir,
             spill_slots: FxHashMap::default(),
         };
@@ -110,7 +114,9 @@ impl<'d> Operands<'d> {
 
     pub fn read(&self, inst: InstRef, operand: RegOperand) -> Source {
         match operand.reg {
-            _ if operand.is_use() && operand.is(RegFlags::UNDEF) => Source::UNDEFINED,
+            _ if operand.is_use() && operand.is(RegFlags::UNDEF) && Some(operand.reg) != self.saved_exec => {
+                Source::UNDEFINED
+            }
             Reg::Physical(PhysReg::SCC) => self.scc_source(inst),
             Reg::Physical(reg) if NULL.overlaps(reg) => Source::ZERO,
             Reg::Physical(reg) => constant_register(reg).unwrap_or_else(|| self.place(inst, operand).into()),

@@ -224,6 +224,16 @@ fn values_cross_between_threads() {
 }
 
 #[test]
+fn whole_wave_work_sees_inactive_threads_before_and_after_it_is_lowered() {
+    let neighbours = "%n:vgpr_32 = V_MOV_B32_dpp %all, %all, 257, 15, 15, 1, implicit $exec";
+    let selected = "%all:vgpr_32 = V_SET_INACTIVE_B32 0, %id, 0, 9, undef %m:sreg_32_xm0_xexec, implicit $exec";
+    assert_eq!(four(&format!("{selected}\n{neighbours}\n%r:vgpr_32 = STRICT_WWM %n, implicit $exec")), "1 2 3 9");
+    let lowered = "$sgpr0 = S_OR_SAVEEXEC_B32 -1, implicit-def $exec, implicit-def $scc, implicit $exec
+        %all:vgpr_32 = V_CNDMASK_B32_e64 0, 9, 0, %id, undef $sgpr0, implicit $exec";
+    assert_eq!(four(&format!("{lowered}\n{neighbours}\n$exec_lo = S_MOV_B32 $sgpr0\n%r:vgpr_32 = COPY %n")), "1 2 3 9");
+}
+
+#[test]
 fn an_index_chooses_an_element_for_each_thread() {
     let pair = "%five:vgpr_32 = V_MOV_B32_e32 5\n%v:vreg_64 = REG_SEQUENCE %five, %subreg.sub0, %id, %subreg.sub1";
     assert_eq!(four(&format!("{pair}\n%r:vgpr_32 = SI_INDIRECT_SRC_V2 %v, %id, 0")), "5 1 ???????? ????????");

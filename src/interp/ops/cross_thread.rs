@@ -77,14 +77,11 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
         *source = operands.source_at(inst, index)?;
     }
     let result = operands.place_at(inst, 0)?;
-    // Prologues call a register `undef` while they keep other threads' values in it, and the pass
-    // that gives V_SET_INACTIVE its mask leaves the flag of the placeholder.
-    let last = inst.explicit_operands().last()?.reg();
-    let despite_flag = last.filter(|last| match kind {
-        Kind::Write => last.physical_reg().is_some(),
-        _ => matches!(kind, Kind::SetInactive { .. }),
-    });
-    sources[2] = despite_flag.map_or(sources[2], |last| operands.place(inst, last).into());
+    // Prologues call a register `undef` while they keep other threads' values in it.
+    let old = inst.explicit_operands().last()?.reg().filter(|old| old.physical_reg().is_some());
+    if let (Kind::Write, Some(old)) = (kind, old) {
+        sources[2] = operands.place(inst, old).into();
+    }
     Some(Op::CrossThread(Box::new(CrossThread { kind, result, sources })))
 }
 
