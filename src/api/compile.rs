@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use crate::codegen::{self, Budget};
 use crate::ir::Module;
 use crate::passes::Pass;
@@ -40,13 +38,8 @@ impl Module {
 
         let source = Arc::clone(&self.source);
         let ir = IrModule::within(&source, self.embedded_ir);
-        let results: Vec<_> = self.functions.par_iter_mut().map(|func| codegen::compile(func, &ir, &options)).collect();
-        let errors = Vec::from_iter(results.iter().filter_map(|result| result.as_ref().err().cloned()));
-        if !errors.is_empty() {
-            self.functions.clear();
-            return Err(errors);
-        }
-        let compiled = Vec::from_iter(self.functions.iter().zip(results.iter().flatten()));
+        let resources = codegen::compile(&mut self.functions, &ir, &options).inspect_err(|_| self.functions.clear())?;
+        let compiled = Vec::from_iter(self.functions.iter().zip(&resources));
         codegen::print_assembly(&ir, &compiled).map_err(|error| vec![error])
     }
 }

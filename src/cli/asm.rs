@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use clap::builder::PossibleValuesParser;
 use clap::value_parser;
-use rayon::prelude::*;
 
 use super::input::InputArgs;
 use super::opt::{PassList, pass_list};
@@ -76,14 +75,16 @@ pub(super) fn run(args: Args) -> Outcome {
     };
     let source = Arc::clone(&module.source);
     let ir = IrModule::within(&source, module.embedded_ir);
-    let results: Vec<_> = module.functions.par_iter_mut().map(|func| codegen::compile(func, &ir, &options)).collect();
-    let results = module.functions.iter().zip(&results);
-    errors.extend(results.clone().filter_map(|(_, result)| result.clone().err()));
+    let resources = codegen::compile(&mut module.functions, &ir, &options).unwrap_or_else(|failures| {
+        errors.extend(failures);
+        Vec::new()
+    });
+    errors.extend(module.take_notes());
 
     // A code object with a function missing would fail much later, so it is all or nothing.
     let status = output::report(&errors);
     if status == Status::Fine {
-        let compiled = Vec::from_iter(results.filter_map(|(func, result)| Some((func, result.as_ref().ok()?))));
+        let compiled = Vec::from_iter(module.functions.iter().zip(&resources));
         if args.emit == Emit::Asm && options.stop_after.is_none() {
             output::write(args.output.as_deref(), &[codegen::print_assembly(&ir, &compiled)?])?;
         } else {

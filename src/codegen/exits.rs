@@ -7,7 +7,7 @@ use crate::analysis::{Cfg, Dominators};
 use crate::ir::{Block, Function, IdVec, InstRef};
 use crate::target::op;
 
-/// A loop that `SI_LOOP` or `SI_WATERFALL_LOOP` closes.
+/// A loop that repeats while any thread is active.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct DivergentLoop {
     pub header: Block,
@@ -80,6 +80,7 @@ impl Exits {
 }
 
 fn closed_by(func: &Function, latch: Block) -> Option<DivergentLoop> {
-    let branch = func.terminators(latch).find(|inst| matches!(inst.opcode(), op::SI_LOOP | op::SI_WATERFALL_LOOP))?;
+    let repeats = |inst: &InstRef| matches!(inst.opcode(), op::SI_LOOP | op::SI_WATERFALL_LOOP | op::S_CBRANCH_EXECNZ);
+    let branch = func.terminators(latch).find(repeats)?;
     Some(DivergentLoop { header: branch.branch_target()?, latch })
 }

@@ -18,11 +18,14 @@ mod regalloc;
 mod rounding;
 mod scalar;
 mod traps;
+mod validation;
 mod values;
 mod waits;
 
 pub(crate) use assembly::{Resources, print as print_assembly};
 pub(crate) use regalloc::Budget;
+
+use rayon::prelude::*;
 
 use crate::ir::Function;
 use crate::passes::Pass;
@@ -31,51 +34,55 @@ use crate::syntax::llvm_ir::IrModule;
 use crate::verify;
 use Action::{Edit, Try, Use};
 use regalloc::Allocation;
+use validation::Validator;
 
 /// The steps in order. A name that recurs is the same step run again.
 #[rustfmt::skip]
 const PIPELINE: &[(&str, Action)] = &[
-    ("passes",          Use(run_passes)),
-    ("admit",           Try(lower::support::admit)),
-    ("calls",           Use(|job| frame::prepare(job.func, job.ir))),
-    ("order-blocks",    Edit(optimize::block_order::run)),
-    ("lower-booleans",  Edit(lower::booleans::run)),
+    // Selected MIR, in SSA form.
+    ("passes",           Use(run_passes)),
+    ("admit",            Try(lower::support::admit)),
+    ("calls",            Use(|job| frame::prepare(job.func, job.ir))),
+    ("order-blocks",     Edit(optimize::block_order::run)),
+    ("lower-booleans",   Edit(lower::booleans::run)),
     ("lower-reductions", Edit(lower::reductions::run)),
-    ("fold-addresses",  Edit(optimize::addresses::run)),
-    ("merge-loads",     Edit(optimize::scalar_loads::run)),
-    ("expand-pseudos",  Edit(lower::pseudos::run)),
-    ("copies",          Edit(optimize::copies::run)),
-    ("fold-operands",   Edit(optimize::operands::run)),
-    ("dead-code",       Edit(optimize::dead_code::run)),
-    ("conditions",      Edit(optimize::conditions::run)),
-    ("masks",           Edit(optimize::masks::run)),
-    ("narrow",          Edit(optimize::narrow::run)),
-    ("copies",          Edit(optimize::copies::run)),
-    ("dead-code",       Edit(optimize::dead_code::run)),
-    ("thread-branches", Edit(optimize::threading::run)),
-    ("order-blocks",    Edit(optimize::block_order::run)),
-    ("copies",          Edit(optimize::copies::run)),
-    ("fold-operands",   Edit(optimize::operands::run)),
-    ("share",           Edit(optimize::common::run)),
-    ("dead-code",       Edit(optimize::dead_code::run)),
-    ("sink",            Edit(optimize::sink::run)),
-    ("schedule",        Use(schedule)),
-    ("encodable",       Try(lower::support::require_encodable)),
-    ("control-flow",    Try(control_flow::lower)),
-    ("allocate",        Use(allocate)),
-    ("tighten",         Edit(control_flow::tighten)),
-    ("finish-indexing", Edit(lower::indexing::finish)),
-    ("shrink",          Edit(optimize::shrink::run)),
-    ("frame",           Use(build_frame)),
-    ("traps",           Edit(traps::expand)),
-    ("rounding",        Try(rounding::expand)),
-    ("pc-relative",     Edit(pc_relative::expand)),
-    ("memory-model",    Use(enforce_memory_model)),
-    ("waits",           Edit(waits::insert)),
-    ("hazards",         Edit(hazards::cure)),
-    ("branches",        Try(branches::bring_in_range)),
-    ("relocations",     Edit(pc_relative::resolve)),
-    ("final",           Try(assembly::declare_final)),
+    ("fold-addresses",   Edit(optimize::addresses::run)),
+    ("merge-loads",      Edit(optimize::scalar_loads::run)),
+    ("expand-pseudos",   Edit(lower::pseudos::run)),
+    // No selection pseudo-instruction is left.
+    ("copies",           Edit(optimize::copies::run)),
+    ("fold-operands",    Edit(optimize::operands::run)),
+    ("dead-code",        Edit(optimize::dead_code::run)),
+    ("conditions",       Edit(optimize::conditions::run)),
+    ("masks",            Edit(optimize::masks::run)),
+    ("narrow",           Edit(optimize::narrow::run)),
+    ("copies",           Edit(optimize::copies::run)),
+    ("dead-code",        Edit(optimize::dead_code::run)),
+    ("thread-branches",  Edit(optimize::threading::run)),
+    ("order-blocks",     Edit(optimize::block_order::run)),
+    ("copies",           Edit(optimize::copies::run)),
+    ("fold-operands",    Edit(optimize::operands::run)),
+    ("share",            Edit(optimize::common::run)),
+    ("dead-code",        Edit(optimize::dead_code::run)),
+    ("sink",             Edit(optimize::sink::run)),
+    ("schedule",         Use(schedule)),
+    ("encodable",        Try(lower::support::require_encodable)),
+    ("control-flow",     Try(control_flow::lower)),
+    ("allocate",         Use(allocate)),
+    // Registers are physical.
+    ("tighten",          Edit(control_flow::tighten)),
+    ("finish-indexing",  Edit(lower::indexing::finish)),
+    ("shrink",           Edit(optimize::shrink::run)),
+    ("frame",            Use(build_frame)),
+    ("traps",            Edit(traps::expand)),
+    ("rounding",         Try(rounding::expand)),
+    ("pc-relative",      Edit(pc_relative::expand)),
+    ("memory-model",     Use(enforce_memory_model)),
+    ("waits",            Edit(waits::insert)),
+    ("hazards",          Edit(hazards::cure)),
+    ("branches",         Try(branches::bring_in_range)),
+    ("relocations",      Edit(pc_relative::resolve)),
+    ("final",            Use(finish)),
 ];
 
 #[derive(Clone, Copy)]
@@ -114,24 +121,45 @@ fn last_position(name: &str) -> Option<usize> {
     PIPELINE.iter().rposition(|step| step.0 == name)
 }
 
-/// After an error the function is in no state to be used.
-pub(crate) fn compile(func: &mut Function, ir: &IrModule, options: &Options) -> Result<Resources, Diagnostic> {
-    verify::require_gfx11(func)?;
-    let count = options.stop_after.as_deref().and_then(last_position).map_or(PIPELINE.len(), |last| last + 1);
-    let mut job = Job { func, ir, options, allocation: Allocation::default(), frame_bytes: 0 };
-    for &(_name, action) in &PIPELINE[..count] {
-        match action {
-            Edit(run) => run(job.func),
-            Try(run) => run(job.func)?,
-            Use(run) => run(&mut job)?,
+/// Compiles the functions of one module in parallel.
+///
+/// # Errors
+/// One diagnostic for each function that failed, which is then in no state to be used.
+pub(crate) fn compile(
+    functions: &mut [Function],
+    ir: &IrModule,
+    options: &Options,
+) -> Result<Vec<Resources>, Vec<Diagnostic>> {
+    let inputs = if options.validate { functions.to_vec() } else { Vec::new() };
+    let compile_one = |(index, func): (usize, &mut Function)| {
+        verify::require_gfx11(func)?;
+        let validator = inputs.get(index).map(|input| Validator::new(input, &inputs, ir));
+        Job { func, ir, options, allocation: Allocation::default(), frame_bytes: 0 }.run(validator)
+    };
+    let results: Vec<Result<_, Diagnostic>> = functions.par_iter_mut().enumerate().map(compile_one).collect();
+    let errors = Vec::from_iter(results.iter().filter_map(|result| result.as_ref().err().cloned()));
+    if errors.is_empty() { Ok(results.into_iter().flatten().collect()) } else { Err(errors) }
+}
+
+impl Job<'_, '_> {
+    fn run(mut self, mut validator: Option<Validator>) -> Result<Resources, Diagnostic> {
+        let last = self.options.stop_after.as_deref().and_then(last_position).unwrap_or(PIPELINE.len() - 1);
+        for &(name, action) in &PIPELINE[..=last] {
+            match action {
+                Edit(run) => run(self.func),
+                Try(run) => run(self.func)?,
+                Use(run) => run(&mut self)?,
+            }
+            validator.as_mut().map_or(Ok(()), |validator| validator.after(name, self.func))?;
         }
+        validator.map_or(Ok(()), Validator::finish)?;
+        Ok(Resources::of(self.func, &self.allocation, self.frame_bytes))
     }
-    Ok(Resources::of(job.func, &job.allocation, job.frame_bytes))
 }
 
 fn run_passes(job: &mut Job) -> Result<(), Diagnostic> {
-    let (last, first) = Pass::DEFAULT.split_last().expect("there are default passes");
-    first.iter().chain(&job.options.passes).chain([last]).try_for_each(|pass| pass.run(job.func))
+    let mut passes = [Pass::FixSgprCopies].iter().chain(&job.options.passes).chain(&[Pass::DetectDeadLanes]);
+    passes.try_for_each(|pass| pass.run(job.func))
 }
 
 fn schedule(job: &mut Job) -> Result<(), Diagnostic> {
@@ -153,4 +181,10 @@ fn build_frame(job: &mut Job) -> Result<(), Diagnostic> {
 fn enforce_memory_model(job: &mut Job) -> Result<(), Diagnostic> {
     memory_model::enforce(job.func, job.ir);
     Ok(())
+}
+
+fn finish(job: &mut Job) -> Result<(), Diagnostic> {
+    assembly::declare_final(job.func)?;
+    let missing = if job.options.validate { verify::missing_waits(job.func) } else { Vec::new() };
+    missing.first().map_or(Ok(()), |wait| Err(wait.to_diagnostic(job.func)))
 }

@@ -1,5 +1,6 @@
 //! Tests of the `mirlane` command, as one binary with a module for each command.
 
+mod asm;
 mod check;
 mod common;
 mod equiv;

@@ -29,8 +29,7 @@ fn compiled(text: &str) -> Result<String, Diagnostic> {
     let source = parsed.module.source;
     let module = IrModule::within(&source, parsed.module.embedded_ir);
     let functions = &mut parsed.module.functions;
-    let resources: Result<Vec<_>, _> =
-        functions.iter_mut().map(|it| compile(it, &module, &Options::default())).collect();
+    let resources = compile(functions, &module, &Options::default()).map_err(|mut errors| errors.remove(0));
     print(&module, &Vec::from_iter(functions.iter().zip(&resources?)))
 }
 

@@ -110,6 +110,8 @@ impl Needs {
 }
 
 fn has_effects(inst: InstRef) -> bool {
-    let is_ordered = || inst.memory_accesses().any(|access| access.is_atomic() || access.says("volatile"));
+    // Without a memory operand, nothing says that a load is plain.
+    let is_ordered =
+        || inst.memory_accesses().next().is_none_or(|access| access.is_atomic() || access.says("volatile"));
     inst.is(EFFECTS) || inst.is(Flags::LOADS) && is_ordered() || inst.defs().next().is_none()
 }

@@ -1,0 +1,81 @@
+//! `mirlane asm`: lowering and optimisation, each sample validated by execution, and the command's contract.
+
+use std::fs;
+
+use crate::common::{document, mirlane};
+
+/// The names and bodies in a MIR file, without what every instruction or block repeats.
+fn outline(mir: &str) -> String {
+    let is_shown = |line: &&str| line.starts_with("name:") || line.starts_with("  bb.") || line.starts_with("    ");
+    let is_code = |line: &&str| !line.trim().is_empty() && !line.contains("successors:") && !line.contains("liveins:");
+    mir.lines().filter(is_shown).filter(is_code).map(|line| line.replace(", implicit $exec", "") + "\n").collect()
+}
+
+fn returning(lines: &[String], result: &str) -> String {
+    let entry = "bb.0:\n  liveins: $vgpr0, $vgpr1, $sgpr0\n  %a:vgpr_32 = COPY $vgpr0\n  %b:vgpr_32 = COPY $vgpr1";
+    let body = lines.join("\n  ");
+    document("f", &format!("{entry}\n  {body}\n  $vgpr0 = COPY {result}\n  SI_RETURN implicit $vgpr0"))
+}
+
+#[test]
+fn samples_are_lowered_as_recorded_and_stay_right_to_the_end() {
+    insta::glob!("asm-samples/*.mir", |path| {
+        let path = path.to_str().unwrap();
+        mirlane(["asm", path, "--validate"], "").exits(0);
+        insta::assert_snapshot!(outline(&mirlane(["asm", path, "--stop-after=encodable"], "").exits(0)));
+    });
+}
+
+#[test]
+fn instructions_take_their_shortest_encodings() {
+    let cases = [
+        ("V_SUB_F32_e64 0, %a, 0, %s, 0, 0", "v_subrev_f32_e32 v0, s0, v0"),
+        ("V_SUB_F32_e64 1, %a, 0, %b, 0, 0", "v_sub_f32_e64 v0, -v0, v1"),
+        ("V_FMA_F32_e64 0, %b, 0, %s, 0, %a, 0, 0", "v_fmac_f32_e32 v0, s0, v1"),
+        ("V_FMA_F32_e64 0, %a, 0, %b, 0, 1077936128, 0, 0", "v_fmaak_f32 v0, v0, v1, 0x40400000"),
+        ("V_FMA_F32_e64 0, 1077936128, 0, %a, 0, %b, 0, 0", "v_fmamk_f32 v0, v0, 0x40400000, v1"),
+    ];
+    for (inst, expected) in cases {
+        let lines = ["%s:sreg_32 = COPY $sgpr0".into(), format!("%r:vgpr_32 = {inst}, implicit $mode, implicit $exec")];
+        let assembly = mirlane(["asm", "-", "--validate"], &returning(&lines, "%r")).exits(0);
+        assert!(assembly.contains(expected), "{assembly}");
+    }
+}
+
+#[test]
+fn a_crowded_block_is_reordered_rather_than_spilled() {
+    let shifts = (1..20).map(|i| format!("%x{i}:vgpr_32 = V_LSHRREV_B32_e64 {i}, %a, implicit $exec"));
+    let sums = (1..20).map(|i| format!("%y{i}:vgpr_32 = V_ADD_U32_e64 %y{}, %x{i}, 0, implicit $exec", i - 1));
+    let lines = Vec::from_iter(["%y0:vgpr_32 = COPY %b".into()].into_iter().chain(shifts).chain(sums));
+    let done = mirlane(["asm", "-", "--validate", "--stats", "--max-vgprs=8"], &returning(&lines, "%y19"));
+    assert!(done.stderr.contains(" 3 VGPRs") && done.stderr.contains(" 0 VGPR spills"), "{}", done.stderr);
+    done.exits(0);
+}
+
+#[test]
+fn an_aperture_is_read_whole() {
+    let lines = ["%base:sreg_64 = COPY $src_shared_base".into()];
+    assert!(
+        mirlane(["asm", "-"], &returning(&lines, "%base.sub1")).exits(0).contains("s_mov_b64 s[0:1], src_shared_base")
+    );
+}
+
+#[test]
+fn what_cannot_be_compiled_is_shown_and_nothing_is_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let out = folder.path().join("out.s");
+    fs::write(&out, "earlier result").unwrap();
+    let input =
+        document("good", "bb.0:\n  SI_RETURN") + &returning(&["%r:vgpr_32 = WQM %a, implicit $exec".into()], "%r");
+    let done = mirlane(["asm", "-", "-o", out.to_str().unwrap()], &input);
+    assert!(done.stderr.contains("cannot compile WQM") && done.stderr.contains("= WQM %a"), "{}", done.stderr);
+    assert_eq!(done.exits(3), "");
+    assert_eq!(fs::read_to_string(&out).unwrap(), "earlier result");
+}
+
+#[test]
+fn the_output_does_not_depend_on_the_number_of_jobs() {
+    let [one, two] =
+        ["-j1", "-j2"].map(|jobs| mirlane(["asm", "tests/cli/asm-samples/pseudos.mir", jobs], "").exits(0));
+    assert_eq!(one, two);
+}
