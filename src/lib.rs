@@ -1,4 +1,36 @@
-//! A toolkit for the register lanes of LLVM's AMDGPU machine IR.
+//! A toolkit for the register lanes of LLVM's AMDGPU machine IR (MIR).
+//!
+//! All work goes through [`Module`]: parse it, [check](Module::check) it, [transform](Module::run_passes) it,
+//! [execute](Module::run) it, [compare](Module::equiv) it with another, [compile](Module::compile) it, and print it
+//! with `Display`. Whatever goes wrong is a [`Diagnostic`], which [`miette`] can render.
+//!
+//! ```
+//! use mirlane::{CompileOptions, Equivalence, Module, Pass, TargetOptions};
+//!
+//! let text = "
+//! name: square
+//! tracksRegLiveness: true
+//! body: |
+//!   bb.0:
+//!     liveins: $vgpr0
+//!     %0:sreg_32 = COPY $vgpr0
+//!     %1:sreg_32 = S_MUL_I32 %0, %0
+//!     $vgpr0 = COPY %1
+//!     SI_RETURN implicit $vgpr0
+//! ";
+//! let selected = Module::parse("square.mir", text, &TargetOptions::default())?;
+//! assert!(selected.check().is_empty());
+//!
+//! // Each thread has its own value, so the multiply moves to the VALU.
+//! let mut fixed = selected.clone();
+//! fixed.run_passes(Pass::DEFAULT)?;
+//! assert!(fixed.to_string().contains("%1:vgpr_32 = V_MUL_LO_U32_e64 %0, %0"));
+//! assert!(matches!(selected.equiv(&fixed, 0)[0].1, Equivalence::Agreed));
+//!
+//! let assembly = fixed.compile(&CompileOptions::default())?;
+//! assert!(assembly.contains("v_mul_lo_u32 v0, v0, v0"));
+//! # Ok::<(), Vec<mirlane::Diagnostic>>(())
+//! ```
 
 #![allow(dead_code, unused_imports)]
 
