@@ -87,7 +87,7 @@ impl ThreadValues {
 }
 
 fn is_seed(inst: InstRef) -> bool {
-    let reads_vgpr = inst.reads().any(|read| inst.func.bank(read.reg) == Bank::Vgpr);
+    let reads_vgpr = inst.reads().any(|read| inst.func.bank(read.reg).is_vector());
     let copies_mask_to_scc = inst.opcode() == op::COPY
         && inst.writes_phys(PhysReg::SCC)
         && inst.reads().any(|read| read.virtual_reg().is_some());

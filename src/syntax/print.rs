@@ -145,11 +145,10 @@ impl<'f> Printer<'f> {
             self.text(", class: ");
             self.text(data.class.name());
             self.text(", ");
-            self.text(if data.attributes.is_empty() {
-                DEFAULT_REGISTER_ATTRIBUTES
-            } else {
-                self.func.text(data.attributes)
-            });
+            match data.attributes.is_empty() {
+                true => self.text(DEFAULT_REGISTER_ATTRIBUTES),
+                false => self.text(self.func.text(data.attributes)),
+            }
             self.text(" }");
         }
         self.text(if self.out.len() == start { "       []\n" } else { "\n" });
@@ -231,14 +230,17 @@ impl<'f> Printer<'f> {
         let mut insts = self.func.block_insts(block).peekable();
         let mut in_bundle = false;
         while let Some(inst) = insts.next() {
-            self.text(if in_bundle { "      " } else { "    " });
+            self.text("    ");
+            if in_bundle {
+                self.text("  ");
+            }
             self.inst(inst);
             let continues = insts.peek().is_some_and(|next| next.is_bundled());
-            self.text(match (in_bundle, continues) {
-                (false, true) => " {\n",
-                (true, false) => "\n    }\n",
-                _ => "\n",
-            });
+            match (in_bundle, continues) {
+                (false, true) => self.text(" {\n"),
+                (true, false) => self.text("\n    }\n"),
+                _ => self.text("\n"),
+            }
             in_bundle = continues;
         }
     }
@@ -284,6 +286,7 @@ impl<'f> Printer<'f> {
 
     fn operand(&mut self, operand: Operand) {
         match operand {
+            Operand::Reg(reg) if !reg.is(RegFlags::IMPLICIT) => self.register(reg, false),
             Operand::Reg(reg) => {
                 match USUAL_IMPLICIT_OPERANDS.iter().find(|row| reg == RegOperand::from(row.1).with(row.2)) {
                     Some((text, ..)) => self.text(text),

@@ -22,6 +22,13 @@ pub(crate) enum Bank {
     Unselected,
 }
 
+impl Bank {
+    /// Whether each thread has its own register. Of the mixed classes, only the `av` ones can be allocated.
+    pub fn is_vector(self) -> bool {
+        matches!(self, Self::Vgpr | Self::Agpr | Self::Mixed)
+    }
+}
+
 struct ClassRow {
     bits: u16,
     bank: Bank,

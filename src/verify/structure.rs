@@ -109,9 +109,9 @@ impl Expected {
         }
     }
 
-    fn at(inst: InstRef, index: usize) -> Self {
-        match (inst.opcode(), index) {
-            (opcode, _) if index < opcode.result_count() => Self::Result,
+    /// For the opcodes whose operands the table leaves open.
+    fn on_generic(opcode: Opcode, index: usize) -> Option<Self> {
+        Some(match (opcode, index) {
             (op::PHI, _) if index.is_multiple_of(2) => Self::Label,
             (op::REG_SEQUENCE | op::EXTRACT_SUBREG, _) if index.is_multiple_of(2) => Self::Index,
             (op::INSERT_SUBREG | op::SUBREG_TO_REG, 3) => Self::Index,
@@ -120,8 +120,8 @@ impl Expected {
                 Self::Input
             }
             (op::SI_IF | op::SI_ELSE, 2) | (op::SI_LOOP, 1) => Self::Label,
-            _ => inst.spec(index).map_or(Self::Anything, Self::by_spec),
-        }
+            _ => return None,
+        })
     }
 
     /// What was wanted, if `operand` is not that.
@@ -160,9 +160,16 @@ fn instruction(inst: InstRef) -> Result<(), Diagnostic> {
     if is_paired && explicit.len().is_multiple_of(2) {
         return Err(inst.diagnostic(Kind::BadInput, format!("the inputs of {opcode} come in pairs")));
     }
+    let is_generic = !opcode.is(Flags::VALU | Flags::VMEM | Flags::SOP1 | Flags::SOP2 | Flags::SOPC);
+    let (specs, results) = (opcode.operands(), opcode.result_count());
     for (index, &operand) in explicit.iter().enumerate() {
+        let expected = match specs.get(index) {
+            _ if index < results => Expected::Result,
+            _ if is_generic && let Some(expected) = Expected::on_generic(opcode, index) => expected,
+            spec => spec.map_or(Expected::Anything, Expected::by_spec),
+        };
         let is_early = index < listed && operand.reg().is_some_and(|reg| reg.is(RegFlags::IMPLICIT));
-        let wanted = if is_early { Some("an explicit operand") } else { Expected::at(inst, index).mismatch(operand) };
+        let wanted = if is_early { Some("an explicit operand") } else { expected.mismatch(operand) };
         if let Some(wanted) = wanted {
             return Err(inst.operand_diagnostic(index, Kind::BadInput, format!("here {opcode} takes {wanted}")));
         }

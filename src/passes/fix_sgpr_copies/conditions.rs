@@ -127,7 +127,7 @@ impl Rewriter<'_> {
     /// `result = SCC ? yes : no`, where the result is a VGPR or a thread mask.
     pub fn select_on_scc(&mut self, result: RegOperand, yes: Operand, no: Operand) {
         let mask = Operand::from(self.condition_mask());
-        if self.func().bank(result.reg) == Bank::Vgpr {
+        if self.func().bank(result.reg).is_vector() {
             let value = self.select(mask, yes, no, self.func().lanes(result) > 2);
             return self.assign(result, value);
         }

@@ -180,8 +180,7 @@ impl Planner<'_> {
                 self.reasons[def.id] == Some(Reason::Divergent) && self.data_result(def) == Some(vreg)
             })
         };
-        (!matches!(self.func.bank(operand.reg), Bank::Sgpr | Bank::Boolean)
-            || operand.virtual_reg().is_some_and(is_forced))
+        (self.func.bank(operand.reg).is_vector() || operand.virtual_reg().is_some_and(is_forced))
             && self.def_use.constant(self.func, operand.into()).is_none()
     }
 

@@ -153,6 +153,36 @@ fn a_divergent_value_read_as_a_mask_gives_each_thread_its_own_bit() {
 }
 
 #[test]
+fn each_kind_of_copy_becomes_width_exact() {
+    let definitions = [
+        "vgpr_16 = COPY %wide.sub1",
+        "vgpr_16 = COPY %pair.sub1_hi16",
+        "vgpr_16 = EXTRACT_SUBREG %narrow, %subreg.lo16",
+        "sreg_32 = EXTRACT_SUBREG %wide, %subreg.sub1_hi16",
+        "sreg_32 = EXTRACT_SUBREG %pair, %subreg.hi16",
+        "sreg_32 = INSERT_SUBREG %narrow, %narrow, %subreg.hi16",
+        "sreg_64 = INSERT_SUBREG %pair, %narrow, %subreg.sub1",
+        "vgpr_32 = SUBREG_TO_REG 0, %narrow, %subreg.lo16",
+        "sreg_64 = COPY %half",
+        "av_32 = COPY %narrow",
+        "vreg_64 = REG_SEQUENCE %pair, %subreg.sub0, %narrow, %subreg.sub1",
+    ];
+    for definition in definitions {
+        fixed(&parse_function(&format!(
+            "bb.0:
+               liveins: $vgpr0_vgpr1, $sgpr0_sgpr1
+               %wide:vreg_64 = COPY $vgpr0_vgpr1
+               %pair:sreg_64 = COPY $sgpr0_sgpr1
+               %half:vgpr_16 = COPY %wide.hi16
+               %narrow:sreg_32 = COPY %half
+               %result:{definition}
+               $vgpr0_vgpr1 = COPY %result
+               SI_RETURN implicit $vgpr0_vgpr1"
+        )));
+    }
+}
+
+#[test]
 fn inline_assembly_gets_the_bank_that_it_asks_for() {
     let mut func = parse_function(
         "bb.0:

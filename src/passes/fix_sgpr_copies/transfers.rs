@@ -21,7 +21,8 @@ impl Rewriter<'_> {
             (true, 1) => !to_scalar && step.source_lanes == 2,
             _ => step.source_lanes == step.slot_lanes,
         };
-        banks_agree && widths_agree && !self.has_stale_index(step.source)
+        let extracts_from_half = self.inst().opcode() == op::EXTRACT_SUBREG && self.func().lanes(step.source) == 1;
+        banks_agree && widths_agree && !extracts_from_half && !self.has_stale_index(step.source)
     }
 
     /// Any transfer but a PHI.
