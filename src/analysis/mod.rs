@@ -1,5 +1,6 @@
 //! Facts about a function. Each is computed on demand, and describes the function as it then was.
 
+mod bounds;
 mod cfg;
 mod constants;
 mod def_use;
@@ -13,8 +14,12 @@ mod lists;
 mod loops;
 mod masks;
 mod scc_flow;
+mod strides;
+pub(crate) mod terms;
 mod uniformity;
+mod work_items;
 
+pub(crate) use bounds::{Bounds, bounds};
 pub(crate) use cfg::Cfg;
 pub(crate) use def_use::{DefUse, Site};
 pub(crate) use divergent_flow::DivergentFlow;
@@ -27,4 +32,6 @@ pub(crate) use lists::Lists;
 pub(crate) use loops::{Loop, Loops};
 pub(crate) use masks::{Masks, combines_masks, takes_mask};
 pub(crate) use scc_flow::{SccFlow, is_live_out, scc_live_after};
+pub(crate) use strides::Strides;
 pub(crate) use uniformity::Uniformity;
+pub(crate) use work_items::WorkItems;

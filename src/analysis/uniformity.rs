@@ -58,7 +58,18 @@ impl Uniformity {
             values: IdVec::filled(func.vregs.len(), Facts::default()),
             conditions: IdVec::filled(func.inst_count(), Facts::default()),
         };
-        let mut solver = Solver { func, def_use, known, pending: Vec::new() };
+        known.solve(func, def_use, IdVec::default())
+    }
+
+    /// The answer, given that the `granted` lanes of each register are uniform whatever their inputs are.
+    pub(super) fn knowing(self, func: &Function, def_use: &DefUse, granted: IdVec<VReg, LaneMask>) -> Self {
+        let values = IdVec::filled(func.vregs.len(), Facts::default());
+        let conditions = IdVec::filled(func.inst_count(), Facts::default());
+        Self { values, conditions, ..self }.solve(func, def_use, granted)
+    }
+
+    fn solve(self, func: &Function, def_use: &DefUse, granted: IdVec<VReg, LaneMask>) -> Self {
+        let mut solver = Solver { func, def_use, known: self, granted, pending: Vec::new() };
         solver.seed();
         solver.settle();
         solver.known
@@ -131,6 +142,7 @@ struct Solver<'f> {
     func: &'f Function,
     def_use: &'f DefUse,
     known: Uniformity,
+    granted: IdVec<VReg, LaneMask>,
     /// The values whose facts have grown since their readers saw them.
     pending: Vec<Value>,
 }
@@ -201,7 +213,8 @@ impl Solver<'_> {
     fn raise(&mut self, value: Value, mut facts: Facts) {
         let known = match value {
             Value::Register(vreg) => {
-                facts.divergent &= self.func.class(vreg).lane_mask();
+                facts.divergent &=
+                    self.func.class(vreg).lane_mask() & !self.granted.get(vreg).copied().unwrap_or_default();
                 if self.known.masks.is_only_mask(vreg) {
                     facts = Facts { mixed: facts.mixed, ..Facts::default() };
                 }
