@@ -7,7 +7,7 @@ use std::fmt::Write;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::analysis::{DefUse, FlagPolicy, LanePaths, Lanes, Uniformity};
+use crate::analysis::{DefUse, FlagPolicy, LanePaths, Lanes, Strides, Uniformity, WorkItems};
 use crate::ir::{Block, Function, IdSet, IdVec, InstRef, Reg, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{LaneMask, op};
@@ -20,7 +20,7 @@ pub(crate) struct LaneReport<'f> {
     pub(super) stage: Stage,
     pub(super) findings: Vec<Finding>,
     /// Known for SSA on GFX11, where the control flow still shows how threads part.
-    pub(super) uniformity: Option<Uniformity>,
+    strides: Option<Strides>,
 }
 
 /// What becomes of one lane.
@@ -59,8 +59,8 @@ impl<'f> LaneReport<'f> {
         let def_use = DefUse::new(func);
         let (stage, findings) = verify::check_at(func, None);
         let is_analysable = stage.is_ssa() && verify::require_gfx11(func).is_ok();
-        let uniformity = is_analysable.then(|| Uniformity::new(func, &def_use));
-        Ok(Self { func, lanes: Lanes::new(func, &def_use, FlagPolicy::Ignore), def_use, stage, findings, uniformity })
+        let strides = is_analysable.then(|| Strides::new(func, &def_use, &WorkItems::of(func)));
+        Ok(Self { func, lanes: Lanes::new(func, &def_use, FlagPolicy::Ignore), def_use, stage, findings, strides })
     }
 
     /// Why the report is less than it could be.
@@ -96,14 +96,25 @@ impl<'f> LaneReport<'f> {
         lanes.fold(LaneMask::NONE, |mask, (_, lane)| mask | LaneMask::lane(lane))
     }
 
+    pub(super) fn uniformity(&self) -> Option<&Uniformity> {
+        self.strides.as_ref().map(|strides| &strides.uniformity)
+    }
+
+    /// What a value that is not uniform grows by from each thread to the next.
+    fn stride(&self, vreg: VReg) -> Option<i64> {
+        self.strides.as_ref()?.stride(self.func, vreg).filter(|&stride| stride != 0)
+    }
+
     /// How the register's value varies among threads.
     pub(super) fn variation(&self, vreg: VReg) -> &'static str {
-        let Some(uniformity) = &self.uniformity else { return "unknown" };
+        let Some(uniformity) = self.uniformity() else { return "unknown" };
         let divergent = uniformity.divergent_lanes(vreg);
         if uniformity.masks.is_only_mask(vreg) && uniformity.is_mixed_mask(vreg) {
             "mask"
         } else if divergent.is_empty() {
             "uniform"
+        } else if self.stride(vreg).is_some() {
+            "strided"
         } else if divergent.contains(self.lanes.defined[vreg]) {
             "divergent"
         } else {
@@ -216,6 +227,7 @@ impl<'f> LaneReport<'f> {
                 register: func.show(vreg).to_string(),
                 class: func.class(vreg).name(),
                 uniformity: self.variation(vreg),
+                stride: self.stride(vreg),
                 block: func.blocks[block].number,
                 line: func.source().line_and_column(inst.span()).0,
                 defined_by: self.definer(inst, vreg),
@@ -223,7 +235,7 @@ impl<'f> LaneReport<'f> {
                 defined: positions(self.lanes.defined[vreg] & all),
                 used: positions(self.lanes.used[vreg] & all),
                 dead: positions(self.lanes_with(vreg, Fate::Dead)),
-                divergent: self.uniformity.as_ref().map(|uniformity| positions(uniformity.divergent_lanes(vreg))),
+                divergent: self.uniformity().map(|uniformity| positions(uniformity.divergent_lanes(vreg))),
                 findings: &codes[vreg],
             };
             text += if position == 0 { "\n" } else { ",\n" };
@@ -239,6 +251,7 @@ struct Row<'a> {
     register: String,
     class: &'a str,
     uniformity: &'a str,
+    stride: Option<i64>,
     block: u64,
     line: usize,
     defined_by: Option<&'a str>,

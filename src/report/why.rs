@@ -179,7 +179,7 @@ impl LaneReport<'_> {
     /// Why the register is, or after the copy fixer will be, in its bank.
     fn placement(&self, vreg: VReg) -> String {
         let (func, name) = (self.func, self.func.show(vreg));
-        let (Some(uniformity), Some(def)) = (&self.uniformity, self.def_use.defining_inst(func, vreg)) else {
+        let (Some(uniformity), Some(def)) = (self.uniformity(), self.def_use.defining_inst(func, vreg)) else {
             return format!("The copy fixer has no plan for {name}: it works on SSA values for GFX11.");
         };
         let is_scalar = func.class(vreg).is_sgpr();

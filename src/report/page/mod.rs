@@ -120,7 +120,7 @@ impl<'a> Section<'a> {
         let func = inst.func;
         let results = || inst.defs().filter_map(|def| Some((def.virtual_reg()?, def)));
         write!(out, "<tr><td class=line>{}<td class=threads>", func.source().line_and_column(inst.span()).0)?;
-        if let Some((vreg, _)) = results().next().filter(|_| self.report.uniformity.is_some()) {
+        if let Some((vreg, _)) = results().next().filter(|_| self.report.uniformity().is_some()) {
             write!(out, "<span class={0}>{0}</span>", self.report.variation(vreg))?;
         }
         out.write_str("<td class=lanes>")?;
