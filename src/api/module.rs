@@ -55,7 +55,7 @@ impl Module {
         if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
 
-    /// Takes the warnings that passes have left, in the order of the functions.
+    /// Takes the warnings and remarks that passes have left, in the order of the functions.
     pub fn take_notes(&mut self) -> Vec<Diagnostic> {
         self.functions.iter_mut().flat_map(|func| std::mem::take(&mut func.notes)).collect()
     }

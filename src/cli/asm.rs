@@ -31,6 +31,9 @@ pub(super) struct Args {
     /// Optional passes to run after the copy fixer
     #[arg(long, value_name = "A,B", value_parser = pass_list)]
     passes: Option<PassList>,
+    /// Say on standard error where each optional pass fired, and why or why not
+    #[arg(long)]
+    remarks: bool,
     /// Report instructions, registers, spills and occupancy on standard error
     #[arg(long)]
     stats: bool,
@@ -82,7 +85,7 @@ pub(super) fn run(args: Args) -> Outcome {
     errors.extend(module.take_notes());
 
     // A code object with a function missing would fail much later, so it is all or nothing.
-    let status = output::report(&errors);
+    let status = output::report(&output::remarks(errors, args.remarks));
     if status == Status::Fine {
         let compiled = Vec::from_iter(module.functions.iter().zip(&resources));
         if args.emit == Emit::Asm && options.stop_after.is_none() {

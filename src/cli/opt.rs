@@ -26,6 +26,9 @@ pub(super) struct Args {
     /// The passes to run, or `none` [default: fix-sgpr-copies,detect-dead-lanes]
     #[arg(long, value_name = "A,B", value_parser = pass_list)]
     passes: Option<PassList>,
+    /// Say on standard error where each optional pass fired, and why or why not
+    #[arg(long)]
+    remarks: bool,
     /// Run each function before and after each pass, as `equiv` does, and write nothing if they differ
     #[arg(long)]
     validate: bool,
@@ -51,6 +54,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let (functions, notes): (Vec<_>, Vec<_>) = finished.into_iter().unzip();
     errors.extend(notes.into_iter().flatten());
 
+    let errors = output::remarks(errors, args.remarks);
     let status = output::report(&errors);
     let is_refuted = errors.iter().any(|error| error.kind() == Kind::Finding);
     if status == Status::Fine || args.output.is_none() && !functions.is_empty() && !is_refuted {

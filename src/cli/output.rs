@@ -7,7 +7,7 @@ use std::path::Path;
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
 use super::Status;
-use crate::source::{Diagnostic, Source};
+use crate::source::{Diagnostic, Kind, Source};
 
 /// A file with more errors than this is not mended one error at a time.
 const MAX_REPORTED: usize = 100;
@@ -45,6 +45,17 @@ pub(super) fn report(diagnostics: &[Diagnostic]) -> Status {
         _ = writeln!(stderr, "{}", render(diagnostic, colour));
     }
     diagnostics.iter().map(|diagnostic| diagnostic.kind().into()).max().unwrap_or(Status::Fine)
+}
+
+/// Prints the remarks among `notes` to standard error if they are `wanted`, one a line, and returns the others.
+pub(super) fn remarks(notes: Vec<Diagnostic>, wanted: bool) -> Vec<Diagnostic> {
+    let (remarks, others): (Vec<_>, _) = notes.into_iter().partition(|note| note.kind() == Kind::Remark);
+    let mut stderr = BufWriter::new(io::stderr().lock());
+    for remark in remarks.iter().filter(|_| wanted) {
+        let place = remark.location().map(|(file, line, column)| format!("{file}:{line}:{column}: "));
+        _ = writeln!(stderr, "{}remark: {remark}", place.unwrap_or_default());
+    }
+    others
 }
 
 /// Tells standard error what was chosen or guessed in reading `source`.

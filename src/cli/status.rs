@@ -21,7 +21,7 @@ pub(super) enum Status {
 impl From<Kind> for Status {
     fn from(kind: Kind) -> Self {
         match kind {
-            Kind::Warning => Self::Fine,
+            Kind::Remark | Kind::Warning => Self::Fine,
             Kind::Finding => Self::Finding,
             Kind::BadInput => Self::BadInput,
             Kind::Unsupported => Self::Unsupported,

@@ -174,6 +174,15 @@ impl Function {
         self.add_vreg(VRegData { name, class, ty: Text::default(), attributes: Text::default() })
     }
 
+    /// Runs `trial`, and then forgets the registers that it made with [`Function::new_vreg`].
+    pub fn tentatively<T>(&mut self, trial: impl FnOnce(&mut Self) -> T) -> T {
+        let (count, next_number) = (self.vregs.len(), self.next_vreg_number);
+        let outcome = trial(self);
+        self.vregs.truncate(count);
+        self.next_vreg_number = next_number;
+        outcome
+    }
+
     pub fn class(&self, vreg: VReg) -> RegClass {
         self.vregs[vreg].class
     }

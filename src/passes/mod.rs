@@ -1,12 +1,18 @@
 //! The passes that users can name.
 
 mod dead_lanes;
+mod dot_products;
 mod fix_sgpr_copies;
+mod guarded_loads;
+mod optional;
+mod scalarize;
 
 use std::fmt;
 use std::str::FromStr;
 
 pub(crate) use fix_sgpr_copies::{Plan, Reason};
+#[cfg(test)]
+pub(crate) use optional::testing;
 
 use crate::ir::Function;
 use crate::source::Diagnostic;
@@ -20,18 +26,33 @@ pub enum Pass {
     FixSgprCopies,
     /// Marks definitions `dead` and uses `undef` where no lane's value matters.
     DetectDeadLanes,
+    /// Turns sums of products of bytes or nibbles into dot products, where that is shorter.
+    FormDotProducts,
+    /// Turns a divergent branch around one load into a load and a select, where no thread can fault.
+    SelectGuardedLoads,
+    /// Computes values that a wave's threads share on the SALU, where that is cheaper.
+    ScalarizeUniform,
 }
 
 impl Pass {
     /// What `mirlane opt` runs unless it is told otherwise.
     pub const DEFAULT: &[Self] = &[Self::FixSgprCopies, Self::DetectDeadLanes];
-    const ALL: &[Self] = &[Self::FixSgprCopies, Self::DetectDeadLanes];
+    const ALL: &[Self] = &[
+        Self::FixSgprCopies,
+        Self::DetectDeadLanes,
+        Self::FormDotProducts,
+        Self::SelectGuardedLoads,
+        Self::ScalarizeUniform,
+    ];
 
     /// The name that `--passes` takes.
     pub fn name(self) -> &'static str {
         match self {
             Self::FixSgprCopies => "fix-sgpr-copies",
             Self::DetectDeadLanes => "detect-dead-lanes",
+            Self::FormDotProducts => "form-dot-products",
+            Self::SelectGuardedLoads => "select-guarded-loads",
+            Self::ScalarizeUniform => "scalarize-uniform",
         }
     }
 
@@ -40,6 +61,9 @@ impl Pass {
         match self {
             Self::FixSgprCopies => fix_sgpr_copies::run(func),
             Self::DetectDeadLanes => dead_lanes::run(func),
+            Self::FormDotProducts => optional::run(self, func, dot_products::run),
+            Self::SelectGuardedLoads => optional::run(self, func, guarded_loads::run),
+            Self::ScalarizeUniform => optional::run(self, func, scalarize::run),
         }
     }
 }

@@ -67,6 +67,7 @@ fn rule_code<S: serde::Serializer>(rule: &Rule, out: S) -> Result<S::Ok, S::Erro
 
 pub(super) fn severity(kind: Kind) -> &'static str {
     match kind {
+        Kind::Remark => "remark",
         Kind::Warning => "warning",
         Kind::Finding | Kind::BadInput => "error",
         Kind::Unsupported => "unsupported",
@@ -83,7 +84,7 @@ impl FunctionReport {
     /// Errors matter most, then what could not be checked, then warnings.
     fn gravity(&self) -> Option<u8> {
         let rank = |finding: &FindingReport| match finding.diagnostic.kind() {
-            Kind::Warning => 0,
+            Kind::Warning | Kind::Remark => 0,
             Kind::Unsupported => 1,
             Kind::Finding | Kind::BadInput => 2,
         };

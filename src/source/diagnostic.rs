@@ -9,6 +9,8 @@ use super::{Source, Span};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Kind {
+    /// What an optional pass did, or why it did not.
+    Remark,
     /// Worth a look; the work went on.
     Warning,
     /// The input was understood, and it is wrong.
@@ -126,7 +128,11 @@ impl miette::Diagnostic for Diagnostic {
     }
 
     fn severity(&self) -> Option<miette::Severity> {
-        Some(if self.0.kind == Kind::Warning { miette::Severity::Warning } else { miette::Severity::Error })
+        Some(match self.0.kind {
+            Kind::Remark => miette::Severity::Advice,
+            Kind::Warning => miette::Severity::Warning,
+            _ => miette::Severity::Error,
+        })
     }
 
     fn help(&self) -> Option<Box<dyn Display + '_>> {

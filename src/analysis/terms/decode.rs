@@ -24,7 +24,7 @@ impl Builder<'_> {
         let sources = inputs.filter(|(spec, _)| spec.class(inst.func.target.wave).is_some() || spec.takes_constants());
         let sources: SmallVec<[Operand; 3]> = sources.map(|(_, &source)| source).collect();
         if inst.is(Flags::VOP3P) {
-            return Some(smallvec![self.packed(&sources)?]);
+            return Some(smallvec![if inst.is(Flags::DOT) { self.dot(&sources)? } else { self.packed(&sources)? }]);
         }
         if Role::SOURCES.iter().any(|&(_, modifiers)| inst.field(modifiers) != 0) {
             return None;
@@ -174,6 +174,30 @@ impl Builder<'_> {
         };
         let (low, high) = (element(modifier::OP_SEL)?, element(modifier::OP_SEL_HI)?);
         Some(self.pack(low, high))
+    }
+
+    /// Selection forms some dot products itself, often from scattered bytes that a longer sum could pair better.
+    fn dot(&mut self, sources: &[Operand]) -> Option<Term> {
+        use Family::*;
+        let family = self.inst.opcode().family();
+        let bits = match family {
+            V_DOT4_U32_U8 | V_DOT4_I32_IU8 => 8,
+            V_DOT8_U32_U4 | V_DOT8_I32_IU4 => 4,
+            _ => return None,
+        };
+        let modifiers = Role::SOURCES.map(|(_, modifiers)| self.inst.field(modifiers));
+        let sign = if matches!(family, V_DOT4_I32_IU8 | V_DOT8_I32_IU4) { modifier::NEG } else { 0 };
+        let &[a, b, sum] = sources else { return None };
+        if (modifiers[0] | modifiers[1]) & !sign != modifier::OP_SEL_HI || modifiers[2] != modifier::OP_SEL_HI {
+            return None;
+        }
+        let (factors, sum) = ([self.read(a, 0)?, self.read(b, 0)?], self.read(sum, 0)?);
+        Some((0..32).step_by(bits as usize).fold(sum, |sum, offset| {
+            let [a, b] =
+                [0, 1].map(|at| self.field(factors[at], Field { offset, bits, signed: modifiers[at] & sign != 0 }));
+            let product = self.binary(Multiply, a, b);
+            self.binary(Add, sum, product)
+        }))
     }
 
     fn wide(&mut self, sources: &[Operand]) -> Option<Wide> {

@@ -23,6 +23,8 @@ pub(crate) struct Parameter<'s> {
     pub ty: Type,
     /// What `align` says of the memory that a pointer leads to.
     pub align: Option<u64>,
+    /// How many bytes `dereferenceable` promises there.
+    pub dereferenceable: u64,
     /// The type of `byref(...)`: the argument itself lies in the kernel-argument segment.
     pub by_reference: Option<Type>,
     attributes: Vec<&'s str>,
@@ -79,12 +81,14 @@ impl<'s> IrModule<'s> {
 
     fn parameter(&self, input: &'s str) -> Parse<'s, Parameter<'s>> {
         let (mut rest, ty) = self.parse_type(input)?;
-        let mut parameter = Parameter { name: None, ty, align: None, by_reference: None, attributes: Vec::new() };
+        let mut parameter =
+            Parameter { name: None, ty, align: None, dereferenceable: 0, by_reference: None, attributes: Vec::new() };
         while let (after, Some((attribute, argument))) = opt(attribute).parse(rest)? {
             rest = after;
             match (attribute, argument) {
                 ("align", Some(bytes)) => parameter.align = Some(alignment(bytes)?.1),
                 ("align", None) => (rest, parameter.align) = alignment.map(Some).parse(rest)?,
+                ("dereferenceable", Some(bytes)) => parameter.dereferenceable = bytes.trim().parse().unwrap_or(0),
                 ("byref", Some(ty)) => parameter.by_reference = Some(self.parse_type(ty)?.1),
                 _ => parameter.attributes.push(attribute),
             }

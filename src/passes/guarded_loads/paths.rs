@@ -1,0 +1,110 @@
+//! Which edges one thread can take in a row.
+//!
+//! LLVM turns `if ... else` into two `if`s with a flow block between them, so the graph has a path
+//! that misses both arms. No thread takes it, and these are the two ways to tell.
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::{Cfg, DefUse};
+use crate::ir::{Block, Function, InstRef, Operand, Reg};
+use crate::target::{Family, Flags, Opcode, PhysReg, Relations, Role, op};
+
+/// A flow block holds little but its PHIs and its test.
+const MAX_FLOW_LENGTH: usize = 64;
+
+pub(super) struct Paths<'a> {
+    pub func: &'a Function,
+    pub def_use: &'a DefUse,
+    pub cfg: &'a Cfg,
+}
+
+impl Paths<'_> {
+    /// Whether a thread that comes to `block` from `from` can go on to `to`.
+    pub fn continues(&self, from: Block, block: Block, to: Block) -> bool {
+        let branch = self.func.terminators(block).next().filter(|_| self.cfg.successors[block].len() == 2);
+        let Some(branch) = branch else { return true };
+        let jumps = match branch.opcode() {
+            op::SI_ELSE => self.ran_first_arm(from, block, branch),
+            _ => self.jumps(from, block, branch),
+        };
+        jumps.zip(branch.branch_target()).is_none_or(|(jumps, target)| jumps == (to == target))
+    }
+
+    /// The wave runs both arms of a divergent `if`, but a thread enters the second only if it passed the first by.
+    fn ran_first_arm(&self, from: Block, flow: Block, si_else: InstRef) -> Option<bool> {
+        let si_if = self.def_use.defining_inst(self.func, si_else.operands()[1].virtual_reg()?)?;
+        let head = self.def_use.block_of(si_if.id);
+        let opens = si_if.opcode() == op::SI_IF && si_if.branch_target() == Some(flow);
+        (opens && self.cfg.successors[head].len() == 2).then_some(from != head)
+    }
+
+    /// Runs `block` on the flags that its PHIs get from `from`, to see whether its scalar branch is taken.
+    fn jumps(&self, from: Block, block: Block, branch: InstRef) -> Option<bool> {
+        let (tested, jumps_if_set) = match branch.opcode() {
+            op::S_CBRANCH_SCC0 | op::S_CBRANCH_SCC1 => (PhysReg::SCC, branch.opcode() == op::S_CBRANCH_SCC1),
+            op::S_CBRANCH_VCCZ | op::S_CBRANCH_VCCNZ => {
+                (self.func.target.wave.vcc(), branch.opcode() == op::S_CBRANCH_VCCNZ)
+            }
+            _ => return None,
+        };
+        let mut known = Known { paths: self, values: FxHashMap::default() };
+        let body = self.func.block_insts(block).take_while(|inst| !inst.is(Flags::TERMINATOR));
+        for inst in Some(body).filter(|_| self.func.blocks[block].insts.len() <= MAX_FLOW_LENGTH)? {
+            let value = match inst.is_phi() {
+                true => inst.incoming().find(|input| input.2 == from).and_then(|input| self.flag(input.1.into())),
+                false => known.result(inst),
+            };
+            let is_replaced = |reg| inst.is(Flags::CALL) || inst.writes_phys(reg);
+            known.values.retain(|&reg, _| !matches!(reg, Reg::Physical(reg) if is_replaced(reg)));
+            known.values.extend(inst.defs().next().map(|def| def.reg).zip(value));
+        }
+        known.values.get(&Reg::Physical(tested)).map(|&value| (value != 0) == jumps_if_set)
+    }
+
+    fn flag(&self, operand: Operand) -> Option<i64> {
+        self.def_use.constant(self.func, operand).filter(|value| (-1..=1).contains(value))
+    }
+}
+
+/// Registers that hold 0, 1, or -1. In a mask, -1 stands for all active threads.
+struct Known<'a> {
+    paths: &'a Paths<'a>,
+    values: FxHashMap<Reg, i64>,
+}
+
+impl Known<'_> {
+    fn value(&self, operand: Operand) -> Option<i64> {
+        let known = operand.reg().filter(|reg| reg.sub.is_whole()).and_then(|reg| self.values.get(&reg.reg));
+        known.copied().or_else(|| self.paths.flag(operand))
+    }
+
+    fn mask(&self, operand: Operand) -> Option<i64> {
+        let is_exec = operand.reg().is_some_and(|reg| reg.physical_reg() == Some(self.paths.func.target.wave.exec()));
+        if is_exec { Some(-1) } else { self.value(operand).filter(|&value| value <= 0) }
+    }
+
+    /// The value of the first register that `inst` defines.
+    fn result(&self, inst: InstRef) -> Option<i64> {
+        use Family::*;
+        let masks = || self.mask(inst.get(Role::Src0)?).zip(self.mask(inst.get(Role::Src1)?));
+        let value = |role| self.value(inst.get(role)?);
+        let is_plain = Role::SOURCES.iter().all(|&(_, modifiers)| inst.field(modifiers) == 0) && !inst.is(Flags::DPP);
+        match is_plain.then(|| inst.opcode().family())? {
+            COPY if !inst.writes_phys(PhysReg::SCC) && !inst.reads_phys(PhysReg::SCC) => self.value(inst.operands()[1]),
+            S_AND_B32 | S_AND_B64 => masks().map(|(a, b)| a & b),
+            S_ANDN2_B32 | S_ANDN2_B64 => masks().map(|(a, b)| a & !b),
+            V_CNDMASK_B32 => value(if self.mask(inst.get(Role::Src2)?)? == 0 { Role::Src0 } else { Role::Src1 }),
+            _ => {
+                let [a, b] = [Role::Src0, Role::Src1].map(|role| value(role).filter(|&number| number >= 0));
+                let holds = holds(inst.opcode(), a?, b?)?;
+                Some(if inst.is(Flags::VALU) { -i64::from(holds) } else { holds.into() })
+            }
+        }
+    }
+}
+
+fn holds(comparison: Opcode, a: i64, b: i64) -> Option<bool> {
+    let relation = [Relations::LESS, Relations::EQUAL, Relations::GREATER][(a.cmp(&b) as i8 + 1) as usize];
+    let is_on_integers = !comparison.implicit_uses().contains(&PhysReg::MODE);
+    comparison.comparison().filter(|_| is_on_integers).map(|comparison| comparison.predicate.contains(relation))
+}

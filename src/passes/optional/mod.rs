@@ -1,0 +1,110 @@
+//! What the optional passes share.
+//!
+//! Each takes GFX11 SSA, best after the copy fixer, and adds only legal, width-exact instructions. It
+//! leaves a remark wherever it considered a change, and changes nothing that it did not remark on.
+
+mod draft;
+#[cfg(test)]
+pub(crate) mod testing;
+mod uses;
+
+use std::fmt::Display;
+
+pub(super) use draft::Draft;
+pub(super) use uses::Uses;
+
+use super::Pass;
+use crate::analysis::{DefUse, LaneTransfer};
+use crate::ir::{Function, Inst, InstRef, RegFlags};
+use crate::source::{Diagnostic, Kind};
+use crate::target::{Family, Flags, PhysReg, Role, op};
+use crate::verify;
+
+/// What a pass has decided so far.
+pub(super) struct Remarks {
+    pass: Pass,
+    notes: Vec<Diagnostic>,
+    has_fired: bool,
+}
+
+impl Remarks {
+    pub fn fired(&mut self, at: InstRef, what: impl Display) {
+        self.has_fired = true;
+        self.declined(at, what);
+    }
+
+    pub fn declined(&mut self, at: InstRef, why: impl Display) {
+        self.notes.push(at.diagnostic(Kind::Remark, format!("{}: {why}", self.pass)));
+    }
+}
+
+pub(super) fn run(
+    pass: Pass,
+    func: &mut Function,
+    work: fn(&mut Function, &DefUse, &mut Remarks),
+) -> Result<(), Diagnostic> {
+    verify::require_gfx11(func)?;
+    verify::require_valid_widths(func)?;
+    let def_use = DefUse::new(func);
+    if let Some(inst) = first_outside_ssa(func, &def_use) {
+        let error = func.inst(inst).diagnostic(Kind::Unsupported, format!("`{pass}` needs SSA form without bundles"));
+        return Err(error.with_help("give it the MIR from `llc -stop-before=si-fix-sgpr-copies`"));
+    }
+    let mut remarks = Remarks { pass, notes: Vec::new(), has_fired: false };
+    let switch = func.all_insts().find(|&inst| revives_threads(inst));
+    match switch {
+        Some(inst) => remarks.declined(inst, "left the function alone, since its inactive threads' values matter"),
+        None => work(func, &def_use, &mut remarks),
+    }
+    if remarks.has_fired {
+        // Values are now read later than they were.
+        func.edit_regs(|operand| {
+            operand.flags.set(RegFlags::KILLED, operand.is(RegFlags::KILLED) && operand.virtual_reg().is_none())
+        });
+    }
+    remarks.notes.sort_by_key(|note| note.labels().first().map(|(span, _)| span.start));
+    func.notes.append(&mut remarks.notes);
+    Ok(())
+}
+
+fn first_outside_ssa(func: &Function, def_use: &DefUse) -> Option<Inst> {
+    let redefines = |inst: InstRef| {
+        inst.defs().any(|def| !def.sub.is_whole() || def.virtual_reg().is_some_and(|vreg| def_use.defs[vreg].len() > 1))
+    };
+    func.all_insts().find(|&inst| inst.is_bundled() || redefines(inst)).map(|inst| inst.id)
+}
+
+/// Whole-wave and whole-quad modes run earlier instructions for threads that EXEC has turned off.
+fn revives_threads(inst: InstRef) -> bool {
+    use Family::*;
+    matches!(inst.opcode().family(), WQM | SOFT_WQM | STRICT_WQM | STRICT_WWM | V_SET_INACTIVE_B32 | SI_INIT_WHOLE_WAVE)
+}
+
+/// How many machine instructions `inst` is expected to become. Copies coalesce, and constants fold into their users.
+pub(super) fn length(inst: InstRef) -> u32 {
+    use Family::*;
+    let moves_constant = || inst.get(Role::Src0).is_some_and(|source| source.imm().is_some());
+    match inst.opcode().family() {
+        _ if LaneTransfer::of(inst).is_some() || inst.is(Flags::META) => 0,
+        S_MOV_B32 | S_MOV_B64 | S_MOV_B64_IMM_PSEUDO | V_MOV_B16 | V_MOV_B32 | V_MOV_B64_PSEUDO if moves_constant() => {
+            0
+        }
+        S_ADD_U64_PSEUDO | S_SUB_U64_PSEUDO | V_ADD_U64_PSEUDO | V_SUB_U64_PSEUDO | V_CNDMASK_B64_PSEUDO => 2,
+        _ => 1,
+    }
+}
+
+/// Whether `inst` is arithmetic or a copy, and matters only through its virtual results.
+pub(super) fn is_pure(inst: InstRef) -> bool {
+    let effects = Flags::LOADS | Flags::STORES | Flags::SIDE_EFFECTS | Flags::CALL | Flags::TERMINATOR;
+    (inst.is(Flags::VALU | Flags::SALU) || LaneTransfer::of(inst).is_some())
+        && !inst.is(effects)
+        && inst.opcode() != op::PHI
+        && inst.defs().all(|def| def.virtual_reg().is_some() || def.is(RegFlags::DEAD) && !def.overlaps(PhysReg::EXEC))
+}
+
+/// `1 thing` or `2 things`.
+pub(super) fn counted(count: impl TryInto<u64>, thing: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}
