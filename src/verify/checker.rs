@@ -10,7 +10,7 @@ use super::{
     require_gfx11, require_selected, slots, ssa, undefined,
 };
 use crate::analysis::{Cfg, DefUse, FlagPolicy, LanePaths, Lanes, Site};
-use crate::ir::{Function, VReg};
+use crate::ir::{Function, InstRef, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Flags, LaneMask};
 
@@ -72,7 +72,7 @@ impl<'a> Checker<'a> {
         undefined::check(self);
         banks::check_copies(self);
 
-        if let Err(reason) = require_gfx11(self.func).and_then(|()| require_gfx11_opcodes(self.func)) {
+        if let Err(reason) = require_gfx11(self.func).and_then(|()| require_gfx11_opcodes(self.func, self.stage)) {
             self.report(Finding::from_diagnostic(Rule::NotUnderstood, &reason));
         }
         if self.func.target.chip.is_gfx11() {
@@ -127,8 +127,10 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn require_gfx11_opcodes(func: &Function) -> Result<(), Diagnostic> {
-    match func.all_insts().find(|inst| inst.is(Flags::GLOBAL_ISEL | Flags::OTHER_CHIPS)) {
+fn require_gfx11_opcodes(func: &Function, stage: Stage) -> Result<(), Diagnostic> {
+    // Selection emits short forms that GFX11 lacks, and `finalize-isel` widens them.
+    let is_provisional = |inst: &InstRef| inst.opcode().as_e64().is_some() && stage.is_ssa();
+    match func.all_insts().find(|inst| inst.is(Flags::GLOBAL_ISEL | Flags::OTHER_CHIPS) && !is_provisional(inst)) {
         Some(inst) => Err(inst
             .diagnostic(Kind::Unsupported, format!("{} has no instruction {}", func.target.chip.name(), inst.opcode()))
             .with_help("The function is for another chip, or GlobalISel has not finished with it.")),

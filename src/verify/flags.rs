@@ -29,14 +29,16 @@ pub(super) fn check(checker: &mut Checker) {
 /// Whether the use at `site` is `undef` because the instruction only needs some register there.
 ///
 /// Indirect moves name the first register of a tuple that they also read as a whole, a DPP
-/// operation need not keep its old value, and LLVM keeps no liveness for the return address.
+/// operation need not keep its old value, a tied physical register is whichever the result is, and
+/// LLVM keeps no liveness for the return address.
 pub(super) fn is_placeholder(func: &Function, site: Site) -> bool {
     let (inst, operand) = (func.inst(site.inst), site.operand(func));
     let is_read_anyway = || {
         let mut implicit = inst.operands()[inst.explicit_operands().len()..].iter().filter_map(|other| other.reg());
         implicit.any(|other| other.reg == operand.reg || other.physical_reg().is_some_and(|reg| operand.overlaps(reg)))
     };
-    let is_old_value = inst.spec(site.index()).is_some_and(|spec| spec.role == Role::Old);
+    let is_old_value = inst.spec(site.index()).is_some_and(|spec| spec.role == Role::Old)
+        || operand.physical_reg().is_some() && inst.tied_def(site.index()).is_some();
     let is_return_address = inst.is(Flags::RETURN) && !operand.is(RegFlags::IMPLICIT);
     operand.is(RegFlags::UNDEF) && (is_old_value || is_return_address || is_read_anyway())
 }

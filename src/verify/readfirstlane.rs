@@ -4,7 +4,8 @@
 //! destination leaves no choice, and where the program asks for it, so this is only a warning.
 
 use super::checker::Checker;
-use super::{Finding, Rule};
+use super::stage::is_from_llc;
+use super::{Finding, Rule, Stage};
 use crate::analysis::{LaneTransfer, Site, Uniformity};
 use crate::ir::{Function, IdSet, IdVec, InstRef, VReg};
 use crate::target::{Family, Flags, PhysReg, Role, op};
@@ -12,7 +13,7 @@ use crate::target::{Family, Flags, PhysReg, Role, op};
 pub(super) fn check(checker: &mut Checker) {
     let (func, def_use) = (checker.func, checker.def_use);
     let mut reads = func.all_insts().filter(|inst| inst.opcode() == op::V_READFIRSTLANE_B32).peekable();
-    if reads.peek().is_none() || is_asked_for(func) {
+    if reads.peek().is_none() || is_asked_for(func) || checker.stage == Stage::Selected && is_from_llc(func) {
         return;
     }
     let mut narrowing_blocks = IdSet::default();
@@ -31,6 +32,7 @@ pub(super) fn check(checker: &mut Checker) {
             && let Some(site) = inst.opcode().index_of(Role::Src0).map(|index| Site::new(inst.id, index))
             && let Some(source) = inst.reg(Role::Src0)
             && uniformity.is_divergent_at(func, def_use, site)
+            && !is_broadcast(checker, site)
         {
             let message = format!("readfirstlane of {}, which can differ between threads", func.show(source));
             let finding = Finding::at(func, Rule::DivergentReadfirstlane, site, message, "only one thread's is read")
@@ -46,6 +48,14 @@ fn is_asked_for(func: &Function) -> bool {
     let Some(signature) = func.signature else { return false };
     let after_header = func.source().text()[signature.header.end as usize..].lines();
     after_header.take_while(|line| line.trim() != "}").any(|line| line.contains("@llvm.amdgcn.readfirstlane"))
+}
+
+/// Whether only the threads that took one branch have a value at `site`, as after an atomic
+/// operation that the first thread did for the whole wave.
+fn is_broadcast(checker: &Checker, site: Site) -> bool {
+    let phi = checker.definition(site).map(|def| checker.func.inst(def.inst)).filter(|inst| inst.is_phi());
+    let mut incoming = phi.into_iter().flat_map(|phi| phi.incoming().map(move |(index, ..)| Site::new(phi.id, index)));
+    incoming.any(|value| checker.carried(value).is_empty())
 }
 
 /// Whether the use has no form that takes a value for each thread.
