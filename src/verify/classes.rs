@@ -4,9 +4,9 @@
 use super::checker::Checker;
 use super::slots::resized;
 use super::stage::is_stack_slot;
-use super::{Finding, Rule, Stage};
+use super::{Finding, Rule};
 use crate::analysis::{Site, excess_scalar_operand, operand_fits};
-use crate::ir::{Function, InstRef, Operand, RegOperand, SymbolKind};
+use crate::ir::{Function, InstRef, Operand};
 use crate::target::{Bank, Flags, OperandSpec, RegClass, Wave};
 
 pub(super) fn check(checker: &mut Checker) {

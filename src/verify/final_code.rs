@@ -27,7 +27,7 @@ fn finding(func: &Function, missing: MissingWait) -> Finding {
     let (producer, consumer) = (func.inst(missing.producer), func.inst(missing.consumer));
     let needed = missing.operand.map_or(consumer.span(), |index| consumer.operand_span(index));
     let issued = producer.result().map_or(producer.span(), |_| producer.operand_span(0));
-    let label = |inst, span, text: &str| Label { inst: Some(inst), span, text: text.to_owned() };
+    let label = |span, text: &str| Label { span, text: text.to_owned() };
     Finding {
         rule: Rule::MissingWait,
         kind: Kind::Finding,
@@ -35,7 +35,7 @@ fn finding(func: &Function, missing: MissingWait) -> Finding {
         reg: missing.operand.and_then(|index| consumer.operands()[index].reg()).map(|operand| operand.reg),
         message: missing.message().to_owned(),
         consequence: String::new(),
-        labels: vec![label(consumer.id, needed, "needed here"), label(producer.id, issued, "issued here")],
+        labels: vec![label(needed, "needed here"), label(issued, "issued here")],
         fix: None,
     }
 }

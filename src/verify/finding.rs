@@ -26,7 +26,6 @@ pub(crate) struct Finding {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Label {
-    pub inst: Option<Inst>,
     pub span: Span,
     pub text: String,
 }
@@ -42,7 +41,7 @@ impl Finding {
 
     /// Adopts what a checker with no rules of its own has reported.
     pub(super) fn from_diagnostic(rule: Rule, diagnostic: &Diagnostic) -> Self {
-        let label = |(span, text): &(Span, String)| Label { inst: None, span: *span, text: text.clone() };
+        let label = |(span, text): &(Span, String)| Label { span: *span, text: text.clone() };
         Self {
             rule,
             kind: diagnostic.kind(),
@@ -60,7 +59,7 @@ impl Finding {
         if let Some(site) = site.into() {
             let span = func.inst(site.inst).operand_span(site.index());
             if self.labels.iter().all(|label| label.span != span) {
-                self.labels.push(Label { inst: Some(site.inst), span, text: text.into() });
+                self.labels.push(Label { span, text: text.into() });
             }
         }
         self

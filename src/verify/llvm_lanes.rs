@@ -13,11 +13,10 @@
 //! all its lanes for defined and used. It skips that test when both registers have the same class.
 
 use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
 
 use crate::analysis::{DefUse, Lists, Site};
-use crate::ir::{Function, IdSet, IdVec, InstRef, RegFlags, RegOperand, VReg};
-use crate::target::{Bank, LaneMask, RegClass, SubReg, class, op};
+use crate::ir::{Function, IdVec, InstRef, RegFlags, VReg};
+use crate::target::{Bank, RegClass, SubReg, class, op};
 
 /// LLVM starts over whenever it has marked a copy that it gave up on, which takes one round for
 /// each link of a chain. After this many, we mark the rest of each chain at once.

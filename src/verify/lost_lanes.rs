@@ -9,7 +9,7 @@ use super::slots::{describe_mismatch, mismatches, resized};
 use super::{Finding, Rule, lane_names, llvm_lanes};
 use crate::analysis::{LaneMove, LaneTransfer, Site};
 use crate::ir::{IdVec, VReg};
-use crate::target::{LaneMask, op};
+use crate::target::op;
 
 pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;

@@ -9,8 +9,8 @@ use super::checker::Checker;
 use super::stage::is_from_llc;
 use super::{Finding, Rule, lane_names};
 use crate::analysis::{LaneMove, LaneTransfer, Site};
-use crate::ir::{Function, InstRef, Reg, RegOperand};
-use crate::target::{Bank, LaneMask, PhysReg, SubReg, op};
+use crate::ir::{Function, InstRef, RegOperand};
+use crate::target::{Bank, LaneMask, SubReg, op};
 
 pub(super) fn check_ranges(checker: &mut Checker) {
     for inst in checker.func.all_insts().filter(|inst| !inst.is_debug()) {
