@@ -90,7 +90,8 @@ impl<'a> Problem<'a> {
             }
             Order::ByWeight { headroom } => {
                 let (narrowed, fixed) = (pool.without(pool.top(headroom)), self.fixed_occupancy(pool.side));
-                let meets_fixed = |leader| fixed.taken(self.bundles.get(leader).span.clone()) != LaneSet::default();
+                let meets_fixed =
+                    |leader| !(fixed.taken(self.bundles.get(leader).span.clone()) & pool.usable).is_empty();
                 leaders.retain(|&leader| {
                     let mut place = |pool| assigner.place(leader, pool, Search::Anywhere);
                     if !self.is_temporary(leader) {

@@ -69,6 +69,10 @@ impl LaneSet {
         Self([(u64::MAX / ((1 << step) - 1)) << first; Self::WORDS])
     }
 
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+
     pub fn contains(self, lane: u32) -> bool {
         self.0.get(lane as usize / 64).is_some_and(|word| word >> (lane % 64) & 1 != 0)
     }

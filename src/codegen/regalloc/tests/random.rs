@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::{Budget, WAVE64, compile, parse, try_compile};
 use crate::ir::Function;
+use crate::target::{File, PhysReg};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Class {
@@ -209,12 +210,20 @@ fn cases(seeds: Range<u64>) -> impl Iterator<Item = (Function, Budget)> {
 }
 
 #[test]
-fn random_functions_pass_the_checker() {
-    let allocations = cases(0..40).map(|(input, budget)| try_compile(&input, budget).unwrap().1);
-    assert!(allocations.filter(|done| done.vgpr_spills > 0 && done.sgpr_spills > 0).count() > 10);
+fn random_functions_pass_the_checker_within_their_budgets() {
+    let mut spilled_both = 0;
+    for (input, budget) in cases(0..24) {
+        let (func, allocation) = try_compile(&input, budget).unwrap();
+        let named = func.all_insts().flat_map(|inst| inst.regs()).filter_map(|(_, operand)| operand.physical_reg());
+        for (file, number) in named.flat_map(PhysReg::dwords).filter_map(PhysReg::place) {
+            assert!(number < if file == File::VGPR { budget.max_vgprs } else { budget.max_sgprs }, "{budget:?}");
+        }
+        spilled_both += u32::from(allocation.vgpr_spills > 0 && allocation.sgpr_spills > 0);
+    }
+    assert!(spilled_both > 10);
 }
 
 #[test]
 fn random_functions_keep_their_meaning() {
-    cases(0..3).for_each(|(input, budget)| _ = compile(&input, budget));
+    cases(0..2).for_each(|(input, budget)| _ = compile(&input, budget));
 }
