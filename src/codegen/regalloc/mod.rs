@@ -1,8 +1,9 @@
 //! Register allocation, lane by lane.
 //!
 //! The input is width-exact SSA whose control flow is already EXEC code, with its blocks laid out in
-//! a reverse postorder. The output has physical registers only, moves in place of copies, and live-in lists. Every other instruction keeps its
-//! id, its block and its order, which is what [`crate::verify::allocation`] relies on.
+//! a reverse postorder. The output has physical registers only, moves in place of copies, and
+//! live-in lists. Every other instruction keeps its id, its block and its order, which is what
+//! [`crate::verify::allocation`] relies on.
 //!
 //! 1. [`arms`] finds the paths that single threads take, and [`isolate`] turns PHIs, tuples and ties
 //!    into copies.
@@ -42,7 +43,7 @@ use self::assign::{Assignment, Order, Problem};
 use self::lane_set::{LaneSet, Side};
 use self::pool::Pool;
 use self::slots::Slots;
-use self::spill::Spiller;
+use self::spill::{Home, Spiller};
 use self::timeline::{Shape, Timeline};
 use crate::analysis::Cfg;
 use crate::ir::{Function, IdSet, IdVec, VReg};
@@ -83,36 +84,75 @@ pub(crate) fn allocate(func: &mut Function, budget: Budget) -> Result<Allocation
     let thread_predecessors = arms::bypass_flow_blocks(func, &cfg);
     let shape = Shape::new(func, cfg, thread_predecessors);
     let carriers = isolate::isolate(func, &shape.order)?;
-    let mut pools = [Side::Scalar, Side::Vector].map(|side| Pool::new(func, side, budget));
-    let (mut temporaries, mut slots, mut spills) = (IdSet::default(), None, [0, 0]);
-    let mut headroom = [1, 1];
-    loop {
-        let problem = Problem::new(func, Timeline::new(func, &shape), &carriers, &temporaries);
-        let assignments = pools.map(|pool| assign_all(&problem, pool));
+    let mut spilling = Spilling::new(func, budget);
+    let (registers, survey) = loop {
+        let problem = Problem::new(func, Timeline::new(func, &shape), &carriers, &spilling.temporaries);
+        let assignments = spilling.files.each_ref().map(|file| assign_all(&problem, file.pool));
         if let [Some(scalar), Some(vector)] = &assignments {
             let register = |vreg| problem.register(vreg, if func.class(vreg).is_vgpr() { vector } else { scalar });
-            let (registers, survey) = (func.vregs.ids().map(register).collect(), problem.survey);
-            moves::apply(func, &survey, &registers)?;
-            break;
+            break (func.vregs.ids().map(register).collect(), problem.survey);
         }
-        let slots = slots.get_or_insert_with(|| Slots::new(func, budget, problem.named_vgprs()));
+        let slots = spilling.slots.get_or_insert_with(|| Slots::new(func, budget, problem.named_vgprs()));
         let mut homes = IdVec::filled(func.vregs.len(), None);
-        for side in (0..2).filter(|&side| assignments[side].is_none()) {
-            let victims = choose_victims(&problem, pools[side], headroom[side])?;
-            let stored = spill::find_homes(&problem, pools[side].side, &victims, slots, &mut homes);
-            spills[side] +=
-                stored.ok_or_else(|| func.diagnostic(Kind::Unsupported, "no VGPR is left to spill SGPRs to"))?;
-            headroom[side] = (2 * headroom[side]).min(LaneSet::LANES);
+        for (file, _) in spilling.files.iter_mut().zip(&assignments).filter(|(_, done)| done.is_none()) {
+            file.make_room(&problem, slots, &mut homes)?;
         }
         let survey = problem.survey;
-        Spiller { homes: &homes, survey: &survey, slots, temporaries: &mut temporaries }.run(func);
-        let vector = &mut pools[Side::Vector as usize];
-        *vector = slots.whole_wave_vgprs().fold(*vector, |pool, reg| pool.without(LaneSet::of(reg)));
-    }
-    slots.iter().for_each(|slots| slots.declare(func));
+        Spiller { homes: &homes, survey: &survey, slots, temporaries: &mut spilling.temporaries }.run(func);
+        let [_, vector] = &mut spilling.files;
+        vector.pool = slots.whole_wave_vgprs().fold(vector.pool, |pool, reg| pool.without(LaneSet::of(reg)));
+    };
+    moves::apply(func, &survey, &registers)?;
+    let allocation = spilling.finish(func);
     update_live_ins(func, &shape.cfg);
-    let whole_wave_vgprs = slots.iter().flat_map(Slots::whole_wave_vgprs).collect();
-    Ok(Allocation { sgpr_spills: spills[0], vgpr_spills: spills[1], whole_wave_vgprs })
+    Ok(allocation)
+}
+
+/// What carries over from one attempt to the next.
+struct Spilling {
+    /// The scalar one, then the vector one.
+    files: [FileState; 2],
+    temporaries: IdSet<VReg>,
+    /// Made when first needed, since most functions spill nothing.
+    slots: Option<Slots>,
+}
+
+struct FileState {
+    pool: Pool,
+    /// How many registers the next choice of what to spill leaves for temporaries.
+    headroom: u32,
+    spills: u32,
+}
+
+impl Spilling {
+    fn new(func: &Function, budget: Budget) -> Self {
+        let file = |side| FileState { pool: Pool::new(func, side, budget), headroom: 1, spills: 0 };
+        Self { files: [Side::Scalar, Side::Vector].map(file), temporaries: IdSet::default(), slots: None }
+    }
+
+    fn finish(self, func: &mut Function) -> Allocation {
+        let Some(slots) = self.slots else { return Allocation::default() };
+        slots.declare(func);
+        let [sgpr_spills, vgpr_spills] = self.files.map(|file| file.spills);
+        Allocation { vgpr_spills, sgpr_spills, whole_wave_vgprs: slots.whole_wave_vgprs().collect() }
+    }
+}
+
+impl FileState {
+    /// Finds homes for the bundles that must go. The headroom doubles each time, which bounds the attempts.
+    fn make_room(
+        &mut self,
+        problem: &Problem,
+        slots: &mut Slots,
+        homes: &mut IdVec<VReg, Option<Home>>,
+    ) -> Result<(), Diagnostic> {
+        let victims = choose_victims(problem, self.pool, self.headroom)?;
+        let stored = spill::find_homes(problem, self.pool.side, &victims, slots, homes);
+        self.spills +=
+            stored.ok_or_else(|| problem.func.diagnostic(Kind::Unsupported, "nowhere is left to spill to"))?;
+        self.headroom = (2 * self.headroom).min(LaneSet::LANES);
+        Ok(())
+    }
 }
 
 fn assign_all(problem: &Problem, pool: Pool) -> Option<Assignment> {

@@ -15,11 +15,11 @@ use smallvec::SmallVec;
 
 use super::assign::Problem;
 use super::lane_set::Side;
-use super::pieces::{self, Piece};
+use super::pieces;
 use super::slots::{Slot, Slots, stack_operand};
 use super::survey::{Action, Survey, copy_operands, side};
 use crate::codegen::values::moved_constant;
-use crate::ir::{Emitter, Function, IdSet, IdVec, Inst, InstRef, NewInst, Operand, Reg, RegFlags, RegOperand, VReg};
+use crate::ir::{Emitter, Function, IdSet, IdVec, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
 use crate::target::{LaneMask, PhysReg, RegClass, Role, SubReg, class, op};
 
 /// Where a spilled register lives.

@@ -117,7 +117,9 @@ fn a_vector_move_reaches_only_the_active_threads() {
     let (widen, fetch) =
         ("$exec_lo = S_OR_B32 $exec_lo, $sgpr1, implicit-def $scc", "$vgpr2 = V_MOV_B32_e32 $vgpr1, implicit $exec");
     let right = format!(
-        "bb.0:\n{save}\n{narrow}\nS_CBRANCH_EXECZ %bb.2, implicit $exec\nbb.1:\nbb.2:\n{widen}\n{fetch}\nSI_RETURN implicit $vgpr2"
+        "bb.0:\n{save}\n{narrow}\nS_CBRANCH_EXECZ %bb.2, implicit $exec
+         bb.1:
+         bb.2:\n{widen}\n{fetch}\nSI_RETURN implicit $vgpr2"
     );
     let swapped = [(save, narrow), (widen, fetch)].map(|(a, b)| (format!("{a}\n{b}"), format!("{b}\n{a}")));
     let mistakes = [
