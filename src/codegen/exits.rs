@@ -35,9 +35,10 @@ impl Place {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Exits {
-    pub cfg: Cfg,
-    pub dominators: Dominators,
+    /// Most functions have no divergent loop, and are spared the analysis.
+    dominators: Option<Dominators>,
     /// For a block that dominates the latch of a loop that it is in, the innermost such loop.
     innermost: IdVec<Block, Option<DivergentLoop>>,
     /// The next loop out, by latch.
@@ -46,6 +47,9 @@ pub(super) struct Exits {
 
 impl Exits {
     pub fn new(func: &Function) -> Self {
+        if func.layout.iter().all(|&block| closed_by(func, block).is_none()) {
+            return Self::default();
+        }
         let cfg = Cfg::new(func);
         let dominators = Dominators::new(&cfg);
         let (mut innermost, mut outer) =
@@ -61,14 +65,16 @@ impl Exits {
                 next = dominators.parent(if inner == this { block } else { inner.header });
             }
         }
-        Self { cfg, dominators, innermost, outer }
+        Self { dominators: Some(dominators), innermost, outer }
     }
 
     /// The loops that a value from block `def` has left by the time it is read at `place`, innermost first.
     pub fn crossed(&self, def: Block, place: Place) -> impl Iterator<Item = DivergentLoop> {
-        let loops = std::iter::successors(self.innermost[def], |inner| self.outer[inner.latch]);
+        let loops = std::iter::successors(self.innermost.get(def).copied().flatten(), |inner| self.outer[inner.latch]);
         loops.take_while(move |around| match place.towards {
-            _ if place.block != around.latch => self.dominators.dominates(around.latch, place.block),
+            _ if place.block != around.latch => {
+                self.dominators.as_ref().is_some_and(|tree| tree.dominates(around.latch, place.block))
+            }
             towards => towards.is_some_and(|to| to != around.header),
         })
     }

@@ -1,8 +1,7 @@
 //! Scalar code that lowering and optimisation both write: thread-mask arithmetic, around SCC.
 
-use crate::analysis::is_live_out;
-use crate::ir::{Function, IdSet, Inst, NewInst, Operand};
-use crate::target::{Opcode, PhysReg, Wave, op};
+use crate::ir::{NewInst, Operand};
+use crate::target::{Opcode, Wave, op};
 
 /// The scalar opcodes at the width of a thread mask.
 pub(super) struct MaskOps {

@@ -11,9 +11,8 @@
 //! ```
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use crate::analysis::scc_live_after;
+use crate::analysis::{Cfg, Dominators, scc_live_after};
 use crate::codegen::exits::{DivergentLoop, Exits, Place};
 use crate::codegen::scalar::MaskOps;
 use crate::codegen::values::{Value, Values};
@@ -29,17 +28,18 @@ pub(crate) fn run(func: &mut Function) {
     for vreg in booleans.iter() {
         func.vregs[vreg].class = func.target.wave.mask_class();
     }
-    let exits = Exits::new(func);
+    let cfg = Cfg::new(func);
     let mut masks = Masks {
         values: Values::new(func),
         tails: IdVec::filled(func.blocks.len(), Vec::new()),
         phis: IdVec::filled(func.blocks.len(), Vec::new()),
         gathered: FxHashMap::default(),
-        exits: &exits,
+        dominators: Dominators::new(&cfg),
+        cfg: &cfg,
         func,
     };
     masks.gather_at_exits(&booleans);
-    exits.cfg.order.iter().for_each(|&block| masks.merge_at_join(block, &booleans));
+    cfg.order.iter().for_each(|&block| masks.merge_at_join(block, &booleans));
     masks.insert();
 }
 
@@ -73,7 +73,8 @@ fn convert_copy(out: &mut Emitter, inst: Inst) -> Option<()> {
 
 struct Masks<'a> {
     func: &'a mut Function,
-    exits: &'a Exits,
+    cfg: &'a Cfg,
+    dominators: Dominators,
     values: Values,
     /// New instructions, for the end of each block and for its start.
     tails: IdVec<Block, Vec<Inst>>,
@@ -85,8 +86,8 @@ struct Masks<'a> {
 impl Masks<'_> {
     /// Makes each use past a divergent exit read the bits that threads had when they left.
     fn gather_at_exits(&mut self, booleans: &IdSet<VReg>) {
-        let exits = self.exits;
-        for &block in &exits.cfg.order {
+        let exits = Exits::new(self.func);
+        for &block in &self.cfg.order {
             for position in 0..self.func.blocks[block].insts.len() {
                 let inst = self.func.blocks[block].insts[position];
                 for index in 0..self.func.inst(inst).operands().len() {
@@ -110,9 +111,9 @@ impl Masks<'_> {
         let wave = self.func.target.wave;
         let earlier = self.func.new_vreg(wave.mask_class());
         let latest = self.select_bits(left.latch, wave.exec().into(), value.into(), earlier.into());
-        let incoming = self.exits.cfg.predecessors[left.header].iter().map(|&from| match from {
+        let incoming = self.cfg.predecessors[left.header].iter().map(|&from| match from {
             _ if from == left.latch => (latest.into(), from),
-            _ if self.exits.dominators.dominates(left.header, from) => (earlier.into(), from),
+            _ if self.dominators.dominates(left.header, from) => (earlier.into(), from),
             _ => (RegOperand::from(earlier).with(RegFlags::UNDEF), from),
         });
         let phi = self.func.add_inst(&NewInst::phi(earlier, incoming));
@@ -144,8 +145,8 @@ impl Masks<'_> {
     /// Each predecessor that runs while threads wait at `join`, with the nearest block that sent
     /// some there. A block that is both comes before those that it names.
     fn late_arrivals(&self, join: Block) -> Vec<(Block, Block)> {
-        let dominators = &self.exits.dominators;
-        let mut predecessors = self.exits.cfg.predecessors[join].to_vec();
+        let dominators = &self.dominators;
+        let mut predecessors = self.cfg.predecessors[join].to_vec();
         predecessors.sort_by_key(|&from| dominators.preorder_position(from));
         predecessors.dedup();
         let (mut senders, mut late) = (Vec::new(), Vec::new());

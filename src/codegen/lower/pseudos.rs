@@ -1,6 +1,6 @@
 //! Expands the pseudo-instructions of instruction selection, each on its own.
 //!
-//! What has no expansion stays, for [`super::require_encodable`] to refuse.
+//! What has no expansion stays, for [`super::support::require_encodable`] to refuse.
 //!
 //! ```text
 //! %r = V_ADD_U64_PSEUDO %a, %b   =>   %lo, %carry = V_ADD_CO_U32 %a.sub0, %b.sub0

@@ -17,7 +17,7 @@ use crate::target::{Flags, Role, op};
 
 pub(crate) fn run(func: &mut Function) {
     let (values, exits) = (Values::new(func), Exits::new(func));
-    for &block in &exits.cfg.order {
+    for block in func.layout.clone() {
         for position in 0..func.blocks[block].insts.len() {
             let inst = func.inst(func.blocks[block].insts[position]);
             if let Some(new) = with_scalar_base(inst, block, &values, &exits) {

@@ -21,7 +21,6 @@ pub(crate) fn run(func: &mut Function) {
     for position in 0..func.layout.len() {
         let block = func.layout[position];
         let mut insts = std::mem::take(&mut func.blocks[block].insts);
-        context += 1;
         insts.retain(|&id| {
             func.operands_mut(id).iter_mut().filter_map(Operand::reg_mut).for_each(|reg| rename(reg, &renamed));
             let inst = func.inst(id);
@@ -29,7 +28,8 @@ pub(crate) fn run(func: &mut Function) {
             if !is_shareable(inst) {
                 return true;
             }
-            let earlier = *seen.entry((context, FxBuildHasher.hash_one((inst.opcode(), inputs(inst))))).or_insert(id);
+            let earlier =
+                *seen.entry((block, context, FxBuildHasher.hash_one((inst.opcode(), inputs(inst))))).or_insert(id);
             earlier == id || !reuse(func, earlier, id, &mut renamed)
         });
         func.blocks[block].insts = insts;

@@ -40,15 +40,19 @@ fn propagate(func: &mut Function, values: &Values, inst: Inst) {
 fn earlier_operand(inst: InstRef, index: usize, values: &Values) -> Option<RegOperand> {
     let func = inst.func;
     let operand = inst.operands()[index].reg().filter(|reg| reg.reads() && !reg.is(RegFlags::IMPLICIT))?;
+    values.def(func, operand.virtual_reg()?).filter(|&def| only_moves(def) || def.opcode() == op::IMPLICIT_DEF)?;
     let piece = Piece::of(func, operand)?;
     let bank = func.class(piece.vreg).bank();
     let Some(source) = values.trace(func, piece, |vreg| func.class(vreg).bank() == bank) else {
         // Other instructions keep a definition to read, since their result may not depend on it.
-        let only_moves = matches!(inst.opcode(), op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::COPY);
-        return only_moves.then(|| operand.with(RegFlags::UNDEF));
+        return only_moves(inst).then(|| operand.with(RegFlags::UNDEF));
     };
     let earlier = (source != piece).then(|| source.operand(func))??;
     inst.spec(index).is_none_or(|spec| operand_fits(func, spec, earlier.into())).then_some(earlier)
+}
+
+fn only_moves(inst: InstRef) -> bool {
+    matches!(inst.opcode(), op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::COPY)
 }
 
 /// A COPY for an instruction that only passes a register on.

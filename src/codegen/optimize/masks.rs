@@ -20,7 +20,7 @@ use crate::target::{Family, Flags, PhysReg, Role, op};
 pub(crate) fn run(func: &mut Function) {
     let (exits, scc_live) = (Exits::new(func), scc_live_after(func));
     let mut masks = Masks { values: Values::new(func), context: 0, within_exec: IdVec::filled(func.vregs.len(), 0) };
-    for &block in &exits.cfg.order {
+    for block in func.layout.clone() {
         masks.context += 1;
         for position in 0..func.blocks[block].insts.len() {
             let id = func.blocks[block].insts[position];

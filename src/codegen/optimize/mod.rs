@@ -1,7 +1,7 @@
-//! The passes that make code shorter and its registers fewer. None is needed for it to be right.
+//! The passes that make code shorter and its registers fewer.
 //!
-//! All but [`shrink`] take and give width-exact SSA with legal operands. Most leave what they
-//! replace to [`dead_code`], and the copies that they make to [`copies`].
+//! All but [`shrink`] take and give width-exact SSA with legal operands, laid out by [`block_order`].
+//! Most leave what they replace to [`dead_code`], and the copies that they make to [`copies`].
 
 pub(super) mod addresses;
 pub(super) mod block_order;

@@ -8,6 +8,9 @@
 //! %c = V_CMP_LT_I32 %x, 100    =>   %c = V_CMP_LT_I16 %w.lo16, 100
 //! ```
 
+use Domain::{Signed, Unsigned};
+use Needs::{Extension, LowHalf, ShortShift};
+
 use crate::analysis::is_legal;
 use crate::codegen::values::{Values, cut, is_plain};
 use crate::ir::{Function, IdSet, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
@@ -21,9 +24,6 @@ enum Needs {
     /// A constant below 16.
     ShortShift,
 }
-
-use Domain::{Signed, Unsigned};
-use Needs::*;
 
 #[rustfmt::skip]
 const OPERATIONS: [(Opcode, Opcode, [Needs; 2]); 14] = [
@@ -82,8 +82,9 @@ pub(crate) fn run(func: &mut Function) {
 
 fn note_reads(inst: InstRef, high_is_read: &mut IdSet<VReg>) {
     let reads_low_half = extended(inst).is_some_and(|(half, _)| !is_high(half));
-    for read in inst.reads().filter(|&read| !reads_low_half && inst.func.lane_mask(read) != LaneMask::lane(0)) {
-        read.virtual_reg().map(|vreg| high_is_read.insert(vreg));
+    let wide_reads = inst.reads().filter(|&read| !reads_low_half && inst.func.lane_mask(read) != LaneMask::lane(0));
+    for vreg in wide_reads.filter_map(RegOperand::virtual_reg) {
+        high_is_read.insert(vreg);
     }
 }
 
@@ -139,6 +140,7 @@ fn with_narrow_sources(inst: InstRef, opcode: Opcode, needs: [Needs; 2], values:
 /// An instruction for the low half of the result.
 fn narrow_operation(inst: InstRef, values: &Values) -> Option<NewInst> {
     if let Some((half, _)) = extended(inst) {
+        // The caller gives the copy its result.
         return Some(NewInst::copy(half, half));
     }
     let &(_, narrow, needs) = OPERATIONS.iter().find(|row| row.0 == inst.opcode()).filter(|_| is_plain(inst))?;

@@ -17,7 +17,7 @@ use crate::target::{Bank, Flags, Opcode, OperandType, Role, modifier, op};
 
 pub(crate) fn run(func: &mut Function) {
     let folder = Folder { values: Values::new(func), exits: Exits::new(func) };
-    for &block in &folder.exits.cfg.order {
+    for block in func.layout.clone() {
         for position in 0..func.blocks[block].insts.len() {
             let inst = func.inst(func.blocks[block].insts[position]);
             let folded = match inst.opcode() {

@@ -9,15 +9,15 @@
 //! ```
 
 use super::is_movable;
-use crate::analysis::{DefUse, Lists, Loops};
+use crate::analysis::{Cfg, DefUse, Dominators, Lists, Loops};
 use crate::codegen::exits::{Exits, Place};
 use crate::codegen::values::moved_constant;
 use crate::ir::{Block, Function, IdSet, Inst, InstRef};
-use crate::target::{Bank, op};
+use crate::target::{Bank, Flags, op};
 
 pub(crate) fn run(func: &mut Function) {
-    let exits = Exits::new(func);
-    let (def_use, loops) = (DefUse::new(func), Loops::new(&exits.cfg, &exits.dominators));
+    let (exits, cfg) = (Exits::new(func), Cfg::new(func));
+    let (def_use, loops) = (DefUse::new(func), Loops::new(&cfg, &Dominators::new(&cfg)));
     let can_move = |inst: InstRef, from: Block, to: Block| {
         let mut sources = inst.reads().filter_map(|read| def_use.only_def(read.virtual_reg()?));
         loops.innermost(to).is_none_or(|around| loops.contains(around, from))
@@ -55,7 +55,6 @@ fn first_user(inst: InstRef, def_use: &DefUse) -> Option<Inst> {
     let first = uses.first()?.inst;
     let is_with_first =
         |user: Inst| def_use.block_of(user) == def_use.block_of(first) && !inst.func.inst(user).is_phi();
-    let can_precede =
-        !inst.func.inst(first).is(crate::target::Flags::TERMINATOR) && inst.func.inst(first).opcode() != op::SI_END_CF;
+    let can_precede = !inst.func.inst(first).is(Flags::TERMINATOR) && inst.func.inst(first).opcode() != op::SI_END_CF;
     (can_precede && uses.iter().all(|site| is_with_first(site.inst))).then_some(first)
 }

@@ -42,7 +42,9 @@ pub(crate) fn run(func: &mut Function) {
     let splits: Vec<Split> = planned.collect();
     // Uses are renamed first, while every site is still where the analysis found it.
     let twins: Vec<_> = splits.iter().map(|split| rename_beyond(func, split)).collect();
-    splits.iter().zip(&twins).for_each(|(split, twins)| _ = apply(func, split, twins));
+    for (split, twins) in splits.iter().zip(&twins) {
+        apply(func, split, twins).expect("no split changes the shape of another's block");
+    }
 }
 
 /// The conditional branch of `block`, and the jump after it.
