@@ -49,6 +49,9 @@ pub(super) struct Args {
     /// Its flags for llc, since it puts the file last.
     #[arg(long, hide = true, requires = "is_guilty")]
     llc_flag: Vec<String>,
+    /// For the same test: fail if the IR has null or poison pointers.
+    #[arg(long, hide = true, requires = "is_guilty")]
+    tame_pointers: bool,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -62,6 +65,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let wanted = args.input.function.as_deref();
     let (compilation, compiler) = match read(&args)? {
         Input::Log(compilation) => (*compilation, None),
+        Input::Program(program) if args.tame_pointers && program.has_wild_pointers() => return Ok(Status::Unsupported),
         Input::Program(program) => {
             let llc = Llc::find(args.llc.as_deref())?;
             (llc.compile(&program, wanted)?, Some((llc, program)))
@@ -134,6 +138,7 @@ fn reduce(args: &Args, llc: &Llc, program: &Program, blame: &Blame, path: &Path)
     say(&format!("reducing `{}` while {pass} stays guilty", blame.name));
     let test = |flags: &[String]| {
         let words = [format!("--is-guilty={pass}"), format!("--function={}", blame.name)].into_iter();
+        let words = words.chain((!program.has_wild_pointers()).then(|| "--tame-pointers".to_owned()));
         let words = words.chain(flags.iter().map(|flag| format!("--llc-flag={flag}"))).map(OsString::from);
         Vec::from_iter(["blame".into(), "--llc".into(), llc.path().into()].into_iter().chain(words))
     };

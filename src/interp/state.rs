@@ -97,6 +97,10 @@ impl State {
         let source = Arc::new(source);
         let text = source.text();
         let at = |message: String, span| Diagnostic::bad_input(message).label(&source, span, "");
+        if !text.trim_start().starts_with('{') {
+            let refusal = Diagnostic::bad_input(format!("bad state file: {} is not a JSON object", source.name()));
+            return Err(refusal.with_help(r#"a state file holds only JSON, such as {"threads": 32}"#));
+        }
         let file: File = serde_json::from_str(text).map_err(|error| {
             let message = error.to_string();
             let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);

@@ -1,6 +1,7 @@
 //! Tests of the `mirlane` command, as one binary with a module for each command.
 
 mod asm;
+mod blame;
 mod check;
 mod common;
 mod equiv;

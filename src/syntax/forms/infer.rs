@@ -13,11 +13,10 @@ pub(super) fn target(functions: &[Function]) -> Target {
     });
     let names_half =
         |inst: InstRef| inst.regs().any(|(_, reg)| inst.func.lanes(reg) == 1 && inst.func.bank(reg.reg) == Bank::Vgpr);
-    let is_without_true16 = |inst: InstRef| inst.opcode().is_fake16() || inst.is(Flags::OTHER_CHIPS);
     let lead_of_wave64: i64 = insts().filter_map(wave).map(|wave| wave.pick(-1, 1)).sum();
     Target {
         wave: if lead_of_wave64 > 0 { Wave::W64 } else { Wave::W32 },
-        true16: insts().any(names_half) || !insts().any(is_without_true16),
+        true16: insts().any(names_half) || !insts().any(|inst| inst.opcode().is_fake16()),
         ..Target::new(if has_scalar_floats { Chip::GFX1150 } else { Chip::GFX1100 })
     }
 }

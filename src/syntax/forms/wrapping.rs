@@ -8,8 +8,10 @@ use super::log::HEADER;
 use super::{Foreign, line, lines_with};
 use crate::source::{Diagnostic, Rewrite, Source};
 
-/// Each returns `None` where the text lacks its kind of wrapping.
-const LAYERS: [fn(&Arc<Source>) -> Option<Rewrite>; 5] = [no_break_spaces, powershell, fences, margin, preface];
+/// Takes off one kind of wrapping, if the text has it.
+type Layer = fn(&Arc<Source>) -> Option<Rewrite>;
+
+const LAYERS: [Layer; 5] = [no_break_spaces, powershell, fences, margin, preface];
 
 /// `source` without its wrapping: itself, if it has none.
 pub(crate) fn unwrap(source: Arc<Source>) -> Result<Arc<Source>, Diagnostic> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::gaps::first_compilation;
 use super::{Blame, Doubt, search};
 use crate::ir::{Function, Module};
 use crate::source::{Diagnostic, Source};
@@ -13,9 +14,6 @@ use crate::syntax::{self, Parsed, TargetOptions};
 use crate::target::nearest;
 use crate::validate::Subject;
 use crate::verify::{self, Stage};
-
-/// A log with fewer dumps of a function than this was not made with `-print-after-all`.
-const FEWEST_OF_ALL: usize = 10;
 
 pub(crate) struct Compilation {
     /// What llc wrote to standard error.
@@ -160,45 +158,6 @@ impl Compilation {
         let Some(func) = parsed.module.functions.pop() else { return Err(parsed.errors.remove(0)) };
         verify::structure(&func).into_iter().next().map_or(Ok(func), Err)
     }
-
-    /// What the log leaves out of a function's way to final code.
-    fn gaps(&self, name: &str, all: &[Dump], history: &History, has_fault: bool) -> Vec<Diagnostic> {
-        let dumps = first_compilation(all);
-        let gap = |what: String| {
-            Diagnostic::unsupported(what).with_help("save all of one run, with `llc -print-after-all FILE.ll 2> LOG`")
-        };
-        let is_pair = |pair: &[Dump]| match pair {
-            [before, after] => {
-                before.moment.pass().map(|pass| (Moment::Before(pass), Moment::After(pass)))
-                    == Some((before.moment, after.moment))
-            }
-            _ => false,
-        };
-        let mut gaps = Vec::new();
-        match dumps {
-            [] if !self.starts_from_reference || self.crash.is_some() => {
-                gaps.push(Diagnostic::unsupported(format!("llc printed no dump of `{name}`")));
-            }
-            _ if self.command.is_some() => {}
-            [] | [_] => gaps.push(gap(format!("the log has only one dump of `{name}`"))),
-            _ if is_pair(dumps) => {}
-            _ if dumps.len() < FEWEST_OF_ALL && !dumps[0].is_of_change => {
-                gaps.push(gap(format!(
-                    "the log has only {} dumps of `{name}`, so other passes ran between them",
-                    dumps.len()
-                )));
-            }
-            [.., last] if !has_fault && !is_final(last, dumps) => {
-                gaps.push(gap(format!("the dumps of `{name}` end {}, short of final code", last.moment)));
-            }
-            _ => {}
-        }
-        if dumps.len() < all.len() {
-            gaps.push(gap(format!("the log holds several compilations of `{name}`, and only the first was judged")));
-        }
-        gaps.extend(history.steps.last().and_then(missing_wait));
-        gaps
-    }
 }
 
 /// The well-formed functions of a MIR file, or of a log's first dumps. The others are reported as their dumps are read.
@@ -209,12 +168,6 @@ pub(super) fn reference(source: Arc<Source>, options: &TargetOptions) -> Result<
     errors.into_iter().find(|error| error.location().is_none()).map_or(Ok(module), Err)
 }
 
-/// Up to where instructions are selected for a second time.
-fn first_compilation<'d, 's>(dumps: &'d [Dump<'s>]) -> &'d [Dump<'s>] {
-    let again = dumps.iter().skip(1).position(|dump| dump.moment == dumps[0].moment && dump.follows_selection());
-    &dumps[..again.map_or(dumps.len(), |at| at + 1)]
-}
-
 /// The names are those of LLVM's two pass managers.
 fn stage_after(pass: &str) -> Option<Stage> {
     match pass {
@@ -223,18 +176,4 @@ fn stage_after(pass: &str) -> Option<Stage> {
         "si-insert-waitcnts" | "SIInsertWaitcntsPass" => Some(Stage::Final),
         _ => None,
     }
-}
-
-fn is_final(last: &Dump, dumps: &[Dump]) -> bool {
-    let is_last_to_edit =
-        |dump: &Dump| matches!(dump.moment.pass(), Some("branch-relaxation" | "BranchRelaxationPass"));
-    last.is_allocated() && (last.is_of_change || dumps.iter().any(is_last_to_edit))
-}
-
-/// No run shows a missing wait, so final code that agrees may still be wrong.
-fn missing_wait(step: &Step) -> Option<Diagnostic> {
-    let func = step.func.as_ref().ok().filter(|_| step.stage == Some(Stage::Final))?;
-    let findings = verify::check(func, step.stage);
-    let missing = findings.iter().find(|finding| finding.rule == verify::Rule::MissingWait && finding.is_error());
-    missing.map(|finding| finding.to_diagnostic(func))
 }

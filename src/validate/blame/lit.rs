@@ -6,7 +6,8 @@
 use std::fmt::Write;
 
 use super::Fault;
-use super::llc::{Language, Llc, Program, command_line};
+use super::llc::{Llc, command_line};
+use super::program::{Language, Program};
 use crate::source::{Diagnostic, Source};
 use crate::syntax::{self, TargetOptions, print_inst};
 

@@ -10,105 +10,15 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::history::{self, Compilation, Crash};
+use super::program::{ANY_SELECTION, Language, Program};
 use crate::ir::Module;
-use crate::source::{Diagnostic, Kind, Source};
+use crate::source::{Diagnostic, Source};
+use crate::syntax::TargetOptions;
 use crate::syntax::forms::Log;
-use crate::syntax::{TargetOptions, print_module, run_line_flag};
-use crate::target::Chip;
-use crate::verify::{self, Stage};
 
-const DEFAULT_TRIPLE: &str = "amdgcn-amd-amdhsa";
 /// The releases to look for as `llc-N`, the one that mirlane's tables come from first. Older ones have
 /// other operands for many opcodes.
 const RELEASES: [u32; 6] = [22, 23, 24, 25, 21, 20];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Language {
-    Ir,
-    Mir,
-}
-
-impl Language {
-    /// As `-x` takes it.
-    pub(super) fn name(self) -> &'static str {
-        if self == Self::Ir { "ir" } else { "mir" }
-    }
-}
-
-/// What llc is to compile.
-#[derive(Clone)]
-pub(crate) struct Program {
-    pub(super) name: String,
-    pub(super) language: Language,
-    pub(super) bytes: Vec<u8>,
-    /// The target, and for MIR where in the pipeline to start.
-    pub(super) flags: Vec<String>,
-}
-
-impl Program {
-    /// IR as text or as bitcode. `flags` are the user's own, which come last and win.
-    pub fn ir(name: &str, bytes: Vec<u8>, options: &TargetOptions, flags: &[String]) -> Self {
-        let text = str::from_utf8(&bytes).ok();
-        let stated =
-            |option: &Option<String>, flag| option.clone().or_else(|| Some(run_line_flag(text?, flag)?.to_owned()));
-        let is_shader =
-            |text: &str| ["ps", "vs", "cs", "gs", "hs"].iter().any(|kind| text.contains(&format!(" amdgpu_{kind} ")));
-        let usual = text.filter(|text| !text.contains("target triple"));
-        let usual = usual.map(|text| if is_shader(text) { "amdgcn-amd-amdpal" } else { DEFAULT_TRIPLE });
-        let target = [
-            ("mtriple", stated(&options.triple, "mtriple").or(usual.map(str::to_owned))),
-            ("mcpu", stated(&options.cpu, "mcpu").or(Some(Chip::GFX1100.name().to_owned()))),
-            ("mattr", stated(&options.features, "mattr")),
-        ];
-        Self { name: name.to_owned(), language: Language::Ir, flags: with_defaults(target, flags), bytes }
-    }
-
-    /// Unless `flags` say where to start, the MIR must be in SSA, and starts at the copy fixer.
-    pub fn mir(module: &Module, options: &TargetOptions, flags: &[String]) -> Result<Self, Diagnostic> {
-        let name = module.source.name();
-        let first =
-            module.functions.first().ok_or_else(|| Diagnostic::bad_input(format!("{name} has no machine function")))?;
-        let has_start = flags.iter().any(|flag| selects_passes(flag, &["start-", "run-pass", "passes"]));
-        let is_late = |func: &&_| verify::check_at(func, None).0 > Stage::Fixed;
-        if let Some(func) = module.functions.iter().find(is_late).filter(|_| !has_start) {
-            let late = func.diagnostic(Kind::BadInput, format!("`{}` is no longer in SSA", func.name));
-            return Err(late.with_help("say where llc is to start, as in `-- -start-after=register-coalescer`"));
-        }
-        let has_triple = first.text(first.embedded_ir).contains("target triple");
-        let triple = run_line_flag(module.source.text(), "mtriple").or((!has_triple).then_some(DEFAULT_TRIPLE));
-        let defaults = [
-            ("mtriple", options.triple.as_deref().or(triple).map(str::to_owned)),
-            ("mcpu", Some(first.target.chip.name().to_owned())),
-            ("mattr", Some(first.target.features())),
-            ("start-before", (!has_start).then(|| "si-fix-sgpr-copies".to_owned())),
-        ];
-        let bytes = print_module(module).concat().into_bytes();
-        Ok(Self { name: name.to_owned(), language: Language::Mir, flags: with_defaults(defaults, flags), bytes })
-    }
-
-    /// The flags, less those that choose passes and whose names start with one of `kinds`.
-    pub(super) fn flags_without(&self, kinds: &[&str]) -> Vec<String> {
-        let mut is_value = false;
-        let is_kept = |flag: &&String| {
-            let selects = selects_passes(flag, kinds);
-            !std::mem::replace(&mut is_value, selects && !flag.contains('=')) && !selects
-        };
-        self.flags.iter().filter(is_kept).cloned().collect()
-    }
-}
-
-pub(super) const ANY_SELECTION: &[&str] = &["start-", "stop-", "run-pass", "passes"];
-
-pub(super) fn selects_passes(flag: &str, kinds: &[&str]) -> bool {
-    flag.starts_with('-') && kinds.iter().any(|kind| flag.trim_start_matches('-').starts_with(kind))
-}
-
-/// Features add up, and llc refuses some other flags twice.
-fn with_defaults<const N: usize>(defaults: [(&str, Option<String>); N], flags: &[String]) -> Vec<String> {
-    let is_given = |name: &str| name != "mattr" && flags.iter().any(|flag| selects_passes(flag, &[name]));
-    let wanted = defaults.into_iter().filter(|(name, _)| !is_given(name));
-    wanted.filter_map(|(name, value)| Some(format!("-{name}={}", value?))).chain(flags.iter().cloned()).collect()
-}
 
 pub(crate) struct Llc {
     path: PathBuf,

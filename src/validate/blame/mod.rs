@@ -12,9 +12,11 @@
 
 mod cause;
 mod edits;
+mod gaps;
 mod history;
 mod lit;
 mod llc;
+mod program;
 mod reduce;
 mod search;
 #[cfg(test)]
@@ -23,7 +25,8 @@ mod tests;
 pub(crate) use cause::Cause;
 pub(crate) use edits::Edit;
 pub(crate) use history::{Compilation, Crash, History};
-pub(crate) use llc::{Language, Llc, Program};
+pub(crate) use llc::Llc;
+pub(crate) use program::{Language, Program};
 pub(crate) use reduce::{Reduction, is_still_guilty};
 
 use super::Witness;

@@ -7,7 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::llc::{ANY_SELECTION, Language, Llc, Program, failed, on_path, selects_passes};
+use super::llc::{Llc, failed, on_path};
+use super::program::{ANY_SELECTION, Language, Program, is_flag_among};
 use super::{Blame, Compilation, lit, search};
 use crate::source::Diagnostic;
 use crate::validate::Verdict;
@@ -65,7 +66,7 @@ impl Reduction<'_> {
                 program
                     .flags
                     .iter()
-                    .filter(|flag| flag.contains('=') && selects_passes(flag, &["mtriple", "mcpu", "mattr"])),
+                    .filter(|flag| flag.contains('=') && is_flag_among(flag, &["mtriple", "mcpu", "mattr"])),
             );
         }
         command.arg(format!("-x={}", program.language.name())).arg("-o").arg(&output).arg(&input);

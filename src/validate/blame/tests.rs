@@ -1,1 +1,148 @@
+use std::sync::Arc;
 
+use super::lit::pattern;
+use super::llc::command_line;
+use super::*;
+use crate::source::Source;
+use crate::syntax::TargetOptions;
+
+const RIGHT: &str = "\
+  %0:vgpr_32 = COPY $vgpr0
+  %1:vgpr_32 = V_ADD_U32_e64 %0:vgpr_32, 1, 0, implicit $exec
+  %2:vgpr_32 = V_XOR_B32_e64 %1:vgpr_32, 7, implicit $exec
+  $vgpr0 = COPY %2:vgpr_32
+  SI_RETURN implicit $vgpr0";
+
+/// `RIGHT` in other words, each differing from the last.
+fn sound(version: usize) -> String {
+    RIGHT.replace("%1:vgpr_32, 7", "7, %1:vgpr_32").replace("  SI_RETURN", &format!("  S_NOP {version}\n  SI_RETURN"))
+}
+
+fn wrong(version: usize) -> String {
+    sound(version).replace(", 1, 0,", ", 2, 0,")
+}
+
+fn unknown(version: usize) -> String {
+    sound(version).replace("V_XOR_B32", "V_NOT_YET_INVENTED")
+}
+
+fn dump(banner: &str, body: &str) -> String {
+    format!(
+        "{banner}\n# Machine code for function f: NoPHIs, TracksLiveness, NoVRegs\nbb.0:\n  liveins: $vgpr0\n{body}\n\
+         # End machine code for function f.\n"
+    )
+}
+
+/// As `-print-changed` prints passes `a`, `b`, `c` and so on, after a right first dump.
+fn log(versions: &[String]) -> String {
+    let bodies = [RIGHT].into_iter().chain(versions.iter().map(String::as_str));
+    let passes = ["amdgpu-isel", "a", "b", "c", "d"].into_iter().zip(bodies);
+    passes.map(|(pass, body)| dump(&format!("*** IR Dump After Title ({pass}) on f ***"), body)).collect()
+}
+
+fn compilation(log: &str) -> Compilation {
+    let source = Arc::new(Source::new("log", log.to_owned()).unwrap());
+    Compilation::saved(&source, &TargetOptions::default()).unwrap().unwrap()
+}
+
+fn blame(log: &str) -> Blame {
+    compilation(log).blame(None).unwrap().remove(0)
+}
+
+fn doubts(log: &str) -> String {
+    let blame = blame(log);
+    assert!(blame.fault.is_none());
+    Vec::from_iter(blame.doubts.iter().map(|doubt| doubt.reason.to_string())).join("; ")
+}
+
+#[test]
+fn sound_passes_leave_no_fault_and_no_doubt() {
+    let text = log(&[sound(1), sound(1), sound(2)]);
+    assert_eq!((doubts(&text).as_str(), blame(&text).changes), ("", 2));
+}
+
+#[test]
+fn the_one_wrong_edit_among_several_is_isolated() {
+    let fault = blame(&log(&[wrong(1), wrong(2)])).fault.unwrap();
+    let line = |addend| vec![format!("%1:vgpr_32 = V_ADD_U32_e64 %0:vgpr_32, {addend}, 0, implicit $exec")];
+    assert_eq!(fault.edits, [Edit { before: line(1), after: line(2) }]);
+    assert_eq!((fault.changed_by(), fault.is_isolated, fault.lasts), (Some("a"), true, Some(true)));
+    assert!(fault.cause.is_none());
+}
+
+#[test]
+fn a_fault_that_a_later_pass_hides_is_found() {
+    let fault = blame(&log(&[sound(1), wrong(2), sound(3)])).fault.unwrap();
+    assert_eq!((fault.changed_by(), fault.lasts), (Some("b"), Some(false)));
+    let fault = blame(&log(&[wrong(1), sound(2), wrong(3)])).fault.unwrap();
+    assert_eq!((fault.changed_by(), &fault.repeated_by[..]), (Some("a"), &["c".to_owned()][..]));
+}
+
+#[test]
+fn a_dump_that_cannot_be_judged_is_never_fine() {
+    assert!(doubts(&log(&[unknown(1), sound(2)])).contains("V_NOT_YET_INVENTED"));
+    assert!(doubts(&log(&[sound(1).replace("COPY", "?"), sound(2)])).contains("expected"));
+}
+
+#[test]
+fn a_change_across_unjudged_dumps_has_several_suspects() {
+    let fault = blame(&log(&[sound(1), unknown(2), wrong(3)])).fault.unwrap();
+    assert_eq!((fault.changed_by(), fault.suspects.join(","), &*fault.last_good), (None, "b,c".into(), "after a"));
+}
+
+#[test]
+fn dumps_before_each_pass_blame_the_earlier_banner() {
+    let before = |pass: &str, body: &str| dump(&format!("# *** IR Dump Before Title ({pass}) ***:"), body);
+    let text = [before("a", RIGHT), before("b", &sound(1)), before("c", &wrong(2))].concat();
+    assert_eq!(blame(&text).fault.unwrap().changed_by(), Some("b"));
+}
+
+#[test]
+fn what_a_log_leaves_out_is_a_doubt() {
+    let whole = log(&[sound(1), sound(2)]);
+    assert!(doubts(&log(&[])).contains("only one dump"));
+    assert!(doubts(whole.rsplit_once("  SI_RETURN").unwrap().0).contains("cut short"));
+    assert!(doubts(&whole.replace(", NoVRegs", "")).contains("short of final code"));
+    assert!(doubts(&whole.replace("*** IR", "# *** IR")).contains("other passes ran between"));
+    assert!(doubts(&(whole + &log(&[wrong(1)]))).contains("several compilations"));
+}
+
+#[test]
+fn a_crash_is_reported_with_its_pass() {
+    let text = log(&[sound(1)]) + "LLVM ERROR: out of luck\nStack dump:\n2.\tRunning pass 'Greedy' on function '@f'\n";
+    let crash = compilation(&text).crash.unwrap();
+    assert_eq!((crash.pass.as_deref(), &*crash.message), (Some("Greedy"), "LLVM ERROR: out of luck"));
+    assert!(compilation(&log(&[sound(1)])).crash.is_none());
+}
+
+#[test]
+fn reduction_keeps_the_first_guilty_pass() {
+    let twice = compilation(&log(&[wrong(1), sound(2), wrong(3)]));
+    assert_eq!(["a", "b", "c"].map(|pass| is_still_guilty(&twice, "f", pass)), [true, false, false]);
+    let is_wild = |ir: &str| Program::ir("", ir.into(), &TargetOptions::default(), &[]).has_wild_pointers();
+    assert!(is_wild("store i8 0, ptr addrspace(1) null, align 1") && !is_wild("store i8 poison, ptr %null"));
+}
+
+#[test]
+fn the_users_flags_win_over_run_lines_and_defaults() {
+    let flags = |given: &[&str]| {
+        let given = Vec::from_iter(given.iter().map(|&flag| flag.to_owned()));
+        Program::ir("", b"; RUN: llc -mcpu=gfx1150 %s".into(), &TargetOptions::default(), &given)
+    };
+    assert_eq!(flags(&[]).flags, ["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx1150"]);
+    let chosen = flags(&["--mcpu", "gfx1101", "-stop-after", "greedy", "-O1"]);
+    assert_eq!(chosen.flags_without(&["stop-"]), ["-mtriple=amdgcn-amd-amdhsa", "--mcpu", "gfx1101", "-O1"]);
+}
+
+#[test]
+fn users_text_stays_text_in_commands_and_patterns() {
+    let words = ["-mattr=+a,-b", "a b", "$(id);", "it's", ""].map(str::to_owned);
+    assert_eq!(shlex::split(&command_line(&words)).unwrap(), words);
+    assert!(command_line(&words).starts_with("-mattr=+a,-b 'a b' '$(id);'"));
+    assert_eq!(pattern("INLINEASM &\"{{.*}} [[X]]\", 1"), "INLINEASM");
+    assert_eq!(
+        pattern("dead %7:vgpr_32 = PHI undef %12.sub0:vreg_64, %bb.3, %x:vgpr_32, implicit $exec")
+            .replace("{{[0-9]+}}", "N"),
+        "dead %N:vgpr_32 = PHI undef %N.sub0, %bb.N, %x"
+    );
+}

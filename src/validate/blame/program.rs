@@ -1,0 +1,110 @@
+//! What llc is to compile, and with which flags.
+
+use crate::ir::Module;
+use crate::source::{Diagnostic, Kind};
+use crate::syntax::{TargetOptions, print_module, run_line_flag};
+use crate::target::Chip;
+use crate::verify::{self, Stage};
+
+const DEFAULT_TRIPLE: &str = "amdgcn-amd-amdhsa";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Language {
+    Ir,
+    Mir,
+}
+
+impl Language {
+    /// As `-x` takes it.
+    pub(super) fn name(self) -> &'static str {
+        if self == Self::Ir { "ir" } else { "mir" }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Program {
+    pub(super) name: String,
+    pub(super) language: Language,
+    pub(super) bytes: Vec<u8>,
+    /// The target, and for MIR where in the pipeline to start.
+    pub(super) flags: Vec<String>,
+}
+
+impl Program {
+    /// IR as text or as bitcode. `flags` are the user's own, which come last and win.
+    pub fn ir(name: &str, bytes: Vec<u8>, options: &TargetOptions, flags: &[String]) -> Self {
+        let text = str::from_utf8(&bytes).ok();
+        let stated =
+            |option: &Option<String>, flag| option.clone().or_else(|| Some(run_line_flag(text?, flag)?.to_owned()));
+        let is_shader = |text: &str| {
+            ["ps", "vs", "cs", "gs", "hs", "gfx"].iter().any(|kind| text.contains(&format!(" amdgpu_{kind} ")))
+        };
+        // Bitcode spells its triple out in its table of symbols.
+        let sign = if text.is_some() { "target triple" } else { "amdgcn-" };
+        let usual = if text.is_some_and(is_shader) { "amdgcn-amd-amdpal" } else { DEFAULT_TRIPLE };
+        let usual = memchr::memmem::find(&bytes, sign.as_bytes()).is_none().then_some(usual);
+        let target = [
+            ("mtriple", stated(&options.triple, "mtriple").or(usual.map(str::to_owned))),
+            ("mcpu", stated(&options.cpu, "mcpu").or(Some(Chip::GFX1100.name().to_owned()))),
+            ("mattr", stated(&options.features, "mattr")),
+        ];
+        Self { name: name.to_owned(), language: Language::Ir, flags: with_defaults(target, flags), bytes }
+    }
+
+    /// Unless `flags` say where to start, the MIR must be in SSA, and starts at the copy fixer.
+    pub fn mir(module: &Module, options: &TargetOptions, flags: &[String]) -> Result<Self, Diagnostic> {
+        let name = module.source.name();
+        let first =
+            module.functions.first().ok_or_else(|| Diagnostic::bad_input(format!("{name} has no machine function")))?;
+        let has_start = flags.iter().any(|flag| is_flag_among(flag, &["start-", "run-pass", "passes"]));
+        let is_late = |func: &&_| verify::check_at(func, None).0 > Stage::Fixed;
+        if let Some(func) = module.functions.iter().find(is_late).filter(|_| !has_start) {
+            let late = func.diagnostic(Kind::BadInput, format!("`{}` is no longer in SSA", func.name));
+            return Err(late.with_help("say where llc is to start, as in `-- -start-after=register-coalescer`"));
+        }
+        let has_triple = first.text(first.embedded_ir).contains("target triple");
+        let triple = run_line_flag(module.source.text(), "mtriple").or((!has_triple).then_some(DEFAULT_TRIPLE));
+        let defaults = [
+            ("mtriple", options.triple.as_deref().or(triple).map(str::to_owned)),
+            ("mcpu", Some(first.target.chip.name().to_owned())),
+            ("mattr", Some(first.target.features())),
+            ("start-before", (!has_start).then(|| "si-fix-sgpr-copies".to_owned())),
+        ];
+        let bytes = print_module(module).concat().into_bytes();
+        Ok(Self { name: name.to_owned(), language: Language::Mir, flags: with_defaults(defaults, flags), bytes })
+    }
+
+    /// Whether the IR names a null pointer or a poison one. Reduction makes many, and a test is better without.
+    pub fn has_wild_pointers(&self) -> bool {
+        let text = String::from_utf8_lossy(&self.bytes);
+        let is_wild = |rest: &str| {
+            let value = rest.split([' ', ',', '\n']).find(|word| !word.starts_with("addrspace("));
+            value.is_some_and(|value| ["null", "poison", "undef"].contains(&value.trim_end_matches(')')))
+        };
+        self.language == Language::Ir && text.split("ptr ").skip(1).any(is_wild)
+    }
+
+    /// The flags, less those that choose passes and whose names start with one of `kinds`.
+    pub(super) fn flags_without(&self, kinds: &[&str]) -> Vec<String> {
+        let mut is_value = false;
+        let is_kept = |flag: &&String| {
+            let selects = is_flag_among(flag, kinds);
+            !std::mem::replace(&mut is_value, selects && !flag.contains('=')) && !selects
+        };
+        self.flags.iter().filter(is_kept).cloned().collect()
+    }
+}
+
+/// How the names start of all the flags that choose passes.
+pub(super) const ANY_SELECTION: &[&str] = &["start-", "stop-", "run-pass", "passes"];
+
+pub(super) fn is_flag_among(flag: &str, kinds: &[&str]) -> bool {
+    flag.starts_with('-') && kinds.iter().any(|kind| flag.trim_start_matches('-').starts_with(kind))
+}
+
+/// Features add up, and llc refuses some other flags twice.
+fn with_defaults<const N: usize>(defaults: [(&str, Option<String>); N], flags: &[String]) -> Vec<String> {
+    let is_given = |name: &str| name != "mattr" && flags.iter().any(|flag| is_flag_among(flag, &[name]));
+    let wanted = defaults.into_iter().filter(|(name, _)| !is_given(name));
+    wanted.filter_map(|(name, value)| Some(format!("-{name}={}", value?))).chain(flags.iter().cloned()).collect()
+}
