@@ -30,7 +30,7 @@ impl Module {
     pub fn equiv(&self, after: &Self, seed: u64) -> Vec<(String, Equivalence)> {
         let verdicts = validate::validate_modules([self, after], None, &Options { seed, runs: None }, |_| {});
         let published = |verdict| match verdict {
-            Verdict::Agreed(_) => Equivalence::Agreed,
+            Verdict::Agreed => Equivalence::Agreed,
             Verdict::Refuted(witness) => {
                 Equivalence::Refuted { finding: witness.diagnostic(), state: witness.state.to_json().to_string() }
             }
@@ -65,7 +65,7 @@ fn run_validated(func: &mut Function, passes: &[Pass], callees: &[Function], ir:
         }
         let subject = |func, is_fixed| Subject::from(func).with_callees(callees).with_ir(ir).fixed(is_fixed);
         match validate::validate(subject(&before, was_fixed), subject(func, is_fixed), &Options::default()) {
-            Verdict::Agreed(_) => {}
+            Verdict::Agreed => {}
             Verdict::Inconclusive(reason) => {
                 func.notes.push(reason.in_context(&format!("{pass} could not be validated")))
             }

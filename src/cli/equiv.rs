@@ -75,7 +75,7 @@ pub(super) fn run(args: Args) -> Outcome {
         output::write(Some(path), &[format!("{:#}\n", witness.state.to_json())])?;
     }
     let status = |verdict: &Verdict| match verdict {
-        Verdict::Agreed(_) => Status::Fine,
+        Verdict::Agreed => Status::Fine,
         Verdict::Refuted(_) => Status::Finding,
         Verdict::Inconclusive(_) => Status::Unsupported,
     };

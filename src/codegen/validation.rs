@@ -30,7 +30,7 @@ impl<'m, 's> Validator<'m, 's> {
         self.judged = text;
         let subject = Subject::from(func).with_callees(self.inputs).with_ir(self.ir).fixed(true);
         self.doubt = match self.reference.judge(subject) {
-            Verdict::Agreed(_) => None,
+            Verdict::Agreed => None,
             Verdict::Inconclusive(reason) => Some(reason),
             Verdict::Refuted(witness) => {
                 let help =

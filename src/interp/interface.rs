@@ -1,7 +1,5 @@
 //! What a function expects of whoever starts it.
 
-use compact_str::CompactString;
-
 use super::State;
 use super::frame::STACK_POINTER;
 use super::program::Declarations;
@@ -53,7 +51,6 @@ pub(crate) enum Location {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Parameter {
-    pub name: Option<CompactString>,
     pub ty: Type,
     pub location: Location,
     /// For `signext` and `zeroext`, whether the caller extends the sign.
@@ -145,7 +142,6 @@ impl Interface {
 
     fn locate_parameters(&mut self, prototype: &Prototype) {
         let parameter = |declared: &llvm_ir::Parameter, ty: &Type, location| Parameter {
-            name: declared.name.map(CompactString::from),
             ty: ty.clone(),
             location,
             extension: (declared.has("signext") || declared.has("zeroext")).then(|| declared.has("signext")),

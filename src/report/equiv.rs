@@ -17,7 +17,7 @@ pub(crate) struct EquivReport(pub Vec<FunctionVerdict>);
 
 fn name_of(verdict: &Verdict) -> &'static str {
     match verdict {
-        Verdict::Agreed(_) => "agreed",
+        Verdict::Agreed => "agreed",
         Verdict::Refuted(_) => "refuted",
         Verdict::Inconclusive(_) => "inconclusive",
     }

@@ -34,7 +34,7 @@ pub(crate) struct Options {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Verdict {
-    Agreed(Evidence),
+    Agreed,
     Refuted(Box<Witness>),
     Inconclusive(Diagnostic),
 }
@@ -64,7 +64,7 @@ impl Verdict {
     /// What to tell the user, unless the two agreed.
     pub fn diagnostic(&self) -> Option<Diagnostic> {
         match self {
-            Self::Agreed(_) => None,
+            Self::Agreed => None,
             Self::Refuted(witness) => Some(witness.diagnostic()),
             Self::Inconclusive(reason) => Some(reason.clone()),
         }

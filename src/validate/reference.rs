@@ -189,7 +189,7 @@ impl<'t> Trial<'t> {
         }
         (self.evidence.before, self.evidence.after) = (self.before.coverage(), after.coverage());
         let verdict = ending.break_value().or_else(|| self.reason_to_doubt().map(Verdict::Inconclusive));
-        (verdict.unwrap_or_else(|| Verdict::Agreed(self.evidence.clone())), self.evidence)
+        (verdict.unwrap_or(Verdict::Agreed), self.evidence)
     }
 
     fn weigh(&mut self, input: &Input, old: &Outcome<'t>, new: &Outcome<'t>) -> ControlFlow<Verdict> {

@@ -23,8 +23,8 @@ fn judge(before: &str, after: &str) -> Verdict {
 
 #[track_caller]
 fn agreed(before: &str, after: &str) -> Evidence {
-    match judge(before, after) {
-        Verdict::Agreed(evidence) => evidence,
+    match examine((&function(before)).into(), (&function(after)).into(), &Options::default()) {
+        (Verdict::Agreed, evidence) => evidence,
         other => panic!("{other:?}"),
     }
 }

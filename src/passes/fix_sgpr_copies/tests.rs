@@ -19,7 +19,7 @@ fn fixed(before: &Function) -> Function {
     run(&mut after).unwrap();
     let text = print_function(&after);
     match validate(before, &after, &Options { runs: Some(12), ..Options::default() }) {
-        Verdict::Agreed(_) => {}
+        Verdict::Agreed => {}
         verdict => panic!("{}\n{}{text}", verdict.diagnostic().unwrap(), print_function(before)),
     }
     assert!(first_inexact_width(&after).is_none(), "{text}");

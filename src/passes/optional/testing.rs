@@ -78,7 +78,7 @@ body: |
             module.check_width_exact().unwrap();
             assert!(module.check().is_empty(), "{:?}\n{mir}", module.check()[0].to_string());
             let verdict = validate(&before, &module.functions[0], &Options { seed: 0, runs: Some(8) });
-            assert!(matches!(verdict, Verdict::Agreed(_)), "{}\n{mir}", verdict.diagnostic().unwrap());
+            assert!(matches!(verdict, Verdict::Agreed), "{}\n{mir}", verdict.diagnostic().unwrap());
         }
         Outcome { remarks, mir }
     }

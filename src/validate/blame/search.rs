@@ -47,11 +47,11 @@ impl History<'_> {
     fn standings(&self) -> Vec<Standing> {
         let baseline = self.reference(0);
         let standing = |at| match self.judge(&baseline, at) {
-            Verdict::Agreed(_) => Standing::Sound,
+            Verdict::Agreed => Standing::Sound,
             Verdict::Refuted(witness) => Standing::Differs(0, witness),
             Verdict::Inconclusive(reason) if at == 1 => Standing::Unjudged(reason),
             Verdict::Inconclusive(_) => match self.judge_pass(at) {
-                Verdict::Agreed(_) => Standing::Unchanged,
+                Verdict::Agreed => Standing::Unchanged,
                 Verdict::Refuted(witness) => Standing::Differs(at - 1, witness),
                 Verdict::Inconclusive(reason) => Standing::Unjudged(reason),
             },
@@ -108,7 +108,7 @@ fn suspects(history: &History, earlier: &[Standing], from: usize) -> Vec<usize> 
     unjudged.reverse();
     match unjudged.last().map(|_| history.judge_pass(at)) {
         None | Some(Verdict::Refuted(_)) => vec![at],
-        Some(Verdict::Agreed(_)) => unjudged,
+        Some(Verdict::Agreed) => unjudged,
         Some(Verdict::Inconclusive(_)) => [unjudged, vec![at]].concat(),
     }
 }
@@ -121,9 +121,8 @@ fn explain(history: &History, from: usize, at: usize, fault: &mut Fault) {
         return;
     };
     let diff = Diff::new(before, after);
-    let isolated = diff.isolate(|mixed| {
-        matches!(reference.judge(history.subject(mixed, at - 1).with_facts(after)), Verdict::Agreed(_))
-    });
+    let isolated = diff
+        .isolate(|mixed| matches!(reference.judge(history.subject(mixed, at - 1).with_facts(after)), Verdict::Agreed));
     fault.is_isolated = isolated.is_some();
     let mut guilty = isolated.unwrap_or_else(|| diff.hunks.iter().collect());
     guilty.sort_by_key(|hunk| diff.obscurity(hunk, fault.witness.origin));
@@ -154,6 +153,6 @@ fn doubts(steps: &[Step], standings: &[Standing]) -> Vec<Doubt> {
 pub(super) fn first_to_differ<'s>(history: &History<'s>) -> Option<&'s str> {
     let baseline = history.reference(0);
     let mut verdicts = (1..history.steps.len()).map(|at| (at, history.judge(&baseline, at)));
-    let (at, verdict) = verdicts.find(|(_, verdict)| !matches!(verdict, Verdict::Agreed(_)))?;
+    let (at, verdict) = verdicts.find(|(_, verdict)| !matches!(verdict, Verdict::Agreed))?;
     history.steps[at].pass.filter(|_| matches!(verdict, Verdict::Refuted(_)))
 }

@@ -36,7 +36,7 @@ fn try_compile(input: &Function, budget: Budget) -> Result<(Function, Allocation
 fn compile(input: &Function, budget: Budget) -> (Function, Allocation) {
     let (func, allocation) = try_compile(input, budget).unwrap();
     match validate(input, &func, &Options { runs: Some(6), ..Options::default() }) {
-        Verdict::Agreed(_) => (func, allocation),
+        Verdict::Agreed => (func, allocation),
         other => panic!("{}\n{}\n{}", other.diagnostic().unwrap(), listing(input), listing(&func)),
     }
 }
