@@ -32,8 +32,6 @@
 //! # Ok::<(), Vec<mirlane::Diagnostic>>(())
 //! ```
 
-#![allow(dead_code, unused_imports)]
-
 // Each module imports only from those listed before it.
 mod source;
 
