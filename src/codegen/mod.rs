@@ -61,6 +61,7 @@ const PIPELINE: &[(&str, Action)] = &[
     ("thread-branches",  Edit(optimize::threading::run)),
     ("order-blocks",     Edit(optimize::block_order::run)),
     ("copies",           Edit(optimize::copies::run)),
+    ("fold-modifiers",  Edit(optimize::modifiers::run)),
     ("share",            Edit(optimize::common::run)),
     ("dead-code",        Edit(optimize::dead_code::run)),
     ("sink",             Edit(optimize::sink::run)),

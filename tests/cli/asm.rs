@@ -43,6 +43,24 @@ fn instructions_take_their_shortest_encodings() {
 }
 
 #[test]
+fn sign_operations_become_modifiers() {
+    let cases = [
+        ("V_XOR_B32_e64 -2147483648, %a", 0, "-v0"),
+        ("V_XOR_B32_e64 -2147483648, %a", 2, "|v0|"),
+        ("V_AND_B32_e64 %a, 2147483647", 1, "-|v0|"),
+        ("V_OR_B32_e64 %a, 2147483648", 1, "|v0|"),
+    ];
+    for (change, modifiers, expected) in cases {
+        let lines = [
+            format!("%s:vgpr_32 = {change}, implicit $exec"),
+            format!("%r:vgpr_32 = V_MUL_F32_e64 {modifiers}, %s, 0, %b, 0, 0, implicit $mode, implicit $exec"),
+        ];
+        let assembly = mirlane(["asm", "-", "--validate"], &returning(&lines, "%r")).exits(0);
+        assert!(assembly.contains(&format!("v_mul_f32_e64 v0, {expected}, v1")), "{assembly}");
+    }
+}
+
+#[test]
 fn a_crowded_block_is_reordered_rather_than_spilled() {
     let shifts = (1..20).map(|i| format!("%x{i}:vgpr_32 = V_LSHRREV_B32_e64 {i}, %a, implicit $exec"));
     let sums = (1..20).map(|i| format!("%y{i}:vgpr_32 = V_ADD_U32_e64 %y{}, %x{i}, 0, implicit $exec", i - 1));

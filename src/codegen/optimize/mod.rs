@@ -10,6 +10,7 @@ pub(super) mod conditions;
 pub(super) mod copies;
 pub(super) mod dead_code;
 pub(super) mod masks;
+pub(super) mod modifiers;
 pub(super) mod narrow;
 pub(super) mod operands;
 pub(super) mod scalar_loads;

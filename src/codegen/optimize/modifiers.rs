@@ -1,0 +1,70 @@
+//! Folds an operation on a float's sign bit into the modifiers of the operand that reads it.
+//!
+//! ```text
+//! %n = V_XOR_B32 0x80000000, %x
+//! V_MUL_F32 0, %n, 0, %y          =>   V_MUL_F32 NEG, %x, 0, %y
+//! ```
+
+use crate::analysis::is_legal;
+use crate::codegen::values::Values;
+use crate::ir::{Block, Function, InstRef, NewInst, Operand};
+use crate::target::{Family, Flags, OperandType, Role, modifier};
+
+pub(crate) fn run(func: &mut Function) {
+    let values = Values::new(func);
+    for block in func.layout.clone() {
+        for position in 0..func.blocks[block].insts.len() {
+            let id = func.blocks[block].insts[position];
+            if !takes_sign_modifiers(func.inst(id)) {
+                continue;
+            }
+            for roles in Role::SOURCES {
+                if let Some(new) = fold(func.inst(id), roles, &values, block) {
+                    func.replace_inst(id, &new);
+                }
+            }
+        }
+    }
+}
+
+/// Packed and DPP forms read their modifiers differently, and those with a second result have no `abs`.
+fn takes_sign_modifiers(inst: InstRef) -> bool {
+    inst.is(Flags::VOP3) && !inst.is(Flags::VOP3P | Flags::DPP) && inst.opcode().result_count() == 1
+}
+
+/// LLVM types these operands as floats, but they are an exponent and a set of classes.
+fn is_integer(inst: InstRef, role: Role) -> bool {
+    role == Role::Src1 && matches!(inst.opcode().family(), Family::V_LDEXP_F16 | Family::V_CMP_CLASS_F16)
+}
+
+fn fold(inst: InstRef, (role, mods): (Role, Role), values: &Values, block: Block) -> Option<NewInst> {
+    let func = inst.func;
+    let spec = inst.spec(inst.opcode().index_of(role)?).filter(|spec| spec.tied_to.is_none() && !is_integer(inst, role))?;
+    let bits = matches!(spec.ty, OperandType::F16 | OperandType::F32).then(|| spec.ty.bits())??;
+    let (source, old) = (inst.reg(role)?, inst.get(mods)?.imm().filter(|mods| mods & modifier::OP_SEL == 0)?);
+    // Within a block, the unchanged value is still there for the same threads.
+    let vreg = source.virtual_reg().filter(|&vreg| source.sub.is_whole() && values.block(vreg) == Some(block))?;
+    let (unsigned, change) = sign_change(values.def(func, vreg)?, bits)?;
+    let new_mods = if old & modifier::ABS == 0 { old ^ change } else { old };
+    let new = inst.to_new().with(role, unsigned).with(mods, new_mods);
+    is_legal(func, new.opcode, &new.operands).then_some(new)
+}
+
+/// If `def` changes only the sign of a float of `bits`: that float, and the modifiers that do the same.
+fn sign_change(def: InstRef, bits: u32) -> Option<(Operand, i64)> {
+    use Family::*;
+    let (value, constant) = match (def.get(Role::Src0)?, def.get(Role::Src1)?) {
+        (Operand::Reg(value), Operand::Imm(constant)) | (Operand::Imm(constant), Operand::Reg(value)) => (value, constant),
+        _ => return None,
+    };
+    let is_plain = !def.is(Flags::DPP | Flags::SDWA) && def.field(Role::Src0Mods) | def.field(Role::Src1Mods) == 0;
+    let sign = 1 << (bits - 1);
+    let change = match (def.opcode().family(), constant & (2 * sign - 1)) {
+        (V_XOR_B16 | V_AND_B16 | V_OR_B16, _) if bits > 16 => return None,
+        (V_XOR_B32 | V_XOR_B16, mask) if mask == sign => modifier::NEG,
+        (V_AND_B32 | V_AND_B16, mask) if mask == sign - 1 => modifier::ABS,
+        (V_OR_B32 | V_OR_B16, mask) if mask == sign => modifier::NEG | modifier::ABS,
+        _ => return None,
+    };
+    (is_plain && value.virtual_reg().is_some()).then(|| (value.as_use().into(), change))
+}
