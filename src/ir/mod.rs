@@ -16,7 +16,7 @@ mod yaml;
 
 pub(crate) use build::{Emitter, NewInst};
 pub(crate) use entity::{Block, Id, IdSet, IdVec, Inst, SymbolId, VReg};
-pub(crate) use function::{BlockData, Edge, Function, LiveIn, Text, VRegData, VRegName};
+pub(crate) use function::{Edge, Function, LiveIn, Text, VRegData, VRegName};
 pub(crate) use inst::{InstFlags, InstRef, InstText};
 pub(crate) use memory::MemoryAccess;
 pub use module::Module;

@@ -10,7 +10,7 @@ mod scalarize;
 use std::fmt;
 use std::str::FromStr;
 
-pub(crate) use fix_sgpr_copies::{Plan, Reason};
+pub(crate) use fix_sgpr_copies::Plan;
 #[cfg(test)]
 pub(crate) use optional::testing;
 

@@ -22,7 +22,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-use format::{Format, Rounding};
+use format::Rounding;
 use meaning::{Layout, Meaning, Operation, Type};
 pub(crate) use mode::Mode;
 pub(crate) use ports::{FlagPort, Ports};

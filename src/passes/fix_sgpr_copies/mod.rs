@@ -25,7 +25,7 @@ mod wide;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use plan::{Plan, Reason};
+pub(crate) use plan::Plan;
 
 use crate::analysis::{DefUse, Uniformity};
 use crate::ir::Function;

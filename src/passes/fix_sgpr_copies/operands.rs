@@ -6,7 +6,7 @@ use super::waterfall::Waterfall;
 use crate::analysis::{combines_masks, excess_scalar_operand, operand_fits, takes_mask};
 use crate::ir::{Inst, InstFlags, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::source::Diagnostic;
-use crate::target::{Bank, Flags, Opcode, PhysReg, RegClass, Role, SubReg, modifier, op};
+use crate::target::{Bank, Flags, Opcode, PhysReg, RegClass, Role, modifier, op};
 
 impl Rewriter<'_> {
     /// Whether the current instruction can stay as it is.

@@ -9,7 +9,7 @@ use std::fmt;
 use rustc_hash::FxHashSet;
 
 use crate::analysis::{DefUse, FlagPolicy, LaneTransfer, Lanes, Site, Uniformity, takes_mask};
-use crate::ir::{Function, Id, IdSet, IdVec, Inst, InstRef, RegOperand, VReg};
+use crate::ir::{Function, IdSet, IdVec, Inst, InstRef, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::recipes::Recipe;
 use crate::target::{Bank, Flags, LaneMask, PhysReg, RegClass, class, op};

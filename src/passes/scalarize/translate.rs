@@ -134,7 +134,7 @@ impl Translator<'_, '_> {
             _ => self.expression(term)?,
         };
         // An SGPR that was there already links no instructions.
-        if !scalar.virtual_reg().is_some_and(|vreg| self.terms.holder(term).is_some_and(|holder| holder.vreg == vreg)) {
+        if scalar.virtual_reg().is_none_or(|vreg| self.terms.holder(term).is_none_or(|holder| holder.vreg != vreg)) {
             self.own.push((term, scalar));
         }
         Some(scalar)
