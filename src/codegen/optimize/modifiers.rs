@@ -39,7 +39,8 @@ fn is_integer(inst: InstRef, role: Role) -> bool {
 
 fn fold(inst: InstRef, (role, mods): (Role, Role), values: &Values, block: Block) -> Option<NewInst> {
     let func = inst.func;
-    let spec = inst.spec(inst.opcode().index_of(role)?).filter(|spec| spec.tied_to.is_none() && !is_integer(inst, role))?;
+    let spec =
+        inst.spec(inst.opcode().index_of(role)?).filter(|spec| spec.tied_to.is_none() && !is_integer(inst, role))?;
     let bits = matches!(spec.ty, OperandType::F16 | OperandType::F32).then(|| spec.ty.bits())??;
     let (source, old) = (inst.reg(role)?, inst.get(mods)?.imm().filter(|mods| mods & modifier::OP_SEL == 0)?);
     // Within a block, the unchanged value is still there for the same threads.
@@ -54,7 +55,9 @@ fn fold(inst: InstRef, (role, mods): (Role, Role), values: &Values, block: Block
 fn sign_change(def: InstRef, bits: u32) -> Option<(Operand, i64)> {
     use Family::*;
     let (value, constant) = match (def.get(Role::Src0)?, def.get(Role::Src1)?) {
-        (Operand::Reg(value), Operand::Imm(constant)) | (Operand::Imm(constant), Operand::Reg(value)) => (value, constant),
+        (Operand::Reg(value), Operand::Imm(constant)) | (Operand::Imm(constant), Operand::Reg(value)) => {
+            (value, constant)
+        }
         _ => return None,
     };
     let is_plain = !def.is(Flags::DPP | Flags::SDWA) && def.field(Role::Src0Mods) | def.field(Role::Src1Mods) == 0;

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
+use super::format::Format;
 use super::*;
 use crate::interp::word::low_bits;
 use crate::ir::{Function, NewInst, Operand};
