@@ -119,9 +119,9 @@ impl<'a> Table<'a> {
                 .map(|regs| implicit.add(regs.iter().map(|name| format!("PhysReg::special({name:?})"))));
             let takes_halves = shape.operands.iter().any(|text| text.contains("=vs_16") || text.contains("=vgpr_16"));
             let derived = takes_halves.then_some(&"HALF_OPERANDS");
-            let flags: String =
-                shape.flags.iter().chain(derived).map(|flag| format!(" | Flags::{flag}.bits()")).collect();
-            rows.push(format!("Shape({}, {}, 0{flags}, {operands:?}, {defs:?}, {uses:?})", shape.bytes, shape.defs));
+            let flags = Vec::from_iter(shape.flags.iter().chain(derived).map(|flag| format!("Flags::{flag}.bits()")));
+            let flags = if flags.is_empty() { "0".to_owned() } else { flags.join(" | ") };
+            rows.push(format!("Shape({}, {}, {flags}, {operands:?}, {defs:?}, {uses:?})", shape.bytes, shape.defs));
         }
         array("SHAPES", "Shape", &rows)
             + &array("SPECS", "OperandSpec", &specs.items)
