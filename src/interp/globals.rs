@@ -59,6 +59,12 @@ impl Globals {
         Some(address_of(name) + if table_entry { TABLE_ENTRY } else { 0 })
     }
 
+    /// Whether `address` lies within a variable, or is its entry in the table.
+    pub fn contains(&self, address: u64) -> bool {
+        let offset = address & u64::from(u32::MAX);
+        self.by_address.get(&(address - offset)).is_some_and(|contents| offset < contents.size || offset == TABLE_ENTRY)
+    }
+
     pub fn next_function(&mut self) -> Option<(CompactString, u64)> {
         self.functions.pop()
     }

@@ -55,6 +55,27 @@ pub(crate) struct Parameter {
     pub location: Location,
     /// For `signext` and `zeroext`, whether the caller extends the sign.
     pub extension: Option<bool>,
+    /// How many bytes a pointer promises.
+    dereferenceable: u64,
+}
+
+impl Parameter {
+    /// Whether `dereferenceable` promises the byte at `address` to `thread`.
+    pub(super) fn promises(&self, state: &State, thread: usize, address: u64) -> bool {
+        let dword = |reg| state.registers.iter().find(|setting| setting.reg == reg)?.value(thread);
+        let pointer = || match self.location {
+            Location::Kernarg(offset) => {
+                let bytes = state.kernarg.get(offset as usize..)?.get(..8)?;
+                bytes.iter().try_rfold(0, |high, &byte| Some(high << 8 | u64::from(byte?)))
+            }
+            Location::Registers(ref registers) => {
+                registers.iter().try_rfold(0, |high, &reg| Some(high << 32 | dword(reg)?))
+            }
+        };
+        self.dereferenceable > 0
+            && self.ty.size == 8
+            && pointer().is_some_and(|start| address.wrapping_sub(start) < self.dereferenceable)
+    }
 }
 
 pub(crate) struct Interface {
@@ -144,6 +165,7 @@ impl Interface {
         let parameter = |declared: &llvm_ir::Parameter, ty: &Type, location| Parameter {
             ty: ty.clone(),
             location,
+            dereferenceable: declared.dereferenceable,
             extension: (declared.has("signext") || declared.has("zeroext")).then(|| declared.has("signext")),
         };
         if self.convention == Convention::Kernel {

@@ -10,7 +10,7 @@ use super::frame::Frame;
 use super::globals::Globals;
 use super::ops::Op;
 use super::registers::Place;
-use super::{Interface, decode};
+use super::{Interface, State, decode};
 use crate::ir::{Block, Function, IdVec, Inst, InstRef, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::llvm_ir::{Global, IrModule, Prototype};
@@ -131,6 +131,12 @@ pub(crate) struct Program<'m> {
 }
 
 impl<'m> Program<'m> {
+    /// Whether the IR promises that `thread` can read global memory at `address`.
+    pub fn may_read(&self, state: &State, thread: u32, address: u64) -> bool {
+        let mut parameters = self.interface.parameters.iter().flatten();
+        self.globals.contains(address) || parameters.any(|it| it.promises(state, thread as usize, address))
+    }
+
     /// Fails if a function is not GFX11 code. An opcode without a meaning stops only a run that reaches it.
     pub fn decode(subject: Subject<'m>) -> Result<Self, Diagnostic> {
         let facts = subject.source_of_facts();

@@ -57,16 +57,19 @@ impl Difference<'_> {
     }
 }
 
-/// `before` ran to its end. `initial` gives any page as both sides found it.
+/// `before` ran to its end. `initial` gives any page as both sides found it, and `may_read` says whether
+/// a thread's load from an address is safe whatever BEFORE does.
 pub(super) fn compare<'m>(
     before: &Outcome,
     after: &Outcome<'m>,
     initial: &dyn Fn(Address) -> Page,
+    may_read: impl Fn(u32, u64) -> bool,
 ) -> Option<Difference<'m>> {
     if after.halt.is_some() {
         return Some(Difference::Fault);
     }
-    let stray = || after.first_touches.iter().find(|(address, ..)| is_stray(before, after, *address));
+    let is_unsafe = |address: Address, thread| is_stray(before, after, address) && !may_read(thread, address.offset);
+    let stray = || after.first_touches.iter().find(|&&(address, thread, _)| is_unsafe(address, thread));
     compare_memory(before, after, initial)
         .or_else(|| compare_registers(&before.returned, &after.returned))
         .or_else(|| stray().map(|&(address, thread, inst)| Difference::StrayLoad { address, thread, inst }))

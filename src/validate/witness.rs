@@ -76,7 +76,8 @@ impl<'p> Pair<'p> {
     }
 
     pub fn difference(&self, input: &Input, old: &Outcome, new: &Outcome<'p>) -> Option<Difference<'p>> {
-        self.generator.with_initial_memory(self.before, input, |initial| compare(old, new, initial))
+        let may_read = |thread, address| self.before.may_read(&input.state, thread, address);
+        self.generator.with_initial_memory(self.before, input, |initial| compare(old, new, initial, may_read))
     }
 
     fn failure(&self, input: &Input, salt: u64) -> Option<Failure<'p>> {
