@@ -6,7 +6,7 @@
 use super::checker::Checker;
 use super::stage::is_from_llc;
 use super::{Finding, Rule, Stage};
-use crate::analysis::{LaneTransfer, Site, Uniformity};
+use crate::analysis::{LaneTransfer, Site, Strides, WorkItems};
 use crate::ir::{Function, IdSet, IdVec, InstRef, VReg};
 use crate::target::{Family, Flags, PhysReg, Role, op};
 
@@ -25,7 +25,7 @@ pub(super) fn check(checker: &mut Checker) {
         is_equality && narrowing_blocks.contains(def_use.block_of(inst.id))
     });
     let has_choice = reaching(checker, |inst, index| !demands_an_sgpr(inst, index));
-    let uniformity = Uniformity::new(func, def_use);
+    let uniformity = Strides::new(func, def_use, &WorkItems::of(func)).uniformity;
     for inst in reads {
         if let Some(result) = inst.result().and_then(|result| result.virtual_reg())
             && let (Some(user), None) = (has_choice[result], picks_threads[result])

@@ -6,10 +6,7 @@ use mirlane::{CompileOptions, Diagnostic, Equivalence, Kind, Module, Pass, Targe
 pub const BUDGETS: [(Option<u32>, Option<u32>); 3] = [(None, None), (Some(16), Some(24)), (Some(10), Some(16))];
 
 pub fn optional_passes() -> Vec<Pass> {
-    ["form-dot-products", "select-guarded-loads", "scalarize-uniform"]
-        .iter()
-        .filter_map(|name| name.parse().ok())
-        .collect()
+    vec![Pass::FormDotProducts, Pass::SelectGuardedLoads, Pass::ScalarizeUniform]
 }
 
 fn try_parse(text: &str) -> Result<Module, Vec<Diagnostic>> {

@@ -3,8 +3,9 @@ use proptest::sample::select;
 
 use super::*;
 use crate::analysis::{Bounds, bounds};
-use crate::interp::{Executed, Observer, Program, State, Subject, Surroundings};
+use crate::interp::{Address, Executed, Observer, Program, State, Subject, Surroundings};
 use crate::passes::testing::{KERNEL, Kernel, parse};
+use crate::target::Bank;
 
 #[path = "../../../tests/generated/generator/mod.rs"]
 mod generator;
@@ -72,6 +73,13 @@ impl<'m> Observer<'m> for Referee<'_> {
             (0..func.target.wave.threads() as usize).filter(|&thread| step.active.has(thread)).collect();
         let lanes: Vec<_> = step.lanes(vreg.into()).collect();
         let context = || format!("{} in\n{}", func.show(vreg), self.text);
+        if self.strides.uniformity.masks.is_mask(vreg) || func.class(vreg).bank() == Bank::Boolean {
+            // A thread reads only its own bit of a mask.
+            let bit = |&thread: &usize| step.value(*lanes.get(thread / 16)?, thread).bit(thread as u32 % 16).truth();
+            let bits = Vec::from_iter(threads.iter().filter_map(bit));
+            let is_even = bits.windows(2).all(|pair| pair[0] == pair[1]);
+            return assert!(is_even || self.strides.uniformity.is_mixed_mask(vreg), "mixed: {}", context());
+        }
         let divergent = self.strides.uniformity.divergent_lanes(vreg);
         for (_, &lane) in (0..).zip(&lanes).filter(|&(at, _)| !divergent.overlaps(LaneMask::lane(at))) {
             let values = Vec::from_iter(threads.iter().filter_map(|&thread| step.value(lane, thread).low(16).value()));
@@ -107,7 +115,7 @@ fn assert_claims_hold(text: &str, seed: u64) {
     // Two pointers, and then numbers.
     let dwords = [0x10_0000, 0, 0x20_0000, 0].into_iter().chain((0..4).map(|_| rng.u32(..) >> rng.u32(..32)));
     state.kernarg = dwords.flat_map(u32::to_le_bytes).map(Some).collect();
-    let memory = |address: crate::interp::Address| fastrand::Rng::with_seed(seed ^ address.offset).u32(..);
+    let memory = |address: Address| fastrand::Rng::with_seed(seed ^ address.offset).u32(..);
     let surroundings = Surroundings { unlisted_memory: Some(&memory), ..Surroundings::strict(1 << 20) };
     let mut referee = Referee { strides: &strides, bounds: &bounds(&strides.terms, &work_items), text };
     let outcome = Program::decode(Subject::from(&func)).unwrap().run(&state, surroundings, Some(&mut referee));

@@ -1,3 +1,4 @@
+use crate::interp::{Cause, Program, Subject, Surroundings};
 use crate::passes::Pass;
 use crate::passes::testing::{KERNEL, Kernel, Outcome};
 use crate::validate::{Options, Verdict, validate};
@@ -37,7 +38,11 @@ fn equiv_refutes_the_unsafe_version_as_a_fault() {
         KERNEL.function(&format!("{TEST} \n {} \n %result = V_CNDMASK_B32_e64 0, %zero, 0, %value, %take", load(0)));
     let Verdict::Refuted(witness) = validate(&before, &after, &Options::default()) else { panic!("not refuted") };
     assert!(witness.mismatch.is_none() && witness.thread >= Some(5), "{}", witness.diagnostic());
-    assert!(witness.diagnostic().to_string().contains("fault"), "{}", witness.diagnostic());
+    let fault = |func| {
+        let program = Program::decode(Subject::from(func)).unwrap();
+        program.run(&witness.state, Surroundings::strict(1 << 16), None).halt.map(|halt| halt.cause)
+    };
+    assert_eq!([&before, &after].map(fault), [None, Some(Cause::Fault)]);
 }
 
 #[test]

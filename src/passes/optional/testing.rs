@@ -112,7 +112,11 @@ fn completed(line: &str) -> String {
         (format!("{results}{class} = "), rest)
     });
     let Some(opcode) = instruction.split(' ').next().and_then(crate::target::Opcode::named) else { return line.into() };
-    let defs = opcode.implicit_defs().iter().map(|reg| format!(", implicit-def {reg}"));
+    let defs = opcode
+        .implicit_defs()
+        .iter()
+        .filter(|_| !line.contains("implicit-def"))
+        .map(|reg| format!(", implicit-def {reg}"));
     let implicit: String = defs.chain(opcode.implicit_uses().iter().map(|reg| format!(", implicit {reg}"))).collect();
     format!("{results}{instruction}{implicit}{memory}")
 }

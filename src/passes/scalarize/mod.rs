@@ -1,14 +1,13 @@
 //! Computes on the SALU, once for the wave, the vector work whose results all its threads share.
 //!
 //! ```text
-//! %1 = V_LSHRREV_B32 5, %tid              %4 = V_READFIRSTLANE_B32 %tid
-//! %2 = V_MUL_LO_U32 %1, %n         =>     %5 = S_LSHR_B32 %4, 5
-//! %3 = V_XOR_B32 %2, %n                   %6 = S_MUL_I32 %5, %n
-//!                                         %7 = S_XOR_B32 %6, %n
-//!                                         %3 = COPY %7
+//! %1 = V_LSHRREV_B32 5, %tid              %1 = V_LSHRREV_B32 5, %tid
+//! %2 = V_MUL_LO_U32 %1, %n         =>     %4 = V_READFIRSTLANE_B32 %1
+//! %3 = V_XOR_B32 %2, %n                   %5 = S_MUL_I32 %4, %n
+//!                                         %6 = S_XOR_B32 %5, %n
+//!                                         %3 = COPY %6
 //! ```
-//! [`Strides`] says which results are uniform. Such a result is what the first active thread would
-//! compute, so the operands may be read from that thread even where they differ, as `%tid` does.
+//! [`Strides`] says which values are uniform, and only those are read back.
 //!
 //! The pass first translates all that it can ([`translate`]), to learn the costs and which
 //! instructions feed each other. It then translates again the groups that are cheaper ([`cost`]).
@@ -30,14 +29,14 @@ pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) 
     let strides = Strides::new(func, def_use, &work_items);
     let (cfg, lanes) = (Cfg::new(func), Lanes::new(func, def_use, FlagPolicy::Ignore));
     let candidates = candidates(func, def_use, &cfg, &strides, &lanes);
-    if candidates.iter().next().is_none() {
-        return explain_absence(func, &strides, &work_items, remarks);
-    }
     let (bounds, scc_is_live) = (bounds(&strides.terms, &work_items), scc_live_after(func));
     let facts =
         Facts { cfg: &cfg, def_use, strides: &strides, bounds: &bounds, lanes: &lanes, scc_is_live: &scc_is_live };
 
     let trial = func.tentatively(|func| translate(func, &facts, &candidates));
+    if trial.is_empty() {
+        return explain_absence(func, &strides, &work_items, remarks);
+    }
     let mut chosen = IdSet::default();
     for group in cost::groups(func, &facts, &trial) {
         let (at, work) = (func.inst(group.members[0]), counted(group.members.len(), "uniform instruction"));
@@ -92,8 +91,7 @@ fn explain_absence(func: &Function, strides: &Strides, work_items: &WorkItems, r
     let ids = strides.terms.all().find(|&term| strides.terms[term] == Node::WorkItemIds);
     let Some(ids) = ids.map(|term| func.inst(strides.terms.maker(term))) else { return };
     match work_items.packed_ids() {
-        Some(_) => remarks.declined(ids, "all vector arithmetic can differ between the threads of a wave"),
-        None => remarks
-            .declined(ids, "no vector arithmetic is known to be uniform, and the kernel states no workgroup shape"),
+        Some(_) => remarks.declined(ids, "no vector instruction has uniform operands and a scalar form"),
+        None => remarks.declined(ids, "found nothing uniform to move, and the kernel states no workgroup shape"),
     }
 }

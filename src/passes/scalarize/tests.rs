@@ -12,19 +12,21 @@ fn run(kernel: Kernel, body: &str) -> Outcome {
 #[test]
 fn a_wave_index_and_what_follows_are_scalar() {
     let outcome = run(KERNEL, CHAIN);
-    outcome.says("cost 13 (2 instructions on the VALU) against cost 40 (4 instructions on the VALU)");
-    outcome.has(1, "V_READFIRSTLANE_B32 %tid").has(2, "S_MUL_I32").has(1, "S_SEXT_I32_I16").has(0, "V_MUL");
+    outcome.says("cost 12 (2 instructions on the VALU) against cost 36 (3 instructions on the VALU)");
+    outcome.has(1, "V_READFIRSTLANE_B32 %wave").has(2, "S_MUL_I32").has(1, "S_SEXT_I32_I16").has(0, "V_MUL");
 }
 
 #[test]
 fn it_takes_a_whole_wave_and_a_stated_shape() {
-    run(Kernel { features: "+wavefrontsize64", ..KERNEL }, CHAIN).says("can differ").has(0, "V_READFIRSTLANE");
+    run(Kernel { features: "+wavefrontsize64", ..KERNEL }, CHAIN)
+        .says("no vector instruction")
+        .has(0, "V_READFIRSTLANE");
     run(Kernel { shape: None, ..KERNEL }, CHAIN).says("states no workgroup shape").has(0, "V_READFIRSTLANE");
 }
 
 #[test]
 fn cheap_work_is_not_worth_the_trip() {
-    run(KERNEL, "%result = V_XOR_B32_e64 %wave, %n").says("did not move 2").has(0, "V_READFIRSTLANE");
+    run(KERNEL, "%result = V_XOR_B32_e64 %wave, %n").says("did not move 1").has(0, "V_READFIRSTLANE");
 }
 
 #[test]
@@ -46,9 +48,9 @@ fn fused_wide_and_selecting_instructions_come_apart() {
 
 #[test]
 fn a_live_scc_is_not_clobbered() {
-    let body = "%a = V_MUL_LO_U32_e64 %wave, %n \n S_CMP_EQ_U32 %n, 1 \n %b = V_XOR_B32_e64 %a, %n
+    let body = "%z = V_MUL_LO_U32_e64 %wave, %n \n %a = V_MUL_LO_U32_e64 %z, %n \n S_CMP_EQ_U32 %n, 1 \n %b = V_XOR_B32_e64 %a, %n
         %c:sreg_32 = S_CSELECT_B32 3, 4 \n %result = V_MAD_U32_U24_e64 %b, %c, %tid, 0";
-    run(KERNEL, body).has(1, "S_MUL_I32").has(1, "V_XOR_B32");
+    run(KERNEL, body).has(2, "S_MUL_I32").has(1, "V_XOR_B32");
 }
 
 #[test]

@@ -41,7 +41,7 @@ type Scalars = FxHashMap<Term, (Operand, Inst)>;
 pub(super) fn translate(func: &mut Function, facts: &Facts, wanted: &IdSet<Inst>) -> Vec<Translation> {
     let (mut translations, mut results) = (Vec::new(), Scalars::default());
     for &block in &facts.cfg.order {
-        // What was read from the first active thread holds while that is the same thread.
+        // What was read back holds only until EXEC changes, since no thread may have been active.
         let mut borrowed = Scalars::default();
         for inst in func.blocks[block].insts.clone() {
             if func.inst(inst).writes_phys(PhysReg::EXEC) || func.inst(inst).is(Flags::CALL) {
@@ -126,10 +126,11 @@ impl Translator<'_, '_> {
         }
         let (node, maker) = (self.terms[term], self.draft.func.inst(self.terms.maker(term)));
         let is_rearranged = LaneTransfer::of(maker).is_some() && matches!(node, Node::Pack(..) | Node::Field(..));
-        let is_computed = (maker.id == self.inst || is_rearranged) && node != Node::Escaped;
+        let is_computed = maker.id == self.inst || is_rearranged;
         let scalar = match (node, self.terms.holder(term)) {
             (Node::Constant(value), _) => return Some(literal(value)),
             (Node::Undefined, _) => return Some(literal(0)),
+            (Node::Escaped, _) => return None,
             (_, Some(holder)) if !is_computed => self.read(holder)?,
             _ => self.expression(term)?,
         };
@@ -140,12 +141,15 @@ impl Translator<'_, '_> {
         Some(scalar)
     }
 
+    /// A readfirstlane is legal only for a dword that all active threads share.
     fn read(&mut self, holder: Holder) -> Option<Operand> {
+        let lanes = LaneMask::low(2).moved_up(holder.lane & !1);
+        if self.facts.strides.uniformity.divergent_lanes(holder.vreg).overlaps(lanes) {
+            return None;
+        }
         let mut dword = self.draft.dword_around(holder).into();
         if self.draft.func.class(holder.vreg).is_vgpr() {
             dword = self.draft.plain(class::SREG_32_XM0, NewInst::alu(op::V_READFIRSTLANE_B32, [dword])).into();
-        } else if self.facts.strides.uniformity.is_divergent(holder.vreg) {
-            return None;
         }
         Some(if holder.lane % 2 == 1 { self.compute(op::S_LSHR_B32, [dword, literal(16)]) } else { dword })
     }
