@@ -38,17 +38,13 @@ fn assert_sound(before: &str, after: &str) {
     let module = parse(after);
     match verdict(&parse(before), &module) {
         Equivalence::Refuted { finding, .. } => fail("refuted", &finding, &[after, before]),
-        // A program whose results are all dead gives nothing to compare.
-        Equivalence::Inconclusive(reason) if has_results(before) => fail("inconclusive", &reason, &[after, before]),
-        _ => {}
+        Equivalence::Inconclusive(reason) => fail("inconclusive", &reason, &[after, before]),
+        Equivalence::Agreed => {}
+        other => panic!("{other:?}"),
     }
     if let Some(finding) = module.check().iter().find(|finding| finding.kind() != Kind::Warning) {
         fail("check objects", finding, &[after, before]);
     }
-}
-
-fn has_results(program: &str) -> bool {
-    program.contains("GLOBAL_STORE") || program.contains("SI_RETURN implicit")
 }
 
 /// The default passes refine a generated program, leave it width-exact, and have nothing left to do.

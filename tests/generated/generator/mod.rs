@@ -13,7 +13,7 @@ mod values;
 use std::fmt::Write;
 
 use choices::Choices;
-use values::{Bank, Kind, Value, Width};
+use values::{Bank, Kind, Value, Wanted, Width};
 
 /// The bytes of output and of input that belong to each thread of a kernel.
 pub const THREAD_BYTES: u32 = 256;
@@ -141,7 +141,10 @@ impl<'a> Generator<'a> {
         }
     }
 
+    /// Every run has at least one result.
     fn epilogue(&mut self) {
+        let result = self.choose(Wanted::any(Width::Dword));
+        self.observe(&result);
         self.observe_unused(0);
         if self.setting.is_kernel {
             self.emit("S_ENDPGM 0");
