@@ -7,7 +7,7 @@ use mirlane_fuzz::properties::{self, BUDGETS};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((&options, choices)) = bytes.split_first() else { return };
-    let passes = if options & 1 == 0 { Vec::new() } else { properties::optional_passes() };
+    let passes = if options & 1 == 0 { &[] } else { properties::OPTIONAL_PASSES };
     let budget = BUDGETS[usize::from(options >> 1) % BUDGETS.len()];
     properties::back_end_holds(&generator::generate(choices), budget, passes);
 });

@@ -15,7 +15,7 @@ use mirlane::Pass;
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use properties::{BUDGETS, optional_passes, parse, transformed};
+use properties::{BUDGETS, OPTIONAL_PASSES, parse, transformed};
 
 /// About 40 statements at most, which make up to 200 instructions.
 const MOST_CHOICES: usize = 400;
@@ -70,7 +70,7 @@ fn the_optional_passes_refine() {
 #[test]
 fn the_back_end_refines_within_any_budget() {
     for_programs(16, |program, rng| {
-        properties::back_end_holds(program, any_budget(rng), if rng.bool() { optional_passes() } else { Vec::new() });
+        properties::back_end_holds(program, any_budget(rng), if rng.bool() { OPTIONAL_PASSES } else { &[] });
     });
 }
 
@@ -93,9 +93,9 @@ fn llvm_accepts_each_stage() {
     for_programs(100, |program, rng| {
         verify(program);
         verify(&transformed(program, Pass::DEFAULT));
-        verify(&transformed(program, &[&[Pass::FixSgprCopies], &optional_passes()[..]].concat()));
+        verify(&transformed(program, &[&[Pass::FixSgprCopies], OPTIONAL_PASSES].concat()));
 
-        let assembly = properties::back_end_holds(program, any_budget(rng), optional_passes());
+        let assembly = properties::back_end_holds(program, any_budget(rng), OPTIONAL_PASSES);
         let attribute = |key| program.split(key).nth(1).and_then(|rest| rest.split('"').nth(2)).unwrap();
         let target = [format!("-mcpu={}", attribute("target-cpu")), format!("-mattr={}", attribute("target-features"))];
         assert_accepted(

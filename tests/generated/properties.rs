@@ -5,9 +5,7 @@ use mirlane::{CompileOptions, Diagnostic, Equivalence, Kind, Module, Pass, Targe
 /// Limits on VGPRs and SGPRs. The tight ones force spills and copies in almost every program.
 pub const BUDGETS: [(Option<u32>, Option<u32>); 3] = [(None, None), (Some(16), Some(24)), (Some(10), Some(16))];
 
-pub fn optional_passes() -> Vec<Pass> {
-    vec![Pass::FormDotProducts, Pass::SelectGuardedLoads, Pass::ScalarizeUniform]
-}
+pub const OPTIONAL_PASSES: &[Pass] = &[Pass::FormDotProducts, Pass::SelectGuardedLoads, Pass::ScalarizeUniform];
 
 fn try_parse(text: &str) -> Result<Module, Vec<Diagnostic>> {
     Module::parse("test.mir", text, &TargetOptions::default())
@@ -57,17 +55,17 @@ pub fn default_passes_hold(program: &str) {
 }
 
 pub fn optional_passes_hold(program: &str) {
-    let optimised = transformed(program, &[&[Pass::FixSgprCopies], &optional_passes()[..]].concat());
+    let optimised = transformed(program, &[&[Pass::FixSgprCopies], OPTIONAL_PASSES].concat());
     assert_sound(program, &optimised);
     let exactness = parse(&optimised).check_width_exact();
     exactness.unwrap_or_else(|finding| fail("not width-exact", &finding, &[&optimised, program]));
 }
 
 /// The final code refines a generated program, and passes the allocation and wait checkers. Gives the assembly.
-pub fn back_end_holds(program: &str, budget: (Option<u32>, Option<u32>), passes: Vec<Pass>) -> String {
+pub fn back_end_holds(program: &str, budget: (Option<u32>, Option<u32>), passes: &[Pass]) -> String {
     let mut options = CompileOptions::default();
     (options.max_vgprs, options.max_sgprs) = budget;
-    options.passes = passes;
+    options.passes = passes.to_vec();
     options.validate = true;
     let mut module = parse(program);
     let assembly = module.compile(&options).unwrap_or_else(|errors| fail("does not compile", &errors[0], &[program]));
@@ -84,6 +82,6 @@ pub fn any_text_is_safe(text: &str) {
     module.check();
     _ = module.run_passes(Pass::DEFAULT);
     let mut options = CompileOptions::default();
-    options.passes = optional_passes();
+    options.passes = OPTIONAL_PASSES.to_vec();
     _ = parse(text).compile(&options);
 }
