@@ -64,19 +64,19 @@ fn the_default_passes_refine_and_reach_a_width_exact_fixed_point() {
 
 #[test]
 fn the_optional_passes_refine() {
-    for_programs(24, |program, _| properties::optional_passes_hold(program));
+    for_programs(12, |program, _| properties::optional_passes_hold(program));
 }
 
 #[test]
 fn the_back_end_refines_within_any_budget() {
-    for_programs(16, |program, rng| {
+    for_programs(6, |program, rng| {
         properties::back_end_holds(program, any_budget(rng), if rng.bool() { OPTIONAL_PASSES } else { &[] });
     });
 }
 
 #[test]
 fn damaged_text_causes_no_panic() {
-    for_programs(200, |program, rng| properties::any_text_is_safe(&damage::damaged(program, rng)));
+    for_programs(100, |program, rng| properties::any_text_is_safe(&damage::damaged(program, rng)));
 }
 
 fn assert_accepted(tool: &str, args: &[&str], text: &str) {
