@@ -10,7 +10,8 @@ use std::process::Command;
 use super::llc::{Llc, failed, on_path};
 use super::program::{ANY_SELECTION, Language, Program, is_flag_among};
 use super::{Blame, Compilation, lit, search};
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Source};
+use crate::syntax::{self, TargetOptions};
 use crate::validate::Verdict;
 
 /// Whether `pass` is the first to change what `function` does.
@@ -80,6 +81,7 @@ impl Reduction<'_> {
                 return Err(failure.with_help(finished.stderr.text().trim()));
             }
         };
+        let bytes = if program.language == Language::Mir { reprinted(bytes)? } else { bytes };
         Ok(Program { bytes, ..program.clone() })
     }
 
@@ -108,4 +110,10 @@ impl Reduction<'_> {
             flags: with(&["-start-before=si-fix-sgpr-copies"]),
         })
     }
+}
+
+/// llvm-reduce prints `$vcc_lo` in wave32, as llc does, and llc refuses to read it.
+fn reprinted(mir: Vec<u8>) -> Result<Vec<u8>, Diagnostic> {
+    let parsed = syntax::parse(Source::decode("llvm-reduce's MIR", mir)?, &TargetOptions::default());
+    parsed.errors.into_iter().next().map_or_else(|| Ok(syntax::print_module(&parsed.module).concat().into()), Err)
 }
