@@ -104,15 +104,11 @@ fn study(programs: u64, second_opinions: usize) -> f64 {
     f64::from(all_refuted) / f64::from(all_changing)
 }
 
+/// A small study, or with `MUTATED_PROGRAMS` set, a thorough one of that many programs.
 #[test]
-fn each_kind_of_mutant_is_refuted() {
-    assert!(study(16, 2) >= 0.95);
-}
-
-#[test]
-#[ignore = "takes minutes; add --nocapture for the figures"]
 fn nearly_all_mutants_are_refuted() {
-    let share = study(500, 100);
+    let programs = std::env::var("MUTATED_PROGRAMS").ok().map(|count| count.parse().expect("a number"));
+    let share = programs.map_or_else(|| study(16, 2), |programs| study(programs, 100));
     println!("{:.1}% of the mutants that change behaviour are refuted", 100.0 * share);
     assert!(share >= 0.98);
 }
