@@ -68,6 +68,12 @@ impl Executed<'_, '_> {
         self.step.completes
     }
 
+    /// The threads that are at this instruction. A PHI is also carried out for those that are elsewhere.
+    #[cfg(test)]
+    pub fn present(&self) -> ThreadMask {
+        if self.inst.is_phi() { self.wave.exec } else { self.active }
+    }
+
     /// The workgroup's number for thread 0 of this wave.
     pub fn first_thread(&self) -> u32 {
         self.wave.first_thread

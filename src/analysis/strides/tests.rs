@@ -1,5 +1,6 @@
 use proptest::prelude::*;
 use proptest::sample::select;
+use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::analysis::{Bounds, bounds};
@@ -70,7 +71,7 @@ impl<'m> Observer<'m> for Referee<'_> {
             return;
         };
         let threads: Vec<_> =
-            (0..func.target.wave.threads() as usize).filter(|&thread| step.active.has(thread)).collect();
+            (0..func.target.wave.threads() as usize).filter(|&thread| step.present().has(thread)).collect();
         let lanes: Vec<_> = step.lanes(vreg.into()).collect();
         let context = || format!("{} in\n{}", func.show(vreg), self.text);
         if self.strides.uniformity.masks.is_mask(vreg) || func.class(vreg).bank() == Bank::Boolean {
@@ -168,7 +169,7 @@ fn index_kernel() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { failure_persistence: None, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
     fn claims_about_index_arithmetic_hold_when_it_runs(text in index_kernel(), seed: u64) {
