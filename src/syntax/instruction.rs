@@ -44,6 +44,7 @@ impl InstructionParser {
             (rest, self.inst.text.memory) = (after, scope.span(text));
         }
         self.inst.text.origin = scope.span(between(line, rest).trim_end());
+        self.put_implicit_operands_last();
         self.name_subregister_indices(scope)?;
         self.respell_own_vcc();
         let unknown_opcode = (self.inst.opcode == op::UNKNOWN).then(|| scope.span(name));
@@ -106,6 +107,17 @@ impl InstructionParser {
                 Some(next) => rest = next,
                 None => return Ok((after, ())),
             }
+        }
+    }
+
+    /// As llc does when it reads them. In inline assembly, each stays with its constraint.
+    fn put_implicit_operands_last(&mut self) {
+        let is_implicit = |operand: &Operand| operand.reg().is_some_and(|reg| reg.is(RegFlags::IMPLICIT));
+        let keeps_order = matches!(self.inst.opcode, op::INLINEASM | op::INLINEASM_BR | op::UNKNOWN);
+        if !keeps_order && !self.inst.operands.is_sorted_by_key(is_implicit) {
+            let mut pairs = Vec::from_iter(self.inst.operands.drain(..).zip(self.spans.drain(..)));
+            pairs.sort_by_key(|(operand, _)| is_implicit(operand));
+            (self.inst.operands, self.spans) = pairs.into_iter().unzip();
         }
     }
 

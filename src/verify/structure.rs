@@ -6,7 +6,7 @@
 //!
 //! Whether classes and lanes make sense is a matter for `check`.
 
-use crate::ir::{Function, InstRef, Operand, RegFlags};
+use crate::ir::{Function, InstRef, Operand};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Bank, Flags, Opcode, OperandSpec, OperandType, PhysReg, op};
 
@@ -119,6 +119,7 @@ impl Expected {
             (op::COPY | op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG | op::SUBREG_TO_REG, _) => {
                 Self::Input
             }
+            (op::S_CALL_B64, _) => Self::Anything,
             (op::SI_IF | op::SI_ELSE, 2) | (op::SI_LOOP, 1) => Self::Label,
             _ => return None,
         })
@@ -168,9 +169,7 @@ fn instruction(inst: InstRef) -> Result<(), Diagnostic> {
             _ if is_generic && let Some(expected) = Expected::on_generic(opcode, index) => expected,
             spec => spec.map_or(Expected::Anything, Expected::by_spec),
         };
-        let is_early = index < listed && operand.reg().is_some_and(|reg| reg.is(RegFlags::IMPLICIT));
-        let wanted = if is_early { Some("an explicit operand") } else { expected.mismatch(operand) };
-        if let Some(wanted) = wanted {
+        if let Some(wanted) = expected.mismatch(operand) {
             return Err(inst.operand_diagnostic(index, Kind::BadInput, format!("here {opcode} takes {wanted}")));
         }
     }

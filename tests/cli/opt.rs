@@ -34,3 +34,11 @@ fn an_unwritable_path_is_a_clear_error() {
     assert!(done.stderr.contains("cannot write"), "{}", done.stderr);
     done.exits(2);
 }
+
+#[test]
+fn implicit_operands_may_come_first() {
+    let body = "bb.0:\n  S_CBRANCH_SCC1 implicit undef $scc, %bb.0\n  implicit $vcc = V_CMP_EQ_U32_e32 0, $vgpr0, implicit $exec";
+    let printed = mirlane(["opt", "--passes", "none", "-"], &document("f", body)).exits(0);
+    assert!(printed.contains("S_CBRANCH_SCC1 %bb.0, implicit undef $scc"), "{printed}");
+    assert!(printed.contains("V_CMP_EQ_U32_e32 0, $vgpr0, implicit-def $vcc, implicit $exec"), "{printed}");
+}

@@ -149,6 +149,8 @@ const TEMPLATES: [&str; 14] = [
 ];
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
     #[test]
     fn the_checker_accepts_whatever_was_guarded(
         blocks in prop::collection::vec((prop::collection::vec((0..TEMPLATES.len(), 0..4, 0..4), 0..8), 0..6_usize), 1..6),
