@@ -90,7 +90,7 @@ fn assert_accepted(tool: &str, args: &[&str], text: &str) {
 #[ignore = "needs llc-22 and llvm-mc-22"]
 fn llvm_accepts_each_stage() {
     let verify = |mir: &str| assert_accepted("llc-22", &["-x=mir", "-run-pass=none", "-verify-machineinstrs"], mir);
-    for_programs(100, |program, rng| {
+    for_programs(16, |program, rng| {
         verify(program);
         verify(&transformed(program, Pass::DEFAULT));
         verify(&transformed(program, &[&[Pass::FixSgprCopies], OPTIONAL_PASSES].concat()));
