@@ -162,3 +162,14 @@ fn a_log_is_checked_dump_by_dump_at_the_stages_that_its_banners_tell() {
     assert_eq!(Vec::from_iter(findings(&report).map(|found| number(&found["labels"][0], "line"))), [14]);
     mirlane(["check", "-"], &log).exits(1);
 }
+
+#[test]
+fn an_opcodes_own_vcc_is_one_dword_in_wave32() {
+    let body = "bb.0:
+      liveins: $vgpr0, $vgpr1, $vcc_lo
+      $vgpr0 = V_ADDC_U32_e32 1, $vgpr0, implicit-def dead $vcc, implicit $vcc, implicit $exec
+      $vcc_lo = V_CMP_EQ_U32_e64 0, $vgpr1, implicit $exec
+      $vgpr0 = V_CNDMASK_B32_e32 0, $vgpr0, implicit $vcc, implicit $exec
+      SI_RETURN implicit $vgpr0";
+    mirlane(["check", "--deny-warnings", "-"], &document("f", body)).exits(0);
+}
