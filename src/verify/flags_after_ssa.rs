@@ -53,10 +53,8 @@ fn is_real(inst: InstRef) -> bool {
 type Unit = Reg;
 
 /// The units of an operand, each with the lanes that it has among `lanes` of the operand's register.
-fn units(func: &Function, operand: RegOperand, lanes: LaneMask) -> SmallVec<[(Unit, LaneMask); 4]> {
+fn units(operand: RegOperand, lanes: LaneMask) -> SmallVec<[(Unit, LaneMask); 4]> {
     let Reg::Physical(reg) = operand.reg else { return [(operand.reg, lanes)].into_iter().collect() };
-    // An opcode's own `$vcc` is spelled alike in both wave sizes.
-    let reg = if reg == PhysReg::VCC && operand.is(RegFlags::IMPLICIT) { func.target.wave.vcc() } else { reg };
     let lanes = lanes.moved_up(reg.is_high_half().into());
     let dwords = reg.dwords().zip(0..).filter(|&(dword, _)| has_true_flags(dword));
     dwords.map(|(dword, at)| (Reg::Physical(dword), lanes.moved_down(2 * at) & LaneMask::low(2))).collect()
@@ -133,7 +131,7 @@ impl<'a> Histories<'a> {
     /// Most partial definitions are `undef` and come first, and must not cost a search for each later one.
     fn note_flag(&mut self, inst: InstRef, operand: RegOperand) {
         let reach = if operand.is_def() { self.place(inst.id) } else { (Some(u32::MAX), 0) };
-        for (unit, _) in units(self.func, operand, LaneMask::ALL) {
+        for (unit, _) in units(operand, LaneMask::ALL) {
             let last = self.flagged.entry(unit).or_default();
             *last = (*last).max(operand.is(RegFlags::UNDEF).then_some(reach));
         }
@@ -156,9 +154,7 @@ impl<'a> Histories<'a> {
                 }
                 Reg::Physical(_) => lanes_read(inst, index),
             };
-            for (unit, lanes) in
-                units(self.func, operand, lanes).into_iter().filter(|(unit, _)| self.flagged.contains_key(unit))
-            {
+            for (unit, lanes) in units(operand, lanes).into_iter().filter(|(unit, _)| self.flagged.contains_key(unit)) {
                 let event = Event { time: (position, operand.is_def()), site: Site::new(inst.id, index), lanes };
                 self.events.entry((unit, block)).or_default().push(event);
             }
@@ -169,7 +165,7 @@ impl<'a> Histories<'a> {
         // The allocator gives an `undef` use any register, such as one with a dead value or a clobber.
         let is_meant = def.virtual_reg().is_some() || !def.is(RegFlags::DEAD | RegFlags::IMPLICIT);
         let has_later_flag = |unit| self.flagged.get(unit).is_some_and(|&last| last > Some(self.place(inst)));
-        is_meant && units(self.func, def, LaneMask::ALL).iter().any(|(unit, _)| has_later_flag(unit))
+        is_meant && units(def, LaneMask::ALL).iter().any(|(unit, _)| has_later_flag(unit))
     }
 
     /// A read that the definition at `site` reaches.
@@ -181,9 +177,9 @@ impl<'a> Histories<'a> {
             .inst(site.inst)
             .defs()
             .filter(is_live_def)
-            .flat_map(|other| units(self.func, other, func.lane_mask(other)))
+            .flat_map(|other| units(other, func.lane_mask(other)))
             .collect();
-        units(self.func, def, func.lane_mask(def)).into_iter().find_map(|(unit, lanes)| {
+        units(def, func.lane_mask(def)).into_iter().find_map(|(unit, lanes)| {
             let lanes =
                 also_written.iter().filter(|other| other.0 == unit).fold(lanes, |lanes, other| lanes & !other.1);
             self.flagged.contains_key(&unit).then(|| self.search(unit, block, position + 1, lanes, policy))?

@@ -24,7 +24,7 @@ pub(super) use instruction::assembly_of;
 pub(super) use instruction::encoded_bytes;
 pub(crate) use resources::Resources;
 
-use crate::ir::{Convention, Function};
+use crate::ir::{Convention, Function, RegFlags};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::llvm_ir::IrModule;
 use descriptor::Kernel;
@@ -44,6 +44,8 @@ use put;
 /// Checks that each instruction has an encoding or emits nothing, and says so in the function's YAML:
 /// llc can then print it with `-start-after=branch-relaxation`.
 pub(super) fn declare_final(func: &mut Function) -> Result<(), Diagnostic> {
+    // With the IMPLICIT_DEFs gone, a dead value can seem to reach a read of an undefined one.
+    func.edit_regs(|operand| operand.flags.remove(RegFlags::DEAD));
     instruction::require_encodings(func)?;
     func.notes.extend(descriptor::unset_input(func));
     func.restate("isSSA", false);
