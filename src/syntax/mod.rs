@@ -78,6 +78,10 @@ fn parse_plain_each<T: Send>(source: Arc<Source>, options: &TargetOptions, work:
     let documents = document::split(source.text());
     let embedded_ir = documents.embedded_ir.map(|text| source.span_of(text));
     let module = Module { embedded_ir, ..Module::empty(Arc::clone(&source)) };
+    if embedded_ir.is_none() && documents.functions.is_empty() {
+        let error = Diagnostic::bad_input(format!("{} has only empty YAML documents", source.name()));
+        return (Parsed { module, errors: vec![error] }, Vec::new());
+    }
     let definitions = embedded::Definitions::scan(documents.embedded_ir.unwrap_or_default());
     let targets = match targets::Targets::new(options, source.text(), definitions.triple()) {
         Ok(targets) => targets,

@@ -42,3 +42,10 @@ fn implicit_operands_may_come_first() {
     assert!(printed.contains("S_CBRANCH_SCC1 %bb.0, implicit undef $scc"), "{printed}");
     assert!(printed.contains("V_CMP_EQ_U32_e32 0, $vgpr0, implicit-def $vcc, implicit $exec"), "{printed}");
 }
+
+#[test]
+fn documents_with_nothing_in_them_are_refused() {
+    for text in ["---\n", "---\n# nothing\n...\n"] {
+        mirlane(["opt", "-"], text).exits(2);
+    }
+}
