@@ -49,3 +49,10 @@ fn documents_with_nothing_in_them_are_refused() {
         mirlane(["opt", "-"], text).exits(2);
     }
 }
+
+#[test]
+fn colour_codes_are_skipped() {
+    let plain = document("f", FINE);
+    let coloured = plain.replace("S_ENDPGM", "\x1b[01;31m\x1b[KS_ENDPGM\x1b[m");
+    assert_eq!(mirlane(["opt", "-"], &coloured).exits(0), mirlane(["opt", "-"], &plain).exits(0));
+}

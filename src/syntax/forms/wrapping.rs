@@ -11,7 +11,7 @@ use crate::source::{Diagnostic, Rewrite, Source};
 /// Takes off one kind of wrapping, if the text has it.
 type Layer = fn(&Arc<Source>) -> Option<Rewrite>;
 
-const LAYERS: [Layer; 5] = [no_break_spaces, powershell, fences, margin, preface];
+const LAYERS: [Layer; 6] = [colour_codes, no_break_spaces, powershell, fences, margin, preface];
 
 /// `source` without its wrapping: itself, if it has none.
 pub(crate) fn unwrap(source: Arc<Source>) -> Result<Arc<Source>, Diagnostic> {
@@ -20,6 +20,19 @@ pub(crate) fn unwrap(source: Arc<Source>) -> Result<Arc<Source>, Diagnostic> {
 
 fn contains(text: &str, needle: &str) -> bool {
     memmem::find(text.as_bytes(), needle.as_bytes()).is_some()
+}
+
+/// What a pager or `grep --color` leaves: an escape, `[`, numbers and a letter.
+fn colour_codes(source: &Arc<Source>) -> Option<Rewrite> {
+    contains(source.text(), "\x1b[").then(|| {
+        let (mut out, mut pieces) = (Rewrite::of(source), source.text().split("\x1b["));
+        out.keep(pieces.next().unwrap_or_default());
+        for piece in pieces {
+            let letter = piece.trim_start_matches(|next: char| next.is_ascii_digit() || next == ';');
+            out.keep(letter.strip_prefix(['m', 'K']).unwrap_or(piece));
+        }
+        out
+    })
 }
 
 fn no_break_spaces(source: &Arc<Source>) -> Option<Rewrite> {
