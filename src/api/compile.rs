@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::codegen::{self, Budget};
+use crate::codegen::{self, Budget, Listing};
 use crate::ir::Module;
 use crate::passes::Pass;
 use crate::source::Diagnostic;
@@ -38,8 +38,18 @@ impl Module {
 
         let source = Arc::clone(&self.source);
         let ir = IrModule::within(&source, self.embedded_ir);
-        let resources = codegen::compile(&mut self.functions, &ir, &options).inspect_err(|_| self.functions.clear())?;
-        let compiled = Vec::from_iter(self.functions.iter().zip(&resources));
-        codegen::print_assembly(&ir, &compiled).map_err(|error| vec![error])
+        let results = codegen::compile_all(&mut self.functions, &ir, &options);
+        let (mut listings, mut errors) = (Vec::new(), Vec::new());
+        for (func, code) in self.functions.iter().zip(results) {
+            match code.and_then(|code| Listing::new(func, &ir, code)) {
+                Ok(listing) => listings.push(listing),
+                Err(error) => errors.push(error),
+            }
+        }
+        if !errors.is_empty() {
+            self.functions.clear();
+            return Err(errors);
+        }
+        codegen::code_object(&ir, &listings).map_err(|error| vec![error])
     }
 }

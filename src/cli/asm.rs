@@ -2,18 +2,20 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clap::builder::PossibleValuesParser;
 use clap::value_parser;
+use rayon::prelude::*;
 
-use super::input::InputArgs;
+use super::input::{self, InputArgs};
 use super::opt::{PassList, pass_list};
 use super::{Outcome, Status, output};
-use crate::codegen::{self, Budget, Options, Resources};
-use crate::ir::Function;
+use crate::codegen::{self, Budget, Code, Listing, Options, Resources};
+use crate::ir::{Function, Module};
+use crate::source::Diagnostic;
 use crate::syntax::llvm_ir::IrModule;
-use crate::syntax::{Parsed, print_module};
+use crate::syntax::{Parsed, print_embedded_ir, print_function};
 
 const EXAMPLE: &str = "\
 Example:
@@ -69,50 +71,125 @@ enum Emit {
 }
 
 pub(super) fn run(args: Args) -> Outcome {
-    let Parsed { mut module, mut errors } = args.input.load(&args.file)?;
     let options = Options {
-        passes: args.passes.map_or_else(Vec::new, |list| list.0),
+        passes: args.passes.clone().map_or_else(Vec::new, |list| list.0),
         budget: Budget { max_vgprs: args.max_vgprs, max_sgprs: args.max_sgprs },
         validate: args.validate,
-        stop_after: args.stop_after,
+        stop_after: args.stop_after.clone(),
     };
-    let source = Arc::clone(&module.source);
-    let ir = IrModule::within(&source, module.embedded_ir);
-    let resources = codegen::compile(&mut module.functions, &ir, &options).unwrap_or_else(|failures| {
-        errors.extend(failures);
-        Vec::new()
-    });
-    errors.extend(module.take_notes());
+    // The first function to arrive says where the embedded IR is.
+    let (source, ir) = (OnceLock::new(), OnceLock::new());
+    let ir_of = |func: &Function| {
+        ir.get_or_init(|| IrModule::within(source.get_or_init(|| Arc::clone(func.source())), Some(func.embedded_ir)))
+    };
+    let needs_whole_module = args.validate || args.input.function.is_some();
+    let (Parsed { module, mut errors }, finished) = if needs_whole_module {
+        compile_module(&args, &options, ir_of)?
+    } else {
+        compile_each(&args, &options, ir_of)?
+    };
 
+    let (mut listings, mut mir, mut statistics) = (Vec::new(), Vec::new(), String::new());
+    for function in finished {
+        errors.extend(function.notes);
+        statistics.extend(function.statistics);
+        match function.text {
+            Text::Assembly(listing) => listings.push(*listing),
+            Text::Mir(text) => mir.push(text),
+        }
+    }
     // A code object with a function missing would fail much later, so it is all or nothing.
     let status = output::report(&output::remarks(errors, args.remarks));
     if status == Status::Fine {
-        let compiled = Vec::from_iter(module.functions.iter().zip(&resources));
-        if args.emit == Emit::Asm && options.stop_after.is_none() {
-            output::write(args.output.as_deref(), &[codegen::print_assembly(&ir, &compiled)?])?;
+        if args.prints_assembly() {
+            let assembly = ir.get().map(|ir| codegen::code_object(ir, &listings)).transpose()?;
+            output::write(args.output.as_deref(), assembly.as_slice())?;
         } else {
-            output::write(args.output.as_deref(), &print_module(&module))?;
+            let pieces = Vec::from_iter(print_embedded_ir(&module).into_iter().chain(mir.iter().map(String::as_str)));
+            output::write(args.output.as_deref(), &pieces)?;
         }
-        if args.stats {
-            // A closed standard error is no reason to fail.
-            let _ = std::io::stderr().write_all(statistics(&compiled).as_bytes());
-        }
+        // A closed standard error is no reason to fail.
+        let _ = std::io::stderr().write_all(statistics.as_bytes());
     }
-    // The process ends here, and freeing each function would only delay that.
-    std::mem::forget(module);
+    // The process ends here, and freeing the text would only delay that.
+    std::mem::forget((module, listings, mir));
     Ok(status)
 }
 
-/// One line for each function, without its callees.
-fn statistics(compiled: &[(&Function, &Resources)]) -> String {
-    let line = |&(func, used): &(&Function, &Resources)| {
-        let Resources { instructions, code_bytes, vgprs, sgprs, vgpr_spills, sgpr_spills, scratch_bytes, .. } = used;
-        format!(
-            "{}: {instructions} instructions ({code_bytes} bytes), {vgprs} VGPRs, {sgprs} SGPRs, \
-             {vgpr_spills} VGPR spills, {sgpr_spills} SGPR spills, {scratch_bytes} bytes of scratch, occupancy {}\n",
-            func.name.escape_debug(),
-            used.occupancy(func),
-        )
-    };
-    compiled.iter().map(line).collect()
+impl Args {
+    fn prints_assembly(&self) -> bool {
+        self.emit == Emit::Asm && self.stop_after.is_none()
+    }
+}
+
+/// What is kept of a function.
+struct Finished {
+    text: Text,
+    statistics: Option<String>,
+    notes: Vec<Diagnostic>,
+}
+
+enum Text {
+    Assembly(Box<Listing>),
+    Mir(String),
+}
+
+/// Takes each function from text to text, so that only a few are in memory at a time.
+fn compile_each<'s>(
+    args: &Args,
+    options: &Options,
+    ir_of: impl Fn(&Function) -> &'s IrModule<'s> + Sync,
+) -> Result<(Parsed, Vec<Finished>), Diagnostic> {
+    let (parsed, finished) = Module::load_each(input::read(&args.file)?, &args.input.target_options(), |mut func| {
+        let ir = ir_of(&func);
+        let code = codegen::compile(&mut func, &[], ir, options);
+        finish(args, func, ir, code)
+    });
+    output::note(&parsed.module.source);
+    Ok((parsed, finished))
+}
+
+fn compile_module<'s>(
+    args: &Args,
+    options: &Options,
+    ir_of: impl Fn(&Function) -> &'s IrModule<'s>,
+) -> Result<(Parsed, Vec<Finished>), Diagnostic> {
+    let mut parsed = args.input.load(&args.file)?;
+    let mut functions = std::mem::take(&mut parsed.module.functions);
+    let Some(ir) = functions.first().map(ir_of) else { return Ok((parsed, Vec::new())) };
+    let codes = codegen::compile_all(&mut functions, ir, options);
+    let results: Vec<_> =
+        functions.into_par_iter().zip(codes).map(|(func, code)| finish(args, func, ir, code)).collect();
+    let finished = results.into_iter().filter_map(|result| result.map_err(|errors| parsed.errors.extend(errors)).ok());
+    let finished = finished.collect();
+    Ok((parsed, finished))
+}
+
+fn finish(
+    args: &Args,
+    mut func: Function,
+    ir: &IrModule,
+    code: Result<Code, Diagnostic>,
+) -> Result<Finished, Vec<Diagnostic>> {
+    let notes = std::mem::take(&mut func.notes);
+    let statistics = code.as_ref().ok().filter(|_| args.stats).map(|code| statistics(&func, &code.resources));
+    let text = code.and_then(|code| match args.prints_assembly() {
+        true => Ok(Text::Assembly(Box::new(Listing::new(&func, ir, code)?))),
+        false => Ok(Text::Mir(print_function(&func))),
+    });
+    match text {
+        Ok(text) => Ok(Finished { text, statistics, notes }),
+        Err(error) => Err([error].into_iter().chain(notes).collect()),
+    }
+}
+
+/// One line, which leaves the function's callees out.
+fn statistics(func: &Function, used: &Resources) -> String {
+    let Resources { instructions, code_bytes, vgprs, sgprs, vgpr_spills, sgpr_spills, scratch_bytes, .. } = used;
+    format!(
+        "{}: {instructions} instructions ({code_bytes} bytes), {vgprs} VGPRs, {sgprs} SGPRs, \
+         {vgpr_spills} VGPR spills, {sgpr_spills} SGPR spills, {scratch_bytes} bytes of scratch, occupancy {}\n",
+        func.name.escape_debug(),
+        used.occupancy(func),
+    )
 }

@@ -22,12 +22,12 @@ mod validation;
 mod values;
 mod waits;
 
-pub(crate) use assembly::{Resources, print as print_assembly};
+pub(crate) use assembly::{Code, Listing, Resources, code_object};
 pub(crate) use regalloc::Budget;
 
 use rayon::prelude::*;
 
-use crate::ir::Function;
+use crate::ir::{Function, RegFlags};
 use crate::passes::Pass;
 use crate::source::Diagnostic;
 use crate::syntax::llvm_ir::IrModule;
@@ -111,6 +111,7 @@ struct Job<'a, 's> {
     options: &'a Options,
     allocation: Allocation,
     frame_bytes: u32,
+    code: Code,
 }
 
 pub(crate) fn step_names() -> impl Iterator<Item = &'static str> {
@@ -121,40 +122,43 @@ fn last_position(name: &str) -> Option<usize> {
     PIPELINE.iter().rposition(|step| step.0 == name)
 }
 
-/// Compiles the functions of one module in parallel.
+/// Compiles one function. If `options` stop early, the code is empty.
+///
+/// `module` is what validation may call: the functions of the file as they came.
 ///
 /// # Errors
-/// One diagnostic for each function that failed, which is then in no state to be used.
+/// The function is then in no state to be used.
 pub(crate) fn compile(
+    func: &mut Function,
+    module: &[Function],
+    ir: &IrModule,
+    options: &Options,
+) -> Result<Code, Diagnostic> {
+    verify::require_gfx11(func)?;
+    let input = options.validate.then(|| func.clone());
+    let mut validator = input.as_ref().map(|input| Validator::new(input, module, ir));
+    let mut job = Job { func, ir, options, allocation: Allocation::default(), frame_bytes: 0, code: Code::default() };
+    let last = options.stop_after.as_deref().and_then(last_position).unwrap_or(PIPELINE.len() - 1);
+    for &(name, action) in &PIPELINE[..=last] {
+        match action {
+            Edit(run) => run(job.func),
+            Try(run) => run(job.func)?,
+            Use(run) => run(&mut job)?,
+        }
+        validator.as_mut().map_or(Ok(()), |validator| validator.after(name, job.func))?;
+    }
+    validator.map_or(Ok(()), Validator::finish)?;
+    Ok(job.code)
+}
+
+/// Compiles the functions of one module in parallel.
+pub(crate) fn compile_all(
     functions: &mut [Function],
     ir: &IrModule,
     options: &Options,
-) -> Result<Vec<Resources>, Vec<Diagnostic>> {
-    let inputs = if options.validate { functions.to_vec() } else { Vec::new() };
-    let compile_one = |(index, func): (usize, &mut Function)| {
-        verify::require_gfx11(func)?;
-        let validator = inputs.get(index).map(|input| Validator::new(input, &inputs, ir));
-        Job { func, ir, options, allocation: Allocation::default(), frame_bytes: 0 }.run(validator)
-    };
-    let results: Vec<Result<_, Diagnostic>> = functions.par_iter_mut().enumerate().map(compile_one).collect();
-    let errors = Vec::from_iter(results.iter().filter_map(|result| result.as_ref().err().cloned()));
-    if errors.is_empty() { Ok(results.into_iter().flatten().collect()) } else { Err(errors) }
-}
-
-impl Job<'_, '_> {
-    fn run(mut self, mut validator: Option<Validator>) -> Result<Resources, Diagnostic> {
-        let last = self.options.stop_after.as_deref().and_then(last_position).unwrap_or(PIPELINE.len() - 1);
-        for &(name, action) in &PIPELINE[..=last] {
-            match action {
-                Edit(run) => run(self.func),
-                Try(run) => run(self.func)?,
-                Use(run) => run(&mut self)?,
-            }
-            validator.as_mut().map_or(Ok(()), |validator| validator.after(name, self.func))?;
-        }
-        validator.map_or(Ok(()), Validator::finish)?;
-        Ok(Resources::of(self.func, &self.allocation, self.frame_bytes))
-    }
+) -> Vec<Result<Code, Diagnostic>> {
+    let module = if options.validate { functions.to_vec() } else { Vec::new() };
+    functions.par_iter_mut().map(|func| compile(func, &module, ir, options)).collect()
 }
 
 fn run_passes(job: &mut Job) -> Result<(), Diagnostic> {
@@ -184,7 +188,19 @@ fn enforce_memory_model(job: &mut Job) -> Result<(), Diagnostic> {
 }
 
 fn finish(job: &mut Job) -> Result<(), Diagnostic> {
-    assembly::declare_final(job.func)?;
+    declare_final(job.func);
+    job.code = Code::of(job.func, &job.allocation, job.frame_bytes)?;
     let missing = if job.options.validate { verify::missing_waits(job.func) } else { Vec::new() };
     missing.first().map_or(Ok(()), |wait| Err(wait.to_diagnostic(job.func)))
+}
+
+/// Says in the function's YAML that its code is final: llc can then print it with `-start-after=branch-relaxation`.
+fn declare_final(func: &mut Function) {
+    // With the IMPLICIT_DEFs gone, a dead value can seem to reach a read of an undefined one.
+    func.edit_regs(|operand| operand.flags.remove(RegFlags::DEAD));
+    // The steps from the frame onwards do not keep the live-in lists true.
+    func.set_property("tracksRegLiveness", "false");
+    for &block in func.layout.iter().skip(1) {
+        func.blocks[block].live_ins.clear();
+    }
 }

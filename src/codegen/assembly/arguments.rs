@@ -1,7 +1,8 @@
 //! A kernel's explicit and hidden arguments, as the runtime must lay them out.
 
+use super::inputs::Inputs;
 use super::metadata;
-use super::yaml::Map;
+use super::yaml::{Keyword, Map};
 use crate::ir::{Function, Yaml};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::llvm_ir::{IrModule, KernelArgument, Metadata, Prototype, TypeKind, address_space};
@@ -44,16 +45,18 @@ const HIDDEN: [(u64, u64, &str, Needed); 21] = [
     (200, 8, "hidden_queue_ptr", Needed::WithQueue),
 ];
 
+#[derive(Default)]
 pub(super) struct Arguments {
-    /// The `.args` of the metadata.
-    pub entries: Vec<Map>,
+    /// The items of `.args` in the metadata.
+    pub entries: String,
     pub size: u64,
     pub align: u64,
     pub required_workgroup_size: Vec<u64>,
+    has_lds_pointer: bool,
 }
 
 impl Arguments {
-    pub fn of(func: &Function, module: &IrModule) -> Result<Self, Diagnostic> {
+    pub fn of(func: &Function, module: &IrModule, inputs: &Inputs) -> Result<Self, Diagnostic> {
         if !matches!(metadata::code_object_version(module), 5 | 6) {
             return Err(func.diagnostic(Kind::Unsupported, "only code objects of versions 5 and 6 are supported"));
         }
@@ -62,7 +65,7 @@ impl Arguments {
             None => Self::opaque(func),
         };
         if func.attribute("amdgpu-no-implicitarg-ptr").is_none() {
-            arguments.add_hidden(func, module);
+            arguments.add_hidden(func, module, inputs);
         }
         arguments.size = arguments.size.next_multiple_of(4);
         arguments.align = arguments.align.max(4);
@@ -71,17 +74,28 @@ impl Arguments {
 
     fn explicit(module: &IrModule, prototype: &Prototype) -> Self {
         let layout = prototype.kernel_arguments();
-        let notes = ["name", "type", "base_type", "access_qual", "type_qual"]
-            .map(|kind| module.attachment(prototype, &format!("kernel_arg_{kind}")));
-        let describe = |(index, argument)| {
-            describe(argument, notes.each_ref().map(|list| list.get(index).and_then(Metadata::string).unwrap_or("")))
-        };
+        let notes = [
+            "kernel_arg_name",
+            "kernel_arg_type",
+            "kernel_arg_base_type",
+            "kernel_arg_access_qual",
+            "kernel_arg_type_qual",
+        ]
+        .map(|kind| module.attachment(prototype, kind));
+        let mut entries = String::new();
+        for (index, argument) in layout.arguments.iter().enumerate() {
+            let notes = notes.each_ref().map(|list| list.get(index).and_then(Metadata::string).unwrap_or(""));
+            describe(&mut entries, argument, notes);
+        }
         let required = module.attachment(prototype, "reqd_work_group_size");
+        let is_lds_pointer =
+            |argument: &KernelArgument| matches!(argument.ty.kind, TypeKind::Pointer(address_space::LDS));
         Self {
-            entries: layout.arguments.iter().enumerate().map(describe).collect(),
+            entries,
             size: layout.size,
             align: layout.align,
             required_workgroup_size: required.iter().filter_map(Metadata::natural).collect(),
+            has_lds_pointer: layout.arguments.iter().any(is_lds_pointer),
         }
     }
 
@@ -89,38 +103,41 @@ impl Arguments {
     fn opaque(func: &Function) -> Self {
         let number = |key| func.info(key).and_then(Yaml::integer).and_then(|it| u32::try_from(it).ok()).unwrap_or(0);
         let (size, align) = (number("explicitKernArgSize").into(), number("maxKernArgAlign").into());
-        let entries = Vec::from_iter((size > 0).then(|| entry(0, size, "by_value")));
-        Self { entries, size, align, required_workgroup_size: Vec::new() }
+        let mut arguments = Self { size, align, ..Self::default() };
+        if size > 0 {
+            plain_entry(&mut arguments.entries, 0, size, "by_value");
+        }
+        arguments
     }
 
-    fn add_hidden(&mut self, func: &Function, module: &IrModule) {
+    fn add_hidden(&mut self, func: &Function, module: &IrModule, inputs: &Inputs) {
         let is_needed = |needed| match needed {
             Needed::Always => true,
             Needed::Unless(attribute) => func.attribute(attribute).is_none(),
             Needed::WithPrintf => module.named_metadata(metadata::PRINTF_FORMATS).next().is_some(),
             Needed::WithDynamicLds => {
-                func.info("dynLDSAlign").and_then(Yaml::integer).is_some_and(|align| align > 1)
-                    || self.entries.iter().any(|entry| entry.has(".pointee_align"))
+                self.has_lds_pointer || func.info("dynLDSAlign").and_then(Yaml::integer).is_some_and(|align| align > 1)
             }
-            Needed::WithQueue => func.argument_register("queuePtr").is_some(),
+            Needed::WithQueue => inputs.has("queuePtr"),
         };
         let start = self.size.next_multiple_of(8);
-        let hidden = HIDDEN.into_iter().filter(|row| is_needed(row.3));
-        let hidden = Vec::from_iter(hidden.map(|(offset, size, kind, _)| entry(start + offset, size, kind)));
-        self.entries.extend(hidden);
+        self.entries.reserve(100 * HIDDEN.len());
+        for (offset, size, kind, _) in HIDDEN.into_iter().filter(|row| is_needed(row.3)) {
+            plain_entry(&mut self.entries, start + offset, size, kind);
+        }
         (self.size, self.align) = (start + HIDDEN_BYTES, self.align.max(8));
     }
 }
 
-fn entry(offset: u64, size: u64, kind: &'static str) -> Map {
-    Map::default().with(".offset", offset).with(".size", size).with(".value_kind", kind)
+fn plain_entry(out: &mut String, offset: u64, size: u64, kind: &'static str) {
+    Map::item(out, 2).with(".offset", offset).with(".size", size).with(".value_kind", Keyword(kind));
 }
 
 /// The strings are what OpenCL's front end notes of the argument. Others leave them empty.
-fn describe(argument: &KernelArgument, [name, type_name, base_type, access, qualifiers]: [&str; 5]) -> Map {
+fn describe(out: &mut String, argument: &KernelArgument, [name, type_name, base_type, access, qualifiers]: [&str; 5]) {
     let parameter = argument.parameter;
     let space = if let TypeKind::Pointer(space) = argument.ty.kind { Some(space) } else { None };
-    let is = |qualifier| qualifiers.split(' ').any(|word| word == qualifier);
+    let is = |qualifier| !qualifiers.is_empty() && qualifiers.split(' ').any(|word| word == qualifier);
     let kind = match (base_type, space) {
         _ if is("pipe") => "pipe",
         ("sampler_t", _) => "sampler",
@@ -145,15 +162,19 @@ fn describe(argument: &KernelArgument, [name, type_name, base_type, access, qual
         _ => None,
     };
     let stated = |text: &str| (!text.is_empty()).then(|| metadata::unescaped(text));
-    entry(argument.offset, argument.ty.size, kind)
-        .with_any(".name", stated(name).or_else(|| stated(parameter.name?)))
-        .with_any(".type_name", stated(type_name))
-        .with_any(".address_space", space_name)
-        .with_any(".pointee_align", (space == Some(address_space::LDS)).then(|| parameter.align.unwrap_or(1)))
-        .with_any(".access", ["read_only", "write_only", "read_write"].into_iter().find(|&known| known == access))
-        .with_any(".actual_access", actual_access)
+    let access = ["read_only", "write_only", "read_write"].into_iter().find(|&known| known == access);
+    Map::item(out, 2)
+        .with_any(".access", access.map(Keyword))
+        .with_any(".actual_access", actual_access.map(Keyword))
+        .with_any(".address_space", space_name.map(Keyword))
         .with_any(".is_const", is("const").then_some(true))
+        .with_any(".is_pipe", is("pipe").then_some(true))
         .with_any(".is_restrict", is("restrict").then_some(true))
         .with_any(".is_volatile", is("volatile").then_some(true))
-        .with_any(".is_pipe", is("pipe").then_some(true))
+        .with_any(".name", stated(name).or_else(|| stated(parameter.name?)))
+        .with(".offset", argument.offset)
+        .with_any(".pointee_align", (space == Some(address_space::LDS)).then(|| parameter.align.unwrap_or(1)))
+        .with(".size", argument.ty.size)
+        .with_any(".type_name", stated(type_name))
+        .with(".value_kind", Keyword(kind));
 }

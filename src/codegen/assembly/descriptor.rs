@@ -1,72 +1,84 @@
 //! The kernel descriptor, from which hardware sets a wave up.
 
-use rustc_hash::FxHashMap;
+use compact_str::CompactString;
 
-use super::Resources;
 use super::arguments::Arguments;
-use super::resources::Total;
-use super::symbol::unspellable;
-use crate::ir::{Convention, Function};
+use super::inputs::Inputs;
+use super::resources::{Total, max_workgroup_size};
+use super::symbol::{Symbol, unspellable};
+use super::{Resources, put};
+use crate::ir::{FloatMode, Function};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::llvm_ir::IrModule;
-use crate::target::{File, PhysReg, Wave};
+use crate::target::{Target, Wave};
 
-/// Inputs that hardware loads one after another: the key in `argumentInfo`, and the directive.
-const USER_SGPRS: [(&str, &str); 5] = [
-    ("dispatchPtr", "user_sgpr_dispatch_ptr"),
-    ("queuePtr", "user_sgpr_queue_ptr"),
-    ("kernargSegmentPtr", "user_sgpr_kernarg_segment_ptr"),
-    ("dispatchID", "user_sgpr_dispatch_id"),
-    ("privateSegmentSize", "user_sgpr_private_segment_size"),
-];
-
-/// These follow the user SGPRs, after any padding.
-const SYSTEM_SGPRS: [(&str, &str); 4] = [
-    ("workGroupIDX", "system_sgpr_workgroup_id_x"),
-    ("workGroupIDY", "system_sgpr_workgroup_id_y"),
-    ("workGroupIDZ", "system_sgpr_workgroup_id_z"),
-    ("workGroupInfo", "system_sgpr_workgroup_info"),
-];
-
-const MAX_USER_SGPRS: u32 = 16;
 const MAX_LDS_BYTES: u32 = 64 << 10;
 
-/// The entries of `argumentInfo`.
-type Inputs<'a> = FxHashMap<&'a str, PhysReg>;
-
-pub(super) struct Kernel<'a> {
-    pub func: &'a Function,
+/// What the descriptor and the metadata say of a kernel, whatever it calls.
+pub(super) struct Kernel {
+    pub name: CompactString,
+    pub target: Target,
     pub arguments: Arguments,
-    /// With the callees, and with the registers that hardware fills.
-    pub resources: Resources,
-    pub has_dynamic_stack: bool,
-    inputs: Inputs<'a>,
+    pub max_workgroup_size: u32,
+    pub has_uniform_workgroups: bool,
+    symbol: Symbol,
+    mode: FloatMode,
+    inputs: Inputs,
     user_sgprs: u32,
+    /// The user SGPRs and the system ones.
+    filled_sgprs: u32,
 }
 
-impl<'a> Kernel<'a> {
-    pub fn new(func: &'a Function, module: &IrModule, total: Total) -> Result<Self, Diagnostic> {
-        let Total { mut resources, has_dynamic_stack } = total;
-        if resources.lds_bytes > MAX_LDS_BYTES {
-            return Err(func.diagnostic(Kind::Unsupported, "this kernel needs more than the 64 KiB of LDS"));
+impl Kernel {
+    pub fn new(
+        func: &Function,
+        module: &IrModule,
+        symbol: &Symbol,
+        inputs: Inputs,
+        used: &Resources,
+    ) -> Result<Self, Diagnostic> {
+        let refuse = |problem: String| func.diagnostic(Kind::Unsupported, problem);
+        if used.lds_bytes > MAX_LDS_BYTES {
+            return Err(refuse("this kernel needs more than the 64 KiB of LDS".into()));
         }
         // `.amdhsa_kernel` reads a quoted name, but not the escapes in it.
         if func.name.contains(['"', '\\']) {
-            return Err(unspellable(func, &func.name));
+            return Err(refuse(unspellable(&func.name)));
         }
-        let inputs = Inputs::from_iter(func.argument_registers().map(|(name, reg, _)| (name, reg)));
-        let (user_sgprs, all_sgprs) =
-            count_sgprs(&inputs).map_err(|problem| func.diagnostic(Kind::Unsupported, problem))?;
-        resources.sgprs = resources.sgprs.max(all_sgprs);
-        resources.count(File::VGPR.get(0));
-        Ok(Self { func, arguments: Arguments::of(func, module)?, resources, has_dynamic_stack, inputs, user_sgprs })
+        let (user_sgprs, filled_sgprs) = inputs.count_sgprs().map_err(refuse)?;
+        Ok(Self {
+            name: func.name.clone(),
+            target: func.target,
+            arguments: Arguments::of(func, module, &inputs)?,
+            max_workgroup_size: max_workgroup_size(func),
+            has_uniform_workgroups: func.attribute("uniform-work-group-size") == Some("true"),
+            symbol: symbol.clone(),
+            mode: func.float_mode(),
+            inputs,
+            user_sgprs,
+            filled_sgprs,
+        })
+    }
+
+    /// `total`, with the registers that hardware fills.
+    pub fn with_inputs(&self, mut total: Total) -> Total {
+        total.resources.sgprs = total.resources.sgprs.max(self.filled_sgprs);
+        total.resources.vgprs = total.resources.vgprs.max(1);
+        total
+    }
+
+    pub fn print_descriptor(&self, out: &mut String, total: &Total) {
+        put!(out, "\t.section .rodata,\"a\",@progbits\n\t.p2align 6\n\t.amdhsa_kernel {}", self.symbol);
+        for (directive, value) in self.directives(total) {
+            out.extend(["\t\t.amdhsa_", directive, " ", itoa::Buffer::new().format(value), "\n"]);
+        }
+        put!(out, "\t.end_amdhsa_kernel\n\t.text");
     }
 
     /// Each `.amdhsa_` directive with its value.
-    pub fn directives(&self) -> Vec<(&'static str, u64)> {
-        let (func, used, mode) = (self.func, &self.resources, self.func.float_mode());
-        let has = |input| self.inputs.contains_key(input);
-        let enabled = |&(input, directive)| (directive, has(input).into());
+    fn directives(&self, total: &Total) -> Vec<(&'static str, u64)> {
+        let (used, mode) = (&total.resources, self.mode);
+        let has = |input| self.inputs.has(input);
         let denormals = |inputs: bool, outputs: bool| u64::from(inputs) | u64::from(outputs) << 1;
         let mut directives = vec![
             ("group_segment_fixed_size", used.lds_bytes.into()),
@@ -74,12 +86,12 @@ impl<'a> Kernel<'a> {
             ("kernarg_size", self.arguments.size),
             ("user_sgpr_count", self.user_sgprs.into()),
         ];
-        directives.extend(USER_SGPRS.iter().chain(&SYSTEM_SGPRS).map(enabled));
+        directives.extend(self.inputs.sgpr_directives().map(|(directive, is_on)| (directive, is_on.into())));
         directives.extend([
             ("system_vgpr_workitem_id", if has("workItemIDZ") { 2 } else { has("workItemIDY").into() }),
-            ("wavefront_size32", (func.target.wave == Wave::W32).into()),
-            ("uses_dynamic_stack", self.has_dynamic_stack.into()),
-            ("enable_private_segment", (used.scratch_bytes > 0 || self.has_dynamic_stack).into()),
+            ("wavefront_size32", (self.target.wave == Wave::W32).into()),
+            ("uses_dynamic_stack", total.has_dynamic_stack.into()),
+            ("enable_private_segment", (used.scratch_bytes > 0 || total.has_dynamic_stack).into()),
             ("next_free_vgpr", used.vgprs.into()),
             ("next_free_sgpr", used.sgprs.into()),
             ("reserve_vcc", used.uses_vcc.into()),
@@ -89,7 +101,7 @@ impl<'a> Kernel<'a> {
             ("float_denorm_mode_16_64", denormals(mode.f16_f64_input_denormals, mode.f16_f64_output_denormals)),
             ("dx10_clamp", mode.dx10_clamp.into()),
             ("ieee_mode", mode.ieee.into()),
-            ("workgroup_processor_mode", (!func.target.cu_mode).into()),
+            ("workgroup_processor_mode", (!self.target.cu_mode).into()),
             ("memory_ordered", 1),
             ("forward_progress", 1),
             // How many cache lines to fetch before the wave starts.
@@ -97,31 +109,4 @@ impl<'a> Kernel<'a> {
         ]);
         directives
     }
-}
-
-/// How many SGPRs count as user SGPRs, and how many hardware fills in all.
-///
-/// Selection pads the user SGPRs on chips that need sixteen inputs. MIR records that only by where
-/// it puts the system SGPRs.
-fn count_sgprs(inputs: &Inputs) -> Result<(u32, u32), String> {
-    let among = |table: &'static [(&str, &str)]| table.iter().filter_map(|&(name, _)| Some((name, *inputs.get(name)?)));
-    let place = |next: u32, (name, reg): (&str, PhysReg)| match reg.place() {
-        Some((File::SGPR, first)) if first == next => Ok(next + reg.lanes() / 2),
-        _ => Err(format!("hardware cannot put `{name}` in {reg}")),
-    };
-    let loaded = among(&USER_SGPRS).try_fold(0, place)?;
-    let first_system = among(&SYSTEM_SGPRS).next().and_then(|(_, reg)| reg.place());
-    let user = first_system.map_or(loaded, |(_, first)| first.clamp(loaded, MAX_USER_SGPRS));
-    Ok((user, among(&SYSTEM_SGPRS).try_fold(user, place)?))
-}
-
-/// Warns of a kernel that expects a value in a register which its descriptor leaves unset.
-pub(super) fn unset_input(func: &Function) -> Option<Diagnostic> {
-    let entry = *func.layout.first().filter(|_| func.convention() == Convention::Kernel)?;
-    // Hardware always sets the first work-item id.
-    let set = Vec::from_iter(func.argument_registers().map(|(_, reg, _)| reg).chain([File::VGPR.get(0)]));
-    let mut expected = func.blocks[entry].live_ins.iter().flat_map(|live_in| live_in.reg.dwords());
-    let unset = expected.find(|&reg| reg.place().is_some() && !set.iter().any(|input| input.contains(reg)))?;
-    let message = format!("{unset} is live into this kernel, but `argumentInfo` puts nothing there");
-    Some(func.diagnostic(Kind::Warning, message))
 }

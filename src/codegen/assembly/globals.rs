@@ -5,25 +5,21 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashSet;
 
-use super::symbol::Symbol;
-use super::{Resources, put};
-use crate::ir::{Function, Operand, SymbolKind};
-use crate::source::{Diagnostic, Kind};
+use super::symbol::{Symbol, unspellable};
+use super::{Listing, put};
+use crate::source::Diagnostic;
 use crate::syntax::llvm_ir::{Chunk, Content, IrModule, Linkage, Variable, address_space};
 
-pub(super) fn print(
-    out: &mut String,
-    module: &IrModule,
-    functions: &[(&Function, &Resources)],
-) -> Result<(), Diagnostic> {
-    let mut seen = FxHashSet::from_iter(functions.iter().map(|(func, _)| func.name.as_str()));
-    let mut pending = VecDeque::from_iter(functions.iter().flat_map(|&(func, _)| named_by(func)));
+pub(super) fn print(out: &mut String, module: &IrModule, listings: &[Listing]) -> Result<(), Diagnostic> {
+    let mut seen = FxHashSet::from_iter(listings.iter().map(|listing| listing.name.as_str()));
+    let named = listings.iter().flat_map(|user| user.globals.iter().map(move |name| (user, name.as_str())));
+    let mut pending = VecDeque::from_iter(named);
     while let Some((user, name)) = pending.pop_front() {
         if !seen.insert(name) {
             continue;
         }
-        let refuse = |problem| user.diagnostic(Kind::Unsupported, format!("this refers to `@{name}`, {problem}"));
-        let (symbol, global) = (Symbol::of_global(user, name)?, module.global(name)?);
+        let refuse = |problem| user.refuse(format!("this refers to `@{name}`, {problem}"));
+        let (symbol, global) = (symbol_for(user, name)?, module.global(name)?);
         let variable = global.and_then(|global| global.variable.as_ref());
         if variable.is_some_and(|variable| matches!(variable.address_space, address_space::LDS | address_space::GDS)) {
             return Err(refuse("which has no address in LDS"));
@@ -44,12 +40,8 @@ pub(super) fn print(
     Ok(())
 }
 
-fn named_by(func: &Function) -> impl Iterator<Item = (&Function, &str)> {
-    func.all_insts().flat_map(|inst| inst.operands()).filter_map(move |operand| {
-        let Operand::Symbol(symbol) = *operand else { return None };
-        let SymbolKind::Global { name, .. } = func.symbol(symbol).kind else { return None };
-        Some((func, func.text(name)))
-    })
+fn symbol_for(user: &Listing, name: &str) -> Result<Symbol, Diagnostic> {
+    Symbol::of_global(name).ok_or_else(|| user.refuse(unspellable(name)))
 }
 
 fn address<'s>(chunk: &Chunk<'s>) -> Option<(&'s str, i64)> {
@@ -61,7 +53,7 @@ fn address<'s>(chunk: &Chunk<'s>) -> Option<(&'s str, i64)> {
 
 fn define(
     out: &mut String,
-    user: &Function,
+    user: &Listing,
     symbol: &Symbol,
     variable: &Variable,
     chunks: &[Chunk],
@@ -78,7 +70,7 @@ fn define(
         zeros(out, chunk.offset - written);
         match &chunk.content {
             Content::Bytes(run) => bytes(out, run),
-            Content::Address { global, addend } => put!(out, "\t.quad {}{addend:+}", Symbol::of_global(user, global)?),
+            Content::Address { global, addend } => put!(out, "\t.quad {}{addend:+}", symbol_for(user, global)?),
         }
         written = chunk.offset + chunk.content.size();
     }

@@ -6,54 +6,75 @@
 
 use std::fmt::{self, Write};
 
-use super::{operand, put};
-use crate::ir::{Function, IdSet, InstRef, Operand};
+use super::{FUNCTION_NUMBER, Resources, operand};
+use crate::ir::{Block, Function, IdSet, InstRef, Operand};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;
-use crate::target::{Counter, Dependency, Family, Flags, Opcode, OperandSpec, OperandType, Role, Wait, op};
+use crate::target::{Counter, Dependency, Family, Flags, Opcode, OperandSpec, OperandType, Role, Target, Wait, op};
+
+/// Whether the chip has the opcode in a form that we can write. Its operands may still be refused.
+pub(crate) fn has_encoding(inst: InstRef) -> bool {
+    let opcode = inst.opcode();
+    let real = if opcode.mnemonic().is_some() { Some(opcode) } else { opcode.for_half(false) };
+    real.is_some_and(|real| is_written(real, inst.func.target))
+}
+
+fn is_written(opcode: Opcode, target: Target) -> bool {
+    let is_float = |spec: &OperandSpec| matches!(spec.ty, OperandType::F16 | OperandType::F32);
+    let is_scalar_float = || opcode.is(Flags::SALU) && opcode.operands().iter().any(is_float);
+    let graphics = Flags::IMAGE | Flags::EXPORT | Flags::LDSDIR | Flags::VINTERP;
+    !opcode.is(Flags::OTHER_CHIPS | Flags::SDWA | graphics)
+        && opcode.family() != Family::V_DUAL
+        && (target.has_scalar_floats() || !is_scalar_float())
+}
 
 /// The size of the instruction's encoding.
 pub(crate) fn encoded_bytes(inst: InstRef) -> u32 {
+    if inst.is(Flags::META) { 0 } else { bytes_as(inst, encoded_opcode(inst)) }
+}
+
+fn bytes_as(inst: InstRef, opcode: Opcode) -> u32 {
     let is_literal = |(spec, operand): (&OperandSpec, &Operand)| match *operand {
         Operand::Imm(value) => spec.takes_constants() && !spec.ty.is_inline(value),
         Operand::Symbol(_) => spec.takes_constants(),
         _ => false,
     };
-    let (opcode, specs) = (encoded_opcode(inst), inst.opcode().operands());
-    let has_literal = !opcode.has(Role::Imm) && specs.iter().zip(inst.operands()).any(is_literal);
-    if inst.is(Flags::META) { 0 } else { opcode.bytes() + if has_literal { 4 } else { 0 } }
+    let has_literal = inst.opcode().operands().iter().zip(inst.operands()).any(is_literal) && !opcode.has(Role::Imm);
+    opcode.bytes() + if has_literal { 4 } else { 0 }
 }
 
-/// Refuses a function with an instruction that cannot be printed.
-pub(super) fn require_encodings(func: &Function) -> Result<(), Diagnostic> {
-    struct Nowhere;
-    impl Write for Nowhere {
-        fn write_str(&mut self, _: &str) -> fmt::Result {
-            Ok(())
-        }
+/// Also counts the instructions and their registers in `used`.
+pub(super) fn print_body(func: &Function, used: &mut Resources) -> Result<String, Diagnostic> {
+    const USUAL_LINE: usize = 40;
+    let (mut targets, mut lines) = (IdSet::with_capacity(func.blocks.len()), 0);
+    for &block in &func.layout {
+        lines += func.blocks[block].insts.len();
+        let branches = func.block_insts(block).filter(|inst| !inst.is(Flags::VALU | Flags::VMEM));
+        branches.filter_map(InstRef::branch_target).for_each(|target| _ = targets.insert(target));
     }
-    func.all_insts().try_for_each(|inst| print(&mut Nowhere, inst, 0))
-}
-
-/// `function` numbers the function within its file, which keeps its labels apart from the others'.
-pub(super) fn print_body(out: &mut String, func: &Function, function: usize) -> Result<(), Diagnostic> {
-    let mut targets = IdSet::default();
-    func.all_insts().filter_map(InstRef::branch_target).for_each(|block| _ = targets.insert(block));
+    let mut out = String::with_capacity(USUAL_LINE * lines);
     for &block in &func.layout {
         if targets.contains(block) {
-            put!(out, ".LBB{function}_{}:", func.blocks[block].number);
+            label(&mut out, func, block);
+            out.push_str(":\n");
         }
-        func.block_insts(block).try_for_each(|inst| print(out, inst, function))?;
+        for inst in func.block_insts(block).filter(|inst| !inst.is(Flags::META)) {
+            let opcode = encoded_opcode(inst);
+            print(&mut out, inst, opcode)?;
+            used.add(inst, bytes_as(inst, opcode));
+        }
     }
-    Ok(())
+    Ok(out)
 }
 
-fn print(out: &mut impl Write, inst: InstRef, function: usize) -> Result<(), Diagnostic> {
-    if inst.is(Flags::META) {
-        return Ok(());
-    }
-    let mut line = Line { out, inst, opcode: encoded_opcode(inst), function, has_operands: false };
-    line.write().map_err(|fmt::Error| {
+fn label(out: &mut String, func: &Function, block: Block) {
+    out.push_str(".LBB");
+    out.extend([FUNCTION_NUMBER, '_']);
+    out.push_str(itoa::Buffer::new().format(func.blocks[block].number));
+}
+
+fn print(out: &mut String, inst: InstRef, opcode: Opcode) -> Result<(), Diagnostic> {
+    Line { out, inst, opcode, has_operands: false }.write().map_err(|fmt::Error| {
         let message = format!("cannot encode `{}` for {}", print_inst(inst).trim(), inst.func.target);
         inst.diagnostic(Kind::Unsupported, message)
     })
@@ -73,21 +94,17 @@ fn encoded_opcode(inst: InstRef) -> Opcode {
 }
 
 /// Writes one instruction. An error means that the target cannot encode it.
-pub(super) struct Line<'a, W> {
-    pub out: &'a mut W,
+pub(super) struct Line<'a> {
+    pub out: &'a mut String,
     pub inst: InstRef<'a>,
     pub opcode: Opcode,
-    function: usize,
     has_operands: bool,
 }
 
-impl<W: Write> Line<'_, W> {
+impl Line<'_> {
     fn write(&mut self) -> fmt::Result {
         let opcode = self.opcode;
-        let is_float = |spec: &OperandSpec| matches!(spec.ty, OperandType::F16 | OperandType::F32);
-        let is_scalar_float = opcode.is(Flags::SALU) && opcode.operands().iter().any(is_float);
-        let is_graphics = opcode.is(Flags::IMAGE | Flags::EXPORT | Flags::LDSDIR | Flags::VINTERP);
-        if is_graphics || opcode.is(Flags::SDWA) || is_scalar_float && !self.inst.func.target.has_scalar_floats() {
+        if !is_written(opcode, self.inst.func.target) {
             return Err(fmt::Error);
         }
         self.out.write_char('\t')?;
@@ -104,8 +121,8 @@ impl<W: Write> Line<'_, W> {
 
     fn mnemonic(&mut self) -> fmt::Result {
         let opcode = self.opcode;
-        let mnemonic = opcode.mnemonic().filter(|_| opcode.family() != Family::V_DUAL).ok_or(fmt::Error)?;
-        self.out.write_str(mnemonic.trim_end_matches("_e64_dpp"))?;
+        let mnemonic = opcode.mnemonic().ok_or(fmt::Error)?;
+        self.out.write_str(mnemonic.strip_suffix("_e64_dpp").unwrap_or(mnemonic))?;
         self.out.write_str(match (opcode.is(Flags::DPP), opcode.is(Flags::VOP3)) {
             (true, true) => "_e64_dpp",
             (true, false) if opcode.is(Flags::VOPC) => "",
@@ -117,13 +134,16 @@ impl<W: Write> Line<'_, W> {
     }
 
     /// Starts another operand.
-    pub fn next(&mut self) -> Result<&mut W, fmt::Error> {
-        self.out.write_str(if std::mem::replace(&mut self.has_operands, true) { ", " } else { " " })?;
-        Ok(self.out)
+    pub fn next(&mut self) -> &mut String {
+        if std::mem::replace(&mut self.has_operands, true) {
+            self.out.push(',');
+        }
+        self.out.push(' ');
+        self.out
     }
 
     pub fn operand(&mut self, index: usize) -> fmt::Result {
-        self.next()?;
+        self.next();
         self.value(index)
     }
 
@@ -137,7 +157,10 @@ impl<W: Write> Line<'_, W> {
                 _ => Err(fmt::Error),
             },
             Operand::Imm(value) => operand::constant(self.out, value, ty),
-            Operand::Block(block) => write!(self.out, ".LBB{}_{}", self.function, func.blocks[block].number),
+            Operand::Block(block) => {
+                label(self.out, func, block);
+                Ok(())
+            }
             other => operand::relocation(self.out, func, other),
         }
     }
@@ -161,7 +184,7 @@ impl<W: Write> Line<'_, W> {
                 }
                 (Role::Simm16, Family::S_GETREG_B32) => self.hardware_register(immediate)?,
                 (Role::Simm16, _) if spec.ty != OperandType::Label => {
-                    operand::constant(self.next()?, immediate, OperandType::I32)?;
+                    operand::constant(self.next(), immediate, OperandType::I32)?;
                 }
                 _ => self.operand(index)?,
             }
@@ -174,7 +197,7 @@ impl<W: Write> Line<'_, W> {
         let wait = Wait::decode(self.opcode, immediate).filter(|&wait| wait != Wait::NONE);
         let Some(wait) = wait else { return write!(self.out, " {immediate:#x}") };
         for counter in [Counter::Vm, Counter::Lgkm].into_iter().filter(|&counter| wait[counter] != Wait::ANY) {
-            write!(self.out, " {}({})", counter.name(), wait[counter])?;
+            self.out.extend([" ", counter.name(), "(", itoa::Buffer::new().format(wait[counter]), ")"]);
         }
         match immediate & EXPORT_COUNT {
             EXPORT_COUNT => Ok(()),
@@ -190,12 +213,13 @@ impl<W: Write> Line<'_, W> {
     }
 
     fn hardware_register(&mut self, bits: i64) -> fmt::Result {
-        write!(self.next()?, "hwreg({}, {}, {})", bits & 63, bits >> 6 & 31, (bits >> 11) + 1)
+        write!(self.next(), "hwreg({}, {}, {})", bits & 63, bits >> 6 & 31, (bits >> 11) + 1)
     }
 }
 
 #[cfg(test)]
 pub(crate) fn assembly_of(inst: InstRef) -> String {
     let mut line = String::new();
-    print(&mut line, inst, 0).map_or_else(|refusal| refusal.to_string(), |()| line.trim().to_owned())
+    let printed = if inst.is(Flags::META) { Ok(()) } else { print(&mut line, inst, encoded_opcode(inst)) };
+    printed.map_or_else(|refusal| refusal.to_string(), |()| line.trim().replace(FUNCTION_NUMBER, "0"))
 }

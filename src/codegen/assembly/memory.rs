@@ -7,7 +7,7 @@ use crate::ir::Operand;
 use crate::target::cache_policy::{DLC, GLC, SLC};
 use crate::target::{Flags, Role};
 
-impl<W: Write> Line<'_, W> {
+impl Line<'_> {
     pub fn memory_operands(&mut self) -> fmt::Result {
         let opcode = self.opcode;
         // We track none of the waits that the global data share needs.
@@ -44,13 +44,16 @@ impl<W: Write> Line<'_, W> {
     }
 
     fn role_or_off(&mut self, role: Role) -> fmt::Result {
-        if self.opcode.has(role) { self.roles(&[role]) } else { self.next()?.write_str("off") }
+        if self.opcode.has(role) { self.roles(&[role]) } else { self.next().write_str("off") }
     }
 
     fn number(&mut self, role: Role, name: &str) -> fmt::Result {
         match self.inst.get(role) {
             None | Some(Operand::Imm(0)) => Ok(()),
-            Some(Operand::Imm(value)) => write!(self.out, " {name}:{value}"),
+            Some(Operand::Imm(value)) => {
+                self.out.extend([" ", name, ":", itoa::Buffer::new().format(value)]);
+                Ok(())
+            }
             Some(_) => Err(fmt::Error),
         }
     }
@@ -61,7 +64,7 @@ impl<W: Write> Line<'_, W> {
             return self.number(Role::Offset, "offset");
         }
         let offset = self.inst.field(Role::Offset);
-        write!(self.next()?, "{}{:#x}", if offset < 0 { "-" } else { "" }, offset.unsigned_abs())
+        write!(self.next(), "{}{:#x}", if offset < 0 { "-" } else { "" }, offset.unsigned_abs())
     }
 
     fn flat_address(&mut self) -> fmt::Result {

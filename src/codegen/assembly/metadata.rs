@@ -2,7 +2,7 @@
 
 use super::descriptor::Kernel;
 use super::put;
-use super::resources::max_workgroup_size;
+use super::resources::Total;
 use super::yaml::Map;
 use crate::syntax::llvm_ir::{IrModule, Metadata, unescape};
 
@@ -12,47 +12,43 @@ pub(super) fn code_object_version(module: &IrModule) -> u64 {
     module.module_flag("amdhsa_code_object_version").map_or(6, |version| version / 100)
 }
 
-pub(super) fn print(out: &mut String, module: &IrModule, target: &str, kernels: Vec<Map>) {
+pub(super) fn print(out: &mut String, module: &IrModule, target: &str, kernels: &[(&Kernel, Total)]) {
     let formats = module.named_metadata(PRINTF_FORMATS).filter_map(|node| node.first()?.string()).map(unescaped);
-    let root = Map::default()
-        .with("amdhsa.kernels", kernels)
-        .with_any("amdhsa.printf", non_empty(formats.collect()))
-        .with("amdhsa.target", target.to_owned())
-        .with("amdhsa.version", vec![1_u64, 2]);
+    let opencl = module.named_metadata("opencl.ocl.version").next();
+    let opencl = opencl.map(|version| Vec::from_iter(version.iter().filter_map(Metadata::natural)));
     put!(out, "\n\t.amdgpu_metadata\n---");
-    root.write(out, 0);
+    Map::root(out)
+        .with_items("amdhsa.kernels", |out| {
+            kernels.iter().for_each(|(kernel, total)| describe(out, kernel, total, opencl.as_deref()));
+        })
+        .with_list("amdhsa.printf", &Vec::from_iter(formats))
+        .with("amdhsa.target", target)
+        .with_list("amdhsa.version", &[1_u32, 2]);
     put!(out, "...\n\t.end_amdgpu_metadata");
 }
 
-pub(super) fn describe(kernel: Kernel, module: &IrModule) -> Map {
-    let (func, used, arguments) = (kernel.func, kernel.resources, kernel.arguments);
-    let opencl = module.named_metadata("opencl.ocl.version").next();
-    let opencl = opencl.map(|version| Vec::from_iter(version.iter().filter_map(Metadata::natural)));
-    let is_uniform = func.attribute("uniform-work-group-size") == Some("true");
-    Map::default()
-        .with(".args", arguments.entries)
+fn describe(out: &mut String, kernel: &Kernel, total: &Total, opencl_version: Option<&[u64]>) {
+    let (used, arguments) = (&total.resources, &kernel.arguments);
+    Map::item(out, 1)
+        .with_items(".args", |out| out.push_str(&arguments.entries))
         .with(".group_segment_fixed_size", used.lds_bytes)
         .with(".kernarg_segment_align", arguments.align)
         .with(".kernarg_segment_size", arguments.size)
-        .with_any(".language", opencl.is_some().then_some("OpenCL C"))
-        .with_any(".language_version", opencl)
-        .with(".max_flat_workgroup_size", max_workgroup_size(func))
-        .with(".name", func.name.to_string())
+        .with_any(".language", opencl_version.map(|_| "OpenCL C"))
+        .with_list(".language_version", opencl_version.unwrap_or_default())
+        .with(".max_flat_workgroup_size", kernel.max_workgroup_size)
+        .with(".name", kernel.name.as_str())
         .with(".private_segment_fixed_size", used.scratch_bytes)
-        .with_any(".reqd_workgroup_size", non_empty(arguments.required_workgroup_size))
+        .with_list(".reqd_workgroup_size", &arguments.required_workgroup_size)
         .with(".sgpr_count", used.sgprs + if used.uses_vcc { 2 } else { 0 })
         .with(".sgpr_spill_count", used.sgpr_spills)
-        .with(".symbol", format!("{}.kd", func.name))
-        .with_any(".uniform_work_group_size", is_uniform.then_some(1_u32))
-        .with(".uses_dynamic_stack", kernel.has_dynamic_stack)
+        .with(".symbol", [&kernel.name, ".kd"].concat())
+        .with_any(".uniform_work_group_size", kernel.has_uniform_workgroups.then_some(1_u32))
+        .with(".uses_dynamic_stack", total.has_dynamic_stack)
         .with(".vgpr_count", used.vgprs)
         .with(".vgpr_spill_count", used.vgpr_spills)
-        .with(".wavefront_size", func.target.wave.threads())
-        .with(".workgroup_processor_mode", u32::from(!func.target.cu_mode))
-}
-
-fn non_empty<T>(list: Vec<T>) -> Option<Vec<T>> {
-    (!list.is_empty()).then_some(list)
+        .with(".wavefront_size", kernel.target.wave.threads())
+        .with(".workgroup_processor_mode", u32::from(!kernel.target.cu_mode));
 }
 
 /// An IR string as text.

@@ -1,12 +1,14 @@
 //! Assembly text for a code object that the HSA runtime can load.
 //!
-//! Before: each function has passed [`declare_final`]. The text holds the functions,
-//! a descriptor for each kernel, the globals that the code refers to, and the kernels' metadata.
+//! Each function becomes a [`Listing`] on its own, and can then be dropped. [`code_object`] joins the
+//! listings, and adds a descriptor for each kernel, the globals that the code refers to, and the kernels' metadata.
 
 mod arguments;
 mod descriptor;
 mod globals;
+mod inputs;
 mod instruction;
+mod listing;
 mod memory;
 mod metadata;
 mod operand;
@@ -17,20 +19,14 @@ mod tests;
 mod vector;
 mod yaml;
 
-use rayon::prelude::*;
-
 #[cfg(test)]
 pub(super) use instruction::assembly_of;
-pub(super) use instruction::encoded_bytes;
+pub(super) use instruction::{encoded_bytes, has_encoding};
+pub(crate) use listing::{Code, Listing};
 pub(crate) use resources::Resources;
 
-use crate::ir::{Convention, Function, RegFlags};
-use crate::source::{Diagnostic, Kind};
+use crate::source::Diagnostic;
 use crate::syntax::llvm_ir::IrModule;
-use descriptor::Kernel;
-use resources::Total;
-use symbol::Symbol;
-use yaml::Map;
 
 /// Appends one line to a `String`, which cannot fail.
 macro_rules! put {
@@ -41,75 +37,42 @@ macro_rules! put {
 }
 use put;
 
-/// Checks that each instruction has an encoding or emits nothing, and says so in the function's YAML:
-/// llc can then print it with `-start-after=branch-relaxation`.
-pub(super) fn declare_final(func: &mut Function) -> Result<(), Diagnostic> {
-    // With the IMPLICIT_DEFs gone, a dead value can seem to reach a read of an undefined one.
-    func.edit_regs(|operand| operand.flags.remove(RegFlags::DEAD));
-    instruction::require_encodings(func)?;
-    func.notes.extend(descriptor::unset_input(func));
-    func.restate("isSSA", false);
-    func.restate("noPhis", true);
-    func.restate("noVRegs", true);
-    // The steps from the frame onwards do not keep the live-in lists true.
-    func.set_property("tracksRegLiveness", "false");
-    for &block in func.layout.iter().skip(1) {
-        func.blocks[block].live_ins.clear();
-    }
-    Ok(())
-}
+/// Stands in a label for the function's position in the file, which [`code_object`] fills in.
+/// No symbol can hold a control character.
+const FUNCTION_NUMBER: char = '\0';
 
-pub(crate) fn print(module: &IrModule, functions: &[(&Function, &Resources)]) -> Result<String, Diagnostic> {
-    let Some(&(first, _)) = functions.first() else { return Ok(String::new()) };
-    let assembles_alike = |func: &Function| {
-        let (ours, theirs) = (func.target, first.target);
-        (ours.chip, ours.wave, ours.true16) == (theirs.chip, theirs.wave, theirs.true16)
-    };
-    if let Some((other, _)) = functions.iter().find(|(func, _)| !assembles_alike(func)) {
-        let message = format!("this function is for {}, but `{}` is for {}", other.target, first.name, first.target);
-        return Err(other.diagnostic(Kind::Unsupported, message).with_help("compile each with `--function`"));
-    }
-    let printed = functions.par_iter().zip(resources::with_callees(functions)).enumerate();
-    let printed: Vec<_> = printed.map(|(index, (&(func, _), total))| function(func, module, index, total)).collect();
+pub(crate) fn code_object(module: &IrModule, listings: &[Listing]) -> Result<String, Diagnostic> {
+    let Some(first) = listings.first() else { return Ok(String::new()) };
+    require_one_target(first, listings)?;
+    let totals = resources::with_callees(listings);
 
     let target = format!("amdgcn-amd-amdhsa--{}", first.target.chip.name());
     let version = metadata::code_object_version(module);
-    let mut out = format!("\t.amdgcn_target \"{target}\"\n\t.amdhsa_code_object_version {version}\n");
+    let mut text = String::with_capacity(listings.iter().map(Listing::expected_bytes).sum());
+    let out = &mut text;
+    put!(out, "\t.amdgcn_target \"{target}\"\n\t.amdhsa_code_object_version {version}");
     let mut kernels = Vec::new();
-    for function in printed {
-        let (text, kernel) = function?;
-        out += &text;
-        kernels.extend(kernel);
+    for (number, (listing, total)) in listings.iter().zip(totals).enumerate() {
+        let number = number.to_string();
+        for (index, piece) in listing.text.split(FUNCTION_NUMBER).enumerate() {
+            out.extend([if index == 0 { "" } else { &number }, piece]);
+        }
+        if let Some(kernel) = &listing.kernel {
+            let total = kernel.with_inputs(total);
+            kernel.print_descriptor(out, &total);
+            kernels.push((kernel, total));
+        }
     }
     // The instruction cache reads ahead, so the code ends in three cache lines of `s_code_end`.
-    out += "\t.p2alignl 7, 0xbf9f0000\n\t.fill 96, 4, 0xbf9f0000\n";
-    globals::print(&mut out, module, functions)?;
-    metadata::print(&mut out, module, &target, kernels);
-    Ok(out)
+    put!(out, "\t.p2alignl 7, 0xbf9f0000\n\t.fill 96, 4, 0xbf9f0000");
+    globals::print(out, module, listings)?;
+    metadata::print(out, module, &target, &kernels);
+    Ok(text)
 }
 
-/// A function's text, and a kernel's metadata.
-fn function(
-    func: &Function,
-    module: &IrModule,
-    index: usize,
-    total: Total,
-) -> Result<(String, Option<Map>), Diagnostic> {
-    let kernel = (func.convention() == Convention::Kernel).then(|| Kernel::new(func, module, total)).transpose()?;
-    let name = Symbol::new(func.name.as_bytes()).ok_or_else(|| symbol::unspellable(func, &func.name))?;
-    let mut text = String::with_capacity(40 * func.inst_count());
-    let out = &mut text;
-    put!(out, "\n\t.text");
-    name.declare(out, module.global(&func.name)?, true);
-    put!(out, "\t.p2align {}\n\t.type {name},@function\n{name}:", if kernel.is_some() { 8 } else { 2 });
-    instruction::print_body(out, func, index)?;
-    put!(out, ".Lfunc_end{index}:\n\t.size {name}, .Lfunc_end{index}-{name}");
-    if let Some(kernel) = &kernel {
-        put!(out, "\t.section .rodata,\"a\",@progbits\n\t.p2align 6\n\t.amdhsa_kernel {name}");
-        for (directive, value) in kernel.directives() {
-            put!(out, "\t\t.amdhsa_{directive} {value}");
-        }
-        put!(out, "\t.end_amdhsa_kernel\n\t.text");
-    }
-    Ok((text, kernel.map(|kernel| metadata::describe(kernel, module))))
+fn require_one_target(first: &Listing, listings: &[Listing]) -> Result<(), Diagnostic> {
+    let assembled_as = |listing: &Listing| (listing.target.chip, listing.target.wave, listing.target.true16);
+    let Some(other) = listings.iter().find(|other| assembled_as(other) != assembled_as(first)) else { return Ok(()) };
+    let message = format!("this function is for {}, but `{}` is for {}", other.target, first.name, first.target);
+    Err(other.refuse(message).with_help("compile each with `--function`"))
 }

@@ -4,7 +4,6 @@ use std::fmt::{self, Write};
 
 use super::symbol::Symbol;
 use crate::ir::{Function, Operand, SymbolKind};
-use crate::syntax::llvm_ir::unescape;
 use crate::target::{File, OperandType, PhysReg};
 
 /// The special registers that GFX11 can encode, by their names in MIR and in assembly.
@@ -36,29 +35,45 @@ const fn same(name: &'static str) -> (PhysReg, &'static str) {
 }
 
 /// Like all writers here, it fails on what GFX11 cannot encode.
-pub(super) fn register(out: &mut impl Write, reg: PhysReg) -> fmt::Result {
+pub(super) fn register(out: &mut String, reg: PhysReg) -> fmt::Result {
     let Some((file, first)) = reg.place() else {
         return out.write_str(SPECIAL_NAMES.iter().find(|row| row.0 == reg).ok_or(fmt::Error)?.1);
     };
     let last = first + reg.dwords().len() as u32 - 1;
-    out.write_str(match file {
-        File::VGPR if last < 256 => "v",
-        File::SGPR if !reg.is_high_half() => "s",
-        File::TTMP => "ttmp",
+    match file {
+        File::VGPR if last < 256 => out.push('v'),
+        File::SGPR if !reg.is_high_half() => out.push('s'),
+        File::TTMP => out.push_str("ttmp"),
         _ => return Err(fmt::Error),
-    })?;
+    }
     if last > first {
-        return write!(out, "[{first}:{last}]");
+        out.push('[');
+        register_number(out, first);
+        out.push(':');
+        register_number(out, last);
+        out.push(']');
+    } else {
+        register_number(out, first);
+        if reg.is_vector() && reg.lanes() == 1 {
+            out.push_str(if reg.is_high_half() { ".h" } else { ".l" });
+        }
     }
-    out.write_str(itoa::Buffer::new().format(first))?;
-    match (reg.is_vector(), reg.lanes(), reg.is_high_half()) {
-        (true, 1, true) => out.write_str(".h"),
-        (true, 1, false) => out.write_str(".l"),
-        _ => Ok(()),
-    }
+    Ok(())
 }
 
-pub(super) fn constant(out: &mut impl Write, value: i64, ty: OperandType) -> fmt::Result {
+/// Most of what assembly says is these, so they are spared the general formatter.
+fn register_number(out: &mut String, number: u32) {
+    let digit = |unit: u32| char::from(b'0' + (number / unit % 10) as u8);
+    if number >= 100 {
+        out.push(digit(100));
+    }
+    if number >= 10 {
+        out.push(digit(10));
+    }
+    out.push(digit(1));
+}
+
+pub(super) fn constant(out: &mut String, value: i64, ty: OperandType) -> fmt::Result {
     let unused = 64 - ty.bits().unwrap_or(32);
     let (signed, unsigned) = (value << unused >> unused, (value as u64) << unused >> unused);
     // A 16-bit integer operand takes 65535 as a literal, although it has the bits of -1.
@@ -96,7 +111,7 @@ fn inline_float(bits: u64, ty: OperandType) -> Option<&'static str> {
 }
 
 /// A global's address, with the relocation that its target flags ask for.
-pub(super) fn relocation(out: &mut impl Write, func: &Function, operand: Operand) -> fmt::Result {
+pub(super) fn relocation(out: &mut String, func: &Function, operand: Operand) -> fmt::Result {
     let Operand::Symbol(symbol) = operand else { return Err(fmt::Error) };
     let SymbolKind::Global { name, offset, target_flags } = func.symbol(symbol).kind else { return Err(fmt::Error) };
     let kind = match func.text(target_flags) {
@@ -108,5 +123,5 @@ pub(super) fn relocation(out: &mut impl Write, func: &Function, operand: Operand
         "amdgpu-abs32-hi" => "abs32@hi",
         _ => return Err(fmt::Error),
     };
-    write!(out, "{}@{kind}{offset:+}", Symbol::new(&unescape(func.text(name))).ok_or(fmt::Error)?)
+    write!(out, "{}@{kind}{offset:+}", Symbol::of_global(func.text(name)).ok_or(fmt::Error)?)
 }

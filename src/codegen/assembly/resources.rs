@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::encoded_bytes;
+use super::Listing;
 use crate::codegen::frame;
 use crate::codegen::regalloc::Allocation;
-use crate::ir::{Function, InstRef, Operand, SymbolKind};
-use crate::target::{File, Flags, PhysReg, Role};
+use crate::ir::{Function, InstRef};
+use crate::target::{File, PhysReg};
 
 /// The figures of one function, without its callees.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,19 +27,18 @@ pub(crate) struct Resources {
 }
 
 impl Resources {
-    pub fn of(func: &Function, allocation: &Allocation, scratch_bytes: u32) -> Self {
+    pub(super) fn without_code(func: &Function, allocation: &Allocation, scratch_bytes: u32) -> Self {
         let (vgpr_spills, sgpr_spills) = (allocation.vgpr_spills, allocation.sgpr_spills);
-        let lds_bytes = frame::static_lds_bytes(func);
-        let mut used = Self { vgpr_spills, sgpr_spills, scratch_bytes, lds_bytes, ..Self::default() };
-        for inst in func.all_insts().filter(|inst| !inst.is(Flags::META)) {
-            used.instructions += 1;
-            used.code_bytes += encoded_bytes(inst);
-            inst.regs().filter_map(|(_, reg)| reg.physical_reg()).for_each(|reg| used.count(reg));
-        }
-        used
+        Self { vgpr_spills, sgpr_spills, scratch_bytes, lds_bytes: frame::static_lds_bytes(func), ..Self::default() }
     }
 
-    pub(super) fn count(&mut self, reg: PhysReg) {
+    pub(super) fn add(&mut self, inst: InstRef, bytes: u32) {
+        self.instructions += 1;
+        self.code_bytes += bytes;
+        inst.regs().filter_map(|(_, reg)| reg.physical_reg()).for_each(|reg| self.count(reg));
+    }
+
+    fn count(&mut self, reg: PhysReg) {
         match reg.place() {
             Some((File::VGPR, first)) => self.vgprs = self.vgprs.max(first + reg.dwords().len() as u32),
             Some((File::SGPR, first)) => self.sgprs = self.sgprs.max(first + reg.dwords().len() as u32),
@@ -86,16 +85,12 @@ pub(super) struct Total {
 }
 
 /// A call that cannot be followed may reach any function of the file, so it counts as the largest.
-pub(super) fn with_callees(functions: &[(&Function, &Resources)]) -> Vec<Total> {
-    let by_name = FxHashMap::from_iter(functions.iter().enumerate().map(|(index, (func, _))| (&*func.name, index)));
+pub(super) fn with_callees(functions: &[Listing]) -> Vec<Total> {
+    let by_name = FxHashMap::from_iter(functions.iter().enumerate().map(|(index, func)| (&func.name, index)));
     let mut largest = Resources::default();
-    functions.iter().for_each(|(_, own)| largest.widen_registers(own));
+    functions.iter().for_each(|func| largest.widen_registers(&func.resources));
     let unknown = Total { resources: largest, has_dynamic_stack: true };
-    let callees = |func: &Function| {
-        let calls = func.all_insts().filter(|inst| inst.is(Flags::CALL));
-        Vec::from_iter(calls.map(|call| by_name.get(callee_name(call)?).copied()))
-    };
-    let callees = Vec::from_iter(functions.iter().map(|(func, _)| callees(func)));
+    let callees = |index: usize| functions[index].callees.iter().map(|name| by_name.get(name.as_ref()?).copied());
 
     // Depth first. A callee that has no total yet when its caller is summed is part of a cycle.
     let mut totals: Vec<Option<Total>> = vec![None; functions.len()];
@@ -103,9 +98,9 @@ pub(super) fn with_callees(functions: &[(&Function, &Resources)]) -> Vec<Total> 
     let mut stack = Vec::from_iter((0..functions.len()).map(|index| (index, false)));
     while let Some((index, callees_are_done)) = stack.pop() {
         if callees_are_done {
-            let own = *functions[index].1;
+            let own = functions[index].resources;
             let mut total = Total { resources: own, has_dynamic_stack: false };
-            for callee in callees[index].iter().map(|callee| callee.and_then(|it| totals[it]).unwrap_or(unknown)) {
+            for callee in callees(index).map(|callee| callee.and_then(|it| totals[it]).unwrap_or(unknown)) {
                 let scratch = own.scratch_bytes.saturating_add(callee.resources.scratch_bytes);
                 total.resources.widen_registers(&callee.resources);
                 total.resources.scratch_bytes = total.resources.scratch_bytes.max(scratch);
@@ -114,14 +109,8 @@ pub(super) fn with_callees(functions: &[(&Function, &Resources)]) -> Vec<Total> 
             totals[index] = Some(total);
         } else if !std::mem::replace(&mut is_seen[index], true) {
             stack.push((index, true));
-            stack.extend(callees[index].iter().flatten().map(|&callee| (callee, false)));
+            stack.extend(callees(index).flatten().map(|callee| (callee, false)));
         }
     }
     totals.into_iter().flatten().collect()
-}
-
-fn callee_name(call: InstRef<'_>) -> Option<&str> {
-    let Operand::Symbol(symbol) = call.get(Role::Callee)? else { return None };
-    let SymbolKind::Global { name, .. } = call.func.symbol(symbol).kind else { return None };
-    Some(call.func.text(name))
 }

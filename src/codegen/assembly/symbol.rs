@@ -3,15 +3,32 @@
 use std::fmt;
 
 use super::put;
-use crate::ir::Function;
-use crate::source::{Diagnostic, Kind};
 use crate::syntax::llvm_ir::{Global, Linkage, Visibility, unescape};
 
 /// Operands that start like this are registers, modifiers or keywords.
 const RESERVED_PREFIXES: [&str; 9] =
     ["exec", "flat_scratch", "private_", "shared_", "src_", "tba", "tma", "vcc", "xnack"];
-const RESERVED_WORDS: &str = "a abs acc lds_direct lit lit64 m neg null off pc pops_exiting_wave_id s scc sext ttmp v";
+const RESERVED_WORDS: [&str; 17] = [
+    "a",
+    "abs",
+    "acc",
+    "lds_direct",
+    "lit",
+    "lit64",
+    "m",
+    "neg",
+    "null",
+    "off",
+    "pc",
+    "pops_exiting_wave_id",
+    "s",
+    "scc",
+    "sext",
+    "ttmp",
+    "v",
+];
 
+#[derive(Clone)]
 pub(super) struct Symbol(String);
 
 impl Symbol {
@@ -23,8 +40,8 @@ impl Symbol {
         let is_identifier = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
             && name.chars().all(|next| next.is_ascii_alphanumeric() || "_.$".contains(next));
         let stem = name.split('.').next()?.trim_end_matches(|last: char| last.is_ascii_digit());
-        let is_reserved = RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-            || RESERVED_WORDS.split(' ').any(|word| word == stem);
+        let is_reserved =
+            RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || RESERVED_WORDS.contains(&stem);
         Some(Self(if is_identifier && !is_reserved {
             name.to_owned()
         } else {
@@ -32,9 +49,9 @@ impl Symbol {
         }))
     }
 
-    /// The global that IR and MIR spell `@name`, with escapes. `func` refers to it.
-    pub fn of_global(func: &Function, name: &str) -> Result<Self, Diagnostic> {
-        Self::new(&unescape(name)).ok_or_else(|| unspellable(func, name))
+    /// The global that IR and MIR spell `@name`, with escapes.
+    pub fn of_global(name: &str) -> Option<Self> {
+        Self::new(&unescape(name))
     }
 
     /// States the symbol's binding and visibility. What the IR does not mention is external.
@@ -52,8 +69,8 @@ impl Symbol {
     }
 }
 
-pub(super) fn unspellable(func: &Function, name: &str) -> Diagnostic {
-    func.diagnostic(Kind::Unsupported, format!("assembly cannot spell the name `{}`", name.escape_debug()))
+pub(super) fn unspellable(name: &str) -> String {
+    format!("assembly cannot spell the name `{}`", name.escape_debug())
 }
 
 impl fmt::Display for Symbol {

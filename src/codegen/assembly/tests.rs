@@ -1,7 +1,9 @@
 use std::process::Command;
 
+use super::inputs::Inputs;
+use super::symbol::Symbol;
 use super::*;
-use crate::codegen::{Options, compile};
+use crate::codegen::{Options, compile_all};
 use crate::source::Source;
 use crate::syntax::{self, TargetOptions, parse_function_for};
 
@@ -29,8 +31,9 @@ fn compiled(text: &str) -> Result<String, Diagnostic> {
     let source = parsed.module.source;
     let module = IrModule::within(&source, parsed.module.embedded_ir);
     let functions = &mut parsed.module.functions;
-    let resources = compile(functions, &module, &Options::default()).map_err(|mut errors| errors.remove(0));
-    print(&module, &Vec::from_iter(functions.iter().zip(&resources?)))
+    let results = compile_all(functions, &module, &Options::default());
+    let listings = functions.iter().zip(results).map(|(func, code)| Listing::new(func, &module, code?));
+    code_object(&module, &listings.collect::<Result<Vec<_>, _>>()?)
 }
 
 const CODE_OBJECT: &str = include_str!("code-object.mir");
@@ -87,10 +90,12 @@ fn inputs_must_lie_where_hardware_puts_them() {
 
 #[test]
 fn an_input_that_nothing_sets_is_pointed_out() {
-    let mut func = parse_function_for("", "bb.0:\nliveins: $vgpr0, $sgpr0\nS_ENDPGM 0");
-    assert!(descriptor::unset_input(&func).is_none());
-    func.set_nested_properties("machineFunctionInfo", &[("isEntryFunction", "true")]);
-    assert!(descriptor::unset_input(&func).unwrap().to_string().starts_with("$sgpr0 is live into this kernel"));
+    let warning = |live_ins| {
+        let func = parse_function_for("", &format!("bb.0:\nliveins: {live_ins}\nS_ENDPGM 0"));
+        Inputs::of(&func).unset_live_in(&func)
+    };
+    assert!(warning("$vgpr0").is_none());
+    assert!(warning("$vgpr0, $sgpr0").unwrap().to_string().starts_with("$sgpr0 is live into this kernel"));
 }
 
 #[test]

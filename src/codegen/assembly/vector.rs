@@ -6,7 +6,7 @@ use super::instruction::Line;
 use super::operand;
 use crate::target::{Flags, PhysReg, Role, modifier};
 
-impl<W: Write> Line<'_, W> {
+impl Line<'_> {
     pub fn vector_operands(&mut self) -> fmt::Result {
         let (opcode, vcc) = (self.inst.opcode(), self.inst.func.target.wave.vcc());
         let names_vcc = |implicit: &[PhysReg]| !opcode.is(Flags::VOP3) && implicit.contains(&PhysReg::VCC);
@@ -14,14 +14,14 @@ impl<W: Write> Line<'_, W> {
             // An accumulator goes unsaid, and a swap names each register once.
             let is_implied = spec.tied_to.is_some() && !opcode.is(Flags::WMMA);
             if spec.role == Role::Src0 && names_vcc(opcode.implicit_defs()) {
-                operand::register(self.next()?, vcc)?;
+                operand::register(self.next(), vcc)?;
             }
             match spec.role {
                 Role::Vdst | Role::Vdst1 | Role::Sdst => self.operand(index)?,
                 Role::Imm => {
                     let ty = opcode.operands()[opcode.index_of(Role::Src0).ok_or(fmt::Error)?].ty;
                     let bits = self.inst.field(Role::Imm) & ((1 << ty.bits().unwrap_or(32)) - 1);
-                    write!(self.next()?, "{bits:#x}")?;
+                    write!(self.next(), "{bits:#x}")?;
                 }
                 Role::Src0 | Role::Src1 | Role::Src2 if !is_implied => self.source(index, spec.role)?,
                 Role::Other => return Err(fmt::Error),
@@ -29,7 +29,7 @@ impl<W: Write> Line<'_, W> {
             }
         }
         if names_vcc(opcode.implicit_uses()) {
-            operand::register(self.next()?, vcc)?;
+            operand::register(self.next(), vcc)?;
         }
         self.half_selectors()?;
         self.flag(self.inst.field(Role::Clamp) != 0, "clamp")?;
@@ -54,7 +54,7 @@ impl<W: Write> Line<'_, W> {
             (true, false) if is_register => ("-", ""),
             (true, false) => ("neg(", ")"),
         };
-        self.next()?.write_str(before)?;
+        self.next().write_str(before)?;
         self.value(index)?;
         self.out.write_str(after)
     }

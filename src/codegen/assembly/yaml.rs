@@ -1,113 +1,130 @@
 //! Writes the YAML in which assembly states a code object's metadata.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::fmt::Write;
 
-use super::put;
-
-/// Keys print in alphabetical order.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Map(BTreeMap<&'static str, Value>);
-
-#[derive(Clone, Debug)]
-pub(super) enum Value {
-    Number(u64),
-    Flag(bool),
-    Text(Cow<'static, str>),
-    List(Vec<Value>),
-    Map(Map),
+/// Writes the keys of one mapping. Callers give them in alphabetical order, as LLVM does.
+pub(super) struct Map<'a> {
+    out: &'a mut String,
+    indent: usize,
+    /// What precedes the next key within the indentation: a dash, if it starts an item of a list.
+    marker: &'static str,
 }
 
-impl Map {
-    pub fn with(self, key: &'static str, value: impl Into<Value>) -> Self {
-        self.with_any(key, Some(value))
+impl<'a> Map<'a> {
+    pub fn root(out: &'a mut String) -> Self {
+        Self { out, indent: 0, marker: "" }
     }
 
-    pub fn with_any(mut self, key: &'static str, value: Option<impl Into<Value>>) -> Self {
-        self.0.extend(value.map(|value| (key, value.into())));
+    /// An item of a list that lies within `depth` mappings.
+    pub fn item(out: &'a mut String, depth: usize) -> Self {
+        Self { out, indent: 4 * depth, marker: "- " }
+    }
+
+    pub fn with(&mut self, key: &str, value: impl Scalar) -> &mut Self {
+        self.key(key, ": ");
+        value.write(self.out);
+        self.out.push('\n');
         self
     }
 
-    pub fn has(&self, key: &str) -> bool {
-        self.0.contains_key(key)
-    }
-
-    /// The first key goes where the line already is, at column `indent`.
-    pub fn write(&self, out: &mut String, indent: usize) {
-        for (index, (key, value)) in self.0.iter().enumerate() {
-            out.extend([spaces(if index == 0 { 0 } else { indent }), key, ":"]);
-            value.write(out, indent + 2);
+    pub fn with_any(&mut self, key: &str, value: Option<impl Scalar>) -> &mut Self {
+        match value {
+            Some(value) => self.with(key, value),
+            None => self,
         }
     }
-}
 
-impl Value {
-    /// Continues a line that ends in `:` or `-`.
-    fn write(&self, out: &mut String, indent: usize) {
-        match self {
-            Self::Number(number) => out.extend([" ", itoa::Buffer::new().format(*number), "\n"]),
-            Self::Flag(flag) => put!(out, " {flag}"),
-            Self::Text(text) => out.extend([" ", &quoted(text), "\n"]),
-            Self::List(items) if items.is_empty() => put!(out, " []"),
-            Self::List(items) => {
-                out.push('\n');
-                for item in items {
-                    out.extend([spaces(indent), "-"]);
-                    item.write(out, indent + 2);
-                }
-            }
-            Self::Map(map) => {
-                out.push(' ');
-                map.write(out, indent);
-            }
+    /// A list of scalars. An empty one is left out.
+    pub fn with_list(&mut self, key: &str, items: &[impl Scalar]) -> &mut Self {
+        if !items.is_empty() {
+            self.key(key, ":\n");
         }
+        for item in items {
+            self.out.extend([spaces(self.indent + 2), "- "]);
+            item.write(self.out);
+            self.out.push('\n');
+        }
+        self
+    }
+
+    /// A list of mappings, which `write` makes with [`Map::item`].
+    pub fn with_items(&mut self, key: &str, write: impl FnOnce(&mut String)) -> &mut Self {
+        self.key(key, ":\n");
+        let start = self.out.len();
+        write(self.out);
+        if self.out.len() == start {
+            self.out.replace_range(start - 1.., " []\n");
+        }
+        self
+    }
+
+    fn key(&mut self, key: &str, after: &str) {
+        let marker = std::mem::take(&mut self.marker);
+        self.out.extend([spaces(self.indent - marker.len()), marker, key, after]);
     }
 }
 
 /// The metadata nests only so far.
 fn spaces(count: usize) -> &'static str {
-    &"                "[..count]
+    &"        "[..count]
+}
+
+pub(super) trait Scalar {
+    fn write(&self, out: &mut String);
+}
+
+impl Scalar for u64 {
+    fn write(&self, out: &mut String) {
+        out.push_str(itoa::Buffer::new().format(*self));
+    }
+}
+
+impl Scalar for u32 {
+    fn write(&self, out: &mut String) {
+        u64::from(*self).write(out);
+    }
+}
+
+impl Scalar for bool {
+    fn write(&self, out: &mut String) {
+        out.push_str(if *self { "true" } else { "false" });
+    }
+}
+
+/// One of the format's own words, which needs no quotes.
+pub(super) struct Keyword(pub &'static str);
+
+impl Scalar for Keyword {
+    fn write(&self, out: &mut String) {
+        out.push_str(self.0);
+    }
+}
+
+impl Scalar for String {
+    fn write(&self, out: &mut String) {
+        self.as_str().write(out);
+    }
 }
 
 /// LLVM takes even a quoted `n` for a truth value unless a tag says otherwise, and the assembler
 /// looks for comments and directives in the text before YAML does.
-fn quoted(text: &str) -> Cow<'_, str> {
-    const NOT_TEXT: [&str; 12] =
-        ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "nan", "inf", "infinity"];
-    let is_plain = |next: char| next.is_ascii_alphanumeric() || "_-.".contains(next);
-    let is_word =
-        text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') && text.chars().all(is_plain);
-    if is_word && !NOT_TEXT.iter().any(|word| text.eq_ignore_ascii_case(word)) {
-        return text.into();
-    }
-    let escape = |next: char| match next {
-        _ if is_plain(next) || " *:%".contains(next) => next.to_string(),
-        _ => format!("\\U{:08x}", u32::from(next)),
-    };
-    format!("!str \"{}\"", String::from_iter(text.chars().map(escape))).into()
-}
-
-macro_rules! value_from {
-    ($($source:ty => $variant:ident,)*) => {$(
-        impl From<$source> for Value {
-            fn from(value: $source) -> Self {
-                Self::$variant(value.into())
+impl Scalar for &str {
+    fn write(&self, out: &mut String) {
+        const NOT_TEXT: [&str; 12] =
+            ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "nan", "inf", "infinity"];
+        let is_plain = |next: char| next.is_ascii_alphanumeric() || matches!(next, '_' | '-' | '.');
+        let is_word =
+            self.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') && self.chars().all(is_plain);
+        if is_word && !NOT_TEXT.iter().any(|word| self.eq_ignore_ascii_case(word)) {
+            return out.push_str(self);
+        }
+        out.push_str("!str \"");
+        for next in self.chars() {
+            match next {
+                _ if is_plain(next) || " *:%".contains(next) => out.push(next),
+                _ => _ = write!(out, "\\U{:08x}", u32::from(next)),
             }
         }
-    )*};
-}
-
-value_from! {
-    u32 => Number,
-    u64 => Number,
-    bool => Flag,
-    String => Text,
-    &'static str => Text,
-    Map => Map,
-}
-
-impl<T: Into<Value>> From<Vec<T>> for Value {
-    fn from(items: Vec<T>) -> Self {
-        Self::List(items.into_iter().map(Into::into).collect())
+        out.push('"');
     }
 }

@@ -1,6 +1,7 @@
 //! What the back end takes, and a clear refusal of the rest.
 
 use super::indexing::is_uniform_access;
+use crate::codegen::assembly::has_encoding;
 use crate::ir::{Function, IdSet, InstRef, RegFlags};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Bank, Flags, RegClass, class, op};
@@ -75,13 +76,8 @@ fn is_hint(inst: InstRef) -> bool {
 /// Refuses the first instruction that has no encoding and that no later step replaces.
 pub(crate) fn require_encodable(func: &mut Function) -> Result<(), Diagnostic> {
     func.all_insts()
-        .find(|&inst| !is_encodable(inst) && !is_left_for_later(inst))
+        .find(|&inst| !is_left_for_later(inst) && !has_encoding(inst))
         .map_or(Ok(()), |inst| Err(refuse(inst)))
-}
-
-fn is_encodable(inst: InstRef) -> bool {
-    let opcode = inst.opcode();
-    !inst.is(Flags::OTHER_CHIPS) && (opcode.mnemonic().is_some() || opcode.for_half(false).is_some())
 }
 
 fn is_left_for_later(inst: InstRef) -> bool {

@@ -1,0 +1,75 @@
+//! The registers that hardware fills before a kernel starts.
+
+use compact_str::CompactString;
+
+use crate::ir::Function;
+use crate::source::{Diagnostic, Kind};
+use crate::target::{File, PhysReg};
+
+/// Inputs that hardware loads one after another: the key in `argumentInfo`, and the directive.
+const USER_SGPRS: [(&str, &str); 5] = [
+    ("dispatchPtr", "user_sgpr_dispatch_ptr"),
+    ("queuePtr", "user_sgpr_queue_ptr"),
+    ("kernargSegmentPtr", "user_sgpr_kernarg_segment_ptr"),
+    ("dispatchID", "user_sgpr_dispatch_id"),
+    ("privateSegmentSize", "user_sgpr_private_segment_size"),
+];
+
+/// These follow the user SGPRs, after any padding.
+const SYSTEM_SGPRS: [(&str, &str); 4] = [
+    ("workGroupIDX", "system_sgpr_workgroup_id_x"),
+    ("workGroupIDY", "system_sgpr_workgroup_id_y"),
+    ("workGroupIDZ", "system_sgpr_workgroup_id_z"),
+    ("workGroupInfo", "system_sgpr_workgroup_info"),
+];
+
+const MAX_USER_SGPRS: u32 = 16;
+
+/// The entries of `argumentInfo`.
+pub(super) struct Inputs(Vec<(CompactString, PhysReg)>);
+
+impl Inputs {
+    pub fn of(func: &Function) -> Self {
+        Self(func.argument_registers().map(|(name, reg, _)| (name.into(), reg)).collect())
+    }
+
+    fn get(&self, name: &str) -> Option<PhysReg> {
+        self.0.iter().rfind(|input| input.0 == name).map(|input| input.1)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    /// The directive for each SGPR input, and whether the kernel has that input.
+    pub fn sgpr_directives(&self) -> impl Iterator<Item = (&'static str, bool)> {
+        USER_SGPRS.iter().chain(&SYSTEM_SGPRS).map(|&(name, directive)| (directive, self.has(name)))
+    }
+
+    /// How many SGPRs count as user SGPRs, and how many hardware fills in all.
+    ///
+    /// Selection pads the user SGPRs on chips that need sixteen inputs. MIR records that only by where
+    /// it puts the system SGPRs.
+    pub fn count_sgprs(&self) -> Result<(u32, u32), String> {
+        let among =
+            |table: &'static [(&str, &str)]| table.iter().filter_map(|&(name, _)| Some((name, self.get(name)?)));
+        let place = |next: u32, (name, reg): (&str, PhysReg)| match reg.place() {
+            Some((File::SGPR, first)) if first == next => Ok(next + reg.lanes() / 2),
+            _ => Err(format!("hardware cannot put `{name}` in {reg}")),
+        };
+        let loaded = among(&USER_SGPRS).try_fold(0, place)?;
+        let first_system = among(&SYSTEM_SGPRS).next().and_then(|(_, reg)| reg.place());
+        let user = first_system.map_or(loaded, |(_, first)| first.clamp(loaded, MAX_USER_SGPRS));
+        Ok((user, among(&SYSTEM_SGPRS).try_fold(user, place)?))
+    }
+
+    /// Warns of a kernel that expects a value in a register which its descriptor leaves unset.
+    pub fn unset_live_in(&self, func: &Function) -> Option<Diagnostic> {
+        // Hardware always sets the first work-item id.
+        let is_set = |reg| reg == File::VGPR.get(0) || self.0.iter().any(|input| input.1.contains(reg));
+        let mut expected = func.blocks[*func.layout.first()?].live_ins.iter().flat_map(|live_in| live_in.reg.dwords());
+        let unset = expected.find(|&reg| reg.place().is_some() && !is_set(reg))?;
+        let message = format!("{unset} is live into this kernel, but `argumentInfo` puts nothing there");
+        Some(func.diagnostic(Kind::Warning, message))
+    }
+}

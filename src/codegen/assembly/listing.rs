@@ -1,0 +1,105 @@
+//! One function's share of a code object.
+
+use std::sync::Arc;
+
+use compact_str::CompactString;
+
+use super::descriptor::Kernel;
+use super::inputs::Inputs;
+use super::symbol::{Symbol, unspellable};
+use super::{FUNCTION_NUMBER, Resources, instruction, put};
+use crate::codegen::regalloc::Allocation;
+use crate::ir::{Convention, Function, InstRef, Operand, SymbolKind};
+use crate::source::{Diagnostic, Kind, Source, Span};
+use crate::syntax::llvm_ir::IrModule;
+use crate::target::{Flags, Role, Target};
+
+/// The instructions of a function that has passed the last step.
+#[derive(Default)]
+pub(crate) struct Code {
+    pub resources: Resources,
+    text: String,
+    /// Only a kernel has them.
+    inputs: Option<Inputs>,
+}
+
+impl Code {
+    /// Refuses a function with an instruction that cannot be encoded.
+    pub(in crate::codegen) fn of(
+        func: &mut Function,
+        allocation: &Allocation,
+        scratch_bytes: u32,
+    ) -> Result<Self, Diagnostic> {
+        let mut resources = Resources::without_code(func, allocation, scratch_bytes);
+        let text = instruction::print_body(func, &mut resources)?;
+        let inputs = (func.convention() == Convention::Kernel).then(|| Inputs::of(func));
+        func.notes.extend(inputs.as_ref().and_then(|inputs| inputs.unset_live_in(func)));
+        Ok(Self { resources, text, inputs })
+    }
+}
+
+/// All that [`super::code_object`] needs of a function.
+pub(crate) struct Listing {
+    pub(super) name: CompactString,
+    pub(super) target: Target,
+    pub(super) text: String,
+    pub(super) resources: Resources,
+    /// One for each call. `None` for a call through a pointer.
+    pub(super) callees: Vec<Option<CompactString>>,
+    /// What the code refers to, as the IR spells it.
+    pub(super) globals: Vec<CompactString>,
+    pub(super) kernel: Option<Kernel>,
+    source: Arc<Source>,
+    span: Span,
+}
+
+impl Listing {
+    pub fn new(func: &Function, module: &IrModule, code: Code) -> Result<Self, Diagnostic> {
+        let name = Symbol::new(func.name.as_bytes())
+            .ok_or_else(|| func.diagnostic(Kind::Unsupported, unspellable(&func.name)))?;
+        let kernel = code.inputs.map(|inputs| Kernel::new(func, module, &name, inputs, &code.resources)).transpose()?;
+
+        let mut text = String::with_capacity(code.text.len() + 8 * func.name.len() + 128);
+        let out = &mut text;
+        put!(out, "\n\t.text");
+        name.declare(out, module.global(&func.name)?, true);
+        put!(out, "\t.p2align {}\n\t.type {name},@function\n{name}:", if kernel.is_some() { 8 } else { 2 });
+        out.push_str(&code.text);
+        put!(out, ".Lfunc_end{FUNCTION_NUMBER}:\n\t.size {name}, .Lfunc_end{FUNCTION_NUMBER}-{name}");
+
+        let (mut callees, mut globals) = (Vec::new(), Vec::new());
+        for inst in func.all_insts() {
+            if inst.is(Flags::CALL) {
+                callees.push(inst.get(Role::Callee).and_then(|callee| global_name(inst, callee)));
+            }
+            globals.extend(inst.operands().iter().filter_map(|&operand| global_name(inst, operand)));
+        }
+        Ok(Self {
+            name: func.name.clone(),
+            target: func.target,
+            text,
+            resources: code.resources,
+            callees,
+            globals,
+            kernel,
+            source: Arc::clone(func.source()),
+            span: func.span,
+        })
+    }
+
+    /// About how much of the file this takes, with a kernel's descriptor and metadata.
+    pub(super) fn expected_bytes(&self) -> usize {
+        self.text.len() + self.kernel.as_ref().map_or(256, |kernel| kernel.arguments.entries.len() + 2048)
+    }
+
+    /// Points at the function's name.
+    pub(super) fn refuse(&self, message: String) -> Diagnostic {
+        Diagnostic::unsupported(message).label(&self.source, self.span, "")
+    }
+}
+
+fn global_name(inst: InstRef, operand: Operand) -> Option<CompactString> {
+    let Operand::Symbol(symbol) = operand else { return None };
+    let SymbolKind::Global { name, .. } = inst.func.symbol(symbol).kind else { return None };
+    Some(inst.func.text(name).into())
+}
