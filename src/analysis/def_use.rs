@@ -2,7 +2,6 @@
 
 use super::Lists;
 use crate::ir::{Block, Function, IdVec, Inst, InstRef, RegOperand, VReg};
-use crate::target::op;
 
 /// One operand of one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,9 +41,7 @@ impl DefUse {
         for &block in &func.layout {
             for (position, inst) in func.block_insts(block).enumerate() {
                 places[inst.id] = Some((block, position as u32));
-                let heads_bundle =
-                    || func.blocks[block].insts.get(position + 1).is_some_and(|&next| func.inst(next).is_bundled());
-                if inst.is_debug() || inst.opcode() == op::BUNDLE && heads_bundle() {
+                if func.is_summary(block, position) {
                     continue;
                 }
                 for (index, operand) in inst.regs() {

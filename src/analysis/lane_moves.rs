@@ -85,16 +85,22 @@ impl<'f> LaneTransfer<'f> {
     /// `None` if operand `index` is no source, as an implicit operand is not.
     #[inline(always)]
     pub fn move_from(self, index: usize) -> Option<LaneMove> {
-        let (func, operands) = (self.inst.func, self.inst.operands());
+        let operands = self.inst.operands();
         let source = operands[index].reg().filter(|source| source.is_use() && !source.is(RegFlags::IMPLICIT))?;
         let index_at = |at: usize| operands.get(at).copied().and_then(Operand::sub_reg);
         let whole = SubReg::WHOLE;
-        let (part, slot, hole) = match (self.inst.opcode(), index) {
-            (op::EXTRACT_SUBREG, _) => (index_at(2)?, whole, None),
-            (op::INSERT_SUBREG, 1) => (whole, whole, index_at(3)),
-            (op::INSERT_SUBREG | op::SUBREG_TO_REG | op::REG_SEQUENCE, _) => (whole, index_at(index + 1)?, None),
-            _ => (whole, whole, None),
-        };
+        Some(match (self.inst.opcode(), index) {
+            (op::COPY | op::PHI | op::IMPLICIT_DEF, _) => self.step(index, source, whole, whole, None),
+            (op::EXTRACT_SUBREG, _) => self.step(index, source, index_at(2)?, whole, None),
+            (op::INSERT_SUBREG, 1) => self.step(index, source, whole, whole, index_at(3)),
+            _ => self.step(index, source, whole, index_at(index + 1)?, None),
+        })
+    }
+
+    /// The move of `part` of the source into `slot` of the result, but for the `hole` that another source fills.
+    #[inline(always)]
+    fn step(self, index: usize, source: RegOperand, part: SubReg, slot: SubReg, hole: Option<SubReg>) -> LaneMove {
+        let func = self.inst.func;
         let (offered, result_lanes) = (func.lanes(source), func.lanes(self.result));
         let source_lanes = part.lanes_of(offered).min(offered.saturating_sub(part.offset()));
         let slot_lanes = slot.lanes_of(result_lanes);
@@ -103,7 +109,7 @@ impl<'f> LaneTransfer<'f> {
             LaneMask::low(if converts { slot_lanes } else { source_lanes.min(slot_lanes) }).moved_up(slot.offset());
         let kept = !hole.map_or(LaneMask::NONE, |hole| hole.mask_of(result_lanes)) & LaneMask::low(result_lanes);
         let base = self.result.sub.offset();
-        Some(LaneMove {
+        LaneMove {
             index,
             source,
             from: source.sub.offset() + part.offset(),
@@ -112,18 +118,18 @@ impl<'f> LaneTransfer<'f> {
             slot_lanes,
             filled: (moved & kept).moved_up(base),
             converts,
-        })
+        }
     }
 
     /// The lanes that SUBREG_TO_REG promises to be zero: all outside its slot.
+    #[inline]
     pub fn zeroed(self) -> LaneMask {
-        let lanes = self.inst.func.lanes(self.result);
-        match (self.inst.opcode(), self.inst.operands().get(3)) {
-            (op::SUBREG_TO_REG, Some(Operand::SubReg(slot))) => {
-                (LaneMask::low(lanes) & !slot.mask_of(lanes)).moved_up(self.result.sub.offset())
-            }
-            _ => LaneMask::NONE,
+        if self.inst.opcode() != op::SUBREG_TO_REG {
+            return LaneMask::NONE;
         }
+        let (lanes, slot) =
+            (self.inst.func.lanes(self.result), self.inst.operands().get(3).and_then(|slot| slot.sub_reg()));
+        (LaneMask::low(lanes) & !slot.unwrap_or_default().mask_of(lanes)).moved_up(self.result.sub.offset())
     }
 
     fn is_one_bit(self, reg: Reg) -> bool {

@@ -4,9 +4,9 @@
 //! fixed point. A mask only grows, so a register is revisited at most once for each of its lanes.
 //! The answer does not depend on order, so it also holds, less sharply, outside SSA.
 
-use super::{DefUse, LaneTransfer, Site, lanes_read};
-use crate::ir::{Function, IdVec, InstRef, RegFlags, RegOperand, VReg};
-use crate::target::{LaneMask, op};
+use super::{LaneMove, LaneTransfer, Lists, Site, lanes_read};
+use crate::ir::{Function, IdSet, IdVec, InstRef, Operand, Reg, RegFlags, RegOperand, VReg};
+use crate::target::{Flags, LaneMask, op};
 
 /// Whether to believe the `dead` and `undef` flags that the function already has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,12 +23,33 @@ pub(crate) struct Lanes {
     policy: FlagPolicy,
 }
 
+/// What the operands that name a register do to it. Most touch all of it, which spares working out their lanes.
+#[derive(Clone, Copy, Default)]
+struct Mentions {
+    is_written: bool,
+    is_all_written: bool,
+    is_read: bool,
+    is_all_read: bool,
+}
+
+/// A move from one virtual register to another.
+struct Link {
+    source: VReg,
+    result: VReg,
+    step: LaneMove,
+    /// False if the result is flagged dead.
+    defines: bool,
+}
+
 impl Lanes {
-    pub fn new(func: &Function, def_use: &DefUse, policy: FlagPolicy) -> Self {
+    pub fn new(func: &Function, policy: FlagPolicy) -> Self {
         let none = || IdVec::filled(func.vregs.len(), LaneMask::NONE);
         let mut lanes = Self { defined: none(), used: none(), policy };
-        lanes.spread_definitions(func, def_use);
-        lanes.spread_uses(func, def_use);
+        let links = lanes.seed(func);
+        let forward = |link: &Link, lanes| if link.defines { link.step.forward(lanes) } else { LaneMask::NONE };
+        spread(&mut lanes.defined, links.iter(), |link| (link.source, link.result), forward);
+        let backward = |link: &Link, lanes| link.step.backward(lanes);
+        spread(&mut lanes.used, links.iter().rev(), |link| (link.result, link.source), backward);
         lanes
     }
 
@@ -40,8 +61,7 @@ impl Lanes {
     /// The lanes of its register that the use at `site` needs.
     pub fn demand(&self, func: &Function, site: Site) -> LaneMask {
         let (inst, index) = (func.inst(site.inst), site.index());
-        if self.is_flagged(site.operand(func), RegFlags::UNDEF) || inst.opcode() == op::KILL && inst.result().is_none()
-        {
+        if self.is_flagged(site.operand(func), RegFlags::UNDEF) || only_ends_lives(inst) {
             return LaneMask::NONE;
         }
         match LaneTransfer::of(inst).and_then(|transfer| Some((transfer.result, transfer.move_from(index)?))) {
@@ -54,80 +74,106 @@ impl Lanes {
         self.policy == FlagPolicy::Obey && operand.is(flag)
     }
 
-    fn spread_definitions(&mut self, func: &Function, def_use: &DefUse) {
-        let mut pending = Vec::new();
-        for vreg in func.vregs.ids().rev() {
-            let defs = &def_use.defs[vreg];
+    /// Sets the lanes that do not depend on other registers' lanes, and returns the links for those that do.
+    fn seed(&mut self, func: &Function) -> Vec<Link> {
+        let mut links = Vec::with_capacity(func.inst_count() / 2);
+        let mut mentions = IdVec::filled(func.vregs.len(), Mentions::default());
+        func.for_each_working_inst(|inst| {
+            let transfer = LaneTransfer::of(inst);
+            let is_plain = transfer.is_none() && !inst.is(Flags::HALF_OPERANDS) && !only_ends_lives(inst);
+            for (index, operand) in inst.operands().iter().enumerate() {
+                let Operand::Reg(operand) = operand else { continue };
+                let mut is_settled = is_plain;
+                if let Reg::Virtual(vreg) = operand.reg {
+                    let mentions = &mut mentions[vreg];
+                    is_settled &= operand.sub.is_whole() && !operand.is(RegFlags::DEAD | RegFlags::UNDEF);
+                    if operand.is_def() {
+                        (mentions.is_written, mentions.is_all_written) = (true, mentions.is_all_written | is_settled);
+                    } else {
+                        mentions.is_read |= operand.reads();
+                        mentions.is_all_read |= is_settled;
+                    }
+                }
+                if !is_settled {
+                    self.seed_operand(inst, transfer, index, *operand, &mut links);
+                }
+            }
+        });
+        for (vreg, mentions) in mentions.iter() {
+            let all_if = |holds| if holds { func.class(vreg).lane_mask() } else { LaneMask::NONE };
             // A register that is read without a definition comes from somewhere that we cannot see.
-            let is_read = || def_use.uses[vreg].iter().any(|site| site.operand(func).reads());
-            let outside = if defs.is_empty() && is_read() { func.class(vreg).lane_mask() } else { LaneMask::NONE };
-            let lanes = defs.iter().fold(outside, |lanes, &site| lanes | self.fresh_lanes(func, site));
-            grow(&mut self.defined, vreg, lanes, &mut pending);
+            self.defined[vreg] |= all_if(mentions.is_all_written || mentions.is_read && !mentions.is_written);
+            self.used[vreg] |= all_if(mentions.is_all_read);
         }
-        while let Some(vreg) = pending.pop() {
-            for &site in &def_use.uses[vreg] {
-                if let Some(transfer) = LaneTransfer::of(func.inst(site.inst))
-                    && let (Some(result), Some(step)) =
-                        (transfer.result.virtual_reg(), transfer.move_from(site.index()))
-                    && !self.is_flagged(step.source, RegFlags::UNDEF)
-                    && !self.is_flagged(transfer.result, RegFlags::DEAD)
-                {
-                    let lanes = step.forward(self.defined[vreg]);
-                    grow(&mut self.defined, result, lanes, &mut pending);
-                }
-            }
+        links
+    }
+
+    #[inline]
+    fn seed_operand(
+        &mut self,
+        inst: InstRef,
+        transfer: Option<LaneTransfer>,
+        index: usize,
+        operand: RegOperand,
+        links: &mut Vec<Link>,
+    ) {
+        if let Some((result, step)) = transfer.and_then(|transfer| Some((transfer.result, transfer.move_from(index)?)))
+        {
+            return links.extend(self.seed_move(result, step));
+        }
+        let Some(vreg) = operand.virtual_reg() else { return };
+        if operand.is_def() && !self.is_flagged(operand, RegFlags::DEAD) {
+            let transfer = transfer.filter(|_| index == 0);
+            self.defined[vreg] |= transfer.map_or_else(|| inst.func.lane_mask(operand), LaneTransfer::zeroed);
+        } else if operand.is_use() && !self.is_flagged(operand, RegFlags::UNDEF) && !only_ends_lives(inst) {
+            self.used[vreg] |= lanes_read(inst, index);
         }
     }
 
-    /// The lanes that the definition at `site` fills with something other than a virtual register.
-    fn fresh_lanes(&self, func: &Function, site: Site) -> LaneMask {
-        let def = site.operand(func);
-        if self.is_flagged(def, RegFlags::DEAD) {
-            return LaneMask::NONE;
+    /// A physical register has all that is read from it, and needs all that is written to it.
+    fn seed_move(&mut self, result: RegOperand, step: LaneMove) -> Option<Link> {
+        let defines = !self.is_flagged(result, RegFlags::DEAD);
+        match (step.source.virtual_reg(), result.virtual_reg()) {
+            _ if self.is_flagged(step.source, RegFlags::UNDEF) => {}
+            (Some(source), Some(result)) => return Some(Link { source, result, step, defines }),
+            (Some(source), None) => self.used[source] |= step.backward(LaneMask::ALL),
+            (None, Some(result)) if defines && step.source.reads() => self.defined[result] |= step.filled,
+            (None, _) => {}
         }
-        let Some(transfer) = transfer_to(func.inst(site.inst), site) else { return func.lane_mask(def) };
-        let physical =
-            func.inst(site.inst).regs().filter(|(_, source)| source.physical_reg().is_some() && source.reads());
-        physical
-            .filter_map(|(index, _)| transfer.move_from(index))
-            .fold(transfer.zeroed(), |lanes, step| lanes | step.filled)
-    }
-
-    fn spread_uses(&mut self, func: &Function, def_use: &DefUse) {
-        let mut pending = Vec::new();
-        // From the last register back, most results are settled before their sources are looked at.
-        for vreg in func.vregs.ids().rev() {
-            let (all, mut lanes) = (func.class(vreg).lane_mask(), LaneMask::NONE);
-            for &site in &def_use.uses[vreg] {
-                lanes |= self.demand(func, site);
-                if lanes == all {
-                    break;
-                }
-            }
-            grow(&mut self.used, vreg, lanes, &mut pending);
-        }
-        while let Some(vreg) = pending.pop() {
-            let transfers = def_use.defs[vreg].iter().filter_map(|&site| transfer_to(func.inst(site.inst), site));
-            for step in transfers.flat_map(LaneTransfer::moves) {
-                if let Some(source) =
-                    step.source.virtual_reg().filter(|_| !self.is_flagged(step.source, RegFlags::UNDEF))
-                {
-                    let lanes = step.backward(self.used[vreg]);
-                    grow(&mut self.used, source, lanes, &mut pending);
-                }
-            }
-        }
+        None
     }
 }
 
-/// The transfer whose result is the definition at `site`.
-fn transfer_to(inst: InstRef, site: Site) -> Option<LaneTransfer> {
-    LaneTransfer::of(inst).filter(|_| site.index() == 0)
+fn only_ends_lives(inst: InstRef) -> bool {
+    inst.opcode() == op::KILL && inst.result().is_none()
 }
 
-fn grow(masks: &mut IdVec<VReg, LaneMask>, vreg: VReg, lanes: LaneMask, pending: &mut Vec<VReg>) {
-    if !masks[vreg].contains(lanes) {
-        masks[vreg] |= lanes;
-        pending.push(vreg);
+/// Carries masks over the links, each from the first of its `ends` to the second, until none grows.
+///
+/// Taking the links in order settles all but what goes around a loop, so only that needs a worklist.
+fn spread<'a>(
+    masks: &mut IdVec<VReg, LaneMask>,
+    links: impl Iterator<Item = &'a Link> + Clone,
+    ends: impl Fn(&Link) -> (VReg, VReg),
+    carry: impl Fn(&Link, LaneMask) -> LaneMask,
+) {
+    let registers = masks.len();
+    let mut follow = |link: &Link| {
+        let (from, to) = ends(link);
+        let lanes = carry(link, masks[from]);
+        let grows = !masks[to].contains(lanes);
+        masks[to] |= lanes;
+        grows.then_some(to)
+    };
+    let (mut passed_on, mut pending) = (IdSet::with_capacity(registers), Vec::new());
+    for link in links.clone() {
+        passed_on.insert(ends(link).0);
+        pending.extend(follow(link).filter(|&grown| passed_on.contains(grown)));
+    }
+    if !pending.is_empty() {
+        let onward = Lists::new(registers, &Vec::from_iter(links.map(|link| (ends(link).0, link))));
+        while let Some(vreg) = pending.pop() {
+            pending.extend(onward[vreg].iter().filter_map(|link| follow(link)));
+        }
     }
 }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::ir::{Function, Operand, Reg, RegFlags, RegOperand};
-use crate::target::{Bank, Flags, Opcode, OperandSpec, PhysReg, Role, SubReg};
+use crate::target::{Flags, Opcode, OperandSpec, PhysReg, Role, SubReg};
 
 /// Whether `operand`, taken alone, may stand where `spec` describes.
 pub(crate) fn operand_fits(func: &Function, spec: &OperandSpec, operand: Operand) -> bool {
@@ -35,6 +35,12 @@ enum ScalarRead {
     Literal(Operand),
 }
 
+impl ScalarRead {
+    fn is_literal(&self) -> bool {
+        matches!(self, Self::Literal(_))
+    }
+}
+
 /// The position of an operand that takes an ALU instruction past its one literal, or past the
 /// constant bus's limit. Where there is a choice, it is one that a VGPR could replace.
 pub(crate) fn excess_scalar_operand(func: &Function, opcode: Opcode, operands: &[Operand]) -> Option<usize> {
@@ -46,12 +52,18 @@ pub(crate) fn excess_scalar_operand(func: &Function, opcode: Opcode, operands: &
         _ => return None,
     };
     let specs = opcode.operands();
-    let read_at = |(index, &operand): (usize, &Operand)| Some((index, scalar_read(func, specs.get(index), operand)?));
-    let count = |(all, literals), (_, read)| (all + 1, literals + usize::from(matches!(read, ScalarRead::Literal(_))));
-    let (all, literals) = operands.iter().enumerate().filter_map(read_at).fold((0, 0), count);
-    if all <= bus_limit && literals <= 1 {
-        return None;
+    let (mut all, mut literals) = (0, 0);
+    for (index, operand) in operands.iter().enumerate() {
+        if let Some(read) = scalar_read(func, specs.get(index), operand) {
+            (all, literals) = (all + 1, literals + usize::from(read.is_literal()));
+        }
     }
+    if all <= bus_limit && literals <= 1 { None } else { first_excess(func, specs, operands, bus_limit) }
+}
+
+/// A value that is read twice counts once.
+fn first_excess(func: &Function, specs: &[OperandSpec], operands: &[Operand], bus_limit: usize) -> Option<usize> {
+    let read_at = |(index, operand)| Some((index, scalar_read(func, specs.get(index), operand)?));
     let is_movable = |index: usize| {
         specs.get(index).and_then(|spec| spec.class(func.target.wave)).is_some_and(|class| class.takes_vgprs())
     };
@@ -64,8 +76,7 @@ pub(crate) fn excess_scalar_operand(func: &Function, opcode: Opcode, operands: &
     let mut distinct = SmallVec::<[ScalarRead; 4]>::new();
     for (_, index, read) in reads {
         if !distinct.contains(&read) {
-            let is_literal = |read: &ScalarRead| matches!(read, ScalarRead::Literal(_));
-            if distinct.len() == bus_limit || is_literal(&read) && distinct.iter().any(is_literal) {
+            if distinct.len() == bus_limit || read.is_literal() && distinct.iter().any(ScalarRead::is_literal) {
                 return Some(index);
             }
             distinct.push(read);
@@ -74,17 +85,19 @@ pub(crate) fn excess_scalar_operand(func: &Function, opcode: Opcode, operands: &
     None
 }
 
-#[inline]
-fn scalar_read(func: &Function, spec: Option<&OperandSpec>, operand: Operand) -> Option<ScalarRead> {
-    match operand {
-        Operand::Reg(reg) if reg.is_def() || reg.overlaps(PhysReg::NULL) => None,
-        Operand::Reg(reg) if reg.is(RegFlags::IMPLICIT) => {
-            (reg.overlaps(PhysReg::VCC) || reg.overlaps(PhysReg::M0)).then_some(ScalarRead::Register(reg.reg, reg.sub))
-        }
-        Operand::Reg(reg) => (func.bank(reg.reg) == Bank::Sgpr).then_some(ScalarRead::Register(reg.reg, reg.sub)),
-        Operand::Imm(value) if spec?.ty.is_inline(value) => None,
-        _ => (spec?.takes_constants() || spec?.role == Role::Imm).then_some(ScalarRead::Literal(operand)),
-    }
+#[inline(always)]
+fn scalar_read(func: &Function, spec: Option<&OperandSpec>, operand: &Operand) -> Option<ScalarRead> {
+    let Operand::Reg(read) = operand else {
+        let spec = spec.filter(|spec| spec.takes_constants() || spec.role == Role::Imm)?;
+        return (!operand.imm().is_some_and(|value| spec.ty.is_inline(value))).then_some(ScalarRead::Literal(*operand));
+    };
+    let is_scalar = match read.reg {
+        _ if read.is_def() => false,
+        Reg::Virtual(vreg) => !read.is(RegFlags::IMPLICIT) && func.class(vreg).is_sgpr(),
+        Reg::Physical(reg) if read.is(RegFlags::IMPLICIT) => reg.overlaps(PhysReg::VCC) || reg.overlaps(PhysReg::M0),
+        Reg::Physical(reg) => !reg.is_vector() && !reg.overlaps(PhysReg::NULL),
+    };
+    is_scalar.then_some(ScalarRead::Register(read.reg, read.sub))
 }
 
 /// Whether the hardware can encode `opcode` with these operands.

@@ -6,7 +6,7 @@
 //! that threads leave at different times. The answer errs towards divergent.
 
 use super::{DefUse, DivergentFlow, LaneTransfer, Masks, SccFlow, Site, combines_masks, lanes_read, takes_mask};
-use crate::ir::{Function, IdVec, Inst, InstRef, Operand, Reg, RegOperand, VReg};
+use crate::ir::{Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegOperand, VReg};
 use crate::target::{Bank, Family, Flags, LaneMask, PhysReg, op};
 
 const PRIVATE_ADDRESS_SPACE: u32 = 5;
@@ -69,9 +69,15 @@ impl Uniformity {
     }
 
     fn solve(self, func: &Function, def_use: &DefUse, granted: IdVec<VReg, LaneMask>) -> Self {
-        let mut solver = Solver { func, def_use, known: self, granted, pending: Vec::new() };
-        solver.seed();
-        solver.settle();
+        let was_read = IdSet::with_capacity(func.vregs.len());
+        let mut solver = Solver { func, def_use, known: self, granted, was_read, pending: Vec::new() };
+        for vreg in func.vregs.ids() {
+            solver.raise(Value::Register(vreg), solver.own_facts(vreg));
+        }
+        func.for_each_working_inst(|inst| {
+            solver.first_visit(inst);
+            solver.settle();
+        });
         solver.known
     }
 
@@ -113,7 +119,11 @@ impl Uniformity {
     }
 
     fn facts_at(&self, func: &Function, def_use: &DefUse, site: Site) -> Facts {
-        let operand = site.operand(func);
+        self.facts_of(func, def_use, site, site.operand(func))
+    }
+
+    #[inline]
+    fn facts_of(&self, func: &Function, def_use: &DefUse, site: Site, operand: RegOperand) -> Facts {
         match operand.reg {
             _ if !operand.reads() => Facts::default(),
             Reg::Virtual(vreg) if self.leaves_divergent_loop(func, def_use, site) => {
@@ -137,32 +147,41 @@ enum Value {
     Condition(Inst),
 }
 
-/// Spreads facts one operand at a time, so that a wide PHI is never read whole again.
+/// Visits each instruction once, in layout order. Facts that arrive later, around a loop, spread one
+/// operand at a time, so that a wide PHI is never read whole again.
 struct Solver<'f> {
     func: &'f Function,
     def_use: &'f DefUse,
     known: Uniformity,
     granted: IdVec<VReg, LaneMask>,
+    was_read: IdSet<VReg>,
     /// The values whose facts have grown since their readers saw them.
     pending: Vec<Value>,
 }
 
 impl Solver<'_> {
-    fn seed(&mut self) {
-        let (func, def_use) = (self.func, self.def_use);
-        for vreg in func.vregs.ids().rev() {
-            self.raise(Value::Register(vreg), self.own_facts(vreg));
-        }
-        let is_input =
-            |reg: PhysReg| ![PhysReg::EXEC, PhysReg::MODE, PhysReg::SCC].iter().any(|state| state.contains(reg));
-        for inst in func.all_insts().filter(|inst| !inst.is_debug()) {
-            for (index, operand) in inst.regs().filter(|(_, operand)| operand.reads()) {
-                let site = Site::new(inst.id, index);
-                let is_late = || self.known.leaves_divergent_loop(func, def_use, site);
-                if operand.physical_reg().map_or_else(is_late, is_input) {
-                    self.spread(inst, index, self.known.facts_at(func, def_use, site));
-                }
+    fn first_visit(&mut self, inst: InstRef) {
+        let is_transfer = LaneTransfer::of(inst).is_some();
+        let (mut differs, mut inputs) = (false, Facts::default());
+        for (index, operand) in inst.regs().filter(|(_, operand)| operand.reads()) {
+            match operand.reg {
+                Reg::Virtual(vreg) => _ = self.was_read.insert(vreg),
+                Reg::Physical(reg) if is_wave_state(reg) => continue,
+                Reg::Physical(_) => {}
             }
+            let input = self.known.facts_of(self.func, self.def_use, Site::new(inst.id, index), operand);
+            if input == Facts::default() {
+                continue;
+            }
+            if is_transfer {
+                self.spread(inst, index, input);
+            } else {
+                differs = differs || tells_threads_apart(inst, index, input);
+                inputs = inputs.join(input);
+            }
+        }
+        if inputs != Facts::default() {
+            self.spread_to_results(inst, differs, inputs);
         }
     }
 
@@ -224,7 +243,9 @@ impl Solver<'_> {
         };
         if known.join(facts) != *known {
             *known = known.join(facts);
-            self.pending.push(value);
+            if !matches!(value, Value::Register(vreg) if !self.was_read.contains(vreg)) {
+                self.pending.push(value);
+            }
         }
     }
 
@@ -233,12 +254,7 @@ impl Solver<'_> {
         while let Some(value) = self.pending.pop() {
             match value {
                 Value::Register(vreg) => {
-                    let facts = self.known.values[vreg];
-                    // The VALU passes on only what differs, and whatever it defines is already fed by a vector.
-                    let tells_valu = !facts.divergent.is_empty() || facts.mixed && func.class(vreg).is_sgpr();
-                    for &site in
-                        def_use.uses[vreg].iter().filter(|site| tells_valu || !func.inst(site.inst).is(Flags::VALU))
-                    {
+                    for &site in &def_use.uses[vreg] {
                         self.spread(func.inst(site.inst), site.index(), self.known.facts_at(func, def_use, site));
                     }
                 }
@@ -255,20 +271,20 @@ impl Solver<'_> {
 
     /// Lets the facts of operand `index` reach what the instruction defines.
     fn spread(&mut self, inst: InstRef, index: usize, input: Facts) {
-        let as_mask = input.mixed && takes_mask(inst, index);
         let Some((transfer, step)) =
             LaneTransfer::of(inst).and_then(|transfer| Some((transfer, transfer.move_from(index)?)))
         else {
-            return self.spread_to_results(inst, as_mask || input.divergent.overlaps(lanes_read(inst, index)), input);
+            return self.spread_to_results(inst, tells_threads_apart(inst, index, input), input);
         };
         let divergent = step.forward(input.divergent);
+        let differs = || !divergent.is_empty() || input.mixed && takes_mask(inst, index);
         let Some(result) = transfer.result.virtual_reg() else {
-            return self.raise(Value::Condition(inst.id), Facts::divergent_if(as_mask || !divergent.is_empty(), true));
+            return self.raise(Value::Condition(inst.id), Facts::divergent_if(differs(), true));
         };
         let facts = if step.converts && self.func.class(result).is_sgpr() {
             Facts { mixed: !divergent.is_empty(), ..Facts::default() }
         } else if step.converts {
-            Facts::divergent_if(as_mask || !divergent.is_empty(), true)
+            Facts::divergent_if(differs(), true)
         } else if input.vector_fed
             && inst.is_phi()
             && self.known.flow.is_join(self.def_use.block_of(inst.id))
@@ -304,6 +320,17 @@ impl Solver<'_> {
             self.raise(Value::Register(vreg), facts);
         }
     }
+}
+
+/// EXEC and MODE are the same for all threads, and SCC's facts follow [`SccFlow`].
+fn is_wave_state(reg: PhysReg) -> bool {
+    PhysReg::EXEC.contains(reg) || PhysReg::MODE.contains(reg) || PhysReg::SCC.contains(reg)
+}
+
+/// Whether operand `index`, which is no source of a transfer, can give threads different values.
+fn tells_threads_apart(inst: InstRef, index: usize, input: Facts) -> bool {
+    !input.divergent.is_empty() && input.divergent.overlaps(lanes_read(inst, index))
+        || input.mixed && takes_mask(inst, index)
 }
 
 /// Whether the instruction can give threads different vector results for the same inputs.

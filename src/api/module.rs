@@ -24,9 +24,7 @@ impl Module {
 
     /// The functions that are well formed, and what is wrong with the others.
     pub(crate) fn load(source: impl Into<Arc<Source>>, options: &TargetOptions) -> Parsed {
-        let (mut parsed, functions) = Self::load_each(source, options, Ok);
-        parsed.module.functions = functions;
-        parsed
+        Parsed::whole(Self::load_each(source, options, Ok))
     }
 
     /// Like [`syntax::parse_each`], for the functions that are well formed.

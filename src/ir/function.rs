@@ -13,7 +13,7 @@ use super::{
     VReg,
 };
 use crate::source::{Diagnostic, Kind, Source, Span};
-use crate::target::{Bank, Flags, LaneMask, PhysReg, RegClass, Target};
+use crate::target::{Bank, Flags, LaneMask, PhysReg, RegClass, Target, op};
 
 /// Text that belongs to a function: a span of its source, or past that, text that a pass added.
 pub(crate) type Text = Span;
@@ -309,6 +309,28 @@ impl Function {
     /// Every instruction, in layout order.
     pub fn all_insts(&self) -> impl DoubleEndedIterator<Item = InstRef<'_>> {
         self.layout.iter().flat_map(|&block| self.block_insts(block))
+    }
+
+    /// Whether the instruction at `position` only repeats what others do: a debug instruction, or a bundle's header.
+    #[inline]
+    pub fn is_summary(&self, block: Block, position: usize) -> bool {
+        let insts = &self.blocks[block].insts;
+        match self.inst(insts[position]).opcode() {
+            op::BUNDLE => insts.get(position + 1).is_some_and(|&next| self.inst(next).is_bundled()),
+            opcode => opcode.is_debug(),
+        }
+    }
+
+    /// Visits every instruction but the summaries, in layout order.
+    #[inline]
+    pub fn for_each_working_inst(&self, mut visit: impl FnMut(InstRef)) {
+        for &block in &self.layout {
+            for (position, inst) in self.block_insts(block).enumerate() {
+                if !self.is_summary(block, position) {
+                    visit(inst);
+                }
+            }
+        }
     }
 
     /// Adds an instruction that no block lists yet.

@@ -21,33 +21,37 @@ impl<'a> Yaml<'a> {
     }
 
     /// The same value, from its first character that is neither blank nor in a comment.
-    fn content(mut self) -> Self {
+    fn content(self) -> Self {
+        let (bytes, mut at, mut column) = (self.text.as_bytes(), 0, self.column);
         loop {
-            let rest = self.text.trim_start_matches([' ', '\t']);
-            self.column += self.text.len() - rest.len();
-            self.text = rest;
-            if !rest.starts_with(['\n', '#']) {
-                return self;
+            match bytes.get(at) {
+                Some(b' ' | b'\t') => (at, column) = (at + 1, column + 1),
+                Some(b'\n') => (at, column) = (at + 1, 0),
+                Some(b'#') => at += memchr::memchr(b'\n', &bytes[at..]).unwrap_or(bytes.len() - at),
+                _ => return Self { text: &self.text[at..], column },
             }
-            self = Self::new(after_line(rest));
         }
     }
 
     /// The text of a scalar, with its quotes but without a comment after it.
     pub fn token(self) -> &'a str {
         let text = self.content().text;
-        let end = match text.as_bytes().first() {
-            Some(b'\'' | b'"') => quoted_len(text.as_bytes()),
-            _ => text.lines().next().map_or(0, |line| line.find(" #").unwrap_or(line.len())),
+        let bytes = text.as_bytes();
+        let ends = |&at: &usize| bytes[at] == b'\n' || bytes[at] == b'#' && bytes[at - 1] == b' ';
+        let end = match bytes.first() {
+            Some(b'\'' | b'"') => quoted_len(bytes),
+            _ => (1..bytes.len()).find(ends).unwrap_or(bytes.len()),
         };
-        text[..end].trim_end()
+        text[..end].trim_ascii_end()
     }
 
     /// A scalar without its quotes. Escapes stay as written.
     pub fn unquoted(self) -> &'a str {
         let token = self.token();
-        let inside = |quote| token.strip_prefix(quote)?.strip_suffix(quote);
-        inside('\'').or_else(|| inside('"')).unwrap_or(token)
+        match token.as_bytes() {
+            [b'\'', .., b'\''] | [b'"', .., b'"'] => &token[1..token.len() - 1],
+            _ => token,
+        }
     }
 
     pub fn string(self) -> Cow<'a, str> {
@@ -72,8 +76,9 @@ impl<'a> Yaml<'a> {
 
     /// Whether the value is one token, with only comments after it.
     pub fn is_scalar(self) -> bool {
-        let token = self.token();
-        !token.contains('\n') && self.content().skip(token.len()).content().text.is_empty()
+        let start = self.content();
+        let token = start.token();
+        token.bytes().all(|byte| byte != b'\n') && start.skip(token.len()).content().text.is_empty()
     }
 
     /// False for a collection in brackets that never close, or that has more text after them.
@@ -95,9 +100,9 @@ impl<'a> Yaml<'a> {
     /// The keys and values of a mapping. An entry without a colon comes back as its text.
     pub fn entries(self) -> impl Iterator<Item = Result<(&'a str, Self), &'a str>> {
         self.children('{').map(|entry| {
-            let colon = entry.text.bytes().take_while(|&byte| byte != b'\n').position(|byte| byte == b':');
-            let colon = colon.ok_or(entry.text)?;
-            Ok((entry.text[..colon].trim_end(), entry.skip(colon + 1)))
+            let bytes = entry.text.as_bytes();
+            let colon = memchr::memchr2(b':', b'\n', bytes).filter(|&at| bytes[at] == b':').ok_or(entry.text)?;
+            Ok((entry.text[..colon].trim_ascii_end(), entry.skip(colon + 1)))
         })
     }
 
@@ -158,10 +163,6 @@ fn indented_len(text: &[u8]) -> usize {
 
 fn is_item(text: &str) -> bool {
     matches!(text.as_bytes(), [b'-'] | [b'-', b' ' | b'\n' | b'\t', ..])
-}
-
-fn after_line(text: &str) -> &str {
-    &text[text.find('\n').map_or(text.len(), |end| end + 1)..]
 }
 
 /// The length of the quoted string that `text` starts with, or of `text` if it never closes.

@@ -10,34 +10,32 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{DefUse, FlagPolicy, Lanes, Site};
-use crate::ir::{Function, Inst, Operand, RegFlags};
+use crate::analysis::{FlagPolicy, Lanes, Site};
+use crate::ir::{Function, IdVec, Inst, InstRef, Operand, RegFlags, RegOperand, VReg};
 use crate::source::Diagnostic;
 use crate::target::{Flags, LaneMask, op};
 use crate::verify;
 
 pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     verify::require_selected(func)?;
-    let def_use = DefUse::new(func);
-    let lanes = Lanes::new(func, &def_use, FlagPolicy::Obey);
-    for vreg in func.vregs.ids() {
-        let is_whole = lanes.defined[vreg] == func.class(vreg).lane_mask();
-        for &site in &def_use.uses[vreg] {
-            let plainly_reads =
-                is_whole && func.inst(site.inst).is(Flags::VALU | Flags::SALU) && site.operand(func).sub.is_whole();
-            if !plainly_reads && !lanes_that_count(func, &lanes, site).overlaps(lanes.defined[vreg]) {
-                add_flags(func, site, RegFlags::UNDEF);
+    let lanes = Lanes::new(func, FlagPolicy::Obey);
+    // Most registers are wholly defined and wholly used. Only a copy can then fail to need one.
+    let is_whole = |vreg| lanes.live(vreg) == func.class(vreg).lane_mask();
+    let whole: IdVec<VReg, bool> = func.vregs.ids().map(is_whole).collect();
+    let mut marks = Vec::new();
+    func.for_each_working_inst(|inst| {
+        let is_alu = inst.is(Flags::VALU | Flags::SALU);
+        for (index, operand) in inst.regs() {
+            let is_plain = operand.is_def() || is_alu && operand.sub.is_whole();
+            if !(is_plain && operand.virtual_reg().is_some_and(|vreg| whole[vreg])) {
+                let site = Site::new(inst.id, index);
+                marks.extend(earned_flags(&lanes, inst, site, operand).map(|flags| (site, flags)));
             }
         }
-        // As in LLVM, an IMPLICIT_DEF that something reads keeps no flag. It emits no code either way.
-        let is_placeholder = def_use.defining_inst(func, vreg).is_some_and(|def| def.opcode() == op::IMPLICIT_DEF);
-        let needed = if is_placeholder { lanes.used[vreg] } else { lanes.live(vreg) };
-        if needed.is_empty() {
-            for &site in &def_use.defs[vreg] {
-                // A partial definition reads the rest of its register unless it says `undef`.
-                let is_partial = !site.operand(func).sub.is_whole();
-                add_flags(func, site, if is_partial { RegFlags::DEAD | RegFlags::UNDEF } else { RegFlags::DEAD });
-            }
+    });
+    for (site, flags) in marks {
+        if let Operand::Reg(operand) = &mut func.operands_mut(site.inst)[site.index()] {
+            operand.flags |= flags;
         }
     }
     for block in func.blocks.ids() {
@@ -53,6 +51,18 @@ pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+fn earned_flags(lanes: &Lanes, inst: InstRef, site: Site, operand: RegOperand) -> Option<RegFlags> {
+    let (func, vreg) = (inst.func, operand.virtual_reg()?);
+    if operand.is_def() {
+        // As in LLVM, an IMPLICIT_DEF that something reads keeps no flag. It emits no code either way.
+        let needed = if inst.opcode() == op::IMPLICIT_DEF { lanes.used[vreg] } else { lanes.live(vreg) };
+        // A partial definition reads the rest of its register unless it says `undef`.
+        let flags = if operand.sub.is_whole() { RegFlags::DEAD } else { RegFlags::DEAD | RegFlags::UNDEF };
+        return needed.is_empty().then_some(flags);
+    }
+    (!lanes_that_count(func, lanes, site).overlaps(lanes.defined[vreg])).then_some(RegFlags::UNDEF)
+}
+
 /// The lanes of a use that keep it from being `undef`. LLVM judges the register that is inserted into or
 /// extracted from by all of its used lanes, and lit tests hold us to that.
 fn lanes_that_count(func: &Function, lanes: &Lanes, site: Site) -> LaneMask {
@@ -62,12 +72,6 @@ fn lanes_that_count(func: &Function, lanes: &Lanes, site: Site) -> LaneMask {
     match operand.virtual_reg() {
         Some(vreg) if is_container && !demand.is_empty() => lanes.used[vreg] & func.lane_mask(operand),
         _ => demand,
-    }
-}
-
-fn add_flags(func: &mut Function, site: Site, flags: RegFlags) {
-    if let Operand::Reg(operand) = &mut func.operands_mut(site.inst)[site.index()] {
-        operand.flags |= flags;
     }
 }
 

@@ -60,7 +60,7 @@ impl<'f> LaneReport<'f> {
         let (stage, findings) = verify::check_at(func, None);
         let is_analysable = stage.is_ssa() && verify::require_gfx11(func).is_ok();
         let strides = is_analysable.then(|| Strides::new(func, &def_use, &WorkItems::of(func)));
-        Ok(Self { func, lanes: Lanes::new(func, &def_use, FlagPolicy::Ignore), def_use, stage, findings, strides })
+        Ok(Self { func, lanes: Lanes::new(func, FlagPolicy::Ignore), def_use, stage, findings, strides })
     }
 
     /// Why the report is less than it could be.

@@ -7,7 +7,8 @@ use nom::combinator::opt;
 use nom::multi::separated_list0;
 use nom::sequence::{delimited, preceded};
 
-use super::instruction::{InstructionParser, block_reference, physical_register};
+use super::draft::Draft;
+use super::instruction::{self, block_reference, physical_register};
 use super::scope::{Fallible, Scope};
 use super::token::{Parse, at_line_end, balanced, blanks, expect, failure, hex_or_decimal, natural, next_line, symbol};
 use crate::ir::{Block, Edge, Function, IdSet, InstFlags, LiveIn};
@@ -19,10 +20,9 @@ const BYTES_PER_OPERAND: usize = 12;
 
 pub(super) fn parse<'s>(scope: &mut Scope<'s>, mut text: &'s str) {
     scope.func.reserve(text.len() / BYTES_PER_INST, text.len() / BYTES_PER_OPERAND);
-    let mut body =
-        Body { scope, instructions: InstructionParser::new(), block: None, bundle: None, stated: IdSet::default() };
+    let mut body = Body { scope, draft: Draft::new(), block: None, bundle: None, stated: IdSet::default() };
     while !text.is_empty() && !body.scope.is_hopeless() {
-        let line = blanks(text);
+        let line = blanks(text.strip_prefix("    ").unwrap_or(text));
         text = body.line(line).unwrap_or_else(|error| {
             body.scope.report(error);
             next_line(line)
@@ -36,7 +36,7 @@ pub(super) fn parse<'s>(scope: &mut Scope<'s>, mut text: &'s str) {
 
 struct Body<'a, 's> {
     scope: &'a mut Scope<'s>,
-    instructions: InstructionParser,
+    draft: Draft,
     block: Option<Block>,
     /// The brace of the bundle that is open.
     bundle: Option<&'s str>,
@@ -109,10 +109,11 @@ impl<'s> Body<'_, 's> {
 
     fn instruction(&mut self, block: Block, line: &'s str) -> Fallible<'s, &'s str> {
         let flags = if self.bundle.is_some() { InstFlags::BUNDLED } else { InstFlags::empty() };
-        let (rest, inst) = self.instructions.parse(self.scope, line, flags)?;
+        let (rest, inst) = instruction::parse(self.scope, line, flags, &mut self.draft)?;
         self.scope.func.blocks[block].insts.push(inst);
         let rest = blanks(rest);
         match rest.as_bytes().first() {
+            Some(b'\n') => Ok(&rest[1..]),
             Some(b'{') if self.bundle.replace(rest).is_some() => Err(failure(rest, "bundles do not nest")),
             Some(b'{') => Ok(&rest[1..]),
             Some(b'}') => Ok(rest),

@@ -7,11 +7,11 @@ use nom::combinator::all_consuming;
 
 use super::embedded::Definitions;
 use super::instruction::{physical_register, virtual_register};
-use super::print::DEFAULT_REGISTER_ATTRIBUTES;
+use super::keywords::DEFAULT_REGISTER_ATTRIBUTES;
 use super::scope::{Fallible, Scope};
 use super::targets::Targets;
-use super::token::{between, expect, failure, natural, next_line, register_name};
-use super::{body, schema};
+use super::token::{expect, failure, natural, next_line};
+use super::{body, schema, usual};
 use crate::ir::{Function, Property, Yaml};
 use crate::source::{Diagnostic, Source};
 use crate::target::Target;
@@ -49,7 +49,7 @@ pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Result<Function
     if let Err(error) = schema::check(&entries) {
         scope.report(error);
     }
-    let registers = value("registers").map(|list| registers_as_llc_prints(&mut scope, list));
+    let registers = value("registers").map(|list| after_usual_registers(&mut scope, list));
     for item in registers.into_iter().flat_map(Yaml::items) {
         register(&mut scope, item).unwrap_or_else(|error| scope.report(error));
     }
@@ -78,19 +78,11 @@ fn register<'s>(scope: &mut Scope<'s>, item: Yaml<'s>) -> Fallible<'s, ()> {
     scope.set_class(vreg, class)
 }
 
-/// A third of a file from llc is lines of one form, so they bypass the general reader. Returns the rest of the list.
-fn registers_as_llc_prints<'s>(scope: &mut Scope<'s>, list: Yaml<'s>) -> Yaml<'s> {
-    let mut read_line = |text: &'s str| {
-        let id = text.strip_prefix("\n  - { id: ")?;
-        let (rest, number) = natural(id).ok()?;
-        let (after, class) = register_name(rest.strip_prefix(", class: ")?);
-        let after = after.strip_prefix(", ")?.strip_prefix(DEFAULT_REGISTER_ATTRIBUTES)?.strip_prefix(" }")?;
-        let vreg = scope.numbered_vreg(number, between(id, rest));
-        scope.set_class(vreg, class).unwrap_or_else(|error| scope.report(error));
-        Some(after)
-    };
+/// Reads the items that are as llc prints them, and returns the rest of the list.
+fn after_usual_registers<'s>(scope: &mut Scope<'s>, list: Yaml<'s>) -> Yaml<'s> {
     let mut rest = list.raw();
-    while let Some(after) = read_line(rest) {
+    scope.reserve_vregs(rest.len() / DEFAULT_REGISTER_ATTRIBUTES.len());
+    while let Some(after) = usual::register_declaration(scope, rest) {
         rest = after;
     }
     if rest.len() == list.raw().len() { list } else { Yaml::new(rest) }

@@ -7,154 +7,91 @@ use nom::character::complete::char;
 use nom::combinator::opt;
 use nom::sequence::{delimited, preceded};
 
-use super::keywords;
-use super::scope::{Fallible, Scope};
+use super::draft::Draft;
+use super::scope::Scope;
 use super::token::{
     Parse, at_line_end, balanced, between, blanks, expect, failure, identifier, integer, natural, register_name,
     symbol, unknown,
 };
-use crate::ir::{Block, Inst, InstFlags, InstText, NewInst, Operand, Reg, RegFlags, RegOperand, SymbolKind, VReg};
-use crate::source::Span;
+use super::{keywords, usual};
+use crate::ir::{Block, Inst, InstFlags, Operand, RegFlags, RegOperand, SymbolKind, VReg};
 use crate::target::{Opcode, PhysReg, SubReg, op};
 
-/// Holds the buffers that every instruction reuses.
-pub(super) struct InstructionParser {
-    inst: NewInst,
-    spans: Vec<Span>,
+pub(super) fn parse<'s>(scope: &mut Scope<'s>, line: &'s str, flags: InstFlags, draft: &mut Draft) -> Parse<'s, Inst> {
+    draft.restart(flags);
+    let mut rest = match usual::instruction(scope, line, draft) {
+        Some(rest) => rest,
+        None => {
+            draft.restart(flags);
+            any_instruction(scope, line, draft)?.0
+        }
+    };
+    if let Some(memory) = blanks(rest).strip_prefix("::").map(blanks) {
+        let (after, text) = balanced(memory, |text| text[0] == b'{' || text.starts_with(b"/*"))?;
+        if !text.starts_with('(') || !text.ends_with([')', ',']) {
+            return Err(failure(memory, "expected a memory operand in parentheses"));
+        }
+        (rest, draft.inst.text.memory) = (after, scope.span(text));
+    }
+    draft.inst.text.origin = scope.span(between(line, rest).trim_ascii_end());
+    Ok((rest, draft.finish(scope)?))
 }
 
-impl InstructionParser {
-    pub fn new() -> Self {
-        Self { inst: NewInst::new(op::UNKNOWN), spans: Vec::new() }
+/// An instruction in any spelling, as far as its memory operands.
+#[inline(never)]
+fn any_instruction<'s>(scope: &mut Scope<'s>, line: &'s str, draft: &mut Draft) -> Parse<'s, ()> {
+    let (rest, ()) = results(scope, line, draft)?;
+    let (rest, ()) = flags_and_opcode(scope, rest, draft)?;
+    operands(scope, rest, draft)
+}
+
+fn results<'s>(scope: &mut Scope<'s>, mut input: &'s str, draft: &mut Draft) -> Parse<'s, ()> {
+    if !starts_register(input) {
+        return Ok((input, ()));
     }
-
-    pub fn parse<'s>(&mut self, scope: &mut Scope<'s>, line: &'s str, flags: InstFlags) -> Parse<'s, Inst> {
-        self.inst.operands.clear();
-        self.spans.clear();
-        (self.inst.flags, self.inst.text) = (flags, InstText::default());
-
-        let (rest, ()) = self.results(scope, line)?;
-        let (rest, name) = self.flags_and_opcode(rest)?;
-        let (mut rest, ()) = self.operands(scope, rest)?;
-        if let Some(memory) = blanks(rest).strip_prefix("::").map(blanks) {
-            let (after, text) = balanced(memory, |text| text[0] == b'{' || text.starts_with(b"/*"))?;
-            if !text.starts_with('(') || !text.ends_with([')', ',']) {
-                return Err(failure(memory, "expected a memory operand in parentheses"));
-            }
-            (rest, self.inst.text.memory) = (after, scope.span(text));
-        }
-        self.inst.text.origin = scope.span(between(line, rest).trim_end());
-        self.put_implicit_operands_last();
-        self.name_subregister_indices(scope)?;
-        self.respell_own_vcc();
-        let unknown_opcode = (self.inst.opcode == op::UNKNOWN).then(|| scope.span(name));
-        Ok((rest, scope.func.add_parsed_inst(&self.inst, &self.spans, unknown_opcode)))
-    }
-
-    #[inline(always)]
-    fn push<'s>(&mut self, scope: &Scope<'s>, operand: Operand, start: &'s str, rest: &'s str) {
-        self.inst.operands.push(operand);
-        self.spans.push(scope.span(between(start, rest)));
-    }
-
-    fn results<'s>(&mut self, scope: &mut Scope<'s>, mut input: &'s str) -> Parse<'s, ()> {
-        if !starts_register(input) {
-            return Ok((input, ()));
-        }
-        loop {
-            let (rest, result) = register_operand(scope, input, RegFlags::DEF)?;
-            self.push(scope, result.into(), input, rest);
-            match blanks(rest).strip_prefix(',') {
-                Some(next) => input = blanks(next),
-                None => return expect("`=` after the results", symbol('='))(blanks(rest)),
-            }
+    loop {
+        let (rest, result) = register_operand(scope, input, RegFlags::DEF)?;
+        draft.push(result.into(), scope.span(between(input, rest)));
+        match blanks(rest).strip_prefix(',') {
+            Some(next) => input = blanks(next),
+            None => return expect("`=` after the results", symbol('='))(blanks(rest)),
         }
     }
+}
 
-    fn flags_and_opcode<'s>(&mut self, mut input: &'s str) -> Parse<'s, &'s str> {
-        loop {
-            let (rest, word) = identifier(input);
-            if word.starts_with(|first: char| first.is_ascii_uppercase()) {
-                self.inst.opcode = Opcode::named(word).unwrap_or(op::UNKNOWN);
-                return Ok((rest, word));
-            }
-            let flag = keywords::instruction_flag(word);
-            self.inst.flags |= flag.ok_or_else(|| unknown("machine opcode", word, Opcode::suggest(word)))?;
-            input = blanks(rest);
+fn flags_and_opcode<'s>(scope: &Scope<'s>, mut input: &'s str, draft: &mut Draft) -> Parse<'s, ()> {
+    loop {
+        let (rest, word) = identifier(input);
+        if word.starts_with(|first: char| first.is_ascii_uppercase()) {
+            draft.inst.opcode = Opcode::named(word).unwrap_or(op::UNKNOWN);
+            draft.unknown_opcode = (draft.inst.opcode == op::UNKNOWN).then(|| scope.span(word));
+            return Ok((rest, ()));
         }
+        let flag = keywords::instruction_flag(word);
+        draft.inst.flags |= flag.ok_or_else(|| unknown("machine opcode", word, Opcode::suggest(word)))?;
+        input = blanks(rest);
     }
+}
 
-    fn operands<'s>(&mut self, scope: &mut Scope<'s>, mut rest: &'s str) -> Parse<'s, ()> {
-        loop {
-            let input = blanks(rest);
-            if at_line_end(input) || ends_operands(input.as_bytes()) {
-                return Ok((rest, ()));
-            }
-            let (after, found) = if self.inst.opcode == op::CFI_INSTRUCTION {
-                opaque(scope, input, SymbolKind::Other).map(|(rest, operand)| (rest, Some(operand)))?
-            } else if let Some((after, register)) = usual_register(scope, input) {
-                (after, Some(register.into()))
-            } else {
-                operand(scope, input)?
-            };
-            let Some(found) = found else {
-                let (rest, annotations) = balanced(input, ends_operands)?;
-                self.inst.text.annotations = scope.span(annotations);
-                return Ok((rest, ()));
-            };
-            self.push(scope, found, input, after);
-            match blanks(after).strip_prefix(',') {
-                Some(next) => rest = next,
-                None => return Ok((after, ())),
-            }
+fn operands<'s>(scope: &mut Scope<'s>, mut rest: &'s str, draft: &mut Draft) -> Parse<'s, ()> {
+    loop {
+        let input = blanks(rest);
+        if at_line_end(input) || ends_operands(input.as_bytes()) {
+            return Ok((rest, ()));
         }
-    }
-
-    /// As llc does when it reads them. In inline assembly, each stays with its constraint.
-    fn put_implicit_operands_last(&mut self) {
-        let is_implicit = |operand: &Operand| operand.reg().is_some_and(|reg| reg.is(RegFlags::IMPLICIT));
-        let keeps_order = matches!(self.inst.opcode, op::INLINEASM | op::INLINEASM_BR | op::UNKNOWN);
-        if !keeps_order && !self.inst.operands.is_sorted_by_key(is_implicit) {
-            let mut pairs = Vec::from_iter(self.inst.operands.drain(..).zip(self.spans.drain(..)));
-            pairs.sort_by_key(|(operand, _)| is_implicit(operand));
-            (self.inst.operands, self.spans) = pairs.into_iter().unzip();
-        }
-    }
-
-    /// Turns the numbers that stand for subregister indices into indices.
-    fn name_subregister_indices<'s>(&mut self, scope: &Scope<'s>) -> Fallible<'s, ()> {
-        let (first, step) = match self.inst.opcode {
-            op::REG_SEQUENCE | op::EXTRACT_SUBREG => (2, 2),
-            op::INSERT_SUBREG | op::SUBREG_TO_REG => (3, 1),
-            _ => return Ok(()),
+        let (after, found) = match draft.inst.opcode {
+            op::CFI_INSTRUCTION => opaque(scope, input, SymbolKind::Other).map(|(rest, all)| (rest, Some(all)))?,
+            _ => operand(scope, input)?,
         };
-        for (operand, span) in self.inst.operands.iter_mut().zip(&self.spans).skip(first).step_by(step) {
-            if let Operand::Imm(number) = *operand {
-                let unknown = || unknown("subregister index", &scope.source.text()[span.range()], None);
-                *operand = SubReg::numbered(number).ok_or_else(unknown)?.into();
-            }
-        }
-        Ok(())
-    }
-
-    /// In wave32, llc prints an opcode's own implicit `$vcc` as `$vcc_lo`, and then refuses to read that.
-    fn respell_own_vcc(&mut self) {
-        let opcode = self.inst.opcode;
-        for (own, is_def) in [(opcode.implicit_defs(), true), (opcode.implicit_uses(), false)] {
-            if !own.contains(&PhysReg::VCC) {
-                continue;
-            }
-            let position = |wanted: PhysReg| {
-                let is_own = |reg: RegOperand| {
-                    reg.is(RegFlags::IMPLICIT) && reg.is_def() == is_def && reg.reg == Reg::Physical(wanted)
-                };
-                self.inst.operands.iter().position(|operand| operand.reg().is_some_and(is_own))
-            };
-            if let (None, Some(index)) = (position(PhysReg::VCC), position(PhysReg::VCC_LO))
-                && let Operand::Reg(operand) = &mut self.inst.operands[index]
-            {
-                operand.reg = Reg::Physical(PhysReg::VCC);
-            }
+        let Some(found) = found else {
+            let (rest, annotations) = balanced(input, ends_operands)?;
+            draft.inst.text.annotations = scope.span(annotations);
+            return Ok((rest, ()));
+        };
+        draft.push(found, scope.span(between(input, after)));
+        match blanks(after).strip_prefix(',') {
+            Some(next) => rest = next,
+            None => return Ok((after, ())),
         }
     }
 }
@@ -169,21 +106,6 @@ fn starts_register(input: &str) -> bool {
         Some(b'A'..=b'Z') => false,
         _ => matches!(identifier(input).1, word if word == "_" || keywords::register_flag(word).is_some()),
     }
-}
-
-/// The register operands that make up most of a file, spelled as llc does and with nothing attached.
-#[inline(always)]
-fn usual_register<'s>(scope: &mut Scope<'s>, input: &'s str) -> Option<(&'s str, RegOperand)> {
-    let ends = |rest: &&str| matches!(rest.as_bytes().first(), Some(b',' | b'\n')) || rest.starts_with(" ::");
-    if input.starts_with('i') {
-        let known =
-            |&(text, reg, flags)| Some((input.strip_prefix(text).filter(ends)?, RegOperand::from(reg).with(flags)));
-        return keywords::USUAL_IMPLICIT_OPERANDS.iter().find_map(|row: &(&str, PhysReg, RegFlags)| known(row));
-    }
-    let (name, flags) =
-        input.strip_prefix("killed ").map_or((input, RegFlags::empty()), |name| (name, RegFlags::KILLED));
-    let (rest, number) = natural(name.strip_prefix('%')?).ok().filter(|(rest, _)| ends(rest))?;
-    Some((rest, RegOperand::from(scope.numbered_vreg(number, between(name, rest))).with(flags)))
 }
 
 /// `None` where the annotations begin.

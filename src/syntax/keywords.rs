@@ -3,6 +3,9 @@
 use crate::ir::{InstFlags, RegFlags};
 use crate::target::PhysReg;
 
+/// What `registers:` says after the class of nearly every register.
+pub(super) const DEFAULT_REGISTER_ATTRIBUTES: &str = "preferred-register: '', flags: [  ]";
+
 /// `implicit`, `implicit-def` and `def` come before these.
 pub(super) const REGISTER_FLAGS: [(&str, RegFlags); 7] = [
     ("internal", RegFlags::INTERNAL),
@@ -38,14 +41,15 @@ pub(super) const INSTRUCTION_FLAGS: [(&str, InstFlags); 21] = [
     ("inbounds", InstFlags::INBOUNDS),
 ];
 
+/// The commonest first.
 pub(super) const USUAL_IMPLICIT_OPERANDS: [(&str, PhysReg, RegFlags); 5] = {
     let def = RegFlags::IMPLICIT.union(RegFlags::DEF);
     [
         ("implicit $exec", PhysReg::EXEC, RegFlags::IMPLICIT),
         ("implicit $mode", PhysReg::MODE, RegFlags::IMPLICIT),
+        ("implicit-def dead $scc", PhysReg::SCC, def.union(RegFlags::DEAD)),
         ("implicit $scc", PhysReg::SCC, RegFlags::IMPLICIT),
         ("implicit-def $scc", PhysReg::SCC, def),
-        ("implicit-def dead $scc", PhysReg::SCC, def.union(RegFlags::DEAD)),
     ]
 };
 

@@ -5,6 +5,7 @@
 
 mod body;
 mod document;
+mod draft;
 mod embedded;
 pub(crate) mod forms;
 mod function;
@@ -20,7 +21,9 @@ mod targets;
 #[cfg(test)]
 mod tests;
 mod token;
+mod usual;
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -42,11 +45,21 @@ pub(crate) struct Parsed {
     pub errors: Vec<Diagnostic>,
 }
 
+impl Parsed {
+    /// Puts back the functions that [`parse_each`] handed out.
+    pub fn whole((mut parsed, functions): (Self, Vec<Function>)) -> Self {
+        parsed.module.functions = functions;
+        parsed
+    }
+
+    fn refused<T>(module: Module, error: Diagnostic) -> (Self, Vec<T>) {
+        (Self { module, errors: vec![error] }, Vec::new())
+    }
+}
+
 /// Reads MIR in any of its [`forms`].
 pub(crate) fn parse(source: impl Into<Arc<Source>>, options: &TargetOptions) -> Parsed {
-    let (mut parsed, functions) = parse_each(source.into(), options, Ok);
-    parsed.module.functions = functions;
-    parsed
+    Parsed::whole(parse_each(source.into(), options, Ok))
 }
 
 /// Hands each function to `work` as soon as it is parsed, while it is still in the cache, and returns
@@ -58,7 +71,7 @@ pub(crate) fn parse_each<T: Send>(
 ) -> (Parsed, Vec<T>) {
     match forms::to_plain(Arc::clone(&source), options) {
         Ok(plain) => parse_plain_each(plain, options, work),
-        Err(error) => (Parsed { module: Module::empty(source), errors: vec![error] }, Vec::new()),
+        Err(error) => Parsed::refused(Module::empty(source), error),
     }
 }
 
@@ -69,9 +82,7 @@ impl<T, F: Fn(Function) -> Result<T, Vec<Diagnostic>> + Sync> Work<T> for F {}
 
 /// Reads a MIR file.
 pub(crate) fn parse_plain(source: Arc<Source>, options: &TargetOptions) -> Parsed {
-    let (mut parsed, functions) = parse_plain_each(source, options, Ok);
-    parsed.module.functions = functions;
-    parsed
+    Parsed::whole(parse_plain_each(source, options, Ok))
 }
 
 fn parse_plain_each<T: Send>(source: Arc<Source>, options: &TargetOptions, work: impl Work<T>) -> (Parsed, Vec<T>) {
@@ -80,17 +91,17 @@ fn parse_plain_each<T: Send>(source: Arc<Source>, options: &TargetOptions, work:
     let module = Module { embedded_ir, ..Module::empty(Arc::clone(&source)) };
     if embedded_ir.is_none() && documents.functions.is_empty() {
         let error = Diagnostic::bad_input(format!("{} has only empty YAML documents", source.name()));
-        return (Parsed { module, errors: vec![error] }, Vec::new());
+        return Parsed::refused(module, error);
     }
     let definitions = embedded::Definitions::scan(documents.embedded_ir.unwrap_or_default());
     let targets = match targets::Targets::new(options, source.text(), definitions.triple()) {
         Ok(targets) => targets,
-        Err(error) => return (Parsed { module, errors: vec![error] }, Vec::new()),
+        Err(error) => return Parsed::refused(module, error),
     };
     let context = function::Context { source: &source, definitions: &definitions, targets: &targets };
-    // Functions differ greatly in size, so each is a task of its own.
-    let parsed = documents.functions.par_iter().with_max_len(1).map(|text| function::parse(&context, text));
-    let outcomes: Vec<_> = parsed.map(|func| func.map(|func| (func.name.clone(), func.span, work(func)))).collect();
+    let outcomes = longest_first(&documents.functions, |text| {
+        function::parse(&context, text).map(|func| (func.name.clone(), func.span, work(func)))
+    });
 
     let (mut errors, mut results, mut names) = (Vec::new(), Vec::with_capacity(outcomes.len()), FxHashSet::default());
     for outcome in outcomes {
@@ -106,6 +117,15 @@ fn parse_plain_each<T: Send>(source: Arc<Source>, options: &TargetOptions, work:
         }
     }
     (Parsed { module, errors }, results)
+}
+
+/// Maps `texts` in parallel, and keeps their order. A long one that started last would leave the other threads idle.
+fn longest_first<'s, T: Send>(texts: &[&'s str], map: impl Fn(&'s str) -> T + Sync) -> Vec<T> {
+    let mut queue = Vec::from_iter(texts.iter().enumerate());
+    queue.sort_by_key(|(_, text)| Reverse(text.len()));
+    let mut results: Vec<_> = queue.into_iter().par_bridge().map(|(position, text)| (position, map(text))).collect();
+    results.sort_by_cached_key(|&(position, _)| position);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// A function for gfx1100 from the lines of its body.

@@ -6,11 +6,9 @@ use rayon::prelude::*;
 
 use super::body::implied_successors;
 use super::inline_asm;
-use super::keywords::{INSTRUCTION_FLAGS, REGISTER_FLAGS, USUAL_IMPLICIT_OPERANDS};
+use super::keywords::{DEFAULT_REGISTER_ATTRIBUTES, INSTRUCTION_FLAGS, REGISTER_FLAGS, USUAL_IMPLICIT_OPERANDS};
 use crate::ir::{Block, Function, IdSet, InstRef, Module, Operand, Reg, RegFlags, RegOperand, VReg, VRegName};
 use crate::target::{LaneMask, PhysReg};
-
-pub(super) const DEFAULT_REGISTER_ATTRIBUTES: &str = "preferred-register: '', flags: [  ]";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Style {
@@ -79,31 +77,32 @@ struct Printer<'f> {
     func: &'f Function,
     style: Style,
     out: String,
-    /// The registers whose class no result shows, so that their other operands must.
-    needs_class: IdSet<VReg>,
+    /// The registers whose class a result shows, so that their other operands need not. `None` stands for all.
+    has_class: Option<IdSet<VReg>>,
 }
 
 impl<'f> Printer<'f> {
     fn new(func: &'f Function, capacity: usize) -> Self {
-        Self { func, style: Style::Plain, out: String::with_capacity(capacity), needs_class: IdSet::default() }
+        Self { func, style: Style::Plain, out: String::with_capacity(capacity), has_class: None }
     }
 
     fn survey_registers(&mut self) {
         let func = self.func;
         let is_listed = func.property("registers").is_some();
         let mut shown = IdSet::with_capacity(func.vregs.len());
-        for inst in func.all_insts() {
-            let results = result_count(inst);
-            for (index, def) in inst.regs().filter(|(_, reg)| reg.is_def()) {
-                let Some(vreg) = def.virtual_reg() else { continue };
-                if index < results || is_listed && matches!(func.vregs[vreg].name, VRegName::Number(_)) {
+        for inst in func.layout.iter().flat_map(|&block| &func.blocks[block].insts) {
+            let mut is_result = true;
+            for operand in func.inst(*inst).operands() {
+                let def = operand.reg().filter(|reg| reg.is_def());
+                is_result &= def.is_some_and(|def| !def.is(RegFlags::IMPLICIT));
+                if let Some(vreg) = def.and_then(RegOperand::virtual_reg)
+                    && (is_result || is_listed && matches!(func.vregs[vreg].name, VRegName::Number(_)))
+                {
                     shown.insert(vreg);
                 }
             }
         }
-        for vreg in func.vregs.ids().filter(|&vreg| !shown.contains(vreg)) {
-            self.needs_class.insert(vreg);
-        }
+        self.has_class = Some(shown);
     }
 
     #[inline(always)]
@@ -257,22 +256,17 @@ impl<'f> Printer<'f> {
             self.text(" = ");
         }
         if !inst.flags().is_empty() {
-            for (word, _) in INSTRUCTION_FLAGS.iter().filter(|(_, flag)| inst.flags().contains(*flag)) {
-                self.text(word);
-                self.text(" ");
-            }
+            self.words(&INSTRUCTION_FLAGS, inst.flags());
         }
         self.text(inst.opcode_name());
-        let has_comments = self.style != Style::Plain && inst.is_inline_asm();
-        let mut comments = if has_comments { inline_asm::comments(inst) } else { Vec::new() }.into_iter().peekable();
-        for (index, &operand) in others.iter().enumerate() {
-            if index > 0 {
-                self.text(",");
-            }
+        if self.style != Style::Plain && inst.is_inline_asm() {
+            self.commented_operands(inst, others);
+        } else if let [first, rest @ ..] = others {
             self.text(" ");
-            self.operand(operand);
-            if let Some((_, comment)) = comments.next_if(|comment| comment.0 == index) {
-                self.format(format_args!(" /* {comment} */"));
+            self.operand(first);
+            for operand in rest {
+                self.text(", ");
+                self.operand(operand);
             }
         }
         let before_annotations = if others.is_empty() { " " } else { ", " };
@@ -284,15 +278,39 @@ impl<'f> Printer<'f> {
         }
     }
 
-    fn operand(&mut self, operand: Operand) {
-        match operand {
-            Operand::Reg(reg) if !reg.is(RegFlags::IMPLICIT) => self.register(reg, false),
-            Operand::Reg(reg) => {
-                match USUAL_IMPLICIT_OPERANDS.iter().find(|row| reg == RegOperand::from(row.1).with(row.2)) {
-                    Some((text, ..)) => self.text(text),
-                    None => self.register(reg, false),
-                }
+    fn commented_operands(&mut self, inst: InstRef, operands: &[Operand]) {
+        let mut comments = inline_asm::comments(inst).into_iter().peekable();
+        for (index, operand) in operands.iter().enumerate() {
+            self.text(if index == 0 { " " } else { ", " });
+            self.operand(operand);
+            if let Some((_, comment)) = comments.next_if(|comment| comment.0 == index) {
+                self.format(format_args!(" /* {comment} */"));
             }
+        }
+    }
+
+    /// The word for each of `flags` that has one, with a blank after it.
+    fn words<F: bitflags::Flags + Copy>(&mut self, words: &[(&str, F)], flags: F) {
+        for (word, _) in words.iter().filter(|(_, flag)| flags.contains(*flag)) {
+            self.text(word);
+            self.text(" ");
+        }
+    }
+
+    #[inline(always)]
+    fn operand(&mut self, operand: &Operand) {
+        match *operand {
+            Operand::Reg(reg) => {
+                if let (Reg::Physical(physical), None) = (reg.reg, reg.spelled_tie) {
+                    for (text, usual, flags) in USUAL_IMPLICIT_OPERANDS {
+                        if (physical, reg.flags) == (usual, flags) {
+                            return self.text(text);
+                        }
+                    }
+                }
+                self.register(reg, false);
+            }
+            Operand::Imm(0) => self.text("0"),
             Operand::Imm(value) => self.number(value),
             Operand::Block(block) => self.block_reference(block),
             Operand::SubReg(index) => {
@@ -308,18 +326,12 @@ impl<'f> Printer<'f> {
         self.number(self.func.blocks[block].number);
     }
 
+    #[inline(always)]
     fn register(&mut self, operand: RegOperand, is_result: bool) {
-        match (operand.is(RegFlags::IMPLICIT), operand.is_def()) {
-            (true, true) => self.text("implicit-def "),
-            (true, false) => self.text("implicit "),
-            (false, true) if !is_result => self.text("def "),
-            _ => {}
-        }
-        if operand.is(!(RegFlags::IMPLICIT | RegFlags::DEF)) {
-            for (word, _) in REGISTER_FLAGS.iter().filter(|(_, flag)| operand.is(*flag)) {
-                self.text(word);
-                self.text(" ");
-            }
+        match if is_result { operand.flags - RegFlags::DEF } else { operand.flags } {
+            flags if flags.is_empty() => {}
+            RegFlags::KILLED => self.text("killed "),
+            flags => self.register_flags(flags),
         }
         match operand.reg {
             Reg::Physical(reg) => self.physical_register(reg),
@@ -330,6 +342,17 @@ impl<'f> Printer<'f> {
         }
     }
 
+    fn register_flags(&mut self, flags: RegFlags) {
+        match (flags.contains(RegFlags::IMPLICIT), flags.contains(RegFlags::DEF)) {
+            (true, true) => self.text("implicit-def "),
+            (true, false) => self.text("implicit "),
+            (false, true) => self.text("def "),
+            (false, false) => {}
+        }
+        self.words(&REGISTER_FLAGS, flags);
+    }
+
+    #[inline(always)]
     fn virtual_operand(&mut self, vreg: VReg, operand: RegOperand, is_result: bool) {
         let data = &self.func.vregs[vreg];
         self.virtual_register(vreg);
@@ -337,7 +360,7 @@ impl<'f> Printer<'f> {
             self.text(".");
             self.text(operand.sub.name());
         }
-        if is_result || self.needs_class.contains(vreg) {
+        if is_result || self.has_class.as_ref().is_some_and(|shown| !shown.contains(vreg)) {
             self.text(":");
             self.text(data.class.name());
         }
@@ -346,6 +369,7 @@ impl<'f> Printer<'f> {
         }
     }
 
+    #[inline(always)]
     fn virtual_register(&mut self, vreg: VReg) {
         self.text("%");
         match self.func.vregs[vreg].name {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::token::{SyntaxError, failure, unknown};
+use super::token::{SyntaxError, failure, register_name, unknown};
 use crate::ir::Yaml;
 use crate::target::PhysReg;
 
@@ -118,7 +118,7 @@ fn check_entries<'s>(entries: impl Iterator<Item = Result<(&'s str, Yaml<'s>), &
 
 /// Other releases of LLVM have other keys, so only code that lost its indentation and slips of the pen are refused.
 fn check_unlisted<'s>(key: &'s str, known: &'static [(&'static str, Shape)]) -> Checked<'s> {
-    if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
+    if key.is_empty() || !register_name(key).0.is_empty() || key.starts_with('$') {
         return Err(failure(key, "expected a YAML key; the lines of a body are indented"));
     }
     let is_close = |name: &&str| {

@@ -53,10 +53,23 @@ impl<'s> Scope<'s> {
         self.source.span_of(text)
     }
 
+    pub fn reserve_vregs(&mut self, more: usize) {
+        self.dense_vregs.reserve(more);
+        self.classless.reserve(more);
+        self.func.vregs.reserve(more);
+    }
+
+    #[inline]
     pub fn numbered_vreg(&mut self, number: u32, mention: &str) -> VReg {
+        match self.dense_vregs.get(number as usize) {
+            Some(&Some(vreg)) => vreg,
+            _ => self.sparse_or_new_vreg(number, mention),
+        }
+    }
+
+    fn sparse_or_new_vreg(&mut self, number: u32, mention: &str) -> VReg {
         let index = number as usize;
-        if let Some(&vreg) = self.dense_vregs.get(index).map_or_else(|| self.sparse_vregs.get(&number), Option::as_ref)
-        {
+        if let Some(&vreg) = self.sparse_vregs.get(&number) {
             return vreg;
         }
         let vreg = self.add_vreg(VRegName::Number(number.into()), mention);
@@ -83,18 +96,23 @@ impl<'s> Scope<'s> {
         self.func.add_vreg(VRegData { name, class: class::VGPR_32, ty: Text::default(), attributes: Text::default() })
     }
 
+    /// Gives the register the class `name`, unless there is no such class or it has another.
+    #[inline]
+    pub fn accepts_class(&mut self, vreg: VReg, name: &str) -> bool {
+        if self.classless[vreg].is_none() {
+            return self.func.class(vreg).name() == name;
+        }
+        let Some(class) = RegClass::named(name) else { return false };
+        (self.func.vregs[vreg].class, self.classless[vreg]) = (class, None);
+        true
+    }
+
     pub fn set_class(&mut self, vreg: VReg, name: &'s str) -> Fallible<'s, ()> {
-        let known = self.func.class(vreg);
-        let is_first = self.classless[vreg].take().is_some();
-        if !is_first && known.name() == name {
+        if self.accepts_class(vreg, name) {
             return Ok(());
         }
-        let class = RegClass::named(name).ok_or_else(|| unknown("register class", name, RegClass::suggest(name)))?;
-        if !is_first {
-            return Err(failure(name, format!("{} already has the class `{known}`", self.func.show(vreg))));
-        }
-        self.func.vregs[vreg].class = class;
-        Ok(())
+        RegClass::named(name).ok_or_else(|| unknown("register class", name, RegClass::suggest(name)))?;
+        Err(failure(name, format!("{} already has the class `{}`", self.func.show(vreg), self.func.class(vreg))))
     }
 
     pub fn block(&mut self, number: u32, mention: &str) -> Block {

@@ -66,27 +66,34 @@ pub(super) fn expect<'s, T>(
 const DIGIT: u8 = 1;
 const REGISTER: u8 = 2;
 const IDENTIFIER: u8 = 4;
+/// Neither a bracket, a quote nor the end of a line.
+const PLAIN: u8 = 8;
 
 static CHARACTERS: [u8; 256] = {
-    let mut kinds = [0; 256];
+    let mut kinds = [PLAIN; 256];
     let mut byte = 0;
     while byte < 128 {
         kinds[byte as usize] = match byte {
-            b'0'..=b'9' => DIGIT | REGISTER | IDENTIFIER,
-            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'-' | b'$' => REGISTER | IDENTIFIER,
-            b'.' => IDENTIFIER,
-            _ => 0,
+            b'0'..=b'9' => PLAIN | DIGIT | REGISTER | IDENTIFIER,
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'-' | b'$' => PLAIN | REGISTER | IDENTIFIER,
+            b'.' => PLAIN | IDENTIFIER,
+            b'(' | b'<' | b'[' | b'{' | b')' | b'>' | b']' | b'}' | b'"' | b'`' | b'\n' | b';' => 0,
+            _ => PLAIN,
         };
         byte += 1;
     }
     kinds
 };
 
-/// Like nom's `take_while`, but by bytes: this is where the parser spends its time.
+#[inline]
+fn run_len(kind: u8, input: &[u8]) -> usize {
+    input.iter().position(|&byte| CHARACTERS[usize::from(byte)] & kind == 0).unwrap_or(input.len())
+}
+
+/// Like nom's `take_while`, but by bytes.
 #[inline]
 fn run_of(kind: u8, input: &str) -> (&str, &str) {
-    let len = input.bytes().position(|byte| CHARACTERS[usize::from(byte)] & kind == 0).unwrap_or(input.len());
-    let (run, rest) = input.split_at(len);
+    let (run, rest) = input.split_at(run_len(kind, input.as_bytes()));
     (rest, run)
 }
 
@@ -188,6 +195,9 @@ pub(super) fn balanced<'s>(input: &'s str, stops: impl Fn(&[u8]) -> bool) -> Par
             _ => {}
         }
         at += 1;
+        if depth > 0 {
+            at += run_len(PLAIN, &bytes[at..]);
+        }
     }
     if depth > 0 {
         return Err(failure(&input[opened..], "this bracket is never closed"));

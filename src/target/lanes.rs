@@ -128,7 +128,7 @@ impl SubReg {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        NAMES.id(name).map(|id| BY_ID[usize::from(id)])
+        NAMES.id(name.as_bytes()).map(|id| BY_ID[usize::from(id)])
     }
 
     /// The index that LLVM 22 writes as `number`.

@@ -1,5 +1,7 @@
 //! Static name tables, with suggestions for names that they lack.
 
+use std::ops::Range;
+
 use super::name_hash::hash;
 
 /// An open-addressed hash table that the build script lays out.
@@ -13,16 +15,20 @@ pub(super) struct NameTable {
 
 impl NameTable {
     #[inline]
-    pub fn name(&self, id: u16) -> &'static str {
-        let id = usize::from(id);
-        &self.text[self.bounds[id] as usize..self.bounds[id + 1] as usize]
+    fn range(&self, id: u16) -> Range<usize> {
+        self.bounds[usize::from(id)] as usize..self.bounds[usize::from(id) + 1] as usize
     }
 
     #[inline]
-    pub fn id(&self, name: &str) -> Option<u16> {
+    pub fn name(&self, id: u16) -> &'static str {
+        &self.text[self.range(id)]
+    }
+
+    #[inline(always)]
+    pub fn id(&self, name: &[u8]) -> Option<u16> {
         let mask = self.slots.len() - 1;
-        let probes = (hash(name.as_bytes())..).map(|slot| self.slots[slot & mask]);
-        probes.take_while(|&id| id != u16::MAX).find(|&id| self.name(id) == name)
+        let probes = (hash(name)..).map(|slot| self.slots[slot & mask]);
+        probes.take_while(|&id| id != u16::MAX).find(|&id| self.text.as_bytes()[self.range(id)] == *name)
     }
 
     pub fn ids(&self) -> impl Iterator<Item = u16> + use<> {

@@ -94,7 +94,7 @@ pub(crate) mod constants {
 
 impl Opcode {
     pub fn named(name: &str) -> Option<Self> {
-        NAMES.id(name).map(Self)
+        NAMES.id(name.as_bytes()).map(Self)
     }
 
     pub fn suggest(name: &str) -> Option<&'static str> {
@@ -181,7 +181,7 @@ impl Opcode {
     /// The form of a VOP3 comparison that writes EXEC and nothing else.
     pub fn as_cmpx(self) -> Option<Self> {
         let test = self.name().strip_prefix("V_CMP_")?.strip_suffix("_e64")?;
-        Self::named(&format!("V_CMPX_{test}_nosdst_e64")).filter(|opcode| !opcode.is(Flags::OTHER_CHIPS))
+        Self::joined(&["V_CMPX_", test, "_nosdst_e64"])
     }
 
     /// The form of a global or scratch access that takes its whole address from VGPRs.
@@ -240,8 +240,13 @@ impl Opcode {
 
     /// The GFX11 opcode whose name has `new` where this one's has `old`.
     pub(super) fn respelled(self, old: &str, new: &str) -> Option<Self> {
-        let (before, after) = self.name().split_once(old)?;
-        Self::joined(&[before, new, after])
+        // What is respelled stands near the end, and the names are too short to repay a cleverer search.
+        let name = self.name();
+        let at = name
+            .as_bytes()
+            .windows(old.len())
+            .rposition(|part| part[1] == old.as_bytes()[1] && part == old.as_bytes())?;
+        Self::joined(&[&name[..at], new, &name[at + old.len()..]])
     }
 
     /// The GFX11 opcode whose name is `parts` in a row.
@@ -252,7 +257,7 @@ impl Opcode {
             buffer.get_mut(len..len + part.len())?.copy_from_slice(part.as_bytes());
             len += part.len();
         }
-        Self::named(str::from_utf8(&buffer[..len]).ok()?).filter(|opcode| !opcode.is(Flags::OTHER_CHIPS))
+        NAMES.id(&buffer[..len]).map(Self).filter(|opcode| !opcode.is(Flags::OTHER_CHIPS))
     }
 }
 

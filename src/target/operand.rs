@@ -66,7 +66,13 @@ impl OperandType {
     }
 
     /// Whether `value` is encoded in the operand itself, taking neither a literal nor the constant bus.
+    #[inline]
     pub fn is_inline(self, value: i64) -> bool {
+        if (-16..=64).contains(&value) { self.bits().is_some() } else { self.is_inline_as_bits(value) }
+    }
+
+    /// Whether `value`, cut to this width, is a small integer or one of the inline floats.
+    fn is_inline_as_bits(self, value: i64) -> bool {
         // The magnitudes 0.5, 1, 2 and 4, which may have either sign, and then 1/2π.
         const HALVES: [u64; 5] = [0x3800, 0x3c00, 0x4000, 0x4400, 0x3118];
         const BRAIN_HALVES: [u64; 5] = [0x3f00, 0x3f80, 0x4000, 0x4080, 0x3e22];
@@ -80,7 +86,7 @@ impl OperandType {
             return false;
         }
         let (floats, sign) = match self {
-            Self::I16 => return (-16..=64).contains(&value),
+            Self::I16 => return false,
             Self::F16 | Self::V2F16 => (HALVES, 1 << 15),
             Self::BF16 | Self::V2BF16 => (BRAIN_HALVES, 1 << 15),
             Self::I64 | Self::F64 => (DOUBLES, 1 << 63),

@@ -31,6 +31,7 @@ impl Bank {
 
 struct ClassRow {
     bits: u16,
+    lanes: u8,
     bank: Bank,
     allocatable: bool,
     supers: (u32, u32),
@@ -83,7 +84,7 @@ const BY_WIDTH: [(RegClass, RegClass); 15] = [
 
 impl RegClass {
     pub fn named(name: &str) -> Option<Self> {
-        NAMES.id(name).map(Self)
+        NAMES.id(name.as_bytes()).map(Self)
     }
 
     pub fn numbered(id: u16) -> Option<Self> {
@@ -122,7 +123,7 @@ impl RegClass {
 
     /// `vreg_1` counts as one lane, and a GlobalISel value as none.
     pub fn lanes(self) -> u32 {
-        self.bits().div_ceil(16)
+        self.row().lanes.into()
     }
 
     pub fn lane_mask(self) -> LaneMask {

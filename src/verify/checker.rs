@@ -32,7 +32,7 @@ pub(crate) fn check_at(func: &Function, hint: Option<Stage>) -> (Stage, Vec<Find
     if let Err(reason) = require_selected(func) {
         return (Stage::Selected, vec![Finding::from_diagnostic(Rule::NotUnderstood, &reason)]);
     }
-    let (cfg, lanes) = (Cfg::new(func), Lanes::new(func, &def_use, FlagPolicy::Ignore));
+    let (cfg, lanes) = (Cfg::new(func), Lanes::new(func, FlagPolicy::Ignore));
     let paths = LanePaths::new(func, &def_use, &lanes);
     let (found, counts) = Default::default();
     let mut checker =

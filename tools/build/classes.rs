@@ -28,17 +28,17 @@ pub fn rows(table: &str) -> String {
         supers.extend(ancestors(&classes, id).iter().map(usize::to_string));
         members.extend(listed.iter().map(|member| member_range(member)));
         rows.push(format!(
-            "ClassRow {{ bits: {}, bank: Bank::{}, allocatable: {}, supers: ({}, {}), members: ({}, {}) }}",
+            "ClassRow {{ bits: {}, lanes: {}, bank: Bank::{}, allocatable: {}, supers: {:?}, members: {:?} }}",
             head[1],
+            head[1].parse::<u32>().expect("a bit count").div_ceil(16),
             bank(head[0], listed),
             head[2] == "1",
-            starts.0,
-            supers.len(),
-            starts.1,
-            members.len(),
+            (starts.0, supers.len()),
+            (starts.1, members.len()),
         ));
     }
-    let unselected = "ClassRow { bits: 0, bank: Bank::Unselected, allocatable: true, supers: (0, 0), members: (0, 0) }";
+    let unselected =
+        "ClassRow { bits: 0, lanes: 0, bank: Bank::Unselected, allocatable: true, supers: (0, 0), members: (0, 0) }";
     rows.extend(BANKS.map(|_| unselected.to_owned()));
     names::table(&names(table))
         + &array("ROWS", "ClassRow", &rows)

@@ -51,7 +51,7 @@ struct Proposal {
 pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) {
     let terms = Terms::new(func, def_use, &DivergentFlow::new(func));
     let bits = Bits::new(&terms);
-    let lanes = Lanes::new(func, def_use, FlagPolicy::Ignore);
+    let lanes = Lanes::new(func, FlagPolicy::Ignore);
     let cfg = Cfg::new(func);
     let insts = cfg.order.iter().flat_map(|&block| func.block_insts(block));
     let roots: Vec<_> = insts.filter_map(|inst| root(inst, &terms, &lanes, def_use)).collect();

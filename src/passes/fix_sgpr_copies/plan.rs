@@ -318,8 +318,7 @@ impl Planner<'_> {
                 let message = format!("{} must move to a VGPR, but it is not in SSA form", func.show(result));
                 return Err(inst.operand_diagnostic(0, Kind::Unsupported, message));
             }
-            let mut live =
-                || lanes.get_or_insert_with(|| Lanes::new(func, self.def_use, FlagPolicy::Obey)).live(result);
+            let mut live = || lanes.get_or_insert_with(|| Lanes::new(func, FlagPolicy::Obey)).live(result);
             let is_half = func.target.true16
                 && func.class(result).lanes() == 2
                 && match Recipe::of(inst.opcode()) {

@@ -46,11 +46,28 @@ impl Rewriter<'_> {
 
     /// The value's low `lanes` lanes in `bank`. Lanes that it lacks are undefined.
     pub fn view(&mut self, operand: RegOperand, lanes: u32, bank: Bank) -> RegOperand {
+        self.view_by(Self::convert_once_per_block, operand, lanes, bank)
+    }
+
+    /// Like [`Self::view`], for a value that is about to be given to a result and need not be remembered.
+    pub fn view_once(&mut self, operand: RegOperand, lanes: u32, bank: Bank) -> RegOperand {
+        self.view_by(Self::convert, operand, lanes, bank)
+    }
+
+    fn view_by(
+        &mut self,
+        convert: fn(&mut Self, RegOperand, u32, Bank) -> RegOperand,
+        operand: RegOperand,
+        lanes: u32,
+        bank: Bank,
+    ) -> RegOperand {
         let value = self.slice(operand, 0, lanes);
         let lanes = if bank == Bank::Sgpr { lanes.max(2) } else { lanes };
-        if self.func().lanes(value) == lanes && self.is_scalar(value) == (bank == Bank::Sgpr) {
-            return value;
-        }
+        let is_ready = self.func().lanes(value) == lanes && self.is_scalar(value) == (bank == Bank::Sgpr);
+        if is_ready { value } else { convert(self, value, lanes, bank) }
+    }
+
+    fn convert_once_per_block(&mut self, value: RegOperand, lanes: u32, bank: Bank) -> RegOperand {
         if let Some(&known) = self.conversions.get(&(value, lanes, bank)) {
             return known;
         }
@@ -59,14 +76,6 @@ impl Rewriter<'_> {
             self.conversions.insert((value, lanes, bank), made);
         }
         made
-    }
-
-    /// Like [`Self::view`], for a value that is about to be given to a result and need not be remembered.
-    pub fn view_once(&mut self, operand: RegOperand, lanes: u32, bank: Bank) -> RegOperand {
-        let value = self.slice(operand, 0, lanes);
-        let lanes = if bank == Bank::Sgpr { lanes.max(2) } else { lanes };
-        let is_ready = self.func().lanes(value) == lanes && self.is_scalar(value) == (bank == Bank::Sgpr);
-        if is_ready { value } else { self.convert(value, lanes, bank) }
     }
 
     fn convert(&mut self, value: RegOperand, lanes: u32, bank: Bank) -> RegOperand {

@@ -27,7 +27,7 @@ use translate::{Facts, translate};
 pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) {
     let work_items = WorkItems::of(func);
     let strides = Strides::new(func, def_use, &work_items);
-    let (cfg, lanes) = (Cfg::new(func), Lanes::new(func, def_use, FlagPolicy::Ignore));
+    let (cfg, lanes) = (Cfg::new(func), Lanes::new(func, FlagPolicy::Ignore));
     let candidates = candidates(func, def_use, &cfg, &strides, &lanes);
     let (bounds, scc_is_live) = (bounds(&strides.terms, &work_items), scc_live_after(func));
     let facts =

@@ -1,0 +1,187 @@
+//! The two kinds of line that make up nearly all of a file from llc, read without the general grammar.
+//!
+//! These readers know llc's own spelling alone, and report nothing. Where one gives `None`, the grammar
+//! reads the line again. All that they may have done by then is to mention names, in the same order.
+//!
+//! ```text
+//! - { id: 27, class: vgpr_32, preferred-register: '', flags: [  ] }
+//! %27:vgpr_32 = nsw V_AND_B32_e64 %9.sub0, killed %26, implicit $exec
+//! ```
+
+use super::draft::Draft;
+use super::keywords::{self, DEFAULT_REGISTER_ATTRIBUTES, USUAL_IMPLICIT_OPERANDS};
+use super::scope::Scope;
+use super::token::{between, register_name};
+use crate::ir::{Operand, RegFlags, RegOperand, VReg};
+use crate::target::{Opcode, PhysReg, SubReg, op};
+
+/// Reads an item of `registers:`, from the end of the line before. Returns what follows it.
+#[inline]
+pub(super) fn register_declaration<'s>(scope: &mut Scope<'s>, text: &'s str) -> Option<&'s str> {
+    let mut line = Line { scope, rest: text };
+    line.require("\n  - { id: ")?;
+    let id = line.rest;
+    let number = line.number()?.try_into().ok()?;
+    let id = between(id, line.rest);
+    line.require(", class: ")?;
+    let class = line.word();
+    line.require(", ")?;
+    line.require(DEFAULT_REGISTER_ATTRIBUTES)?;
+    line.require(" }")?;
+    let vreg = line.scope.numbered_vreg(number, id);
+    line.scope.accepts_class(vreg, class).then_some(line.rest)
+}
+
+/// Reads an instruction as far as its memory operands. Returns what follows it.
+#[inline]
+pub(super) fn instruction<'s>(scope: &mut Scope<'s>, text: &'s str, draft: &mut Draft) -> Option<&'s str> {
+    let mut line = Line { scope, rest: text };
+    if matches!(line.peek(), b'%' | b'$') || text.starts_with("dead ") {
+        loop {
+            let start = line.rest;
+            let flags = if line.skip("dead ") { RegFlags::DEF | RegFlags::DEAD } else { RegFlags::DEF };
+            let result = line.register()?.with(flags);
+            draft.push(result.into(), line.scope.span(between(start, line.rest)));
+            if line.skip(" = ") {
+                break;
+            }
+            line.require(", ")?;
+        }
+    }
+    while line.peek().is_ascii_lowercase() {
+        draft.inst.flags |= keywords::instruction_flag(line.word())?;
+        line.require(" ")?;
+    }
+    draft.inst.opcode = Opcode::named(line.word()).filter(|&opcode| !has_own_grammar(opcode))?;
+    let mut has_more = !line.is_at_end() && line.skip(" ");
+    while has_more {
+        let start = line.rest;
+        let operand = line.operand()?;
+        draft.push(operand, line.scope.span(between(start, line.rest)));
+        has_more = line.skip(", ");
+    }
+    line.is_at_end().then_some(line.rest)
+}
+
+fn has_own_grammar(opcode: Opcode) -> bool {
+    matches!(opcode, op::CFI_INSTRUCTION | op::UNKNOWN)
+}
+
+struct Line<'a, 's> {
+    scope: &'a mut Scope<'s>,
+    rest: &'s str,
+}
+
+impl<'s> Line<'_, 's> {
+    #[inline(always)]
+    fn peek(&self) -> u8 {
+        self.rest.as_bytes().first().copied().unwrap_or(b'\n')
+    }
+
+    #[inline(always)]
+    fn is_at_end(&self) -> bool {
+        self.peek() == b'\n' || self.rest.starts_with(" :: ")
+    }
+
+    #[inline(always)]
+    fn require(&mut self, text: &str) -> Option<()> {
+        self.rest = self.rest.strip_prefix(text)?;
+        Some(())
+    }
+
+    #[inline(always)]
+    fn skip(&mut self, text: &str) -> bool {
+        self.require(text).is_some()
+    }
+
+    /// Up to the next blank, comma or bracket, found eight bytes at a time. Looking it up is what checks it.
+    #[inline(always)]
+    fn word(&mut self) -> &'s str {
+        const EACH_BYTE: u64 = u64::MAX / 0xff;
+        let mut len = 0;
+        for chunk in self.rest.as_bytes().as_chunks::<8>().0 {
+            let bytes = u64::from_le_bytes(*chunk);
+            let below_hyphen = bytes.wrapping_sub(EACH_BYTE * u64::from(b'-')) & !bytes & (EACH_BYTE << 7);
+            if below_hyphen != 0 {
+                let word;
+                (word, self.rest) = self.rest.split_at(len + below_hyphen.trailing_zeros() as usize / 8);
+                return word;
+            }
+            len += 8;
+        }
+        ""
+    }
+
+    /// A number that is too short to overflow.
+    #[inline(always)]
+    fn number(&mut self) -> Option<i64> {
+        let (mut value, mut len) = (0_i64, 0);
+        while let Some(digit @ 0..=9) = self.rest.as_bytes().get(len).map(|byte| byte.wrapping_sub(b'0')) {
+            (value, len) = (value.wrapping_mul(10).wrapping_add(digit.into()), len + 1);
+        }
+        self.rest = &self.rest[len..];
+        (1..=18).contains(&len).then_some(value)
+    }
+
+    #[inline(always)]
+    fn operand(&mut self) -> Option<Operand> {
+        let start = self.rest;
+        let flags = match self.peek() {
+            b'0'..=b'9' => return self.number().map(Operand::Imm),
+            b'-' if self.skip("-") => return self.number().map(|value| Operand::Imm(-value)),
+            b'%' if self.skip("%subreg.") => return SubReg::named(self.word()).map(Operand::SubReg),
+            b'%' if self.skip("%bb.") => {
+                let number = self.number().filter(|_| self.peek() != b'.')?.try_into().ok()?;
+                return Some(self.scope.block(number, between(start, self.rest)).into());
+            }
+            b'k' if self.skip("killed ") => RegFlags::KILLED,
+            b'u' if self.skip("undef ") => RegFlags::UNDEF,
+            b'i' => {
+                for &(text, reg, flags) in &USUAL_IMPLICIT_OPERANDS {
+                    if start.strip_prefix(text).is_some_and(|rest| rest.starts_with([',', ' ', '\n'])) {
+                        self.require(text)?;
+                        return Some(RegOperand::from(reg).with(flags).into());
+                    }
+                }
+                self.implicit_flags()?
+            }
+            _ => RegFlags::empty(),
+        };
+        Some(self.register()?.with(flags).into())
+    }
+
+    fn implicit_flags(&mut self) -> Option<RegFlags> {
+        if self.skip("implicit ") {
+            return Some(RegFlags::IMPLICIT);
+        }
+        self.require("implicit-def ")?;
+        Some(RegFlags::IMPLICIT | RegFlags::DEF | if self.skip("dead ") { RegFlags::DEAD } else { RegFlags::empty() })
+    }
+
+    /// `%0.INDEX:CLASS` or `$vgpr0`.
+    #[inline(always)]
+    fn register(&mut self) -> Option<RegOperand> {
+        if self.skip("$") {
+            return PhysReg::named(self.word()).map(RegOperand::from);
+        }
+        let mut operand = RegOperand::from(self.virtual_register()?);
+        if self.skip(".") {
+            let name;
+            (self.rest, name) = register_name(self.rest);
+            operand.sub = SubReg::named(name)?;
+        }
+        if self.skip(":") {
+            let class = self.word();
+            self.scope.accepts_class(operand.virtual_reg()?, class).then_some(())?;
+        }
+        Some(operand)
+    }
+
+    #[inline(always)]
+    fn virtual_register(&mut self) -> Option<VReg> {
+        let start = self.rest;
+        self.require("%")?;
+        let number = self.number()?.try_into().ok()?;
+        Some(self.scope.numbered_vreg(number, between(start, self.rest)))
+    }
+}
