@@ -185,3 +185,63 @@ impl<'s> Line<'_, 's> {
         Some(self.scope.numbered_vreg(number, between(start, self.rest)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::syntax::tests::{errors, printed};
+
+    /// The same text, with each line spelled so that only the grammar can read it.
+    fn unusual(text: &str) -> String {
+        let respell = |line: &str| match line.split_once(" :: ") {
+            _ if !line.starts_with("    ") || line.ends_with(['{', '}']) => line.replace("{ id", "{  id"),
+            Some((operands, memory)) => format!("{operands}  :: {memory}"),
+            None => format!("{line} "),
+        };
+        let mut in_function = false;
+        let lines = text.lines().map(|line| {
+            in_function =
+                line.starts_with("registers:") || line.starts_with("body:") || in_function && line.starts_with(' ');
+            if in_function { respell(line) + "\n" } else { format!("{line}\n") }
+        });
+        lines.collect()
+    }
+
+    #[test]
+    fn the_grammar_reads_each_sample_the_same() {
+        insta::glob!("../../mir-samples", "**/*.mir", |path| {
+            let text = printed(&std::fs::read_to_string(path).unwrap());
+            assert_ne!(unusual(&text), text);
+            assert_eq!(printed(&unusual(&text)), text);
+        });
+    }
+
+    #[test]
+    fn a_line_that_only_starts_as_usual_is_left_to_the_grammar() {
+        for line in [
+            "%0:vgpr_32 = COPY %1.sub1:vreg_64(s64)",
+            "%0:vgpr_32 = COPY %0:sreg_32",
+            "%0:vgpr_33 = COPY $vgpr0",
+            "%4294967296:vgpr_32 = COPY $vgpr0",
+            "$sgpr0 = S_MOV_B32 99999999999999999999",
+            "$sgpr0_sgpr1 = S_MOV_B64 -9223372036854775808",
+            "$sgpr0 = S_MOV_B32 1x",
+            "$sgpr0 = S_MOV_B32 -",
+            "$vgpr0 = COPY $vgpr1, implicit $exec_lo, implicit-def dead $scc, implicit killed $vcc",
+            "$vgpr0 = COPY implicit $exec, $vgpr1",
+            "$vgpr0 = COPY $vgpr1:vgpr_32",
+            "$vgpr0 = COPY $vgpr+1",
+            "S_BRANCH %bb.0.entry",
+            "S_BRANCH %bb.1",
+            "S_NOP 0,",
+            "fast S_NOP 0",
+            "? 0",
+            "S_NOPé 0",
+        ] {
+            let text = format!("---\nname: f\nbody: |\n  bb.0:\n    {line}\n    S_ENDPGM 0\n");
+            assert_eq!(errors(&text), errors(&unusual(&text)), "{line}");
+            if errors(&text).is_empty() {
+                assert_eq!(printed(&text), printed(&unusual(&text)));
+            }
+        }
+    }
+}
