@@ -23,3 +23,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         properties::any_text_is_safe(&format!("{DUMP_HEADER}{text}\n# End machine code for function f.\n"));
     }
 });
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    mirlane_fuzz::mutate_text(data, size, max_size, seed)
+});

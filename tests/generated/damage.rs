@@ -14,7 +14,7 @@ const SUFFIXES: &[&str] = &[".lo16", ".hi16", ".sub1", ".sub2_sub3", ":vreg_1", 
 pub fn damaged(text: &str, rng: &mut Rng) -> String {
     let mut lines = Vec::from_iter(text.lines().map(String::from));
     let body = lines.iter().position(|line| line.starts_with("body:")).map_or(0, |at| at + 1);
-    for _ in 0..rng.usize(1..4) {
+    for _ in 0..rng.usize(1..4).min(lines.len()) {
         let first = if rng.u8(..8) == 0 { 0 } else { body.min(lines.len() - 1) };
         let [at, other] = [(); 2].map(|()| rng.usize(first..lines.len()));
         match rng.u8(..8) {

@@ -80,6 +80,13 @@ pub fn any_text_is_safe(text: &str) {
     let again = parse(&printed).to_string();
     assert!(again == printed, "printing is no fixed point\n{again}{printed}");
     module.check();
+    // Without a branch, a run ends long before its step limit.
+    if !printed.contains("%bb.") {
+        _ = module.run(None, r#"{"threads": 2}"#);
+        for (_, verdict) in module.equiv(&parse(&printed), 0) {
+            assert!(!matches!(verdict, Equivalence::Refuted { .. }), "printing changes what it does\n{printed}");
+        }
+    }
     _ = module.run_passes(Pass::DEFAULT);
     let mut options = CompileOptions::default();
     options.passes = OPTIONAL_PASSES.to_vec();
