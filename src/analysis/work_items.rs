@@ -47,10 +47,7 @@ impl WorkItems {
 }
 
 fn required_shape(func: &Function) -> Option<[u32; 3]> {
-    let module = IrModule::of(func);
-    let prototype = module.prototype(func).ok()?.filter(|_| func.convention() == Convention::Kernel)?;
-    let sizes = module.attachment(&prototype, "reqd_work_group_size");
-    let sizes: Vec<u32> = sizes.iter().map(|size| size.natural()?.try_into().ok()).collect::<Option<_>>()?;
-    let total = sizes.iter().try_fold(1, |total: u32, &size| total.checked_mul(size))?;
-    (1..=MAX_WORK_ITEMS).contains(&total).then(|| sizes.try_into().ok())?
+    let shape = IrModule::of(func).required_shape(func).filter(|_| func.convention() == Convention::Kernel)?;
+    let total = shape.into_iter().try_fold(1, u32::checked_mul)?;
+    (1..=MAX_WORK_ITEMS).contains(&total).then_some(shape)
 }

@@ -85,9 +85,7 @@ impl Declarations for IrModule<'_> {
     }
 
     fn required_threads(&self, func: &Function) -> Option<[u32; 3]> {
-        let sizes = self.attachment(&IrModule::prototype(self, func).ok()??, "reqd_work_group_size");
-        let sizes: Option<Vec<u32>> = sizes.iter().map(|size| size.natural()?.try_into().ok()).collect();
-        sizes?.try_into().ok()
+        self.required_shape(func)
     }
 }
 

@@ -1,7 +1,7 @@
 //! A machine function and its blocks and virtual registers.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 
 use super::inst::InstData;
 use super::{
-    Block, IdVec, Inst, InstRef, NewInst, Operand, Property, Reg, RegOperand, Signature, Symbol, SymbolId, SymbolKind,
-    VReg,
+    Block, IdVec, Inst, InstRef, IrIndex, NewInst, Operand, Property, Reg, RegOperand, Signature, Symbol, SymbolId,
+    SymbolKind, VReg,
 };
 use crate::source::{Diagnostic, Kind, Source, Span};
 use crate::target::{Bank, Flags, LaneMask, PhysReg, RegClass, Target, op};
@@ -81,6 +81,8 @@ pub(crate) struct Function {
     pub signature: Option<Signature>,
     /// The IR module's text.
     pub embedded_ir: Text,
+    /// Shared by the functions of a file, and made when one first needs it.
+    pub ir_index: Arc<OnceLock<IrIndex>>,
     /// The YAML keys in their order.
     pub properties: Vec<Property>,
     /// The `liveins:` key: each incoming register, and the virtual register that copies it.
@@ -112,6 +114,7 @@ impl Function {
             target,
             signature: None,
             embedded_ir: Text::default(),
+            ir_index: Arc::default(),
             properties: Vec::new(),
             live_ins: Vec::new(),
             layout: Vec::new(),

@@ -19,6 +19,7 @@ pub(crate) use entity::{Block, Id, IdSet, IdVec, Inst, SymbolId, VReg};
 pub(crate) use function::{Edge, Function, LiveIn, Text, VRegData, VRegName};
 pub(crate) use inst::{InstFlags, InstRef, InstText};
 pub(crate) use memory::MemoryAccess;
+pub(crate) use module::IrIndex;
 pub use module::Module;
 pub(crate) use operand::{Operand, Reg, RegFlags, RegOperand, Symbol, SymbolKind};
 pub(crate) use properties::{Convention, FloatMode, Property, Signature, StackObject};

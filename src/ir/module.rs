@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use compact_str::CompactString;
+use rustc_hash::FxHashMap;
+
 use super::Function;
 use crate::source::{Source, Span};
 
@@ -18,4 +21,13 @@ impl Module {
     pub(crate) fn empty(source: Arc<Source>) -> Self {
         Self { source, embedded_ir: None, functions: Vec::new() }
     }
+}
+
+/// Where the top-level statements of an IR module start in its text, by their names without sigil or quotes.
+#[derive(Debug, Default)]
+pub(crate) struct IrIndex {
+    pub types: FxHashMap<CompactString, usize>,
+    pub globals: FxHashMap<CompactString, usize>,
+    pub metadata: FxHashMap<CompactString, usize>,
+    pub triple: Option<usize>,
 }

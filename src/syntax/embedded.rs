@@ -1,13 +1,16 @@
 //! Finds each function's `define` in the embedded IR module, without parsing the rest.
 
+use std::sync::{Arc, OnceLock};
+
 use memchr::memmem;
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Convention, Signature};
+use crate::ir::{Convention, IrIndex, Signature};
 use crate::source::Source;
 
 pub(super) struct Definitions<'s> {
     pub text: &'s str,
+    pub index: Arc<OnceLock<IrIndex>>,
     headers: FxHashMap<&'s str, &'s str>,
     attribute_groups: FxHashMap<&'s str, &'s str>,
 }
@@ -23,7 +26,7 @@ impl<'s> Definitions<'s> {
             let group = &rest["attributes ".len() + name.len() + 1..];
             Some((name.trim(), &group[..group_len(group)]))
         });
-        Self { text, headers: headers.collect(), attribute_groups: groups.collect() }
+        Self { text, index: Arc::default(), headers: headers.collect(), attribute_groups: groups.collect() }
     }
 
     pub fn triple(&self) -> Option<&'s str> {

@@ -40,6 +40,7 @@ pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Result<Function
 
     let mut func = Function::new(Arc::clone(source), &name.string(), source.span_of(name.token()), Target::default());
     func.embedded_ir = source.span_of(context.definitions.text);
+    func.ir_index = Arc::clone(&context.definitions.index);
     func.signature = context.definitions.signature(source, &func.name);
     func.target = context.targets.of(&func);
     func.properties

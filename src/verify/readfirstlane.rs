@@ -8,6 +8,7 @@ use super::stage::is_from_llc;
 use super::{Finding, Rule, Stage};
 use crate::analysis::{LaneTransfer, Site, Strides, WorkItems};
 use crate::ir::{Function, IdSet, IdVec, InstRef, VReg};
+use crate::syntax::llvm_ir::IrModule;
 use crate::target::{Family, Flags, PhysReg, Role, op};
 
 pub(super) fn check(checker: &mut Checker) {
@@ -45,9 +46,7 @@ pub(super) fn check(checker: &mut Checker) {
 
 /// Whether the function's IR calls the intrinsic.
 fn is_asked_for(func: &Function) -> bool {
-    let Some(signature) = func.signature else { return false };
-    let after_header = func.source().text()[signature.header.end as usize..].lines();
-    after_header.take_while(|line| line.trim() != "}").any(|line| line.contains("@llvm.amdgcn.readfirstlane"))
+    IrModule::of(func).body(func).any(|line| line.contains("@llvm.amdgcn.readfirstlane"))
 }
 
 /// Whether only the threads that took one branch have a value at `site`, as after an atomic

@@ -4,7 +4,7 @@ use nom::Parser;
 use nom::bytes::complete::take_till;
 use nom::character::complete::char;
 use nom::combinator::{opt, verify};
-use nom::sequence::delimited;
+use nom::sequence::{delimited, preceded};
 
 use crate::syntax::token::{Parse, balanced, expect, identifier, natural, next_line};
 
@@ -53,8 +53,8 @@ pub(super) fn parenthesised(input: &str) -> Parse<'_, &str> {
 
 /// `addrspace(N)`, or else zero.
 pub(super) fn address_space(input: &str) -> Parse<'_, u32> {
-    let clause = delimited((keyword("addrspace"), mark('(')), number, mark(')'));
-    opt(clause).map(Option::unwrap_or_default).parse(input)
+    let space = expect("an address space", delimited(mark('('), number, mark(')')));
+    opt(preceded(keyword("addrspace"), space)).map(Option::unwrap_or_default).parse(input)
 }
 
 /// The number after `align`.

@@ -8,6 +8,7 @@ use nom::sequence::{delimited, preceded};
 
 use super::lexical::{keyword, mark, name, string, trivia, word};
 use super::{IrModule, Prototype};
+use crate::ir::Function;
 use crate::syntax::token::{Parse, balanced, integer};
 
 /// An element of a node.
@@ -42,13 +43,21 @@ impl<'s> IrModule<'s> {
     pub(super) fn node(&self, name: &str) -> Vec<Metadata<'s>> {
         let elements = separated_list0(mark(','), element);
         let mut list = delimited((opt(keyword("distinct")), mark('!'), mark('{')), elements, mark('}'));
-        self.index().metadata.get(name).and_then(|text| list.parse(text).ok()).map_or_else(Vec::new, |(_, list)| list)
+        let text = self.statement(&self.index().metadata, name);
+        text.and_then(|text| list.parse(text).ok()).map_or_else(Vec::new, |(_, list)| list)
     }
 
     /// The node that a function's header attaches as `!kind`.
     pub fn attachment(&self, prototype: &Prototype, kind: &str) -> Vec<Metadata<'s>> {
         let mut names = prototype.tail.split_whitespace().filter_map(|word| word.strip_prefix('!'));
         names.find(|&name| name == kind).and_then(|_| names.next()).map_or_else(Vec::new, |node| self.node(node))
+    }
+
+    /// What `!reqd_work_group_size` says of `func`.
+    pub fn required_shape(&self, func: &Function) -> Option<[u32; 3]> {
+        let sizes = self.attachment(&self.prototype(func).ok()??, "reqd_work_group_size");
+        let sizes: Option<Vec<u32>> = sizes.iter().map(|size| size.natural()?.try_into().ok()).collect();
+        sizes?.try_into().ok()
     }
 
     /// The nodes that named metadata such as `!llvm.module.flags` lists.

@@ -1,8 +1,8 @@
 //! The IR module that a MIR file embeds, read on demand.
 //!
 //! Machine code needs little of it: prototypes, global variables and some metadata. Making an
-//! [`IrModule`] costs nothing. The first question that needs a name indexes the module's lines, and
-//! each type and global is parsed once, so share one `IrModule` among a file's functions.
+//! [`IrModule`] costs nothing. The first question that needs a name indexes the module's lines, for
+//! all the file's functions. One `IrModule` parses each type and global only once.
 //!
 //! Memory stays proportional to the text: `[4000000000 x i8] zeroinitializer` is a size and no bytes.
 
@@ -15,8 +15,10 @@ mod prototype;
 mod tests;
 mod types;
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
+use compact_str::CompactString;
+use elsa::sync::FrozenMap;
 use rustc_hash::FxHashMap;
 
 pub(crate) use constant::{Chunk, Content};
@@ -27,46 +29,35 @@ pub(crate) use prototype::{KernelArgument, Parameter, Prototype};
 pub(crate) use types::{Type, TypeKind, address_space};
 
 use super::token::Parse;
-use crate::ir::Function;
-use crate::source::{Diagnostic, Source};
+use crate::ir::{Function, IrIndex};
+use crate::source::{Diagnostic, Source, Span};
 use lexical::name;
 
 pub(crate) struct IrModule<'s> {
     source: &'s Arc<Source>,
     text: &'s str,
-    index: OnceLock<Index<'s>>,
-    named_types: Mutex<FxHashMap<&'s str, Type>>,
-}
-
-/// Where each top-level statement starts. Names are as the text spells them, without sigil or quotes.
-#[derive(Default)]
-struct Index<'s> {
-    types: FxHashMap<&'s str, &'s str>,
-    globals: FxHashMap<&'s str, GlobalEntry<'s>>,
-    metadata: FxHashMap<&'s str, &'s str>,
-    triple: Option<&'s str>,
-}
-
-struct GlobalEntry<'s> {
-    text: &'s str,
-    parsed: OnceLock<Result<Global<'s>, Diagnostic>>,
+    index: Arc<OnceLock<IrIndex>>,
+    named_types: FrozenMap<CompactString, Box<Type>>,
+    globals: FrozenMap<CompactString, Box<Result<Global<'s>, Diagnostic>>>,
 }
 
 impl<'s> IrModule<'s> {
     /// The module that `func` and the other functions of its file belong to. It may be empty.
     pub fn of(func: &'s Function) -> Self {
-        let (source, text) = (func.source(), func.text(func.embedded_ir));
-        Self { source, text, index: OnceLock::new(), named_types: Mutex::default() }
+        Self::new(func.source(), func.text(func.embedded_ir), Arc::clone(&func.ir_index))
     }
 
     /// The module at `span`, which leaves the functions of the file free to change.
-    pub fn within(source: &'s Arc<Source>, span: Option<crate::source::Span>) -> Self {
-        let text = &source.text()[span.unwrap_or_default().range()];
-        Self { source, text, index: OnceLock::new(), named_types: Mutex::default() }
+    pub fn within(source: &'s Arc<Source>, span: Option<Span>) -> Self {
+        Self::new(source, &source.text()[span.unwrap_or_default().range()], Arc::default())
+    }
+
+    fn new(source: &'s Arc<Source>, text: &'s str, index: Arc<OnceLock<IrIndex>>) -> Self {
+        Self { source, text, index, named_types: FrozenMap::new(), globals: FrozenMap::new() }
     }
 
     pub fn triple(&self) -> Option<&'s str> {
-        self.index().triple
+        self.text[self.index().triple?..].lines().next()?.split('"').nth(1)
     }
 
     /// The parameters of `func`, if the module defines it.
@@ -77,27 +68,30 @@ impl<'s> IrModule<'s> {
 
     /// The variable or function `@name`, if the module has one.
     pub fn global(&self, name: &str) -> Result<Option<&Global<'s>>, Diagnostic> {
-        let Some(entry) = self.index().globals.get(name) else { return Ok(None) };
-        let parsed = entry.parsed.get_or_init(|| self.finish(self.parse_global(entry.text)));
+        let Some(text) = self.statement(&self.index().globals, name) else { return Ok(None) };
+        let parse = || self.globals.insert(name.into(), self.finish(self.parse_global(text)).into());
+        let parsed = self.globals.get(name).unwrap_or_else(parse);
         parsed.as_ref().map(Some).map_err(Diagnostic::clone)
     }
 
     /// The words after `fence` of each fence in `func`, such as `syncscope("agent") release`.
     pub fn fences(&self, func: &Function) -> impl Iterator<Item = &'s str> + use<'s> {
-        let body = func.signature.map(|it| &self.source.text()[it.header.end as usize..func.embedded_ir.end as usize]);
-        let lines = body.unwrap_or_default().lines().map(str::trim_start).take_while(|line| !line.starts_with('}'));
-        lines.filter_map(|line| line.strip_prefix("fence "))
+        self.body(func).filter_map(|line| line.strip_prefix("fence "))
     }
 
-    fn index(&self) -> &Index<'s> {
-        self.index.get_or_init(|| {
-            let mut index = Index::default();
-            let line_starts = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|end| end + 1);
-            for start in std::iter::once(0).chain(line_starts) {
-                index.add(self.text[start..].trim_start_matches([' ', '\t']));
-            }
-            index
-        })
+    /// The lines of `func` after its header, without their indentation.
+    pub fn body(&self, func: &Function) -> impl Iterator<Item = &'s str> + use<'s> {
+        let body = func.signature.map(|it| &self.source.text()[it.header.end as usize..func.embedded_ir.end as usize]);
+        body.unwrap_or_default().lines().map(str::trim_start).take_while(|line| !line.starts_with('}'))
+    }
+
+    fn index(&self) -> &IrIndex {
+        self.index.get_or_init(|| index(self.text))
+    }
+
+    /// The text from the statement for `name` onwards.
+    fn statement(&self, starts: &FxHashMap<CompactString, usize>, name: &str) -> Option<&'s str> {
+        Some(&self.text[*starts.get(name)?..])
     }
 
     /// We read only part of the language, so what we cannot read may well be valid.
@@ -114,27 +108,31 @@ impl<'s> IrModule<'s> {
     }
 }
 
-impl<'s> Index<'s> {
-    /// Notes the statement that `text` starts with, if it is a top-level one.
-    fn add(&mut self, text: &'s str) {
+fn index(module: &str) -> IrIndex {
+    let mut index = IrIndex::default();
+    let start_of = |rest: &str| module.len() - rest.len();
+    let entry = |(name, rest): (&str, &str)| (name.into(), start_of(rest));
+    let line_starts = memchr::memchr_iter(b'\n', module.as_bytes()).map(|end| end + 1);
+    for start in std::iter::once(0).chain(line_starts) {
+        let text = module[start..].trim_start_matches([' ', '\t']);
         let assignment = |sigil| {
             let (rest, name) = name(sigil, text).ok()?;
             Some((name, rest.trim_start_matches(' ').strip_prefix('=')?.trim_start_matches(' ')))
         };
-        let line = || text.lines().next().unwrap_or(text);
-        let entry = |text| GlobalEntry { text, parsed: OnceLock::new() };
         match text.as_bytes().first() {
             Some(b'%') => {
-                self.types.extend(assignment('%').and_then(|(name, rest)| Some((name, rest.strip_prefix("type ")?))));
+                let definition = assignment('%').and_then(|(name, rest)| Some((name, rest.strip_prefix("type ")?)));
+                index.types.extend(definition.map(entry));
             }
-            Some(b'@') => self.globals.extend(assignment('@').map(|(name, rest)| (name, entry(rest)))),
-            Some(b'!') => self.metadata.extend(assignment('!')),
+            Some(b'@') => index.globals.extend(assignment('@').map(entry)),
+            Some(b'!') => index.metadata.extend(assignment('!').map(entry)),
             _ if text.starts_with("define ") || text.starts_with("declare ") => {
-                let named = line().find('@').and_then(|at| name('@', &text[at..]).ok());
-                self.globals.extend(named.map(|(_, name)| (name, entry(text))));
+                let named = text.lines().next().and_then(|line| name('@', &line[line.find('@')?..]).ok());
+                index.globals.extend(named.map(|(_, name)| entry((name, text))));
             }
-            _ if text.starts_with("target triple") => self.triple = line().split('"').nth(1),
+            _ if text.starts_with("target triple") => index.triple = Some(start_of(text)),
             _ => {}
         }
     }
+    index
 }

@@ -71,3 +71,27 @@ fn nesting_is_bounded() {
     assert!(initializer(&deep).unwrap_err().contains("nested"));
     assert!(initializer("%t = type { %t }\n@g = global %t undef").unwrap_err().contains("nested"));
 }
+
+#[test]
+fn named_types_cannot_multiply_without_end() {
+    let doubled: String = (0..20).map(|level| format!("%t{} = type {{ %t{level}, %t{level} }}\n", level + 1)).collect();
+    let with = |ty| initializer(&format!("%t0 = type {{}}\n{doubled}@g = global {ty} undef"));
+    assert_eq!(with("%t10"), Ok(Vec::new()));
+    assert!(with("%t20").unwrap_err().contains("large"));
+    assert!(with("<1 x <1 x i8>>").unwrap_err().contains("nested"));
+}
+
+#[test]
+fn a_malformed_address_space_is_an_error() {
+    for ir in ["@g = addrspace(-1) global i8 0", "@g = addrspace global i8 0", "@g = global ptr addrspace(x) null"] {
+        assert_eq!(initializer(ir).unwrap_err(), "expected an address space");
+    }
+}
+
+#[test]
+fn the_functions_of_a_file_share_one_index() {
+    let text = "--- |\n  @g = global i8 0\n...\n---\nname: a\n...\n---\nname: b\n";
+    let functions = parse(Source::new("test.mir", text.into()).unwrap(), &TargetOptions::default()).module.functions;
+    assert!(IrModule::of(&functions[0]).global("g").unwrap().is_some());
+    assert!(functions[1].ir_index.get().is_some());
+}

@@ -1,6 +1,6 @@
 //! Types, with the sizes and alignments of AMDGPU's data layout.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use nom::Parser;
 use nom::multi::separated_list0;
@@ -27,6 +27,9 @@ pub(crate) mod address_space {
 /// How deeply types and constants may nest.
 pub(super) const MAX_DEPTH: u32 = 48;
 
+/// A few lines of named types can stand for more members than any walk could visit.
+const MAX_PARTS: u64 = 1 << 16;
+
 /// No address space is larger. Sums of sizes below it cannot overflow.
 const MAX_BYTES: u64 = 1 << 48;
 
@@ -37,6 +40,8 @@ pub(crate) struct Type {
     pub size: u64,
     pub align: u64,
     depth: u32,
+    /// How many types it has when spelled out without names.
+    parts: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,11 +79,19 @@ impl TypeKind {
 }
 
 impl Type {
-    const VOID: Self = Self { kind: TypeKind::Void, size: 0, align: 1, depth: 0 };
+    const VOID: Self = Self { kind: TypeKind::Void, size: 0, align: 1, depth: 0, parts: 1 };
 
-    fn bounded(kind: TypeKind, size: u64, align: u64, depth: u32) -> Option<Self> {
+    fn bounded(kind: TypeKind, size: u64, align: u64) -> Option<Self> {
+        let (depth, parts) = match &kind {
+            TypeKind::Array(_, element) => (element.depth + 1, element.parts + 1),
+            TypeKind::Struct(fields) => fields
+                .iter()
+                .fold((1, 1), |(depth, parts), (_, field)| (depth.max(field.depth + 1), parts + field.parts)),
+            _ => (0, 1),
+        };
         let size = size.checked_next_multiple_of(align)?;
-        (size <= MAX_BYTES && depth <= MAX_DEPTH).then_some(Self { kind, size, align, depth })
+        let is_small = size <= MAX_BYTES && depth <= MAX_DEPTH && parts <= MAX_PARTS;
+        is_small.then_some(Self { kind, size, align, depth, parts })
     }
 
     /// Scalars and vectors align to their size rounded up to a power of two; integers to 8 at most.
@@ -86,24 +99,29 @@ impl Type {
         let bytes = kind.bits()?.div_ceil(8);
         let natural = bytes.checked_next_power_of_two()?;
         let align = if matches!(kind, TypeKind::Integer(_)) { natural.min(8) } else { natural };
-        Self::bounded(kind, bytes, align, 0)
+        Self::bounded(kind, bytes, align)
+    }
+
+    fn vector(len: u64, element: Self) -> Option<Self> {
+        let is_scalar = !matches!(element.kind, TypeKind::Vector(..));
+        Self::plain(TypeKind::Vector(len, is_scalar.then_some(element)?.into()))
     }
 
     fn array(len: u64, element: Self) -> Option<Self> {
-        let (size, align, depth) = (element.size.checked_mul(len)?, element.align, element.depth + 1);
-        Self::bounded(TypeKind::Array(len, element.into()), size, align, depth)
+        let (size, align) = (element.size.checked_mul(len)?, element.align);
+        Self::bounded(TypeKind::Array(len, element.into()), size, align)
     }
 
     fn structure(members: Vec<Self>, packed: bool) -> Option<Self> {
-        let (mut size, mut align, mut depth) = (0_u64, 1, 0);
+        let (mut size, mut align) = (0_u64, 1);
         let mut fields = Vec::with_capacity(members.len());
         for member in members {
             let member_align = if packed { 1 } else { member.align };
             let offset = size.checked_next_multiple_of(member_align)?;
-            (size, align, depth) = (offset.checked_add(member.size)?, align.max(member_align), depth.max(member.depth));
+            (size, align) = (offset.checked_add(member.size)?, align.max(member_align));
             fields.push((offset, member));
         }
-        Self::bounded(TypeKind::Struct(fields.into()), size, align, depth + 1)
+        Self::bounded(TypeKind::Struct(fields.into()), size, align)
     }
 
     /// The offset and type of a member of an aggregate or vector. An array index may be out of bounds.
@@ -143,10 +161,7 @@ impl<'s> IrModule<'s> {
             [b'<', b'{', ..] => {
                 delimited(mark('<'), fields(), mark('>')).map(|fields| Type::structure(fields, true)).parse(input)
             }
-            [b'<', ..] => {
-                let vector = |(len, element): (u64, Type)| Type::plain(TypeKind::Vector(len, element.into()));
-                sequence('<', '>').map(vector).parse(input)
-            }
+            [b'<', ..] => sequence('<', '>').map(|(len, element)| Type::vector(len, element)).parse(input),
             _ => scalar(input),
         }?;
         Ok((rest, ty.ok_or_else(|| failure(input, "this type is too large or too deeply nested"))?))
@@ -155,15 +170,14 @@ impl<'s> IrModule<'s> {
     /// Remembers each answer, since types that each name the last one twice would take forever.
     fn named_type(&self, input: &'s str, depth: u32) -> Parse<'s, Type> {
         let (rest, name) = name('%', input)?;
-        let known = || self.named_types.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(ty) = known().get(name) {
+        if let Some(ty) = self.named_types.get(name) {
             return Ok((rest, ty.clone()));
         }
-        let body = self.index().types.get(name).ok_or_else(|| failure(input, "this type is not defined"))?;
+        let body =
+            self.statement(&self.index().types, name).ok_or_else(|| failure(input, "this type is not defined"))?;
         let opaque = keyword("opaque").map(|_| Type::VOID);
         let (_, ty) = opaque.or(|body| self.type_at_depth(body, depth + 1)).parse(body)?;
-        known().insert(name, ty.clone());
-        Ok((rest, ty))
+        Ok((rest, self.named_types.insert(name.into(), ty.into()).clone()))
     }
 }
 
