@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::sum::{BYTE, Condition, Element, Factor, Other, Product, Sum};
 use crate::analysis::terms::{Field, Holder, Term, Terms};
 use crate::ir::{NewInst, Operand};
-use crate::passes::optional::Draft;
+use crate::passes::optional::{Draft, literal};
 use crate::target::{Opcode, Role, modifier, op};
 
 /// The V_PERM_B32 selector of a zero byte, and of the first byte of its first source.
@@ -240,8 +240,4 @@ impl Emitter<'_, '_> {
         }
         gathered.expect("a group is never empty")
     }
-}
-
-fn literal(bits: u32) -> Operand {
-    Operand::Imm((bits as i32).into())
 }

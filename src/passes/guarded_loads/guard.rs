@@ -90,8 +90,10 @@ fn stage<'f>(
     let closer = func.inst(closer.inst);
     // What stands before the closer must not care which threads run it.
     let mut before = func.block_insts(join).take_while(|inst| inst.id != closer.id);
+    let is_virtual_copy =
+        |inst: InstRef| inst.opcode() == op::COPY && inst.regs().all(|(_, reg)| reg.virtual_reg().is_some());
     let is_prompt = def_use.block_of(closer.id) == join
-        && before.all(|inst| inst.is_phi() || inst.is_debug() || inst.is(Flags::META) || inst.opcode() == op::COPY);
+        && before.all(|inst| inst.is_phi() || inst.is_debug() || inst.is(Flags::META) || is_virtual_copy(inst));
     (is_triangle && is_prompt).then_some((Stage { arm, join, when }, closer))
 }
 

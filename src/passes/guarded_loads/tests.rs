@@ -117,6 +117,16 @@ fn an_arm_that_does_more_than_a_plain_load_stays() {
 }
 
 #[test]
+fn a_join_that_reads_the_narrowed_exec_stays() {
+    let body = guarded(&store("DWORD", 0), &load(0)).replace(
+        "SI_END_CF %rest",
+        "%inside:sreg_32 = COPY $exec_lo \n SI_END_CF %rest \n %seen = COPY %inside
+         GLOBAL_STORE_DWORD_SADDR %own, %seen, %out, 4, 0 :: (store (s32), addrspace 1)",
+    );
+    KERNEL.run(Pass::SelectGuardedLoads, &body).has(1, "SI_IF");
+}
+
+#[test]
 fn an_else_arm_goes_too() {
     let body = format!(
         "{} \n {TEST} \n %none = IMPLICIT_DEF \n %1:sreg_32 = SI_IF %take, %bb.2

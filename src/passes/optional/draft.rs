@@ -132,3 +132,8 @@ impl<'f> Draft<'f> {
         Uses::sweep(func, suspects);
     }
 }
+
+/// A dword as the text spells it, with its sign.
+pub(in crate::passes) fn literal(bits: u32) -> Operand {
+    Operand::Imm((bits as i32).into())
+}

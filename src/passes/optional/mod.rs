@@ -10,7 +10,7 @@ mod uses;
 
 use std::fmt::Display;
 
-pub(super) use draft::Draft;
+pub(super) use draft::{Draft, literal};
 pub(super) use uses::Uses;
 
 use super::Pass;

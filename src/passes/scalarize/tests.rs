@@ -39,6 +39,14 @@ fn floats_need_a_chip_with_scalar_ones() {
 }
 
 #[test]
+fn the_sign_of_a_tied_half_is_its_own() {
+    let body = "%a = V_MUL_LO_U32_e64 %wave, %n \n %low:vgpr_16 = COPY %a.lo16 \n %high:vgpr_16 = COPY %a.hi16
+        %sum:vgpr_16 = V_FMAC_F16_t16_e64 0, %high, 0, %high, 1, %low, 0, 0, 0
+        %result = V_CVT_F32_F16_t16_e64 0, %sum, 0, 0, 0";
+    run(Kernel { chip: "gfx1150", ..KERNEL }, body).has(1, "S_FMAC_F16").has(1, ", 32768,");
+}
+
+#[test]
 fn fused_wide_and_selecting_instructions_come_apart() {
     let body = "%wide:vreg_64, %carry:sreg_32 = V_MAD_U64_U32_gfx11_e64 %wave, %n, %in, 0
         %less:sreg_32_xm0_xexec = V_CMP_LT_U32_e64 %wide.sub0, %n

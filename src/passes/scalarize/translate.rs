@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::analysis::terms::{Field, Holder, Node, Operator, Term, Terms};
 use crate::analysis::{Bounds, Cfg, DefUse, LaneTransfer, Lanes, Strides};
 use crate::ir::{Function, IdSet, Inst, NewInst, Operand, RegOperand, VReg};
-use crate::passes::optional::Draft;
+use crate::passes::optional::{Draft, literal};
 use crate::target::{Family, Flags, LaneMask, Opcode, PhysReg, Role, class, modifier, op};
 
 /// A permutation or a dot product is better left whole than spelled out.
@@ -269,9 +269,10 @@ impl Translator<'_, '_> {
     /// The sources of a vector instruction, with their signs as its modifiers have them.
     fn sources(&mut self, inst: Inst) -> Option<SmallVec<[Operand; 3]>> {
         let opcode = self.draft.func.inst(inst).opcode();
+        // All sources have one width, and the table gives a tied addend no type.
+        let sign = 1_u32 << (opcode.operands()[opcode.index_of(Role::Src0)?].ty.bits().unwrap_or(32).min(32) - 1);
         let source = |(role, modifiers): (Role, Role)| {
             let modifiers = self.draft.func.inst(inst).field(modifiers);
-            let sign = 1_u32 << (opcode.operands()[opcode.index_of(role)?].ty.bits().unwrap_or(32).min(32) - 1);
             let [term, _] =
                 self.terms.operand(inst, role).filter(|_| modifiers & !(modifier::NEG | modifier::ABS) == 0)?;
             let value = self.scalar(term)?;
@@ -303,8 +304,4 @@ fn scalar_opcode(operator: Operator) -> Opcode {
         Operator::Min { signed } => by_sign(signed, op::S_MIN_I32, op::S_MIN_U32),
         Operator::Max { signed } => by_sign(signed, op::S_MAX_I32, op::S_MAX_U32),
     }
-}
-
-fn literal(bits: u32) -> Operand {
-    Operand::Imm((bits as i32).into())
 }
