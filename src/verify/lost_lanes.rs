@@ -6,6 +6,7 @@
 
 use super::checker::Checker;
 use super::slots::{describe_mismatch, mismatches, resized};
+use super::stage::is_from_llc;
 use super::{Finding, Rule, lane_names, llvm_lanes};
 use crate::analysis::{LaneMove, LaneTransfer, Site};
 use crate::ir::{IdVec, VReg};
@@ -35,12 +36,13 @@ pub(super) fn check(checker: &mut Checker) {
 }
 
 /// Whether LLVM's pass is behind us, so that only a second run of it would do the harm. It leaves
-/// `undef` on sources of copies, and on every use of an IMPLICIT_DEF.
+/// `undef` on sources of copies, and on every use of an IMPLICIT_DEF. People write those flags too.
 fn has_pass_run(checker: &Checker) -> bool {
     let func = checker.func;
     let transfers = || func.all_insts().filter_map(|inst| Some((inst, LaneTransfer::of(inst)?)));
     let is_read = |vreg| checker.def_use.uses[vreg].iter().any(|site| site.operand(func).reads());
-    transfers().any(|(_, transfer)| transfer.moves().any(|step| !step.source.reads()))
+    is_from_llc(func)
+        && transfers().any(|(_, transfer)| transfer.moves().any(|step| !step.source.reads()))
         && !transfers().any(|(inst, transfer)| {
             inst.opcode() == op::IMPLICIT_DEF && transfer.result.virtual_reg().is_some_and(is_read)
         })
