@@ -248,3 +248,9 @@ fn what_is_not_mir_is_named_with_the_command_to_run() {
     ];
     assert_snapshot!(inputs.map(errors).concat());
 }
+
+#[test]
+fn a_margin_is_never_cut_within_a_character() {
+    let stamped = prefixed("12:00\u{2003}", DUMP) + "12:00\u{2014} done\n";
+    assert_eq!(body(&stamped), body(DUMP));
+}

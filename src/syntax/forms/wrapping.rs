@@ -132,8 +132,8 @@ fn margin(source: &Arc<Source>) -> Option<Rewrite> {
 
 /// Digits match any digit. An empty line may lack the margin's trailing blanks.
 fn without_margin<'s>(line: &'s str, margin: &str) -> &'s str {
-    let alike = |&(a, b): &(u8, u8)| a == b || a.is_ascii_digit() && b.is_ascii_digit();
-    let shared = line.bytes().zip(margin.bytes()).take_while(alike).count();
+    let alike = |&(a, b): &(char, char)| a == b || a.is_ascii_digit() && b.is_ascii_digit();
+    let shared: usize = line.chars().zip(margin.chars()).take_while(alike).map(|(a, _)| a.len_utf8()).sum();
     if shared >= margin.trim_end().len() { &line[shared..] } else { line }
 }
 
