@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use super::run::place_json;
+use super::place::place_json;
 use crate::interp::State;
 use crate::source::Diagnostic;
 use crate::validate::{Evidence, FunctionVerdict, Verdict, Witness};

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
+use super::place::place_json;
 use crate::ir::Function;
 use crate::source::{Diagnostic, Kind, Source, Span};
 use crate::syntax::print_inst;
@@ -184,14 +185,9 @@ impl CheckReport {
 
     pub fn to_json(&self) -> serde_json::Value {
         let unread = self.unread.iter().map(|diagnostic| {
-            let place = diagnostic.location();
-            serde_json::json!({
-                "severity": severity(diagnostic.kind()),
-                "message": diagnostic.to_string(),
-                "file": place.map(|place| place.0),
-                "line": place.map(|place| place.1),
-                "column": place.map(|place| place.2),
-            })
+            let mut entry = place_json(diagnostic);
+            entry["severity"] = severity(diagnostic.kind()).into();
+            entry
         });
         serde_json::json!({ "functions": self.functions, "unread": Vec::from_iter(unread) })
     }

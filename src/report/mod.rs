@@ -5,6 +5,7 @@ mod equiv;
 mod findings;
 mod lanes;
 mod page;
+mod place;
 mod run;
 mod sarif;
 mod trace;

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use serde_json::{Map, Value, json};
 
+use super::place::place_json;
 use crate::interp::{Cause, NumberType, Outcome, Region, Returned, Space, State, Word};
-use crate::source::Diagnostic;
 
 const BYTES_PER_ROW: usize = 32;
 
@@ -80,17 +80,6 @@ impl RunReport<'_> {
         }
         text
     }
-}
-
-/// A diagnostic's message, with the file, line and column that it points at.
-pub(super) fn place_json(diagnostic: &Diagnostic) -> Value {
-    let location = diagnostic.location();
-    json!({
-        "message": diagnostic.to_string(),
-        "file": location.map(|(file, ..)| file),
-        "line": location.map(|(_, line, _)| line),
-        "column": location.map(|(.., column)| column),
-    })
 }
 
 /// A number, or hex with `?` where bits are undefined. A scalar gives one, and a vector one for each thread.
