@@ -19,7 +19,8 @@ use crate::syntax::{Parsed, print_embedded_ir, print_function};
 
 const EXAMPLE: &str = "\
 Example:
-  llc -mcpu=gfx1100 -stop-before=si-fix-sgpr-copies kernel.ll -o - | mirlane asm - -o kernel.s";
+  llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -stop-before=si-fix-sgpr-copies kernel.ll -o - |
+    mirlane asm - -o kernel.s";
 
 /// Compile selected MIR to GFX11 assembly
 #[derive(clap::Args)]

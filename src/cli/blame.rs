@@ -17,7 +17,8 @@ use crate::validate::blame::{Blame, Compilation, Language, Llc, Program, Reducti
 const EXAMPLES: &str = "\
 Examples:
   mirlane blame kernel.ll --reduce test.ll -- -O3
-  llc -print-after-all kernel.ll 2> kernel.log; mirlane blame kernel.log";
+  llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -print-after-all kernel.ll 2> kernel.log
+  mirlane blame kernel.log";
 
 /// Name the pass of llc that changes what a function does
 #[derive(clap::Args)]

@@ -17,7 +17,8 @@ use crate::verify::Stage;
 
 const EXAMPLE: &str = "\
 Example:
-  llc -stop-after=si-fix-sgpr-copies kernel.ll -o - | mirlane check -";
+  llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -stop-after=si-fix-sgpr-copies kernel.ll -o - |
+    mirlane check -";
 
 /// Find lane faults in MIR from any stage of the back end
 #[derive(clap::Args)]

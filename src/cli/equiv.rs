@@ -14,8 +14,8 @@ use crate::validate::{Options, Verdict, validate_modules};
 
 const EXAMPLE: &str = "\
 Example:
-  llc -stop-before=si-fix-sgpr-copies kernel.ll -o before.mir
-  llc -stop-after=branch-relaxation kernel.ll -o after.mir
+  llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -stop-before=si-fix-sgpr-copies kernel.ll -o before.mir
+  llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -stop-after=branch-relaxation kernel.ll -o after.mir
   mirlane equiv before.mir after.mir --witness state.json";
 
 /// Test whether AFTER does what BEFORE did, by running both

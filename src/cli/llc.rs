@@ -91,6 +91,7 @@ pub(super) fn respell(mut words: Vec<OsString>) -> Result<Vec<OsString>, Diagnos
         let spelled = flag.trim_start_matches('-');
         let name = spelled.split('=').next().unwrap_or(spelled);
         if name == "h" || name.starts_with('O') && name.len() == 2 {
+            *word = format!("-{spelled}").into();
             continue;
         }
         let names = |arg: &clap::Arg| {

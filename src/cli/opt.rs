@@ -15,7 +15,8 @@ use crate::verify;
 
 const EXAMPLE: &str = "\
 Example:
-  llc -stop-before=si-fix-sgpr-copies kernel.ll -o - | mirlane opt --passes fix-sgpr-copies -";
+  llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -stop-before=si-fix-sgpr-copies kernel.ll -o - |
+    mirlane opt --passes fix-sgpr-copies -";
 
 /// Run passes on MIR and print MIR
 #[derive(clap::Args)]

@@ -22,7 +22,8 @@ pub(super) enum Format {
 
 /// Whether to colour what goes to `stream`.
 pub(super) fn wants_colour(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+    let setting = |name| std::env::var_os(name).unwrap_or_default();
+    stream.is_terminal() && setting("NO_COLOR").is_empty() && setting("TERM") != "dumb"
 }
 
 pub(super) fn render(diagnostic: &Diagnostic, colour: bool) -> String {

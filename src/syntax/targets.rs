@@ -3,7 +3,7 @@
 use super::embedded::attribute;
 use crate::ir::Function;
 use crate::source::Diagnostic;
-use crate::target::{Chip, Target};
+use crate::target::{Chip, Target, nearest};
 
 /// What llc's `-mtriple`, `-mcpu` and `-mattr` would say. Each overrides what the input says.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +35,11 @@ impl<'a> Targets<'a> {
         if let Some(triple) = triple.filter(|triple| !triple.is_empty() && !triple.starts_with("amdgcn")) {
             return Err(Diagnostic::unsupported(format!("mirlane reads MIR for amdgcn, and this is for `{triple}`")));
         }
+        if triple.is_none() && has_foreign_layout(text) {
+            return Err(Diagnostic::unsupported("mirlane reads MIR for amdgcn, and this has another data layout")
+                .with_help("give llc `-mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100`, or it compiles for the host"));
+        }
+        options.features.as_deref().map_or(Ok(()), require_no_misspelling)?;
         let chip = |name: &str| {
             let unknown =
                 || Diagnostic::bad_input(format!("`{name}` is no amdgcn chip")).suggesting(Chip::suggest(name));
@@ -80,6 +85,23 @@ impl<'a> Targets<'a> {
         };
         base.with_features(features).with_features(self.chosen_features)
     }
+}
+
+/// llc writes no triple when it was given none, but it does write the data layout.
+fn has_foreign_layout(text: &str) -> bool {
+    let start = memchr::memmem::find(text.as_bytes(), b"\n  target datalayout");
+    let layout = start.and_then(|start| text[start..].split('"').nth(1)).unwrap_or_default();
+    !layout.is_empty() && !layout.split('-').any(|part| matches!(part, "A5" | "p1:64:64"))
+}
+
+/// Most of LLVM's features mean nothing here and are ignored, but a slip in one that matters must not be.
+fn require_no_misspelling(features: &str) -> Result<(), Diagnostic> {
+    for name in features.split(',').map(|feature| feature.trim().trim_start_matches(['+', '-'])) {
+        if let Some(near) = nearest(name, Target::FEATURES.into_iter()).filter(|&near| near != name) {
+            return Err(Diagnostic::bad_input(format!("unknown feature `{name}`")).suggesting(Some(near)));
+        }
+    }
+    Ok(())
 }
 
 /// The value that the first `RUN:` line gives a flag.

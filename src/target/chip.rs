@@ -112,6 +112,9 @@ pub(crate) struct Target {
 }
 
 impl Target {
+    /// Those that [`Target::with_features`] reads.
+    pub const FEATURES: [&str; 4] = ["real-true16", "cumode", "wavefrontsize32", "wavefrontsize64"];
+
     /// The chip as llc 22 has it by default.
     pub fn new(chip: Chip) -> Self {
         Self { chip, wave: chip.default_wave(), true16: chip.is_gfx11(), cu_mode: false }

@@ -36,7 +36,7 @@ fn flags_take_one_dash_or_two_and_a_space_or_an_equals_sign() {
     for flags in [
         "--mcpu gfx1100 -mattr -real-true16 --mattr=+wavefrontsize64 -run-pass detect-dead-lanes -o - -",
         "-O0 -x mir -verify-machineinstrs -passes=detect-dead-lanes --global-isel=0 -simplify-mir=0 --o=-",
-        "-march=amdgcn -x=mir -run-pass=none -run-pass=detect-dead-lanes -verify-machineinstrs -",
+        "--O2 -march=amdgcn -x=mir -run-pass=none -run-pass=detect-dead-lanes -verify-machineinstrs -",
     ] {
         assert_eq!(llc(flags).exits(0), wanted, "{flags}");
     }

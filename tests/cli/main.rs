@@ -7,6 +7,7 @@ mod common;
 mod equiv;
 mod frames;
 mod lanes;
+mod limits;
 mod llc;
 mod operations;
 mod opt;

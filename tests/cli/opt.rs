@@ -56,3 +56,21 @@ fn colour_codes_are_skipped() {
     let coloured = plain.replace("S_ENDPGM", "\x1b[01;31m\x1b[KS_ENDPGM\x1b[m");
     assert_eq!(mirlane(["opt", "-"], &coloured).exits(0), mirlane(["opt", "-"], &plain).exits(0));
 }
+
+#[test]
+fn mir_for_the_host_is_refused_in_one_line() {
+    let with =
+        |layout| format!("--- |\n  ; no triple\n  target datalayout = \"{layout}\"\n...\n{}", document("f", FINE));
+    let done = mirlane(["opt", "-"], &with("e-m:e-p270:32:32-i64:64-S128"));
+    assert!(done.stderr.contains("-mtriple=amdgcn"), "{}", done.stderr);
+    done.exits(3);
+    mirlane(["opt", "-"], &with("e-p:64:64-S32-A5")).exits(0);
+}
+
+#[test]
+fn a_misspelt_feature_is_refused() {
+    let done = mirlane(["opt", "--mattr=+xnack,+wavefrontsize46", "-"], &document("f", FINE));
+    assert!(done.stderr.contains("did you mean `wavefrontsize64`?"), "{}", done.stderr);
+    done.exits(2);
+    mirlane(["opt", "--mattr=-xnack,-wavefrontsize32,+wavefrontsize64", "-"], &document("f", FINE)).exits(0);
+}
