@@ -1,7 +1,6 @@
 //! The forward data flow that places waits and hazard cures.
 
-use std::collections::BTreeSet;
-
+use super::worklist::Worklist;
 use crate::ir::{Block, Emitter, Function, IdVec, NewInst};
 
 /// What may be in flight at some point. The default is nothing.
@@ -29,16 +28,14 @@ pub(super) fn plan<S: InFlight>(
     if let Some(&entry) = func.layout.first() {
         starts[entry] = on_entry;
     }
-    let (mut unsettled, mut reached) = (BTreeSet::from_iter(0..func.layout.len()), 0);
-    while let Some(&position) = unsettled.range(reached..).next().or(unsettled.first()) {
-        unsettled.remove(&position);
-        reached = position;
+    let mut unsettled = Worklist::new(func.layout.len());
+    while let Some(position) = unsettled.pop() {
         let block = func.layout[position];
         let mut state = starts[block].clone();
         guards[block].clear();
         guard(block, &mut state, &mut guards[block]);
         let grown = func.successors(block).filter(|&successor| starts[successor].absorb(&state));
-        unsettled.extend(grown.map(|successor| positions[successor]));
+        grown.for_each(|successor| unsettled.add(positions[successor]));
     }
     guards
 }

@@ -4,7 +4,8 @@ mod assembly;
 mod blocks;
 mod branches;
 mod control_flow;
-mod exits;
+mod facts;
+mod flow;
 mod frame;
 mod guards;
 mod hazards;
@@ -21,6 +22,7 @@ mod traps;
 mod validation;
 mod values;
 mod waits;
+mod worklist;
 
 pub(crate) use assembly::{Code, Listing, Resources, code_object};
 pub(crate) use regalloc::Budget;
@@ -32,7 +34,8 @@ use crate::passes::Pass;
 use crate::source::Diagnostic;
 use crate::syntax::llvm_ir::IrModule;
 use crate::verify;
-use Action::{Edit, Try, Use};
+use Action::{Edit, Ssa, Tidy, Try, Use};
+use facts::Facts;
 use regalloc::Allocation;
 use validation::Validator;
 
@@ -43,34 +46,34 @@ const PIPELINE: &[(&str, Action)] = &[
     ("passes",           Use(run_passes)),
     ("admit",            Try(lower::support::admit)),
     ("calls",            Use(|job| frame::prepare(job.func, job.ir))),
-    ("order-blocks",     Edit(optimize::block_order::run)),
-    ("lower-booleans",   Edit(lower::booleans::run)),
-    ("lower-reductions", Edit(lower::reductions::run)),
-    ("fold-addresses",   Edit(optimize::addresses::run)),
-    ("merge-loads",      Edit(optimize::scalar_loads::run)),
-    ("expand-pseudos",   Edit(lower::pseudos::run)),
+    ("order-blocks",     Ssa(optimize::block_order::run)),
+    ("lower-booleans",   Ssa(lower::booleans::run)),
+    ("lower-reductions", Ssa(lower::reductions::run)),
+    ("fold-addresses",   Ssa(optimize::addresses::run)),
+    ("merge-loads",      Ssa(optimize::scalar_loads::run)),
+    ("expand-pseudos",   Ssa(lower::pseudos::run)),
     // No selection pseudo-instruction is left.
-    ("copies",           Edit(optimize::copies::run)),
-    ("fold-operands",    Edit(optimize::operands::run)),
-    ("dead-code",        Edit(optimize::dead_code::run)),
+    ("copies",           Ssa(optimize::copies::run)),
+    ("fold-operands",    Ssa(optimize::operands::run)),
+    ("dead-code",        Ssa(optimize::dead_code::run)),
     ("conditions",       Edit(optimize::conditions::run)),
-    ("masks",            Edit(optimize::masks::run)),
-    ("narrow",           Edit(optimize::narrow::run)),
-    ("copies",           Edit(optimize::copies::run)),
-    ("dead-code",        Edit(optimize::dead_code::run)),
-    ("thread-branches",  Edit(optimize::threading::run)),
-    ("order-blocks",     Edit(optimize::block_order::run)),
-    ("copies",           Edit(optimize::copies::run)),
-    ("fold-modifiers",  Edit(optimize::modifiers::run)),
+    ("masks",            Ssa(optimize::masks::run)),
+    ("narrow",           Ssa(optimize::narrow::run)),
+    ("copies",           Ssa(optimize::copies::run)),
+    ("dead-code",        Ssa(optimize::dead_code::run)),
+    ("thread-branches",  Ssa(optimize::threading::run)),
+    ("order-blocks",     Tidy(optimize::block_order::run)),
+    ("copies",           Tidy(optimize::copies::run)),
+    ("fold-modifiers",   Ssa(optimize::modifiers::run)),
     ("share",            Edit(optimize::common::run)),
-    ("dead-code",        Edit(optimize::dead_code::run)),
-    ("sink",             Edit(optimize::sink::run)),
+    ("dead-code",        Tidy(optimize::dead_code::run)),
+    ("sink",             Ssa(optimize::sink::run)),
     ("schedule",         Use(schedule)),
     ("encodable",        Try(lower::support::require_encodable)),
-    ("control-flow",     Try(control_flow::lower)),
+    ("control-flow",     Use(lower_control_flow)),
     ("allocate",         Use(allocate)),
     // Registers are physical.
-    ("tighten",          Edit(control_flow::tighten)),
+    ("tighten",          Use(tighten)),
     ("finish-indexing",  Edit(lower::indexing::finish)),
     ("shrink",           Edit(optimize::shrink::run)),
     ("frame",            Use(build_frame)),
@@ -89,6 +92,10 @@ const PIPELINE: &[(&str, Action)] = &[
 enum Action {
     Edit(fn(&mut Function)),
     Try(fn(&mut Function) -> Result<(), Diagnostic>),
+    /// A step on SSA form that uses the facts, or must keep them true.
+    Ssa(fn(&mut Function, &mut Facts)),
+    /// Likewise, but it runs only if a step before it has left something to clear up.
+    Tidy(fn(&mut Function, &mut Facts)),
     /// A step that needs more than the function.
     Use(fn(&mut Job) -> Result<(), Diagnostic>),
 }
@@ -109,6 +116,7 @@ struct Job<'a, 's> {
     func: &'a mut Function,
     ir: &'a IrModule<'s>,
     options: &'a Options,
+    facts: Facts,
     allocation: Allocation,
     frame_bytes: u32,
     code: Code,
@@ -137,14 +145,25 @@ pub(crate) fn compile(
     verify::require_gfx11(func)?;
     let input = options.validate.then(|| func.clone());
     let mut validator = input.as_ref().map(|input| Validator::new(input, module, ir));
-    let mut job = Job { func, ir, options, allocation: Allocation::default(), frame_bytes: 0, code: Code::default() };
+    let mut job = Job {
+        func,
+        ir,
+        options,
+        facts: Facts::default(),
+        allocation: Allocation::default(),
+        frame_bytes: 0,
+        code: Code::default(),
+    };
     let last = options.stop_after.as_deref().and_then(last_position).unwrap_or(PIPELINE.len() - 1);
     for &(name, action) in &PIPELINE[..=last] {
         match action {
             Edit(run) => run(job.func),
             Try(run) => run(job.func)?,
+            Tidy(_) if !job.facts.has_leftovers => continue,
+            Ssa(run) | Tidy(run) => run(job.func, &mut job.facts),
             Use(run) => run(&mut job)?,
         }
+        debug_assert!(job.facts.are_true_of(job.func), "the step {name} leaves stale facts");
         validator.as_mut().map_or(Ok(()), |validator| validator.after(name, job.func))?;
     }
     validator.map_or(Ok(()), Validator::finish)?;
@@ -171,10 +190,21 @@ fn schedule(job: &mut Job) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+fn lower_control_flow(job: &mut Job) -> Result<(), Diagnostic> {
+    job.facts.forget_values();
+    control_flow::lower(job.func)
+}
+
 fn allocate(job: &mut Job) -> Result<(), Diagnostic> {
     let before = job.options.validate.then(|| job.func.clone());
-    job.allocation = regalloc::allocate(job.func, job.options.budget)?;
+    job.allocation = regalloc::allocate(job.func, job.facts.flow(job.func), job.options.budget)?;
     before.map_or(Ok(()), |before| verify::allocation::check(&before, job.func))
+}
+
+fn tighten(job: &mut Job) -> Result<(), Diagnostic> {
+    control_flow::tighten(job.func, &job.facts.flow(job.func).cfg);
+    job.facts.forget_all();
+    Ok(())
 }
 
 fn build_frame(job: &mut Job) -> Result<(), Diagnostic> {

@@ -16,6 +16,9 @@ use crate::target::{File, Opcode, PhysReg, op};
 
 pub(super) fn expand(func: &mut Function) {
     let is_trap = |inst: InstRef| matches!(inst.opcode(), op::SIMULATED_TRAP | op::ENDPGM_TRAP);
+    if !func.all_insts().any(is_trap) {
+        return;
+    }
     let (mut simulated, mut ended, mut handlers) = (None, None, Vec::new());
     for block in std::mem::take(&mut func.layout) {
         let traps = func.block_insts(block).enumerate().filter(|&(_, inst)| is_trap(inst));

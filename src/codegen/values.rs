@@ -53,7 +53,7 @@ pub(super) enum Value {
     Held(Piece),
 }
 
-/// The definition of each virtual register.
+/// The definition of each virtual register. It outlives dead code, so ask only about operands that read.
 pub(super) struct Values(IdVec<VReg, Option<(Inst, Block)>>);
 
 impl Values {
@@ -63,6 +63,11 @@ impl Values {
             func.block_insts(block).for_each(|inst| values.record(inst, block));
         }
         values
+    }
+
+    /// Whether each definition in `func` is recorded.
+    pub fn cover(&self, func: &Function) -> bool {
+        Self::new(func).0.iter().all(|(vreg, def)| def.is_none() || self.0.get(vreg) == Some(def))
     }
 
     /// Notes the definitions of an instruction that a pass has added.

@@ -1,4 +1,4 @@
-//! Replaces the control-flow pseudo-instructions, and copies of SCC, with scalar code.
+//! Replaces the control-flow pseudo-instructions with scalar code.
 //!
 //! The input is SSA. No terminator of the output defines a virtual register, and EXEC is restored
 //! before anything else runs in a block. An `if` saves all of EXEC, not only the threads that wait,
@@ -18,10 +18,9 @@
 use rustc_hash::FxHashSet;
 
 use crate::analysis::DefUse;
-use crate::codegen::scalar::MaskOps;
 use crate::ir::{Block, Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{Bank, Flags, Opcode, PhysReg, op};
+use crate::target::{Flags, Opcode, PhysReg, op};
 
 pub(crate) fn lower(func: &mut Function) -> Result<(), Diagnostic> {
     if !func.all_insts().any(needs_expansion) {
@@ -37,15 +36,10 @@ pub(crate) fn lower(func: &mut Function) -> Result<(), Diagnostic> {
 }
 
 fn needs_expansion(inst: InstRef) -> bool {
-    match inst.opcode() {
-        op::SI_IF | op::SI_ELSE | op::SI_IF_BREAK | op::SI_LOOP | op::SI_END_CF | op::SI_WATERFALL_LOOP => true,
-        op::COPY => inst.explicit_operands().iter().any(|&operand| is_scc(operand)),
-        _ => false,
-    }
-}
-
-fn is_scc(operand: Operand) -> bool {
-    operand.reg().is_some_and(|reg| reg.overlaps(PhysReg::SCC))
+    matches!(
+        inst.opcode(),
+        op::SI_IF | op::SI_ELSE | op::SI_IF_BREAK | op::SI_LOOP | op::SI_END_CF | op::SI_WATERFALL_LOOP
+    )
 }
 
 /// The mask of an `if` or an `else` may hold more threads than LLVM's would, so nothing may look into it.
@@ -79,6 +73,9 @@ struct Expander<'f> {
 
 impl Expander<'_> {
     fn block(&mut self, block: Block) -> Result<(), Diagnostic> {
+        if !self.out.func.block_insts(block).any(needs_expansion) {
+            return Ok(());
+        }
         let insts = self.out.func.blocks[block].insts.clone();
         let (phis, rest) = insts.split_at(self.out.func.phis(block).count());
         self.out.insts.extend(phis);
@@ -86,7 +83,18 @@ impl Expander<'_> {
             self.reconverge(block, id)?;
         }
         self.masked = FxHashSet::default();
-        rest.iter().for_each(|&id| self.expand(id));
+        let last_break = rest.iter().rposition(|&id| self.out.func.inst(id).opcode() == op::SI_IF_BREAK);
+        for (position, &id) in rest.iter().enumerate() {
+            if needs_expansion(self.out.func.inst(id)) {
+                self.expand(id);
+            } else {
+                // Only a break asks about masks.
+                if Some(position) < last_break {
+                    self.note_masks(id);
+                }
+                self.out.keep(id);
+            }
+        }
         self.out.finish(block);
         Ok(())
     }
@@ -131,10 +139,6 @@ impl Expander<'_> {
 
     fn expand(&mut self, id: Inst) {
         let (inst, wave) = (self.out.func.inst(id), self.out.func.target.wave);
-        if !needs_expansion(inst) {
-            self.note_masks(id);
-            return self.out.keep(id);
-        }
         self.out.origin = inst.text().origin;
         let (opcode, operands) = (inst.opcode(), inst.to_new().operands);
         match (opcode, &operands[..]) {
@@ -158,20 +162,8 @@ impl Expander<'_> {
                 self.branch(op::S_CBRANCH_EXECNZ, header);
             }
             (op::SI_WATERFALL_LOOP, &[header, ..]) => self.branch(op::S_CBRANCH_EXECNZ, header),
-            (op::COPY, &[Operand::Reg(to), Operand::Reg(from), ..]) => self.copy_scc(id, to, from),
             _ => {}
         }
-    }
-
-    /// SCC is a mask of all threads or none. A copy that no scalar instruction can do is left to be refused.
-    fn copy_scc(&mut self, id: Inst, to: RegOperand, from: RegOperand) {
-        let func = &*self.out.func;
-        let mask = if is_scc(to.into()) { from } else { to };
-        if func.bank(mask.reg) != Bank::Sgpr || is_scc(mask.into()) {
-            return self.out.keep(id);
-        }
-        let ops = MaskOps::of_width(func.lanes(mask));
-        self.out.emit(if mask.is_def() { ops.spread_scc().defining(mask) } else { ops.test(mask.as_use()) });
     }
 
     fn is_masked(&self, operand: RegOperand) -> bool {

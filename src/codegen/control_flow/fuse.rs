@@ -43,9 +43,9 @@ pub(super) fn fuse_exec_changes(func: &mut Function) {
     for position in 0..func.layout.len() {
         let block = func.layout[position];
         let at = func.terminators_start(block);
-        let terminators = func.blocks[block].insts[at..].to_vec();
-        let first = terminators.first().map(|&id| func.inst(id).opcode());
-        for &id in &terminators {
+        let first = func.blocks[block].insts.get(at).map(|&id| func.inst(id).opcode());
+        for position in at..func.blocks[block].insts.len() {
+            let id = func.blocks[block].insts[position];
             let inst = func.inst(id);
             if !inst.is(Flags::BRANCH | Flags::RETURN)
                 && let Some(opcode) = inst.opcode().without_term()

@@ -18,9 +18,9 @@ use crate::ir::{Block, Function, InstRef};
 use crate::target::{Flags, PhysReg, Role, op};
 
 /// Shortens the EXEC code and the branches of a function that has its registers.
-pub(crate) fn tighten(func: &mut Function) {
+pub(crate) fn tighten(func: &mut Function, cfg: &Cfg) {
     if fuse::drop_needless_restores(func) {
-        update_live_ins(func, &Cfg::new(func));
+        update_live_ins(func, cfg);
     }
     fuse::fuse_exec_changes(func);
     branches::bypass_empty_blocks(func);

@@ -19,12 +19,15 @@ use crate::target::{Flags, PhysReg, Role, class, op};
 
 pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diagnostic> {
     require_compute_convention(func, module)?;
-    func.edit_regs(|operand| match operand.physical_reg() {
-        Some(reg) if reg == const { PhysReg::special("sp_reg") } => operand.reg = Reg::Physical(STACK_POINTER),
-        Some(reg) if reg == const { PhysReg::special("fp_reg") } => operand.reg = Reg::Physical(FRAME_POINTER),
-        _ => {}
-    });
     func.rewrite(|out, _, id| {
+        let mut has_symbols = false;
+        for operand in out.func.operands_mut(id) {
+            match operand {
+                Operand::Reg(RegOperand { reg: Reg::Physical(reg), .. }) => *reg = settled(*reg),
+                Operand::Symbol(_) => has_symbols = true,
+                _ => {}
+            }
+        }
         let inst = out.func.inst(id);
         match inst.opcode() {
             // The frame has no room to make for a call: arguments go above the stack pointer.
@@ -38,11 +41,23 @@ pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diag
                 out.func.replace_inst(id, &NewInst::new(op::S_ENDPGM));
             }
             _ if inst.is(Flags::CALL) => call(out.func, id)?,
-            _ => settle_symbols(out, module, id)?,
+            _ if has_symbols => settle_symbols(out, module, id)?,
+            _ => {}
         }
         out.keep(id);
         Ok(())
     })
+}
+
+/// The register that a placeholder stands for, or else `reg` itself.
+fn settled(reg: PhysReg) -> PhysReg {
+    const STACK: PhysReg = PhysReg::special("sp_reg");
+    const FRAME: PhysReg = PhysReg::special("fp_reg");
+    match reg {
+        STACK => STACK_POINTER,
+        FRAME => FRAME_POINTER,
+        _ => reg,
+    }
 }
 
 /// The LDS that a kernel's variables take, up to where the dynamic part begins.

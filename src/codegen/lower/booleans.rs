@@ -12,14 +12,15 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Cfg, Dominators, scc_live_after};
-use crate::codegen::exits::{DivergentLoop, Exits, Place};
+use crate::analysis::scc_live_after;
+use crate::codegen::facts::Facts;
+use crate::codegen::flow::{DivergentLoop, Flow, Place};
 use crate::codegen::scalar::MaskOps;
 use crate::codegen::values::{Value, Values};
 use crate::ir::{Block, Emitter, Function, IdSet, IdVec, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::target::{Bank, Opcode, PhysReg, Role, SubReg, class, op};
 
-pub(crate) fn run(func: &mut Function) {
+pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
     let booleans: IdSet<VReg> = func.vregs.ids().filter(|&vreg| func.class(vreg).bank() == Bank::Boolean).collect();
     if booleans.iter().next().is_none() {
         return;
@@ -28,18 +29,18 @@ pub(crate) fn run(func: &mut Function) {
     for vreg in booleans.iter() {
         func.vregs[vreg].class = func.target.wave.mask_class();
     }
-    let cfg = Cfg::new(func);
+    facts.forget_values();
+    let flow = facts.flow(func);
     let mut masks = Masks {
         values: Values::new(func),
         tails: IdVec::filled(func.blocks.len(), Vec::new()),
         phis: IdVec::filled(func.blocks.len(), Vec::new()),
         gathered: FxHashMap::default(),
-        dominators: Dominators::new(&cfg),
-        cfg: &cfg,
+        flow,
         func,
     };
     masks.gather_at_exits(&booleans);
-    cfg.order.iter().for_each(|&block| masks.merge_at_join(block, &booleans));
+    flow.cfg.order.iter().for_each(|&block| masks.merge_at_join(block, &booleans));
     masks.insert();
 }
 
@@ -73,8 +74,7 @@ fn convert_copy(out: &mut Emitter, inst: Inst) -> Option<()> {
 
 struct Masks<'a> {
     func: &'a mut Function,
-    cfg: &'a Cfg,
-    dominators: Dominators,
+    flow: &'a Flow,
     values: Values,
     /// New instructions, for the end of each block and for its start.
     tails: IdVec<Block, Vec<Inst>>,
@@ -86,8 +86,8 @@ struct Masks<'a> {
 impl Masks<'_> {
     /// Makes each use past a divergent exit read the bits that threads had when they left.
     fn gather_at_exits(&mut self, booleans: &IdSet<VReg>) {
-        let exits = Exits::new(self.func);
-        for &block in &self.cfg.order {
+        let flow = self.flow;
+        for &block in &flow.cfg.order {
             for position in 0..self.func.blocks[block].insts.len() {
                 let inst = self.func.blocks[block].insts[position];
                 for index in 0..self.func.inst(inst).operands().len() {
@@ -95,7 +95,7 @@ impl Masks<'_> {
                     let Some(vreg) = operand.virtual_reg().filter(|&vreg| booleans.contains(vreg)) else { continue };
                     let varies = matches!(self.values.of(self.func, operand), Some(Value::Held(_)));
                     let Some(def) = self.values.block(vreg).filter(|_| varies) else { continue };
-                    let left = exits.crossed(def, Place::of_operand(self.func.inst(inst), index, block));
+                    let left = flow.crossed(def, Place::of_operand(self.func.inst(inst), index, block));
                     self.func.operands_mut(inst)[index] =
                         left.fold(vreg, |value, left| self.gather(value, left)).into();
                 }
@@ -111,9 +111,9 @@ impl Masks<'_> {
         let wave = self.func.target.wave;
         let earlier = self.func.new_vreg(wave.mask_class());
         let latest = self.select_bits(left.latch, wave.exec().into(), value.into(), earlier.into());
-        let incoming = self.cfg.predecessors[left.header].iter().map(|&from| match from {
+        let incoming = self.flow.cfg.predecessors[left.header].iter().map(|&from| match from {
             _ if from == left.latch => (latest.into(), from),
-            _ if self.dominators.dominates(left.header, from) => (earlier.into(), from),
+            _ if self.flow.dominators().dominates(left.header, from) => (earlier.into(), from),
             _ => (RegOperand::from(earlier).with(RegFlags::UNDEF), from),
         });
         let phi = self.func.add_inst(&NewInst::phi(earlier, incoming));
@@ -145,8 +145,8 @@ impl Masks<'_> {
     /// Each predecessor that runs while threads wait at `join`, with the nearest block that sent
     /// some there. A block that is both comes before those that it names.
     fn late_arrivals(&self, join: Block) -> Vec<(Block, Block)> {
-        let dominators = &self.dominators;
-        let mut predecessors = self.cfg.predecessors[join].to_vec();
+        let dominators = self.flow.dominators();
+        let mut predecessors = self.flow.cfg.predecessors[join].to_vec();
         predecessors.sort_by_key(|&from| dominators.preorder_position(from));
         predecessors.dedup();
         let (mut senders, mut late) = (Vec::new(), Vec::new());

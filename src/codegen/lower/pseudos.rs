@@ -10,12 +10,14 @@
 
 use super::indexing;
 use super::moves::{assemble, dword_in, dword_of, pair_in};
+use crate::codegen::facts::Facts;
 use crate::codegen::scalar::MaskOps;
 use crate::codegen::values::is_plain;
 use crate::ir::{Emitter, Function, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand};
 use crate::target::{Bank, Flags, Opcode, OperandType, PhysReg, Role, SubReg, class, op};
 
-pub(crate) fn run(func: &mut Function) {
+pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+    facts.forget_values();
     func.expand_insts(expand);
 }
 
@@ -78,10 +80,12 @@ fn respell(old: InstRef) -> Option<NewInst> {
 fn widen(old: InstRef) -> Option<NewInst> {
     let opcode = old.opcode();
     let is_narrow = opcode.is(Flags::VOP1 | Flags::VOP2) && !opcode.is(Flags::VOP3) && opcode != op::V_MOV_B32_e32;
-    let has_own_operands = opcode.implicit_defs().is_empty()
-        && !old.reads_phys(PhysReg::VCC)
-        && old.operands().len() == opcode.operands().len() + opcode.implicit_uses().len();
-    let wide = (is_narrow && has_own_operands && is_plain(old)).then(|| opcode.as_e64())??;
+    let has_own_operands = || {
+        opcode.implicit_defs().is_empty()
+            && !old.reads_phys(PhysReg::VCC)
+            && old.operands().len() == opcode.operands().len() + opcode.implicit_uses().len()
+    };
+    let wide = (is_narrow && has_own_operands() && is_plain(old)).then(|| opcode.as_e64())??;
     wide.mnemonic().map(|_| NewInst::recast(old, wide))
 }
 

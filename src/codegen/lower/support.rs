@@ -76,13 +76,17 @@ fn is_hint(inst: InstRef) -> bool {
 /// Refuses the first instruction that has no encoding and that no later step replaces.
 pub(crate) fn require_encodable(func: &mut Function) -> Result<(), Diagnostic> {
     func.all_insts()
-        .find(|&inst| !is_left_for_later(inst) && !has_encoding(inst))
+        .find(|&inst| !is_transfer(inst) && !has_encoding(inst) && !is_left_for_later(inst))
         .map_or(Ok(()), |inst| Err(refuse(inst)))
+}
+
+/// The allocator replaces these.
+fn is_transfer(inst: InstRef) -> bool {
+    matches!(inst.opcode(), op::COPY | op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::IMPLICIT_DEF)
 }
 
 fn is_left_for_later(inst: InstRef) -> bool {
     match inst.opcode() {
-        op::COPY | op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::IMPLICIT_DEF => true,
         op::SI_IF | op::SI_ELSE | op::SI_IF_BREAK | op::SI_LOOP | op::SI_END_CF | op::SI_WATERFALL_LOOP => true,
         op::SI_CALL | op::SI_TCRETURN | op::SI_RETURN | op::SI_PC_ADD_REL_OFFSET => true,
         op::ATOMIC_FENCE | op::WAVE_BARRIER | op::S_WAITCNT_soft | op::S_WAITCNT_VSCNT_soft => true,

@@ -118,14 +118,14 @@ impl Access {
         };
         let unknown =
             Self { ordering: Ordering::STRONGEST, spaces: reachable, is_volatile: false, is_non_temporal: false };
-        let each = inst.memory_accesses().map(|access| Self {
-            ordering: Ordering::parse(access.words()),
-            spaces: match access.address_space() {
-                address_space::GLOBAL if reachable.is_all() => Spaces::GLOBAL,
-                _ => reachable,
-            },
-            is_volatile: access.says("volatile"),
-            is_non_temporal: access.says("non-temporal"),
+        let each = inst.memory_accesses().map(|access| {
+            let (mut is_volatile, mut is_non_temporal) = (false, false);
+            let ordering = Ordering::parse(access.words().inspect(|&word| {
+                is_volatile |= word == "volatile";
+                is_non_temporal |= word == "non-temporal";
+            }));
+            let is_global = reachable.is_all() && access.address_space() == address_space::GLOBAL;
+            Self { ordering, spaces: if is_global { Spaces::GLOBAL } else { reachable }, is_volatile, is_non_temporal }
         });
         let both = |a: Self, b: Self| Self {
             ordering: a.ordering.strongest_of(b.ordering),

@@ -9,31 +9,29 @@
 //! GLOBAL_STORE_DWORD %p, %x
 //! ```
 
+use super::replace_each;
 use crate::analysis::is_legal;
-use crate::codegen::exits::{Exits, Place};
+use crate::codegen::facts::Facts;
+use crate::codegen::flow::{Flow, Place};
 use crate::codegen::values::{Piece, Value, Values};
 use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Flags, Role, op};
 
-pub(crate) fn run(func: &mut Function) {
-    let (values, exits) = (Values::new(func), Exits::new(func));
-    for block in func.layout.clone() {
-        for position in 0..func.blocks[block].insts.len() {
-            let inst = func.inst(func.blocks[block].insts[position]);
-            if let Some(new) = with_scalar_base(inst, block, &values, &exits) {
-                func.replace_inst(inst.id, &new);
-            }
-        }
+pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+    if !func.all_insts().any(|inst| inst.opcode() == op::V_ADD_U64_PSEUDO) {
+        return;
     }
+    let (values, flow) = (facts.values(func), facts.flow(func));
+    replace_each(func, |inst, block| with_scalar_base(inst, block, values, flow));
 }
 
-fn with_scalar_base(access: InstRef, block: Block, values: &Values, exits: &Exits) -> Option<NewInst> {
+fn with_scalar_base(access: InstRef, block: Block, values: &Values, flow: &Flow) -> Option<NewInst> {
     let func = access.func;
     let address =
         (access.is(Flags::GLOBAL) && !access.opcode().has(Role::Saddr)).then(|| access.get(Role::Vaddr))??;
     let sum = values.producer(func, address).filter(|def| def.opcode() == op::V_ADD_U64_PSEUDO)?;
     let scalar_base = |term| match values.of(func, term)? {
-        Value::Held(base) if exits.is_current(values.block(base.vreg)?, Place::within(block)) => base.operand(func),
+        Value::Held(base) if flow.is_current(values.block(base.vreg)?, Place::within(block)) => base.operand(func),
         _ => None,
     };
     let [a, b] = [sum.get(Role::Src0)?, sum.get(Role::Src1)?];

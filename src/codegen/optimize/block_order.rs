@@ -6,17 +6,21 @@
 
 use smallvec::SmallVec;
 
-use crate::analysis::{Cfg, Dominators, Loops};
+use crate::analysis::Cfg;
+use crate::codegen::facts::Facts;
+use crate::codegen::flow::Flow;
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, NewInst};
 use crate::target::op;
 
-pub(crate) fn run(func: &mut Function) {
+pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
     spell_out_fallthroughs(func);
-    let cfg = Cfg::new(func);
-    if cfg.order.len() < func.layout.len() {
-        cfg.order.iter().for_each(|&block| forget_unreachable_inputs(func, block, &cfg));
+    let flow = facts.flow(func);
+    let has_unreachable = flow.cfg.order.len() < func.layout.len();
+    func.layout = ordered(func, flow);
+    if has_unreachable {
+        flow.cfg.order.iter().for_each(|&block| forget_unreachable_inputs(func, block, &flow.cfg));
+        facts.forget_all();
     }
-    func.layout = ordered(func, &cfg);
 }
 
 fn spell_out_fallthroughs(func: &mut Function) {
@@ -40,15 +44,15 @@ fn forget_unreachable_inputs(func: &mut Function, block: Block, cfg: &Cfg) {
 }
 
 /// A reverse postorder. The successor that is visited first ends up last, so loop exits go first.
-fn ordered(func: &Function, cfg: &Cfg) -> Vec<Block> {
-    let loops = Loops::new(cfg, &Dominators::new(cfg));
+fn ordered(func: &Function, flow: &Flow) -> Vec<Block> {
+    let cfg = &flow.cfg;
     let mut old_position = IdVec::filled(cfg.block_count(), 0);
     for (position, &block) in func.layout.iter().enumerate() {
         old_position[block] = position;
     }
     let pending = |block| {
-        let mut successors: SmallVec<[Block; 2]> = func.successors(block).collect();
-        successors.sort_by_key(|&next| (std::cmp::Reverse(loops.depth(next)), old_position[next]));
+        let mut successors: SmallVec<[Block; 2]> = SmallVec::from_slice(&cfg.successors[block]);
+        successors.sort_by_key(|&next| (std::cmp::Reverse(flow.depth(next)), old_position[next]));
         (block, successors)
     };
     let mut seen: IdSet<Block> = func.layout[..1].iter().copied().collect();

@@ -16,25 +16,32 @@ use crate::ir::{Function, IdVec, Inst, InstRef, Operand, Reg, RegFlags, RegOpera
 
 pub(crate) fn run(func: &mut Function) {
     let mut renamed: IdVec<VReg, VReg> = func.vregs.ids().collect();
-    let mut seen = FxHashMap::with_capacity_and_hasher(func.vregs.len(), FxBuildHasher);
-    let mut context = 0_u32;
+    let mut seen = FxHashMap::default();
+    seen.reserve(func.layout.iter().map(|&block| func.blocks[block].insts.len()).sum());
+    let (mut context, mut has_shared) = (0_u32, false);
     for position in 0..func.layout.len() {
         let block = func.layout[position];
         let mut insts = std::mem::take(&mut func.blocks[block].insts);
+        context += 1;
         insts.retain(|&id| {
-            func.operands_mut(id).iter_mut().filter_map(Operand::reg_mut).for_each(|reg| rename(reg, &renamed));
+            if has_shared {
+                func.operands_mut(id).iter_mut().filter_map(Operand::reg_mut).for_each(|reg| rename(reg, &renamed));
+            }
             let inst = func.inst(id);
             context += u32::from(changes_context(inst));
             if !is_shareable(inst) {
                 return true;
             }
-            let earlier =
-                *seen.entry((block, context, FxBuildHasher.hash_one((inst.opcode(), inputs(inst))))).or_insert(id);
-            earlier == id || !reuse(func, earlier, id, &mut renamed)
+            let earlier = *seen.entry((context, inst.opcode(), FxBuildHasher.hash_one(inputs(inst)))).or_insert(id);
+            let is_shared = earlier != id && reuse(func, earlier, id, &mut renamed);
+            has_shared |= is_shared;
+            !is_shared
         });
         func.blocks[block].insts = insts;
     }
-    func.edit_regs(|reg| rename(reg, &renamed));
+    if has_shared {
+        func.edit_regs(|reg| rename(reg, &renamed));
+    }
 }
 
 fn rename(operand: &mut RegOperand, renamed: &IdVec<VReg, VReg>) {

@@ -22,6 +22,10 @@ pub(crate) fn run(func: &mut Function) {
         let mut insts = std::mem::take(&mut func.blocks[block].insts);
         let mut setter: Option<Inst> = None;
         insts.retain(|&id| {
+            if !func.inst(id).is(Flags::SALU) {
+                setter = if sets_scc(func.inst(id)) { Some(id) } else { setter };
+                return true;
+            }
             let behind = tested_mask(func.inst(id)).and_then(|mask| spreads[mask]);
             if let Some(compare) = behind.filter(|&compare| is_repeatable(func.inst(compare))) {
                 func.replace_inst(id, &func.inst(compare).to_new());
@@ -36,7 +40,7 @@ pub(crate) fn run(func: &mut Function) {
             if let Some(mask) = spread_mask(inst) {
                 spreads[mask] = setter;
             }
-            if inst.is(Flags::CALL) || inst.writes_phys(PhysReg::SCC) {
+            if sets_scc(inst) {
                 setter = Some(id);
             }
             true
@@ -45,10 +49,14 @@ pub(crate) fn run(func: &mut Function) {
     }
 }
 
+fn sets_scc(inst: InstRef) -> bool {
+    inst.is(Flags::CALL) || inst.writes_phys(PhysReg::SCC)
+}
+
 fn spread_mask(inst: InstRef) -> Option<VReg> {
     let is_select = matches!(inst.opcode().family(), Family::S_CSELECT_B32 | Family::S_CSELECT_B64);
     let spreads = is_select && [inst.get(Role::Src0), inst.get(Role::Src1)] == [-1, 0].map(|bits| Some(bits.into()));
-    inst.result().filter(|_| spreads)?.virtual_reg()
+    spreads.then(|| inst.result()?.virtual_reg())?
 }
 
 /// The mask, if `inst` does nothing but set SCC when it has a bit set.

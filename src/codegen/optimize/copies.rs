@@ -10,37 +10,49 @@
 //! ```
 
 use crate::analysis::operand_fits;
+use crate::codegen::facts::Facts;
 use crate::codegen::values::{Piece, Value, Values, is_plain};
 use crate::ir::{Function, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand};
 use crate::target::{Family, Role, SubReg, op};
 
-pub(crate) fn run(func: &mut Function) {
-    let values = Values::new(func);
+pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+    let values = facts.values(func);
     let mut phis = Vec::new();
-    for inst in Vec::from_iter(func.all_insts().map(|inst| inst.id)) {
-        propagate(func, &values, inst);
-        if func.inst(inst).is_phi() {
-            phis.push(inst);
-        } else if let Some(copy) = as_copy(func.inst(inst), &values) {
-            func.replace_inst(inst, &copy);
+    for index in 0..func.layout.len() {
+        let block = func.layout[index];
+        for position in 0..func.blocks[block].insts.len() {
+            let id = func.blocks[block].insts[position];
+            propagate(func, values, id);
+            let inst = func.inst(id);
+            if inst.is_phi() {
+                phis.push(id);
+            } else if let Some(copy) = as_copy(inst, values) {
+                func.replace_inst(id, &copy);
+            }
         }
     }
     // Their inputs from back edges have been simplified since.
-    phis.into_iter().for_each(|phi| propagate(func, &values, phi));
+    phis.into_iter().for_each(|phi| propagate(func, values, phi));
 }
 
-fn propagate(func: &mut Function, values: &Values, inst: Inst) {
-    for index in func.inst(inst).opcode().result_count()..func.inst(inst).operands().len() {
-        if let Some(earlier) = earlier_operand(func.inst(inst), index, values) {
-            func.operands_mut(inst)[index] = earlier.into();
-        }
+fn propagate(func: &mut Function, values: &Values, id: Inst) {
+    let mut next = 0;
+    loop {
+        let inst = func.inst(id);
+        let mut copied = (next..).zip(&inst.operands()[next..]).filter_map(|(index, operand)| {
+            let operand = operand.reg().filter(|reg| reg.reads() && !reg.is(RegFlags::IMPLICIT))?;
+            let def = values.def(func, operand.virtual_reg()?)?;
+            (only_moves(def) || def.opcode() == op::IMPLICIT_DEF).then_some((index, operand))
+        });
+        let edit = copied.find_map(|(index, operand)| Some((index, earlier_operand(inst, index, operand, values)?)));
+        let Some((index, earlier)) = edit else { return };
+        func.operands_mut(id)[index] = earlier.into();
+        next = index + 1;
     }
 }
 
-fn earlier_operand(inst: InstRef, index: usize, values: &Values) -> Option<RegOperand> {
+fn earlier_operand(inst: InstRef, index: usize, operand: RegOperand, values: &Values) -> Option<RegOperand> {
     let func = inst.func;
-    let operand = inst.operands()[index].reg().filter(|reg| reg.reads() && !reg.is(RegFlags::IMPLICIT))?;
-    values.def(func, operand.virtual_reg()?).filter(|&def| only_moves(def) || def.opcode() == op::IMPLICIT_DEF)?;
     let piece = Piece::of(func, operand)?;
     let bank = func.class(piece.vreg).bank();
     let Some(source) = values.trace(func, piece, |vreg| func.class(vreg).bank() == bank) else {
@@ -60,8 +72,8 @@ fn as_copy(inst: InstRef, values: &Values) -> Option<NewInst> {
     let source = match inst.opcode().family() {
         Family::REG_SEQUENCE => reassembled(inst)?,
         Family::S_MOV_B32 | Family::S_MOV_B64 | Family::V_MOV_B32 | Family::V_MOV_B16 => {
-            let is_ordinary = super::is_movable(inst) && is_plain(inst);
-            inst.reg(Role::Src0).filter(|source| is_ordinary && source.virtual_reg().is_some())?
+            let source = inst.reg(Role::Src0).filter(|source| source.virtual_reg().is_some());
+            source.filter(|_| super::is_movable(inst) && is_plain(inst))?
         }
         Family::V_READFIRSTLANE_B32 => scalar_behind(inst, values)?,
         _ => return None,

@@ -7,104 +7,131 @@
 //! %2 = REG_SEQUENCE %0, lo16, undef %1, hi16   =>   %2 = REG_SEQUENCE %0, lo16, undef %1, hi16
 //! ```
 
+use rustc_hash::FxHashMap;
+
 use super::EFFECTS;
 use crate::analysis::is_live_out;
-use crate::codegen::values::Values;
-use crate::ir::{Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegFlags, VReg};
+use crate::codegen::facts::Facts;
+use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegFlags, VReg};
 use crate::target::{Flags, PhysReg};
 
 /// SCC and VCC. Selected code passes values in them, so their definitions may be unused.
 const FLAGS: usize = 2;
 
-pub(crate) fn run(func: &mut Function) {
-    let flags = [PhysReg::SCC, func.target.wave.vcc()];
-    let mut needs = Needs::new(func, flags);
-    needs.spread(func);
-    func.retain_insts(|inst| needs.insts.contains(inst.id));
-    for inst in needs.insts.iter() {
-        for def in func.operands_mut(inst).iter_mut().filter_map(Operand::reg_mut).filter(|reg| reg.is_def()) {
-            let is_read = match def.reg {
-                Reg::Virtual(vreg) => needs.vregs.contains(vreg),
-                Reg::Physical(reg) => match flag_set_by(reg, flags) {
-                    Some(flag) => needs.flags[flag].contains(inst),
-                    None => continue,
-                },
-            };
-            def.flags.set(RegFlags::DEAD, !is_read);
-        }
+/// One sweep from the end settles all but what only a back edge needs, and that is revived afterwards.
+pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+    let mut needs = Needs {
+        flags: [PhysReg::SCC, func.target.wave.vcc()],
+        insts: IdSet::with_capacity(func.inst_count()),
+        vregs: IdVec::filled(func.vregs.len(), Demand::None),
+        idle_readers: Default::default(),
+        setters: FxHashMap::default(),
+        missed: Vec::new(),
+    };
+    for position in (0..func.layout.len()).rev() {
+        needs.sweep(func, func.layout[position]);
     }
+    needs.revive(func);
+    for &block in &func.layout {
+        func.blocks[block].insts.retain(|&inst| needs.insts.contains(inst));
+    }
+    facts.has_leftovers = false;
 }
 
-fn flag_set_by(reg: PhysReg, flags: [PhysReg; FLAGS]) -> Option<usize> {
-    flags.iter().position(|&flag| reg.contains(flag))
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Demand {
+    None,
+    Read,
+    /// The sweep has passed this definition, and saw no reader.
+    Passed(Inst),
 }
 
 struct Needs {
+    flags: [PhysReg; FLAGS],
     insts: IdSet<Inst>,
-    vregs: IdSet<VReg>,
-    /// For each flag, the instructions whose value of it is read.
-    flags: [IdSet<Inst>; FLAGS],
-    /// For each flag that an instruction reads, the one that set it.
-    setters: IdVec<Inst, [Option<Inst>; FLAGS]>,
-    pending: Vec<Inst>,
+    vregs: IdVec<VReg, Demand>,
+    /// For each flag, the readers that seem dead and whose setter the sweep has yet to reach.
+    idle_readers: [Vec<Inst>; FLAGS],
+    /// The instruction that sets each flag for such a reader.
+    setters: FxHashMap<(Inst, usize), Inst>,
+    /// Results that were marked dead and have turned out to be read.
+    missed: Vec<(Inst, Reg)>,
 }
 
 impl Needs {
-    fn new(func: &Function, flags: [PhysReg; FLAGS]) -> Self {
-        let mut needs = Self {
-            insts: IdSet::with_capacity(func.inst_count()),
-            vregs: IdSet::with_capacity(func.vregs.len()),
-            flags: Default::default(),
-            setters: IdVec::filled(func.inst_count(), [None; FLAGS]),
-            pending: Vec::new(),
-        };
-        for &block in &func.layout {
-            let mut latest = [None; FLAGS];
-            for inst in func.block_insts(block) {
-                let (before, mut is_needed) = (latest, has_effects(inst));
-                for (operand, reg) in inst.regs().filter_map(|(_, operand)| Some((operand, operand.physical_reg()?))) {
-                    if operand.is_def() {
-                        match flag_set_by(reg, flags) {
-                            Some(flag) => latest[flag] = Some(inst.id),
-                            None => is_needed |= reg != PhysReg::NULL,
-                        }
-                    } else if let Some(flag) = flags.iter().position(|&flag| operand.reads() && reg.overlaps(flag)) {
-                        needs.setters[inst.id][flag] = before[flag];
+    fn sweep(&mut self, func: &mut Function, block: Block) {
+        let mut is_live = self.flags.map(|flag| is_live_out(func, block, flag));
+        self.idle_readers.iter_mut().for_each(Vec::clear);
+        for position in (0..func.blocks[block].insts.len()).rev() {
+            let id = func.blocks[block].insts[position];
+            let is_needed = self.mark_results(id, func.operands_mut(id), &mut is_live) || has_effects(func.inst(id));
+            if is_needed {
+                self.insts.insert(id);
+            }
+            for (_, read) in func.inst(id).regs().filter(|(_, operand)| operand.reads()) {
+                match read.reg {
+                    Reg::Virtual(vreg) if is_needed => self.need(vreg),
+                    Reg::Virtual(_) => {}
+                    Reg::Physical(reg) => match self.flag_read_by(reg) {
+                        Some(flag) if is_needed => is_live[flag] = true,
+                        Some(flag) => self.idle_readers[flag].push(id),
+                        None => {}
+                    },
+                }
+            }
+        }
+    }
+
+    /// Says of each result whether it is dead, and returns whether any matters.
+    fn mark_results(&mut self, id: Inst, operands: &mut [Operand], is_live: &mut [bool; FLAGS]) -> bool {
+        let (live_after, mut matters) = (*is_live, false);
+        for def in operands.iter_mut().filter_map(Operand::reg_mut).filter(|reg| reg.is_def()) {
+            let is_read = match def.reg {
+                Reg::Virtual(vreg) if self.vregs[vreg] == Demand::Read => true,
+                Reg::Virtual(vreg) => {
+                    self.vregs[vreg] = Demand::Passed(id);
+                    false
+                }
+                Reg::Physical(reg) => {
+                    let Some(flag) = self.flags.iter().position(|&flag| reg.contains(flag)) else {
+                        matters |= reg != PhysReg::NULL;
+                        continue;
+                    };
+                    while let Some(reader) = self.idle_readers[flag].pop() {
+                        self.setters.insert((reader, flag), id);
                     }
+                    is_live[flag] = false;
+                    live_after[flag]
                 }
-                if is_needed {
-                    needs.need(inst.id);
-                }
-            }
-            for flag in (0..FLAGS).filter(|&flag| is_live_out(func, block, flags[flag])) {
-                needs.need_flag(flag, latest[flag]);
-            }
+            };
+            def.flags.set(RegFlags::DEAD, !is_read);
+            matters |= is_read;
         }
-        needs
+        matters
     }
 
-    fn need(&mut self, inst: Inst) {
-        if self.insts.insert(inst) {
-            self.pending.push(inst);
-        }
+    fn flag_read_by(&self, reg: PhysReg) -> Option<usize> {
+        self.flags.iter().position(|&flag| reg.overlaps(flag))
     }
 
-    fn need_flag(&mut self, flag: usize, setter: Option<Inst>) {
-        if let Some(setter) = setter {
-            self.flags[flag].insert(setter);
-            self.need(setter);
+    fn need(&mut self, vreg: VReg) {
+        if let Demand::Passed(def) = std::mem::replace(&mut self.vregs[vreg], Demand::Read) {
+            self.missed.push((def, Reg::Virtual(vreg)));
         }
     }
 
-    fn spread(&mut self, func: &Function) {
-        let values = Values::new(func);
-        while let Some(inst) = self.pending.pop() {
-            for vreg in func.inst(inst).reads().filter_map(|read| read.virtual_reg()) {
-                if let Some(def) = self.vregs.insert(vreg).then(|| values.def(func, vreg)).flatten() {
-                    self.need(def.id);
+    fn revive(&mut self, func: &mut Function) {
+        while let Some((id, result)) = self.missed.pop() {
+            for def in func.operands_mut(id).iter_mut().filter_map(Operand::reg_mut).filter(|reg| reg.is_def()) {
+                if def.reg == result || matches!(result, Reg::Physical(flag) if def.overlaps(flag)) {
+                    def.flags -= RegFlags::DEAD;
                 }
             }
-            (0..FLAGS).for_each(|flag| self.need_flag(flag, self.setters[inst][flag]));
+            if self.insts.insert(id) {
+                func.inst(id).reads().filter_map(|read| read.virtual_reg()).for_each(|vreg| self.need(vreg));
+                let setter = |flag: usize| Some((*self.setters.get(&(id, flag))?, Reg::Physical(self.flags[flag])));
+                self.missed.extend((0..FLAGS).filter_map(setter));
+            }
         }
     }
 }

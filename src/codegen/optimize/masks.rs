@@ -9,24 +9,29 @@
 //! $vcc_lo = S_AND_B32 $exec_lo, %c    $vcc_lo = COPY %c
 //! ```
 
+use std::cell::OnceCell;
+
 use super::changes_context;
 use crate::analysis::scc_live_after;
-use crate::codegen::exits::{Exits, Place};
+use crate::codegen::facts::Facts;
+use crate::codegen::flow::{Flow, Place};
 use crate::codegen::scalar::MaskOps;
 use crate::codegen::values::{Values, is_plain};
 use crate::ir::{Block, Function, IdVec, InstRef, NewInst, Operand, VReg};
 use crate::target::{Family, Flags, PhysReg, Role, op};
 
-pub(crate) fn run(func: &mut Function) {
-    let (exits, scc_live) = (Exits::new(func), scc_live_after(func));
-    let mut masks = Masks { values: Values::new(func), context: 0, within_exec: IdVec::filled(func.vregs.len(), 0) };
-    for block in func.layout.clone() {
+pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+    let within_exec = IdVec::filled(func.vregs.len(), 0);
+    let mut masks = Masks { values: facts.values(func), flow: facts.flow(func), context: 0, within_exec };
+    let scc_live = OnceCell::new();
+    for index in 0..func.layout.len() {
+        let block = func.layout[index];
         masks.context += 1;
         for position in 0..func.blocks[block].insts.len() {
             let id = func.blocks[block].insts[position];
             let inst = func.inst(id);
-            if !scc_live.contains(id)
-                && let Some(new) = masks.compare_of_select(inst, block, &exits).or_else(|| masks.identity(inst))
+            if let Some(new) = masks.compare_of_select(inst, block).or_else(|| masks.identity(inst))
+                && !scc_live.get_or_init(|| scc_live_after(func)).contains(id)
             {
                 func.replace_inst(id, &new);
             }
@@ -35,15 +40,16 @@ pub(crate) fn run(func: &mut Function) {
     }
 }
 
-struct Masks {
-    values: Values,
+struct Masks<'a> {
+    values: &'a Values,
+    flow: &'a Flow,
     /// Counts up whenever EXEC may change.
     context: u32,
     /// The context in which a mask has no bit set for an inactive thread.
     within_exec: IdVec<VReg, u32>,
 }
 
-impl Masks {
+impl Masks<'_> {
     fn is_within_exec(&self, func: &Function, mask: Option<Operand>) -> bool {
         let Some(mask) = mask.and_then(Operand::reg).filter(|mask| mask.reads() && mask.sub.is_whole()) else {
             return false;
@@ -59,16 +65,16 @@ impl Masks {
             opcode if opcode == ops.or => source(Role::Src0) && source(Role::Src1),
             opcode if opcode == ops.and_not => source(Role::Src0),
             op::COPY => self.is_within_exec(func, inst.operands().get(1).copied()),
-            opcode => inst.is(Flags::VALU) && !inst.is(Flags::DPP) && opcode.comparison().is_some(),
+            _ => inst.is(Flags::VALU) && !inst.is(Flags::DPP) && is_comparison(inst),
         };
-        if let Some(result) = inst.result().and_then(|result| result.virtual_reg()).filter(|_| is_within) {
+        if is_within && let Some(result) = inst.result().and_then(|result| result.virtual_reg()) {
             self.within_exec[result] = self.context;
         }
         self.context += u32::from(changes_context(inst));
     }
 
     /// A test of which constant a selection chose is the selection's own mask.
-    fn compare_of_select(&self, compare: InstRef, block: Block, exits: &Exits) -> Option<NewInst> {
+    fn compare_of_select(&self, compare: InstRef, block: Block) -> Option<NewInst> {
         let func = compare.func;
         let tests_equality = match compare.opcode() {
             op::V_CMP_EQ_U32_e64 => true,
@@ -89,7 +95,7 @@ impl Masks {
             _ => return None,
         };
         let new = NewInst::alu(opcode, [wave.exec().into(), mask]).defining(compare.result()?).clobbering(PhysReg::SCC);
-        exits.is_current(self.values.block(mask.virtual_reg()?)?, Place::within(block)).then_some(new)
+        self.flow.is_current(self.values.block(mask.virtual_reg()?)?, Place::within(block)).then_some(new)
     }
 
     /// Scalar logic that passes one of its sources on.
@@ -115,6 +121,11 @@ impl Masks {
             number => NewInst::alu(MaskOps::of_width(func.lanes(result)).mov, [number]).defining(result),
         })
     }
+}
+
+/// One that writes its mask to its first operand.
+fn is_comparison(inst: InstRef) -> bool {
+    inst.spec(0).is_some_and(|spec| spec.is_thread_mask()) && inst.opcode().comparison().is_some()
 }
 
 fn is_exec(func: &Function, operand: Operand) -> bool {

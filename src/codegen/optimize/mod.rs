@@ -19,8 +19,21 @@ pub(super) mod shrink;
 pub(super) mod sink;
 pub(super) mod threading;
 
-use crate::ir::{InstRef, RegFlags};
+use crate::ir::{Block, Function, InstRef, NewInst, RegFlags};
 use crate::target::{Flags, PhysReg};
+
+/// Replaces each instruction, in layout order, for which `better` gives another.
+fn replace_each(func: &mut Function, mut better: impl FnMut(InstRef, Block) -> Option<NewInst>) {
+    for index in 0..func.layout.len() {
+        let block = func.layout[index];
+        for position in 0..func.blocks[block].insts.len() {
+            let id = func.blocks[block].insts[position];
+            if let Some(new) = better(func.inst(id), block) {
+                func.replace_inst(id, &new);
+            }
+        }
+    }
+}
 
 /// Whether `inst` computes its results from its operands, and does nothing else.
 fn is_pure(inst: InstRef) -> bool {

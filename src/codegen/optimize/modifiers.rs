@@ -6,30 +6,39 @@
 //! ```
 
 use crate::analysis::is_legal;
+use crate::codegen::facts::Facts;
 use crate::codegen::values::Values;
 use crate::ir::{Block, Function, InstRef, NewInst, Operand};
 use crate::target::{Family, Flags, OperandType, Role, modifier};
 
-pub(crate) fn run(func: &mut Function) {
-    let values = Values::new(func);
-    for block in func.layout.clone() {
+pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+    let values = facts.values(func);
+    let mut has_folded = false;
+    for index in 0..func.layout.len() {
+        let block = func.layout[index];
         for position in 0..func.blocks[block].insts.len() {
             let id = func.blocks[block].insts[position];
             if !takes_sign_modifiers(func.inst(id)) {
                 continue;
             }
             for roles in Role::SOURCES {
-                if let Some(new) = fold(func.inst(id), roles, &values, block) {
+                if let Some(new) = fold(func.inst(id), roles, values, block) {
                     func.replace_inst(id, &new);
+                    has_folded = true;
                 }
             }
         }
     }
+    facts.has_leftovers |= has_folded;
 }
 
 /// Packed and DPP forms read their modifiers differently, and those with a second result have no `abs`.
 fn takes_sign_modifiers(inst: InstRef) -> bool {
-    inst.is(Flags::VOP3) && !inst.is(Flags::VOP3P | Flags::DPP) && inst.opcode().result_count() == 1
+    let opcode = inst.opcode();
+    opcode.is(Flags::VOP3)
+        && !opcode.is(Flags::VOP3P | Flags::DPP)
+        && opcode.result_count() == 1
+        && opcode.has(Role::Src0Mods)
 }
 
 /// LLVM types these operands as floats, but they are an exponent and a set of classes.
@@ -42,7 +51,8 @@ fn fold(inst: InstRef, (role, mods): (Role, Role), values: &Values, block: Block
     let spec =
         inst.spec(inst.opcode().index_of(role)?).filter(|spec| spec.tied_to.is_none() && !is_integer(inst, role))?;
     let bits = matches!(spec.ty, OperandType::F16 | OperandType::F32).then(|| spec.ty.bits())??;
-    let (source, old) = (inst.reg(role)?, inst.get(mods)?.imm().filter(|mods| mods & modifier::OP_SEL == 0)?);
+    let source = inst.reg(role).filter(|source| source.reads())?;
+    let old = inst.get(mods)?.imm().filter(|mods| mods & modifier::OP_SEL == 0)?;
     // Within a block, the unchanged value is still there for the same threads.
     let vreg = source.virtual_reg().filter(|&vreg| source.sub.is_whole() && values.block(vreg) == Some(block))?;
     let (unsigned, change) = sign_change(values.def(func, vreg)?, bits)?;

@@ -12,9 +12,10 @@ use Domain::{Signed, Unsigned};
 use Needs::{Extension, LowHalf, ShortShift};
 
 use crate::analysis::is_legal;
+use crate::codegen::facts::Facts;
 use crate::codegen::values::{Values, cut, is_plain};
-use crate::ir::{Function, IdSet, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
-use crate::target::{Bank, Comparison, Domain, Flags, LaneMask, Opcode, Role, SubReg, class, op};
+use crate::ir::{Function, IdSet, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
+use crate::target::{Bank, Comparison, Domain, Flags, Opcode, Role, SubReg, class, op};
 
 /// What a 16-bit operation needs of a source of the 32-bit one, to give the same low half.
 #[derive(Clone, Copy)]
@@ -44,47 +45,57 @@ const OPERATIONS: [(Opcode, Opcode, [Needs; 2]); 14] = [
 ];
 
 /// Needs constants folded. Users are visited first, so that narrowing spreads up a chain.
-pub(crate) fn run(func: &mut Function) {
+pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
     if !func.target.true16 {
         return;
     }
-    let values = Values::new(func);
+    // Blocks are emptied as they are visited, so their definitions must be known by then.
+    facts.values(func);
     let mut high_is_read = IdSet::with_capacity(func.vregs.len());
     func.layout.iter().flat_map(|&block| func.phis(block)).for_each(|phi| note_reads(phi, &mut high_is_read));
+    let mut listed = Vec::new();
     for position in (0..func.layout.len()).rev() {
         let block = func.layout[position];
-        let mut insts = Vec::with_capacity(func.blocks[block].insts.len());
-        for id in std::mem::take(&mut func.blocks[block].insts).into_iter().rev() {
-            let inst = func.inst(id);
-            insts.push(id);
-            let result = inst.result().and_then(RegOperand::virtual_reg);
-            let result = result.filter(|&vreg| func.class(vreg) == class::VGPR_32 && !high_is_read.contains(vreg));
-            if let Some(compare) = narrow_compare(inst, &values) {
-                func.replace_inst(id, &compare);
-            } else if let Some(whole) = result
-                && let Some(narrow) = narrow_operation(inst, &values)
-            {
-                let half = func.new_vreg(class::VGPR_16);
-                let narrow = narrow.defining(half);
-                if is_legal(func, narrow.opcode, &narrow.operands) {
-                    let unused = RegOperand::from(half).with(RegFlags::UNDEF);
-                    let parts = [(half.into(), SubReg::LO16), (unused, SubReg::HI16)];
-                    func.replace_inst(id, &NewInst::reg_sequence(whole, parts));
-                    insts.push(func.add_inst(&narrow));
-                }
+        while let Some(id) = func.blocks[block].insts.pop() {
+            let added =
+                func.inst(id).is(Flags::VOP3).then(|| narrow(func, id, facts.values(func), &high_is_read)).flatten();
+            listed.push(id);
+            if let Some(added) = added {
+                listed.push(added);
+                facts.record(func.inst(added), block);
             }
-            note_reads(func.inst(insts[insts.len() - 1]), &mut high_is_read);
+            note_reads(func.inst(added.unwrap_or(id)), &mut high_is_read);
         }
-        insts.reverse();
-        func.blocks[block].insts = insts;
+        func.blocks[block].insts.extend(listed.drain(..).rev());
     }
 }
 
+/// Returns the instruction that must now come before `id`, if there is one.
+fn narrow(func: &mut Function, id: Inst, values: &Values, high_is_read: &IdSet<VReg>) -> Option<Inst> {
+    let inst = func.inst(id);
+    if let Some(compare) = narrow_compare(inst, values) {
+        func.replace_inst(id, &compare);
+        return None;
+    }
+    let whole = inst
+        .result()?
+        .virtual_reg()
+        .filter(|&vreg| func.class(vreg) == class::VGPR_32 && !high_is_read.contains(vreg))?;
+    let narrow = narrow_operation(inst, values)?;
+    let half = func.new_vreg(class::VGPR_16);
+    let narrow = narrow.defining(half);
+    is_legal(func, narrow.opcode, &narrow.operands).then(|| {
+        let unused = RegOperand::from(half).with(RegFlags::UNDEF);
+        func.replace_inst(id, &NewInst::reg_sequence(whole, [(half.into(), SubReg::LO16), (unused, SubReg::HI16)]));
+        func.add_inst(&narrow)
+    })
+}
+
 fn note_reads(inst: InstRef, high_is_read: &mut IdSet<VReg>) {
-    let reads_low_half = extended(inst).is_some_and(|(half, _)| !is_high(half));
-    let wide_reads = inst.reads().filter(|&read| !reads_low_half && inst.func.lane_mask(read) != LaneMask::lane(0));
-    for vreg in wide_reads.filter_map(RegOperand::virtual_reg) {
-        high_is_read.insert(vreg);
+    if extended(inst).is_none_or(|(half, _)| is_high(half)) {
+        for vreg in inst.reads().filter(|read| read.sub != SubReg::LO16).filter_map(RegOperand::virtual_reg) {
+            high_is_read.insert(vreg);
+        }
     }
 }
 
@@ -95,14 +106,22 @@ fn is_high(half: RegOperand) -> bool {
 /// The half of a VGPR that `inst` extends to 32 bits, and how.
 fn extended(inst: InstRef) -> Option<(RegOperand, Domain)> {
     use Operand::{Imm, Reg};
-    let sources = || Role::SOURCES.map(|(role, _)| inst.get(role).unwrap_or(Imm(0)));
-    let (whole, half, domain) = match (inst.opcode(), inst.is(Flags::VOP3).then(sources)?) {
-        (op::V_BFE_I32_e64, [Reg(whole), Imm(0), Imm(16)]) => (whole, SubReg::LO16, Signed),
-        (op::V_AND_B32_e64, [Reg(whole), Imm(0xffff), _] | [Imm(0xffff), Reg(whole), _]) => {
-            (whole, SubReg::LO16, Unsigned)
-        }
-        (op::V_ASHRREV_I32_e64, [Imm(16), Reg(whole), _]) => (whole, SubReg::HI16, Signed),
-        (op::V_LSHRREV_B32_e64, [Imm(16), Reg(whole), _]) => (whole, SubReg::HI16, Unsigned),
+    let sources = || Some([inst.get(Role::Src0)?, inst.get(Role::Src1)?]);
+    let (whole, half, domain) = match inst.opcode() {
+        op::V_BFE_I32_e64 => match (sources()?, inst.get(Role::Src2)?) {
+            ([Reg(whole), Imm(0)], Imm(16)) => (whole, SubReg::LO16, Signed),
+            _ => return None,
+        },
+        op::V_AND_B32_e64 => match sources()? {
+            [Reg(whole), Imm(0xffff)] | [Imm(0xffff), Reg(whole)] => (whole, SubReg::LO16, Unsigned),
+            _ => return None,
+        },
+        shift @ (op::V_ASHRREV_I32_e64 | op::V_LSHRREV_B32_e64) => match sources()? {
+            [Imm(16), Reg(whole)] => {
+                (whole, SubReg::HI16, if shift == op::V_ASHRREV_I32_e64 { Signed } else { Unsigned })
+            }
+            _ => return None,
+        },
         _ => return None,
     };
     let is_virtual_vgpr = whole.virtual_reg().is_some() && inst.func.bank(whole.reg) == Bank::Vgpr;
@@ -131,10 +150,13 @@ fn narrow_source(func: &Function, source: Operand, needs: Needs, values: &Values
     }
 }
 
-fn with_narrow_sources(inst: InstRef, opcode: Opcode, needs: [Needs; 2], values: &Values) -> Option<NewInst> {
+fn narrow_sources(inst: InstRef, needs: [Needs; 2], values: &Values) -> Option<[Operand; 2]> {
     let source = |role, needs| narrow_source(inst.func, inst.get(role)?, needs, values);
-    let [a, b] = [source(Role::Src0, needs[0])?, source(Role::Src1, needs[1])?];
-    Some(NewInst::recast(inst, opcode).with(Role::Src0, a).with(Role::Src1, b))
+    Some([source(Role::Src0, needs[0])?, source(Role::Src1, needs[1])?])
+}
+
+fn with_sources(inst: InstRef, opcode: Opcode, [a, b]: [Operand; 2]) -> NewInst {
+    NewInst::recast(inst, opcode).with(Role::Src0, a).with(Role::Src1, b)
 }
 
 /// An instruction for the low half of the result.
@@ -144,22 +166,23 @@ fn narrow_operation(inst: InstRef, values: &Values) -> Option<NewInst> {
         return Some(NewInst::copy(half, half));
     }
     let &(_, narrow, needs) = OPERATIONS.iter().find(|row| row.0 == inst.opcode()).filter(|_| is_plain(inst))?;
-    let mut new = with_narrow_sources(inst, narrow, needs, values)?;
+    let mut new = with_sources(inst, narrow, narrow_sources(inst, needs, values)?);
     // Promises about overflow were made for 32 bits.
     new.flags = Default::default();
     Some(new)
 }
 
 fn narrow_compare(inst: InstRef, values: &Values) -> Option<NewInst> {
-    let has_mask_result = inst.is(Flags::VOP3) && inst.opcode().index_of(Role::Sdst) == Some(0);
-    let wide = has_mask_result.then(|| inst.opcode().comparison())??;
-    if wide.bits != 32 || wide.domain == Domain::Float || !is_plain(inst) || !inst.opcode().implicit_defs().is_empty() {
-        return None;
-    }
-    // Either extension keeps the unsigned order, and a zero extension makes the signed order the same.
-    [(Signed, wide.domain), (Unsigned, Unsigned)].into_iter().find_map(|(extension, domain)| {
-        let narrow = Comparison { domain, bits: 16, ..wide }.true16_opcode()?;
-        let new = with_narrow_sources(inst, narrow, [Extension(extension); 2], values)?;
+    inst.spec(0).filter(|spec| spec.role == Role::Sdst && inst.opcode().implicit_defs().is_empty())?;
+    [Signed, Unsigned].into_iter().find_map(|extension| {
+        let sources = narrow_sources(inst, [Extension(extension); 2], values)?;
+        let wide = inst
+            .opcode()
+            .comparison()
+            .filter(|wide| wide.bits == 32 && wide.domain != Domain::Float && is_plain(inst))?;
+        // Either extension keeps the unsigned order, and a zero extension makes the signed order the same.
+        let domain = if extension == Signed { wide.domain } else { Unsigned };
+        let new = with_sources(inst, Comparison { domain, bits: 16, ..wide }.true16_opcode()?, sources);
         is_legal(inst.func, new.opcode, &new.operands).then_some(new)
     })
 }

@@ -9,37 +9,31 @@
 //! V_AND_B32 %v, %k
 //! ```
 
+use smallvec::SmallVec;
+
+use super::replace_each;
 use crate::analysis::is_legal;
-use crate::codegen::exits::{Exits, Place};
+use crate::codegen::facts::Facts;
+use crate::codegen::flow::{Flow, Place};
 use crate::codegen::values::{Piece, Value, Values, cut};
 use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Bank, Flags, Opcode, OperandType, Role, modifier, op};
 
-pub(crate) fn run(func: &mut Function) {
-    let folder = Folder { values: Values::new(func), exits: Exits::new(func) };
-    for block in func.layout.clone() {
-        for position in 0..func.blocks[block].insts.len() {
-            let inst = func.inst(func.blocks[block].insts[position]);
-            let folded = match inst.opcode() {
-                op::COPY | op::REG_SEQUENCE | op::INSERT_SUBREG => folder.as_constant_move(inst),
-                _ if inst.is(Flags::VALU | Flags::SALU) && inst.opcode().mnemonic().is_some() => {
-                    folder.fold(inst, block)
-                }
-                _ => None,
-            };
-            if let Some(new) = folded {
-                func.replace_inst(inst.id, &new);
-            }
-        }
-    }
+pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+    let folder = Folder { values: facts.values(func), flow: facts.flow(func) };
+    replace_each(func, |inst, block| match inst.opcode() {
+        op::COPY | op::REG_SEQUENCE | op::INSERT_SUBREG => folder.as_constant_move(inst),
+        opcode if opcode.is(Flags::VALU | Flags::SALU) && opcode.mnemonic().is_some() => folder.fold(inst, block),
+        _ => None,
+    });
 }
 
-struct Folder {
-    values: Values,
-    exits: Exits,
+struct Folder<'a> {
+    values: &'a Values,
+    flow: &'a Flow,
 }
 
-impl Folder {
+impl Folder<'_> {
     fn as_constant_move(&self, inst: InstRef) -> Option<NewInst> {
         let (func, result) = (inst.func, inst.result()?);
         let mov = match (func.bank(result.reg), func.lanes(result)) {
@@ -56,14 +50,23 @@ impl Folder {
     fn fold(&self, inst: InstRef, block: Block) -> Option<NewInst> {
         let func = inst.func;
         let mut folded = untied(inst.opcode()).map(|opcode| NewInst::recast(inst, opcode));
-        let sources = Role::SOURCES.map(|(role, _)| inst.reg(role).filter(|source| source.reads()));
+        let mut offers = SmallVec::<[(RegOperand, Operand); 3]>::new();
+        for (spec, operand) in inst.opcode().operands().iter().zip(inst.operands()) {
+            if let (Role::Src0 | Role::Src1 | Role::Src2, &Operand::Reg(source)) = (spec.role, operand)
+                && let Some(scalar) = self.scalar_for(func, source, block)
+            {
+                offers.push((source, scalar));
+            }
+        }
         // Few scalars fit, so first those that save a VGPR.
         for bank in [Bank::Vgpr, Bank::Sgpr] {
-            for &source in sources.iter().flatten().filter(|source| func.bank(source.reg) == bank) {
-                let Some(scalar) = self.scalar_for(func, source, block) else { continue };
-                let so_far = folded.clone().unwrap_or_else(|| inst.to_new());
-                let trial = substitute(so_far, inst, source, scalar);
-                folded = trial.filter(|new| is_legal(func, new.opcode, &new.operands)).or(folded);
+            for &(source, scalar) in offers.iter().filter(|(source, _)| func.bank(source.reg) == bank) {
+                let mut trial = folded.clone().unwrap_or_else(|| inst.to_new());
+                if substitute(&mut trial, inst, source, scalar).is_some()
+                    && is_legal(func, trial.opcode, &trial.operands)
+                {
+                    folded = Some(trial);
+                }
             }
         }
         folded
@@ -78,7 +81,7 @@ impl Folder {
     }
 
     fn as_sgpr(&self, func: &Function, piece: Piece, block: Block) -> Option<Operand> {
-        let is_current = self.exits.is_current(self.values.block(piece.vreg)?, Place::within(block));
+        let is_current = self.flow.is_current(self.values.block(piece.vreg)?, Place::within(block));
         // A 16-bit operand names the SGPR whose low half it reads.
         let named = Piece { lanes: piece.lanes.max(2), ..piece };
         (is_current && func.class(piece.vreg).is_sgpr()).then(|| named.operand(func).map(Operand::Reg))?
@@ -86,16 +89,17 @@ impl Folder {
 }
 
 /// Puts `scalar` wherever `inst` reads `source`, so that equal sources stay equal, as V_DIV_SCALE requires.
-fn substitute(mut new: NewInst, inst: InstRef, source: RegOperand, scalar: Operand) -> Option<NewInst> {
+fn substitute(new: &mut NewInst, inst: InstRef, source: RegOperand, scalar: Operand) -> Option<()> {
     for (role, mods) in Role::SOURCES.into_iter().filter(|&(role, _)| inst.reg(role) == Some(source)) {
-        let spec = Some(&new.opcode.operands()[new.opcode.index_of(role)?]).filter(|spec| spec.tied_to.is_none())?;
+        let index = new.opcode.index_of(role)?;
+        let spec = Some(&new.opcode.operands()[index]).filter(|spec| spec.tied_to.is_none())?;
         let operand = match scalar {
             Operand::Imm(value) => immediate(value, spec.ty, inst.field(mods), inst.is(Flags::VOP3P))?.into(),
             sgpr => sgpr,
         };
-        new = new.with(role, operand);
+        new.set_at(index, operand);
     }
-    Some(new)
+    Some(())
 }
 
 /// The number that makes an operand of type `ty` read what a register with `value` would give.

@@ -7,8 +7,9 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::codegen::facts::Facts;
 use crate::codegen::values::Piece;
-use crate::ir::{Block, Function, Inst, InstRef, NewInst, RegOperand, VReg};
+use crate::ir::{Block, Function, Inst, InstRef, MemoryAccess, NewInst, RegOperand, VReg};
 use crate::target::{Opcode, RegClass, Role, SubReg, op};
 
 /// Widest first, with their dwords. A wider tuple than these is hard to place.
@@ -28,14 +29,18 @@ struct Load {
     dwords: u32,
 }
 
-pub(crate) fn run(func: &mut Function) {
+pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
     for position in 0..func.layout.len() {
-        merge_in_block(func, func.layout[position]);
+        merge_in_block(func, func.layout[position], facts);
     }
 }
 
-fn merge_in_block(func: &mut Function, block: Block) {
-    let mut loads = Vec::from_iter(func.block_insts(block).enumerate().filter_map(constant_load));
+fn merge_in_block(func: &mut Function, block: Block, facts: &mut Facts) {
+    let mut loads = Vec::from_iter(func.block_insts(block).enumerate().filter_map(scalar_load));
+    if loads.len() < 2 {
+        return;
+    }
+    loads.retain(|load| reads_constant(func.inst(load.inst)));
     loads.sort_by_key(|load| (load.position / WINDOW, load.base, load.offset));
     let mut added_before = FxHashMap::default();
     let follows = |a: &Load, b: &Load| {
@@ -49,19 +54,35 @@ fn merge_in_block(func: &mut Function, block: Block) {
         }
     }
     if !added_before.is_empty() {
+        added_before.values().for_each(|&wide| facts.record(func.inst(wide), block));
         let insts = &mut func.blocks[block].insts;
         *insts = insts.iter().flat_map(|inst| added_before.get(inst).into_iter().chain([inst])).copied().collect();
     }
 }
 
-fn constant_load((position, inst): (usize, InstRef)) -> Option<Load> {
+fn scalar_load((position, inst): (usize, InstRef)) -> Option<Load> {
     let &(_, dwords) = LOADS.iter().find(|load| load.0 == inst.opcode())?;
-    let access = inst.memory_accesses().next()?;
-    let can_move = access.says("invariant") && access.says("dereferenceable") && !access.says("volatile");
     let base = Piece::of(inst.func, inst.reg(Role::Sbase).filter(|base| base.reads())?)?;
     let offset = inst.get(Role::Offset)?.imm().filter(|offset| (0..1 << 20).contains(offset))?;
     let load = Load { inst: inst.id, position, result: inst.result()?, base: (base.vreg, base.offset), offset, dwords };
-    (can_move && inst.field(Role::Cpol) == 0 && load.result.virtual_reg().is_some()).then_some(load)
+    (inst.field(Role::Cpol) == 0 && load.result.virtual_reg().is_some()).then_some(load)
+}
+
+/// Whether the load may run earlier.
+fn reads_constant(load: InstRef) -> bool {
+    let can_move = |access: MemoryAccess| {
+        let (mut is_invariant, mut is_dereferenceable) = (false, false);
+        for word in access.words() {
+            match word {
+                "invariant" => is_invariant = true,
+                "dereferenceable" => is_dereferenceable = true,
+                "volatile" => return false,
+                _ => {}
+            }
+        }
+        is_invariant && is_dereferenceable
+    };
+    load.memory_accesses().next().is_some_and(can_move)
 }
 
 /// The first two or more loads, if they make exactly `dwords` and each is aligned within them.

@@ -7,10 +7,11 @@
 //! $vgpr0 = V_FMA_F32_e64 0, $vgpr1, 0, $sgpr2, 0, $vgpr0   =>   $vgpr0 = V_FMAC_F32_e32 $sgpr2, $vgpr1, $vgpr0
 //! ```
 
+use super::replace_each;
 use crate::analysis::is_legal;
 use crate::codegen::values::is_plain;
 use crate::ir::{Function, InstRef, NewInst, Operand, RegFlags};
-use crate::target::{Flags, Opcode, OperandType, PhysReg, Role, op};
+use crate::target::{Bank, Flags, Opcode, OperandType, PhysReg, Role, op};
 
 /// The encodings of one fused multiply-add.
 pub(super) struct Fused {
@@ -35,21 +36,20 @@ pub(super) const FUSED: [Fused; 3] = [
 ];
 
 pub(crate) fn run(func: &mut Function) {
-    for id in Vec::from_iter(func.all_insts().map(|inst| inst.id)) {
-        let inst = func.inst(id);
-        let shorter = match FUSED.iter().find(|forms| forms.free == inst.opcode()) {
-            _ if inst.opcode() == op::S_MOV_B32 => short_move(inst),
-            _ if !inst.is(Flags::VOP3) || !is_plain(inst) => None,
-            Some(forms) => short_fused(inst, forms),
-            None => short_vector(inst),
-        };
-        if let Some(mut new) = shorter {
-            let own = inst.opcode();
-            let listed = own.operands().len() + own.implicit_defs().len() + own.implicit_uses().len();
-            new.operands.extend(inst.operands().iter().skip(listed).copied());
-            func.replace_inst(id, &new);
-        }
-    }
+    replace_each(func, |inst, _| {
+        let own = inst.opcode();
+        let mut new = match own {
+            op::S_MOV_B32 => short_move(inst),
+            _ if !own.is(Flags::VOP3) || !is_plain(inst) => None,
+            _ => FUSED
+                .iter()
+                .find(|forms| forms.free == own)
+                .map_or_else(|| short_vector(inst), |forms| short_fused(inst, forms)),
+        }?;
+        let listed = own.operands().len() + own.implicit_defs().len() + own.implicit_uses().len();
+        new.operands.extend_from_slice(inst.operands().get(listed..).unwrap_or_default());
+        Some(new)
+    });
 }
 
 fn short_move(inst: InstRef) -> Option<NewInst> {
@@ -65,11 +65,13 @@ fn short_vector(inst: InstRef) -> Option<NewInst> {
     }
     let encoded =
         |opcode: Opcode| Some(NewInst::recast(inst, opcode.as_e32().filter(|short| short.mnemonic().is_some())?));
+    let is_vgpr = |source: Operand| source.reg().is_some_and(|reg| inst.func.bank(reg.reg) == Bank::Vgpr);
+    let as_written = || legal(inst, encoded(inst.opcode())?);
     let swapped = || {
-        let (a, b) = (inst.get(Role::Src0)?, inst.get(Role::Src1)?);
-        Some(encoded(inst.opcode().commuted()?)?.with(Role::Src0, b).with(Role::Src1, a))
+        let (a, b) = (inst.get(Role::Src0).filter(|&a| is_vgpr(a))?, inst.get(Role::Src1)?);
+        legal(inst, encoded(inst.opcode().commuted()?)?.with(Role::Src0, b).with(Role::Src1, a))
     };
-    let new = encoded(inst.opcode()).and_then(|new| legal(inst, new)).or_else(|| legal(inst, swapped()?))?;
+    let new = inst.get(Role::Src1).is_none_or(is_vgpr).then(as_written).flatten().or_else(swapped)?;
     let is_mask_unused = inst.reg(Role::Sdst).is_some_and(|mask| mask.is(RegFlags::DEAD));
     Some(if is_mask_unused { new.clobbering(PhysReg::VCC) } else { new })
 }

@@ -9,35 +9,72 @@
 //! ```
 
 use super::is_movable;
-use crate::analysis::{Cfg, DefUse, Dominators, Lists, Loops};
-use crate::codegen::exits::{Exits, Place};
+use crate::analysis::Lists;
+use crate::codegen::facts::Facts;
+use crate::codegen::flow::Place;
 use crate::codegen::values::moved_constant;
-use crate::ir::{Block, Function, IdSet, Inst, InstRef};
+use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, VReg};
 use crate::target::{Bank, Flags, op};
 
-pub(crate) fn run(func: &mut Function) {
-    let (exits, cfg) = (Exits::new(func), Cfg::new(func));
-    let (def_use, loops) = (DefUse::new(func), Loops::new(&cfg, &Dominators::new(&cfg)));
+/// Where a register is used.
+#[derive(Clone, Copy)]
+enum Uses {
+    None,
+    /// All in one block, from this instruction on.
+    From(Inst, Block),
+    Scattered,
+}
+
+pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+    let (values, flow, uses) = (facts.values(func), facts.flow(func), find_uses(func));
     let can_move = |inst: InstRef, from: Block, to: Block| {
-        let mut sources = inst.reads().filter_map(|read| def_use.only_def(read.virtual_reg()?));
-        loops.innermost(to).is_none_or(|around| loops.contains(around, from))
-            && sources.all(|def| exits.is_current(def_use.block_of(def.inst), Place::within(to)))
+        let mut sources = inst.reads().filter_map(|read| values.block(read.virtual_reg()?));
+        flow.loops.as_ref().is_none_or(|loops| loops.innermost(to).is_none_or(|around| loops.contains(around, from)))
+            && sources.all(|def| flow.is_current(def, Place::within(to)))
     };
-    let mut moves = Vec::new();
-    for inst in func.all_insts().filter(|&inst| is_scalar_move(inst)) {
-        let user = first_user(inst, &def_use).filter(|&user| !is_scalar_move(func.inst(user)));
-        moves.extend(
-            user.filter(|&user| can_move(inst, def_use.block_of(inst.id), def_use.block_of(user)))
-                .map(|user| (user, inst.id)),
-        );
+    let (mut moves, mut moved) = (Vec::new(), IdSet::with_capacity(func.inst_count()));
+    for &from in &func.layout {
+        for inst in func.block_insts(from).filter(|&inst| is_scalar_move(inst)) {
+            if let Some(Uses::From(user, to)) = inst.result().and_then(|result| Some(uses[result.virtual_reg()?]))
+                && can_precede(func.inst(user))
+                && can_move(inst, from, to)
+            {
+                moves.push((user, inst.id));
+                moved.insert(inst.id);
+            }
+        }
     }
-    let moved: IdSet<Inst> = moves.iter().map(|&(_, inst)| inst).collect();
-    let before = Lists::new(func.inst_count(), &moves);
+    if moves.is_empty() {
+        return;
+    }
+    let (before, mut listed) = (Lists::new(func.inst_count(), &moves), Vec::new());
     for &block in &func.layout {
-        let insts = &mut func.blocks[block].insts;
-        let staying = insts.iter().filter(|&&inst| !moved.contains(inst));
-        *insts = staying.flat_map(|inst| before[*inst].iter().chain([inst])).copied().collect();
+        for &inst in func.blocks[block].insts.iter().filter(|&&inst| !moved.contains(inst)) {
+            for &sunk in &before[inst] {
+                listed.push(sunk);
+                facts.record(func.inst(sunk), block);
+            }
+            listed.push(inst);
+        }
+        func.blocks[block].insts.clone_from(&listed);
+        listed.clear();
     }
+}
+
+fn find_uses(func: &Function) -> IdVec<VReg, Uses> {
+    let mut uses = IdVec::filled(func.vregs.len(), Uses::None);
+    for &block in &func.layout {
+        for inst in func.block_insts(block) {
+            for vreg in inst.regs().filter(|(_, reg)| reg.is_use()).filter_map(|(_, reg)| reg.virtual_reg()) {
+                match uses[vreg] {
+                    Uses::None if !inst.is_phi() => uses[vreg] = Uses::From(inst.id, block),
+                    Uses::From(_, first) if first == block => {}
+                    _ => uses[vreg] = Uses::Scattered,
+                }
+            }
+        }
+    }
+    uses
 }
 
 /// A move of a constant, or of an SGPR to a VGPR.
@@ -49,12 +86,7 @@ fn is_scalar_move(inst: InstRef) -> bool {
     (spreads || moved_constant(inst).is_some()) && is_virtual() && is_movable(inst)
 }
 
-/// The first instruction to read the result, if all are in one block and code can stand before it.
-fn first_user(inst: InstRef, def_use: &DefUse) -> Option<Inst> {
-    let uses = &def_use.uses[inst.result()?.virtual_reg()?];
-    let first = uses.first()?.inst;
-    let is_with_first =
-        |user: Inst| def_use.block_of(user) == def_use.block_of(first) && !inst.func.inst(user).is_phi();
-    let can_precede = !inst.func.inst(first).is(Flags::TERMINATOR) && inst.func.inst(first).opcode() != op::SI_END_CF;
-    (can_precede && uses.iter().all(|site| is_with_first(site.inst))).then_some(first)
+/// Whether a move can stand just before `user`, which must not move itself.
+fn can_precede(user: InstRef) -> bool {
+    !user.is(Flags::TERMINATOR) && user.opcode() != op::SI_END_CF && !is_scalar_move(user)
 }

@@ -11,7 +11,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Cfg, DefUse, Dominators, Site};
+use crate::analysis::{DefUse, Site};
+use crate::codegen::facts::Facts;
+use crate::codegen::flow::Flow;
 use crate::codegen::scalar::MaskOps;
 use crate::codegen::values::{Values, moved_constant};
 use crate::ir::{Block, Function, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
@@ -30,16 +32,18 @@ struct Split {
     beyond: Vec<Site>,
 }
 
-pub(crate) fn run(func: &mut Function) {
-    let values = Values::new(func);
-    let decided = Vec::from_iter(func.layout.iter().filter_map(|&block| decided_branch(func, block, &values)));
+pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+    let values = facts.values(func);
+    let decided = Vec::from_iter(func.layout.iter().filter_map(|&block| decided_branch(func, block, values)));
     if decided.is_empty() {
         return;
     }
-    let cfg = Cfg::new(func);
-    let (dominators, def_use) = (Dominators::new(&cfg), DefUse::new(func));
-    let planned = decided.into_iter().filter_map(|split| plan(func, split, &cfg, &dominators, &def_use));
-    let splits: Vec<Split> = planned.collect();
+    let (flow, def_use) = (facts.flow(func), DefUse::new(func));
+    let splits = Vec::from_iter(decided.into_iter().filter_map(|split| plan(func, split, flow, &def_use)));
+    if !splits.is_empty() {
+        facts.forget_all();
+        facts.has_leftovers = true;
+    }
     // Uses are renamed first, while every site is still where the analysis found it.
     let twins: Vec<_> = splits.iter().map(|split| rename_beyond(func, split)).collect();
     for (split, twins) in splits.iter().zip(&twins) {
@@ -73,9 +77,8 @@ fn decided_branch(func: &Function, block: Block, values: &Values) -> Option<Spli
         (opcode, a, mask) if opcode == ops.and_not && a == exec => (mask, 0),
         _ => return None,
     };
-    let flag = values
-        .producer(func, mask)
-        .filter(|def| def.is_phi() && values.block(mask.virtual_reg().expect("it has a producer")) == Some(block))?;
+    let is_local = values.block(mask.virtual_reg()?) == Some(block);
+    let flag = values.producer(func, mask).filter(|def| def.is_phi() && is_local)?;
     let mut taking = Vec::new();
     for (index, input, _) in flag.incoming() {
         let value = values.constant(func, input.into()).filter(|value| matches!(value, 0 | -1))?;
@@ -87,8 +90,8 @@ fn decided_branch(func: &Function, block: Block, values: &Values) -> Option<Spli
 }
 
 /// Refuses a loop header, and a block with a value that is used where both ways have met again.
-fn plan(func: &Function, mut split: Split, cfg: &Cfg, dominators: &Dominators, def_use: &DefUse) -> Option<Split> {
-    let block = split.block;
+fn plan(func: &Function, mut split: Split, flow: &Flow, def_use: &DefUse) -> Option<Split> {
+    let (block, cfg, dominators) = (split.block, &flow.cfg, flow.dominators());
     let [taken, other] = branches(func, block)?.map(InstRef::branch_target);
     let is_plain = |from: Block| {
         !dominators.dominates(block, from)

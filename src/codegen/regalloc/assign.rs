@@ -76,7 +76,7 @@ impl<'a> Problem<'a> {
         Self { func, timeline, survey, liveness, bundles, hints, temporaries }
     }
 
-    pub fn assign(&self, pool: Pool, order: Order) -> Assignment {
+    pub fn assign(&self, pool: &Pool, order: Order) -> Assignment {
         let first_lanes = IdVec::filled(self.func.vregs.len(), None);
         let mut assigner = Assigner { problem: self, occupancy: self.fixed_occupancy(pool.side), first_lanes };
         let mut leaders = self.leaders(pool.side, order);
@@ -93,12 +93,12 @@ impl<'a> Problem<'a> {
                 let meets_fixed =
                     |leader| !(fixed.taken(self.bundles.get(leader).span.clone()) & pool.usable).is_empty();
                 leaders.retain(|&leader| {
-                    let mut place = |pool| assigner.place(leader, pool, Search::Anywhere);
+                    let mut place = |pool: &Pool| assigner.place(leader, pool, Search::Anywhere);
                     if !self.is_temporary(leader) {
-                        return !place(narrowed);
+                        return !place(&narrowed);
                     }
                     // Arguments and results alone can fill the budget, and must still be computed somewhere.
-                    !(place(pool) || meets_fixed(leader) && place(pool.past_budget()))
+                    !(place(pool) || meets_fixed(leader) && place(&pool.past_budget()))
                 });
             }
         }
@@ -182,7 +182,7 @@ struct Assigner<'a> {
 
 impl Assigner<'_> {
     /// Returns whether the bundle got registers.
-    fn place(&mut self, leader: VReg, pool: Pool, search: Search) -> bool {
+    fn place(&mut self, leader: VReg, pool: &Pool, search: Search) -> bool {
         let Some(first) = self.choose(leader, pool, search) else { return false };
         self.first_lanes[leader] = Some(first);
         for (vreg, offset) in self.problem.bundles.members(leader) {
@@ -192,7 +192,7 @@ impl Assigner<'_> {
     }
 
     /// The lane at which the bundle should start.
-    fn choose(&self, leader: VReg, pool: Pool, search: Search) -> Option<u32> {
+    fn choose(&self, leader: VReg, pool: &Pool, search: Search) -> Option<u32> {
         let Problem { bundles, hints, .. } = self.problem;
         let mut hinted =
             hints[leader].iter().filter_map(|hint| self.lane_of(hint.other)?.checked_sub(hint.offset)).peekable();
@@ -205,20 +205,31 @@ impl Assigner<'_> {
             starts.contains(start)
                 && bundles.members(leader).all(|(vreg, offset)| self.accepts(vreg, pool.side, start + offset))
         };
-        let vcc = self.problem.is_thread_mask(leader).then(|| first_lane(PhysReg::VCC));
-        let others = vcc.into_iter().chain((starts & ends_in(pool.cheap)).iter()).chain(starts.iter());
-        hinted.chain(others.take_while(|_| search == Search::Anywhere)).find(fits)
+        let vcc = || self.problem.is_thread_mask(leader).then(|| first_lane(PhysReg::VCC));
+        match hinted.find(fits) {
+            None if search == Search::Anywhere => {
+                let lowest = |among: LaneSet| among.iter().find(fits);
+                vcc().filter(fits).or_else(|| lowest(starts & ends_in(pool.cheap))).or_else(|| lowest(starts))
+            }
+            found => found,
+        }
     }
 
     /// The aligned lanes from which each live lane of the bundle would be free.
-    fn free_starts(&self, leader: VReg, pool: Pool) -> LaneSet {
+    fn free_starts(&self, leader: VReg, pool: &Pool) -> LaneSet {
         let Problem { bundles, liveness, .. } = self.problem;
         let mut starts = LaneSet::strided(bundles.get(leader).phase(), bundles.get(leader).alignment);
         for (vreg, offset) in bundles.members(leader) {
-            for segment in liveness.of(vreg) {
-                let safe = if self.crosses_call(segment) { pool.usable & pool.preserved } else { pool.usable };
-                let free = safe & !self.occupancy.taken(segment.points.clone());
-                starts = segment.lanes.iter().fold(starts, |starts, lane| starts & free.moved_down(offset + lane));
+            for segments in liveness.of(vreg).chunk_by(|a, b| a.lanes == b.lanes) {
+                let mut barred = !pool.usable;
+                if segments.iter().any(|segment| self.crosses_call(segment)) {
+                    barred = barred | !pool.preserved;
+                }
+                segments.iter().for_each(|segment| self.occupancy.add_taken(segment.points.clone(), &mut barred));
+                let free = !barred;
+                for lane in segments[0].lanes.iter() {
+                    starts = starts & free.moved_down(offset + lane);
+                }
             }
         }
         starts

@@ -13,6 +13,8 @@
 //!                                                       %r = V_FMAC_F32_e32 %x, %y, %r
 //! ```
 
+use smallvec::SmallVec;
+
 use super::pieces;
 use crate::analysis::{LaneTransfer, Lists};
 use crate::codegen::control_flow::reconvergence_end;
@@ -41,19 +43,18 @@ pub(super) fn isolate(func: &mut Function, layout: &[Block]) -> Result<IdSet<VRe
         let (joined, terminators) = (reconvergence_end(out.func, block), out.func.terminators_start(block));
         let insts = std::mem::take(&mut out.func.blocks[block].insts);
         out.insts.reserve(insts.len() + insts.len() / 4);
-        let on_side = |func: &Function, bank| -> Vec<_> {
-            entering[block].iter().copied().filter(|copy| func.bank(copy.to.reg) == bank).collect()
-        };
-        let (scalar, vector) = (on_side(out.func, Bank::Sgpr), on_side(out.func, Bank::Vgpr));
-        let stretches =
-            [(&scalar[..], 0..joined), (&vector[..], joined..terminators), (&leaving[block], terminators..insts.len())];
-        for (copies, stretch) in stretches {
+        let mut list = |copies: &[PhiCopy], bank: Option<Bank>, insts: &[Inst]| {
             for copy in copies {
-                out.origin = copy.origin;
-                out.emit(NewInst::copy(copy.to, copy.from));
+                if bank.is_none_or(|bank| out.func.bank(copy.to.reg) == bank) {
+                    out.origin = copy.origin;
+                    out.emit(NewInst::copy(copy.to, copy.from));
+                }
             }
-            insts[stretch].iter().for_each(|&inst| expand(&mut out, inst));
-        }
+            insts.iter().for_each(|&inst| expand(&mut out, inst));
+        };
+        list(&entering[block], Some(Bank::Sgpr), &insts[..joined]);
+        list(&entering[block], Some(Bank::Vgpr), &insts[joined..terminators]);
+        list(&leaving[block], None, &insts[terminators..]);
         out.finish(block);
     }
     Ok(carriers)
@@ -89,8 +90,8 @@ fn plan_phis(
     entering: &mut Vec<(Block, PhiCopy)>,
     leaving: &mut Vec<(Block, PhiCopy)>,
 ) {
-    let phis: Vec<Inst> = func.phis(block).map(|phi| phi.id).collect();
-    for phi in phis {
+    for position in 0..func.phis(block).count() {
+        let phi = func.blocks[block].insts[position];
         let Some((to, result)) = func.inst(phi).result().and_then(|to| Some((to, to.virtual_reg()?))) else { continue };
         let origin = func.inst(phi).text().origin;
         if let [_, Operand::Reg(from), _] = *func.inst(phi).operands()
@@ -112,31 +113,37 @@ fn expand(out: &mut Emitter, id: Inst) {
     out.origin = inst.text().origin;
     match (inst.opcode(), LaneTransfer::of(inst)) {
         (op::REG_SEQUENCE | op::INSERT_SUBREG, Some(transfer)) => {
-            for copy in part_copies(inst, transfer) {
-                out.emit(copy);
+            for (to, from) in part_copies(inst, transfer) {
+                out.emit(NewInst::copy(to, from));
             }
         }
         _ if inst.is_phi() || inst.is_debug() => {}
-        _ => untie(out, id),
+        _ if has_ties(inst) => untie(out, id),
+        _ => out.keep(id),
     }
 }
 
-/// One copy for each run of lanes that a source gives.
-fn part_copies(inst: InstRef, transfer: LaneTransfer) -> Vec<NewInst> {
-    let mut copies = Vec::new();
+/// The destination and the source of one copy for each run of lanes that a source gives.
+fn part_copies(inst: InstRef, transfer: LaneTransfer) -> SmallVec<[(RegOperand, RegOperand); 4]> {
+    let mut copies = SmallVec::new();
     for moved in transfer.moves().filter(|moved| moved.source.reads()) {
         let whole = moved.filled.count() == moved.slot_lanes;
         match SubReg::at(moved.to, moved.slot_lanes)
             .filter(|_| whole && moved.slot_lanes < inst.func.lanes(transfer.result))
         {
-            Some(slot) => copies.push(NewInst::copy(RegOperand { sub: slot, ..transfer.result }, moved.source)),
+            Some(slot) => copies.push((RegOperand { sub: slot, ..transfer.result }, moved.source)),
             None => copies.extend(pieces::split(moved.filled, 1).map(|piece| {
                 let source = pieces::Piece { first: piece.first - moved.to, ..piece };
-                NewInst::copy(piece.of(inst.func, transfer.result), source.of(inst.func, moved.source))
+                (piece.of(inst.func, transfer.result), source.of(inst.func, moved.source))
             })),
         }
     }
     copies
+}
+
+fn has_ties(inst: InstRef) -> bool {
+    inst.opcode().operands().iter().any(|spec| spec.tied_to.is_some())
+        || inst.regs().any(|(_, reg)| reg.spelled_tie.is_some())
 }
 
 /// Copies each tied source to its result, and has the instruction read that.

@@ -73,6 +73,10 @@ impl LaneSet {
         self == Self::default()
     }
 
+    pub fn count(self) -> usize {
+        self.0.iter().filter(|&&word| word != 0).map(|word| word.count_ones() as usize).sum()
+    }
+
     pub fn contains(self, lane: u32) -> bool {
         self.0.get(lane as usize / 64).is_some_and(|word| word >> (lane % 64) & 1 != 0)
     }
@@ -85,8 +89,15 @@ impl LaneSet {
 
     /// Lowest first.
     pub fn iter(self) -> impl Iterator<Item = u32> {
-        let lanes = |(word, first)| LaneMask(word).iter().map(move |lane| first + lane);
-        self.0.into_iter().zip((0..).step_by(64)).flat_map(lanes)
+        let (mut rest, mut word) = (self.0, 0);
+        std::iter::from_fn(move || {
+            while *rest.get(word)? == 0 {
+                word += 1;
+            }
+            let lane = 64 * word as u32 + rest[word].trailing_zeros();
+            rest[word] &= rest[word] - 1;
+            Some(lane)
+        })
     }
 }
 

@@ -41,11 +41,15 @@ impl Liveness {
             trace: 0,
             pending: Vec::new(),
             abandoned: Vec::new(),
+            traced: Vec::new(),
         };
         let of_vreg = func
             .vregs
             .ids()
-            .map(|vreg| tracer.register(side(func, Reg::Virtual(vreg)), survey.accesses[vreg].iter()))
+            .map(|vreg| match &survey.accesses[vreg] {
+                [] => 0..0,
+                accesses => tracer.register(side(func, Reg::Virtual(vreg)), accesses.iter()),
+            })
             .collect();
         let dwords = survey.fixed_accesses.chunk_by(|a, b| a.0 == b.0);
         let of_dword = dwords
@@ -87,6 +91,8 @@ struct Tracer<'t> {
     /// The blocks that the lanes are live into, and whose predecessors have not been seen.
     pending: Vec<Block>,
     abandoned: Vec<Abandoned>,
+    /// Room in which to sort the segments of one trace.
+    traced: Vec<Segment>,
 }
 
 impl Tracer<'_> {
@@ -114,7 +120,9 @@ impl Tracer<'_> {
         let home =
             writes.next().filter(|first| writes.all(|other| other.block == first.block)).map(|first| first.block);
         let is_finished = self.across_blocks(side, lanes);
-        let mut traced = self.segments.split_off(first);
+        let mut traced = std::mem::take(&mut self.traced);
+        traced.clear();
+        traced.extend(self.segments.drain(first..));
         // Whatever enters a block comes from the last write, if one block has them all.
         let contents = home.and_then(|home| traced[self.marks[home].last? - first].contents);
         traced.iter_mut().for_each(|segment| segment.contents = segment.contents.or(contents));
@@ -129,6 +137,7 @@ impl Tracer<'_> {
         } else {
             self.abandon(&traced, home);
         }
+        self.traced = traced;
     }
 
     fn within_block(&mut self, lanes: LaneMask, access: &Access) {
@@ -191,7 +200,10 @@ impl Tracer<'_> {
 
     /// Past its last read, a value is live only where a backward edge leads to that read without passing its write.
     fn extend_over_loops(&mut self) {
-        let (timeline, cfg) = (self.timeline, &self.timeline.shape.cfg);
+        if self.abandoned.is_empty() {
+            return;
+        }
+        let (timeline, cfg) = (self.timeline, self.timeline.shape.cfg);
         self.abandoned.sort_by_key(|abandoned| timeline.points(abandoned.written_in).start);
         // The stretches that backward edges to later blocks span, merged, the earliest last.
         let mut loops: Vec<Range<Point>> = Vec::new();

@@ -45,7 +45,7 @@ use self::pool::Pool;
 use self::slots::Slots;
 use self::spill::{Home, Spiller};
 use self::timeline::{Shape, Timeline};
-use crate::analysis::Cfg;
+use super::flow::Flow;
 use crate::ir::{Function, IdSet, IdVec, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::PhysReg;
@@ -79,15 +79,14 @@ pub(crate) struct Allocation {
 }
 
 /// Replaces every virtual register with a physical one, and every copy with moves.
-pub(crate) fn allocate(func: &mut Function, budget: Budget) -> Result<Allocation, Diagnostic> {
-    let cfg = Cfg::new(func);
-    let thread_predecessors = arms::bypass_flow_blocks(func, &cfg);
-    let shape = Shape::new(func, cfg, thread_predecessors);
+pub(super) fn allocate(func: &mut Function, flow: &Flow, budget: Budget) -> Result<Allocation, Diagnostic> {
+    let thread_predecessors = arms::bypass_flow_blocks(func, &flow.cfg);
+    let shape = Shape::new(func, flow, thread_predecessors);
     let carriers = isolate::isolate(func, &shape.order)?;
     let mut spilling = Spilling::new(func, budget);
     let (registers, survey) = loop {
         let problem = Problem::new(func, Timeline::new(func, &shape), &carriers, &spilling.temporaries);
-        let assignments = spilling.files.each_ref().map(|file| assign_all(&problem, file.pool));
+        let assignments = spilling.files.each_ref().map(|file| assign_all(&problem, &file.pool));
         if let [Some(scalar), Some(vector)] = &assignments {
             let register = |vreg| problem.register(vreg, if func.class(vreg).is_vgpr() { vector } else { scalar });
             break (func.vregs.ids().map(register).collect(), problem.survey);
@@ -104,7 +103,7 @@ pub(crate) fn allocate(func: &mut Function, budget: Budget) -> Result<Allocation
     };
     moves::apply(func, &survey, &registers)?;
     let allocation = spilling.finish(func);
-    update_live_ins(func, &shape.cfg);
+    update_live_ins(func, &flow.cfg);
     Ok(allocation)
 }
 
@@ -146,7 +145,7 @@ impl FileState {
         slots: &mut Slots,
         homes: &mut IdVec<VReg, Option<Home>>,
     ) -> Result<(), Diagnostic> {
-        let victims = choose_victims(problem, self.pool, self.headroom)?;
+        let victims = choose_victims(problem, &self.pool, self.headroom)?;
         let stored = spill::find_homes(problem, self.pool.side, &victims, slots, homes);
         self.spills +=
             stored.ok_or_else(|| problem.func.diagnostic(Kind::Unsupported, "nowhere is left to spill to"))?;
@@ -155,14 +154,14 @@ impl FileState {
     }
 }
 
-fn assign_all(problem: &Problem, pool: Pool) -> Option<Assignment> {
+fn assign_all(problem: &Problem, pool: &Pool) -> Option<Assignment> {
     let attempts =
         [Order::Packed, Order::ByWeight { headroom: 0 }].into_iter().map(|order| problem.assign(pool, order));
     attempts.into_iter().find(|assignment| assignment.left_out.is_empty())
 }
 
 /// The bundles to spill so that the rest leave `headroom` registers free.
-fn choose_victims(problem: &Problem, pool: Pool, headroom: u32) -> Result<Vec<VReg>, Diagnostic> {
+fn choose_victims(problem: &Problem, pool: &Pool, headroom: u32) -> Result<Vec<VReg>, Diagnostic> {
     let victims = problem.assign(pool, Order::ByWeight { headroom }).left_out;
     let Some(&stuck) = victims.iter().find(|&&leader| problem.is_temporary(leader)) else { return Ok(victims) };
     let file = if pool.side == Side::Vector { "VGPRs" } else { "SGPRs" };

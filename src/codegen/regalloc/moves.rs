@@ -55,10 +55,13 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    fn physical(&self, func: &Function, operand: RegOperand) -> PhysReg {
+    fn physical(&self, operand: RegOperand) -> PhysReg {
         match operand.reg {
             Reg::Physical(reg) => reg,
-            Reg::Virtual(vreg) => self.registers[vreg].slice(operand.sub.offset(), func.lanes(operand)),
+            Reg::Virtual(vreg) => {
+                let whole = self.registers[vreg];
+                whole.slice(operand.sub.offset(), operand.sub.lanes_of(whole.lanes()))
+            }
         }
     }
 
@@ -68,39 +71,39 @@ impl Rewriter<'_> {
     }
 
     fn substitute(&mut self, out: &mut Emitter, id: Inst) {
-        for index in 0..out.func.inst(id).operands().len() {
-            let (func, inst) = (&*out.func, out.func.inst(id));
-            let Operand::Reg(old) = inst.operands()[index] else { continue };
-            let (mut reg, mut flags) = (self.physical(func, old), old.flags - RegFlags::KILLED - RegFlags::SHOWS_TYPE);
+        let (opcode, wave) = (out.func.inst(id).opcode(), out.func.target.wave);
+        for (index, operand) in out.func.operands_mut(id).iter_mut().enumerate() {
+            let Operand::Reg(old) = *operand else { continue };
+            let (mut reg, mut flags) = (self.physical(old), old.flags - RegFlags::KILLED - RegFlags::SHOWS_TYPE);
             if let Some(vreg) = old.virtual_reg().filter(|_| old.is_def()) {
-                let is_dead = !self.survey.wanted[vreg].overlaps(func.lane_mask(old));
+                let is_dead = !self.survey.wanted[vreg].overlaps(old.sub.mask_of(self.registers[vreg].lanes()));
                 flags.remove(RegFlags::UNDEF);
                 flags.set(RegFlags::DEAD, is_dead);
                 // An unread mask need go nowhere, though VCC may yet allow a shorter encoding.
-                let could_shrink = || reg == func.target.wave.vcc() && inst.opcode().as_e32().is_some();
-                if is_dead && is_mask_operand(inst, index) && !could_shrink() {
+                let could_shrink = || reg == wave.vcc() && opcode.as_e32().is_some();
+                if is_dead && is_mask_operand(opcode, index) && !could_shrink() {
                     reg = PhysReg::NULL.slice(0, reg.lanes());
                 }
             }
             if old.is_def() {
                 self.overwrite(reg);
             }
-            out.func.operands_mut(id)[index] = RegOperand { flags, spelled_tie: old.spelled_tie, ..reg.into() }.into();
+            *operand = RegOperand { flags, spelled_tie: old.spelled_tie, ..reg.into() }.into();
         }
         out.keep(id);
     }
 
     fn copy(&mut self, out: &mut Emitter, id: Inst, to: RegOperand, from: RegOperand) -> Result<(), Diagnostic> {
         let (lanes, is_fixed) = (self.survey.moved[id], to.physical_reg().is_some());
-        let (to, from) = (self.physical(out.func, to), self.physical(out.func, from));
+        let (to, from) = (self.physical(to), self.physical(from));
         if to.lane_range().start != from.lane_range().start {
             for piece in pieces::in_safe_order(movable_pieces(to, from, lanes), to > from) {
                 self.move_piece(out, id, to.slice(piece.first, piece.lanes), from.slice(piece.first, piece.lanes))?;
             }
         }
         // Whatever reads a register that the function names will not say that it is undefined.
-        let dwords =
-            (0..to.lanes()).step_by(2).filter(|&lane| is_fixed && !lanes.overlaps(LaneMask::low(2).moved_up(lane)));
+        let fixed_lanes = if is_fixed { to.lanes() } else { 0 };
+        let dwords = (0..fixed_lanes).step_by(2).filter(|&lane| !lanes.overlaps(LaneMask::low(2).moved_up(lane)));
         for undefined in dwords.map(|lane| to.slice(lane, to.lanes().min(2))) {
             self.overwrite(undefined);
             out.emit(NewInst::implicit_def(undefined));

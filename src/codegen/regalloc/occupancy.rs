@@ -42,16 +42,19 @@ impl Occupancy {
     }
 
     pub fn taken(&self, range: Range<Point>) -> LaneSet {
+        let mut taken = LaneSet::default();
+        self.add_taken(range, &mut taken);
+        taken
+    }
+
+    /// Adds to `taken` the lanes that are taken anywhere in `range`.
+    pub fn add_taken(&self, range: Range<Point>, taken: &mut LaneSet) {
         let leaves = self.leaves(range);
-        LaneSet(self.trees.each_ref().map(|tree| {
-            let mut bits = 0;
-            if !tree.is_empty() {
-                visit(leaves.clone(), |node, is_inside| {
-                    bits |= if is_inside { tree[node].somewhere } else { tree[node].throughout };
-                });
-            }
-            bits
-        }))
+        for (tree, bits) in self.trees.iter().zip(&mut taken.0).filter(|(tree, _)| !tree.is_empty()) {
+            visit(leaves.clone(), |node, is_inside| {
+                *bits |= if is_inside { tree[node].somewhere } else { tree[node].throughout };
+            });
+        }
     }
 
     fn leaves(&self, range: Range<Point>) -> Range<usize> {
@@ -60,6 +63,7 @@ impl Occupancy {
 }
 
 /// Calls `each` with `true` for the fewest nodes that make up `leaves`, and with `false` for all above them.
+#[inline(always)]
 fn visit(leaves: Range<usize>, mut each: impl FnMut(usize, bool)) {
     let (mut low, mut high) = (leaves.start, leaves.end);
     while low < high {
@@ -72,10 +76,14 @@ fn visit(leaves: Range<usize>, mut each: impl FnMut(usize, bool)) {
         (low, high) = (low.div_ceil(2), high / 2);
     }
     let (mut first, mut last) = (leaves.start / 2, (leaves.end - 1) / 2);
-    while last > 0 {
+    while first != last {
         each(first, false);
         each(last, false);
         (first, last) = (first / 2, last / 2);
+    }
+    while first > 0 {
+        each(first, false);
+        first /= 2;
     }
 }
 

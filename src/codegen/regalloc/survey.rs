@@ -7,7 +7,7 @@ use super::lane_set::{Side, first_lane};
 use super::timeline::{Point, Timeline};
 use crate::analysis::{Lists, Site};
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegFlags, RegOperand, VReg};
-use crate::target::{Bank, File, Flags, LaneMask, OperandSpec, PhysReg, RegClass, Wave, class, op};
+use crate::target::{Bank, File, Flags, LaneMask, Opcode, OperandSpec, PhysReg, RegClass, Wave, class, op};
 
 /// Where [`Survey::values`] has lane 0 of a register's contents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -180,11 +180,11 @@ impl Surveyor<'_> {
 
     fn computation(&mut self, inst: InstRef, block: Block, point: Point) {
         let func = self.func;
-        let is_mask = |index| is_mask_operand(inst, index);
+        let is_mask = |index| is_mask_operand(inst.opcode(), index);
         // A wave64 instruction runs in two passes, and the first writes its half of a mask before the second reads.
         let writes_mask_early = func.target.wave == Wave::W64 && (0..inst.opcode().result_count()).any(is_mask);
         let clobbers_early = inst.defs().any(|def| def.is(RegFlags::EARLY_CLOBBER));
-        for (index, operand) in inst.regs() {
+        for (index, operand) in inst.regs().filter(|&(_, operand)| is_allocatable(operand.reg)) {
             self.note_wishes(inst, index, operand);
             if operand.is_def() || !(operand.reads() || clobbers_early) {
                 continue;
@@ -201,7 +201,7 @@ impl Surveyor<'_> {
                 self.record(operand, Action::Write(None), named & !defined, block, point);
             }
         }
-        for def in inst.defs() {
+        for def in inst.defs().filter(|def| is_allocatable(def.reg)) {
             let is_early = def.is(RegFlags::EARLY_CLOBBER);
             self.write(def, LaneMask::low(func.lanes(def)), None, block, point + Point::from(!is_early));
             if is_early {
@@ -215,7 +215,7 @@ impl Surveyor<'_> {
 
     fn note_wishes(&mut self, inst: InstRef, index: usize, operand: RegOperand) {
         match operand.virtual_reg() {
-            Some(vreg) if is_mask_operand(inst, index) => _ = self.survey.thread_masks.insert(vreg),
+            Some(vreg) if is_mask_operand(inst.opcode(), index) => _ = self.survey.thread_masks.insert(vreg),
             Some(vreg) if is_low_only(inst, index) => _ = self.survey.low_only.insert(vreg),
             _ => {}
         }
@@ -260,7 +260,7 @@ impl Surveyor<'_> {
         match operand.reg {
             _ if lanes.is_empty() => {}
             Reg::Virtual(vreg) => self.accesses.push((vreg, Access { action, lanes, block, point })),
-            Reg::Physical(reg) if reg.is_vector() || first_lane(reg) < first_lane(File::TTMP.get(0)) => {
+            Reg::Physical(reg) if is_allocatable(operand.reg) => {
                 let lanes = lanes.moved_up(reg.is_high_half().into());
                 for (dword, at) in reg.dwords().zip((0..).step_by(2)) {
                     let lanes = lanes.moved_down(at) & LaneMask::low(2);
@@ -272,8 +272,16 @@ impl Surveyor<'_> {
     }
 }
 
-pub(super) fn is_mask_operand(inst: InstRef, index: usize) -> bool {
-    inst.is(Flags::VALU) && inst.spec(index).is_some_and(OperandSpec::is_thread_mask)
+/// Whether the register is one that the allocator could give out, or must replace.
+fn is_allocatable(reg: Reg) -> bool {
+    match reg {
+        Reg::Virtual(_) => true,
+        Reg::Physical(reg) => reg.is_vector() || first_lane(reg) < first_lane(File::TTMP.get(0)),
+    }
+}
+
+pub(super) fn is_mask_operand(opcode: Opcode, index: usize) -> bool {
+    opcode.is(Flags::VALU) && opcode.operands().get(index).is_some_and(OperandSpec::is_thread_mask)
 }
 
 fn is_low_only(inst: InstRef, index: usize) -> bool {

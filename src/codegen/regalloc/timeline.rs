@@ -6,14 +6,15 @@
 use std::ops::Range;
 
 use super::lane_set::Side;
-use crate::analysis::{Cfg, Dominators, Lists, Loops};
+use crate::analysis::{Cfg, Lists};
+use crate::codegen::flow::Flow;
 use crate::ir::{Block, Function, IdVec, InstRef};
 
 pub(super) type Point = u32;
 
 /// What stays true of the blocks while the allocator adds instructions to them.
-pub(super) struct Shape {
-    pub cfg: Cfg,
+pub(super) struct Shape<'f> {
+    pub cfg: &'f Cfg,
     /// Where they differ from the wave's.
     thread_predecessors: Option<Lists<Block, Block>>,
     /// The layout, in which only backward edges lead upwards.
@@ -22,17 +23,10 @@ pub(super) struct Shape {
     pub frequency: IdVec<Block, f32>,
 }
 
-impl Shape {
-    pub fn new(func: &Function, cfg: Cfg, thread_predecessors: Option<Lists<Block, Block>>) -> Self {
-        let mut frequency = IdVec::filled(cfg.block_count(), 1.0);
-        let jumps_back = |&from: &Block| cfg.successors[from].iter().any(|&to| cfg.position(to) <= cfg.position(from));
-        if cfg.order.iter().any(jumps_back) {
-            let loops = Loops::new(&cfg, &Dominators::new(&cfg));
-            for &block in &cfg.order {
-                frequency[block] = 8_f32.powi(loops.depth(block).min(16) as i32);
-            }
-        }
-        Self { cfg, thread_predecessors, order: func.layout.clone(), frequency }
+impl<'f> Shape<'f> {
+    pub fn new(func: &Function, flow: &'f Flow, thread_predecessors: Option<Lists<Block, Block>>) -> Self {
+        let frequency = func.blocks.ids().map(|block| (1_u64 << (3 * flow.depth(block).min(16))) as f32).collect();
+        Self { cfg: &flow.cfg, thread_predecessors, order: func.layout.clone(), frequency }
     }
 
     /// The edges that the values of `side` cross.
@@ -42,7 +36,7 @@ impl Shape {
 }
 
 pub(super) struct Timeline<'s> {
-    pub shape: &'s Shape,
+    pub shape: &'s Shape<'s>,
     points: IdVec<Block, Range<Point>>,
     pub end: Point,
 }

@@ -16,10 +16,12 @@ mod scoreboard;
 #[cfg(test)]
 mod tests;
 
+use std::cell::OnceCell;
+
 use rustc_hash::FxHashSet;
 
 use super::guards::{self, Guards};
-use crate::ir::{Block, Convention, Function, IdVec, InstRef, MemoryAccess, NewInst, RegFlags, RegOperand};
+use crate::ir::{Block, Convention, Function, IdSet, IdVec, Inst, InstRef, NewInst, RegFlags, RegOperand};
 use crate::target::{Counter, Events, Flags, Opcode, PhysReg, Role, Wait, op};
 use loop_inputs::Vgprs;
 use scoreboard::Scoreboard;
@@ -30,11 +32,7 @@ pub(super) fn insert(func: &mut Function) {
     if is_called {
         on_entry.issue(Events::VECTOR_STORE, None);
     }
-    let planner = Planner {
-        func,
-        loop_inputs: loop_inputs::read_by_next_loop(func),
-        scalar_pointers: func.all_insts().flat_map(mutable_scalar_loads).map(MemoryAccess::pointer).collect(),
-    };
+    let planner = Planner::new(func);
     let mut plan = guards::plan(func, on_entry, |block, state, guards| planner.guard(block, state, guards));
     if let Some(&entry) = func.layout.first().filter(|_| is_called) {
         // The caller waits for nothing, not even for exports.
@@ -61,22 +59,37 @@ fn spelled(wait: Wait, for_results: Opcode, for_stores: Opcode) -> impl Iterator
     results.into_iter().chain(stores)
 }
 
-fn mutable_scalar_loads(inst: InstRef<'_>) -> impl Iterator<Item = MemoryAccess<'_>> {
-    let accesses = inst.is(Flags::SMEM).then(|| inst.memory_accesses());
-    accesses.into_iter().flatten().filter(|access| !access.says("invariant"))
-}
-
 struct Planner<'f> {
     func: &'f Function,
-    loop_inputs: IdVec<Block, Vgprs>,
-    /// The addresses of the scalar loads that a store could overtake.
+    /// The blocks that some branch leads back to.
+    headers: IdSet<Block>,
+    /// Worked out only if a load is outstanding before one of those.
+    loop_inputs: OnceCell<IdVec<Block, Vgprs>>,
+    /// The scalar loads that a store could overtake, and their addresses.
+    mutable_loads: IdSet<Inst>,
     scalar_pointers: FxHashSet<Option<&'f str>>,
 }
 
-impl Planner<'_> {
+impl<'f> Planner<'f> {
+    fn new(func: &'f Function) -> Self {
+        let (mut seen, mut headers) = (IdSet::with_capacity(func.blocks.len()), IdSet::default());
+        let (mut mutable_loads, mut scalar_pointers) = (IdSet::default(), FxHashSet::default());
+        for &block in &func.layout {
+            seen.insert(block);
+            func.successors(block).filter(|&next| seen.contains(next)).for_each(|next| _ = headers.insert(next));
+            for load in func.block_insts(block).filter(|inst| inst.is(Flags::SMEM)) {
+                for access in load.memory_accesses().filter(|access| !access.says("invariant")) {
+                    mutable_loads.insert(load.id);
+                    scalar_pointers.insert(access.pointer());
+                }
+            }
+        }
+        Self { func, headers, loop_inputs: OnceCell::new(), mutable_loads, scalar_pointers }
+    }
+
     fn guard(&self, block: Block, state: &mut Scoreboard, guards: &mut Guards) {
         let mut wait_at = |position, wait, state: &mut Scoreboard| {
-            let wait = state.needed_part(wait);
+            let wait = if wait == Wait::NONE { wait } else { state.needed_part(wait) };
             if wait != Wait::NONE {
                 guards.extend(spelled(wait, op::S_WAITCNT, op::S_WAITCNT_VSCNT).map(|new| (position, new)));
                 state.complete(wait);
@@ -85,21 +98,25 @@ impl Planner<'_> {
         let terminators = self.func.terminators_start(block);
         let mut requested = Wait::NONE;
         for (position, inst) in self.func.block_insts(block).enumerate().take(terminators) {
-            match Wait::decode(inst.opcode(), inst.field(Role::Simm16)) {
+            let count = if inst.is(Flags::VALU | Flags::VMEM) { 0 } else { inst.field(Role::Simm16) };
+            match Wait::decode(inst.opcode(), count) {
                 Some(wait) if is_soft(inst.opcode()) => requested = requested.and(wait),
                 Some(wait) => state.complete(wait),
                 None if inst.is(Flags::META) => {}
                 None => {
                     wait_at(position, requested.and(self.needs(inst, state)), state);
                     requested = Wait::NONE;
-                    issue(inst, state);
+                    self.issue(inst, state);
                 }
             }
         }
         // Nothing may stand between terminators.
-        let mut wait = self.func.terminators(block).fold(requested, |wait, inst| wait.and(self.needs(inst, state)));
-        let inputs = &self.loop_inputs[block];
-        wait[Counter::Vm] = wait[Counter::Vm].min(state.count_for(Counter::Vm, |reg| inputs.overlaps(reg)));
+        let branches = self.func.block_insts(block).skip(terminators);
+        let mut wait = branches.fold(requested, |wait, inst| wait.and(self.needs(inst, state)));
+        if self.func.successors(block).any(|next| self.headers.contains(next)) {
+            let inputs = || &self.loop_inputs.get_or_init(|| loop_inputs::read_by_next_loop(self.func))[block];
+            wait[Counter::Vm] = wait[Counter::Vm].min(state.count_for(Counter::Vm, |reg| inputs().overlaps(reg)));
+        }
         wait_at(terminators, wait, state);
     }
 
@@ -113,10 +130,24 @@ impl Planner<'_> {
         if matches!(inst.opcode(), op::BUFFER_GL0_INV | op::BUFFER_GL1_INV) {
             wait[Counter::Vm] = 0;
         }
-        if inst.is(Flags::STORES) && self.may_overtake_scalar_load(inst, state) {
+        if inst.is(Flags::STORES) && wait[Counter::Lgkm] > 0 && self.may_overtake_scalar_load(inst, state) {
             wait[Counter::Lgkm] = 0;
         }
         wait
+    }
+
+    fn issue(&self, inst: InstRef, state: &mut Scoreboard) {
+        if inst.is(Flags::CALL) {
+            state.complete(Wait::RESULTS);
+            state.issue(Events::VECTOR_STORE, None);
+        }
+        let events = inst.opcode().events();
+        if !events.is_empty() {
+            state.issue(events, inst.result().and_then(RegOperand::physical_reg));
+            if self.mutable_loads.contains(inst.id) {
+                state.note_mutable_scalar_load();
+            }
+        }
     }
 
     /// Scalar loads take another path to memory. LLVM goes by the pointer's name alone, however long
@@ -124,7 +155,8 @@ impl Planner<'_> {
     fn may_overtake_scalar_load(&self, store: InstRef, state: &Scoreboard) -> bool {
         let is_global = store.is(Flags::VMEM) && !store.is(Flags::SCRATCH);
         let is_named = || store.memory_accesses().any(|access| self.scalar_pointers.contains(&access.pointer()));
-        is_global && state.has_mutable_scalar_load() || !self.scalar_pointers.is_empty() && is_named()
+        let could_matter = !self.scalar_pointers.is_empty() && !state.is_idle(Counter::Lgkm);
+        is_global && state.has_mutable_scalar_load() || could_matter && is_named()
     }
 }
 
@@ -134,7 +166,7 @@ fn operands_need(inst: InstRef, state: &Scoreboard) -> Wait {
     let is_ordered_load = inst.opcode().events() == Events::VECTOR_LOAD;
     let mut wait = Wait::NONE;
     for (index, operand) in inst.regs().take_while(|&(index, _)| index < listed) {
-        let Some(reg) = operand.physical_reg() else { continue };
+        let Some(reg) = operand.physical_reg().filter(|&reg| state.owes(reg)) else { continue };
         // Vector loads write in order, also where one keeps the other half of its result.
         let is_overwritten = operand.is_def() || inst.tied_def(index).is_some() && !inst.is(Flags::ATOMIC);
         let counters: &[_] =
@@ -144,18 +176,4 @@ fn operands_need(inst: InstRef, state: &Scoreboard) -> Wait {
         }
     }
     wait
-}
-
-fn issue(inst: InstRef, state: &mut Scoreboard) {
-    if inst.is(Flags::CALL) {
-        state.complete(Wait::RESULTS);
-        state.issue(Events::VECTOR_STORE, None);
-    }
-    let events = inst.opcode().events();
-    if !events.is_empty() {
-        state.issue(events, inst.result().and_then(RegOperand::physical_reg));
-        if mutable_scalar_loads(inst).next().is_some() {
-            state.note_mutable_scalar_load();
-        }
-    }
 }

@@ -84,9 +84,17 @@ impl Scoreboard {
         self.queues.iter().any(|queue| !queue.results.is_empty())
     }
 
+    pub fn owes(&self, reg: PhysReg) -> bool {
+        self.queues.iter().any(|queue| queue.results.iter().any(|result| result.reg.overlaps(reg)))
+    }
+
+    pub fn is_idle(&self, counter: Counter) -> bool {
+        self.queue(counter).events.is_empty()
+    }
+
     /// `wait`, without the counters that are idle.
     pub fn needed_part(&self, mut wait: Wait) -> Wait {
-        for counter in Counter::ALL.into_iter().filter(|&counter| self.queue(counter).events.is_empty()) {
+        for counter in Counter::ALL.into_iter().filter(|&counter| self.is_idle(counter)) {
             wait[counter] = Wait::ANY;
         }
         wait

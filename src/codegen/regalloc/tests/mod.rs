@@ -7,6 +7,7 @@ use std::fmt::Write;
 
 use super::{Allocation, Budget, allocate};
 use crate::codegen::control_flow;
+use crate::codegen::facts::Facts;
 use crate::codegen::optimize::block_order;
 use crate::ir::Function;
 use crate::source::{Diagnostic, Kind};
@@ -24,12 +25,14 @@ fn parse(flags: &str, body: &str) -> Function {
 
 fn try_compile(input: &Function, budget: Budget) -> Result<(Function, Allocation), Diagnostic> {
     let mut func = input.clone();
-    block_order::run(&mut func);
+    let mut facts = Facts::default();
+    block_order::run(&mut func, &mut facts);
+    let flow = facts.flow(&func);
     control_flow::lower(&mut func)?;
     let before = func.clone();
-    let allocation = allocate(&mut func, budget)?;
+    let allocation = allocate(&mut func, flow, budget)?;
     verify::allocation::check(&before, &func).unwrap_or_else(|fault| panic!("{fault}\n{}", listing(&func)));
-    control_flow::tighten(&mut func);
+    control_flow::tighten(&mut func, &flow.cfg);
     Ok((func, allocation))
 }
 

@@ -1,9 +1,14 @@
-//! Where a value leaves a loop that threads leave at different times.
+//! A function's blocks as a graph: its loops, and where a value leaves one that threads leave at different times.
 //!
 //! A VGPR keeps what each thread last wrote. An SGPR keeps what the wave last wrote, so past such
 //! an exit it is stale for every thread that left early.
+//!
+//! [`crate::analysis::DivergentFlow`] asks that of any graph, and may answer "stale" to be safe. Lowering
+//! needs the exact loops, each with the latch at which to gather bits, and they may share a header.
 
-use crate::analysis::{Cfg, Dominators};
+use std::cell::OnceCell;
+
+use crate::analysis::{Cfg, Dominators, Loops};
 use crate::ir::{Block, Function, IdVec, InstRef};
 use crate::target::op;
 
@@ -35,27 +40,40 @@ impl Place {
     }
 }
 
-#[derive(Default)]
-pub(super) struct Exits {
-    /// Most functions have no divergent loop, and are spared the analysis.
-    dominators: Option<Dominators>,
-    /// For a block that dominates the latch of a loop that it is in, the innermost such loop.
+/// None of this depends on the order of the layout.
+pub(super) struct Flow {
+    pub cfg: Cfg,
+    /// `None` if no edge leads back.
+    pub loops: Option<Loops>,
+    dominators: OnceCell<Dominators>,
+    /// For a block that dominates the latch of a divergent loop that it is in, the innermost such loop.
     innermost: IdVec<Block, Option<DivergentLoop>>,
-    /// The next loop out, by latch.
+    /// The next divergent loop out, by latch.
     outer: IdVec<Block, Option<DivergentLoop>>,
 }
 
-impl Exits {
+impl Flow {
     pub fn new(func: &Function) -> Self {
-        if func.layout.iter().all(|&block| closed_by(func, block).is_none()) {
-            return Self::default();
-        }
         let cfg = Cfg::new(func);
-        let dominators = Dominators::new(&cfg);
-        let (mut innermost, mut outer) =
-            (IdVec::filled(cfg.block_count(), None), IdVec::filled(cfg.block_count(), None));
+        let jumps_back = |&from: &Block| cfg.successors[from].iter().any(|&to| cfg.position(to) <= cfg.position(from));
+        let dominators = OnceCell::new();
+        let loops = cfg.order.iter().any(jumps_back);
+        let loops = loops.then(|| Loops::new(&cfg, dominators.get_or_init(|| Dominators::new(&cfg))));
+        let mut flow = Self { cfg, loops, dominators, innermost: IdVec::default(), outer: IdVec::default() };
+        flow.find_divergent_loops(func);
+        flow
+    }
+
+    fn find_divergent_loops(&mut self, func: &Function) {
+        let mut found = self.cfg.order.iter().filter_map(|&latch| closed_by(func, latch)).peekable();
+        if found.peek().is_none() {
+            return;
+        }
+        let dominators = self.dominators();
+        let mut innermost = IdVec::filled(self.cfg.block_count(), None);
+        let mut outer = innermost.clone();
         // An inner latch dominates the outer one, so inner loops come first and can be stepped over.
-        for this in cfg.order.iter().filter_map(|&latch| closed_by(func, latch)) {
+        for this in found {
             let mut next = Some(this.latch);
             while let Some(block) = next.filter(|&block| dominators.dominates(this.header, block)) {
                 let inner: DivergentLoop = *innermost[block].get_or_insert(this);
@@ -65,16 +83,23 @@ impl Exits {
                 next = dominators.parent(if inner == this { block } else { inner.header });
             }
         }
-        Self { dominators: Some(dominators), innermost, outer }
+        (self.innermost, self.outer) = (innermost, outer);
     }
 
-    /// The loops that a value from block `def` has left by the time it is read at `place`, innermost first.
+    pub fn dominators(&self) -> &Dominators {
+        self.dominators.get_or_init(|| Dominators::new(&self.cfg))
+    }
+
+    /// How many loops the block is in.
+    pub fn depth(&self, block: Block) -> u32 {
+        self.loops.as_ref().map_or(0, |loops| loops.depth(block))
+    }
+
+    /// The divergent loops that a value from block `def` has left by the time it is read at `place`, innermost first.
     pub fn crossed(&self, def: Block, place: Place) -> impl Iterator<Item = DivergentLoop> {
         let loops = std::iter::successors(self.innermost.get(def).copied().flatten(), |inner| self.outer[inner.latch]);
         loops.take_while(move |around| match place.towards {
-            _ if place.block != around.latch => {
-                self.dominators.as_ref().is_some_and(|tree| tree.dominates(around.latch, place.block))
-            }
+            _ if place.block != around.latch => self.dominators().dominates(around.latch, place.block),
             towards => towards.is_some_and(|to| to != around.header),
         })
     }

@@ -1,0 +1,53 @@
+//! What the steps on SSA form know of a function, so that they need not each work it out.
+//!
+//! A fact is found when it is first asked for. A step either keeps it true or forgets it, and debug
+//! builds check after each step that it did.
+
+use std::cell::OnceCell;
+
+use super::flow::Flow;
+use super::values::Values;
+use crate::ir::{Block, Function, InstRef};
+
+#[derive(Default)]
+pub(super) struct Facts {
+    flow: OnceCell<Flow>,
+    values: OnceCell<Values>,
+    /// Whether a step since the last removal of dead code has left copies, dead code or stray blocks.
+    pub has_leftovers: bool,
+}
+
+impl Facts {
+    pub fn flow(&self, func: &Function) -> &Flow {
+        self.flow.get_or_init(|| Flow::new(func))
+    }
+
+    pub fn values(&self, func: &Function) -> &Values {
+        self.values.get_or_init(|| Values::new(func))
+    }
+
+    /// Notes that `block` now lists `inst`, which is new or has moved.
+    pub fn record(&mut self, inst: InstRef, block: Block) {
+        if let Some(values) = self.values.get_mut() {
+            values.record(inst, block);
+        }
+    }
+
+    pub fn forget_values(&mut self) {
+        self.values.take();
+    }
+
+    /// For a step that has changed the edges between blocks.
+    pub fn forget_all(&mut self) {
+        self.flow.take();
+        self.values.take();
+    }
+
+    pub fn are_true_of(&self, func: &Function) -> bool {
+        let has_edges = |flow: &Flow| {
+            let has_own = |&block: &Block| func.successors(block).eq(flow.cfg.successors[block].iter().copied());
+            func.layout.iter().all(has_own)
+        };
+        self.flow.get().is_none_or(has_edges) && self.values.get().is_none_or(|values| values.cover(func))
+    }
+}
