@@ -138,8 +138,10 @@ impl<'s> Line<'_, 's> {
             b'u' if self.skip("undef ") => RegFlags::UNDEF,
             b'i' => {
                 for &(text, reg, flags) in &USUAL_IMPLICIT_OPERANDS {
-                    if start.strip_prefix(text).is_some_and(|rest| rest.starts_with([',', ' ', '\n'])) {
-                        self.require(text)?;
+                    if let Some(rest) = start.strip_prefix(text)
+                        && matches!(rest.as_bytes(), [b',' | b' ' | b'\n', ..])
+                    {
+                        self.rest = rest;
                         return Some(RegOperand::from(reg).with(flags).into());
                     }
                 }

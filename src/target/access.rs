@@ -87,10 +87,10 @@ impl Opcode {
         }
         let addressing = match () {
             () if self.is(Flags::DS) => Addressing::Lds,
-            () if self.name().contains("BUFFER") => Addressing::Buffer {
-                has_index: says("IDXEN") || says("BOTHEN"),
-                has_offset: says("OFFEN") || says("BOTHEN"),
-            },
+            () if self.name().contains("BUFFER") => {
+                let (has_index, has_offset) = self.buffer_addressing();
+                Addressing::Buffer { has_index, has_offset }
+            }
             () if self.is(Flags::SCRATCH) => Addressing::Scratch,
             () if self.is(Flags::GLOBAL | Flags::SMEM) => Addressing::Global,
             () => Addressing::Flat,

@@ -26,9 +26,14 @@ impl NameTable {
 
     #[inline(always)]
     pub fn id(&self, name: &[u8]) -> Option<u16> {
-        let mask = self.slots.len() - 1;
-        let probes = (hash(name)..).map(|slot| self.slots[slot & mask]);
-        probes.take_while(|&id| id != u16::MAX).find(|&id| self.text.as_bytes()[self.range(id)] == *name)
+        let mut slot = hash(name);
+        loop {
+            match self.slots[slot & (self.slots.len() - 1)] {
+                u16::MAX => return None,
+                id if self.text.as_bytes()[self.range(id)] == *name => return Some(id),
+                _ => slot += 1,
+            }
+        }
     }
 
     pub fn ids(&self) -> impl Iterator<Item = u16> + use<> {

@@ -238,14 +238,11 @@ impl Opcode {
         ["_t16_e64", "_e64"].into_iter().find_map(|form| Self::joined(&["V_", kind, operation, form]))
     }
 
-    /// The GFX11 opcode whose name has `new` where this one's has `old`.
+    /// The GFX11 opcode whose name has `new` where this one's has `old`, which starts with `_`.
     pub(super) fn respelled(self, old: &str, new: &str) -> Option<Self> {
-        // What is respelled stands near the end, and the names are too short to repay a cleverer search.
+        // The names are too short to repay the set-up of `str::find`.
         let name = self.name();
-        let at = name
-            .as_bytes()
-            .windows(old.len())
-            .rposition(|part| part[1] == old.as_bytes()[1] && part == old.as_bytes())?;
+        let at = (0..name.len()).find(|&at| name.as_bytes()[at] == b'_' && name[at..].starts_with(old))?;
         Self::joined(&[&name[..at], new, &name[at + old.len()..]])
     }
 

@@ -22,7 +22,7 @@ impl File {
 
     /// The tuple of `dwords` registers from number `first`.
     pub const fn tuple(self, first: u32, dwords: u32) -> PhysReg {
-        PhysReg { first_lane: (self.first_dword + first as u16) * 2, lanes: dwords as u8 * 2 }
+        PhysReg::new((self.first_dword as u32 + first) * 2, dwords * 2)
     }
 
     pub const fn get(self, number: u32) -> PhysReg {
@@ -52,12 +52,11 @@ const SPECIALS: &[(&str, u16, u8)] = &[
     ("lds_direct", 168, 1), ("asynccnt", 169, 1), ("tensorcnt", 170, 1),
 ];
 
-/// A physical register, tuple or half.
+/// A physical register, tuple or half: its first lane, above a byte that counts its lanes.
+///
+/// One word compares in one step, and lets an operand hold it where it would hold a virtual register.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct PhysReg {
-    first_lane: u16,
-    lanes: u8,
-}
+pub(crate) struct PhysReg(u32);
 
 impl PhysReg {
     /// `$noreg`, which has no lanes.
@@ -73,6 +72,14 @@ impl PhysReg {
     /// One past the last lane of any register.
     pub const LANE_SPACE: usize = (File::AGPR.first_dword + File::AGPR.len) as usize * 2;
 
+    const fn new(first_lane: u32, lanes: u32) -> Self {
+        Self(first_lane << 8 | lanes)
+    }
+
+    const fn first_lane(self) -> u32 {
+        self.0 >> 8
+    }
+
     /// The special register `$name`, for constants: an unknown name fails the build.
     pub const fn special(name: &str) -> Self {
         let mut row = 0;
@@ -83,7 +90,7 @@ impl PhysReg {
     }
 
     const fn from_row((_, dword, dwords): (&str, u16, u8)) -> Self {
-        Self { first_lane: dword * 2, lanes: dwords * 2 }
+        Self::new(dword as u32 * 2, dwords as u32 * 2)
     }
 
     /// The register that MIR writes as `$name`.
@@ -95,7 +102,7 @@ impl PhysReg {
         };
         let special = || SPECIALS.iter().find(|row| row.0 == base).map(|&row| Self::from_row(row));
         let whole = Self::numbered(base).or_else(special)?;
-        (half.is_whole() || whole.lanes == 2).then(|| whole.part(half))?
+        (half.is_whole() || whole.lanes() == 2).then(|| whole.part(half))?
     }
 
     fn numbered(name: &str) -> Option<Self> {
@@ -114,12 +121,12 @@ impl PhysReg {
     }
 
     pub const fn lanes(self) -> u32 {
-        self.lanes as u32
+        self.0 & 0xff
     }
 
     /// Where the register lies among all lanes, below [`PhysReg::LANE_SPACE`].
     pub const fn lane_range(self) -> Range<usize> {
-        self.first_lane as usize..self.first_lane as usize + self.lanes as usize
+        self.first_lane() as usize..(self.first_lane() + self.lanes()) as usize
     }
 
     pub const fn overlaps(self, other: Self) -> bool {
@@ -129,24 +136,24 @@ impl PhysReg {
 
     pub const fn contains(self, other: Self) -> bool {
         let (a, b) = (self.lane_range(), other.lane_range());
-        other.lanes != 0 && a.start <= b.start && b.end <= a.end
+        other.lanes() != 0 && a.start <= b.start && b.end <= a.end
     }
 
     /// The file, and the number of the first register in it, unless this is a special register.
     pub fn place(self) -> Option<(File, u32)> {
-        let dword = self.first_lane / 2;
+        let dword = (self.first_lane() / 2) as u16;
         let file =
             File::ALL.into_iter().find(|file| (file.first_dword..file.first_dword + file.len).contains(&dword))?;
-        (self.lanes != 0).then(|| (file, (dword - file.first_dword).into()))
+        (self.lanes() != 0).then(|| (file, (dword - file.first_dword).into()))
     }
 
     /// Whether each thread has its own value: a VGPR or an AGPR.
     pub const fn is_vector(self) -> bool {
-        self.first_lane >= File::VGPR.first_dword * 2
+        self.first_lane() >= File::VGPR.first_dword as u32 * 2
     }
 
     pub const fn is_high_half(self) -> bool {
-        self.first_lane % 2 == 1
+        self.first_lane() % 2 == 1
     }
 
     /// The subregister `index`, if the register reaches that far.
@@ -157,12 +164,12 @@ impl PhysReg {
 
     /// `lanes` lanes starting `offset` lanes in.
     pub const fn slice(self, offset: u32, lanes: u32) -> Self {
-        Self { first_lane: self.first_lane + offset as u16, lanes: lanes as u8 }
+        Self::new(self.first_lane() + offset, lanes)
     }
 
     /// The 32-bit register that holds the first lane.
     pub const fn first_dword(self) -> Self {
-        Self { first_lane: self.first_lane & !1, lanes: 2 }
+        Self::new(self.first_lane() & !1, 2)
     }
 
     /// The 32-bit registers that hold this one.
@@ -172,7 +179,7 @@ impl PhysReg {
 
     /// Writes the name that MIR uses, without the `$`.
     pub fn write_name(self, out: &mut impl fmt::Write) -> fmt::Result {
-        if self.lanes == 1 {
+        if self.lanes() == 1 {
             self.first_dword().write_name(out)?;
             return out.write_str(if self.is_high_half() { "_hi16" } else { "_lo16" });
         }
