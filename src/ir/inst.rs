@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Block, Function, Inst, MemoryAccess, NewInst, Operand, RegFlags, RegOperand, SymbolKind, Text};
 use crate::source::{Diagnostic, Kind, Span};
-use crate::target::{Flags, Opcode, OperandSpec, PhysReg, RegClass, Role, op};
+use crate::target::{AsmGroup, Flags, Opcode, OperandSpec, PhysReg, RegClass, Role, op};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -200,21 +200,19 @@ impl<'f> InstRef<'f> {
         pairs.filter_map(|(pair, operands)| Some((1 + 2 * pair, operands[0].reg()?, operands[1].block()?)))
     }
 
+    /// For inline assembly, each word that describes a group of operands, with its position. The group follows it.
+    pub fn asm_groups(self) -> impl Iterator<Item = (usize, AsmGroup)> + use<'f> {
+        // The text and its properties come first.
+        let operands = if self.is_inline_asm() { self.operands() } else { &[] };
+        let word = move |index: usize| Some((index, AsmGroup(operands.get(index)?.imm()? as u32)));
+        std::iter::successors(word(2), move |&(index, group)| word(index + 1 + group.operand_count()))
+    }
+
     /// For inline assembly, the position of each operand that a constraint covers, with the class that it names.
     pub fn asm_constraints(self) -> impl Iterator<Item = (usize, Option<RegClass>)> + use<'f> {
-        // After the text and its flags come groups: a word that describes the group, then its operands.
-        let operands = if self.is_inline_asm() { self.operands() } else { &[] };
-        let mut next = 2;
-        let groups = std::iter::from_fn(move || {
-            let word = operands.get(next)?.imm()? as u32;
-            let start = next + 1;
-            next = (start + (word >> 3 & 0x1fff) as usize).min(operands.len());
-            let names_class = word >> 31 == 0 && (1..=3).contains(&(word & 7));
-            let class =
-                ((word >> 16 & 0x3fff) as u16).checked_sub(1).filter(|_| names_class).and_then(RegClass::numbered);
-            Some((start..next).map(move |index| (index, class)))
-        });
-        groups.flatten()
+        self.asm_groups().flat_map(move |(word, group)| {
+            (word + 1..self.operands().len()).take(group.operand_count()).map(move |index| (index, group.class()))
+        })
     }
 
     pub fn memory_accesses(self) -> impl Iterator<Item = MemoryAccess<'f>> + use<'f> {

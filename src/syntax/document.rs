@@ -1,6 +1,7 @@
 //! Cuts a file into its YAML documents.
 
 use memchr::memmem;
+use rayon::prelude::*;
 
 #[derive(Default)]
 pub(super) struct Documents<'s> {
@@ -10,7 +11,8 @@ pub(super) struct Documents<'s> {
 }
 
 pub(super) fn split(text: &str) -> Documents<'_> {
-    let mut markers: Vec<_> = ["---", "..."].into_iter().flat_map(|marker| marker_lines(text, marker)).collect();
+    let mut markers: Vec<_> =
+        ["---", "..."].into_par_iter().flat_map_iter(|marker| marker_lines(text, marker)).collect();
     markers.sort_unstable();
 
     let mut documents = Documents::default();

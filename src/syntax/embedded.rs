@@ -29,10 +29,6 @@ impl<'s> Definitions<'s> {
         Self { text, index: Arc::default(), headers: headers.collect(), attribute_groups: groups.collect() }
     }
 
-    pub fn triple(&self) -> Option<&'s str> {
-        statements(self.text, "target triple").next()?.split('"').nth(1)
-    }
-
     /// From `define` to the opening brace.
     pub fn header(&self, name: &str) -> Option<&'s str> {
         self.headers.get(name).or_else(|| self.headers.get(&*escaped(name))).copied()
@@ -49,6 +45,10 @@ impl<'s> Definitions<'s> {
         let attributes = source.span_of(self.attributes(header));
         Some(Signature { convention: convention(header), header: source.span_of(header), attributes })
     }
+}
+
+pub(super) fn triple(text: &str) -> Option<&str> {
+    statements(text, "target triple").next()?.split('"').nth(1)
 }
 
 /// The rest of the text from each line that starts with `keyword`.

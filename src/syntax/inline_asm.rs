@@ -6,19 +6,13 @@
 
 use super::token::natural;
 use crate::ir::InstRef;
-use crate::target::RegClass;
+use crate::target::{AsmGroup, RegClass};
 
 /// By bit. `attdialect` is the absence of `inteldialect`.
 const PROPERTIES: [&str; 7] =
     ["sideeffect", "alignstack", "inteldialect", "mayload", "maystore", "isconvergent", "unwind"];
 /// Numbered from 1.
-const KINDS: [&str; 7] = ["reguse", "regdef", "regdef-ec", "clobber", "imm", "mem", "func"];
 const MEMORY_CONSTRAINTS: [&str; 6] = ["es", "i", "k", "m", "o", "v"];
-
-const COUNT_SHIFT: u32 = 3;
-const DETAIL_SHIFT: u32 = 16;
-const FOLDABLE: u32 = 1 << 30;
-const TIED: u32 = 1 << 31;
 
 /// If `text` starts with a spelled-out word, the text after it and what MIR has in its place.
 pub(super) fn encode(text: &str) -> Option<(&str, String)> {
@@ -26,7 +20,7 @@ pub(super) fn encode(text: &str) -> Option<(&str, String)> {
         return properties(text).map(|(rest, bits)| (rest, format!(", {bits}")));
     }
     let (rest, description) = group(text)?;
-    Some((rest, (group_flags(description)? | operand_count(rest) << COUNT_SHIFT).to_string()))
+    Some((rest, (group_flags(description)? | operand_count(rest) << AsmGroup::COUNT_SHIFT).to_string()))
 }
 
 fn properties(mut text: &str) -> Option<(&str, u32)> {
@@ -57,14 +51,18 @@ fn group_flags(description: &str) -> Option<u32> {
     let number_in = |names: &[&str], name| names.iter().position(|&known| known == name).map(|at| at as u32 + 1);
     description.split(' ').try_fold(0, |flags, word| {
         let bits = match word.split_once(':') {
-            Some(("tiedto", group)) => TIED | u32::from(group.strip_prefix('$')?.parse::<u8>().ok()?) << DETAIL_SHIFT,
-            Some(("mem", code)) => number_in(&KINDS, "mem")? | number_in(&MEMORY_CONSTRAINTS, code)? << DETAIL_SHIFT,
+            Some(("tiedto", group)) => {
+                AsmGroup::TIED | u32::from(group.strip_prefix('$')?.parse::<u8>().ok()?) << AsmGroup::DETAIL_SHIFT
+            }
+            Some(("mem", code)) => {
+                number_in(&AsmGroup::KINDS, "mem")? | number_in(&MEMORY_CONSTRAINTS, code)? << AsmGroup::DETAIL_SHIFT
+            }
             Some((kind, class)) => {
                 let class = RegClass::named(&class.to_ascii_lowercase())?;
-                number_in(&KINDS, kind)? | (u32::from(class.number()) + 1) << DETAIL_SHIFT
+                number_in(&AsmGroup::KINDS, kind)? | (u32::from(class.number()) + 1) << AsmGroup::DETAIL_SHIFT
             }
-            None if word == "foldable" => FOLDABLE,
-            None => number_in(&KINDS, word)?,
+            None if word == "foldable" => AsmGroup::FOLDABLE,
+            None => number_in(&AsmGroup::KINDS, word)?,
         };
         Some(flags | bits)
     })
@@ -87,10 +85,8 @@ fn operand_count(text: &str) -> u32 {
 
 /// The comment that llc prints after each flag word of `inst`, by the word's position.
 pub(super) fn comments(inst: InstRef) -> Vec<(usize, String)> {
-    let word = |index: usize| Some((index, inst.operands().get(index)?.imm()? as u32));
-    let next = |&(index, flags): &(usize, u32)| word(index + 1 + (flags as u16 >> COUNT_SHIFT) as usize);
-    let groups = std::iter::successors(word(2), next).map(|(index, flags)| (index, describe_group(flags)));
-    word(1).map(|(index, bits)| (index, describe_properties(bits))).into_iter().chain(groups).collect()
+    let properties = inst.operands().get(1).and_then(|word| Some((1, describe_properties(word.imm()? as u32))));
+    properties.into_iter().chain(inst.asm_groups().map(|(index, group)| (index, describe_group(group)))).collect()
 }
 
 fn describe_properties(bits: u32) -> String {
@@ -101,18 +97,15 @@ fn describe_properties(bits: u32) -> String {
     Vec::from_iter(words.chain([if is_set(&"inteldialect") { "inteldialect" } else { "attdialect" }])).join(" ")
 }
 
-fn describe_group(flags: u32) -> String {
+fn describe_group(group: AsmGroup) -> String {
     let numbered = |names: &[&'static str], number: u32| names.get(number.checked_sub(1)? as usize).copied();
-    let kind = numbered(&KINDS, flags & ((1 << COUNT_SHIFT) - 1)).unwrap_or("?");
-    let detail = (flags & !(TIED | FOLDABLE)) >> DETAIL_SHIFT;
+    let kind = numbered(&AsmGroup::KINDS, group.kind()).unwrap_or("?");
     let said = match kind {
-        _ if flags & TIED != 0 => Some(format!(" tiedto:${detail}")),
-        "mem" => numbered(&MEMORY_CONSTRAINTS, detail).map(|code| format!(":{code}")),
-        _ => {
-            detail.checked_sub(1).and_then(|id| RegClass::numbered(id as u16)).map(|class| format!(":{}", cased(class)))
-        }
+        _ if group.has(AsmGroup::TIED) => Some(format!(" tiedto:${}", group.detail())),
+        "mem" => numbered(&MEMORY_CONSTRAINTS, group.detail()).map(|code| format!(":{code}")),
+        _ => group.class().map(|class| format!(":{}", cased(class))),
     };
-    format!("{kind}{}{}", said.unwrap_or_default(), if flags & FOLDABLE == 0 { "" } else { " foldable" })
+    format!("{kind}{}{}", said.unwrap_or_default(), if group.has(AsmGroup::FOLDABLE) { " foldable" } else { "" })
 }
 
 /// As LLVM's sources spell it: `SReg_32`, `VGPR_32_Lo128`.

@@ -93,8 +93,12 @@ fn parse_plain_each<T: Send>(source: Arc<Source>, options: &TargetOptions, work:
         let error = Diagnostic::bad_input(format!("{} has only empty YAML documents", source.name()));
         return Parsed::refused(module, error);
     }
-    let definitions = embedded::Definitions::scan(documents.embedded_ir.unwrap_or_default());
-    let targets = match targets::Targets::new(options, source.text(), definitions.triple()) {
+    let ir = documents.embedded_ir.unwrap_or_default();
+    let (definitions, targets) = rayon::join(
+        || embedded::Definitions::scan(ir),
+        || targets::Targets::new(options, source.text(), embedded::triple(ir)),
+    );
+    let targets = match targets {
         Ok(targets) => targets,
         Err(error) => return Parsed::refused(module, error),
     };

@@ -4,6 +4,7 @@
 //! and by operand role; only this one looks inside an opcode's name.
 
 mod access;
+mod asm_group;
 pub(crate) mod calls;
 mod chip;
 mod comparison;
@@ -19,6 +20,7 @@ mod reg_class;
 mod register;
 
 pub(crate) use access::{Access, Action, Addressing, Atomic, Indexing};
+pub(crate) use asm_group::AsmGroup;
 pub(crate) use chip::{Chip, Target, Wave};
 pub(crate) use comparison::{Comparison, Domain, Relations};
 pub(crate) use counters::{Counter, Dependency, Events, Wait};

@@ -3,8 +3,8 @@
 use super::plan::is_mode_copy;
 use super::rewrite::Rewriter;
 use super::views::class_of;
-use crate::analysis::{DefUse, LaneMove, LaneTransfer, Site, takes_mask};
-use crate::ir::{Function, IdSet, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
+use crate::analysis::{DefUse, LaneMove, LaneTransfer, takes_mask};
+use crate::ir::{Function, IdSet, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::source::Diagnostic;
 use crate::target::{Bank, SubReg, class, op};
 
@@ -181,20 +181,19 @@ impl Rewriter<'_> {
 /// Marks each source that is an IMPLICIT_DEF as `undef`, so that a reader sees at once which slots are padding.
 pub(super) fn mark_padding(func: &mut Function, def_use: &DefUse) {
     let is_only_def = |&vreg: &VReg| def_use.defs[vreg].len() <= 1;
-    let mut undefined = IdSet::default();
-    for def in func.all_insts().filter(|inst| inst.opcode() == op::IMPLICIT_DEF).filter_map(InstRef::result) {
-        if let Some(vreg) = def.virtual_reg().filter(is_only_def) {
-            undefined.insert(vreg);
+    let (mut undefined, mut transfers) = (IdSet::default(), Vec::new());
+    func.for_each_working_inst(|inst| match LaneTransfer::of(inst) {
+        Some(transfer) if inst.opcode() == op::IMPLICIT_DEF => {
+            transfer.result.virtual_reg().into_iter().filter(is_only_def).for_each(|vreg| _ = undefined.insert(vreg));
         }
-    }
-    let transfers = func.all_insts().filter(|&inst| LaneTransfer::of(inst).is_some());
-    let sources =
-        transfers.flat_map(|inst| inst.regs().map(move |(index, operand)| (Site::new(inst.id, index), operand)));
-    let is_padding =
-        |operand: RegOperand| operand.is_use() && operand.virtual_reg().is_some_and(|vreg| undefined.contains(vreg));
-    for (site, _) in Vec::from_iter(sources.filter(|&(_, operand)| is_padding(operand))) {
-        if let Operand::Reg(source) = &mut func.operands_mut(site.inst)[site.index()] {
-            source.flags |= RegFlags::UNDEF;
+        Some(_) => transfers.push(inst.id),
+        None => {}
+    });
+    for inst in transfers {
+        for source in func.operands_mut(inst).iter_mut().filter_map(Operand::reg_mut) {
+            if source.is_use() && source.virtual_reg().is_some_and(|vreg| undefined.contains(vreg)) {
+                source.flags |= RegFlags::UNDEF;
+            }
         }
     }
 }

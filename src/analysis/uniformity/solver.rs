@@ -1,144 +1,30 @@
-//! Which values can differ between the active threads of a wave. It is a property of values, not of
-//! classes: a VGPR may be uniform, and before the copy fixer a virtual SGPR may be divergent.
-//!
-//! Divergence starts at what is each thread's own, such as an incoming VGPR or private memory. It
-//! spreads through operands, into PHIs where threads meet again, and to what is read after a loop
-//! that threads leave at different times. The answer errs towards divergent.
+//! Where divergence starts, and how it spreads to a fixed point.
 
-use super::{DefUse, DivergentFlow, LaneTransfer, Masks, SccFlow, Site, combines_masks, lanes_read, takes_mask};
+use super::{Facts, Uniformity};
+use crate::analysis::{DefUse, LaneTransfer, Site, combines_masks, lanes_read, takes_mask};
 use crate::ir::{Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegOperand, VReg};
 use crate::target::{Bank, Family, Flags, LaneMask, PhysReg, op};
 
 const PRIVATE_ADDRESS_SPACE: u32 = 5;
 const FLAT_ADDRESS_SPACE: u32 = 0;
 
-/// What is known against a value. Facts only grow.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Facts {
-    /// The lanes that can differ between threads.
-    divergent: LaneMask,
-    /// Read as a thread mask, it may have some active threads' bits set and others clear.
-    mixed: bool,
-    /// It is in a VGPR, or computed from one by scalar instructions, so it may end up in a VGPR.
-    vector_fed: bool,
-}
-
-impl Facts {
-    const MIXED: Self = Self { divergent: LaneMask::NONE, mixed: true, vector_fed: false };
-    const DIVERGENT: Self = Self { divergent: LaneMask::ALL, mixed: true, vector_fed: true };
-
-    fn join(self, other: Self) -> Self {
-        Self {
-            divergent: self.divergent | other.divergent,
-            mixed: self.mixed | other.mixed,
-            vector_fed: self.vector_fed | other.vector_fed,
-        }
+/// Fills in the facts of `known`, which has none yet.
+pub(super) fn solve(
+    func: &Function,
+    def_use: &DefUse,
+    known: Uniformity,
+    granted: IdVec<VReg, LaneMask>,
+) -> Uniformity {
+    let was_read = IdSet::with_capacity(func.vregs.len());
+    let mut solver = Solver { func, def_use, known, granted, was_read, pending: Vec::new() };
+    for vreg in func.vregs.ids() {
+        solver.raise(Value::Register(vreg), solver.own_facts(vreg));
     }
-
-    fn divergent_if(differs: bool, vector_fed: bool) -> Self {
-        if differs { Self::DIVERGENT } else { Self { vector_fed, ..Self::default() } }
-    }
-}
-
-pub(crate) struct Uniformity {
-    pub masks: Masks,
-    pub scc: SccFlow,
-    pub flow: DivergentFlow,
-    values: IdVec<VReg, Facts>,
-    /// For the SCC that each instruction sets.
-    conditions: IdVec<Inst, Facts>,
-}
-
-impl Uniformity {
-    pub fn new(func: &Function, def_use: &DefUse) -> Self {
-        let known = Self {
-            masks: Masks::new(func, def_use),
-            scc: SccFlow::new(func),
-            flow: DivergentFlow::new(func),
-            values: IdVec::filled(func.vregs.len(), Facts::default()),
-            conditions: IdVec::filled(func.inst_count(), Facts::default()),
-        };
-        known.solve(func, def_use, IdVec::default())
-    }
-
-    /// The answer, given that the `granted` lanes of each register are uniform whatever their inputs are.
-    pub(super) fn knowing(self, func: &Function, def_use: &DefUse, granted: IdVec<VReg, LaneMask>) -> Self {
-        let values = IdVec::filled(func.vregs.len(), Facts::default());
-        let conditions = IdVec::filled(func.inst_count(), Facts::default());
-        Self { values, conditions, ..self }.solve(func, def_use, granted)
-    }
-
-    fn solve(self, func: &Function, def_use: &DefUse, granted: IdVec<VReg, LaneMask>) -> Self {
-        let was_read = IdSet::with_capacity(func.vregs.len());
-        let mut solver = Solver { func, def_use, known: self, granted, was_read, pending: Vec::new() };
-        for vreg in func.vregs.ids() {
-            solver.raise(Value::Register(vreg), solver.own_facts(vreg));
-        }
-        func.for_each_working_inst(|inst| {
-            solver.first_visit(inst);
-            solver.settle();
-        });
-        solver.known
-    }
-
-    /// The lanes that can differ between the threads that are active where the register is defined.
-    pub fn divergent_lanes(&self, vreg: VReg) -> LaneMask {
-        self.values.get(vreg).map_or(LaneMask::ALL, |facts| facts.divergent)
-    }
-
-    pub fn is_divergent(&self, vreg: VReg) -> bool {
-        !self.divergent_lanes(vreg).is_empty()
-    }
-
-    /// Whether the lanes that the use at `site` names can differ between the threads active there.
-    pub fn is_divergent_at(&self, func: &Function, def_use: &DefUse, site: Site) -> bool {
-        self.facts_at(func, def_use, site).divergent.overlaps(func.lane_mask(site.operand(func)))
-    }
-
-    /// Whether, as a thread mask, the register can be true for some active threads and false for others.
-    pub fn is_mixed_mask(&self, vreg: VReg) -> bool {
-        self.values[vreg].mixed
-    }
-
-    /// Whether the SCC that `producer` sets stands for a condition that can differ between threads.
-    pub fn is_divergent_condition(&self, producer: Inst) -> bool {
-        !self.conditions[producer].divergent.is_empty()
-    }
-
-    /// Whether the use at `site` reads what a loop computed, after threads left it at different times.
-    #[inline]
-    pub fn leaves_divergent_loop(&self, func: &Function, def_use: &DefUse, site: Site) -> bool {
-        if !self.flow.has_divergent_loops() {
-            return false;
-        }
-        let operand = site.operand(func);
-        let Some(def) = operand.virtual_reg().and_then(|vreg| def_use.only_def(vreg)) else { return false };
-        self.flow.leaves_divergent_loop(def_use.block_of(def.inst), def_use.block_of(site.inst))
-            && !def_use.is_undefined(func, operand)
-            && def_use.constant(func, operand.into()).is_none()
-    }
-
-    fn facts_at(&self, func: &Function, def_use: &DefUse, site: Site) -> Facts {
-        self.facts_of(func, def_use, site, site.operand(func))
-    }
-
-    #[inline]
-    fn facts_of(&self, func: &Function, def_use: &DefUse, site: Site, operand: RegOperand) -> Facts {
-        match operand.reg {
-            _ if !operand.reads() => Facts::default(),
-            Reg::Virtual(vreg) if self.leaves_divergent_loop(func, def_use, site) => {
-                self.values[vreg].join(self.scattered(vreg))
-            }
-            Reg::Virtual(vreg) => self.values[vreg],
-            Reg::Physical(reg) if reg.is_vector() => Facts::DIVERGENT,
-            Reg::Physical(_) => Facts::MIXED,
-        }
-    }
-
-    /// The facts of a register whose threads got their values at different times or places.
-    fn scattered(&self, vreg: VReg) -> Facts {
-        if self.masks.is_mask(vreg) { Facts::MIXED } else { Facts::DIVERGENT }
-    }
+    func.for_each_working_inst(|inst| {
+        solver.first_visit(inst);
+        solver.settle();
+    });
+    solver.known
 }
 
 #[derive(Clone, Copy)]
@@ -366,85 +252,4 @@ fn is_own_to_each_thread(inst: InstRef) -> bool {
         || by_thread_index
         || is_opaque
         || inst.is(Flags::VMEM) && !inst.is(Flags::GLOBAL) && may_be_private()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::syntax::parse_function;
-
-    const INPUTS: &str = "bb.0:
-        %own:vgpr_32 = COPY $vgpr0
-        %shared:sreg_32 = COPY $sgpr0
-        %some:sreg_32_xm0_xexec = V_CMP_EQ_U32_e64 %own, 0, implicit $exec
-    ";
-
-    /// The registers of `body` that are divergent.
-    fn divergent(body: &str) -> Vec<String> {
-        let func = parse_function(&format!("{INPUTS}{body}"));
-        let def_use = DefUse::new(&func);
-        let uniformity = Uniformity::new(&func, &def_use);
-        func.vregs
-            .ids()
-            .skip(3)
-            .filter(|&vreg| uniformity.is_divergent(vreg))
-            .map(|vreg| func.show(vreg).to_string())
-            .collect()
-    }
-
-    #[test]
-    fn it_follows_operands_and_not_classes() {
-        let body = "%a:vgpr_32 = V_MUL_LO_U32_e64 %shared, 3, implicit $exec
-            %b:sreg_32 = COPY %own
-            %pair:vreg_64 = REG_SEQUENCE %a, %subreg.sub0, %b, %subreg.sub1
-            %low:sreg_32 = COPY %pair.sub0
-            %first:sreg_32_xm0 = V_READFIRSTLANE_B32 %own, implicit $exec
-            S_CMP_EQ_U32 %b, 0, implicit-def $scc
-            %chosen:sreg_32 = S_CSELECT_B32 1, 2, implicit $scc";
-        assert_eq!(divergent(body), ["%b", "%pair", "%chosen"]);
-    }
-
-    #[test]
-    fn a_select_differs_only_if_its_mask_is_mixed() {
-        let body = "%all:sreg_32 = V_CMP_EQ_U32_e64 %shared, 0, implicit $exec
-            %none:sreg_32_xm0_xexec = S_XOR_B32 %all, -1, implicit-def dead $scc
-            %a:vgpr_32 = V_CNDMASK_B32_e64 0, 1, 0, 2, %none, implicit $exec
-            %b:vgpr_32 = V_CNDMASK_B32_e64 0, 1, 0, 2, %some, implicit $exec
-            %bits:sreg_32_xm0_xexec = S_MOV_B32 5
-            %c:vgpr_32 = V_CNDMASK_B32_e64 0, 1, 0, 2, %bits, implicit $exec";
-        assert_eq!(divergent(body), ["%b", "%c"]);
-    }
-
-    #[test]
-    fn phis_differ_where_threads_meet_and_not_at_a_scalar_join_within() {
-        let body = "%one:sreg_32 = S_MOV_B32 1
-            %rest:sreg_32 = SI_IF %some, %bb.4, implicit-def $exec, implicit-def $scc, implicit $exec
-          bb.1:
-            S_CBRANCH_SCC1 %bb.3, implicit undef $scc
-          bb.2:
-          bb.3:
-            %inner:sreg_32 = PHI %one, %bb.1, %shared, %bb.2
-          bb.4:
-            %outer:sreg_32 = PHI %one, %bb.0, %inner, %bb.3
-            %same:sreg_32 = PHI %one, %bb.0, %one, %bb.3
-            SI_END_CF %rest, implicit-def $exec, implicit-def $scc, implicit $exec";
-        assert_eq!(divergent(body), ["%outer"]);
-    }
-
-    #[test]
-    fn a_counter_differs_only_after_the_loop_that_threads_leave_apart() {
-        let body = "%zero:sreg_32 = S_MOV_B32 0
-          bb.1:
-            %count:sreg_32 = PHI %zero, %bb.0, %next, %bb.1
-            %left:sreg_32 = PHI %zero, %bb.0, %gone, %bb.1
-            %next:sreg_32 = S_ADD_I32 %count, 1, implicit-def dead $scc
-            %done:sreg_32 = V_CMP_GT_U32_e64 %next, %own, implicit $exec
-            %gone:sreg_32 = SI_IF_BREAK %done, %left, implicit-def dead $scc
-            SI_LOOP %gone, %bb.1, implicit-def $exec, implicit-def $scc, implicit $exec
-          bb.2:
-            %restored:sreg_32 = PHI %gone, %bb.1
-            SI_END_CF %restored, implicit-def $exec, implicit-def $scc, implicit $exec
-            %after:sreg_32 = S_MUL_I32 %next, 3";
-        assert_eq!(divergent(body), ["%after"]);
-    }
 }

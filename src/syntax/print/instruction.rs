@@ -1,0 +1,154 @@
+//! One instruction and its operands.
+
+use super::{Printer, Style};
+use crate::ir::{Block, InstRef, Operand, Reg, RegFlags, RegOperand, VReg, VRegName};
+use crate::syntax::inline_asm;
+use crate::syntax::keywords::{INSTRUCTION_FLAGS, REGISTER_FLAGS, USUAL_IMPLICIT_OPERANDS};
+use crate::target::PhysReg;
+
+impl Printer<'_> {
+    pub fn inst(&mut self, inst: InstRef) {
+        let (results, others) = inst.operands().split_at(result_count(inst));
+        for (index, result) in results.iter().filter_map(|result| result.reg()).enumerate() {
+            if index > 0 {
+                self.text(", ");
+            }
+            self.register(result, true);
+        }
+        if !results.is_empty() {
+            self.text(" = ");
+        }
+        if !inst.flags().is_empty() {
+            self.words(&INSTRUCTION_FLAGS, inst.flags());
+        }
+        self.text(inst.opcode_name());
+        if self.style != Style::Plain && inst.is_inline_asm() {
+            self.commented_operands(inst, others);
+        } else if let [first, rest @ ..] = others {
+            self.text(" ");
+            self.operand(first);
+            for operand in rest {
+                self.text(", ");
+                self.operand(operand);
+            }
+        }
+        let before_annotations = if others.is_empty() { " " } else { ", " };
+        for (lead, text) in [(before_annotations, inst.text().annotations), (" :: ", inst.text().memory)] {
+            if !text.is_empty() {
+                self.text(lead);
+                self.text(self.func.text(text));
+            }
+        }
+    }
+
+    fn commented_operands(&mut self, inst: InstRef, operands: &[Operand]) {
+        let mut comments = inline_asm::comments(inst).into_iter().peekable();
+        for (index, operand) in operands.iter().enumerate() {
+            self.text(if index == 0 { " " } else { ", " });
+            self.operand(operand);
+            if let Some((_, comment)) = comments.next_if(|comment| comment.0 == index) {
+                self.format(format_args!(" /* {comment} */"));
+            }
+        }
+    }
+
+    /// The word for each of `flags` that has one, with a blank after it.
+    fn words<F: bitflags::Flags + Copy>(&mut self, words: &[(&str, F)], flags: F) {
+        for (word, _) in words.iter().filter(|(_, flag)| flags.contains(*flag)) {
+            self.text(word);
+            self.text(" ");
+        }
+    }
+
+    #[inline(always)]
+    fn operand(&mut self, operand: &Operand) {
+        match *operand {
+            Operand::Reg(reg) => {
+                if let (Reg::Physical(physical), None) = (reg.reg, reg.spelled_tie) {
+                    for (text, usual, flags) in USUAL_IMPLICIT_OPERANDS {
+                        if (physical, reg.flags) == (usual, flags) {
+                            return self.text(text);
+                        }
+                    }
+                }
+                self.register(reg, false);
+            }
+            Operand::Imm(0) => self.text("0"),
+            Operand::Imm(value) => self.number(value),
+            Operand::Block(block) => self.block_reference(block),
+            Operand::SubReg(index) => {
+                self.text("%subreg.");
+                self.text(index.name());
+            }
+            Operand::Symbol(id) => self.text(self.func.text(self.func.symbol(id).text)),
+        }
+    }
+
+    pub fn block_reference(&mut self, block: Block) {
+        self.text("%bb.");
+        self.number(self.func.blocks[block].number);
+    }
+
+    #[inline(always)]
+    pub fn register(&mut self, operand: RegOperand, is_result: bool) {
+        match if is_result { operand.flags - RegFlags::DEF } else { operand.flags } {
+            flags if flags.is_empty() => {}
+            RegFlags::KILLED => self.text("killed "),
+            flags => self.register_flags(flags),
+        }
+        match operand.reg {
+            Reg::Physical(reg) => self.physical_register(reg),
+            Reg::Virtual(vreg) => self.virtual_operand(vreg, operand, is_result),
+        }
+        if let Some(index) = operand.spelled_tie {
+            self.format(format_args!("(tied-def {index})"));
+        }
+    }
+
+    fn register_flags(&mut self, flags: RegFlags) {
+        match (flags.contains(RegFlags::IMPLICIT), flags.contains(RegFlags::DEF)) {
+            (true, true) => self.text("implicit-def "),
+            (true, false) => self.text("implicit "),
+            (false, true) => self.text("def "),
+            (false, false) => {}
+        }
+        self.words(&REGISTER_FLAGS, flags);
+    }
+
+    #[inline(always)]
+    fn virtual_operand(&mut self, vreg: VReg, operand: RegOperand, is_result: bool) {
+        let data = &self.func.vregs[vreg];
+        self.virtual_register(vreg);
+        if !operand.sub.is_whole() {
+            self.text(".");
+            self.text(operand.sub.name());
+        }
+        if is_result || self.has_class.as_ref().is_some_and(|shown| !shown.contains(vreg)) {
+            self.text(":");
+            self.text(data.class.name());
+        }
+        if !data.ty.is_empty() && (is_result || operand.is(RegFlags::SHOWS_TYPE)) {
+            self.format(format_args!("({})", self.func.text(data.ty)));
+        }
+    }
+
+    #[inline(always)]
+    pub fn virtual_register(&mut self, vreg: VReg) {
+        self.text("%");
+        match self.func.vregs[vreg].name {
+            VRegName::Number(number) => self.number(number),
+            VRegName::Named(name) => self.text(self.func.text(name)),
+        }
+    }
+
+    pub fn physical_register(&mut self, reg: PhysReg) {
+        self.text("$");
+        _ = reg.write_name(&mut self.out);
+    }
+}
+
+/// How many operands stand before the `=`.
+pub(super) fn result_count(inst: InstRef) -> usize {
+    let is_result = |reg: RegOperand| reg.is_def() && !reg.is(RegFlags::IMPLICIT);
+    inst.operands().iter().take_while(|operand| operand.reg().is_some_and(is_result)).count()
+}
