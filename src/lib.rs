@@ -1,8 +1,9 @@
 //! A toolkit for the register lanes of LLVM's AMDGPU machine IR (MIR).
 //!
-//! All work goes through [`Module`]: parse it, [check](Module::check) it, [transform](Module::run_passes) it,
-//! [execute](Module::run) it, [compare](Module::equiv) it with another, [compile](Module::compile) it, and print it
-//! with `Display`. Whatever goes wrong is a [`Diagnostic`], which [`miette`] can render.
+//! All work goes through [`Module`]: parse it, [analyse](Module::lanes) it, [check](Module::check) it,
+//! [transform](Module::run_passes) it, [execute](Module::run) it, [compare](Module::equiv) it with another,
+//! [compile](Module::compile) it, and print it with `Display`. Whatever goes wrong is a [`Diagnostic`], which
+//! [`miette`] can render.
 //!
 //! ```
 //! use mirlane::{CompileOptions, Equivalence, Module, Pass, TargetOptions};
@@ -60,7 +61,7 @@ mod api;
 #[doc(hidden)]
 pub mod cli;
 
-pub use api::{CompileOptions, Equivalence};
+pub use api::{CompileOptions, Equivalence, RegisterLanes};
 pub use ir::Module;
 pub use passes::Pass;
 pub use source::{Diagnostic, Kind};

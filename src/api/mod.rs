@@ -2,9 +2,11 @@
 
 mod check;
 mod compile;
+mod lanes;
 mod module;
 mod run;
 mod validate;
 
 pub use compile::CompileOptions;
+pub use lanes::RegisterLanes;
 pub use validate::Equivalence;

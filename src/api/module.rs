@@ -9,6 +9,7 @@ use crate::ir::{Function, Module};
 use crate::passes::Pass;
 use crate::source::{Diagnostic, Source};
 use crate::syntax::{self, Parsed, TargetOptions, Work};
+use crate::target::nearest;
 use crate::verify;
 
 impl Module {
@@ -42,6 +43,13 @@ impl Module {
     /// The names of the functions, in order.
     pub fn function_names(&self) -> impl Iterator<Item = &str> {
         self.functions.iter().map(|func| func.name.as_str())
+    }
+
+    pub(crate) fn function_named(&self, name: &str) -> Result<&Function, Diagnostic> {
+        self.functions.iter().find(|func| func.name == name).ok_or_else(|| {
+            let message = format!("{} has no function `{name}`", self.source.name());
+            Diagnostic::bad_input(message).suggesting(nearest(name, self.function_names()))
+        })
     }
 
     /// Runs `passes` in order on each function, with functions in parallel on rayon's current pool.

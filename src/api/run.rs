@@ -4,7 +4,6 @@ use crate::interp::{DEFAULT_STEP_LIMIT, Program, State, Subject, Surroundings};
 use crate::ir::{Convention, Function, Module};
 use crate::report::RunReport;
 use crate::source::{Diagnostic, Source};
-use crate::target::nearest;
 
 impl Module {
     /// Runs one workgroup from the text of a state file, and returns what `mirlane run --format json` prints.
@@ -23,15 +22,13 @@ impl Module {
     }
 
     pub(crate) fn function_to_run(&self, name: Option<&str>) -> Result<&Function, Diagnostic> {
+        if let Some(name) = name {
+            return self.function_named(name);
+        }
         let file = self.source.name();
-        let is_wanted = |func: &&Function| match name {
-            Some(name) => func.name == name,
-            None => self.functions.len() == 1 || func.convention() == Convention::Kernel,
-        };
-        match (&Vec::from_iter(self.functions.iter().filter(is_wanted).take(2))[..], name) {
-            (&[func], _) | (&[func, _], Some(_)) => Ok(func),
-            (_, Some(name)) => Err(Diagnostic::bad_input(format!("{file} has no function `{name}`"))
-                .suggesting(nearest(name, self.function_names()))),
+        let is_wanted = |func: &&Function| self.functions.len() == 1 || func.convention() == Convention::Kernel;
+        match Vec::from_iter(self.functions.iter().filter(is_wanted).take(2))[..] {
+            [func] => Ok(func),
             _ if self.functions.is_empty() => Err(Diagnostic::bad_input(format!("{file} has no machine function"))),
             _ => {
                 let some = Vec::from_iter(self.function_names().take(5)).join(", ");

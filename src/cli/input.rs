@@ -9,7 +9,6 @@ use super::output;
 use crate::ir::Module;
 use crate::source::{Diagnostic, MAX_SOURCE_BYTES, Source};
 use crate::syntax::{Parsed, TargetOptions};
-use crate::target::nearest;
 
 /// The options that every command takes.
 #[derive(clap::Args, Clone, Default)]
@@ -60,9 +59,8 @@ impl InputArgs {
         output::note(&parsed.module.source);
         if let Some(wanted) = &self.function {
             let module = &mut parsed.module;
-            if parsed.errors.is_empty() && module.function_names().all(|name| name != wanted) {
-                let message = format!("{} has no function `{wanted}`", module.source.name());
-                return Err(Diagnostic::bad_input(message).suggesting(nearest(wanted, module.function_names())));
+            if parsed.errors.is_empty() {
+                module.function_named(wanted)?;
             }
             module.functions.retain(|func| func.name == wanted);
         }

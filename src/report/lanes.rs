@@ -73,6 +73,13 @@ impl<'f> LaneReport<'f> {
         verify::require_gfx11(self.func).err()
     }
 
+    /// The register's defined lanes, its used ones, and where that is known its divergent ones.
+    pub fn masks(&self, vreg: VReg) -> (LaneMask, LaneMask, Option<LaneMask>) {
+        let all = self.func.class(vreg).lane_mask();
+        let divergent = self.uniformity().map(|uniformity| uniformity.divergent_lanes(vreg));
+        (self.lanes.defined[vreg] & all, self.lanes.used[vreg] & all, divergent)
+    }
+
     pub(super) fn paths(&self) -> LanePaths<'_> {
         LanePaths::new(self.func, &self.def_use, &self.lanes)
     }
@@ -222,7 +229,7 @@ impl<'f> LaneReport<'f> {
         let positions = |lanes: LaneMask| Vec::from_iter(lanes.iter());
         let mut text = format!("{{\"name\":{},\"stage\":\"{}\",\"registers\":[", json!(*func.name), self.stage.name());
         for (position, (block, inst, vreg)) in self.rows().into_iter().enumerate() {
-            let all = func.class(vreg).lane_mask();
+            let (defined, used, divergent) = self.masks(vreg);
             let row = Row {
                 register: func.show(vreg).to_string(),
                 class: func.class(vreg).name(),
@@ -231,11 +238,11 @@ impl<'f> LaneReport<'f> {
                 block: func.blocks[block].number,
                 line: func.source().line_and_column(inst.span()).0,
                 defined_by: self.definer(inst, vreg),
-                lanes: all.count(),
-                defined: positions(self.lanes.defined[vreg] & all),
-                used: positions(self.lanes.used[vreg] & all),
+                lanes: func.class(vreg).lanes(),
+                defined: positions(defined),
+                used: positions(used),
                 dead: positions(self.lanes_with(vreg, Fate::Dead)),
-                divergent: self.uniformity().map(|uniformity| positions(uniformity.divergent_lanes(vreg))),
+                divergent: divergent.map(positions),
                 findings: &codes[vreg],
             };
             text += if position == 0 { "\n" } else { ",\n" };
