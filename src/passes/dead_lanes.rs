@@ -11,7 +11,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{FlagPolicy, Lanes, Site};
-use crate::ir::{Function, IdVec, Inst, InstRef, Operand, RegFlags, RegOperand, VReg};
+use crate::ir::{Function, IdVec, Inst, Operand, RegFlags, VReg};
 use crate::source::Diagnostic;
 use crate::target::{Flags, LaneMask, op};
 use crate::verify;
@@ -19,21 +19,7 @@ use crate::verify;
 pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     verify::require_selected(func)?;
     let lanes = Lanes::new(func, FlagPolicy::Obey);
-    // Most registers are wholly defined and wholly used. Only a copy can then fail to need one.
-    let is_whole = |vreg| lanes.live(vreg) == func.class(vreg).lane_mask();
-    let whole: IdVec<VReg, bool> = func.vregs.ids().map(is_whole).collect();
-    let mut marks = Vec::new();
-    func.for_each_working_inst(|inst| {
-        let is_alu = inst.is(Flags::VALU | Flags::SALU);
-        for (index, operand) in inst.regs() {
-            let is_plain = operand.is_def() || is_alu && operand.sub.is_whole();
-            if !(is_plain && operand.virtual_reg().is_some_and(|vreg| whole[vreg])) {
-                let site = Site::new(inst.id, index);
-                marks.extend(earned_flags(&lanes, inst, site, operand).map(|flags| (site, flags)));
-            }
-        }
-    });
-    for (site, flags) in marks {
+    for (site, flags) in earned_flags(func, &lanes) {
         if let Operand::Reg(operand) = &mut func.operands_mut(site.inst)[site.index()] {
             operand.flags |= flags;
         }
@@ -51,16 +37,37 @@ pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn earned_flags(lanes: &Lanes, inst: InstRef, site: Site, operand: RegOperand) -> Option<RegFlags> {
-    let (func, vreg) = (inst.func, operand.virtual_reg()?);
-    if operand.is_def() {
-        // As in LLVM, an IMPLICIT_DEF that something reads keeps no flag. It emits no code either way.
-        let needed = if inst.opcode() == op::IMPLICIT_DEF { lanes.used[vreg] } else { lanes.live(vreg) };
+fn earned_flags(func: &Function, lanes: &Lanes) -> Vec<(Site, RegFlags)> {
+    // Most registers are wholly defined and wholly used. Only a copy can then fail to need one.
+    let is_whole: IdVec<VReg, bool> =
+        func.vregs.ids().map(|vreg| lanes.live(vreg) == func.class(vreg).lane_mask()).collect();
+    let (mut earned, mut dead) = (Vec::new(), Vec::new());
+    func.for_each_working_inst(|inst| {
+        let is_alu = inst.is(Flags::VALU | Flags::SALU);
+        for (index, operand) in inst.regs() {
+            let (Some(vreg), site) = (operand.virtual_reg(), Site::new(inst.id, index)) else { continue };
+            if is_whole[vreg] && (operand.is_def() || is_alu && operand.sub.is_whole()) {
+                continue;
+            }
+            if operand.is_def() && lanes.live(vreg).is_empty() {
+                dead.push((vreg, site));
+            } else if operand.is_use() && !lanes_that_count(func, lanes, site).overlaps(lanes.defined[vreg]) {
+                earned.push((site, RegFlags::UNDEF));
+            }
+        }
+    });
+    dead.sort_by_key(|&(vreg, _)| vreg);
+    // As in LLVM, an IMPLICIT_DEF that something reads keeps no flag. It emits no code either way.
+    let is_placeholder = |defs: &[(VReg, Site)]| match *defs {
+        [(vreg, only)] => func.inst(only.inst).opcode() == op::IMPLICIT_DEF && !lanes.used[vreg].is_empty(),
+        _ => false,
+    };
+    for &(_, site) in dead.chunk_by(|a, b| a.0 == b.0).filter(|defs| !is_placeholder(defs)).flatten() {
         // A partial definition reads the rest of its register unless it says `undef`.
-        let flags = if operand.sub.is_whole() { RegFlags::DEAD } else { RegFlags::DEAD | RegFlags::UNDEF };
-        return needed.is_empty().then_some(flags);
+        let is_partial = !site.operand(func).sub.is_whole();
+        earned.push((site, if is_partial { RegFlags::DEAD | RegFlags::UNDEF } else { RegFlags::DEAD }));
     }
-    (!lanes_that_count(func, lanes, site).overlaps(lanes.defined[vreg])).then_some(RegFlags::UNDEF)
+    earned
 }
 
 /// The lanes of a use that keep it from being `undef`. LLVM judges the register that is inserted into or
@@ -91,5 +98,30 @@ fn update_header(func: &mut Function, header: Inst, members: &[Inst], lanes: &La
         } else if operand.is_use() && (is_dead || is_read.get(&operand.reg) == Some(&false)) {
             operand.flags |= RegFlags::UNDEF;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::{parse_function, print_inst};
+
+    #[test]
+    fn outside_ssa_all_definitions_of_a_register_die_together() {
+        let mut func = parse_function(
+            "bb.0:
+              %0:vgpr_32 = IMPLICIT_DEF
+              undef %1.sub0:vreg_64 = COPY %0
+              %1.sub1:vreg_64 = IMPLICIT_DEF
+              S_ENDPGM 0, implicit %1",
+        );
+        run(&mut func).unwrap();
+        let expected = [
+            "%0:vgpr_32 = IMPLICIT_DEF",
+            "dead undef %1.sub0:vreg_64 = COPY undef %0",
+            "dead undef %1.sub1:vreg_64 = IMPLICIT_DEF",
+            "S_ENDPGM 0, implicit undef %1",
+        ];
+        assert_eq!(Vec::from_iter(func.all_insts().map(print_inst)), expected);
     }
 }
