@@ -163,7 +163,8 @@ impl<'a> Histories<'a> {
 
     fn may_be_hidden(&self, inst: Inst, def: RegOperand) -> bool {
         // The allocator gives an `undef` use any register, such as one with a dead value or a clobber.
-        let is_meant = def.virtual_reg().is_some() || !def.is(RegFlags::DEAD | RegFlags::IMPLICIT);
+        let is_clobber = def.is(RegFlags::IMPLICIT) && self.func.inst(inst).opcode().comparison().is_none();
+        let is_meant = def.virtual_reg().is_some() || !def.is(RegFlags::DEAD) && !is_clobber;
         let has_later_flag = |unit| self.flagged.get(unit).is_some_and(|&last| last > Some(self.place(inst)));
         is_meant && units(def, LaneMask::ALL).iter().any(|(unit, _)| has_later_flag(unit))
     }
