@@ -14,6 +14,9 @@ use crate::verify::{self, Finding, Rule, Stage};
 /// A person gains nothing from more than this about one function.
 const MAX_SHOWN: usize = 50;
 
+/// One huge instruction may have a finding on each of its operands, and each quotes it.
+const MAX_QUOTED: usize = 4000;
+
 /// What `check` found in all its files.
 #[derive(Default)]
 pub(crate) struct CheckReport {
@@ -120,7 +123,7 @@ impl FindingReport {
             severity: severity(finding.kind),
             message: finding.message,
             consequence: finding.consequence,
-            instruction: finding.inst.map(|inst| print_inst(func.inst(inst))),
+            instruction: finding.inst.map(|inst| format!("{:.MAX_QUOTED$}", print_inst(func.inst(inst)))),
             register: finding.reg.map(|reg| func.show(reg).to_string()),
             labels: labels.collect(),
             fix: finding.fix,

@@ -11,9 +11,15 @@ use smallvec::SmallVec;
 
 use super::checker::Checker;
 use super::flags::{is_placeholder, wrong_dead, wrong_undef};
+use super::{Finding, Rule};
 use crate::analysis::{Cfg, DefUse, FlagPolicy, Lanes, Site, lanes_read};
 use crate::ir::{Block, Function, Inst, InstRef, Reg, RegFlags, RegOperand};
+use crate::source::Kind;
 use crate::target::{File, Flags, LaneMask, PhysReg, op};
+
+/// Each flag may call for a search of the whole function. Together they may visit this many blocks, and
+/// a few more for each instruction.
+const MAX_VISITS: usize = 1 << 21;
 
 pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
@@ -23,6 +29,11 @@ pub(super) fn check(checker: &mut Checker) {
     }
     for inst in func.all_insts().filter(|&inst| is_real(inst) && !inst.is(Flags::META)) {
         for (index, def) in inst.regs().filter(|(_, operand)| operand.is_def()) {
+            if histories.visits > MAX_VISITS + 16 * func.inst_count() {
+                let reason = inst.diagnostic(Kind::Unsupported, "there are too many flags to follow from here on");
+                let reason = reason.with_help("The later `dead` and `undef` flags are not checked.");
+                return checker.report(Finding::from_diagnostic(Rule::NotUnderstood, &reason));
+            }
             let site = Site::new(inst.id, index);
             if def.is(RegFlags::DEAD)
                 && let Some(read) = histories.first_read(site, FlagPolicy::Obey)
@@ -97,13 +108,14 @@ struct Histories<'a> {
     calls: FxHashMap<Block, Vec<u32>>,
     /// The lanes that are known to reach no read from the start of a block, with flags ignored or not.
     unread: FxHashMap<(Unit, Block, bool), LaneMask>,
+    visits: usize,
 }
 
 impl<'a> Histories<'a> {
     fn new(checker: &Checker<'a>) -> Self {
         let Checker { func, def_use, lanes, cfg, .. } = *checker;
         let (flagged, events, calls, unread) = Default::default();
-        let mut histories = Self { func, def_use, lanes, cfg, flagged, events, calls, unread };
+        let mut histories = Self { func, def_use, lanes, cfg, flagged, events, calls, unread, visits: 0 };
         let is_ours = |operand: RegOperand| operand.physical_reg().is_some() || !checker.stage.is_ssa();
         for inst in func.all_insts() {
             for (_, operand) in inst.regs().filter(|&(_, reg)| reg.is(RegFlags::DEAD | RegFlags::UNDEF) && is_ours(reg))
@@ -192,6 +204,7 @@ impl<'a> Histories<'a> {
         let mut visited = Vec::new();
         let mut pending = VecDeque::from([(block, from, lanes, None)]);
         while let Some((block, from, lanes, hidden_by)) = pending.pop_front() {
+            self.visits += 1;
             let (lanes, hidden_by) = match self.scan(unit, block, from, (lanes, hidden_by), policy) {
                 Ok(survivors) => survivors,
                 Err(read) => {

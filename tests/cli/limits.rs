@@ -75,3 +75,15 @@ fn a_write_that_fails_halfway_leaves_the_old_file_whole() {
     assert_eq!(std::fs::read_to_string(&out).unwrap(), "earlier result");
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
 }
+
+#[test]
+fn check_says_when_it_gives_up_on_flags() {
+    let block = |n| {
+        format!(
+            "bb.{n}:\n  undef %{n}.sub0:vreg_64 = COPY $vgpr0\n  S_NOP 0, implicit %{n}\n  dead %{n}.sub1 = COPY $vgpr0\n"
+        )
+    };
+    let check = |blocks| mirlane(["check", "-"], &document("f", &String::from_iter((0..blocks).map(block))));
+    check(100).exits(0);
+    assert!(check(2500).exits(3).contains("too many flags"));
+}
