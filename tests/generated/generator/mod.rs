@@ -241,14 +241,17 @@ impl<'a> Generator<'a> {
         };
         format!(
             "--- |\n  target triple = \"amdgcn-amd-amdhsa\"\n  {definition}\n...\n\
-             ---\nname: f\ntracksRegLiveness: true\nmachineFunctionInfo:{info}\nbody: |\n"
+             ---\nname: f\ntracksRegLiveness: true\nstack:\n  - {{ id: 0, size: 8, alignment: 8 }}\n\
+             machineFunctionInfo:{info}\nbody: |\n"
         )
     }
 }
 
+/// The LDS has [`THREAD_BYTES`] for each of 96 threads.
 const KERNEL_INFO: &str = "
   explicitKernArgSize: 32
   maxKernArgAlign: 8
+  ldsSize: 24576
   isEntryFunction: true
   argumentInfo:
     dispatchPtr: { reg: '$sgpr0_sgpr1' }

@@ -144,14 +144,16 @@ fn substitute(text: &str, brackets: [char; 2], mut replace: impl FnMut(&str) -> 
     parts.map(|(index, part)| if index % 2 == 0 { part.to_owned() } else { replace(part) }).collect()
 }
 
-/// Adds the `$mode` and `$exec` that llc wants spelled out.
+/// Adds the `$mode`, `$exec` and `$flat_scr` that llc wants spelled out.
 fn with_implicit_operands(line: &str) -> String {
     let (instruction, memory) = line.split_at(line.find(" ::").unwrap_or(line.len()));
     let opcode = instruction.rsplit("= ").next().and_then(|rest| rest.split(' ').next()).unwrap_or_default();
     let is_float = ["_F16", "_F32", "_F64"].iter().any(|ty| opcode.contains(ty));
-    let is_vector =
-        ["V_", "GLOBAL_", "SI_IF", "SI_ELSE", "SI_LOOP", "SI_END"].iter().any(|start| opcode.starts_with(start));
+    let is_vector = ["V_", "GLOBAL_", "DS_", "SCRATCH_", "SI_IF", "SI_ELSE", "SI_LOOP", "SI_END"]
+        .iter()
+        .any(|start| opcode.starts_with(start));
     let mode = if is_float { ", implicit $mode" } else { "" };
     let exec = if is_vector && opcode != "SI_IF_BREAK" { ", implicit $exec" } else { "" };
-    format!("{instruction}{mode}{exec}{memory}")
+    let scratch = if opcode.starts_with("SCRATCH_") { ", implicit $flat_scr" } else { "" };
+    format!("{instruction}{mode}{exec}{scratch}{memory}")
 }
