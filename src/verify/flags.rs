@@ -34,7 +34,7 @@ pub(super) fn check(checker: &mut Checker) {
 pub(super) fn is_placeholder(func: &Function, site: Site) -> bool {
     let (inst, operand) = (func.inst(site.inst), site.operand(func));
     let is_read_anyway = || {
-        let mut implicit = inst.operands()[inst.explicit_operands().len()..].iter().filter_map(|other| other.reg());
+        let mut implicit = inst.reads().filter(|other| other.is(RegFlags::IMPLICIT));
         implicit.any(|other| other.reg == operand.reg || other.physical_reg().is_some_and(|reg| operand.overlaps(reg)))
     };
     let is_old_value = inst.spec(site.index()).is_some_and(|spec| spec.role == Role::Old)
