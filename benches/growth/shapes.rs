@@ -5,13 +5,15 @@ use std::fmt::Write;
 /// Makes a MIR file of about this many instructions.
 pub type Shape = fn(usize) -> String;
 
-pub const SHAPES: [(&str, Shape); 8] = [
+pub const SHAPES: [(&str, Shape); 10] = [
     ("long chain", long_chain),
     ("half copies", half_copies),
     ("scalar branches", scalar_branches),
     ("nested loops", nested_loops),
+    ("live nest", live_nest),
     ("nested ifs", nested_ifs),
     ("wide phi", wide_phi),
+    ("many phis", many_phis),
     ("stores", stores),
     ("many functions", many_functions),
 ];
@@ -98,20 +100,34 @@ fn scalar_branches(size: usize) -> String {
 
 /// Each loop carries the one value, so few registers are live however deep the nest is.
 fn nested_loops(size: usize) -> String {
-    let depth = size / 4;
+    loop_nest(size / 4, |block, _| format!("%v{block}:sreg_32 = S_MUL_I32 %v{}, 3\n", block - 1))
+}
+
+/// Each loop keeps a value of its own live through those within it, so nearly all are spilled.
+///
+/// A level has forty instructions, since no more than about 16,000 long branches can cross one place.
+fn live_nest(size: usize) -> String {
+    const STEPS: usize = 36;
+    loop_nest(size / 40, |block, header| {
+        let step = |i| format!("%s{block}x{}:sreg_32 = S_MUL_I32 %s{block}x{i}, %all\n", i + 1);
+        let (first, steps) = (format!("%s{block}x0:sreg_32 = COPY %v{}\n", block - 1), repeat(STEPS - 1, step));
+        format!("{first}{steps}%v{block}:sreg_32 = S_MUL_I32 %s{block}x{}, %v{header}\n", STEPS - 1)
+    })
+}
+
+/// `work` is given the numbers of a latch and of its header. Block `N` defines `%vN`.
+fn loop_nest(depth: usize, work: impl Fn(usize, usize) -> String) -> String {
     let latch = |level: usize| 2 * depth - level;
     let headers =
         repeat(depth, |i| format!("bb.{0}:\n%v{0}:sreg_32 = PHI %v{i}, %bb.{i}, %v{1}, %bb.{1}\n", i + 1, latch(i)));
     let latches = repeat(depth, |i| {
-        let (level, block) = (depth - 1 - i, depth + 1 + i);
+        let (header, block) = (depth - i, depth + 1 + i);
         format!(
             "bb.{block}:
-             %v{block}:sreg_32 = S_MUL_I32 %v{}, 3
-             S_CMP_EQ_U32 %all, {}, implicit-def $scc
-             S_CBRANCH_SCC1 %bb.{}, implicit $scc\n",
-            block - 1,
-            100 + level,
-            level + 1
+             {}S_CMP_EQ_U32 %all, {}, implicit-def $scc
+             S_CBRANCH_SCC1 %bb.{header}, implicit $scc\n",
+            work(block, header),
+            99 + header,
         )
     });
     function("f", &format!("{headers}{latches}bb.{}:\n", 2 * depth + 1), &format!("%v{}", 2 * depth))
@@ -159,4 +175,15 @@ fn wide_phi(size: usize) -> String {
     });
     let inputs = repeat(arms, |i| format!("%v{0}, %bb.{0}, ", i + 1));
     function("f", &format!("{tests}bb.{}:\n%met:sreg_32 = PHI {inputs}\n", arms + 1), "%met")
+}
+
+/// One loop that carries many values. All are live at once, and a thread's scratch holds at most 65,534.
+fn many_phis(size: usize) -> String {
+    let count = size / 4;
+    let phis = repeat(count, |i| format!("%p{i}:sreg_32 = PHI %v0, %bb.0, %r{i}, %bb.1\n"));
+    let steps =
+        repeat(count, |i| format!("%q{i}:sreg_32 = S_MUL_I32 %p{i}, %all\n%r{i}:sreg_32 = S_MUL_I32 %q{i}, {i}\n"));
+    let product = repeat(count, |i| format!("%v{}:sreg_32 = S_MUL_I32 %v{i}, %r{i}\n", i + 1));
+    let repeats = "S_CMP_EQ_U32 %all, 7, implicit-def $scc\nS_CBRANCH_SCC1 %bb.1, implicit $scc\n";
+    function("f", &format!("bb.1:\n{phis}{steps}{repeats}bb.2:\n{product}"), &format!("%v{count}"))
 }

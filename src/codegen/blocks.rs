@@ -1,4 +1,4 @@
-//! Cutting allocated blocks in pieces.
+//! Cutting blocks in pieces, and adding to their ends.
 
 use crate::ir::{Block, Function, NewInst};
 use crate::target::op;

@@ -23,6 +23,7 @@ use crate::source::{Diagnostic, Kind};
 
 /// A branch holds a signed 16-bit count of dwords.
 const REACH: i64 = 4 << 15;
+const HOP_BYTES: i64 = 4;
 
 pub(super) fn bring_in_range(func: &mut Function) -> Result<(), Diagnostic> {
     const LONGEST_INSTRUCTION: usize = 12;
@@ -36,17 +37,22 @@ fn bring_within(func: &mut Function, reach: i64) -> Result<(), Diagnostic> {
     }
     // A branch may span two stretches and an island, and a hop two islands and a stretch.
     let stretches = cut_into_stretches(func, reach / 4);
-    let islands = Islands::build(func, &stretches);
+    let mut islands = Islands::new(func, &stretches);
+    if let Some(branch) = islands.first_over_crowded(func, &stretches, 3 * reach / 4) {
+        return Err(too_crowded(branch));
+    }
+    islands.build(func, &stretches);
     for (index, stretch) in stretches.iter().enumerate() {
         func.layout.extend(stretch);
         if let (Some(&last), Some(next)) = (stretch.last(), stretches.get(index + 1)) {
-            lay_island(func, last, &islands[index], next[0]);
+            lay_island(func, last, &islands.hops[index], next[0]);
         }
     }
-    match first_too_far(func, reach) {
-        Some(branch) => Err(branch.diagnostic(Kind::Unsupported, "too many long branches cross this one")),
-        None => Ok(()),
-    }
+    first_too_far(func, reach).map_or(Ok(()), |branch| Err(too_crowded(branch)))
+}
+
+fn too_crowded(branch: InstRef) -> Diagnostic {
+    branch.diagnostic(Kind::Unsupported, "too many long branches cross this one")
 }
 
 fn first_too_far(func: &Function, reach: i64) -> Option<InstRef<'_>> {
@@ -93,19 +99,47 @@ struct Islands {
 }
 
 impl Islands {
-    /// Makes each long branch go to its first hop, and returns the hops of each island.
-    fn build(func: &mut Function, stretches: &[Vec<Block>]) -> Vec<Vec<Block>> {
-        let stretch_of = IdVec::filled(func.blocks.len(), 0);
-        let mut islands = Self { hops: vec![Vec::new(); stretches.len()], by_target: FxHashMap::default(), stretch_of };
-        let placed = || stretches.iter().enumerate().flat_map(|(at, blocks)| blocks.iter().map(move |&it| (at, it)));
-        placed().for_each(|(stretch, block)| islands.stretch_of[block] = stretch);
-        for (stretch, block) in placed() {
+    fn new(func: &Function, stretches: &[Vec<Block>]) -> Self {
+        let mut stretch_of = IdVec::filled(func.blocks.len(), 0);
+        placed(stretches).for_each(|(stretch, block)| stretch_of[block] = stretch);
+        Self { hops: vec![Vec::new(); stretches.len()], by_target: FxHashMap::default(), stretch_of }
+    }
+
+    /// A branch past an island that would take more than `bytes`. Counting hops is linear, and making them is not.
+    fn first_over_crowded<'f>(&self, func: &'f Function, stretches: &[Vec<Block>], bytes: i64) -> Option<InstRef<'f>> {
+        let long_branches = || {
+            let branches =
+                placed(stretches).flat_map(|(from, block)| func.terminators(block).map(move |it| (from, it)));
+            let spans = branches.filter_map(|(from, branch)| Some((branch, from, branch.branch_target()?)));
+            spans.filter(|&(_, from, target)| from.abs_diff(self.stretch_of[target]) >= 2)
+        };
+        // The islands with a hop for each target.
+        let mut passed: IdVec<Block, _> = self.stretch_of.iter().map(|(_, &own)| own..own).collect();
+        for (_, from, target) in long_branches() {
+            passed[target] = passed[target].start.min(from)..passed[target].end.max(from);
+        }
+        let mut growth = vec![0; stretches.len()];
+        for (_, islands) in passed.iter() {
+            growth[islands.start] += HOP_BYTES;
+            growth[islands.end] -= HOP_BYTES;
+        }
+        let mut size = 0;
+        let crowded = growth.iter().position(|growth| {
+            size += growth;
+            size > bytes
+        })?;
+        let passes = |from: usize, to: usize| (from.min(to)..from.max(to)).contains(&crowded);
+        long_branches().find(|&(_, from, target)| passes(from, self.stretch_of[target])).map(|(branch, ..)| branch)
+    }
+
+    /// Makes each long branch go to its first hop.
+    fn build(&mut self, func: &mut Function, stretches: &[Vec<Block>]) {
+        for (stretch, block) in placed(stretches) {
             for target in Vec::from_iter(func.terminators(block).filter_map(InstRef::branch_target)) {
-                let hop = islands.route(func, stretch, target);
+                let hop = self.route(func, stretch, target);
                 func.redirect(block, target, hop);
             }
         }
-        islands.hops
     }
 
     /// Where a branch in stretch `from` must go in order to reach `target`.
@@ -127,6 +161,11 @@ impl Islands {
         }
         next
     }
+}
+
+/// Each block, with the number of its stretch.
+fn placed(stretches: &[Vec<Block>]) -> impl Iterator<Item = (usize, Block)> {
+    stretches.iter().enumerate().flat_map(|(at, blocks)| blocks.iter().map(move |&block| (at, block)))
 }
 
 /// Stretches end where a block was cut, so `before` falls through to `after` and has no branch.
@@ -179,6 +218,22 @@ mod tests {
         for decisions in [0, u64::MAX, 0x9e37_79b9_7f4a_7c15, 0x0123_4567_89ab_cdef] {
             assert_eq!(trace(&before, decisions), trace(&after, decisions));
         }
+    }
+
+    #[test]
+    fn too_many_targets_are_refused_before_any_hop_is_made() {
+        let nest = |depth: usize| {
+            let headers = (0..depth).map(|level| format!("bb.{level}:\nS_NOP 0\n"));
+            let latch =
+                |level| format!("bb.{}:\nS_CBRANCH_SCC1 %bb.{}, implicit $scc\n", depth + level, depth - 1 - level);
+            parse_function(&(String::from_iter(headers.chain((0..depth).map(latch))) + "bb.9999:"))
+        };
+        let (mut shallow, mut deep) = (nest(70), nest(400));
+        assert!(first_too_far(&shallow, 512).is_some());
+        bring_within(&mut shallow, 512).unwrap();
+        let insts = deep.inst_count();
+        assert_eq!(bring_within(&mut deep, 512).unwrap_err().kind(), Kind::Unsupported);
+        assert_eq!(deep.inst_count(), insts);
     }
 
     #[test]

@@ -10,7 +10,7 @@ use super::values::Values;
 use crate::ir::{Block, Function, InstRef};
 
 #[derive(Default)]
-pub(super) struct Facts {
+pub(crate) struct Facts {
     flow: OnceCell<Flow>,
     values: OnceCell<Values>,
     /// Whether a step since the last removal of dead code has left copies, dead code or stray blocks.

@@ -10,18 +10,18 @@ use std::cell::OnceCell;
 
 use crate::analysis::{Cfg, Dominators, Loops};
 use crate::ir::{Block, Function, IdVec, InstRef};
-use crate::target::op;
+use crate::target::{Flags, op};
 
 /// A loop that repeats while any thread is active.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct DivergentLoop {
+pub(crate) struct DivergentLoop {
     pub header: Block,
     pub latch: Block,
 }
 
 /// Where an operand is read: in `block`, or for a PHI on the edge from there to `towards`.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(crate) struct Place {
     block: Block,
     towards: Option<Block>,
 }
@@ -41,7 +41,7 @@ impl Place {
 }
 
 /// None of this depends on the order of the layout.
-pub(super) struct Flow {
+pub(crate) struct Flow {
     pub cfg: Cfg,
     /// `None` if no edge leads back.
     pub loops: Option<Loops>,
@@ -112,6 +112,6 @@ impl Flow {
 
 fn closed_by(func: &Function, latch: Block) -> Option<DivergentLoop> {
     let repeats = |inst: &InstRef| matches!(inst.opcode(), op::SI_LOOP | op::SI_WATERFALL_LOOP | op::S_CBRANCH_EXECNZ);
-    let branch = func.terminators(latch).find(repeats)?;
+    let branch = func.block_insts(latch).rev().take_while(|inst| inst.is(Flags::TERMINATOR)).find(repeats)?;
     Some(DivergentLoop { header: branch.branch_target()?, latch })
 }

@@ -9,8 +9,6 @@
 //!                                                              $sgpr1 = S_ADDC_U32 $sgpr1, hi @g + 12
 //! ```
 
-use std::convert::Infallible;
-
 use super::assembly::encoded_bytes;
 use crate::ir::{Function, Inst, NewInst, Operand, SymbolKind};
 use crate::target::{Role, op};
@@ -19,20 +17,17 @@ pub(super) fn expand(func: &mut Function) {
     if !func.all_insts().any(|inst| inst.opcode() == op::SI_PC_ADD_REL_OFFSET) {
         return;
     }
-    let Ok(()) = func.rewrite::<Infallible>(|out, _, id| {
+    func.expand_insts(|out, id| {
         let inst = out.func.inst(id);
-        let address = inst.result().and_then(|result| result.physical_reg());
-        let (op::SI_PC_ADD_REL_OFFSET, Some(address), &[_, low, high]) =
-            (inst.opcode(), address, inst.explicit_operands())
-        else {
-            out.keep(id);
-            return Ok(());
+        let (op::SI_PC_ADD_REL_OFFSET, &[_, low, high]) = (inst.opcode(), inst.explicit_operands()) else {
+            return None;
         };
+        let address = inst.result()?.physical_reg()?;
         out.emit(NewInst::listing(op::S_GETPC_B64, [address.into()]));
         for (half, (opcode, distance)) in address.dwords().zip([(op::S_ADD_U32, low), (op::S_ADDC_U32, high)]) {
             out.emit(NewInst::listing(opcode, [half.into(), half.into(), distance]));
         }
-        Ok(())
+        Some(())
     });
 }
 

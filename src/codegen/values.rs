@@ -12,7 +12,7 @@ const MAX_PHI_INPUTS: usize = 8;
 
 /// A run of lanes in a virtual register. Unlike an operand's, it needs no name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Piece {
+pub(crate) struct Piece {
     pub vreg: VReg,
     pub offset: u32,
     pub lanes: u32,
@@ -45,7 +45,7 @@ impl Piece {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Value {
+pub(crate) enum Value {
     Undefined,
     /// Extended by its sign from the width that was asked about.
     Constant(i64),
@@ -54,7 +54,7 @@ pub(super) enum Value {
 }
 
 /// The definition of each virtual register. It outlives dead code, so ask only about operands that read.
-pub(super) struct Values(IdVec<VReg, Option<(Inst, Block)>>);
+pub(crate) struct Values(IdVec<VReg, Option<(Inst, Block)>>);
 
 impl Values {
     pub fn new(func: &Function) -> Self {

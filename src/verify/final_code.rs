@@ -24,10 +24,7 @@ pub(super) fn check(checker: &mut Checker) {
 }
 
 fn finding(func: &Function, missing: MissingWait) -> Finding {
-    let (producer, consumer) = (func.inst(missing.producer), func.inst(missing.consumer));
-    let needed = missing.operand.map_or(consumer.span(), |index| consumer.operand_span(index));
-    let issued = producer.result().map_or(producer.span(), |_| producer.operand_span(0));
-    let label = |span, text: &str| Label { span, text: text.to_owned() };
+    let consumer = func.inst(missing.consumer);
     Finding {
         rule: Rule::MissingWait,
         kind: Kind::Finding,
@@ -35,7 +32,7 @@ fn finding(func: &Function, missing: MissingWait) -> Finding {
         reg: missing.operand.and_then(|index| consumer.operands()[index].reg()).map(|operand| operand.reg),
         message: missing.message().to_owned(),
         consequence: String::new(),
-        labels: vec![label(needed, "needed here"), label(issued, "issued here")],
+        labels: missing.labels(func).map(|(span, text)| Label { span, text: text.to_owned() }).into(),
         fix: None,
     }
 }

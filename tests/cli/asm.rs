@@ -71,6 +71,16 @@ fn a_crowded_block_is_reordered_rather_than_spilled() {
 }
 
 #[test]
+fn an_unused_load_stays_if_any_of_its_memory_operands_is_volatile() {
+    let loads = |second: &str| {
+        let accesses = format!("(load (s32), addrspace 3), ({second} (s32), addrspace 3)");
+        let lines = [format!("%x:vreg_64 = DS_READ2_B32_gfx9 %a, 0, 1, 0, implicit $exec :: {accesses}")];
+        mirlane(["asm", "-"], &returning(&lines, "%b")).exits(0).contains("ds_load")
+    };
+    assert!(loads("volatile load") && !loads("load"));
+}
+
+#[test]
 fn an_aperture_is_read_whole() {
     let lines = ["%base:sreg_64 = COPY $src_shared_base".into()];
     assert!(

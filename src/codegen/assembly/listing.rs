@@ -25,11 +25,7 @@ pub(crate) struct Code {
 
 impl Code {
     /// Refuses a function with an instruction that cannot be encoded.
-    pub(in crate::codegen) fn of(
-        func: &mut Function,
-        allocation: &Allocation,
-        scratch_bytes: u32,
-    ) -> Result<Self, Diagnostic> {
+    pub(crate) fn of(func: &mut Function, allocation: &Allocation, scratch_bytes: u32) -> Result<Self, Diagnostic> {
         let mut resources = Resources::without_code(func, allocation, scratch_bytes);
         let text = instruction::print_body(func, &mut resources)?;
         let inputs = (func.convention() == Convention::Kernel).then(|| Inputs::of(func));

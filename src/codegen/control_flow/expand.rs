@@ -18,6 +18,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::analysis::DefUse;
+use crate::codegen::scalar::MaskOps;
 use crate::ir::{Block, Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Flags, Opcode, PhysReg, op};
@@ -112,7 +113,7 @@ impl Expander<'_> {
         let mask = self.at_start_of(block, inst.operands()[index]).ok_or_else(late)?;
         self.out.origin = inst.text().origin;
         if inst.opcode() == op::SI_END_CF {
-            self.update_exec(wave.pick(op::S_OR_B32, op::S_OR_B64), mask);
+            self.update_exec(MaskOps::of(wave).or, mask);
         } else {
             let gather = NewInst::alu(wave.pick(op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64), [mask]);
             self.then_threads = Some(self.out.define(wave.mask_class(), gather.clobbering(PhysReg::SCC)));
@@ -143,7 +144,7 @@ impl Expander<'_> {
         let (opcode, operands) = (inst.opcode(), inst.to_new().operands);
         match (opcode, &operands[..]) {
             (op::SI_IF, &[saved, condition, target, ..]) => {
-                self.scalar(wave.pick(op::S_MOV_B32, op::S_MOV_B64), saved, [wave.exec().into()]);
+                self.scalar(MaskOps::of(wave).mov, saved, [wave.exec().into()]);
                 self.update_exec(wave.pick(op::S_AND_B32_term, op::S_AND_B64_term), condition);
                 self.branch(op::S_CBRANCH_EXECZ, target);
             }
@@ -155,7 +156,7 @@ impl Expander<'_> {
             }
             (op::SI_IF_BREAK, &[result, leaving, left, ..]) => {
                 let leaving = self.among_active(leaving);
-                self.scalar(wave.pick(op::S_OR_B32, op::S_OR_B64), result, [leaving, left]);
+                self.scalar(MaskOps::of(wave).or, result, [leaving, left]);
             }
             (op::SI_LOOP, &[left, header, ..]) => {
                 self.update_exec(wave.pick(op::S_ANDN2_B32_term, op::S_ANDN2_B64_term), left);
@@ -195,7 +196,7 @@ impl Expander<'_> {
         }
         let wave = self.out.func.target.wave;
         let result = self.out.func.new_vreg(wave.mask_class()).into();
-        self.scalar(wave.pick(op::S_AND_B32, op::S_AND_B64), result, [wave.exec().into(), mask]);
+        self.scalar(MaskOps::of(wave).and, result, [wave.exec().into(), mask]);
         result
     }
 

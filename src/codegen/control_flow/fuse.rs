@@ -8,6 +8,7 @@
 
 use super::{is_else, is_restore, is_scalar};
 use crate::analysis::is_live_out;
+use crate::codegen::scalar::MaskOps;
 use crate::ir::{Block, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Flags, PhysReg, Role, op};
 
@@ -106,8 +107,7 @@ fn fuse_if(func: &mut Function, block: Block, at: usize) {
 /// The instruction that copies EXEC for the blocks that follow and for nothing else, and where to.
 fn find_save(func: &Function, block: Block, at: usize, mask: RegOperand) -> Option<(Inst, PhysReg)> {
     let wave = func.target.wave;
-    let is_save =
-        |inst: InstRef| inst.opcode() == wave.pick(op::S_MOV_B32, op::S_MOV_B64) && inst.reads_phys(wave.exec());
+    let is_save = |inst: InstRef| inst.opcode() == MaskOps::of(wave).mov && inst.reads_phys(wave.exec());
     let (save, between) = look_back(func, block, at, is_save)?;
     let saved = save.result()?.physical_reg()?;
     let is_touched = mask.overlaps(saved) || between.iter().any(|&id| touches(func.inst(id), saved));
@@ -137,7 +137,7 @@ fn fuse_else(func: &mut Function, block: Block, at: usize) {
     let Some(all) = gather.get(Role::Src0).filter(|_| is_else(gather) && gather.writes_phys(then_threads)) else {
         return;
     };
-    let switch = NewInst::alu(wave.pick(op::S_ANDN2_B32, op::S_ANDN2_B64), [all, Operand::from(wave.exec())]);
+    let switch = NewInst::alu(MaskOps::of(wave).and_not, [all, Operand::from(wave.exec())]);
     func.replace_inst(gather.id, &switch.defining(wave.exec()).clobbering(PhysReg::SCC));
     func.blocks[block].insts.remove(at);
 }

@@ -43,9 +43,7 @@ pub(super) fn reconvergence_end(func: &Function, block: Block) -> usize {
 /// `$exec = S_OR $exec, mask`, which ends a divergent region.
 pub(super) fn is_restore(inst: InstRef) -> bool {
     let is_exec = |role| inst.reg(role).is_some_and(|reg| reg.overlaps(PhysReg::EXEC));
-    inst.opcode() == inst.func.target.wave.pick(op::S_OR_B32, op::S_OR_B64)
-        && is_exec(Role::Sdst)
-        && is_exec(Role::Src0)
+    inst.opcode() == MaskOps::of(inst.func.target.wave).or && is_exec(Role::Sdst) && is_exec(Role::Src0)
 }
 
 /// `S_OR_SAVEEXEC`, which gathers the threads of both arms between one and the other.

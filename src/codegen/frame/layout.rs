@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::ir::{Convention, Function, StackObject, Yaml};
 use crate::source::{Diagnostic, Kind};
 use crate::target::calls::{BASE_POINTER, FRAME_POINTER, STACK_ALIGNMENT, STACK_POINTER};
-use crate::target::{Flags, MAX_SCRATCH_OFFSET, PhysReg};
+use crate::target::{MAX_SCRATCH_OFFSET, PhysReg};
 
 /// A wave may have 8 MiB of scratch, less 256 bytes.
 const MAX_BYTES_PER_WAVE: u64 = 256 * 0x7fff;
@@ -67,7 +67,8 @@ impl Layout {
         let (arguments, mut objects): (Vec<_>, Vec<_>) = func.stack_objects().into_iter().partition(|it| it.fixed);
         let base = choose_base(func, &objects);
 
-        let stated = func.info("bytesInStackArgArea").and_then(Yaml::integer).unwrap_or(0).unsigned_abs();
+        let stated = base.for_arguments().and_then(|_| func.info("bytesInStackArgArea")?.integer());
+        let stated = stated.unwrap_or(0).unsigned_abs();
         let ends = arguments.iter().map(|argument| argument.offset.unsigned_abs().saturating_add(size(argument)));
         let saves_offset = ends.fold(stated, u64::max).min(MAX_BYTES_PER_WAVE).next_multiple_of(4);
         let mut end = saves_offset + saved_bytes;
@@ -116,7 +117,7 @@ impl Layout {
 }
 
 fn choose_base(func: &Function, objects: &[StackObject]) -> Base {
-    let calls = func.all_insts().any(|inst| inst.is(Flags::CALL) && !inst.is(Flags::RETURN));
+    let calls = super::makes_calls(func);
     match objects.iter().map(|object| object.alignment).max() {
         _ if func.convention() == Convention::Kernel => Base::Zero { calls },
         Some(alignment) if alignment > STACK_ALIGNMENT => Base::Realigned { alignment: alignment as i64 },

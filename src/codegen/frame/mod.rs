@@ -47,6 +47,11 @@ pub(super) fn build(func: &mut Function, whole_wave_vgprs: &[PhysReg]) -> Result
     Ok(layout.bytes)
 }
 
+/// Whether `func` goes on after some call, as it does not after a tail call.
+pub(super) fn makes_calls(func: &Function) -> bool {
+    func.all_insts().any(|inst| inst.is(Flags::CALL) && !inst.is(Flags::RETURN))
+}
+
 fn scalar(opcode: Opcode, result: PhysReg, sources: impl IntoIterator<Item = Operand>) -> NewInst {
     NewInst::alu(opcode, sources).defining(result).clobbering(PhysReg::SCC)
 }

@@ -63,7 +63,7 @@ fn settled(reg: PhysReg) -> PhysReg {
 /// The LDS that a kernel's variables take, up to where the dynamic part begins.
 pub(crate) fn static_lds_bytes(func: &Function) -> u32 {
     let number = |key| func.info(key).and_then(Yaml::integer).and_then(|number| u32::try_from(number).ok());
-    let size = number("ldsSize").unwrap_or(0);
+    let Some(size @ 1..) = number("ldsSize") else { return 0 };
     size.checked_next_multiple_of(number("dynLDSAlign").unwrap_or(1)).unwrap_or(size)
 }
 

@@ -15,6 +15,7 @@
 use std::collections::BTreeSet;
 
 use super::scalar;
+use crate::codegen::scalar::MaskOps;
 use crate::ir::{Function, NewInst, RegOperand};
 use crate::target::calls::{STACK_POINTER, is_callee_saved};
 use crate::target::{File, Flags, PhysReg, Role, op};
@@ -92,7 +93,7 @@ impl Saves {
         let wave = func.target.wave;
         code.push(scalar(wave.pick(op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64), saved_exec, [(-1).into()]));
         code.extend(whole_wave);
-        code.push(scalar(wave.pick(op::S_MOV_B32, op::S_MOV_B64), wave.exec(), [saved_exec.into()]));
+        code.push(scalar(MaskOps::of(wave).mov, wave.exec(), [saved_exec.into()]));
         code
     }
 

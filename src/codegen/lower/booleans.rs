@@ -20,7 +20,7 @@ use crate::codegen::values::{Value, Values};
 use crate::ir::{Block, Emitter, Function, IdSet, IdVec, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::target::{Bank, Opcode, PhysReg, Role, SubReg, class, op};
 
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     let booleans: IdSet<VReg> = func.vregs.ids().filter(|&vreg| func.class(vreg).bank() == Bank::Boolean).collect();
     if booleans.iter().next().is_none() {
         return;

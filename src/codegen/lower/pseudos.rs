@@ -16,7 +16,7 @@ use crate::codegen::values::is_plain;
 use crate::ir::{Emitter, Function, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand};
 use crate::target::{Bank, Flags, Opcode, OperandType, PhysReg, Role, SubReg, class, op};
 
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     facts.forget_values();
     func.expand_insts(expand);
 }
@@ -185,7 +185,7 @@ fn pair_select(out: &mut Emitter, inst: Inst) -> Option<()> {
         Operand::Reg(reg) if out.func.lanes(reg) > mask_class.lanes() => reg.part(SubReg::SUB0)?,
         Operand::Reg(reg) => reg,
         number => {
-            let mov = out.func.target.wave.pick(op::S_MOV_B32, op::S_MOV_B64);
+            let mov = MaskOps::of(out.func.target.wave).mov;
             out.define(mask_class, NewInst::alu(mov, [number])).into()
         }
     };

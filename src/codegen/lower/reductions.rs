@@ -41,7 +41,7 @@ struct Reduction {
     start: i64,
 }
 
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     if func.all_insts().all(|inst| Reduction::of(inst).is_none()) {
         return;
     }

@@ -1,5 +1,7 @@
 //! What the back end takes, and a clear refusal of the rest.
 
+use rustc_hash::FxHashMap;
+
 use super::indexing::is_uniform_access;
 use crate::codegen::assembly::has_encoding;
 use crate::ir::{Function, IdSet, InstRef, RegFlags};
@@ -37,10 +39,11 @@ pub(crate) fn admit(func: &mut Function) -> Result<(), Diagnostic> {
             operand.flags -= RegFlags::DEAD;
         }
     });
+    let mut narrowed = FxHashMap::default();
     for vreg in func.vregs.ids() {
         let data = &mut func.vregs[vreg];
         data.ty = Default::default();
-        data.class = ordinary(data.class).unwrap_or(data.class);
+        data.class = *narrowed.entry(data.class).or_insert_with(|| ordinary(data.class).unwrap_or(data.class));
     }
     Ok(())
 }
@@ -73,7 +76,8 @@ fn is_hint(inst: InstRef) -> bool {
         )
 }
 
-/// Refuses the first instruction that has no encoding and that no later step replaces.
+/// Refuses the first opcode that has no encoding and that no later step replaces. Operands are judged
+/// when they are printed.
 pub(crate) fn require_encodable(func: &mut Function) -> Result<(), Diagnostic> {
     func.all_insts()
         .find(|&inst| !is_transfer(inst) && !has_encoding(inst) && !is_left_for_later(inst))

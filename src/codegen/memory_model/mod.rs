@@ -17,8 +17,6 @@ mod ordering;
 #[cfg(test)]
 mod tests;
 
-use std::convert::Infallible;
-
 use super::waits;
 use crate::ir::{Emitter, Function, Inst, NewInst};
 use crate::syntax::llvm_ir::IrModule;
@@ -29,7 +27,7 @@ use ordering::{Access, Fences, Ordering, Scope, Spaces};
 pub(super) fn enforce(func: &mut Function, module: &IrModule) {
     let has_fences = func.all_insts().any(|inst| inst.opcode() == op::ATOMIC_FENCE);
     let fences = if has_fences { Fences::of(func, module) } else { Fences::default() };
-    let Ok(()) = func.rewrite::<Infallible>(|out, _, id| {
+    func.expand_insts(|out, id| {
         let inst = out.func.inst(id);
         if inst.opcode() == op::ATOMIC_FENCE {
             let ordering = fences.ordering(inst);
@@ -37,9 +35,9 @@ pub(super) fn enforce(func: &mut Function, module: &IrModule) {
         } else if inst.is(Flags::VMEM | Flags::DS) && inst.is(Flags::LOADS | Flags::STORES) {
             access(out, id);
         } else {
-            out.keep(id);
+            return None;
         }
-        Ok(())
+        Some(())
     });
 }
 

@@ -17,7 +17,7 @@ use crate::codegen::values::{Piece, Value, Values};
 use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Flags, Role, op};
 
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     if !func.all_insts().any(|inst| inst.opcode() == op::V_ADD_U64_PSEUDO) {
         return;
     }

@@ -7,12 +7,13 @@
 use smallvec::SmallVec;
 
 use crate::analysis::Cfg;
+use crate::codegen::blocks;
 use crate::codegen::facts::Facts;
 use crate::codegen::flow::Flow;
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, NewInst};
 use crate::target::op;
 
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     spell_out_fallthroughs(func);
     let flow = facts.flow(func);
     let has_unreachable = flow.cfg.order.len() < func.layout.len();
@@ -27,8 +28,7 @@ fn spell_out_fallthroughs(func: &mut Function) {
     for position in 1..func.layout.len() {
         let (block, next) = (func.layout[position - 1], func.layout[position]);
         if func.falls_through(block) && func.successors(block).any(|successor| successor == next) {
-            let branch = func.add_inst(&NewInst::listing(op::S_BRANCH, [next.into()]));
-            func.blocks[block].insts.push(branch);
+            blocks::append(func, block, [NewInst::listing(op::S_BRANCH, [next.into()])]);
         }
     }
 }

@@ -12,10 +12,10 @@
 use crate::analysis::operand_fits;
 use crate::codegen::facts::Facts;
 use crate::codegen::values::{Piece, Value, Values, is_plain};
-use crate::ir::{Function, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand};
+use crate::ir::{Function, Inst, InstRef, NewInst, Operand, Reg, RegFlags, RegOperand};
 use crate::target::{Family, Role, SubReg, op};
 
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     let values = facts.values(func);
     let mut phis = Vec::new();
     for index in 0..func.layout.len() {
@@ -37,20 +37,29 @@ pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
 
 fn propagate(func: &mut Function, values: &Values, id: Inst) {
     let mut next = 0;
-    loop {
-        let inst = func.inst(id);
-        let mut copied = (next..).zip(&inst.operands()[next..]).filter_map(|(index, operand)| {
-            let operand = operand.reg().filter(|reg| reg.reads() && !reg.is(RegFlags::IMPLICIT))?;
-            let def = values.def(func, operand.virtual_reg()?)?;
-            (only_moves(def) || def.opcode() == op::IMPLICIT_DEF).then_some((index, operand))
-        });
-        let edit = copied.find_map(|(index, operand)| Some((index, earlier_operand(inst, index, operand, values)?)));
-        let Some((index, earlier)) = edit else { return };
+    while let Some((index, earlier)) = first_edit(func.inst(id), next, values) {
         func.operands_mut(id)[index] = earlier.into();
         next = index + 1;
     }
 }
 
+/// The first operand from position `start` on that can name an earlier register, and that register.
+#[inline]
+fn first_edit(inst: InstRef, start: usize, values: &Values) -> Option<(usize, RegOperand)> {
+    for (index, operand) in inst.operands().iter().enumerate().skip(start) {
+        if let &Operand::Reg(operand @ RegOperand { reg: Reg::Virtual(vreg), .. }) = operand
+            && operand.reads()
+            && !operand.is(RegFlags::IMPLICIT)
+            && values.def(inst.func, vreg).is_some_and(|def| only_moves(def) || def.opcode() == op::IMPLICIT_DEF)
+            && let Some(earlier) = earlier_operand(inst, index, operand, values)
+        {
+            return Some((index, earlier));
+        }
+    }
+    None
+}
+
+#[inline(never)]
 fn earlier_operand(inst: InstRef, index: usize, operand: RegOperand, values: &Values) -> Option<RegOperand> {
     let func = inst.func;
     let piece = Piece::of(func, operand)?;

@@ -19,7 +19,7 @@ use crate::target::{Flags, PhysReg};
 const FLAGS: usize = 2;
 
 /// One sweep from the end settles all but what only a back edge needs, and that is revived afterwards.
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     let mut needs = Needs {
         flags: [PhysReg::SCC, func.target.wave.vcc()],
         insts: IdSet::with_capacity(func.inst_count()),
@@ -138,7 +138,9 @@ impl Needs {
 
 fn has_effects(inst: InstRef) -> bool {
     // Without a memory operand, nothing says that a load is plain.
-    let is_ordered =
-        || inst.memory_accesses().next().is_none_or(|access| access.is_atomic() || access.says("volatile"));
+    let is_ordered = || {
+        let each = inst.memory_accesses().map(|access| access.is_atomic() || access.says("volatile"));
+        each.reduce(|a, b| a || b).unwrap_or(true)
+    };
     inst.is(EFFECTS) || inst.is(Flags::LOADS) && is_ordered() || inst.defs().next().is_none()
 }

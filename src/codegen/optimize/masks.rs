@@ -20,7 +20,7 @@ use crate::codegen::values::{Values, is_plain};
 use crate::ir::{Block, Function, IdVec, InstRef, NewInst, Operand, VReg};
 use crate::target::{Family, Flags, PhysReg, Role, op};
 
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     let within_exec = IdVec::filled(func.vregs.len(), 0);
     let mut masks = Masks { values: facts.values(func), flow: facts.flow(func), context: 0, within_exec };
     let scc_live = OnceCell::new();

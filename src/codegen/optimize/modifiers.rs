@@ -11,7 +11,7 @@ use crate::codegen::values::Values;
 use crate::ir::{Block, Function, InstRef, NewInst, Operand};
 use crate::target::{Family, Flags, OperandType, Role, modifier};
 
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     let values = facts.values(func);
     let mut has_folded = false;
     for index in 0..func.layout.len() {

@@ -45,7 +45,7 @@ const OPERATIONS: [(Opcode, Opcode, [Needs; 2]); 14] = [
 ];
 
 /// Needs constants folded. Users are visited first, so that narrowing spreads up a chain.
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     if !func.target.true16 {
         return;
     }

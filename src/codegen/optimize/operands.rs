@@ -19,7 +19,7 @@ use crate::codegen::values::{Piece, Value, Values, cut};
 use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Bank, Flags, Opcode, OperandType, Role, modifier, op};
 
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     let folder = Folder { values: facts.values(func), flow: facts.flow(func) };
     replace_each(func, |inst, block| match inst.opcode() {
         op::COPY | op::REG_SEQUENCE | op::INSERT_SUBREG => folder.as_constant_move(inst),
@@ -49,7 +49,6 @@ impl Folder<'_> {
 
     fn fold(&self, inst: InstRef, block: Block) -> Option<NewInst> {
         let func = inst.func;
-        let mut folded = untied(inst.opcode()).map(|opcode| NewInst::recast(inst, opcode));
         let mut offers = SmallVec::<[(RegOperand, Operand); 3]>::new();
         for (spec, operand) in inst.opcode().operands().iter().zip(inst.operands()) {
             if let (Role::Src0 | Role::Src1 | Role::Src2, &Operand::Reg(source)) = (spec.role, operand)
@@ -58,6 +57,11 @@ impl Folder<'_> {
                 offers.push((source, scalar));
             }
         }
+        let untied = untied(inst.opcode());
+        if offers.is_empty() && untied.is_none() {
+            return None;
+        }
+        let mut folded = untied.map(|opcode| NewInst::recast(inst, opcode));
         // Few scalars fit, so first those that save a VGPR.
         for bank in [Bank::Vgpr, Bank::Sgpr] {
             for &(source, scalar) in offers.iter().filter(|(source, _)| func.bank(source.reg) == bank) {

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::codegen::facts::Facts;
 use crate::codegen::values::Piece;
 use crate::ir::{Block, Function, Inst, InstRef, MemoryAccess, NewInst, RegOperand, VReg};
-use crate::target::{Opcode, RegClass, Role, SubReg, op};
+use crate::target::{Flags, Opcode, RegClass, Role, SubReg, op};
 
 /// Widest first, with their dwords. A wider tuple than these is hard to place.
 const LOADS: [(Opcode, u32); 4] =
@@ -29,14 +29,16 @@ struct Load {
     dwords: u32,
 }
 
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     for position in 0..func.layout.len() {
         merge_in_block(func, func.layout[position], facts);
     }
 }
 
 fn merge_in_block(func: &mut Function, block: Block, facts: &mut Facts) {
-    let mut loads = Vec::from_iter(func.block_insts(block).enumerate().filter_map(scalar_load));
+    let mut loads = Vec::from_iter(
+        func.block_insts(block).enumerate().filter(|(_, inst)| inst.is(Flags::SMEM)).filter_map(scalar_load),
+    );
     if loads.len() < 2 {
         return;
     }
@@ -82,7 +84,7 @@ fn reads_constant(load: InstRef) -> bool {
         }
         is_invariant && is_dereferenceable
     };
-    load.memory_accesses().next().is_some_and(can_move)
+    load.memory_accesses().map(can_move).reduce(|a, b| a && b).unwrap_or(false)
 }
 
 /// The first two or more loads, if they make exactly `dwords` and each is aligned within them.

@@ -25,7 +25,7 @@ enum Uses {
     Scattered,
 }
 
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     let (values, flow, uses) = (facts.values(func), facts.flow(func), find_uses(func));
     let can_move = |inst: InstRef, from: Block, to: Block| {
         let mut sources = inst.reads().filter_map(|read| values.block(read.virtual_reg()?));

@@ -12,6 +12,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{DefUse, Site};
+use crate::codegen::blocks;
 use crate::codegen::facts::Facts;
 use crate::codegen::flow::Flow;
 use crate::codegen::scalar::MaskOps;
@@ -32,7 +33,7 @@ struct Split {
     beyond: Vec<Site>,
 }
 
-pub(in crate::codegen) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     let values = facts.values(func);
     let decided = Vec::from_iter(func.layout.iter().filter_map(|&block| decided_branch(func, block, values)));
     if decided.is_empty() {
@@ -164,9 +165,8 @@ fn apply(func: &mut Function, split: &Split, twins: &FxHashMap<Reg, VReg>) -> Op
     }
     func.blocks[block].insts = insts;
     for (half, next) in [(block, other), (twin, taken)] {
-        let jump = func.add_inst(&NewInst::listing(op::S_BRANCH, [next.into()]));
-        func.blocks[half].insts.push(jump);
-        func.blocks[half].successors = [next.into()].into_iter().collect();
+        func.blocks[half].successors.clear();
+        blocks::jump(func, half, next);
     }
     func.rename_predecessor(taken, block, twin);
     moved.into_iter().for_each(|from| func.redirect(from, block, twin));

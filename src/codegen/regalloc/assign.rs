@@ -3,6 +3,7 @@
 //! Nothing is evicted, so the order decides everything. [`Order::Packed`] aims at few registers;
 //! [`Order::ByWeight`] leaves without registers the bundles that are cheapest to spill.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 
 use super::coalesce::Bundles;
@@ -18,12 +19,11 @@ use crate::ir::{Function, IdSet, IdVec, Reg, RegOperand, VReg};
 use crate::target::{File, PhysReg};
 
 #[derive(Clone, Copy)]
-pub(super) enum Order {
+enum Order {
     /// Wide bundles first, so that narrow ones fill the gaps, and otherwise by where they start.
     Packed,
     /// Temporaries first, then by how much use a bundle makes of the time that it holds its registers.
-    /// Only temporaries may have the highest `headroom` registers.
-    ByWeight { headroom: u32 },
+    ByWeight,
 }
 
 /// A copy would vanish if its bundle started `offset` lanes before `other`.
@@ -46,12 +46,8 @@ pub(super) struct Problem<'a> {
     temporaries: &'a IdSet<VReg>,
 }
 
-pub(super) struct Assignment {
-    /// By leader.
-    first_lanes: IdVec<VReg, Option<u32>>,
-    /// The leaders of the bundles that got no registers.
-    pub left_out: Vec<VReg>,
-}
+/// The lane at which each bundle starts, by leader.
+pub(super) struct Assignment(IdVec<VReg, Option<u32>>);
 
 impl<'a> Problem<'a> {
     pub fn new(
@@ -76,33 +72,26 @@ impl<'a> Problem<'a> {
         Self { func, timeline, survey, liveness, bundles, hints, temporaries }
     }
 
-    pub fn assign(&self, pool: &Pool, order: Order) -> Assignment {
-        let first_lanes = IdVec::filled(self.func.vregs.len(), None);
-        let mut assigner = Assigner { problem: self, occupancy: self.fixed_occupancy(pool.side), first_lanes };
-        let mut leaders = self.leaders(pool.side, order);
-        match order {
-            Order::Packed => {
-                // Whoever can have the register that the function names for it gets it before anyone else does.
-                leaders.retain(|&leader| {
-                    self.hints[leader].is_empty() || !assigner.place(leader, pool, Search::HintsOnly)
-                });
-                leaders.retain(|&leader| !assigner.place(leader, pool, Search::Anywhere));
-            }
-            Order::ByWeight { headroom } => {
-                let (narrowed, fixed) = (pool.without(pool.top(headroom)), self.fixed_occupancy(pool.side));
-                let meets_fixed =
-                    |leader| !(fixed.taken(self.bundles.get(leader).span.clone()) & pool.usable).is_empty();
-                leaders.retain(|&leader| {
-                    let mut place = |pool: &Pool| assigner.place(leader, pool, Search::Anywhere);
-                    if !self.is_temporary(leader) {
-                        return !place(&narrowed);
-                    }
-                    // Arguments and results alone can fill the budget, and must still be computed somewhere.
-                    !(place(pool) || meets_fixed(leader) && place(&pool.past_budget()))
-                });
-            }
-        }
-        Assignment { first_lanes: assigner.first_lanes, left_out: leaders }
+    /// Registers for every bundle of the pool's file, if either order finds them.
+    pub fn assign(&self, pool: &Pool) -> Option<Assignment> {
+        self.assign_packed(pool).or_else(|| {
+            let mut assigner = Assigner::new(self, pool.side);
+            let is_complete = assigner.place_by_weight(pool, 0).next().is_none();
+            is_complete.then_some(assigner.assignment)
+        })
+    }
+
+    /// The leaders of the bundles to spill, so that the rest leave the highest `headroom` registers to temporaries.
+    pub fn victims(&self, pool: &Pool, headroom: u32) -> Vec<VReg> {
+        Assigner::new(self, pool.side).place_by_weight(pool, headroom).collect()
+    }
+
+    fn assign_packed(&self, pool: &Pool) -> Option<Assignment> {
+        let (mut assigner, mut leaders) = (Assigner::new(self, pool.side), self.leaders(pool.side, Order::Packed));
+        // Whoever can have the register that the function names for it gets it before anyone else does.
+        leaders.retain(|&leader| self.hints[leader].is_empty() || !assigner.place(leader, pool, Search::HintsOnly));
+        let is_complete = leaders.into_iter().all(|leader| assigner.place(leader, pool, Search::Anywhere));
+        is_complete.then_some(assigner.assignment)
     }
 
     fn fixed_occupancy(&self, side: Side) -> Occupancy {
@@ -116,7 +105,7 @@ impl<'a> Problem<'a> {
     /// A register that is never live gets the first of its file.
     pub fn register(&self, vreg: VReg, assignment: &Assignment) -> PhysReg {
         let (leader, offset) = self.bundles.place(vreg);
-        let first = assignment.first_lanes[leader].unwrap_or(0);
+        let first = assignment.0[leader].unwrap_or(0);
         self.bundles.get(leader).side.reg(first + offset, self.func.class(vreg).lanes())
     }
 
@@ -139,9 +128,9 @@ impl<'a> Problem<'a> {
         leaders.sort_by_cached_key(|&leader| {
             let bundle = self.bundles.get(leader);
             let rank = match order {
-                Order::ByWeight { .. } if self.is_temporary(leader) => 0,
+                Order::ByWeight if self.is_temporary(leader) => 0,
                 // The bits of a positive float sort as the number does.
-                Order::ByWeight { .. } => u32::MAX - self.weight(leader).to_bits(),
+                Order::ByWeight => u32::MAX - self.weight(leader).to_bits(),
                 // The more masks VCC serves the better, so short ones choose first.
                 Order::Packed if self.is_thread_mask(leader) => bundle.span.len() as u32,
                 Order::Packed => u32::MAX,
@@ -177,14 +166,36 @@ enum Search {
 struct Assigner<'a> {
     problem: &'a Problem<'a>,
     occupancy: Occupancy,
-    first_lanes: IdVec<VReg, Option<u32>>,
+    assignment: Assignment,
 }
 
-impl Assigner<'_> {
+impl<'a> Assigner<'a> {
+    fn new(problem: &'a Problem<'a>, side: Side) -> Self {
+        let assignment = Assignment(IdVec::filled(problem.func.vregs.len(), None));
+        Self { problem, occupancy: problem.fixed_occupancy(side), assignment }
+    }
+
+    /// Places bundles as it is asked for the next one that gets no registers.
+    fn place_by_weight(&mut self, pool: &Pool, headroom: u32) -> impl Iterator<Item = VReg> {
+        let (problem, narrowed, fixed) = (self.problem, pool.without(pool.top(headroom)), OnceCell::new());
+        problem.leaders(pool.side, Order::ByWeight).into_iter().filter(move |&leader| {
+            let mut place = |pool: &Pool| self.place(leader, pool, Search::Anywhere);
+            if !problem.is_temporary(leader) {
+                return !place(&narrowed);
+            }
+            // Arguments and results alone can fill the budget, and must still be computed somewhere.
+            let meets_fixed = || {
+                let fixed = fixed.get_or_init(|| problem.fixed_occupancy(pool.side));
+                !(fixed.taken(problem.bundles.get(leader).span.clone()) & pool.usable).is_empty()
+            };
+            !(place(pool) || meets_fixed() && place(&pool.past_budget()))
+        })
+    }
+
     /// Returns whether the bundle got registers.
     fn place(&mut self, leader: VReg, pool: &Pool, search: Search) -> bool {
         let Some(first) = self.choose(leader, pool, search) else { return false };
-        self.first_lanes[leader] = Some(first);
+        self.assignment.0[leader] = Some(first);
         for (vreg, offset) in self.problem.bundles.members(leader) {
             take(&mut self.occupancy, self.problem.liveness.of(vreg), first + offset);
         }
@@ -246,7 +257,7 @@ impl Assigner<'_> {
             Reg::Physical(reg) => Some(first_lane(reg)),
             Reg::Virtual(vreg) => {
                 let (leader, offset) = self.problem.bundles.place(vreg);
-                Some(self.first_lanes[leader]? + offset + operand.sub.offset())
+                Some(self.assignment.0[leader]? + offset + operand.sub.offset())
             }
         }
     }

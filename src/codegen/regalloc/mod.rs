@@ -39,7 +39,7 @@ mod timeline;
 
 pub(crate) use live_ins::update_live_ins;
 
-use self::assign::{Assignment, Order, Problem};
+use self::assign::Problem;
 use self::lane_set::{LaneSet, Side};
 use self::pool::Pool;
 use self::slots::Slots;
@@ -86,7 +86,7 @@ pub(super) fn allocate(func: &mut Function, flow: &Flow, budget: Budget) -> Resu
     let mut spilling = Spilling::new(func, budget);
     let (registers, survey) = loop {
         let problem = Problem::new(func, Timeline::new(func, &shape), &carriers, &spilling.temporaries);
-        let assignments = spilling.files.each_ref().map(|file| assign_all(&problem, &file.pool));
+        let assignments = spilling.files.each_ref().map(|file| problem.assign(&file.pool));
         if let [Some(scalar), Some(vector)] = &assignments {
             let register = |vreg| problem.register(vreg, if func.class(vreg).is_vgpr() { vector } else { scalar });
             break (func.vregs.ids().map(register).collect(), problem.survey);
@@ -154,15 +154,9 @@ impl FileState {
     }
 }
 
-fn assign_all(problem: &Problem, pool: &Pool) -> Option<Assignment> {
-    let attempts =
-        [Order::Packed, Order::ByWeight { headroom: 0 }].into_iter().map(|order| problem.assign(pool, order));
-    attempts.into_iter().find(|assignment| assignment.left_out.is_empty())
-}
-
 /// The bundles to spill so that the rest leave `headroom` registers free.
 fn choose_victims(problem: &Problem, pool: &Pool, headroom: u32) -> Result<Vec<VReg>, Diagnostic> {
-    let victims = problem.assign(pool, Order::ByWeight { headroom }).left_out;
+    let victims = problem.victims(pool, headroom);
     let Some(&stuck) = victims.iter().find(|&&leader| problem.is_temporary(leader)) else { return Ok(victims) };
     let file = if pool.side == Side::Vector { "VGPRs" } else { "SGPRs" };
     let access = problem.survey.accesses[stuck][0];

@@ -33,7 +33,9 @@ impl Occupancy {
         let leaves = self.leaves(range);
         for (word, bits) in words(lanes, first) {
             let tree = &mut self.trees[word];
-            tree.resize(2 * self.points, Node::default());
+            if tree.is_empty() {
+                *tree = vec![Node::default(); 2 * self.points];
+            }
             visit(leaves.clone(), |node, is_inside| {
                 tree[node].somewhere |= bits;
                 tree[node].throughout |= if is_inside { bits } else { 0 };
@@ -50,7 +52,9 @@ impl Occupancy {
     /// Adds to `taken` the lanes that are taken anywhere in `range`.
     pub fn add_taken(&self, range: Range<Point>, taken: &mut LaneSet) {
         let leaves = self.leaves(range);
-        for (tree, bits) in self.trees.iter().zip(&mut taken.0).filter(|(tree, _)| !tree.is_empty()) {
+        for (tree, bits) in
+            self.trees.iter().zip(&mut taken.0).filter(|(tree, bits)| !tree.is_empty() && **bits != u64::MAX)
+        {
             visit(leaves.clone(), |node, is_inside| {
                 *bits |= if is_inside { tree[node].somewhere } else { tree[node].throughout };
             });

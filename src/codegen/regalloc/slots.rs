@@ -11,8 +11,9 @@ use super::Budget;
 use super::lane_set::{LaneSet, Side};
 use super::pool::callee_saved;
 use super::timeline::Point;
+use crate::codegen::frame::makes_calls;
 use crate::ir::{Function, NewInst, Operand, SymbolKind, Yaml};
-use crate::target::{Flags, PhysReg};
+use crate::target::PhysReg;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Slot {
@@ -39,8 +40,7 @@ pub(super) struct Slots {
 impl Slots {
     /// `named` has the VGPRs that the function names itself.
     pub fn new(func: &Function, budget: Budget, named: LaneSet) -> Self {
-        let makes_calls = func.all_insts().any(|inst| inst.is(Flags::CALL) && !inst.is(Flags::RETURN));
-        let safe = if makes_calls { callee_saved(Side::Vector) } else { !LaneSet::default() };
+        let safe = if makes_calls(func) { callee_saved(Side::Vector) } else { !LaneSet::default() };
         let firsts = (safe & !named & LaneSet::strided(0, 2)).iter();
         let mut candidates: Vec<_> = firsts.map(|lane| Side::Vector.reg(lane, 2)).collect();
         candidates.reverse();

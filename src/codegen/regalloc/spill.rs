@@ -9,8 +9,6 @@
 //!                                   SCRATCH_STORE_DWORD_SADDR %3, %stack.1, 0
 //! ```
 
-use std::convert::Infallible;
-
 use smallvec::SmallVec;
 
 use super::assign::Problem;
@@ -18,6 +16,7 @@ use super::lane_set::Side;
 use super::pieces;
 use super::slots::{Slot, Slots, stack_operand};
 use super::survey::{Action, Survey, copy_operands, side};
+use crate::codegen::scalar::MaskOps;
 use crate::codegen::values::moved_constant;
 use crate::ir::{Emitter, Function, IdSet, IdVec, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
 use crate::target::{LaneMask, PhysReg, RegClass, Role, SubReg, class, op};
@@ -97,12 +96,11 @@ struct StandIn {
 
 impl Spiller<'_> {
     pub fn run(mut self, func: &mut Function) {
-        let Ok(()) = func.rewrite(|out, _, id| {
+        func.expand_insts(|out, id| {
             let inst = out.func.inst(id);
+            inst.regs().find_map(|(_, operand)| self.home(operand))?;
             let result = inst.result().and_then(|result| self.home(result));
-            if inst.regs().all(|(_, operand)| self.home(operand).is_none()) {
-                out.keep(id);
-            } else if !matches!(result, Some(Home::Constant(_))) && inst.opcode() != op::IMPLICIT_DEF {
+            if !matches!(result, Some(Home::Constant(_))) && inst.opcode() != op::IMPLICIT_DEF {
                 self.remake_constants(out, id);
                 match copy_operands(out.func.inst(id)) {
                     Some((to, from)) if side(out.func, to.reg) == side(out.func, from.reg) => {
@@ -111,7 +109,7 @@ impl Spiller<'_> {
                     _ => self.computation(out, id),
                 }
             }
-            Ok::<_, Infallible>(())
+            Some(())
         });
     }
 
@@ -235,7 +233,7 @@ impl Spiller<'_> {
             thread_access(out, direction, reg, (staging, 0));
         }
         out.emit(NewInst::copy(saved, wave.exec()));
-        out.emit(NewInst::alu(wave.pick(op::S_MOV_B32, op::S_MOV_B64), [Operand::Imm(1)]).defining(wave.exec()));
+        out.emit(NewInst::alu(MaskOps::of(wave).mov, [Operand::Imm(1)]).defining(wave.exec()));
         scratch_access(out, direction, staging.into(), object, lane);
         out.emit(NewInst::copy(wave.exec(), saved));
         if direction == Direction::Load {

@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::Cfg;
 use crate::ir::{Function, Inst};
-use crate::source::{Diagnostic, Kind};
+use crate::source::{Diagnostic, Kind, Span};
 use crate::target::{Counter, Dependency};
 use paths::Paths;
 
@@ -78,12 +78,19 @@ impl MissingWait {
         }
     }
 
+    /// The consumer's place in the input, and then the producer's.
+    pub fn labels(self, func: &Function) -> [(Span, &'static str); 2] {
+        let (producer, consumer) = (func.inst(self.producer), func.inst(self.consumer));
+        let needed = self.operand.map_or(consumer.span(), |index| consumer.operand_span(index));
+        let issued = producer.result().map_or(producer.span(), |_| producer.operand_span(0));
+        [(needed, "needed here"), (issued, "issued here")]
+    }
+
     pub fn to_diagnostic(self, func: &Function) -> Diagnostic {
-        let consumer = func.inst(self.consumer);
-        let place = self.operand.map_or(consumer.span(), |index| consumer.operand_span(index));
+        let [needed, issued] = self.labels(func);
         Diagnostic::new(Kind::Finding, self.message())
-            .label(func.source(), place, "needed here")
-            .label(func.source(), func.inst(self.producer).span(), "issued here")
+            .label(func.source(), needed.0, needed.1)
+            .label(func.source(), issued.0, issued.1)
             .with_help(format!("put {} between them", self.cure()))
     }
 }

@@ -45,6 +45,7 @@ fn the_other_half_may_be_read() {
 fn the_diagnostic_shows_both_instructions() {
     let func = parse_function(&format!("bb.0:\n$vgpr2 = DS_READ_B32_gfx9 $vgpr0, 0, 0\n{USE}"));
     let diagnostic = missing_waits(&func)[0].to_diagnostic(&func);
-    let labelled = diagnostic.labels().iter().map(|(span, _)| func.text(*span));
-    assert_eq!(Vec::from_iter(labelled), ["$vgpr2", "$vgpr2 = DS_READ_B32_gfx9 $vgpr0, 0, 0"]);
+    let labelled =
+        diagnostic.labels().iter().map(|&(span, _)| (func.text(span), func.source().line_and_column(span).0));
+    assert_eq!(Vec::from_iter(labelled), [("$vgpr2", 8), ("$vgpr2", 7)]);
 }
