@@ -10,7 +10,7 @@ use super::instruction::{physical_register, virtual_register};
 use super::keywords::DEFAULT_REGISTER_ATTRIBUTES;
 use super::scope::{Fallible, Scope};
 use super::targets::Targets;
-use super::token::{expect, failure, natural, next_line};
+use super::token::{expect, failure, identifier, natural, next_line};
 use super::{body, schema, usual};
 use crate::ir::{Function, Property, Yaml};
 use crate::source::{Diagnostic, Source};
@@ -52,10 +52,14 @@ pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Result<Function
     }
     let registers = value("registers").map(|list| after_usual_registers(&mut scope, list));
     for item in registers.into_iter().flat_map(Yaml::items) {
-        register(&mut scope, item).unwrap_or_else(|error| scope.report(error));
+        schema::require_closed(item)
+            .and_then(|()| register(&mut scope, item))
+            .unwrap_or_else(|error| scope.report(error));
     }
     for item in value("liveins").into_iter().flat_map(Yaml::items) {
-        live_in(&mut scope, item).unwrap_or_else(|error| scope.report(error));
+        schema::require_closed(item)
+            .and_then(|()| live_in(&mut scope, item))
+            .unwrap_or_else(|error| scope.report(error));
     }
     match value("body") {
         Some(text) if text.token().starts_with('|') => body::parse(&mut scope, next_line(text.raw())),
@@ -72,8 +76,15 @@ fn register<'s>(scope: &mut Scope<'s>, item: Yaml<'s>) -> Fallible<'s, ()> {
     let (id, class) = (field("id")?, field("class")?);
     let (_, number) = expect("a register number", all_consuming(natural))(id)?;
     let vreg = scope.numbered_vreg(number, id);
-    let preferred = item.get("preferred-register").map_or("", Yaml::unquoted);
-    let flags = Vec::from_iter(item.get("flags").into_iter().flat_map(Yaml::items).map(Yaml::token)).join(", ");
+    let (preferred, flags) = (item.get("preferred-register"), item.get("flags").into_iter().flat_map(Yaml::items));
+    let flags = Vec::from_iter(flags);
+    // Both are printed anew, within quotes and brackets.
+    let is_name = |value: &&Yaml| identifier(value.unquoted().trim_start_matches('%')).0.is_empty();
+    if let Some(value) = preferred.iter().chain(&flags).find(|value| !is_name(value)) {
+        return Err(failure(value.token(), "expected a name"));
+    }
+    let preferred = preferred.map_or("", Yaml::unquoted);
+    let flags = Vec::from_iter(flags.into_iter().map(Yaml::token)).join(", ");
     scope.func.vregs[vreg].attributes =
         scope.func.add_text(&format!("preferred-register: '{preferred}', flags: [ {flags} ]"));
     scope.set_class(vreg, class)

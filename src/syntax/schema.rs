@@ -71,6 +71,14 @@ pub(super) fn check<'s>(entries: &[(&'s str, Yaml<'s>)]) -> Checked<'s> {
     check_entries(entries.iter().copied().map(Ok), FUNCTION)
 }
 
+pub(super) fn require_closed(value: Yaml<'_>) -> Checked<'_> {
+    if value.is_closed() {
+        Ok(())
+    } else {
+        Err(failure(value.token(), "this bracket does not close where its value ends"))
+    }
+}
+
 /// Recursion follows the shape, not the input.
 fn check_value(value: Yaml<'_>, shape: Shape) -> Checked<'_> {
     let scalar = |is_valid: bool, what| {
@@ -86,9 +94,9 @@ fn check_value(value: Yaml<'_>, shape: Shape) -> Checked<'_> {
         Register => {
             scalar(value.unquoted().strip_prefix('$').and_then(PhysReg::named).is_some(), "a physical register")
         }
-        _ if !value.is_closed() => Err(failure(value.token(), "this bracket does not close where its value ends")),
-        Mapping(..) => check_entries(value.entries(), shape),
+        Mapping(..) => require_closed(value).and_then(|()| check_entries(value.entries(), shape)),
         Objects(object) => {
+            require_closed(value)?;
             let mut ids = FxHashSet::default();
             value.items().try_for_each(|item| {
                 check_value(item, *object)?;

@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::stage::is_from_llc;
 use super::{
     Finding, Rule, Stage, Staging, banks, classes, final_code, flags, flags_after_ssa, lost_lanes, readfirstlane,
     require_gfx11, require_selected, slots, ssa, undefined,
@@ -29,7 +30,7 @@ pub(crate) fn check(func: &Function, hint: Option<Stage>) -> Vec<Finding> {
 pub(crate) fn check_at(func: &Function, hint: Option<Stage>) -> (Stage, Vec<Finding>) {
     let def_use = DefUse::new(func);
     let Staging { stage, is_guess } = Staging::of(func, &def_use, hint);
-    if let Err(reason) = require_selected(func) {
+    if let Err(reason) = require_selected(func).and_then(|()| require_body(func)) {
         return (Stage::Selected, vec![Finding::from_diagnostic(Rule::NotUnderstood, &reason)]);
     }
     let (cfg, lanes) = (Cfg::new(func), Lanes::new(func, FlagPolicy::Ignore));
@@ -125,6 +126,15 @@ impl<'a> Checker<'a> {
         let budget = MAX_SWEEPS * self.func.inst_count().max(10_000);
         (self.paths.steps_taken() < budget).then_some(&self.paths)
     }
+}
+
+/// People write functions with no body, but llc does not.
+fn require_body(func: &Function) -> Result<(), Diagnostic> {
+    if func.layout.is_empty() && is_from_llc(func) {
+        let empty = func.diagnostic(Kind::Unsupported, format!("`{}` has no code", func.name));
+        return Err(empty.with_help("The file may be cut short."));
+    }
+    Ok(())
 }
 
 fn require_gfx11_opcodes(func: &Function, stage: Stage) -> Result<(), Diagnostic> {

@@ -74,3 +74,15 @@ fn a_misspelt_feature_is_refused() {
     done.exits(2);
     mirlane(["opt", "--mattr=-xnack,-wavefrontsize32,+wavefrontsize64", "-"], &document("f", FINE)).exits(0);
 }
+
+#[test]
+fn a_malformed_item_of_a_list_is_refused() {
+    for list in [
+        "registers:\n  - { id: 0, class: vgpr_32, preferred-register: '$vgpr",
+        "registers:\n  - { id: 0, class: vgpr_32, preferred-register: \"it's\" }",
+        "registers:\n  - id: 0\n    class: vgpr_32\n    flags:\n    - a]",
+        "liveins:\n  - { reg: '$vgpr0'",
+    ] {
+        mirlane(["opt", "-"], &format!("name: f\n{list}")).exits(2);
+    }
+}
