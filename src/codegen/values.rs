@@ -161,6 +161,7 @@ impl Values {
 }
 
 /// The operand of `def` that supplies all of `piece`, and the lane of it where `piece` starts.
+#[inline(always)]
 fn copied_from(def: InstRef, piece: Piece) -> Option<(RegOperand, u32)> {
     let wanted = piece.range();
     let slot_of = |index: &Operand| Some(index.sub_reg()?.range_of(0));
@@ -168,9 +169,9 @@ fn copied_from(def: InstRef, piece: Piece) -> Option<(RegOperand, u32)> {
     match (def.opcode(), def.operands()) {
         (op::COPY, [_, source, ..]) => Some((source.reg()?, piece.offset)),
         (op::PHI, _) => Some((sole_input(def)?, piece.offset)),
-        (op::REG_SEQUENCE, [_, parts @ ..]) => parts.chunks_exact(2).find_map(|part| {
-            let slot = slot_of(&part[1]).filter(holds)?;
-            Some((part[0].reg()?, piece.offset - slot.start))
+        (op::REG_SEQUENCE, [_, parts @ ..]) => parts.as_chunks().0.iter().find_map(|[part, index]| {
+            let slot = slot_of(index).filter(holds)?;
+            Some((part.reg()?, piece.offset - slot.start))
         }),
         (op::INSERT_SUBREG, [_, base, inserted, index, ..]) => match slot_of(index)? {
             slot if holds(&slot) => Some((inserted.reg()?, piece.offset - slot.start)),
@@ -196,7 +197,7 @@ pub(super) fn moved_constant(inst: InstRef) -> Option<i64> {
         inst.opcode().family(),
         S_MOV_B32 | S_MOV_B64 | S_MOV_B64_IMM_PSEUDO | V_MOV_B16 | V_MOV_B32 | V_MOV_B64_PSEUDO
     );
-    (is_move && is_plain(inst)).then(|| inst.get(Role::Src0)?.imm())?
+    is_move.then(|| inst.get(Role::Src0)?.imm().filter(|_| is_plain(inst)))?
 }
 
 /// Whether an ALU instruction has no modifiers, and reads each thread's own sources.

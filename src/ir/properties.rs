@@ -102,8 +102,9 @@ impl Function {
         let signature = self.signature?;
         [signature.header, signature.attributes].into_iter().find_map(|text| {
             let text = self.text(text);
-            let is_quoted = |&at: &usize| text[..at].ends_with('"') && text[at + key.len()..].starts_with('"');
-            let at = memchr::memmem::find_iter(text.as_bytes(), key).find(is_quoted)?;
+            let is_key =
+                |&at: &usize| text.as_bytes().get(at + key.len()) == Some(&b'"') && text[at..].starts_with(key);
+            let at = memchr::memchr_iter(b'"', text.as_bytes()).map(|quote| quote + 1).find(is_key)?;
             let value = text[at + key.len() + 1..].strip_prefix("=\"").and_then(|rest| rest.split('"').next());
             Some(value.unwrap_or(""))
         })

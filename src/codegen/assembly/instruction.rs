@@ -49,7 +49,7 @@ pub(super) fn print_body(func: &Function, used: &mut Resources) -> Result<String
     let (mut targets, mut lines) = (IdSet::with_capacity(func.blocks.len()), 0);
     for &block in &func.layout {
         lines += func.blocks[block].insts.len();
-        let branches = func.block_insts(block).filter(|inst| !inst.is(Flags::VALU | Flags::VMEM));
+        let branches = func.block_insts(block).filter(|inst| !inst.is(Flags::VALU | Flags::VMEM | Flags::SMEM));
         branches.filter_map(InstRef::branch_target).for_each(|target| _ = targets.insert(target));
     }
     let mut out = String::with_capacity(USUAL_LINE * lines);

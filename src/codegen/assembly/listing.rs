@@ -68,7 +68,9 @@ impl Listing {
             if inst.is(Flags::CALL) {
                 callees.push(inst.get(Role::Callee).and_then(|callee| global_name(inst, callee)));
             }
-            globals.extend(inst.operands().iter().filter_map(|&operand| global_name(inst, operand)));
+            for &operand in inst.operands().iter().filter(|operand| matches!(operand, Operand::Symbol(_))) {
+                globals.extend(global_name(inst, operand));
+            }
         }
         Ok(Self {
             name: func.name.clone(),

@@ -11,7 +11,8 @@ impl Line<'_> {
     pub fn memory_operands(&mut self) -> fmt::Result {
         let opcode = self.opcode;
         // We track none of the waits that the global data share needs.
-        if opcode.has(Role::Other) || self.inst.field(Role::Gds) != 0 || opcode.is_always_gds() {
+        let is_gds = opcode.is(Flags::DS) && (self.inst.field(Role::Gds) != 0 || opcode.is_always_gds());
+        if is_gds || opcode.has(Role::Other) {
             return Err(fmt::Error);
         }
         if opcode.operands().is_empty() {
@@ -44,7 +45,10 @@ impl Line<'_> {
     }
 
     fn role_or_off(&mut self, role: Role) -> fmt::Result {
-        if self.opcode.has(role) { self.roles(&[role]) } else { self.next().write_str("off") }
+        match self.inst.opcode().index_of(role) {
+            Some(index) => self.operand(index),
+            None => self.next().write_str("off"),
+        }
     }
 
     fn number(&mut self, role: Role, name: &str) -> fmt::Result {

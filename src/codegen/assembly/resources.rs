@@ -35,7 +35,10 @@ impl Resources {
     pub(super) fn add(&mut self, inst: InstRef, bytes: u32) {
         self.instructions += 1;
         self.code_bytes += bytes;
-        inst.regs().filter_map(|(_, reg)| reg.physical_reg()).for_each(|reg| self.count(reg));
+        inst.regs()
+            .filter_map(|(_, reg)| reg.physical_reg())
+            .filter(|&reg| reg != PhysReg::EXEC)
+            .for_each(|reg| self.count(reg));
     }
 
     fn count(&mut self, reg: PhysReg) {

@@ -43,8 +43,8 @@ impl Line<'_> {
     }
 
     fn source(&mut self, index: usize, role: Role) -> fmt::Result {
-        let field = Role::SOURCES.into_iter().find(|pair| pair.0 == role).filter(|_| !self.is_packed());
-        let modifiers = field.map_or(0, |(_, field)| self.inst.field(field));
+        let field = Role::SOURCES.into_iter().find(|pair| pair.0 == role).map(|(_, field)| self.inst.field(field));
+        let modifiers = field.filter(|&bits| bits != 0 && !self.is_packed()).unwrap_or(0);
         let is_register = self.inst.operands()[index].reg().is_some();
         // A minus sign would become part of a constant.
         let (before, after) = match (modifiers & modifier::NEG != 0, modifiers & modifier::ABS != 0) {

@@ -20,6 +20,7 @@ impl<'a> Map<'a> {
         Self { out, indent: 4 * depth, marker: "- " }
     }
 
+    #[inline(always)]
     pub fn with(&mut self, key: &str, value: impl Scalar) -> &mut Self {
         self.key(key, ": ");
         value.write(self.out);
@@ -58,9 +59,13 @@ impl<'a> Map<'a> {
         self
     }
 
+    #[inline(always)]
     fn key(&mut self, key: &str, after: &str) {
         let marker = std::mem::take(&mut self.marker);
-        self.out.extend([spaces(self.indent - marker.len()), marker, key, after]);
+        self.out.push_str(spaces(self.indent - marker.len()));
+        self.out.push_str(marker);
+        self.out.push_str(key);
+        self.out.push_str(after);
     }
 }
 

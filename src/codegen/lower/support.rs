@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::indexing::is_uniform_access;
 use crate::codegen::assembly::has_encoding;
-use crate::ir::{Function, IdSet, InstRef, RegFlags};
+use crate::ir::{Function, IdSet, InstRef, RegFlags, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Bank, Flags, RegClass, class, op};
 
@@ -13,25 +13,19 @@ pub(crate) fn admit(func: &mut Function) -> Result<(), Diagnostic> {
     if func.layout.is_empty() {
         return Err(func.diagnostic(Kind::BadInput, format!("`{}` has no body", func.name)));
     }
-    func.retain_insts(|inst| !is_hint(inst));
-    let mut defined = IdSet::with_capacity(func.vregs.len());
-    for inst in func.all_insts() {
-        if inst.opcode() == op::BUNDLE || inst.is_inline_asm() {
-            return Err(refuse(inst));
+    let has_agprs = func.vregs.iter().any(|(_, data)| data.class.bank() == Bank::Agpr);
+    let (mut defined, mut has_hints) = (IdSet::with_capacity(func.vregs.len()), false);
+    for &block in &func.layout {
+        for inst in func.block_insts(block) {
+            if is_hint(inst) {
+                has_hints = true;
+            } else {
+                require_ssa(inst, &mut defined, has_agprs)?;
+            }
         }
-        for (index, operand) in inst.regs() {
-            let Some(vreg) = operand.virtual_reg() else { continue };
-            let is_result = index < inst.opcode().result_count();
-            let fault = match func.class(vreg) {
-                class if class.bank() == Bank::Agpr => "is an AGPR, which GFX11 lacks",
-                _ if operand.is_def() && !(is_result && operand.sub.is_whole() && defined.insert(vreg)) => {
-                    "is not in SSA form"
-                }
-                _ => continue,
-            };
-            let message = format!("`{}` {fault}", func.show(vreg));
-            return Err(inst.operand_diagnostic(index, Kind::Unsupported, message));
-        }
+    }
+    if has_hints {
+        func.retain_insts(|inst| !is_hint(inst));
     }
     func.edit_regs(|operand| {
         operand.flags -= RegFlags::KILLED | RegFlags::SHOWS_TYPE;
@@ -44,6 +38,25 @@ pub(crate) fn admit(func: &mut Function) -> Result<(), Diagnostic> {
         let data = &mut func.vregs[vreg];
         data.ty = Default::default();
         data.class = *narrowed.entry(data.class).or_insert_with(|| ordinary(data.class).unwrap_or(data.class));
+    }
+    Ok(())
+}
+
+fn require_ssa(inst: InstRef, defined: &mut IdSet<VReg>, has_agprs: bool) -> Result<(), Diagnostic> {
+    if inst.opcode() == op::BUNDLE || inst.is_inline_asm() {
+        return Err(refuse(inst));
+    }
+    for (index, operand) in inst.regs().filter(|(_, operand)| operand.is_def() || has_agprs) {
+        let Some(vreg) = operand.virtual_reg() else { continue };
+        let is_result = index < inst.opcode().result_count();
+        let fault = if has_agprs && inst.func.class(vreg).bank() == Bank::Agpr {
+            "is an AGPR, which GFX11 lacks"
+        } else if operand.is_def() && !(is_result && operand.sub.is_whole() && defined.insert(vreg)) {
+            "is not in SSA form"
+        } else {
+            continue;
+        };
+        return Err(inst.operand_diagnostic(index, Kind::Unsupported, format!("`{}` {fault}", inst.func.show(vreg))));
     }
     Ok(())
 }

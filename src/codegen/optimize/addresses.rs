@@ -22,13 +22,15 @@ pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
         return;
     }
     let (values, flow) = (facts.values(func), facts.flow(func));
-    replace_each(func, |inst, block| with_scalar_base(inst, block, values, flow));
+    replace_each(
+        func,
+        |inst, block| if inst.is(Flags::GLOBAL) { with_scalar_base(inst, block, values, flow) } else { None },
+    );
 }
 
 fn with_scalar_base(access: InstRef, block: Block, values: &Values, flow: &Flow) -> Option<NewInst> {
     let func = access.func;
-    let address =
-        (access.is(Flags::GLOBAL) && !access.opcode().has(Role::Saddr)).then(|| access.get(Role::Vaddr))??;
+    let address = access.get(Role::Vaddr).filter(|_| !access.opcode().has(Role::Saddr))?;
     let sum = values.producer(func, address).filter(|def| def.opcode() == op::V_ADD_U64_PSEUDO)?;
     let scalar_base = |term| match values.of(func, term)? {
         Value::Held(base) if flow.is_current(values.block(base.vreg)?, Place::within(block)) => base.operand(func),

@@ -23,6 +23,7 @@ use crate::ir::{Block, Function, InstRef, NewInst, RegFlags};
 use crate::target::{Flags, PhysReg};
 
 /// Replaces each instruction, in layout order, for which `better` gives another.
+#[inline(always)]
 fn replace_each(func: &mut Function, mut better: impl FnMut(InstRef, Block) -> Option<NewInst>) {
     for index in 0..func.layout.len() {
         let block = func.layout[index];

@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 use std::cmp::Reverse;
 
 use super::coalesce::Bundles;
-use super::lane_set::{LaneSet, Side, first_lane};
+use super::lane_set::{LaneSet, Side, every, first_lane};
 use super::liveness::{Liveness, Segment};
 use super::occupancy::Occupancy;
 use super::pool::Pool;
@@ -16,7 +16,7 @@ use super::survey::{Action, Survey};
 use super::timeline::Timeline;
 use crate::analysis::Lists;
 use crate::ir::{Function, IdSet, IdVec, Reg, RegOperand, VReg};
-use crate::target::{File, PhysReg};
+use crate::target::{File, LaneMask, PhysReg};
 
 #[derive(Clone, Copy)]
 enum Order {
@@ -186,7 +186,8 @@ impl<'a> Assigner<'a> {
             // Arguments and results alone can fill the budget, and must still be computed somewhere.
             let meets_fixed = || {
                 let fixed = fixed.get_or_init(|| problem.fixed_occupancy(pool.side));
-                !(fixed.taken(problem.bundles.get(leader).span.clone()) & pool.usable).is_empty()
+                let span = &problem.bundles.get(leader).span;
+                (0..LaneSet::WORDS).any(|word| fixed.taken(span, word) & pool.usable.0[word] != 0)
             };
             !(place(pool) || meets_fixed() && place(&pool.past_budget()))
         })
@@ -210,37 +211,48 @@ impl<'a> Assigner<'a> {
         if search == Search::HintsOnly {
             hinted.peek()?;
         }
-        let ends_in = |set: LaneSet| set & set.moved_down(bundles.get(leader).lanes() - 1);
-        let starts = ends_in(pool.usable) & self.free_starts(leader, pool);
-        let fits = |&start: &u32| {
-            starts.contains(start)
-                && bundles.members(leader).all(|(vreg, offset)| self.accepts(vreg, pool.side, start + offset))
+        // Most bundles fit among the first registers, so a word of starts is worked out only when it is reached.
+        let known: [OnceCell<u64>; LaneSet::WORDS] = Default::default();
+        let starts =
+            |word: usize| known.get(word).map_or(0, |it| *it.get_or_init(|| self.free_starts(leader, pool, word)));
+        let is_accepted =
+            |&start: &u32| bundles.members(leader).all(|(vreg, offset)| self.accepts(vreg, pool.side, start + offset));
+        let fits = |start: &u32| starts(*start as usize / 64) >> (start % 64) & 1 != 0 && is_accepted(start);
+        let lowest_in = |set: &LaneSet| {
+            (0..LaneSet::WORDS).filter(|&word| set.0[word] != 0).find_map(|word| {
+                let candidates = LaneMask(starts(word) & set.holding(bundles.get(leader).lanes(), word));
+                candidates.iter().map(|lane| 64 * word as u32 + lane).find(is_accepted)
+            })
         };
-        let vcc = || self.problem.is_thread_mask(leader).then(|| first_lane(PhysReg::VCC));
         match hinted.find(fits) {
             None if search == Search::Anywhere => {
-                let lowest = |among: LaneSet| among.iter().find(fits);
-                vcc().filter(fits).or_else(|| lowest(starts & ends_in(pool.cheap))).or_else(|| lowest(starts))
+                let vcc = self.problem.is_thread_mask(leader).then(|| first_lane(PhysReg::VCC));
+                vcc.filter(fits).or_else(|| lowest_in(&pool.cheap)).or_else(|| lowest_in(&pool.usable))
             }
             found => found,
         }
     }
 
-    /// The aligned lanes from which each live lane of the bundle would be free.
-    fn free_starts(&self, leader: VReg, pool: &Pool) -> LaneSet {
+    /// The aligned lanes of `word` from which each live lane of the bundle would be free.
+    fn free_starts(&self, leader: VReg, pool: &Pool, word: usize) -> u64 {
         let Problem { bundles, liveness, .. } = self.problem;
-        let mut starts = LaneSet::strided(bundles.get(leader).phase(), bundles.get(leader).alignment);
+        let bundle = bundles.get(leader);
+        let mut starts = every(bundle.alignment) << bundle.phase() & pool.usable.holding(bundle.lanes(), word);
+        let reaches_next_word = bundle.phase() + bundle.lanes() > bundle.alignment;
         for (vreg, offset) in bundles.members(leader) {
-            for segments in liveness.of(vreg).chunk_by(|a, b| a.lanes == b.lanes) {
-                let mut barred = !pool.usable;
-                if segments.iter().any(|segment| self.crosses_call(segment)) {
-                    barred = barred | !pool.preserved;
+            for segment in liveness.of(vreg) {
+                if starts == 0 {
+                    return 0;
                 }
-                segments.iter().for_each(|segment| self.occupancy.add_taken(segment.points.clone(), &mut barred));
-                let free = !barred;
-                for lane in segments[0].lanes.iter() {
-                    starts = starts & free.moved_down(offset + lane);
+                let mut free = pool.usable.window(word);
+                if self.crosses_call(segment) {
+                    free &= pool.preserved.window(word);
                 }
+                free &= !u128::from(self.occupancy.taken(&segment.points, word));
+                if reaches_next_word {
+                    free &= !(u128::from(self.occupancy.taken(&segment.points, word + 1)) << 64);
+                }
+                segment.lanes.iter().for_each(|lane| starts &= (free >> (offset + lane)) as u64);
             }
         }
         starts

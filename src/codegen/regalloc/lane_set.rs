@@ -45,6 +45,11 @@ pub(super) fn words_of(reg: PhysReg) -> impl Iterator<Item = (usize, u64)> {
     words(LaneMask::low(reg.lanes()), first_lane(reg))
 }
 
+/// A word with every `step`th bit set, from bit 0, for a step that divides 64.
+pub(super) fn every(step: u32) -> u64 {
+    u64::MAX / ((1 << step) - 1)
+}
+
 /// One bit for each of the 512 lanes of a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct LaneSet(pub [u64; Self::WORDS]);
@@ -64,21 +69,23 @@ impl LaneSet {
         set
     }
 
-    /// Every `step`th lane from `first`, for a step that divides 64.
-    pub fn strided(first: u32, step: u32) -> Self {
-        Self([(u64::MAX / ((1 << step) - 1)) << first; Self::WORDS])
-    }
-
-    pub fn is_empty(self) -> bool {
-        self == Self::default()
+    /// The first lane of each dword.
+    pub fn dword_starts() -> Self {
+        Self([every(2); Self::WORDS])
     }
 
     pub fn count(self) -> usize {
         self.0.iter().filter(|&&word| word != 0).map(|word| word.count_ones() as usize).sum()
     }
 
-    pub fn contains(self, lane: u32) -> bool {
-        self.0.get(lane as usize / 64).is_some_and(|word| word >> (lane % 64) & 1 != 0)
+    /// The lanes of `word` and of the next one.
+    pub fn window(&self, word: usize) -> u128 {
+        u128::from(self.0[word]) | u128::from(self.0.get(word + 1).copied().unwrap_or(0)) << 64
+    }
+
+    /// The lanes of `word` from which a run of `lanes` lanes, at most 64, starts and ends in the set.
+    pub fn holding(&self, lanes: u32, word: usize) -> u64 {
+        self.0[word] & (self.window(word) >> (lanes - 1)) as u64
     }
 
     /// The lanes that lie `by` below a member, for `by` under 64.
@@ -131,7 +138,8 @@ mod tests {
         let pair = LaneSet::of(File::VGPR.tuple(31, 2));
         assert_eq!(pair, LaneSet::range(62..66));
         assert_eq!(Vec::from_iter(pair.moved_down(3).iter()), [59, 60, 61, 62]);
-        assert_eq!(Vec::from_iter((pair & LaneSet::strided(1, 2)).iter()), [63, 65]);
+        assert_eq!(Vec::from_iter((pair & LaneSet::dword_starts()).iter()), [62, 64]);
+        assert_eq!(pair.holding(4, 0), 1 << 62);
         assert_eq!(LaneSet::of(File::VGPR.get(300)), LaneSet::default());
     }
 }

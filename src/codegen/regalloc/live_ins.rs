@@ -80,6 +80,6 @@ fn listed_dwords() -> Live {
     let numbered = LaneSet::range(0..2 * Budget::default().max_sgprs);
     let scalar =
         [PhysReg::VCC, PhysReg::SCC, PhysReg::M0].into_iter().fold(numbered, |all, reg| all | LaneSet::of(reg));
-    let firsts = LaneSet::strided(0, 2);
+    let firsts = LaneSet::dword_starts();
     [scalar & firsts, firsts]
 }

@@ -43,22 +43,15 @@ impl Occupancy {
         }
     }
 
-    pub fn taken(&self, range: Range<Point>) -> LaneSet {
-        let mut taken = LaneSet::default();
-        self.add_taken(range, &mut taken);
-        taken
-    }
-
-    /// Adds to `taken` the lanes that are taken anywhere in `range`.
-    pub fn add_taken(&self, range: Range<Point>, taken: &mut LaneSet) {
-        let leaves = self.leaves(range);
-        for (tree, bits) in
-            self.trees.iter().zip(&mut taken.0).filter(|(tree, bits)| !tree.is_empty() && **bits != u64::MAX)
-        {
-            visit(leaves.clone(), |node, is_inside| {
-                *bits |= if is_inside { tree[node].somewhere } else { tree[node].throughout };
+    /// The lanes of `word` that are taken anywhere in `range`.
+    pub fn taken(&self, range: &Range<Point>, word: usize) -> u64 {
+        let mut bits = 0;
+        if let Some(tree) = self.trees.get(word).filter(|tree| !tree.is_empty()) {
+            visit(self.leaves(range.clone()), |node, is_inside| {
+                bits |= if is_inside { tree[node].somewhere } else { tree[node].throughout };
             });
         }
+        bits
     }
 
     fn leaves(&self, range: Range<Point>) -> Range<usize> {
@@ -104,7 +97,8 @@ mod tests {
                 let start = random.u32(0..points);
                 let range = start..random.u32(start..points) + 1;
                 let cells = &mut table[range.start as usize..range.end as usize];
-                assert_eq!(occupancy.taken(range.clone()), cells.iter().fold(LaneSet::default(), |all, &at| all | at));
+                let taken = LaneSet(std::array::from_fn(|word| occupancy.taken(&range, word)));
+                assert_eq!(taken, cells.iter().fold(LaneSet::default(), |all, &at| all | at));
                 let first = random.u32(0..200);
                 cells.iter_mut().for_each(|cell| *cell = *cell | LaneSet::range(first..first + 2));
                 occupancy.take(range, LaneMask::low(2), first);

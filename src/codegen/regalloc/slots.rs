@@ -41,7 +41,7 @@ impl Slots {
     /// `named` has the VGPRs that the function names itself.
     pub fn new(func: &Function, budget: Budget, named: LaneSet) -> Self {
         let safe = if makes_calls(func) { callee_saved(Side::Vector) } else { !LaneSet::default() };
-        let firsts = (safe & !named & LaneSet::strided(0, 2)).iter();
+        let firsts = (safe & !named & LaneSet::dword_starts()).iter();
         let mut candidates: Vec<_> = firsts.map(|lane| Side::Vector.reg(lane, 2)).collect();
         candidates.reverse();
         let objects = func.stack_objects().into_iter().filter(|object| !object.fixed);

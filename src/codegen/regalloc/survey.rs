@@ -71,7 +71,7 @@ impl Survey {
             survey: Self {
                 accesses: Lists::new(0, &[]),
                 fixed_accesses: Vec::new(),
-                affinities: Vec::new(),
+                affinities: Vec::with_capacity(timeline.end as usize / 4),
                 calls: Vec::new(),
                 moved: IdVec::filled(func.inst_count(), LaneMask::NONE),
                 wanted: wanted_lanes(func, timeline, carriers),
@@ -85,13 +85,17 @@ impl Survey {
             held: vec![UNDEFINED; lanes],
             last_value: UNDEFINED,
         };
-        for (block, point, inst) in timeline.insts(func) {
-            match (copy_operands(inst), inst.result()) {
-                (Some(operands), _) => surveyor.copy(inst.id, operands, block, point, timeline.shape.frequency[block]),
-                (_, Some(result)) if inst.opcode() == op::IMPLICIT_DEF => {
-                    surveyor.forget(result, LaneMask::ALL, block, point + 1)
+        for &block in &timeline.shape.order {
+            for (point, inst) in timeline.insts(func, block) {
+                if let Some(operands) = copy_operands(inst) {
+                    surveyor.copy(inst.id, operands, block, point, timeline.shape.frequency[block]);
+                } else if inst.opcode() == op::IMPLICIT_DEF
+                    && let Some(result) = inst.result()
+                {
+                    surveyor.forget(result, LaneMask::ALL, block, point + 1);
+                } else {
+                    surveyor.computation(inst, block, point);
                 }
-                _ => surveyor.computation(inst, block, point),
             }
         }
         let mut survey = surveyor.survey;
@@ -117,10 +121,14 @@ pub(super) fn side(func: &Function, reg: Reg) -> Side {
     if func.bank(reg) == Bank::Vgpr { Side::Vector } else { Side::Scalar }
 }
 
-/// `lanes` of `reg`, widened to whole dwords unless its halves can be written apart.
-fn in_units(func: &Function, reg: Reg, lanes: LaneMask) -> LaneMask {
-    let has_halves = func.target.true16 && func.bank(reg) == Bank::Vgpr;
-    if has_halves { lanes } else { (lanes | lanes.with_halves_swapped()) & LaneMask::low(func.reg_lanes(reg)) }
+/// `lanes` of `vreg`, widened to whole dwords unless its halves can be written apart.
+fn in_units(func: &Function, vreg: VReg, lanes: LaneMask) -> LaneMask {
+    let class = func.class(vreg);
+    if func.target.true16 && class.is_vgpr() {
+        lanes
+    } else {
+        (lanes | lanes.with_halves_swapped()) & class.lane_mask()
+    }
 }
 
 /// The lanes of a copy's operands that its destination wants.
@@ -135,12 +143,14 @@ fn wanted_by(func: &Function, wanted: &IdVec<VReg, LaneMask>, to: RegOperand, fr
 fn wanted_lanes(func: &Function, timeline: &Timeline, carriers: &IdSet<VReg>) -> IdVec<VReg, LaneMask> {
     let mut wanted = IdVec::filled(func.vregs.len(), LaneMask::NONE);
     carriers.iter().for_each(|carrier| wanted[carrier] = LaneMask::ALL);
-    for (_, _, inst) in timeline.insts(func).rev() {
-        let copied =
-            copy_operands(inst).map(|(to, from)| wanted_by(func, &wanted, to, from).moved_up(from.sub.offset()));
-        for read in inst.reads() {
-            if let Some(vreg) = read.virtual_reg() {
-                wanted[vreg] |= in_units(func, read.reg, copied.unwrap_or_else(|| func.lane_mask(read)));
+    for &block in timeline.shape.order.iter().rev() {
+        for inst in func.block_insts(block).rev() {
+            let copied =
+                copy_operands(inst).map(|(to, from)| wanted_by(func, &wanted, to, from).moved_up(from.sub.offset()));
+            for read in inst.reads() {
+                if let Some(vreg) = read.virtual_reg() {
+                    wanted[vreg] |= in_units(func, vreg, copied.unwrap_or_else(|| func.lane_mask(read)));
+                }
             }
         }
     }
@@ -214,7 +224,7 @@ impl Surveyor<'_> {
     }
 
     fn note_wishes(&mut self, inst: InstRef, index: usize, operand: RegOperand) {
-        match operand.virtual_reg() {
+        match operand.virtual_reg().filter(|_| inst.is(Flags::VALU)) {
             Some(vreg) if is_mask_operand(inst.opcode(), index) => _ = self.survey.thread_masks.insert(vreg),
             Some(vreg) if is_low_only(inst, index) => _ = self.survey.low_only.insert(vreg),
             _ => {}

@@ -60,11 +60,9 @@ impl<'s> Timeline<'s> {
         func.inst(func.blocks[block].insts[(point - self.points[block].start - 1) as usize / 2])
     }
 
-    /// Every instruction, with its block and the point at which it reads.
-    pub fn insts<'f>(&self, func: &'f Function) -> impl DoubleEndedIterator<Item = (Block, Point, InstRef<'f>)> {
-        self.shape.order.iter().flat_map(move |&block| {
-            let first = self.points[block].start + 1;
-            func.block_insts(block).enumerate().map(move |(at, inst)| (block, first + 2 * at as Point, inst))
-        })
+    /// The block's instructions, each with the point at which it reads.
+    pub fn insts<'f>(&self, func: &'f Function, block: Block) -> impl Iterator<Item = (Point, InstRef<'f>)> {
+        let first = self.points[block].start + 1;
+        func.block_insts(block).enumerate().map(move |(at, inst)| (first + 2 * at as Point, inst))
     }
 }
