@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::ir::{Block, Function, IdVec, Inst, InstRef, Operand, RegOperand, VReg};
+use crate::ir::{Block, Function, IdVec, Inst, InstRef, Operand, Reg, RegOperand, VReg};
 use crate::target::{Family, Role, SubReg, op};
 
 /// Copy propagation keeps chains short, so this only bounds the work on odd input.
@@ -71,10 +71,15 @@ impl Values {
     }
 
     /// Notes the definitions of an instruction that a pass has added.
+    #[inline]
     pub fn record(&mut self, inst: InstRef, block: Block) {
-        let results = inst.operands().iter().take(inst.opcode().result_count());
-        for vreg in results.filter_map(|result| result.virtual_reg()) {
-            *self.0.entry(vreg) = Some((inst.id, block));
+        for operand in inst.operands() {
+            match operand.reg().filter(|reg| reg.is_def()).map(|result| result.reg) {
+                Some(Reg::Virtual(vreg)) => *self.0.entry(vreg) = Some((inst.id, block)),
+                Some(Reg::Physical(_)) => {}
+                // Results come first.
+                None => break,
+            }
         }
     }
 

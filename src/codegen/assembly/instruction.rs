@@ -12,18 +12,13 @@ use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;
 use crate::target::{Counter, Dependency, Family, Flags, Opcode, OperandSpec, OperandType, Role, Target, Wait, op};
 
-/// Whether the chip has the opcode in a form that we can write. Its operands may still be refused.
-pub(crate) fn has_encoding(inst: InstRef) -> bool {
-    let opcode = inst.opcode();
-    let real = if opcode.mnemonic().is_some() { Some(opcode) } else { opcode.for_half(false) };
-    real.is_some_and(|real| is_written(real, inst.func.target))
-}
-
-fn is_written(opcode: Opcode, target: Target) -> bool {
+/// Whether the chip has `opcode`, in a form that we can write. An instruction's operands may still be refused.
+pub(crate) fn has_encoding(opcode: Opcode, target: Target) -> bool {
     let is_float = |spec: &OperandSpec| matches!(spec.ty, OperandType::F16 | OperandType::F32);
     let is_scalar_float = || opcode.is(Flags::SALU) && opcode.operands().iter().any(is_float);
     let graphics = Flags::IMAGE | Flags::EXPORT | Flags::LDSDIR | Flags::VINTERP;
     !opcode.is(Flags::OTHER_CHIPS | Flags::SDWA | graphics)
+        && opcode.mnemonic().is_some()
         && opcode.family() != Family::V_DUAL
         && (target.has_scalar_floats() || !is_scalar_float())
 }
@@ -104,7 +99,7 @@ pub(super) struct Line<'a> {
 impl Line<'_> {
     fn write(&mut self) -> fmt::Result {
         let opcode = self.opcode;
-        if !is_written(opcode, self.inst.func.target) {
+        if !has_encoding(opcode, self.inst.func.target) {
             return Err(fmt::Error);
         }
         self.out.write_char('\t')?;

@@ -37,12 +37,9 @@ fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {
         op::S_SUB_CO_PSEUDO => scalar_carry(out, inst, op::S_SUBB_U32),
         op::V_CNDMASK_B64_PSEUDO => pair_select(out, inst),
         op::V_FMA_MIX_F16_t16 => mixed_fma(out, inst),
+        _ if old.is(Flags::VMEM | Flags::SMEM | Flags::DS) => None,
         opcode if opcode.has(Role::Vector) => indexing::expand(out, inst),
-        _ => {
-            let new = respell(old)?;
-            out.emit(new);
-            Some(())
-        }
+        _ => respell(old).map(|new| _ = out.emit(new)),
     }
 }
 

@@ -93,7 +93,7 @@ fn is_hint(inst: InstRef) -> bool {
 /// when they are printed.
 pub(crate) fn require_encodable(func: &mut Function) -> Result<(), Diagnostic> {
     func.all_insts()
-        .find(|&inst| !is_transfer(inst) && !has_encoding(inst) && !is_left_for_later(inst))
+        .find(|&inst| !is_transfer(inst) && !has_encoding(inst.opcode(), func.target) && !is_left_for_later(inst))
         .map_or(Ok(()), |inst| Err(refuse(inst)))
 }
 
@@ -109,6 +109,8 @@ fn is_left_for_later(inst: InstRef) -> bool {
         op::ATOMIC_FENCE | op::WAVE_BARRIER | op::S_WAITCNT_soft | op::S_WAITCNT_VSCNT_soft => true,
         op::FPTRUNC_ROUND_F16_F32_PSEUDO_t16_e64 | op::FPTRUNC_ROUND_F16_F32_PSEUDO_fake16_e32 => true,
         op::FPTRUNC_ROUND_F32_F64_PSEUDO | op::SIMULATED_TRAP | op::ENDPGM_TRAP => true,
+        // The half that such an access gets decides its real opcode.
+        _ if inst.is(Flags::HALF_OPERANDS) && inst.is(Flags::VMEM | Flags::DS) => true,
         _ if is_uniform_access(inst) => true,
         other => inst.is(Flags::TERMINATOR) && other.without_term().is_some(),
     }

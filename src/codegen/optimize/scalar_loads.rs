@@ -36,9 +36,12 @@ pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
 }
 
 fn merge_in_block(func: &mut Function, block: Block, facts: &mut Facts) {
-    let mut loads = Vec::from_iter(
-        func.block_insts(block).enumerate().filter(|(_, inst)| inst.is(Flags::SMEM)).filter_map(scalar_load),
-    );
+    let mut loads = Vec::new();
+    for (position, inst) in func.block_insts(block).enumerate() {
+        if inst.is(Flags::SMEM) {
+            loads.extend(scalar_load(position, inst));
+        }
+    }
     if loads.len() < 2 {
         return;
     }
@@ -62,7 +65,7 @@ fn merge_in_block(func: &mut Function, block: Block, facts: &mut Facts) {
     }
 }
 
-fn scalar_load((position, inst): (usize, InstRef)) -> Option<Load> {
+fn scalar_load(position: usize, inst: InstRef) -> Option<Load> {
     let &(_, dwords) = LOADS.iter().find(|load| load.0 == inst.opcode())?;
     let base = Piece::of(inst.func, inst.reg(Role::Sbase).filter(|base| base.reads())?)?;
     let offset = inst.get(Role::Offset)?.imm().filter(|offset| (0..1 << 20).contains(offset))?;

@@ -122,7 +122,7 @@ impl<'a> Problem<'a> {
     fn leaders(&self, side: Side, order: Order) -> Vec<VReg> {
         let is_listed = |&vreg: &VReg| {
             let bundle = self.bundles.get(vreg);
-            bundle.side == side && !bundle.span.is_empty() && self.bundles.place(vreg).0 == vreg
+            !bundle.span.is_empty() && bundle.side == side && self.bundles.place(vreg).0 == vreg
         };
         let mut leaders: Vec<VReg> = self.func.vregs.ids().filter(is_listed).collect();
         leaders.sort_by_cached_key(|&leader| {

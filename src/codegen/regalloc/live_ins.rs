@@ -40,14 +40,12 @@ pub(crate) fn update_live_ins(func: &mut Function, cfg: &Cfg) {
     }
     let listed = listed_dwords();
     for &(block, _) in &order {
-        let list = &mut func.blocks[block].live_ins;
-        list.clear();
+        let dwords = [0, 1].map(|side| (live_in[block][side] | live_in[block][side].moved_down(1)) & listed[side]);
+        let mut list = Vec::with_capacity(dwords[0].count() + dwords[1].count());
         for side in [Side::Scalar, Side::Vector] {
-            let lanes = live_in[block][side as usize];
-            let dwords = (lanes | lanes.moved_down(1)) & listed[side as usize];
-            list.reserve(dwords.count());
-            dwords.iter().for_each(|lane| list.push(LiveIn::from(side.reg(lane, 2))));
+            dwords[side as usize].iter().for_each(|lane| list.push(LiveIn::from(side.reg(lane, 2))));
         }
+        func.blocks[block].live_ins = list;
     }
 }
 

@@ -9,18 +9,29 @@ use super::lane_set::{LaneSet, words};
 use super::timeline::Point;
 use crate::target::LaneMask;
 
+/// How many nodes lie just below each node of a tree.
+const FAN_OUT: usize = 8;
+
 /// A segment tree over the points for each 64 lanes. A tree is made when its lanes are first taken.
 pub(super) struct Occupancy {
     points: usize,
-    trees: [Vec<Node>; LaneSet::WORDS],
+    trees: [Option<Tree>; LaneSet::WORDS],
 }
 
-#[derive(Clone, Copy, Default)]
-struct Node {
-    /// The lanes that were taken for all the node's points at once.
-    throughout: u64,
-    /// The lanes that were taken at this node or below it.
-    somewhere: u64,
+/// The points are the first nodes, and each level of the tree follows the one below it.
+struct Tree {
+    /// The lanes that were taken at a node or below it.
+    somewhere: Vec<u64>,
+    /// For the nodes above the points, the lanes that were taken for all their points at once.
+    throughout: Vec<u64>,
+}
+
+/// A step of [`visit`].
+enum Nodes {
+    /// These lie wholly in the range, and their parents do not.
+    Inside(Range<usize>),
+    /// This one is above an end of the range.
+    Above(usize),
 }
 
 impl Occupancy {
@@ -30,57 +41,65 @@ impl Occupancy {
 
     /// Takes `lanes` of a register that starts at lane `first`.
     pub fn take(&mut self, range: Range<Point>, lanes: LaneMask, first: u32) {
-        let leaves = self.leaves(range);
+        let points = self.points;
         for (word, bits) in words(lanes, first) {
-            let tree = &mut self.trees[word];
-            if tree.is_empty() {
-                *tree = vec![Node::default(); 2 * self.points];
-            }
-            visit(leaves.clone(), |node, is_inside| {
-                tree[node].somewhere |= bits;
-                tree[node].throughout |= if is_inside { bits } else { 0 };
+            let tree = self.trees[word].get_or_insert_with(|| Tree::new(points));
+            let add = |nodes: &mut [u64]| nodes.iter_mut().for_each(|node| *node |= bits);
+            visit(points, &range, |nodes| match nodes {
+                Nodes::Inside(nodes) => {
+                    if nodes.start >= points {
+                        add(&mut tree.throughout[nodes.start - points..nodes.end - points]);
+                    }
+                    add(&mut tree.somewhere[nodes]);
+                }
+                Nodes::Above(node) => tree.somewhere[node] |= bits,
             });
         }
     }
 
     /// The lanes of `word` that are taken anywhere in `range`.
     pub fn taken(&self, range: &Range<Point>, word: usize) -> u64 {
+        let Some(Some(tree)) = self.trees.get(word) else { return 0 };
         let mut bits = 0;
-        if let Some(tree) = self.trees.get(word).filter(|tree| !tree.is_empty()) {
-            visit(self.leaves(range.clone()), |node, is_inside| {
-                bits |= if is_inside { tree[node].somewhere } else { tree[node].throughout };
-            });
-        }
+        visit(self.points, range, |nodes| match nodes {
+            Nodes::Inside(nodes) => tree.somewhere[nodes].iter().for_each(|node| bits |= node),
+            Nodes::Above(node) => bits |= tree.throughout[node - self.points],
+        });
         bits
-    }
-
-    fn leaves(&self, range: Range<Point>) -> Range<usize> {
-        self.points + range.start as usize..self.points + range.end as usize
     }
 }
 
-/// Calls `each` with `true` for the fewest nodes that make up `leaves`, and with `false` for all above them.
+impl Tree {
+    fn new(points: usize) -> Self {
+        let levels = std::iter::successors(Some(points), |&width| (width > 1).then(|| width.div_ceil(FAN_OUT)));
+        let nodes: usize = levels.sum();
+        Self { somewhere: vec![0; nodes], throughout: vec![0; nodes - points] }
+    }
+}
+
+/// Shows `each` the fewest nodes that make up `range`, and all that are above them.
 #[inline(always)]
-fn visit(leaves: Range<usize>, mut each: impl FnMut(usize, bool)) {
-    let (mut low, mut high) = (leaves.start, leaves.end);
-    while low < high {
-        if low % 2 == 1 {
-            each(low, true);
+fn visit(points: usize, range: &Range<Point>, mut each: impl FnMut(Nodes)) {
+    let (mut low, mut high) = (range.start as usize, range.end as usize);
+    let (mut first, mut last) = (low, high - 1);
+    let (mut level, mut width) = (0, points);
+    loop {
+        let (parents_low, parents_high) = (low.div_ceil(FAN_OUT), high / FAN_OUT);
+        if parents_low < parents_high {
+            each(Nodes::Inside(level + low..level + parents_low * FAN_OUT));
+            each(Nodes::Inside(level + parents_high * FAN_OUT..level + high));
+            (low, high) = (parents_low, parents_high);
+        } else if low < high {
+            each(Nodes::Inside(level + low..level + high));
+            (low, high) = (0, 0);
         }
-        if high % 2 == 1 {
-            each(high - 1, true);
+        if width == 1 {
+            return;
         }
-        (low, high) = (low.div_ceil(2), high / 2);
-    }
-    let (mut first, mut last) = (leaves.start / 2, (leaves.end - 1) / 2);
-    while first != last {
-        each(first, false);
-        each(last, false);
-        (first, last) = (first / 2, last / 2);
-    }
-    while first > 0 {
-        each(first, false);
-        first /= 2;
+        (level, width) = (level + width, width.div_ceil(FAN_OUT));
+        (first, last) = (first / FAN_OUT, last / FAN_OUT);
+        each(Nodes::Above(level + first));
+        each(Nodes::Above(level + last));
     }
 }
 
@@ -91,7 +110,7 @@ mod tests {
     #[test]
     fn agrees_with_a_table_of_every_point() {
         let mut random = fastrand::Rng::with_seed(1);
-        for points in 1..60 {
+        for points in (1..80).chain([511, 512, 513]) {
             let (mut occupancy, mut table) = (Occupancy::new(points), vec![LaneSet::default(); points as usize]);
             for _ in 0..40 {
                 let start = random.u32(0..points);
