@@ -6,7 +6,9 @@
 use rustc_hash::FxHashMap;
 
 use super::Word;
-use super::registers::{Place, Registers, ThreadMask};
+use super::place::Place;
+use super::registers::Registers;
+use super::threads::ThreadMask;
 use crate::ir::{Function, StackObject, Yaml};
 use crate::target::calls::{self, STACK_ALIGNMENT};
 use crate::target::{Flags, PhysReg};

@@ -8,7 +8,7 @@ use compact_str::CompactString;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::program::Declarations;
-use super::{Page, Word};
+use super::{PAGE_BYTES, Page, Word};
 use crate::syntax::llvm_ir::{Content, Variable, address_space};
 
 /// What every `S_GETPC_B64` gives. Code has no addresses here, and relocations count from this one.
@@ -76,7 +76,14 @@ impl Globals {
         page.map(start, base + TABLE_ENTRY, 8, false, |at| Word::defined(base >> (8 * at)));
         match chunks {
             Some(chunks) if *is_constant || !constants_only => {
-                page.map(start, base, *size, false, |at| Word::defined(initial_byte(chunks, at).into()));
+                page.map(start, base, *size, false, |_| Word::ZERO);
+                let within = start - base;
+                let first = chunks.partition_point(|(offset, _)| *offset <= within).saturating_sub(1);
+                let end = (within + PAGE_BYTES).min(*size);
+                for (offset, bytes) in chunks[first..].iter().take_while(|(offset, _)| *offset < end) {
+                    let len = (bytes.len() as u64).min(size - offset);
+                    page.map(start, base + offset, len, false, |at| Word::defined(bytes[at as usize].into()));
+                }
             }
             None if !constants_only => page.map(start, base, *size, false, |_| Word::UNDEFINED),
             _ => {}
@@ -100,9 +107,4 @@ fn contents<'s>(variable: &Variable<'s>, referenced: &mut Vec<&'s str>) -> Conte
     let chunks = variable.initializer.as_ref();
     let chunks = chunks.map(|chunks| chunks.iter().map(|chunk| (chunk.offset, bytes(&chunk.content))).collect());
     Contents { size: variable.size.min(TABLE_ENTRY), is_constant: variable.is_constant, chunks }
-}
-
-fn initial_byte(chunks: &[(u64, Vec<u8>)], at: u64) -> u8 {
-    let latest = chunks[..chunks.partition_point(|(offset, _)| *offset <= at)].last();
-    latest.and_then(|(offset, bytes)| bytes.get((at - offset) as usize)).copied().unwrap_or(0)
 }

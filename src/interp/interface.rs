@@ -2,8 +2,8 @@
 
 use super::State;
 use super::frame::STACK_POINTER;
+use super::place::Place;
 use super::program::Declarations;
-use super::registers::Place;
 use super::state::MAX_WORKGROUP_THREADS;
 use crate::ir::{Convention, Function, Yaml};
 use crate::syntax::llvm_ir::{self, Prototype, Type, TypeKind};

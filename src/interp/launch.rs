@@ -3,9 +3,10 @@
 use super::frame::{STACK_END, STACK_POINTER, STACK_POINTER_AT_ENTRY};
 use super::interface::Special;
 use super::memory::{Backing, LOCAL_APERTURE, PRIVATE_APERTURE};
-use super::registers::{Column, Place};
+use super::place::Place;
+use super::threads::Column;
 use super::wavefront::Wavefront;
-use super::{Address, PAGE_BYTES, Page, Program, Region, Space, State, ThreadMask, Word, low_bits};
+use super::{Address, Page, Program, Region, Space, State, ThreadMask, Word, low_bits};
 use crate::target::PhysReg;
 
 pub(crate) const DEFAULT_STEP_LIMIT: u64 = 10_000_000;
@@ -115,14 +116,6 @@ impl Backing for Image<'_> {
     fn page(&self, start: Address) -> Page {
         let (program, at) = (self.program, start.offset);
         let mut page = Page::UNMAPPED;
-        let has_no_caller = program.interface.is_entry() && matches!(start.space, Space::Private(_));
-        if let Some(unlisted) = self.unlisted.filter(|_| !has_no_caller) {
-            let dwords: [u32; PAGE_BYTES as usize / 4] =
-                std::array::from_fn(|index| unlisted(start.plus(4 * index as u64)));
-            page.map(at, at, PAGE_BYTES, true, |byte| {
-                Word::defined((dwords[byte as usize / 4] >> (byte % 4 * 8)).into())
-            });
-        }
         match start.space {
             Space::Global => {
                 page.map_regions(start, &self.provided.each_ref(), false);
@@ -143,6 +136,10 @@ impl Backing for Image<'_> {
             }
         }
         page.map_regions(start, &self.given, true);
+        let has_no_caller = program.interface.is_entry() && matches!(start.space, Space::Private(_));
+        if let Some(unlisted) = self.unlisted.filter(|_| !has_no_caller) {
+            page.map_rest(|offset| unlisted(start.plus(offset)));
+        }
         page
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Region, Word};
+use super::{Region, Word, low_bits};
 
 /// The bytes in a page: one for each bit of a mask.
 pub(crate) const PAGE_BYTES: u64 = 64;
@@ -57,8 +57,9 @@ impl fmt::Display for Address {
 /// The masks have one bit for each byte.
 #[derive(Clone)]
 pub(crate) struct Page {
-    bits: [u8; PAGE_BYTES as usize],
-    known: [u8; PAGE_BYTES as usize],
+    /// With spare bytes at the end, so that a whole word can be read from any index.
+    bits: [u8; PAGE_BYTES as usize + 7],
+    known: [u8; PAGE_BYTES as usize + 7],
     mapped: u64,
     /// Bytes that a state file would have to give, since the launch does not.
     pub inputs: u64,
@@ -78,15 +79,37 @@ impl Page {
         (self.bits[index], self.known[index]) = (byte.bits as u8, byte.known as u8);
     }
 
+    /// The eight bytes from `index` on.
+    fn word(&self, index: usize) -> Word {
+        let eight = |bytes: &[u8]| u64::from_le_bytes(*bytes[index..].first_chunk().expect("there are spare bytes"));
+        Word { bits: eight(&self.bits), known: eight(&self.known) }
+    }
+
+    fn set_word(&mut self, index: usize, word: Word) {
+        self.bits[index..index + 8].copy_from_slice(&word.bits.to_le_bytes());
+        self.known[index..index + 8].copy_from_slice(&word.known.to_le_bytes());
+    }
+
     /// Maps those of the `len` bytes from `start` that lie in this page, which begins at `page`.
     pub(super) fn map(&mut self, page: u64, start: u64, len: u64, is_input: bool, byte: impl Fn(u64) -> Word) {
         let first = start.saturating_sub(page).min(PAGE_BYTES);
         let end = (u128::from(start) + u128::from(len)).saturating_sub(page.into()).min(PAGE_BYTES.into()) as u64;
-        for index in first..end {
-            self.set(index as usize, byte(page + index - start));
-            self.mapped |= 1 << index;
-            self.inputs = self.inputs & !(1 << index) | u64::from(is_input) << index;
+        (first..end).for_each(|index| self.set(index as usize, byte(page + index - start)));
+        let mask = low_bits(end as u32) & !low_bits(first as u32);
+        self.mapped |= mask;
+        self.inputs = if is_input { self.inputs | mask } else { self.inputs & !mask };
+    }
+
+    /// Maps all that is not yet mapped, as input. `dword` is given offsets within the page.
+    pub(super) fn map_rest(&mut self, dword: impl Fn(u64) -> u32) {
+        for index in (0..PAGE_BYTES as usize).step_by(4) {
+            let missing = !self.mapped >> index & 0xf;
+            if missing != 0 {
+                let mask = (0..4).map(|byte| (missing >> byte & 1) * (0xff << (8 * byte))).sum();
+                self.set_word(index, self.word(index).with_bits(mask, Word::defined(dword(index as u64).into())));
+            }
         }
+        (self.inputs, self.mapped) = (self.inputs | !self.mapped, u64::MAX);
     }
 
     /// `regions` are in order, and do not overlap.
@@ -131,40 +154,40 @@ impl Memory {
     /// Up to 8 bytes, extended with zeros. `None` if one of them is not mapped.
     pub(super) fn load(&mut self, backing: &impl Backing, address: Address, bytes: u32) -> Option<Word> {
         let mut word = Word::ZERO;
-        self.visit(backing, address, bytes, |page, index, shift| word = word.with_field(shift, 8, page.byte(index)))?;
+        self.visit(backing, address, bytes, |page, indices, shift| {
+            word = word.with_field(shift, 8 * indices.len() as u32, page.word(indices.start));
+        })?;
         Some(word)
     }
 
     pub(super) fn store(&mut self, backing: &impl Backing, address: Address, bytes: u32, word: Word) -> Option<()> {
-        self.visit(backing, address, bytes, |page, index, shift| {
-            page.set(index, word >> shift);
-            page.written |= 1 << index;
+        self.visit(backing, address, bytes, |page, indices, shift| {
+            let width = 8 * indices.len() as u32;
+            page.set_word(indices.start, page.word(indices.start).with_field(0, width, word >> shift));
+            page.written |= mask_of(indices);
         })
     }
 
-    /// Calls `each` with every byte's page, its index there, and its position in the value in bits.
+    /// Calls `each` with every page that the bytes lie in, their indices there, and the bits of the value before them.
     fn visit(
         &mut self,
         backing: &impl Backing,
         address: Address,
         bytes: u32,
-        mut each: impl FnMut(&mut Page, usize, u32),
+        mut each: impl FnMut(&mut Page, Range<usize>, u32),
     ) -> Option<()> {
         let mut done = 0;
         while done < bytes {
             let at = address.plus(done.into());
             let first = (at.offset % PAGE_BYTES) as usize;
             let indices = first..(first + (bytes - done) as usize).min(PAGE_BYTES as usize);
-            let page = self.touch(backing, at.page(), indices.clone())?;
-            for index in indices {
-                each(page, index, 8 * done);
-                done += 1;
-            }
+            each(self.touch(backing, at.page(), mask_of(indices.clone()))?, indices.clone(), 8 * done);
+            done += indices.len() as u32;
         }
         Some(())
     }
 
-    fn touch(&mut self, backing: &impl Backing, start: Address, indices: Range<usize>) -> Option<&mut Page> {
+    fn touch(&mut self, backing: &impl Backing, start: Address, mask: u64) -> Option<&mut Page> {
         if self.pages.get(self.latest).is_none_or(|(latest, _)| *latest != start) {
             self.latest = *self.index.entry(start).or_insert_with(|| {
                 self.pages.push((start, backing.page(start)));
@@ -172,10 +195,13 @@ impl Memory {
             });
         }
         let page = &mut self.pages[self.latest].1;
-        let mask = ((1 << indices.len()) - 1) << indices.start;
         (page.mapped & mask == mask).then(|| {
             page.touched |= mask;
             page
         })
     }
+}
+
+fn mask_of(indices: Range<usize>) -> u64 {
+    low_bits(indices.len() as u32) << indices.start
 }

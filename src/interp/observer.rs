@@ -2,8 +2,8 @@
 
 use super::operands::place_of;
 use super::ops::Op;
+use super::place::{Place, Source};
 use super::program::{Code, Step};
-use super::registers::{Place, Source};
 use super::wavefront::Wavefront;
 use super::{Address, ThreadMask, Word};
 use crate::ir::{InstRef, RegOperand};

@@ -9,7 +9,7 @@ use super::alu::Mode;
 use super::frame::Frame;
 use super::globals::Globals;
 use super::ops::Op;
-use super::registers::Place;
+use super::place::Place;
 use super::{Interface, State, decode};
 use crate::ir::{Block, Function, IdVec, Inst, InstRef, VReg};
 use crate::source::{Diagnostic, Kind};

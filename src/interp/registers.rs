@@ -1,349 +1,459 @@
-//! A wave's registers, physical and virtual, as one row of lanes with definedness per bit.
+//! A wave's registers, physical and virtual, with definedness per bit.
 //!
-//! A lane that is the same in every thread that holds it is stored once, so uniform work costs one
-//! evaluation and not one for each thread.
+//! A dword that is the same in every thread that holds it is stored once, so uniform work costs one
+//! evaluation. Any other gets a row, just long enough for the threads that have written it.
 
-use std::ops::Range;
+use super::place::{Place, Source};
+use super::threads::{Column, Words};
+use super::{ThreadMask, Word};
 
-use super::Word;
-use crate::target::{File, PhysReg};
+/// Most runs have no more threads than this.
+const SHORTEST_ROW: u32 = 4;
 
-/// The most threads that a wave has.
-pub(super) const MAX_THREADS: usize = 64;
+/// Half of a [`Word`].
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Dword {
+    bits: u32,
+    known: u32,
+}
 
-/// One bit for each thread of a wave.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct ThreadMask(pub u64);
-
-impl ThreadMask {
-    pub const ALL: Self = Self(u64::MAX);
-
-    pub fn is_empty(self) -> bool {
-        self.0 == 0
+impl Dword {
+    fn with_bits(self, mask: u32, other: Self) -> Self {
+        Self { bits: self.bits & !mask | other.bits & mask, known: self.known & !mask | other.known & mask }
     }
 
-    pub fn has(self, thread: usize) -> bool {
-        self.0.unbounded_shr(thread as u32) & 1 != 0
+    fn rotated(self, amount: u32) -> Self {
+        Self { bits: self.bits.rotate_left(amount), known: self.known.rotate_left(amount) }
     }
 
-    fn covers(self, other: Self) -> bool {
-        other.0 & !self.0 == 0
+    fn below(self, high: Self) -> Word {
+        let join = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+        Word { bits: join(self.bits, high.bits), known: join(self.known, high.known) }
+    }
+}
+
+/// The lanes of a [`Place`] that lie in one dword.
+#[derive(Clone, Copy)]
+struct Part {
+    cell: usize,
+    mask: u32,
+    /// Where it starts in the dword, and where in the place's value, in bits.
+    shift: u32,
+    offset: u32,
+}
+
+impl Part {
+    /// The one that starts at `lane` of `place`.
+    fn at(place: Place, lane: u32) -> Self {
+        let first = place.first + lane;
+        let shift = 16 * (first % 2);
+        let mask = if place.lanes - lane > 1 { u32::MAX } else { 0xffff } << shift;
+        Self { cell: first as usize / 2, mask, shift, offset: 16 * lane }
     }
 
-    /// The lowest thread, or thread 0 of an empty mask, as `v_readfirstlane` has it.
-    pub fn first(self) -> usize {
-        self.0.trailing_zeros() as usize % MAX_THREADS
-    }
-
-    pub fn iter(self) -> impl Iterator<Item = usize> + Clone {
-        let mut rest = self.0;
+    fn all_of(place: Place) -> impl Iterator<Item = Self> {
+        let mut lane = 0;
         std::iter::from_fn(move || {
-            let thread = (rest != 0).then(|| Self(rest).first())?;
-            rest &= rest - 1;
-            Some(thread)
+            let part = (lane < place.lanes).then(|| Self::at(place, lane))?;
+            lane += 2 - part.shift / 16;
+            Some(part)
         })
     }
 
-    /// Whether these threads all have the same bit in `mask`.
-    pub(super) fn agree_in(self, mask: Word) -> bool {
-        mask.with_bits(self.0, mask.bit(self.first() as u32).sign_extended(1)) == mask
+    fn take_from(self, word: Word) -> Dword {
+        let part = |whole: u64| (whole.unbounded_shr(self.offset) as u32) << self.shift & self.mask;
+        Dword { bits: part(word.bits), known: part(word.known) }
     }
 
-    /// One bit from each of these threads, and zero for the others.
-    pub(super) fn ballot(self, mut vote: impl FnMut(usize) -> Word) -> Word {
-        self.iter().fold(Word::ZERO, |mask, thread| mask.with_field(thread as u32, 1, vote(thread)))
-    }
-}
-
-/// A run of lanes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Place {
-    pub first: u32,
-    pub lanes: u32,
-    /// Each thread has its own value, and EXEC decides who writes.
-    pub per_thread: bool,
-}
-
-impl Place {
-    /// Takes writes and keeps nothing.
-    pub const NOWHERE: Self = Self { first: 0, lanes: 0, per_thread: false };
-    /// The lanes that GFX11's physical registers take. Those of virtual registers follow.
-    pub const PHYSICAL_LANES: u32 = File::VGPR.get(255).lane_range().end as u32;
-
-    /// A register that GFX11 lacks is nowhere.
-    pub const fn physical(reg: PhysReg) -> Self {
-        let Range { start, end } = reg.lane_range();
-        if end > Self::PHYSICAL_LANES as usize {
-            return Self::NOWHERE;
-        }
-        Self { first: start as u32, lanes: reg.lanes(), per_thread: reg.is_vector() }
-    }
-
-    /// As many of `lanes` lanes from `offset` as there are.
-    pub fn slice(self, offset: u32, lanes: u32) -> Self {
-        let offset = offset.min(self.lanes);
-        Self { first: self.first + offset, lanes: lanes.min(self.lanes - offset), ..self }
-    }
-
-    pub fn range(self) -> Range<usize> {
-        self.first as usize..(self.first + self.lanes) as usize
-    }
-
-    pub fn each_lane(self) -> impl Iterator<Item = Self> {
-        (0..self.lanes).map(move |lane| self.slice(lane, 1))
+    fn widen(self, dword: Dword) -> Word {
+        let part = |whole: u32| u64::from((whole & self.mask) >> self.shift).unbounded_shl(self.offset);
+        Word { bits: part(dword.bits), known: part(dword.known) }
     }
 }
 
-/// What an operand reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Source {
-    Register(Place),
-    Constant(Word),
-}
-
-impl Source {
-    pub const UNDEFINED: Self = Self::Constant(Word::UNDEFINED);
-    pub const ZERO: Self = Self::Constant(Word::ZERO);
-
-    pub fn slice(self, offset: u32, lanes: u32) -> Self {
-        match self {
-            Self::Register(place) => Self::Register(place.slice(offset, lanes)),
-            Self::Constant(word) if offset < 4 => {
-                Self::Constant((word >> (16 * offset)).only_low(16 * lanes.min(4 - offset)))
-            }
-            Self::Constant(_) => Self::UNDEFINED,
-        }
-    }
-
-    pub fn is_per_thread(self) -> bool {
-        matches!(self, Self::Register(place) if place.per_thread)
-    }
-}
-
-impl From<Place> for Source {
-    fn from(place: Place) -> Self {
-        Self::Register(place)
-    }
-}
-
-/// A value for each of some threads.
-#[expect(clippy::large_enum_variant, reason = "it lives on the stack for one instruction")]
-pub(super) enum Column {
-    Same(Word),
-    Each([Word; MAX_THREADS]),
-}
-
-impl Column {
-    /// Asks `value` about each of `threads`, or about only the first if they are known to agree.
-    pub fn of(threads: ThreadMask, agree: bool, mut value: impl FnMut(usize) -> Word) -> Self {
-        if agree {
-            return Self::Same(value(threads.first()));
-        }
-        let mut words = [Word::UNDEFINED; MAX_THREADS];
-        threads.iter().for_each(|thread| words[thread] = value(thread));
-        Self::Each(words)
-    }
-
-    pub fn get(&self, thread: usize) -> Word {
-        match self {
-            Self::Same(word) => *word,
-            Self::Each(words) => words[thread],
-        }
-    }
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Lane {
-    bits: u16,
-    known: u16,
-}
-
-impl Lane {
-    fn of(word: Word, index: usize) -> Self {
-        let part = |whole: u64| whole.unbounded_shr(16 * index as u32) as u16;
-        Self { bits: part(word.bits), known: part(word.known) }
-    }
-}
-
-/// One lane in every thread.
-#[derive(Clone)]
-pub(super) enum Cell {
-    /// Undefined in the threads outside the mask.
-    Same(Lane, ThreadMask),
-    Each(Box<[Lane; MAX_THREADS]>),
-}
-
-impl Default for Cell {
-    fn default() -> Self {
-        Self::Same(Lane::default(), ThreadMask(0))
-    }
+/// One dword in every thread.
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    /// It is undefined in all other threads.
+    holders: ThreadMask,
+    /// What the holders have, unless the cell is spread.
+    same: Dword,
+    /// Each thread's value is in the row. A cell that is no longer spread keeps its row for the next time.
+    is_spread: bool,
+    row_start: u32,
+    row_len: u8,
 }
 
 impl Cell {
-    #[inline]
-    fn get(&self, thread: usize) -> Lane {
-        match self {
-            Self::Same(lane, holders) if holders.has(thread) => *lane,
-            Self::Same(..) => Lane::default(),
-            Self::Each(lanes) => lanes[thread],
-        }
+    fn row(&self) -> std::ops::Range<usize> {
+        self.row_start as usize..self.row_start as usize + usize::from(self.row_len)
     }
 
     fn agrees(&self, threads: ThreadMask) -> bool {
-        matches!(self, Self::Same(lane, holders) if holders.covers(threads) || lane.known == 0)
+        !self.is_spread && (self.holders.covers(threads) || self.holders.0 & threads.0 == 0)
     }
+}
 
-    fn fill(&mut self, threads: ThreadMask, new: Lane) {
-        match self {
-            Self::Same(lane, holders) if *lane == new => holders.0 |= threads.0,
-            Self::Same(lane, holders) if lane.known == 0 || threads.covers(*holders) => {
-                *self = Self::Same(new, threads)
-            }
-            Self::Same(_, holders) if new.known == 0 => holders.0 &= !threads.0,
-            _ if threads == ThreadMask::ALL => *self = Self::Same(new, threads),
-            _ => self.set_each(threads, |_| new),
-        }
-    }
+/// A cell as it reads, in either of its forms.
+#[derive(Clone, Copy)]
+struct View<'r> {
+    row: &'r [Dword],
+    same: Dword,
+    holders: ThreadMask,
+}
 
-    fn set_each(&mut self, threads: ThreadMask, lane: impl Fn(usize) -> Lane) {
-        if let Self::Same(old, holders) = *self {
-            let mut lanes = Box::new([Lane::default(); MAX_THREADS]);
-            ThreadMask(holders.0 & !threads.0).iter().for_each(|thread| lanes[thread] = old);
-            *self = Self::Each(lanes);
-        }
-        if let Self::Each(lanes) = self {
-            threads.iter().for_each(|thread| lanes[thread] = lane(thread));
+impl View<'_> {
+    #[inline]
+    fn get(self, thread: usize) -> Dword {
+        match self.row.get(thread) {
+            Some(&own) => own,
+            None if self.holders.has(thread) => self.same,
+            None => Dword::default(),
         }
     }
 }
 
+#[derive(Default)]
 pub(super) struct Registers {
     cells: Vec<Cell>,
+    rows: Vec<Dword>,
 }
 
 impl Registers {
     /// All undefined.
     pub fn new(lanes: u32) -> Self {
-        Self { cells: std::iter::repeat_with(Cell::default).take(lanes as usize).collect() }
+        Self { cells: vec![Cell::default(); lanes.div_ceil(2) as usize], rows: Vec::new() }
+    }
+
+    #[inline]
+    fn view(&self, cell: usize) -> View<'_> {
+        let cell = &self.cells[cell];
+        View { row: if cell.is_spread { &self.rows[cell.row()] } else { &[] }, same: cell.same, holders: cell.holders }
     }
 
     /// The low 64 bits. Those above a narrower register are undefined.
     #[inline]
     pub fn read(&self, source: Source, thread: usize) -> Word {
-        let place = match source {
-            Source::Constant(word) => return word,
-            Source::Register(place) => place,
-        };
-        let mut word = Word::UNDEFINED;
-        for (cell, shift) in self.cells[place.range()].iter().zip([0, 16, 32, 48]) {
-            let lane = cell.get(thread);
-            word.bits |= u64::from(lane.bits) << shift;
-            word.known |= u64::from(lane.known) << shift;
-        }
-        word
-    }
-
-    /// Whether `threads` are known, without looking at each, to read the same.
-    pub fn agree(&self, source: Source, threads: ThreadMask) -> bool {
         match source {
-            Source::Register(place) if place.per_thread => {
-                self.cells[place.range()].iter().all(|cell| cell.agrees(threads))
+            Source::Constant(word) => word,
+            Source::Register(Place { first, lanes: 2, .. }) if first % 2 == 0 => {
+                self.view(first as usize / 2).get(thread).below(Dword::default())
             }
-            _ => true,
+            Source::Register(place) => self.read_parts(place, thread),
         }
     }
 
-    /// A thread mask. Where each thread has its own copy of the mask, each speaks for its own bit.
-    pub fn read_mask(&self, source: Source) -> Word {
-        let Source::Register(place @ Place { per_thread: true, .. }) = source else { return self.read(source, 0) };
-        let lanes = self.cells[place.range()].iter().zip([0, 16, 32, 48]);
-        lanes.fold(Word::UNDEFINED, |mask, (cell, first)| {
-            let part = match cell {
-                Cell::Same(lane, holders) => Word::new(lane.bits.into(), u64::from(lane.known) & holders.0 >> first),
-                Cell::Each(lanes) => ThreadMask(0xffff).ballot(|bit| {
-                    let lane = lanes[first as usize + bit];
-                    Word::new(lane.bits.into(), lane.known.into()) >> bit as u32
-                }),
-            };
-            mask.with_field(first, 16, part)
+    fn read_parts(&self, place: Place, thread: usize) -> Word {
+        Part::all_of(place.slice(0, 4)).fold(Word::UNDEFINED, |word, part| {
+            let more = part.widen(self.view(part.cell).get(thread));
+            Word { bits: word.bits | more.bits, known: word.known | more.known }
         })
     }
 
+    /// Reads `source` in each of `threads`, and puts what `convert` makes of it in `words`.
+    #[inline]
+    pub fn read_each(&self, source: Source, threads: ThreadMask, words: &mut Words, convert: impl Fn(Word) -> Word) {
+        let Source::Register(place @ Place { per_thread: true, .. }) = source else {
+            let word = convert(self.read(source, threads.first()));
+            return threads.iter().for_each(|thread| words[thread] = word);
+        };
+        let cell = place.first as usize / 2;
+        match (place.first % 2, place.lanes) {
+            (0, 2) => {
+                let view = self.view(cell);
+                threads.iter().for_each(|thread| words[thread] = convert(view.get(thread).below(Dword::default())));
+            }
+            (_, 1) => {
+                let (view, part) = (self.view(cell), Part::at(place, 0));
+                threads.iter().for_each(|thread| words[thread] = convert(part.widen(view.get(thread))));
+            }
+            (0, 4..) => {
+                let (low, high) = (self.view(cell), self.view(cell + 1));
+                threads.iter().for_each(|thread| words[thread] = convert(low.get(thread).below(high.get(thread))));
+            }
+            _ => threads.iter().for_each(|thread| words[thread] = convert(self.read_parts(place, thread))),
+        }
+    }
+
+    /// Whether `threads` are known, without looking at each, to read the same.
+    #[inline]
+    pub fn agree(&self, source: Source, threads: ThreadMask) -> bool {
+        let Source::Register(place @ Place { per_thread: true, .. }) = source else { return true };
+        self.cells[place.first as usize / 2..place.range().end.div_ceil(2)].iter().all(|cell| cell.agrees(threads))
+    }
+
+    /// A thread mask. Where each thread has its own copy of the mask, each speaks for its own bit.
+    #[inline]
+    pub fn read_mask(&self, source: Source) -> Word {
+        match source {
+            Source::Register(place @ Place { per_thread: true, .. }) => self.own_bits(place),
+            _ => self.read(source, 0),
+        }
+    }
+
+    fn own_bits(&self, place: Place) -> Word {
+        let holders = Part::all_of(place).fold(0, |holders, part| holders | self.cells[part.cell].holders.0);
+        let (source, holders) = (place.into(), ThreadMask(holders));
+        let mask = match self.agree(source, holders) {
+            true => self.read(source, holders.first()),
+            false => holders.ballot(|thread| self.read(source, thread) >> thread as u32),
+        };
+        Word::UNDEFINED.with_bits(holders.0, mask)
+    }
+
     /// Writes to `threads`, or to the whole wave if `place` is scalar.
+    #[inline]
     pub fn fill(&mut self, place: Place, threads: ThreadMask, word: Word) {
         let threads = if place.per_thread { threads } else { ThreadMask::ALL };
-        for (index, cell) in self.cells[place.range()].iter_mut().enumerate() {
-            cell.fill(threads, Lane::of(word, index));
+        if place.lanes == 2 && place.first.is_multiple_of(2) {
+            let new = Dword { bits: word.bits as u32, known: word.known as u32 };
+            return self.fill_cell(place.first as usize / 2, u32::MAX, threads, new);
         }
+        self.fill_parts(place, threads, word);
+    }
+
+    fn fill_parts(&mut self, place: Place, threads: ThreadMask, word: Word) {
+        Part::all_of(place).for_each(|part| self.fill_cell(part.cell, part.mask, threads, part.take_from(word)));
+    }
+
+    /// `new` is undefined outside `mask`.
+    #[inline]
+    fn fill_cell(&mut self, index: usize, mask: u32, threads: ThreadMask, new: Dword) {
+        let cell = &mut self.cells[index];
+        let replaces_all = mask == u32::MAX || !cell.is_spread && cell.same.known & !mask == 0;
+        if replaces_all && threads.covers(cell.holders) {
+            (cell.is_spread, cell.same) = (false, new);
+            cell.holders = if new.known == 0 { ThreadMask(0) } else { threads };
+        } else {
+            self.merge_into_cell(index, mask, threads, new);
+        }
+    }
+
+    fn merge_into_cell(&mut self, index: usize, mask: u32, threads: ThreadMask, new: Dword) {
+        let cell = &mut self.cells[index];
+        let threads = if new.known == 0 { ThreadMask(threads.0 & cell.holders.0) } else { threads };
+        let merged = cell.same.with_bits(mask, new);
+        match cell.is_spread {
+            _ if threads.is_empty() => {}
+            false if threads == cell.holders => cell.same = merged,
+            false if new == cell.same && merged == new => cell.holders.0 |= threads.0,
+            false if merged.known == 0 => cell.holders.0 &= !threads.0,
+            _ => {
+                let row = self.spread(index, threads);
+                threads.iter().for_each(|thread| row[thread] = row[thread].with_bits(mask, new));
+            }
+        }
+    }
+
+    /// The cell's row, ready for `writers` to write.
+    #[inline]
+    fn spread(&mut self, index: usize, writers: ThreadMask) -> &mut [Dword] {
+        let cell = &mut self.cells[index];
+        if cell.is_spread && cell.holders.covers(writers) {
+            return &mut self.rows[cell.row()];
+        }
+        let old = *cell;
+        cell.holders.0 |= writers.0;
+        cell.is_spread = true;
+        let len = (u64::BITS - cell.holders.0.leading_zeros()).next_multiple_of(SHORTEST_ROW);
+        if len > old.row_len.into() {
+            // Doubling keeps the rows that are left behind smaller than the last.
+            (cell.row_start, cell.row_len) = (self.rows.len() as u32, len.next_power_of_two() as u8);
+            self.rows.resize(cell.row().end, Dword::default());
+            if old.is_spread {
+                self.rows.copy_within(old.row(), cell.row().start);
+            }
+        } else if !old.is_spread {
+            self.rows[cell.row()].fill(Dword::default());
+        }
+        let row = &mut self.rows[cell.row()];
+        if !old.is_spread {
+            old.holders.iter().for_each(|thread| row[thread] = old.same);
+        }
+        row
     }
 
     /// A scalar `place` takes the value of the first of `threads`.
+    #[inline]
+    pub fn write_each(&mut self, place: Place, threads: ThreadMask, words: &Words) {
+        if !place.per_thread {
+            return self.fill(
+                place,
+                threads,
+                if threads.is_empty() { Word::UNDEFINED } else { words[threads.first()] },
+            );
+        }
+        for part in Part::all_of(place).filter(|_| !threads.is_empty()) {
+            let row = self.spread(part.cell, threads);
+            if part.mask == u32::MAX && part.offset == 0 {
+                let low = |word: Word| Dword { bits: word.bits as u32, known: word.known as u32 };
+                threads.iter().for_each(|thread| row[thread] = low(words[thread]));
+            } else {
+                let new = |thread: usize| part.take_from(words[thread]);
+                threads.iter().for_each(|thread| row[thread] = row[thread].with_bits(part.mask, new(thread)));
+            }
+        }
+    }
+
     pub fn write(&mut self, place: Place, threads: ThreadMask, column: &Column) {
         match column {
-            Column::Each(words) if place.per_thread => {
-                for (index, cell) in self.cells[place.range()].iter_mut().enumerate() {
-                    cell.set_each(threads, |thread| Lane::of(words[thread], index));
-                }
-            }
-            _ => self.fill(place, threads, column.get(threads.first())),
+            Column::Same(word) => self.fill(place, threads, *word),
+            Column::Each(words) => self.write_each(place, threads, words),
         }
     }
 
-    /// The first lane of `source`, in every thread.
-    pub fn cell(&self, source: Source) -> Cell {
-        match source {
-            Source::Constant(word) => Cell::Same(Lane::of(word, 0), ThreadMask::ALL),
-            Source::Register(place) => self.cells[place.range()].first().cloned().unwrap_or_default(),
+    /// Like a read and a write. Both sides are one lane, or both are one whole dword.
+    #[inline]
+    pub fn copy(&mut self, to: Place, threads: ThreadMask, from: Source) {
+        match from {
+            Source::Register(from) if to.per_thread => self.copy_part(Part::at(to, 0), threads, Part::at(from, 0)),
+            _ => self.fill(to, threads, self.read(from, threads.first())),
         }
     }
 
-    /// Like [`Self::write`], for the one lane of `place`.
-    pub fn write_cell(&mut self, place: Place, threads: ThreadMask, new: Cell) {
-        let Some(cell) = self.cells[place.range()].first_mut() else { return };
-        match new {
-            _ if !place.per_thread => cell.fill(ThreadMask::ALL, new.get(threads.first())),
-            _ if threads == ThreadMask::ALL => *cell = new,
-            _ if new.agrees(threads) => cell.fill(threads, new.get(threads.first())),
-            _ => cell.set_each(threads, |thread| new.get(thread)),
+    fn copy_part(&mut self, to: Part, threads: ThreadMask, from: Part) {
+        let (source, turn) = (self.cells[from.cell], to.shift ^ from.shift);
+        // A thread that holds neither has nothing to gain or to lose.
+        let threads = ThreadMask(threads.0 & (source.holders.0 | self.cells[to.cell].holders.0));
+        if source.agrees(threads) || threads.is_empty() {
+            let new = Dword::default().with_bits(to.mask, self.view(from.cell).get(threads.first()).rotated(turn));
+            return self.fill_cell(to.cell, to.mask, threads, new);
+        }
+        self.spread(to.cell, threads);
+        // The source may be the other half of the same cell, which has just changed its form.
+        let (source, row) = (self.cells[from.cell], self.cells[to.cell].row_start as usize);
+        for thread in threads.iter() {
+            let new = match source.is_spread {
+                _ if !source.holders.has(thread) => Dword::default(),
+                true => self.rows[source.row_start as usize + thread],
+                false => source.same,
+            };
+            self.rows[row + thread] = self.rows[row + thread].with_bits(to.mask, new.rotated(turn));
         }
     }
 
-    /// All that `place` holds, in active and inactive threads.
-    pub fn save(&self, place: Place) -> Vec<Cell> {
-        self.cells[place.range()].to_vec()
+    /// All that the whole dwords of `place` hold, in active and inactive threads.
+    pub fn save(&self, place: Place) -> Saved {
+        let (first, mut registers) = (place.first as usize / 2, Self::new(place.lanes));
+        (0..registers.cells.len()).for_each(|cell| registers.assign(cell, self.view(first + cell)));
+        Saved { first, registers }
     }
 
-    pub fn restore(&mut self, place: Place, saved: &[Cell]) {
-        self.cells[place.range()].clone_from_slice(saved);
+    pub fn restore(&mut self, saved: &Saved) {
+        saved.views().for_each(|(cell, view)| self.assign(cell, view));
     }
 
-    /// The first of `threads` in which `place` no longer holds what was saved.
-    pub fn first_change(&self, place: Place, saved: &[Cell], threads: ThreadMask) -> Option<usize> {
-        let cells = &self.cells[place.range()];
-        threads.iter().find(|&thread| cells.iter().zip(saved).any(|(now, then)| now.get(thread) != then.get(thread)))
+    fn assign(&mut self, index: usize, view: View) {
+        self.fill_cell(index, u32::MAX, ThreadMask::ALL, Dword::default());
+        if view.row.is_empty() {
+            return self.fill_cell(index, u32::MAX, view.holders, view.same);
+        }
+        let row = self.spread(index, view.holders);
+        view.holders.iter().for_each(|thread| row[thread] = view.get(thread));
+    }
+
+    /// The first of `threads` that no longer holds what was saved.
+    pub fn first_change(&self, saved: &Saved, threads: ThreadMask) -> Option<usize> {
+        threads.iter().find(|&thread| saved.views().any(|(cell, then)| self.view(cell).get(thread) != then.get(thread)))
+    }
+}
+
+/// Some registers as they once were.
+pub(super) struct Saved {
+    first: usize,
+    registers: Registers,
+}
+
+impl Saved {
+    /// Each with the cell that it came from.
+    fn views(&self) -> impl Iterator<Item = (usize, View<'_>)> {
+        (0..self.registers.cells.len()).map(|cell| (self.first + cell, self.registers.view(cell)))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use fastrand::Rng;
 
-    /// The compact forms must be invisible: compare them with a plain array under random writes.
+    use super::*;
+    use crate::interp::threads::MAX_THREADS;
+
+    const LANES: u32 = 6;
+
+    /// Each lane in each thread, and nothing clever.
+    #[derive(Clone)]
+    struct Model([Words; LANES as usize]);
+
+    impl Model {
+        fn read(&self, place: Place, thread: usize) -> Word {
+            let lanes = place.range().zip([0, 16, 32, 48]);
+            lanes.fold(Word::UNDEFINED, |word, (lane, at)| word.with_field(at, 16, self.0[lane][thread]))
+        }
+
+        fn write(&mut self, place: Place, threads: ThreadMask, value: impl Fn(usize) -> Word) {
+            for (lane, at) in place.range().zip([0, 16, 32, 48]) {
+                for thread in if place.per_thread { threads } else { ThreadMask::ALL }.iter() {
+                    self.0[lane][thread] = value(if place.per_thread { thread } else { threads.first() }) >> at;
+                }
+            }
+        }
+    }
+
+    fn some_threads(rng: &mut Rng) -> ThreadMask {
+        ThreadMask(rng.choice([0, 1, 6, 7, 0xf0, 0xff, 0xffff_ffff, u64::MAX]).unwrap())
+    }
+
+    fn some_place(rng: &mut Rng, lanes: u32) -> Place {
+        Place { first: rng.u32(..=LANES - lanes), lanes, per_thread: true }
+    }
+
+    fn change_both(rng: &mut Rng, registers: &mut Registers, model: &mut Model) {
+        let (threads, lanes, is_copy) = (some_threads(rng), rng.u32(1..=4), rng.bool());
+        let per_thread = threads.is_empty() || rng.u8(..5) != 0;
+        if is_copy {
+            let lanes = lanes.min(2);
+            let [to, from] =
+                [(); 2].map(|()| Place { first: rng.u32(..LANES / lanes) * lanes, lanes, per_thread: true });
+            let (to, before) = (Place { per_thread, ..to }, model.clone());
+            registers.copy(to, threads, from.into());
+            model.write(to, threads, |thread| before.read(from, thread));
+        } else {
+            let place = Place { per_thread, ..some_place(rng, lanes) };
+            let values = [Word::UNDEFINED, Word::new(1, 0xffff), Word::defined(0x0001_0002_0001_0002), !Word::ZERO];
+            let column = Column::of(threads, rng.u8(..4) != 0, |_| rng.choice(values).unwrap());
+            registers.write(place, threads, &column);
+            model.write(place, threads, |thread| column.get(thread));
+        }
+    }
+
     #[test]
-    fn a_cell_behaves_as_one_value_for_each_thread() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        let place = Place { first: 0, lanes: 1, per_thread: true };
-        for _ in 0..200 {
-            let (mut registers, mut model) = (Registers::new(1), [Word::UNDEFINED; MAX_THREADS]);
-            for _ in 0..6 {
-                let threads = ThreadMask(rng.choice([0, 1, 0xf0, 0xff, u64::MAX]).unwrap());
-                let values = [Word::UNDEFINED, Word::new(1, 0xffff), Word::new(2, 0xffff)];
-                let column = Column::of(threads, rng.u8(..4) != 0, |_| rng.choice(values).unwrap());
-                registers.write(place, threads, &column);
-                threads.iter().for_each(|thread| model[thread] = column.get(thread));
-                assert!((0..MAX_THREADS).all(|thread| registers.read(place.into(), thread) == model[thread]));
-                let is_uniform = model[..8].iter().all(|&word| word == model[0]);
-                assert!(is_uniform || !registers.agree(place.into(), ThreadMask(0xff)));
+    fn the_compact_forms_behave_as_one_value_for_each_thread() {
+        let (mut rng, all) = (Rng::with_seed(1), Place { first: 0, lanes: LANES, per_thread: true });
+        for _ in 0..300 {
+            let (mut registers, mut model) = (Registers::new(LANES), Model([[Word::UNDEFINED; MAX_THREADS]; _]));
+            let mut saved = (registers.save(all), model.clone());
+            for _ in 0..12 {
+                match rng.u8(..10) {
+                    0 => saved = (registers.save(all), model.clone()),
+                    1 => {
+                        registers.restore(&saved.0);
+                        model = saved.1.clone();
+                        assert_eq!(registers.first_change(&saved.0, ThreadMask::ALL), None);
+                    }
+                    _ => change_both(&mut rng, &mut registers, &mut model),
+                }
+                for lanes in 1..=4 {
+                    let (place, mut words) = (some_place(&mut rng, lanes), [Word::ZERO; MAX_THREADS]);
+                    let expected: Words = std::array::from_fn(|thread| model.read(place, thread));
+                    registers.read_each(place.into(), ThreadMask::ALL, &mut words, |word| word);
+                    assert_eq!(words, expected);
+                    assert_eq!(std::array::from_fn(|thread| registers.read(place.into(), thread)), expected);
+                    let own_bits = ThreadMask::ALL.ballot(|thread| expected[thread] >> thread as u32);
+                    assert_eq!(registers.read_mask(place.into()), own_bits);
+                    let threads = some_threads(&mut rng);
+                    let is_uniform = threads.iter().all(|thread| expected[thread] == expected[threads.first()]);
+                    assert!(is_uniform || !registers.agree(place.into(), threads));
+                }
             }
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::{Value, json};
 
-use super::registers::Place;
+use super::place::Place;
 use super::word::low_bits;
 use super::{Address, Space};
 use crate::source::{Diagnostic, Source, Span};

@@ -5,8 +5,10 @@ use std::ops::Range;
 use super::alu::Mode;
 use super::frame::{STACK_END, STACK_POINTER};
 use super::outcome::Stop;
+use super::place::{Place, Source};
 use super::program::Code;
-use super::registers::{Cell, Column, Place, Registers, Source};
+use super::registers::{Registers, Saved};
+use super::threads::{Column, Words};
 use super::{Cause, Program, ThreadMask, Word, low_bits};
 use crate::target::{Wave, calls};
 
@@ -24,13 +26,13 @@ struct Activation {
     code: usize,
     next_step: usize,
     exec: ThreadMask,
-    stack_pointer: Vec<Cell>,
+    stack_pointer: Saved,
     /// The part of the stack that the function must not touch.
     beyond_frame: Range<u64>,
     /// What each of [`Code::preserved`] held.
-    preserved: Vec<Vec<Cell>>,
+    preserved: Vec<Saved>,
     /// The virtual registers of an earlier call of the same function.
-    outer_locals: Option<Vec<Cell>>,
+    outer_locals: Option<Saved>,
     turns: Option<Turns>,
 }
 
@@ -84,13 +86,18 @@ impl Wavefront {
 
     pub fn write(&mut self, place: Place, threads: ThreadMask, column: &Column) {
         match column {
-            // Copies of a mask, one in each thread, become one mask again in a register that is made for one.
-            Column::Each(words) if self.holds_masks(place) => {
-                let own_bits = threads.ballot(|thread| words[thread] >> thread as u32);
-                self.set(place, words[threads.first()].with_bits(threads.0, own_bits));
-            }
-            _ => self.registers.write(place, threads, column),
+            Column::Same(word) => self.registers.fill(place, threads, *word),
+            Column::Each(words) => self.write_each(place, threads, words),
         }
+    }
+
+    pub fn write_each(&mut self, place: Place, threads: ThreadMask, words: &Words) {
+        if place.per_thread || threads.is_empty() || !self.holds_masks(place) {
+            return self.registers.write_each(place, threads, words);
+        }
+        // Copies of a mask, one in each thread, become one mask again in a register that is made for one.
+        let own_bits = threads.ballot(|thread| words[thread] >> thread as u32);
+        self.set(place, words[threads.first()].with_bits(threads.0, own_bits));
     }
 
     fn holds_masks(&self, place: Place) -> bool {
@@ -174,7 +181,7 @@ impl Wavefront {
     }
 
     /// An undefined register would look restored whatever happened to it, so it gets a value of its own.
-    fn mark_and_save(&mut self, place: Place) -> Vec<Cell> {
+    fn mark_and_save(&mut self, place: Place) -> Saved {
         if self.registers.agree(place.into(), ThreadMask::ALL) && self.read(place, 0).known == 0 {
             self.set(place, Word::defined(0xca11_0000 | u64::from(place.first)));
         }
@@ -185,8 +192,8 @@ impl Wavefront {
     pub fn check_restored(&self, code: &Code) -> Result<(), Stop> {
         let Some(call) = self.calls.last() else { return Ok(()) };
         let saved = code.preserved.iter().zip(&call.preserved).chain([(&calls::STACK_POINTER, &call.stack_pointer)]);
-        for (&reg, cells) in saved {
-            if let Some(thread) = self.registers.first_change(Place::physical(reg), cells, self.all_threads()) {
+        for (&reg, then) in saved {
+            if let Some(thread) = self.registers.first_change(then, self.all_threads()) {
                 return Err(Stop::fault(thread, format!("the function returns without restoring `{reg}`")));
             }
         }
@@ -199,14 +206,10 @@ impl Wavefront {
     }
 
     /// Ends the innermost call, doing what an epilogue would for code that has none yet.
-    pub fn leave(&mut self, code: &Code) {
+    pub fn leave(&mut self) {
         let Some(call) = self.calls.pop() else { return };
-        self.registers.restore(STACK_POINTER, &call.stack_pointer);
-        for (&reg, cells) in code.preserved.iter().zip(&call.preserved) {
-            self.registers.restore(Place::physical(reg), cells);
-        }
-        if let Some(cells) = &call.outer_locals {
-            self.registers.restore(code.locals, cells);
+        for saved in call.preserved.iter().chain([&call.stack_pointer]).chain(&call.outer_locals) {
+            self.registers.restore(saved);
         }
     }
 }

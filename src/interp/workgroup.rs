@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 
 use super::launch::Image;
 use super::memory::Backing;
-use super::ops::{Next, Op};
+use super::ops::{Next, Op, Scratch};
 use super::outcome::Stop;
 use super::program::{Code, Step};
 use super::wavefront::Wavefront;
@@ -34,6 +34,7 @@ pub(super) struct Workgroup<'r, 'm> {
 pub(super) struct Context<'c, 'r, 'm> {
     pub group: &'c mut Workgroup<'r, 'm>,
     pub wave: &'c mut Wavefront,
+    pub scratch: &'c mut Scratch,
     pub code: &'c Code<'m>,
     pub step: &'c Step,
     /// The threads that take part.
@@ -109,10 +110,11 @@ impl<'m> Workgroup<'_, 'm> {
         // A wave exists only from its first turn to its end, so without barriers there is one at a time.
         let mut waves: Vec<_> =
             (0..self.state.thread_count()).step_by(size).map(|first| (first, Pause::Ready, None)).collect();
+        let mut scratch = Scratch::new();
         while !waves.is_empty() {
             for (first_thread, pause, slot) in waves.iter_mut().filter(|(_, pause, _)| *pause == Pause::Ready) {
                 let mut wave = slot.take().map_or_else(|| self.start(*first_thread), Ok)?;
-                *pause = self.take_turn(&mut wave, &mut observer)?;
+                *pause = self.take_turn(&mut wave, &mut scratch, &mut observer)?;
                 *slot = (*pause != Pause::Ended).then_some(wave);
             }
             waves.retain(|(_, pause, _)| *pause != Pause::Ended);
@@ -136,6 +138,7 @@ impl<'m> Workgroup<'_, 'm> {
     fn take_turn(
         &mut self,
         wave: &mut Wavefront,
+        scratch: &mut Scratch,
         observer: &mut Option<&mut dyn Observer<'m>>,
     ) -> Result<Pause, Halt<'m>> {
         let program = self.program;
@@ -148,7 +151,7 @@ impl<'m> Workgroup<'_, 'm> {
                 self.outcome.reached.insert(step.block.index());
             }
             wave.go_to(index + 1);
-            let next = execute(&mut Context { group: self, wave, code, step, active });
+            let next = execute(&mut Context { group: self, wave, scratch, code, step, active });
             if let (Some(observer), Some(touches), Some(inst)) = (observer.as_mut(), &mut self.touches, step.inst) {
                 observer.step(&Executed { inst: code.func.inst(inst), active, touches, step, code, wave });
                 touches.clear();

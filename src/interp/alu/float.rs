@@ -7,10 +7,12 @@
 use std::cmp::Ordering;
 use std::f64::consts::TAU;
 
+use super::batch::{Batch, update};
 use super::format::{Format, Rounding};
 use super::meaning::{Meaning, Type};
-use super::{Mode, OutputModifiers, Outputs, helpers};
-use crate::interp::Word;
+use super::{Mode, OutputModifiers, helpers};
+use crate::interp::threads::Words;
+use crate::interp::{ThreadMask, Word};
 use crate::target::Relations;
 
 #[derive(Clone, Copy, Debug)]
@@ -64,36 +66,23 @@ pub(super) enum FloatOp {
 }
 
 impl FloatOp {
-    #[inline]
-    pub fn eval(
-        self,
-        meaning: &Meaning,
-        sources: [Word; 3],
-        flag: Word,
-        output: OutputModifiers,
-        mode: Mode,
-    ) -> Outputs {
-        let [a, b, c] = sources;
-        if a.known & b.known & c.known & flag.known != u64::MAX {
-            return Outputs { value: Word::UNDEFINED, flag: Word::UNDEFINED_FLAG };
-        }
+    /// Returns the thread mask of the flags. On the way, arguments and values are the bits of doubles.
+    pub fn eval(self, meaning: &Meaning, batch: &mut Batch, output: OutputModifiers, mode: Mode) -> Word {
         let mode = if self.flushes_f32() { mode.flushing_f32() } else { mode };
-        let argument = |index: usize, word: Word| decode(meaning.sources[index], word.bits, mode);
-        let arguments = [argument(0, a), argument(1, b), argument(2, c)];
+        for (words, &ty) in batch.arguments.iter_mut().zip(&meaning.sources) {
+            decode(ty, words, batch.threads, mode);
+        }
         // An integer result is exact, so any format will do for it.
         let format = meaning.result.format().unwrap_or(Format::F64);
         let rounding = output.rounding.unwrap_or_else(|| mode.rounding(self.rounded_as(meaning, format)));
-        let (value, flag) = match self {
-            Self::Compare(predicate) => return compare(predicate, arguments),
-            Self::DivScale => helpers::div_scale(format, arguments),
-            Self::DivFmas => (helpers::div_fmas(format, arguments, flag.bits != 0, rounding), false),
-            _ => (self.value(meaning.result, format, arguments, rounding, mode), false),
+        let flags = match self {
+            Self::Compare(predicate) => return ballot(batch, |[a, b, _]| predicate.contains(relation(a, b))),
+            Self::DivScale => ballot(batch, |arguments| helpers::div_scale(format, arguments).1),
+            _ => Word::ZERO,
         };
-        let bits = match meaning.result {
-            Type::Float(_) => finish(format, value, rounding, output, mode),
-            integer => (value as i64).clamp(integer.range().0, integer.range().1) as u64,
-        };
-        Outputs { value: Word::defined(bits), flag: flag.into() }
+        self.values(batch, meaning.result, format, rounding, mode);
+        encode(meaning.result, batch, rounding, output, mode);
+        flags
     }
 
     /// The transcendental unit has no f32 denormals, whatever the mode.
@@ -106,66 +95,128 @@ impl FloatOp {
         if meaning.sources[0] == Type::Float(Format::F64) { Format::F64 } else { result }
     }
 
-    #[inline]
-    fn value(self, result: Type, format: Format, [a, b, c]: [f64; 3], rounding: Rounding, mode: Mode) -> f64 {
+    fn values(self, batch: &mut Batch, result: Type, format: Format, rounding: Rounding, mode: Mode) {
         let fma = |a, b, c| format.fma([a, b, c], 0, rounding);
         // Adding the zero of the product's own sign changes nothing in any rounding.
-        let scaled_product = |b, scale| format.fma([a, b, 0.0_f64.copysign(a * b)], scale, rounding);
+        let scaled_product = |a: f64, b: f64, scale| format.fma([a, b, 0.0_f64.copysign(a * b)], scale, rounding);
         let min = |a, b| extreme(Ordering::Less, a, b, mode);
         let max = |a, b| extreme(Ordering::Greater, a, b, mode);
         match self {
-            Self::Add => fma(a, 1.0, b),
-            Self::Sub => fma(a, 1.0, -b),
-            Self::LegacyMul | Self::LegacyFma if a == 0.0 || b == 0.0 => fma(0.0, 0.0, c),
-            Self::Mul | Self::LegacyMul => scaled_product(b, 0),
-            Self::Fma | Self::LegacyFma => fma(a, b, c),
-            Self::FmaInF32 => {
+            Self::Add => each(batch, |[a, b, _]| fma(a, 1.0, b)),
+            Self::Sub => each(batch, |[a, b, _]| fma(a, 1.0, -b)),
+            Self::Mul => each(batch, |[a, b, _]| scaled_product(a, b, 0)),
+            Self::Fma => each(batch, |[a, b, c]| fma(a, b, c)),
+            Self::LegacyMul => {
+                each(batch, |[a, b, _]| if a == 0.0 || b == 0.0 { 0.0 } else { scaled_product(a, b, 0) })
+            }
+            Self::LegacyFma => {
+                each(batch, |[a, b, c]| if a == 0.0 || b == 0.0 { fma(0.0, 0.0, c) } else { fma(a, b, c) })
+            }
+            Self::FmaInF32 => each(batch, |[a, b, c]| {
                 let rounding = mode.rounding(Format::F32);
                 Format::F32.decode(Format::F32.encode(Format::F32.fma([a, b, c], 0, rounding), rounding))
+            }),
+            Self::Scale if rounding == Rounding::NearestTiesToEven => {
+                each(batch, |[a, b, _]| libm::scalbn(a, b as i32))
             }
-            Self::Scale if rounding == Rounding::NearestTiesToEven => libm::scalbn(a, b as i32),
-            Self::Scale => scaled_product(1.0, b as i32),
-            Self::DivFixup => helpers::div_fixup(format, [a, b, c]),
-            Self::TrigPreop => helpers::trig_preop(a, b as i32),
-            Self::Min => min(a, b),
-            Self::Max => max(a, b),
-            Self::Median if !(a.is_nan() || b.is_nan() || c.is_nan()) => max(min(a, b), min(max(a, b), c)),
-            Self::Min3 | Self::Median => min(min(a, b), c),
-            Self::Max3 => max(max(a, b), c),
-            Self::MinMax => max(min(a, b), c),
-            Self::MaxMin => min(max(a, b), c),
-            Self::Floor => a.floor(),
-            Self::Ceil => a.ceil(),
-            Self::Trunc => a.trunc(),
-            Self::Nearest => a.round_ties_even(),
-            Self::NearestUp => (a + 0.5).floor(),
-            Self::Fract => (a - a.floor()).clamp(0.0, format.greatest_below_one()),
-            Self::Mantissa => libm::frexp(a).0,
-            Self::Exponent => libm::frexp(a).1.into(),
-            Self::Rcp => a.recip(),
-            Self::Rsq => a.sqrt().recip(),
-            Self::Sqrt => a.sqrt(),
-            Self::Exp => libm::exp2(a),
-            Self::Log => libm::log2(a),
-            Self::Sin => sine(a),
-            Self::Cos => sine(0.25 - (a - a.round_ties_even()).abs()),
-            Self::Sixteenths => a / 16.0,
-            Self::Normalize => (a.clamp(-1.0, 1.0) * result.range().1 as f64).round_ties_even(),
-            Self::Convert | Self::Compare(_) | Self::DivScale | Self::DivFmas => a,
+            Self::Scale => each(batch, |[a, b, _]| scaled_product(a, 1.0, b as i32)),
+            Self::DivScale => each(batch, |arguments| helpers::div_scale(format, arguments).0),
+            Self::DivFmas => batch.each_with_flag(|arguments, flag| match (doubles(arguments), flag.truth()) {
+                (Some(arguments), Some(is_scaled)) => word(helpers::div_fmas(format, arguments, is_scaled, rounding)),
+                _ => Word::UNDEFINED,
+            }),
+            Self::DivFixup => each(batch, |[a, b, c]| helpers::div_fixup(format, [a, b, c])),
+            Self::TrigPreop => each(batch, |[a, b, _]| helpers::trig_preop(a, b as i32)),
+            Self::Min => each(batch, |[a, b, _]| min(a, b)),
+            Self::Max => each(batch, |[a, b, _]| max(a, b)),
+            Self::Median => each(batch, |[a, b, c]| match a.is_nan() || b.is_nan() || c.is_nan() {
+                true => min(min(a, b), c),
+                false => max(min(a, b), min(max(a, b), c)),
+            }),
+            Self::Min3 => each(batch, |[a, b, c]| min(min(a, b), c)),
+            Self::Max3 => each(batch, |[a, b, c]| max(max(a, b), c)),
+            Self::MinMax => each(batch, |[a, b, c]| max(min(a, b), c)),
+            Self::MaxMin => each(batch, |[a, b, c]| min(max(a, b), c)),
+            Self::Floor => each(batch, |[a, _, _]| a.floor()),
+            Self::Ceil => each(batch, |[a, _, _]| a.ceil()),
+            Self::Trunc => each(batch, |[a, _, _]| a.trunc()),
+            Self::Nearest => each(batch, |[a, _, _]| a.round_ties_even()),
+            Self::NearestUp => each(batch, |[a, _, _]| (a + 0.5).floor()),
+            Self::Fract => each(batch, |[a, _, _]| (a - a.floor()).clamp(0.0, format.greatest_below_one())),
+            Self::Mantissa => each(batch, |[a, _, _]| libm::frexp(a).0),
+            Self::Exponent => each(batch, |[a, _, _]| libm::frexp(a).1.into()),
+            Self::Rcp => each(batch, |[a, _, _]| a.recip()),
+            Self::Rsq => each(batch, |[a, _, _]| a.sqrt().recip()),
+            Self::Sqrt => each(batch, |[a, _, _]| a.sqrt()),
+            Self::Exp => each(batch, |[a, _, _]| libm::exp2(a)),
+            Self::Log => each(batch, |[a, _, _]| libm::log2(a)),
+            Self::Sin => each(batch, |[a, _, _]| sine(a)),
+            Self::Cos => each(batch, |[a, _, _]| sine(0.25 - (a - a.round_ties_even()).abs())),
+            Self::Sixteenths => each(batch, |[a, _, _]| a / 16.0),
+            Self::Normalize => {
+                each(batch, |[a, _, _]| (a.clamp(-1.0, 1.0) * result.range().1 as f64).round_ties_even())
+            }
+            Self::Convert | Self::Compare(_) => each(batch, |[a, _, _]| a),
         }
     }
 }
 
-#[inline]
-fn decode(ty: Type, bits: u64, mode: Mode) -> f64 {
-    match ty {
-        Type::Float(format) if mode.reads_denormals(format) => format.decode(bits),
-        Type::Float(format) => format.decode(format.flush(bits)),
-        Type::Signed(_) | Type::Unsigned(_) => bits as i64 as f64,
-    }
+fn word(value: f64) -> Word {
+    Word::defined(value.to_bits())
 }
 
 #[inline]
+fn doubles([a, b, c]: [Word; 3]) -> Option<[f64; 3]> {
+    (a.known & b.known & c.known == u64::MAX).then(|| [a.bits, b.bits, c.bits].map(f64::from_bits))
+}
+
+#[inline]
+fn each(batch: &mut Batch, compute: impl Fn([f64; 3]) -> f64) {
+    batch.each(|arguments| doubles(arguments).map_or(Word::UNDEFINED, |arguments| word(compute(arguments))));
+}
+
+#[inline]
+fn ballot(batch: &Batch, vote: impl Fn([f64; 3]) -> bool) -> Word {
+    batch.ballot(|arguments, _| doubles(arguments).map_or(Word::UNDEFINED_FLAG, |arguments| vote(arguments).into()))
+}
+
+/// Changes the numbers among `words`. One with an undefined bit becomes wholly undefined.
+#[inline]
+fn convert(words: &mut Words, threads: ThreadMask, change: impl Fn(u64) -> u64) {
+    update(words, threads, |word| word.value().map_or(Word::UNDEFINED, |bits| Word::defined(change(bits))));
+}
+
+/// From `ty` to doubles. The usual formats have arms of their own, in which their constants fold.
+fn decode(ty: Type, words: &mut Words, threads: ThreadMask, mode: Mode) {
+    match ty {
+        Type::Float(format) if !mode.reads_denormals(format) => {
+            convert(words, threads, |bits| format.decode(format.flush(bits)).to_bits());
+        }
+        Type::Float(Format::F64) => {}
+        Type::Float(Format::F32) => convert(words, threads, |bits| Format::F32.decode(bits).to_bits()),
+        Type::Float(Format::F16) => convert(words, threads, |bits| Format::F16.decode(bits).to_bits()),
+        Type::Float(format) => convert(words, threads, |bits| format.decode(bits).to_bits()),
+        Type::Signed(_) | Type::Unsigned(_) => convert(words, threads, |bits| (bits as i64 as f64).to_bits()),
+    }
+}
+
+/// The reverse of [`decode`], for the values of `batch`.
+fn encode(ty: Type, batch: &mut Batch, rounding: Rounding, output: OutputModifiers, mode: Mode) {
+    const NEAREST: Rounding = Rounding::NearestTiesToEven;
+    let (words, threads, double) = (&mut *batch.values, batch.threads, f64::from_bits);
+    let Type::Float(format) = ty else {
+        let (least, greatest) = ty.range();
+        return convert(words, threads, |bits| (double(bits) as i64).clamp(least, greatest) as u64);
+    };
+    let is_plain = rounding == NEAREST && !output.clamp && mode.writes_denormals(format);
+    match format {
+        Format::F64 if is_plain => convert(words, threads, |bits| Format::F64.encode(double(bits), NEAREST)),
+        Format::F32 if is_plain => convert(words, threads, |bits| Format::F32.encode(double(bits), NEAREST)),
+        Format::F16 if is_plain => convert(words, threads, |bits| Format::F16.encode(double(bits), NEAREST)),
+        _ => convert(words, threads, |bits| finish(format, double(bits), rounding, output, mode)),
+    }
+}
+
 fn finish(format: Format, mut value: f64, rounding: Rounding, output: OutputModifiers, mode: Mode) -> u64 {
     let encode = |value| {
         let bits = format.encode(value, rounding);
@@ -173,7 +224,7 @@ fn finish(format: Format, mut value: f64, rounding: Rounding, output: OutputModi
     };
     // Hardware ignores `omod` where it would break IEEE rules. Elsewhere it also loses a zero's sign.
     if output.scale != 0 && !mode.is_ieee() && !mode.writes_denormals(format) {
-        value = format.fma([format.decode(encode(value)), 1.0, 0.0], output.scale, rounding);
+        value = format.fma([format.decode(encode(value)), 1.0, 0.0], output.scale.into(), rounding);
     }
     if output.clamp {
         let is_cut_off = if value.is_nan() { mode.clamps_nan_to_zero() } else { value <= 0.0 };
@@ -182,14 +233,13 @@ fn finish(format: Format, mut value: f64, rounding: Rounding, output: OutputModi
     encode(value)
 }
 
-fn compare(predicate: Relations, [a, b, _]: [f64; 3]) -> Outputs {
-    let relation = match a.partial_cmp(&b) {
+fn relation(a: f64, b: f64) -> Relations {
+    match a.partial_cmp(&b) {
         Some(Ordering::Less) => Relations::LESS,
         Some(Ordering::Equal) => Relations::EQUAL,
         Some(Ordering::Greater) => Relations::GREATER,
         None => Relations::UNORDERED,
-    };
-    Outputs { value: Word::UNDEFINED, flag: predicate.contains(relation).into() }
+    }
 }
 
 /// The minimum or maximum, with -0 below +0. A NaN loses, unless it signals in IEEE mode.

@@ -87,7 +87,7 @@ impl Format {
     }
 
     /// The exact value. A signalling NaN stays one.
-    #[inline]
+    #[inline(always)]
     pub fn decode(self, bits: u64) -> f64 {
         if self == Self::F64 {
             return f64::from_bits(bits);
@@ -104,7 +104,7 @@ impl Format {
     }
 
     /// Rounds `value` to this format. Every NaN becomes the canonical one.
-    #[inline]
+    #[inline(always)]
     pub fn encode(self, value: f64, rounding: Rounding) -> u64 {
         match (self, rounding) {
             _ if value.is_nan() => self.nan(),
@@ -115,6 +115,7 @@ impl Format {
         }
     }
 
+    #[inline]
     fn encode_nearest(self, value: f64) -> u64 {
         let (least, fraction) = (1 - self.bias(), self.fraction_bits());
         let exponent = exponent(value).max(least);

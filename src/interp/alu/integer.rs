@@ -3,7 +3,7 @@
 //! Arguments come extended to 64 bits, so sums and products of narrower types are exact. A carry
 //! is then just the next bit of the result, and clamping is a comparison.
 
-use super::Outputs;
+use super::batch::{Batch, update};
 use super::format::Format;
 use super::meaning::{Meaning, Type};
 use crate::interp::word::{Word, low_bits};
@@ -95,11 +95,15 @@ pub(super) enum IntOp {
 }
 
 impl IntOp {
+    /// Returns the thread mask of the flags, if they are wanted.
     #[inline]
-    pub fn eval(self, meaning: &Meaning, arguments: [Word; 3], flag: Word, clamp: bool) -> Outputs {
-        let exact = self.value(meaning, arguments, flag);
-        let value = if clamp && self.can_clamp() { saturate(exact, meaning.result) } else { exact };
-        Outputs { value, flag: self.flag(meaning, arguments, exact) }
+    pub fn eval(self, meaning: &Meaning, batch: &mut Batch, clamp: bool, wants_flags: bool) -> Word {
+        self.values(meaning, batch);
+        let flags = if wants_flags { self.flags(meaning, batch) } else { Word::ZERO };
+        if clamp && self.can_clamp() {
+            update(batch.values, batch.threads, |exact| saturate(exact, meaning.result));
+        }
+        flags
     }
 
     fn can_clamp(self) -> bool {
@@ -107,112 +111,131 @@ impl IntOp {
         matches!(self, Add | Sub | MulAdd | Dot(_) | Distances(_) | HighDistances | MaskedDistances)
     }
 
-    #[inline]
-    fn value(self, meaning: &Meaning, [a, b, c]: [Word; 3], flag: Word) -> Word {
+    fn values(self, meaning: &Meaning, batch: &mut Batch) {
         let ty = meaning.sources[0];
         let bits = ty.bits();
         let shift_left = |word: Word, amount| by_amount(amount, bits, |amount| word << amount);
         let min = |a, b| compare(Relations::LESS, ty, a, b).select(a, b);
         let max = |a, b| compare(Relations::LESS, ty, a, b).select(b, a);
         match self {
-            Self::Move => a,
-            Self::Saturate => saturate(a, meaning.result),
-            Self::Select => flag.select(a, b),
-            Self::Not => !a,
-            Self::And => a & b,
-            Self::Or => a | b | c,
-            Self::Xor => a ^ b ^ c,
-            Self::Xnor => !(a ^ b),
-            Self::Nand => !(a & b),
-            Self::Nor => !(a | b),
-            Self::AndNot => a & !b,
-            Self::OrNot => a | !b,
-            Self::AndOr => a & b | c,
-            Self::Blend => a & b | !a & c,
-            Self::ShiftLeft => shift_left(a, b),
-            Self::ShiftRight => shift_right(ty, a, b),
-            Self::ShiftOr => shift_left(a, b) | c,
-            Self::Align(unit) => by_amount(c, 32 / u32::from(unit), |units| (a << 32 | b) >> (units * u32::from(unit))),
-            Self::Permute => elements(8, 4, |at| permuted_byte(a << 32 | b, c.field(at, 8))),
-            Self::Extract => by_amount(c, 32, |width| extend(ty, shift_right(ty, a, b), width)),
-            Self::ExtractPacked => by_amount(b >> 16, 128, |width| extend(ty, shift_right(ty, a, b), width.min(64))),
-            Self::Mask => by_amount(a, bits, |width| shift_left(Word::defined(low_bits(width)), b)),
-            Self::SetBit(set) => by_amount(a, bits, |index| b.with_field(index, 1, set.into())),
-            Self::TestBit(set) => (shift_right(ty, a, b) ^ (!set).into()).bit(0),
-            Self::Reverse => Word::new(a.bits.reverse_bits(), a.known.reverse_bits()) >> (64 - bits),
-            Self::Replicate => elements(1, 64, |at| a.bit(at / 2)),
-            Self::WholeQuads => elements(4, 16, |at| a.field(at, 4).is_nonzero().sign_extended(1)),
-            Self::QuadMask => elements(1, 16, |quad| a.field(4 * quad, 4).is_nonzero()),
-            Self::CountOnes => monotonic(a, u64::count_ones).wrapping_add(b),
-            Self::CountZeros => monotonic((!a).low(bits), u64::count_ones),
-            Self::TrailingZeros => monotonic(a, |a| if a == 0 { u32::MAX } else { a.trailing_zeros() }),
-            Self::LeadingBits => {
+            Self::Move => batch.each(|[a, _, _]| a),
+            Self::Saturate => batch.each(|[a, _, _]| saturate(a, meaning.result)),
+            Self::Select => batch.each_with_flag(|[a, b, _], flag| flag.select(a, b)),
+            Self::Not => batch.each(|[a, _, _]| !a),
+            Self::And => batch.each(|[a, b, _]| a & b),
+            Self::Or => batch.each(|[a, b, c]| a | b | c),
+            Self::Xor => batch.each(|[a, b, c]| a ^ b ^ c),
+            Self::Xnor => batch.each(|[a, b, _]| !(a ^ b)),
+            Self::Nand => batch.each(|[a, b, _]| !(a & b)),
+            Self::Nor => batch.each(|[a, b, _]| !(a | b)),
+            Self::AndNot => batch.each(|[a, b, _]| a & !b),
+            Self::OrNot => batch.each(|[a, b, _]| a | !b),
+            Self::AndOr => batch.each(|[a, b, c]| a & b | c),
+            Self::Blend => batch.each(|[a, b, c]| a & b | !a & c),
+            Self::ShiftLeft => batch.each(|[a, b, _]| shift_left(a, b)),
+            Self::ShiftRight => batch.each(|[a, b, _]| shift_right(ty, a, b)),
+            Self::ShiftOr => batch.each(|[a, b, c]| shift_left(a, b) | c),
+            Self::Align(unit) => batch.each(|[a, b, c]| {
+                by_amount(c, 32 / u32::from(unit), |units| (a << 32 | b) >> (units * u32::from(unit)))
+            }),
+            Self::Permute => batch.each(|[a, b, c]| elements(8, 4, |at| permuted_byte(a << 32 | b, c.field(at, 8)))),
+            Self::Extract => batch.each(|[a, b, c]| by_amount(c, 32, |width| extend(ty, shift_right(ty, a, b), width))),
+            Self::ExtractPacked => batch
+                .each(|[a, b, _]| by_amount(b >> 16, 128, |width| extend(ty, shift_right(ty, a, b), width.min(64)))),
+            Self::Mask => {
+                batch.each(|[a, b, _]| by_amount(a, bits, |width| shift_left(Word::defined(low_bits(width)), b)))
+            }
+            Self::SetBit(set) => batch.each(|[a, b, _]| by_amount(a, bits, |index| b.with_field(index, 1, set.into()))),
+            Self::TestBit(set) => batch.each(|[a, b, _]| (shift_right(ty, a, b) ^ (!set).into()).bit(0)),
+            Self::Reverse => {
+                batch.each(|[a, _, _]| Word::new(a.bits.reverse_bits(), a.known.reverse_bits()) >> (64 - bits))
+            }
+            Self::Replicate => batch.each(|[a, _, _]| elements(1, 64, |at| a.bit(at / 2))),
+            Self::WholeQuads => {
+                batch.each(|[a, _, _]| elements(4, 16, |at| a.field(at, 4).is_nonzero().sign_extended(1)))
+            }
+            Self::QuadMask => batch.each(|[a, _, _]| elements(1, 16, |quad| a.field(4 * quad, 4).is_nonzero())),
+            Self::CountOnes => batch.each(|[a, b, _]| monotonic(a, u64::count_ones).wrapping_add(b)),
+            Self::CountZeros => batch.each(|[a, _, _]| monotonic((!a).low(bits), u64::count_ones)),
+            Self::TrailingZeros => {
+                batch.each(|[a, _, _]| monotonic(a, |a| if a == 0 { u32::MAX } else { a.trailing_zeros() }))
+            }
+            Self::LeadingBits => batch.each(|[a, _, _]| {
                 let differing = if ty.is_signed() { a ^ a.shift_right_signed(63) } else { a };
                 monotonic(differing.low(bits), |a| if a == 0 { u32::MAX } else { a.leading_zeros() - (64 - bits) })
+            }),
+            Self::Add => batch.each_with_flag(|[a, b, _], flag| a.carrying_add(b, flag).0),
+            Self::Add3 => batch.each(|[a, b, c]| a.wrapping_add(b).wrapping_add(c)),
+            Self::Sub => batch.each_with_flag(|[a, b, _], flag| a.carrying_add(!b, (!flag).bit(0)).0),
+            Self::ScaledAdd(shift) => batch.each(|[a, b, _]| (a << shift.into()).wrapping_add(b)),
+            Self::ShiftAdd => batch.each(|[a, b, c]| shift_left(a, b).wrapping_add(c)),
+            Self::AddShift => batch.each(|[a, b, c]| shift_left(a.wrapping_add(b), c)),
+            Self::XorAdd => batch.each(|[a, b, c]| (a ^ b).wrapping_add(c)),
+            Self::WrappedDistance => {
+                batch.each(|[a, b, _]| max(a.wrapping_sub(b).sign_extended(32), b.wrapping_sub(a).sign_extended(32)))
             }
-            Self::Add => a.carrying_add(b, flag).0,
-            Self::Add3 => a.wrapping_add(b).wrapping_add(c),
-            Self::Sub => a.carrying_add(!b, (!flag).bit(0)).0,
-            Self::ScaledAdd(shift) => (a << shift.into()).wrapping_add(b),
-            Self::ShiftAdd => shift_left(a, b).wrapping_add(c),
-            Self::AddShift => shift_left(a.wrapping_add(b), c),
-            Self::XorAdd => (a ^ b).wrapping_add(c),
-            Self::WrappedDistance => max(a.wrapping_sub(b).sign_extended(32), b.wrapping_sub(a).sign_extended(32)),
-            Self::Average => elements(8, 4, |at| a.field(at, 8).carrying_add(b.field(at, 8), c.bit(at)).0 >> 1),
-            Self::Distances(width) => distances(a, b, width.into(), false).wrapping_add(c),
-            Self::HighDistances => (distances(a, b, 8, false) << 16).wrapping_add(c),
-            Self::MaskedDistances => distances(a, b, 8, true).wrapping_add(c),
-            Self::SlidingDistances { masked } => {
-                elements(16, 4, |at| distances(a >> (at / 2), b, 8, masked).wrapping_add(c >> at))
-            }
-            Self::MulLow => a.wrapping_mul(b),
-            Self::MulHigh => a.wrapping_mul(b) >> 32,
-            Self::MulAdd => a.wrapping_mul(b).wrapping_add(c),
-            Self::Dot(width) => {
+            Self::Average => batch
+                .each(|[a, b, c]| elements(8, 4, |at| a.field(at, 8).carrying_add(b.field(at, 8), c.bit(at)).0 >> 1)),
+            Self::Distances(width) => batch.each(|[a, b, c]| distances(a, b, width.into(), false).wrapping_add(c)),
+            Self::HighDistances => batch.each(|[a, b, c]| (distances(a, b, 8, false) << 16).wrapping_add(c)),
+            Self::MaskedDistances => batch.each(|[a, b, c]| distances(a, b, 8, true).wrapping_add(c)),
+            Self::SlidingDistances { masked } => batch
+                .each(|[a, b, c]| elements(16, 4, |at| distances(a >> (at / 2), b, 8, masked).wrapping_add(c >> at))),
+            Self::MulLow => batch.each(|[a, b, _]| a.wrapping_mul(b)),
+            Self::MulHigh => batch.each(|[a, b, _]| a.wrapping_mul(b) >> 32),
+            Self::MulAdd => batch.each(|[a, b, c]| a.wrapping_mul(b).wrapping_add(c)),
+            Self::Dot(width) => batch.each(|[a, b, c]| {
                 let factor = |word: Word, index: usize, at| extend(meaning.sources[index], word >> at, width.into());
                 let products = (0..32).step_by(width.into()).map(|at| factor(a, 0, at).wrapping_mul(factor(b, 1, at)));
                 products.fold(c, Word::wrapping_add)
+            }),
+            Self::Min => batch.each(|[a, b, _]| min(a, b)),
+            Self::Max => batch.each(|[a, b, _]| max(a, b)),
+            Self::Min3 => batch.each(|[a, b, c]| min(min(a, b), c)),
+            Self::Max3 => batch.each(|[a, b, c]| max(max(a, b), c)),
+            Self::Median => batch.each(|[a, b, c]| max(min(a, b), min(max(a, b), c))),
+            Self::MinMax => batch.each(|[a, b, c]| max(min(a, b), c)),
+            Self::MaxMin => batch.each(|[a, b, c]| min(max(a, b), c)),
+            Self::Compare(predicate) => batch.each(|[a, b, _]| compare(predicate, ty, a, b)),
+            Self::Class(format) => {
+                batch.each(|[a, b, _]| a.value().map_or(Word::UNDEFINED_FLAG, |float| b.bit(format.class(float))))
             }
-            Self::Min => min(a, b),
-            Self::Max => max(a, b),
-            Self::Min3 => min(min(a, b), c),
-            Self::Max3 => max(max(a, b), c),
-            Self::Median => max(min(a, b), min(max(a, b), c)),
-            Self::MinMax => max(min(a, b), c),
-            Self::MaxMin => min(max(a, b), c),
-            Self::Compare(predicate) => compare(predicate, ty, a, b),
-            Self::Class(format) => a.value().map_or(Word::UNDEFINED_FLAG, |float| b.bit(format.class(float))),
         }
     }
 
-    /// The carry or SCC that goes with the `exact` result.
-    #[inline]
-    fn flag(self, meaning: &Meaning, [a, b, c]: [Word; 3], exact: Word) -> Word {
+    /// The carry or SCC that goes with each exact result.
+    fn flags(self, meaning: &Meaning, batch: &Batch) -> Word {
         let ty = meaning.result;
         match self {
-            Self::Add | Self::Sub if ty.is_signed() => exact.bit(32) ^ exact.bit(31),
-            Self::Add | Self::Sub => exact.bit(32),
-            Self::ScaledAdd(_) => (exact >> 32).is_nonzero(),
-            Self::MulAdd if ty.bits() == 64 => {
+            Self::Add | Self::Sub if ty.is_signed() => batch.ballot(|_, exact| exact.bit(32) ^ exact.bit(31)),
+            Self::Add | Self::Sub => batch.ballot(|_, exact| exact.bit(32)),
+            Self::ScaledAdd(_) => batch.ballot(|_, exact| (exact >> 32).is_nonzero()),
+            Self::MulAdd if ty.bits() == 64 => batch.ballot(|[a, b, c], _| {
                 let product = a.wrapping_mul(b);
                 let carry = product.carrying_add(c, Word::ZERO).1;
                 if ty.is_signed() { carry ^ product.bit(63) ^ c.bit(63) } else { carry }
-            }
-            Self::Min => compare(Relations::LESS, ty, a, b),
-            Self::Max => compare(!Relations::LESS, ty, a, b),
-            _ => exact.low(ty.bits()).is_nonzero(),
+            }),
+            Self::Min => batch.ballot(|[a, b, _], _| compare(Relations::LESS, ty, a, b)),
+            Self::Max => batch.ballot(|[a, b, _], _| compare(!Relations::LESS, ty, a, b)),
+            Self::Compare(_) | Self::Class(_) => batch.ballot(|_, truth| truth),
+            _ => batch.ballot(|_, exact| exact.low(ty.bits()).is_nonzero()),
         }
     }
 }
 
 /// Decides whenever the defined bits leave only relations that the predicate treats alike.
+#[inline]
 fn compare(predicate: Relations, ty: Type, a: Word, b: Word) -> Word {
-    let bias = Word::defined(u64::from(ty.is_signed()) << (ty.bits() - 1));
-    let (a, b) = ((a ^ bias).low(ty.bits()), (b ^ bias).low(ty.bits()));
+    let (bias, mask) = (u64::from(ty.is_signed()) << (ty.bits() - 1), low_bits(ty.bits()));
+    let range = |word: Word| {
+        let least = (word.bits ^ bias) & word.known & mask;
+        (least, least | !word.known & mask)
+    };
+    let ((least_a, greatest_a), (least_b, greatest_b)) = (range(a), range(b));
     let mut possible = Relations::empty();
-    possible.set(Relations::LESS, a.bits < b.greatest());
-    possible.set(Relations::EQUAL, (a ^ b).bits == 0);
-    possible.set(Relations::GREATER, a.greatest() > b.bits);
+    possible.set(Relations::LESS, least_a < greatest_b);
+    possible.set(Relations::EQUAL, (a ^ b).bits & mask == 0);
+    possible.set(Relations::GREATER, greatest_a > least_b);
     let can_hold = predicate.intersects(possible);
     if can_hold && !predicate.contains(possible) { Word::UNDEFINED_FLAG } else { can_hold.into() }
 }

@@ -1,16 +1,18 @@
-//! What each ALU instruction computes for one thread.
+//! What each ALU instruction computes.
 //!
-//! [`Alu::decode`] reads an instruction once. The caller then fetches what its [`Ports`] name,
-//! calls [`Alu::eval`] for each thread and stores the results. A result bit is defined only if the
+//! [`Alu::decode`] reads an instruction once. The caller then gives [`Alu::eval`] what its [`Ports`]
+//! name, for any set of threads, and stores the results. A result bit is defined only if the
 //! undefined input bits cannot change it.
 //!
 //! ```text
 //! V_PK_ADD_U16 8, 0x????_0001, 8, 0x0005_0002, ...   gives   0x????_0003
 //! ```
 //!
-//! `meaning` maps an opcode to an operation and its types, `source` applies the source modifiers,
+//! `meaning` maps an opcode to an operation and its types, `argument` applies the source modifiers,
 //! and `integer` and `float` compute.
 
+mod argument;
+mod batch;
 mod float;
 mod format;
 mod helpers;
@@ -18,37 +20,40 @@ mod integer;
 mod meaning;
 mod mode;
 mod ports;
-mod source;
 #[cfg(test)]
 mod tests;
 
+use argument::Argument;
+use batch::{Batch, update};
 use format::Rounding;
+pub(super) use meaning::Input;
 use meaning::{Layout, Meaning, Operation, Type};
 pub(crate) use mode::Mode;
 pub(crate) use ports::{FlagPort, Ports};
-use source::Source;
 
-use super::Word;
+use super::threads::Words;
+use super::{ThreadMask, Word};
 use crate::ir::InstRef;
 use crate::target::{Family, Flags, Opcode, Role, modifier};
 
-/// One thread's inputs. Those that no port names, and bits above those read, do not matter.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Inputs {
-    /// Each is a whole operand. A 16-bit register is in the low bits.
-    pub sources: [Word; 3],
-    /// What the destination held.
-    pub old: Word,
-    /// Bit 0 is the carry or the condition.
-    pub flag: Word,
+/// An instruction's operands. Bits above those that it reads do not matter.
+pub(super) trait Inputs {
+    /// Puts in `words` what `convert` makes of the whole operand in each of `threads`. A 16-bit register is in
+    /// the low bits.
+    fn read(&self, input: Input, threads: ThreadMask, words: &mut Words, convert: impl Fn(Word) -> Word);
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Outputs {
-    /// For the whole destination register, from bit 0 up.
-    pub value: Word,
-    /// Bit 0 is the comparison's result, the carry or SCC.
-    pub flag: Word,
+/// Room for what [`Alu::eval`] computes on its way.
+pub(super) struct Workspace {
+    arguments: [Words; 3],
+    /// The high element, or what the destination held.
+    other: Words,
+}
+
+impl Workspace {
+    pub fn new() -> Self {
+        Self { arguments: [[Word::UNDEFINED; _]; _], other: [Word::UNDEFINED; _] }
+    }
 }
 
 /// A decoded ALU instruction, or one half of a dual-issue pair.
@@ -57,21 +62,23 @@ pub(crate) struct Alu {
     pub ports: Ports,
     meaning: Meaning,
     /// For the only or the low element, then for the high one.
-    sources: [[Source; 3]; 2],
+    arguments: [[Argument; 3]; 2],
     output: OutputModifiers,
     /// The source that is a 16-bit field of the encoding.
-    short_constant: Option<usize>,
+    short_constant: Option<u8>,
+    /// The result is narrower than its register, or is only a part of what that is to hold.
+    needs_placing: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
 struct OutputModifiers {
     clamp: bool,
     /// The power of two by which `omod` multiplies.
-    scale: i32,
+    scale: i8,
     /// Overrides the mode register.
     rounding: Option<Rounding>,
     /// Where a 16-bit result lies in a 32-bit register.
-    offset: u32,
+    offset: u8,
 }
 
 impl Alu {
@@ -83,7 +90,10 @@ impl Alu {
     /// The halves of a `V_DUAL` pair. Both read their inputs before either writes.
     pub fn decode_dual(inst: InstRef) -> Option<[Self; 2]> {
         let halves = inst.opcode().dual_halves()?;
-        let half = |index| Self::decode_as(inst, halves[index], Ports::of_half(inst.opcode(), index, halves[index]));
+        let half = |index: u8| {
+            let half = halves[usize::from(index)];
+            Self::decode_as(inst, half, Ports::of_half(inst.opcode(), index, half))
+        };
         Some([half(0)?, half(1)?])
     }
 
@@ -95,9 +105,13 @@ impl Alu {
         let meaning = Meaning::of(opcode)?.adjusted_for(inst);
         let ports = ports.fitted_to(&meaning)?;
         let output = OutputModifiers::decode(inst, &meaning)?;
-        let is_short = |port: &Option<usize>| port.is_some() && *port == opcode.index_of(Role::Simm16);
-        let short_constant = ports.sources.iter().position(is_short);
-        Some(Self { ports, meaning, sources: Source::decode(inst, &meaning, &ports), output, short_constant })
+        let is_short = |port: &Option<u8>| port.is_some() && *port == ports::position(opcode, Role::Simm16);
+        let short_constant = ports.sources.iter().position(is_short).map(|index| index as u8);
+        let result = ports.value.and_then(|index| inst.operands().get(usize::from(index))?.reg());
+        let needs_placing = result.is_some_and(|result| 16 * inst.func.lanes(result) != meaning.bits_written())
+            || meaning.keeps_other_half;
+        let arguments = Argument::decode(inst, &meaning, &ports);
+        Some(Self { ports, meaning, arguments, output, short_constant, needs_placing })
     }
 
     /// What an immediate supplies as source `index`.
@@ -107,54 +121,73 @@ impl Alu {
     pub fn constant(&self, index: usize, immediate: i64) -> Word {
         let word = Word::defined(immediate as u64);
         match self.short_constant {
-            Some(short) if short == index && self.meaning.sources[0].is_signed() => word.sign_extended(16),
-            Some(short) if short == index => word.low(16),
+            Some(short) if usize::from(short) == index && self.meaning.sources[0].is_signed() => word.sign_extended(16),
+            Some(short) if usize::from(short) == index => word.low(16),
             _ => word,
         }
     }
 
+    /// Puts each thread's whole destination register in `values`. `flags` are the carries or conditions as a thread
+    /// mask. So is the result: that of a comparison, the carries or SCC.
     #[inline]
-    pub fn eval(&self, inputs: &Inputs, mode: Mode) -> Outputs {
-        let flag = if self.ports.flag_in.is_some() { inputs.flag.bit(0) } else { Word::ZERO };
+    pub(super) fn eval(
+        &self,
+        inputs: &impl Inputs,
+        threads: ThreadMask,
+        flags: Word,
+        mode: Mode,
+        Workspace { arguments, other }: &mut Workspace,
+        values: &mut Words,
+    ) -> Word {
         let (layout, bits) = (self.meaning.layout, self.meaning.result.bits());
+        let arguments = &mut arguments[..self.meaning.arity.into()];
+        let flags = if self.ports.flag_in.is_some() { flags } else { Word::ZERO };
         // A running sum is clamped only at its end.
         let output = OutputModifiers { clamp: self.output.clamp && layout != Layout::Accumulated, ..self.output };
-        let first = self.compute(self.read(0, inputs), flag, output, mode);
-        let second = |sources| self.compute(sources, flag, self.output, mode).value.only_low(bits);
-        let value = match layout {
-            Layout::Single => first.value.only_low(bits),
+        self.read(0, inputs, threads, arguments);
+        let flags_out = self.compute(&mut Batch { threads, arguments, flags, values }, output, mode);
+        match layout {
+            Layout::Single => {}
             Layout::Packed | Layout::Paired => {
-                first.value.only_low(bits).with_field(bits, bits, second(self.read(1, inputs)))
+                self.read(1, inputs, threads, arguments);
+                self.compute(&mut Batch { threads, arguments, flags, values: other }, self.output, mode);
+                threads.iter().for_each(|thread| values[thread] = values[thread].with_field(bits, bits, other[thread]));
             }
             Layout::Accumulated => {
-                let [a, b, _] = self.read(1, inputs);
-                second([a, b, first.value.low(bits)])
+                self.read(1, inputs, threads, arguments);
+                threads.iter().for_each(|thread| arguments[2][thread] = values[thread].low(bits));
+                self.compute(&mut Batch { threads, arguments, flags, values }, self.output, mode);
             }
-        };
-        Outputs { value: self.place(value, inputs.old), flag: first.flag }
+        }
+        if self.needs_placing {
+            self.place(inputs, threads, other, values);
+        }
+        flags_out
     }
 
-    #[inline]
-    fn read(&self, element: usize, inputs: &Inputs) -> [Word; 3] {
-        let [a, b, c] = &self.sources[element];
-        [a.read(inputs), b.read(inputs), c.read(inputs)]
-    }
-
-    #[inline]
-    fn compute(&self, sources: [Word; 3], flag: Word, output: OutputModifiers, mode: Mode) -> Outputs {
-        match self.meaning.operation {
-            Operation::Integer(operation) => operation.eval(&self.meaning, sources, flag, output.clamp),
-            Operation::Float(operation) => operation.eval(&self.meaning, sources, flag, output, mode),
+    fn read(&self, element: usize, inputs: &impl Inputs, threads: ThreadMask, arguments: &mut [Words]) {
+        for (argument, words) in self.arguments[element].iter().zip(arguments) {
+            argument.read(inputs, threads, words);
         }
     }
 
-    /// Puts a 16-bit result in its half. LLVM counts on the other half only where it ties the old value.
     #[inline]
-    fn place(&self, value: Word, old: Word) -> Word {
-        match (self.meaning.keeps_other_half, self.output.offset) {
-            (false, 0) => value,
-            (false, offset) => Word::UNDEFINED.with_field(offset, 16, value),
-            (true, offset) => old.only_low(32).with_field(offset, 16, value),
+    fn compute(&self, batch: &mut Batch, output: OutputModifiers, mode: Mode) -> Word {
+        let wants_flags = self.ports.flag_out.is_some() || self.ports.writes_exec;
+        match self.meaning.operation {
+            Operation::Integer(operation) => operation.eval(&self.meaning, batch, output.clamp, wants_flags),
+            Operation::Float(operation) => operation.eval(&self.meaning, batch, output, mode),
+        }
+    }
+
+    /// Puts a narrow result in its register. LLVM counts on the other half only where it ties the old value.
+    fn place(&self, inputs: &impl Inputs, threads: ThreadMask, old: &mut Words, values: &mut Words) {
+        let (offset, bits) = (self.output.offset.into(), self.meaning.bits_written());
+        if self.meaning.keeps_other_half {
+            inputs.read(Input::Old, threads, old, |old| old.only_low(32));
+            threads.iter().for_each(|thread| values[thread] = old[thread].with_field(offset, bits, values[thread]));
+        } else {
+            update(values, threads, |value| Word::UNDEFINED.with_field(offset, bits, value));
         }
     }
 }

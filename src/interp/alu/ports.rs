@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::meaning::{Meaning, Place};
+use super::meaning::{Input, Meaning};
 use crate::target::{Family, Flags, Opcode, PhysReg, Role};
 
 /// Where a one-bit input or result lives.
@@ -11,17 +11,17 @@ pub(crate) enum FlagPort {
     Scc,
     Vcc,
     /// A thread mask. A scalar pseudo-opcode reads it as "not zero", and writes all ones or zero.
-    Operand(usize),
+    Operand(u8),
 }
 
 /// Positions among an instruction's operands. An implicit definition that no port names is clobbered.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Ports {
-    pub sources: [Option<usize>; 3],
+    pub sources: [Option<u8>; 3],
     /// A tied input, or else the result operand itself.
-    pub old: Option<usize>,
+    pub old: Option<u8>,
     pub flag_in: Option<FlagPort>,
-    pub value: Option<usize>,
+    pub value: Option<u8>,
     pub flag_out: Option<FlagPort>,
     /// The flag goes to EXEC, as well as to any `flag_out`.
     pub writes_exec: bool,
@@ -29,10 +29,10 @@ pub(crate) struct Ports {
 
 impl Ports {
     pub(super) fn of(opcode: Opcode) -> Self {
-        let (results, specs) = (0..opcode.result_count(), opcode.operands());
-        let inputs = results.end..specs.len();
-        let is_mask = |index: &usize| specs[*index].is_thread_mask() || is_untyped_mask(opcode, *index);
-        let mask_among = |mut range: Range<usize>| range.find(is_mask).map(FlagPort::Operand);
+        let (results, specs) = (0..opcode.result_count() as u8, opcode.operands());
+        let inputs = results.end..specs.len() as u8;
+        let is_mask = |&index: &u8| specs[usize::from(index)].is_thread_mask() || is_untyped_mask(opcode, index.into());
+        let mask_among = |mut range: Range<u8>| range.find(is_mask).map(FlagPort::Operand);
         // Adding 64 bits takes two instructions, and what the second leaves in the flag is no result.
         let flag_is_scratch = matches!(
             opcode.family(),
@@ -40,7 +40,7 @@ impl Ports {
         );
         Self {
             sources: sources_among(opcode, inputs.clone().filter(|index| !is_mask(index))),
-            old: opcode.index_of(Role::VdstIn).or_else(|| opcode.index_of(Role::SdstIn)),
+            old: position(opcode, Role::VdstIn).or_else(|| position(opcode, Role::SdstIn)),
             flag_in: mask_among(inputs).or_else(|| flag_among(opcode.implicit_uses())),
             value: results.clone().find(|index| !is_mask(index)),
             flag_out: mask_among(results).or_else(|| flag_among(opcode.implicit_defs())).filter(|_| !flag_is_scratch),
@@ -49,30 +49,34 @@ impl Ports {
     }
 
     /// The ports of half `index` of the dual-issue `pair`, which computes as `half` does.
-    pub(super) fn of_half(pair: Opcode, index: usize, half: Opcode) -> Self {
-        let end = pair.operands().len();
-        let start_of_y = pair.index_of(Role::Src0Y).unwrap_or(end);
-        let inputs = if index == 0 { pair.result_count()..start_of_y } else { start_of_y..end };
+    pub(super) fn of_half(pair: Opcode, index: u8, half: Opcode) -> Self {
+        let end = pair.operands().len() as u8;
+        let start_of_y = position(pair, Role::Src0Y).unwrap_or(end);
+        let inputs = if index == 0 { pair.result_count() as u8..start_of_y } else { start_of_y..end };
         let flag_in = flag_among(half.implicit_uses());
         Self { sources: sources_among(pair, inputs), value: Some(index), flag_in, ..Self::default() }
     }
 
     /// Keeps `old` only if `meaning` reads it. `None` if the opcode lacks an operand that it needs.
     pub(super) fn fitted_to(self, meaning: &Meaning) -> Option<Self> {
-        let reads_old = meaning.keeps_other_half || meaning.places().any(|place| place == Place::Old);
-        let is_present = |place| match place {
-            Place::Source(index) => self.sources[usize::from(index)].is_some(),
-            Place::Old | Place::Nowhere => true,
+        let reads_old = meaning.keeps_other_half || meaning.inputs().any(|input| input == Input::Old);
+        let is_present = |input| match input {
+            Input::Source(index) => self.sources[usize::from(index)].is_some(),
+            Input::Old => true,
         };
-        meaning.places().all(is_present).then_some(Self { old: self.old.or(self.value).filter(|_| reads_old), ..self })
+        meaning.inputs().all(is_present).then_some(Self { old: self.old.or(self.value).filter(|_| reads_old), ..self })
     }
 }
 
+pub(super) fn position(opcode: Opcode, role: Role) -> Option<u8> {
+    opcode.index_of(role).map(|index| index as u8)
+}
+
 /// The value operands, in the order in which they stand. That puts the constant of FMAMK second.
-fn sources_among(opcode: Opcode, inputs: impl Iterator<Item = usize>) -> [Option<usize>; 3] {
+fn sources_among(opcode: Opcode, inputs: impl Iterator<Item = u8>) -> [Option<u8>; 3] {
     use Role::{Imm, ImmX, Sdst, Simm16, Src0, Src0X, Src0Y, Src1, Src1X, Src1Y, Src2, Src2X, Src2Y};
     const VALUES: [Role; 13] = [Src0, Src1, Src2, Imm, Simm16, Sdst, Src0X, Src1X, Src2X, ImmX, Src0Y, Src1Y, Src2Y];
-    let mut sources = inputs.filter(|&index| VALUES.contains(&opcode.operands()[index].role));
+    let mut sources = inputs.filter(|&index| VALUES.contains(&opcode.operands()[usize::from(index)].role));
     std::array::from_fn(|_| sources.next())
 }
 

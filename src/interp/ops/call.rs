@@ -4,7 +4,8 @@ use super::Op;
 use super::opaque::{made_up, record_event};
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
-use crate::interp::registers::{Column, Place, Source};
+use crate::interp::place::{Place, Source};
+use crate::interp::threads::Column;
 use crate::interp::wavefront::{Turns, Wavefront};
 use crate::interp::workgroup::Context;
 use crate::interp::{Cause, Returned, ThreadMask, Word};
@@ -97,7 +98,7 @@ impl Call {
             self.call_elsewhere(context, target)?;
         }
         if self.is_tail {
-            context.wave.leave(context.code);
+            context.wave.leave();
         }
         callee.map_or(Ok(()), |callee| context.wave.enter(program, callee, spacing))
     }
@@ -186,7 +187,7 @@ impl Return {
         if self.ends_wave {
             wave.end();
         } else {
-            wave.leave(context.code);
+            wave.leave();
         }
         Ok(())
     }

@@ -1,10 +1,11 @@
-//! Applies an ALU operation to each thread, or once where all threads would compute the same.
+//! Applies an ALU operation to the active threads, or once where all threads would compute the same.
 
 use super::Op;
-use super::dpp::{Dpp, Route};
-use crate::interp::alu::{Alu, FlagPort, Inputs};
+use super::dpp::Dpp;
+use crate::interp::alu::{Alu, FlagPort, Input, Inputs, Workspace};
 use crate::interp::operands::Operands;
-use crate::interp::registers::{Column, MAX_THREADS, Place, Source};
+use crate::interp::place::{Place, Source};
+use crate::interp::threads::{Column, Words};
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, Operand};
@@ -28,14 +29,15 @@ pub(in crate::interp) struct Compute {
     flag_in: Option<(Source, FlagForm)>,
     result: Place,
     flag_out: Option<(Place, FlagForm)>,
-    dpp: Option<Dpp>,
+    dpp: Option<Box<Dpp>>,
 }
 
+/// What an evaluation gives, besides its values.
+#[derive(Clone, Copy)]
 pub(super) struct Results {
-    values: Column,
     /// A bit for each active thread.
     pub flags: Word,
-    /// The flag of the first active thread, if it stands for all.
+    /// The flag of the first active thread, if that thread stands for all.
     common_flag: Option<Word>,
 }
 
@@ -56,7 +58,7 @@ impl Compute {
         for (number, index) in
             ports.sources.into_iter().enumerate().filter_map(|(number, index)| Some((number, index?)))
         {
-            sources[number] = match inst.operands()[index] {
+            sources[number] = match inst.operands()[usize::from(index)] {
                 Operand::Imm(value) => Source::Constant(alu.constant(number, value)),
                 operand => operands.source(inst, operand)?,
             };
@@ -65,23 +67,23 @@ impl Compute {
         let flag_in = match ports.flag_in {
             Some(FlagPort::Scc) => Some((operands.scc_source(inst), FlagForm::Bit)),
             Some(FlagPort::Vcc) => Some((operands.vcc_source(inst), FlagForm::Mask)),
-            Some(FlagPort::Operand(index)) => Some((operands.source_at(inst, index)?, mask_form)),
+            Some(FlagPort::Operand(index)) => Some((operands.source_at(inst, index.into())?, mask_form)),
             None => None,
         };
         let flag_out = match ports.flag_out {
             Some(FlagPort::Scc) => Some((operands.scc_result(inst), FlagForm::Bit)),
             Some(FlagPort::Vcc) => Some((operands.vcc(), FlagForm::Mask)),
-            Some(FlagPort::Operand(index)) => Some((operands.place_at(inst, index)?, mask_form)),
+            Some(FlagPort::Operand(index)) => Some((operands.place_at(inst, index.into())?, mask_form)),
             None => None,
         };
         Some(Self {
             alu,
             sources,
-            old: ports.old.map_or(Some(Source::UNDEFINED), |index| operands.source_at(inst, index))?,
+            old: ports.old.map_or(Some(Source::UNDEFINED), |index| operands.source_at(inst, index.into()))?,
             flag_in,
-            result: ports.value.map_or(Some(Place::NOWHERE), |index| operands.place_at(inst, index))?,
+            result: ports.value.map_or(Some(Place::NOWHERE), |index| operands.place_at(inst, index.into()))?,
             flag_out,
-            dpp: if inst.is(Flags::DPP) { Some(Dpp::decode(operands, inst)?) } else { None },
+            dpp: if inst.is(Flags::DPP) { Some(Box::new(Dpp::decode(operands, inst)?)) } else { None },
         })
     }
 
@@ -114,55 +116,75 @@ impl Compute {
         }
     }
 
-    pub(super) fn evaluate(&self, wave: &Wavefront, active: ThreadMask) -> Results {
+    /// Leaves the results in `values`, for [`Self::store`].
+    pub(super) fn evaluate(
+        &self,
+        wave: &Wavefront,
+        active: ThreadMask,
+        workspace: &mut Workspace,
+        values: &mut Words,
+    ) -> Results {
         let flags_in = self.flags_in(wave, active);
-        let inputs = |thread: usize| Inputs {
-            sources: self.sources.map(|source| wave.read(source, thread)),
-            old: wave.read(self.old, thread),
-            flag: flags_in >> thread as u32,
+        let agree = |&source: &Source| wave.registers.agree(source, active);
+        let is_uniform =
+            self.sources.iter().all(agree) && agree(&self.old) && self.dpp.is_none() && active.agree_in(flags_in);
+        let threads = match &self.dpp {
+            Some(dpp) => dpp.keep_unrouted(wave, active, values),
+            None if is_uniform => ThreadMask::only(active.first()),
+            None => active,
         };
-        let operands_agree = self.sources.iter().chain([&self.old]).all(|&source| wave.registers.agree(source, active));
-        if active.agree_in(flags_in) && operands_agree && self.dpp.is_none() {
-            let outputs = self.alu.eval(&inputs(active.first()), wave.mode);
-            let flags = outputs.flag.sign_extended(1) & Word::defined(active.0);
-            return Results { values: Column::Same(outputs.value), flags, common_flag: Some(outputs.flag.bit(0)) };
+        let inputs = Reader { compute: self, wave, active };
+        let flags = self.alu.eval(&inputs, threads, flags_in, wave.mode, workspace, values);
+        let common_flag = is_uniform.then(|| flags.bit(active.first() as u32));
+        Results {
+            flags: common_flag.map_or(flags, |flag| flag.sign_extended(1) & Word::defined(active.0)),
+            common_flag,
         }
-        let mut values = [Word::UNDEFINED; MAX_THREADS];
-        let flags = active.ballot(|thread| {
-            let mut inputs = inputs(thread);
-            match self.dpp.as_ref().map(|dpp| dpp.route(thread, active)) {
-                None => {}
-                Some(Route::From(other)) => inputs.sources[0] = wave.read(self.sources[0], other),
-                Some(Route::Zero) => inputs.sources[0] = Word::ZERO,
-                Some(Route::Keep(old)) => {
-                    values[thread] = wave.read(old, thread);
-                    return Word::ZERO;
-                }
-            }
-            let outputs = self.alu.eval(&inputs, wave.mode);
-            values[thread] = outputs.value;
-            outputs.flag
-        });
-        Results { values: Column::Each(values), flags, common_flag: None }
     }
 
-    pub(super) fn store(&self, wave: &mut Wavefront, active: ThreadMask, results: &Results) {
-        wave.write(self.result, active, &results.values);
-        match self.flag_out {
-            Some((place, FlagForm::Mask)) => wave.set(place, results.flags),
-            Some((place, form)) => {
-                let flag = |thread| results.common_flag.unwrap_or_else(|| results.flags.bit(thread as u32));
-                let spread = |flag: Word| if form == FlagForm::Spread { flag.sign_extended(1) } else { flag };
-                wave.write(
-                    place,
-                    active,
-                    &Column::of(active, results.common_flag.is_some(), |thread| spread(flag(thread))),
-                );
+    pub(super) fn store(&self, wave: &mut Wavefront, active: ThreadMask, values: &Words, results: Results) {
+        match results.common_flag {
+            _ if self.result.lanes == 0 => {}
+            Some(_) => wave.registers.fill(self.result, active, values[active.first()]),
+            None => wave.write_each(self.result, active, values),
+        }
+        let spread = |flag: Word, form| if form == FlagForm::Spread { flag.sign_extended(1) } else { flag };
+        match (self.flag_out, results.common_flag) {
+            (None, _) => {}
+            (Some((place, FlagForm::Mask)), _) => wave.set(place, results.flags),
+            (Some((place, form)), Some(flag)) => wave.registers.fill(place, active, spread(flag, form)),
+            (Some((place, form)), None) => {
+                let own = |thread| spread(results.flags.bit(thread as u32), form);
+                wave.write(place, active, &Column::of(active, false, own));
             }
-            None => {}
         }
         if self.alu.ports.writes_exec {
             wave.set(wave.exec_place(), results.flags);
+        }
+    }
+}
+
+/// An instruction's operands in one wave.
+struct Reader<'r> {
+    compute: &'r Compute,
+    wave: &'r Wavefront,
+    active: ThreadMask,
+}
+
+impl Inputs for Reader<'_> {
+    #[inline]
+    fn read(&self, input: Input, threads: ThreadMask, words: &mut Words, convert: impl Fn(Word) -> Word) {
+        let source = match input {
+            Input::Source(index) => self.compute.sources[usize::from(index)],
+            Input::Old => self.compute.old,
+        };
+        match &self.compute.dpp {
+            Some(dpp) if input == Input::Source(0) => {
+                for thread in threads.iter() {
+                    words[thread] = convert(dpp.read(self.wave, source, thread, self.active));
+                }
+            }
+            _ => self.wave.registers.read_each(source, threads, words, convert),
         }
     }
 }

@@ -4,7 +4,7 @@ use super::{Next, Op};
 use crate::interp::Word;
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
-use crate::interp::registers::{Place, Source};
+use crate::interp::place::{Place, Source};
 use crate::interp::wavefront::Wavefront;
 use crate::ir::{Block, InstRef};
 use crate::target::{Family, PhysReg, Role};

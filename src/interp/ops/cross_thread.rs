@@ -3,7 +3,8 @@
 use super::Op;
 use super::memory::apply_atomic;
 use crate::interp::operands::Operands;
-use crate::interp::registers::{Column, Place, Source};
+use crate::interp::place::{Place, Source};
+use crate::interp::threads::Column;
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{ThreadMask, Word, low_bits};
 use crate::ir::InstRef;

@@ -1,8 +1,10 @@
 //! Data-parallel primitives: an ALU operation takes its first source from another thread of its row of 16.
 
-use crate::interp::ThreadMask;
 use crate::interp::operands::Operands;
-use crate::interp::registers::Source;
+use crate::interp::place::Source;
+use crate::interp::threads::Words;
+use crate::interp::wavefront::Wavefront;
+use crate::interp::{ThreadMask, Word};
 use crate::ir::InstRef;
 use crate::target::Role;
 
@@ -18,10 +20,11 @@ pub(super) struct Dpp {
     old: Source,
 }
 
-pub(super) enum Route {
+#[derive(PartialEq, Eq)]
+enum Route {
     From(usize),
     Zero,
-    Keep(Source),
+    Keep,
 }
 
 impl Dpp {
@@ -54,13 +57,25 @@ impl Dpp {
         })
     }
 
-    pub fn route(&self, thread: usize, active: ThreadMask) -> Route {
+    /// Gives the threads that have no source their old values, and returns the others.
+    pub fn keep_unrouted(&self, wave: &Wavefront, active: ThreadMask, values: &mut Words) -> ThreadMask {
+        let kept = ThreadMask(active.ballot(|thread| (self.route(thread, active) == Route::Keep).into()).bits);
+        kept.iter().for_each(|thread| values[thread] = wave.read(self.old, thread));
+        ThreadMask(active.0 & !kept.0)
+    }
+
+    /// What `thread` gets for `source`.
+    pub fn read(&self, wave: &Wavefront, source: Source, thread: usize, active: ThreadMask) -> Word {
+        if let Route::From(other) = self.route(thread, active) { wave.read(source, other) } else { Word::ZERO }
+    }
+
+    fn route(&self, thread: usize, active: ThreadMask) -> Route {
         let (row, within) = (thread / ROW, thread % ROW);
         let is_enabled = (self.row_mask >> row) & (self.bank_mask >> (within / 4)) & 1 != 0;
         match self.pattern[within].map(|other| row * ROW + usize::from(other)) {
             Some(other) if is_enabled && active.has(other) => Route::From(other),
             _ if is_enabled && self.zero_fills => Route::Zero,
-            _ => Route::Keep(self.old),
+            _ => Route::Keep,
         }
     }
 }

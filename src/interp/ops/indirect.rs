@@ -3,7 +3,8 @@
 use super::Op;
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
-use crate::interp::registers::{Column, Place, Source};
+use crate::interp::place::{Place, Source};
+use crate::interp::threads::Column;
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, RegFlags};

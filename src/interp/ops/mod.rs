@@ -22,10 +22,12 @@ use opaque::Opaque;
 use transfer::Conversion;
 pub(super) use transfer::{Transfer, lane_moves};
 
-use super::Cause;
+use super::alu::Workspace;
 use super::operands::Operands;
 use super::outcome::Stop;
+use super::threads::Words;
 use super::workgroup::Context;
+use super::{Cause, Word};
 use crate::ir::{Block, InstRef};
 use crate::target::{Family, Flags, Role, op};
 
@@ -46,6 +48,20 @@ pub(super) enum Op {
     Barrier,
     Fence,
     Unsupported(String),
+}
+
+/// Room for the values of one step, so that no step has to make or clear its own.
+pub(super) struct Scratch {
+    workspace: Workspace,
+    results: [Words; 2],
+    /// For each piece of an access to memory.
+    loaded: Vec<Words>,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self { workspace: Workspace::new(), results: [[Word::UNDEFINED; _]; _], loaded: Vec::new() }
+    }
 }
 
 /// Where a wave goes after a step.
@@ -79,21 +95,24 @@ impl Op {
         (!has_no_effect(inst)).then(|| opaque::decode(operands, inst).unwrap_or_else(unsupported))
     }
 
+    #[inline]
     pub fn execute(&self, context: &mut Context) -> Result<Next, Stop> {
         let (wave, active) = (&mut *context.wave, context.active);
         match self {
-            Self::Transfer(transfer) => transfer.execute(wave, active),
+            Self::Transfer(transfer) => transfer.execute(&mut wave.registers, active),
             Self::Conversion(conversion) => conversion.execute(wave, active),
             Self::Compute(compute) => {
-                let results = compute.evaluate(wave, active);
-                compute.store(wave, active, &results);
+                let Scratch { workspace, results: [values, _], .. } = &mut *context.scratch;
+                let results = compute.evaluate(wave, active, workspace, values);
+                compute.store(wave, active, values, results);
                 if compute.is_comparison() {
                     context.note_decision(results.flags);
                 }
             }
             Self::Dual(halves) => {
-                let results = halves.each_ref().map(|half| half.evaluate(wave, active));
-                halves.iter().zip(&results).for_each(|(half, results)| half.store(wave, active, results));
+                let Scratch { workspace, results: values, .. } = &mut *context.scratch;
+                let results = [0, 1].map(|half| halves[half].evaluate(wave, active, workspace, &mut values[half]));
+                (0..2).for_each(|half| halves[half].store(wave, active, &values[half], results[half]));
             }
             Self::Memory(access) => return access.execute(context),
             Self::CrossThread(exchange) => exchange.execute(wave, active),

@@ -5,7 +5,7 @@ use crate::interp::Word;
 use crate::interp::alu::Mode;
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
-use crate::interp::registers::{Place, Source};
+use crate::interp::place::{Place, Source};
 use crate::interp::wavefront::Wavefront;
 use crate::ir::InstRef;
 use crate::target::{Family, Role};

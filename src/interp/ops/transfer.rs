@@ -1,21 +1,27 @@
 //! Copies and their kin, spills, and what the `dead` and `undef` flags throw away.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::Op;
 use crate::analysis::{LaneMove, LaneTransfer};
 use crate::interp::globals::PROGRAM_COUNTER;
 use crate::interp::operands::Operands;
-use crate::interp::registers::{Column, Place, Source};
+use crate::interp::place::{Place, Source};
+use crate::interp::registers::Registers;
+use crate::interp::threads::Column;
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, Operand, Reg, RegFlags, RegOperand};
 use crate::target::calls::RETURN_ADDRESS;
 use crate::target::{Bank, Family, Flags, PhysReg, Role, SubReg, op};
 
-/// Single lanes, which all move at once.
-#[derive(Default)]
-pub(in crate::interp) struct Transfer(SmallVec<[(Place, Source); 2]>);
+/// Lanes that all move at once.
+pub(in crate::interp) struct Transfer {
+    /// Each is one lane or one whole dword.
+    pieces: SmallVec<[(Place, Source); 1]>,
+    /// A piece overwrites what a later one reads.
+    is_tangled: bool,
+}
 
 /// A copy that changes the form of a truth value.
 pub(in crate::interp) struct Conversion {
@@ -64,31 +70,31 @@ fn is_branch_distance(inst: InstRef) -> bool {
 }
 
 fn other_moves(operands: &mut Operands, inst: InstRef) -> Option<Transfer> {
-    let mut transfer = Transfer::default();
+    let mut copies = Vec::new();
     match inst.opcode() {
-        op::SI_INIT_M0 => transfer.add(Place::physical(PhysReg::M0), operands.source_at(inst, 0)?),
+        op::SI_INIT_M0 => copies.push((Place::physical(PhysReg::M0), operands.source_at(inst, 0)?)),
         op::V_SWAP_B16 | op::V_SWAP_B32 => {
-            transfer.add(operands.place(inst, inst.reg(Role::Vdst)?), operands.source_of(inst, Role::Src0)?);
-            transfer.add(operands.place(inst, inst.reg(Role::Vdst1)?), operands.source_of(inst, Role::Src1)?);
+            copies.push((operands.place(inst, inst.reg(Role::Vdst)?), operands.source_of(inst, Role::Src0)?));
+            copies.push((operands.place(inst, inst.reg(Role::Vdst1)?), operands.source_of(inst, Role::Src1)?));
         }
         _ if inst.is(Flags::SPILL) && inst.is(Flags::LOADS | Flags::STORES) => {
             let register = inst.operands()[0].reg()?;
             let slot = operands.spill_slot(inst.get(Role::Vaddr).or(inst.get(Role::Addr))?, inst.is(Flags::VALU))?;
             let slot = slot.slice(inst.field(Role::Offset) as u32 / 2, inst.func.lanes(register));
             match register.is_def() {
-                true => transfer.add(operands.place(inst, register), slot.into()),
-                false => transfer.add(slot, operands.read(inst, register)),
+                true => copies.push((operands.place(inst, register), slot.into())),
+                false => copies.push((slot, operands.read(inst, register))),
             }
         }
         _ if is_empty_asm(inst) && inst.defs().next().is_some() => {
             for (index, def) in inst.regs().filter(|(_, reg)| reg.is_def() && !reg.is(RegFlags::IMPLICIT)) {
                 let tied = inst.regs().find(|&(at, _)| inst.tied_def(at) == Some(index))?;
-                transfer.add(operands.place(inst, def), operands.read(inst, tied.1));
+                copies.push((operands.place(inst, def), operands.read(inst, tied.1)));
             }
         }
         _ => return None,
     }
-    Some(transfer)
+    Some(Transfer::new(copies.into_iter().flat_map(|(to, from)| lane_by_lane(to, from))))
 }
 
 /// Inline assembly that is there only to hold the compiler back.
@@ -112,9 +118,9 @@ pub(in crate::interp) fn lane_moves(
 ) -> Op {
     let Some(transfer) = LaneTransfer::of(inst) else { return Op::Transfer(Transfer::copy(to, Source::UNDEFINED)) };
     let base = transfer.result.sub.offset();
-    let mut lanes = Transfer::copy(to, Source::UNDEFINED);
+    let mut sources: SmallVec<[_; 8]> = smallvec![Source::UNDEFINED; to.lanes as usize];
     let mut fill =
-        |lane: u32, source| lanes.0.get_mut((lane - base) as usize).into_iter().for_each(|slot| slot.1 = source);
+        |lane: u32, source| sources.get_mut((lane - base) as usize).into_iter().for_each(|slot| *slot = source);
     transfer.zeroed().iter().for_each(|lane| fill(lane, Source::ZERO));
     for moved in moves {
         let source = operands.read(inst, RegOperand { sub: SubReg::WHOLE, ..moved.source });
@@ -123,7 +129,7 @@ pub(in crate::interp) fn lane_moves(
         }
         moved.filled.iter().for_each(|lane| fill(lane, source.slice(moved.from + lane - moved.to, 1)));
     }
-    Op::Transfer(lanes)
+    Op::Transfer(Transfer::new(to.each_lane().zip(sources)))
 }
 
 /// The copies that cannot go lane by lane: those of SCC and `vreg_1`, and of per-thread masks to VCC or EXEC.
@@ -149,16 +155,41 @@ fn whole_value(operands: &Operands, inst: InstRef, result: RegOperand, to: Place
     Some(Op::Conversion(Conversion { result: to, source, from_mask, form }))
 }
 
+/// A source that is too narrow leaves the other lanes undefined.
+fn lane_by_lane(to: Place, from: Source) -> impl Iterator<Item = (Place, Source)> {
+    to.each_lane().zip(0..).map(move |(lane, offset)| (lane, from.slice(offset, 1)))
+}
+
+/// The move of a whole dword that does the same as these moves of two lanes.
+fn joined((to, from): (Place, Source), (next_to, next_from): (Place, Source)) -> Option<(Place, Source)> {
+    let dword = |low: Place, high: Place| {
+        let is_pair = low.lanes == 1 && low.first.is_multiple_of(2) && high == Place { first: low.first + 1, ..low };
+        is_pair.then_some(Place { lanes: 2, ..low })
+    };
+    let from = match (from, next_from) {
+        (Source::Register(low), Source::Register(high)) => dword(low, high)?.into(),
+        (Source::Constant(low), Source::Constant(high)) => Source::Constant(low.with_field(16, 16, high)),
+        _ => return None,
+    };
+    Some((dword(to, next_to)?, from))
+}
+
 impl Transfer {
-    /// A source that is too narrow leaves the other lanes undefined.
-    pub fn copy(to: Place, from: Source) -> Self {
-        let mut transfer = Self::default();
-        transfer.add(to, from);
-        transfer
+    fn new(lanes: impl Iterator<Item = (Place, Source)>) -> Self {
+        let mut pieces: SmallVec<[_; 1]> = SmallVec::new();
+        for (to, from) in lanes {
+            let from = if matches!(from, Source::Register(Place { lanes: 0, .. })) { Source::UNDEFINED } else { from };
+            match pieces.last_mut().and_then(|last| Some((joined(*last, (to, from))?, last))) {
+                Some((dword, last)) => *last = dword,
+                None => pieces.push((to, from)),
+            }
+        }
+        let is_overwritten = |(index, &(_, from)): (usize, &(Place, Source))| matches!(from, Source::Register(from) if pieces[..index].iter().any(|(to, _)| to.overlaps(from)));
+        Self { is_tangled: pieces.iter().enumerate().any(is_overwritten), pieces }
     }
 
-    fn add(&mut self, to: Place, from: Source) {
-        self.0.extend(to.each_lane().zip(0..).map(|(lane, offset)| (lane, from.slice(offset, 1))));
+    pub fn copy(to: Place, from: Source) -> Self {
+        Self::new(lane_by_lane(to, from))
     }
 
     /// Makes undefined what the flags on the results of `inst` say has no value after it.
@@ -176,20 +207,30 @@ impl Transfer {
         });
         let live = || inst.defs().filter(|def| !def.is(RegFlags::DEAD)).map(|def| operands.place(inst, def));
         let is_lost = |lane: &Place| live().all(|place| !place.range().contains(&lane.range().start));
-        let lanes: SmallVec<_> =
-            discarded.flat_map(Place::each_lane).filter(is_lost).map(|lane| (lane, Source::UNDEFINED)).collect();
-        (!lanes.is_empty()).then_some(Self(lanes))
+        let lost = discarded.flat_map(Place::each_lane).filter(is_lost);
+        Some(Self::new(lost.map(|lane| (lane, Source::UNDEFINED)))).filter(|transfer| !transfer.pieces.is_empty())
     }
 
+    /// Each lane that is written, with its source.
     pub fn moves(&self) -> impl Iterator<Item = (Place, Source)> {
-        self.0.iter().copied()
+        self.pieces.iter().flat_map(|&(to, from)| lane_by_lane(to, from))
     }
 
-    pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask) {
-        let cells: SmallVec<[_; 8]> = self.0.iter().map(|&(_, from)| wave.registers.cell(from)).collect();
-        for (&(to, _), cell) in self.0.iter().zip(cells) {
-            wave.registers.write_cell(to, active, cell);
+    #[inline]
+    pub(super) fn execute(&self, registers: &mut Registers, active: ThreadMask) {
+        if self.is_tangled {
+            return self.execute_at_once(registers, active);
         }
+        self.pieces.iter().for_each(|&(to, from)| registers.copy(to, active, from));
+    }
+
+    #[inline(never)]
+    fn execute_at_once(&self, registers: &mut Registers, active: ThreadMask) {
+        let read = |&(to, from): &(Place, Source)| {
+            Column::of(active, !to.per_thread || registers.agree(from, active), |thread| registers.read(from, thread))
+        };
+        let columns = Vec::from_iter(self.pieces.iter().map(read));
+        self.pieces.iter().zip(&columns).for_each(|(&(to, _), column)| registers.write(to, active, column));
     }
 }
 

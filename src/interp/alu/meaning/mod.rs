@@ -67,10 +67,10 @@ pub(super) enum Layout {
 
 /// Where an argument comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Place {
+pub(crate) enum Input {
     Source(u8),
+    /// What the destination held.
     Old,
-    Nowhere,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -80,7 +80,9 @@ pub(super) struct Meaning {
     pub result: Type,
     pub layout: Layout,
     pub keeps_other_half: bool,
-    places: [Place; 3],
+    /// How many arguments the operation takes.
+    pub arity: u8,
+    inputs: [Input; 3],
     /// The bit at which the first argument starts, for each element.
     offsets: [u8; 2],
 }
@@ -114,19 +116,24 @@ impl Meaning {
         self
     }
 
+    /// The width of the result, with both its elements if it has two.
+    pub fn bits_written(&self) -> u32 {
+        self.result.bits() << u32::from(matches!(self.layout, Layout::Packed | Layout::Paired))
+    }
+
     pub fn takes_sign_modifiers(&self) -> bool {
         !matches!(self.operation, Operation::Integer(IntOp::Dot(_)))
     }
 
-    pub fn place(&self, element: usize, argument: usize) -> Place {
+    pub fn input(&self, element: usize, argument: usize) -> Input {
         match (self.layout, element, argument) {
-            (Layout::Paired, 1, 0) => Place::Source(1),
-            _ => self.places[argument],
+            (Layout::Paired, 1, 0) => Input::Source(1),
+            _ => self.inputs[argument],
         }
     }
 
-    pub fn places(&self) -> impl Iterator<Item = Place> {
-        self.places.into_iter().chain([self.place(1, 0)])
+    pub fn inputs(&self) -> impl Iterator<Item = Input> {
+        self.inputs.into_iter().take(self.arity.into()).chain([self.input(1, 0)])
     }
 
     pub fn offset(&self, element: usize, argument: usize) -> u32 {
@@ -140,7 +147,8 @@ impl Meaning {
             result,
             layout: Layout::Single,
             keeps_other_half: false,
-            places: [0, 1, 2].map(|index| if usize::from(index) < N { Place::Source(index) } else { Place::Nowhere }),
+            arity: N as u8,
+            inputs: [0, 1, 2].map(Input::Source),
             offsets: [0; 2],
         }
     }
@@ -158,13 +166,13 @@ impl Meaning {
     }
 
     fn reversed(mut self) -> Self {
-        self.places.swap(0, 1);
+        self.inputs.swap(0, 1);
         self
     }
 
     /// Takes `argument` from the destination.
     fn updating(mut self, argument: usize) -> Self {
-        self.places[argument] = Place::Old;
+        self.inputs[argument] = Input::Old;
         self
     }
 

@@ -18,7 +18,8 @@ impl Unit {
     }
 
     fn divide(&self, numerator: Word, denominator: Word) -> Word {
-        let run = |alu: &Alu, sources, flag| alu.eval(&Inputs { sources, flag, ..Inputs::default() }, DEFAULT_MODE);
+        let run =
+            |alu: &Alu, sources, flag| eval(alu, &OneThread { sources, flag, ..OneThread::default() }, DEFAULT_MODE);
         let fma = |a, b, c| run(&self.fma, [a, b, c], Word::ZERO).value;
         let constant = |value| Word::defined(self.format.encode(value, Rounding::NearestTiesToEven));
 

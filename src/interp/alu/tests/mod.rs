@@ -15,6 +15,30 @@ use crate::target::{RegClass, Wave, op};
 
 const DEFAULT_MODE: Mode = Mode(0x3f0);
 
+#[derive(Clone, Copy, Debug, Default)]
+struct OneThread {
+    sources: [Word; 3],
+    old: Word,
+    flag: Word,
+}
+
+impl Inputs for OneThread {
+    fn read(&self, input: Input, _: ThreadMask, words: &mut Words, convert: impl Fn(Word) -> Word) {
+        words[0] = convert(if let Input::Source(index) = input { self.sources[usize::from(index)] } else { self.old });
+    }
+}
+
+struct Outputs {
+    value: Word,
+    flag: Word,
+}
+
+fn eval(alu: &Alu, inputs: &OneThread, mode: Mode) -> Outputs {
+    let mut values = [Word::UNDEFINED; _];
+    let flag = alu.eval(inputs, ThreadMask::only(0), inputs.flag, mode, &mut Workspace::new(), &mut values);
+    Outputs { value: values[0], flag }
+}
+
 /// `opcode` on fresh registers, with the fields that `field` gives, and the width of its result.
 fn instance(func: &mut Function, opcode: Opcode, mut field: impl FnMut(Role) -> i64) -> Option<(Alu, u32)> {
     let operands = opcode.operands().iter().map(|spec| match spec.class(Wave::W32) {
@@ -43,12 +67,12 @@ fn run_example(setup: &str) -> String {
     let (alu, bits) = decode(opcode, |role| setting(&format!("{role:?}")).map_or(0, |word| word.bits as i64)).unwrap();
 
     let mut sources = sources.split(' ').map(word);
-    let inputs = Inputs {
+    let inputs = OneThread {
         sources: [(); 3].map(|()| sources.next().unwrap_or_default()),
         old: setting("old").unwrap_or_default(),
         flag: setting("flag").unwrap_or_default(),
     };
-    let outputs = alu.eval(&inputs, setting("mode").map_or(DEFAULT_MODE, |mode| Mode(mode.bits as u32)));
+    let outputs = eval(&alu, &inputs, setting("mode").map_or(DEFAULT_MODE, |mode| Mode(mode.bits as u32)));
     let hex = |word: Word, bits: u32| format!("{word:?}").split_off(16 - bits as usize / 4);
     let value = alu.ports.value.map_or("-".into(), |_| hex(outputs.value, bits));
     if alu.ports.flag_out.is_some() { format!("{value} {}", hex(outputs.flag, 4)) } else { value }
@@ -96,9 +120,9 @@ fn no_defined_bit_depends_on_an_undefined_one() {
             for _ in 0..40 {
                 let [a, b, c, old, flag] = [(); 5].map(|()| word_and_blurred(&mut rng));
                 let mode = Mode(rng.u32(..0x400));
-                let sharp = Inputs { sources: [a.0, b.0, c.0], old: old.0, flag: flag.0 };
-                let blurred = Inputs { sources: [a.1, b.1, c.1], old: old.1, flag: flag.1 };
-                let (exact, vague) = (alu.eval(&sharp, mode), alu.eval(&blurred, mode));
+                let sharp = OneThread { sources: [a.0, b.0, c.0], old: old.0, flag: flag.0 };
+                let blurred = OneThread { sources: [a.1, b.1, c.1], old: old.1, flag: flag.1 };
+                let (exact, vague) = (eval(&alu, &sharp, mode), eval(&alu, &blurred, mode));
                 assert!(exact.value.refines(vague.value) && exact.flag.refines(vague.flag), "{opcode} {blurred:?}");
                 assert!(exact.flag.truth().is_some(), "{opcode} {sharp:?}");
                 assert!(alu.ports.value.is_none() || exact.value.known.count_ones() >= 16, "{opcode} {sharp:?}");

@@ -3,7 +3,7 @@
 use crate::interp::memory::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
-use crate::interp::registers::{Place, Source};
+use crate::interp::place::{Place, Source};
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{Address, Space, Word};
 use crate::ir::InstRef;

@@ -11,7 +11,7 @@ pub(super) use atomic::apply_atomic;
 use super::{Next, Op};
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
-use crate::interp::registers::{Column, MAX_THREADS, Place, Source};
+use crate::interp::place::{Place, Source};
 use crate::interp::workgroup::Context;
 use crate::interp::{Address, Cause, Space, ThreadMask, Touch, Word};
 use crate::ir::InstRef;
@@ -89,11 +89,23 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
 
 impl MemoryOp {
     pub(super) fn execute(&self, context: &mut Context) -> Result<Next, Stop> {
+        let active = context.active;
+        let is_uniform = self.is_scalar || self.is_same_for_all(context);
+        let threads = if is_uniform { ThreadMask::only(active.first()) } else { active };
+        if context.scratch.loaded.len() < self.pieces.len() {
+            context.scratch.loaded.resize(self.pieces.len(), [Word::UNDEFINED; _]);
+        }
+        for (index, piece) in self.pieces.iter().enumerate() {
+            for thread in threads.iter() {
+                context.scratch.loaded[index][thread] = self.for_thread(context, piece, thread)?;
+            }
+        }
         // A result may overlap the address, so none is written until all are known.
-        let results: SmallVec<[_; 1]> =
-            self.pieces.iter().map(|piece| self.for_all_threads(context, piece)).collect::<Result<_, _>>()?;
-        for (piece, column) in self.pieces.iter().zip(&results) {
-            context.wave.write(piece.result, context.active, column);
+        for (piece, words) in self.pieces.iter().zip(&context.scratch.loaded) {
+            match is_uniform {
+                true => context.wave.registers.fill(piece.result, active, words[active.first()]),
+                false => context.wave.write_each(piece.result, active, words),
+            }
         }
         let limit = if context.group.surroundings.unlisted_memory.is_some() { MAX_PAGES_UNLISTED } else { MAX_PAGES };
         if context.group.outcome.memory.page_count() > limit {
@@ -102,25 +114,14 @@ impl MemoryOp {
         Ok(if self.polls { Next::Polled } else { Next::Continue })
     }
 
-    fn for_all_threads(&self, context: &mut Context, piece: &Piece) -> Result<Column, Stop> {
-        let active = context.active;
-        if self.is_scalar
-            || !active.is_empty() && context.group.touches.is_none() && self.is_same_for_all(context, piece)
-        {
-            return self.for_thread(context, piece, active.first()).map(Column::Same);
-        }
-        let mut words = [Word::UNDEFINED; MAX_THREADS];
-        for thread in active.iter() {
-            words[thread] = self.for_thread(context, piece, thread)?;
-        }
-        Ok(Column::Each(words))
-    }
-
-    fn is_same_for_all(&self, context: &Context, piece: &Piece) -> bool {
+    /// Whether one thread can do the work of all, with nobody the wiser.
+    fn is_same_for_all(&self, context: &Context) -> bool {
         let agree = |source| context.wave.registers.agree(source, context.active);
-        !matches!(self.access.action, Action::Atomic(_))
+        !context.active.is_empty()
+            && context.group.touches.is_none()
+            && !matches!(self.access.action, Action::Atomic(_))
             && self.address.is_shared(agree)
-            && agree(piece.data[0])
+            && self.pieces.iter().all(|piece| agree(piece.data[0]))
             && agree(self.old)
     }
 
@@ -165,7 +166,7 @@ impl MemoryOp {
         let site = context.inst().filter(|_| !self.is_speculable);
         let group = &mut *context.group;
         if let Some(touches) = &mut group.touches {
-            let threads = if self.is_scalar { context.active } else { ThreadMask(1 << thread) };
+            let threads = if self.is_scalar { context.active } else { ThreadMask::only(thread) };
             let (reads, writes) = (action != Action::Store, action != Action::Load);
             let first_thread = context.wave.first_thread;
             touches.extend(threads.iter().map(|thread| Touch {

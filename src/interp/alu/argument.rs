@@ -1,33 +1,34 @@
 //! Turning an operand into an operation's argument: `op_sel`, `abs`, `neg` and extension.
 
-use super::meaning::{Layout, Meaning, Place};
+use super::meaning::{Input, Layout, Meaning};
 use super::{Inputs, Ports};
-use crate::interp::Word;
+use crate::interp::threads::Words;
+use crate::interp::{ThreadMask, Word};
 use crate::ir::InstRef;
 use crate::target::{Flags, Role, modifier};
 
 /// How one argument is read. It comes out extended to 64 bits as its type says.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Source {
-    place: Place,
+pub(super) struct Argument {
+    input: Input,
     /// The shifts that drop the bits above the argument and then those below it.
-    up: u32,
-    down: u32,
+    up: u8,
+    down: u8,
     signed: bool,
     abs: bool,
     neg: bool,
 }
 
-impl Source {
+impl Argument {
     pub fn decode(inst: InstRef, meaning: &Meaning, ports: &Ports) -> [[Self; 3]; 2] {
         [0, 1].map(|element| [0, 1, 2].map(|argument| Self::decode_one(inst, meaning, ports, element, argument)))
     }
 
     fn decode_one(inst: InstRef, meaning: &Meaning, ports: &Ports, element: usize, argument: usize) -> Self {
-        let (place, ty) = (meaning.place(element, argument), meaning.sources[argument]);
-        let operand = match place {
-            Place::Source(index) => ports.sources[usize::from(index)],
-            Place::Old | Place::Nowhere => None,
+        let (input, ty) = (meaning.input(element, argument), meaning.sources[argument]);
+        let operand = match input {
+            Input::Source(index) => ports.sources[usize::from(index)].map(usize::from),
+            Input::Old => None,
         };
         let modifiers = operand.map_or(0, |operand| modifiers_of(inst, operand));
         let has = |bit| modifiers & bit != 0;
@@ -45,9 +46,9 @@ impl Source {
         let offset = meaning.offset(element, argument) + if is_high { 16 } else { 0 };
         let takes_signs = meaning.takes_sign_modifiers();
         Self {
-            place,
-            up: 64 - ty.bits() - offset,
-            down: 64 - ty.bits(),
+            input,
+            up: (64 - ty.bits() - offset) as u8,
+            down: (64 - ty.bits()) as u8,
             signed: ty.is_signed(),
             abs: takes_signs && !per_element && has(modifier::ABS),
             neg: takes_signs && has(if per_element && is_second { modifier::NEG_HI } else { modifier::NEG }),
@@ -55,15 +56,15 @@ impl Source {
     }
 
     #[inline]
-    pub fn read(&self, inputs: &Inputs) -> Word {
-        let word = match self.place {
-            Place::Source(index) => inputs.sources[usize::from(index)],
-            Place::Old => inputs.old,
-            Place::Nowhere => return Word::ZERO,
-        };
+    pub fn read(&self, inputs: &impl Inputs, threads: ThreadMask, words: &mut Words) {
+        let (up, down) = (u32::from(self.up), u32::from(self.down));
         let (abs, neg) = (u64::from(self.abs) << 63, u64::from(self.neg) << 63);
-        let word = Word::new((word.bits << self.up & !abs) ^ neg, word.known << self.up | abs);
-        if self.signed { word.shift_right_signed(self.down) } else { word >> self.down }
+        // Shifting in copies of the sign and then masking them off serves both kinds of type without a branch.
+        let zeros = if self.signed { 0 } else { !(u64::MAX >> down) };
+        inputs.read(self.input, threads, words, |word| {
+            let top = Word::new((word.bits << up & !abs) ^ neg, word.known << up | abs);
+            top.shift_right_signed(down).with_bits(zeros, Word::ZERO)
+        });
     }
 }
 

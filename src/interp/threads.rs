@@ -1,0 +1,90 @@
+//! Sets of a wave's threads, and values that have one entry for each.
+
+use super::Word;
+
+/// The most threads that a wave has.
+pub(super) const MAX_THREADS: usize = 64;
+
+/// One bit for each thread of a wave.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ThreadMask(pub u64);
+
+impl ThreadMask {
+    pub const ALL: Self = Self(u64::MAX);
+
+    pub fn only(thread: usize) -> Self {
+        Self(1 << thread)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn has(self, thread: usize) -> bool {
+        self.0.unbounded_shr(thread as u32) & 1 != 0
+    }
+
+    pub(super) fn covers(self, other: Self) -> bool {
+        other.0 & !self.0 == 0
+    }
+
+    /// The lowest thread, or thread 0 of an empty mask, as `v_readfirstlane` has it.
+    pub fn first(self) -> usize {
+        self.0.trailing_zeros() as usize % MAX_THREADS
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = usize> + Clone {
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            let thread = (rest != 0).then(|| Self(rest).first())?;
+            rest &= rest - 1;
+            Some(thread)
+        })
+    }
+
+    /// Whether these threads all have the same bit in `mask`.
+    pub(super) fn agree_in(self, mask: Word) -> bool {
+        mask.with_bits(self.0, mask.bit(self.first() as u32).sign_extended(1)) == mask
+    }
+
+    /// One bit from each of these threads, and zero for the others.
+    #[inline]
+    pub(super) fn ballot(self, mut vote: impl FnMut(usize) -> Word) -> Word {
+        let (mut ones, mut undefined) = (0, 0);
+        for thread in self.iter() {
+            let vote = vote(thread);
+            ones |= (vote.bits & 1) << thread;
+            undefined |= (!vote.known & 1) << thread;
+        }
+        Word { bits: ones, known: !undefined }
+    }
+}
+
+/// A word for each thread of a wave. Only those of the threads at hand mean anything.
+pub(super) type Words = [Word; MAX_THREADS];
+
+/// A value for each of some threads.
+#[expect(clippy::large_enum_variant, reason = "it lives on the stack for one instruction")]
+pub(super) enum Column {
+    Same(Word),
+    Each(Words),
+}
+
+impl Column {
+    /// Asks `value` about each of `threads`, or about only the first if they are known to agree.
+    pub fn of(threads: ThreadMask, agree: bool, mut value: impl FnMut(usize) -> Word) -> Self {
+        if agree {
+            return Self::Same(value(threads.first()));
+        }
+        let mut words = [Word::UNDEFINED; MAX_THREADS];
+        threads.iter().for_each(|thread| words[thread] = value(thread));
+        Self::Each(words)
+    }
+
+    pub fn get(&self, thread: usize) -> Word {
+        match self {
+            Self::Same(word) => *word,
+            Self::Each(words) => words[thread],
+        }
+    }
+}
