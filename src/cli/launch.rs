@@ -40,7 +40,11 @@ enum Argument {
 fn typed_values(text: &str) -> Option<Result<(NumberType, Vec<u64>), String>> {
     let (ty, values) = text.split_once(':')?;
     let ty: NumberType = ty.parse().ok()?;
-    Some(values.split(',').map(|value| ty.parse(value.trim())).collect::<Result<_, _>>().map(|values| (ty, values)))
+    Some(values_of(ty, values).map(|values| (ty, values)))
+}
+
+fn values_of(ty: NumberType, list: &str) -> Result<Vec<u64>, String> {
+    list.split(',').map(|value| ty.parse(value.trim())).collect()
 }
 
 fn bytes_of(ty: NumberType, values: &[u64]) -> Bytes {
@@ -60,10 +64,10 @@ fn argument(text: &str) -> Result<Argument, String> {
             Some(size @ ..=MAX_BUFFER_BYTES) => Ok(Argument::Buffer(vec![Some(0); size])),
             _ => Err(format!("expected a size of at most {MAX_BUFFER_BYTES} bytes")),
         },
-        _ => kind
-            .parse::<NumberType>()
-            .and_then(|_| typed_values(text).unwrap_or(Err(String::new())))
-            .map(|(ty, values)| Argument::Values(ty, values)),
+        _ => {
+            let ty = kind.parse()?;
+            values_of(ty, rest).map(|values| Argument::Values(ty, values))
+        }
     }
 }
 
@@ -158,7 +162,8 @@ fn place(state: &mut State, location: &Location, parameter: Option<&Parameter>, 
             state.kernarg.extend(bytes);
         }
         Location::Registers(registers) => {
-            let has_byte_elements = matches!(parameter.map(|parameter| &parameter.ty.kind), Some(TypeKind::Vector(_, element)) if element.size == 1);
+            let kind = parameter.map(|parameter| &parameter.ty.kind);
+            let has_byte_elements = matches!(kind, Some(TypeKind::Vector(_, element)) if element.size == 1);
             let parts = bytes.chunks(if has_byte_elements { 1 } else { 4 });
             (parts.len() <= registers.len()).then_some(())?;
             for (part, &reg) in parts.zip(registers) {

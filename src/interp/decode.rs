@@ -13,13 +13,14 @@
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
+use super::frame::has_epilogue;
 use super::globals::Globals;
 use super::operands::Operands;
-use super::ops::{self, Condition, Control, Op, Transfer};
+use super::ops::{self, Condition, Control, LostLanes, Op, Transfer, lost_lanes};
 use super::place::{Place, Source};
 use super::program::{Code, Declarations, Step, Subject};
 use crate::analysis::{Cfg, LaneTransfer};
-use crate::ir::{Block, Convention, Function, Id, IdVec, Inst, InstRef, Reg, RegOperand};
+use crate::ir::{Block, Convention, Function, Id, IdVec, Inst, InstRef, Operand, Reg, RegOperand};
 use crate::syntax::llvm_ir::Linkage;
 use crate::target::calls::{STACK_POINTER, is_callee_saved};
 use crate::target::{Family, Flags, PhysReg, op};
@@ -70,7 +71,8 @@ pub(super) fn function<'m>(
     }
     let Decoder { operands: Operands { vregs, locals, frame, .. }, steps, needs_threads, cfg, .. } = decoder;
     let preserved = preserved(func, facts, ir);
-    Code { func, steps, starts, vregs, locals, frame, preserved, needs_threads, blocks: cfg.order.len() }
+    let has_loop = cfg.order.iter().any(|&block| starts_loop(&cfg, block));
+    Code { func, steps, starts, vregs, locals, frame, preserved, needs_threads, blocks: cfg.order.len(), has_loop }
 }
 
 impl Decoder<'_> {
@@ -90,9 +92,10 @@ impl Decoder<'_> {
     fn push(&mut self, inst: Option<InstRef>, op: Op) -> &mut Step {
         let whole_wave =
             inst.is_some_and(|inst| self.operands.values.whole_wave.contains(inst.id) || ops::is_whole_wave(inst));
-        let writes_exec = op.writes_exec() || inst.is_some_and(writes_exec);
+        let writes_exec = op.writes_exec() || inst.is_some_and(ops::writes_exec);
         let (inst, block) = (inst.map(|inst| inst.id), self.block);
-        self.steps.push(Step { op, inst, block, whole_wave, writes_exec, completes: false });
+        let may_reach_block = self.steps.last().is_none_or(|last| last.block != block || last.writes_exec);
+        self.steps.push(Step { op, inst, block, whole_wave, writes_exec, completes: false, may_reach_block });
         self.steps.last_mut().expect("just pushed")
     }
 
@@ -107,9 +110,8 @@ impl Decoder<'_> {
         scalar_phis.into_iter().for_each(|phi| self.phi(phi, false));
         let mut rejoined = self.rejoin(&insts);
         // Threads that have left a loop still need the values that its header gave them.
-        let starts_loop =
-            self.cfg.predecessors[block].iter().any(|&from| self.cfg.position(from) >= self.cfg.position(block));
-        vector_phis.into_iter().for_each(|phi| self.phi(phi, !starts_loop));
+        let all_threads = !starts_loop(&self.cfg, block);
+        vector_phis.into_iter().for_each(|phi| self.phi(phi, all_threads));
         for inst in body {
             self.instruction(inst, &mut rejoined);
         }
@@ -168,7 +170,7 @@ impl Decoder<'_> {
         let result = self.operands.place_at(phi, 0).unwrap_or(Place::NOWHERE);
         let step = self.push(Some(phi), Op::Transfer(Transfer::copy(result, self.hidden[&phi.id].into())));
         (step.whole_wave, step.completes) = (step.whole_wave || all_threads, true);
-        self.forget(phi);
+        self.forget(phi, lost_lanes(&self.operands, phi, None));
     }
 
     /// Fills the hidden registers of the vector PHIs of `to`, or of its scalar ones.
@@ -188,7 +190,7 @@ impl Decoder<'_> {
             let mask = self.operands.source_at(inst, inst.opcode().result_count()).unwrap_or(Source::UNDEFINED);
             rejoined.insert(inst.id, self.restore_exec(inst, mask));
         }
-        let op = match inst.opcode() {
+        let mut op = match inst.opcode() {
             op::SI_END_CF => None,
             op::SI_ELSE => self
                 .operands
@@ -196,6 +198,10 @@ impl Decoder<'_> {
                 .map(|result| Op::Control(Control::Else { result, before: rejoined[&inst.id] })),
             _ => Op::decode(&mut self.operands, inst),
         };
+        let mut lost = lost_lanes(&self.operands, inst, op.as_ref());
+        if let Some(Op::Compute(compute)) = &mut op {
+            compute.take_over_forgetting(&mut lost);
+        }
         if let Some(op) = op {
             let is_vector = inst.is(Flags::VALU | Flags::VMEM | Flags::DS) && !inst.is(Flags::SPILL);
             if is_vector {
@@ -203,8 +209,8 @@ impl Decoder<'_> {
             }
             self.push(Some(inst), op).completes = true;
         }
-        self.forget(inst);
-        if writes_exec(inst) {
+        self.forget(inst, lost);
+        if ops::writes_exec(inst) {
             let switches_all_on =
                 matches!(inst.opcode(), op::ENTER_STRICT_WWM | op::S_OR_SAVEEXEC_B32 | op::S_OR_SAVEEXEC_B64)
                     && inst.operands()[1].imm() == Some(-1);
@@ -216,9 +222,9 @@ impl Decoder<'_> {
         };
     }
 
-    fn forget(&mut self, inst: InstRef) {
-        if let Some(forget) = Transfer::forgetting(&self.operands, inst) {
-            self.push(Some(inst), Op::Transfer(forget));
+    fn forget(&mut self, inst: InstRef, lanes: LostLanes) {
+        if !lanes.is_empty() {
+            self.push(Some(inst), Op::Transfer(Transfer::forgetting(lanes)));
         }
     }
 
@@ -250,13 +256,13 @@ impl Decoder<'_> {
     }
 }
 
-fn writes_exec(inst: InstRef) -> bool {
-    inst.writes_phys(PhysReg::EXEC) || inst.opcode().implicit_defs().contains(&PhysReg::EXEC)
+fn starts_loop(cfg: &Cfg, block: Block) -> bool {
+    cfg.predecessors[block].iter().any(|&from| cfg.position(from) >= cfg.position(block))
 }
 
 /// The size of what stands between `S_GETPC_B64` and its relocations: additions with literals, and waits.
 fn bytes(inst: InstRef) -> u32 {
-    let has_literal = inst.operands().iter().any(|operand| matches!(operand, crate::ir::Operand::Symbol(_)));
+    let has_literal = inst.operands().iter().any(|operand| matches!(operand, Operand::Symbol(_)));
     inst.opcode().bytes() + 4 * u32::from(has_literal)
 }
 
@@ -268,12 +274,7 @@ fn preserved(func: &Function, facts: &Function, ir: &dyn Declarations) -> Vec<Ph
     written.dedup();
     // LLVM lets a function clobber anything if it can tell all the callers so.
     let is_local = || matches!(ir.global(&func.name), Ok(Some(global)) if global.linkage == Linkage::Local);
-    let saves = facts.convention() == Convention::Callable
-        && !written.is_empty()
-        && !(is_local() && is_allocated_with_prologue(func));
+    let saves =
+        facts.convention() == Convention::Callable && !written.is_empty() && !(is_local() && has_epilogue(func));
     if saves { written } else { Vec::new() }
-}
-
-fn is_allocated_with_prologue(func: &Function) -> bool {
-    func.all_insts().any(|inst| inst.opcode() == op::S_SETPC_B64_return)
 }

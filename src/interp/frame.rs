@@ -9,9 +9,9 @@ use super::Word;
 use super::place::Place;
 use super::registers::Registers;
 use super::threads::ThreadMask;
-use crate::ir::{Function, StackObject, Yaml};
+use crate::ir::{Function, InstRef, StackObject, Yaml};
 use crate::target::calls::{self, STACK_ALIGNMENT};
-use crate::target::{Flags, PhysReg};
+use crate::target::{Flags, PhysReg, op};
 
 /// Where the stack of a callable function starts. Its caller's objects lie below. A kernel's starts at 0.
 pub(super) const STACK_POINTER_AT_ENTRY: u64 = 0x1_0000;
@@ -119,4 +119,13 @@ impl Frame {
         set(STACK_POINTER_PLACEHOLDER, top);
         end.filter(|_| !self.is_open).unwrap_or(STACK_END)
     }
+}
+
+/// Whether the code puts back its caller's registers by itself. One that ends in tail calls alone shows that only
+/// by the wait with which a finished function begins.
+pub(super) fn has_epilogue(func: &Function) -> bool {
+    let begins_with_wait =
+        func.all_insts().find(|inst| !inst.is(Flags::META)).is_some_and(|first| first.opcode() == op::S_WAITCNT);
+    let is_allocated = || func.all_insts().flat_map(InstRef::regs).all(|(_, reg)| reg.virtual_reg().is_none());
+    begins_with_wait && is_allocated() || func.all_insts().any(|inst| inst.opcode() == op::S_SETPC_B64_return)
 }

@@ -147,7 +147,7 @@ impl Memory {
         self.index.get(&start).map(|&at| &self.pages[at].1)
     }
 
-    pub(super) fn page_count(&self) -> usize {
+    pub fn page_count(&self) -> usize {
         self.pages.len()
     }
 

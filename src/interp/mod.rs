@@ -22,6 +22,7 @@ mod place;
 mod program;
 mod registers;
 mod state;
+mod state_file;
 #[cfg(test)]
 pub(crate) mod tests;
 mod thread_values;
@@ -37,7 +38,8 @@ pub(crate) use memory::{Address, Memory, PAGE_BYTES, Page, Space};
 pub(crate) use observer::{Executed, LaneId, Observer, Touch};
 pub(crate) use outcome::{Cause, Event, Halt, Outcome, Returned};
 pub(crate) use program::{Program, Subject};
-pub(crate) use state::{Bytes, Region, Setting, State, from_hex, parse_integer, to_hex};
+pub(crate) use state::{Bytes, Region, Setting, State};
+pub(crate) use state_file::{from_hex, parse_integer, to_hex};
 pub(crate) use threads::ThreadMask;
 pub(crate) use typed::NumberType;
 pub(crate) use word::{Word, low_bits};

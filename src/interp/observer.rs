@@ -6,7 +6,7 @@ use super::place::{Place, Source};
 use super::program::{Code, Step};
 use super::wavefront::Wavefront;
 use super::{Address, ThreadMask, Word};
-use crate::ir::{InstRef, RegOperand};
+use crate::ir::{InstRef, RegFlags, RegOperand};
 use crate::target::{Flags, PhysReg};
 
 pub(crate) trait Observer<'m> {
@@ -97,6 +97,10 @@ impl Executed<'_, '_> {
         self.wave.registers.read(Place { first: lane.0, lanes: 1, per_thread: lane.1 }.into(), thread)
     }
 
+    pub fn is_comparison(&self) -> bool {
+        matches!(&self.step.op, Op::Compute(compute) if compute.is_comparison())
+    }
+
     /// For a comparison, what its operands now hold in a thread of this wave.
     pub fn compared(&self, thread: usize) -> Option<[Word; 2]> {
         let Op::Compute(compute) = &self.step.op else { return None };
@@ -119,7 +123,7 @@ impl Executed<'_, '_> {
         // An implicit definition of a tuple only says that the tuple is live, unless a call makes it.
         let is_real = |def: &RegOperand| {
             let is_tuple = def.physical_reg().is_some_and(|reg| reg.place().is_some());
-            !(is_tuple && def.is(crate::ir::RegFlags::IMPLICIT)) || self.inst.is(Flags::CALL)
+            !(is_tuple && def.is(RegFlags::IMPLICIT)) || self.inst.is(Flags::CALL)
         };
         self.inst.defs().filter(is_real).flat_map(|def| self.lanes(def))
     }

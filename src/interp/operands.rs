@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Word;
-use super::frame::Frame;
+use super::frame::{Frame, has_epilogue};
 use super::globals::{Globals, PROGRAM_COUNTER};
 use super::memory::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use super::place::{Place, Source};
@@ -30,6 +30,7 @@ pub(super) struct Operands<'d> {
     pub vregs: IdVec<VReg, Place>,
     pub locals: Place,
     pub frame: Frame,
+    pub has_epilogue: bool,
     pub globals: &'d mut Globals,
     /// How many bytes lie between the address that the last `S_GETPC_B64` gave and this instruction.
     pub bytes_since_getpc: u32,
@@ -49,6 +50,7 @@ impl<'d> Operands<'d> {
             vregs: IdVec::default(),
             locals: Place { first: first_lane, lanes: 0, per_thread: true },
             frame: Frame::new(func, subject.source_of_facts()),
+            has_epilogue: has_epilogue(func),
             globals,
             bytes_since_getpc: 0,
             saved_exec: None,

@@ -111,9 +111,16 @@ pub(crate) struct Outcome<'m> {
     /// Two bits for each of its instructions: whether it is a comparison that came out false, and true.
     pub decisions: FixedBitSet,
     pub steps: u64,
+    /// The sum, over the steps, of the threads that were active.
+    pub thread_steps: u64,
 }
 
 impl Outcome<'_> {
+    /// Whether it ran into a limit, and might have ended but for that.
+    pub fn is_cut_off(&self) -> bool {
+        self.halt.as_ref().is_some_and(|halt| halt.cause == Cause::Limit)
+    }
+
     /// What `region` of the state holds now. A byte with any undefined bit counts as undefined.
     pub fn contents(&self, region: &Region) -> Region {
         let now = |(&initial, index): (&Option<u8>, u64)| {

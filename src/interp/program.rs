@@ -99,6 +99,15 @@ pub(super) struct Step {
     pub writes_exec: bool,
     /// The instruction's results are in place after this step.
     pub completes: bool,
+    /// The block begins here, or threads may just have become active in it.
+    pub may_reach_block: bool,
+}
+
+impl Step {
+    /// A jump that only ends a block counts too, or an empty loop would never reach the limit.
+    pub fn counts(&self) -> bool {
+        self.completes || matches!(self.op, Op::Control(_))
+    }
 }
 
 /// One decoded function.
@@ -116,6 +125,7 @@ pub(super) struct Code<'m> {
     pub needs_threads: FixedBitSet,
     /// How many blocks control can reach.
     pub blocks: usize,
+    pub has_loop: bool,
 }
 
 pub(crate) struct Program<'m> {
@@ -185,6 +195,11 @@ impl<'m> Program<'m> {
     /// Whether the code names stack objects, whose addresses are then ours to choose.
     pub fn has_stack_objects(&self) -> bool {
         self.codes.iter().any(|code| code.frame.is_abstract())
+    }
+
+    /// Whether a run may take more steps than there are, calls aside.
+    pub fn has_loop(&self) -> bool {
+        self.codes.iter().any(|code| code.has_loop)
     }
 
     pub fn step_count(&self) -> usize {

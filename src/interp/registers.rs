@@ -18,6 +18,10 @@ struct Dword {
 }
 
 impl Dword {
+    fn low_of(word: Word) -> Self {
+        Self { bits: word.bits as u32, known: word.known as u32 }
+    }
+
     fn with_bits(self, mask: u32, other: Self) -> Self {
         Self { bits: self.bits & !mask | other.bits & mask, known: self.known & !mask | other.known & mask }
     }
@@ -113,7 +117,6 @@ impl View<'_> {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Registers {
     cells: Vec<Cell>,
     rows: Vec<Dword>,
@@ -122,7 +125,8 @@ pub(super) struct Registers {
 impl Registers {
     /// All undefined.
     pub fn new(lanes: u32) -> Self {
-        Self { cells: vec![Cell::default(); lanes.div_ceil(2) as usize], rows: Vec::new() }
+        let dwords = lanes.div_ceil(2) as usize;
+        Self { cells: vec![Cell::default(); dwords], rows: Vec::with_capacity(dwords * SHORTEST_ROW as usize) }
     }
 
     #[inline]
@@ -134,11 +138,11 @@ impl Registers {
     /// The low 64 bits. Those above a narrower register are undefined.
     #[inline]
     pub fn read(&self, source: Source, thread: usize) -> Word {
+        let dword = |lane: u32| self.view(lane as usize / 2).get(thread);
         match source {
             Source::Constant(word) => word,
-            Source::Register(Place { first, lanes: 2, .. }) if first % 2 == 0 => {
-                self.view(first as usize / 2).get(thread).below(Dword::default())
-            }
+            Source::Register(Place { first, lanes: 2, .. }) if first % 2 == 0 => dword(first).below(Dword::default()),
+            Source::Register(Place { first, lanes: 4, .. }) if first % 2 == 0 => dword(first).below(dword(first + 2)),
             Source::Register(place) => self.read_parts(place, thread),
         }
     }
@@ -206,8 +210,7 @@ impl Registers {
     pub fn fill(&mut self, place: Place, threads: ThreadMask, word: Word) {
         let threads = if place.per_thread { threads } else { ThreadMask::ALL };
         if place.lanes == 2 && place.first.is_multiple_of(2) {
-            let new = Dword { bits: word.bits as u32, known: word.known as u32 };
-            return self.fill_cell(place.first as usize / 2, u32::MAX, threads, new);
+            return self.fill_cell(place.first as usize / 2, u32::MAX, threads, Dword::low_of(word));
         }
         self.fill_parts(place, threads, word);
     }
@@ -259,7 +262,10 @@ impl Registers {
         if len > old.row_len.into() {
             // Doubling keeps the rows that are left behind smaller than the last.
             (cell.row_start, cell.row_len) = (self.rows.len() as u32, len.next_power_of_two() as u8);
-            self.rows.resize(cell.row().end, Dword::default());
+            match cell.row_len.into() {
+                SHORTEST_ROW => self.rows.extend([Dword::default(); SHORTEST_ROW as usize]),
+                _ => self.rows.resize(cell.row().end, Dword::default()),
+            }
             if old.is_spread {
                 self.rows.copy_within(old.row(), cell.row().start);
             }
@@ -283,15 +289,19 @@ impl Registers {
                 if threads.is_empty() { Word::UNDEFINED } else { words[threads.first()] },
             );
         }
-        for part in Part::all_of(place).filter(|_| !threads.is_empty()) {
-            let row = self.spread(part.cell, threads);
-            if part.mask == u32::MAX && part.offset == 0 {
-                let low = |word: Word| Dword { bits: word.bits as u32, known: word.known as u32 };
-                threads.iter().for_each(|thread| row[thread] = low(words[thread]));
-            } else {
-                let new = |thread: usize| part.take_from(words[thread]);
-                threads.iter().for_each(|thread| row[thread] = row[thread].with_bits(part.mask, new(thread)));
+        if threads.is_empty() {
+            return;
+        }
+        if let (0, 2 | 4) = (place.first % 2, place.lanes) {
+            for dword in 0..place.lanes / 2 {
+                let row = self.spread((place.first / 2 + dword) as usize, threads);
+                threads.iter().for_each(|thread| row[thread] = Dword::low_of(words[thread] >> (32 * dword)));
             }
+            return;
+        }
+        for part in Part::all_of(place) {
+            let (row, new) = (self.spread(part.cell, threads), |thread: usize| part.take_from(words[thread]));
+            threads.iter().for_each(|thread| row[thread] = row[thread].with_bits(part.mask, new(thread)));
         }
     }
 

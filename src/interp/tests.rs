@@ -254,3 +254,49 @@ fn finished_code_must_restore_the_callers_registers() {
     assert!(ends("$vgpr40 = COPY $vgpr0").unwrap_err().ends_with("without restoring `$vgpr40`"));
     assert!(ends("$sgpr32 = S_ADD_I32 $sgpr32, 16, implicit-def $scc").unwrap_err().ends_with("`$sgpr32`"));
 }
+
+#[test]
+fn a_register_that_an_opcode_clobbers_loses_its_value() {
+    let scc_after = |source: &str, middle: &str| {
+        four(&format!(
+            "%s:sreg_32 = {source}\n%w:sreg_64 = REG_SEQUENCE %s, %subreg.sub0, %s, %subreg.sub1
+             S_CMP_EQ_U32 %s, %s, implicit-def $scc\n{middle}\n%r:sreg_32 = S_CSELECT_B32 1, 2, implicit $scc"
+        ))
+    };
+    for source in ["S_MOV_B32 1", "COPY %id"] {
+        assert_eq!(scc_after(source, "SI_INIT_EXEC 0\nSI_INIT_EXEC 15"), "1 1 1 1");
+        for clobber in [
+            "%x:sreg_64 = S_ADD_U64_PSEUDO %w, 1, implicit-def $scc",
+            "%x:sreg_32 = SI_IF_BREAK $exec_lo, $exec_lo, implicit-def $scc",
+            "ADJCALLSTACKUP 0, 0, implicit-def $scc",
+            "INLINEASM &\"\", 1, 12, implicit-def early-clobber $scc",
+        ] {
+            assert_eq!(scc_after(source, clobber), "? ? ? ?", "{clobber}");
+        }
+    }
+    let vcc_after = "$vcc_lo = S_MOV_B32 -1\n%x:vreg_64 = V_ADD_U64_PSEUDO 1, 2, implicit-def $vcc, implicit $exec
+        %r:vgpr_32 = V_CNDMASK_B32_e64 0, 1, 0, 2, $vcc_lo, implicit $exec";
+    assert_eq!(four(vcc_after), "? ? ? ?");
+}
+
+#[test]
+fn lanes_that_overlap_move_at_once() {
+    let body = "$vgpr1 = V_MOV_B32_e32 7\n$vgpr1_vgpr2 = COPY $vgpr0_vgpr1\n%r:vgpr_32 = V_ADD_U32_e32 $vgpr1, $vgpr2";
+    assert_eq!(four(body), "7 8 9 a");
+}
+
+#[test]
+fn a_mode_that_has_no_meaning_stops_the_run() {
+    assert!(four("S_SETREG_IMM32_B32 1, 1473\n%r:vgpr_32 = COPY %id").contains("FP16_OVFL"));
+}
+
+#[test]
+fn only_a_pseudo_opcode_carries_a_constant_of_more_than_one_dword() {
+    let high = |moved| four(&format!("%w:sreg_64 = {moved}\n%r:vgpr_32 = COPY %w.sub1"));
+    assert_eq!(high("S_MOV_B64_IMM_PSEUDO 12884901895"), "3 3 3 3");
+    assert_eq!(high("S_MOV_B64 12884901895"), ["????????"; 4].join(" "));
+    assert_eq!(high("S_MOV_B64 4607182418800017408"), ["3ff00000"; 4].join(" "));
+    let sum = |bits: u64| four(&format!("%w:vreg_64 = V_ADD_F64_e64 0, {bits}, 0, 0, 0, 0\n%r:vgpr_32 = COPY %w.sub1"));
+    assert_eq!(sum(3.0_f64.to_bits()), ["40080000"; 4].join(" "));
+    assert_eq!(sum(3.1_f64.to_bits()), ["????????"; 4].join(" "));
+}

@@ -21,10 +21,17 @@ pub(super) struct Turns {
     pub scalar_arguments: Vec<Word>,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    pub code: usize,
+    pub step: usize,
+}
+
 /// One call of a function.
 struct Activation {
     code: usize,
-    next_step: usize,
+    /// Where the caller goes on.
+    resume: Option<Position>,
     exec: ThreadMask,
     stack_pointer: Saved,
     /// The part of the stack that the function must not touch.
@@ -46,6 +53,8 @@ pub(super) struct Wavefront {
     pub mode: Mode,
     /// The workgroup's number for thread 0.
     pub first_thread: u32,
+    /// What comes next, unless the wave has ended.
+    pub next: Option<Position>,
     calls: Vec<Activation>,
 }
 
@@ -58,6 +67,7 @@ impl Wavefront {
             launched: ThreadMask(0),
             mode: program.mode,
             first_thread,
+            next: None,
             calls: Vec::new(),
         }
     }
@@ -119,21 +129,10 @@ impl Wavefront {
         Ok(())
     }
 
-    /// The function and the step that come next, unless the wave has ended.
-    pub fn position(&self) -> Option<(usize, usize)> {
-        self.calls.last().map(|call| (call.code, call.next_step))
-    }
-
-    pub fn go_to(&mut self, step: usize) {
-        if let Some(call) = self.calls.last_mut() {
-            call.next_step = step;
-        }
-    }
-
     /// Goes back to the step that is running, which then finds `turns` with [`Self::take_turns`].
     pub fn repeat_step(&mut self, turns: Turns) {
-        if let Some(call) = self.calls.last_mut() {
-            (call.next_step, call.turns) = (call.next_step - 1, Some(turns));
+        if let (Some(call), Some(next)) = (self.calls.last_mut(), &mut self.next) {
+            (next.step, call.turns) = (next.step - 1, Some(turns));
         }
     }
 
@@ -143,6 +142,7 @@ impl Wavefront {
 
     pub fn end(&mut self) {
         self.calls.clear();
+        self.next = None;
     }
 
     pub fn is_in_callee(&self) -> bool {
@@ -169,7 +169,7 @@ impl Wavefront {
         let (exec, beyond_frame) = (self.exec, frame_end..STACK_END);
         self.calls.push(Activation {
             code: index,
-            next_step: 0,
+            resume: self.next.replace(Position { code: index, step: 0 }),
             exec,
             stack_pointer,
             beyond_frame,
@@ -208,6 +208,7 @@ impl Wavefront {
     /// Ends the innermost call, doing what an epilogue would for code that has none yet.
     pub fn leave(&mut self) {
         let Some(call) = self.calls.pop() else { return };
+        self.next = call.resume;
         for saved in call.preserved.iter().chain([&call.stack_pointer]).chain(&call.outer_locals) {
             self.registers.restore(saved);
         }

@@ -6,10 +6,10 @@ use fixedbitset::FixedBitSet;
 
 use super::launch::Image;
 use super::memory::Backing;
-use super::ops::{Next, Op, Scratch};
+use super::ops::{Next, Scratch};
 use super::outcome::Stop;
 use super::program::{Code, Step};
-use super::wavefront::Wavefront;
+use super::wavefront::{Position, Wavefront};
 use super::{
     Address, Cause, Executed, Halt, Observer, Outcome, Page, Program, State, Surroundings, ThreadMask, Touch, Word,
 };
@@ -143,14 +143,17 @@ impl<'m> Workgroup<'_, 'm> {
     ) -> Result<Pause, Halt<'m>> {
         let program = self.program;
         let mut polls = 0;
-        while let Some((function, index)) = wave.position() {
+        while let Some(Position { code: function, step: index }) = wave.next {
             let code = &program.codes[function];
             let step = &code.steps[index];
             let active = if step.whole_wave { wave.all_threads() } else { wave.exec };
-            if function == 0 && !(wave.exec.is_empty() && code.needs_threads.contains(step.block.index())) {
+            if step.may_reach_block
+                && function == 0
+                && !(wave.exec.is_empty() && code.needs_threads.contains(step.block.index()))
+            {
                 self.outcome.reached.insert(step.block.index());
             }
-            wave.go_to(index + 1);
+            wave.next = Some(Position { code: function, step: index + 1 });
             let next = execute(&mut Context { group: self, wave, scratch, code, step, active });
             if let (Some(observer), Some(touches), Some(inst)) = (observer.as_mut(), &mut self.touches, step.inst) {
                 observer.step(&Executed { inst: code.func.inst(inst), active, touches, step, code, wave });
@@ -158,7 +161,7 @@ impl<'m> Workgroup<'_, 'm> {
             }
             match next.map_err(|stop| halt(stop, wave, code, Some(step)))? {
                 Next::Continue => {}
-                Next::Jump(block) => wave.go_to(code.starts[block]),
+                Next::Jump(block) => wave.next = Some(Position { code: function, step: code.starts[block] }),
                 Next::Polled if polls == POLLS_PER_TURN => return Ok(Pause::Ready),
                 Next::Polled => polls += 1,
                 Next::Wait => return Ok(Pause::AtBarrier),
@@ -168,10 +171,11 @@ impl<'m> Workgroup<'_, 'm> {
     }
 }
 
+#[inline]
 fn execute(context: &mut Context) -> Result<Next, Stop> {
     let (step, group) = (context.step, &mut *context.group);
-    // A jump that only ends a block counts too, or an empty loop would never reach the limit.
-    group.outcome.steps += u64::from(step.completes || matches!(step.op, Op::Control(_)));
+    group.outcome.steps += u64::from(step.counts());
+    group.outcome.thread_steps += u64::from(context.wave.exec.0.count_ones());
     if group.outcome.steps > group.surroundings.step_limit {
         return Err(Stop::new(Cause::Limit, format!("no end after {} steps", group.surroundings.step_limit)));
     }
@@ -182,6 +186,7 @@ fn execute(context: &mut Context) -> Result<Next, Stop> {
     Ok(next)
 }
 
+#[cold]
 fn halt<'m>(stop: Stop, wave: &Wavefront, code: &Code<'m>, step: Option<&Step>) -> Halt<'m> {
     let thread = stop.thread.map(|thread| wave.first_thread + thread as u32);
     let last_of_block = |step: &Step| code.func.blocks[step.block].insts.last().copied();

@@ -20,3 +20,21 @@ pub(crate) fn is_callee_saved(reg: PhysReg) -> bool {
         _ => false,
     })
 }
+
+/// Tells whether a call with the register mask that MIR spells as `mask` preserves a register, if the mask is known.
+pub(crate) fn preserved_by(mask: &str) -> Option<Box<dyn Fn(PhysReg) -> bool>> {
+    let is_saved_in_graphics = |reg: PhysReg| match reg.place() {
+        Some((File::SGPR, number)) => matches!(number, 4..=31 | 64..),
+        _ => is_callee_saved(reg),
+    };
+    Some(match mask {
+        REGISTER_MASK => Box::new(is_callee_saved),
+        "csr_amdgpu_si_gfx" => Box::new(is_saved_in_graphics),
+        _ => {
+            let names = mask.strip_prefix("CustomRegMask(")?.split([',', ')']);
+            let mut listed = Vec::from_iter(names.filter_map(|name| PhysReg::named(name.trim().strip_prefix('$')?)));
+            listed.sort();
+            Box::new(move |reg| listed.binary_search(&reg).is_ok())
+        }
+    })
+}

@@ -57,6 +57,17 @@ impl Argument {
 
     #[inline]
     pub fn read(&self, inputs: &impl Inputs, threads: ThreadMask, words: &mut Words) {
+        // Most arguments are just the low bits of their operands.
+        if self.up == self.down && !(self.signed || self.abs || self.neg) {
+            let kept = u64::MAX >> self.down;
+            inputs.read(self.input, threads, words, |word| Word { bits: word.bits & kept, known: word.known | !kept });
+        } else {
+            self.read_modified(inputs, threads, words);
+        }
+    }
+
+    #[inline(never)]
+    fn read_modified(&self, inputs: &impl Inputs, threads: ThreadMask, words: &mut Words) {
         let (up, down) = (u32::from(self.up), u32::from(self.down));
         let (abs, neg) = (u64::from(self.abs) << 63, u64::from(self.neg) << 63);
         // Shifting in copies of the sign and then masking them off serves both kinds of type without a branch.

@@ -92,6 +92,10 @@ impl Format {
         if self == Self::F64 {
             return f64::from_bits(bits);
         }
+        // The host would make a signalling NaN quiet.
+        if self == Self::F32 && !f32::from_bits(bits as u32).is_nan() {
+            return f32::from_bits(bits as u32).into();
+        }
         let (magnitude, widening) = (bits & !self.sign(), 52 - self.fraction_bits());
         let wide = if magnitude >= self.infinity() {
             Self::F64.infinity() | magnitude << widening
@@ -148,7 +152,7 @@ impl Format {
     /// A number that [`Self::encode`] rounds as it would the exact `(a * b + c) * 2^scale`.
     ///
     /// Unless this format is f64, the factors are no wider than f32.
-    #[inline]
+    #[inline(always)]
     pub fn fma(self, [a, b, c]: [f64; 3], scale: i32, rounding: Rounding) -> f64 {
         match (self, scale, rounding) {
             (Self::F64, 0, Rounding::NearestTiesToEven) => a.mul_add(b, c),
@@ -157,6 +161,7 @@ impl Format {
         }
     }
 
+    #[inline(never)]
     fn fma_softly(self, [a, b, c]: [f64; 3], scale: i32, rounding: Rounding) -> f64 {
         let fused = |rounding| widen(a).mul_add_r(widen(b), widen(c), rounding);
         let truncated = fused(Rounding::TowardZero);

@@ -28,8 +28,8 @@ use batch::{Batch, update};
 use format::Rounding;
 pub(super) use meaning::Input;
 use meaning::{Layout, Meaning, Operation, Type};
-pub(crate) use mode::Mode;
-pub(crate) use ports::{FlagPort, Ports};
+pub(super) use mode::Mode;
+pub(super) use ports::{FlagPort, Ports};
 
 use super::threads::Words;
 use super::{ThreadMask, Word};
@@ -58,7 +58,7 @@ impl Workspace {
 
 /// A decoded ALU instruction, or one half of a dual-issue pair.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Alu {
+pub(super) struct Alu {
     pub ports: Ports,
     meaning: Meaning,
     /// For the only or the low element, then for the high one.

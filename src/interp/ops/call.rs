@@ -10,7 +10,7 @@ use crate::interp::wavefront::{Turns, Wavefront};
 use crate::interp::workgroup::Context;
 use crate::interp::{Cause, Returned, ThreadMask, Word};
 use crate::ir::{InstRef, Operand, RegFlags, RegOperand, SymbolKind};
-use crate::target::calls::{REGISTER_MASK, is_callee_saved};
+use crate::target::calls::{self, BASE_POINTER, FRAME_POINTER, STACK_POINTER};
 use crate::target::{Family, File, Flags, PhysReg, Role, SubReg, op};
 
 /// Where the callee is told that it will return to. Nothing lies there.
@@ -22,8 +22,10 @@ pub(in crate::interp) struct Call {
     is_tail: bool,
     arguments: Vec<Place>,
     results: Vec<Place>,
-    /// The call keeps just what the usual convention does.
-    has_usual_mask: bool,
+    /// What a callee in another module may overwrite. `None` if the call's register mask is not known.
+    clobbered: Option<Vec<Place>>,
+    /// The function has its epilogue, so it answers for the caller's registers.
+    is_final: bool,
 }
 
 pub(in crate::interp) struct Return {
@@ -59,13 +61,23 @@ fn passed(inst: InstRef) -> impl Iterator<Item = RegOperand> + Clone {
     beyond.map(|(_, reg)| reg).filter(move |reg| !is_state(reg))
 }
 
+fn clobbered(call: InstRef) -> Option<Vec<Place>> {
+    let mask = call.operands().iter().find_map(|operand| {
+        let Operand::Symbol(id) = *operand else { return None };
+        Some(call.func.symbol(id)).filter(|symbol| matches!(symbol.kind, SymbolKind::RegMask))
+    });
+    let Some(mask) = mask.filter(|_| !call.is(Flags::RETURN)) else { return Some(Vec::new()) };
+    let is_preserved = calls::preserved_by(call.func.text(mask.text))?;
+    let sgprs = (0..106).map(|number| File::SGPR.get(number));
+    let all =
+        sgprs.chain((0..256).map(|number| File::VGPR.get(number))).chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]);
+    // Every function puts these back, whether or not a mask lists them.
+    let is_kept = |reg| [STACK_POINTER, FRAME_POINTER, BASE_POINTER].contains(&reg) || is_preserved(reg);
+    Some(all.filter(|&reg| !is_kept(reg)).map(Place::physical).collect())
+}
+
 impl Call {
     fn decode(operands: &mut Operands, inst: InstRef) -> Option<Self> {
-        let is_usual_mask = |operand: &Operand| {
-            let Operand::Symbol(id) = *operand else { return false };
-            let symbol = inst.func.symbol(id);
-            matches!(symbol.kind, SymbolKind::RegMask) && inst.func.text(symbol.text) == REGISTER_MASK
-        };
         let dwords = |is_def: bool| {
             let wanted = passed(inst).filter(move |reg| reg.is_def() == is_def && !reg.is(RegFlags::UNDEF));
             wanted.filter_map(|reg| reg.physical_reg()).flat_map(PhysReg::dwords).map(Place::physical)
@@ -76,7 +88,8 @@ impl Call {
             is_tail: inst.is(Flags::RETURN),
             arguments: dwords(false).collect(),
             results: dwords(true).collect(),
-            has_usual_mask: inst.operands().iter().any(is_usual_mask),
+            clobbered: clobbered(inst),
+            is_final: operands.has_epilogue,
         })
     }
 
@@ -91,6 +104,9 @@ impl Call {
         let target = target.ok_or_else(|| Stop::undefined(thread, "the target of this call"))?;
         if context.active.iter().any(|other| wave.read(self.target, other) != Word::defined(target)) {
             return Err(Stop::new(Cause::Unsupported, "threads disagree on the target of this tail call"));
+        }
+        if self.is_tail && self.is_final {
+            wave.check_restored(context.code)?;
         }
         wave.set(self.return_address, Word::defined(RETURN_ADDRESS));
         let callee = program.code_at.get(&target).copied();
@@ -130,16 +146,13 @@ impl Call {
         let Some(salt) = context.group.surroundings.salt else {
             return Err(Stop::new(Cause::Unsupported, "the function that this calls is not in the file"));
         };
+        let Some(clobbered) = &self.clobbered else {
+            return Err(Stop::new(Cause::Unsupported, "the registers that this call preserves are not known"));
+        };
         let arguments = Vec::from_iter(self.arguments.iter().map(|&place| (place.first, place.into())));
-        let counts = record_event(context, Word::defined(target), &arguments);
+        let counts = record_event(context, Word::defined(target), &arguments)?;
         let (wave, active) = (&mut *context.wave, context.active);
-        if self.has_usual_mask {
-            let registers =
-                (0..106).map(|number| File::SGPR.get(number)).chain((0..256).map(|number| File::VGPR.get(number)));
-            for reg in registers.chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]).filter(|&reg| !is_callee_saved(reg)) {
-                wave.registers.fill(Place::physical(reg), active, Word::UNDEFINED);
-            }
-        }
+        clobbered.iter().for_each(|&place| wave.registers.fill(place, active, Word::UNDEFINED));
         for &result in &self.results {
             let value =
                 |thread| made_up(salt, (target, result.first, counts[thread], wave.first_thread as usize + thread));

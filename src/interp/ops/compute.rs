@@ -1,7 +1,7 @@
 //! Applies an ALU operation to the active threads, or once where all threads would compute the same.
 
-use super::Op;
 use super::dpp::Dpp;
+use super::{LostLanes, Op};
 use crate::interp::alu::{Alu, FlagPort, Input, Inputs, Workspace};
 use crate::interp::operands::Operands;
 use crate::interp::place::{Place, Source};
@@ -9,7 +9,7 @@ use crate::interp::threads::{Column, Words};
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, Operand};
-use crate::target::Flags;
+use crate::target::{Flags, OperandType};
 
 /// How a register holds an operation's one-bit input or result.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,6 +20,8 @@ enum FlagForm {
     Mask,
     /// All ones or zero, as scalar pseudo-opcodes have it. Any set bit counts as true.
     Spread,
+    /// It becomes undefined.
+    Dead,
 }
 
 pub(in crate::interp) struct Compute {
@@ -51,6 +53,17 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
     Compute::new(operands, inst, Alu::decode(inst)?).map(Box::new).map(Op::Compute)
 }
 
+/// The bits of the immediate `value`, which is operand `index`, that reach the hardware. A literal is one dword,
+/// and only a pseudo-opcode can carry more.
+fn encoded_bits(inst: InstRef, index: usize, value: i64) -> u64 {
+    let is_too_wide = |ty: &OperandType| !(ty.is_inline(value) || ty.fits_literal(value));
+    match inst.spec(index).map(|spec| spec.ty).filter(is_too_wide).filter(|_| inst.opcode().mnemonic().is_some()) {
+        Some(OperandType::I64) if i32::try_from(value).is_err() && u32::try_from(value).is_err() => u32::MAX.into(),
+        Some(OperandType::F64) => u64::MAX << 32,
+        _ => u64::MAX,
+    }
+}
+
 impl Compute {
     fn new(operands: &mut Operands, inst: InstRef, alu: Alu) -> Option<Self> {
         let ports = alu.ports;
@@ -59,7 +72,10 @@ impl Compute {
             ports.sources.into_iter().enumerate().filter_map(|(number, index)| Some((number, index?)))
         {
             sources[number] = match inst.operands()[usize::from(index)] {
-                Operand::Imm(value) => Source::Constant(alu.constant(number, value)),
+                Operand::Imm(value) => {
+                    let constant = alu.constant(number, value);
+                    Source::Constant(Word::new(constant.bits, encoded_bits(inst, index.into(), value)))
+                }
                 operand => operands.source(inst, operand)?,
             };
         }
@@ -94,6 +110,19 @@ impl Compute {
     /// The first two sources.
     pub fn operands(&self) -> [Source; 2] {
         [self.sources[0], self.sources[1]]
+    }
+
+    pub fn writes(&self, lane: Place) -> bool {
+        self.result.overlaps(lane) || self.flag_out.is_some_and(|(place, _)| place.overlaps(lane))
+    }
+
+    /// If `lost` is just the flag, as it is for most scalar work, that need be neither computed nor forgotten apart.
+    pub fn take_over_forgetting(&mut self, lost: &mut LostLanes) {
+        let Some((place, _)) = self.flag_out.filter(|_| !self.is_comparison()) else { return };
+        if place.each_lane().eq(lost.iter().copied()) {
+            (self.flag_out, self.alu.ports.flag_out) = (Some((place, FlagForm::Dead)), None);
+            lost.clear();
+        }
     }
 
     pub fn has_per_thread_flag(&self) -> bool {
@@ -151,6 +180,7 @@ impl Compute {
         let spread = |flag: Word, form| if form == FlagForm::Spread { flag.sign_extended(1) } else { flag };
         match (self.flag_out, results.common_flag) {
             (None, _) => {}
+            (Some((place, FlagForm::Dead)), _) => wave.registers.fill(place, active, Word::UNDEFINED),
             (Some((place, FlagForm::Mask)), _) => wave.set(place, results.flags),
             (Some((place, form)), Some(flag)) => wave.registers.fill(place, active, spread(flag, form)),
             (Some((place, form)), None) => {
@@ -180,9 +210,8 @@ impl Inputs for Reader<'_> {
         };
         match &self.compute.dpp {
             Some(dpp) if input == Input::Source(0) => {
-                for thread in threads.iter() {
-                    words[thread] = convert(dpp.read(self.wave, source, thread, self.active));
-                }
+                dpp.read_each(self.wave, source, self.active, words);
+                threads.iter().for_each(|thread| words[thread] = convert(words[thread]));
             }
             _ => self.wave.registers.read_each(source, threads, words, convert),
         }

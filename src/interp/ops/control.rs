@@ -1,13 +1,13 @@
 //! Branches, and the instructions that decide which threads are active.
 
 use super::{Next, Op};
-use crate::interp::Word;
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::wavefront::Wavefront;
+use crate::interp::{ThreadMask, Word};
 use crate::ir::{Block, InstRef};
-use crate::target::{Family, PhysReg, Role};
+use crate::target::{Family, Flags, PhysReg, Role};
 
 /// A function of an operand and EXEC.
 type Logic = fn(Word, Word) -> Word;
@@ -52,6 +52,8 @@ pub(in crate::interp) enum Control {
         source: Source,
         logic: Logic,
         saves_old: bool,
+        /// Nowhere for the pseudo-opcodes that give SCC no meaning.
+        scc: Place,
     },
     End,
     Unreachable,
@@ -75,7 +77,9 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
         Family::ENDPGM_TRAP | Family::SIMULATED_TRAP => Control::Trap,
         _ => {
             let (logic, saves_old) = exec_logic(family)?;
-            Control::SetExec { result, source: operands.source_at(inst, first_input)?, logic, saves_old }
+            let sets_scc = !matches!(family, Family::SI_LOOP | Family::SI_INIT_EXEC);
+            let scc = if sets_scc { Place::physical(PhysReg::SCC) } else { Place::NOWHERE };
+            Control::SetExec { result, source: operands.source_at(inst, first_input)?, logic, saves_old, scc }
         }
     }))
 }
@@ -109,7 +113,7 @@ impl Control {
         let exec = operands.exec().into();
         let condition = match inst.opcode().family() {
             Family::S_BRANCH => Condition::Always,
-            Family::S_SETPC_B64 if !inst.is(crate::target::Flags::RETURN) => Condition::Always,
+            Family::S_SETPC_B64 if !inst.is(Flags::RETURN) => Condition::Always,
             Family::S_CBRANCH_SCC0 => Condition::Scc(operands.scc_source(inst), false),
             Family::S_CBRANCH_SCC1 => Condition::Scc(operands.scc_source(inst), true),
             Family::SI_BR_UNDEF => Condition::Scc(Source::UNDEFINED, true),
@@ -134,9 +138,9 @@ impl Control {
                 (result, exec & wave.mask(before.into()), exec & !wave.mask(before.into()))
             }
             Self::Break { result, condition, gone } => (result, exec & wave.mask(condition) | wave.mask(gone), exec),
-            Self::SetExec { result, source, logic, saves_old } => {
+            Self::SetExec { result, source, logic, saves_old, scc } => {
                 let new_exec = logic(wave.mask(source), exec).low(wave.size.threads());
-                wave.set(Place::physical(PhysReg::SCC), new_exec.is_nonzero());
+                wave.set(scc, new_exec.is_nonzero());
                 (result, if saves_old { exec } else { new_exec }, new_exec)
             }
             Self::End => {
@@ -164,7 +168,7 @@ impl Condition {
             Self::Always => Ok(true),
             Self::Any(mask, wanted) => {
                 let mask = wave.mask(mask);
-                let culprit = crate::interp::ThreadMask(!mask.known).first();
+                let culprit = ThreadMask(!mask.known).first();
                 Ok(mask.is_nonzero().truth().ok_or_else(|| undefined(culprit))? == wanted)
             }
             Self::Scc(scc, wanted) => {

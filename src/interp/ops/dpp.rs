@@ -64,9 +64,14 @@ impl Dpp {
         ThreadMask(active.0 & !kept.0)
     }
 
-    /// What `thread` gets for `source`.
-    pub fn read(&self, wave: &Wavefront, source: Source, thread: usize, active: ThreadMask) -> Word {
-        if let Route::From(other) = self.route(thread, active) { wave.read(source, other) } else { Word::ZERO }
+    /// Puts in `words` what each active thread gets for `source`.
+    pub fn read_each(&self, wave: &Wavefront, source: Source, active: ThreadMask, words: &mut Words) {
+        for thread in active.iter() {
+            words[thread] = match self.route(thread, active) {
+                Route::From(other) => wave.read(source, other),
+                Route::Zero | Route::Keep => Word::ZERO,
+            };
+        }
     }
 
     fn route(&self, thread: usize, active: ThreadMask) -> Route {

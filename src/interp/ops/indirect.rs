@@ -8,7 +8,7 @@ use crate::interp::threads::Column;
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, RegFlags};
-use crate::target::{Indexing, PhysReg, Role};
+use crate::target::{Indexing, PhysReg, Role, SubReg};
 
 pub(in crate::interp) struct Indirect {
     /// What is indexed, as it was before.
@@ -33,8 +33,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
             element: operands.source_of(inst, Role::Value).map(|value| (value, 2)),
         },
         Indexing::WriteOfTuple { lanes } => {
-            let first =
-                inst.operands()[3].sub_reg().or_else(|| crate::target::SubReg::numbered(inst.operands()[3].imm()?))?;
+            let first = inst.operands()[3].sub_reg().or_else(|| SubReg::numbered(inst.operands()[3].imm()?))?;
             let element = Some((operands.source_at(inst, 2)?, lanes));
             let (vector, result) = (operands.source_at(inst, 1)?, operands.place_at(inst, 0)?);
             Indirect { vector, index: m0, base: first.offset().into(), result, element }

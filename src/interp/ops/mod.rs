@@ -6,6 +6,7 @@ mod control;
 mod cross_thread;
 mod dpp;
 mod indirect;
+mod lost;
 mod memory;
 mod mode;
 mod opaque;
@@ -16,6 +17,7 @@ use compute::Compute;
 pub(super) use control::{Condition, Control};
 use cross_thread::CrossThread;
 use indirect::Indirect;
+pub(super) use lost::{LostLanes, lost_lanes};
 use memory::MemoryOp;
 use mode::ModeOp;
 use opaque::Opaque;
@@ -25,11 +27,12 @@ pub(super) use transfer::{Transfer, lane_moves};
 use super::alu::Workspace;
 use super::operands::Operands;
 use super::outcome::Stop;
+use super::place::Place;
 use super::threads::Words;
 use super::workgroup::Context;
 use super::{Cause, Word};
 use crate::ir::{Block, InstRef};
-use crate::target::{Family, Flags, Role, op};
+use crate::target::{Family, Flags, PhysReg, Role, op};
 
 pub(super) enum Op {
     Transfer(Transfer),
@@ -134,9 +137,24 @@ impl Op {
         matches!(self, Self::Control(control) if !matches!(control, Control::Branch { .. }))
     }
 
+    /// Whether this works out what `lane` is to hold, where that is one of the opcode's implicit results.
+    fn gives_value_to(&self, lane: Place) -> bool {
+        match self {
+            Self::Compute(compute) => compute.writes(lane),
+            Self::Transfer(transfer) => transfer.moves().any(|(to, _)| to.overlaps(lane)),
+            Self::Control(Control::SetExec { scc, .. }) => scc.overlaps(lane),
+            Self::Opaque(opaque) => opaque.writes(lane),
+            _ => false,
+        }
+    }
+
     pub fn has_per_thread_scc(&self) -> bool {
         matches!(self, Self::Compute(compute) if compute.has_per_thread_flag())
     }
+}
+
+pub(super) fn writes_exec(inst: InstRef) -> bool {
+    inst.writes_phys(PhysReg::EXEC) || inst.opcode().implicit_defs().contains(&PhysReg::EXEC)
 }
 
 /// Whether the instruction ignores EXEC, although it writes a VGPR.

@@ -7,15 +7,18 @@ use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::FxBuildHasher;
 
-use super::{Op, unsupported_message};
+use super::{Op, unsupported_message, writes_exec};
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::threads::{Column, MAX_THREADS};
 use crate::interp::workgroup::Context;
 use crate::interp::{Cause, Event, Word};
-use crate::ir::{InstRef, Operand, RegFlags};
+use crate::ir::{InstRef, Operand, RegFlags, RegOperand};
 use crate::target::{Flags, OperandType, PhysReg};
+
+/// For each thread. An endless loop would otherwise fill the machine's own memory before its steps ran out.
+const MAX_EVENTS: usize = 1 << 14;
 
 pub(in crate::interp) struct Opaque {
     identity: u64,
@@ -27,7 +30,7 @@ pub(in crate::interp) struct Opaque {
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
     let steers = inst.is(Flags::TERMINATOR | Flags::CALL | Flags::OTHER_CHIPS | Flags::GLOBAL_ISEL);
-    if steers || inst.writes_phys(PhysReg::EXEC) || inst.opcode().implicit_defs().contains(&PhysReg::EXEC) {
+    if steers || writes_exec(inst) {
         return None;
     }
     let (mut inputs, mut fixed) = (Vec::new(), Vec::new());
@@ -64,7 +67,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
             }
         }
     }
-    let is_result = |def: &crate::ir::RegOperand| {
+    let is_result = |def: &RegOperand| {
         !def.is(RegFlags::IMPLICIT)
             || inst.is_inline_asm()
             || def.physical_reg().is_some_and(|reg| reg.place().is_none())
@@ -101,10 +104,14 @@ fn note_uninterpreted(context: &mut Context) {
 }
 
 /// Adds an event for each active thread, and returns how many each had before.
-pub(super) fn record_event(context: &mut Context, identity: Word, arguments: &[(u32, Source)]) -> [usize; MAX_THREADS] {
+pub(super) fn record_event(
+    context: &mut Context,
+    identity: Word,
+    arguments: &[(u32, Source)],
+) -> Result<[usize; MAX_THREADS], Stop> {
     note_uninterpreted(context);
     let mut counts = [0; MAX_THREADS];
-    let Some(inst) = context.inst() else { return counts };
+    let Some(inst) = context.inst() else { return Ok(counts) };
     let events = &mut context.group.outcome.events;
     events.resize(context.group.state.thread_count() as usize, Vec::new());
     for thread in context.active.iter() {
@@ -113,17 +120,24 @@ pub(super) fn record_event(context: &mut Context, identity: Word, arguments: &[(
         counts[thread] = own.len();
         own.push(Event { inst, identity, arguments: arguments.collect() });
     }
-    counts
+    match counts.iter().all(|&count| count < MAX_EVENTS) {
+        true => Ok(counts),
+        false => Err(Stop::new(Cause::Limit, format!("no end after {MAX_EVENTS} calls or effects in one thread"))),
+    }
 }
 
 impl Opaque {
+    pub(super) fn writes(&self, lane: Place) -> bool {
+        self.results.iter().any(|result| result.overlaps(lane))
+    }
+
     pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
         let Some(salt) = context.group.surroundings.salt else {
             return Err(Stop::new(Cause::Unsupported, context.inst().map(unsupported_message).unwrap_or_default()));
         };
         note_uninterpreted(context);
         let counts = match self.is_event {
-            true => record_event(context, Word::defined(self.identity), &self.inputs),
+            true => record_event(context, Word::defined(self.identity), &self.inputs)?,
             false => [0; MAX_THREADS],
         };
         let (wave, active) = (&mut *context.wave, context.active);

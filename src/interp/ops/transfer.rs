@@ -1,4 +1,4 @@
-//! Copies and their kin, spills, and what the `dead` and `undef` flags throw away.
+//! Copies and their kin, and spills.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -12,7 +12,6 @@ use crate::interp::threads::Column;
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, Operand, Reg, RegFlags, RegOperand};
-use crate::target::calls::RETURN_ADDRESS;
 use crate::target::{Bank, Family, Flags, PhysReg, Role, SubReg, op};
 
 /// Lanes that all move at once.
@@ -66,7 +65,13 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
 
 /// Part of a long branch, which we follow by its block's edge.
 fn is_branch_distance(inst: InstRef) -> bool {
-    matches!(inst.get(Role::Src1), Some(Operand::Symbol(id)) if inst.func.text(inst.func.symbol(id).text).contains("<mcsymbol"))
+    spelling(inst, inst.get(Role::Src1)).is_some_and(|text| text.contains("<mcsymbol"))
+}
+
+/// How MIR spells `operand`, if it is a symbol.
+fn spelling(inst: InstRef<'_>, operand: Option<Operand>) -> Option<&str> {
+    let Operand::Symbol(id) = operand? else { return None };
+    Some(inst.func.text(inst.func.symbol(id).text))
 }
 
 fn other_moves(operands: &mut Operands, inst: InstRef) -> Option<Transfer> {
@@ -104,9 +109,7 @@ pub(super) fn is_empty_asm(inst: InstRef) -> bool {
         let mut results = inst.regs().filter(|(_, reg)| reg.is_def() && !reg.is(RegFlags::IMPLICIT));
         results.any(|(index, _)| inst.regs().all(|(at, _)| inst.tied_def(at) != Some(index)))
     };
-    inst.is_inline_asm()
-        && matches!(inst.operands().first(), Some(&Operand::Symbol(id)) if is_blank(inst.func.text(inst.func.symbol(id).text)))
-        && !has_free_result()
+    inst.is_inline_asm() && spelling(inst, inst.operands().first().copied()).is_some_and(is_blank) && !has_free_result()
 }
 
 /// Makes `moves`, which are those of the copy-like `inst`, into `to`: its result, or a stand-in for that.
@@ -192,23 +195,8 @@ impl Transfer {
         Self::new(lane_by_lane(to, from))
     }
 
-    /// Makes undefined what the flags on the results of `inst` say has no value after it.
-    pub fn forgetting(operands: &Operands, inst: InstRef) -> Option<Self> {
-        // A header only repeats its bundle's operands, and a callee has yet to run when its call has.
-        if inst.opcode() == op::BUNDLE || inst.is(Flags::CALL | Flags::RETURN) {
-            return None;
-        }
-        // LLVM calls these dead where it has left their readers implicit.
-        let is_state =
-            |def: &RegOperand| [PhysReg::EXEC, PhysReg::MODE, RETURN_ADDRESS].into_iter().any(|reg| def.overlaps(reg));
-        let discarded = inst.defs().filter(|def| !is_state(def)).filter_map(|def| match def.reg {
-            Reg::Virtual(vreg) if def.is(RegFlags::UNDEF) && !def.sub.is_whole() => Some(operands.vregs[vreg]),
-            _ => def.is(RegFlags::DEAD).then(|| operands.place(inst, def)),
-        });
-        let live = || inst.defs().filter(|def| !def.is(RegFlags::DEAD)).map(|def| operands.place(inst, def));
-        let is_lost = |lane: &Place| live().all(|place| !place.range().contains(&lane.range().start));
-        let lost = discarded.flat_map(Place::each_lane).filter(is_lost);
-        Some(Self::new(lost.map(|lane| (lane, Source::UNDEFINED)))).filter(|transfer| !transfer.pieces.is_empty())
+    pub fn forgetting(lanes: impl IntoIterator<Item = Place>) -> Self {
+        Self::new(lanes.into_iter().map(|lane| (lane, Source::UNDEFINED)))
     }
 
     /// Each lane that is written, with its source.

@@ -67,7 +67,7 @@ pub(super) enum Layout {
 
 /// Where an argument comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Input {
+pub(in crate::interp) enum Input {
     Source(u8),
     /// What the destination held.
     Old,
