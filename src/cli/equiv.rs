@@ -68,7 +68,7 @@ pub(super) fn run(args: Args) -> Outcome {
         Format::Human => report.to_text(|diagnostic| output::render(diagnostic, colour)),
         Format::Json => format!("{:#}\n", report.to_json()),
     })?;
-    let mut verdicts = report.0.iter().map(|function| &function.verdict);
+    let verdicts = report.0.iter().map(|function| &function.verdict);
     let witness =
         verdicts.clone().find_map(|verdict| if let Verdict::Refuted(witness) = verdict { Some(witness) } else { None });
     if let (Some(path), Some(witness)) = (&args.witness, witness) {
@@ -79,5 +79,5 @@ pub(super) fn run(args: Args) -> Outcome {
         Verdict::Refuted(_) => Status::Finding,
         Verdict::Inconclusive(_) => Status::Unsupported,
     };
-    Ok(verdicts.by_ref().map(status).fold(unread, Status::max))
+    Ok(verdicts.map(status).fold(unread, Status::max))
 }

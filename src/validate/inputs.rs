@@ -6,7 +6,7 @@ use super::values::{Dictionary, Flavour, Palette, pick};
 use crate::interp::{Address, Location, Observer, Outcome, PAGE_BYTES, Page, Parameter, Program, Region, Setting};
 use crate::interp::{Space, State, Surroundings, Word, low_bits};
 use crate::syntax::llvm_ir::{TypeKind, address_space};
-use crate::target::PhysReg;
+use crate::target::{PhysReg, Wave};
 
 /// How far apart the threads' own pointers are.
 const THREAD_STRIDE: u32 = 0x1000;
@@ -17,6 +17,12 @@ pub(super) struct Input {
     /// With `seed`, this decides the memory that `state` does not list.
     pub memory: Palette,
     pub seed: u64,
+}
+
+impl Input {
+    pub fn waves(&self, wave: Wave) -> u64 {
+        self.state.thread_count().div_ceil(wave.threads()).into()
+    }
 }
 
 /// What an input is made from.

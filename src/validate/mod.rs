@@ -5,12 +5,14 @@
 //! is certain, and comes with an input that shows it. See docs/validation.md.
 
 pub(crate) mod blame;
+mod budget;
 mod inputs;
 mod module;
 mod origin;
 mod races;
 mod reference;
 mod refinement;
+mod sample;
 mod shrink;
 mod steering;
 #[cfg(test)]
@@ -53,7 +55,7 @@ pub(crate) struct Evidence {
     pub uninterpreted: Vec<&'static str>,
 }
 
-/// In blocks that control can reach.
+/// The blocks that the compared runs reached, of those that control can.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize)]
 pub(crate) struct Coverage {
     pub reached: usize,

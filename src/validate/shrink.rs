@@ -1,7 +1,9 @@
 //! Makes a failing input small: few threads, and zero wherever the value does not matter.
 
+use std::collections::VecDeque;
+
 use super::inputs::{Generator, Input};
-use crate::interp::{Program, Setting, State};
+use crate::interp::{Program, Setting, Space, State};
 use crate::target::PhysReg;
 
 /// The first of several ways to drop the threads other than `culprit` that `still_fails` accepts.
@@ -48,7 +50,7 @@ fn keeping(state: &State, threads: &[u32]) -> State {
         let kept = threads.iter().filter_map(|&thread| setting.value(thread as usize));
         Setting { reg: setting.reg, values: kept.take(if setting.reg.is_vector() { usize::MAX } else { 1 }).collect() }
     });
-    let exists = |space| !matches!(space, crate::interp::Space::Private(thread) if thread as usize >= threads.len());
+    let exists = |space| !matches!(space, Space::Private(thread) if thread as usize >= threads.len());
     let memory = state.memory.iter().filter(|region| exists(region.start.space)).cloned().collect();
     State { threads: [threads.len() as u32, 1, 1], registers: settings.collect(), memory, ..state.clone() }
 }
@@ -66,7 +68,7 @@ pub(super) fn plainer_values(
     }
     let mut count = 0;
     generator.edit(&mut input.state, |_, _| count += 1);
-    let mut pending = std::collections::VecDeque::from_iter(std::iter::once(0..count));
+    let mut pending = VecDeque::from_iter(std::iter::once(0..count));
     for _ in 0..attempts {
         let Some(range) = pending.pop_front() else { break };
         let (mut candidate, mut index) = (input.clone(), 0_usize);

@@ -9,6 +9,7 @@ use fastrand::Rng;
 use fixedbitset::FixedBitSet;
 
 use super::Coverage;
+use super::budget::Budget;
 use super::inputs::{Generator, Input, Run};
 use super::values::{FLAVOURS, Palette, pick};
 use crate::interp::{Executed, Observer, Outcome, Program, State, Word};
@@ -19,24 +20,6 @@ const PARENTS_FOR_BLOCKS: u32 = 48;
 const PARENTS_FOR_COMPARISONS: u32 = 4;
 const CHILDREN: u32 = 4;
 const MAX_NOTED: usize = 256;
-
-/// An amount of work that grows with the function as a compiler's does.
-pub(super) struct Budget(u64);
-
-impl Budget {
-    pub fn for_program(program: &Program, times: u64) -> Self {
-        Self(((1 << 19) + 400 * program.step_count() as u64).saturating_mul(times))
-    }
-
-    pub fn spend(&mut self, input: &Input, outcome: &Outcome) {
-        let per_step = 4 + u64::from(input.state.thread_count().min(64));
-        self.0 = self.0.saturating_sub((outcome.steps + 16) * per_step);
-    }
-
-    pub fn is_spent(&self) -> bool {
-        self.0 == 0
-    }
-}
 
 /// What the runs of one function have covered.
 pub(super) struct Explorer<'p, 'm> {
@@ -64,7 +47,7 @@ impl<'p, 'm> Explorer<'p, 'm> {
         }
     }
 
-    pub fn coverage(&self) -> Coverage {
+    fn coverage(&self) -> Coverage {
         Coverage { reached: self.blocks.count_ones(..), total: self.program.block_count() }
     }
 
@@ -82,12 +65,16 @@ impl<'p, 'm> Explorer<'p, 'm> {
         rng: &mut Rng,
         mut found: impl FnMut(Input, Outcome<'m>) -> ControlFlow<()>,
     ) {
-        let mut budget = Budget::for_program(self.program, 1);
+        let mut budget = Budget::for_program(self.program, 2);
         let mut idle = 0;
         while !self.pioneers.is_empty() && !budget.is_spent() && self.open_decisions() != 0 {
             let Coverage { reached, total } = self.coverage();
             idle += 1;
-            if idle > if reached < total { PARENTS_FOR_BLOCKS } else { PARENTS_FOR_COMPARISONS } {
+            let is_worthwhile = match reached < total {
+                true => idle <= PARENTS_FOR_BLOCKS,
+                false => idle <= PARENTS_FOR_COMPARISONS && !budget.is_half_spent(),
+            };
+            if !is_worthwhile {
                 return;
             }
             // The latest have got furthest.
@@ -99,13 +86,14 @@ impl<'p, 'm> Explorer<'p, 'm> {
                 noted: Vec::new(),
                 rng: rng.fork(),
             };
-            let outcome = generator.run(self.program, parent, Run::watched(step_limit, &mut open));
+            let outcome =
+                generator.run(self.program, parent, Run::watched(budget.step_limit(parent, step_limit), &mut open));
             budget.spend(parent, &outcome);
             let (noted, parent) = (open.noted, generator.listing(self.program, parent, outcome.memory.pages()));
             for _ in 0..CHILDREN {
                 let mut child = parent.clone();
                 mutate(generator, &mut child, &noted, rng);
-                let outcome = generator.run(self.program, &child, Run::limited(step_limit));
+                let outcome = generator.run(self.program, &child, Run::limited(budget.step_limit(&child, step_limit)));
                 budget.spend(&child, &outcome);
                 if self.is_news(&outcome) {
                     if outcome.halt.is_none() {
@@ -131,8 +119,8 @@ struct OpenComparisons<'o> {
 
 impl Observer<'_> for OpenComparisons<'_> {
     fn step(&mut self, step: &Executed) {
-        let is_settled = (0..2).all(|way| self.seen.contains(2 * step.inst.id.index() + way));
-        if is_settled || !std::ptr::eq(step.inst.func, self.func) {
+        let is_settled = || (0..2).all(|way| self.seen.contains(2 * step.inst.id.index() + way));
+        if !step.is_comparison() || !std::ptr::eq(step.inst.func, self.func) || is_settled() {
             return;
         }
         let thread = step.active.iter().nth(self.rng.u32(..step.active.0.count_ones().max(1)) as usize);

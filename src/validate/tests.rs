@@ -186,3 +186,60 @@ fn the_seed_decides_the_witness() {
     };
     assert!(state(1) == state(1) && state(1) != state(2));
 }
+
+const CALLEE: &str =
+    "%f:sreg_64 = SI_PC_ADD_REL_OFFSET target-flags(amdgpu-rel32-lo) @g, target-flags(amdgpu-rel32-hi) @g";
+
+#[test]
+fn a_value_outlives_a_call_only_where_the_mask_preserves_it() {
+    let across = |mask: &str, register: &str| {
+        storing(&format!(
+            "{CALLEE}\n{register} = COPY %s\n$sgpr30_sgpr31 = SI_CALL %f, @g, {mask}\n%r:vgpr_32 = COPY {register}"
+        ))
+    };
+    for (mask, kept, lost) in [
+        ("csr_amdgpu", "$sgpr36", "$sgpr4"),
+        ("csr_amdgpu_si_gfx", "$sgpr4", "$sgpr36"),
+        ("CustomRegMask($vgpr7,$sgpr9)", "$vgpr7", "$vgpr40"),
+    ] {
+        agreed(&across(mask, "%k:sreg_32"), &across(mask, kept));
+        refuted(&across(mask, "%k:sreg_32"), &across(mask, lost));
+    }
+    let unknown = across("csr_amdgpu_noregs", "$sgpr36");
+    assert!(inconclusive(&unknown, &unknown).contains("preserves are not known"));
+}
+
+#[test]
+fn finished_code_restores_registers_before_a_tail_call() {
+    let calling = |register: &str| {
+        parse_function(&format!(
+            "bb.0:\nS_WAITCNT 0\n{register} = V_MOV_B32_e32 1\n$sgpr0_sgpr1 = S_MOV_B64 64
+             SI_TCRETURN $sgpr0_sgpr1, @g, 0, csr_amdgpu"
+        ))
+    };
+    let verdict = |register| validate(&calling("$vgpr1"), &calling(register), &Options::default());
+    assert!(matches!((verdict("$vgpr2"), verdict("$vgpr40")), (Verdict::Agreed, Verdict::Refuted(_))));
+}
+
+#[test]
+fn an_endless_loop_that_only_steering_finds_is_no_agreement() {
+    let plain = storing("%r:vgpr_32 = COPY %x");
+    let spinning = format!(
+        "{plain}\n%k:sreg_32 = S_XOR_B32 %s, 0\n%l:sreg_32 = S_MUL_I32 12345, 6789
+         bb.1:\nS_CMP_EQ_U32 %k, %l, implicit-def $scc\nS_CBRANCH_SCC1 %bb.1, implicit $scc\nbb.2:"
+    );
+    assert!(inconclusive(&plain, &spinning).contains("no end"));
+}
+
+#[test]
+fn a_loop_that_most_inputs_never_leave_still_gets_its_runs_and_its_whole_waves() {
+    let counting = |threads: u32| {
+        format!(
+            "%i:sreg_32 = S_MOV_B32 0\n%t:vgpr_32 = V_MBCNT_LO_U32_B32_e64 -1, 0
+             bb.1:\n%i:sreg_32 = S_ADD_I32 %i, 1\n%r:vgpr_32 = V_MIN_U32_e64 %t, {threads}
+             GLOBAL_STORE_DWORD %p, %r, 0, 0\nS_CMP_LT_U32 %i, %s\nS_CBRANCH_SCC1 %bb.1, implicit $scc\nbb.2:"
+        )
+    };
+    assert!(agreed(&counting(31), &counting(31)).runs >= 48);
+    refuted(&counting(31), &counting(30));
+}

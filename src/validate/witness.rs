@@ -65,8 +65,11 @@ struct Failure<'p> {
 
 impl<'p> Pair<'p> {
     pub fn run_before(&self, input: &Input, salt: u64) -> Outcome<'p> {
-        let waves = input.state.thread_count().div_ceil(self.before.func().target.wave.threads());
-        self.generator.run(self.before, input, Run { salt, ..Run::limited(self.step_limit * u64::from(waves)) })
+        self.generator.run(
+            self.before,
+            input,
+            Run { salt, ..Run::limited(self.step_limit * input.waves(self.before.func().target.wave)) },
+        )
     }
 
     pub fn run_after(&self, input: &Input, old: &Outcome, salt: u64) -> Outcome<'p> {
