@@ -91,13 +91,14 @@ impl BlameReport<'_> {
             "name": blame.name,
             "verdict": self.verdict(blame),
             "changed_by": fault.and_then(Fault::changed_by),
-            "introduced_by": cause.and_then(|cause| cause.pass.as_ref()),
+            "introduced_by": cause.and_then(|cause| cause.error_after.as_ref()),
             "suspects": fault.map_or(&[][..], |fault| &fault.suspects),
             "edits": Vec::from_iter(fault.iter().flat_map(|fault| &fault.edits).map(edit)),
             "isolated": fault.map(|fault| fault.is_isolated),
             "cause": cause.map(|cause| json!({
                 "code": cause.rule.code(),
                 "message": cause.diagnostic.to_string(),
+                "planted_by": cause.pass,
                 "edit": cause.edit.as_ref().map(edit),
             })),
             "witness": fault.map(|fault| json!({
@@ -119,6 +120,9 @@ fn fault_text(fault: &Fault, render: impl Fn(&Diagnostic) -> String) -> String {
         let from = cause.pass.as_ref().map(|pass| format!(", after {pass}")).unwrap_or_default();
         _ = write!(text, "\nThe cause{from}:\n");
         text.extend(cause.edit.iter().map(|edit| edit_text(edit) + "\n"));
+        if let Some(pass) = cause.error_after.as_ref().filter(|_| cause.error_after != cause.pass) {
+            _ = writeln!(text, "That is only a warning at first. After {pass} it is an error:\n");
+        }
         text += &render(&cause.diagnostic);
     }
     let [pass, last_good] = [fault.changed_by().unwrap_or("the pass"), &fault.last_good];

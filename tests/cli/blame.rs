@@ -55,6 +55,13 @@ fn llc_is_run_on_ir_and_on_mir() {
 }
 
 #[test]
+#[ignore = "needs LLVM 22"]
+fn dumps_that_llc_did_not_print_clear_no_pass() {
+    mirlane(["blame", MIR, "--llc=llc-22", "--", "-run-pass=none"], "").exits(3);
+    mirlane(["blame", IR, "--llc=llc-22", "--", "-filter-passes=amdgpu-isel"], "").exits(3);
+}
+
+#[test]
 #[ignore = "needs LLVM 22, and takes a minute"]
 fn the_reduced_test_fails_for_llc_and_passes_with_our_fixer() {
     let folder = tempfile::tempdir().unwrap();

@@ -10,8 +10,10 @@ use crate::source::Diagnostic;
 use crate::verify::{self, Finding, Rule};
 
 pub(crate) struct Cause {
-    /// `None` if the log does not tell, or if llc's input has the fault already.
+    /// The pass that made the operand at fault. `None` if the log does not tell, or if llc's input has it already.
     pub pass: Option<String>,
+    /// Likewise the first pass after which it is an error. Until then another use may have kept its value alive.
+    pub error_after: Option<String>,
     /// Whether the first dump has it, so that it may be older than `pass`.
     pub is_in_baseline: bool,
     pub rule: Rule,
@@ -29,11 +31,11 @@ pub(super) fn find(history: &History, at: usize, diff: &Diff, guilty: &[&Hunk]) 
         Some((at - 1 + side, reports(step).into_iter().find(|report| report.found.is_error() && is_near(report))?))
     };
     let (mut planted, mut report) = error_near(0).or_else(|| error_near(1))?;
-    let (rule, mut diagnostic) = (report.found.rule, report.diagnostic());
+    let (rule, mut diagnostic, mut first_error) = (report.found.rule, report.diagnostic(), planted);
     while let Some(earlier) = planted.checked_sub(1).and_then(|step| forerunner(history, step, &report)) {
         (planted, report) = (planted - 1, earlier);
         if report.found.is_error() {
-            diagnostic = report.diagnostic();
+            (diagnostic, first_error) = (report.diagnostic(), planted);
         }
     }
     let edit = || {
@@ -41,8 +43,8 @@ pub(super) fn find(history: &History, at: usize, diff: &Diff, guilty: &[&Hunk]) 
         let holds = |hunk: &&Hunk| diff.insts(hunk, 1).any(|inst| Some(inst.id) == report.found.inst);
         diff.hunks.iter().find(holds).map(|hunk| diff.edit(hunk))
     };
-    let pass = history.steps[planted].pass.map(str::to_owned);
-    Some(Cause { pass, is_in_baseline: planted == 0, rule, diagnostic, edit: edit() })
+    let [pass, error_after] = [planted, first_error].map(|step| history.steps[step].pass.map(str::to_owned));
+    Some(Cause { pass, error_after, is_in_baseline: planted == 0, rule, diagnostic, edit: edit() })
 }
 
 /// A finding with the function that it is about.

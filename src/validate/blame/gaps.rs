@@ -25,9 +25,10 @@ impl Compilation {
         };
         let mut gaps = Vec::new();
         match dumps {
-            [] if !self.starts_from_reference || self.crash.is_some() => {
+            [] if !self.starts_from_reference || self.is_filtered || self.crash.is_some() => {
                 gaps.push(Diagnostic::unsupported(format!("llc printed no dump of `{name}`")));
             }
+            _ if self.is_filtered => gaps.push(Diagnostic::unsupported("a `-filter` flag may have hidden dumps")),
             _ if self.command.is_some() => {}
             [] | [_] => gaps.push(gap(format!("the log has only one dump of `{name}`"))),
             _ if is_pair(dumps) => {}

@@ -24,6 +24,8 @@ pub(crate) struct Compilation {
     pub(super) starts_from_reference: bool,
     /// The command line, unless the log is a saved one.
     pub command: Option<String>,
+    /// llc was run, and printed no dump or was told to leave some out.
+    pub(super) is_filtered: bool,
     pub crash: Option<Crash>,
 }
 
@@ -78,7 +80,14 @@ impl Compilation {
             return Ok(None);
         }
         let (reference, crash) = (reference(Arc::clone(log), options)?, Crash::in_log(log.text()));
-        Ok(Some(Self { log: Arc::clone(log), reference, starts_from_reference: false, command: None, crash }))
+        Ok(Some(Self {
+            log: Arc::clone(log),
+            reference,
+            starts_from_reference: false,
+            command: None,
+            is_filtered: false,
+            crash,
+        }))
     }
 
     /// Judges each function, or only the one named `wanted`.

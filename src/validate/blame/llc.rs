@@ -72,7 +72,9 @@ impl Llc {
             read => read?,
         };
         let words = [self.path.to_string_lossy().into_owned()].into_iter().chain(used).chain([program.name.clone()]);
+        let is_filtered = Log::scan(&finished.stderr).is_none() || program.flags_without(&["filter-"]) != program.flags;
         Ok(Compilation {
+            is_filtered,
             log: finished.stderr,
             reference,
             starts_from_reference: is_printed && program.language == Language::Mir,

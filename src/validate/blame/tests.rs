@@ -146,3 +146,32 @@ fn users_text_stays_text_in_commands_and_patterns() {
         "dead %N:vgpr_32 = PHI undef %N.sub0, %bb.N, %x"
     );
 }
+
+#[test]
+fn a_misfit_is_planted_by_one_pass_and_becomes_an_error_after_another() {
+    let version = |source: &str, flag: &str, other_use: &str| {
+        format!(
+            "  %0:vgpr_32 = COPY $vgpr0
+  %1:vgpr_16 = V_ADD_NC_U16_t16_e64 0, %0.lo16:vgpr_32, 0, 7, 0, 0, implicit $exec
+  %2:vgpr_32 = REG_SEQUENCE {flag}%1:vgpr_16, %subreg.lo16, %0.hi16:vgpr_32, %subreg.hi16
+  %3:vgpr_32 = REG_SEQUENCE {source}:vgpr_32, %subreg.lo16, %0.lo16:vgpr_32, %subreg.hi16{other_use}
+  $vgpr0 = COPY %3:vgpr_32
+  SI_RETURN implicit $vgpr0"
+        )
+    };
+    let other_use = "\n  %4:vgpr_32 = V_NOT_B32_e32 %2:vgpr_32, implicit $exec";
+    let versions = [
+        ("amdgpu-isel", version("%2.lo16", "", other_use)),
+        ("si-fix-sgpr-copies", version("%2", "", other_use)),
+        ("dead-mi-elimination", version("%2", "", "")),
+        ("detect-dead-lanes", version("%2", "undef ", "")),
+    ];
+    let dumps = versions.map(|(pass, body)| dump(&format!("*** IR Dump After Title ({pass}) on f ***"), &body));
+    let fault =
+        blame(&dumps.concat().replace("NoPHIs, TracksLiveness, NoVRegs", "IsSSA, TracksLiveness")).fault.unwrap();
+    let cause = fault.cause.as_ref().unwrap();
+    assert_eq!(
+        [cause.pass.as_deref(), cause.error_after.as_deref(), fault.changed_by()],
+        ["si-fix-sgpr-copies", "dead-mi-elimination", "detect-dead-lanes"].map(Some)
+    );
+}
