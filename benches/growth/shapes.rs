@@ -105,7 +105,7 @@ fn nested_loops(size: usize) -> String {
 
 /// Each loop keeps a value of its own live through those within it, so nearly all are spilled.
 ///
-/// A level has forty instructions, since no more than about 16,000 long branches can cross one place.
+/// A level has forty instructions, since no more than about 20,000 long branches can cross one place.
 fn live_nest(size: usize) -> String {
     const STEPS: usize = 36;
     loop_nest(size / 40, |block, header| {

@@ -81,6 +81,26 @@ fn an_unused_load_stays_if_any_of_its_memory_operands_is_volatile() {
 }
 
 #[test]
+fn a_carry_that_only_the_next_iteration_needs_is_kept_and_an_idle_cycle_goes() {
+    let body = "%s:sreg_32 = COPY $sgpr0
+      %zero:sreg_32 = S_MOV_B32 0
+    bb.1:
+      %i:sreg_32 = PHI %zero, %bb.0, %next, %bb.1
+      %carries:sreg_32 = PHI %zero, %bb.0, %more, %bb.1
+      %idle:sreg_32 = PHI %s, %bb.0, %still, %bb.1
+      %r:vgpr_32 = V_XOR_B32_e64 %carries, %a, implicit $exec
+      %still:sreg_32 = S_MUL_I32 %idle, 3
+      %low:sreg_32 = S_ADD_U32 %s, %s, implicit-def $scc
+      %more:sreg_32 = S_ADDC_U32 %carries, 5, implicit-def dead $scc, implicit $scc
+      %next:sreg_32 = S_ADD_I32 %i, 1, implicit-def dead $scc
+      S_CMP_LT_U32 %next, 3, implicit-def $scc
+      S_CBRANCH_SCC1 %bb.1, implicit $scc
+    bb.2:";
+    let assembly = mirlane(["asm", "-", "--validate"], &returning(&[body.into()], "%r")).exits(0);
+    assert!(assembly.contains("s_add_u32") && !assembly.contains("s_mul_i32"), "{assembly}");
+}
+
+#[test]
 fn an_aperture_is_read_whole() {
     let lines = ["%base:sreg_64 = COPY $src_shared_base".into()];
     assert!(
