@@ -136,7 +136,7 @@ impl Registers {
     }
 
     /// The low 64 bits. Those above a narrower register are undefined.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, source: Source, thread: usize) -> Word {
         let dword = |lane: u32| self.view(lane as usize / 2).get(thread);
         match source {
@@ -156,9 +156,9 @@ impl Registers {
 
     /// Reads `source` in each of `threads`, and puts what `convert` makes of it in `words`.
     #[inline]
-    pub fn read_each(&self, source: Source, threads: ThreadMask, words: &mut Words, convert: impl Fn(Word) -> Word) {
-        let Source::Register(place @ Place { per_thread: true, .. }) = source else {
-            let word = convert(self.read(source, threads.first()));
+    pub fn read_each(&self, source: &Source, threads: ThreadMask, words: &mut Words, convert: impl Fn(Word) -> Word) {
+        let &Source::Register(place @ Place { per_thread: true, .. }) = source else {
+            let word = convert(self.read(*source, threads.first()));
             return threads.iter().for_each(|thread| words[thread] = word);
         };
         let cell = place.first as usize / 2;
@@ -251,10 +251,16 @@ impl Registers {
     /// The cell's row, ready for `writers` to write.
     #[inline]
     fn spread(&mut self, index: usize, writers: ThreadMask) -> &mut [Dword] {
-        let cell = &mut self.cells[index];
+        let cell = &self.cells[index];
         if cell.is_spread && cell.holders.covers(writers) {
-            return &mut self.rows[cell.row()];
+            &mut self.rows[cell.row()]
+        } else {
+            self.make_row(index, writers)
         }
+    }
+
+    fn make_row(&mut self, index: usize, writers: ThreadMask) -> &mut [Dword] {
+        let cell = &mut self.cells[index];
         let old = *cell;
         cell.holders.0 |= writers.0;
         cell.is_spread = true;
@@ -455,7 +461,7 @@ mod tests {
                 for lanes in 1..=4 {
                     let (place, mut words) = (some_place(&mut rng, lanes), [Word::ZERO; MAX_THREADS]);
                     let expected: Words = std::array::from_fn(|thread| model.read(place, thread));
-                    registers.read_each(place.into(), ThreadMask::ALL, &mut words, |word| word);
+                    registers.read_each(&place.into(), ThreadMask::ALL, &mut words, |word| word);
                     assert_eq!(words, expected);
                     assert_eq!(std::array::from_fn(|thread| registers.read(place.into(), thread)), expected);
                     let own_bits = ThreadMask::ALL.ballot(|thread| expected[thread] >> thread as u32);

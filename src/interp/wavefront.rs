@@ -101,6 +101,15 @@ impl Wavefront {
         }
     }
 
+    /// Asks `value` about each of `threads`, or about only the first if they are known to agree.
+    #[inline]
+    pub fn write_with(&mut self, place: Place, threads: ThreadMask, agree: bool, value: impl Fn(usize) -> Word) {
+        match agree {
+            true => self.registers.fill(place, threads, value(threads.first())),
+            false => self.write(place, threads, &Column::of(threads, false, value)),
+        }
+    }
+
     pub fn write_each(&mut self, place: Place, threads: ThreadMask, words: &Words) {
         if place.per_thread || threads.is_empty() || !self.holds_masks(place) {
             return self.registers.write_each(place, threads, words);

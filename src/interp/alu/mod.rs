@@ -129,7 +129,7 @@ impl Alu {
 
     /// Puts each thread's whole destination register in `values`. `flags` are the carries or conditions as a thread
     /// mask. So is the result: that of a comparison, the carries or SCC.
-    #[inline]
+    #[inline(always)]
     pub(super) fn eval(
         &self,
         inputs: &impl Inputs,

@@ -5,7 +5,6 @@ use super::opaque::{made_up, record_event};
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
-use crate::interp::threads::Column;
 use crate::interp::wavefront::{Turns, Wavefront};
 use crate::interp::workgroup::Context;
 use crate::interp::{Cause, Returned, ThreadMask, Word};
@@ -154,10 +153,9 @@ impl Call {
         let (wave, active) = (&mut *context.wave, context.active);
         clobbered.iter().for_each(|&place| wave.registers.fill(place, active, Word::UNDEFINED));
         for &result in &self.results {
-            let value =
-                |thread| made_up(salt, (target, result.first, counts[thread], wave.first_thread as usize + thread));
-            let column = Column::of(active, false, value);
-            wave.write(result, active, &column);
+            let first = wave.first_thread as usize;
+            let value = |thread: usize| made_up(salt, (target, result.first, counts[thread], first + thread));
+            wave.write_with(result, active, false, value);
         }
         Ok(())
     }

@@ -1,11 +1,11 @@
 //! Applies an ALU operation to the active threads, or once where all threads would compute the same.
 
 use super::dpp::Dpp;
-use super::{LostLanes, Op};
+use super::{LostLanes, Op, Scratch};
 use crate::interp::alu::{Alu, FlagPort, Input, Inputs, Workspace};
 use crate::interp::operands::Operands;
 use crate::interp::place::{Place, Source};
-use crate::interp::threads::{Column, Words};
+use crate::interp::threads::Words;
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, Operand};
@@ -32,15 +32,6 @@ pub(in crate::interp) struct Compute {
     result: Place,
     flag_out: Option<(Place, FlagForm)>,
     dpp: Option<Box<Dpp>>,
-}
-
-/// What an evaluation gives, besides its values.
-#[derive(Clone, Copy)]
-pub(super) struct Results {
-    /// A bit for each active thread.
-    pub flags: Word,
-    /// The flag of the first active thread, if that thread stands for all.
-    common_flag: Option<Word>,
 }
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
@@ -130,6 +121,7 @@ impl Compute {
     }
 
     /// The incoming flag of each active thread, as a mask.
+    #[inline]
     fn flags_in(&self, wave: &Wavefront, active: ThreadMask) -> Word {
         let Some((source, form)) = self.flag_in else { return Word::ZERO };
         let flag = |thread| match form {
@@ -145,14 +137,24 @@ impl Compute {
         }
     }
 
-    /// Leaves the results in `values`, for [`Self::store`].
-    pub(super) fn evaluate(
-        &self,
-        wave: &Wavefront,
-        active: ThreadMask,
-        workspace: &mut Workspace,
-        values: &mut Words,
-    ) -> Results {
+    /// Returns the flags, with a bit for each active thread.
+    #[inline(never)]
+    pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask, scratch: &mut Scratch) -> Word {
+        let Scratch { workspace, results: [values, _], .. } = scratch;
+        let results = self.evaluate(wave, active, workspace, values);
+        self.store(wave, active, values, results);
+        results.flags
+    }
+
+    /// Both halves read before either writes.
+    pub(super) fn execute_pair(halves: &[Self; 2], wave: &mut Wavefront, active: ThreadMask, scratch: &mut Scratch) {
+        let Scratch { workspace, results: values, .. } = scratch;
+        let results = [0, 1].map(|half| halves[half].evaluate(wave, active, workspace, &mut values[half]));
+        (0..2).for_each(|half| halves[half].store(wave, active, &values[half], results[half]));
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, wave: &Wavefront, active: ThreadMask, workspace: &mut Workspace, values: &mut Words) -> Results {
         let flags_in = self.flags_in(wave, active);
         let agree = |&source: &Source| wave.registers.agree(source, active);
         let is_uniform =
@@ -164,34 +166,42 @@ impl Compute {
         };
         let inputs = Reader { compute: self, wave, active };
         let flags = self.alu.eval(&inputs, threads, flags_in, wave.mode, workspace, values);
-        let common_flag = is_uniform.then(|| flags.bit(active.first() as u32));
         Results {
-            flags: common_flag.map_or(flags, |flag| flag.sign_extended(1) & Word::defined(active.0)),
-            common_flag,
+            flags: if is_uniform { flags.bit(active.first() as u32).sign_extended(1) } else { flags },
+            is_uniform,
         }
     }
 
-    pub(super) fn store(&self, wave: &mut Wavefront, active: ThreadMask, values: &Words, results: Results) {
-        match results.common_flag {
+    #[inline(always)]
+    fn store(&self, wave: &mut Wavefront, active: ThreadMask, values: &Words, Results { flags, is_uniform }: Results) {
+        match is_uniform {
             _ if self.result.lanes == 0 => {}
-            Some(_) => wave.registers.fill(self.result, active, values[active.first()]),
-            None => wave.write_each(self.result, active, values),
+            true => wave.registers.fill(self.result, active, values[active.first()]),
+            false => wave.write_each(self.result, active, values),
         }
-        let spread = |flag: Word, form| if form == FlagForm::Spread { flag.sign_extended(1) } else { flag };
-        match (self.flag_out, results.common_flag) {
-            (None, _) => {}
-            (Some((place, FlagForm::Dead)), _) => wave.registers.fill(place, active, Word::UNDEFINED),
-            (Some((place, FlagForm::Mask)), _) => wave.set(place, results.flags),
-            (Some((place, form)), Some(flag)) => wave.registers.fill(place, active, spread(flag, form)),
-            (Some((place, form)), None) => {
-                let own = |thread| spread(results.flags.bit(thread as u32), form);
-                wave.write(place, active, &Column::of(active, false, own));
+        let mask = flags & Word::defined(active.0);
+        match self.flag_out {
+            None => {}
+            Some((place, FlagForm::Dead)) => wave.registers.fill(place, active, Word::UNDEFINED),
+            Some((place, FlagForm::Mask)) => wave.set(place, mask),
+            Some((place, form)) => {
+                let spread = |flag: Word| if form == FlagForm::Spread { flag.sign_extended(1) } else { flag };
+                wave.write_with(place, active, is_uniform, |thread| spread(flags.bit(thread as u32)));
             }
         }
         if self.alu.ports.writes_exec {
-            wave.set(wave.exec_place(), results.flags);
+            wave.set(wave.exec_place(), mask);
         }
     }
+}
+
+/// What an evaluation gives, besides its values.
+#[derive(Clone, Copy)]
+struct Results {
+    /// A bit for each active thread, or for every thread if they agree.
+    flags: Word,
+    /// Only the first active thread has a value, which stands for all.
+    is_uniform: bool,
 }
 
 /// An instruction's operands in one wave.
@@ -205,12 +215,12 @@ impl Inputs for Reader<'_> {
     #[inline]
     fn read(&self, input: Input, threads: ThreadMask, words: &mut Words, convert: impl Fn(Word) -> Word) {
         let source = match input {
-            Input::Source(index) => self.compute.sources[usize::from(index)],
-            Input::Old => self.compute.old,
+            Input::Source(index) => &self.compute.sources[usize::from(index)],
+            Input::Old => &self.compute.old,
         };
         match &self.compute.dpp {
             Some(dpp) if input == Input::Source(0) => {
-                dpp.read_each(self.wave, source, self.active, words);
+                dpp.read_each(self.wave, *source, self.active, words);
                 threads.iter().for_each(|thread| words[thread] = convert(words[thread]));
             }
             _ => self.wave.registers.read_each(source, threads, words, convert),

@@ -38,7 +38,6 @@ pub(super) enum Op {
     Transfer(Transfer),
     Conversion(Conversion),
     Compute(Box<Compute>),
-    /// Both halves read before either writes.
     Dual(Box<[Compute; 2]>),
     Memory(Box<MemoryOp>),
     CrossThread(Box<CrossThread>),
@@ -105,18 +104,12 @@ impl Op {
             Self::Transfer(transfer) => transfer.execute(&mut wave.registers, active),
             Self::Conversion(conversion) => conversion.execute(wave, active),
             Self::Compute(compute) => {
-                let Scratch { workspace, results: [values, _], .. } = &mut *context.scratch;
-                let results = compute.evaluate(wave, active, workspace, values);
-                compute.store(wave, active, values, results);
+                let flags = compute.execute(wave, active, context.scratch);
                 if compute.is_comparison() {
-                    context.note_decision(results.flags);
+                    context.note_decision(flags);
                 }
             }
-            Self::Dual(halves) => {
-                let Scratch { workspace, results: values, .. } = &mut *context.scratch;
-                let results = [0, 1].map(|half| halves[half].evaluate(wave, active, workspace, &mut values[half]));
-                (0..2).for_each(|half| halves[half].store(wave, active, &values[half], results[half]));
-            }
+            Self::Dual(halves) => Compute::execute_pair(halves, wave, active, context.scratch),
             Self::Memory(access) => return access.execute(context),
             Self::CrossThread(exchange) => exchange.execute(wave, active),
             Self::Indirect(indirect) => indirect.execute(wave, active)?,
