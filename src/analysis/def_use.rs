@@ -41,7 +41,7 @@ impl DefUse {
         for &block in &func.layout {
             for (position, inst) in func.block_insts(block).enumerate() {
                 places[inst.id] = Some((block, position as u32));
-                if func.is_summary(block, position) {
+                if func.is_summary(inst, block, position) {
                     continue;
                 }
                 for (index, operand) in inst.regs() {

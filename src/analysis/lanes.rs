@@ -32,6 +32,18 @@ struct Mentions {
     is_all_read: bool,
 }
 
+impl Mentions {
+    fn add(&mut self, operand: RegOperand, is_all: bool) {
+        if operand.is_def() {
+            self.is_written = true;
+            self.is_all_written |= is_all;
+        } else {
+            self.is_read |= operand.reads();
+            self.is_all_read |= is_all;
+        }
+    }
+}
+
 /// A move from one virtual register to another.
 struct Link {
     source: VReg,
@@ -79,24 +91,16 @@ impl Lanes {
         let mut links = Vec::with_capacity(func.inst_count() / 2);
         let mut mentions = IdVec::filled(func.vregs.len(), Mentions::default());
         func.for_each_working_inst(|inst| {
-            let transfer = LaneTransfer::of(inst);
-            let is_plain = transfer.is_none() && !inst.is(Flags::HALF_OPERANDS) && !only_ends_lives(inst);
-            for (index, operand) in inst.operands().iter().enumerate() {
-                let Operand::Reg(operand) = operand else { continue };
-                let mut is_settled = is_plain;
-                if let Reg::Virtual(vreg) = operand.reg {
-                    let mentions = &mut mentions[vreg];
-                    is_settled &= operand.sub.is_whole() && !operand.is(RegFlags::DEAD | RegFlags::UNDEF);
-                    if operand.is_def() {
-                        (mentions.is_written, mentions.is_all_written) = (true, mentions.is_all_written | is_settled);
-                    } else {
-                        mentions.is_read |= operand.reads();
-                        mentions.is_all_read |= is_settled;
-                    }
-                }
-                if !is_settled {
-                    self.seed_operand(inst, transfer, index, *operand, &mut links);
-                }
+            let is_plain = LaneTransfer::of(inst).is_none() && !inst.is(Flags::HALF_OPERANDS) && !only_ends_lives(inst);
+            let mut is_settled = is_plain;
+            for operand in inst.operands() {
+                let Operand::Reg(operand @ RegOperand { reg: Reg::Virtual(vreg), .. }) = *operand else { continue };
+                let is_all = is_plain && operand.sub.is_whole() && !operand.is(RegFlags::DEAD | RegFlags::UNDEF);
+                mentions[vreg].add(operand, is_all);
+                is_settled &= is_all;
+            }
+            if !is_settled {
+                self.seed_by_lane(inst, &mut links);
             }
         });
         for (vreg, mentions) in mentions.iter() {
@@ -108,25 +112,21 @@ impl Lanes {
         links
     }
 
-    #[inline]
-    fn seed_operand(
-        &mut self,
-        inst: InstRef,
-        transfer: Option<LaneTransfer>,
-        index: usize,
-        operand: RegOperand,
-        links: &mut Vec<Link>,
-    ) {
-        if let Some((result, step)) = transfer.and_then(|transfer| Some((transfer.result, transfer.move_from(index)?)))
-        {
-            return links.extend(self.seed_move(result, step));
-        }
-        let Some(vreg) = operand.virtual_reg() else { return };
-        if operand.is_def() && !self.is_flagged(operand, RegFlags::DEAD) {
-            let transfer = transfer.filter(|_| index == 0);
-            self.defined[vreg] |= transfer.map_or_else(|| inst.func.lane_mask(operand), LaneTransfer::zeroed);
-        } else if operand.is_use() && !self.is_flagged(operand, RegFlags::UNDEF) && !only_ends_lives(inst) {
-            self.used[vreg] |= lanes_read(inst, index);
+    #[inline(never)]
+    fn seed_by_lane(&mut self, inst: InstRef, links: &mut Vec<Link>) {
+        let transfer = LaneTransfer::of(inst);
+        for (index, operand) in inst.regs() {
+            if let Some((result, step)) = transfer.and_then(|all| Some((all.result, all.move_from(index)?))) {
+                links.extend(self.seed_move(result, step));
+                continue;
+            }
+            let Some(vreg) = operand.virtual_reg() else { continue };
+            if operand.is_def() && !self.is_flagged(operand, RegFlags::DEAD) {
+                let transfer = transfer.filter(|_| index == 0);
+                self.defined[vreg] |= transfer.map_or_else(|| inst.func.lane_mask(operand), LaneTransfer::zeroed);
+            } else if operand.is_use() && !self.is_flagged(operand, RegFlags::UNDEF) && !only_ends_lives(inst) {
+                self.used[vreg] |= lanes_read(inst, index);
+            }
         }
     }
 

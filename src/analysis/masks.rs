@@ -3,8 +3,8 @@
 //! A mask is one value for the wave, with a bit for each thread. Unlike data, it must never move
 //! to a VGPR, even when the threads' bits differ.
 
-use super::DefUse;
-use crate::ir::{Function, IdSet, InstRef, RegOperand, VReg};
+use super::{DefUse, Site};
+use crate::ir::{Function, IdSet, InstRef, Reg, RegOperand, VReg};
 use crate::target::{Bank, Family, Flags, PhysReg, Role, op};
 
 pub(crate) struct Masks {
@@ -14,45 +14,18 @@ pub(crate) struct Masks {
 
 impl Masks {
     pub fn new(func: &Function, def_use: &DefUse) -> Self {
-        let mask_lanes = func.target.wave.mask_class().lanes();
-        let could_be_mask = |vreg: VReg| func.class(vreg).is_sgpr() && func.class(vreg).lanes() == mask_lanes;
-        let (mut as_mask, mut as_data) = (Vec::new(), Vec::new());
-        for vreg in func.vregs.ids().filter(|&vreg| could_be_mask(vreg)) {
-            if def_use.only_def(vreg).is_some_and(|def| computes_data(func.inst(def.inst), def.index())) {
-                as_data.push(vreg);
-            }
-            for &site in &def_use.uses[vreg] {
-                let inst = func.inst(site.inst);
-                let passes_on = || {
-                    combines_masks(inst) && inst.result().and_then(RegOperand::virtual_reg).is_some_and(could_be_mask)
-                };
-                if !site.operand(func).sub.is_whole() {
-                    as_data.push(vreg);
-                } else if takes_mask(inst, site.index()) {
-                    as_mask.push(vreg);
-                    as_data.extend(sees_inactive_threads(inst, def_use.defining_inst(func, vreg)).then_some(vreg));
-                } else if !passes_on() {
-                    as_data.push(vreg);
-                }
-            }
-        }
-        let spread = |mut pending: Vec<VReg>| {
-            let mut found = IdSet::with_capacity(func.vregs.len());
-            while let Some(vreg) = pending.pop() {
-                if found.insert(vreg) {
-                    let defs = def_use.defs[vreg].iter().map(|site| func.inst(site.inst));
-                    let inputs = defs.filter(|&def| combines_masks(def)).flat_map(InstRef::reads);
-                    pending.extend(
-                        inputs
-                            .filter(|input| input.sub.is_whole())
-                            .filter_map(RegOperand::virtual_reg)
-                            .filter(|&input| could_be_mask(input)),
-                    );
-                }
-            }
-            found
-        };
-        Self { read_as_mask: spread(as_mask), read_as_data: spread(as_data) }
+        let links = Links { func, def_use };
+        let reads_mask =
+            |&site: &Site| takes_mask(func.inst(site.inst), site.index()) && site.operand(func).sub.is_whole();
+        let seeds =
+            func.vregs.ids().filter(|&vreg| links.could_be_mask(vreg) && def_use.uses[vreg].iter().any(reads_mask));
+        let read_as_mask = closure(seeds, |vreg| links.inputs(vreg));
+        // Most SGPRs have nothing to do with masks, so data is looked for only where the masks go.
+        let reached =
+            closure(read_as_mask.iter(), |vreg| def_use.uses[vreg].iter().filter_map(|&site| links.result(site)));
+        let data = reached.iter().filter(|&vreg| links.is_data(vreg));
+        let read_as_data = closure(data, |vreg| links.inputs(vreg).filter(|&input| reached.contains(input)));
+        Self { read_as_mask, read_as_data }
     }
 
     /// Whether something reads the register as a mask.
@@ -64,6 +37,57 @@ impl Masks {
     pub fn is_only_mask(&self, vreg: VReg) -> bool {
         self.is_mask(vreg) && !self.read_as_data.contains(vreg)
     }
+}
+
+/// The instructions that combine masks, as links between registers.
+#[derive(Clone, Copy)]
+struct Links<'f> {
+    func: &'f Function,
+    def_use: &'f DefUse,
+}
+
+impl Links<'_> {
+    fn could_be_mask(self, vreg: VReg) -> bool {
+        let class = self.func.class(vreg);
+        class.is_sgpr() && class.lanes() == self.func.target.wave.mask_class().lanes()
+    }
+
+    /// The registers that are combined into `vreg`.
+    fn inputs(self, vreg: VReg) -> impl Iterator<Item = VReg> {
+        let defs = self.def_use.defs[vreg].iter().map(move |site| self.func.inst(site.inst));
+        let inputs = defs.filter(|&def| combines_masks(def)).flat_map(InstRef::reads);
+        let whole = inputs.filter(|input| input.sub.is_whole()).filter_map(RegOperand::virtual_reg);
+        whole.filter(move |&input| self.could_be_mask(input))
+    }
+
+    /// The register that the use at `site` is combined into.
+    fn result(self, site: Site) -> Option<VReg> {
+        let user = self.func.inst(site.inst);
+        user.result()?.virtual_reg().filter(|&result| combines_masks(user) && self.could_be_mask(result))
+    }
+
+    /// Whether the register itself is made or read as a number.
+    fn is_data(self, vreg: VReg) -> bool {
+        let Self { func, def_use } = self;
+        let reads_data = |&site: &Site| match func.inst(site.inst) {
+            _ if !site.operand(func).sub.is_whole() => true,
+            user if takes_mask(user, site.index()) => sees_inactive_threads(user, def_use.defining_inst(func, vreg)),
+            _ => self.result(site).is_none(),
+        };
+        def_use.only_def(vreg).is_some_and(|def| computes_data(func.inst(def.inst), def.index()))
+            || def_use.uses[vreg].iter().any(reads_data)
+    }
+}
+
+/// `seeds`, and all that `next` leads to from them.
+fn closure<I: Iterator<Item = VReg>>(seeds: impl Iterator<Item = VReg>, next: impl Fn(VReg) -> I) -> IdSet<VReg> {
+    let (mut found, mut pending) = (IdSet::default(), Vec::from_iter(seeds));
+    while let Some(vreg) = pending.pop() {
+        if found.insert(vreg) {
+            pending.extend(next(vreg));
+        }
+    }
+    found
 }
 
 /// Whether `user` puts a mask in EXEC or VCC with the bits of inactive threads still in it.
@@ -124,15 +148,13 @@ pub(crate) fn takes_mask(inst: InstRef, index: usize) -> bool {
     let sets_exec = || inst.is(Flags::SOP1) && inst.opcode().implicit_defs().contains(&PhysReg::EXEC);
     spec.is_thread_mask()
         || inst.opcode() == op::V_CNDMASK_B64_PSEUDO && spec.role == Role::Src2
-        || combines_masks(inst) && defines_condition(inst)
-        || sets_exec()
+        || !inst.is(Flags::VALU) && (combines_masks(inst) && defines_condition(inst) || sets_exec())
 }
 
 /// Whether the result is a `vreg_1`, or one of the registers that hold conditions.
 fn defines_condition(inst: InstRef) -> bool {
-    inst.result().is_some_and(|result| {
-        let is_special =
-            [PhysReg::EXEC, PhysReg::VCC, PhysReg::SCC].into_iter().any(|special| result.overlaps(special));
-        is_special || inst.func.bank(result.reg) == Bank::Boolean
+    inst.result().is_some_and(|result| match result.reg {
+        Reg::Virtual(vreg) => inst.func.class(vreg).bank() == Bank::Boolean,
+        Reg::Physical(reg) => [PhysReg::EXEC, PhysReg::VCC, PhysReg::SCC].iter().any(|special| special.overlaps(reg)),
     })
 }

@@ -76,17 +76,42 @@ pub(super) fn read(path: &Path) -> Result<Source, Diagnostic> {
 
 /// The first `limit` bytes of a file, or of standard input for `-`.
 pub(super) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Diagnostic> {
-    let (mut bytes, limit) = (Vec::new(), limit as u64);
+    let mut bytes = Vec::new();
     let result = if path == Path::new("-") {
-        io::stdin().take(limit).read_to_end(&mut bytes)
+        io::stdin().take(limit as u64).read_to_end(&mut bytes)
     } else {
-        File::open(path).and_then(|file| {
-            bytes.try_reserve(file.metadata()?.len().min(limit) as usize)?;
-            file.take(limit).read_to_end(&mut bytes)
+        File::open(path).and_then(|mut file| {
+            bytes = read_start(&mut file, limit)?;
+            file.take((limit - bytes.len()) as u64).read_to_end(&mut bytes)
         })
     };
     result.map_err(|error| Diagnostic::bad_input(format!("cannot read {}: {error}", name_of(path))))?;
     Ok(bytes)
+}
+
+/// Reads as much as a large file says that it has, on all threads. On one, that is a tenth of a run of `opt`.
+#[cfg(unix)]
+fn read_start(file: &mut File, limit: usize) -> io::Result<Vec<u8>> {
+    use std::io::{Seek, SeekFrom};
+    use std::os::unix::fs::FileExt;
+
+    use rayon::prelude::*;
+
+    const PART: usize = 1 << 20;
+    let metadata = file.metadata()?;
+    let len = metadata.len().min(limit as u64);
+    if !metadata.is_file() || len <= PART as u64 {
+        return Ok(Vec::new());
+    }
+    let mut bytes = bytemuck::try_zeroed_vec(len as usize).map_err(|()| io::ErrorKind::OutOfMemory)?;
+    bytes.par_chunks_mut(PART).enumerate().try_for_each(|(at, part)| file.read_exact_at(part, (at * PART) as u64))?;
+    file.seek(SeekFrom::Start(len))?;
+    Ok(bytes)
+}
+
+#[cfg(not(unix))]
+fn read_start(_: &mut File, _: usize) -> io::Result<Vec<u8>> {
+    Ok(Vec::new())
 }
 
 pub(super) fn name_of(path: &Path) -> String {

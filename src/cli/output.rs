@@ -90,7 +90,7 @@ pub(super) fn write(path: Option<&Path>, pieces: &[impl AsRef<[u8]>]) -> Result<
 }
 
 fn write_all(to: impl Write, pieces: &[impl AsRef<[u8]>]) -> io::Result<()> {
-    let mut to = BufWriter::with_capacity(1 << 16, to);
+    let mut to = BufWriter::new(to);
     pieces.iter().try_for_each(|piece| to.write_all(piece.as_ref()))?;
     to.flush()
 }

@@ -314,14 +314,12 @@ impl Function {
         self.layout.iter().flat_map(|&block| self.block_insts(block))
     }
 
-    /// Whether the instruction at `position` only repeats what others do: a debug instruction, or a bundle's header.
+    /// Whether `inst`, at `position` in `block`, only repeats what others do: a debug instruction, or a bundle's header.
     #[inline]
-    pub fn is_summary(&self, block: Block, position: usize) -> bool {
-        let insts = &self.blocks[block].insts;
-        match self.inst(insts[position]).opcode() {
-            op::BUNDLE => insts.get(position + 1).is_some_and(|&next| self.inst(next).is_bundled()),
-            opcode => opcode.is_debug(),
-        }
+    pub fn is_summary(&self, inst: InstRef, block: Block, position: usize) -> bool {
+        let has_members =
+            || self.blocks[block].insts.get(position + 1).is_some_and(|&next| self.inst(next).is_bundled());
+        inst.is_debug() || inst.opcode() == op::BUNDLE && has_members()
     }
 
     /// Visits every instruction but the summaries, in layout order.
@@ -329,7 +327,7 @@ impl Function {
     pub fn for_each_working_inst(&self, mut visit: impl FnMut(InstRef)) {
         for &block in &self.layout {
             for (position, inst) in self.block_insts(block).enumerate() {
-                if !self.is_summary(block, position) {
+                if !self.is_summary(inst, block, position) {
                     visit(inst);
                 }
             }

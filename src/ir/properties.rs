@@ -132,8 +132,9 @@ impl Function {
     }
 
     pub fn float_mode(&self) -> FloatMode {
-        let mode = self.info("mode");
-        let is_on = |key| mode.and_then(|mode| mode.get(key)?.boolean()).unwrap_or(true);
+        let entries = self.info("mode").into_iter().flat_map(Yaml::entries).flatten();
+        let off = Vec::from_iter(entries.filter(|(_, value)| value.boolean() == Some(false)).map(|(key, _)| key));
+        let is_on = |key| !off.contains(&key);
         FloatMode {
             ieee: is_on("ieee"),
             dx10_clamp: is_on("dx10-clamp"),

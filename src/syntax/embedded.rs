@@ -26,7 +26,12 @@ impl<'s> Definitions<'s> {
             let group = &rest["attributes ".len() + name.len() + 1..];
             Some((name.trim(), &group[..group_len(group)]))
         });
-        Self { text, index: Arc::default(), headers: headers.collect(), attribute_groups: groups.collect() }
+        let (headers, attribute_groups) = rayon::join(|| headers.collect(), || groups.collect());
+        Self { text, index: Arc::default(), headers, attribute_groups }
+    }
+
+    pub fn triple(&self) -> Option<&'s str> {
+        statements(self.text, "target triple").next()?.split('"').nth(1)
     }
 
     /// From `define` to the opening brace.
@@ -45,10 +50,6 @@ impl<'s> Definitions<'s> {
         let attributes = source.span_of(self.attributes(header));
         Some(Signature { convention: convention(header), header: source.span_of(header), attributes })
     }
-}
-
-pub(super) fn triple(text: &str) -> Option<&str> {
-    statements(text, "target triple").next()?.split('"').nth(1)
 }
 
 /// The rest of the text from each line that starts with `keyword`.

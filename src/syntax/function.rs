@@ -8,16 +8,18 @@ use nom::combinator::all_consuming;
 use super::embedded::Definitions;
 use super::instruction::{physical_register, virtual_register};
 use super::keywords::DEFAULT_REGISTER_ATTRIBUTES;
+use super::schema::{self, Schema};
 use super::scope::{Fallible, Scope};
 use super::targets::Targets;
 use super::token::{expect, failure, identifier, natural, next_line};
-use super::{body, schema, usual};
+use super::{body, usual};
 use crate::ir::{Function, Property, Yaml};
 use crate::source::{Diagnostic, Source};
 use crate::target::Target;
 
 /// What all the functions of a file share.
 pub(super) struct Context<'s> {
+    pub schema: Schema<'s>,
     pub source: &'s Arc<Source>,
     pub definitions: &'s Definitions<'s>,
     pub targets: &'s Targets<'s>,
@@ -47,7 +49,7 @@ pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Result<Function
         .extend(entries.iter().map(|&(key, value)| Property { key: key.into(), value: source.span_of(value.raw()) }));
 
     let mut scope = Scope::new(source, func, text.len());
-    if let Err(error) = schema::check(&entries) {
+    if let Err(error) = context.schema.check(&entries) {
         scope.report(error);
     }
     let registers = value("registers").map(|list| after_usual_registers(&mut scope, list));

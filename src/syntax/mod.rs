@@ -93,16 +93,13 @@ fn parse_plain_each<T: Send>(source: Arc<Source>, options: &TargetOptions, work:
         let error = Diagnostic::bad_input(format!("{} has only empty YAML documents", source.name()));
         return Parsed::refused(module, error);
     }
-    let ir = documents.embedded_ir.unwrap_or_default();
-    let (definitions, targets) = rayon::join(
-        || embedded::Definitions::scan(ir),
-        || targets::Targets::new(options, source.text(), embedded::triple(ir)),
-    );
-    let targets = match targets {
+    let definitions = embedded::Definitions::scan(documents.embedded_ir.unwrap_or_default());
+    let targets = match targets::Targets::new(options, source.text(), definitions.triple()) {
         Ok(targets) => targets,
         Err(error) => return Parsed::refused(module, error),
     };
-    let context = function::Context { source: &source, definitions: &definitions, targets: &targets };
+    let context =
+        function::Context { schema: Default::default(), source: &source, definitions: &definitions, targets: &targets };
     let outcomes = longest_first(&documents.functions, |text| {
         function::parse(&context, text).map(|func| (func.name.clone(), func.span, work(func)))
     });

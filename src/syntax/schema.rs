@@ -1,5 +1,7 @@
 //! Checks the YAML that other modules read on demand, so that they may take a missing value for a default.
 
+use std::sync::RwLock;
+
 use rustc_hash::FxHashSet;
 
 use super::token::{SyntaxError, failure, register_name, unknown};
@@ -66,9 +68,30 @@ const FUNCTION: Shape = Mapping(
     &Any,
 );
 
-/// `entries` are those of a function's document.
-pub(super) fn check<'s>(entries: &[(&'s str, Yaml<'s>)]) -> Checked<'s> {
-    check_entries(entries.iter().copied().map(Ok), FUNCTION)
+/// Checks the functions of one file.
+#[derive(Default)]
+pub(super) struct Schema<'s> {
+    /// llc gives most functions the same long sections, and each of those is checked once.
+    sound: RwLock<FxHashSet<(&'s str, &'s str)>>,
+}
+
+impl<'s> Schema<'s> {
+    /// `entries` are those of a function's document.
+    pub fn check(&self, entries: &[(&'s str, Yaml<'s>)]) -> Checked<'s> {
+        check_entries(entries.iter().copied().map(Ok), FUNCTION, |key, value, shape| match shape {
+            Mapping(..) => self.check_section(key, value, shape),
+            _ => check_value(value, shape),
+        })
+    }
+
+    fn check_section(&self, key: &'s str, value: Yaml<'s>, shape: Shape) -> Checked<'s> {
+        let section = (key, value.raw());
+        if !self.sound.read().is_ok_and(|sound| sound.contains(&section)) {
+            check_value(value, shape)?;
+            _ = self.sound.write().map(|mut sound| sound.insert(section));
+        }
+        Ok(())
+    }
 }
 
 pub(super) fn require_closed(value: Yaml<'_>) -> Checked<'_> {
@@ -94,7 +117,10 @@ fn check_value(value: Yaml<'_>, shape: Shape) -> Checked<'_> {
         Register => {
             scalar(value.unquoted().strip_prefix('$').and_then(PhysReg::named).is_some(), "a physical register")
         }
-        Mapping(..) => require_closed(value).and_then(|()| check_entries(value.entries(), shape)),
+        Mapping(..) => {
+            require_closed(value)?;
+            check_entries(value.entries(), shape, |_, value, shape| check_value(value, shape))
+        }
         Objects(object) => {
             require_closed(value)?;
             let mut ids = FxHashSet::default();
@@ -107,7 +133,11 @@ fn check_value(value: Yaml<'_>, shape: Shape) -> Checked<'_> {
     }
 }
 
-fn check_entries<'s>(entries: impl Iterator<Item = Result<(&'s str, Yaml<'s>), &'s str>>, shape: Shape) -> Checked<'s> {
+fn check_entries<'s>(
+    entries: impl Iterator<Item = Result<(&'s str, Yaml<'s>), &'s str>>,
+    shape: Shape,
+    check: impl Fn(&'s str, Yaml<'s>, Shape) -> Checked<'s>,
+) -> Checked<'s> {
     let Mapping(known, others) = shape else { return Ok(()) };
     let mut seen = FxHashSet::with_capacity_and_hasher(48, Default::default());
     for entry in entries {
@@ -117,8 +147,8 @@ fn check_entries<'s>(entries: impl Iterator<Item = Result<(&'s str, Yaml<'s>), &
             return Err(failure(key, format!("a second `{key}:`{hint}")));
         }
         match known.iter().find(|row| row.0 == key) {
-            Some(&(_, shape)) => check_value(value, shape)?,
-            None => check_unlisted(key, known).and_then(|()| check_value(value, *others))?,
+            Some(&(_, shape)) => check(key, value, shape)?,
+            None => check_unlisted(key, known).and_then(|()| check(key, value, *others))?,
         }
     }
     Ok(())

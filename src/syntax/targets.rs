@@ -1,5 +1,7 @@
 //! Decides each function's target: from options, else IR attributes, else the first `RUN:` line.
 
+use std::sync::OnceLock;
+
 use super::embedded::attribute;
 use crate::ir::Function;
 use crate::source::Diagnostic;
@@ -23,15 +25,16 @@ pub struct TargetOptions {
 
 pub(super) struct Targets<'a> {
     chosen_chip: Option<Chip>,
-    chosen_features: &'a str,
-    run_line_cpu: Option<&'a str>,
-    run_line_features: Option<&'a str>,
+    options: &'a TargetOptions,
+    text: &'a str,
+    /// Looking for it reads the whole file, so that waits until the IR leaves something open.
+    run_line: OnceLock<&'a str>,
 }
 
 impl<'a> Targets<'a> {
     pub fn new(options: &'a TargetOptions, text: &'a str, ir_triple: Option<&str>) -> Result<Self, Diagnostic> {
-        let run_line = if options.as_llc { "" } else { first_run_line(text) };
-        let triple = options.triple.as_deref().or(ir_triple).or_else(|| flag(run_line, "mtriple"));
+        let mut targets = Self { chosen_chip: None, options, text, run_line: OnceLock::new() };
+        let triple = options.triple.as_deref().or(ir_triple).or_else(|| targets.run_line_flag("mtriple"));
         if let Some(triple) = triple.filter(|triple| !triple.is_empty() && !triple.starts_with("amdgcn")) {
             return Err(Diagnostic::unsupported(format!("mirlane reads MIR for amdgcn, and this is for `{triple}`")));
         }
@@ -45,19 +48,19 @@ impl<'a> Targets<'a> {
                 || Diagnostic::bad_input(format!("`{name}` is no amdgcn chip")).suggesting(Chip::suggest(name));
             Chip::named(name).ok_or_else(unknown)
         };
-        let chosen_chip = options.cpu.as_deref().map(chip).transpose()?;
-        let (chosen_chip, run_line_cpu) = match options.as_llc {
-            true => (None, Some(chosen_chip.map_or("generic", Chip::name))),
-            false => (chosen_chip, flag(run_line, "mcpu")),
-        };
-        // A RUN line's features describe its own chip.
-        let describes_ours = chosen_chip.is_none_or(|chip| run_line_cpu.is_none_or(|name| name == chip.name()));
-        Ok(Self {
-            chosen_chip,
-            chosen_features: options.features.as_deref().unwrap_or_default(),
-            run_line_cpu,
-            run_line_features: flag(run_line, "mattr").filter(|_| describes_ours && options.features.is_none()),
-        })
+        targets.chosen_chip = options.cpu.as_deref().map(chip).transpose()?;
+        Ok(targets)
+    }
+
+    fn run_line_flag(&self, name: &str) -> Option<&'a str> {
+        flag(self.run_line.get_or_init(|| if self.options.as_llc { "" } else { first_run_line(self.text) }), name)
+    }
+
+    /// A RUN line's features describe its own chip, and give way to the options'.
+    fn run_line_features(&self) -> Option<&'a str> {
+        let describes = |chip: Chip| self.run_line_flag("mcpu").is_none_or(|name| name == chip.name());
+        (self.options.features.is_none() && self.chosen_chip.is_none_or(describes))
+            .then(|| self.run_line_flag("mattr"))?
     }
 
     pub fn of(&self, func: &Function) -> Target {
@@ -75,15 +78,18 @@ impl<'a> Targets<'a> {
     }
 
     fn resolve(&self, cpu: Option<&str>, features: Option<&str>, inferred: Target) -> Target {
-        let stated = || cpu.or(self.run_line_cpu);
-        let chip = self.chosen_chip.or_else(|| stated().map(|name| Chip::named(name).unwrap_or(Chip::UNKNOWN)));
-        let features = features.or(self.run_line_features).unwrap_or_default();
+        let named = |name| Chip::named(name).unwrap_or(Chip::UNKNOWN);
+        let chip = match self.options.as_llc {
+            true => cpu.map(named).or(self.chosen_chip).or(Chip::named("generic")),
+            false => self.chosen_chip.or_else(|| cpu.or_else(|| self.run_line_flag("mcpu")).map(named)),
+        };
+        let features = features.or_else(|| self.run_line_features()).unwrap_or_default();
         let base = match chip {
             Some(chip) if chip.is_gfx11() => Target { chip, ..inferred },
             Some(chip) => Target::new(chip),
             None => inferred,
         };
-        base.with_features(features).with_features(self.chosen_features)
+        base.with_features(features).with_features(self.options.features.as_deref().unwrap_or_default())
     }
 }
 

@@ -47,9 +47,10 @@ pub(crate) fn require_selected(func: &Function) -> Result<(), Diagnostic> {
 pub(crate) fn require_valid_widths(func: &Function) -> Result<(), Diagnostic> {
     let wave = func.target.wave;
     for inst in func.all_insts() {
-        for (index, &operand) in inst.operands().iter().enumerate() {
-            let (part, lanes) = match operand {
-                Operand::Reg(mask) if mask.is_def() && inst.spec(index).is_some_and(OperandSpec::is_thread_mask) => {
+        let specs = inst.opcode().operands();
+        for (index, operand) in inst.operands().iter().enumerate() {
+            let (part, lanes) = match *operand {
+                Operand::Reg(mask) if mask.is_def() && specs.get(index).is_some_and(OperandSpec::is_thread_mask) => {
                     if func.lanes(mask) * 16 == wave.threads() || mask.overlaps(PhysReg::NULL) {
                         continue;
                     }

@@ -86,3 +86,26 @@ fn a_malformed_item_of_a_list_is_refused() {
         mirlane(["opt", "-"], &format!("name: f\n{list}")).exits(2);
     }
 }
+
+#[test]
+fn a_large_file_is_read_whole_and_keeps_its_order() {
+    // Later functions are longer, so they are started first.
+    let padded = |at: usize| document(&format!("f{at}"), &format!("{FINE}\n;{}", "é".repeat(at * 3000)));
+    let text: String = (0..30).map(padded).collect();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("large.mir");
+    std::fs::write(&path, &text).unwrap();
+
+    let printed = mirlane(["opt", path.to_str().unwrap()], "").exits(0);
+    let names = printed.lines().filter_map(|line| line.strip_prefix("name: f"));
+    assert!(names.eq((0..30).map(|at| at.to_string())));
+    assert_eq!(printed, mirlane(["opt", "-"], &text).exits(0));
+}
+
+#[test]
+fn a_bad_section_is_reported_for_each_function_that_has_it() {
+    let with = |name, size| document(name, FINE).replace("body:", &format!("frameInfo:\n  stackSize: {size}\nbody:"));
+    let done = mirlane(["opt", "-"], &[with("a", "4"), with("b", "x"), with("c", "4"), with("d", "x")].concat());
+    assert_eq!(done.stderr.matches("expected a number").count(), 2, "{}", done.stderr);
+    assert_eq!(Vec::from_iter(done.exits(2).lines().filter_map(|line| line.strip_prefix("name: "))), ["a", "c"]);
+}

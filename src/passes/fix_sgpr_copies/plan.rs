@@ -67,14 +67,15 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub fn new(func: &Function, def_use: &DefUse, uniformity: Uniformity) -> Result<Self, Diagnostic> {
-        let mut planner =
-            Planner { func, def_use, uniformity: &uniformity, reasons: IdVec::filled(func.inst_count(), None) };
-        for inst in func.all_insts().filter(|&inst| !is_vector_work(inst)) {
+        let (reasons, forced) = (IdVec::filled(func.inst_count(), None), IdSet::with_capacity(func.vregs.len()));
+        let mut planner = Planner { func, def_use, uniformity: &uniformity, reasons, forced };
+        let scalar = Vec::from_iter(func.all_insts().filter(|&inst| !is_vector_work(inst)));
+        for &inst in &scalar {
             if planner.is_divergent(inst) {
-                planner.reasons[inst.id] = Some(Reason::Divergent);
+                planner.force(inst);
             }
         }
-        planner.weigh_webs();
+        planner.weigh_webs(&scalar);
         let homes = planner.homes()?;
         Ok(Self { reasons: planner.reasons, uniformity, homes })
     }
@@ -94,6 +95,8 @@ struct Planner<'a> {
     def_use: &'a DefUse,
     uniformity: &'a Uniformity,
     reasons: IdVec<Inst, Option<Reason>>,
+    /// The results of the work that must move.
+    forced: IdSet<VReg>,
 }
 
 /// Instructions that move or stay together.
@@ -165,6 +168,13 @@ impl Planner<'_> {
             && self.is_scalar_work(inst)
     }
 
+    fn force(&mut self, inst: InstRef) {
+        self.reasons[inst.id] = Some(Reason::Divergent);
+        if let Some(result) = self.data_result(inst).filter(|&result| self.def_use.only_def(result).is_some()) {
+            self.forced.insert(result);
+        }
+    }
+
     /// Whether uniform work has a VALU form to weigh against the scalar one.
     fn has_choice(&self, inst: InstRef) -> bool {
         self.reasons[inst.id] != Some(Reason::Divergent)
@@ -175,11 +185,7 @@ impl Planner<'_> {
 
     /// Whether the operand is in a VGPR whatever the webs decide, and is more than a constant.
     fn is_vector(&self, operand: RegOperand) -> bool {
-        let is_forced = |vreg| {
-            self.def_use.defining_inst(self.func, vreg).is_some_and(|def| {
-                self.reasons[def.id] == Some(Reason::Divergent) && self.data_result(def) == Some(vreg)
-            })
-        };
+        let is_forced = |vreg| self.forced.contains(vreg);
         (self.func.bank(operand.reg).is_vector() || operand.virtual_reg().is_some_and(is_forced))
             && self.def_use.constant(self.func, operand.into()).is_none()
     }
@@ -188,7 +194,7 @@ impl Planner<'_> {
     fn is_fed_by_vector(&self, inst: InstRef) -> bool {
         let counts = |operand| inst.opcode() == op::COPY || !self.def_use.is_undefined(self.func, operand);
         sets_scc_from_mask(inst)
-            || !self.selects_masks(inst) && inst.reads().any(|operand| self.is_vector(operand) && counts(operand))
+            || inst.reads().any(|operand| self.is_vector(operand) && counts(operand)) && !self.selects_masks(inst)
     }
 
     /// The instructions that read the data or the SCC that `inst` defines.
@@ -205,13 +211,10 @@ impl Planner<'_> {
         defs.chain(self.uniformity.scc.producer(inst.id))
     }
 
-    fn weigh_webs(&mut self) {
+    fn weigh_webs(&mut self, scalar: &[InstRef]) {
         let func = self.func;
-        let mut pending: Vec<_> = func
-            .all_insts()
-            .filter(|&inst| !is_vector_work(inst) && self.is_fed_by_vector(inst))
-            .map(|inst| inst.id)
-            .collect();
+        let mut pending =
+            Vec::from_iter(scalar.iter().filter(|&&inst| self.is_fed_by_vector(inst)).map(|inst| inst.id));
         let mut undecided = IdSet::with_capacity(func.inst_count());
         while let Some(inst) = pending.pop() {
             if !undecided.contains(inst) && self.has_choice(func.inst(inst)) {

@@ -112,15 +112,18 @@ fn index(module: &str) -> IrIndex {
     let mut index = IrIndex::default();
     let start_of = |rest: &str| module.len() - rest.len();
     let entry = |(name, rest): (&str, &str)| (name.into(), start_of(rest));
-    let line_starts = memchr::memchr_iter(b'\n', module.as_bytes()).map(|end| end + 1);
-    for start in std::iter::once(0).chain(line_starts) {
-        let text = module[start..].trim_start_matches([' ', '\t']);
+    let says_type = memchr::memmem::Finder::new("type");
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\n', module.as_bytes()).chain([module.len()]) {
+        let line = std::mem::replace(&mut start, end + 1)..end;
+        let text = module[line.start..].trim_start_matches([' ', '\t']);
         let assignment = |sigil| {
             let (rest, name) = name(sigil, text).ok()?;
             Some((name, rest.trim_start_matches(' ').strip_prefix('=')?.trim_start_matches(' ')))
         };
         match text.as_bytes().first() {
-            Some(b'%') => {
+            // Most such lines are instructions.
+            Some(b'%') if says_type.find(&module.as_bytes()[line]).is_some() => {
                 let definition = assignment('%').and_then(|(name, rest)| Some((name, rest.strip_prefix("type ")?)));
                 index.types.extend(definition.map(entry));
             }
