@@ -58,6 +58,13 @@ fn programs_finish_with_defined_results() {
 }
 
 #[test]
+#[should_panic(expected = "refuted")]
+fn the_properties_can_fail() {
+    let program = generator::generate(&[]);
+    properties::assert_sound(&program, &program.replace("COPY %d.sub0", "COPY %d.sub1"));
+}
+
+#[test]
 fn the_default_passes_refine_and_reach_a_width_exact_fixed_point() {
     for_programs(32, |program, _| properties::default_passes_hold(program));
 }

@@ -32,7 +32,7 @@ pub fn verdict(before: &Module, after: &Module) -> Equivalence {
 }
 
 /// `after` does what the generated program `before` does, and `check` finds no fault in it.
-fn assert_sound(before: &str, after: &str) {
+pub fn assert_sound(before: &str, after: &str) {
     let module = parse(after);
     match verdict(&parse(before), &module) {
         Equivalence::Refuted { finding, .. } => fail("refuted", &finding, &[after, before]),
