@@ -24,7 +24,9 @@ pub(super) struct Budget {
 
 impl Budget {
     pub fn for_program(program: &Program, times: u64) -> Self {
-        let allowed = ((1 << 19) + 750 * program.step_count() as u64).saturating_mul(times);
+        // A run through a loop tries the same instructions on many values, so fewer runs show as much.
+        let per_step = if program.has_loop() { 500 } else { 750 };
+        let allowed = ((1 << 19) + per_step * program.step_count() as u64).saturating_mul(times);
         Self { allowed, spent: 0, cut_off: 0, longest: None, wave: program.func().target.wave }
     }
 
