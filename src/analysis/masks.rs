@@ -5,7 +5,7 @@
 
 use super::{DefUse, Site};
 use crate::ir::{Function, IdSet, InstRef, Reg, RegOperand, VReg};
-use crate::target::{Bank, Family, Flags, PhysReg, Role, op};
+use crate::target::{Bank, Family, Flags, OperandSpec, PhysReg, Role, op};
 
 pub(crate) struct Masks {
     read_as_mask: IdSet<VReg>,
@@ -141,14 +141,16 @@ pub(crate) fn combines_masks(inst: InstRef) -> bool {
 }
 
 /// Whether the instruction reads operand `index` as a thread mask.
+#[inline]
 pub(crate) fn takes_mask(inst: InstRef, index: usize) -> bool {
-    let Some(spec) = inst.spec(index).filter(|_| !inst.is_phi()) else {
-        return inst.is_phi() && defines_condition(inst);
-    };
     let sets_exec = || inst.is(Flags::SOP1) && inst.opcode().implicit_defs().contains(&PhysReg::EXEC);
-    spec.is_thread_mask()
-        || inst.opcode() == op::V_CNDMASK_B64_PSEUDO && spec.role == Role::Src2
-        || !inst.is(Flags::VALU) && (combines_masks(inst) && defines_condition(inst) || sets_exec())
+    match inst.opcode() {
+        op::PHI | op::G_PHI => defines_condition(inst),
+        op::V_CNDMASK_B64_PSEUDO => inst.spec(index).is_some_and(|spec| spec.role == Role::Src2),
+        opcode if opcode.is(Flags::MASK_INPUTS) && inst.spec(index).is_some_and(OperandSpec::is_thread_mask) => true,
+        opcode if opcode.is(Flags::VALU) => false,
+        _ => (combines_masks(inst) && defines_condition(inst) || sets_exec()) && inst.spec(index).is_some(),
+    }
 }
 
 /// Whether the result is a `vreg_1`, or one of the registers that hold conditions.

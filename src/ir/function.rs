@@ -354,22 +354,6 @@ impl Function {
         InstData { opcode: new.opcode, flags: new.flags, first_operand, operand_count, text: new.text }
     }
 
-    /// Adds an instruction as the text has it. The parser calls this before anything else adds one.
-    pub fn add_parsed_inst(&mut self, new: &NewInst, operand_spans: &[Span], unknown_opcode: Option<Text>) -> Inst {
-        self.operand_spans.extend_from_slice(operand_spans);
-        let inst = self.add_inst(new);
-        if let Some(spelling) = unknown_opcode {
-            self.unknown_opcodes.insert(inst, spelling);
-        }
-        inst
-    }
-
-    pub fn reserve(&mut self, insts: usize, operands: usize) {
-        self.insts.reserve(insts);
-        self.operands.reserve(operands);
-        self.operand_spans.reserve(operands);
-    }
-
     pub fn operands_mut(&mut self, inst: Inst) -> &mut [Operand] {
         &mut self.operands[self.insts[inst].operand_range()]
     }

@@ -11,6 +11,7 @@ mod inst;
 mod memory;
 mod module;
 mod operand;
+mod parsed;
 mod properties;
 mod yaml;
 
@@ -22,5 +23,6 @@ pub(crate) use memory::MemoryAccess;
 pub(crate) use module::IrIndex;
 pub use module::Module;
 pub(crate) use operand::{Operand, Reg, RegFlags, RegOperand, Symbol, SymbolKind};
+pub(crate) use parsed::ParsedInst;
 pub(crate) use properties::{Convention, FloatMode, Property, Signature, StackObject};
 pub(crate) use yaml::Yaml;

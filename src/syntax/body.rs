@@ -7,7 +7,6 @@ use nom::combinator::opt;
 use nom::multi::separated_list0;
 use nom::sequence::{delimited, preceded};
 
-use super::draft::Draft;
 use super::instruction::{self, block_reference, physical_register};
 use super::scope::{Fallible, Scope};
 use super::token::{Parse, at_line_end, balanced, blanks, expect, failure, hex_or_decimal, natural, next_line, symbol};
@@ -20,7 +19,7 @@ const BYTES_PER_OPERAND: usize = 12;
 
 pub(super) fn parse<'s>(scope: &mut Scope<'s>, mut text: &'s str) {
     scope.func.reserve(text.len() / BYTES_PER_INST, text.len() / BYTES_PER_OPERAND);
-    let mut body = Body { scope, draft: Draft::new(), block: None, bundle: None, stated: IdSet::default() };
+    let mut body = Body { scope, block: None, bundle: None, stated: IdSet::default() };
     while !text.is_empty() && !body.scope.is_hopeless() {
         let line = blanks(text.strip_prefix("    ").unwrap_or(text));
         text = body.line(line).unwrap_or_else(|error| {
@@ -36,7 +35,6 @@ pub(super) fn parse<'s>(scope: &mut Scope<'s>, mut text: &'s str) {
 
 struct Body<'a, 's> {
     scope: &'a mut Scope<'s>,
-    draft: Draft,
     block: Option<Block>,
     /// The brace of the bundle that is open.
     bundle: Option<&'s str>,
@@ -109,7 +107,7 @@ impl<'s> Body<'_, 's> {
 
     fn instruction(&mut self, block: Block, line: &'s str) -> Fallible<'s, &'s str> {
         let flags = if self.bundle.is_some() { InstFlags::BUNDLED } else { InstFlags::empty() };
-        let (rest, inst) = instruction::parse(self.scope, line, flags, &mut self.draft)?;
+        let (rest, inst) = instruction::parse(self.scope, line, flags)?;
         self.scope.func.blocks[block].insts.push(inst);
         let rest = blanks(rest);
         match rest.as_bytes().first() {

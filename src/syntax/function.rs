@@ -77,7 +77,7 @@ fn register<'s>(scope: &mut Scope<'s>, item: Yaml<'s>) -> Fallible<'s, ()> {
         |key| item.get(key).map(Yaml::unquoted).ok_or_else(|| failure(item.token(), format!("expected `{key}:`")));
     let (id, class) = (field("id")?, field("class")?);
     let (_, number) = expect("a register number", all_consuming(natural))(id)?;
-    let vreg = scope.numbered_vreg(number, id);
+    let vreg = scope.numbered_vreg(number, scope.span(id));
     let (preferred, flags) = (item.get("preferred-register"), item.get("flags").into_iter().flat_map(Yaml::items));
     let flags = Vec::from_iter(flags);
     // Both are printed anew, within quotes and brackets.

@@ -7,23 +7,23 @@ use nom::character::complete::char;
 use nom::combinator::opt;
 use nom::sequence::{delimited, preceded};
 
-use super::draft::Draft;
 use super::scope::Scope;
 use super::token::{
     Parse, at_line_end, balanced, between, blanks, expect, failure, identifier, integer, natural, register_name,
     symbol, unknown,
 };
-use super::{keywords, usual};
-use crate::ir::{Block, Inst, InstFlags, Operand, RegFlags, RegOperand, SymbolKind, VReg};
+use super::{keywords, normalize, usual};
+use crate::ir::{Block, Inst, InstFlags, Operand, ParsedInst, RegFlags, RegOperand, SymbolKind, VReg};
 use crate::target::{Opcode, PhysReg, SubReg, op};
 
-pub(super) fn parse<'s>(scope: &mut Scope<'s>, line: &'s str, flags: InstFlags, draft: &mut Draft) -> Parse<'s, Inst> {
-    draft.restart(flags);
-    let mut rest = match usual::instruction(scope, line, draft) {
+pub(super) fn parse<'s>(scope: &mut Scope<'s>, line: &'s str, flags: InstFlags) -> Parse<'s, Inst> {
+    let mut inst = scope.func.begin_inst(flags);
+    let mut rest = match usual::instruction(scope, line, &mut inst) {
         Some(rest) => rest,
         None => {
-            draft.restart(flags);
-            any_instruction(scope, line, draft)?.0
+            scope.func.abandon_inst(inst);
+            inst = scope.func.begin_inst(flags);
+            any_instruction(scope, line, &mut inst)?.0
         }
     };
     if let Some(memory) = blanks(rest).strip_prefix("::").map(blanks) {
@@ -31,27 +31,30 @@ pub(super) fn parse<'s>(scope: &mut Scope<'s>, line: &'s str, flags: InstFlags, 
         if !text.starts_with('(') || !text.ends_with([')', ',']) {
             return Err(failure(memory, "expected a memory operand in parentheses"));
         }
-        (rest, draft.inst.text.memory) = (after, scope.span(text));
+        (rest, inst.text.memory) = (after, scope.span(text));
     }
-    draft.inst.text.origin = scope.span(between(line, rest).trim_ascii_end());
-    Ok((rest, draft.finish(scope)?))
+    inst.text.origin = scope.span(between(line, rest).trim_ascii_end());
+    normalize::respell(scope, &inst)?;
+    Ok((rest, scope.func.finish_inst(inst)))
 }
 
 /// An instruction in any spelling, as far as its memory operands.
 #[inline(never)]
-fn any_instruction<'s>(scope: &mut Scope<'s>, line: &'s str, draft: &mut Draft) -> Parse<'s, ()> {
-    let (rest, ()) = results(scope, line, draft)?;
-    let (rest, ()) = flags_and_opcode(scope, rest, draft)?;
-    operands(scope, rest, draft)
+fn any_instruction<'s>(scope: &mut Scope<'s>, line: &'s str, inst: &mut ParsedInst) -> Parse<'s, ()> {
+    let (rest, ()) = results(scope, line)?;
+    let (rest, ()) = flags_and_opcode(scope, rest, inst)?;
+    let (rest, ()) = operands(scope, rest, inst)?;
+    normalize::put_implicit_operands_last(scope, inst);
+    Ok((rest, ()))
 }
 
-fn results<'s>(scope: &mut Scope<'s>, mut input: &'s str, draft: &mut Draft) -> Parse<'s, ()> {
+fn results<'s>(scope: &mut Scope<'s>, mut input: &'s str) -> Parse<'s, ()> {
     if !starts_register(input) {
         return Ok((input, ()));
     }
     loop {
         let (rest, result) = register_operand(scope, input, RegFlags::DEF)?;
-        draft.push(result.into(), scope.span(between(input, rest)));
+        scope.func.push_operand(result.into(), scope.span(between(input, rest)));
         match blanks(rest).strip_prefix(',') {
             Some(next) => input = blanks(next),
             None => return expect("`=` after the results", symbol('='))(blanks(rest)),
@@ -59,36 +62,36 @@ fn results<'s>(scope: &mut Scope<'s>, mut input: &'s str, draft: &mut Draft) -> 
     }
 }
 
-fn flags_and_opcode<'s>(scope: &Scope<'s>, mut input: &'s str, draft: &mut Draft) -> Parse<'s, ()> {
+fn flags_and_opcode<'s>(scope: &Scope<'s>, mut input: &'s str, inst: &mut ParsedInst) -> Parse<'s, ()> {
     loop {
         let (rest, word) = identifier(input);
         if word.starts_with(|first: char| first.is_ascii_uppercase()) {
-            draft.inst.opcode = Opcode::named(word).unwrap_or(op::UNKNOWN);
-            draft.unknown_opcode = (draft.inst.opcode == op::UNKNOWN).then(|| scope.span(word));
+            inst.opcode = Opcode::named(word).unwrap_or(op::UNKNOWN);
+            inst.unknown_opcode = (inst.opcode == op::UNKNOWN).then(|| scope.span(word));
             return Ok((rest, ()));
         }
         let flag = keywords::instruction_flag(word);
-        draft.inst.flags |= flag.ok_or_else(|| unknown("machine opcode", word, Opcode::suggest(word)))?;
+        inst.flags |= flag.ok_or_else(|| unknown("machine opcode", word, Opcode::suggest(word)))?;
         input = blanks(rest);
     }
 }
 
-fn operands<'s>(scope: &mut Scope<'s>, mut rest: &'s str, draft: &mut Draft) -> Parse<'s, ()> {
+fn operands<'s>(scope: &mut Scope<'s>, mut rest: &'s str, inst: &mut ParsedInst) -> Parse<'s, ()> {
     loop {
         let input = blanks(rest);
         if at_line_end(input) || ends_operands(input.as_bytes()) {
             return Ok((rest, ()));
         }
-        let (after, found) = match draft.inst.opcode {
+        let (after, found) = match inst.opcode {
             op::CFI_INSTRUCTION => opaque(scope, input, SymbolKind::Other).map(|(rest, all)| (rest, Some(all)))?,
             _ => operand(scope, input)?,
         };
         let Some(found) = found else {
             let (rest, annotations) = balanced(input, ends_operands)?;
-            draft.inst.text.annotations = scope.span(annotations);
+            inst.text.annotations = scope.span(annotations);
             return Ok((rest, ()));
         };
-        draft.push(found, scope.span(between(input, after)));
+        scope.func.push_operand(found, scope.span(between(input, after)));
         match blanks(after).strip_prefix(',') {
             Some(next) => rest = next,
             None => return Ok((after, ())),
@@ -178,7 +181,7 @@ pub(super) fn physical_register(input: &str) -> Parse<'_, PhysReg> {
 pub(super) fn virtual_register<'s>(scope: &mut Scope<'s>, input: &'s str) -> Parse<'s, VReg> {
     let (name, _) = char('%')(input)?;
     match opt(natural).parse(name)? {
-        (rest, Some(number)) => Ok((rest, scope.numbered_vreg(number, between(input, rest)))),
+        (rest, Some(number)) => Ok((rest, scope.numbered_vreg(number, scope.span(between(input, rest))))),
         _ => match register_name(name) {
             (_, "") => Err(failure(input, "expected a register's number or name after `%`")),
             (rest, name) => Ok((rest, scope.named_vreg(name))),

@@ -5,7 +5,6 @@
 
 mod body;
 mod document;
-mod draft;
 mod embedded;
 pub(crate) mod forms;
 mod function;
@@ -14,6 +13,7 @@ mod instruction;
 mod keywords;
 mod llc_style;
 pub(crate) mod llvm_ir;
+mod normalize;
 mod print;
 mod schema;
 mod scope;

@@ -60,14 +60,14 @@ impl<'s> Scope<'s> {
     }
 
     #[inline]
-    pub fn numbered_vreg(&mut self, number: u32, mention: &str) -> VReg {
+    pub fn numbered_vreg(&mut self, number: u32, mention: Span) -> VReg {
         match self.dense_vregs.get(number as usize) {
             Some(&Some(vreg)) => vreg,
             _ => self.sparse_or_new_vreg(number, mention),
         }
     }
 
-    fn sparse_or_new_vreg(&mut self, number: u32, mention: &str) -> VReg {
+    fn sparse_or_new_vreg(&mut self, number: u32, mention: Span) -> VReg {
         let index = number as usize;
         if let Some(&vreg) = self.sparse_vregs.get(&number) {
             return vreg;
@@ -86,13 +86,13 @@ impl<'s> Scope<'s> {
         if let Some(&vreg) = self.named_vregs.get(name) {
             return vreg;
         }
-        let vreg = self.add_vreg(VRegName::Named(self.span(name)), name);
+        let vreg = self.add_vreg(VRegName::Named(self.span(name)), self.span(name));
         self.named_vregs.insert(name, vreg);
         vreg
     }
 
-    fn add_vreg(&mut self, name: VRegName, mention: &str) -> VReg {
-        self.classless.push(Some(self.span(mention)));
+    fn add_vreg(&mut self, name: VRegName, mention: Span) -> VReg {
+        self.classless.push(Some(mention));
         self.func.add_vreg(VRegData { name, class: class::VGPR_32, ty: Text::default(), attributes: Text::default() })
     }
 

@@ -8,21 +8,21 @@
 //! %27:vgpr_32 = nsw V_AND_B32_e64 %9.sub0, killed %26, implicit $exec
 //! ```
 
-use super::draft::Draft;
 use super::keywords::{self, DEFAULT_REGISTER_ATTRIBUTES, USUAL_IMPLICIT_OPERANDS};
 use super::scope::Scope;
 use super::token::{between, register_name};
-use crate::ir::{Operand, RegFlags, RegOperand, VReg};
+use crate::ir::{Operand, ParsedInst, RegFlags, RegOperand, VReg};
+use crate::source::Span;
 use crate::target::{Opcode, PhysReg, SubReg, op};
 
 /// Reads an item of `registers:`, from the end of the line before. Returns what follows it.
 #[inline]
 pub(super) fn register_declaration<'s>(scope: &mut Scope<'s>, text: &'s str) -> Option<&'s str> {
-    let mut line = Line { scope, rest: text };
+    let mut line = Line::new(scope, text);
     line.require("\n  - { id: ")?;
-    let id = line.rest;
+    let start = line.offset();
     let number = line.number()?.try_into().ok()?;
-    let id = between(id, line.rest);
+    let id = line.span_from(start);
     line.require(", class: ")?;
     let class = line.word();
     line.require(", ")?;
@@ -34,14 +34,14 @@ pub(super) fn register_declaration<'s>(scope: &mut Scope<'s>, text: &'s str) -> 
 
 /// Reads an instruction as far as its memory operands. Returns what follows it.
 #[inline]
-pub(super) fn instruction<'s>(scope: &mut Scope<'s>, text: &'s str, draft: &mut Draft) -> Option<&'s str> {
-    let mut line = Line { scope, rest: text };
+pub(super) fn instruction<'s>(scope: &mut Scope<'s>, text: &'s str, inst: &mut ParsedInst) -> Option<&'s str> {
+    let mut line = Line::new(scope, text);
     if matches!(line.peek(), b'%' | b'$') || text.starts_with("dead ") {
         loop {
-            let start = line.rest;
+            let start = line.offset();
             let flags = if line.skip("dead ") { RegFlags::DEF | RegFlags::DEAD } else { RegFlags::DEF };
             let result = line.register()?.with(flags);
-            draft.push(result.into(), line.scope.span(between(start, line.rest)));
+            line.push(result.into(), start);
             if line.skip(" = ") {
                 break;
             }
@@ -49,15 +49,18 @@ pub(super) fn instruction<'s>(scope: &mut Scope<'s>, text: &'s str, draft: &mut 
         }
     }
     while line.peek().is_ascii_lowercase() {
-        draft.inst.flags |= keywords::instruction_flag(line.word())?;
+        inst.flags |= keywords::instruction_flag(line.word())?;
         line.require(" ")?;
     }
-    draft.inst.opcode = Opcode::named(line.word()).filter(|&opcode| !has_own_grammar(opcode))?;
+    inst.opcode = Opcode::named(line.word()).filter(|&opcode| !has_own_grammar(opcode))?;
     let mut has_more = !line.is_at_end() && line.skip(" ");
+    let mut has_implicit = false;
     while has_more {
-        let start = line.rest;
-        let operand = line.operand()?;
-        draft.push(operand, line.scope.span(between(start, line.rest)));
+        let start = line.offset();
+        let is_implicit = line.peek() == b'i';
+        let operand = line.operand().filter(|_| is_implicit || !has_implicit)?;
+        has_implicit = is_implicit;
+        line.push(operand, start);
         has_more = line.skip(", ");
     }
     line.is_at_end().then_some(line.rest)
@@ -70,9 +73,32 @@ fn has_own_grammar(opcode: Opcode) -> bool {
 struct Line<'a, 's> {
     scope: &'a mut Scope<'s>,
     rest: &'s str,
+    /// Where `rest` ends in the source.
+    end: u32,
 }
 
-impl<'s> Line<'_, 's> {
+impl<'a, 's> Line<'a, 's> {
+    #[inline(always)]
+    fn new(scope: &'a mut Scope<'s>, text: &'s str) -> Self {
+        Self { end: scope.span(text).end, scope, rest: text }
+    }
+
+    #[inline(always)]
+    fn offset(&self) -> u32 {
+        self.end - self.rest.len() as u32
+    }
+
+    #[inline(always)]
+    fn span_from(&self, start: u32) -> Span {
+        Span { start, end: self.offset() }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, operand: Operand, start: u32) {
+        let span = self.span_from(start);
+        self.scope.func.push_operand(operand, span);
+    }
+
     #[inline(always)]
     fn peek(&self) -> u8 {
         self.rest.as_bytes().first().copied().unwrap_or(b'\n')
@@ -181,10 +207,10 @@ impl<'s> Line<'_, 's> {
 
     #[inline(always)]
     fn virtual_register(&mut self) -> Option<VReg> {
-        let start = self.rest;
+        let start = self.offset();
         self.require("%")?;
         let number = self.number()?.try_into().ok()?;
-        Some(self.scope.numbered_vreg(number, between(start, self.rest)))
+        Some(self.scope.numbered_vreg(number, self.span_from(start)))
     }
 }
 

@@ -76,6 +76,8 @@ bitflags::bitflags! {
         const SUFFIXED = 1 << 47;
         /// Some operand takes a 16-bit register.
         const HALF_OPERANDS = 1 << 48;
+        /// Some input is a thread mask.
+        const MASK_INPUTS = 1 << 49;
 
         const VMEM = Self::MUBUF.bits() | Self::MTBUF.bits() | Self::IMAGE.bits() | Self::FLAT.bits();
     }

@@ -118,7 +118,9 @@ impl<'a> Table<'a> {
             let [defs, uses] = [&shape.implicit_defs, &shape.implicit_uses]
                 .map(|regs| implicit.add(regs.iter().map(|name| format!("PhysReg::special({name:?})"))));
             let takes_halves = shape.operands.iter().any(|text| text.contains("=vs_16") || text.contains("=vgpr_16"));
-            let derived = takes_halves.then_some(&"HALF_OPERANDS");
+            let takes_masks = shape.operands.iter().skip(shape.defs).any(|text| text.contains('/'));
+            let derived = [takes_halves.then_some(&"HALF_OPERANDS"), takes_masks.then_some(&"MASK_INPUTS")];
+            let derived = derived.into_iter().flatten();
             let flags = Vec::from_iter(shape.flags.iter().chain(derived).map(|flag| format!("Flags::{flag}.bits()")));
             let flags = if flags.is_empty() { "0".to_owned() } else { flags.join(" | ") };
             rows.push(format!("Shape({}, {}, {flags}, {operands:?}, {defs:?}, {uses:?})", shape.bytes, shape.defs));

@@ -69,7 +69,8 @@ impl Plan {
     pub fn new(func: &Function, def_use: &DefUse, uniformity: Uniformity) -> Result<Self, Diagnostic> {
         let (reasons, forced) = (IdVec::filled(func.inst_count(), None), IdSet::with_capacity(func.vregs.len()));
         let mut planner = Planner { func, def_use, uniformity: &uniformity, reasons, forced };
-        let scalar = Vec::from_iter(func.all_insts().filter(|&inst| !is_vector_work(inst)));
+        let mut scalar = Vec::with_capacity(func.inst_count());
+        func.all_insts().filter(|&inst| !is_vector_work(inst)).for_each(|inst| scalar.push(inst));
         for &inst in &scalar {
             if planner.is_divergent(inst) {
                 planner.force(inst);
@@ -178,8 +179,8 @@ impl Planner<'_> {
     /// Whether uniform work has a VALU form to weigh against the scalar one.
     fn has_choice(&self, inst: InstRef) -> bool {
         self.reasons[inst.id] != Some(Reason::Divergent)
-            && (!inst.is(Flags::SALU | Flags::SMEM) || Recipe::of(inst.opcode()).is_some())
             && self.is_scalar_work(inst)
+            && (!inst.is(Flags::SALU | Flags::SMEM) || Recipe::of(inst.opcode()).is_some())
             && !inst.is_bundled()
     }
 

@@ -65,7 +65,7 @@ impl Printer<'_> {
         match *operand {
             Operand::Reg(reg) => {
                 if let (Reg::Physical(physical), None) = (reg.reg, reg.spelled_tie) {
-                    for (text, usual, flags) in USUAL_IMPLICIT_OPERANDS {
+                    for &(text, usual, flags) in &USUAL_IMPLICIT_OPERANDS {
                         if (physical, reg.flags) == (usual, flags) {
                             return self.text(text);
                         }
@@ -123,7 +123,7 @@ impl Printer<'_> {
             self.text(".");
             self.text(operand.sub.name());
         }
-        if is_result || self.has_class.as_ref().is_some_and(|shown| !shown.contains(vreg)) {
+        if self.shows_class(vreg, is_result) {
             self.text(":");
             self.text(data.class.name());
         }

@@ -2,13 +2,14 @@
 
 mod instruction;
 
+use std::cell::OnceCell;
 use std::fmt::Write;
 
 use rayon::prelude::*;
 
 use super::body::implied_successors;
 use super::keywords::DEFAULT_REGISTER_ATTRIBUTES;
-use crate::ir::{Block, Function, IdSet, InstRef, Module, RegFlags, RegOperand, VReg, VRegName};
+use crate::ir::{Block, Function, IdSet, InstRef, Module, RegOperand, VReg, VRegName};
 use crate::target::LaneMask;
 use instruction::result_count;
 
@@ -46,8 +47,11 @@ pub(crate) fn print_function(func: &Function) -> String {
 
 fn print_function_in(style: Style, func: &Function) -> String {
     let stored: usize = func.properties.iter().map(|property| property.value.range().len() + property.key.len()).sum();
-    let mut printer = Printer { style, ..Printer::new(func, stored + stored / 4) };
-    printer.survey_registers();
+    let mut printer = Printer {
+        style,
+        shown: Some(IdSet::with_capacity(func.vregs.len())),
+        ..Printer::new(func, stored + stored / 4)
+    };
     printer.text("---\n");
     for property in &func.properties {
         match property.key.as_str() {
@@ -79,32 +83,27 @@ struct Printer<'f> {
     func: &'f Function,
     style: Style,
     out: String,
-    /// The registers whose class a result shows, so that their other operands need not. `None` stands for all.
-    has_class: Option<IdSet<VReg>>,
+    /// For a whole function, the registers whose class a result has shown so far.
+    shown: Option<IdSet<VReg>>,
+    /// Those whose class is shown anywhere. Only a read that comes before all definitions needs to know.
+    ever_shown: OnceCell<IdSet<VReg>>,
 }
 
 impl<'f> Printer<'f> {
     fn new(func: &'f Function, capacity: usize) -> Self {
-        Self { func, style: Style::Plain, out: String::with_capacity(capacity), has_class: None }
+        let out = String::with_capacity(capacity);
+        Self { func, style: Style::Plain, out, shown: None, ever_shown: OnceCell::new() }
     }
 
-    fn survey_registers(&mut self) {
-        let func = self.func;
-        let is_listed = func.property("registers").is_some();
-        let mut shown = IdSet::with_capacity(func.vregs.len());
-        for inst in func.layout.iter().flat_map(|&block| &func.blocks[block].insts) {
-            let mut is_result = true;
-            for operand in func.inst(*inst).operands() {
-                let def = operand.reg().filter(|reg| reg.is_def());
-                is_result &= def.is_some_and(|def| !def.is(RegFlags::IMPLICIT));
-                if let Some(vreg) = def.and_then(RegOperand::virtual_reg)
-                    && (is_result || is_listed && matches!(func.vregs[vreg].name, VRegName::Number(_)))
-                {
-                    shown.insert(vreg);
-                }
-            }
+    /// Whether this mention of the register must show its class: a result does, and so does all else if nothing would.
+    #[inline]
+    fn shows_class(&mut self, vreg: VReg, is_result: bool) -> bool {
+        let Some(shown) = &mut self.shown else { return is_result };
+        if is_result {
+            shown.insert(vreg);
+            return true;
         }
-        self.has_class = Some(shown);
+        !shown.contains(vreg) && !self.ever_shown.get_or_init(|| ever_shown(self.func)).contains(vreg)
     }
 
     #[inline(always)]
@@ -245,4 +244,20 @@ impl<'f> Printer<'f> {
             in_bundle = continues;
         }
     }
+}
+
+/// The registers whose class is shown by a result, or by `registers:` for one that is defined.
+fn ever_shown(func: &Function) -> IdSet<VReg> {
+    let is_listed = func.property("registers").is_some();
+    let mut shown = IdSet::with_capacity(func.vregs.len());
+    for inst in func.all_insts() {
+        let results = result_count(inst);
+        for (index, def) in inst.regs().filter(|(_, reg)| reg.is_def()) {
+            let Some(vreg) = def.virtual_reg() else { continue };
+            if index < results || is_listed && matches!(func.vregs[vreg].name, VRegName::Number(_)) {
+                shown.insert(vreg);
+            }
+        }
+    }
+    shown
 }

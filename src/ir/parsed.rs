@@ -1,0 +1,58 @@
+//! Adding instructions as the text has them, an operand at a time. The parser does so before anything else adds one.
+
+use super::inst::InstData;
+use super::{Function, Inst, InstFlags, InstText, Operand, Text};
+use crate::source::Span;
+use crate::target::{Opcode, op};
+
+/// An instruction whose operands are the last in its function's pool.
+pub(crate) struct ParsedInst {
+    pub opcode: Opcode,
+    pub flags: InstFlags,
+    pub text: InstText,
+    /// The spelling of an opcode that the table lacks.
+    pub unknown_opcode: Option<Text>,
+    first_operand: usize,
+}
+
+impl Function {
+    pub fn reserve(&mut self, insts: usize, operands: usize) {
+        self.insts.reserve(insts);
+        self.operands.reserve(operands);
+        self.operand_spans.reserve(operands);
+    }
+
+    pub fn begin_inst(&self, flags: InstFlags) -> ParsedInst {
+        let first_operand = self.operands.len();
+        ParsedInst { opcode: op::UNKNOWN, flags, text: InstText::default(), unknown_opcode: None, first_operand }
+    }
+
+    #[inline]
+    pub fn push_operand(&mut self, operand: Operand, span: Span) {
+        self.operands.push(operand);
+        self.operand_spans.push(span);
+    }
+
+    /// The operands of `inst` so far, and where the text has them.
+    pub fn pushed_operands(&mut self, inst: &ParsedInst) -> (&mut [Operand], &mut [Span]) {
+        (&mut self.operands[inst.first_operand..], &mut self.operand_spans[inst.first_operand..])
+    }
+
+    pub fn abandon_inst(&mut self, inst: ParsedInst) {
+        self.operands.truncate(inst.first_operand);
+        self.operand_spans.truncate(inst.first_operand);
+    }
+
+    /// No block lists the instruction yet.
+    #[inline]
+    pub fn finish_inst(&mut self, inst: ParsedInst) -> Inst {
+        let ParsedInst { opcode, flags, text, unknown_opcode, first_operand } = inst;
+        let operand_count = (self.operands.len() - first_operand) as u32;
+        let inst =
+            self.insts.push(InstData { opcode, flags, first_operand: first_operand as u32, operand_count, text });
+        if let Some(spelling) = unknown_opcode {
+            self.unknown_opcodes.insert(inst, spelling);
+        }
+        inst
+    }
+}
