@@ -79,12 +79,11 @@ const PIPELINE: &[(&str, Action)] = &[
     ("frame",            Use(build_frame)),
     ("traps",            Edit(traps::expand)),
     ("rounding",         Try(rounding::expand)),
-    ("pc-relative",      Edit(pc_relative::expand)),
     ("memory-model",     Use(enforce_memory_model)),
     ("waits",            Edit(waits::insert)),
-    ("hazards",          Edit(hazards::cure)),
-    ("branches",         Try(branches::bring_in_range)),
-    ("relocations",      Edit(pc_relative::resolve)),
+    ("pc-relative",      Edit(pc_relative::expand)),
+    ("hazards",          Edit(|func| pc_relative::keeping_addresses(func, hazards::cure))),
+    ("branches",         Try(|func| pc_relative::keeping_addresses(func, branches::bring_in_range))),
     ("final",            Use(finish)),
 ];
 

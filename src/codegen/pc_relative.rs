@@ -1,7 +1,8 @@
 //! The addresses of globals, which code computes from its own.
 //!
 //! A relocation gives the distance from the literal that holds it, but the sum starts from the end
-//! of `S_GETPC_B64`. Hazard cures may come in between, so [`resolve`] adds the gap once code is final.
+//! of `S_GETPC_B64`. Each offset includes that gap, so a step that may add code there runs
+//! within [`keeping_addresses`].
 //!
 //! ```text
 //!                                                              $sgpr0_sgpr1 = S_GETPC_B64
@@ -10,13 +11,17 @@
 //! ```
 
 use super::assembly::encoded_bytes;
-use crate::ir::{Function, Inst, NewInst, Operand, SymbolKind};
+use crate::ir::{Function, Inst, NewInst, Operand, SymbolKind, Text};
 use crate::target::{Role, op};
 
 pub(super) fn expand(func: &mut Function) {
     if !func.all_insts().any(|inst| inst.opcode() == op::SI_PC_ADD_REL_OFFSET) {
         return;
     }
+    keeping_addresses(func, expand_sums);
+}
+
+fn expand_sums(func: &mut Function) {
     func.expand_insts(|out, id| {
         let inst = out.func.inst(id);
         let (op::SI_PC_ADD_REL_OFFSET, &[_, low, high]) = (inst.opcode(), inst.explicit_operands()) else {
@@ -31,7 +36,14 @@ pub(super) fn expand(func: &mut Function) {
     });
 }
 
-pub(super) fn resolve(func: &mut Function) {
+pub(super) fn keeping_addresses<T>(func: &mut Function, step: impl FnOnce(&mut Function) -> T) -> T {
+    add_gaps(func, -1);
+    let outcome = step(func);
+    add_gaps(func, 1);
+    outcome
+}
+
+fn add_gaps(func: &mut Function, sign: i64) {
     let mut gaps = Vec::new();
     let mut since_pc = 0_i64;
     for inst in func.all_insts().skip_while(|inst| inst.opcode() != op::S_GETPC_B64) {
@@ -42,7 +54,7 @@ pub(super) fn resolve(func: &mut Function) {
         since_pc = if inst.opcode() == op::S_GETPC_B64 { 0 } else { since_pc + i64::from(encoded_bytes(inst)) };
     }
     for (inst, literal, gap) in gaps {
-        add_to_offset(func, inst, literal, gap);
+        add_to_offset(func, inst, literal, sign * gap);
     }
 }
 
@@ -60,6 +72,8 @@ fn add_to_offset(func: &mut Function, inst: Inst, literal: Operand, gap: i64) {
     let quote = if rest.starts_with('"') { "\"" } else { "" };
     let text = format!("{start}{quote} {} {}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs());
     let text = func.add_text(&text);
+    let rebased = |at: u32| at - symbol.text.start + text.start;
+    let name = Text { start: rebased(name.start), end: rebased(name.end) };
     let moved = func.add_symbol(SymbolKind::Global { name, offset, target_flags }, text);
     func.replace_inst(inst, &func.inst(inst).to_new().with(Role::Src1, moved));
 }
@@ -81,8 +95,7 @@ mod tests {
                                                    target-flags(amdgpu-rel32-hi) &g - 20",
         );
         expand(&mut func);
-        hazards::cure(&mut func);
-        resolve(&mut func);
+        keeping_addresses(&mut func, hazards::cure);
         let expected = [
             "s_getpc_b64 s[0:1]",
             "s_waitcnt_depctr depctr_sa_sdst(0)",

@@ -127,3 +127,18 @@ fn the_output_does_not_depend_on_the_number_of_jobs() {
         ["-j1", "-j2"].map(|jobs| mirlane(["asm", "tests/cli/asm-samples/pseudos.mir", jobs], "").exits(0));
     assert_eq!(one, two);
 }
+
+#[test]
+fn the_address_of_a_table_is_right_after_each_step() {
+    let ir = "--- |\n  @\"a table\" = addrspace(4) constant [4 x i32] [i32 2, i32 3, i32 5, i32 7]\n  \
+              define i32 @f(i32 %a, i32 %b) { unreachable }\n...\n";
+    let lines = [
+        "%index:vgpr_32 = V_AND_B32_e64 %a, 12, implicit $exec".into(),
+        "%table:sreg_64_xexec_xnull = SI_PC_ADD_REL_OFFSET target-flags(amdgpu-rel32-lo) @\"a table\", \
+         target-flags(amdgpu-rel32-hi) @\"a table\", implicit-def dead $scc"
+            .into(),
+        "%r:vgpr_32 = GLOBAL_LOAD_DWORD_SADDR %table, %index, 0, 0, implicit $exec".into(),
+    ];
+    let assembly = mirlane(["asm", "-", "--validate"], &(ir.to_owned() + &returning(&lines, "%r"))).exits(0);
+    assert!(assembly.contains("@rel32@lo+4") && assembly.contains("@rel32@hi+12"), "{assembly}");
+}
