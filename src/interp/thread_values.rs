@@ -121,7 +121,7 @@ fn passes_values_on(inst: InstRef) -> bool {
         && !inst.is(Flags::CALL | Flags::SPILL)
         && !inst.writes_phys(PhysReg::EXEC_LO)
         && !matches!(inst.opcode(), op::SI_IF_BREAK | op::S_INVERSE_BALLOT_U32 | op::S_INVERSE_BALLOT_U64);
-    let is_wave_copy = matches!(inst.opcode(), op::STRICT_WWM | op::STRICT_WQM | op::WQM | op::SOFT_WQM);
+    let is_wave_copy = inst.opcode().is_mode_copy();
     is_scalar_work || is_wave_copy || LaneTransfer::of(inst).is_some()
 }
 

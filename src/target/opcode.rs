@@ -217,6 +217,12 @@ impl Opcode {
         matches!(self, DBG_VALUE | DBG_VALUE_LIST | DBG_INSTR_REF | DBG_PHI | DBG_LABEL)
     }
 
+    /// The opcodes that mark a value for whole-quad or whole-wave mode. They copy within any bank.
+    pub fn is_mode_copy(self) -> bool {
+        use constants::*;
+        matches!(self, WQM | SOFT_WQM | STRICT_WQM | STRICT_WWM)
+    }
+
     /// The two opcodes that a `V_DUAL` pair issues together.
     pub fn dual_halves(self) -> Option<[Self; 2]> {
         let (x, y) = self.name().strip_prefix("V_DUAL_")?.strip_suffix("_gfx11")?.split_once("_X_")?;

@@ -50,7 +50,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
         Family::KILL | Family::ARITH_FENCE | Family::COPY_TO_REGCLASS | Family::WWM_COPY => {
             operands.source_at(inst, 1)?
         }
-        Family::WQM | Family::SOFT_WQM | Family::STRICT_WQM | Family::STRICT_WWM => operands.source_at(inst, 1)?,
+        _ if inst.opcode().is_mode_copy() => operands.source_at(inst, 1)?,
         Family::S_INVERSE_BALLOT_U32 | Family::S_INVERSE_BALLOT_U64 => operands.source_at(inst, 1)?,
         Family::EXIT_STRICT_WWM | Family::EXIT_STRICT_WQM => operands.source_at(inst, 1)?,
         Family::INIT_UNDEF => Source::UNDEFINED,

@@ -116,11 +116,6 @@ fn is_vector_work(inst: InstRef) -> bool {
     inst.is(Flags::VALU | Flags::VMEM | Flags::DS)
 }
 
-/// The opcodes that mark a value for whole-quad or whole-wave mode. They copy within any bank.
-pub(super) fn is_mode_copy(inst: InstRef) -> bool {
-    matches!(inst.opcode(), op::WQM | op::SOFT_WQM | op::STRICT_WQM | op::STRICT_WWM)
-}
-
 /// `$scc = COPY %mask`
 pub(super) fn sets_scc_from_mask(inst: InstRef) -> bool {
     inst.opcode() == op::COPY && inst.writes_phys(PhysReg::SCC)
@@ -140,7 +135,7 @@ impl Planner<'_> {
 
     /// Whether the instruction is scalar work that can be done once for each thread.
     fn is_scalar_work(&self, inst: InstRef) -> bool {
-        let is_copy = LaneTransfer::of(inst).is_some() || is_mode_copy(inst);
+        let is_copy = LaneTransfer::of(inst).is_some() || inst.opcode().is_mode_copy();
         let is_pure = inst.is(Flags::SALU | Flags::SMEM)
             && !inst.is(Flags::TERMINATOR | Flags::CALL | Flags::SIDE_EFFECTS | Flags::STORES | Flags::CONVERGENT)
             && inst.defs().all(|def| def.physical_reg().is_none_or(|reg| reg == PhysReg::SCC));

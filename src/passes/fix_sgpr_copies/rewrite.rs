@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::plan::{Plan, copies_scc, is_mode_copy, sets_scc_from_mask};
+use super::plan::{Plan, copies_scc, sets_scc_from_mask};
 use super::waterfall::Waterfall;
 use crate::analysis::{DefUse, LaneTransfer, Lists, Site};
 use crate::ir::{
@@ -144,7 +144,7 @@ impl Rewriter<'_> {
             self.out.keep(self.current);
         } else if sets_scc_from_mask(inst) || copies_scc(inst) {
             self.scc_copy(moves);
-        } else if LaneTransfer::of(inst).is_some() || is_mode_copy(inst) {
+        } else if LaneTransfer::of(inst).is_some() || inst.opcode().is_mode_copy() {
             self.transfer()?;
         } else if !moves {
             self.unmoved()?;

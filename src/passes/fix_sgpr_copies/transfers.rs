@@ -1,6 +1,5 @@
 //! Makes each source of a copy-like instruction as wide as its slot, and puts it in its result's bank.
 
-use super::plan::is_mode_copy;
 use super::rewrite::Rewriter;
 use super::views::class_of;
 use crate::analysis::{DefUse, LaneMove, LaneTransfer, takes_mask};
@@ -28,7 +27,7 @@ impl Rewriter<'_> {
     /// Any transfer but a PHI.
     pub fn transfer(&mut self) -> Result<(), Diagnostic> {
         let inst = self.inst();
-        let Some(transfer) = LaneTransfer::of(inst).filter(|_| !is_mode_copy(inst)) else {
+        let Some(transfer) = LaneTransfer::of(inst).filter(|_| !inst.opcode().is_mode_copy()) else {
             self.mode_copy();
             return Ok(());
         };

@@ -76,8 +76,8 @@ fn first_outside_ssa(func: &Function, def_use: &DefUse) -> Option<Inst> {
 
 /// Whole-wave and whole-quad modes run earlier instructions for threads that EXEC has turned off.
 fn revives_threads(inst: InstRef) -> bool {
-    use Family::*;
-    matches!(inst.opcode().family(), WQM | SOFT_WQM | STRICT_WQM | STRICT_WWM | V_SET_INACTIVE_B32 | SI_INIT_WHOLE_WAVE)
+    inst.opcode().is_mode_copy()
+        || matches!(inst.opcode().family(), Family::V_SET_INACTIVE_B32 | Family::SI_INIT_WHOLE_WAVE)
 }
 
 /// How many machine instructions `inst` is expected to become. Copies coalesce, and constants fold into their users.
