@@ -77,6 +77,13 @@ impl<'f> LaneTransfer<'f> {
         Some(Self { inst, result: is_transfer.then(|| inst.result())?? })
     }
 
+    /// The transfer and its move, if operand `index` of `inst` is the source of one.
+    #[inline]
+    pub fn with_source(inst: InstRef<'f>, index: usize) -> Option<(Self, LaneMove)> {
+        let transfer = Self::of(inst)?;
+        Some((transfer, transfer.move_from(index)?))
+    }
+
     /// One for each source, in order. A PHI takes one of them; the others take all.
     pub fn moves(self) -> impl Iterator<Item = LaneMove> + use<'f> {
         (1..self.inst.operands().len()).filter_map(move |index| self.move_from(index))

@@ -67,9 +67,9 @@ impl<'a> LanePaths<'a> {
 
     /// The lanes of a virtual register that the use at `step` copies its lane into.
     pub fn moved(&self, step: Step) -> Onward {
-        let landing = LaneTransfer::of(self.func.inst(step.site.inst)).and_then(|transfer| {
-            let lanes = transfer.move_from(step.site.index())?.forward(LaneMask::lane(step.lane));
-            Some((transfer.result.virtual_reg()?, lanes))
+        let moved = LaneTransfer::with_source(self.func.inst(step.site.inst), step.site.index());
+        let landing = moved.and_then(|(transfer, source)| {
+            Some((transfer.result.virtual_reg()?, source.forward(LaneMask::lane(step.lane))))
         });
         landing.into_iter().flat_map(|(vreg, lanes)| lanes.iter().map(move |lane| (vreg, lane))).collect()
     }

@@ -76,8 +76,10 @@ impl Lanes {
         if self.is_flagged(site.operand(func), RegFlags::UNDEF) || only_ends_lives(inst) {
             return LaneMask::NONE;
         }
-        match LaneTransfer::of(inst).and_then(|transfer| Some((transfer.result, transfer.move_from(index)?))) {
-            Some((result, step)) => step.backward(result.virtual_reg().map_or(LaneMask::ALL, |vreg| self.used[vreg])),
+        match LaneTransfer::with_source(inst, index) {
+            Some((transfer, step)) => {
+                step.backward(transfer.result.virtual_reg().map_or(LaneMask::ALL, |vreg| self.used[vreg]))
+            }
             None => lanes_read(inst, index),
         }
     }

@@ -157,9 +157,7 @@ impl Solver<'_> {
 
     /// Lets the facts of operand `index` reach what the instruction defines.
     fn spread(&mut self, inst: InstRef, index: usize, input: Facts) {
-        let Some((transfer, step)) =
-            LaneTransfer::of(inst).and_then(|transfer| Some((transfer, transfer.move_from(index)?)))
-        else {
+        let Some((transfer, step)) = LaneTransfer::with_source(inst, index) else {
             return self.spread_to_results(inst, tells_threads_apart(inst, index, input), input);
         };
         let divergent = step.forward(input.divergent);

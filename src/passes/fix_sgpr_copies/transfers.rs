@@ -152,8 +152,7 @@ impl Rewriter<'_> {
 
     /// Mends input `index` of the current PHI, at the end of the block that it comes from.
     pub fn phi_input(&mut self, index: usize) {
-        let Some((transfer, step)) = LaneTransfer::of(self.inst()).and_then(|phi| Some((phi, phi.move_from(index)?)))
-        else {
+        let Some((transfer, step)) = LaneTransfer::with_source(self.inst(), index) else {
             return;
         };
         let result = transfer.result;
