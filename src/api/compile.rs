@@ -37,7 +37,7 @@ impl Module {
         let options = codegen::Options { passes, budget, validate, ..codegen::Options::default() };
 
         let source = Arc::clone(&self.source);
-        let ir = IrModule::within(&source, self.embedded_ir);
+        let ir = IrModule::within(&source, self.embedded_ir, self.functions.first());
         let results = codegen::compile_all(&mut self.functions, &ir, &options);
         let (mut listings, mut errors) = (Vec::new(), Vec::new());
         for (func, code) in self.functions.iter().zip(results) {

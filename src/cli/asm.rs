@@ -81,7 +81,8 @@ pub(super) fn run(args: Args) -> Outcome {
     // The first function to arrive says where the embedded IR is.
     let (source, ir) = (OnceLock::new(), OnceLock::new());
     let ir_of = |func: &Function| {
-        ir.get_or_init(|| IrModule::within(source.get_or_init(|| Arc::clone(func.source())), Some(func.embedded_ir)))
+        let source = source.get_or_init(|| Arc::clone(func.source()));
+        ir.get_or_init(|| IrModule::within(source, Some(func.embedded_ir), Some(func)))
     };
     let needs_whole_module = args.validate || args.input.function.is_some();
     let (Parsed { module, mut errors }, finished) = if needs_whole_module {

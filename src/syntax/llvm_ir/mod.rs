@@ -47,9 +47,11 @@ impl<'s> IrModule<'s> {
         Self::new(func.source(), func.text(func.embedded_ir), Arc::clone(&func.ir_index))
     }
 
-    /// The module at `span`, which leaves the functions of the file free to change.
-    pub fn within(source: &'s Arc<Source>, span: Option<Span>) -> Self {
-        Self::new(source, &source.text()[span.unwrap_or_default().range()], Arc::default())
+    /// The module at `span`, which leaves the functions of the file free to change. With one of them, it takes the
+    /// index that they share.
+    pub fn within(source: &'s Arc<Source>, span: Option<Span>, func: Option<&Function>) -> Self {
+        let index = func.map(|func| Arc::clone(&func.ir_index)).unwrap_or_default();
+        Self::new(source, &source.text()[span.unwrap_or_default().range()], index)
     }
 
     fn new(source: &'s Arc<Source>, text: &'s str, index: Arc<OnceLock<IrIndex>>) -> Self {
