@@ -49,8 +49,19 @@ enum Command {
 
 /// Runs the `mirlane` command on this process's arguments.
 pub fn main() -> ExitCode {
-    let outcome = llc::respell(std::env::args_os().collect()).map(Cli::parse_from).and_then(run);
+    let words = llc::respell(std::env::args_os().collect());
+    let outcome = words.and_then(|words| Cli::try_parse_from(words).map_or_else(explain, run));
     outcome.unwrap_or_else(|error| output::report(&[error])).into()
+}
+
+/// Help and the version are results like any other, and clap would hide a failure to write them.
+fn explain(usage: clap::Error) -> Outcome {
+    if usage.use_stderr() {
+        usage.exit();
+    }
+    let text = usage.render();
+    let text = if output::wants_colour(&std::io::stdout()) { text.ansi().to_string() } else { text.to_string() };
+    output::print(&text).map(|()| Status::Fine)
 }
 
 fn run(cli: Cli) -> Outcome {

@@ -31,7 +31,10 @@ fn no_bracket_is_followed_by_recursion() {
 
 /// Each command on a sample, with its results sent to `stdout`.
 fn printing_to(stdout: impl Fn() -> Stdio) -> impl Iterator<Item = (&'static str, Output)> {
-    let commands: [&[&str]; 6] = [
+    let commands: [&[&str]; 9] = [
+        &["--help"],
+        &["--version"],
+        &["llc", "--help"],
         &["opt"],
         &["check", "--format=json"],
         &["lanes"],
