@@ -144,7 +144,7 @@ fn compile_each<'s>(
 ) -> Result<(Parsed, Vec<Finished>), Diagnostic> {
     let (parsed, finished) = Module::load_each(input::read(&args.file)?, &args.input.target_options(), |mut func| {
         let ir = ir_of(&func);
-        let code = codegen::compile(&mut func, &[], ir, options);
+        let code = codegen::compile(std::slice::from_mut(&mut func), &[], ir, options).remove(0);
         finish(args, func, ir, code)
     });
     output::note(&parsed.module.source);

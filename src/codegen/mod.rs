@@ -1,4 +1,4 @@
-//! The GFX11 back end: from selected MIR to final MIR, one function at a time.
+//! The GFX11 back end: from selected MIR to final MIR.
 
 mod assembly;
 mod blocks;
@@ -87,6 +87,9 @@ const PIPELINE: &[(&str, Action)] = &[
     ("final",            Use(finish)),
 ];
 
+/// How many instructions to [`compile`] at once. Many more would not stay in the cache.
+pub(crate) const BATCH_INSTS: usize = 8192;
+
 #[derive(Clone, Copy)]
 enum Action {
     Edit(fn(&mut Function)),
@@ -115,6 +118,7 @@ struct Job<'a, 's> {
     func: &'a mut Function,
     ir: &'a IrModule<'s>,
     options: &'a Options,
+    validator: Option<Box<Validator<'a, 's>>>,
     facts: Facts,
     allocation: Allocation,
     frame_bytes: u32,
@@ -129,46 +133,6 @@ fn last_position(name: &str) -> Option<usize> {
     PIPELINE.iter().rposition(|step| step.0 == name)
 }
 
-/// Compiles one function. If `options` stop early, the code is empty.
-///
-/// `module` is what validation may call: the functions of the file as they came.
-///
-/// # Errors
-/// The function is then in no state to be used.
-pub(crate) fn compile(
-    func: &mut Function,
-    module: &[Function],
-    ir: &IrModule,
-    options: &Options,
-) -> Result<Code, Diagnostic> {
-    verify::require_gfx11(func)?;
-    let input = options.validate.then(|| func.clone());
-    let mut validator = input.as_ref().map(|input| Validator::new(input, module, ir));
-    let mut job = Job {
-        func,
-        ir,
-        options,
-        facts: Facts::default(),
-        allocation: Allocation::default(),
-        frame_bytes: 0,
-        code: Code::default(),
-    };
-    let last = options.stop_after.as_deref().and_then(last_position).unwrap_or(PIPELINE.len() - 1);
-    for &(name, action) in &PIPELINE[..=last] {
-        match action {
-            Edit(run) => run(job.func),
-            Try(run) => run(job.func)?,
-            Tidy(_) if !job.facts.has_leftovers => continue,
-            Ssa(run) | Tidy(run) => run(job.func, &mut job.facts),
-            Use(run) => run(&mut job)?,
-        }
-        debug_assert!(job.facts.are_true_of(job.func), "the step {name} leaves stale facts");
-        validator.as_mut().map_or(Ok(()), |validator| validator.after(name, job.func))?;
-    }
-    validator.map_or(Ok(()), Validator::finish)?;
-    Ok(job.code)
-}
-
 /// Compiles the functions of one module in parallel.
 pub(crate) fn compile_all(
     functions: &mut [Function],
@@ -176,7 +140,79 @@ pub(crate) fn compile_all(
     options: &Options,
 ) -> Vec<Result<Code, Diagnostic>> {
     let module = if options.validate { functions.to_vec() } else { Vec::new() };
-    functions.par_iter_mut().map(|func| compile(func, &module, ir, options)).collect()
+    let share = functions.iter().map(Function::inst_count).sum::<usize>() / (2 * rayon::current_num_threads());
+    // A validator holds the results of its runs, and spends its time in the interpreter.
+    let batch_insts = if options.validate { 0 } else { share.min(BATCH_INSTS) };
+    let batches = batches(functions, batch_insts).into_par_iter();
+    batches.flat_map_iter(|batch| compile(batch, &module, ir, options)).collect()
+}
+
+/// Cuts `functions` into runs of at most `insts` instructions, or of one function.
+fn batches(mut functions: &mut [Function], insts: usize) -> Vec<&mut [Function]> {
+    let next = std::iter::from_fn(|| {
+        let fitting =
+            functions.iter().scan(insts, |room, func| room.checked_sub(func.inst_count()).map(|left| *room = left));
+        let count = fitting.count().max(1);
+        functions.split_off_mut(..count)
+    });
+    next.collect()
+}
+
+/// Compiles a batch of functions on this thread. If `options` stop early, their code is empty. A function that is
+/// refused is in no state to be used.
+///
+/// Each step runs on the whole batch before the next begins. A small function is through a step before the processor
+/// has learnt the step's branches, so a batch of [`BATCH_INSTS`] takes much less time than its functions one by one.
+///
+/// `module` is what validation may call: the functions of the file as they came.
+pub(crate) fn compile(
+    batch: &mut [Function],
+    module: &[Function],
+    ir: &IrModule,
+    options: &Options,
+) -> Vec<Result<Code, Diagnostic>> {
+    let inputs = if options.validate { batch.to_vec() } else { Vec::new() };
+    let start = |(at, func)| Job::new(func, ir, options, || Some(Validator::new(inputs.get(at)?, module, ir)));
+    let mut jobs = Vec::from_iter(batch.iter_mut().enumerate().map(start));
+    let last = options.stop_after.as_deref().and_then(last_position).unwrap_or(PIPELINE.len() - 1);
+    for &(name, action) in &PIPELINE[..=last] {
+        for job in &mut jobs {
+            if let Ok(Err(error)) = job.as_mut().map(|job| job.step(name, action)) {
+                *job = Err(error);
+            }
+        }
+    }
+    jobs.into_iter().map(|job| job?.into_code()).collect()
+}
+
+impl<'a, 's> Job<'a, 's> {
+    fn new(
+        func: &'a mut Function,
+        ir: &'a IrModule<'s>,
+        options: &'a Options,
+        validator: impl FnOnce() -> Option<Validator<'a, 's>>,
+    ) -> Result<Self, Diagnostic> {
+        verify::require_gfx11(func)?;
+        let (facts, allocation, code) = Default::default();
+        Ok(Self { func, ir, options, validator: validator().map(Box::new), facts, allocation, frame_bytes: 0, code })
+    }
+
+    fn step(&mut self, name: &str, action: Action) -> Result<(), Diagnostic> {
+        match action {
+            Edit(run) => run(self.func),
+            Try(run) => run(self.func)?,
+            Tidy(_) if !self.facts.has_leftovers => return Ok(()),
+            Ssa(run) | Tidy(run) => run(self.func, &mut self.facts),
+            Use(run) => run(self)?,
+        }
+        debug_assert!(self.facts.are_true_of(self.func), "the step {name} leaves stale facts");
+        self.validator.as_mut().map_or(Ok(()), |validator| validator.after(name, self.func))
+    }
+
+    fn into_code(self) -> Result<Code, Diagnostic> {
+        self.validator.map_or(Ok(()), |validator| validator.finish())?;
+        Ok(self.code)
+    }
 }
 
 fn run_passes(job: &mut Job) -> Result<(), Diagnostic> {
