@@ -8,7 +8,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-const COMMANDS: [&str; 4] = ["opt", "check", "lanes", "asm"];
+const MIR_COMMANDS: &[&str] = &["opt", "check", "lanes", "asm"];
+/// Those that read every dump of a log.
+const LOG_COMMANDS: &[&str] = &["check", "blame"];
 const SIZES: [usize; 2] = [20_000, 200_000];
 const REPEATS: usize = 3;
 
@@ -37,15 +39,17 @@ fn measure(command: &str, file: &Path) -> Result<Cost, String> {
 }
 
 fn main() -> std::io::Result<()> {
-    let chosen: Vec<_> = COMMANDS.into_iter().filter(|&command| std::env::args().any(|word| word == command)).collect();
+    let is_command = |word: &String| [MIR_COMMANDS, LOG_COMMANDS].concat().contains(&word.as_str());
+    let chosen = Vec::from_iter(std::env::args().filter(is_command));
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
     println!("{:16} {:6} {:>9} {:>7} {:>7}", "shape", "", "large", "time", "memory");
-    for (name, shape) in shapes::SHAPES {
+    let inputs = shapes::SHAPES.map(|shape| (shape, MIR_COMMANDS)).into_iter().chain([(shapes::LOG, LOG_COMMANDS)]);
+    for ((name, shape), commands) in inputs {
         let files = SIZES.map(|size| folder.join(format!("{}-{size}.mir", name.replace(' ', "-"))));
         for (file, size) in files.iter().zip(SIZES) {
             std::fs::write(file, shape(size))?;
         }
-        for command in if chosen.is_empty() { &COMMANDS[..] } else { &chosen } {
+        for command in commands.iter().filter(|&command| chosen.is_empty() || chosen.iter().any(|it| it == command)) {
             match measure(command, &files[0]).and_then(|small| Ok((small, measure(command, &files[1])?))) {
                 Ok((small, large)) => println!(
                     "{name:16} {command:6} {:>6.0} ms {:>6.1}x {:>6.1}x",

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-/// Makes a MIR file of about this many instructions.
+/// Makes a MIR file, or a log, of about this many instructions.
 pub type Shape = fn(usize) -> String;
 
 pub const SHAPES: [(&str, Shape); 10] = [
@@ -17,6 +17,8 @@ pub const SHAPES: [(&str, Shape); 10] = [
     ("stores", stores),
     ("many functions", many_functions),
 ];
+
+pub const LOG: (&str, Shape) = ("long log", long_log);
 
 const EXEC_OPERANDS: &str = "implicit-def dead $exec, implicit-def dead $scc, implicit $exec";
 
@@ -56,6 +58,30 @@ fn long_chain(size: usize) -> String {
 
 fn many_functions(size: usize) -> String {
     repeat(size / 25, |i| chain(&format!("f{i}"), 18))
+}
+
+/// As `llc -print-changed` prints a module, and then five versions of each of its functions.
+fn long_log(size: usize) -> String {
+    const PASSES: [&str; 5] = ["amdgpu-isel", "si-fold-operands", "machine-cse", "greedy", "branch-relaxation"];
+    let dumps = |function| {
+        repeat(PASSES.len(), |version| {
+            format!(
+                "*** IR Dump After Pass ({}) on f{function} ***
+# Machine code for function f{function}: NoPHIs, TracksLiveness, NoVRegs
+bb.0:
+  liveins: $vgpr0
+  S_WAITCNT 0
+  $vgpr0 = V_NOT_B32_e32 $vgpr0, implicit $exec
+  S_NOP {version}
+  SI_RETURN implicit $vgpr0
+# End machine code for function f{function}.\n",
+                PASSES[version]
+            )
+        })
+    };
+    let count = size / (4 * PASSES.len());
+    let module = repeat(count, |function| format!("define i32 @f{function}(i32 %x) #0 {{\n  ret i32 %x\n}}\n"));
+    format!("; ModuleID = 'log'\n{module}attributes #0 = {{ \"target-cpu\"=\"gfx1100\" }}\n{}", repeat(count, dumps))
 }
 
 fn half_copies(size: usize) -> String {

@@ -24,12 +24,13 @@ pub(crate) struct Subject<'m> {
     facts: &'m Function,
     callees: &'m [Function],
     ir: Option<&'m dyn Declarations>,
+    globals: Option<&'m dyn Declarations>,
     pub(super) is_fixed: bool,
 }
 
 impl<'m> From<&'m Function> for Subject<'m> {
     fn from(func: &'m Function) -> Self {
-        Self { func, facts: func, callees: &[], ir: None, is_fixed: false }
+        Self { func, facts: func, callees: &[], ir: None, globals: None, is_fixed: false }
     }
 }
 
@@ -47,6 +48,11 @@ impl<'m> Subject<'m> {
     /// The function's own IR module, so that a file's functions need not each index it anew.
     pub fn with_ir(self, ir: &'m IrModule<'_>) -> Self {
         Self { ir: Some(ir), ..self }
+    }
+
+    /// The module that has the globals, where the function's own IR describes the function alone.
+    pub fn with_globals(self, ir: &'m IrModule<'_>) -> Self {
+        Self { globals: Some(ir), ..self }
     }
 
     /// Says that the copy fixer has run, which the code does not always show. Every SGPR then holds one value.
@@ -159,6 +165,7 @@ impl<'m> Program<'m> {
             lanes: Place::PHYSICAL_LANES,
             mode: facts.float_mode().into(),
         };
+        let ir = subject.globals.unwrap_or(ir);
         program.add(subject, ir)?;
         while let Some((name, address)) = program.globals.next_function() {
             if name == subject.func.name {

@@ -20,6 +20,7 @@ mod frame;
 mod infer;
 mod line;
 mod log;
+mod outline;
 mod surroundings;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 
 pub(crate) use foreign::Foreign;
 pub(crate) use log::{Dump, Log, Moment};
+pub(crate) use outline::Outline;
 pub(crate) use surroundings::Surroundings;
 pub(crate) use wrapping::unwrap;
 

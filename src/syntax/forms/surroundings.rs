@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::extras::{Extras, Facts};
 use super::fragment::Fragment;
 use super::infer::{self, Entry};
-use super::line;
+use super::{line, outline};
 use crate::ir::{Convention, Function, Module, Operand, SymbolKind};
 use crate::source::Rewrite;
 use crate::syntax::embedded::{self, Definitions};
@@ -32,15 +32,9 @@ pub(crate) struct Surroundings {
 }
 
 impl Surroundings {
-    /// Those of `module`, for other dumps of its functions.
-    pub fn of(module: &Module) -> Self {
-        let extras = |func: &Function| {
-            let info = func.property("machineFunctionInfo");
-            let keys = info.map(|info| format!("machineFunctionInfo:{}\n", info.raw().trim_end())).unwrap_or_default();
-            (func.name.to_string(), Extras { keys, ..Extras::default() })
-        };
-        let ir = module.embedded_ir.map(|span| outline(&module.source.text()[span.range()]));
-        Self { ir: ir.unwrap_or_default(), functions: module.functions.iter().map(extras).collect() }
+    /// Those of the function `name` alone, with more `keys` for its document.
+    pub(super) fn of_one(name: &str, ir: String, keys: String) -> Self {
+        Self { ir, functions: FxHashMap::from_iter([(name.to_owned(), Extras { keys, ..Extras::default() })]) }
     }
 
     /// `draft` has those of the fragments that parse.
@@ -76,7 +70,7 @@ impl Surroundings {
             let facts = Facts { func, fragment, convention, entry, target, attributes };
             functions.insert(func.name.to_string(), facts.extras());
         }
-        let ir = module.map_or_else(|| stub_module(&stubs, draft, fragments, target), outline);
+        let ir = module.map_or_else(|| stub_module(&stubs, draft, fragments, target), outline::whole);
         Self { ir, functions }
     }
 
@@ -101,21 +95,6 @@ fn guess(func: &Function, convention: Convention, target: Target) -> String {
         "`{}` comes with no IR module, and is taken for {kind} for {target}; --mcpu and --mattr say otherwise",
         func.name
     )
-}
-
-/// `module` with no code in its functions, whose machine code has moved on since it was printed.
-fn outline(module: &str) -> String {
-    let (mut text, mut in_body) = (String::new(), false);
-    for line in module.lines().map(str::trim) {
-        if !in_body && !line.is_empty() && !line.starts_with(';') {
-            _ = writeln!(text, "  {line}");
-            in_body = line.starts_with("define ") && line.ends_with('{');
-        } else if in_body && line == "}" {
-            text += "    unreachable\n  }\n";
-            in_body = false;
-        }
-    }
-    text
 }
 
 /// A definition with no code. It has the parameters of `header`, unless those need a type that is not here.

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::gaps::first_compilation;
 use super::{Blame, Doubt, search};
 use crate::ir::{Function, Module};
 use crate::source::{Diagnostic, Source};
-use crate::syntax::forms::{Dump, Log, Moment, Surroundings};
+use crate::syntax::forms::{Dump, Log, Moment, Outline, Surroundings};
+use crate::syntax::llvm_ir::IrModule;
 use crate::syntax::{self, Parsed, TargetOptions};
 use crate::target::nearest;
 use crate::validate::Subject;
@@ -60,16 +61,21 @@ pub(crate) struct Step<'s> {
     pub has_vague_calls: bool,
 }
 
-pub(crate) struct History<'s> {
+pub(crate) struct History<'s, 'm> {
     pub steps: Vec<Step<'s>>,
     /// The functions that calls run.
-    pub callees: &'s [Function],
+    callees: &'s [Function],
+    /// Where the globals are, which the steps' own IR leaves out.
+    ir: &'s IrModule<'m>,
 }
 
-impl History<'_> {
+impl History<'_, '_> {
     /// `func` is at the stage of step `at`.
     pub fn subject<'f>(&'f self, func: &'f Function, at: usize) -> Subject<'f> {
-        Subject::from(func).with_callees(self.callees).fixed(self.steps[at].stage >= Some(Stage::Fixed))
+        Subject::from(func)
+            .with_callees(self.callees)
+            .with_globals(self.ir)
+            .fixed(self.steps[at].stage >= Some(Stage::Fixed))
     }
 }
 
@@ -117,26 +123,27 @@ impl Compilation {
             return Err(missing.suggesting(nearest(wanted, functions.iter().map(|function| function.0))));
         }
         functions.retain(|function| wanted.is_none_or(|wanted| function.0 == wanted));
-        let surroundings = Surroundings::of(&self.reference);
-        let references = FxHashMap::from_iter(self.reference.functions.iter().map(|func| (func.name.as_str(), func)));
+        let outline = Outline::of(&self.reference);
+        let ir = IrModule::within(&self.reference.source, self.reference.embedded_ir, self.reference.functions.first());
         let judge = |&(name, dumps): &(&str, &[Dump])| {
-            let reference = references.get(name).copied();
+            let (reference, surroundings) = (outline.function(name), outline.surroundings(name));
             let read = |dump: &Dump| {
                 let mut func = self.read(dump, &surroundings)?;
                 func.target = reference.map_or(func.target, |reference| reference.target);
                 Ok(func)
             };
-            work(name, dumps, &self.history(reference, first_compilation(dumps), read))
+            let steps = self.steps(reference, first_compilation(dumps), read);
+            work(name, dumps, &History { steps, callees: &self.reference.functions, ir: &ir })
         };
         Ok(functions.par_iter().map(judge).collect())
     }
 
-    fn history<'s>(
-        &'s self,
+    fn steps<'s>(
+        &self,
         reference: Option<&Function>,
         dumps: &[Dump<'s>],
         read: impl Fn(&Dump<'s>) -> Result<Function, Diagnostic>,
-    ) -> History<'s> {
+    ) -> Vec<Step<'s>> {
         let mut steps = Vec::new();
         if let Some(func) = reference.filter(|_| self.starts_from_reference || dumps.is_empty()) {
             let func = Ok(func.clone());
@@ -155,7 +162,7 @@ impl Compilation {
                 steps.push(Step { moment: dump.moment, pass, stage, func: read(dump), has_vague_calls });
             }
         }
-        History { steps, callees: &self.reference.functions }
+        steps
     }
 
     fn read(&self, dump: &Dump, surroundings: &Surroundings) -> Result<Function, Diagnostic> {

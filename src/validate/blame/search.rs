@@ -19,7 +19,7 @@ pub(super) enum Standing {
     Unjudged(Diagnostic),
 }
 
-impl History<'_> {
+impl History<'_, '_> {
     pub fn reference(&self, at: usize) -> Result<Reference<'_>, Diagnostic> {
         let func = self.steps[at].func.as_ref().map_err(Diagnostic::clone)?;
         Ok(Reference::new(self.subject(func, at), &Options::default()))
@@ -150,7 +150,7 @@ fn doubts(steps: &[Step], standings: &[Standing]) -> Vec<Doubt> {
 }
 
 /// The pass of the first step that does not agree with the baseline, if that step is known to differ.
-pub(super) fn first_to_differ<'s>(history: &History<'s>) -> Option<&'s str> {
+pub(super) fn first_to_differ<'s>(history: &History<'s, '_>) -> Option<&'s str> {
     let baseline = history.reference(0);
     let mut verdicts = (1..history.steps.len()).map(|at| (at, history.judge(&baseline, at)));
     let (at, verdict) = verdicts.find(|(_, verdict)| !matches!(verdict, Verdict::Agreed))?;

@@ -175,3 +175,53 @@ fn a_misfit_is_planted_by_one_pass_and_becomes_an_error_after_another() {
         ["si-fix-sgpr-copies", "dead-mi-elimination", "detect-dead-lanes"].map(Some)
     );
 }
+
+/// `count` functions that load the second word of a table. Pass `a` puts `folded` in its place.
+fn log_with_module(count: usize, folded: u32) -> String {
+    let define =
+        |n| format!("define i32 @f{n}(%\"a pair\" %p) #{n} !dbg !1 !reqd_work_group_size !0 {{\n  ret i32 0\n}}\n");
+    let attributes = |n| format!("attributes #{n} = {{ \"target-cpu\"=\"gfx1100\" }}\n");
+    let loaded =
+        "  %0:sreg_64 = SI_PC_ADD_REL_OFFSET target-flags(amdgpu-rel32-lo) @table, target-flags(amdgpu-rel32-hi) @table
+  %1:sreg_32_xm0_xexec = S_LOAD_DWORD_IMM %0:sreg_64, 4, 0\n  $vgpr0 = COPY %1\n  SI_RETURN implicit $vgpr0";
+    let constant = format!("  $vgpr0 = V_MOV_B32_e32 {folded}, implicit $exec\n  SI_RETURN implicit $vgpr0");
+    let dumps = |n| {
+        let versions = [("amdgpu-isel", loaded), ("a", &constant)];
+        let dumps = versions.map(|(pass, body)| dump(&format!("*** IR Dump After Title ({pass}) on f ***"), body));
+        dumps.concat().replace("function f", &format!("function f{n}"))
+    };
+    let each = |text: &dyn Fn(usize) -> String| String::from_iter((0..count).map(text));
+    format!(
+        "; ModuleID = 'm'\n%half = type {{ i16 }}\n%\"a pair\" = type {{ %half, %half }}\n%other = type {{ i8 }}
+@table = internal addrspace(4) constant [2 x i32] [i32 5, i32 7]\n{}{}!0 = !{{i32 8, i32 1, i32 1}}
+!1 = distinct !DISubprogram(unit: !2)\n!2 = !{{}}\n{}",
+        each(&define),
+        each(&attributes),
+        each(&dumps)
+    )
+}
+
+#[test]
+fn a_dump_is_read_with_only_the_ir_that_describes_its_function() {
+    let ir = compilation(&log_with_module(3, 7)).each_history(Some("f1"), |_, _, history| {
+        let text = history.steps[1].func.as_ref().unwrap().source().text();
+        text.split_once("...").unwrap().0.to_owned()
+    });
+    let wanted = r#"--- |
+  define i32 @f1(%"a pair" %p) #1 !dbg !1 !reqd_work_group_size !0 {
+    unreachable
+  }
+  %"a pair" = type { %half, %half }
+  attributes #1 = { "target-cpu"="gfx1100" }
+  !0 = !{i32 8, i32 1, i32 1}
+  %half = type { i16 }
+"#;
+    assert_eq!(ir.unwrap(), [wanted]);
+}
+
+#[test]
+fn a_dump_runs_with_the_globals_of_its_module() {
+    let [right, wrong] = [7, 5].map(|folded| blame(&log_with_module(2, folded)));
+    assert!(right.fault.is_none() && right.doubts.is_empty());
+    assert_eq!(wrong.fault.unwrap().witness.mismatch.unwrap().expected, "0x00000007");
+}
