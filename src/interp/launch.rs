@@ -1,5 +1,6 @@
 //! Sets up memory and registers as the runtime and the hardware would.
 
+use super::alu::Carries;
 use super::frame::{STACK_END, STACK_POINTER, STACK_POINTER_AT_ENTRY};
 use super::interface::Special;
 use super::memory::{Backing, LOCAL_APERTURE, PRIVATE_APERTURE};
@@ -26,12 +27,13 @@ pub(crate) struct Surroundings<'r> {
     /// Lets opcodes without a meaning and calls to other modules run, with results made up from this number.
     /// It also moves stack objects, unless it is zero.
     pub salt: Option<u64>,
+    pub carries: Carries,
 }
 
 impl Surroundings<'_> {
     /// Nothing is made up.
     pub fn strict(step_limit: u64) -> Self {
-        Self { step_limit, unlisted_memory: None, salt: None }
+        Self { step_limit, unlisted_memory: None, salt: None, carries: Carries::Bounded }
     }
 }
 
@@ -43,6 +45,7 @@ pub(super) struct Image<'r> {
     provided: [Region; 3],
     hidden_arguments: u64,
     unlisted: Option<&'r dyn Fn(Address) -> u32>,
+    carries: Carries,
 }
 
 impl<'r> Image<'r> {
@@ -63,13 +66,14 @@ impl<'r> Image<'r> {
             ],
             hidden_arguments: KERNEL_ARGUMENTS + hidden_offset as u64,
             unlisted: surroundings.unlisted_memory,
+            carries: surroundings.carries,
         }
     }
 
     /// The wave whose first thread is `first_thread`, about to enter the function.
     pub fn wave(&self, state: &State, first_thread: u32) -> Wavefront {
         let program = self.program;
-        let mut wave = Wavefront::new(program, first_thread);
+        let mut wave = Wavefront::new(program, first_thread, self.carries);
         let launched = ThreadMask(low_bits((state.thread_count() - first_thread).min(wave.size.threads())));
         let registers = &mut wave.registers;
         registers.fill(Place::physical(PhysReg::EXEC), launched, Word::defined(launched.0));

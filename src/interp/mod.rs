@@ -32,6 +32,7 @@ mod wavefront;
 mod word;
 mod workgroup;
 
+pub(crate) use alu::Carries;
 pub(crate) use interface::{Interface, Location, Parameter};
 pub(crate) use launch::{DEFAULT_STEP_LIMIT, Surroundings};
 pub(crate) use memory::{Address, Memory, PAGE_BYTES, Page, Space};

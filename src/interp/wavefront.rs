@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::alu::Mode;
+use super::alu::{Carries, Rules};
 use super::frame::{STACK_END, STACK_POINTER};
 use super::outcome::Stop;
 use super::place::{Place, Source};
@@ -50,7 +50,7 @@ pub(super) struct Wavefront {
     pub exec: ThreadMask,
     /// EXEC at the start.
     pub launched: ThreadMask,
-    pub mode: Mode,
+    pub rules: Rules,
     /// The workgroup's number for thread 0.
     pub first_thread: u32,
     /// What comes next, unless the wave has ended.
@@ -59,13 +59,13 @@ pub(super) struct Wavefront {
 }
 
 impl Wavefront {
-    pub fn new(program: &Program, first_thread: u32) -> Self {
+    pub fn new(program: &Program, first_thread: u32, carries: Carries) -> Self {
         Self {
             registers: Registers::new(program.lanes),
             size: program.func().target.wave,
             exec: ThreadMask(0),
             launched: ThreadMask(0),
-            mode: program.mode,
+            rules: Rules { mode: program.mode, carries },
             first_thread,
             next: None,
             calls: Vec::new(),

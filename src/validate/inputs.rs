@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::values::{Dictionary, Flavour, Palette, pick};
 use crate::interp::{Address, Location, Observer, Outcome, PAGE_BYTES, Page, Parameter, Program, Region, Setting};
-use crate::interp::{Space, State, Surroundings, Word, low_bits};
+use crate::interp::{Carries, Space, State, Surroundings, Word, low_bits};
 use crate::syntax::llvm_ir::{TypeKind, address_space};
 use crate::target::{PhysReg, Wave};
 
@@ -204,8 +204,12 @@ impl Generator {
 
     pub fn run<'m>(&self, program: &Program<'m>, input: &Input, run: Run<'_, 'm>) -> Outcome<'m> {
         let unlisted = |address| input.memory.at(input.seed, address, &self.dictionary);
-        let surroundings =
-            Surroundings { step_limit: run.step_limit, unlisted_memory: Some(&unlisted), salt: Some(run.salt) };
+        let surroundings = Surroundings {
+            step_limit: run.step_limit,
+            unlisted_memory: Some(&unlisted),
+            salt: Some(run.salt),
+            carries: run.carries,
+        };
         program.run(&input.state, surroundings, run.observer)
     }
 
@@ -255,12 +259,13 @@ impl Generator {
 pub(super) struct Run<'o, 'm> {
     pub step_limit: u64,
     pub salt: u64,
+    pub carries: Carries,
     pub observer: Option<&'o mut dyn Observer<'m>>,
 }
 
 impl<'o, 'm> Run<'o, 'm> {
     pub fn limited(step_limit: u64) -> Self {
-        Self { step_limit, salt: 0, observer: None }
+        Self { step_limit, salt: 0, carries: Carries::Bounded, observer: None }
     }
 
     pub fn watched(step_limit: u64, observer: &'o mut dyn Observer<'m>) -> Self {

@@ -46,6 +46,11 @@ impl Difference<'_> {
         self.values().is_some_and(|(expected, actual)| expected.known & !actual.known != 0)
     }
 
+    /// Whether some bit is defined on both sides, and differs.
+    pub fn has_wrong_bit(self) -> bool {
+        self.values().is_some_and(|(expected, actual)| (expected ^ actual).bits != 0)
+    }
+
     pub fn is_like(self, other: Difference) -> bool {
         let kind = |difference: Difference| match difference {
             Difference::Fault => 0,

@@ -243,3 +243,36 @@ fn a_loop_that_most_inputs_never_leave_still_gets_its_runs_and_its_whole_waves()
     assert!(agreed(&counting(31), &counting(31)).runs >= 48);
     refuted(&counting(31), &counting(30));
 }
+
+/// `%n` is `%x` with its low `bits` undefined.
+fn blurred(bits: u32) -> String {
+    format!("%u:vgpr_32 = IMPLICIT_DEF\n%n:vgpr_32 = V_BFI_B32_e64 {}, %u, %x", (1 << bits) - 1)
+}
+
+#[test]
+fn a_dot_product_keeps_what_is_certain_of_its_accumulator() {
+    let summed = "%d:vgpr_32 = V_DOT4_U32_U8 8, %x, 8, %s, 8, 0, 0, 0, 0, 0, 0\n%r:vgpr_32 = V_ADD_U32_e64 %d, %n, 0";
+    let fused = "%r:vgpr_32 = V_DOT4_U32_U8 8, %x, 8, %s, 8, %n, 0, 0, 0, 0, 0";
+    for bits in [1, 8, 16] {
+        agreed(&storing(&format!("{}\n{summed}", blurred(bits))), &storing(&format!("{}\n{fused}", blurred(bits))));
+    }
+}
+
+#[test]
+fn reordering_a_sum_with_undefined_bits_is_no_refutation() {
+    let sum = |first: &str, last: &str| {
+        let steps = format!("%t:vgpr_32 = V_ADD_U32_e64 {first}, %s, 0\n%r:vgpr_32 = V_ADD_U32_e64 %t, {last}, 0");
+        storing(&format!("{}\n{steps}", blurred(8)))
+    };
+    assert!(inconclusive(&sum("%x", "%n"), &sum("%n", "%x")).contains("undefined bits carry"));
+    refuted(&sum("%x", "%x"), &sum("%n", "%x"));
+    refuted(&sum("%x", "%n"), &sum("%s", "%n"));
+}
+
+#[test]
+fn a_difference_that_hex_would_hide_is_shown_in_binary() {
+    let [before, after] = [1, 2].map(|bits| storing(&format!("{}\n%r:vgpr_32 = COPY %n", blurred(bits))));
+    let Verdict::Refuted(witness) = judge(&before, &after) else { panic!("{:?}", judge(&before, &after)) };
+    let mismatch = witness.mismatch.unwrap();
+    assert_eq!([mismatch.expected, mismatch.actual], ["0?", "??"].map(|end| format!("0b{}{end}", "0".repeat(30))));
+}

@@ -5,7 +5,9 @@ use super::origin::{History, Symptom};
 use super::races::Races;
 use super::refinement::{Difference, compare, compare_memory, is_stray, returned_lane};
 use super::shrink;
-use crate::interp::{Address, Cause, Executed, NumberType, Observer, Outcome, PAGE_BYTES, Program, State, Touch, Word};
+use crate::interp::{
+    Address, Carries, Cause, Executed, NumberType, Observer, Outcome, PAGE_BYTES, Program, State, Touch, Word,
+};
 use crate::ir::{Inst, InstRef};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;
@@ -21,7 +23,7 @@ const SHRINKING_STEPS: u64 = 1 << 18;
 pub(crate) struct Witness {
     pub state: State,
     pub thread: Option<u32>,
-    /// The register or the bytes that differ, and the two values in hex. `None` if AFTER faults.
+    /// The register or the bytes that differ, and the two values. `None` if AFTER faults.
     pub mismatch: Option<Mismatch>,
     /// The instruction of AFTER where the wrong or undefined bits began, unless that is in a callee.
     pub origin: Option<Inst>,
@@ -61,6 +63,13 @@ struct Failure<'p> {
     old: Outcome<'p>,
     new: Outcome<'p>,
     difference: Difference<'p>,
+}
+
+impl Failure<'_> {
+    /// Whether AFTER leaves, or faults on, bits that are undefined.
+    fn is_undefined(&self) -> bool {
+        self.difference.loses_definition() || self.new.halt.as_ref().is_some_and(|halt| halt.is_undefined)
+    }
 }
 
 impl<'p> Pair<'p> {
@@ -138,7 +147,7 @@ impl<'p> Pair<'p> {
         self.generator.listing(self.before, input, pages.filter(|&(start, _)| Some(start) != stray))
     }
 
-    /// A difference must not rest on what we made up, nor on the order of threads.
+    /// A difference must not rest on what we made up, nor on the order of sums or of threads.
     fn rule_out_artefacts(&self, input: &Input, failure: &Failure<'p>) -> Result<(), Diagnostic> {
         let doubt = |inst: Option<InstRef>, message: String| match inst {
             Some(inst) => inst.diagnostic(Kind::Unsupported, message),
@@ -165,6 +174,10 @@ impl<'p> Pair<'p> {
                 made_up.map_or("where stack objects lie".into(), |inst| format!("the result of {}", inst.opcode()));
             return Err(doubt(made_up, format!("the two differ, but that rests on {cause}, which is not known")));
         }
+        if self.rests_on_carries(input, failure) {
+            let message = "the two differ only in how far undefined bits carry in a sum, which depends on its order";
+            return Err(doubt(None, message.into()));
+        }
         let mut races = Races::default();
         self.watch(self.before, input, &failure.old, &mut races);
         races.first.map_or(Ok(()), |(inst, Touch { thread, address, .. })| {
@@ -173,6 +186,16 @@ impl<'p> Pair<'p> {
                 format!("the two differ, but in BEFORE thread {thread} races with another for {address}"),
             ))
         })
+    }
+
+    /// Whether the bits that AFTER lacks are defined in BEFORE only because a carry stopped short of them. They may
+    /// then be just as certain in AFTER, and we cannot tell.
+    fn rests_on_carries(&self, input: &Input, failure: &Failure<'p>) -> bool {
+        failure.is_undefined() && !failure.difference.has_wrong_bit() && {
+            let run = Run { carries: Carries::Endless, ..Run::limited(failure.old.steps) };
+            let vague = self.generator.run(self.before, input, run);
+            vague.halt.is_some() || self.difference(input, &vague, &failure.new).is_none()
+        }
     }
 
     /// The last store to `address`, in AFTER if it makes one.
@@ -197,13 +220,12 @@ impl<'p> Pair<'p> {
     }
 
     fn origin(&self, input: &Input, failure: &Failure<'p>) -> Option<InstRef<'p>> {
-        let (symptom, is_undefined) = match failure.difference {
-            Difference::Fault => (Symptom::Fault, failure.new.halt.as_ref()?.is_undefined),
-            Difference::Memory { address, .. } => (Symptom::Byte(address), failure.difference.loses_definition()),
-            Difference::Register { index, lane, .. } => (
-                Symptom::Returned(failure.old.returned[index].first_lane + lane),
-                failure.difference.loses_definition(),
-            ),
+        let symptom = match failure.difference {
+            Difference::Fault => Symptom::Fault,
+            Difference::Memory { address, .. } => Symptom::Byte(address),
+            Difference::Register { index, lane, .. } => {
+                Symptom::Returned(failure.old.returned[index].first_lane + lane)
+            }
             Difference::StrayLoad { inst, .. } => return Some(inst),
             Difference::Event { inst, .. } => return inst,
         };
@@ -211,7 +233,7 @@ impl<'p> Pair<'p> {
         let (mut old, mut new) = (History::new(thread), History::new(thread));
         self.watch(self.before, input, &failure.old, &mut old);
         self.watch(self.after, input, &failure.new, &mut new);
-        new.origin(symptom, is_undefined, &old)
+        new.origin(symptom, failure.is_undefined(), &old)
     }
 
     /// What differs, and the instruction of AFTER that stores it.
@@ -240,7 +262,7 @@ impl<'p> Pair<'p> {
             }
             _ => return None,
         };
-        let [expected, actual] = values.map(|value| format!("0x{}", NumberType::Hex(bits).show(value)));
+        let [expected, actual] = spelled_apart(values, bits);
         Some((Mismatch { place, expected, actual }, inst))
     }
 
@@ -263,10 +285,9 @@ impl<'p> Pair<'p> {
         let whose = thread.map(|thread| format!("in thread {thread}, ")).unwrap_or_default();
         let mut diagnostic =
             Diagnostic::new(Kind::Finding, format!("`{}` has changed its behaviour: {whose}{what}", func.name));
-        let is_undefined =
-            failure.difference.loses_definition() || failure.new.halt.as_ref().is_some_and(|halt| halt.is_undefined);
         if let Some(origin) = origin {
-            let text = if is_undefined { "the undefined bits begin here" } else { "this is the first to go wrong" };
+            let text =
+                if failure.is_undefined() { "the undefined bits begin here" } else { "this is the first to go wrong" };
             diagnostic = diagnostic.label(func.source(), origin.span(), text);
         }
         match seen_at.filter(|inst| origin.is_none_or(|origin| origin.span() != inst.span())) {
@@ -287,6 +308,18 @@ impl<'p> Pair<'p> {
             diagnostic,
         }
     }
+}
+
+/// In hex, unless the difference lies in digits that would read `?` already in the expected value. Then in binary.
+fn spelled_apart([expected, actual]: [Word; 2], bits: u32) -> [String; 2] {
+    let shows = |at| expected.field(at, 4).value().is_some() && expected.field(at, 4) != actual.field(at, 4);
+    if (0..bits).step_by(4).any(shows) {
+        return [expected, actual].map(|value| format!("0x{}", NumberType::Hex(bits).show(value)));
+    }
+    [expected, actual].map(|value| {
+        let digit = |at| value.bit(at).truth().map_or('?', |is_set| if is_set { '1' } else { '0' });
+        "0b".chars().chain((0..bits).rev().map(digit)).collect()
+    })
 }
 
 struct LastStore<'p> {

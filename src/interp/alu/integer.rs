@@ -9,6 +9,16 @@ use super::meaning::{Meaning, Type};
 use crate::interp::word::{Word, low_bits};
 use crate::target::Relations;
 
+/// How far an undefined bit reaches in a sum or a product.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Carries {
+    /// As far as it could carry. Over several steps that overstates the truth, by an amount that depends on their order.
+    #[default]
+    Bounded,
+    /// To the top, which is the same in any order.
+    Endless,
+}
+
 /// The arguments are `a`, `b` and `c`. Those that an opcode lacks are zero.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum IntOp {
@@ -97,13 +107,21 @@ pub(super) enum IntOp {
 impl IntOp {
     /// Returns the thread mask of the flags, if they are wanted.
     #[inline]
-    pub fn eval(self, meaning: &Meaning, batch: &mut Batch, clamp: bool, wants_flags: bool) -> Word {
+    pub fn eval(self, meaning: &Meaning, batch: &mut Batch, carries: Carries, clamp: bool, wants_flags: bool) -> Word {
         self.values(meaning, batch);
+        if carries == Carries::Endless && self.has_carries() {
+            update(batch.values, batch.threads, |word| word.only_low(word.known.trailing_ones()));
+        }
         let flags = if wants_flags { self.flags(meaning, batch) } else { Word::ZERO };
         if clamp && self.can_clamp() {
             update(batch.values, batch.threads, |exact| saturate(exact, meaning.result));
         }
         flags
+    }
+
+    fn has_carries(self) -> bool {
+        use IntOp::{Add3, AddShift, MulHigh, MulLow, ScaledAdd, ShiftAdd, XorAdd};
+        self.can_clamp() || matches!(self, Add3 | ScaledAdd(_) | ShiftAdd | AddShift | XorAdd | MulLow | MulHigh)
     }
 
     fn can_clamp(self) -> bool {
@@ -165,7 +183,7 @@ impl IntOp {
                 monotonic(differing.low(bits), |a| if a == 0 { u32::MAX } else { a.leading_zeros() - (64 - bits) })
             }),
             Self::Add => batch.each_with_flag(|[a, b, _], flag| a.carrying_add(b, flag).0),
-            Self::Add3 => batch.each(|[a, b, c]| a.wrapping_add(b).wrapping_add(c)),
+            Self::Add3 => batch.each(sum),
             Self::Sub => batch.each_with_flag(|[a, b, _], flag| a.carrying_add(!b, (!flag).bit(0)).0),
             Self::ScaledAdd(shift) => batch.each(|[a, b, _]| (a << shift.into()).wrapping_add(b)),
             Self::ShiftAdd => batch.each(|[a, b, c]| shift_left(a, b).wrapping_add(c)),
@@ -187,7 +205,7 @@ impl IntOp {
             Self::Dot(width) => batch.each(|[a, b, c]| {
                 let factor = |word: Word, index: usize, at| extend(meaning.sources[index], word >> at, width.into());
                 let products = (0..32).step_by(width.into()).map(|at| factor(a, 0, at).wrapping_mul(factor(b, 1, at)));
-                products.fold(c, Word::wrapping_add)
+                sum(products.chain([c]))
             }),
             Self::Min => batch.each(|[a, b, _]| min(a, b)),
             Self::Max => batch.each(|[a, b, _]| max(a, b)),
@@ -221,6 +239,15 @@ impl IntOp {
             _ => batch.ballot(|_, exact| exact.low(ty.bits()).is_nonzero()),
         }
     }
+}
+
+/// The defined terms are added as one, since each step would carry undefined bits a little further.
+fn sum(terms: impl IntoIterator<Item = Word>) -> Word {
+    let (defined, rest) = terms.into_iter().fold((0_u64, Word::ZERO), |(defined, rest), term| match term.value() {
+        Some(value) => (defined.wrapping_add(value), rest),
+        None => (defined, rest.wrapping_add(term)),
+    });
+    rest.wrapping_add(Word::defined(defined))
 }
 
 /// Decides whenever the defined bits leave only relations that the predicate treats alike.

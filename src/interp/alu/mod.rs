@@ -26,6 +26,7 @@ mod tests;
 use argument::Argument;
 use batch::{Batch, update};
 use format::Rounding;
+pub(crate) use integer::Carries;
 pub(super) use meaning::Input;
 use meaning::{Layout, Meaning, Operation, Type};
 pub(super) use mode::Mode;
@@ -41,6 +42,13 @@ pub(super) trait Inputs {
     /// Puts in `words` what `convert` makes of the whole operand in each of `threads`. A 16-bit register is in
     /// the low bits.
     fn read(&self, input: Input, threads: ThreadMask, words: &mut Words, convert: impl Fn(Word) -> Word);
+}
+
+/// What decides a result, besides the instruction and its operands.
+#[derive(Clone, Copy)]
+pub(super) struct Rules {
+    pub mode: Mode,
+    pub carries: Carries,
 }
 
 /// Room for what [`Alu::eval`] computes on its way.
@@ -135,7 +143,7 @@ impl Alu {
         inputs: &impl Inputs,
         threads: ThreadMask,
         flags: Word,
-        mode: Mode,
+        rules: Rules,
         Workspace { arguments, other }: &mut Workspace,
         values: &mut Words,
     ) -> Word {
@@ -145,18 +153,18 @@ impl Alu {
         // A running sum is clamped only at its end.
         let output = OutputModifiers { clamp: self.output.clamp && layout != Layout::Accumulated, ..self.output };
         self.read(0, inputs, threads, arguments);
-        let flags_out = self.compute(&mut Batch { threads, arguments, flags, values }, output, mode);
+        let flags_out = self.compute(&mut Batch { threads, arguments, flags, values }, output, rules);
         match layout {
             Layout::Single => {}
             Layout::Packed | Layout::Paired => {
                 self.read(1, inputs, threads, arguments);
-                self.compute(&mut Batch { threads, arguments, flags, values: other }, self.output, mode);
+                self.compute(&mut Batch { threads, arguments, flags, values: other }, self.output, rules);
                 threads.iter().for_each(|thread| values[thread] = values[thread].with_field(bits, bits, other[thread]));
             }
             Layout::Accumulated => {
                 self.read(1, inputs, threads, arguments);
                 threads.iter().for_each(|thread| arguments[2][thread] = values[thread].low(bits));
-                self.compute(&mut Batch { threads, arguments, flags, values }, self.output, mode);
+                self.compute(&mut Batch { threads, arguments, flags, values }, self.output, rules);
             }
         }
         if self.needs_placing {
@@ -172,11 +180,13 @@ impl Alu {
     }
 
     #[inline]
-    fn compute(&self, batch: &mut Batch, output: OutputModifiers, mode: Mode) -> Word {
+    fn compute(&self, batch: &mut Batch, output: OutputModifiers, rules: Rules) -> Word {
         let wants_flags = self.ports.flag_out.is_some() || self.ports.writes_exec;
         match self.meaning.operation {
-            Operation::Integer(operation) => operation.eval(&self.meaning, batch, output.clamp, wants_flags),
-            Operation::Float(operation) => operation.eval(&self.meaning, batch, output, mode),
+            Operation::Integer(operation) => {
+                operation.eval(&self.meaning, batch, rules.carries, output.clamp, wants_flags)
+            }
+            Operation::Float(operation) => operation.eval(&self.meaning, batch, output, rules.mode),
         }
     }
 

@@ -165,7 +165,7 @@ impl Compute {
             None => active,
         };
         let inputs = Reader { compute: self, wave, active };
-        let flags = self.alu.eval(&inputs, threads, flags_in, wave.mode, workspace, values);
+        let flags = self.alu.eval(&inputs, threads, flags_in, wave.rules, workspace, values);
         Results {
             flags: if is_uniform { flags.bit(active.first() as u32).sign_extended(1) } else { flags },
             is_uniform,

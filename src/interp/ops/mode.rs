@@ -37,13 +37,13 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
 
 impl ModeOp {
     pub(super) fn execute(&self, wave: &mut Wavefront) -> Result<(), Stop> {
-        let (mode, thread) = (Word::defined(wave.mode.0.into()), wave.exec.first());
+        let (mode, thread) = (Word::defined(wave.rules.mode.0.into()), wave.exec.first());
         match self.direction {
             Direction::Get(result) => wave.set(result, mode.field(self.offset, self.width)),
             Direction::Set(source) => {
                 let new = mode.with_field(self.offset, self.width, wave.read(source, thread)).low(32).value();
-                wave.mode = Mode(new.ok_or_else(|| Stop::undefined(thread, "the float mode"))? as u32);
-                if wave.mode.clamps_f16_overflow() {
+                wave.rules.mode = Mode(new.ok_or_else(|| Stop::undefined(thread, "the float mode"))? as u32);
+                if wave.rules.mode.clamps_f16_overflow() {
                     return Err(Stop::new(Cause::Unsupported, "mirlane cannot execute with `FP16_OVFL` set in `MODE`"));
                 }
             }

@@ -35,7 +35,8 @@ struct Outputs {
 
 fn eval(alu: &Alu, inputs: &OneThread, mode: Mode) -> Outputs {
     let mut values = [Word::UNDEFINED; _];
-    let flag = alu.eval(inputs, ThreadMask::only(0), inputs.flag, mode, &mut Workspace::new(), &mut values);
+    let rules = Rules { mode, carries: Carries::Bounded };
+    let flag = alu.eval(inputs, ThreadMask::only(0), inputs.flag, rules, &mut Workspace::new(), &mut values);
     Outputs { value: values[0], flag }
 }
 
