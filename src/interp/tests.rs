@@ -295,6 +295,7 @@ fn only_a_pseudo_opcode_carries_a_constant_of_more_than_one_dword() {
     let high = |moved| four(&format!("%w:sreg_64 = {moved}\n%r:vgpr_32 = COPY %w.sub1"));
     assert_eq!(high("S_MOV_B64_IMM_PSEUDO 12884901895"), "3 3 3 3");
     assert_eq!(high("S_MOV_B64 12884901895"), ["????????"; 4].join(" "));
+    assert_eq!(high("S_MOV_B64_term 12884901895"), ["????????"; 4].join(" "));
     assert_eq!(high("S_MOV_B64 4607182418800017408"), ["3ff00000"; 4].join(" "));
     let sum = |bits: u64| four(&format!("%w:vreg_64 = V_ADD_F64_e64 0, {bits}, 0, 0, 0, 0\n%r:vgpr_32 = COPY %w.sub1"));
     assert_eq!(sum(3.0_f64.to_bits()), ["40080000"; 4].join(" "));

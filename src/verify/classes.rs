@@ -4,7 +4,7 @@
 use super::checker::Checker;
 use super::slots::resized;
 use super::stage::is_stack_slot;
-use super::{Finding, Rule};
+use super::{Finding, Rule, constants};
 use crate::analysis::{Site, excess_scalar_operand, operand_fits};
 use crate::ir::{Function, InstRef, Operand};
 use crate::target::{Bank, Flags, OperandSpec, RegClass, Wave};
@@ -15,12 +15,17 @@ pub(super) fn check(checker: &mut Checker) {
     for inst in func.all_insts().filter(|inst| !inst.is(Flags::OTHER_CHIPS | Flags::GLOBAL_ISEL)) {
         let mut all_fit = true;
         for (index, (spec, &operand)) in inst.opcode().operands().iter().zip(inst.operands()).enumerate() {
+            let site = Site::new(inst.id, index);
+            if let Some(value) = operand.imm() {
+                all_fit &= constants::check(checker, site, spec, value);
+                continue;
+            }
             let Some(class) = spec.class(func.target.wave) else { continue };
-            if operand_fits(func, spec, operand) || is_excused(inst, operand) {
+            if operand_fits(func, spec, operand) || is_excused(func, operand) {
                 continue;
             }
             all_fit = false;
-            let finding = misfit(checker, Site::new(inst.id, index), spec, class);
+            let finding = misfit(checker, site, spec, class);
             match other_wave(func, spec, operand) {
                 None => checker.report(finding),
                 // Every mask of the function would say the same.
@@ -84,12 +89,9 @@ fn require_scalar_room(checker: &mut Checker, inst: InstRef) {
     }
 }
 
-/// A stack slot, or a constant of a pseudo-instruction, is yet to be replaced by something that
-/// fits. A bad index has a rule of its own.
-fn is_excused(inst: InstRef, operand: Operand) -> bool {
-    let func = inst.func;
+/// A stack slot is yet to be replaced by something that fits. A bad index has a rule of its own.
+fn is_excused(func: &Function, operand: Operand) -> bool {
     match operand {
-        Operand::Imm(_) => inst.opcode().mnemonic().is_none() && !inst.is(Flags::VMEM | Flags::DS),
         Operand::Reg(reg) => !reg.sub.fits(func.reg_lanes(reg.reg)),
         _ => is_stack_slot(func, operand),
     }
@@ -99,7 +101,7 @@ fn misfit(checker: &Checker, site: Site, spec: &OperandSpec, class: RegClass) ->
     let (func, inst) = (checker.func, checker.func.inst(site.inst));
     let (opcode, wanted) = (inst.opcode(), format!("takes `{class}` here"));
     let Some(operand) = inst.operands()[site.index()].reg() else {
-        let message = format!("{opcode} cannot take this constant");
+        let message = format!("{opcode} cannot take this operand");
         let label = if spec.takes_constants() { "does not fit the encoding" } else { &wanted };
         return Finding::at(func, Rule::OperandClass, site, message, label).so("The instruction cannot be encoded.");
     };

@@ -4,6 +4,7 @@ pub(crate) mod allocation;
 mod banks;
 mod checker;
 mod classes;
+mod constants;
 mod final_code;
 mod finding;
 mod flags;
@@ -20,6 +21,7 @@ mod undefined;
 mod waits;
 
 pub(crate) use checker::{check, check_at};
+pub(crate) use constants::encoded_bits;
 pub(crate) use finding::{Finding, lane_names};
 pub(crate) use rule::Rule;
 pub(crate) use slots::first_inexact_width;

@@ -9,7 +9,8 @@ use crate::interp::threads::Words;
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, Operand};
-use crate::target::{Flags, OperandType};
+use crate::target::Flags;
+use crate::verify::encoded_bits;
 
 /// How a register holds an operation's one-bit input or result.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,17 +43,6 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
         return Some(Op::Dual(Box::new([Compute::new(operands, inst, x)?, Compute::new(operands, inst, y)?])));
     }
     Compute::new(operands, inst, Alu::decode(inst)?).map(Box::new).map(Op::Compute)
-}
-
-/// The bits of the immediate `value`, which is operand `index`, that reach the hardware. A literal is one dword,
-/// and only a pseudo-opcode can carry more.
-fn encoded_bits(inst: InstRef, index: usize, value: i64) -> u64 {
-    let is_too_wide = |ty: &OperandType| !(ty.is_inline(value) || ty.fits_literal(value));
-    match inst.spec(index).map(|spec| spec.ty).filter(is_too_wide).filter(|_| inst.opcode().mnemonic().is_some()) {
-        Some(OperandType::I64) if i32::try_from(value).is_err() && u32::try_from(value).is_err() => u32::MAX.into(),
-        Some(OperandType::F64) => u64::MAX << 32,
-        _ => u64::MAX,
-    }
 }
 
 impl Compute {

@@ -1,0 +1,56 @@
+//! Constants that their instruction cannot encode. A literal is one dword, and only a pseudo-opcode can carry more.
+
+use super::checker::Checker;
+use super::{Finding, Rule};
+use crate::analysis::{Site, operand_fits};
+use crate::ir::InstRef;
+use crate::target::{Family, Flags, OperandSpec, OperandType};
+
+/// The bits of the immediate `value`, which is operand `index`, that reach the hardware.
+pub(crate) fn encoded_bits(inst: InstRef, index: usize, value: i64) -> u64 {
+    let is_too_wide = |ty: &OperandType| !(ty.is_inline(value) || ty.fits_literal(value));
+    match inst.spec(index).map(|spec| spec.ty).filter(|ty| is_too_wide(ty) && is_encoded_as_it_is(inst)) {
+        Some(OperandType::I64) if !extends_a_dword(value) => u32::MAX.into(),
+        Some(OperandType::F64) => u64::MAX << 32,
+        _ => u64::MAX,
+    }
+}
+
+/// Reports the constant `value` at `site` unless it fits, and returns whether the instruction can be encoded with it.
+pub(super) fn check(checker: &mut Checker, site: Site, spec: &OperandSpec, value: i64) -> bool {
+    let (func, inst) = (checker.func, checker.func.inst(site.inst));
+    let fits =
+        if spec.ty == OperandType::Field { extends_a_dword(value) } else { operand_fits(func, spec, value.into()) };
+    if fits || !is_encoded_as_it_is(inst) {
+        return true;
+    }
+    let finding = |verb, label: String| {
+        Finding::at(func, Rule::OperandClass, site, format!("{} {verb} take this constant", inst.opcode()), label)
+    };
+    if spec.ty == OperandType::I64 && !spec.inline_only && extends_a_dword(value) {
+        // LLVM counts on zeros above the literal of a move, and otherwise keeps clear of these values.
+        if value < 0 || inst.opcode().family() != Family::S_MOV_B64 {
+            let finding = finding("may not", format!("is encoded as {:#x}", value as u32));
+            let filling = if value < 0 { "copies of its sign" } else { "zeros" };
+            checker
+                .report(finding.so(format!("It is right only if the hardware extends that with {filling}.")).warning());
+        }
+        return true;
+    }
+    let label = match spec.class(func.target.wave).filter(|_| !spec.takes_constants()) {
+        Some(class) => format!("takes `{class}` here"),
+        None => "does not fit the encoding".to_owned(),
+    };
+    checker.report(finding("cannot", label).so("The instruction cannot be encoded."));
+    false
+}
+
+fn extends_a_dword(value: i64) -> bool {
+    i32::try_from(value).is_ok() || u32::try_from(value).is_ok()
+}
+
+/// Other opcodes are yet to be expanded into ones that their constants fit.
+fn is_encoded_as_it_is(inst: InstRef) -> bool {
+    let opcode = inst.opcode();
+    opcode.mnemonic().is_some() || inst.is(Flags::VMEM | Flags::DS) || opcode.without_term().is_some()
+}
