@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::stage::is_from_llc;
 use super::{
-    Finding, Rule, Stage, Staging, banks, classes, final_code, flags, flags_after_ssa, lost_lanes, readfirstlane,
-    require_gfx11, require_selected, slots, ssa, undefined,
+    Finding, Rule, Stage, Staging, banks, classes, final_code, flags, flags_after_ssa, live_ins, lost_lanes,
+    readfirstlane, require_gfx11, require_selected, slots, ssa, undefined,
 };
 use crate::analysis::{Cfg, DefUse, FlagPolicy, LanePaths, Lanes, Site};
 use crate::ir::{Function, InstRef, VReg};
@@ -70,6 +70,7 @@ impl<'a> Checker<'a> {
         }
         slots::check_widths(self);
         flags_after_ssa::check(self);
+        live_ins::check(self);
         undefined::check(self);
         banks::check_copies(self);
 

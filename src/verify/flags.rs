@@ -44,7 +44,7 @@ pub(super) fn is_placeholder(func: &Function, site: Site) -> bool {
 }
 
 /// The final use of the lanes that the copy-like instruction at `site` passes on.
-fn use_beyond(checker: &Checker, site: Site, lanes: LaneMask) -> Option<Site> {
+pub(super) fn use_beyond(checker: &Checker, site: Site, lanes: LaneMask) -> Option<Site> {
     let transfer = LaneTransfer::of(checker.func.inst(site.inst))?;
     checker.final_use(transfer.result.virtual_reg()?, transfer.move_from(site.index())?.forward(lanes))
 }

@@ -9,6 +9,7 @@ mod final_code;
 mod finding;
 mod flags;
 mod flags_after_ssa;
+mod live_ins;
 mod llvm_lanes;
 mod lost_lanes;
 mod readfirstlane;
