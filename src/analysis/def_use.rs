@@ -44,10 +44,8 @@ impl DefUse {
                 if func.is_summary(inst, block, position) {
                     continue;
                 }
-                for (index, operand) in inst.regs() {
-                    if let Some(vreg) = operand.virtual_reg() {
-                        if operand.is_def() { &mut defs } else { &mut uses }.push((vreg, Site::new(inst.id, index)));
-                    }
+                for (index, vreg, operand) in inst.virtual_regs() {
+                    if operand.is_def() { &mut defs } else { &mut uses }.push((vreg, Site::new(inst.id, index)));
                 }
             }
         }

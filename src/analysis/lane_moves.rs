@@ -64,17 +64,7 @@ impl LaneMove {
 
 impl<'f> LaneTransfer<'f> {
     pub fn of(inst: InstRef<'f>) -> Option<Self> {
-        let is_transfer = matches!(
-            inst.opcode(),
-            op::COPY
-                | op::PHI
-                | op::REG_SEQUENCE
-                | op::INSERT_SUBREG
-                | op::EXTRACT_SUBREG
-                | op::SUBREG_TO_REG
-                | op::IMPLICIT_DEF
-        );
-        Some(Self { inst, result: is_transfer.then(|| inst.result())?? })
+        Some(Self { inst, result: inst.is(Flags::COPY_LIKE).then(|| inst.result())?? })
     }
 
     /// The transfer and its move, if operand `index` of `inst` is the source of one.
@@ -147,10 +137,11 @@ impl<'f> LaneTransfer<'f> {
 /// The lanes of its register that operand `index` reads, where it is no source of a [`LaneTransfer`].
 ///
 /// A register wider than the operand gives its low lanes, unless a modifier selects the high half.
+#[inline]
 pub(crate) fn lanes_read(inst: InstRef, index: usize) -> LaneMask {
     let Some(operand) = inst.operands()[index].reg() else { return LaneMask::NONE };
     let named = inst.func.lane_mask(operand);
-    let Some(spec) = inst.spec(index).filter(|_| inst.is(Flags::HALF_OPERANDS)) else { return named };
+    let Some(spec) = inst.is(Flags::HALF_OPERANDS).then(|| inst.spec(index)).flatten() else { return named };
     let selects_high =
         || Role::SOURCES.iter().any(|&(role, mods)| role == spec.role && inst.field(mods) & modifier::OP_SEL != 0);
     match spec.class(inst.func.target.wave) {

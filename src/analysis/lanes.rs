@@ -4,8 +4,8 @@
 //! fixed point. A mask only grows, so a register is revisited at most once for each of its lanes.
 //! The answer does not depend on order, so it also holds, less sharply, outside SSA.
 
-use super::{LaneMove, LaneTransfer, Lists, Site, lanes_read};
-use crate::ir::{Function, IdSet, IdVec, InstRef, Operand, Reg, RegFlags, RegOperand, VReg};
+use super::{DefUse, LaneMove, LaneTransfer, Lists, Site, lanes_read};
+use crate::ir::{Function, IdSet, IdVec, InstRef, RegFlags, RegOperand, VReg};
 use crate::target::{Flags, LaneMask, op};
 
 /// Whether to believe the `dead` and `undef` flags that the function already has.
@@ -23,24 +23,23 @@ pub(crate) struct Lanes {
     policy: FlagPolicy,
 }
 
-/// What the operands that name a register do to it. Most touch all of it, which spares working out their lanes.
-#[derive(Clone, Copy, Default)]
-struct Mentions {
-    is_written: bool,
-    is_all_written: bool,
-    is_read: bool,
-    is_all_read: bool,
+bitflags::bitflags! {
+    /// What the operands that name a register do to it. Most touch all of it, which spares working out their lanes.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    struct Mentions: u8 {
+        const WRITTEN = 1 << 0;
+        const ALL_WRITTEN = 1 << 1;
+        const READ = 1 << 2;
+        const ALL_READ = 1 << 3;
+    }
 }
 
 impl Mentions {
-    fn add(&mut self, operand: RegOperand, is_all: bool) {
-        if operand.is_def() {
-            self.is_written = true;
-            self.is_all_written |= is_all;
-        } else {
-            self.is_read |= operand.reads();
-            self.is_all_read |= is_all;
-        }
+    fn of(operand: &RegOperand, is_all: bool) -> Self {
+        let (some, all) =
+            if operand.is_def() { (Self::WRITTEN, Self::ALL_WRITTEN) } else { (Self::READ, Self::ALL_READ) };
+        let only_if = |holds, mentions| if holds { mentions } else { Self::empty() };
+        only_if(operand.is_def() || operand.reads(), some) | only_if(is_all, all)
     }
 }
 
@@ -55,14 +54,36 @@ struct Link {
 
 impl Lanes {
     pub fn new(func: &Function, policy: FlagPolicy) -> Self {
-        let none = || IdVec::filled(func.vregs.len(), LaneMask::NONE);
-        let mut lanes = Self { defined: none(), used: none(), policy };
-        let links = lanes.seed(func);
-        let forward = |link: &Link, lanes| if link.defines { link.step.forward(lanes) } else { LaneMask::NONE };
-        spread(&mut lanes.defined, links.iter(), |link| (link.source, link.result), forward);
-        let backward = |link: &Link, lanes| link.step.backward(lanes);
-        spread(&mut lanes.used, links.iter().rev(), |link| (link.result, link.source), backward);
-        lanes
+        let mut seeds = Seeds::new(func, policy, func.inst_count() / 2);
+        func.for_each_working_inst(|inst| seeds.add(inst));
+        seeds.grow(func.vregs.ids())
+    }
+
+    /// The [live](Self::live) lanes of a few registers, from only the instructions that bear on them.
+    pub fn live_in_each(func: &Function, def_use: &DefUse, policy: FlagPolicy, wanted: &[VReg]) -> Vec<LaneMask> {
+        let (mut insts, mut vregs) = (IdSet::with_capacity(func.inst_count()), IdSet::with_capacity(func.vregs.len()));
+        // Definedness comes from the sources of a register's definitions, and use from the results of its uses.
+        for (sites, follows_results) in [(&def_use.defs, false), (&def_use.uses, true)] {
+            let (mut reached, mut crossed) = (IdSet::with_capacity(func.vregs.len()), IdSet::default());
+            let mut pending = wanted.to_vec();
+            while let Some(vreg) = pending.pop() {
+                if !reached.insert(vreg) {
+                    continue;
+                }
+                vregs.insert(vreg);
+                for inst in sites[vreg].iter().map(|site| func.inst(site.inst)) {
+                    insts.insert(inst.id);
+                    if inst.is(Flags::COPY_LIKE) && crossed.insert(inst.id) {
+                        let onward = inst.virtual_regs().filter(|(_, _, operand)| operand.is_def() == follows_results);
+                        onward.for_each(|(_, next, _)| pending.push(next));
+                    }
+                }
+            }
+        }
+        let mut seeds = Seeds::new(func, policy, wanted.len() * 2);
+        insts.iter().for_each(|inst| seeds.add(func.inst(inst)));
+        let lanes = seeds.grow(vregs.iter());
+        wanted.iter().map(|&vreg| lanes.live(vreg)).collect()
     }
 
     /// The lanes whose values matter: both defined and used.
@@ -86,32 +107,6 @@ impl Lanes {
 
     fn is_flagged(&self, operand: RegOperand, flag: RegFlags) -> bool {
         self.policy == FlagPolicy::Obey && operand.is(flag)
-    }
-
-    /// Sets the lanes that do not depend on other registers' lanes, and returns the links for those that do.
-    fn seed(&mut self, func: &Function) -> Vec<Link> {
-        let mut links = Vec::with_capacity(func.inst_count() / 2);
-        let mut mentions = IdVec::filled(func.vregs.len(), Mentions::default());
-        func.for_each_working_inst(|inst| {
-            let is_plain = LaneTransfer::of(inst).is_none() && !inst.is(Flags::HALF_OPERANDS) && !only_ends_lives(inst);
-            let mut is_settled = is_plain;
-            for operand in inst.operands() {
-                let Operand::Reg(operand @ RegOperand { reg: Reg::Virtual(vreg), .. }) = *operand else { continue };
-                let is_all = is_plain && operand.sub.is_whole() && !operand.is(RegFlags::DEAD | RegFlags::UNDEF);
-                mentions[vreg].add(operand, is_all);
-                is_settled &= is_all;
-            }
-            if !is_settled {
-                self.seed_by_lane(inst, &mut links);
-            }
-        });
-        for (vreg, mentions) in mentions.iter() {
-            let all_if = |holds| if holds { func.class(vreg).lane_mask() } else { LaneMask::NONE };
-            // A register that is read without a definition comes from somewhere that we cannot see.
-            self.defined[vreg] |= all_if(mentions.is_all_written || mentions.is_read && !mentions.is_written);
-            self.used[vreg] |= all_if(mentions.is_all_read);
-        }
-        links
     }
 
     #[inline(never)]
@@ -143,6 +138,62 @@ impl Lanes {
             (None, _) => {}
         }
         None
+    }
+}
+
+/// The lanes that do not depend on other registers' lanes, and the links for those that do.
+struct Seeds<'f> {
+    func: &'f Function,
+    lanes: Lanes,
+    mentions: IdVec<VReg, Mentions>,
+    links: Vec<Link>,
+}
+
+impl<'f> Seeds<'f> {
+    fn new(func: &'f Function, policy: FlagPolicy, links: usize) -> Self {
+        let none = || IdVec::filled(func.vregs.len(), LaneMask::NONE);
+        let mentions = IdVec::filled(func.vregs.len(), Mentions::empty());
+        Self {
+            func,
+            lanes: Lanes { defined: none(), used: none(), policy },
+            mentions,
+            links: Vec::with_capacity(links),
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, inst: InstRef) {
+        let is_plain = !inst.is(Flags::COPY_LIKE | Flags::HALF_OPERANDS) && !only_ends_lives(inst);
+        let mut is_settled = is_plain;
+        for (_, vreg, operand) in inst.virtual_regs() {
+            let is_all = is_plain && operand.sub.is_whole() && !operand.is(RegFlags::DEAD | RegFlags::UNDEF);
+            self.mentions[vreg] |= Mentions::of(operand, is_all);
+            is_settled &= is_all;
+        }
+        if !is_settled {
+            self.lanes.seed_by_lane(inst, &mut self.links);
+        }
+    }
+
+    /// The fixed point, for `vregs`.
+    fn grow(self, vregs: impl Iterator<Item = VReg>) -> Lanes {
+        let Self { func, mut lanes, mentions, links } = self;
+        for vreg in vregs {
+            let (mentions, all) = (mentions[vreg], func.class(vreg).lane_mask());
+            // A register that is read without a definition comes from somewhere that we cannot see.
+            let is_from_elsewhere = mentions & (Mentions::READ | Mentions::WRITTEN) == Mentions::READ;
+            if mentions.contains(Mentions::ALL_WRITTEN) || is_from_elsewhere {
+                lanes.defined[vreg] |= all;
+            }
+            if mentions.contains(Mentions::ALL_READ) {
+                lanes.used[vreg] |= all;
+            }
+        }
+        let forward = |link: &Link, lanes| if link.defines { link.step.forward(lanes) } else { LaneMask::NONE };
+        spread(&mut lanes.defined, links.iter(), |link| (link.source, link.result), forward);
+        let backward = |link: &Link, lanes| link.step.backward(lanes);
+        spread(&mut lanes.used, links.iter().rev(), |link| (link.result, link.source), backward);
+        lanes
     }
 }
 

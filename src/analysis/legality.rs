@@ -6,6 +6,7 @@ use crate::ir::{Function, Operand, Reg, RegFlags, RegOperand};
 use crate::target::{Flags, Opcode, OperandSpec, PhysReg, Role, SubReg};
 
 /// Whether `operand`, taken alone, may stand where `spec` describes.
+#[inline(always)]
 pub(crate) fn operand_fits(func: &Function, spec: &OperandSpec, operand: Operand) -> bool {
     let Some(class) = spec.class(func.target.wave) else { return true };
     match operand {
@@ -53,11 +54,15 @@ pub(crate) fn excess_scalar_operand(func: &Function, opcode: Opcode, operands: &
     };
     let specs = opcode.operands();
     let (mut all, mut literals) = (0, 0);
-    for (index, operand) in operands.iter().enumerate() {
-        if let Some(read) = scalar_read(func, specs.get(index), operand) {
+    let mut count = |spec, operand| {
+        if let Some(read) = scalar_read(func, spec, operand) {
             (all, literals) = (all + 1, literals + usize::from(read.is_literal()));
         }
+    };
+    for (index, spec) in opcode.inputs() {
+        operands.get(index).into_iter().for_each(|operand| count(Some(spec), operand));
     }
+    operands.iter().skip(specs.len()).for_each(|operand| count(None, operand));
     if all <= bus_limit && literals <= 1 { None } else { first_excess(func, specs, operands, bus_limit) }
 }
 

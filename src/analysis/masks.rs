@@ -15,10 +15,14 @@ pub(crate) struct Masks {
 impl Masks {
     pub fn new(func: &Function, def_use: &DefUse) -> Self {
         let links = Links { func, def_use };
-        let reads_mask =
-            |&site: &Site| takes_mask(func.inst(site.inst), site.index()) && site.operand(func).sub.is_whole();
-        let seeds =
-            func.vregs.ids().filter(|&vreg| links.could_be_mask(vreg) && def_use.uses[vreg].iter().any(reads_mask));
+        let mut seeds = Vec::new();
+        func.for_each_working_inst(|inst| {
+            if may_take_masks(inst) {
+                let inputs = inst.virtual_regs().filter(|(_, _, operand)| operand.is_use() && operand.sub.is_whole());
+                let masks = inputs.filter(|&(index, vreg, _)| links.could_be_mask(vreg) && takes_mask(inst, index));
+                masks.for_each(|(_, vreg, _)| seeds.push(vreg));
+            }
+        });
         let read_as_mask = closure(seeds, |vreg| links.inputs(vreg));
         // Most SGPRs have nothing to do with masks, so data is looked for only where the masks go.
         let reached =
@@ -80,7 +84,7 @@ impl Links<'_> {
 }
 
 /// `seeds`, and all that `next` leads to from them.
-fn closure<I: Iterator<Item = VReg>>(seeds: impl Iterator<Item = VReg>, next: impl Fn(VReg) -> I) -> IdSet<VReg> {
+fn closure<I: Iterator<Item = VReg>>(seeds: impl IntoIterator<Item = VReg>, next: impl Fn(VReg) -> I) -> IdSet<VReg> {
     let (mut found, mut pending) = (IdSet::default(), Vec::from_iter(seeds));
     while let Some(vreg) = pending.pop() {
         if found.insert(vreg) {
@@ -141,19 +145,32 @@ pub(crate) fn combines_masks(inst: InstRef) -> bool {
 }
 
 /// Whether the instruction reads operand `index` as a thread mask.
-#[inline]
+#[inline(always)]
 pub(crate) fn takes_mask(inst: InstRef, index: usize) -> bool {
-    let sets_exec = || inst.is(Flags::SOP1) && inst.opcode().implicit_defs().contains(&PhysReg::EXEC);
+    may_take_masks(inst) && is_mask_input(inst, index)
+}
+
+/// A quick test that few instructions pass.
+#[inline(always)]
+fn may_take_masks(inst: InstRef) -> bool {
+    inst.is(Flags::MASK_INPUTS | Flags::SETS_EXEC)
+        || inst.opcode() == op::V_CNDMASK_B64_PSEUDO
+        || defines_condition(inst)
+}
+
+fn is_mask_input(inst: InstRef, index: usize) -> bool {
+    let sets_exec = inst.is(Flags::SOP1) && inst.is(Flags::SETS_EXEC);
     match inst.opcode() {
         op::PHI | op::G_PHI => defines_condition(inst),
         op::V_CNDMASK_B64_PSEUDO => inst.spec(index).is_some_and(|spec| spec.role == Role::Src2),
         opcode if opcode.is(Flags::MASK_INPUTS) && inst.spec(index).is_some_and(OperandSpec::is_thread_mask) => true,
         opcode if opcode.is(Flags::VALU) => false,
-        _ => (combines_masks(inst) && defines_condition(inst) || sets_exec()) && inst.spec(index).is_some(),
+        _ => (combines_masks(inst) && defines_condition(inst) || sets_exec) && inst.spec(index).is_some(),
     }
 }
 
 /// Whether the result is a `vreg_1`, or one of the registers that hold conditions.
+#[inline(always)]
 fn defines_condition(inst: InstRef) -> bool {
     inst.result().is_some_and(|result| match result.reg {
         Reg::Virtual(vreg) => inst.func.class(vreg).bank() == Bank::Boolean,

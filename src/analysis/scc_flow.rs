@@ -19,7 +19,7 @@ impl SccFlow {
             let mut current = None;
             for inst in func.block_insts(block) {
                 let (mut reads, mut writes) = (false, false);
-                for (_, operand) in inst.regs().filter(|(_, operand)| operand.physical_reg() == Some(PhysReg::SCC)) {
+                for (_, operand) in inst.physical_regs().filter(|&(reg, _)| reg == PhysReg::SCC) {
                     reads |= operand.reads();
                     writes |= operand.is_def();
                 }

@@ -10,7 +10,7 @@ use super::{Outcome, Status, output};
 use crate::ir::{Function, Module};
 use crate::passes::Pass;
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::{Parsed, print_embedded_ir, print_function};
+use crate::syntax::{Parsed, function_bytes, print_embedded_ir};
 use crate::verify;
 
 const EXAMPLE: &str = "\
@@ -59,7 +59,9 @@ pub(super) fn run(args: Args) -> Outcome {
     let status = output::report(&errors);
     let is_refuted = errors.iter().any(|error| error.kind() == Kind::Finding);
     if status == Status::Fine || args.output.is_none() && !functions.is_empty() && !is_refuted {
-        let pieces = Vec::from_iter(print_embedded_ir(&module).into_iter().chain(functions.iter().map(String::as_str)));
+        let pieces = Vec::from_iter(
+            print_embedded_ir(&module).map(str::as_bytes).into_iter().chain(functions.iter().map(Vec::as_slice)),
+        );
         output::write(args.output.as_deref(), &pieces)?;
     }
     // The process ends here, and freeing the text would only delay that.
@@ -68,7 +70,7 @@ pub(super) fn run(args: Args) -> Outcome {
 }
 
 /// A function's text, and what the user should hear about it.
-type Finished = (String, Vec<Diagnostic>);
+type Finished = (Vec<u8>, Vec<Diagnostic>);
 
 /// Takes each function from text to text, so that only a few are in memory at a time.
 fn transform_each(args: &Args, passes: &[Pass]) -> Result<(Parsed, Vec<Finished>), Diagnostic> {
@@ -98,5 +100,5 @@ fn finish(mut func: Function) -> Finished {
     if func.target.chip.is_gfx11() {
         notes.extend(verify::unknown_opcodes(&func, Kind::Warning));
     }
-    (print_function(&func), notes)
+    (function_bytes(&func), notes)
 }

@@ -19,27 +19,41 @@ pub(crate) struct NewInst {
 impl NewInst {
     /// With zero for each explicit operand, followed by the opcode's implicit ones.
     pub fn new(opcode: Opcode) -> Self {
-        Self::listing(opcode, opcode.operands().iter().map(|_| Operand::Imm(0)))
+        let mut new = Self::bare(opcode);
+        opcode.operands().iter().for_each(|_| new.operands.push(Operand::Imm(0)));
+        new.add_own_implicit_operands();
+        new
     }
 
     /// With exactly these explicit operands, followed by the opcode's implicit ones.
     pub fn listing(opcode: Opcode, explicit: impl IntoIterator<Item = Operand>) -> Self {
-        let mut new = Self { opcode, flags: InstFlags::empty(), operands: SmallVec::new(), text: InstText::default() };
+        let mut new = Self::bare(opcode);
         for (index, operand) in explicit.into_iter().enumerate() {
             new.operands.push(operand);
             new.set_at(index, operand);
         }
-        let implicit =
-            |flags| move |&reg: &PhysReg| Operand::Reg(RegOperand::from(reg).with(RegFlags::IMPLICIT | flags));
-        new.operands.extend(opcode.implicit_defs().iter().map(implicit(RegFlags::DEF)));
-        new.operands.extend(opcode.implicit_uses().iter().map(implicit(RegFlags::empty())));
+        new.add_own_implicit_operands();
         new
+    }
+
+    fn bare(opcode: Opcode) -> Self {
+        Self { opcode, flags: InstFlags::empty(), operands: SmallVec::new(), text: InstText::default() }
+    }
+
+    fn add_own_implicit_operands(&mut self) {
+        for &reg in self.opcode.implicit_defs() {
+            self.operands.push(RegOperand::from(reg).with(RegFlags::IMPLICIT | RegFlags::DEF).into());
+        }
+        for &reg in self.opcode.implicit_uses() {
+            self.operands.push(RegOperand::from(reg).with(RegFlags::IMPLICIT).into());
+        }
     }
 
     /// An ALU instruction with `Src0` onwards given, no modifiers, and its results still to be set.
     pub fn alu(opcode: Opcode, sources: impl IntoIterator<Item = Operand>) -> Self {
-        let pairs = Role::SOURCES.into_iter().zip(sources);
-        pairs.fold(Self::new(opcode), |new, ((role, _), source)| new.with(role, source))
+        let mut new = Self::new(opcode);
+        Role::SOURCES.iter().zip(sources).for_each(|(&(role, _), source)| new.set(role, source));
+        new
     }
 
     pub fn copy(to: impl Into<RegOperand>, from: impl Into<RegOperand>) -> Self {
@@ -72,10 +86,15 @@ impl NewInst {
     }
 
     /// Sets the operand in `role`, which the opcode must have.
+    #[inline]
     pub fn with(mut self, role: Role, operand: impl Into<Operand>) -> Self {
-        let index = self.opcode.index_of(role).unwrap_or_else(|| panic!("{} has no {role:?}", self.opcode));
-        self.set_at(index, operand.into());
+        self.set(role, operand.into());
         self
+    }
+
+    fn set(&mut self, role: Role, operand: Operand) {
+        let index = self.opcode.index_of(role).unwrap_or_else(|| panic!("{} has no {role:?}", self.opcode));
+        self.set_at(index, operand);
     }
 
     /// Sets the first result.

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Block, Function, Inst, MemoryAccess, NewInst, Operand, RegFlags, RegOperand, SymbolKind, Text};
+use smallvec::SmallVec;
+
+use super::{Block, Function, Inst, MemoryAccess, NewInst, Operand, Reg, RegFlags, RegOperand, SymbolKind, Text, VReg};
 use crate::source::{Diagnostic, Kind, Span};
 use crate::target::{AsmGroup, Flags, Opcode, OperandSpec, PhysReg, RegClass, Role, op};
 
@@ -127,6 +129,7 @@ impl<'f> InstRef<'f> {
     }
 
     /// All but the implicit registers and the register masks that follow.
+    #[inline]
     pub fn explicit_operands(self) -> &'f [Operand] {
         let operands = self.operands();
         let is_implicit = |operand: &&Operand| match **operand {
@@ -142,6 +145,7 @@ impl<'f> InstRef<'f> {
         self.opcode().operands().get(index)
     }
 
+    #[inline]
     pub fn get(self, role: Role) -> Option<Operand> {
         self.operands().get(self.opcode().index_of(role)?).copied()
     }
@@ -165,6 +169,22 @@ impl<'f> InstRef<'f> {
         self.operands().iter().enumerate().filter_map(|(index, operand)| Some((index, operand.reg()?)))
     }
 
+    /// The operands that name a virtual register, with their positions and that register.
+    pub fn virtual_regs(self) -> impl Iterator<Item = (usize, VReg, &'f RegOperand)> + Clone + use<'f> {
+        self.operands().iter().enumerate().filter_map(|(index, operand)| match operand {
+            Operand::Reg(operand @ RegOperand { reg: Reg::Virtual(vreg), .. }) => Some((index, *vreg, operand)),
+            _ => None,
+        })
+    }
+
+    /// The operands that name a physical register, with that register.
+    pub fn physical_regs(self) -> impl Iterator<Item = (PhysReg, &'f RegOperand)> + Clone + use<'f> {
+        self.operands().iter().filter_map(|operand| match operand {
+            Operand::Reg(operand @ RegOperand { reg: Reg::Physical(reg), .. }) => Some((*reg, operand)),
+            _ => None,
+        })
+    }
+
     pub fn defs(self) -> impl DoubleEndedIterator<Item = RegOperand> + Clone + use<'f> {
         self.regs().map(|(_, reg)| reg).filter(|reg| reg.is_def())
     }
@@ -176,11 +196,11 @@ impl<'f> InstRef<'f> {
     }
 
     pub fn reads_phys(self, reg: PhysReg) -> bool {
-        self.reads().any(|read| read.overlaps(reg))
+        self.physical_regs().any(|(own, operand)| operand.reads() && own.overlaps(reg)) && !self.is_debug()
     }
 
     pub fn writes_phys(self, reg: PhysReg) -> bool {
-        self.defs().any(|def| def.overlaps(reg))
+        self.physical_regs().any(|(own, operand)| operand.is_def() && own.overlaps(reg))
     }
 
     /// The position of the result that must share a register with operand `index`.
@@ -221,7 +241,12 @@ impl<'f> InstRef<'f> {
 
     /// A copy to edit and then add or put back.
     pub fn to_new(self) -> NewInst {
-        NewInst { opcode: self.opcode(), flags: self.flags(), operands: self.operands().into(), text: self.text() }
+        NewInst {
+            opcode: self.opcode(),
+            flags: self.flags(),
+            operands: SmallVec::from_slice(self.operands()),
+            text: self.text(),
+        }
     }
 
     /// Where the input has this instruction, or what it was made for, or else the function's name.

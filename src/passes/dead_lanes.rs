@@ -11,7 +11,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{FlagPolicy, Lanes, Site};
-use crate::ir::{Function, IdVec, Inst, Operand, RegFlags, VReg};
+use crate::ir::{Function, IdVec, Inst, Operand, RegFlags, RegOperand, VReg};
 use crate::source::Diagnostic;
 use crate::target::{Flags, LaneMask, op};
 use crate::verify;
@@ -43,12 +43,15 @@ fn earned_flags(func: &Function, lanes: &Lanes) -> Vec<(Site, RegFlags)> {
         func.vregs.ids().map(|vreg| lanes.live(vreg) == func.class(vreg).lane_mask()).collect();
     let (mut earned, mut dead) = (Vec::new(), Vec::new());
     func.for_each_working_inst(|inst| {
-        let is_alu = inst.is(Flags::VALU | Flags::SALU);
-        for (index, operand) in inst.regs() {
-            let (Some(vreg), site) = (operand.virtual_reg(), Site::new(inst.id, index)) else { continue };
-            if is_whole[vreg] && (operand.is_def() || is_alu && operand.sub.is_whole()) {
+        let is_merely_passed_on = match inst.opcode() {
+            op::COPY | op::PHI => !inst.result().and_then(RegOperand::virtual_reg).is_some_and(|vreg| is_whole[vreg]),
+            opcode => opcode.is(Flags::COPY_LIKE) || opcode == op::KILL,
+        };
+        for (index, vreg, operand) in inst.virtual_regs() {
+            if is_whole[vreg] && (operand.is_def() || !is_merely_passed_on && operand.sub.is_whole()) {
                 continue;
             }
+            let site = Site::new(inst.id, index);
             if operand.is_def() && lanes.live(vreg).is_empty() {
                 dead.push((vreg, site));
             } else if operand.is_use() && !lanes_that_count(func, lanes, site).overlaps(lanes.defined[vreg]) {

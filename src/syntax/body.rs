@@ -10,16 +10,17 @@ use nom::sequence::{delimited, preceded};
 use super::instruction::{self, block_reference, physical_register};
 use super::scope::{Fallible, Scope};
 use super::token::{Parse, at_line_end, balanced, blanks, expect, failure, hex_or_decimal, natural, next_line, symbol};
-use crate::ir::{Block, Edge, Function, IdSet, InstFlags, LiveIn};
+use super::usual;
+use crate::ir::{Block, Edge, Function, Id, IdSet, Inst, InstFlags, LiveIn};
 use crate::target::LaneMask;
 
-/// Generous guesses, so that the pools seldom grow.
-const BYTES_PER_INST: usize = 48;
-const BYTES_PER_OPERAND: usize = 12;
+/// Generous guesses, so that the pools seldom grow, even when passes add to them.
+const BYTES_PER_INST: usize = 32;
+const BYTES_PER_OPERAND: usize = 8;
 
 pub(super) fn parse<'s>(scope: &mut Scope<'s>, mut text: &'s str) {
     scope.func.reserve(text.len() / BYTES_PER_INST, text.len() / BYTES_PER_OPERAND);
-    let mut body = Body { scope, block: None, bundle: None, stated: IdSet::default() };
+    let mut body = Body { scope, block: None, listed: 0, bundle: None, stated: IdSet::default() };
     while !text.is_empty() && !body.scope.is_hopeless() {
         let line = blanks(text.strip_prefix("    ").unwrap_or(text));
         text = body.line(line).unwrap_or_else(|error| {
@@ -27,6 +28,7 @@ pub(super) fn parse<'s>(scope: &mut Scope<'s>, mut text: &'s str) {
             next_line(line)
         });
     }
+    body.close_block();
     if let Err(error) = body.require_no_bundle() {
         body.scope.report(error);
     }
@@ -36,6 +38,8 @@ pub(super) fn parse<'s>(scope: &mut Scope<'s>, mut text: &'s str) {
 struct Body<'a, 's> {
     scope: &'a mut Scope<'s>,
     block: Option<Block>,
+    /// How many instructions the blocks before it have.
+    listed: usize,
     /// The brace of the bundle that is open.
     bundle: Option<&'s str>,
     /// The blocks whose successors the text lists.
@@ -55,15 +59,19 @@ impl<'s> Body<'_, 's> {
             return self.bundle.take().map(|_| rest).ok_or_else(|| failure(line, "this closes no bundle"));
         }
         let Some(block) = self.block else {
-            self.block = Some(self.scope.block(0, line));
+            self.block = Some(self.scope.block(0, self.scope.span(line)));
             return Err(failure(line, "expected a block label, such as `bb.0:`, before the first instruction"));
         };
         let (rest, ()) = if let Some(list) = line.strip_prefix("successors") {
+            if let Some((rest, edges)) = usual::successors(self.scope, list) {
+                self.add_successors(block, edges);
+                return Ok(rest);
+            }
             self.successors(block, list)?
         } else if let Some(list) = line.strip_prefix("liveins") {
             self.live_ins(block, list)?
         } else {
-            return self.instruction(block, line);
+            return self.instruction(line);
         };
         end_of_line(rest)
     }
@@ -71,12 +79,22 @@ impl<'s> Body<'_, 's> {
     fn label(&mut self, line: &'s str) -> Fallible<'s, &'s str> {
         let (rest, number) = preceded(tag("bb."), expect("a block number", natural)).parse(line)?;
         let block = self.scope.define_block(number, line)?;
+        self.close_block();
         self.block = Some(block);
         let (rest, label) = balanced(rest, |text| text[0] == b':')?;
         self.scope.func.blocks[block].label = self.scope.span(label);
         let (rest, ()) = expect("`:` after the block's label", symbol(':'))(rest)?;
         self.require_no_bundle()?;
         Ok(rest)
+    }
+
+    /// Lists the instructions since the last label.
+    fn close_block(&mut self) {
+        let func = &mut self.scope.func;
+        let insts = std::mem::replace(&mut self.listed, func.inst_count())..func.inst_count();
+        if let Some(block) = self.block {
+            func.blocks[block].insts.extend(insts.map(Inst::new));
+        }
     }
 
     fn require_no_bundle(&mut self) -> Fallible<'s, ()> {
@@ -87,11 +105,13 @@ impl<'s> Body<'_, 's> {
         let probability = delimited(symbol('('), expect("a probability", hex_or_decimal), expect("`)`", symbol(')')));
         let edge = (|input| block_reference(self.scope, input), opt(probability));
         let (rest, edges) = preceded(expect("`:`", symbol(':')), separated_list0(symbol(','), edge)).parse(input)?;
-        self.scope.func.blocks[block]
-            .successors
-            .extend(edges.into_iter().map(|(to, probability)| Edge { to, probability }));
-        self.stated.insert(block);
+        self.add_successors(block, edges.into_iter().map(|(to, probability)| Edge { to, probability }));
         Ok((rest, ()))
+    }
+
+    fn add_successors(&mut self, block: Block, edges: impl IntoIterator<Item = Edge>) {
+        self.scope.func.blocks[block].successors.extend(edges);
+        self.stated.insert(block);
     }
 
     fn live_ins(&mut self, block: Block, input: &'s str) -> Parse<'s, ()> {
@@ -105,10 +125,9 @@ impl<'s> Body<'_, 's> {
         Ok((rest, ()))
     }
 
-    fn instruction(&mut self, block: Block, line: &'s str) -> Fallible<'s, &'s str> {
+    fn instruction(&mut self, line: &'s str) -> Fallible<'s, &'s str> {
         let flags = if self.bundle.is_some() { InstFlags::BUNDLED } else { InstFlags::empty() };
-        let (rest, inst) = instruction::parse(self.scope, line, flags)?;
-        self.scope.func.blocks[block].insts.push(inst);
+        let (rest, _) = instruction::parse(self.scope, line, flags)?;
         let rest = blanks(rest);
         match rest.as_bytes().first() {
             Some(b'\n') => Ok(&rest[1..]),

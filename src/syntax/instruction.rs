@@ -70,7 +70,7 @@ fn flags_and_opcode<'s>(scope: &Scope<'s>, mut input: &'s str, inst: &mut Parsed
             inst.unknown_opcode = (inst.opcode == op::UNKNOWN).then(|| scope.span(word));
             return Ok((rest, ()));
         }
-        let flag = keywords::instruction_flag(word);
+        let flag = keywords::instruction_flag(word.as_bytes());
         inst.flags |= flag.ok_or_else(|| unknown("machine opcode", word, Opcode::suggest(word)))?;
         input = blanks(rest);
     }
@@ -170,7 +170,7 @@ fn global<'s>(scope: &mut Scope<'s>, input: &'s str) -> Parse<'s, Operand> {
 pub(super) fn block_reference<'s>(scope: &mut Scope<'s>, input: &'s str) -> Parse<'s, Block> {
     let (rest, number) = preceded(tag("%bb."), expect("a block number", natural)).parse(input)?;
     let rest = if rest.starts_with('.') { identifier(rest).0 } else { rest };
-    Ok((rest, scope.block(number, between(input, rest))))
+    Ok((rest, scope.block(number, scope.span(between(input, rest)))))
 }
 
 pub(super) fn physical_register(input: &str) -> Parse<'_, PhysReg> {

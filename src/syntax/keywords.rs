@@ -62,8 +62,8 @@ pub(super) fn register_flag(word: &str) -> Option<RegFlags> {
     }
 }
 
-pub(super) fn instruction_flag(word: &str) -> Option<InstFlags> {
-    INSTRUCTION_FLAGS.iter().find(|(name, _)| *name == word).map(|&(_, flag)| flag)
+pub(super) fn instruction_flag(word: &[u8]) -> Option<InstFlags> {
+    INSTRUCTION_FLAGS.iter().find(|(name, _)| name.as_bytes() == word).map(|&(_, flag)| flag)
 }
 
 /// Whether `word` starts the annotations that follow an instruction's operands.

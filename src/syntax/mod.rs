@@ -31,7 +31,7 @@ use rustc_hash::FxHashSet;
 
 pub(crate) use llc_style::restyle;
 pub(crate) use print::{
-    Style, print_embedded_ir, print_function, print_inst, print_module, print_module_in, print_operand,
+    Style, function_bytes, print_embedded_ir, print_function, print_inst, print_module, print_module_in, print_operand,
 };
 pub use targets::TargetOptions;
 pub(crate) use targets::run_line_flag;

@@ -4,7 +4,7 @@ use super::scope::{Fallible, Scope};
 use super::token::unknown;
 use crate::ir::{Operand, ParsedInst, Reg, RegFlags, RegOperand};
 use crate::source::Span;
-use crate::target::{Opcode, PhysReg, SubReg, op};
+use crate::target::{Flags, Opcode, PhysReg, SubReg, op};
 
 /// In inline assembly, each operand stays with its constraint.
 pub(super) fn put_implicit_operands_last(scope: &mut Scope, inst: &ParsedInst) {
@@ -23,12 +23,11 @@ pub(super) fn put_implicit_operands_last(scope: &mut Scope, inst: &ParsedInst) {
 /// Gives each operand the one form that the rest of mirlane knows.
 #[inline]
 pub(super) fn respell<'s>(scope: &mut Scope<'s>, inst: &ParsedInst) -> Fallible<'s, ()> {
-    let (operands, spans) = scope.func.pushed_operands(inst);
-    if let Some(Operand::Reg(last)) = operands.last()
-        && last.is(RegFlags::IMPLICIT)
-    {
-        respell_own_vcc(inst.opcode, operands);
+    if !inst.opcode.is(Flags::IMPLIES_VCC | Flags::COPY_LIKE) || inst.opcode == op::COPY {
+        return Ok(());
     }
+    let (operands, spans) = scope.func.pushed_operands(inst);
+    respell_own_vcc(inst.opcode, operands);
     name_subregister_indices(inst.opcode, operands, spans)
         .map_err(|number| unknown("subregister index", &scope.source.text()[number.range()], None))
 }

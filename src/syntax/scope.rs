@@ -53,8 +53,9 @@ impl<'s> Scope<'s> {
         self.source.span_of(text)
     }
 
+    /// Makes room for the registers of the text, before any is mentioned.
     pub fn reserve_vregs(&mut self, more: usize) {
-        self.dense_vregs.reserve(more);
+        self.dense_vregs.resize(more, None);
         self.classless.reserve(more);
         self.func.vregs.reserve(more);
     }
@@ -67,18 +68,27 @@ impl<'s> Scope<'s> {
         }
     }
 
+    #[inline]
     fn sparse_or_new_vreg(&mut self, number: u32, mention: Span) -> VReg {
         let index = number as usize;
+        if index >= self.dense_limit {
+            return self.sparse_vreg(number, mention);
+        }
+        let vreg = self.add_vreg(VRegName::Number(number.into()), mention);
+        if index >= self.dense_vregs.len() {
+            self.dense_vregs.resize((index + 1).next_power_of_two(), None);
+        }
+        self.dense_vregs[index] = Some(vreg);
+        vreg
+    }
+
+    #[cold]
+    fn sparse_vreg(&mut self, number: u32, mention: Span) -> VReg {
         if let Some(&vreg) = self.sparse_vregs.get(&number) {
             return vreg;
         }
         let vreg = self.add_vreg(VRegName::Number(number.into()), mention);
-        if index < self.dense_limit {
-            self.dense_vregs.resize(self.dense_vregs.len().max(index + 1), None);
-            self.dense_vregs[index] = Some(vreg);
-        } else {
-            self.sparse_vregs.insert(number, vreg);
-        }
+        self.sparse_vregs.insert(number, vreg);
         vreg
     }
 
@@ -97,34 +107,34 @@ impl<'s> Scope<'s> {
     }
 
     /// Gives the register the class `name`, unless there is no such class or it has another.
-    #[inline]
-    pub fn accepts_class(&mut self, vreg: VReg, name: &str) -> bool {
+    #[inline(always)]
+    pub fn accepts_class(&mut self, vreg: VReg, name: &[u8]) -> bool {
+        let known = &mut self.func.vregs[vreg].class;
         if self.classless[vreg].is_none() {
-            return self.func.class(vreg).name() == name;
+            return known.spelling().is(name);
         }
         let Some(class) = RegClass::named(name) else { return false };
-        (self.func.vregs[vreg].class, self.classless[vreg]) = (class, None);
+        (*known, self.classless[vreg]) = (class, None);
         true
     }
 
     pub fn set_class(&mut self, vreg: VReg, name: &'s str) -> Fallible<'s, ()> {
-        if self.accepts_class(vreg, name) {
+        if self.accepts_class(vreg, name.as_bytes()) {
             return Ok(());
         }
         RegClass::named(name).ok_or_else(|| unknown("register class", name, RegClass::suggest(name)))?;
         Err(failure(name, format!("{} already has the class `{}`", self.func.show(vreg), self.func.class(vreg))))
     }
 
-    pub fn block(&mut self, number: u32, mention: &str) -> Block {
-        let span = self.span(mention);
+    pub fn block(&mut self, number: u32, mention: Span) -> Block {
         *self.blocks.entry(number).or_insert_with(|| {
-            self.block_mentions.push(span);
+            self.block_mentions.push(mention);
             self.func.add_block(number.into())
         })
     }
 
     pub fn define_block(&mut self, number: u32, label: &'s str) -> Fallible<'s, Block> {
-        let block = self.block(number, label);
+        let block = self.block(number, self.span(label));
         if !self.defined_blocks.insert(block) {
             return Err(failure(label, format!("bb.{number} is defined twice")));
         }

@@ -107,6 +107,10 @@ pub(super) fn register_name(input: &str) -> (&str, &str) {
     run_of(REGISTER, input)
 }
 
+pub(super) fn register_name_len(input: &[u8]) -> usize {
+    run_len(REGISTER, input)
+}
+
 /// Skips blanks and `/* */` comments, but not the end of the line.
 #[inline(always)]
 pub(super) fn blanks(input: &str) -> &str {

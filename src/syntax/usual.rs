@@ -1,17 +1,20 @@
-//! The two kinds of line that make up nearly all of a file from llc, read without the general grammar.
+//! The kinds of line that make up nearly all of a file from llc, read without the general grammar.
 //!
 //! These readers know llc's own spelling alone, and report nothing. Where one gives `None`, the grammar
 //! reads the line again. All that they may have done by then is to mention names, in the same order.
 //!
 //! ```text
 //! - { id: 27, class: vgpr_32, preferred-register: '', flags: [  ] }
+//! successors: %bb.1(0x40000000), %bb.2(0x40000000)
 //! %27:vgpr_32 = nsw V_AND_B32_e64 %9.sub0, killed %26, implicit $exec
 //! ```
 
+use smallvec::SmallVec;
+
 use super::keywords::{self, DEFAULT_REGISTER_ATTRIBUTES, USUAL_IMPLICIT_OPERANDS};
 use super::scope::Scope;
-use super::token::{between, register_name};
-use crate::ir::{Operand, ParsedInst, RegFlags, RegOperand, VReg};
+use super::token::register_name_len;
+use crate::ir::{Block, Edge, Operand, ParsedInst, RegFlags, RegOperand, VReg};
 use crate::source::Span;
 use crate::target::{Opcode, PhysReg, SubReg, op};
 
@@ -29,7 +32,7 @@ pub(super) fn register_declaration<'s>(scope: &mut Scope<'s>, text: &'s str) -> 
     line.require(DEFAULT_REGISTER_ATTRIBUTES)?;
     line.require(" }")?;
     let vreg = line.scope.numbered_vreg(number, id);
-    line.scope.accepts_class(vreg, class).then_some(line.rest)
+    line.scope.accepts_class(vreg, class).then(|| line.rest_of(text))
 }
 
 /// Reads an instruction as far as its memory operands. Returns what follows it.
@@ -63,7 +66,25 @@ pub(super) fn instruction<'s>(scope: &mut Scope<'s>, text: &'s str, inst: &mut P
         line.push(operand, start);
         has_more = line.skip(", ");
     }
-    line.is_at_end().then_some(line.rest)
+    line.is_at_end().then(|| line.rest_of(text))
+}
+
+/// Reads what follows `successors`, to the end of its line.
+pub(super) fn successors<'s>(scope: &mut Scope<'s>, text: &'s str) -> Option<(&'s str, SmallVec<[Edge; 2]>)> {
+    let (mut line, mut edges) = (Line::new(scope, text), SmallVec::new());
+    line.require(": ")?;
+    loop {
+        let to = line.block()?;
+        line.require("(0x")?;
+        let digits = line.word().iter().map(|&digit| char::from(digit).to_digit(16));
+        let digits = Some(digits).filter(|digits| digits.len() == 8)?;
+        let probability = digits.rev().zip(0..).map(|(digit, place)| Some(digit? << (4 * place))).sum::<Option<_>>()?;
+        edges.push(Edge { to, probability: Some(probability) });
+        if line.skip(")\n") {
+            return Some((line.rest_of(text), edges));
+        }
+        line.require("), ")?;
+    }
 }
 
 fn has_own_grammar(opcode: Opcode) -> bool {
@@ -72,7 +93,7 @@ fn has_own_grammar(opcode: Opcode) -> bool {
 
 struct Line<'a, 's> {
     scope: &'a mut Scope<'s>,
-    rest: &'s str,
+    rest: &'s [u8],
     /// Where `rest` ends in the source.
     end: u32,
 }
@@ -80,7 +101,18 @@ struct Line<'a, 's> {
 impl<'a, 's> Line<'a, 's> {
     #[inline(always)]
     fn new(scope: &'a mut Scope<'s>, text: &'s str) -> Self {
-        Self { end: scope.span(text).end, scope, rest: text }
+        Self { end: scope.span(text).end, scope, rest: text.as_bytes() }
+    }
+
+    /// What is left of the `text` that the line started with.
+    #[inline(always)]
+    fn rest_of(&self, text: &'s str) -> &'s str {
+        &text[text.len() - self.rest.len()..]
+    }
+
+    #[inline(always)]
+    fn text_from(&self, start: u32) -> &'s str {
+        &self.scope.source.text()[self.span_from(start).range()]
     }
 
     #[inline(always)]
@@ -101,17 +133,17 @@ impl<'a, 's> Line<'a, 's> {
 
     #[inline(always)]
     fn peek(&self) -> u8 {
-        self.rest.as_bytes().first().copied().unwrap_or(b'\n')
+        self.rest.first().copied().unwrap_or(b'\n')
     }
 
     #[inline(always)]
     fn is_at_end(&self) -> bool {
-        self.peek() == b'\n' || self.rest.starts_with(" :: ")
+        self.peek() == b'\n' || self.rest.starts_with(b" :: ")
     }
 
     #[inline(always)]
     fn require(&mut self, text: &str) -> Option<()> {
-        self.rest = self.rest.strip_prefix(text)?;
+        self.rest = self.rest.strip_prefix(text.as_bytes())?;
         Some(())
     }
 
@@ -122,10 +154,10 @@ impl<'a, 's> Line<'a, 's> {
 
     /// Up to the next blank, comma or bracket, found eight bytes at a time. Looking it up is what checks it.
     #[inline(always)]
-    fn word(&mut self) -> &'s str {
+    fn word(&mut self) -> &'s [u8] {
         const EACH_BYTE: u64 = u64::MAX / 0xff;
         let mut len = 0;
-        for chunk in self.rest.as_bytes().as_chunks::<8>().0 {
+        for chunk in self.rest.as_chunks::<8>().0 {
             let bytes = u64::from_le_bytes(*chunk);
             let below_hyphen = bytes.wrapping_sub(EACH_BYTE * u64::from(b'-')) & !bytes & (EACH_BYTE << 7);
             if below_hyphen != 0 {
@@ -135,14 +167,14 @@ impl<'a, 's> Line<'a, 's> {
             }
             len += 8;
         }
-        ""
+        &[]
     }
 
     /// A number that is too short to overflow.
     #[inline(always)]
     fn number(&mut self) -> Option<i64> {
         let (mut value, mut len) = (0_i64, 0);
-        while let Some(digit @ 0..=9) = self.rest.as_bytes().get(len).map(|byte| byte.wrapping_sub(b'0')) {
+        while let Some(digit @ 0..=9) = self.rest.get(len).map(|byte| byte.wrapping_sub(b'0')) {
             (value, len) = (value.wrapping_mul(10).wrapping_add(digit.into()), len + 1);
         }
         self.rest = &self.rest[len..];
@@ -151,21 +183,18 @@ impl<'a, 's> Line<'a, 's> {
 
     #[inline(always)]
     fn operand(&mut self) -> Option<Operand> {
-        let start = self.rest;
         let flags = match self.peek() {
             b'0'..=b'9' => return self.number().map(Operand::Imm),
             b'-' if self.skip("-") => return self.number().map(|value| Operand::Imm(-value)),
+            b'%' if self.rest.get(1).is_some_and(u8::is_ascii_digit) => RegFlags::empty(),
             b'%' if self.skip("%subreg.") => return SubReg::named(self.word()).map(Operand::SubReg),
-            b'%' if self.skip("%bb.") => {
-                let number = self.number().filter(|_| self.peek() != b'.')?.try_into().ok()?;
-                return Some(self.scope.block(number, between(start, self.rest)).into());
-            }
+            b'%' => return self.block().map(Operand::Block),
             b'k' if self.skip("killed ") => RegFlags::KILLED,
             b'u' if self.skip("undef ") => RegFlags::UNDEF,
             b'i' => {
                 for &(text, reg, flags) in &USUAL_IMPLICIT_OPERANDS {
-                    if let Some(rest) = start.strip_prefix(text)
-                        && matches!(rest.as_bytes(), [b',' | b' ' | b'\n', ..])
+                    if let Some(rest) = self.rest.strip_prefix(text.as_bytes())
+                        && matches!(rest, [b',' | b' ' | b'\n', ..])
                     {
                         self.rest = rest;
                         return Some(RegOperand::from(reg).with(flags).into());
@@ -176,6 +205,13 @@ impl<'a, 's> Line<'a, 's> {
             _ => RegFlags::empty(),
         };
         Some(self.register()?.with(flags).into())
+    }
+
+    fn block(&mut self) -> Option<Block> {
+        let start = self.offset();
+        self.require("%bb.")?;
+        let number = self.number().filter(|_| self.peek() != b'.')?.try_into().ok()?;
+        Some(self.scope.block(number, self.span_from(start)))
     }
 
     fn implicit_flags(&mut self) -> Option<RegFlags> {
@@ -190,12 +226,14 @@ impl<'a, 's> Line<'a, 's> {
     #[inline(always)]
     fn register(&mut self) -> Option<RegOperand> {
         if self.skip("$") {
-            return PhysReg::named(self.word()).map(RegOperand::from);
+            let start = self.offset();
+            self.word();
+            return PhysReg::named(self.text_from(start)).map(RegOperand::from);
         }
         let mut operand = RegOperand::from(self.virtual_register()?);
         if self.skip(".") {
             let name;
-            (self.rest, name) = register_name(self.rest);
+            (name, self.rest) = self.rest.split_at(register_name_len(self.rest));
             operand.sub = SubReg::named(name)?;
         }
         if self.skip(":") {
@@ -260,6 +298,10 @@ mod tests {
             "$vgpr0 = COPY $vgpr+1",
             "S_BRANCH %bb.0.entry",
             "S_BRANCH %bb.1",
+            "successors: %bb.0(0x8000000g)",
+            "successors: %bb.0(0x180000000)",
+            "successors: %bb.0(0x4000ABcd), %bb.0(0x1)",
+            "successors: %bb.0(0x4000ABcd)",
             "S_NOP 0,",
             "fast S_NOP 0",
             "? 0",

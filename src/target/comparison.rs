@@ -42,14 +42,14 @@ impl Comparison {
             }
         };
         let name = compact_str::format_compact!("V_CMP_{predicate}_{domain}{}_t16_e64", self.bits);
-        Opcode::named(&name).filter(|opcode| opcode.mnemonic().is_some())
+        Opcode::named(name).filter(|opcode| opcode.mnemonic().is_some())
     }
 }
 
 impl Opcode {
     pub fn comparison(self) -> Option<Comparison> {
-        let mut words = self.name().split('_').skip(1);
-        words.next().filter(|&word| matches!(word, "CMP" | "CMPK" | "CMPX"))?;
+        let mut words = self.name().get(1..)?.strip_prefix("_CMP")?.split('_');
+        words.next().filter(|&kind| matches!(kind, "" | "K" | "X"))?;
         let predicate = match words.next()? {
             "NE" => "LG",
             "T" => "TRU",

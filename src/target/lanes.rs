@@ -127,8 +127,8 @@ impl SubReg {
         BY_ID.get(usize::from(id)).copied()
     }
 
-    pub fn named(name: &str) -> Option<Self> {
-        NAMES.id(name.as_bytes()).map(|id| BY_ID[usize::from(id)])
+    pub fn named(name: impl AsRef<[u8]>) -> Option<Self> {
+        NAMES.id(name.as_ref()).map(|id| BY_ID[usize::from(id)])
     }
 
     /// The index that LLVM 22 writes as `number`.

@@ -26,7 +26,7 @@ pub(crate) use comparison::{Comparison, Domain, Relations};
 pub(crate) use counters::{Counter, Dependency, Events, Wait};
 pub(crate) use encoding::{MAX_SCRATCH_OFFSET, cache_policy};
 pub(crate) use lanes::{LaneMask, SubReg};
-pub(crate) use names::nearest;
+pub(crate) use names::{Spelling, nearest};
 pub(crate) use opcode::{Family, Flags, Opcode, constants as op};
 pub(crate) use operand::{OperandSpec, OperandType, Role, modifier};
 pub(crate) use reg_class::{Bank, RegClass, constants as class};

@@ -7,10 +7,24 @@ use super::name_hash::hash;
 /// An open-addressed hash table that the build script lays out.
 pub(super) struct NameTable {
     pub text: &'static str,
-    /// Name `i` is `text[bounds[i]..bounds[i + 1]]`.
+    /// Name `i` is `text[bounds[i]..bounds[i + 1]]`. Padding follows the last.
     pub bounds: &'static [u32],
     /// A power of two of ids, at most half of them in use.
     pub slots: &'static [u16],
+}
+
+/// A name with the bytes that follow it, since a copy of a fixed length is the fastest.
+#[derive(Clone, Copy)]
+pub(crate) struct Spelling {
+    pub padded: &'static [u8],
+    pub len: usize,
+}
+
+impl Spelling {
+    #[inline(always)]
+    pub fn is(self, name: &[u8]) -> bool {
+        is_same(&self.padded[..self.len], name)
+    }
 }
 
 impl NameTable {
@@ -24,13 +38,19 @@ impl NameTable {
         &self.text[self.range(id)]
     }
 
+    #[inline]
+    pub fn spelling(&self, id: u16) -> Spelling {
+        let Range { start, end } = self.range(id);
+        Spelling { padded: &self.text.as_bytes()[start..], len: end - start }
+    }
+
     #[inline(always)]
     pub fn id(&self, name: &[u8]) -> Option<u16> {
         let mut slot = hash(name);
         loop {
             match self.slots[slot & (self.slots.len() - 1)] {
                 u16::MAX => return None,
-                id if self.text.as_bytes()[self.range(id)] == *name => return Some(id),
+                id if self.spelling(id).is(name) => return Some(id),
                 _ => slot += 1,
             }
         }
@@ -42,6 +62,21 @@ impl NameTable {
 
     pub fn nearest(&self, name: &str) -> Option<&'static str> {
         nearest(name, self.ids().map(|id| self.name(id)))
+    }
+}
+
+/// Like `==`. Most names are so short that their two ends cover them, and a call would cost more than the test.
+#[inline(always)]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    match a.len() {
+        len if len != b.len() => false,
+        4..=8 => same_ends::<4>(a, b),
+        9..=16 => same_ends::<8>(a, b),
+        _ => a == b,
     }
 }
 

@@ -2,17 +2,48 @@
 
 use std::fmt;
 
-use super::names::NameTable;
-use super::{OperandSpec, OperandType, PhysReg, Role};
+use super::names::{NameTable, Spelling};
+use super::{Bank, OperandSpec, OperandType, PhysReg, RegClass, Role};
 
 include!(concat!(env!("OUT_DIR"), "/opcodes.rs"));
 include!(concat!(env!("OUT_DIR"), "/families.rs"));
 
-/// Shape, family, place of the mnemonic, and the opcode with its sources swapped.
-struct OpcodeRow(u16, Family, (u16, u16), u16);
+/// Shape, family, place of the mnemonic, and kin.
+struct OpcodeRow(u16, Family, (u16, u16), Kin);
+
+/// The ids of the opcode with its sources swapped, in its other encoding, and on the VALU.
+struct Kin(u16, u16, u16);
 
 /// Bytes, results, flags, and the places of operands, implicit definitions and implicit uses.
 struct Shape(u8, u8, u64, (u16, u16), (u16, u16), (u16, u16));
+
+/// Where a shape has its operands, so that no question about them is a search.
+#[derive(Clone, Copy)]
+struct Layout {
+    /// By role. An absent one has `u8::MAX`.
+    positions: [u8; Role::Other as usize + 1],
+    /// A bit for each position that reads a value, and so is no result and no mere field.
+    inputs: u32,
+}
+
+static LAYOUTS: [Layout; SHAPES.len()] = {
+    let mut layouts = [Layout { positions: [u8::MAX; _], inputs: 0 }; _];
+    let mut shape = 0;
+    while shape < SHAPES.len() {
+        let Shape(_, results, _, (start, end), ..) = SHAPES[shape];
+        let mut index = (end - start) as u8;
+        while index > 0 {
+            index -= 1;
+            let spec = SPECS[start as usize + index as usize];
+            layouts[shape].positions[spec.role as usize] = index;
+            if index >= results && (!matches!(spec.ty, OperandType::Field) || matches!(spec.role, Role::Imm)) {
+                layouts[shape].inputs |= 1 << index;
+            }
+        }
+        shape += 1;
+    }
+    layouts
+};
 
 bitflags::bitflags! {
     /// LLVM's facts about an opcode.
@@ -78,14 +109,24 @@ bitflags::bitflags! {
         const HALF_OPERANDS = 1 << 48;
         /// Some input is a thread mask.
         const MASK_INPUTS = 1 << 49;
+        /// Some result is a thread mask.
+        const MASK_RESULTS = 1 << 50;
+        /// Only moves lanes, as COPY, PHI and REG_SEQUENCE do.
+        const COPY_LIKE = 1 << 51;
+        /// Names registers without using them.
+        const DEBUG = 1 << 52;
+        /// Writes EXEC without naming it.
+        const SETS_EXEC = 1 << 53;
+        /// Reads or writes VCC without naming it.
+        const IMPLIES_VCC = 1 << 54;
 
         const VMEM = Self::MUBUF.bits() | Self::MTBUF.bits() | Self::IMAGE.bits() | Self::FLAT.bits();
     }
 }
 
-/// An opcode of LLVM 22.
+/// An opcode of LLVM 22: its id, above the id of its shape, so that most questions take one load.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Opcode(u16);
+pub(crate) struct Opcode(u32);
 
 /// The opcodes by LLVM's names: `op::V_ADD_U32_e64`. `op::UNKNOWN` stands for any other.
 #[allow(dead_code, non_upper_case_globals, reason = "generated for every opcode")]
@@ -95,8 +136,18 @@ pub(crate) mod constants {
 }
 
 impl Opcode {
-    pub fn named(name: &str) -> Option<Self> {
-        NAMES.id(name.as_bytes()).map(Self)
+    const fn new(id: u16, shape: u16) -> Self {
+        Self((id as u32) << 16 | shape as u32)
+    }
+
+    /// `None` past the end of the table, which is how a row says that it lacks some kin.
+    fn numbered(id: u16) -> Option<Self> {
+        ROWS.get(usize::from(id)).map(|row| Self::new(id, row.0))
+    }
+
+    #[inline]
+    pub fn named(name: impl AsRef<[u8]>) -> Option<Self> {
+        Self::numbered(NAMES.id(name.as_ref())?)
     }
 
     pub fn suggest(name: &str) -> Option<&'static str> {
@@ -104,19 +155,31 @@ impl Opcode {
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
-        NAMES.ids().map(Self)
+        NAMES.ids().filter_map(Self::numbered)
+    }
+
+    fn id(self) -> u16 {
+        (self.0 >> 16) as u16
     }
 
     fn row(self) -> &'static OpcodeRow {
-        &ROWS[usize::from(self.0)]
+        &ROWS[usize::from(self.id())]
     }
 
     fn shape(self) -> &'static Shape {
-        &SHAPES[usize::from(self.row().0)]
+        &SHAPES[usize::from(self.0 as u16)]
+    }
+
+    fn layout(self) -> &'static Layout {
+        &LAYOUTS[usize::from(self.0 as u16)]
     }
 
     pub fn name(self) -> &'static str {
-        NAMES.name(self.0)
+        NAMES.name(self.id())
+    }
+
+    pub fn spelling(self) -> Spelling {
+        NAMES.spelling(self.id())
     }
 
     pub fn family(self) -> Family {
@@ -157,7 +220,18 @@ impl Opcode {
     }
 
     pub fn index_of(self, role: Role) -> Option<usize> {
-        self.operands().iter().position(|spec| spec.role == role)
+        Some(self.layout().positions[role as usize]).filter(|&index| index != u8::MAX).map(usize::from)
+    }
+
+    /// The explicit operands that read a value, with their positions: all but results and mere fields.
+    #[inline]
+    pub fn inputs(self) -> impl Iterator<Item = (usize, &'static OperandSpec)> {
+        let (specs, mut rest) = (self.operands(), self.layout().inputs);
+        std::iter::from_fn(move || {
+            let index = rest.trailing_zeros() as usize;
+            rest &= rest.wrapping_sub(1);
+            Some((index, specs.get(index)?))
+        })
     }
 
     pub fn has(self, role: Role) -> bool {
@@ -166,18 +240,22 @@ impl Opcode {
 
     /// The opcode that computes the same once `Src0` and `Src1` are swapped.
     pub fn commuted(self) -> Option<Self> {
-        let swapped = Self(self.row().3);
-        (self.is(Flags::COMMUTABLE) && !swapped.is(Flags::OTHER_CHIPS)).then_some(swapped)
+        Self::numbered(self.row().3.0)
     }
 
     /// The 32-bit encoding of a VOP3 opcode.
     pub fn as_e32(self) -> Option<Self> {
-        self.respelled("_e64", "_e32")
+        self.reencoded().filter(|&other| other < self)
     }
 
     /// The VOP3 encoding of a 32-bit VALU opcode.
     pub fn as_e64(self) -> Option<Self> {
-        self.respelled("_e32", "_e64")
+        self.reencoded().filter(|&other| other > self)
+    }
+
+    /// Opcodes are ordered by name, so the lesser of the two is the `_e32` one.
+    fn reencoded(self) -> Option<Self> {
+        Self::numbered(self.row().3.1)
     }
 
     /// The form of a VOP3 comparison that writes EXEC and nothing else.
@@ -194,7 +272,7 @@ impl Opcode {
     /// The form of a global access that adds a 32-bit VGPR to a base in SGPRs.
     pub fn with_saddr(self) -> Option<Self> {
         let marked = self.respelled("_t16", "_SADDR_t16").or_else(|| self.respelled("_RTN", "_SADDR_RTN"));
-        marked.or_else(|| Self::named(&compact_str::format_compact!("{self}_SADDR")))
+        marked.or_else(|| Self::joined(&[self.name(), "_SADDR"]))
     }
 
     /// The plain opcode behind one that is marked as a terminator, such as `S_MOV_B32_term`.
@@ -213,8 +291,7 @@ impl Opcode {
     }
 
     pub fn is_debug(self) -> bool {
-        use constants::*;
-        matches!(self, DBG_VALUE | DBG_VALUE_LIST | DBG_INSTR_REF | DBG_PHI | DBG_LABEL)
+        self.is(Flags::DEBUG)
     }
 
     /// The opcodes that mark a value for whole-quad or whole-wave mode. They copy within any bank.
@@ -226,24 +303,12 @@ impl Opcode {
     /// The two opcodes that a `V_DUAL` pair issues together.
     pub fn dual_halves(self) -> Option<[Self; 2]> {
         let (x, y) = self.name().strip_prefix("V_DUAL_")?.strip_suffix("_gfx11")?.split_once("_X_")?;
-        Some([Self::named(&format!("V_{x}"))?, Self::named(&format!("V_{y}"))?])
+        Some([Self::named(format!("V_{x}"))?, Self::named(format!("V_{y}"))?])
     }
 
-    /// The VOP3 opcode, true16 if there is such a form, whose name is this SALU opcode's but for the unit.
-    pub fn vector_namesake(self) -> Option<Self> {
-        Self::vop3_named("", self.name().strip_prefix("S_")?)
-    }
-
-    /// The VOP3 comparison that makes the same test as this S_CMP or S_CMPK.
-    pub fn vector_compare(self) -> Option<Self> {
-        let name = self.is(Flags::SOPC | Flags::SOPK).then(|| self.name())?;
-        let test = name.strip_prefix("S_CMP_").or_else(|| name.strip_prefix("S_CMPK_"))?;
-        // Between integers, the VALU calls "less or greater" "not equal".
-        Self::vop3_named("CMP_", test).or_else(|| Self::vop3_named("CMP_NE_", test.strip_prefix("LG_")?))
-    }
-
-    fn vop3_named(kind: &str, operation: &str) -> Option<Self> {
-        ["_t16_e64", "_e64"].into_iter().find_map(|form| Self::joined(&["V_", kind, operation, form]))
+    /// The VOP3 opcode, true16 if there is such a form, that is named as this SALU opcode or makes the same test.
+    pub(super) fn vector_namesake(self) -> Option<Self> {
+        Self::numbered(self.row().3.2)
     }
 
     /// The GFX11 opcode whose name has `new` where this one's has `old`, which starts with `_`.
@@ -262,7 +327,7 @@ impl Opcode {
             buffer.get_mut(len..len + part.len())?.copy_from_slice(part.as_bytes());
             len += part.len();
         }
-        NAMES.id(&buffer[..len]).map(Self).filter(|opcode| !opcode.is(Flags::OTHER_CHIPS))
+        Self::named(&buffer[..len]).filter(|opcode| !opcode.is(Flags::OTHER_CHIPS))
     }
 }
 
@@ -307,6 +372,9 @@ mod tests {
     #[test]
     fn related_opcodes() {
         assert_eq!(op::V_ADD_F16_t16_e64.as_e32(), Some(op::V_ADD_F16_t16_e32));
+        assert_eq!(op::V_ADD_F16_t16_e32.as_e64(), Some(op::V_ADD_F16_t16_e64));
+        assert_eq!((op::V_ADD_F16_t16_e32.as_e32(), op::V_ADD_F16_t16_e64.as_e64()), (None, None));
+        assert_eq!(op::S_CMPK_LG_U32.vector_namesake(), Some(op::V_CMP_NE_U32_e64));
         assert_eq!(op::V_ADD_F16_t16_e64.family(), op::V_ADD_F16_fake16_e32.family());
         assert_eq!(op::V_SUB_U32_e64.commuted(), Some(op::V_SUBREV_U32_e64));
         assert_eq!(op::V_LSHLREV_B32_e64.commuted(), None);

@@ -124,16 +124,12 @@ pub(crate) struct OperandSpec {
 impl OperandSpec {
     pub(super) const fn new(
         role: Role,
-        classes: Option<[u16; 2]>,
+        classes: Option<[RegClass; 2]>,
         ty: OperandType,
         inline_only: bool,
         tied_to: Option<u8>,
         early_clobber: bool,
     ) -> Self {
-        let classes = match classes {
-            Some([wave32, wave64]) => Some([RegClass(wave32), RegClass(wave64)]),
-            None => None,
-        };
         Self { role, classes, ty, inline_only, tied_to, early_clobber }
     }
 
@@ -144,7 +140,7 @@ impl OperandSpec {
 
     /// Whether the operand holds one bit for each thread.
     pub fn is_thread_mask(&self) -> bool {
-        self.classes.is_some_and(|[wave32, wave64]| wave32 != wave64)
+        self.classes.is_some_and(|[wave32, wave64]| wave32.lanes() != wave64.lanes())
     }
 
     pub fn takes_constants(&self) -> bool {

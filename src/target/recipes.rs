@@ -139,7 +139,8 @@ impl Recipe {
             | S_TRUNC_F16 | S_RNDNE_F16 | S_ADD_F32 | S_SUB_F32 | S_MUL_F32 | S_MIN_F32 | S_MAX_F32 | S_FMAC_F32
             | S_CEIL_F32 | S_FLOOR_F32 | S_TRUNC_F32 | S_RNDNE_F32 | S_CVT_F16_F32 | S_CVT_F32_F16 | S_CVT_F32_I32
             | S_CVT_F32_U32 | S_CVT_I32_F32 | S_CVT_U32_F32 => Self::Same(opcode.vector_namesake()?),
-            _ => Self::Compare(opcode.vector_compare()?),
+            _ if opcode.is(Flags::SOPC | Flags::SOPK) => Self::Compare(opcode.vector_namesake()?),
+            _ => return None,
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::names::NameTable;
+use super::names::{NameTable, Spelling};
 use super::{File, LaneMask, PhysReg, SubReg};
 
 include!(concat!(env!("OUT_DIR"), "/classes.rs"));
@@ -31,10 +31,7 @@ impl Bank {
 
 struct ClassRow {
     bits: u16,
-    lanes: u8,
-    bank: Bank,
     allocatable: bool,
-    supers: (u32, u32),
     members: (u32, u32),
 }
 
@@ -62,13 +59,20 @@ impl Members {
 }
 
 /// A register class, numbered as LLVM 22 numbers it in inline-assembly constraints.
+///
+/// It carries its width and bank, which nearly every look at an operand asks for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct RegClass(pub(super) u16);
+#[repr(align(4))]
+pub(crate) struct RegClass {
+    id: u16,
+    lanes: u8,
+    bank: Bank,
+}
 
 /// The classes by name, in capitals: `class::VGPR_32`.
 #[allow(dead_code, reason = "generated for every class")]
 pub(crate) mod constants {
-    use super::RegClass;
+    use super::{Bank, RegClass};
     include!(concat!(env!("OUT_DIR"), "/class_constants.rs"));
 }
 
@@ -83,16 +87,21 @@ const BY_WIDTH: [(RegClass, RegClass); 15] = [
 ];
 
 impl RegClass {
-    pub fn named(name: &str) -> Option<Self> {
-        NAMES.id(name.as_bytes()).map(Self)
+    pub(super) const fn new(id: u16, lanes: u8, bank: Bank) -> Self {
+        Self { id, lanes, bank }
+    }
+
+    #[inline(always)]
+    pub fn named(name: impl AsRef<[u8]>) -> Option<Self> {
+        NAMES.id(name.as_ref()).map(|id| CLASSES[usize::from(id)])
     }
 
     pub fn numbered(id: u16) -> Option<Self> {
-        ROWS.get(usize::from(id)).filter(|row| row.bank != Bank::Unselected).map(|_| Self(id))
+        CLASSES.get(usize::from(id)).copied().filter(|class| class.bank != Bank::Unselected)
     }
 
     pub fn number(self) -> u16 {
-        self.0
+        self.id
     }
 
     pub fn suggest(name: &str) -> Option<&'static str> {
@@ -110,11 +119,15 @@ impl RegClass {
     }
 
     fn row(self) -> &'static ClassRow {
-        &ROWS[usize::from(self.0)]
+        &ROWS[usize::from(self.id)]
     }
 
     pub fn name(self) -> &'static str {
-        NAMES.name(self.0)
+        NAMES.name(self.id)
+    }
+
+    pub fn spelling(self) -> Spelling {
+        NAMES.spelling(self.id)
     }
 
     pub fn bits(self) -> u32 {
@@ -123,7 +136,7 @@ impl RegClass {
 
     /// `vreg_1` counts as one lane, and a GlobalISel value as none.
     pub fn lanes(self) -> u32 {
-        self.row().lanes.into()
+        self.lanes.into()
     }
 
     pub fn lane_mask(self) -> LaneMask {
@@ -131,7 +144,7 @@ impl RegClass {
     }
 
     pub fn bank(self) -> Bank {
-        self.row().bank
+        self.bank
     }
 
     pub fn is_sgpr(self) -> bool {
@@ -170,23 +183,26 @@ impl RegClass {
     }
 
     /// Whether every member is also one of `other`'s.
+    #[inline]
     pub fn is_within(self, other: Self) -> bool {
-        let (start, end) = self.row().supers;
-        self == other || SUPERS[start as usize..end as usize].contains(&other.0)
+        let (own, other) = (usize::from(self.id), usize::from(other.id));
+        own == other || SUPERS[own][other / 64] >> (other % 64) & 1 != 0
     }
 
     /// The largest allocatable class within both.
     pub fn common(self, other: Self) -> Option<Self> {
         let fits = |class: &Self| class.is_allocatable() && class.is_within(self) && class.is_within(other);
         // LLVM numbers a class before its subclasses.
-        [self, other].into_iter().chain((self.0.max(other.0)..ROWS.len() as u16).map(Self)).find(fits)
+        [self, other].into_iter().chain(CLASSES[self.id.max(other.id).into()..].iter().copied()).find(fits)
     }
 
     /// A class that holds the part `index` of every member, if the members have that part.
+    #[inline]
     pub fn part(self, index: SubReg) -> Option<Self> {
-        if index.is_whole() {
-            return Some(self);
-        }
+        if index.is_whole() { Some(self) } else { self.narrower_part(index) }
+    }
+
+    fn narrower_part(self, index: SubReg) -> Option<Self> {
         let lanes = index.fits(self.lanes()).then(|| index.lanes_of(self.lanes()))?;
         match (self.bank(), lanes) {
             (Bank::Vgpr, 1) if self.is_within(VGPR_32_LO128) => Some(VGPR_16_LO128),

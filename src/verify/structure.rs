@@ -6,9 +6,9 @@
 //!
 //! Whether classes and lanes make sense is a matter for `check`.
 
-use crate::ir::{Function, InstRef, Operand};
+use crate::ir::{Function, InstRef, Operand, RegOperand};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{Bank, Flags, Opcode, OperandSpec, OperandType, PhysReg, op};
+use crate::target::{Bank, Flags, Opcode, OperandSpec, OperandType, PhysReg, SubReg, op};
 
 /// More diagnostics than this about one function are rarely news.
 const MAX_REPORTED: usize = 20;
@@ -45,37 +45,51 @@ pub(crate) fn require_selected(func: &Function) -> Result<(), Diagnostic> {
 /// For work that takes registers apart: each index names lanes that its register has, and each
 /// thread mask that an instruction makes is as wide as the wave.
 pub(crate) fn require_valid_widths(func: &Function) -> Result<(), Diagnostic> {
-    let wave = func.target.wave;
-    for inst in func.all_insts() {
-        let specs = inst.opcode().operands();
-        for (index, operand) in inst.operands().iter().enumerate() {
-            let (part, lanes) = match *operand {
-                Operand::Reg(mask) if mask.is_def() && specs.get(index).is_some_and(OperandSpec::is_thread_mask) => {
-                    if func.lanes(mask) * 16 == wave.threads() || mask.overlaps(PhysReg::NULL) {
-                        continue;
+    for &block in &func.layout {
+        for inst in func.block_insts(block) {
+            let makes_masks = inst.is(Flags::MASK_RESULTS);
+            for (index, operand) in inst.operands().iter().enumerate() {
+                match *operand {
+                    Operand::Reg(mask) if makes_masks && mask.is_def() && is_mask(inst, index) => {
+                        require_wave_wide(inst, index, mask)?;
                     }
-                    let message = format!(
-                        "this thread mask has {} bits, and the target is {}",
-                        func.lanes(mask) * 16,
-                        func.target
-                    );
-                    let help = format!("for the other wave size, pass --mattr=+wavefrontsize{}", wave.pick(64, 32));
-                    return Err(inst.operand_diagnostic(index, Kind::BadInput, message).with_help(help));
+                    Operand::Reg(reg) if !reg.sub.is_whole() => {
+                        require_part(inst, index, reg.sub, func.reg_lanes(reg.reg))?;
+                    }
+                    Operand::SubReg(slot) => {
+                        let whole = inst.operands()[usize::from(inst.opcode() == op::EXTRACT_SUBREG)].reg();
+                        require_part(inst, index, slot, whole.map_or(u32::MAX, |whole| func.lanes(whole)))?;
+                    }
+                    _ => {}
                 }
-                Operand::Reg(reg) if !reg.sub.is_whole() => (reg.sub, func.reg_lanes(reg.reg)),
-                Operand::SubReg(slot) => {
-                    let whole = inst.operands()[usize::from(inst.opcode() == op::EXTRACT_SUBREG)].reg();
-                    (slot, whole.map_or(u32::MAX, |whole| func.lanes(whole)))
-                }
-                _ => continue,
-            };
-            if part.range_of(lanes).end > lanes {
-                let message = format!("a register of {} bits has no `{}`", lanes * 16, part.name());
-                return Err(inst.operand_diagnostic(index, Kind::BadInput, message));
             }
         }
     }
     Ok(())
+}
+
+fn is_mask(inst: InstRef, index: usize) -> bool {
+    inst.spec(index).is_some_and(OperandSpec::is_thread_mask)
+}
+
+#[inline(never)]
+fn require_wave_wide(inst: InstRef, index: usize, mask: RegOperand) -> Result<(), Diagnostic> {
+    let (target, bits) = (inst.func.target, inst.func.lanes(mask) * 16);
+    if bits == target.wave.threads() || mask.overlaps(PhysReg::NULL) {
+        return Ok(());
+    }
+    let message = format!("this thread mask has {bits} bits, and the target is {target}");
+    let help = format!("for the other wave size, pass --mattr=+wavefrontsize{}", target.wave.pick(64, 32));
+    Err(inst.operand_diagnostic(index, Kind::BadInput, message).with_help(help))
+}
+
+#[inline(never)]
+fn require_part(inst: InstRef, index: usize, part: SubReg, lanes: u32) -> Result<(), Diagnostic> {
+    if part.range_of(lanes).end <= lanes {
+        return Ok(());
+    }
+    let message = format!("a register of {} bits has no `{}`", lanes * 16, part.name());
+    Err(inst.operand_diagnostic(index, Kind::BadInput, message))
 }
 
 /// For work that needs the chip's facts and each opcode's meaning.
@@ -89,15 +103,16 @@ pub(crate) fn require_gfx11(func: &Function) -> Result<(), Diagnostic> {
     unknown_opcodes(func, Kind::Unsupported).next().map_or(Ok(()), Err)
 }
 
+/// A bit for each kind of operand that may stand in a place.
 #[derive(Clone, Copy)]
 enum Expected {
-    Result,
-    Input,
-    Value,
-    Field,
-    Label,
-    Index,
-    Anything,
+    Result = 0b00001,
+    Input = 0b00010,
+    Field = 0b00100,
+    Value = 0b00110,
+    Label = 0b01000,
+    Index = 0b10000,
+    Anything = 0b11111,
 }
 
 impl Expected {
@@ -126,20 +141,27 @@ impl Expected {
         })
     }
 
-    /// What was wanted, if `operand` is not that.
-    fn mismatch(self, operand: Operand) -> Option<&'static str> {
-        let is_input = operand.reg().is_some_and(|reg| reg.is_use());
-        let is_constant = matches!(operand, Operand::Imm(_) | Operand::Symbol(_));
-        let (fits, wanted) = match self {
-            Self::Result => (operand.reg().is_some_and(|reg| reg.is_def()), "a result, before the `=`"),
-            Self::Input => (is_input, "a register to read"),
-            Self::Value => (is_input || is_constant, "a register to read or a constant"),
-            Self::Field => (is_constant, "a number"),
-            Self::Label => (matches!(operand, Operand::Block(_)), "a block, such as `%bb.1`"),
-            Self::Index => (matches!(operand, Operand::SubReg(_)), "an index, such as `%subreg.sub0`"),
-            Self::Anything => (true, ""),
+    fn admits(self, operand: &Operand) -> bool {
+        let kind = match operand {
+            Operand::Reg(reg) if reg.is_def() => Self::Result,
+            Operand::Reg(_) => Self::Input,
+            Operand::Imm(_) | Operand::Symbol(_) => Self::Field,
+            Operand::Block(_) => Self::Label,
+            Operand::SubReg(_) => Self::Index,
         };
-        (!fits).then_some(wanted)
+        self as u8 & kind as u8 != 0
+    }
+
+    fn description(self) -> &'static str {
+        match self {
+            Self::Result => "a result, before the `=`",
+            Self::Input => "a register to read",
+            Self::Value => "a register to read or a constant",
+            Self::Field => "a number",
+            Self::Label => "a block, such as `%bb.1`",
+            Self::Index => "an index, such as `%subreg.sub0`",
+            Self::Anything => "an operand",
+        }
     }
 }
 
@@ -164,14 +186,15 @@ fn instruction(inst: InstRef) -> Result<(), Diagnostic> {
     }
     let is_generic = !opcode.is(Flags::VALU | Flags::VMEM | Flags::SOP1 | Flags::SOP2 | Flags::SOPC);
     let (specs, results) = (opcode.operands(), opcode.result_count());
-    for (index, &operand) in explicit.iter().enumerate() {
+    for (index, operand) in explicit.iter().enumerate() {
         let expected = match specs.get(index) {
             _ if index < results => Expected::Result,
             _ if is_generic && let Some(expected) = Expected::on_generic(opcode, index) => expected,
             spec => spec.map_or(Expected::Anything, Expected::by_spec),
         };
-        if let Some(wanted) = expected.mismatch(operand) {
-            return Err(inst.operand_diagnostic(index, Kind::BadInput, format!("here {opcode} takes {wanted}")));
+        if !expected.admits(operand) {
+            let message = format!("here {opcode} takes {}", expected.description());
+            return Err(inst.operand_diagnostic(index, Kind::BadInput, message));
         }
     }
     Ok(())

@@ -7,42 +7,56 @@ use crate::{array, columns, names};
 /// What GlobalISel writes in place of a class: no bank yet, or a bank alone.
 const BANKS: [&str; 5] = ["_", "sgpr", "vgpr", "agpr", "vcc"];
 
-pub fn names(table: &str) -> Vec<&str> {
-    table.lines().filter_map(|line| line.split(' ').next()).chain(BANKS).collect()
+pub struct Class<'a> {
+    pub name: &'a str,
+    /// The expression for its `RegClass`.
+    pub value: String,
+}
+
+pub fn all(table: &str) -> Vec<Class<'_>> {
+    let listed = table.lines().map(columns).map(|[head, _, members]| {
+        (head[0], head[1].parse::<u32>().expect("a bit count").div_ceil(16), bank(head[0], &members))
+    });
+    let class =
+        |(id, (name, lanes, bank))| Class { name, value: format!("RegClass::new({id}, {lanes}, Bank::{bank})") };
+    listed.chain(BANKS.map(|name| (name, 0, "Unselected"))).enumerate().map(class).collect()
 }
 
 /// Constants for the classes that people name; LLVM infers the others.
 pub fn constants(table: &str) -> String {
-    let named = names(table).into_iter().enumerate();
+    let is_named =
+        |name: &str| name.contains('_') && name != "_" && !name.contains("_with_") && !name.contains("_and_");
+    let named = all(table).into_iter().filter(|class| is_named(class.name));
     named
-        .filter(|(_, name)| name.contains('_') && *name != "_" && !name.contains("_with_") && !name.contains("_and_"))
-        .map(|(id, name)| format!("pub(crate) const {}: RegClass = RegClass({id});\n", name.to_uppercase()))
+        .map(|class| format!("pub(crate) const {}: RegClass = {};\n", class.name.to_uppercase(), class.value))
         .collect()
 }
 
 pub fn rows(table: &str) -> String {
     let classes: Vec<[Vec<&str>; 3]> = table.lines().map(columns).collect();
-    let (mut rows, mut supers, mut members) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut rows, mut members, count) = (Vec::new(), Vec::new(), classes.len() + BANKS.len());
+    let mut supers = vec![vec![0_u64; count.div_ceil(64)]; count];
     for (id, [head, _, listed]) in classes.iter().enumerate() {
-        let starts = (supers.len(), members.len());
-        supers.extend(ancestors(&classes, id).iter().map(usize::to_string));
+        let start = members.len();
+        ancestors(&classes, id).iter().for_each(|other| supers[id][other / 64] |= 1 << (other % 64));
         members.extend(listed.iter().map(|member| member_range(member)));
         rows.push(format!(
-            "ClassRow {{ bits: {}, lanes: {}, bank: Bank::{}, allocatable: {}, supers: {:?}, members: {:?} }}",
+            "ClassRow {{ bits: {}, allocatable: {}, members: {:?} }}",
             head[1],
-            head[1].parse::<u32>().expect("a bit count").div_ceil(16),
-            bank(head[0], listed),
             head[2] == "1",
-            (starts.0, supers.len()),
-            (starts.1, members.len()),
+            (start, members.len()),
         ));
     }
-    let unselected =
-        "ClassRow { bits: 0, lanes: 0, bank: Bank::Unselected, allocatable: true, supers: (0, 0), members: (0, 0) }";
-    rows.extend(BANKS.map(|_| unselected.to_owned()));
-    names::table(&names(table))
+    rows.extend(BANKS.map(|_| "ClassRow { bits: 0, allocatable: true, members: (0, 0) }".to_owned()));
+    let (names, values): (Vec<_>, Vec<_>) = all(table).into_iter().map(|class| (class.name, class.value)).unzip();
+    names::table(&names)
+        + &array("CLASSES", "RegClass", &values)
         + &array("ROWS", "ClassRow", &rows)
-        + &array("SUPERS", "u16", &supers)
+        + &array(
+            "SUPERS",
+            &format!("[u64; {}]", supers[0].len()),
+            &Vec::from_iter(supers.iter().map(|row| format!("{row:?}"))),
+        )
         + &array("MEMBERS", "Members", &members)
 }
 

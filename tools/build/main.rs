@@ -17,7 +17,7 @@ fn main() {
     println!("cargo::rerun-if-changed={TABLES}");
     let (opcodes, classes) = (read("opcodes"), read("classes"));
     let opcodes = opcodes::Table::parse(&opcodes);
-    write("opcodes", &opcodes.rows(&classes::names(&classes)));
+    write("opcodes", &opcodes.rows(&classes::all(&classes)));
     write("opcode_constants", &opcodes.constants());
     write("families", &opcodes.families());
     write("classes", &classes::rows(&classes));

@@ -4,6 +4,8 @@
 mod name_hash;
 
 const EMPTY: u16 = u16::MAX;
+/// See `target::Spelling`.
+const PADDING: usize = 32;
 
 /// Defines `static NAMES`, which maps each name to its position and back.
 pub fn table(names: &[&str]) -> String {
@@ -17,6 +19,6 @@ pub fn table(names: &[&str]) -> String {
         slots[slot] = id as u16;
         bounds.push(bounds[id] + name.len());
     }
-    let text = names.concat();
+    let text = names.concat() + &" ".repeat(PADDING);
     format!("static NAMES: NameTable = NameTable {{ text: {text:?}, bounds: &{bounds:?}, slots: &{slots:?} }};\n")
 }

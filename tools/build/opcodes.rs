@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::classes::Class;
 use crate::{array, columns, names};
 
 /// Words in a memory opcode's name that give its addressing or its result, not its operation.
@@ -10,6 +11,13 @@ const MEMORY_FORMS: [&str; 14] = [
     "NORTN",
 ];
 
+/// Flags that LLVM has no column for, with the opcodes that have them.
+const NAMED_FLAGS: [(&str, &[&str]); 2] = [
+    ("COPY_LIKE", &["COPY", "PHI", "REG_SEQUENCE", "INSERT_SUBREG", "EXTRACT_SUBREG", "SUBREG_TO_REG", "IMPLICIT_DEF"]),
+    ("DEBUG", &["DBG_VALUE", "DBG_VALUE_LIST", "DBG_INSTR_REF", "DBG_PHI", "DBG_LABEL"]),
+];
+
+#[derive(Clone)]
 struct Shape<'a> {
     bytes: &'a str,
     defs: usize,
@@ -54,6 +62,14 @@ impl<'a> Table<'a> {
         let (operands, implicit_defs) = (none.clone(), none.clone());
         opcodes.push(Opcode { name: "?", mnemonic: "", swapped: None, shape: shapes.len() });
         shapes.push(Shape { bytes: "0", defs: 0, flags, operands, implicit_defs, implicit_uses: none });
+        for opcode in &mut opcodes {
+            for &(flag, _) in NAMED_FLAGS.iter().filter(|(_, names)| names.contains(&opcode.name)) {
+                let mut own = shapes[opcode.shape].clone();
+                own.flags.push(flag);
+                opcode.shape = shapes.len();
+                shapes.push(own);
+            }
+        }
         opcodes.sort_by_key(|opcode| opcode.name);
         Self { shapes, opcodes }
     }
@@ -63,8 +79,8 @@ impl<'a> Table<'a> {
         let named =
             self.opcodes.iter().enumerate().filter(|(_, opcode)| !rare.iter().any(|word| opcode.name.contains(word)));
         named
-            .map(|(id, opcode)| (id, if opcode.name == "?" { "UNKNOWN" } else { opcode.name }))
-            .map(|(id, name)| format!("pub(crate) const {name}: Opcode = Opcode({id});\n"))
+            .map(|(id, opcode)| (id, opcode.shape, if opcode.name == "?" { "UNKNOWN" } else { opcode.name }))
+            .map(|(id, shape, name)| format!("pub(crate) const {name}: Opcode = Opcode::new({id}, {shape});\n"))
             .collect()
     }
 
@@ -91,17 +107,18 @@ impl<'a> Table<'a> {
         words.filter(|word| !(is_memory && MEMORY_FORMS.contains(word))).collect::<Vec<_>>().join("_")
     }
 
-    pub fn rows(&self, classes: &[&str]) -> String {
+    pub fn rows(&self, classes: &[Class]) -> String {
         let all_names: Vec<_> = self.opcodes.iter().map(|opcode| opcode.name).collect();
         let (mut mnemonics, mut places) = (String::new(), BTreeMap::new());
         let mut rows = Vec::new();
-        for (id, opcode) in self.opcodes.iter().enumerate() {
+        for opcode in &self.opcodes {
             let mnemonic = *places.entry(opcode.mnemonic).or_insert_with(|| {
                 mnemonics += opcode.mnemonic;
                 (mnemonics.len() - opcode.mnemonic.len(), mnemonics.len())
             });
-            let swapped = opcode.swapped.map_or(id, |name| all_names.binary_search(&name).expect("a known opcode"));
-            rows.push(format!("OpcodeRow({}, Family::{}, {mnemonic:?}, {swapped})", opcode.shape, self.family(opcode)));
+            let [swapped, reencoded, vector] = self.kin(opcode).map(|id| id.unwrap_or(u16::MAX.into()));
+            let kin = format!("Kin({swapped}, {reencoded}, {vector})");
+            rows.push(format!("OpcodeRow({}, Family::{}, {mnemonic:?}, {kin})", opcode.shape, self.family(opcode)));
         }
         names::table(&all_names)
             + &format!("static MNEMONICS: &str = {mnemonics:?};\n")
@@ -109,7 +126,27 @@ impl<'a> Table<'a> {
             + &self.shape_rows(classes)
     }
 
-    fn shape_rows(&self, classes: &[&str]) -> String {
+    /// The id of the GFX11 opcode `name`.
+    fn find(&self, name: &str) -> Option<usize> {
+        let id = self.opcodes.binary_search_by_key(&name, |opcode| opcode.name).ok()?;
+        (!self.shapes[self.opcodes[id].shape].flags.contains(&"OTHER_CHIPS")).then_some(id)
+    }
+
+    /// The opcode with its sources swapped, in its other encoding, and on the VALU.
+    fn kin(&self, opcode: &Opcode) -> [Option<usize>; 3] {
+        let name = opcode.name;
+        let commutes = self.shapes[opcode.shape].flags.contains(&"COMMUTABLE");
+        let swapped = self.find(opcode.swapped.unwrap_or(name)).filter(|_| commutes);
+        let encodings = [("_e64", "_e32"), ("_e32", "_e64")].into_iter().filter(|(own, _)| name.contains(own));
+        let reencoded = encodings.filter_map(|(own, other)| self.find(&name.replacen(own, other, 1))).next();
+        let vop3 = |name: &str| ["_t16_e64", "_e64"].iter().find_map(|form| self.find(&format!("V_{name}{form}")));
+        // Between integers, the VALU calls "less or greater" "not equal".
+        let operation = name.strip_prefix("S_").map(|operation| operation.replace("CMPK_", "CMP_"));
+        let vector = operation.and_then(|name| vop3(&name).or_else(|| vop3(&name.replace("CMP_LG_", "CMP_NE_"))));
+        [swapped, reencoded, vector]
+    }
+
+    fn shape_rows(&self, classes: &[Class]) -> String {
         let (mut specs, mut implicit) = (Pool::default(), Pool::default());
         let mut rows = Vec::new();
         for shape in &self.shapes {
@@ -117,11 +154,8 @@ impl<'a> Table<'a> {
             let operands = specs.add(shape.operands.iter().zip(roles).map(|(text, role)| operand(text, role, classes)));
             let [defs, uses] = [&shape.implicit_defs, &shape.implicit_uses]
                 .map(|regs| implicit.add(regs.iter().map(|name| format!("PhysReg::special({name:?})"))));
-            let takes_halves = shape.operands.iter().any(|text| text.contains("=vs_16") || text.contains("=vgpr_16"));
-            let takes_masks = shape.operands.iter().skip(shape.defs).any(|text| text.contains('/'));
-            let derived = [takes_halves.then_some(&"HALF_OPERANDS"), takes_masks.then_some(&"MASK_INPUTS")];
-            let derived = derived.into_iter().flatten();
-            let flags = Vec::from_iter(shape.flags.iter().chain(derived).map(|flag| format!("Flags::{flag}.bits()")));
+            let flags = shape.flags.iter().copied().chain(shape.derived_flags());
+            let flags = Vec::from_iter(flags.map(|flag| format!("Flags::{flag}.bits()")));
             let flags = if flags.is_empty() { "0".to_owned() } else { flags.join(" | ") };
             rows.push(format!("Shape({}, {}, {flags}, {operands:?}, {defs:?}, {uses:?})", shape.bytes, shape.defs));
         }
@@ -131,7 +165,21 @@ impl<'a> Table<'a> {
     }
 }
 
-impl Shape<'_> {
+impl<'a> Shape<'a> {
+    /// The flags that sum up the operands.
+    fn derived_flags(&self) -> impl Iterator<Item = &'a str> {
+        let (results, inputs) = self.operands.split_at(self.defs.min(self.operands.len()));
+        let has_mask = |operands: &[&str]| operands.iter().any(|text| text.contains('/'));
+        let flags = [
+            ("HALF_OPERANDS", self.operands.iter().any(|text| text.contains("=vs_16") || text.contains("=vgpr_16"))),
+            ("MASK_INPUTS", has_mask(inputs)),
+            ("MASK_RESULTS", has_mask(results)),
+            ("SETS_EXEC", self.implicit_defs.contains(&"exec")),
+            ("IMPLIES_VCC", self.implicit_defs.contains(&"vcc") || self.implicit_uses.contains(&"vcc")),
+        ];
+        flags.into_iter().filter_map(|(flag, holds)| holds.then_some(flag))
+    }
+
     /// LLVM leaves the operands of most pseudo-opcodes unnamed; they take the roles of their real kin.
     fn roles(&self) -> Vec<&str> {
         let given: Vec<_> = self.operands.iter().filter_map(|text| text.split(':').next()).collect();
@@ -150,8 +198,8 @@ impl Shape<'_> {
     }
 }
 
-fn operand(text: &str, role: &str, classes: &[&str]) -> String {
-    let id = |name: &str| classes.iter().position(|&class| class == name).expect("a known class");
+fn operand(text: &str, role: &str, classes: &[Class]) -> String {
+    let id = |name: &str| &classes.iter().find(|class| class.name == name).expect("a known class").value;
     let (mut class, mut ty, mut tied) = ("None".to_owned(), "Register", "None".to_owned());
     let (mut inline_only, mut early) = (false, false);
     for word in text.split(':').skip(1) {

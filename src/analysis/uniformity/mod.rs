@@ -96,9 +96,11 @@ impl Uniformity {
     /// Whether the use at `site` reads what a loop computed, after threads left it at different times.
     #[inline]
     pub fn leaves_divergent_loop(&self, func: &Function, def_use: &DefUse, site: Site) -> bool {
-        if !self.flow.has_divergent_loops() {
-            return false;
-        }
+        self.flow.has_divergent_loops() && self.is_read_after_loop(func, def_use, site)
+    }
+
+    #[inline(never)]
+    fn is_read_after_loop(&self, func: &Function, def_use: &DefUse, site: Site) -> bool {
         let operand = site.operand(func);
         let Some(def) = operand.virtual_reg().and_then(|vreg| def_use.only_def(vreg)) else { return false };
         self.flow.leaves_divergent_loop(def_use.block_of(def.inst), def_use.block_of(site.inst))

@@ -18,11 +18,13 @@ pub(super) fn solve(
     let was_read = IdSet::with_capacity(func.vregs.len());
     let mut solver = Solver { func, def_use, known, granted, was_read, pending: Vec::new() };
     for vreg in func.vregs.ids() {
-        solver.raise(Value::Register(vreg), solver.own_facts(vreg));
+        solver.known.values[vreg] = solver.possible(vreg, solver.own_facts(vreg));
     }
     func.for_each_working_inst(|inst| {
         solver.first_visit(inst);
-        solver.settle();
+        if !solver.pending.is_empty() {
+            solver.settle();
+        }
     });
     solver.known
 }
@@ -106,8 +108,7 @@ impl Solver<'_> {
             Operand::Imm(bits) => bits == 0 || bits == -1 || mask_lanes == 2 && bits == 0xffff_ffff,
             _ => def.is_phi(),
         };
-        let is_comparison =
-            def.spec(index).is_some_and(|spec| spec.is_thread_mask()) && !def.is(Flags::DPP | Flags::NEVER_UNIFORM);
+        let is_comparison = makes_mask(def, index) && !def.is(Flags::DPP | Flags::NEVER_UNIFORM);
         def.opcode() == op::IMPLICIT_DEF
             || is_comparison && (def.is(Flags::VALU) || index > 0)
             || combines_masks(def)
@@ -115,17 +116,21 @@ impl Solver<'_> {
                 && def.operands().iter().all(is_even)
     }
 
-    fn raise(&mut self, value: Value, mut facts: Facts) {
-        let known = match value {
-            Value::Register(vreg) => {
-                facts.divergent &=
-                    self.func.class(vreg).lane_mask() & !self.granted.get(vreg).copied().unwrap_or_default();
-                if self.known.masks.is_only_mask(vreg) {
-                    facts = Facts { mixed: facts.mixed, ..Facts::default() };
-                }
-                &mut self.known.values[vreg]
-            }
-            Value::Condition(inst) => &mut self.known.conditions[inst],
+    /// Those of `facts` that can hold of the register.
+    #[inline(always)]
+    fn possible(&self, vreg: VReg, facts: Facts) -> Facts {
+        if self.known.masks.is_only_mask(vreg) {
+            return Facts { mixed: facts.mixed, ..Facts::default() };
+        }
+        let lanes = self.func.class(vreg).lane_mask() & !self.granted.get(vreg).copied().unwrap_or_default();
+        Facts { divergent: facts.divergent & lanes, ..facts }
+    }
+
+    #[inline(always)]
+    fn raise(&mut self, value: Value, facts: Facts) {
+        let (facts, known) = match value {
+            Value::Register(vreg) => (self.possible(vreg, facts), &mut self.known.values[vreg]),
+            Value::Condition(inst) => (facts, &mut self.known.conditions[inst]),
         };
         if known.join(facts) != *known {
             *known = known.join(facts);
@@ -195,9 +200,7 @@ impl Solver<'_> {
                 continue;
             };
             let facts = match self.func.class(vreg).is_sgpr() {
-                true if inst.spec(index).is_some_and(|spec| spec.is_thread_mask()) => {
-                    Facts { mixed: differs, ..Facts::default() }
-                }
+                true if makes_mask(inst, index) => Facts { mixed: differs, ..Facts::default() },
                 true if !is_scalar => Facts::default(),
                 _ => Facts { mixed: differs || input.mixed && combines_masks(inst), ..data },
             };
@@ -206,12 +209,17 @@ impl Solver<'_> {
     }
 }
 
+fn makes_mask(inst: InstRef, index: usize) -> bool {
+    inst.is(Flags::MASK_RESULTS) && inst.spec(index).is_some_and(|spec| spec.is_thread_mask())
+}
+
 /// EXEC and MODE are the same for all threads, and SCC's facts follow [`SccFlow`].
 fn is_wave_state(reg: PhysReg) -> bool {
     PhysReg::EXEC.contains(reg) || PhysReg::MODE.contains(reg) || PhysReg::SCC.contains(reg)
 }
 
 /// Whether operand `index`, which is no source of a transfer, can give threads different values.
+#[inline(always)]
 fn tells_threads_apart(inst: InstRef, index: usize, input: Facts) -> bool {
     !input.divergent.is_empty() && input.divergent.overlaps(lanes_read(inst, index))
         || input.mixed && takes_mask(inst, index)

@@ -6,27 +6,28 @@ use super::waterfall::Waterfall;
 use crate::analysis::{combines_masks, excess_scalar_operand, operand_fits, takes_mask};
 use crate::ir::{Inst, InstFlags, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::source::Diagnostic;
-use crate::target::{Bank, Flags, Opcode, PhysReg, RegClass, Role, modifier, op};
+use crate::target::{Bank, Flags, Opcode, OperandSpec, PhysReg, RegClass, Role, modifier, op};
 
 impl Rewriter<'_> {
     /// Whether the current instruction can stay as it is.
     pub fn has_legal_operands(&self) -> bool {
         let (func, inst) = (self.func(), self.inst());
-        let fits = |(index, operand): (usize, RegOperand)| match inst.spec(index) {
-            _ if operand.is_def() => true,
-            _ if self.has_stale_index(operand) => false,
-            Some(spec) => {
+        let operands = inst.operands();
+        let fits = |(index, spec): (usize, &OperandSpec)| match operands.get(index) {
+            Some(&Operand::Reg(operand)) if operand.is_use() => {
                 operand_fits(func, spec, operand.into())
                     || operand.physical_reg().is_some_and(|reg| !reg.is_vector())
                         && spec.class(func.target.wave).is_some_and(RegClass::takes_sgprs)
             }
-            None => true,
+            _ => true,
         };
+        let is_stale = |(_, _, &operand): (_, _, &RegOperand)| self.has_stale_index(operand) && operand.is_use();
         let meets_constraint = |(index, class)| {
             let operand: Option<RegOperand> = inst.operands().get(index).and_then(|operand: &Operand| operand.reg());
             operand.is_none_or(|operand| self.satisfies(operand, class))
         };
-        inst.regs().all(fits)
+        inst.opcode().inputs().all(fits)
+            && !inst.virtual_regs().any(is_stale)
             && excess_scalar_operand(func, inst.opcode(), inst.operands()).is_none()
             && (!inst.is_inline_asm() || self.asm_inputs().into_iter().all(meets_constraint))
     }
@@ -74,7 +75,7 @@ impl Rewriter<'_> {
     /// Adds `new` with legal operands. Those at `divergent` stay in VGPRs, for a waterfall loop to read.
     pub fn add_legal(&mut self, mut new: NewInst, divergent: Vec<usize>, is_new: bool) -> Inst {
         let wave = self.func().target.wave;
-        for (index, spec) in new.opcode.operands().iter().enumerate().skip(new.opcode.result_count()) {
+        for (index, spec) in new.opcode.inputs() {
             let Some(class) = spec.class(wave) else { continue };
             new.operands[index] = match new.operands[index] {
                 Operand::Reg(operand) if divergent.contains(&index) => {

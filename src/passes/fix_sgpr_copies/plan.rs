@@ -128,6 +128,7 @@ pub(super) fn copies_scc(inst: InstRef) -> bool {
 
 impl Planner<'_> {
     /// The register in which scalar work leaves data, as opposed to a thread mask.
+    #[inline(always)]
     fn data_result(&self, inst: InstRef) -> Option<VReg> {
         let result = inst.result()?.virtual_reg()?;
         (self.func.class(result).is_sgpr() && !self.uniformity.masks.is_only_mask(result)).then_some(result)
@@ -138,7 +139,7 @@ impl Planner<'_> {
         let is_copy = LaneTransfer::of(inst).is_some() || inst.opcode().is_mode_copy();
         let is_pure = inst.is(Flags::SALU | Flags::SMEM)
             && !inst.is(Flags::TERMINATOR | Flags::CALL | Flags::SIDE_EFFECTS | Flags::STORES | Flags::CONVERGENT)
-            && inst.defs().all(|def| def.physical_reg().is_none_or(|reg| reg == PhysReg::SCC));
+            && inst.physical_regs().all(|(reg, operand)| operand.is_use() || reg == PhysReg::SCC);
         let is_comparison = is_pure && inst.result().is_none() && inst.writes_phys(PhysReg::SCC);
         sets_scc_from_mask(inst)
             || is_comparison
@@ -148,9 +149,8 @@ impl Planner<'_> {
 
     /// Whether the instruction turns SCC into a thread mask. Moving it only replaces SCC with a mask.
     fn selects_masks(&self, inst: InstRef) -> bool {
-        let result = inst.result().and_then(RegOperand::virtual_reg);
         (copies_scc(inst) || matches!(inst.opcode(), op::S_CSELECT_B32 | op::S_CSELECT_B64))
-            && result.is_some_and(|result| {
+            && inst.result().and_then(RegOperand::virtual_reg).is_some_and(|result| {
                 self.uniformity.masks.is_only_mask(result) || self.func.class(result).bank() == Bank::Boolean
             })
     }
@@ -215,7 +215,7 @@ impl Planner<'_> {
         while let Some(inst) = pending.pop() {
             if !undecided.contains(inst) && self.has_choice(func.inst(inst)) {
                 undecided.insert(inst);
-                pending.extend(self.users(func.inst(inst)));
+                self.users(func.inst(inst)).for_each(|user| pending.push(user));
             }
         }
 
@@ -227,9 +227,10 @@ impl Planner<'_> {
             let mut web = Web::default();
             pending.push(first);
             while let Some(inst) = pending.pop() {
-                if undecided.contains(inst) && reached.insert(inst) {
+                if reached.insert(inst) {
                     self.add_costs(&mut web, func.inst(inst), &undecided);
-                    pending.extend(self.users(func.inst(inst)).chain(self.feeders(func.inst(inst))));
+                    let neighbours = self.users(func.inst(inst)).chain(self.feeders(func.inst(inst)));
+                    neighbours.filter(|&next| undecided.contains(next)).for_each(|next| pending.push(next));
                 }
             }
             let Web { members, operations, extra_if_scalar, extra_if_vector, .. } = web;
@@ -283,12 +284,17 @@ impl Planner<'_> {
         }
 
         let Some(result) = self.data_result(inst) else { return };
-        let outside = || self.def_use.uses[result].iter().filter(|site| !undecided.contains(site.inst));
-        let widest_use = |bank| {
-            outside().filter(|&&site| self.bank_needed(site) == Some(bank)).map(|site| dwords(site.operand(func))).max()
-        };
-        web.extra_if_scalar += widest_use(Bank::Vgpr).unwrap_or(0);
-        web.extra_if_vector += READ_BACK_COST * widest_use(Bank::Sgpr).unwrap_or(0);
+        let (mut as_vector, mut as_scalar) = (0, 0);
+        for &site in self.def_use.uses[result].iter().filter(|site| !undecided.contains(site.inst)) {
+            let widest = match self.bank_needed(site) {
+                Some(Bank::Vgpr) => &mut as_vector,
+                Some(Bank::Sgpr) => &mut as_scalar,
+                _ => continue,
+            };
+            *widest = dwords(site.operand(func)).max(*widest);
+        }
+        web.extra_if_scalar += as_vector;
+        web.extra_if_vector += READ_BACK_COST * as_scalar;
     }
 
     /// The only bank that the use at `site` can read, if there is only one.
@@ -308,8 +314,7 @@ impl Planner<'_> {
 
     fn homes(&self) -> Result<Vec<(VReg, RegClass)>, Diagnostic> {
         let func = self.func;
-        let mut lanes = None;
-        let mut homes = Vec::new();
+        let (mut homes, mut copies) = (Vec::new(), Vec::new());
         for (inst, _) in self.reasons.iter().filter(|(_, reason)| reason.is_some_and(Reason::moves)) {
             let inst = func.inst(inst);
             let Some(result) = self.data_result(inst) else { continue };
@@ -317,20 +322,24 @@ impl Planner<'_> {
                 let message = format!("{} must move to a VGPR, but it is not in SSA form", func.show(result));
                 return Err(inst.operand_diagnostic(0, Kind::Unsupported, message));
             }
-            let mut live = || lanes.get_or_insert_with(|| Lanes::new(func, FlagPolicy::Obey)).live(result);
-            let is_half = func.target.true16
-                && func.class(result).lanes() == 2
-                && match Recipe::of(inst.opcode()) {
-                    Some(Recipe::Same(opcode)) => opcode.operands()[0].class(func.target.wave) == Some(class::VGPR_16),
-                    _ => {
-                        matches!(inst.opcode(), op::COPY | op::PHI) && !copies_scc(inst) && live() == LaneMask::lane(0)
-                    }
-                };
+            let may_be_half = func.target.true16 && func.class(result).lanes() == 2;
+            if may_be_half && matches!(inst.opcode(), op::COPY | op::PHI) && !copies_scc(inst) {
+                copies.push(result);
+                continue;
+            }
+            let is_half = may_be_half
+                && matches!(Recipe::of(inst.opcode()), Some(Recipe::Same(opcode))
+                    if opcode.operands()[0].class(func.target.wave) == Some(class::VGPR_16));
             let home = RegClass::vgpr(if is_half { 1 } else { func.class(result).lanes() });
             homes.push((
                 result,
                 home.ok_or_else(|| inst.operand_diagnostic(0, Kind::Unsupported, "no VGPR class has this width"))?,
             ));
+        }
+        if !copies.is_empty() {
+            let live = Lanes::live_in_each(func, self.def_use, FlagPolicy::Obey, &copies);
+            let home = |live| if live == LaneMask::lane(0) { class::VGPR_16 } else { class::VGPR_32 };
+            homes.extend(copies.into_iter().zip(live.into_iter().map(home)));
         }
         // No 16-bit SGPR can be allocated, so one that stays scalar takes a whole register.
         let moves = |&vreg: &VReg| {

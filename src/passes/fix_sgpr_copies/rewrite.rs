@@ -136,9 +136,11 @@ impl Rewriter<'_> {
     fn instruction(&mut self) -> Result<(), Diagnostic> {
         let inst = self.inst();
         let (moves, is_bundled) = (self.plan.moves(inst.id), inst.is_bundled());
-        let (writes_scc, writes_exec) = inst.defs().fold((false, false), |(scc, exec), def| {
-            (scc || def.overlaps(PhysReg::SCC), exec || def.overlaps(PhysReg::EXEC))
-        });
+        let (mut writes_scc, mut writes_exec) = (false, false);
+        for (reg, _) in inst.physical_regs().filter(|(_, operand)| operand.is_def()) {
+            writes_scc |= reg.overlaps(PhysReg::SCC);
+            writes_exec |= reg.overlaps(PhysReg::EXEC);
+        }
         let listed = self.out.insts.len();
         if inst.is_phi() {
             self.out.keep(self.current);

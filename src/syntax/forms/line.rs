@@ -28,7 +28,7 @@ pub(super) fn is_code(line: &str) -> bool {
 fn opcode(line: &str) -> Option<Opcode> {
     let is_result = |word: &str| word.starts_with(['%', '$']) || keywords::register_flag(word).is_some();
     let rest = if is_result(line.split(' ').next()?) { line.split_once('=')?.1 } else { line };
-    Opcode::named(rest.split_whitespace().find(|word| keywords::instruction_flag(word).is_none())?)
+    Opcode::named(rest.split_whitespace().find(|word| keywords::instruction_flag(word.as_bytes()).is_none())?)
 }
 
 /// `bb.3.name (%ir-block.7, align 64):` becomes `bb.3 (align 64):`.

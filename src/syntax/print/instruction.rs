@@ -4,7 +4,7 @@ use super::{Printer, Style};
 use crate::ir::{Block, InstRef, Operand, Reg, RegFlags, RegOperand, VReg, VRegName};
 use crate::syntax::inline_asm;
 use crate::syntax::keywords::{INSTRUCTION_FLAGS, REGISTER_FLAGS, USUAL_IMPLICIT_OPERANDS};
-use crate::target::PhysReg;
+use crate::target::{PhysReg, op};
 
 impl Printer<'_> {
     pub fn inst(&mut self, inst: InstRef) {
@@ -21,7 +21,10 @@ impl Printer<'_> {
         if !inst.flags().is_empty() {
             self.words(&INSTRUCTION_FLAGS, inst.flags());
         }
-        self.text(inst.opcode_name());
+        match inst.opcode() {
+            op::UNKNOWN => self.text(inst.opcode_name()),
+            known => self.out.name(known.spelling()),
+        }
         if self.style != Style::Plain && inst.is_inline_asm() {
             self.commented_operands(inst, others);
         } else if let [first, rest @ ..] = others {
@@ -73,8 +76,7 @@ impl Printer<'_> {
                 }
                 self.register(reg, false);
             }
-            Operand::Imm(0) => self.text("0"),
-            Operand::Imm(value) => self.number(value),
+            Operand::Imm(value) => self.out.number(value),
             Operand::Block(block) => self.block_reference(block),
             Operand::SubReg(index) => {
                 self.text("%subreg.");
@@ -86,7 +88,7 @@ impl Printer<'_> {
 
     pub fn block_reference(&mut self, block: Block) {
         self.text("%bb.");
-        self.number(self.func.blocks[block].number);
+        self.out.number(self.func.blocks[block].number);
     }
 
     #[inline(always)]
@@ -125,7 +127,7 @@ impl Printer<'_> {
         }
         if self.shows_class(vreg, is_result) {
             self.text(":");
-            self.text(data.class.name());
+            self.out.name(data.class.spelling());
         }
         if !data.ty.is_empty() && (is_result || operand.is(RegFlags::SHOWS_TYPE)) {
             self.format(format_args!("({})", self.func.text(data.ty)));
@@ -136,7 +138,7 @@ impl Printer<'_> {
     pub fn virtual_register(&mut self, vreg: VReg) {
         self.text("%");
         match self.func.vregs[vreg].name {
-            VRegName::Number(number) => self.number(number),
+            VRegName::Number(number) => self.out.number(number),
             VRegName::Named(name) => self.text(self.func.text(name)),
         }
     }

@@ -1,5 +1,6 @@
 //! Prints MIR in llc's style, so that FileCheck lines carry over.
 
+mod buffer;
 mod instruction;
 
 use std::cell::OnceCell;
@@ -11,6 +12,7 @@ use super::body::implied_successors;
 use super::keywords::DEFAULT_REGISTER_ATTRIBUTES;
 use crate::ir::{Block, Function, IdSet, InstRef, Module, RegOperand, VReg, VRegName};
 use crate::target::LaneMask;
+use buffer::Buffer;
 use instruction::result_count;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,7 +30,7 @@ pub(crate) fn print_module(module: &Module) -> Vec<String> {
 }
 
 pub(crate) fn print_module_in(style: Style, module: &Module) -> Vec<String> {
-    let functions = module.functions.par_iter().map(|func| print_function_in(style, func));
+    let functions = module.functions.par_iter().map(|func| print_function_in(style, func).into_string());
     rayon::iter::once(print_embedded_ir(module).concat()).chain(functions).collect()
 }
 
@@ -42,10 +44,15 @@ pub(crate) fn print_embedded_ir(module: &Module) -> [&str; 3] {
 
 /// The function's YAML document.
 pub(crate) fn print_function(func: &Function) -> String {
-    print_function_in(Style::Plain, func)
+    print_function_in(Style::Plain, func).into_string()
 }
 
-fn print_function_in(style: Style, func: &Function) -> String {
+/// The same, for a file.
+pub(crate) fn function_bytes(func: &Function) -> Vec<u8> {
+    print_function_in(Style::Plain, func).into_bytes()
+}
+
+fn print_function_in(style: Style, func: &Function) -> Buffer {
     let stored: usize = func.properties.iter().map(|property| property.value.range().len() + property.key.len()).sum();
     let mut printer = Printer {
         style,
@@ -67,22 +74,22 @@ fn print_function_in(style: Style, func: &Function) -> String {
 
 /// `operand` as a body would show it in position `index` of `inst`.
 pub(crate) fn print_operand(inst: InstRef, index: usize, operand: RegOperand) -> String {
-    let mut printer = Printer::new(inst.func, 0);
+    let mut printer = Printer::new(inst.func, 128);
     printer.register(operand, index < result_count(inst));
-    printer.out
+    printer.out.into_string()
 }
 
 /// One instruction, as a body would show it.
 pub(crate) fn print_inst(inst: InstRef) -> String {
-    let mut printer = Printer::new(inst.func, 0);
+    let mut printer = Printer::new(inst.func, 128);
     printer.inst(inst);
-    printer.out
+    printer.out.into_string()
 }
 
 struct Printer<'f> {
     func: &'f Function,
     style: Style,
-    out: String,
+    out: Buffer,
     /// For a whole function, the registers whose class a result has shown so far.
     shown: Option<IdSet<VReg>>,
     /// Those whose class is shown anywhere. Only a read that comes before all definitions needs to know.
@@ -91,7 +98,7 @@ struct Printer<'f> {
 
 impl<'f> Printer<'f> {
     fn new(func: &'f Function, capacity: usize) -> Self {
-        let out = String::with_capacity(capacity);
+        let out = Buffer::with_capacity(capacity);
         Self { func, style: Style::Plain, out, shown: None, ever_shown: OnceCell::new() }
     }
 
@@ -108,11 +115,7 @@ impl<'f> Printer<'f> {
 
     #[inline(always)]
     fn text(&mut self, text: &str) {
-        self.out.push_str(text);
-    }
-
-    fn number(&mut self, number: impl itoa::Integer) {
-        self.out.push_str(itoa::Buffer::new().format(number));
+        self.out.text(text);
     }
 
     /// Writing to a string cannot fail.
@@ -141,9 +144,9 @@ impl<'f> Printer<'f> {
         for (_, data) in self.func.vregs.iter() {
             let VRegName::Number(number) = data.name else { continue };
             self.text("\n  - { id: ");
-            self.number(number);
+            self.out.number(number);
             self.text(", class: ");
-            self.text(data.class.name());
+            self.out.name(data.class.spelling());
             self.text(", ");
             match data.attributes.is_empty() {
                 true => self.text(DEFAULT_REGISTER_ATTRIBUTES),
@@ -174,7 +177,7 @@ impl<'f> Printer<'f> {
                 self.empty_line();
             }
             self.text("  bb.");
-            self.number(self.func.blocks[block].number);
+            self.out.number(self.func.blocks[block].number);
             self.text(self.func.text(self.func.blocks[block].label));
             self.text(":\n");
             let start = self.out.len();
@@ -206,7 +209,9 @@ impl<'f> Printer<'f> {
             self.block_reference(edge.to);
             let probability = edge.probability.or(is_even.then(|| (1 << 31) / edges.len() as u32));
             if let Some(probability) = probability.filter(|_| !hides_probabilities) {
-                self.format(format_args!("({probability:#010x})"));
+                self.text("(0x");
+                self.out.hex(probability);
+                self.text(")");
             }
         }
         self.text("\n");
