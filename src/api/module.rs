@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::ir::{Function, Module};
 use crate::passes::Pass;
 use crate::source::{Diagnostic, Source};
-use crate::syntax::{self, Parsed, TargetOptions, Work};
+use crate::syntax::{self, Deliver, Parsed, TargetOptions, Work};
 use crate::target::nearest;
 use crate::verify;
 
@@ -25,7 +25,7 @@ impl Module {
 
     /// The functions that are well formed, and what is wrong with the others.
     pub(crate) fn load(source: impl Into<Arc<Source>>, options: &TargetOptions) -> Parsed {
-        Parsed::whole(Self::load_each(source, options, Ok))
+        Parsed::gather(|keep| Self::load_each(source, options, syntax::untouched, keep))
     }
 
     /// Like [`syntax::parse_each`], for the functions that are well formed.
@@ -33,11 +33,14 @@ impl Module {
         source: impl Into<Arc<Source>>,
         options: &TargetOptions,
         work: impl Work<T>,
-    ) -> (Parsed, Vec<T>) {
-        syntax::parse_each(source.into(), options, |func| match verify::structure(&func) {
-            errors if errors.is_empty() => work(func),
+        deliver: impl Deliver<T>,
+    ) -> Parsed {
+        let well_formed = |func| match verify::structure(&func) {
+            errors if errors.is_empty() => Ok(func),
             errors => Err(errors),
-        })
+        };
+        let work = |batch: Vec<Function>| syntax::and_then(batch.into_iter().map(well_formed).collect(), &work);
+        syntax::parse_each(source.into(), options, work, deliver)
     }
 
     /// The names of the functions, in order.

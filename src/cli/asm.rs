@@ -142,11 +142,14 @@ fn compile_each<'s>(
     options: &Options,
     ir_of: impl Fn(&Function) -> &'s IrModule<'s> + Sync,
 ) -> Result<(Parsed, Vec<Finished>), Diagnostic> {
-    let (parsed, finished) = Module::load_each(input::read(&args.file)?, &args.input.target_options(), |mut func| {
-        let ir = ir_of(&func);
-        let code = codegen::compile(std::slice::from_mut(&mut func), &[], ir, options).remove(0);
-        finish(args, func, ir, code)
-    });
+    let compile = |mut batch: Vec<Function>| {
+        let Some(ir) = batch.first().map(&ir_of) else { return Vec::new() };
+        let codes = codegen::compile(&mut batch, &[], ir, options);
+        batch.into_iter().zip(codes).map(|(func, code)| finish(args, func, ir, code)).collect()
+    };
+    let (source, mut finished) = (input::read(&args.file)?, Vec::new());
+    let keep = |_: &Module, function| finished.push(function);
+    let parsed = Module::load_each(source, &args.input.target_options(), compile, keep);
     output::note(&parsed.module.source);
     Ok((parsed, finished))
 }

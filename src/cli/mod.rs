@@ -9,6 +9,7 @@ mod input;
 mod lanes;
 mod launch;
 mod llc;
+mod module_writer;
 mod opt;
 mod output;
 mod progress;

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use super::input::{self, InputArgs};
+use super::module_writer::ModuleWriter;
 use super::progress::Progress;
-use super::{Outcome, Status, output};
+use super::{Outcome, output};
 use crate::ir::{Function, Module};
 use crate::passes::Pass;
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::{Parsed, function_bytes, print_embedded_ir};
+use crate::syntax::{Deliver, Parsed, function_bytes};
 use crate::verify;
 
 const EXAMPLE: &str = "\
@@ -49,23 +50,22 @@ pub(super) fn pass_list(list: &str) -> Result<PassList, Diagnostic> {
 
 pub(super) fn run(args: Args) -> Outcome {
     let passes = args.passes.as_ref().map_or(Pass::DEFAULT, |list| &list.0);
-    let needs_whole_module = args.validate || args.input.function.is_some();
-    let (Parsed { module, mut errors }, finished) =
-        if needs_whole_module { transform_module(&args, passes)? } else { transform_each(&args, passes)? };
-    let (functions, notes): (Vec<_>, Vec<_>) = finished.into_iter().unzip();
-    errors.extend(notes.into_iter().flatten());
-
-    let errors = output::remarks(errors, args.remarks);
-    let status = output::report(&errors);
-    let is_refuted = errors.iter().any(|error| error.kind() == Kind::Finding);
-    if status == Status::Fine || args.output.is_none() && !functions.is_empty() && !is_refuted {
-        let pieces = Vec::from_iter(
-            print_embedded_ir(&module).map(str::as_bytes).into_iter().chain(functions.iter().map(Vec::as_slice)),
-        );
-        output::write(args.output.as_deref(), &pieces)?;
-    }
+    let (mut writer, mut notes) = (ModuleWriter::new(args.output.as_deref()), Vec::new());
+    let mut deliver = |module: &Module, (text, more): Finished| {
+        writer.function(module, text);
+        notes.extend(more);
+    };
+    let Parsed { module, mut errors } = if args.validate || args.input.function.is_some() {
+        transform_module(&args, passes, &mut deliver)?
+    } else {
+        transform_each(&args, passes, &mut deliver)?
+    };
+    errors.extend(notes);
+    writer.flush();
+    let status = output::report(&output::remarks(errors, args.remarks));
+    writer.finish(&module, status)?;
     // The process ends here, and freeing the text would only delay that.
-    std::mem::forget((module, functions));
+    std::mem::forget(module);
     Ok(status)
 }
 
@@ -73,16 +73,18 @@ pub(super) fn run(args: Args) -> Outcome {
 type Finished = (Vec<u8>, Vec<Diagnostic>);
 
 /// Takes each function from text to text, so that only a few are in memory at a time.
-fn transform_each(args: &Args, passes: &[Pass]) -> Result<(Parsed, Vec<Finished>), Diagnostic> {
-    let (parsed, finished) = Module::load_each(input::read(&args.file)?, &args.input.target_options(), |mut func| {
+fn transform_each(args: &Args, passes: &[Pass], deliver: impl Deliver<Finished>) -> Result<Parsed, Diagnostic> {
+    let transform = |mut func| {
         passes.iter().try_for_each(|pass| pass.run(&mut func)).map_err(|error| vec![error])?;
         Ok(finish(func))
-    });
+    };
+    let work = |batch: Vec<Function>| batch.into_iter().map(transform).collect();
+    let parsed = Module::load_each(input::read(&args.file)?, &args.input.target_options(), work, deliver);
     output::note(&parsed.module.source);
-    Ok((parsed, finished))
+    Ok(parsed)
 }
 
-fn transform_module(args: &Args, passes: &[Pass]) -> Result<(Parsed, Vec<Finished>), Diagnostic> {
+fn transform_module(args: &Args, passes: &[Pass], mut deliver: impl Deliver<Finished>) -> Result<Parsed, Diagnostic> {
     let Parsed { mut module, mut errors } = args.input.load(&args.file)?;
     if args.validate {
         let progress = Progress::new();
@@ -90,8 +92,13 @@ fn transform_module(args: &Args, passes: &[Pass]) -> Result<(Parsed, Vec<Finishe
     } else {
         errors.extend(module.run_passes(passes).err().into_iter().flatten());
     }
-    let finished = std::mem::take(&mut module.functions).into_par_iter().map(finish).collect();
-    Ok((Parsed { module, errors }, finished))
+    let finished: Vec<_> = std::mem::take(&mut module.functions).into_par_iter().map(finish).collect();
+    if errors.iter().any(|error| error.kind() == Kind::Finding) {
+        errors.extend(finished.into_iter().flat_map(|(_, notes)| notes));
+    } else {
+        finished.into_iter().for_each(|function| deliver(&module, function));
+    }
+    Ok(Parsed { module, errors })
 }
 
 fn finish(mut func: Function) -> Finished {

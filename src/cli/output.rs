@@ -80,6 +80,10 @@ pub(super) fn write(path: Option<&Path>, pieces: &[impl AsRef<[u8]>]) -> Result<
         Some(path) => replace(path, pieces),
         None => write_all(io::stdout().lock(), pieces),
     };
+    outcome_of_writing(path, result)
+}
+
+pub(super) fn outcome_of_writing(path: Option<&Path>, result: io::Result<()>) -> Result<(), Diagnostic> {
     match result {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             let name = path.map_or("to standard output".into(), Path::to_string_lossy);
