@@ -14,7 +14,6 @@
 #include <map>
 #include <set>
 #include <string>
-#include <vector>
 
 extern "C" {
 void LLVMInitializeAMDGPUTargetInfo();
@@ -65,6 +64,7 @@ const std::pair<const char *, const char *> ROLE_ANCHORS[] = {
     {"SI_INDIRECT_DST_V1", "_ Vector Index _ Value"},
 };
 
+// By LLVM's numbers, which the installed headers do not name either.
 const std::map<unsigned, const char *> OPERAND_TYPES = {
     {4, "Label"},         {13, "I32"},         {14, "I64"},          {15, "I16"},
     {16, "F32"},          {17, "F64"},         {18, "BF16"},         {19, "F16"},
@@ -75,10 +75,13 @@ const std::map<unsigned, const char *> OPERAND_TYPES = {
     {1, "Field"},         {38, "Field"},       {39, "Field"},        {45, "Field"},
 };
 
+// Bits of an opcode's TSFlags.
+enum : unsigned { VOP1 = 7, VOP2 = 8, VOPC = 9, VOP3 = 10 };
+
 const std::pair<unsigned, const char *> TARGET_FLAGS[] = {
     {0, "SALU"},    {1, "VALU"},      {2, "SOP1"},    {3, "SOP2"},           {4, "SOPC"},
-    {5, "SOPK"},    {6, "SOPP"},      {7, "VOP1"},    {8, "VOP2"},           {9, "VOPC"},
-    {10, "VOP3"},   {12, "VOP3P"},    {14, "SDWA"},   {15, "DPP"},           {16, "TRANS"},
+    {5, "SOPK"},    {6, "SOPP"},      {VOP1, "VOP1"}, {VOP2, "VOP2"},        {VOPC, "VOPC"},
+    {VOP3, "VOP3"}, {12, "VOP3P"},    {14, "SDWA"},   {15, "DPP"},           {16, "TRANS"},
     {17, "MUBUF"},  {18, "MTBUF"},    {19, "SMEM"},   {20, "IMAGE"},         {23, "EXPORT"},
     {24, "FLAT"},   {25, "DS"},       {26, "SPILL"},  {28, "LDSDIR"},        {29, "VINTERP"},
     {42, "OP_SEL"}, {51, "GLOBAL"},   {55, "DOT"},    {56, "SCRATCH"},       {57, "ATOMIC"},
@@ -180,11 +183,10 @@ private:
   // Whether assembly spells the encoding out, as in v_add_f32_e64.
   bool takesSuffix(unsigned opcode) const {
     unsigned real = encoding(opcode);
-    uint64_t flags = insts->get(real).TSFlags;
-    if (flags >> 10 & 1)
+    auto is = [&](unsigned bit) { return insts->get(real).TSFlags >> bit & 1; };
+    if (is(VOP3))
       return !AMDGPU::getVOP3IsSingle(real);
-    return flags >> 9 & 1 || (flags >> 7 & 1 && !AMDGPU::getVOP1IsSingle(real)) ||
-           (flags >> 8 & 1 && !AMDGPU::getVOP2IsSingle(real));
+    return is(VOPC) || (is(VOP1) && !AMDGPU::getVOP1IsSingle(real)) || (is(VOP2) && !AMDGPU::getVOP2IsSingle(real));
   }
 
   std::string row(unsigned opcode) const {
@@ -273,10 +275,12 @@ private:
         text += " " + name;
     }
     for (const auto &[file, numbers] : numbered) {
-      unsigned first = *numbers.begin();
+      unsigned first = *numbers.begin(), last = *numbers.rbegin();
       unsigned step = numbers.size() > 1 ? *std::next(numbers.begin()) - first : 1;
-      text += " " + file + ":" + std::to_string(first) + ":" + std::to_string(*numbers.rbegin()) + ":" +
-              std::to_string(step);
+      for (auto [index, number] : enumerate(numbers))
+        if (number != first + index * step)
+          report_fatal_error(Twine("the registers of ") + className(c) + " are not evenly spaced");
+      text += " " + file + ":" + std::to_string(first) + ":" + std::to_string(last) + ":" + std::to_string(step);
     }
     return text;
   }
@@ -305,6 +309,8 @@ int main(int argc, char **argv) {
     Extractor().printClasses();
   else if (table == "subregs")
     Extractor().printSubRegs();
-  else
-    return errs() << "usage: extract opcodes|classes|subregs\n", 2;
+  else {
+    errs() << "usage: extract opcodes|classes|subregs\n";
+    return 2;
+  }
 }
