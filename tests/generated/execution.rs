@@ -53,9 +53,11 @@ pub fn refines(after: &Value, before: &Value) -> bool {
 fn covers(after: &Value, before: &Value) -> bool {
     match (after, before) {
         (Value::Object(_), Value::Object(old)) => old.iter().all(|(key, old)| covers(&after[key], old)),
-        (Value::Array(new), Value::Array(old)) => new.iter().zip(old).all(|(new, old)| covers(new, old)),
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| covers(new, old))
+        }
         (Value::String(new), Value::String(old)) => {
-            new.bytes().zip(old.bytes()).all(|(new, old)| new == old || old == b'?')
+            new.len() == old.len() && new.bytes().zip(old.bytes()).all(|(new, old)| new == old || old == b'?')
         }
         (Value::Number(new), Value::String(old)) => {
             covers(&format!("{:#01$x}", new.as_u64().unwrap(), old.len()).into(), before)

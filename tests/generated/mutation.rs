@@ -4,11 +4,11 @@
 //! witness that replays, or if plain random inputs tell it from the original.
 
 use fastrand::Rng;
-use mirlane::{Equivalence, Module, Pass, TargetOptions};
+use mirlane::{Equivalence, Pass};
 use rayon::prelude::*;
 
 use crate::execution::{random_state, refines, run};
-use crate::properties::{parse, transformed, verdict};
+use crate::properties::{parse, transformed, try_parse, verdict};
 use crate::seeded_program;
 
 /// What a line becomes, if it is open to this fault.
@@ -74,7 +74,7 @@ enum Fate {
 fn fate(seed: u64, mutation: Mutation, second_opinions: usize) -> Option<Fate> {
     let (program, mut rng) = (seeded_program(seed), Rng::with_seed(seed));
     let text = mutate(&transformed(&program, &[Pass::FixSgprCopies]), mutation, &mut rng)?;
-    let (original, mutant) = (parse(&program), Module::parse("mutant.mir", &text, &TargetOptions::default()).ok()?);
+    let (original, mutant) = (parse(&program), try_parse(&text).ok()?);
     let differs = |state: &str| !refines(&run(&mutant, state), &run(&original, state));
     Some(match verdict(&original, &mutant) {
         Equivalence::Refuted { finding, state, .. } => {

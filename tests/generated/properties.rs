@@ -7,7 +7,7 @@ pub const BUDGETS: [(Option<u32>, Option<u32>); 3] = [(None, None), (Some(16), S
 
 pub const OPTIONAL_PASSES: &[Pass] = &[Pass::FormDotProducts, Pass::SelectGuardedLoads, Pass::ScalarizeUniform];
 
-fn try_parse(text: &str) -> Result<Module, Vec<Diagnostic>> {
+pub fn try_parse(text: &str) -> Result<Module, Vec<Diagnostic>> {
     Module::parse("test.mir", text, &TargetOptions::default())
 }
 
@@ -47,18 +47,21 @@ pub fn assert_sound(before: &str, after: &str) {
 
 /// The default passes refine a generated program, leave it width-exact, and have nothing left to do.
 pub fn default_passes_hold(program: &str) {
-    let fixed = transformed(program, Pass::DEFAULT);
-    assert_sound(program, &fixed);
-    parse(&fixed).check_width_exact().unwrap_or_else(|finding| fail("not width-exact", &finding, &[&fixed, program]));
+    let fixed = passes_hold(program, Pass::DEFAULT);
     let again = transformed(&fixed, Pass::DEFAULT);
     assert!(again == fixed, "a second run changes it\n{again}{fixed}{program}");
 }
 
 pub fn optional_passes_hold(program: &str) {
-    let optimised = transformed(program, &[&[Pass::FixSgprCopies], OPTIONAL_PASSES].concat());
-    assert_sound(program, &optimised);
-    let exactness = parse(&optimised).check_width_exact();
-    exactness.unwrap_or_else(|finding| fail("not width-exact", &finding, &[&optimised, program]));
+    passes_hold(program, &[&[Pass::FixSgprCopies], OPTIONAL_PASSES].concat());
+}
+
+/// Gives their output.
+fn passes_hold(program: &str, passes: &[Pass]) -> String {
+    let output = transformed(program, passes);
+    assert_sound(program, &output);
+    parse(&output).check_width_exact().unwrap_or_else(|finding| fail("not width-exact", &finding, &[&output, program]));
+    output
 }
 
 /// The final code refines a generated program, and passes the allocation and wait checkers. Gives the assembly.
