@@ -1,8 +1,6 @@
 //! `mirlane asm`: lowering and optimisation, each sample validated by execution, and the command's contract.
 
-use std::fs;
-
-use crate::common::{document, mirlane};
+use crate::common::{TempFile, document, mirlane};
 
 /// The names and bodies in a MIR file, without what every instruction or block repeats.
 fn outline(mir: &str) -> String {
@@ -65,9 +63,10 @@ fn a_crowded_block_is_reordered_rather_than_spilled() {
     let shifts = (1..20).map(|i| format!("%x{i}:vgpr_32 = V_LSHRREV_B32_e64 {i}, %a, implicit $exec"));
     let sums = (1..20).map(|i| format!("%y{i}:vgpr_32 = V_ADD_U32_e64 %y{}, %x{i}, 0, implicit $exec", i - 1));
     let lines = Vec::from_iter(["%y0:vgpr_32 = COPY %b".into()].into_iter().chain(shifts).chain(sums));
-    let done = mirlane(["asm", "-", "--validate", "--stats", "--max-vgprs=8"], &returning(&lines, "%y19"));
-    assert!(done.stderr.contains(" 3 VGPRs") && done.stderr.contains(" 0 VGPR spills"), "{}", done.stderr);
-    done.exits(0);
+    mirlane(["asm", "-", "--validate", "--stats", "--max-vgprs=8"], &returning(&lines, "%y19"))
+        .says(" 3 VGPRs")
+        .says(" 0 VGPR spills")
+        .exits(0);
 }
 
 #[test]
@@ -110,22 +109,11 @@ fn an_aperture_is_read_whole() {
 
 #[test]
 fn what_cannot_be_compiled_is_shown_and_nothing_is_written() {
-    let folder = tempfile::tempdir().unwrap();
-    let out = folder.path().join("out.s");
-    fs::write(&out, "earlier result").unwrap();
+    let out = TempFile::holding("earlier result");
     let input =
         document("good", "bb.0:\n  SI_RETURN") + &returning(&["%r:vgpr_32 = WQM %a, implicit $exec".into()], "%r");
-    let done = mirlane(["asm", "-", "-o", out.to_str().unwrap()], &input);
-    assert!(done.stderr.contains("cannot compile WQM") && done.stderr.contains("= WQM %a"), "{}", done.stderr);
-    assert_eq!(done.exits(3), "");
-    assert_eq!(fs::read_to_string(&out).unwrap(), "earlier result");
-}
-
-#[test]
-fn the_output_does_not_depend_on_the_number_of_jobs() {
-    let [one, two] =
-        ["-j1", "-j2"].map(|jobs| mirlane(["asm", "tests/cli/asm-samples/pseudos.mir", jobs], "").exits(0));
-    assert_eq!(one, two);
+    assert_eq!(mirlane(["asm", "-", "-o", &out.path], &input).says("cannot compile WQM").says("= WQM %a").exits(3), "");
+    assert_eq!(out.text(), "earlier result");
 }
 
 #[test]

@@ -1,29 +1,25 @@
 //! `mirlane blame`
 
-use serde_json::Value;
-
-use crate::common::{mirlane, program};
+use crate::common::{GAIN, TempFile, mirlane, program};
 
 const IR: &str = "mir-samples/uniform-copysign.ll";
-const MIR: &str = "mir-samples/uniform-copysign.mir";
 /// From `llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -print-changed=quiet` on the IR.
 const LOG: &str = "mir-samples/uniform-copysign.log";
 const GUILTY: [&str; 2] = ["si-fix-sgpr-copies", "detect-dead-lanes"];
 
 fn named(args: &[&str]) -> [String; 2] {
-    let report: Value = mirlane([&["blame", "--format=json"], args].concat(), "").exits(1).parse().unwrap();
+    let report = mirlane([&["blame", "--format=json"], args].concat(), "").json(1);
     ["introduced_by", "changed_by"].map(|key| report["functions"][0][key].as_str().unwrap().to_owned())
 }
 
 #[test]
 fn a_log_needs_no_llc_and_its_witness_replays() {
-    let folder = tempfile::tempdir().unwrap();
-    let witness = folder.path().join("state.json");
-    let witness = witness.to_str().unwrap();
+    let file = TempFile::named("state.json");
+    let witness = file.path.as_str();
     assert_eq!(named(&[LOG, "--llc=/no/such/llc", "--witness", witness]), GUILTY);
     let leaves_undefined = |dump| {
-        let result = mirlane(["run", LOG, "--dump", dump, "--state", witness, "--format=json"], "").stdout;
-        result.parse::<Value>().unwrap()["memory"].to_string().contains("??")
+        let result = mirlane(["run", LOG, "--dump", dump, "--state", witness, "--format=json"], "").json(0);
+        result["memory"].to_string().contains("??")
     };
     assert_eq!(GUILTY.map(leaves_undefined), [false, true]);
 }
@@ -41,32 +37,29 @@ fn what_blame_cannot_use_is_refused_by_name() {
         (&[LOG, "--function=signed_gian"], "did you mean `signed_gain`"),
         (&["-"], "is empty"),
     ] {
-        let finished = mirlane([&["blame"], args].concat(), "");
-        assert!(finished.stderr.contains(cause), "{}", finished.stderr);
-        finished.exits(2);
+        mirlane([&["blame"], args].concat(), "").says(cause).exits(2);
     }
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
 fn llc_is_run_on_ir_and_on_mir() {
-    assert_eq!([named(&[IR, "--llc=llc-22"]), named(&[MIR, "--llc=llc-22"])], [GUILTY; 2]);
+    assert_eq!([named(&[IR, "--llc=llc-22"]), named(&[GAIN, "--llc=llc-22"])], [GUILTY; 2]);
     mirlane(["blame", IR, "--llc=llc-22", "--", "-mattr=-real-true16"], "").exits(0);
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
 fn dumps_that_llc_did_not_print_clear_no_pass() {
-    mirlane(["blame", MIR, "--llc=llc-22", "--", "-run-pass=none"], "").exits(3);
+    mirlane(["blame", GAIN, "--llc=llc-22", "--", "-run-pass=none"], "").exits(3);
     mirlane(["blame", IR, "--llc=llc-22", "--", "-filter-passes=amdgpu-isel"], "").exits(3);
 }
 
 #[test]
 #[ignore = "needs LLVM 22, and takes a minute"]
 fn the_reduced_test_fails_for_llc_and_passes_with_our_fixer() {
-    let folder = tempfile::tempdir().unwrap();
-    let test = folder.path().join("it's a test.mir");
-    let test = test.to_str().unwrap();
+    let file = TempFile::named("it's a test.mir");
+    let test = file.path.as_str();
     assert_eq!(named(&[IR, "--llc=llc-22", "--reduce", test]), GUILTY);
     assert_eq!(named(&[test, "--llc=llc-22"]), GUILTY);
 

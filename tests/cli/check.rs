@@ -2,7 +2,6 @@
 //! comment such as `; error lost-lane, write %4.lo16`.
 
 use std::fs;
-use std::path::Path;
 
 use serde_json::Value;
 
@@ -28,7 +27,7 @@ fn number(value: &Value, key: &str) -> usize {
 }
 
 fn cases() -> impl Iterator<Item = (String, String)> {
-    let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/findings")).unwrap();
+    let folder = fs::read_dir("tests/findings").unwrap();
     folder
         .map(|entry| entry.unwrap().path())
         .map(|path| (path.display().to_string(), fs::read_to_string(path).unwrap()))
@@ -85,7 +84,7 @@ fn a_finding_shows_the_definition_the_fault_and_the_use() {
 #[test]
 fn sarif_has_the_rule_the_places_and_the_fix() {
     let args = ["check", "--format", "sarif", "tests/findings/lost-lanes.mir", "--function", "half_copied_to_a_dword"];
-    let log: Value = serde_json::from_str(&mirlane(args, "").exits(1)).unwrap();
+    let log = mirlane(args, "").json(1);
     let (run, result) = (&log["runs"][0], &log["runs"][0]["results"][0]);
     assert_eq!(log["version"], "2.1.0");
     assert_eq!(run["tool"]["driver"]["rules"][number(result, "ruleIndex")]["id"], result["ruleId"]);
@@ -137,8 +136,7 @@ fn one_bad_file_of_a_folder_does_not_hide_the_others() {
     for (name, body) in files {
         fs::write(folder.path().join(name), document(&name[name.len() - 5..][..1], body)).unwrap();
     }
-    let done = mirlane(["check", root], "");
-    assert!(done.stderr.contains("a.mir") && done.stderr.contains("checked 2 functions: 1 error, 1 problem"));
+    let done = mirlane(["check", root], "").says("a.mir").says("checked 2 functions: 1 error, 1 problem");
     assert!(done.exits(2).contains("slot-overlap"));
     assert!(mirlane(["check", "--format", "sarif", root], "").exits(2).contains("sub%20folder/c.mir"));
     let [b, c] = ["b.mir", "sub folder"].map(|name| format!("{root}/{name}"));

@@ -1,9 +1,15 @@
-//! Running programs, and finding the samples.
+//! Running programs, and making their input. Tests and programs alike run in the project's root.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// The copysign kernel, as selected.
+pub const GAIN: &str = "mir-samples/uniform-copysign.mir";
 
 pub struct Finished {
     pub status: i32,
@@ -18,20 +24,55 @@ impl Finished {
         assert_eq!(self.status, status, "{}{}", self.stdout, self.stderr);
         self.stdout
     }
+
+    #[track_caller]
+    pub fn json(self, status: i32) -> Value {
+        self.exits(status).parse().unwrap()
+    }
+
+    /// Standard error must hold `words`.
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        assert!(self.stderr.contains(words), "`{words}` is not in:\n{}", self.stderr);
+        self
+    }
 }
 
-pub fn sample(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("mir-samples").join(name)
+/// A file that is alone in a temporary folder.
+pub struct TempFile {
+    folder: TempDir,
+    pub path: String,
 }
 
-/// Runs `mirlane` in the project's root, with `stdin` as its input.
+impl TempFile {
+    /// One that is yet to be written.
+    pub fn named(name: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { path: folder.path().join(name).to_str().unwrap().to_owned(), folder }
+    }
+
+    pub fn holding(contents: impl AsRef<[u8]>) -> Self {
+        let file = Self::named("file");
+        fs::write(&file.path, contents).unwrap();
+        file
+    }
+
+    /// Also asserts that nothing was left beside it.
+    #[track_caller]
+    pub fn text(&self) -> String {
+        assert_eq!(fs::read_dir(&self.folder).unwrap().count(), 1);
+        fs::read_to_string(&self.path).unwrap()
+    }
+}
+
+/// Runs `mirlane` with `stdin` as its input.
 pub fn mirlane(args: impl IntoIterator<Item = impl AsRef<OsStr>>, stdin: &str) -> Finished {
     program(env!("CARGO_BIN_EXE_mirlane"), args, stdin)
 }
 
 pub fn program(name: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>, stdin: &str) -> Finished {
     let mut command = Command::new(name);
-    command.args(args).current_dir(env!("CARGO_MANIFEST_DIR"));
+    command.args(args);
     let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = piped.spawn().unwrap_or_else(|error| panic!("cannot run {name}: {error}"));
     let mut input = child.stdin.take().unwrap();

@@ -2,20 +2,15 @@
 
 use std::fs;
 
-use serde_json::Value;
-
-use crate::common::{document, mirlane, sample};
-
-const GAIN: &str = "mir-samples/uniform-copysign.mir";
+use crate::common::{GAIN, TempFile, document, mirlane};
 
 #[test]
 fn a_refutation_replays() {
-    let folder = tempfile::tempdir().unwrap();
-    let witness = folder.path().join("witness.json");
-    let witness = witness.to_str().unwrap();
-    let broken = fs::read_to_string(sample("uniform-copysign.mir")).unwrap().replace("V_MUL_F16", "V_ADD_F16");
-    let printed = mirlane(["equiv", GAIN, "-", "--witness", witness, "--format", "json"], &broken).exits(1);
-    let function = &serde_json::from_str::<Value>(&printed).unwrap()["functions"][0];
+    let file = TempFile::named("witness.json");
+    let witness = file.path.as_str();
+    let broken = fs::read_to_string(GAIN).unwrap().replace("V_MUL_F16", "V_ADD_F16");
+    let printed = mirlane(["equiv", GAIN, "-", "--witness", witness, "--format", "json"], &broken).json(1);
+    let function = &printed["functions"][0];
     assert_eq!(function["verdict"], "refuted");
     assert!(function["witness"]["origin"]["instruction"].as_str().unwrap().contains("V_ADD_F16"), "{printed}");
     let replay = |file, text| mirlane(["run", file, "--state", witness], text).exits(0);
@@ -25,8 +20,8 @@ fn a_refutation_replays() {
 #[test]
 fn agreement_comes_with_its_coverage() {
     let fixed = mirlane(["opt", "--validate", GAIN], "").exits(0);
-    let printed = mirlane(["equiv", GAIN, "-", "--format", "json"], &fixed).exits(0);
-    let blocks = &serde_json::from_str::<Value>(&printed).unwrap()["functions"][0]["blocks"]["before"];
+    let printed = mirlane(["equiv", GAIN, "-", "--format", "json"], &fixed).json(0);
+    let blocks = &printed["functions"][0]["blocks"]["before"];
     assert!(blocks["total"].as_u64() > Some(1) && blocks["reached"] == blocks["total"], "{printed}");
 }
 
@@ -41,7 +36,5 @@ fn a_function_that_either_side_lacks_is_not_fine() {
 #[test]
 fn a_pass_that_cannot_be_validated_does_not_count_as_fine() {
     let unobserved = document("f", "bb.0:\n  %0:vgpr_32 = V_MOV_B32_e32 0, implicit $exec\n  S_ENDPGM 0");
-    let done = mirlane(["opt", "--validate", "-"], &unobserved);
-    assert!(done.stderr.contains("detect-dead-lanes could not be validated"), "{}", done.stderr);
-    done.exits(3);
+    mirlane(["opt", "--validate", "-"], &unobserved).says("detect-dead-lanes could not be validated").exits(3);
 }

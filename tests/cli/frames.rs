@@ -2,17 +2,16 @@
 
 use serde_json::{Value, json};
 
-use crate::common::{document, mirlane};
+use crate::common::{TempFile, document, mirlane};
 
 const FRAMES: &str = include_str!("frames.mir");
 
 /// The dwords that two threads of the kernel store at address 4096.
 fn stored(mir: &str, wave: &str) -> Value {
-    let state = tempfile::NamedTempFile::new().unwrap();
     let memory = json!([{"address": 4096, "hex": "00".repeat(8)}]);
-    std::fs::write(&state, json!({"threads": 2, "memory": memory}).to_string()).unwrap();
-    let args = ["run", "-", wave, "--function=kernel", "--format=json", "--state", state.path().to_str().unwrap()];
-    serde_json::from_str::<Value>(&mirlane(args, mir).exits(0)).unwrap()["memory"][0]["hex"].clone()
+    let state = TempFile::holding(json!({"threads": 2, "memory": memory}).to_string());
+    let args = ["run", "-", wave, "--function=kernel", "--format=json", "--state", &state.path];
+    mirlane(args, mir).json(0)["memory"][0]["hex"].clone()
 }
 
 #[test]
@@ -43,8 +42,6 @@ fn more_sgprs_are_saved_than_a_wave_has_threads() {
 fn a_frame_that_cannot_be_laid_out_is_unsupported() {
     for (object, reason) in [("size: 4000000000", "too much scratch"), ("type: variable-sized", "variable size")] {
         let mir = format!("---\nname: f\nstack:\n  - {{ id: 0, {object} }}\nbody: |\n  bb.0:\n    SI_RETURN\n...\n");
-        let refused = mirlane(["asm", "-"], &mir);
-        assert!(refused.stderr.contains(reason), "{}", refused.stderr);
-        assert_eq!(refused.exits(3), "");
+        assert_eq!(mirlane(["asm", "-"], &mir).says(reason).exits(3), "");
     }
 }

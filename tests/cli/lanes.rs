@@ -5,24 +5,12 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::common::{document, mirlane, program};
+use crate::common::{TempFile, document, mirlane, program};
 
-/// `%5` has a low half that LLVM will lose, and `%3` a high half that nothing needs.
-const HALVES: &str = "bb.0:
-  liveins: $vgpr0_vgpr1, $vgpr2, $sgpr0
-  %0:vreg_64 = COPY $vgpr0_vgpr1
-  %1:vgpr_32 = COPY $vgpr2
-  %2:sreg_32 = COPY $sgpr0
-  %3:vgpr_32 = V_MUL_LO_U32_e64 %2, 3, implicit $exec
-  %4:vgpr_16 = V_ADD_NC_U16_t16_e64 0, %1.lo16, 0, 7, 0, 0, implicit $exec
-  %5:vgpr_32 = REG_SEQUENCE %4, %subreg.lo16, %3.hi16, %subreg.hi16
-  %6:vgpr_32 = REG_SEQUENCE %5, %subreg.lo16, %3.lo16, %subreg.hi16
-  %7:vreg_64 = REG_SEQUENCE %6, %subreg.sub0
-  GLOBAL_STORE_DWORDX2 %0, %7, 0, 0, implicit $exec
-  SI_RETURN";
+const SAMPLE: &str = "mir-samples/lost-lane.mir";
 
 fn lanes(args: &[&str], status: i32) -> String {
-    mirlane([&["lanes", "-"], args].concat(), &document("halves", HALVES)).exits(status)
+    mirlane([&["lanes", SAMPLE], args].concat(), "").exits(status)
 }
 
 #[test]
@@ -77,11 +65,10 @@ fn the_page_keeps_text_as_text_and_needs_no_other_file() {
 
 #[test]
 fn a_malformed_function_leaves_the_old_page_whole() {
-    let old = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&old, "earlier").unwrap();
-    let text = document("halves", HALVES) + &document("broken", "bb.0:\n  %0 = =");
-    mirlane(["lanes", "-", "--html", old.path().to_str().unwrap()], &text).exits(2);
-    assert_eq!(fs::read_to_string(&old).unwrap(), "earlier");
+    let old = TempFile::holding("earlier");
+    let text = fs::read_to_string(SAMPLE).unwrap() + &document("broken", "bb.0:\n  %0 = =");
+    mirlane(["lanes", "-", "--html", &old.path], &text).exits(2);
+    assert_eq!(old.text(), "earlier");
 }
 
 /// Clicks each of `selectors` in turn, and returns the operands that are then drawn lit.

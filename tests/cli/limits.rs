@@ -3,7 +3,7 @@
 use std::io;
 use std::process::{Command, Output, Stdio};
 
-use crate::common::{document, mirlane, sample};
+use crate::common::{GAIN, TempFile, document, mirlane};
 
 const COMMANDS: [&[&str]; 6] = [&["opt"], &["check"], &["lanes"], &["asm"], &["run"], &["llc", "-run-pass=none"]];
 
@@ -26,7 +26,7 @@ fn no_bracket_is_followed_by_recursion() {
         assert_eq!(statuses(&document("f", &body)), [2; 6], "{bracket}");
     }
     let state = format!("{{\"threads\": {}", "[".repeat(100_000));
-    mirlane(["run", "mir-samples/uniform-copysign.mir", "--state", "-"], &state).exits(2);
+    mirlane(["run", GAIN, "--state", "-"], &state).exits(2);
 }
 
 /// Each command on a sample, with its results sent to `stdout`.
@@ -40,11 +40,11 @@ fn printing_to(stdout: impl Fn() -> Stdio) -> impl Iterator<Item = (&'static str
         &["lanes"],
         &["asm"],
         &["run", "--arg=zeros:8", "--arg=zeros:8", "--trace"],
-        &["equiv", "--runs=1", "mir-samples/uniform-copysign.mir"],
+        &["equiv", "--runs=1", GAIN],
     ];
     commands.into_iter().map(move |args| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mirlane"));
-        command.current_dir(env!("CARGO_MANIFEST_DIR")).args(args).arg(sample("uniform-copysign.mir"));
+        command.args(args).arg(GAIN);
         (args[0], command.stdout(stdout()).output().unwrap())
     })
 }
@@ -68,15 +68,12 @@ fn a_full_disk_is_a_clear_error() {
 #[test]
 #[cfg(unix)]
 fn a_write_that_fails_halfway_leaves_the_old_file_whole() {
-    let folder = tempfile::tempdir().unwrap();
-    let out = folder.path().join("out.mir");
-    std::fs::write(&out, "earlier result").unwrap();
+    let out = TempFile::holding("earlier result");
     let script = r#"trap '' XFSZ; ulimit -f 1; exec "$0" opt mir-samples/uniform-copysign.mir -o "$1""#;
-    let done = crate::common::program("sh", ["-c", script, env!("CARGO_BIN_EXE_mirlane"), out.to_str().unwrap()], "");
-    assert!(done.stderr.contains("cannot write"), "{}", done.stderr);
-    done.exits(2);
-    assert_eq!(std::fs::read_to_string(&out).unwrap(), "earlier result");
-    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+    crate::common::program("sh", ["-c", script, env!("CARGO_BIN_EXE_mirlane"), &out.path], "")
+        .says("cannot write")
+        .exits(2);
+    assert_eq!(out.text(), "earlier result");
 }
 
 #[test]

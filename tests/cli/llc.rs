@@ -1,6 +1,6 @@
 //! `mirlane llc`, and the finish of the command line as a whole.
 
-use crate::common::{document, mirlane, program};
+use crate::common::{Finished, TempFile, document, mirlane, program};
 
 const BODY: &str = "\
 bb.5:
@@ -18,7 +18,7 @@ bb.3:
 bb.1:
   S_ENDPGM 0";
 
-fn llc(flags: &str) -> crate::common::Finished {
+fn llc(flags: &str) -> Finished {
     mirlane(["llc"].into_iter().chain(flags.split(' ')), &document("f", BODY))
 }
 
@@ -50,19 +50,16 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         ("-run-pass=none -x ir", "'ir'"),
         ("-mcpu=gfx1100", "--run-pass"),
     ] {
-        let finished = llc(flags);
-        assert!(finished.stderr.contains(name), "{}", finished.stderr);
-        assert_eq!(finished.exits(2), "");
+        assert_eq!(llc(flags).says(name).exits(2), "");
     }
 }
 
 #[test]
 #[cfg(unix)]
 fn a_name_that_ends_in_llc_needs_no_command() {
-    let folder = tempfile::tempdir().unwrap();
-    let link = folder.path().join("mirlane-llc");
-    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_mirlane"), &link).unwrap();
-    let linked = program(link.to_str().unwrap(), ["-run-pass=none"], &document("f", BODY));
+    let link = TempFile::named("mirlane-llc");
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_mirlane"), &link.path).unwrap();
+    let linked = program(&link.path, ["-run-pass=none"], &document("f", BODY));
     assert_eq!(linked.exits(0), llc("-run-pass=none").exits(0));
 }
 

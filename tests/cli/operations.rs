@@ -4,12 +4,11 @@
 //! `run` must compute what `opt` folds the same expression to.
 
 use std::fmt::Write;
-use std::fs;
 
 use rayon::prelude::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::common::{mirlane, program};
+use crate::common::{TempFile, mirlane, program};
 
 const SAMPLES: usize = 64;
 const OUTPUT: u64 = 0x1_0000;
@@ -166,10 +165,9 @@ fn execute(mir: &str, kernel: &str, inputs: &[[u64; 3]]) -> Vec<String> {
         "kernarg": hex([OUTPUT, INPUT]),
         "memory": [{"address": OUTPUT, "hex": hex([0; SAMPLES])}, {"address": INPUT, "hex": hex(inputs.concat())}],
     });
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, state.to_string()).unwrap();
-    let args = ["run", "-", "--function", kernel, "--format", "json", "--state", file.path().to_str().unwrap()];
-    let result: Value = serde_json::from_str(&mirlane(args, mir).exits(0)).unwrap();
+    let file = TempFile::holding(state.to_string());
+    let args = ["run", "-", "--function", kernel, "--format", "json", "--state", &file.path];
+    let result = mirlane(args, mir).json(0);
     let output = result["memory"][0]["hex"].as_str().unwrap();
     (0..SAMPLES).map(|index| output[16 * index..][..16].to_owned()).collect()
 }

@@ -1,38 +1,32 @@
 //! `mirlane opt`: its files, its statuses and its messages.
 
-use std::fs;
-
-use crate::common::{document, mirlane, sample};
+use crate::common::{TempFile, document, mirlane};
 
 const FINE: &str = "bb.0:\n  S_ENDPGM 0";
 const MISSPELT_CLASS: &str = "bb.0:\n  %0:vgrp_32 = IMPLICIT_DEF";
 
 #[test]
 fn a_failed_run_leaves_the_output_file_whole() {
-    let folder = tempfile::tempdir().unwrap();
-    let out = folder.path().join("out.mir");
-    fs::write(&out, "earlier result").unwrap();
-    let args = ["opt", "-", "-o", out.to_str().unwrap()];
+    let out = TempFile::holding("earlier result");
+    let args = ["opt", "-", "-o", &out.path];
     mirlane(args, &(document("good", FINE) + &document("bad", MISSPELT_CLASS))).exits(2);
-    assert_eq!(fs::read_to_string(&out).unwrap(), "earlier result");
+    assert_eq!(out.text(), "earlier result");
     mirlane(args, &document("good", FINE)).exits(0);
-    assert!(fs::read_to_string(&out).unwrap().contains("S_ENDPGM 0"));
-    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    assert!(out.text().contains("S_ENDPGM 0"));
 }
 
 #[test]
 fn one_bad_function_does_not_hide_the_others() {
-    let done = mirlane(["opt", "-"], &(document("bad", MISSPELT_CLASS) + &document("good", FINE)));
-    assert!(done.stderr.contains("<stdin>:6:8") && done.stderr.contains("did you mean `vgpr_32`?"), "{}", done.stderr);
-    let printed = done.exits(2);
+    let printed = mirlane(["opt", "-"], &(document("bad", MISSPELT_CLASS) + &document("good", FINE)))
+        .says("<stdin>:6:8")
+        .says("did you mean `vgpr_32`?")
+        .exits(2);
     assert!(printed.contains("name: good") && !printed.contains("name: bad"));
 }
 
 #[test]
 fn an_unwritable_path_is_a_clear_error() {
-    let done = mirlane(["opt", "-", "-o", sample("no such folder/out.mir").to_str().unwrap()], &document("f", FINE));
-    assert!(done.stderr.contains("cannot write"), "{}", done.stderr);
-    done.exits(2);
+    mirlane(["opt", "-", "-o", "no such folder/out.mir"], &document("f", FINE)).says("cannot write").exits(2);
 }
 
 #[test]
@@ -61,17 +55,15 @@ fn colour_codes_are_skipped() {
 fn mir_for_the_host_is_refused_in_one_line() {
     let with =
         |layout| format!("--- |\n  ; no triple\n  target datalayout = \"{layout}\"\n...\n{}", document("f", FINE));
-    let done = mirlane(["opt", "-"], &with("e-m:e-p270:32:32-i64:64-S128"));
-    assert!(done.stderr.contains("-mtriple=amdgcn"), "{}", done.stderr);
-    done.exits(3);
+    mirlane(["opt", "-"], &with("e-m:e-p270:32:32-i64:64-S128")).says("-mtriple=amdgcn").exits(3);
     mirlane(["opt", "-"], &with("e-p:64:64-S32-A5")).exits(0);
 }
 
 #[test]
 fn a_misspelt_feature_is_refused() {
-    let done = mirlane(["opt", "--mattr=+xnack,+wavefrontsize46", "-"], &document("f", FINE));
-    assert!(done.stderr.contains("did you mean `wavefrontsize64`?"), "{}", done.stderr);
-    done.exits(2);
+    mirlane(["opt", "--mattr=+xnack,+wavefrontsize46", "-"], &document("f", FINE))
+        .says("did you mean `wavefrontsize64`?")
+        .exits(2);
     mirlane(["opt", "--mattr=-xnack,-wavefrontsize32,+wavefrontsize64", "-"], &document("f", FINE)).exits(0);
 }
 
@@ -92,11 +84,9 @@ fn a_large_file_is_read_whole_and_keeps_its_order() {
     // Later functions are longer, so they are started first.
     let padded = |at: usize| document(&format!("f{at}"), &format!("{FINE}\n;{}", "é".repeat(at * 3000)));
     let text: String = (0..30).map(padded).collect();
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("large.mir");
-    std::fs::write(&path, &text).unwrap();
+    let file = TempFile::holding(&text);
 
-    let printed = mirlane(["opt", path.to_str().unwrap()], "").exits(0);
+    let printed = mirlane(["opt", &file.path], "").exits(0);
     let names = printed.lines().filter_map(|line| line.strip_prefix("name: f"));
     assert!(names.eq((0..30).map(|at| at.to_string())));
     assert_eq!(printed, mirlane(["opt", "-"], &text).exits(0));

@@ -1,12 +1,9 @@
 //! `mirlane run`: its inputs, its output and its statuses.
 
-use std::fs;
+use serde_json::json;
 
-use serde_json::{Value, json};
+use crate::common::{GAIN, TempFile, document, mirlane};
 
-use crate::common::{document, mirlane};
-
-const GAIN: &str = "mir-samples/uniform-copysign.mir";
 const SUM: &str = "bb.0:
   liveins: $vgpr0, $sgpr0
   %0:vgpr_32 = V_ADD_U32_e64 $vgpr0, $sgpr0, 0, implicit $exec
@@ -21,10 +18,8 @@ fn typed_arguments_go_in_and_typed_results_come_out() {
 
 #[test]
 fn a_buffer_may_come_from_a_file() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("in.bin");
-    fs::write(&path, [0x00, 0x48, 0, 0, 0x00, 0x3c, 0, 0]).unwrap();
-    let buffer = format!("buf:{}", path.display());
+    let file = TempFile::holding([0x00, 0x48, 0, 0, 0x00, 0x3c, 0, 0]);
+    let buffer = format!("buf:{}", file.path);
     assert!(
         mirlane(["run", GAIN, "--arg", &buffer, "--arg", "zeros:2", "--as", "f16"], "").exits(0).ends_with(" 3.0\n")
     );
@@ -47,13 +42,9 @@ fn a_trace_shows_results_by_lane() {
 
 #[test]
 fn a_state_file_may_be_utf16_with_crlf() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("state.json");
     let text = "\u{feff}{\"threads\": 2,\r\n\"registers\": {\"$vgpr0\": [1, 2], \"$sgpr0\": 7}}\r\n";
-    fs::write(&path, Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
-    let printed =
-        mirlane(["run", "-", "--state", path.to_str().unwrap(), "--format", "json"], &document("f", SUM)).exits(0);
-    let result: Value = serde_json::from_str(&printed).unwrap();
+    let state = TempFile::holding(Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
+    let result = mirlane(["run", "-", "--state", &state.path, "--format", "json"], &document("f", SUM)).json(0);
     assert_eq!(
         (&result["outcome"], &result["registers"]),
         (&json!("finished"), &json!({"$vgpr0": ["0x????0008", "0x????0009"]}))
@@ -62,12 +53,11 @@ fn a_state_file_may_be_utf16_with_crlf() {
 
 #[test]
 fn each_way_to_stop_has_its_status() {
-    let fault = mirlane(["run", GAIN, "--arg", "zeros:8", "--arg", "zeros:1"], "");
-    assert!(fault.stderr.contains("out of bounds") && fault.stderr.contains("in thread 0"), "{}", fault.stderr);
-    fault.exits(1);
-    let unset = mirlane(["run", GAIN], "");
-    assert!(unset.stderr.contains("use --arg, --set or --state"), "{}", unset.stderr);
-    unset.exits(1);
+    mirlane(["run", GAIN, "--arg", "zeros:8", "--arg", "zeros:1"], "")
+        .says("out of bounds")
+        .says("in thread 0")
+        .exits(1);
+    mirlane(["run", GAIN], "").says("use --arg, --set or --state").exits(1);
     mirlane(["run", GAIN, "--arg", "zeros:8"], "").exits(2);
     mirlane(["run", GAIN, "--arg", "f16:1", "--arg", "zeros:2"], "").exits(2);
     mirlane(["run", "-", "--threads", "0"], &document("f", SUM)).exits(2);

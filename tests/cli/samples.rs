@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::common::{mirlane, program, sample};
+use crate::common::{GAIN, mirlane, program};
 
 const LLC_TARGET: [&str; 2] = ["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx1100"];
 
@@ -32,17 +32,16 @@ fn default_passes() {
 
 #[test]
 fn any_number_of_jobs_gives_the_same_bytes() {
-    let path = sample("moved-addresses.mir");
     for command in ["opt", "asm"] {
         let [one, many] =
-            ["1", "8"].map(|jobs| mirlane([command, "--jobs", jobs, path.to_str().unwrap()], "").exits(0));
+            ["1", "8"].map(|jobs| mirlane([command, "--jobs", jobs, "mir-samples/moved-addresses.mir"], "").exits(0));
         assert_eq!(one, many);
     }
 }
 
 #[test]
 fn the_copysign_kernel_keeps_both_arms() {
-    let assembly = mirlane(["asm", "--validate", "mir-samples/uniform-copysign.mir"], "").exits(0);
+    let assembly = mirlane(["asm", "--validate", GAIN], "").exits(0);
     assert!(assembly.contains("v_add_f16") && assembly.contains("v_mul_f16"), "{assembly}");
 }
 
