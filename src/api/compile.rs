@@ -1,7 +1,5 @@
 //! Compiling a [`Module`] to GFX11 assembly.
 
-use std::sync::Arc;
-
 use crate::codegen::{self, Budget, Listing};
 use crate::ir::Module;
 use crate::passes::Pass;
@@ -36,8 +34,7 @@ impl Module {
         let (passes, validate) = (options.passes.clone(), options.validate);
         let options = codegen::Options { passes, budget, validate, ..codegen::Options::default() };
 
-        let source = Arc::clone(&self.source);
-        let ir = IrModule::within(&source, self.embedded_ir, self.functions.first());
+        let ir = IrModule::new(&self.ir);
         let results = codegen::compile_all(&mut self.functions, &ir, &options);
         let (mut listings, mut errors) = (Vec::new(), Vec::new());
         for (func, code) in self.functions.iter().zip(results) {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::ir::{Function, Module};
 use crate::passes::Pass;
 use crate::source::{Diagnostic, Source};
-use crate::syntax::{self, Deliver, Parsed, TargetOptions, Work};
+use crate::syntax::{self, Deliver, Input, Parsed, TargetOptions, Work};
 use crate::target::nearest;
 use crate::verify;
 
@@ -25,22 +25,24 @@ impl Module {
 
     /// The functions that are well formed, and what is wrong with the others.
     pub(crate) fn load(source: impl Into<Arc<Source>>, options: &TargetOptions) -> Parsed {
-        Parsed::gather(|keep| Self::load_each(source, options, syntax::untouched, keep))
+        Parsed::gather(source.into(), |source, keep| {
+            Self::load_each(Input::Whole(source), options, syntax::untouched, keep)
+        })
     }
 
     /// Like [`syntax::parse_each`], for the functions that are well formed.
     pub(crate) fn load_each<T: Send>(
-        source: impl Into<Arc<Source>>,
+        input: Input,
         options: &TargetOptions,
         work: impl Work<T>,
         deliver: impl Deliver<T>,
-    ) -> Parsed {
+    ) -> Result<Parsed, Diagnostic> {
         let well_formed = |func| match verify::structure(&func) {
             errors if errors.is_empty() => Ok(func),
             errors => Err(errors),
         };
         let work = |batch: Vec<Function>| syntax::and_then(batch.into_iter().map(well_formed).collect(), &work);
-        syntax::parse_each(source.into(), options, work, deliver)
+        syntax::parse_each(input, options, work, deliver)
     }
 
     /// The names of the functions, in order.

@@ -8,7 +8,7 @@ use clap::builder::PossibleValuesParser;
 use clap::value_parser;
 use rayon::prelude::*;
 
-use super::input::{self, InputArgs};
+use super::input::InputArgs;
 use super::opt::{PassList, pass_list};
 use super::{Outcome, Status, output};
 use crate::codegen::{self, Budget, Code, Listing, Options, Resources};
@@ -79,11 +79,8 @@ pub(super) fn run(args: Args) -> Outcome {
         stop_after: args.stop_after.clone(),
     };
     // The first function to arrive says where the embedded IR is.
-    let (source, ir) = (OnceLock::new(), OnceLock::new());
-    let ir_of = |func: &Function| {
-        let source = source.get_or_init(|| Arc::clone(func.source()));
-        ir.get_or_init(|| IrModule::within(source, Some(func.embedded_ir), Some(func)))
-    };
+    let (embedded, ir) = (OnceLock::new(), OnceLock::new());
+    let ir_of = |func: &Function| ir.get_or_init(|| IrModule::new(embedded.get_or_init(|| Arc::clone(&func.ir))));
     let needs_whole_module = args.validate || args.input.function.is_some();
     let (Parsed { module, mut errors }, finished) = if needs_whole_module {
         compile_module(&args, &options, ir_of)?
@@ -147,10 +144,8 @@ fn compile_each<'s>(
         let codes = codegen::compile(&mut batch, &[], ir, options);
         batch.into_iter().zip(codes).map(|(func, code)| finish(args, func, ir, code)).collect()
     };
-    let (source, mut finished) = (input::read(&args.file)?, Vec::new());
-    let keep = |_: &Module, function| finished.push(function);
-    let parsed = Module::load_each(source, &args.input.target_options(), compile, keep);
-    output::note(&parsed.module.source);
+    let mut finished = Vec::new();
+    let parsed = args.input.load_each(&args.file, compile, |_: &Module, function| finished.push(function))?;
     Ok((parsed, finished))
 }
 

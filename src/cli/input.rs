@@ -8,7 +8,10 @@ use std::sync::Arc;
 use super::output;
 use crate::ir::Module;
 use crate::source::{Diagnostic, MAX_SOURCE_BYTES, Source};
-use crate::syntax::{Parsed, TargetOptions};
+use crate::syntax::{Deliver, Input, Parsed, Pieces, TargetOptions, Work};
+
+/// From this many bytes, a file is worth reading in pieces.
+const LARGE: usize = 256 << 10;
 
 /// The options that every command takes.
 #[derive(clap::Args, Clone, Default)]
@@ -43,6 +46,22 @@ impl InputArgs {
         }
     }
 
+    /// Takes a file's functions through `work` a few at a time, so that they are never all in memory.
+    pub fn load_each<T: Send>(
+        &self,
+        path: &Path,
+        work: impl Work<T>,
+        deliver: impl Deliver<T>,
+    ) -> Result<Parsed, Diagnostic> {
+        let input = match pieces(path).filter(|_| self.dump.is_none()) {
+            Some(pieces) => Input::Pieces(pieces),
+            None => read(path)?.into(),
+        };
+        let parsed = Module::load_each(input, &self.target_options(), work, deliver)?;
+        output::note(&parsed.module.source);
+        Ok(parsed)
+    }
+
     /// The well-formed functions of a file, whichever is chosen, and the errors in the others.
     pub fn load_all(&self, path: &Path) -> Result<Parsed, Diagnostic> {
         Self { function: None, ..self.clone() }.load(path)
@@ -68,6 +87,14 @@ impl InputArgs {
     }
 }
 
+/// For a large file from llc. What is wrong with any other is for [`read`] to say.
+fn pieces(path: &Path) -> Option<Pieces> {
+    let metadata = path.metadata().ok().filter(|metadata| metadata.is_file() && path != Path::new("-"))?;
+    let len = usize::try_from(metadata.len()).ok().filter(|len| (LARGE..=MAX_SOURCE_BYTES).contains(len))?;
+    let mut file = File::open(path).ok()?;
+    Pieces::suit(&mut file).ok()?.then(|| Pieces::new(name_of(path), file, len))
+}
+
 /// Reads a text file, or standard input for `-`.
 pub(super) fn read(path: &Path) -> Result<Source, Diagnostic> {
     // One byte past the limit is enough to refuse the input, even an endless one.
@@ -80,38 +107,13 @@ pub(super) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Diagnosti
     let result = if path == Path::new("-") {
         io::stdin().take(limit as u64).read_to_end(&mut bytes)
     } else {
-        File::open(path).and_then(|mut file| {
-            bytes = read_start(&mut file, limit)?;
-            file.take((limit - bytes.len()) as u64).read_to_end(&mut bytes)
+        File::open(path).and_then(|file| {
+            bytes.try_reserve_exact(file.metadata()?.len().min(limit as u64) as usize)?;
+            file.take(limit as u64).read_to_end(&mut bytes)
         })
     };
-    result.map_err(|error| Diagnostic::bad_input(format!("cannot read {}: {error}", name_of(path))))?;
+    result.map_err(|error| Diagnostic::unreadable(&name_of(path), &error))?;
     Ok(bytes)
-}
-
-/// Reads as much as a large file says that it has, on all threads. On one, that is a tenth of a run of `opt`.
-#[cfg(unix)]
-fn read_start(file: &mut File, limit: usize) -> io::Result<Vec<u8>> {
-    use std::io::{Seek, SeekFrom};
-    use std::os::unix::fs::FileExt;
-
-    use rayon::prelude::*;
-
-    const PART: usize = 1 << 20;
-    let metadata = file.metadata()?;
-    let len = metadata.len().min(limit as u64);
-    if !metadata.is_file() || len <= PART as u64 {
-        return Ok(Vec::new());
-    }
-    let mut bytes = bytemuck::try_zeroed_vec(len as usize).map_err(|()| io::ErrorKind::OutOfMemory)?;
-    bytes.par_chunks_mut(PART).enumerate().try_for_each(|(at, part)| file.read_exact_at(part, (at * PART) as u64))?;
-    file.seek(SeekFrom::Start(len))?;
-    Ok(bytes)
-}
-
-#[cfg(not(unix))]
-fn read_start(_: &mut File, _: usize) -> io::Result<Vec<u8>> {
-    Ok(Vec::new())
 }
 
 pub(super) fn name_of(path: &Path) -> String {

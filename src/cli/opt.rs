@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::input::{self, InputArgs};
+use super::input::InputArgs;
 use super::module_writer::ModuleWriter;
 use super::progress::Progress;
 use super::{Outcome, output};
@@ -79,9 +79,7 @@ fn transform_each(args: &Args, passes: &[Pass], deliver: impl Deliver<Finished>)
         Ok(finish(func))
     };
     let work = |batch: Vec<Function>| batch.into_iter().map(transform).collect();
-    let parsed = Module::load_each(input::read(&args.file)?, &args.input.target_options(), work, deliver);
-    output::note(&parsed.module.source);
-    Ok(parsed)
+    args.input.load_each(&args.file, work, deliver)
 }
 
 fn transform_module(args: &Args, passes: &[Pass], mut deliver: impl Deliver<Finished>) -> Result<Parsed, Diagnostic> {

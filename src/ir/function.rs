@@ -1,7 +1,7 @@
 //! A machine function and its blocks and virtual registers.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::inst::InstData;
 use super::{
-    Block, IdVec, Inst, InstRef, IrIndex, NewInst, Operand, Property, Reg, RegOperand, Signature, Symbol, SymbolId,
+    Block, EmbeddedIr, IdVec, Inst, InstRef, NewInst, Operand, Property, Reg, RegOperand, Signature, Symbol, SymbolId,
     SymbolKind, VReg,
 };
 use crate::source::{Diagnostic, Kind, Source, Span};
@@ -79,10 +79,7 @@ pub(crate) struct Function {
     pub target: Target,
     /// The function's definition in the IR module, if there is one.
     pub signature: Option<Signature>,
-    /// The IR module's text.
-    pub embedded_ir: Text,
-    /// Shared by the functions of a file, and made when one first needs it.
-    pub ir_index: Arc<OnceLock<IrIndex>>,
+    pub ir: Arc<EmbeddedIr>,
     /// The YAML keys in their order.
     pub properties: Vec<Property>,
     /// The `liveins:` key: each incoming register, and the virtual register that copies it.
@@ -107,14 +104,13 @@ pub(crate) struct Function {
 }
 
 impl Function {
-    pub fn new(source: Arc<Source>, name: &str, span: Span, target: Target) -> Self {
+    pub fn new(source: Arc<Source>, ir: Arc<EmbeddedIr>, name: &str, span: Span) -> Self {
         Self {
             name: name.into(),
             span,
-            target,
+            target: Target::default(),
             signature: None,
-            embedded_ir: Text::default(),
-            ir_index: Arc::default(),
+            ir,
             properties: Vec::new(),
             live_ins: Vec::new(),
             layout: Vec::new(),

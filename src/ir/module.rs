@@ -1,6 +1,6 @@
 //! A MIR file.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
@@ -12,14 +12,36 @@ use crate::source::{Source, Span};
 #[derive(Clone, Debug)]
 pub struct Module {
     pub(crate) source: Arc<Source>,
-    /// The lines of the `--- |` document, if the file has one.
-    pub(crate) embedded_ir: Option<Span>,
+    pub(crate) ir: Arc<EmbeddedIr>,
     pub(crate) functions: Vec<Function>,
 }
 
 impl Module {
-    pub(crate) fn empty(source: Arc<Source>) -> Self {
-        Self { source, embedded_ir: None, functions: Vec::new() }
+    /// With the IR at `ir`, if there is any, and no functions yet.
+    pub(crate) fn new(source: Arc<Source>, ir: Option<Span>) -> Self {
+        let ir = Arc::new(EmbeddedIr { source: Arc::clone(&source), span: ir, index: OnceLock::new() });
+        Self { source, ir, functions: Vec::new() }
+    }
+}
+
+/// The IR module, which the functions of a file share. Their own text may lie in another [`Source`].
+#[derive(Debug)]
+pub(crate) struct EmbeddedIr {
+    pub source: Arc<Source>,
+    /// The lines of the `--- |` document, if the file has one.
+    pub span: Option<Span>,
+    /// Made when it is first needed.
+    pub index: OnceLock<IrIndex>,
+}
+
+impl EmbeddedIr {
+    /// Empty if the file has none.
+    pub fn text(&self) -> &str {
+        self.part(self.span.unwrap_or_default())
+    }
+
+    pub fn part(&self, span: Span) -> &str {
+        &self.source.text()[span.range()]
     }
 }
 

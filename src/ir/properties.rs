@@ -3,6 +3,7 @@
 use compact_str::CompactString;
 
 use super::{Function, Text, Yaml};
+use crate::source::Span;
 use crate::target::PhysReg;
 
 /// A top-level YAML key. The printer rebuilds `registers`, `liveins` and `body` from the function.
@@ -25,14 +26,14 @@ pub(crate) enum Convention {
     Shader,
 }
 
-/// A function's `define` in the IR module.
+/// A function's `define` in the IR module. The spans lie in that module's source.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Signature {
     pub convention: Convention,
     /// From `define` to the opening brace.
-    pub header: Text,
+    pub header: Span,
     /// The attribute group that the header names.
-    pub attributes: Text,
+    pub attributes: Span,
 }
 
 /// The float mode that a function starts in.
@@ -101,7 +102,7 @@ impl Function {
     pub fn attribute(&self, key: &str) -> Option<&str> {
         let signature = self.signature?;
         [signature.header, signature.attributes].into_iter().find_map(|text| {
-            let text = self.text(text);
+            let text = self.ir.part(text);
             let is_key =
                 |&at: &usize| text.as_bytes().get(at + key.len()) == Some(&b'"') && text[at..].starts_with(key);
             let at = memchr::memchr_iter(b'"', text.as_bytes()).map(|quote| quote + 1).find(is_key)?;

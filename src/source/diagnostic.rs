@@ -52,6 +52,10 @@ impl Diagnostic {
         Self::new(Kind::BadInput, message)
     }
 
+    pub(crate) fn unreadable(name: &str, error: &std::io::Error) -> Self {
+        Self::bad_input(format!("cannot read {name}: {error}"))
+    }
+
     pub(crate) fn unsupported(message: impl Into<String>) -> Self {
         Self::new(Kind::Unsupported, message)
     }

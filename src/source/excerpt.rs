@@ -16,7 +16,7 @@ impl Source {
     pub fn line_and_column(&self, span: Span) -> (usize, usize) {
         let (file, span) = (self.original(), self.in_original(span));
         let line = file.line_at(span.start as usize);
-        (line + 1, file.text[file.lines(line, line).start..span.start as usize].chars().count() + 1)
+        (file.lines_before + line + 1, file.text[file.lines(line, line).start..span.start as usize].chars().count() + 1)
     }
 
     /// The part of the user's file to underline for `span`.

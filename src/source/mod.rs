@@ -30,11 +30,13 @@ impl Span {
     }
 }
 
-/// One input file with `\n` line ends, or a [`Rewrite`] of one.
+/// One input file with `\n` line ends, or some lines of one, or a [`Rewrite`] of one.
 #[derive(Debug)]
 pub(crate) struct Source {
     name: String,
     text: String,
+    /// How many lines of the file precede the text.
+    lines_before: usize,
     line_starts: OnceLock<Vec<u32>>,
     origin: Option<rewrite::Origin>,
 }
@@ -51,7 +53,7 @@ impl Source {
         if text.len() > MAX_SOURCE_BYTES {
             return Err(Diagnostic::bad_input(format!("{name} is larger than the limit of 1 GiB")));
         }
-        Ok(Self { name, text, line_starts: OnceLock::new(), origin: None })
+        Ok(Self { name, text, lines_before: 0, line_starts: OnceLock::new(), origin: None })
     }
 
     /// Reads UTF-8, or whatever a byte-order mark announces.
@@ -63,6 +65,10 @@ impl Source {
             }
         };
         Self::new(name, text)
+    }
+
+    pub fn after_lines(self, lines_before: usize) -> Self {
+        Self { lines_before, ..self }
     }
 
     pub fn name(&self) -> &str {

@@ -14,14 +14,32 @@ pub(crate) type Outcome<T> = Result<T, Vec<Diagnostic>>;
 /// this would not stay in the cache.
 const BATCH_BYTES: usize = 256 << 10;
 
-/// Maps runs of `texts` in parallel, and hands each result to `deliver` once all before it have been.
-pub(super) fn map_in_order<'s, T: Send>(
-    texts: &[&'s str],
-    map: impl Fn(&[&'s str]) -> Vec<T> + Sync,
+/// How much of the text that is `left` to take next. Batches shrink towards the end, so that no thread is left alone.
+pub(super) fn batch_bytes(left: usize) -> usize {
+    BATCH_BYTES.min(left / (2 * rayon::current_num_threads()))
+}
+
+/// Cuts `texts` into batches.
+pub(super) fn cut<'a, 's>(mut texts: &'a [&'s str]) -> impl Iterator<Item = &'a [&'s str]> {
+    let mut left: usize = texts.iter().map(|text| text.len()).sum();
+    std::iter::from_fn(move || {
+        let rest = left - batch_bytes(left);
+        let last = texts.iter().position(|text| {
+            left -= text.len();
+            left <= rest
+        })?;
+        texts.split_off(..=last)
+    })
+}
+
+/// Maps `batches` in parallel, and hands each result to `deliver` once all before it have been.
+pub(super) fn map_in_order<B: Send, T: Send>(
+    batches: impl Iterator<Item = B> + Send,
+    map: impl Fn(B) -> Vec<T> + Sync,
     deliver: impl FnMut(T) + Send,
 ) {
     let queue = Mutex::new((0, BTreeMap::new(), deliver));
-    schedule(texts, rayon::current_num_threads()).into_iter().par_bridge().for_each(|(position, batch)| {
+    batches.enumerate().par_bridge().for_each(|(position, batch)| {
         let results = map(batch);
         let (next, waiting, deliver) = &mut *queue.lock().expect("no other thread has panicked");
         waiting.insert(position, results);
@@ -30,25 +48,6 @@ pub(super) fn map_in_order<'s, T: Send>(
             *next += 1;
         }
     });
-}
-
-/// The batches with their positions, in the order in which to start them.
-///
-/// That is the file's order, so that few results wait. But no thread should be left working alone at the end: the
-/// batches shrink towards it, and a long function that comes late starts early.
-fn schedule<'a, 's>(mut texts: &'a [&'s str], threads: usize) -> Vec<(usize, &'a [&'s str])> {
-    let bytes = |texts: &[&str]| texts.iter().map(|text| text.len()).sum::<usize>();
-    let (mut left, mut batches) = (bytes(texts), Vec::new());
-    while !texts.is_empty() {
-        let limit = BATCH_BYTES.min(left / (2 * threads));
-        let fitting = texts.iter().scan(limit, |room, text| room.checked_sub(text.len()).map(|rest| *room = rest));
-        let batch;
-        (batch, texts) = texts.split_at(fitting.count().max(1));
-        batches.push((left.max(bytes(batch) * threads), (batches.len(), batch)));
-        left -= bytes(batch);
-    }
-    batches.sort_by_key(|&(left_at_start, _)| std::cmp::Reverse(left_at_start));
-    batches.into_iter().map(|(_, batch)| batch).collect()
 }
 
 /// Runs `work` on those of a batch that have not failed. It gives one outcome for each.
@@ -64,14 +63,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_long_function_at_the_end_starts_early_and_is_delivered_last() {
-        let (short, long) = ("s".repeat(BATCH_BYTES), "l".repeat(BATCH_BYTES * 2));
-        let texts = [&*short, &short, &short, &short, &short, &long];
-        assert_eq!(Vec::from_iter(schedule(&texts, 2).iter().map(|batch| batch.0)), [0, 1, 2, 3, 5, 4]);
-
-        let mut delivered = String::new();
-        map_in_order(&texts, |batch| batch.to_vec(), |text| delivered += &text[..1]);
-        assert_eq!(delivered, "sssssl");
+    fn each_text_is_delivered_once_and_in_order() {
+        let text = "x".repeat(3 * BATCH_BYTES);
+        let lengths =
+            Vec::from_iter((1..500).map(|number| 1 + number * number * number % text.len() / (number % 9 + 1)));
+        let texts = Vec::from_iter(lengths.iter().map(|&len| &text[..len]));
+        let mut delivered = Vec::new();
+        map_in_order(cut(&texts), <[_]>::to_vec, |text| delivered.push(text.len()));
+        assert_eq!(delivered, lengths);
     }
 
     #[test]

@@ -1,7 +1,23 @@
 //! Cuts a file into its YAML documents.
 
 use memchr::memmem;
-use rayon::prelude::*;
+
+/// How a file from llc starts and ends.
+pub(super) const LLC_START: &str = "--- |\n  ; ModuleID";
+pub(super) const LLC_END: &str = "\n...\n";
+/// What llc puts before each function.
+pub(super) const FUNCTION_MARKER: &[u8] = b"\n---\n";
+
+/// Whether llc wrote the file, from its first byte to its last.
+pub(super) fn is_from_llc(text: &str) -> bool {
+    text.starts_with(LLC_START) && text.ends_with(LLC_END)
+}
+
+/// What comes before the functions of a file from llc, which writes no `RUN:` lines among them. Or else all of `text`.
+pub(super) fn place_for_run_lines(text: &str) -> &str {
+    let first_function = is_from_llc(text).then(|| memmem::find(text.as_bytes(), FUNCTION_MARKER)).flatten();
+    &text[..first_function.unwrap_or(text.len())]
+}
 
 #[derive(Default)]
 pub(super) struct Documents<'s> {
@@ -11,8 +27,7 @@ pub(super) struct Documents<'s> {
 }
 
 pub(super) fn split(text: &str) -> Documents<'_> {
-    let mut markers: Vec<_> =
-        ["---", "..."].into_par_iter().flat_map_iter(|marker| marker_lines(text, marker)).collect();
+    let mut markers = Vec::from_iter(marker_lines(text, "---").chain(marker_lines(text, "...")));
     markers.sort_unstable();
 
     let mut documents = Documents::default();

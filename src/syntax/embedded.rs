@@ -1,16 +1,13 @@
 //! Finds each function's `define` in the embedded IR module, without parsing the rest.
 
-use std::sync::{Arc, OnceLock};
-
 use memchr::memmem;
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Convention, IrIndex, Signature};
+use crate::ir::{Convention, Signature};
 use crate::source::Source;
 
 pub(super) struct Definitions<'s> {
     pub text: &'s str,
-    pub index: Arc<OnceLock<IrIndex>>,
     headers: FxHashMap<&'s str, &'s str>,
     attribute_groups: FxHashMap<&'s str, &'s str>,
 }
@@ -27,7 +24,7 @@ impl<'s> Definitions<'s> {
             Some((name.trim(), &group[..group_len(group)]))
         });
         let (headers, attribute_groups) = rayon::join(|| headers.collect(), || groups.collect());
-        Self { text, index: Arc::default(), headers, attribute_groups }
+        Self { text, headers, attribute_groups }
     }
 
     pub fn triple(&self) -> Option<&'s str> {

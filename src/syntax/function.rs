@@ -12,21 +12,20 @@ use super::schema::{self, Schema};
 use super::scope::{Fallible, Scope};
 use super::targets::Targets;
 use super::token::{expect, failure, identifier, natural, next_line};
-use super::{body, usual};
-use crate::ir::{Function, Property, Yaml};
+use super::{Outcome, body, usual};
+use crate::ir::{EmbeddedIr, Function, Property, Yaml};
 use crate::source::{Diagnostic, Source};
-use crate::target::Target;
 
 /// What all the functions of a file share.
 pub(super) struct Context<'s> {
-    pub schema: Schema<'s>,
-    pub source: &'s Arc<Source>,
+    pub schema: Schema,
+    pub ir: &'s Arc<EmbeddedIr>,
     pub definitions: &'s Definitions<'s>,
     pub targets: &'s Targets<'s>,
 }
 
-pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Result<Function, Vec<Diagnostic>> {
-    let source = context.source;
+/// `text` lies in `source`.
+pub(super) fn parse<'s>(context: &Context, source: &'s Arc<Source>, text: &'s str) -> Outcome<Function> {
     let at_line = |text: &str, message: &str| {
         let line = text.trim_start().lines().next().unwrap_or(text);
         vec![Diagnostic::bad_input(message).label(source, source.span_of(line), "")]
@@ -40,10 +39,9 @@ pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Result<Function
         return Err(at_line(name.raw(), "expected a name alone on its line"));
     }
 
-    let mut func = Function::new(Arc::clone(source), &name.string(), source.span_of(name.token()), Target::default());
-    func.embedded_ir = source.span_of(context.definitions.text);
-    func.ir_index = Arc::clone(&context.definitions.index);
-    func.signature = context.definitions.signature(source, &func.name);
+    let mut func =
+        Function::new(Arc::clone(source), Arc::clone(context.ir), &name.string(), source.span_of(name.token()));
+    func.signature = context.definitions.signature(&context.ir.source, &func.name);
     func.target = context.targets.of(&func);
     func.properties
         .extend(entries.iter().map(|&(key, value)| Property { key: key.into(), value: source.span_of(value.raw()) }));

@@ -2,7 +2,8 @@
 
 use std::sync::RwLock;
 
-use rustc_hash::FxHashSet;
+use compact_str::CompactString;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::token::{SyntaxError, failure, register_name, unknown};
 use crate::ir::Yaml;
@@ -70,25 +71,24 @@ const FUNCTION: Shape = Mapping(
 
 /// Checks the functions of one file.
 #[derive(Default)]
-pub(super) struct Schema<'s> {
-    /// llc gives most functions the same long sections, and each of those is checked once.
-    sound: RwLock<FxHashSet<(&'s str, &'s str)>>,
+pub(super) struct Schema {
+    /// llc gives most functions the same long sections, and each of those is checked once. Its text gives its key.
+    sound: RwLock<FxHashMap<Box<str>, CompactString>>,
 }
 
-impl<'s> Schema<'s> {
+impl Schema {
     /// `entries` are those of a function's document.
-    pub fn check(&self, entries: &[(&'s str, Yaml<'s>)]) -> Checked<'s> {
+    pub fn check<'s>(&self, entries: &[(&'s str, Yaml<'s>)]) -> Checked<'s> {
         check_entries(entries.iter().copied().map(Ok), FUNCTION, |key, value, shape| match shape {
             Mapping(..) => self.check_section(key, value, shape),
             _ => check_value(value, shape),
         })
     }
 
-    fn check_section(&self, key: &'s str, value: Yaml<'s>, shape: Shape) -> Checked<'s> {
-        let section = (key, value.raw());
-        if !self.sound.read().is_ok_and(|sound| sound.contains(&section)) {
+    fn check_section<'s>(&self, key: &'s str, value: Yaml<'s>, shape: Shape) -> Checked<'s> {
+        if !self.sound.read().is_ok_and(|sound| sound.get(value.raw()).is_some_and(|known| known == key)) {
             check_value(value, shape)?;
-            _ = self.sound.write().map(|mut sound| sound.insert(section));
+            _ = self.sound.write().map(|mut sound| sound.insert(value.raw().into(), key.into()));
         }
         Ok(())
     }

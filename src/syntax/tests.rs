@@ -2,6 +2,7 @@ use insta::assert_snapshot;
 use miette::{Diagnostic as _, GraphicalReportHandler};
 
 use super::*;
+use crate::source::Diagnostic;
 
 pub(super) fn parse_text(text: &str) -> Parsed {
     parse(Source::new("in put.mir", text.to_owned()).unwrap(), &TargetOptions::default())

@@ -28,8 +28,8 @@ fn spelled(flags: &str, mir: &str) -> (String, u32) {
 fn compiled(text: &str) -> Result<String, Diagnostic> {
     let mut parsed = syntax::parse(Source::new("test.mir", text.to_owned())?, &TargetOptions::default());
     assert!(parsed.errors.is_empty(), "{:?}", parsed.errors);
-    let source = parsed.module.source;
-    let module = IrModule::within(&source, parsed.module.embedded_ir, parsed.module.functions.first());
+    let embedded = parsed.module.ir;
+    let module = IrModule::new(&embedded);
     let functions = &mut parsed.module.functions;
     let results = compile_all(functions, &module, &Options::default());
     let listings = functions.iter().zip(results).map(|(func, code)| Listing::new(func, &module, code?));

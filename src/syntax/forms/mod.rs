@@ -34,6 +34,7 @@ pub(crate) use outline::Outline;
 pub(crate) use surroundings::Surroundings;
 pub(crate) use wrapping::unwrap;
 
+use super::document::is_from_llc;
 use super::parse_plain;
 use super::targets::{TargetOptions, Targets};
 use crate::source::{Diagnostic, Rewrite, Source};
@@ -41,9 +42,8 @@ use fragment::Fragment;
 
 /// `source` as a MIR file: itself, if it is one.
 pub(super) fn to_plain(source: Arc<Source>, options: &TargetOptions) -> Result<Arc<Source>, Diagnostic> {
-    // What llc wrote, from its first byte to its last, needs none of the searches below.
-    if source.text().starts_with("--- |\n  ; ModuleID") && source.text().ends_with("\n...\n") && options.dump.is_none()
-    {
+    // What llc wrote needs none of the searches below.
+    if is_from_llc(source.text()) && options.dump.is_none() {
         return Ok(source);
     }
     let source = unwrap(source)?;

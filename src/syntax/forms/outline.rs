@@ -36,7 +36,7 @@ pub(crate) struct Outline<'m> {
 impl<'m> Outline<'m> {
     /// The IR of `module` must have one statement to a line, as llc prints it.
     pub fn of(module: &'m Module) -> Self {
-        let ir = &module.source.text()[module.embedded_ir.unwrap_or_default().range()];
+        let ir = module.ir.text();
         let statements = ir.lines().map(str::trim).filter_map(|line| {
             let name = reference(line.strip_prefix("attributes ").unwrap_or(line))?;
             let value = line.split_once(name)?.1.strip_prefix(" = ")?.trim_start_matches("distinct ");

@@ -15,8 +15,6 @@ mod prototype;
 mod tests;
 mod types;
 
-use std::sync::{Arc, OnceLock};
-
 use compact_str::CompactString;
 use elsa::sync::FrozenMap;
 use rustc_hash::FxHashMap;
@@ -29,14 +27,13 @@ pub(crate) use prototype::{KernelArgument, Parameter, Prototype};
 pub(crate) use types::{Type, TypeKind, address_space};
 
 use super::token::Parse;
-use crate::ir::{Function, IrIndex};
-use crate::source::{Diagnostic, Source, Span};
+use crate::ir::{EmbeddedIr, Function, IrIndex};
+use crate::source::{Diagnostic, Span};
 use lexical::name;
 
 pub(crate) struct IrModule<'s> {
-    source: &'s Arc<Source>,
+    ir: &'s EmbeddedIr,
     text: &'s str,
-    index: Arc<OnceLock<IrIndex>>,
     named_types: FrozenMap<CompactString, Box<Type>>,
     globals: FrozenMap<CompactString, Box<Result<Global<'s>, Diagnostic>>>,
 }
@@ -44,18 +41,11 @@ pub(crate) struct IrModule<'s> {
 impl<'s> IrModule<'s> {
     /// The module that `func` and the other functions of its file belong to. It may be empty.
     pub fn of(func: &'s Function) -> Self {
-        Self::new(func.source(), func.text(func.embedded_ir), Arc::clone(&func.ir_index))
+        Self::new(&func.ir)
     }
 
-    /// The module at `span`, which leaves the functions of the file free to change. With one of them, it takes the
-    /// index that they share.
-    pub fn within(source: &'s Arc<Source>, span: Option<Span>, func: Option<&Function>) -> Self {
-        let index = func.map(|func| Arc::clone(&func.ir_index)).unwrap_or_default();
-        Self::new(source, &source.text()[span.unwrap_or_default().range()], index)
-    }
-
-    fn new(source: &'s Arc<Source>, text: &'s str, index: Arc<OnceLock<IrIndex>>) -> Self {
-        Self { source, text, index, named_types: FrozenMap::new(), globals: FrozenMap::new() }
+    pub fn new(ir: &'s EmbeddedIr) -> Self {
+        Self { ir, text: ir.text(), named_types: FrozenMap::new(), globals: FrozenMap::new() }
     }
 
     pub fn triple(&self) -> Option<&'s str> {
@@ -64,7 +54,7 @@ impl<'s> IrModule<'s> {
 
     /// The parameters of `func`, if the module defines it.
     pub fn prototype(&self, func: &Function) -> Result<Option<Prototype<'s>>, Diagnostic> {
-        let header = func.signature.map(|signature| &self.source.text()[signature.header.range()]);
+        let header = func.signature.map(|signature| self.ir.part(signature.header));
         header.map(|header| self.finish(self.parse_prototype(header))).transpose()
     }
 
@@ -83,12 +73,12 @@ impl<'s> IrModule<'s> {
 
     /// The lines of `func` after its header, without their indentation.
     pub fn body(&self, func: &Function) -> impl Iterator<Item = &'s str> + use<'s> {
-        let body = func.signature.map(|it| &self.source.text()[it.header.end as usize..func.embedded_ir.end as usize]);
+        let body = func.signature.zip(self.ir.span).map(|(it, all)| self.ir.part(Span { start: it.header.end, ..all }));
         body.unwrap_or_default().lines().map(str::trim_start).take_while(|line| !line.starts_with('}'))
     }
 
     fn index(&self) -> &IrIndex {
-        self.index.get_or_init(|| index(self.text))
+        self.ir.index.get_or_init(|| index(self.text))
     }
 
     /// The text from the statement for `name` onwards.
@@ -105,7 +95,8 @@ impl<'s> IrModule<'s> {
             };
             let word = at.split([' ', '\n', ',']).next().unwrap_or(at);
             let reason = problem.map_or("unexpected text".into(), |problem| problem.message);
-            Diagnostic::unsupported("cannot read this IR").label(self.source, self.source.span_of(word), reason)
+            let source = &self.ir.source;
+            Diagnostic::unsupported("cannot read this IR").label(source, source.span_of(word), reason)
         })
     }
 }

@@ -36,8 +36,8 @@ pub(crate) fn print_module_in(style: Style, module: &Module) -> Vec<String> {
 
 /// The document that holds the IR module, in pieces. They are empty if there is none.
 pub(crate) fn print_embedded_ir(module: &Module) -> [&str; 3] {
-    module.embedded_ir.map_or([""; 3], |span| {
-        let text = &module.source.text()[span.range()];
+    module.ir.span.map_or([""; 3], |span| {
+        let text = module.ir.part(span);
         ["--- |\n", text, if text.is_empty() || text.ends_with('\n') { "...\n" } else { "\n...\n" }]
     })
 }

@@ -124,7 +124,7 @@ impl Compilation {
         }
         functions.retain(|function| wanted.is_none_or(|wanted| function.0 == wanted));
         let outline = Outline::of(&self.reference);
-        let ir = IrModule::within(&self.reference.source, self.reference.embedded_ir, self.reference.functions.first());
+        let ir = IrModule::new(&self.reference.ir);
         let judge = |&(name, dumps): &(&str, &[Dump])| {
             let (reference, surroundings) = (outline.function(name), outline.surroundings(name));
             let read = |dump: &Dump| {

@@ -68,7 +68,7 @@ impl Llc {
         let is_printed = reference.status.success() && !printed.text().trim().is_empty();
         let early = if is_printed { printed } else { Arc::clone(&finished.stderr) };
         let reference = match history::reference(Arc::clone(&early), &TargetOptions::default()) {
-            Err(_) if crash.is_some() => Module { source: early, embedded_ir: None, functions: Vec::new() },
+            Err(_) if crash.is_some() => Module::new(early, None),
             read => read?,
         };
         let words = [self.path.to_string_lossy().into_owned()].into_iter().chain(used).chain([program.name.clone()]);

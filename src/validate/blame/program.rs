@@ -62,7 +62,7 @@ impl Program {
             let late = func.diagnostic(Kind::BadInput, format!("`{}` is no longer in SSA", func.name));
             return Err(late.with_help("say where llc is to start, as in `-- -start-after=register-coalescer`"));
         }
-        let has_triple = first.text(first.embedded_ir).contains("target triple");
+        let has_triple = module.ir.text().contains("target triple");
         let triple = run_line_flag(module.source.text(), "mtriple").or((!has_triple).then_some(DEFAULT_TRIPLE));
         let defaults = [
             ("mtriple", options.triple.as_deref().or(triple).map(str::to_owned)),
