@@ -84,6 +84,15 @@ fn run(cli: Cli) -> Outcome {
 fn start_threads(jobs: Option<NonZeroUsize>) -> Result<(), Diagnostic> {
     let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(cores, |jobs| jobs.min(cores)).get());
-    let started = pool.use_current_thread().build_global();
+    keep_freed_memory();
+    let started = pool.use_current_thread().start_handler(|_| keep_freed_memory()).build_global();
     started.map_err(|error| Diagnostic::bad_input(format!("cannot start threads: {error}")).with_help("try --jobs 1"))
+}
+
+/// glibc gives a freed block back to the system unless it has seen a larger one freed, and then each function pays for
+/// its pages anew. So show it a large one, which is never touched. See `M_MMAP_THRESHOLD` in mallopt(3).
+fn keep_freed_memory() {
+    let mut block = Vec::<u8>::new();
+    _ = block.try_reserve_exact(16 << 20);
+    std::hint::black_box(block);
 }
