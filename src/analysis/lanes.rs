@@ -5,7 +5,7 @@
 //! The answer does not depend on order, so it also holds, less sharply, outside SSA.
 
 use super::{DefUse, LaneMove, LaneTransfer, Lists, Site, lanes_read};
-use crate::ir::{Function, IdSet, IdVec, InstRef, RegFlags, RegOperand, VReg};
+use crate::ir::{Function, IdSet, IdVec, InstRef, Operand, RegFlags, RegOperand, VReg};
 use crate::target::{Flags, LaneMask, op};
 
 /// Whether to believe the `dead` and `undef` flags that the function already has.
@@ -112,16 +112,21 @@ impl Lanes {
     #[inline(never)]
     fn seed_by_lane(&mut self, inst: InstRef, links: &mut Vec<Link>) {
         let transfer = LaneTransfer::of(inst);
-        for (index, operand) in inst.regs() {
-            if let Some((result, step)) = transfer.and_then(|all| Some((all.result, all.move_from(index)?))) {
-                links.extend(self.seed_move(result, step));
-                continue;
-            }
-            let Some(vreg) = operand.virtual_reg() else { continue };
-            if operand.is_def() && !self.is_flagged(operand, RegFlags::DEAD) {
-                let transfer = transfer.filter(|_| index == 0);
-                self.defined[vreg] |= transfer.map_or_else(|| inst.func.lane_mask(operand), LaneTransfer::zeroed);
-            } else if operand.is_use() && !self.is_flagged(operand, RegFlags::UNDEF) && !only_ends_lives(inst) {
+        for (index, operand) in inst.operands().iter().enumerate() {
+            let Operand::Reg(operand) = *operand else { continue };
+            if operand.is_def() {
+                if let Some(vreg) = operand.virtual_reg().filter(|_| !self.is_flagged(operand, RegFlags::DEAD)) {
+                    let transfer = transfer.filter(|_| index == 0);
+                    self.defined[vreg] |= transfer.map_or_else(|| inst.func.lane_mask(operand), LaneTransfer::zeroed);
+                }
+            } else if let Some(transfer) = transfer
+                && let Some(step) = transfer.move_from(index)
+            {
+                links.extend(self.seed_move(transfer.result, step));
+            } else if let Some(vreg) = operand.virtual_reg()
+                && !self.is_flagged(operand, RegFlags::UNDEF)
+                && !only_ends_lives(inst)
+            {
                 self.used[vreg] |= lanes_read(inst, index);
             }
         }

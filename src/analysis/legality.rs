@@ -62,7 +62,7 @@ pub(crate) fn excess_scalar_operand(func: &Function, opcode: Opcode, operands: &
     for (index, spec) in opcode.inputs() {
         operands.get(index).into_iter().for_each(|operand| count(Some(spec), operand));
     }
-    operands.iter().skip(specs.len()).for_each(|operand| count(None, operand));
+    operands.get(specs.len()..).into_iter().flatten().for_each(|operand| count(None, operand));
     if all <= bus_limit && literals <= 1 { None } else { first_excess(func, specs, operands, bus_limit) }
 }
 

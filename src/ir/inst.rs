@@ -129,7 +129,7 @@ impl<'f> InstRef<'f> {
     }
 
     /// All but the implicit registers and the register masks that follow.
-    #[inline]
+    #[inline(always)]
     pub fn explicit_operands(self) -> &'f [Operand] {
         let operands = self.operands();
         let is_implicit = |operand: &&Operand| match **operand {

@@ -6,6 +6,7 @@ use nom::character::complete::char;
 use nom::combinator::opt;
 use nom::multi::separated_list0;
 use nom::sequence::{delimited, preceded};
+use rustc_hash::FxHashSet;
 
 use super::instruction::{self, block_reference, physical_register};
 use super::scope::{Fallible, Scope};
@@ -15,8 +16,8 @@ use crate::ir::{Block, Edge, Function, Id, IdSet, Inst, InstFlags, LiveIn};
 use crate::target::LaneMask;
 
 /// Generous guesses, so that the pools seldom grow, even when passes add to them.
-const BYTES_PER_INST: usize = 32;
-const BYTES_PER_OPERAND: usize = 8;
+const BYTES_PER_INST: usize = 44;
+const BYTES_PER_OPERAND: usize = 10;
 
 pub(super) fn parse<'s>(scope: &mut Scope<'s>, mut text: &'s str) {
     scope.func.reserve(text.len() / BYTES_PER_INST, text.len() / BYTES_PER_OPERAND);
@@ -49,6 +50,9 @@ struct Body<'a, 's> {
 impl<'s> Body<'_, 's> {
     /// Parses one line, or in a bundle one statement, and returns what follows.
     fn line(&mut self, line: &'s str) -> Fallible<'s, &'s str> {
+        if line.starts_with('%') && self.block.is_some() {
+            return self.instruction(line);
+        }
         if at_line_end(line) || line.starts_with('#') {
             return Ok(next_line(line));
         }
@@ -157,8 +161,11 @@ fn infer_successors(func: &mut Function, stated: &IdSet<Block>) {
 
 pub(super) fn implied_successors(func: &Function, position: usize) -> Vec<Block> {
     let block = func.layout[position];
-    let operands = func.block_insts(block).filter(|inst| !inst.is_phi()).flat_map(|inst| inst.operands());
-    let next = func.layout.get(position + 1).copied().filter(|_| func.falls_through(block));
-    let mut seen = rustc_hash::FxHashSet::default();
-    operands.filter_map(|operand| operand.block()).chain(next).filter(|&to| seen.insert(to)).collect()
+    let (mut named, mut seen) = (Vec::new(), FxHashSet::default());
+    for inst in func.block_insts(block).filter(|inst| !inst.is_phi()) {
+        inst.operands().iter().filter_map(|operand| operand.block()).for_each(|to| named.push(to));
+    }
+    named.extend(func.layout.get(position + 1).filter(|_| func.falls_through(block)));
+    named.retain(|&to| seen.insert(to));
+    named
 }

@@ -7,7 +7,7 @@ use nom::combinator::all_consuming;
 
 use super::embedded::Definitions;
 use super::instruction::{physical_register, virtual_register};
-use super::keywords::DEFAULT_REGISTER_ATTRIBUTES;
+use super::keywords::USUAL_DECLARATION_END;
 use super::schema::{self, Schema};
 use super::scope::{Fallible, Scope};
 use super::targets::Targets;
@@ -93,7 +93,7 @@ fn register<'s>(scope: &mut Scope<'s>, item: Yaml<'s>) -> Fallible<'s, ()> {
 /// Reads the items that are as llc prints them, and returns the rest of the list.
 fn after_usual_registers<'s>(scope: &mut Scope<'s>, list: Yaml<'s>) -> Yaml<'s> {
     let mut rest = list.raw();
-    scope.reserve_vregs(rest.len() / DEFAULT_REGISTER_ATTRIBUTES.len());
+    scope.reserve_vregs(rest.len() / USUAL_DECLARATION_END.len());
     while let Some(after) = usual::register_declaration(scope, rest) {
         rest = after;
     }

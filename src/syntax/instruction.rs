@@ -26,7 +26,9 @@ pub(super) fn parse<'s>(scope: &mut Scope<'s>, line: &'s str, flags: InstFlags) 
             any_instruction(scope, line, &mut inst)?.0
         }
     };
-    if let Some(memory) = blanks(rest).strip_prefix("::").map(blanks) {
+    if !rest.starts_with('\n')
+        && let Some(memory) = blanks(rest).strip_prefix("::").map(blanks)
+    {
         let (after, text) = balanced(memory, |text| text[0] == b'{' || text.starts_with(b"/*"))?;
         if !text.starts_with('(') || !text.ends_with([')', ',']) {
             return Err(failure(memory, "expected a memory operand in parentheses"));

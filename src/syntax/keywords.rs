@@ -4,7 +4,7 @@ use crate::ir::{InstFlags, RegFlags};
 use crate::target::PhysReg;
 
 /// What `registers:` says after the class of nearly every register.
-pub(super) const DEFAULT_REGISTER_ATTRIBUTES: &str = "preferred-register: '', flags: [  ]";
+pub(super) const USUAL_DECLARATION_END: &str = ", preferred-register: '', flags: [  ] }";
 
 /// `implicit`, `implicit-def` and `def` come before these.
 pub(super) const REGISTER_FLAGS: [(&str, RegFlags); 7] = [

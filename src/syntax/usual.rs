@@ -11,7 +11,7 @@
 
 use smallvec::SmallVec;
 
-use super::keywords::{self, DEFAULT_REGISTER_ATTRIBUTES, USUAL_IMPLICIT_OPERANDS};
+use super::keywords::{self, USUAL_DECLARATION_END, USUAL_IMPLICIT_OPERANDS};
 use super::scope::Scope;
 use super::token::register_name_len;
 use crate::ir::{Block, Edge, Operand, ParsedInst, RegFlags, RegOperand, VReg};
@@ -28,9 +28,7 @@ pub(super) fn register_declaration<'s>(scope: &mut Scope<'s>, text: &'s str) -> 
     let id = line.span_from(start);
     line.require(", class: ")?;
     let class = line.word();
-    line.require(", ")?;
-    line.require(DEFAULT_REGISTER_ATTRIBUTES)?;
-    line.require(" }")?;
+    line.require(USUAL_DECLARATION_END)?;
     let vreg = line.scope.numbered_vreg(number, id);
     line.scope.accepts_class(vreg, class).then(|| line.rest_of(text))
 }

@@ -166,25 +166,20 @@ impl Expected {
 }
 
 fn instruction(inst: InstRef) -> Result<(), Diagnostic> {
-    let (opcode, explicit) = (inst.opcode(), inst.explicit_operands());
+    let opcode = inst.opcode();
     if opcode == op::UNKNOWN || opcode.is(Flags::GLOBAL_ISEL) || inst.is_inline_asm() {
         return Ok(());
     }
-    let listed = opcode.operands().len();
+    let (explicit, listed) = (inst.explicit_operands(), opcode.operands().len());
     let is_paired = matches!(opcode, op::PHI | op::REG_SEQUENCE);
-    let has_excess = explicit.iter().skip(listed).any(|operand| !matches!(operand, Operand::Symbol(_)));
-    if explicit.len() < listed || has_excess && !opcode.is(Flags::VARIADIC) {
-        let roles: Vec<_> = opcode.operands().iter().map(|spec| format!("{:?}", spec.role).to_lowercase()).collect();
-        let message =
-            format!("{opcode} takes {listed} explicit operands, results included, and this has {}", explicit.len());
-        let diagnostic = inst.diagnostic(Kind::BadInput, message);
-        let is_named = roles.iter().any(|role| role != "other");
-        return Err(if is_named { diagnostic.with_help(format!("they are {}", roles.join(", "))) } else { diagnostic });
+    let has_excess = || explicit[listed..].iter().any(|operand| !matches!(operand, Operand::Symbol(_)));
+    if explicit.len() != listed && (explicit.len() < listed || !opcode.is(Flags::VARIADIC) && has_excess()) {
+        return Err(miscounted(inst));
     }
     if is_paired && explicit.len().is_multiple_of(2) {
         return Err(inst.diagnostic(Kind::BadInput, format!("the inputs of {opcode} come in pairs")));
     }
-    let is_generic = !opcode.is(Flags::VALU | Flags::VMEM | Flags::SOP1 | Flags::SOP2 | Flags::SOPC);
+    let is_generic = opcode.is(Flags::COPY_LIKE | Flags::TERMINATOR | Flags::CALL);
     let (specs, results) = (opcode.operands(), opcode.result_count());
     for (index, operand) in explicit.iter().enumerate() {
         let expected = match specs.get(index) {
@@ -193,9 +188,23 @@ fn instruction(inst: InstRef) -> Result<(), Diagnostic> {
             spec => spec.map_or(Expected::Anything, Expected::by_spec),
         };
         if !expected.admits(operand) {
-            let message = format!("here {opcode} takes {}", expected.description());
-            return Err(inst.operand_diagnostic(index, Kind::BadInput, message));
+            return Err(misplaced(inst, index, expected));
         }
     }
     Ok(())
+}
+
+#[cold]
+fn miscounted(inst: InstRef) -> Diagnostic {
+    let (opcode, count) = (inst.opcode(), inst.explicit_operands().len());
+    let roles: Vec<_> = opcode.operands().iter().map(|spec| format!("{:?}", spec.role).to_lowercase()).collect();
+    let message = format!("{opcode} takes {} explicit operands, results included, and this has {count}", roles.len());
+    let diagnostic = inst.diagnostic(Kind::BadInput, message);
+    let is_named = roles.iter().any(|role| role != "other");
+    if is_named { diagnostic.with_help(format!("they are {}", roles.join(", "))) } else { diagnostic }
+}
+
+#[cold]
+fn misplaced(inst: InstRef, index: usize, expected: Expected) -> Diagnostic {
+    inst.operand_diagnostic(index, Kind::BadInput, format!("here {} takes {}", inst.opcode(), expected.description()))
 }

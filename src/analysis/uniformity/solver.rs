@@ -51,7 +51,11 @@ impl Solver<'_> {
     fn first_visit(&mut self, inst: InstRef) {
         let is_transfer = LaneTransfer::of(inst).is_some();
         let (mut differs, mut inputs) = (false, Facts::default());
-        for (index, operand) in inst.regs().filter(|(_, operand)| operand.reads()) {
+        for (index, operand) in inst.operands().iter().enumerate() {
+            let Operand::Reg(operand) = *operand else { continue };
+            if !operand.reads() {
+                continue;
+            }
             match operand.reg {
                 Reg::Virtual(vreg) => _ = self.was_read.insert(vreg),
                 Reg::Physical(reg) if is_wave_state(reg) => continue,
@@ -192,13 +196,10 @@ impl Solver<'_> {
             |result: RegOperand| result.virtual_reg().is_some_and(|vreg| !self.known.masks.is_only_mask(vreg));
         let tests_data = is_scalar && inst.result().is_none_or(is_data);
         let data = Facts::divergent_if(differs, input.vector_fed);
-        for (index, def) in inst.regs().filter(|(_, operand)| operand.is_def()) {
-            let Some(vreg) = def.virtual_reg() else {
-                if tests_data && def.overlaps(PhysReg::SCC) {
-                    self.raise(Value::Condition(inst.id), data);
-                }
-                continue;
-            };
+        if tests_data && inst.writes_phys(PhysReg::SCC) {
+            self.raise(Value::Condition(inst.id), data);
+        }
+        for (index, vreg, _) in inst.virtual_regs().filter(|(_, _, operand)| operand.is_def()) {
             let facts = match self.func.class(vreg).is_sgpr() {
                 true if makes_mask(inst, index) => Facts { mixed: differs, ..Facts::default() },
                 true if !is_scalar => Facts::default(),

@@ -136,11 +136,6 @@ impl Rewriter<'_> {
     fn instruction(&mut self) -> Result<(), Diagnostic> {
         let inst = self.inst();
         let (moves, is_bundled) = (self.plan.moves(inst.id), inst.is_bundled());
-        let (mut writes_scc, mut writes_exec) = (false, false);
-        for (reg, _) in inst.physical_regs().filter(|(_, operand)| operand.is_def()) {
-            writes_scc |= reg.overlaps(PhysReg::SCC);
-            writes_exec |= reg.overlaps(PhysReg::EXEC);
-        }
         let listed = self.out.insts.len();
         if inst.is_phi() {
             self.out.keep(self.current);
@@ -158,10 +153,11 @@ impl Rewriter<'_> {
         if is_bundled && self.out.insts[listed..] != [self.current] {
             return Err(self.unsupported("this instruction must be rewritten, and it is inside a bundle"));
         }
-        if writes_scc && !moves {
+        let has_condition = self.condition.is_some() || !self.scc_is_current;
+        if has_condition && !moves && self.inst().writes_phys(PhysReg::SCC) {
             (self.condition, self.scc_is_current) = (None, true);
         }
-        if writes_exec {
+        if (has_condition || !self.conversions.is_empty()) && self.inst().writes_phys(PhysReg::EXEC) {
             self.forget_conversions();
             self.condition = self.condition.filter(|_| !self.scc_is_current);
         }

@@ -80,7 +80,7 @@ impl Buffer {
     #[inline(always)]
     fn padded(&mut self, bytes: &[u8], len: usize) {
         let start = self.len;
-        match self.bytes.get_mut(start..start + bytes.len()) {
+        match self.bytes.get_mut(start..).and_then(|rest| rest.get_mut(..bytes.len())) {
             Some(room) => room.copy_from_slice(bytes),
             None => self.extend(bytes),
         }

@@ -1,25 +1,26 @@
 //! One instruction and its operands.
 
 use super::{Printer, Style};
-use crate::ir::{Block, InstRef, Operand, Reg, RegFlags, RegOperand, VReg, VRegName};
+use crate::ir::{Block, InstFlags, InstRef, Operand, Reg, RegFlags, RegOperand, VReg, VRegName};
 use crate::syntax::inline_asm;
 use crate::syntax::keywords::{INSTRUCTION_FLAGS, REGISTER_FLAGS, USUAL_IMPLICIT_OPERANDS};
 use crate::target::{PhysReg, op};
 
 impl Printer<'_> {
     pub fn inst(&mut self, inst: InstRef) {
-        let (results, others) = inst.operands().split_at(result_count(inst));
-        for (index, result) in results.iter().filter_map(|result| result.reg()).enumerate() {
-            if index > 0 {
-                self.text(", ");
+        let mut others = inst.operands();
+        while let [Operand::Reg(result), rest @ ..] = others
+            && is_result(result)
+        {
+            self.register(*result, true);
+            others = rest;
+            match rest {
+                [Operand::Reg(next), ..] if is_result(next) => self.text(", "),
+                _ => self.text(" = "),
             }
-            self.register(result, true);
-        }
-        if !results.is_empty() {
-            self.text(" = ");
         }
         if !inst.flags().is_empty() {
-            self.words(&INSTRUCTION_FLAGS, inst.flags());
+            self.instruction_flags(inst.flags());
         }
         match inst.opcode() {
             op::UNKNOWN => self.text(inst.opcode_name()),
@@ -55,11 +56,13 @@ impl Printer<'_> {
         }
     }
 
-    /// The word for each of `flags` that has one, with a blank after it.
-    fn words<F: bitflags::Flags + Copy>(&mut self, words: &[(&str, F)], flags: F) {
-        for (word, _) in words.iter().filter(|(_, flag)| flags.contains(*flag)) {
+    fn instruction_flags(&mut self, flags: InstFlags) {
+        // The words are listed in the order of their bits.
+        let mut rest = flags.bits();
+        while let Some((word, _)) = INSTRUCTION_FLAGS.get(rest.trailing_zeros() as usize) {
             self.text(word);
             self.text(" ");
+            rest &= rest - 1;
         }
     }
 
@@ -76,6 +79,7 @@ impl Printer<'_> {
                 }
                 self.register(reg, false);
             }
+            Operand::Imm(0) => self.text("0"),
             Operand::Imm(value) => self.out.number(value),
             Operand::Block(block) => self.block_reference(block),
             Operand::SubReg(index) => {
@@ -114,7 +118,10 @@ impl Printer<'_> {
             (false, true) => self.text("def "),
             (false, false) => {}
         }
-        self.words(&REGISTER_FLAGS, flags);
+        for (word, _) in REGISTER_FLAGS.iter().filter(|(_, flag)| flags.contains(*flag)) {
+            self.text(word);
+            self.text(" ");
+        }
     }
 
     #[inline(always)]
@@ -151,6 +158,9 @@ impl Printer<'_> {
 
 /// How many operands stand before the `=`.
 pub(super) fn result_count(inst: InstRef) -> usize {
-    let is_result = |reg: RegOperand| reg.is_def() && !reg.is(RegFlags::IMPLICIT);
-    inst.operands().iter().take_while(|operand| operand.reg().is_some_and(is_result)).count()
+    inst.operands().iter().take_while(|operand| operand.reg().as_ref().is_some_and(is_result)).count()
+}
+
+fn is_result(operand: &RegOperand) -> bool {
+    operand.is_def() && !operand.is(RegFlags::IMPLICIT)
 }

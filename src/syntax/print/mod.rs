@@ -9,7 +9,7 @@ use std::fmt::Write;
 use rayon::prelude::*;
 
 use super::body::implied_successors;
-use super::keywords::DEFAULT_REGISTER_ATTRIBUTES;
+use super::keywords::USUAL_DECLARATION_END;
 use crate::ir::{Block, Function, IdSet, InstRef, Module, RegOperand, VReg, VRegName};
 use crate::target::LaneMask;
 use buffer::Buffer;
@@ -147,12 +147,11 @@ impl<'f> Printer<'f> {
             self.out.number(number);
             self.text(", class: ");
             self.out.name(data.class.spelling());
-            self.text(", ");
-            match data.attributes.is_empty() {
-                true => self.text(DEFAULT_REGISTER_ATTRIBUTES),
-                false => self.text(self.func.text(data.attributes)),
+            if data.attributes.is_empty() {
+                self.text(USUAL_DECLARATION_END);
+            } else {
+                self.format(format_args!(", {} }}", self.func.text(data.attributes)));
             }
-            self.text(" }");
         }
         self.text(if self.out.len() == start { "       []\n" } else { "\n" });
     }
@@ -255,14 +254,12 @@ impl<'f> Printer<'f> {
 fn ever_shown(func: &Function) -> IdSet<VReg> {
     let is_listed = func.property("registers").is_some();
     let mut shown = IdSet::with_capacity(func.vregs.len());
-    for inst in func.all_insts() {
-        let results = result_count(inst);
-        for (index, def) in inst.regs().filter(|(_, reg)| reg.is_def()) {
-            let Some(vreg) = def.virtual_reg() else { continue };
-            if index < results || is_listed && matches!(func.vregs[vreg].name, VRegName::Number(_)) {
+    func.all_insts().for_each(|inst| {
+        for (index, vreg, _) in inst.virtual_regs().filter(|(_, _, operand)| operand.is_def()) {
+            if is_listed && matches!(func.vregs[vreg].name, VRegName::Number(_)) || index < result_count(inst) {
                 shown.insert(vreg);
             }
         }
-    }
+    });
     shown
 }
