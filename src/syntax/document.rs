@@ -6,7 +6,7 @@ use memchr::memmem;
 pub(super) const LLC_START: &str = "--- |\n  ; ModuleID";
 pub(super) const LLC_END: &str = "\n...\n";
 /// What llc puts before each function.
-pub(super) const FUNCTION_MARKER: &[u8] = b"\n---\n";
+pub(super) const FUNCTION_MARKER: &[u8] = b"\n...\n---\n";
 
 /// Whether llc wrote the file, from its first byte to its last.
 pub(super) fn is_from_llc(text: &str) -> bool {

@@ -8,6 +8,7 @@ use super::batches::batch_bytes;
 use super::document::{FUNCTION_MARKER, LLC_END, LLC_START};
 use crate::source::{Diagnostic, Source};
 
+const SHARED_LINE: &str = "---\n";
 /// How much more is read while a piece lacks the end of its last function.
 const STEP: usize = 32 << 10;
 /// The same for each piece, so that one can reuse the memory of another.
@@ -17,7 +18,8 @@ pub(crate) trait File: Read + Seek + Send {}
 
 impl<F: Read + Seek + Send> File for F {}
 
-/// The first piece has the IR module. Each of the others starts with the marker of a function.
+/// The first piece has the IR module. Each shares its last line, a `---`, with the next, so that a diagnostic shows the
+/// same lines around its place wherever the file was cut.
 pub(crate) struct Pieces {
     name: String,
     file: Box<dyn File>,
@@ -59,7 +61,7 @@ impl Pieces {
     fn piece(&mut self, at_least: usize) -> Piece {
         let (bytes, lines_before) = (self.read_to_marker(at_least), self.lines_read);
         match &bytes {
-            Ok(bytes) => self.lines_read += memchr::memchr_iter(b'\n', bytes).count(),
+            Ok(bytes) => self.lines_read += memchr::memchr_iter(b'\n', bytes).count().saturating_sub(1),
             Err(_) => self.bytes_left = 0,
         }
         Piece { name: self.name.clone(), bytes, lines_before }
@@ -74,14 +76,16 @@ impl Pieces {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
             if let Some(at) = bytes.get(searched..).and_then(|rest| memmem::find(rest, FUNCTION_MARKER)) {
-                let end = searched + at + 1;
-                self.file.seek_relative(-((bytes.len() - end) as i64))?;
+                let end = searched + at + FUNCTION_MARKER.len();
+                let next_start = end - SHARED_LINE.len();
+                self.file.seek_relative(-((bytes.len() - next_start) as i64))?;
+                self.bytes_left -= next_start;
                 bytes.truncate(end);
-                break;
+                return Ok(bytes);
             }
             searched = bytes.len().saturating_sub(FUNCTION_MARKER.len());
         }
-        self.bytes_left -= bytes.len();
+        self.bytes_left = 0;
         Ok(bytes)
     }
 }
@@ -106,13 +110,17 @@ mod tests {
         let mut text = String::new();
         let print = |_: &Module, func: Function| text += &format!("{}\n{}", func.target, print_function(&func));
         let parsed = parse_each(input, &TargetOptions::default(), untouched, print).unwrap();
-        let errors = parsed.errors.iter().map(|error| format!("{:?} {error}", error.location()));
+        let errors = parsed.errors.iter().map(|error| {
+            let mut shown = String::new();
+            miette::NarratableReportHandler::new().render_report(&mut shown, error).unwrap();
+            shown
+        });
         (print_embedded_ir(&parsed.module).concat() + &text, errors.collect())
     }
 
     fn file(functions: usize) -> String {
         let function = |number: usize| {
-            let last = ["S_ENDPGM 0", "S_ENDPGM 0\r", "%0:vgpr_33 = IMPLICIT_DEF ; é"][number % 3];
+            let last = ["S_ENDPGM 0", "S_ENDPGM 0\r", "%0:vgpr_33 = IMPLICIT_DEF ; é", "S_NOP 0\nisSSA:"][number % 4];
             let body = "    S_NOP 0\n".repeat(number * number % 4001);
             let stray = if number % 7 == 0 { "---\n--- |\n  not IR\n" } else { "" };
             format!("{stray}---\nname: f{}\nbody: |\n  bb.0:\n{body}    {last}\n...\n", number % 100)

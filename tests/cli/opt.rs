@@ -99,3 +99,17 @@ fn a_bad_section_is_reported_for_each_function_that_has_it() {
     assert_eq!(done.stderr.matches("expected a number").count(), 2, "{}", done.stderr);
     assert_eq!(Vec::from_iter(done.exits(2).lines().filter_map(|line| line.strip_prefix("name: "))), ["a", "c"]);
 }
+
+#[test]
+fn a_large_file_from_llc_gives_what_it_gives_through_a_pipe() {
+    let body = |number| if number % 1000 == 999 { MISSPELT_CLASS } else { FINE };
+    let functions = String::from_iter((0..5000).map(|number| document(&format!("f{number}"), body(number))));
+    let text = format!("--- |\n  ; ModuleID = 'many.ll'\n...\n{functions}");
+    let (file, piped) = (TempFile::holding(&text), mirlane(["opt", "-"], &text).says("<stdin>:35002:8"));
+    assert_eq!(piped.stdout.matches("S_ENDPGM").count(), 4995);
+    for jobs in ["1", "8"] {
+        let read = mirlane(["opt", "--jobs", jobs, &file.path], "");
+        assert_eq!(read.stderr.replace(&file.path, "<stdin>"), piped.stderr);
+        assert!(read.exits(2) == piped.stdout);
+    }
+}
