@@ -1,6 +1,6 @@
-//! Cutting blocks in pieces, and adding to their ends.
+//! Cutting blocks in pieces, and adding to them.
 
-use crate::ir::{Block, Function, NewInst};
+use crate::ir::{Block, Function, Inst, NewInst};
 use crate::target::op;
 
 /// Cuts `block` before each of `positions`, which ascend and precede its terminators. Returns the
@@ -17,6 +17,18 @@ pub(super) fn cut(func: &mut Function, block: Block, positions: &[usize]) -> Vec
     pieces
 }
 
+/// Lists each of `added` before the position that it comes with. The positions ascend.
+pub(super) fn insert(func: &mut Function, block: Block, added: &[(usize, Inst)]) {
+    let insts = &mut func.blocks[block].insts;
+    let mut unmoved = insts.len();
+    insts.extend(added.iter().map(|&(_, inst)| inst));
+    for (earlier, &(position, inst)) in added.iter().enumerate().rev() {
+        insts.copy_within(position..unmoved, position + earlier + 1);
+        insts[position + earlier] = inst;
+        unmoved = position;
+    }
+}
+
 pub(super) fn append(func: &mut Function, block: Block, insts: impl IntoIterator<Item = NewInst>) {
     for new in insts {
         let inst = func.add_inst(&new);
@@ -28,4 +40,21 @@ pub(super) fn append(func: &mut Function, block: Block, insts: impl IntoIterator
 pub(super) fn jump(func: &mut Function, block: Block, target: Block) {
     append(func, block, [NewInst::listing(op::S_BRANCH, [target.into()])]);
     func.blocks[block].successors.push(target.into());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::parse_function;
+    use crate::target::Role;
+
+    #[test]
+    fn insertions_at_one_position_keep_their_order() {
+        let mut func = parse_function("bb.0:\nS_NOP 1\nS_NOP 4\nS_NOP 5");
+        let mut nop = |number: i64| func.add_inst(&NewInst::listing(op::S_NOP, [number.into()]));
+        let added = [(0, nop(0)), (1, nop(2)), (1, nop(3)), (3, nop(6))];
+        let entry = func.layout[0];
+        insert(&mut func, entry, &added);
+        assert!(func.all_insts().map(|inst| inst.field(Role::Simm16)).eq(0..=6));
+    }
 }

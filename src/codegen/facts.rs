@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 
 use super::flow::Flow;
 use super::values::Values;
-use crate::ir::{Block, Function, InstRef};
+use crate::ir::{Block, Function, Id, InstRef};
 
 #[derive(Default)]
 pub(crate) struct Facts {
@@ -33,14 +33,26 @@ impl Facts {
         }
     }
 
+    /// Records the listed instructions that were added since the function had `count`.
+    pub fn record_since(&mut self, func: &Function, count: usize) {
+        for &block in &func.layout {
+            let added = func.blocks[block].insts.iter().filter(|inst| inst.index() >= count);
+            added.for_each(|&inst| self.record(func.inst(inst), block));
+        }
+    }
+
     pub fn forget_values(&mut self) {
         self.values.take();
     }
 
     /// For a step that has changed the edges between blocks.
-    pub fn forget_all(&mut self) {
+    pub fn forget_flow(&mut self) {
         self.flow.take();
-        self.values.take();
+    }
+
+    pub fn forget_all(&mut self) {
+        self.forget_flow();
+        self.forget_values();
     }
 
     pub fn are_true_of(&self, func: &Function) -> bool {

@@ -1,7 +1,10 @@
 //! The forward data flow that places waits and hazard cures.
 
+use smallvec::SmallVec;
+
+use super::blocks;
 use super::worklist::Worklist;
-use crate::ir::{Block, Emitter, Function, IdVec, NewInst};
+use crate::ir::{Block, Function, IdVec, NewInst};
 
 /// What may be in flight at some point. The default is nothing.
 pub(super) trait InFlight: Clone + Default {
@@ -40,20 +43,10 @@ pub(super) fn plan<S: InFlight>(
     guards
 }
 
-pub(super) fn insert(func: &mut Function, mut guards: IdVec<Block, Guards>) {
-    let mut out = Emitter::new(func);
-    for block in guards.ids() {
-        if guards[block].is_empty() {
-            continue;
-        }
-        let old = std::mem::take(&mut out.func.blocks[block].insts);
-        let mut kept = 0;
-        for (position, guard) in guards[block].drain(..) {
-            out.insts.extend(&old[kept..position]);
-            out.emit(guard);
-            kept = position;
-        }
-        out.insts.extend(&old[kept..]);
-        out.finish(block);
+pub(super) fn insert(func: &mut Function, guards: IdVec<Block, Guards>) {
+    for (block, guards) in guards.iter().filter(|(_, guards)| !guards.is_empty()) {
+        let added = guards.iter().map(|(position, guard)| (*position, func.add_inst(guard)));
+        let added = SmallVec::<[_; 8]>::from_iter(added);
+        blocks::insert(func, block, &added);
     }
 }

@@ -37,6 +37,9 @@ fn expand_sums(func: &mut Function) {
 }
 
 pub(super) fn keeping_addresses<T>(func: &mut Function, step: impl FnOnce(&mut Function) -> T) -> T {
+    if !func.has_symbols() {
+        return step(func);
+    }
     add_gaps(func, -1);
     let outcome = step(func);
     add_gaps(func, 1);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::ir::{Block, Function, IdVec, Inst, InstRef, Operand, Reg, RegOperand, VReg};
+use crate::ir::{Block, Function, IdVec, Inst, InstRef, Operand, RegOperand, VReg};
 use crate::target::{Family, Role, SubReg, op};
 
 /// Copy propagation keeps chains short, so this only bounds the work on odd input.
@@ -73,14 +73,7 @@ impl Values {
     /// Notes the definitions of an instruction that a pass has added.
     #[inline]
     pub fn record(&mut self, inst: InstRef, block: Block) {
-        for operand in inst.operands() {
-            match operand.reg().filter(|reg| reg.is_def()).map(|result| result.reg) {
-                Some(Reg::Virtual(vreg)) => *self.0.entry(vreg) = Some((inst.id, block)),
-                Some(Reg::Physical(_)) => {}
-                // Results come first.
-                None => break,
-            }
-        }
+        results(inst).for_each(|vreg| *self.0.entry(vreg) = Some((inst.id, block)));
     }
 
     pub fn def<'f>(&self, func: &'f Function, vreg: VReg) -> Option<InstRef<'f>> {
@@ -163,6 +156,12 @@ impl Values {
             _ => return None,
         })
     }
+}
+
+/// The virtual registers that `inst` defines. In SSA form only explicit results can.
+pub(super) fn results(inst: InstRef) -> impl Iterator<Item = VReg> {
+    let results = inst.operands().iter().take(inst.opcode().result_count());
+    results.filter_map(|result| result.reg().filter(|reg| reg.is_def())?.virtual_reg())
 }
 
 /// The operand of `def` that supplies all of `piece`, and the lane of it where `piece` starts.

@@ -156,6 +156,11 @@ impl Function {
         self.symbols[id]
     }
 
+    /// If not, no operand is a symbol, and a search for one can be spared.
+    pub fn has_symbols(&self) -> bool {
+        self.symbols.len() > 0
+    }
+
     pub fn add_symbol(&mut self, kind: SymbolKind, text: Text) -> Operand {
         Operand::Symbol(self.symbols.push(Symbol { kind, text }))
     }

@@ -7,6 +7,8 @@
 //! bb.2: ...
 //! ```
 
+use smallvec::SmallVec;
+
 use crate::ir::{Block, Edge, Function, IdVec, NewInst, Operand};
 use crate::target::{Opcode, op};
 
@@ -49,8 +51,7 @@ pub(super) fn bypass_empty_blocks(func: &mut Function) {
 
 /// Lists the blocks that the branches name, which must all be spelled out.
 pub(super) fn relist_successors(func: &mut Function, block: Block) {
-    let terminators = func.terminators(block);
-    let mut targets: Vec<Block> = terminators.filter_map(|inst| inst.branch_target()).collect();
+    let mut targets: SmallVec<[Block; 2]> = func.terminators(block).filter_map(|inst| inst.branch_target()).collect();
     targets.sort_unstable();
     targets.dedup();
     func.blocks[block].successors = targets.into_iter().map(Edge::from).collect();

@@ -27,7 +27,7 @@ pub(super) fn stack_object(func: &Function, operand: Operand) -> Option<(u32, bo
 /// Returns the temporary registers that the new code writes.
 pub(super) fn resolve(func: &mut Function, layout: &Layout) -> Result<Vec<PhysReg>, Diagnostic> {
     let named = |inst: InstRef| inst.operands().iter().find_map(|&operand| stack_object(inst.func, operand));
-    if !func.all_insts().any(|inst| named(inst).is_some()) {
+    if !func.has_symbols() || !func.all_insts().any(|inst| named(inst).is_some()) {
         return Ok(Vec::new());
     }
     let mut resolver = Resolver { scc_is_live: scc_live_after(func), temporaries: Vec::new() };

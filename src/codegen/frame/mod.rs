@@ -19,7 +19,7 @@ mod layout;
 mod prepare;
 mod saves;
 
-pub(crate) use prepare::{prepare, static_lds_bytes};
+pub(crate) use prepare::{prepare, settled, static_lds_bytes};
 
 use super::blocks;
 use crate::ir::{Convention, Function, InstFlags, NewInst, Operand, RegFlags, RegOperand};

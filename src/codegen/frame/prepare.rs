@@ -10,7 +10,7 @@
 //! ```
 
 use super::addresses::stack_object;
-use crate::ir::{Convention, Emitter, Function, Inst, NewInst, Operand, Reg, RegFlags, RegOperand};
+use crate::ir::{Convention, Emitter, Function, Inst, NewInst, Operand, RegFlags, RegOperand};
 use crate::ir::{SymbolKind, Yaml};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::llvm_ir::IrModule;
@@ -20,14 +20,6 @@ use crate::target::{Flags, PhysReg, Role, class, op};
 pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diagnostic> {
     require_compute_convention(func, module)?;
     func.rewrite(|out, _, id| {
-        let mut has_symbols = false;
-        for operand in out.func.operands_mut(id) {
-            match operand {
-                Operand::Reg(RegOperand { reg: Reg::Physical(reg), .. }) => *reg = settled(*reg),
-                Operand::Symbol(_) => has_symbols = true,
-                _ => {}
-            }
-        }
         let inst = out.func.inst(id);
         match inst.opcode() {
             // The frame has no room to make for a call: arguments go above the stack pointer.
@@ -41,7 +33,7 @@ pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diag
                 out.func.replace_inst(id, &NewInst::new(op::S_ENDPGM));
             }
             _ if inst.is(Flags::CALL) => call(out.func, id)?,
-            _ if has_symbols => settle_symbols(out, module, id)?,
+            _ if out.func.has_symbols() => settle_symbols(out, module, id)?,
             _ => {}
         }
         out.keep(id);
@@ -50,7 +42,7 @@ pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diag
 }
 
 /// The register that a placeholder stands for, or else `reg` itself.
-fn settled(reg: PhysReg) -> PhysReg {
+pub(crate) fn settled(reg: PhysReg) -> PhysReg {
     const STACK: PhysReg = PhysReg::special("sp_reg");
     const FRAME: PhysReg = PhysReg::special("fp_reg");
     match reg {

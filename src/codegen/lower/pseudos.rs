@@ -17,8 +17,9 @@ use crate::ir::{Emitter, Function, Inst, InstRef, NewInst, Operand, RegFlags, Re
 use crate::target::{Bank, Flags, Opcode, OperandType, PhysReg, Role, SubReg, class, op};
 
 pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
-    facts.forget_values();
+    let count = func.inst_count();
     func.expand_insts(expand);
+    facts.record_since(func, count);
 }
 
 fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {

@@ -1,64 +1,76 @@
 //! What the back end takes, and a clear refusal of the rest.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::indexing::is_uniform_access;
 use crate::codegen::assembly::has_encoding;
-use crate::ir::{Function, IdSet, InstRef, RegFlags, VReg};
+use crate::codegen::frame;
+use crate::ir::{Function, IdSet, Inst, InstRef, Operand, Reg, RegFlags, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Bank, Flags, RegClass, class, op};
 
-/// Checks for plain SSA, and drops the hints and flags that later steps would have to keep true.
+/// Checks for plain SSA, drops the hints and flags that later steps would have to keep true, and gives the stack's
+/// placeholders their registers.
 pub(crate) fn admit(func: &mut Function) -> Result<(), Diagnostic> {
     if func.layout.is_empty() {
         return Err(func.diagnostic(Kind::BadInput, format!("`{}` has no body", func.name)));
     }
-    let has_agprs = func.vregs.iter().any(|(_, data)| data.class.bank() == Bank::Agpr);
+    let (mut narrowed, mut has_agprs) = (FxHashMap::with_capacity_and_hasher(16, FxBuildHasher), false);
+    for vreg in func.vregs.ids() {
+        let data = &mut func.vregs[vreg];
+        has_agprs |= data.class.bank() == Bank::Agpr;
+        data.ty = Default::default();
+        data.class = *narrowed.entry(data.class).or_insert_with(|| ordinary(data.class).unwrap_or(data.class));
+    }
     let (mut defined, mut has_hints) = (IdSet::with_capacity(func.vregs.len()), false);
-    for &block in &func.layout {
-        for inst in func.block_insts(block) {
+    for position in 0..func.layout.len() {
+        let block = func.layout[position];
+        for position in 0..func.blocks[block].insts.len() {
+            let inst = func.inst(func.blocks[block].insts[position]);
             if is_hint(inst) {
                 has_hints = true;
-            } else {
-                require_ssa(inst, &mut defined, has_agprs)?;
+                continue;
             }
+            if inst.opcode() == op::BUNDLE || inst.is_inline_asm() {
+                return Err(refuse(inst));
+            }
+            if has_agprs {
+                refuse_agprs(inst)?;
+            }
+            admit_operands(func, inst.id, &mut defined)?;
         }
     }
     if has_hints {
         func.retain_insts(|inst| !is_hint(inst));
     }
-    func.edit_regs(|operand| {
+    Ok(())
+}
+
+fn admit_operands(func: &mut Function, id: Inst, defined: &mut IdSet<VReg>) -> Result<(), Diagnostic> {
+    let results = func.inst(id).opcode().result_count();
+    for (index, operand) in func.operands_mut(id).iter_mut().enumerate() {
+        let Operand::Reg(operand) = operand else { continue };
         operand.flags -= RegFlags::KILLED | RegFlags::SHOWS_TYPE;
-        if operand.virtual_reg().is_some() {
-            operand.flags -= RegFlags::DEAD;
+        match operand.reg {
+            Reg::Physical(reg) => operand.reg = Reg::Physical(frame::settled(reg)),
+            Reg::Virtual(vreg) => {
+                operand.flags -= RegFlags::DEAD;
+                if operand.is_def() && !(index < results && operand.sub.is_whole() && defined.insert(vreg)) {
+                    return Err(refuse_register(func.inst(id), index, vreg, "is not in SSA form"));
+                }
+            }
         }
-    });
-    let mut narrowed = FxHashMap::default();
-    for vreg in func.vregs.ids() {
-        let data = &mut func.vregs[vreg];
-        data.ty = Default::default();
-        data.class = *narrowed.entry(data.class).or_insert_with(|| ordinary(data.class).unwrap_or(data.class));
     }
     Ok(())
 }
 
-fn require_ssa(inst: InstRef, defined: &mut IdSet<VReg>, has_agprs: bool) -> Result<(), Diagnostic> {
-    if inst.opcode() == op::BUNDLE || inst.is_inline_asm() {
-        return Err(refuse(inst));
-    }
-    for (index, operand) in inst.regs().filter(|(_, operand)| operand.is_def() || has_agprs) {
-        let Some(vreg) = operand.virtual_reg() else { continue };
-        let is_result = index < inst.opcode().result_count();
-        let fault = if has_agprs && inst.func.class(vreg).bank() == Bank::Agpr {
-            "is an AGPR, which GFX11 lacks"
-        } else if operand.is_def() && !(is_result && operand.sub.is_whole() && defined.insert(vreg)) {
-            "is not in SSA form"
-        } else {
-            continue;
-        };
-        return Err(inst.operand_diagnostic(index, Kind::Unsupported, format!("`{}` {fault}", inst.func.show(vreg))));
-    }
-    Ok(())
+fn refuse_agprs(inst: InstRef) -> Result<(), Diagnostic> {
+    let agpr = inst.virtual_regs().find(|&(_, vreg, _)| inst.func.class(vreg).bank() == Bank::Agpr);
+    agpr.map_or(Ok(()), |(index, vreg, _)| Err(refuse_register(inst, index, vreg, "is an AGPR, which GFX11 lacks")))
+}
+
+fn refuse_register(inst: InstRef, index: usize, vreg: VReg, fault: &str) -> Diagnostic {
+    inst.operand_diagnostic(index, Kind::Unsupported, format!("`{}` {fault}", inst.func.show(vreg)))
 }
 
 /// The part of `class` that a value can be given. Without EXEC and M0, it fits every operand of its bank.

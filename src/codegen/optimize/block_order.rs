@@ -55,8 +55,10 @@ fn ordered(func: &Function, flow: &Flow) -> Vec<Block> {
         successors.sort_by_key(|&next| (std::cmp::Reverse(flow.depth(next)), old_position[next]));
         (block, successors)
     };
-    let mut seen: IdSet<Block> = func.layout[..1].iter().copied().collect();
-    let (mut path, mut order) = (vec![pending(func.layout[0])], Vec::with_capacity(cfg.order.len()));
+    let mut seen = IdSet::with_capacity(cfg.block_count());
+    let (mut path, mut order) = (Vec::with_capacity(cfg.order.len()), Vec::with_capacity(cfg.order.len()));
+    seen.insert(func.layout[0]);
+    path.push(pending(func.layout[0]));
     while let Some((block, successors)) = path.last_mut() {
         match successors.pop() {
             Some(next) if seen.insert(next) => path.push(pending(next)),

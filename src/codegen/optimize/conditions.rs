@@ -20,10 +20,11 @@ pub(crate) fn run(func: &mut Function) {
     for position in 0..func.layout.len() {
         let block = func.layout[position];
         let mut insts = std::mem::take(&mut func.blocks[block].insts);
+        // The SALU instruction whose SCC is the current one.
         let mut setter: Option<Inst> = None;
         insts.retain(|&id| {
             if !func.inst(id).is(Flags::SALU) {
-                setter = if sets_scc(func.inst(id)) { Some(id) } else { setter };
+                setter = setter.filter(|_| !sets_scc(func.inst(id)));
                 return true;
             }
             let behind = tested_mask(func.inst(id)).and_then(|mask| spreads[mask]);

@@ -17,7 +17,7 @@ use crate::target::{Family, Role, SubReg, op};
 
 pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     let values = facts.values(func);
-    let mut phis = Vec::new();
+    let mut phis = Vec::with_capacity(2 * func.layout.len());
     for index in 0..func.layout.len() {
         let block = func.layout[index];
         for position in 0..func.blocks[block].insts.len() {

@@ -9,10 +9,8 @@
 //! $vcc_lo = S_AND_B32 $exec_lo, %c    $vcc_lo = COPY %c
 //! ```
 
-use std::cell::OnceCell;
-
 use super::changes_context;
-use crate::analysis::scc_live_after;
+use crate::analysis::is_live_out;
 use crate::codegen::facts::Facts;
 use crate::codegen::flow::{Flow, Place};
 use crate::codegen::scalar::MaskOps;
@@ -22,29 +20,45 @@ use crate::target::{Family, Flags, PhysReg, Role, op};
 
 pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     let within_exec = IdVec::filled(func.vregs.len(), 0);
-    let mut masks = Masks { values: facts.values(func), flow: facts.flow(func), context: 0, within_exec };
-    let scc_live = OnceCell::new();
+    let mut masks = Masks { values: facts.values(func), flow: facts.flow(func), context: 0, latest: 0, within_exec };
     for index in 0..func.layout.len() {
         let block = func.layout[index];
         masks.context += 1;
+        let (mut scc_known_until, mut is_scc_live) = (0, false);
         for position in 0..func.blocks[block].insts.len() {
             let id = func.blocks[block].insts[position];
             let inst = func.inst(id);
-            if let Some(new) = masks.compare_of_select(inst, block).or_else(|| masks.identity(inst))
-                && !scc_live.get_or_init(|| scc_live_after(func)).contains(id)
-            {
-                func.replace_inst(id, &new);
+            if let Some(new) = masks.compare_of_select(inst, block).or_else(|| masks.identity(inst)) {
+                if position >= scc_known_until {
+                    (scc_known_until, is_scc_live) = next_touch_of_scc(func, block, position);
+                }
+                if !is_scc_live {
+                    func.replace_inst(id, &new);
+                }
             }
             masks.note(func.inst(id));
         }
     }
 }
 
+/// The first position `after` another that touches SCC, or else the block's end, and whether SCC is live up to there.
+fn next_touch_of_scc(func: &Function, block: Block, after: usize) -> (usize, bool) {
+    let insts = &func.blocks[block].insts;
+    let touch = (after + 1..insts.len()).find_map(|position| {
+        let inst = func.inst(insts[position]);
+        let reads = inst.reads_phys(PhysReg::SCC);
+        (reads || inst.writes_phys(PhysReg::SCC)).then_some((position, reads))
+    });
+    touch.unwrap_or_else(|| (insts.len(), is_live_out(func, block, PhysReg::SCC)))
+}
+
 struct Masks<'a> {
     values: &'a Values,
     flow: &'a Flow,
-    /// Counts up whenever EXEC may change.
+    /// Counts up when EXEC may change, if a mask is known to be within it.
     context: u32,
+    /// The last context in which one was.
+    latest: u32,
     /// The context in which a mask has no bit set for an inactive thread.
     within_exec: IdVec<VReg, u32>,
 }
@@ -69,8 +83,9 @@ impl Masks<'_> {
         };
         if is_within && let Some(result) = inst.result().and_then(|result| result.virtual_reg()) {
             self.within_exec[result] = self.context;
+            self.latest = self.context;
         }
-        self.context += u32::from(changes_context(inst));
+        self.context += u32::from(self.latest == self.context && changes_context(inst));
     }
 
     /// A test of which constant a selection chose is the selection's own mask.

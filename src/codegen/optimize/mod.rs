@@ -47,14 +47,17 @@ const EFFECTS: Flags = Flags::STORES.union(Flags::SIDE_EFFECTS).union(Flags::CAL
 fn is_movable(inst: InstRef) -> bool {
     is_pure(inst)
         && !inst.is_phi()
-        && inst.regs().all(|(_, operand)| match operand.physical_reg() {
-            Some(_) if operand.is_def() => operand.is(RegFlags::DEAD),
-            Some(reg) => PhysReg::EXEC.contains(reg) || reg == PhysReg::MODE,
-            None => true,
+        && inst.physical_regs().all(|(reg, operand)| match operand.is_def() {
+            true => operand.is(RegFlags::DEAD),
+            false => is_context(reg),
         })
 }
 
 /// Whether the same vector instruction can mean one thing before `inst` and another after it.
 fn changes_context(inst: InstRef) -> bool {
-    inst.is(Flags::CALL) || inst.defs().any(|def| def.overlaps(PhysReg::EXEC) || def.overlaps(PhysReg::MODE))
+    inst.is(Flags::CALL) || inst.physical_regs().any(|(reg, operand)| operand.is_def() && is_context(reg))
+}
+
+fn is_context(reg: PhysReg) -> bool {
+    reg.overlaps(PhysReg::EXEC) || reg.overlaps(PhysReg::MODE)
 }

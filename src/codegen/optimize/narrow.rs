@@ -53,7 +53,7 @@ pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     facts.values(func);
     let mut high_is_read = IdSet::with_capacity(func.vregs.len());
     func.layout.iter().flat_map(|&block| func.phis(block)).for_each(|phi| note_reads(phi, &mut high_is_read));
-    let mut listed = Vec::new();
+    let mut listed = Vec::with_capacity(32);
     for position in (0..func.layout.len()).rev() {
         let block = func.layout[position];
         while let Some(id) = func.blocks[block].insts.pop() {
@@ -93,7 +93,7 @@ fn narrow(func: &mut Function, id: Inst, values: &Values, high_is_read: &IdSet<V
 
 fn note_reads(inst: InstRef, high_is_read: &mut IdSet<VReg>) {
     if extended(inst).is_none_or(|(half, _)| is_high(half)) {
-        for vreg in inst.reads().filter(|read| read.sub != SubReg::LO16).filter_map(RegOperand::virtual_reg) {
+        for (_, vreg, _) in inst.virtual_regs().filter(|(_, _, read)| read.reads() && read.sub != SubReg::LO16) {
             high_is_read.insert(vreg);
         }
     }

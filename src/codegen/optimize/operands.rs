@@ -50,8 +50,8 @@ impl Folder<'_> {
     fn fold(&self, inst: InstRef, block: Block) -> Option<NewInst> {
         let func = inst.func;
         let mut offers = SmallVec::<[(RegOperand, Operand); 3]>::new();
-        for (spec, operand) in inst.opcode().operands().iter().zip(inst.operands()) {
-            if let (Role::Src0 | Role::Src1 | Role::Src2, &Operand::Reg(source)) = (spec.role, operand)
+        for (role, _) in Role::SOURCES {
+            if let Some(source) = inst.reg(role)
                 && let Some(scalar) = self.scalar_for(func, source, block)
             {
                 offers.push((source, scalar));
@@ -61,19 +61,21 @@ impl Folder<'_> {
         if offers.is_empty() && untied.is_none() {
             return None;
         }
-        let mut folded = untied.map(|opcode| NewInst::recast(inst, opcode));
+        let mut new = untied.map_or_else(|| inst.to_new(), |opcode| NewInst::recast(inst, opcode));
+        let mut is_better = untied.is_some();
         // Few scalars fit, so first those that save a VGPR.
         for bank in [Bank::Vgpr, Bank::Sgpr] {
             for &(source, scalar) in offers.iter().filter(|(source, _)| func.bank(source.reg) == bank) {
-                let mut trial = folded.clone().unwrap_or_else(|| inst.to_new());
-                if substitute(&mut trial, inst, source, scalar).is_some()
-                    && is_legal(func, trial.opcode, &trial.operands)
-                {
-                    folded = Some(trial);
+                let places = Role::SOURCES.map(|(role, _)| new.opcode.index_of(role).unwrap_or(0));
+                let before = places.map(|index| new.operands[index]);
+                if substitute(&mut new, inst, source, scalar).is_some() && is_legal(func, new.opcode, &new.operands) {
+                    is_better = true;
+                } else {
+                    places.into_iter().zip(before).for_each(|(index, operand)| new.operands[index] = operand);
                 }
             }
         }
-        folded
+        is_better.then_some(new)
     }
 
     fn scalar_for(&self, func: &Function, source: RegOperand, block: Block) -> Option<Operand> {

@@ -5,8 +5,7 @@
 //! %b = S_LOAD_DWORDX2_IMM %p, 8   =>   %a = COPY %w.sub0_sub1;  %b = COPY %w.sub2_sub3
 //! ```
 
-use rustc_hash::FxHashMap;
-
+use crate::codegen::blocks;
 use crate::codegen::facts::Facts;
 use crate::codegen::values::Piece;
 use crate::ir::{Block, Function, Inst, InstRef, MemoryAccess, NewInst, RegOperand, VReg};
@@ -30,39 +29,35 @@ struct Load {
 }
 
 pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
+    let mut loads = Vec::with_capacity(16);
     for position in 0..func.layout.len() {
-        merge_in_block(func, func.layout[position], facts);
+        let block = func.layout[position];
+        let listed = func.block_insts(block).enumerate().filter(|(_, inst)| inst.is(Flags::SMEM));
+        loads.extend(listed.filter_map(|(position, inst)| scalar_load(position, inst)));
+        if loads.len() > 1 {
+            merge_in_block(func, block, &mut loads, facts);
+        }
+        loads.clear();
     }
 }
 
-fn merge_in_block(func: &mut Function, block: Block, facts: &mut Facts) {
-    let mut loads = Vec::new();
-    for (position, inst) in func.block_insts(block).enumerate() {
-        if inst.is(Flags::SMEM) {
-            loads.extend(scalar_load(position, inst));
-        }
-    }
-    if loads.len() < 2 {
-        return;
-    }
+fn merge_in_block(func: &mut Function, block: Block, loads: &mut Vec<Load>, facts: &mut Facts) {
     loads.retain(|load| reads_constant(func.inst(load.inst)));
     loads.sort_by_key(|load| (load.position / WINDOW, load.base, load.offset));
-    let mut added_before = FxHashMap::default();
+    let mut added = Vec::new();
     let follows = |a: &Load, b: &Load| {
         (a.position / WINDOW, a.base, a.offset + 4 * i64::from(a.dwords)) == (b.position / WINDOW, b.base, b.offset)
     };
     for mut rest in loads.chunk_by(follows) {
         while rest.len() > 1 {
             let widest = LOADS.iter().find_map(|&(opcode, dwords)| Some((opcode, filling(rest, dwords)?)));
-            added_before.extend(widest.and_then(|(opcode, group)| merge(func, opcode, group)));
+            added.extend(widest.and_then(|(opcode, group)| merge(func, opcode, group)));
             rest = &rest[widest.map_or(1, |(_, group)| group.len())..];
         }
     }
-    if !added_before.is_empty() {
-        added_before.values().for_each(|&wide| facts.record(func.inst(wide), block));
-        let insts = &mut func.blocks[block].insts;
-        *insts = insts.iter().flat_map(|inst| added_before.get(inst).into_iter().chain([inst])).copied().collect();
-    }
+    added.sort_unstable();
+    added.iter().for_each(|&(_, wide)| facts.record(func.inst(wide), block));
+    blocks::insert(func, block, &added);
 }
 
 fn scalar_load(position: usize, inst: InstRef) -> Option<Load> {
@@ -102,8 +97,8 @@ fn filling(loads: &[Load], dwords: u32) -> Option<&[Load]> {
     None
 }
 
-/// Turns `group` into copies from a new load. Returns the earliest of them, and the load.
-fn merge(func: &mut Function, opcode: Opcode, group: &[Load]) -> Option<(Inst, Inst)> {
+/// Turns `group` into copies from a new load. Returns the position of the earliest of them, and the load.
+fn merge(func: &mut Function, opcode: Opcode, group: &[Load]) -> Option<(usize, Inst)> {
     let dwords: u32 = group.iter().map(|load| load.dwords).sum();
     let whole = func.new_vreg(RegClass::sgpr(2 * dwords)?.common(opcode.operands()[0].class(func.target.wave)?)?);
     let mut wide = NewInst::recast(func.inst(group[0].inst), opcode).defining(whole);
@@ -113,5 +108,5 @@ fn merge(func: &mut Function, opcode: Opcode, group: &[Load]) -> Option<(Inst, I
         let sub = SubReg::at((load.offset - group[0].offset) as u32 / 2, 2 * load.dwords).expect("an aligned part");
         func.replace_inst(load.inst, &NewInst::copy(load.result, RegOperand { sub, ..whole.into() }));
     }
-    Some((group.iter().min_by_key(|load| load.position)?.inst, func.add_inst(&wide)))
+    Some((group.iter().map(|load| load.position).min()?, func.add_inst(&wide)))
 }

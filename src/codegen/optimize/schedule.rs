@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{changes_context, is_pure};
 use crate::analysis::{DefUse, is_live_out};
+use crate::codegen::values::results;
 use crate::ir::{Block, Function, Inst, InstRef, RegOperand, VReg};
 use crate::target::{Flags, PhysReg};
 
@@ -36,12 +37,8 @@ pub(crate) fn run(func: &mut Function, max_vgprs: u32) {
     }
 }
 
-fn results(inst: InstRef) -> impl Iterator<Item = VReg> {
-    inst.defs().filter_map(|def| def.virtual_reg())
-}
-
 fn vgpr_lanes(func: &Function, vregs: impl Iterator<Item = VReg>) -> u32 {
-    vregs.map(|vreg| func.class(vreg)).filter(|class| class.is_vgpr()).map(|class| class.lanes()).sum()
+    vregs.map(|vreg| func.class(vreg)).map(|class| class.lanes() * u32::from(class.is_vgpr())).sum()
 }
 
 const FLAGS: [PhysReg; 2] = [PhysReg::SCC, PhysReg::VCC];

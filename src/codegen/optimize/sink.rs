@@ -32,7 +32,7 @@ pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
         flow.loops.as_ref().is_none_or(|loops| loops.innermost(to).is_none_or(|around| loops.contains(around, from)))
             && sources.all(|def| flow.is_current(def, Place::within(to)))
     };
-    let (mut moves, mut moved) = (Vec::new(), IdSet::with_capacity(func.inst_count()));
+    let (mut moves, mut moved) = (Vec::with_capacity(16), IdSet::with_capacity(func.inst_count()));
     for &from in &func.layout {
         for inst in func.block_insts(from).filter(|&inst| is_scalar_move(inst)) {
             if let Some(Uses::From(user, to)) = inst.result().and_then(|result| Some(uses[result.virtual_reg()?]))
@@ -47,7 +47,7 @@ pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     if moves.is_empty() {
         return;
     }
-    let (before, mut listed) = (Lists::new(func.inst_count(), &moves), Vec::new());
+    let (before, mut listed) = (Lists::new(func.inst_count(), &moves), Vec::with_capacity(32));
     for &block in &func.layout {
         for &inst in func.blocks[block].insts.iter().filter(|&&inst| !moved.contains(inst)) {
             for &sunk in &before[inst] {
@@ -65,7 +65,7 @@ fn find_uses(func: &Function) -> IdVec<VReg, Uses> {
     let mut uses = IdVec::filled(func.vregs.len(), Uses::None);
     for &block in &func.layout {
         for inst in func.block_insts(block) {
-            for vreg in inst.regs().filter(|(_, reg)| reg.is_use()).filter_map(|(_, reg)| reg.virtual_reg()) {
+            for (_, vreg, _) in inst.virtual_regs().filter(|(_, _, operand)| operand.is_use()) {
                 match uses[vreg] {
                     Uses::None if !inst.is_phi() => uses[vreg] = Uses::From(inst.id, block),
                     Uses::From(_, first) if first == block => {}

@@ -41,15 +41,18 @@ pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     }
     let (flow, def_use) = (facts.flow(func), DefUse::new(func));
     let splits = Vec::from_iter(decided.into_iter().filter_map(|split| plan(func, split, flow, &def_use)));
-    if !splits.is_empty() {
-        facts.forget_all();
-        facts.has_leftovers = true;
+    if splits.is_empty() {
+        return;
     }
+    let count = func.inst_count();
     // Uses are renamed first, while every site is still where the analysis found it.
     let twins: Vec<_> = splits.iter().map(|split| rename_beyond(func, split)).collect();
     for (split, twins) in splits.iter().zip(&twins) {
         apply(func, split, twins).expect("no split changes the shape of another's block");
     }
+    facts.forget_flow();
+    facts.record_since(func, count);
+    facts.has_leftovers = true;
 }
 
 /// The conditional branch of `block`, and the jump after it.
