@@ -12,7 +12,7 @@ use super::liveness::{Liveness, Segment};
 use super::occupancy::Occupancy;
 use super::pool::Pool;
 use super::spill::constant_definition;
-use super::survey::{Action, Survey};
+use super::survey::{Action, Survey, side};
 use super::timeline::Timeline;
 use crate::analysis::Lists;
 use crate::ir::{Function, IdSet, IdVec, Reg, RegOperand, VReg};
@@ -102,11 +102,16 @@ impl<'a> Problem<'a> {
         occupancy
     }
 
-    /// A register that is never live gets the first of its file.
-    pub fn register(&self, vreg: VReg, assignment: &Assignment) -> PhysReg {
-        let (leader, offset) = self.bundles.place(vreg);
-        let first = assignment.0[leader].unwrap_or(0);
-        self.bundles.get(leader).side.reg(first + offset, self.func.class(vreg).lanes())
+    /// `assignments` go by [`Side`]. A register that is never live gets the first of its file.
+    pub fn registers(&self, assignments: [&Assignment; 2]) -> IdVec<VReg, PhysReg> {
+        let first_of_file = |vreg| side(self.func, Reg::Virtual(vreg)).reg(0, self.func.class(vreg).lanes());
+        let mut registers: IdVec<VReg, _> = self.func.vregs.ids().map(first_of_file).collect();
+        for &vreg in &self.liveness.vregs {
+            let (leader, offset) = self.bundles.place(vreg);
+            let first = assignments[self.bundles.get(leader).side as usize].0[leader].unwrap_or(0);
+            registers[vreg] = registers[vreg].slice(first + offset, registers[vreg].lanes());
+        }
+        registers
     }
 
     /// The lanes of the VGPRs that the function names itself.
@@ -120,11 +125,11 @@ impl<'a> Problem<'a> {
     }
 
     fn leaders(&self, side: Side, order: Order) -> Vec<VReg> {
-        let is_listed = |&vreg: &VReg| {
+        let mut leaders = self.liveness.vregs.clone();
+        leaders.retain(|&vreg| {
             let bundle = self.bundles.get(vreg);
             !bundle.span.is_empty() && bundle.side == side && self.bundles.place(vreg).0 == vreg
-        };
-        let mut leaders: Vec<VReg> = self.func.vregs.ids().filter(is_listed).collect();
+        });
         leaders.sort_by_cached_key(|&leader| {
             let bundle = self.bundles.get(leader);
             let rank = match order {

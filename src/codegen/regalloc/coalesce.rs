@@ -13,7 +13,7 @@ use crate::ir::{Function, IdVec, Reg, VReg};
 use crate::target::LaneMask;
 
 /// Joining compares segments in pairs. Larger bundles stay apart, and hints mostly bring them together.
-const MAX_SEGMENTS: usize = 512;
+const MAX_SEGMENTS: u32 = 512;
 
 /// A bundle may grow to this many lanes beyond being as wide as its widest member.
 const MAX_GROWN_LANES: u32 = 8;
@@ -23,22 +23,24 @@ pub(super) struct Bundle {
     pub side: Side,
     /// The lanes that the members cover, counted like their offsets.
     extent: Range<i32>,
-    /// Lane `aligned` must land on a multiple of `alignment`.
+    /// Lane `aligned` must land on a multiple of `alignment`, which is a power of two.
     aligned: i32,
     pub alignment: u32,
     /// From the first point at which a member is live to the last.
     pub span: Range<Point>,
-    segments: usize,
+    segments: u32,
 }
 
 impl Bundle {
+    const UNUSED: Self = Self { side: Side::Scalar, extent: 0..0, aligned: 0, alignment: 1, span: 0..0, segments: 0 };
+
     pub fn lanes(&self) -> u32 {
         self.extent.len() as u32
     }
 
     /// The first lane must land this far past a multiple of the alignment.
     pub fn phase(&self) -> u32 {
-        (self.extent.start - self.aligned).rem_euclid(self.alignment as i32) as u32
+        (self.extent.start - self.aligned) as u32 & (self.alignment - 1)
     }
 
     /// Both as one, with lane 0 of `other` at `offset`, if their alignments agree and it is not too large.
@@ -76,8 +78,9 @@ impl Bundles {
     pub fn new(func: &Function, survey: &Survey, liveness: &Liveness) -> Self {
         let mut bundles = Self {
             members: func.vregs.ids().map(|vreg| Member { leader: vreg, offset: 0, next: vreg }).collect(),
-            bundles: func.vregs.ids().map(|vreg| alone(func, vreg, liveness.of(vreg))).collect(),
+            bundles: IdVec::filled(func.vregs.len(), Bundle::UNUSED),
         };
+        liveness.vregs.iter().for_each(|&vreg| bundles.bundles[vreg] = alone(func, vreg, liveness.of(vreg)));
         let mut affinities = survey.affinities.clone();
         affinities.sort_by(|a, b| b.weight.total_cmp(&a.weight));
         for affinity in affinities {
@@ -144,7 +147,7 @@ fn alone(func: &Function, vreg: VReg, segments: &[Segment]) -> Bundle {
     };
     let points = segments.iter().map(|segment| segment.points.clone());
     let span = points.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
-    Bundle { side, extent: 0..lanes as i32, aligned: 0, alignment, span, segments: segments.len() }
+    Bundle { side, extent: 0..lanes as i32, aligned: 0, alignment, span, segments: segments.len() as u32 }
 }
 
 fn overlap(a: &Range<Point>, b: &Range<Point>) -> bool {

@@ -31,18 +31,19 @@ struct PhiCopy {
 
 /// Returns the carriers.
 pub(super) fn isolate(func: &mut Function, layout: &[Block]) -> Result<IdSet<VReg>, Diagnostic> {
-    require_ssa(func)?;
-    let (mut carriers, mut entering, mut leaving) = (IdSet::default(), Vec::new(), Vec::new());
+    let mut carriers = IdSet::with_capacity(2 * func.vregs.len());
+    let [mut entering, mut leaving] = [1, 2].map(|per_block| Vec::with_capacity(per_block * layout.len()));
     for &block in layout {
         plan_phis(func, block, &mut carriers, &mut entering, &mut leaving);
     }
     let (entering, leaving) = (Lists::new(func.blocks.len(), &entering), Lists::new(func.blocks.len(), &leaving));
 
-    let mut out = Emitter::new(func);
+    let mut defined = IdSet::with_capacity(func.vregs.len());
+    let (mut out, mut insts) = (Emitter::new(func), Vec::new());
     for &block in layout {
         let (joined, terminators) = (reconvergence_end(out.func, block), out.func.terminators_start(block));
-        let insts = std::mem::take(&mut out.func.blocks[block].insts);
-        out.insts.reserve(insts.len() + insts.len() / 4);
+        insts.clone_from(&out.func.blocks[block].insts);
+        out.insts.reserve(insts.len() + insts.len() / 4 + leaving[block].len());
         let mut list = |copies: &[PhiCopy], bank: Option<Bank>, insts: &[Inst]| {
             for copy in copies {
                 if bank.is_none_or(|bank| out.func.bank(copy.to.reg) == bank) {
@@ -50,35 +51,32 @@ pub(super) fn isolate(func: &mut Function, layout: &[Block]) -> Result<IdSet<VRe
                     out.emit(NewInst::copy(copy.to, copy.from));
                 }
             }
-            insts.iter().for_each(|&inst| expand(&mut out, inst));
+            insts.iter().try_for_each(|&inst| expand(&mut out, inst, &mut defined))
         };
-        list(&entering[block], Some(Bank::Sgpr), &insts[..joined]);
-        list(&entering[block], Some(Bank::Vgpr), &insts[joined..terminators]);
-        list(&leaving[block], None, &insts[terminators..]);
+        list(&entering[block], Some(Bank::Sgpr), &insts[..joined])?;
+        list(&entering[block], Some(Bank::Vgpr), &insts[joined..terminators])?;
+        list(&leaving[block], None, &insts[terminators..])?;
         out.finish(block);
     }
     Ok(carriers)
 }
 
-fn require_ssa(func: &Function) -> Result<(), Diagnostic> {
-    let mut defined = IdSet::with_capacity(func.vregs.len());
-    for inst in func.all_insts().filter(|inst| !inst.is_debug()) {
-        for (index, operand) in inst.regs() {
-            let Some(vreg) = operand.virtual_reg() else { continue };
-            let problem = if !matches!(func.bank(operand.reg), Bank::Sgpr | Bank::Vgpr) {
-                "is neither an SGPR nor a VGPR"
-            } else if !operand.sub.fits(func.class(vreg).lanes()) {
-                "names lanes that its register lacks"
-            } else if operand.is_def() && !(operand.sub.is_whole() && defined.insert(vreg)) {
-                "is not in SSA form"
-            } else if operand.is_def() && inst.is(Flags::TERMINATOR) {
-                "is defined by a terminator"
-            } else {
-                continue;
-            };
-            let message = format!("cannot allocate `{}`, which {problem}", func.show(operand));
-            return Err(inst.operand_diagnostic(index, Kind::Unsupported, message));
-        }
+fn require_ssa(inst: InstRef, defined: &mut IdSet<VReg>) -> Result<(), Diagnostic> {
+    for (index, vreg, &operand) in inst.virtual_regs() {
+        let class = inst.func.class(vreg);
+        let problem = if !matches!(class.bank(), Bank::Sgpr | Bank::Vgpr) {
+            "is neither an SGPR nor a VGPR"
+        } else if !operand.sub.fits(class.lanes()) {
+            "names lanes that its register lacks"
+        } else if operand.is_def() && !(operand.sub.is_whole() && defined.insert(vreg)) {
+            "is not in SSA form"
+        } else if operand.is_def() && inst.is(Flags::TERMINATOR) {
+            "is defined by a terminator"
+        } else {
+            continue;
+        };
+        let message = format!("cannot allocate `{}`, which {problem}", inst.func.show(operand));
+        return Err(inst.operand_diagnostic(index, Kind::Unsupported, message));
     }
     Ok(())
 }
@@ -108,19 +106,24 @@ fn plan_phis(
     }
 }
 
-fn expand(out: &mut Emitter, id: Inst) {
+fn expand(out: &mut Emitter, id: Inst, defined: &mut IdSet<VReg>) -> Result<(), Diagnostic> {
     let inst = out.func.inst(id);
+    if inst.is_debug() {
+        return Ok(());
+    }
+    require_ssa(inst, defined)?;
     out.origin = inst.text().origin;
-    match (inst.opcode(), LaneTransfer::of(inst)) {
-        (op::REG_SEQUENCE | op::INSERT_SUBREG, Some(transfer)) => {
+    match inst.opcode() {
+        op::REG_SEQUENCE | op::INSERT_SUBREG if let Some(transfer) = LaneTransfer::of(inst) => {
             for (to, from) in part_copies(inst, transfer) {
                 out.emit(NewInst::copy(to, from));
             }
         }
-        _ if inst.is_phi() || inst.is_debug() => {}
+        _ if inst.is_phi() => {}
         _ if has_ties(inst) => untie(out, id),
         _ => out.keep(id),
     }
+    Ok(())
 }
 
 /// The destination and the source of one copy for each run of lanes that a source gives.
@@ -142,8 +145,7 @@ fn part_copies(inst: InstRef, transfer: LaneTransfer) -> SmallVec<[(RegOperand, 
 }
 
 fn has_ties(inst: InstRef) -> bool {
-    inst.opcode().operands().iter().any(|spec| spec.tied_to.is_some())
-        || inst.regs().any(|(_, reg)| reg.spelled_tie.is_some())
+    (0..inst.operands().len()).any(|index| inst.tied_def(index).is_some())
 }
 
 /// Copies each tied source to its result, and has the instruction read that.

@@ -58,14 +58,14 @@ fn effect(func: &Function, block: Block) -> Effect {
                 (effect.read[side], effect.written[side]) = (effect.read[side] & kept, effect.written[side] | !kept);
             }
         }
-        for reg in inst.defs().filter_map(|def| def.physical_reg()) {
+        for (reg, _) in inst.physical_regs().filter(|(_, operand)| operand.is_def()) {
             let side = Side::of(reg) as usize;
             for (word, bits) in words_of(reg) {
                 effect.written[side].0[word] |= bits;
                 effect.read[side].0[word] &= !bits;
             }
         }
-        for reg in inst.reads().filter_map(|read| read.physical_reg()).filter(|&reg| reg != PhysReg::EXEC) {
+        for (reg, _) in inst.physical_regs().filter(|&(reg, operand)| operand.reads() && reg != PhysReg::EXEC) {
             words_of(reg).for_each(|(word, bits)| effect.read[Side::of(reg) as usize].0[word] |= bits);
         }
     }

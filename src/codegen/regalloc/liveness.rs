@@ -27,6 +27,8 @@ pub(super) struct Segment {
 }
 
 pub(super) struct Liveness {
+    /// The registers that are accessed, in order. The others, often the majority, went with dead code.
+    pub vregs: Vec<VReg>,
     segments: Vec<Segment>,
     of_vreg: IdVec<VReg, Range<usize>>,
     of_dword: Vec<(PhysReg, Range<usize>)>,
@@ -39,24 +41,22 @@ impl Liveness {
             segments: Vec::with_capacity(func.vregs.len() * 2),
             marks: IdVec::filled(func.blocks.len(), Mark::default()),
             trace: 0,
-            pending: Vec::new(),
+            pending: Vec::with_capacity(16),
             abandoned: Vec::new(),
-            traced: Vec::new(),
+            traced: Vec::with_capacity(32),
         };
-        let of_vreg = func
-            .vregs
-            .ids()
-            .map(|vreg| match &survey.accesses[vreg] {
-                [] => 0..0,
-                accesses => tracer.register(side(func, Reg::Virtual(vreg)), accesses.iter()),
-            })
-            .collect();
+        let mut of_vreg = IdVec::filled(func.vregs.len(), 0..0);
+        let mut vregs = Vec::from_iter(func.vregs.ids());
+        vregs.retain(|&vreg| !survey.accesses[vreg].is_empty());
+        for &vreg in &vregs {
+            of_vreg[vreg] = tracer.register(side(func, Reg::Virtual(vreg)), survey.accesses[vreg].iter());
+        }
         let dwords = survey.fixed_accesses.chunk_by(|a, b| a.0 == b.0);
         let of_dword = dwords
             .map(|list| (list[0].0, tracer.register(Side::of(list[0].0), list.iter().map(|(_, access)| access))))
             .collect();
         tracer.extend_over_loops();
-        Self { segments: tracer.segments, of_vreg, of_dword }
+        Self { vregs, segments: tracer.segments, of_vreg, of_dword }
     }
 
     pub fn of(&self, vreg: VReg) -> &[Segment] {

@@ -88,8 +88,7 @@ pub(super) fn allocate(func: &mut Function, flow: &Flow, budget: Budget) -> Resu
         let problem = Problem::new(func, Timeline::new(func, &shape), &carriers, &spilling.temporaries);
         let assignments = spilling.files.each_ref().map(|file| problem.assign(&file.pool));
         if let [Some(scalar), Some(vector)] = &assignments {
-            let register = |vreg| problem.register(vreg, if func.class(vreg).is_vgpr() { vector } else { scalar });
-            break (func.vregs.ids().map(register).collect(), problem.survey);
+            break (problem.registers([scalar, vector]), problem.survey);
         }
         let slots = spilling.slots.get_or_insert_with(|| Slots::new(func, budget, problem.named_vgprs()));
         let mut homes = IdVec::filled(func.vregs.len(), None);

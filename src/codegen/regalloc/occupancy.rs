@@ -9,8 +9,9 @@ use super::lane_set::{LaneSet, words};
 use super::timeline::Point;
 use crate::target::LaneMask;
 
-/// How many nodes lie just below each node of a tree.
-const FAN_OUT: usize = 8;
+/// How many nodes lie just below each node of a tree, and the most on its top level. A run of nodes is cheap and a
+/// level is dear, so a small function has only two.
+const FAN_OUT: usize = 32;
 
 /// A segment tree over the points for each 64 lanes. A tree is made when its lanes are first taken.
 pub(super) struct Occupancy {
@@ -71,7 +72,7 @@ impl Occupancy {
 
 impl Tree {
     fn new(points: usize) -> Self {
-        let levels = std::iter::successors(Some(points), |&width| (width > 1).then(|| width.div_ceil(FAN_OUT)));
+        let levels = std::iter::successors(Some(points), |&width| (width > FAN_OUT).then(|| width.div_ceil(FAN_OUT)));
         let nodes: usize = levels.sum();
         Self { somewhere: vec![0; nodes], throughout: vec![0; nodes - points] }
     }
@@ -85,7 +86,7 @@ fn visit(points: usize, range: &Range<Point>, mut each: impl FnMut(Nodes)) {
     let (mut level, mut width) = (0, points);
     loop {
         let (parents_low, parents_high) = (low.div_ceil(FAN_OUT), high / FAN_OUT);
-        if parents_low < parents_high {
+        if width > FAN_OUT && parents_low < parents_high {
             each(Nodes::Inside(level + low..level + parents_low * FAN_OUT));
             each(Nodes::Inside(level + parents_high * FAN_OUT..level + high));
             (low, high) = (parents_low, parents_high);
@@ -93,7 +94,7 @@ fn visit(points: usize, range: &Range<Point>, mut each: impl FnMut(Nodes)) {
             each(Nodes::Inside(level + low..level + high));
             (low, high) = (0, 0);
         }
-        if width == 1 {
+        if width <= FAN_OUT {
             return;
         }
         (level, width) = (level + width, width.div_ceil(FAN_OUT));
@@ -110,7 +111,7 @@ mod tests {
     #[test]
     fn agrees_with_a_table_of_every_point() {
         let mut random = fastrand::Rng::with_seed(1);
-        for points in (1..80).chain([511, 512, 513]) {
+        for points in (1..80).chain([1023, 1024, 1025, 40_000]) {
             let (mut occupancy, mut table) = (Occupancy::new(points), vec![LaneSet::default(); points as usize]);
             for _ in 0..40 {
                 let start = random.u32(0..points);

@@ -3,6 +3,8 @@
 //! A copy moves only the lanes that are both defined and wanted. Each lane that an instruction
 //! computes gets a new value, which copies pass on, so that lanes known to be equal may share a register.
 
+use smallvec::SmallVec;
+
 use super::lane_set::{Side, first_lane};
 use super::timeline::{Point, Timeline};
 use crate::analysis::{Lists, Site};
@@ -65,12 +67,14 @@ impl Survey {
     pub fn new(func: &Function, timeline: &Timeline, carriers: &IdSet<VReg>) -> Self {
         let mut lanes = 0;
         let starts = func.vregs.iter().map(|(_, data)| (lanes, lanes += data.class.lanes() as usize).0).collect();
+        let mut defined = IdVec::filled(func.vregs.len(), LaneMask::NONE);
+        carriers.iter().for_each(|carrier| defined[carrier] = LaneMask::ALL);
         let mut surveyor = Surveyor {
             func,
             carriers,
             survey: Self {
                 accesses: Lists::new(0, &[]),
-                fixed_accesses: Vec::new(),
+                fixed_accesses: Vec::with_capacity(32),
                 affinities: Vec::with_capacity(timeline.end as usize / 4),
                 calls: Vec::new(),
                 moved: IdVec::filled(func.inst_count(), LaneMask::NONE),
@@ -81,6 +85,7 @@ impl Survey {
                 values: Vec::with_capacity(lanes),
             },
             accesses: Vec::with_capacity(timeline.end as usize * 2),
+            defined,
             starts,
             held: vec![UNDEFINED; lanes],
             last_value: UNDEFINED,
@@ -111,8 +116,8 @@ impl Survey {
 
 /// The destination and the source, if `inst` is a copy.
 pub(super) fn copy_operands(inst: InstRef) -> Option<(RegOperand, RegOperand)> {
-    match *inst.operands() {
-        [Operand::Reg(to), Operand::Reg(from), ..] if inst.opcode() == op::COPY => Some((to, from)),
+    match (inst.opcode(), inst.operands()) {
+        (op::COPY, &[Operand::Reg(to), Operand::Reg(from), ..]) => Some((to, from)),
         _ => None,
     }
 }
@@ -121,9 +126,8 @@ pub(super) fn side(func: &Function, reg: Reg) -> Side {
     if func.bank(reg) == Bank::Vgpr { Side::Vector } else { Side::Scalar }
 }
 
-/// `lanes` of `vreg`, widened to whole dwords unless its halves can be written apart.
-fn in_units(func: &Function, vreg: VReg, lanes: LaneMask) -> LaneMask {
-    let class = func.class(vreg);
+/// `lanes` of a register of `class`, widened to whole dwords unless its halves can be written apart.
+fn in_units(func: &Function, class: RegClass, lanes: LaneMask) -> LaneMask {
     if func.target.true16 && class.is_vgpr() {
         lanes
     } else {
@@ -147,10 +151,9 @@ fn wanted_lanes(func: &Function, timeline: &Timeline, carriers: &IdSet<VReg>) ->
         for inst in func.block_insts(block).rev() {
             let copied =
                 copy_operands(inst).map(|(to, from)| wanted_by(func, &wanted, to, from).moved_up(from.sub.offset()));
-            for read in inst.reads() {
-                if let Some(vreg) = read.virtual_reg() {
-                    wanted[vreg] |= in_units(func, vreg, copied.unwrap_or_else(|| func.lane_mask(read)));
-                }
+            for (_, vreg, read) in inst.virtual_regs().filter(|(_, _, operand)| operand.reads()) {
+                let class = func.class(vreg);
+                wanted[vreg] |= in_units(func, class, copied.unwrap_or_else(|| read.sub.mask_of(class.lanes())));
             }
         }
     }
@@ -162,6 +165,8 @@ struct Surveyor<'f> {
     carriers: &'f IdSet<VReg>,
     survey: Survey,
     accesses: Vec<(VReg, Access)>,
+    /// The lanes that may hold something.
+    defined: IdVec<VReg, LaneMask>,
     /// Where `held` has each register's lane 0.
     starts: IdVec<VReg, usize>,
     /// The value last written to each lane of each virtual register.
@@ -193,10 +198,15 @@ impl Surveyor<'_> {
         let is_mask = |index| is_mask_operand(inst.opcode(), index);
         // A wave64 instruction runs in two passes, and the first writes its half of a mask before the second reads.
         let writes_mask_early = func.target.wave == Wave::W64 && (0..inst.opcode().result_count()).any(is_mask);
-        let clobbers_early = inst.defs().any(|def| def.is(RegFlags::EARLY_CLOBBER));
+        let clobbers_early = || inst.defs().any(|def| def.is(RegFlags::EARLY_CLOBBER));
+        let mut defs = SmallVec::<[RegOperand; 2]>::new();
         for (index, operand) in inst.regs().filter(|&(_, operand)| is_allocatable(operand.reg)) {
             self.note_wishes(inst, index, operand);
-            if operand.is_def() || !(operand.reads() || clobbers_early) {
+            if operand.is_def() {
+                defs.push(operand);
+                continue;
+            }
+            if !operand.reads() && !clobbers_early() {
                 continue;
             }
             let (named, defined) = (func.lane_mask(operand), self.defined(operand));
@@ -207,11 +217,11 @@ impl Surveyor<'_> {
             let point = point + Point::from(is_late);
             self.record(operand, Action::Read, named & defined, block, point);
             // The rules against overlap are about registers, so they hold for undefined lanes too.
-            if clobbers_early || is_late {
+            if !defined.contains(named) && (is_late || clobbers_early()) {
                 self.record(operand, Action::Write(None), named & !defined, block, point);
             }
         }
-        for def in inst.defs().filter(|def| is_allocatable(def.reg)) {
+        for &def in &defs {
             let is_early = def.is(RegFlags::EARLY_CLOBBER);
             self.write(def, LaneMask::low(func.lanes(def)), None, block, point + Point::from(!is_early));
             if is_early {
@@ -237,17 +247,15 @@ impl Surveyor<'_> {
         Some(self.starts[vreg] + operand.sub.offset() as usize)
     }
 
-    /// Which of the lanes that the operand names may hold something.
+    /// Which lanes of the operand's register may hold something.
     fn defined(&self, operand: RegOperand) -> LaneMask {
-        let Some(first) = self.tracked(operand) else { return LaneMask::ALL };
-        let values = &self.held[first..first + self.func.lanes(operand) as usize];
-        let bits = values.iter().rev().fold(0, |bits, &value| bits << 1 | u64::from(value != UNDEFINED));
-        LaneMask(bits).moved_up(operand.sub.offset())
+        operand.virtual_reg().map_or(LaneMask::ALL, |vreg| self.defined[vreg])
     }
 
     /// `lanes` count from the start of `to`. They get the values that `held` has from `source` on, or new ones.
     fn write(&mut self, to: RegOperand, lanes: LaneMask, source: Option<usize>, block: Block, point: Point) {
         let contents = to.virtual_reg().map(|vreg| {
+            self.defined[vreg] |= lanes.moved_up(to.sub.offset());
             let first = self.starts[vreg] + to.sub.offset() as usize;
             for lane in lanes.iter().map(|lane| lane as usize) {
                 self.last_value += 1;
@@ -295,8 +303,7 @@ pub(super) fn is_mask_operand(opcode: Opcode, index: usize) -> bool {
 }
 
 fn is_low_only(inst: InstRef, index: usize) -> bool {
-    let is_short = inst.is(Flags::VALU) && !inst.is(Flags::VOP3);
-    let class = inst.spec(index).filter(|_| is_short).and_then(|spec| spec.class(inst.func.target.wave));
     let is_low = |class: RegClass| class.is_within(class::VS_16_LO128) || class.is_within(class::VS_32_LO128);
-    class.is_some_and(|class| class.takes_vgprs() && is_low(class))
+    let class = || inst.spec(index)?.class(inst.func.target.wave);
+    !inst.is(Flags::VOP3) && class().is_some_and(|class| class.takes_vgprs() && is_low(class))
 }
