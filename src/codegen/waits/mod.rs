@@ -21,7 +21,9 @@ use std::cell::OnceCell;
 use rustc_hash::FxHashSet;
 
 use super::guards::{self, Guards};
-use crate::ir::{Block, Convention, Function, IdSet, IdVec, Inst, InstRef, NewInst, RegFlags, RegOperand};
+use crate::ir::{
+    Block, Convention, Function, IdSet, IdVec, Inst, InstRef, MemoryAccess, NewInst, RegFlags, RegOperand,
+};
 use crate::target::{Counter, Events, Flags, Opcode, PhysReg, Role, Wait, op};
 use loop_inputs::Vgprs;
 use scoreboard::Scoreboard;
@@ -65,26 +67,26 @@ struct Planner<'f> {
     headers: IdSet<Block>,
     /// Worked out only if a load is outstanding before one of those.
     loop_inputs: OnceCell<IdVec<Block, Vgprs>>,
-    /// The scalar loads that a store could overtake, and their addresses.
+    /// The scalar loads that a store could overtake.
     mutable_loads: IdSet<Inst>,
-    scalar_pointers: FxHashSet<Option<&'f str>>,
+    /// Their addresses, which are read only if a store asks.
+    scalar_pointers: OnceCell<FxHashSet<Option<&'f str>>>,
 }
 
 impl<'f> Planner<'f> {
     fn new(func: &'f Function) -> Self {
-        let (mut seen, mut headers) = (IdSet::with_capacity(func.blocks.len()), IdSet::default());
-        let (mut mutable_loads, mut scalar_pointers) = (IdSet::default(), FxHashSet::default());
+        let [mut seen, mut headers] = [(); 2].map(|()| IdSet::with_capacity(func.blocks.len()));
+        let mut mutable_loads = IdSet::with_capacity(func.inst_count());
         for &block in &func.layout {
             seen.insert(block);
             func.successors(block).filter(|&next| seen.contains(next)).for_each(|next| _ = headers.insert(next));
             for load in func.block_insts(block).filter(|inst| inst.is(Flags::SMEM)) {
-                for access in load.memory_accesses().filter(|access| !access.says("invariant")) {
+                if mutable_accesses(load).next().is_some() {
                     mutable_loads.insert(load.id);
-                    scalar_pointers.insert(access.pointer());
                 }
             }
         }
-        Self { func, headers, loop_inputs: OnceCell::new(), mutable_loads, scalar_pointers }
+        Self { func, headers, loop_inputs: OnceCell::new(), mutable_loads, scalar_pointers: OnceCell::new() }
     }
 
     fn guard(&self, block: Block, state: &mut Scoreboard, guards: &mut Guards) {
@@ -154,10 +156,19 @@ impl<'f> Planner<'f> {
     /// ago the load was, so the same name counts too.
     fn may_overtake_scalar_load(&self, store: InstRef, state: &Scoreboard) -> bool {
         let is_global = store.is(Flags::VMEM) && !store.is(Flags::SCRATCH);
-        let is_named = || store.memory_accesses().any(|access| self.scalar_pointers.contains(&access.pointer()));
-        let could_matter = !self.scalar_pointers.is_empty() && !state.is_idle(Counter::Lgkm);
-        is_global && state.has_mutable_scalar_load() || could_matter && is_named()
+        let is_named = || {
+            let pointers = self.scalar_pointers.get_or_init(|| {
+                let accesses = self.mutable_loads.iter().flat_map(|load| mutable_accesses(self.func.inst(load)));
+                accesses.map(MemoryAccess::pointer).collect()
+            });
+            !pointers.is_empty() && store.memory_accesses().any(|access| pointers.contains(&access.pointer()))
+        };
+        is_global && state.has_mutable_scalar_load() || !state.is_idle(Counter::Lgkm) && is_named()
     }
+}
+
+fn mutable_accesses(load: InstRef<'_>) -> impl Iterator<Item = MemoryAccess<'_>> {
+    load.memory_accesses().filter(|access| !access.says("invariant"))
 }
 
 fn operands_need(inst: InstRef, state: &Scoreboard) -> Wait {
