@@ -8,6 +8,8 @@ use crate::source::{Diagnostic, Kind};
 use crate::syntax::llvm_ir::{IrModule, KernelArgument, Metadata, Prototype, TypeKind, address_space};
 
 const HIDDEN_BYTES: u64 = 256;
+/// About how much text an argument takes.
+const ENTRY_BYTES: usize = 90;
 
 /// When the runtime must fill in a hidden argument.
 #[derive(Clone, Copy)]
@@ -82,7 +84,7 @@ impl Arguments {
             "kernel_arg_type_qual",
         ]
         .map(|kind| module.attachment(prototype, kind));
-        let mut entries = String::new();
+        let mut entries = String::with_capacity(ENTRY_BYTES * (layout.arguments.len() + HIDDEN.len()));
         for (index, argument) in layout.arguments.iter().enumerate() {
             let notes = notes.each_ref().map(|list| list.get(index).and_then(Metadata::string).unwrap_or(""));
             describe(&mut entries, argument, notes);
@@ -121,7 +123,6 @@ impl Arguments {
             Needed::WithQueue => inputs.has("queuePtr"),
         };
         let start = self.size.next_multiple_of(8);
-        self.entries.reserve(100 * HIDDEN.len());
         for (offset, size, kind, _) in HIDDEN.into_iter().filter(|row| is_needed(row.3)) {
             plain_entry(&mut self.entries, start + offset, size, kind);
         }

@@ -6,6 +6,7 @@ use super::arguments::Arguments;
 use super::inputs::Inputs;
 use super::resources::{Total, max_workgroup_size};
 use super::symbol::{Symbol, unspellable};
+use super::yaml::Scalar;
 use super::{Resources, put};
 use crate::ir::{FloatMode, Function};
 use crate::source::{Diagnostic, Kind};
@@ -70,24 +71,28 @@ impl Kernel {
     pub fn print_descriptor(&self, out: &mut String, total: &Total) {
         put!(out, "\t.section .rodata,\"a\",@progbits\n\t.p2align 6\n\t.amdhsa_kernel {}", self.symbol);
         for (directive, value) in self.directives(total) {
-            out.extend(["\t\t.amdhsa_", directive, " ", itoa::Buffer::new().format(value), "\n"]);
+            out.push_str("\t\t.amdhsa_");
+            out.push_str(directive);
+            out.push(' ');
+            value.write(out);
+            out.push('\n');
         }
         put!(out, "\t.end_amdhsa_kernel\n\t.text");
     }
 
     /// Each `.amdhsa_` directive with its value.
-    fn directives(&self, total: &Total) -> Vec<(&'static str, u64)> {
+    fn directives(&self, total: &Total) -> impl Iterator<Item = (&'static str, u64)> {
         let (used, mode) = (&total.resources, self.mode);
         let has = |input| self.inputs.has(input);
         let denormals = |inputs: bool, outputs: bool| u64::from(inputs) | u64::from(outputs) << 1;
-        let mut directives = vec![
+        let sizes = [
             ("group_segment_fixed_size", used.lds_bytes.into()),
             ("private_segment_fixed_size", used.scratch_bytes.into()),
             ("kernarg_size", self.arguments.size),
             ("user_sgpr_count", self.user_sgprs.into()),
         ];
-        directives.extend(self.inputs.sgpr_directives().map(|(directive, is_on)| (directive, is_on.into())));
-        directives.extend([
+        let inputs = self.inputs.sgpr_directives().map(|(directive, is_on)| (directive, is_on.into()));
+        sizes.into_iter().chain(inputs).chain([
             ("system_vgpr_workitem_id", if has("workItemIDZ") { 2 } else { has("workItemIDY").into() }),
             ("wavefront_size32", (self.target.wave == Wave::W32).into()),
             ("uses_dynamic_stack", total.has_dynamic_stack.into()),
@@ -106,7 +111,6 @@ impl Kernel {
             ("forward_progress", 1),
             // How many cache lines to fetch before the wave starts.
             ("inst_pref_size", used.code_bytes.div_ceil(128).min(63).into()),
-        ]);
-        directives
+        ])
     }
 }

@@ -118,14 +118,13 @@ impl Line<'_> {
         let opcode = self.opcode;
         let mnemonic = opcode.mnemonic().ok_or(fmt::Error)?;
         self.out.write_str(mnemonic.strip_suffix("_e64_dpp").unwrap_or(mnemonic))?;
-        self.out.write_str(match (opcode.is(Flags::DPP), opcode.is(Flags::VOP3)) {
-            (true, true) => "_e64_dpp",
-            (true, false) if opcode.is(Flags::VOPC) => "",
-            (true, false) => "_dpp",
-            (false, _) if !opcode.is(Flags::SUFFIXED) || opcode.operands().is_empty() => "",
-            (false, true) => "_e64",
-            (false, false) => "_e32",
-        })
+        match (opcode.is(Flags::DPP), opcode.is(Flags::VOP3)) {
+            (true, true) => self.out.write_str("_e64_dpp"),
+            (true, false) if opcode.is(Flags::VOPC) => Ok(()),
+            (true, false) => self.out.write_str("_dpp"),
+            (false, _) if !opcode.is(Flags::SUFFIXED) || opcode.operands().is_empty() => Ok(()),
+            (false, is_wide) => self.out.write_str(if is_wide { "_e64" } else { "_e32" }),
+        }
     }
 
     /// Starts another operand.

@@ -63,15 +63,10 @@ impl Listing {
         out.push_str(&code.text);
         put!(out, ".Lfunc_end{FUNCTION_NUMBER}:\n\t.size {name}, .Lfunc_end{FUNCTION_NUMBER}-{name}");
 
-        let (mut callees, mut globals) = (Vec::new(), Vec::new());
-        for inst in func.all_insts() {
-            if inst.is(Flags::CALL) {
-                callees.push(inst.get(Role::Callee).and_then(|callee| global_name(inst, callee)));
-            }
-            for &operand in inst.operands().iter().filter(|operand| matches!(operand, Operand::Symbol(_))) {
-                globals.extend(global_name(inst, operand));
-            }
-        }
+        let calls = func.all_insts().filter(|inst| inst.is(Flags::CALL));
+        let callees = calls.map(|call| global_name(func, call.get(Role::Callee)?)).collect();
+        let operands = func.has_symbols().then(|| func.all_insts().flat_map(InstRef::operands));
+        let globals = operands.into_iter().flatten().filter_map(|&operand| global_name(func, operand)).collect();
         Ok(Self {
             name: func.name.clone(),
             target: func.target,
@@ -96,8 +91,8 @@ impl Listing {
     }
 }
 
-fn global_name(inst: InstRef, operand: Operand) -> Option<CompactString> {
+fn global_name(func: &Function, operand: Operand) -> Option<CompactString> {
     let Operand::Symbol(symbol) = operand else { return None };
-    let SymbolKind::Global { name, .. } = inst.func.symbol(symbol).kind else { return None };
-    Some(inst.func.text(name).into())
+    let SymbolKind::Global { name, .. } = func.symbol(symbol).kind else { return None };
+    Some(func.text(name).into())
 }

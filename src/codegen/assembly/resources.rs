@@ -35,18 +35,18 @@ impl Resources {
     pub(super) fn add(&mut self, inst: InstRef, bytes: u32) {
         self.instructions += 1;
         self.code_bytes += bytes;
-        inst.regs()
-            .filter_map(|(_, reg)| reg.physical_reg())
-            .filter(|&reg| reg != PhysReg::EXEC)
-            .for_each(|reg| self.count(reg));
+        inst.physical_regs().for_each(|(reg, _)| self.count(reg));
     }
 
     fn count(&mut self, reg: PhysReg) {
-        match reg.place() {
-            Some((File::VGPR, first)) => self.vgprs = self.vgprs.max(first + reg.dwords().len() as u32),
-            Some((File::SGPR, first)) => self.sgprs = self.sgprs.max(first + reg.dwords().len() as u32),
-            _ => self.uses_vcc |= reg.overlaps(PhysReg::VCC),
-        }
+        // Each file is asked in turn, since a branch on the register's own would go either way at random.
+        let needed = |file: File, next: PhysReg| {
+            let (start, end) = (file.get(0).lane_range().start, reg.lane_range().end);
+            if end <= next.lane_range().start { end.saturating_sub(start).div_ceil(2) as u32 } else { 0 }
+        };
+        self.vgprs = self.vgprs.max(needed(File::VGPR, File::AGPR.get(0)));
+        self.sgprs = self.sgprs.max(needed(File::SGPR, PhysReg::VCC));
+        self.uses_vcc |= reg.overlaps(PhysReg::VCC);
     }
 
     /// How many waves of `func` fit on one SIMD. SGPRs never limit that on GFX11.

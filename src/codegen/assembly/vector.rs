@@ -33,7 +33,8 @@ impl Line<'_> {
         }
         self.half_selectors()?;
         self.flag(self.inst.field(Role::Clamp) != 0, "clamp")?;
-        self.out.write_str(["", " mul:2", " mul:4", " div:2"][self.inst.field(Role::Omod) as usize & 3])?;
+        let scale = self.inst.field(Role::Omod) as usize & 3;
+        self.flag(scale != 0, ["", "mul:2", "mul:4", "div:2"][scale])?;
         if opcode.is(Flags::DPP) { self.dpp_controls() } else { Ok(()) }
     }
 
@@ -48,7 +49,7 @@ impl Line<'_> {
         let is_register = self.inst.operands()[index].reg().is_some();
         // A minus sign would become part of a constant.
         let (before, after) = match (modifiers & modifier::NEG != 0, modifiers & modifier::ABS != 0) {
-            (false, false) => ("", ""),
+            (false, false) => return self.operand(index),
             (false, true) => ("|", "|"),
             (true, true) => ("-|", "|"),
             (true, false) if is_register => ("-", ""),

@@ -80,7 +80,10 @@ pub(super) trait Scalar {
 
 impl Scalar for u64 {
     fn write(&self, out: &mut String) {
-        out.push_str(itoa::Buffer::new().format(*self));
+        match *self {
+            digit @ 0..10 => out.push(char::from(b'0' + digit as u8)),
+            number => out.push_str(itoa::Buffer::new().format(number)),
+        }
     }
 }
 
