@@ -88,7 +88,7 @@ const PIPELINE: &[(&str, Action)] = &[
 ];
 
 /// How many instructions to [`compile`] at once. Many more would not stay in the cache.
-pub(crate) const BATCH_INSTS: usize = 8192;
+const BATCH_INSTS: usize = 8192;
 
 #[derive(Clone, Copy)]
 enum Action {
@@ -267,5 +267,30 @@ fn declare_final(func: &mut Function) {
     func.set_property("tracksRegLiveness", "false");
     for &block in func.layout.iter().skip(1) {
         func.blocks[block].live_ins.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::parse_function;
+
+    fn with_nops(count: usize) -> Function {
+        parse_function(&format!("bb.0:\n{}SI_RETURN", "S_NOP 0\n".repeat(count)))
+    }
+
+    #[test]
+    fn a_function_too_large_for_a_batch_is_one() {
+        let mut functions = [1, 2, 9, 0, 3, 0].map(with_nops);
+        assert_eq!(Vec::from_iter(batches(&mut functions, 5).iter().map(|batch| batch.len())), [2, 1, 2, 1]);
+    }
+
+    #[test]
+    fn a_refusal_leaves_the_rest_of_its_batch_alone() {
+        let mut batch = [with_nops(1), parse_function("bb.0:\nINLINEASM &\"\", 1\nSI_RETURN"), with_nops(2)];
+        let first = batch[0].clone();
+        let results = compile(&mut batch, &[], &IrModule::of(&first), &Options::default());
+        let counts = results.into_iter().map(|code| Some(code.ok()?.resources.instructions));
+        assert_eq!(Vec::from_iter(counts), [Some(3), None, Some(4)]);
     }
 }
