@@ -47,6 +47,6 @@ impl Module {
             self.functions.clear();
             return Err(errors);
         }
-        codegen::code_object(&ir, &listings).map_err(|error| vec![error])
+        codegen::code_object(&ir, &listings).map(String::from_iter).map_err(|error| vec![error])
     }
 }

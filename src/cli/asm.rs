@@ -102,7 +102,7 @@ pub(super) fn run(args: Args) -> Outcome {
     if status == Status::Fine {
         if args.prints_assembly() {
             let assembly = ir.get().map(|ir| codegen::code_object(ir, &listings)).transpose()?;
-            output::write(args.output.as_deref(), assembly.as_slice())?;
+            output::write(args.output.as_deref(), assembly.into_iter().flatten())?;
         } else {
             let pieces = Vec::from_iter(print_embedded_ir(&module).into_iter().chain(mir.iter().map(String::as_str)));
             output::write(args.output.as_deref(), &pieces)?;

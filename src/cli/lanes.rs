@@ -62,7 +62,7 @@ pub(super) fn run(args: Args) -> Outcome {
     errors.extend(output::write(None, &text).err());
     // A page that lacks some functions does not replace a file.
     if let Some(path) = args.html.as_deref().filter(|_| is_whole) {
-        errors.extend(output::write(Some(path), &report::page(module.source.name(), &reports)).err());
+        errors.extend(output::write(Some(path), report::page(module.source.name(), &reports)).err());
     }
     Ok(output::report(&errors))
 }

@@ -124,7 +124,7 @@ pub(super) fn run(args: Args) -> Outcome {
     if status == Status::Fine {
         module.functions.iter_mut().for_each(restyle);
         let style = if args.simplify_mir == Some(true) { Style::SimplifiedLlc } else { Style::Llc };
-        output::write(args.output.as_deref(), &print_module_in(style, &module))?;
+        output::write(args.output.as_deref(), print_module_in(style, &module))?;
     }
     Ok(status)
 }

@@ -70,11 +70,11 @@ pub(super) fn note(source: &Source) {
 }
 
 pub(super) fn print(text: &str) -> Result<(), Diagnostic> {
-    write(None, &[text])
+    write(None, [text])
 }
 
 /// Writes `pieces` to `path`, or to standard output for `None` or `-`. A closed pipe is no error.
-pub(super) fn write(path: Option<&Path>, pieces: &[impl AsRef<[u8]>]) -> Result<(), Diagnostic> {
+pub(super) fn write(path: Option<&Path>, pieces: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<(), Diagnostic> {
     let path = path.filter(|&path| path != Path::new("-"));
     let result = match path {
         Some(path) => replace(path, pieces),
@@ -93,14 +93,14 @@ pub(super) fn outcome_of_writing(path: Option<&Path>, result: io::Result<()>) ->
     }
 }
 
-fn write_all(to: impl Write, pieces: &[impl AsRef<[u8]>]) -> io::Result<()> {
-    let mut to = BufWriter::new(to);
-    pieces.iter().try_for_each(|piece| to.write_all(piece.as_ref()))?;
+fn write_all(to: impl Write, pieces: impl IntoIterator<Item: AsRef<[u8]>>) -> io::Result<()> {
+    let mut to = BufWriter::with_capacity(64 << 10, to);
+    pieces.into_iter().try_for_each(|piece| to.write_all(piece.as_ref()))?;
     to.flush()
 }
 
 /// Writes beside the file and renames, so that a failure leaves the old contents whole.
-fn replace(path: &Path, pieces: &[impl AsRef<[u8]>]) -> io::Result<()> {
+fn replace(path: &Path, pieces: impl IntoIterator<Item: AsRef<[u8]>>) -> io::Result<()> {
     let old = fs::metadata(path).ok();
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         // A device or a pipe, such as /dev/null, is written and never replaced.

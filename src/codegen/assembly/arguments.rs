@@ -71,6 +71,7 @@ impl Arguments {
         }
         arguments.size = arguments.size.next_multiple_of(4);
         arguments.align = arguments.align.max(4);
+        arguments.entries.shrink_to_fit();
         Ok(arguments)
     }
 

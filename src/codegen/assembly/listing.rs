@@ -6,6 +6,7 @@ use compact_str::CompactString;
 
 use super::descriptor::Kernel;
 use super::inputs::Inputs;
+use super::resources::Total;
 use super::symbol::{Symbol, unspellable};
 use super::{FUNCTION_NUMBER, Resources, instruction, put};
 use crate::codegen::regalloc::Allocation;
@@ -38,7 +39,7 @@ impl Code {
 pub(crate) struct Listing {
     pub(super) name: CompactString,
     pub(super) target: Target,
-    pub(super) text: String,
+    text: String,
     pub(super) resources: Resources,
     /// One for each call. `None` for a call through a pointer.
     pub(super) callees: Vec<Option<CompactString>>,
@@ -80,9 +81,17 @@ impl Listing {
         })
     }
 
-    /// About how much of the file this takes, with a kernel's descriptor and metadata.
-    pub(super) fn expected_bytes(&self) -> usize {
-        self.text.len() + self.kernel.as_ref().map_or(256, |kernel| kernel.arguments.entries.len() + 2048)
+    /// The text for the function at position `number` of the file, with a kernel's descriptor.
+    pub(super) fn numbered(&self, number: usize, total: Total) -> String {
+        const DESCRIPTOR_BYTES: usize = 1536;
+        let (mut out, number) = (String::with_capacity(self.text.len() + DESCRIPTOR_BYTES), number.to_string());
+        for (index, piece) in self.text.split(FUNCTION_NUMBER).enumerate() {
+            out.extend([if index == 0 { "" } else { &number }, piece]);
+        }
+        if let Some(kernel) = &self.kernel {
+            kernel.print_descriptor(&mut out, &kernel.with_inputs(total));
+        }
+        out
     }
 
     /// Points at the function's name.

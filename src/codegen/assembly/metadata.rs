@@ -12,25 +12,31 @@ pub(super) fn code_object_version(module: &IrModule) -> u64 {
     module.module_flag("amdhsa_code_object_version").map_or(6, |version| version / 100)
 }
 
-pub(super) fn print(out: &mut String, module: &IrModule, target: &str, kernels: &[(&Kernel, Total)]) {
+pub(super) fn opencl_version(module: &IrModule) -> Option<Vec<u64>> {
+    Some(module.named_metadata("opencl.ocl.version").next()?.iter().filter_map(Metadata::natural).collect())
+}
+
+/// What precedes the kernels.
+pub(super) fn open(out: &mut String, has_kernels: bool) {
+    put!(out, "\n\t.amdgpu_metadata\n---\namdhsa.kernels:{}", if has_kernels { "" } else { " []" });
+}
+
+/// What follows them.
+pub(super) fn close(out: &mut String, module: &IrModule, target: &str) {
     let formats = module.named_metadata(PRINTF_FORMATS).filter_map(|node| node.first()?.string()).map(unescaped);
-    let opencl = module.named_metadata("opencl.ocl.version").next();
-    let opencl = opencl.map(|version| Vec::from_iter(version.iter().filter_map(Metadata::natural)));
-    put!(out, "\n\t.amdgpu_metadata\n---");
     Map::root(out)
-        .with_items("amdhsa.kernels", |out| {
-            kernels.iter().for_each(|(kernel, total)| describe(out, kernel, total, opencl.as_deref()));
-        })
         .with_list("amdhsa.printf", &Vec::from_iter(formats))
         .with("amdhsa.target", target)
         .with_list("amdhsa.version", &[1_u32, 2]);
     put!(out, "...\n\t.end_amdgpu_metadata");
 }
 
-fn describe(out: &mut String, kernel: &Kernel, total: &Total, opencl_version: Option<&[u64]>) {
+pub(super) fn describe(kernel: &Kernel, total: &Total, opencl_version: Option<&[u64]>) -> String {
+    const OTHER_BYTES: usize = 768;
     let (used, arguments) = (&total.resources, &kernel.arguments);
-    Map::item(out, 1)
-        .with_items(".args", |out| out.push_str(&arguments.entries))
+    let mut out = String::with_capacity(arguments.entries.len() + OTHER_BYTES);
+    Map::item(&mut out, 1)
+        .with_items(".args", &arguments.entries)
         .with(".group_segment_fixed_size", used.lds_bytes)
         .with(".kernarg_segment_align", arguments.align)
         .with(".kernarg_segment_size", arguments.size)
@@ -49,6 +55,7 @@ fn describe(out: &mut String, kernel: &Kernel, total: &Total, opencl_version: Op
         .with(".vgpr_spill_count", used.vgpr_spills)
         .with(".wavefront_size", kernel.target.wave.threads())
         .with(".workgroup_processor_mode", u32::from(!kernel.target.cu_mode));
+    out
 }
 
 /// An IR string as text.

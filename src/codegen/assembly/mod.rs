@@ -41,33 +41,31 @@ use put;
 /// No symbol can hold a control character.
 const FUNCTION_NUMBER: char = '\0';
 
-pub(crate) fn code_object(module: &IrModule, listings: &[Listing]) -> Result<String, Diagnostic> {
-    let Some(first) = listings.first() else { return Ok(String::new()) };
-    require_one_target(first, listings)?;
-    let totals = resources::with_callees(listings);
-
-    let target = format!("amdgcn-amd-amdhsa--{}", first.target.chip.name());
-    let version = metadata::code_object_version(module);
-    let mut text = String::with_capacity(listings.iter().map(Listing::expected_bytes).sum());
-    let out = &mut text;
-    put!(out, "\t.amdgcn_target \"{target}\"\n\t.amdhsa_code_object_version {version}");
-    let mut kernels = Vec::new();
-    for (number, (listing, total)) in listings.iter().zip(totals).enumerate() {
-        let number = number.to_string();
-        for (index, piece) in listing.text.split(FUNCTION_NUMBER).enumerate() {
-            out.extend([if index == 0 { "" } else { &number }, piece]);
-        }
-        if let Some(kernel) = &listing.kernel {
-            let total = kernel.with_inputs(total);
-            kernel.print_descriptor(out, &total);
-            kernels.push((kernel, total));
-        }
+/// The text, in pieces that are made as they are asked for, so that it need never be in memory whole.
+pub(crate) fn code_object<'l>(
+    module: &IrModule,
+    listings: &'l [Listing],
+) -> Result<impl Iterator<Item = String> + use<'l>, Diagnostic> {
+    let [mut start, mut middle, mut end] = [const { String::new() }; 3];
+    if let Some(first) = listings.first() {
+        require_one_target(first, listings)?;
+        let target = format!("amdgcn-amd-amdhsa--{}", first.target.chip.name());
+        let version = metadata::code_object_version(module);
+        put!(&mut start, "\t.amdgcn_target \"{target}\"\n\t.amdhsa_code_object_version {version}");
+        // The instruction cache reads ahead, so the code ends in three cache lines of `s_code_end`.
+        put!(&mut middle, "\t.p2alignl 7, 0xbf9f0000\n\t.fill 96, 4, 0xbf9f0000");
+        globals::print(&mut middle, module, listings)?;
+        metadata::open(&mut middle, listings.iter().any(|listing| listing.kernel.is_some()));
+        metadata::close(&mut end, module, &target);
     }
-    // The instruction cache reads ahead, so the code ends in three cache lines of `s_code_end`.
-    put!(out, "\t.p2alignl 7, 0xbf9f0000\n\t.fill 96, 4, 0xbf9f0000");
-    globals::print(out, module, listings)?;
-    metadata::print(out, module, &target, &kernels);
-    Ok(text)
+    let (totals, opencl) = (resources::with_callees(listings), metadata::opencl_version(module));
+    let functions =
+        listings.iter().zip(totals.clone()).enumerate().map(|(at, (listing, total))| listing.numbered(at, total));
+    let kernels = listings.iter().zip(totals).filter_map(move |(listing, total)| {
+        let kernel = listing.kernel.as_ref()?;
+        Some(metadata::describe(kernel, &kernel.with_inputs(total), opencl.as_deref()))
+    });
+    Ok([start].into_iter().chain(functions).chain([middle]).chain(kernels).chain([end]))
 }
 
 fn require_one_target(first: &Listing, listings: &[Listing]) -> Result<(), Diagnostic> {

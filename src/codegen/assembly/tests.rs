@@ -33,7 +33,7 @@ fn compiled(text: &str) -> Result<String, Diagnostic> {
     let functions = &mut parsed.module.functions;
     let results = compile_all(functions, &module, &Options::default());
     let listings = functions.iter().zip(results).map(|(func, code)| Listing::new(func, &module, code?));
-    code_object(&module, &listings.collect::<Result<Vec<_>, _>>()?)
+    Ok(code_object(&module, &listings.collect::<Result<Vec<_>, _>>()?)?.collect())
 }
 
 const CODE_OBJECT: &str = include_str!("code-object.mir");

@@ -48,14 +48,10 @@ impl<'a> Map<'a> {
         self
     }
 
-    /// A list of mappings, which `write` makes with [`Map::item`].
-    pub fn with_items(&mut self, key: &str, write: impl FnOnce(&mut String)) -> &mut Self {
-        self.key(key, ":\n");
-        let start = self.out.len();
-        write(self.out);
-        if self.out.len() == start {
-            self.out.replace_range(start - 1.., " []\n");
-        }
+    /// A list of mappings, which were made with [`Map::item`].
+    pub fn with_items(&mut self, key: &str, items: &str) -> &mut Self {
+        self.key(key, if items.is_empty() { ": []\n" } else { ":\n" });
+        self.out.push_str(items);
         self
     }
 
