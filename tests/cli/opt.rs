@@ -81,7 +81,7 @@ fn a_malformed_item_of_a_list_is_refused() {
 
 #[test]
 fn a_large_file_is_read_whole_and_keeps_its_order() {
-    // Later functions are longer, so they are started first.
+    // The padding spreads the functions over several batches, and puts characters of two bytes where they are cut.
     let padded = |at: usize| document(&format!("f{at}"), &format!("{FINE}\n;{}", "é".repeat(at * 3000)));
     let text: String = (0..30).map(padded).collect();
     let file = TempFile::holding(&text);
