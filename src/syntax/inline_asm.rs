@@ -58,7 +58,7 @@ fn group_flags(description: &str) -> Option<u32> {
                 number_in(&AsmGroup::KINDS, "mem")? | number_in(&MEMORY_CONSTRAINTS, code)? << AsmGroup::DETAIL_SHIFT
             }
             Some((kind, class)) => {
-                let class = RegClass::named(&class.to_ascii_lowercase())?;
+                let class = RegClass::named(class.to_ascii_lowercase())?;
                 number_in(&AsmGroup::KINDS, kind)? | (u32::from(class.number()) + 1) << AsmGroup::DETAIL_SHIFT
             }
             None if word == "foldable" => AsmGroup::FOLDABLE,

@@ -122,7 +122,7 @@ mod tests {
         let function = |number: usize| {
             let last = ["S_ENDPGM 0", "S_ENDPGM 0\r", "%0:vgpr_33 = IMPLICIT_DEF ; é", "S_NOP 0\nisSSA:"][number % 4];
             let body = "    S_NOP 0\n".repeat(number * number % 4001);
-            let stray = if number % 7 == 0 { "---\n--- |\n  not IR\n" } else { "" };
+            let stray = if number.is_multiple_of(7) { "---\n--- |\n  not IR\n" } else { "" };
             format!("{stray}---\nname: f{}\nbody: |\n  bb.0:\n{body}    {last}\n...\n", number % 100)
         };
         let ir = "  define void @f99() #0 {\n  }\n  attributes #0 = { \"target-cpu\"=\"gfx1150\" }\n...\n";
