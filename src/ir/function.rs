@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::inst::InstData;
+use super::numbering::FreeNumbers;
 use super::{
     Block, EmbeddedIr, IdVec, Inst, InstRef, NewInst, Operand, Property, Reg, RegOperand, Signature, Symbol, SymbolId,
     SymbolKind, VReg,
@@ -22,6 +23,15 @@ pub(crate) type Text = Span;
 pub(crate) enum VRegName {
     Number(u64),
     Named(Text),
+}
+
+impl VRegName {
+    pub fn number(self) -> Option<u64> {
+        match self {
+            Self::Number(number) => Some(number),
+            Self::Named(_) => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -99,8 +109,8 @@ pub(crate) struct Function {
     symbols: IdVec<SymbolId, Symbol>,
     source: Arc<Source>,
     added_text: String,
-    next_vreg_number: u64,
-    next_block_number: u64,
+    vreg_numbers: FreeNumbers,
+    block_numbers: FreeNumbers,
 }
 
 impl Function {
@@ -124,8 +134,8 @@ impl Function {
             symbols: IdVec::default(),
             source,
             added_text: String::new(),
-            next_vreg_number: 0,
-            next_block_number: 0,
+            vreg_numbers: FreeNumbers::ALL,
+            block_numbers: FreeNumbers::ALL,
         }
     }
 
@@ -167,23 +177,24 @@ impl Function {
 
     pub fn add_vreg(&mut self, data: VRegData) -> VReg {
         if let VRegName::Number(number) = data.name {
-            self.next_vreg_number = self.next_vreg_number.max(number + 1);
+            self.vreg_numbers.claim(number);
         }
         self.vregs.push(data)
     }
 
     /// A virtual register with a number that the function has not used.
     pub fn new_vreg(&mut self, class: RegClass) -> VReg {
-        let name = VRegName::Number(self.next_vreg_number);
+        let used = self.vregs.iter().filter_map(|(_, data)| data.name.number());
+        let name = VRegName::Number(self.vreg_numbers.first(used));
         self.add_vreg(VRegData { name, class, ty: Text::default(), attributes: Text::default() })
     }
 
     /// Runs `trial`, and then forgets the registers that it made with [`Function::new_vreg`].
     pub fn tentatively<T>(&mut self, trial: impl FnOnce(&mut Self) -> T) -> T {
-        let (count, next_number) = (self.vregs.len(), self.next_vreg_number);
+        let (count, numbers) = (self.vregs.len(), self.vreg_numbers.clone());
         let outcome = trial(self);
         self.vregs.truncate(count);
-        self.next_vreg_number = next_number;
+        self.vreg_numbers = numbers;
         outcome
     }
 
@@ -234,13 +245,14 @@ impl Function {
 
     /// Block `bb.number`, not yet in the layout.
     pub fn add_block(&mut self, number: u64) -> Block {
-        self.next_block_number = self.next_block_number.max(number + 1);
+        self.block_numbers.claim(number);
         self.blocks.push(BlockData { number, ..BlockData::default() })
     }
 
     /// A block with a number that the function has not used, not yet in the layout.
     pub fn new_block(&mut self) -> Block {
-        self.add_block(self.next_block_number)
+        let number = self.block_numbers.first(self.blocks.iter().map(|(_, data)| data.number));
+        self.add_block(number)
     }
 
     pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> + Clone {

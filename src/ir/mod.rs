@@ -10,6 +10,7 @@ mod function;
 mod inst;
 mod memory;
 mod module;
+mod numbering;
 mod operand;
 mod parsed;
 mod properties;

@@ -25,6 +25,20 @@ fn one_bad_function_does_not_hide_the_others() {
 }
 
 #[test]
+fn what_is_added_beside_the_highest_numbers_reads_back() {
+    // The descriptor differs between threads, so the load gets a loop with blocks and registers of its own.
+    let body = "bb.4294967295:
+  liveins: $vgpr0_vgpr1_vgpr2_vgpr3
+  %4294967295:sgpr_128 = COPY $vgpr0_vgpr1_vgpr2_vgpr3
+  %0:vgpr_32 = BUFFER_LOAD_DWORD_OFFSET %4294967295, 0, 0, 0, 0, implicit $exec
+  $vgpr0 = COPY %0
+  SI_RETURN implicit $vgpr0";
+    let fixed = mirlane(["opt", "-"], &document("f", body)).exits(0);
+    assert!(fixed.contains("bb.0:") && fixed.contains("%1:"), "{fixed}");
+    assert_eq!(mirlane(["opt", "-"], &fixed).exits(0), fixed);
+}
+
+#[test]
 fn an_unwritable_path_is_a_clear_error() {
     mirlane(["opt", "-", "-o", "no such folder/out.mir"], &document("f", FINE)).says("cannot write").exits(2);
 }
