@@ -77,8 +77,14 @@ struct Walk {
 
 impl Walk {
     fn new(blocks: usize, roots: &[Block], forward: &Lists<Block, Block>) -> Self {
-        let mut walk = Self { blocks: Vec::new(), node: IdVec::filled(blocks, 0), parent: vec![0] };
-        let mut path = vec![(0, roots.iter())];
+        let mut walk = Self {
+            blocks: Vec::with_capacity(blocks),
+            node: IdVec::filled(blocks, 0),
+            parent: Vec::with_capacity(blocks + 1),
+        };
+        let mut path = Vec::with_capacity(blocks + 1);
+        walk.parent.push(0);
+        path.push((0, roots.iter()));
         while let Some((from, pending)) = path.last_mut() {
             let Some(&block) = pending.find(|&&block| walk.node[block] == 0) else {
                 path.pop();

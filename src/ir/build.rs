@@ -183,7 +183,8 @@ impl<'f> Emitter<'f> {
 
     /// Makes what has been listed the contents of `block`, and starts again.
     pub fn finish(&mut self, block: Block) {
-        self.func.blocks[block].insts = std::mem::take(&mut self.insts);
+        self.func.blocks[block].insts.clone_from(&self.insts);
+        self.insts.clear();
     }
 }
 
@@ -200,12 +201,12 @@ impl Function {
 
     /// Replaces each instruction, in layout order, with whatever `rewrite` emits or keeps for it.
     pub fn rewrite<E>(&mut self, mut rewrite: impl FnMut(&mut Emitter, Block, Inst) -> Result<(), E>) -> Result<(), E> {
-        let mut out = Emitter::new(self);
+        let (mut out, mut old) = (Emitter::new(self), Vec::new());
         for position in 0..out.func.layout.len() {
             let block = out.func.layout[position];
-            let old = out.func.blocks[block].insts.clone();
+            old.clone_from(&out.func.blocks[block].insts);
             out.insts.reserve(old.len());
-            for inst in old {
+            for &inst in &old {
                 out.origin = out.func.inst(inst).text().origin;
                 rewrite(&mut out, block, inst)?;
             }
