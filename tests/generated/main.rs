@@ -86,6 +86,13 @@ fn damaged_text_causes_no_panic() {
     for_programs(100, |program, rng| properties::any_text_is_safe(&damage::damaged(program, rng)));
 }
 
+#[test]
+fn a_nul_that_printing_moves_forward_does_not_make_a_file_binary() {
+    let text = format!("# {}\nname: a\0b\n", "comment ".repeat(10));
+    assert!(properties::parse(&text).to_string().contains('\0'));
+    properties::any_text_is_safe(&text);
+}
+
 fn assert_accepted(tool: &str, args: &[&str], text: &str) {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(text.as_bytes()).unwrap();

@@ -27,7 +27,8 @@ impl Foreign {
                 Some(Self::Bitcode)
             }
             [0x7f, b'E', b'L', b'F', ..] => Some(Self::Object),
-            bytes if bytes[..bytes.len().min(64)].contains(&0) => Some(Self::Binary),
+            // What we print starts with `---`, and must read back wherever a stray NUL has moved to.
+            bytes if !bytes.starts_with(b"---") && bytes[..bytes.len().min(64)].contains(&0) => Some(Self::Binary),
             _ => Self::language(text)
                 .or_else(|| (!text.lines().any(|line| holds_mir(line) || line::is_code(line))).then_some(Self::Other)),
         }
