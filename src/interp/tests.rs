@@ -123,6 +123,22 @@ fn threads_keep_the_values_with_which_they_left_a_loop() {
 }
 
 #[test]
+fn threads_that_left_a_loop_rejoin_though_its_mask_began_in_a_vgpr() {
+    let narrow = "%zero:sreg_32 = COPY %v";
+    let wide = "%pair:vreg_64 = REG_SEQUENCE %v, %subreg.sub0, %v, %subreg.sub1\n%zero:sreg_64 = COPY %pair";
+    for (flags, class, zero, wave) in [("", "sreg_32", narrow, 32), (WAVE64, "sreg_64", wide, 64)] {
+        let body = format!(
+            "%v:vgpr_32 = V_MOV_B32_e32 0, implicit $exec\n{zero}
+             bb.1:\n%i:vgpr_32 = PHI %v, %bb.0, %next, %bb.1\n%left:{class} = PHI %zero, %bb.0, %gone, %bb.1
+             %next:vgpr_32 = V_ADD_U32_e64 %i, 1, 0, implicit $exec\n%end:{class} = V_CMP_EQ_U32_e64 %i, %id, implicit $exec
+             %gone:{class} = SI_IF_BREAK %end, %left, implicit-def dead $scc\nSI_LOOP %gone, %bb.1, {FLOW}
+             bb.2:\nSI_END_CF %gone, {FLOW}\n%r:vgpr_32 = V_ADD_U32_e64 %next, 16, 0, implicit $exec"
+        );
+        [3, wave].into_iter().for_each(|threads| expect_each(flags, threads, &body, |thread| thread + 17));
+    }
+}
+
+#[test]
 fn both_halves_of_a_dual_pair_read_before_either_writes() {
     let body = "$vgpr1 = V_MOV_B32_e32 9, implicit $exec
         $vgpr0, $vgpr1 = V_DUAL_MOV_B32_e32_X_MOV_B32_e32_gfx11 $vgpr1, $vgpr0, implicit $exec\n%r:vgpr_32 = COPY $vgpr1";

@@ -89,6 +89,12 @@ impl Wavefront {
         self.registers.read_mask(source).low(self.size.threads())
     }
 
+    /// A thread mask in which inactive threads matter too. Where each thread has its own copy, theirs are stale
+    /// or missing, so that of the first of `active` speaks for them.
+    pub fn full_mask(&self, source: Source, active: ThreadMask) -> Word {
+        self.read(source, active.first()).with_bits(active.0, self.mask(source))
+    }
+
     /// Writes a value that is the same for the whole wave.
     pub fn set(&mut self, place: Place, word: Word) {
         self.registers.fill(place, ThreadMask::ALL, word);

@@ -137,7 +137,10 @@ impl Control {
             Self::Else { result, before } => {
                 (result, exec & wave.mask(before.into()), exec & !wave.mask(before.into()))
             }
-            Self::Break { result, condition, gone } => (result, exec & wave.mask(condition) | wave.mask(gone), exec),
+            Self::Break { result, condition, gone } => {
+                let gone = wave.full_mask(gone, wave.exec).low(wave.size.threads());
+                (result, exec & wave.mask(condition) | gone, exec)
+            }
             Self::SetExec { result, source, logic, saves_old, scc } => {
                 let new_exec = logic(wave.mask(source), exec).low(wave.size.threads());
                 wave.set(scc, new_exec.is_nonzero());

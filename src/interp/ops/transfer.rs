@@ -36,7 +36,7 @@ enum Form {
     /// This number for true, and zero for false.
     Value(u64),
     Mask,
-    /// A mask in which the first active thread speaks for the inactive ones.
+    /// See [`Wavefront::full_mask`].
     FullMask,
 }
 
@@ -228,9 +228,7 @@ impl Conversion {
         let truth = match self.form {
             Form::Value(truth) => Word::defined(truth),
             Form::Mask => return wave.set(self.result, mask),
-            Form::FullMask => {
-                return wave.set(self.result, wave.read(self.source, active.first()).with_bits(active.0, mask));
-            }
+            Form::FullMask => return wave.set(self.result, wave.full_mask(self.source, active)),
         };
         let column = if self.from_mask {
             Column::of(active, active.agree_in(mask), |thread| mask.bit(thread as u32).select(truth, Word::ZERO))

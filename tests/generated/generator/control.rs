@@ -231,10 +231,20 @@ impl Generator<'_> {
         self.jump(exit, exit);
     }
 
+    /// Selection sometimes shares this zero with a divergent value that it folded, and so takes it from a VGPR.
+    fn empty_mask(&mut self) -> String {
+        if self.choices.below(4) < 3 {
+            return self.temporary("{masks}", "S_MOV_{B} 0");
+        }
+        let (class, zero) = self.setting.by_wave(("vgpr_32", "V_MOV_B32_e32 0"), ("vreg_64", "V_MOV_B64_PSEUDO 0"));
+        let zero = self.temporary(class, zero);
+        self.temporary("{masks}", &format!("COPY {zero}"))
+    }
+
     /// Threads leave in different rounds, so even a uniform value is divergent after the loop.
     pub(super) fn divergent_loop(&mut self) {
         let limit = self.round_limit(false);
-        let (nobody, before, outer) = (self.temporary("{masks}", "S_MOV_{B} 0"), self.here(), self.values.len());
+        let (nobody, before, outer) = (self.empty_mask(), self.here(), self.values.len());
         let (header, rounds) = self.loop_body();
         let mut leaving = self.new_joins(false);
         self.feed(&mut leaving);
