@@ -127,4 +127,25 @@ mod tests {
         ];
         assert_eq!(Vec::from_iter(func.all_insts().map(print_inst)), expected);
     }
+
+    #[test]
+    fn a_lane_that_is_unused_after_a_copy_between_banks_is_dead_before_it() {
+        let mut func = parse_function(
+            "bb.0:
+              %0:sreg_32 = S_MOV_B32 0
+              %1:sreg_32 = S_MOV_B32 1
+              %2:sreg_64 = REG_SEQUENCE %0, %subreg.sub0, %1, %subreg.sub1
+              %3:vreg_64 = COPY %2
+              S_ENDPGM 0, implicit %3.sub0",
+        );
+        run(&mut func).unwrap();
+        let expected = [
+            "%0:sreg_32 = S_MOV_B32 0",
+            "dead %1:sreg_32 = S_MOV_B32 1",
+            "%2:sreg_64 = REG_SEQUENCE %0, %subreg.sub0, undef %1, %subreg.sub1",
+            "%3:vreg_64 = COPY %2",
+            "S_ENDPGM 0, implicit %3.sub0",
+        ];
+        assert_eq!(Vec::from_iter(func.all_insts().map(print_inst)), expected);
+    }
 }
