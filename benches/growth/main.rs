@@ -4,7 +4,7 @@
 
 mod shapes;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -12,30 +12,38 @@ const MIR_COMMANDS: &[&str] = &["opt", "check", "lanes", "asm"];
 /// Those that read every dump of a log.
 const LOG_COMMANDS: &[&str] = &["check", "blame"];
 const SIZES: [usize; 2] = [20_000, 200_000];
-const REPEATS: usize = 3;
+const REPEATS: usize = 5;
 
 struct Cost {
     seconds: f64,
     kilobytes: f64,
 }
 
-/// The fastest of a few runs, or what the failed one said.
-fn measure(command: &str, file: &Path) -> Result<Cost, String> {
-    let mut best = Cost { seconds: f64::INFINITY, kilobytes: 0.0 };
-    for _ in 0..REPEATS {
-        let start = Instant::now();
-        let mut timed = Command::new("time");
-        timed
-            .args(["-f", "%M", "timeout", "60", env!("CARGO_BIN_EXE_mirlane"), command])
-            .arg(file)
-            .stdout(Stdio::null());
-        let output = timed.output().map_err(|error| format!("cannot run GNU time: {error}"))?;
-        let report = String::from_utf8_lossy(&output.stderr);
-        let peak = report.lines().last().and_then(|line| line.parse().ok()).filter(|_| output.status.success());
-        best.kilobytes = peak.ok_or_else(|| report.lines().next().unwrap_or_default().to_owned())?;
-        best.seconds = best.seconds.min(start.elapsed().as_secs_f64());
+/// The cost of one run, or what it said if it failed.
+fn run(command: &str, file: &Path) -> Result<Cost, String> {
+    let start = Instant::now();
+    let mut timed = Command::new("time");
+    timed.args(["-f", "%M", "timeout", "60", env!("CARGO_BIN_EXE_mirlane"), command]).arg(file).stdout(Stdio::null());
+    let output = timed.output().map_err(|error| format!("cannot run GNU time: {error}"))?;
+    let seconds = start.elapsed().as_secs_f64();
+    let report = String::from_utf8_lossy(&output.stderr);
+    let peak = report.lines().last().and_then(|line| line.parse().ok()).filter(|_| output.status.success());
+    let kilobytes = peak.ok_or_else(|| report.lines().next().unwrap_or_default().to_owned())?;
+    Ok(Cost { seconds, kilobytes })
+}
+
+/// The fastest run on each file. The files take turns, so that a drift in the machine's speed reaches both.
+fn measure(command: &str, files: &[PathBuf; 2]) -> Result<[Cost; 2], String> {
+    let mut fastest = [run(command, &files[0])?, run(command, &files[1])?];
+    for _ in 1..REPEATS {
+        for (best, file) in fastest.iter_mut().zip(files) {
+            let cost = run(command, file)?;
+            if cost.seconds < best.seconds {
+                *best = cost;
+            }
+        }
     }
-    Ok(best)
+    Ok(fastest)
 }
 
 fn main() -> std::io::Result<()> {
@@ -50,8 +58,8 @@ fn main() -> std::io::Result<()> {
             std::fs::write(file, shape(size))?;
         }
         for command in commands.iter().filter(|&command| chosen.is_empty() || chosen.iter().any(|it| it == command)) {
-            match measure(command, &files[0]).and_then(|small| Ok((small, measure(command, &files[1])?))) {
-                Ok((small, large)) => println!(
+            match measure(command, &files) {
+                Ok([small, large]) => println!(
                     "{name:16} {command:6} {:>6.0} ms {:>6.1}x {:>6.1}x",
                     large.seconds * 1000.0,
                     large.seconds / small.seconds,
