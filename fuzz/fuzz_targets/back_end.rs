@@ -11,3 +11,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let budget = BUDGETS[usize::from(options >> 1) % BUDGETS.len()];
     properties::back_end_holds(&generator::generate(choices), budget, passes);
 });
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    mirlane_fuzz::mutate_choices(data, size, max_size, seed)
+});
