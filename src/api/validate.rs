@@ -6,6 +6,7 @@ use crate::source::Diagnostic;
 use crate::syntax::llvm_ir::IrModule;
 use crate::syntax::print_function;
 use crate::validate::{self, Options, Subject, Verdict};
+use crate::verify::Stage;
 
 /// Carries a pass out. The tests have one that does so wrongly.
 type Runner = fn(Pass, &mut Function) -> Result<(), Diagnostic>;
@@ -68,18 +69,20 @@ fn run_validated(
     callees: &[Function],
     ir: &IrModule,
 ) -> Result<(), Diagnostic> {
-    let mut is_fixed = false;
+    let mut stage = passes.contains(&Pass::FixSgprCopies).then_some(Stage::Selected);
     for &pass in passes {
-        let (before, was_fixed) = (func.clone(), is_fixed);
+        let (before, earlier_stage) = (func.clone(), stage);
         run(pass, func)?;
-        is_fixed |= pass == Pass::FixSgprCopies;
+        if pass == Pass::FixSgprCopies {
+            stage = Some(Stage::Fixed);
+        }
         // The same text means something else once the fixer has passed it, if it still has an illegal copy.
         let is_changed = print_function(&before) != print_function(func);
-        if !is_changed && is_fixed == was_fixed {
+        if !is_changed && stage == earlier_stage {
             continue;
         }
-        let subject = |func, is_fixed| Subject::from(func).with_callees(callees).with_ir(ir).fixed(is_fixed);
-        match validate::validate(subject(&before, was_fixed), subject(func, is_fixed), &Options::default()) {
+        let subject = |func, stage| Subject::from(func).with_callees(callees).with_ir(ir).at(stage);
+        match validate::validate(subject(&before, earlier_stage), subject(func, stage), &Options::default()) {
             Verdict::Agreed => {}
             Verdict::Inconclusive(_) if !is_changed => {}
             Verdict::Inconclusive(reason) => {
@@ -98,8 +101,8 @@ fn run_validated(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::TargetOptions;
     use crate::source::Kind;
+    use crate::{CompileOptions, TargetOptions};
 
     const HIGH_HALF: &str = "---
 name: f
@@ -113,13 +116,35 @@ body: |
     SI_RETURN implicit $vgpr0
 ";
 
+    /// Threads merge two SGPRs, and no illegal copy shows that the fixer is yet to run.
+    const MERGED_SCALARS: &str = "--- |
+  define i32 @f(i32 %x) { ret i32 0 }
+...
+---
+name: f
+body: |
+  bb.0:
+    liveins: $vgpr0
+    %x:vgpr_32 = COPY $vgpr0
+    %one:sreg_32 = S_MOV_B32 1
+    %is_zero:sreg_32 = V_CMP_EQ_U32_e64 %x, 0, implicit $exec
+    %rest:sreg_32 = SI_IF %is_zero, %bb.2, implicit-def $exec, implicit-def $scc, implicit $exec
+  bb.1:
+    %two:sreg_32 = S_MOV_B32 2
+  bb.2:
+    %merged:sreg_32 = PHI %one, %bb.0, %two, %bb.1
+    SI_END_CF %rest, implicit-def $exec, implicit-def $scc, implicit $exec
+    $vgpr0 = COPY %merged
+    SI_RETURN implicit $vgpr0
+";
+
     fn parse(text: &str) -> Module {
         Module::parse("f.mir", text, &TargetOptions::default()).unwrap()
     }
 
     /// The findings, and how many functions are left.
-    fn validated(run: Runner) -> (Vec<String>, usize) {
-        let mut module = parse(HIGH_HALF);
+    fn validated(text: &str, run: Runner) -> (Vec<String>, usize) {
+        let mut module = parse(text);
         let errors = module.run_validated(Pass::DEFAULT, run, |_| {});
         assert!(errors.iter().all(|error| error.kind() == Kind::Finding));
         assert!(module.functions.iter().all(|func| func.notes.is_empty()));
@@ -128,8 +153,8 @@ body: |
 
     #[test]
     fn a_pass_that_takes_the_wrong_half_is_named_and_its_function_is_dropped() {
-        assert_eq!(validated(|pass, func| pass.run(func)), (Vec::new(), 1));
-        let (findings, left) = validated(|pass, func| {
+        assert_eq!(validated(HIGH_HALF, |pass, func| pass.run(func)), (Vec::new(), 1));
+        let (findings, left) = validated(HIGH_HALF, |pass, func| {
             if pass == Pass::DetectDeadLanes {
                 let wrong = print_function(func).replace(".hi16", ".lo16");
                 *func = parse(&wrong).functions.remove(0);
@@ -141,8 +166,30 @@ body: |
     }
 
     #[test]
-    fn a_fixer_that_leaves_an_illegal_copy_alone_is_refuted() {
-        let (findings, _) = validated(|_, _| Ok(()));
-        assert!(matches!(&findings[..], [finding] if finding.contains("fix-sgpr-copies is wrong")), "{findings:?}");
+    fn a_fixer_that_leaves_per_thread_values_in_sgprs_is_refuted() {
+        for text in [HIGH_HALF, MERGED_SCALARS] {
+            let (findings, _) = validated(text, |_, _| Ok(()));
+            assert!(matches!(&findings[..], [finding] if finding.contains("fix-sgpr-copies is wrong")), "{findings:?}");
+        }
+    }
+
+    #[test]
+    fn input_with_no_illegal_copy_is_validated_as_the_fixer_reads_it() {
+        assert_eq!(validated(MERGED_SCALARS, |pass, func| pass.run(func)), (Vec::new(), 1));
+        let options = CompileOptions { validate: true, ..CompileOptions::default() };
+        assert!(parse(MERGED_SCALARS).compile(&options).unwrap().contains("v_mov_b32"));
+    }
+
+    #[test]
+    fn a_function_of_unknown_stage_is_refuted_only_if_both_readings_are() {
+        let mut fixed = parse(MERGED_SCALARS);
+        fixed.run_passes(Pass::DEFAULT).unwrap();
+        let fixed = fixed.to_string();
+        let verdict = |before: &str, after: &str| parse(before).equiv(&parse(after), 0).remove(0).1;
+        assert!(matches!(verdict(MERGED_SCALARS, MERGED_SCALARS), Equivalence::Agreed));
+        assert!(matches!(verdict(MERGED_SCALARS, &fixed), Equivalence::Agreed));
+        assert!(matches!(verdict(&MERGED_SCALARS.replace("B32 2", "B32 3"), &fixed), Equivalence::Refuted { .. }));
+        // A later pass that moves the merge back to an SGPR is still caught.
+        assert!(matches!(verdict(&fixed, MERGED_SCALARS), Equivalence::Refuted { .. }));
     }
 }

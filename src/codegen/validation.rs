@@ -5,6 +5,7 @@ use crate::source::Diagnostic;
 use crate::syntax::llvm_ir::IrModule;
 use crate::syntax::print_function;
 use crate::validate::{Options, Reference, Subject, Verdict};
+use crate::verify::Stage;
 
 pub(super) struct Validator<'m, 's> {
     reference: Reference<'m>,
@@ -18,7 +19,10 @@ pub(super) struct Validator<'m, 's> {
 
 impl<'m, 's> Validator<'m, 's> {
     pub fn new(input: &'m Function, inputs: &'m [Function], ir: &'m IrModule<'s>) -> Self {
-        let reference = Reference::new(Subject::from(input).with_callees(inputs).with_ir(ir), &Options::default());
+        let reference = Reference::new(
+            Subject::from(input).with_callees(inputs).with_ir(ir).at(Stage::Selected),
+            &Options::default(),
+        );
         Self { reference, inputs, ir, judged: String::new(), doubt: None }
     }
 
@@ -28,7 +32,7 @@ impl<'m, 's> Validator<'m, 's> {
             return Ok(());
         }
         self.judged = text;
-        let subject = Subject::from(func).with_callees(self.inputs).with_ir(self.ir).fixed(true);
+        let subject = Subject::from(func).with_callees(self.inputs).with_ir(self.ir).at(Stage::Fixed);
         self.doubt = match self.reference.judge(subject) {
             Verdict::Agreed => None,
             Verdict::Inconclusive(reason) => Some(reason),

@@ -10,12 +10,13 @@ use super::frame::Frame;
 use super::globals::Globals;
 use super::ops::Op;
 use super::place::Place;
+use super::thread_values::ThreadValues;
 use super::{Interface, State, decode};
 use crate::ir::{Block, Function, IdVec, Inst, InstRef, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::llvm_ir::{Global, IrModule, Prototype};
 use crate::target::PhysReg;
-use crate::verify;
+use crate::verify::{self, Stage};
 
 /// A function to run, and where to find what its body does not say.
 #[derive(Clone, Copy)]
@@ -25,12 +26,12 @@ pub(crate) struct Subject<'m> {
     callees: &'m [Function],
     ir: Option<&'m dyn Declarations>,
     globals: Option<&'m dyn Declarations>,
-    pub(super) is_fixed: bool,
+    pub(super) stage: Option<Stage>,
 }
 
 impl<'m> From<&'m Function> for Subject<'m> {
     fn from(func: &'m Function) -> Self {
-        Self { func, facts: func, callees: &[], ir: None, globals: None, is_fixed: false }
+        Self { func, facts: func, callees: &[], ir: None, globals: None, stage: None }
     }
 }
 
@@ -55,9 +56,16 @@ impl<'m> Subject<'m> {
         Self { globals: Some(ir), ..self }
     }
 
-    /// Says that the copy fixer has run, which the code does not always show. Every SGPR then holds one value.
-    pub fn fixed(self, is_fixed: bool) -> Self {
-        Self { is_fixed, ..self }
+    /// Says which side of the copy fixer this is on, which the code does not always show.
+    pub fn at(self, stage: impl Into<Option<Stage>>) -> Self {
+        Self { stage: stage.into(), ..self }
+    }
+
+    /// The function as it reads before the fixer, if it could be there and would then mean something else.
+    pub fn other_reading(self) -> Option<Self> {
+        let other = self.at(Stage::Selected);
+        let per_thread = |subject| ThreadValues::new(subject).sgprs.iter().count();
+        (self.stage.is_none() && per_thread(other) > per_thread(self)).then_some(other)
     }
 
     /// Takes the facts of `other` if this has none.
@@ -172,7 +180,7 @@ impl<'m> Program<'m> {
                 program.code_at.insert(address, 0);
             } else if let Some(callee) = subject.callees.iter().find(|callee| callee.name == name) {
                 program.code_at.insert(address, program.codes.len());
-                program.add(Subject { func: callee, facts: callee, is_fixed: false, ..subject }, ir)?;
+                program.add(Subject { func: callee, facts: callee, stage: None, ..subject }, ir)?;
             }
         }
         Ok(program)

@@ -17,6 +17,7 @@ use super::Subject;
 use crate::analysis::{DefUse, DivergentFlow, LaneTransfer, Lists, Masks, Site};
 use crate::ir::{Function, IdSet, Inst, InstRef, Reg, VReg, Yaml};
 use crate::target::{Bank, Flags, PhysReg, Role, op};
+use crate::verify::Stage;
 
 #[derive(Default)]
 pub(super) struct ThreadValues {
@@ -37,13 +38,15 @@ impl ThreadValues {
         let func = subject.func;
         let says = |key| func.property(key).and_then(Yaml::boolean);
         // GlobalISel assigns banks itself, and its code never meets the fixer.
-        let may_precede_fixer = !subject.is_fixed && says("isSSA") != Some(false) && says("selected") != Some(true);
+        let may_precede_fixer =
+            subject.stage < Some(Stage::Fixed) && says("isSSA") != Some(false) && says("selected") != Some(true);
         let has_explicit_whole_wave = func.all_insts().any(|inst| inst.opcode() == op::ENTER_STRICT_WWM);
         let whole_wave = if has_explicit_whole_wave { IdSet::default() } else { whole_wave(func) };
         let mut values = Self { may_precede_fixer, whole_wave, has_explicit_whole_wave, ..Self::default() };
         let mut seeds: Vec<_> = func.all_insts().filter(|&inst| may_precede_fixer && is_seed(inst)).collect();
         // LLVM selects no such data into SGPRs, so in its code without illegal copies a later pass has put it there.
-        if may_precede_fixer && (!seeds.is_empty() || subject.source_of_facts().signature.is_none()) {
+        let is_from_llvm = subject.stage.is_none() && subject.source_of_facts().signature.is_some();
+        if may_precede_fixer && !(is_from_llvm && seeds.is_empty()) {
             seeds.extend(scattered_data(func));
         }
         if !seeds.is_empty() {

@@ -83,5 +83,13 @@ pub(crate) fn validate<'m>(
 }
 
 fn examine<'m>(before: Subject<'m>, after: Subject<'m>, options: &Options) -> (Verdict, Evidence) {
-    Reference::new(before.informed_by(after), options).examine(after)
+    let before = before.informed_by(after);
+    let against = |reading| Reference::new(reading, options).examine(after);
+    let is_refuted = |(verdict, _): &(Verdict, Evidence)| matches!(verdict, Verdict::Refuted(_));
+    let first = against(before);
+    if !is_refuted(&first) {
+        return first;
+    }
+    // A refutation must hold on whichever side of the fixer BEFORE is. The first is the one that `run` replays.
+    before.other_reading().map(against).filter(|second| !is_refuted(second)).unwrap_or(first)
 }

@@ -75,7 +75,7 @@ impl History<'_, '_> {
         Subject::from(func)
             .with_callees(self.callees)
             .with_globals(self.ir)
-            .fixed(self.steps[at].stage >= Some(Stage::Fixed))
+            .at(self.steps[at].stage.filter(|&stage| stage >= Stage::Fixed))
     }
 }
 
