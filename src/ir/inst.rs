@@ -154,9 +154,15 @@ impl<'f> InstRef<'f> {
         self.get(role)?.reg()
     }
 
-    /// A field such as modifiers or an offset. Zero where the opcode has none.
+    /// A field such as modifiers or an offset, as hardware reads it. Zero where the opcode has none.
+    ///
+    /// The widths are those of GFX11, so another chip's field is as the text spells it.
     pub fn field(self, role: Role) -> i64 {
-        self.get(role).and_then(Operand::imm).unwrap_or(0)
+        match self.get(role).and_then(Operand::imm) {
+            None | Some(0) => 0,
+            Some(spelled) if !self.func.target.chip.is_gfx11() => spelled,
+            Some(spelled) => self.opcode().field_format(role).map_or(spelled, |format| format.decode(spelled)),
+        }
     }
 
     /// The first operand, if it is an explicit definition.

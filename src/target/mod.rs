@@ -10,6 +10,7 @@ mod chip;
 mod comparison;
 mod counters;
 mod encoding;
+mod field;
 mod lanes;
 mod name_hash;
 mod names;

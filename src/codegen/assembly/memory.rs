@@ -52,12 +52,19 @@ impl Line<'_> {
     }
 
     fn number(&mut self, role: Role, name: &str) -> fmt::Result {
+        let value = self.exact_field(role)?;
+        if value != 0 {
+            self.out.extend([" ", name, ":", itoa::Buffer::new().format(value)]);
+        }
+        Ok(())
+    }
+
+    /// A field that must fit, since cutting it would change the address.
+    fn exact_field(&self, role: Role) -> Result<i64, fmt::Error> {
+        let fits = |spelled| self.opcode.field_format(role).is_some_and(|format| format.holds(spelled));
         match self.inst.get(role) {
-            None | Some(Operand::Imm(0)) => Ok(()),
-            Some(Operand::Imm(value)) => {
-                self.out.extend([" ", name, ":", itoa::Buffer::new().format(value)]);
-                Ok(())
-            }
+            None => Ok(0),
+            Some(Operand::Imm(spelled)) if fits(spelled) => Ok(self.inst.field(role)),
             Some(_) => Err(fmt::Error),
         }
     }
@@ -67,7 +74,7 @@ impl Line<'_> {
         if self.opcode.has(Role::Soffset) {
             return self.number(Role::Offset, "offset");
         }
-        let offset = self.inst.field(Role::Offset);
+        let offset = self.exact_field(Role::Offset)?;
         write!(self.next(), "{}{:#x}", if offset < 0 { "-" } else { "" }, offset.unsigned_abs())
     }
 

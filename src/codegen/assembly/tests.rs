@@ -11,8 +11,11 @@ const TRUE16: &str = "-mcpu=gfx1150 -mattr=+real-true16";
 const WHOLE_VGPRS: &str = "-mcpu=gfx1100 -mattr=-real-true16,+wavefrontsize64";
 
 /// Pairs of lines: MIR, and then its assembly.
-const FORMATS: [(&str, &str); 2] =
-    [(TRUE16, include_str!("formats-true16.txt")), (WHOLE_VGPRS, include_str!("formats-wave64.txt"))];
+const FORMATS: [(&str, &str); 3] = [
+    (TRUE16, include_str!("formats-true16.txt")),
+    (TRUE16, include_str!("field-edges.txt")),
+    (WHOLE_VGPRS, include_str!("formats-wave64.txt")),
+];
 
 fn pairs(table: &str) -> Vec<(&str, &str)> {
     let lines = Vec::from_iter(table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')));
@@ -56,6 +59,10 @@ fn what_the_target_lacks_is_refused() {
         "$vgpr0 = V_MOV_B32_dpp $vgpr0, $vgpr1, 304, 15, 15, 0",
         "$vgpr0_vgpr1 = V_ADD_F64_e64 0, 4614256656552045848, 0, 0, 0, 0",
         "DS_WRITE_B32_gfx9 $vgpr0, $vgpr1, 0, 1",
+        "DS_WRITE_B32_gfx9 $vgpr0, $vgpr1, 65536, 0",
+        "$vgpr0 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 4096, 0",
+        "$vgpr0 = FLAT_LOAD_DWORD $vgpr0_vgpr1, -4, 0",
+        "$sgpr0 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 1048576, 0",
     ];
     for mir in lacking {
         assert!(spelled(WHOLE_VGPRS, mir).0.starts_with("cannot encode"), "{mir}");

@@ -19,8 +19,7 @@ impl Line<'_> {
             match spec.role {
                 Role::Vdst | Role::Vdst1 | Role::Sdst => self.operand(index)?,
                 Role::Imm => {
-                    let ty = opcode.operands()[opcode.index_of(Role::Src0).ok_or(fmt::Error)?].ty;
-                    let bits = self.inst.field(Role::Imm) & ((1 << ty.bits().unwrap_or(32)) - 1);
+                    let bits = self.inst.field(Role::Imm);
                     write!(self.next(), "{bits:#x}")?;
                 }
                 Role::Src0 | Role::Src1 | Role::Src2 if !is_implied => self.source(index, spec.role)?,
@@ -33,7 +32,7 @@ impl Line<'_> {
         }
         self.half_selectors()?;
         self.flag(self.inst.field(Role::Clamp) != 0, "clamp")?;
-        let scale = self.inst.field(Role::Omod) as usize & 3;
+        let scale = self.inst.field(Role::Omod) as usize;
         self.flag(scale != 0, ["", "mul:2", "mul:4", "div:2"][scale])?;
         if opcode.is(Flags::DPP) { self.dpp_controls() } else { Ok(()) }
     }
@@ -121,7 +120,7 @@ impl Line<'_> {
             0x160..=0x16f => write!(self.out, " row_xmask:{amount}"),
             _ => Err(fmt::Error),
         }?;
-        let [rows, banks] = [Role::RowMask, Role::BankMask].map(|role| self.inst.field(role) & 15);
+        let [rows, banks] = [Role::RowMask, Role::BankMask].map(|role| self.inst.field(role));
         write!(self.out, " row_mask:{rows:#x} bank_mask:{banks:#x}")?;
         self.flag(self.inst.field(Role::BoundCtrl) != 0, "bound_ctrl:1")
     }

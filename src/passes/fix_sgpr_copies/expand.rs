@@ -3,7 +3,7 @@
 use super::rewrite::Rewriter;
 use crate::ir::{NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::target::recipes::{Bitwise, Recipe};
-use crate::target::{Bank, Domain, Opcode, Role, SubReg, class, op};
+use crate::target::{Bank, Opcode, Role, SubReg, class, op};
 
 /// The operands of the scalar instruction, and whether its value, or what it inspects, has 64 bits.
 struct Sources {
@@ -91,11 +91,7 @@ impl Rewriter<'_> {
     fn sources(&self) -> Sources {
         let inst = self.inst();
         let wave = self.func().target.wave;
-        let is_unsigned = inst.opcode().comparison().is_some_and(|comparison| comparison.domain == Domain::Unsigned);
-        let short = inst
-            .get(Role::Simm16)
-            .and_then(Operand::imm)
-            .map(|bits| if is_unsigned { i64::from(bits as u16) } else { i64::from(bits as i16) });
+        let short = inst.opcode().has(Role::Simm16).then(|| inst.field(Role::Simm16));
         // An S_CMPK reads the register in the place of a result.
         let a = inst.get(Role::Src0).or(inst.get(Role::Sdst)).expect("a scalar operation has a source").as_use();
         let b = inst.get(Role::Src1).map(Operand::as_use).or(short.map(Operand::Imm)).unwrap_or(a);

@@ -11,7 +11,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::analysis::Bounds;
 use crate::analysis::terms::{Node, Operator, Term, Terms, Wide};
 use crate::ir::{IdVec, InstRef};
-use crate::target::{Addressing, Flags, Role};
+use crate::target::{Addressing, Role};
 
 /// A longer sum keeps some of its additions within its parts.
 const MAX_SPLITS: usize = 16;
@@ -94,8 +94,6 @@ impl<'a> Addresses<'a> {
                 (inst.field(Role::Offset0).checked_mul(stride.into())?, 2)
             }
             Some(_) => return None,
-            // The text may spell a scalar load's negative offset as a 32-bit number.
-            None if inst.is(Flags::SMEM) => ((inst.field(Role::Offset) as i32).into(), 1),
             None => (inst.field(Role::Offset), 1),
         };
         let start = constant.checked_add(first)?;

@@ -63,7 +63,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
 
     let elements: SmallVec<[_; 2]> = match access.pair_stride {
         Some(stride) => {
-            let offset = |role| (inst.field(role) as u64 & 0xff) * u64::from(stride);
+            let offset = |role| inst.field(role) as u64 * u64::from(stride);
             let pair = [(offset(Role::Offset0), first, 0), (offset(Role::Offset1), second, lanes)];
             pair.map(|(offset, data, at)| (offset, [data, Source::UNDEFINED], result.slice(at, lanes))).into()
         }
