@@ -5,7 +5,7 @@ use crate::source::Source;
 use crate::syntax::parse_function_for;
 
 /// Runs `body` with each thread's number in `%id`. Gives what each returns in hex, or why the run stopped.
-fn run_on(flags: &str, threads: u32, more_state: &str, body: &str) -> Result<Vec<String>, String> {
+pub(super) fn run_on(flags: &str, threads: u32, more_state: &str, body: &str) -> Result<Vec<String>, String> {
     let func = parse_function_for(flags, &format!("bb.0:\n%id:vgpr_32 = COPY $vgpr0\n{body}"));
     assert!(crate::verify::structure(&func).is_empty(), "{:?}", crate::verify::structure(&func));
     let ids = Vec::from_iter(0..threads);
@@ -37,7 +37,7 @@ fn expect_each(flags: &str, threads: u32, body: &str, expected: impl Fn(u32) -> 
     assert_eq!(found, Vec::from_iter((0..threads).map(|thread| format!("{:x}", expected(thread)))));
 }
 
-const WAVE64: &str = "-mattr=+wavefrontsize64";
+pub(super) const WAVE64: &str = "-mattr=+wavefrontsize64";
 const FLOW: &str = "implicit-def $exec, implicit-def $scc, implicit $exec";
 const IF_FIRST_TWO: &str = "%low:sreg_32 = V_CMP_LT_U32_e64 %id, 2, implicit $exec";
 /// Sixteen bytes at 0x100, and `%at` pointing at each thread's dword of them.

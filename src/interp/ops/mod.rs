@@ -7,6 +7,7 @@ mod cross_thread;
 mod dpp;
 mod indirect;
 mod lost;
+mod matrix;
 mod memory;
 mod mode;
 mod opaque;
@@ -18,6 +19,7 @@ pub(super) use control::{Condition, Control};
 use cross_thread::CrossThread;
 use indirect::Indirect;
 pub(super) use lost::{LostLanes, lost_lanes};
+use matrix::Wmma;
 use memory::MemoryOp;
 use mode::ModeOp;
 use opaque::Opaque;
@@ -39,6 +41,7 @@ pub(super) enum Op {
     Conversion(Conversion),
     Compute(Box<Compute>),
     Dual(Box<[Compute; 2]>),
+    Wmma(Box<Wmma>),
     Memory(Box<MemoryOp>),
     CrossThread(Box<CrossThread>),
     Indirect(Box<Indirect>),
@@ -79,9 +82,10 @@ pub(super) enum Next {
 impl Op {
     /// `None` for an instruction that changes nothing that we model.
     pub fn decode(operands: &mut Operands, inst: InstRef) -> Option<Self> {
-        let decoders: [fn(&mut Operands, InstRef) -> Option<Self>; 9] = [
+        let decoders: [fn(&mut Operands, InstRef) -> Option<Self>; _] = [
             transfer::decode,
             compute::decode,
+            matrix::decode,
             memory::decode,
             control::decode,
             cross_thread::decode,
@@ -110,6 +114,7 @@ impl Op {
                 }
             }
             Self::Dual(halves) => Compute::execute_pair(halves, wave, active, context.scratch),
+            Self::Wmma(product) => product.execute(wave, active),
             Self::Memory(access) => return access.execute(context),
             Self::CrossThread(exchange) => exchange.execute(wave, active),
             Self::Indirect(indirect) => indirect.execute(wave, active)?,

@@ -1,0 +1,102 @@
+//! The arithmetic of WMMA: an element of `D = A * B + C`, from a row of `A` and a column of `B`.
+//!
+//! AMD does not document how the float forms round on their way. Here the exact products are added
+//! to `C` in double precision, and the sum is rounded once, to nearest. Denormals are kept.
+
+use super::format::{Format, Rounding};
+use crate::interp::Word;
+use crate::ir::InstRef;
+use crate::target::{Family, Flags, Role, modifier};
+
+/// The rows and columns of each matrix.
+pub(in crate::interp) const SIDE: usize = 16;
+
+/// A row of `A` or a column of `B`. Doubles hold the integer forms' products and sums exactly too.
+pub(in crate::interp) type Factors = [f64; SIDE];
+
+#[derive(Clone, Copy)]
+enum Elements {
+    Float { factors: Format, sums: Format },
+    Integer { bits: u32, clamp: bool },
+}
+
+pub(in crate::interp) struct MatrixProduct {
+    elements: Elements,
+    /// Those of `A`, `B` and `C`.
+    modifiers: [i64; 3],
+    /// The `TIED` forms promise to keep the half of `C` that they do not use.
+    keeps_other_half: bool,
+}
+
+impl MatrixProduct {
+    pub fn decode(inst: InstRef) -> Option<Self> {
+        use Family::*;
+        let family = Some(inst.opcode().family()).filter(|_| !inst.is(Flags::OTHER_CHIPS))?;
+        let float = |factors, sums| Elements::Float { factors, sums };
+        let integer = |bits| Elements::Integer { bits, clamp: inst.field(Role::Clamp) != 0 };
+        let elements = match family {
+            V_WMMA_F32_16X16X16_F16 => float(Format::F16, Format::F32),
+            V_WMMA_F32_16X16X16_BF16 => float(Format::BF16, Format::F32),
+            V_WMMA_F16_16X16X16_F16 | V_WMMA_F16_16X16X16_F16_TIED => float(Format::F16, Format::F16),
+            V_WMMA_BF16_16X16X16_BF16 | V_WMMA_BF16_16X16X16_BF16_TIED => float(Format::BF16, Format::BF16),
+            V_WMMA_I32_16X16X16_IU8 => integer(8),
+            V_WMMA_I32_16X16X16_IU4 => integer(4),
+            _ => return None,
+        };
+        Some(Self {
+            elements,
+            modifiers: Role::SOURCES.map(|(_, field)| inst.field(field)),
+            keeps_other_half: matches!(family, V_WMMA_F16_16X16X16_F16_TIED | V_WMMA_BF16_16X16X16_BF16_TIED),
+        })
+    }
+
+    /// Whether the elements of `C` and `D` fill their dwords.
+    pub fn has_wide_sums(&self) -> bool {
+        !matches!(self.elements, Elements::Float { sums: Format::F16 | Format::BF16, .. })
+    }
+
+    /// Unpacks one thread's part of `A` (source 0) or `B`, of which `read` gives each 64 bits in turn.
+    /// `None` if any bit is undefined.
+    pub fn factors(&self, source: usize, read: impl Fn(u32) -> Word) -> Option<Factors> {
+        let has = |bit| self.modifiers[source] & bit != 0;
+        let bits = if let Elements::Integer { bits, .. } = self.elements { bits } else { 16 };
+        let mut factors = [0.0; SIDE];
+        for (chunk, number) in factors.chunks_mut(64 / bits as usize).zip(0..) {
+            let packed = Word::defined(read(number).value()?);
+            for (factor, index) in chunk.iter_mut().zip(0..) {
+                let element = packed.field(bits * index, bits);
+                *factor = match self.elements {
+                    Elements::Float { factors: format, .. } => {
+                        let is_negated = has(if index % 2 == 0 { modifier::NEG } else { modifier::NEG_HI });
+                        format.decode(element.bits ^ u64::from(is_negated) << 15)
+                    }
+                    // Between integers, `neg` says that the elements are signed.
+                    Elements::Integer { .. } if has(modifier::NEG) => element.sign_extended(bits).bits as i64 as f64,
+                    Elements::Integer { .. } => element.bits as f64,
+                };
+            }
+        }
+        Some(factors)
+    }
+
+    /// The dword of `D` that goes with the dword `addend` of `C`.
+    pub fn element(&self, row: Option<&Factors>, column: Option<&Factors>, addend: Word) -> Word {
+        let has = |bit| self.modifiers[2] & bit != 0;
+        let (offset, bits) = if self.has_wide_sums() { (0, 32) } else { (16 * u32::from(has(modifier::OP_SEL)), 16) };
+        let sum = || {
+            let (products, addend) = (row?.iter().zip(column?), addend.field(offset, bits).value()?);
+            let add_to = |start: f64| products.fold(start, |sum, (a, b)| sum + a * b);
+            Some(match self.elements {
+                Elements::Float { sums: format, .. } => {
+                    let addend = if has(modifier::ABS) { format.decode(addend).abs() } else { format.decode(addend) };
+                    let sum = add_to(if has(modifier::NEG) { -addend } else { addend });
+                    format.encode(sum, Rounding::NearestTiesToEven)
+                }
+                Elements::Integer { clamp: true, .. } => add_to((addend as i32).into()) as i32 as u64,
+                Elements::Integer { clamp: false, .. } => add_to((addend as i32).into()) as i64 as u64,
+            })
+        };
+        let rest = if self.keeps_other_half { addend } else { Word::UNDEFINED };
+        rest.with_field(offset, bits, sum().map_or(Word::UNDEFINED, Word::defined))
+    }
+}
