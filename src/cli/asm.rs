@@ -72,6 +72,7 @@ enum Emit {
 }
 
 pub(super) fn run(args: Args) -> Outcome {
+    super::overwrite::refuse(&[&args.file], &[("-o", &args.output)])?;
     let options = Options {
         passes: args.passes.clone().map_or_else(Vec::new, |list| list.0),
         budget: Budget { max_vgprs: args.max_vgprs, max_sgprs: args.max_sgprs },
@@ -108,7 +109,7 @@ pub(super) fn run(args: Args) -> Outcome {
             output::write(args.output.as_deref(), &pieces)?;
         }
         // A closed standard error is no reason to fail.
-        let _ = std::io::stderr().write_all(statistics.as_bytes());
+        let _ = super::terminal::stderr().write_all(statistics.as_bytes());
     }
     // The process ends here, and freeing the text would only delay that.
     std::mem::forget((module, listings, mir));

@@ -1,18 +1,19 @@
 //! `mirlane blame`
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::input::{self, InputArgs};
 use super::output::{self, Format};
-use super::{Outcome, Status};
+use super::terminal::say;
+use super::{Outcome, Status, interrupt, overwrite};
 use crate::ir::Module;
 use crate::report::BlameReport;
 use crate::source::{Diagnostic, MAX_SOURCE_BYTES, Source};
 use crate::syntax::forms::{self, Foreign};
-use crate::validate::blame::{Blame, Compilation, Language, Llc, Program, Reduction, is_still_guilty};
+use crate::validate::blame::{Blame, Compilation, Language, Llc, Program, Reduction, UNSAVED_LOG, is_still_guilty};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -38,6 +39,9 @@ pub(super) struct Args {
     /// Write the state that shows the first fault, for `mirlane run`
     #[arg(long, value_name = "STATE.json")]
     witness: Option<PathBuf>,
+    /// Keep what llc printed in this file, so that the lines which messages point at can be opened
+    #[arg(long, value_name = "FILE")]
+    save_log: Option<PathBuf>,
     /// Shrink the input while the same pass stays guilty, and write a lit test (in MIR if OUT ends in .mir)
     #[arg(long, value_name = "OUT")]
     reduce: Option<PathBuf>,
@@ -63,13 +67,16 @@ enum Input {
 }
 
 pub(super) fn run(args: Args) -> Outcome {
+    let outputs = [("--witness", &args.witness), ("--reduce", &args.reduce), ("--save-log", &args.save_log)];
+    overwrite::refuse(&[&args.file], &outputs)?;
+    interrupt::clean_up_on_signal();
     let wanted = args.input.function.as_deref();
     let (compilation, compiler) = match read(&args)? {
         Input::Log(compilation) => (*compilation, None),
         Input::Program(program) if args.tame_pointers && program.has_wild_pointers() => return Ok(Status::Unsupported),
-        Input::Program(program) => {
+        Input::Program(mut program) => {
             let llc = Llc::find(args.llc.as_deref())?;
-            (llc.compile(&program, wanted)?, Some((llc, program)))
+            (compile(&args, &llc, &mut program)?, Some((llc, program)))
         }
     };
     if let Some((pass, function)) = args.is_guilty.as_ref().zip(wanted) {
@@ -82,7 +89,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let report = BlameReport { compilation: &compilation, functions: &functions };
     let colour = output::wants_colour(&io::stdout());
     output::print(&match args.format {
-        Format::Human => report.to_text(|diagnostic| output::render(diagnostic, colour)),
+        Format::Human => with_way_to_log(report.to_text(|diagnostic| output::render(diagnostic, colour))),
         Format::Json => format!("{:#}\n", report.to_json()),
     })?;
 
@@ -94,12 +101,30 @@ pub(super) fn run(args: Args) -> Outcome {
         return Ok(if is_sure { Status::Fine } else { Status::Unsupported });
     };
     if let Some(path) = &args.witness {
-        output::write(Some(path), &[format!("{:#}\n", fault.witness.state.to_json())])?;
+        output::write_report(Some(path), &[format!("{:#}\n", fault.witness.state.to_json())])?;
     }
     if let Some((path, (llc, program))) = args.reduce.as_ref().zip(compiler) {
         reduce(&args, &llc, &program, blame, path)?;
     }
     Ok(Status::Finding)
+}
+
+fn compile(args: &Args, llc: &Llc, program: &mut Program) -> Result<Compilation, Diagnostic> {
+    if let Some(note) = llc.settle_chip(program)? {
+        say(&format!("{}: note: {note}", input::name_of(&args.file)));
+    }
+    let name = args.save_log.as_ref().map_or(UNSAVED_LOG.into(), |path| path.to_string_lossy());
+    let compilation = llc.compile(program, args.input.function.as_deref(), &name)?;
+    if let Some(path) = &args.save_log {
+        output::write_report(Some(path), compilation.log_to_save())?;
+    }
+    Ok(compilation)
+}
+
+/// Says how to get the file that `report` points into, if that was not saved.
+fn with_way_to_log(report: String) -> String {
+    let hint = format!("To open {UNSAVED_LOG} at these lines, run again with `--save-log FILE`.\n");
+    if report.contains(UNSAVED_LOG) { report + &hint } else { report }
 }
 
 fn read(args: &Args) -> Result<Input, Diagnostic> {
@@ -110,16 +135,18 @@ fn read(args: &Args) -> Result<Input, Diagnostic> {
     let source = forms::unwrap(Arc::new(Source::decode(&name, bytes.clone())?))?;
     let (options, flags) = (args.input.target_options(), [&args.llc_flag[..], &args.flags].concat());
     if let Some(compilation) = Compilation::saved(&source, &options)? {
-        if args.reduce.is_some() || !flags.is_empty() {
+        if args.reduce.is_some() || args.save_log.is_some() || !flags.is_empty() {
             let refusal = Diagnostic::bad_input(format!("{name} is a log, so llc is not run"));
-            return Err(refusal.with_help("--reduce and llc's flags need the IR or MIR that the log came from"));
+            return Err(
+                refusal.with_help("--reduce, --save-log and llc's flags need the IR or MIR that the log came from")
+            );
         }
         output::note(&compilation.reference.source);
         return Ok(Input::Log(Box::new(compilation)));
     }
     Ok(Input::Program(match Foreign::recognise(source.text()) {
-        Some(Foreign::Bitcode) => Program::ir(&name, bytes, &options, &flags),
-        Some(Foreign::Ir) => Program::ir(&name, source.text().into(), &options, &flags),
+        Some(Foreign::Bitcode) => Program::ir(&name, bytes, &options, &flags)?,
+        Some(Foreign::Ir) => Program::ir(&name, source.text().into(), &options, &flags)?,
         _ => {
             let mut parsed = Module::load(source, &options);
             output::note(&parsed.module.source);
@@ -146,11 +173,7 @@ fn reduce(args: &Args, llc: &Llc, program: &Program, blame: &Blame, path: &Path)
     let language =
         if path.extension().is_some_and(|extension| extension == "mir") { Language::Mir } else { Language::Ir };
     let reduction = Reduction { llc, reducer: args.llvm_reduce.as_deref(), function: &blame.name, pass };
-    output::write(Some(path), &[reduction.run(program, language, test)?])?;
+    output::write_report(Some(path), &[reduction.run(program, language, test)?])?;
     say(&format!("wrote {}", path.display()));
     Ok(())
-}
-
-fn say(progress: &str) {
-    _ = writeln!(io::stderr(), "{progress}");
 }

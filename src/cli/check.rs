@@ -1,6 +1,6 @@
 //! `mirlane check`
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rayon::prelude::*;
 
 use super::input::{self, InputArgs};
-use super::{Outcome, Status, output};
+use super::{Outcome, Status, output, terminal};
 use crate::report::{CheckReport, FunctionReport};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::{Parsed, forms};
@@ -67,10 +67,10 @@ pub(super) fn run(args: Args) -> Outcome {
         Format::Json => vec![format!("{:#}\n", report.to_json())],
         Format::Sarif => vec![format!("{:#}\n", report.to_sarif())],
     };
-    output::write(None, &text)?;
+    output::write_report(None, &text)?;
     let input_status = output::report(&report.unread);
     if let Format::Human = args.format {
-        _ = writeln!(io::stderr(), "{}", report.summary());
+        terminal::say(&report.summary());
     }
     let status = |kind: Kind| if kind == Kind::Warning && args.deny_warnings { Status::Finding } else { kind.into() };
     Ok(report.kinds().map(status).fold(input_status, Status::max))

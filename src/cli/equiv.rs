@@ -46,6 +46,7 @@ pub(super) fn run(args: Args) -> Outcome {
     if [&args.before, &args.after].iter().all(|&path| path == Path::new("-")) {
         return Err(Diagnostic::bad_input("only one of BEFORE and AFTER can be standard input"));
     }
+    super::overwrite::refuse(&[&args.before, &args.after], &[("--witness", &args.witness)])?;
     let (before, after) = (args.input.load_all(&args.before)?, args.input.load_all(&args.after)?);
     let unread = output::report(&[before.errors, after.errors].concat());
     let (modules, chosen) = ([&before.module, &after.module], args.input.function.as_deref());
@@ -72,7 +73,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let witness =
         verdicts.clone().find_map(|verdict| if let Verdict::Refuted(witness) = verdict { Some(witness) } else { None });
     if let (Some(path), Some(witness)) = (&args.witness, witness) {
-        output::write(Some(path), &[format!("{:#}\n", witness.state.to_json())])?;
+        output::write_report(Some(path), &[format!("{:#}\n", witness.state.to_json())])?;
     }
     let status = |verdict: &Verdict| match verdict {
         Verdict::Agreed => Status::Fine,

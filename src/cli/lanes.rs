@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::input::InputArgs;
 use super::output::Format;
-use super::{Outcome, output};
+use super::{Outcome, output, overwrite};
 use crate::report::{self, LaneReport, Question};
 use crate::source::Diagnostic;
 use crate::syntax::Parsed;
@@ -38,6 +38,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Outcome {
+    overwrite::refuse(&[&args.file], &[("--html", &args.html)])?;
     let Parsed { module, mut errors } = args.input.load(&args.file)?;
     let (refusals, reports): (Vec<_>, Vec<_>) = module
         .functions
@@ -59,10 +60,10 @@ pub(super) fn run(args: Args) -> Outcome {
         (None, Format::Human) if args.html.is_some() || reports.is_empty() => Vec::new(),
         (None, Format::Human) => reports.par_iter().map(LaneReport::to_table).chain([LaneReport::legend()]).collect(),
     };
-    errors.extend(output::write(None, &text).err());
+    errors.extend(output::write_report(None, &text).err());
     // A page that lacks some functions does not replace a file.
     if let Some(path) = args.html.as_deref().filter(|_| is_whole) {
-        errors.extend(output::write(Some(path), report::page(module.source.name(), &reports)).err());
+        errors.extend(output::write_report(Some(path), report::page(module.source.name(), &reports)).err());
     }
     Ok(output::report(&errors))
 }

@@ -6,16 +6,20 @@ mod check;
 mod completions;
 mod equiv;
 mod input;
+mod interrupt;
 mod lanes;
 mod launch;
 mod llc;
 mod module_writer;
 mod opt;
 mod output;
+mod overwrite;
 mod progress;
 mod run;
 mod status;
+mod terminal;
 
+use std::io::Write;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
@@ -57,11 +61,13 @@ pub fn main() -> ExitCode {
 
 /// Help and the version are results like any other, and clap would hide a failure to write them.
 fn explain(usage: clap::Error) -> Outcome {
+    let styled = usage.render();
+    let text = |has_colour| if has_colour { styled.ansi().to_string() } else { styled.to_string() };
     if usage.use_stderr() {
-        usage.exit();
+        _ = terminal::stderr().write_all(text(output::wants_colour(&std::io::stderr())).as_bytes());
+        return Ok(Status::BadInput);
     }
-    let text = usage.render();
-    let text = if output::wants_colour(&std::io::stdout()) { text.ansi().to_string() } else { text.to_string() };
+    let text = text(output::wants_colour(&std::io::stdout()));
     output::print(&text).map(|()| Status::Fine)
 }
 

@@ -34,7 +34,7 @@ pub(super) struct Args {
     /// Run each function before and after each pass, as `equiv` does, and write nothing if they differ
     #[arg(long)]
     validate: bool,
-    /// Replace this file, and only after success
+    /// Replace this file, which may be the input, and only after success
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     #[command(flatten)]

@@ -1,13 +1,14 @@
 //! Results go to standard output or a file; all else goes to standard error.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
-use super::Status;
-use crate::source::{Diagnostic, Kind, Source};
+pub(super) use super::terminal::wants_colour;
+use super::{Status, interrupt, terminal};
+use crate::source::{Diagnostic, Kind, Source, printable};
 
 /// A file with more errors than this is not mended one error at a time.
 const MAX_REPORTED: usize = 100;
@@ -18,12 +19,6 @@ pub(super) enum Format {
     #[default]
     Human,
     Json,
-}
-
-/// Whether to colour what goes to `stream`.
-pub(super) fn wants_colour(stream: &impl IsTerminal) -> bool {
-    let setting = |name| std::env::var_os(name).unwrap_or_default();
-    stream.is_terminal() && setting("NO_COLOR").is_empty() && setting("TERM") != "dumb"
 }
 
 pub(super) fn render(diagnostic: &Diagnostic, colour: bool) -> String {
@@ -37,8 +32,7 @@ pub(super) fn render(diagnostic: &Diagnostic, colour: bool) -> String {
 
 /// Prints diagnostics to standard error, and returns the status that they call for.
 pub(super) fn report(diagnostics: &[Diagnostic]) -> Status {
-    let mut stderr = io::stderr().lock();
-    let colour = wants_colour(&stderr);
+    let (mut stderr, colour) = (terminal::stderr(), wants_colour(&io::stderr()));
     let more = diagnostics.get(MAX_REPORTED..).filter(|rest| !rest.is_empty());
     let more = more.map(|rest| Diagnostic::new(rest[0].kind(), format!("and {} more", rest.len())));
     for diagnostic in diagnostics.iter().take(MAX_REPORTED).chain(&more) {
@@ -51,9 +45,9 @@ pub(super) fn report(diagnostics: &[Diagnostic]) -> Status {
 /// Prints the remarks among `notes` to standard error if they are `wanted`, one a line, and returns the others.
 pub(super) fn remarks(notes: Vec<Diagnostic>, wanted: bool) -> Vec<Diagnostic> {
     let (remarks, others): (Vec<_>, _) = notes.into_iter().partition(|note| note.kind() == Kind::Remark);
-    let mut stderr = BufWriter::new(io::stderr().lock());
+    let mut stderr = BufWriter::new(terminal::stderr());
     for remark in remarks.iter().filter(|_| wanted) {
-        let place = remark.location().map(|(file, line, column)| format!("{file}:{line}:{column}: "));
+        let place = remark.location().map(|(file, line, column)| format!("{}:{line}:{column}: ", printable(file)));
         _ = writeln!(stderr, "{}remark: {remark}", place.unwrap_or_default());
     }
     others
@@ -63,17 +57,27 @@ pub(super) fn remarks(notes: Vec<Diagnostic>, wanted: bool) -> Vec<Diagnostic> {
 pub(super) fn note(source: &Source) {
     const SHOWN: usize = 12;
     let more = source.notes().len().checked_sub(SHOWN + 1).map(|more| format!("and {} more like these", more + 1));
-    let mut stderr = io::stderr().lock();
     for note in source.notes().iter().take(SHOWN).chain(&more) {
-        _ = writeln!(stderr, "{}: note: {note}", source.name());
+        terminal::say(&format!("{}: note: {note}", source.name()));
     }
 }
 
 pub(super) fn print(text: &str) -> Result<(), Diagnostic> {
-    write(None, [text])
+    write_report(None, [text])
 }
 
-/// Writes `pieces` to `path`, or to standard output for `None` or `-`. A closed pipe is no error.
+/// As [`write`], but with control characters escaped on standard output.
+pub(super) fn write_report(
+    path: Option<&Path>,
+    pieces: impl IntoIterator<Item: AsRef<[u8]>>,
+) -> Result<(), Diagnostic> {
+    match path.filter(|&path| path != Path::new("-")) {
+        Some(path) => write(Some(path), pieces),
+        None => outcome_of_writing(None, write_all(terminal::stdout(), pieces)),
+    }
+}
+
+/// Writes `pieces`, byte for byte, to `path`, or to standard output for `None` or `-`. A closed pipe is no error.
 pub(super) fn write(path: Option<&Path>, pieces: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<(), Diagnostic> {
     let path = path.filter(|&path| path != Path::new("-"));
     let result = match path {
@@ -112,6 +116,7 @@ fn replace(path: &Path, pieces: impl IntoIterator<Item: AsRef<[u8]>>) -> io::Res
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
+    let _signals = interrupt::postpone();
     let draft = tempfile::Builder::new()
         .make_in(folder, |path| File::create_new(path))
         .map_err(|error| io::Error::from(error.kind()))?;

@@ -60,8 +60,11 @@ pub(super) fn run(args: Args) -> Outcome {
         )));
     }
 
-    let sink: Box<dyn Write> =
-        if args.format == Format::Json { Box::new(io::stderr()) } else { Box::new(io::stdout()) };
+    let sink: Box<dyn Write> = if args.format == Format::Json {
+        Box::new(super::terminal::stderr())
+    } else {
+        Box::new(super::terminal::stdout())
+    };
     let mut trace = args.trace.map(|thread| Trace::new(BufWriter::new(sink), thread));
     let outcome = program.run(
         &state,

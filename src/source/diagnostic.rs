@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use super::{Source, Span};
+use super::printable::is_control;
+use super::{Source, Span, printable};
 
 /// What a [`Diagnostic`] means for the work that raised it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +75,7 @@ impl Diagnostic {
 
     /// Puts `context` and a colon before the message.
     pub(crate) fn in_context(mut self, context: &str) -> Self {
-        self.0.message = format!("{context}: {}", self.0.message);
+        self.0.message = format!("{}: {}", printable(context), self.0.message);
         self
     }
 
@@ -107,9 +108,10 @@ impl Diagnostic {
     }
 }
 
-/// Messages quote the input, where a name may be a megabyte long.
+/// Messages quote the input, where a name may be a megabyte long or hold control characters.
 pub(super) fn abridged(text: String) -> String {
     const KEPT: usize = 400;
+    let text = if text.contains(is_control) { printable(&text).into_owned() } else { text };
     let head = text.char_indices().nth(KEPT).map(|(at, _)| at);
     let tail = text.char_indices().nth_back(KEPT).map(|(at, _)| at);
     match head.zip(tail) {

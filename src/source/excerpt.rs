@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use miette::{MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanContents};
 
-use super::{Source, Span};
+use super::printable::{is_control, masked};
+use super::{Source, Span, printable};
 
 /// More than this many bytes are never shown whole.
 const MAX_EXCERPT: usize = 4000;
@@ -26,6 +27,11 @@ impl Source {
             return range;
         }
         range.start..range.end.min(file.window(range.start).end)
+    }
+
+    fn printable_text(&self) -> &str {
+        let copy = self.masked.get_or_init(|| self.text.contains(is_control).then(|| masked(&self.text)));
+        copy.as_ref().unwrap_or(&self.text)
     }
 
     fn line_starts(&self) -> &[u32] {
@@ -72,7 +78,7 @@ impl SourceCode for Source {
             _ => choices.into_iter().find(|lines| lines.len() <= MAX_EXCERPT).unwrap_or_else(|| self.window(start)),
         };
         let (line, column) = self.line_and_column(Span { start: shown.start as u32, end: shown.start as u32 });
-        let (name, text) = (self.name.clone(), &self.text[shown.clone()]);
+        let (name, text) = (printable(&self.name).into_owned(), &self.printable_text()[shown.clone()]);
         let lines = text.lines().count();
         Ok(Box::new(MietteSpanContents::new_named(name, text.as_bytes(), shown.into(), line - 1, column - 1, lines)))
     }

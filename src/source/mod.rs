@@ -2,12 +2,14 @@
 
 mod diagnostic;
 mod excerpt;
+mod printable;
 mod rewrite;
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 pub use diagnostic::{Diagnostic, Kind};
+pub(crate) use printable::printable;
 pub(crate) use rewrite::Rewrite;
 
 /// The largest input, in bytes. It keeps every offset within 32 bits.
@@ -38,6 +40,8 @@ pub(crate) struct Source {
     /// How many lines of the file precede the text.
     lines_before: usize,
     line_starts: OnceLock<Vec<u32>>,
+    /// The text as excerpts show it, if it has control characters.
+    masked: OnceLock<Option<String>>,
     origin: Option<rewrite::Origin>,
 }
 
@@ -53,7 +57,7 @@ impl Source {
         if text.len() > MAX_SOURCE_BYTES {
             return Err(Diagnostic::bad_input(format!("{name} is larger than the limit of 1 GiB")));
         }
-        Ok(Self { name, text, lines_before: 0, line_starts: OnceLock::new(), origin: None })
+        Ok(Self { name, text, lines_before: 0, line_starts: OnceLock::new(), masked: OnceLock::new(), origin: None })
     }
 
     /// Reads UTF-8, or whatever a byte-order mark announces.
@@ -67,8 +71,16 @@ impl Source {
         Self::new(name, text)
     }
 
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.to_owned(), ..self }
+    }
+
     pub fn after_lines(self, lines_before: usize) -> Self {
         Self { lines_before, ..self }
+    }
+
+    pub fn lines_before(&self) -> usize {
+        self.lines_before
     }
 
     pub fn name(&self) -> &str {

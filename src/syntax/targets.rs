@@ -23,6 +23,19 @@ pub struct TargetOptions {
     pub(crate) as_llc: bool,
 }
 
+impl TargetOptions {
+    /// The chip that `cpu` names.
+    ///
+    /// # Errors
+    /// The chip is unknown, or a feature is misspelled.
+    pub(crate) fn checked_chip(&self) -> Result<Option<Chip>, Diagnostic> {
+        self.features.as_deref().map_or(Ok(()), require_no_misspelling)?;
+        let unknown =
+            |name| Diagnostic::bad_input(format!("`{name}` is no amdgcn chip")).suggesting(Chip::suggest(name));
+        self.cpu.as_deref().map(|name| Chip::named(name).ok_or_else(|| unknown(name))).transpose()
+    }
+}
+
 pub(super) struct Targets<'a> {
     chosen_chip: Option<Chip>,
     options: &'a TargetOptions,
@@ -42,13 +55,7 @@ impl<'a> Targets<'a> {
             return Err(Diagnostic::unsupported("mirlane reads MIR for amdgcn, and this has another data layout")
                 .with_help("give llc `-mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100`, or it compiles for the host"));
         }
-        options.features.as_deref().map_or(Ok(()), require_no_misspelling)?;
-        let chip = |name: &str| {
-            let unknown =
-                || Diagnostic::bad_input(format!("`{name}` is no amdgcn chip")).suggesting(Chip::suggest(name));
-            Chip::named(name).ok_or_else(unknown)
-        };
-        targets.chosen_chip = options.cpu.as_deref().map(chip).transpose()?;
+        targets.chosen_chip = options.checked_chip()?;
         Ok(targets)
     }
 

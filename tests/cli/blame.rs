@@ -35,6 +35,9 @@ fn what_blame_cannot_use_is_refused_by_name() {
         (&[IR, "--llc=/no/such/llc"][..], "cannot run /no/such/llc"),
         (&[LOG, "--reduce=out.ll"], "is a log"),
         (&[LOG, "--function=signed_gian"], "did you mean `signed_gain`"),
+        (&[LOG, "--save-log=out.log"], "is a log"),
+        (&[IR, "--mcpu=gfx1199"], "is no amdgcn chip"),
+        (&[IR, "--mcpu=gfx1100", "--", "-mcpu", "gfx1150"], "llc's -mcpu says gfx1150"),
         (&["-"], "is empty"),
     ] {
         mirlane([&["blame"], args].concat(), "").says(cause).exits(2);
@@ -70,4 +73,68 @@ fn the_reduced_test_fails_for_llc_and_passes_with_our_fixer() {
     let with = |passes| mirlane(["opt", passes, test], "").exits(0);
     assert_eq!(file_check("-start-before=si-fix-sgpr-copies", &with("--passes=none")), 1);
     assert_eq!(file_check("-start-after=si-fix-sgpr-copies", &with("--passes=fix-sgpr-copies")), 0);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn messages_point_into_the_saved_log_which_gives_the_same_verdict() {
+    for input in [IR, GAIN] {
+        let log = TempFile::named("saved.log");
+        let report = mirlane(["blame", input, "--llc=llc-22", "--save-log", &log.path], "").exits(1);
+        let (text, (_, after)) = (log.text(), report.split_once(&format!("[{}:", log.path)).unwrap());
+        let [line, column] = [0, 1].map(|at| after.split([':', ']']).nth(at).unwrap().parse::<usize>().unwrap());
+        let pointed_at = text.lines().nth(line - 1).unwrap();
+        assert!(
+            after.contains(&format!("{line} │ {pointed_at}")) && pointed_at[column - 1..].starts_with('%'),
+            "{report}"
+        );
+        assert_eq!(named(&[&log.path]), GUILTY);
+        mirlane(["opt", "--passes=none", "--dump=last", &log.path], "").exits(0);
+    }
+    assert!(mirlane(["blame", IR, "--llc=llc-22"], "").exits(1).contains("--save-log FILE"));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn mcpu_overrules_the_chip_of_ir_bitcode_and_mir() {
+    let ir = TempFile::holding(
+        r#"target triple = "amdgcn-amd-amdhsa"
+        define float @f(float inreg %a, float inreg %b) "target-cpu"="gfx1150" "target-features"="+salu-float" {
+          %sum = fadd float %a, %b
+          ret float %sum
+        }"#,
+    );
+    let log_for = |input: &str, chip: &str| {
+        let log = TempFile::named("log");
+        mirlane(["blame", input, "--llc=llc-22", "--mcpu", chip, "--save-log", &log.path], "").exits(0);
+        log.text()
+    };
+    let bitcode = TempFile::named("f.bc");
+    program("llvm-as-22", [&ir.path, "-o", &bitcode.path], "").exits(0);
+    for input in [&ir.path, &bitcode.path] {
+        assert_eq!(["gfx1150", "gfx1100"].map(|chip| log_for(input, chip).contains("S_ADD_F32")), [true, false]);
+    }
+    let integers =
+        ir.text().replace("float %", "i32 %").replace("float inreg", "i32 inreg").replace("float @", "i32 @");
+    let mir = program("llc-22", ["-stop-before=si-fix-sgpr-copies", "-o=-"], &integers.replace("fadd", "add")).exits(0);
+    let log = log_for(&TempFile::holding(mir).path, "gfx1100");
+    assert!(log.contains("\"target-cpu\"=\"gfx1100\"") && !log.contains("gfx1150") && !log.contains("salu-float"));
+    mirlane(["blame", IR, "--llc=llc-22", "--", "-mcpu=gfx1199"], "").says("does not know the chip").exits(2);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_value_may_stay_in_a_register_that_the_callee_is_known_to_leave_alone() {
+    let ir = "define internal i32 @square(i32 %x) noinline norecurse {
+          %y = mul i32 %x, %x
+          ret i32 %y
+        }
+        define amdgpu_kernel void @k(ptr addrspace(1) %p) {
+          %v = load i32, ptr addrspace(1) %p
+          %r = call i32 @square(i32 %v)
+          %s = add i32 %r, %v
+          store i32 %s, ptr addrspace(1) %p
+          ret void
+        }";
+    mirlane(["blame", "-", "--llc=llc-22", "--function=k", "--", "-enable-ipra"], ir).exits(0);
 }

@@ -12,4 +12,5 @@ mod llc;
 mod operations;
 mod opt;
 mod run;
+mod safety;
 mod samples;

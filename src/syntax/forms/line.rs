@@ -107,7 +107,7 @@ fn respell<'s>(before: &'s str, rest: &'s str, is_asm: bool) -> Option<Edit<'s>>
         b'<' if rest.starts_with("<0x") => drop_clause(),
         b'<' if rest.starts_with("<regmask") => {
             let (listed, resume) = rest.split_once('>').unwrap_or((rest, &rest[rest.len()..]));
-            replace(&register_mask(listed), resume)
+            replace(&super::regmask::spell(listed), resume)
         }
         // llc ties an opcode's own operands itself, and refuses to tie them twice.
         b'(' if !is_asm
@@ -124,17 +124,6 @@ fn respell<'s>(before: &'s str, rest: &'s str, is_asm: bool) -> Option<Edit<'s>>
         b' ' | b'$' if is_asm => inline_asm::encode(rest).and_then(|(resume, number)| replace(&number, resume)),
         _ => None,
     }
-}
-
-/// Unless told otherwise, llc lists only the first few registers that a call preserves. That is enough to tell the
-/// conventions apart, and a mask that llc has worked out from the callee is taken for its convention's.
-fn register_mask(listed: &str) -> String {
-    let names = || listed.split(' ').filter(|word| word.starts_with('$'));
-    if !listed.ends_with("...") {
-        return format!("CustomRegMask({})", Vec::from_iter(names()).join(","));
-    }
-    let is_graphics = ["$sgpr4", "$sgpr16"].iter().all(|&reg| names().any(|name| name == reg));
-    if is_graphics { "csr_amdgpu_si_gfx" } else { "csr_amdgpu" }.to_owned()
 }
 
 /// The globals that `body` names, as it spells them.

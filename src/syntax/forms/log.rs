@@ -9,6 +9,7 @@ use super::fragment::Fragment;
 use super::lines_with;
 use super::surroundings::{Ir, Surroundings};
 use crate::source::{Diagnostic, Rewrite, Source};
+use crate::syntax::document::{LLC_END, is_from_llc};
 use crate::syntax::token::next_line;
 use crate::target::nearest;
 
@@ -101,7 +102,8 @@ impl<'s> Dump<'s> {
     pub fn has_other_call_masks_than(&self, earlier: &Self) -> bool {
         let masks = |dump: &Self| {
             let calls = lines_with(dump.text, " more...>");
-            calls.filter_map(|(_, line)| line.split_once("<regmask")?.1.split('>').next()).collect::<FxHashSet<_>>()
+            let masks = calls.filter_map(|(_, line)| line.split_once("<regmask")?.1.split('>').next());
+            masks.filter(|listed| !super::regmask::is_exact(listed)).collect::<FxHashSet<_>>()
         };
         !masks(self).is_subset(&masks(earlier))
     }
@@ -180,7 +182,17 @@ impl<'s> Log<'s> {
         let first = dumps.first().map_or(0, |dump| self.source.span_of(dump.function).start as usize);
         let module = lines_with(&text[..first], "; ModuleID = ").last().map(|(start, _)| &text[start..first]);
         let module = module.and_then(|module| Some(&module[..lines_with(module, BANNER).next()?.0]));
+        // The module may be that of a MIR file, whose functions follow it.
+        let module = module.map(|module| module.split_once("\n...\n").map_or(module, |(ir, _)| ir));
         Ir { module, all: text }
+    }
+
+    /// The MIR file that precedes the dumps in a log from `mirlane blame --save-log`.
+    pub fn leading_file(&self) -> Option<&'s str> {
+        let text = self.source.text();
+        let before = &text[..lines_with(text, BANNER).next()?.0];
+        let file = &before[..before.rfind(LLC_END)? + LLC_END.len()];
+        (is_from_llc(file) && !file.contains(HEADER)).then_some(file)
     }
 }
 

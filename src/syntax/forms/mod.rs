@@ -21,6 +21,7 @@ mod infer;
 mod line;
 mod log;
 mod outline;
+mod regmask;
 mod surroundings;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,7 @@ use std::sync::Arc;
 pub(crate) use foreign::Foreign;
 pub(crate) use log::{Dump, Log, Moment};
 pub(crate) use outline::Outline;
+pub(crate) use regmask::REGISTERS_TO_LIST;
 pub(crate) use surroundings::Surroundings;
 pub(crate) use wrapping::unwrap;
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::gaps::first_compilation;
 use super::{Blame, Doubt, search};
 use crate::ir::{Function, Module};
-use crate::source::{Diagnostic, Source};
+use crate::source::{Diagnostic, Rewrite, Source};
 use crate::syntax::forms::{Dump, Log, Moment, Outline, Surroundings};
 use crate::syntax::llvm_ir::IrModule;
 use crate::syntax::{self, Parsed, TargetOptions};
@@ -82,18 +82,31 @@ impl History<'_, '_> {
 impl Compilation {
     /// `None` if `log` has no dumps.
     pub fn saved(log: &Arc<Source>, options: &TargetOptions) -> Result<Option<Self>, Diagnostic> {
-        if Log::scan(log).is_none() {
-            return Ok(None);
-        }
-        let (reference, crash) = (reference(Arc::clone(log), options)?, Crash::in_log(log.text()));
+        let Some(dumps) = Log::scan(log) else { return Ok(None) };
+        let (early, starts_from_reference) = match dumps.leading_file() {
+            Some(file) => {
+                let mut early = Rewrite::of(log);
+                early.keep(file);
+                let starts_later = |dumps: &Vec<Dump>| dumps[0].is_of_change && !dumps[0].follows_selection();
+                (early.finish()?, dumps.histories.iter().all(starts_later))
+            }
+            None => (Arc::clone(log), false),
+        };
+        let (reference, crash) = (reference(early, options)?, Crash::in_log(log.text()));
         Ok(Some(Self {
             log: Arc::clone(log),
             reference,
-            starts_from_reference: false,
+            starts_from_reference,
             command: None,
             is_filtered: false,
             crash,
         }))
+    }
+
+    /// The text that messages point into, when llc was run: its MIR of `reference`, and then its dumps.
+    pub fn log_to_save(&self) -> impl Iterator<Item = &str> {
+        let file = Some(self.reference.source.text()).filter(|_| self.log.lines_before() > 0);
+        file.into_iter().chain([self.log.text()])
     }
 
     /// Judges each function, or only the one named `wanted`.

@@ -7,22 +7,25 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
-use tempfile::TempDir;
-
 use super::history::{self, Compilation, Crash};
+use super::process::{self, Folder};
 use super::program::{ANY_SELECTION, Language, Program};
+use super::retarget;
 use crate::ir::Module;
 use crate::source::{Diagnostic, Source};
 use crate::syntax::TargetOptions;
-use crate::syntax::forms::Log;
+use crate::syntax::forms::{Foreign, Log, REGISTERS_TO_LIST};
 
 /// The releases to look for as `llc-N`, the one that mirlane's tables come from first. Older ones have
 /// other operands for many opcodes.
 const RELEASES: [u32; 6] = [22, 23, 24, 25, 21, 20];
 
+/// What messages call a log that has no file.
+pub(crate) const UNSAVED_LOG: &str = "llc's dumps";
+
 pub(crate) struct Llc {
     path: PathBuf,
-    pub(super) folder: TempDir,
+    pub(super) folder: Folder,
 }
 
 pub(super) struct Finished {
@@ -39,7 +42,7 @@ impl Llc {
                 .with_help("name one with --llc, or give the log of `llc -print-after-all FILE.ll 2> LOG`")
         };
         let path = path.map(Path::to_owned).or_else(|| on_path("llc")).ok_or_else(missing)?;
-        let folder = tempfile::tempdir().map_err(|error| failed("make a temporary folder", error))?;
+        let folder = Folder::new().map_err(|error| failed("make a temporary folder", error))?;
         Ok(Self { path, folder })
     }
 
@@ -47,14 +50,54 @@ impl Llc {
         &self.path
     }
 
-    /// Compiles `program`, or only prints its function `wanted`.
-    pub fn compile(&self, program: &Program, wanted: Option<&str>) -> Result<Compilation, Diagnostic> {
+    /// The `tool` that came with llc, since IR differs between releases, or else the one on PATH.
+    pub(super) fn sibling(&self, tool: &str) -> Option<PathBuf> {
+        let beside = fs::canonicalize(&self.path).ok().map(|llc| llc.with_file_name(format!("{tool}{EXE_SUFFIX}")));
+        beside.filter(|path| path.is_file()).or_else(|| on_path(tool))
+    }
+
+    /// Makes `program` compile for the chip that `--mcpu` chose. Returns a note if its IR names another.
+    pub fn settle_chip(&self, program: &mut Program) -> Result<Option<String>, Diagnostic> {
+        let Some(chip) = program.chosen_chip else {
+            let wanted = program.chip_in_users_flags.as_deref();
+            let other = wanted.and_then(|wanted| retarget::other_chip(str::from_utf8(&program.bytes).ok()?, wanted));
+            return Ok(other.map(|other| format!("in llc, the IR's {other} wins over -mcpu; --mcpu overrules the IR")));
+        };
+        let text = self.text_of(program)?;
+        let Some(other) = retarget::other_chip(&text, chip.name()) else { return Ok(None) };
+        program.bytes = retarget::for_chip(&text, chip).into();
+        Ok(Some(format!("compiling a copy whose `target-cpu` is {} and not {other}", chip.name())))
+    }
+
+    /// `program` as text, even if it is bitcode.
+    fn text_of(&self, program: &Program) -> Result<String, Diagnostic> {
+        let text = String::from_utf8_lossy(&program.bytes);
+        if Foreign::recognise(&text) != Some(Foreign::Bitcode) {
+            return Ok(text.into_owned());
+        }
+        let tool = self.sibling("llvm-dis").ok_or_else(|| {
+            Diagnostic::bad_input("--mcpu needs llvm-dis for bitcode, and there is none beside llc or on PATH")
+        })?;
+        let finished = self.capture(Command::new(tool).arg(self.write_input(program)?).args(["-o", "-"]))?;
+        if !finished.status.success() {
+            let refusal = Diagnostic::bad_input(format!("llvm-dis refused {}", program.name));
+            return Err(refusal.with_help(finished.stderr.text().trim_end()));
+        }
+        Ok(String::from_utf8_lossy(&finished.stdout).into_owned())
+    }
+
+    /// Compiles `program`, or only prints its function `wanted`. Messages point into [`Compilation::log_to_save`],
+    /// and call it `log_name`.
+    pub fn compile(&self, program: &Program, wanted: Option<&str>, log_name: &str) -> Result<Compilation, Diagnostic> {
         let early = if program.language == Language::Ir { "-stop-after=finalize-isel" } else { "-run-pass=none" };
         let reference = self.run(program, &[program.flags_without(ANY_SELECTION), vec![early.to_owned()]].concat())?;
 
         let filter = wanted.filter(|name| !name.contains(',')).map(|name| format!("-filter-print-funcs={name}"));
-        let flags =
-            |print: &str| Vec::from_iter(program.flags.iter().cloned().chain([print.to_owned()]).chain(filter.clone()));
+        let masks = format!("-print-regmask-num-regs={REGISTERS_TO_LIST}");
+        let flags = |print: &str| {
+            let printing = [print.to_owned(), masks.clone()].into_iter().chain(filter.clone());
+            Vec::from_iter(program.flags.iter().cloned().chain(printing))
+        };
         // The first prints a fifth as much, but some releases and pass managers print nothing for it.
         let mut used = flags("-print-changed=quiet");
         let mut finished = self.run(program, &used)?;
@@ -64,18 +107,22 @@ impl Llc {
         }
         let crash = self.crash(program, &finished)?;
 
-        let printed = Arc::new(Source::decode("llc's MIR", reference.stdout)?);
-        let is_printed = reference.status.success() && !printed.text().trim().is_empty();
-        let early = if is_printed { printed } else { Arc::clone(&finished.stderr) };
+        let printed = Arc::new(Source::decode(log_name, reference.stdout)?);
+        let is_printed = reference.status.success() && printed.text().ends_with("\n...\n");
+        let lines_before = if is_printed { printed.text().lines().count() } else { 0 };
+        let log = Arc::new(
+            Arc::into_inner(finished.stderr).expect("it has not been shared").named(log_name).after_lines(lines_before),
+        );
+        let early = if is_printed { printed } else { Arc::clone(&log) };
         let reference = match history::reference(Arc::clone(&early), &TargetOptions::default()) {
             Err(_) if crash.is_some() => Module::new(early, None),
             read => read?,
         };
         let words = [self.path.to_string_lossy().into_owned()].into_iter().chain(used).chain([program.name.clone()]);
-        let is_filtered = Log::scan(&finished.stderr).is_none() || program.flags_without(&["filter-"]) != program.flags;
+        let is_filtered = Log::scan(&log).is_none() || program.flags_without(&["filter-"]) != program.flags;
         Ok(Compilation {
             is_filtered,
-            log: finished.stderr,
+            log,
             reference,
             starts_from_reference: is_printed && program.language == Language::Mir,
             command: Some(command_line(&Vec::from_iter(words))),
@@ -86,6 +133,11 @@ impl Llc {
     /// An error if llc only refused its input or its flags.
     fn crash(&self, program: &Program, finished: &Finished) -> Result<Option<Crash>, Diagnostic> {
         let said = finished.stderr.text();
+        // llc only warns, and then compiles for a generic chip.
+        if let Some((before, _)) = said.split_once("' is not a recognized processor") {
+            let chip = before.rsplit('\'').next().unwrap_or(before);
+            return Err(Diagnostic::bad_input(format!("{} does not know the chip `{chip}`", self.path.display())));
+        }
         if finished.status.success() {
             return Ok(None);
         }
@@ -96,25 +148,35 @@ impl Llc {
         Ok(Some(Crash::in_log(said).unwrap_or_else(|| Crash { pass: None, message: finished.status.to_string() })))
     }
 
-    pub(super) fn input(&self, program: &Program) -> PathBuf {
+    fn input(&self, program: &Program) -> PathBuf {
         self.folder.path().join(if program.language == Language::Ir { "input.ll" } else { "input.mir" })
     }
 
-    pub(super) fn run(&self, program: &Program, flags: &[String]) -> Result<Finished, Diagnostic> {
+    pub(super) fn write_input(&self, program: &Program) -> Result<PathBuf, Diagnostic> {
         let input = self.input(program);
         fs::write(&input, &program.bytes).map_err(|error| failed("write a temporary file", error))?;
+        Ok(input)
+    }
+
+    pub(super) fn run(&self, program: &Program, flags: &[String]) -> Result<Finished, Diagnostic> {
+        let input = self.write_input(program)?;
         let words = flags.iter().map(OsStr::new).chain([input.as_os_str(), "-o".as_ref(), "-".as_ref()]);
-        self.capture(Command::new(&self.path).args(words), "llc's dumps")
+        self.capture(Command::new(&self.path).args(words))
     }
 
     /// llc writes standard error a few bytes at a time, which a file takes far faster than a pipe.
-    pub(super) fn capture(&self, command: &mut Command, name: &str) -> Result<Finished, Diagnostic> {
+    pub(super) fn capture(&self, command: &mut Command) -> Result<Finished, Diagnostic> {
         let log = self.folder.path().join("stderr");
         let file = File::create(&log).map_err(|error| failed("write a temporary file", error))?;
-        let output = command.stdin(Stdio::null()).stderr(file).output();
+        // The child's temporary files then go when ours do, even if it is killed.
+        let output = process::output(command.env("TMPDIR", self.folder.path()).stderr(file));
         let output = output.map_err(|error| failed(&format!("run {}", command.get_program().display()), error))?;
         let said = fs::read(&log).map_err(|error| failed("read a temporary file", error))?;
-        Ok(Finished { status: output.status, stdout: output.stdout, stderr: Arc::new(Source::decode(name, said)?) })
+        Ok(Finished {
+            status: output.status,
+            stdout: output.stdout,
+            stderr: Arc::new(Source::decode(UNSAVED_LOG, said)?),
+        })
     }
 }
 
@@ -123,7 +185,7 @@ pub(super) fn failed(action: &str, error: std::io::Error) -> Diagnostic {
 }
 
 /// The first of `tool`, `tool-22` and so on that PATH has, unless it is too old and another is not.
-pub(super) fn on_path(tool: &str) -> Option<PathBuf> {
+fn on_path(tool: &str) -> Option<PathBuf> {
     let (path, this) = (env::var_os("PATH")?, env::current_exe().and_then(fs::canonicalize).ok());
     // mirlane itself may be there as `llc`.
     let is_other = |file: &PathBuf| fs::canonicalize(file).is_ok_and(|file| file.is_file() && Some(file) != this);
@@ -138,7 +200,7 @@ pub(super) fn on_path(tool: &str) -> Option<PathBuf> {
 }
 
 fn release(tool: &Path) -> Option<u32> {
-    let said = Command::new(tool).arg("--version").stdin(Stdio::null()).output().ok()?.stdout;
+    let said = process::output(Command::new(tool).arg("--version").stderr(Stdio::null())).ok()?.stdout;
     String::from_utf8_lossy(&said).split_once("LLVM version ")?.1.split('.').next()?.parse().ok()
 }
 

@@ -16,8 +16,10 @@ mod gaps;
 mod history;
 mod lit;
 mod llc;
+mod process;
 mod program;
 mod reduce;
+mod retarget;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -25,7 +27,9 @@ mod tests;
 pub(crate) use cause::Cause;
 pub(crate) use edits::Edit;
 pub(crate) use history::{Compilation, Crash, History};
-pub(crate) use llc::Llc;
+pub(crate) use llc::{Llc, UNSAVED_LOG};
+#[cfg(unix)]
+pub(crate) use process::abandon_work;
 pub(crate) use program::{Language, Program};
 pub(crate) use reduce::{Reduction, is_still_guilty};
 

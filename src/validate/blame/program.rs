@@ -28,11 +28,15 @@ pub(crate) struct Program {
     pub(super) bytes: Vec<u8>,
     /// The target, and for MIR where in the pipeline to start.
     pub(super) flags: Vec<String>,
+    /// The chip of `--mcpu`, which overrules the IR.
+    pub(super) chosen_chip: Option<Chip>,
+    /// The chip of `-- -mcpu`, which as in llc does not.
+    pub(super) chip_in_users_flags: Option<String>,
 }
 
 impl Program {
     /// IR as text or as bitcode. `flags` are the user's own, which come last and win.
-    pub fn ir(name: &str, bytes: Vec<u8>, options: &TargetOptions, flags: &[String]) -> Self {
+    pub fn ir(name: &str, bytes: Vec<u8>, options: &TargetOptions, flags: &[String]) -> Result<Self, Diagnostic> {
         let text = str::from_utf8(&bytes).ok();
         let stated =
             |option: &Option<String>, flag| option.clone().or_else(|| Some(run_line_flag(text?, flag)?.to_owned()));
@@ -46,9 +50,26 @@ impl Program {
         let target = [
             ("mtriple", stated(&options.triple, "mtriple").or(usual.map(str::to_owned))),
             ("mcpu", stated(&options.cpu, "mcpu").or(Some(Chip::GFX1100.name().to_owned()))),
-            ("mattr", stated(&options.features, "mattr")),
+            ("mattr", stated(&options.features, "mattr").map(with_one_wave_size)),
         ];
-        Self { name: name.to_owned(), language: Language::Ir, flags: with_defaults(target, flags), bytes }
+        Self::new(name, Language::Ir, bytes, options, &target, flags)
+    }
+
+    fn new(
+        name: &str,
+        language: Language,
+        bytes: Vec<u8>,
+        options: &TargetOptions,
+        defaults: &[(&str, Option<String>)],
+        flags: &[String],
+    ) -> Result<Self, Diagnostic> {
+        let chosen_chip = options.checked_chip()?;
+        let chip_in_users_flags = run_line_flag(&format!("RUN: {}", flags.join(" ")), "mcpu").map(str::to_owned);
+        if let Some((ours, theirs)) = options.cpu.as_ref().zip(chip_in_users_flags.as_ref()).filter(|(a, b)| a != b) {
+            return Err(Diagnostic::bad_input(format!("--mcpu says {ours}, and llc's -mcpu says {theirs}")));
+        }
+        let flags = with_defaults(defaults, flags);
+        Ok(Self { name: name.to_owned(), language, bytes, flags, chosen_chip, chip_in_users_flags })
     }
 
     /// Unless `flags` say where to start, the MIR must be in SSA, and starts at the copy fixer.
@@ -67,11 +88,11 @@ impl Program {
         let defaults = [
             ("mtriple", options.triple.as_deref().or(triple).map(str::to_owned)),
             ("mcpu", Some(first.target.chip.name().to_owned())),
-            ("mattr", Some(first.target.features())),
+            ("mattr", Some(with_one_wave_size(first.target.features()))),
             ("start-before", (!has_start).then(|| "si-fix-sgpr-copies".to_owned())),
         ];
         let bytes = print_module(module).concat().into_bytes();
-        Ok(Self { name: name.to_owned(), language: Language::Mir, flags: with_defaults(defaults, flags), bytes })
+        Self::new(name, Language::Mir, bytes, options, &defaults, flags)
     }
 
     /// Whether the IR names a null pointer or a poison one. Reduction makes many, and a test is better without.
@@ -103,8 +124,20 @@ pub(super) fn is_flag_among(flag: &str, kinds: &[&str]) -> bool {
 }
 
 /// Features add up, and llc refuses some other flags twice.
-fn with_defaults<const N: usize>(defaults: [(&str, Option<String>); N], flags: &[String]) -> Vec<String> {
+fn with_defaults(defaults: &[(&str, Option<String>)], flags: &[String]) -> Vec<String> {
     let is_given = |name: &str| name != "mattr" && flags.iter().any(|flag| is_flag_among(flag, &[name]));
-    let wanted = defaults.into_iter().filter(|(name, _)| !is_given(name));
-    wanted.filter_map(|(name, value)| Some(format!("-{name}={}", value?))).chain(flags.iter().cloned()).collect()
+    let wanted = defaults.iter().filter(|(name, _)| !is_given(name));
+    wanted
+        .filter_map(|(name, value)| Some(format!("-{name}={}", value.as_ref()?)))
+        .chain(flags.iter().cloned())
+        .collect()
+}
+
+/// llc adds `features` to those of the IR, and would then have both wave sizes.
+fn with_one_wave_size(features: String) -> String {
+    match features.split(',').rfind(|feature| feature.starts_with("+wavefrontsize")) {
+        Some("+wavefrontsize64") => features + ",-wavefrontsize32",
+        Some("+wavefrontsize32") => features + ",-wavefrontsize64",
+        _ => features,
+    }
 }

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::llc::{Llc, failed, on_path};
+use super::llc::{Llc, UNSAVED_LOG, failed};
 use super::program::{ANY_SELECTION, Language, Program, is_flag_among};
 use super::{Blame, Compilation, lit, search};
 use crate::source::{Diagnostic, Source};
@@ -46,7 +46,7 @@ impl Reduction<'_> {
         if (reduced.language, language) == (Language::Ir, Language::Mir) {
             reduced = self.select(&reduced)?;
         }
-        let blames = self.llc.compile(&reduced, Some(self.function))?.blame(Some(self.function))?;
+        let blames = self.llc.compile(&reduced, Some(self.function), UNSAVED_LOG)?.blame(Some(self.function))?;
         match &blames[..] {
             [Blame { fault: Some(fault), .. }] if fault.changed_by() == Some(self.pass) => {
                 lit::write(self.llc, &reduced, self.function, fault)
@@ -56,8 +56,7 @@ impl Reduction<'_> {
     }
 
     fn shrink(&self, program: &Program, test: &[OsString]) -> Result<Program, Diagnostic> {
-        let (input, output) = (self.llc.input(program), self.llc.folder.path().join("reduced"));
-        fs::write(&input, &program.bytes).map_err(|error| failed("write a temporary file", error))?;
+        let (input, output) = (self.llc.write_input(program)?, self.llc.folder.path().join("reduced"));
         let this = std::env::current_exe().map_err(|error| failed("find mirlane's own file", error))?;
         let joined = |flag: &str, value: &std::ffi::OsStr| OsString::from_iter([flag.as_ref(), value]);
         let mut command = Command::new(self.reducer()?);
@@ -71,7 +70,7 @@ impl Reduction<'_> {
             );
         }
         command.arg(format!("-x={}", program.language.name())).arg("-o").arg(&output).arg(&input);
-        let finished = self.llc.capture(&mut command, "llvm-reduce")?;
+        let finished = self.llc.capture(&mut command)?;
         // It saves each smaller version as it goes, so even after a crash there may be one.
         let bytes = match fs::read(&output) {
             Ok(bytes) => bytes,
@@ -85,16 +84,12 @@ impl Reduction<'_> {
         Ok(Program { bytes, ..program.clone() })
     }
 
-    /// The one that came with llc, since IR differs between releases.
     fn reducer(&self) -> Result<PathBuf, Diagnostic> {
-        let name = format!("llvm-reduce{}", std::env::consts::EXE_SUFFIX);
-        let beside =
-            fs::canonicalize(self.llc.path()).ok().map(|llc| llc.with_file_name(name)).filter(|path| path.is_file());
         let missing = || {
             Diagnostic::bad_input("there is no llvm-reduce beside llc or on PATH")
                 .with_help("name one with --llvm-reduce")
         };
-        self.reducer.map(Path::to_owned).or(beside).or_else(|| on_path("llvm-reduce")).ok_or_else(missing)
+        self.reducer.map(Path::to_owned).or_else(|| self.llc.sibling("llvm-reduce")).ok_or_else(missing)
     }
 
     /// `program` as it reaches the copy fixer.
@@ -103,12 +98,8 @@ impl Reduction<'_> {
         let with =
             |more: &[&str]| Vec::from_iter(flags.iter().cloned().chain(more.iter().map(|&flag| flag.to_owned())));
         let bytes = self.llc.run(program, &with(&["-stop-before=si-fix-sgpr-copies", "-simplify-mir"]))?.stdout;
-        Ok(Program {
-            name: program.name.clone(),
-            language: Language::Mir,
-            bytes,
-            flags: with(&["-start-before=si-fix-sgpr-copies"]),
-        })
+        let flags = with(&["-start-before=si-fix-sgpr-copies"]);
+        Ok(Program { language: Language::Mir, bytes, flags, ..program.clone() })
     }
 }
 

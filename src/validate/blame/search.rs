@@ -32,7 +32,7 @@ impl History<'_, '_> {
             (Ok(reference), Ok(func)) => match reference.judge(self.subject(func, at)) {
                 Verdict::Refuted(_) if step.has_vague_calls => Verdict::Inconclusive(
                     Diagnostic::unsupported("the dump does not list all the registers that a call preserves")
-                        .with_help("with -enable-ipra=0, llc keeps to the calling convention"),
+                        .with_help("give llc `-print-regmask-num-regs=800`, or give `blame` the IR"),
                 ),
                 verdict => verdict,
             },

@@ -119,7 +119,7 @@ fn a_crash_is_reported_with_its_pass() {
 fn reduction_keeps_the_first_guilty_pass() {
     let twice = compilation(&log(&[wrong(1), sound(2), wrong(3)]));
     assert_eq!(["a", "b", "c"].map(|pass| is_still_guilty(&twice, "f", pass)), [true, false, false]);
-    let is_wild = |ir: &str| Program::ir("", ir.into(), &TargetOptions::default(), &[]).has_wild_pointers();
+    let is_wild = |ir: &str| Program::ir("", ir.into(), &TargetOptions::default(), &[]).unwrap().has_wild_pointers();
     assert!(is_wild("store i8 0, ptr addrspace(1) null, align 1") && !is_wild("store i8 poison, ptr %null"));
 }
 
@@ -127,7 +127,7 @@ fn reduction_keeps_the_first_guilty_pass() {
 fn the_users_flags_win_over_run_lines_and_defaults() {
     let flags = |given: &[&str]| {
         let given = Vec::from_iter(given.iter().map(|&flag| flag.to_owned()));
-        Program::ir("", b"; RUN: llc -mcpu=gfx1150 %s".into(), &TargetOptions::default(), &given)
+        Program::ir("", b"; RUN: llc -mcpu=gfx1150 %s".into(), &TargetOptions::default(), &given).unwrap()
     };
     assert_eq!(flags(&[]).flags, ["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx1150"]);
     let chosen = flags(&["--mcpu", "gfx1101", "-stop-after", "greedy", "-O1"]);
