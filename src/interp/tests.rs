@@ -158,9 +158,7 @@ fn what_has_no_meaning_stops_the_run_and_names_the_thread() {
     );
     let load = format!("{AT}\n%r:vgpr_32 = GLOBAL_LOAD_DWORD_SADDR %base, %at, 4, 0, implicit $exec");
     assert_eq!(four_with(MEMORY, &load), "Fault in Some(3): the load of 4 bytes at address 0x110 is out of bounds");
-    assert!(
-        four("%r:vgpr_32 = V_CUBEID_F32_e64 0, %id, 0, %id, 0, %id, 0, 0").ends_with("cannot execute V_CUBEID_F32_e64")
-    );
+    assert!(four("%r:vgpr_32 = LDS_DIRECT_LOAD 0").ends_with("cannot execute LDS_DIRECT_LOAD"));
     assert!(four("%r:vgpr_32 = COPY %id\nbb.1:\nS_BRANCH %bb.1\nbb.2:").starts_with("Limit"));
 }
 
@@ -302,8 +300,64 @@ fn lanes_that_overlap_move_at_once() {
 }
 
 #[test]
-fn a_mode_that_has_no_meaning_stops_the_run() {
-    assert!(four("S_SETREG_IMM32_B32 1, 1473\n%r:vgpr_32 = COPY %id").contains("FP16_OVFL"));
+fn fp16_ovfl_keeps_a_finite_result_finite() {
+    let body = "%r:vgpr_32 = V_CVT_F16_F32_fake16_e32 1224736768, implicit $mode, implicit $exec";
+    assert_eq!(four(body), ["????7c00"; 4].join(" "));
+    assert_eq!(four(&format!("S_SETREG_IMM32_B32 1, 1473\n{body}")), ["????7bff"; 4].join(" "));
+}
+
+#[test]
+fn permlane64_does_nothing_in_wave32() {
+    let body = "$vgpr1 = V_MOV_B32_e32 5\n$vgpr1 = V_PERMLANE64_B32 %id, implicit $exec\n%r:vgpr_32 = COPY $vgpr1";
+    expect_each("", 32, body, |_| 5);
+    expect_each(WAVE64, 64, body, |thread| thread ^ 32);
+}
+
+#[test]
+fn fft_swizzles_reverse_the_bits_of_a_thread() {
+    let swizzle = |pattern: u32| format!("%r:vgpr_32 = DS_SWIZZLE_B32 %id, {pattern}, 0, implicit $exec");
+    expect_each("", 32, &swizzle(0xe000), |thread| thread.reverse_bits() >> 27);
+    expect_each("", 32, &swizzle(0xe010), |thread| thread & 16 | thread.reverse_bits() >> 28);
+    expect_each("", 32, &swizzle(0xe01f), |thread| thread);
+}
+
+#[test]
+fn dpp8_reads_zero_from_an_inactive_thread_unless_it_fetches_it() {
+    let moved = |selectors: u32, fetch: u32| {
+        format!(
+            "%nine:vgpr_32 = V_MOV_B32_e32 9\n$exec_lo = S_MOV_B32 7
+             %r:vgpr_32 = V_MOV_B32_dpp8_gfx11 %id, %nine, {selectors}, {fetch}, implicit $exec"
+        )
+    };
+    assert!(four(&moved(0o0321, 0xe9)).starts_with("9 9 0"));
+    assert!(four(&moved(0o0321, 0xea)).starts_with("9 9 9"));
+    let reversed = format!("%r:vgpr_32 = V_MOV_B32_dpp8_gfx11 %id, %id, {}, 233, implicit $exec", 0o0123_4567);
+    expect_each("", 32, &reversed, |thread| thread ^ 7);
+}
+
+#[test]
+fn floats_are_reduced_over_the_active_threads() {
+    let setup = "%v:vgpr_32 = V_CVT_F32_U32_e32 %id, implicit $mode, implicit $exec\n%s:sreg_32 = S_MOV_B32 1073741824";
+    let cases = [("FADD", "v", 6.0), ("FSUB", "v", -6.0), ("FMAX", "v", 3.0), ("FMIN", "s", 2.0), ("FSUB", "s", -8.0)];
+    for (operation, source, expected) in cases {
+        let body = format!("{setup}\n%r:sgpr_32 = WAVE_REDUCE_{operation}_PSEUDO_F32 %{source}, 1, implicit $exec");
+        expect_each("", 4, &body, |_| f32::to_bits(expected));
+    }
+}
+
+#[test]
+fn mqsad_slides_its_window_by_a_byte_for_each_dword() {
+    let sums = "%c:vreg_128 = REG_SEQUENCE %id, %subreg.sub0, %id, %subreg.sub1, %id, %subreg.sub2, %id, %subreg.sub3
+        %w:sreg_64 = S_MOV_B64_IMM_PSEUDO 578437695752307201
+        early-clobber %d:vreg_128 = V_MQSAD_U32_U8_e64 %w, 1, %c, 0, implicit $exec";
+    (0..4).for_each(|dword| expect_each("", 4, &format!("{sums}\n%r:vgpr_32 = COPY %d.sub{dword}"), |id| id + dword));
+}
+
+#[test]
+fn addtid_takes_sixteen_bits_of_m0() {
+    let lds = r#", "memory": [{"space": "local", "address": 8, "hex": "01000000020000000300000004000000"}]"#;
+    let load = "$m0 = S_MOV_B32 65540\n%r:vgpr_32 = DS_READ_ADDTID_B32 4, 0, implicit $m0, implicit $exec";
+    assert_eq!(four_with(lds, load), "1 2 3 4");
 }
 
 #[test]

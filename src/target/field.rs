@@ -58,6 +58,7 @@ impl Opcode {
                 unsigned(source.unwrap_or(32), source.unwrap_or(32))
             }
             Role::DppCtrl => unsigned(9, 32),
+            Role::Dpp8 => unsigned(24, 32),
             Role::RowMask | Role::BankMask => unsigned(4, 4),
             Role::Omod => unsigned(2, 32),
             Role::Clamp | Role::BoundCtrl | Role::Gds => unsigned(1, 1),

@@ -119,6 +119,10 @@ bitflags::bitflags! {
         const SETS_EXEC = 1 << 53;
         /// Reads or writes VCC without naming it.
         const IMPLIES_VCC = 1 << 54;
+        /// In a pixel shader it reads its operands in the whole quad. LLVM calls this flag `WQM`.
+        const DERIVATIVES = 1 << 55;
+        /// Helper threads must not execute it. LLVM calls this flag `DisableWQM`.
+        const EXACT = 1 << 56;
 
         const VMEM = Self::MUBUF.bits() | Self::MTBUF.bits() | Self::IMAGE.bits() | Self::FLAT.bits();
     }

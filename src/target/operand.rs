@@ -13,7 +13,7 @@ pub(crate) enum Role {
     // ALU sources and their modifiers.
     Src0, Src1, Src2, Src0Mods, Src1Mods, Src2Mods, Imm, Simm16,
     Clamp, Omod, OpSel, OpSelHi, NegLo, NegHi,
-    DppCtrl, RowMask, BankMask, BoundCtrl,
+    DppCtrl, RowMask, BankMask, BoundCtrl, Dpp8, FetchInactive,
     // The two halves of a dual-issue pair.
     VdstX, VdstY, Src0X, Src1X, Src2X, ImmX, Src0Y, Src1Y, Src2Y,
     // Memory.
@@ -38,6 +38,8 @@ pub(crate) mod modifier {
     pub const OP_SEL: i64 = 4;
     pub const OP_SEL_HI: i64 = 8;
     pub const DST_OP_SEL: i64 = 8;
+    /// DPP8's `FetchInactive` field is a whole byte of the encoding, and has this value for `fi:1`.
+    pub const DPP8_FETCHES_INACTIVE: i64 = 0xea;
 }
 
 /// What an operand may be. The value types take a register or a constant of that type.

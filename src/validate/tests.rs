@@ -147,11 +147,11 @@ fn runs_that_show_nothing_never_agree() {
 fn a_difference_that_rests_on_an_unknown_opcode_proves_nothing() {
     let cube = |first, extra| {
         storing(&format!(
-            "%r:vgpr_32 = V_CUBEID_F32_e64 0, {first}, 0, %x, 0, %x, 0, 0\nGLOBAL_STORE_DWORD %p, {extra}, 4, 0"
+            "%r:vgpr_32 = V_INTERP_P2_F32_inreg 0, {first}, 0, %x, 0, %x, 0, 0\nGLOBAL_STORE_DWORD %p, {extra}, 4, 0"
         ))
     };
-    assert_eq!(agreed(&cube("%x", "%x"), &cube("%x", "%x")).uninterpreted, ["V_CUBEID_F32_e64"]);
-    assert!(inconclusive(&cube("%x", "%x"), &cube("%s", "%x")).contains("rests on the result of V_CUBEID"));
+    assert_eq!(agreed(&cube("%x", "%x"), &cube("%x", "%x")).uninterpreted, ["V_INTERP_P2_F32_inreg"]);
+    assert!(inconclusive(&cube("%x", "%x"), &cube("%s", "%x")).contains("rests on the result of V_INTERP"));
     assert!(!refuted(&cube("%x", "%x"), &cube("%x", "%s")).replays);
 }
 

@@ -11,8 +11,9 @@ const MEMORY_FORMS: [&str; 14] = [
     "NORTN",
 ];
 
-/// Flags that LLVM has no column for, with the opcodes that have them.
-const NAMED_FLAGS: [(&str, &[&str]); 2] = [
+/// Flags that LLVM has no column for, or omits, with the opcodes that have them.
+const NAMED_FLAGS: [(&str, &[&str]); 3] = [
+    ("CONVERGENT", &["V_MOV_B32_dpp8_gfx11"]),
     ("COPY_LIKE", &["COPY", "PHI", "REG_SEQUENCE", "INSERT_SUBREG", "EXTRACT_SUBREG", "SUBREG_TO_REG", "IMPLICIT_DEF"]),
     ("DEBUG", &["DBG_VALUE", "DBG_VALUE_LIST", "DBG_INSTR_REF", "DBG_PHI", "DBG_LABEL"]),
 ];

@@ -45,6 +45,7 @@ namespace {
 // LLVM numbers operand roles without naming them, so each is named from an opcode that has it.
 const std::pair<const char *, const char *> ROLE_ANCHORS[] = {
     {"V_ADD_F32_e64_dpp", "Vdst Old Src0Mods Src0 Src1Mods Src1 Clamp Omod DppCtrl RowMask BankMask BoundCtrl"},
+    {"V_MOV_B32_dpp8_gfx11", "_ _ _ Dpp8 FetchInactive"},
     {"V_PK_FMA_F16", "_ _ _ _ _ Src2Mods Src2 _ OpSel OpSelHi NegLo NegHi"},
     {"V_SWAP_B32", "_ Vdst1"},
     {"V_WRITELANE_B32", "_ _ _ VdstIn"},
@@ -86,6 +87,7 @@ const std::pair<unsigned, const char *> TARGET_FLAGS[] = {
     {24, "FLAT"},   {25, "DS"},       {26, "SPILL"},  {28, "LDSDIR"},        {29, "VINTERP"},
     {42, "OP_SEL"}, {51, "GLOBAL"},   {55, "DOT"},    {56, "SCRATCH"},       {57, "ATOMIC"},
     {58, "ATOMIC"}, {59, "WMMA"},     {61, "NEVER_UNIFORM"},                 {62, "GWS"},
+    {35, "DERIVATIVES"},              {36, "EXACT"},
 };
 
 const std::pair<MCID::Flag, const char *> GENERIC_FLAGS[] = {
@@ -164,10 +166,10 @@ private:
     }
   }
 
-  // MIR holds pseudo-opcodes, except that images and dual issue name a chip's encoding.
+  // MIR holds pseudo-opcodes, except that images, dual issue and DPP8 name a chip's encoding.
   bool appearsInMir(unsigned opcode) const {
     StringRef name = insts->getName(opcode);
-    bool encoded = name.starts_with("IMAGE_") || name.starts_with("V_DUAL_");
+    bool encoded = name.starts_with("IMAGE_") || name.starts_with("V_DUAL_") || name.starts_with("V_MOV_B32_dpp8");
     return insts->get(opcode).isPseudo() || (encoded && name.ends_with("_gfx11"));
   }
 

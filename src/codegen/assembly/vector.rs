@@ -104,6 +104,12 @@ impl Line<'_> {
     }
 
     fn dpp_controls(&mut self) -> fmt::Result {
+        if self.opcode.has(Role::Dpp8) {
+            let selectors = self.inst.field(Role::Dpp8);
+            let [a, b, c, d, e, f, g, h] = std::array::from_fn(|thread| selectors >> (3 * thread) & 7);
+            write!(self.out, " dpp8:[{a},{b},{c},{d},{e},{f},{g},{h}]")?;
+            return self.flag(self.inst.field(Role::FetchInactive) == modifier::DPP8_FETCHES_INACTIVE, "fi:1");
+        }
         let control = self.inst.field(Role::DppCtrl);
         let amount = control & 15;
         match control {

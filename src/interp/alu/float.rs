@@ -63,11 +63,21 @@ pub(super) enum FloatOp {
     Sixteenths,
     /// Maps 1.0 to the result's greatest value.
     Normalize,
+    /// `c`, with its byte number `b` replaced by `a`, rounded and saturated.
+    PackByte,
+    /// `a * b`, or the least finite number where Direct3D's lighting instruction wants that.
+    LightingMul,
+    /// This one of [`helpers::cube`]'s results.
+    Cube(u8),
 }
 
 impl FloatOp {
     /// Returns the thread mask of the flags. On the way, arguments and values are the bits of doubles.
     pub fn eval(self, meaning: &Meaning, batch: &mut Batch, output: OutputModifiers, mode: Mode) -> Word {
+        if matches!(self, Self::PackByte) {
+            batch.each(|arguments| pack_byte(arguments, mode));
+            return Word::ZERO;
+        }
         let mode = if self.flushes_f32() { mode.flushing_f32() } else { mode };
         for (words, &ty) in batch.arguments.iter_mut().zip(&meaning.sources) {
             decode(ty, words, batch.threads, mode);
@@ -81,8 +91,30 @@ impl FloatOp {
             _ => Word::ZERO,
         };
         self.values(batch, meaning.result, format, rounding, mode);
+        if format == Format::F16 && mode.clamps_f16_overflow() {
+            self.clamp_f16_overflow(batch);
+        }
         encode(meaning.result, batch, rounding, output, mode);
         flags
+    }
+
+    /// Under `FP16_OVFL`, only an infinite argument or a division by zero gives an infinity.
+    fn clamp_f16_overflow(self, batch: &mut Batch) {
+        const GREATEST: f64 = 65504.0;
+        let divisor = match self {
+            Self::Rcp | Self::Rsq | Self::Log => Some(0),
+            Self::DivFixup => Some(1),
+            _ => None,
+        };
+        for thread in batch.threads.iter() {
+            let argument = |words: &Words| f64::from_bits(words[thread].bits);
+            let may_be_infinite = batch.arguments.iter().any(|words| argument(words).is_infinite())
+                || divisor.is_some_and(|index| argument(&batch.arguments[index]) == 0.0);
+            let value = batch.values[thread].value().map(f64::from_bits);
+            if let Some(value) = value.filter(|value| value.is_finite() || !may_be_infinite) {
+                batch.values[thread] = word(value.clamp(-GREATEST, GREATEST));
+            }
+        }
     }
 
     /// The transcendental unit has no f32 denormals, whatever the mode.
@@ -131,7 +163,10 @@ impl FloatOp {
             Self::Max => each(batch, |[a, b, _]| max(a, b)),
             Self::Median => each(batch, |[a, b, c]| match a.is_nan() || b.is_nan() || c.is_nan() {
                 true => min(min(a, b), c),
-                false => max(min(a, b), min(max(a, b), c)),
+                // The zeros are equal here, so this drops the first of them and not the greater.
+                false if max(max(a, b), c) == a => max(b, c),
+                false if max(max(a, b), c) == b => max(a, c),
+                false => max(a, b),
             }),
             Self::Min3 => each(batch, |[a, b, c]| min(min(a, b), c)),
             Self::Max3 => each(batch, |[a, b, c]| max(max(a, b), c)),
@@ -141,7 +176,7 @@ impl FloatOp {
             Self::Ceil => each(batch, |[a, _, _]| a.ceil()),
             Self::Trunc => each(batch, |[a, _, _]| a.trunc()),
             Self::Nearest => each(batch, |[a, _, _]| a.round_ties_even()),
-            Self::NearestUp => each(batch, |[a, _, _]| (a + 0.5).floor()),
+            Self::NearestUp => each(batch, |[a, _, _]| (a as f32 + 0.5).floor().into()),
             Self::Fract => each(batch, |[a, _, _]| (a - a.floor()).clamp(0.0, format.greatest_below_one())),
             Self::Mantissa => each(batch, |[a, _, _]| libm::frexp(a).0),
             Self::Exponent => each(batch, |[a, _, _]| libm::frexp(a).1.into()),
@@ -156,7 +191,13 @@ impl FloatOp {
             Self::Normalize => {
                 each(batch, |[a, _, _]| (a.clamp(-1.0, 1.0) * result.range().1 as f64).round_ties_even())
             }
-            Self::Convert | Self::Compare(_) => each(batch, |[a, _, _]| a),
+            Self::LightingMul => each(batch, |[a, b, c]| match b > f32::MIN.into() && c > 0.0 {
+                true if a == 0.0 || b == 0.0 => 0.0,
+                true => scaled_product(a, b, 0),
+                false => f32::MIN.into(),
+            }),
+            Self::Cube(part) => each(batch, |direction| helpers::cube(direction)[usize::from(part)]),
+            Self::Convert | Self::Compare(_) | Self::PackByte => each(batch, |[a, _, _]| a),
         }
     }
 }
@@ -231,6 +272,19 @@ fn finish(format: Format, mut value: f64, rounding: Rounding, output: OutputModi
         value = if is_cut_off { 0.0 } else { value.clamp(0.0, 1.0) };
     }
     encode(value)
+}
+
+fn pack_byte([number, position, bytes]: [Word; 3], mode: Mode) -> Word {
+    let byte = number.value().map_or(Word::UNDEFINED, |bits| {
+        let number = Format::F32.decode(if mode.reads_denormals(Format::F32) { bits } else { Format::F32.flush(bits) });
+        let rounded = match mode.rounding(Format::F32) {
+            Rounding::NearestTiesToEven => number.round_ties_even(),
+            Rounding::TowardPositive => number.ceil(),
+            _ => number.floor(),
+        };
+        Word::defined((rounded as u8).into())
+    });
+    position.value().map_or(Word::UNDEFINED, |position| bytes.with_field(8 * position as u32, 8, byte))
 }
 
 fn relation(a: f64, b: f64) -> Relations {

@@ -1,4 +1,4 @@
-//! The instructions that exist to serve one sequence: exact division, and reducing a large angle.
+//! The instructions that exist to serve one sequence: exact division, reducing a large angle, and cube maps.
 //!
 //! Division scales its operands out of the ranges where Newton's steps would lose bits, iterates,
 //! scales back within its last FMA, and then patches the special cases:
@@ -18,18 +18,22 @@ fn step(format: Format) -> i32 {
 /// Scales `value`, which is one of the other two. The flag says that the quotient is scaled too.
 pub(super) fn div_scale(format: Format, [value, denominator, numerator]: [f64; 3]) -> (f64, bool) {
     if numerator == 0.0 || denominator == 0.0 {
-        return (f64::NAN, false);
+        return (f64::NAN, true);
     }
     let is_tiny = |value: f64| value.abs() < format.least_normal();
     let spread = format.biased_exponent(numerator) - format.biased_exponent(denominator);
+    let (far, has_small_numerator) =
+        ((format.bias() + 1) / 4 * 3, format.biased_exponent(numerator) <= format.fraction_bits() as i32 + 1);
     // The directions in which the denominator and the numerator move.
     let (below, above) = match (is_tiny(denominator.recip()), is_tiny(numerator / denominator)) {
-        _ if spread >= (format.bias() + 1) / 4 * 3 => (1, 0),
+        _ if spread >= far => (1, 0),
         _ if is_tiny(denominator) => (1, 1),
         (true, true) => (-1, 0),
         (true, false) => (-1, -1),
         (false, true) => (0, 1),
-        _ if format.biased_exponent(numerator) <= format.fraction_bits() as i32 + 1 => (1, 1),
+        // AMD's pseudocode lacks this case, but hardware is known to set the flag for the least normal over one.
+        _ if has_small_numerator && spread <= -far => (0, 1),
+        _ if has_small_numerator => (1, 1),
         _ => (0, 0),
     };
     let direction = if value == denominator { below } else { above };
@@ -61,6 +65,19 @@ pub(super) fn div_fixup(format: Format, [quotient, denominator, numerator]: [f64
         quotient
     };
     magnitude.copysign(numerator.signum() * denominator.signum())
+}
+
+/// The face of a cube map that a direction points at, the S and T coordinates there, and twice the major axis.
+pub(super) fn cube([x, y, z]: [f64; 3]) -> [f64; 4] {
+    let (axis, major, [if_positive, if_negative]) = if z.abs() >= x.abs() && z.abs() >= y.abs() {
+        (2.0, z, [[x, -y], [-x, -y]])
+    } else if y.abs() >= x.abs() {
+        (1.0, y, [[x, z], [x, -z]])
+    } else {
+        (0.0, x, [[-z, -y], [z, -y]])
+    };
+    let (side, [s, t]) = if major < 0.0 { (1.0, if_negative) } else { (0.0, if_positive) };
+    [2.0 * axis + side, s, t, 2.0 * major]
 }
 
 /// The fraction of 2/π, of which hardware holds 1,201 bits.

@@ -113,8 +113,17 @@ impl IntOp {
             update(batch.values, batch.threads, |word| word.only_low(word.known.trailing_ones()));
         }
         let flags = if wants_flags { self.flags(meaning, batch) } else { Word::ZERO };
-        if clamp && self.can_clamp() {
-            update(batch.values, batch.threads, |exact| saturate(exact, meaning.result));
+        match self {
+            _ if !clamp => {}
+            Self::MulAdd if meaning.result.bits() == 64 => {
+                batch.each(|arguments| wide_mul_add(meaning.result, arguments))
+            }
+            Self::SlidingDistances { masked } => batch.each(|[a, b, c]| {
+                let sum = |at| distances(a >> (at / 2), b, 8, masked).wrapping_add(c.field(at, 16));
+                elements(16, 4, |at| saturate(sum(at), Type::Unsigned(16)))
+            }),
+            _ if self.can_clamp() => update(batch.values, batch.threads, |exact| saturate(exact, meaning.result)),
+            _ => {}
         }
         flags
     }
@@ -272,6 +281,17 @@ fn saturate(exact: Word, ty: Type) -> Word {
     let (least, greatest) = (Word::defined(least as u64), Word::defined(greatest as u64));
     let is_less = |a, b| compare(Relations::LESS, Type::Signed(64), a, b);
     is_less(exact, least).select(least, is_less(greatest, exact).select(greatest, exact))
+}
+
+/// `a * b + c`, saturated to a 64-bit type.
+fn wide_mul_add(ty: Type, [a, b, c]: [Word; 3]) -> Word {
+    let (Some(a), Some(b), Some(c)) = (a.value(), b.value(), c.value()) else { return Word::UNDEFINED };
+    let product = a.wrapping_mul(b);
+    Word::defined(if ty.is_signed() {
+        (product as i64).saturating_add(c as i64) as u64
+    } else {
+        product.saturating_add(c)
+    })
 }
 
 /// Applies `amount` modulo `limit`, a power of two. Only the bits that count must be defined.

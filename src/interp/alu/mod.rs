@@ -21,6 +21,7 @@ mod matrix;
 mod meaning;
 mod mode;
 mod ports;
+pub(super) mod single;
 #[cfg(test)]
 mod tests;
 
@@ -30,7 +31,7 @@ use format::Rounding;
 pub(crate) use integer::Carries;
 pub(super) use matrix::{MatrixProduct, SIDE};
 pub(super) use meaning::Input;
-use meaning::{Layout, Meaning, Operation, Type};
+use meaning::{Layout, Meaning, Operation};
 pub(super) use mode::Mode;
 pub(super) use ports::{FlagPort, Ports};
 
@@ -207,9 +208,6 @@ impl Alu {
 impl OutputModifiers {
     fn decode(inst: InstRef, meaning: &Meaning) -> Option<Self> {
         let clamp = inst.field(Role::Clamp) != 0;
-        if clamp && matches!(meaning.result, Type::Signed(64) | Type::Unsigned(64)) {
-            return None;
-        }
         let rounding = match inst.opcode().family() {
             Family::V_CVT_PKRTZ_F16_F32 | Family::S_CVT_PK_RTZ_F16_F32 => Some(Rounding::TowardZero),
             Family::FPTRUNC_ROUND_F16_F32_PSEUDO | Family::FPTRUNC_ROUND_F32_F64_PSEUDO => {

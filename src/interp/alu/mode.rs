@@ -33,7 +33,7 @@ impl Mode {
         self.0 & 1 << 8 != 0
     }
 
-    pub fn clamps_f16_overflow(self) -> bool {
+    pub(super) fn clamps_f16_overflow(self) -> bool {
         self.0 & 1 << 23 != 0
     }
 

@@ -1,14 +1,15 @@
 //! Operations that move values between the threads of a wave, or depend on a thread's place in it.
 
-use super::Op;
 use super::memory::apply_atomic;
+use super::{Op, Transfer};
+use crate::interp::alu::single;
 use crate::interp::operands::Operands;
 use crate::interp::place::{Place, Source};
 use crate::interp::threads::Column;
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{ThreadMask, Word, low_bits};
 use crate::ir::InstRef;
-use crate::target::{Atomic, Family, Role, modifier};
+use crate::target::{Atomic, Family, Opcode, Role, Wave, modifier, op};
 
 pub(in crate::interp) struct CrossThread {
     kind: Kind,
@@ -42,6 +43,7 @@ enum Kind {
     Swizzle(u32),
     /// With the value for no thread at all.
     Reduce(Atomic, u64),
+    ReduceFloats(Opcode, f32),
 }
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
@@ -58,12 +60,14 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
             reads_inactive: selects(Role::Src0Mods),
             zero_fills: selects(Role::Src1Mods),
         },
+        Family::V_PERMLANE64_B32 if inst.func.target.wave == Wave::W32 => {
+            return Some(Op::Transfer(Transfer::forgetting([])));
+        }
         Family::V_PERMLANE64_B32 => Kind::SwapHalves,
         Family::V_SET_INACTIVE_B32 => Kind::SetInactive { has_mask: operands.values.has_explicit_whole_wave },
         Family::DS_BPERMUTE_B32 => Kind::Gather(offset as u64),
         Family::DS_PERMUTE_B32 => Kind::Scatter(offset as u64),
-        // Beyond these lie the FFT patterns.
-        Family::DS_SWIZZLE_B32 if (0..0xe000).contains(&offset) => Kind::Swizzle(offset as u32),
+        Family::DS_SWIZZLE_B32 => Kind::Swizzle(offset as u32),
         family => reduction(family)?,
     };
     let is_value = |index: &usize| {
@@ -100,6 +104,10 @@ fn reduction(family: Family) -> Option<Kind> {
         WAVE_REDUCE_MIN_PSEUDO_I64 => (Atomic::SignedMin, i64::MAX as u64),
         WAVE_REDUCE_MAX_PSEUDO_I32 => (Atomic::SignedMax, i32::MIN as u64),
         WAVE_REDUCE_MAX_PSEUDO_I64 => (Atomic::SignedMax, i64::MIN as u64),
+        WAVE_REDUCE_FADD_PSEUDO_F32 => return Some(Kind::ReduceFloats(op::V_ADD_F32_e64, -0.0)),
+        WAVE_REDUCE_FSUB_PSEUDO_F32 => return Some(Kind::ReduceFloats(op::V_SUB_F32_e64, 0.0)),
+        WAVE_REDUCE_FMIN_PSEUDO_F32 => return Some(Kind::ReduceFloats(op::V_MIN_F32_e64, f32::NAN)),
+        WAVE_REDUCE_FMAX_PSEUDO_F32 => return Some(Kind::ReduceFloats(op::V_MAX_F32_e64, f32::NAN)),
         _ => return None,
     };
     Some(Kind::Reduce(operation, identity))
@@ -109,7 +117,7 @@ impl CrossThread {
     pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask) {
         let everyone = wave.all_threads();
         let (threads, agree) = match self.kind {
-            Kind::ReadFirst | Kind::Read | Kind::Reduce(..) => (active, true),
+            Kind::ReadFirst | Kind::Read | Kind::Reduce(..) | Kind::ReduceFloats(..) => (active, true),
             Kind::Write | Kind::SetInactive { .. } => (everyone, false),
             _ => (active, false),
         };
@@ -147,7 +155,7 @@ impl CrossThread {
                     false => wave.read(d, thread),
                 }
             }
-            Kind::SwapHalves => wave.read(a, (thread + 32) % wave.size.threads() as usize),
+            Kind::SwapHalves => wave.read(a, thread ^ 32),
             Kind::SetInactive { has_mask } => {
                 let own = if has_mask { wave.mask(c) } else { Word::defined(wave.exec.0) };
                 own.bit(thread as u32).select(wave.read(a, thread), wave.read(b, thread))
@@ -162,6 +170,20 @@ impl CrossThread {
                 let add = |total, other| apply_atomic(operation, bits, total, [wave.read(a, other), Word::ZERO]);
                 active.iter().fold(Word::defined(identity), add)
             }
+            Kind::ReduceFloats(opcode, identity) => {
+                let apply = |opcode, a, b| single::evaluate(opcode, [a, b, Word::ZERO], false, wave.rules);
+                let float = |value: f32| Word::defined(value.to_bits().into());
+                let count = active.0.count_ones() as f32;
+                // The order is LLVM's: from the lowest thread up, or one product where the value is in an SGPR.
+                match opcode {
+                    _ if a.is_per_thread() => {
+                        active.iter().fold(float(identity), |total, other| apply(opcode, total, wave.read(a, other)))
+                    }
+                    op::V_ADD_F32_e64 => apply(op::V_MUL_F32_e64, scalar(a), float(count)),
+                    op::V_SUB_F32_e64 => apply(op::V_MUL_F32_e64, scalar(a), float(-count)),
+                    _ => scalar(a),
+                }
+            }
         })
     }
 }
@@ -170,6 +192,7 @@ impl CrossThread {
 fn swizzled(pattern: u32, thread: u32) -> u32 {
     let field = |number: u32| pattern >> (5 * number) & 31;
     match pattern {
+        0xe000.. => thread.reverse_bits() >> 27 >> field(0).count_ones() | thread & field(0),
         0xc000.. => {
             let step = if pattern & 0x400 != 0 { field(1).wrapping_neg() } else { field(1) };
             thread & field(0) | thread.wrapping_add(step) & !field(0) & 31

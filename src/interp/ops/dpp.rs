@@ -6,7 +6,7 @@ use crate::interp::threads::Words;
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{ThreadMask, Word};
 use crate::ir::InstRef;
-use crate::target::Role;
+use crate::target::{Role, modifier};
 
 const ROW: usize = 16;
 
@@ -17,6 +17,7 @@ pub(super) struct Dpp {
     bank_mask: i64,
     /// A missing source reads as zero. Otherwise the thread keeps its old value.
     zero_fills: bool,
+    reads_inactive: bool,
     old: Source,
 }
 
@@ -30,6 +31,18 @@ enum Route {
 impl Dpp {
     /// `None` for a control that GFX11 lacks.
     pub fn decode(operands: &mut Operands, inst: InstRef) -> Option<Self> {
+        if let Some(selectors) = inst.get(Role::Dpp8).and_then(|selectors| selectors.imm()) {
+            return Some(Self {
+                pattern: std::array::from_fn(|thread| {
+                    Some(thread as u8 & 8 | (selectors >> (3 * (thread % 8))) as u8 & 7)
+                }),
+                row_mask: !0,
+                bank_mask: !0,
+                zero_fills: true,
+                reads_inactive: inst.field(Role::FetchInactive) == modifier::DPP8_FETCHES_INACTIVE,
+                old: Source::UNDEFINED,
+            });
+        }
         let control = inst.get(Role::DppCtrl)?.imm()?;
         let amount = control & 15;
         let source = |thread: i64| match control {
@@ -53,6 +66,7 @@ impl Dpp {
             row_mask: inst.field(Role::RowMask),
             bank_mask: inst.field(Role::BankMask),
             zero_fills: inst.field(Role::BoundCtrl) != 0,
+            reads_inactive: false,
             old: old.map_or(Some(Source::UNDEFINED), |index| operands.source_at(inst, index))?,
         })
     }
@@ -78,7 +92,7 @@ impl Dpp {
         let (row, within) = (thread / ROW, thread % ROW);
         let is_enabled = (self.row_mask >> row) & (self.bank_mask >> (within / 4)) & 1 != 0;
         match self.pattern[within].map(|other| row * ROW + usize::from(other)) {
-            Some(other) if is_enabled && active.has(other) => Route::From(other),
+            Some(other) if is_enabled && (active.has(other) || self.reads_inactive) => Route::From(other),
             _ if is_enabled && self.zero_fills => Route::Zero,
             _ => Route::Keep,
         }

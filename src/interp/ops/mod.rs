@@ -10,6 +10,7 @@ mod lost;
 mod matrix;
 mod memory;
 mod mode;
+mod mqsad;
 mod opaque;
 mod transfer;
 
@@ -22,6 +23,7 @@ pub(super) use lost::{LostLanes, lost_lanes};
 use matrix::Wmma;
 use memory::MemoryOp;
 use mode::ModeOp;
+use mqsad::Mqsad;
 use opaque::Opaque;
 use transfer::Conversion;
 pub(super) use transfer::{Transfer, lane_moves};
@@ -42,6 +44,7 @@ pub(super) enum Op {
     Compute(Box<Compute>),
     Dual(Box<[Compute; 2]>),
     Wmma(Box<Wmma>),
+    Mqsad(Box<Mqsad>),
     Memory(Box<MemoryOp>),
     CrossThread(Box<CrossThread>),
     Indirect(Box<Indirect>),
@@ -86,6 +89,7 @@ impl Op {
             transfer::decode,
             compute::decode,
             matrix::decode,
+            mqsad::decode,
             memory::decode,
             control::decode,
             cross_thread::decode,
@@ -114,6 +118,7 @@ impl Op {
                 }
             }
             Self::Dual(halves) => Compute::execute_pair(halves, wave, active, context.scratch),
+            Self::Mqsad(sums) => sums.execute(wave, active),
             Self::Wmma(product) => product.execute(wave, active),
             Self::Memory(access) => return access.execute(context),
             Self::CrossThread(exchange) => exchange.execute(wave, active),
@@ -179,7 +184,8 @@ fn has_no_effect(inst: InstRef) -> bool {
     const RELEASE_VGPRS: i64 = 3;
     match inst.opcode().family() {
         S_SENDMSG => inst.field(Role::Simm16) == RELEASE_VGPRS,
-        S_NOP | V_NOP | DS_NOP | S_CLAUSE | S_DELAY_ALU | S_SLEEP | S_WAKEUP | S_SETPRIO | S_INST_PREFETCH => true,
+        S_NOP | V_NOP | V_PIPEFLUSH | DS_NOP | S_CLAUSE | S_DELAY_ALU | S_SLEEP | S_WAKEUP | S_SETPRIO
+        | S_INST_PREFETCH => true,
         S_WAITCNT | S_WAITCNT_DEPCTR | S_WAITCNT_EXPCNT | S_WAITCNT_LGKMCNT | S_WAITCNT_VMCNT | S_WAITCNT_VSCNT => true,
         S_WAIT_LOADCNT | S_WAIT_STORECNT | S_WAIT_DSCNT | S_WAIT_KMCNT | S_WAIT_IDLE | S_WAIT_EVENT => true,
         BUFFER_GL0_INV | BUFFER_GL1_INV | S_DCACHE_INV | S_GL1_INV | S_ICACHE_INV => true,

@@ -1,12 +1,12 @@
 //! Reads and writes of the float mode.
 
 use super::Op;
+use crate::interp::Word;
 use crate::interp::alu::Mode;
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{Cause, Word};
 use crate::ir::InstRef;
 use crate::target::{Family, Role};
 
@@ -43,9 +43,6 @@ impl ModeOp {
             Direction::Set(source) => {
                 let new = mode.with_field(self.offset, self.width, wave.read(source, thread)).low(32).value();
                 wave.rules.mode = Mode(new.ok_or_else(|| Stop::undefined(thread, "the float mode"))? as u32);
-                if wave.rules.mode.clamps_f16_overflow() {
-                    return Err(Stop::new(Cause::Unsupported, "mirlane cannot execute with `FP16_OVFL` set in `MODE`"));
-                }
             }
         }
         Ok(())

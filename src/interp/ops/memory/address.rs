@@ -58,6 +58,9 @@ impl AddressForm {
         let short = |space, address: u64| Address { space, offset: address & 0xffff_ffff };
         let long = || defined(wave.read(self.base, thread));
         Ok(Some(match self.addressing {
+            Addressing::Lds if self.adds_thread => {
+                short(Space::Local, defined(wave.read(self.base, thread).low(16))?.wrapping_add(offset))
+            }
             Addressing::Lds => short(Space::Local, dword(self.base)?.wrapping_add(offset)),
             Addressing::Scratch => short(private, dword(self.base)?.wrapping_add(offset)),
             Addressing::Global => Address::global(long()?.wrapping_add(offset)),
