@@ -89,6 +89,9 @@ pub(super) fn run(args: Args) -> Outcome {
         compile_each(&args, &options, ir_of)?
     };
 
+    if finished.is_empty() && errors.is_empty() {
+        return Err(Diagnostic::bad_input(format!("{} has no machine function", module.source.name())));
+    }
     let (mut listings, mut mir, mut statistics) = (Vec::new(), Vec::new(), String::new());
     for function in finished {
         errors.extend(function.notes);

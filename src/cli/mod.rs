@@ -30,7 +30,7 @@ use status::{Outcome, Status};
 
 /// Fix, check, execute and compile the register lanes of LLVM's AMDGPU machine IR.
 #[derive(Parser)]
-#[command(name = "mirlane", version, after_help = status::HELP)]
+#[command(name = "mirlane", version, args_override_self = true, after_help = status::HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -37,7 +37,7 @@ impl<'a> Yaml<'a> {
     pub fn token(self) -> &'a str {
         let text = self.content().text;
         let bytes = text.as_bytes();
-        let ends = |&at: &usize| bytes[at] == b'\n' || bytes[at] == b'#' && bytes[at - 1] == b' ';
+        let ends = |&at: &usize| bytes[at] == b'\n' || bytes[at] == b'#' && matches!(bytes[at - 1], b' ' | b'\t');
         let end = match bytes.first() {
             Some(b'\'' | b'"') => quoted_len(bytes),
             _ => (1..bytes.len()).find(ends).unwrap_or(bytes.len()),
@@ -135,10 +135,17 @@ impl<'a> Yaml<'a> {
         let bytes = self.text.as_bytes();
         let in_sequence = is_item(self.text);
         let starts_sibling = |&start: &usize| {
-            let indent = bytes[start..].iter().take(self.column + 1).take_while(|&&byte| byte == b' ').count();
-            indent <= self.column
-                && !matches!(bytes.get(start + indent), Some(b'\n' | b'\t' | b'#' | b'}' | b']'))
-                && (in_sequence || !is_item(&self.text[start + indent..]))
+            let is_blank = |byte: &&u8| matches!(byte, b' ' | b'\t');
+            let indent = bytes[start..].iter().take(self.column + 1).take_while(is_blank).count();
+            if indent > self.column || matches!(bytes.get(start + indent), Some(b'\n' | b'#' | b'}' | b']')) {
+                return false;
+            }
+            // A tab counts as one column, but one that stands for more may continue a line in brackets.
+            let has_tab = bytes[start..start + indent].contains(&b'\t');
+            match is_item(&self.text[start + indent..]) {
+                true => in_sequence,
+                false => !has_tab || !in_sequence && indent == self.column,
+            }
         };
         let mut from = 0;
         loop {

@@ -27,6 +27,10 @@ impl<'s> Definitions<'s> {
         Self { text, headers, attribute_groups }
     }
 
+    pub fn count(&self) -> usize {
+        self.headers.len()
+    }
+
     pub fn triple(&self) -> Option<&'s str> {
         statements(self.text, "target triple").next()?.split('"').nth(1)
     }

@@ -11,7 +11,7 @@ use super::embedded::Definitions;
 use super::function::{self, Context};
 use super::pieces::{Piece, Pieces};
 use super::targets::{TargetOptions, Targets};
-use super::{document, forms};
+use super::{document, forms, truncation};
 use crate::ir::{Function, Module};
 use crate::source::{Diagnostic, Source, Span};
 
@@ -84,7 +84,7 @@ pub(crate) fn parse_each<T: Send>(
 ) -> Result<Parsed, Diagnostic> {
     let (source, rest) = match input {
         Input::Whole(source) => (forms::to_plain(source, options)?, None),
-        Input::Pieces(mut pieces) => (pieces.head().decode()?.into(), Some(pieces)),
+        Input::Pieces(mut pieces) => (forms::without_decoration(pieces.head().decode()?.into())?, Some(pieces)),
     };
     Ok(parse_plain_each(source, rest, options, work, deliver))
 }
@@ -104,6 +104,9 @@ fn parse_plain_each<T: Send>(
         return Parsed { module, errors: vec![error] };
     }
     let definitions = Definitions::scan(module.ir.text());
+    if let Some(Err(error)) = rest.is_none().then(|| truncation::check_file(&source, &documents, &definitions)) {
+        return Parsed { module, errors: vec![error] };
+    }
     let targets = match Targets::new(options, document::place_for_run_lines(source.text()), definitions.triple()) {
         Ok(targets) => targets,
         Err(error) => return Parsed { module, errors: vec![error] },
@@ -135,8 +138,8 @@ fn parse_all(context: &Context, source: &Arc<Source>, texts: &[&str]) -> Vec<Out
 }
 
 fn parse_piece(context: &Context, piece: Piece) -> Vec<Outcome<Function>> {
-    let source = match piece.decode() {
-        Ok(source) => Arc::new(source),
+    let source = match piece.decode().and_then(|source| forms::without_decoration(source.into())) {
+        Ok(source) => source,
         Err(error) => return vec![Err(vec![error])],
     };
     // Only the first document of a file can be its IR.

@@ -12,7 +12,7 @@ use super::schema::{self, Schema};
 use super::scope::{Fallible, Scope};
 use super::targets::Targets;
 use super::token::{expect, failure, identifier, natural, next_line};
-use super::{Outcome, body, usual};
+use super::{Outcome, body, truncation, usual};
 use crate::ir::{EmbeddedIr, Function, Property, Yaml};
 use crate::source::{Diagnostic, Source};
 
@@ -66,7 +66,9 @@ pub(super) fn parse<'s>(context: &Context, source: &'s Arc<Source>, text: &'s st
         Some(text) if !text.unquoted().is_empty() => scope.report(failure(text.token(), "expected `body: |`")),
         _ => {}
     }
-    scope.finish()
+    let func = scope.finish()?;
+    truncation::check_function(&func, text).map_err(|error| vec![error])?;
+    Ok(func)
 }
 
 /// `{ id: 0, class: vgpr_32, preferred-register: '', flags: [  ] }`

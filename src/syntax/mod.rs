@@ -24,6 +24,7 @@ mod targets;
 #[cfg(test)]
 mod tests;
 mod token;
+mod truncation;
 mod usual;
 
 pub(crate) use batches::{Outcome, and_then};

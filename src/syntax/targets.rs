@@ -130,15 +130,18 @@ fn first_run_line(text: &str) -> &str {
     &rest[..ends.unwrap_or(rest.len())]
 }
 
-/// The value of `-name=value`, `--name=value` or `-name value`.
+/// The value of `-name=value`, `--name=value` or `-name value`, in the first command of a pipeline that has one.
+/// As in llc, the last of several counts.
 fn flag<'a>(line: &'a str, name: &str) -> Option<&'a str> {
-    let mut words = line.split_whitespace();
-    loop {
-        let word = words.next()?;
-        match word.strip_prefix('-').and_then(|word| word.trim_start_matches('-').strip_prefix(name)) {
-            Some("") => return words.next(),
-            Some(rest) if rest.starts_with('=') => return Some(rest[1..].trim_matches(['"', '\''])),
-            _ => {}
+    line.split('|').find_map(|command| {
+        let (mut words, mut value) = (command.split_whitespace(), None);
+        while let Some(word) = words.next() {
+            match word.strip_prefix('-').and_then(|word| word.trim_start_matches('-').strip_prefix(name)) {
+                Some("") => value = words.next(),
+                Some(rest) if rest.starts_with('=') => value = Some(rest[1..].trim_matches(['"', '\''])),
+                _ => {}
+            }
         }
-    }
+        value
+    })
 }

@@ -6,6 +6,7 @@ mod check;
 mod common;
 mod equiv;
 mod frames;
+mod input;
 mod lanes;
 mod limits;
 mod llc;

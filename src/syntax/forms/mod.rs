@@ -34,7 +34,7 @@ pub(crate) use log::{Dump, Log, Moment};
 pub(crate) use outline::Outline;
 pub(crate) use regmask::REGISTERS_TO_LIST;
 pub(crate) use surroundings::Surroundings;
-pub(crate) use wrapping::unwrap;
+pub(crate) use wrapping::{unwrap, without_decoration};
 
 use super::document::is_from_llc;
 use super::parse_plain;
@@ -46,7 +46,7 @@ use fragment::Fragment;
 pub(super) fn to_plain(source: Arc<Source>, options: &TargetOptions) -> Result<Arc<Source>, Diagnostic> {
     // What llc wrote needs none of the searches below.
     if is_from_llc(source.text()) && options.dump.is_none() {
-        return Ok(source);
+        return without_decoration(source);
     }
     let source = unwrap(source)?;
     if let Some(log) = Log::scan(&source) {

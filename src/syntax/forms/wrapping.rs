@@ -11,11 +11,22 @@ use crate::source::{Diagnostic, Rewrite, Source};
 /// Takes off one kind of wrapping, if the text has it.
 type Layer = fn(&Arc<Source>) -> Option<Rewrite>;
 
-const LAYERS: [Layer; 6] = [colour_codes, no_break_spaces, powershell, fences, margin, preface];
-
 /// `source` without its wrapping: itself, if it has none.
 pub(crate) fn unwrap(source: Arc<Source>) -> Result<Arc<Source>, Diagnostic> {
-    LAYERS.iter().try_fold(source, |source, layer| layer(&source).map_or(Ok(source), Rewrite::finish))
+    peel(without_decoration(source)?, &[powershell, fences, margin, preface])
+}
+
+/// Takes off only what may lie within the lines of a file that otherwise is as llc wrote it.
+pub(crate) fn without_decoration(source: Arc<Source>) -> Result<Arc<Source>, Diagnostic> {
+    // These are the first bytes of a colour code and of a no-break space.
+    if memchr::memchr2(0x1b, 0xc2, source.text().as_bytes()).is_none() {
+        return Ok(source);
+    }
+    peel(source, &[colour_codes, no_break_spaces])
+}
+
+fn peel(source: Arc<Source>, layers: &[Layer]) -> Result<Arc<Source>, Diagnostic> {
+    layers.iter().try_fold(source, |source, layer| layer(&source).map_or(Ok(source), Rewrite::finish))
 }
 
 fn contains(text: &str, needle: &str) -> bool {

@@ -1,0 +1,63 @@
+//! Notices a file that llc wrote and that was cut short.
+//!
+//! People leave out terminators, functions and the closing `...`, and llc takes that. But llc itself closes every
+//! document, so where a file of its own lacks the last `...`, whatever else is missing has been lost.
+
+use std::sync::Arc;
+
+use super::document::Documents;
+use super::embedded::Definitions;
+use crate::ir::Function;
+use crate::source::{Diagnostic, Source};
+
+/// `source` is the whole file.
+pub(super) fn check_file(
+    source: &Arc<Source>,
+    documents: &Documents,
+    definitions: &Definitions,
+) -> Result<(), Diagnostic> {
+    let Some(ir) = documents.embedded_ir else { return Ok(()) };
+    let is_last = |document: &&str| reaches_end(source, document);
+    let is_body_open = || {
+        let last = ir.rfind("define ").map_or("", |at| &ir[at..]);
+        last.matches('{').count() > last.matches('}').count()
+    };
+    if is_last(&ir) && (is_printed(ir) || is_body_open()) {
+        return Err(cut_short(source, "in its IR module"));
+    }
+    let is_open = last_line(source).starts_with("---") || documents.functions.last().is_some_and(is_last);
+    let (present, defined) = (documents.functions.len(), definitions.count());
+    // A test that was made from llc's output starts with its RUN line, and may have lost functions on purpose.
+    if is_open && present < defined && is_printed(ir) && source.text().starts_with("--- |") {
+        return Err(cut_short(source, &format!("and has {present} of its {defined} functions")));
+    }
+    Ok(())
+}
+
+/// `document` is the text of `func`.
+pub(super) fn check_function(func: &Function, document: &str) -> Result<(), Diagnostic> {
+    let (source, ir) = (func.source(), func.ir.text());
+    if !reaches_end(source, document) || ir.is_empty() || !is_printed(ir) && func.property("isSSA").is_none() {
+        return Ok(());
+    }
+    let has_end = func.layout.last().is_some_and(|&block| !func.falls_through(block));
+    if has_end { Ok(()) } else { Err(cut_short(source, &format!("in `{}`", func.name))) }
+}
+
+fn is_printed(ir: &str) -> bool {
+    ir.trim_start().starts_with("; ModuleID")
+}
+
+fn reaches_end(source: &Source, document: &str) -> bool {
+    source.span_of(document).end as usize == source.text().len()
+}
+
+fn last_line(source: &Source) -> &str {
+    source.text().trim_end().rsplit('\n').next().unwrap_or_default()
+}
+
+fn cut_short(source: &Arc<Source>, place: &str) -> Diagnostic {
+    Diagnostic::bad_input(format!("{} is cut short {place}", source.name()))
+        .label(source, source.span_of(last_line(source).trim_start()), "it ends here")
+        .with_help("if it is meant to end here, add a line with `...`")
+}
