@@ -80,7 +80,10 @@ pub(super) fn severity(kind: Kind) -> &'static str {
 
 impl FunctionReport {
     pub fn new(func: &Function, hint: Option<Stage>) -> Self {
-        let (stage, findings) = verify::check_at(func, hint);
+        Self::listing(func, verify::check_at(func, hint))
+    }
+
+    fn listing(func: &Function, (stage, findings): (Stage, Vec<Finding>)) -> Self {
         let findings = findings.into_iter().map(|finding| FindingReport::new(func, finding)).collect();
         Self { file: func.source().name().to_owned(), name: func.name.to_string(), stage, dump: None, findings }
     }
@@ -158,7 +161,8 @@ impl CheckReport {
             // A log may leave out the dump that would show that the fixer has run.
             let known = step.stage.filter(|&stage| stage != Stage::Selected || position == 0);
             let dump = step.moment.pass().map(|_| step.moment.to_string());
-            Some(FunctionReport { dump, ..FunctionReport::new(step.func.as_ref().ok()?, hint.or(known)) })
+            let func = step.func.as_ref().ok()?;
+            Some(FunctionReport { dump, ..FunctionReport::listing(func, history.check(func, hint.or(known))) })
         });
         let gravest = reports.min_by_key(|report| Reverse(report.gravity()));
         let unread = history.steps.iter().find_map(|step| step.func.as_ref().err().cloned());

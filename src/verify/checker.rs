@@ -5,10 +5,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::stage::is_from_llc;
+use super::paths::Paths;
+use super::stage::{follows_memory_legalizer, is_from_llc};
 use super::{
-    Finding, Rule, Stage, Staging, banks, classes, final_code, flags, flags_after_ssa, live_ins, lost_lanes,
-    readfirstlane, require_gfx11, require_selected, slots, ssa, undefined,
+    Finding, Rule, Stage, Staging, banks, call_waits, classes, encoding, final_code, flags, flags_after_ssa, live_ins,
+    lost_lanes, memory_model, readfirstlane, require_gfx11, require_selected, slots, ssa, undefined,
 };
 use crate::analysis::{Cfg, DefUse, FlagPolicy, LanePaths, Lanes, Site};
 use crate::ir::{Function, InstRef, VReg};
@@ -28,6 +29,11 @@ pub(crate) fn check(func: &Function, hint: Option<Stage>) -> Vec<Finding> {
 
 /// As [`check`], with the stage that the function was held to.
 pub(crate) fn check_at(func: &Function, hint: Option<Stage>) -> (Stage, Vec<Finding>) {
+    check_dump(func, hint, func)
+}
+
+/// As [`check_at`], for a dump that has lost its IR. `original` is a version of the function that has it.
+pub(crate) fn check_dump(func: &Function, hint: Option<Stage>, original: &Function) -> (Stage, Vec<Finding>) {
     let def_use = DefUse::new(func);
     let Staging { stage, is_guess } = Staging::of(func, &def_use, hint);
     if let Err(reason) = require_selected(func).and_then(|()| require_body(func)) {
@@ -37,7 +43,7 @@ pub(crate) fn check_at(func: &Function, hint: Option<Stage>) -> (Stage, Vec<Find
     let paths = LanePaths::new(func, &def_use, &lanes);
     let (found, counts) = Default::default();
     let mut checker =
-        Checker { func, stage, is_guess, def_use: &def_use, cfg: &cfg, lanes: &lanes, paths, found, counts };
+        Checker { func, original, stage, is_guess, def_use: &def_use, cfg: &cfg, lanes: &lanes, paths, found, counts };
     checker.run_rules();
     let mut findings = checker.found;
     findings.sort_by_key(|finding| finding.labels.first().map(|label| label.span.start));
@@ -47,6 +53,8 @@ pub(crate) fn check_at(func: &Function, hint: Option<Stage>) -> (Stage, Vec<Find
 /// What the rules share.
 pub(super) struct Checker<'a> {
     pub func: &'a Function,
+    /// The function whose IR says where the fences were.
+    pub original: &'a Function,
     pub stage: Stage,
     /// The function may in truth be at the stage before.
     pub is_guess: bool,
@@ -79,10 +87,17 @@ impl<'a> Checker<'a> {
         }
         if self.func.target.chip.is_gfx11() {
             classes::check(self);
+            encoding::check(self);
+            memory_model::check_atomicity(self);
             if self.stage.is_ssa() {
                 readfirstlane::check(self);
             } else if self.stage == Stage::Final {
+                let paths = Paths::new(self.func);
                 final_code::check(self);
+                call_waits::check(self, &paths);
+                memory_model::check_legalized(self, &paths);
+            } else if self.stage == Stage::Allocated && follows_memory_legalizer(self.func) {
+                memory_model::check_legalized(self, &Paths::new(self.func));
             }
         }
     }

@@ -45,12 +45,12 @@ pub(super) fn check(checker: &mut Checker, site: Site, spec: &OperandSpec, value
     false
 }
 
-fn extends_a_dword(value: i64) -> bool {
+pub(super) fn extends_a_dword(value: i64) -> bool {
     i32::try_from(value).is_ok() || u32::try_from(value).is_ok()
 }
 
 /// Other opcodes are yet to be expanded into ones that their constants fit.
-fn is_encoded_as_it_is(inst: InstRef) -> bool {
+pub(super) fn is_encoded_as_it_is(inst: InstRef) -> bool {
     let opcode = inst.opcode();
     opcode.mnemonic().is_some() || inst.is(Flags::VMEM | Flags::DS) || opcode.without_term().is_some()
 }

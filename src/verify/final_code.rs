@@ -1,4 +1,4 @@
-//! Words what [`super::waits`] finds in final code.
+//! Converts missing waits and hazards into findings.
 
 use super::checker::Checker;
 use super::finding::Label;

@@ -2,7 +2,7 @@
 
 use super::Rule;
 use crate::analysis::Site;
-use crate::ir::{Function, Inst, Reg, RegOperand};
+use crate::ir::{Function, Inst, InstRef, Reg, RegOperand};
 use crate::source::{Diagnostic, Kind, Span};
 use crate::syntax::print_operand;
 use crate::target::{LaneMask, SubReg};
@@ -37,6 +37,18 @@ impl Finding {
         let (consequence, labels) = (String::new(), Vec::new());
         Self { rule, kind: Kind::Finding, inst: Some(site.inst), reg, message, consequence, labels, fix: None }
             .label(func, site, label)
+    }
+
+    /// An error about `inst` as a whole.
+    pub(super) fn on(rule: Rule, inst: InstRef, message: impl Into<String>, label: &str) -> Self {
+        let (message, consequence, labels) = (message.into(), String::new(), Vec::new());
+        Self { rule, kind: Kind::Finding, inst: Some(inst.id), reg: None, message, consequence, labels, fix: None }
+            .label_inst(inst, label)
+    }
+
+    pub(super) fn label_inst(mut self, inst: InstRef, text: &str) -> Self {
+        self.labels.push(Label { span: inst.span(), text: text.to_owned() });
+        self
     }
 
     /// Adopts what a checker with no rules of its own has reported.

@@ -2,9 +2,11 @@
 
 pub(crate) mod allocation;
 mod banks;
+mod call_waits;
 mod checker;
 mod classes;
 mod constants;
+mod encoding;
 mod final_code;
 mod finding;
 mod flags;
@@ -12,6 +14,8 @@ mod flags_after_ssa;
 mod live_ins;
 mod llvm_lanes;
 mod lost_lanes;
+mod memory_model;
+mod paths;
 mod readfirstlane;
 mod rule;
 mod slots;
@@ -19,9 +23,10 @@ mod ssa;
 mod stage;
 mod structure;
 mod undefined;
+mod vopd;
 mod waits;
 
-pub(crate) use checker::{check, check_at};
+pub(crate) use checker::{check, check_at, check_dump};
 pub(crate) use constants::encoded_bits;
 pub(crate) use finding::{Finding, lane_names};
 pub(crate) use rule::Rule;

@@ -37,9 +37,11 @@ rules! {
     SgprHighHalf "sgpr-high-half" "The high half of an SGPR is named after the copy fixer",
     DivergentReadfirstlane "divergent-readfirstlane" "One thread's value stands in for values that differ",
     OperandClass "operand-class" "An opcode does not take an operand",
+    Encoding "encoding" "A field is out of range, or operands cannot be encoded together",
     BrokenSsa "broken-ssa" "The function is not in the SSA form that its stage promises",
     NoDefinition "no-definition" "A virtual register is read and never defined",
-    MissingWait "missing-wait" "Final code lacks a wait for a load or a hazard",
+    MissingWait "missing-wait" "Final code lacks a wait for a memory access or a hazard",
+    MemoryModel "memory-model" "An access does not do what its memory operand or a fence promises",
     NotUnderstood "not-understood" "Part of the function could not be checked",
 }
 

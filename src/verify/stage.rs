@@ -155,9 +155,17 @@ fn postdates_selection(inst: InstRef) -> bool {
     })
 }
 
+/// The legalizer replaces fences, and leaves soft waits for the next pass.
+pub(super) fn follows_memory_legalizer(func: &Function) -> bool {
+    func.all_insts().any(is_soft_wait) && func.all_insts().all(|inst| inst.opcode() != op::ATOMIC_FENCE)
+}
+
+fn is_soft_wait(inst: InstRef) -> bool {
+    matches!(inst.opcode(), op::S_WAITCNT_soft | op::S_WAITCNT_VSCNT_soft)
+}
+
 fn predates_waits(inst: InstRef) -> bool {
-    let is_soft_wait = matches!(inst.opcode(), op::S_WAITCNT_soft | op::S_WAITCNT_VSCNT_soft);
-    is_soft_wait
+    is_soft_wait(inst)
         || matches!(inst.opcode(), op::COPY | op::ATOMIC_FENCE)
         || inst.is(Flags::SPILL)
         || !inst.is(Flags::META) && inst.operands().iter().any(|&operand| is_stack_slot(inst.func, operand))

@@ -53,6 +53,13 @@ impl<'s> IrModule<'s> {
         names.find(|&name| name == kind).and_then(|_| names.next()).map_or_else(Vec::new, |node| self.node(node))
     }
 
+    /// The strings of the node that `reference` starts with, as in `!3`, and of the nodes that it lists.
+    pub fn strings_under(&self, reference: &str) -> Vec<&'s str> {
+        let top = name('!', reference).map_or_else(|_| Vec::new(), |(_, node)| self.node(node));
+        let below = |element| if let Metadata::Node(node) = element { self.node(node) } else { vec![element] };
+        top.into_iter().flat_map(below).filter_map(|element| element.string()).collect()
+    }
+
     /// What `!reqd_work_group_size` says of `func`.
     pub fn required_shape(&self, func: &Function) -> Option<[u32; 3]> {
         let sizes = self.attachment(&self.prototype(func).ok()??, "reqd_work_group_size");

@@ -1,10 +1,10 @@
 //! What keeps agreeing dumps from proving llc innocent: parts of the pipeline that the log leaves out, and faults
 //! that no run shows.
 
-use super::history::{Compilation, History, Step};
+use super::history::{Compilation, History};
 use crate::source::Diagnostic;
 use crate::syntax::forms::{Dump, Moment};
-use crate::verify::{self, Stage};
+use crate::verify::{Finding, Rule, Stage};
 
 /// A log with fewer dumps of a function than this was not made with `-print-after-all`.
 const FEWEST_OF_ALL: usize = 10;
@@ -46,7 +46,7 @@ impl Compilation {
         if dumps.len() < all.len() {
             gaps.push(gap(format!("the log holds several compilations of `{name}`, and only the first was judged")));
         }
-        gaps.extend(history.steps.last().and_then(missing_wait));
+        gaps.extend(unseen_faults(history));
         gaps
     }
 }
@@ -63,10 +63,36 @@ fn is_final(last: &Dump, dumps: &[Dump]) -> bool {
     last.is_allocated() && (last.is_of_change || dumps.iter().any(is_last_to_edit))
 }
 
-/// No run shows a missing wait, so final code that agrees may still be wrong.
-fn missing_wait(step: &Step) -> Option<Diagnostic> {
-    let func = step.func.as_ref().ok().filter(|_| step.stage == Some(Stage::Final))?;
-    let findings = verify::check(func, step.stage);
-    let missing = findings.iter().find(|finding| finding.rule == verify::Rule::MissingWait && finding.is_error());
-    missing.map(|finding| finding.to_diagnostic(func))
+/// The rules for faults that no run shows.
+const UNSEEN: [Rule; 4] = [Rule::MissingWait, Rule::MemoryModel, Rule::OperandClass, Rule::Encoding];
+
+/// Code that agrees may still be wrong. This is the first error of each such rule in the last dump, with the pass after
+/// which the dumps have had one.
+fn unseen_faults(history: &History) -> Vec<Diagnostic> {
+    let last = history.steps.len() - 1;
+    let Ok(func) = &history.steps[last].func else { return Vec::new() };
+    // A pass that changes nothing prints no dump, so short of final code the function's own form decides.
+    let stage_of = |at: usize| history.steps[at].stage.filter(|&stage| stage == Stage::Final);
+    let is_legalizer = |pass| matches!(pass, "si-memory-legalizer" | "SIMemoryLegalizerPass");
+    let legalizer = history.steps.iter().position(|step| step.pass.is_some_and(is_legalizer));
+    let has_error = |at: usize, rule: Rule| {
+        let is_due = rule == Rule::MemoryModel && legalizer.is_some_and(|legalizer| at >= legalizer);
+        let hint = if is_due { Some(Stage::Final) } else { stage_of(at) };
+        let findings = history.steps[at].func.iter().flat_map(|func| history.check(func, hint).1);
+        findings.into_iter().any(|finding| finding.rule == rule && counts(&finding, hint))
+    };
+    let (stage, findings) = history.check(func, stage_of(last));
+    let fault = |rule: Rule| {
+        let finding = findings.iter().find(|finding| finding.rule == rule && counts(finding, stage_of(last)))?;
+        let first = (0..last).rev().take_while(|&at| has_error(at, rule)).last().unwrap_or(last);
+        // An operand that was wrong from the start may be one that a pass yet to run would mend.
+        (first > 0 || stage == Stage::Final)
+            .then(|| finding.to_diagnostic(func).in_context(&format!("first seen {}", history.steps[first].moment)))
+    };
+    UNSEEN.into_iter().filter_map(fault).collect()
+}
+
+/// In code that is known to be final, a wait that is only likely to be missing leaves a doubt too.
+fn counts(finding: &Finding, known: Option<Stage>) -> bool {
+    finding.is_error() || finding.rule == Rule::MissingWait && known == Some(Stage::Final)
 }

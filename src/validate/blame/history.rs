@@ -14,7 +14,7 @@ use crate::syntax::llvm_ir::IrModule;
 use crate::syntax::{self, Parsed, TargetOptions};
 use crate::target::nearest;
 use crate::validate::Subject;
-use crate::verify::{self, Stage};
+use crate::verify::{self, Finding, Stage};
 
 pub(crate) struct Compilation {
     /// What llc wrote to standard error.
@@ -63,6 +63,8 @@ pub(crate) struct Step<'s> {
 
 pub(crate) struct History<'s, 'm> {
     pub steps: Vec<Step<'s>>,
+    /// The function as the reference module has it, with the IR that the steps lack.
+    original: Option<&'s Function>,
     /// The functions that calls run.
     callees: &'s [Function],
     /// Where the globals are, which the steps' own IR leaves out.
@@ -70,6 +72,11 @@ pub(crate) struct History<'s, 'm> {
 }
 
 impl History<'_, '_> {
+    /// What `check` finds in `func`, one of the steps.
+    pub fn check(&self, func: &Function, hint: Option<Stage>) -> (Stage, Vec<Finding>) {
+        verify::check_dump(func, hint, self.original.unwrap_or(func))
+    }
+
     /// `func` is at the stage of step `at`.
     pub fn subject<'f>(&'f self, func: &'f Function, at: usize) -> Subject<'f> {
         Subject::from(func)
@@ -146,7 +153,7 @@ impl Compilation {
                 Ok(func)
             };
             let steps = self.steps(reference, first_compilation(dumps), read);
-            work(name, dumps, &History { steps, callees: &self.reference.functions, ir: &ir })
+            work(name, dumps, &History { steps, original: reference, callees: &self.reference.functions, ir: &ir })
         };
         Ok(functions.par_iter().map(judge).collect())
     }

@@ -225,3 +225,32 @@ fn a_dump_runs_with_the_globals_of_its_module() {
     assert!(right.fault.is_none() && right.doubts.is_empty());
     assert_eq!(wrong.fault.unwrap().witness.mismatch.unwrap().expected, "0x00000007");
 }
+
+#[test]
+fn a_fault_that_no_run_shows_is_a_doubt_that_names_its_first_dump() {
+    let code = |wait: &str, cache_policy: u32, offset: u32| {
+        format!(
+            "{wait}  $vgpr1 = V_MOV_B32_e32 0, implicit $exec
+  $vgpr0 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, {offset}, {cache_policy}, implicit $exec :: (load monotonic (s32), addrspace 1)
+{wait}  S_SETPC_B64_return undef $sgpr30_sgpr31, implicit $vgpr0"
+        )
+    };
+    let doubts = |legalized: String, last: String| {
+        let passes =
+            [("amdgpu-isel", code("", 0, 0)), ("si-memory-legalizer", legalized), ("si-insert-waitcnts", last)];
+        let dumps = passes.map(|(pass, body)| dump(&format!("*** IR Dump After Title ({pass}) on f ***"), &body));
+        let reasons = blame(&dumps.concat()).doubts.into_iter().map(|doubt| doubt.reason.to_string());
+        Vec::from_iter(reasons.filter_map(|reason| Some(reason.strip_prefix("first seen after ")?.to_owned())))
+    };
+    let wait = "  S_WAITCNT 0\n";
+    assert_eq!(doubts(code("", 1, 0), code(wait, 1, 0)), [""; 0]);
+    assert_eq!(doubts(code("", 2, 0), code(wait, 2, 0)), ["si-memory-legalizer: this atomic load lacks `glc`"]);
+    assert_eq!(
+        doubts(code("", 1, 0), code(wait, 1, 0).replacen(wait, "", 1)),
+        ["si-insert-waitcnts: the caller's loads may still be outstanding here"]
+    );
+    assert_eq!(
+        doubts(code("", 1, 8192), code(wait, 1, 8192)),
+        ["si-memory-legalizer: GLOBAL_LOAD_DWORD has no room for 8192, which would be read as 0"]
+    );
+}

@@ -33,7 +33,7 @@ pub(super) fn check(paths: &Paths, found: &mut Vec<MissingWait>) {
 }
 
 /// A flat access whose memory operands name one side gets its result from that side only.
-fn events(inst: InstRef) -> Events {
+pub(in crate::verify) fn events(inst: InstRef) -> Events {
     let possible = inst.opcode().events();
     if !inst.is(Flags::FLAT) || !possible.contains(Events::LDS) {
         return possible;

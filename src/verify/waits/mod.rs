@@ -7,17 +7,18 @@
 
 mod hazards;
 mod loads;
-mod paths;
+mod outstanding;
 #[cfg(test)]
 mod tests;
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::Cfg;
+use super::paths::{self, Paths};
 use crate::ir::{Function, Inst};
 use crate::source::{Diagnostic, Kind, Span};
 use crate::target::{Counter, Dependency};
-use paths::Paths;
+pub(super) use loads::events;
+pub(super) use outstanding::{Outstanding, Search};
 
 /// An instruction that may run before an earlier one has taken effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +44,7 @@ pub(crate) enum Cause {
 
 /// At most one for each consumer and cause, in no particular order.
 pub(crate) fn missing_waits(func: &Function) -> Vec<MissingWait> {
-    let paths = Paths { func, cfg: Cfg::new(func) };
+    let paths = Paths::new(func);
     let mut found = Vec::new();
     loads::check(&paths, &mut found);
     hazards::check(&paths, &mut found);

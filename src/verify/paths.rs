@@ -34,6 +34,10 @@ fn is_executed(inst: InstRef) -> bool {
 }
 
 impl<'f> Paths<'f> {
+    pub fn new(func: &'f Function) -> Self {
+        Self { func, cfg: Cfg::new(func) }
+    }
+
     /// The reachable instructions that emit code.
     pub fn insts(&self) -> impl Iterator<Item = (Point, InstRef<'f>)> {
         let func = self.func;

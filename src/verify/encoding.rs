@@ -1,0 +1,69 @@
+//! What GFX11's encodings ask of an instruction beyond the class of each operand: fields within their range, a VGPR for
+//! DPP's second source, and one register for a result and the input that is tied to it.
+
+use super::checker::Checker;
+use super::stage::is_stack_slot;
+use super::{Finding, Rule, Stage, constants, vopd};
+use crate::analysis::Site;
+use crate::ir::{InstRef, RegFlags};
+use crate::target::{Bank, Flags, Role};
+
+pub(super) fn check(checker: &mut Checker) {
+    let func = checker.func;
+    for inst in func.all_insts().filter(|inst| !inst.is(Flags::OTHER_CHIPS | Flags::GLOBAL_ISEL)) {
+        let tie = broken_tie(inst).filter(|_| checker.stage >= Stage::Allocated);
+        for (index, message, label) in fields(inst).chain(scalar_dpp_source(inst)).chain(tie).chain(vopd::fault(inst)) {
+            let finding = Finding::at(func, Rule::Encoding, Site::new(inst.id, index), message, label);
+            checker.report(finding.so("The instruction cannot be encoded, so llc fails or emits another one."));
+        }
+    }
+}
+
+/// The position of an operand, a message and a label.
+pub(super) type Fault = (usize, String, &'static str);
+
+fn fields(inst: InstRef) -> impl Iterator<Item = Fault> {
+    // Frame lowering has yet to split an offset from a stack slot.
+    let is_settled = constants::is_encoded_as_it_is(inst)
+        && !(inst.is(Flags::VMEM) && inst.operands().iter().any(|&operand| is_stack_slot(inst.func, operand)));
+    let operands = inst.opcode().operands().iter().zip(inst.operands()).enumerate().filter(move |_| is_settled);
+    operands.filter_map(move |(index, (spec, operand))| {
+        // What does not even fit a dword has been reported as a constant.
+        let value = operand.imm().filter(|&value| constants::extends_a_dword(value))?;
+        let format = inst.opcode().field_format(spec.role)?;
+        if !format.holds(value) {
+            let message =
+                format!("{} has no room for {value}, which would be read as {}", inst.opcode(), format.decode(value));
+            return Some((index, message, "out of range"));
+        }
+        let is_foreign = spec.role == Role::DppCtrl && !is_dpp_control(value);
+        is_foreign.then(|| (index, format!("GFX11 has no DPP control {value:#x}"), "not a permutation of this chip"))
+    })
+}
+
+/// `quad_perm`; `row_shl`, `row_shr` and `row_ror` by 1 to 15; the two mirrors; `row_share` and `row_xmask`.
+fn is_dpp_control(value: i64) -> bool {
+    matches!(value, 0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f | 0x140 | 0x141 | 0x150..=0x16f)
+}
+
+/// LLVM's class for this operand is that of gfx1150, which is the first to take an SGPR or an inline constant.
+fn scalar_dpp_source(inst: InstRef) -> Option<Fault> {
+    let index = inst.opcode().index_of(Role::Src1).filter(|_| inst.is(Flags::DPP))?;
+    let is_vgpr = inst.reg(Role::Src1).is_some_and(|source| inst.func.bank(source.reg) != Bank::Sgpr);
+    let chip = inst.func.target.chip;
+    (!is_vgpr && !chip.is_gfx11_5() && inst.spec(index)?.takes_constants()).then(|| {
+        (index, format!("on {}, the second source of a DPP instruction must be a VGPR", chip.name()), "not a VGPR")
+    })
+}
+
+fn broken_tie(inst: InstRef) -> Option<Fault> {
+    inst.regs().find_map(|(index, input)| {
+        let result = inst.operands().get(usize::from(inst.spec(index)?.tied_to?))?.reg()?;
+        let (own, shared) = (input.physical_reg()?, result.physical_reg()?);
+        // A compare-and-swap returns its result in the first half of its input.
+        (!own.overlaps(shared) && !input.is(RegFlags::UNDEF)).then(|| {
+            let message = format!("{} reads this operand from its result, {}", inst.opcode(), inst.func.show(result));
+            (index, message, "another register")
+        })
+    })
+}

@@ -1,0 +1,99 @@
+//! An acquire must complete, and then invalidate L1 and L0, before the next access to shared memory. In any other order,
+//! a cache could fill again with stale lines.
+
+use super::Synchronizing;
+use super::order::{Scope, is_shared};
+use crate::ir::InstRef;
+use crate::target::{Counter, Flags, Opcode, Role, Target, Wait, op};
+use crate::verify::paths::{Direction, Paths, Seen};
+use crate::verify::waits::events;
+use crate::verify::{Finding, Rule};
+
+/// What is still to come on one path.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Owed {
+    /// For each of [`Counter::ALL`] that the acquire may be outstanding on, how many accesses have queued behind it.
+    younger: [Option<u8>; 3],
+    invalidations: &'static [Opcode],
+}
+
+pub(super) fn check(paths: &Paths, all: &[Synchronizing]) -> Vec<Finding> {
+    let (mut findings, mut seen) = (Vec::new(), Seen::default());
+    for it in all {
+        let (owed, mut found) = (Owed::by(it, paths.func.target), None);
+        if owed.missing().is_none() {
+            continue;
+        }
+        paths.follow(it.point, Direction::Forward, owed, &mut seen, |inst, owed| {
+            let owed = owed.after(inst);
+            let missing = owed.missing()?;
+            // A waterfall loop repeats the atomic, and not the fence after it.
+            if (is_shared(inst) || inst.is(Flags::CALL | Flags::RETURN)) && inst.id != it.inst.id {
+                found.get_or_insert((inst, missing));
+                return None;
+            }
+            Some(owed)
+        });
+        findings.extend(found.map(|(next, missing)| {
+            Finding::on(Rule::MemoryModel, it.inst, format!("this acquire lacks {missing}"), "acquires here")
+                .label_inst(next, "and it must come before this")
+                .so("A later load may read what was there before the other wave's release.")
+        }));
+    }
+    findings
+}
+
+impl Owed {
+    fn by(acquire: &Synchronizing, target: Target) -> Self {
+        let order = acquire.orders.acquire;
+        let waits = |counter: Counter| {
+            let is_ordered =
+                if counter == Counter::Lgkm { order.lds > Scope::Wave } else { order.spans_l0_caches(target) };
+            (is_ordered && events(acquire.inst).intersects(counter.events())).then_some(0)
+        };
+        let invalidations: &[_] = match order.global {
+            Scope::Agent => &[op::BUFFER_GL1_INV, op::BUFFER_GL0_INV],
+            _ if order.spans_l0_caches(target) => &[op::BUFFER_GL0_INV],
+            _ => &[],
+        };
+        Self { younger: Counter::ALL.map(waits), invalidations }
+    }
+
+    fn after(mut self, inst: InstRef) -> Self {
+        let wait = Wait::decode(inst.opcode(), inst.field(Role::Simm16)).unwrap_or(Wait::NONE);
+        for (younger, counter) in self.younger.iter_mut().zip(Counter::ALL) {
+            let is_queued = inst.is(Flags::VMEM | Flags::DS) && events(inst).intersects(counter.events());
+            let still = younger.filter(|&younger| wait[counter] > younger);
+            *younger = still.map(|younger| (younger + u8::from(is_queued)).min(Wait::ANY - 1));
+        }
+        if self.younger == [None; 3] {
+            self.invalidations = self.invalidations.strip_prefix(&[inst.opcode()]).unwrap_or(self.invalidations);
+        }
+        self
+    }
+
+    /// The first thing that is owed, as a message names it.
+    fn missing(self) -> Option<Missing> {
+        let counter = Counter::ALL.into_iter().zip(self.younger).find(|(_, younger)| younger.is_some());
+        counter.map(|(counter, _)| Missing::Wait(counter)).or(self
+            .invalidations
+            .first()
+            .copied()
+            .map(Missing::Invalidation))
+    }
+}
+
+enum Missing {
+    Wait(Counter),
+    Invalidation(Opcode),
+}
+
+impl std::fmt::Display for Missing {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Wait(counter) => write!(out, "its wait on `{}`", counter.name()),
+            Self::Invalidation(op::BUFFER_GL1_INV) => write!(out, "`BUFFER_GL1_INV` after its wait"),
+            Self::Invalidation(opcode) => write!(out, "`{opcode}` as its last step"),
+        }
+    }
+}

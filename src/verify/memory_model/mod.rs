@@ -1,0 +1,110 @@
+//! Checks that the code provides what its memory operands and the IR's fences promise.
+//!
+//! A run on one workgroup with no caches cannot see these faults. The rules are those of LLVM's memory model for GFX11,
+//! stated here a second time so that they also hold the back end's own pass to account.
+
+mod acquire;
+mod fences;
+mod order;
+mod release;
+
+use super::checker::Checker;
+use super::paths::{Direction, Paths, Point, Seen};
+use super::{Finding, Rule};
+use crate::analysis::Site;
+use crate::ir::{InstRef, MemoryAccess};
+use crate::target::cache_policy::{DLC, GLC};
+use crate::target::{Flags, Role, op};
+use fences::Fences;
+use order::{Orders, Scope};
+
+/// An instruction that releases or acquires, by itself or through a fence beside it.
+struct Synchronizing<'f> {
+    point: Point,
+    inst: InstRef<'f>,
+    orders: Orders,
+    /// False if the fence was only guessed from the code.
+    is_certain: bool,
+}
+
+/// This holds at every stage.
+pub(super) fn check_atomicity(checker: &mut Checker) {
+    let is_update = |access: MemoryAccess| access.is_atomic() && access.says("load") && access.says("store");
+    let is_plain = |inst: &InstRef| {
+        inst.is(Flags::VMEM | Flags::DS | Flags::SMEM) && inst.is(Flags::LOADS) != inst.is(Flags::STORES)
+    };
+    for inst in checker.func.all_insts().filter(is_plain).filter(|inst| inst.memory_accesses().any(is_update)) {
+        let message = format!("{} is not an atomic read-modify-write, and its memory operand is", inst.opcode());
+        let finding = Finding::on(Rule::MemoryModel, inst, message, "a plain access");
+        checker.report(finding.so("Another thread's update of the same address may be lost."));
+    }
+}
+
+/// For code that LLVM's `si-memory-legalizer`, or its like, has been over.
+pub(super) fn check_legalized(checker: &mut Checker, paths: &Paths) {
+    let fences = Fences::of(checker.original);
+    let all = Vec::from_iter(paths.insts().filter_map(|(point, inst)| synchronizing(paths, &fences, point, inst)));
+    let policies = paths.insts().filter_map(|(_, inst)| missing_cache_bits(inst));
+    for finding in policies.chain(release::check(paths, &all)).chain(acquire::check(paths, &all)) {
+        let is_certain = finding.is_error() && !checker.is_guess;
+        checker.report(finding.error_if(is_certain));
+    }
+}
+
+fn synchronizing<'f>(paths: &Paths, fences: &Fences, point: Point, inst: InstRef<'f>) -> Option<Synchronizing<'f>> {
+    let is_barrier = inst.opcode() == op::S_BARRIER;
+    if !is_barrier && !order::is_shared(inst) {
+        return None;
+    }
+    let (mut orders, fenced) = (Orders::of(inst), fences.around(inst));
+    if let Some(fenced) = fenced {
+        orders = Orders { release: orders.release.both(fenced.release), acquire: orders.acquire.both(fenced.acquire) };
+    }
+    // A barrier that acquires is almost always `__syncthreads`, which releases too.
+    let is_guess = is_barrier && fenced.is_none() && precedes_invalidation(paths, point);
+    if is_guess {
+        orders.release.lds = Scope::Workgroup;
+    }
+    (orders != Orders::default()).then_some(Synchronizing { point, inst, orders, is_certain: !is_guess })
+}
+
+/// Whether L0 is invalidated after `barrier`, with no wait or access between them.
+fn precedes_invalidation(paths: &Paths, barrier: Point) -> bool {
+    let mut is_found = false;
+    paths.follow(barrier, Direction::Forward, (), &mut Seen::default(), |inst, ()| {
+        is_found |= inst.opcode() == op::BUFFER_GL0_INV;
+        let is_neutral = inst.is(Flags::VALU | Flags::SALU) && !inst.is(Flags::SIDE_EFFECTS | Flags::TERMINATOR);
+        (is_neutral || matches!(inst.opcode(), op::BUFFER_GL1_INV | op::S_DELAY_ALU)).then_some(())
+    });
+    is_found
+}
+
+fn missing_cache_bits(inst: InstRef) -> Option<Finding> {
+    let index = inst.opcode().index_of(Role::Cpol).filter(|_| inst.is(Flags::VMEM))?;
+    let (loads, stores) = (inst.is(Flags::LOADS), inst.is(Flags::STORES));
+    let is_atomic = inst.memory_accesses().any(MemoryAccess::is_atomic);
+    let is_coherent =
+        |access: MemoryAccess| !access.says("unordered") && order::reach(access).spans_l0_caches(inst.func.target);
+    let (what, needed, consequence) = match (loads, stores) {
+        (true, true) if inst.is(Flags::ATOMIC) && inst.result().is_some() => {
+            ("atomic with a result", GLC, "Without it, the hardware does not return the old value.")
+        }
+        (true, false) if inst.memory_accesses().filter(|access| access.is_atomic()).any(is_coherent) => {
+            ("atomic load", GLC, "It may hit in a cache that the other threads of its scope do not write to.")
+        }
+        _ if loads == stores || is_atomic || !inst.memory_accesses().any(|access| access.says("volatile")) => {
+            return None;
+        }
+        (true, _) => ("volatile load", GLC | DLC, "It may be served from a cache."),
+        (false, _) => ("volatile store", DLC, "It may stay in the last-level cache."),
+    };
+    let lacking = match needed & !inst.field(Role::Cpol) {
+        0 => return None,
+        GLC => "`glc`",
+        DLC => "`dlc`",
+        _ => "`glc` and `dlc`",
+    };
+    let (site, message) = (Site::new(inst.id, index), format!("this {what} lacks {lacking}"));
+    let finding = Finding::at(inst.func, Rule::MemoryModel, site, message, "its cache policy").so(consequence);
+    Some(Finding { fix: Some((inst.field(Role::Cpol) | needed).to_string()), ..finding })
+}

@@ -1,0 +1,103 @@
+//! What a memory operand or a fence asks for, under LLVM's memory model for GFX11.
+
+use crate::ir::{InstRef, MemoryAccess};
+use crate::syntax::llvm_ir::address_space;
+use crate::target::{Flags, Role, Target};
+
+/// The threads that synchronize. The agent and the system take the same code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Scope {
+    #[default]
+    Wave,
+    Workgroup,
+    Agent,
+}
+
+/// For each kind of memory, the scope within which a release or an acquire orders it. The default orders nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Order {
+    pub global: Scope,
+    pub lds: Scope,
+}
+
+impl Order {
+    /// From text that may hold a `syncscope("...")`. A `one-as` scope orders only global memory: all waves see LDS in one
+    /// order, so LDS needs a wait only to be ordered against something else.
+    fn of_scope(text: &str) -> Self {
+        let name = text.split_once("syncscope(\"").and_then(|(_, rest)| rest.split('"').next()).unwrap_or_default();
+        let scope = match name.split('-').next() {
+            Some("singlethread" | "wavefront") => Scope::Wave,
+            Some("workgroup") => Scope::Workgroup,
+            _ => Scope::Agent,
+        };
+        Self { global: scope, lds: if name.ends_with("one-as") { Scope::Wave } else { scope } }
+    }
+
+    pub fn both(self, other: Self) -> Self {
+        Self { global: self.global.max(other.global), lds: self.lds.max(other.lds) }
+    }
+
+    /// What each of the two asks for.
+    pub fn common(self, other: Self) -> Self {
+        Self { global: self.global.min(other.global), lds: self.lds.min(other.lds) }
+    }
+
+    /// Whether the threads may read global memory through different L0 caches. In CU mode a workgroup has only one.
+    pub fn spans_l0_caches(self, target: Target) -> bool {
+        self.global == Scope::Agent || self.global == Scope::Workgroup && !target.cu_mode
+    }
+}
+
+/// The orders that must hold before and after one instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Orders {
+    pub release: Order,
+    pub acquire: Order,
+}
+
+impl Orders {
+    /// `words` are those of a memory operand or of a fence in the IR.
+    pub fn of_words<'w>(words: impl Iterator<Item = &'w str>) -> Self {
+        let words = Vec::from_iter(words);
+        let order = Order::of_scope(words.iter().find(|word| word.starts_with("syncscope")).unwrap_or(&""));
+        let given = |own: &str| {
+            let is_given = words.iter().any(|word| [own, "acq_rel", "seq_cst"].contains(word));
+            if is_given { order } else { Order::default() }
+        };
+        Self { release: given("release"), acquire: given("acquire") }
+    }
+
+    /// What the memory operands of `inst` ask for.
+    pub fn of(inst: InstRef) -> Self {
+        let accesses = inst.memory_accesses().filter(|access| access.is_atomic() && is_shared(inst));
+        accesses.fold(Self::default(), |all, access| {
+            let (own, limit) = (Self::of_words(access.words()), reach(access));
+            let acquire = if access.says("load") { own.acquire.common(limit) } else { Order::default() };
+            Self { release: all.release.both(own.release.common(limit)), acquire: all.acquire.both(acquire) }
+        })
+    }
+}
+
+/// All that the atomic `access` could order, whatever its ordering. No thread outside a workgroup sees its LDS.
+pub(super) fn reach(access: MemoryAccess) -> Order {
+    let order = Order::of_scope(access.words().find(|word| word.starts_with("syncscope")).unwrap_or_default());
+    match access.address_space() {
+        address_space::SCRATCH | address_space::GDS => Order::default(),
+        address_space::LDS => Order { global: order.lds.min(Scope::Workgroup), lds: order.lds.min(Scope::Workgroup) },
+        _ => order,
+    }
+}
+
+/// Whether `inst` is a vector access to global memory or LDS that another wave's store could matter to, or the reverse.
+pub(super) fn is_shared(inst: InstRef) -> bool {
+    let is_private = |access: MemoryAccess| {
+        let space = access.address_space();
+        space == address_space::SCRATCH
+            || access.says("invariant")
+            || space == address_space::CONSTANT && !access.is_atomic()
+    };
+    let is_lds = inst.is(Flags::DS) && !inst.opcode().is_always_gds() && inst.field(Role::Gds) == 0;
+    (is_lds || inst.is(Flags::VMEM) && !inst.is(Flags::SCRATCH))
+        && inst.is(Flags::LOADS | Flags::STORES)
+        && !inst.memory_accesses().any(is_private)
+}

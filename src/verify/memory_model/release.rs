@@ -1,0 +1,56 @@
+//! A release must wait for the accesses before it. GFX11's barrier waits for nothing by itself, so it needs a wait
+//! only where a fence asks for one.
+
+use rustc_hash::FxHashSet;
+
+use super::Synchronizing;
+use super::order::{Scope, is_shared};
+use crate::ir::InstRef;
+use crate::target::{Counter, Flags, op};
+use crate::verify::paths::Paths;
+use crate::verify::waits::{Outstanding, Search};
+use crate::verify::{Finding, Rule};
+
+pub(super) fn check(paths: &Paths, all: &[Synchronizing]) -> Vec<Finding> {
+    let (mut findings, mut reported) = (Vec::new(), FxHashSet::default());
+    for counter in [Counter::Lgkm, Counter::Vs, Counter::Vm] {
+        let waits = |it: &&Synchronizing| match counter {
+            // LDS does its own accesses in order.
+            Counter::Lgkm => it.orders.release.lds > Scope::Wave && !it.inst.is(Flags::DS),
+            Counter::Vm | Counter::Vs => it.orders.release.global > Scope::Wave,
+        };
+        let searched = FxHashSet::from_iter(all.iter().filter(waits).map(|it| it.inst.id));
+        let mut search = Search::new(paths, counter);
+        for it in all.iter().filter(waits) {
+            // A waterfall loop repeats the atomic, and not the fence before it.
+            let matters = |access: InstRef| is_shared(access) && access.id != it.inst.id;
+            if let Some(outstanding) = search.before(it.point, matters, |inst| searched.contains(&inst.id))
+                && reported.insert(it.inst.id)
+            {
+                findings.push(finding(it, outstanding, counter));
+            }
+        }
+    }
+    findings
+}
+
+fn finding(release: &Synchronizing, outstanding: Outstanding, counter: Counter) -> Finding {
+    let what = match (&outstanding, counter) {
+        (Outstanding::StoreOfCaller, _) => "the caller's stores",
+        (Outstanding::StoreOfCallee(_), _) => "the callee's stores",
+        (_, Counter::Lgkm) => "an LDS access",
+        (_, Counter::Vs) => "a store",
+        (_, Counter::Vm) => "a load",
+    };
+    let place = if release.inst.opcode() == op::S_BARRIER { "barrier" } else { "release" };
+    let message = format!("{what} may still be outstanding at this {place}");
+    let finding = Finding::on(Rule::MissingWait, release.inst, message, "needed here");
+    let finding = match outstanding {
+        Outstanding::Access(inst) | Outstanding::StoreOfCallee(inst) => finding.label_inst(inst, "issued here"),
+        Outstanding::StoreOfCaller => finding,
+    };
+    let doubt = if release.is_certain { "" } else { " (the IR is not here to say whether a fence asks for it)" };
+    let consequence =
+        format!("Without a wait on `{}`, another wave may get ahead of the access{doubt}.", counter.name());
+    finding.so(consequence).error_if(release.is_certain)
+}

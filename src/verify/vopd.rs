@@ -1,0 +1,73 @@
+//! What the two halves of a `V_DUAL` instruction cannot do together. They share the ports of the VGPR banks, one literal
+//! and the constant bus.
+
+use super::encoding::Fault;
+use crate::ir::{InstRef, Operand, Reg};
+use crate::target::{Bank, File, OperandType, PhysReg, Role, Wave};
+
+pub(super) fn fault(inst: InstRef) -> Option<Fault> {
+    let first = inst.opcode().index_of(Role::VdstX)?;
+    if inst.func.target.wave == Wave::W64 {
+        return Some((first, "dual issue exists only in wave32".to_owned(), "in a function for wave64"));
+    }
+    bank_conflict(inst).or_else(|| excess_scalar(inst))
+}
+
+fn bank_conflict(inst: InstRef) -> Option<Fault> {
+    let (x, y) = inst.opcode().name().split_once("_X_")?;
+    // FMAMK's constant is its second source, which makes its VGPR the third.
+    let later = |name: &str, [second, third]: [Role; 2]| match name.contains("FMAMK") {
+        true => [None, Some(second)],
+        false => [Some(second), Some(third)],
+    };
+    let (x, y) = (later(x, [Role::Src1X, Role::Src2X]), later(y, [Role::Src1Y, Role::Src2Y]));
+    let vgpr = |role: Option<Role>| match inst.reg(role?)?.physical_reg()?.place()? {
+        (File::VGPR, number) => Some(number),
+        _ => None,
+    };
+    let ports = [
+        (
+            Some(Role::VdstX),
+            Some(Role::VdstY),
+            2,
+            "one result of a dual instruction must be an even VGPR and the other odd",
+        ),
+        (Some(Role::Src0X), Some(Role::Src0Y), 4, "the first sources of a dual instruction are in one VGPR bank"),
+        (x[0], y[0], 4, "the second sources of a dual instruction are in one VGPR bank"),
+        (x[1], y[1], 2, "one addend of a dual instruction must be an even VGPR and the other odd"),
+    ];
+    ports.into_iter().find_map(|(x, y, banks, message)| {
+        let index =
+            inst.opcode().index_of(y?).filter(|_| vgpr(x).zip(vgpr(y)).is_some_and(|(x, y)| x % banks == y % banks))?;
+        Some((index, message.to_owned(), if banks == 2 { "same parity" } else { "same number modulo 4" }))
+    })
+}
+
+#[derive(PartialEq)]
+enum Scalar {
+    Register(Reg),
+    Literal(Operand),
+}
+
+fn excess_scalar(inst: InstRef) -> Option<Fault> {
+    let selects = inst.opcode().implicit_uses().contains(&PhysReg::VCC);
+    let mut read = Vec::from_iter(selects.then_some(Scalar::Register(Reg::Physical(PhysReg::VCC_LO))));
+    for (index, (spec, &operand)) in inst.opcode().operands().iter().zip(inst.operands()).enumerate() {
+        let scalar = match operand {
+            Operand::Reg(reg) if inst.func.bank(reg.reg) != Bank::Sgpr || reg.overlaps(PhysReg::NULL) => continue,
+            Operand::Reg(reg) => Scalar::Register(reg.reg),
+            Operand::Imm(value) if spec.ty != OperandType::Field && spec.ty.is_inline(value) => continue,
+            Operand::Imm(value) => Scalar::Literal(Operand::Imm((value as u32).into())),
+            _ => Scalar::Literal(operand),
+        };
+        if read.contains(&scalar) {
+            continue;
+        }
+        read.push(scalar);
+        if read.len() > 2 || read.iter().filter(|scalar| matches!(scalar, Scalar::Literal(_))).count() > 1 {
+            let message = "a dual instruction reads at most two scalar values, of which one may be a literal";
+            return Some((index, message.to_owned(), "one too many"));
+        }
+    }
+    None
+}

@@ -1,0 +1,61 @@
+//! Searches backwards from an instruction for a memory access that may not have completed.
+
+use super::loads::events;
+use crate::ir::{Convention, InstRef};
+use crate::target::{Counter, Events, Flags, Role, Wait};
+use crate::verify::paths::{Direction, Paths, Point, Seen};
+
+pub(in crate::verify) enum Outstanding<'f> {
+    Access(InstRef<'f>),
+    /// No function waits for its stores before it returns.
+    StoreOfCallee(InstRef<'f>),
+    /// Nor before it calls.
+    StoreOfCaller,
+}
+
+/// A search for accesses that one counter counts. Searches from several places do not repeat each other.
+pub(in crate::verify) struct Search<'p, 'f> {
+    paths: &'p Paths<'f>,
+    counter: Counter,
+    /// The state is how many of the latest accesses the waits passed so far leave outstanding.
+    seen: Seen<u8>,
+}
+
+impl<'p, 'f> Search<'p, 'f> {
+    pub fn new(paths: &'p Paths<'f>, counter: Counter) -> Self {
+        Self { paths, counter, seen: Seen::default() }
+    }
+
+    /// An access that `matters`, and that may be outstanding at `start`. A path ends where `is_searched` holds.
+    pub fn before(
+        &mut self,
+        start: Point,
+        matters: impl Fn(InstRef) -> bool,
+        is_searched: impl Fn(InstRef) -> bool,
+    ) -> Option<Outstanding<'f>> {
+        let (counter, mut found) = (self.counter, None);
+        // Scalar loads and messages complete out of order, so they prove nothing about LDS accesses.
+        let queue = counter.events() - Events::SCALAR_LOAD - Events::MESSAGE;
+        let is_called = matches!(self.paths.func.convention(), Convention::Callable | Convention::GraphicsCallable);
+        let entry = self.paths.insts().next().map(|(_, inst)| inst.id).filter(|_| is_called && counter == Counter::Vs);
+        self.paths.follow(start, Direction::Backward, Wait::ANY, &mut self.seen, |inst, mut left| {
+            if let Some(wait) = Wait::decode(inst.opcode(), inst.field(Role::Simm16)) {
+                left = left.min(wait[counter]);
+            } else if inst.is(Flags::CALL) {
+                found = found.take().or((counter == Counter::Vs).then_some(Outstanding::StoreOfCallee(inst)));
+                return None;
+            } else if events(inst).intersects(queue) {
+                if matters(inst) {
+                    found = Some(Outstanding::Access(inst));
+                    return None;
+                }
+                left -= u8::from(left != Wait::ANY);
+            }
+            if left > 0 && Some(inst.id) == entry {
+                found.get_or_insert(Outstanding::StoreOfCaller);
+            }
+            (left > 0 && !is_searched(inst)).then_some(left)
+        });
+        found
+    }
+}
