@@ -3,7 +3,7 @@
 use super::yaml::split_outside_brackets;
 
 /// One parenthesised memory operand, such as `(volatile load (s32) from %ir.p, addrspace 1)`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct MemoryAccess<'f>(&'f str);
 
 impl<'f> MemoryAccess<'f> {

@@ -27,8 +27,7 @@ pub(super) fn check(paths: &Paths, all: &[Synchronizing]) -> Vec<Finding> {
         paths.follow(it.point, Direction::Forward, owed, &mut seen, |inst, owed| {
             let owed = owed.after(inst);
             let missing = owed.missing()?;
-            // A waterfall loop repeats the atomic, and not the fence after it.
-            if (is_shared(inst) || inst.is(Flags::CALL | Flags::RETURN)) && inst.id != it.inst.id {
+            if (is_shared(inst) || inst.is(Flags::CALL | Flags::RETURN)) && !it.is_repeated_by(inst) {
                 found.get_or_insert((inst, missing));
                 return None;
             }
@@ -66,7 +65,8 @@ impl Owed {
             let still = younger.filter(|&younger| wait[counter] > younger);
             *younger = still.map(|younger| (younger + u8::from(is_queued)).min(Wait::ANY - 1));
         }
-        if self.younger == [None; 3] {
+        // LDS does not go through these caches.
+        if [Counter::Vm, Counter::Vs].iter().all(|&counter| self.younger[counter as usize].is_none()) {
             self.invalidations = self.invalidations.strip_prefix(&[inst.opcode()]).unwrap_or(self.invalidations);
         }
         self

@@ -9,7 +9,7 @@
 //! fence syncscope("workgroup") acquire          BUFFER_GL0_INV
 //! ```
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::order::{Order, Orders, Scope};
 use crate::ir::{Function, InstRef};
@@ -29,28 +29,15 @@ pub(super) struct Fences<'s>(FxHashMap<(Anchor, Option<&'s str>), Orders>);
 
 impl<'s> Fences<'s> {
     pub fn of(func: &'s Function) -> Self {
-        let module = IrModule::of(func);
-        // Each barrier and atomic, with the fences that no other access separates from it.
-        let mut anchors: Vec<(Anchor, Option<&str>, Orders)> = Vec::new();
-        let (mut release, mut follows_anchor) = (Order::default(), false);
-        for line in module.body(func) {
-            let code = line.split_once(" = ").map_or(line, |(_, code)| code);
-            if let Some(words) = code.strip_prefix("fence ") {
-                let (fence, limit) = (Orders::of_words(words.split([' ', ','])), synchronized_spaces(&module, words));
-                release = release.both(fence.release.common(limit));
-                if let Some((.., orders)) = anchors.last_mut().filter(|_| follows_anchor) {
-                    orders.acquire = orders.acquire.both(fence.acquire.common(limit));
-                }
-            } else if let Some(anchor) = anchor(code) {
-                let release = Some(std::mem::take(&mut release)).filter(|_| anchor != Anchor::Load).unwrap_or_default();
-                anchors.push((anchor, pointer(code), Orders { release, acquire: Order::default() }));
-                follows_anchor = anchor != Anchor::Store;
-            } else if separates(code) {
-                (release, follows_anchor) = (Order::default(), false);
-            }
-        }
-        let mut fences = FxHashMap::default();
-        for (anchor, pointer, orders) in anchors {
+        let (module, mut fences) = (IrModule::of(func), FxHashMap::default());
+        let lines = Vec::from_iter(module.body(func).filter(|line| !line.is_empty()));
+        let body = Body::new(&module, &lines);
+        for (at, (anchor, pointer)) in lines.iter().enumerate().filter_map(|(at, line)| Some((at, anchor(line)?))) {
+            let unless = |other, order| if anchor == other { Order::default() } else { order };
+            let orders = Orders {
+                release: unless(Anchor::Load, body.fenced(at, &body.predecessors, |fence| fence.release)),
+                acquire: unless(Anchor::Store, body.fenced(at, &body.successors, |fence| fence.acquire)),
+            };
             for key in [(anchor, pointer), (anchor, None)] {
                 let Orders { release, acquire } = fences.entry(key).or_insert(orders);
                 (*release, *acquire) = (release.common(orders.release), acquire.common(orders.acquire));
@@ -78,15 +65,86 @@ impl<'s> Fences<'s> {
     }
 }
 
-fn anchor(code: &str) -> Option<Anchor> {
+/// The control flow between the lines of an IR function.
+struct Body {
+    /// `None` for a line that a search cannot pass. A line that is no fence orders nothing.
+    orders: Vec<Option<Orders>>,
+    successors: Vec<Vec<usize>>,
+    predecessors: Vec<Vec<usize>>,
+}
+
+impl Body {
+    /// A search that has not met an access by now finds no fence.
+    const MAX_STEPS: usize = 1000;
+
+    fn new(module: &IrModule, lines: &[&str]) -> Self {
+        let labels = FxHashMap::from_iter(lines.iter().enumerate().filter_map(|(at, line)| Some((label(line)?, at))));
+        let (mut successors, mut predecessors) = (Vec::new(), vec![Vec::new(); lines.len()]);
+        for (at, line) in lines.iter().enumerate() {
+            let named = line.split("label %").skip(1).map(|rest| labels.get(rest.split([',', ' ']).next()?).copied());
+            let next = lines.get(at + 1).filter(|next| label(next).is_none()).map(|_| Some(at + 1));
+            let all: Vec<_> = named.chain(next).collect::<Option<_>>().unwrap_or_default();
+            all.iter().for_each(|&to| predecessors[to].push(at));
+            successors.push(all);
+        }
+        // A branch that could not be followed may lead anywhere.
+        if lines.iter().zip(&successors).any(|(line, all)| line.contains("label %") && all.is_empty()) {
+            labels.values().for_each(|&at| predecessors[at].clear());
+        }
+        let orders = lines.iter().map(|line| match line.strip_prefix("fence ") {
+            Some(words) => {
+                let (fence, limit) = (Orders::of_words(words.split([' ', ','])), synchronized_spaces(module, words));
+                Some(Orders { release: fence.release.common(limit), acquire: fence.acquire.common(limit) })
+            }
+            None => (anchor(line).is_none() && !may_access_memory(code(line))).then(Orders::default),
+        });
+        Self { orders: orders.collect(), successors, predecessors }
+    }
+
+    /// What the fences order on every path from the line `start` to another access, or to an end of the function.
+    fn fenced(&self, start: usize, neighbours: &[Vec<usize>], side: fn(Orders) -> Order) -> Order {
+        let (mut pending, mut seen, mut common) = (vec![(start, Order::default())], FxHashSet::default(), None);
+        while let Some((at, order)) = pending.pop() {
+            let mut end = |order: Order| common = Some(common.map_or(order, |common| order.common(common)));
+            if neighbours[at].is_empty() {
+                end(order);
+            }
+            // A loop may repeat the atomic, as one does that spins on a flag.
+            for &next in neighbours[at].iter().filter(|&&next| next != start && seen.insert((next, order))) {
+                match self.orders[next] {
+                    Some(fence) => pending.push((next, order.both(side(fence)))),
+                    None => end(order),
+                }
+            }
+            if seen.len() > Self::MAX_STEPS || common == Some(Order::default()) {
+                return Order::default();
+            }
+        }
+        common.unwrap_or_default()
+    }
+}
+
+fn label(line: &str) -> Option<&str> {
+    line.split(" ;").next()?.trim_end().strip_suffix(':')
+}
+
+/// The instruction without its result.
+fn code(line: &str) -> &str {
+    line.split_once(" = ").filter(|_| line.starts_with('%')).map_or(line, |(_, code)| code)
+}
+
+/// A barrier, or an atomic with the name of its pointer.
+fn anchor(line: &str) -> Option<(Anchor, Option<&str>)> {
+    let code = code(line);
     let starts = [
         ("load atomic ", Anchor::Load),
         ("store atomic ", Anchor::Store),
         ("atomicrmw ", Anchor::ReadModifyWrite),
         ("cmpxchg ", Anchor::ReadModifyWrite),
     ];
-    let atomic = starts.into_iter().find(|(start, _)| code.starts_with(start)).map(|(_, anchor)| anchor);
-    atomic.or(code.contains("call void @llvm.amdgcn.s.barrier()").then_some(Anchor::Barrier))
+    let atomic =
+        starts.into_iter().find(|(start, _)| code.starts_with(start)).map(|(_, anchor)| (anchor, pointer(code)));
+    atomic.or(code.contains("call void @llvm.amdgcn.s.barrier()").then_some((Anchor::Barrier, None)))
 }
 
 /// The name of an atomic's address, without its `%`. A store has its address second, and a load has its type first.
@@ -95,11 +153,14 @@ fn pointer(code: &str) -> Option<&str> {
     operand.split(' ').find_map(|word| word.strip_prefix('%')).filter(|name| !name.starts_with('"'))
 }
 
-/// Whether the instruction may access memory, or ends its block.
-fn separates(code: &str) -> bool {
-    let first = code.split(' ').next().unwrap_or_default();
-    ["load", "store", "br", "switch", "ret", "unreachable", "invoke", "callbr"].contains(&first)
-        || code.contains("call ") && !code.contains("@llvm.dbg.")
+/// An intrinsic reaches memory through a pointer or a descriptor. One that can end the wave counts too.
+fn may_access_memory(code: &str) -> bool {
+    let is_pure = || {
+        code.contains("@llvm.") && !["ptr", "buffer", "image", "kill", "demote"].iter().any(|word| code.contains(word))
+    };
+    code.starts_with("store ")
+        || code.starts_with("load ") && !code.contains("!invariant.load")
+        || (code.starts_with("call ") || code.contains(" call ")) && !is_pure()
 }
 
 /// An `!mmra` annotation can confine a fence to global memory or to LDS.

@@ -23,8 +23,20 @@ struct Synchronizing<'f> {
     point: Point,
     inst: InstRef<'f>,
     orders: Orders,
+    /// Whether a fence has added to the orders of its own memory operands.
+    is_fenced: bool,
     /// False if the fence was only guessed from the code.
     is_certain: bool,
+}
+
+impl Synchronizing<'_> {
+    /// Whether `other` is this atomic again, as in a loop or a duplicated block. A loop need not repeat the fence.
+    fn is_repeated_by(&self, other: InstRef) -> bool {
+        self.is_fenced
+            && (other.id == self.inst.id
+                || other.memory_accesses().any(|access| access.is_atomic())
+                    && other.memory_accesses().eq(self.inst.memory_accesses()))
+    }
 }
 
 /// This holds at every stage.
@@ -65,7 +77,13 @@ fn synchronizing<'f>(paths: &Paths, fences: &Fences, point: Point, inst: InstRef
     if is_guess {
         orders.release.lds = Scope::Workgroup;
     }
-    (orders != Orders::default()).then_some(Synchronizing { point, inst, orders, is_certain: !is_guess })
+    (orders != Orders::default()).then_some(Synchronizing {
+        point,
+        inst,
+        orders,
+        is_fenced: orders != Orders::of(inst),
+        is_certain: !is_guess,
+    })
 }
 
 /// Whether L0 is invalidated after `barrier`, with no wait or access between them.

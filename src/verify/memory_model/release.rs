@@ -22,8 +22,7 @@ pub(super) fn check(paths: &Paths, all: &[Synchronizing]) -> Vec<Finding> {
         let searched = FxHashSet::from_iter(all.iter().filter(waits).map(|it| it.inst.id));
         let mut search = Search::new(paths, counter);
         for it in all.iter().filter(waits) {
-            // A waterfall loop repeats the atomic, and not the fence before it.
-            let matters = |access: InstRef| is_shared(access) && access.id != it.inst.id;
+            let matters = |access: InstRef| is_shared(access) && !it.is_repeated_by(access);
             if let Some(outstanding) = search.before(it.point, matters, |inst| searched.contains(&inst.id))
                 && reported.insert(it.inst.id)
             {
