@@ -19,6 +19,7 @@ use super::operands::Operands;
 use super::ops::{self, Condition, Control, LostLanes, Op, Transfer, lost_lanes};
 use super::place::{Place, Source};
 use super::program::{Code, Declarations, Step, Subject};
+use super::wave_modes::WaveMode;
 use crate::analysis::{Cfg, LaneTransfer};
 use crate::ir::{Block, Convention, Function, Id, IdVec, Inst, InstRef, Operand, Reg, RegOperand};
 use crate::syntax::llvm_ir::Linkage;
@@ -43,6 +44,8 @@ struct Decoder<'d> {
     incoming: FxHashMap<(Block, Block), Vec<Incoming>>,
     hidden: FxHashMap<Inst, Place>,
     needs_threads: FixedBitSet,
+    /// Holds EXEC while one instruction runs in another mode.
+    outer_exec: Option<Place>,
 }
 
 pub(super) fn function<'m>(
@@ -61,6 +64,7 @@ pub(super) fn function<'m>(
         incoming: FxHashMap::default(),
         hidden: FxHashMap::default(),
         needs_threads: FixedBitSet::with_capacity(func.blocks.len()),
+        outer_exec: None,
     };
     decoder.collect_phis();
     let mut starts = IdVec::filled(func.blocks.len(), 0);
@@ -89,9 +93,27 @@ impl Decoder<'_> {
         }
     }
 
+    /// Adds a step, between two that switch EXEC if its instruction is to run in another mode.
     fn push(&mut self, inst: Option<InstRef>, op: Op) -> &mut Step {
-        let whole_wave =
-            inst.is_some_and(|inst| self.operands.values.whole_wave.contains(inst.id) || ops::is_whole_wave(inst));
+        let can_switch = |inst: &InstRef| {
+            !matches!(op, Op::Control(_) | Op::Kill(_))
+                && !ops::writes_exec(*inst)
+                && inst.opcode() != op::V_SET_INACTIVE_B32
+        };
+        let Some(mode) = inst.filter(can_switch).and_then(|inst| self.operands.modes.of(inst)) else {
+            return self.push_step(inst, op);
+        };
+        let lanes = self.operands.exec().lanes;
+        let saved = *self.outer_exec.get_or_insert_with(|| self.operands.temporary(lanes, false));
+        self.push_step(None, Op::Control(Control::enter(mode, saved, self.operands.live_mask)));
+        let index = self.steps.len();
+        self.push_step(inst, op).may_reach_block = false;
+        self.push_step(None, Op::Control(Control::restore(saved)));
+        &mut self.steps[index]
+    }
+
+    fn push_step(&mut self, inst: Option<InstRef>, op: Op) -> &mut Step {
+        let whole_wave = inst.is_some_and(ops::is_whole_wave);
         let writes_exec = op.writes_exec() || inst.is_some_and(ops::writes_exec);
         let (inst, block) = (inst.map(|inst| inst.id), self.block);
         let may_reach_block = self.steps.last().is_none_or(|last| last.block != block || last.writes_exec);
@@ -107,6 +129,7 @@ impl Decoder<'_> {
         let (scalar_phis, vector_phis): (Vec<_>, Vec<_>) =
             phis.into_iter().partition(|phi| !self.hidden[&phi.id].per_thread);
 
+        let body = self.start_threads(body);
         scalar_phis.into_iter().for_each(|phi| self.phi(phi, false));
         let mut rejoined = self.rejoin(&insts);
         // Threads that have left a loop still need the values that its header gave them.
@@ -134,6 +157,22 @@ impl Decoder<'_> {
             }
         }
         postponed.into_iter().for_each(|(inst, branch)| self.branch(inst, branch));
+    }
+
+    /// Does what si-wqm will put at the start of the block. Returns the rest of `body`.
+    fn start_threads<'f>(&mut self, mut body: Vec<InstRef<'f>>) -> Vec<InstRef<'f>> {
+        body.retain(|&inst| {
+            let control = Control::initial_exec(&mut self.operands, inst);
+            control.map(|control| self.push(Some(inst), Op::Control(control)).completes = true).is_none()
+        });
+        let (live, exec) = (self.operands.live_mask, self.operands.exec());
+        if self.block == self.func.layout[0] && self.operands.modes.has_live_mask {
+            self.push(None, Op::Transfer(Transfer::copy(live, exec.into())));
+        }
+        if self.block == self.func.layout[0] && self.operands.modes.has_helpers {
+            self.push(None, Op::Control(Control::enter(WaveMode::WholeQuads, Place::NOWHERE, live)));
+        }
+        body
     }
 
     /// Restores EXEC for each `SI_END_CF` and `SI_ELSE` whose mask is known on entry to the block.

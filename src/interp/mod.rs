@@ -21,6 +21,7 @@ mod outcome;
 mod place;
 mod program;
 mod registers;
+mod slice;
 mod state;
 mod state_file;
 #[cfg(test)]
@@ -28,6 +29,7 @@ pub(crate) mod tests;
 mod thread_values;
 mod threads;
 mod typed;
+mod wave_modes;
 mod wavefront;
 mod word;
 mod workgroup;

@@ -9,6 +9,7 @@ use super::memory::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use super::place::{Place, Source};
 use super::program::{Declarations, Subject};
 use super::thread_values::ThreadValues;
+use super::wave_modes::WaveModes;
 use crate::ir::{Function, IdVec, InstRef, Operand, Reg, RegFlags, RegOperand, SymbolKind, VReg};
 use crate::target::{Bank, PhysReg, Role};
 
@@ -26,9 +27,14 @@ const MAX_LANES: u32 = 64;
 
 pub(super) struct Operands<'d> {
     pub func: &'d Function,
+    /// The version of the function that has its attributes.
+    pub declaration: &'d Function,
     pub values: ThreadValues,
     pub vregs: IdVec<VReg, Place>,
     pub locals: Place,
+    pub modes: WaveModes,
+    /// The threads that are neither helpers nor killed, in code that has no register for them yet.
+    pub live_mask: Place,
     pub frame: Frame,
     pub has_epilogue: bool,
     pub globals: &'d mut Globals,
@@ -46,8 +52,11 @@ impl<'d> Operands<'d> {
         let func = subject.func;
         let mut operands = Self {
             func,
+            declaration: subject.source_of_facts(),
             values: ThreadValues::new(subject),
             vregs: IdVec::default(),
+            modes: WaveModes::new(func, subject.source_of_facts()),
+            live_mask: Place::NOWHERE,
             locals: Place { first: first_lane, lanes: 0, per_thread: true },
             frame: Frame::new(func, subject.source_of_facts()),
             has_epilogue: has_epilogue(func),
@@ -65,6 +74,9 @@ impl<'d> Operands<'d> {
                 _ => operands.temporary(data.class.lanes(), true),
             };
             operands.vregs.push(place);
+        }
+        if operands.modes.has_live_mask {
+            operands.live_mask = operands.temporary(operands.exec().lanes, false);
         }
         operands
     }

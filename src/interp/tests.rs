@@ -15,13 +15,13 @@ pub(super) fn run_on(flags: &str, threads: u32, more_state: &str, body: &str) ->
     if let Some(halt) = outcome.halt {
         return Err(format!("{:?} in {:?}: {}", halt.cause, halt.thread, halt.message));
     }
-    let show =
-        |word| format!("{:0>1}", NumberType::Hex(16 * outcome.returned[0].lanes).show(word).trim_start_matches('0'));
-    Ok(outcome.returned[0].values.iter().flatten().copied().map(show).collect())
+    let Some(returned) = outcome.returned.first() else { return Ok(Vec::new()) };
+    let show = |word| format!("{:0>1}", NumberType::Hex(16 * returned.lanes).show(word).trim_start_matches('0'));
+    Ok(returned.values.iter().flatten().copied().map(show).collect())
 }
 
 /// What four threads leave in `%r`.
-fn four(body: &str) -> String {
+pub(super) fn four(body: &str) -> String {
     four_with("", body)
 }
 
@@ -38,7 +38,7 @@ fn expect_each(flags: &str, threads: u32, body: &str, expected: impl Fn(u32) -> 
 }
 
 pub(super) const WAVE64: &str = "-mattr=+wavefrontsize64";
-const FLOW: &str = "implicit-def $exec, implicit-def $scc, implicit $exec";
+pub(super) const FLOW: &str = "implicit-def $exec, implicit-def $scc, implicit $exec";
 const IF_FIRST_TWO: &str = "%low:sreg_32 = V_CMP_LT_U32_e64 %id, 2, implicit $exec";
 /// Sixteen bytes at 0x100, and `%at` pointing at each thread's dword of them.
 const MEMORY: &str = r#", "memory": [{"address": 256, "hex": "01800000028100000382000004830000"}]"#;
@@ -278,7 +278,7 @@ fn a_register_that_an_opcode_clobbers_loses_its_value() {
         ))
     };
     for source in ["S_MOV_B32 1", "COPY %id"] {
-        assert_eq!(scc_after(source, "SI_INIT_EXEC 0\nSI_INIT_EXEC 15"), "1 1 1 1");
+        assert_eq!(scc_after(source, "$exec_lo = S_MOV_B32 0\n$exec_lo = S_MOV_B32 15"), "1 1 1 1");
         for clobber in [
             "%x:sreg_64 = S_ADD_U64_PSEUDO %w, 1, implicit-def $scc",
             "%x:sreg_32 = SI_IF_BREAK $exec_lo, $exec_lo, implicit-def $scc",

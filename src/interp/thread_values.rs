@@ -16,7 +16,7 @@
 use super::Subject;
 use crate::analysis::{DefUse, DivergentFlow, LaneTransfer, Lists, Masks, Site};
 use crate::ir::{Function, IdSet, Inst, InstRef, Reg, VReg, Yaml};
-use crate::target::{Bank, Flags, PhysReg, Role, op};
+use crate::target::{Bank, Flags, PhysReg, op};
 use crate::verify::Stage;
 
 #[derive(Default)]
@@ -27,10 +27,6 @@ pub(super) struct ThreadValues {
     /// The instructions whose SCC result is one for each thread, and those that read such a result.
     pub scc_writers: IdSet<Inst>,
     pub scc_readers: IdSet<Inst>,
-    /// The instructions that feed a `STRICT_WWM`, which LLVM will later run with all threads active.
-    pub whole_wave: IdSet<Inst>,
-    /// LLVM has done that: the code switches EXEC itself.
-    pub has_explicit_whole_wave: bool,
 }
 
 impl ThreadValues {
@@ -40,9 +36,7 @@ impl ThreadValues {
         // GlobalISel assigns banks itself, and its code never meets the fixer.
         let may_precede_fixer =
             subject.stage < Some(Stage::Fixed) && says("isSSA") != Some(false) && says("selected") != Some(true);
-        let has_explicit_whole_wave = func.all_insts().any(|inst| inst.opcode() == op::ENTER_STRICT_WWM);
-        let whole_wave = if has_explicit_whole_wave { IdSet::default() } else { whole_wave(func) };
-        let mut values = Self { may_precede_fixer, whole_wave, has_explicit_whole_wave, ..Self::default() };
+        let mut values = Self { may_precede_fixer, ..Self::default() };
         let mut seeds: Vec<_> = func.all_insts().filter(|&inst| may_precede_fixer && is_seed(inst)).collect();
         // LLVM selects no such data into SGPRs, so in its code without illegal copies a later pass has put it there.
         let is_from_llvm = subject.stage.is_none() && subject.source_of_facts().signature.is_some();
@@ -123,33 +117,8 @@ fn passes_values_on(inst: InstRef) -> bool {
     let is_scalar_work = inst.is(Flags::SALU | Flags::SMEM)
         && !inst.is(Flags::CALL | Flags::SPILL)
         && !inst.writes_phys(PhysReg::EXEC_LO)
+        && inst.opcode() != op::SI_KILL_F32_COND_IMM_TERMINATOR
         && !matches!(inst.opcode(), op::SI_IF_BREAK | op::S_INVERSE_BALLOT_U32 | op::S_INVERSE_BALLOT_U64);
     let is_wave_copy = inst.opcode().is_mode_copy();
     is_scalar_work || is_wave_copy || LaneTransfer::of(inst).is_some()
-}
-
-fn whole_wave(func: &Function) -> IdSet<Inst> {
-    let mut marked = IdSet::default();
-    let is_root = |inst: &InstRef| inst.opcode() == op::STRICT_WWM;
-    let mut pending: Vec<VReg> =
-        func.all_insts().filter(is_root).flat_map(InstRef::reads).filter_map(|read| read.virtual_reg()).collect();
-    if pending.is_empty() {
-        return marked;
-    }
-    let defs = func.all_insts().flat_map(|inst| inst.defs().filter_map(move |def| Some((def.virtual_reg()?, inst.id))));
-    let writers = Lists::new(func.vregs.len(), &Vec::from_iter(defs));
-    let mut seen = IdSet::default();
-    while let Some(vreg) = pending.pop() {
-        if !seen.insert(vreg) {
-            continue;
-        }
-        for inst in writers[vreg].iter().map(|&writer| func.inst(writer)) {
-            if inst.opcode() == op::V_SET_INACTIVE_B32 {
-                pending.extend(inst.get(Role::Src1).and_then(|inactive| inactive.virtual_reg()));
-            } else if !is_root(&inst) && !inst.is(Flags::STORES | Flags::SIDE_EFFECTS) && marked.insert(inst.id) {
-                pending.extend(inst.reads().filter_map(|read| read.virtual_reg()));
-            }
-        }
-    }
-    marked
 }

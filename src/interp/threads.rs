@@ -28,6 +28,12 @@ impl ThreadMask {
         other.0 & !self.0 == 0
     }
 
+    /// With all four threads of each quad that has any.
+    pub(super) fn whole_quads(self) -> Self {
+        let pairs = self.0 | self.0 >> 1;
+        Self(((pairs | pairs >> 2) & 0x1111_1111_1111_1111) * 0xf)
+    }
+
     /// The lowest thread, or thread 0 of an empty mask, as `v_readfirstlane` has it.
     pub fn first(self) -> usize {
         self.0.trailing_zeros() as usize % MAX_THREADS

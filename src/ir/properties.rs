@@ -119,6 +119,12 @@ impl Function {
         }
     }
 
+    /// Whether the IR spells the function's calling convention so, as in `amdgpu_ps`.
+    pub fn has_convention(&self, keyword: &str) -> bool {
+        let words = self.signature.into_iter().flat_map(|signature| self.ir.part(signature.header).split_whitespace());
+        words.take_while(|word| !word.starts_with('@')).any(|word| word == keyword)
+    }
+
     /// The register and bit mask in which an input of `argumentInfo`, such as `workItemIDX`, arrives.
     pub fn argument_register(&self, name: &str) -> Option<(PhysReg, u32)> {
         self.argument_registers().find(|input| input.0 == name).map(|(_, reg, mask)| (reg, mask))

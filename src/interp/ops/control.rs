@@ -4,10 +4,11 @@ use super::{Next, Op};
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
+use crate::interp::wave_modes::WaveMode;
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{ThreadMask, Word};
+use crate::interp::{ThreadMask, Word, low_bits};
 use crate::ir::{Block, InstRef};
-use crate::target::{Family, Flags, PhysReg, Role};
+use crate::target::{Family, Flags, PhysReg, Role, op};
 
 /// A function of an operand and EXEC.
 type Logic = fn(Word, Word) -> Word;
@@ -55,6 +56,11 @@ pub(in crate::interp) enum Control {
         /// Nowhere for the pseudo-opcodes that give SCC no meaning.
         scc: Place,
     },
+    /// `SI_INIT_EXEC_FROM_INPUT`: seven bits of an argument say how many threads are active.
+    FirstThreads {
+        source: Source,
+        shift: u32,
+    },
     End,
     Unreachable,
     /// Active threads must not get here.
@@ -77,7 +83,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
         Family::ENDPGM_TRAP | Family::SIMULATED_TRAP => Control::Trap,
         _ => {
             let (logic, saves_old) = exec_logic(family)?;
-            let sets_scc = !matches!(family, Family::SI_LOOP | Family::SI_INIT_EXEC);
+            let sets_scc = family != Family::SI_LOOP;
             let scc = if sets_scc { Place::physical(PhysReg::SCC) } else { Place::NOWHERE };
             Control::SetExec { result, source: operands.source_at(inst, first_input)?, logic, saves_old, scc }
         }
@@ -101,13 +107,53 @@ fn exec_logic(family: Family) -> Option<(Logic, bool)> {
         }
         S_ORN1_SAVEEXEC_B32 | S_ORN1_SAVEEXEC_B64 => |source, exec| !source | exec,
         S_ORN2_SAVEEXEC_B32 | S_ORN2_SAVEEXEC_B64 => |source, exec| source | !exec,
-        SI_INIT_EXEC => |source, _| source,
+        ENTER_STRICT_WQM => whole_quads,
         _ => return None,
     };
     Some((logic, !matches!(family, S_ANDN1_WREXEC_B32 | S_ANDN1_WREXEC_B64 | S_ANDN2_WREXEC_B32 | S_ANDN2_WREXEC_B64)))
 }
 
+fn whole_quads(_: Word, exec: Word) -> Word {
+    Word::defined(ThreadMask(exec.bits).whole_quads().0)
+}
+
 impl Control {
+    fn switch(saved: Place, source: Source, logic: Logic) -> Self {
+        Self::SetExec { result: saved, source, logic, saves_old: true, scc: Place::NOWHERE }
+    }
+
+    /// Saves EXEC, and activates the threads of `mode`.
+    pub fn enter(mode: WaveMode, saved: Place, live: Place) -> Self {
+        match mode {
+            WaveMode::WholeWave => Self::switch(saved, Source::ZERO, |none, _| !none),
+            WaveMode::WholeQuads => Self::switch(saved, Source::ZERO, whole_quads),
+            WaveMode::Exact => Self::switch(saved, live.into(), |live, exec| live & exec),
+        }
+    }
+
+    pub fn restore(saved: Place) -> Self {
+        Self::switch(Place::NOWHERE, saved.into(), |saved, _| saved)
+    }
+
+    /// `SI_INIT_EXEC` and its kin, as they act at the start of their block.
+    pub fn initial_exec(operands: &mut Operands, inst: InstRef) -> Option<Self> {
+        Some(match inst.opcode() {
+            op::SI_INIT_EXEC => Self::switch(Place::NOWHERE, operands.source_at(inst, 0)?, |mask, _| mask),
+            op::SI_INIT_WHOLE_WAVE => Self::enter(WaveMode::WholeWave, operands.place_at(inst, 0)?, Place::NOWHERE),
+            op::SI_INIT_EXEC_FROM_INPUT => {
+                // The input is an argument, which has yet to be copied from its SGPR.
+                let input = inst.operands().first()?.reg()?;
+                let is_copy =
+                    |def: &InstRef| def.opcode() == op::COPY && def.result().is_some_and(|to| to.reg == input.reg);
+                let copy =
+                    inst.func.block_insts(inst.func.layout[0]).find(is_copy).filter(|_| input.virtual_reg().is_some());
+                let source = copy.map_or(Some(operands.read(inst, input)), |copy| operands.source_at(copy, 1))?;
+                Self::FirstThreads { source, shift: inst.operands().get(1)?.imm()? as u32 % 32 }
+            }
+            _ => return None,
+        })
+    }
+
     /// When `inst` branches, and where to if it says so.
     pub fn branch(operands: &mut Operands, inst: InstRef) -> Option<(Condition, Option<Block>)> {
         let exec = operands.exec().into();
@@ -145,6 +191,11 @@ impl Control {
                 let new_exec = logic(wave.mask(source), exec).low(wave.size.threads());
                 wave.set(scc, new_exec.is_nonzero());
                 (result, if saves_old { exec } else { new_exec }, new_exec)
+            }
+            Self::FirstThreads { source, shift } => {
+                let (count, all) = (wave.read(source, thread).low(32).field(shift, 7).value(), wave.size.threads());
+                let mask = |count| Word::defined(low_bits(if count == all { all } else { count % all }));
+                (Place::NOWHERE, exec, count.map_or(Word::UNDEFINED, |count| mask(count as u32)))
             }
             Self::End => {
                 wave.end();

@@ -16,6 +16,8 @@ pub(in crate::interp) struct CrossThread {
     result: Place,
     /// The explicit inputs that are registers or constants, in order.
     sources: [Source; 4],
+    /// The modifier fields of the first two.
+    modifiers: [i64; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -37,6 +39,7 @@ enum Kind {
     SetInactive {
         has_mask: bool,
     },
+    SetOnlyActive,
     /// Address, value. Each thread fetches from, or sends to, the thread at that address.
     Gather(u64),
     Scatter(u64),
@@ -64,7 +67,10 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
             return Some(Op::Transfer(Transfer::forgetting([])));
         }
         Family::V_PERMLANE64_B32 => Kind::SwapHalves,
-        Family::V_SET_INACTIVE_B32 => Kind::SetInactive { has_mask: operands.values.has_explicit_whole_wave },
+        Family::V_SET_INACTIVE_B32 if operands.modes.is_lowered => Kind::SetInactive { has_mask: true },
+        Family::V_SET_INACTIVE_B32 if operands.modes.of(inst).is_some() => Kind::SetInactive { has_mask: false },
+        // Where nothing in a strict mode reads the result, LLVM makes a copy of it.
+        Family::V_SET_INACTIVE_B32 => Kind::SetOnlyActive,
         Family::DS_BPERMUTE_B32 => Kind::Gather(offset as u64),
         Family::DS_PERMUTE_B32 => Kind::Scatter(offset as u64),
         Family::DS_SWIZZLE_B32 => Kind::Swizzle(offset as u32),
@@ -87,7 +93,8 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
     if let (Kind::Write, Some(old)) = (kind, old) {
         sources[2] = operands.place(inst, old).into();
     }
-    Some(Op::CrossThread(Box::new(CrossThread { kind, result, sources })))
+    let modifiers = [Role::Src0Mods, Role::Src1Mods].map(|field| inst.field(field));
+    Some(Op::CrossThread(Box::new(CrossThread { kind, result, sources, modifiers })))
 }
 
 fn reduction(family: Family) -> Option<Kind> {
@@ -118,11 +125,17 @@ impl CrossThread {
         let everyone = wave.all_threads();
         let (threads, agree) = match self.kind {
             Kind::ReadFirst | Kind::Read | Kind::Reduce(..) | Kind::ReduceFloats(..) => (active, true),
-            Kind::Write | Kind::SetInactive { .. } => (everyone, false),
+            Kind::Write | Kind::SetInactive { has_mask: false } => (everyone, false),
             _ => (active, false),
         };
         let column = Column::of(threads, agree, |thread| self.value(wave, active, thread).unwrap_or(Word::UNDEFINED));
         wave.write(self.result, threads, &column);
+    }
+
+    /// A source after `abs` and `neg`.
+    fn with_signs(&self, wave: &Wavefront, source: usize, thread: usize) -> Word {
+        let sign_if = |bit| Word::from(self.modifiers[source] & bit != 0) << 31;
+        wave.read(self.sources[source], thread) & !sign_if(modifier::ABS) ^ sign_if(modifier::NEG)
     }
 
     /// `None` where the choice of a thread rests on undefined bits.
@@ -158,8 +171,9 @@ impl CrossThread {
             Kind::SwapHalves => wave.read(a, thread ^ 32),
             Kind::SetInactive { has_mask } => {
                 let own = if has_mask { wave.mask(c) } else { Word::defined(wave.exec.0) };
-                own.bit(thread as u32).select(wave.read(a, thread), wave.read(b, thread))
+                own.bit(thread as u32).select(self.with_signs(wave, 0, thread), self.with_signs(wave, 1, thread))
             }
+            Kind::SetOnlyActive => self.with_signs(wave, 0, thread),
             Kind::Gather(offset) => if_active(b, addressed(thread, offset)?),
             Kind::Scatter(offset) => active.iter().try_fold(Word::ZERO, |received, sender| {
                 Some(if addressed(sender, offset)? == thread { wave.read(b, sender) } else { received })

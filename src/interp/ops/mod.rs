@@ -5,7 +5,9 @@ mod compute;
 mod control;
 mod cross_thread;
 mod dpp;
+mod graphics;
 mod indirect;
+mod kill;
 mod lost;
 mod matrix;
 mod memory;
@@ -19,6 +21,7 @@ use compute::Compute;
 pub(super) use control::{Condition, Control};
 use cross_thread::CrossThread;
 use indirect::Indirect;
+use kill::Kill;
 pub(super) use lost::{LostLanes, lost_lanes};
 use matrix::Wmma;
 use memory::MemoryOp;
@@ -49,6 +52,7 @@ pub(super) enum Op {
     CrossThread(Box<CrossThread>),
     Indirect(Box<Indirect>),
     Control(Control),
+    Kill(Box<Kill>),
     Mode(ModeOp),
     Call(Box<Call>),
     Return(Return),
@@ -92,6 +96,7 @@ impl Op {
             mqsad::decode,
             memory::decode,
             control::decode,
+            kill::decode,
             cross_thread::decode,
             indirect::decode,
             mode::decode,
@@ -124,6 +129,11 @@ impl Op {
             Self::CrossThread(exchange) => exchange.execute(wave, active),
             Self::Indirect(indirect) => indirect.execute(wave, active)?,
             Self::Control(control) => return control.execute(wave),
+            Self::Kill(kill) => {
+                if kill.execute(wave)? {
+                    wave.end();
+                }
+            }
             Self::Mode(mode) => mode.execute(wave)?,
             Self::Call(call) => call.execute(context)?,
             Self::Return(exit) => exit.execute(context)?,
@@ -138,6 +148,7 @@ impl Op {
     /// Whether this may write EXEC although its instruction does not list it.
     pub fn writes_exec(&self) -> bool {
         matches!(self, Self::Control(control) if !matches!(control, Control::Branch { .. }))
+            || matches!(self, Self::Kill(_))
     }
 
     /// Whether this works out what `lane` is to hold, where that is one of the opcode's implicit results.
@@ -192,5 +203,42 @@ fn has_no_effect(inst: InstRef) -> bool {
         S_INCPERFLEVEL | S_DECPERFLEVEL | S_TTRACEDATA | S_TTRACEDATA_IMM | S_VERSION | S_TRAP => true,
         BUNDLE | ADJCALLSTACKUP | ADJCALLSTACKDOWN | ANNOTATION_LABEL | RELOC_NONE => true,
         _ => inst.is(Flags::META) || transfer::is_empty_asm(inst),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::interp::Program;
+    use crate::ir::{NewInst, Operand};
+    use crate::syntax::parse_function;
+    use crate::target::{Opcode, OperandType, Wave, class};
+
+    /// Each ALU opcode and each pseudo-opcode of selection is tried with fresh registers, and zero in its fields.
+    #[test]
+    fn the_opcodes_without_a_meaning_are_known() {
+        let elsewhere = Flags::OTHER_CHIPS | Flags::SDWA | Flags::DPP | Flags::SPILL | Flags::CALL | Flags::BRANCH;
+        let is_wanted = |opcode: &Opcode| {
+            (opcode.is(Flags::SALU | Flags::VALU) || opcode.name().starts_with("SI_"))
+                && !opcode.is(elsewhere | Flags::VMEM | Flags::DS | Flags::SMEM)
+                && opcode.indexing().is_none()
+        };
+        let mut func = parse_function("bb.0:");
+        for opcode in Opcode::all().filter(is_wanted) {
+            let operands = opcode.operands().iter().map(|spec| match spec.class(Wave::W32) {
+                None if spec.ty != OperandType::Any => Operand::from(0),
+                class => func.new_vreg(class.unwrap_or(class::VGPR_32)).into(),
+            });
+            let new = NewInst::listing(opcode, operands);
+            let (inst, block) = (func.add_inst(&new), func.new_block());
+            func.blocks[block].insts.push(inst);
+            func.layout.push(block);
+        }
+        let program = Program::decode((&func).into()).unwrap();
+        let steps = program.codes[0].steps.iter().filter(|step| matches!(step.op, Op::Opaque(_) | Op::Unsupported(_)));
+        let families = steps.map(|step| format!("{:?}", func.inst(step.inst.unwrap()).opcode().family()));
+        insta::assert_snapshot!(Vec::from_iter(BTreeSet::from_iter(families)).join("\n"));
     }
 }

@@ -7,13 +7,14 @@ use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::FxBuildHasher;
 
+use super::graphics::{self, Quad};
 use super::{Op, unsupported_message, writes_exec};
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::threads::{Column, MAX_THREADS};
 use crate::interp::workgroup::Context;
-use crate::interp::{Cause, Event, Word};
+use crate::interp::{Cause, Event, ThreadMask, Word};
 use crate::ir::{InstRef, Operand, RegFlags, RegOperand};
 use crate::target::{Flags, OperandType, PhysReg};
 
@@ -24,7 +25,9 @@ pub(in crate::interp) struct Opaque {
     identity: u64,
     /// Lane by lane, each with a number for its operand and its place there.
     inputs: Vec<(u32, Source)>,
-    results: Vec<Place>,
+    quad: Quad,
+    /// Each with a number that tells it from the others.
+    results: Vec<(usize, Place)>,
     is_event: bool,
 }
 
@@ -46,9 +49,13 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
             {
                 continue;
             }
+            // LLVM lists M0 because older chips interpolate through it.
+            Operand::Reg(reg) if reg.is(RegFlags::IMPLICIT) && inst.is(Flags::VINTERP) => continue,
             Operand::Imm(_) if inst.is_inline_asm() && is_constraint(inst, index) => continue,
+            Operand::Imm(_) if graphics::is_incidental(inst, index) => continue,
             Operand::Imm(value) if !is_value => {
-                fixed.extend((value != 0).then(|| hash((spec.map(|spec| spec.role), value))))
+                let name = (spec.map(|spec| spec.role), graphics::plain_fields(inst).position(|at| at == index));
+                fixed.extend((value != 0).then(|| hash((name, value))))
             }
             Operand::Symbol(id) if index == 0 && inst.is_inline_asm() => {
                 fixed.push(hash(inst.func.text(inst.func.symbol(id).text)))
@@ -62,8 +69,12 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
                         .or(spec.class(inst.func.target.wave).map(|class| class.lanes()))
                 });
                 let lanes = declared.or(operand.reg().map(|reg| inst.func.lanes(reg))).unwrap_or(2);
-                let (source, number) = (operands.source(inst, operand)?, values.next()?);
-                inputs.extend((0..lanes).map(|lane| (64 * number + lane, source.slice(lane, 1))));
+                let first = match inputs.last() {
+                    Some(&(last, _)) if graphics::continues_address(inst, index) => last + 1,
+                    _ => 64 * values.next()?,
+                };
+                let source = operands.source(inst, operand)?;
+                inputs.extend((0..lanes).map(|lane| (first + lane, source.slice(lane, 1))));
             }
         }
     }
@@ -72,10 +83,17 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
             || inst.is_inline_asm()
             || def.physical_reg().is_some_and(|reg| reg.place().is_none())
     };
+    let mut results = Vec::from_iter(inst.defs().filter(is_result).map(|def| operands.place(inst, def)).enumerate());
+    if let (Some(channels), &[(_, all)]) = (graphics::channels(inst), &results[..]) {
+        results = channels.into_iter().zip(0..).map(|(channel, dword)| (channel, all.slice(2 * dword, 2))).collect();
+    }
+    // All images are one family, and so are all typed buffer accesses.
+    let operation = inst.opcode().mnemonic().filter(|_| inst.is(Flags::IMAGE | Flags::MTBUF));
     Some(Op::Opaque(Box::new(Opaque {
-        identity: hash((inst.opcode().family(), fixed)),
+        identity: hash((inst.opcode().family(), operation, fixed)),
         inputs,
-        results: inst.defs().filter(is_result).map(|def| operands.place(inst, def)).collect(),
+        quad: Quad::decode(operands, inst),
+        results,
         is_event: inst.is(Flags::STORES | Flags::SIDE_EFFECTS) || inst.is_inline_asm() && has_side_effects(inst),
     })))
 }
@@ -128,7 +146,7 @@ pub(super) fn record_event(
 
 impl Opaque {
     pub(super) fn writes(&self, lane: Place) -> bool {
-        self.results.iter().any(|result| result.overlaps(lane))
+        self.results.iter().any(|(_, result)| result.overlaps(lane))
     }
 
     pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
@@ -144,15 +162,20 @@ impl Opaque {
         // Undefined bits count as zeros. Otherwise one unused lane would hide all that follows from the results.
         let seed = |thread| {
             let inputs = self.inputs.iter().map(|&(_, source)| wave.read(source, thread).low(16).bits);
-            Word::defined(inputs.fold(hash((self.identity, counts[thread])), |seed, input| hash((seed, input))))
+            let Some(quad) = self.quad.digest(wave, thread) else { return Word::UNDEFINED };
+            Word::defined(inputs.fold(hash((self.identity, counts[thread], quad)), |seed, input| hash((seed, input))))
         };
         let seeds = Column::of(active, active.is_empty(), seed);
-        for (number, result) in self.results.iter().enumerate() {
+        for &(number, result) in &self.results {
             for (lane, offset) in result.each_lane().zip(0_u32..) {
                 let column = Column::of(active, !lane.per_thread, |thread| {
                     made_up(salt, (seeds.get(thread).bits, number, offset))
                 });
                 wave.write(lane, active, &column);
+            }
+            let spoilt = active.ballot(|thread| seeds.get(thread).value().is_none().into()).bits;
+            if spoilt != 0 {
+                wave.registers.fill(result, ThreadMask(spoilt), Word::UNDEFINED);
             }
         }
         Ok(())

@@ -2,8 +2,6 @@
 
 mod division;
 
-use std::collections::BTreeSet;
-
 use fastrand::Rng;
 
 use super::format::Format;
@@ -150,16 +148,4 @@ fn each_half_of_a_dual_pair_has_its_own_operands() {
     let [x, y] = Alu::decode_dual(func.all_insts().next().unwrap()).unwrap().map(|half| half.ports);
     assert_eq!((x.value, x.sources, x.flag_in), (Some(0), [Some(2), Some(3), None], Some(FlagPort::Vcc)));
     assert_eq!((y.value, y.sources, y.flag_in), (Some(1), [Some(4), Some(5), Some(6)], None));
-}
-
-/// Most of these move data between threads or touch the wave's state, which is not the ALU's job.
-#[test]
-fn families_without_a_meaning_are_known() {
-    let mut func = parse_function("bb.0:");
-    let elsewhere = Flags::OTHER_CHIPS | Flags::SDWA | Flags::DPP | Flags::SOPP | Flags::WMMA | Flags::VINTERP;
-    let real = Opcode::all().filter(|opcode| opcode.mnemonic().is_some() && opcode.family() != Family::V_DUAL);
-    let alu = real.filter(|opcode| opcode.is(Flags::SALU | Flags::VALU) && !opcode.is(elsewhere));
-    let missing = alu.filter(|&opcode| instance(&mut func, opcode, |_| 0).is_none());
-    let families: BTreeSet<_> = missing.map(|opcode| format!("{:?}", opcode.family())).collect();
-    insta::assert_snapshot!(Vec::from_iter(families).join("\n"));
 }
