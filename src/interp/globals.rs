@@ -41,9 +41,17 @@ impl Globals {
 
     /// The address of `@name`, or of its table entry. `None` if its definition cannot be read.
     pub fn address(&mut self, ir: &dyn Declarations, name: &str, table_entry: bool) -> Option<u64> {
-        let variable = |name| Some(ir.global(name).ok()?.and_then(|global| global.variable.as_ref()));
+        let (name, addend) = ir.global(name).ok()?.and_then(|global| global.aliasee).unwrap_or((name, 0));
+        if table_entry && addend != 0 {
+            return None;
+        }
+        let variable = |name| match ir.global(name).ok()? {
+            Some(global) if global.aliasee.is_some() => None,
+            global => Some(global.and_then(|global| global.variable.as_ref())),
+        };
         if let Some(lds) = variable(name)?.filter(|variable| variable.address_space == address_space::LDS) {
-            return Some(lds.absolute_address.unwrap_or(self.lds_bytes.next_multiple_of(lds.align)));
+            let address = lds.absolute_address.unwrap_or(self.lds_bytes.next_multiple_of(lds.align));
+            return Some(address.wrapping_add_signed(addend));
         }
         let mut pending = vec![name];
         while let Some(name) = pending.pop() {
@@ -56,7 +64,7 @@ impl Globals {
             }
             self.by_address.insert(address_of(name), contents.unwrap_or_default());
         }
-        Some(address_of(name) + if table_entry { TABLE_ENTRY } else { 0 })
+        Some(address_of(name).wrapping_add_signed(addend) + if table_entry { TABLE_ENTRY } else { 0 })
     }
 
     /// Whether `address` lies within a variable, or is its entry in the table.
@@ -106,5 +114,6 @@ fn contents<'s>(variable: &Variable<'s>, referenced: &mut Vec<&'s str>) -> Conte
     };
     let chunks = variable.initializer.as_ref();
     let chunks = chunks.map(|chunks| chunks.iter().map(|chunk| (chunk.offset, bytes(&chunk.content))).collect());
-    Contents { size: variable.size.min(TABLE_ENTRY), is_constant: variable.is_constant, chunks }
+    let is_constant = variable.is_constant && !variable.is_externally_initialized;
+    Contents { size: variable.size.min(TABLE_ENTRY), is_constant, chunks }
 }

@@ -52,4 +52,6 @@ pub(crate) struct IrIndex {
     pub globals: FxHashMap<CompactString, usize>,
     pub metadata: FxHashMap<CompactString, usize>,
     pub triple: Option<usize>,
+    /// The first `module asm`.
+    pub module_asm: Option<usize>,
 }

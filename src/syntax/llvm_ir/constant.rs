@@ -10,7 +10,7 @@ use rustc_apfloat::{Float, FloatConvert};
 
 use super::lexical::{keyword, mark, name, parenthesised, string, trivia, unescape, word};
 use super::types::MAX_DEPTH;
-use super::{IrModule, Type, TypeKind};
+use super::{IrModule, Type, TypeKind, address_space};
 use crate::syntax::token::{Parse, expect, failure, integer};
 
 /// The longest vector that `splat` may fill, since its length is only a number in the text.
@@ -60,6 +60,15 @@ impl<'s> IrModule<'s> {
         Writer { module: self, chunks }.constant(input, ty, 0)
     }
 
+    /// `ptr getelementptr (i8, ptr @g, i64 4)`, as a global and an addend.
+    pub(super) fn parse_aliasee(&self, input: &'s str) -> Parse<'s, (&'s str, i64)> {
+        // An expression goes without its type.
+        let untyped = |input| self.scalar(input, &TypeKind::Pointer(address_space::FLAT), 0);
+        let (rest, value) = (|input| self.typed_scalar(input, 0)).or(untyped).parse(input)?;
+        let global = value.global.ok_or_else(|| failure(trivia(input), "an alias of a number is not supported"))?;
+        Ok((rest, (global, value.bits as i64)))
+    }
+
     fn typed_scalar(&self, input: &'s str, depth: u32) -> Parse<'s, Scalar<'s>> {
         let (rest, ty) = self.parse_type(input)?;
         self.scalar(rest, &ty.kind, depth + 1)
@@ -71,7 +80,9 @@ impl<'s> IrModule<'s> {
             return Err(failure(input, "this constant is nested too deeply"));
         }
         if let Ok((rest, global)) = name('@', input) {
-            return Ok((rest, Scalar { global: Some(global), bits: 0 }));
+            let in_lds = (*kind == TypeKind::Pointer(address_space::LDS)).then(|| self.absolute_address(global));
+            let unplaced = Scalar { global: Some(global), bits: 0 };
+            return Ok((rest, in_lds.flatten().map_or(unplaced, |address| u128::from(address).into())));
         }
         let is_literal = |next: char| next.is_ascii_alphanumeric() || "+-._".contains(next);
         let (rest, token) = expect("a constant", take_while1(is_literal))(input)?;
@@ -79,13 +90,19 @@ impl<'s> IrModule<'s> {
             "zeroinitializer" | "undef" | "poison" | "null" | "false" => Ok((rest, 0.into())),
             "true" => Ok((rest, 1.into())),
             "getelementptr" => self.element_address(rest, depth),
-            "bitcast" | "ptrtoint" | "inttoptr" | "addrspacecast" => {
+            "bitcast" | "ptrtoint" | "ptrtoaddr" | "inttoptr" | "addrspacecast" | "trunc" => {
                 let (rest, (_, from)) = (mark('('), |input| self.parse_type(input)).parse(rest)?;
-                if from.kind.bits() != kind.bits() {
-                    return Err(failure(token, "a cast that changes the width is not supported"));
-                }
                 let (rest, value) = self.scalar(rest, &from.kind, depth + 1)?;
-                (keyword("to"), |input| self.parse_type(input), mark(')')).map(|_| value).parse(rest)
+                let (rest, (_, to, _)) = (keyword("to"), |input| self.parse_type(input), mark(')')).parse(rest)?;
+                let value = cast(value, &from.kind, &to.kind);
+                Ok((rest, value.ok_or_else(|| failure(token, "this cast of an address is not supported"))?))
+            }
+            "add" | "sub" | "xor" => {
+                let operand = |input| self.typed_scalar(input, depth);
+                let (rest, (_, _, a, _, b, _)) =
+                    (many0(word), mark('('), operand, mark(','), operand, mark(')')).parse(rest)?;
+                let value = arithmetic(token, a, b);
+                Ok((rest, value.ok_or_else(|| failure(token, "this arithmetic on addresses is not supported"))?))
             }
             _ => {
                 Ok((rest, literal(token, kind).ok_or_else(|| failure(token, "this constant is not supported"))?.into()))
@@ -105,6 +122,34 @@ impl<'s> IrModule<'s> {
             .ok_or_else(|| failure(trivia(input), "these indices do not fit the type"))?;
         mark(')').map(|_| Scalar { bits: base.bits.wrapping_add(offset as u128), ..base }).parse(rest)
     }
+}
+
+/// `None` where the result depends on an aperture, or on only some bits of an address that the linker chooses.
+fn cast<'s>(value: Scalar<'s>, from: &TypeKind, to: &TypeKind) -> Option<Scalar<'s>> {
+    use address_space::{GDS, LDS, SCRATCH};
+    let from_bits = from.bits().filter(|bits| (1..=128).contains(bits))?;
+    let bits = value.bits & u128::MAX >> (128 - from_bits);
+    match (from, to) {
+        _ if to.bits() == Some(from_bits) => Some(value),
+        _ if value.global.is_some() => None,
+        // Zero is an address in these spaces, so their null pointer is -1.
+        (TypeKind::Pointer(LDS | GDS | SCRATCH), TypeKind::Pointer(_)) => (bits == u32::MAX.into()).then(|| 0.into()),
+        (TypeKind::Pointer(_), TypeKind::Pointer(LDS | GDS | SCRATCH)) if bits == 0 => Some(u128::MAX.into()),
+        (TypeKind::Pointer(_), TypeKind::Pointer(_)) => (bits == 0).then_some(value),
+        _ => Some(bits.into()),
+    }
+}
+
+/// `None` unless the result is a number, or one global plus a number.
+fn arithmetic<'s>(operator: &str, a: Scalar<'s>, b: Scalar<'s>) -> Option<Scalar<'s>> {
+    let (global, bits) = match (operator, a.global, b.global) {
+        ("add", global, None) | ("add", None, global) => (global, a.bits.wrapping_add(b.bits)),
+        ("sub", global, None) => (global, a.bits.wrapping_sub(b.bits)),
+        ("sub", first, second) if first == second => (None, a.bits.wrapping_sub(b.bits)),
+        ("xor", None, None) => (None, a.bits ^ b.bits),
+        _ => return None,
+    };
+    Some(Scalar { global, bits })
 }
 
 struct Writer<'w, 's> {
@@ -178,7 +223,12 @@ impl<'s> Writer<'_, 's> {
                             let content = Content::Address { global, addend: value.bits as i64 };
                             self.chunks.push(Chunk { offset, content });
                         }
-                        Some(_) => return Err(failure(at, "only 64-bit addresses are supported")),
+                        Some(_) => {
+                            return Err(failure(
+                                at,
+                                "this needs an address that is neither 64 bits wide nor fixed by `!absolute_symbol`",
+                            ));
+                        }
                     }
                 }
             }

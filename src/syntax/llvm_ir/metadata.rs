@@ -2,12 +2,12 @@
 
 use nom::Parser;
 use nom::branch::alt;
-use nom::combinator::opt;
+use nom::combinator::{opt, verify};
 use nom::multi::separated_list0;
 use nom::sequence::{delimited, preceded};
 
 use super::lexical::{keyword, mark, name, string, trivia, word};
-use super::{IrModule, Prototype};
+use super::{IrModule, Prototype, Type};
 use crate::ir::Function;
 use crate::syntax::token::{Parse, balanced, integer};
 
@@ -19,7 +19,8 @@ pub(crate) enum Metadata<'s> {
     String(&'s str),
     /// The number of another node.
     Node(&'s str),
-    Other,
+    /// Any other constant, with its type: `ptr @g` or `<4 x float> poison`.
+    Value(&'s str),
 }
 
 impl<'s> Metadata<'s> {
@@ -60,6 +61,12 @@ impl<'s> IrModule<'s> {
         top.into_iter().flat_map(below).filter_map(|element| element.string()).collect()
     }
 
+    /// The type of an element that is a constant, other than an integer literal.
+    pub fn type_of(&self, element: Metadata<'s>) -> Option<Type> {
+        let Metadata::Value(text) = element else { return None };
+        Some(self.parse_type(text).ok()?.1)
+    }
+
     /// What `!reqd_work_group_size` says of `func`.
     pub fn required_shape(&self, func: &Function) -> Option<[u32; 3]> {
         let sizes = self.attachment(&self.prototype(func).ok()??, "reqd_work_group_size");
@@ -88,7 +95,8 @@ fn element(input: &str) -> Parse<'_, Metadata<'_>> {
         preceded(mark('!'), string).map(Metadata::String),
         (|input| name('!', input)).map(Metadata::Node),
         preceded(word, |input| integer(trivia(input))).map(Metadata::Integer),
-        (word, |input| balanced(input, |rest| rest.starts_with(b","))).map(|_| Metadata::Other),
+        verify(|input| balanced(trivia(input), |rest| rest.starts_with(b",")), |text: &str| !text.is_empty())
+            .map(Metadata::Value),
     ))
     .parse(input)
 }

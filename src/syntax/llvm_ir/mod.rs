@@ -14,6 +14,7 @@ mod prototype;
 #[cfg(test)]
 mod tests;
 mod types;
+mod used;
 
 use compact_str::CompactString;
 use elsa::sync::FrozenMap;
@@ -25,6 +26,7 @@ pub(crate) use lexical::unescape;
 pub(crate) use metadata::Metadata;
 pub(crate) use prototype::{KernelArgument, Parameter, Prototype};
 pub(crate) use types::{Type, TypeKind, address_space};
+pub(crate) use used::globals_named_in;
 
 use super::token::Parse;
 use crate::ir::{EmbeddedIr, Function, IrIndex};
@@ -126,6 +128,7 @@ fn index(module: &str) -> IrIndex {
                 let named = text.lines().next().and_then(|line| name('@', &line[line.find('@')?..]).ok());
                 index.globals.extend(named.map(|(_, name)| entry((name, text))));
             }
+            _ if text.starts_with("module asm") => _ = index.module_asm.get_or_insert(start_of(text)),
             _ if text.starts_with("target triple") => index.triple = Some(start_of(text)),
             _ => {}
         }

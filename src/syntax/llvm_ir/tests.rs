@@ -96,3 +96,38 @@ fn the_functions_of_a_file_share_one_index() {
     assert!(IrModule::of(&functions[0]).global("g").unwrap().is_some());
     assert!(functions[1].ir.index.get().is_some());
 }
+
+#[test]
+fn an_lds_offset_table_holds_the_chosen_addresses() {
+    let table = |range| {
+        initializer(&format!(
+            "@a = addrspace(3) global {{ i64, [4 x i32] }} poison, align 16, !absolute_symbol !0
+             @g = addrspace(4) constant [3 x i32] [i32 ptrtoint (ptr addrspace(3) @a to i32), i32 poison, i32 ptrtoint \
+                 (ptr addrspace(3) getelementptr inbounds ({{ i64, [4 x i32] }}, ptr addrspace(3) @a, i32 0, i32 1) to i32)]
+             !0 = !{{{range}}}"
+        ))
+    };
+    assert_eq!(table("i32 256, i32 257").unwrap(), ["0: [00, 01, 00, 00]", "8: [08, 01, 00, 00]"]);
+    assert!(table("i32 256, i32 512").unwrap_err().contains("absolute_symbol"));
+}
+
+#[test]
+fn casts_and_sums_are_folded() {
+    let cases = [
+        ("ptr addrspace(3) addrspacecast (ptr null to ptr addrspace(3))", "0: [ff, ff, ff, ff]"),
+        (
+            "i64 ptrtoint (ptr addrspace(3) inttoptr (i32 -1 to ptr addrspace(3)) to i64)",
+            "0: [ff, ff, ff, ff, 00, 00, 00, 00]",
+        ),
+        ("i64 add nsw (i64 ptrtoint (ptr @t to i64), i64 5)", "0: t+5"),
+        (
+            "i16 trunc (i64 sub (i64 ptrtoint (ptr getelementptr (i8, ptr @t, i64 9) to i64), i64 ptrtoint (ptr @t to i64)) to i16)",
+            "0: [09, 00]",
+        ),
+    ];
+    for (constant, expected) in cases {
+        assert_eq!(initializer(&format!("@g = global {constant}")).unwrap(), [expected]);
+    }
+    assert!(initializer("@g = global ptr addrspacecast (ptr addrspace(3) null to ptr)").unwrap_err().contains("cast"));
+    assert!(initializer("@g = global i32 ptrtoint (ptr @t to i32)").unwrap_err().contains("cast"));
+}
