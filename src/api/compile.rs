@@ -1,6 +1,6 @@
 //! Compiling a [`Module`] to GFX11 assembly.
 
-use crate::codegen::{self, Budget, Listing};
+use crate::codegen::{self, Budget, Listing, Scope};
 use crate::ir::Module;
 use crate::passes::Pass;
 use crate::source::Diagnostic;
@@ -47,6 +47,6 @@ impl Module {
             self.functions.clear();
             return Err(errors);
         }
-        codegen::code_object(&ir, &listings).map(String::from_iter).map_err(|error| vec![error])
+        codegen::code_object(&ir, &listings, Scope::Module).map(String::from_iter).map_err(|error| vec![error])
     }
 }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::input::InputArgs;
 use super::opt::{PassList, pass_list};
 use super::{Outcome, Status, output};
-use crate::codegen::{self, Budget, Code, Listing, Options, Resources};
+use crate::codegen::{self, Budget, Code, Listing, Options, Resources, Scope};
 use crate::ir::{Function, Module};
 use crate::source::Diagnostic;
 use crate::syntax::llvm_ir::IrModule;
@@ -43,7 +43,7 @@ pub(super) struct Args {
     /// Check each step by execution, and check the allocation and the waits
     #[arg(long)]
     validate: bool,
-    /// Use no more VGPRs than this, and spill the rest
+    /// Use no more VGPRs than this, and spill the rest. The workgroup size may allow fewer
     #[arg(long, value_name = "N", default_value_t = Budget::default().max_vgprs)]
     #[arg(value_parser = value_parser!(u32).range(1..=Budget::default().max_vgprs.into()))]
     max_vgprs: u32,
@@ -105,7 +105,8 @@ pub(super) fn run(args: Args) -> Outcome {
     let status = output::report(&output::remarks(errors, args.remarks));
     if status == Status::Fine {
         if args.prints_assembly() {
-            let assembly = ir.get().map(|ir| codegen::code_object(ir, &listings)).transpose()?;
+            let scope = if args.input.function.is_some() { Scope::Functions } else { Scope::Module };
+            let assembly = ir.get().map(|ir| codegen::code_object(ir, &listings, scope)).transpose()?;
             output::write(args.output.as_deref(), assembly.into_iter().flatten())?;
         } else {
             let pieces = Vec::from_iter(print_embedded_ir(&module).into_iter().chain(mir.iter().map(String::as_str)));

@@ -9,6 +9,7 @@ mod flow;
 mod frame;
 mod guards;
 mod hazards;
+mod launch_bounds;
 mod lower;
 #[cfg(test)]
 mod marked;
@@ -24,7 +25,7 @@ mod values;
 mod waits;
 mod worklist;
 
-pub(crate) use assembly::{Code, Listing, Resources, code_object};
+pub(crate) use assembly::{Code, Listing, Resources, Scope, code_object};
 pub(crate) use regalloc::Budget;
 
 use rayon::prelude::*;
@@ -36,6 +37,7 @@ use crate::syntax::llvm_ir::IrModule;
 use crate::verify;
 use Action::{Edit, Ssa, Tidy, Try, Use};
 use facts::Facts;
+use launch_bounds::LaunchBounds;
 use regalloc::Allocation;
 use validation::Validator;
 
@@ -118,6 +120,8 @@ struct Job<'a, 's> {
     func: &'a mut Function,
     ir: &'a IrModule<'s>,
     options: &'a Options,
+    /// That of the options, within the function's launch bounds.
+    budget: Budget,
     validator: Option<Box<Validator<'a, 's>>>,
     facts: Facts,
     allocation: Allocation,
@@ -194,7 +198,19 @@ impl<'a, 's> Job<'a, 's> {
     ) -> Result<Self, Diagnostic> {
         verify::require_gfx11(func)?;
         let (facts, allocation, code) = Default::default();
-        Ok(Self { func, ir, options, validator: validator().map(Box::new), facts, allocation, frame_bytes: 0, code })
+        let max_vgprs = options.budget.max_vgprs.min(LaunchBounds::of(func).max_vgprs());
+        let budget = Budget { max_vgprs, ..options.budget };
+        Ok(Self {
+            func,
+            ir,
+            options,
+            budget,
+            validator: validator().map(Box::new),
+            facts,
+            allocation,
+            frame_bytes: 0,
+            code,
+        })
     }
 
     fn step(&mut self, name: &str, action: Action) -> Result<(), Diagnostic> {
@@ -221,7 +237,7 @@ fn run_passes(job: &mut Job) -> Result<(), Diagnostic> {
 }
 
 fn schedule(job: &mut Job) -> Result<(), Diagnostic> {
-    optimize::schedule::run(job.func, job.options.budget.max_vgprs);
+    optimize::schedule::run(job.func, job.budget.max_vgprs);
     Ok(())
 }
 
@@ -232,7 +248,7 @@ fn lower_control_flow(job: &mut Job) -> Result<(), Diagnostic> {
 
 fn allocate(job: &mut Job) -> Result<(), Diagnostic> {
     let before = job.options.validate.then(|| job.func.clone());
-    job.allocation = regalloc::allocate(job.func, job.facts.flow(job.func), job.options.budget)?;
+    job.allocation = regalloc::allocate(job.func, job.facts.flow(job.func), job.budget)?;
     before.map_or(Ok(()), |before| verify::allocation::check(&before, job.func))
 }
 

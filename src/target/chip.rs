@@ -91,7 +91,7 @@ impl Chip {
     }
 
     /// The VGPRs that the wave32 waves of one SIMD share, and the blocks in which they get them.
-    pub fn vgpr_file(self) -> (u32, u32) {
+    fn vgpr_file(self) -> (u32, u32) {
         if matches!(self.name, "gfx1100" | "gfx1101" | "gfx1151") { (1536, 24) } else { (1024, 16) }
     }
 
@@ -112,6 +112,8 @@ pub(crate) struct Target {
 }
 
 impl Target {
+    pub const MAX_WAVES_PER_SIMD: u32 = 16;
+
     /// Those that [`Target::with_features`] reads.
     pub const FEATURES: [&str; 4] = ["real-true16", "cumode", "wavefrontsize32", "wavefrontsize64"];
 
@@ -146,6 +148,28 @@ impl Target {
     /// Whether a kernel must have 16 SGPRs set up at its start, which puts the workgroup's ids last among them.
     pub fn pads_preloaded_sgprs(self) -> bool {
         matches!(self.chip.name, "gfx1100" | "gfx1102") && self.wave == Wave::W32
+    }
+
+    /// How many waves of `vgprs` registers fit on one SIMD.
+    pub fn waves_with_vgprs(self, vgprs: u32) -> u32 {
+        let (file, block) = self.chip.vgpr_file();
+        (file / (vgprs.max(1) * self.wave.pick(1, 2)).next_multiple_of(block)).min(Self::MAX_WAVES_PER_SIMD)
+    }
+
+    /// The most VGPRs that each of `waves` waves on one SIMD can have.
+    pub fn vgprs_with_waves(self, waves: u32) -> u32 {
+        let (file, block) = self.chip.vgpr_file();
+        (file / waves / block * block / self.wave.pick(1, 2)).min(256)
+    }
+
+    /// The compute units that run one workgroup. Each has two SIMDs and 64 KiB of LDS.
+    pub fn compute_units(self) -> u32 {
+        if self.cu_mode { 1 } else { 2 }
+    }
+
+    /// The scratch memory that one thread can have. A wave may have 8 MiB, less 256 bytes.
+    pub fn max_scratch_bytes(self) -> u32 {
+        256 * 0x7fff / self.wave.threads()
     }
 
     pub fn has_scalar_floats(self) -> bool {

@@ -5,7 +5,9 @@ use super::metadata;
 use super::yaml::{Keyword, Map};
 use crate::ir::{Function, Yaml};
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::llvm_ir::{IrModule, KernelArgument, Metadata, Prototype, TypeKind, address_space};
+use crate::syntax::llvm_ir::{
+    IrModule, KernelArgument, Metadata, Prototype, TypeKind, address_space, globals_named_in,
+};
 
 const HIDDEN_BYTES: u64 = 256;
 /// About how much text an argument takes.
@@ -53,7 +55,6 @@ pub(super) struct Arguments {
     pub entries: String,
     pub size: u64,
     pub align: u64,
-    pub required_workgroup_size: Vec<u64>,
     has_lds_pointer: bool,
 }
 
@@ -66,8 +67,10 @@ impl Arguments {
             Some(prototype) => Self::explicit(module, &prototype),
             None => Self::opaque(func),
         };
-        if func.attribute("amdgpu-no-implicitarg-ptr").is_none() {
-            arguments.add_hidden(func, module, inputs);
+        let stated = func.attribute("amdgpu-implicitarg-num-bytes").and_then(|bytes| bytes.parse::<u32>().ok());
+        let hidden_bytes = stated.map_or(HIDDEN_BYTES, u64::from);
+        if hidden_bytes > 0 && func.attribute("amdgpu-no-implicitarg-ptr").is_none() {
+            arguments.add_hidden(func, module, inputs, hidden_bytes);
         }
         arguments.size = arguments.size.next_multiple_of(4);
         arguments.align = arguments.align.max(4);
@@ -90,14 +93,12 @@ impl Arguments {
             let notes = notes.each_ref().map(|list| list.get(index).and_then(Metadata::string).unwrap_or(""));
             describe(&mut entries, argument, notes);
         }
-        let required = module.attachment(prototype, "reqd_work_group_size");
         let is_lds_pointer =
             |argument: &KernelArgument| matches!(argument.ty.kind, TypeKind::Pointer(address_space::LDS));
         Self {
             entries,
             size: layout.size,
             align: layout.align,
-            required_workgroup_size: required.iter().filter_map(Metadata::natural).collect(),
             has_lds_pointer: layout.arguments.iter().any(is_lds_pointer),
         }
     }
@@ -113,22 +114,32 @@ impl Arguments {
         arguments
     }
 
-    fn add_hidden(&mut self, func: &Function, module: &IrModule, inputs: &Inputs) {
+    /// Like llc, this lists them all even if `bytes` has no room for the last.
+    fn add_hidden(&mut self, func: &Function, module: &IrModule, inputs: &Inputs, bytes: u64) {
         let is_needed = |needed| match needed {
             Needed::Always => true,
             Needed::Unless(attribute) => func.attribute(attribute).is_none(),
             Needed::WithPrintf => module.named_metadata(metadata::PRINTF_FORMATS).next().is_some(),
-            Needed::WithDynamicLds => {
-                self.has_lds_pointer || func.info("dynLDSAlign").and_then(Yaml::integer).is_some_and(|align| align > 1)
-            }
+            Needed::WithDynamicLds => self.has_lds_pointer || uses_dynamic_lds(func, module),
             Needed::WithQueue => inputs.has("queuePtr"),
         };
         let start = self.size.next_multiple_of(8);
         for (offset, size, kind, _) in HIDDEN.into_iter().filter(|row| is_needed(row.3)) {
             plain_entry(&mut self.entries, start + offset, size, kind);
         }
-        (self.size, self.align) = (start + HIDDEN_BYTES, self.align.max(8));
+        (self.size, self.align) = (start + bytes, self.align.max(8));
     }
+}
+
+/// A variable of no size stands for the LDS that a launch adds. If only a callee uses one, LLVM's lowering of LDS
+/// makes the kernel name one too.
+fn uses_dynamic_lds(func: &Function, module: &IrModule) -> bool {
+    let is_dynamic = |name| {
+        let variable = module.global(name).ok().flatten().and_then(|global| global.variable.as_ref());
+        variable.is_some_and(|variable| variable.address_space == address_space::LDS && variable.size == 0)
+    };
+    func.info("dynLDSAlign").and_then(Yaml::integer).is_some_and(|align| align > 1)
+        || module.body(func).flat_map(globals_named_in).any(is_dynamic)
 }
 
 fn plain_entry(out: &mut String, offset: u64, size: u64, kind: &'static str) {

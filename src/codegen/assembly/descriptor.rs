@@ -4,10 +4,12 @@ use compact_str::CompactString;
 
 use super::arguments::Arguments;
 use super::inputs::Inputs;
-use super::resources::{Total, max_workgroup_size};
+use super::properties::Properties;
+use super::resources::Total;
 use super::symbol::{Symbol, unspellable};
 use super::yaml::Scalar;
 use super::{Resources, put};
+use crate::codegen::launch_bounds::LaunchBounds;
 use crate::ir::{FloatMode, Function};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::llvm_ir::IrModule;
@@ -20,8 +22,8 @@ pub(super) struct Kernel {
     pub name: CompactString,
     pub target: Target,
     pub arguments: Arguments,
-    pub max_workgroup_size: u32,
-    pub has_uniform_workgroups: bool,
+    pub bounds: LaunchBounds,
+    pub properties: Properties,
     symbol: Symbol,
     mode: FloatMode,
     inputs: Inputs,
@@ -47,12 +49,13 @@ impl Kernel {
             return Err(refuse(unspellable(&func.name)));
         }
         let (user_sgprs, filled_sgprs) = inputs.count_sgprs().map_err(refuse)?;
+        inputs.require_live_ins(func)?;
         Ok(Self {
             name: func.name.clone(),
             target: func.target,
             arguments: Arguments::of(func, module, &inputs)?,
-            max_workgroup_size: max_workgroup_size(func),
-            has_uniform_workgroups: func.attribute("uniform-work-group-size") == Some("true"),
+            bounds: LaunchBounds::of(func),
+            properties: Properties::of(func, module)?,
             symbol: symbol.clone(),
             mode: func.float_mode(),
             inputs,
@@ -66,6 +69,24 @@ impl Kernel {
         total.resources.sgprs = total.resources.sgprs.max(self.filled_sgprs);
         total.resources.vgprs = total.resources.vgprs.max(1);
         total
+    }
+
+    /// Says why the kernel could not be launched with what it and its callees take.
+    pub fn require_launchable(&self, total: &Total) -> Result<(), String> {
+        let Resources { vgprs, scratch_bytes, .. } = total.resources;
+        let (most_vgprs, most_scratch) = (self.bounds.launchable_vgprs(), self.target.max_scratch_bytes());
+        if scratch_bytes > most_scratch {
+            return Err(format!(
+                "with its callees this kernel needs {scratch_bytes} bytes of stack, and a thread can have {most_scratch}"
+            ));
+        }
+        if vgprs > most_vgprs {
+            let threads = self.bounds.max_workgroup_size;
+            return Err(format!(
+                "with its callees this kernel needs {vgprs} VGPRs, and a workgroup of {threads} threads can have {most_vgprs}"
+            ));
+        }
+        Ok(())
     }
 
     pub fn print_descriptor(&self, out: &mut String, total: &Total) {
@@ -97,7 +118,7 @@ impl Kernel {
             ("wavefront_size32", (self.target.wave == Wave::W32).into()),
             ("uses_dynamic_stack", total.has_dynamic_stack.into()),
             ("enable_private_segment", (used.scratch_bytes > 0 || total.has_dynamic_stack).into()),
-            ("next_free_vgpr", used.vgprs.into()),
+            ("next_free_vgpr", used.vgprs.max(self.bounds.min_allocated_vgprs()).into()),
             ("next_free_sgpr", used.sgprs.into()),
             ("reserve_vcc", used.uses_vcc.into()),
             ("float_round_mode_32", 0),

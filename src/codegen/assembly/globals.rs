@@ -1,47 +1,96 @@
-//! The globals that the code refers to, and those that they refer to in turn.
+//! Variables, aliases, and the lists of constructors and destructors.
+//!
+//! A local global that nothing can reach is left out.
 
 use std::collections::VecDeque;
 use std::fmt::Write;
 
 use rustc_hash::FxHashSet;
 
+use super::section::{Access, NamedSection};
 use super::symbol::{Symbol, unspellable};
-use super::{Listing, put};
+use super::{Listing, Scope, put};
 use crate::source::Diagnostic;
-use crate::syntax::llvm_ir::{Chunk, Content, IrModule, Linkage, Variable, address_space};
+use crate::syntax::llvm_ir::{Chunk, Content, Global, IrModule, Linkage, Variable, address_space};
 
-pub(super) fn print(out: &mut String, module: &IrModule, listings: &[Listing]) -> Result<(), Diagnostic> {
+/// What makes a global part of the code object.
+#[derive(Clone, Copy)]
+enum User<'l, 's> {
+    Function(&'l Listing),
+    /// The module itself keeps this global.
+    Module(&'l IrModule<'s>, &'l str),
+}
+
+impl User<'_, '_> {
+    fn refuse(self, message: String) -> Diagnostic {
+        match self {
+            Self::Function(listing) => listing.refuse(message),
+            Self::Module(module, name) => module.refuse_global(name, message),
+        }
+    }
+
+    fn symbol(self, name: &str) -> Result<Symbol, Diagnostic> {
+        Symbol::of_global(name).ok_or_else(|| self.refuse(unspellable(name)))
+    }
+}
+
+pub(super) fn print(out: &mut String, module: &IrModule, listings: &[Listing], scope: Scope) -> Result<(), Diagnostic> {
     let mut seen = FxHashSet::from_iter(listings.iter().map(|listing| listing.name.as_str()));
-    let named = listings.iter().flat_map(|user| user.globals.iter().map(move |name| (user, name.as_str())));
+    let named =
+        listings.iter().flat_map(|user| user.globals.iter().map(move |name| (User::Function(user), name.as_str())));
     let mut pending = VecDeque::from_iter(named);
+    if scope == Scope::Module {
+        module.require_no_assembly()?;
+        for name in module.retained_globals()? {
+            if !module.global(name)?.is_some_and(is_in_lds) {
+                pending.push_back((User::Module(module, name), name));
+            }
+        }
+        for (list, section) in [("llvm.global_ctors", "init_array"), ("llvm.global_dtors", "fini_array")] {
+            for entry in module.constructors(list)? {
+                let user = User::Module(module, list);
+                constructor(out, section, entry.priority, &user.symbol(entry.function)?);
+                pending.push_back((user, entry.function));
+            }
+        }
+    }
     while let Some((user, name)) = pending.pop_front() {
         if !seen.insert(name) {
             continue;
         }
         let refuse = |problem| user.refuse(format!("this refers to `@{name}`, {problem}"));
-        let (symbol, global) = (symbol_for(user, name)?, module.global(name)?);
-        let variable = global.and_then(|global| global.variable.as_ref());
-        if variable.is_some_and(|variable| matches!(variable.address_space, address_space::LDS | address_space::GDS)) {
+        let symbol = user.symbol(name)?;
+        let Some(global) = module.global(name)? else { continue };
+        if is_in_lds(global) {
             return Err(refuse("which has no address in LDS"));
         }
-        let definition = variable.and_then(|variable| Some((variable, variable.initializer.as_deref()?)));
-        symbol.declare(out, global, definition.is_some());
-        match definition {
-            Some((variable, chunks)) => {
-                define(out, user, &symbol, variable, chunks)?;
-                pending.extend(chunks.iter().filter_map(address).map(|(name, _)| (user, name)));
-            }
-            None if global.is_some_and(|global| global.linkage == Linkage::Local) => {
-                return Err(refuse("a local function that is not being compiled"));
-            }
-            None => {}
+        let definition =
+            global.variable.as_ref().and_then(|variable| Some((variable, variable.initializer.as_deref()?)));
+        symbol.declare(out, Some(global), definition.is_some() || global.aliasee.is_some());
+        if let Some((variable, chunks)) = definition {
+            enter_section(out, global.section, variable, chunks).map_err(|problem| user.refuse(problem))?;
+            define(out, user, &symbol, variable, chunks)?;
+            pending.extend(chunks.iter().filter_map(address).map(|(name, _)| (user, name)));
+        } else if let Some((aliasee, addend)) = global.aliasee {
+            put!(out, "\t.set {symbol}, {}{addend:+}", user.symbol(aliasee)?);
+            pending.push_back((user, aliasee));
+        } else if global.linkage == Linkage::Local {
+            return Err(refuse("a local function that is not being compiled"));
         }
     }
     Ok(())
 }
 
-fn symbol_for(user: &Listing, name: &str) -> Result<Symbol, Diagnostic> {
-    Symbol::of_global(name).ok_or_else(|| user.refuse(unspellable(name)))
+fn is_in_lds(global: &Global) -> bool {
+    let space = global.variable.as_ref().map(|variable| variable.address_space);
+    matches!(space, Some(address_space::LDS | address_space::GDS))
+}
+
+/// The linker sorts the entries by the priority in their section's name, and the `init` or `fini` kernel calls them.
+fn constructor(out: &mut String, section: &str, priority: u32, function: &Symbol) {
+    const DEFAULT_PRIORITY: u32 = 65535;
+    let suffix = if priority >= DEFAULT_PRIORITY { String::new() } else { format!(".{priority}") };
+    put!(out, "\t.section .{section}{suffix},\"aw\",@{section}\n\t.p2align 3\n\t.quad {function}");
 }
 
 fn address<'s>(chunk: &Chunk<'s>) -> Option<(&'s str, i64)> {
@@ -51,26 +100,34 @@ fn address<'s>(chunk: &Chunk<'s>) -> Option<(&'s str, i64)> {
     }
 }
 
+fn enter_section(out: &mut String, name: Option<&str>, variable: &Variable, chunks: &[Chunk]) -> Result<(), String> {
+    // The loader writes addresses.
+    let is_written = !variable.is_constant || chunks.iter().any(|chunk| address(chunk).is_some());
+    let is_zero = |chunk: &Chunk| matches!(&chunk.content, Content::Bytes(run) if run.iter().all(|&byte| byte == 0));
+    match name {
+        Some(name) => put!(out, "{}", NamedSection::new(name, if is_written { Access::Write } else { Access::Read })?),
+        None if !is_written => put!(out, "\t.section .rodata,\"a\",@progbits"),
+        None if variable.is_constant => put!(out, "\t.section .data.rel.ro,\"aw\",@progbits"),
+        None if chunks.iter().all(is_zero) => put!(out, "\t.section .bss,\"aw\",@nobits"),
+        None => put!(out, "\t.section .data,\"aw\",@progbits"),
+    }
+    Ok(())
+}
+
 fn define(
     out: &mut String,
-    user: &Listing,
+    user: User,
     symbol: &Symbol,
     variable: &Variable,
     chunks: &[Chunk],
 ) -> Result<(), Diagnostic> {
-    let section = match variable.is_constant {
-        true if chunks.iter().any(|chunk| address(chunk).is_some()) => ".data.rel.ro,\"aw\",@progbits",
-        true => ".rodata,\"a\",@progbits",
-        false if chunks.is_empty() => ".bss,\"aw\",@nobits",
-        false => ".data,\"aw\",@progbits",
-    };
-    put!(out, "\t.section {section}\n\t.p2align {}\n\t.type {symbol},@object\n{symbol}:", variable.align.ilog2());
+    put!(out, "\t.p2align {}\n\t.type {symbol},@object\n{symbol}:", variable.align.ilog2());
     let mut written = 0;
     for chunk in chunks {
         zeros(out, chunk.offset - written);
         match &chunk.content {
             Content::Bytes(run) => bytes(out, run),
-            Content::Address { global, addend } => put!(out, "\t.quad {}{addend:+}", symbol_for(user, global)?),
+            Content::Address { global, addend } => put!(out, "\t.quad {}{addend:+}", user.symbol(global)?),
         }
         written = chunk.offset + chunk.content.size();
     }

@@ -63,13 +63,14 @@ impl Inputs {
         Ok((user, among(&SYSTEM_SGPRS).try_fold(user, place)?))
     }
 
-    /// Warns of a kernel that expects a value in a register which its descriptor leaves unset.
-    pub fn unset_live_in(&self, func: &Function) -> Option<Diagnostic> {
+    /// Refuses a kernel that expects a value in a register which its descriptor would leave unset.
+    pub fn require_live_ins(&self, func: &Function) -> Result<(), Diagnostic> {
         // Hardware always sets the first work-item id.
         let is_set = |reg| reg == File::VGPR.get(0) || self.0.iter().any(|input| input.1.contains(reg));
-        let mut expected = func.blocks[*func.layout.first()?].live_ins.iter().flat_map(|live_in| live_in.reg.dwords());
-        let unset = expected.find(|&reg| reg.place().is_some() && !is_set(reg))?;
+        let live_ins = func.layout.iter().take(1).flat_map(|&entry| &func.blocks[entry].live_ins);
+        let mut expected = live_ins.flat_map(|live_in| live_in.reg.dwords());
+        let Some(unset) = expected.find(|&reg| reg.place().is_some() && !is_set(reg)) else { return Ok(()) };
         let message = format!("{unset} is live into this kernel, but `argumentInfo` puts nothing there");
-        Some(func.diagnostic(Kind::Warning, message))
+        Err(func.diagnostic(Kind::Unsupported, message))
     }
 }

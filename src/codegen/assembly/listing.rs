@@ -7,6 +7,7 @@ use compact_str::CompactString;
 use super::descriptor::Kernel;
 use super::inputs::Inputs;
 use super::resources::Total;
+use super::section::{Access, NamedSection};
 use super::symbol::{Symbol, unspellable};
 use super::{FUNCTION_NUMBER, Resources, instruction, put};
 use crate::codegen::regalloc::Allocation;
@@ -26,11 +27,10 @@ pub(crate) struct Code {
 
 impl Code {
     /// Refuses a function with an instruction that cannot be encoded.
-    pub(crate) fn of(func: &mut Function, allocation: &Allocation, scratch_bytes: u32) -> Result<Self, Diagnostic> {
+    pub(crate) fn of(func: &Function, allocation: &Allocation, scratch_bytes: u32) -> Result<Self, Diagnostic> {
         let mut resources = Resources::without_code(func, allocation, scratch_bytes);
         let text = instruction::print_body(func, &mut resources)?;
         let inputs = (func.convention() == Convention::Kernel).then(|| Inputs::of(func));
-        func.notes.extend(inputs.as_ref().and_then(|inputs| inputs.unset_live_in(func)));
         Ok(Self { resources, text, inputs })
     }
 }
@@ -58,9 +58,15 @@ impl Listing {
 
         let mut text = String::with_capacity(code.text.len() + 8 * func.name.len() + 128);
         let out = &mut text;
-        put!(out, "\n\t.text");
-        name.declare(out, module.global(&func.name)?, true);
-        put!(out, "\t.p2align {}\n\t.type {name},@function\n{name}:", if kernel.is_some() { 8 } else { 2 });
+        let global = module.global(&func.name)?;
+        match global.and_then(|global| global.section).map(|name| NamedSection::new(name, Access::Execute)) {
+            Some(section) => put!(out, "\n{}", section.map_err(|problem| func.diagnostic(Kind::Unsupported, problem))?),
+            None => put!(out, "\n\t.text"),
+        }
+        name.declare(out, global, true);
+        let least = if kernel.is_some() { 256 } else { 4 };
+        let align = global.and_then(|global| global.code_align).unwrap_or(least).max(least);
+        put!(out, "\t.p2align {}\n\t.type {name},@function\n{name}:", align.ilog2());
         out.push_str(&code.text);
         put!(out, ".Lfunc_end{FUNCTION_NUMBER}:\n\t.size {name}, .Lfunc_end{FUNCTION_NUMBER}-{name}");
 

@@ -1,7 +1,7 @@
 //! Assembly text for a code object that the HSA runtime can load.
 //!
 //! Each function becomes a [`Listing`] on its own, and can then be dropped. [`code_object`] joins the
-//! listings, and adds a descriptor for each kernel, the globals that the code refers to, and the kernels' metadata.
+//! listings, and adds a descriptor for each kernel, the module's globals, and the kernels' metadata.
 
 mod arguments;
 mod descriptor;
@@ -12,7 +12,9 @@ mod listing;
 mod memory;
 mod metadata;
 mod operand;
+mod properties;
 mod resources;
+mod section;
 mod symbol;
 #[cfg(test)]
 mod tests;
@@ -41,10 +43,20 @@ use put;
 /// No symbol can hold a control character.
 const FUNCTION_NUMBER: char = '\0';
 
+/// How much of its module a code object is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// It holds all that the host may look for, and the constructors.
+    Module,
+    /// It holds only the globals that the listed functions refer to.
+    Functions,
+}
+
 /// The text, in pieces that are made as they are asked for, so that it need never be in memory whole.
 pub(crate) fn code_object<'l>(
     module: &IrModule,
     listings: &'l [Listing],
+    scope: Scope,
 ) -> Result<impl Iterator<Item = String> + use<'l>, Diagnostic> {
     let [mut start, mut middle, mut end] = [const { String::new() }; 3];
     if let Some(first) = listings.first() {
@@ -53,12 +65,16 @@ pub(crate) fn code_object<'l>(
         let version = metadata::code_object_version(module);
         put!(&mut start, "\t.amdgcn_target \"{target}\"\n\t.amdhsa_code_object_version {version}");
         // The instruction cache reads ahead, so the code ends in three cache lines of `s_code_end`.
-        put!(&mut middle, "\t.p2alignl 7, 0xbf9f0000\n\t.fill 96, 4, 0xbf9f0000");
-        globals::print(&mut middle, module, listings)?;
+        put!(&mut middle, "\t.text\n\t.p2alignl 7, 0xbf9f0000\n\t.fill 96, 4, 0xbf9f0000");
+        globals::print(&mut middle, module, listings, scope)?;
         metadata::open(&mut middle, listings.iter().any(|listing| listing.kernel.is_some()));
         metadata::close(&mut end, module, &target);
     }
     let (totals, opencl) = (resources::with_callees(listings), metadata::opencl_version(module));
+    for (listing, total) in listings.iter().zip(&totals) {
+        let fits = listing.kernel.as_ref().map_or(Ok(()), |kernel| kernel.require_launchable(total));
+        fits.map_err(|problem| listing.refuse(problem))?;
+    }
     let functions =
         listings.iter().zip(totals.clone()).enumerate().map(|(at, (listing, total))| listing.numbered(at, total));
     let kernels = listings.iter().zip(totals).filter_map(move |(listing, total)| {

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Listing;
 use crate::codegen::frame;
+use crate::codegen::launch_bounds::LaunchBounds;
 use crate::codegen::regalloc::Allocation;
 use crate::ir::{Function, InstRef};
 use crate::target::{File, PhysReg};
@@ -49,21 +50,9 @@ impl Resources {
         self.uses_vcc |= reg.overlaps(PhysReg::VCC);
     }
 
-    /// How many waves of `func` fit on one SIMD. SGPRs never limit that on GFX11.
+    /// How many waves of `func` fit on one SIMD.
     pub fn occupancy(&self, func: &Function) -> u32 {
-        const MOST_WAVES: u32 = 16;
-        const LDS_PER_COMPUTE_UNIT: u32 = 64 << 10;
-        const SIMDS_PER_COMPUTE_UNIT: u32 = 2;
-
-        let target = func.target;
-        let (file, block) = target.chip.vgpr_file();
-        let by_vgprs = file / (self.vgprs.max(1) * target.wave.pick(1, 2)).next_multiple_of(block);
-        let units = if target.cu_mode { 1 } else { 2 };
-        let by_lds = (units * LDS_PER_COMPUTE_UNIT).checked_div(self.lds_bytes).map_or(MOST_WAVES, |workgroups| {
-            let waves = workgroups * max_workgroup_size(func).div_ceil(target.wave.threads());
-            waves.div_ceil(units * SIMDS_PER_COMPUTE_UNIT)
-        });
-        by_vgprs.min(by_lds).clamp(1, MOST_WAVES)
+        LaunchBounds::of(func).occupancy(self.vgprs)
     }
 
     fn widen_registers(&mut self, other: &Self) {
@@ -71,12 +60,6 @@ impl Resources {
         self.sgprs = self.sgprs.max(other.sgprs);
         self.uses_vcc |= other.uses_vcc;
     }
-}
-
-pub(super) fn max_workgroup_size(func: &Function) -> u32 {
-    const LARGEST: u32 = 1024;
-    let stated = func.attribute("amdgpu-flat-work-group-size").and_then(|sizes| sizes.split(',').nth(1)?.parse().ok());
-    stated.filter(|size| (1..=LARGEST).contains(size)).unwrap_or(LARGEST)
 }
 
 /// A function's registers and scratch, with those of all that it calls.
@@ -87,11 +70,11 @@ pub(super) struct Total {
     pub has_dynamic_stack: bool,
 }
 
-/// A call that cannot be followed may reach any function of the file, so it counts as the largest.
+/// A call that cannot be followed may reach any callable function of the file, so it counts as the largest.
 pub(super) fn with_callees(functions: &[Listing]) -> Vec<Total> {
     let by_name = FxHashMap::from_iter(functions.iter().enumerate().map(|(index, func)| (&func.name, index)));
     let mut largest = Resources::default();
-    functions.iter().for_each(|func| largest.widen_registers(&func.resources));
+    functions.iter().filter(|func| func.kernel.is_none()).for_each(|func| largest.widen_registers(&func.resources));
     let unknown = Total { resources: largest, has_dynamic_stack: true };
     let callees = |index: usize| functions[index].callees.iter().map(|name| by_name.get(name.as_ref()?).copied());
 

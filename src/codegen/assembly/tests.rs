@@ -36,7 +36,7 @@ fn compiled(text: &str) -> Result<String, Diagnostic> {
     let functions = &mut parsed.module.functions;
     let results = compile_all(functions, &module, &Options::default());
     let listings = functions.iter().zip(results).map(|(func, code)| Listing::new(func, &module, code?));
-    Ok(code_object(&module, &listings.collect::<Result<Vec<_>, _>>()?)?.collect())
+    Ok(code_object(&module, &listings.collect::<Result<Vec<_>, _>>()?, Scope::Module)?.collect())
 }
 
 const CODE_OBJECT: &str = include_str!("code-object.mir");
@@ -83,6 +83,62 @@ fn a_code_object_has_descriptors_globals_and_metadata() {
 }
 
 #[test]
+fn a_kernel_must_be_launchable_with_its_callees() {
+    let frame = "stack:\n  - { id: 0, size: 200000, alignment: 4 }\n";
+    let deep = CODE_OBJECT.replace("size: 100,", "size: 200000,");
+    assert!(compiled(&deep).unwrap().contains(".amdhsa_private_segment_fixed_size 2000"));
+    let deeper = deep.replace("name: middle\n", &format!("name: middle\n{frame}"));
+    assert!(compiled(&deeper).unwrap_err().to_string().ends_with("bytes of stack, and a thread can have 262136"));
+
+    let wide = CODE_OBJECT.replace("$vgpr35", "$vgpr199");
+    assert!(compiled(&wide).unwrap().contains(".amdhsa_next_free_vgpr 200"));
+    let refusal = compiled(&wide.replace("64,64", "1,1024")).unwrap_err().to_string();
+    assert!(refusal.ends_with("200 VGPRs, and a workgroup of 1024 threads can have 192"), "{refusal}");
+}
+
+#[test]
+fn a_kernel_spills_to_fit_its_largest_workgroup() {
+    let loads =
+        (0..200).map(|at| format!("    %{at}:vgpr_32 = SCRATCH_LOAD_DWORD_ST {at}, 0 :: (volatile load (s32))\n"));
+    let stores = (0..200).map(|at| format!("    SCRATCH_STORE_DWORD_ST %{at}, 0, 0 :: (volatile store (s32))\n"));
+    let body: String = loads.chain(stores).collect();
+    let kernel =
+        format!("name: k\nmachineFunctionInfo:\n  isEntryFunction: true\nbody: |\n  bb.0:\n{body}    S_ENDPGM 0\n");
+    let assembly = compiled(&format!("---\n{kernel}...\n")).unwrap();
+    let stated = |key| assembly.lines().find_map(|line| line.trim().strip_prefix(key)?.parse::<u32>().ok()).unwrap();
+    assert!(stated(".amdhsa_next_free_vgpr ") <= 192 && stated(".vgpr_spill_count: ") >= 8);
+}
+
+const WHOLE_MODULE: &str = include_str!("whole-module.mir");
+
+#[test]
+fn what_only_the_host_and_the_linker_use_is_kept() {
+    let assembly = compiled(WHOLE_MODULE).unwrap();
+    insta::assert_snapshot!(String::from_iter(
+        assembly.split_inclusive('\n').filter(|line| !line.contains(".amdhsa_"))
+    ));
+}
+
+#[test]
+fn hidden_arguments_follow_the_attributes_and_the_body() {
+    let with_bytes =
+        |bytes: &str| compiled(&WHOLE_MODULE.replace("bytes\"=\"0", &format!("bytes\"=\"{bytes}"))).unwrap();
+    assert!(with_bytes("48").contains(".kernarg_segment_size: 48\n"));
+    assert!(with_bytes("256").contains("hidden_dynamic_lds_size"));
+    let fixed = WHOLE_MODULE.replace("bytes\"=\"0", "bytes\"=\"256").replace("[0 x i8]", "[4 x i8]");
+    assert!(!compiled(&fixed).unwrap().contains("hidden_dynamic_lds_size"));
+}
+
+#[test]
+fn what_cannot_be_kept_is_refused() {
+    let refusal =
+        |line: &str| compiled(&WHOLE_MODULE.replace("  @host", &format!("  {line}\n  @host"))).unwrap_err().to_string();
+    assert_eq!(refusal("module asm \".globl x\""), "module-level assembly is not supported");
+    assert_eq!(refusal("@odd = global i32 ptrtoint (ptr @host to i32)"), "cannot read this IR");
+    assert!(refusal("@odd = global i8 0, section \"a\\0Ab\"").starts_with("assembly cannot spell the section"));
+}
+
+#[test]
 fn recursion_makes_the_stack_dynamic() {
     let recursive = compiled(&CODE_OBJECT.replace("@leaf, csr", "@middle, csr")).unwrap();
     assert!(recursive.contains(".amdhsa_uses_dynamic_stack 1"));
@@ -96,13 +152,13 @@ fn inputs_must_lie_where_hardware_puts_them() {
 }
 
 #[test]
-fn an_input_that_nothing_sets_is_pointed_out() {
-    let warning = |live_ins| {
+fn an_input_that_nothing_sets_is_refused() {
+    let refusal = |live_ins| {
         let func = parse_function_for("", &format!("bb.0:\nliveins: {live_ins}\nS_ENDPGM 0"));
-        Inputs::of(&func).unset_live_in(&func)
+        Inputs::of(&func).require_live_ins(&func).err()
     };
-    assert!(warning("$vgpr0").is_none());
-    assert!(warning("$vgpr0, $sgpr0").unwrap().to_string().starts_with("$sgpr0 is live into this kernel"));
+    assert!(refusal("$vgpr0").is_none());
+    assert!(refusal("$vgpr0, $sgpr0").unwrap().to_string().starts_with("$sgpr0 is live into this kernel"));
 }
 
 #[test]
@@ -145,5 +201,7 @@ fn each_format_assembles_to_llcs_bytes() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn the_code_object_assembles() {
-    assert!(!encodings("-mcpu=gfx1100", &compiled(CODE_OBJECT).unwrap()).is_empty());
+    for module in [CODE_OBJECT, WHOLE_MODULE] {
+        assert!(!encodings("-mcpu=gfx1100", &compiled(module).unwrap()).is_empty());
+    }
 }

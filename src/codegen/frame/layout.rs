@@ -7,9 +7,6 @@ use crate::source::{Diagnostic, Kind};
 use crate::target::calls::{BASE_POINTER, FRAME_POINTER, STACK_ALIGNMENT, STACK_POINTER};
 use crate::target::{MAX_SCRATCH_OFFSET, PhysReg};
 
-/// A wave may have 8 MiB of scratch, less 256 bytes.
-const MAX_BYTES_PER_WAVE: u64 = 256 * 0x7fff;
-
 /// What the offsets of stack objects count from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Base {
@@ -63,6 +60,7 @@ pub(super) struct Layout {
 impl Layout {
     pub fn of(func: &Function, saved_bytes: u64) -> Result<Self, Diagnostic> {
         let too_large = |what| func.diagnostic(Kind::Unsupported, format!("{what} too much scratch memory"));
+        let most = u64::from(func.target.max_scratch_bytes());
         let size = |object: &StackObject| object.size.unwrap_or(0);
         let (arguments, mut objects): (Vec<_>, Vec<_>) = func.stack_objects().into_iter().partition(|it| it.fixed);
         let base = choose_base(func, &objects);
@@ -70,7 +68,7 @@ impl Layout {
         let stated = base.for_arguments().and_then(|_| func.info("bytesInStackArgArea")?.integer());
         let stated = stated.unwrap_or(0).unsigned_abs();
         let ends = arguments.iter().map(|argument| argument.offset.unsigned_abs().saturating_add(size(argument)));
-        let saves_offset = ends.fold(stated, u64::max).min(MAX_BYTES_PER_WAVE).next_multiple_of(4);
+        let saves_offset = ends.fold(stated, u64::max).min(most).next_multiple_of(4);
         let mut end = saves_offset + saved_bytes;
         if end > MAX_SCRATCH_OFFSET as u64 {
             return Err(too_large("the arguments take"));
@@ -86,7 +84,6 @@ impl Layout {
         }
         let slack = if let Base::Realigned { alignment } = base { alignment.unsigned_abs() } else { 0 };
         let unit = if matches!(base, Base::Zero { calls: false } | Base::StackPointer) { 4 } else { STACK_ALIGNMENT };
-        let most = MAX_BYTES_PER_WAVE / u64::from(func.target.wave.threads());
         let bytes = end.saturating_add(slack).checked_next_multiple_of(unit).filter(|&bytes| bytes <= most);
         let bytes = bytes.ok_or_else(|| too_large("the stack frame takes"))? as u32;
         Ok(Self { base, offsets, saves_offset: saves_offset as i64, bytes })

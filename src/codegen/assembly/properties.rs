@@ -1,0 +1,67 @@
+//! What a kernel's attributes and attached metadata tell the runtime, apart from its arguments.
+
+use super::metadata::unescaped;
+use crate::ir::Function;
+use crate::source::Diagnostic;
+use crate::syntax::llvm_ir::{IrModule, Metadata, TypeKind, globals_named_in};
+
+pub(super) struct Properties {
+    /// `init` or `fini`, for the kernels that run the constructors and the destructors.
+    pub kind: Option<&'static str>,
+    /// Three sizes, or none.
+    pub required_workgroup_size: Vec<u64>,
+    pub workgroup_size_hint: Vec<u64>,
+    pub vector_type_hint: Option<String>,
+    pub max_workgroups: [Option<u32>; 3],
+    pub has_uniform_workgroups: bool,
+    /// The variable through which other kernels enqueue this one.
+    pub enqueue_handle: Option<String>,
+}
+
+impl Properties {
+    pub fn of(func: &Function, module: &IrModule) -> Result<Self, Diagnostic> {
+        let prototype = module.prototype(func)?;
+        let attached = |kind| prototype.as_ref().map_or_else(Vec::new, |prototype| module.attachment(prototype, kind));
+        let sizes = |kind| {
+            let sizes: Option<Vec<_>> = attached(kind).iter().map(Metadata::natural).collect();
+            sizes.filter(|sizes| sizes.len() == 3).unwrap_or_default()
+        };
+        let vector_type_hint = match attached("vec_type_hint")[..] {
+            [value, Metadata::Integer(sign)] => module.type_of(value).map(|ty| opencl_name(&ty.kind, sign != 0)),
+            _ => None,
+        };
+        let enqueue_handle = match attached("associated")[..] {
+            [Metadata::Value(handle)] => globals_named_in(handle).next().map(unescaped),
+            _ => None,
+        };
+        let mut counts = func.attribute("amdgpu-max-num-workgroups").unwrap_or("").split(',');
+        let max_workgroups =
+            std::array::from_fn(|_| counts.next()?.trim().parse().ok().filter(|count| (1..u32::MAX).contains(count)));
+        let kinds = [("device-init", "init"), ("device-fini", "fini")];
+        Ok(Self {
+            kind: kinds.into_iter().find_map(|(attribute, kind)| func.attribute(attribute).map(|_| kind)),
+            required_workgroup_size: sizes("reqd_work_group_size"),
+            workgroup_size_hint: sizes("work_group_size_hint"),
+            vector_type_hint,
+            max_workgroups,
+            has_uniform_workgroups: func.attribute("uniform-work-group-size") == Some("true"),
+            enqueue_handle,
+        })
+    }
+}
+
+fn opencl_name(kind: &TypeKind, is_signed: bool) -> String {
+    match kind {
+        TypeKind::Integer(_) if !is_signed => format!("u{}", opencl_name(kind, true)),
+        TypeKind::Integer(8) => "char".into(),
+        TypeKind::Integer(16) => "short".into(),
+        TypeKind::Integer(32) => "int".into(),
+        TypeKind::Integer(64) => "long".into(),
+        TypeKind::Integer(bits) => format!("i{bits}"),
+        TypeKind::Half => "half".into(),
+        TypeKind::Float => "float".into(),
+        TypeKind::Double => "double".into(),
+        TypeKind::Vector(len, element) => format!("{}{len}", opencl_name(&element.kind, is_signed)),
+        _ => "unknown".into(),
+    }
+}

@@ -1,0 +1,48 @@
+//! The sections that hold code and variables.
+
+use std::fmt;
+
+use crate::syntax::llvm_ir::unescape;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Execute,
+    Read,
+    Write,
+}
+
+/// A section that the IR names. Displaying it gives the directive that enters it.
+pub(super) struct NamedSection {
+    name: String,
+    access: Access,
+}
+
+impl NamedSection {
+    /// `name` has its escapes. The error says why assembly cannot spell it.
+    pub fn new(name: &str, access: Access) -> Result<Self, String> {
+        let is_plain = |next: char| !next.is_control() && !"\"\\".contains(next);
+        let plain = String::from_utf8(unescape(name)).ok().filter(|name| name.chars().all(is_plain));
+        let name = plain.ok_or_else(|| format!("assembly cannot spell the section `{}`", name.escape_debug()))?;
+        Ok(Self { name, access })
+    }
+
+    /// ELF gives some names a type of their own.
+    fn kind(&self) -> &'static str {
+        let is = |stem| self.name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        let kinds =
+            [(".bss", "nobits"), (".init_array", "init_array"), (".fini_array", "fini_array"), (".note", "note")];
+        kinds.into_iter().find(|(stem, _)| is(*stem)).map_or("progbits", |(_, kind)| kind)
+    }
+}
+
+impl fmt::Display for NamedSection {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        // The assembler refuses a second set of flags for one name, unless each set has an id. The linker joins them.
+        let (flags, id) = match self.access {
+            Access::Execute => ("ax", 1),
+            Access::Read => ("a", 2),
+            Access::Write => ("aw", 3),
+        };
+        write!(out, "\t.section \"{}\",\"{flags}\",@{},unique,{id}", self.name, self.kind())
+    }
+}

@@ -1,0 +1,131 @@
+//! How a function's workgroup size and `amdgpu-waves-per-eu` bound its VGPRs.
+//!
+//! All the waves of a workgroup are resident at once, so a kernel with too many VGPRs cannot be launched at all. As in
+//! llc, a callable function is bound by its own attributes, and without them it suits a workgroup of 1024 threads.
+
+use super::frame;
+use crate::ir::Function;
+use crate::target::Target;
+
+const LARGEST_WORKGROUP: u32 = 1024;
+const SIMDS_PER_COMPUTE_UNIT: u32 = 2;
+const LDS_PER_COMPUTE_UNIT: u32 = 64 << 10;
+
+#[derive(Clone, Copy)]
+pub(super) struct LaunchBounds {
+    target: Target,
+    pub max_workgroup_size: u32,
+    lds_bytes: u32,
+    /// The fewest and the most waves on a SIMD that the function asks for.
+    requested_waves: Option<(u32, u32)>,
+    requested_vgprs: Option<u32>,
+}
+
+impl LaunchBounds {
+    /// Like llc, this ignores a request that contradicts itself or the chip.
+    pub fn of(func: &Function) -> Self {
+        let range = |key, most: u32| {
+            let mut numbers = func.attribute(key)?.split(',').map(|number| number.trim().parse::<u32>().ok());
+            let (low, high) = (numbers.next()??, numbers.next().unwrap_or(Some(most))?);
+            (1 <= low && low <= high && high <= most).then_some((low, high))
+        };
+        let sizes = range("amdgpu-flat-work-group-size", LARGEST_WORKGROUP);
+        let mut bounds = Self {
+            target: func.target,
+            max_workgroup_size: sizes.map_or(LARGEST_WORKGROUP, |(_, largest)| largest),
+            lds_bytes: frame::static_lds_bytes(func),
+            requested_waves: None,
+            requested_vgprs: None,
+        };
+        bounds.requested_waves = range("amdgpu-waves-per-eu", Target::MAX_WAVES_PER_SIMD)
+            .filter(|(fewest, _)| (bounds.waves_of_one_workgroup()..=bounds.waves_that_lds_allows()).contains(fewest));
+        let vgprs = func.attribute("amdgpu-num-vgpr").and_then(|number| number.parse().ok());
+        bounds.requested_vgprs =
+            vgprs.filter(|vgprs| (bounds.min_allocated_vgprs()..=bounds.max_vgprs()).contains(vgprs));
+        bounds
+    }
+
+    /// The allocator's budget.
+    pub fn max_vgprs(&self) -> u32 {
+        let waves = self.requested_waves.map_or(self.waves_of_one_workgroup(), |(fewest, _)| fewest);
+        self.requested_vgprs.unwrap_or(self.target.vgprs_with_waves(waves))
+    }
+
+    /// With more than these, the largest workgroup cannot be launched.
+    pub fn launchable_vgprs(&self) -> u32 {
+        self.target.vgprs_with_waves(self.waves_of_one_workgroup())
+    }
+
+    /// The VGPRs that a descriptor must claim to keep more waves than were asked for off a SIMD, as far as it can.
+    pub fn min_allocated_vgprs(&self) -> u32 {
+        let (target, Some((_, most))) = (self.target, self.requested_waves) else { return 1 };
+        let waves = target.waves_with_vgprs(target.vgprs_with_waves(most));
+        if waves == Target::MAX_WAVES_PER_SIMD { 1 } else { target.vgprs_with_waves(waves + 1) + 1 }
+    }
+
+    /// How many waves with `vgprs` registers fit on one SIMD. SGPRs never limit that on GFX11.
+    pub fn occupancy(&self, vgprs: u32) -> u32 {
+        self.target.waves_with_vgprs(vgprs.max(self.min_allocated_vgprs())).min(self.waves_that_lds_allows())
+    }
+
+    fn waves_of_one_workgroup(&self) -> u32 {
+        self.waves_per_simd(1)
+    }
+
+    fn waves_that_lds_allows(&self) -> u32 {
+        let workgroups = (self.target.compute_units() * LDS_PER_COMPUTE_UNIT).checked_div(self.lds_bytes);
+        workgroups.map_or(u32::MAX, |workgroups| self.waves_per_simd(workgroups)).clamp(1, Target::MAX_WAVES_PER_SIMD)
+    }
+
+    fn waves_per_simd(&self, workgroups: u32) -> u32 {
+        let waves = workgroups * self.max_workgroup_size.div_ceil(self.target.wave.threads());
+        waves.div_ceil(self.target.compute_units() * SIMDS_PER_COMPUTE_UNIT)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::Source;
+    use crate::syntax::{TargetOptions, parse};
+
+    fn bounds(chip: &str, features: &str, attributes: &str) -> LaunchBounds {
+        let text = format!(
+            "--- |\n  define void @f() #0 {{ ret void }}\n  \
+             attributes #0 = {{ \"target-cpu\"=\"{chip}\" \"target-features\"=\"{features}\" {attributes} }}\n...\n---\nname: f\n"
+        );
+        LaunchBounds::of(&parse(Source::new("test.mir", text).unwrap(), &TargetOptions::default()).module.functions[0])
+    }
+
+    #[test]
+    fn the_largest_workgroup_must_fit() {
+        let cases = [
+            ("gfx1100", "", 192),
+            ("gfx1102", "", 128),
+            ("gfx1150", "", 128),
+            ("gfx1100", "+cumode", 96),
+            ("gfx1100", "+wavefrontsize64", 192),
+        ];
+        for (chip, features, vgprs) in cases {
+            assert_eq!(bounds(chip, features, "").max_vgprs(), vgprs, "{chip} {features}");
+        }
+    }
+
+    #[test]
+    fn requests_narrow_the_bounds_unless_they_cannot_be_met() {
+        let cases = [
+            (r#""amdgpu-flat-work-group-size"="1,256""#, 1, 256),
+            (r#""amdgpu-flat-work-group-size"="512,256""#, 1, 192),
+            (r#""amdgpu-waves-per-eu"="12""#, 1, 120),
+            (r#""amdgpu-waves-per-eu"="2""#, 1, 192),
+            (r#""amdgpu-waves-per-eu"="8,8""#, 169, 192),
+            (r#""amdgpu-waves-per-eu"="1,2" "amdgpu-flat-work-group-size"="1,64""#, 241, 256),
+            (r#""amdgpu-num-vgpr"="40""#, 1, 40),
+            (r#""amdgpu-num-vgpr"="200""#, 1, 192),
+        ];
+        for (attributes, least, most) in cases {
+            let bounds = bounds("gfx1100", "", attributes);
+            assert_eq!((bounds.min_allocated_vgprs(), bounds.max_vgprs()), (least, most), "{attributes}");
+        }
+    }
+}
