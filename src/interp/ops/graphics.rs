@@ -4,12 +4,12 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use crate::interp::ThreadMask;
 use crate::interp::operands::Operands;
 use crate::interp::place::Source;
 use crate::interp::wavefront::Wavefront;
+use crate::interp::{ThreadMask, low_bits};
 use crate::ir::InstRef;
-use crate::target::{Flags, OperandType, Role, op};
+use crate::target::{Flags, OperandType, Role, modifier, op};
 
 /// The positions of the fields that have no role, such as an image's `dmask`, `dim` and `tfe`.
 pub(super) fn plain_fields(inst: InstRef) -> impl Iterator<Item = usize> + use<> {
@@ -30,16 +30,95 @@ pub(super) fn continues_address(inst: InstRef, index: usize) -> bool {
     position(Role::Vaddr0).zip(position(Role::Srsrc)).is_some_and(|(first, end)| first < index && index < end)
 }
 
+/// The fields of an image instruction, other than one that traces rays.
+struct ImageFields {
+    channel_mask: i64,
+    dimension: i64,
+    has_short_address: bool,
+    /// `tfe` or `lwe` adds a dword to the result.
+    has_status: bool,
+    has_short_data: bool,
+}
+
+impl ImageFields {
+    fn of(inst: InstRef) -> Option<Self> {
+        let mut fields =
+            plain_fields(inst).filter(|_| inst.is(Flags::IMAGE)).map(|index| inst.operands().get(index)?.imm());
+        let [dmask, dim, _unorm, _r128, a16, tfe, lwe, d16] = std::array::from_fn(|_| fields.next().flatten());
+        let is_set = |field: Option<i64>| field.is_some_and(|value| value != 0);
+        Some(Self {
+            channel_mask: dmask?,
+            dimension: dim?,
+            has_short_address: is_set(a16),
+            has_status: is_set(tfe) || is_set(lwe),
+            has_short_data: is_set(d16),
+        })
+    }
+
+    /// Which lanes of the address hardware reads. 16-bit parts leave gaps, and those may hold anything.
+    fn address_lanes(&self, mnemonic: &str) -> u64 {
+        let has = |words: &[&str]| u32::from(mnemonic.split('_').any(|word| words.contains(&word)));
+        // For 1D, 2D, 3D, cube, 1D array, 2D array, 2D MSAA and 2D MSAA array.
+        let (coordinates, gradients) =
+            [(1, 1), (2, 2), (3, 3), (3, 2), (2, 1), (3, 2), (3, 2), (4, 2)][self.dimension as usize & 7];
+        let position = if has(&["resinfo"]) == 1 { 1 } else { coordinates + has(&["l", "cl", "mip"]) };
+        let gradients = (gradients * has(&["d"]), has(&["g16"]) == 1);
+        let (offset, bias, depth) = ((has(&["o"]), false), (has(&["b"]), self.has_short_address), (has(&["c"]), false));
+        let (mut used, mut first) = (0, 0);
+        // Each group starts in a new dword.
+        for (count, is_short) in [offset, bias, depth, gradients, gradients, (position, self.has_short_address)] {
+            let lanes = if is_short { count } else { 2 * count };
+            used |= low_bits(lanes) << first;
+            first += lanes.next_multiple_of(2);
+        }
+        used
+    }
+}
+
+/// A bit for each lane of operand `index`, which is clear if hardware ignores that lane.
+pub(super) fn used_lanes(inst: InstRef, index: usize) -> u64 {
+    if inst.is(Flags::VINTERP) {
+        return interpolated_lanes(inst, index);
+    }
+    let (Some(fields), Some(mnemonic)) = (ImageFields::of(inst), inst.opcode().mnemonic()) else { return u64::MAX };
+    match inst.opcode().index_of(Role::Vaddr0) {
+        Some(first) if index == first || continues_address(inst, index) => {
+            let earlier = inst.regs().filter(|&(at, _)| (first..index).contains(&at));
+            fields.address_lanes(mnemonic).unbounded_shr(earlier.map(|(_, reg)| inst.func.lanes(reg)).sum())
+        }
+        _ if fields.has_short_data && inst.opcode().index_of(Role::Vdata) == Some(index) => {
+            low_bits(fields.channel_mask.count_ones())
+        }
+        _ => u64::MAX,
+    }
+}
+
+/// Without true16, an f16 parameter is the half of a whole register that `op_sel` chooses.
+fn interpolated_lanes(inst: InstRef, index: usize) -> u64 {
+    let mnemonic = inst.opcode().mnemonic().unwrap_or_default();
+    let modifiers = match inst.spec(index).map(|spec| spec.role) {
+        Some(Role::Src0) => Role::Src0Mods,
+        Some(Role::Src2) if mnemonic.contains("p10") => Role::Src2Mods,
+        _ => return u64::MAX,
+    };
+    let is_half_of_dword = mnemonic.contains("f16") && !inst.is(Flags::HALF_OPERANDS);
+    if is_half_of_dword { 1 << u32::from(inst.field(modifiers) & modifier::OP_SEL != 0) } else { u64::MAX }
+}
+
 /// The channel in each dword of an image load that could be merged with one of other channels.
 pub(super) fn channels(inst: InstRef) -> Option<Vec<usize>> {
-    let mnemonic = inst.opcode().mnemonic().filter(|_| inst.is(Flags::IMAGE) && !inst.is(Flags::STORES))?;
-    let fields: Vec<i64> = plain_fields(inst).map(|index| inst.operands().get(index)?.imm()).collect::<Option<_>>()?;
-    // After `dmask`, `dim`, `unorm`, `r128` and `a16` come `tfe`, `lwe` and `d16`, which change the result's layout.
-    let (&[mask, ..], layout) = fields.split_first_chunk::<5>()?;
-    let channels = Vec::from_iter((0..4).filter(|channel| mask >> channel & 1 != 0));
+    let (fields, mnemonic) = (ImageFields::of(inst)?, inst.opcode().mnemonic()?);
+    let channels = Vec::from_iter((0..4).filter(|channel| fields.channel_mask >> channel & 1 != 0));
     let reads_four_texels = mnemonic.contains("gather") || mnemonic.contains("msaa");
-    let fills_result = 2 * channels.len() as u32 == inst.func.lanes(inst.result()?);
-    (fills_result && !reads_four_texels && layout.iter().all(|&field| field == 0)).then_some(channels)
+    let is_plain = !(inst.is(Flags::STORES) || reads_four_texels || fields.has_status || fields.has_short_data);
+    (is_plain && 2 * channels.len() as u32 == inst.func.lanes(inst.result()?)).then_some(channels)
+}
+
+/// The descriptors that differ between threads, 64 bits at a time. The copy fixer will make a loop that compares them.
+pub(super) fn divergent_descriptors(operands: &Operands, inst: InstRef) -> Vec<Source> {
+    let descriptors = [Role::Srsrc, Role::Ssamp].into_iter().filter_map(|role| inst.reg(role));
+    let parts = |reg| (0..inst.func.lanes(reg) / 4).map(move |part| operands.read(inst, reg).slice(4 * part, 4));
+    descriptors.flat_map(parts).filter(|part| part.is_per_thread()).collect()
 }
 
 /// What a thread's result owes to the other threads of its quad.
@@ -62,7 +141,11 @@ impl Quad {
             Some(Role::Src2) => is_first_step,
             role => has_derivatives && (role == Some(Role::Vaddr0) || continues_address(inst, index)),
         };
-        let lanes = |(_, reg)| (0..inst.func.lanes(reg)).map(move |lane| operands.read(inst, reg).slice(lane, 1));
+        let lanes = |(index, reg)| {
+            let used = used_lanes(inst, index);
+            let lanes = (0..inst.func.lanes(reg)).filter(move |lane| used >> lane & 1 != 0);
+            lanes.map(move |lane| operands.read(inst, reg).slice(lane, 1))
+        };
         Self {
             shared: inst.regs().filter(|&(index, _)| is_shared(index)).flat_map(lanes).collect(),
             must_be_active: has_derivatives && !operands.modes.is_lowered,

@@ -216,19 +216,25 @@ mod tests {
     use crate::syntax::parse_function;
     use crate::target::{Opcode, OperandType, Wave, class};
 
-    /// Each ALU opcode and each pseudo-opcode of selection is tried with fresh registers, and zero in its fields.
+    /// Each ALU opcode and each pseudo-opcode of selection is tried with fresh registers, except those that need a label
+    /// or a symbol. `S_SETREG` and `S_GETREG` are given `MODE`.
     #[test]
     fn the_opcodes_without_a_meaning_are_known() {
         let elsewhere = Flags::OTHER_CHIPS | Flags::SDWA | Flags::DPP | Flags::SPILL | Flags::CALL | Flags::BRANCH;
         let is_wanted = |opcode: &Opcode| {
+            // LLVM does not mark all the encodings of other chips, but they lack a mnemonic here.
+            let is_encoding = opcode.is(Flags::VOP1 | Flags::VOP2 | Flags::VOPC | Flags::VOP3 | Flags::SOPP);
             (opcode.is(Flags::SALU | Flags::VALU) || opcode.name().starts_with("SI_"))
+                && (opcode.mnemonic().is_some() || !is_encoding || opcode.name().contains("PSEUDO"))
+                && !opcode.name().contains("GPR_IDX")
+                && !matches!(*opcode, op::SI_IF | op::SI_ELSE | op::SI_PC_ADD_REL_OFFSET)
                 && !opcode.is(elsewhere | Flags::VMEM | Flags::DS | Flags::SMEM)
                 && opcode.indexing().is_none()
         };
         let mut func = parse_function("bb.0:");
         for opcode in Opcode::all().filter(is_wanted) {
             let operands = opcode.operands().iter().map(|spec| match spec.class(Wave::W32) {
-                None if spec.ty != OperandType::Any => Operand::from(0),
+                None if spec.ty != OperandType::Any => Operand::from(i64::from(spec.role == Role::Simm16)),
                 class => func.new_vreg(class.unwrap_or(class::VGPR_32)).into(),
             });
             let new = NewInst::listing(opcode, operands);

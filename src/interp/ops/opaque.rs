@@ -26,6 +26,7 @@ pub(in crate::interp) struct Opaque {
     /// Lane by lane, each with a number for its operand and its place there.
     inputs: Vec<(u32, Source)>,
     quad: Quad,
+    descriptors: Vec<Source>,
     /// Each with a number that tells it from the others.
     results: Vec<(usize, Place)>,
     is_event: bool,
@@ -73,8 +74,9 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
                     Some(&(last, _)) if graphics::continues_address(inst, index) => last + 1,
                     _ => 64 * values.next()?,
                 };
-                let source = operands.source(inst, operand)?;
-                inputs.extend((0..lanes).map(|lane| (first + lane, source.slice(lane, 1))));
+                let (source, used) = (operands.source(inst, operand)?, graphics::used_lanes(inst, index));
+                let lane_of = |lane: u32| if used >> lane & 1 != 0 { source.slice(lane, 1) } else { Source::ZERO };
+                inputs.extend((0..lanes).map(|lane| (first + lane, lane_of(lane))));
             }
         }
     }
@@ -93,6 +95,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
         identity: hash((inst.opcode().family(), operation, fixed)),
         inputs,
         quad: Quad::decode(operands, inst),
+        descriptors: graphics::divergent_descriptors(operands, inst),
         results,
         is_event: inst.is(Flags::STORES | Flags::SIDE_EFFECTS) || inst.is_inline_asm() && has_side_effects(inst),
     })))
@@ -159,6 +162,10 @@ impl Opaque {
             false => [0; MAX_THREADS],
         };
         let (wave, active) = (&mut *context.wave, context.active);
+        let lacks = |thread: &usize| self.descriptors.iter().any(|&part| wave.read(part, *thread).value().is_none());
+        if let Some(thread) = active.iter().find(lacks) {
+            return Err(Stop::undefined(thread, "this descriptor"));
+        }
         // Undefined bits count as zeros. Otherwise one unused lane would hide all that follows from the results.
         let seed = |thread| {
             let inputs = self.inputs.iter().map(|&(_, source)| wave.read(source, thread).low(16).bits);
