@@ -1,11 +1,12 @@
 //! SCC and thread masks. When what sets SCC moves to the VALU, a mask takes SCC's place.
 
+use super::branches::promised_uniform;
 use super::plan::sets_scc_from_mask;
 use super::rewrite::Rewriter;
 use crate::analysis::is_live_out;
 use crate::ir::{Block, Inst, NewInst, Operand, RegFlags, RegOperand, VReg};
-use crate::source::{Diagnostic, Kind};
-use crate::target::{Bank, Opcode, PhysReg, Role, op};
+use crate::source::Diagnostic;
+use crate::target::{Bank, Flags, Opcode, PhysReg, Role, op};
 
 impl Rewriter<'_> {
     fn mask_opcode(&self, wave32: Opcode, wave64: Opcode) -> Opcode {
@@ -53,12 +54,13 @@ impl Rewriter<'_> {
     }
 
     /// Sets SCC again, for a reader that stays scalar although its producer moved.
-    pub fn restore_scc(&mut self) {
+    pub fn restore_scc(&mut self) -> Result<(), Diagnostic> {
+        self.require_uniform_condition()?;
         if let Some(mask) = self.condition.filter(|_| !self.scc_is_current) {
-            self.warn_if_divergent();
             self.set_scc_from(mask.into());
             self.scc_is_current = true;
         }
+        Ok(())
     }
 
     pub fn restore_live_out_scc(&mut self, block: Block, body: &[Inst]) -> Result<(), Diagnostic> {
@@ -71,19 +73,24 @@ impl Rewriter<'_> {
                 self.unsupported(format!("this SCC can differ between threads, and it is read outside bb.{number}"))
             );
         }
-        self.restore_scc();
-        Ok(())
+        self.restore_scc()
     }
 
-    /// A scalar branch takes the whole wave one way, so its input broke a promise if the threads disagree.
-    fn warn_if_divergent(&mut self) {
+    /// A scalar instruction does one thing for the whole wave, so nothing is right if the threads disagree on its SCC.
+    pub fn require_uniform_condition(&self) -> Result<(), Diagnostic> {
         let uniformity = &self.plan.uniformity;
-        if uniformity.scc.producer(self.current).is_some_and(|producer| uniformity.is_divergent_condition(producer)) {
-            let warning = self
-                .inst()
-                .diagnostic(Kind::Warning, "this scalar instruction reads a condition that can differ between threads");
-            self.out.func.notes.push(warning.with_help("it now sees the condition as true if any active thread does"));
+        if !uniformity.scc.producer(self.current).is_some_and(|producer| uniformity.is_divergent_condition(producer)) {
+            return Ok(());
         }
+        if !self.inst().is(Flags::BRANCH) {
+            return Err(self.unsupported("this scalar instruction reads a condition that can differ between threads"));
+        }
+        let promised = self.promised_uniform.get_or_init(|| promised_uniform(self.func()));
+        if promised.contains(self.def_use.block_of(self.current)) {
+            return Ok(());
+        }
+        let refusal = self.unsupported("this scalar branch reads a condition that can differ between threads");
+        Err(refusal.with_help("branch with `SI_IF`, or make the condition uniform with `V_READFIRSTLANE_B32`"))
     }
 
     /// The branch on VCC that replaces a branch on an SCC that has become a mask.
@@ -98,30 +105,31 @@ impl Rewriter<'_> {
         let vcc_is_taken =
             is_live_out(func, block, PhysReg::VCC) || terminators().any(|inst| inst.reads_phys(PhysReg::VCC));
         let mask = self.condition.filter(|_| !self.scc_is_current && !vcc_is_taken)?;
-        self.warn_if_divergent();
         let test = self.active_part(mask.into()).defining(self.func().target.wave.vcc());
         self.out.emit(test.clobbering(PhysReg::SCC));
         Some(NewInst::recast(self.inst(), opcode))
     }
 
     /// `$scc = COPY %mask` or `%mask = COPY $scc`.
-    pub fn scc_copy(&mut self, moves: bool) {
+    pub fn scc_copy(&mut self, moves: bool) -> Result<(), Diagnostic> {
         let inst = self.inst();
-        let [Some(result), Some(source)] = [0, 1].map(|index| inst.operands()[index].reg()) else { return };
+        let [Some(result), Some(source)] = [0, 1].map(|index| inst.operands()[index].reg()) else { return Ok(()) };
         if sets_scc_from_mask(inst) {
             let mask = self.mask_of(source);
             if moves {
                 let mask = self.out.copy(self.func().target.wave.mask_class(), mask);
-                return self.set_condition(mask);
+                self.set_condition(mask);
+                return Ok(());
             }
             self.set_scc_from(mask.into());
         } else if moves || !self.is_scalar(result) {
             self.select_on_scc(result, (-1).into(), 0.into());
         } else {
-            self.restore_scc();
+            self.restore_scc()?;
             let opcode = if self.func().lanes(result) > 2 { op::S_CSELECT_B64 } else { op::S_CSELECT_B32 };
             self.out.emit(NewInst::alu(opcode, [(-1).into(), 0.into()]).with(Role::Sdst, result));
         }
+        Ok(())
     }
 
     /// `result = SCC ? yes : no`, where the result is a VGPR or a thread mask.

@@ -10,6 +10,7 @@
 //!                                               %2:vgpr_32 = V_AND_B32_e64 %4, 255, ...
 //! ```
 
+mod branches;
 mod conditions;
 mod escapes;
 mod expand;

@@ -1,5 +1,7 @@
 //! Carries out a [`Plan`], one block at a time. The sibling modules add the methods that do the work.
 
+use std::cell::OnceCell;
+
 use rustc_hash::FxHashMap;
 
 use super::plan::{Plan, copies_scc, sets_scc_from_mask};
@@ -32,6 +34,8 @@ pub(super) struct Rewriter<'a> {
     /// Whether SCC itself also still says it.
     pub scc_is_current: bool,
     pub waterfalls: Vec<Waterfall>,
+    /// The blocks whose branch the IR marks uniform. Few functions need to ask.
+    pub promised_uniform: OnceCell<IdSet<Block>>,
 }
 
 /// Returns the instructions that still need a waterfall loop, in layout order.
@@ -64,6 +68,7 @@ pub(super) fn apply(func: &mut Function, def_use: &DefUse, plan: &Plan) -> Resul
         condition: None,
         scc_is_current: true,
         waterfalls: Vec::new(),
+        promised_uniform: OnceCell::new(),
     };
     for position in 0..rewriter.func().layout.len() {
         let block = rewriter.func().layout[position];
@@ -140,7 +145,7 @@ impl Rewriter<'_> {
         if inst.is_phi() {
             self.out.keep(self.current);
         } else if sets_scc_from_mask(inst) || copies_scc(inst) {
-            self.scc_copy(moves);
+            self.scc_copy(moves)?;
         } else if LaneTransfer::of(inst).is_some() || inst.opcode().is_mode_copy() {
             self.transfer()?;
         } else if !moves {
@@ -166,7 +171,7 @@ impl Rewriter<'_> {
 
     fn unmoved(&mut self) -> Result<(), Diagnostic> {
         if !self.scc_is_current && self.inst().reads_phys(PhysReg::SCC) {
-            self.restore_scc();
+            self.restore_scc()?;
         }
         if self.has_legal_operands() {
             self.out.keep(self.current);
@@ -178,11 +183,12 @@ impl Rewriter<'_> {
     }
 
     fn terminator(&mut self, block: Block) -> Result<Inst, Diagnostic> {
+        self.require_uniform_condition()?;
         if let Some(branch) = self.branch_on_mask(block) {
             return Ok(self.out.func.add_inst(&branch));
         }
         if !self.scc_is_current && self.inst().reads_phys(PhysReg::SCC) {
-            self.restore_scc();
+            self.restore_scc()?;
         }
         if self.has_legal_operands() { Ok(self.current) } else { self.legalized() }
     }

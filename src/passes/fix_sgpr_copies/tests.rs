@@ -198,16 +198,24 @@ fn inline_assembly_gets_the_bank_that_it_asks_for() {
 }
 
 #[test]
-fn a_scalar_branch_on_a_divergent_condition_is_a_warning() {
-    let mut func = parse_function(
-        "bb.0:
-           %s:sreg_32 = COPY $vgpr0
-           S_CMP_EQ_U32 %s, 0, implicit-def $scc
-           S_CBRANCH_SCC1 %bb.1, implicit $scc
-         bb.1:",
-    );
-    run(&mut func).unwrap();
-    assert_eq!(Vec::from_iter(func.notes.iter().map(|note| note.kind())), [Kind::Warning]);
+fn a_scalar_branch_on_a_vgpr_needs_a_promise_that_it_is_uniform() {
+    let fixed = |label: &str, ir_label: &str, mark: &str| {
+        let text = format!(
+            "--- |\n  define void @f(i1 inreg %c) {{\n  {ir_label}\n    br i1 %c, label %end, label %end{mark}\n  \
+             end:\n    ret void\n  }}\n  !0 = !{{}}\n...\n---\nname: f\nbody: |\n  bb.0{label}:
+    %s:sreg_32 = COPY $vgpr0
+    S_CMP_EQ_U32 %s, 0, implicit-def $scc
+    S_CBRANCH_SCC1 %bb.1, implicit $scc\n  bb.1.end:\n    SI_RETURN\n...\n"
+        );
+        let source = crate::source::Source::new("test.mir", text).unwrap();
+        let mut func = crate::syntax::parse(source, &Default::default()).module.functions.remove(0);
+        run(&mut func).map(|()| func.notes.len()).map_err(|refusal| refusal.kind())
+    };
+    for (label, ir_label) in [(".top", "top:"), (" (%ir-block.0)", ""), (" (%ir-block.\"a b\")", "\"a b\":")] {
+        assert_eq!(fixed(label, ir_label, ", !amdgpu.uniform !0"), Ok(0), "{label}");
+        assert_eq!(fixed(label, ir_label, ""), Err(Kind::Unsupported), "{label}");
+    }
+    assert_eq!(fixed("", "", ", !amdgpu.uniform !0"), Err(Kind::Unsupported));
 }
 
 #[test]
@@ -215,6 +223,10 @@ fn what_cannot_be_fixed_is_refused() {
     let cases = [
         ("%s:sreg_32 = COPY $vgpr0\n %s:sreg_32 = COPY $vgpr1", Kind::Unsupported),
         ("%s:sreg_32 = COPY $vgpr0\n S_CMP_EQ_U32 %s, 0, implicit-def $scc\n bb.1:\n liveins: $scc", Kind::Unsupported),
+        (
+            "%s:sreg_32 = COPY $vgpr0\n S_CMP_EQ_U32 %s, 0, implicit-def $scc\n $sgpr0 = S_CSELECT_B32 1, 2, implicit $scc",
+            Kind::Unsupported,
+        ),
         ("%m:sreg_64 = V_CMP_EQ_U32_e64 $vgpr0, 0, implicit $exec", Kind::BadInput),
         ("%v:vgpr_32 = COPY $vgpr0\n %s:sreg_32 = COPY %v.sub1", Kind::BadInput),
     ];
