@@ -22,14 +22,18 @@ pub(super) fn check_file(
         let last = ir.rfind("define ").map_or("", |at| &ir[at..]);
         last.matches('{').count() > last.matches('}').count()
     };
-    if is_last(&ir) && (is_printed(ir) || is_body_open()) {
+    if is_last(&ir) && (is_printed(ir) || ir.trim().is_empty() || is_body_open()) {
         return Err(cut_short(source, "in its IR module"));
     }
     let is_open = last_line(source).starts_with("---") || documents.functions.last().is_some_and(is_last);
     let (present, defined) = (documents.functions.len(), definitions.count());
     // A test that was made from llc's output starts with its RUN line, and may have lost functions on purpose.
-    if is_open && present < defined && is_printed(ir) && source.text().starts_with("--- |") {
-        return Err(cut_short(source, &format!("and has {present} of its {defined} functions")));
+    if present < defined && is_printed(ir) && (present == 0 || is_open && source.text().starts_with("--- |")) {
+        let lacking = cut_short(source, &format!("and has machine code for {present} of its {defined} functions"));
+        return Err(match present {
+            0 => lacking.with_help("llc also writes such a file when it stops before instruction selection"),
+            _ => lacking,
+        });
     }
     Ok(())
 }

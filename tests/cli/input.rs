@@ -23,12 +23,12 @@ fn a_file_from_llc_that_is_cut_within_a_document_is_bad_input() {
     let whole = TempFile::holding(&text);
     let last_line = text.len() - "...\n".len();
     let cuts = text.match_indices('\n').map(|(at, _)| &text[..=at]);
-    for cut in cuts.filter(|cut| cut.len() < last_line && !cut.ends_with("...\n")).skip(1) {
+    for cut in cuts.filter(|cut| cut.len() < last_line && !cut.ends_with("0\n...\n")) {
         for args in [&["asm"][..], &["opt"], &["check"], &["run"], &["equiv", &whole.path]] {
             assert_eq!(mirlane([args, &["-"]].concat(), cut).status, 2, "{args:?}\n{cut}");
         }
     }
-    mirlane(["asm", "-"], &text[..text.find("---\n").unwrap()]).says("has no machine function").exits(2);
+    mirlane(["asm", "-"], "--- |\n  @g = global i32 0\n...\n").says("has no machine function").exits(2);
     mirlane(["asm", "-"], text[..last_line].trim_end()).exits(0);
 }
 
