@@ -106,11 +106,8 @@ pub(super) fn run(args: Args) -> Outcome {
     if status == Status::Fine {
         if args.prints_assembly() {
             let scope = if args.input.function.is_some() { Scope::Functions } else { Scope::Module };
-            let unread = IrModule::new(&module.ir);
-            output::write(
-                args.output.as_deref(),
-                codegen::code_object(ir.get().unwrap_or(&unread), &listings, scope)?,
-            )?;
+            let assembly = ir.get().map(|ir| codegen::code_object(ir, &listings, scope)).transpose()?;
+            output::write(args.output.as_deref(), assembly.into_iter().flatten())?;
         } else {
             let pieces = Vec::from_iter(print_embedded_ir(&module).into_iter().chain(mir.iter().map(String::as_str)));
             output::write(args.output.as_deref(), &pieces)?;

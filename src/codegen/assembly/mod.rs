@@ -69,8 +69,6 @@ pub(crate) fn code_object<'l>(
         globals::print(&mut middle, module, listings, scope)?;
         metadata::open(&mut middle, listings.iter().any(|listing| listing.kernel.is_some()));
         metadata::close(&mut end, module, &target);
-    } else if let Some(name) = module.retained_globals()?.first() {
-        return Err(module.refuse_global(name, "a module without functions does not say which chip it is for".into()));
     }
     let (totals, opencl) = (resources::with_callees(listings), metadata::opencl_version(module));
     for (listing, total) in listings.iter().zip(&totals) {

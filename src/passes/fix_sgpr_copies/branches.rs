@@ -1,12 +1,84 @@
-//! Which scalar branches the embedded IR promises to be uniform.
+//! Scalar branches on a condition that seems to differ between threads.
 //!
 //! LLVM selects `S_CBRANCH_SCC` only for a branch that it has marked uniform, and it knows things that the machine code
-//! does not show, such as that an `inreg` argument is uniform even when it arrives in a VGPR.
+//! does not show, such as that an `inreg` argument is uniform even when it arrives in a VGPR. A callable function
+//! without IR does not say which of its arguments are uniform, so its branch is checked when it runs:
+//!
+//! ```text
+//! before:  %own = S_CSELECT_B32 1, 0, implicit $scc
+//!          %first = V_READFIRSTLANE_B32 %own
+//!          %others = V_CMP_NE_U32_e64 %first, %own
+//!          S_CMP_EQ_U32 %others, 0
+//!          S_CBRANCH_SCC1 %agreed
+//! trap:    SIMULATED_TRAP
+//! agreed:  S_CMP_LG_U32 %first, 0
+//!          S_CBRANCH_SCC1 %target
+//! ```
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Block, Function, IdSet};
+use crate::analysis::Uniformity;
+use crate::ir::{Block, Convention, Emitter, Function, IdSet, InstRef, NewInst};
 use crate::syntax::llvm_ir::IrModule;
+use crate::target::{PhysReg, class, op};
+
+/// Makes each such branch of a callable function without IR trap if its threads disagree. Returns whether there is one.
+pub(super) fn check_at_run_time(func: &mut Function, uniformity: &Uniformity) -> bool {
+    if func.signature.is_some() || func.convention() != Convention::Callable {
+        return false;
+    }
+    let is_branch = |inst: InstRef| matches!(inst.opcode(), op::S_CBRANCH_SCC0 | op::S_CBRANCH_SCC1 | op::S_BRANCH);
+    let is_divergent =
+        |inst: InstRef| uniformity.scc.producer(inst.id).is_some_and(|it| uniformity.is_divergent_condition(it));
+    let count = func.layout.len();
+    for block in std::mem::take(&mut func.layout) {
+        func.layout.push(block);
+        if func.terminators(block).any(is_divergent) && func.terminators(block).all(is_branch) {
+            let added = add_check(func, block);
+            func.layout.extend(added);
+        }
+    }
+    func.layout.len() > count
+}
+
+/// Returns the block that traps, and the one that now holds the terminators of `block`.
+fn add_check(func: &mut Function, block: Block) -> [Block; 2] {
+    let [trap, agreed] = [(); 2].map(|()| func.new_block());
+    let start = func.terminators_start(block);
+    let branches = func.blocks[block].insts.split_off(start);
+    let edges = [agreed.into(), trap.into()].into_iter().collect();
+    func.blocks[agreed].successors = std::mem::replace(&mut func.blocks[block].successors, edges);
+    func.blocks[trap].successors.push(agreed.into());
+    for next in func.successors(agreed).collect::<Vec<_>>() {
+        func.rename_predecessor(next, block, agreed);
+        for live_in in func.blocks[next].live_ins.clone() {
+            if live_in.reg != PhysReg::SCC && func.blocks[agreed].live_ins.iter().all(|it| it.reg != live_in.reg) {
+                func.blocks[agreed].live_ins.push(live_in);
+            }
+        }
+    }
+    func.blocks[trap].live_ins = func.blocks[agreed].live_ins.clone();
+
+    let wave = func.target.wave;
+    let mut out = Emitter::new(func);
+    out.origin = out.func.inst(branches[0]).text().origin;
+    out.insts = std::mem::take(&mut out.func.blocks[block].insts);
+    let condition = out.define(class::SREG_32, NewInst::alu(op::S_CSELECT_B32, [1.into(), 0.into()]));
+    let own = out.copy(class::VGPR_32, condition);
+    let first = out.define(class::SREG_32_XM0, NewInst::alu(op::V_READFIRSTLANE_B32, [own.into()]));
+    let others = out.define(wave.mask_class(), NewInst::alu(op::V_CMP_NE_U32_e64, [first.into(), own.into()]));
+    out.emit(NewInst::alu(wave.pick(op::S_CMP_EQ_U32, op::S_CMP_EQ_U64), [others.into(), 0.into()]));
+    out.emit(NewInst::listing(op::S_CBRANCH_SCC1, [agreed.into()]));
+    out.finish(block);
+
+    out.emit(NewInst::new(op::SIMULATED_TRAP));
+    out.finish(trap);
+
+    out.emit(NewInst::alu(op::S_CMP_LG_U32, [first.into(), 0.into()]));
+    out.insts.extend(branches);
+    out.finish(agreed);
+    [trap, agreed]
+}
 
 /// The blocks whose IR block ends in a branch that is marked uniform.
 pub(super) fn promised_uniform(func: &Function) -> IdSet<Block> {

@@ -36,12 +36,19 @@ use crate::verify;
 pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     verify::require_gfx11(func)?;
     verify::require_valid_widths(func)?;
-    let def_use = DefUse::new(func);
-    let uniformity = Uniformity::new(func, &def_use);
+    let analyse = |func: &Function| {
+        let def_use = DefUse::new(func);
+        let uniformity = Uniformity::new(func, &def_use);
+        (def_use, uniformity)
+    };
+    let (mut def_use, mut uniformity) = analyse(func);
     let escaping = escapes::find(func, &def_use, &uniformity);
     if !escaping.is_empty() {
         escapes::copy_out(func, &def_use, &escaping);
         return run(func);
+    }
+    if branches::check_at_run_time(func, &uniformity) {
+        (def_use, uniformity) = analyse(func);
     }
     let plan = Plan::new(func, &def_use, uniformity)?;
     let waterfalls = rewrite::apply(func, &def_use, &plan)?;

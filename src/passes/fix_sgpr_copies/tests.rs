@@ -219,6 +219,28 @@ fn a_scalar_branch_on_a_vgpr_needs_a_promise_that_it_is_uniform() {
 }
 
 #[test]
+fn without_ir_a_scalar_branch_on_an_argument_is_checked_when_it_runs() {
+    let body = "bb.0:
+           %s:sreg_32 = COPY $vgpr0
+           %one:sreg_32 = S_MOV_B32 1
+           S_CMP_LT_I32 %s, 0, implicit-def $scc
+           S_CBRANCH_SCC1 %bb.2, implicit $scc
+         bb.1:
+           %two:sreg_32 = S_MOV_B32 2
+         bb.2:
+           %r:sreg_32 = PHI %one, %bb.0, %two, %bb.1
+           $vgpr0 = COPY %r
+           SI_RETURN implicit $vgpr0";
+    let mut kernel = parse_function(body);
+    kernel.set_nested_properties("machineFunctionInfo", &[("isEntryFunction", "true")]);
+    assert_eq!(run(&mut kernel).unwrap_err().kind(), Kind::Unsupported);
+    for (flags, _) in TARGETS {
+        let after = fixed(&parse_function_for(flags, body));
+        assert_eq!(after.all_insts().filter(|inst| inst.opcode() == op::SIMULATED_TRAP).count(), 1);
+    }
+}
+
+#[test]
 fn what_cannot_be_fixed_is_refused() {
     let cases = [
         ("%s:sreg_32 = COPY $vgpr0\n %s:sreg_32 = COPY $vgpr1", Kind::Unsupported),
