@@ -221,6 +221,7 @@ fn a_scalar_branch_on_a_vgpr_needs_a_promise_that_it_is_uniform() {
 #[test]
 fn without_ir_a_scalar_branch_on_an_argument_is_checked_when_it_runs() {
     let body = "bb.0:
+           liveins: $vgpr0
            %s:sreg_32 = COPY $vgpr0
            %one:sreg_32 = S_MOV_B32 1
            S_CMP_LT_I32 %s, 0, implicit-def $scc
