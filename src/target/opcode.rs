@@ -8,12 +8,6 @@ use super::{Bank, OperandSpec, OperandType, PhysReg, RegClass, Role};
 include!(concat!(env!("OUT_DIR"), "/opcodes.rs"));
 include!(concat!(env!("OUT_DIR"), "/families.rs"));
 
-/// Shape, family, place of the mnemonic, and kin.
-struct OpcodeRow(u16, Family, (u16, u16), Kin);
-
-/// The ids of the opcode with its sources swapped, in its other encoding, and on the VALU.
-struct Kin(u16, u16, u16);
-
 /// Bytes, results, flags, and the places of operands, implicit definitions and implicit uses.
 struct Shape(u8, u8, u64, (u16, u16), (u16, u16), (u16, u16));
 
@@ -146,7 +140,7 @@ impl Opcode {
 
     /// `None` past the end of the table, which is how a row says that it lacks some kin.
     fn numbered(id: u16) -> Option<Self> {
-        ROWS.get(usize::from(id)).map(|row| Self::new(id, row.0))
+        SHAPE_OF.get(usize::from(id)).map(|&shape| Self::new(id, shape))
     }
 
     #[inline]
@@ -166,8 +160,9 @@ impl Opcode {
         (self.0 >> 16) as u16
     }
 
-    fn row(self) -> &'static OpcodeRow {
-        &ROWS[usize::from(self.id())]
+    /// Its place in the tables that have an entry for each opcode.
+    fn row(self) -> usize {
+        self.id().into()
     }
 
     fn shape(self) -> &'static Shape {
@@ -187,12 +182,12 @@ impl Opcode {
     }
 
     pub fn family(self) -> Family {
-        self.row().1
+        FAMILY_OF[self.row()]
     }
 
     /// The GFX11 mnemonic without its encoding suffix, unless the opcode must be expanded first.
     pub fn mnemonic(self) -> Option<&'static str> {
-        let (start, end) = self.row().2;
+        let (start, end) = (MNEMONIC_START[self.row()], MNEMONIC_END[self.row()]);
         (start != end).then(|| &MNEMONICS[start.into()..end.into()])
     }
 
@@ -244,7 +239,7 @@ impl Opcode {
 
     /// The opcode that computes the same once `Src0` and `Src1` are swapped.
     pub fn commuted(self) -> Option<Self> {
-        Self::numbered(self.row().3.0)
+        Self::numbered(COMMUTED[self.row()])
     }
 
     /// The 32-bit encoding of a VOP3 opcode.
@@ -259,7 +254,7 @@ impl Opcode {
 
     /// Opcodes are ordered by name, so the lesser of the two is the `_e32` one.
     fn reencoded(self) -> Option<Self> {
-        Self::numbered(self.row().3.1)
+        Self::numbered(OTHER_ENCODING[self.row()])
     }
 
     /// The form of a VOP3 comparison that writes EXEC and nothing else.
@@ -312,7 +307,7 @@ impl Opcode {
 
     /// The VOP3 opcode, true16 if there is such a form, that is named as this SALU opcode or makes the same test.
     pub(super) fn vector_namesake(self) -> Option<Self> {
-        Self::numbered(self.row().3.2)
+        Self::numbered(ON_VALU[self.row()])
     }
 
     /// The GFX11 opcode whose name has `new` where this one's has `old`, which starts with `_`.

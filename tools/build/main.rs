@@ -39,6 +39,27 @@ fn array(name: &str, element: &str, items: &[String]) -> String {
     format!("static {name}: [{element}; {}] = [\n{}\n];\n", items.len(), items.join(",\n"))
 }
 
+/// The same for elements that recur. One expression with thousands of calls in it takes rustc a minute to check.
+fn array_of_few(name: &str, element: &str, items: &[String]) -> String {
+    let (constants, names) = constants_for(name, element, items);
+    constants + &array(name, element, &names)
+}
+
+/// Defines a constant for each distinct item, and gives the name of each item's.
+fn constants_for(prefix: &str, element: &str, items: &[String]) -> (String, Vec<String>) {
+    let (mut text, mut numbers) = (String::new(), std::collections::BTreeMap::new());
+    let mut names = Vec::new();
+    for item in items {
+        let next = numbers.len();
+        let number = *numbers.entry(item).or_insert(next);
+        if number == next {
+            text += &format!("const {prefix}_{number}: {element} = {item};\n");
+        }
+        names.push(format!("{prefix}_{number}"));
+    }
+    (text, names)
+}
+
 /// The `|`-separated columns of a table line, each split into words.
 fn columns<const N: usize>(line: &str) -> [Vec<&str>; N] {
     let columns: Vec<_> = line.split('|').map(|column| column.split_whitespace().collect()).collect();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::classes::Class;
-use crate::{array, columns, names};
+use crate::{array, array_of_few, columns, constants_for, names};
 
 /// Words in a memory opcode's name that give its addressing or its result, not its operation.
 const MEMORY_FORMS: [&str; 14] = [
@@ -81,7 +81,7 @@ impl<'a> Table<'a> {
             self.opcodes.iter().enumerate().filter(|(_, opcode)| !rare.iter().any(|word| opcode.name.contains(word)));
         named
             .map(|(id, opcode)| (id, opcode.shape, if opcode.name == "?" { "UNKNOWN" } else { opcode.name }))
-            .map(|(id, shape, name)| format!("pub(crate) const {name}: Opcode = Opcode::new({id}, {shape});\n"))
+            .map(|(id, shape, name)| format!("pub(crate) const {name}: Opcode = Opcode({});\n", id << 16 | shape))
             .collect()
     }
 
@@ -111,19 +111,28 @@ impl<'a> Table<'a> {
     pub fn rows(&self, classes: &[Class]) -> String {
         let all_names: Vec<_> = self.opcodes.iter().map(|opcode| opcode.name).collect();
         let (mut mnemonics, mut places) = (String::new(), BTreeMap::new());
-        let mut rows = Vec::new();
-        for opcode in &self.opcodes {
-            let mnemonic = *places.entry(opcode.mnemonic).or_insert_with(|| {
+        let spans = Vec::from_iter(self.opcodes.iter().map(|opcode| {
+            *places.entry(opcode.mnemonic).or_insert_with(|| {
                 mnemonics += opcode.mnemonic;
-                (mnemonics.len() - opcode.mnemonic.len(), mnemonics.len())
-            });
-            let [swapped, reencoded, vector] = self.kin(opcode).map(|id| id.unwrap_or(u16::MAX.into()));
-            let kin = format!("Kin({swapped}, {reencoded}, {vector})");
-            rows.push(format!("OpcodeRow({}, Family::{}, {mnemonic:?}, {kin})", opcode.shape, self.family(opcode)));
-        }
+                [mnemonics.len() - opcode.mnemonic.len(), mnemonics.len()]
+            })
+        }));
+        let kin =
+            Vec::from_iter(self.opcodes.iter().map(|opcode| self.kin(opcode).map(|id| id.unwrap_or(u16::MAX.into()))));
+        // Columns of plain numbers take rustc far less time than rows of structs.
+        let column = |name, value: &dyn Fn(usize) -> usize| {
+            array(name, "u16", &Vec::from_iter((0..self.opcodes.len()).map(|id| value(id).to_string())))
+        };
+        let families = Vec::from_iter(self.opcodes.iter().map(|opcode| format!("Family::{}", self.family(opcode))));
         names::table(&all_names)
             + &format!("static MNEMONICS: &str = {mnemonics:?};\n")
-            + &array("ROWS", "OpcodeRow", &rows)
+            + &column("SHAPE_OF", &|id| self.opcodes[id].shape)
+            + &column("MNEMONIC_START", &|id| spans[id][0])
+            + &column("MNEMONIC_END", &|id| spans[id][1])
+            + &column("COMMUTED", &|id| kin[id][0])
+            + &column("OTHER_ENCODING", &|id| kin[id][1])
+            + &column("ON_VALU", &|id| kin[id][2])
+            + &array_of_few("FAMILY_OF", "Family", &families)
             + &self.shape_rows(classes)
     }
 
@@ -149,7 +158,7 @@ impl<'a> Table<'a> {
 
     fn shape_rows(&self, classes: &[Class]) -> String {
         let (mut specs, mut implicit) = (Pool::default(), Pool::default());
-        let mut rows = Vec::new();
+        let (mut rows, mut all_flags) = (Vec::new(), Vec::new());
         for shape in &self.shapes {
             let roles = shape.roles();
             let operands = specs.add(shape.operands.iter().zip(roles).map(|(text, role)| operand(text, role, classes)));
@@ -157,12 +166,17 @@ impl<'a> Table<'a> {
                 .map(|regs| implicit.add(regs.iter().map(|name| format!("PhysReg::special({name:?})"))));
             let flags = shape.flags.iter().copied().chain(shape.derived_flags());
             let flags = Vec::from_iter(flags.map(|flag| format!("Flags::{flag}.bits()")));
-            let flags = if flags.is_empty() { "0".to_owned() } else { flags.join(" | ") };
-            rows.push(format!("Shape({}, {}, {flags}, {operands:?}, {defs:?}, {uses:?})", shape.bytes, shape.defs));
+            all_flags.push(if flags.is_empty() { "0".to_owned() } else { flags.join(" | ") });
+            rows.push(format!("{}, {}, FLAGS, {operands:?}, {defs:?}, {uses:?}", shape.bytes, shape.defs));
         }
-        array("SHAPES", "Shape", &rows)
-            + &array("SPECS", "OperandSpec", &specs.items)
-            + &array("IMPLICIT", "PhysReg", &implicit.items)
+        let (constants, flags) = constants_for("FLAGS", "u64", &all_flags);
+        let rows = Vec::from_iter(
+            rows.iter().zip(flags).map(|(row, flags)| format!("Shape({})", row.replace("FLAGS", &flags))),
+        );
+        constants
+            + &array("SHAPES", "Shape", &rows)
+            + &array_of_few("SPECS", "OperandSpec", &specs.items)
+            + &array_of_few("IMPLICIT", "PhysReg", &implicit.items)
     }
 }
 
