@@ -1,6 +1,6 @@
 //! Executing a function of a [`Module`].
 
-use crate::interp::{DEFAULT_STEP_LIMIT, Program, State, Subject, Surroundings};
+use crate::interp::{DEFAULT_STEP_LIMIT, Program, Rivals, State, Subject, Surroundings};
 use crate::ir::{Convention, Function, Module};
 use crate::report::RunReport;
 use crate::source::{Diagnostic, Source};
@@ -18,7 +18,8 @@ impl Module {
         let state = State::parse(Source::new("state", state.to_owned())?)?;
         let program = Program::decode(Subject::from(func).with_callees(&self.functions))?;
         let outcome = program.run(&state, Surroundings::strict(DEFAULT_STEP_LIMIT), None);
-        Ok(RunReport { function: &func.name, state: &state, outcome: &outcome }.to_json().to_string())
+        let race = program.find_race(&state, Surroundings::strict(DEFAULT_STEP_LIMIT), &outcome, Rivals::Waves);
+        Ok(RunReport { function: &func.name, state: &state, outcome: &outcome, race }.to_json().to_string())
     }
 
     pub(crate) fn function_to_run(&self, name: Option<&str>) -> Result<&Function, Diagnostic> {

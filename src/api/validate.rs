@@ -32,7 +32,7 @@ pub enum Equivalence {
 impl Module {
     /// The verdicts of `mirlane equiv`, with this module as BEFORE: one for each function of either, by name.
     pub fn equiv(&self, after: &Self, seed: u64) -> Vec<(String, Equivalence)> {
-        let verdicts = validate::validate_modules([self, after], None, &Options { seed, runs: None }, |_| {});
+        let verdicts = validate::validate_modules([self, after], None, &Options { seed, ..Options::default() }, |_| {});
         let published = |verdict| match verdict {
             Verdict::Agreed => Equivalence::Agreed,
             Verdict::Refuted(witness) => {

@@ -7,12 +7,14 @@ use std::sync::Arc;
 
 use super::input::{self, InputArgs};
 use super::output::{self, Format};
+use super::sampling::SamplingArgs;
 use super::terminal::say;
 use super::{Outcome, Status, interrupt, overwrite};
 use crate::ir::Module;
 use crate::report::BlameReport;
 use crate::source::{Diagnostic, MAX_SOURCE_BYTES, Source};
 use crate::syntax::forms::{self, Foreign};
+use crate::validate::Options;
 use crate::validate::blame::{Blame, Compilation, Language, Llc, Program, Reduction, UNSAVED_LOG, is_still_guilty};
 
 const EXAMPLES: &str = "\
@@ -58,6 +60,8 @@ pub(super) struct Args {
     #[arg(long, hide = true, requires = "is_guilty")]
     tame_pointers: bool,
     #[command(flatten)]
+    sampling: SamplingArgs,
+    #[command(flatten)]
     input: InputArgs,
 }
 
@@ -68,10 +72,11 @@ enum Input {
 
 pub(super) fn run(args: Args) -> Outcome {
     let outputs = [("--witness", &args.witness), ("--reduce", &args.reduce), ("--save-log", &args.save_log)];
-    overwrite::refuse(&[&args.file], &outputs)?;
+    let inputs = [&args.file].into_iter().chain(&args.sampling.launch.state);
+    overwrite::refuse(&Vec::from_iter(inputs.map(PathBuf::as_path)), &outputs)?;
     interrupt::clean_up_on_signal();
     let wanted = args.input.function.as_deref();
-    let (compilation, compiler) = match read(&args)? {
+    let (mut compilation, compiler) = match read(&args)? {
         Input::Log(compilation) => (*compilation, None),
         Input::Program(program) if args.tame_pointers && program.has_wild_pointers() => return Ok(Status::Unsupported),
         Input::Program(mut program) => {
@@ -79,6 +84,7 @@ pub(super) fn run(args: Args) -> Outcome {
             (compile(&args, &llc, &mut program)?, Some((llc, program)))
         }
     };
+    compilation.options = args.sampling.options(&compilation.reference, wanted)?;
     if let Some((pass, function)) = args.is_guilty.as_ref().zip(wanted) {
         return Ok(if is_still_guilty(&compilation, function, pass) { Status::Fine } else { Status::Unsupported });
     }
@@ -104,7 +110,7 @@ pub(super) fn run(args: Args) -> Outcome {
         output::write_report(Some(path), &[format!("{:#}\n", fault.witness.state.to_json())])?;
     }
     if let Some((path, (llc, program))) = args.reduce.as_ref().zip(compiler) {
-        reduce(&args, &llc, &program, blame, path)?;
+        reduce(&args, &llc, &program, blame, &compilation.options, path)?;
     }
     Ok(Status::Finding)
 }
@@ -159,16 +165,31 @@ fn read(args: &Args) -> Result<Input, Diagnostic> {
     }))
 }
 
-fn reduce(args: &Args, llc: &Llc, program: &Program, blame: &Blame, path: &Path) -> Result<(), Diagnostic> {
+fn reduce(
+    args: &Args,
+    llc: &Llc,
+    program: &Program,
+    blame: &Blame,
+    options: &Options,
+    path: &Path,
+) -> Result<(), Diagnostic> {
     let Some(pass) = blame.fault.as_ref().and_then(|fault| fault.changed_by()) else {
         return Err(Diagnostic::unsupported("no one pass is known to be guilty, so there is nothing to reduce by"));
     };
     say(&format!("reducing `{}` while {pass} stays guilty", blame.name));
+    let mut sampling = vec![OsString::from(format!("--seed={}", options.seed))];
+    sampling.extend(options.runs.map(|runs| format!("--runs={runs}").into()));
+    if let Some(given) = &options.given {
+        sampling
+            .extend(["--state".into(), llc.write_temporary("state.json", &given.state.to_json().to_string())?.into()]);
+    }
     let test = |flags: &[String]| {
         let words = [format!("--is-guilty={pass}"), format!("--function={}", blame.name)].into_iter();
         let words = words.chain((!program.has_wild_pointers()).then(|| "--tame-pointers".to_owned()));
         let words = words.chain(flags.iter().map(|flag| format!("--llc-flag={flag}"))).map(OsString::from);
-        Vec::from_iter(["blame".into(), "--llc".into(), llc.path().into()].into_iter().chain(words))
+        Vec::from_iter(
+            ["blame".into(), "--llc".into(), llc.path().into()].into_iter().chain(words).chain(sampling.clone()),
+        )
     };
     let language =
         if path.extension().is_some_and(|extension| extension == "mir") { Language::Mir } else { Language::Ir };

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use super::input::InputArgs;
 use super::output::Format;
 use super::progress::Progress;
+use super::sampling::SamplingArgs;
 use super::{Outcome, Status, output};
 use crate::report::EquivReport;
 use crate::source::Diagnostic;
 use crate::target::nearest;
-use crate::validate::{Options, Verdict, validate_modules};
+use crate::validate::{Verdict, validate_modules};
 
 const EXAMPLE: &str = "\
 Example:
@@ -29,15 +30,11 @@ pub(super) struct Args {
     /// Write the input of the first refutation here, for `mirlane run --state`
     #[arg(long, value_name = "STATE.json")]
     witness: Option<PathBuf>,
-    /// The same seed gives the same inputs
-    #[arg(long, default_value_t = 0)]
-    seed: u64,
-    /// How many random inputs to try, besides those found by steering [default: 48, or fewer for long runs]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
-    runs: Option<u32>,
     /// How to print the verdicts
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    sampling: SamplingArgs,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -46,14 +43,14 @@ pub(super) fn run(args: Args) -> Outcome {
     if [&args.before, &args.after].iter().all(|&path| path == Path::new("-")) {
         return Err(Diagnostic::bad_input("only one of BEFORE and AFTER can be standard input"));
     }
-    super::overwrite::refuse(&[&args.before, &args.after], &[("--witness", &args.witness)])?;
+    let inputs = [&args.before, &args.after].into_iter().chain(&args.sampling.launch.state);
+    super::overwrite::refuse(&Vec::from_iter(inputs.map(PathBuf::as_path)), &[("--witness", &args.witness)])?;
     let (before, after) = (args.input.load_all(&args.before)?, args.input.load_all(&args.after)?);
     let unread = output::report(&[before.errors, after.errors].concat());
     let (modules, chosen) = ([&before.module, &after.module], args.input.function.as_deref());
+    let options = args.sampling.options(&before.module, chosen)?;
     let progress = Progress::new();
-    let verdicts = validate_modules(modules, chosen, &Options { seed: args.seed, runs: args.runs }, |total| {
-        progress.advance(total)
-    });
+    let verdicts = validate_modules(modules, chosen, &options, |total| progress.advance(total));
     drop(progress);
     if verdicts.is_empty() && unread == Status::Fine {
         return Err(match chosen {

@@ -17,10 +17,13 @@ const MAX_BUFFER_BYTES: usize = 1 << 26;
 pub(super) struct LaunchArgs {
     /// A state file. The other options add to it
     #[arg(long, value_name = "STATE.json")]
-    state: Option<PathBuf>,
+    pub state: Option<PathBuf>,
     /// The threads in the workgroup [default: the state's, or one wave]
     #[arg(long, value_name = "N")]
     threads: Option<u32>,
+    /// The bytes of LDS that the launch adds to those that the kernel declares
+    #[arg(long, value_name = "BYTES")]
+    dynamic_lds: Option<u32>,
     /// The next argument: TYPE:V[,V...], or a pointer to buf:FILE, buf:TYPE:V[,V...], buf:hex:BYTES or zeros:SIZE
     #[arg(long = "arg", value_name = "ARG", value_parser = argument)]
     arguments: Vec<Argument>,
@@ -90,7 +93,12 @@ fn setting(text: &str) -> Result<Setting, String> {
 }
 
 impl LaunchArgs {
-    pub fn state(self, interface: &Interface, wave_threads: u32) -> Result<State, Diagnostic> {
+    pub fn is_given(&self) -> bool {
+        let has_launch = self.state.is_some() || self.threads.is_some() || self.dynamic_lds.is_some();
+        has_launch || !self.arguments.is_empty() || !self.settings.is_empty()
+    }
+
+    pub fn state(&self, interface: &Interface, wave_threads: u32) -> Result<State, Diagnostic> {
         let mut state = match &self.state {
             Some(path) => State::parse(input::read(path)?)?,
             None => State { threads: interface.usual_threads(wave_threads), ..State::new(1) },
@@ -101,9 +109,10 @@ impl LaunchArgs {
         }
         if !self.arguments.is_empty() {
             state.check().map_err(|(_, message)| Diagnostic::bad_input(message))?;
-            pass_arguments(&mut state, interface, self.arguments)?;
+            pass_arguments(&mut state, interface, self.arguments.clone())?;
         }
-        state.registers.extend(self.settings);
+        state.registers.extend(self.settings.iter().cloned());
+        state.dynamic_lds = self.dynamic_lds.unwrap_or(state.dynamic_lds);
         state.check().map_err(|(_, message)| Diagnostic::bad_input(message))?;
         if !state.kernarg.is_empty() && !interface.takes_kernarg() {
             let help = "only a kernel whose machineFunctionInfo has argumentInfo does; give this function registers";

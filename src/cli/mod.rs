@@ -16,6 +16,7 @@ mod output;
 mod overwrite;
 mod progress;
 mod run;
+mod sampling;
 mod status;
 mod terminal;
 

@@ -7,9 +7,9 @@ use super::input::InputArgs;
 use super::launch::LaunchArgs;
 use super::output::Format;
 use super::{Outcome, output};
-use crate::interp::{Cause, DEFAULT_STEP_LIMIT, NumberType, Observer, Program, Subject, Surroundings};
+use crate::interp::{Cause, DEFAULT_STEP_LIMIT, NumberType, Observer, Program, Rivals, Subject, Surroundings};
 use crate::report::{RunReport, Trace};
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Kind};
 use crate::syntax::Parsed;
 
 const EXAMPLE: &str = "\
@@ -77,7 +77,8 @@ pub(super) fn run(args: Args) -> Outcome {
         return Err(Diagnostic::bad_input(format!("cannot write the trace: {error}")));
     }
 
-    let report = RunReport { function: &func.name, state: &state, outcome: &outcome };
+    let race = program.find_race(&state, Surroundings::strict(args.max_steps), &outcome, Rivals::Waves);
+    let report = RunReport { function: &func.name, state: &state, outcome: &outcome, race };
     output::print(&match args.format {
         Format::Human => report.to_text(args.shown_as),
         Format::Json => format!("{:#}\n", report.to_json()),
@@ -91,5 +92,7 @@ pub(super) fn run(args: Args) -> Outcome {
         }
         _ => halt.diagnostic(),
     });
-    Ok(output::report(&Vec::from_iter(errors.into_iter().chain(stop))))
+    let race =
+        race.map(|race| race.diagnostic(Kind::Finding).with_help("the results are those of one order of the waves"));
+    Ok(output::report(&Vec::from_iter(errors.into_iter().chain(race).chain(stop))))
 }

@@ -4,49 +4,68 @@ use crate::ir::Function;
 use crate::source::Diagnostic;
 use crate::syntax::llvm_ir::IrModule;
 use crate::syntax::print_function;
-use crate::validate::{Options, Reference, Subject, Verdict};
+use crate::validate::{Effort, Options, Reference, Subject, Verdict, Witness};
 use crate::verify::Stage;
 
 pub(super) struct Validator<'m, 's> {
+    input: Subject<'m>,
     reference: Reference<'m>,
     /// The module as it came, so that each function is judged by its own changes.
     inputs: &'m [Function],
     ir: &'m IrModule<'s>,
-    /// The version that was judged last, and why that settled nothing.
-    judged: String,
-    doubt: Option<Diagnostic>,
+    /// Each version so far that differs from the one before, with the step that made it.
+    versions: Vec<(String, Function)>,
+    latest_text: String,
 }
 
 impl<'m, 's> Validator<'m, 's> {
     pub fn new(input: &'m Function, inputs: &'m [Function], ir: &'m IrModule<'s>) -> Self {
-        let reference = Reference::new(
-            Subject::from(input).with_callees(inputs).with_ir(ir).at(Stage::Selected),
-            &Options::default(),
-        );
-        Self { reference, inputs, ir, judged: String::new(), doubt: None }
+        let input = Subject::from(input).with_callees(inputs).with_ir(ir).at(Stage::Selected);
+        let reference = Reference::new(input, &Options::default());
+        Self { input, reference, inputs, ir, versions: Vec::new(), latest_text: String::new() }
     }
 
+    fn subject<'f>(&'f self, func: &'f Function) -> Subject<'f> {
+        Subject::from(func).with_callees(self.inputs).with_ir(self.ir).at(Stage::Fixed)
+    }
+
+    /// A brief look, which stops a wrong step before a later one trips over its output.
     pub fn after(&mut self, step: &str, func: &Function) -> Result<(), Diagnostic> {
         let text = print_function(func);
-        if text == self.judged {
+        if text == self.latest_text {
             return Ok(());
         }
-        self.judged = text;
-        let subject = Subject::from(func).with_callees(self.inputs).with_ir(self.ir).at(Stage::Fixed);
-        self.doubt = match self.reference.judge(subject) {
-            Verdict::Agreed => None,
-            Verdict::Inconclusive(reason) => Some(reason),
-            Verdict::Refuted(witness) => {
-                let help =
-                    format!("for the input, give the MIR from `--stop-after {step}` to `mirlane equiv --witness`");
-                return Err(witness.diagnostic().in_context(&format!("the step {step} is wrong")).with_help(help));
-            }
-        };
-        Ok(())
+        self.latest_text = text;
+        self.versions.push((step.to_owned(), func.clone()));
+        match self.reference.judge(self.subject(func), Effort::Brief(None)) {
+            Verdict::Refuted(witness) => Err(accusation(step, &witness)),
+            _ => Ok(()),
+        }
     }
 
-    /// Each version is compared with the input, so agreement on the last one settles earlier doubts.
+    /// The last version is compared with the input in full, which settles any doubt about the earlier ones.
     pub fn finish(self) -> Result<(), Diagnostic> {
-        self.doubt.map_or(Ok(()), |reason| Err(reason.in_context("the code could not be validated")))
+        let Some((last_step, last)) = self.versions.last() else { return Ok(()) };
+        // Only now is it known where the stack objects lie.
+        let laid_out =
+            (!last.stack_objects().is_empty()).then(|| Reference::new(self.input.beside(last), &Options::default()));
+        let reference = laid_out.as_ref().unwrap_or(&self.reference);
+        let witness = match reference.judge(self.subject(last), Effort::Full) {
+            Verdict::Agreed => return Ok(()),
+            Verdict::Inconclusive(reason) => return Err(reason.in_context("the code could not be validated")),
+            Verdict::Refuted(witness) => witness,
+        };
+        let first_wrong = self.versions.iter().find_map(|(step, func)| {
+            match reference.judge(self.subject(func).laid_out_like(last), Effort::Brief(Some(&witness))) {
+                Verdict::Refuted(witness) => Some(accusation(step, &witness)),
+                _ => None,
+            }
+        });
+        Err(first_wrong.unwrap_or_else(|| accusation(last_step, &witness)))
     }
+}
+
+fn accusation(step: &str, witness: &Witness) -> Diagnostic {
+    let help = format!("for the input, give the MIR from `--stop-after {step}` to `mirlane equiv --witness`");
+    witness.diagnostic().in_context(&format!("the step {step} is wrong")).with_help(help)
 }

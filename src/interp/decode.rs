@@ -13,18 +13,16 @@
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
-use super::frame::has_epilogue;
 use super::globals::Globals;
 use super::operands::Operands;
 use super::ops::{self, Condition, Control, LostLanes, Op, Transfer, lost_lanes};
 use super::place::{Place, Source};
+use super::preserved::Preserved;
 use super::program::{Code, Declarations, Step, Subject};
-use super::wave_modes::WaveMode;
+use super::wave_modes::{WaveMode, clears_exec};
 use crate::analysis::{Cfg, LaneTransfer};
-use crate::ir::{Block, Convention, Function, Id, IdVec, Inst, InstRef, Operand, Reg, RegOperand};
-use crate::syntax::llvm_ir::Linkage;
-use crate::target::calls::{STACK_POINTER, is_callee_saved};
-use crate::target::{Family, Flags, PhysReg, op};
+use crate::ir::{Block, Function, Id, IdVec, Inst, InstRef, Operand, Reg, RegOperand};
+use crate::target::{Family, Flags, op};
 
 /// A PHI's input from one predecessor.
 #[derive(Clone, Copy)]
@@ -46,6 +44,8 @@ struct Decoder<'d> {
     needs_threads: FixedBitSet,
     /// Holds EXEC while one instruction runs in another mode.
     outer_exec: Option<Place>,
+    /// See [`Self::may_drop_helpers`].
+    helpers_dropped_in: Option<Block>,
 }
 
 pub(super) fn function<'m>(
@@ -65,6 +65,7 @@ pub(super) fn function<'m>(
         hidden: FxHashMap::default(),
         needs_threads: FixedBitSet::with_capacity(func.blocks.len()),
         outer_exec: None,
+        helpers_dropped_in: None,
     };
     decoder.collect_phis();
     let mut starts = IdVec::filled(func.blocks.len(), 0);
@@ -74,9 +75,9 @@ pub(super) fn function<'m>(
         decoder.fall_through(func.layout.get(position + 1).copied(), facts);
     }
     let Decoder { operands: Operands { vregs, locals, frame, .. }, steps, needs_threads, cfg, .. } = decoder;
-    let preserved = preserved(func, facts, ir);
+    let preserved = Preserved::new(subject, ir);
     let has_loop = cfg.order.iter().any(|&block| starts_loop(&cfg, block));
-    Code { func, steps, starts, vregs, locals, frame, preserved, needs_threads, blocks: cfg.order.len(), has_loop }
+    Code { func, steps, starts, vregs, locals, frame, preserved, needs_threads, has_loop }
 }
 
 impl Decoder<'_> {
@@ -115,6 +116,7 @@ impl Decoder<'_> {
     fn push_step(&mut self, inst: Option<InstRef>, op: Op) -> &mut Step {
         let whole_wave = inst.is_some_and(ops::is_whole_wave);
         let writes_exec = op.writes_exec() || inst.is_some_and(ops::writes_exec);
+        self.helpers_dropped_in.take_if(|_| writes_exec);
         let (inst, block) = (inst.map(|inst| inst.id), self.block);
         let may_reach_block = self.steps.last().is_none_or(|last| last.block != block || last.writes_exec);
         self.steps.push(Step { op, inst, block, whole_wave, writes_exec, completes: false, may_reach_block });
@@ -135,8 +137,15 @@ impl Decoder<'_> {
         // Threads that have left a loop still need the values that its header gave them.
         let all_threads = !starts_loop(&self.cfg, block);
         vector_phis.into_iter().for_each(|phi| self.phi(phi, all_threads));
+        let mut has_no_threads = false;
         for inst in body {
-            self.instruction(inst, &mut rejoined);
+            // llc ends a killed wave with an export for no thread, which must not count as an effect.
+            if !(has_no_threads && inst.is(Flags::EXPORT)) {
+                self.instruction(inst, &mut rejoined);
+            }
+            if ops::writes_exec(inst) {
+                has_no_threads = clears_exec(inst);
+            }
         }
         func.successors(block).for_each(|to| self.feed_phis(to, true));
 
@@ -225,6 +234,7 @@ impl Decoder<'_> {
     }
 
     fn instruction(&mut self, inst: InstRef, rejoined: &mut FxHashMap<Inst, Place>) {
+        self.may_drop_helpers(inst);
         if matches!(inst.opcode(), op::SI_END_CF | op::SI_ELSE) && !rejoined.contains_key(&inst.id) {
             let mask = self.operands.source_at(inst, inst.opcode().result_count()).unwrap_or(Source::UNDEFINED);
             rejoined.insert(inst.id, self.restore_exec(inst, mask));
@@ -261,6 +271,14 @@ impl Decoder<'_> {
         };
     }
 
+    /// Threads that rejoin may be helpers, so this is needed again after each change of EXEC.
+    fn may_drop_helpers(&mut self, inst: InstRef) {
+        if self.operands.modes.is_past_helpers(inst) && self.helpers_dropped_in != Some(self.block) {
+            self.push(None, Op::Control(Control::enter(WaveMode::Either, Place::NOWHERE, self.operands.live_mask)));
+            self.helpers_dropped_in = Some(self.block);
+        }
+    }
+
     fn forget(&mut self, inst: InstRef, lanes: LostLanes) {
         if !lanes.is_empty() {
             self.push(Some(inst), Op::Transfer(Transfer::forgetting(lanes)));
@@ -268,6 +286,7 @@ impl Decoder<'_> {
     }
 
     fn branch(&mut self, inst: InstRef, (condition, target): (Condition, Option<Block>)) {
+        self.may_drop_helpers(inst);
         // A long branch computes its target, and only the block's edges name it.
         let only_successor =
             (self.func.successors(self.block).count() == 1).then(|| self.func.blocks[self.block].successors[0].to);
@@ -287,6 +306,11 @@ impl Decoder<'_> {
                 self.feed_phis(target, false);
                 Control::Branch { condition: Condition::Always, target }
             }
+            // A shader's epilogue is appended to its last block.
+            None if let Some(exit) = ops::return_to_epilogue(&self.operands, self.block) => {
+                self.push(None, exit);
+                return;
+            }
             // Tests that people write often just stop. From a compiler, that would be `unreachable`.
             None if facts.signature.is_none() => Control::End,
             _ => Control::Unreachable,
@@ -303,17 +327,4 @@ fn starts_loop(cfg: &Cfg, block: Block) -> bool {
 fn bytes(inst: InstRef) -> u32 {
     let has_literal = inst.operands().iter().any(|operand| matches!(operand, Operand::Symbol(_)));
     inst.opcode().bytes() + 4 * u32::from(has_literal)
-}
-
-fn preserved(func: &Function, facts: &Function, ir: &dyn Declarations) -> Vec<PhysReg> {
-    let defs = func.all_insts().flat_map(InstRef::defs).filter_map(|def| def.physical_reg());
-    let mut written: Vec<_> =
-        defs.flat_map(PhysReg::dwords).filter(|&reg| is_callee_saved(reg) && reg != STACK_POINTER).collect();
-    written.sort();
-    written.dedup();
-    // LLVM lets a function clobber anything if it can tell all the callers so.
-    let is_local = || matches!(ir.global(&func.name), Ok(Some(global)) if global.linkage == Linkage::Local);
-    let saves =
-        facts.convention() == Convention::Callable && !written.is_empty() && !(is_local() && has_epilogue(func));
-    if saves { written } else { Vec::new() }
 }

@@ -32,11 +32,13 @@ pub(super) struct Globals {
     functions: Vec<(CompactString, u64)>,
     /// The LDS that the kernel declares. What is allocated at launch follows it.
     pub lds_bytes: u64,
+    /// Where that begins, for the variables that the code has named so far.
+    pub dynamic_lds_start: u64,
 }
 
 impl Globals {
     pub fn new(lds_bytes: u64) -> Self {
-        Self { by_address: FxHashMap::default(), functions: Vec::new(), lds_bytes }
+        Self { by_address: FxHashMap::default(), functions: Vec::new(), lds_bytes, dynamic_lds_start: lds_bytes }
     }
 
     /// The address of `@name`, or of its table entry. `None` if its definition cannot be read.
@@ -51,6 +53,7 @@ impl Globals {
         };
         if let Some(lds) = variable(name)?.filter(|variable| variable.address_space == address_space::LDS) {
             let address = lds.absolute_address.unwrap_or(self.lds_bytes.next_multiple_of(lds.align));
+            self.dynamic_lds_start = self.dynamic_lds_start.max(address.min(u32::MAX.into()));
             return Some(address.wrapping_add_signed(addend));
         }
         let mut pending = vec![name];

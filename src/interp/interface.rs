@@ -7,7 +7,7 @@ use super::program::Declarations;
 use super::state::MAX_WORKGROUP_THREADS;
 use crate::ir::{Convention, Function, Yaml};
 use crate::syntax::llvm_ir::{self, Prototype, Type, TypeKind};
-use crate::target::calls::is_callee_saved;
+use crate::target::calls::{FIRST_CHAIN_VGPR, is_callee_saved};
 use crate::target::{File, PhysReg};
 
 /// An input that hardware or the runtime provides.
@@ -57,6 +57,17 @@ pub(crate) struct Parameter {
     pub extension: Option<bool>,
     /// How many bytes a pointer promises.
     dereferenceable: u64,
+    /// What a pointer is a multiple of.
+    pub align: u64,
+    /// No other pointer leads to what this one does.
+    pub is_noalias: bool,
+    pub is_nonnull: bool,
+    /// It is `inreg`, so it is the same in all threads even where the SGPRs have run out.
+    pub is_uniform: bool,
+    /// See [`llvm_ir::Parameter::range`].
+    pub range: Option<[i128; 2]>,
+    /// What `nofpclass` rules out, as a mask of `V_CMP_CLASS`.
+    pub excluded_classes: u32,
 }
 
 impl Parameter {
@@ -84,18 +95,27 @@ pub(crate) struct Interface {
     pub parameters: Option<Vec<Parameter>>,
     /// The size of a kernel's explicit arguments, where it is known.
     pub kernarg_bytes: Option<u64>,
+    /// Without a system in the triple, the sizes of the launch come before them.
+    pub(super) has_kernarg_header: bool,
+    /// What the offset of the hidden arguments is a multiple of.
+    pub(super) hidden_alignment: usize,
     /// The live-in registers that a launch does not set up, in dwords.
     pub inputs: Vec<PhysReg>,
     /// The least and the most threads in a workgroup.
     pub thread_limits: (u32, u32),
     pub required_threads: Option<[u32; 3]>,
+    /// The most workgroups along each axis.
+    pub max_grid: [u32; 3],
+    /// A stage of the graphics pipeline, whose waves may start with any threads.
+    pub is_graphics: bool,
     pub(super) specials: Vec<(Special, PhysReg, u32)>,
     /// The LDS that a kernel declares.
     pub lds_bytes: u64,
 }
 
 impl Interface {
-    pub(super) fn new(func: &Function, facts: &Function, ir: &dyn Declarations) -> Self {
+    pub(super) fn new(func: &Function, facts: &Function, ir: &dyn Declarations, triple: Option<&str>) -> Self {
+        let is_for = |system| triple.is_none_or(|triple| triple.contains(system));
         let convention = facts.convention();
         let is_wanted = |attribute| convention == Convention::Kernel || facts.attribute(attribute).is_none();
         let specials = SPECIALS.into_iter().filter(|&(_, attribute, _)| is_wanted(attribute));
@@ -106,16 +126,20 @@ impl Interface {
             convention,
             parameters: None,
             kernarg_bytes: number("explicitKernArgSize"),
+            has_kernarg_header: !["amdhsa", "amdpal", "mesa3d"].into_iter().any(is_for),
+            hidden_alignment: if is_for("amdhsa") { 8 } else { 4 },
             inputs: Vec::new(),
             thread_limits: thread_limits(facts).unwrap_or((1, MAX_WORKGROUP_THREADS)),
             required_threads: ir
                 .required_threads(facts)
                 .filter(|&threads| State { threads, ..State::new(1) }.check().is_ok()),
+            max_grid: max_grid(facts).unwrap_or([u32::MAX; 3]),
+            is_graphics: convention == Convention::Shader && !facts.has_convention("amdgpu_cs"),
             specials: specials.collect(),
             lds_bytes: number("ldsSize").unwrap_or(0).min(u32::MAX.into()),
         };
         if let Some(prototype) = ir.prototype(facts) {
-            interface.locate_parameters(&prototype);
+            interface.locate_parameters(&prototype, facts);
         }
         interface.kernarg_bytes = interface.kernarg_bytes.map(|bytes| bytes.min(MAX_KERNARG_BYTES));
         interface.inputs = live_ins(func).into_iter().filter(|&reg| !interface.sets_up(reg)).collect();
@@ -132,8 +156,18 @@ impl Interface {
         self.convention == Convention::Kernel && !self.specials.is_empty()
     }
 
-    pub fn has_thread_ids_beyond_x(&self) -> bool {
-        self.specials.iter().any(|&(what, ..)| matches!(what, Special::Thread(1..)))
+    /// Whether no code runs after the function's own.
+    pub(super) fn ends_with_wave(&self) -> bool {
+        self.convention == Convention::Kernel
+    }
+
+    /// Whether the function is told its threads' ids along `axis`.
+    pub fn has_thread_id(&self, axis: usize) -> bool {
+        self.specials.iter().any(|&(what, ..)| what == Special::Thread(axis))
+    }
+
+    pub fn has_workgroup_id(&self, axis: usize) -> bool {
+        self.specials.iter().any(|&(what, ..)| what == Special::Workgroup(axis))
     }
 
     /// The size that the function demands of its workgroup, or else as near to one wave as it allows.
@@ -161,11 +195,17 @@ impl Interface {
         self.specials.iter().any(|(_, special, _)| special.overlaps(reg))
     }
 
-    fn locate_parameters(&mut self, prototype: &Prototype) {
+    fn locate_parameters(&mut self, prototype: &Prototype, func: &Function) {
         let parameter = |declared: &llvm_ir::Parameter, ty: &Type, location| Parameter {
             ty: ty.clone(),
             location,
             dereferenceable: declared.dereferenceable,
+            align: declared.align.filter(|_| declared.by_reference.is_none()).unwrap_or(1),
+            is_noalias: declared.has("noalias") || declared.has("sret"),
+            is_nonnull: declared.has("nonnull") || declared.dereferenceable > 0,
+            is_uniform: declared.has("inreg"),
+            range: declared.range,
+            excluded_classes: declared.excluded_classes.split(' ').map(float_classes).fold(0, |all, more| all | more),
             extension: (declared.has("signext") || declared.has("zeroext")).then(|| declared.has("signext")),
         };
         if self.convention == Convention::Kernel {
@@ -179,9 +219,17 @@ impl Interface {
         let free = |file: File, numbers: std::ops::Range<u32>| {
             Vec::from_iter(numbers.map(|number| file.get(number)).filter(|&reg| !self.is_special(reg))).into_iter()
         };
-        let (mut sgprs, mut vgprs) = (free(File::SGPR, first_sgpr..30), free(File::VGPR, 0..32));
-        let located = prototype.parameters.iter().map(|declared| {
-            let count = if declared.has("byval") { 0 } else { register_count(&declared.ty) };
+        let (sgprs, vgprs) = match self.convention {
+            Convention::Shader if func.is_chain_function() => (0..106, FIRST_CHAIN_VGPR..256),
+            Convention::Shader => (0..106, 0..136),
+            _ => (first_sgpr..30, 0..32),
+        };
+        let (mut sgprs, mut vgprs) = (free(File::SGPR, sgprs), free(File::VGPR, vgprs));
+        let is_whole_wave = func.has_convention("amdgpu_gfx_whole_wave");
+        let located = prototype.parameters.iter().enumerate().map(|(index, declared)| {
+            // The first parameter of a whole-wave function is EXEC.
+            let is_elsewhere = declared.has("byval") || is_whole_wave && index == 0;
+            let count = if is_elsewhere { 0 } else { register_count(&declared.ty) };
             let next = || declared.has("inreg").then(|| sgprs.next()).flatten().or_else(|| vgprs.next());
             let registers = std::iter::from_fn(next).take(count as usize).collect();
             parameter(declared, &declared.ty, Location::Registers(registers))
@@ -200,6 +248,19 @@ fn register_count(ty: &Type) -> u64 {
         TypeKind::Struct(fields) => fields.iter().take(64).map(|(_, field)| register_count(field).min(64)).sum(),
         _ => ty.kind.bits().unwrap_or(0).div_ceil(32),
     }
+}
+
+/// The bits of `V_CMP_CLASS`'s mask for a word of `nofpclass`.
+fn float_classes(word: &str) -> u32 {
+    const NAMES: [&str; 10] = ["snan", "qnan", "ninf", "nnorm", "nsub", "nzero", "pzero", "psub", "pnorm", "pinf"];
+    let is_named = |name: &str| word == "all" || name == word || name[1..] == *word;
+    NAMES.into_iter().zip(0..).filter(|(name, _)| is_named(name)).map(|(_, bit)| 1 << bit).sum()
+}
+
+fn max_grid(func: &Function) -> Option<[u32; 3]> {
+    let limits = func.attribute("amdgpu-max-num-workgroups")?.split(',').map(|limit| limit.trim().parse().ok());
+    let limits: [u32; 3] = limits.collect::<Option<Vec<_>>>()?.try_into().ok()?;
+    Some(limits.map(|limit| if limit == 0 { u32::MAX } else { limit }))
 }
 
 fn thread_limits(func: &Function) -> Option<(u32, u32)> {

@@ -1,13 +1,13 @@
 //! Sets up memory and registers as the runtime and the hardware would.
 
-use super::alu::Carries;
+use super::alu::{Carries, Latitude};
 use super::frame::{STACK_END, STACK_POINTER, STACK_POINTER_AT_ENTRY};
-use super::interface::Special;
+use super::interface::{Interface, Special};
 use super::memory::{Backing, LOCAL_APERTURE, PRIVATE_APERTURE};
 use super::place::Place;
 use super::threads::Column;
 use super::wavefront::Wavefront;
-use super::{Address, Page, Program, Region, Space, State, ThreadMask, Word, low_bits};
+use super::{Address, Forcing, Page, Program, Recording, Region, Space, State, ThreadMask, Word, low_bits};
 use crate::target::PhysReg;
 
 pub(crate) const DEFAULT_STEP_LIMIT: u64 = 10_000_000;
@@ -15,7 +15,21 @@ pub(crate) const DEFAULT_STEP_LIMIT: u64 = 10_000_000;
 const DISPATCH_PACKET: u64 = 0x2000_0000_0000_0000;
 const QUEUE: u64 = DISPATCH_PACKET + 0x1000;
 const KERNEL_ARGUMENTS: u64 = DISPATCH_PACKET + 0x2000;
+const KERNARG_HEADER_BYTES: usize = 36;
 const HIDDEN_ARGUMENT_BYTES: usize = 256;
+
+impl Interface {
+    /// Where a kernel's explicit arguments begin.
+    fn first_argument(&self) -> u64 {
+        KERNEL_ARGUMENTS + if self.has_kernarg_header { KERNARG_HEADER_BYTES as u64 } else { 0 }
+    }
+
+    /// Where `address` lies among a kernel's explicit arguments, if it does.
+    pub fn kernarg_offset(&self, address: Address) -> Option<u64> {
+        let offset = address.offset.checked_sub(self.first_argument()).filter(|_| address.space == Space::Global)?;
+        Some(offset).filter(|&offset| Some(offset) < self.kernarg_bytes)
+    }
+}
 
 /// How a run treats what its state does not cover.
 #[derive(Clone, Copy)]
@@ -28,12 +42,16 @@ pub(crate) struct Surroundings<'r> {
     /// It also moves stack objects, unless it is zero.
     pub salt: Option<u64>,
     pub carries: Carries,
+    pub latitude: Latitude,
+    pub recording: Recording,
+    pub forcings: &'r [Forcing],
 }
 
 impl Surroundings<'_> {
     /// Nothing is made up.
     pub fn strict(step_limit: u64) -> Self {
-        Self { step_limit, unlisted_memory: None, salt: None, carries: Carries::Bounded }
+        let (carries, latitude, recording) = Default::default();
+        Self { step_limit, unlisted_memory: None, salt: None, carries, latitude, recording, forcings: &[] }
     }
 }
 
@@ -45,16 +63,21 @@ pub(super) struct Image<'r> {
     provided: [Region; 3],
     hidden_arguments: u64,
     unlisted: Option<&'r dyn Fn(Address) -> u32>,
+    dynamic_lds: u64,
     carries: Carries,
+    latitude: Latitude,
+    forcings: &'r [Forcing],
 }
 
 impl<'r> Image<'r> {
     pub fn new(program: &'r Program<'r>, state: &'r State, surroundings: Surroundings<'r>) -> Self {
         let explicit = program.interface.kernarg_bytes.map_or(state.kernarg.len(), |bytes| bytes as usize);
-        let hidden_offset = explicit.next_multiple_of(8);
+        let hidden_offset = explicit.next_multiple_of(program.interface.hidden_alignment);
         let mut arguments = vec![None; hidden_offset];
         arguments.extend(hidden_arguments(state).map(Some));
         arguments.splice(..state.kernarg.len().min(arguments.len()), state.kernarg.iter().copied());
+        let header = program.interface.has_kernarg_header.then(|| kernarg_header(state).map(Some));
+        arguments.splice(..0, header.into_iter().flatten());
         let region = |address, bytes| Region { start: Address::global(address), bytes };
         Self {
             program,
@@ -64,16 +87,20 @@ impl<'r> Image<'r> {
                 region(QUEUE, queue().map(Some).into()),
                 region(KERNEL_ARGUMENTS, arguments),
             ],
-            hidden_arguments: KERNEL_ARGUMENTS + hidden_offset as u64,
+            hidden_arguments: program.interface.first_argument() + hidden_offset as u64,
             unlisted: surroundings.unlisted_memory,
+            dynamic_lds: state.dynamic_lds.into(),
             carries: surroundings.carries,
+            latitude: surroundings.latitude,
+            forcings: surroundings.forcings,
         }
     }
 
     /// The wave whose first thread is `first_thread`, about to enter the function.
     pub fn wave(&self, state: &State, first_thread: u32) -> Wavefront {
         let program = self.program;
-        let mut wave = Wavefront::new(program, first_thread, self.carries);
+        let mut wave = Wavefront::new(program, first_thread, self.carries, self.latitude);
+        wave.forcings = self.forcings.to_vec();
         let launched = ThreadMask(low_bits((state.thread_count() - first_thread).min(wave.size.threads())));
         let registers = &mut wave.registers;
         registers.fill(Place::physical(PhysReg::EXEC), launched, Word::defined(launched.0));
@@ -126,7 +153,11 @@ impl Backing for Image<'_> {
                 program.globals.map(&mut page, at, self.unlisted.is_some());
             }
             Space::Local if self.unlisted.is_none() => {
-                page.map(at, 0, program.interface.lds_bytes, false, |_| Word::UNDEFINED)
+                // What the launch adds begins at the alignment of its variables.
+                let declared = program.interface.lds_bytes;
+                let bytes =
+                    if self.dynamic_lds == 0 { declared } else { program.globals.dynamic_lds_start + self.dynamic_lds };
+                page.map(at, 0, bytes, false, |_| Word::UNDEFINED)
             }
             Space::Local => {}
             Space::Private(_) => {
@@ -144,6 +175,9 @@ impl Backing for Image<'_> {
         if let Some(unlisted) = self.unlisted.filter(|_| !has_no_caller) {
             page.map_rest(|offset| unlisted(start.plus(offset)));
         }
+        if start.space == Space::Local {
+            page.unmap(at, &program.lds_given_up);
+        }
         page
     }
 }
@@ -157,9 +191,9 @@ fn record<const BYTES: usize>(fields: impl IntoIterator<Item = (usize, usize, u6
     bytes
 }
 
-/// The grid is the smallest that holds the workgroup. Gives its workgroups along each axis, and its dimensions.
+/// The grid's workgroups along each axis, and its dimensions.
 fn grid(state: &State) -> ([u64; 3], u64) {
-    let workgroups = state.workgroup.map(|id| u64::from(id) + 1);
+    let workgroups = state.grid.map_or(state.workgroup.map(|id| u64::from(id) + 1), |grid| grid.map(u64::from));
     let last_used = (0..3).rfind(|&axis| workgroups[axis] > 1 || state.threads[axis] > 1);
     (workgroups, last_used.unwrap_or(0) as u64 + 1)
 }
@@ -171,7 +205,18 @@ fn dispatch_packet(program: &Program, state: &State) -> [u8; 64] {
         let threads = u64::from(state.threads[axis]);
         [(4 + 2 * axis, 2, threads), (12 + 4 * axis, 4, threads * workgroups[axis])]
     });
-    record(sizes.chain([(2, 2, dimensions), (28, 4, program.interface.lds_bytes), (40, 8, KERNEL_ARGUMENTS)]))
+    let lds_bytes = program.interface.lds_bytes + u64::from(state.dynamic_lds);
+    record(sizes.chain([(2, 2, dimensions), (28, 4, lds_bytes), (40, 8, KERNEL_ARGUMENTS)]))
+}
+
+/// What comes before the arguments where the triple names no system: the grid in workgroups and in threads, and the
+/// size of a workgroup.
+fn kernarg_header(state: &State) -> [u8; KERNARG_HEADER_BYTES] {
+    let (workgroups, _) = grid(state);
+    record((0..3).flat_map(|axis| {
+        let threads = u64::from(state.threads[axis]);
+        [(4 * axis, 4, workgroups[axis]), (12 + 4 * axis, 4, threads * workgroups[axis]), (24 + 4 * axis, 4, threads)]
+    }))
 }
 
 /// Of `amd_queue_t`, code reads only the apertures.
@@ -184,5 +229,6 @@ fn hidden_arguments(state: &State) -> [u8; HIDDEN_ARGUMENT_BYTES] {
     let (workgroups, dimensions) = grid(state);
     let sizes =
         (0..3).flat_map(|axis| [(4 * axis, 4, workgroups[axis]), (12 + 2 * axis, 2, state.threads[axis].into())]);
-    record(sizes.chain([(64, 2, dimensions), (192, 4, PRIVATE_APERTURE), (196, 4, LOCAL_APERTURE), (200, 8, QUEUE)]))
+    let launch = [(64, 2, dimensions), (120, 4, state.dynamic_lds.into())];
+    record(sizes.chain(launch).chain([(192, 4, PRIVATE_APERTURE), (196, 4, LOCAL_APERTURE), (200, 8, QUEUE)]))
 }

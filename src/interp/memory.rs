@@ -11,8 +11,8 @@ use super::{Region, Word, low_bits};
 pub(crate) const PAGE_BYTES: u64 = 64;
 
 /// The high dwords of the flat addresses that lead to LDS and to scratch.
-pub(super) const LOCAL_APERTURE: u64 = 0x1_0000;
-pub(super) const PRIVATE_APERTURE: u64 = 0x2_0000;
+pub(crate) const LOCAL_APERTURE: u64 = 0x1_0000;
+pub(crate) const PRIVATE_APERTURE: u64 = 0x2_0000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Space {
@@ -65,14 +65,21 @@ pub(crate) struct Page {
     pub inputs: u64,
     pub touched: u64,
     pub written: u64,
+    /// One bit for each wave that has touched the page.
+    waves: u32,
 }
 
 impl Page {
     pub(super) const UNMAPPED: Self =
-        Self { bits: [0; _], known: [0; _], mapped: 0, inputs: 0, touched: 0, written: 0 };
+        Self { bits: [0; _], known: [0; _], mapped: 0, inputs: 0, touched: 0, written: 0, waves: 0 };
 
     pub fn byte(&self, index: usize) -> Word {
         Word::new(self.bits[index].into(), self.known[index].into())
+    }
+
+    /// Whether waves could have raced for it.
+    pub(super) fn is_contended(&self) -> bool {
+        self.written != 0 && self.waves.count_ones() > 1
     }
 
     fn set(&mut self, index: usize, byte: Word) {
@@ -98,6 +105,12 @@ impl Page {
         let mask = low_bits(end as u32) & !low_bits(first as u32);
         self.mapped |= mask;
         self.inputs = if is_input { self.inputs | mask } else { self.inputs & !mask };
+    }
+
+    /// Takes away those of `bytes` that lie in this page, which begins at `page`.
+    pub(super) fn unmap(&mut self, page: u64, bytes: &Range<u64>) {
+        let below = |address: u64| low_bits(address.saturating_sub(page).min(PAGE_BYTES) as u32);
+        self.mapped &= !below(bytes.end) | below(bytes.start);
     }
 
     /// Maps all that is not yet mapped, as input. `dword` is given offsets within the page.
@@ -135,6 +148,8 @@ pub(crate) struct Memory {
     index: FxHashMap<Address, usize>,
     /// Most accesses fall in the same page as the one before.
     latest: usize,
+    /// The number of the wave whose turn it is.
+    pub(super) wave: u32,
 }
 
 impl Memory {
@@ -168,6 +183,36 @@ impl Memory {
         })
     }
 
+    /// Makes each dword [`Word::between`] its own value and that in `other`. Fails if the two wrote in other places.
+    pub(super) fn blur(&mut self, other: &Self) -> Option<()> {
+        let written = |memory: &Self| memory.pages().filter(|(_, page)| page.written != 0).count();
+        (written(self) == written(other)).then_some(())?;
+        for (start, page) in self.pages.iter_mut().filter(|(_, page)| page.written != 0) {
+            let other = other.page(*start).filter(|other| other.written == page.written)?;
+            for index in (0..PAGE_BYTES as usize).step_by(4) {
+                let blurred = page.word(index).low(32).between(other.word(index).low(32));
+                page.set_word(index, page.word(index).with_field(0, 32, blurred));
+            }
+        }
+        Some(())
+    }
+
+    /// The aligned dword at `address`, if the run has written to it.
+    pub(super) fn written_dword(&self, address: Address) -> Option<Word> {
+        let (page, index) = (self.page(address.page())?, (address.offset % PAGE_BYTES) as usize & !3);
+        (page.written >> index & 0xf != 0).then(|| page.word(index).only_low(32))
+    }
+
+    /// Makes what was written to these bytes of a stack undefined again.
+    pub(super) fn forget(&mut self, space: Space, bytes: Range<u64>) {
+        for start in (bytes.start & !(PAGE_BYTES - 1)..bytes.end).step_by(PAGE_BYTES as usize) {
+            let Some(&at) = self.index.get(&Address { space, offset: start }) else { continue };
+            let (page, first) = (&mut self.pages[at].1, bytes.start.saturating_sub(start) as usize);
+            (first..PAGE_BYTES as usize).for_each(|index| page.set(index, Word::UNDEFINED));
+            page.written &= low_bits(first as u32);
+        }
+    }
+
     /// Calls `each` with every page that the bytes lie in, their indices there, and the bits of the value before them.
     fn visit(
         &mut self,
@@ -197,6 +242,7 @@ impl Memory {
         let page = &mut self.pages[self.latest].1;
         (page.mapped & mask == mask).then(|| {
             page.touched |= mask;
+            page.waves |= 1 << self.wave;
             page
         })
     }

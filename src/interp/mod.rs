@@ -9,6 +9,8 @@
 
 mod alu;
 mod decode;
+mod events;
+mod forcing;
 mod frame;
 mod globals;
 mod interface;
@@ -19,7 +21,9 @@ mod operands;
 mod ops;
 mod outcome;
 mod place;
+mod preserved;
 mod program;
+mod races;
 mod registers;
 mod slice;
 mod state;
@@ -34,13 +38,16 @@ mod wavefront;
 mod word;
 mod workgroup;
 
-pub(crate) use alu::Carries;
+pub(crate) use alu::{Carries, Format, Latitude};
+pub(crate) use events::{AccessEvent, Cache, Event, EventKind, Fence, Recording, Semantics, Slot};
+pub(crate) use forcing::Forcing;
 pub(crate) use interface::{Interface, Location, Parameter};
 pub(crate) use launch::{DEFAULT_STEP_LIMIT, Surroundings};
-pub(crate) use memory::{Address, Memory, PAGE_BYTES, Page, Space};
+pub(crate) use memory::{Address, LOCAL_APERTURE, Memory, PAGE_BYTES, PRIVATE_APERTURE, Page, Space};
 pub(crate) use observer::{Executed, LaneId, Observer, Touch};
-pub(crate) use outcome::{Cause, Event, Halt, Outcome, Returned};
+pub(crate) use outcome::{Cause, Decision, Exit, Halt, Outcome, Returned};
 pub(crate) use program::{Program, Subject};
+pub(crate) use races::{Race, Rivals};
 pub(crate) use state::{Bytes, Region, Setting, State};
 pub(crate) use state_file::{from_hex, parse_integer, to_hex};
 pub(crate) use threads::ThreadMask;

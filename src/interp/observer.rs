@@ -1,12 +1,12 @@
 //! A view of each step of a run, for traces and for finding where a value came from.
 
 use super::operands::place_of;
-use super::ops::Op;
+use super::ops::{Compute, Op};
 use super::place::{Place, Source};
 use super::program::{Code, Step};
 use super::wavefront::Wavefront;
-use super::{Address, ThreadMask, Word};
-use crate::ir::{InstRef, RegFlags, RegOperand};
+use super::{Address, Format, Semantics, ThreadMask, Word};
+use crate::ir::{Block, InstRef, RegFlags, RegOperand};
 use crate::target::{Flags, PhysReg};
 
 pub(crate) trait Observer<'m> {
@@ -42,6 +42,8 @@ pub(crate) struct Touch {
     pub bytes: u32,
     pub reads: bool,
     pub writes: bool,
+    /// One bit for each byte that holds something else afterwards.
+    pub changed: u8,
 }
 
 impl Touch {
@@ -79,9 +81,54 @@ impl Executed<'_, '_> {
         self.wave.first_thread
     }
 
-    /// Whether this orders the memory accesses of different threads.
-    pub fn is_fence(&self) -> bool {
-        matches!(self.step.op, Op::Barrier | Op::Fence)
+    pub fn block(&self) -> Block {
+        self.step.block
+    }
+
+    /// Whether every thread that the wave started with takes part.
+    pub fn is_in_all_threads(&self) -> bool {
+        self.active.covers(self.wave.launched)
+    }
+
+    /// Whether this stores nothing, and yet what it reads is compared or decides where control goes.
+    pub fn is_observable(&self) -> bool {
+        let has_effect = matches!(self.step.op, Op::Call(_) | Op::Return(_) | Op::Control(_) | Op::Mode(_));
+        has_effect || self.step.writes_exec || matches!(&self.step.op, Op::Opaque(opaque) if opaque.is_event())
+    }
+
+    /// What an access to memory promises.
+    pub fn semantics(&self) -> Semantics {
+        if let Op::Memory(access) = &self.step.op { access.semantics } else { Semantics::empty() }
+    }
+
+    fn computations(&self) -> &[Compute] {
+        self.step.op.computations()
+    }
+
+    /// The lanes that are read as floats.
+    pub fn float_inputs(&self) -> impl Iterator<Item = (LaneId, Format)> {
+        let sources = self.computations().iter().flat_map(|compute| {
+            (0..3).filter_map(|index| match compute.sources()[index] {
+                Source::Register(place) => Some((place, compute.alu().source_format(index)?)),
+                Source::Constant(_) => None,
+            })
+        });
+        sources.flat_map(|(place, format)| LaneId::all_of(place).map(move |lane| (lane, format)))
+    }
+
+    pub fn computes_float(&self) -> bool {
+        self.computations().iter().any(|compute| compute.alu().result_format().is_some())
+    }
+
+    /// Whether the result is a NaN in every thread, so that it says nothing about the operands.
+    pub fn gives_only_nans(&self) -> bool {
+        let gives_nans = |compute: &Compute| {
+            let is_nan = |format: Format, thread| {
+                self.wave.read(compute.result(), thread).low(format.bits()).bits == format.nan()
+            };
+            compute.alu().result_format().is_some_and(|format| self.active.iter().all(|thread| is_nan(format, thread)))
+        };
+        !self.computations().is_empty() && self.computations().iter().all(gives_nans)
     }
 
     pub fn lanes(&self, operand: RegOperand) -> impl Iterator<Item = LaneId> + use<> {

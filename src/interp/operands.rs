@@ -10,8 +10,9 @@ use super::place::{Place, Source};
 use super::program::{Declarations, Subject};
 use super::thread_values::ThreadValues;
 use super::wave_modes::WaveModes;
-use crate::ir::{Function, IdVec, InstRef, Operand, Reg, RegFlags, RegOperand, SymbolKind, VReg};
-use crate::target::{Bank, PhysReg, Role};
+use crate::ir::{Block, Function, IdVec, InstFlags, InstRef, Operand, Reg, RegFlags, RegOperand, SymbolKind, VReg};
+use crate::syntax::llvm_ir::IrModule;
+use crate::target::{Bank, Flags, PhysReg, Role};
 
 /// The registers that always read the same, by their 64-bit values.
 const CONSTANT_REGISTERS: [(PhysReg, u64); 4] = [
@@ -27,8 +28,11 @@ const MAX_LANES: u32 = 64;
 
 pub(super) struct Operands<'d> {
     pub func: &'d Function,
+    subject: Subject<'d>,
     /// The version of the function that has its attributes.
     pub declaration: &'d Function,
+    /// The fast-math flags that the function's attributes give every instruction.
+    pub implied_flags: InstFlags,
     pub values: ThreadValues,
     pub vregs: IdVec<VReg, Place>,
     pub locals: Place,
@@ -45,6 +49,8 @@ pub(super) struct Operands<'d> {
     pub saved_exec: Option<Reg>,
     ir: &'d dyn Declarations,
     spill_slots: FxHashMap<(u32, bool), Place>,
+    /// The blocks without successors.
+    dead_ends: Vec<Block>,
 }
 
 impl<'d> Operands<'d> {
@@ -52,19 +58,22 @@ impl<'d> Operands<'d> {
         let func = subject.func;
         let mut operands = Self {
             func,
+            subject,
             declaration: subject.source_of_facts(),
+            implied_flags: implied_flags(subject.source_of_facts()),
             values: ThreadValues::new(subject),
             vregs: IdVec::default(),
             modes: WaveModes::new(func, subject.source_of_facts()),
             live_mask: Place::NOWHERE,
             locals: Place { first: first_lane, lanes: 0, per_thread: true },
-            frame: Frame::new(func, subject.source_of_facts()),
+            frame: Frame::new(subject),
             has_epilogue: has_epilogue(func),
             globals,
             bytes_since_getpc: 0,
             saved_exec: None,
             ir,
             spill_slots: FxHashMap::default(),
+            dead_ends: func.layout.iter().copied().filter(|&block| func.successors(block).next().is_none()).collect(),
         };
         for (vreg, data) in func.vregs.iter() {
             let place = match data.class.bank() {
@@ -79,6 +88,22 @@ impl<'d> Operands<'d> {
             operands.live_mask = operands.temporary(operands.exec().lanes, false);
         }
         operands
+    }
+
+    /// The words after `fence` of each fence in the function's IR.
+    pub fn fences(&self) -> Vec<&'d str> {
+        let definition = self.subject.definition();
+        IrModule::of(definition).fences(definition).collect()
+    }
+
+    /// Whether `inst` is in a block of compiled code that neither returns nor leads anywhere.
+    pub fn is_dead_end(&self, inst: InstRef) -> bool {
+        let func = self.func;
+        let is_last_call = |&block: &Block| {
+            let last = func.block_insts(block).rfind(|inst| inst.is(Flags::CALL | Flags::TERMINATOR));
+            last.is_some_and(|last| last.id == inst.id)
+        };
+        self.declaration.signature.is_some() && self.dead_ends.iter().any(is_last_call)
     }
 
     pub fn temporary(&mut self, lanes: u32, per_thread: bool) -> Place {
@@ -201,6 +226,17 @@ impl<'d> Operands<'d> {
         let value = if flags.contains("rel") { address.wrapping_sub(literal) } else { address };
         Some(if flags.contains("32-hi") { value >> 32 } else { value })
     }
+}
+
+fn implied_flags(func: &Function) -> InstFlags {
+    let attributes = [
+        ("no-nans-fp-math", InstFlags::NNAN),
+        ("no-infs-fp-math", InstFlags::NINF),
+        ("no-signed-zeros-fp-math", InstFlags::NSZ),
+        ("approx-func-fp-math", InstFlags::AFN),
+        ("unsafe-fp-math", InstFlags::REASSOC | InstFlags::ARCP | InstFlags::NSZ | InstFlags::AFN),
+    ];
+    attributes.into_iter().filter(|(key, _)| func.attribute(key) == Some("true")).map(|(_, flags)| flags).collect()
 }
 
 pub(super) fn place_of(vregs: &IdVec<VReg, Place>, operand: RegOperand) -> Place {

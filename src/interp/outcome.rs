@@ -1,18 +1,18 @@
 //! How a run ended, and what it left behind.
 
 use fixedbitset::FixedBitSet;
-use smallvec::SmallVec;
 
-use super::{Address, Memory, PAGE_BYTES, Region, Word};
-use crate::ir::{Function, Inst, InstRef, Reg, RegOperand};
+use super::{Address, Event, EventKind, Memory, PAGE_BYTES, Region, Word};
+use crate::ir::{Function, Id, Inst, InstRef};
 use crate::source::{Diagnostic, Kind};
-use crate::target::PhysReg;
 
 /// Why a run stopped early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
     /// The program did something that has no meaning.
     Fault,
+    /// It stopped itself on purpose, which another version must do too.
+    Trap,
     /// It took too many steps or too much memory.
     Limit,
     Unsupported,
@@ -55,7 +55,7 @@ pub(crate) struct Halt<'m> {
 
 impl Halt<'_> {
     pub fn diagnostic(&self) -> Diagnostic {
-        let kind = if self.cause == Cause::Fault { Kind::Finding } else { Kind::Unsupported };
+        let kind = if matches!(self.cause, Cause::Fault | Cause::Trap) { Kind::Finding } else { Kind::Unsupported };
         let span = self.inst.map_or(self.func.span, |inst| self.func.inst(inst).span());
         let label = self.thread.map(|thread| format!("in thread {thread}")).unwrap_or_default();
         Diagnostic::new(kind, &self.message).label(self.func.source(), span, label)
@@ -66,8 +66,10 @@ impl Halt<'_> {
 #[derive(Clone, Debug)]
 pub(crate) struct Returned {
     pub name: String,
-    /// Numbers the first lane alike in all versions of a function: by register if it is physical, else by position.
+    /// Numbers the first lane by the operand's position, which register allocation keeps.
     pub first_lane: u32,
+    /// Numbers it by the register, if that is physical. A pass may list those in another order.
+    pub physical_lane: Option<u32>,
     pub lanes: u32,
     pub is_scalar: bool,
     /// For each thread of the workgroup. `None` where the thread did not return it.
@@ -75,23 +77,36 @@ pub(crate) struct Returned {
 }
 
 impl Returned {
-    /// The number of the first lane of `operand`, which has this `position` among those that are returned.
-    pub fn number(operand: RegOperand, position: u32) -> u32 {
-        match operand.reg {
-            Reg::Physical(reg) => reg.lane_range().start as u32,
-            Reg::Virtual(_) => PhysReg::LANE_SPACE as u32 + 64 * position,
-        }
+    /// The number of the first lane of the operand that has this `position` among those that are returned.
+    pub fn number(position: u32) -> u32 {
+        64 * position
     }
 }
 
-/// One thread's part in a call to another module, or in an effect that we do not model.
-#[derive(Clone)]
-pub(crate) struct Event<'m> {
-    pub inst: InstRef<'m>,
-    /// Stands for the callee or the operation.
-    pub identity: Word,
-    /// Each with a number for the register or operand that held it.
-    pub arguments: SmallVec<[(u32, Word); 4]>,
+/// How one wave left the function.
+#[derive(Clone, Copy)]
+pub(crate) struct Exit<'m> {
+    pub inst: Option<InstRef<'m>>,
+    /// What `MODE` holds for the code that runs next. `None` if the wave has ended.
+    pub mode: Option<u32>,
+}
+
+/// One way in which a comparison can come out.
+#[derive(Clone, Copy)]
+pub(crate) enum Decision {
+    False,
+    True,
+    /// Its operands are equal, which is where `<` and `<=` part.
+    Tie,
+}
+
+impl Decision {
+    pub const ALL: [Self; 3] = [Self::False, Self::True, Self::Tie];
+
+    /// Its place in [`Outcome::decisions`].
+    pub fn index(self, inst: Inst) -> usize {
+        Self::ALL.len() * inst.index() + self as usize
+    }
 }
 
 #[derive(Default)]
@@ -100,15 +115,17 @@ pub(crate) struct Outcome<'m> {
     pub halt: Option<Halt<'m>>,
     pub memory: Memory,
     pub returned: Vec<Returned>,
-    /// For each thread, in order. It is empty if there were none.
+    pub exits: Vec<Exit<'m>>,
+    /// For each thread, in order. It is empty if none was recorded.
     pub events: Vec<Vec<Event<'m>>>,
+    pub event_count: u64,
     /// The instructions whose results were made up.
     pub uninterpreted: Vec<InstRef<'m>>,
     /// For each page of global memory, the access that came to it first, unless that one cannot fault.
     pub first_touches: Vec<(Address, u32, InstRef<'m>)>,
     /// The function's blocks, by id, that ran to some purpose.
     pub reached: FixedBitSet,
-    /// Two bits for each of its instructions: whether it is a comparison that came out false, and true.
+    /// The ways in which its comparisons came out. See [`Decision::index`].
     pub decisions: FixedBitSet,
     pub steps: u64,
     /// The sum, over the steps, of the threads that were active.
@@ -116,9 +133,33 @@ pub(crate) struct Outcome<'m> {
 }
 
 impl Outcome<'_> {
-    /// Whether it ran into a limit, and might have ended but for that.
-    pub fn is_cut_off(&self) -> bool {
-        self.halt.as_ref().is_some_and(|halt| halt.cause == Cause::Limit)
+    /// Whether it ended in a way that has a meaning.
+    pub fn is_defined(&self) -> bool {
+        self.halt.as_ref().is_none_or(|halt| halt.cause == Cause::Trap)
+    }
+
+    /// Keeps only what is certain of a run whose values lie between these and those of `other`. Fails if the two took
+    /// different paths.
+    pub fn blur(&mut self, other: &Self) -> Option<()> {
+        let is_alike = self.halt.is_some() == other.halt.is_some() && self.event_count == other.event_count;
+        (is_alike && self.returned.len() == other.returned.len()).then_some(())?;
+        let values = self
+            .returned
+            .iter_mut()
+            .zip(&other.returned)
+            .flat_map(|(own, other)| own.values.iter_mut().zip(&other.values));
+        values.for_each(|(own, other)| *own = own.zip(*other).map(|(own, other)| own.low(32).between(other.low(32))));
+        for (own, other) in self.events.iter_mut().flatten().zip(other.events.iter().flatten()) {
+            match (&mut own.kind, &other.kind) {
+                (EventKind::Access(own), EventKind::Access(other)) => own.data = own.data.between(other.data),
+                (EventKind::Call(_, own), EventKind::Call(_, other))
+                | (EventKind::Opaque(_, own), EventKind::Opaque(_, other)) => {
+                    own.iter_mut().zip(other).for_each(|(own, other)| own.1 = own.1.between(other.1));
+                }
+                _ => {}
+            }
+        }
+        self.memory.blur(&other.memory)
     }
 
     /// What `region` of the state holds now. A byte with any undefined bit counts as undefined.

@@ -359,6 +359,14 @@ impl Registers {
         saved.views().for_each(|(cell, view)| self.assign(cell, view));
     }
 
+    pub fn restore_in(&mut self, saved: &Saved, threads: ThreadMask) {
+        for (cell, view) in saved.views() {
+            threads
+                .iter()
+                .for_each(|thread| self.fill_cell(cell, u32::MAX, ThreadMask::only(thread), view.get(thread)));
+        }
+    }
+
     fn assign(&mut self, index: usize, view: View) {
         self.fill_cell(index, u32::MAX, ThreadMask::ALL, Dword::default());
         if view.row.is_empty() {

@@ -6,6 +6,7 @@ use super::{Address, Space};
 use crate::target::PhysReg;
 
 pub(crate) const MAX_WORKGROUP_THREADS: u32 = 1024;
+const MAX_LDS_BYTES: u32 = 1 << 16;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct State {
@@ -13,6 +14,12 @@ pub(crate) struct State {
     pub threads: [u32; 3],
     /// The workgroup's place in the grid.
     pub workgroup: [u32; 3],
+    /// How many workgroups the grid has along each axis. By default it ends with this one.
+    pub grid: Option<[u32; 3]>,
+    /// The bytes of LDS that the launch adds to those that the kernel declares.
+    pub dynamic_lds: u32,
+    /// The waves take their turns from the last to the first.
+    pub last_wave_first: bool,
     /// A kernel's explicit arguments.
     pub kernarg: Bytes,
     pub registers: Vec<Setting>,
@@ -67,7 +74,16 @@ impl Setting {
 
 impl State {
     pub fn new(threads: u32) -> Self {
-        Self { threads: [threads, 1, 1], workgroup: [0; 3], kernarg: vec![], registers: vec![], memory: vec![] }
+        Self {
+            threads: [threads, 1, 1],
+            workgroup: [0; 3],
+            grid: None,
+            dynamic_lds: 0,
+            last_wave_first: false,
+            kernarg: vec![],
+            registers: vec![],
+            memory: vec![],
+        }
     }
 
     pub fn thread_count(&self) -> u32 {
@@ -79,6 +95,12 @@ impl State {
         let threads = self.thread_count();
         if !(1..=MAX_WORKGROUP_THREADS).contains(&threads) {
             return Err(("threads".into(), format!("a workgroup has from 1 to {MAX_WORKGROUP_THREADS} threads")));
+        }
+        if self.grid.is_some_and(|grid| (0..3).any(|axis| self.workgroup[axis] >= grid[axis])) {
+            return Err(("grid".into(), "the workgroup lies outside the grid".into()));
+        }
+        if self.dynamic_lds > MAX_LDS_BYTES {
+            return Err(("dynamic_lds".into(), format!("a workgroup has at most {MAX_LDS_BYTES} bytes of LDS")));
         }
         if let Some(Setting { reg, values }) =
             self.registers.iter().find(|setting| ![1, threads as usize].contains(&setting.values.len()))

@@ -28,6 +28,9 @@ impl State {
         let state = Self {
             threads: file.threads.0.map(|size| size.unwrap_or(1)),
             workgroup: file.workgroup.0.map(|id| id.unwrap_or(0)),
+            grid: file.grid.map(|grid| grid.0.map(|size| size.unwrap_or(1))),
+            dynamic_lds: file.dynamic_lds,
+            last_wave_first: file.last_wave_first,
             kernarg: file.kernarg.0,
             registers: file.registers.0,
             memory: file.memory,
@@ -43,6 +46,15 @@ impl State {
         let mut file = json!({"threads": if let [x, 1, 1] = self.threads { json!(x) } else { json!(self.threads) }});
         if self.workgroup != [0; 3] {
             file["workgroup"] = json!(self.workgroup);
+        }
+        if let Some(grid) = self.grid {
+            file["grid"] = json!(grid);
+        }
+        if self.dynamic_lds != 0 {
+            file["dynamic_lds"] = self.dynamic_lds.into();
+        }
+        if self.last_wave_first {
+            file["last_wave_first"] = true.into();
         }
         if !self.kernarg.is_empty() {
             file["kernarg"] = to_hex(&self.kernarg).into();
@@ -108,6 +120,11 @@ struct File {
     threads: Triple,
     #[serde(default)]
     workgroup: Triple,
+    grid: Option<Triple>,
+    #[serde(default)]
+    dynamic_lds: u32,
+    #[serde(default)]
+    last_wave_first: bool,
     #[serde(default)]
     kernarg: Hex,
     #[serde(default)]
@@ -237,7 +254,7 @@ mod tests {
 
     #[test]
     fn a_state_prints_as_it_was_read() {
-        let text = r#"{"threads":[2,1,2],"workgroup":[7,0,0],"kernarg":"00ff??","registers":{"$sgpr0":7,"$vgpr2_hi16":[0,1,2,3]},"memory":[{"address":4096,"hex":"003c"},{"space":"private","thread":3,"address":8,"hex":"??"}]}"#;
+        let text = r#"{"threads":[2,1,2],"workgroup":[7,0,0],"grid":[9,1,1],"dynamic_lds":64,"last_wave_first":true,"kernarg":"00ff??","registers":{"$sgpr0":7,"$vgpr2_hi16":[0,1,2,3]},"memory":[{"address":4096,"hex":"003c"},{"space":"private","thread":3,"address":8,"hex":"??"}]}"#;
         assert_eq!(parse(text).unwrap().to_json().to_string(), text);
     }
 
@@ -252,6 +269,8 @@ mod tests {
         for (entry, message) in [
             (r#""thread": 1"#, "unknown key `thread`"),
             (r#""version": 2"#, "reads version 1, not 2"),
+            (r#""grid": [4, 0]"#, "outside the grid"),
+            (r#""dynamic_lds": 65537"#, "at most 65536 bytes"),
             (r#""kernarg": "0""#, "byte 0 is neither"),
             (r#""registers": {"$vgpr0": [1, 2, 3]}"#, "3 values for 2 threads"),
             (r#""registers": {"$sgpr0": [1, 2]}"#, "is scalar"),

@@ -11,11 +11,12 @@
 //! ```
 //!
 //! Helper threads fill up the quads of a pixel shader. Here they are active from its start to its end, and stand
-//! aside only for the instructions that LLVM marks as exact.
+//! aside only for the instructions that LLVM marks as exact. LLVM may also leave them out wherever no derivative
+//! depends on them, and a run with [`super::Latitude`] does so.
 
 use super::slice::backward_slice;
 use crate::analysis::Cfg;
-use crate::ir::{Function, IdSet, Inst, InstRef};
+use crate::ir::{Block, Function, IdSet, Inst, InstRef};
 use crate::target::{Family, Flags, PhysReg, Role, op};
 
 /// The threads that take part in an instruction, where they are not just the active ones.
@@ -26,6 +27,8 @@ pub(super) enum WaveMode {
     WholeQuads,
     /// No helper thread.
     Exact,
+    /// With or without them, as LLVM chooses.
+    Either,
 }
 
 #[derive(Default)]
@@ -38,8 +41,13 @@ pub(super) struct WaveModes {
     pub has_helpers: bool,
     /// Some instruction depends on which threads are live: neither helpers nor killed.
     pub has_live_mask: bool,
+    /// Some threads may be gone by the end.
+    pub has_kills: bool,
     whole_wave: IdSet<Inst>,
     whole_quads: IdSet<Inst>,
+    /// The instructions that helper threads must run, and those from which control can reach one of them.
+    helped: IdSet<Inst>,
+    before_helped: IdSet<Inst>,
 }
 
 impl WaveModes {
@@ -53,6 +61,15 @@ impl WaveModes {
             Self { is_lowered, has_derivatives: declaration.has_convention("amdgpu_ps"), ..Self::default() };
         let has_quad_outputs = declaration.attribute("amdgpu-ps-wqm-outputs").is_some();
         modes.has_helpers = !is_lowered && any(&|inst| modes.needs_helpers(inst, has_quad_outputs));
+        if modes.has_helpers {
+            modes.find_helped(func, has_quad_outputs);
+        }
+        let ends_killed_wave = |&block: &Block| {
+            let ends = func.block_insts(block).next_back().is_some_and(|last| last.opcode() == op::S_ENDPGM);
+            ends && func.block_insts(block).any(clears_exec)
+        };
+        modes.has_kills = any(&|inst| is_kill(inst) || inst.opcode() == op::SI_EARLY_TERMINATE_SCC0)
+            || func.layout.iter().any(ends_killed_wave);
         modes.has_live_mask = modes.has_helpers || any(&uses_live_mask);
         if !is_lowered && any(&|inst| matches!(inst.opcode(), op::STRICT_WWM | op::V_SET_INACTIVE_B32)) {
             modes.whole_wave = backward_slice(func, &Cfg::new(func), |inst, at, is_wanted| match inst.opcode() {
@@ -77,16 +94,61 @@ impl WaveModes {
             || has_quad_outputs && writes_output()
     }
 
+    fn find_helped(&mut self, func: &Function, has_quad_outputs: bool) {
+        let is_root = |inst: InstRef| {
+            self.needs_helpers(inst, has_quad_outputs) || matches!(inst.opcode(), op::SOFT_WQM | op::V_SET_INACTIVE_B32)
+        };
+        let (cfg, mut before_root) = (Cfg::new(func), IdSet::default());
+        let mut pending = Vec::new();
+        for &block in &func.layout {
+            let up_to_root = func.block_insts(block).rev().skip_while(|&inst| !is_root(inst));
+            if up_to_root.map(|inst| before_root.insert(inst.id)).count() > 0 {
+                pending.extend(&cfg.predecessors[block]);
+            }
+        }
+        let mut seen = IdSet::default();
+        while let Some(block) = pending.pop() {
+            if seen.insert(block) {
+                func.block_insts(block).for_each(|inst| _ = before_root.insert(inst.id));
+                pending.extend(&cfg.predecessors[block]);
+            }
+        }
+        // Helpers must get there, and find what was stored for them on the way.
+        let is_needed = |inst: InstRef| {
+            let steers = inst.is(Flags::TERMINATOR) || inst.writes_phys(PhysReg::EXEC);
+            let stores = inst.is(Flags::VMEM) && inst.is(Flags::STORES) && !inst.is(Flags::EXACT);
+            is_root(inst) || before_root.contains(inst.id) && (steers || stores)
+        };
+        let mut helped =
+            backward_slice(func, &cfg, |inst, _, is_wanted| is_needed(inst) || is_wanted && !inst.is(Flags::EXACT));
+        func.all_insts().filter(|&inst| is_needed(inst)).for_each(|inst| _ = helped.insert(inst.id));
+        (self.helped, self.before_helped) = (helped, before_root);
+    }
+
+    /// Whether LLVM may have switched the helper threads off for good by the time that `inst` runs.
+    pub fn is_past_helpers(&self, inst: InstRef) -> bool {
+        self.has_helpers && !self.before_helped.contains(inst.id)
+    }
+
     pub fn of(&self, inst: InstRef) -> Option<WaveMode> {
         if inst.is(Flags::EXACT) {
             self.has_helpers.then_some(WaveMode::Exact)
         } else if self.whole_wave.contains(inst.id) {
             Some(WaveMode::WholeWave)
+        } else if self.whole_quads.contains(inst.id) || !self.is_lowered && inst.is(Flags::LDSDIR) {
+            Some(WaveMode::WholeQuads)
         } else {
-            let is_strict = self.whole_quads.contains(inst.id) || !self.is_lowered && inst.is(Flags::LDSDIR);
-            is_strict.then_some(WaveMode::WholeQuads)
+            let is_free = self.before_helped.contains(inst.id) && !self.helped.contains(inst.id);
+            (is_free && shows_helpers(inst)).then_some(WaveMode::Either)
         }
     }
+}
+
+/// Whether a live thread or memory could tell if helper threads ran this.
+fn shows_helpers(inst: InstRef) -> bool {
+    let reads_exec =
+        inst.explicit_operands().iter().filter_map(|operand| operand.reg()).any(|reg| reg.overlaps(PhysReg::EXEC));
+    reads_exec || inst.is(Flags::CONVERGENT | Flags::VOPC | Flags::MASK_RESULTS | Flags::LOADS | Flags::STORES)
 }
 
 fn reads_whole_quads(inst: InstRef) -> bool {
@@ -96,7 +158,7 @@ fn reads_whole_quads(inst: InstRef) -> bool {
         || inst.is(Flags::EXPORT) && target().is_some_and(|target| DUAL_SOURCE_BLEND.contains(&target))
 }
 
-fn uses_live_mask(inst: InstRef) -> bool {
+fn is_kill(inst: InstRef) -> bool {
     use Family::*;
     matches!(
         inst.opcode().family(),
@@ -105,9 +167,18 @@ fn uses_live_mask(inst: InstRef) -> bool {
             | SI_KILL_F32_COND_IMM_PSEUDO
             | SI_KILL_F32_COND_IMM_TERMINATOR
             | SI_DEMOTE_I1
-            | SI_LIVE_MASK
-            | SI_PS_LIVE
     )
+}
+
+fn uses_live_mask(inst: InstRef) -> bool {
+    is_kill(inst) || matches!(inst.opcode(), op::SI_LIVE_MASK | op::SI_PS_LIVE)
+}
+
+/// Whether this switches every thread off, as llc does before it ends a wave whose threads were all killed.
+pub(super) fn clears_exec(inst: InstRef) -> bool {
+    matches!(inst.opcode(), op::S_MOV_B32 | op::S_MOV_B64)
+        && inst.result().and_then(|result| result.physical_reg()) == Some(inst.func.target.wave.exec())
+        && inst.operands().get(1).and_then(|mask| mask.imm()) == Some(0)
 }
 
 /// Whether si-wqm would have replaced this.

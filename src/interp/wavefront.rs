@@ -1,15 +1,17 @@
 //! One wave: its registers, its place in the code and its stack of calls.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::alu::{Carries, Rules};
-use super::frame::{STACK_END, STACK_POINTER};
+use super::alu::{Carries, Latitude, Rules};
+use super::frame::{ObjectInUse, STACK_END, STACK_POINTER};
 use super::outcome::Stop;
 use super::place::{Place, Source};
+use super::preserved::Preserved;
 use super::program::Code;
 use super::registers::{Registers, Saved};
-use super::threads::{Column, Words};
-use super::{Cause, Program, ThreadMask, Word, low_bits};
+use super::threads::{Column, MAX_THREADS, Words};
+use super::{Cause, Forcing, Program, ThreadMask, Word, low_bits};
 use crate::target::{Wave, calls};
 
 const MAX_CALL_DEPTH: usize = 1024;
@@ -36,11 +38,16 @@ struct Activation {
     stack_pointer: Saved,
     /// The part of the stack that the function must not touch.
     beyond_frame: Range<u64>,
-    /// What each of [`Code::preserved`] held.
+    /// What the registers of [`Code::preserved`] held.
     preserved: Vec<Saved>,
+    preserved_if_inactive: Vec<Saved>,
+    /// How many of [`Wavefront::objects`] belong to the callers.
+    outer_objects: usize,
     /// The virtual registers of an earlier call of the same function.
     outer_locals: Option<Saved>,
     turns: Option<Turns>,
+    /// What the caller's register mask lets the callee overwrite, results aside.
+    clobbered: Arc<[Place]>,
 }
 
 pub(super) struct Wavefront {
@@ -51,24 +58,35 @@ pub(super) struct Wavefront {
     /// EXEC at the start.
     pub launched: ThreadMask,
     pub rules: Rules,
+    pub forcings: Vec<Forcing>,
     /// The workgroup's number for thread 0.
     pub first_thread: u32,
     /// What comes next, unless the wave has ended.
     pub next: Option<Position>,
     calls: Vec<Activation>,
+    /// The stack objects of all calls under way that a callee could be given.
+    pub objects: Vec<ObjectInUse>,
+    /// Where the scratch memory that the wave has written ends.
+    pub scratch_end: u64,
+    /// How many calls to other modules and unknown effects each thread has been through.
+    effects: [u32; MAX_THREADS],
 }
 
 impl Wavefront {
-    pub fn new(program: &Program, first_thread: u32, carries: Carries) -> Self {
+    pub fn new(program: &Program, first_thread: u32, carries: Carries, latitude: Latitude) -> Self {
         Self {
             registers: Registers::new(program.lanes),
             size: program.func().target.wave,
             exec: ThreadMask(0),
             launched: ThreadMask(0),
-            rules: Rules { mode: program.mode, carries },
+            rules: Rules { mode: program.mode, carries, latitude },
+            forcings: Vec::new(),
             first_thread,
             next: None,
             calls: Vec::new(),
+            objects: Vec::new(),
+            scratch_end: 0,
+            effects: [0; _],
         }
     }
 
@@ -160,6 +178,13 @@ impl Wavefront {
         self.next = None;
     }
 
+    /// Returns how many effects each thread had been through, and counts one more for `threads`.
+    pub fn count_effect(&mut self, threads: ThreadMask) -> [u32; MAX_THREADS] {
+        let counts = self.effects;
+        threads.iter().for_each(|thread| self.effects[thread] += 1);
+        counts
+    }
+
     pub fn is_in_callee(&self) -> bool {
         self.calls.len() > 1
     }
@@ -178,9 +203,13 @@ impl Wavefront {
         let base = if is_entry { Some(0) } else { self.read(STACK_POINTER, 0).low(32).value() };
         let base = base.ok_or_else(|| Stop::undefined(self.exec.first(), "the stack pointer"))?;
         let outer_locals = self.calls.iter().any(|call| call.code == index).then(|| self.registers.save(code.locals));
-        let preserved = code.preserved.iter().map(|&reg| self.mark_and_save(Place::physical(reg))).collect();
+        let Preserved { in_all_threads, in_inactive_threads } = &code.preserved;
+        let preserved = in_all_threads.iter().map(|&reg| self.mark_and_save(Place::physical(reg))).collect();
+        let preserved_if_inactive =
+            in_inactive_threads.iter().map(|&reg| self.registers.save(Place::physical(reg))).collect();
+        let outer_objects = self.objects.len();
         let stack_pointer = self.registers.save(STACK_POINTER);
-        let frame_end = code.frame.enter(&mut self.registers, base, spacing);
+        let frame_end = code.frame.enter(&mut self.registers, base, spacing, &mut self.objects);
         let (exec, beyond_frame) = (self.exec, frame_end..STACK_END);
         self.calls.push(Activation {
             code: index,
@@ -189,8 +218,11 @@ impl Wavefront {
             stack_pointer,
             beyond_frame,
             preserved,
+            preserved_if_inactive,
+            outer_objects,
             outer_locals,
             turns: None,
+            clobbered: Arc::default(),
         });
         Ok(())
     }
@@ -206,26 +238,57 @@ impl Wavefront {
     /// Checks that finished code has put back what its caller relies on.
     pub fn check_restored(&self, code: &Code) -> Result<(), Stop> {
         let Some(call) = self.calls.last() else { return Ok(()) };
-        let saved = code.preserved.iter().zip(&call.preserved).chain([(&calls::STACK_POINTER, &call.stack_pointer)]);
-        for (&reg, then) in saved {
+        let has_caller = self.calls.len() > 1 || !code.frame.starts_at_zero;
+        let stack_pointer = has_caller.then_some((&calls::STACK_POINTER, &call.stack_pointer));
+        for (&reg, then) in code.preserved.in_all_threads.iter().zip(&call.preserved).chain(stack_pointer) {
             if let Some(thread) = self.registers.first_change(then, self.all_threads()) {
                 return Err(Stop::fault(thread, format!("the function returns without restoring `{reg}`")));
             }
         }
-        match ThreadMask(self.exec.0 ^ call.exec.0) {
-            changed if changed.is_empty() => Ok(()),
-            changed => {
+        let inactive = ThreadMask(self.all_threads().0 & !call.exec.0);
+        for (&reg, then) in code.preserved.in_inactive_threads.iter().zip(&call.preserved_if_inactive) {
+            // `dead` and `IMPLICIT_DEF` make a register undefined without writing to it.
+            let written = inactive.ballot(|thread| (self.read(Place::physical(reg), thread).known != 0).into());
+            if let Some(thread) = self.registers.first_change(then, ThreadMask(written.bits)) {
+                let message = format!("the function returns with `{reg}` changed in a thread that did not call it");
+                return Err(Stop::fault(thread, message));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn check_exec_restored(&self) -> Result<(), Stop> {
+        let changed = ThreadMask(self.calls.last().map_or(0, |call| self.exec.0 ^ call.exec.0));
+        match changed.is_empty() {
+            true => Ok(()),
+            false => {
                 Err(Stop::fault(changed.first(), "the function returns with another EXEC than it was called with"))
             }
         }
+    }
+
+    /// Sets what becomes undefined when the innermost call ends, and returns what would have.
+    pub fn replace_clobbered(&mut self, clobbered: Arc<[Place]>) -> Arc<[Place]> {
+        self.calls.last_mut().map(|call| std::mem::replace(&mut call.clobbered, clobbered)).unwrap_or_default()
+    }
+
+    /// Activates just the threads that made the innermost call.
+    pub fn restore_exec(&mut self) {
+        self.set_exec(self.calls.last().map_or(self.exec, |call| call.exec));
     }
 
     /// Ends the innermost call, doing what an epilogue would for code that has none yet.
     pub fn leave(&mut self) {
         let Some(call) = self.calls.pop() else { return };
         self.next = call.resume;
+        self.objects.truncate(call.outer_objects);
         for saved in call.preserved.iter().chain([&call.stack_pointer]).chain(&call.outer_locals) {
             self.registers.restore(saved);
+        }
+        // The callee may be an earlier version, which has yet to be given the registers that it will use.
+        call.clobbered.iter().for_each(|&place| self.registers.fill(place, call.exec, Word::UNDEFINED));
+        for saved in call.preserved_if_inactive.iter().filter(|_| call.resume.is_some()) {
+            self.registers.restore_in(saved, ThreadMask(self.all_threads().0 & !call.exec.0));
         }
     }
 }

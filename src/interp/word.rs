@@ -99,6 +99,12 @@ impl Word {
         Self::new(self.bits, self.known & other.known & !(self.bits ^ other.bits))
     }
 
+    /// What is certain of a number that lies between these two: the bits above the first that differs.
+    pub fn between(self, other: Self) -> Self {
+        let differing = self.bits ^ other.bits | self.known ^ other.known;
+        Self::new(self.bits, self.known & !low_bits(u64::BITS - differing.leading_zeros()))
+    }
+
     /// Chooses by bit 0.
     pub fn select(self, if_set: Self, if_clear: Self) -> Self {
         match self.truth() {

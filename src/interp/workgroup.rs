@@ -11,13 +11,18 @@ use super::outcome::Stop;
 use super::program::{Code, Step};
 use super::wavefront::{Position, Wavefront};
 use super::{
-    Address, Cause, Executed, Halt, Observer, Outcome, Page, Program, State, Surroundings, ThreadMask, Touch, Word,
+    Address, Cause, Decision, Event, EventKind, Executed, Halt, Observer, Outcome, Page, Program, Recording, State,
+    Surroundings, ThreadMask, Touch, Word,
 };
 use crate::ir::{Id, InstRef};
+use crate::target::Flags;
 
 /// How many atomic or volatile reads a wave makes before the next has its turn, so that one may wait
 /// for another in a loop. No pass changes their number, so waves interleave alike in every version.
 const POLLS_PER_TURN: u32 = 64;
+
+/// An endless loop would otherwise fill the machine's own memory before its steps ran out.
+const MAX_EVENTS: u64 = 1 << 20;
 
 /// What the waves share.
 pub(super) struct Workgroup<'r, 'm> {
@@ -47,12 +52,37 @@ impl<'m> Context<'_, '_, 'm> {
     }
 
     /// Notes which ways a comparison went, from its result as a thread mask.
-    pub fn note_decision(&mut self, mask: Word) {
+    pub fn note_decision(&mut self, mask: Word, has_tie: bool) {
         let Some(inst) = self.step.inst.filter(|_| ptr::eq(self.code, &self.group.program.codes[0])) else { return };
-        for (way, threads) in [(!mask).bits, mask.bits].into_iter().enumerate() {
-            if threads & self.active.0 != 0 {
-                self.group.outcome.decisions.insert(2 * inst.index() + way);
-            }
+        // A scalar comparison counts even while no thread is active.
+        let threads = if self.active.is_empty() && self.inst().is_some_and(|inst| inst.is(Flags::SALU)) {
+            1
+        } else {
+            self.active.0
+        };
+        let happened = [(!mask).bits & threads != 0, mask.bits & threads != 0, has_tie && threads != 0];
+        for (decision, _) in Decision::ALL.into_iter().zip(happened).filter(|&(_, has_happened)| has_happened) {
+            self.group.outcome.decisions.insert(decision.index(inst));
+        }
+    }
+
+    /// Adds to the events of a thread of this wave, if the run records any.
+    pub fn record(&mut self, thread: usize, kind: EventKind) -> Result<(), Stop> {
+        let Some(inst) = self.inst().filter(|_| self.group.surroundings.recording != Recording::Nothing) else {
+            return Ok(());
+        };
+        let outcome = &mut self.group.outcome;
+        outcome.events.resize(self.group.state.thread_count() as usize, Vec::new());
+        outcome.event_count += match &kind {
+            EventKind::Call(_, arguments) | EventKind::Opaque(_, arguments) => 1 + arguments.len() as u64 / 4,
+            _ => 1,
+        };
+        if let Some(events) = outcome.events.get_mut(self.wave.first_thread as usize + thread) {
+            events.push(Event { inst, kind });
+        }
+        match outcome.event_count {
+            ..MAX_EVENTS => Ok(()),
+            _ => Err(Stop::new(Cause::Limit, format!("no end after {MAX_EVENTS} accesses, calls or effects"))),
         }
     }
 }
@@ -79,7 +109,7 @@ impl<'m> Program<'m> {
             image: Image::new(self, state, surroundings),
             outcome: Outcome {
                 reached: FixedBitSet::with_capacity(self.func().blocks.len()),
-                decisions: FixedBitSet::with_capacity(2 * self.func().inst_count()),
+                decisions: FixedBitSet::with_capacity(Decision::ALL.len() * self.func().inst_count()),
                 ..Outcome::default()
             },
             touches: observer.is_some().then(Vec::new),
@@ -110,6 +140,9 @@ impl<'m> Workgroup<'_, 'm> {
         // A wave exists only from its first turn to its end, so without barriers there is one at a time.
         let mut waves: Vec<_> =
             (0..self.state.thread_count()).step_by(size).map(|first| (first, Pause::Ready, None)).collect();
+        if self.state.last_wave_first {
+            waves.reverse();
+        }
         let mut scratch = Scratch::new();
         while !waves.is_empty() {
             for (first_thread, pause, slot) in waves.iter_mut().filter(|(_, pause, _)| *pause == Pause::Ready) {
@@ -143,6 +176,7 @@ impl<'m> Workgroup<'_, 'm> {
     ) -> Result<Pause, Halt<'m>> {
         let program = self.program;
         let mut polls = 0;
+        self.outcome.memory.wave = wave.first_thread / wave.size.threads();
         while let Some(Position { code: function, step: index }) = wave.next {
             let code = &program.codes[function];
             let step = &code.steps[index];

@@ -35,7 +35,20 @@ impl<'f> MemoryAccess<'f> {
     }
 
     pub fn address_space(self) -> u32 {
-        let clause = split_outside_brackets(self.0).find_map(|clause| clause.strip_prefix("addrspace "));
-        clause.and_then(|number| number.trim().parse().ok()).unwrap_or(0)
+        self.clause("addrspace").and_then(|number| number.parse().ok()).unwrap_or(0)
+    }
+
+    /// What follows `key` in one of the clauses after the address, such as `align` or `!tbaa`.
+    pub fn clause(self, key: &str) -> Option<&'f str> {
+        split_outside_brackets(self.0).find_map(|clause| Some(clause.strip_prefix(key)?.strip_prefix(' ')?.trim()))
+    }
+
+    /// The bytes that the address is promised to be a multiple of. MIR leaves it out where it is the size.
+    pub fn alignment(self) -> Option<u64> {
+        let size = || {
+            let ty = self.0.split(' ').find(|word| word.starts_with('('))?;
+            ty.strip_prefix("(s")?.split(')').next()?.parse().ok().map(|bits: u64| bits.div_ceil(8))
+        };
+        self.clause("align").map_or_else(size, |bytes| bytes.parse().ok()).filter(|bytes| bytes.is_power_of_two())
     }
 }

@@ -56,6 +56,7 @@ pub(crate) struct StackObject {
     /// `None` when the size is known only at run time.
     pub size: Option<u64>,
     pub alignment: u64,
+    pub is_spill_slot: bool,
 }
 
 impl Function {
@@ -119,10 +120,14 @@ impl Function {
         }
     }
 
-    /// Whether the IR spells the function's calling convention so, as in `amdgpu_ps`.
-    pub fn has_convention(&self, keyword: &str) -> bool {
-        let words = self.signature.into_iter().flat_map(|signature| self.ir.part(signature.header).split_whitespace());
-        words.take_while(|word| !word.starts_with('@')).any(|word| word == keyword)
+    /// Whether the IR gives the function the calling convention `name`, such as `amdgpu_ps`.
+    pub fn has_convention(&self, name: &str) -> bool {
+        let header = self.signature.map_or("", |signature| self.ir.part(signature.header));
+        header.split('@').next().unwrap_or_default().split(' ').any(|word| word == name)
+    }
+
+    pub fn is_chain_function(&self) -> bool {
+        self.has_convention("amdgpu_cs_chain") || self.has_convention("amdgpu_cs_chain_preserve")
     }
 
     /// The register and bit mask in which an input of `argumentInfo`, such as `workItemIDX`, arrives.
@@ -162,6 +167,7 @@ impl Function {
                 offset: number("offset").unwrap_or(0),
                 size: is_sized.then(|| number("size").unwrap_or(0).unsigned_abs()),
                 alignment: number("alignment").unwrap_or(1).unsigned_abs().max(1),
+                is_spill_slot: item.get("type").is_some_and(|ty| ty.unquoted() == "spill-slot"),
             })
         };
         let section =

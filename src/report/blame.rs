@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
+use super::evidence;
+use super::place::place_json;
 use crate::source::Diagnostic;
 use crate::validate::blame::{Blame, Cause, Compilation, Crash, Doubt, Edit, Fault};
 
@@ -21,12 +23,22 @@ impl BlameReport<'_> {
         let mut text = String::new();
         for blame in self.functions {
             _ = writeln!(text, "{}: {}", blame.name, self.headline(blame));
+            if blame.evidence.runs != 0 && blame.fault.is_none() {
+                _ = writeln!(text, "  The first and the last: {}.", evidence::summary(&blame.evidence));
+                _ = writeln!(text, "  Not judged: all that comes before the first, {}.", blame.span[0]);
+            }
+            text.extend(evidence::race_warning(&blame.evidence).as_ref().map(&render));
             if let Some(fault) = &blame.fault {
                 text += &fault_text(fault, &render);
             }
             for Doubt { passes, reason } in blame.doubts.iter().take(MAX_SHOWN) {
                 let after = if passes.is_empty() { String::new() } else { format!(" after {}", listed(passes)) };
-                _ = write!(text, "\nNot judged{after}:\n{}", render(reason));
+                let heading = if miette::Diagnostic::code(reason).is_some() {
+                    "No run can show this, but `check` finds it"
+                } else {
+                    "Not judged"
+                };
+                _ = write!(text, "\n{heading}{after}:\n{}", render(reason));
             }
         }
         if let Some(Crash { pass, message }) = &self.compilation.crash {
@@ -86,8 +98,8 @@ impl BlameReport<'_> {
         let fault = blame.fault.as_ref();
         let cause = fault.and_then(|fault| fault.cause.as_ref());
         let edit = |edit: &Edit| json!({"before": edit.before, "after": edit.after});
-        let doubt = |doubt: &Doubt| json!({"passes": doubt.passes, "reason": doubt.reason.to_string()});
-        json!({
+        let doubt = |doubt: &Doubt| json!({"passes": doubt.passes, "reason": doubt.reason.to_string(), "place": place_json(&doubt.reason)});
+        let mut function = json!({
             "name": blame.name,
             "verdict": self.verdict(blame),
             "changed_by": fault.and_then(Fault::changed_by),
@@ -108,7 +120,12 @@ impl BlameReport<'_> {
             "in_last_dump": fault.and_then(|fault| fault.lasts),
             "changed_again_by": fault.map_or(&[][..], |fault| &fault.repeated_by),
             "not_judged": Vec::from_iter(blame.doubts.iter().map(doubt)),
-        })
+            "baseline": blame.span[0],
+        });
+        for (key, value) in evidence::keys(&blame.evidence) {
+            function[key] = value;
+        }
+        function
     }
 }
 

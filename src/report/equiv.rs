@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use super::evidence;
 use super::place::place_json;
 use crate::interp::State;
 use crate::source::Diagnostic;
-use crate::validate::{Evidence, FunctionVerdict, Verdict, Witness};
+use crate::validate::{FunctionVerdict, Verdict, Witness};
 
 /// More of a witness than this is better read in its file.
 const MAX_INPUT_LINES: usize = 24;
@@ -26,17 +27,12 @@ fn name_of(verdict: &Verdict) -> &'static str {
 impl EquivReport {
     pub fn to_json(&self) -> Value {
         let function = |FunctionVerdict { name, verdict, evidence }: &FunctionVerdict| {
-            json!({
-                "name": name,
-                "verdict": name_of(verdict),
-                "runs": evidence.runs,
-                "discarded": evidence.discarded,
-                "bits_compared": evidence.bits_compared,
-                "blocks": {"before": evidence.before, "after": evidence.after},
-                "uninterpreted": evidence.uninterpreted,
-                "reason": verdict.diagnostic().as_ref().map(place_json),
-                "witness": if let Verdict::Refuted(witness) = verdict { witness_json(witness) } else { Value::Null },
-            })
+            let mut keys = Map::from_iter([("name".into(), json!(name)), ("verdict".into(), json!(name_of(verdict)))]);
+            keys.extend(evidence::keys(evidence));
+            keys.insert("reason".into(), json!(verdict.diagnostic().as_ref().map(place_json)));
+            let witness = if let Verdict::Refuted(witness) = verdict { witness_json(witness) } else { Value::Null };
+            keys.insert("witness".into(), witness);
+            keys
         };
         json!({"functions": Vec::from_iter(self.0.iter().map(function))})
     }
@@ -44,7 +40,10 @@ impl EquivReport {
     pub fn to_text(&self, render: impl Fn(&Diagnostic) -> String) -> String {
         let mut text = String::new();
         for FunctionVerdict { name, verdict, evidence } in &self.0 {
-            _ = writeln!(text, "{name}: {}{}", name_of(verdict), describe(evidence));
+            let summary =
+                if evidence.runs == 0 { String::new() } else { format!(" ({})", evidence::summary(evidence)) };
+            _ = writeln!(text, "{name}: {}{summary}", name_of(verdict));
+            text.extend(evidence::race_warning(evidence).as_ref().map(&render));
             text.extend(verdict.diagnostic().as_ref().map(&render));
             if let Verdict::Refuted(witness) = verdict {
                 write_input(&mut text, &witness.state);
@@ -67,21 +66,6 @@ impl EquivReport {
         }
         text
     }
-}
-
-fn describe(Evidence { runs, discarded, bits_compared, before, after, uninterpreted }: &Evidence) -> String {
-    if *runs == 0 {
-        return String::new();
-    }
-    let mut text = format!(" ({runs} run{}, {bits_compared} bits matched", if *runs == 1 { "" } else { "s" });
-    _ = write!(text, "; blocks {}/{} before, {}/{} after", before.reached, before.total, after.reached, after.total);
-    if *discarded != 0 {
-        _ = write!(text, "; BEFORE faulted or did not end on {discarded} more");
-    }
-    if !uninterpreted.is_empty() {
-        _ = write!(text, "; uninterpreted: {}", uninterpreted.join(", "));
-    }
-    text + ")"
 }
 
 fn witness_json(witness: &Witness) -> Value {

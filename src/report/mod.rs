@@ -2,6 +2,7 @@
 
 mod blame;
 mod equiv;
+mod evidence;
 mod findings;
 mod lanes;
 mod page;

@@ -14,3 +14,14 @@ pub(super) fn place_json(diagnostic: &Diagnostic) -> Value {
         "column": location.map(|(.., column)| column),
     })
 }
+
+/// A race, with each of its accesses.
+pub(super) fn race_json(race: &Diagnostic) -> Value {
+    let mut object = place_json(race);
+    let access = |(at, (_, text)): (usize, &(_, String))| {
+        let (file, line, column) = race.location_of(at)?;
+        Some(json!({"message": text, "file": file, "line": line, "column": column}))
+    };
+    object["accesses"] = race.labels().iter().enumerate().rev().filter_map(access).collect();
+    object
+}

@@ -4,8 +4,9 @@ use std::fmt::Write;
 
 use serde_json::{Map, Value, json};
 
-use super::place::place_json;
-use crate::interp::{Cause, NumberType, Outcome, Region, Returned, Space, State, Word};
+use super::place::{place_json, race_json};
+use crate::interp::{Cause, NumberType, Outcome, Race, Region, Returned, Space, State, Word};
+use crate::source::Kind;
 
 const BYTES_PER_ROW: usize = 32;
 
@@ -13,13 +14,15 @@ pub(crate) struct RunReport<'a> {
     pub function: &'a str,
     pub state: &'a State,
     pub outcome: &'a Outcome<'a>,
+    pub race: Option<Race<'a>>,
 }
 
 impl RunReport<'_> {
     fn outcome_name(&self) -> &'static str {
         match self.outcome.halt.as_ref().map(|halt| halt.cause) {
+            _ if self.race.is_some() => "fault",
             None => "finished",
-            Some(Cause::Fault) => "fault",
+            Some(Cause::Fault | Cause::Trap) => "fault",
             Some(Cause::Limit) => "limit",
             Some(Cause::Unsupported) => "unsupported",
         }
@@ -31,9 +34,10 @@ impl RunReport<'_> {
 
     pub fn to_json(&self) -> Value {
         let registers = self.outcome.returned.iter().map(|returned| (returned.name.clone(), register_json(returned)));
-        let stop = self.outcome.halt.as_ref().map(|halt| {
-            let mut stop = place_json(&halt.diagnostic());
-            stop["thread"] = halt.thread.into();
+        let race = self.race.map(|race| (race_json(&race.diagnostic(Kind::Finding)), Some(race.accesses[1].thread)));
+        let halt = self.outcome.halt.as_ref().map(|halt| (place_json(&halt.diagnostic()), halt.thread));
+        let stop = race.or(halt).map(|(mut stop, thread)| {
+            stop["thread"] = thread.into();
             stop
         });
         json!({

@@ -68,6 +68,11 @@ impl Diagnostic {
         self
     }
 
+    pub(crate) fn with_kind(mut self, kind: Kind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
     pub(crate) fn with_help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(abridged(help.into()));
         self
@@ -98,8 +103,12 @@ impl Diagnostic {
 
     /// The file, line and column of the primary label.
     pub fn location(&self) -> Option<(&str, usize, usize)> {
+        self.location_of(0)
+    }
+
+    pub(crate) fn location_of(&self, label: usize) -> Option<(&str, usize, usize)> {
         let source = self.0.source.as_ref()?;
-        let (line, column) = source.line_and_column(self.0.labels.first()?.0);
+        let (line, column) = source.line_and_column(self.0.labels.get(label)?.0);
         Some((source.name(), line, column))
     }
 

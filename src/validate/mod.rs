@@ -4,34 +4,49 @@
 //! an input on which BEFORE faults proves nothing. Agreement is sampled, not proved. A refutation
 //! is certain, and comes with an input that shows it. See docs/validation.md.
 
+mod assumptions;
 pub(crate) mod blame;
 mod budget;
+mod coverage;
+mod exercise;
 mod inputs;
 mod module;
+mod ordering;
 mod origin;
-mod races;
+mod pair;
+mod recipes;
 mod reference;
 mod refinement;
 mod sample;
 mod shrink;
 mod steering;
+mod taint;
 #[cfg(test)]
 mod tests;
-mod values;
 mod witness;
 
+pub(crate) use coverage::Coverage;
 pub(crate) use module::{FunctionVerdict, validate_modules};
-pub(crate) use reference::Reference;
+pub(crate) use reference::{Effort, Reference};
 pub(crate) use witness::Witness;
 
+use crate::interp::State;
 pub(crate) use crate::interp::Subject;
 use crate::source::Diagnostic;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub seed: u64,
     /// How many random inputs to compare on. By default the function's size and running time decide.
     pub runs: Option<u32>,
+    pub given: Option<GivenInput>,
+}
+
+/// A user's own input, which is tried first.
+#[derive(Clone, Debug)]
+pub(crate) struct GivenInput {
+    pub function: String,
+    pub state: State,
 }
 
 #[derive(Clone, Debug)]
@@ -46,20 +61,15 @@ pub(crate) enum Verdict {
 pub(crate) struct Evidence {
     /// The inputs on which both sides ran.
     pub runs: u32,
-    /// The inputs on which BEFORE faulted or did not end.
+    /// The inputs on which BEFORE faulted or did not end, or promised nothing where the two differ.
     pub discarded: u32,
     pub bits_compared: u64,
     pub before: Coverage,
     pub after: Coverage,
     /// The opcodes whose results were made up.
     pub uninterpreted: Vec<&'static str>,
-}
-
-/// The blocks that the compared runs reached, of those that control can.
-#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
-pub(crate) struct Coverage {
-    pub reached: usize,
-    pub total: usize,
+    /// A race that BEFORE has on ordinary launches. No pass is to blame for it.
+    pub race: Option<Diagnostic>,
 }
 
 impl Verdict {
@@ -83,8 +93,8 @@ pub(crate) fn validate<'m>(
 }
 
 fn examine<'m>(before: Subject<'m>, after: Subject<'m>, options: &Options) -> (Verdict, Evidence) {
-    let before = before.informed_by(after);
-    let against = |reading| Reference::new(reading, options).examine(after);
+    let before = before.informed_by(after).beside(after.func);
+    let against = |reading| Reference::new(reading, options).examine(after, Effort::Full);
     let is_refuted = |(verdict, _): &(Verdict, Evidence)| matches!(verdict, Verdict::Refuted(_));
     let first = against(before);
     if !is_refuted(&first) {

@@ -131,7 +131,7 @@ impl<'m> History<'m> {
             inst.regs().filter(|(_, operand)| operand.is_use() && !operand.physical_reg().is_some_and(is_state))
         {
             let wanted = lanes_read(inst, index).moved_down(operand.sub.offset());
-            let first = Returned::number(operand, position);
+            let first = Returned::number(position);
             for (lane, offset) in
                 step.lanes(operand).zip(0..).filter(|&(_, offset)| operand.reads() && wanted.0 >> offset & 1 != 0)
             {

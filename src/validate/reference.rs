@@ -5,17 +5,27 @@ use std::ops::ControlFlow;
 use fastrand::Rng;
 use fixedbitset::FixedBitSet;
 
-use super::inputs::Input;
+use super::coverage::Coverage;
+use super::inputs::{Input, Run};
+use super::pair::{Excuse, Pair, SLOWDOWN_ALLOWED};
 use super::refinement::observed_bits;
 use super::sample::Sample;
-use super::steering::Explorer;
-use super::witness::Pair;
-use super::{Coverage, Evidence, Options, Subject, Verdict};
+use super::steering::{Explorer, Goal};
+use super::{Evidence, Options, Subject, Verdict, Witness};
 use crate::interp::{Cause, Outcome, Program};
 use crate::source::{Diagnostic, Kind};
 
-/// Looking into a difference takes many runs, so after this many that came to nothing we stop.
-const MAX_DOUBTS: usize = 4;
+/// Looking into a difference takes many runs, so after this many that may be faults we stop.
+const MAX_DOUBTS: usize = 16;
+
+/// How much of the sample an AFTER is held to.
+#[derive(Clone, Copy)]
+pub(crate) enum Effort<'w> {
+    Full,
+    /// A few runs that reach every block of BEFORE, and first an input on which a later version fails. This is for the
+    /// versions between two that are compared in full, so it makes no demand on coverage.
+    Brief(Option<&'w Witness>),
+}
 
 /// What BEFORE does on a set of inputs.
 pub(crate) struct Reference<'m> {
@@ -25,28 +35,23 @@ pub(crate) struct Reference<'m> {
 }
 
 impl<'m> Reference<'m> {
-    pub fn new(before: impl Into<Subject<'m>>, options: &Options) -> Self {
-        let subject = before.into();
-        Self {
-            subject,
-            seed: options.seed,
-            sample: Program::decode(subject).map(|program| Sample::new(program, options)),
-        }
+    pub fn new(subject: Subject<'m>, options: &Options) -> Self {
+        Self { subject, seed: options.seed, sample: Sample::new(subject, options) }
     }
 
-    pub fn judge<'a>(&self, after: impl Into<Subject<'a>>) -> Verdict {
-        self.examine(after.into()).0
+    pub fn judge(&self, after: Subject, effort: Effort) -> Verdict {
+        self.examine(after, effort).0
     }
 
-    pub(super) fn examine(&self, after: Subject) -> (Verdict, Evidence) {
-        let decoded = self
-            .sample
-            .as_ref()
-            .map_err(Diagnostic::clone)
-            .and_then(|sample| Ok((sample, Program::decode(after.informed_by(self.subject))?)));
-        match decoded {
-            Ok((sample, after)) => Trial::new(sample, &after).conclude(self.seed),
-            Err(reason) => (Verdict::Inconclusive(reason), Evidence::default()),
+    pub fn examine(&self, after: Subject, effort: Effort) -> (Verdict, Evidence) {
+        let after = after.informed_by(self.subject).beside(self.subject.func);
+        match (&self.sample, Program::decode(after)) {
+            (Ok(sample), Ok(mut after)) => {
+                after.confine_lds(&sample.program);
+                Trial::new(sample, &after).conclude(effort, self.seed)
+            }
+            (Err(reason), _) => (Verdict::Inconclusive(reason.clone()), Evidence::default()),
+            (_, Err(reason)) => (Verdict::Inconclusive(reason), Evidence::default()),
         }
     }
 }
@@ -55,96 +60,169 @@ impl<'m> Reference<'m> {
 struct Trial<'t> {
     sample: &'t Sample<'t>,
     pair: Pair<'t>,
-    before: Explorer<'t, 't>,
     /// The blocks of each side that the compared runs reached.
     reached: [FixedBitSet; 2],
+    /// The same for the runs with forced comparisons.
+    forced: [FixedBitSet; 2],
     evidence: Evidence,
     doubts: Vec<Diagnostic>,
+    /// Why the first input on which the two differ was thrown out.
+    bad_input: Option<Diagnostic>,
+    /// How many times as long as BEFORE a run of AFTER may take. It falls once one has not ended.
+    slowdown: u64,
 }
 
 impl<'t> Trial<'t> {
     fn new(sample: &'t Sample<'t>, after: &'t Program<'t>) -> Self {
-        let pair = Pair { before: &sample.program, after, generator: &sample.generator, step_limit: sample.step_limit };
+        let pair = Pair::new(&sample.program, after, &sample.generator);
         let unsupported =
             sample.failure.iter().filter(|(cause, _)| *cause == Cause::Unsupported).map(|(_, reason)| reason.clone());
-        let doubts =
-            [pair.before, after].into_iter().filter_map(Program::first_unsupported).chain(unsupported).collect();
-        let evidence = Evidence { discarded: sample.discarded, ..Evidence::default() };
-        Self { sample, pair, before: Explorer::new(&sample.program), reached: Default::default(), evidence, doubts }
+        let doubts = [pair.before, after].into_iter().filter_map(Program::first_unsupported).chain(unsupported);
+        let doubts = sample.objection.iter().cloned().chain(doubts).collect();
+        let evidence = Evidence { discarded: sample.discarded, race: sample.race.clone(), ..Evidence::default() };
+        Self {
+            sample,
+            pair,
+            reached: Default::default(),
+            forced: Default::default(),
+            evidence,
+            doubts,
+            bad_input: None,
+            slowdown: SLOWDOWN_ALLOWED,
+        }
     }
 
-    fn conclude(mut self, seed: u64) -> (Verdict, Evidence) {
-        let (pair, mut after) = (self.pair, Explorer::new(self.pair.after));
-        let mut ending = self.sample.trials.iter().try_for_each(|(input, old)| {
-            let new = pair.run_after(input, old, 0);
-            after.learn(input, &new);
-            self.weigh(input, old, &new)
-        });
-        // AFTER may decide things that BEFORE does not, and BEFORE's inputs were not steered for those.
-        if ending.is_continue() && after.open_decisions() > self.before.open_decisions() {
-            after.explore(pair.generator, pair.step_limit, &mut Rng::with_seed(!seed), |input, new| {
-                let old = pair.run_before(&input, 0);
-                if old.halt.is_none() {
-                    // Steering gives up sooner than AFTER is allowed to take.
-                    let new = if new.is_cut_off() { pair.run_after(&input, &old, 0) } else { new };
-                    ending = self.weigh(&input, &old, &new);
-                }
-                if ending.is_break() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            });
-        }
-        let coverage = |side: usize, program: &Program| Coverage {
-            reached: self.reached[side].count_ones(..),
-            total: program.block_count(),
+    fn conclude(mut self, effort: Effort, seed: u64) -> (Verdict, Evidence) {
+        let ending = match effort {
+            Effort::Full => self.compare_all(seed),
+            Effort::Brief(witness) => self.compare_briefly(witness),
         };
-        (self.evidence.before, self.evidence.after) = (coverage(0, pair.before), coverage(1, pair.after));
-        let verdict = ending.break_value().or_else(|| self.reason_to_doubt().map(Verdict::Inconclusive));
+        self.evidence.before =
+            Coverage::new(self.pair.before, &self.reached[0], &self.forced[0], &self.sample.idle_blocks);
+        self.evidence.after = Coverage::new(self.pair.after, &self.reached[1], &self.forced[1], &FixedBitSet::new());
+        let verdict = ending.break_value().or_else(|| self.reason_to_doubt(effort).map(Verdict::Inconclusive));
         (verdict.unwrap_or(Verdict::Agreed), self.evidence)
     }
 
-    fn weigh(&mut self, input: &Input, old: &Outcome<'t>, new: &Outcome<'t>) -> ControlFlow<Verdict> {
-        self.before.learn(input, old);
-        self.reached.iter_mut().zip([old, new]).for_each(|(reached, outcome)| reached.union_with(&outcome.reached));
-        self.evidence.runs += 1;
-        for name in old.uninterpreted.iter().chain(&new.uninterpreted).map(|inst| inst.opcode().name()) {
-            if !self.evidence.uninterpreted.contains(&name) {
-                self.evidence.uninterpreted.push(name);
-            }
+    fn compare_all(&mut self, seed: u64) -> ControlFlow<Verdict> {
+        let (pair, sample) = (self.pair, self.sample);
+        let (mut before, mut after) = (Explorer::new(pair.before), Explorer::new(pair.after));
+        for (input, old) in &sample.trials {
+            let new = pair.run_after(input, old, self.slowdown, 0);
+            before.learn(input, old);
+            after.learn(input, &new);
+            self.weigh(input, old, &new)?;
         }
-        let doubt = match &new.halt {
+        // AFTER may decide things that BEFORE does not, and BEFORE's inputs were not steered for those.
+        let has_own_blocks = after.has_unreached_blocks() && !before.has_unreached_blocks();
+        let (mut rng, mut ending) = (Rng::with_seed(!seed), ControlFlow::Continue(()));
+        let mut found = |input: Input, _| {
+            if ending.is_continue() {
+                ending = self.try_input(&input, sample.step_limit * input.waves(pair.before.func().target.wave));
+            }
+            if ending.is_break() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        if has_own_blocks || after.open_decisions() > before.open_decisions() {
+            after.explore(pair.generator, sample.step_limit, &mut rng, &mut found);
+        }
+        if has_own_blocks {
+            after.force(pair.generator, sample.step_limit, Goal::Blocks, &mut rng, &mut found);
+        }
+        ending
+    }
+
+    fn compare_briefly(&mut self, witness: Option<&Witness>) -> ControlFlow<Verdict> {
+        if let Some(witness) = witness {
+            self.try_input(&witness.input, 2 * witness.steps + self.sample.step_limit)?;
+        }
+        self.sample.brief_selection().into_iter().try_for_each(|at| {
+            let (input, old) = &self.sample.trials[at];
+            self.weigh(input, old, &self.pair.run_after(input, old, self.slowdown, 0))
+        })
+    }
+
+    fn try_input(&mut self, input: &Input, step_limit: u64) -> ControlFlow<Verdict> {
+        let old = self.pair.generator.run(self.pair.before, input, Run::limited(step_limit));
+        match old.is_defined() {
+            true => self.weigh(input, &old, &self.pair.run_after(input, &old, self.slowdown, 0)),
+            false => ControlFlow::Continue(()),
+        }
+    }
+
+    fn weigh(&mut self, input: &Input, old: &Outcome<'t>, new: &Outcome<'t>) -> ControlFlow<Verdict> {
+        let excuse = match &new.halt {
             Some(halt) if halt.cause == Cause::Limit => {
-                let help = format!("BEFORE ends after {} steps on the same input", old.steps);
-                return ControlFlow::Break(Verdict::Inconclusive(halt.diagnostic().with_help(help)));
+                self.slowdown = 4;
+                Some(Excuse::Doubt(
+                    halt.diagnostic().with_help(format!("BEFORE ends after {} steps on the same input", old.steps)),
+                ))
             }
-            Some(halt) if halt.cause == Cause::Unsupported => halt.diagnostic(),
-            _ if self.pair.difference(input, old, new).is_none() => {
-                self.evidence.bits_compared += observed_bits(old);
-                return ControlFlow::Continue(());
-            }
-            _ => match self.pair.witness(input) {
-                Ok(witness) => return ControlFlow::Break(Verdict::Refuted(Box::new(witness))),
-                Err(doubt) => doubt,
+            Some(halt) if halt.cause == Cause::Unsupported => Some(Excuse::Doubt(halt.diagnostic())),
+            _ if self.pair.difference(input, old, new).is_none() => None,
+            _ => match self.pair.witness(input, old.steps) {
+                Ok(witness) if !input.forcings.is_empty() => {
+                    let help = "no input is known that goes there; if you know one, give it with --state or --arg";
+                    let doubt = witness.diagnostic().in_context("with a comparison forced the other way");
+                    Some(Excuse::Doubt(doubt.with_kind(Kind::Unsupported).with_help(help)))
+                }
+                Ok(witness) => {
+                    self.count(input, old, new);
+                    return ControlFlow::Break(Verdict::Refuted(Box::new(witness)));
+                }
+                Err(excuse) => Some(excuse),
             },
         };
-        self.doubts.push(doubt);
+        match excuse {
+            None | Some(Excuse::Rounding) => {
+                self.count(input, old, new);
+                self.evidence.bits_compared += observed_bits(old);
+            }
+            Some(Excuse::BadInput(reason)) if input.memory.is_some() => {
+                self.evidence.discarded += 1;
+                self.bad_input.get_or_insert(reason);
+            }
+            Some(Excuse::Doubt(doubt) | Excuse::BadInput(doubt)) => self.doubts.push(doubt),
+        }
         match &self.doubts[..] {
             [first, ..] if self.doubts.len() >= MAX_DOUBTS => ControlFlow::Break(Verdict::Inconclusive(first.clone())),
             _ => ControlFlow::Continue(()),
         }
     }
 
-    fn reason_to_doubt(&self) -> Option<Diagnostic> {
-        let func = self.pair.before.func();
-        self.doubts.first().cloned().or_else(|| match &self.sample.failure {
-            Some((_, reason)) if self.evidence.runs == 0 => {
-                let message =
-                    format!("BEFORE does not end properly on any of {} inputs: {reason}", self.sample.discarded);
-                let span = reason.labels().first().map_or(func.span, |(span, _)| *span);
-                Some(Diagnostic::unsupported(message).label(func.source(), span, ""))
+    fn count(&mut self, input: &Input, old: &Outcome, new: &Outcome) {
+        let reached = if input.forcings.is_empty() { &mut self.reached } else { &mut self.forced };
+        reached.iter_mut().zip([old, new]).for_each(|(reached, outcome)| reached.union_with(&outcome.reached));
+        self.evidence.runs += 1;
+        for name in old.uninterpreted.iter().chain(&new.uninterpreted).map(|inst| inst.opcode().name()) {
+            if !self.evidence.uninterpreted.contains(&name) {
+                self.evidence.uninterpreted.push(name);
             }
-            _ => (self.evidence.bits_compared == 0).then(|| {
-                let nothing = func.diagnostic(Kind::Unsupported, "no run of BEFORE stored or returned a defined bit");
-                nothing.with_help("to observe a register, list it on the last instruction: `S_ENDPGM 0, implicit %0`")
-            }),
+        }
+    }
+
+    fn reason_to_doubt(&self, effort: Effort) -> Option<Diagnostic> {
+        let Pair { before, after, .. } = self.pair;
+        let (func, evidence) = (before.func(), &self.evidence);
+        if let Some(doubt) = self.doubts.first().or(self.bad_input.as_ref().filter(|_| evidence.runs == 0)) {
+            return Some(doubt.clone());
+        }
+        if let Some((_, reason)) = self.sample.failure.as_ref().filter(|_| evidence.runs == 0) {
+            let message = format!("BEFORE does not end properly on any of {} inputs: {reason}", self.sample.discarded);
+            let span = reason.labels().first().map_or(func.span, |(span, _)| *span);
+            return Some(Diagnostic::unsupported(message).label(func.source(), span, ""));
+        }
+        if evidence.bits_compared == 0 && (before.may_have_effect() || after.may_have_effect()) {
+            let nothing = func.diagnostic(Kind::Unsupported, "no run of BEFORE stored or returned a defined bit");
+            return Some(
+                nothing.with_help("to observe a register, list it on the last instruction: `S_ENDPGM 0, implicit %0`"),
+            );
+        }
+        let sides = [("BEFORE", before, &evidence.before), ("AFTER", after, &evidence.after)];
+        let gap = sides.into_iter().find_map(|(side, program, coverage)| coverage.gap(side, program.func()));
+        let gap = gap.filter(|_| matches!(effort, Effort::Full))?;
+        Some(match &self.bad_input {
+            Some(reason) => gap.with_help(format!("some inputs on which the two differ were thrown out: {reason}")),
+            None => gap.with_help("--state or --arg gives an input of your own, and --runs or --seed tries others"),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Compares what two runs left behind.
 
-use crate::interp::{Address, Event, Outcome, PAGE_BYTES, Page, Returned, Space, Word};
+use super::ordering::{self, Mismatch, Problem};
+use crate::interp::{Address, Cause, EventKind, Exit, Outcome, PAGE_BYTES, Page, Returned, Space, Word};
 use crate::ir::InstRef;
 
 /// The first way in which AFTER's run fails to refine BEFORE's.
@@ -27,10 +28,13 @@ pub(super) enum Difference<'m> {
         thread: u32,
         inst: InstRef<'m>,
     },
-    /// With AFTER's call or effect, unless it lacks one.
-    Event {
-        thread: u32,
-        inst: Option<InstRef<'m>>,
+    Event(Mismatch<'m>),
+    /// BEFORE traps, and AFTER does not.
+    NoTrap,
+    /// A wave leaves the function in another float mode, or ends instead of returning.
+    Exit {
+        expected: Option<u32>,
+        actual: Exit<'m>,
     },
 }
 
@@ -38,6 +42,7 @@ impl Difference<'_> {
     pub fn values(self) -> Option<(Word, Word)> {
         match self {
             Self::Memory { expected, actual, .. } | Self::Register { expected, actual, .. } => Some((expected, actual)),
+            Self::Event(Mismatch { problem: Problem::Value { expected, actual, .. }, .. }) => Some((expected, actual)),
             _ => None,
         }
     }
@@ -56,29 +61,45 @@ impl Difference<'_> {
             Difference::Fault => 0,
             Difference::Memory { .. } | Difference::Register { .. } => 1 + u8::from(difference.loses_definition()),
             Difference::StrayLoad { .. } => 3,
-            Difference::Event { .. } => 4,
+            Difference::Event(_) => 4,
+            Difference::NoTrap => 5,
+            Difference::Exit { .. } => 6,
         };
         kind(self) == kind(other)
     }
 }
 
-/// `before` ran to its end. `initial` gives any page as both sides found it, and `may_read` says whether
-/// a thread's load from an address is safe whatever BEFORE does.
-pub(super) fn compare<'m>(
-    before: &Outcome,
-    after: &Outcome<'m>,
-    initial: &dyn Fn(Address) -> Page,
-    may_read: impl Fn(u32, u64) -> bool,
-) -> Option<Difference<'m>> {
-    if after.halt.is_some() {
-        return Some(Difference::Fault);
+/// What a comparison needs to know besides the two runs.
+pub(super) struct Context<'c> {
+    /// Gives any page as both sides found it.
+    pub initial: &'c dyn Fn(Address) -> Page,
+    /// Whether a thread's load from an address is safe whatever BEFORE does.
+    pub may_read: &'c dyn Fn(u32, u64) -> bool,
+    /// See [`ordering::compare`].
+    pub is_legalized: bool,
+    /// The workgroup has one thread.
+    pub is_alone: bool,
+}
+
+/// `before` ran to its end, or to a trap.
+pub(super) fn compare<'m>(before: &Outcome<'m>, after: &Outcome<'m>, context: &Context) -> Option<Difference<'m>> {
+    match (&before.halt, &after.halt) {
+        (None, None) => {}
+        (Some(_), None) => return Some(Difference::NoTrap),
+        // How far the other threads have come when one traps is anybody's guess.
+        (Some(_), Some(halt)) if halt.cause == Cause::Trap && !context.is_alone => return None,
+        (Some(_), Some(halt)) if halt.cause == Cause::Trap => {}
+        (_, Some(_)) => return Some(Difference::Fault),
     }
-    let is_unsafe = |address: Address, thread| is_stray(before, after, address) && !may_read(thread, address.offset);
+    let is_unsafe =
+        |address: Address, thread| is_stray(before, after, address) && !(context.may_read)(thread, address.offset);
     let stray = || after.first_touches.iter().find(|&&(address, thread, _)| is_unsafe(address, thread));
-    compare_memory(before, after, initial)
+    let other_exit = || before.exits.iter().zip(&after.exits).find(|(old, new)| old.mode != new.mode);
+    compare_memory(before, after, context.initial)
         .or_else(|| compare_registers(&before.returned, &after.returned))
         .or_else(|| stray().map(|&(address, thread, inst)| Difference::StrayLoad { address, thread, inst }))
-        .or_else(|| compare_events(&before.events, &after.events))
+        .or_else(|| ordering::compare(&before.events, &after.events, context.is_legalized).map(Difference::Event))
+        .or_else(|| other_exit().map(|(old, &actual)| Difference::Exit { expected: old.mode, actual }))
 }
 
 pub(super) fn is_stray(before: &Outcome, after: &Outcome, address: Address) -> bool {
@@ -116,10 +137,16 @@ pub(super) fn compare_memory(
     })
 }
 
-/// One lane of what `thread` returned, by the numbering of [`Returned::first_lane`].
-pub(super) fn returned_lane(returned: &[Returned], lane: u32, thread: usize) -> Word {
-    let holder = returned.iter().find(|part| (part.first_lane..part.first_lane + part.lanes).contains(&lane));
-    let value = holder.and_then(|part| Some(part.values[thread]? >> (16 * (lane - part.first_lane))));
+/// The entry of `returned` that holds `lane` of what BEFORE returned as `part`, and the lane's place in it.
+pub(super) fn counterpart<'r>(returned: &'r [Returned], part: &Returned, lane: u32) -> Option<(&'r Returned, u32)> {
+    returned.iter().find_map(|other| {
+        let (own, first) = part.physical_lane.zip(other.physical_lane).unwrap_or((part.first_lane, other.first_lane));
+        (own + lane).checked_sub(first).filter(|&offset| offset < other.lanes).map(|offset| (other, offset))
+    })
+}
+
+pub(super) fn returned_lane(returned: &[Returned], part: &Returned, lane: u32, thread: usize) -> Word {
+    let value = counterpart(returned, part, lane).and_then(|(holder, at)| Some(holder.values[thread]? >> (16 * at)));
     value.unwrap_or(Word::UNDEFINED).only_low(16)
 }
 
@@ -129,7 +156,7 @@ fn compare_registers(before: &[Returned], after: &[Returned]) -> Option<Differen
         threads.flat_map(|(thread, value)| (0..part.lanes).map(move |lane| (thread, value, lane))).find_map(
             |(thread, value, lane)| {
                 let (expected, actual) =
-                    ((value >> (16 * lane)).only_low(16), returned_lane(after, part.first_lane + lane, thread));
+                    ((value >> (16 * lane)).only_low(16), returned_lane(after, part, lane, thread));
                 (!actual.refines(expected)).then_some(Difference::Register {
                     index,
                     lane,
@@ -142,22 +169,6 @@ fn compare_registers(before: &[Returned], after: &[Returned]) -> Option<Differen
     })
 }
 
-fn compare_events<'m>(before: &[Vec<Event>], after: &[Vec<Event<'m>>]) -> Option<Difference<'m>> {
-    let refines = |new: &Event, old: &Event| {
-        let given = |number| {
-            new.arguments.iter().find(|argument| argument.0 == number).map_or(Word::UNDEFINED, |argument| argument.1)
-        };
-        new.identity == old.identity && old.arguments.iter().all(|&(number, value)| given(number).refines(value))
-    };
-    (0..before.len().max(after.len())).find_map(|thread| {
-        let (old, new) =
-            (before.get(thread).map_or(&[][..], Vec::as_slice), after.get(thread).map_or(&[][..], Vec::as_slice));
-        let matching = old.iter().zip(new).take_while(|(old, new)| refines(new, old)).count();
-        let inst = new.get(matching).map(|event| event.inst);
-        (matching < old.len().max(new.len())).then_some(Difference::Event { thread: thread as u32, inst })
-    })
-}
-
 /// How many defined bits of this run another must match.
 pub(super) fn observed_bits(outcome: &Outcome) -> u64 {
     let written =
@@ -166,7 +177,16 @@ pub(super) fn observed_bits(outcome: &Outcome) -> u64 {
         .returned
         .iter()
         .flat_map(|part| part.values.iter().flatten().map(|value| value.only_low(16 * part.lanes)));
-    let passed = outcome.events.iter().flatten().flat_map(|event| &event.arguments).map(|&(_, value)| value);
-    let events = outcome.events.iter().map(|events| events.len() as u64).sum::<u64>();
-    events + written.chain(returned).chain(passed).map(|word| u64::from(word.known.count_ones())).sum::<u64>()
+    let effects = outcome.events.iter().flatten().map(|event| match &event.kind {
+        EventKind::Access(access) => u64::from(access.semantics.is_ordered()),
+        EventKind::Call(_, passed) | EventKind::Opaque(_, passed) => {
+            1 + passed
+                .iter()
+                .map(|(slot, value)| u64::from(value.only_low(slot.bits()).known.count_ones()))
+                .sum::<u64>()
+        }
+        _ => 1,
+    });
+    let trap = u64::from(outcome.halt.is_some());
+    trap + effects.sum::<u64>() + written.chain(returned).map(|word| u64::from(word.known.count_ones())).sum::<u64>()
 }

@@ -1,24 +1,28 @@
-//! BEFORE's runs: random inputs first, and then steered ones.
+//! BEFORE's runs: random inputs, a sweep of boundary values, long loops, and then inputs steered to what is left.
 
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
+use fixedbitset::FixedBitSet;
 
 use super::Options;
-use super::budget::Budget;
-use super::inputs::{Crowd, Generator, Input, Recipe, Run};
-use super::steering::Explorer;
-use super::values::{FLAVOURS, Flavour, Palette, pick};
-use crate::interp::{Cause, Halt, Outcome, Program};
-use crate::source::Diagnostic;
+use super::budget::{Budget, cost};
+use super::exercise::Exercise;
+use super::inputs::{Crowd, Generator, Input, Number, Recipe, Run, Style, Sweep, pick};
+use super::recipes::Recipes;
+use super::steering::{Explorer, Goal};
+use crate::interp::{Cause, DEFAULT_STEP_LIMIT, Outcome, Program, Rivals, State, Subject};
+use crate::source::{Diagnostic, Kind};
 
-const DEFAULT_RUNS: u32 = 48;
-/// The first turns have one crowd of each kind, so they are taken however long they take.
-const MIN_TURNS: usize = 4;
+/// How many random inputs a function gets at most, and how many however long they take.
+const MAX_RUNS: usize = 256;
+const MIN_RUNS: usize = 6;
 /// While no run has ended the step limit grows, and at this we give up.
 const MAX_STEP_LIMIT: u64 = 1 << 21;
 /// How many inputs may fail before the limit starts to grow.
 const PATIENCE: u32 = 8;
+/// Just past what 8, 11 and 16 bits can count, and far enough for a loop that strides over a workgroup.
+const TRIP_COUNTS: [u32; 4] = [300, 2100, 66_000, 1 << 20];
 
 pub(super) struct Sample<'m> {
     pub program: Program<'m>,
@@ -30,117 +34,319 @@ pub(super) struct Sample<'m> {
     pub discarded: u32,
     /// Why the first input was discarded, or one that needed what we lack.
     pub failure: Option<(Cause, Diagnostic)>,
-}
-
-/// How a run went.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Course {
-    Short,
-    Long,
-    Failed,
+    /// Why the user's own input cannot be used.
+    pub objection: Option<Diagnostic>,
+    /// The blocks whose results reached nothing that is compared.
+    pub idle_blocks: FixedBitSet,
+    /// A race that ordinary launches have.
+    pub race: Option<Diagnostic>,
+    /// The inputs that were cut off, with the blocks that each had reached.
+    cut_off: Vec<(Input, FixedBitSet)>,
+    rng: Rng,
 }
 
 impl<'m> Sample<'m> {
-    pub fn new(program: Program<'m>, options: &Options) -> Self {
-        let mut rng = Rng::with_seed(options.seed);
-        let generator = Generator::new(&program, &mut rng);
-        let step_limit = (1 << 13) + 16 * program.step_count() as u64;
-        let mut sample = Self { program, generator, trials: Vec::new(), step_limit, discarded: 0, failure: None };
-        sample.draw(options.runs, &mut rng);
-        sample.steer(&mut rng);
-        sample
+    pub fn new(subject: Subject<'m>, options: &Options) -> Result<Self, Diagnostic> {
+        let (program, mut rng) = (Program::decode(subject)?, Rng::with_seed(options.seed));
+        let generator = Generator::new(&program, subject.counterpart(), &mut rng);
+        let step_limit = (1 << 12) + 8 * program.step_count() as u64;
+        let (trials, discarded, failure, objection, idle_blocks, race, cut_off) = Default::default();
+        let mut sample = Self {
+            program,
+            generator,
+            trials,
+            step_limit,
+            discarded,
+            failure,
+            objection,
+            idle_blocks,
+            race,
+            cut_off,
+            rng,
+        };
+        if let Some(given) = options.given.as_ref().filter(|given| given.function == subject.func.name) {
+            sample.objection = sample.try_given(&given.state).err();
+        }
+        sample.draw(options.runs);
+        if !sample.trials.is_empty() {
+            sample.sweep();
+            sample.lengthen_loops();
+            sample.steer();
+            sample.finish_what_was_cut_off();
+            sample.force(None);
+            sample.find_idle_blocks();
+            sample.race = sample.usual_race();
+        }
+        Ok(sample)
     }
 
-    /// Runs random inputs. Once one has failed or taken long, it leans towards recipes that did neither.
-    fn draw(&mut self, runs: Option<u32>, rng: &mut Rng) {
-        let wanted = runs.unwrap_or(DEFAULT_RUNS) as usize;
-        let mut budget = Budget::for_program(&self.program, runs.map_or(1, |runs| runs.into()));
-        let (mut proven, mut has_met_trouble, mut turn) = (Vec::new(), false, 0);
-        for attempt in 0..4 * wanted.max(FLAVOURS.len()) {
-            let has_enough = turn >= MIN_TURNS || self.step_limit >= MAX_STEP_LIMIT;
-            if self.trials.len() >= wanted || budget.is_spent() && has_enough {
-                break;
-            }
-            let is_cautious = has_met_trouble && !proven.is_empty() && (budget.is_spent() || rng.u8(..4) != 0);
-            let mut recipe = if is_cautious { pick(rng, &proven) } else { recipe(attempt, rng) };
-            // One thread in many is likelier to spoil a run than one in few.
-            let crowd = if self.discarded as usize > wanted { Crowd::Few } else { crowd(turn) };
-            // A wave loops for as long as its slowest thread, so a few threads try a new recipe first.
-            if crowd != Crowd::Few && !is_cautious && self.program.has_loop() && self.trials.len() + 1 < wanted {
-                let course = self.try_input(recipe, Crowd::Few, &mut budget, rng);
-                has_met_trouble |= course != Course::Short;
-                match course {
-                    Course::Failed => continue,
-                    Course::Long if !proven.is_empty() => recipe = pick(rng, &proven),
-                    _ => {}
-                }
-            }
-            let course = self.try_input(recipe, crowd, &mut budget, rng);
-            proven.extend((course == Course::Short).then_some(recipe));
-            has_met_trouble |= course != Course::Short;
-            turn += usize::from(course != Course::Failed);
-        }
+    fn waves(&self, input: &Input) -> u64 {
+        input.waves(self.program.func().target.wave)
     }
 
-    fn try_input(&mut self, recipe: Recipe, crowd: Crowd, budget: &mut Budget, rng: &mut Rng) -> Course {
-        let input = self.generator.generate(&self.program, recipe, crowd, rng);
-        let outcome =
-            self.generator.run(&self.program, &input, Run::limited(budget.step_limit(&input, self.step_limit)));
-        budget.spend(&input, &outcome);
-        if let Some(halt) = &outcome.halt {
-            self.discard(halt);
-            return Course::Failed;
+    fn try_given(&mut self, state: &State) -> Result<(), Diagnostic> {
+        let input = Input { state: state.clone(), memory: None, has_overlap: true, forcings: Vec::new() };
+        let outcome = self.generator.run(&self.program, &input, Run::limited(10 * DEFAULT_STEP_LIMIT));
+        let objection = match outcome.halt.as_ref().filter(|_| !outcome.is_defined()) {
+            Some(halt) => Some(halt.diagnostic()),
+            None => self.race_in(&input, &outcome),
+        };
+        if let Some(objection) = objection {
+            return Err(objection
+                .in_context("on the given input, the code goes wrong from the start")
+                .with_kind(Kind::Unsupported));
         }
-        let is_short = outcome.steps < self.step_limit * input.waves(self.program.func().target.wave) / 8;
         self.trials.push((input, outcome));
-        if is_short { Course::Short } else { Course::Long }
+        Ok(())
     }
 
-    fn discard(&mut self, halt: &Halt) {
+    fn race_in(&self, input: &Input, outcome: &Outcome) -> Option<Diagnostic> {
+        let race = self.generator.surrounded(input, &Run::limited(0), |surroundings| {
+            self.program.find_race(&input.state, surroundings, outcome, Rivals::Waves)
+        });
+        race.map(|race| race.diagnostic(Kind::Warning))
+    }
+
+    /// Runs an input and keeps it, unless it fails. Gives the reason if it does.
+    fn attempt(&mut self, input: Input, step_limit: u64, budget: &mut Budget) -> Result<(), Cause> {
+        let outcome = self.generator.run(&self.program, &input, Run::limited(step_limit));
+        budget.spend(&outcome);
+        let Some(halt) = outcome.halt.as_ref().filter(|_| !outcome.is_defined()) else {
+            self.trials.push((input, outcome));
+            return Ok(());
+        };
         self.discarded += 1;
-        if halt.cause == Cause::Limit && self.trials.is_empty() && self.discarded > PATIENCE {
-            self.step_limit = self.step_limit.max(MAX_STEP_LIMIT.min(4 * self.step_limit));
-        }
         if self.failure.is_none() || halt.cause == Cause::Unsupported {
             self.failure = Some((halt.cause, halt.diagnostic()));
         }
+        if halt.cause == Cause::Limit {
+            self.cut_off.push((input, outcome.reached.clone()));
+        }
+        Err(halt.cause)
     }
 
-    fn steer(&mut self, rng: &mut Rng) {
-        let mut explorer = Explorer::new(&self.program);
-        self.trials.iter().for_each(|(input, outcome)| explorer.learn(input, outcome));
-        explorer.explore(&self.generator, self.step_limit, rng, |input, outcome| {
+    fn attempt_recipe(
+        &mut self,
+        recipe: Recipe,
+        crowd: Crowd,
+        wave_limit: u64,
+        budget: &mut Budget,
+    ) -> Result<(), Cause> {
+        let input = self.generator.generate(&self.program, recipe, crowd, &mut self.rng);
+        let step_limit = wave_limit * self.waves(&input);
+        self.attempt(input, step_limit, budget)
+    }
+
+    /// Runs random inputs, leaning away from the kinds that fail.
+    fn draw(&mut self, runs: Option<u32>) {
+        let wanted = runs.map_or(MAX_RUNS, |runs| runs as usize);
+        let mut budget = Budget::new(&self.program, runs.map_or(50, |runs| 50 * u64::from(runs)));
+        let mut recipes = Recipes::new();
+        for attempt in 0..4 * wanted.max(16) {
+            let has_enough = self.trials.len() >= MIN_RUNS || self.step_limit >= MAX_STEP_LIMIT;
+            if self.trials.len() >= wanted || budget.is_spent() && has_enough {
+                break;
+            }
+            let (recipe, crowd) = recipes.choose(attempt, self.program.has_barrier(), &mut self.rng);
+            // One thread in many is likelier to spoil a run than one in few.
+            let is_failing = self.discarded as usize > 16 + 4 * self.trials.len();
+            let crowd = if is_failing { pick(&mut self.rng, &[Crowd::One, Crowd::Few, crowd]) } else { crowd };
+            let Err(cause) = self.attempt_recipe(recipe, crowd, self.step_limit, &mut budget) else { continue };
+            recipes.learn(recipe, cause);
+            if cause == Cause::Limit && self.trials.is_empty() && self.discarded > PATIENCE {
+                self.step_limit = self.step_limit.max(MAX_STEP_LIMIT.min(4 * self.step_limit));
+            }
+        }
+    }
+
+    /// Gives each pair of arguments each pair of boundary values, as far as the budget goes.
+    fn sweep(&mut self) {
+        let mut budget = Budget::new(&self.program, if self.program.has_loop() { 15 } else { 100 });
+        let (per_thread, uniform) = self.generator.number_counts();
+        let reads_memory = self
+            .trials
+            .iter()
+            .any(|(_, run)| run.memory.pages().any(|(_, page)| page.touched & !page.written & page.inputs != 0));
+        let wave = self.program.func().target.wave.threads() as usize;
+        let mut failures = 0;
+        for size in self.generator.sweep_sizes() {
+            // Threads with values of their own take many rows at once.
+            let runs = match uniform {
+                2.. => size * size,
+                _ if reads_memory => size * size,
+                _ => {
+                    (uniform * size).max(size.pow(per_thread.min(2) as u32).div_ceil(wave))
+                        * (1 + uniform * per_thread.min(1) * size / wave)
+                }
+            };
+            for row in 0..runs {
+                if budget.is_spent() {
+                    return;
+                }
+                // An integer that bounds a loop must stay small, or the run would not end.
+                let includes_integers = failures < 4 || row % 16 == 0;
+                let mut recipe = Recipe::plain(
+                    Style::Typical,
+                    pick(&mut self.rng, &[Style::Boundaries, Style::Boundaries, Style::Constants]),
+                );
+                (recipe.integers.max_size, recipe.sweep) = (64, Some(Sweep { size, row, includes_integers }));
+                recipe.memory.guess = pick(&mut self.rng, &Number::GUESSES);
+                recipe.floats.guess = recipe.memory.guess;
+                let crowd = if per_thread > 0 && uniform < 2 && !reads_memory || row % 16 == 1 {
+                    Crowd::Wave
+                } else {
+                    Crowd::One
+                };
+                failures += u32::from(
+                    self.attempt_recipe(recipe, crowd, self.step_limit / 2, &mut budget) == Err(Cause::Limit),
+                );
+            }
+        }
+    }
+
+    /// Makes each integer argument in turn a long trip count, and then the integers in memory.
+    fn lengthen_loops(&mut self) {
+        if !self.program.has_loop() {
+            return;
+        }
+        let mut budget = Budget::new(&self.program, 20);
+        let mut candidates = Vec::from_iter(0..=self.generator.integer_count().min(16));
+        for trips in TRIP_COUNTS {
+            candidates.retain(|&number| {
+                let mut recipe = Recipe::plain(Style::Typical, Style::Positive);
+                (recipe.integers.max_size, recipe.trip_count) = (8, Some((number, trips)));
+                let mut input = self.generator.generate(&self.program, recipe, Crowd::One, &mut self.rng);
+                (input.state.workgroup, input.state.grid) = ([0; 3], None);
+                let waves = self.waves(&input);
+                let is_done = self.attempt(input, budget.steps_left() / waves.min(4), &mut budget).is_ok();
+                // A loop that strides may not have begun to repeat yet.
+                is_done
+                    && (trips < TRIP_COUNTS[2]
+                        || self.trials.last().is_some_and(|(_, run)| run.steps < self.step_limit))
+            });
+        }
+    }
+
+    fn steer(&mut self) {
+        let mut explorer = Explorer::knowing(&self.program, self.trials.iter());
+        explorer.explore(&self.generator, self.step_limit, &mut self.rng, |input, outcome| {
             match &outcome.halt {
-                None => self.trials.push((input, outcome)),
                 Some(halt) if halt.cause == Cause::Unsupported => self.failure = Some((halt.cause, halt.diagnostic())),
-                Some(_) => {}
+                Some(halt) if halt.cause == Cause::Limit => self.cut_off.push((input, outcome.reached)),
+                _ if outcome.is_defined() => self.trials.push((input, outcome)),
+                _ => {}
             }
             ControlFlow::Continue(())
         });
     }
-}
 
-fn crowd(turn: usize) -> Crowd {
-    match (turn, turn % 12) {
-        (3, _) => Crowd::Waves,
-        (_, 1) => Crowd::Wave,
-        (_, 2) => Crowd::Scattered,
-        _ => Crowd::Few,
+    /// With `within`, it goes on from the runs that reach one of those blocks, to all that they leave open.
+    fn force(&mut self, within: Option<&FixedBitSet>) {
+        let known = self.trials.iter().filter(|(_, run)| within.is_none_or(|blocks| !run.reached.is_disjoint(blocks)));
+        let goal = if within.is_some() { Goal::Decisions } else { Goal::Blocks };
+        Explorer::knowing(&self.program, known).force(
+            &self.generator,
+            self.step_limit,
+            goal,
+            &mut self.rng,
+            |input, outcome| {
+                self.trials.push((input, outcome));
+                ControlFlow::Continue(())
+            },
+        );
     }
-}
 
-/// The first recipes are the likeliest to end soon and stay in bounds.
-fn recipe(attempt: usize, rng: &mut Rng) -> Recipe {
-    let pure = |flavour| Palette { flavour, is_pure: true };
-    match attempt {
-        0 => Recipe { arguments: pure(Flavour::Small), memory: pure(Flavour::Halves) },
-        1 => Recipe { arguments: pure(Flavour::Bits), memory: pure(Flavour::Bits) },
-        2 => Recipe { arguments: pure(Flavour::Halves), memory: pure(Flavour::Halves) },
-        3 => Recipe { arguments: pure(Flavour::Small), memory: pure(Flavour::Small) },
-        _ => {
-            let arguments = Palette { flavour: FLAVOURS[attempt % FLAVOURS.len()], is_pure: rng.u8(..4) == 0 };
-            let flavour = if rng.bool() { arguments.flavour } else { pick(rng, &FLAVOURS) };
-            Recipe { arguments, memory: Palette { flavour, is_pure: rng.u8(..4) == 0 } }
+    fn reached(&self) -> FixedBitSet {
+        self.trials.iter().fold(FixedBitSet::new(), |reached, (_, outcome)| &reached | &outcome.reached)
+    }
+
+    /// Some blocks lie in loops that always take long.
+    fn finish_what_was_cut_off(&mut self) {
+        let (mut reached, mut budget) = (self.reached(), Budget::new(&self.program, 100));
+        for (input, blocks) in std::mem::take(&mut self.cut_off) {
+            if !blocks.is_subset(&reached) && !budget.is_spent() {
+                let step_limit = budget.steps_left() / 8;
+                if self.attempt(input, step_limit, &mut budget).is_ok() {
+                    reached = self.reached();
+                }
+            }
         }
+    }
+
+    /// Watches runs until each block's results have been observed, and makes more runs while some have not.
+    fn find_idle_blocks(&mut self) {
+        const EXTRA_RUNS: usize = 16;
+        const FORCING_ROUNDS: usize = 3;
+        let (mut exercise, mut budget) = (Exercise::new(self.program.func()), Budget::new(&self.program, 50));
+        self.watch_from(0, &mut exercise);
+        for _ in 0..EXTRA_RUNS {
+            if !exercise.idle_blocks().is_clear() && !budget.is_spent() {
+                let recipe = Recipe::plain(Style::Typical, pick(&mut self.rng, &[Style::Positive, Style::Typical]));
+                let (crowd, first) =
+                    (pick(&mut self.rng, &[Crowd::Wave, Crowd::Waves, Crowd::Most]), self.trials.len());
+                _ = self.attempt_recipe(recipe, crowd, self.step_limit, &mut budget);
+                self.watch_from(first, &mut exercise);
+            }
+        }
+        // What reads a block's results may lie on a path that no run has taken together with it.
+        for round in 0..FORCING_ROUNDS {
+            let (idle, first) = (exercise.idle_blocks(), self.trials.len());
+            let Some(block) = idle.ones().cycle().nth(round) else { break };
+            self.force(Some(&FixedBitSet::from_iter([block])));
+            self.watch_from(first, &mut exercise);
+        }
+        self.idle_blocks = exercise.idle_blocks();
+    }
+
+    /// Watches those trials from number `first` on that could show something new.
+    fn watch_from(&self, first: usize, exercise: &mut Exercise) {
+        let (mut runs, mut budget) = (Vec::from_iter(&self.trials[first..]), Budget::new(&self.program, 50));
+        runs.sort_by_key(|(_, run)| (std::cmp::Reverse(run.reached.count_ones(..)), cost(run)));
+        for (input, outcome) in runs {
+            if exercise.has_new_blocks(outcome) || exercise.has_idle_blocks(outcome) && !budget.is_spent() {
+                exercise.start_run(outcome);
+                self.generator.run(&self.program, input, Run::watched(outcome.steps, exercise));
+                exercise.finish_run();
+                budget.spend_watched(outcome);
+            }
+        }
+    }
+
+    /// One made-up launch may race only because the kernel was not meant for it, so it takes several that all do.
+    fn usual_race(&self) -> Option<Diagnostic> {
+        const LAUNCHES: usize = 3;
+        let reached = self.reached().count_ones(..);
+        let is_usual = |(input, outcome): &&(Input, Outcome)| {
+            let is_flat = input.state.threads[1..] == [1, 1] || self.program.interface.required_threads.is_some();
+            let is_thorough = 4 * outcome.reached.count_ones(..) >= 3 * reached;
+            is_flat
+                && is_thorough
+                && !input.has_overlap
+                && input.forcings.is_empty()
+                && self.waves(input) > 1
+                && self.program.interface.is_entry()
+        };
+        let usual = self.trials.iter().filter(is_usual).take(LAUNCHES);
+        usual.map(|(input, outcome)| self.race_in(input, outcome)).collect::<Option<Vec<_>>>()?.into_iter().next()
+    }
+
+    /// A few cheap runs that between them reach every block that any does.
+    pub fn brief_selection(&self) -> Vec<usize> {
+        let (mut reached, mut budget) = (FixedBitSet::new(), Budget::new(&self.program, 3));
+        let mut is_chosen = vec![false; self.trials.len()];
+        for (at, (input, outcome)) in self.trials.iter().enumerate() {
+            if input.memory.is_none() || at < 48 && budget.can_afford(outcome) {
+                budget.spend(outcome);
+                reached.union_with(&outcome.reached);
+                is_chosen[at] = true;
+            }
+        }
+        let mut by_cost = Vec::from_iter(0..self.trials.len());
+        by_cost.sort_by_key(|&at| cost(&self.trials[at].1));
+        for at in by_cost.into_iter() {
+            is_chosen[at] |= !self.trials[at].1.reached.is_subset(&reached);
+            reached.union_with(&self.trials[at].1.reached);
+        }
+        (0..is_chosen.len()).filter(|&at| is_chosen[at]).collect()
     }
 }

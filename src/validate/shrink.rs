@@ -26,7 +26,11 @@ pub(super) fn fewer_threads(
         None => program.interface.thread_limits.0,
     };
     // The first active thread is the one whose values a scalar takes.
-    let company = [vec![culprit], vec![culprit - own + first, culprit], (0..=culprit).collect()];
+    let company = [
+        vec![culprit],
+        vec![culprit - own + first, culprit],
+        (0..=culprit.max(least.min(state.thread_count()) - 1)).collect(),
+    ];
     let renumbered = company.iter().filter(|kept| kept.len() as u32 >= least).map(|kept| keeping(state, kept));
     let masked = [1 << own, 1 << own | 1 << first].map(|mask| {
         let mut state = if culprit + 1 >= least && state.threads[0] > culprit {
@@ -40,7 +44,11 @@ pub(super) fn fewer_threads(
     });
     let mut candidates: Vec<_> = renumbered.collect();
     candidates.splice(candidates.len().min(2)..candidates.len().min(2), masked);
-    let smaller = candidates.into_iter().map(|state| Input { state, ..input }).find(|input| still_fails(input));
+    // Only a call or a graphics shader can start with some of a wave's threads off.
+    let may_have_gaps = !program.interface.is_entry() || program.interface.is_graphics;
+    candidates
+        .retain(|state| may_have_gaps || state.registers.iter().all(|setting| !setting.reg.overlaps(PhysReg::EXEC)));
+    let smaller = candidates.into_iter().map(|state| input.with_state(state)).find(|input| still_fails(input));
     smaller.unwrap_or(input)
 }
 
@@ -48,7 +56,7 @@ pub(super) fn fewer_threads(
 fn keeping(state: &State, threads: &[u32]) -> State {
     let settings = state.registers.iter().filter(|setting| !setting.reg.overlaps(PhysReg::EXEC)).map(|setting| {
         let kept = threads.iter().filter_map(|&thread| setting.value(thread as usize));
-        Setting { reg: setting.reg, values: kept.take(if setting.reg.is_vector() { usize::MAX } else { 1 }).collect() }
+        Setting { reg: setting.reg, values: kept.take(setting.values.len()).collect() }
     });
     let exists = |space| !matches!(space, Space::Private(thread) if thread as usize >= threads.len());
     let memory = state.memory.iter().filter(|region| exists(region.start.space)).cloned().collect();
@@ -62,7 +70,7 @@ pub(super) fn plainer_values(
     attempts: usize,
     mut still_fails: impl FnMut(&Input) -> bool,
 ) -> Input {
-    let at_origin = Input { state: State { workgroup: [0; 3], ..input.state.clone() }, ..input };
+    let at_origin = input.with_state(State { workgroup: [0; 3], grid: None, ..input.state.clone() });
     if input.state.workgroup != [0; 3] && still_fails(&at_origin) {
         input = at_origin;
     }

@@ -1,102 +1,118 @@
 //! Finds inputs that reach new blocks, and that turn comparisons the way that they have not yet gone.
 //!
-//! A comparison's operand is often an input, or an input plus a constant. So a run is watched, and
-//! where one operand turns up in the input it is replaced by the other, or by a neighbour of that.
+//! A comparison's operand is often an input, or an input plus a constant. So a run is watched, and where one operand
+//! turns up in the input it is replaced by the other, or by a neighbour of that. An input is kept, as a fuzzer keeps
+//! it, if it covers something new.
+//!
+//! Some blocks have no input that leads to them, and others have one that we cannot find. As a last resort a
+//! comparison is forced the other way, so that such a block at least runs on both sides.
 
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
 use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
 
-use super::Coverage;
-use super::budget::Budget;
-use super::inputs::{Generator, Input, Run};
-use super::values::{FLAVOURS, Palette, pick};
-use crate::interp::{Executed, Observer, Outcome, Program, State, Word};
-use crate::ir::{Function, Id};
+use super::budget::{Budget, cost};
+use super::inputs::{Generator, Input, Palette, Run, pick};
+use crate::interp::{Decision, Executed, Forcing, Observer, Outcome, Program, State, Word};
+use crate::ir::{Function, Inst};
+use crate::target::Relations;
 
-/// How many inputs to watch while blocks are unreached, and how many once only comparisons are open.
-const PARENTS_FOR_BLOCKS: u32 = 48;
-const PARENTS_FOR_COMPARISONS: u32 = 4;
-const CHILDREN: u32 = 4;
-const MAX_NOTED: usize = 256;
+/// How many inputs in a row may lead to nothing while blocks are unreached, and once only comparisons are open.
+const PARENTS_FOR_BLOCKS: u32 = 160;
+const PARENTS_FOR_COMPARISONS: u32 = 12;
+const CHILDREN: u32 = 6;
+/// How many runs may be made with forced comparisons.
+const FORCED_RUNS: u32 = 192;
+
+/// What comparisons are forced for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Goal {
+    Blocks,
+    /// Every comparison is to go both ways, whether or not that opens a block.
+    Decisions,
+}
 
 /// What the runs of one function have covered.
 pub(super) struct Explorer<'p, 'm> {
     program: &'p Program<'m>,
-    blocks: FixedBitSet,
+    /// The viable blocks that no run has reached.
+    unreached: FixedBitSet,
     decisions: FixedBitSet,
-    /// The inputs that were the first to cover something.
-    pioneers: Vec<Input>,
+    /// The inputs that were the first to cover something, with their costs.
+    corpus: Vec<(Input, u64)>,
 }
 
 impl<'p, 'm> Explorer<'p, 'm> {
     pub fn new(program: &'p Program<'m>) -> Self {
-        Self { program, blocks: FixedBitSet::new(), decisions: FixedBitSet::new(), pioneers: Vec::new() }
+        Self { program, unreached: program.viable_blocks(), decisions: FixedBitSet::new(), corpus: Vec::new() }
+    }
+
+    pub fn knowing<'r>(program: &'p Program<'m>, runs: impl Iterator<Item = &'r (Input, Outcome<'r>)>) -> Self {
+        let mut explorer = Self::new(program);
+        runs.for_each(|(input, outcome)| explorer.learn(input, outcome));
+        explorer
     }
 
     fn is_news(&self, outcome: &Outcome) -> bool {
-        !outcome.reached.is_subset(&self.blocks) || !outcome.decisions.is_subset(&self.decisions)
+        !outcome.reached.is_disjoint(&self.unreached) || !outcome.decisions.is_subset(&self.decisions)
     }
 
     pub fn learn(&mut self, input: &Input, outcome: &Outcome) {
         if self.is_news(outcome) {
-            self.blocks.union_with(&outcome.reached);
+            self.unreached.difference_with(&outcome.reached);
             self.decisions.union_with(&outcome.decisions);
-            self.pioneers.push(input.clone());
+            // A user's own input has no memory to spare for other arguments.
+            self.corpus.extend(input.memory.map(|_| (input.clone(), cost(outcome))));
         }
     }
 
-    fn coverage(&self) -> Coverage {
-        Coverage { reached: self.blocks.count_ones(..), total: self.program.block_count() }
+    pub fn has_unreached_blocks(&self) -> bool {
+        !self.unreached.is_clear()
     }
 
-    /// The blocks not reached, and the comparisons that have gone only one way.
+    /// The ways that the comparisons which have run have not yet gone.
     pub fn open_decisions(&self) -> usize {
-        let Coverage { reached, total } = self.coverage();
-        total.saturating_sub(reached) + self.decisions.ones().filter(|&way| !self.decisions.contains(way ^ 1)).count()
+        let mut comparisons = Vec::from_iter(self.decisions.ones().map(|index| index / Decision::ALL.len()));
+        comparisons.dedup();
+        Decision::ALL.len() * comparisons.len() - self.decisions.count_ones(..)
     }
 
     /// Hands each input that covers something new to `found`, even if its run stopped early.
     pub fn explore(
         &mut self,
         generator: &Generator,
-        step_limit: u64,
+        wave_limit: u64,
         rng: &mut Rng,
         mut found: impl FnMut(Input, Outcome<'m>) -> ControlFlow<()>,
     ) {
-        let mut budget = Budget::for_program(self.program, 2);
+        let (mut budget, mut for_comparisons) = (Budget::new(self.program, 150), Budget::new(self.program, 25));
+        let limit = |input: &Input| wave_limit * input.waves(self.program.func().target.wave);
         let mut idle = 0;
-        while !self.pioneers.is_empty() && !budget.is_spent() && self.open_decisions() != 0 {
-            let Coverage { reached, total } = self.coverage();
+        while !self.corpus.is_empty() && !budget.is_spent() {
             idle += 1;
-            let is_worthwhile = match reached < total {
+            let is_worthwhile = match self.has_unreached_blocks() {
                 true => idle <= PARENTS_FOR_BLOCKS,
-                false => idle <= PARENTS_FOR_COMPARISONS && !budget.is_half_spent(),
+                false => idle <= PARENTS_FOR_COMPARISONS && !for_comparisons.is_spent() && self.open_decisions() != 0,
             };
             if !is_worthwhile {
                 return;
             }
-            // The latest have got furthest.
-            let [one, other] = [(); 2].map(|()| rng.u32(..self.pioneers.len() as u32) as usize);
-            let parent = &self.pioneers[one.max(other)];
-            let mut open = OpenComparisons {
-                func: self.program.func(),
-                seen: &self.decisions,
-                noted: Vec::new(),
-                rng: rng.fork(),
-            };
-            let outcome =
-                generator.run(self.program, parent, Run::watched(budget.step_limit(parent, step_limit), &mut open));
-            budget.spend(parent, &outcome);
-            let (noted, parent) = (open.noted, generator.listing(self.program, parent, outcome.memory.pages()));
+            let (parent, wants_ties) = (self.parent(rng), !self.has_unreached_blocks() || rng.u8(..8) == 0);
+            let (noted, outcome) = self.open_comparisons(generator, parent, limit(parent), wants_ties, rng);
+            [&mut budget, &mut for_comparisons].into_iter().for_each(|budget| budget.spend_watched(&outcome));
+            let parent = generator.listing(self.program, parent, outcome.memory.pages());
             for _ in 0..CHILDREN {
                 let mut child = parent.clone();
-                mutate(generator, &mut child, &noted, rng);
-                let outcome = generator.run(self.program, &child, Run::limited(budget.step_limit(&child, step_limit)));
-                budget.spend(&child, &outcome);
+                self.mutate(generator, &mut child, &noted, rng);
+                if !generator.admits(&child) {
+                    continue;
+                }
+                let outcome = generator.run(self.program, &child, Run::limited(limit(&child)));
+                [&mut budget, &mut for_comparisons].into_iter().for_each(|budget| budget.spend(&outcome));
                 if self.is_news(&outcome) {
-                    if outcome.halt.is_none() {
+                    if outcome.is_defined() {
                         self.learn(&child, &outcome);
                         idle = 0;
                     }
@@ -107,60 +123,139 @@ impl<'p, 'm> Explorer<'p, 'm> {
             }
         }
     }
+
+    /// Goes on to the blocks that [`Self::explore`] could not reach, by forcing comparisons.
+    pub fn force(
+        &mut self,
+        generator: &Generator,
+        wave_limit: u64,
+        goal: Goal,
+        rng: &mut Rng,
+        mut found: impl FnMut(Input, Outcome<'m>) -> ControlFlow<()>,
+    ) {
+        let limit = |input: &Input| wave_limit * input.waves(self.program.func().target.wave);
+        let (mut budget, mut forced) = (Budget::new(self.program, 100), self.decisions.clone());
+        for _ in 0..FORCED_RUNS {
+            if self.corpus.is_empty() || goal == Goal::Blocks && !self.has_unreached_blocks() || budget.is_spent() {
+                return;
+            }
+            let mut input = self.parent(rng).clone();
+            let (noted, outcome) = self.open_comparisons(generator, &input, limit(&input), false, rng);
+            budget.spend_watched(&outcome);
+            let Some(operands) = rng.choice(noted) else { continue };
+            for relation in [Relations::EQUAL, Relations::LESS, Relations::GREATER] {
+                input.forcings.insert(0, Forcing { operands, relation });
+                let outcome = generator.run(self.program, &input, Run::limited(limit(&input)));
+                budget.spend(&outcome);
+                let has_new_block = !outcome.reached.is_disjoint(&self.unreached);
+                // A block may need several comparisons turned, so one that opens no block is kept as a step.
+                if outcome.is_defined() && (has_new_block || !outcome.decisions.is_subset(&forced)) {
+                    self.unreached.difference_with(&outcome.reached);
+                    forced.union_with(&outcome.decisions);
+                    self.corpus.push((input.clone(), cost(&outcome)));
+                    if (has_new_block || goal == Goal::Decisions) && found(input.clone(), outcome).is_break() {
+                        return;
+                    }
+                }
+                input.forcings.remove(0);
+            }
+        }
+    }
+
+    /// Runs `input`, and gives the operands of the comparisons that have not yet gone every way.
+    fn open_comparisons(
+        &self,
+        generator: &Generator,
+        input: &Input,
+        step_limit: u64,
+        wants_ties: bool,
+        rng: &mut Rng,
+    ) -> (Vec<[Word; 2]>, Outcome<'m>) {
+        let (func, seen) = (self.program.func(), &self.decisions);
+        let mut open = OpenComparisons { func, seen, wants_ties, noted: FxHashMap::default(), rng: rng.fork() };
+        let outcome = generator.run(self.program, input, Run::watched(step_limit, &mut open));
+        (open.noted.into_values().collect(), outcome)
+    }
+
+    /// The latest inputs have got furthest, and the cheapest can be tried most often.
+    fn parent(&self, rng: &mut Rng) -> &Input {
+        let [one, other] = [(); 2].map(|()| rng.usize(..self.corpus.len()));
+        let cheaper = if self.corpus[one].1 <= self.corpus[other].1 { one } else { other };
+        &self.corpus[if rng.bool() { one.max(other) } else { cheaper }].0
+    }
+
+    fn mutate(&self, generator: &Generator, input: &mut Input, comparisons: &[[Word; 2]], rng: &mut Rng) {
+        if !comparisons.is_empty() && rng.u8(..4) != 0 {
+            let mut operands = pick(rng, comparisons);
+            rng.shuffle(&mut operands);
+            let nudge = pick(rng, &[0, 0, 1, u64::MAX]);
+            let [one, other] = operands.map(|operand| operand.bits);
+            let is_substituted = rng.u8(..4) != 0
+                && (substitute(generator, &mut input.state, one, other.wrapping_add(nudge))
+                    || substitute(generator, &mut input.state, other, one.wrapping_add(nudge)));
+            if is_substituted {
+                return;
+            }
+            if rng.u8(..4) != 0 {
+                // The operand may be a sum with an input in it, or a part of one.
+                let distance =
+                    (other.wrapping_sub(one).wrapping_add(nudge) as u32) << pick(rng, &[0, 0, 0, 1, 2, 3, 4, 5, 16]);
+                let is_xor = rng.u8(..4) == 0;
+                let change =
+                    |dword: u32| if is_xor { dword ^ (one ^ other) as u32 } else { dword.wrapping_add(distance) };
+                return change_one(generator, &mut input.state, rng, change);
+            }
+        }
+        if rng.u8(..4) == 0 {
+            return generator.move_workgroup(self.program, &mut input.state, rng);
+        }
+        let mut data = 0;
+        generator.edit(&mut input.state, |_, is_data| data += u32::from(is_data));
+        let (palette, changes) = (Palette::any(rng), rng.u32(1..=4) + data / pick(rng, &[1, 2, 8]));
+        input.memory.iter_mut().for_each(|contents| contents.seed = rng.u64(..));
+        generator.edit(&mut input.state, |dword, is_data| {
+            if is_data && rng.u32(..data) < changes {
+                *dword = generator.draw(palette, rng);
+            }
+        });
+    }
 }
 
-/// Notes the operands of comparisons that have gone only one way.
+/// Notes the operands of comparisons that have not yet gone every way: the closest pair of each, or any.
 struct OpenComparisons<'o> {
     func: &'o Function,
     seen: &'o FixedBitSet,
-    noted: Vec<[Word; 2]>,
+    wants_ties: bool,
+    noted: FxHashMap<Inst, [Word; 2]>,
     rng: Rng,
 }
 
 impl Observer<'_> for OpenComparisons<'_> {
     fn step(&mut self, step: &Executed) {
-        let is_settled = || (0..2).all(|way| self.seen.contains(2 * step.inst.id.index() + way));
+        let ways = &Decision::ALL[..if self.wants_ties { 3 } else { 2 }];
+        let is_settled = || ways.iter().all(|way| self.seen.contains(way.index(step.inst.id)));
         if !step.is_comparison() || !std::ptr::eq(step.inst.func, self.func) || is_settled() {
             return;
         }
-        let thread = step.active.iter().nth(self.rng.u32(..step.active.0.count_ones().max(1)) as usize);
-        match thread.and_then(|thread| step.compared(thread)) {
-            Some(operands) if self.noted.len() < MAX_NOTED => self.noted.push(operands),
-            Some(operands) => self.noted[self.rng.u32(..MAX_NOTED as u32) as usize] = operands,
-            None => {}
-        }
+        let distance = |[one, other]: &[Word; 2]| one.bits.abs_diff(other.bits);
+        let known = self.noted.get(&step.inst.id).copied();
+        let pairs = Vec::from_iter(step.active.iter().filter_map(|thread| step.compared(thread)).chain(known));
+        let chosen =
+            if self.rng.u8(..4) == 0 { self.rng.choice(pairs) } else { pairs.into_iter().min_by_key(distance) };
+        self.noted.extend(chosen.map(|pair| (step.inst.id, pair)));
     }
 }
 
-fn mutate(generator: &Generator, input: &mut Input, comparisons: &[[Word; 2]], rng: &mut Rng) {
-    let mut data = 0;
-    generator.edit(&mut input.state, |_, is_data| data += u32::from(is_data));
-    if !comparisons.is_empty() && rng.u8(..4) != 0 {
-        let mut operands = pick(rng, comparisons);
-        rng.shuffle(&mut operands);
-        let nudge = pick(rng, &[0, 0, 1, u64::MAX]);
-        let [one, other] = operands.map(|operand| operand.bits);
-        if substitute(generator, &mut input.state, one, other.wrapping_add(nudge))
-            || substitute(generator, &mut input.state, other, one.wrapping_add(nudge))
-        {
-            return;
-        }
-        if rng.bool() {
-            let (mut countdown, distance) =
-                (rng.u32(..data.max(1)), other.wrapping_sub(one).wrapping_add(nudge) as u32);
-            return generator.edit(&mut input.state, |dword, is_data| {
-                *dword = dword.wrapping_add(if is_data && countdown == 0 { distance } else { 0 });
-                countdown = countdown.wrapping_sub(is_data.into());
-            });
-        }
-    }
-    let (palette, changes) = (Palette { flavour: pick(rng, &FLAVOURS), is_pure: false }, rng.u32(1..=4) + data / 8);
-    input.seed = rng.u64(..);
-    input.state.workgroup[0] = rng.u32(..4) << rng.u32(..8);
-    generator.edit(&mut input.state, |dword, is_data| {
-        if is_data && rng.u32(..data) < changes {
-            *dword = generator.draw(palette, rng);
-        }
+/// Changes one dword, as likely an argument as any other.
+fn change_one(generator: &Generator, state: &mut State, rng: &mut Rng, change: impl Fn(u32) -> u32) {
+    let (mut arguments, mut all) = (0, 0);
+    generator.edit_arguments(state, |_, is_data| arguments += u32::from(is_data));
+    generator.edit(state, |_, is_data| all += u32::from(is_data));
+    let among = if arguments > 0 && rng.bool() { arguments } else { all.max(1) };
+    let mut countdown = rng.u32(..among);
+    generator.edit(state, |dword, is_data| {
+        *dword = if is_data && countdown == 0 { change(*dword) } else { *dword };
+        countdown = countdown.wrapping_sub(is_data.into());
     });
 }
 

@@ -1,20 +1,16 @@
 //! Turns an input on which the two sides differ into a refutation, or finds that it is none.
 
-use super::inputs::{Generator, Input, Run};
+use super::inputs::Input;
+use super::ordering::Problem;
 use super::origin::{History, Symptom};
-use super::races::Races;
-use super::refinement::{Difference, compare, compare_memory, is_stray, returned_lane};
+use super::pair::{Excuse, Failure, Pair};
+use super::refinement::{Difference, compare_memory, counterpart, is_stray, returned_lane};
 use super::shrink;
-use crate::interp::{
-    Address, Carries, Cause, Executed, NumberType, Observer, Outcome, PAGE_BYTES, Program, State, Touch, Word,
-};
+use crate::interp::{Address, Executed, NumberType, Observer, PAGE_BYTES, Rivals, State, Touch, Word};
 use crate::ir::{Inst, InstRef};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;
 
-/// AFTER may loop over the threads where BEFORE took one step.
-const SLOWDOWN_ALLOWED: u64 = 256;
-const MAX_AFTER_STEPS: u64 = 1 << 24;
 /// How many steps shrinking may take in all.
 const SHRINKING_STEPS: u64 = 1 << 18;
 
@@ -32,6 +28,9 @@ pub(crate) struct Witness {
     /// `run` can replay it: neither side meets an instruction whose result was made up.
     pub replays: bool,
     diagnostic: Diagnostic,
+    /// The input before its values were made plain, to try on other versions, and the steps that BEFORE takes on it.
+    pub(super) input: Input,
+    pub(super) steps: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -48,66 +47,11 @@ impl Witness {
     }
 }
 
-/// The two sides, ready to run.
-#[derive(Clone, Copy)]
-pub(super) struct Pair<'p> {
-    pub before: &'p Program<'p>,
-    pub after: &'p Program<'p>,
-    pub generator: &'p Generator,
-    /// For each wave of BEFORE.
-    pub step_limit: u64,
-}
-
-/// Both runs of an input that fails.
-struct Failure<'p> {
-    old: Outcome<'p>,
-    new: Outcome<'p>,
-    difference: Difference<'p>,
-}
-
-impl Failure<'_> {
-    /// Whether AFTER leaves, or faults on, bits that are undefined.
-    fn is_undefined(&self) -> bool {
-        self.difference.loses_definition() || self.new.halt.as_ref().is_some_and(|halt| halt.is_undefined)
-    }
-}
-
 impl<'p> Pair<'p> {
-    pub fn run_before(&self, input: &Input, salt: u64) -> Outcome<'p> {
-        self.generator.run(
-            self.before,
-            input,
-            Run { salt, ..Run::limited(self.step_limit * input.waves(self.before.func().target.wave)) },
-        )
-    }
-
-    pub fn run_after(&self, input: &Input, old: &Outcome, salt: u64) -> Outcome<'p> {
-        let limit =
-            ((old.steps + self.after.step_count() as u64) * SLOWDOWN_ALLOWED).min(MAX_AFTER_STEPS.max(4 * old.steps));
-        self.generator.run(self.after, input, Run { salt, ..Run::limited(limit) })
-    }
-
-    pub fn difference(&self, input: &Input, old: &Outcome, new: &Outcome<'p>) -> Option<Difference<'p>> {
-        let may_read = |thread, address| self.before.may_read(&input.state, thread, address);
-        self.generator.with_initial_memory(self.before, input, |initial| compare(old, new, initial, may_read))
-    }
-
-    fn failure(&self, input: &Input, salt: u64) -> Option<Failure<'p>> {
-        let old = Some(self.run_before(input, salt)).filter(|old| old.halt.is_none())?;
-        let new = Some(self.run_after(input, &old, salt))
-            .filter(|new| new.halt.as_ref().is_none_or(|halt| halt.cause == Cause::Fault))?;
-        Some(Failure { difference: self.difference(input, &old, &new)?, old, new })
-    }
-
-    /// Runs one side again, to watch it. It ends as it did.
-    fn watch(&self, program: &Program<'p>, input: &Input, earlier: &Outcome, observer: &mut dyn Observer<'p>) {
-        self.generator.run(program, input, Run::watched(earlier.steps, observer));
-    }
-
-    /// The refutation that `input` leads to, or the reason why the difference on it proves nothing.
-    pub fn witness(&self, input: &Input) -> Result<Witness, Diagnostic> {
-        let lost = || self.after.func().diagnostic(Kind::Unsupported, "a difference did not recur on the same input");
-        let first = self.failure(input, 0).ok_or_else(lost)?;
+    /// The refutation that `input` leads to, or the reason why the difference on it is none. BEFORE ends within `steps`.
+    pub fn witness(&self, input: &Input, steps: u64) -> Result<Witness, Excuse> {
+        let first = self.failure(input, steps, 0)?;
+        self.check_assumptions(input, &first)?;
         let shows_in_memory = |input: &Input, failure: &Failure| {
             self.generator.with_initial_memory(self.before, input, |initial| {
                 compare_memory(&failure.old, &failure.new, initial).is_some()
@@ -118,23 +62,24 @@ impl<'p> Pair<'p> {
             let is_alike = |failure: Failure| {
                 failure.difference.is_like(first.difference) && (!must_show || shows_in_memory(input, &failure))
             };
-            self.failure(input, 0).is_some_and(is_alike)
+            self.generator.admits(input) && self.failure(input, 2 * steps, 0).is_ok_and(is_alike)
         };
         let culprit = self.thread(input, &first).unwrap_or(0);
-        let input = shrink::fewer_threads(self.before, input.clone(), culprit, still_fails);
-        let failure = self.failure(&input, 0).ok_or_else(lost)?;
-        self.rule_out_artefacts(&input, &failure)?;
+        let fewer = shrink::fewer_threads(self.before, input.clone(), culprit, still_fails);
+        let failure = self.failure(&fewer, 2 * steps, 0)?;
+        self.rule_out_artefacts(&fewer, &failure)?;
         // Zeros would make wrong values look like right ones, so this comes before they are put in.
-        let origin = self.origin(&input, &failure);
+        let origin = self.origin(&fewer, &failure);
 
         let attempts = (SHRINKING_STEPS / (failure.old.steps + failure.new.steps + 1)).min(128);
         let plain =
-            shrink::plainer_values(self.generator, self.listed(&input, &failure), attempts as usize, still_fails);
+            shrink::plainer_values(self.generator, self.listed(&fewer, &failure), attempts as usize, still_fails);
         let holds_up = |again: &Failure| self.rule_out_artefacts(&plain, again).is_ok();
-        Ok(match self.failure(&plain, 0).filter(holds_up) {
+        let witness = match self.failure(&plain, 2 * steps, 0).ok().filter(holds_up) {
             Some(again) => self.describe(&plain, &again, origin),
-            None => self.describe(&input, &failure, origin),
-        })
+            None => self.describe(&fewer, &failure, origin),
+        };
+        Ok(Witness { input: fewer, steps: failure.old.steps, ..witness })
     }
 
     /// Lists the memory that the runs touched, but not what AFTER had no right to: `run` must fault there.
@@ -145,57 +90,6 @@ impl<'p> Pair<'p> {
         };
         let pages = old.memory.pages().chain(new.memory.pages());
         self.generator.listing(self.before, input, pages.filter(|&(start, _)| Some(start) != stray))
-    }
-
-    /// A difference must not rest on what we made up, nor on the order of sums or of threads.
-    fn rule_out_artefacts(&self, input: &Input, failure: &Failure<'p>) -> Result<(), Diagnostic> {
-        let doubt = |inst: Option<InstRef>, message: String| match inst {
-            Some(inst) => inst.diagnostic(Kind::Unsupported, message),
-            None => self.after.func().diagnostic(Kind::Unsupported, message),
-        };
-        if let Difference::Event { thread, inst } = failure.difference {
-            let message =
-                format!("in thread {thread} the two differ in a call or an effect whose meaning is not known");
-            return Err(doubt(inst, message));
-        }
-        let made_up = failure.new.uninterpreted.iter().chain(&failure.old.uninterpreted).next().copied();
-        let persists = |salt| {
-            self.failure(input, salt).is_some_and(|again| {
-                match (again.difference.values(), failure.difference.values()) {
-                    (Some((expected, actual)), Some(values)) => {
-                        expected == values.0 && (actual == values.1 || made_up.is_none())
-                    }
-                    _ => again.difference.is_like(failure.difference),
-                }
-            })
-        };
-        if (made_up.is_some() || self.before.has_stack_objects()) && !(1..=6).all(persists) {
-            let cause =
-                made_up.map_or("where stack objects lie".into(), |inst| format!("the result of {}", inst.opcode()));
-            return Err(doubt(made_up, format!("the two differ, but that rests on {cause}, which is not known")));
-        }
-        if self.rests_on_carries(input, failure) {
-            let message = "the two differ only in how far undefined bits carry in a sum, which depends on its order";
-            return Err(doubt(None, message.into()));
-        }
-        let mut races = Races::default();
-        self.watch(self.before, input, &failure.old, &mut races);
-        races.first.map_or(Ok(()), |(inst, Touch { thread, address, .. })| {
-            Err(doubt(
-                Some(inst),
-                format!("the two differ, but in BEFORE thread {thread} races with another for {address}"),
-            ))
-        })
-    }
-
-    /// Whether the bits that AFTER lacks are defined in BEFORE only because a carry stopped short of them. They may
-    /// then be just as certain in AFTER, and we cannot tell.
-    fn rests_on_carries(&self, input: &Input, failure: &Failure<'p>) -> bool {
-        failure.is_undefined() && !failure.difference.has_wrong_bit() && {
-            let run = Run { carries: Carries::Endless, ..Run::limited(failure.old.steps) };
-            let vague = self.generator.run(self.before, input, run);
-            vague.halt.is_some() || self.difference(input, &vague, &failure.new).is_none()
-        }
     }
 
     /// The last store to `address`, in AFTER if it makes one.
@@ -213,9 +107,10 @@ impl<'p> Pair<'p> {
         match failure.difference {
             Difference::Fault => failure.new.halt.as_ref()?.thread,
             Difference::Memory { address, .. } => Some(self.last_store(input, failure, address)?.0.thread),
-            Difference::Register { thread, .. }
-            | Difference::StrayLoad { thread, .. }
-            | Difference::Event { thread, .. } => Some(thread),
+            Difference::Register { thread, .. } | Difference::StrayLoad { thread, .. } => Some(thread),
+            Difference::Event(mismatch) => Some(mismatch.thread),
+            Difference::NoTrap => failure.old.halt.as_ref()?.thread,
+            Difference::Exit { .. } => None,
         }
     }
 
@@ -224,10 +119,11 @@ impl<'p> Pair<'p> {
             Difference::Fault => Symptom::Fault,
             Difference::Memory { address, .. } => Symptom::Byte(address),
             Difference::Register { index, lane, .. } => {
-                Symptom::Returned(failure.old.returned[index].first_lane + lane)
+                let (part, offset) = counterpart(&failure.new.returned, &failure.old.returned[index], lane)?;
+                Symptom::Returned(part.first_lane + offset)
             }
             Difference::StrayLoad { inst, .. } => return Some(inst),
-            Difference::Event { inst, .. } => return inst,
+            Difference::Event(_) | Difference::NoTrap | Difference::Exit { .. } => return None,
         };
         let thread = self.thread(input, failure)?;
         let (mut old, mut new) = (History::new(thread), History::new(thread));
@@ -255,10 +151,21 @@ impl<'p> Pair<'p> {
             Difference::Register { index, thread, .. } => {
                 let part = &failure.old.returned[index];
                 let values = [&failure.old, &failure.new].map(|outcome| {
-                    let lane = |offset| returned_lane(&outcome.returned, part.first_lane + offset, thread as usize);
+                    let lane = |offset| returned_lane(&outcome.returned, part, offset, thread as usize);
                     lane(0).with_field(16, 16, lane(1))
                 });
                 (format!("the returned `{}`", part.name), 16 * part.lanes, values, None)
+            }
+            Difference::Event(event) => {
+                let Problem::Value { slot, expected, actual } = event.problem else { return None };
+                let name = event.in_after?.opcode_name();
+                let place = slot.map_or(format!("the value that {name} stores"), |slot| format!("at {name}, {slot}"));
+                let bits = (u64::BITS - expected.known.leading_zeros()).next_multiple_of(8);
+                (place, slot.map_or(bits, |slot| slot.bits()), [expected, actual], event.in_after)
+            }
+            Difference::Exit { expected: Some(expected), actual } => {
+                let values = [expected, actual.mode?].map(|mode| Word::defined(mode.into()));
+                ("the float mode at the return".into(), 32, values, actual.inst)
             }
             _ => return None,
         };
@@ -275,6 +182,11 @@ impl<'p> Pair<'p> {
             }
             (_, Difference::StrayLoad { address, inst, .. }, _) => {
                 (format!("it loads from {address}, which BEFORE does not come near"), Some(inst))
+            }
+            (_, Difference::Event(event), _) => (event.describe(), event.in_after),
+            (_, Difference::NoTrap, _) => ("BEFORE traps, and it does not".into(), None),
+            (_, Difference::Exit { actual, .. }, _) => {
+                ("one version returns, and the other ends the wave".into(), actual.inst)
             }
             (_, _, Some(halt)) => (
                 format!("it faults where BEFORE does not: {}", halt.message),
@@ -293,11 +205,22 @@ impl<'p> Pair<'p> {
         match seen_at.filter(|inst| origin.is_none_or(|origin| origin.span() != inst.span())) {
             Some(inst) => diagnostic = diagnostic.label(func.source(), inst.span(), "the difference shows here"),
             None if origin.is_none() => {
-                diagnostic = diagnostic.label(func.source(), func.span, "no instruction here writes it")
+                diagnostic = diagnostic.label(
+                    func.source(),
+                    func.span,
+                    if mismatch.is_some() { "no instruction here writes it" } else { "" },
+                )
             }
             None => {}
         }
+        // A race explains the difference better than any one of its effects does.
+        if let Some(race) = self.race(self.after, input, &failure.new, Rivals::Waves) {
+            let context = format!("`{}` has changed its behaviour, and now has a race", func.name);
+            diagnostic = race.diagnostic(Kind::Finding).in_context(&context).with_help(whose + &what);
+        }
         Witness {
+            input: input.clone(),
+            steps: failure.old.steps,
             state: self.listed(input, failure).state,
             thread,
             mismatch,

@@ -138,3 +138,20 @@ fn a_value_may_stay_in_a_register_that_the_callee_is_known_to_leave_alone() {
         }";
     mirlane(["blame", "-", "--llc=llc-22", "--function=k", "--", "-enable-ipra"], ir).exits(0);
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn agreement_says_what_was_covered_and_takes_an_input() {
+    let clear = |more: &[&str]| {
+        mirlane([&["blame", IR, "--llc=llc-22", "--mattr=-real-true16", "--format=json"], more].concat(), "")
+    };
+    let report = clear(&["--seed=3", "--runs=4"]).json(0);
+    let function = &report["functions"][0];
+    assert_eq!(function["baseline"], "after amdgpu-isel");
+    assert!(function["runs"].as_u64() > Some(4) && function["blocks"]["after"]["unexercised"] == serde_json::json!([]));
+    let report = clear(&["--arg=buf:f16:1,0,-3,0", "--arg=zeros:0"]).json(3);
+    assert!(
+        report["functions"][0]["not_judged"][0]["reason"].as_str().unwrap().contains("on the given input"),
+        "{report}"
+    );
+}

@@ -35,6 +35,14 @@ fn a_function_that_either_side_lacks_is_not_fine() {
 
 #[test]
 fn a_pass_that_cannot_be_validated_does_not_count_as_fine() {
-    let unobserved = document("f", "bb.0:\n  %0:vgpr_32 = V_MOV_B32_e32 0, implicit $exec\n  S_ENDPGM 0");
+    let unobserved = document("f", "bb.0:\n  %0:vgpr_32 = V_MOV_B32_e32 0, implicit $exec");
     mirlane(["opt", "--validate", "-"], &unobserved).says("detect-dead-lanes could not be validated").exits(3);
+}
+
+#[test]
+fn an_input_of_ones_own_is_tried_and_must_be_sound() {
+    let arguments = ["equiv", GAIN, GAIN, "--runs", "1", "--arg", "buf:f16:1,0,-3,0", "--arg"];
+    mirlane(arguments.into_iter().chain(["zeros:4"]), "").exits(0);
+    let printed = mirlane(arguments.into_iter().chain(["zeros:0"]), "").exits(3);
+    assert!(printed.contains("on the given input") && printed.contains("out of bounds"), "{printed}");
 }

@@ -15,3 +15,4 @@ mod opt;
 mod run;
 mod safety;
 mod samples;
+mod shaders;

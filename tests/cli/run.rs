@@ -65,3 +65,35 @@ fn each_way_to_stop_has_its_status() {
     mirlane(["run", "-", "--max-steps", "9"], &document("f", "bb.0:\n  S_BRANCH %bb.0")).exits(3);
     mirlane(["run", "-", "--mcpu", "gfx900"], &document("f", SUM)).exits(3);
 }
+
+/// Each thread writes its word of LDS, and reads that of a thread in the other wave.
+fn exchange(between: &str) -> String {
+    let info = "isEntryFunction: true\n  argumentInfo:\n    workItemIDX: { reg: '$vgpr0' }";
+    format!(
+        "---\nname: f\nmachineFunctionInfo:\n  {info}\nbody: |\n  bb.0:
+    $vgpr1 = V_LSHLREV_B32_e32 2, $vgpr0, implicit $exec
+    DS_WRITE_B32_gfx9 $vgpr1, $vgpr0, 0, 0, implicit $exec
+    {between}
+    $vgpr1 = V_XOR_B32_e32 128, $vgpr1, implicit $exec
+    $vgpr1 = DS_READ_B32_gfx9 $vgpr1, 0, 0, implicit $exec
+    S_ENDPGM 0, implicit $vgpr1\n"
+    )
+}
+
+#[test]
+fn a_race_is_a_fault_that_shows_both_accesses() {
+    let run = |between| {
+        mirlane(["run", "-", "--threads", "64", "--dynamic-lds", "256", "--format", "json"], &exchange(between))
+    };
+    assert_eq!(run("S_BARRIER").json(0)["registers"]["$vgpr1"][0], 32);
+    let result = run("S_NOP 0").says("race for LDS address").json(1);
+    let accesses = result["stop"]["accesses"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(accesses.iter().map(|access| &access["line"])), [13, 10], "{result}");
+}
+
+#[test]
+fn dynamic_lds_ends_where_the_launch_says() {
+    mirlane(["run", "-", "--threads", "64", "--dynamic-lds", "252"], &exchange("S_BARRIER"))
+        .says("out of bounds")
+        .exits(1);
+}

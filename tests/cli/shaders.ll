@@ -158,3 +158,10 @@ define amdgpu_ps float @merged_loads(<8 x i32> inreg %image, i32 %at) {
   %result = fsub float %red, %blue
   ret float %result
 }
+
+define i32 @kill_in_callee(i32 %a) {
+  %keep = icmp slt i32 %a, 5
+  call void @llvm.amdgcn.kill(i1 %keep)
+  %result = mul i32 %a, %a
+  ret i32 %result
+}

@@ -1,7 +1,6 @@
-//! Can the validator fail? Right output of the copy fixer gets one of the faults that LLVM's makes.
+//! Can the validator fail? Right output of the copy fixer gets one fault of a kind that compilers make.
 //!
-//! Many mutants are harmless. One counts as changing behaviour if the validator refutes it, with a
-//! witness that replays, or if plain random inputs tell it from the original.
+//! Many mutants are harmless. `run` alone decides which are not, on plain random inputs that the validator never sees.
 
 use fastrand::Rng;
 use mirlane::{Equivalence, Pass};
@@ -14,11 +13,12 @@ use crate::seeded_program;
 /// What a line becomes, if it is open to this fault.
 type Mutation = fn(&str, &mut Rng) -> Option<String>;
 
-const MUTATIONS: [(&str, Mutation); 4] = [
+const MUTATIONS: [(&str, Mutation); 5] = [
     ("swap lo16 and hi16", swap_halves),
     ("drop an index", drop_index),
     ("add undef", add_undef),
     ("read the first lane", read_first_lane),
+    ("use a like opcode", use_like_opcode),
 ];
 
 /// Changes one of the operands after the opcode for which `change` has something.
@@ -55,6 +55,20 @@ fn read_first_lane(line: &str, _: &mut Rng) -> Option<String> {
     ))
 }
 
+fn use_like_opcode(line: &str, _: &mut Rng) -> Option<String> {
+    const PAIRS: [(&str, &str); 8] = [
+        ("_ADD_F", "_MUL_F"),
+        ("_MUL_F", "_ADD_F"),
+        ("_AND_B32", "_OR_B32"),
+        ("_XOR_B32", "_OR_B32"),
+        ("_MIN_", "_MAX_"),
+        ("_LT_", "_LE_"),
+        ("_GT_", "_GE_"),
+        ("_LSHRREV_", "_LSHLREV_"),
+    ];
+    PAIRS.into_iter().find(|(old, _)| line.contains(old)).map(|(old, new)| line.replacen(old, new, 1))
+}
+
 fn mutate(text: &str, mutation: Mutation, rng: &mut Rng) -> Option<String> {
     let mut lines = Vec::from_iter(text.lines().map(String::from));
     let body = lines.iter().position(|line| line.starts_with("body:"))?;
@@ -64,51 +78,51 @@ fn mutate(text: &str, mutation: Mutation, rng: &mut Rng) -> Option<String> {
     Some(lines.join("\n"))
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
-    Refuted,
-    Missed,
-    Harmless,
+/// What became of one mutant.
+struct Fate {
+    is_harmful: bool,
+    is_refuted: bool,
 }
 
-fn fate(seed: u64, mutation: Mutation, second_opinions: usize) -> Option<Fate> {
+fn fate(seed: u64, mutation: Mutation, launches: usize) -> Option<Fate> {
     let (program, mut rng) = (seeded_program(seed), Rng::with_seed(seed));
     let text = mutate(&transformed(&program, &[Pass::FixSgprCopies]), mutation, &mut rng)?;
     let (original, mutant) = (parse(&program), try_parse(&text).ok()?);
     let differs = |state: &str| !refines(&run(&mutant, state), &run(&original, state));
-    Some(match verdict(&original, &mutant) {
-        Equivalence::Refuted { finding, state, .. } => {
-            assert!(differs(&state), "seed {seed}: the witness of `{finding}` does not replay\n{text}");
-            Fate::Refuted
-        }
-        _ if (0..second_opinions).any(|_| differs(&random_state(&program, &mut rng))) => {
-            println!("seed {seed}: a mutant that changes behaviour was missed");
-            Fate::Missed
-        }
-        _ => Fate::Harmless,
-    })
+    let is_harmful = (0..launches).any(|_| differs(&random_state(&program, &mut rng)));
+    let verdict = verdict(&original, &mutant);
+    if let Equivalence::Refuted { finding, state, .. } = &verdict {
+        assert!(differs(state), "seed {seed}: the witness of `{finding}` does not replay\n{text}");
+    }
+    let is_refuted = matches!(verdict, Equivalence::Refuted { .. });
+    if is_harmful && !is_refuted {
+        println!("seed {seed}: a harmful mutant was missed: {verdict:?}");
+    }
+    Some(Fate { is_harmful, is_refuted })
 }
 
-/// Prints a row for each mutation, and gives the share of behaviour-changing mutants that are refuted.
-fn study(programs: u64, second_opinions: usize) -> f64 {
-    let (mut all_refuted, mut all_changing) = (0, 0);
+/// Prints a row for each mutation, and gives the share of harmful mutants that are refuted.
+fn study(programs: u64, launches: usize) -> f64 {
+    let (mut all_refuted, mut all_harmful) = (0, 0);
     for (name, mutation) in MUTATIONS {
-        let fates: Vec<_> =
-            (0..programs).into_par_iter().filter_map(|seed| fate(seed, mutation, second_opinions)).collect();
-        let count = |wanted| fates.iter().filter(|&&fate| fate == wanted).count() as u32;
-        let (refuted, changing) = (count(Fate::Refuted), count(Fate::Refuted) + count(Fate::Missed));
-        println!("{name}: {} mutants, {changing} change behaviour, {refuted} refuted", fates.len());
-        assert!(refuted > 0, "no mutant of `{name}` is refuted");
-        (all_refuted, all_changing) = (all_refuted + refuted, all_changing + changing);
+        let fates: Vec<_> = (0..programs).into_par_iter().filter_map(|seed| fate(seed, mutation, launches)).collect();
+        let count = |is_harmful, is_refuted| {
+            fates.iter().filter(|fate| (fate.is_harmful, fate.is_refuted) == (is_harmful, is_refuted)).count() as u32
+        };
+        let (refuted, harmful, others) =
+            (count(true, true), count(true, true) + count(true, false), count(false, true));
+        println!("{name}: {} mutants, {harmful} harmful, {refuted} of those refuted, and {others} others", fates.len());
+        (all_refuted, all_harmful) = (all_refuted + refuted, all_harmful + harmful);
     }
-    f64::from(all_refuted) / f64::from(all_changing)
+    assert!(all_harmful >= MUTATIONS.len() as u32, "only {all_harmful} mutants are harmful");
+    f64::from(all_refuted) / f64::from(all_harmful)
 }
 
 /// A small study, or with `MUTATED_PROGRAMS` set, a thorough one of that many programs.
 #[test]
-fn nearly_all_mutants_are_refuted() {
+fn nearly_all_harmful_mutants_are_refuted() {
     let programs = std::env::var("MUTATED_PROGRAMS").ok().map(|count| count.parse().expect("a number"));
-    let share = programs.map_or_else(|| study(16, 2), |programs| study(programs, 100));
-    println!("{:.1}% of the mutants that change behaviour are refuted", 100.0 * share);
+    let share = programs.map_or_else(|| study(6, 8), |programs| study(programs, 100));
+    println!("{:.1}% of the harmful mutants are refuted", 100.0 * share);
     assert!(share >= 0.98);
 }

@@ -13,6 +13,7 @@ pub(super) struct Batch<'b> {
     /// Each thread's carry or condition, as a thread mask.
     pub flags: Word,
     pub values: &'b mut Words,
+    pub has_poison: &'b mut bool,
 }
 
 impl Batch<'_> {

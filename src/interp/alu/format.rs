@@ -11,7 +11,7 @@ use crate::interp::word::low_bits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(clippy::upper_case_acronyms, reason = "the ISA's own type names")]
-pub(super) enum Format {
+pub(crate) enum Format {
     F16,
     BF16,
     F32,
@@ -57,16 +57,16 @@ impl Format {
         (exponent(value) + self.bias()).max(0)
     }
 
-    fn sign(self) -> u64 {
+    pub fn sign(self) -> u64 {
         1 << (self.bits() - 1)
     }
 
-    fn infinity(self) -> u64 {
+    pub fn infinity(self) -> u64 {
         self.sign() - (1 << self.fraction_bits())
     }
 
     /// The canonical NaN, which is also the least quiet one.
-    fn nan(self) -> u64 {
+    pub fn nan(self) -> u64 {
         self.infinity() | 1 << (self.fraction_bits() - 1)
     }
 
@@ -105,6 +105,11 @@ impl Format {
             (magnitude << widening) + (((1023 - self.bias()) as u64) << 52)
         };
         f64::from_bits(wide | (bits ^ magnitude) << (64 - self.bits()))
+    }
+
+    /// The bits of the number that is nearest to `value`.
+    pub fn nearest(self, value: f64) -> u64 {
+        self.encode(value, Rounding::NearestTiesToEven)
     }
 
     /// Rounds `value` to this format. Every NaN becomes the canonical one.

@@ -17,6 +17,7 @@ mod float;
 mod format;
 mod helpers;
 mod integer;
+mod latitude;
 mod matrix;
 mod meaning;
 mod mode;
@@ -27,8 +28,10 @@ mod tests;
 
 use argument::Argument;
 use batch::{Batch, update};
+pub(crate) use format::Format;
 use format::Rounding;
 pub(crate) use integer::Carries;
+pub(crate) use latitude::Latitude;
 pub(super) use matrix::{MatrixProduct, SIDE};
 pub(super) use meaning::Input;
 use meaning::{Layout, Meaning, Operation};
@@ -37,7 +40,7 @@ pub(super) use ports::{FlagPort, Ports};
 
 use super::threads::Words;
 use super::{ThreadMask, Word};
-use crate::ir::InstRef;
+use crate::ir::{InstFlags, InstRef};
 use crate::target::{Family, Flags, Opcode, Role, modifier};
 
 /// An instruction's operands. Bits above those that it reads do not matter.
@@ -52,6 +55,7 @@ pub(super) trait Inputs {
 pub(super) struct Rules {
     pub mode: Mode,
     pub carries: Carries,
+    pub latitude: Latitude,
 }
 
 /// Room for what [`Alu::eval`] computes on its way.
@@ -59,11 +63,18 @@ pub(super) struct Workspace {
     arguments: [Words; 3],
     /// The high element, or what the destination held.
     other: Words,
+    /// An operation has broken the promise of a flag. See [`Latitude`].
+    has_poison: bool,
 }
 
 impl Workspace {
     pub fn new() -> Self {
-        Self { arguments: [[Word::UNDEFINED; _]; _], other: [Word::UNDEFINED; _] }
+        Self { arguments: [[Word::UNDEFINED; _]; _], other: [Word::UNDEFINED; _], has_poison: false }
+    }
+
+    /// Whether the comparison that was evaluated last had equal operands in one of `threads`.
+    pub fn has_tie(&self, threads: ThreadMask) -> bool {
+        threads.iter().any(|thread| self.arguments[0][thread] == self.arguments[1][thread])
     }
 }
 
@@ -79,6 +90,7 @@ pub(super) struct Alu {
     short_constant: Option<u8>,
     /// The result is narrower than its register, or is only a part of what that is to hold.
     needs_placing: bool,
+    flags: InstFlags,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -122,7 +134,29 @@ impl Alu {
         let needs_placing = result.is_some_and(|result| 16 * inst.func.lanes(result) != meaning.bits_written())
             || meaning.keeps_other_half;
         let arguments = Argument::decode(inst, &meaning, &ports);
-        Some(Self { ports, meaning, arguments, output, short_constant, needs_placing })
+        Some(Self { ports, meaning, arguments, output, short_constant, needs_placing, flags: inst.flags() })
+    }
+
+    pub fn with_flags(self, flags: InstFlags) -> Self {
+        Self { flags: self.flags | flags, ..self }
+    }
+
+    /// The format in which source `index` is read, if it is a float.
+    pub fn source_format(&self, index: usize) -> Option<Format> {
+        let reads = |&argument: &usize| self.meaning.input(0, argument) == Input::Source(index as u8);
+        (0..self.meaning.arity.into()).find(reads).and_then(|argument| self.meaning.sources[argument].format())
+    }
+
+    pub fn flags(&self) -> InstFlags {
+        self.flags
+    }
+
+    pub fn is_fused(&self) -> bool {
+        matches!(self.meaning.operation, Operation::Float(float::FloatOp::Fma | float::FloatOp::FmaInF32))
+    }
+
+    pub fn result_format(&self) -> Option<Format> {
+        self.meaning.result.format().filter(|_| self.ports.value.is_some())
     }
 
     /// What an immediate supplies as source `index`.
@@ -147,7 +181,7 @@ impl Alu {
         threads: ThreadMask,
         flags: Word,
         rules: Rules,
-        Workspace { arguments, other }: &mut Workspace,
+        Workspace { arguments, other, has_poison }: &mut Workspace,
         values: &mut Words,
     ) -> Word {
         let (layout, bits) = (self.meaning.layout, self.meaning.result.bits());
@@ -156,18 +190,18 @@ impl Alu {
         // A running sum is clamped only at its end.
         let output = OutputModifiers { clamp: self.output.clamp && layout != Layout::Accumulated, ..self.output };
         self.read(0, inputs, threads, arguments);
-        let flags_out = self.compute(&mut Batch { threads, arguments, flags, values }, output, rules);
+        let flags_out = self.compute(&mut Batch { threads, arguments, flags, values, has_poison }, output, rules);
         match layout {
             Layout::Single => {}
             Layout::Packed | Layout::Paired => {
                 self.read(1, inputs, threads, arguments);
-                self.compute(&mut Batch { threads, arguments, flags, values: other }, self.output, rules);
+                self.compute(&mut Batch { threads, arguments, flags, values: other, has_poison }, self.output, rules);
                 threads.iter().for_each(|thread| values[thread] = values[thread].with_field(bits, bits, other[thread]));
             }
             Layout::Accumulated => {
                 self.read(1, inputs, threads, arguments);
                 threads.iter().for_each(|thread| arguments[2][thread] = values[thread].low(bits));
-                self.compute(&mut Batch { threads, arguments, flags, values }, self.output, rules);
+                self.compute(&mut Batch { threads, arguments, flags, values, has_poison }, self.output, rules);
             }
         }
         if self.needs_placing {
@@ -184,6 +218,14 @@ impl Alu {
 
     #[inline]
     fn compute(&self, batch: &mut Batch, output: OutputModifiers, rules: Rules) -> Word {
+        match rules.latitude {
+            Latitude::None => self.compute_exactly(batch, output, rules),
+            _ => self.compute_freely(batch, output, rules),
+        }
+    }
+
+    #[inline]
+    fn compute_exactly(&self, batch: &mut Batch, output: OutputModifiers, rules: Rules) -> Word {
         let wants_flags = self.ports.flag_out.is_some() || self.ports.writes_exec;
         match self.meaning.operation {
             Operation::Integer(operation) => {

@@ -12,7 +12,13 @@ pub(in crate::interp) fn evaluate(opcode: Opcode, sources: [Word; 3], clamp: boo
     let Some(meaning) = Meaning::of(opcode) else { return Word::UNDEFINED };
     let (mut arguments, mut values) = (sources.map(|source| [source.low(32); _]), [Word::UNDEFINED; _]);
     let arguments = &mut arguments[..meaning.arity.into()];
-    let mut batch = Batch { threads: ThreadMask::only(0), arguments, flags: Word::ZERO, values: &mut values };
+    let mut batch = Batch {
+        threads: ThreadMask::only(0),
+        arguments,
+        flags: Word::ZERO,
+        values: &mut values,
+        has_poison: &mut false,
+    };
     let output = OutputModifiers { clamp, scale: 0, rounding: None, offset: 0 };
     let is_comparison = opcode.comparison().is_some();
     let flags = match meaning.operation {

@@ -1,58 +1,71 @@
-//! Calls and returns.
+//! Calls.
 
-use super::Op;
-use super::opaque::{made_up, record_event};
+use std::sync::Arc;
+
+use super::opaque::{hash, inventor, note_uninterpreted};
+use super::{Control, Op, stack};
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::wavefront::{Turns, Wavefront};
 use crate::interp::workgroup::Context;
-use crate::interp::{Cause, Returned, ThreadMask, Word};
+use crate::interp::{Cause, EventKind, Slot, ThreadMask, Word};
 use crate::ir::{InstRef, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::target::calls::{self, BASE_POINTER, FRAME_POINTER, STACK_POINTER};
-use crate::target::{Family, File, Flags, PhysReg, Role, SubReg, op};
+use crate::target::{Family, File, Flags, PhysReg};
 
 /// Where the callee is told that it will return to. Nothing lies there.
 const RETURN_ADDRESS: u64 = 0x3000_0000_0000_1000;
 
 pub(in crate::interp) struct Call {
+    kind: Kind,
     target: Source,
     return_address: Place,
-    is_tail: bool,
-    arguments: Vec<Place>,
+    arguments: Vec<PhysReg>,
     results: Vec<Place>,
-    /// What a callee in another module may overwrite. `None` if the call's register mask is not known.
-    clobbered: Option<Vec<Place>>,
+    /// What the callee may overwrite besides those. `None` if the call's register mask is not known.
+    clobbered: Option<Arc<[Place]>>,
     /// The function has its epilogue, so it answers for the caller's registers.
     is_final: bool,
+    /// Only `unreachable` follows, as after `abort`.
+    never_returns: bool,
 }
 
-pub(in crate::interp) struct Return {
-    /// With nothing yet in their `values`.
-    values: Vec<(Returned, Source)>,
-    ends_wave: bool,
-    /// The function has its epilogue, so it answers for the caller's registers.
-    is_final: bool,
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Returning,
+    Tail,
+    /// The callee gets the EXEC that this function was called with.
+    TailFromWholeWave,
+    /// A jump to the next function of a chain, with the threads that are to run it.
+    Chain(Source),
 }
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
+    use Family::*;
     match inst.opcode().family() {
-        Family::SI_CALL
-        | Family::SI_CALL_ISEL
-        | Family::S_SWAPPC_B64
-        | Family::SI_TCRETURN
-        | Family::SI_TCRETURN_GFX => Call::decode(operands, inst).map(Box::new).map(Op::Call),
-        Family::S_ENDPGM | Family::SI_RETURN | Family::SI_RETURN_TO_EPILOG | Family::S_SETPC_B64
-            if inst.is(Flags::RETURN) =>
-        {
-            Some(Op::Return(Return::decode(operands, inst)))
-        }
+        SI_CALL
+        | SI_CALL_ISEL
+        | S_SWAPPC_B64
+        | SI_TCRETURN
+        | SI_TCRETURN_GFX
+        | SI_TCRETURN_GFX_WholeWave
+        | SI_TCRETURN_CHAIN
+        | SI_CS_CHAIN_TC_W32
+        | SI_CS_CHAIN_TC_W64 => Call::decode(operands, inst).map(Box::new).map(Op::Call),
+        SI_WHOLE_WAVE_FUNC_SETUP => Some(Op::Control(Control::SetExec {
+            result: operands.place_at(inst, 0)?,
+            source: Source::Constant(!Word::ZERO),
+            logic: |all, _| all,
+            saves_old: true,
+            scc: Place::NOWHERE,
+        })),
         _ => None,
     }
 }
 
 /// The registers beyond the opcode's own operands, which carry values into a call or out of a function.
-fn passed(inst: InstRef) -> impl Iterator<Item = RegOperand> + Clone {
+pub(super) fn passed(inst: InstRef) -> impl Iterator<Item = RegOperand> + Clone {
     let is_state = |reg: &RegOperand| {
         [PhysReg::EXEC, PhysReg::MODE, PhysReg::special("flat_scr")].into_iter().any(|state| reg.overlaps(state))
     };
@@ -60,41 +73,61 @@ fn passed(inst: InstRef) -> impl Iterator<Item = RegOperand> + Clone {
     beyond.map(|(_, reg)| reg).filter(move |reg| !is_state(reg))
 }
 
-fn clobbered(call: InstRef) -> Option<Vec<Place>> {
+fn clobbered(call: InstRef) -> Option<Arc<[Place]>> {
     let mask = call.operands().iter().find_map(|operand| {
         let Operand::Symbol(id) = *operand else { return None };
         Some(call.func.symbol(id)).filter(|symbol| matches!(symbol.kind, SymbolKind::RegMask))
     });
-    let Some(mask) = mask.filter(|_| !call.is(Flags::RETURN)) else { return Some(Vec::new()) };
+    let Some(mask) = mask.filter(|_| !call.is(Flags::RETURN)) else { return Some(Arc::default()) };
     let is_preserved = calls::preserved_by(call.func.text(mask.text))?;
     let sgprs = (0..106).map(|number| File::SGPR.get(number));
     let all =
         sgprs.chain((0..256).map(|number| File::VGPR.get(number))).chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]);
     // Every function puts these back, whether or not a mask lists them.
     let is_kept = |reg| [STACK_POINTER, FRAME_POINTER, BASE_POINTER].contains(&reg) || is_preserved(reg);
-    Some(all.filter(|&reg| !is_kept(reg)).map(Place::physical).collect())
+    let is_result = |reg| passed(call).any(|operand| operand.is_def() && operand.overlaps(reg));
+    Some(all.filter(|&reg| !is_kept(reg) && !is_result(reg)).map(Place::physical).collect())
 }
 
 impl Call {
     fn decode(operands: &mut Operands, inst: InstRef) -> Option<Self> {
         let dwords = |is_def: bool| {
             let wanted = passed(inst).filter(move |reg| reg.is_def() == is_def && !reg.is(RegFlags::UNDEF));
-            wanted.filter_map(|reg| reg.physical_reg()).flat_map(PhysReg::dwords).map(Place::physical)
+            wanted.filter_map(|reg| reg.physical_reg()).flat_map(PhysReg::dwords)
+        };
+        let (kind, target) = match inst.opcode().family() {
+            Family::SI_CS_CHAIN_TC_W32 | Family::SI_CS_CHAIN_TC_W64 => (Kind::Chain(operands.source_at(inst, 3)?), 0),
+            Family::SI_TCRETURN_CHAIN => (Kind::Chain(operands.exec().into()), 0),
+            Family::SI_TCRETURN_GFX_WholeWave => (Kind::TailFromWholeWave, 1),
+            _ if inst.is(Flags::RETURN) => (Kind::Tail, 0),
+            _ => (Kind::Returning, inst.opcode().result_count()),
         };
         Some(Self {
-            target: operands.source_of(inst, Role::Src0)?,
+            kind,
+            target: operands.source_at(inst, target)?,
             return_address: inst.result().map_or(Place::NOWHERE, |result| operands.place(inst, result)),
-            is_tail: inst.is(Flags::RETURN),
             arguments: dwords(false).collect(),
-            results: dwords(true).collect(),
+            results: dwords(true).map(Place::physical).collect(),
             clobbered: clobbered(inst),
             is_final: operands.has_epilogue,
+            never_returns: operands.is_dead_end(inst),
         })
     }
 
+    /// Whether control never comes to the next instruction.
+    pub fn is_last(&self) -> bool {
+        self.kind != Kind::Returning || self.never_returns
+    }
+
     pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
-        if self.target.is_per_thread() && !self.is_tail && !self.choose_threads(context.wave) {
-            return Ok(());
+        match self.kind {
+            Kind::Returning if self.target.is_per_thread() && !self.choose_threads(context.wave) => return Ok(()),
+            Kind::Returning | Kind::Tail => {}
+            Kind::TailFromWholeWave => context.wave.restore_exec(),
+            Kind::Chain(exec) => {
+                context.wave.set(context.wave.exec_place(), context.wave.read(exec, context.active.first()));
+                context.wave.reload_exec()?;
+            }
         }
         context.active = context.wave.exec;
         let (program, spacing, thread) = (context.group.program, context.group.spacing(), context.active.first());
@@ -104,34 +137,51 @@ impl Call {
         if context.active.iter().any(|other| wave.read(self.target, other) != Word::defined(target)) {
             return Err(Stop::new(Cause::Unsupported, "threads disagree on the target of this tail call"));
         }
-        if self.is_tail && self.is_final {
+        if self.is_final && self.kind != Kind::Returning {
             wave.check_restored(context.code)?;
         }
+        if self.is_final && self.kind == Kind::Tail {
+            wave.check_exec_restored()?;
+        }
         wave.set(self.return_address, Word::defined(RETURN_ADDRESS));
-        let callee = program.code_at.get(&target).copied();
+        // A chain may go on for ever, so each of its functions is judged alone.
+        let is_followed = !matches!(self.kind, Kind::Chain(_)) || context.group.surroundings.salt.is_none();
+        let callee = program.code_at.get(&target).copied().filter(|_| is_followed);
         if callee.is_none() {
             self.call_elsewhere(context, target)?;
         }
-        if self.is_tail {
-            context.wave.leave();
+        // A tail call returns to the caller's caller, under that one's mask.
+        let clobbered = match self.kind {
+            Kind::Returning => self.clobbered.clone().unwrap_or_default(),
+            _ => context.wave.replace_clobbered(Arc::default()),
+        };
+        match self.kind {
+            Kind::Returning if self.never_returns && callee.is_none() => context.wave.end(),
+            Kind::Returning => {}
+            Kind::Chain(_) => context.wave.end(),
+            Kind::Tail | Kind::TailFromWholeWave => context.wave.leave(),
         }
-        callee.map_or(Ok(()), |callee| context.wave.enter(program, callee, spacing))
+        if let Some(callee) = callee {
+            context.wave.enter(program, callee, spacing)?;
+            context.wave.replace_clobbered(clobbered);
+        }
+        Ok(())
     }
 
     /// Where each thread has its own callee, the call is made once for each that differs.
     /// Activates the threads of the next one and returns true, or after the last activates them all again.
     fn choose_threads(&self, wave: &mut Wavefront) -> bool {
-        let scalars = || self.arguments.iter().filter(|place| !place.per_thread);
+        let scalars = || self.arguments.iter().map(|&reg| Place::physical(reg)).filter(|place| !place.per_thread);
         let mut turns = wave.take_turns().unwrap_or_else(|| Turns {
             all: wave.exec,
             waiting: wave.exec,
-            scalar_arguments: scalars().map(|&place| wave.read(place, 0)).collect(),
+            scalar_arguments: scalars().map(|place| wave.read(place, 0)).collect(),
         });
         if turns.waiting.is_empty() {
             wave.set_exec(turns.all);
             return false;
         }
-        scalars().zip(&turns.scalar_arguments).for_each(|(&place, &value)| wave.set(place, value));
+        scalars().zip(&turns.scalar_arguments).for_each(|(place, &value)| wave.set(place, value));
         let callee = wave.read(self.target, turns.waiting.first());
         let chosen = turns.waiting.ballot(|thread| (wave.read(self.target, thread) == callee).into()).bits;
         turns.waiting.0 &= !chosen;
@@ -140,65 +190,43 @@ impl Call {
         true
     }
 
-    /// Notes the call as an event, and makes its results up.
+    /// Notes all that the callee could find as an event, and makes up what it leaves.
     fn call_elsewhere(&self, context: &mut Context, target: u64) -> Result<(), Stop> {
-        let Some(salt) = context.group.surroundings.salt else {
+        let Some(invent) = inventor(context.group.surroundings) else {
             return Err(Stop::new(Cause::Unsupported, "the function that this calls is not in the file"));
         };
         let Some(clobbered) = &self.clobbered else {
             return Err(Stop::new(Cause::Unsupported, "the registers that this call preserves are not known"));
         };
-        let arguments = Vec::from_iter(self.arguments.iter().map(|&place| (place.first, place.into())));
-        let counts = record_event(context, Word::defined(target), &arguments)?;
-        let (wave, active) = (&mut *context.wave, context.active);
+        note_uninterpreted(context);
+        let active = context.active;
+        let counts = context.wave.count_effect(active);
+        for thread in active.iter() {
+            let wave = &*context.wave;
+            let in_register = |&reg: &PhysReg| (Slot::Register(reg), wave.read(Place::physical(reg), thread));
+            let mut arguments = Vec::from_iter(self.arguments.iter().map(in_register));
+            if self.kind == Kind::Returning {
+                stack::add_stack_arguments(context, thread, &mut arguments);
+                stack::add_escaped_objects(context, thread, &mut arguments);
+            }
+            arguments.push((Slot::Register(PhysReg::MODE), Word::defined(context.wave.rules.mode.0.into())));
+            if let Kind::Chain(_) = self.kind {
+                arguments.push((Slot::Register(PhysReg::EXEC), Word::defined(active.0)));
+            }
+            context.record(thread, EventKind::Call(target, arguments.into()))?;
+        }
+        let first = context.wave.first_thread as usize;
+        let call_of = |thread: usize| (target, counts[thread], first + thread);
+        for thread in active.iter().filter(|_| self.kind == Kind::Returning) {
+            stack::overwrite_escaped_objects(context, thread, |id, offset| invent(hash((call_of(thread), id, offset))));
+        }
+        if self.kind == Kind::Returning {
+            stack::forget_above_stack_pointer(context);
+        }
+        let wave = &mut *context.wave;
         clobbered.iter().for_each(|&place| wave.registers.fill(place, active, Word::UNDEFINED));
         for &result in &self.results {
-            let first = wave.first_thread as usize;
-            let value = |thread: usize| made_up(salt, (target, result.first, counts[thread], first + thread));
-            wave.write_with(result, active, false, value);
-        }
-        Ok(())
-    }
-}
-
-impl Return {
-    fn decode(operands: &Operands, inst: InstRef) -> Self {
-        let mut values = Vec::new();
-        for (operand, position) in passed(inst).filter(|reg| reg.is_use()).zip(0..) {
-            let (source, lanes) = (operands.read(inst, operand), inst.func.lanes(operand));
-            let first_lane = Returned::number(operand, position);
-            for offset in (0..lanes).step_by(2) {
-                let part = Some(operand).filter(|_| lanes <= 2).or_else(|| operand.part(SubReg::at(offset, 2)?));
-                let name = inst.func.show(part.unwrap_or(operand)).to_string();
-                let (lanes, is_scalar) = (2.min(lanes - offset), !source.is_per_thread());
-                let returned = Returned { name, first_lane: first_lane + offset, lanes, is_scalar, values: Vec::new() };
-                values.push((returned, source.slice(offset, lanes)));
-            }
-        }
-        let family = inst.opcode().family();
-        Self { values, ends_wave: family == Family::S_ENDPGM, is_final: inst.opcode() == op::S_SETPC_B64_return }
-    }
-
-    pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
-        let (wave, group) = (&mut *context.wave, &mut *context.group);
-        let has_caller = wave.is_in_callee() || !group.program.interface.is_entry();
-        if self.is_final && has_caller {
-            wave.check_restored(context.code)?;
-        }
-        for (description, source) in self.values.iter().filter(|_| !wave.is_in_callee()) {
-            let all = &mut group.outcome.returned;
-            let at = all.iter().position(|known| known.first_lane == description.first_lane).unwrap_or_else(|| {
-                all.push(Returned { values: vec![None; group.state.thread_count() as usize], ..description.clone() });
-                all.len() - 1
-            });
-            for thread in wave.launched.iter() {
-                all[at].values[wave.first_thread as usize + thread] = Some(wave.read(*source, thread));
-            }
-        }
-        if self.ends_wave {
-            wave.end();
-        } else {
-            wave.leave();
+            wave.write_with(result, active, false, |thread| invent(hash((call_of(thread), result.first))));
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::interp::threads::Words;
 use crate::interp::wavefront::Wavefront;
 use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, Operand};
-use crate::target::Flags;
+use crate::target::{Comparison, Flags};
 use crate::verify::encoded_bits;
 
 /// How a register holds an operation's one-bit input or result.
@@ -33,6 +33,7 @@ pub(in crate::interp) struct Compute {
     result: Place,
     flag_out: Option<(Place, FlagForm)>,
     dpp: Option<Box<Dpp>>,
+    comparison: Option<Comparison>,
 }
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
@@ -47,7 +48,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
 
 impl Compute {
     fn new(operands: &mut Operands, inst: InstRef, alu: Alu) -> Option<Self> {
-        let ports = alu.ports;
+        let (ports, alu) = (alu.ports, alu.with_flags(operands.implied_flags));
         let mut sources = [Source::UNDEFINED; 3];
         for (number, index) in
             ports.sources.into_iter().enumerate().filter_map(|(number, index)| Some((number, index?)))
@@ -80,12 +81,26 @@ impl Compute {
             flag_in,
             result: ports.value.map_or(Some(Place::NOWHERE), |index| operands.place_at(inst, index.into()))?,
             flag_out,
+            comparison: ports.value.is_none().then(|| inst.opcode().comparison()).flatten(),
             dpp: if inst.is(Flags::DPP) { Some(Box::new(Dpp::decode(operands, inst)?)) } else { None },
         })
     }
 
     pub fn is_comparison(&self) -> bool {
         self.alu.ports.value.is_none()
+    }
+
+    pub fn alu(&self) -> &Alu {
+        &self.alu
+    }
+
+    /// What each of the operation's arguments reads.
+    pub fn sources(&self) -> [Source; 3] {
+        self.sources
+    }
+
+    pub fn result(&self) -> Place {
+        self.result
     }
 
     /// The first two sources.
@@ -127,13 +142,18 @@ impl Compute {
         }
     }
 
-    /// Returns the flags, with a bit for each active thread.
+    /// Returns the flags, with a bit for each active thread, and the threads whose arguments are now in `scratch`.
     #[inline(never)]
-    pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask, scratch: &mut Scratch) -> Word {
+    pub(super) fn execute(
+        &self,
+        wave: &mut Wavefront,
+        active: ThreadMask,
+        scratch: &mut Scratch,
+    ) -> (Word, ThreadMask) {
         let Scratch { workspace, results: [values, _], .. } = scratch;
         let results = self.evaluate(wave, active, workspace, values);
         self.store(wave, active, values, results);
-        results.flags
+        (results.flags, if results.is_uniform { ThreadMask::only(active.first()) } else { active })
     }
 
     /// Both halves read before either writes.
@@ -156,10 +176,21 @@ impl Compute {
         };
         let inputs = Reader { compute: self, wave, active };
         let flags = self.alu.eval(&inputs, threads, flags_in, wave.rules, workspace, values);
+        let flags = if wave.forcings.is_empty() { flags } else { self.forced(wave, threads, flags) };
         Results {
             flags: if is_uniform { flags.bit(active.first() as u32).sign_extended(1) } else { flags },
             is_uniform,
         }
+    }
+
+    #[cold]
+    fn forced(&self, wave: &Wavefront, threads: ThreadMask, flags: Word) -> Word {
+        let Some(comparison) = self.comparison else { return flags };
+        threads.ballot(|thread| {
+            let operands = self.operands().map(|source| wave.read(source, thread).low(comparison.bits));
+            let relation = wave.forcings.iter().find_map(|forcing| forcing.relation_of(operands));
+            relation.map_or(flags.bit(thread as u32), |relation| comparison.predicate.contains(relation).into())
+        })
     }
 
     #[inline(always)]

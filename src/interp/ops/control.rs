@@ -6,7 +6,7 @@ use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::wave_modes::WaveMode;
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{ThreadMask, Word, low_bits};
+use crate::interp::{Cause, Latitude, ThreadMask, Word, low_bits};
 use crate::ir::{Block, InstRef};
 use crate::target::{Family, Flags, PhysReg, Role, op};
 
@@ -56,6 +56,11 @@ pub(in crate::interp) enum Control {
         /// Nowhere for the pseudo-opcodes that give SCC no meaning.
         scc: Place,
     },
+    /// Saves EXEC. A run that explores LLVM's latitude then goes on with the live threads alone.
+    MayDropHelpers {
+        saved: Place,
+        live: Place,
+    },
     /// `SI_INIT_EXEC_FROM_INPUT`: seven bits of an argument say how many threads are active.
     FirstThreads {
         source: Source,
@@ -65,7 +70,14 @@ pub(in crate::interp) enum Control {
     Unreachable,
     /// Active threads must not get here.
     MaskedUnreachable,
-    Trap,
+    Trap(TrapWhen),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::interp) enum TrapWhen {
+    Always,
+    /// The pseudo-opcode is skipped while no thread is active.
+    AnyActive,
 }
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
@@ -79,8 +91,8 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
             Control::Break { result, condition: operands.source_at(inst, 1)?, gone: operands.source_at(inst, 2)? }
         }
         Family::SI_MASKED_UNREACHABLE => Control::MaskedUnreachable,
-        Family::S_TRAP if inst.field(Role::Simm16) != DEBUG_TRAP => Control::Trap,
-        Family::ENDPGM_TRAP | Family::SIMULATED_TRAP => Control::Trap,
+        Family::S_TRAP if inst.field(Role::Simm16) != DEBUG_TRAP => Control::Trap(TrapWhen::Always),
+        Family::SIMULATED_TRAP => Control::Trap(TrapWhen::AnyActive),
         _ => {
             let (logic, saves_old) = exec_logic(family)?;
             let sets_scc = family != Family::SI_LOOP;
@@ -128,6 +140,7 @@ impl Control {
             WaveMode::WholeWave => Self::switch(saved, Source::ZERO, |none, _| !none),
             WaveMode::WholeQuads => Self::switch(saved, Source::ZERO, whole_quads),
             WaveMode::Exact => Self::switch(saved, live.into(), |live, exec| live & exec),
+            WaveMode::Either => Self::MayDropHelpers { saved, live },
         }
     }
 
@@ -192,6 +205,8 @@ impl Control {
                 wave.set(scc, new_exec.is_nonzero());
                 (result, if saves_old { exec } else { new_exec }, new_exec)
             }
+            Self::MayDropHelpers { saved, .. } if wave.rules.latitude == Latitude::None => (saved, exec, exec),
+            Self::MayDropHelpers { saved, live } => (saved, exec, exec & wave.mask(live.into())),
             Self::FirstThreads { source, shift } => {
                 let (count, all) = (wave.read(source, thread).low(32).field(shift, 7).value(), wave.size.threads());
                 let mask = |count| Word::defined(low_bits(if count == all { all } else { count % all }));
@@ -206,7 +221,8 @@ impl Control {
                 return Err(Stop::fault(thread, "control reaches code that is marked unreachable"));
             }
             Self::Unreachable => return Err(Stop::fault(thread, "control runs off the end of a block")),
-            Self::Trap => return Err(Stop::fault(thread, "the program traps")),
+            Self::Trap(TrapWhen::AnyActive) if wave.exec.is_empty() => return Ok(Next::Continue),
+            Self::Trap(_) => return Err(Stop { cause: Cause::Trap, ..Stop::fault(thread, "the program traps") }),
         };
         wave.set(wave.exec_place(), new_exec);
         wave.set(result, value);

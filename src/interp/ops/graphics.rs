@@ -1,13 +1,14 @@
 //! What is known of images, interpolation and parameter loads, although their results are made up.
 
 use std::hash::BuildHasher;
+use std::ops::RangeInclusive;
 
 use rustc_hash::FxBuildHasher;
 
 use crate::interp::operands::Operands;
 use crate::interp::place::Source;
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{ThreadMask, low_bits};
+use crate::interp::{Event, EventKind, Latitude, ThreadMask, low_bits};
 use crate::ir::InstRef;
 use crate::target::{Flags, OperandType, Role, modifier, op};
 
@@ -121,12 +122,27 @@ pub(super) fn divergent_descriptors(operands: &Operands, inst: InstRef) -> Vec<S
     descriptors.flat_map(parts).filter(|part| part.is_per_thread()).collect()
 }
 
+/// The scheduler moves the export of a position ahead of the other exports in its run. This does so with the last of
+/// `events`, so that the order is the same before and after.
+pub(super) fn put_position_first(events: &mut [Event]) {
+    const POSITIONS: RangeInclusive<i64> = 12..=16;
+    let is_position = |event: &Event| {
+        let target = event.inst.operands().first().filter(|_| event.inst.is(Flags::EXPORT))?.imm()?;
+        Some(POSITIONS.contains(&target))
+    };
+    let Some((_, earlier)) = events.split_last().filter(|(last, _)| is_position(last) == Some(true)) else { return };
+    let is_plain_access =
+        |event: &Event| matches!(event.kind, EventKind::Access(access) if !access.semantics.is_ordered());
+    let stays = earlier.iter().rposition(|event| is_position(event) != Some(false) && !is_plain_access(event));
+    events[stays.map_or(0, |index| index + 1)..].rotate_right(1);
+}
+
 /// What a thread's result owes to the other threads of its quad.
 #[derive(Default)]
 pub(super) struct Quad {
     /// The lanes that are read in all four.
     shared: Vec<Source>,
-    /// Until si-wqm has run, only the values of active threads are sure to be kept.
+    /// Until si-wqm has run, LLVM need keep only the values of active threads.
     must_be_active: bool,
     /// Each thread gets another part of the result.
     is_spread: bool,
@@ -156,7 +172,7 @@ impl Quad {
     /// A hash of all that. `None` if another thread of the quad lacks a value that this one has.
     pub fn digest(&self, wave: &Wavefront, thread: usize) -> Option<u64> {
         let quad = ThreadMask::only(thread).whole_quads();
-        if self.must_be_active && !wave.exec.covers(quad) {
+        if self.must_be_active && wave.rules.latitude != Latitude::None && !wave.exec.covers(quad) {
             return None;
         }
         let mut digest = if self.is_spread { thread as u64 } else { 0 };

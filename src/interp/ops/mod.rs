@@ -5,6 +5,7 @@ mod compute;
 mod control;
 mod cross_thread;
 mod dpp;
+mod exit;
 mod graphics;
 mod indirect;
 mod kill;
@@ -14,12 +15,16 @@ mod memory;
 mod mode;
 mod mqsad;
 mod opaque;
+mod stack;
+mod sync;
 mod transfer;
 
-use call::{Call, Return};
-use compute::Compute;
-pub(super) use control::{Condition, Control};
+use call::Call;
+pub(super) use compute::Compute;
+pub(super) use control::{Condition, Control, TrapWhen};
 use cross_thread::CrossThread;
+use exit::Return;
+pub(super) use exit::return_to_epilogue;
 use indirect::Indirect;
 use kill::Kill;
 pub(super) use lost::{LostLanes, lost_lanes};
@@ -28,6 +33,7 @@ use memory::MemoryOp;
 use mode::ModeOp;
 use mqsad::Mqsad;
 use opaque::Opaque;
+pub(super) use sync::Sync;
 use transfer::Conversion;
 pub(super) use transfer::{Transfer, lane_moves};
 
@@ -57,8 +63,7 @@ pub(super) enum Op {
     Call(Box<Call>),
     Return(Return),
     Opaque(Box<Opaque>),
-    Barrier,
-    Fence,
+    Sync(Sync),
     Unsupported(String),
 }
 
@@ -101,7 +106,8 @@ impl Op {
             indirect::decode,
             mode::decode,
             call::decode,
-            synchronisation,
+            exit::decode,
+            sync::decode,
         ];
         if let Some(op) = decoders.into_iter().find_map(|decode| decode(operands, inst)) {
             return Some(op);
@@ -117,9 +123,10 @@ impl Op {
             Self::Transfer(transfer) => transfer.execute(&mut wave.registers, active),
             Self::Conversion(conversion) => conversion.execute(wave, active),
             Self::Compute(compute) => {
-                let flags = compute.execute(wave, active, context.scratch);
+                let (flags, evaluated) = compute.execute(wave, active, context.scratch);
                 if compute.is_comparison() {
-                    context.note_decision(flags);
+                    let has_tie = context.scratch.workspace.has_tie(evaluated);
+                    context.note_decision(flags, has_tie);
                 }
             }
             Self::Dual(halves) => Compute::execute_pair(halves, wave, active, context.scratch),
@@ -131,15 +138,14 @@ impl Op {
             Self::Control(control) => return control.execute(wave),
             Self::Kill(kill) => {
                 if kill.execute(wave)? {
-                    wave.end();
+                    Return::END_OF_WAVE.execute(context)?;
                 }
             }
             Self::Mode(mode) => mode.execute(wave)?,
             Self::Call(call) => call.execute(context)?,
             Self::Return(exit) => exit.execute(context)?,
             Self::Opaque(opaque) => opaque.execute(context)?,
-            Self::Barrier => return Ok(Next::Wait),
-            Self::Fence => {}
+            Self::Sync(sync) => return sync.execute(context),
             Self::Unsupported(message) => return Err(Stop::new(Cause::Unsupported, message)),
         }
         Ok(Next::Continue)
@@ -162,6 +168,14 @@ impl Op {
         }
     }
 
+    pub fn computations(&self) -> &[Compute] {
+        match self {
+            Self::Compute(compute) => std::slice::from_ref(compute),
+            Self::Dual(halves) => &halves[..],
+            _ => &[],
+        }
+    }
+
     pub fn has_per_thread_scc(&self) -> bool {
         matches!(self, Self::Compute(compute) if compute.has_per_thread_flag())
     }
@@ -181,14 +195,6 @@ fn unsupported_message(inst: InstRef) -> String {
     format!("mirlane cannot execute {what}")
 }
 
-fn synchronisation(_: &mut Operands, inst: InstRef) -> Option<Op> {
-    match inst.opcode() {
-        op::S_BARRIER => Some(Op::Barrier),
-        op::WAVE_BARRIER | op::ATOMIC_FENCE => Some(Op::Fence),
-        _ => None,
-    }
-}
-
 /// Waits, hints and cache control. Instructions run in order here, on one memory.
 fn has_no_effect(inst: InstRef) -> bool {
     use Family::*;
@@ -199,8 +205,8 @@ fn has_no_effect(inst: InstRef) -> bool {
         | S_INST_PREFETCH => true,
         S_WAITCNT | S_WAITCNT_DEPCTR | S_WAITCNT_EXPCNT | S_WAITCNT_LGKMCNT | S_WAITCNT_VMCNT | S_WAITCNT_VSCNT => true,
         S_WAIT_LOADCNT | S_WAIT_STORECNT | S_WAIT_DSCNT | S_WAIT_KMCNT | S_WAIT_IDLE | S_WAIT_EVENT => true,
-        BUFFER_GL0_INV | BUFFER_GL1_INV | S_DCACHE_INV | S_GL1_INV | S_ICACHE_INV => true,
-        S_INCPERFLEVEL | S_DECPERFLEVEL | S_TTRACEDATA | S_TTRACEDATA_IMM | S_VERSION | S_TRAP => true,
+        S_DCACHE_INV | S_GL1_INV | S_ICACHE_INV => true,
+        S_INCPERFLEVEL | S_DECPERFLEVEL | S_TTRACEDATA | S_TTRACEDATA_IMM | S_VERSION => true,
         BUNDLE | ADJCALLSTACKUP | ADJCALLSTACKDOWN | ANNOTATION_LABEL | RELOC_NONE => true,
         _ => inst.is(Flags::META) || transfer::is_empty_asm(inst),
     }

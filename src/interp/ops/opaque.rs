@@ -14,12 +14,9 @@ use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::threads::{Column, MAX_THREADS};
 use crate::interp::workgroup::Context;
-use crate::interp::{Cause, Event, ThreadMask, Word};
+use crate::interp::{Address, Cause, EventKind, Latitude, Slot, Surroundings, ThreadMask, Word};
 use crate::ir::{InstRef, Operand, RegFlags, RegOperand};
 use crate::target::{Flags, OperandType, PhysReg};
-
-/// For each thread. An endless loop would otherwise fill the machine's own memory before its steps ran out.
-const MAX_EVENTS: usize = 1 << 14;
 
 pub(in crate::interp) struct Opaque {
     identity: u64,
@@ -111,56 +108,50 @@ fn has_side_effects(asm: InstRef) -> bool {
     asm.operands().get(1).and_then(|flags| flags.imm()).is_none_or(|flags| flags & SIDE_EFFECTS_OR_STORES != 0)
 }
 
-fn hash(value: impl Hash) -> u64 {
+pub(super) fn hash(value: impl Hash) -> u64 {
     FxBuildHasher.hash_one(value)
 }
 
-pub(super) fn made_up(salt: u64, from: impl Hash) -> Word {
-    Word::defined(fastrand::Rng::with_seed(hash((salt, from))).u64(..))
+/// Makes up a dword from a hash of what it depends on, if the run allows that. The values are like those in memory, so
+/// that floats are moderate where the input's are.
+pub(super) fn inventor(surroundings: Surroundings<'_>) -> Option<impl Fn(u64) -> Word + use<'_>> {
+    let salt = surroundings.salt?;
+    Some(move |from: u64| {
+        let random = fastrand::Rng::with_seed(hash((salt, from))).u64(..);
+        let like_memory = surroundings.unlisted_memory.map(|memory| memory(Address::global(random | 1 << 63)));
+        Word::defined(like_memory.map_or(random, u64::from))
+    })
 }
 
-fn note_uninterpreted(context: &mut Context) {
+pub(super) fn note_uninterpreted(context: &mut Context) {
     let (inst, noted) = (context.inst(), &mut context.group.outcome.uninterpreted);
     noted.extend(inst.filter(|inst| noted.iter().all(|known| known.opcode() != inst.opcode())));
 }
 
-/// Adds an event for each active thread, and returns how many each had before.
-pub(super) fn record_event(
-    context: &mut Context,
-    identity: Word,
-    arguments: &[(u32, Source)],
-) -> Result<[usize; MAX_THREADS], Stop> {
-    note_uninterpreted(context);
-    let mut counts = [0; MAX_THREADS];
-    let Some(inst) = context.inst() else { return Ok(counts) };
-    let events = &mut context.group.outcome.events;
-    events.resize(context.group.state.thread_count() as usize, Vec::new());
-    for thread in context.active.iter() {
-        let Some(own) = events.get_mut(context.wave.first_thread as usize + thread) else { continue };
-        let arguments = arguments.iter().map(|&(number, source)| (number, context.wave.read(source, thread)));
-        counts[thread] = own.len();
-        own.push(Event { inst, identity, arguments: arguments.collect() });
-    }
-    match counts.iter().all(|&count| count < MAX_EVENTS) {
-        true => Ok(counts),
-        false => Err(Stop::new(Cause::Limit, format!("no end after {MAX_EVENTS} calls or effects in one thread"))),
-    }
-}
-
 impl Opaque {
+    pub fn is_event(&self) -> bool {
+        self.is_event
+    }
+
     pub(super) fn writes(&self, lane: Place) -> bool {
         self.results.iter().any(|(_, result)| result.overlaps(lane))
     }
 
     pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
-        let Some(salt) = context.group.surroundings.salt else {
+        let Some(invent) = inventor(context.group.surroundings) else {
             return Err(Stop::new(Cause::Unsupported, context.inst().map(unsupported_message).unwrap_or_default()));
         };
         note_uninterpreted(context);
-        let counts = match self.is_event {
-            true => record_event(context, Word::defined(self.identity), &self.inputs)?,
-            false => [0; MAX_THREADS],
-        };
+        let counts = if self.is_event { context.wave.count_effect(context.active) } else { [0; MAX_THREADS] };
+        for thread in context.active.iter().filter(|_| self.is_event) {
+            let read = |&(at, source): &(u32, Source)| {
+                (Slot::Operand { number: at / 64, lane: at % 64 }, context.wave.read(source, thread))
+            };
+            context.record(thread, EventKind::Opaque(self.identity, self.inputs.iter().map(read).collect()))?;
+            if let Some(events) = context.group.outcome.events.get_mut(context.wave.first_thread as usize + thread) {
+                graphics::put_position_first(events);
+            }
+        }
         let (wave, active) = (&mut *context.wave, context.active);
         let lacks = |thread: &usize| self.descriptors.iter().any(|&part| wave.read(part, *thread).value().is_none());
         if let Some(thread) = active.iter().find(lacks) {
@@ -169,6 +160,11 @@ impl Opaque {
         // Undefined bits count as zeros. Otherwise one unused lane would hide all that follows from the results.
         let seed = |thread| {
             let inputs = self.inputs.iter().map(|&(_, source)| wave.read(source, thread).low(16).bits);
+            // A pass may give such bits any value, though.
+            let is_vague = |&(_, source): &(u32, Source)| wave.read(source, thread).low(16).value().is_none();
+            if wave.rules.latitude != Latitude::None && self.inputs.iter().any(is_vague) {
+                return Word::UNDEFINED;
+            }
             let Some(quad) = self.quad.digest(wave, thread) else { return Word::UNDEFINED };
             Word::defined(inputs.fold(hash((self.identity, counts[thread], quad)), |seed, input| hash((seed, input))))
         };
@@ -176,7 +172,7 @@ impl Opaque {
         for &(number, result) in &self.results {
             for (lane, offset) in result.each_lane().zip(0_u32..) {
                 let column = Column::of(active, !lane.per_thread, |thread| {
-                    made_up(salt, (seeds.get(thread).bits, number, offset))
+                    invent(hash((seeds.get(thread).bits, number, offset / 2))) >> (16 * (offset % 2))
                 });
                 wave.write(lane, active, &column);
             }

@@ -77,7 +77,7 @@ body: |
         if mir != print_function(&before) {
             module.check_width_exact().unwrap();
             assert!(module.check().is_empty(), "{:?}\n{mir}", module.check()[0].to_string());
-            let verdict = validate(&before, &module.functions[0], &Options { seed: 0, runs: Some(8) });
+            let verdict = validate(&before, &module.functions[0], &Options { runs: Some(8), ..Options::default() });
             assert!(matches!(verdict, Verdict::Agreed), "{}\n{mir}", verdict.diagnostic().unwrap());
         }
         Outcome { remarks, mir }

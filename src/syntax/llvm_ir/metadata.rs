@@ -41,7 +41,7 @@ impl<'s> Metadata<'s> {
 
 impl<'s> IrModule<'s> {
     /// The elements of `!name`. It has none if it is missing or is no list.
-    pub(super) fn node(&self, name: &str) -> Vec<Metadata<'s>> {
+    pub fn node(&self, name: &str) -> Vec<Metadata<'s>> {
         let elements = separated_list0(mark(','), element);
         let mut list = delimited((opt(keyword("distinct")), mark('!'), mark('{')), elements, mark('}'));
         let text = self.statement(&self.index().metadata, name);

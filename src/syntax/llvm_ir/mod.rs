@@ -25,7 +25,7 @@ pub(crate) use global::{Global, Linkage, Variable, Visibility};
 pub(crate) use lexical::unescape;
 pub(crate) use metadata::Metadata;
 pub(crate) use prototype::{KernelArgument, Parameter, Prototype};
-pub(crate) use types::{Type, TypeKind, address_space};
+pub(crate) use types::{Scalar, Type, TypeKind, address_space};
 pub(crate) use used::globals_named_in;
 
 use super::token::Parse;

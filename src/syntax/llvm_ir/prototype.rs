@@ -11,6 +11,7 @@ use crate::syntax::token::{Parse, expect};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Prototype<'s> {
+    pub result: Type,
     pub parameters: Vec<Parameter<'s>>,
     /// The rest of the header, where metadata is attached.
     pub(super) tail: &'s str,
@@ -27,6 +28,10 @@ pub(crate) struct Parameter<'s> {
     pub dereferenceable: u64,
     /// The type of `byref(...)`: the argument itself lies in the kernel-argument segment.
     pub by_reference: Option<Type>,
+    /// The bounds of `range`: from the first up to the second, which is left out, perhaps wrapping round.
+    pub range: Option<[i128; 2]>,
+    /// The words of `nofpclass`, such as `nan ninf`.
+    pub excluded_classes: &'s str,
     attributes: Vec<&'s str>,
 }
 
@@ -71,18 +76,26 @@ impl Prototype<'_> {
 impl<'s> IrModule<'s> {
     /// `define internal noundef half @f(ptr addrspace(1) noalias %p, i32 inreg %0) #0`
     pub(super) fn parse_prototype(&self, header: &'s str) -> Parse<'s, Prototype<'s>> {
-        let (rest, _) = many_till(attribute, |input| self.parse_type(input)).parse(header)?;
+        let (rest, (_, result)) = many_till(attribute, |input| self.parse_type(input)).parse(header)?;
         let (rest, _) = expect("the function's name", |input| name('@', input))(rest)?;
         let list = separated_list0(mark(','), |input| self.parameter(input));
         let close = expect("a parameter or `)`", (opt(mark(',')), opt(keyword("...")), mark(')')));
         let (tail, parameters) = delimited(mark('('), list, close).parse(rest)?;
-        Ok((tail, Prototype { parameters, tail }))
+        Ok((tail, Prototype { result, parameters, tail }))
     }
 
     fn parameter(&self, input: &'s str) -> Parse<'s, Parameter<'s>> {
         let (mut rest, ty) = self.parse_type(input)?;
-        let mut parameter =
-            Parameter { name: None, ty, align: None, dereferenceable: 0, by_reference: None, attributes: Vec::new() };
+        let mut parameter = Parameter {
+            name: None,
+            ty,
+            align: None,
+            dereferenceable: 0,
+            by_reference: None,
+            range: None,
+            excluded_classes: "",
+            attributes: Vec::new(),
+        };
         while let (after, Some((attribute, argument))) = opt(attribute).parse(rest)? {
             rest = after;
             match (attribute, argument) {
@@ -90,6 +103,8 @@ impl<'s> IrModule<'s> {
                 ("align", None) => (rest, parameter.align) = alignment.map(Some).parse(rest)?,
                 ("dereferenceable", Some(bytes)) => parameter.dereferenceable = bytes.trim().parse().unwrap_or(0),
                 ("byref", Some(ty)) => parameter.by_reference = Some(self.parse_type(ty)?.1),
+                ("range", Some(bounds)) => parameter.range = range(bounds),
+                ("nofpclass", Some(classes)) => parameter.excluded_classes = classes,
                 _ => parameter.attributes.push(attribute),
             }
         }
@@ -97,6 +112,12 @@ impl<'s> IrModule<'s> {
         parameter.name = named.filter(|name| !name.bytes().all(|byte| byte.is_ascii_digit()));
         Ok((rest, parameter))
     }
+}
+
+/// `i32 0, 256`
+fn range(text: &str) -> Option<[i128; 2]> {
+    let (low, high) = text.trim().split_once(' ')?.1.split_once(',')?;
+    Some([low.trim().parse().ok()?, high.trim().parse().ok()?])
 }
 
 /// `noalias`, `dereferenceable(8)` or `"key"="value"`: the key, and the argument if there is one.

@@ -78,7 +78,50 @@ impl TypeKind {
     }
 }
 
+/// A number or a pointer within a larger type.
+#[derive(Clone, Debug)]
+pub(crate) struct Scalar {
+    pub kind: TypeKind,
+    pub bits: u32,
+    /// Where it lies in memory, in bytes.
+    pub offset: u64,
+    /// The first of the registers that a call passes it in, counted from that of the whole, and its bit there.
+    pub register: u32,
+    pub shift: u32,
+}
+
 impl Type {
+    /// In order. Only the first few hundred are given.
+    pub fn scalars(&self) -> Vec<Scalar> {
+        const MAX_SCALARS: usize = 256;
+        let (mut scalars, mut registers) = (Vec::new(), 0);
+        let mut pending = vec![(self, 0, 0)];
+        while let Some((ty, offset, shift)) = pending.pop().filter(|_| scalars.len() < MAX_SCALARS) {
+            match &ty.kind {
+                TypeKind::Void => {}
+                TypeKind::Struct(fields) => {
+                    pending.extend(fields.iter().rev().map(|(at, field)| (field, offset + at, 0)))
+                }
+                TypeKind::Vector(count, element) | TypeKind::Array(count, element) if element.size > 0 => {
+                    // The 16-bit elements of a vector go in pairs.
+                    let is_packed = matches!(ty.kind, TypeKind::Vector(..)) && element.kind.bits() == Some(16);
+                    let place = |index: u64| {
+                        (&**element, offset + index * element.size, if is_packed { index as u32 % 2 * 16 } else { 0 })
+                    };
+                    pending.extend((0..(*count).min(MAX_SCALARS as u64)).rev().map(place));
+                }
+                TypeKind::Vector(..) | TypeKind::Array(..) => {}
+                kind => {
+                    let bits = kind.bits().unwrap_or(0) as u32;
+                    let register = if shift == 0 { registers } else { registers - 1 };
+                    registers = register + bits.div_ceil(32);
+                    scalars.push(Scalar { kind: kind.clone(), bits, offset, register, shift });
+                }
+            }
+        }
+        scalars
+    }
+
     const VOID: Self = Self { kind: TypeKind::Void, size: 0, align: 1, depth: 0, parts: 1 };
 
     fn bounded(kind: TypeKind, size: u64, align: u64) -> Option<Self> {

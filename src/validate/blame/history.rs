@@ -13,7 +13,7 @@ use crate::syntax::forms::{Dump, Log, Moment, Outline, Surroundings};
 use crate::syntax::llvm_ir::IrModule;
 use crate::syntax::{self, Parsed, TargetOptions};
 use crate::target::nearest;
-use crate::validate::Subject;
+use crate::validate::{Options, Subject};
 use crate::verify::{self, Finding, Stage};
 
 pub(crate) struct Compilation {
@@ -28,6 +28,8 @@ pub(crate) struct Compilation {
     /// llc was run, and printed no dump or was told to leave some out.
     pub(super) is_filtered: bool,
     pub crash: Option<Crash>,
+    /// How the dumps are compared.
+    pub options: Options,
 }
 
 /// How llc came to a bad end.
@@ -69,6 +71,7 @@ pub(crate) struct History<'s, 'm> {
     callees: &'s [Function],
     /// Where the globals are, which the steps' own IR leaves out.
     ir: &'s IrModule<'m>,
+    pub options: &'s Options,
 }
 
 impl History<'_, '_> {
@@ -79,7 +82,9 @@ impl History<'_, '_> {
 
     /// `func` is at the stage of step `at`.
     pub fn subject<'f>(&'f self, func: &'f Function, at: usize) -> Subject<'f> {
+        let last = self.steps.last().and_then(|step| step.func.as_ref().ok()).unwrap_or(func);
         Subject::from(func)
+            .laid_out_like(last)
             .with_callees(self.callees)
             .with_globals(self.ir)
             .at(self.steps[at].stage.filter(|&stage| stage >= Stage::Fixed))
@@ -107,6 +112,7 @@ impl Compilation {
             command: None,
             is_filtered: false,
             crash,
+            options: Options::default(),
         }))
     }
 
@@ -119,11 +125,11 @@ impl Compilation {
     /// Judges each function, or only the one named `wanted`.
     pub fn blame(&self, wanted: Option<&str>) -> Result<Vec<Blame>, Diagnostic> {
         self.each_history(wanted, |name, dumps, history| {
-            let (fault, mut doubts) = search::find_fault(history);
+            let (fault, mut doubts, evidence) = search::find_fault(history);
             doubts.extend(self.gaps(name, dumps, history, fault.is_some()).into_iter().map(Doubt::from));
             let first = history.steps[0].moment;
             let span = [first, dumps.last().map_or(first, |dump| dump.moment)].map(|moment| moment.to_string());
-            Blame { name: name.to_owned(), span, changes: history.steps.len() - 1, fault, doubts }
+            Blame { name: name.to_owned(), span, changes: history.steps.len() - 1, fault, doubts, evidence }
         })
     }
 
@@ -153,7 +159,8 @@ impl Compilation {
                 Ok(func)
             };
             let steps = self.steps(reference, first_compilation(dumps), read);
-            work(name, dumps, &History { steps, original: reference, callees: &self.reference.functions, ir: &ir })
+            let callees = &self.reference.functions;
+            work(name, dumps, &History { steps, original: reference, callees, ir: &ir, options: &self.options })
         };
         Ok(functions.par_iter().map(judge).collect())
     }

@@ -15,6 +15,7 @@ use crate::ir::Module;
 use crate::source::{Diagnostic, Source};
 use crate::syntax::TargetOptions;
 use crate::syntax::forms::{Foreign, Log, REGISTERS_TO_LIST};
+use crate::validate::Options;
 
 /// The releases to look for as `llc-N`, the one that mirlane's tables come from first. Older ones have
 /// other operands for many opcodes.
@@ -44,6 +45,13 @@ impl Llc {
         let path = path.map(Path::to_owned).or_else(|| on_path("llc")).ok_or_else(missing)?;
         let folder = Folder::new().map_err(|error| failed("make a temporary folder", error))?;
         Ok(Self { path, folder })
+    }
+
+    /// Writes a file that lasts as long as this does.
+    pub fn write_temporary(&self, name: &str, text: &str) -> Result<PathBuf, Diagnostic> {
+        let path = self.folder.path().join(name);
+        fs::write(&path, text).map_err(|error| failed("write a temporary file", error))?;
+        Ok(path)
     }
 
     pub fn path(&self) -> &Path {
@@ -127,6 +135,7 @@ impl Llc {
             starts_from_reference: is_printed && program.language == Language::Mir,
             command: Some(command_line(&Vec::from_iter(words))),
             crash,
+            options: Options::default(),
         })
     }
 

@@ -1,7 +1,7 @@
 //! Which pass of llc changed what a function does, and which planted the cause.
 //!
-//! Every dump that differs from the one before it is judged against the first, so a fault that a later pass
-//! hides is still found. A dump that cannot be judged is a doubt, and never counts as agreement. All that
+//! The last dump is compared with the first in full. Those between get a few inputs, and any on which the last one
+//! fails, so a fault that a later pass hides is still found. A dump that cannot be judged is a doubt, and never counts as agreement. All that
 //! precedes the first dump, instruction selection included, is taken on trust.
 //!
 //! ```text
@@ -33,7 +33,7 @@ pub(crate) use process::abandon_work;
 pub(crate) use program::{Language, Program};
 pub(crate) use reduce::{Reduction, is_still_guilty};
 
-use super::Witness;
+use super::{Evidence, Witness};
 use crate::source::Diagnostic;
 
 /// What the dumps of one function show.
@@ -45,6 +45,8 @@ pub(crate) struct Blame {
     pub changes: usize,
     pub fault: Option<Fault>,
     pub doubts: Vec<Doubt>,
+    /// What the comparison of the last dump with the first rests on.
+    pub evidence: Evidence,
 }
 
 /// The first change of behaviour.

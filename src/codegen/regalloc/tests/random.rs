@@ -136,7 +136,8 @@ impl Generator {
 
     fn branch(&mut self, depth: u32) {
         let (classes, tested, flow, fork) = (self.vector_classes(), self.pick(Class::Word), self.name(), self.block);
-        let condition = self.mask(&format!("V_CMP_GT_I32_e64 {tested}, 0, implicit $exec"));
+        // With the same test twice over, an inner arm could never run.
+        let condition = self.mask(&format!("V_CMP_GT_I32_e64 {tested}, {}, implicit $exec", flow % 64));
         let mut saved = self.mask(&format!("SI_IF %{condition}, %bb.{flow}, EXEC!"));
         let mut skipped = (fork, classes.iter().map(|&class| self.pick(class)).collect());
         let mut taken = self.arm(&classes, depth);

@@ -33,7 +33,7 @@ struct Outputs {
 
 fn eval(alu: &Alu, inputs: &OneThread, mode: Mode) -> Outputs {
     let mut values = [Word::UNDEFINED; _];
-    let rules = Rules { mode, carries: Carries::Bounded };
+    let rules = Rules { mode, carries: Carries::Bounded, latitude: Latitude::None };
     let flag = alu.eval(inputs, ThreadMask::only(0), inputs.flag, rules, &mut Workspace::new(), &mut values);
     Outputs { value: values[0], flag }
 }

@@ -5,7 +5,7 @@ use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{Address, Space, Word};
+use crate::interp::{Address, Space, ThreadMask, Word};
 use crate::ir::InstRef;
 use crate::target::{Access, Addressing, Flags, PhysReg, Role};
 
@@ -18,6 +18,8 @@ pub(super) struct AddressForm {
     index: Source,
     adds_thread: bool,
     is_smem: bool,
+    /// The instruction says that its buffer may be swizzled.
+    allows_swizzle: bool,
 }
 
 impl AddressForm {
@@ -38,7 +40,15 @@ impl AddressForm {
             _ if inst.opcode().has(Role::Saddr) => (get(Role::Saddr)?, [get(Role::Vaddr)?, zero], zero),
             _ => (get(Role::Vaddr)?, [zero; 2], zero),
         };
-        Some(Self { addressing, base, offsets, index, adds_thread, is_smem: inst.is(Flags::SMEM) })
+        Some(Self {
+            addressing,
+            base,
+            offsets,
+            index,
+            adds_thread,
+            is_smem: inst.is(Flags::SMEM),
+            allows_swizzle: inst.field(Role::Swz) != 0,
+        })
     }
 
     /// Whether threads that `agree` on their registers all reach the same bytes.
@@ -46,6 +56,22 @@ impl AddressForm {
         matches!(self.addressing, Addressing::Global | Addressing::Lds)
             && !self.adds_thread
             && [self.base, self.offsets[0], self.offsets[1]].into_iter().all(agree)
+    }
+
+    /// LLVM takes a load with uniform operands to be uniform, and merges accesses at neighbouring offsets. A descriptor
+    /// that adds the thread's id, or swizzles without the instruction saying so, is therefore no valid input.
+    pub fn require_ordinary_buffer(&self, wave: &Wavefront, threads: ThreadMask) -> Result<(), Stop> {
+        let is_unusual = |&thread: &usize| {
+            let buffer = Buffer(wave.read(self.base, thread).bits, wave.read(self.base.slice(4, 4), thread).bits);
+            buffer.adds_thread() || buffer.swizzle() != 0 && !self.allows_swizzle
+        };
+        let is_buffer = matches!(self.addressing, Addressing::Buffer { .. });
+        match is_buffer.then(|| threads.iter().find(is_unusual)).flatten() {
+            Some(thread) => {
+                Err(Stop::fault(thread, "LLVM assumes that no buffer adds the thread's id or swizzles unasked"))
+            }
+            None => Ok(()),
+        }
     }
 
     /// `None` if the bytes lie outside their buffer.
@@ -88,14 +114,23 @@ impl Buffer {
         self.0 & 0xffff_ffff_ffff
     }
 
+    fn swizzle(&self) -> u64 {
+        self.0 >> 62
+    }
+
+    /// `ADD_TID_ENABLE`
+    fn adds_thread(&self) -> bool {
+        self.1 >> 55 & 1 != 0
+    }
+
     /// The distance from the base, unless the access is out of range.
     fn locate(&self, index: u64, thread: u64, offset: u64, bytes: u64, is_scalar: bool) -> Option<u64> {
-        let (stride, swizzle) = (self.0 >> 48 & 0x3fff, self.0 >> 62);
+        let (stride, swizzle) = (self.0 >> 48 & 0x3fff, self.swizzle());
         let (records, flags) = (self.1 & 0xffff_ffff, self.1 >> 32);
         if is_scalar {
             return (offset + bytes <= records * stride.max(1)).then_some(offset);
         }
-        let index = index + if flags >> 23 & 1 != 0 { thread } else { 0 };
+        let index = index + if self.adds_thread() { thread } else { 0 };
         let is_swizzled = swizzle != 0 && stride != 0;
         let fits_record = index < records && offset + bytes <= stride;
         let is_in_range = match flags >> 28 & 3 {

@@ -13,9 +13,9 @@ use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::workgroup::Context;
-use crate::interp::{Address, Cause, Space, ThreadMask, Touch, Word};
+use crate::interp::{AccessEvent, Address, Cause, EventKind, Recording, Semantics, Space, ThreadMask, Touch, Word};
 use crate::ir::InstRef;
-use crate::target::{Access, Action, Flags, Role};
+use crate::target::{Access, Action, Addressing, Flags, Role};
 
 /// A run that may touch any address could otherwise fill the machine's own memory.
 const MAX_PAGES_UNLISTED: usize = 1 << 17;
@@ -34,6 +34,7 @@ pub(in crate::interp) struct MemoryOp {
     is_speculable: bool,
     /// Another wave may be expected to change what this reads.
     polls: bool,
+    pub semantics: Semantics,
 }
 
 /// A dword or less, or all of an atomic operation.
@@ -81,23 +82,36 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
     let is_smem = inst.is(Flags::SMEM);
     let mut described = inst.memory_accesses().peekable();
     let is_speculable = described.peek().is_some() && described.all(|access| access.says("dereferenceable"));
-    let is_ordered = || inst.memory_accesses().any(|access| access.is_atomic() || access.says("volatile"));
-    let polls = if access.action == Action::Load { is_ordered() } else { access.action != Action::Store };
+    let semantics = Semantics::of(inst, access.action);
+    let polls = semantics.is_ordered() && access.action != Action::Store;
     let (pieces, is_scalar) = (pieces.collect(), is_smem && !result.per_thread);
-    Some(Op::Memory(Box::new(MemoryOp { access, address, pieces, old, is_scalar, is_smem, is_speculable, polls })))
+    Some(Op::Memory(Box::new(MemoryOp {
+        access,
+        address,
+        pieces,
+        old,
+        is_scalar,
+        is_smem,
+        is_speculable,
+        polls,
+        semantics,
+    })))
 }
 
 impl MemoryOp {
     pub(super) fn execute(&self, context: &mut Context) -> Result<Next, Stop> {
         let active = context.active;
         let is_uniform = self.is_scalar || self.is_same_for_all(context);
+        if context.group.surroundings.salt.is_some() {
+            self.address.require_ordinary_buffer(context.wave, active)?;
+        }
         let threads = if is_uniform { ThreadMask::only(active.first()) } else { active };
         if context.scratch.loaded.len() < self.pieces.len() {
             context.scratch.loaded.resize(self.pieces.len(), [Word::UNDEFINED; _]);
         }
         for (index, piece) in self.pieces.iter().enumerate() {
             for thread in threads.iter() {
-                context.scratch.loaded[index][thread] = self.for_thread(context, piece, thread)?;
+                context.scratch.loaded[index][thread] = self.for_thread(context, piece, thread, is_uniform)?;
             }
         }
         // A result may overlap the address, so none is written until all are known.
@@ -114,6 +128,20 @@ impl MemoryOp {
         Ok(if self.polls { Next::Polled } else { Next::Continue })
     }
 
+    /// Whether it may write to something other than the stack.
+    pub fn may_outlast(&self) -> bool {
+        self.access.action != Action::Load && self.access.addressing != Addressing::Scratch
+    }
+
+    fn is_recorded(&self, recording: Recording, space: Space) -> bool {
+        match space {
+            _ if self.semantics.is_ordered() => recording >= Recording::Effects,
+            Space::Global => recording >= Recording::GlobalAccesses && !self.semantics.contains(Semantics::INVARIANT),
+            Space::Local => recording >= Recording::AllAccesses,
+            Space::Private(_) => false,
+        }
+    }
+
     /// Whether one thread can do the work of all, with nobody the wiser.
     fn is_same_for_all(&self, context: &Context) -> bool {
         let agree = |source| context.wave.registers.agree(source, context.active);
@@ -125,13 +153,22 @@ impl MemoryOp {
             && agree(self.old)
     }
 
-    fn for_thread(&self, context: &mut Context, piece: &Piece, thread: usize) -> Result<Word, Stop> {
+    fn for_thread(&self, context: &mut Context, piece: &Piece, thread: usize, is_for_all: bool) -> Result<Word, Stop> {
         let wave = &*context.wave;
         let mut data = piece.data.map(|source| wave.read(source, thread));
         data[0] = data[0] >> (16 * self.access.lane.unwrap_or(0));
         // A buffer ignores a store that is out of range, and gives zero for a load.
         let loaded = match self.address.resolve(wave, thread, piece.offset, piece.bytes)? {
-            Some(address) => self.touch(context, thread, address, piece.bytes, data)?,
+            Some(address) => {
+                if self.is_recorded(context.group.surroundings.recording, address.space) {
+                    let (action, semantics, bytes) = (self.access.action, self.semantics, piece.bytes as u8);
+                    let data = if action == Action::Load { Word::UNDEFINED } else { data[0].only_low(8 * piece.bytes) };
+                    let event = AccessEvent { address, bytes, action, semantics, data };
+                    let threads = if is_for_all { context.active } else { ThreadMask::only(thread) };
+                    threads.iter().try_for_each(|thread| context.record(thread, EventKind::Access(event)))?;
+                }
+                self.touch(context, thread, address, piece.bytes, data)?
+            }
             None => Word::ZERO,
         };
         let loaded = if self.access.is_signed { loaded.sign_extended(8 * piece.bytes) } else { loaded };
@@ -163,22 +200,15 @@ impl MemoryOp {
         {
             return Err(fault("beyond the stack frame"));
         }
+        if matches!(address.space, Space::Private(_)) && action != Action::Load {
+            context.wave.scratch_end = context.wave.scratch_end.max(address.offset + u64::from(bytes));
+        }
         let site = context.inst().filter(|_| !self.is_speculable);
         let group = &mut *context.group;
-        if let Some(touches) = &mut group.touches {
-            let threads = if self.is_scalar { context.active } else { ThreadMask::only(thread) };
-            let (reads, writes) = (action != Action::Store, action != Action::Load);
-            let first_thread = context.wave.first_thread;
-            touches.extend(threads.iter().map(|thread| Touch {
-                thread: first_thread + thread as u32,
-                address,
-                bytes,
-                reads,
-                writes,
-            }));
-        }
         let (memory, image) = (&mut group.outcome.memory, &group.image);
         let known_pages = memory.page_count();
+        let is_watched = group.touches.is_some() && action != Action::Load;
+        let old = is_watched.then(|| memory.load(image, address, bytes)).flatten();
         let mut perform = || match action {
             Action::Load => memory.load(image, address, bytes),
             Action::Store => memory.store(image, address, bytes, data[0]).map(|()| Word::UNDEFINED),
@@ -187,7 +217,17 @@ impl MemoryOp {
                 memory.store(image, address, bytes, apply_atomic(operation, 8 * bytes, old, data)).map(|()| old)
             }
         };
-        let value = perform().ok_or_else(|| fault("out of bounds"))?;
+        let value = perform();
+        if let Some(touches) = &mut group.touches {
+            let new = old.and_then(|_| memory.load(image, address, bytes));
+            let byte = |word: Option<Word>, index: u32| word.map(|word| word.field(8 * index, 8));
+            let changed = (0..bytes).map(|index| u8::from(byte(old, index) != byte(new, index)) << index).sum();
+            let (reads, writes) = (action != Action::Store, action != Action::Load);
+            let threads = if self.is_scalar { context.active } else { ThreadMask::only(thread) };
+            let threads = threads.iter().map(|thread| context.wave.first_thread + thread as u32);
+            touches.extend(threads.map(|thread| Touch { thread, address, bytes, reads, writes, changed }));
+        }
+        let value = value.ok_or_else(|| fault("out of bounds"))?;
         if let Some(inst) = site.filter(|_| address.space == Space::Global && memory.page_count() > known_pages) {
             group.outcome.first_touches.push((address, context.wave.first_thread + thread as u32, inst));
         }

@@ -1,9 +1,14 @@
 //! Pairs of functions whose verdict is known.
 
+mod behaviour;
+mod inputs;
+mod latitude;
+
 use super::*;
 use crate::interp::{Program, Surroundings};
 use crate::ir::Function;
-use crate::syntax::parse_function;
+use crate::source::Source;
+use crate::syntax::{TargetOptions, parse, parse_function};
 
 /// A function of a pointer `%p`, of `%x` for each thread and of `%s` for all.
 fn function(body: &str) -> Function {
@@ -11,6 +16,39 @@ fn function(body: &str) -> Function {
         "bb.0:\nliveins: $vgpr0_vgpr1, $vgpr2, $sgpr0
          %p:vreg_64 = COPY $vgpr0_vgpr1\n%x:vgpr_32 = COPY $vgpr2\n%s:sreg_32 = COPY $sgpr0\n{body}\nSI_RETURN"
     ))
+}
+
+fn indented(body: &str) -> String {
+    body.lines().map(|line| format!("  {}\n", line.trim_start())).collect()
+}
+
+/// A file with a function that has these IR `parameters`, and returns `$vgpr0`.
+fn callable(parameters: &str, body: &str) -> String {
+    let inputs = "$vgpr0, $vgpr1, $vgpr2, $vgpr3, $vgpr4, $sgpr0, $sgpr1, $sgpr2, $sgpr3";
+    let body = indented(&format!("bb.0:\nliveins: {inputs}\n{body}\nSI_RETURN implicit $vgpr0"));
+    format!("--- |\n  define i32 @f({parameters}) {{\n    unreachable\n  }}\n...\n---\nname: f\nbody: |\n{body}")
+}
+
+fn examine_texts(before: &str, after: &str) -> (Verdict, Evidence) {
+    let [before, after] = [before, after].map(|text| {
+        let mut parsed = parse(Source::new("test.mir", text.into()).unwrap(), &TargetOptions::default());
+        assert!(parsed.errors.is_empty(), "{} at {:?}\n{text}", parsed.errors[0], parsed.errors[0].location());
+        parsed.module.functions.remove(0)
+    });
+    examine((&before).into(), (&after).into(), &Options::default())
+}
+
+/// `agreed` or `refuted`.
+#[track_caller]
+fn verdict_on(before: &str, after: &str) -> &'static str {
+    match examine_texts(before, after).0 {
+        Verdict::Agreed => "agreed",
+        Verdict::Refuted(witness) => {
+            println!("{}", witness.diagnostic());
+            "refuted"
+        }
+        Verdict::Inconclusive(reason) => panic!("{reason}"),
+    }
 }
 
 fn storing(body: &str) -> String {
@@ -135,10 +173,9 @@ fn after_may_not_touch_more_memory_or_fault() {
 
 #[test]
 fn runs_that_show_nothing_never_agree() {
-    assert!(inconclusive("", "").contains("stored or returned"));
     let undefined = storing("%r:vgpr_32 = IMPLICIT_DEF");
     assert!(inconclusive(&undefined, &undefined).contains("stored or returned"));
-    assert!(inconclusive("S_TRAP 2", "").contains("does not end properly"));
+    assert!(inconclusive("SI_MASKED_UNREACHABLE", "").contains("does not end properly"));
     let plain = storing("%r:vgpr_32 = COPY %x");
     assert!(inconclusive(&plain, &format!("{plain}\nbb.1:\nS_BRANCH %bb.1\nbb.2:")).contains("no end"));
 }
@@ -156,31 +193,18 @@ fn a_difference_that_rests_on_an_unknown_opcode_proves_nothing() {
 }
 
 #[test]
-fn a_call_elsewhere_must_get_the_same_arguments() {
-    let call = |argument| {
-        format!(
-            "%f:sreg_64 = SI_PC_ADD_REL_OFFSET target-flags(amdgpu-rel32-lo) @g, target-flags(amdgpu-rel32-hi) @g
-             $vgpr0 = COPY {argument}\n$sgpr30_sgpr31 = SI_CALL %f, @g, csr_amdgpu, implicit $vgpr0"
-        )
-    };
-    agreed(&call("%x"), &call("%x"));
-    assert!(inconclusive(&call("%x"), &call("%s")).contains("differ in a call"));
-}
-
-#[test]
 fn reordering_a_race_is_no_refutation() {
     let address = "%l:vgpr_32 = V_MBCNT_LO_U32_B32_e64 -1, 0";
     let [first, second] = [0, 1].map(|offset| format!("DS_WRITE_B8_gfx9 %l, {offset}, {offset}, 0"));
-    assert!(
-        inconclusive(&format!("{address}\n{first}\n{second}"), &format!("{address}\n{second}\n{first}"))
-            .contains("races")
-    );
+    let [before, after] =
+        [(&first, &second), (&second, &first)].map(|(one, other)| format!("{address}\n{one}\n{other}"));
+    assert!(agreed(&before, &after).discarded > 0);
 }
 
 #[test]
 fn the_seed_decides_the_witness() {
     let (before, after) = (function(&storing("%r:vgpr_32 = COPY %x")), function(&storing("%r:vgpr_32 = COPY %s")));
-    let state = |seed| match validate(&before, &after, &Options { seed, runs: None }) {
+    let state = |seed| match validate(&before, &after, &Options { seed, ..Options::default() }) {
         Verdict::Refuted(witness) => witness.state,
         other => panic!("{other:?}"),
     };

@@ -1,0 +1,191 @@
+//! What a thread does that another thread, a callee or a device could see before the function ends.
+
+use std::fmt;
+
+use super::{Address, Word};
+use crate::ir::{InstRef, MemoryAccess};
+use crate::target::{Action, PhysReg, Role, cache_policy};
+
+/// One thread's part in one instruction.
+#[derive(Clone)]
+pub(crate) struct Event<'m> {
+    pub inst: InstRef<'m>,
+    pub kind: EventKind,
+}
+
+#[derive(Clone)]
+pub(crate) enum EventKind {
+    Access(AccessEvent),
+    Barrier,
+    Fence(Fence),
+    Invalidate(Cache),
+    /// A call to another module, with the callee's address.
+    Call(u64, Box<[(Slot, Word)]>),
+    /// An effect whose meaning is not known, with a hash of its opcode and its fields.
+    Opaque(u64, Box<[(Slot, Word)]>),
+}
+
+/// An access of a dword or less, or a whole atomic operation.
+#[derive(Clone, Copy)]
+pub(crate) struct AccessEvent {
+    pub address: Address,
+    pub bytes: u8,
+    pub action: Action,
+    pub semantics: Semantics,
+    /// What is stored, or the operand of an atomic operation.
+    pub data: Word,
+}
+
+bitflags::bitflags! {
+    /// What an access promises besides its value. A stronger access has all the bits of a weaker one.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct Semantics: u16 {
+        const VOLATILE = 1 << 0;
+        const ATOMIC = 1 << 1;
+        const ACQUIRE = 1 << 2;
+        const RELEASE = 1 << 3;
+        const SEQ_CST = 1 << 4;
+        const WORKGROUP_SCOPE = 1 << 5;
+        const AGENT_SCOPE = 1 << 6;
+        const SYSTEM_SCOPE = 1 << 7;
+        const GLC = 1 << 8;
+        const SLC = 1 << 9;
+        const DLC = 1 << 10;
+        /// The memory operands are missing or disagree, so the access may stand for one of any strength.
+        const UNSTATED = 1 << 11;
+        const INVARIANT = 1 << 12;
+
+        const CACHE_POLICY = Self::GLC.bits() | Self::SLC.bits() | Self::DLC.bits();
+    }
+}
+
+impl Semantics {
+    pub fn of(inst: InstRef, action: Action) -> Self {
+        let mut stated = inst.memory_accesses().map(Self::stated_by);
+        let first = stated.next().unwrap_or(Self::UNSTATED);
+        let agreed = |all: Self, next: Self| {
+            let is_ordered = (all | next).is_ordered();
+            if all == next || !is_ordered { all & (next | Self::UNSTATED) } else { Self::UNSTATED }
+        };
+        let mut semantics = stated.fold(first, agreed);
+        let policy = inst.field(Role::Cpol);
+        let is_read_modify_write = matches!(action, Action::Atomic(_));
+        // On an atomic operation, `glc` only says whether the old value is returned.
+        semantics.set(Self::GLC, policy & cache_policy::GLC != 0 && !is_read_modify_write);
+        semantics.set(Self::SLC, policy & cache_policy::SLC != 0);
+        semantics.set(Self::DLC, policy & cache_policy::DLC != 0);
+        if is_read_modify_write { semantics | Self::ATOMIC } else { semantics }
+    }
+
+    fn stated_by(access: MemoryAccess) -> Self {
+        let mut semantics = Self::empty();
+        let mut scope = Self::WORKGROUP_SCOPE | Self::AGENT_SCOPE | Self::SYSTEM_SCOPE;
+        for word in access.words() {
+            semantics |= match word {
+                "volatile" => Self::VOLATILE,
+                "invariant" => Self::INVARIANT,
+                "monotonic" => Self::ATOMIC,
+                "acquire" => Self::ATOMIC | Self::ACQUIRE,
+                "release" => Self::ATOMIC | Self::RELEASE,
+                "acq_rel" => Self::ATOMIC | Self::ACQUIRE | Self::RELEASE,
+                "seq_cst" => Self::ATOMIC | Self::ACQUIRE | Self::RELEASE | Self::SEQ_CST,
+                _ => Self::empty(),
+            };
+            scope = Self::scope_named(word).unwrap_or(scope);
+        }
+        if semantics.contains(Self::ATOMIC) { semantics | scope } else { semantics }
+    }
+
+    /// The bits for a word such as `syncscope("agent")`.
+    pub(super) fn scope_named(word: &str) -> Option<Self> {
+        Some(match word.strip_prefix("syncscope(\"")?.split(['-', '"']).next()? {
+            "singlethread" | "wavefront" => Self::empty(),
+            "workgroup" => Self::WORKGROUP_SCOPE,
+            "agent" | "cluster" => Self::WORKGROUP_SCOPE | Self::AGENT_SCOPE,
+            _ => Self::WORKGROUP_SCOPE | Self::AGENT_SCOPE | Self::SYSTEM_SCOPE,
+        })
+    }
+
+    /// Whether each execution counts, so that the access may be neither dropped nor repeated.
+    pub fn is_ordered(self) -> bool {
+        self.intersects(Self::VOLATILE | Self::ATOMIC)
+    }
+}
+
+/// `ATOMIC_FENCE`, which the memory legalizer replaces by waits and invalidations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Fence {
+    /// The bits for its ordering.
+    pub ordering: Semantics,
+    /// Beyond these two, the numbers depend on the order in which llc met the scopes' names.
+    pub scope: i64,
+    /// The caches that it is certain to need invalidated, in the order of [`Cache::ALL`].
+    pub invalidates: [bool; 2],
+}
+
+impl Fence {
+    pub const SINGLE_THREAD: i64 = 0;
+    pub const SYSTEM: i64 = 1;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cache {
+    /// Each compute unit has its own.
+    Gl0,
+    Gl1,
+}
+
+impl Cache {
+    pub const ALL: [Self; 2] = [Self::Gl0, Self::Gl1];
+}
+
+/// Where a callee or an instruction finds a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Slot {
+    /// Sixteen bits of an operand.
+    Operand {
+        number: u32,
+        lane: u32,
+    },
+    Register(PhysReg),
+    /// The dword at this distance from the stack pointer.
+    Stack(u32),
+    /// A dword of a stack object whose address the callee has.
+    Object {
+        id: u32,
+        offset: u32,
+    },
+}
+
+impl Slot {
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Operand { .. } => 16,
+            Self::Register(PhysReg::EXEC) => 64,
+            _ => 32,
+        }
+    }
+}
+
+impl fmt::Display for Slot {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Operand { number, lane } => write!(out, "lane {lane} of input {number}"),
+            Self::Register(reg) => write!(out, "`{reg}`"),
+            Self::Stack(offset) => write!(out, "the stack argument at offset {offset}"),
+            Self::Object { id, offset } => write!(out, "the dword at offset {offset} of `%stack.{id}`"),
+        }
+    }
+}
+
+/// Which of a thread's doings a run records. Plain accesses matter only where something orders them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Recording {
+    #[default]
+    Nothing,
+    /// All but plain accesses.
+    Effects,
+    /// Plain accesses to global memory too. All that can see a kernel's LDS is in the run, so values show its order.
+    GlobalAccesses,
+    AllAccesses,
+}

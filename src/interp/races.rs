@@ -1,0 +1,181 @@
+//! Finds data races: two threads touch a byte in no set order, and one of them changes it.
+//!
+//! Each wave has a vector clock. A barrier orders all that the waves did before it with all that they do after. An
+//! atomic or volatile access is taken to acquire and to release, since final code no longer shows its fences. That
+//! may hide a race, but it invents none.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::ops::{Op, Sync};
+use super::{Address, Executed, Observer, Outcome, Program, Space, State, Surroundings, Touch};
+use crate::ir::InstRef;
+use crate::source::{Diagnostic, Kind};
+
+/// Whose accesses count as unordered.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rivals {
+    /// Hardware runs a wave's threads in step, so only these races change what it computes.
+    Waves,
+    /// A compiler may reorder accesses that do not overlap within one thread, so these let right versions differ.
+    Threads,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Race<'m> {
+    pub address: Address,
+    /// In the order in which they ran.
+    pub accesses: [RacingAccess<'m>; 2],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct RacingAccess<'m> {
+    pub inst: InstRef<'m>,
+    pub thread: u32,
+    pub writes: bool,
+}
+
+impl Race<'_> {
+    pub fn diagnostic(&self, kind: Kind) -> Diagnostic {
+        let [first, second] = self.accesses;
+        let message = format!("threads {} and {} race for {}", first.thread, second.thread, self.address);
+        [second, first].into_iter().fold(Diagnostic::new(kind, message), |diagnostic, access| {
+            let label = format!("thread {} {} it", access.thread, if access.writes { "writes" } else { "reads" });
+            // A dump and its callees lie in different texts, and a diagnostic shows only one.
+            match std::sync::Arc::ptr_eq(access.inst.func.source(), second.inst.func.source()) {
+                true => diagnostic.label(access.inst.func.source(), access.inst.span(), label),
+                false => diagnostic.with_help(format!("{label} in `{}`", access.inst.func.name)),
+            }
+        })
+    }
+}
+
+impl<'m> Program<'m> {
+    /// The first race in the run that gave `outcome`, which is made again if it could have one.
+    pub fn find_race(
+        &self,
+        state: &State,
+        surroundings: Surroundings,
+        outcome: &Outcome,
+        rivals: Rivals,
+    ) -> Option<Race<'m>> {
+        let pages = outcome.memory.pages().filter(|(start, page)| {
+            let is_shared = if rivals == Rivals::Waves { page.is_contended() } else { page.written != 0 };
+            is_shared && !matches!(start.space, Space::Private(_))
+        });
+        let pages = FxHashSet::from_iter(pages.map(|(start, _)| start));
+        if pages.is_empty() || state.thread_count() == 1 {
+            return None;
+        }
+        let mut finder = RaceFinder::new(pages, rivals, self.func().target.wave.threads());
+        self.run(state, Surroundings { step_limit: outcome.steps, ..surroundings }, Some(&mut finder));
+        finder.first
+    }
+}
+
+const MAX_WAVES: usize = 32;
+
+/// For each wave, the latest of its times that is known to have passed.
+type Clock = [u64; MAX_WAVES];
+
+/// One instruction's access to a byte.
+#[derive(Clone, Copy)]
+struct Visit<'m> {
+    access: RacingAccess<'m>,
+    /// The wave's threads that took part.
+    threads: u64,
+    time: u64,
+    barriers: u32,
+    is_ordered: bool,
+    changes: bool,
+}
+
+#[derive(Default)]
+struct Visits<'m> {
+    write: Option<Visit<'m>>,
+    /// The latest read, and the latest by a rival of that one.
+    reads: [Option<Visit<'m>>; 2],
+}
+
+#[derive(Clone, Copy, Default)]
+struct WaveState {
+    clock: Clock,
+    barriers: u32,
+    /// When it last passed something that keeps its own threads' accesses in order.
+    fenced_at: u64,
+}
+
+struct RaceFinder<'m> {
+    pages: FxHashSet<Address>,
+    rivals: Rivals,
+    wave_threads: u32,
+    time: u64,
+    waves: Vec<WaveState>,
+    /// What the ordered accesses to each page have published.
+    published: FxHashMap<Address, Clock>,
+    bytes: FxHashMap<Address, Visits<'m>>,
+    first: Option<Race<'m>>,
+}
+
+impl<'m> Observer<'m> for RaceFinder<'m> {
+    fn step(&mut self, step: &Executed<'_, 'm>) {
+        self.time += 1;
+        let number = (step.first_thread() / self.wave_threads) as usize;
+        let wave = &mut self.waves[number];
+        wave.clock[number] = self.time;
+        if let Op::Sync(sync) = step.step.op {
+            wave.fenced_at = self.time;
+            wave.barriers += u32::from(matches!(sync, Sync::Barrier));
+        }
+        let is_ordered = step.semantics().is_ordered();
+        for touch in step.touches.iter().filter(|_| is_ordered) {
+            let published = self.published.entry(touch.address.page()).or_default();
+            wave.clock.iter_mut().zip(published.iter()).for_each(|(own, &other)| *own = other.max(*own));
+            *published = wave.clock;
+        }
+        for &touch in step.touches {
+            if self.first.is_none() && self.pages.contains(&touch.address.page()) {
+                (0..touch.bytes).for_each(|index| self.visit(step, touch, index, is_ordered));
+            }
+        }
+    }
+}
+
+impl<'m> RaceFinder<'m> {
+    fn new(pages: FxHashSet<Address>, rivals: Rivals, wave_threads: u32) -> Self {
+        let (published, bytes) = Default::default();
+        let waves = vec![WaveState::default(); MAX_WAVES];
+        Self { pages, rivals, wave_threads, time: 0, waves, published, bytes, first: None }
+    }
+
+    fn visit(&mut self, step: &Executed<'_, 'm>, touch: Touch, index: u32, is_ordered: bool) {
+        let (address, size) = (touch.address.plus(index.into()), self.wave_threads);
+        let (wave, visits) = (&self.waves[(touch.thread / size) as usize], self.bytes.entry(address).or_default());
+        // Writing what is there already changes nothing for anybody.
+        let (writes, changes) = (touch.writes, touch.changed >> index & 1 != 0);
+        let access = RacingAccess { inst: step.inst, thread: touch.thread, writes };
+        let (threads, time, barriers) = (1 << (touch.thread % size), self.time, wave.barriers);
+        let own = Visit { access, threads, time, barriers, is_ordered, changes };
+        let is_rival = |earlier: &Visit| match earlier.access.thread / size {
+            _ if earlier.is_ordered && is_ordered || earlier.barriers != wave.barriers => false,
+            other if other != touch.thread / size => earlier.time > wave.clock[other as usize],
+            _ if self.rivals == Rivals::Waves || earlier.time == self.time || earlier.time < wave.fenced_at => false,
+            // A thread that takes part in both keeps the two in order.
+            _ => !step.touches.iter().any(|it| it.covers(address) && earlier.threads >> (it.thread % size) & 1 != 0),
+        };
+        let reads = visits.reads.iter().flatten().filter(|_| changes);
+        let write = visits.write.iter().filter(|write| changes || touch.reads && write.changes);
+        if let Some(earlier) = write.chain(reads).find(|earlier| is_rival(earlier)) {
+            self.first.get_or_insert(Race { address, accesses: [earlier.access, access] });
+        }
+        let [latest, other] = &mut visits.reads;
+        match if writes { &mut visits.write } else { latest } {
+            Some(same) if same.time == own.time => {
+                (same.threads, same.changes) = (same.threads | threads, same.changes || changes)
+            }
+            Some(read) if !writes && read.access.thread / size != touch.thread / size => {
+                *other = Some(std::mem::replace(read, own))
+            }
+            slot => *slot = Some(own),
+        }
+    }
+}

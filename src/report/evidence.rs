@@ -1,0 +1,43 @@
+//! What a verdict rests on, as `equiv` and `blame` both give it.
+
+use std::fmt::Write;
+
+use serde_json::{Map, Value, json};
+
+use super::place::race_json;
+use crate::source::Diagnostic;
+use crate::validate::Evidence;
+
+/// Such as `48 runs, 9216 bits matched; blocks 4/4 before, 5/5 after`.
+pub(super) fn summary(evidence: &Evidence) -> String {
+    let Evidence { runs, discarded, bits_compared, before, after, uninterpreted, race: _ } = evidence;
+    let mut text = format!("{runs} run{}, {bits_compared} bits matched", if *runs == 1 { "" } else { "s" });
+    _ = write!(text, "; blocks {}/{} before, {}/{} after", before.reached, before.total, after.reached, after.total);
+    if before.forced + after.forced != 0 {
+        _ = write!(text, ", and {} and {} more by forcing a comparison", before.forced, after.forced);
+    }
+    if *discarded != 0 {
+        _ = write!(text, "; {discarded} more discarded");
+    }
+    if !uninterpreted.is_empty() {
+        _ = write!(text, "; uninterpreted: {}", uninterpreted.join(", "));
+    }
+    text
+}
+
+pub(super) fn race_warning(evidence: &Evidence) -> Option<Diagnostic> {
+    let race = evidence.race.clone()?;
+    Some(race.with_help("the race is there from the start, on each ordinary launch that was checked for one"))
+}
+
+pub(super) fn keys(evidence: &Evidence) -> Map<String, Value> {
+    let keys = [
+        ("runs", json!(evidence.runs)),
+        ("discarded", json!(evidence.discarded)),
+        ("bits_compared", json!(evidence.bits_compared)),
+        ("blocks", json!({"before": evidence.before, "after": evidence.after})),
+        ("uninterpreted", json!(evidence.uninterpreted)),
+        ("race", json!(evidence.race.as_ref().map(race_json))),
+    ];
+    keys.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+}

@@ -1,0 +1,269 @@
+//! A function's arguments: where each lies, what it is, and which values its attributes allow.
+
+use smallvec::SmallVec;
+
+use super::values::Number;
+use crate::interp::{Format, Interface, Location, Parameter, Setting, State, Word, low_bits};
+use crate::syntax::llvm_ir::{Scalar, TypeKind, address_space};
+use crate::target::PhysReg;
+
+/// Where a dword of the arguments lies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Home {
+    Kernarg,
+    Register(PhysReg),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Number(Number),
+    /// With its address space.
+    Pointer(u32),
+    /// One of the four dwords of a buffer descriptor.
+    Descriptor(u32),
+}
+
+/// A number or a pointer among the arguments.
+#[derive(Clone)]
+pub(super) struct Field {
+    /// Its positions in [`Arguments::dwords`], low first. The function may not read all its parts.
+    pub dwords: SmallVec<[Option<usize>; 2]>,
+    pub shift: u32,
+    pub bits: u32,
+    pub purpose: Purpose,
+    /// The IR gives its type.
+    pub is_declared: bool,
+    pub limits: Limits,
+}
+
+/// What the attributes of a parameter promise. See [`Parameter`].
+#[derive(Clone, Copy, Default)]
+pub(super) struct Limits {
+    pub extension: Option<bool>,
+    pub align: u64,
+    pub is_noalias: bool,
+    pub is_nonnull: bool,
+    pub range: Option<[i128; 2]>,
+    pub excluded_classes: u32,
+}
+
+pub(super) struct Arguments {
+    /// Those of the kernel-argument segment come first, and in order.
+    pub dwords: Vec<Home>,
+    pub fields: Vec<Field>,
+    /// For each dword, whether each thread has its own.
+    is_per_thread: Vec<bool>,
+}
+
+impl Field {
+    pub fn allows(&self, value: u64) -> bool {
+        let Limits { align, is_nonnull, range, excluded_classes, .. } = self.limits;
+        match self.purpose {
+            Purpose::Number(Number::Float(format)) => excluded_classes >> format.class(value) & 1 == 0,
+            Purpose::Pointer(_) => value.is_multiple_of(align.max(1)) && !(is_nonnull && value == 0),
+            _ => range.is_none_or(|[low, high]| self.distance(low, value.into()) < self.distance(low, high)),
+        }
+    }
+
+    /// `value` if it is allowed, and otherwise one that is, unless that is hard to find.
+    pub fn nearest_allowed(&self, value: u64) -> u64 {
+        match (self.limits.range, self.purpose) {
+            _ if self.allows(value) => value,
+            (Some([low, high]), _) => {
+                let length = self.distance(low, high).max(1);
+                (low as u64).wrapping_add(value % length) & low_bits(self.bits)
+            }
+            (_, Purpose::Number(Number::Float(format))) => {
+                let others = [value ^ format.sign(), format.nearest(1.0), format.nearest(-1.0), 0, format.nan()];
+                others.into_iter().find(|&other| self.allows(other)).unwrap_or(value)
+            }
+            _ => value,
+        }
+    }
+
+    /// From one value up to another, wrapping round.
+    fn distance(&self, from: i128, to: i128) -> u64 {
+        to.wrapping_sub(from) as u64 & low_bits(self.bits)
+    }
+
+    /// Puts `value` in its place among the `dwords` of one thread.
+    pub fn write(&self, dwords: &mut [u32], value: u64) {
+        let (value, bits) = match self.limits.extension {
+            Some(true) => (Word::defined(value).sign_extended(self.bits).bits, self.bits.max(32)),
+            Some(false) => (value, self.bits.max(32)),
+            None => (value, self.bits),
+        };
+        let (value, mask) = (value << self.shift, low_bits(bits) << self.shift);
+        for (at, shift) in self.dwords.iter().zip([0, 32]).filter_map(|(at, shift)| Some(((*at)?, shift))) {
+            let mask = (mask >> shift) as u32;
+            dwords[at] = dwords[at] & !mask | (value >> shift) as u32 & mask;
+        }
+    }
+
+    /// Whether the `dwords` of one thread keep this field's promises.
+    fn is_valid_in(&self, dwords: impl Fn(usize) -> u32) -> bool {
+        let parts = self.dwords.iter().zip([0, 32]);
+        let Some(whole) = parts.map(|(at, shift)| Some(u64::from(dwords((*at)?)) << shift)).sum::<Option<u64>>() else {
+            return true;
+        };
+        let word = Word::defined(whole >> self.shift);
+        let extended = |is_signed| if is_signed { word.sign_extended(self.bits) } else { word.low(self.bits) };
+        self.allows(word.low(self.bits).bits)
+            && self.limits.extension.is_none_or(|is_signed| extended(is_signed).low(32) == word.low(32))
+    }
+}
+
+impl Arguments {
+    pub fn new(interface: &Interface) -> Self {
+        let kernarg_bytes = interface.kernarg_bytes.filter(|_| interface.takes_kernarg()).unwrap_or(0);
+        let mut dwords = vec![Home::Kernarg; kernarg_bytes.div_ceil(4) as usize];
+        dwords.extend(interface.inputs.iter().copied().map(Home::Register));
+        let parameters = || interface.parameters.iter().flatten();
+        let is_uniform = |reg| {
+            parameters()
+                .any(|it| it.is_uniform && matches!(&it.location, Location::Registers(own) if own.contains(&reg)))
+        };
+        let is_own = |home: &'_ Home| matches!(*home, Home::Register(reg) if reg.is_vector() && !is_uniform(reg));
+        let mut arguments = Self { is_per_thread: dwords.iter().map(is_own).collect(), dwords, fields: Vec::new() };
+        for parameter in parameters() {
+            // The elements of other vectors are not a whole number of bytes apart.
+            let is_plain = !matches!(&parameter.ty.kind, TypeKind::Vector(_, element) if element.kind.bits() != Some(8 * element.size));
+            for scalar in parameter.ty.scalars().iter().filter(|_| is_plain) {
+                arguments.declare(parameter, scalar);
+            }
+        }
+        let mut is_declared = vec![false; arguments.dwords.len()];
+        arguments.fields.iter().flat_map(|field| field.dwords.iter().flatten()).for_each(|&at| is_declared[at] = true);
+        arguments.fields.extend((0..is_declared.len()).filter(|&at| !is_declared[at]).map(|at| Field {
+            dwords: [Some(at)].into_iter().collect(),
+            shift: 0,
+            bits: 32,
+            purpose: Purpose::Number(Number::Unknown),
+            is_declared: false,
+            limits: Limits::default(),
+        }));
+        arguments
+    }
+
+    fn declare(&mut self, parameter: &Parameter, scalar: &Scalar) {
+        let Parameter { align, is_noalias, is_nonnull, range, excluded_classes, .. } = *parameter;
+        let in_registers = matches!(parameter.location, Location::Registers(_));
+        let extension =
+            parameter.extension.filter(|_| in_registers && parameter.ty.kind == scalar.kind && scalar.bits < 32);
+        let limits = Limits { extension, align, is_noalias, is_nonnull, range, excluded_classes };
+        let mut add = |first: u32, bits: u32, purpose| {
+            let position = |index: u32| match &parameter.location {
+                Location::Kernarg(start) => {
+                    let at = ((start + scalar.offset) / 4 + u64::from(index)) as usize;
+                    (self.dwords.get(at) == Some(&Home::Kernarg)).then_some(at)
+                }
+                Location::Registers(registers) => {
+                    let home = Home::Register(*registers.get((scalar.register + index) as usize)?);
+                    self.dwords.iter().position(|&own| own == home)
+                }
+            };
+            let shift = match parameter.location {
+                Location::Kernarg(start) => 8 * ((start + scalar.offset) % 4) as u32,
+                Location::Registers(_) => scalar.shift,
+            };
+            let dwords: SmallVec<_> = (first..first + bits.div_ceil(32)).map(position).collect();
+            // A packed struct may put a field across two dwords, which then stay untyped.
+            if dwords.iter().any(Option::is_some) && (shift == 0 || shift + bits <= 32) {
+                self.fields.push(Field { dwords, shift, bits, purpose, is_declared: true, limits });
+            }
+        };
+        let float = |format| Purpose::Number(Number::Float(format));
+        match scalar.kind {
+            TypeKind::Integer(bits @ 1..=64) => add(0, bits, Purpose::Number(Number::Integer(bits))),
+            TypeKind::Half => add(0, 16, float(Format::F16)),
+            TypeKind::BFloat => add(0, 16, float(Format::BF16)),
+            TypeKind::Float => add(0, 32, float(Format::F32)),
+            TypeKind::Double => add(0, 64, float(Format::F64)),
+            TypeKind::Pointer(address_space::BUFFER_RESOURCE) => {
+                (0..4).for_each(|word| add(word, 32, Purpose::Descriptor(word)));
+            }
+            TypeKind::Pointer(space) if scalar.bits <= 64 => add(0, scalar.bits, Purpose::Pointer(space)),
+            _ => {}
+        }
+    }
+
+    /// Makes a pointer to global memory of two dwords that have no type.
+    pub fn join_into_pointer(&mut self, low: usize) {
+        let is_at = |field: &Field, at| !field.is_declared && field.dwords[..] == [Some(at)];
+        let [first, second] = [low, low + 1].map(|at| self.fields.iter().position(|field| is_at(field, at)));
+        if let (Some(first), Some(second)) = (first, second) {
+            let field = &mut self.fields[first];
+            (field.bits, field.purpose) = (64, Purpose::Pointer(address_space::GLOBAL));
+            // Nothing says what the compiler has been told about it.
+            field.limits = Limits { is_noalias: true, align: 64, ..Limits::default() };
+            field.dwords.push(Some(low + 1));
+            self.fields.remove(second);
+        }
+    }
+
+    pub fn is_per_thread(&self, field: &Field) -> bool {
+        field.dwords.iter().flatten().all(|&at| self.is_per_thread[at])
+    }
+
+    /// Gives `state` its arguments, from the dwords of each thread. All threads share the first one's scalars.
+    pub fn store(&self, state: &mut State, threads: &[Vec<u32>]) {
+        for (at, &home) in self.dwords.iter().enumerate() {
+            match home {
+                Home::Kernarg => state.kernarg.extend(threads[0][at].to_le_bytes().map(Some)),
+                Home::Register(reg) => {
+                    let owners = if self.is_per_thread[at] { threads } else { &threads[..1] };
+                    let mask = if reg == PhysReg::SCC { 1 } else { u32::MAX };
+                    let values = owners.iter().map(|dwords| u64::from(dwords[at] & mask)).collect();
+                    state.registers.push(Setting { reg, values });
+                }
+            }
+        }
+    }
+
+    /// Whether a state that [`Self::store`] filled still keeps every promise after it was edited.
+    pub fn admit(&self, state: &State) -> bool {
+        let dword = |at: usize, thread: u32| match self.dwords[at] {
+            Home::Kernarg => read_dword(state.kernarg.get(4 * at..).unwrap_or_default()),
+            Home::Register(reg) => {
+                let setting = state.registers.iter().find(|setting| setting.reg == reg);
+                setting.and_then(|setting| setting.value(thread as usize)).unwrap_or(0) as u32
+            }
+        };
+        self.fields.iter().filter(|field| field.is_declared).all(|field| {
+            let threads = if self.is_per_thread(field) { state.thread_count() } else { 1 };
+            (0..threads).all(|thread| field.is_valid_in(|at| dword(at, thread)))
+        })
+    }
+
+    /// Calls `edit` on each dword of the arguments, saying whether it is a number.
+    pub fn edit(&self, state: &mut State, mut edit: impl FnMut(&mut u32, bool)) {
+        let mut is_number = vec![true; self.dwords.len()];
+        for field in self.fields.iter().filter(|field| !matches!(field.purpose, Purpose::Number(_))) {
+            field.dwords.iter().flatten().for_each(|&at| is_number[at] = false);
+        }
+        for (bytes, &is_number) in state.kernarg.chunks_mut(4).zip(&is_number) {
+            edit_dword(bytes, |dword| edit(dword, is_number));
+        }
+        for setting in state.registers.iter_mut().filter(|setting| setting.reg != PhysReg::SCC) {
+            let Some(at) = self.dwords.iter().position(|&home| home == Home::Register(setting.reg)) else { continue };
+            for value in &mut setting.values {
+                let mut dword = *value as u32;
+                edit(&mut dword, is_number[at]);
+                *value = dword.into();
+            }
+        }
+    }
+}
+
+fn read_dword(bytes: &[Option<u8>]) -> u32 {
+    bytes.iter().take(4).rev().fold(0, |dword, byte| dword << 8 | u32::from(byte.unwrap_or(0)))
+}
+
+pub(super) fn edit_dword(bytes: &mut [Option<u8>], edit: impl FnOnce(&mut u32)) {
+    let old = read_dword(bytes);
+    let mut dword = old;
+    edit(&mut dword);
+    if dword != old {
+        bytes.iter_mut().zip(dword.to_le_bytes()).for_each(|(byte, new)| *byte = Some(new));
+    }
+}

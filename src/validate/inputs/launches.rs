@@ -1,0 +1,103 @@
+//! Makes up launches: the workgroup's size and shape, its place in the grid, and the order of its waves.
+
+use fastrand::Rng;
+
+use super::values::pick;
+use crate::interp::{Interface, Program, Setting, State, low_bits};
+use crate::ir::Convention;
+
+/// How many threads an input has. Few are cheap, and take few paths at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::validate) enum Crowd {
+    One,
+    Few,
+    Wave,
+    /// Some threads of a wave.
+    Scattered,
+    /// A few waves, as most real launches have.
+    Waves,
+    /// Any number that the function allows.
+    Any,
+    Most,
+}
+
+/// A state with a launch and nothing else.
+pub(super) fn launch(program: &Program, crowd: Crowd, rng: &mut Rng) -> State {
+    let (interface, wave) = (&program.interface, program.func().target.wave);
+    let size = wave.threads();
+    let (least, most) = thread_limits(program);
+    // Hardware starts a kernel's waves from thread 0 without gaps, but a call may have any EXEC.
+    let has_any_exec = !interface.is_entry() || interface.is_graphics;
+    let count = match crowd {
+        Crowd::One => 1,
+        Crowd::Few => rng.u32(2..=4),
+        Crowd::Scattered if !has_any_exec => rng.u32(1..size),
+        Crowd::Wave | Crowd::Scattered => size,
+        Crowd::Waves => pick(rng, &[2 * size, 128, 256]),
+        Crowd::Any => rng.u32(size + 1..=most.max(size + 1)),
+        Crowd::Most => most,
+    };
+    let threads = interface.required_threads;
+    let mut state = State {
+        threads: threads.unwrap_or_else(|| shape(interface, count.clamp(least, most), least, rng)),
+        ..State::new(1)
+    };
+    state.last_wave_first = state.thread_count() > size && rng.bool();
+    place_in_grid(interface, &mut state, rng);
+    if crowd == Crowd::Scattered && has_any_exec && state.thread_count() == size {
+        let exec = (rng.u64(..) & rng.u64(..) & low_bits(size) | 1 << rng.u32(1..size)) & !1;
+        state.registers.push(Setting { reg: wave.exec(), values: vec![exec] });
+    }
+    // Hardware gives inputs to all four threads of a quad, although only some of them cover the primitive.
+    if interface.is_graphics && threads.is_none() && state.thread_count() < 4 && most >= 4 {
+        state.registers.push(Setting { reg: wave.exec(), values: vec![low_bits(state.thread_count())] });
+        state.threads = [4, 1, 1];
+    }
+    state
+}
+
+/// The least and the most threads that are worth a run. A function that cannot tell its waves apart gets one.
+fn thread_limits(program: &Program) -> (u32, u32) {
+    let interface = &program.interface;
+    let has_waves = program.has_barrier() || (0..3).any(|axis| interface.has_thread_id(axis));
+    match (interface.convention, interface.thread_limits) {
+        (Convention::Kernel, limits) => limits,
+        (Convention::Shader, limits) if has_waves => limits,
+        (_, (_, most)) if has_waves => (1, most),
+        (_, (_, most)) => (1, most.min(program.func().target.wave.threads())),
+    }
+}
+
+/// Divides about `count` threads among the axes, mostly among those whose ids the function reads.
+fn shape(interface: &Interface, count: u32, least: u32, rng: &mut Rng) -> [u32; 3] {
+    let mut axes = vec![0];
+    let is_odd_one = interface.convention == Convention::Kernel && rng.u8(..16) == 0;
+    axes.extend((1..3).filter(|&axis| is_odd_one || interface.has_thread_id(axis) && rng.u8(..3) != 0));
+    if rng.u8(..4) == 0 {
+        rng.shuffle(&mut axes);
+    }
+    let (mut shape, mut left) = ([1; 3], count);
+    for &axis in &axes[..axes.len() - 1] {
+        let (round, any) = (1 << rng.u32(..=left.ilog2()), rng.u32(1..=left));
+        shape[axis] = pick(rng, &[round, round, left.min(16), left.min(32), any]);
+        left /= shape[axis];
+    }
+    shape[axes[axes.len() - 1]] = left;
+    if shape.iter().product::<u32>() >= least { shape } else { [count, 1, 1] }
+}
+
+pub(super) fn place_in_grid(interface: &Interface, state: &mut State, rng: &mut Rng) {
+    let reach = pick(rng, &[0, 0, 0, 2, 2, 2, 5, 32]);
+    let mut grid = [1; 3];
+    for axis in 0..3 {
+        // The grid's size in threads is a dword.
+        let most = interface.max_grid[axis].min(u32::MAX / state.threads[axis]);
+        let is_read = interface.has_workgroup_id(axis) && rng.u8(..4) != 0;
+        let bits = rng.u32(reach / 2..=reach);
+        let id = if is_read { rng.u64(..=low_bits(bits)) as u32 } else { 0 };
+        state.workgroup[axis] = id.min(most - 1);
+        let beyond = if axis == 0 || is_read { pick(rng, &[0, 0, 1, 7]) } else { 0 };
+        grid[axis] = (state.workgroup[axis] + 1).saturating_add(beyond).min(most);
+    }
+    state.grid = (grid != state.workgroup.map(|id| id + 1)).then_some(grid);
+}

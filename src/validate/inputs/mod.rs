@@ -1,0 +1,387 @@
+//! Makes up whole inputs: the launch, the arguments, and memory that fills as it is touched.
+
+mod arguments;
+mod launches;
+mod pointers;
+mod usage;
+mod values;
+
+use fastrand::Rng;
+
+use arguments::{Arguments, Field, Purpose, edit_dword};
+pub(super) use launches::Crowd;
+pub(super) use pointers::Pointers;
+use usage::{Usage, Use};
+use values::{BOUNDARIES, Dictionary, MAIN_BOUNDARIES, boundary};
+pub(super) use values::{Number, Palette, Style, pick};
+
+use crate::interp::{
+    Address, Carries, Forcing, Latitude, Observer, Outcome, PAGE_BYTES, Page, Program, Recording, Region,
+};
+use crate::interp::{Space, State, Surroundings};
+use crate::ir::{Convention, Function};
+use crate::target::Wave;
+
+#[derive(Clone, Debug)]
+pub(super) struct Input {
+    pub state: State,
+    /// `None` for a user's own input, which has no memory but what it lists.
+    pub memory: Option<Contents>,
+    /// Pointers that may alias do.
+    pub has_overlap: bool,
+    /// A run with these is not one that hardware could make. It exercises blocks, but it refutes nothing.
+    pub forcings: Vec<Forcing>,
+}
+
+impl Input {
+    pub fn with_state(&self, state: State) -> Self {
+        Self { state, forcings: self.forcings.clone(), ..*self }
+    }
+
+    pub fn waves(&self, wave: Wave) -> u64 {
+        self.state.thread_count().div_ceil(wave.threads()).into()
+    }
+}
+
+/// What decides the memory that a state does not list.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Contents {
+    /// For the buffers that hold indices or bounds, and for the others.
+    integers: Palette,
+    data: Palette,
+    /// Otherwise each buffer is filled as one of unknown type, in case its use was misread.
+    is_typed: bool,
+    pub seed: u64,
+}
+
+/// What an input is made from.
+#[derive(Clone, Copy)]
+pub(super) struct Recipe {
+    /// For integer arguments, which are often sizes, and for the others.
+    pub integers: Palette,
+    pub floats: Palette,
+    pub memory: Palette,
+    pub pointers: Pointers,
+    pub sweep: Option<Sweep>,
+    /// The number of an integer argument that is to have this value. Past the last, it is for the buffers of integers.
+    pub trip_count: Option<(usize, u32)>,
+}
+
+impl Recipe {
+    pub fn plain(integers: Style, data: Style) -> Self {
+        let (integers, data) = (Palette::pure(integers), Palette::pure(data));
+        Self { integers, floats: data, memory: data, pointers: Pointers::Apart, sweep: None, trip_count: None }
+    }
+}
+
+/// One row of an orthogonal array. Among `size` squared rows, any two arguments take every pair of `size` values.
+#[derive(Clone, Copy)]
+pub(super) struct Sweep {
+    /// A prime. The values are the boundaries of the type, and then the neighbours of the function's constants.
+    pub size: usize,
+    pub row: usize,
+    pub includes_integers: bool,
+}
+
+impl Sweep {
+    fn value(self, number: Number, column: usize, row: usize, dictionary: &Dictionary) -> u64 {
+        let index = (row + column * (row / self.size + row + 1)) % self.size;
+        index
+            .checked_sub(BOUNDARIES)
+            .map_or_else(|| boundary(number, index), |index| dictionary.neighbour(number, index))
+    }
+}
+
+/// Knows a function's arguments, and runs any version of it on inputs made for them.
+pub(super) struct Generator {
+    arguments: Arguments,
+    /// What the buffer of each field holds.
+    buffers: Vec<Purpose>,
+    dictionary: Dictionary,
+    recording: Recording,
+}
+
+impl Generator {
+    /// `counterpart` is another version of the function, whose constants are worth trying too.
+    pub fn new(program: &Program, counterpart: Option<&Function>, rng: &mut Rng) -> Self {
+        let mut generator = Self {
+            arguments: Arguments::new(&program.interface),
+            buffers: Vec::new(),
+            dictionary: Dictionary::new([program.func()].into_iter().chain(counterpart)),
+            recording: program.recording(),
+        };
+        if generator.arguments.fields.iter().any(|field| !field.is_declared) {
+            generator.find_pointers(program, rng);
+        }
+        generator.find_uses(program, rng);
+        generator
+    }
+
+    /// Gives each dword a value of its own, and sees which turn up in addresses.
+    fn find_pointers(&mut self, program: &Program, rng: &mut Rng) {
+        for style in [Style::Typical, Style::Small, Style::Bits, Style::Boundaries] {
+            let made = self.generate(program, Recipe::plain(style, style), Crowd::Few, rng);
+            let mut state = State { kernarg: Vec::new(), registers: Vec::new(), ..made.state };
+            let dwords = Vec::from_iter((1..=self.arguments.dwords.len() as u32).map(|number| number << 8));
+            let threads = vec![dwords; state.thread_count() as usize];
+            self.arguments.store(&mut state, &threads);
+            let outcome = self.run(program, &Input { state, ..made }, Run::limited(trial_steps(program)));
+            for (start, _) in outcome.memory.pages().filter(|(start, _)| start.space == Space::Global) {
+                if let Some(low) = (((start.offset >> 32) + 0x80) as usize >> 8).checked_sub(2) {
+                    self.arguments.join_into_pointer(low);
+                }
+            }
+        }
+    }
+
+    fn find_uses(&mut self, program: &Program, rng: &mut Rng) {
+        let mut usage = Usage::new(&self.arguments, &program.interface);
+        for (integers, data) in
+            [(Style::Small, Style::Small), (Style::Typical, Style::Typical), (Style::Typical, Style::Small)]
+        {
+            for max_size in [64, Palette::MAX_SIZE] {
+                let mut recipe = Recipe::plain(integers, data);
+                recipe.integers.max_size = max_size;
+                let mut input = self.generate(program, recipe, Crowd::Few, rng);
+                (input.state.workgroup, input.state.grid) = ([0; 3], None);
+                usage.start_run();
+                self.run(program, &input, Run::watched(trial_steps(program), &mut usage));
+            }
+        }
+        self.buffers = (0..self.arguments.fields.len()).map(|field| usage.of_buffer(field)).collect();
+        let purposes = Vec::from_iter(self.arguments.fields.iter().map(|field| {
+            match field.dwords[0].filter(|_| field.bits == 32).map(|at| usage.of_dword(at)) {
+                Some(Use::Descriptor(word)) if field.limits.range.is_none() => Purpose::Descriptor(word),
+                Some(Use::Integer) if !field.is_declared => Purpose::Number(Number::Integer(32)),
+                _ => field.purpose,
+            }
+        }));
+        self.arguments.fields.iter_mut().zip(purposes).for_each(|(field, purpose)| field.purpose = purpose);
+    }
+
+    /// How many arguments could be trip counts.
+    pub fn integer_count(&self) -> usize {
+        self.arguments.fields.iter().filter(|field| is_integer(field)).count()
+    }
+
+    /// The sizes of the sweeps that are worth making, in order.
+    pub fn sweep_sizes(&self) -> [usize; 3] {
+        let all = BOUNDARIES + self.dictionary.neighbour_count().min(1000);
+        let is_prime = |number: &usize| (2..=number.isqrt()).all(|divisor| !number.is_multiple_of(divisor));
+        [MAIN_BOUNDARIES, BOUNDARIES, (all..).find(is_prime).unwrap_or(all)]
+    }
+
+    /// How many arguments a sweep varies in each thread, and how many for all threads at once.
+    pub fn number_counts(&self) -> (usize, usize) {
+        let numbers = self.arguments.fields.iter().filter(|field| matches!(field.purpose, Purpose::Number(_)));
+        let per_thread = numbers.clone().filter(|field| self.arguments.is_per_thread(field)).count();
+        (per_thread, numbers.count() - per_thread)
+    }
+
+    pub fn generate(&self, program: &Program, recipe: Recipe, crowd: Crowd, rng: &mut Rng) -> Input {
+        let (fields, seed) = (&self.arguments.fields, rng.u64(..));
+        let mut state = launches::launch(program, crowd, rng);
+        let targets =
+            pointers::targets(fields, recipe.pointers, program.interface.convention == Convention::Kernel, rng);
+        let has_own = fields.iter().any(|field| self.arguments.is_per_thread(field));
+        let count = if has_own { state.thread_count() } else { 1 };
+        let long_field = recipe.trip_count.and_then(|(number, trips)| {
+            Some(((0..fields.len()).filter(|&index| is_integer(&fields[index])).nth(number)?, trips))
+        });
+        let dwords_of = |thread: u32| {
+            // The bits that no field covers are garbage.
+            let mut dwords = Vec::from_iter(self.arguments.dwords.iter().map(|_| rng.u32(..)));
+            let mut column = 0;
+            for (index, field) in fields.iter().enumerate() {
+                let is_own = self.arguments.is_per_thread(field);
+                column += usize::from(matches!(field.purpose, Purpose::Number(_)));
+                let value = match (field.purpose, long_field, recipe.sweep) {
+                    _ if thread != 0 && !is_own => continue,
+                    (Purpose::Pointer(_), ..) => targets[index].of_thread(thread),
+                    (Purpose::Descriptor(word), ..) => {
+                        pointers::descriptor((index as u64).wrapping_sub(word.into()), seed)[word as usize].into()
+                    }
+                    (_, Some((long, trips)), _) if long == index => (trips + thread % 2).into(),
+                    (Purpose::Number(number), _, Some(sweep)) if sweep.includes_integers || !is_integer(field) => {
+                        let row = if is_own { sweep.row * count as usize + thread as usize } else { sweep.row };
+                        let guess =
+                            Some(recipe.floats.guess).filter(|guess| number == Number::Unknown && guess.bits() == 32);
+                        sweep.value(guess.unwrap_or(number), column - 1, row, &self.dictionary)
+                    }
+                    (Purpose::Number(number), ..) => self.draw_argument(number, recipe, rng),
+                };
+                field.write(&mut dwords, field.nearest_allowed(value & crate::interp::low_bits(field.bits)));
+            }
+            dwords
+        };
+        let threads = Vec::from_iter((0..count).map(dwords_of));
+        self.arguments.store(&mut state, &threads);
+        let integers = match recipe.trip_count {
+            Some((_, trips)) if long_field.is_none() => {
+                Palette { max_size: 2 * trips, ..Palette::pure(Style::Typical) }
+            }
+            _ if matches!(recipe.memory.style, Style::Typical | Style::Positive) => recipe.integers,
+            _ => recipe.memory,
+        };
+        let memory =
+            Contents { integers, data: recipe.memory, is_typed: recipe.memory.is_pure || rng.u8(..4) != 0, seed };
+        Input {
+            state,
+            memory: Some(memory),
+            has_overlap: recipe.pointers == Pointers::Overlapping,
+            forcings: Vec::new(),
+        }
+    }
+
+    fn draw_argument(&self, number: Number, recipe: Recipe, rng: &mut Rng) -> u64 {
+        let is_size = matches!(recipe.integers.style, Style::Typical | Style::Positive | Style::Small);
+        match number {
+            // An integer may well carry the bits of floats.
+            Number::Integer(32) if !is_size && rng.bool() => {
+                recipe.integers.draw(Number::Unknown, rng, &self.dictionary)
+            }
+            Number::Integer(_) => recipe.integers.draw(number, rng, &self.dictionary),
+            _ => recipe.floats.draw(number, rng, &self.dictionary),
+        }
+    }
+
+    pub fn draw(&self, palette: Palette, rng: &mut Rng) -> u32 {
+        palette.draw(Number::Unknown, rng, &self.dictionary) as u32
+    }
+
+    /// Gives the workgroup another place in the grid.
+    pub fn move_workgroup(&self, program: &Program, state: &mut State, rng: &mut Rng) {
+        launches::place_in_grid(&program.interface, state, rng);
+    }
+
+    /// Whether the function's attributes allow an input that has been edited.
+    pub fn admits(&self, input: &Input) -> bool {
+        input.memory.is_none() || self.arguments.admit(&input.state)
+    }
+
+    /// Calls `edit` on each dword of the arguments, saying whether it is plain data.
+    pub fn edit_arguments(&self, state: &mut State, edit: impl FnMut(&mut u32, bool)) {
+        self.arguments.edit(state, edit);
+    }
+
+    /// The same for the arguments and then the listed memory.
+    pub fn edit(&self, state: &mut State, mut edit: impl FnMut(&mut u32, bool)) {
+        self.arguments.edit(state, &mut edit);
+        for bytes in state.memory.iter_mut().flat_map(|region| region.bytes.chunks_mut(4)) {
+            edit_dword(bytes, |dword| edit(dword, true));
+        }
+    }
+
+    /// The same for the same address, whichever side asks and whenever.
+    fn dword_at(&self, contents: &Contents, address: Address) -> u32 {
+        let (space, owner) = match address.space {
+            Space::Global => (0, pointers::owner(address.offset)),
+            Space::Local => (1, None),
+            Space::Private(thread) => (2 + u64::from(thread), None),
+        };
+        let number = match owner.and_then(|field| self.buffers.get(field)) {
+            Some(Purpose::Descriptor(_)) => {
+                let number = 0x800 + address.offset / 16 % 0x400 + 7 * (address.offset >> 36);
+                return pointers::descriptor(number, contents.seed)[address.offset as usize / 4 % 4];
+            }
+            Some(&Purpose::Number(number)) if contents.is_typed => number,
+            _ => Number::Unknown,
+        };
+        let palette = if matches!(number, Number::Integer(_)) { contents.integers } else { contents.data };
+        let number = if number == Number::Unknown { palette.guess } else { number };
+        let within = if number.bits() == 64 { address.offset % 8 } else { 0 };
+        let mixed = Rng::with_seed(contents.seed ^ (address.offset - within)).u64(..).wrapping_add(space << 32);
+        (palette.fill(number, &mut Rng::with_seed(mixed), &self.dictionary) >> (8 * within)) as u32
+    }
+
+    /// Calls `work` with the surroundings of a run on `input`.
+    pub fn surrounded<T>(&self, input: &Input, run: &Run, work: impl FnOnce(Surroundings) -> T) -> T {
+        let unlisted = input.memory.as_ref().map(|contents| |address| self.dword_at(contents, address));
+        work(Surroundings {
+            step_limit: run.step_limit,
+            unlisted_memory: unlisted.as_ref().map(|unlisted| unlisted as &dyn Fn(Address) -> u32),
+            salt: Some(run.salt),
+            carries: run.carries,
+            latitude: run.latitude,
+            recording: self.recording,
+            forcings: &input.forcings,
+        })
+    }
+
+    pub fn run<'m>(&self, program: &Program<'m>, input: &Input, mut run: Run<'_, 'm>) -> Outcome<'m> {
+        let observer = run.observer.take();
+        self.surrounded(input, &run, |surroundings| program.run(&input.state, surroundings, observer))
+    }
+
+    /// Calls `work` with what says how any page starts out.
+    pub fn with_initial_memory<T>(
+        &self,
+        program: &Program,
+        input: &Input,
+        work: impl FnOnce(&dyn Fn(Address) -> Page) -> T,
+    ) -> T {
+        self.surrounded(input, &Run::limited(0), |surroundings| {
+            work(&program.initial_memory(&input.state, surroundings))
+        })
+    }
+
+    /// The same input, listing just the dwords of memory that these pages say were touched.
+    pub fn listing<'p>(
+        &self,
+        program: &Program,
+        input: &Input,
+        pages: impl Iterator<Item = (Address, &'p Page)>,
+    ) -> Input {
+        if input.memory.is_none() {
+            return input.clone();
+        }
+        let mut touched: Vec<_> =
+            pages.map(|(start, page)| (start, page.touched & page.inputs)).filter(|page| page.1 != 0).collect();
+        touched.sort();
+        let mut memory: Vec<Region> = Vec::new();
+        self.with_initial_memory(program, input, |initial| {
+            for same_page in touched.chunk_by(|one, other| one.0 == other.0) {
+                let (start, mask) = (same_page[0].0, same_page.iter().fold(0, |all, page| all | page.1));
+                let page = initial(start);
+                for index in
+                    (0..PAGE_BYTES).filter(|index| mask >> (index & !3) & 0xf != 0 && page.inputs >> index & 1 != 0)
+                {
+                    let (at, byte) = (start.plus(index), Some(page.byte(index as usize).bits as u8));
+                    match memory.last_mut() {
+                        Some(region) if region.last().plus(1) == at => region.bytes.push(byte),
+                        _ => memory.push(Region { start: at, bytes: vec![byte] }),
+                    }
+                }
+            }
+        });
+        input.with_state(State { memory, ..input.state.clone() })
+    }
+}
+
+fn is_integer(field: &Field) -> bool {
+    matches!(field.purpose, Purpose::Number(Number::Integer(2..)))
+}
+
+/// Enough to get once through the function and a few times round its loops.
+fn trial_steps(program: &Program) -> u64 {
+    (1 << 11) + 4 * program.step_count() as u64
+}
+
+/// How to run an input.
+pub(super) struct Run<'o, 'm> {
+    pub step_limit: u64,
+    pub salt: u64,
+    pub carries: Carries,
+    pub latitude: Latitude,
+    pub observer: Option<&'o mut dyn Observer<'m>>,
+}
+
+impl<'o, 'm> Run<'o, 'm> {
+    pub fn limited(step_limit: u64) -> Self {
+        Self { step_limit, salt: 0, carries: Carries::Bounded, latitude: Latitude::None, observer: None }
+    }
+
+    pub fn watched(step_limit: u64, observer: &'o mut dyn Observer<'m>) -> Self {
+        Self { observer: Some(observer), ..Self::limited(step_limit) }
+    }
+}

@@ -1,0 +1,352 @@
+//! Compares what each thread lets others see on its way: volatile and atomic accesses, barriers, fences and calls.
+//!
+//! Those of BEFORE must recur in AFTER in the same order, at least as strong. They are the anchors between which plain
+//! accesses move: none may rise above an acquire, or sink below a release.
+//!
+//! ```text
+//! store data          may move, but not past anchor 0
+//! fence release       the legalizer leaves no instruction for it
+//! atomic store flag   anchor 0
+//! ```
+
+use crate::interp::{AccessEvent, Address, Cache, Event, EventKind, Fence, Semantics, Slot, Space, Word};
+use crate::ir::InstRef;
+use crate::target::{Action, Flags};
+
+/// The first way in which a thread's events in AFTER fall short of those in BEFORE.
+#[derive(Clone, Copy)]
+pub(super) struct Mismatch<'m> {
+    pub thread: u32,
+    pub problem: Problem,
+    pub in_before: Option<InstRef<'m>>,
+    pub in_after: Option<InstRef<'m>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Problem {
+    /// AFTER does something else at this point, or nothing.
+    Missing,
+    Extra,
+    Value {
+        slot: Option<Slot>,
+        expected: Word,
+        actual: Word,
+    },
+    /// It has lost some of its ordering, scope or cache policy.
+    Weakened(Semantics),
+    /// A plain access has crossed an acquire or a release.
+    Moved(Address),
+    /// The two differ in something whose meaning is not known.
+    Unclear,
+}
+
+/// `is_legalized` says that AFTER's fences would have become waits and invalidations.
+pub(super) fn compare<'m>(
+    before: &[Vec<Event<'m>>],
+    after: &[Vec<Event<'m>>],
+    is_legalized: bool,
+) -> Option<Mismatch<'m>> {
+    (0..before.len().max(after.len())).find_map(|thread| {
+        let [old, new] = [before, after].map(|events| events.get(thread).map_or(&[][..], Vec::as_slice));
+        let mut expected = Expected::new(old, is_legalized);
+        let found = expected.follow(new).and_then(|plain| compare_plain(expected.plain, plain)).err();
+        found.map(|mismatch| Mismatch { thread: thread as u32, ..mismatch })
+    })
+}
+
+fn mismatch<'m>(problem: Problem, in_before: Option<InstRef<'m>>, in_after: Option<InstRef<'m>>) -> Mismatch<'m> {
+    Mismatch { thread: 0, problem, in_before, in_after }
+}
+
+struct Anchor<'m> {
+    event: Event<'m>,
+    /// It may change places with the anchor before it.
+    commutes: bool,
+}
+
+/// A plain access, with the least and the most anchors that may come before it.
+#[derive(Clone, Copy)]
+struct Plain<'m> {
+    inst: InstRef<'m>,
+    access: AccessEvent,
+    earliest: usize,
+    latest: usize,
+}
+
+impl Plain<'_> {
+    fn key(&self) -> (bool, Address) {
+        (self.access.action == Action::Store, self.access.address)
+    }
+}
+
+/// What one thread of BEFORE did.
+#[derive(Default)]
+struct Expected<'m> {
+    anchors: Vec<Anchor<'m>>,
+    plain: Vec<Plain<'m>>,
+    /// How many anchors the latest acquire has put before any further access.
+    acquired: usize,
+    /// How many plain accesses have met a release, and how many are to precede the next anchor for a fence's sake.
+    released: usize,
+    fenced: usize,
+    follows_fence: bool,
+}
+
+impl<'m> Expected<'m> {
+    fn new(events: &[Event<'m>], is_legalized: bool) -> Self {
+        let mut expected = Self::default();
+        for event in events {
+            match event.kind {
+                EventKind::Access(access) if !access.semantics.is_ordered() => {
+                    expected.plain.push(Plain {
+                        inst: event.inst,
+                        access,
+                        earliest: expected.acquired,
+                        latest: usize::MAX,
+                    });
+                }
+                EventKind::Fence(fence) if is_legalized => expected.add_legalized(event.inst, fence),
+                _ => expected.add_anchor(event.clone()),
+            }
+        }
+        expected
+    }
+
+    fn add_legalized(&mut self, inst: InstRef<'m>, fence: Fence) {
+        for (cache, _) in Cache::ALL.into_iter().zip(fence.invalidates).filter(|&(_, is_needed)| is_needed) {
+            self.add_anchor(Event { inst, kind: EventKind::Invalidate(cache) });
+        }
+        if fence.ordering.contains(Semantics::ACQUIRE) {
+            self.acquired = self.anchors.len();
+        }
+        if fence.ordering.contains(Semantics::RELEASE) {
+            self.fenced = self.plain.len();
+        }
+        self.follows_fence = true;
+    }
+
+    fn add_anchor(&mut self, event: Event<'m>) {
+        let ordering = match event.kind {
+            EventKind::Access(access) => access.semantics,
+            EventKind::Fence(fence) => fence.ordering,
+            EventKind::Invalidate(_) => Semantics::ACQUIRE,
+            EventKind::Barrier | EventKind::Call(..) => Semantics::ACQUIRE | Semantics::RELEASE,
+            EventKind::Opaque(..) => Semantics::empty(),
+        };
+        let released = match event.kind {
+            _ if ordering.contains(Semantics::RELEASE) => self.plain.len(),
+            EventKind::Invalidate(_) => self.released,
+            _ => self.released.max(self.fenced),
+        };
+        self.plain[self.released..released].iter_mut().for_each(|plain| plain.latest = self.anchors.len());
+        self.released = released;
+        let is_relaxed = |access: AccessEvent| {
+            !access.semantics.intersects(Semantics::VOLATILE | Semantics::ACQUIRE | Semantics::RELEASE)
+        };
+        let commutes = match (self.anchors.last().map(|anchor| &anchor.event.kind), &event.kind) {
+            (Some(EventKind::Invalidate(_)), EventKind::Invalidate(_)) => true,
+            (Some(&EventKind::Access(one)), &EventKind::Access(other)) => {
+                is_relaxed(one) && is_relaxed(other) && !self.follows_fence
+            }
+            _ => false,
+        };
+        self.anchors.push(Anchor { event, commutes });
+        self.follows_fence = false;
+        if ordering.contains(Semantics::ACQUIRE) {
+            self.acquired = self.anchors.len();
+        }
+    }
+
+    /// Finds each anchor among AFTER's events, and gives its plain accesses with their positions.
+    fn follow(&mut self, events: &[Event<'m>]) -> Result<Vec<Plain<'m>>, Mismatch<'m>> {
+        const MAX_REORDERING: usize = 16;
+        let (mut matched, mut plain) = (0, Vec::new());
+        for event in events {
+            let open = self.anchors[matched..].iter().enumerate().take(MAX_REORDERING);
+            let mut open = open.take_while(|(distance, anchor)| *distance == 0 || anchor.commutes);
+            if let Some((distance, anchor)) = open.find(|(_, anchor)| corresponds(&anchor.event.kind, &event.kind)) {
+                refines(&anchor.event.kind, &event.kind)
+                    .map_err(|problem| mismatch(problem, Some(anchor.event.inst), Some(event.inst)))?;
+                self.anchors[matched..=matched + distance].rotate_right(1);
+                self.anchors[matched + 1..=matched + distance].iter_mut().for_each(|anchor| anchor.commutes = true);
+                matched += 1;
+                continue;
+            }
+            let next = self.anchors.get(matched).map(|anchor| &anchor.event);
+            let problem = match (&event.kind, next.map(|next| &next.kind)) {
+                (&EventKind::Access(access), _) if !self.counts(access) => {
+                    plain.push(Plain { inst: event.inst, access, earliest: matched, latest: matched });
+                    continue;
+                }
+                (EventKind::Fence(_) | EventKind::Invalidate(_), _) => continue,
+                // No pass merges, splits or drops an export.
+                (_, None) if event.inst.is(Flags::EXPORT) => Problem::Extra,
+                _ if event.inst.is(Flags::EXPORT) && next.is_some_and(|next| next.inst.is(Flags::EXPORT)) => {
+                    Problem::Missing
+                }
+                (EventKind::Opaque(..), _) | (_, Some(EventKind::Opaque(..))) | (EventKind::Barrier, None) => {
+                    Problem::Unclear
+                }
+                (_, None) => Problem::Extra,
+                (_, Some(_)) => Problem::Missing,
+            };
+            return Err(mismatch(problem, next.map(|next| next.inst), Some(event.inst)));
+        }
+        match self.anchors.get(matched) {
+            Some(anchor) => Err(mismatch(Problem::Missing, Some(anchor.event.inst), None)),
+            None => Ok(plain),
+        }
+    }
+
+    /// Whether an access of AFTER needs an anchor. To make a plain access volatile does no harm.
+    fn counts(&self, access: AccessEvent) -> bool {
+        let is_to_same_place =
+            |anchor: &Anchor| matches!(anchor.event.kind, EventKind::Access(own) if is_same_place(own, access));
+        matches!(access.action, Action::Atomic(_))
+            || access.semantics.is_ordered() && self.anchors.iter().any(is_to_same_place)
+    }
+}
+
+/// Where a function's own stack objects lie is up to the compiler.
+fn is_same_place(one: AccessEvent, other: AccessEvent) -> bool {
+    let is_private = matches!(one.address.space, Space::Private(_)) && one.address.space == other.address.space;
+    (is_private || one.address == other.address) && one.bytes == other.bytes
+}
+
+fn corresponds(old: &EventKind, new: &EventKind) -> bool {
+    match (old, new) {
+        (&EventKind::Access(old), &EventKind::Access(new)) => {
+            let is_same_kind = std::mem::discriminant(&old.action) == std::mem::discriminant(&new.action);
+            let may_stand_in = new.semantics.contains(Semantics::UNSTATED) && new.data.refines(old.data);
+            is_same_place(old, new) && is_same_kind && (new.semantics.is_ordered() || may_stand_in)
+        }
+        (EventKind::Barrier, EventKind::Barrier) => true,
+        (EventKind::Fence(old), EventKind::Fence(new)) => new.ordering.intersects(old.ordering),
+        (EventKind::Invalidate(old), EventKind::Invalidate(new)) => old == new,
+        (EventKind::Call(old, _), EventKind::Call(new, _)) | (EventKind::Opaque(old, _), EventKind::Opaque(new, _)) => {
+            old == new
+        }
+        _ => false,
+    }
+}
+
+/// The two correspond.
+fn refines(old: &EventKind, new: &EventKind) -> Result<(), Problem> {
+    let keeps =
+        |old: Semantics, new: Semantics| if new.contains(old) { Ok(()) } else { Err(Problem::Weakened(old - new)) };
+    let gives = |slot, expected, actual: Word| {
+        if actual.refines(expected) { Ok(()) } else { Err(Problem::Value { slot, expected, actual }) }
+    };
+    match (old, new) {
+        (EventKind::Access(old), EventKind::Access(new)) => {
+            let owed = if new.semantics.contains(Semantics::UNSTATED) {
+                Semantics::CACHE_POLICY
+            } else {
+                !(Semantics::UNSTATED | Semantics::INVARIANT)
+            };
+            keeps(old.semantics & owed, new.semantics)?;
+            // Another operation may do the same with another operand. Memory shows whether it does.
+            if old.action == new.action { gives(None, old.data, new.data) } else { Ok(()) }
+        }
+        (EventKind::Fence(old), EventKind::Fence(new)) => match (old.scope, new.scope) {
+            (Fence::SINGLE_THREAD, _) | (_, Fence::SYSTEM) => keeps(old.ordering, new.ordering),
+            (one, other) if one == other => keeps(old.ordering, new.ordering),
+            (Fence::SYSTEM, _) => Err(Problem::Weakened(Semantics::SYSTEM_SCOPE)),
+            _ => Err(Problem::Unclear),
+        },
+        (EventKind::Call(_, old), EventKind::Call(_, new)) | (EventKind::Opaque(_, old), EventKind::Opaque(_, new)) => {
+            old.iter().enumerate().try_for_each(|(at, &(slot, expected))| {
+                let given = new.get(at).into_iter().chain(new).find(|argument| argument.0 == slot);
+                gives(Some(slot), expected.only_low(slot.bits()), given.map_or(Word::UNDEFINED, |argument| argument.1))
+            })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Compares the loads from each address, and the stores to it. Where AFTER has none, the load was dead, or final
+/// memory shows the loss.
+fn compare_plain<'m>(mut old: Vec<Plain<'m>>, mut new: Vec<Plain<'m>>) -> Result<(), Mismatch<'m>> {
+    let is_in_place = |(old, new): (&Plain, &Plain)| {
+        let policy = old.access.semantics & Semantics::CACHE_POLICY;
+        let is_same = old.key() == new.key() && new.access.data.refines(old.access.data);
+        is_same && (old.earliest..=old.latest).contains(&new.earliest) && new.access.semantics.contains(policy)
+    };
+    if old.len() == new.len() && old.iter().zip(&new).all(is_in_place) {
+        return Ok(());
+    }
+    old.sort_by_key(Plain::key);
+    new.sort_by_key(Plain::key);
+    old.chunk_by(|one, other| one.key() == other.key()).try_for_each(|old| {
+        let new = &new[new.partition_point(|plain| plain.key() < old[0].key())..];
+        let new = &new[..new.partition_point(|plain| plain.key() == old[0].key())];
+        if new.is_empty() { Ok(()) } else { compare_at_one_address(old, new) }
+    })
+}
+
+/// Both are in program order, so their positions never fall.
+fn compare_at_one_address<'m>(old: &[Plain<'m>], new: &[Plain<'m>]) -> Result<(), Mismatch<'m>> {
+    let policy = |accesses: &[Plain]| {
+        Semantics::from_iter(accesses.iter().map(|plain| plain.access.semantics)) & Semantics::CACHE_POLICY
+    };
+    let lost = policy(old) - policy(new);
+    if let Some(owner) = old.iter().find(|plain| plain.access.semantics.intersects(lost)) {
+        return Err(mismatch(Problem::Weakened(lost), Some(owner.inst), Some(new[0].inst)));
+    }
+    let is_astray = |new: &&Plain| {
+        old.get(old.partition_point(|old| old.latest < new.earliest)).is_none_or(|old| old.earliest > new.earliest)
+    };
+    for (at, own) in old.iter().enumerate() {
+        let latest = new[..new.partition_point(|new| new.earliest <= own.latest)].last();
+        let is_store = own.access.action == Action::Store;
+        let is_published =
+            is_store && own.latest != usize::MAX && old.get(at + 1).is_none_or(|next| next.latest != own.latest);
+        let found = match (latest.filter(|new| new.earliest >= own.earliest), new.iter()) {
+            (Some(new), _)
+                if is_published
+                    && new.access.bytes == own.access.bytes
+                    && !new.access.data.refines(own.access.data) =>
+            {
+                (Problem::Value { slot: None, expected: own.access.data, actual: new.access.data }, Some(new))
+            }
+            (Some(_), _) => continue,
+            (None, mut all) => match all.find(is_astray) {
+                Some(stray) => (Problem::Moved(own.access.address), Some(stray)),
+                None if is_published => (Problem::Missing, None),
+                None if is_store => continue,
+                // Either an earlier value is used again in spite of an acquire, or this load was dead.
+                None => (Problem::Unclear, None),
+            },
+        };
+        return Err(mismatch(found.0, Some(own.inst), found.1.map(|new| new.inst)));
+    }
+    Ok(())
+}
+
+impl Mismatch<'_> {
+    /// Says what is wrong with AFTER.
+    pub fn describe(&self) -> String {
+        let name = |inst: Option<InstRef>| inst.map_or("nothing".to_owned(), |inst| inst.opcode_name().to_owned());
+        let line = |inst: InstRef| format!(" at line {}", inst.func.source().line_and_column(inst.span()).0);
+        let old = format!("BEFORE's {}{}", name(self.in_before), self.in_before.map(line).unwrap_or_default());
+        match self.problem {
+            Problem::Missing if self.in_after.is_none() => format!("nothing stands for {old}"),
+            Problem::Missing => format!("{} comes where {old} is due", name(self.in_after)),
+            Problem::Extra => format!("BEFORE has nothing that {} stands for", name(self.in_after)),
+            Problem::Value { slot: None, .. } => format!("it stores another value than {old}"),
+            Problem::Value { slot: Some(slot), .. } => format!("{slot} differs from what {old} is given"),
+            Problem::Weakened(lost) => {
+                let words =
+                    Vec::from_iter(lost.iter_names().map(|(name, _)| name.to_lowercase().replace("_scope", " scope")));
+                format!("it is weaker than {old}: it lacks {}", words.join(", "))
+            }
+            Problem::Moved(address) => {
+                format!("the access to {address} has moved across a barrier, a fence, an atomic or a call")
+            }
+            Problem::Unclear if self.in_before.is_none() => {
+                format!("the two differ in {}, whose effect is not known", name(self.in_after))
+            }
+            Problem::Unclear => format!("the two differ at {old}, and it is not known whether that matters"),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Follows labels along the data flow of a run. It does not tell a wave's threads apart, nor the bytes of a page.
+
+use rustc_hash::FxHashMap;
+
+use crate::interp::{Address, Executed, LaneId, Space};
+
+/// One bit for each label.
+pub(super) type Labels = u128;
+
+#[derive(Default)]
+pub(super) struct Taint {
+    /// By the first thread of the wave, and then by lane.
+    waves: FxHashMap<u32, Vec<Labels>>,
+    pages: FxHashMap<Address, Labels>,
+}
+
+impl Taint {
+    /// Whether this is the first that is heard of the step's wave.
+    pub fn is_new_wave(&mut self, step: &Executed) -> bool {
+        let count = self.waves.len();
+        self.waves.entry(step.first_thread()).or_default();
+        self.waves.len() > count
+    }
+
+    pub fn of_lane(&self, step: &Executed, lane: LaneId) -> Labels {
+        self.waves.get(&step.first_thread()).and_then(|lanes| lanes.get(lane.index())).copied().unwrap_or(0)
+    }
+
+    pub fn of_inputs(&self, step: &Executed) -> Labels {
+        let Some(lanes) = self.waves.get(&step.first_thread()) else { return 0 };
+        let inputs = step.inst.reads().flat_map(|operand| step.lanes(operand));
+        inputs.filter_map(|lane| lanes.get(lane.index())).fold(0, |all, labels| all | labels)
+    }
+
+    pub fn set(&mut self, step: &Executed, lane: LaneId, labels: Labels) {
+        let lanes = self.waves.entry(step.first_thread()).or_default();
+        if lanes.len() <= lane.index() {
+            lanes.resize(lane.index() + 1, 0);
+        }
+        lanes[lane.index()] = labels;
+    }
+
+    /// Like [`Self::set`], but the threads that do not take part keep their labels.
+    pub fn merge(&mut self, step: &Executed, lane: LaneId, labels: Labels) {
+        let is_whole = !lane.is_per_thread() || step.is_in_all_threads();
+        self.set(step, lane, if is_whole { labels } else { labels | self.of_lane(step, lane) });
+    }
+
+    /// Carries the labels along if the step only moves lanes, and says whether it does.
+    pub fn follow_moves(&mut self, step: &Executed, merges: bool) -> bool {
+        let Some(moves) = step.moves() else { return false };
+        let moved = Vec::from_iter(moves.map(|(to, from)| (to, from.map_or(0, |from| self.of_lane(step, from)))));
+        for (lane, labels) in moved {
+            if merges { self.merge(step, lane, labels) } else { self.set(step, lane, labels) }
+        }
+        true
+    }
+
+    /// Leaves `stored` where the step writes to LDS or scratch, and gives the labels of what it reads there.
+    pub fn through_memory(&mut self, step: &Executed, stored: Labels) -> Labels {
+        let mut loaded = 0;
+        for touch in step.touches.iter().filter(|touch| touch.address.space != Space::Global) {
+            let labels = self.pages.entry(touch.address.page()).or_default();
+            loaded |= if touch.reads { *labels } else { 0 };
+            *labels |= if touch.writes { stored } else { 0 };
+        }
+        loaded
+    }
+}
