@@ -18,6 +18,8 @@ pub struct CompileOptions {
     pub max_sgprs: Option<u32>,
     /// Check each step by execution, and check the allocation and the waits.
     pub validate: bool,
+    /// How many random inputs `validate` tries, as for `mirlane equiv --runs`.
+    pub validation_runs: Option<u32>,
 }
 
 impl Module {
@@ -32,7 +34,8 @@ impl Module {
             max_sgprs: limit(options.max_sgprs, Budget::default().max_sgprs),
         };
         let (passes, validate) = (options.passes.clone(), options.validate);
-        let options = codegen::Options { passes, budget, validate, ..codegen::Options::default() };
+        let validation_runs = options.validation_runs.map(|runs| runs.max(1));
+        let options = codegen::Options { passes, budget, validate, validation_runs, ..codegen::Options::default() };
 
         let ir = IrModule::new(&self.ir);
         let results = codegen::compile_all(&mut self.functions, &ir, &options);

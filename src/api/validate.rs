@@ -32,7 +32,16 @@ pub enum Equivalence {
 impl Module {
     /// The verdicts of `mirlane equiv`, with this module as BEFORE: one for each function of either, by name.
     pub fn equiv(&self, after: &Self, seed: u64) -> Vec<(String, Equivalence)> {
-        let verdicts = validate::validate_modules([self, after], None, &Options { seed, ..Options::default() }, |_| {});
+        self.verdicts(after, &Options { seed, ..Options::default() })
+    }
+
+    /// Like [`Module::equiv`] with `--runs`: it tries this many random inputs, and more or fewer others to match.
+    pub fn equiv_with_runs(&self, after: &Self, seed: u64, runs: u32) -> Vec<(String, Equivalence)> {
+        self.verdicts(after, &Options { seed, runs: Some(runs.max(1)), given: None })
+    }
+
+    fn verdicts(&self, after: &Self, options: &Options) -> Vec<(String, Equivalence)> {
+        let verdicts = validate::validate_modules([self, after], None, options, |_| {});
         let published = |verdict| match verdict {
             Verdict::Agreed => Equivalence::Agreed,
             Verdict::Refuted(witness) => {

@@ -77,6 +77,7 @@ pub(super) fn run(args: Args) -> Outcome {
         passes: args.passes.clone().map_or_else(Vec::new, |list| list.0),
         budget: Budget { max_vgprs: args.max_vgprs, max_sgprs: args.max_sgprs },
         validate: args.validate,
+        validation_runs: None,
         stop_after: args.stop_after.clone(),
     };
     // The first function to arrive says where the embedded IR is.

@@ -111,6 +111,7 @@ pub(crate) struct Options {
     pub budget: Budget,
     /// Check each step's result.
     pub validate: bool,
+    pub validation_runs: Option<u32>,
     /// Stop after the last step with this name.
     pub stop_after: Option<String>,
 }
@@ -176,7 +177,9 @@ pub(crate) fn compile(
     options: &Options,
 ) -> Vec<Result<Code, Diagnostic>> {
     let inputs = if options.validate { batch.to_vec() } else { Vec::new() };
-    let start = |(at, func)| Job::new(func, ir, options, || Some(Validator::new(inputs.get(at)?, module, ir)));
+    let start = |(at, func)| {
+        Job::new(func, ir, options, || Some(Validator::new(inputs.get(at)?, module, ir, options.validation_runs)))
+    };
     let mut jobs = Vec::from_iter(batch.iter_mut().enumerate().map(start));
     let last = options.stop_after.as_deref().and_then(last_position).unwrap_or(PIPELINE.len() - 1);
     for &(name, action) in &PIPELINE[..=last] {

@@ -9,6 +9,7 @@ use crate::verify::Stage;
 
 pub(super) struct Validator<'m, 's> {
     input: Subject<'m>,
+    options: Options,
     reference: Reference<'m>,
     /// The module as it came, so that each function is judged by its own changes.
     inputs: &'m [Function],
@@ -19,10 +20,11 @@ pub(super) struct Validator<'m, 's> {
 }
 
 impl<'m, 's> Validator<'m, 's> {
-    pub fn new(input: &'m Function, inputs: &'m [Function], ir: &'m IrModule<'s>) -> Self {
+    pub fn new(input: &'m Function, inputs: &'m [Function], ir: &'m IrModule<'s>, runs: Option<u32>) -> Self {
+        let options = Options { runs, ..Options::default() };
         let input = Subject::from(input).with_callees(inputs).with_ir(ir).at(Stage::Selected);
-        let reference = Reference::new(input, &Options::default());
-        Self { input, reference, inputs, ir, versions: Vec::new(), latest_text: String::new() }
+        let reference = Reference::new(input, &options);
+        Self { input, options, reference, inputs, ir, versions: Vec::new(), latest_text: String::new() }
     }
 
     fn subject<'f>(&'f self, func: &'f Function) -> Subject<'f> {
@@ -48,7 +50,7 @@ impl<'m, 's> Validator<'m, 's> {
         let Some((last_step, last)) = self.versions.last() else { return Ok(()) };
         // Only now is it known where the stack objects lie.
         let laid_out =
-            (!last.stack_objects().is_empty()).then(|| Reference::new(self.input.beside(last), &Options::default()));
+            (!last.stack_objects().is_empty()).then(|| Reference::new(self.input.beside(last), &self.options));
         let reference = laid_out.as_ref().unwrap_or(&self.reference);
         let witness = match reference.judge(self.subject(last), Effort::Full) {
             Verdict::Agreed => return Ok(()),

@@ -15,20 +15,42 @@ pub(super) fn cost(outcome: &Outcome) -> u64 {
     STEP * (LAUNCH + outcome.steps) + outcome.thread_steps + PAGE * pages + EVENT * outcome.event_count
 }
 
+/// How many random inputs a function gets, unless they take long.
+pub(super) const DEFAULT_RUNS: u32 = 256;
+
+/// An amount of work that grows with the function, until that takes a few seconds.
+#[derive(Clone, Copy)]
+pub(super) struct Allowance {
+    whole: u64,
+    /// How many random inputs the user has asked for.
+    runs: Option<u32>,
+}
+
+impl Allowance {
+    pub fn new(program: &Program, runs: Option<u32>) -> Self {
+        let steps = program.step_count() as u64;
+        let per_step = if program.has_loop() || program.has_barrier() { 1 << 16 } else { 1 << 13 };
+        Self { whole: ((1 << 22) + per_step * steps).min((1 << 26) + (1 << 11) * steps), runs }
+    }
+
+    /// This many hundredths of it. It follows the number of runs that was asked for, but only as its square root.
+    pub fn budget(self, percent: u64) -> Budget {
+        let effort = u64::from(self.runs.unwrap_or(DEFAULT_RUNS).isqrt());
+        Budget { allowed: self.whole / 100 * percent * effort / u64::from(DEFAULT_RUNS.isqrt()), spent: 0 }
+    }
+
+    /// Runs that were asked for are made, even if they take long.
+    pub fn for_random_inputs(self) -> Budget {
+        Budget { allowed: self.whole / 2 * u64::from(self.runs.unwrap_or(1)), spent: 0 }
+    }
+}
+
 pub(super) struct Budget {
     allowed: u64,
     spent: u64,
 }
 
 impl Budget {
-    /// This many hundredths of an amount that grows with the function, until that takes a few seconds.
-    pub fn new(program: &Program, percent: u64) -> Self {
-        let steps = program.step_count() as u64;
-        let per_step = if program.has_loop() || program.has_barrier() { 1 << 16 } else { 1 << 13 };
-        let whole = ((1 << 22) + per_step * steps).min((1 << 26) + (1 << 11) * steps);
-        Self { allowed: (whole / 100).saturating_mul(percent), spent: 0 }
-    }
-
     pub fn spend(&mut self, outcome: &Outcome) {
         self.spent += cost(outcome);
     }

@@ -121,7 +121,9 @@ fn useful_instructions(func: &Function) -> IdSet<Inst> {
     );
     let (mut useful, mut seen) = (IdSet::default(), IdSet::default());
     while let Some(inst) = pending.pop() {
-        if inst.result().is_some() && !has_effect(&inst) {
+        // A constant is the same on every input, and selection leaves many in lanes that nothing reads.
+        let is_computed = inst.reads().any(|read| !read.is(RegFlags::IMPLICIT));
+        if inst.result().is_some() && is_computed && !has_effect(&inst) {
             useful.insert(inst.id);
         }
         for vreg in inst.reads().filter_map(|read| read.virtual_reg()).filter(|&vreg| seen.insert(vreg)) {

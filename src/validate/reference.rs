@@ -106,7 +106,8 @@ impl<'t> Trial<'t> {
 
     fn compare_all(&mut self, seed: u64) -> ControlFlow<Verdict> {
         let (pair, sample) = (self.pair, self.sample);
-        let (mut before, mut after) = (Explorer::new(pair.before), Explorer::new(pair.after));
+        let (mut before, mut after) =
+            (Explorer::new(pair.before, sample.allowance), Explorer::new(pair.after, sample.allowance));
         for (input, old) in &sample.trials {
             let new = pair.run_after(input, old, self.slowdown, 0);
             before.learn(input, old);

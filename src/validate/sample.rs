@@ -6,7 +6,7 @@ use fastrand::Rng;
 use fixedbitset::FixedBitSet;
 
 use super::Options;
-use super::budget::{Budget, cost};
+use super::budget::{Allowance, Budget, DEFAULT_RUNS, cost};
 use super::exercise::Exercise;
 use super::inputs::{Crowd, Generator, Input, Number, Recipe, Run, Style, Sweep, pick};
 use super::recipes::Recipes;
@@ -14,8 +14,7 @@ use super::steering::{Explorer, Goal};
 use crate::interp::{Cause, DEFAULT_STEP_LIMIT, Outcome, Program, Rivals, State, Subject};
 use crate::source::{Diagnostic, Kind};
 
-/// How many random inputs a function gets at most, and how many however long they take.
-const MAX_RUNS: usize = 256;
+/// How many random inputs a function gets however long they take.
 const MIN_RUNS: usize = 6;
 /// While no run has ended the step limit grows, and at this we give up.
 const MAX_STEP_LIMIT: u64 = 1 << 21;
@@ -27,6 +26,7 @@ const TRIP_COUNTS: [u32; 4] = [300, 2100, 66_000, 1 << 20];
 pub(super) struct Sample<'m> {
     pub program: Program<'m>,
     pub generator: Generator,
+    pub allowance: Allowance,
     /// The runs that ended properly.
     pub trials: Vec<(Input, Outcome<'m>)>,
     /// For each wave.
@@ -49,11 +49,13 @@ impl<'m> Sample<'m> {
     pub fn new(subject: Subject<'m>, options: &Options) -> Result<Self, Diagnostic> {
         let (program, mut rng) = (Program::decode(subject)?, Rng::with_seed(options.seed));
         let generator = Generator::new(&program, subject.counterpart(), &mut rng);
+        let allowance = Allowance::new(&program, options.runs);
         let step_limit = (1 << 12) + 8 * program.step_count() as u64;
         let (trials, discarded, failure, objection, idle_blocks, race, cut_off) = Default::default();
         let mut sample = Self {
             program,
             generator,
+            allowance,
             trials,
             step_limit,
             discarded,
@@ -139,8 +141,8 @@ impl<'m> Sample<'m> {
 
     /// Runs random inputs, leaning away from the kinds that fail.
     fn draw(&mut self, runs: Option<u32>) {
-        let wanted = runs.map_or(MAX_RUNS, |runs| runs as usize);
-        let mut budget = Budget::new(&self.program, runs.map_or(50, |runs| 50 * u64::from(runs)));
+        let wanted = runs.unwrap_or(DEFAULT_RUNS) as usize;
+        let mut budget = self.allowance.for_random_inputs();
         let mut recipes = Recipes::new();
         for attempt in 0..4 * wanted.max(16) {
             let has_enough = self.trials.len() >= MIN_RUNS || self.step_limit >= MAX_STEP_LIMIT;
@@ -161,7 +163,7 @@ impl<'m> Sample<'m> {
 
     /// Gives each pair of arguments each pair of boundary values, as far as the budget goes.
     fn sweep(&mut self) {
-        let mut budget = Budget::new(&self.program, if self.program.has_loop() { 15 } else { 100 });
+        let mut budget = self.allowance.budget(if self.program.has_loop() { 15 } else { 100 });
         let (per_thread, uniform) = self.generator.number_counts();
         let reads_memory = self
             .trials
@@ -209,7 +211,7 @@ impl<'m> Sample<'m> {
         if !self.program.has_loop() {
             return;
         }
-        let mut budget = Budget::new(&self.program, 20);
+        let mut budget = self.allowance.budget(20);
         let mut candidates = Vec::from_iter(0..=self.generator.integer_count().min(16));
         for trips in TRIP_COUNTS {
             candidates.retain(|&number| {
@@ -228,7 +230,7 @@ impl<'m> Sample<'m> {
     }
 
     fn steer(&mut self) {
-        let mut explorer = Explorer::knowing(&self.program, self.trials.iter());
+        let mut explorer = Explorer::knowing(&self.program, self.allowance, self.trials.iter());
         explorer.explore(&self.generator, self.step_limit, &mut self.rng, |input, outcome| {
             match &outcome.halt {
                 Some(halt) if halt.cause == Cause::Unsupported => self.failure = Some((halt.cause, halt.diagnostic())),
@@ -244,7 +246,7 @@ impl<'m> Sample<'m> {
     fn force(&mut self, within: Option<&FixedBitSet>) {
         let known = self.trials.iter().filter(|(_, run)| within.is_none_or(|blocks| !run.reached.is_disjoint(blocks)));
         let goal = if within.is_some() { Goal::Decisions } else { Goal::Blocks };
-        Explorer::knowing(&self.program, known).force(
+        Explorer::knowing(&self.program, self.allowance, known).force(
             &self.generator,
             self.step_limit,
             goal,
@@ -262,7 +264,7 @@ impl<'m> Sample<'m> {
 
     /// Some blocks lie in loops that always take long.
     fn finish_what_was_cut_off(&mut self) {
-        let (mut reached, mut budget) = (self.reached(), Budget::new(&self.program, 100));
+        let (mut reached, mut budget) = (self.reached(), self.allowance.budget(100));
         for (input, blocks) in std::mem::take(&mut self.cut_off) {
             if !blocks.is_subset(&reached) && !budget.is_spent() {
                 let step_limit = budget.steps_left() / 8;
@@ -277,7 +279,7 @@ impl<'m> Sample<'m> {
     fn find_idle_blocks(&mut self) {
         const EXTRA_RUNS: usize = 16;
         const FORCING_ROUNDS: usize = 3;
-        let (mut exercise, mut budget) = (Exercise::new(self.program.func()), Budget::new(&self.program, 50));
+        let (mut exercise, mut budget) = (Exercise::new(self.program.func()), self.allowance.budget(50));
         self.watch_from(0, &mut exercise);
         for _ in 0..EXTRA_RUNS {
             if !exercise.idle_blocks().is_clear() && !budget.is_spent() {
@@ -300,7 +302,7 @@ impl<'m> Sample<'m> {
 
     /// Watches those trials from number `first` on that could show something new.
     fn watch_from(&self, first: usize, exercise: &mut Exercise) {
-        let (mut runs, mut budget) = (Vec::from_iter(&self.trials[first..]), Budget::new(&self.program, 50));
+        let (mut runs, mut budget) = (Vec::from_iter(&self.trials[first..]), self.allowance.budget(50));
         runs.sort_by_key(|(_, run)| (std::cmp::Reverse(run.reached.count_ones(..)), cost(run)));
         for (input, outcome) in runs {
             if exercise.has_new_blocks(outcome) || exercise.has_idle_blocks(outcome) && !budget.is_spent() {
@@ -332,7 +334,7 @@ impl<'m> Sample<'m> {
 
     /// A few cheap runs that between them reach every block that any does.
     pub fn brief_selection(&self) -> Vec<usize> {
-        let (mut reached, mut budget) = (FixedBitSet::new(), Budget::new(&self.program, 3));
+        let (mut reached, mut budget) = (FixedBitSet::new(), self.allowance.budget(3));
         let mut is_chosen = vec![false; self.trials.len()];
         for (at, (input, outcome)) in self.trials.iter().enumerate() {
             if input.memory.is_none() || at < 48 && budget.can_afford(outcome) {

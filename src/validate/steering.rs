@@ -13,7 +13,7 @@ use fastrand::Rng;
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
-use super::budget::{Budget, cost};
+use super::budget::{Allowance, cost};
 use super::inputs::{Generator, Input, Palette, Run, pick};
 use crate::interp::{Decision, Executed, Forcing, Observer, Outcome, Program, State, Word};
 use crate::ir::{Function, Inst};
@@ -37,6 +37,7 @@ pub(super) enum Goal {
 /// What the runs of one function have covered.
 pub(super) struct Explorer<'p, 'm> {
     program: &'p Program<'m>,
+    allowance: Allowance,
     /// The viable blocks that no run has reached.
     unreached: FixedBitSet,
     decisions: FixedBitSet,
@@ -45,12 +46,22 @@ pub(super) struct Explorer<'p, 'm> {
 }
 
 impl<'p, 'm> Explorer<'p, 'm> {
-    pub fn new(program: &'p Program<'m>) -> Self {
-        Self { program, unreached: program.viable_blocks(), decisions: FixedBitSet::new(), corpus: Vec::new() }
+    pub fn new(program: &'p Program<'m>, allowance: Allowance) -> Self {
+        Self {
+            program,
+            allowance,
+            unreached: program.viable_blocks(),
+            decisions: FixedBitSet::new(),
+            corpus: Vec::new(),
+        }
     }
 
-    pub fn knowing<'r>(program: &'p Program<'m>, runs: impl Iterator<Item = &'r (Input, Outcome<'r>)>) -> Self {
-        let mut explorer = Self::new(program);
+    pub fn knowing<'r>(
+        program: &'p Program<'m>,
+        allowance: Allowance,
+        runs: impl Iterator<Item = &'r (Input, Outcome<'r>)>,
+    ) -> Self {
+        let mut explorer = Self::new(program, allowance);
         runs.for_each(|(input, outcome)| explorer.learn(input, outcome));
         explorer
     }
@@ -87,7 +98,7 @@ impl<'p, 'm> Explorer<'p, 'm> {
         rng: &mut Rng,
         mut found: impl FnMut(Input, Outcome<'m>) -> ControlFlow<()>,
     ) {
-        let (mut budget, mut for_comparisons) = (Budget::new(self.program, 150), Budget::new(self.program, 25));
+        let (mut budget, mut for_comparisons) = (self.allowance.budget(150), self.allowance.budget(25));
         let limit = |input: &Input| wave_limit * input.waves(self.program.func().target.wave);
         let mut idle = 0;
         while !self.corpus.is_empty() && !budget.is_spent() {
@@ -134,7 +145,7 @@ impl<'p, 'm> Explorer<'p, 'm> {
         mut found: impl FnMut(Input, Outcome<'m>) -> ControlFlow<()>,
     ) {
         let limit = |input: &Input| wave_limit * input.waves(self.program.func().target.wave);
-        let (mut budget, mut forced) = (Budget::new(self.program, 100), self.decisions.clone());
+        let (mut budget, mut forced) = (self.allowance.budget(100), self.decisions.clone());
         for _ in 0..FORCED_RUNS {
             if self.corpus.is_empty() || goal == Goal::Blocks && !self.has_unreached_blocks() || budget.is_spent() {
                 return;

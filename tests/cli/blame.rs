@@ -63,7 +63,7 @@ fn dumps_that_llc_did_not_print_clear_no_pass() {
 fn the_reduced_test_fails_for_llc_and_passes_with_our_fixer() {
     let file = TempFile::named("it's a test.mir");
     let test = file.path.as_str();
-    assert_eq!(named(&[IR, "--llc=llc-22", "--reduce", test]), GUILTY);
+    assert_eq!(named(&[IR, "--llc=llc-22", "--runs=4", "--reduce", test]), GUILTY);
     assert_eq!(named(&[test, "--llc=llc-22"]), GUILTY);
 
     let file_check = |start: &str, mir: &str| {

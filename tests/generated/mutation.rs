@@ -7,7 +7,7 @@ use mirlane::{Equivalence, Pass};
 use rayon::prelude::*;
 
 use crate::execution::{random_state, refines, run};
-use crate::properties::{parse, transformed, try_parse, verdict};
+use crate::properties::{parse, transformed, try_parse};
 use crate::seeded_program;
 
 /// What a line becomes, if it is open to this fault.
@@ -90,7 +90,7 @@ fn fate(seed: u64, mutation: Mutation, launches: usize) -> Option<Fate> {
     let (original, mutant) = (parse(&program), try_parse(&text).ok()?);
     let differs = |state: &str| !refines(&run(&mutant, state), &run(&original, state));
     let is_harmful = (0..launches).any(|_| differs(&random_state(&program, &mut rng)));
-    let verdict = verdict(&original, &mutant);
+    let verdict = original.equiv(&mutant, 0).remove(0).1;
     if let Equivalence::Refuted { finding, state, .. } = &verdict {
         assert!(differs(state), "seed {seed}: the witness of `{finding}` does not replay\n{text}");
     }

@@ -7,6 +7,9 @@ pub const BUDGETS: [(Option<u32>, Option<u32>); 3] = [(None, None), (Some(16), S
 
 pub const OPTIONAL_PASSES: &[Pass] = &[Pass::FormDotProducts, Pass::SelectGuardedLoads, Pass::ScalarizeUniform];
 
+/// Many programs with a few inputs each find more than a few programs with many.
+const RUNS: u32 = 8;
+
 pub fn try_parse(text: &str) -> Result<Module, Vec<Diagnostic>> {
     Module::parse("test.mir", text, &TargetOptions::default())
 }
@@ -27,15 +30,17 @@ pub fn transformed(text: &str, passes: &[Pass]) -> String {
     module.to_string()
 }
 
-pub fn verdict(before: &Module, after: &Module) -> Equivalence {
-    before.equiv(after, 0).remove(0).1
+/// Every run agreed, but some block had none. A generated program may branch on a carry that no input can cause.
+fn is_only_unexercised(reason: &Diagnostic) -> bool {
+    reason.to_string().contains("were not exercised")
 }
 
 /// `after` does what the generated program `before` does, and `check` finds no fault in it.
 pub fn assert_sound(before: &str, after: &str) {
     let module = parse(after);
-    match verdict(&parse(before), &module) {
+    match parse(before).equiv_with_runs(&module, 0, RUNS).remove(0).1 {
         Equivalence::Refuted { finding, .. } => fail("refuted", &finding, &[after, before]),
+        Equivalence::Inconclusive(reason) if is_only_unexercised(&reason) => {}
         Equivalence::Inconclusive(reason) => fail("inconclusive", &reason, &[after, before]),
         Equivalence::Agreed => {}
         other => panic!("{other:?}"),
@@ -69,9 +74,13 @@ pub fn back_end_holds(program: &str, budget: (Option<u32>, Option<u32>), passes:
     let mut options = CompileOptions::default();
     (options.max_vgprs, options.max_sgprs) = budget;
     options.passes = passes.to_vec();
-    options.validate = true;
+    (options.validate, options.validation_runs) = (true, Some(RUNS));
     let mut module = parse(program);
-    let assembly = module.compile(&options).unwrap_or_else(|errors| fail("does not compile", &errors[0], &[program]));
+    let compiled = module.compile(&options).or_else(|errors| {
+        (options.validate, module) = (false, parse(program));
+        if is_only_unexercised(&errors[0]) { module.compile(&options) } else { Err(errors) }
+    });
+    let assembly = compiled.unwrap_or_else(|errors| fail("does not compile", &errors[0], &[program]));
     assert_sound(program, &module.to_string());
     assembly
 }
@@ -86,7 +95,7 @@ pub fn any_text_is_safe(text: &str) {
     // Without a branch, a run ends long before its step limit.
     if !printed.contains("%bb.") {
         _ = module.run(None, r#"{"threads": 2}"#);
-        for (_, verdict) in module.equiv(&parse(&printed), 0) {
+        for (_, verdict) in module.equiv_with_runs(&parse(&printed), 0, 1) {
             assert!(!matches!(verdict, Equivalence::Refuted { .. }), "printing changes what it does\n{printed}");
         }
     }

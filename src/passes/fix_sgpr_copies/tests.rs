@@ -236,7 +236,11 @@ fn without_ir_a_scalar_branch_on_an_argument_is_checked_when_it_runs() {
     kernel.set_nested_properties("machineFunctionInfo", &[("isEntryFunction", "true")]);
     assert_eq!(run(&mut kernel).unwrap_err().kind(), Kind::Unsupported);
     for (flags, _) in TARGETS {
-        let after = fixed(&parse_function_for(flags, body));
+        let (before, mut after) = (parse_function_for(flags, body), parse_function_for(flags, body));
+        run(&mut after).unwrap();
+        // Every run agrees, and none that BEFORE allows gets to the trap.
+        let reason = validate(&before, &after, &Options::default()).diagnostic().unwrap().to_string();
+        assert!(reason.contains("lines of AFTER were not exercised"), "{reason}");
         assert_eq!(after.all_insts().filter(|inst| inst.opcode() == op::SIMULATED_TRAP).count(), 1);
     }
 }

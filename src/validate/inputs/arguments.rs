@@ -128,7 +128,10 @@ impl Arguments {
         for parameter in parameters() {
             // The elements of other vectors are not a whole number of bytes apart.
             let is_plain = !matches!(&parameter.ty.kind, TypeKind::Vector(_, element) if element.kind.bits() != Some(8 * element.size));
-            for scalar in parameter.ty.scalars().iter().filter(|_| is_plain) {
+            // An array of dwords is how a log without IR gets its arguments, and may hold anything.
+            let is_untyped =
+                matches!(&parameter.ty.kind, TypeKind::Array(_, element) if element.kind == TypeKind::Integer(32));
+            for scalar in parameter.ty.scalars().iter().filter(|_| is_plain && !is_untyped) {
                 arguments.declare(parameter, scalar);
             }
         }

@@ -89,7 +89,7 @@ fn shape(interface: &Interface, count: u32, least: u32, rng: &mut Rng) -> [u32; 
 pub(super) fn place_in_grid(interface: &Interface, state: &mut State, rng: &mut Rng) {
     let reach = pick(rng, &[0, 0, 0, 2, 2, 2, 5, 32]);
     let mut grid = [1; 3];
-    for axis in 0..3 {
+    for (axis, count) in grid.iter_mut().enumerate() {
         // The grid's size in threads is a dword.
         let most = interface.max_grid[axis].min(u32::MAX / state.threads[axis]);
         let is_read = interface.has_workgroup_id(axis) && rng.u8(..4) != 0;
@@ -97,7 +97,7 @@ pub(super) fn place_in_grid(interface: &Interface, state: &mut State, rng: &mut 
         let id = if is_read { rng.u64(..=low_bits(bits)) as u32 } else { 0 };
         state.workgroup[axis] = id.min(most - 1);
         let beyond = if axis == 0 || is_read { pick(rng, &[0, 0, 1, 7]) } else { 0 };
-        grid[axis] = (state.workgroup[axis] + 1).saturating_add(beyond).min(most);
+        *count = (state.workgroup[axis] + 1).saturating_add(beyond).min(most);
     }
     state.grid = (grid != state.workgroup.map(|id| id + 1)).then_some(grid);
 }
