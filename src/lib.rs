@@ -38,6 +38,8 @@ mod source;
 
 mod target;
 
+mod llvm_ir;
+
 mod ir;
 
 mod syntax;

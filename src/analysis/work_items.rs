@@ -3,7 +3,7 @@
 //! Hardware numbers the work-items with x fastest, and fills each wave in that order.
 
 use crate::ir::{Convention, Function};
-use crate::syntax::llvm_ir::IrModule;
+use crate::llvm_ir::IrModule;
 
 /// Each id has this many bits of the register, with x lowest.
 pub(crate) const ID_BITS: u32 = 10;

@@ -2,9 +2,9 @@
 
 use crate::codegen::{self, Budget, Listing, Scope};
 use crate::ir::Module;
+use crate::llvm_ir::IrModule;
 use crate::passes::Pass;
 use crate::source::Diagnostic;
-use crate::syntax::llvm_ir::IrModule;
 
 /// The options of `mirlane asm`.
 #[derive(Clone, Debug, Default)]

@@ -1,9 +1,9 @@
 //! Testing whether one [`Module`] does what another did.
 
 use crate::ir::{Function, Module};
+use crate::llvm_ir::IrModule;
 use crate::passes::Pass;
 use crate::source::Diagnostic;
-use crate::syntax::llvm_ir::IrModule;
 use crate::syntax::print_function;
 use crate::validate::{self, Options, Subject, Verdict};
 use crate::verify::Stage;

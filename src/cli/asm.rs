@@ -13,8 +13,8 @@ use super::opt::{PassList, pass_list};
 use super::{Outcome, Status, output};
 use crate::codegen::{self, Budget, Code, Listing, Options, Resources, Scope};
 use crate::ir::{Function, Module};
+use crate::llvm_ir::IrModule;
 use crate::source::Diagnostic;
-use crate::syntax::llvm_ir::IrModule;
 use crate::syntax::{Parsed, print_embedded_ir, print_function};
 
 const EXAMPLE: &str = "\

@@ -6,8 +6,8 @@ use super::input;
 use crate::interp::{Address, Bytes, Interface, Location, NumberType, Parameter, Region, Setting, Space, State, Word};
 use crate::interp::{from_hex, parse_integer};
 use crate::ir::Convention;
+use crate::llvm_ir::{TypeKind, address_space};
 use crate::source::Diagnostic;
-use crate::syntax::llvm_ir::{TypeKind, address_space};
 use crate::target::File;
 
 const MAX_BUFFER_BYTES: usize = 1 << 26;

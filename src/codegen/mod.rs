@@ -31,9 +31,9 @@ pub(crate) use regalloc::Budget;
 use rayon::prelude::*;
 
 use crate::ir::{Function, RegFlags};
+use crate::llvm_ir::IrModule;
 use crate::passes::Pass;
 use crate::source::Diagnostic;
-use crate::syntax::llvm_ir::IrModule;
 use crate::verify;
 use Action::{Edit, Ssa, Tidy, Try, Use};
 use facts::Facts;

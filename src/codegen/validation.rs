@@ -1,8 +1,8 @@
 //! `--validate`: after each step the function must still do what the input did.
 
 use crate::ir::Function;
+use crate::llvm_ir::IrModule;
 use crate::source::Diagnostic;
-use crate::syntax::llvm_ir::IrModule;
 use crate::syntax::print_function;
 use crate::validate::{Effort, Options, Reference, Subject, Verdict, Witness};
 use crate::verify::Stage;

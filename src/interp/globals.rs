@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::program::Declarations;
 use super::{PAGE_BYTES, Page, Word};
-use crate::syntax::llvm_ir::{Content, Variable, address_space};
+use crate::llvm_ir::{Content, Variable, address_space};
 
 /// What every `S_GETPC_B64` gives. Code has no addresses here, and relocations count from this one.
 pub(super) const PROGRAM_COUNTER: u64 = 0x3000_0000_0000_0000;

@@ -6,7 +6,7 @@ use super::place::Place;
 use super::program::Declarations;
 use super::state::MAX_WORKGROUP_THREADS;
 use crate::ir::{Convention, Function, Yaml};
-use crate::syntax::llvm_ir::{self, Prototype, Type, TypeKind};
+use crate::llvm_ir::{self, Prototype, Type, TypeKind};
 use crate::target::calls::{FIRST_CHAIN_VGPR, is_callee_saved};
 use crate::target::{File, PhysReg};
 

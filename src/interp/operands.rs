@@ -11,7 +11,7 @@ use super::program::{Declarations, Subject};
 use super::thread_values::ThreadValues;
 use super::wave_modes::WaveModes;
 use crate::ir::{Block, Function, IdVec, InstFlags, InstRef, Operand, Reg, RegFlags, RegOperand, SymbolKind, VReg};
-use crate::syntax::llvm_ir::IrModule;
+use crate::llvm_ir::IrModule;
 use crate::target::{Bank, Flags, PhysReg, Role};
 
 /// The registers that always read the same, by their 64-bit values.

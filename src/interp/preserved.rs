@@ -3,7 +3,7 @@
 use super::frame::has_epilogue;
 use super::program::{Declarations, Subject};
 use crate::ir::{Convention, InstRef, Yaml};
-use crate::syntax::llvm_ir::Linkage;
+use crate::llvm_ir::Linkage;
 use crate::target::calls::{FIRST_CHAIN_VGPR, STACK_POINTER, is_callee_saved, is_callee_saved_in_graphics};
 use crate::target::{File, Flags, PhysReg, op};
 

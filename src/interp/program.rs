@@ -15,8 +15,8 @@ use super::preserved::Preserved;
 use super::thread_values::ThreadValues;
 use super::{Interface, Recording, Semantics, State, decode};
 use crate::ir::{Block, Function, Id, IdVec, Inst, InstFlags, InstRef, VReg, Yaml};
+use crate::llvm_ir::{Global, IrModule, Prototype};
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::llvm_ir::{Global, IrModule, Prototype};
 use crate::target::{Flags, op};
 use crate::verify::{self, Stage};
 

@@ -10,9 +10,10 @@ use smallvec::SmallVec;
 use super::inst::InstData;
 use super::numbering::FreeNumbers;
 use super::{
-    Block, EmbeddedIr, IdVec, Inst, InstRef, NewInst, Operand, Property, Reg, RegOperand, Signature, Symbol, SymbolId,
-    SymbolKind, VReg,
+    Block, IdVec, Inst, InstRef, NewInst, Operand, Property, Reg, RegOperand, Signature, Symbol, SymbolId, SymbolKind,
+    VReg,
 };
+use crate::llvm_ir::EmbeddedIr;
 use crate::source::{Diagnostic, Kind, Source, Span};
 use crate::target::{Bank, Flags, LaneMask, PhysReg, RegClass, Target, op};
 

@@ -22,7 +22,6 @@ pub(crate) use function::{Edge, Function, LiveIn, Text, VRegData, VRegName};
 pub(crate) use inst::{InstFlags, InstRef, InstText};
 pub(crate) use memory::MemoryAccess;
 pub use module::Module;
-pub(crate) use module::{EmbeddedIr, IrIndex};
 pub(crate) use operand::{Operand, Reg, RegFlags, RegOperand, Symbol, SymbolKind};
 pub(crate) use parsed::ParsedInst;
 pub(crate) use properties::{Convention, FloatMode, Property, Signature, StackObject};

@@ -1,12 +1,10 @@
-//! A MIR file.
+//! A MIR file, and what its IR module says of each machine function.
 
-use std::sync::{Arc, OnceLock};
-
-use compact_str::CompactString;
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 use super::Function;
-use crate::source::{Source, Span};
+use crate::llvm_ir::{EmbeddedIr, IrModule, Prototype};
+use crate::source::{Diagnostic, Source, Span};
 
 /// The functions of one MIR file, with the IR module that it embeds.
 #[derive(Clone, Debug)]
@@ -19,39 +17,36 @@ pub struct Module {
 impl Module {
     /// With the IR at `ir`, if there is any, and no functions yet.
     pub(crate) fn new(source: Arc<Source>, ir: Option<Span>) -> Self {
-        let ir = Arc::new(EmbeddedIr { source: Arc::clone(&source), span: ir, index: OnceLock::new() });
+        let ir = Arc::new(EmbeddedIr::new(Arc::clone(&source), ir));
         Self { source, ir, functions: Vec::new() }
     }
 }
 
-/// The IR module, which the functions of a file share. Their own text may lie in another [`Source`].
-#[derive(Debug)]
-pub(crate) struct EmbeddedIr {
-    pub source: Arc<Source>,
-    /// The lines of the `--- |` document, if the file has one.
-    pub span: Option<Span>,
-    /// Made when it is first needed.
-    pub index: OnceLock<IrIndex>,
-}
-
-impl EmbeddedIr {
-    /// Empty if the file has none.
-    pub fn text(&self) -> &str {
-        self.part(self.span.unwrap_or_default())
+impl<'s> IrModule<'s> {
+    /// The module that `func` and the other functions of its file belong to. It may be empty.
+    pub fn of(func: &'s Function) -> Self {
+        Self::new(&func.ir)
     }
 
-    pub fn part(&self, span: Span) -> &str {
-        &self.source.text()[span.range()]
+    /// The parameters of `func`, if the module defines it.
+    pub fn prototype(&self, func: &Function) -> Result<Option<Prototype<'s>>, Diagnostic> {
+        func.signature.map(|signature| self.prototype_at(signature.header)).transpose()
     }
-}
 
-/// Where the top-level statements of an IR module start in its text, by their names without sigil or quotes.
-#[derive(Debug, Default)]
-pub(crate) struct IrIndex {
-    pub types: FxHashMap<CompactString, usize>,
-    pub globals: FxHashMap<CompactString, usize>,
-    pub metadata: FxHashMap<CompactString, usize>,
-    pub triple: Option<usize>,
-    /// The first `module asm`.
-    pub module_asm: Option<usize>,
+    /// The words after `fence` of each fence in `func`, such as `syncscope("agent") release`.
+    pub fn fences(&self, func: &Function) -> impl Iterator<Item = &'s str> + use<'s> {
+        self.body(func).filter_map(|line| line.strip_prefix("fence "))
+    }
+
+    /// The lines of `func` after its header, without their indentation.
+    pub fn body(&self, func: &Function) -> impl Iterator<Item = &'s str> + use<'s> {
+        func.signature.map(|signature| self.lines_after(signature.header)).into_iter().flatten()
+    }
+
+    /// What `!reqd_work_group_size` says of `func`.
+    pub fn required_shape(&self, func: &Function) -> Option<[u32; 3]> {
+        let sizes = self.attachment(&self.prototype(func).ok()??, "reqd_work_group_size");
+        let sizes: Option<Vec<u32>> = sizes.iter().map(|size| size.natural()?.try_into().ok()).collect();
+        sizes?.try_into().ok()
+    }
 }

@@ -4,6 +4,7 @@ mod diagnostic;
 mod excerpt;
 mod printable;
 mod rewrite;
+pub(crate) mod token;
 
 use std::ops::Range;
 use std::sync::OnceLock;

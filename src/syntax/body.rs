@@ -10,9 +10,11 @@ use rustc_hash::FxHashSet;
 
 use super::instruction::{self, block_reference, physical_register};
 use super::scope::{Fallible, Scope};
-use super::token::{Parse, at_line_end, balanced, blanks, expect, failure, hex_or_decimal, natural, next_line, symbol};
 use super::usual;
 use crate::ir::{Block, Edge, Function, Id, IdSet, Inst, InstFlags, LiveIn};
+use crate::source::token::{
+    Parse, at_line_end, balanced, blanks, expect, failure, hex_or_decimal, natural, next_line, symbol,
+};
 use crate::target::LaneMask;
 
 /// Generous guesses, so that the pools seldom grow, even when passes add to them.

@@ -11,9 +11,10 @@ use super::keywords::USUAL_DECLARATION_END;
 use super::schema::{self, Schema};
 use super::scope::{Fallible, Scope};
 use super::targets::Targets;
-use super::token::{expect, failure, identifier, natural, next_line};
 use super::{Outcome, body, truncation, usual};
-use crate::ir::{EmbeddedIr, Function, Property, Yaml};
+use crate::ir::{Function, Property, Yaml};
+use crate::llvm_ir::EmbeddedIr;
+use crate::source::token::{expect, failure, identifier, natural, next_line};
 use crate::source::{Diagnostic, Source};
 
 /// What all the functions of a file share.

@@ -4,8 +4,8 @@
 //! &"..." [sideeffect] [attdialect], $0:[clobber], ...   =>   &"...", 1, 12, ...
 //! ```
 
-use super::token::natural;
 use crate::ir::InstRef;
+use crate::source::token::natural;
 use crate::target::{AsmGroup, RegClass};
 
 /// By bit. `attdialect` is the absence of `inteldialect`.

@@ -8,12 +8,12 @@ use nom::combinator::opt;
 use nom::sequence::{delimited, preceded};
 
 use super::scope::Scope;
-use super::token::{
+use super::{keywords, normalize, usual};
+use crate::ir::{Block, Inst, InstFlags, Operand, ParsedInst, RegFlags, RegOperand, SymbolKind, VReg};
+use crate::source::token::{
     Parse, at_line_end, balanced, between, blanks, expect, failure, identifier, integer, natural, register_name,
     symbol, unknown,
 };
-use super::{keywords, normalize, usual};
-use crate::ir::{Block, Inst, InstFlags, Operand, ParsedInst, RegFlags, RegOperand, SymbolKind, VReg};
 use crate::target::{Opcode, PhysReg, SubReg, op};
 
 pub(super) fn parse<'s>(scope: &mut Scope<'s>, line: &'s str, flags: InstFlags) -> Parse<'s, Inst> {

@@ -14,7 +14,6 @@ mod inline_asm;
 mod instruction;
 mod keywords;
 mod llc_style;
-pub(crate) mod llvm_ir;
 mod normalize;
 mod pieces;
 mod print;
@@ -23,7 +22,6 @@ mod scope;
 mod targets;
 #[cfg(test)]
 mod tests;
-mod token;
 mod truncation;
 mod usual;
 

@@ -1,9 +1,9 @@
 //! What llc makes of an instruction's operands when it reads them.
 
 use super::scope::{Fallible, Scope};
-use super::token::unknown;
 use crate::ir::{Operand, ParsedInst, Reg, RegFlags, RegOperand};
 use crate::source::Span;
+use crate::source::token::unknown;
 use crate::target::{Flags, Opcode, PhysReg, SubReg, op};
 
 /// In inline assembly, each operand stays with its constraint.

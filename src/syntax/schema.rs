@@ -5,8 +5,8 @@ use std::sync::RwLock;
 use compact_str::CompactString;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::token::{SyntaxError, failure, register_name, unknown};
 use crate::ir::Yaml;
+use crate::source::token::{SyntaxError, failure, register_name, unknown};
 use crate::target::PhysReg;
 
 type Checked<'s> = Result<(), nom::Err<SyntaxError<'s>>>;

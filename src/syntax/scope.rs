@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::token::{SyntaxError, failure, register_name, unknown};
 use crate::ir::{Block, Function, IdSet, IdVec, Text, VReg, VRegData, VRegName};
+use crate::source::token::{SyntaxError, failure, register_name, unknown};
 use crate::source::{Diagnostic, Source, Span};
 use crate::target::{RegClass, class};
 

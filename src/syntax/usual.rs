@@ -13,9 +13,9 @@ use smallvec::SmallVec;
 
 use super::keywords::{self, USUAL_DECLARATION_END, USUAL_IMPLICIT_OPERANDS};
 use super::scope::Scope;
-use super::token::register_name_len;
 use crate::ir::{Block, Edge, Operand, ParsedInst, RegFlags, RegOperand, VReg};
 use crate::source::Span;
+use crate::source::token::register_name_len;
 use crate::target::{Opcode, PhysReg, SubReg, op};
 
 /// Reads an item of `registers:`, from the end of the line before. Returns what follows it.

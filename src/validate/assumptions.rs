@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use crate::interp::{Address, Executed, Observer, Space, Touch, Word, low_bits};
 use crate::ir::{InstRef, MemoryAccess};
+use crate::llvm_ir::{IrModule, Metadata};
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::llvm_ir::{IrModule, Metadata};
 use crate::target::Addressing;
 
 #[derive(Default)]

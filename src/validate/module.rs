@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Evidence, Options, Subject, Verdict, examine};
 use crate::ir::{Function, Module};
+use crate::llvm_ir::IrModule;
 use crate::source::Kind;
-use crate::syntax::llvm_ir::IrModule;
 
 pub(crate) struct FunctionVerdict {
     pub name: String,

@@ -9,7 +9,7 @@ use super::stage::is_from_llc;
 use super::waits::{Outstanding, Search};
 use super::{Finding, Rule};
 use crate::ir::{Convention, InstRef};
-use crate::syntax::llvm_ir::IrModule;
+use crate::llvm_ir::IrModule;
 use crate::target::{Counter, Flags, Role, Wait, op};
 
 pub(super) fn check(checker: &mut Checker, paths: &Paths) {

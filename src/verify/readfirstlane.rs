@@ -8,7 +8,7 @@ use super::stage::is_from_llc;
 use super::{Finding, Rule, Stage};
 use crate::analysis::{LaneTransfer, Site, Strides, WorkItems};
 use crate::ir::{Function, IdSet, IdVec, InstRef, VReg};
-use crate::syntax::llvm_ir::IrModule;
+use crate::llvm_ir::IrModule;
 use crate::target::{Family, Flags, PhysReg, Role, op};
 
 pub(super) fn check(checker: &mut Checker) {

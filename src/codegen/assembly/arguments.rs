@@ -4,10 +4,8 @@ use super::inputs::Inputs;
 use super::metadata;
 use super::yaml::{Keyword, Map};
 use crate::ir::{Function, Yaml};
+use crate::llvm_ir::{IrModule, KernelArgument, Metadata, Prototype, TypeKind, address_space, globals_named_in};
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::llvm_ir::{
-    IrModule, KernelArgument, Metadata, Prototype, TypeKind, address_space, globals_named_in,
-};
 
 const HIDDEN_BYTES: u64 = 256;
 /// About how much text an argument takes.

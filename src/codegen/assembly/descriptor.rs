@@ -11,8 +11,8 @@ use super::yaml::Scalar;
 use super::{Resources, put};
 use crate::codegen::launch_bounds::LaunchBounds;
 use crate::ir::{FloatMode, Function};
+use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::llvm_ir::IrModule;
 use crate::target::{Target, Wave};
 
 const MAX_LDS_BYTES: u32 = 64 << 10;

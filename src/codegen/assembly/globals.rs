@@ -10,8 +10,8 @@ use rustc_hash::FxHashSet;
 use super::section::{Access, NamedSection};
 use super::symbol::{Symbol, unspellable};
 use super::{Listing, Scope, put};
+use crate::llvm_ir::{Chunk, Content, Global, IrModule, Linkage, Variable, address_space};
 use crate::source::Diagnostic;
-use crate::syntax::llvm_ir::{Chunk, Content, Global, IrModule, Linkage, Variable, address_space};
 
 /// What makes a global part of the code object.
 #[derive(Clone, Copy)]

@@ -12,8 +12,8 @@ use super::symbol::{Symbol, unspellable};
 use super::{FUNCTION_NUMBER, Resources, instruction, put};
 use crate::codegen::regalloc::Allocation;
 use crate::ir::{Convention, Function, InstRef, Operand, SymbolKind};
+use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Kind, Source, Span};
-use crate::syntax::llvm_ir::IrModule;
 use crate::target::{Flags, Role, Target};
 
 /// The instructions of a function that has passed the last step.

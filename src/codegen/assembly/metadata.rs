@@ -4,7 +4,7 @@ use super::descriptor::Kernel;
 use super::put;
 use super::resources::Total;
 use super::yaml::Map;
-use crate::syntax::llvm_ir::{IrModule, Metadata, unescape};
+use crate::llvm_ir::{IrModule, Metadata, unescape};
 
 pub(super) const PRINTF_FORMATS: &str = "llvm.printf.fmts";
 

@@ -27,8 +27,8 @@ pub(super) use instruction::{encoded_bytes, has_encoding};
 pub(crate) use listing::{Code, Listing};
 pub(crate) use resources::Resources;
 
+use crate::llvm_ir::IrModule;
 use crate::source::Diagnostic;
-use crate::syntax::llvm_ir::IrModule;
 
 /// Appends one line to a `String`, which cannot fail.
 macro_rules! put {

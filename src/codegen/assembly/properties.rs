@@ -2,8 +2,8 @@
 
 use super::metadata::unescaped;
 use crate::ir::Function;
+use crate::llvm_ir::{IrModule, Metadata, TypeKind, globals_named_in};
 use crate::source::Diagnostic;
-use crate::syntax::llvm_ir::{IrModule, Metadata, TypeKind, globals_named_in};
 
 pub(super) struct Properties {
     /// `init` or `fini`, for the kernels that run the constructors and the destructors.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::syntax::llvm_ir::unescape;
+use crate::llvm_ir::unescape;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {

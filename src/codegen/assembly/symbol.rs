@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::put;
-use crate::syntax::llvm_ir::{Global, Linkage, Visibility, unescape};
+use crate::llvm_ir::{Global, Linkage, Visibility, unescape};
 
 /// Operands that start like this are registers, modifiers or keywords.
 const RESERVED_PREFIXES: [&str; 9] =

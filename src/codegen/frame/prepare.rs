@@ -12,8 +12,8 @@
 use super::addresses::stack_object;
 use crate::ir::{Convention, Emitter, Function, Inst, NewInst, Operand, RegFlags, RegOperand};
 use crate::ir::{SymbolKind, Yaml};
+use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::llvm_ir::IrModule;
 use crate::target::calls::{FRAME_POINTER, REGISTER_MASK, RETURN_ADDRESS, STACK_POINTER};
 use crate::target::{Flags, PhysReg, Role, class, op};
 

@@ -19,7 +19,7 @@ mod tests;
 
 use super::waits;
 use crate::ir::{Emitter, Function, Inst, NewInst};
-use crate::syntax::llvm_ir::IrModule;
+use crate::llvm_ir::IrModule;
 use crate::target::cache_policy::{DLC, GLC, SLC};
 use crate::target::{Counter, Flags, Role, Wait, op};
 use ordering::{Access, Fences, Ordering, Scope, Spaces};

@@ -1,7 +1,7 @@
 //! What accesses and fences promise, read from their memory operands and from the IR.
 
 use crate::ir::{Function, InstRef, Operand};
-use crate::syntax::llvm_ir::{IrModule, address_space};
+use crate::llvm_ir::{IrModule, address_space};
 use crate::target::Flags;
 
 /// The threads that must agree on an order.

@@ -8,7 +8,7 @@ use crate::interp::place::{Place, Source};
 use crate::interp::workgroup::Context;
 use crate::interp::{Exit, Returned, ThreadMask};
 use crate::ir::{Block, Convention, InstRef};
-use crate::syntax::llvm_ir::{IrModule, TypeKind};
+use crate::llvm_ir::{IrModule, TypeKind};
 use crate::target::{Family, File, Flags, SubReg, op};
 
 pub(in crate::interp) struct Return {

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::Uniformity;
 use crate::ir::{Block, Convention, Emitter, Function, IdSet, InstRef, NewInst};
-use crate::syntax::llvm_ir::IrModule;
+use crate::llvm_ir::IrModule;
 use crate::target::{PhysReg, class, op};
 
 /// Makes each such branch of a callable function without IR trap if its threads disagree. Returns whether there is one.

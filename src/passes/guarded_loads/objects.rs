@@ -8,7 +8,7 @@ use super::address::{Part, Place, Space};
 use crate::analysis::terms::{Node, Term, Terms, Wide};
 use crate::analysis::{Bounds, DefUse};
 use crate::ir::{Convention, Function, InstRef, Operand, SymbolKind, VReg, Yaml};
-use crate::syntax::llvm_ir::{IrModule, Linkage, Parameter, Prototype, TypeKind};
+use crate::llvm_ir::{IrModule, Linkage, Parameter, Prototype, TypeKind};
 use crate::target::{File, Flags, PhysReg, Role, op};
 
 /// Arguments past these registers are passed on the stack.

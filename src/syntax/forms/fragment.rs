@@ -8,8 +8,8 @@ use super::surroundings::Surroundings;
 use super::{frame, line, lines_with};
 use crate::ir::Yaml;
 use crate::source::Rewrite;
+use crate::source::token::{next_line, register_name};
 use crate::syntax::document;
-use crate::syntax::token::{next_line, register_name};
 
 const LIVE_INS: &str = "Function Live Ins:";
 

@@ -6,7 +6,7 @@
 //! ```
 
 use crate::source::Rewrite;
-use crate::syntax::token::{balanced, between, identifier};
+use crate::source::token::{balanced, between, identifier};
 use crate::syntax::{inline_asm, keywords};
 use crate::target::{Opcode, op};
 

@@ -8,9 +8,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::fragment::Fragment;
 use super::lines_with;
 use super::surroundings::{Ir, Surroundings};
+use crate::source::token::next_line;
 use crate::source::{Diagnostic, Rewrite, Source};
 use crate::syntax::document::{LLC_END, is_from_llc};
-use crate::syntax::token::next_line;
 use crate::target::nearest;
 
 pub(super) const HEADER: &str = "# Machine code for function ";

@@ -6,8 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Surroundings;
 use crate::ir::{Function, Module};
+use crate::source::token::identifier;
 use crate::syntax::embedded::Definitions;
-use crate::syntax::token::identifier;
 
 /// All of `module`, indented as a MIR file embeds it.
 pub(super) fn whole(module: &str) -> String {

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::values::Number;
 use crate::interp::{Format, Interface, Location, Parameter, Setting, State, Word, low_bits};
-use crate::syntax::llvm_ir::{Scalar, TypeKind, address_space};
+use crate::llvm_ir::{Scalar, TypeKind, address_space};
 use crate::target::PhysReg;
 
 /// Where a dword of the arguments lies.

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::arguments::{Field, Purpose};
 use super::values::pick;
 use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE};
-use crate::syntax::llvm_ir::address_space::{CONSTANT, FLAT, GLOBAL, LDS, SCRATCH};
+use crate::llvm_ir::address_space::{CONSTANT, FLAT, GLOBAL, LDS, SCRATCH};
 
 /// How far apart the threads' own pointers are.
 const THREAD_STRIDE: u64 = 0x1000;

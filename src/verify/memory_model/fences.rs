@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::order::{Order, Orders, Scope};
 use crate::ir::{Function, InstRef};
-use crate::syntax::llvm_ir::IrModule;
+use crate::llvm_ir::IrModule;
 use crate::target::op;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

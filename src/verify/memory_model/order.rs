@@ -1,7 +1,7 @@
 //! What a memory operand or a fence asks for, under LLVM's memory model for GFX11.
 
 use crate::ir::{InstRef, MemoryAccess};
-use crate::syntax::llvm_ir::address_space;
+use crate::llvm_ir::address_space;
 use crate::target::{Flags, Role, Target};
 
 /// The threads that synchronize. The agent and the system take the same code.

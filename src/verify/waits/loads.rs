@@ -3,7 +3,7 @@
 use super::paths::{Direction, Paths, Point, Seen};
 use super::{Cause, MissingWait};
 use crate::ir::{InstRef, MemoryAccess, RegFlags, RegOperand};
-use crate::syntax::llvm_ir::address_space;
+use crate::llvm_ir::address_space;
 use crate::target::{Counter, Events, Flags, PhysReg, Role, Wait, op};
 
 /// One load, as one counter sees it.

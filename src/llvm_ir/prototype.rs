@@ -7,7 +7,7 @@ use nom::sequence::{delimited, preceded};
 
 use super::lexical::{alignment, keyword, mark, name, parenthesised, string, word};
 use super::{IrModule, Type};
-use crate::syntax::token::{Parse, expect};
+use crate::source::token::{Parse, expect};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Prototype<'s> {

@@ -6,7 +6,7 @@ use nom::character::complete::char;
 use nom::combinator::{opt, verify};
 use nom::sequence::{delimited, preceded};
 
-use crate::syntax::token::{Parse, balanced, expect, identifier, natural, next_line};
+use crate::source::token::{Parse, balanced, expect, identifier, natural, next_line};
 
 pub(super) fn trivia(mut input: &str) -> &str {
     loop {

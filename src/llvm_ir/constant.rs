@@ -11,7 +11,7 @@ use rustc_apfloat::{Float, FloatConvert};
 use super::lexical::{keyword, mark, name, parenthesised, string, trivia, unescape, word};
 use super::types::MAX_DEPTH;
 use super::{IrModule, Type, TypeKind, address_space};
-use crate::syntax::token::{Parse, expect, failure, integer};
+use crate::source::token::{Parse, expect, failure, integer};
 
 /// The longest vector that `splat` may fill, since its length is only a number in the text.
 const MAX_SPLAT: u64 = 256;

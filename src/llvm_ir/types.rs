@@ -8,7 +8,7 @@ use nom::sequence::{delimited, separated_pair};
 
 use super::IrModule;
 use super::lexical::{self, keyword, mark, name, number, trivia, word};
-use crate::syntax::token::{Parse, SyntaxError, expect, failure};
+use crate::source::token::{Parse, SyntaxError, expect, failure};
 
 /// AMDGPU's address spaces.
 pub(crate) mod address_space {

@@ -6,7 +6,7 @@ use nom::combinator::opt;
 
 use super::lexical::{address_space, alignment, mark, name, parenthesised, string, word};
 use super::{Chunk, IrModule, Metadata};
-use crate::syntax::token::{Parse, balanced, expect, failure};
+use crate::source::token::{Parse, balanced, expect, failure};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Linkage {

@@ -1,4 +1,5 @@
 use super::*;
+use crate::ir::Function;
 use crate::source::Source;
 use crate::syntax::{TargetOptions, parse};
 
@@ -94,7 +95,7 @@ fn the_functions_of_a_file_share_one_index() {
     let text = "--- |\n  @g = global i8 0\n...\n---\nname: a\n...\n---\nname: b\n";
     let functions = parse(Source::new("test.mir", text.into()).unwrap(), &TargetOptions::default()).module.functions;
     assert!(IrModule::of(&functions[0]).global("g").unwrap().is_some());
-    assert!(functions[1].ir.index.get().is_some());
+    assert!(std::ptr::eq(functions[0].ir.index(), functions[1].ir.index()));
 }
 
 #[test]

@@ -8,8 +8,7 @@ use nom::sequence::{delimited, preceded};
 
 use super::lexical::{keyword, mark, name, string, trivia, word};
 use super::{IrModule, Prototype, Type};
-use crate::ir::Function;
-use crate::syntax::token::{Parse, balanced, integer};
+use crate::source::token::{Parse, balanced, integer};
 
 /// An element of a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,13 +64,6 @@ impl<'s> IrModule<'s> {
     pub fn type_of(&self, element: Metadata<'s>) -> Option<Type> {
         let Metadata::Value(text) = element else { return None };
         Some(self.parse_type(text).ok()?.1)
-    }
-
-    /// What `!reqd_work_group_size` says of `func`.
-    pub fn required_shape(&self, func: &Function) -> Option<[u32; 3]> {
-        let sizes = self.attachment(&self.prototype(func).ok()??, "reqd_work_group_size");
-        let sizes: Option<Vec<u32>> = sizes.iter().map(|size| size.natural()?.try_into().ok()).collect();
-        sizes?.try_into().ok()
     }
 
     /// The nodes that named metadata such as `!llvm.module.flags` lists.

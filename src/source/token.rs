@@ -1,4 +1,4 @@
-//! The smallest pieces of the grammar, and the error that all of it shares.
+//! The smallest pieces of the grammars of MIR and LLVM IR, and the error that they share.
 
 use std::borrow::Cow;
 
@@ -8,18 +8,18 @@ use nom::character::complete::{char, hex_digit1};
 use nom::combinator::opt;
 use nom::sequence::preceded;
 
-pub(super) type Parse<'s, T> = nom::IResult<&'s str, T, SyntaxError<'s>>;
+pub(crate) type Parse<'s, T> = nom::IResult<&'s str, T, SyntaxError<'s>>;
 
 /// Cheap to make, since alternatives make and drop many.
 #[derive(Debug)]
-pub(super) struct SyntaxError<'s> {
+pub(crate) struct SyntaxError<'s> {
     /// The text from the fault onwards.
     pub at: &'s str,
     pub problem: Option<Box<Problem>>,
 }
 
 #[derive(Debug)]
-pub(super) struct Problem {
+pub(crate) struct Problem {
     pub message: Cow<'static, str>,
     pub suggestion: Option<&'static str>,
 }
@@ -36,7 +36,7 @@ impl<'s> nom::error::ParseError<&'s str> for SyntaxError<'s> {
 
 /// An error that no alternative can recover from.
 #[cold]
-pub(super) fn failure<'s>(at: &'s str, message: impl Into<Cow<'static, str>>) -> nom::Err<SyntaxError<'s>> {
+pub(crate) fn failure<'s>(at: &'s str, message: impl Into<Cow<'static, str>>) -> nom::Err<SyntaxError<'s>> {
     nom::Err::Failure(SyntaxError {
         at,
         problem: Some(Box::new(Problem { message: message.into(), suggestion: None })),
@@ -44,7 +44,7 @@ pub(super) fn failure<'s>(at: &'s str, message: impl Into<Cow<'static, str>>) ->
 }
 
 #[cold]
-pub(super) fn unknown<'s>(what: &str, name: &'s str, suggestion: Option<&'static str>) -> nom::Err<SyntaxError<'s>> {
+pub(crate) fn unknown<'s>(what: &str, name: &'s str, suggestion: Option<&'static str>) -> nom::Err<SyntaxError<'s>> {
     let message = if name.is_empty() { format!("expected a {what}") } else { format!("unknown {what} `{name}`") };
     nom::Err::Failure(SyntaxError {
         at: name,
@@ -53,7 +53,7 @@ pub(super) fn unknown<'s>(what: &str, name: &'s str, suggestion: Option<&'static
 }
 
 /// Runs `parser`, and says what was expected if it does not match.
-pub(super) fn expect<'s, T>(
+pub(crate) fn expect<'s, T>(
     what: &'static str,
     mut parser: impl Parser<&'s str, Output = T, Error = SyntaxError<'s>>,
 ) -> impl FnMut(&'s str) -> Parse<'s, T> {
@@ -98,22 +98,22 @@ fn run_of(kind: u8, input: &str) -> (&str, &str) {
 }
 
 /// A name, perhaps empty, and the text after it.
-pub(super) fn identifier(input: &str) -> (&str, &str) {
+pub(crate) fn identifier(input: &str) -> (&str, &str) {
     run_of(IDENTIFIER, input)
 }
 
 /// A name without dots, since a dot after a register starts its subregister index.
-pub(super) fn register_name(input: &str) -> (&str, &str) {
+pub(crate) fn register_name(input: &str) -> (&str, &str) {
     run_of(REGISTER, input)
 }
 
-pub(super) fn register_name_len(input: &[u8]) -> usize {
+pub(crate) fn register_name_len(input: &[u8]) -> usize {
     run_len(REGISTER, input)
 }
 
 /// Skips blanks and `/* */` comments, but not the end of the line.
 #[inline(always)]
-pub(super) fn blanks(input: &str) -> &str {
+pub(crate) fn blanks(input: &str) -> &str {
     // llc puts one blank or none between tokens.
     let rest = input.strip_prefix(' ').unwrap_or(input);
     if matches!(rest.as_bytes().first(), Some(b' ' | b'\t' | b'\r' | b'/')) { more_blanks(rest) } else { rest }
@@ -130,11 +130,11 @@ fn more_blanks(mut input: &str) -> &str {
     }
 }
 
-pub(super) fn at_line_end(input: &str) -> bool {
+pub(crate) fn at_line_end(input: &str) -> bool {
     matches!(input.as_bytes(), [] | [b'\n' | b';', ..])
 }
 
-pub(super) fn next_line(input: &str) -> &str {
+pub(crate) fn next_line(input: &str) -> &str {
     if let Some(next) = input.strip_prefix('\n') {
         return next;
     }
@@ -142,17 +142,17 @@ pub(super) fn next_line(input: &str) -> &str {
 }
 
 /// The text that was consumed between `start` and `rest`.
-pub(super) fn between<'s>(start: &'s str, rest: &'s str) -> &'s str {
+pub(crate) fn between<'s>(start: &'s str, rest: &'s str) -> &'s str {
     &start[..start.len() - rest.len()]
 }
 
 /// A character, with any blanks around it.
-pub(super) fn symbol<'s>(wanted: char) -> impl FnMut(&'s str) -> Parse<'s, ()> {
+pub(crate) fn symbol<'s>(wanted: char) -> impl FnMut(&'s str) -> Parse<'s, ()> {
     move |input| char(wanted)(blanks(input)).map(|(rest, _)| (blanks(rest), ()))
 }
 
 #[inline]
-pub(super) fn natural<'s, T: TryFrom<u64>>(input: &'s str) -> Parse<'s, T> {
+pub(crate) fn natural<'s, T: TryFrom<u64>>(input: &'s str) -> Parse<'s, T> {
     let (rest, digits) = run_of(DIGIT, input);
     if digits.is_empty() {
         return Err(nom::Err::Error(SyntaxError { at: input, problem: None }));
@@ -164,7 +164,7 @@ pub(super) fn natural<'s, T: TryFrom<u64>>(input: &'s str) -> Parse<'s, T> {
 }
 
 /// A signed or unsigned 64-bit number.
-pub(super) fn integer(input: &str) -> Parse<'_, i64> {
+pub(crate) fn integer(input: &str) -> Parse<'_, i64> {
     match (opt(char('-')), natural::<u64>).parse(input)? {
         (rest, (None, value)) => Ok((rest, value as i64)),
         (rest, (_, value)) if value <= 1 << 63 => Ok((rest, (value as i64).wrapping_neg())),
@@ -172,7 +172,7 @@ pub(super) fn integer(input: &str) -> Parse<'_, i64> {
     }
 }
 
-pub(super) fn hex_or_decimal<'s, T: TryFrom<u64>>(input: &'s str) -> Parse<'s, T> {
+pub(crate) fn hex_or_decimal<'s, T: TryFrom<u64>>(input: &'s str) -> Parse<'s, T> {
     let Ok((rest, digits)) = preceded(tag::<_, _, SyntaxError>("0x"), hex_digit1).parse(input) else {
         return natural(input);
     };
@@ -181,7 +181,7 @@ pub(super) fn hex_or_decimal<'s, T: TryFrom<u64>>(input: &'s str) -> Parse<'s, T
 }
 
 /// Text with balanced brackets and quotes, up to the end of the line or to where `stops` holds outside them.
-pub(super) fn balanced<'s>(input: &'s str, stops: impl Fn(&[u8]) -> bool) -> Parse<'s, &'s str> {
+pub(crate) fn balanced<'s>(input: &'s str, stops: impl Fn(&[u8]) -> bool) -> Parse<'s, &'s str> {
     let bytes = input.as_bytes();
     let (mut at, mut depth, mut opened) = (0, 0_usize, 0);
     while at < bytes.len() && !matches!(bytes[at], b'\n' | b';') && (depth > 0 || !stops(&bytes[at..])) {

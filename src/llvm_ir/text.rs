@@ -1,0 +1,82 @@
+//! The text of a module, and where its statements start.
+
+use std::sync::{Arc, OnceLock};
+
+use compact_str::CompactString;
+use rustc_hash::FxHashMap;
+
+use super::lexical::name;
+use crate::source::{Source, Span};
+
+/// The IR module, which the functions of a file share. Their own text may lie in another [`Source`].
+#[derive(Debug)]
+pub(crate) struct EmbeddedIr {
+    pub source: Arc<Source>,
+    /// The lines of the `--- |` document, if the file has one.
+    pub span: Option<Span>,
+    /// Made when it is first needed.
+    index: OnceLock<IrIndex>,
+}
+
+impl EmbeddedIr {
+    pub fn new(source: Arc<Source>, span: Option<Span>) -> Self {
+        Self { source, span, index: OnceLock::new() }
+    }
+
+    pub(super) fn index(&self) -> &IrIndex {
+        self.index.get_or_init(|| index(self.text()))
+    }
+
+    /// Empty if the file has none.
+    pub fn text(&self) -> &str {
+        self.part(self.span.unwrap_or_default())
+    }
+
+    pub fn part(&self, span: Span) -> &str {
+        &self.source.text()[span.range()]
+    }
+}
+
+/// Where the top-level statements of an IR module start in its text, by their names without sigil or quotes.
+#[derive(Debug, Default)]
+pub(super) struct IrIndex {
+    pub types: FxHashMap<CompactString, usize>,
+    pub globals: FxHashMap<CompactString, usize>,
+    pub metadata: FxHashMap<CompactString, usize>,
+    pub triple: Option<usize>,
+    /// The first `module asm`.
+    pub module_asm: Option<usize>,
+}
+
+fn index(module: &str) -> IrIndex {
+    let mut index = IrIndex::default();
+    let start_of = |rest: &str| module.len() - rest.len();
+    let entry = |(name, rest): (&str, &str)| (name.into(), start_of(rest));
+    let says_type = memchr::memmem::Finder::new("type");
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\n', module.as_bytes()).chain([module.len()]) {
+        let line = std::mem::replace(&mut start, end + 1)..end;
+        let text = module[line.start..].trim_start_matches([' ', '\t']);
+        let assignment = |sigil| {
+            let (rest, name) = name(sigil, text).ok()?;
+            Some((name, rest.trim_start_matches(' ').strip_prefix('=')?.trim_start_matches(' ')))
+        };
+        match text.as_bytes().first() {
+            // Most such lines are instructions.
+            Some(b'%') if says_type.find(&module.as_bytes()[line]).is_some() => {
+                let definition = assignment('%').and_then(|(name, rest)| Some((name, rest.strip_prefix("type ")?)));
+                index.types.extend(definition.map(entry));
+            }
+            Some(b'@') => index.globals.extend(assignment('@').map(entry)),
+            Some(b'!') => index.metadata.extend(assignment('!').map(entry)),
+            _ if text.starts_with("define ") || text.starts_with("declare ") => {
+                let named = text.lines().next().and_then(|line| name('@', &line[line.find('@')?..]).ok());
+                index.globals.extend(named.map(|(_, name)| entry((name, text))));
+            }
+            _ if text.starts_with("module asm") => _ = index.module_asm.get_or_insert(start_of(text)),
+            _ if text.starts_with("target triple") => index.triple = Some(start_of(text)),
+            _ => {}
+        }
+    }
+    index
+}
