@@ -56,6 +56,8 @@ mod validate;
 
 mod codegen;
 
+mod blame;
+
 mod report;
 
 mod api;

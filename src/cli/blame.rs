@@ -10,12 +10,12 @@ use super::output::{self, Format};
 use super::sampling::SamplingArgs;
 use super::terminal::say;
 use super::{Outcome, Status, interrupt, overwrite};
+use crate::blame::{Blame, Compilation, Language, Llc, Program, Reduction, UNSAVED_LOG, is_still_guilty};
 use crate::ir::Module;
 use crate::report::BlameReport;
 use crate::source::{Diagnostic, MAX_SOURCE_BYTES, Source};
 use crate::syntax::forms::{self, Foreign};
 use crate::validate::Options;
-use crate::validate::blame::{Blame, Compilation, Language, Llc, Program, Reduction, UNSAVED_LOG, is_still_guilty};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -9,10 +9,10 @@ use rayon::prelude::*;
 
 use super::input::{self, InputArgs};
 use super::{Outcome, Status, output, terminal};
+use crate::blame::Compilation;
 use crate::report::{CheckReport, FunctionReport};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::{Parsed, forms};
-use crate::validate::blame::Compilation;
 use crate::verify::Stage;
 
 const EXAMPLE: &str = "\

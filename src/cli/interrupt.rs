@@ -24,7 +24,7 @@ pub(super) fn clean_up_on_signal() {
         std::thread::spawn(move || {
             if let Some(signal) = signals.forever().next() {
                 let _no_more_files = POSTPONED.lock();
-                crate::validate::blame::abandon_work();
+                crate::blame::abandon_work();
                 _ = signal_hook::low_level::emulate_default_handler(signal);
                 std::process::exit(128 + signal);
             }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::evidence;
 use super::place::place_json;
+use crate::blame::{Blame, Cause, Compilation, Crash, Doubt, Edit, Fault};
 use crate::source::Diagnostic;
-use crate::validate::blame::{Blame, Cause, Compilation, Crash, Doubt, Edit, Fault};
 
 /// A person gains nothing from more edits than this, or from more lines of one.
 const MAX_SHOWN: usize = 6;

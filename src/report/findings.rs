@@ -5,10 +5,10 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::place::place_json;
+use crate::blame::History;
 use crate::ir::Function;
 use crate::source::{Diagnostic, Kind, Source, Span};
 use crate::syntax::print_inst;
-use crate::validate::blame::History;
 use crate::verify::{self, Finding, Rule, Stage};
 
 /// A person gains nothing from more than this about one function.

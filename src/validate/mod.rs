@@ -5,7 +5,6 @@
 //! is certain, and comes with an input that shows it. See docs/validation.md.
 
 mod assumptions;
-pub(crate) mod blame;
 mod budget;
 mod coverage;
 mod exercise;

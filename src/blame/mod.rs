@@ -33,8 +33,8 @@ pub(crate) use process::abandon_work;
 pub(crate) use program::{Language, Program};
 pub(crate) use reduce::{Reduction, is_still_guilty};
 
-use super::{Evidence, Witness};
 use crate::source::Diagnostic;
+use crate::validate::{Evidence, Witness};
 
 /// What the dumps of one function show.
 pub(crate) struct Blame {
