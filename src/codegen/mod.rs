@@ -1,27 +1,27 @@
 //! The GFX11 back end: from selected MIR to final MIR.
 
+mod analysis_cache;
 mod assembly;
 mod blocks;
-mod branches;
+mod branch_relaxation;
+mod cfg_info;
 mod control_flow;
-mod facts;
-mod flow;
+mod dataflow;
 mod frame;
-mod guards;
 mod hazards;
 mod launch_bounds;
 mod lower;
-#[cfg(test)]
-mod marked;
+mod mask_ops;
 mod memory_model;
 mod optimize;
 mod pc_relative;
 mod regalloc;
 mod rounding;
-mod scalar;
+#[cfg(test)]
+mod testing;
 mod traps;
 mod validation;
-mod values;
+mod value_tracking;
 mod waits;
 mod worklist;
 
@@ -36,7 +36,7 @@ use crate::passes::Pass;
 use crate::source::Diagnostic;
 use crate::verify;
 use Action::{Edit, Ssa, Tidy, Try, Use};
-use facts::Facts;
+use analysis_cache::AnalysisCache;
 use launch_bounds::LaunchBounds;
 use regalloc::Allocation;
 use validation::Validator;
@@ -46,32 +46,32 @@ use validation::Validator;
 const PIPELINE: &[(&str, Action)] = &[
     // Selected MIR, in SSA form.
     ("passes",           Use(run_passes)),
-    ("admit",            Try(lower::support::admit)),
+    ("admit",            Try(lower::unsupported::admit)),
     ("calls",            Use(|job| frame::prepare(job.func, job.ir))),
     ("order-blocks",     Ssa(optimize::block_order::run)),
     ("lower-booleans",   Ssa(lower::booleans::run)),
     ("lower-reductions", Ssa(lower::reductions::run)),
-    ("fold-addresses",   Ssa(optimize::addresses::run)),
-    ("merge-loads",      Ssa(optimize::scalar_loads::run)),
+    ("fold-addresses",   Ssa(optimize::fold_addresses::run)),
+    ("merge-loads",      Ssa(optimize::merge_loads::run)),
     ("expand-pseudos",   Ssa(lower::pseudos::run)),
     // No selection pseudo-instruction is left.
-    ("copies",           Ssa(optimize::copies::run)),
-    ("fold-operands",    Ssa(optimize::operands::run)),
+    ("copies",           Ssa(optimize::copy_propagation::run)),
+    ("fold-operands",    Ssa(optimize::fold_operands::run)),
     ("dead-code",        Ssa(optimize::dead_code::run)),
     ("conditions",       Edit(optimize::conditions::run)),
     ("masks",            Ssa(optimize::masks::run)),
-    ("narrow",           Ssa(optimize::narrow::run)),
-    ("copies",           Ssa(optimize::copies::run)),
+    ("narrow",           Ssa(optimize::true16::run)),
+    ("copies",           Ssa(optimize::copy_propagation::run)),
     ("dead-code",        Ssa(optimize::dead_code::run)),
-    ("thread-branches",  Ssa(optimize::threading::run)),
+    ("thread-branches",  Ssa(optimize::jump_threading::run)),
     ("order-blocks",     Tidy(optimize::block_order::run)),
-    ("copies",           Tidy(optimize::copies::run)),
-    ("fold-modifiers",   Ssa(optimize::modifiers::run)),
-    ("share",            Edit(optimize::common::run)),
+    ("copies",           Tidy(optimize::copy_propagation::run)),
+    ("fold-modifiers",   Ssa(optimize::fold_modifiers::run)),
+    ("share",            Edit(optimize::cse::run)),
     ("dead-code",        Tidy(optimize::dead_code::run)),
     ("sink",             Ssa(optimize::sink::run)),
     ("schedule",         Use(schedule)),
-    ("encodable",        Try(lower::support::require_encodable)),
+    ("encodable",        Try(lower::unsupported::require_encodable)),
     ("control-flow",     Use(lower_control_flow)),
     ("allocate",         Use(allocate)),
     // Registers are physical.
@@ -85,7 +85,7 @@ const PIPELINE: &[(&str, Action)] = &[
     ("waits",            Edit(waits::insert)),
     ("pc-relative",      Edit(pc_relative::expand)),
     ("hazards",          Edit(|func| pc_relative::keeping_addresses(func, hazards::cure))),
-    ("branches",         Try(|func| pc_relative::keeping_addresses(func, branches::bring_in_range))),
+    ("branches",         Try(|func| pc_relative::keeping_addresses(func, branch_relaxation::bring_in_range))),
     ("final",            Use(finish)),
 ];
 
@@ -96,10 +96,10 @@ const BATCH_INSTS: usize = 8192;
 enum Action {
     Edit(fn(&mut Function)),
     Try(fn(&mut Function) -> Result<(), Diagnostic>),
-    /// A step on SSA form that uses the facts, or must keep them true.
-    Ssa(fn(&mut Function, &mut Facts)),
+    /// A step on SSA form that uses the analyses, or must keep them true.
+    Ssa(fn(&mut Function, &mut AnalysisCache)),
     /// Likewise, but it runs only if a step before it has left something to clear up.
-    Tidy(fn(&mut Function, &mut Facts)),
+    Tidy(fn(&mut Function, &mut AnalysisCache)),
     /// A step that needs more than the function.
     Use(fn(&mut Job) -> Result<(), Diagnostic>),
 }
@@ -124,7 +124,7 @@ struct Job<'a, 's> {
     /// That of the options, within the function's launch bounds.
     budget: Budget,
     validator: Option<Box<Validator<'a, 's>>>,
-    facts: Facts,
+    analyses: AnalysisCache,
     allocation: Allocation,
     frame_bytes: u32,
     code: Code,
@@ -200,7 +200,7 @@ impl<'a, 's> Job<'a, 's> {
         validator: impl FnOnce() -> Option<Validator<'a, 's>>,
     ) -> Result<Self, Diagnostic> {
         verify::require_gfx11(func)?;
-        let (facts, allocation, code) = Default::default();
+        let (analyses, allocation, code) = Default::default();
         let max_vgprs = options.budget.max_vgprs.min(LaunchBounds::of(func).max_vgprs());
         let budget = Budget { max_vgprs, ..options.budget };
         Ok(Self {
@@ -209,7 +209,7 @@ impl<'a, 's> Job<'a, 's> {
             options,
             budget,
             validator: validator().map(Box::new),
-            facts,
+            analyses,
             allocation,
             frame_bytes: 0,
             code,
@@ -220,11 +220,11 @@ impl<'a, 's> Job<'a, 's> {
         match action {
             Edit(run) => run(self.func),
             Try(run) => run(self.func)?,
-            Tidy(_) if !self.facts.has_leftovers => return Ok(()),
-            Ssa(run) | Tidy(run) => run(self.func, &mut self.facts),
+            Tidy(_) if !self.analyses.has_leftovers => return Ok(()),
+            Ssa(run) | Tidy(run) => run(self.func, &mut self.analyses),
             Use(run) => run(self)?,
         }
-        debug_assert!(self.facts.are_true_of(self.func), "the step {name} leaves stale facts");
+        debug_assert!(self.analyses.are_true_of(self.func), "the step {name} leaves stale analyses");
         self.validator.as_mut().map_or(Ok(()), |validator| validator.after(name, self.func))
     }
 
@@ -245,19 +245,19 @@ fn schedule(job: &mut Job) -> Result<(), Diagnostic> {
 }
 
 fn lower_control_flow(job: &mut Job) -> Result<(), Diagnostic> {
-    job.facts.forget_values();
+    job.analyses.forget_values();
     control_flow::lower(job.func)
 }
 
 fn allocate(job: &mut Job) -> Result<(), Diagnostic> {
     let before = job.options.validate.then(|| job.func.clone());
-    job.allocation = regalloc::allocate(job.func, job.facts.flow(job.func), job.budget)?;
+    job.allocation = regalloc::allocate(job.func, job.analyses.flow(job.func), job.budget)?;
     before.map_or(Ok(()), |before| verify::allocation::check(&before, job.func))
 }
 
 fn tighten(job: &mut Job) -> Result<(), Diagnostic> {
-    control_flow::tighten(job.func, &job.facts.flow(job.func).cfg);
-    job.facts.forget_all();
+    control_flow::tighten(job.func, &job.analyses.flow(job.func).cfg);
+    job.analyses.forget_all();
     Ok(())
 }
 

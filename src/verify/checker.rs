@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use super::paths::Paths;
 use super::stage::{follows_memory_legalizer, is_from_llc};
 use super::{
-    Finding, Rule, Stage, Staging, banks, call_waits, classes, encoding, final_code, flags, flags_after_ssa, live_ins,
-    lost_lanes, memory_model, readfirstlane, require_gfx11, require_selected, slots, ssa, undefined,
+    Finding, Rule, Stage, Staging, call_waits, classes, encoding, final_code, flags, flags_after_ssa, illegal_copies,
+    live_ins, lost_lanes, memory_model, readfirstlane, require_gfx11, require_selected, ssa, subregisters, undefined,
 };
 use crate::analysis::{Cfg, DefUse, FlagPolicy, LanePaths, Lanes, Site};
 use crate::ir::{Function, InstRef, VReg};
@@ -71,16 +71,16 @@ impl<'a> Checker<'a> {
     fn run_rules(&mut self) {
         // Lanes are the same on every chip.
         ssa::check(self);
-        slots::check_ranges(self);
+        subregisters::check_ranges(self);
         if self.stage.is_ssa() {
             lost_lanes::check(self);
             flags::check(self);
         }
-        slots::check_widths(self);
+        subregisters::check_widths(self);
         flags_after_ssa::check(self);
         live_ins::check(self);
         undefined::check(self);
-        banks::check_copies(self);
+        illegal_copies::check_copies(self);
 
         if let Err(reason) = require_gfx11(self.func).and_then(|()| require_gfx11_opcodes(self.func, self.stage)) {
             self.report(Finding::from_diagnostic(Rule::NotUnderstood, &reason));

@@ -2,8 +2,8 @@
 //! scalar value too many.
 
 use super::checker::Checker;
-use super::slots::resized;
 use super::stage::is_stack_slot;
+use super::subregisters::resized;
 use super::{Finding, Rule, constants};
 use crate::analysis::{Site, excess_scalar_operand, operand_fits};
 use crate::ir::{Function, InstRef, Operand};

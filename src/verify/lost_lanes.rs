@@ -5,8 +5,8 @@
 //! its slot's.
 
 use super::checker::Checker;
-use super::slots::{describe_mismatch, mismatches, resized};
 use super::stage::is_from_llc;
+use super::subregisters::{describe_mismatch, mismatches, resized};
 use super::{Finding, Rule, lane_names, llvm_lanes};
 use crate::analysis::{LaneMove, LaneTransfer, Site};
 use crate::ir::{IdVec, VReg};

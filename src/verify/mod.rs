@@ -1,7 +1,6 @@
 //! Checks on a function. None of them changes it.
 
 pub(crate) mod allocation;
-mod banks;
 mod call_waits;
 mod checker;
 mod classes;
@@ -11,6 +10,7 @@ mod final_code;
 mod finding;
 mod flags;
 mod flags_after_ssa;
+mod illegal_copies;
 mod live_ins;
 mod llvm_lanes;
 mod lost_lanes;
@@ -18,10 +18,10 @@ mod memory_model;
 mod paths;
 mod readfirstlane;
 mod rule;
-mod slots;
 mod ssa;
 mod stage;
 mod structure;
+mod subregisters;
 mod undefined;
 mod vopd;
 mod waits;
@@ -30,7 +30,7 @@ pub(crate) use checker::{check, check_at, check_dump};
 pub(crate) use constants::encoded_bits;
 pub(crate) use finding::{Finding, lane_names};
 pub(crate) use rule::Rule;
-pub(crate) use slots::first_inexact_width;
 pub(crate) use stage::{Stage, Staging};
 pub(crate) use structure::{require_gfx11, require_selected, require_valid_widths, structure, unknown_opcodes};
+pub(crate) use subregisters::first_inexact_width;
 pub(crate) use waits::{Cause, MissingWait, missing_waits};

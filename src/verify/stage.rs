@@ -6,7 +6,7 @@
 
 use std::fmt;
 
-use super::banks;
+use super::illegal_copies;
 use crate::analysis::{DefUse, Site};
 use crate::ir::{Function, InstRef, Operand, RegFlags, RegOperand, SymbolKind, Yaml};
 use crate::target::{Flags, op};
@@ -119,7 +119,7 @@ impl Staging {
     }
 
     fn of_ssa(func: &Function) -> Self {
-        match func.all_insts().filter(|&inst| banks::needs_the_fixer(inst)).take(MOST_MISSED + 1).count() {
+        match func.all_insts().filter(|&inst| illegal_copies::needs_the_fixer(inst)).take(MOST_MISSED + 1).count() {
             0 => Self::known(Stage::Fixed),
             ..=MOST_MISSED if func.all_insts().any(postdates_selection) => Self { stage: Stage::Fixed, is_guess: true },
             _ => Self::known(Stage::Selected),

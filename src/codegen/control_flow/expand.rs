@@ -18,7 +18,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::analysis::DefUse;
-use crate::codegen::scalar::MaskOps;
+use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Block, Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Flags, Opcode, PhysReg, op};

@@ -4,28 +4,28 @@
 //! allocator has a place for copies on either side of it. [`tighten`] runs straight after, when it
 //! is known which of those places stayed empty. Both need every block to end with its branches spelled out.
 
-mod branches;
+mod branch_folding;
+mod exec_masking;
+mod execz_branches;
 mod expand;
-mod fuse;
-mod skips;
 
 pub(crate) use expand::lower;
 
+use super::mask_ops::MaskOps;
 use super::regalloc::update_live_ins;
-use super::scalar::MaskOps;
 use crate::analysis::Cfg;
 use crate::ir::{Block, Function, InstRef};
 use crate::target::{Flags, PhysReg, Role, op};
 
 /// Shortens the EXEC code and the branches of a function that has its registers.
 pub(crate) fn tighten(func: &mut Function, cfg: &Cfg) {
-    if fuse::drop_needless_restores(func) {
+    if exec_masking::drop_needless_restores(func) {
         update_live_ins(func, cfg);
     }
-    fuse::fuse_exec_changes(func);
-    branches::bypass_empty_blocks(func);
-    skips::drop_short_skips(func);
-    branches::use_fall_through(func);
+    exec_masking::fuse_exec_changes(func);
+    branch_folding::bypass_empty_blocks(func);
+    execz_branches::drop_short_skips(func);
+    branch_folding::use_fall_through(func);
 }
 
 /// The position in `block` from which all the threads that meet there are active again.

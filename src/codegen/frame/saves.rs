@@ -15,7 +15,7 @@
 use std::collections::BTreeSet;
 
 use super::scalar;
-use crate::codegen::scalar::MaskOps;
+use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Function, NewInst, RegOperand};
 use crate::target::calls::{STACK_POINTER, is_callee_saved};
 use crate::target::{File, Flags, PhysReg, Role, op};

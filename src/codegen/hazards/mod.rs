@@ -14,7 +14,7 @@ mod tests;
 
 use smallvec::SmallVec;
 
-use super::guards::{self, Guards, InFlight};
+use super::dataflow::{self, Guards, InFlight};
 use crate::ir::{Block, Function, InstRef, NewInst};
 use crate::target::{Dependency, Flags, Opcode, PhysReg, Target, op};
 
@@ -87,8 +87,9 @@ impl InFlight for Risks {
 pub(super) fn cure(func: &mut Function) {
     for hazard in &table::HAZARDS {
         if (hazard.affects)(func.target) && func.all_insts().any(|inst| (hazard.needs)(inst.opcode())) {
-            let plan = guards::plan(func, Risks::default(), |block, risks, out| hazard.guard(func, block, risks, out));
-            guards::insert(func, plan);
+            let plan =
+                dataflow::plan(func, Risks::default(), |block, risks, out| hazard.guard(func, block, risks, out));
+            dataflow::insert(func, plan);
         }
     }
 }

@@ -1,5 +1,5 @@
 use super::cure;
-use crate::codegen::marked::assert_adds;
+use crate::codegen::testing::assert_adds;
 use crate::verify::missing_waits;
 
 const WAVE64: &str = "-mcpu=gfx1150 -mattr=+wavefrontsize64";

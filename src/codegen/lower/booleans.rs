@@ -13,14 +13,14 @@
 use rustc_hash::FxHashMap;
 
 use crate::analysis::scc_live_after;
-use crate::codegen::facts::Facts;
-use crate::codegen::flow::{DivergentLoop, Flow, Place};
-use crate::codegen::scalar::MaskOps;
-use crate::codegen::values::{Value, Values};
+use crate::codegen::analysis_cache::AnalysisCache;
+use crate::codegen::cfg_info::{CfgInfo, DivergentLoop, Place};
+use crate::codegen::mask_ops::MaskOps;
+use crate::codegen::value_tracking::{Value, Values};
 use crate::ir::{Block, Emitter, Function, IdSet, IdVec, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::target::{Bank, Opcode, PhysReg, Role, SubReg, class, op};
 
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     let booleans: IdSet<VReg> = func.vregs.ids().filter(|&vreg| func.class(vreg).bank() == Bank::Boolean).collect();
     if booleans.iter().next().is_none() {
         return;
@@ -29,8 +29,8 @@ pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     for vreg in booleans.iter() {
         func.vregs[vreg].class = func.target.wave.mask_class();
     }
-    facts.forget_values();
-    let flow = facts.flow(func);
+    analyses.forget_values();
+    let flow = analyses.flow(func);
     let mut masks = Masks {
         values: Values::new(func),
         tails: IdVec::filled(func.blocks.len(), Vec::new()),
@@ -74,7 +74,7 @@ fn convert_copy(out: &mut Emitter, inst: Inst) -> Option<()> {
 
 struct Masks<'a> {
     func: &'a mut Function,
-    flow: &'a Flow,
+    flow: &'a CfgInfo,
     values: Values,
     /// New instructions, for the end of each block and for its start.
     tails: IdVec<Block, Vec<Inst>>,

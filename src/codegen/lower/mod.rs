@@ -8,4 +8,4 @@ pub(super) mod indexing;
 mod moves;
 pub(super) mod pseudos;
 pub(super) mod reductions;
-pub(super) mod support;
+pub(super) mod unsupported;

@@ -3,7 +3,7 @@
 //! Expansions read registers alone, and of the right bank, so they are always legal. Operand
 //! folding then brings back each constant and SGPR that fits.
 
-use crate::codegen::values::cut;
+use crate::codegen::value_tracking::cut;
 use crate::ir::{Emitter, NewInst, Operand, RegOperand, VReg};
 use crate::target::{Bank, RegClass, SubReg, class, op};
 

@@ -1,6 +1,6 @@
 //! Expands the pseudo-instructions of instruction selection, each on its own.
 //!
-//! What has no expansion stays, for [`super::support::require_encodable`] to refuse.
+//! What has no expansion stays, for [`super::unsupported::require_encodable`] to refuse.
 //!
 //! ```text
 //! %r = V_ADD_U64_PSEUDO %a, %b   =>   %lo, %carry = V_ADD_CO_U32 %a.sub0, %b.sub0
@@ -10,16 +10,16 @@
 
 use super::indexing;
 use super::moves::{assemble, dword_in, dword_of, pair_in};
-use crate::codegen::facts::Facts;
-use crate::codegen::scalar::MaskOps;
-use crate::codegen::values::is_plain;
+use crate::codegen::analysis_cache::AnalysisCache;
+use crate::codegen::mask_ops::MaskOps;
+use crate::codegen::value_tracking::is_plain;
 use crate::ir::{Emitter, Function, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand};
 use crate::target::{Bank, Flags, Opcode, OperandType, PhysReg, Role, SubReg, class, op};
 
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     let count = func.inst_count();
     func.expand_insts(expand);
-    facts.record_since(func, count);
+    analyses.record_since(func, count);
 }
 
 fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {

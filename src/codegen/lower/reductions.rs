@@ -11,8 +11,8 @@
 use std::mem;
 
 use super::moves::{assemble, dword_in, pair_in};
-use crate::codegen::facts::Facts;
-use crate::codegen::scalar::MaskOps;
+use crate::codegen::analysis_cache::AnalysisCache;
+use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Block, Emitter, Function, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Bank, Opcode, Role, class, op};
 
@@ -41,11 +41,11 @@ struct Reduction {
     start: i64,
 }
 
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     if func.all_insts().all(|inst| Reduction::of(inst).is_none()) {
         return;
     }
-    facts.forget_all();
+    analyses.forget_all();
     let mut out = Emitter::new(func);
     for first in mem::take(&mut out.func.layout) {
         let (insts, successors) = (out.func.blocks[first].insts.clone(), out.func.blocks[first].successors.clone());

@@ -7,20 +7,20 @@
 use smallvec::SmallVec;
 
 use crate::analysis::Cfg;
+use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::blocks;
-use crate::codegen::facts::Facts;
-use crate::codegen::flow::Flow;
+use crate::codegen::cfg_info::CfgInfo;
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, NewInst};
 use crate::target::op;
 
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     spell_out_fallthroughs(func);
-    let flow = facts.flow(func);
+    let flow = analyses.flow(func);
     let has_unreachable = flow.cfg.order.len() < func.layout.len();
     func.layout = ordered(func, flow);
     if has_unreachable {
         flow.cfg.order.iter().for_each(|&block| forget_unreachable_inputs(func, block, &flow.cfg));
-        facts.forget_all();
+        analyses.forget_all();
     }
 }
 
@@ -44,7 +44,7 @@ fn forget_unreachable_inputs(func: &mut Function, block: Block, cfg: &Cfg) {
 }
 
 /// A reverse postorder. The successor that is visited first ends up last, so loop exits go first.
-fn ordered(func: &Function, flow: &Flow) -> Vec<Block> {
+fn ordered(func: &Function, flow: &CfgInfo) -> Vec<Block> {
     let cfg = &flow.cfg;
     let mut old_position = IdVec::filled(cfg.block_count(), 0);
     for (position, &block) in func.layout.iter().enumerate() {

@@ -9,7 +9,7 @@
 //! %r = S_CSELECT_B32 %x, %y                 %r = S_CSELECT_B32 %x, %y
 //! ```
 
-use crate::codegen::scalar::MaskOps;
+use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Function, IdVec, Inst, InstRef, Operand, RegFlags, VReg};
 use crate::target::{Family, Flags, PhysReg, Role};
 

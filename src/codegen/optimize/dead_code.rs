@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::EFFECTS;
 use crate::analysis::is_live_out;
-use crate::codegen::facts::Facts;
+use crate::codegen::analysis_cache::AnalysisCache;
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegFlags, VReg};
 use crate::target::{Flags, PhysReg};
 
@@ -19,7 +19,7 @@ use crate::target::{Flags, PhysReg};
 const FLAGS: usize = 2;
 
 /// One sweep from the end settles all but what only a back edge needs, and that is revived afterwards.
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     let mut needs = Needs {
         flags: [PhysReg::SCC, func.target.wave.vcc()],
         insts: IdSet::with_capacity(func.inst_count()),
@@ -35,7 +35,7 @@ pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     for &block in &func.layout {
         func.blocks[block].insts.retain(|&inst| needs.insts.contains(inst));
     }
-    facts.has_leftovers = false;
+    analyses.has_leftovers = false;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -11,16 +11,17 @@
 
 use super::changes_context;
 use crate::analysis::is_live_out;
-use crate::codegen::facts::Facts;
-use crate::codegen::flow::{Flow, Place};
-use crate::codegen::scalar::MaskOps;
-use crate::codegen::values::{Values, is_plain};
+use crate::codegen::analysis_cache::AnalysisCache;
+use crate::codegen::cfg_info::{CfgInfo, Place};
+use crate::codegen::mask_ops::MaskOps;
+use crate::codegen::value_tracking::{Values, is_plain};
 use crate::ir::{Block, Function, IdVec, InstRef, NewInst, Operand, VReg};
 use crate::target::{Family, Flags, PhysReg, Role, op};
 
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     let within_exec = IdVec::filled(func.vregs.len(), 0);
-    let mut masks = Masks { values: facts.values(func), flow: facts.flow(func), context: 0, latest: 0, within_exec };
+    let mut masks =
+        Masks { values: analyses.values(func), flow: analyses.flow(func), context: 0, latest: 0, within_exec };
     for index in 0..func.layout.len() {
         let block = func.layout[index];
         masks.context += 1;
@@ -54,7 +55,7 @@ fn next_touch_of_scc(func: &Function, block: Block, after: usize) -> (usize, boo
 
 struct Masks<'a> {
     values: &'a Values,
-    flow: &'a Flow,
+    flow: &'a CfgInfo,
     /// Counts up when EXEC may change, if a mask is known to be within it.
     context: u32,
     /// The last context in which one was.

@@ -3,21 +3,21 @@
 //! All but [`shrink`] take and give width-exact SSA with legal operands, laid out by [`block_order`].
 //! Most leave what they replace to [`dead_code`], and the copies that they make to [`copies`].
 
-pub(super) mod addresses;
 pub(super) mod block_order;
-pub(super) mod common;
 pub(super) mod conditions;
-pub(super) mod copies;
+pub(super) mod copy_propagation;
+pub(super) mod cse;
 pub(super) mod dead_code;
+pub(super) mod fold_addresses;
+pub(super) mod fold_modifiers;
+pub(super) mod fold_operands;
+pub(super) mod jump_threading;
 pub(super) mod masks;
-pub(super) mod modifiers;
-pub(super) mod narrow;
-pub(super) mod operands;
-pub(super) mod scalar_loads;
+pub(super) mod merge_loads;
 pub(super) mod schedule;
 pub(super) mod shrink;
 pub(super) mod sink;
-pub(super) mod threading;
+pub(super) mod true16;
 
 use crate::ir::{Block, Function, InstRef, NewInst, RegFlags};
 use crate::target::{Flags, PhysReg};

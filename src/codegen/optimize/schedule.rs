@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{changes_context, is_pure};
 use crate::analysis::{DefUse, is_live_out};
-use crate::codegen::values::results;
+use crate::codegen::value_tracking::results;
 use crate::ir::{Block, Function, Inst, InstRef, RegOperand, VReg};
 use crate::target::{Flags, PhysReg};
 

@@ -9,7 +9,7 @@
 
 use super::replace_each;
 use crate::analysis::is_legal;
-use crate::codegen::values::is_plain;
+use crate::codegen::value_tracking::is_plain;
 use crate::ir::{Function, InstRef, NewInst, Operand, RegFlags};
 use crate::target::{Bank, Flags, Opcode, OperandType, PhysReg, Role, op};
 

@@ -10,9 +10,9 @@
 
 use super::is_movable;
 use crate::analysis::Lists;
-use crate::codegen::facts::Facts;
-use crate::codegen::flow::Place;
-use crate::codegen::values::moved_constant;
+use crate::codegen::analysis_cache::AnalysisCache;
+use crate::codegen::cfg_info::Place;
+use crate::codegen::value_tracking::moved_constant;
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, VReg};
 use crate::target::{Bank, Flags, op};
 
@@ -25,8 +25,8 @@ enum Uses {
     Scattered,
 }
 
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
-    let (values, flow, uses) = (facts.values(func), facts.flow(func), find_uses(func));
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
+    let (values, flow, uses) = (analyses.values(func), analyses.flow(func), find_uses(func));
     let can_move = |inst: InstRef, from: Block, to: Block| {
         let mut sources = inst.reads().filter_map(|read| values.block(read.virtual_reg()?));
         flow.loops.as_ref().is_none_or(|loops| loops.innermost(to).is_none_or(|around| loops.contains(around, from)))
@@ -52,7 +52,7 @@ pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
         for &inst in func.blocks[block].insts.iter().filter(|&&inst| !moved.contains(inst)) {
             for &sunk in &before[inst] {
                 listed.push(sunk);
-                facts.record(func.inst(sunk), block);
+                analyses.record(func.inst(sunk), block);
             }
             listed.push(inst);
         }

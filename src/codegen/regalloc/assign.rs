@@ -6,14 +6,14 @@
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 
+use super::allocatable::Pool;
 use super::coalesce::Bundles;
+use super::interference::Occupancy;
 use super::lane_set::{LaneSet, Side, every, first_lane};
 use super::liveness::{Liveness, Segment};
-use super::occupancy::Occupancy;
-use super::pool::Pool;
+use super::operand_scan::{Action, Survey, side};
+use super::program_points::Timeline;
 use super::spill::constant_definition;
-use super::survey::{Action, Survey, side};
-use super::timeline::Timeline;
 use crate::analysis::Lists;
 use crate::ir::{Function, IdSet, IdVec, Reg, RegOperand, VReg};
 use crate::target::{File, LaneMask, PhysReg};

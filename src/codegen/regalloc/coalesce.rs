@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use super::lane_set::Side;
 use super::liveness::{Liveness, Segment};
-use super::survey::{Survey, side};
-use super::timeline::Point;
+use super::operand_scan::{Survey, side};
+use super::program_points::Point;
 use crate::ir::{Function, IdVec, Reg, VReg};
 use crate::target::LaneMask;
 

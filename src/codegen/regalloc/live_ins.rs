@@ -1,8 +1,8 @@
 //! Works out the live-in lists of a function that has only physical registers.
 
 use super::Budget;
+use super::allocatable::callee_saved;
 use super::lane_set::{LaneSet, Side, words_of};
-use super::pool::callee_saved;
 use crate::analysis::Cfg;
 use crate::codegen::worklist::Worklist;
 use crate::ir::{Block, Function, IdVec, LiveIn};

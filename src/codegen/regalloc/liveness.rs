@@ -10,8 +10,8 @@
 use std::ops::Range;
 
 use super::lane_set::Side;
-use super::survey::{Access, Action, Contents, Survey, side};
-use super::timeline::{Point, Timeline};
+use super::operand_scan::{Access, Action, Contents, Survey, side};
+use super::program_points::{Point, Timeline};
 use crate::ir::{Block, Function, IdVec, Reg, VReg};
 use crate::target::{LaneMask, PhysReg};
 

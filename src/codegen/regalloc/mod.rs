@@ -19,33 +19,33 @@
 //! %2:vgpr_32 = REG_SEQUENCE %0, %subreg.lo16, %1, %subreg.hi16
 //! ```
 
-mod arms;
+mod allocatable;
 mod assign;
 mod coalesce;
-mod isolate;
+mod if_else;
+mod interference;
 mod lane_set;
 mod live_ins;
 mod liveness;
-mod moves;
-mod occupancy;
+mod operand_scan;
+mod out_of_ssa;
 mod pieces;
-mod pool;
-mod slots;
+mod program_points;
+mod rewrite;
 mod spill;
-mod survey;
+mod spill_slots;
 #[cfg(test)]
 mod tests;
-mod timeline;
 
 pub(crate) use live_ins::update_live_ins;
 
+use self::allocatable::Pool;
 use self::assign::Problem;
 use self::lane_set::{LaneSet, Side};
-use self::pool::Pool;
-use self::slots::Slots;
+use self::program_points::{Shape, Timeline};
 use self::spill::{Home, Spiller};
-use self::timeline::{Shape, Timeline};
-use super::flow::Flow;
+use self::spill_slots::Slots;
+use super::cfg_info::CfgInfo;
 use crate::ir::{Function, IdSet, IdVec, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::PhysReg;
@@ -79,10 +79,10 @@ pub(crate) struct Allocation {
 }
 
 /// Replaces every virtual register with a physical one, and every copy with moves.
-pub(super) fn allocate(func: &mut Function, flow: &Flow, budget: Budget) -> Result<Allocation, Diagnostic> {
-    let thread_predecessors = arms::bypass_flow_blocks(func, &flow.cfg);
+pub(super) fn allocate(func: &mut Function, flow: &CfgInfo, budget: Budget) -> Result<Allocation, Diagnostic> {
+    let thread_predecessors = if_else::bypass_flow_blocks(func, &flow.cfg);
     let shape = Shape::new(func, flow, thread_predecessors);
-    let carriers = isolate::isolate(func, &shape.order)?;
+    let carriers = out_of_ssa::isolate(func, &shape.order)?;
     let mut spilling = Spilling::new(func, budget);
     let (registers, survey) = loop {
         let problem = Problem::new(func, Timeline::new(func, &shape), &carriers, &spilling.temporaries);
@@ -100,7 +100,7 @@ pub(super) fn allocate(func: &mut Function, flow: &Flow, budget: Budget) -> Resu
         let [_, vector] = &mut spilling.files;
         vector.pool = slots.whole_wave_vgprs().fold(vector.pool, |pool, reg| pool.without(LaneSet::of(reg)));
     };
-    moves::apply(func, &survey, &registers)?;
+    rewrite::apply(func, &survey, &registers)?;
     let allocation = spilling.finish(func);
     update_live_ins(func, &flow.cfg);
     Ok(allocation)

@@ -13,11 +13,11 @@ use smallvec::SmallVec;
 
 use super::assign::Problem;
 use super::lane_set::Side;
+use super::operand_scan::{Action, Survey, copy_operands, side};
 use super::pieces;
-use super::slots::{Slot, Slots, stack_operand};
-use super::survey::{Action, Survey, copy_operands, side};
-use crate::codegen::scalar::MaskOps;
-use crate::codegen::values::moved_constant;
+use super::spill_slots::{Slot, Slots, stack_operand};
+use crate::codegen::mask_ops::MaskOps;
+use crate::codegen::value_tracking::moved_constant;
 use crate::ir::{Emitter, Function, IdSet, IdVec, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
 use crate::target::{LaneMask, PhysReg, RegClass, Role, SubReg, class, op};
 

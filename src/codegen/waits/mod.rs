@@ -20,7 +20,7 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashSet;
 
-use super::guards::{self, Guards};
+use super::dataflow::{self, Guards};
 use crate::ir::{
     Block, Convention, Function, IdSet, IdVec, Inst, InstRef, MemoryAccess, NewInst, RegFlags, RegOperand,
 };
@@ -35,12 +35,12 @@ pub(super) fn insert(func: &mut Function) {
         on_entry.issue(Events::VECTOR_STORE, None);
     }
     let planner = Planner::new(func);
-    let mut plan = guards::plan(func, on_entry, |block, state, guards| planner.guard(block, state, guards));
+    let mut plan = dataflow::plan(func, on_entry, |block, state, guards| planner.guard(block, state, guards));
     if let Some(&entry) = func.layout.first().filter(|_| is_called) {
         // The caller waits for nothing, not even for exports.
         plan[entry].insert(0, (0, NewInst::listing(op::S_WAITCNT, [0.into()])));
     }
-    guards::insert(func, plan);
+    dataflow::insert(func, plan);
     func.retain_insts(|inst| !is_soft(inst.opcode()));
 }
 

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::codegen::guards::InFlight;
+use crate::codegen::dataflow::InFlight;
 use crate::target::{Counter, Events, PhysReg, Wait};
 
 #[derive(Clone, Debug, Default)]

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::insert;
 use crate::codegen::hazards;
-use crate::codegen::marked::assert_adds;
+use crate::codegen::testing::assert_adds;
 use crate::ir::Function;
 use crate::syntax::parse_function_for;
 use crate::verify::missing_waits;

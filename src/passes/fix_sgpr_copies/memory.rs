@@ -1,7 +1,7 @@
 //! Memory accesses whose scalar address has moved to VGPRs.
 
+use super::conversions::class_of;
 use super::rewrite::Rewriter;
-use super::views::class_of;
 use super::waterfall::Waterfall;
 use crate::ir::{NewInst, Operand, RegFlags, RegOperand};
 use crate::source::Diagnostic;

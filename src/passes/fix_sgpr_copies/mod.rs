@@ -12,16 +12,16 @@
 
 mod branches;
 mod conditions;
-mod escapes;
-mod expand;
+mod conversions;
+mod copy_like;
+mod legalize;
 mod memory;
-mod operands;
 mod plan;
 mod rewrite;
-mod transfers;
-mod views;
+mod split_64bit;
+mod temporal_divergence;
+mod to_valu;
 mod waterfall;
-mod wide;
 
 #[cfg(test)]
 mod tests;
@@ -42,9 +42,9 @@ pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
         (def_use, uniformity)
     };
     let (mut def_use, mut uniformity) = analyse(func);
-    let escaping = escapes::find(func, &def_use, &uniformity);
+    let escaping = temporal_divergence::find(func, &def_use, &uniformity);
     if !escaping.is_empty() {
-        escapes::copy_out(func, &def_use, &escaping);
+        temporal_divergence::copy_out(func, &def_use, &escaping);
         return run(func);
     }
     if branches::check_at_run_time(func, &uniformity) {
@@ -52,6 +52,6 @@ pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     }
     let plan = Plan::new(func, &def_use, uniformity)?;
     let waterfalls = rewrite::apply(func, &def_use, &plan)?;
-    transfers::mark_padding(func, &def_use);
+    copy_like::mark_padding(func, &def_use);
     waterfall::wrap(func, &waterfalls)
 }

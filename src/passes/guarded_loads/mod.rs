@@ -12,10 +12,10 @@
 //! Any other load keeps its EXEC mask.
 
 mod address;
-mod guard;
-mod history;
-mod objects;
+mod dereferenceable;
+mod if_conversion;
 mod paths;
+mod prior_accesses;
 #[cfg(test)]
 mod tests;
 
@@ -25,10 +25,10 @@ use crate::analysis::{Cfg, DefUse, DivergentFlow, Masks, WorkItems, bounds};
 use crate::ir::{Function, InstRef, RegFlags, RegOperand};
 use crate::target::{Flags, PhysReg, op};
 use address::Addresses;
-use guard::Guard;
-use history::History;
-use objects::Objects;
+use dereferenceable::Objects;
+use if_conversion::Guard;
 use paths::Paths;
+use prior_accesses::History;
 
 /// A wave in which no thread takes an arm used to skip it, so an arm must be short.
 const MAX_HOISTED: u32 = 8;
@@ -62,7 +62,7 @@ pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) 
         }
     });
     drop(judge);
-    guard::flatten(func, def_use, &guards);
+    if_conversion::flatten(func, def_use, &guards);
 }
 
 fn is_load(inst: InstRef) -> bool {

@@ -3,15 +3,15 @@
 //! Each takes GFX11 SSA, best after the copy fixer, and adds only legal, width-exact instructions. It
 //! leaves a remark wherever it considered a change, and changes nothing that it did not remark on.
 
-mod draft;
+mod replacement;
 #[cfg(test)]
 pub(crate) mod testing;
-mod uses;
+mod use_counts;
 
 use std::fmt::Display;
 
-pub(super) use draft::{Draft, literal};
-pub(super) use uses::Uses;
+pub(super) use replacement::{Draft, literal};
+pub(super) use use_counts::Uses;
 
 use super::Pass;
 use crate::analysis::{DefUse, LaneTransfer};

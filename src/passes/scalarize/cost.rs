@@ -8,7 +8,7 @@ use std::ops::AddAssign;
 
 use rustc_hash::FxHashMap;
 
-use super::translate::{Facts, Translation};
+use super::to_salu::{Facts, Translation};
 use crate::analysis::{Dominators, LaneTransfer, Loops, Site, is_legal};
 use crate::ir::{Function, IdSet, IdVec, Inst, InstRef, Operand, VReg};
 use crate::passes::optional::{counted, length};

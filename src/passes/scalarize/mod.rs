@@ -15,14 +15,14 @@
 mod cost;
 #[cfg(test)]
 mod tests;
-mod translate;
+mod to_salu;
 
 use super::optional::{Draft, Remarks, counted, is_pure};
 use crate::analysis::terms::Node;
 use crate::analysis::{Cfg, DefUse, FlagPolicy, LaneTransfer, Lanes, Strides, WorkItems, bounds, scc_live_after};
 use crate::ir::{Function, IdSet, Inst, InstRef, VReg};
 use crate::target::Flags;
-use translate::{Facts, translate};
+use to_salu::{Facts, translate};
 
 pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) {
     let work_items = WorkItems::of(func);

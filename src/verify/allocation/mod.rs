@@ -13,7 +13,7 @@
 //! SGPR that it stands for, satisfies no need. A need for a vector value follows the paths of
 //! threads, each of which runs only one arm of a divergent branch.
 
-mod arms;
+mod if_else;
 mod moves;
 mod needs;
 mod operands;
@@ -25,7 +25,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use self::arms::{Arm, Arms};
+use self::if_else::{Arm, Arms};
 use self::needs::{Need, Place, Value};
 use self::walk::Walk;
 use crate::analysis::Cfg;

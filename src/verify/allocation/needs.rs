@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::arms::Arm;
+use super::if_else::Arm;
 use crate::ir::{Block, Function, Inst, Reg, RegOperand, VReg};
 use crate::target::PhysReg;
 

@@ -6,8 +6,8 @@ mod shapes;
 use std::fmt::Write;
 
 use super::{Allocation, Budget, allocate};
+use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::control_flow;
-use crate::codegen::facts::Facts;
 use crate::codegen::optimize::block_order;
 use crate::ir::Function;
 use crate::source::{Diagnostic, Kind};
@@ -25,9 +25,9 @@ fn parse(flags: &str, body: &str) -> Function {
 
 fn try_compile(input: &Function, budget: Budget) -> Result<(Function, Allocation), Diagnostic> {
     let mut func = input.clone();
-    let mut facts = Facts::default();
-    block_order::run(&mut func, &mut facts);
-    let flow = facts.flow(&func);
+    let mut analyses = AnalysisCache::default();
+    block_order::run(&mut func, &mut analyses);
+    let flow = analyses.flow(&func);
     control_flow::lower(&mut func)?;
     let before = func.clone();
     let allocation = allocate(&mut func, flow, budget)?;

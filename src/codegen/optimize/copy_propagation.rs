@@ -10,13 +10,13 @@
 //! ```
 
 use crate::analysis::operand_fits;
-use crate::codegen::facts::Facts;
-use crate::codegen::values::{Piece, Value, Values, is_plain};
+use crate::codegen::analysis_cache::AnalysisCache;
+use crate::codegen::value_tracking::{Piece, Value, Values, is_plain};
 use crate::ir::{Function, Inst, InstRef, NewInst, Operand, Reg, RegFlags, RegOperand};
 use crate::target::{Family, Role, SubReg, op};
 
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
-    let values = facts.values(func);
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
+    let values = analyses.values(func);
     let mut phis = Vec::with_capacity(2 * func.layout.len());
     for index in 0..func.layout.len() {
         let block = func.layout[index];

@@ -8,7 +8,7 @@
 
 use super::{is_else, is_restore, is_scalar};
 use crate::analysis::is_live_out;
-use crate::codegen::scalar::MaskOps;
+use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Block, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Flags, PhysReg, Role, op};
 

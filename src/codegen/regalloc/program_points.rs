@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::lane_set::Side;
 use crate::analysis::{Cfg, Lists};
-use crate::codegen::flow::Flow;
+use crate::codegen::cfg_info::CfgInfo;
 use crate::ir::{Block, Function, IdVec, InstRef};
 
 pub(super) type Point = u32;
@@ -24,7 +24,7 @@ pub(super) struct Shape<'f> {
 }
 
 impl<'f> Shape<'f> {
-    pub fn new(func: &Function, flow: &'f Flow, thread_predecessors: Option<Lists<Block, Block>>) -> Self {
+    pub fn new(func: &Function, flow: &'f CfgInfo, thread_predecessors: Option<Lists<Block, Block>>) -> Self {
         let frequency = func.blocks.ids().map(|block| (1_u64 << (3 * flow.depth(block).min(16))) as f32).collect();
         Self { cfg: &flow.cfg, thread_predecessors, order: func.layout.clone(), frequency }
     }

@@ -5,9 +5,9 @@
 //! %b = S_LOAD_DWORDX2_IMM %p, 8   =>   %a = COPY %w.sub0_sub1;  %b = COPY %w.sub2_sub3
 //! ```
 
+use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::blocks;
-use crate::codegen::facts::Facts;
-use crate::codegen::values::Piece;
+use crate::codegen::value_tracking::Piece;
 use crate::ir::{Block, Function, Inst, InstRef, MemoryAccess, NewInst, RegOperand, VReg};
 use crate::target::{Flags, Opcode, RegClass, Role, SubReg, op};
 
@@ -28,20 +28,20 @@ struct Load {
     dwords: u32,
 }
 
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     let mut loads = Vec::with_capacity(16);
     for position in 0..func.layout.len() {
         let block = func.layout[position];
         let listed = func.block_insts(block).enumerate().filter(|(_, inst)| inst.is(Flags::SMEM));
         loads.extend(listed.filter_map(|(position, inst)| scalar_load(position, inst)));
         if loads.len() > 1 {
-            merge_in_block(func, block, &mut loads, facts);
+            merge_in_block(func, block, &mut loads, analyses);
         }
         loads.clear();
     }
 }
 
-fn merge_in_block(func: &mut Function, block: Block, loads: &mut Vec<Load>, facts: &mut Facts) {
+fn merge_in_block(func: &mut Function, block: Block, loads: &mut Vec<Load>, analyses: &mut AnalysisCache) {
     loads.retain(|load| reads_constant(func.inst(load.inst)));
     loads.sort_by_key(|load| (load.position / WINDOW, load.base, load.offset));
     let mut added = Vec::new();
@@ -56,7 +56,7 @@ fn merge_in_block(func: &mut Function, block: Block, loads: &mut Vec<Load>, fact
         }
     }
     added.sort_unstable();
-    added.iter().for_each(|&(_, wide)| facts.record(func.inst(wide), block));
+    added.iter().for_each(|&(_, wide)| analyses.record(func.inst(wide), block));
     blocks::insert(func, block, &added);
 }
 

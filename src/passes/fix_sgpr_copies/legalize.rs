@@ -1,7 +1,7 @@
 //! Makes an instruction's operands ones that it can encode.
 
+use super::conversions::class_of;
 use super::rewrite::Rewriter;
-use super::views::class_of;
 use super::waterfall::Waterfall;
 use crate::analysis::{combines_masks, excess_scalar_operand, operand_fits, takes_mask};
 use crate::ir::{Inst, InstFlags, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};

@@ -8,8 +8,8 @@
 //! ```
 
 use super::lane_set::first_lane;
+use super::operand_scan::{Survey, copy_operands, is_mask_operand};
 use super::pieces::{self, Piece};
-use super::survey::{Survey, copy_operands, is_mask_operand};
 use crate::ir::{Block, Emitter, Function, IdVec, Inst, NewInst, Operand, Reg, RegFlags, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Flags, LaneMask, PhysReg, op};

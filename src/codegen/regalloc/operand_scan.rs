@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::lane_set::{Side, first_lane};
-use super::timeline::{Point, Timeline};
+use super::program_points::{Point, Timeline};
 use crate::analysis::{Lists, Site};
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegFlags, RegOperand, VReg};
 use crate::target::{Bank, File, Flags, LaneMask, Opcode, OperandSpec, PhysReg, RegClass, Wave, class, op};

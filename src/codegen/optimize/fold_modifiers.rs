@@ -6,13 +6,13 @@
 //! ```
 
 use crate::analysis::is_legal;
-use crate::codegen::facts::Facts;
-use crate::codegen::values::Values;
+use crate::codegen::analysis_cache::AnalysisCache;
+use crate::codegen::value_tracking::Values;
 use crate::ir::{Block, Function, InstRef, NewInst, Operand};
 use crate::target::{Family, Flags, OperandType, Role, modifier};
 
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
-    let values = facts.values(func);
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
+    let values = analyses.values(func);
     let mut has_folded = false;
     for index in 0..func.layout.len() {
         let block = func.layout[index];
@@ -29,7 +29,7 @@ pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
             }
         }
     }
-    facts.has_leftovers |= has_folded;
+    analyses.has_leftovers |= has_folded;
 }
 
 /// Packed and DPP forms read their modifiers differently, and those with a second result have no `abs`.

@@ -5,21 +5,21 @@
 
 use std::cell::OnceCell;
 
-use super::flow::Flow;
-use super::values::Values;
+use super::cfg_info::CfgInfo;
+use super::value_tracking::Values;
 use crate::ir::{Block, Function, Id, InstRef};
 
 #[derive(Default)]
-pub(crate) struct Facts {
-    flow: OnceCell<Flow>,
+pub(crate) struct AnalysisCache {
+    flow: OnceCell<CfgInfo>,
     values: OnceCell<Values>,
     /// Whether a step since the last removal of dead code has left copies, dead code or stray blocks.
     pub has_leftovers: bool,
 }
 
-impl Facts {
-    pub fn flow(&self, func: &Function) -> &Flow {
-        self.flow.get_or_init(|| Flow::new(func))
+impl AnalysisCache {
+    pub fn flow(&self, func: &Function) -> &CfgInfo {
+        self.flow.get_or_init(|| CfgInfo::new(func))
     }
 
     pub fn values(&self, func: &Function) -> &Values {
@@ -56,7 +56,7 @@ impl Facts {
     }
 
     pub fn are_true_of(&self, func: &Function) -> bool {
-        let has_edges = |flow: &Flow| {
+        let has_edges = |flow: &CfgInfo| {
             let has_own = |&block: &Block| func.successors(block).eq(flow.cfg.successors[block].iter().copied());
             func.layout.iter().all(has_own)
         };

@@ -6,7 +6,7 @@
 //! bb.1: $vgpr0 = V_MOV_B32_e32 1          =>       bb.1: $vgpr0 = V_MOV_B32_e32 1
 //! ```
 
-use super::branches::relist_successors;
+use super::branch_folding::relist_successors;
 use crate::ir::{Block, Function, InstRef, RegOperand};
 use crate::target::{Flags, PhysReg, op};
 

@@ -12,11 +12,11 @@
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{DefUse, Site};
+use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::blocks;
-use crate::codegen::facts::Facts;
-use crate::codegen::flow::Flow;
-use crate::codegen::scalar::MaskOps;
-use crate::codegen::values::{Values, moved_constant};
+use crate::codegen::cfg_info::CfgInfo;
+use crate::codegen::mask_ops::MaskOps;
+use crate::codegen::value_tracking::{Values, moved_constant};
 use crate::ir::{Block, Function, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
 use crate::target::{PhysReg, Role, op};
 
@@ -33,13 +33,13 @@ struct Split {
     beyond: Vec<Site>,
 }
 
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
-    let values = facts.values(func);
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
+    let values = analyses.values(func);
     let decided = Vec::from_iter(func.layout.iter().filter_map(|&block| decided_branch(func, block, values)));
     if decided.is_empty() {
         return;
     }
-    let (flow, def_use) = (facts.flow(func), DefUse::new(func));
+    let (flow, def_use) = (analyses.flow(func), DefUse::new(func));
     let splits = Vec::from_iter(decided.into_iter().filter_map(|split| plan(func, split, flow, &def_use)));
     if splits.is_empty() {
         return;
@@ -50,9 +50,9 @@ pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
     for (split, twins) in splits.iter().zip(&twins) {
         apply(func, split, twins).expect("no split changes the shape of another's block");
     }
-    facts.forget_flow();
-    facts.record_since(func, count);
-    facts.has_leftovers = true;
+    analyses.forget_flow();
+    analyses.record_since(func, count);
+    analyses.has_leftovers = true;
 }
 
 /// The conditional branch of `block`, and the jump after it.
@@ -94,7 +94,7 @@ fn decided_branch(func: &Function, block: Block, values: &Values) -> Option<Spli
 }
 
 /// Refuses a loop header, and a block with a value that is used where both ways have met again.
-fn plan(func: &Function, mut split: Split, flow: &Flow, def_use: &DefUse) -> Option<Split> {
+fn plan(func: &Function, mut split: Split, flow: &CfgInfo, def_use: &DefUse) -> Option<Split> {
     let (block, cfg, dominators) = (split.block, &flow.cfg, flow.dominators());
     let [taken, other] = branches(func, block)?.map(InstRef::branch_target);
     let is_plain = |from: Block| {

@@ -11,24 +11,24 @@
 
 use super::replace_each;
 use crate::analysis::is_legal;
-use crate::codegen::facts::Facts;
-use crate::codegen::flow::{Flow, Place};
-use crate::codegen::values::{Piece, Value, Values};
+use crate::codegen::analysis_cache::AnalysisCache;
+use crate::codegen::cfg_info::{CfgInfo, Place};
+use crate::codegen::value_tracking::{Piece, Value, Values};
 use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Flags, Role, op};
 
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     if !func.all_insts().any(|inst| inst.opcode() == op::V_ADD_U64_PSEUDO) {
         return;
     }
-    let (values, flow) = (facts.values(func), facts.flow(func));
+    let (values, flow) = (analyses.values(func), analyses.flow(func));
     replace_each(
         func,
         |inst, block| if inst.is(Flags::GLOBAL) { with_scalar_base(inst, block, values, flow) } else { None },
     );
 }
 
-fn with_scalar_base(access: InstRef, block: Block, values: &Values, flow: &Flow) -> Option<NewInst> {
+fn with_scalar_base(access: InstRef, block: Block, values: &Values, flow: &CfgInfo) -> Option<NewInst> {
     let func = access.func;
     let address = access.get(Role::Vaddr).filter(|_| !access.opcode().has(Role::Saddr))?;
     let sum = values.producer(func, address).filter(|def| def.opcode() == op::V_ADD_U64_PSEUDO)?;

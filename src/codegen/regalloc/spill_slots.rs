@@ -8,9 +8,9 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::Budget;
+use super::allocatable::callee_saved;
 use super::lane_set::{LaneSet, Side};
-use super::pool::callee_saved;
-use super::timeline::Point;
+use super::program_points::Point;
 use crate::codegen::frame::makes_calls;
 use crate::ir::{Function, NewInst, Operand, SymbolKind, Yaml};
 use crate::target::PhysReg;

@@ -13,14 +13,14 @@ use smallvec::SmallVec;
 
 use super::replace_each;
 use crate::analysis::is_legal;
-use crate::codegen::facts::Facts;
-use crate::codegen::flow::{Flow, Place};
-use crate::codegen::values::{Piece, Value, Values, cut};
+use crate::codegen::analysis_cache::AnalysisCache;
+use crate::codegen::cfg_info::{CfgInfo, Place};
+use crate::codegen::value_tracking::{Piece, Value, Values, cut};
 use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Bank, Flags, Opcode, OperandType, Role, modifier, op};
 
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
-    let folder = Folder { values: facts.values(func), flow: facts.flow(func) };
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
+    let folder = Folder { values: analyses.values(func), flow: analyses.flow(func) };
     replace_each(func, |inst, block| match inst.opcode() {
         op::COPY | op::REG_SEQUENCE | op::INSERT_SUBREG => folder.as_constant_move(inst),
         opcode if opcode.is(Flags::VALU | Flags::SALU) && opcode.mnemonic().is_some() => folder.fold(inst, block),
@@ -30,7 +30,7 @@ pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
 
 struct Folder<'a> {
     values: &'a Values,
-    flow: &'a Flow,
+    flow: &'a CfgInfo,
 }
 
 impl Folder<'_> {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Uses;
-use super::uses::used;
+use super::use_counts::used;
 use crate::analysis::terms::Holder;
 use crate::analysis::{excess_scalar_operand, operand_fits};
 use crate::ir::{Function, Inst, NewInst, Operand, RegOperand, VReg};

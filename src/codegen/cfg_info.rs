@@ -41,7 +41,7 @@ impl Place {
 }
 
 /// None of this depends on the order of the layout.
-pub(crate) struct Flow {
+pub(crate) struct CfgInfo {
     pub cfg: Cfg,
     /// `None` if no edge leads back.
     pub loops: Option<Loops>,
@@ -52,7 +52,7 @@ pub(crate) struct Flow {
     outer: IdVec<Block, Option<DivergentLoop>>,
 }
 
-impl Flow {
+impl CfgInfo {
     pub fn new(func: &Function) -> Self {
         let cfg = Cfg::new(func);
         let jumps_back = |&from: &Block| cfg.successors[from].iter().any(|&to| cfg.position(to) <= cfg.position(from));

@@ -1,7 +1,7 @@
 //! Makes each source of a copy-like instruction as wide as its slot, and puts it in its result's bank.
 
+use super::conversions::class_of;
 use super::rewrite::Rewriter;
-use super::views::class_of;
 use crate::analysis::{DefUse, LaneMove, LaneTransfer, takes_mask};
 use crate::ir::{Function, IdSet, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::source::Diagnostic;

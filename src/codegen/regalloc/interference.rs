@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::lane_set::{LaneSet, words};
-use super::timeline::Point;
+use super::program_points::Point;
 use crate::target::LaneMask;
 
 /// How many nodes lie just below each node of a tree, and the most on its top level. A run of nodes is cheap and a

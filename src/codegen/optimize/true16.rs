@@ -12,8 +12,8 @@ use Domain::{Signed, Unsigned};
 use Needs::{Extension, LowHalf, ShortShift};
 
 use crate::analysis::is_legal;
-use crate::codegen::facts::Facts;
-use crate::codegen::values::{Values, cut, is_plain};
+use crate::codegen::analysis_cache::AnalysisCache;
+use crate::codegen::value_tracking::{Values, cut, is_plain};
 use crate::ir::{Function, IdSet, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::target::{Bank, Comparison, Domain, Flags, Opcode, Role, SubReg, class, op};
 
@@ -45,12 +45,12 @@ const OPERATIONS: [(Opcode, Opcode, [Needs; 2]); 14] = [
 ];
 
 /// Needs constants folded. Users are visited first, so that narrowing spreads up a chain.
-pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
+pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     if !func.target.true16 {
         return;
     }
     // Blocks are emptied as they are visited, so their definitions must be known by then.
-    facts.values(func);
+    analyses.values(func);
     let mut high_is_read = IdSet::with_capacity(func.vregs.len());
     func.layout.iter().flat_map(|&block| func.phis(block)).for_each(|phi| note_reads(phi, &mut high_is_read));
     let mut listed = Vec::with_capacity(32);
@@ -58,11 +58,11 @@ pub(crate) fn run(func: &mut Function, facts: &mut Facts) {
         let block = func.layout[position];
         while let Some(id) = func.blocks[block].insts.pop() {
             let added =
-                func.inst(id).is(Flags::VOP3).then(|| narrow(func, id, facts.values(func), &high_is_read)).flatten();
+                func.inst(id).is(Flags::VOP3).then(|| narrow(func, id, analyses.values(func), &high_is_read)).flatten();
             listed.push(id);
             if let Some(added) = added {
                 listed.push(added);
-                facts.record(func.inst(added), block);
+                analyses.record(func.inst(added), block);
             }
             note_reads(func.inst(added.unwrap_or(id)), &mut high_is_read);
         }
