@@ -7,7 +7,9 @@ use super::input::InputArgs;
 use super::launch::LaunchArgs;
 use super::output::Format;
 use super::{Outcome, output};
-use crate::interp::{Cause, DEFAULT_STEP_LIMIT, NumberType, Observer, Program, Rivals, Subject, Surroundings};
+use crate::interp::{
+    Cause, DEFAULT_STEP_LIMIT, NumberType, Observer, Program, Recording, Rivals, Subject, Surroundings,
+};
 use crate::report::{RunReport, Trace};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::Parsed;
@@ -27,10 +29,10 @@ pub(super) struct Args {
     /// How to print the results
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// Show results as this type: f16, bf16, f32, f64, or i, u or x (hex) with 8, 16, 32 or 64 bits
-    #[arg(long = "as", value_name = "TYPE", default_value = "x32")]
-    shown_as: NumberType,
-    /// Show each instruction's results by lane, for all threads or for one. With JSON it goes to standard error
+    /// Show values as this type: f16, bf16, f32, f64, or i, u or x (hex) with 8, 16, 32 or 64 bits [default: hex]
+    #[arg(long = "as", value_name = "TYPE")]
+    shown_as: Option<NumberType>,
+    /// Show each instruction and its results, for all threads or for one. With JSON it goes to standard error
     #[arg(long, value_name = "THREAD", num_args = 0..=1, require_equals = true)]
     trace: Option<Option<u32>>,
     /// Give up after this many instructions
@@ -65,10 +67,11 @@ pub(super) fn run(args: Args) -> Outcome {
     } else {
         Box::new(super::terminal::stdout())
     };
-    let mut trace = args.trace.map(|thread| Trace::new(BufWriter::new(sink), thread));
+    let mut trace = args.trace.map(|thread| Trace::new(BufWriter::new(sink), thread, args.shown_as));
+    let strict = Surroundings::strict(args.max_steps);
     let outcome = program.run(
         &state,
-        Surroundings::strict(args.max_steps),
+        Surroundings { recording: Recording::Outputs, ..strict },
         trace.as_mut().map(|trace| trace as &mut dyn Observer),
     );
     if let Some(error) =
@@ -77,7 +80,7 @@ pub(super) fn run(args: Args) -> Outcome {
         return Err(Diagnostic::bad_input(format!("cannot write the trace: {error}")));
     }
 
-    let race = program.find_race(&state, Surroundings::strict(args.max_steps), &outcome, Rivals::Waves);
+    let race = program.find_race(&state, strict, &outcome, Rivals::Waves);
     let report = RunReport { function: &func.name, state: &state, outcome: &outcome, race };
     output::print(&match args.format {
         Format::Human => report.to_text(args.shown_as),

@@ -183,6 +183,8 @@ impl fmt::Display for Slot {
 pub(crate) enum Recording {
     #[default]
     Nothing,
+    /// Only what leaves the workgroup: exports, messages, debug traps and calls to other modules.
+    Outputs,
     /// All but plain accesses.
     Effects,
     /// Plain accesses to global memory too. All that can see a kernel's LDS is in the run, so values show its order.

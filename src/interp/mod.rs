@@ -45,6 +45,7 @@ pub(crate) use interface::{Interface, Location, Parameter};
 pub(crate) use launch::{DEFAULT_STEP_LIMIT, Surroundings};
 pub(crate) use memory::{Address, LOCAL_APERTURE, Memory, PAGE_BYTES, PRIVATE_APERTURE, Page, Space};
 pub(crate) use observer::{Executed, LaneId, Observer, Touch};
+pub(crate) use ops::only_sends;
 pub(crate) use outcome::{Cause, Decision, Exit, Halt, Outcome, Returned};
 pub(crate) use program::{Program, Subject};
 pub(crate) use races::{Race, Rivals};

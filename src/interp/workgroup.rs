@@ -68,7 +68,9 @@ impl<'m> Context<'_, '_, 'm> {
 
     /// Adds to the events of a thread of this wave, if the run records any.
     pub fn record(&mut self, thread: usize, kind: EventKind) -> Result<(), Stop> {
-        let Some(inst) = self.inst().filter(|_| self.group.surroundings.recording != Recording::Nothing) else {
+        let is_output = matches!(kind, EventKind::Call(..) | EventKind::Opaque(..));
+        let needed = if is_output { Recording::Outputs } else { Recording::Effects };
+        let Some(inst) = self.inst().filter(|_| self.group.surroundings.recording >= needed) else {
             return Ok(());
         };
         let outcome = &mut self.group.outcome;

@@ -1,6 +1,7 @@
 //! Results as people and programs read them. Nothing here decides anything about a function.
 
 mod blame;
+mod effects;
 mod equiv;
 mod evidence;
 mod findings;
@@ -10,6 +11,7 @@ mod place;
 mod run;
 mod sarif;
 mod trace;
+mod values;
 mod why;
 
 pub(crate) use blame::BlameReport;

@@ -1,10 +1,12 @@
-//! What a run left behind.
+//! The result of `run`: returned registers, effects and memory, as text and as JSON.
 
 use std::fmt::Write;
 
 use serde_json::{Map, Value, json};
 
+use super::effects;
 use super::place::{place_json, race_json};
+use super::values::common;
 use crate::interp::{Cause, NumberType, Outcome, Race, Region, Returned, Space, State, Word};
 use crate::source::Kind;
 
@@ -47,10 +49,12 @@ impl RunReport<'_> {
             "stop": stop,
             "registers": Map::from_iter(registers),
             "memory": Vec::from_iter(self.regions().map(|region| region.to_json())),
+            "effects": effects::to_json(&self.outcome.events),
         })
     }
 
-    pub fn to_text(&self, ty: NumberType) -> String {
+    pub fn to_text(&self, shown_as: Option<NumberType>) -> String {
+        let ty = shown_as.unwrap_or(NumberType::Hex(32));
         let ending = if self.outcome.halt.is_none() { "finished" } else { "stopped" };
         let mut text = format!("{}: {ending} after {} steps\n", self.function, self.outcome.steps);
         let mut returned = &self.outcome.returned[..];
@@ -64,6 +68,7 @@ impl RunReport<'_> {
             );
             returned = rest;
         }
+        text += &effects::to_text(&self.outcome.events, shown_as);
         for (region, before) in self.regions().zip(&self.state.memory) {
             let owner = if let Space::Private(thread) = region.start.space {
                 format!(" of thread {thread}")
@@ -96,11 +101,6 @@ fn register_json(returned: &Returned) -> Value {
         Some(word) if returned.is_scalar => value(word),
         _ => returned.values.iter().map(|word| word.as_ref().map_or(Value::Null, value)).collect(),
     }
-}
-
-/// The item that all are equal to.
-pub(super) fn common<T: PartialEq>(mut items: impl Iterator<Item = T>) -> Option<T> {
-    items.next().filter(|first| items.all(|item| item == *first))
 }
 
 fn write_register(text: &mut String, group: &[Returned], ty: NumberType) {

@@ -1,31 +1,30 @@
-//! Each instruction as it runs, with its results lane by lane.
+//! `run --trace`: each instruction as it runs, and then each of its results on one line, with a value for each thread.
 //!
 //! ```text
 //!   14 | %3:vgpr_32 = V_LSHLREV_B32_e64 16, %2, implicit $exec
-//!      |   %3.lo16 = 0000
-//!      |   %3.hi16 = 0000 0001 0002 0003
+//!      |   %3 = 00000000 00010000 00020000 00030000
 //! ```
 
 use std::io::{self, Write};
 
-use super::run::common;
+use super::values::{one_or_each, show_lanes, without_memory_operands};
 use crate::interp::{Executed, NumberType, Observer, ThreadMask};
-use crate::ir::{RegFlags, RegOperand};
-use crate::syntax::print_inst;
-use crate::target::{Flags, PhysReg, SubReg};
+use crate::ir::{InstRef, RegFlags, RegOperand};
+use crate::target::{Flags, PhysReg};
 
 pub(crate) struct Trace<W> {
     out: W,
     /// The one thread of the workgroup to show, if not all.
     thread: Option<u32>,
+    shown_as: Option<NumberType>,
     /// The first thread and the active ones of the wave that was shown last.
     heading: Option<(u32, ThreadMask)>,
     result: io::Result<()>,
 }
 
 impl<W: Write> Trace<W> {
-    pub fn new(out: W, thread: Option<u32>) -> Self {
-        Self { out, thread, heading: None, result: Ok(()) }
+    pub fn new(out: W, thread: Option<u32>, shown_as: Option<NumberType>) -> Self {
+        Self { out, thread, shown_as, heading: None, result: Ok(()) }
     }
 
     pub fn finish(mut self) -> io::Result<()> {
@@ -44,25 +43,29 @@ impl<W: Write> Trace<W> {
         }
         let (inst, func) = (step.inst, step.inst.func);
         let (line, _) = func.source().line_and_column(inst.span());
-        writeln!(self.out, "{line:>5} | {}", print_inst(inst).split(" :: ").next().unwrap_or_default().trim())?;
+        writeln!(self.out, "{line:>5} | {}", without_memory_operands(inst))?;
         // A call's results are not there until the callee has run.
         let is_shown =
             |def: &RegOperand| !def.is(RegFlags::DEAD) && !def.overlaps(PhysReg::MODE) && !inst.is(Flags::CALL);
         for def in inst.defs().filter(is_shown) {
-            let lanes: Vec<_> = step.lanes(def).collect();
-            for (&lane, offset) in lanes.iter().zip(0..) {
-                let threads = if lane.is_per_thread() { shown } else { ThreadMask(1) };
-                let values: Vec<_> =
-                    threads.iter().map(|thread| NumberType::Hex(16).show(step.value(lane, thread))).collect();
-                let part = SubReg::at(offset, 1).filter(|_| lanes.len() > 1).and_then(|index| def.part(index));
-                let values = common(values.iter()).cloned().unwrap_or_else(|| values.join(" "));
-                if !values.is_empty() {
-                    writeln!(self.out, "      |   {} = {values}", func.show(part.unwrap_or(def)))?;
-                }
+            let lanes = Vec::from_iter(step.lanes(def));
+            let Some(first) = lanes.first() else { continue };
+            let threads = if first.is_per_thread() { shown } else { ThreadMask(1) };
+            let ty = self.shown_as.filter(|_| !is_condition(inst, def));
+            let value = |thread| show_lanes(&Vec::from_iter(lanes.iter().map(|&lane| step.value(lane, thread))), ty);
+            let values = Vec::from_iter(threads.iter().map(value));
+            if !values.is_empty() {
+                writeln!(self.out, "      |   {} = {}", func.show(def), one_or_each(&values))?;
             }
         }
         Ok(())
     }
+}
+
+/// Thread masks and SCC are not numbers, so they stay in hex whatever `--as` says.
+fn is_condition(inst: InstRef, def: RegOperand) -> bool {
+    let conditions = [PhysReg::EXEC, PhysReg::VCC, PhysReg::SCC];
+    inst.opcode().comparison().is_some() || conditions.into_iter().any(|reg| def.overlaps(reg))
 }
 
 impl<W: Write> Observer<'_> for Trace<W> {

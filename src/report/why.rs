@@ -8,11 +8,11 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::lanes::{Fate, LaneReport};
+use super::values::without_memory_operands;
 use crate::analysis::{LaneTransfer, Site, Step, Uniformity};
 use crate::ir::{Inst, InstRef, Reg, VReg};
 use crate::passes::Plan;
 use crate::source::Diagnostic;
-use crate::syntax::print_inst;
 use crate::target::{Bank, LaneMask, SubReg, op};
 use crate::verify::{Finding, Rule, Stage, lane_names};
 
@@ -216,8 +216,7 @@ impl LaneReport<'_> {
 
 /// The instruction without its memory operands and the implicit ones that every such instruction has.
 fn brief(inst: InstRef) -> String {
-    let text = print_inst(inst);
-    text.split(" :: ").next().unwrap_or_default().replace(", implicit $mode", "").replace(", implicit $exec", "")
+    without_memory_operands(inst).replace(", implicit $mode", "").replace(", implicit $exec", "")
 }
 
 impl Display for Answer {

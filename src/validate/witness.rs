@@ -6,7 +6,7 @@ use super::origin::{History, Symptom};
 use super::pair::{Excuse, Failure, Pair};
 use super::refinement::{Difference, compare_memory, counterpart, is_stray, returned_lane};
 use super::shrink;
-use crate::interp::{Address, Executed, NumberType, Observer, PAGE_BYTES, Rivals, State, Touch, Word};
+use crate::interp::{Address, Executed, NumberType, Observer, PAGE_BYTES, Rivals, State, Touch, Word, only_sends};
 use crate::ir::{Inst, InstRef};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;
@@ -227,7 +227,7 @@ impl<'p> Pair<'p> {
             origin: origin.filter(|inst| std::ptr::eq(inst.func, func)).map(|inst| inst.id),
             origin_text: origin
                 .map(|inst| (func.source().line_and_column(inst.span()).0, print_inst(inst).trim().to_owned())),
-            replays: failure.old.uninterpreted.is_empty() && failure.new.uninterpreted.is_empty(),
+            replays: failure.old.uninterpreted.iter().chain(&failure.new.uninterpreted).copied().all(only_sends),
             diagnostic,
         }
     }

@@ -33,11 +33,63 @@ fn calls_follow_each_threads_callee_with_a_stack_and_globals() {
 }
 
 #[test]
-fn a_trace_shows_results_by_lane() {
-    let printed =
-        mirlane(["run", "-", "--set", "$vgpr0=1,65535", "--set", "$sgpr0=7", "--trace"], &document("f", SUM)).exits(0);
-    let lanes = ["%0.lo16 = 0008 0006", "%0.hi16 = 0000 0001", "$vgpr0_hi16 = ????", "????0008 ????0006"];
-    assert!(lanes.iter().all(|line| printed.contains(line)), "{printed}");
+fn a_trace_shows_each_register_whole_and_as_the_chosen_type() {
+    let body = "bb.0:
+  liveins: $vgpr0
+  %0:sreg_64 = S_MOV_B64_IMM_PSEUDO 8589934608
+  %1:vgpr_32 = V_ADD_F32_e64 0, $vgpr0, 0, $vgpr0, 0, 0, implicit $mode, implicit $exec
+  %2:vreg_96 = REG_SEQUENCE $vgpr0, %subreg.sub0, %1, %subreg.sub1
+  %3:vgpr_16 = COPY %1.hi16
+  %4:sreg_32 = V_CMP_EQ_U32_e64 %1, %1, implicit $exec
+  SI_RETURN";
+    let results = |options: &[&str]| {
+        let args = [&["run", "-", "--set", "$vgpr0=f32:1,-2"], options].concat();
+        let printed = mirlane(args, &document("f", body)).exits(0);
+        Vec::from_iter(printed.lines().filter_map(|line| Some(line.strip_prefix("      |   ")?.to_owned())))
+    };
+    let in_hex = [
+        "%0 = 0000000200000010",
+        "%1 = 40000000 c0800000",
+        "%2 = 3f800000,40000000,???????? c0000000,c0800000,????????",
+        "%3 = 4000 c080",
+        "%4 = 00000003",
+    ];
+    assert_eq!(results(&["--trace"]), in_hex);
+    let as_floats = ["%1 = -4.0", "%2 = -2.0,-4.0,????????", "%3 = c080", "%4 = 00000003"];
+    assert_eq!(results(&["--trace=1", "--as=f32"])[1..], as_floats);
+    assert_eq!(results(&["--trace", "--as=u64"])[0], "%0 = 8589934608");
+}
+
+#[test]
+fn exports_messages_and_debug_traps_are_listed_for_the_threads_that_made_them() {
+    let body = "bb.0:
+  liveins: $vgpr0
+  $m0 = S_MOV_B32 5
+  S_SENDMSG 1, implicit $exec, implicit $m0
+  $exec_lo = S_MOV_B32 6
+  S_TRAP 3
+  EXP_DONE 0, $vgpr0, $vgpr0, $vgpr0, $vgpr0, -1, 0, 15, implicit $exec
+  S_ENDPGM 0";
+    let run = |option| mirlane(["run", "-", "--set", "$vgpr0=7,8,9", option], &document("f", body));
+    insta::assert_snapshot!(run("--as=i32").exits(0));
+    let result = run("--format=json").json(0);
+    let effects = result["effects"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(effects.iter().map(|effect| &effect["kind"])), ["message", "message", "trap", "export"]);
+    assert_eq!(effects[3]["threads"], json!([1, 2]));
+    assert_eq!(effects[3]["inputs"]["input 0"], json!(["0x00000008", "0x00000009"]));
+}
+
+#[test]
+fn a_call_to_another_module_stops_the_run_and_shows_its_arguments() {
+    let body = "bb.0:
+  liveins: $vgpr0
+  %0:sreg_64 = SI_PC_ADD_REL_OFFSET target-flags(amdgpu-rel32-lo) @g, target-flags(amdgpu-rel32-hi) @g
+  $sgpr30_sgpr31 = SI_CALL %0, @g, csr_amdgpu, implicit $vgpr0
+  SI_RETURN";
+    let module =
+        format!("--- |\n  declare void @g(i32)\n  define void @f(i32 %x) {{ ret void }}\n...\n{}", document("f", body));
+    let printed = mirlane(["run", "-", "--set", "$vgpr0=7,8", "--as=i32"], &module).says("not in the file").exits(3);
+    assert!(printed.contains("SI_CALL %0, @g") && printed.contains("$vgpr0 = 7 8\n"), "{printed}");
 }
 
 #[test]

@@ -190,17 +190,9 @@ impl Call {
         true
     }
 
-    /// Notes all that the callee could find as an event, and makes up what it leaves.
-    fn call_elsewhere(&self, context: &mut Context, target: u64) -> Result<(), Stop> {
-        let Some(invent) = inventor(context.group.surroundings) else {
-            return Err(Stop::new(Cause::Unsupported, "the function that this calls is not in the file"));
-        };
-        let Some(clobbered) = &self.clobbered else {
-            return Err(Stop::new(Cause::Unsupported, "the registers that this call preserves are not known"));
-        };
-        note_uninterpreted(context);
+    /// Records all that the callee could find as an event of each thread.
+    fn record(&self, context: &mut Context, target: u64) -> Result<(), Stop> {
         let active = context.active;
-        let counts = context.wave.count_effect(active);
         for thread in active.iter() {
             let wave = &*context.wave;
             let in_register = |&reg: &PhysReg| (Slot::Register(reg), wave.read(Place::physical(reg), thread));
@@ -215,6 +207,22 @@ impl Call {
             }
             context.record(thread, EventKind::Call(target, arguments.into()))?;
         }
+        Ok(())
+    }
+
+    /// Records a call to another module, and makes up what the callee leaves.
+    fn call_elsewhere(&self, context: &mut Context, target: u64) -> Result<(), Stop> {
+        let Some(invent) = inventor(context.group.surroundings) else {
+            self.record(context, target)?;
+            return Err(Stop::new(Cause::Unsupported, "the function that this calls is not in the file"));
+        };
+        let Some(clobbered) = &self.clobbered else {
+            return Err(Stop::new(Cause::Unsupported, "the registers that this call preserves are not known"));
+        };
+        note_uninterpreted(context);
+        let active = context.active;
+        let counts = context.wave.count_effect(active);
+        self.record(context, target)?;
         let first = context.wave.first_thread as usize;
         let call_of = |thread: usize| (target, counts[thread], first + thread);
         for thread in active.iter().filter(|_| self.kind == Kind::Returning) {

@@ -33,6 +33,7 @@ use memory::MemoryOp;
 use mode::ModeOp;
 use mqsad::Mqsad;
 use opaque::Opaque;
+pub(crate) use opaque::only_sends;
 pub(super) use sync::Sync;
 use transfer::Conversion;
 pub(super) use transfer::{Transfer, lane_moves};

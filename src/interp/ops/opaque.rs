@@ -16,7 +16,7 @@ use crate::interp::threads::{Column, MAX_THREADS};
 use crate::interp::workgroup::Context;
 use crate::interp::{Address, Cause, EventKind, Latitude, Slot, Surroundings, ThreadMask, Word};
 use crate::ir::{InstRef, Operand, RegFlags, RegOperand};
-use crate::target::{Flags, OperandType, PhysReg};
+use crate::target::{Family, Flags, OperandType, PhysReg};
 
 pub(in crate::interp) struct Opaque {
     identity: u64,
@@ -98,6 +98,12 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
     })))
 }
 
+/// Whether `inst` is an export or a message. It changes no register and no memory, so a run can go on past it without
+/// making anything up.
+pub(crate) fn only_sends(inst: InstRef) -> bool {
+    inst.is(Flags::EXPORT) || inst.opcode().family() == Family::S_SENDMSG
+}
+
 /// Whether operand `index` of inline assembly describes the registers after it.
 fn is_constraint(inst: InstRef, index: usize) -> bool {
     inst.operands().get(index + 1).is_some_and(|next| next.reg().is_some())
@@ -137,17 +143,25 @@ impl Opaque {
         self.results.iter().any(|(_, result)| result.overlaps(lane))
     }
 
+    fn record(&self, context: &mut Context, thread: usize) -> Result<(), Stop> {
+        let read = |&(at, source): &(u32, Source)| {
+            (Slot::Operand { number: at / 64, lane: at % 64 }, context.wave.read(source, thread))
+        };
+        context.record(thread, EventKind::Opaque(self.identity, self.inputs.iter().map(read).collect()))
+    }
+
     pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
         let Some(invent) = inventor(context.group.surroundings) else {
+            context.active.iter().filter(|_| self.is_event).try_for_each(|thread| self.record(context, thread))?;
+            if context.inst().is_some_and(only_sends) {
+                return Ok(());
+            }
             return Err(Stop::new(Cause::Unsupported, context.inst().map(unsupported_message).unwrap_or_default()));
         };
         note_uninterpreted(context);
         let counts = if self.is_event { context.wave.count_effect(context.active) } else { [0; MAX_THREADS] };
         for thread in context.active.iter().filter(|_| self.is_event) {
-            let read = |&(at, source): &(u32, Source)| {
-                (Slot::Operand { number: at / 64, lane: at % 64 }, context.wave.read(source, thread))
-            };
-            context.record(thread, EventKind::Opaque(self.identity, self.inputs.iter().map(read).collect()))?;
+            self.record(context, thread)?;
             if let Some(events) = context.group.outcome.events.get_mut(context.wave.first_thread as usize + thread) {
                 graphics::put_position_first(events);
             }
