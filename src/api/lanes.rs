@@ -1,4 +1,4 @@
-//! The lane facts of a [`Module`].
+//! Which lanes of each register in a [`Module`] are defined, used and divergent.
 
 use crate::ir::Module;
 use crate::report::LaneReport;
@@ -21,7 +21,7 @@ pub struct RegisterLanes {
 }
 
 impl Module {
-    /// The true lanes of each virtual register of `function`, whatever its `dead` and `undef` flags say.
+    /// Analyses each virtual register of `function`. The `dead` and `undef` flags in the input are ignored.
     ///
     /// ```
     /// # use mirlane::{Module, TargetOptions};

@@ -1,4 +1,4 @@
-//! The library's public face. Each item here is promised to later releases, so there are few.
+//! The library's public API. Later releases must keep each item, so there are few.
 
 mod check;
 mod compile;

@@ -8,7 +8,7 @@ use crate::syntax::print_function;
 use crate::validate::{self, Options, Subject, Verdict};
 use crate::verify::Stage;
 
-/// Carries a pass out. The tests have one that does so wrongly.
+/// Runs one pass. Tests substitute a faulty one.
 type Runner = fn(Pass, &mut Function) -> Result<(), Diagnostic>;
 
 /// What running two versions of a function showed.
@@ -22,10 +22,10 @@ pub enum Equivalence {
     Refuted {
         /// What differs, pointing into the later version.
         finding: Diagnostic,
-        /// A state file on which it does, for [`Module::run`].
+        /// The counterexample, as a state file for [`Module::run`].
         state: String,
     },
-    /// Nothing can be said, for this reason.
+    /// The comparison reached no verdict, for this reason.
     Inconclusive(Diagnostic),
 }
 
@@ -35,7 +35,7 @@ impl Module {
         self.verdicts(after, &Options { seed, ..Options::default() })
     }
 
-    /// Like [`Module::equiv`] with `--runs`: it tries this many random inputs, and more or fewer others to match.
+    /// Like [`Module::equiv`] with `--runs`: it tries this many random inputs, and scales its other searches to match.
     pub fn equiv_with_runs(&self, after: &Self, seed: u64, runs: u32) -> Vec<(String, Equivalence)> {
         self.verdicts(after, &Options { seed, runs: Some(runs.max(1)), given: None })
     }
@@ -60,7 +60,7 @@ impl Module {
     }
 
     fn run_validated(&mut self, passes: &[Pass], run: Runner, progress: impl Fn(usize) + Sync) -> Vec<Diagnostic> {
-        // Both sides call the functions as they came, so that each is judged by its own changes.
+        // Both sides call the original callees, so that a fault in a callee is not blamed on its callers.
         let callees = self.functions.clone();
         let ir = callees.first().map(IrModule::of);
         self.retain_functions(|func| {
@@ -85,7 +85,8 @@ fn run_validated(
         if pass == Pass::FixSgprCopies {
             stage = Some(Stage::Fixed);
         }
-        // The same text means something else once the fixer has passed it, if it still has an illegal copy.
+        // Unchanged text is still validated after the copy fixer: from then on an SGPR holds one value for the wave,
+        // so an illegal copy that the fixer missed changes the meaning.
         let is_changed = print_function(&before) != print_function(func);
         if !is_changed && stage == earlier_stage {
             continue;
@@ -98,8 +99,12 @@ fn run_validated(
                 func.notes.push(reason.in_context(&format!("{pass} could not be validated")))
             }
             Verdict::Refuted(witness) => {
-                let made = witness.origin_text.as_ref().map(|(_, text)| format!("after the pass that is `{text}`; "));
-                let help = made.unwrap_or_default() + "for the input, give both versions to `mirlane equiv --witness`";
+                let made = witness
+                    .origin_text
+                    .as_ref()
+                    .map(|(_, text)| format!("after the pass, that instruction is `{text}`; "));
+                let help =
+                    made.unwrap_or_default() + "for a counterexample, give both versions to `mirlane equiv --witness`";
                 return Err(witness.diagnostic().in_context(&format!("{pass} is wrong")).with_help(help));
             }
         }

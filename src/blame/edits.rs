@@ -1,7 +1,8 @@
-//! What a pass changed, and which of its changes matter.
+//! Diffs the dumps before and after a pass, and isolates the edits that change behaviour.
 //!
-//! Changes are applied to the earlier code a few at a time, and kept while the mixture still agrees. Those left
-//! over are guilty. A mixture that makes no sense does not agree, so it can widen the answer but not falsify it.
+//! This is delta debugging. Hunks are applied to the earlier code a few at a time, and kept if the patched function
+//! still agrees with the baseline. Those left over are guilty. A malformed patch does not agree, so it can add an
+//! innocent hunk to the answer but cannot hide a guilty one.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,19 +16,23 @@ use crate::syntax::{self, TargetOptions, print_function};
 use crate::target::RegClass;
 use crate::verify;
 
-/// How many mixtures may be judged.
+/// How many patched functions may be validated.
 const MAX_TRIALS: usize = 96;
-/// More separate changes than this are a rewrite of the function, not a slip.
+/// If more groups of hunks than this are left over, the search has not isolated anything useful.
 const MAX_GUILTY: usize = 12;
 
-/// Instructions as the dumps spell them. Either side may be empty.
+/// One hunk, as the text of its instructions in the two dumps. Either side may be empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Edit {
     pub before: Vec<String>,
     pub after: Vec<String>,
 }
 
-/// The lines that differ at one place, on the earlier side and on the later.
+/// Indices for the two sides of a [`Diff`] and of a [`Hunk`].
+pub(super) const BEFORE: usize = 0;
+pub(super) const AFTER: usize = 1;
+
+/// The lines that differ at one place, on each side.
 pub(super) type Hunk = [Range<usize>; 2];
 
 struct Line {
@@ -36,7 +41,7 @@ struct Line {
 }
 
 impl Line {
-    /// Without what only refers to IR.
+    /// The line without its block name or memory operands, which only refer to the IR.
     fn code(&self) -> &str {
         match self.text.trim() {
             label if label.starts_with("bb.") => {
@@ -71,8 +76,8 @@ impl<'f> Listing<'f> {
         self.lines[range.clone()].iter().filter_map(|line| Some(self.func.inst(line.inst?)))
     }
 
-    /// Lines that define the same virtual register are versions of one instruction.
-    fn identities(&self) -> Vec<String> {
+    /// The keys by which the diff matches lines. Two that define the same virtual register are the same instruction.
+    fn diff_keys(&self) -> Vec<String> {
         let result =
             |line: &Line| Some(self.func.show(self.func.inst(line.inst?).result()?.virtual_reg()?).to_string());
         self.lines.iter().map(|line| result(line).unwrap_or_else(|| line.code().to_owned())).collect()
@@ -92,13 +97,14 @@ pub(super) struct Diff<'f> {
 impl<'f> Diff<'f> {
     pub fn new(before: &'f Function, after: &'f Function) -> Self {
         let sides = [before, after].map(Listing::new);
-        let [old, new] = sides.each_ref().map(Listing::identities);
+        let [old, new] = sides.each_ref().map(Listing::diff_keys);
         let mut hunks = Vec::new();
         for operation in capture_diff_slices_deadline(Algorithm::Patience, &old, &new, None) {
             match operation.as_tag_tuple() {
                 (tag, old, new) if tag == DiffTag::Equal || old.len() == new.len() => {
-                    let differs =
-                        |&(old, new): &(usize, usize)| sides[0].lines[old].code() != sides[1].lines[new].code();
+                    let differs = |&(old, new): &(usize, usize)| {
+                        sides[BEFORE].lines[old].code() != sides[AFTER].lines[new].code()
+                    };
                     hunks.extend(old.zip(new).filter(differs).map(|(old, new)| [old..old + 1, new..new + 1]));
                 }
                 (_, old, new) => hunks.push([old, new]),
@@ -107,13 +113,13 @@ impl<'f> Diff<'f> {
         Self { sides, hunks }
     }
 
-    /// The instructions of `hunk` on side 0, the earlier, or side 1.
+    /// The instructions of `hunk` on one side.
     pub fn insts(&self, hunk: &Hunk, side: usize) -> impl Iterator<Item = InstRef<'f>> {
         self.sides[side].insts(&hunk[side])
     }
 
     pub fn edit(&self, hunk: &Hunk) -> Edit {
-        let [before, after] = [0, 1].map(|side| {
+        let [before, after] = [BEFORE, AFTER].map(|side| {
             let Listing { func, lines, .. } = &self.sides[side];
             let spelled =
                 |line: &Line| line.inst.map_or(line.text.trim(), |inst| func.text(func.inst(inst).span())).to_owned();
@@ -123,15 +129,20 @@ impl<'f> Diff<'f> {
         Edit { before, after }
     }
 
-    /// Low for a hunk that holds the witness's `origin`, or that loses a subregister index.
-    pub fn obscurity(&self, hunk: &Hunk, origin: Option<Inst>) -> impl Ord + use<> {
+    /// A sort key that puts the likeliest culprits first: the hunk with `origin`, where the wrong bits begin, then those
+    /// that drop a subregister index, then those that replace an instruction.
+    pub fn rank(&self, hunk: &Hunk, origin: Option<Inst>) -> impl Ord + use<> {
         let indices =
             |side| self.insts(hunk, side).flat_map(InstRef::regs).filter(|(_, reg)| !reg.sub.is_whole()).count();
-        let is_replacement = !hunk[0].is_empty() && !hunk[1].is_empty();
-        (self.insts(hunk, 1).all(|inst| Some(inst.id) != origin), indices(0) <= indices(1), !is_replacement)
+        let is_replacement = !hunk[BEFORE].is_empty() && !hunk[AFTER].is_empty();
+        (
+            self.insts(hunk, AFTER).all(|inst| Some(inst.id) != origin),
+            indices(BEFORE) <= indices(AFTER),
+            !is_replacement,
+        )
     }
 
-    /// The few hunks without which the later side `agrees`, if there are such.
+    /// Finds a few hunks such that the later side `agrees` once they are undone.
     pub fn isolate(&self, agrees: impl Fn(&Function) -> bool) -> Option<Vec<&Hunk>> {
         let (group_of, groups) = self.groups();
         let mut applied = vec![false; groups];
@@ -140,8 +151,8 @@ impl<'f> Diff<'f> {
             trials += 1;
             applied[range.clone()].fill(true);
             let is_whole = !applied.contains(&false);
-            let mixed = || self.mixed(|hunk| applied[group_of[hunk]]);
-            let is_kept = !is_whole && trials <= MAX_TRIALS && mixed().is_some_and(|mixed| agrees(&mixed));
+            let patched = || self.patched(|hunk| applied[group_of[hunk]]);
+            let is_kept = !is_whole && trials <= MAX_TRIALS && patched().is_some_and(|patched| agrees(&patched));
             applied[range].fill(is_kept);
             is_kept
         };
@@ -155,15 +166,15 @@ impl<'f> Diff<'f> {
                 false => pending.extend([range.start..middle, middle..range.end]),
             }
         }
-        // One may have failed only for want of another that has been applied since.
+        // A group may have failed only because it needs another, which has been applied since.
         left.retain(|&group| !try_with(group..group + 1));
         let guilty = self.hunks.iter().zip(&group_of).filter(|&(_, &group)| !applied[group]).map(|(hunk, _)| hunk);
         let count = applied.iter().filter(|&&is_applied| !is_applied).count();
         (1..=MAX_GUILTY).contains(&count).then(|| guilty.collect())
     }
 
-    /// Numbers the sets of hunks that only make sense together: those that share a register which is new, gone or
-    /// in another class, and the two ends of a move.
+    /// Groups the hunks that must be applied together: those that share a register which the pass added, removed or
+    /// gave another class, and the two ends of a moved instruction. Returns each hunk's group and the number of groups.
     fn groups(&self) -> (Vec<usize>, usize) {
         let [old, new] = self.sides.each_ref().map(Listing::classes);
         let ties = |hunk: &Hunk| {
@@ -195,7 +206,7 @@ impl<'f> Diff<'f> {
     }
 
     /// The earlier code with the chosen hunks applied, if that is well formed.
-    fn mixed(&self, is_applied: impl Fn(usize) -> bool) -> Option<Function> {
+    fn patched(&self, is_applied: impl Fn(usize) -> bool) -> Option<Function> {
         let [old, new] = &self.sides;
         let (mut lines, mut next) = (Vec::new(), 0);
         for (_, [from, to]) in self.hunks.iter().enumerate().filter(|&(index, _)| is_applied(index)) {
@@ -203,7 +214,7 @@ impl<'f> Diff<'f> {
             next = from.end;
         }
         let body = Vec::from_iter(lines.into_iter().chain(&old.lines[next..]).map(|line| line.text.as_str()));
-        let source = Source::new("mixed", format!("{}\nbody: |\n{}\n", new.head, body.join("\n"))).ok()?;
+        let source = Source::new("patched", format!("{}\nbody: |\n{}\n", new.head, body.join("\n"))).ok()?;
         let mut func = syntax::parse_plain(Arc::new(source), &TargetOptions::default()).module.functions.pop()?;
         func.target = new.func.target;
         verify::structure(&func).is_empty().then_some(func)

@@ -1,12 +1,13 @@
-//! A lit test that fails while llc has a fault, in the manner of LLVM's own.
+//! Writes a lit test that fails until the fault in llc is fixed.
 //!
-//! It stops after the guilty pass and forbids the instructions that the pass got wrong, or else requires those
+//! The test stops after the guilty pass and forbids the instructions that the pass got wrong, or else requires those
 //! that it lost. Only patterns that tell the faulty output from the code before it are kept.
 
 use std::fmt::Write;
 
-use super::Fault;
+use super::edits::Edit;
 use super::llc::{Llc, command_line};
+use super::outcome::Fault;
 use super::program::{Language, Program};
 use crate::source::{Diagnostic, Source};
 use crate::syntax::{self, TargetOptions, print_inst};
@@ -37,8 +38,8 @@ pub(super) fn write(llc: &Llc, program: &Program, function: &str, fault: &Fault)
     let mark = if program.language == Language::Ir { ';' } else { '#' };
     let mut text = format!("{mark} RUN: llc {} -o - %s | FileCheck %s\n\n", command_line(&flags).replace('%', "%%"));
     _ = writeln!(text, "{mark} {pass} must not change what this function computes.");
-    if let Some((cause, planter)) = fault.cause.as_ref().and_then(|cause| Some((cause, cause.pass.as_ref()?))) {
-        _ = writeln!(text, "{mark} It did, because of an operand from {planter} ({}).", cause.rule.code());
+    if let Some((cause, culprit)) = fault.cause.as_ref().and_then(|cause| Some((cause, cause.pass.as_ref()?))) {
+        _ = writeln!(text, "{mark} It did, because of an operand from {culprit} ({}).", cause.rule.code());
     }
     let is_plain = function.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte));
     _ = writeln!(text, "\n{mark} CHECK-LABEL: name: {}", if is_plain { function } else { "{{.+}}" });
@@ -53,12 +54,11 @@ fn patterns_of(output: Vec<u8>, function: &str) -> Option<Vec<String>> {
     Some(func.all_insts().map(|inst| pattern(&print_inst(inst))).collect())
 }
 
-/// The directives that `output` fails.
+/// FileCheck directives that the faulty `output` fails.
 fn checks(fault: &Fault, output: &[String]) -> Vec<String> {
     let count = |wanted: &String| output.iter().filter(|line| line.contains(wanted)).count();
-    let patterns = |side: fn(&super::Edit) -> &Vec<String>| {
-        Vec::from_iter(fault.edits.iter().flat_map(side).map(|line| pattern(line)))
-    };
+    let patterns =
+        |side: fn(&Edit) -> &Vec<String>| Vec::from_iter(fault.edits.iter().flat_map(side).map(|line| pattern(line)));
     let (right, wrong) = (patterns(|edit| &edit.before), patterns(|edit| &edit.after));
     // A pattern that also matches an innocent line would fail for ever.
     let is_only_wrong = |line: &&String| {
@@ -94,15 +94,15 @@ pub(super) fn pattern(instruction: &str) -> String {
     (text + rest).trim_end().to_owned()
 }
 
-/// The program without the traces of the files that it went through.
+/// The program without the module name, data layout and comments that llvm-reduce adds.
 fn tidied(program: &Program) -> Result<String, Diagnostic> {
-    let is_trace = |line: &&str| {
+    let is_noise = |line: &&str| {
         ["; ModuleID", "source_filename", "target datalayout", "; Function Attrs"]
             .iter()
             .any(|start| line.trim_start().starts_with(start))
     };
     let text =
         String::from_utf8(program.bytes.clone()).map_err(|_| Diagnostic::unsupported("llvm-reduce gave bitcode"))?;
-    let lines = Vec::from_iter(text.lines().filter(|line| !is_trace(line)).map(str::trim_end));
+    let lines = Vec::from_iter(text.lines().filter(|line| !is_noise(line)).map(str::trim_end));
     Ok(lines.join("\n").trim().to_owned() + "\n")
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
-use super::history::{self, Compilation, Crash};
+use super::compilation::{self, Compilation, Crash};
 use super::process::{self, Folder};
 use super::program::{ANY_SELECTION, Language, Program};
 use super::retarget;
@@ -21,7 +21,7 @@ use crate::validate::Options;
 /// other operands for many opcodes.
 const RELEASES: [u32; 6] = [22, 23, 24, 25, 21, 20];
 
-/// What messages call a log that has no file.
+/// The name that messages use for a log that was not saved to a file.
 pub(crate) const UNSAVED_LOG: &str = "llc's dumps";
 
 pub(crate) struct Llc {
@@ -36,7 +36,7 @@ pub(super) struct Finished {
 }
 
 impl Llc {
-    /// The one at `path`, or else the one on PATH.
+    /// Uses the llc at `path`, or else searches PATH.
     pub fn find(path: Option<&Path>) -> Result<Self, Diagnostic> {
         let missing = || {
             Diagnostic::bad_input("there is no llc on PATH")
@@ -47,7 +47,7 @@ impl Llc {
         Ok(Self { path, folder })
     }
 
-    /// Writes a file that lasts as long as this does.
+    /// Writes a file that is removed when `self` is dropped.
     pub fn write_temporary(&self, name: &str, text: &str) -> Result<PathBuf, Diagnostic> {
         let path = self.folder.path().join(name);
         fs::write(&path, text).map_err(|error| failed("write a temporary file", error))?;
@@ -65,7 +65,7 @@ impl Llc {
     }
 
     /// Makes `program` compile for the chip that `--mcpu` chose. Returns a note if its IR names another.
-    pub fn settle_chip(&self, program: &mut Program) -> Result<Option<String>, Diagnostic> {
+    pub fn apply_chosen_chip(&self, program: &mut Program) -> Result<Option<String>, Diagnostic> {
         let Some(chip) = program.chosen_chip else {
             let wanted = program.chip_in_users_flags.as_deref();
             let other = wanted.and_then(|wanted| retarget::other_chip(str::from_utf8(&program.bytes).ok()?, wanted));
@@ -106,7 +106,7 @@ impl Llc {
             let printing = [print.to_owned(), masks.clone()].into_iter().chain(filter.clone());
             Vec::from_iter(program.flags.iter().cloned().chain(printing))
         };
-        // The first prints a fifth as much, but some releases and pass managers print nothing for it.
+        // `-print-changed` prints a fifth as much as `-print-after-all`, but some releases and pass managers ignore it.
         let mut used = flags("-print-changed=quiet");
         let mut finished = self.run(program, &used)?;
         if Log::scan(&finished.stderr).is_none() {
@@ -122,7 +122,7 @@ impl Llc {
             Arc::into_inner(finished.stderr).expect("it has not been shared").named(log_name).after_lines(lines_before),
         );
         let early = if is_printed { printed } else { Arc::clone(&log) };
-        let reference = match history::reference(Arc::clone(&early), &TargetOptions::default()) {
+        let reference = match compilation::reference(Arc::clone(&early), &TargetOptions::default()) {
             Err(_) if crash.is_some() => Module::new(early, None),
             read => read?,
         };
@@ -139,7 +139,7 @@ impl Llc {
         })
     }
 
-    /// An error if llc only refused its input or its flags.
+    /// Says how llc crashed, if it did. It is an error, and no crash, if llc rejected its input or its flags.
     fn crash(&self, program: &Program, finished: &Finished) -> Result<Option<Crash>, Diagnostic> {
         let said = finished.stderr.text();
         // llc only warns, and then compiles for a generic chip.
@@ -213,7 +213,7 @@ fn release(tool: &Path) -> Option<u32> {
     String::from_utf8_lossy(&said).split_once("LLVM version ")?.1.split('.').next()?.parse().ok()
 }
 
-/// `words` as a shell would take them.
+/// Joins `words` into a command line, quoted for a POSIX shell.
 pub(super) fn command_line(words: &[String]) -> String {
     let quoted = |word: &String| {
         let is_plain =

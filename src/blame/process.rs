@@ -1,4 +1,4 @@
-//! The child processes and temporary folders that are in use, so that an interrupted command can be rid of them.
+//! Tracks child processes and temporary folders, so that a signal handler can clean them up.
 //!
 //! Each child leads a process group, because llvm-reduce and wrapper scripts have children of their own.
 

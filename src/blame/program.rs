@@ -15,7 +15,7 @@ pub(crate) enum Language {
 }
 
 impl Language {
-    /// As `-x` takes it.
+    /// The value of LLVM's `-x` flag.
     pub(super) fn name(self) -> &'static str {
         if self == Self::Ir { "ir" } else { "mir" }
     }
@@ -45,10 +45,10 @@ impl Program {
         };
         // Bitcode spells its triple out in its table of symbols.
         let sign = if text.is_some() { "target triple" } else { "amdgcn-" };
-        let usual = if text.is_some_and(is_shader) { "amdgcn-amd-amdpal" } else { DEFAULT_TRIPLE };
-        let usual = memchr::memmem::find(&bytes, sign.as_bytes()).is_none().then_some(usual);
+        let default_triple = if text.is_some_and(is_shader) { "amdgcn-amd-amdpal" } else { DEFAULT_TRIPLE };
+        let default_triple = memchr::memmem::find(&bytes, sign.as_bytes()).is_none().then_some(default_triple);
         let target = [
-            ("mtriple", stated(&options.triple, "mtriple").or(usual.map(str::to_owned))),
+            ("mtriple", stated(&options.triple, "mtriple").or(default_triple.map(str::to_owned))),
             ("mcpu", stated(&options.cpu, "mcpu").or(Some(Chip::GFX1100.name().to_owned()))),
             ("mattr", stated(&options.features, "mattr").map(with_one_wave_size)),
         ];
@@ -96,34 +96,38 @@ impl Program {
     }
 
     /// Whether the IR names a null pointer or a poison one. Reduction makes many, and a test is better without.
-    pub fn has_wild_pointers(&self) -> bool {
+    pub fn has_null_or_poison_pointers(&self) -> bool {
         let text = String::from_utf8_lossy(&self.bytes);
-        let is_wild = |rest: &str| {
+        let is_null_or_poison = |rest: &str| {
             let value = rest.split([' ', ',', '\n']).find(|word| !word.starts_with("addrspace("));
             value.is_some_and(|value| ["null", "poison", "undef"].contains(&value.trim_end_matches(')')))
         };
-        self.language == Language::Ir && text.split("ptr ").skip(1).any(is_wild)
+        self.language == Language::Ir && text.split("ptr ").skip(1).any(is_null_or_poison)
     }
 
-    /// The flags, less those that choose passes and whose names start with one of `kinds`.
+    /// The flags without those whose names start with one of `kinds`, and without their values.
     pub(super) fn flags_without(&self, kinds: &[&str]) -> Vec<String> {
-        let mut is_value = false;
-        let is_kept = |flag: &&String| {
-            let selects = is_flag_among(flag, kinds);
-            !std::mem::replace(&mut is_value, selects && !flag.contains('=')) && !selects
-        };
-        self.flags.iter().filter(is_kept).cloned().collect()
+        let (mut kept, mut flags) = (Vec::new(), self.flags.iter());
+        while let Some(flag) = flags.next() {
+            if !is_flag_among(flag, kinds) {
+                kept.push(flag.clone());
+            } else if !flag.contains('=') {
+                flags.next();
+            }
+        }
+        kept
     }
 }
 
-/// How the names start of all the flags that choose passes.
+/// The prefixes of llc's flags that choose which passes run.
 pub(super) const ANY_SELECTION: &[&str] = &["start-", "stop-", "run-pass", "passes"];
 
 pub(super) fn is_flag_among(flag: &str, kinds: &[&str]) -> bool {
     flag.starts_with('-') && kinds.iter().any(|kind| flag.trim_start_matches('-').starts_with(kind))
 }
 
-/// Features add up, and llc refuses some other flags twice.
+/// Puts `defaults` before the user's `flags`. llc rejects a repeated flag, so a default is dropped if the user gives
+/// that flag too. `-mattr` is the exception, since features add up.
 fn with_defaults(defaults: &[(&str, Option<String>)], flags: &[String]) -> Vec<String> {
     let is_given = |name: &str| name != "mattr" && flags.iter().any(|flag| is_flag_among(flag, &[name]));
     let wanted = defaults.iter().filter(|(name, _)| !is_given(name));

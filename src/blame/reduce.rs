@@ -1,4 +1,4 @@
-//! Has llvm-reduce shrink a program while the same pass stays guilty.
+//! Runs llvm-reduce to shrink a program while the same pass stays guilty.
 //!
 //! llvm-reduce starts its test without a shell, so the test is mirlane itself, with arguments that need no quoting.
 
@@ -7,9 +7,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::compilation::Compilation;
 use super::llc::{Llc, UNSAVED_LOG, failed};
+use super::outcome::Blame;
 use super::program::{ANY_SELECTION, Language, Program, is_flag_among};
-use super::{Blame, Compilation, lit, search};
+use super::{lit, search};
 use crate::source::{Diagnostic, Source};
 use crate::syntax::{self, TargetOptions};
 use crate::validate::Verdict;
@@ -18,7 +20,7 @@ use crate::validate::Verdict;
 pub(crate) fn is_still_guilty(compilation: &Compilation, function: &str, pass: &str) -> bool {
     let answers = compilation.each_history(Some(function), |_, _, history| {
         // Most candidates fail this first test, which judges only a few dumps.
-        let mut runs = (1..history.steps.len()).filter(|&at| history.steps[at].pass == Some(pass));
+        let mut runs = (1..history.dumps.len()).filter(|&at| history.dumps[at].pass == Some(pass));
         runs.any(|at| matches!(history.judge_pass(at), Verdict::Refuted(_)))
             && search::first_to_differ(history) == Some(pass)
     });
@@ -34,8 +36,8 @@ pub(crate) struct Reduction<'a> {
 }
 
 impl Reduction<'_> {
-    /// A lit test in `language`. `test` are the arguments that make mirlane answer [`is_still_guilty`] for llc's
-    /// flags and a file.
+    /// Reduces `program` and returns a lit test in `language`. Given llc's flags, `test` returns the arguments that make
+    /// mirlane llvm-reduce's interestingness test, which answers [`is_still_guilty`].
     pub fn run(
         &self,
         program: &Program,
@@ -92,7 +94,7 @@ impl Reduction<'_> {
         self.reducer.map(Path::to_owned).or_else(|| self.llc.sibling("llvm-reduce")).ok_or_else(missing)
     }
 
-    /// `program` as it reaches the copy fixer.
+    /// Runs instruction selection on `program`, and returns the MIR that reaches `si-fix-sgpr-copies`.
     fn select(&self, program: &Program) -> Result<Program, Diagnostic> {
         let flags = program.flags_without(ANY_SELECTION);
         let with =

@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use crate::target::{Chip, Target, Wave};
 
-/// How the names start of the features that a user chooses. The others that clang lists describe the chip.
-const CHOICES: [&str; 11] = [
+/// The prefixes of the features that a user chooses. The others that clang lists describe the chip.
+const USER_FEATURES: [&str; 11] = [
     "cumode",
     "enable-",
     "flat-for-global",
@@ -51,7 +51,7 @@ fn carries_over(feature: &str, chip: Chip) -> bool {
     match feature.strip_prefix('+') {
         Some("wavefrontsize32") => Target::new(chip).wave == Wave::W32,
         Some("real-true16") => chip.is_gfx11(),
-        Some(name) => CHOICES.iter().any(|choice| name.starts_with(choice)),
+        Some(name) => USER_FEATURES.iter().any(|choice| name.starts_with(choice)),
         None => feature != "-wavefrontsize64",
     }
 }

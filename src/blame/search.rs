@@ -1,40 +1,64 @@
-//! Judges the steps of one function, and finds the first that changes its behaviour.
+//! Compares each dump of a function with the baseline, and finds the first that behaves differently.
 
 use rayon::prelude::*;
 
+use super::cause;
+use super::compilation::Compilation;
 use super::edits::Diff;
-use super::history::{History, Step};
-use super::{Doubt, Fault, cause};
+use super::history::{History, ParsedDump};
+use super::outcome::{Blame, Fault, NotJudged};
 use crate::source::Diagnostic;
 use crate::validate::{Effort, Evidence, Reference, Verdict, Witness};
 
-/// What a step is known to do.
-pub(super) enum Standing {
-    /// It agrees with the baseline.
-    Sound,
-    /// It agrees with the step before, and cannot be held against the baseline.
-    Unchanged,
-    /// It differs from the step at this position.
-    Differs(usize, Box<Witness>),
-    Unjudged(Diagnostic),
+impl Compilation {
+    /// Judges each function, or only the one named `wanted`.
+    pub fn blame(&self, wanted: Option<&str>) -> Result<Vec<Blame>, Diagnostic> {
+        self.each_history(wanted, |name, dumps, history| {
+            let (fault, mut not_judged, evidence) = find_fault(history);
+            not_judged.extend(self.unchecked(name, dumps, history, fault.is_some()).into_iter().map(NotJudged::from));
+            let first = history.dumps[0].moment;
+            Blame {
+                name: name.to_owned(),
+                baseline: first.to_string(),
+                last_dump: dumps.last().map_or(first, |dump| dump.moment).to_string(),
+                changes: history.dumps.len() - 1,
+                fault,
+                not_judged,
+                evidence,
+            }
+        })
+    }
+}
+
+/// What the comparisons show about one dump.
+enum DumpStatus {
+    AgreesWithBaseline,
+    /// It could not be compared with the baseline itself.
+    AgreesWithPrevious,
+    /// It differs from the dump at position `from`.
+    Differs {
+        from: usize,
+        witness: Box<Witness>,
+    },
+    NotJudged(Diagnostic),
 }
 
 type Baseline<'h> = Result<Reference<'h>, Diagnostic>;
 
 impl History<'_, '_> {
-    /// Runs the step at `at`, to be compared with that at `other` and with those between.
+    /// Runs dump `at` on sampled inputs, so that dump `other` and those between can be compared with it.
     fn reference(&self, at: usize, other: usize) -> Baseline<'_> {
-        let func = self.steps[at].func.as_ref().map_err(Diagnostic::clone)?;
-        let counterpart = self.steps[other].func.as_ref().unwrap_or(func);
+        let func = self.dumps[at].func.as_ref().map_err(Diagnostic::clone)?;
+        let counterpart = self.dumps[other].func.as_ref().unwrap_or(func);
         Ok(Reference::new(self.subject(func, at).beside(counterpart), self.options))
     }
 
     fn examine(&self, reference: &Baseline, at: usize, effort: Effort) -> (Verdict, Evidence) {
-        let step = &self.steps[at];
-        match (reference, &step.func) {
+        let dump = &self.dumps[at];
+        match (reference, &dump.func) {
             (Err(reason), _) | (_, Err(reason)) => (Verdict::Inconclusive(reason.clone()), Evidence::default()),
             (Ok(reference), Ok(func)) => match reference.examine(self.subject(func, at), effort) {
-                (Verdict::Refuted(_), evidence) if step.has_vague_calls => {
+                (Verdict::Refuted(_), evidence) if dump.has_truncated_regmask => {
                     let reason =
                         Diagnostic::unsupported("the dump does not list all the registers that a call preserves")
                             .with_help("give llc `-print-regmask-num-regs=800`, or give `blame` the IR");
@@ -45,106 +69,118 @@ impl History<'_, '_> {
         }
     }
 
-    /// Holds the step at `at` against the one before it.
+    /// Compares dump `at` with the dump before it.
     pub fn judge_pass(&self, at: usize) -> Verdict {
         self.examine(&self.reference(at - 1, at), at, Effort::Full).0
     }
 
-    /// Holds each step against the first. The last gets the full effort, and the others a brief one.
+    /// Compares each later dump with the first: the last one in full, and the others on a few inputs.
     fn verdicts(&self, baseline: &Baseline) -> (Vec<Verdict>, Evidence) {
-        let last = self.steps.len() - 1;
+        let last = self.dumps.len() - 1;
         if last == 0 {
             return (Vec::new(), Evidence::default());
         }
-        let brief = |witness| {
-            Vec::from_par_iter((1..last).into_par_iter().map(|at| self.examine(baseline, at, Effort::Brief(witness)).0))
-        };
-        let ((verdict, evidence), mut verdicts) =
-            rayon::join(|| self.examine(baseline, last, Effort::Full), || brief(None));
+        let compare_briefly = |at| self.examine(baseline, at, Effort::Brief(None)).0;
+        let ((verdict, evidence), mut verdicts) = rayon::join(
+            || self.examine(baseline, last, Effort::Full),
+            || Vec::from_par_iter((1..last).into_par_iter().map(compare_briefly)),
+        );
+        // Those few inputs may miss the fault, so the dumps that passed them also get the input that refutes the last.
         if let Verdict::Refuted(witness) = &verdict {
-            verdicts = brief(Some(witness));
+            let passed =
+                verdicts.par_iter_mut().zip(1..last).filter(|(so_far, _)| !matches!(so_far, Verdict::Refuted(_)));
+            passed.for_each(|(so_far, at)| match self.examine(baseline, at, Effort::Replay(witness)).0 {
+                Verdict::Agreed => {}
+                worse => *so_far = worse,
+            });
         }
         verdicts.push(verdict);
         (verdicts, evidence)
     }
 
-    fn standings(&self, baseline: &Baseline) -> (Vec<Standing>, Evidence) {
+    fn statuses(&self, baseline: &Baseline) -> (Vec<DumpStatus>, Evidence) {
         let (verdicts, evidence) = self.verdicts(baseline);
-        let is_last = |at| at + 1 == self.steps.len();
+        let is_last = |at| at + 1 == self.dumps.len();
         let is_comparable = |at: usize| at == 0 || !matches!(verdicts[at - 1], Verdict::Inconclusive(_));
-        // Where steps cannot be held against the baseline, each is held against the one before. The step that such a
-        // chain hangs from has had only a brief look, and the last one has not vouched for it.
-        let standing = |(verdict, at): (&Verdict, usize)| match verdict.clone() {
-            Verdict::Refuted(witness) => Standing::Differs(0, witness),
-            Verdict::Agreed if is_last(at) || is_last(at + 1) || is_comparable(at + 1) => Standing::Sound,
-            Verdict::Agreed => Standing::of(self.examine(baseline, at, Effort::Full).0, 0, Standing::Sound),
-            Verdict::Inconclusive(reason) if at == 1 || evidence.runs == 0 && !is_comparable(1) => {
-                Standing::Unjudged(reason)
+        // A dump that cannot be compared with the baseline is compared with the dump before it. A chain of such
+        // comparisons is only as good as the dump that it starts from, so that one is compared with the baseline in full.
+        let status = |(verdict, at): (&Verdict, usize)| match verdict.clone() {
+            Verdict::Refuted(witness) => DumpStatus::Differs { from: 0, witness },
+            Verdict::Agreed if is_last(at) || is_last(at + 1) || is_comparable(at + 1) => {
+                DumpStatus::AgreesWithBaseline
             }
-            Verdict::Inconclusive(reason) if is_last(at) && is_comparable(at - 1) => Standing::Unjudged(reason),
-            Verdict::Inconclusive(_) => Standing::of(self.judge_pass(at), at - 1, Standing::Unchanged),
+            Verdict::Agreed => {
+                DumpStatus::of(self.examine(baseline, at, Effort::Full).0, 0, DumpStatus::AgreesWithBaseline)
+            }
+            Verdict::Inconclusive(reason) if at == 1 || evidence.runs == 0 && !is_comparable(1) => {
+                DumpStatus::NotJudged(reason)
+            }
+            Verdict::Inconclusive(reason) if is_last(at) && is_comparable(at - 1) => DumpStatus::NotJudged(reason),
+            Verdict::Inconclusive(_) => DumpStatus::of(self.judge_pass(at), at - 1, DumpStatus::AgreesWithPrevious),
         };
-        let later: Vec<_> = verdicts.par_iter().zip(1..self.steps.len()).map(standing).collect();
-        (std::iter::once(Standing::Sound).chain(later).collect(), evidence)
+        let later: Vec<_> = verdicts.par_iter().zip(1..self.dumps.len()).map(status).collect();
+        (std::iter::once(DumpStatus::AgreesWithBaseline).chain(later).collect(), evidence)
     }
 }
 
-impl Standing {
-    /// From a comparison with the step at `earlier`.
+impl DumpStatus {
+    /// Converts the verdict of a comparison with dump `earlier`.
     fn of(verdict: Verdict, earlier: usize, if_agreed: Self) -> Self {
         match verdict {
             Verdict::Agreed => if_agreed,
-            Verdict::Refuted(witness) => Self::Differs(earlier, witness),
-            Verdict::Inconclusive(reason) => Self::Unjudged(reason),
+            Verdict::Refuted(witness) => Self::Differs { from: earlier, witness },
+            Verdict::Inconclusive(reason) => Self::NotJudged(reason),
         }
     }
 }
 
-pub(super) fn find_fault(history: &History) -> (Option<Fault>, Vec<Doubt>, Evidence) {
-    let baseline = history.reference(0, history.steps.len() - 1);
-    let (mut standings, evidence) = history.standings(&baseline);
-    let mut doubts = doubts(&history.steps, &standings);
-    if let [Step { func: Err(reason), .. }] = &history.steps[..] {
-        doubts.push(reason.clone().into());
+pub(super) fn find_fault(history: &History) -> (Option<Fault>, Vec<NotJudged>, Evidence) {
+    let baseline = history.reference(0, history.dumps.len() - 1);
+    let (mut statuses, evidence) = history.statuses(&baseline);
+    let mut not_judged = not_judged(&history.dumps, &statuses);
+    if let [ParsedDump { func: Err(reason), .. }] = &history.dumps[..] {
+        not_judged.push(reason.clone().into());
     }
-    let Some(at) = standings.iter().position(|standing| matches!(standing, Standing::Differs(..))) else {
-        return (None, doubts, evidence);
+    let Some(at) = statuses.iter().position(|status| matches!(status, DumpStatus::Differs { .. })) else {
+        return (None, not_judged, evidence);
     };
-    let lasts = match standings.last() {
-        Some(Standing::Sound) => Some(false),
-        Some(Standing::Differs(..)) => Some(true),
+    let is_in_last_dump = match statuses.last() {
+        Some(DumpStatus::AgreesWithBaseline) => Some(false),
+        Some(DumpStatus::Differs { .. }) => Some(true),
         _ => None,
     };
-    let breaks = |&later: &usize| matches!(standings[later - 1..=later], [Standing::Sound, Standing::Differs(..)]);
-    let repeated_by = names(&history.steps, (at + 1..standings.len()).filter(breaks));
-    let Some(Standing::Differs(from, witness)) = standings.drain(at..).next() else {
+    let breaks = |&later: &usize| {
+        matches!(statuses[later - 1..=later], [DumpStatus::AgreesWithBaseline, DumpStatus::Differs { .. }])
+    };
+    let changed_again_by = pass_names(&history.dumps, (at + 1..statuses.len()).filter(breaks));
+    let Some(DumpStatus::Differs { from, witness }) = statuses.drain(at..).next() else {
         unreachable!("it was just found")
     };
 
-    let suspects = suspects(history, &standings, from);
+    let suspects = suspects(history, &statuses, from);
     let before = suspects.first().map_or(at, |&first| first) - 1;
-    let is_named = suspects.iter().all(|&suspect| history.steps[suspect].pass.is_some());
+    let is_named = suspects.iter().all(|&suspect| history.dumps[suspect].pass.is_some());
     let mut fault = Fault {
-        suspects: names(&history.steps, suspects.iter().copied().filter(|_| is_named)),
-        last_good: history.steps[before].moment.to_string(),
+        suspects: pass_names(&history.dumps, suspects.iter().copied().filter(|_| is_named)),
+        last_good: history.dumps[before].moment.to_string(),
         witness,
         edits: Vec::new(),
         is_isolated: false,
         cause: None,
-        lasts,
-        repeated_by,
+        is_in_last_dump,
+        changed_again_by,
     };
     if suspects == [at] {
         explain(history, &if from == 0 { baseline } else { history.reference(from, at) }, at, &mut fault);
     }
-    (Some(fault), doubts, evidence)
+    (Some(fault), not_judged, evidence)
 }
 
-/// The steps that may be why the one after `earlier` differs from the one at `from`.
-fn suspects(history: &History, earlier: &[Standing], from: usize) -> Vec<usize> {
+/// Lists the dumps whose passes may be guilty, given that the dump that follows `earlier` differs from dump `from`.
+fn suspects(history: &History, earlier: &[DumpStatus], from: usize) -> Vec<usize> {
     let at = earlier.len();
-    let since_sound = (from + 1..at).rev().take_while(|&step| !matches!(earlier[step], Standing::Sound));
-    let mut unjudged = Vec::from_iter(since_sound.filter(|&step| matches!(earlier[step], Standing::Unjudged(_))));
+    let since_agreed = (from + 1..at).rev().take_while(|&at| !matches!(earlier[at], DumpStatus::AgreesWithBaseline));
+    let mut unjudged = Vec::from_iter(since_agreed.filter(|&at| matches!(earlier[at], DumpStatus::NotJudged(_))));
     unjudged.reverse();
     match unjudged.last().map(|_| history.judge_pass(at)) {
         None | Some(Verdict::Refuted(_)) => vec![at],
@@ -153,46 +189,46 @@ fn suspects(history: &History, earlier: &[Standing], from: usize) -> Vec<usize> 
     }
 }
 
-/// Finds the edits of step `at` that make it differ from `reference`, and what led to them.
+/// Adds to `fault` the edits that make dump `at` differ from `reference`, and their root cause.
 fn explain(history: &History, reference: &Baseline, at: usize, fault: &mut Fault) {
-    let (Ok(reference), Ok(before), Ok(after)) = (reference, &history.steps[at - 1].func, &history.steps[at].func)
+    let (Ok(reference), Ok(before), Ok(after)) = (reference, &history.dumps[at - 1].func, &history.dumps[at].func)
     else {
         return;
     };
     let diff = Diff::new(before, after);
-    let isolated = diff.isolate(|mixed| {
-        let mixed = history.subject(mixed, at - 1).with_facts(after);
-        matches!(reference.judge(mixed, Effort::Brief(Some(&fault.witness))), Verdict::Agreed)
+    let isolated = diff.isolate(|patched| {
+        let patched = history.subject(patched, at - 1).with_facts(after);
+        matches!(reference.judge(patched, Effort::Brief(Some(&fault.witness))), Verdict::Agreed)
     });
     fault.is_isolated = isolated.is_some();
     let mut guilty = isolated.unwrap_or_else(|| diff.hunks.iter().collect());
-    guilty.sort_by_key(|hunk| diff.obscurity(hunk, fault.witness.origin));
+    guilty.sort_by_key(|hunk| diff.rank(hunk, fault.witness.origin));
     let first_only = &guilty[..guilty.len().min(1)];
     fault.cause = [first_only, &guilty].into_iter().find_map(|hunks| cause::find(history, at, &diff, hunks));
     fault.edits = guilty.into_iter().map(|hunk| diff.edit(hunk)).collect();
 }
 
-fn names(steps: &[Step], positions: impl Iterator<Item = usize>) -> Vec<String> {
-    positions.filter_map(|at| steps[at].pass).map(str::to_owned).collect()
+fn pass_names(dumps: &[ParsedDump], positions: impl Iterator<Item = usize>) -> Vec<String> {
+    positions.filter_map(|at| dumps[at].pass).map(str::to_owned).collect()
 }
 
-/// One for each distinct reason.
-fn doubts(steps: &[Step], standings: &[Standing]) -> Vec<Doubt> {
-    let mut doubts: Vec<Doubt> = Vec::new();
-    for (step, standing) in steps.iter().zip(standings) {
-        let Standing::Unjudged(reason) = standing else { continue };
-        let pass = step.pass.map(str::to_owned);
-        match doubts.last_mut().filter(|doubt| doubt.reason.to_string() == reason.to_string()) {
-            Some(doubt) => doubt.passes.extend(pass),
-            None => doubts.push(Doubt { passes: Vec::from_iter(pass), reason: reason.clone() }),
+/// Lists the dumps that could not be judged. Neighbours with the same reason share an entry.
+fn not_judged(dumps: &[ParsedDump], statuses: &[DumpStatus]) -> Vec<NotJudged> {
+    let mut not_judged: Vec<NotJudged> = Vec::new();
+    for (dump, status) in dumps.iter().zip(statuses) {
+        let DumpStatus::NotJudged(reason) = status else { continue };
+        let pass = dump.pass.map(str::to_owned);
+        match not_judged.last_mut().filter(|entry| entry.reason.to_string() == reason.to_string()) {
+            Some(entry) => entry.passes.extend(pass),
+            None => not_judged.push(NotJudged { passes: Vec::from_iter(pass), reason: reason.clone() }),
         }
     }
-    doubts
+    not_judged
 }
 
-/// The pass of the first step that does not agree with the baseline, if that step is known to differ.
+/// The pass of the first dump that does not agree with the baseline, if that dump is refuted.
 pub(super) fn first_to_differ<'s>(history: &History<'s, '_>) -> Option<&'s str> {
-    let (verdicts, _) = history.verdicts(&history.reference(0, history.steps.len() - 1));
+    let (verdicts, _) = history.verdicts(&history.reference(0, history.dumps.len() - 1));
     let (at, verdict) = (1..).zip(verdicts).find(|(_, verdict)| !matches!(verdict, Verdict::Agreed))?;
-    history.steps[at].pass.filter(|_| matches!(verdict, Verdict::Refuted(_)))
+    history.dumps[at].pass.filter(|_| matches!(verdict, Verdict::Refuted(_)))
 }

@@ -38,10 +38,10 @@ pub(super) struct Args {
     /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// Write the state that shows the first fault, for `mirlane run`
+    /// Write the counterexample for the first fault, for `mirlane run --state`
     #[arg(long, value_name = "STATE.json")]
     witness: Option<PathBuf>,
-    /// Keep what llc printed in this file, so that the lines which messages point at can be opened
+    /// Save llc's dumps in this file, and make messages point into it
     #[arg(long, value_name = "FILE")]
     save_log: Option<PathBuf>,
     /// Shrink the input while the same pass stays guilty, and write a lit test (in MIR if OUT ends in .mir)
@@ -53,12 +53,12 @@ pub(super) struct Args {
     /// For llvm-reduce, which runs us as its test: exit with 0 if this pass is guilty.
     #[arg(long, hide = true, requires = "function")]
     is_guilty: Option<String>,
-    /// Its flags for llc, since it puts the file last.
+    /// The flags for llc in that test. They cannot follow `--`, since llvm-reduce puts the file last.
     #[arg(long, hide = true, requires = "is_guilty")]
     llc_flag: Vec<String>,
     /// For the same test: fail if the IR has null or poison pointers.
     #[arg(long, hide = true, requires = "is_guilty")]
-    tame_pointers: bool,
+    no_null_pointers: bool,
     #[command(flatten)]
     sampling: SamplingArgs,
     #[command(flatten)]
@@ -78,7 +78,9 @@ pub(super) fn run(args: Args) -> Outcome {
     let wanted = args.input.function.as_deref();
     let (mut compilation, compiler) = match read(&args)? {
         Input::Log(compilation) => (*compilation, None),
-        Input::Program(program) if args.tame_pointers && program.has_wild_pointers() => return Ok(Status::Unsupported),
+        Input::Program(program) if args.no_null_pointers && program.has_null_or_poison_pointers() => {
+            return Ok(Status::Unsupported);
+        }
         Input::Program(mut program) => {
             let llc = Llc::find(args.llc.as_deref())?;
             (compile(&args, &llc, &mut program)?, Some((llc, program)))
@@ -95,7 +97,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let report = BlameReport { compilation: &compilation, functions: &functions };
     let colour = output::wants_colour(&io::stdout());
     output::print(&match args.format {
-        Format::Human => with_way_to_log(report.to_text(|diagnostic| output::render(diagnostic, colour))),
+        Format::Human => with_save_log_hint(report.to_text(|diagnostic| output::render(diagnostic, colour))),
         Format::Json => format!("{:#}\n", report.to_json()),
     })?;
 
@@ -103,7 +105,7 @@ pub(super) fn run(args: Args) -> Outcome {
         if let Some(path) = args.reduce.as_ref().or(args.witness.as_ref()) {
             say(&format!("no pass is guilty, so {} was not written", path.display()));
         }
-        let is_sure = compilation.crash.is_none() && functions.iter().all(|blame| blame.doubts.is_empty());
+        let is_sure = compilation.crash.is_none() && functions.iter().all(|blame| blame.not_judged.is_empty());
         return Ok(if is_sure { Status::Fine } else { Status::Unsupported });
     };
     if let Some(path) = &args.witness {
@@ -116,7 +118,7 @@ pub(super) fn run(args: Args) -> Outcome {
 }
 
 fn compile(args: &Args, llc: &Llc, program: &mut Program) -> Result<Compilation, Diagnostic> {
-    if let Some(note) = llc.settle_chip(program)? {
+    if let Some(note) = llc.apply_chosen_chip(program)? {
         say(&format!("{}: note: {note}", input::name_of(&args.file)));
     }
     let name = args.save_log.as_ref().map_or(UNSAVED_LOG.into(), |path| path.to_string_lossy());
@@ -128,7 +130,7 @@ fn compile(args: &Args, llc: &Llc, program: &mut Program) -> Result<Compilation,
 }
 
 /// Says how to get the file that `report` points into, if that was not saved.
-fn with_way_to_log(report: String) -> String {
+fn with_save_log_hint(report: String) -> String {
     let hint = format!("To open {UNSAVED_LOG} at these lines, run again with `--save-log FILE`.\n");
     if report.contains(UNSAVED_LOG) { report + &hint } else { report }
 }
@@ -174,7 +176,7 @@ fn reduce(
     path: &Path,
 ) -> Result<(), Diagnostic> {
     let Some(pass) = blame.fault.as_ref().and_then(|fault| fault.changed_by()) else {
-        return Err(Diagnostic::unsupported("no one pass is known to be guilty, so there is nothing to reduce by"));
+        return Err(Diagnostic::unsupported("--reduce needs one guilty pass, and the dumps do not single one out"));
     };
     say(&format!("reducing `{}` while {pass} stays guilty", blame.name));
     let mut sampling = vec![OsString::from(format!("--seed={}", options.seed))];
@@ -185,7 +187,7 @@ fn reduce(
     }
     let test = |flags: &[String]| {
         let words = [format!("--is-guilty={pass}"), format!("--function={}", blame.name)].into_iter();
-        let words = words.chain((!program.has_wild_pointers()).then(|| "--tame-pointers".to_owned()));
+        let words = words.chain((!program.has_null_or_poison_pointers()).then(|| "--no-null-pointers".to_owned()));
         let words = words.chain(flags.iter().map(|flag| format!("--llc-flag={flag}"))).map(OsString::from);
         Vec::from_iter(
             ["blame".into(), "--llc".into(), llc.path().into()].into_iter().chain(words).chain(sampling.clone()),

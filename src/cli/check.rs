@@ -20,7 +20,7 @@ Example:
   llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -stop-after=si-fix-sgpr-copies kernel.ll -o - |
     mirlane check -";
 
-/// Find lane faults in MIR from any stage of the back end
+/// Find faults in MIR without running it: lost lanes, wrong flags, illegal operands, missing waits
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {
@@ -33,7 +33,7 @@ pub(super) struct Args {
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// The stage, where the MIR's form leaves it open [default: judged from the MIR]
+    /// How far through the back end the MIR is, if that is ambiguous [default: inferred]
     #[arg(long, value_parser = stage_parser())]
     stage: Option<Stage>,
     #[command(flatten)]

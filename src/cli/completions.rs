@@ -1,9 +1,8 @@
 //! `mirlane completions`
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Outcome, Status, output};
+use super::{Outcome, Status, output};
 
 const EXAMPLE: &str = "\
 Example:
@@ -13,12 +12,12 @@ Example:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {
-    /// The shell that will read it
+    /// The shell to write the script for
     shell: Shell,
 }
 
-pub(super) fn run(args: Args) -> Outcome {
+pub(super) fn run(args: Args, mut command: clap::Command) -> Outcome {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "mirlane", &mut script);
+    clap_complete::generate(args.shell, &mut command, "mirlane", &mut script);
     output::write(None, &[script]).map(|()| Status::Fine)
 }

@@ -25,9 +25,9 @@ Example:
 pub(super) struct Args {
     /// A MIR file, or - for standard input
     before: PathBuf,
-    /// The same functions, from the same stage or any other
+    /// A MIR file with the same functions, from any stage
     after: PathBuf,
-    /// Write the input of the first refutation here, for `mirlane run --state`
+    /// Write the first counterexample, for `mirlane run --state`
     #[arg(long, value_name = "STATE.json")]
     witness: Option<PathBuf>,
     /// How to print the verdicts

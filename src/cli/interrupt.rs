@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 static POSTPONED: Mutex<()> = Mutex::new(());
 
-/// Until the result is dropped, a signal waits. This is for short work that has a temporary file of its own.
+/// Delays signal handling until the guard is dropped, so that short work can remove its own temporary file.
 pub(super) fn postpone() -> MutexGuard<'static, ()> {
     clean_up_on_signal();
     POSTPONED.lock().unwrap_or_else(PoisonError::into_inner)

@@ -18,16 +18,16 @@ Examples:
   mirlane lanes kernel.mir --why %38.lo16
   mirlane lanes kernel.mir --html kernel.html";
 
-/// Show which lanes of each register are defined, used and uniform
+/// Show which 16-bit lanes of each register are defined, used and uniform
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {
     /// A MIR file, or - for standard input
     file: PathBuf,
-    /// Instead of the table, follow this register or part of one from its origin to its end
+    /// Instead of the table, trace this register or subregister from its definition to its use
     #[arg(long, value_name = "%REG[.INDEX]")]
     why: Option<Question>,
-    /// Instead of the table, write a page with the MIR, its lanes and its findings
+    /// Instead of the table, write an HTML page with the MIR, its lanes and its findings
     #[arg(long, value_name = "OUT")]
     html: Option<PathBuf>,
     /// How to print the table or the answer
@@ -49,7 +49,7 @@ pub(super) fn run(args: Args) -> Outcome {
     if is_whole && reports.is_empty() {
         return Err(Diagnostic::bad_input(format!("{} has no machine function", module.source.name())));
     }
-    errors.extend(reports.iter().filter_map(LaneReport::shortfall));
+    errors.extend(reports.iter().filter_map(LaneReport::limitation));
 
     let text = match (&args.why, args.format) {
         (Some(question), format) => answers(&reports, question, format, &mut errors),
@@ -61,7 +61,7 @@ pub(super) fn run(args: Args) -> Outcome {
         (None, Format::Human) => reports.par_iter().map(LaneReport::to_table).chain([LaneReport::legend()]).collect(),
     };
     errors.extend(output::write_report(None, &text).err());
-    // A page that lacks some functions does not replace a file.
+    // If some function could not be read, keep the old page instead of writing an incomplete one.
     if let Some(path) = args.html.as_deref().filter(|_| is_whole) {
         errors.extend(output::write_report(Some(path), report::page(module.source.name(), &reports)).err());
     }

@@ -1,4 +1,4 @@
-//! The options that say what a run starts from.
+//! The options that give a run its launch size, arguments, registers and memory.
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +15,7 @@ const MAX_BUFFER_BYTES: usize = 1 << 26;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Inputs")]
 pub(super) struct LaunchArgs {
-    /// A state file. The other options add to it
+    /// A JSON file with the launch, registers and memory. The other input options add to it
     #[arg(long, value_name = "STATE.json")]
     pub state: Option<PathBuf>,
     /// The threads in the workgroup [default: the state's, or one wave]
@@ -155,15 +155,22 @@ fn pass_arguments(state: &mut State, interface: &Interface, arguments: Vec<Argum
                 }
                 _ => Location::Registers(vgprs.by_ref().take(bytes.len().div_ceil(4)).collect()),
             });
-        place(state, &location, parameter, &bytes).ok_or_else(|| {
-            let message = format!("argument {} is passed on the stack, or lies too far in", index + 1);
+        write_argument(state, &location, parameter, &bytes).ok_or_else(|| {
+            let message =
+                format!("argument {} is passed on the stack, or starts past 64 KiB of kernel arguments", index + 1);
             Diagnostic::unsupported(message).with_help("give it in a state file")
         })?;
     }
     Ok(())
 }
 
-fn place(state: &mut State, location: &Location, parameter: Option<&Parameter>, bytes: &[Option<u8>]) -> Option<()> {
+/// Writes one argument to its registers or its offset among the kernel arguments. Fails if it does not fit there.
+fn write_argument(
+    state: &mut State,
+    location: &Location,
+    parameter: Option<&Parameter>,
+    bytes: &[Option<u8>],
+) -> Option<()> {
     match location {
         Location::Kernarg(offset) => {
             // Padding is zero, since code loads whole dwords.

@@ -70,8 +70,8 @@ fn llvm_pass_list(list: &str) -> Result<PassList, Diagnostic> {
     pass_list(&Vec::from_iter(list.split(',').map(ours)).join(","))
 }
 
-/// The process's arguments as clap takes them. Those of llc get two dashes, and one that we lack is refused.
-pub(super) fn respell(mut words: Vec<OsString>) -> Result<Vec<OsString>, Diagnostic> {
+/// Rewrites the process's arguments for clap. In `mirlane llc`, each flag gets two dashes and an unknown one is an error.
+pub(super) fn translate_flags(mut words: Vec<OsString>) -> Result<Vec<OsString>, Diagnostic> {
     let program = words.first().and_then(|path| Path::new(path).file_name()?.to_str());
     if program.is_some_and(|name| name.trim_end_matches(std::env::consts::EXE_SUFFIX).ends_with("llc")) {
         words.insert(1, "llc".into());
@@ -99,8 +99,8 @@ pub(super) fn respell(mut words: Vec<OsString>) -> Result<Vec<OsString>, Diagnos
         };
         let Some(known) = command.get_arguments().find(|arg| names(arg).iter().any(|known| known == name)) else {
             let all = Vec::from_iter(command.get_arguments().flat_map(names));
-            let refusal = Diagnostic::bad_input(format!("mirlane cannot honour llc's flag `-{name}`"));
-            let refusal = refusal.with_help("`mirlane llc --help` lists those that it takes");
+            let refusal = Diagnostic::bad_input(format!("mirlane does not support llc's flag `-{name}`"));
+            let refusal = refusal.with_help("`mirlane llc --help` lists the supported flags");
             return Err(refusal.suggesting(nearest(name, all.iter().map(String::as_str))));
         };
         is_value = name == spelled && known.get_action().takes_values() && !known.is_require_equals_set();

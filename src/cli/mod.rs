@@ -24,12 +24,12 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::source::Diagnostic;
 use status::{Outcome, Status};
 
-/// Fix, check, execute and compile the register lanes of LLVM's AMDGPU machine IR.
+/// Check, execute, compare and compile LLVM's AMDGPU machine IR (MIR), and find the pass that broke a function.
 #[derive(Parser)]
 #[command(name = "mirlane", version, args_override_self = true, after_help = status::HELP)]
 struct Cli {
@@ -55,13 +55,13 @@ enum Command {
 
 /// Runs the `mirlane` command on this process's arguments.
 pub fn main() -> ExitCode {
-    let words = llc::respell(std::env::args_os().collect());
-    let outcome = words.and_then(|words| Cli::try_parse_from(words).map_or_else(explain, run));
+    let words = llc::translate_flags(std::env::args_os().collect());
+    let outcome = words.and_then(|words| Cli::try_parse_from(words).map_or_else(print_usage, run));
     outcome.unwrap_or_else(|error| output::report(&[error])).into()
 }
 
-/// Help and the version are results like any other, and clap would hide a failure to write them.
-fn explain(usage: clap::Error) -> Outcome {
+/// Prints a usage error, the help or the version. clap's own printing would hide a failure to write.
+fn print_usage(usage: clap::Error) -> Outcome {
     let styled = usage.render();
     let text = |has_colour| if has_colour { styled.ansi().to_string() } else { styled.to_string() };
     if usage.use_stderr() {
@@ -83,7 +83,7 @@ fn run(cli: Cli) -> Outcome {
         Command::Asm(args) => asm::run(args),
         Command::Blame(args) => blame::run(args),
         Command::Llc(args) => llc::run(args),
-        Command::Completions(args) => completions::run(args),
+        Command::Completions(args) => completions::run(args, Cli::command()),
     }
 }
 

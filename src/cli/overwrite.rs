@@ -1,4 +1,4 @@
-//! Keeps a command's output files off its input, and off each other.
+//! Stops a command from overwriting its own input, or one of its outputs with another.
 
 use std::path::{Path, PathBuf};
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-const PATIENCE: Duration = Duration::from_millis(500);
+const SHOW_AFTER: Duration = Duration::from_millis(500);
 
 pub(super) struct Progress(ProgressBar);
 
@@ -16,7 +16,7 @@ impl Progress {
 
     /// One more of `total` functions is done.
     pub fn advance(&self, total: usize) {
-        if self.0.is_hidden() && self.0.elapsed() > PATIENCE {
+        if self.0.is_hidden() && self.0.elapsed() > SHOW_AFTER {
             self.0.set_draw_target(ProgressDrawTarget::stderr());
         }
         self.0.set_length(total as u64);

@@ -8,10 +8,10 @@ use crate::validate::{GivenInput, Options};
 
 #[derive(clap::Args)]
 pub(super) struct SamplingArgs {
-    /// The same seed gives the same inputs
+    /// The seed for the random inputs
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// How many random inputs to try, besides boundary values and steered ones [default: 256, or fewer long ones]
+    /// How many random inputs to try. The other searches scale with it [default: 256, fewer if runs are long]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     runs: Option<u32>,
     #[command(flatten)]
@@ -19,7 +19,7 @@ pub(super) struct SamplingArgs {
 }
 
 impl SamplingArgs {
-    /// An input of the user's own is for the `chosen` function of `module`, or for the one that `run` would take.
+    /// If the user gave an input, it applies to the `chosen` function of `module`, or else to the one that `run` would pick.
     pub fn options(&self, module: &Module, chosen: Option<&str>) -> Result<Options, Diagnostic> {
         let given = self.launch.is_given().then(|| {
             let func = module.function_to_run(chosen)?;

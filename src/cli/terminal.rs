@@ -24,7 +24,7 @@ pub(super) fn stderr() -> Escaping<io::StderrLock<'static>> {
     Escaping { stream: io::stderr().lock(), has_colour: wants_colour(&io::stderr()) }
 }
 
-/// Writes a line to standard error. With that gone, the exit status is all that can be said.
+/// Writes a line to standard error. A failure is ignored, since there is nowhere left to report it.
 pub(super) fn say(line: &str) {
     _ = stderr().write_all(format!("{}\n", printable(line)).as_bytes());
 }

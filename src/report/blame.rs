@@ -5,11 +5,11 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::evidence;
-use super::place::place_json;
-use crate::blame::{Blame, Cause, Compilation, Crash, Doubt, Edit, Fault};
+use super::location::location_json;
+use crate::blame::{Blame, Cause, Compilation, Crash, Edit, Fault, NotJudged};
 use crate::source::Diagnostic;
 
-/// A person gains nothing from more edits than this, or from more lines of one.
+/// The text shows at most this many edits, and this many lines of each.
 const MAX_SHOWN: usize = 6;
 
 pub(crate) struct BlameReport<'a> {
@@ -18,23 +18,23 @@ pub(crate) struct BlameReport<'a> {
 }
 
 impl BlameReport<'_> {
-    /// `render` draws a diagnostic.
+    /// `render` formats a diagnostic.
     pub fn to_text(&self, render: impl Fn(&Diagnostic) -> String) -> String {
         let mut text = String::new();
         for blame in self.functions {
             _ = writeln!(text, "{}: {}", blame.name, self.headline(blame));
             if blame.evidence.runs != 0 && blame.fault.is_none() {
-                _ = writeln!(text, "  The first and the last: {}.", evidence::summary(&blame.evidence));
-                _ = writeln!(text, "  Not judged: all that comes before the first, {}.", blame.span[0]);
+                _ = writeln!(text, "  Last dump against first: {}.", evidence::summary(&blame.evidence));
+                _ = writeln!(text, "  Not judged: whatever ran before the first dump ({}).", blame.baseline);
             }
             text.extend(evidence::race_warning(&blame.evidence).as_ref().map(&render));
             if let Some(fault) = &blame.fault {
                 text += &fault_text(fault, &render);
             }
-            for Doubt { passes, reason } in blame.doubts.iter().take(MAX_SHOWN) {
+            for NotJudged { passes, reason } in blame.not_judged.iter().take(MAX_SHOWN) {
                 let after = if passes.is_empty() { String::new() } else { format!(" after {}", listed(passes)) };
                 let heading = if miette::Diagnostic::code(reason).is_some() {
-                    "No run can show this, but `check` finds it"
+                    "`check` finds an error that execution cannot show"
                 } else {
                     "Not judged"
                 };
@@ -45,20 +45,20 @@ impl BlameReport<'_> {
             let place = pass.as_ref().map(|pass| format!(" in \"{pass}\"")).unwrap_or_default();
             _ = writeln!(text, "\nllc failed{place}: {message}");
         }
-        let has_news = self.compilation.crash.is_some()
-            || self.functions.iter().any(|blame| blame.fault.is_some() || !blame.doubts.is_empty());
-        if let Some(command) = self.compilation.command.as_ref().filter(|_| has_news) {
-            _ = writeln!(text, "\nThe dumps are those of: {command}");
+        let has_problem = self.compilation.crash.is_some()
+            || self.functions.iter().any(|blame| blame.fault.is_some() || !blame.not_judged.is_empty());
+        if let Some(command) = self.compilation.command.as_ref().filter(|_| has_problem) {
+            _ = writeln!(text, "\nThe dumps come from: {command}");
         }
         text
     }
 
     fn headline(&self, blame: &Blame) -> String {
         let Some(fault) = &blame.fault else {
-            let [first, last] = &blame.span;
+            let (first, last) = (&blame.baseline, &blame.last_dump);
             return match self.verdict(blame) {
                 "agrees" => format!(
-                    "no pass changed its behaviour on the inputs tried ({} versions; the first {first}, the last {last})",
+                    "no pass changed its behaviour on the inputs tried ({} dumps; the first {first}, the last {last})",
                     blame.changes + 1
                 ),
                 _ => "inconclusive".to_owned(),
@@ -71,10 +71,10 @@ impl BlameReport<'_> {
         };
         match &fault.cause {
             Some(Cause { is_in_baseline: true, .. }) => {
-                format!("{changed}; the cause is already there {}", blame.span[0])
+                format!("{changed}; the root cause is already there {}", blame.baseline)
             }
             Some(Cause { pass: Some(pass), .. }) if Some(&**pass) != fault.changed_by() => {
-                format!("{changed}; {pass} planted the cause")
+                format!("{changed}; the root cause is in {pass}")
             }
             _ => changed,
         }
@@ -83,7 +83,7 @@ impl BlameReport<'_> {
     fn verdict(&self, blame: &Blame) -> &'static str {
         match &blame.fault {
             Some(_) => "differs",
-            None if blame.doubts.is_empty() && self.compilation.crash.is_none() => "agrees",
+            None if blame.not_judged.is_empty() && self.compilation.crash.is_none() => "agrees",
             None => "inconclusive",
         }
     }
@@ -98,7 +98,7 @@ impl BlameReport<'_> {
         let fault = blame.fault.as_ref();
         let cause = fault.and_then(|fault| fault.cause.as_ref());
         let edit = |edit: &Edit| json!({"before": edit.before, "after": edit.after});
-        let doubt = |doubt: &Doubt| json!({"passes": doubt.passes, "reason": doubt.reason.to_string(), "place": place_json(&doubt.reason)});
+        let entry = |entry: &NotJudged| json!({"passes": entry.passes, "reason": entry.reason.to_string(), "place": location_json(&entry.reason)});
         let mut function = json!({
             "name": blame.name,
             "verdict": self.verdict(blame),
@@ -117,10 +117,10 @@ impl BlameReport<'_> {
                 "message": fault.witness.diagnostic().to_string(),
                 "state": fault.witness.state.to_json(),
             })),
-            "in_last_dump": fault.and_then(|fault| fault.lasts),
-            "changed_again_by": fault.map_or(&[][..], |fault| &fault.repeated_by),
-            "not_judged": Vec::from_iter(blame.doubts.iter().map(doubt)),
-            "baseline": blame.span[0],
+            "in_last_dump": fault.and_then(|fault| fault.is_in_last_dump),
+            "changed_again_by": fault.map_or(&[][..], |fault| &fault.changed_again_by),
+            "not_judged": Vec::from_iter(blame.not_judged.iter().map(entry)),
+            "baseline": blame.baseline,
         });
         for (key, value) in evidence::keys(&blame.evidence) {
             function[key] = value;
@@ -135,7 +135,7 @@ fn fault_text(fault: &Fault, render: impl Fn(&Diagnostic) -> String) -> String {
         fault.cause.as_ref().filter(|cause| cause.is_in_baseline || cause.pass.as_deref() != fault.changed_by())
     {
         let from = cause.pass.as_ref().map(|pass| format!(", after {pass}")).unwrap_or_default();
-        _ = write!(text, "\nThe cause{from}:\n");
+        _ = write!(text, "\nRoot cause{from}:\n");
         text.extend(cause.edit.iter().map(|edit| edit_text(edit) + "\n"));
         if let Some(pass) = cause.error_after.as_ref().filter(|_| cause.error_after != cause.pass) {
             _ = writeln!(text, "That is only a warning at first. After {pass} it is an error:\n");
@@ -145,23 +145,23 @@ fn fault_text(fault: &Fault, render: impl Fn(&Diagnostic) -> String) -> String {
     let [pass, last_good] = [fault.changed_by().unwrap_or("the pass"), &fault.last_good];
     _ = match (fault.edits.len(), fault.is_isolated) {
         (0, _) => writeln!(text, "\nThe code is last known to be right {last_good}."),
-        (_, true) => writeln!(text, "\nWhat {pass} got wrong (with this undone, its output agrees):"),
+        (_, true) => writeln!(text, "\nWhat {pass} got wrong (with these edits undone, its output is right):"),
         (count, false) => {
-            writeln!(text, "\nOf the {count} edits of {pass}, which cannot be tried apart, the likeliest:")
+            writeln!(text, "\nThe {count} edits of {pass} could not be tested separately. The likeliest come first:")
         }
     };
     text.extend(fault.edits.iter().take(MAX_SHOWN).map(edit_text));
     if let Some(more @ 1..) = fault.edits.len().checked_sub(MAX_SHOWN) {
         _ = writeln!(text, "  ... and {more} more edits");
     }
-    _ = write!(text, "\nThe witness:\n{}", render(&fault.witness.diagnostic()));
-    if !fault.repeated_by.is_empty() {
+    _ = write!(text, "\nCounterexample:\n{}", render(&fault.witness.diagnostic()));
+    if !fault.changed_again_by.is_empty() {
         _ = writeln!(
             text,
             "\nA later pass hides this, and then behaviour changes again in {}.",
-            listed(&fault.repeated_by)
+            listed(&fault.changed_again_by)
         );
-    } else if fault.lasts == Some(false) {
+    } else if fault.is_in_last_dump == Some(false) {
         text += "\nA later pass hides this: the last dump agrees with the first.\n";
     }
     text

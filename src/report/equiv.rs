@@ -5,12 +5,12 @@ use std::fmt::Write;
 use serde_json::{Map, Value, json};
 
 use super::evidence;
-use super::place::place_json;
+use super::location::location_json;
 use crate::interp::State;
 use crate::source::Diagnostic;
 use crate::validate::{FunctionVerdict, Verdict, Witness};
 
-/// More of a witness than this is better read in its file.
+/// The text shows at most this much of a counterexample. `--witness` writes all of it.
 const MAX_INPUT_LINES: usize = 24;
 const MAX_LINE_BYTES: usize = 160;
 
@@ -29,7 +29,7 @@ impl EquivReport {
         let function = |FunctionVerdict { name, verdict, evidence }: &FunctionVerdict| {
             let mut keys = Map::from_iter([("name".into(), json!(name)), ("verdict".into(), json!(name_of(verdict)))]);
             keys.extend(evidence::keys(evidence));
-            keys.insert("reason".into(), json!(verdict.diagnostic().as_ref().map(place_json)));
+            keys.insert("reason".into(), json!(verdict.diagnostic().as_ref().map(location_json)));
             let witness = if let Verdict::Refuted(witness) = verdict { witness_json(witness) } else { Value::Null };
             keys.insert("witness".into(), witness);
             keys
@@ -49,7 +49,7 @@ impl EquivReport {
                 write_input(&mut text, &witness.state);
                 if !witness.replays {
                     text.push_str(
-                        "  `run` stops short of this difference, at an instruction whose meaning is not known.\n",
+                        "  `run` cannot replay this: it stops earlier, at an instruction that it cannot execute.\n",
                     );
                 }
             }

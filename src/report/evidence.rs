@@ -1,10 +1,10 @@
-//! What a verdict rests on, as `equiv` and `blame` both give it.
+//! Formats the runs and the block coverage behind a verdict, for both `equiv` and `blame`.
 
 use std::fmt::Write;
 
 use serde_json::{Map, Value, json};
 
-use super::place::race_json;
+use super::location::race_json;
 use crate::source::Diagnostic;
 use crate::validate::Evidence;
 
@@ -17,7 +17,7 @@ pub(super) fn summary(evidence: &Evidence) -> String {
         _ = write!(text, ", and {} and {} more by forcing a comparison", before.forced, after.forced);
     }
     if *discarded != 0 {
-        _ = write!(text, "; {discarded} more discarded");
+        _ = write!(text, "; {discarded} more inputs discarded");
     }
     if !uninterpreted.is_empty() {
         _ = write!(text, "; uninterpreted: {}", uninterpreted.join(", "));
@@ -27,7 +27,7 @@ pub(super) fn summary(evidence: &Evidence) -> String {
 
 pub(super) fn race_warning(evidence: &Evidence) -> Option<Diagnostic> {
     let race = evidence.race.clone()?;
-    Some(race.with_help("the race is there from the start, on each ordinary launch that was checked for one"))
+    Some(race.with_help("no pass caused this race: the first version has it on every ordinary launch that was tried"))
 }
 
 pub(super) fn keys(evidence: &Evidence) -> Map<String, Value> {

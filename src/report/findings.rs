@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::place::place_json;
+use super::location::location_json;
 use crate::blame::History;
 use crate::ir::Function;
 use crate::source::{Diagnostic, Kind, Source, Span};
 use crate::syntax::print_inst;
 use crate::verify::{self, Finding, Rule, Stage};
 
-/// A person gains nothing from more than this about one function.
+/// The text shows at most this many findings for one function.
 const MAX_SHOWN: usize = 50;
 
 /// One huge instruction may have a finding on each of its operands, and each quotes it.
@@ -80,16 +80,16 @@ pub(super) fn severity(kind: Kind) -> &'static str {
 
 impl FunctionReport {
     pub fn new(func: &Function, hint: Option<Stage>) -> Self {
-        Self::listing(func, verify::check_at(func, hint))
+        Self::from_findings(func, verify::check_at(func, hint))
     }
 
-    fn listing(func: &Function, (stage, findings): (Stage, Vec<Finding>)) -> Self {
+    fn from_findings(func: &Function, (stage, findings): (Stage, Vec<Finding>)) -> Self {
         let findings = findings.into_iter().map(|finding| FindingReport::new(func, finding)).collect();
         Self { file: func.source().name().to_owned(), name: func.name.to_string(), stage, dump: None, findings }
     }
 
     /// Errors matter most, then what could not be checked, then warnings.
-    fn gravity(&self) -> Option<u8> {
+    fn worst_severity(&self) -> Option<u8> {
         let rank = |finding: &FindingReport| match finding.diagnostic.kind() {
             Kind::Warning | Kind::Remark => 0,
             Kind::Unsupported => 1,
@@ -98,7 +98,7 @@ impl FunctionReport {
         self.findings.iter().map(rank).max()
     }
 
-    /// The findings for a person, errors before the rest if there are too many. `render` draws one.
+    /// The findings as text, with errors first if there are too many to show. `render` formats one finding.
     pub fn to_text(&self, render: impl Fn(&Diagnostic) -> String) -> String {
         if self.findings.is_empty() {
             return String::new();
@@ -155,18 +155,18 @@ impl FromIterator<Self> for CheckReport {
 }
 
 impl CheckReport {
-    /// Checks each dump of a function, and keeps the first of the gravest, since later ones repeat its faults.
+    /// Checks each dump of a function, and keeps the first of the most severe, since later ones repeat its faults.
     pub fn of_history(history: &History, hint: Option<Stage>) -> Self {
-        let reports = history.steps.iter().enumerate().filter_map(|(position, step)| {
-            // A log may leave out the dump that would show that the fixer has run.
-            let known = step.stage.filter(|&stage| stage != Stage::Selected || position == 0);
-            let dump = step.moment.pass().map(|_| step.moment.to_string());
-            let func = step.func.as_ref().ok()?;
-            Some(FunctionReport { dump, ..FunctionReport::listing(func, history.check(func, hint.or(known))) })
+        let reports = history.dumps.iter().enumerate().filter_map(|(position, parsed)| {
+            // A log may leave out the dump that would show that `si-fix-sgpr-copies` has run.
+            let known = parsed.stage.filter(|&stage| stage != Stage::Selected || position == 0);
+            let dump = parsed.moment.pass().map(|_| parsed.moment.to_string());
+            let func = parsed.func.as_ref().ok()?;
+            Some(FunctionReport { dump, ..FunctionReport::from_findings(func, history.check(func, hint.or(known))) })
         });
-        let gravest = reports.min_by_key(|report| Reverse(report.gravity()));
-        let unread = history.steps.iter().find_map(|step| step.func.as_ref().err().cloned());
-        Self { functions: Vec::from_iter(gravest), unread: Vec::from_iter(unread) }
+        let worst = reports.min_by_key(|report| Reverse(report.worst_severity()));
+        let unread = history.dumps.iter().find_map(|parsed| parsed.func.as_ref().err().cloned());
+        Self { functions: Vec::from_iter(worst), unread: Vec::from_iter(unread) }
     }
 
     /// The kind of each finding.
@@ -192,7 +192,7 @@ impl CheckReport {
 
     pub fn to_json(&self) -> serde_json::Value {
         let unread = self.unread.iter().map(|diagnostic| {
-            let mut entry = place_json(diagnostic);
+            let mut entry = location_json(diagnostic);
             entry["severity"] = severity(diagnostic.kind()).into();
             entry
         });

@@ -1,6 +1,6 @@
-//! The facts that `lanes` shows about a function, and its table of them.
+//! The table and the JSON of `lanes`: which lanes of each register are defined, used and divergent.
 //!
-//! The lanes are the true ones: `dead` and `undef` flags in the input count for nothing.
+//! The analysis ignores the input's `dead` and `undef` flags, since they may be the fault that the user is looking for.
 
 use std::fmt::Write;
 
@@ -19,36 +19,46 @@ pub(crate) struct LaneReport<'f> {
     pub(super) lanes: Lanes,
     pub(super) stage: Stage,
     pub(super) findings: Vec<Finding>,
-    /// Known for SSA on GFX11, where the control flow still shows how threads part.
+    /// Known for SSA on GFX11, where the control flow still shows where threads diverge.
     strides: Option<Strides>,
 }
 
-/// What becomes of one lane.
+/// Whether a lane is defined, and whether it is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum Liveness {
     Live,
     Dead,
     Undefined,
     Empty,
 }
 
-impl Fate {
+impl Liveness {
     pub const ALL: [Self; 4] = [Self::Live, Self::Dead, Self::Undefined, Self::Empty];
 
     pub fn name(self) -> &'static str {
-        self.spellings().0
+        match self {
+            Self::Live => "live",
+            Self::Dead => "dead",
+            Self::Undefined => "undefined",
+            Self::Empty => "empty",
+        }
     }
 
     pub fn meaning(self) -> &'static str {
-        self.spellings().1
+        match self {
+            Self::Live => "defined and used",
+            Self::Dead => "defined, never used",
+            Self::Undefined => "used, never defined",
+            Self::Empty => "neither defined nor used",
+        }
     }
 
-    fn spellings(self) -> (&'static str, &'static str, char) {
+    fn symbol(self) -> char {
         match self {
-            Self::Live => ("live", "defined and used", '█'),
-            Self::Dead => ("dead", "defined, never used", '░'),
-            Self::Undefined => ("undefined", "used, never defined", '?'),
-            Self::Empty => ("empty", "neither defined nor used", '·'),
+            Self::Live => '█',
+            Self::Dead => '░',
+            Self::Undefined => '?',
+            Self::Empty => '·',
         }
     }
 }
@@ -63,8 +73,8 @@ impl<'f> LaneReport<'f> {
         Ok(Self { func, lanes: Lanes::new(func, FlagPolicy::Ignore), def_use, stage, findings, strides })
     }
 
-    /// Why the report is less than it could be.
-    pub fn shortfall(&self) -> Option<Diagnostic> {
+    /// Says why part of the report is missing, if it is.
+    pub fn limitation(&self) -> Option<Diagnostic> {
         if self.stage >= Stage::Allocated && self.func.all_insts().any(|inst| inst.result().is_some()) {
             let message = format!("`{}` has no virtual registers, whose lanes this command follows", self.func.name);
             let help = "give it the MIR from before allocation, as from `llc -stop-before=greedy`";
@@ -84,22 +94,22 @@ impl<'f> LaneReport<'f> {
         LanePaths::new(self.func, &self.def_use, &self.lanes)
     }
 
-    pub(super) fn fate(&self, vreg: VReg, lane: u32) -> Fate {
+    pub(super) fn liveness(&self, vreg: VReg, lane: u32) -> Liveness {
         let has = |lanes: LaneMask| lanes.overlaps(LaneMask::lane(lane));
         match (has(self.lanes.defined[vreg]), has(self.lanes.used[vreg])) {
-            (true, true) => Fate::Live,
-            (true, false) => Fate::Dead,
-            (false, true) => Fate::Undefined,
-            (false, false) => Fate::Empty,
+            (true, true) => Liveness::Live,
+            (true, false) => Liveness::Dead,
+            (false, true) => Liveness::Undefined,
+            (false, false) => Liveness::Empty,
         }
     }
 
-    pub(super) fn fates(&self, vreg: VReg) -> impl Iterator<Item = Fate> {
-        (0..self.func.class(vreg).lanes()).map(move |lane| self.fate(vreg, lane))
+    pub(super) fn lane_liveness(&self, vreg: VReg) -> impl Iterator<Item = Liveness> {
+        (0..self.func.class(vreg).lanes()).map(move |lane| self.liveness(vreg, lane))
     }
 
-    fn lanes_with(&self, vreg: VReg, fate: Fate) -> LaneMask {
-        let lanes = self.fates(vreg).zip(0..).filter(|&(own, _)| own == fate);
+    fn lanes_with(&self, vreg: VReg, liveness: Liveness) -> LaneMask {
+        let lanes = self.lane_liveness(vreg).zip(0..).filter(|&(own, _)| own == liveness);
         lanes.fold(LaneMask::NONE, |mask, (_, lane)| mask | LaneMask::lane(lane))
     }
 
@@ -113,7 +123,7 @@ impl<'f> LaneReport<'f> {
     }
 
     /// How the register's value varies among threads.
-    pub(super) fn variation(&self, vreg: VReg) -> &'static str {
+    pub(super) fn uniformity_name(&self, vreg: VReg) -> &'static str {
         let Some(uniformity) = self.uniformity() else { return "unknown" };
         let divergent = uniformity.divergent_lanes(vreg);
         if uniformity.masks.is_only_mask(vreg) && uniformity.is_mixed_mask(vreg) {
@@ -147,7 +157,7 @@ impl<'f> LaneReport<'f> {
         rows
     }
 
-    fn definer(&self, inst: InstRef<'f>, vreg: VReg) -> Option<&'f str> {
+    fn defining_opcode(&self, inst: InstRef<'f>, vreg: VReg) -> Option<&'f str> {
         (!self.def_use.defs[vreg].is_empty()).then(|| inst.opcode_name())
     }
 
@@ -172,8 +182,8 @@ impl<'f> LaneReport<'f> {
             let cells = [
                 func.show(vreg).to_string(),
                 func.class(vreg).to_string(),
-                self.variation(vreg).to_owned(),
-                self.definer(inst, vreg).unwrap_or("nothing").to_owned(),
+                self.uniformity_name(vreg).to_owned(),
+                self.defining_opcode(inst, vreg).unwrap_or("nothing").to_owned(),
                 self.strip(vreg),
                 self.remarks(inst, vreg, &codes[vreg]),
             ];
@@ -201,25 +211,25 @@ impl<'f> LaneReport<'f> {
 
     /// One mark for each lane, lowest first, with a gap after each dword.
     fn strip(&self, vreg: VReg) -> String {
-        let marks = self.fates(vreg).zip(0..).flat_map(|(fate, lane)| {
-            (lane > 0 && lane % 2 == 0).then_some(' ').into_iter().chain([fate.spellings().2])
+        let marks = self.lane_liveness(vreg).zip(0..).flat_map(|(liveness, lane)| {
+            (lane > 0 && lane % 2 == 0).then_some(' ').into_iter().chain([liveness.symbol()])
         });
         marks.collect()
     }
 
     fn remarks(&self, inst: InstRef, vreg: VReg, codes: &[&str]) -> String {
-        let remark = |fate: Fate| match self.lanes_with(vreg, fate) {
+        let remark = |liveness: Liveness| match self.lanes_with(vreg, liveness) {
             LaneMask::NONE => None,
-            lanes if lanes == self.func.class(vreg).lane_mask() => Some(fate.name().to_owned()),
-            lanes => Some(format!("{} {}", verify::lane_names(self.func, Reg::Virtual(vreg), lanes), fate.name())),
+            lanes if lanes == self.func.class(vreg).lane_mask() => Some(liveness.name().to_owned()),
+            lanes => Some(format!("{} {}", verify::lane_names(self.func, Reg::Virtual(vreg), lanes), liveness.name())),
         };
-        let is_news = |_: &Fate| inst.opcode() != op::IMPLICIT_DEF;
-        let fates = [Fate::Dead, Fate::Undefined].into_iter().filter(is_news).filter_map(remark);
-        Vec::from_iter(fates.chain(codes.iter().map(|code| format!("[{code}]")))).join(", ")
+        let is_notable = |_: &Liveness| inst.opcode() != op::IMPLICIT_DEF;
+        let lane_liveness = [Liveness::Dead, Liveness::Undefined].into_iter().filter(is_notable).filter_map(remark);
+        Vec::from_iter(lane_liveness.chain(codes.iter().map(|code| format!("[{code}]")))).join(", ")
     }
 
     pub fn legend() -> String {
-        let entries = Fate::ALL.map(|fate| format!("{} {}", fate.spellings().2, fate.name()));
+        let entries = Liveness::ALL.map(|liveness| format!("{} {}", liveness.symbol(), liveness.name()));
         format!("Each mark is 16 bits, lowest first: {}\n", entries.join("  "))
     }
 
@@ -233,15 +243,15 @@ impl<'f> LaneReport<'f> {
             let row = Row {
                 register: func.show(vreg).to_string(),
                 class: func.class(vreg).name(),
-                uniformity: self.variation(vreg),
+                uniformity: self.uniformity_name(vreg),
                 stride: self.stride(vreg),
                 block: func.blocks[block].number,
                 line: func.source().line_and_column(inst.span()).0,
-                defined_by: self.definer(inst, vreg),
+                defined_by: self.defining_opcode(inst, vreg),
                 lanes: func.class(vreg).lanes(),
                 defined: positions(defined),
                 used: positions(used),
-                dead: positions(self.lanes_with(vreg, Fate::Dead)),
+                dead: positions(self.lanes_with(vreg, Liveness::Dead)),
                 divergent: divergent.map(positions),
                 findings: &codes[vreg],
             };

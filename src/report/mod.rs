@@ -1,4 +1,4 @@
-//! Results as people and programs read them. Nothing here decides anything about a function.
+//! Formats results as text, JSON, SARIF and HTML. The verdicts themselves come from other modules.
 
 mod blame;
 mod effects;
@@ -6,8 +6,8 @@ mod equiv;
 mod evidence;
 mod findings;
 mod lanes;
+mod location;
 mod page;
-mod place;
 mod run;
 mod sarif;
 mod trace;

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde_json::{Map, Value, json};
 
 use super::effects;
-use super::place::{place_json, race_json};
+use super::location::{location_json, race_json};
 use super::values::common;
 use crate::interp::{Cause, NumberType, Outcome, Race, Region, Returned, Space, State, Word};
 use crate::source::Kind;
@@ -37,7 +37,7 @@ impl RunReport<'_> {
     pub fn to_json(&self) -> Value {
         let registers = self.outcome.returned.iter().map(|returned| (returned.name.clone(), register_json(returned)));
         let race = self.race.map(|race| (race_json(&race.diagnostic(Kind::Finding)), Some(race.accesses[1].thread)));
-        let halt = self.outcome.halt.as_ref().map(|halt| (place_json(&halt.diagnostic()), halt.thread));
+        let halt = self.outcome.halt.as_ref().map(|halt| (location_json(&halt.diagnostic()), halt.thread));
         let stop = race.or(halt).map(|(mut stop, thread)| {
             stop["thread"] = thread.into();
             stop

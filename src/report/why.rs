@@ -7,7 +7,7 @@ use std::str::FromStr;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use super::lanes::{Fate, LaneReport};
+use super::lanes::{LaneReport, Liveness};
 use super::values::without_memory_operands;
 use crate::analysis::{LaneTransfer, Site, Step, Uniformity};
 use crate::ir::{Inst, InstRef, Reg, VReg};
@@ -62,14 +62,15 @@ pub(crate) struct Answer {
     placement: String,
 }
 
-/// The story of neighbouring lanes that take the same way.
+/// The def-use chain that some adjacent lanes share.
 #[derive(Serialize)]
 struct Chain {
     lanes: String,
-    fate: &'static str,
+    #[serde(rename = "fate")]
+    liveness: &'static str,
     steps: Vec<Link>,
     ending: String,
-    /// What `check` says about the instructions on the way.
+    /// What `check` says about the instructions in the chain.
     findings: Vec<String>,
 }
 
@@ -93,24 +94,24 @@ impl LaneReport<'_> {
                 format!("{} of `{}` is `{class}`, and has no `{}`", question.register, func.name, index.name());
             return Some(Err(Diagnostic::bad_input(message)));
         }
-        let ways: Vec<_> = index.range_of(class.lanes()).map(|lane| (lane, self.way(vreg, lane))).collect();
+        let paths: Vec<_> = index.range_of(class.lanes()).map(|lane| (lane, self.path(vreg, lane))).collect();
         let together = |(low, first): &(u32, Vec<Step>), (high, second): &(u32, Vec<Step>)| {
             let next = first.iter().map(|step| Step { lane: step.lane + 1, ..*step });
-            self.fate(vreg, *low) == self.fate(vreg, *high) && next.eq(second.iter().copied())
+            self.liveness(vreg, *low) == self.liveness(vreg, *high) && next.eq(second.iter().copied())
         };
-        let chains = ways.chunk_by(together).map(|run| self.chain(vreg, run[0].0, run.len() as u32, &run[0].1));
+        let chains = paths.chunk_by(together).map(|run| self.chain(vreg, run[0].0, run.len() as u32, &run[0].1));
         Some(Ok(Answer {
             function: func.name.to_string(),
             register: question.register.clone(),
             class: class.name(),
-            uniformity: self.variation(vreg),
+            uniformity: self.uniformity_name(vreg),
             chains: chains.collect(),
             placement: self.placement(vreg),
         }))
     }
 
-    /// The definitions that the lane passes, and then the use that needs it, if one does.
-    fn way(&self, vreg: VReg, lane: u32) -> Vec<Step> {
+    /// The definitions that the lane is copied through, and then the use that keeps it alive, if there is one.
+    fn path(&self, vreg: VReg, lane: u32) -> Vec<Step> {
         let paths = self.paths();
         let onward = paths.to_end(vreg, lane).into_iter().map(|step| match paths.moved(step).first() {
             Some(&(_, lane)) => Step { site: Site::new(step.site.inst, 0), lane },
@@ -119,26 +120,26 @@ impl LaneReport<'_> {
         paths.to_origin(vreg, lane).into_iter().chain(onward).collect()
     }
 
-    fn chain(&self, vreg: VReg, first_lane: u32, count: u32, way: &[Step]) -> Chain {
-        let (func, fate) = (self.func, self.fate(vreg, first_lane));
+    fn chain(&self, vreg: VReg, first_lane: u32, count: u32, path: &[Step]) -> Chain {
+        let (func, liveness) = (self.func, self.liveness(vreg, first_lane));
         let names = |reg, lane| lane_names(func, reg, LaneMask::low(count).moved_up(lane));
         let link = |(position, step): (usize, &Step)| {
             let (inst, operand) = (func.inst(step.site.inst), step.site.operand(func));
-            let action = match fate {
+            let action = match liveness {
                 _ if operand.is_use() => "used",
                 _ if position > 0 => "copied",
-                Fate::Undefined | Fate::Empty => "not defined",
+                Liveness::Undefined | Liveness::Empty => "not defined",
                 _ if LaneTransfer::of(inst).is_some() => "comes in",
                 _ => "computed",
             };
             Link { line: self.line(inst.id), action, lanes: names(operand.reg, step.lane), instruction: brief(inst) }
         };
-        let insts: FxHashSet<_> = way.iter().map(|step| step.site.inst).collect();
-        let regs: FxHashSet<_> = way.iter().map(|step| step.site.operand(func).reg).collect();
+        let insts: FxHashSet<_> = path.iter().map(|step| step.site.inst).collect();
+        let regs: FxHashSet<_> = path.iter().map(|step| step.site.operand(func).reg).collect();
         // A register may have a fault in one lane and none in the next.
         let concerns_lane = |finding: &&Finding| match finding.rule {
-            Rule::UndefinedStore => fate == Fate::Undefined,
-            Rule::LostLane | Rule::UndefOnUsedLane | Rule::DeadOnUsedLane => fate == Fate::Live,
+            Rule::UndefinedStore => liveness == Liveness::Undefined,
+            Rule::LostLane | Rule::UndefOnUsedLane | Rule::DeadOnUsedLane => liveness == Liveness::Live,
             _ => true,
         };
         let findings = self.findings.iter().filter(concerns_lane).filter_map(|finding| {
@@ -149,21 +150,21 @@ impl LaneReport<'_> {
         });
         Chain {
             lanes: names(Reg::Virtual(vreg), first_lane),
-            fate: fate.name(),
-            steps: way.iter().enumerate().map(link).collect(),
-            ending: self.ending(fate, way.last()),
+            liveness: liveness.name(),
+            steps: path.iter().enumerate().map(link).collect(),
+            ending: self.ending(liveness, path.last()),
             findings: findings.collect(),
         }
     }
 
-    fn ending(&self, fate: Fate, last: Option<&Step>) -> String {
+    fn ending(&self, liveness: Liveness, last: Option<&Step>) -> String {
         let func = self.func;
         let Some(last) = last else { return "It goes round a loop of copies, and nothing else touches it.".into() };
         let (inst, holder) = (func.inst(last.site.inst), last.site.operand(func).without_index());
         let reader = holder.virtual_reg().and_then(|vreg| self.def_use.uses[vreg].first());
-        match (fate, reader) {
-            (Fate::Live, _) => format!("{} on line {} keeps it alive.", inst.opcode_name(), self.line(inst.id)),
-            (Fate::Undefined, _) => {
+        match (liveness, reader) {
+            (Liveness::Live, _) => format!("{} on line {} keeps it alive.", inst.opcode_name(), self.line(inst.id)),
+            (Liveness::Undefined, _) => {
                 format!("{} on line {} reads garbage there.", inst.opcode_name(), self.line(inst.id))
             }
             (_, None) => format!("It dies in {}, which nothing reads.", func.show(holder)),
@@ -195,7 +196,7 @@ impl LaneReport<'_> {
         } else if is_scalar && def.opcode() == op::V_READFIRSTLANE_B32 {
             "is in an SGPR behind a readfirstlane".to_owned()
         } else if is_scalar {
-            format!("stays in an SGPR, where {} leaves it: nothing calls for a move", def.opcode())
+            format!("stays in an SGPR, where {} leaves it: nothing forces it into a VGPR", def.opcode())
         } else if uniformity.is_divergent(vreg) {
             "needs a VGPR, since it can differ between threads".to_owned()
         } else if LaneTransfer::of(def).is_none() {
@@ -223,7 +224,7 @@ impl Display for Answer {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "{} in `{}`: {}, {}\n", self.register, self.function, self.class, self.uniformity)?;
         for chain in &self.chains {
-            writeln!(out, "{} is {}:", chain.lanes, chain.fate)?;
+            writeln!(out, "{} is {}:", chain.lanes, chain.liveness)?;
             let width = |cell: fn(&Link) -> usize| chain.steps.iter().map(cell).max().unwrap_or(0);
             let line_width = width(|link| link.line.to_string().len());
             let (action_width, lanes_width) = (width(|link| link.action.len()), width(|link| link.lanes.len()).min(40));

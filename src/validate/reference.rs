@@ -25,6 +25,8 @@ pub(crate) enum Effort<'w> {
     /// A few runs that reach every block of BEFORE, and first an input on which a later version fails. This is for the
     /// versions between two that are compared in full, so it makes no demand on coverage.
     Brief(Option<&'w Witness>),
+    /// Only the input on which a later version fails, for a version that has already had the brief runs.
+    Replay(&'w Witness),
 }
 
 /// What BEFORE does on a set of inputs.
@@ -96,6 +98,7 @@ impl<'t> Trial<'t> {
         let ending = match effort {
             Effort::Full => self.compare_all(seed),
             Effort::Brief(witness) => self.compare_briefly(witness),
+            Effort::Replay(witness) => self.replay(witness),
         };
         self.evidence.before =
             Coverage::new(self.pair.before, &self.reached[0], &self.forced[0], &self.sample.idle_blocks);
@@ -134,12 +137,16 @@ impl<'t> Trial<'t> {
 
     fn compare_briefly(&mut self, witness: Option<&Witness>) -> ControlFlow<Verdict> {
         if let Some(witness) = witness {
-            self.try_input(&witness.input, 2 * witness.steps + self.sample.step_limit)?;
+            self.replay(witness)?;
         }
         self.sample.brief_selection().into_iter().try_for_each(|at| {
             let (input, old) = &self.sample.trials[at];
             self.weigh(input, old, &self.pair.run_after(input, old, self.slowdown, 0))
         })
+    }
+
+    fn replay(&mut self, witness: &Witness) -> ControlFlow<Verdict> {
+        self.try_input(&witness.input, 2 * witness.steps + self.sample.step_limit)
     }
 
     fn try_input(&mut self, input: &Input, step_limit: u64) -> ControlFlow<Verdict> {
@@ -204,6 +211,9 @@ impl<'t> Trial<'t> {
     fn reason_to_doubt(&self, effort: Effort) -> Option<Diagnostic> {
         let Pair { before, after, .. } = self.pair;
         let (func, evidence) = (before.func(), &self.evidence);
+        if let Effort::Replay(_) = effort {
+            return self.doubts.first().cloned();
+        }
         if let Some(doubt) = self.doubts.first().or(self.bad_input.as_ref().filter(|_| evidence.runs == 0)) {
             return Some(doubt.clone());
         }

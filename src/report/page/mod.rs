@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::findings::severity;
-use super::lanes::{Fate, LaneReport};
+use super::lanes::{LaneReport, Liveness};
 use crate::analysis::LaneTransfer;
 use crate::ir::{Block, Id, Inst, InstRef, Reg, RegFlags, RegOperand, VReg};
 use crate::source::Span;
@@ -19,9 +19,11 @@ use crate::verify::{Finding, lane_names};
 
 /// The page in pieces. `title` names the input.
 pub(crate) fn page(title: &str, reports: &[LaneReport]) -> Vec<String> {
-    let legend: String = Fate::ALL
+    let legend: String = Liveness::ALL
         .iter()
-        .map(|fate| format!("<span><i class={0}></i> <b>{0}</b>: {1}</span>\n", fate.name(), fate.meaning()))
+        .map(|liveness| {
+            format!("<span><i class={0}></i> <b>{0}</b>: {1}</span>\n", liveness.name(), liveness.meaning())
+        })
         .collect();
     let head = format!(
         "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n\
@@ -121,7 +123,7 @@ impl<'a> Section<'a> {
         let results = || inst.defs().filter_map(|def| Some((def.virtual_reg()?, def)));
         write!(out, "<tr><td class=line>{}<td class=threads>", func.source().line_and_column(inst.span()).0)?;
         if let Some((vreg, _)) = results().next().filter(|_| self.report.uniformity().is_some()) {
-            write!(out, "<span class={0}>{0}</span>", self.report.variation(vreg))?;
+            write!(out, "<span class={0}>{0}</span>", self.report.uniformity_name(vreg))?;
         }
         out.write_str("<td class=lanes>")?;
         results().try_for_each(|(vreg, def)| self.strip(out, inst, vreg, def))?;
@@ -133,7 +135,7 @@ impl<'a> Section<'a> {
     fn strip(&self, out: &mut fmt::Formatter, inst: InstRef, vreg: VReg, def: RegOperand) -> fmt::Result {
         let transfer = LaneTransfer::of(inst).filter(|transfer| transfer.result == def);
         out.write_str("<span>")?;
-        for (fate, lane) in self.report.fates(vreg).zip(0..) {
+        for (liveness, lane) in self.report.lane_liveness(vreg).zip(0..) {
             if !inst.func.lane_mask(def).overlaps(LaneMask::lane(lane)) {
                 out.write_str("<i class=elsewhere></i>")?;
                 continue;
@@ -142,7 +144,7 @@ impl<'a> Section<'a> {
             write!(
                 out,
                 "<i class={0} title=\"{1}: {0}\" data-lane={2}.{lane}",
-                fate.name(),
+                liveness.name(),
                 Escaped(&name),
                 vreg.index()
             )?;

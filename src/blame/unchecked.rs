@@ -1,17 +1,18 @@
-//! What keeps agreeing dumps from proving llc innocent: parts of the pipeline that the log leaves out, and faults
-//! that no run shows.
+//! Reasons not to clear llc even though all dumps agree: the log may leave out part of the pipeline, and the final code
+//! may have a fault that execution cannot show, such as a missing wait.
 
-use super::history::{Compilation, History};
+use super::compilation::{Compilation, first_compilation};
+use super::history::History;
 use crate::source::Diagnostic;
 use crate::syntax::forms::{Dump, Moment};
 use crate::verify::{Finding, Rule, Stage};
 
 /// A log with fewer dumps of a function than this was not made with `-print-after-all`.
-const FEWEST_OF_ALL: usize = 10;
+const MIN_DUMPS_OF_FULL_LOG: usize = 10;
 
 impl Compilation {
-    /// What the log leaves out of a function's way to final code.
-    pub(super) fn gaps(&self, name: &str, all: &[Dump], history: &History, has_fault: bool) -> Vec<Diagnostic> {
+    /// Lists what comparing the dumps of the function `name` leaves unchecked.
+    pub(super) fn unchecked(&self, name: &str, all: &[Dump], history: &History, has_fault: bool) -> Vec<Diagnostic> {
         let dumps = first_compilation(all);
         let gap = |what: String| {
             Diagnostic::unsupported(what).with_help("save all of one run, with `llc -print-after-all FILE.ll 2> LOG`")
@@ -32,7 +33,7 @@ impl Compilation {
             _ if self.command.is_some() => {}
             [] | [_] => gaps.push(gap(format!("the log has only one dump of `{name}`"))),
             _ if is_pair(dumps) => {}
-            _ if dumps.len() < FEWEST_OF_ALL && !dumps[0].is_of_change => {
+            _ if dumps.len() < MIN_DUMPS_OF_FULL_LOG && !dumps[0].is_of_change => {
                 gaps.push(gap(format!(
                     "the log has only {} dumps of `{name}`, so other passes ran between them",
                     dumps.len()
@@ -46,15 +47,9 @@ impl Compilation {
         if dumps.len() < all.len() {
             gaps.push(gap(format!("the log holds several compilations of `{name}`, and only the first was judged")));
         }
-        gaps.extend(unseen_faults(history));
+        gaps.extend(static_errors(history));
         gaps
     }
-}
-
-/// Up to where instructions are selected for a second time.
-pub(super) fn first_compilation<'d, 's>(dumps: &'d [Dump<'s>]) -> &'d [Dump<'s>] {
-    let again = dumps.iter().skip(1).position(|dump| dump.moment == dumps[0].moment && dump.follows_selection());
-    &dumps[..again.map_or(dumps.len(), |at| at + 1)]
 }
 
 fn is_final(last: &Dump, dumps: &[Dump]) -> bool {
@@ -63,36 +58,35 @@ fn is_final(last: &Dump, dumps: &[Dump]) -> bool {
     last.is_allocated() && (last.is_of_change || dumps.iter().any(is_last_to_edit))
 }
 
-/// The rules for faults that no run shows.
-const UNSEEN: [Rule; 4] = [Rule::MissingWait, Rule::MemoryModel, Rule::OperandClass, Rule::Encoding];
+/// The rules of `check` for faults that execution cannot show.
+const STATIC_RULES: [Rule; 4] = [Rule::MissingWait, Rule::MemoryModel, Rule::OperandClass, Rule::Encoding];
 
-/// Code that agrees may still be wrong. This is the first error of each such rule in the last dump, with the pass after
-/// which the dumps have had one.
-fn unseen_faults(history: &History) -> Vec<Diagnostic> {
-    let last = history.steps.len() - 1;
-    let Ok(func) = &history.steps[last].func else { return Vec::new() };
+/// Finds the first error of each of those rules in the last dump, and says since which pass the dumps have had one.
+fn static_errors(history: &History) -> Vec<Diagnostic> {
+    let last = history.dumps.len() - 1;
+    let Ok(func) = &history.dumps[last].func else { return Vec::new() };
     // A pass that changes nothing prints no dump, so short of final code the function's own form decides.
-    let stage_of = |at: usize| history.steps[at].stage.filter(|&stage| stage == Stage::Final);
+    let stage_of = |at: usize| history.dumps[at].stage.filter(|&stage| stage == Stage::Final);
     let is_legalizer = |pass| matches!(pass, "si-memory-legalizer" | "SIMemoryLegalizerPass");
-    let legalizer = history.steps.iter().position(|step| step.pass.is_some_and(is_legalizer));
+    let legalizer = history.dumps.iter().position(|dump| dump.pass.is_some_and(is_legalizer));
     let has_error = |at: usize, rule: Rule| {
         let is_due = rule == Rule::MemoryModel && legalizer.is_some_and(|legalizer| at >= legalizer);
         let hint = if is_due { Some(Stage::Final) } else { stage_of(at) };
-        let findings = history.steps[at].func.iter().flat_map(|func| history.check(func, hint).1);
-        findings.into_iter().any(|finding| finding.rule == rule && counts(&finding, hint))
+        let findings = history.dumps[at].func.iter().flat_map(|func| history.check(func, hint).1);
+        findings.into_iter().any(|finding| finding.rule == rule && is_serious(&finding, hint))
     };
     let (stage, findings) = history.check(func, stage_of(last));
     let fault = |rule: Rule| {
-        let finding = findings.iter().find(|finding| finding.rule == rule && counts(finding, stage_of(last)))?;
+        let finding = findings.iter().find(|finding| finding.rule == rule && is_serious(finding, stage_of(last)))?;
         let first = (0..last).rev().take_while(|&at| has_error(at, rule)).last().unwrap_or(last);
-        // An operand that was wrong from the start may be one that a pass yet to run would mend.
+        // If the operand was wrong from the start and the code is not final, a later pass may still legalize it.
         (first > 0 || stage == Stage::Final)
-            .then(|| finding.to_diagnostic(func).in_context(&format!("first seen {}", history.steps[first].moment)))
+            .then(|| finding.to_diagnostic(func).in_context(&format!("first seen {}", history.dumps[first].moment)))
     };
-    UNSEEN.into_iter().filter_map(fault).collect()
+    STATIC_RULES.into_iter().filter_map(fault).collect()
 }
 
-/// In code that is known to be final, a wait that is only likely to be missing leaves a doubt too.
-fn counts(finding: &Finding, known: Option<Stage>) -> bool {
+/// Errors count. In code that is known to be final, so does a warning that a wait may be missing.
+fn is_serious(finding: &Finding, known: Option<Stage>) -> bool {
     finding.is_error() || finding.rule == Rule::MissingWait && known == Some(Stage::Final)
 }

@@ -1,11 +1,11 @@
-//! A diagnostic as every JSON report gives it.
+//! Converts a diagnostic to the message and source location that JSON reports share.
 
 use serde_json::{Value, json};
 
 use crate::source::Diagnostic;
 
 /// A diagnostic's message, with the file, line and column that it points at.
-pub(super) fn place_json(diagnostic: &Diagnostic) -> Value {
+pub(super) fn location_json(diagnostic: &Diagnostic) -> Value {
     let location = diagnostic.location();
     json!({
         "message": diagnostic.to_string(),
@@ -17,7 +17,7 @@ pub(super) fn place_json(diagnostic: &Diagnostic) -> Value {
 
 /// A race, with each of its accesses.
 pub(super) fn race_json(race: &Diagnostic) -> Value {
-    let mut object = place_json(race);
+    let mut object = location_json(race);
     let access = |(at, (_, text)): (usize, &(_, String))| {
         let (file, line, column) = race.location_of(at)?;
         Some(json!({"message": text, "file": file, "line": line, "column": column}))

@@ -1,0 +1,61 @@
+//! What `blame` concludes about one function.
+
+use super::cause::Cause;
+use super::edits::Edit;
+use crate::source::Diagnostic;
+use crate::validate::{Evidence, Witness};
+
+/// What the dumps of one function show.
+pub(crate) struct Blame {
+    pub name: String,
+    /// When the first dump was made, such as `after amdgpu-isel`.
+    pub baseline: String,
+    /// When the last dump was made.
+    pub last_dump: String,
+    /// How many dumps differ from the one before.
+    pub changes: usize,
+    pub fault: Option<Fault>,
+    pub not_judged: Vec<NotJudged>,
+    /// The runs and the coverage of the comparison between the last dump and the first.
+    pub evidence: Evidence,
+}
+
+/// The first change of behaviour.
+pub(crate) struct Fault {
+    /// The passes that may have made it. There are several where dumps could not be judged.
+    pub suspects: Vec<String>,
+    /// When the dump before it was made.
+    pub last_good: String,
+    pub witness: Box<Witness>,
+    /// The guilty pass's edits, with the likeliest culprit first.
+    pub edits: Vec<Edit>,
+    /// Whether the pass's output agrees once just `edits` are undone.
+    pub is_isolated: bool,
+    pub cause: Option<Cause>,
+    /// Whether the last dump differs too, if it could be judged.
+    pub is_in_last_dump: Option<bool>,
+    /// The passes that break the function again after another pass has hidden the fault.
+    pub changed_again_by: Vec<String>,
+}
+
+impl Fault {
+    pub fn changed_by(&self) -> Option<&str> {
+        match &self.suspects[..] {
+            [pass] => Some(pass),
+            _ => None,
+        }
+    }
+}
+
+/// A reason why part of the compilation could not be judged.
+pub(crate) struct NotJudged {
+    /// The passes that it leaves unjudged, where they are known.
+    pub passes: Vec<String>,
+    pub reason: Diagnostic,
+}
+
+impl From<Diagnostic> for NotJudged {
+    fn from(reason: Diagnostic) -> Self {
+        Self { passes: Vec::new(), reason }
+    }
+}
