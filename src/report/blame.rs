@@ -145,7 +145,7 @@ fn fault_text(fault: &Fault, render: impl Fn(&Diagnostic) -> String) -> String {
     let [pass, last_good] = [fault.changed_by().unwrap_or("the pass"), &fault.last_good];
     _ = match (fault.edits.len(), fault.is_isolated) {
         (0, _) => writeln!(text, "\nThe code is last known to be right {last_good}."),
-        (_, true) => writeln!(text, "\nWhat {pass} got wrong (with these edits undone, its output is right):"),
+        (_, true) => writeln!(text, "\nWhat {pass} got wrong (undoing these edits removes the difference):"),
         (count, false) => {
             writeln!(text, "\nThe {count} edits of {pass} could not be tested separately. The likeliest come first:")
         }
