@@ -42,6 +42,8 @@ mod llvm_ir;
 
 mod ir;
 
+mod semantics;
+
 mod syntax;
 
 mod analysis;

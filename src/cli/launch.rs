@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::input;
-use crate::interp::{Address, Bytes, Interface, Location, NumberType, Parameter, Region, Setting, Space, State, Word};
+use crate::interp::{Address, Bytes, Interface, Location, NumberType, Parameter, Region, Setting, Space, State};
 use crate::interp::{from_hex, parse_integer};
 use crate::ir::Convention;
 use crate::llvm_ir::{TypeKind, address_space};
+use crate::semantics::{BitVector, Word};
 use crate::source::Diagnostic;
 use crate::target::File;
 

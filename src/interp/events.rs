@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use super::{Address, Word};
+use super::Address;
 use crate::ir::{InstRef, MemoryAccess};
+use crate::semantics::Word;
 use crate::target::{Action, PhysReg, Role, cache_policy};
 
 /// One thread's part in one instruction.

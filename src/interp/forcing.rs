@@ -3,7 +3,7 @@
 //! A comparison is known by its operands' values, since those are what two versions of a function share. It may be
 //! commuted, inverted or on another unit in the other version, and it still takes the run the same way.
 
-use super::Word;
+use crate::semantics::Word;
 use crate::target::Relations;
 
 /// Wherever these two values are compared, the first stands in `relation` to the second.

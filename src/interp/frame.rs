@@ -8,11 +8,12 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::Subject;
 use super::place::Place;
 use super::registers::Registers;
 use super::threads::ThreadMask;
-use super::{Subject, Word};
 use crate::ir::{Convention, Function, InstRef, Operand, StackObject, SymbolKind, Yaml};
+use crate::semantics::Word;
 use crate::target::calls::{self, STACK_ALIGNMENT};
 use crate::target::{Flags, PhysReg, op};
 

@@ -8,8 +8,9 @@ use compact_str::CompactString;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::program::Declarations;
-use super::{PAGE_BYTES, Page, Word};
+use super::{PAGE_BYTES, Page};
 use crate::llvm_ir::{Content, Variable, address_space};
+use crate::semantics::Word;
 
 /// What every `S_GETPC_B64` gives. Code has no addresses here, and relocations count from this one.
 pub(super) const PROGRAM_COUNTER: u64 = 0x3000_0000_0000_0000;

@@ -1,13 +1,13 @@
 //! Sets up memory and registers as the runtime and the hardware would.
 
-use super::alu::{Carries, Latitude};
 use super::frame::{STACK_END, STACK_POINTER, STACK_POINTER_AT_ENTRY};
 use super::interface::{Interface, Special};
 use super::memory::{Backing, LOCAL_APERTURE, PRIVATE_APERTURE};
 use super::place::Place;
 use super::threads::Column;
 use super::wavefront::Wavefront;
-use super::{Address, Forcing, Page, Program, Recording, Region, Space, State, ThreadMask, Word, low_bits};
+use super::{Address, Forcing, Page, Program, Recording, Region, Space, State, ThreadMask};
+use crate::semantics::{Carries, Latitude, Word, low_bits};
 use crate::target::PhysReg;
 
 pub(crate) const DEFAULT_STEP_LIMIT: u64 = 10_000_000;

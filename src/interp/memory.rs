@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Region, Word, low_bits};
+use super::Region;
+use crate::semantics::{BitVector, Word, low_bits};
 
 /// The bytes in a page: one for each bit of a mask.
 pub(crate) const PAGE_BYTES: u64 = 64;
@@ -41,6 +42,12 @@ impl Address {
     /// The start of the page that holds this byte.
     pub fn page(self) -> Self {
         Self { offset: self.offset & !(PAGE_BYTES - 1), ..self }
+    }
+
+    /// Where this byte lies in its page, and how many of the `bytes` from here on lie in that page.
+    fn within_page(self, bytes: u32) -> (usize, u32) {
+        let index = self.offset % PAGE_BYTES;
+        (index as usize, bytes.min((PAGE_BYTES - index) as u32))
     }
 }
 
@@ -97,6 +104,11 @@ impl Page {
         self.known[index..index + 8].copy_from_slice(&word.known.to_le_bytes());
     }
 
+    fn write(&mut self, index: usize, bytes: u32, word: Word) {
+        self.set_word(index, self.word(index).with_field(0, 8 * bytes, word));
+        self.written |= byte_mask(index, bytes);
+    }
+
     /// Maps those of the `len` bytes from `start` that lie in this page, which begins at `page`.
     pub(super) fn map(&mut self, page: u64, start: u64, len: u64, is_input: bool, byte: impl Fn(u64) -> Word) {
         let first = start.saturating_sub(page).min(PAGE_BYTES);
@@ -141,13 +153,32 @@ pub(super) trait Backing {
     fn page(&self, start: Address) -> Page;
 }
 
+/// A direct-mapped cache of positions in [`Memory::pages`], which is much faster to ask than the hash map.
+struct RecentPages([u32; Self::SLOTS]);
+
+impl RecentPages {
+    const SLOTS: usize = 256;
+
+    /// Neighbouring pages get neighbouring slots. Buffers start at round addresses, so the high bits move them apart.
+    fn slot(&mut self, start: Address) -> &mut u32 {
+        let thread = if let Space::Private(thread) = start.space { thread.into() } else { 0 };
+        let region = (start.offset >> 14 ^ thread).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
+        &mut self.0[(start.offset / PAGE_BYTES + region) as usize % Self::SLOTS]
+    }
+}
+
+impl Default for RecentPages {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
+
 /// The pages that a run has touched.
 #[derive(Default)]
 pub(crate) struct Memory {
     pages: Vec<(Address, Page)>,
     index: FxHashMap<Address, usize>,
-    /// Most accesses fall in the same page as the one before.
-    latest: usize,
+    recent: RecentPages,
     /// The number of the wave whose turn it is.
     pub(super) wave: u32,
 }
@@ -167,20 +198,30 @@ impl Memory {
     }
 
     /// Up to 8 bytes, extended with zeros. `None` if one of them is not mapped.
+    #[inline]
     pub(super) fn load(&mut self, backing: &impl Backing, address: Address, bytes: u32) -> Option<Word> {
-        let mut word = Word::ZERO;
-        self.visit(backing, address, bytes, |page, indices, shift| {
-            word = word.with_field(shift, 8 * indices.len() as u32, page.word(indices.start));
-        })?;
-        Some(word)
+        let (index, within) = address.within_page(bytes);
+        let word = self.touch(backing, address.page(), byte_mask(index, within))?.word(index).low(8 * within);
+        if within == bytes { Some(word) } else { self.load_rest(backing, address, bytes, word) }
     }
 
+    /// Finishes a load that crosses into the next page.
+    #[cold]
+    fn load_rest(&mut self, backing: &impl Backing, address: Address, bytes: u32, start: Word) -> Option<Word> {
+        let (_, done) = address.within_page(bytes);
+        let rest = self.touch(backing, address.plus(done.into()), byte_mask(0, bytes - done))?.word(0);
+        Some(start.with_field(8 * done, 8 * (bytes - done), rest))
+    }
+
+    #[inline]
     pub(super) fn store(&mut self, backing: &impl Backing, address: Address, bytes: u32, word: Word) -> Option<()> {
-        self.visit(backing, address, bytes, |page, indices, shift| {
-            let width = 8 * indices.len() as u32;
-            page.set_word(indices.start, page.word(indices.start).with_field(0, width, word >> shift));
-            page.written |= mask_of(indices);
-        })
+        let (index, within) = address.within_page(bytes);
+        self.touch(backing, address.page(), byte_mask(index, within))?.write(index, within, word);
+        if within < bytes {
+            let (next_page, rest) = (address.plus(within.into()), bytes - within);
+            self.touch(backing, next_page, byte_mask(0, rest))?.write(0, rest, word >> (8 * within));
+        }
+        Some(())
     }
 
     /// Makes each dword [`Word::between`] its own value and that in `other`. Fails if the two wrote in other places.
@@ -213,41 +254,33 @@ impl Memory {
         }
     }
 
-    /// Calls `each` with every page that the bytes lie in, their indices there, and the bits of the value before them.
-    fn visit(
-        &mut self,
-        backing: &impl Backing,
-        address: Address,
-        bytes: u32,
-        mut each: impl FnMut(&mut Page, Range<usize>, u32),
-    ) -> Option<()> {
-        let mut done = 0;
-        while done < bytes {
-            let at = address.plus(done.into());
-            let first = (at.offset % PAGE_BYTES) as usize;
-            let indices = first..(first + (bytes - done) as usize).min(PAGE_BYTES as usize);
-            each(self.touch(backing, at.page(), mask_of(indices.clone()))?, indices.clone(), 8 * done);
-            done += indices.len() as u32;
-        }
-        Some(())
-    }
-
+    /// The page that begins at `start`, if it maps all the bytes of `mask`.
+    #[inline]
     fn touch(&mut self, backing: &impl Backing, start: Address, mask: u64) -> Option<&mut Page> {
-        if self.pages.get(self.latest).is_none_or(|(latest, _)| *latest != start) {
-            self.latest = *self.index.entry(start).or_insert_with(|| {
-                self.pages.push((start, backing.page(start)));
-                self.pages.len() - 1
-            });
+        let mut position = *self.recent.slot(start) as usize;
+        if self.pages.get(position).is_none_or(|(cached, _)| *cached != start) {
+            position = self.find_or_make(backing, start);
         }
-        let page = &mut self.pages[self.latest].1;
+        let page = &mut self.pages[position].1;
         (page.mapped & mask == mask).then(|| {
             page.touched |= mask;
             page.waves |= 1 << self.wave;
             page
         })
     }
+
+    #[inline(never)]
+    fn find_or_make(&mut self, backing: &impl Backing, start: Address) -> usize {
+        let position = *self.index.entry(start).or_insert_with(|| {
+            self.pages.push((start, backing.page(start)));
+            self.pages.len() - 1
+        });
+        *self.recent.slot(start) = position as u32;
+        position
+    }
 }
 
-fn mask_of(indices: Range<usize>) -> u64 {
-    low_bits(indices.len() as u32) << indices.start
+/// One bit for each of the `count` bytes from `index` on. They are at most 8.
+fn byte_mask(index: usize, count: u32) -> u64 {
+    ((1 << count) - 1) << index
 }

@@ -7,8 +7,9 @@
 //! Waves take turns, and each runs its instructions in order and at once. A missing wait or a
 //! hazard therefore cannot be seen here.
 
-mod alu;
+mod concrete;
 mod decode;
+mod dword;
 mod events;
 mod forcing;
 mod frame;
@@ -35,10 +36,8 @@ mod threads;
 mod typed;
 mod wave_modes;
 mod wavefront;
-mod word;
 mod workgroup;
 
-pub(crate) use alu::{Carries, Format, Latitude};
 pub(crate) use events::{AccessEvent, Cache, Event, EventKind, Fence, Recording, Semantics, Slot};
 pub(crate) use forcing::Forcing;
 pub(crate) use interface::{Interface, Location, Parameter};
@@ -53,4 +52,3 @@ pub(crate) use state::{Bytes, Region, Setting, State};
 pub(crate) use state_file::{from_hex, parse_integer, to_hex};
 pub(crate) use threads::ThreadMask;
 pub(crate) use typed::NumberType;
-pub(crate) use word::{Word, low_bits};

@@ -5,8 +5,9 @@ use super::ops::{Compute, Op};
 use super::place::{Place, Source};
 use super::program::{Code, Step};
 use super::wavefront::Wavefront;
-use super::{Address, Format, Semantics, ThreadMask, Word};
+use super::{Address, Semantics, ThreadMask};
 use crate::ir::{Block, InstRef, RegFlags, RegOperand};
+use crate::semantics::{BitVector, Format, Word};
 use crate::target::{Flags, PhysReg};
 
 pub(crate) trait Observer<'m> {

@@ -2,7 +2,6 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Word;
 use super::frame::{Frame, has_epilogue};
 use super::globals::{Globals, PROGRAM_COUNTER};
 use super::memory::{LOCAL_APERTURE, PRIVATE_APERTURE};
@@ -12,6 +11,7 @@ use super::thread_values::ThreadValues;
 use super::wave_modes::WaveModes;
 use crate::ir::{Block, Function, IdVec, InstFlags, InstRef, Operand, Reg, RegFlags, RegOperand, SymbolKind, VReg};
 use crate::llvm_ir::IrModule;
+use crate::semantics::Word;
 use crate::target::{Bank, Flags, PhysReg, Role};
 
 /// The registers that always read the same, by their 64-bit values.

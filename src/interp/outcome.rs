@@ -2,8 +2,9 @@
 
 use fixedbitset::FixedBitSet;
 
-use super::{Address, Event, EventKind, Memory, PAGE_BYTES, Region, Word};
+use super::{Address, Event, EventKind, Memory, PAGE_BYTES, Region};
 use crate::ir::{Function, Id, Inst, InstRef};
+use crate::semantics::{BitVector, Word};
 use crate::source::{Diagnostic, Kind};
 
 /// Why a run stopped early.

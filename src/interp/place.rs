@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Word;
+use crate::semantics::Word;
 use crate::target::{File, PhysReg};
 
 /// A run of lanes.

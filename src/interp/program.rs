@@ -6,7 +6,6 @@ use std::ptr;
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
-use super::alu::Mode;
 use super::frame::Frame;
 use super::globals::Globals;
 use super::ops::{Condition, Control, Op, Sync as SyncOp, TrapWhen};
@@ -16,6 +15,7 @@ use super::thread_values::ThreadValues;
 use super::{Interface, Recording, Semantics, State, decode};
 use crate::ir::{Block, Function, Id, IdVec, Inst, InstFlags, InstRef, VReg, Yaml};
 use crate::llvm_ir::{Global, IrModule, Prototype};
+use crate::semantics::Mode;
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Flags, op};
 use crate::verify::{self, Stage};

@@ -3,38 +3,15 @@
 //! A dword that is the same in every thread that holds it is stored once, so uniform work costs one
 //! evaluation. Any other gets a row, just long enough for the threads that have written it.
 
+use super::ThreadMask;
+use super::concrete::{Concrete, fill_column};
+use super::dword::Dword;
 use super::place::{Place, Source};
-use super::threads::{Column, Words};
-use super::{ThreadMask, Word};
+use super::threads::Column;
+use crate::semantics::{BitVector, Word, low_bits};
 
 /// Most runs have no more threads than this.
 const SHORTEST_ROW: u32 = 4;
-
-/// Half of a [`Word`].
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Dword {
-    bits: u32,
-    known: u32,
-}
-
-impl Dword {
-    fn low_of(word: Word) -> Self {
-        Self { bits: word.bits as u32, known: word.known as u32 }
-    }
-
-    fn with_bits(self, mask: u32, other: Self) -> Self {
-        Self { bits: self.bits & !mask | other.bits & mask, known: self.known & !mask | other.known & mask }
-    }
-
-    fn rotated(self, amount: u32) -> Self {
-        Self { bits: self.bits.rotate_left(amount), known: self.known.rotate_left(amount) }
-    }
-
-    fn below(self, high: Self) -> Word {
-        let join = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        Word { bits: join(self.bits, high.bits), known: join(self.known, high.known) }
-    }
-}
 
 /// The lanes of a [`Place`] that lie in one dword.
 #[derive(Clone, Copy)]
@@ -65,13 +42,13 @@ impl Part {
     }
 
     fn take_from(self, word: Word) -> Dword {
-        let part = |whole: u64| (whole.unbounded_shr(self.offset) as u32) << self.shift & self.mask;
-        Dword { bits: part(word.bits), known: part(word.known) }
+        let part = |whole: u64| whole.unbounded_shr(self.offset) << self.shift & u64::from(self.mask);
+        Dword::low_of(Word { bits: part(word.bits), known: part(word.known) })
     }
 
     fn widen(self, dword: Dword) -> Word {
-        let part = |whole: u32| u64::from((whole & self.mask) >> self.shift).unbounded_shl(self.offset);
-        Word { bits: part(dword.bits), known: part(dword.known) }
+        let part = |whole: u64| ((whole & u64::from(self.mask)) >> self.shift).unbounded_shl(self.offset);
+        Word { bits: part(dword.word().bits), known: part(dword.word().known) }
     }
 }
 
@@ -115,6 +92,31 @@ impl View<'_> {
             None => Dword::default(),
         }
     }
+
+    /// Calls `merge` with each entry of `column`, and with `width` bits from `offset` up in the thread that it is for.
+    /// Returns `None` if `V` cannot stand for one of those fields.
+    #[inline]
+    fn read_field<V: Concrete>(
+        self,
+        threads: ThreadMask,
+        (offset, width): (u32, u32),
+        column: &mut [V],
+        merge: impl Fn(&mut V, V),
+    ) -> Option<()> {
+        let mut known = u32::MAX;
+        let mut read = |value: &mut V, dword: Dword| {
+            known &= dword.known();
+            merge(value, V::from_word(dword.word()).field(offset, width));
+        };
+        match threads.as_range().and_then(|range| self.row.get(range)) {
+            Some(row) => column.iter_mut().zip(row).for_each(|(value, &dword)| read(value, dword)),
+            None if self.row.is_empty() && self.holders.covers(threads) => {
+                column.iter_mut().for_each(|value| read(value, self.same))
+            }
+            None => column.iter_mut().zip(threads.iter()).for_each(|(value, thread)| read(value, self.get(thread))),
+        }
+        (V::HAS_UNDEFINED_BITS || u64::from(!known >> offset) & low_bits(width) == 0).then_some(())
+    }
 }
 
 pub(super) struct Registers {
@@ -154,29 +156,33 @@ impl Registers {
         })
     }
 
-    /// Reads `source` in each of `threads`, and puts what `convert` makes of it in `words`.
+    /// Fills `column` with `width` bits of `source` from `offset` up, one entry for each of `threads`. Returns `None` if
+    /// `V` cannot stand for what it finds.
     #[inline]
-    pub fn read_each(&self, source: &Source, threads: ThreadMask, words: &mut Words, convert: impl Fn(Word) -> Word) {
-        let &Source::Register(place @ Place { per_thread: true, .. }) = source else {
-            let word = convert(self.read(*source, threads.first()));
-            return threads.iter().for_each(|thread| words[thread] = word);
+    pub fn read_each<V: Concrete>(
+        &self,
+        source: &Source,
+        threads: ThreadMask,
+        (offset, width): (u32, u32),
+        column: &mut [V],
+    ) -> Option<()> {
+        let field = |thread| self.read(*source, thread).field(offset, width);
+        let &Source::Register(Place { first, lanes, per_thread: true }) = source else {
+            return fill_column(column, std::iter::repeat(field(threads.first())));
         };
-        let cell = place.first as usize / 2;
-        match (place.first % 2, place.lanes) {
-            (0, 2) => {
-                let view = self.view(cell);
-                threads.iter().for_each(|thread| words[thread] = convert(view.get(thread).below(Dword::default())));
+        let (cell, start) = (first as usize / 2, 16 * (first % 2) + offset);
+        if offset + width <= 16 * lanes {
+            if start + width <= 32 {
+                return self.view(cell).read_field(threads, (start, width), column, |value, field| *value = field);
             }
-            (_, 1) => {
-                let (view, part) = (self.view(cell), Part::at(place, 0));
-                threads.iter().for_each(|thread| words[thread] = convert(part.widen(view.get(thread))));
+            if (start, width) == (0, 64) {
+                self.view(cell).read_field(threads, (0, 32), column, |value, low| *value = low)?;
+                return self
+                    .view(cell + 1)
+                    .read_field(threads, (0, 32), column, |value, high| *value = *value | high << 32);
             }
-            (0, 4..) => {
-                let (low, high) = (self.view(cell), self.view(cell + 1));
-                threads.iter().for_each(|thread| words[thread] = convert(low.get(thread).below(high.get(thread))));
-            }
-            _ => threads.iter().for_each(|thread| words[thread] = convert(self.read_parts(place, thread))),
         }
+        fill_column(column, threads.iter().map(field))
     }
 
     /// Whether `threads` are known, without looking at each, to read the same.
@@ -223,10 +229,10 @@ impl Registers {
     #[inline]
     fn fill_cell(&mut self, index: usize, mask: u32, threads: ThreadMask, new: Dword) {
         let cell = &mut self.cells[index];
-        let replaces_all = mask == u32::MAX || !cell.is_spread && cell.same.known & !mask == 0;
+        let replaces_all = mask == u32::MAX || !cell.is_spread && cell.same.known() & !mask == 0;
         if replaces_all && threads.covers(cell.holders) {
             (cell.is_spread, cell.same) = (false, new);
-            cell.holders = if new.known == 0 { ThreadMask(0) } else { threads };
+            cell.holders = if new.known() == 0 { ThreadMask(0) } else { threads };
         } else {
             self.merge_into_cell(index, mask, threads, new);
         }
@@ -234,13 +240,13 @@ impl Registers {
 
     fn merge_into_cell(&mut self, index: usize, mask: u32, threads: ThreadMask, new: Dword) {
         let cell = &mut self.cells[index];
-        let threads = if new.known == 0 { ThreadMask(threads.0 & cell.holders.0) } else { threads };
+        let threads = if new.known() == 0 { ThreadMask(threads.0 & cell.holders.0) } else { threads };
         let merged = cell.same.with_bits(mask, new);
         match cell.is_spread {
             _ if threads.is_empty() => {}
             false if threads == cell.holders => cell.same = merged,
             false if new == cell.same && merged == new => cell.holders.0 |= threads.0,
-            false if merged.known == 0 => cell.holders.0 &= !threads.0,
+            false if merged.known() == 0 => cell.holders.0 &= !threads.0,
             _ => {
                 let row = self.spread(index, threads);
                 threads.iter().for_each(|thread| row[thread] = row[thread].with_bits(mask, new));
@@ -285,36 +291,43 @@ impl Registers {
         row
     }
 
-    /// A scalar `place` takes the value of the first of `threads`.
+    /// Writes one of `values` to each of `threads`, in order. A scalar `place` takes the first.
     #[inline]
-    pub fn write_each(&mut self, place: Place, threads: ThreadMask, words: &Words) {
+    pub fn write_each<V: Concrete>(&mut self, place: Place, threads: ThreadMask, values: &[V]) {
         if !place.per_thread {
-            return self.fill(
-                place,
-                threads,
-                if threads.is_empty() { Word::UNDEFINED } else { words[threads.first()] },
-            );
+            return self.fill(place, threads, values.first().map_or(Word::UNDEFINED, |&value| value.into()));
         }
         if threads.is_empty() {
             return;
         }
         if let (0, 2 | 4) = (place.first % 2, place.lanes) {
             for dword in 0..place.lanes / 2 {
-                let row = self.spread((place.first / 2 + dword) as usize, threads);
-                threads.iter().for_each(|thread| row[thread] = Dword::low_of(words[thread] >> (32 * dword)));
+                let new = |_, value: V| Dword::low_of((value >> (32 * dword)).into());
+                self.update_row((place.first / 2 + dword) as usize, threads, values, new);
             }
             return;
         }
         for part in Part::all_of(place) {
-            let (row, new) = (self.spread(part.cell, threads), |thread: usize| part.take_from(words[thread]));
-            threads.iter().for_each(|thread| row[thread] = row[thread].with_bits(part.mask, new(thread)));
+            let new = |old: Dword, value: V| old.with_bits(part.mask, part.take_from(value.into()));
+            self.update_row(part.cell, threads, values, new);
         }
     }
 
     pub fn write(&mut self, place: Place, threads: ThreadMask, column: &Column) {
         match column {
             Column::Same(word) => self.fill(place, threads, *word),
-            Column::Each(words) => self.write_each(place, threads, words),
+            Column::Each(words) => {
+                self.write_each(place, threads, &threads.pack(|thread| words[thread])[..threads.count()])
+            }
+        }
+    }
+
+    #[inline]
+    fn update_row<V: Copy>(&mut self, cell: usize, threads: ThreadMask, values: &[V], new: impl Fn(Dword, V) -> Dword) {
+        let row = self.spread(cell, threads);
+        match threads.as_range() {
+            Some(range) => row[range].iter_mut().zip(values).for_each(|(dword, &value)| *dword = new(*dword, value)),
+            None => threads.iter().zip(values).for_each(|(thread, &value)| row[thread] = new(row[thread], value)),
         }
     }
 
@@ -400,7 +413,8 @@ mod tests {
     use fastrand::Rng;
 
     use super::*;
-    use crate::interp::threads::MAX_THREADS;
+    use crate::interp::threads::Words;
+    use crate::semantics::{Defined, MAX_THREADS};
 
     const LANES: u32 = 6;
 
@@ -444,10 +458,26 @@ mod tests {
         } else {
             let place = Place { per_thread, ..some_place(rng, lanes) };
             let values = [Word::UNDEFINED, Word::new(1, 0xffff), Word::defined(0x0001_0002_0001_0002), !Word::ZERO];
-            let column = Column::of(threads, rng.u8(..4) != 0, |_| rng.choice(values).unwrap());
-            registers.write(place, threads, &column);
-            model.write(place, threads, |thread| column.get(thread));
+            let words: Words = std::array::from_fn(|_| rng.choice(values).unwrap());
+            if rng.u8(..4) == 0 {
+                registers.write_each(place, threads, &Vec::from_iter(threads.iter().map(|thread| words[thread])));
+                model.write(place, threads, |thread| words[thread]);
+            } else {
+                registers.fill(place, threads, words[0]);
+                model.write(place, threads, |_| words[0]);
+            }
         }
+    }
+
+    /// Reads some field as words and as plain numbers, which must fail exactly if it has an undefined bit.
+    fn check_fields(rng: &mut Rng, registers: &Registers, place: Place, expected: &Words) {
+        let (threads, field) = (some_threads(rng), rng.choice([(0, 16), (16, 16), (8, 8), (0, 32), (0, 64)]).unwrap());
+        let expected = Vec::from_iter(threads.iter().map(|thread| expected[thread].field(field.0, field.1)));
+        let (mut words, mut numbers) = (vec![Word::ZERO; threads.count()], vec![Defined(0); threads.count()]);
+        registers.read_each(&place.into(), threads, field, &mut words).unwrap();
+        assert_eq!(words, expected);
+        let numbers = registers.read_each(&place.into(), threads, field, &mut numbers).map(|()| numbers);
+        assert_eq!(numbers, expected.iter().map(|word| word.value().map(Defined)).collect());
     }
 
     #[test]
@@ -467,10 +497,9 @@ mod tests {
                     _ => change_both(&mut rng, &mut registers, &mut model),
                 }
                 for lanes in 1..=4 {
-                    let (place, mut words) = (some_place(&mut rng, lanes), [Word::ZERO; MAX_THREADS]);
+                    let place = some_place(&mut rng, lanes);
                     let expected: Words = std::array::from_fn(|thread| model.read(place, thread));
-                    registers.read_each(&place.into(), ThreadMask::ALL, &mut words, |word| word);
-                    assert_eq!(words, expected);
+                    check_fields(&mut rng, &registers, place, &expected);
                     assert_eq!(std::array::from_fn(|thread| registers.read(place.into(), thread)), expected);
                     let own_bits = ThreadMask::ALL.ballot(|thread| expected[thread] >> thread as u32);
                     assert_eq!(registers.read_mask(place.into()), own_bits);

@@ -1,8 +1,8 @@
 //! What a launch is given.
 
 use super::place::Place;
-use super::word::low_bits;
 use super::{Address, Space};
+use crate::semantics::low_bits;
 use crate::target::PhysReg;
 
 pub(crate) const MAX_WORKGROUP_THREADS: u32 = 1024;

@@ -1,9 +1,8 @@
 //! Sets of a wave's threads, and values that have one entry for each.
 
-use super::Word;
+use std::ops::Range;
 
-/// The most threads that a wave has.
-pub(super) const MAX_THREADS: usize = 64;
+use crate::semantics::{BitVector, MAX_THREADS, Word};
 
 /// One bit for each thread of a wave.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,6 +47,25 @@ impl ThreadMask {
         })
     }
 
+    pub fn count(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
+    /// The threads as a range, if there is no gap between them. A loop over a range can be vectorised.
+    #[inline]
+    pub(super) fn as_range(self) -> Option<Range<usize>> {
+        let (first, end) = (self.first(), (u64::BITS - self.0.leading_zeros()) as usize);
+        let run = self.0 >> first;
+        (run & run.wrapping_add(1) == 0).then_some(first..end)
+    }
+
+    /// The value of each of these threads, in order and without gaps.
+    pub(super) fn pack(self, value: impl Fn(usize) -> Word) -> Words {
+        let mut words = [Word::UNDEFINED; MAX_THREADS];
+        words.iter_mut().zip(self.iter()).for_each(|(word, thread)| *word = value(thread));
+        words
+    }
+
     /// Whether these threads all have the same bit in `mask`.
     pub(super) fn agree_in(self, mask: Word) -> bool {
         mask.with_bits(self.0, mask.bit(self.first() as u32).sign_extended(1)) == mask
@@ -63,6 +81,20 @@ impl ThreadMask {
             undefined |= (!vote.known & 1) << thread;
         }
         Word { bits: ones, known: !undefined }
+    }
+
+    /// Like [`Self::ballot`], from a column with one flag for each of these threads.
+    #[inline]
+    pub(super) fn gather<V: Into<Word> + Copy>(self, flags: &[V]) -> Word {
+        let Some(range) = self.as_range() else {
+            let mut flags = flags.iter();
+            return self.ballot(|_| flags.next().map_or(Word::UNDEFINED, |&flag| flag.into()));
+        };
+        let mask = flags[..range.len()].iter().rfold(Word::ZERO, |mask, &flag| {
+            let flag: Word = flag.into();
+            Word { bits: mask.bits << 1 | flag.bits & 1, known: mask.known << 1 | flag.known & 1 }
+        });
+        mask << range.start as u32
     }
 }
 

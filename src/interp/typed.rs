@@ -5,7 +5,8 @@ use std::str::FromStr;
 use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
 
-use super::{Word, low_bits, parse_integer};
+use super::parse_integer;
+use crate::semantics::{BitVector, Word, low_bits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum NumberType {

@@ -3,15 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::alu::{Carries, Latitude, Rules};
+use super::concrete::Concrete;
 use super::frame::{ObjectInUse, STACK_END, STACK_POINTER};
 use super::outcome::Stop;
 use super::place::{Place, Source};
 use super::preserved::Preserved;
 use super::program::Code;
 use super::registers::{Registers, Saved};
-use super::threads::{Column, MAX_THREADS, Words};
-use super::{Cause, Forcing, Program, ThreadMask, Word, low_bits};
+use super::threads::Column;
+use super::{Cause, Forcing, Program, ThreadMask};
+use crate::semantics::{BitVector, Carries, Latitude, MAX_THREADS, Rules, Word, low_bits};
 use crate::target::{Wave, calls};
 
 const MAX_CALL_DEPTH: usize = 1024;
@@ -58,6 +59,7 @@ pub(super) struct Wavefront {
     /// EXEC at the start.
     pub launched: ThreadMask,
     pub rules: Rules,
+    pub latitude: Latitude,
     pub forcings: Vec<Forcing>,
     /// The workgroup's number for thread 0.
     pub first_thread: u32,
@@ -79,7 +81,8 @@ impl Wavefront {
             size: program.func().target.wave,
             exec: ThreadMask(0),
             launched: ThreadMask(0),
-            rules: Rules { mode: program.mode, carries, latitude },
+            rules: Rules { mode: program.mode, carries },
+            latitude,
             forcings: Vec::new(),
             first_thread,
             next: None,
@@ -119,28 +122,27 @@ impl Wavefront {
     }
 
     pub fn write(&mut self, place: Place, threads: ThreadMask, column: &Column) {
-        match column {
-            Column::Same(word) => self.registers.fill(place, threads, *word),
-            Column::Each(words) => self.write_each(place, threads, words),
-        }
+        self.write_with(place, threads, matches!(column, Column::Same(_)), |thread| column.get(thread));
     }
 
     /// Asks `value` about each of `threads`, or about only the first if they are known to agree.
     #[inline]
     pub fn write_with(&mut self, place: Place, threads: ThreadMask, agree: bool, value: impl Fn(usize) -> Word) {
-        match agree {
-            true => self.registers.fill(place, threads, value(threads.first())),
-            false => self.write(place, threads, &Column::of(threads, false, value)),
+        if agree {
+            return self.registers.fill(place, threads, value(threads.first()));
         }
+        self.write_each(place, threads, &threads.pack(value)[..threads.count()]);
     }
 
-    pub fn write_each(&mut self, place: Place, threads: ThreadMask, words: &Words) {
+    /// Writes one of `values` to each of `threads`, in order.
+    #[inline]
+    pub fn write_each<V: Concrete>(&mut self, place: Place, threads: ThreadMask, values: &[V]) {
         if place.per_thread || threads.is_empty() || !self.holds_masks(place) {
-            return self.registers.write_each(place, threads, words);
+            return self.registers.write_each(place, threads, values);
         }
         // Copies of a mask, one in each thread, become one mask again in a register that is made for one.
-        let own_bits = threads.ballot(|thread| words[thread] >> thread as u32);
-        self.set(place, words[threads.first()].with_bits(threads.0, own_bits));
+        let with_own_bit = |mask: Word, (thread, &copy): (usize, &V)| mask.with_bits(1 << thread, copy.into());
+        self.set(place, threads.iter().zip(values).fold(values[0].into(), with_own_bit));
     }
 
     fn holds_masks(&self, place: Place) -> bool {

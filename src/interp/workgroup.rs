@@ -12,9 +12,10 @@ use super::program::{Code, Step};
 use super::wavefront::{Position, Wavefront};
 use super::{
     Address, Cause, Decision, Event, EventKind, Executed, Halt, Observer, Outcome, Page, Program, Recording, State,
-    Surroundings, ThreadMask, Touch, Word,
+    Surroundings, ThreadMask, Touch,
 };
 use crate::ir::{Id, InstRef};
+use crate::semantics::Word;
 use crate::target::Flags;
 
 /// How many atomic or volatile reads a wave makes before the next has its turn, so that one may wait
@@ -39,7 +40,6 @@ pub(super) struct Workgroup<'r, 'm> {
 pub(super) struct Context<'c, 'r, 'm> {
     pub group: &'c mut Workgroup<'r, 'm>,
     pub wave: &'c mut Wavefront,
-    pub scratch: &'c mut Scratch,
     pub code: &'c Code<'m>,
     pub step: &'c Step,
     /// The threads that take part.
@@ -190,7 +190,7 @@ impl<'m> Workgroup<'_, 'm> {
                 self.outcome.reached.insert(step.block.index());
             }
             wave.next = Some(Position { code: function, step: index + 1 });
-            let next = execute(&mut Context { group: self, wave, scratch, code, step, active });
+            let next = execute(&mut Context { group: self, wave, code, step, active }, scratch);
             if let (Some(observer), Some(touches), Some(inst)) = (observer.as_mut(), &mut self.touches, step.inst) {
                 observer.step(&Executed { inst: code.func.inst(inst), active, touches, step, code, wave });
                 touches.clear();
@@ -208,14 +208,14 @@ impl<'m> Workgroup<'_, 'm> {
 }
 
 #[inline]
-fn execute(context: &mut Context) -> Result<Next, Stop> {
+fn execute(context: &mut Context, scratch: &mut Scratch) -> Result<Next, Stop> {
     let (step, group) = (context.step, &mut *context.group);
     group.outcome.steps += u64::from(step.counts());
     group.outcome.thread_steps += u64::from(context.wave.exec.0.count_ones());
     if group.outcome.steps > group.surroundings.step_limit {
         return Err(Stop::new(Cause::Limit, format!("no end after {} steps", group.surroundings.step_limit)));
     }
-    let next = step.op.execute(context)?;
+    let next = step.op.execute(context, scratch)?;
     if step.writes_exec {
         context.wave.reload_exec()?;
     }

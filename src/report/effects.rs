@@ -14,8 +14,9 @@ use std::ptr;
 use serde_json::{Map, Value, json};
 
 use super::values::{one_or_each, show_lanes, without_memory_operands};
-use crate::interp::{Event, EventKind, NumberType, Slot, Word};
+use crate::interp::{Event, EventKind, NumberType, Slot};
 use crate::ir::InstRef;
+use crate::semantics::Word;
 use crate::target::{Family, Flags, PhysReg};
 
 /// A loop can make thousands of effects. The text shows this many for each group of threads, and JSON has them all.

@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 use super::effects;
 use super::location::{location_json, race_json};
 use super::values::common;
-use crate::interp::{Cause, NumberType, Outcome, Race, Region, Returned, Space, State, Word};
+use crate::interp::{Cause, NumberType, Outcome, Race, Region, Returned, Space, State};
+use crate::semantics::{BitVector, Word};
 use crate::source::Kind;
 
 const BYTES_PER_ROW: usize = 32;

@@ -1,7 +1,8 @@
 //! How the reports of `run` print values and instructions.
 
-use crate::interp::{NumberType, Word};
+use crate::interp::NumberType;
 use crate::ir::InstRef;
+use crate::semantics::{BitVector, Word};
 use crate::syntax::print_inst;
 
 /// Prints one thread's value of a register, given as 16-bit lanes from the lowest up.

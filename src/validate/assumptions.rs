@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::interp::{Address, Executed, Observer, Space, Touch, Word, low_bits};
+use crate::interp::{Address, Executed, Observer, Space, Touch};
 use crate::ir::{InstRef, MemoryAccess};
 use crate::llvm_ir::{IrModule, Metadata};
+use crate::semantics::{BitVector, Word, low_bits};
 use crate::source::{Diagnostic, Kind};
 use crate::target::Addressing;
 

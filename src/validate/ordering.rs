@@ -9,8 +9,9 @@
 //! atomic store flag   anchor 0
 //! ```
 
-use crate::interp::{AccessEvent, Address, Cache, Event, EventKind, Fence, Semantics, Slot, Space, Word};
+use crate::interp::{AccessEvent, Address, Cache, Event, EventKind, Fence, Semantics, Slot, Space};
 use crate::ir::InstRef;
+use crate::semantics::Word;
 use crate::target::{Action, Flags};
 
 /// The first way in which a thread's events in AFTER fall short of those in BEFORE.

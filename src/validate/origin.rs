@@ -9,8 +9,9 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::lanes_read;
-use crate::interp::{Address, Executed, LaneId, Observer, Returned, Word};
+use crate::interp::{Address, Executed, LaneId, Observer, Returned};
 use crate::ir::{InstRef, VRegName};
+use crate::semantics::{BitVector, Word};
 use crate::target::{Flags, PhysReg, Role};
 
 /// Recording stops here, and the origin is then unknown.

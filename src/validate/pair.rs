@@ -4,8 +4,9 @@ use super::assumptions::Assumptions;
 use super::inputs::{Generator, Input, Run};
 use super::ordering::Problem;
 use super::refinement::{Context, Difference, compare};
-use crate::interp::{Carries, Cause, Latitude, Observer, Outcome, Program, Race, Rivals};
+use crate::interp::{Cause, Observer, Outcome, Program, Race, Rivals};
 use crate::ir::{InstFlags, InstRef};
+use crate::semantics::{Carries, Latitude};
 use crate::source::{Diagnostic, Kind};
 use crate::target::Flags;
 

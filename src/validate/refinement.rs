@@ -1,8 +1,9 @@
 //! Compares what two runs left behind.
 
 use super::ordering::{self, Mismatch, Problem};
-use crate::interp::{Address, Cause, EventKind, Exit, Outcome, PAGE_BYTES, Page, Returned, Space, Word};
+use crate::interp::{Address, Cause, EventKind, Exit, Outcome, PAGE_BYTES, Page, Returned, Space};
 use crate::ir::InstRef;
+use crate::semantics::Word;
 
 /// The first way in which AFTER's run fails to refine BEFORE's.
 #[derive(Clone, Copy)]

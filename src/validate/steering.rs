@@ -15,8 +15,9 @@ use rustc_hash::FxHashMap;
 
 use super::budget::{Allowance, cost};
 use super::inputs::{Generator, Input, Palette, Run, pick};
-use crate::interp::{Decision, Executed, Forcing, Observer, Outcome, Program, State, Word};
+use crate::interp::{Decision, Executed, Forcing, Observer, Outcome, Program, State};
 use crate::ir::{Function, Inst};
+use crate::semantics::Word;
 use crate::target::Relations;
 
 /// How many inputs in a row may lead to nothing while blocks are unreached, and once only comparisons are open.

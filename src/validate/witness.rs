@@ -6,8 +6,9 @@ use super::origin::{History, Symptom};
 use super::pair::{Excuse, Failure, Pair};
 use super::refinement::{Difference, compare_memory, counterpart, is_stray, returned_lane};
 use super::shrink;
-use crate::interp::{Address, Executed, NumberType, Observer, PAGE_BYTES, Rivals, State, Touch, Word, only_sends};
+use crate::interp::{Address, Executed, NumberType, Observer, PAGE_BYTES, Rivals, State, Touch, only_sends};
 use crate::ir::{Inst, InstRef};
+use crate::semantics::{BitVector, Word};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;
 

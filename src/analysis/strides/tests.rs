@@ -6,6 +6,7 @@ use super::*;
 use crate::analysis::{Bounds, bounds};
 use crate::interp::{Address, Executed, Observer, Program, State, Subject, Surroundings};
 use crate::passes::testing::{KERNEL, Kernel, parse};
+use crate::semantics::BitVector;
 use crate::target::Bank;
 
 #[path = "../../../tests/generated/generator/mod.rs"]

@@ -9,8 +9,9 @@ use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::wavefront::{Turns, Wavefront};
 use crate::interp::workgroup::Context;
-use crate::interp::{Cause, EventKind, Slot, ThreadMask, Word};
+use crate::interp::{Cause, EventKind, Slot, ThreadMask};
 use crate::ir::{InstRef, Operand, RegFlags, RegOperand, SymbolKind};
+use crate::semantics::Word;
 use crate::target::calls::{self, BASE_POINTER, FRAME_POINTER, STACK_POINTER};
 use crate::target::{Family, File, Flags, PhysReg};
 

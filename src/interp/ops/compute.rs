@@ -1,14 +1,19 @@
 //! Applies an ALU operation to the active threads, or once where all threads would compute the same.
+//!
+//! It first tries plain numbers, which are several times as fast. If the operation reads an undefined bit, it starts
+//! again with words.
 
 use super::dpp::Dpp;
-use super::{LostLanes, Op, Scratch};
-use crate::interp::alu::{Alu, FlagPort, Input, Inputs, Workspace};
+use super::{LostLanes, Op};
+use crate::interp::ThreadMask;
+use crate::interp::concrete::{Concrete, fill_column};
 use crate::interp::operands::Operands;
 use crate::interp::place::{Place, Source};
-use crate::interp::threads::Words;
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, Operand};
+use crate::semantics::{
+    Alu, BitVector, Defined, FlagPort, Input, Inputs, Latitude, MAX_THREADS, Placement, Word, Workspace,
+};
 use crate::target::{Comparison, Flags};
 use crate::verify::encoded_bits;
 
@@ -55,8 +60,7 @@ impl Compute {
         {
             sources[number] = match inst.operands()[usize::from(index)] {
                 Operand::Imm(value) => {
-                    let constant = alu.constant(number, value);
-                    Source::Constant(Word::new(constant.bits, encoded_bits(inst, index.into(), value)))
+                    Source::Constant(Word::new(alu.constant(number, value), encoded_bits(inst, index.into(), value)))
                 }
                 operand => operands.source(inst, operand)?,
             };
@@ -142,44 +146,87 @@ impl Compute {
         }
     }
 
-    /// Returns the flags, with a bit for each active thread, and the threads whose arguments are now in `scratch`.
+    /// Returns the flags, with a bit for each active thread, and whether a comparison had equal operands.
     #[inline(never)]
-    pub(super) fn execute(
-        &self,
-        wave: &mut Wavefront,
-        active: ThreadMask,
-        scratch: &mut Scratch,
-    ) -> (Word, ThreadMask) {
-        let Scratch { workspace, results: [values, _], .. } = scratch;
-        let results = self.evaluate(wave, active, workspace, values);
-        self.store(wave, active, values, results);
-        (results.flags, if results.is_uniform { ThreadMask::only(active.first()) } else { active })
+    pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask, scratch: &mut AluScratch) -> (Word, bool) {
+        let results = self.evaluate(wave, active, scratch, 0);
+        self.store(wave, active, &scratch.values[0], &results);
+        (results.flags, results.has_tie)
     }
 
     /// Both halves read before either writes.
-    pub(super) fn execute_pair(halves: &[Self; 2], wave: &mut Wavefront, active: ThreadMask, scratch: &mut Scratch) {
-        let Scratch { workspace, results: values, .. } = scratch;
-        let results = [0, 1].map(|half| halves[half].evaluate(wave, active, workspace, &mut values[half]));
-        (0..2).for_each(|half| halves[half].store(wave, active, &values[half], results[half]));
+    pub(super) fn execute_pair(halves: &[Self; 2], wave: &mut Wavefront, active: ThreadMask, scratch: &mut AluScratch) {
+        let results = [0, 1].map(|half| halves[half].evaluate(wave, active, scratch, half));
+        (0..2).for_each(|half| halves[half].store(wave, active, &scratch.values[half], &results[half]));
     }
 
+    /// Leaves the values in `scratch.values[half]`.
     #[inline(always)]
-    fn evaluate(&self, wave: &Wavefront, active: ThreadMask, workspace: &mut Workspace, values: &mut Words) -> Results {
+    fn evaluate(&self, wave: &Wavefront, active: ThreadMask, scratch: &mut AluScratch, half: usize) -> Results {
         let flags_in = self.flags_in(wave, active);
         let agree = |&source: &Source| wave.registers.agree(source, active);
         let is_uniform =
             self.sources.iter().all(agree) && agree(&self.old) && self.dpp.is_none() && active.agree_in(flags_in);
         let threads = match &self.dpp {
-            Some(dpp) => dpp.keep_unrouted(wave, active, values),
+            Some(dpp) => dpp.routed(active),
             None if is_uniform => ThreadMask::only(active.first()),
             None => active,
         };
-        let inputs = Reader { compute: self, wave, active };
-        let flags = self.alu.eval(&inputs, threads, flags_in, wave.rules, workspace, values);
-        let flags = if wave.forcings.is_empty() { flags } else { self.forced(wave, threads, flags) };
-        Results {
-            flags: if is_uniform { flags.bit(active.first() as u32).sign_extended(1) } else { flags },
-            is_uniform,
+        let (inputs, count) = (Reader { compute: self, wave, active, threads, flags_in }, threads.count());
+        let Values { numbers, words } = &mut scratch.values[half];
+        let are_defined = wave.latitude == Latitude::None
+            && self.alu.eval(&inputs, wave.rules, &mut scratch.defined, &mut numbers[..count]).is_some();
+        let (mut flags, has_tie) = if are_defined {
+            self.flags_out(threads, &scratch.defined)
+        } else {
+            self.evaluate_words(&inputs, &mut scratch.words, &mut scratch.has_poison, &mut words[..count]);
+            self.flags_out(threads, &scratch.words)
+        };
+        if let Some(placement) = self.alu.placement {
+            if are_defined {
+                words.iter_mut().zip(&numbers[..count]).for_each(|(word, &number)| *word = number.into());
+            }
+            self.place(wave, threads, placement, words);
+        }
+        if !wave.forcings.is_empty() {
+            flags = self.forced(wave, threads, flags);
+        }
+        if is_uniform {
+            flags = flags.bit(active.first() as u32).sign_extended(1);
+        }
+        Results { threads, is_uniform, are_numbers: are_defined && self.alu.placement.is_none(), flags, has_tie }
+    }
+
+    #[inline(never)]
+    fn evaluate_words(
+        &self,
+        inputs: &Reader,
+        workspace: &mut Workspace<Word>,
+        has_poison: &mut bool,
+        values: &mut [Word],
+    ) {
+        let Wavefront { rules, latitude, .. } = *inputs.wave;
+        let evaluated = match latitude {
+            Latitude::None => self.alu.eval(inputs, rules, workspace, values),
+            _ => self.alu.eval_freely(inputs, rules, latitude, has_poison, workspace, values),
+        };
+        evaluated.expect("a word can stand for whatever a register holds");
+    }
+
+    /// The flags of the last evaluation as a thread mask, and whether it was a comparison with a tie.
+    #[inline]
+    fn flags_out<V: Concrete>(&self, threads: ThreadMask, workspace: &Workspace<V>) -> (Word, bool) {
+        if self.alu.ports.flag_out.is_none() && !self.alu.ports.writes_exec {
+            return (Word::ZERO, false);
+        }
+        (threads.gather(workspace.flags()), self.is_comparison() && workspace.has_tie(threads.count()))
+    }
+
+    /// Turns narrow results into all that their register is to hold.
+    fn place(&self, wave: &Wavefront, threads: ThreadMask, placement: Placement, values: &mut [Word]) {
+        for (value, thread) in values.iter_mut().zip(threads.iter()) {
+            let rest = if placement.keeps_rest { wave.read(self.old, thread).only_low(32) } else { Word::UNDEFINED };
+            *value = rest.with_field(placement.offset, placement.bits, *value);
         }
     }
 
@@ -194,11 +241,19 @@ impl Compute {
     }
 
     #[inline(always)]
-    fn store(&self, wave: &mut Wavefront, active: ThreadMask, values: &Words, Results { flags, is_uniform }: Results) {
-        match is_uniform {
+    fn store(&self, wave: &mut Wavefront, active: ThreadMask, values: &Values, results: &Results) {
+        let &Results { threads, is_uniform, are_numbers, flags, .. } = results;
+        match (is_uniform, are_numbers) {
             _ if self.result.lanes == 0 => {}
-            true => wave.registers.fill(self.result, active, values[active.first()]),
-            false => wave.write_each(self.result, active, values),
+            (true, true) => wave.registers.fill(self.result, active, values.numbers[0].into()),
+            (true, false) => wave.registers.fill(self.result, active, values.words[0]),
+            (false, true) => wave.write_each(self.result, threads, &values.numbers[..threads.count()]),
+            (false, false) => wave.write_each(self.result, threads, &values.words[..threads.count()]),
+        }
+        if let Some(dpp) = &self.dpp {
+            for thread in ThreadMask(active.0 & !threads.0).iter() {
+                wave.registers.fill(self.result, ThreadMask::only(thread), wave.read(dpp.old, thread));
+            }
         }
         let mask = flags & Word::defined(active.0);
         match self.flag_out {
@@ -216,35 +271,68 @@ impl Compute {
     }
 }
 
-/// What an evaluation gives, besides its values.
-#[derive(Clone, Copy)]
-struct Results {
-    /// A bit for each active thread, or for every thread if they agree.
-    flags: Word,
-    /// Only the first active thread has a value, which stands for all.
-    is_uniform: bool,
+/// Room for what ALU operations compute, so that no step has to make or clear its own.
+pub(in crate::interp) struct AluScratch {
+    defined: Workspace<Defined>,
+    words: Workspace<Word>,
+    /// One for each half of a dual-issue pair.
+    values: [Values; 2],
+    /// An operation of this run has broken the promise of one of its flags. See [`Latitude`].
+    has_poison: bool,
 }
 
-/// An instruction's operands in one wave.
+impl AluScratch {
+    pub fn new() -> Self {
+        let values = [(); 2].map(|()| Values { numbers: [Defined(0); _], words: [Word::UNDEFINED; _] });
+        Self { defined: Workspace::new(), words: Workspace::new(), values, has_poison: false }
+    }
+}
+
+/// One value for each thread that was evaluated, in one of two columns.
+struct Values {
+    numbers: [Defined; MAX_THREADS],
+    words: [Word; MAX_THREADS],
+}
+
+/// What an evaluation gives, besides its values.
+struct Results {
+    /// The threads that have a value.
+    threads: ThreadMask,
+    /// Only the first active thread has a value, which stands for all.
+    is_uniform: bool,
+    /// The values are in [`Values::numbers`].
+    are_numbers: bool,
+    /// A bit for each active thread, or for every thread if they agree.
+    flags: Word,
+    has_tie: bool,
+}
+
+/// An instruction's operands in some threads of a wave.
 struct Reader<'r> {
     compute: &'r Compute,
     wave: &'r Wavefront,
     active: ThreadMask,
+    threads: ThreadMask,
+    flags_in: Word,
 }
 
-impl Inputs for Reader<'_> {
+impl<V: Concrete> Inputs<V> for Reader<'_> {
     #[inline]
-    fn read(&self, input: Input, threads: ThreadMask, words: &mut Words, convert: impl Fn(Word) -> Word) {
+    fn read(&self, input: Input, offset: u32, width: u32, column: &mut [V]) -> Option<()> {
         let source = match input {
             Input::Source(index) => &self.compute.sources[usize::from(index)],
             Input::Old => &self.compute.old,
         };
         match &self.compute.dpp {
             Some(dpp) if input == Input::Source(0) => {
-                dpp.read_each(self.wave, *source, self.active, words);
-                threads.iter().for_each(|thread| words[thread] = convert(words[thread]));
+                let routed = |thread| dpp.read(self.wave, *source, thread, self.active).field(offset, width);
+                fill_column(column, self.threads.iter().map(routed))
             }
-            _ => self.wave.registers.read_each(source, threads, words, convert),
+            _ => self.wave.registers.read_each(source, self.threads, (offset, width), column),
         }
+    }
+
+    fn read_flags(&self, column: &mut [V]) -> Option<()> {
+        fill_column(column, self.threads.iter().map(|thread| self.flags_in.bit(thread as u32)))
     }
 }

@@ -6,8 +6,9 @@ use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::wave_modes::WaveMode;
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{Cause, Latitude, ThreadMask, Word, low_bits};
+use crate::interp::{Cause, ThreadMask};
 use crate::ir::{Block, InstRef};
+use crate::semantics::{BitVector, Latitude, Word, low_bits};
 use crate::target::{Family, Flags, PhysReg, Role, op};
 
 /// A function of an operand and EXEC.
@@ -205,7 +206,7 @@ impl Control {
                 wave.set(scc, new_exec.is_nonzero());
                 (result, if saves_old { exec } else { new_exec }, new_exec)
             }
-            Self::MayDropHelpers { saved, .. } if wave.rules.latitude == Latitude::None => (saved, exec, exec),
+            Self::MayDropHelpers { saved, .. } if wave.latitude == Latitude::None => (saved, exec, exec),
             Self::MayDropHelpers { saved, live } => (saved, exec, exec & wave.mask(live.into())),
             Self::FirstThreads { source, shift } => {
                 let (count, all) = (wave.read(source, thread).low(32).field(shift, 7).value(), wave.size.threads());

@@ -1,14 +1,13 @@
 //! Operations that move values between the threads of a wave, or depend on a thread's place in it.
 
-use super::memory::apply_atomic;
 use super::{Op, Transfer};
-use crate::interp::alu::single;
+use crate::interp::ThreadMask;
 use crate::interp::operands::Operands;
 use crate::interp::place::{Place, Source};
 use crate::interp::threads::Column;
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{ThreadMask, Word, low_bits};
 use crate::ir::InstRef;
+use crate::semantics::{BitVector, Word, apply_atomic, evaluate, low_bits};
 use crate::target::{Atomic, Family, Opcode, Role, Wave, modifier, op};
 
 pub(in crate::interp) struct CrossThread {
@@ -185,7 +184,7 @@ impl CrossThread {
                 active.iter().fold(Word::defined(identity), add)
             }
             Kind::ReduceFloats(opcode, identity) => {
-                let apply = |opcode, a, b| single::evaluate(opcode, [a, b, Word::ZERO], false, wave.rules);
+                let apply = |opcode, a, b| evaluate(opcode, [a, b, Word::ZERO], false, wave.rules).unwrap_or_default();
                 let float = |value: f32| Word::defined(value.to_bits().into());
                 let count = active.0.count_ones() as f32;
                 // The order is LLVM's: from the lowest thread up, or one product where the value is in an SGPR.

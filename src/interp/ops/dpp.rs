@@ -1,11 +1,11 @@
 //! Data-parallel primitives: an ALU operation takes its first source from another thread of its row of 16.
 
+use crate::interp::ThreadMask;
 use crate::interp::operands::Operands;
 use crate::interp::place::Source;
-use crate::interp::threads::Words;
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{ThreadMask, Word};
 use crate::ir::InstRef;
+use crate::semantics::Word;
 use crate::target::{Role, modifier};
 
 const ROW: usize = 16;
@@ -18,7 +18,7 @@ pub(super) struct Dpp {
     /// A missing source reads as zero. Otherwise the thread keeps its old value.
     zero_fills: bool,
     reads_inactive: bool,
-    old: Source,
+    pub old: Source,
 }
 
 #[derive(PartialEq, Eq)]
@@ -71,20 +71,16 @@ impl Dpp {
         })
     }
 
-    /// Gives the threads that have no source their old values, and returns the others.
-    pub fn keep_unrouted(&self, wave: &Wavefront, active: ThreadMask, values: &mut Words) -> ThreadMask {
-        let kept = ThreadMask(active.ballot(|thread| (self.route(thread, active) == Route::Keep).into()).bits);
-        kept.iter().for_each(|thread| values[thread] = wave.read(self.old, thread));
-        ThreadMask(active.0 & !kept.0)
+    /// The active threads that have a source. The others keep their old values.
+    pub fn routed(&self, active: ThreadMask) -> ThreadMask {
+        ThreadMask(active.ballot(|thread| (self.route(thread, active) != Route::Keep).into()).bits)
     }
 
-    /// Puts in `words` what each active thread gets for `source`.
-    pub fn read_each(&self, wave: &Wavefront, source: Source, active: ThreadMask, words: &mut Words) {
-        for thread in active.iter() {
-            words[thread] = match self.route(thread, active) {
-                Route::From(other) => wave.read(source, other),
-                Route::Zero | Route::Keep => Word::ZERO,
-            };
+    /// What `thread` gets for `source`.
+    pub fn read(&self, wave: &Wavefront, source: Source, thread: usize, active: ThreadMask) -> Word {
+        match self.route(thread, active) {
+            Route::From(other) => wave.read(source, other),
+            Route::Zero | Route::Keep => Word::ZERO,
         }
     }
 

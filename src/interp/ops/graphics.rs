@@ -8,8 +8,9 @@ use rustc_hash::FxBuildHasher;
 use crate::interp::operands::Operands;
 use crate::interp::place::Source;
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{Event, EventKind, Latitude, ThreadMask, low_bits};
+use crate::interp::{Event, EventKind, ThreadMask};
 use crate::ir::InstRef;
+use crate::semantics::{Latitude, low_bits};
 use crate::target::{Flags, OperandType, Role, modifier, op};
 
 /// The positions of the fields that have no role, such as an image's `dmask`, `dim` and `tfe`.
@@ -172,7 +173,7 @@ impl Quad {
     /// A hash of all that. `None` if another thread of the quad lacks a value that this one has.
     pub fn digest(&self, wave: &Wavefront, thread: usize) -> Option<u64> {
         let quad = ThreadMask::only(thread).whole_quads();
-        if self.must_be_active && wave.rules.latitude != Latitude::None && !wave.exec.covers(quad) {
+        if self.must_be_active && wave.latitude != Latitude::None && !wave.exec.covers(quad) {
             return None;
         }
         let mut digest = if self.is_spread { thread as u64 } else { 0 };

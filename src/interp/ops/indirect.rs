@@ -1,13 +1,14 @@
 //! Reads and writes of an element that a register chooses.
 
 use super::Op;
+use crate::interp::ThreadMask;
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::threads::Column;
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, RegFlags};
+use crate::semantics::{BitVector, Word};
 use crate::target::{Indexing, PhysReg, Role, SubReg};
 
 pub(in crate::interp) struct Indirect {

@@ -4,13 +4,13 @@
 //! thread. The wave ends when no thread is live.
 
 use super::{Op, Transfer};
-use crate::interp::alu::single;
+use crate::interp::ThreadMask;
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, Operand};
+use crate::semantics::{BitVector, Word, evaluate};
 use crate::target::{Family, Opcode, op};
 
 pub(in crate::interp) struct Kill {
@@ -77,12 +77,8 @@ impl Kill {
             Victims::Mask(mask, true) => wave.mask(mask),
             Victims::Mask(mask, false) => !wave.mask(mask),
             Victims::Failing(comparison, [a, b]) => exec.ballot(|thread| {
-                !single::evaluate(
-                    comparison,
-                    [wave.read(a, thread), wave.read(b, thread), Word::ZERO],
-                    false,
-                    wave.rules,
-                )
+                let sources = [wave.read(a, thread), wave.read(b, thread), Word::ZERO];
+                !evaluate(comparison, sources, false, wave.rules).unwrap_or_default()
             }),
             Victims::AllUnless(scc) => {
                 let is_any_live = wave.read(scc, exec.first()).truth();

@@ -9,13 +9,13 @@
 //! ```
 
 use super::Op;
-use crate::interp::alu::{MatrixProduct, SIDE};
+use crate::interp::ThreadMask;
 use crate::interp::operands::Operands;
 use crate::interp::place::{Place, Source};
-use crate::interp::threads::{MAX_THREADS, Words};
+use crate::interp::threads::Words;
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{ThreadMask, Word};
 use crate::ir::InstRef;
+use crate::semantics::{MAX_THREADS, MatrixProduct, SIDE, Word};
 use crate::target::{OperandType, Role};
 
 /// A wave32 has this many dwords of `D` in each thread.
@@ -68,7 +68,7 @@ impl Wmma {
             }
         }
         for (words, dword) in results[..dwords].iter().zip(0..) {
-            wave.write_each(self.result.slice(2 * dword, 2), active, words);
+            wave.write_with(self.result.slice(2 * dword, 2), active, false, |thread| words[thread]);
         }
     }
 }

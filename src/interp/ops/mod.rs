@@ -20,6 +20,7 @@ mod sync;
 mod transfer;
 
 use call::Call;
+use compute::AluScratch;
 pub(super) use compute::Compute;
 pub(super) use control::{Condition, Control, TrapWhen};
 use cross_thread::CrossThread;
@@ -29,7 +30,7 @@ use indirect::Indirect;
 use kill::Kill;
 pub(super) use lost::{LostLanes, lost_lanes};
 use matrix::Wmma;
-use memory::MemoryOp;
+use memory::{MemoryOp, MemoryScratch};
 use mode::ModeOp;
 use mqsad::Mqsad;
 use opaque::Opaque;
@@ -38,13 +39,11 @@ pub(super) use sync::Sync;
 use transfer::Conversion;
 pub(super) use transfer::{Transfer, lane_moves};
 
-use super::alu::Workspace;
+use super::Cause;
 use super::operands::Operands;
 use super::outcome::Stop;
 use super::place::Place;
-use super::threads::Words;
 use super::workgroup::Context;
-use super::{Cause, Word};
 use crate::ir::{Block, InstRef};
 use crate::target::{Family, Flags, PhysReg, Role, op};
 
@@ -70,15 +69,13 @@ pub(super) enum Op {
 
 /// Room for the values of one step, so that no step has to make or clear its own.
 pub(super) struct Scratch {
-    workspace: Workspace,
-    results: [Words; 2],
-    /// For each piece of an access to memory.
-    loaded: Vec<Words>,
+    alu: AluScratch,
+    memory: MemoryScratch,
 }
 
 impl Scratch {
     pub fn new() -> Self {
-        Self { workspace: Workspace::new(), results: [[Word::UNDEFINED; _]; _], loaded: Vec::new() }
+        Self { alu: AluScratch::new(), memory: MemoryScratch::new() }
     }
 }
 
@@ -118,22 +115,21 @@ impl Op {
     }
 
     #[inline]
-    pub fn execute(&self, context: &mut Context) -> Result<Next, Stop> {
+    pub fn execute(&self, context: &mut Context, scratch: &mut Scratch) -> Result<Next, Stop> {
         let (wave, active) = (&mut *context.wave, context.active);
         match self {
             Self::Transfer(transfer) => transfer.execute(&mut wave.registers, active),
             Self::Conversion(conversion) => conversion.execute(wave, active),
             Self::Compute(compute) => {
-                let (flags, evaluated) = compute.execute(wave, active, context.scratch);
+                let (flags, has_tie) = compute.execute(wave, active, &mut scratch.alu);
                 if compute.is_comparison() {
-                    let has_tie = context.scratch.workspace.has_tie(evaluated);
                     context.note_decision(flags, has_tie);
                 }
             }
-            Self::Dual(halves) => Compute::execute_pair(halves, wave, active, context.scratch),
+            Self::Dual(halves) => Compute::execute_pair(halves, wave, active, &mut scratch.alu),
             Self::Mqsad(sums) => sums.execute(wave, active),
             Self::Wmma(product) => product.execute(wave, active),
-            Self::Memory(access) => return access.execute(context),
+            Self::Memory(access) => return access.execute(context, &mut scratch.memory),
             Self::CrossThread(exchange) => exchange.execute(wave, active),
             Self::Indirect(indirect) => indirect.execute(wave, active)?,
             Self::Control(control) => return control.execute(wave),

@@ -1,13 +1,12 @@
 //! Reads and writes of the float mode.
 
 use super::Op;
-use crate::interp::Word;
-use crate::interp::alu::Mode;
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::wavefront::Wavefront;
 use crate::ir::InstRef;
+use crate::semantics::{BitVector, Mode, Word};
 use crate::target::{Family, Role};
 
 pub(in crate::interp) struct ModeOp {

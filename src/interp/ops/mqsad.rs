@@ -2,12 +2,12 @@
 
 use super::Op;
 use crate::interp::ThreadMask;
-use crate::interp::alu::single;
 use crate::interp::operands::Operands;
 use crate::interp::place::{Place, Source};
 use crate::interp::threads::Column;
 use crate::interp::wavefront::Wavefront;
 use crate::ir::InstRef;
+use crate::semantics::evaluate;
 use crate::target::{Family, Role, op};
 
 pub(in crate::interp) struct Mqsad {
@@ -38,7 +38,8 @@ impl Mqsad {
             Column::of(active, false, |thread| {
                 let [window, reference, sum] = [self.window, self.reference, self.sums.slice(2 * dword, 2)]
                     .map(|source| wave.read(source, thread));
-                single::evaluate(op::V_MSAD_U8_e64, [window >> (8 * dword), reference, sum], self.clamp, wave.rules)
+                let sources = [window >> (8 * dword), reference, sum];
+                evaluate(op::V_MSAD_U8_e64, sources, self.clamp, wave.rules).unwrap_or_default()
             })
         });
         for (column, dword) in columns.iter().zip(0..) {

@@ -12,10 +12,11 @@ use super::{Op, unsupported_message, writes_exec};
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
-use crate::interp::threads::{Column, MAX_THREADS};
+use crate::interp::threads::Column;
 use crate::interp::workgroup::Context;
-use crate::interp::{Address, Cause, EventKind, Latitude, Slot, Surroundings, ThreadMask, Word};
+use crate::interp::{Address, Cause, EventKind, Slot, Surroundings, ThreadMask};
 use crate::ir::{InstRef, Operand, RegFlags, RegOperand};
+use crate::semantics::{BitVector, Latitude, MAX_THREADS, Word};
 use crate::target::{Family, Flags, OperandType, PhysReg};
 
 pub(in crate::interp) struct Opaque {
@@ -176,7 +177,7 @@ impl Opaque {
             let inputs = self.inputs.iter().map(|&(_, source)| wave.read(source, thread).low(16).bits);
             // A pass may give such bits any value, though.
             let is_vague = |&(_, source): &(u32, Source)| wave.read(source, thread).low(16).value().is_none();
-            if wave.rules.latitude != Latitude::None && self.inputs.iter().any(is_vague) {
+            if wave.latitude != Latitude::None && self.inputs.iter().any(is_vague) {
                 return Word::UNDEFINED;
             }
             let Some(quad) = self.quad.digest(wave, thread) else { return Word::UNDEFINED };

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use crate::interp::frame::STACK_POINTER;
 use crate::interp::workgroup::Context;
-use crate::interp::{Address, Slot, Space, Word};
+use crate::interp::{Address, Slot, Space};
+use crate::semantics::{BitVector, Word};
 
 /// How much of an object, or of the stack above the stack pointer, is looked at.
 const MAX_BYTES: u64 = 1 << 12;

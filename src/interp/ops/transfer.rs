@@ -4,14 +4,15 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Op;
 use crate::analysis::{LaneMove, LaneTransfer};
+use crate::interp::ThreadMask;
 use crate::interp::globals::PROGRAM_COUNTER;
 use crate::interp::operands::Operands;
 use crate::interp::place::{Place, Source};
 use crate::interp::registers::Registers;
 use crate::interp::threads::Column;
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{ThreadMask, Word};
 use crate::ir::{InstRef, Operand, Reg, RegFlags, RegOperand};
+use crate::semantics::{BitVector, Word};
 use crate::target::{Bank, Family, Flags, PhysReg, Role, SubReg, op};
 
 /// Lanes that all move at once.

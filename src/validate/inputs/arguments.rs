@@ -3,8 +3,9 @@
 use smallvec::SmallVec;
 
 use super::values::Number;
-use crate::interp::{Format, Interface, Location, Parameter, Setting, State, Word, low_bits};
+use crate::interp::{Interface, Location, Parameter, Setting, State};
 use crate::llvm_ir::{Scalar, TypeKind, address_space};
+use crate::semantics::{BitVector, Format, Word, low_bits};
 use crate::target::PhysReg;
 
 /// Where a dword of the arguments lies.

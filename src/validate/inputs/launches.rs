@@ -3,8 +3,9 @@
 use fastrand::Rng;
 
 use super::values::pick;
-use crate::interp::{Interface, Program, Setting, State, low_bits};
+use crate::interp::{Interface, Program, Setting, State};
 use crate::ir::Convention;
+use crate::semantics::low_bits;
 
 /// How many threads an input has. Few are cheap, and take few paths at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -15,11 +15,10 @@ use usage::{Usage, Use};
 use values::{BOUNDARIES, Dictionary, MAIN_BOUNDARIES, boundary};
 pub(super) use values::{Number, Palette, Style, pick};
 
-use crate::interp::{
-    Address, Carries, Forcing, Latitude, Observer, Outcome, PAGE_BYTES, Page, Program, Recording, Region,
-};
+use crate::interp::{Address, Forcing, Observer, Outcome, PAGE_BYTES, Page, Program, Recording, Region};
 use crate::interp::{Space, State, Surroundings};
 use crate::ir::{Convention, Function};
+use crate::semantics::{Carries, Latitude, low_bits};
 use crate::target::Wave;
 
 #[derive(Clone, Debug)]
@@ -210,7 +209,7 @@ impl Generator {
                     }
                     (Purpose::Number(number), ..) => self.draw_argument(number, recipe, rng),
                 };
-                field.write(&mut dwords, field.nearest_allowed(value & crate::interp::low_bits(field.bits)));
+                field.write(&mut dwords, field.nearest_allowed(value & low_bits(field.bits)));
             }
             dwords
         };
@@ -221,6 +220,8 @@ impl Generator {
                 Palette { max_size: 2 * trips, ..Palette::pure(Style::Typical) }
             }
             _ if matches!(recipe.memory.style, Style::Typical | Style::Positive) => recipe.integers,
+            // Odd floats show nothing if odd indices or bounds beside them keep every loop from running or ending.
+            _ if self.has_integer_and_other_buffers() && rng.u8(..4) != 0 => recipe.integers,
             _ => recipe.memory,
         };
         let memory =
@@ -231,6 +232,13 @@ impl Generator {
             has_overlap: recipe.pointers == Pointers::Overlapping,
             forcings: Vec::new(),
         }
+    }
+
+    fn has_integer_and_other_buffers(&self) -> bool {
+        let holds_integers = |buffer: &Purpose| matches!(buffer, Purpose::Number(Number::Integer(_)));
+        let pointers = self.arguments.fields.iter().zip(&self.buffers);
+        let mut buffers = pointers.filter(|(field, _)| matches!(field.purpose, Purpose::Pointer(_))).map(|(_, it)| it);
+        buffers.clone().any(holds_integers) && !buffers.all(holds_integers)
     }
 
     fn draw_argument(&self, number: Number, recipe: Recipe, rng: &mut Rng) -> u64 {

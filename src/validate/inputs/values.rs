@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
-use crate::interp::{Format, low_bits};
 use crate::ir::Function;
+use crate::semantics::{Format, low_bits};
 use crate::target::OperandType;
 
 /// What an argument or a buffer holds, as far as its type or its use shows.

@@ -5,8 +5,9 @@ use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
 use crate::interp::wavefront::Wavefront;
-use crate::interp::{Address, Space, ThreadMask, Word};
+use crate::interp::{Address, Space, ThreadMask};
 use crate::ir::InstRef;
+use crate::semantics::{BitVector, Defined, MAX_THREADS};
 use crate::target::{Access, Addressing, Flags, PhysReg, Role};
 
 pub(super) struct AddressForm {
@@ -74,36 +75,110 @@ impl AddressForm {
         }
     }
 
-    /// `None` if the bytes lie outside their buffer.
-    pub fn resolve(&self, wave: &Wavefront, thread: usize, offset: u64, bytes: u32) -> Result<Option<Address>, Stop> {
-        let defined = |word: Word| word.value().ok_or_else(|| Stop::undefined(thread, "this address"));
-        let dword = |source| defined(wave.read(source, thread).low(32));
-        let offset =
-            offset.wrapping_add(dword(self.offsets[0])? + if self.adds_thread { 4 * thread as u64 } else { 0 });
-        let private = Space::Private(wave.first_thread + thread as u32);
-        let short = |space, address: u64| Address { space, offset: address & 0xffff_ffff };
-        let long = || defined(wave.read(self.base, thread));
-        Ok(Some(match self.addressing {
-            Addressing::Lds if self.adds_thread => {
-                short(Space::Local, defined(wave.read(self.base, thread).low(16))?.wrapping_add(offset))
-            }
-            Addressing::Lds => short(Space::Local, dword(self.base)?.wrapping_add(offset)),
-            Addressing::Scratch => short(private, dword(self.base)?.wrapping_add(offset)),
-            Addressing::Global => Address::global(long()?.wrapping_add(offset)),
-            Addressing::Flat => match long()? {
-                base if base >> 32 == LOCAL_APERTURE => short(Space::Local, base.wrapping_add(offset)),
-                base if base >> 32 == PRIVATE_APERTURE => short(private, base.wrapping_add(offset)),
-                base => Address::global(base.wrapping_add(offset)),
-            },
-            Addressing::Buffer { .. } => {
-                let buffer = Buffer(long()?, defined(wave.read(self.base.slice(4, 4), thread))?);
-                let within =
-                    buffer.locate(dword(self.index)?, thread as u64, offset & 0xffff_ffff, bytes.into(), self.is_smem);
-                let start = buffer.base() + dword(self.offsets[1])?;
-                return Ok(within.map(|within| Address::global(start.wrapping_add(within))));
-            }
-        }))
+    /// Whether it can reach the stack.
+    pub fn may_be_private(&self) -> bool {
+        matches!(self.addressing, Addressing::Scratch | Addressing::Flat)
     }
+
+    /// Works out where each of `threads` finds the `bytes` at `offset` from the instruction's address.
+    pub fn resolve<'a>(
+        &self,
+        wave: &Wavefront,
+        threads: ThreadMask,
+        (offset, bytes): (u64, u32),
+        Addresses { bases, offsets, resolved }: &'a mut Addresses,
+    ) -> Result<&'a [Option<Address>], Stop> {
+        let count = threads.count();
+        let (bases, offsets, resolved) = (&mut bases[..count], &mut offsets[..count], &mut resolved[..count]);
+        let base_bits = match self.addressing {
+            Addressing::Lds if self.adds_thread => 16,
+            Addressing::Lds | Addressing::Scratch => 32,
+            _ => 64,
+        };
+        read_address(wave, &self.offsets[0], 32, threads, offsets)?;
+        read_address(wave, &self.base, base_bits, threads, bases)?;
+        if self.adds_thread {
+            offsets.iter_mut().zip(threads.iter()).for_each(|(offset, thread)| offset.0 += 4 * thread as u64);
+        }
+        let sums = bases.iter().zip(&*offsets).map(|(base, own)| base.0.wrapping_add(own.0).wrapping_add(offset));
+        let short = |space, address: u64| Address { space, offset: address & 0xffff_ffff };
+        let private = |thread: usize| Space::Private(wave.first_thread + thread as u32);
+        match self.addressing {
+            Addressing::Global => fill(resolved, sums.map(Address::global)),
+            Addressing::Lds => fill(resolved, sums.map(|sum| short(Space::Local, sum))),
+            Addressing::Scratch => {
+                fill(resolved, sums.zip(threads.iter()).map(|(sum, thread)| short(private(thread), sum)))
+            }
+            Addressing::Flat => {
+                let in_aperture = |((sum, base), thread): ((u64, &Defined), usize)| match base.0 >> 32 {
+                    LOCAL_APERTURE => short(Space::Local, sum),
+                    PRIVATE_APERTURE => short(private(thread), sum),
+                    _ => Address::global(sum),
+                };
+                fill(resolved, sums.zip(&*bases).zip(threads.iter()).map(in_aperture));
+            }
+            Addressing::Buffer { .. } => {
+                for (index, thread) in threads.iter().enumerate() {
+                    let offset = offsets[index].0.wrapping_add(offset) & 0xffff_ffff;
+                    resolved[index] = self.resolve_in_buffer(wave, thread, bases[index].0, offset, bytes)?;
+                }
+            }
+        }
+        Ok(resolved)
+    }
+
+    /// `descriptor` is the low half of the buffer's descriptor.
+    fn resolve_in_buffer(
+        &self,
+        wave: &Wavefront,
+        thread: usize,
+        descriptor: u64,
+        offset: u64,
+        bytes: u32,
+    ) -> Result<Option<Address>, Stop> {
+        let read = |source, bits| wave.read(source, thread).low(bits).value().ok_or_else(|| undefined(thread));
+        let buffer = Buffer(descriptor, read(self.base.slice(4, 4), 64)?);
+        let within = buffer.locate(read(self.index, 32)?, thread as u64, offset, bytes.into(), self.is_smem);
+        let start = buffer.base() + read(self.offsets[1], 32)?;
+        Ok(within.map(|within| Address::global(start.wrapping_add(within))))
+    }
+}
+
+/// Room for the addresses of one access.
+pub(super) struct Addresses {
+    bases: [Defined; MAX_THREADS],
+    offsets: [Defined; MAX_THREADS],
+    /// `None` where the bytes lie outside their buffer.
+    resolved: [Option<Address>; MAX_THREADS],
+}
+
+impl Addresses {
+    pub fn new() -> Self {
+        Self { bases: [Defined(0); _], offsets: [Defined(0); _], resolved: [None; _] }
+    }
+}
+
+fn read_address(
+    wave: &Wavefront,
+    source: &Source,
+    bits: u32,
+    threads: ThreadMask,
+    column: &mut [Defined],
+) -> Result<(), Stop> {
+    if wave.registers.read_each(source, threads, (0, bits), column).is_some() {
+        return Ok(());
+    }
+    let culprit = threads.iter().find(|&thread| wave.read(*source, thread).low(bits).value().is_none());
+    culprit.map_or(Ok(()), |thread| Err(undefined(thread)))
+}
+
+fn undefined(thread: usize) -> Stop {
+    Stop::undefined(thread, "this address")
+}
+
+#[inline]
+fn fill(resolved: &mut [Option<Address>], addresses: impl Iterator<Item = Address>) {
+    resolved.iter_mut().zip(addresses).for_each(|(slot, address)| *slot = Some(address));
 }
 
 /// The halves of a buffer descriptor.

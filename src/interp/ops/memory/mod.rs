@@ -1,20 +1,23 @@
 //! Loads, stores and atomic operations. Threads take their turns in order, so the last store wins.
 
 mod address;
-mod atomic;
 
 use smallvec::SmallVec;
 
-use address::AddressForm;
-pub(super) use atomic::apply_atomic;
+use address::{AddressForm, Addresses};
 
 use super::{Next, Op};
+use crate::interp::launch::Image;
+use crate::interp::memory::Memory;
 use crate::interp::operands::Operands;
 use crate::interp::outcome::Stop;
 use crate::interp::place::{Place, Source};
+use crate::interp::threads::Words;
+use crate::interp::wavefront::Wavefront;
 use crate::interp::workgroup::Context;
-use crate::interp::{AccessEvent, Address, Cause, EventKind, Recording, Semantics, Space, ThreadMask, Touch, Word};
+use crate::interp::{AccessEvent, Address, Cause, EventKind, Recording, Semantics, Space, ThreadMask, Touch};
 use crate::ir::InstRef;
+use crate::semantics::{BitVector, Word, apply_atomic};
 use crate::target::{Access, Action, Addressing, Flags, Role};
 
 /// A run that may touch any address could otherwise fill the machine's own memory.
@@ -98,27 +101,65 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
     })))
 }
 
+/// Room for what one access reads and writes. Each column has one entry for each thread that takes part.
+pub(in crate::interp) struct MemoryScratch {
+    addresses: Addresses,
+    data: [Words; 2],
+    /// One column for each piece.
+    loaded: Vec<Words>,
+}
+
+impl MemoryScratch {
+    pub fn new() -> Self {
+        Self { addresses: Addresses::new(), data: [[Word::UNDEFINED; _]; _], loaded: Vec::new() }
+    }
+}
+
+/// One piece of an access, in all the threads that carry it out.
+struct Request<'r> {
+    threads: ThreadMask,
+    /// The only thread stands for all that are active.
+    is_for_all: bool,
+    bytes: u32,
+    addresses: &'r [Option<Address>],
+    data: &'r [Words; 2],
+}
+
+impl Request<'_> {
+    /// Each thread that reaches memory, with its place in the columns and its address. A buffer ignores a store that is
+    /// out of range, and gives zero for such a load.
+    fn in_range(&self) -> impl Iterator<Item = (usize, usize, Address)> {
+        let threads = self.threads.iter().zip(self.addresses).enumerate();
+        threads.filter_map(|(index, (thread, &address))| Some((thread, index, address?)))
+    }
+}
+
 impl MemoryOp {
-    pub(super) fn execute(&self, context: &mut Context) -> Result<Next, Stop> {
+    pub(super) fn execute(&self, context: &mut Context, scratch: &mut MemoryScratch) -> Result<Next, Stop> {
         let active = context.active;
-        let is_uniform = self.is_scalar || self.is_same_for_all(context);
+        let is_for_all = self.is_scalar || self.is_same_for_all(context);
         if context.group.surroundings.salt.is_some() {
             self.address.require_ordinary_buffer(context.wave, active)?;
         }
-        let threads = if is_uniform { ThreadMask::only(active.first()) } else { active };
-        if context.scratch.loaded.len() < self.pieces.len() {
-            context.scratch.loaded.resize(self.pieces.len(), [Word::UNDEFINED; _]);
+        let threads = if is_for_all { ThreadMask::only(active.first()) } else { active };
+        let (MemoryScratch { addresses, data, loaded }, count) = (scratch, threads.count());
+        if loaded.len() < self.pieces.len() {
+            loaded.resize(self.pieces.len(), [Word::UNDEFINED; _]);
         }
-        for (index, piece) in self.pieces.iter().enumerate() {
-            for thread in threads.iter() {
-                context.scratch.loaded[index][thread] = self.for_thread(context, piece, thread, is_uniform)?;
-            }
+        for (piece, loaded) in self.pieces.iter().zip(&mut *loaded) {
+            let addresses = self.address.resolve(context.wave, threads, (piece.offset, piece.bytes), addresses)?;
+            self.read_data(context.wave, piece, threads, data);
+            let request = Request { threads, is_for_all, bytes: piece.bytes, addresses, data };
+            self.check(context.wave, &request)?;
+            self.record(context, &request)?;
+            self.transfer(context, &request, &mut loaded[..count])?;
+            self.extend(context.wave, &request, &mut loaded[..count]);
         }
         // A result may overlap the address, so none is written until all are known.
-        for (piece, words) in self.pieces.iter().zip(&context.scratch.loaded) {
-            match is_uniform {
-                true => context.wave.registers.fill(piece.result, active, words[active.first()]),
-                false => context.wave.write_each(piece.result, active, words),
+        for (piece, words) in self.pieces.iter().zip(loaded) {
+            match is_for_all {
+                true => context.wave.registers.fill(piece.result, active, words[0]),
+                false => context.wave.write_each(piece.result, active, &words[..count]),
             }
         }
         let limit = if context.group.surroundings.unlisted_memory.is_some() { MAX_PAGES_UNLISTED } else { MAX_PAGES };
@@ -153,84 +194,154 @@ impl MemoryOp {
             && agree(self.old)
     }
 
-    fn for_thread(&self, context: &mut Context, piece: &Piece, thread: usize, is_for_all: bool) -> Result<Word, Stop> {
-        let wave = &*context.wave;
-        let mut data = piece.data.map(|source| wave.read(source, thread));
-        data[0] = data[0] >> (16 * self.access.lane.unwrap_or(0));
-        // A buffer ignores a store that is out of range, and gives zero for a load.
-        let loaded = match self.address.resolve(wave, thread, piece.offset, piece.bytes)? {
-            Some(address) => {
-                if self.is_recorded(context.group.surroundings.recording, address.space) {
-                    let (action, semantics, bytes) = (self.access.action, self.semantics, piece.bytes as u8);
-                    let data = if action == Action::Load { Word::UNDEFINED } else { data[0].only_low(8 * piece.bytes) };
-                    let event = AccessEvent { address, bytes, action, semantics, data };
-                    let threads = if is_for_all { context.active } else { ThreadMask::only(thread) };
-                    threads.iter().try_for_each(|thread| context.record(thread, EventKind::Access(event)))?;
-                }
-                self.touch(context, thread, address, piece.bytes, data)?
-            }
-            None => Word::ZERO,
+    fn read_data(&self, wave: &Wavefront, piece: &Piece, threads: ThreadMask, data: &mut [Words; 2]) {
+        let columns = match self.access.action {
+            Action::Load => 0,
+            Action::Store => 1,
+            Action::Atomic(_) => 2,
         };
-        let loaded = if self.access.is_signed { loaded.sign_extended(8 * piece.bytes) } else { loaded };
-        Ok(self
-            .access
-            .lane
-            .map_or(loaded, |lane| context.wave.read(self.old, thread).with_field(16 * lane, 16, loaded)))
+        let field = (16 * self.access.lane.unwrap_or(0), 8 * piece.bytes);
+        for (source, column) in piece.data.iter().zip(data).take(columns) {
+            wave.registers.read_each(source, threads, field, &mut column[..threads.count()]);
+        }
     }
 
-    fn touch(
+    /// Refuses the addresses that are wrong whatever memory holds, and notes how far the stack has been written.
+    fn check(&self, wave: &mut Wavefront, request: &Request) -> Result<(), Stop> {
+        if !self.is_smem && !self.address.may_be_private() {
+            return Ok(());
+        }
+        for (thread, _, address) in request.in_range() {
+            // Hardware would quietly round the address down.
+            if self.is_smem && !address.offset.is_multiple_of(request.bytes.into()) {
+                return Err(self.fault(thread, address, request.bytes, "not aligned, as a scalar one must be"));
+            }
+            if let Space::Private(_) = address.space {
+                let end = address.offset + u64::from(request.bytes);
+                if wave.is_beyond_frame(end - 1) {
+                    return Err(self.fault(thread, address, request.bytes, "beyond the stack frame"));
+                }
+                if self.access.action != Action::Load {
+                    wave.scratch_end = wave.scratch_end.max(end);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn record(&self, context: &mut Context, request: &Request) -> Result<(), Stop> {
+        let recording = context.group.surroundings.recording;
+        if !self.is_recorded(recording, Space::Global) && !self.is_recorded(recording, Space::Local) {
+            return Ok(());
+        }
+        let (action, semantics, bytes) = (self.access.action, self.semantics, request.bytes);
+        for (thread, index, address) in request.in_range().filter(|(.., it)| self.is_recorded(recording, it.space)) {
+            let data =
+                if action == Action::Load { Word::UNDEFINED } else { request.data[0][index].only_low(8 * bytes) };
+            let event = AccessEvent { address, bytes: bytes as u8, action, semantics, data };
+            let threads = if request.is_for_all { context.active } else { ThreadMask::only(thread) };
+            threads.iter().try_for_each(|thread| context.record(thread, EventKind::Access(event)))?;
+        }
+        Ok(())
+    }
+
+    /// Reads and writes memory, one thread after another.
+    fn transfer(&self, context: &mut Context, request: &Request, loaded: &mut [Word]) -> Result<(), Stop> {
+        let (bytes, [first, second]) = (request.bytes, request.data);
+        match self.access.action {
+            Action::Load => self.for_each_address(context, request, loaded, |memory, image, address, _| {
+                memory.load(image, address, bytes)
+            }),
+            Action::Store => self.for_each_address(context, request, loaded, |memory, image, address, index| {
+                memory.store(image, address, bytes, first[index]).map(|()| Word::UNDEFINED)
+            }),
+            Action::Atomic(operation) => {
+                self.for_each_address(context, request, loaded, |memory, image, address, index| {
+                    let old = memory.load(image, address, bytes)?;
+                    let new = apply_atomic(operation, 8 * bytes, old, [first[index], second[index]]);
+                    memory.store(image, address, bytes, new).map(|()| old)
+                })
+            }
+        }
+    }
+
+    /// Calls `perform` with each address and its place in the columns. It gives `None` if the bytes are not mapped.
+    #[inline]
+    fn for_each_address(
+        &self,
+        context: &mut Context,
+        request: &Request,
+        loaded: &mut [Word],
+        perform: impl Fn(&mut Memory, &Image, Address, usize) -> Option<Word>,
+    ) -> Result<(), Stop> {
+        let thread_at = |index: usize| request.threads.iter().nth(index).unwrap_or(0);
+        for (index, (loaded, &address)) in loaded.iter_mut().zip(request.addresses).enumerate() {
+            let Some(address) = address else {
+                *loaded = Word::ZERO;
+                continue;
+            };
+            let group = &mut *context.group;
+            let known_pages = group.outcome.memory.page_count();
+            let value = match group.touches {
+                None => perform(&mut group.outcome.memory, &group.image, address, index),
+                Some(_) => self.observe(context, thread_at(index), address, request.bytes, &|memory, image| {
+                    perform(memory, image, address, index)
+                }),
+            };
+            *loaded = value.ok_or_else(|| self.fault(thread_at(index), address, request.bytes, "out of bounds"))?;
+            if context.group.outcome.memory.page_count() > known_pages {
+                self.note_first_touch(context, thread_at(index), address);
+            }
+        }
+        Ok(())
+    }
+
+    /// Performs one thread's access, and describes it to the run's observer.
+    #[inline(never)]
+    fn observe(
         &self,
         context: &mut Context,
         thread: usize,
         address: Address,
         bytes: u32,
-        data: [Word; 2],
-    ) -> Result<Word, Stop> {
-        let action = self.access.action;
-        let fault = |problem: &str| {
-            let verb = if action == Action::Load { "load" } else { "store" };
-            Stop::fault(thread, format!("the {verb} of {bytes} bytes at {address} is {problem}"))
-        };
-        // Hardware would quietly round the address down.
-        if self.is_smem && !address.offset.is_multiple_of(bytes.into()) {
-            return Err(fault("not aligned, as a scalar one must be"));
-        }
-        if matches!(address.space, Space::Private(_))
-            && context.wave.is_beyond_frame(address.offset + u64::from(bytes) - 1)
-        {
-            return Err(fault("beyond the stack frame"));
-        }
-        if matches!(address.space, Space::Private(_)) && action != Action::Load {
-            context.wave.scratch_end = context.wave.scratch_end.max(address.offset + u64::from(bytes));
-        }
-        let site = context.inst().filter(|_| !self.is_speculable);
+        perform: &dyn Fn(&mut Memory, &Image) -> Option<Word>,
+    ) -> Option<Word> {
+        let (reads, writes) = (self.access.action != Action::Store, self.access.action != Action::Load);
         let group = &mut *context.group;
         let (memory, image) = (&mut group.outcome.memory, &group.image);
-        let known_pages = memory.page_count();
-        let is_watched = group.touches.is_some() && action != Action::Load;
-        let old = is_watched.then(|| memory.load(image, address, bytes)).flatten();
-        let mut perform = || match action {
-            Action::Load => memory.load(image, address, bytes),
-            Action::Store => memory.store(image, address, bytes, data[0]).map(|()| Word::UNDEFINED),
-            Action::Atomic(operation) => {
-                let old = memory.load(image, address, bytes)?;
-                memory.store(image, address, bytes, apply_atomic(operation, 8 * bytes, old, data)).map(|()| old)
+        let old = writes.then(|| memory.load(image, address, bytes)).flatten();
+        let value = perform(memory, image);
+        let changed = old.zip(old.and_then(|_| memory.load(image, address, bytes))).map_or(0, |(old, new)| {
+            (0..bytes).map(|index| u8::from(old.field(8 * index, 8) != new.field(8 * index, 8)) << index).sum()
+        });
+        let threads = if self.is_scalar { context.active } else { ThreadMask::only(thread) };
+        let threads = threads.iter().map(|thread| context.wave.first_thread + thread as u32);
+        group.touches.as_mut()?.extend(threads.map(|thread| Touch { thread, address, bytes, reads, writes, changed }));
+        value
+    }
+
+    #[cold]
+    fn note_first_touch(&self, context: &mut Context, thread: usize, address: Address) {
+        if let Some(inst) = context.inst().filter(|_| address.space == Space::Global && !self.is_speculable) {
+            context.group.outcome.first_touches.push((address, context.wave.first_thread + thread as u32, inst));
+        }
+    }
+
+    /// Turns what was loaded into all that the register is to hold.
+    fn extend(&self, wave: &Wavefront, request: &Request, loaded: &mut [Word]) {
+        if self.access.is_signed {
+            loaded.iter_mut().for_each(|word| *word = word.sign_extended(8 * request.bytes));
+        }
+        if let Some(lane) = self.access.lane.filter(|_| self.access.action == Action::Load) {
+            for (word, thread) in loaded.iter_mut().zip(request.threads.iter()) {
+                *word = wave.read(self.old, thread).with_field(16 * lane, 16, *word);
             }
-        };
-        let value = perform();
-        if let Some(touches) = &mut group.touches {
-            let new = old.and_then(|_| memory.load(image, address, bytes));
-            let byte = |word: Option<Word>, index: u32| word.map(|word| word.field(8 * index, 8));
-            let changed = (0..bytes).map(|index| u8::from(byte(old, index) != byte(new, index)) << index).sum();
-            let (reads, writes) = (action != Action::Store, action != Action::Load);
-            let threads = if self.is_scalar { context.active } else { ThreadMask::only(thread) };
-            let threads = threads.iter().map(|thread| context.wave.first_thread + thread as u32);
-            touches.extend(threads.map(|thread| Touch { thread, address, bytes, reads, writes, changed }));
         }
-        let value = value.ok_or_else(|| fault("out of bounds"))?;
-        if let Some(inst) = site.filter(|_| address.space == Space::Global && memory.page_count() > known_pages) {
-            group.outcome.first_touches.push((address, context.wave.first_thread + thread as u32, inst));
-        }
-        Ok(value)
+    }
+
+    #[cold]
+    fn fault(&self, thread: usize, address: Address, bytes: u32, problem: &str) -> Stop {
+        let verb = if self.access.action == Action::Load { "load" } else { "store" };
+        Stop::fault(thread, format!("the {verb} of {bytes} bytes at {address} is {problem}"))
     }
 }

@@ -1,4 +1,4 @@
-//! The instructions that exist to serve one sequence: exact division, reducing a large angle, and cube maps.
+//! The three instructions that exist only for correctly rounded division.
 //!
 //! Division scales its operands out of the ranges where Newton's steps would lose bits, iterates,
 //! scales back within its last FMA, and then patches the special cases:
@@ -8,7 +8,7 @@
 //! q = div_fixup (div_fmas error, 1/d', estimate, scaled), d, n
 //! ```
 
-use super::format::{Format, Rounding};
+use crate::semantics::format::{Format, Rounding};
 
 /// The power of two by which division scales.
 fn step(format: Format) -> i32 {
@@ -65,38 +65,4 @@ pub(super) fn div_fixup(format: Format, [quotient, denominator, numerator]: [f64
         quotient
     };
     magnitude.copysign(numerator.signum() * denominator.signum())
-}
-
-/// The face of a cube map that a direction points at, the S and T coordinates there, and twice the major axis.
-pub(super) fn cube([x, y, z]: [f64; 3]) -> [f64; 4] {
-    let (axis, major, [if_positive, if_negative]) = if z.abs() >= x.abs() && z.abs() >= y.abs() {
-        (2.0, z, [[x, -y], [-x, -y]])
-    } else if y.abs() >= x.abs() {
-        (1.0, y, [[x, z], [x, -z]])
-    } else {
-        (0.0, x, [[-z, -y], [z, -y]])
-    };
-    let (side, [s, t]) = if major < 0.0 { (1.0, if_negative) } else { (0.0, if_positive) };
-    [2.0 * axis + side, s, t, 2.0 * major]
-}
-
-/// The fraction of 2/π, of which hardware holds 1,201 bits.
-#[rustfmt::skip]
-const TWO_OVER_PI: [u64; 19] = [
-    0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561, 0xb7246e3a424dd2e0,
-    0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4,
-    0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d,
-    0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b0000,
-];
-
-/// A 53-bit `segment` of 2/π, counted from the first bit that adds more than whole turns to `angle`.
-pub(super) fn trig_preop(angle: f64, segment: i32) -> f64 {
-    let exponent = Format::F64.biased_exponent(angle);
-    let skipped = segment * 53 + (exponent - 1077).max(0);
-    let word = |index: i32| u128::from(TWO_OVER_PI.get(index as usize).copied().unwrap_or(0));
-    let window = word(skipped / 64) << 64 | word(skipped / 64 + 1);
-    let digits = window << (skipped % 64) >> (128 - 53);
-    // For the largest angles the segment would underflow, and the caller scales the angle down to match.
-    let boost = if exponent >= 1968 { 128 } else { 0 };
-    libm::scalbn(digits as f64, boost - 53 - skipped)
 }

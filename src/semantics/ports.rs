@@ -7,7 +7,7 @@ use crate::target::{Family, Flags, Opcode, PhysReg, Role};
 
 /// Where a one-bit input or result lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::interp) enum FlagPort {
+pub(crate) enum FlagPort {
     Scc,
     Vcc,
     /// A thread mask. A scalar pseudo-opcode reads it as "not zero", and writes all ones or zero.
@@ -16,7 +16,7 @@ pub(in crate::interp) enum FlagPort {
 
 /// Positions among an instruction's operands. An implicit definition that no port names is clobbered.
 #[derive(Clone, Copy, Debug, Default)]
-pub(in crate::interp) struct Ports {
+pub(crate) struct Ports {
     pub sources: [Option<u8>; 3],
     /// A tied input, or else the result operand itself.
     pub old: Option<u8>,

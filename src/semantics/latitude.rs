@@ -5,14 +5,16 @@
 
 use fastrand::Rng;
 
-use super::batch::Batch;
+use super::alu::{Alu, Rules, Workspace};
+use super::argument::Inputs;
+use super::batch::{Batch, MAX_THREADS};
+use super::bit_vector::{BitVector, low_bits};
 use super::float::FloatOp;
 use super::format::Format;
 use super::integer::IntOp;
-use super::meaning::{Operation, Type};
-use super::{Alu, OutputModifiers, Rules};
-use crate::interp::threads::MAX_THREADS;
-use crate::interp::{Word, low_bits};
+use super::meaning::Operation;
+use super::types::Type;
+use super::word::Word;
 use crate::ir::InstFlags;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,36 +32,49 @@ pub(crate) enum Latitude {
 const MAX_ULPS: i64 = 3;
 
 impl Alu {
-    #[inline(never)]
-    pub(super) fn compute_freely(&self, batch: &mut Batch, output: OutputModifiers, rules: Rules) -> Word {
-        let arity = batch.arguments.len();
-        let mut given = [[Word::ZERO; 3]; MAX_THREADS];
-        for thread in batch.threads.iter() {
-            for (index, words) in batch.arguments.iter_mut().enumerate() {
-                given[thread][index] = words[thread];
-                words[thread] = self.free_argument(index, words[thread], rules.latitude);
+    /// Like [`Self::eval`], with this latitude. `has_poison` says whether the run has made poison so far.
+    pub fn eval_freely(
+        &self,
+        inputs: &(impl Inputs<Word> + ?Sized),
+        rules: Rules,
+        latitude: Latitude,
+        has_poison: &mut bool,
+        workspace: &mut Workspace<Word>,
+        values: &mut [Word],
+    ) -> Option<()> {
+        self.eval_with(inputs, workspace, values, |batch, output| {
+            let mut given = [[Word::ZERO; 3]; MAX_THREADS];
+            for (index, column) in batch.arguments_mut().enumerate() {
+                for (word, given) in column.iter_mut().zip(&mut given) {
+                    given[index] = *word;
+                    *word = self.free_argument(index, *word, latitude);
+                }
             }
-        }
-        let mut flags = self.compute_exactly(batch, output, rules);
-        for thread in batch.threads.iter() {
-            let (arguments, value) = (&given[thread][..arity], &mut batch.values[thread]);
-            let is_poison = self.is_poison(arguments, *value) || *batch.has_poison && self.spreads_poison(arguments);
-            *batch.has_poison |= is_poison;
-            if is_poison || self.may_leave_range(arguments, *value, rules.latitude) {
+            self.meaning.compute(batch, output, rules);
+            self.free_results(batch, &given, latitude, has_poison);
+        })
+    }
+
+    fn free_results(&self, batch: &mut Batch<Word>, given: &[[Word; 3]], latitude: Latitude, has_poison: &mut bool) {
+        for (thread, value) in batch.values.iter_mut().enumerate() {
+            let arguments = &given[thread][..self.meaning.arity.into()];
+            let is_poison = self.is_poison(arguments, *value) || *has_poison && self.spreads_poison(arguments);
+            *has_poison |= is_poison;
+            if is_poison || self.may_leave_range(arguments, *value, latitude) {
                 *value = Word::UNDEFINED;
-                // A carry is no part of what the flags speak of.
-                if self.ports.value.is_none() {
-                    flags = flags.with_field(thread as u32, 1, Word::UNDEFINED);
+                // The flags of an addition promise nothing about its carry, so only a comparison loses its flag.
+                if let (None, Some(flag)) = (self.ports.value, batch.flags_out.get_mut(thread)) {
+                    *flag = Word::UNDEFINED_FLAG;
                 }
             } else if let (Operation::Float(_), Some(format)) = (self.meaning.operation, self.result_format()) {
                 *value = self.free_result(format, *value);
             }
         }
-        flags
     }
 
     fn free_argument(&self, index: usize, word: Word, latitude: Latitude) -> Word {
-        let (Operation::Float(operation), Type::Float(format)) = (self.meaning.operation, self.meaning.sources[index])
+        let (Operation::Float(operation), Type::Float(format)) =
+            (self.meaning.operation, self.meaning.types.arguments[index])
         else {
             return word;
         };
@@ -97,7 +112,7 @@ impl Alu {
         let Some(format) = self.result_format().filter(|_| self.flags.intersects(flags) && rounds(operation)) else {
             return false;
         };
-        let number = |at: usize| Some(self.meaning.sources[at].format()?.decode(arguments.get(at)?.bits));
+        let number = |at: usize| Some(self.meaning.types.arguments[at].format()?.decode(arguments.get(at)?.bits));
         let inputs = [0, 1, 2].map(number);
         let is_product = matches!(operation, FloatOp::Mul | FloatOp::Fma | FloatOp::FmaInF32);
         let factors = inputs[0].zip(inputs[1]).filter(|&(a, b)| is_product && a != 0.0 && b != 0.0);
@@ -113,7 +128,7 @@ impl Alu {
         let is_lost = |(word, ty): (&Word, Type)| word.known & low_bits(ty.bits()) == 0;
         let chooses =
             matches!(self.meaning.operation, Operation::Integer(IntOp::Select | IntOp::Blend | IntOp::Permute));
-        !chooses && arguments.iter().zip(self.meaning.sources).any(is_lost)
+        !chooses && arguments.iter().zip(self.meaning.types.arguments).any(is_lost)
     }
 
     /// Whether the operation has broken the promise of one of its flags.
@@ -121,7 +136,7 @@ impl Alu {
         let has = |flag| self.flags.contains(flag);
         match (self.meaning.operation, arguments) {
             (Operation::Integer(operation), &[a, b]) if self.ports.flag_in.is_none() => {
-                let bits = self.meaning.result.bits();
+                let bits = self.meaning.types.result.bits();
                 let (Some(a), Some(b)) = (a.low(bits).value(), b.low(bits).value()) else { return false };
                 let amount = b as u32 % bits;
                 let overflows = |extend: fn(u64, u32) -> i128| {
@@ -142,7 +157,7 @@ impl Alu {
             }
             (Operation::Integer(_), _) => false,
             (Operation::Float(_), _) => {
-                let inputs = arguments.iter().zip(self.meaning.sources).map(|(&word, ty)| (word, ty.format()));
+                let inputs = arguments.iter().zip(self.meaning.types.arguments).map(|(&word, ty)| (word, ty.format()));
                 inputs.chain([(value, self.result_format())]).any(|(word, format)| {
                     let Some(format) = format else { return false };
                     let magnitude = word.bits & low_bits(format.bits() - 1);

@@ -6,7 +6,7 @@ use crate::ir::FloatMode;
 /// Rounding in bits 0 to 3 and denormals in 4 to 7, then `DX10_CLAMP` and `IEEE`. In each group
 /// of four, the low two bits are for f32 and the high two for the other formats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::interp) struct Mode(pub u32);
+pub(crate) struct Mode(pub u32);
 
 impl Mode {
     fn for_format(self, format: Format) -> u32 {

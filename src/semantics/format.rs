@@ -3,11 +3,11 @@
 //! Values travel as `f64`, which holds each format exactly. Rounding to nearest takes a native
 //! path. Other roundings go through `rustc_apfloat`, which the tests hold the native path to.
 
-pub(super) use rustc_apfloat::Round as Rounding;
+pub(crate) use rustc_apfloat::Round as Rounding;
 use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single};
 use rustc_apfloat::{Float, FloatConvert, Status};
 
-use crate::interp::word::low_bits;
+use super::bit_vector::low_bits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(clippy::upper_case_acronyms, reason = "the ISA's own type names")]
@@ -214,8 +214,8 @@ mod tests {
     use fastrand::Rng;
 
     use super::*;
-    use crate::interp::alu::mode::rounding;
-    use crate::interp::alu::tests::awkward_float;
+    use crate::semantics::mode::rounding;
+    use crate::semantics::tests::awkward_float;
 
     /// Holds FMA in `format` to `T`'s, in each rounding. Half of the addends nearly cancel the product.
     fn fma_agrees<T: Float>(format: Format) {

@@ -10,16 +10,15 @@
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitXor, Not, Shl, Shr};
 
+use super::bit_vector::{BitVector, Count, IntType, low_bits};
+use super::defined::Defined;
+use crate::target::Relations;
+
 /// `bits` is zero wherever `known` is. The default is wholly undefined.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Word {
     pub bits: u64,
     pub known: u64,
-}
-
-/// The `width` lowest bits, for widths from 0 to 64.
-pub(crate) const fn low_bits(width: u32) -> u64 {
-    if width >= 64 { u64::MAX } else { (1 << width) - 1 }
 }
 
 impl Word {
@@ -36,7 +35,7 @@ impl Word {
         Self { bits, known: u64::MAX }
     }
 
-    /// The number, if all 64 bits are defined. Use [`Self::low`] first to ask about fewer.
+    /// The number, if all 64 bits are defined. Use [`BitVector::low`] first to ask about fewer.
     pub fn value(self) -> Option<u64> {
         (self.known == u64::MAX).then_some(self.bits)
     }
@@ -51,47 +50,14 @@ impl Word {
         self.bits | !self.known
     }
 
-    /// The `width` lowest bits, extended with zeros.
-    pub fn low(self, width: u32) -> Self {
-        self & Self::defined(low_bits(width))
-    }
-
     /// The `width` lowest bits, with nothing defined above them.
     pub fn only_low(self, width: u32) -> Self {
         Self::new(self.bits, self.known & low_bits(width))
     }
 
-    /// The `width` lowest bits, from 1 to 64, extended with copies of the highest.
-    pub fn sign_extended(self, width: u32) -> Self {
-        (self << (64 - width)).shift_right_signed(64 - width)
-    }
-
-    pub fn shift_right_signed(self, amount: u32) -> Self {
-        Self { bits: (self.bits as i64 >> amount) as u64, known: (self.known as i64 >> amount) as u64 }
-    }
-
-    /// `width` bits from `offset` up, extended with zeros.
-    pub fn field(self, offset: u32, width: u32) -> Self {
-        (self >> offset).low(width)
-    }
-
-    pub fn bit(self, index: u32) -> Self {
-        self.field(index, 1)
-    }
-
-    /// This word with `width` bits from `offset` up replaced by the lowest of `field`.
-    pub fn with_field(self, offset: u32, width: u32, field: Self) -> Self {
-        self.with_bits(low_bits(width) << offset, field << offset)
-    }
-
     /// This word with the bits of `mask` taken from `other`.
     pub fn with_bits(self, mask: u64, other: Self) -> Self {
         Self { bits: self.bits & !mask | other.bits & mask, known: self.known & !mask | other.known & mask }
-    }
-
-    /// One bit that says whether any bit is set. A single defined 1 decides it.
-    pub fn is_nonzero(self) -> Self {
-        if self.bits != 0 { true.into() } else { self.value().map_or(Self::UNDEFINED_FLAG, |_| false.into()) }
     }
 
     /// What is certain of a word that is one of these two.
@@ -105,8 +71,53 @@ impl Word {
         Self::new(self.bits, self.known & !low_bits(u64::BITS - differing.leading_zeros()))
     }
 
-    /// Chooses by bit 0.
-    pub fn select(self, if_set: Self, if_clear: Self) -> Self {
+    /// Whether this has every defined bit of `earlier`.
+    pub fn refines(self, earlier: Self) -> bool {
+        earlier.known & (!self.known | (self.bits ^ earlier.bits)) == 0
+    }
+}
+
+impl BitVector for Word {
+    fn constant(bits: u64) -> Self {
+        Self::defined(bits)
+    }
+
+    fn shift_right_signed(self, amount: u32) -> Self {
+        Self { bits: (self.bits as i64 >> amount) as u64, known: (self.known as i64 >> amount) as u64 }
+    }
+
+    fn add_with_carry(self, other: Self, carry: Self) -> Self {
+        let sum = |pick: fn(Self) -> u64| pick(self).wrapping_add(pick(other)).wrapping_add(pick(carry));
+        let (least, greatest) = (sum(|word| word.bits), sum(Self::greatest));
+        // Each carry grows with the inputs, so a carry that is the same at both extremes is the same in between.
+        Self::new(least, !(least ^ greatest) & self.known & other.known)
+    }
+
+    fn wrapping_mul(self, other: Self) -> Self {
+        // An undefined bit of one factor counts from the other's lowest possible 1 upwards.
+        let reach = |one: Self, other: Self| one.known.trailing_ones() + other.greatest().trailing_zeros();
+        let low = low_bits(reach(self, other).min(reach(other, self)));
+        let high = self.greatest().checked_mul(other.greatest()).map_or(0, |top| !low_bits(64 - top.leading_zeros()));
+        Self::new(self.bits.wrapping_mul(other.bits), low | high)
+    }
+
+    /// Decides whenever the defined bits leave only relations that the predicate treats alike.
+    fn compare(self, other: Self, predicate: Relations, ty: IntType) -> Self {
+        let mask = low_bits(ty.bits);
+        let range = |word: Self| {
+            let least = (word.bits ^ ty.order_bias()) & word.known & mask;
+            (least, least | !word.known & mask)
+        };
+        let ((least, greatest), (others_least, others_greatest)) = (range(self), range(other));
+        let mut possible = Relations::empty();
+        possible.set(Relations::LESS, least < others_greatest);
+        possible.set(Relations::EQUAL, (self ^ other).bits & mask == 0);
+        possible.set(Relations::GREATER, greatest > others_least);
+        let can_hold = predicate.intersects(possible);
+        if can_hold && !predicate.contains(possible) { Self::UNDEFINED_FLAG } else { can_hold.into() }
+    }
+
+    fn select(self, if_set: Self, if_clear: Self) -> Self {
         match self.truth() {
             Some(true) => if_set,
             Some(false) => if_clear,
@@ -114,35 +125,55 @@ impl Word {
         }
     }
 
-    /// Whether this has every defined bit of `earlier`.
-    pub fn refines(self, earlier: Self) -> bool {
-        earlier.known & (!self.known | (self.bits ^ earlier.bits)) == 0
+    /// Each count only rises, or only falls, as bits are set. It is therefore certain if both extremes agree.
+    fn count(self, count: Count) -> Self {
+        let least = count.of(self.bits);
+        if least == count.of(self.greatest()) { Self::defined(least.into()) } else { Self::UNDEFINED }
     }
 
-    /// The sum with the one-bit `carry`, and the carry out of bit 63.
-    pub fn carrying_add(self, other: Self, carry: Self) -> (Self, Self) {
-        let sum = |pick: fn(Self) -> u64| u128::from(pick(self)) + u128::from(pick(other)) + u128::from(pick(carry));
-        let (least, greatest) = (sum(|word| word.bits), sum(Self::greatest));
-        // Each carry grows with the inputs, so one that is the same at both extremes is always that.
-        let steady = !(least ^ greatest);
-        let total = Self::new(least as u64, steady as u64 & self.known & other.known);
-        (total, Self::new((least >> 64) as u64, (steady >> 64) as u64))
+    fn reverse_bits(self) -> Self {
+        Self { bits: self.bits.reverse_bits(), known: self.known.reverse_bits() }
     }
 
-    pub fn wrapping_add(self, other: Self) -> Self {
-        self.carrying_add(other, Self::ZERO).0
+    fn cases(self, width: u32, case: impl Fn(u32) -> Self) -> Self {
+        self.low(width).value().map_or(Self::UNDEFINED, |number| case(number as u32))
     }
 
-    pub fn wrapping_sub(self, other: Self) -> Self {
-        self.carrying_add(!other, true.into()).0
+    fn of_numbers<const N: usize>(arguments: [Self; N], function: impl Fn([u64; N]) -> u64) -> Self {
+        match arguments.iter().all(|argument| argument.value().is_some()) {
+            true => Self::defined(function(arguments.map(|argument| argument.bits))),
+            false => Self::UNDEFINED,
+        }
     }
 
-    pub fn wrapping_mul(self, other: Self) -> Self {
-        // An undefined bit of one factor counts from the other's lowest possible 1 upwards.
-        let reach = |one: Self, other: Self| one.known.trailing_ones() + other.greatest().trailing_zeros();
-        let low = low_bits(reach(self, other).min(reach(other, self)));
-        let high = self.greatest().checked_mul(other.greatest()).map_or(0, |top| !low_bits(64 - top.leading_zeros()));
-        Self::new(self.bits.wrapping_mul(other.bits), low | high)
+    fn undefined_upwards(self) -> Self {
+        self.only_low(self.known.trailing_ones())
+    }
+
+    fn low(self, width: u32) -> Self {
+        self.with_bits(!low_bits(width), Self::ZERO)
+    }
+
+    fn with_field(self, offset: u32, width: u32, field: Self) -> Self {
+        self.with_bits(low_bits(width) << offset, field << offset)
+    }
+
+    /// The defined terms are added as one, since each step would carry undefined bits a little further.
+    fn sum(terms: impl IntoIterator<Item = Self>) -> Self {
+        let (mut defined, mut rest) = (0_u64, Self::ZERO);
+        for term in terms {
+            match term.value() {
+                Some(value) => defined = defined.wrapping_add(value),
+                None => rest = rest.wrapping_add(term),
+            }
+        }
+        rest.wrapping_add(Self::defined(defined))
+    }
+}
+
+impl From<Defined> for Word {
+    fn from(Defined(bits): Defined) -> Self {
+        Self::defined(bits)
     }
 }
 

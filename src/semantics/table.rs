@@ -1,9 +1,14 @@
-//! The meaning of each ALU family. Comparisons are left to [`crate::target::Opcode::comparison`].
+//! The meaning of each family of ALU opcodes. A new opcode that computes a known operation is one row here.
 
 #![allow(clippy::enum_glob_use, reason = "a table reads best with bare names")]
 
-use super::{FloatOp, Format, IntOp, Meaning as M, Type};
+use super::float::FloatOp;
+use super::format::Format;
+use super::integer::IntOp;
+use super::meaning::Meaning as M;
+use super::types::Type;
 use crate::target::Family::{self, *};
+use crate::target::{Comparison, Domain, Opcode};
 
 const I8: Type = Type::Signed(8);
 const I16: Type = Type::Signed(16);
@@ -20,7 +25,7 @@ const BF16: Type = Type::Float(Format::BF16);
 const F32: Type = Type::Float(Format::F32);
 const F64: Type = Type::Float(Format::F64);
 
-pub(super) fn look_up(family: Family) -> Option<M> {
+pub(super) fn meaning_of(opcode: Opcode) -> Option<M> {
     let sections = [
         moves,
         logic,
@@ -34,7 +39,15 @@ pub(super) fn look_up(family: Family) -> Option<M> {
         float_functions,
         conversions,
     ];
-    sections.into_iter().find_map(|section| section(family))
+    sections.into_iter().find_map(|section| section(opcode.family())).or_else(|| comparison(opcode.comparison()?))
+}
+
+fn comparison(Comparison { predicate, bits, domain }: Comparison) -> Option<M> {
+    Some(match domain {
+        Domain::Signed => M::binary(IntOp::Compare(predicate), Type::Signed(bits as u8)),
+        Domain::Unsigned => M::binary(IntOp::Compare(predicate), Type::Unsigned(bits as u8)),
+        Domain::Float => M::binary(FloatOp::Compare(predicate), Type::Float(Format::with_bits(bits)?)),
+    })
 }
 
 fn moves(family: Family) -> Option<M> {
@@ -104,22 +117,22 @@ fn shifts(family: Family) -> Option<M> {
     use IntOp::*;
     Some(match family {
         S_LSHL_B32 => M::binary(ShiftLeft, U32),
-        S_LSHL_B64 => M::binary(ShiftLeft, U64),
+        S_LSHL_B64 => M::new(ShiftLeft, [U64, U32], U64),
         V_LSHLREV_B16 => M::binary(ShiftLeft, U16).reversed(),
         V_LSHLREV_B32 => M::binary(ShiftLeft, U32).reversed(),
-        V_LSHLREV_B64 => M::binary(ShiftLeft, U64).reversed(),
+        V_LSHLREV_B64 => M::new(ShiftLeft, [U64, U32], U64).reversed(),
         V_PK_LSHLREV_B16 => M::binary(ShiftLeft, U16).reversed().packed(),
         S_LSHR_B32 => M::binary(ShiftRight, U32),
-        S_LSHR_B64 => M::binary(ShiftRight, U64),
+        S_LSHR_B64 => M::new(ShiftRight, [U64, U32], U64),
         V_LSHRREV_B16 => M::binary(ShiftRight, U16).reversed(),
         V_LSHRREV_B32 => M::binary(ShiftRight, U32).reversed(),
-        V_LSHRREV_B64 => M::binary(ShiftRight, U64).reversed(),
+        V_LSHRREV_B64 => M::new(ShiftRight, [U64, U32], U64).reversed(),
         V_PK_LSHRREV_B16 => M::binary(ShiftRight, U16).reversed().packed(),
         S_ASHR_I32 => M::binary(ShiftRight, I32),
-        S_ASHR_I64 => M::binary(ShiftRight, I64),
+        S_ASHR_I64 => M::new(ShiftRight, [I64, U32], I64),
         V_ASHRREV_I16 => M::binary(ShiftRight, I16).reversed(),
         V_ASHRREV_I32 => M::binary(ShiftRight, I32).reversed(),
-        V_ASHRREV_I64 => M::binary(ShiftRight, I64).reversed(),
+        V_ASHRREV_I64 => M::new(ShiftRight, [I64, U32], I64).reversed(),
         V_PK_ASHRREV_I16 => M::binary(ShiftRight, I16).reversed().packed(),
         V_LSHL_OR_B32 => M::ternary(ShiftOr, U32),
         V_ALIGNBIT_B32 => M::new(Align(1), [U32, U32, U16], U32),
@@ -136,18 +149,18 @@ fn bit_fields(family: Family) -> Option<M> {
         V_BFE_U32 => M::ternary(Extract, U32),
         S_BFE_I32 => M::binary(ExtractPacked, I32),
         S_BFE_U32 => M::binary(ExtractPacked, U32),
-        S_BFE_I64 => M::binary(ExtractPacked, I64),
-        S_BFE_U64 => M::binary(ExtractPacked, U64),
+        S_BFE_I64 => M::new(ExtractPacked, [I64, U32], I64),
+        S_BFE_U64 => M::new(ExtractPacked, [U64, U32], U64),
         S_BFM_B32 | V_BFM_B32 => M::binary(Mask, U32),
-        S_BFM_B64 => M::binary(Mask, U64),
+        S_BFM_B64 => M::new(Mask, [U32, U32], U64),
         S_BITSET0_B32 => M::binary(SetBit(false), U32).updating(1),
         S_BITCMP0_B32 => M::binary(TestBit(false), U32),
         S_BITSET1_B32 => M::binary(SetBit(true), U32).updating(1),
         S_BITCMP1_B32 => M::binary(TestBit(true), U32),
-        S_BITSET0_B64 => M::binary(SetBit(false), U64).updating(1),
-        S_BITCMP0_B64 => M::binary(TestBit(false), U64),
-        S_BITSET1_B64 => M::binary(SetBit(true), U64).updating(1),
-        S_BITCMP1_B64 => M::binary(TestBit(true), U64),
+        S_BITSET0_B64 => M::new(SetBit(false), [U32, U64], U64).updating(1),
+        S_BITCMP0_B64 => M::new(TestBit(false), [U64, U32], U32),
+        S_BITSET1_B64 => M::new(SetBit(true), [U32, U64], U64).updating(1),
+        S_BITCMP1_B64 => M::new(TestBit(true), [U64, U32], U32),
         S_BREV_B32 | V_BFREV_B32 => M::unary(Reverse, U32),
         S_BREV_B64 => M::unary(Reverse, U64),
         S_BITREPLICATE_B64_B32 => M::new(Replicate, [U32], U64),

@@ -1,20 +1,30 @@
 //! Turning an operand into an operation's argument: `op_sel`, `abs`, `neg` and extension.
 
+use super::batch::update;
+use super::bit_vector::{BitVector, IntType};
 use super::meaning::{Input, Layout, Meaning};
-use super::{Inputs, Ports};
-use crate::interp::threads::Words;
-use crate::interp::{ThreadMask, Word};
+use super::ports::Ports;
 use crate::ir::InstRef;
 use crate::target::{Flags, Role, modifier};
+
+/// An instruction's operands, in each thread of a batch.
+///
+/// Both methods return `None` if `V` cannot stand for what they find, as `Defined` cannot for an undefined bit.
+pub(crate) trait Inputs<V> {
+    /// Fills `column` with `width` bits of the operand from `offset` up, extended with zeros. A 16-bit register starts
+    /// at offset 0, whichever half it is.
+    fn read(&self, input: Input, offset: u32, width: u32, column: &mut [V]) -> Option<()>;
+
+    /// Fills `column` with the incoming carry or condition.
+    fn read_flags(&self, column: &mut [V]) -> Option<()>;
+}
 
 /// How one argument is read. It comes out extended to 64 bits as its type says.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Argument {
     input: Input,
-    /// The shifts that drop the bits above the argument and then those below it.
-    up: u8,
-    down: u8,
-    signed: bool,
+    offset: u32,
+    ty: IntType,
     abs: bool,
     neg: bool,
 }
@@ -25,7 +35,7 @@ impl Argument {
     }
 
     fn decode_one(inst: InstRef, meaning: &Meaning, ports: &Ports, element: usize, argument: usize) -> Self {
-        let (input, ty) = (meaning.input(element, argument), meaning.sources[argument]);
+        let (input, ty) = (meaning.input(element, argument), meaning.types.arguments[argument]);
         let operand = match input {
             Input::Source(index) => ports.sources[usize::from(index)].map(usize::from),
             Input::Old => None,
@@ -47,35 +57,26 @@ impl Argument {
         let takes_signs = meaning.takes_sign_modifiers();
         Self {
             input,
-            up: (64 - ty.bits() - offset) as u8,
-            down: (64 - ty.bits()) as u8,
-            signed: ty.is_signed(),
+            offset,
+            ty: ty.as_int(),
             abs: takes_signs && !per_element && has(modifier::ABS),
             neg: takes_signs && has(if per_element && is_second { modifier::NEG_HI } else { modifier::NEG }),
         }
     }
 
     #[inline]
-    pub fn read(&self, inputs: &impl Inputs, threads: ThreadMask, words: &mut Words) {
-        // Most arguments are just the low bits of their operands.
-        if self.up == self.down && !(self.signed || self.abs || self.neg) {
-            let kept = u64::MAX >> self.down;
-            inputs.read(self.input, threads, words, |word| Word { bits: word.bits & kept, known: word.known | !kept });
-        } else {
-            self.read_modified(inputs, threads, words);
+    pub fn read<V: BitVector>(&self, inputs: &(impl Inputs<V> + ?Sized), column: &mut [V]) -> Option<()> {
+        let IntType { bits, signed } = self.ty;
+        inputs.read(self.input, self.offset, bits, column)?;
+        if self.abs || self.neg {
+            let sign_if = |is_on: bool| u64::from(is_on) << (bits - 1);
+            let (kept, flipped) = (V::constant(!sign_if(self.abs)), V::constant(sign_if(self.neg)));
+            update(column, |value| value & kept ^ flipped);
         }
-    }
-
-    #[inline(never)]
-    fn read_modified(&self, inputs: &impl Inputs, threads: ThreadMask, words: &mut Words) {
-        let (up, down) = (u32::from(self.up), u32::from(self.down));
-        let (abs, neg) = (u64::from(self.abs) << 63, u64::from(self.neg) << 63);
-        // Shifting in copies of the sign and then masking them off serves both kinds of type without a branch.
-        let zeros = if self.signed { 0 } else { !(u64::MAX >> down) };
-        inputs.read(self.input, threads, words, |word| {
-            let top = Word::new((word.bits << up & !abs) ^ neg, word.known << up | abs);
-            top.shift_right_signed(down).with_bits(zeros, Word::ZERO)
-        });
+        if signed {
+            update(column, |value| value.sign_extended(bits));
+        }
+        Some(())
     }
 }
 

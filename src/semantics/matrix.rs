@@ -3,16 +3,17 @@
 //! AMD does not document how the float forms round on their way. Here the exact products are added
 //! to `C` in double precision, and the sum is rounded once, to nearest. Denormals are kept.
 
+use super::bit_vector::BitVector;
 use super::format::{Format, Rounding};
-use crate::interp::Word;
+use super::word::Word;
 use crate::ir::InstRef;
 use crate::target::{Family, Flags, Role, modifier};
 
 /// The rows and columns of each matrix.
-pub(in crate::interp) const SIDE: usize = 16;
+pub(crate) const SIDE: usize = 16;
 
 /// A row of `A` or a column of `B`. Doubles hold the integer forms' products and sums exactly too.
-pub(in crate::interp) type Factors = [f64; SIDE];
+pub(crate) type Factors = [f64; SIDE];
 
 #[derive(Clone, Copy)]
 enum Elements {
@@ -20,7 +21,7 @@ enum Elements {
     Integer { bits: u32, clamp: bool },
 }
 
-pub(in crate::interp) struct MatrixProduct {
+pub(crate) struct MatrixProduct {
     elements: Elements,
     /// Those of `A`, `B` and `C`.
     modifiers: [i64; 3],

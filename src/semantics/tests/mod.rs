@@ -4,12 +4,11 @@ mod division;
 
 use fastrand::Rng;
 
-use super::format::Format;
+use super::format::Rounding;
 use super::*;
-use crate::interp::word::low_bits;
 use crate::ir::{Function, NewInst, Operand};
 use crate::syntax::parse_function;
-use crate::target::{RegClass, Wave, op};
+use crate::target::{Flags, Opcode, RegClass, Role, Wave, op};
 
 const DEFAULT_MODE: Mode = Mode(0x3f0);
 
@@ -20,22 +19,65 @@ struct OneThread {
     flag: Word,
 }
 
-impl Inputs for OneThread {
-    fn read(&self, input: Input, _: ThreadMask, words: &mut Words, convert: impl Fn(Word) -> Word) {
-        words[0] = convert(if let Input::Source(index) = input { self.sources[usize::from(index)] } else { self.old });
+impl OneThread {
+    fn operand(&self, input: Input) -> Word {
+        if let Input::Source(index) = input { self.sources[usize::from(index)] } else { self.old }
     }
 }
 
+impl Inputs<Word> for [OneThread] {
+    fn read(&self, input: Input, offset: u32, width: u32, column: &mut [Word]) -> Option<()> {
+        column.iter_mut().zip(self).for_each(|(word, thread)| *word = thread.operand(input).field(offset, width));
+        Some(())
+    }
+
+    fn read_flags(&self, column: &mut [Word]) -> Option<()> {
+        column.iter_mut().zip(self).for_each(|(word, thread)| *word = thread.flag.bit(0));
+        Some(())
+    }
+}
+
+impl Inputs<Defined> for [OneThread] {
+    fn read(&self, input: Input, offset: u32, width: u32, column: &mut [Defined]) -> Option<()> {
+        for (number, thread) in column.iter_mut().zip(self) {
+            *number = Defined(thread.operand(input).field(offset, width).value()?);
+        }
+        Some(())
+    }
+
+    fn read_flags(&self, column: &mut [Defined]) -> Option<()> {
+        for (number, thread) in column.iter_mut().zip(self) {
+            *number = Defined(thread.flag.bit(0).value()?);
+        }
+        Some(())
+    }
+}
+
+#[derive(Debug, PartialEq)]
 struct Outputs {
+    /// All that the destination register holds afterwards.
     value: Word,
     flag: Word,
 }
 
+fn eval_as<V: Value + Into<Word>>(alu: &Alu, threads: &[OneThread], mode: Mode) -> Vec<Outputs>
+where
+    [OneThread]: Inputs<V>,
+{
+    let (mut workspace, mut values) = (Workspace::<V, 8>::new(), vec![V::constant(0); threads.len()]);
+    alu.eval(threads, Rules { mode, carries: Carries::Bounded }, &mut workspace, &mut values).unwrap();
+    let outputs = |((&value, &flag), thread): ((&V, &V), &OneThread)| {
+        let placed = |Placement { offset, bits, keeps_rest }| {
+            let rest = if keeps_rest { thread.old.only_low(32) } else { Word::UNDEFINED };
+            rest.with_field(offset, bits, value.into())
+        };
+        Outputs { value: alu.placement.map_or(value.into(), placed), flag: flag.into().bit(0) }
+    };
+    values.iter().zip(workspace.flags()).zip(threads).map(outputs).collect()
+}
+
 fn eval(alu: &Alu, inputs: &OneThread, mode: Mode) -> Outputs {
-    let mut values = [Word::UNDEFINED; _];
-    let rules = Rules { mode, carries: Carries::Bounded, latitude: Latitude::None };
-    let flag = alu.eval(inputs, ThreadMask::only(0), inputs.flag, rules, &mut Workspace::new(), &mut values);
-    Outputs { value: values[0], flag }
+    eval_as::<Word>(alu, &[*inputs], mode).remove(0)
 }
 
 /// `opcode` on fresh registers, with the fields that `field` gives, and the width of its result.
@@ -130,9 +172,49 @@ fn no_defined_bit_depends_on_an_undefined_one() {
     }
 }
 
+/// Bits that suit the operation whatever type it reads: small numbers, their complements, and floats of each format.
+fn awkward_bits(rng: &mut Rng) -> Word {
+    Word::defined(match rng.u8(..6) {
+        0 => awkward_float(Format::F16, rng) << 16 | awkward_float(Format::F16, rng),
+        1 | 2 => awkward_float(Format::F32, rng),
+        3 => awkward_float(Format::F64, rng),
+        _ => word_and_blurred(rng).0.bits,
+    })
+}
+
+#[test]
+fn plain_numbers_give_what_words_give() {
+    let (mut func, mut rng) = (parse_function("bb.0:"), Rng::with_seed(2));
+    for opcode in Opcode::all().filter(|opcode| opcode.is(Flags::SALU | Flags::VALU) && !opcode.is(Flags::DPP)) {
+        for round in 0..4 {
+            let field = |role| if role == Role::Clamp { i64::from(round == 3) } else { rng.i64(0..16) * round };
+            let Some((alu, _)) = instance(&mut func, opcode, field) else { continue };
+            for _ in 0..8 {
+                let threads = [(); 7].map(|()| {
+                    let [a, b, c, old, flag] = [(); 5].map(|()| awkward_bits(&mut rng));
+                    OneThread { sources: [a, b, c], old, flag }
+                });
+                let mode = if rng.bool() { DEFAULT_MODE } else { Mode(rng.u32(..0x400)) };
+                let (numbers, words) =
+                    (eval_as::<Defined>(&alu, &threads, mode), eval_as::<Word>(&alu, &threads, mode));
+                assert_eq!(numbers, words, "{opcode} {mode:?} {threads:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_host_widens_every_half_exactly() {
+    let (alu, _) = decode(op::V_CVT_F32_F16_fake16_e64, |_| 0).unwrap();
+    for bits in 0..=0xffff {
+        let thread = [OneThread { sources: [Word::defined(bits); 3], ..OneThread::default() }];
+        assert_eq!(eval_as::<Defined>(&alu, &thread, DEFAULT_MODE), eval_as::<Word>(&alu, &thread, DEFAULT_MODE));
+    }
+}
+
 #[test]
 fn only_a_short_constant_is_extended() {
-    let constant = |opcode, index, value| decode(opcode, |_| 0).unwrap().0.constant(index, value).bits as u32;
+    let constant = |opcode, index, value| decode(opcode, |_| 0).unwrap().0.constant(index, value) as u32;
     assert_eq!(constant(op::S_MOVK_I32, 0, 0x8000), 0xffff_8000);
     assert_eq!(constant(op::S_CMPK_LT_I32, 1, 0x8000), 0xffff_8000);
     assert_eq!(constant(op::S_CMPK_LT_U32, 1, -1), 0xffff);

@@ -5,46 +5,12 @@
 //! V_PK_LSHLREV_B16  ShiftLeft(u16, u16) -> u16, reversed, packed
 //! ```
 
-mod table;
-
 use super::float::FloatOp;
 use super::format::Format;
 use super::integer::IntOp;
+use super::types::{Signature, Type};
 use crate::ir::InstRef;
-use crate::target::{Domain, Family, Opcode, Role, modifier};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Type {
-    Signed(u8),
-    Unsigned(u8),
-    Float(Format),
-}
-
-impl Type {
-    pub fn bits(self) -> u32 {
-        match self {
-            Self::Signed(bits) | Self::Unsigned(bits) => bits.into(),
-            Self::Float(format) => format.bits(),
-        }
-    }
-
-    pub fn is_signed(self) -> bool {
-        matches!(self, Self::Signed(_))
-    }
-
-    pub fn format(self) -> Option<Format> {
-        match self {
-            Self::Float(format) => Some(format),
-            _ => None,
-        }
-    }
-
-    /// The least and greatest value of an integer type narrower than 64 bits.
-    pub fn range(self) -> (i64, i64) {
-        let count = 1 << self.bits();
-        if self.is_signed() { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
-    }
-}
+use crate::target::{Family, Role, modifier};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Operation {
@@ -67,7 +33,7 @@ pub(super) enum Layout {
 
 /// Where an argument comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::interp) enum Input {
+pub(crate) enum Input {
     Source(u8),
     /// What the destination held.
     Old,
@@ -76,8 +42,7 @@ pub(in crate::interp) enum Input {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Meaning {
     pub operation: Operation,
-    pub sources: [Type; 3],
-    pub result: Type,
+    pub types: Signature,
     pub layout: Layout,
     pub keeps_other_half: bool,
     /// How many arguments the operation takes.
@@ -88,24 +53,12 @@ pub(super) struct Meaning {
 }
 
 impl Meaning {
-    pub fn of(opcode: Opcode) -> Option<Self> {
-        table::look_up(opcode.family()).or_else(|| {
-            let comparison = opcode.comparison()?;
-            let (predicate, bits) = (comparison.predicate, comparison.bits);
-            Some(match comparison.domain {
-                Domain::Signed => Self::binary(IntOp::Compare(predicate), Type::Signed(bits as u8)),
-                Domain::Unsigned => Self::binary(IntOp::Compare(predicate), Type::Unsigned(bits as u8)),
-                Domain::Float => Self::binary(FloatOp::Compare(predicate), Type::Float(Format::with_bits(bits)?)),
-            })
-        })
-    }
-
     /// Two kinds of opcode take their sources' types from the modifiers.
     pub fn adjusted_for(mut self, inst: InstRef) -> Self {
         use Family::{V_DOT4_I32_IU8, V_DOT8_I32_IU4, V_FMA_MIX_F16, V_FMA_MIX_F32, V_FMA_MIXHI_F16, V_FMA_MIXLO_F16};
         for (index, (_, field)) in Role::SOURCES.into_iter().enumerate() {
             let has = |bit| inst.field(field) & bit != 0;
-            self.sources[index] = match inst.opcode().family() {
+            self.types.arguments[index] = match inst.opcode().family() {
                 V_FMA_MIX_F32 | V_FMA_MIX_F16 | V_FMA_MIXLO_F16 | V_FMA_MIXHI_F16 if has(modifier::OP_SEL_HI) => {
                     Type::Float(Format::F16)
                 }
@@ -118,7 +71,7 @@ impl Meaning {
 
     /// The width of the result, with both its elements if it has two.
     pub fn bits_written(&self) -> u32 {
-        self.result.bits() << u32::from(matches!(self.layout, Layout::Packed | Layout::Paired))
+        self.types.result.bits() << u32::from(matches!(self.layout, Layout::Packed | Layout::Paired))
     }
 
     pub fn takes_sign_modifiers(&self) -> bool {
@@ -140,11 +93,11 @@ impl Meaning {
         if argument == 0 { self.offsets[element].into() } else { 0 }
     }
 
-    fn new<const N: usize>(operation: impl Into<Operation>, sources: [Type; N], result: Type) -> Self {
+    pub fn new<const N: usize>(operation: impl Into<Operation>, sources: [Type; N], result: Type) -> Self {
+        let arguments = [0, 1, 2].map(|index| sources.get(index).copied().unwrap_or(Type::Unsigned(32)));
         Self {
             operation: operation.into(),
-            sources: [0, 1, 2].map(|index| sources.get(index).copied().unwrap_or(Type::Unsigned(32))),
-            result,
+            types: Signature { arguments, result },
             layout: Layout::Single,
             keeps_other_half: false,
             arity: N as u8,
@@ -153,46 +106,46 @@ impl Meaning {
         }
     }
 
-    fn unary(operation: impl Into<Operation>, ty: Type) -> Self {
+    pub fn unary(operation: impl Into<Operation>, ty: Type) -> Self {
         Self::new(operation, [ty], ty)
     }
 
-    fn binary(operation: impl Into<Operation>, ty: Type) -> Self {
+    pub fn binary(operation: impl Into<Operation>, ty: Type) -> Self {
         Self::new(operation, [ty; 2], ty)
     }
 
-    fn ternary(operation: impl Into<Operation>, ty: Type) -> Self {
+    pub fn ternary(operation: impl Into<Operation>, ty: Type) -> Self {
         Self::new(operation, [ty; 3], ty)
     }
 
-    fn reversed(mut self) -> Self {
+    pub fn reversed(mut self) -> Self {
         self.inputs.swap(0, 1);
         self
     }
 
     /// Takes `argument` from the destination.
-    fn updating(mut self, argument: usize) -> Self {
+    pub fn updating(mut self, argument: usize) -> Self {
         self.inputs[argument] = Input::Old;
         self
     }
 
-    fn keeping_other_half(self) -> Self {
+    pub fn keeping_other_half(self) -> Self {
         Self { keeps_other_half: true, ..self }
     }
 
-    fn at_bits(self, offsets: [u8; 2]) -> Self {
+    pub fn at_bits(self, offsets: [u8; 2]) -> Self {
         Self { offsets, ..self }
     }
 
-    fn packed(self) -> Self {
+    pub fn packed(self) -> Self {
         Self { layout: Layout::Packed, ..self }
     }
 
-    fn paired(self) -> Self {
+    pub fn paired(self) -> Self {
         Self { layout: Layout::Paired, ..self }
     }
 
-    fn accumulated(self) -> Self {
+    pub fn accumulated(self) -> Self {
         Self { layout: Layout::Accumulated, ..self }
     }
 }

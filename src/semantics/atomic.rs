@@ -1,0 +1,47 @@
+//! What an atomic operation leaves in memory.
+
+use std::cmp::Ordering;
+
+use super::bit_vector::{BitVector, IntType};
+use super::format::Format;
+use crate::target::Atomic;
+
+/// The new value, of 32 or 64 `bits`. A swap compares with the second of `data`, and a masked OR sets it.
+pub(crate) fn apply_atomic<V: BitVector>(operation: Atomic, bits: u32, old: V, data: [V; 2]) -> V {
+    let (signed, unsigned) = (IntType::signed(bits), IntType::unsigned(bits));
+    let [old, data, second] = [old, data[0], data[1]].map(|value| value.low(bits));
+    let (zero, one) = (V::constant(0), V::constant(1));
+    let format = if bits == 32 { Format::F32 } else { Format::F64 };
+    let of_floats = |a, b, function: &dyn Fn(f64, f64) -> u64| {
+        V::of_numbers([a, b], |[a, b]| function(format.decode(a), format.decode(b)))
+    };
+    // Floats are ordered with -0 below +0, and a NaN loses.
+    let extreme = |wanted: Ordering| {
+        let data_wins = |old: f64, data: f64| (old.is_nan() || !data.is_nan() && data.total_cmp(&old) == wanted).into();
+        of_floats(old, data, &data_wins).select(data, old)
+    };
+    match operation {
+        Atomic::Swap => data,
+        Atomic::And => old & data,
+        Atomic::Or => old | data,
+        Atomic::Xor => old ^ data,
+        Atomic::MaskedOr => old & !data | second,
+        Atomic::Add => old.wrapping_add(data),
+        Atomic::Sub => old.wrapping_sub(data),
+        Atomic::ReverseSub => data.wrapping_sub(old),
+        Atomic::ClampedSub => old.is_less(data, unsigned).select(zero, old.wrapping_sub(data)),
+        Atomic::Increment => old.is_less(data, unsigned).select(old.wrapping_add(one), zero),
+        // Zero wraps round to the greatest number, which is not less than anything.
+        Atomic::Decrement => old.wrapping_sub(one).low(bits).min(data, unsigned),
+        Atomic::SignedMin => old.extended(signed).min(data.extended(signed), signed),
+        Atomic::SignedMax => old.extended(signed).max(data.extended(signed), signed),
+        Atomic::UnsignedMin => old.min(data, unsigned),
+        Atomic::UnsignedMax => old.max(data, unsigned),
+        Atomic::CompareSwap => (old ^ second).is_nonzero().select(old, data),
+        Atomic::FloatCompareSwap => of_floats(old, second, &|found, wanted| (found == wanted).into()).select(data, old),
+        Atomic::FloatMin => extreme(Ordering::Less),
+        Atomic::FloatMax => extreme(Ordering::Greater),
+        // A double has more than twice the digits of a single, so rounding the sum twice does no harm.
+        Atomic::FloatAdd => of_floats(old, data, &|old, data| format.nearest(old + data)),
+    }
+}

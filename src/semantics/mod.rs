@@ -1,0 +1,46 @@
+//! What each ALU and atomic operation computes, written once for any kind of value.
+//!
+//! A kind of value implements [`BitVector`] and [`Value`]. There are three:
+//!
+//! - [`Word`] knows which of its bits are undefined. It is the reference.
+//! - [`Defined`] is a plain number. The interpreter uses it whenever an instruction reads no undefined bit.
+//! - `analysis::terms` has one that records the operations, so that the analyses see an instruction as an expression.
+//!
+//! `table` maps an opcode to an operation and its types. [`Alu`] adds the modifiers of one instruction, and evaluates
+//! it for a whole batch of threads.
+
+mod alu;
+mod argument;
+mod atomic;
+mod batch;
+mod bit_vector;
+mod defined;
+mod float;
+mod format;
+mod integer;
+mod latitude;
+mod matrix;
+mod meaning;
+mod mode;
+mod ports;
+mod table;
+#[cfg(test)]
+mod tests;
+mod types;
+mod word;
+
+pub(crate) use alu::{Alu, Placement, Rules, Workspace, evaluate};
+pub(crate) use argument::Inputs;
+pub(crate) use atomic::apply_atomic;
+pub(crate) use batch::MAX_THREADS;
+pub(crate) use bit_vector::{BitVector, low_bits};
+pub(crate) use defined::Defined;
+pub(crate) use float::Value;
+pub(crate) use format::Format;
+pub(crate) use integer::Carries;
+pub(crate) use latitude::Latitude;
+pub(crate) use matrix::{MatrixProduct, SIDE};
+pub(crate) use meaning::Input;
+pub(crate) use mode::Mode;
+pub(crate) use ports::FlagPort;
+pub(crate) use word::Word;
