@@ -7,6 +7,7 @@ mod branch_relaxation;
 mod cfg_info;
 mod control_flow;
 mod dataflow;
+mod exec_restores;
 mod frame;
 mod hazards;
 mod launch_bounds;

@@ -61,9 +61,9 @@ impl Pass {
         match self {
             Self::FixSgprCopies => fix_sgpr_copies::run(func),
             Self::DetectDeadLanes => dead_lanes::run(func),
-            Self::FormDotProducts => optional::run(self, func, dot_products::run),
-            Self::SelectGuardedLoads => optional::run(self, func, guarded_loads::run),
-            Self::ScalarizeUniform => optional::run(self, func, scalarize::run),
+            Self::FormDotProducts => optional::run(self.name(), func, dot_products::run),
+            Self::SelectGuardedLoads => optional::run(self.name(), func, guarded_loads::run),
+            Self::ScalarizeUniform => optional::run(self.name(), func, scalarize::run),
         }
     }
 }

@@ -3,28 +3,8 @@
 use std::sync::Arc;
 
 use super::diagnostic::abridged;
-use super::{Diagnostic, Source, Span};
-
-/// How a rewritten source came about.
-#[derive(Debug)]
-pub(super) struct Origin {
-    pub source: Arc<Source>,
-    /// Where each kept piece starts in the new text, in rising order, and where the old text has it.
-    pieces: Vec<(u32, Span)>,
-    pub notes: Vec<String>,
-}
-
-impl Origin {
-    /// Added text maps to the end of the piece before it.
-    pub fn map(&self, span: Span) -> Span {
-        let place = |offset: u32, pieces_before: usize| {
-            self.pieces[..pieces_before].last().map_or(0, |&(start, old)| old.end.min(old.start + (offset - start)))
-        };
-        let start = place(span.start, self.pieces.partition_point(|piece| piece.0 <= span.start));
-        let end = place(span.end, self.pieces.partition_point(|piece| piece.0 < span.end));
-        Span { start, end: end.max(start) }
-    }
-}
+use super::text::Origin;
+use super::{Diagnostic, Source};
 
 /// Builds a source from pieces of another and from new text.
 pub(crate) struct Rewrite {

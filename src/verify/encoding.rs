@@ -2,6 +2,7 @@
 //! DPP's second source, and one register for a result and the input that is tied to it.
 
 use super::checker::Checker;
+use super::finding::Fault;
 use super::stage::is_stack_slot;
 use super::{Finding, Rule, Stage, constants, vopd};
 use crate::analysis::Site;
@@ -18,9 +19,6 @@ pub(super) fn check(checker: &mut Checker) {
         }
     }
 }
-
-/// The position of an operand, a message and a label.
-pub(super) type Fault = (usize, String, &'static str);
 
 fn fields(inst: InstRef) -> impl Iterator<Item = Fault> {
     // Frame lowering has yet to split an offset from a stack slot.

@@ -128,3 +128,6 @@ pub(crate) fn lane_names(func: &Function, reg: Reg, lanes: LaneMask) -> String {
         last => last.unwrap_or_default(),
     }
 }
+
+/// An operand that cannot be encoded: its position, the finding's message, and the label to put on the operand.
+pub(super) type Fault = (usize, String, &'static str);

@@ -1,7 +1,7 @@
 //! What the two halves of a `V_DUAL` instruction cannot do together. They share the ports of the VGPR banks, one literal
 //! and the constant bus.
 
-use super::encoding::Fault;
+use super::finding::Fault;
 use crate::ir::{InstRef, Operand, Reg};
 use crate::target::{Bank, File, OperandType, PhysReg, Role, Wave};
 

@@ -1,20 +1,42 @@
 //! Where divergence starts, and how it spreads to a fixed point.
 
-use super::{Facts, Uniformity};
-use crate::analysis::{DefUse, LaneTransfer, Site, combines_masks, lanes_read, takes_mask};
+use super::divergence::{Facts, Uniformity};
+use crate::analysis::{
+    DefUse, DivergentFlow, LaneTransfer, Masks, SccFlow, Site, combines_masks, lanes_read, takes_mask,
+};
 use crate::ir::{Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegOperand, VReg};
 use crate::target::{Bank, Family, Flags, LaneMask, PhysReg, op};
 
 const PRIVATE_ADDRESS_SPACE: u32 = 5;
 const FLAT_ADDRESS_SPACE: u32 = 0;
 
+impl Uniformity {
+    pub fn new(func: &Function, def_use: &DefUse) -> Self {
+        let known = Self {
+            masks: Masks::new(func, def_use),
+            scc: SccFlow::new(func),
+            flow: DivergentFlow::new(func),
+            values: IdVec::filled(func.vregs.len(), Facts::default()),
+            conditions: IdVec::filled(func.inst_count(), Facts::default()),
+        };
+        solve(func, def_use, known, IdVec::default())
+    }
+
+    /// The answer, given that the `granted` lanes of each register are uniform whatever their inputs are.
+    pub(in crate::analysis) fn knowing(
+        self,
+        func: &Function,
+        def_use: &DefUse,
+        granted: IdVec<VReg, LaneMask>,
+    ) -> Self {
+        let values = IdVec::filled(func.vregs.len(), Facts::default());
+        let conditions = IdVec::filled(func.inst_count(), Facts::default());
+        solve(func, def_use, Self { values, conditions, ..self }, granted)
+    }
+}
+
 /// Fills in the facts of `known`, which has none yet.
-pub(super) fn solve(
-    func: &Function,
-    def_use: &DefUse,
-    known: Uniformity,
-    granted: IdVec<VReg, LaneMask>,
-) -> Uniformity {
+fn solve(func: &Function, def_use: &DefUse, known: Uniformity, granted: IdVec<VReg, LaneMask>) -> Uniformity {
     let was_read = IdSet::with_capacity(func.vregs.len());
     let mut solver = Solver { func, def_use, known, granted, was_read, pending: Vec::new() };
     for vreg in func.vregs.ids() {

@@ -1,4 +1,5 @@
 use super::*;
+use crate::analysis::DefUse;
 use crate::syntax::parse_function;
 
 const INPUTS: &str = "bb.0:

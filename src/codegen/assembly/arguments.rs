@@ -1,7 +1,7 @@
 //! A kernel's explicit and hidden arguments, as the runtime must lay them out.
 
 use super::inputs::Inputs;
-use super::metadata;
+use super::properties;
 use super::yaml::{Keyword, Map};
 use crate::ir::{Function, Yaml};
 use crate::llvm_ir::{IrModule, KernelArgument, Metadata, Prototype, TypeKind, address_space, globals_named_in};
@@ -58,7 +58,7 @@ pub(super) struct Arguments {
 
 impl Arguments {
     pub fn of(func: &Function, module: &IrModule, inputs: &Inputs) -> Result<Self, Diagnostic> {
-        if !matches!(metadata::code_object_version(module), 5 | 6) {
+        if !matches!(properties::code_object_version(module), 5 | 6) {
             return Err(func.diagnostic(Kind::Unsupported, "only code objects of versions 5 and 6 are supported"));
         }
         let mut arguments = match module.prototype(func)? {
@@ -117,7 +117,7 @@ impl Arguments {
         let is_needed = |needed| match needed {
             Needed::Always => true,
             Needed::Unless(attribute) => func.attribute(attribute).is_none(),
-            Needed::WithPrintf => module.named_metadata(metadata::PRINTF_FORMATS).next().is_some(),
+            Needed::WithPrintf => module.named_metadata(properties::PRINTF_FORMATS).next().is_some(),
             Needed::WithDynamicLds => self.has_lds_pointer || uses_dynamic_lds(func, module),
             Needed::WithQueue => inputs.has("queuePtr"),
         };
@@ -172,7 +172,7 @@ fn describe(out: &mut String, argument: &KernelArgument, [name, type_name, base_
         (true, false) if parameter.has("writeonly") => Some("write_only"),
         _ => None,
     };
-    let stated = |text: &str| (!text.is_empty()).then(|| metadata::unescaped(text));
+    let stated = |text: &str| (!text.is_empty()).then(|| properties::unescaped(text));
     let access = ["read_only", "write_only", "read_write"].into_iter().find(|&known| known == access);
     Map::item(out, 2)
         .with_any(".access", access.map(Keyword))

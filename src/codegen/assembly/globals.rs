@@ -7,11 +7,21 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashSet;
 
+use super::listing::Listing;
 use super::section::{Access, NamedSection};
 use super::symbol::{Symbol, unspellable};
-use super::{Listing, Scope, put};
+use super::text::put;
 use crate::llvm_ir::{Chunk, Content, Global, IrModule, Linkage, Variable, address_space};
 use crate::source::Diagnostic;
+
+/// How much of its module a code object is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// It holds all that the host may look for, and the constructors.
+    Module,
+    /// It holds only the globals that the listed functions refer to.
+    Functions,
+}
 
 /// What makes a global part of the code object.
 #[derive(Clone, Copy)]

@@ -6,7 +6,8 @@
 
 use std::fmt::{self, Write};
 
-use super::{FUNCTION_NUMBER, Resources, operand};
+use super::text::FUNCTION_NUMBER;
+use super::{Resources, operand};
 use crate::ir::{Block, Function, IdSet, InstRef, Operand};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;

@@ -1,20 +1,11 @@
 //! The note that tells the runtime how to launch each kernel.
 
 use super::descriptor::Kernel;
-use super::put;
+use super::properties::{PRINTF_FORMATS, unescaped};
 use super::resources::Total;
+use super::text::put;
 use super::yaml::Map;
-use crate::llvm_ir::{IrModule, Metadata, unescape};
-
-pub(super) const PRINTF_FORMATS: &str = "llvm.printf.fmts";
-
-pub(super) fn code_object_version(module: &IrModule) -> u64 {
-    module.module_flag("amdhsa_code_object_version").map_or(6, |version| version / 100)
-}
-
-pub(super) fn opencl_version(module: &IrModule) -> Option<Vec<u64>> {
-    module.named_metadata("opencl.ocl.version").next()?.get(..2)?.iter().map(Metadata::natural).collect()
-}
+use crate::llvm_ir::IrModule;
 
 /// What precedes the kernels.
 pub(super) fn open(out: &mut String, has_kernels: bool) {
@@ -63,9 +54,4 @@ pub(super) fn describe(kernel: &Kernel, total: &Total, opencl_version: Option<&[
         .with(".workgroup_processor_mode", u32::from(!kernel.target.cu_mode))
         .with_list(".workgroup_size_hint", &properties.workgroup_size_hint);
     out
-}
-
-/// An IR string as text.
-pub(super) fn unescaped(text: &str) -> String {
-    String::from_utf8_lossy(&unescape(text)).into_owned()
 }

@@ -4,6 +4,7 @@
 //! listings, and adds a descriptor for each kernel, the module's globals, and the kernels' metadata.
 
 mod arguments;
+mod call_graph;
 mod descriptor;
 mod globals;
 mod inputs;
@@ -18,9 +19,11 @@ mod section;
 mod symbol;
 #[cfg(test)]
 mod tests;
+mod text;
 mod vector;
 mod yaml;
 
+pub(crate) use globals::Scope;
 #[cfg(test)]
 pub(super) use instruction::assembly_of;
 pub(super) use instruction::{encoded_bytes, has_encoding};
@@ -29,28 +32,7 @@ pub(crate) use resources::Resources;
 
 use crate::llvm_ir::IrModule;
 use crate::source::Diagnostic;
-
-/// Appends one line to a `String`, which cannot fail.
-macro_rules! put {
-    ($out:expr, $($format:tt)*) => {{
-        let _ = std::fmt::Write::write_fmt($out, format_args!($($format)*));
-        $out.push('\n');
-    }};
-}
-use put;
-
-/// Stands in a label for the function's position in the file, which [`code_object`] fills in.
-/// No symbol can hold a control character.
-const FUNCTION_NUMBER: char = '\0';
-
-/// How much of its module a code object is for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Scope {
-    /// It holds all that the host may look for, and the constructors.
-    Module,
-    /// It holds only the globals that the listed functions refer to.
-    Functions,
-}
+use text::put;
 
 /// The text, in pieces that are made as they are asked for, so that it need never be in memory whole.
 pub(crate) fn code_object<'l>(
@@ -62,7 +44,7 @@ pub(crate) fn code_object<'l>(
     if let Some(first) = listings.first() {
         require_one_target(first, listings)?;
         let target = format!("amdgcn-amd-amdhsa--{}", first.target.chip.name());
-        let version = metadata::code_object_version(module);
+        let version = properties::code_object_version(module);
         put!(&mut start, "\t.amdgcn_target \"{target}\"\n\t.amdhsa_code_object_version {version}");
         // The instruction cache reads ahead, so the code ends in three cache lines of `s_code_end`.
         put!(&mut middle, "\t.text\n\t.p2alignl 7, 0xbf9f0000\n\t.fill 96, 4, 0xbf9f0000");
@@ -70,7 +52,7 @@ pub(crate) fn code_object<'l>(
         metadata::open(&mut middle, listings.iter().any(|listing| listing.kernel.is_some()));
         metadata::close(&mut end, module, &target);
     }
-    let (totals, opencl) = (resources::with_callees(listings), metadata::opencl_version(module));
+    let (totals, opencl) = (call_graph::with_callees(listings), properties::opencl_version(module));
     for (listing, total) in listings.iter().zip(&totals) {
         let fits = listing.kernel.as_ref().map_or(Ok(()), |kernel| kernel.require_launchable(total));
         fits.map_err(|problem| listing.refuse(problem))?;

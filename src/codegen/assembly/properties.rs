@@ -1,8 +1,7 @@
 //! What a kernel's attributes and attached metadata tell the runtime, apart from its arguments.
 
-use super::metadata::unescaped;
 use crate::ir::Function;
-use crate::llvm_ir::{IrModule, Metadata, TypeKind, globals_named_in};
+use crate::llvm_ir::{IrModule, Metadata, TypeKind, globals_named_in, unescape};
 use crate::source::Diagnostic;
 
 pub(super) struct Properties {
@@ -64,4 +63,19 @@ fn opencl_name(kind: &TypeKind, is_signed: bool) -> String {
         TypeKind::Vector(len, element) => format!("{}{len}", opencl_name(&element.kind, is_signed)),
         _ => "unknown".into(),
     }
+}
+
+pub(super) const PRINTF_FORMATS: &str = "llvm.printf.fmts";
+
+pub(super) fn code_object_version(module: &IrModule) -> u64 {
+    module.module_flag("amdhsa_code_object_version").map_or(6, |version| version / 100)
+}
+
+pub(super) fn opencl_version(module: &IrModule) -> Option<Vec<u64>> {
+    module.named_metadata("opencl.ocl.version").next()?.get(..2)?.iter().map(Metadata::natural).collect()
+}
+
+/// An IR string as text.
+pub(super) fn unescaped(text: &str) -> String {
+    String::from_utf8_lossy(&unescape(text)).into_owned()
 }

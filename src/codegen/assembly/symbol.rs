@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::put;
+use super::text::put;
 use crate::llvm_ir::{Global, Linkage, Visibility, unescape};
 
 /// Operands that start like this are registers, modifiers or keywords.

@@ -6,8 +6,8 @@
 //! $exec_lo = S_AND_B32_term $exec_lo, $vcc_lo  =>   V_CMPX_LT_U32_nosdst_e64 $vgpr0, 7
 //! ```
 
-use super::{is_else, is_restore, is_scalar};
 use crate::analysis::is_live_out;
+use crate::codegen::exec_restores::{is_else, is_restore};
 use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Block, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Flags, PhysReg, Role, op};
@@ -140,4 +140,10 @@ fn fuse_else(func: &mut Function, block: Block, at: usize) {
     let switch = NewInst::alu(MaskOps::of(wave).and_not, [all, Operand::from(wave.exec())]);
     func.replace_inst(gather.id, &switch.defining(wave.exec()).clobbering(PhysReg::SCC));
     func.blocks[block].insts.remove(at);
+}
+
+/// Whether the instruction computes a scalar, and neither depends on EXEC nor changes it.
+fn is_scalar(inst: InstRef) -> bool {
+    let effects = Flags::SIDE_EFFECTS | Flags::CALL | Flags::TERMINATOR | Flags::CONVERGENT;
+    inst.is(Flags::SALU) && !inst.is(effects) && !inst.regs().any(|(_, operand)| operand.overlaps(PhysReg::EXEC))
 }

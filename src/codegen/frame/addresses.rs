@@ -6,12 +6,11 @@
 //! ```
 
 use super::layout::Layout;
-use super::scalar;
 use crate::analysis::scc_live_after;
 use crate::ir::{Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand, SymbolKind};
 use crate::source::{Diagnostic, Kind};
 use crate::target::calls::RETURN_ADDRESS;
-use crate::target::{Flags, MAX_SCRATCH_OFFSET, PhysReg, Role, op};
+use crate::target::{Flags, MAX_SCRATCH_OFFSET, Opcode, PhysReg, Role, op};
 
 // A kernel has no return address, and any other function that writes these saves them first.
 const FAR_ADDRESS: PhysReg = RETURN_ADDRESS.slice(0, 2);
@@ -108,4 +107,9 @@ impl Resolver {
             self.temporaries.push(temporary);
         }
     }
+}
+
+/// A SALU instruction whose SCC, if it sets one, is dead.
+pub(super) fn scalar(opcode: Opcode, result: PhysReg, sources: impl IntoIterator<Item = Operand>) -> NewInst {
+    NewInst::alu(opcode, sources).defining(result).clobbering(PhysReg::SCC)
 }

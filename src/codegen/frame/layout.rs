@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::ir::{Convention, Function, StackObject, Yaml};
 use crate::source::{Diagnostic, Kind};
 use crate::target::calls::{BASE_POINTER, FRAME_POINTER, STACK_ALIGNMENT, STACK_POINTER};
-use crate::target::{MAX_SCRATCH_OFFSET, PhysReg};
+use crate::target::{Flags, MAX_SCRATCH_OFFSET, PhysReg};
 
 /// What the offsets of stack objects count from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,11 +114,16 @@ impl Layout {
 }
 
 fn choose_base(func: &Function, objects: &[StackObject]) -> Base {
-    let calls = super::makes_calls(func);
+    let calls = makes_calls(func);
     match objects.iter().map(|object| object.alignment).max() {
         _ if func.convention() == Convention::Kernel => Base::Zero { calls },
         Some(alignment) if alignment > STACK_ALIGNMENT => Base::Realigned { alignment: alignment as i64 },
         _ if calls => Base::FramePointer,
         _ => Base::StackPointer,
     }
+}
+
+/// Whether `func` goes on after some call, as it does not after a tail call.
+pub(crate) fn makes_calls(func: &Function) -> bool {
+    func.all_insts().any(|inst| inst.is(Flags::CALL) && !inst.is(Flags::RETURN))
 }

@@ -19,13 +19,15 @@ mod layout;
 mod prepare;
 mod saves;
 
+pub(super) use layout::makes_calls;
 pub(crate) use prepare::{prepare, settled, static_lds_bytes};
 
 use super::blocks;
-use crate::ir::{Convention, Function, InstFlags, NewInst, Operand, RegFlags, RegOperand};
+use crate::ir::{Convention, Function, InstFlags, NewInst, RegFlags, RegOperand};
 use crate::source::Diagnostic;
 use crate::target::calls::{BASE_POINTER, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
-use crate::target::{Flags, Opcode, PhysReg, op};
+use crate::target::{Flags, PhysReg, op};
+use addresses::scalar;
 use layout::{Base, Layout};
 use saves::Saves;
 
@@ -45,15 +47,6 @@ pub(super) fn build(func: &mut Function, whole_wave_vgprs: &[PhysReg]) -> Result
     add_epilogues(func, &epilogue);
     layout.record(func);
     Ok(layout.bytes)
-}
-
-/// Whether `func` goes on after some call, as it does not after a tail call.
-pub(super) fn makes_calls(func: &Function) -> bool {
-    func.all_insts().any(|inst| inst.is(Flags::CALL) && !inst.is(Flags::RETURN))
-}
-
-fn scalar(opcode: Opcode, result: PhysReg, sources: impl IntoIterator<Item = Operand>) -> NewInst {
-    NewInst::alu(opcode, sources).defining(result).clobbering(PhysReg::SCC)
 }
 
 fn enter(layout: &Layout) -> Vec<NewInst> {

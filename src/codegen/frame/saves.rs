@@ -14,7 +14,7 @@
 
 use std::collections::BTreeSet;
 
-use super::scalar;
+use super::addresses::scalar;
 use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Function, NewInst, RegOperand};
 use crate::target::calls::{STACK_POINTER, is_callee_saved};

@@ -8,81 +8,17 @@
 //! $vgpr2 = V_NOT_B32_e32 $vgpr1            $vgpr2 = V_NOT_B32_e32 $vgpr1
 //! ```
 
+mod state_machine;
 mod table;
 #[cfg(test)]
 mod tests;
 
 use smallvec::SmallVec;
 
-use super::dataflow::{self, Guards, InFlight};
-use crate::ir::{Block, Function, InstRef, NewInst};
-use crate::target::{Dependency, Flags, Opcode, PhysReg, Target, op};
-
-/// A sequence of instructions that goes wrong, as a machine that follows it one instruction at a time.
-struct Hazard {
-    affects: fn(Target) -> bool,
-    /// A function without such an opcode is safe.
-    needs: fn(Opcode) -> bool,
-    /// Adds the risks that an instruction begins.
-    begin: fn(InstRef, &mut Risks),
-    /// Adds what a risk becomes after an instruction, if anything.
-    advance: fn(Risk, InstRef, &mut Risks),
-    /// What must come before an instruction that would complete the sequence.
-    cure: fn(Risk, InstRef) -> Option<Cure>,
-}
-
-/// A hazard's sequence, seen in part.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Risk {
-    reg: PhysReg,
-    stage: Stage,
-    /// The VALU instructions since, and the transcendental ones among them.
-    valus: u8,
-    transcendentals: u8,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Stage {
-    Begun,
-    ExecWritten,
-    /// With the second VGPR.
-    BothWritten(PhysReg),
-    MaskOverwritten(Dependency),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Cure {
-    Await(Dependency),
-    Nop,
-    /// Any VALU instruction but `V_NOP`. Moving a register to itself is one.
-    Touch(PhysReg),
-}
-
-#[derive(Clone, Default)]
-struct Risks(SmallVec<[Risk; 8]>);
-
-impl Risks {
-    fn begin(&mut self, reg: PhysReg) {
-        self.add_once(Risk { reg, stage: Stage::Begun, valus: 0, transcendentals: 0 });
-    }
-
-    fn add(&mut self, risk: Risk) {
-        self.0.push(risk);
-    }
-
-    /// Returns whether `risk` is new.
-    fn add_once(&mut self, risk: Risk) -> bool {
-        let is_new = !self.0.contains(&risk);
-        self.0.extend(is_new.then_some(risk));
-        is_new
-    }
-}
-
-impl InFlight for Risks {
-    fn absorb(&mut self, other: &Self) -> bool {
-        other.0.iter().filter(|&&risk| self.add_once(risk)).count() > 0
-    }
-}
+use super::dataflow::{self, Guards};
+use crate::ir::{Block, Function, NewInst};
+use crate::target::{Dependency, Flags, op};
+use state_machine::{Cure, Hazard, Risks};
 
 pub(super) fn cure(func: &mut Function) {
     for hazard in &table::HAZARDS {

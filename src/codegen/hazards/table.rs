@@ -1,6 +1,6 @@
 //! GFX11's hazards for compute code, as LLVM 22's hazard recognizer has them.
 
-use super::{Cure, Hazard, Risk, Risks, Stage};
+use super::state_machine::{Cure, Hazard, Risk, Risks, Stage};
 use crate::ir::{InstRef, RegOperand};
 use crate::target::{Dependency, Flags, Opcode, PhysReg, Role, Wave, op};
 

@@ -2,12 +2,28 @@
 
 use std::sync::LazyLock;
 
-use super::Budget;
 use super::lane_set::{LaneSet, Side};
 use crate::ir::{Convention, Function};
 use crate::target::{PhysReg, calls};
 
 const RESERVED: [PhysReg; 4] = [calls::RETURN_ADDRESS, calls::STACK_POINTER, calls::FRAME_POINTER, calls::BASE_POINTER];
+
+/// How many registers of each file the allocator may use, counted from number zero.
+///
+/// The calling convention comes first: arguments and results lie where it says, and an instruction
+/// that runs while they fill the budget gets registers past it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Budget {
+    pub max_vgprs: u32,
+    /// VCC is not among them.
+    pub max_sgprs: u32,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { max_vgprs: 256, max_sgprs: 106 }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Pool {

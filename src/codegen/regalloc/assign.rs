@@ -13,9 +13,9 @@ use super::lane_set::{LaneSet, Side, every, first_lane};
 use super::liveness::{Liveness, Segment};
 use super::operand_scan::{Action, Survey, side};
 use super::program_points::Timeline;
-use super::spill::constant_definition;
 use crate::analysis::Lists;
-use crate::ir::{Function, IdSet, IdVec, Reg, RegOperand, VReg};
+use crate::codegen::value_tracking::moved_constant;
+use crate::ir::{Function, IdSet, IdVec, Inst, Reg, RegOperand, VReg};
 use crate::target::{File, LaneMask, PhysReg};
 
 #[derive(Clone, Copy)]
@@ -120,6 +120,15 @@ impl<'a> Problem<'a> {
         named.fold(LaneSet::default(), |all, dword| all | LaneSet::of(dword))
     }
 
+    /// The instruction that defines the bundle, if it is one register that holds a constant.
+    pub fn constant_definition(&self, leader: VReg) -> Option<Inst> {
+        let mut writes = self.survey.accesses[leader].iter().filter(|access| access.action != Action::Read);
+        let is_alone = self.bundles.members(leader).nth(1).is_none();
+        let write = writes.next().filter(|_| is_alone && writes.next().is_none())?;
+        let inst = self.timeline.inst_at(self.func, write.block, write.point);
+        (moved_constant(inst).is_some() && inst.result()?.sub.is_whole()).then_some(inst.id)
+    }
+
     pub fn is_temporary(&self, leader: VReg) -> bool {
         self.bundles.members(leader).all(|(vreg, _)| self.temporaries.contains(vreg))
     }
@@ -157,7 +166,7 @@ impl<'a> Problem<'a> {
             .map(|access| self.timeline.shape.frequency[access.block])
             .sum();
         let points: usize = members.flat_map(|vreg| self.liveness.of(vreg)).map(|segment| segment.points.len()).sum();
-        let discount = if constant_definition(self, leader).is_some() { 0.25 } else { 1.0 };
+        let discount = if self.constant_definition(leader).is_some() { 0.25 } else { 1.0 };
         discount * uses / points as f32
     }
 }

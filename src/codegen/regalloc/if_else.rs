@@ -10,7 +10,7 @@
 //! ```
 
 use crate::analysis::{Cfg, DefUse, Lists};
-use crate::codegen::control_flow::{is_else, is_restore};
+use crate::codegen::exec_restores::{is_else, is_restore};
 use crate::ir::{Block, Function, IdVec, InstRef, Operand, RegOperand};
 use crate::target::{Bank, op};
 

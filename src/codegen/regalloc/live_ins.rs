@@ -1,7 +1,6 @@
 //! Works out the live-in lists of a function that has only physical registers.
 
-use super::Budget;
-use super::allocatable::callee_saved;
+use super::allocatable::{Budget, callee_saved};
 use super::lane_set::{LaneSet, Side, words_of};
 use crate::analysis::Cfg;
 use crate::codegen::worklist::Worklist;

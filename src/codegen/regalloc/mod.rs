@@ -37,6 +37,7 @@ mod spill_slots;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use allocatable::Budget;
 pub(crate) use live_ins::update_live_ins;
 
 use self::allocatable::Pool;
@@ -49,23 +50,6 @@ use super::cfg_info::CfgInfo;
 use crate::ir::{Function, IdSet, IdVec, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::PhysReg;
-
-/// How many registers of each file the allocator may use, counted from number zero.
-///
-/// The calling convention comes first: arguments and results lie where it says, and an instruction
-/// that runs while they fill the budget gets registers past it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Budget {
-    pub max_vgprs: u32,
-    /// VCC is not among them.
-    pub max_sgprs: u32,
-}
-
-impl Default for Budget {
-    fn default() -> Self {
-        Self { max_vgprs: 256, max_sgprs: 106 }
-    }
-}
 
 /// What an allocation took besides registers.
 #[derive(Clone, Debug, Default)]

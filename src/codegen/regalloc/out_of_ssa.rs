@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 
 use super::pieces;
 use crate::analysis::{LaneTransfer, Lists};
-use crate::codegen::control_flow::reconvergence_end;
+use crate::codegen::exec_restores::reconvergence_end;
 use crate::ir::{Block, Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind, Span};
 use crate::target::{Bank, Flags, SubReg, op};

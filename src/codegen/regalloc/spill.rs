@@ -13,11 +13,10 @@ use smallvec::SmallVec;
 
 use super::assign::Problem;
 use super::lane_set::Side;
-use super::operand_scan::{Action, Survey, copy_operands, side};
+use super::operand_scan::{Survey, copy_operands, side};
 use super::pieces;
 use super::spill_slots::{Slot, Slots, stack_operand};
 use crate::codegen::mask_ops::MaskOps;
-use crate::codegen::value_tracking::moved_constant;
 use crate::ir::{Emitter, Function, IdSet, IdVec, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
 use crate::target::{LaneMask, PhysReg, RegClass, Role, SubReg, class, op};
 
@@ -47,15 +46,6 @@ enum Direction {
     Store,
 }
 
-/// The instruction that defines the bundle, if it is one register that holds a constant.
-pub(super) fn constant_definition(problem: &Problem, leader: VReg) -> Option<Inst> {
-    let mut writes = problem.survey.accesses[leader].iter().filter(|access| access.action != Action::Read);
-    let is_alone = problem.bundles.members(leader).nth(1).is_none();
-    let write = writes.next().filter(|_| is_alone && writes.next().is_none())?;
-    let inst = problem.timeline.inst_at(problem.func, write.block, write.point);
-    (moved_constant(inst).is_some() && inst.result()?.sub.is_whole()).then_some(inst.id)
-}
-
 /// Finds homes for the bundles of `leaders`, which are all of `side`. Returns how many need storage.
 pub(super) fn find_homes(
     problem: &Problem,
@@ -66,7 +56,7 @@ pub(super) fn find_homes(
 ) -> Option<u32> {
     let (mut stored, mut requests) = (Vec::new(), Vec::new());
     for &leader in leaders {
-        homes[leader] = constant_definition(problem, leader).map(Home::Constant);
+        homes[leader] = problem.constant_definition(leader).map(Home::Constant);
         if homes[leader].is_none() {
             let bundle = problem.bundles.get(leader);
             stored.push(leader);

@@ -7,8 +7,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::Budget;
-use super::allocatable::callee_saved;
+use super::allocatable::{Budget, callee_saved};
 use super::lane_set::{LaneSet, Side};
 use super::program_points::Point;
 use crate::codegen::frame::makes_calls;

@@ -1,14 +1,9 @@
 //! Gives a value in the bank and at the width that its reader needs, by the lane rules.
 
+use super::plan::class_of;
 use super::rewrite::Rewriter;
 use crate::ir::{NewInst, Operand, Reg, RegFlags, RegOperand};
 use crate::target::{Bank, RegClass, SubReg, class, op};
-
-/// The class for `lanes` lanes in `bank`. A scalar half takes a whole SGPR.
-pub(super) fn class_of(bank: Bank, lanes: u32) -> RegClass {
-    let class = if bank == Bank::Sgpr { RegClass::sgpr(lanes.max(2)) } else { RegClass::vgpr(lanes) };
-    class.expect("each width of a class or an index has a class in both banks")
-}
 
 impl Rewriter<'_> {
     pub fn is_scalar(&self, operand: RegOperand) -> bool {

@@ -1,6 +1,6 @@
 //! Makes each source of a copy-like instruction as wide as its slot, and puts it in its result's bank.
 
-use super::conversions::class_of;
+use super::plan::class_of;
 use super::rewrite::Rewriter;
 use crate::analysis::{DefUse, LaneMove, LaneTransfer, takes_mask};
 use crate::ir::{Function, IdSet, NewInst, Operand, RegFlags, RegOperand, VReg};

@@ -1,6 +1,6 @@
 //! Makes an instruction's operands ones that it can encode.
 
-use super::conversions::class_of;
+use super::plan::class_of;
 use super::rewrite::Rewriter;
 use super::waterfall::Waterfall;
 use crate::analysis::{combines_masks, excess_scalar_operand, operand_fits, takes_mask};

@@ -1,6 +1,6 @@
 //! Memory accesses whose scalar address has moved to VGPRs.
 
-use super::conversions::class_of;
+use super::plan::class_of;
 use super::rewrite::Rewriter;
 use super::waterfall::Waterfall;
 use crate::ir::{NewInst, Operand, RegFlags, RegOperand};

@@ -350,3 +350,9 @@ impl Planner<'_> {
         Ok(homes)
     }
 }
+
+/// The class for `lanes` lanes in `bank`. A scalar half takes a whole SGPR.
+pub(super) fn class_of(bank: Bank, lanes: u32) -> RegClass {
+    let class = if bank == Bank::Sgpr { RegClass::sgpr(lanes.max(2)) } else { RegClass::vgpr(lanes) };
+    class.expect("each width of a class or an index has a class in both banks")
+}

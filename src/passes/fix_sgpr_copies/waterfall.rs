@@ -16,7 +16,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::conversions::class_of;
+use super::plan::class_of;
 use crate::ir::{Block, Emitter, Function, Inst, InstRef, LiveIn, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Bank, Flags, PhysReg, SubReg, class, op};

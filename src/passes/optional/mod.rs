@@ -13,7 +13,6 @@ use std::fmt::Display;
 pub(super) use replacement::{Draft, literal};
 pub(super) use use_counts::Uses;
 
-use super::Pass;
 use crate::analysis::{DefUse, LaneTransfer};
 use crate::ir::{Function, Inst, InstRef, RegFlags};
 use crate::source::{Diagnostic, Kind};
@@ -22,7 +21,7 @@ use crate::verify;
 
 /// What a pass has decided so far.
 pub(super) struct Remarks {
-    pass: Pass,
+    pass: &'static str,
     notes: Vec<Diagnostic>,
     has_fired: bool,
 }
@@ -39,7 +38,7 @@ impl Remarks {
 }
 
 pub(super) fn run(
-    pass: Pass,
+    pass: &'static str,
     func: &mut Function,
     work: fn(&mut Function, &DefUse, &mut Remarks),
 ) -> Result<(), Diagnostic> {

@@ -1,8 +1,7 @@
 //! An acquire must complete, and then invalidate L1 and L0, before the next access to shared memory. In any other order,
 //! a cache could fill again with stale lines.
 
-use super::Synchronizing;
-use super::order::{Scope, is_shared};
+use super::order::{Scope, Synchronizing, is_shared};
 use crate::ir::InstRef;
 use crate::target::{Counter, Flags, Opcode, Role, Target, Wait, op};
 use crate::verify::paths::{Direction, Paths, Seen};

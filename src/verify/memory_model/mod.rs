@@ -16,28 +16,7 @@ use crate::ir::{InstRef, MemoryAccess};
 use crate::target::cache_policy::{DLC, GLC};
 use crate::target::{Flags, Role, op};
 use fences::Fences;
-use order::{Orders, Scope};
-
-/// An instruction that releases or acquires, by itself or through a fence beside it.
-struct Synchronizing<'f> {
-    point: Point,
-    inst: InstRef<'f>,
-    orders: Orders,
-    /// Whether a fence has added to the orders of its own memory operands.
-    is_fenced: bool,
-    /// False if the fence was only guessed from the code.
-    is_certain: bool,
-}
-
-impl Synchronizing<'_> {
-    /// Whether `other` is this atomic again, as in a loop or a duplicated block. A loop need not repeat the fence.
-    fn is_repeated_by(&self, other: InstRef) -> bool {
-        self.is_fenced
-            && (other.id == self.inst.id
-                || other.memory_accesses().any(|access| access.is_atomic())
-                    && other.memory_accesses().eq(self.inst.memory_accesses()))
-    }
-}
+use order::{Orders, Scope, Synchronizing};
 
 /// This holds at every stage.
 pub(super) fn check_atomicity(checker: &mut Checker) {

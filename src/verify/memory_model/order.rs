@@ -3,6 +3,7 @@
 use crate::ir::{InstRef, MemoryAccess};
 use crate::llvm_ir::address_space;
 use crate::target::{Flags, Role, Target};
+use crate::verify::paths::Point;
 
 /// The threads that synchronize. The agent and the system take the same code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -100,4 +101,25 @@ pub(super) fn is_shared(inst: InstRef) -> bool {
     (is_lds || inst.is(Flags::VMEM) && !inst.is(Flags::SCRATCH))
         && inst.is(Flags::LOADS | Flags::STORES)
         && !inst.memory_accesses().any(is_private)
+}
+
+/// An instruction that releases or acquires, by itself or through a fence beside it.
+pub(super) struct Synchronizing<'f> {
+    pub point: Point,
+    pub inst: InstRef<'f>,
+    pub orders: Orders,
+    /// Whether a fence has added to the orders of its own memory operands.
+    pub is_fenced: bool,
+    /// False if the fence was only guessed from the code.
+    pub is_certain: bool,
+}
+
+impl Synchronizing<'_> {
+    /// Whether `other` is this atomic again, as in a loop or a duplicated block. A loop need not repeat the fence.
+    pub fn is_repeated_by(&self, other: InstRef) -> bool {
+        self.is_fenced
+            && (other.id == self.inst.id
+                || other.memory_accesses().any(|access| access.is_atomic())
+                    && other.memory_accesses().eq(self.inst.memory_accesses()))
+    }
 }

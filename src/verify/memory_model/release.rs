@@ -3,8 +3,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Synchronizing;
-use super::order::{Scope, is_shared};
+use super::order::{Scope, Synchronizing, is_shared};
 use crate::ir::InstRef;
 use crate::target::{Counter, Flags, op};
 use crate::verify::paths::Paths;

@@ -3,6 +3,7 @@
 
 use super::*;
 use crate::syntax::parse_function;
+use crate::target::Counter;
 
 fn causes(body: &str) -> Vec<Cause> {
     missing_waits(&parse_function(&format!("bb.0:\n{body}"))).iter().map(|missing| missing.cause).collect()

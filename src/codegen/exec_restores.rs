@@ -1,0 +1,30 @@
+//! Recognizes the instructions that reactivate threads at the start of a block, once control flow is EXEC code.
+//!
+//! The register allocator must put its vector copies after them, and `control_flow::tighten` removes the redundant ones.
+
+use super::mask_ops::MaskOps;
+use crate::ir::{Block, Function, InstRef};
+use crate::target::{PhysReg, Role, op};
+
+/// The position in `block` from which all the threads that meet there are active again.
+pub(super) fn reconvergence_end(func: &Function, block: Block) -> usize {
+    let ends_waterfall = |inst: InstRef| {
+        inst.opcode() == MaskOps::of(func.target.wave).mov
+            && inst.writes_phys(PhysReg::EXEC)
+            && inst.reg(Role::Src0).is_some()
+    };
+    func.block_insts(block)
+        .take_while(|&inst| inst.is_phi() || is_restore(inst) || is_else(inst) || ends_waterfall(inst))
+        .count()
+}
+
+/// `$exec = S_OR $exec, mask`, which ends a divergent region.
+pub(super) fn is_restore(inst: InstRef) -> bool {
+    let is_exec = |role| inst.reg(role).is_some_and(|reg| reg.overlaps(PhysReg::EXEC));
+    inst.opcode() == MaskOps::of(inst.func.target.wave).or && is_exec(Role::Sdst) && is_exec(Role::Src0)
+}
+
+/// `S_OR_SAVEEXEC`, which gathers the threads of both arms between one and the other.
+pub(super) fn is_else(inst: InstRef) -> bool {
+    inst.opcode() == inst.func.target.wave.pick(op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64)
+}

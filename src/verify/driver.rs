@@ -1,0 +1,94 @@
+//! `check`: runs the rules that the function's stage calls for.
+//!
+//! The function must have passed [`super::structure`]. It need not be in SSA or make any other
+//! sense. What could not be checked is itself a finding, so no findings means that all was checked.
+
+use super::checker::Checker;
+use super::paths::Paths;
+use super::stage::{follows_memory_legalizer, is_from_llc};
+use super::{
+    Finding, Rule, Stage, Staging, call_waits, classes, encoding, final_code, flags, flags_after_ssa, live_ins,
+    lost_lanes, memory_model, readfirstlane, require_gfx11, require_selected, ssa, subregisters, undefined,
+    unfixed_copies,
+};
+use crate::analysis::{Cfg, DefUse, FlagPolicy, Lanes};
+use crate::ir::{Function, InstRef};
+use crate::source::{Diagnostic, Kind};
+use crate::target::Flags;
+
+/// The findings in the order of the text. `hint` is the stage, from a caller who knows the last pass.
+pub(crate) fn check(func: &Function, hint: Option<Stage>) -> Vec<Finding> {
+    check_at(func, hint).1
+}
+
+/// As [`check`], with the stage that the function was held to.
+pub(crate) fn check_at(func: &Function, hint: Option<Stage>) -> (Stage, Vec<Finding>) {
+    check_dump(func, hint, func)
+}
+
+/// As [`check_at`], for a dump that has lost its IR. `original` is a version of the function that has it.
+pub(crate) fn check_dump(func: &Function, hint: Option<Stage>, original: &Function) -> (Stage, Vec<Finding>) {
+    let def_use = DefUse::new(func);
+    let staging = Staging::of(func, &def_use, hint);
+    if let Err(reason) = require_selected(func).and_then(|()| require_body(func)) {
+        return (Stage::Selected, vec![Finding::from_diagnostic(Rule::NotUnderstood, &reason)]);
+    }
+    let (cfg, lanes) = (Cfg::new(func), Lanes::new(func, FlagPolicy::Ignore));
+    let mut checker = Checker::new(func, original, staging, &def_use, &cfg, &lanes);
+    run_rules(&mut checker);
+    (staging.stage, checker.finish())
+}
+
+fn run_rules(checker: &mut Checker) {
+    // Lanes are the same on every chip.
+    ssa::check(checker);
+    subregisters::check_ranges(checker);
+    if checker.stage.is_ssa() {
+        lost_lanes::check(checker);
+        flags::check(checker);
+    }
+    subregisters::check_widths(checker);
+    flags_after_ssa::check(checker);
+    live_ins::check(checker);
+    undefined::check(checker);
+    unfixed_copies::check(checker);
+
+    if let Err(reason) = require_gfx11(checker.func).and_then(|()| require_gfx11_opcodes(checker.func, checker.stage)) {
+        checker.report(Finding::from_diagnostic(Rule::NotUnderstood, &reason));
+    }
+    if checker.func.target.chip.is_gfx11() {
+        classes::check(checker);
+        encoding::check(checker);
+        memory_model::check_atomicity(checker);
+        if checker.stage.is_ssa() {
+            readfirstlane::check(checker);
+        } else if checker.stage == Stage::Final {
+            let paths = Paths::new(checker.func);
+            final_code::check(checker);
+            call_waits::check(checker, &paths);
+            memory_model::check_legalized(checker, &paths);
+        } else if checker.stage == Stage::Allocated && follows_memory_legalizer(checker.func) {
+            memory_model::check_legalized(checker, &Paths::new(checker.func));
+        }
+    }
+}
+
+/// People write functions with no body, but llc does not.
+fn require_body(func: &Function) -> Result<(), Diagnostic> {
+    if func.layout.is_empty() && is_from_llc(func) {
+        let empty = func.diagnostic(Kind::Unsupported, format!("`{}` has no code", func.name));
+        return Err(empty.with_help("The file may be cut short."));
+    }
+    Ok(())
+}
+
+fn require_gfx11_opcodes(func: &Function, stage: Stage) -> Result<(), Diagnostic> {
+    // Selection emits short forms that GFX11 lacks, and `finalize-isel` widens them.
+    let is_provisional = |inst: &InstRef| inst.opcode().as_e64().is_some() && stage.is_ssa();
+    match func.all_insts().find(|inst| inst.is(Flags::GLOBAL_ISEL | Flags::OTHER_CHIPS) && !is_provisional(inst)) {
+        Some(inst) => Err(inst
+            .diagnostic(Kind::Unsupported, format!("{} has no instruction {}", func.target.chip.name(), inst.opcode()))
+            .with_help("The function is for another chip, or GlobalISel has not finished with it.")),
+        None => Ok(()),
+    }
+}
