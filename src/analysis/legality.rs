@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::ir::{Function, Operand, Reg, RegFlags, RegOperand};
-use crate::target::{Flags, Opcode, OperandSpec, PhysReg, Role, SubReg};
+use crate::target::{Flags, InstDesc, OperandSpec, PhysReg, Role, SubReg};
 
 /// Whether `operand`, taken alone, may stand where `spec` describes.
 #[inline(always)]
@@ -44,22 +44,22 @@ impl ScalarRead {
 
 /// The position of an operand that takes an ALU instruction past its one literal, or past the
 /// constant bus's limit. Where there is a choice, it is one that a VGPR could replace.
-pub(crate) fn excess_scalar_operand(func: &Function, opcode: Opcode, operands: &[Operand]) -> Option<usize> {
-    let bus_limit = match (opcode.is(Flags::VALU), opcode.is(Flags::SALU)) {
-        (true, _) if opcode.is(Flags::VOP1 | Flags::VOP2 | Flags::VOPC | Flags::VOP3) => {
-            func.target.constant_bus_limit(opcode)
+pub(crate) fn excess_scalar_operand(func: &Function, desc: &InstDesc, operands: &[Operand]) -> Option<usize> {
+    let bus_limit = match (desc.is(Flags::VALU), desc.is(Flags::SALU)) {
+        (true, _) if desc.is(Flags::VOP1 | Flags::VOP2 | Flags::VOPC | Flags::VOP3) => {
+            func.target.constant_bus_limit(desc.opcode)
         }
-        (false, true) if opcode.mnemonic().is_some() => usize::MAX,
+        (false, true) if desc.is_real() => usize::MAX,
         _ => return None,
     };
-    let specs = opcode.operands();
+    let specs = desc.operands();
     let (mut all, mut literals) = (0, 0);
     let mut count = |spec, operand| {
         if let Some(read) = scalar_read(func, spec, operand) {
             (all, literals) = (all + 1, literals + usize::from(read.is_literal()));
         }
     };
-    for (index, spec) in opcode.inputs() {
+    for (index, spec) in desc.inputs() {
         operands.get(index).into_iter().for_each(|operand| count(Some(spec), operand));
     }
     operands.get(specs.len()..).into_iter().flatten().for_each(|operand| count(None, operand));
@@ -105,10 +105,10 @@ fn scalar_read(func: &Function, spec: Option<&OperandSpec>, operand: &Operand) -
     is_scalar.then_some(ScalarRead::Register(read.reg, read.sub))
 }
 
-/// Whether the hardware can encode `opcode` with these operands.
-pub(crate) fn is_legal(func: &Function, opcode: Opcode, operands: &[Operand]) -> bool {
-    opcode.operands().iter().zip(operands).all(|(spec, &operand)| operand_fits(func, spec, operand))
-        && excess_scalar_operand(func, opcode, operands).is_none()
+/// Whether the hardware can encode the opcode with these operands.
+pub(crate) fn is_legal(func: &Function, desc: &InstDesc, operands: &[Operand]) -> bool {
+    desc.operands().iter().zip(operands).all(|(spec, &operand)| operand_fits(func, spec, operand))
+        && excess_scalar_operand(func, desc, operands).is_none()
 }
 
 #[cfg(test)]
@@ -119,7 +119,7 @@ mod tests {
     fn legal(inst: &str) -> bool {
         let func = parse_function(&format!("bb.0:\n {inst}"));
         let inst = func.all_insts().next().unwrap();
-        is_legal(&func, inst.opcode(), inst.operands())
+        is_legal(&func, inst.desc(), inst.operands())
     }
 
     #[test]

@@ -163,8 +163,8 @@ fn is_mask_input(inst: InstRef, index: usize) -> bool {
     match inst.opcode() {
         op::PHI | op::G_PHI => defines_condition(inst),
         op::V_CNDMASK_B64_PSEUDO => inst.spec(index).is_some_and(|spec| spec.role == Role::Src2),
-        opcode if opcode.is(Flags::MASK_INPUTS) && inst.spec(index).is_some_and(OperandSpec::is_thread_mask) => true,
-        opcode if opcode.is(Flags::VALU) => false,
+        _ if inst.is(Flags::MASK_INPUTS) && inst.spec(index).is_some_and(OperandSpec::is_thread_mask) => true,
+        _ if inst.is(Flags::VALU) => false,
         _ => (combines_masks(inst) && defines_condition(inst) || sets_exec) && inst.spec(index).is_some(),
     }
 }

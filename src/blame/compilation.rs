@@ -105,7 +105,7 @@ impl Compilation {
             let (reference, surroundings) = (outline.function(name), outline.surroundings(name));
             let read = |dump: &Dump| {
                 let mut func = self.read(dump, &surroundings)?;
-                func.target = reference.map_or(func.target, |reference| reference.target);
+                func.set_target(reference.map_or(func.target, |reference| reference.target));
                 Ok(func)
             };
             let parsed = self.parse_changed(reference, first_compilation(dumps), read);

@@ -216,7 +216,7 @@ impl<'f> Diff<'f> {
         let body = Vec::from_iter(lines.into_iter().chain(&old.lines[next..]).map(|line| line.text.as_str()));
         let source = Source::new("patched", format!("{}\nbody: |\n{}\n", new.head, body.join("\n"))).ok()?;
         let mut func = syntax::parse_plain(Arc::new(source), &TargetOptions::default()).module.functions.pop()?;
-        func.target = new.func.target;
+        func.set_target(new.func.target);
         verify::structure(&func).is_empty().then_some(func)
     }
 }

@@ -38,7 +38,7 @@ pub(super) fn append(func: &mut Function, block: Block, insts: impl IntoIterator
 
 /// Ends `block` with a branch to `target`.
 pub(super) fn jump(func: &mut Function, block: Block, target: Block) {
-    append(func, block, [NewInst::listing(op::S_BRANCH, [target.into()])]);
+    append(func, block, [NewInst::listing(func.isa(), op::S_BRANCH, [target.into()])]);
     func.blocks[block].successors.push(target.into());
 }
 
@@ -51,7 +51,7 @@ mod tests {
     #[test]
     fn insertions_at_one_position_keep_their_order() {
         let mut func = parse_function("bb.0:\nS_NOP 1\nS_NOP 4\nS_NOP 5");
-        let mut nop = |number: i64| func.add_inst(&NewInst::listing(op::S_NOP, [number.into()]));
+        let mut nop = |number: i64| func.add_inst(&NewInst::listing(func.isa(), op::S_NOP, [number.into()]));
         let added = [(0, nop(0)), (1, nop(2)), (1, nop(3)), (3, nop(6))];
         let entry = func.layout[0];
         insert(&mut func, entry, &added);

@@ -1,7 +1,7 @@
 //! Scalar code that lowering and optimisation both write: thread-mask arithmetic, around SCC.
 
 use crate::ir::{NewInst, Operand};
-use crate::target::{Opcode, Wave, op};
+use crate::target::{Isa, Opcode, Wave, op};
 
 /// The scalar opcodes at the width of a thread mask.
 pub(super) struct MaskOps {
@@ -44,12 +44,12 @@ impl MaskOps {
     }
 
     /// All ones if SCC is set, or else zero.
-    pub fn spread_scc(&self) -> NewInst {
-        NewInst::alu(self.select, [Operand::Imm(-1), Operand::Imm(0)])
+    pub fn spread_scc(&self, isa: &'static Isa) -> NewInst {
+        NewInst::alu(isa, self.select, [Operand::Imm(-1), Operand::Imm(0)])
     }
 
     /// Sets SCC if any bit of `mask` is set.
-    pub fn test(&self, mask: impl Into<Operand>) -> NewInst {
-        NewInst::alu(self.differs, [mask.into(), Operand::Imm(0)])
+    pub fn test(&self, isa: &'static Isa, mask: impl Into<Operand>) -> NewInst {
+        NewInst::alu(isa, self.differs, [mask.into(), Operand::Imm(0)])
     }
 }

@@ -22,15 +22,16 @@ pub(super) fn expand(func: &mut Function) {
 }
 
 fn expand_sums(func: &mut Function) {
+    let isa = func.isa();
     func.expand_insts(|out, id| {
         let inst = out.func.inst(id);
         let (op::SI_PC_ADD_REL_OFFSET, &[_, low, high]) = (inst.opcode(), inst.explicit_operands()) else {
             return None;
         };
         let address = inst.result()?.physical_reg()?;
-        out.emit(NewInst::listing(op::S_GETPC_B64, [address.into()]));
+        out.emit(NewInst::listing(isa, op::S_GETPC_B64, [address.into()]));
         for (half, (opcode, distance)) in address.dwords().zip([(op::S_ADD_U32, low), (op::S_ADDC_U32, high)]) {
-            out.emit(NewInst::listing(opcode, [half.into(), half.into(), distance]));
+            out.emit(NewInst::listing(isa, opcode, [half.into(), half.into(), distance]));
         }
         Some(())
     });
@@ -52,7 +53,7 @@ fn add_gaps(func: &mut Function, sign: i64) {
     for inst in func.all_insts().skip_while(|inst| inst.opcode() != op::S_GETPC_B64) {
         if matches!(inst.opcode(), op::S_ADD_U32 | op::S_ADDC_U32) {
             let literal = inst.get(Role::Src1).filter(|operand| matches!(operand, Operand::Symbol(_)));
-            gaps.extend(literal.map(|literal| (inst.id, literal, since_pc + i64::from(inst.opcode().bytes()))));
+            gaps.extend(literal.map(|literal| (inst.id, literal, since_pc + i64::from(inst.desc().bytes()))));
         }
         since_pc = if inst.opcode() == op::S_GETPC_B64 { 0 } else { since_pc + i64::from(encoded_bytes(inst)) };
     }

@@ -16,6 +16,7 @@ use crate::target::{Family, Opcode, Role, op};
 const TO_NEAREST: i64 = 0;
 
 pub(super) fn expand(func: &mut Function) -> Result<(), Diagnostic> {
+    let isa = func.isa();
     let Some(first) = func.all_insts().find(|inst| conversion(inst.opcode()).is_some()) else { return Ok(()) };
     let sets_mode = |inst: InstRef| {
         matches!(inst.opcode().family(), Family::S_ROUND_MODE | Family::S_SETREG_B32 | Family::S_SETREG_IMM32_B32)
@@ -26,7 +27,7 @@ pub(super) fn expand(func: &mut Function) -> Result<(), Diagnostic> {
         );
     }
     // One field rounds singles, and the other halves and doubles.
-    let set_mode = |rounding: i64| NewInst::listing(op::S_ROUND_MODE, [(rounding << 2 | rounding).into()]);
+    let set_mode = |rounding: i64| NewInst::listing(isa, op::S_ROUND_MODE, [(rounding << 2 | rounding).into()]);
     func.rewrite(|out, _, id| {
         let inst = out.func.inst(id);
         let Some(opcode) = conversion(inst.opcode()) else {

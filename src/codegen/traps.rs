@@ -12,7 +12,7 @@
 
 use super::blocks;
 use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegFlags, RegOperand};
-use crate::target::{File, Opcode, PhysReg, op};
+use crate::target::{File, Isa, Opcode, PhysReg, op};
 
 pub(super) fn expand(func: &mut Function) {
     let is_trap = |inst: InstRef| matches!(inst.opcode(), op::SIMULATED_TRAP | op::ENDPGM_TRAP);
@@ -29,7 +29,7 @@ pub(super) fn expand(func: &mut Function) {
                 op::SIMULATED_TRAP => *simulated.get_or_insert_with(|| abort_queue(func, &mut handlers)),
                 _ => *ended.get_or_insert_with(|| end_program(func, &mut handlers)),
             };
-            func.replace_inst(trap, &NewInst::listing(op::S_CBRANCH_EXECNZ, [handler.into()]));
+            func.replace_inst(trap, &NewInst::listing(func.isa(), op::S_CBRANCH_EXECNZ, [handler.into()]));
             func.blocks[piece].successors.push(handler.into());
         }
         func.layout.extend(pieces);
@@ -37,13 +37,13 @@ pub(super) fn expand(func: &mut Function) {
     func.layout.extend(handlers);
 }
 
-fn with_immediate(opcode: Opcode, value: i64) -> NewInst {
-    NewInst::listing(opcode, [value.into()])
+fn with_immediate(isa: &'static Isa, opcode: Opcode, value: i64) -> NewInst {
+    NewInst::listing(isa, opcode, [value.into()])
 }
 
 fn end_program(func: &mut Function, handlers: &mut Vec<Block>) -> Block {
     let block = func.new_block();
-    blocks::append(func, block, [with_immediate(op::S_ENDPGM, 0)]);
+    blocks::append(func, block, [with_immediate(func.isa(), op::S_ENDPGM, 0)]);
     handlers.push(block);
     block
 }
@@ -51,6 +51,7 @@ fn end_program(func: &mut Function, handlers: &mut Vec<Block>) -> Block {
 /// `s_trap 2` does nothing in a privileged wave on gfx110x, so the wave then does the trap
 /// handler's work: it interrupts the host with its queue's doorbell, and halts.
 fn abort_queue(func: &mut Function, handlers: &mut Vec<Block>) -> Block {
+    let isa = func.isa();
     const HSA_TRAP: i64 = 2;
     const GET_DOORBELL: i64 = 128;
     const DOORBELL_BITS: i64 = 0x3ff;
@@ -61,17 +62,17 @@ fn abort_queue(func: &mut Function, handlers: &mut Vec<Block>) -> Block {
     let (message, saved_m0) = (Operand::from(File::SGPR.get(0)), Operand::from(File::TTMP.get(2)));
     let (report, halt) = (func.new_block(), func.new_block());
     let code = [
-        with_immediate(op::S_TRAP, HSA_TRAP),
-        NewInst::listing(op::S_SENDMSG_RTN_B32, [message, GET_DOORBELL.into()]),
-        NewInst::listing(op::S_MOV_B32, [saved_m0, RegOperand::from(PhysReg::M0).with(RegFlags::UNDEF).into()]),
-        NewInst::listing(op::S_AND_B32, [message, message, DOORBELL_BITS.into()]),
-        NewInst::listing(op::S_OR_B32, [PhysReg::M0.into(), message, WAVE_ABORT.into()]),
-        with_immediate(op::S_SENDMSG, INTERRUPT),
-        NewInst::listing(op::S_MOV_B32, [PhysReg::M0.into(), saved_m0]),
+        with_immediate(isa, op::S_TRAP, HSA_TRAP),
+        NewInst::listing(isa, op::S_SENDMSG_RTN_B32, [message, GET_DOORBELL.into()]),
+        NewInst::listing(isa, op::S_MOV_B32, [saved_m0, RegOperand::from(PhysReg::M0).with(RegFlags::UNDEF).into()]),
+        NewInst::listing(isa, op::S_AND_B32, [message, message, DOORBELL_BITS.into()]),
+        NewInst::listing(isa, op::S_OR_B32, [PhysReg::M0.into(), message, WAVE_ABORT.into()]),
+        with_immediate(isa, op::S_SENDMSG, INTERRUPT),
+        NewInst::listing(isa, op::S_MOV_B32, [PhysReg::M0.into(), saved_m0]),
     ];
     blocks::append(func, report, code);
     func.blocks[report].successors.push(halt.into());
-    blocks::append(func, halt, [with_immediate(op::S_SETHALT, FATAL_HALT)]);
+    blocks::append(func, halt, [with_immediate(isa, op::S_SETHALT, FATAL_HALT)]);
     blocks::jump(func, halt, halt);
     handlers.extend([report, halt]);
     report

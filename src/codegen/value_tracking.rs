@@ -160,7 +160,7 @@ impl Values {
 
 /// The virtual registers that `inst` defines. In SSA form only explicit results can.
 pub(super) fn results(inst: InstRef) -> impl Iterator<Item = VReg> {
-    let results = inst.operands().iter().take(inst.opcode().result_count());
+    let results = inst.operands().iter().take(inst.desc().result_count());
     results.filter_map(|result| result.reg().filter(|reg| reg.is_def())?.virtual_reg())
 }
 
@@ -206,7 +206,7 @@ pub(super) fn moved_constant(inst: InstRef) -> Option<i64> {
 
 /// Whether an ALU instruction has no modifiers, and reads each thread's own sources.
 pub(super) fn is_plain(inst: InstRef) -> bool {
-    let mut operands = inst.opcode().operands().iter().zip(inst.operands());
+    let mut operands = inst.desc().operands().iter().zip(inst.operands());
     operands.all(|(spec, &operand)| match spec.role {
         Role::Src0Mods | Role::Src1Mods | Role::Src2Mods | Role::Clamp | Role::Omod | Role::OpSel => {
             operand == Operand::Imm(0)

@@ -236,7 +236,7 @@ impl Decoder<'_> {
     fn instruction(&mut self, inst: InstRef, rejoined: &mut FxHashMap<Inst, Place>) {
         self.may_drop_helpers(inst);
         if matches!(inst.opcode(), op::SI_END_CF | op::SI_ELSE) && !rejoined.contains_key(&inst.id) {
-            let mask = self.operands.source_at(inst, inst.opcode().result_count()).unwrap_or(Source::UNDEFINED);
+            let mask = self.operands.source_at(inst, inst.desc().result_count()).unwrap_or(Source::UNDEFINED);
             rejoined.insert(inst.id, self.restore_exec(inst, mask));
         }
         let mut op = match inst.opcode() {
@@ -326,5 +326,5 @@ fn starts_loop(cfg: &Cfg, block: Block) -> bool {
 /// The size of what stands between `S_GETPC_B64` and its relocations: additions with literals, and waits.
 fn bytes(inst: InstRef) -> u32 {
     let has_literal = inst.operands().iter().any(|operand| matches!(operand, Operand::Symbol(_)));
-    inst.opcode().bytes() + 4 * u32::from(has_literal)
+    inst.desc().bytes() + 4 * u32::from(has_literal)
 }

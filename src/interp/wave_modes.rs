@@ -74,7 +74,7 @@ impl WaveModes {
         if !is_lowered && any(&|inst| matches!(inst.opcode(), op::STRICT_WWM | op::V_SET_INACTIVE_B32)) {
             modes.whole_wave = backward_slice(func, &Cfg::new(func), |inst, at, is_wanted| match inst.opcode() {
                 op::STRICT_WWM => true,
-                op::V_SET_INACTIVE_B32 => inst.opcode().index_of(Role::Src1) == Some(at),
+                op::V_SET_INACTIVE_B32 => inst.desc().index_of(Role::Src1) == Some(at),
                 _ => is_wanted && !inst.is(Flags::EXACT),
             });
         }

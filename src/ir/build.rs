@@ -4,13 +4,13 @@ use smallvec::SmallVec;
 
 use super::{Block, Function, Inst, InstFlags, InstRef, InstText, Operand, RegFlags, RegOperand, VReg};
 use crate::source::Span;
-use crate::target::{Opcode, PhysReg, RegClass, Role, SubReg, op};
+use crate::target::{InstDesc, Isa, Opcode, PhysReg, RegClass, Role, SubReg};
 
 /// An instruction under construction.
 #[derive(Clone, Debug)]
 #[must_use]
 pub(crate) struct NewInst {
-    pub opcode: Opcode,
+    pub desc: &'static InstDesc,
     pub flags: InstFlags,
     pub operands: SmallVec<[Operand; 14]>,
     pub text: InstText,
@@ -18,16 +18,20 @@ pub(crate) struct NewInst {
 
 impl NewInst {
     /// With zero for each explicit operand, followed by the opcode's implicit ones.
-    pub fn new(opcode: Opcode) -> Self {
-        let mut new = Self::bare(opcode);
-        opcode.operands().iter().for_each(|_| new.operands.push(Operand::Imm(0)));
+    pub fn new(isa: &'static Isa, opcode: Opcode) -> Self {
+        let mut new = Self::bare(isa.desc(opcode));
+        new.desc.operands().iter().for_each(|_| new.operands.push(Operand::Imm(0)));
         new.add_own_implicit_operands();
         new
     }
 
     /// With exactly these explicit operands, followed by the opcode's implicit ones.
-    pub fn listing(opcode: Opcode, explicit: impl IntoIterator<Item = Operand>) -> Self {
-        let mut new = Self::bare(opcode);
+    pub fn listing(isa: &'static Isa, opcode: Opcode, explicit: impl IntoIterator<Item = Operand>) -> Self {
+        Self::from_operands(isa.desc(opcode), explicit)
+    }
+
+    fn from_operands(desc: &'static InstDesc, explicit: impl IntoIterator<Item = Operand>) -> Self {
+        let mut new = Self::bare(desc);
         for (index, operand) in explicit.into_iter().enumerate() {
             new.operands.push(operand);
             new.set_at(index, operand);
@@ -36,48 +40,48 @@ impl NewInst {
         new
     }
 
-    fn bare(opcode: Opcode) -> Self {
-        Self { opcode, flags: InstFlags::empty(), operands: SmallVec::new(), text: InstText::default() }
+    fn bare(desc: &'static InstDesc) -> Self {
+        Self { desc, flags: InstFlags::empty(), operands: SmallVec::new(), text: InstText::default() }
     }
 
     fn add_own_implicit_operands(&mut self) {
-        for &reg in self.opcode.implicit_defs() {
+        for &reg in self.desc.implicit_defs() {
             self.operands.push(RegOperand::from(reg).with(RegFlags::IMPLICIT | RegFlags::DEF).into());
         }
-        for &reg in self.opcode.implicit_uses() {
+        for &reg in self.desc.implicit_uses() {
             self.operands.push(RegOperand::from(reg).with(RegFlags::IMPLICIT).into());
         }
     }
 
     /// An ALU instruction with `Src0` onwards given, no modifiers, and its results still to be set.
-    pub fn alu(opcode: Opcode, sources: impl IntoIterator<Item = Operand>) -> Self {
-        let mut new = Self::new(opcode);
+    pub fn alu(isa: &'static Isa, opcode: Opcode, sources: impl IntoIterator<Item = Operand>) -> Self {
+        let mut new = Self::new(isa, opcode);
         Role::SOURCES.iter().zip(sources).for_each(|(&(role, _), source)| new.set(role, source));
         new
     }
 
     pub fn copy(to: impl Into<RegOperand>, from: impl Into<RegOperand>) -> Self {
-        Self::listing(op::COPY, [to.into().into(), from.into().as_use().into()])
+        Self::from_operands(InstDesc::COPY, [to.into().into(), from.into().as_use().into()])
     }
 
     pub fn implicit_def(reg: impl Into<RegOperand>) -> Self {
-        Self::listing(op::IMPLICIT_DEF, [reg.into().into()])
+        Self::from_operands(InstDesc::IMPLICIT_DEF, [reg.into().into()])
     }
 
     pub fn reg_sequence(to: impl Into<RegOperand>, parts: impl IntoIterator<Item = (RegOperand, SubReg)>) -> Self {
         let parts = parts.into_iter().flat_map(|(part, slot)| [part.as_use().into(), slot.into()]);
-        Self::listing(op::REG_SEQUENCE, [to.into().into()].into_iter().chain(parts))
+        Self::from_operands(InstDesc::REG_SEQUENCE, [to.into().into()].into_iter().chain(parts))
     }
 
     pub fn phi(to: impl Into<RegOperand>, incoming: impl IntoIterator<Item = (RegOperand, Block)>) -> Self {
         let incoming = incoming.into_iter().flat_map(|(value, from)| [value.as_use().into(), from.into()]);
-        Self::listing(op::PHI, [to.into().into()].into_iter().chain(incoming))
+        Self::from_operands(InstDesc::PHI, [to.into().into()].into_iter().chain(incoming))
     }
 
     /// `opcode` with the operands of `old` that have the same roles, and with its flags and text.
     pub fn recast(old: InstRef, opcode: Opcode) -> Self {
-        let mut new = Self { flags: old.flags(), text: old.text(), ..Self::new(opcode) };
-        for (index, spec) in opcode.operands().iter().enumerate() {
+        let mut new = Self { flags: old.flags(), text: old.text(), ..Self::new(old.isa(), opcode) };
+        for (index, spec) in new.desc.operands().iter().enumerate() {
             if let Some(operand) = old.get(spec.role) {
                 new.set_at(index, operand);
             }
@@ -93,7 +97,7 @@ impl NewInst {
     }
 
     fn set(&mut self, role: Role, operand: Operand) {
-        let index = self.opcode.index_of(role).unwrap_or_else(|| panic!("{} has no {role:?}", self.opcode));
+        let index = self.desc.index_of(role).unwrap_or_else(|| panic!("{} has no {role:?}", self.desc));
         self.set_at(index, operand);
     }
 
@@ -125,9 +129,9 @@ impl NewInst {
     /// Sets operand `index`, with the flags that its position calls for.
     pub fn set_at(&mut self, index: usize, mut operand: Operand) {
         if let Operand::Reg(reg) = &mut operand
-            && let Some(spec) = self.opcode.operands().get(index)
+            && let Some(spec) = self.desc.operands().get(index)
         {
-            let is_result = index < self.opcode.result_count();
+            let is_result = index < self.desc.result_count();
             if is_result != reg.is_def() {
                 reg.flags = if is_result { RegFlags::DEF } else { RegFlags::empty() };
             }
@@ -151,6 +155,10 @@ pub(crate) struct Emitter<'f> {
 impl<'f> Emitter<'f> {
     pub fn new(func: &'f mut Function) -> Self {
         Self { func, insts: Vec::new(), origin: Span::default() }
+    }
+
+    pub fn isa(&self) -> &'static Isa {
+        self.func.isa()
     }
 
     /// Lists an instruction that the function already has.

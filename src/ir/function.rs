@@ -15,7 +15,7 @@ use super::{
 };
 use crate::llvm_ir::EmbeddedIr;
 use crate::source::{Diagnostic, Kind, Source, Span};
-use crate::target::{Bank, Flags, LaneMask, PhysReg, RegClass, Target, op};
+use crate::target::{Bank, Flags, Isa, LaneMask, PhysReg, RegClass, Target, op};
 
 /// Text that belongs to a function: a span of its source, or past that, text that a pass added.
 pub(crate) type Text = Span;
@@ -87,6 +87,7 @@ pub(crate) struct Function {
     pub name: CompactString,
     /// Where the input names the function.
     pub span: Span,
+    /// Once there are instructions, change it only through [`Function::set_target`].
     pub target: Target,
     /// The function's definition in the IR module, if there is one.
     pub signature: Option<Signature>,
@@ -137,6 +138,18 @@ impl Function {
             added_text: String::new(),
             vreg_numbers: FreeNumbers::ALL,
             block_numbers: FreeNumbers::ALL,
+        }
+    }
+
+    pub fn isa(&self) -> &'static Isa {
+        self.target.isa
+    }
+
+    /// Also gives each instruction the descriptor that `target` has for its opcode.
+    pub fn set_target(&mut self, target: Target) {
+        self.target = target;
+        for inst in self.insts.ids() {
+            self.insts[inst].desc = target.isa.desc(self.insts[inst].opcode);
         }
     }
 
@@ -263,7 +276,7 @@ impl Function {
     /// Whether control can run off the end of the block, into the next one in the layout.
     pub fn falls_through(&self, block: Block) -> bool {
         let last = self.block_insts(block).rfind(|inst| !inst.is_debug());
-        !last.is_some_and(|inst| inst.opcode().is(Flags::BARRIER))
+        !last.is_some_and(|inst| inst.desc().is(Flags::BARRIER))
     }
 
     /// The position of the block's first terminator, or its length.
@@ -365,7 +378,14 @@ impl Function {
         let first_operand = self.operands.len() as u32;
         self.operands.extend_from_slice(&new.operands);
         let operand_count = new.operands.len() as u32;
-        InstData { opcode: new.opcode, flags: new.flags, first_operand, operand_count, text: new.text }
+        InstData {
+            opcode: new.desc.opcode,
+            desc: new.desc,
+            flags: new.flags,
+            first_operand,
+            operand_count,
+            text: new.text,
+        }
     }
 
     pub fn operands_mut(&mut self, inst: Inst) -> &mut [Operand] {

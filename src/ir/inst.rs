@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Block, Function, Inst, MemoryAccess, NewInst, Operand, Reg, RegFlags, RegOperand, SymbolKind, Text, VReg};
 use crate::source::{Diagnostic, Kind, Span};
-use crate::target::{AsmGroup, Flags, Opcode, OperandSpec, PhysReg, RegClass, Role, op};
+use crate::target::{AsmGroup, Flags, InstDesc, Isa, Opcode, OperandSpec, PhysReg, RegClass, Role, op};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,7 +50,9 @@ pub(crate) struct InstText {
 
 #[derive(Clone, Debug)]
 pub(super) struct InstData {
+    /// It repeats `desc.opcode` in what would be padding, which spares most questions a load.
     pub opcode: Opcode,
+    pub desc: &'static InstDesc,
     pub flags: InstFlags,
     pub first_operand: u32,
     pub operand_count: u32,
@@ -82,6 +84,14 @@ impl<'f> InstRef<'f> {
         self.data.opcode
     }
 
+    pub fn desc(self) -> &'static InstDesc {
+        self.data.desc
+    }
+
+    pub fn isa(self) -> &'static Isa {
+        self.func.isa()
+    }
+
     /// The opcode as the text spells it, known or not.
     pub fn opcode_name(self) -> &'f str {
         match self.opcode() {
@@ -96,7 +106,7 @@ impl<'f> InstRef<'f> {
     }
 
     pub fn is(self, flags: Flags) -> bool {
-        self.opcode().is(flags)
+        self.desc().is(flags)
     }
 
     pub fn is_phi(self) -> bool {
@@ -105,7 +115,7 @@ impl<'f> InstRef<'f> {
 
     /// Debug instructions name registers without using them.
     pub fn is_debug(self) -> bool {
-        self.opcode().is_debug()
+        self.is(Flags::DEBUG)
     }
 
     pub fn is_inline_asm(self) -> bool {
@@ -142,12 +152,12 @@ impl<'f> InstRef<'f> {
 
     /// What the opcode asks of operand `index`, unless it is implicit or variadic.
     pub fn spec(self, index: usize) -> Option<&'static OperandSpec> {
-        self.opcode().operands().get(index)
+        self.desc().operands().get(index)
     }
 
     #[inline]
     pub fn get(self, role: Role) -> Option<Operand> {
-        self.operands().get(self.opcode().index_of(role)?).copied()
+        self.operands().get(self.desc().index_of(role)?).copied()
     }
 
     pub fn reg(self, role: Role) -> Option<RegOperand> {
@@ -161,7 +171,7 @@ impl<'f> InstRef<'f> {
         match self.get(role).and_then(Operand::imm) {
             None | Some(0) => 0,
             Some(spelled) if !self.func.target.chip.is_gfx11() => spelled,
-            Some(spelled) => self.opcode().field_format(role).map_or(spelled, |format| format.decode(spelled)),
+            Some(spelled) => self.desc().field_format(role).map_or(spelled, |format| format.decode(spelled)),
         }
     }
 
@@ -237,7 +247,9 @@ impl<'f> InstRef<'f> {
     /// For inline assembly, the position of each operand that a constraint covers, with the class that it names.
     pub fn asm_constraints(self) -> impl Iterator<Item = (usize, Option<RegClass>)> + use<'f> {
         self.asm_groups().flat_map(move |(word, group)| {
-            (word + 1..self.operands().len()).take(group.operand_count()).map(move |index| (index, group.class()))
+            (word + 1..self.operands().len())
+                .take(group.operand_count())
+                .map(move |index| (index, group.class(self.isa())))
         })
     }
 
@@ -248,7 +260,7 @@ impl<'f> InstRef<'f> {
     /// A copy to edit and then add or put back.
     pub fn to_new(self) -> NewInst {
         NewInst {
-            opcode: self.opcode(),
+            desc: self.desc(),
             flags: self.flags(),
             operands: SmallVec::from_slice(self.operands()),
             text: self.text(),

@@ -3,11 +3,11 @@
 use super::inst::InstData;
 use super::{Function, Inst, InstFlags, InstText, Operand, Text};
 use crate::source::Span;
-use crate::target::{Opcode, op};
+use crate::target::InstDesc;
 
 /// An instruction whose operands are the last in its function's pool.
 pub(crate) struct ParsedInst {
-    pub opcode: Opcode,
+    pub desc: &'static InstDesc,
     pub flags: InstFlags,
     pub text: InstText,
     /// The spelling of an opcode that the table lacks.
@@ -24,7 +24,7 @@ impl Function {
 
     pub fn begin_inst(&self, flags: InstFlags) -> ParsedInst {
         let first_operand = self.operands.len();
-        ParsedInst { opcode: op::UNKNOWN, flags, text: InstText::default(), unknown_opcode: None, first_operand }
+        ParsedInst { desc: InstDesc::UNKNOWN, flags, text: InstText::default(), unknown_opcode: None, first_operand }
     }
 
     #[inline]
@@ -46,10 +46,16 @@ impl Function {
     /// No block lists the instruction yet.
     #[inline]
     pub fn finish_inst(&mut self, inst: ParsedInst) -> Inst {
-        let ParsedInst { opcode, flags, text, unknown_opcode, first_operand } = inst;
+        let ParsedInst { desc, flags, text, unknown_opcode, first_operand } = inst;
         let operand_count = (self.operands.len() - first_operand) as u32;
-        let inst =
-            self.insts.push(InstData { opcode, flags, first_operand: first_operand as u32, operand_count, text });
+        let inst = self.insts.push(InstData {
+            opcode: desc.opcode,
+            desc,
+            flags,
+            first_operand: first_operand as u32,
+            operand_count,
+            text,
+        });
         if let Some(spelling) = unknown_opcode {
             self.unknown_opcodes.insert(inst, spelling);
         }

@@ -45,7 +45,7 @@ fn earned_flags(func: &Function, lanes: &Lanes) -> Vec<(Site, RegFlags)> {
     func.for_each_working_inst(|inst| {
         let is_merely_passed_on = match inst.opcode() {
             op::COPY | op::PHI => !inst.result().and_then(RegOperand::virtual_reg).is_some_and(|vreg| is_whole[vreg]),
-            opcode => opcode.is(Flags::COPY_LIKE) || opcode == op::KILL,
+            opcode => inst.is(Flags::COPY_LIKE) || opcode == op::KILL,
         };
         for (index, vreg, operand) in inst.virtual_regs() {
             if is_whole[vreg] && (operand.is_def() || !is_merely_passed_on && operand.sub.is_whole()) {

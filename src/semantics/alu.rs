@@ -19,7 +19,7 @@ use super::mode::{self, Mode};
 use super::ports::{self, Ports};
 use super::table::meaning_of;
 use crate::ir::{InstFlags, InstRef};
-use crate::target::{Family, Flags, Opcode, Role, modifier};
+use crate::target::{Family, Flags, InstDesc, Opcode, Role, modifier};
 
 /// What decides a result, besides the instruction and its operands.
 #[derive(Clone, Copy)]
@@ -86,28 +86,28 @@ pub(crate) struct Placement {
 impl Alu {
     /// `None` unless this is an ALU instruction whose meaning is known. DPP routing is the caller's.
     pub fn decode(inst: InstRef) -> Option<Self> {
-        Self::decode_as(inst, inst.opcode(), Ports::of(inst.opcode()))
+        Self::decode_as(inst, inst.desc(), Ports::of(inst.desc()))
     }
 
     /// The halves of a `V_DUAL` pair. Both read their inputs before either writes.
     pub fn decode_dual(inst: InstRef) -> Option<[Self; 2]> {
-        let halves = inst.opcode().dual_halves()?;
+        let halves = inst.desc().related.dual_halves?;
         let half = |index: u8| {
-            let half = halves[usize::from(index)];
-            Self::decode_as(inst, half, Ports::of_half(inst.opcode(), index, half))
+            let half = inst.isa().desc(halves[usize::from(index)]);
+            Self::decode_as(inst, half, Ports::of_half(inst.desc(), index, half))
         };
         Some([half(0)?, half(1)?])
     }
 
-    fn decode_as(inst: InstRef, opcode: Opcode, ports: Ports) -> Option<Self> {
+    fn decode_as(inst: InstRef, desc: &InstDesc, ports: Ports) -> Option<Self> {
         // Other opcodes that GFX11 lacks keep their meaning: selection emits V_ADD_CO_U32_e32 regardless.
         if inst.is(Flags::SDWA) {
             return None;
         }
-        let meaning = meaning_of(opcode)?.adjusted_for(inst);
+        let meaning = meaning_of(desc.opcode)?.adjusted_for(inst);
         let ports = ports.fitted_to(&meaning)?;
         let output = output_modifiers(inst)?;
-        let is_short = |port: &Option<u8>| port.is_some() && *port == ports::position(opcode, Role::Simm16);
+        let is_short = |port: &Option<u8>| port.is_some() && *port == ports::position(desc, Role::Simm16);
         let short_constant = ports.sources.iter().position(is_short).map(|index| index as u8);
         let result = ports.value.and_then(|index| inst.operands().get(usize::from(index))?.reg());
         let is_partial = result.is_some_and(|result| 16 * inst.func.lanes(result) != meaning.bits_written());

@@ -7,7 +7,7 @@ use super::bit_vector::BitVector;
 use super::format::{Format, Rounding};
 use super::word::Word;
 use crate::ir::InstRef;
-use crate::target::{Family, Flags, Role, modifier};
+use crate::target::{Family, Role, modifier};
 
 /// The rows and columns of each matrix.
 pub(crate) const SIDE: usize = 16;
@@ -32,7 +32,7 @@ pub(crate) struct MatrixProduct {
 impl MatrixProduct {
     pub fn decode(inst: InstRef) -> Option<Self> {
         use Family::*;
-        let family = Some(inst.opcode().family()).filter(|_| !inst.is(Flags::OTHER_CHIPS))?;
+        let family = Some(inst.opcode().family()).filter(|_| inst.desc().is_available())?;
         let float = |factors, sums| Elements::Float { factors, sums };
         let integer = |bits| Elements::Integer { bits, clamp: inst.field(Role::Clamp) != 0 };
         let elements = match family {

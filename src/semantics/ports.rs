@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::meaning::{Input, Meaning};
-use crate::target::{Family, Flags, Opcode, PhysReg, Role};
+use crate::target::{Family, Flags, InstDesc, PhysReg, Role};
 
 /// Where a one-bit input or result lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,28 +28,28 @@ pub(crate) struct Ports {
 }
 
 impl Ports {
-    pub(super) fn of(opcode: Opcode) -> Self {
-        let (results, specs) = (0..opcode.result_count() as u8, opcode.operands());
+    pub(super) fn of(desc: &InstDesc) -> Self {
+        let (results, specs) = (0..desc.result_count() as u8, desc.operands());
         let inputs = results.end..specs.len() as u8;
-        let is_mask = |&index: &u8| specs[usize::from(index)].is_thread_mask() || is_untyped_mask(opcode, index.into());
+        let is_mask = |&index: &u8| specs[usize::from(index)].is_thread_mask() || is_untyped_mask(desc, index.into());
         let mask_among = |mut range: Range<u8>| range.find(is_mask).map(FlagPort::Operand);
         // Adding 64 bits takes two instructions, and what the second leaves in the flag is no result.
         let flag_is_scratch = matches!(
-            opcode.family(),
+            desc.opcode.family(),
             Family::S_ADD_U64_PSEUDO | Family::S_SUB_U64_PSEUDO | Family::V_ADD_U64_PSEUDO | Family::V_SUB_U64_PSEUDO
         );
         Self {
-            sources: sources_among(opcode, inputs.clone().filter(|index| !is_mask(index))),
-            old: position(opcode, Role::VdstIn).or_else(|| position(opcode, Role::SdstIn)),
-            flag_in: mask_among(inputs).or_else(|| flag_among(opcode.implicit_uses())),
+            sources: sources_among(desc, inputs.clone().filter(|index| !is_mask(index))),
+            old: position(desc, Role::VdstIn).or_else(|| position(desc, Role::SdstIn)),
+            flag_in: mask_among(inputs).or_else(|| flag_among(desc.implicit_uses())),
             value: results.clone().find(|index| !is_mask(index)),
-            flag_out: mask_among(results).or_else(|| flag_among(opcode.implicit_defs())).filter(|_| !flag_is_scratch),
-            writes_exec: opcode.is(Flags::VALU) && opcode.implicit_defs().contains(&PhysReg::EXEC),
+            flag_out: mask_among(results).or_else(|| flag_among(desc.implicit_defs())).filter(|_| !flag_is_scratch),
+            writes_exec: desc.is(Flags::VALU) && desc.implicit_defs().contains(&PhysReg::EXEC),
         }
     }
 
     /// The ports of half `index` of the dual-issue `pair`, which computes as `half` does.
-    pub(super) fn of_half(pair: Opcode, index: u8, half: Opcode) -> Self {
+    pub(super) fn of_half(pair: &InstDesc, index: u8, half: &InstDesc) -> Self {
         let end = pair.operands().len() as u8;
         let start_of_y = position(pair, Role::Src0Y).unwrap_or(end);
         let inputs = if index == 0 { pair.result_count() as u8..start_of_y } else { start_of_y..end };
@@ -68,21 +68,21 @@ impl Ports {
     }
 }
 
-pub(super) fn position(opcode: Opcode, role: Role) -> Option<u8> {
-    opcode.index_of(role).map(|index| index as u8)
+pub(super) fn position(desc: &InstDesc, role: Role) -> Option<u8> {
+    desc.index_of(role).map(|index| index as u8)
 }
 
 /// The value operands, in the order in which they stand. That puts the constant of FMAMK second.
-fn sources_among(opcode: Opcode, inputs: impl Iterator<Item = u8>) -> [Option<u8>; 3] {
+fn sources_among(desc: &InstDesc, inputs: impl Iterator<Item = u8>) -> [Option<u8>; 3] {
     use Role::{Imm, ImmX, Sdst, Simm16, Src0, Src0X, Src0Y, Src1, Src1X, Src1Y, Src2, Src2X, Src2Y};
     const VALUES: [Role; 13] = [Src0, Src1, Src2, Imm, Simm16, Sdst, Src0X, Src1X, Src2X, ImmX, Src0Y, Src1Y, Src2Y];
-    let mut sources = inputs.filter(|&index| VALUES.contains(&opcode.operands()[usize::from(index)].role));
+    let mut sources = inputs.filter(|&index| VALUES.contains(&desc.operands()[usize::from(index)].role));
     std::array::from_fn(|_| sources.next())
 }
 
 /// LLVM declares this mask as 64 bits wide in wave32 as well.
-fn is_untyped_mask(opcode: Opcode, index: usize) -> bool {
-    opcode.family() == Family::V_CNDMASK_B64_PSEUDO && opcode.operands()[index].role == Role::Src2
+fn is_untyped_mask(desc: &InstDesc, index: usize) -> bool {
+    desc.opcode.family() == Family::V_CNDMASK_B64_PSEUDO && desc.operands()[index].role == Role::Src2
 }
 
 fn flag_among(implicit: &[PhysReg]) -> Option<FlagPort> {

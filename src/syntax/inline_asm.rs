@@ -6,7 +6,7 @@
 
 use crate::ir::InstRef;
 use crate::source::token::natural;
-use crate::target::{AsmGroup, RegClass};
+use crate::target::{AsmGroup, Isa, RegClass};
 
 /// By bit. `attdialect` is the absence of `inteldialect`.
 const PROPERTIES: [&str; 7] =
@@ -59,7 +59,8 @@ fn group_flags(description: &str) -> Option<u32> {
             }
             Some((kind, class)) => {
                 let class = RegClass::named(class.to_ascii_lowercase())?;
-                number_in(&AsmGroup::KINDS, kind)? | (u32::from(class.number()) + 1) << AsmGroup::DETAIL_SHIFT
+                number_in(&AsmGroup::KINDS, kind)?
+                    | (u32::from(Isa::DEFAULT.class_number(class)?) + 1) << AsmGroup::DETAIL_SHIFT
             }
             None if word == "foldable" => AsmGroup::FOLDABLE,
             None => number_in(&AsmGroup::KINDS, word)?,
@@ -86,7 +87,10 @@ fn operand_count(text: &str) -> u32 {
 /// The comment that llc prints after each flag word of `inst`, by the word's position.
 pub(super) fn comments(inst: InstRef) -> Vec<(usize, String)> {
     let properties = inst.operands().get(1).and_then(|word| Some((1, describe_properties(word.imm()? as u32))));
-    properties.into_iter().chain(inst.asm_groups().map(|(index, group)| (index, describe_group(group)))).collect()
+    properties
+        .into_iter()
+        .chain(inst.asm_groups().map(|(index, group)| (index, describe_group(inst.isa(), group))))
+        .collect()
 }
 
 fn describe_properties(bits: u32) -> String {
@@ -97,13 +101,13 @@ fn describe_properties(bits: u32) -> String {
     Vec::from_iter(words.chain([if is_set(&"inteldialect") { "inteldialect" } else { "attdialect" }])).join(" ")
 }
 
-fn describe_group(group: AsmGroup) -> String {
+fn describe_group(isa: &Isa, group: AsmGroup) -> String {
     let numbered = |names: &[&'static str], number: u32| names.get(number.checked_sub(1)? as usize).copied();
     let kind = numbered(&AsmGroup::KINDS, group.kind()).unwrap_or("?");
     let said = match kind {
         _ if group.has(AsmGroup::TIED) => Some(format!(" tiedto:${}", group.detail())),
         "mem" => numbered(&MEMORY_CONSTRAINTS, group.detail()).map(|code| format!(":{code}")),
-        _ => group.class().map(|class| format!(":{}", cased(class))),
+        _ => group.class(isa).map(|class| format!(":{}", cased(class))),
     };
     format!("{kind}{}{}", said.unwrap_or_default(), if group.has(AsmGroup::FOLDABLE) { " foldable" } else { "" })
 }

@@ -68,8 +68,8 @@ fn flags_and_opcode<'s>(scope: &Scope<'s>, mut input: &'s str, inst: &mut Parsed
     loop {
         let (rest, word) = identifier(input);
         if word.starts_with(|first: char| first.is_ascii_uppercase()) {
-            inst.opcode = Opcode::named(word).unwrap_or(op::UNKNOWN);
-            inst.unknown_opcode = (inst.opcode == op::UNKNOWN).then(|| scope.span(word));
+            inst.desc = scope.func.isa().desc(Opcode::named(word).unwrap_or(op::UNKNOWN));
+            inst.unknown_opcode = (inst.desc.opcode == op::UNKNOWN).then(|| scope.span(word));
             return Ok((rest, ()));
         }
         let flag = keywords::instruction_flag(word.as_bytes());
@@ -84,7 +84,7 @@ fn operands<'s>(scope: &mut Scope<'s>, mut rest: &'s str, inst: &mut ParsedInst)
         if at_line_end(input) || ends_operands(input.as_bytes()) {
             return Ok((rest, ()));
         }
-        let (after, found) = match inst.opcode {
+        let (after, found) = match inst.desc.opcode {
             op::CFI_INSTRUCTION => opaque(scope, input, SymbolKind::Other).map(|(rest, all)| (rest, Some(all)))?,
             _ => operand(scope, input)?,
         };

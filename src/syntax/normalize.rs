@@ -4,13 +4,13 @@ use super::scope::{Fallible, Scope};
 use crate::ir::{Operand, ParsedInst, Reg, RegFlags, RegOperand};
 use crate::source::Span;
 use crate::source::token::unknown;
-use crate::target::{Flags, Opcode, PhysReg, SubReg, op};
+use crate::target::{Flags, InstDesc, Isa, Opcode, PhysReg, op};
 
 /// In inline assembly, each operand stays with its constraint.
 pub(super) fn put_implicit_operands_last(scope: &mut Scope, inst: &ParsedInst) {
     let (operands, spans) = scope.func.pushed_operands(inst);
     let is_implicit = |operand: &Operand| operand.reg().is_some_and(|reg| reg.is(RegFlags::IMPLICIT));
-    let keeps_order = matches!(inst.opcode, op::INLINEASM | op::INLINEASM_BR | op::UNKNOWN);
+    let keeps_order = matches!(inst.desc.opcode, op::INLINEASM | op::INLINEASM_BR | op::UNKNOWN);
     if !keeps_order && !operands.is_sorted_by_key(is_implicit) {
         let mut pairs = Vec::from_iter(operands.iter().copied().zip(spans.iter().copied()));
         pairs.sort_by_key(|(operand, _)| is_implicit(operand));
@@ -23,17 +23,18 @@ pub(super) fn put_implicit_operands_last(scope: &mut Scope, inst: &ParsedInst) {
 /// Gives each operand the one form that the rest of mirlane knows.
 #[inline]
 pub(super) fn respell<'s>(scope: &mut Scope<'s>, inst: &ParsedInst) -> Fallible<'s, ()> {
-    if !inst.opcode.is(Flags::IMPLIES_VCC | Flags::COPY_LIKE) || inst.opcode == op::COPY {
+    if !inst.desc.is(Flags::IMPLIES_VCC | Flags::COPY_LIKE) || inst.desc.opcode == op::COPY {
         return Ok(());
     }
+    let isa = scope.func.isa();
     let (operands, spans) = scope.func.pushed_operands(inst);
-    respell_own_vcc(inst.opcode, operands);
-    name_subregister_indices(inst.opcode, operands, spans)
+    respell_own_vcc(inst.desc, operands);
+    name_subregister_indices(isa, inst.desc.opcode, operands, spans)
         .map_err(|number| unknown("subregister index", &scope.source.text()[number.range()], None))
 }
 
 /// Turns the numbers that stand for subregister indices into indices. An error is the place of one that does not.
-fn name_subregister_indices(opcode: Opcode, operands: &mut [Operand], spans: &[Span]) -> Result<(), Span> {
+fn name_subregister_indices(isa: &Isa, opcode: Opcode, operands: &mut [Operand], spans: &[Span]) -> Result<(), Span> {
     let (first, step) = match opcode {
         op::REG_SEQUENCE | op::EXTRACT_SUBREG => (2, 2),
         op::INSERT_SUBREG | op::SUBREG_TO_REG => (3, 1),
@@ -41,15 +42,15 @@ fn name_subregister_indices(opcode: Opcode, operands: &mut [Operand], spans: &[S
     };
     for (operand, &span) in operands.iter_mut().zip(spans).skip(first).step_by(step) {
         if let Operand::Imm(number) = *operand {
-            *operand = SubReg::numbered(number).ok_or(span)?.into();
+            *operand = isa.subreg_numbered(number).ok_or(span)?.into();
         }
     }
     Ok(())
 }
 
 /// In wave32, llc prints an opcode's own implicit `$vcc` as `$vcc_lo`, and then refuses to read that.
-fn respell_own_vcc(opcode: Opcode, operands: &mut [Operand]) {
-    for (own, is_def) in [(opcode.implicit_defs(), true), (opcode.implicit_uses(), false)] {
+fn respell_own_vcc(desc: &InstDesc, operands: &mut [Operand]) {
+    for (own, is_def) in [(desc.implicit_defs(), true), (desc.implicit_uses(), false)] {
         if !own.contains(&PhysReg::VCC) {
             continue;
         }

@@ -92,7 +92,7 @@ impl<'a> Targets<'a> {
         };
         let features = features.or_else(|| self.run_line_features()).unwrap_or_default();
         let base = match chip {
-            Some(chip) if chip.is_gfx11() => Target { chip, ..inferred },
+            Some(chip) if chip.is_gfx11() => Target { chip, isa: Target::new(chip).isa, ..inferred },
             Some(chip) => Target::new(chip),
             None => inferred,
         };

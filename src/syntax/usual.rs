@@ -53,7 +53,8 @@ pub(super) fn instruction<'s>(scope: &mut Scope<'s>, text: &'s str, inst: &mut P
         inst.flags |= keywords::instruction_flag(line.word())?;
         line.require(" ")?;
     }
-    inst.opcode = Opcode::named(line.word()).filter(|&opcode| !has_own_grammar(opcode))?;
+    let opcode = Opcode::named(line.word()).filter(|&opcode| !has_own_grammar(opcode))?;
+    inst.desc = line.scope.func.isa().desc(opcode);
     let mut has_more = !line.is_at_end() && line.skip(" ");
     let mut has_implicit = false;
     while has_more {

@@ -1,6 +1,6 @@
 //! What an opcode that loads, stores or indexes does, read from its name.
 
-use super::{Family, Flags, Opcode, Role};
+use super::{Family, Flags, InstDesc, Role};
 
 /// How an access forms its address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,9 +60,9 @@ pub(crate) enum Indexing {
     Relative { writes: bool },
 }
 
-impl Opcode {
-    pub fn indexing(self) -> Option<Indexing> {
-        match self.family() {
+impl InstDesc {
+    pub fn indexing(&self) -> Option<Indexing> {
+        match self.opcode.family() {
             Family::V_MOVRELS_B32 | Family::S_MOVRELS_B32 | Family::S_MOVRELS_B64 => {
                 Some(Indexing::Relative { writes: false })
             }
@@ -70,25 +70,25 @@ impl Opcode {
                 Some(Indexing::Relative { writes: true })
             }
             _ if self.has(Role::Vector) => Some(Indexing::Selected),
-            _ if self.name().contains("WRITE_MOVREL_B32") => Some(Indexing::WriteOfTuple { lanes: 2 }),
-            _ => self.name().contains("WRITE_MOVREL_B64").then_some(Indexing::WriteOfTuple { lanes: 4 }),
+            _ if self.opcode.name().contains("WRITE_MOVREL_B32") => Some(Indexing::WriteOfTuple { lanes: 2 }),
+            _ => self.opcode.name().contains("WRITE_MOVREL_B64").then_some(Indexing::WriteOfTuple { lanes: 4 }),
         }
     }
 
     /// `None` unless this is a plain load, store or atomic operation: formats, images and GDS counters are not.
-    pub fn access(self) -> Option<Access> {
-        if !self.is(Flags::SMEM | Flags::FLAT | Flags::MUBUF | Flags::DS) || self.is(Flags::OTHER_CHIPS) {
+    pub fn access(&self) -> Option<Access> {
+        if !self.is(Flags::SMEM | Flags::FLAT | Flags::MUBUF | Flags::DS) || !self.is_available() {
             return None;
         }
-        let words = || self.name().split('_').skip(1).filter(|&word| word != "BUFFER" && word != "ATOMIC");
+        let words = || self.opcode.name().split('_').skip(1).filter(|&word| word != "BUFFER" && word != "ATOMIC");
         let says = |wanted: &str| words().any(|word| word == wanted);
         if ["FORMAT", "TFE", "LDS", "PK", "GS", "CLAMP", "ADDR64"].into_iter().any(says) {
             return None;
         }
         let addressing = match () {
             () if self.is(Flags::DS) => Addressing::Lds,
-            () if self.name().contains("BUFFER") => {
-                let (has_index, has_offset) = self.buffer_addressing();
+            () if self.opcode.name().contains("BUFFER") => {
+                let (has_index, has_offset) = self.opcode.buffer_addressing();
                 Addressing::Buffer { has_index, has_offset }
             }
             () if self.is(Flags::SCRATCH) => Addressing::Scratch,
@@ -158,26 +158,29 @@ fn atomic(verb: &str, kind: char) -> Option<Atomic> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::target::{Wave, op};
+    use crate::target::{Isa, Wave, op};
 
     #[test]
     fn names_give_size_sign_and_half() {
-        let load = op::GLOBAL_LOAD_SBYTE_D16_HI_SADDR.access().unwrap();
+        let load = Isa::DEFAULT.desc(op::GLOBAL_LOAD_SBYTE_D16_HI_SADDR).access().unwrap();
         assert_eq!((load.addressing, load.bytes, load.is_signed, load.lane), (Addressing::Global, 1, true, Some(1)));
-        assert_eq!(op::DS_READ2ST64_B64_gfx9.access().unwrap().pair_stride, Some(512));
-        assert_eq!(op::DS_MIN_RTN_I64_gfx9.access().unwrap().action, Action::Atomic(Atomic::SignedMin));
-        assert_eq!(op::DS_BPERMUTE_B32.access(), None);
-        assert_eq!(op::BUFFER_GL0_INV.access(), None);
+        assert_eq!(Isa::DEFAULT.desc(op::DS_READ2ST64_B64_gfx9).access().unwrap().pair_stride, Some(512));
+        assert_eq!(
+            Isa::DEFAULT.desc(op::DS_MIN_RTN_I64_gfx9).access().unwrap().action,
+            Action::Atomic(Atomic::SignedMin)
+        );
+        assert_eq!(Isa::DEFAULT.desc(op::DS_BPERMUTE_B32).access(), None);
+        assert_eq!(Isa::DEFAULT.desc(op::BUFFER_GL0_INV).access(), None);
     }
 
     #[test]
     fn every_load_fills_the_register_that_the_table_gives_it() {
-        let loads = Opcode::all().filter_map(|opcode| Some((opcode, opcode.access()?)));
-        for (opcode, access) in loads.filter(|(_, access)| access.action == Action::Load && access.bytes >= 4) {
-            let result = [Role::Vdst, Role::Sdst, Role::Vdata].into_iter().find_map(|role| opcode.index_of(role));
-            let class = opcode.operands()[result.unwrap()].class(Wave::W32).unwrap();
+        let loads = Isa::DEFAULT.descs().filter_map(|desc| Some((desc, desc.access()?)));
+        for (desc, access) in loads.filter(|(_, access)| access.action == Action::Load && access.bytes >= 4) {
+            let result = [Role::Vdst, Role::Sdst, Role::Vdata].into_iter().find_map(|role| desc.index_of(role));
+            let class = desc.operands()[result.unwrap()].class(Wave::W32).unwrap();
             let elements = if access.pair_stride.is_some() { 2 } else { 1 };
-            assert_eq!(class.bits(), 8 * access.bytes * elements, "{opcode}");
+            assert_eq!(class.bits(), 8 * access.bytes * elements, "{desc}");
         }
     }
 }

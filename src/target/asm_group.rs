@@ -1,6 +1,6 @@
 //! The word that describes each group of operands in inline assembly.
 
-use super::RegClass;
+use super::{Isa, RegClass};
 
 /// A kind, a count of operands, and a detail whose meaning the kind and the flags decide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,8 +32,8 @@ impl AsmGroup {
     }
 
     /// The class that the constraint names, if it names one.
-    pub fn class(self) -> Option<RegClass> {
+    pub fn class(self, isa: &Isa) -> Option<RegClass> {
         let names_class = !self.has(Self::TIED) && (1..=3).contains(&self.kind());
-        RegClass::numbered(self.detail().checked_sub(1).filter(|_| names_class)? as u16)
+        isa.class_numbered(self.detail().checked_sub(1).filter(|_| names_class)? as u16)
     }
 }

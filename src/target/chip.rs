@@ -2,41 +2,7 @@
 
 use std::fmt;
 
-use super::{Flags, Opcode, PhysReg, RegClass, class, names, op};
-
-/// The threads in a wave.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Wave {
-    W32,
-    W64,
-}
-
-impl Wave {
-    /// `wave32` or `wave64`, whichever this is.
-    pub fn pick<T>(self, wave32: T, wave64: T) -> T {
-        match self {
-            Self::W32 => wave32,
-            Self::W64 => wave64,
-        }
-    }
-
-    pub fn threads(self) -> u32 {
-        self.pick(32, 64)
-    }
-
-    pub fn exec(self) -> PhysReg {
-        self.pick(PhysReg::EXEC_LO, PhysReg::EXEC)
-    }
-
-    pub fn vcc(self) -> PhysReg {
-        self.pick(PhysReg::VCC_LO, PhysReg::VCC)
-    }
-
-    /// A class for thread masks that every operand which takes one accepts.
-    pub fn mask_class(self) -> RegClass {
-        self.pick(class::SREG_32_XM0_XEXEC, class::SREG_64_XEXEC)
-    }
-}
+use super::{Isa, Opcode, Wave, names, op};
 
 /// The chips whose facts mirlane has.
 const GFX11: [&str; 8] = ["gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153"];
@@ -104,6 +70,7 @@ impl Chip {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Target {
     pub chip: Chip,
+    pub isa: &'static Isa,
     pub wave: Wave,
     /// 16-bit values live in halves of VGPRs.
     pub true16: bool,
@@ -119,7 +86,7 @@ impl Target {
 
     /// The chip as llc 22 has it by default.
     pub fn new(chip: Chip) -> Self {
-        Self { chip, wave: chip.default_wave(), true16: chip.is_gfx11(), cu_mode: false }
+        Self { chip, isa: Isa::DEFAULT, wave: chip.default_wave(), true16: chip.is_gfx11(), cu_mode: false }
     }
 
     /// Applies a list such as `-real-true16,+wavefrontsize64`. Features that change nothing here pass.
@@ -178,12 +145,11 @@ impl Target {
 
     /// The form of the true16 `opcode` that this target uses.
     pub fn form_of(self, opcode: Opcode) -> Opcode {
-        if self.true16 { opcode } else { opcode.without_true16().unwrap_or(opcode) }
+        if self.true16 { opcode } else { self.isa.desc(opcode).related.without_true16.unwrap_or(opcode) }
     }
 
     /// How many distinct SGPRs and literals one VALU instruction may read.
     pub fn constant_bus_limit(self, opcode: Opcode) -> usize {
-        debug_assert!(opcode.is(Flags::VALU));
         if matches!(opcode, op::V_LSHLREV_B64_e64 | op::V_LSHRREV_B64_e64 | op::V_ASHRREV_I64_e64) { 1 } else { 2 }
     }
 }

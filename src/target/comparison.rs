@@ -1,6 +1,6 @@
 //! What the several hundred compare opcodes test, which only their names say.
 
-use super::Opcode;
+use super::{Isa, Opcode};
 
 bitflags::bitflags! {
     /// The ways in which two values can relate. A predicate is the set of those that satisfy it.
@@ -34,7 +34,7 @@ const PREDICATES: [&str; 16] =
 
 impl Comparison {
     /// The VOP3 opcode that compares two halves in this way.
-    pub fn true16_opcode(self) -> Option<Opcode> {
+    pub fn true16_opcode(self, isa: &Isa) -> Option<Opcode> {
         let (predicate, domain) = match (PREDICATES[usize::from(self.predicate.bits())], self.domain) {
             (predicate, Domain::Float) => (predicate, 'F'),
             (predicate, domain) => {
@@ -42,7 +42,7 @@ impl Comparison {
             }
         };
         let name = compact_str::format_compact!("V_CMP_{predicate}_{domain}{}_t16_e64", self.bits);
-        Opcode::named(name).filter(|opcode| opcode.mnemonic().is_some())
+        Opcode::named(name).filter(|&opcode| isa.desc(opcode).is_real())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::{Family, Flags, Opcode};
+use super::{Family, Flags, InstDesc, Opcode};
 
 /// Counts the operations that a wave has issued and that are not yet complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,11 +43,11 @@ bitflags::bitflags! {
     }
 }
 
-impl Opcode {
+impl InstDesc {
     /// What the counters count this opcode as. A flat access is two events, since it may reach LDS.
-    pub fn events(self) -> Events {
+    pub fn events(&self) -> Events {
         let vector = if self.result_count() > 0 { Events::VECTOR_LOAD } else { Events::VECTOR_STORE };
-        match self.family() {
+        match self.opcode.family() {
             Family::S_SENDMSG | Family::S_SENDMSGHALT | Family::S_SENDMSG_RTN_B32 | Family::S_SENDMSG_RTN_B64 => {
                 Events::MESSAGE
             }

@@ -3,7 +3,7 @@
 //! MIR does not spell a field as hardware reads it. Selection sign-extends a constant from its IR type, so the DS offset
 //! 32768 is printed as -32768 and a set `clamp` as -1, while a scalar load's offset of -4 may be printed as 4294967292.
 
-use super::{Domain, Family, Flags, Opcode, Role};
+use super::{Domain, Family, Flags, InstDesc, Role};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct FieldFormat {
@@ -38,16 +38,16 @@ fn extend(value: i64, bits: u32, is_signed: bool) -> i64 {
     if is_signed { value << unused >> unused } else { ((value as u64) << unused >> unused) as i64 }
 }
 
-impl Opcode {
+impl InstDesc {
     /// `None` for a set of flags, such as source modifiers or a cache policy, and for the numbers of a pseudo-opcode.
-    pub fn field_format(self, role: Role) -> Option<FieldFormat> {
+    pub fn field_format(&self, role: Role) -> Option<FieldFormat> {
         let (unsigned, signed) = (FieldFormat::unsigned, FieldFormat::signed);
         Some(match role {
             // A swizzle's pattern is its offset.
             Role::Offset if self.is(Flags::DS) => unsigned(16, 16),
             Role::Offset if self.is(Flags::GLOBAL | Flags::SCRATCH) => signed(13, 32),
             Role::Offset if self.is(Flags::FLAT | Flags::MUBUF | Flags::MTBUF) => unsigned(12, 32),
-            Role::Offset if self.is(Flags::SMEM) && self.name().contains("_BUFFER") => unsigned(20, 32),
+            Role::Offset if self.is(Flags::SMEM) && self.opcode.name().contains("_BUFFER") => unsigned(20, 32),
             Role::Offset if self.is(Flags::SMEM) => signed(21, 32),
             Role::Offset0 | Role::Offset1 => unsigned(8, 8),
             Role::Format => unsigned(7, 8),
@@ -66,17 +66,17 @@ impl Opcode {
         })
     }
 
-    fn extends_sign_of_simm16(self) -> bool {
+    fn extends_sign_of_simm16(&self) -> bool {
         use Family::{S_ADDK_I32, S_CMOVK_I32, S_MOVK_I32, S_MULK_I32};
-        matches!(self.family(), S_MOVK_I32 | S_CMOVK_I32 | S_ADDK_I32 | S_MULK_I32)
-            || self.comparison().is_some_and(|comparison| comparison.domain == Domain::Signed)
+        matches!(self.opcode.family(), S_MOVK_I32 | S_CMOVK_I32 | S_ADDK_I32 | S_MULK_I32)
+            || self.opcode.comparison().is_some_and(|comparison| comparison.domain == Domain::Signed)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::target::op;
+    use crate::target::{Isa, op};
 
     #[test]
     fn a_field_is_read_with_its_own_width_and_sign() {
@@ -102,9 +102,9 @@ mod tests {
             (op::V_ADD_F32_e64, Role::Clamp, -1, 1, true),
         ];
         for (opcode, role, spelled, read, fits) in cases {
-            let format = opcode.field_format(role).unwrap();
+            let format = Isa::DEFAULT.desc(opcode).field_format(role).unwrap();
             assert_eq!((format.decode(spelled), format.holds(spelled)), (read, fits), "{opcode} {spelled}");
         }
-        assert_eq!(op::SI_INDIRECT_SRC_V4.field_format(Role::Offset), None);
+        assert_eq!(Isa::DEFAULT.desc(op::SI_INDIRECT_SRC_V4).field_format(Role::Offset), None);
     }
 }

@@ -131,11 +131,6 @@ impl SubReg {
         NAMES.id(name.as_ref()).map(|id| BY_ID[usize::from(id)])
     }
 
-    /// The index that LLVM 22 writes as `number`.
-    pub fn numbered(number: i64) -> Option<Self> {
-        BY_ID.get(usize::try_from(number).ok()?.checked_sub(1)?).copied()
-    }
-
     pub fn suggest(name: &str) -> Option<&'static str> {
         NAMES.nearest(name)
     }
@@ -200,11 +195,10 @@ mod tests {
 
     #[test]
     fn every_index_has_llvms_lanes_once_halves_are_swapped() {
-        for (line, number) in include_str!("tables/subregs.txt").lines().zip(1..) {
+        for line in include_str!("tables/llvm22/gfx1150/subregs.txt").lines() {
             let words: Vec<_> = line.split(' ').collect();
             let index = sub(words[0]);
             assert_eq!(index.name(), words[0]);
-            assert_eq!(SubReg::numbered(number), Some(index));
             assert_eq!(index.mask_of(64).with_halves_swapped().0.to_string(), words[3], "{index:?}");
         }
     }

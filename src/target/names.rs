@@ -7,10 +7,10 @@ use super::name_hash::hash;
 /// An open-addressed hash table that the build script lays out.
 pub(super) struct NameTable {
     pub text: &'static str,
-    /// Name `i` is `text[bounds[i]..bounds[i + 1]]`. Padding follows the last.
-    pub bounds: &'static [u32],
-    /// A power of two of ids, at most half of them in use.
-    pub slots: &'static [u16],
+    /// Name `i` is `text[bounds[i]..bounds[i + 1]]`, in little-endian numbers. Padding follows the last name.
+    pub bounds: &'static [[u8; 4]],
+    /// A power of two of little-endian ids, at most half of them in use.
+    pub slots: &'static [[u8; 2]],
 }
 
 /// A name with the bytes that follow it, since a copy of a fixed length is the fastest.
@@ -30,7 +30,8 @@ impl Spelling {
 impl NameTable {
     #[inline]
     fn range(&self, id: u16) -> Range<usize> {
-        self.bounds[usize::from(id)] as usize..self.bounds[usize::from(id) + 1] as usize
+        let bound = |index: usize| u32::from_le_bytes(self.bounds[index]) as usize;
+        bound(id.into())..bound(usize::from(id) + 1)
     }
 
     #[inline]
@@ -48,7 +49,7 @@ impl NameTable {
     pub fn id(&self, name: &[u8]) -> Option<u16> {
         let mut slot = hash(name);
         loop {
-            match self.slots[slot & (self.slots.len() - 1)] {
+            match u16::from_le_bytes(self.slots[slot & (self.slots.len() - 1)]) {
                 u16::MAX => return None,
                 id if self.spelling(id).is(name) => return Some(id),
                 _ => slot += 1,

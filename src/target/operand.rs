@@ -1,9 +1,11 @@
 //! What an opcode asks of each explicit operand.
 
+use serde::Deserialize;
+
 use super::{RegClass, Wave};
 
 /// An operand's purpose. These are LLVM's operand names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[rustfmt::skip]
 pub(crate) enum Role {
     // Results. `Sdst` is also the register that SOPK opcodes such as S_CMPK read.
@@ -43,7 +45,7 @@ pub(crate) mod modifier {
 }
 
 /// What an operand may be. The value types take a register or a constant of that type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[allow(clippy::upper_case_acronyms, reason = "the ISA's own type names")]
 #[rustfmt::skip]
 pub(crate) enum OperandType {
@@ -109,11 +111,11 @@ impl OperandType {
 }
 
 /// One explicit operand of an opcode.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct OperandSpec {
     pub role: Role,
     /// For wave32 and wave64. Only thread masks differ.
-    classes: Option<[RegClass; 2]>,
+    pub(super) classes: Option<[RegClass; 2]>,
     pub ty: OperandType,
     /// A constant must be an inline one.
     pub inline_only: bool,
@@ -124,16 +126,15 @@ pub(crate) struct OperandSpec {
 }
 
 impl OperandSpec {
-    pub(super) const fn new(
-        role: Role,
-        classes: Option<[RegClass; 2]>,
-        ty: OperandType,
-        inline_only: bool,
-        tied_to: Option<u8>,
-        early_clobber: bool,
-    ) -> Self {
-        Self { role, classes, ty, inline_only, tied_to, early_clobber }
-    }
+    /// An operand of which the opcode asks nothing, like those of COPY.
+    pub(super) const ANY: Self = Self {
+        role: Role::Other,
+        classes: None,
+        ty: OperandType::Any,
+        inline_only: false,
+        tied_to: None,
+        early_clobber: false,
+    };
 
     /// The registers that the operand takes, if it takes any and the opcode says which.
     pub fn class(&self, wave: Wave) -> Option<RegClass> {

@@ -1,10 +1,6 @@
 //! How the VALU does what each SALU opcode does.
 
-use std::sync::LazyLock;
-
-use rustc_hash::FxHashMap;
-
-use super::{Family, Flags, Opcode, SubReg, op};
+use super::{Family, Flags, InstDesc, Isa, Opcode, SubReg, op};
 
 /// The VALU form of a scalar operation. 64-bit ones work on the two dwords unless they say otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,10 +64,10 @@ pub(crate) enum Search {
 }
 
 impl Recipe {
-    pub fn of(opcode: Opcode) -> Option<Self> {
+    pub fn of(desc: &InstDesc) -> Option<Self> {
         use Family::*;
         let add = |subtract, signed, carry_in| Self::Add { subtract, signed, carry_in };
-        Some(match opcode.family() {
+        Some(match desc.opcode.family() {
             S_MOV_B32 | S_MOV_B64 => Self::Move,
             S_NOT_B32 | S_NOT_B64 => Self::Bitwise(Bitwise::Plain(op::V_NOT_B32_e64)),
             S_AND_B32 | S_AND_B64 => Self::Bitwise(Bitwise::Plain(op::V_AND_B32_e64)),
@@ -138,8 +134,8 @@ impl Recipe {
             S_ADD_F16 | S_SUB_F16 | S_MUL_F16 | S_MIN_F16 | S_MAX_F16 | S_FMAC_F16 | S_CEIL_F16 | S_FLOOR_F16
             | S_TRUNC_F16 | S_RNDNE_F16 | S_ADD_F32 | S_SUB_F32 | S_MUL_F32 | S_MIN_F32 | S_MAX_F32 | S_FMAC_F32
             | S_CEIL_F32 | S_FLOOR_F32 | S_TRUNC_F32 | S_RNDNE_F32 | S_CVT_F16_F32 | S_CVT_F32_F16 | S_CVT_F32_I32
-            | S_CVT_F32_U32 | S_CVT_I32_F32 | S_CVT_U32_F32 => Self::Same(opcode.vector_namesake()?),
-            _ if opcode.is(Flags::SOPC | Flags::SOPK) => Self::Compare(opcode.vector_namesake()?),
+            | S_CVT_F32_U32 | S_CVT_I32_F32 | S_CVT_U32_F32 => Self::Same(desc.related.valu?),
+            _ if desc.is(Flags::SOPC | Flags::SOPK) => Self::Compare(desc.related.valu?),
             _ => return None,
         })
     }
@@ -159,17 +155,33 @@ impl Recipe {
     }
 }
 
-impl Opcode {
-    /// The SALU opcode that does the same with the same sources, where the chip has it.
-    pub fn scalar_form(self) -> Option<Self> {
-        static FORMS: LazyLock<FxHashMap<Family, Opcode>> = LazyLock::new(|| {
-            let scalar = |opcode: &Opcode| opcode.is(Flags::SOP1 | Flags::SOP2 | Flags::SOPC);
-            let pair = |scalar: Opcode| match Recipe::of(scalar)? {
-                Recipe::Same(vector) | Recipe::Compare(vector) => Some((vector.family(), scalar)),
-                _ => None,
-            };
-            Opcode::all().filter(scalar).filter(|opcode| opcode.mnemonic().is_some()).filter_map(pair).collect()
-        });
-        FORMS.get(&self.family()).copied()
+impl Isa {
+    /// The SALU opcode that does what the VALU opcode `vector` does, with the same sources.
+    pub fn scalar_form(&self, vector: Opcode) -> Option<Opcode> {
+        let scalar = match vector.family() {
+            Family::V_MUL_LO_U32 => op::S_MUL_I32,
+            Family::V_CVT_PKRTZ_F16_F32 => op::S_CVT_PK_RTZ_F16_F32,
+            family => Opcode::named(format!("{family:?}").replacen("V_", "S_", 1).replace("CMP_NE_", "CMP_LG_"))?,
+        };
+        // Like names do not prove like meanings: S_ADD_U32 sets a carry, and V_ADD_U32 does not.
+        let desc = self.desc(scalar);
+        let (Recipe::Same(back) | Recipe::Compare(back)) = Recipe::of(desc)? else { return None };
+        (desc.is_real() && back.family() == vector.family()).then_some(scalar)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_scalar_opcode_with_a_direct_valu_form_is_found_from_it() {
+        let isa = Isa::DEFAULT;
+        for desc in isa.descs().filter(|desc| desc.is_real() && desc.is(Flags::SOP1 | Flags::SOP2 | Flags::SOPC)) {
+            if let Some(Recipe::Same(vector) | Recipe::Compare(vector)) = Recipe::of(desc) {
+                assert_eq!(isa.scalar_form(vector), Some(desc.opcode), "{vector}");
+            }
+        }
+        assert_eq!(isa.scalar_form(op::V_ADD_U32_e64), None);
     }
 }

@@ -1,11 +1,19 @@
-//! Register classes: every one that LLVM 22 has, with its width, bank and members.
+//! Register classes: every one that some LLVM release has, with its width, bank and members.
 
 use std::fmt;
+use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::names::{NameTable, Spelling};
-use super::{File, LaneMask, PhysReg, SubReg};
+use super::{LaneMask, PhysReg, SubReg};
 
 include!(concat!(env!("OUT_DIR"), "/classes.rs"));
+
+/// The members of all classes, as the tables spell them.
+static MEMBERS: &str = include_str!(concat!(env!("OUT_DIR"), "/class_members.txt"));
+/// For each class, a row with a bit for each class that contains it.
+static SUPERCLASSES: &[[u8; ROWS.len().div_ceil(8)]] =
+    include_bytes!(concat!(env!("OUT_DIR"), "/superclasses.bin")).as_chunks().0;
 
 /// The kind of register that a class holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,9 +38,12 @@ impl Bank {
 }
 
 struct ClassRow {
+    class: RegClass,
     bits: u16,
-    allocatable: bool,
-    members: (u32, u32),
+    is_allocatable: bool,
+    takes_sgprs: bool,
+    /// Its part of [`MEMBERS`].
+    members: Range<u32>,
 }
 
 /// Registers by their first dwords, which are evenly spaced.
@@ -43,13 +54,14 @@ struct Members {
 }
 
 impl Members {
-    const fn numbered(file: File, first: u32, last: u32, step: u8) -> Self {
-        Self { first: file.get(first), last: file.get(last), step_in_lanes: step * 2 }
-    }
-
-    const fn special(name: &str) -> Self {
-        let reg = PhysReg::special(name).first_dword();
-        Self { first: reg, last: reg, step_in_lanes: 2 }
+    /// Reads a run such as `sgpr:0:104:2`, or a special register such as `vcc`.
+    fn parse(text: &str) -> Option<Self> {
+        let [file, first, last, step] = Vec::from_iter(text.split(':'))[..] else {
+            let reg = PhysReg::named(text)?.first_dword();
+            return Some(Self { first: reg, last: reg, step_in_lanes: 2 });
+        };
+        let numbered = |number| PhysReg::named(&format!("{file}{number}"));
+        Some(Self { first: numbered(first)?, last: numbered(last)?, step_in_lanes: step.parse::<u8>().ok()? * 2 })
     }
 
     fn include(&self, reg: PhysReg) -> bool {
@@ -58,7 +70,7 @@ impl Members {
     }
 }
 
-/// A register class, numbered as LLVM 22 numbers it in inline-assembly constraints.
+/// A register class. Each release numbers them in its own way: see [`Isa::class_number`](super::Isa::class_number).
 ///
 /// It carries its width and bank, which nearly every look at an operand asks for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -87,21 +99,9 @@ const BY_WIDTH: [(RegClass, RegClass); 15] = [
 ];
 
 impl RegClass {
-    pub(super) const fn new(id: u16, lanes: u8, bank: Bank) -> Self {
-        Self { id, lanes, bank }
-    }
-
     #[inline(always)]
     pub fn named(name: impl AsRef<[u8]>) -> Option<Self> {
-        NAMES.id(name.as_ref()).map(|id| CLASSES[usize::from(id)])
-    }
-
-    pub fn numbered(id: u16) -> Option<Self> {
-        CLASSES.get(usize::from(id)).copied().filter(|class| class.bank != Bank::Unselected)
-    }
-
-    pub fn number(self) -> u16 {
-        self.id
+        NAMES.id(name.as_ref()).map(|id| ROWS[usize::from(id)].class)
     }
 
     pub fn suggest(name: &str) -> Option<&'static str> {
@@ -157,17 +157,21 @@ impl RegClass {
 
     /// Whether a virtual register may have this class.
     pub fn is_allocatable(self) -> bool {
-        self.row().allocatable
+        self.row().is_allocatable
     }
 
     fn members(self) -> &'static [Members] {
-        let (start, end) = self.row().members;
-        &MEMBERS[start as usize..end as usize]
+        static PARSED: [OnceLock<Vec<Members>>; ROWS.len()] = [const { OnceLock::new() }; _];
+        PARSED[usize::from(self.id)].get_or_init(|| {
+            let Range { start, end } = self.row().members;
+            let words = MEMBERS[start as usize..end as usize].split_whitespace();
+            words.map(|word| Members::parse(word).expect("the tables list known registers")).collect()
+        })
     }
 
     /// Whether some members are SGPRs, as for `sreg_32` and `vs_32`.
     pub fn takes_sgprs(self) -> bool {
-        self.is_sgpr() || self.members().iter().any(|members| !members.first.is_vector()) && !self.is_vgpr()
+        self.row().takes_sgprs
     }
 
     /// Whether some members are VGPRs, as for `vgpr_32`, `vs_32` and `av_32`.
@@ -186,14 +190,15 @@ impl RegClass {
     #[inline]
     pub fn is_within(self, other: Self) -> bool {
         let (own, other) = (usize::from(self.id), usize::from(other.id));
-        own == other || SUPERS[own][other / 64] >> (other % 64) & 1 != 0
+        own == other || SUPERCLASSES[own][other / 8] >> (other % 8) & 1 != 0
     }
 
     /// The largest allocatable class within both.
     pub fn common(self, other: Self) -> Option<Self> {
         let fits = |class: &Self| class.is_allocatable() && class.is_within(self) && class.is_within(other);
         // LLVM numbers a class before its subclasses.
-        [self, other].into_iter().chain(CLASSES[self.id.max(other.id).into()..].iter().copied()).find(fits)
+        let later = ROWS[self.id.max(other.id).into()..].iter().map(|row| row.class);
+        [self, other].into_iter().chain(later).find(fits)
     }
 
     /// A class that holds the part `index` of every member, if the members have that part.
@@ -255,6 +260,13 @@ mod tests {
         assert!(SREG_32.contains(PhysReg::M0) && !SREG_32_XM0.contains(PhysReg::M0));
         assert!(VGPR_16_LO128.contains(reg("vgpr127_hi16")) && !VGPR_16_LO128.contains(reg("vgpr128_lo16")));
         assert!(VS_16.contains(reg("sgpr3")) && VS_16.contains(reg("vgpr3_lo16")) && !VS_16.contains(reg("vgpr3")));
+    }
+
+    #[test]
+    fn every_class_contains_its_first_member() {
+        for class in ROWS.iter().map(|row| row.class) {
+            assert!(class.members().iter().all(|members| members.include(members.first)), "{class}");
+        }
     }
 
     #[test]

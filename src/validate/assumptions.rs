@@ -25,8 +25,7 @@ impl<'m> Assumptions<'m> {
 
     /// What the instruction's own operand promises and `step` does not keep.
     fn broken_alone(step: &Executed, access: MemoryAccess) -> Option<&'static str> {
-        let is_buffer =
-            step.inst.opcode().access().is_some_and(|it| matches!(it.addressing, Addressing::Buffer { .. }));
+        let is_buffer = step.inst.desc().access().is_some_and(|it| matches!(it.addressing, Addressing::Buffer { .. }));
         // Each thread's first touch is at the address that the operand describes.
         let mut starts = step.touches.iter().take(step.active.0.count_ones() as usize);
         let align = access.alignment().filter(|_| !is_buffer).unwrap_or(1);

@@ -155,7 +155,7 @@ impl<'m> History<'m> {
         let data = [Role::Vdata, Role::Data0, Role::Data1].into_iter().filter_map(|role| inst.reg(role));
         let data: Vec<_> =
             data.flat_map(|operand| step.lanes(operand).map(move |lane| operand.reads().then_some(lane))).collect();
-        let first_lane = inst.opcode().access().and_then(|access| access.lane).unwrap_or(0) as usize;
+        let first_lane = inst.desc().access().and_then(|access| access.lane).unwrap_or(0) as usize;
         for (index, address) in bytes.enumerate() {
             let lane = data.get(first_lane + index / 2).copied().flatten();
             let writer = lane.and_then(|lane| self.by_lane.get(&lane.index()).copied());

@@ -12,9 +12,9 @@ use crate::target::{Bank, Flags, OperandSpec, RegClass, Wave};
 pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
     let mut has_wrong_wave = false;
-    for inst in func.all_insts().filter(|inst| !inst.is(Flags::OTHER_CHIPS | Flags::GLOBAL_ISEL)) {
+    for inst in func.all_insts().filter(|inst| inst.desc().is_available() && !inst.is(Flags::GLOBAL_ISEL)) {
         let mut all_fit = true;
-        for (index, (spec, &operand)) in inst.opcode().operands().iter().zip(inst.operands()).enumerate() {
+        for (index, (spec, &operand)) in inst.desc().operands().iter().zip(inst.operands()).enumerate() {
             let site = Site::new(inst.id, index);
             if let Some(value) = operand.imm() {
                 all_fit &= constants::check(checker, site, spec, value);
@@ -80,7 +80,7 @@ fn require_asm_banks(checker: &mut Checker, inst: InstRef) {
 
 fn require_scalar_room(checker: &mut Checker, inst: InstRef) {
     let func = checker.func;
-    if let Some(index) = excess_scalar_operand(func, inst.opcode(), inst.operands())
+    if let Some(index) = excess_scalar_operand(func, inst.desc(), inst.operands())
         && !inst.operands().iter().any(|&operand| is_stack_slot(func, operand))
     {
         let message = format!("{} reads more scalar values than it can encode", inst.opcode());

@@ -51,6 +51,6 @@ pub(super) fn extends_a_dword(value: i64) -> bool {
 
 /// Other opcodes are yet to be expanded into ones that their constants fit.
 pub(super) fn is_encoded_as_it_is(inst: InstRef) -> bool {
-    let opcode = inst.opcode();
-    opcode.mnemonic().is_some() || inst.is(Flags::VMEM | Flags::DS) || opcode.without_term().is_some()
+    let desc = inst.desc();
+    desc.is_real() || inst.is(Flags::VMEM | Flags::DS) || desc.related.without_term.is_some()
 }

@@ -84,8 +84,9 @@ fn require_body(func: &Function) -> Result<(), Diagnostic> {
 
 fn require_gfx11_opcodes(func: &Function, stage: Stage) -> Result<(), Diagnostic> {
     // Selection emits short forms that GFX11 lacks, and `finalize-isel` widens them.
-    let is_provisional = |inst: &InstRef| inst.opcode().as_e64().is_some() && stage.is_ssa();
-    match func.all_insts().find(|inst| inst.is(Flags::GLOBAL_ISEL | Flags::OTHER_CHIPS) && !is_provisional(inst)) {
+    let is_provisional = |inst: &InstRef| inst.desc().related.e64.is_some() && stage.is_ssa();
+    let is_foreign = |inst: &InstRef| inst.is(Flags::GLOBAL_ISEL) || !inst.desc().is_available();
+    match func.all_insts().find(|inst| is_foreign(inst) && !is_provisional(inst)) {
         Some(inst) => Err(inst
             .diagnostic(Kind::Unsupported, format!("{} has no instruction {}", func.target.chip.name(), inst.opcode()))
             .with_help("The function is for another chip, or GlobalISel has not finished with it.")),

@@ -11,7 +11,7 @@ use crate::target::{Bank, Flags, Role};
 
 pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
-    for inst in func.all_insts().filter(|inst| !inst.is(Flags::OTHER_CHIPS | Flags::GLOBAL_ISEL)) {
+    for inst in func.all_insts().filter(|inst| inst.desc().is_available() && !inst.is(Flags::GLOBAL_ISEL)) {
         let tie = broken_tie(inst).filter(|_| checker.stage >= Stage::Allocated);
         for (index, message, label) in fields(inst).chain(scalar_dpp_source(inst)).chain(tie).chain(vopd::fault(inst)) {
             let finding = Finding::at(func, Rule::Encoding, Site::new(inst.id, index), message, label);
@@ -24,11 +24,11 @@ fn fields(inst: InstRef) -> impl Iterator<Item = Fault> {
     // Frame lowering has yet to split an offset from a stack slot.
     let is_settled = constants::is_encoded_as_it_is(inst)
         && !(inst.is(Flags::VMEM) && inst.operands().iter().any(|&operand| is_stack_slot(inst.func, operand)));
-    let operands = inst.opcode().operands().iter().zip(inst.operands()).enumerate().filter(move |_| is_settled);
+    let operands = inst.desc().operands().iter().zip(inst.operands()).enumerate().filter(move |_| is_settled);
     operands.filter_map(move |(index, (spec, operand))| {
         // What does not even fit a dword has been reported as a constant.
         let value = operand.imm().filter(|&value| constants::extends_a_dword(value))?;
-        let format = inst.opcode().field_format(spec.role)?;
+        let format = inst.desc().field_format(spec.role)?;
         if !format.holds(value) {
             let message =
                 format!("{} has no room for {value}, which would be read as {}", inst.opcode(), format.decode(value));
@@ -46,7 +46,7 @@ fn is_dpp_control(value: i64) -> bool {
 
 /// LLVM's class for this operand is that of gfx1150, which is the first to take an SGPR or an inline constant.
 fn scalar_dpp_source(inst: InstRef) -> Option<Fault> {
-    let index = inst.opcode().index_of(Role::Src1).filter(|_| inst.is(Flags::DPP))?;
+    let index = inst.desc().index_of(Role::Src1).filter(|_| inst.is(Flags::DPP))?;
     let is_vgpr = inst.reg(Role::Src1).is_some_and(|source| inst.func.bank(source.reg) != Bank::Sgpr);
     let chip = inst.func.target.chip;
     (!is_vgpr && !chip.is_gfx11_5() && inst.spec(index)?.takes_constants()).then(|| {

@@ -30,7 +30,7 @@ pub(super) fn check(checker: &mut Checker) {
     for inst in reads {
         if let Some(result) = inst.result().and_then(|result| result.virtual_reg())
             && let (Some(user), None) = (has_choice[result], picks_threads[result])
-            && let Some(site) = inst.opcode().index_of(Role::Src0).map(|index| Site::new(inst.id, index))
+            && let Some(site) = inst.desc().index_of(Role::Src0).map(|index| Site::new(inst.id, index))
             && let Some(source) = inst.reg(Role::Src0)
             && uniformity.is_divergent_at(func, def_use, site)
             && !is_broadcast(checker, site)

@@ -166,21 +166,21 @@ impl Expected {
 }
 
 fn instruction(inst: InstRef) -> Result<(), Diagnostic> {
-    let opcode = inst.opcode();
-    if opcode == op::UNKNOWN || opcode.is(Flags::GLOBAL_ISEL) || inst.is_inline_asm() {
+    let (opcode, desc) = (inst.opcode(), inst.desc());
+    if opcode == op::UNKNOWN || desc.is(Flags::GLOBAL_ISEL) || inst.is_inline_asm() {
         return Ok(());
     }
-    let (explicit, listed) = (inst.explicit_operands(), opcode.operands().len());
+    let (explicit, listed) = (inst.explicit_operands(), desc.operands().len());
     let is_paired = matches!(opcode, op::PHI | op::REG_SEQUENCE);
     let has_excess = || explicit[listed..].iter().any(|operand| !matches!(operand, Operand::Symbol(_)));
-    if explicit.len() != listed && (explicit.len() < listed || !opcode.is(Flags::VARIADIC) && has_excess()) {
+    if explicit.len() != listed && (explicit.len() < listed || !desc.is(Flags::VARIADIC) && has_excess()) {
         return Err(miscounted(inst));
     }
     if is_paired && explicit.len().is_multiple_of(2) {
         return Err(inst.diagnostic(Kind::BadInput, format!("the inputs of {opcode} come in pairs")));
     }
-    let is_generic = opcode.is(Flags::COPY_LIKE | Flags::TERMINATOR | Flags::CALL);
-    let (specs, results) = (opcode.operands(), opcode.result_count());
+    let is_generic = desc.is(Flags::COPY_LIKE | Flags::TERMINATOR | Flags::CALL);
+    let (specs, results) = (desc.operands(), desc.result_count());
     for (index, operand) in explicit.iter().enumerate() {
         let expected = match specs.get(index) {
             _ if index < results => Expected::Result,
@@ -197,7 +197,7 @@ fn instruction(inst: InstRef) -> Result<(), Diagnostic> {
 #[cold]
 fn miscounted(inst: InstRef) -> Diagnostic {
     let (opcode, count) = (inst.opcode(), inst.explicit_operands().len());
-    let roles: Vec<_> = opcode.operands().iter().map(|spec| format!("{:?}", spec.role).to_lowercase()).collect();
+    let roles: Vec<_> = inst.desc().operands().iter().map(|spec| format!("{:?}", spec.role).to_lowercase()).collect();
     let message = format!("{opcode} takes {} explicit operands, results included, and this has {count}", roles.len());
     let diagnostic = inst.diagnostic(Kind::BadInput, message);
     let is_named = roles.iter().any(|role| role != "other");

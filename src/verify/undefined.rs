@@ -162,7 +162,7 @@ fn check_access(checker: &mut Checker, inst: InstRef, lookup: impl Fn(Reg) -> La
 /// The lanes of its register that a store takes from its data operand.
 fn stored_lanes(inst: InstRef, index: usize, operand: RegOperand) -> LaneMask {
     let (named, first) = (lanes_read(inst, index), operand.sub.offset());
-    let lanes = match inst.opcode().access() {
+    let lanes = match inst.desc().access() {
         Some(Access { lane: Some(lane), .. }) => LaneMask::lane(lane),
         Some(Access { bytes: ..=2, .. }) => LaneMask::lane(0),
         Some(_) => return named,

@@ -6,7 +6,7 @@ use crate::ir::{InstRef, Operand, Reg};
 use crate::target::{Bank, File, OperandType, PhysReg, Role, Wave};
 
 pub(super) fn fault(inst: InstRef) -> Option<Fault> {
-    let first = inst.opcode().index_of(Role::VdstX)?;
+    let first = inst.desc().index_of(Role::VdstX)?;
     if inst.func.target.wave == Wave::W64 {
         return Some((first, "dual issue exists only in wave32".to_owned(), "in a function for wave64"));
     }
@@ -38,7 +38,7 @@ fn bank_conflict(inst: InstRef) -> Option<Fault> {
     ];
     ports.into_iter().find_map(|(x, y, banks, message)| {
         let index =
-            inst.opcode().index_of(y?).filter(|_| vgpr(x).zip(vgpr(y)).is_some_and(|(x, y)| x % banks == y % banks))?;
+            inst.desc().index_of(y?).filter(|_| vgpr(x).zip(vgpr(y)).is_some_and(|(x, y)| x % banks == y % banks))?;
         Some((index, message.to_owned(), if banks == 2 { "same parity" } else { "same number modulo 4" }))
     })
 }
@@ -50,9 +50,9 @@ enum Scalar {
 }
 
 fn excess_scalar(inst: InstRef) -> Option<Fault> {
-    let selects = inst.opcode().implicit_uses().contains(&PhysReg::VCC);
+    let selects = inst.desc().implicit_uses().contains(&PhysReg::VCC);
     let mut read = Vec::from_iter(selects.then_some(Scalar::Register(Reg::Physical(PhysReg::VCC_LO))));
-    for (index, (spec, &operand)) in inst.opcode().operands().iter().zip(inst.operands()).enumerate() {
+    for (index, (spec, &operand)) in inst.desc().operands().iter().zip(inst.operands()).enumerate() {
         let scalar = match operand {
             Operand::Reg(reg) if inst.func.bank(reg.reg) != Bank::Sgpr || reg.overlaps(PhysReg::NULL) => continue,
             Operand::Reg(reg) => Scalar::Register(reg.reg),

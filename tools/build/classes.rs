@@ -1,90 +1,110 @@
-//! Register classes.
+//! Register classes. Where releases differ about a class, the newest one that has it decides.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{array, columns, names};
+use crate::names;
+use crate::output::{array, write_file};
+use crate::tables::{Folder, columns};
 
 /// What GlobalISel writes in place of a class: no bank yet, or a bank alone.
 const BANKS: [&str; 5] = ["_", "sgpr", "vgpr", "agpr", "vcc"];
 
-pub struct Class<'a> {
-    pub name: &'a str,
-    /// The expression for its `RegClass`.
-    pub value: String,
+struct Class<'a> {
+    name: &'a str,
+    bits: u32,
+    is_allocatable: bool,
+    direct_superclasses: Vec<&'a str>,
+    members: Vec<&'a str>,
 }
 
-pub fn all(table: &str) -> Vec<Class<'_>> {
-    let listed = table.lines().map(columns).map(|[head, _, members]| {
-        (head[0], head[1].parse::<u32>().expect("a bit count").div_ceil(16), bank(head[0], &members))
-    });
-    let class =
-        |(id, (name, lanes, bank))| Class { name, value: format!("RegClass::new({id}, {lanes}, Bank::{bank})") };
-    listed.chain(BANKS.map(|name| (name, 0, "Unselected"))).enumerate().map(class).collect()
-}
+pub fn write(folders: &[Folder]) {
+    let mut seen = BTreeSet::new();
+    let listed = folders.iter().flat_map(|folder| parse(&folder.classes)).filter(|class| seen.insert(class.name));
+    let classes = Vec::from_iter(listed.chain(BANKS.map(Class::bank_alone)));
 
-/// Constants for the classes that people name; LLVM infers the others.
-pub fn constants(table: &str) -> String {
-    let is_named =
-        |name: &str| name.contains('_') && name != "_" && !name.contains("_with_") && !name.contains("_and_");
-    let named = all(table).into_iter().filter(|class| is_named(class.name));
-    named
-        .map(|class| format!("pub(crate) const {}: RegClass = {};\n", class.name.to_uppercase(), class.value))
-        .collect()
-}
-
-pub fn rows(table: &str) -> String {
-    let classes: Vec<[Vec<&str>; 3]> = table.lines().map(columns).collect();
-    let (mut rows, mut members, count) = (Vec::new(), Vec::new(), classes.len() + BANKS.len());
-    let mut supers = vec![vec![0_u64; count.div_ceil(64)]; count];
-    for (id, [head, _, listed]) in classes.iter().enumerate() {
+    let (mut rows, mut members, mut constants) = (Vec::new(), String::new(), String::new());
+    for (id, class) in classes.iter().enumerate() {
+        let value =
+            format!("RegClass {{ id: {id}, lanes: {}, bank: Bank::{} }}", class.bits.div_ceil(16), class.bank());
+        if class.has_constant() {
+            constants += &format!("pub(crate) const {}: RegClass = {value};\n", class.name.to_uppercase());
+        }
         let start = members.len();
-        ancestors(&classes, id).iter().for_each(|other| supers[id][other / 64] |= 1 << (other % 64));
-        members.extend(listed.iter().map(|member| member_range(member)));
+        members += &class.members.join(" ");
         rows.push(format!(
-            "ClassRow {{ bits: {}, allocatable: {}, members: {:?} }}",
-            head[1],
-            head[2] == "1",
-            (start, members.len()),
+            "ClassRow {{ class: {value}, bits: {}, is_allocatable: {}, takes_sgprs: {}, members: {:?} }}",
+            class.bits,
+            class.is_allocatable,
+            class.takes_sgprs(),
+            start..members.len(),
         ));
     }
-    rows.extend(BANKS.map(|_| "ClassRow { bits: 0, allocatable: true, members: (0, 0) }".to_owned()));
-    let (names, values): (Vec<_>, Vec<_>) = all(table).into_iter().map(|class| (class.name, class.value)).unzip();
-    names::table(&names)
-        + &array("CLASSES", "RegClass", &values)
-        + &array("ROWS", "ClassRow", &rows)
-        + &array(
-            "SUPERS",
-            &format!("[u64; {}]", supers[0].len()),
-            &Vec::from_iter(supers.iter().map(|row| format!("{row:?}"))),
-        )
-        + &array("MEMBERS", "Members", &members)
+    let names = Vec::from_iter(classes.iter().map(|class| class.name));
+    write_file("classes.rs", names::table("class", &names) + &array("ROWS", "ClassRow", rows));
+    write_file("class_constants.rs", constants);
+    write_file("class_members.txt", members);
+    write_file("superclasses.bin", superclass_matrix(&classes));
 }
 
-fn ancestors(classes: &[[Vec<&str>; 3]], id: usize) -> BTreeSet<usize> {
-    let (mut found, mut pending) = (BTreeSet::new(), vec![id]);
-    while let Some(class) = pending.pop() {
-        let direct = classes[class][1].iter().map(|id| id.parse().expect("a class id"));
-        pending.extend(direct.filter(|&parent| found.insert(parent)));
-    }
-    found
+fn parse(table: &str) -> Vec<Class<'_>> {
+    let lines: Vec<[Vec<&str>; 3]> = table.lines().map(columns).collect();
+    let names = Vec::from_iter(lines.iter().map(|[head, ..]| head[0]));
+    let named = |id: &&str| names[id.parse::<usize>().expect("a class id")];
+    Vec::from_iter(lines.into_iter().map(|[head, superclasses, members]| Class {
+        name: head[0],
+        bits: head[1].parse().expect("a bit count"),
+        is_allocatable: head[2] == "1",
+        direct_superclasses: superclasses.iter().map(named).collect(),
+        members,
+    }))
 }
 
-fn bank(name: &str, members: &[&str]) -> &'static str {
-    let has = |file: &str| members.iter().any(|member| member.starts_with(file));
-    match (has("vgpr:"), has("agpr:"), has("sgpr:")) {
-        _ if name == "vreg_1" => "Boolean",
-        (true, false, false) => "Vgpr",
-        (false, true, false) => "Agpr",
-        (false, false, _) => "Sgpr",
-        _ => "Mixed",
-    }
-}
-
-fn member_range(member: &str) -> String {
-    match member.split(':').collect::<Vec<_>>()[..] {
-        [file, first, last, step] => {
-            format!("Members::numbered(File::{}, {first}, {last}, {step})", file.to_uppercase())
+/// For each class, a row with a bit for each class that contains it.
+fn superclass_matrix(classes: &[Class]) -> Vec<u8> {
+    let ids = BTreeMap::from_iter(classes.iter().enumerate().map(|(id, class)| (class.name, id)));
+    let mut matrix = Vec::new();
+    for class in classes {
+        let mut row = vec![0; classes.len().div_ceil(8)];
+        let (mut found, mut pending) = (BTreeSet::new(), class.direct_superclasses.clone());
+        while let Some(id) = pending.pop().map(|name| ids[name]) {
+            if found.insert(id) {
+                row[id / 8] |= 1 << (id % 8);
+                pending.extend(&classes[id].direct_superclasses);
+            }
         }
-        _ => format!("Members::special({:?})", member.trim_end_matches("_lo16")),
+        matrix.extend(row);
+    }
+    matrix
+}
+
+impl<'a> Class<'a> {
+    fn bank_alone(name: &'a str) -> Self {
+        Self { name, bits: 0, is_allocatable: true, direct_superclasses: Vec::new(), members: Vec::new() }
+    }
+
+    /// Only the classes that LLVM's authors named get a constant. TableGen infers the others.
+    fn has_constant(&self) -> bool {
+        !BANKS.contains(&self.name) && !self.name.contains("_with_") && !self.name.contains("_and_")
+    }
+
+    fn bank(&self) -> &'static str {
+        let has = |file: &str| self.members.iter().any(|member| member.starts_with(file));
+        match (has("vgpr:"), has("agpr:"), has("sgpr:")) {
+            _ if BANKS.contains(&self.name) => "Unselected",
+            _ if self.name == "vreg_1" => "Boolean",
+            (true, false, false) => "Vgpr",
+            (false, true, false) => "Agpr",
+            (false, false, _) => "Sgpr",
+            _ => "Mixed",
+        }
+    }
+
+    fn takes_sgprs(&self) -> bool {
+        let is_scalar = |member: &&str| !member.starts_with("vgpr:") && !member.starts_with("agpr:");
+        match self.bank() {
+            "Sgpr" => true,
+            "Vgpr" => false,
+            _ => self.members.iter().any(is_scalar),
+        }
     }
 }

@@ -1,18 +1,25 @@
 //! Subregister indices.
 
-use crate::{array, names};
+use std::collections::BTreeMap;
 
-pub fn rows(table: &str) -> String {
-    let mut all_names = Vec::new();
+use crate::names;
+use crate::output::{array, write_file};
+use crate::tables::Folder;
+
+pub fn write(folders: &[Folder]) {
+    let lines = folders.iter().flat_map(|folder| folder.subregs.lines());
+    let indices = BTreeMap::from_iter(lines.map(|line| line.split_once(' ').expect("a name and a place")));
+
     let mut rows = Vec::new();
-    let mut ids = vec![[u16::MAX; 33]; 64];
-    for (id, line) in table.lines().enumerate() {
-        let words: Vec<_> = line.split(' ').collect();
-        let [offset, lanes] = [1, 2].map(|at| words[at].parse::<usize>().expect("a bit count") / 16);
-        all_names.push(words[0]);
+    let mut id_by_place = vec![[u16::MAX; 33]; 64];
+    for (id, place) in indices.values().enumerate() {
+        let words = Vec::from_iter(place.split(' '));
+        let [offset, lanes] = [words[0], words[1]].map(|bits| bits.parse::<usize>().expect("a bit count") / 16);
         rows.push(format!("SubReg {{ offset: {offset}, lanes: {lanes} }}"));
-        ids[offset][lanes] = id as u16;
+        id_by_place[offset][lanes] = id as u16;
     }
-    let ids: Vec<_> = ids.iter().map(|row| format!("{row:?}")).collect();
-    names::table(&all_names) + &array("BY_ID", "SubReg", &rows) + &array("ID_BY_PLACE", "[u16; 33]", &ids)
+    let code = names::table("subreg", &Vec::from_iter(indices.into_keys()))
+        + &array("BY_ID", "SubReg", rows)
+        + &array("ID_BY_PLACE", "[u16; 33]", id_by_place.iter().map(|row| format!("{row:?}")));
+    write_file("subregs.rs", code);
 }

@@ -1,19 +1,23 @@
-// Prints one of the target tables from LLVM 22's description of AMDGPU.
+// Writes the tables for one chip from LLVM's description of AMDGPU.
 // `tools/extract/run` builds it and says what each table holds.
 
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetRegisterInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCInst.h"
 #include "llvm/MC/MCInstPrinter.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/Format.h"
 #include "llvm/Support/raw_ostream.h"
 #include "llvm/Target/TargetMachine.h"
 
 #include <map>
 #include <set>
 #include <string>
+
+static_assert(LLVM_VERSION_MAJOR == 22, "check OPERAND_TYPES and TARGET_FLAGS against this release's SIDefines.h");
 
 extern "C" {
 void LLVMInitializeAMDGPUTargetInfo();
@@ -72,7 +76,8 @@ const std::map<unsigned, const char *> OPERAND_TYPES = {
     {20, "V2BF16"},       {21, "V2F16"},       {22, "V2F16"},        {23, "V2I16"},
     {27, "I16:inline"},   {28, "I32:inline"},  {29, "I64:inline"},   {30, "BF16:inline"},
     {31, "F16:inline"},   {32, "F32:inline"},  {33, "F64:inline"},   {34, "V2I16:inline"},
-    {35, "V2BF16:inline"}, {36, "V2F16:inline"}, {44, "I64:inline"},
+    {35, "V2BF16:inline"}, {36, "V2F16:inline"}, {41, "I32:inline"},  {42, "F32:inline"},
+    {43, "F64:inline"},   {44, "I64:inline"},
     {1, "Field"},         {38, "Field"},       {39, "Field"},        {45, "Field"},
 };
 
@@ -100,54 +105,71 @@ const std::pair<MCID::Flag, const char *> GENERIC_FLAGS[] = {
     {MCID::PreISelOpcode, "GLOBAL_ISEL"},
 };
 
+// MIR holds pseudo-opcodes, except that images, dual issue and DPP8 name the encoding of one generation.
+// Each row has the start of a chip's name, and the end of the names of those opcodes.
+const std::pair<const char *, const char *> ENCODING_SUFFIXES[] = {
+    {"gfx9", "_gfx90a"}, {"gfx10", "_gfx10"}, {"gfx11", "_gfx11"}, {"gfx12", "_gfx12"},
+};
+
 class Extractor {
 public:
-  Extractor() {
+  explicit Extractor(StringRef chip) {
+    for (const auto &[prefix, suffix] : ENCODING_SUFFIXES)
+      if (chip.starts_with(prefix))
+        encodingSuffix = suffix;
     std::string error;
     const Target *target = TargetRegistry::lookupTarget(triple, error);
-    // gfx1150 has every opcode of gfx1100, and the scalar floats besides.
-    machine.reset(target->createTargetMachine(triple, "gfx1150", "+real-true16", {}, std::nullopt));
-    wave32 = subtarget("+real-true16,+wavefrontsize32");
-    wave64 = subtarget("+real-true16,+wavefrontsize64");
-    insts = wave32->getInstrInfo();
-    regs = wave32->getRegisterInfo();
+    machine.reset(target->createTargetMachine(triple, chip, "", {}, std::nullopt));
+    if (encodingSuffix.empty() || !machine->getMCSubtargetInfo()->isCPUStringValid(chip))
+      reportFatalUsageError("cannot make tables for " + chip);
+    bool hasTrue16 = machine->getMCSubtargetInfo()->checkFeatures("+true16");
+    const TargetSubtargetInfo *own = subtarget(chip, hasTrue16 ? "+real-true16" : "");
+    insts = own->getInstrInfo();
+    regs = own->getRegisterInfo();
+    wave32 = subtarget("gfx1100", "+wavefrontsize32")->getInstrInfo();
+    wave64 = subtarget("gfx1100", "+wavefrontsize64")->getInstrInfo();
+    withAgprs = subtarget("gfx908", "")->getInstrInfo();
     printer.reset(target->createMCInstPrinter(triple, 0, *machine->getMCAsmInfo(), *insts, *regs));
     nameRoles();
   }
 
-  void printOpcodes() const {
-    std::map<std::string, std::set<std::string>> byShape;
+  // Both tables are sorted by their first words, since mirlane finds a line by binary search.
+  void printOpcodes(raw_ostream &opcodes, raw_ostream &shapes) const {
+    std::map<StringRef, unsigned> byName;
     for (unsigned opcode = 0; opcode < insts->getNumOpcodes(); ++opcode)
       if (appearsInMir(opcode))
-        byShape[shape(opcode)].insert(row(opcode));
-    for (const auto &[shape, rows] : byShape) {
-      outs() << shape << "\n";
-      for (const std::string &row : rows)
-        outs() << " " << row << "\n";
+        byName[insts->getName(opcode)] = opcode;
+    std::map<std::string, unsigned> shapeNumbers;
+    for (const auto &[name, opcode] : byName) {
+      auto [entry, isNew] = shapeNumbers.try_emplace(shape(opcode), shapeNumbers.size());
+      const auto &[text, number] = *entry;
+      if (isNew)
+        shapes << format("%04u ", number) << text << "\n";
+      opcodes << name << format(" %04u ", number) << mnemonic(opcode) << commuted(opcode) << "\n";
     }
   }
 
-  void printClasses() const {
+  void printClasses(raw_ostream &out) const {
     for (const TargetRegisterClass *c : regs->regclasses()) {
-      outs() << className(c) << " " << regs->getRegSizeInBits(*c) << " " << c->isAllocatable() << " |";
+      out << className(c) << " " << regs->getRegSizeInBits(*c) << " " << c->isAllocatable() << " |";
       for (const TargetRegisterClass *super : regs->regclasses())
         if (isDirectSuperClass(super, c))
-          outs() << " " << super->getID();
-      outs() << " |" << members(c) << "\n";
+          out << " " << super->getID();
+      out << " |" << members(c) << "\n";
     }
   }
 
-  void printSubRegs() const {
+  void printSubRegs(raw_ostream &out) const {
     for (unsigned index = 1; index < regs->getNumSubRegIndices(); ++index)
-      outs() << regs->getSubRegIndexName(index) << " " << regs->getSubRegIdxOffset(index) << " "
-             << regs->getSubRegIdxSize(index) << " "
-             << regs->getSubRegIndexLaneMask(index).getAsInteger() << "\n";
+      out << regs->getSubRegIndexName(index) << " " << regs->getSubRegIdxOffset(index) << " "
+          << regs->getSubRegIdxSize(index) << " " << regs->getSubRegIndexLaneMask(index).getAsInteger() << "\n";
   }
 
 private:
-  const TargetSubtargetInfo *subtarget(const char *features) {
+  const TargetSubtargetInfo *subtarget(StringRef chip, StringRef features) {
     auto *type = FunctionType::get(Type::getVoidTy(context), false);
     auto *function = Function::Create(type, Function::ExternalLinkage, "probe", module);
+    function->addFnAttr("target-cpu", chip);
     function->addFnAttr("target-features", features);
     return machine->getSubtargetImpl(*function);
   }
@@ -166,14 +188,13 @@ private:
     }
   }
 
-  // MIR holds pseudo-opcodes, except that images, dual issue and DPP8 name a chip's encoding.
   bool appearsInMir(unsigned opcode) const {
     StringRef name = insts->getName(opcode);
     bool encoded = name.starts_with("IMAGE_") || name.starts_with("V_DUAL_") || name.starts_with("V_MOV_B32_dpp8");
-    return insts->get(opcode).isPseudo() || (encoded && name.ends_with("_gfx11"));
+    return insts->get(opcode).isPseudo() || (encoded && name.ends_with(encodingSuffix));
   }
 
-  // The opcode that encodes this one on GFX11: itself when it must be expanded first, -1 when absent.
+  // The opcode that encodes this one on the chip: itself when it must be expanded first, -1 when absent.
   int encoding(unsigned opcode) const {
     return reinterpret_cast<const SIInstrInfo *>(insts)->pseudoToMCOpcode(opcode);
   }
@@ -191,19 +212,19 @@ private:
     return is(VOPC) || (is(VOP1) && !AMDGPU::getVOP1IsSingle(real)) || (is(VOP2) && !AMDGPU::getVOP2IsSingle(real));
   }
 
-  std::string row(unsigned opcode) const {
-    std::string text = insts->getName(opcode).str();
-    if (isEncodable(opcode)) {
-      MCInst inst;
-      inst.setOpcode(encoding(opcode));
-      StringRef mnemonic = StringRef(printer->getMnemonic(inst).first).trim().split(' ').first;
-      mnemonic.consume_back("_e32") || mnemonic.consume_back("_e64");
-      text += " " + mnemonic.str();
-    }
+  StringRef mnemonic(unsigned opcode) const {
+    if (!isEncodable(opcode))
+      return encoding(opcode) < 0 ? "unavailable" : "pseudo";
+    MCInst inst;
+    inst.setOpcode(encoding(opcode));
+    StringRef text = StringRef(printer->getMnemonic(inst).first).trim().split(' ').first;
+    text.consume_back("_e32") || text.consume_back("_e64");
+    return text.empty() ? "pseudo" : text;
+  }
+
+  std::string commuted(unsigned opcode) const {
     int reversed = std::max(AMDGPU::getCommuteRev(opcode), AMDGPU::getCommuteOrig(opcode));
-    if (reversed >= 0 && unsigned(reversed) != opcode)
-      text += " ~" + insts->getName(reversed).str();
-    return text;
+    return reversed >= 0 && unsigned(reversed) != opcode ? " " + insts->getName(reversed).str() : "";
   }
 
   std::string shape(unsigned opcode) const {
@@ -216,8 +237,6 @@ private:
     for (const auto &[bit, name] : GENERIC_FLAGS)
       if (desc.getFlags() >> bit & 1)
         text += std::string(" ") + name;
-    if (encoding(opcode) < 0)
-      text += " OTHER_CHIPS";
     if (isEncodable(opcode) && takesSuffix(opcode))
       text += " SUFFIXED";
     text += " |";
@@ -230,19 +249,25 @@ private:
     auto role = roles.find(AMDGPU::getOperandIdxName(desc.getOpcode(), index));
     std::string text = role == roles.end() ? "Other" : role->second.str();
     unsigned type = desc.operands()[index].OperandType;
-    const TargetRegisterClass *narrow = insts->getRegClass(desc, index);
-    const TargetRegisterClass *wide = wave64->getInstrInfo()->getRegClass(desc, index);
-    // Operands that take AGPRs have no class on GFX11.
-    bool lacksClass = !narrow && desc.operands()[index].RegClass >= 0;
-    if (narrow)
-      text += ":=" + className(narrow) + (wide == narrow ? "" : "/" + className(wide));
-    if (auto known = OPERAND_TYPES.find(type); known != OPERAND_TYPES.end() && !lacksClass)
+    text += operandClass(desc, index);
+    if (auto known = OPERAND_TYPES.find(type); known != OPERAND_TYPES.end())
       text += std::string(":") + known->second;
     if (int tie = desc.getOperandConstraint(index, MCOI::TIED_TO); tie >= 0)
       text += ":tied" + std::to_string(tie);
     if (desc.getOperandConstraint(index, MCOI::EARLY_CLOBBER) >= 0)
       text += ":early";
     return text;
+  }
+
+  std::string operandClass(const MCInstrDesc &desc, unsigned index) const {
+    // A thread mask gets its class for both wave sizes, even on a chip that has only one. That is what marks it.
+    const TargetRegisterClass *narrow = wave32->getRegClass(desc, index), *wide = wave64->getRegClass(desc, index);
+    if (narrow && wide && narrow != wide)
+      return ":=" + className(narrow) + "/" + className(wide);
+    // On a chip with no AGPRs, LLVM has no class for an operand that takes them, such as the result of an MFMA.
+    const TargetRegisterClass *own = insts->getRegClass(desc, index);
+    const TargetRegisterClass *known = own ? own : withAgprs->getRegClass(desc, index);
+    return known ? ":=" + className(known) : "";
   }
 
   std::string registers(ArrayRef<MCPhysReg> list) const {
@@ -292,8 +317,8 @@ private:
   Module module{"probe", context};
   std::unique_ptr<TargetMachine> machine;
   std::unique_ptr<MCInstPrinter> printer;
-  const TargetSubtargetInfo *wave32, *wave64;
-  const TargetInstrInfo *insts;
+  StringRef encodingSuffix;
+  const TargetInstrInfo *insts, *wave32, *wave64, *withAgprs;
   const TargetRegisterInfo *regs;
   std::map<AMDGPU::OpName, StringRef> roles;
 };
@@ -304,15 +329,19 @@ int main(int argc, char **argv) {
   LLVMInitializeAMDGPUTargetInfo();
   LLVMInitializeAMDGPUTarget();
   LLVMInitializeAMDGPUTargetMC();
-  StringRef table = argc == 2 ? argv[1] : "";
-  if (table == "opcodes")
-    Extractor().printOpcodes();
-  else if (table == "classes")
-    Extractor().printClasses();
-  else if (table == "subregs")
-    Extractor().printSubRegs();
-  else {
-    errs() << "usage: extract opcodes|classes|subregs\n";
+  if (argc != 3) {
+    errs() << "usage: extract CHIP FOLDER\n";
     return 2;
   }
+  Extractor extractor(argv[1]);
+  auto create = [&](StringRef table) {
+    std::error_code error;
+    auto file = std::make_unique<raw_fd_ostream>((Twine(argv[2]) + "/" + table + ".txt").str(), error);
+    if (error)
+      reportFatalUsageError(Twine(argv[2]) + ": " + error.message());
+    return file;
+  };
+  extractor.printOpcodes(*create("opcodes"), *create("shapes"));
+  extractor.printClasses(*create("classes"));
+  extractor.printSubRegs(*create("subregs"));
 }

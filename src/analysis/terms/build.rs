@@ -91,7 +91,7 @@ impl Builder<'_> {
     fn unknown(&mut self, vreg: VReg, dword: u32) -> Term {
         let term = self.add(if self.inst.is_phi() { Node::Phi } else { Node::Opaque });
         self.hold(term, dword_of(self.inst.func, vreg, dword));
-        let Some(load) = self.inst.opcode().access().filter(|load| load.bytes < 4) else { return term };
+        let Some(load) = self.inst.desc().access().filter(|load| load.bytes < 4) else { return term };
         let loaded = Field { offset: 16 * load.lane.unwrap_or(0), bits: 8 * load.bytes, signed: load.is_signed };
         let value = self.field(term, loaded);
         match load.lane.filter(|_| self.inst.func.class(vreg).lanes() > 1) {

@@ -20,7 +20,7 @@ impl Builder<'_> {
         if !inst.is(Flags::VALU | Flags::SALU) || inst.is(Flags::DPP | Flags::SDWA | Flags::SOPK) || has_modifiers {
             return None;
         }
-        let inputs = opcode.operands().iter().zip(inst.operands()).skip(opcode.result_count());
+        let inputs = inst.desc().operands().iter().zip(inst.operands()).skip(inst.desc().result_count());
         let sources = inputs.filter(|(spec, _)| spec.class(inst.func.target.wave).is_some() || spec.takes_constants());
         let sources: SmallVec<[Operand; 3]> = sources.map(|(_, &source)| source).collect();
         if inst.is(Flags::VOP3P) {
@@ -35,7 +35,7 @@ impl Builder<'_> {
         let values = sources.iter().map(|&source| self.read(source, 0)).collect::<Option<SmallVec<[Term; 3]>>>()?;
         let family = opcode.family();
         let result = match inst.is(Flags::SALU) {
-            true => self.scalar(Recipe::of(opcode)?, &values)?,
+            true => self.scalar(Recipe::of(inst.desc())?, &values)?,
             false => self.dword(family, &values).or_else(|| self.half_result(family, &values, lanes))?,
         };
         Some(smallvec![result])

@@ -11,32 +11,32 @@ use super::{Resources, operand};
 use crate::ir::{Block, Function, IdSet, InstRef, Operand};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;
-use crate::target::{Counter, Dependency, Family, Flags, Opcode, OperandSpec, OperandType, Role, Target, Wait, op};
+use crate::target::{Counter, Dependency, Family, Flags, InstDesc, OperandSpec, OperandType, Role, Target, Wait, op};
 
-/// Whether the chip has `opcode`, in a form that we can write. An instruction's operands may still be refused.
-pub(crate) fn has_encoding(opcode: Opcode, target: Target) -> bool {
+/// Whether the chip has the opcode, in a form that we can write. An instruction's operands may still be refused.
+pub(crate) fn has_encoding(desc: &InstDesc, target: Target) -> bool {
     let is_float = |spec: &OperandSpec| matches!(spec.ty, OperandType::F16 | OperandType::F32);
-    let is_scalar_float = || opcode.is(Flags::SALU) && opcode.operands().iter().any(is_float);
+    let is_scalar_float = || desc.is(Flags::SALU) && desc.operands().iter().any(is_float);
     let graphics = Flags::IMAGE | Flags::EXPORT | Flags::LDSDIR | Flags::VINTERP;
-    !opcode.is(Flags::OTHER_CHIPS | Flags::SDWA | graphics)
-        && opcode.mnemonic().is_some()
-        && opcode.family() != Family::V_DUAL
+    !desc.is(Flags::SDWA | graphics)
+        && desc.is_real()
+        && desc.opcode.family() != Family::V_DUAL
         && (target.has_scalar_floats() || !is_scalar_float())
 }
 
 /// The size of the instruction's encoding.
 pub(crate) fn encoded_bytes(inst: InstRef) -> u32 {
-    if inst.is(Flags::META) { 0 } else { bytes_as(inst, encoded_opcode(inst)) }
+    if inst.is(Flags::META) { 0 } else { bytes_as(inst, encoded_as(inst)) }
 }
 
-fn bytes_as(inst: InstRef, opcode: Opcode) -> u32 {
+fn bytes_as(inst: InstRef, desc: &InstDesc) -> u32 {
     let is_literal = |(spec, operand): (&OperandSpec, &Operand)| match *operand {
         Operand::Imm(value) => spec.takes_constants() && !spec.ty.is_inline(value),
         Operand::Symbol(_) => spec.takes_constants(),
         _ => false,
     };
-    let has_literal = inst.opcode().operands().iter().zip(inst.operands()).any(is_literal) && !opcode.has(Role::Imm);
-    opcode.bytes() + if has_literal { 4 } else { 0 }
+    let has_literal = inst.desc().operands().iter().zip(inst.operands()).any(is_literal) && !desc.has(Role::Imm);
+    desc.bytes() + if has_literal { 4 } else { 0 }
 }
 
 /// Also counts the instructions and their registers in `used`.
@@ -55,9 +55,9 @@ pub(super) fn print_body(func: &Function, used: &mut Resources) -> Result<String
             out.push_str(":\n");
         }
         for inst in func.block_insts(block).filter(|inst| !inst.is(Flags::META)) {
-            let opcode = encoded_opcode(inst);
-            print(&mut out, inst, opcode)?;
-            used.add(inst, bytes_as(inst, opcode));
+            let desc = encoded_as(inst);
+            print(&mut out, inst, desc)?;
+            used.add(inst, bytes_as(inst, desc));
         }
     }
     Ok(out)
@@ -69,45 +69,48 @@ fn label(out: &mut String, func: &Function, block: Block) {
     out.push_str(itoa::Buffer::new().format(func.blocks[block].number));
 }
 
-fn print(out: &mut String, inst: InstRef, opcode: Opcode) -> Result<(), Diagnostic> {
-    Line { out, inst, opcode, has_operands: false }.write().map_err(|fmt::Error| {
+fn print(out: &mut String, inst: InstRef, desc: &'static InstDesc) -> Result<(), Diagnostic> {
+    Line { out, inst, desc, has_operands: false }.write().map_err(|fmt::Error| {
         let message = format!("cannot encode `{}` for {}", print_inst(inst).trim(), inst.func.target);
         inst.diagnostic(Kind::Unsupported, message)
     })
 }
 
 /// The opcode that gives the mnemonic and the size. The instruction's own gives the operands.
-fn encoded_opcode(inst: InstRef) -> Opcode {
-    match inst.opcode() {
+fn encoded_as(inst: InstRef) -> &'static InstDesc {
+    let for_half = || {
+        let [low, high] = inst.desc().related.for_halves?;
+        let half = inst.regs().filter_map(|(_, reg)| reg.physical_reg()).find(|reg| reg.lanes() == 1)?;
+        Some(if half.is_high_half() { high } else { low })
+    };
+    let opcode = match inst.opcode() {
         op::SI_CALL => op::S_SWAPPC_B64,
         op::SI_TCRETURN | op::S_SETPC_B64_return => op::S_SETPC_B64,
-        opcode if opcode.mnemonic().is_some() => opcode,
-        opcode => {
-            let half = inst.regs().filter_map(|(_, reg)| reg.physical_reg()).find(|reg| reg.lanes() == 1);
-            half.and_then(|half| opcode.for_half(half.is_high_half())).unwrap_or(opcode)
-        }
-    }
+        _ if inst.desc().is_real() => return inst.desc(),
+        own => for_half().unwrap_or(own),
+    };
+    inst.isa().desc(opcode)
 }
 
 /// Writes one instruction. An error means that the target cannot encode it.
 pub(super) struct Line<'a> {
     pub out: &'a mut String,
     pub inst: InstRef<'a>,
-    pub opcode: Opcode,
+    pub desc: &'static InstDesc,
     has_operands: bool,
 }
 
 impl Line<'_> {
     fn write(&mut self) -> fmt::Result {
-        let opcode = self.opcode;
-        if !has_encoding(opcode, self.inst.func.target) {
+        let desc = self.desc;
+        if !has_encoding(desc, self.inst.func.target) {
             return Err(fmt::Error);
         }
         self.out.write_char('\t')?;
         self.mnemonic()?;
-        if opcode.is(Flags::VMEM | Flags::DS | Flags::SMEM) {
+        if desc.is(Flags::VMEM | Flags::DS | Flags::SMEM) {
             self.memory_operands()?;
-        } else if opcode.is(Flags::VALU) {
+        } else if desc.is(Flags::VALU) {
             self.vector_operands()?;
         } else {
             self.scalar_operands()?;
@@ -116,14 +119,14 @@ impl Line<'_> {
     }
 
     fn mnemonic(&mut self) -> fmt::Result {
-        let opcode = self.opcode;
-        let mnemonic = opcode.mnemonic().ok_or(fmt::Error)?;
+        let desc = self.desc;
+        let mnemonic = desc.mnemonic().ok_or(fmt::Error)?;
         self.out.write_str(mnemonic.strip_suffix("_e64_dpp").unwrap_or(mnemonic))?;
-        match (opcode.is(Flags::DPP), opcode.is(Flags::VOP3)) {
+        match (desc.is(Flags::DPP), desc.is(Flags::VOP3)) {
             (true, true) => self.out.write_str("_e64_dpp"),
-            (true, false) if opcode.is(Flags::VOPC) => Ok(()),
+            (true, false) if desc.is(Flags::VOPC) => Ok(()),
             (true, false) => self.out.write_str("_dpp"),
-            (false, _) if !opcode.is(Flags::SUFFIXED) || opcode.operands().is_empty() => Ok(()),
+            (false, _) if !desc.is(Flags::SUFFIXED) || desc.operands().is_empty() => Ok(()),
             (false, is_wide) => self.out.write_str(if is_wide { "_e64" } else { "_e32" }),
         }
     }
@@ -147,7 +150,7 @@ impl Line<'_> {
         match self.inst.operands()[index] {
             Operand::Reg(reg) => match reg.physical_reg().ok_or(fmt::Error)? {
                 reg if reg.lanes() != 1 => operand::register(self.out, reg),
-                half if self.opcode != self.inst.opcode() => operand::register(self.out, half.first_dword()),
+                half if self.desc.opcode != self.inst.opcode() => operand::register(self.out, half.first_dword()),
                 half if func.target.true16 => operand::register(self.out, half),
                 _ => Err(fmt::Error),
             },
@@ -166,15 +169,15 @@ impl Line<'_> {
 
     fn scalar_operands(&mut self) -> fmt::Result {
         let immediate = self.inst.field(Role::Simm16) & 0xffff;
-        match self.opcode.family() {
+        match self.desc.opcode.family() {
             Family::S_WAITCNT => return self.wait_counts(immediate),
             Family::S_WAITCNT_DEPCTR => return self.dependency(immediate),
             Family::S_ENDPGM if immediate == 0 => return Ok(()),
             Family::S_SETREG_B32 | Family::S_SETREG_IMM32_B32 => self.hardware_register(immediate)?,
             _ => {}
         }
-        for (index, spec) in self.inst.opcode().operands().iter().enumerate().filter(|(_, it)| it.tied_to.is_none()) {
-            match (spec.role, self.opcode.family()) {
+        for (index, spec) in self.inst.desc().operands().iter().enumerate().filter(|(_, it)| it.tied_to.is_none()) {
+            match (spec.role, self.desc.opcode.family()) {
                 (Role::Callee | Role::Other, _) | (Role::Simm16, Family::S_SETREG_B32 | Family::S_SETREG_IMM32_B32) => {
                 }
                 (Role::Simm16, Family::S_GETREG_B32) => self.hardware_register(immediate)?,
@@ -189,7 +192,7 @@ impl Line<'_> {
 
     fn wait_counts(&mut self, immediate: i64) -> fmt::Result {
         const EXPORT_COUNT: i64 = 7;
-        let wait = Wait::decode(self.opcode, immediate).filter(|&wait| wait != Wait::NONE);
+        let wait = Wait::decode(self.desc.opcode, immediate).filter(|&wait| wait != Wait::NONE);
         let Some(wait) = wait else { return write!(self.out, " {immediate:#x}") };
         for counter in [Counter::Vm, Counter::Lgkm].into_iter().filter(|&counter| wait[counter] != Wait::ANY) {
             self.out.extend([" ", counter.name(), "(", itoa::Buffer::new().format(wait[counter]), ")"]);
@@ -215,6 +218,6 @@ impl Line<'_> {
 #[cfg(test)]
 pub(crate) fn assembly_of(inst: InstRef) -> String {
     let mut line = String::new();
-    let printed = if inst.is(Flags::META) { Ok(()) } else { print(&mut line, inst, encoded_opcode(inst)) };
+    let printed = if inst.is(Flags::META) { Ok(()) } else { print(&mut line, inst, encoded_as(inst)) };
     printed.map_or_else(|refusal| refusal.to_string(), |()| line.trim().replace(FUNCTION_NUMBER, "0"))
 }

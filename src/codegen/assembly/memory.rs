@@ -9,43 +9,43 @@ use crate::target::{Flags, Role};
 
 impl Line<'_> {
     pub fn memory_operands(&mut self) -> fmt::Result {
-        let opcode = self.opcode;
+        let desc = self.desc;
         // We track none of the waits that the global data share needs.
-        let is_gds = opcode.is(Flags::DS) && (self.inst.field(Role::Gds) != 0 || opcode.is_always_gds());
-        if is_gds || opcode.has(Role::Other) {
+        let is_gds = desc.is(Flags::DS) && (self.inst.field(Role::Gds) != 0 || desc.is_always_gds());
+        if is_gds || desc.has(Role::Other) {
             return Err(fmt::Error);
         }
-        if opcode.operands().is_empty() {
+        if desc.operands().is_empty() {
             return Ok(());
         }
-        if opcode.is(Flags::SMEM) {
+        if desc.is(Flags::SMEM) {
             self.scalar_address()?;
-        } else if opcode.is(Flags::DS) {
+        } else if desc.is(Flags::DS) {
             self.roles(&[Role::Vdst, Role::Addr, Role::Data0, Role::Data1])?;
             self.number(Role::Offset0, "offset0")?;
             self.number(Role::Offset1, "offset1")?;
             self.number(Role::Offset, "offset")?;
-        } else if opcode.is(Flags::FLAT) {
+        } else if desc.is(Flags::FLAT) {
             self.flat_address()?;
         } else {
             self.buffer_address()?;
         }
         let policy = self.inst.field(Role::Cpol);
-        let returns = opcode.is(Flags::ATOMIC) && opcode.is(Flags::VMEM) && opcode.result_count() > 0;
+        let returns = desc.is(Flags::ATOMIC) && desc.is(Flags::VMEM) && desc.result_count() > 0;
         self.flag(policy & GLC != 0 || returns, "glc")?;
         self.flag(policy & SLC != 0, "slc")?;
         self.flag(policy & DLC != 0, "dlc")?;
-        self.flag(opcode.returns_status(), "tfe")
+        self.flag(desc.returns_status(), "tfe")
     }
 
     /// Writes those of `roles` that the opcode has.
     fn roles(&mut self, roles: &[Role]) -> fmt::Result {
-        let opcode = self.inst.opcode();
-        roles.iter().filter_map(|&role| opcode.index_of(role)).try_for_each(|index| self.operand(index))
+        let desc = self.inst.desc();
+        roles.iter().filter_map(|&role| desc.index_of(role)).try_for_each(|index| self.operand(index))
     }
 
     fn role_or_off(&mut self, role: Role) -> fmt::Result {
-        match self.inst.opcode().index_of(role) {
+        match self.inst.desc().index_of(role) {
             Some(index) => self.operand(index),
             None => self.next().write_str("off"),
         }
@@ -61,7 +61,7 @@ impl Line<'_> {
 
     /// A field that must fit, since cutting it would change the address.
     fn exact_field(&self, role: Role) -> Result<i64, fmt::Error> {
-        let fits = |spelled| self.opcode.field_format(role).is_some_and(|format| format.holds(spelled));
+        let fits = |spelled| self.desc.field_format(role).is_some_and(|format| format.holds(spelled));
         match self.inst.get(role) {
             None => Ok(0),
             Some(Operand::Imm(spelled)) if fits(spelled) => Ok(self.inst.field(role)),
@@ -71,7 +71,7 @@ impl Line<'_> {
 
     fn scalar_address(&mut self) -> fmt::Result {
         self.roles(&[Role::Sdst, Role::Sbase, Role::Soffset])?;
-        if self.opcode.has(Role::Soffset) {
+        if self.desc.has(Role::Soffset) {
             return self.number(Role::Offset, "offset");
         }
         let offset = self.exact_field(Role::Offset)?;
@@ -80,9 +80,9 @@ impl Line<'_> {
 
     fn flat_address(&mut self) -> fmt::Result {
         self.roles(&[Role::Vdst])?;
-        if self.opcode.is(Flags::SCRATCH) { self.role_or_off(Role::Vaddr) } else { self.roles(&[Role::Vaddr]) }?;
+        if self.desc.is(Flags::SCRATCH) { self.role_or_off(Role::Vaddr) } else { self.roles(&[Role::Vaddr]) }?;
         self.roles(&[Role::Vdata])?;
-        if self.opcode.is(Flags::GLOBAL | Flags::SCRATCH) {
+        if self.desc.is(Flags::GLOBAL | Flags::SCRATCH) {
             self.role_or_off(Role::Saddr)?;
         }
         self.number(Role::Offset, "offset")
@@ -92,10 +92,10 @@ impl Line<'_> {
         self.roles(&[Role::Vdata])?;
         self.role_or_off(Role::Vaddr)?;
         self.roles(&[Role::Srsrc, Role::Soffset])?;
-        if self.opcode.has(Role::Format) {
+        if self.desc.has(Role::Format) {
             write!(self.out, " format:{}", self.inst.field(Role::Format))?;
         }
-        let (has_index, has_offset) = self.opcode.buffer_addressing();
+        let (has_index, has_offset) = self.desc.opcode.buffer_addressing();
         self.flag(has_index, "idxen")?;
         self.flag(has_offset, "offen")?;
         self.number(Role::Offset, "offset")

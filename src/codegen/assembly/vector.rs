@@ -8,12 +8,12 @@ use crate::target::{Flags, PhysReg, Role, modifier};
 
 impl Line<'_> {
     pub fn vector_operands(&mut self) -> fmt::Result {
-        let (opcode, vcc) = (self.inst.opcode(), self.inst.func.target.wave.vcc());
-        let names_vcc = |implicit: &[PhysReg]| !opcode.is(Flags::VOP3) && implicit.contains(&PhysReg::VCC);
-        for (index, spec) in opcode.operands().iter().enumerate() {
+        let (desc, vcc) = (self.inst.desc(), self.inst.func.target.wave.vcc());
+        let names_vcc = |implicit: &[PhysReg]| !desc.is(Flags::VOP3) && implicit.contains(&PhysReg::VCC);
+        for (index, spec) in desc.operands().iter().enumerate() {
             // An accumulator goes unsaid, and a swap names each register once.
-            let is_implied = spec.tied_to.is_some() && !opcode.is(Flags::WMMA);
-            if spec.role == Role::Src0 && names_vcc(opcode.implicit_defs()) {
+            let is_implied = spec.tied_to.is_some() && !desc.is(Flags::WMMA);
+            if spec.role == Role::Src0 && names_vcc(desc.implicit_defs()) {
                 operand::register(self.next(), vcc)?;
             }
             match spec.role {
@@ -27,19 +27,19 @@ impl Line<'_> {
                 _ => {}
             }
         }
-        if names_vcc(opcode.implicit_uses()) {
+        if names_vcc(desc.implicit_uses()) {
             operand::register(self.next(), vcc)?;
         }
         self.half_selectors()?;
         self.flag(self.inst.field(Role::Clamp) != 0, "clamp")?;
         let scale = self.inst.field(Role::Omod) as usize;
         self.flag(scale != 0, ["", "mul:2", "mul:4", "div:2"][scale])?;
-        if opcode.is(Flags::DPP) { self.dpp_controls() } else { Ok(()) }
+        if desc.is(Flags::DPP) { self.dpp_controls() } else { Ok(()) }
     }
 
     /// Packed opcodes list their signs after the operands.
     fn is_packed(&self) -> bool {
-        self.opcode.has(Role::NegLo)
+        self.desc.has(Role::NegLo)
     }
 
     fn source(&mut self, index: usize, role: Role) -> fmt::Result {
@@ -61,17 +61,17 @@ impl Line<'_> {
 
     /// The lists such as `op_sel:[0,1]`, whose bits MIR keeps in each source's modifier field.
     fn half_selectors(&mut self) -> fmt::Result {
-        let (inst, opcode) = (self.inst, self.opcode);
-        if !opcode.has(Role::OpSel) && !self.is_packed() {
+        let (inst, desc) = (self.inst, self.desc);
+        if !desc.has(Role::OpSel) && !self.is_packed() {
             return Ok(());
         }
-        let sources = || Role::SOURCES.into_iter().filter(move |&(source, _)| opcode.has(source));
+        let sources = || Role::SOURCES.into_iter().filter(move |&(source, _)| desc.has(source));
         let bits = |bit| sources().map(move |(_, field)| inst.field(field) & bit != 0);
-        if opcode.is_permlane() {
+        if desc.opcode.is_permlane() {
             return self.list("op_sel", bits(modifier::OP_SEL).take(2), false);
         }
-        if opcode.is(Flags::VOP3P) {
-            if opcode.has(Role::OpSel) {
+        if desc.is(Flags::VOP3P) {
+            if desc.has(Role::OpSel) {
                 self.list("op_sel", bits(modifier::OP_SEL), false)?;
                 self.list("op_sel_hi", bits(modifier::OP_SEL_HI), self.is_packed())?;
             }
@@ -82,8 +82,8 @@ impl Line<'_> {
             return Ok(());
         }
         // A register's `.h` already selects its half.
-        let result = opcode.has(Role::Vdst).then(|| inst.field(Role::Src0Mods) & modifier::DST_OP_SEL != 0);
-        let selected = bits(modifier::OP_SEL).zip(sources()).filter(|(_, (_, field))| opcode.has(*field));
+        let result = desc.has(Role::Vdst).then(|| inst.field(Role::Src0Mods) & modifier::DST_OP_SEL != 0);
+        let selected = bits(modifier::OP_SEL).zip(sources()).filter(|(_, (_, field))| desc.has(*field));
         let selected = selected.map(|(bit, (source, _))| (bit, source)).chain(result.map(|bit| (bit, Role::Vdst)));
         let is_high = |role| inst.reg(role).and_then(|reg| reg.physical_reg()).is_some_and(PhysReg::is_high_half);
         if selected.clone().all(|(bit, role)| !bit || is_high(role)) {
@@ -104,7 +104,7 @@ impl Line<'_> {
     }
 
     fn dpp_controls(&mut self) -> fmt::Result {
-        if self.opcode.has(Role::Dpp8) {
+        if self.desc.has(Role::Dpp8) {
             let selectors = self.inst.field(Role::Dpp8);
             let [a, b, c, d, e, f, g, h] = std::array::from_fn(|thread| selectors >> (3 * thread) & 7);
             write!(self.out, " dpp8:[{a},{b},{c},{d},{e},{f},{g},{h}]")?;

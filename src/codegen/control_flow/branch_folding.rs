@@ -69,7 +69,7 @@ pub(super) fn use_fall_through(func: &mut Function) {
         match condition {
             Some((_, _, taken)) if taken == otherwise => _ = func.blocks[block].insts.remove(length - 2),
             Some((id, opposite, taken)) if Some(taken) == next => {
-                func.replace_inst(id, &NewInst::listing(opposite, [otherwise.into()]));
+                func.replace_inst(id, &NewInst::listing(func.isa(), opposite, [otherwise.into()]));
                 otherwise = taken;
             }
             _ => {}

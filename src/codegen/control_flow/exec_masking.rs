@@ -49,9 +49,9 @@ pub(super) fn fuse_exec_changes(func: &mut Function) {
             let id = func.blocks[block].insts[position];
             let inst = func.inst(id);
             if !inst.is(Flags::BRANCH | Flags::RETURN)
-                && let Some(opcode) = inst.opcode().without_term()
+                && let Some(opcode) = inst.desc().related.without_term
             {
-                func.replace_inst(id, &NewInst { opcode, ..inst.to_new() });
+                func.replace_inst(id, &NewInst { desc: inst.isa().desc(opcode), ..inst.to_new() });
             }
         }
         if first == Some(wave.pick(op::S_AND_B32_term, op::S_AND_B64_term)) {
@@ -96,7 +96,7 @@ fn fuse_if(func: &mut Function, block: Block, at: usize) {
         func.replace_inst(narrow, &fused);
         dropped.push(compare);
     } else if let Some((save, saved)) = needed_save {
-        let fused = NewInst::alu(wave.pick(op::S_AND_SAVEEXEC_B32, op::S_AND_SAVEEXEC_B64), [mask.into()]);
+        let fused = NewInst::alu(func.isa(), wave.pick(op::S_AND_SAVEEXEC_B32, op::S_AND_SAVEEXEC_B64), [mask.into()]);
         func.replace_inst(narrow, &fused.defining(saved).clobbering(PhysReg::SCC));
         dropped.push(save);
     }
@@ -121,7 +121,7 @@ fn comparison_into_exec(func: &Function, block: Block, at: usize, mask: RegOpera
     let sources = compare.reads().filter_map(RegOperand::physical_reg);
     let is_stale = between.iter().any(|&id| sources.clone().any(|source| func.inst(id).writes_phys(source)));
     let is_movable = compare.result()?.physical_reg() == Some(mask) && !is_stale;
-    let opcode = compare.opcode().as_cmpx().filter(|_| is_movable)?;
+    let opcode = compare.desc().related.cmpx.filter(|_| is_movable)?;
     Some((compare.id, NewInst::recast(compare, opcode)))
 }
 
@@ -137,7 +137,7 @@ fn fuse_else(func: &mut Function, block: Block, at: usize) {
     let Some(all) = gather.get(Role::Src0).filter(|_| is_else(gather) && gather.writes_phys(then_threads)) else {
         return;
     };
-    let switch = NewInst::alu(MaskOps::of(wave).and_not, [all, Operand::from(wave.exec())]);
+    let switch = NewInst::alu(func.isa(), MaskOps::of(wave).and_not, [all, Operand::from(wave.exec())]);
     func.replace_inst(gather.id, &switch.defining(wave.exec()).clobbering(PhysReg::SCC));
     func.blocks[block].insts.remove(at);
 }

@@ -115,7 +115,7 @@ impl Expander<'_> {
         if inst.opcode() == op::SI_END_CF {
             self.update_exec(MaskOps::of(wave).or, mask);
         } else {
-            let gather = NewInst::alu(wave.pick(op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64), [mask]);
+            let gather = NewInst::alu(self.out.isa(), wave.pick(op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64), [mask]);
             self.then_threads = Some(self.out.define(wave.mask_class(), gather.clobbering(PhysReg::SCC)));
         }
         Ok(())
@@ -150,7 +150,7 @@ impl Expander<'_> {
             }
             (op::SI_ELSE, &[saved, all, target, ..]) => {
                 let then_threads = self.then_threads.expect("the block starts by gathering its threads");
-                self.out.emit(NewInst::listing(op::COPY, [saved, all.as_use()]));
+                self.out.emit(NewInst::listing(self.out.isa(), op::COPY, [saved, all.as_use()]));
                 self.update_exec(wave.pick(op::S_XOR_B32_term, op::S_XOR_B64_term), then_threads.into());
                 self.branch(op::S_CBRANCH_EXECZ, target);
             }
@@ -185,7 +185,7 @@ impl Expander<'_> {
             op::S_AND_B32 | op::S_AND_B64 => are_masked.any(|masked| masked),
             op::S_ANDN2_B32 | op::S_ANDN2_B64 => are_masked.next() == Some(true),
             op::COPY | op::S_OR_B32 | op::S_OR_B64 | op::S_XOR_B32 | op::S_XOR_B64 => are_masked.all(|masked| masked),
-            opcode => opcode.is(Flags::VALU) && inst.spec(0).is_some_and(|spec| spec.is_thread_mask()),
+            _ => inst.is(Flags::VALU) && inst.spec(0).is_some_and(|spec| spec.is_thread_mask()),
         };
         self.masked.extend(inst.result().and_then(RegOperand::virtual_reg).filter(|_| is_masked));
     }
@@ -202,7 +202,7 @@ impl Expander<'_> {
 
     fn scalar<const N: usize>(&mut self, opcode: Opcode, result: Operand, sources: [Operand; N]) {
         let operands = [result].into_iter().chain(sources.map(Operand::as_use));
-        self.out.emit(NewInst::listing(opcode, operands).clobbering(PhysReg::SCC));
+        self.out.emit(NewInst::listing(self.out.isa(), opcode, operands).clobbering(PhysReg::SCC));
     }
 
     fn update_exec(&mut self, opcode: Opcode, mask: Operand) {
@@ -211,6 +211,6 @@ impl Expander<'_> {
     }
 
     fn branch(&mut self, opcode: Opcode, target: Operand) {
-        self.out.emit(NewInst::listing(opcode, [target]));
+        self.out.emit(NewInst::listing(self.out.isa(), opcode, [target]));
     }
 }

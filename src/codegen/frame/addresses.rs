@@ -10,7 +10,7 @@ use crate::analysis::scc_live_after;
 use crate::ir::{Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand, SymbolKind};
 use crate::source::{Diagnostic, Kind};
 use crate::target::calls::RETURN_ADDRESS;
-use crate::target::{Flags, MAX_SCRATCH_OFFSET, Opcode, PhysReg, Role, op};
+use crate::target::{Flags, Isa, MAX_SCRATCH_OFFSET, Opcode, PhysReg, Role, op};
 
 // A kernel has no return address, and any other function that writes these saves them first.
 const FAR_ADDRESS: PhysReg = RETURN_ADDRESS.slice(0, 2);
@@ -53,7 +53,7 @@ struct Resolver {
 impl Resolver {
     fn resolve(&mut self, out: &mut Emitter, id: Inst, base: Option<PhysReg>, offset: i64) -> Option<()> {
         let inst = out.func.inst(id);
-        if inst.is(Flags::SCRATCH) && inst.opcode().has(Role::Saddr) {
+        if inst.is(Flags::SCRATCH) && inst.desc().has(Role::Saddr) {
             return self.access(out, id, base, offset);
         }
         let result = inst.result().and_then(RegOperand::physical_reg)?;
@@ -61,7 +61,7 @@ impl Resolver {
             (op::S_MOV_B32, _) => self.compute(out, id, result, base, offset),
             (op::V_MOV_B32_e32, None) => _ = out.emit(inst.to_new().with(Role::Src0, offset)),
             (op::V_MOV_B32_e32, Some(base)) => {
-                out.emit(NewInst::alu(op::V_ADD_U32_e64, [base.into(), offset.into()]).defining(result));
+                out.emit(NewInst::alu(out.isa(), op::V_ADD_U32_e64, [base.into(), offset.into()]).defining(result));
             }
             _ => return None,
         }
@@ -79,7 +79,7 @@ impl Resolver {
                 new
             }
             Some(base) => inst.to_new().with(Role::Saddr, base).with(Role::Offset, offset),
-            None => NewInst::recast(inst, inst.opcode().without_scratch_base()?).with(Role::Offset, offset),
+            None => NewInst::recast(inst, inst.desc().related.without_scratch_base?).with(Role::Offset, offset),
         };
         out.emit(new);
         Some(())
@@ -87,16 +87,17 @@ impl Resolver {
 
     /// Puts an address in `result`, on behalf of `user`.
     fn compute(&mut self, out: &mut Emitter, user: Inst, result: PhysReg, base: Option<PhysReg>, offset: i64) {
+        let isa = out.isa();
         let Some(base) = base.filter(|_| offset != 0) else {
-            out.emit(scalar(op::S_MOV_B32, result, [base.map_or(offset.into(), Operand::from)]));
+            out.emit(scalar(isa, op::S_MOV_B32, result, [base.map_or(offset.into(), Operand::from)]));
             return;
         };
-        let sum = scalar(op::S_ADD_I32, result, [base.into(), offset.into()]);
+        let sum = scalar(isa, op::S_ADD_I32, result, [base.into(), offset.into()]);
         if self.scc_is_live.contains(user) {
             self.take(SAVED_SCC);
-            out.emit(scalar(op::S_CSELECT_B32, SAVED_SCC, [1.into(), 0.into()]));
+            out.emit(scalar(isa, op::S_CSELECT_B32, SAVED_SCC, [1.into(), 0.into()]));
             out.emit(sum);
-            out.emit(NewInst::alu(op::S_CMP_LG_U32, [SAVED_SCC.into(), 0.into()]));
+            out.emit(NewInst::alu(isa, op::S_CMP_LG_U32, [SAVED_SCC.into(), 0.into()]));
         } else {
             out.emit(sum);
         }
@@ -110,6 +111,11 @@ impl Resolver {
 }
 
 /// A SALU instruction whose SCC, if it sets one, is dead.
-pub(super) fn scalar(opcode: Opcode, result: PhysReg, sources: impl IntoIterator<Item = Operand>) -> NewInst {
-    NewInst::alu(opcode, sources).defining(result).clobbering(PhysReg::SCC)
+pub(super) fn scalar(
+    isa: &'static Isa,
+    opcode: Opcode,
+    result: PhysReg,
+    sources: impl IntoIterator<Item = Operand>,
+) -> NewInst {
+    NewInst::alu(isa, opcode, sources).defining(result).clobbering(PhysReg::SCC)
 }

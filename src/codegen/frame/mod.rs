@@ -26,7 +26,7 @@ use super::blocks;
 use crate::ir::{Convention, Function, InstFlags, NewInst, RegFlags, RegOperand};
 use crate::source::Diagnostic;
 use crate::target::calls::{BASE_POINTER, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
-use crate::target::{Flags, PhysReg, op};
+use crate::target::{Flags, Isa, PhysReg, op};
 use addresses::scalar;
 use layout::{Base, Layout};
 use saves::Saves;
@@ -41,33 +41,34 @@ pub(super) fn build(func: &mut Function, whole_wave_vgprs: &[PhysReg]) -> Result
     if !is_kernel {
         saves.add_sgprs(temporaries.iter().chain(layout.base.pointers()).copied());
     }
-    let prologue = saves.store(func, layout.saves_offset).into_iter().chain(enter(&layout));
-    let epilogue = Vec::from_iter(leave(&layout).into_iter().chain(saves.restore(func, layout.saves_offset)));
+    let prologue = saves.store(func, layout.saves_offset).into_iter().chain(enter(func.isa(), &layout));
+    let epilogue =
+        Vec::from_iter(leave(func.isa(), &layout).into_iter().chain(saves.restore(func, layout.saves_offset)));
     add_prologue(func, prologue.collect());
     add_epilogues(func, &epilogue);
     layout.record(func);
     Ok(layout.bytes)
 }
 
-fn enter(layout: &Layout) -> Vec<NewInst> {
+fn enter(isa: &'static Isa, layout: &Layout) -> Vec<NewInst> {
     let (stack, frame, bytes) = (STACK_POINTER.into(), FRAME_POINTER.into(), i64::from(layout.bytes).into());
-    let grow = scalar(op::S_ADD_I32, STACK_POINTER, [stack, bytes]);
+    let grow = scalar(isa, op::S_ADD_I32, STACK_POINTER, [stack, bytes]);
     match layout.base {
-        Base::Zero { calls: true } => vec![scalar(op::S_MOV_B32, STACK_POINTER, [bytes])],
+        Base::Zero { calls: true } => vec![scalar(isa, op::S_MOV_B32, STACK_POINTER, [bytes])],
         Base::Zero { calls: false } | Base::StackPointer => Vec::new(),
-        Base::FramePointer => vec![scalar(op::S_MOV_B32, FRAME_POINTER, [stack]), grow],
+        Base::FramePointer => vec![scalar(isa, op::S_MOV_B32, FRAME_POINTER, [stack]), grow],
         Base::Realigned { alignment } => vec![
-            scalar(op::S_MOV_B32, BASE_POINTER, [stack]),
-            scalar(op::S_ADD_I32, FRAME_POINTER, [stack, (alignment - 1).into()]),
-            scalar(op::S_AND_B32, FRAME_POINTER, [frame, (-alignment).into()]),
+            scalar(isa, op::S_MOV_B32, BASE_POINTER, [stack]),
+            scalar(isa, op::S_ADD_I32, FRAME_POINTER, [stack, (alignment - 1).into()]),
+            scalar(isa, op::S_AND_B32, FRAME_POINTER, [frame, (-alignment).into()]),
             grow,
         ],
     }
 }
 
-fn leave(layout: &Layout) -> Option<NewInst> {
+fn leave(isa: &'static Isa, layout: &Layout) -> Option<NewInst> {
     let incoming = layout.base.for_arguments().filter(|&incoming| incoming != STACK_POINTER)?;
-    Some(scalar(op::S_MOV_B32, STACK_POINTER, [incoming.into()]))
+    Some(scalar(isa, op::S_MOV_B32, STACK_POINTER, [incoming.into()]))
 }
 
 fn add_prologue(func: &mut Function, prologue: Vec<NewInst>) {
@@ -89,8 +90,8 @@ fn add_epilogues(func: &mut Function, epilogue: &[NewInst]) {
         let last = func.block_insts(block).next_back();
         let Some(exit) = last.filter(|last| last.is(Flags::RETURN) && last.opcode() != op::S_ENDPGM) else { continue };
         let mut new = exit.to_new();
-        if new.opcode == op::SI_RETURN {
-            new.opcode = op::S_SETPC_B64_return;
+        if exit.opcode() == op::SI_RETURN {
+            new.desc = func.isa().desc(op::S_SETPC_B64_return);
             new.operands.insert(0, RegOperand::from(RETURN_ADDRESS).with(RegFlags::UNDEF).into());
         }
         func.blocks[block].insts.pop();

@@ -18,6 +18,7 @@ use crate::target::calls::{FRAME_POINTER, REGISTER_MASK, RETURN_ADDRESS, STACK_P
 use crate::target::{Flags, PhysReg, Role, class, op};
 
 pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diagnostic> {
+    let isa = func.isa();
     require_compute_convention(func, module)?;
     func.rewrite(|out, _, id| {
         let inst = out.func.inst(id);
@@ -26,11 +27,11 @@ pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diag
             op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN => return Ok(()),
             op::GET_GROUPSTATICSIZE => {
                 let size = Operand::Imm(static_lds_bytes(out.func).into());
-                let new = NewInst::listing(op::S_MOV_B32, inst.operands().iter().copied().take(1).chain([size]));
+                let new = NewInst::listing(isa, op::S_MOV_B32, inst.operands().iter().copied().take(1).chain([size]));
                 out.func.replace_inst(id, &new);
             }
             op::SI_RETURN if out.func.convention() == Convention::Kernel => {
-                out.func.replace_inst(id, &NewInst::new(op::S_ENDPGM));
+                out.func.replace_inst(id, &NewInst::new(isa, op::S_ENDPGM));
             }
             _ if inst.is(Flags::CALL) => call(out.func, id)?,
             _ if out.func.has_symbols() => settle_symbols(out, module, id)?,
@@ -88,7 +89,7 @@ fn call(func: &mut Function, id: Inst) -> Result<(), Diagnostic> {
         ));
     }
     if inst.opcode() == op::SI_CALL_ISEL {
-        let mut new = NewInst { opcode: op::SI_CALL, ..inst.to_new() };
+        let mut new = NewInst { desc: inst.isa().desc(op::SI_CALL), ..inst.to_new() };
         new.operands.insert(0, RegOperand::from(RETURN_ADDRESS).with(RegFlags::DEF).into());
         func.replace_inst(id, &new);
     }
@@ -100,7 +101,7 @@ fn settle_symbols(out: &mut Emitter, module: &IrModule, id: Inst) -> Result<(), 
         let inst = out.func.inst(id);
         let operand @ Operand::Symbol(_) = inst.operands()[index] else { continue };
         let lds_address = lds_address(inst.func, module, operand)?;
-        let is_saddr = inst.is(Flags::SCRATCH) && inst.opcode().index_of(Role::Saddr) == Some(index);
+        let is_saddr = inst.is(Flags::SCRATCH) && inst.desc().index_of(Role::Saddr) == Some(index);
         let is_moved = matches!(inst.opcode(), op::S_MOV_B32 | op::V_MOV_B32_e32);
         let is_offset = inst.spec(index).is_some_and(|spec| spec.class(inst.func.target.wave).is_none());
         out.func.operands_mut(id)[index] = match lds_address {
@@ -127,5 +128,5 @@ fn move_to_register(out: &mut Emitter, user: Inst, index: usize, value: Operand)
         Some(wanted) if wanted.is_vgpr() => (op::V_MOV_B32_e32, class::VGPR_32),
         _ => (op::S_MOV_B32, class::SGPR_32),
     };
-    out.define(class, NewInst::alu(opcode, [value])).into()
+    out.define(class, NewInst::alu(out.isa(), opcode, [value])).into()
 }

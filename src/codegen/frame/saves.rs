@@ -18,7 +18,7 @@ use super::addresses::scalar;
 use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Function, NewInst, RegOperand};
 use crate::target::calls::{STACK_POINTER, is_callee_saved};
-use crate::target::{File, Flags, PhysReg, Role, op};
+use crate::target::{File, Flags, Isa, PhysReg, Role, op};
 
 /// A carrier takes as many SGPRs as the smaller wave has threads. Two loads hold all that are callee-saved.
 const SGPRS_PER_LOAD: usize = 32;
@@ -70,9 +70,10 @@ impl Saves {
     }
 
     fn transfer(&self, func: &Function, offset: i64, direction: Direction) -> Vec<NewInst> {
+        let isa = func.isa();
         let mut slots = (offset..).step_by(4);
         let mut slotted = |regs: &[PhysReg]| {
-            Vec::from_iter(regs.iter().zip(&mut slots).map(|(&reg, slot)| direction.vgpr(reg, slot)))
+            Vec::from_iter(regs.iter().zip(&mut slots).map(|(&reg, slot)| direction.vgpr(isa, reg, slot)))
         };
         let mut code = slotted(&self.vgprs);
         let mut whole_wave = slotted(&self.whole_wave_vgprs);
@@ -84,16 +85,16 @@ impl Saves {
         if !self.sgprs.is_empty() {
             let own = slotted(&[carrier]);
             let loads = self.sgprs.chunks(SGPRS_PER_LOAD).zip(slots);
-            let carried = loads.flat_map(|(sgprs, slot)| direction.sgprs(sgprs, carrier, slot));
+            let carried = loads.flat_map(|(sgprs, slot)| direction.sgprs(isa, sgprs, carrier, slot));
             match direction {
                 Direction::Store => whole_wave.extend(own.into_iter().chain(carried)),
                 Direction::Restore => whole_wave.extend(carried.chain(own)),
             }
         }
         let wave = func.target.wave;
-        code.push(scalar(wave.pick(op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64), saved_exec, [(-1).into()]));
+        code.push(scalar(isa, wave.pick(op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64), saved_exec, [(-1).into()]));
         code.extend(whole_wave);
-        code.push(scalar(MaskOps::of(wave).mov, wave.exec(), [saved_exec.into()]));
+        code.push(scalar(isa, MaskOps::of(wave).mov, wave.exec(), [saved_exec.into()]));
         code
     }
 
@@ -115,22 +116,22 @@ impl Saves {
 }
 
 impl Direction {
-    fn vgpr(self, vgpr: PhysReg, offset: i64) -> NewInst {
+    fn vgpr(self, isa: &'static Isa, vgpr: PhysReg, offset: i64) -> NewInst {
         let access = match self {
-            Self::Store => NewInst::new(op::SCRATCH_STORE_DWORD_SADDR).with(Role::Vdata, vgpr),
-            Self::Restore => NewInst::new(op::SCRATCH_LOAD_DWORD_SADDR).defining(vgpr),
+            Self::Store => NewInst::new(isa, op::SCRATCH_STORE_DWORD_SADDR).with(Role::Vdata, vgpr),
+            Self::Restore => NewInst::new(isa, op::SCRATCH_LOAD_DWORD_SADDR).defining(vgpr),
         };
         access.with(Role::Saddr, STACK_POINTER).with(Role::Offset, offset)
     }
 
-    fn sgprs(self, sgprs: &[PhysReg], carrier: PhysReg, offset: i64) -> Vec<NewInst> {
+    fn sgprs(self, isa: &'static Isa, sgprs: &[PhysReg], carrier: PhysReg, offset: i64) -> Vec<NewInst> {
         let moves = sgprs.iter().zip(0..).map(|(&sgpr, thread): (_, i64)| match self {
-            Self::Store => NewInst::alu(op::V_WRITELANE_B32, [sgpr.into(), thread.into()])
+            Self::Store => NewInst::alu(isa, op::V_WRITELANE_B32, [sgpr.into(), thread.into()])
                 .defining(carrier)
                 .with(Role::VdstIn, carrier),
-            Self::Restore => NewInst::alu(op::V_READLANE_B32, [carrier.into(), thread.into()]).defining(sgpr),
+            Self::Restore => NewInst::alu(isa, op::V_READLANE_B32, [carrier.into(), thread.into()]).defining(sgpr),
         });
-        let access = [self.vgpr(carrier, offset)];
+        let access = [self.vgpr(isa, carrier, offset)];
         match self {
             Self::Store => moves.chain(access).collect(),
             Self::Restore => access.into_iter().chain(moves).collect(),

@@ -17,12 +17,12 @@ use smallvec::SmallVec;
 
 use super::dataflow::{self, Guards};
 use crate::ir::{Block, Function, NewInst};
-use crate::target::{Dependency, Flags, op};
+use crate::target::{Dependency, Flags, Isa, op};
 use state_machine::{Cure, Hazard, Risks};
 
 pub(super) fn cure(func: &mut Function) {
     for hazard in &table::HAZARDS {
-        if (hazard.affects)(func.target) && func.all_insts().any(|inst| (hazard.needs)(inst.opcode())) {
+        if (hazard.affects)(func.target) && func.all_insts().any(|inst| (hazard.needs)(inst.desc())) {
             let plan =
                 dataflow::plan(func, Risks::default(), |block, risks, out| hazard.guard(func, block, risks, out));
             dataflow::insert(func, plan);
@@ -43,7 +43,7 @@ impl Hazard {
             if cures.contains(&Cure::Await(Dependency::ValuWritesVgpr)) {
                 before.clear();
             }
-            guards.extend(cures.into_iter().map(|cure| (position, cure.instruction())));
+            guards.extend(cures.into_iter().map(|cure| (position, cure.instruction(func.isa()))));
             before.into_iter().for_each(|risk| (self.advance)(risk, inst, risks));
             (self.begin)(inst, risks);
         }
@@ -51,11 +51,11 @@ impl Hazard {
 }
 
 impl Cure {
-    fn instruction(self) -> NewInst {
+    fn instruction(self, isa: &'static Isa) -> NewInst {
         match self {
-            Self::Await(dependency) => NewInst::listing(op::S_WAITCNT_DEPCTR, [dependency.encode().into()]),
-            Self::Nop => NewInst::new(op::V_NOP_e32),
-            Self::Touch(reg) => NewInst::listing(op::V_MOV_B32_e32, [reg.into(), reg.into()]),
+            Self::Await(dependency) => NewInst::listing(isa, op::S_WAITCNT_DEPCTR, [dependency.encode().into()]),
+            Self::Nop => NewInst::new(isa, op::V_NOP_e32),
+            Self::Touch(reg) => NewInst::listing(isa, op::V_MOV_B32_e32, [reg.into(), reg.into()]),
         }
     }
 }

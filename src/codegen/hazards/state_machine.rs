@@ -4,13 +4,13 @@ use smallvec::SmallVec;
 
 use crate::codegen::dataflow::InFlight;
 use crate::ir::InstRef;
-use crate::target::{Dependency, Opcode, PhysReg, Target};
+use crate::target::{Dependency, InstDesc, PhysReg, Target};
 
 /// A sequence of instructions that goes wrong, as a machine that follows it one instruction at a time.
 pub(super) struct Hazard {
     pub affects: fn(Target) -> bool,
     /// A function without such an opcode is safe.
-    pub needs: fn(Opcode) -> bool,
+    pub needs: fn(&InstDesc) -> bool,
     /// Adds the risks that an instruction begins.
     pub begin: fn(InstRef, &mut Risks),
     /// Adds what a risk becomes after an instruction, if anything.

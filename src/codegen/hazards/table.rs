@@ -2,7 +2,7 @@
 
 use super::state_machine::{Cure, Hazard, Risk, Risks, Stage};
 use crate::ir::{InstRef, RegOperand};
-use crate::target::{Dependency, Flags, Opcode, PhysReg, Role, Wave, op};
+use crate::target::{Dependency, Flags, PhysReg, Role, Wave, op};
 
 /// Cures that are VALU instructions come first, since the later rows must see them.
 pub(super) const HAZARDS: [Hazard; 5] =
@@ -11,7 +11,7 @@ pub(super) const HAZARDS: [Hazard; 5] =
 /// A compare writes EXEC, and the next VALU instruction is a permlane.
 const PERMLANE_AFTER_CMPX: Hazard = Hazard {
     affects: |_| true,
-    needs: Opcode::is_permlane,
+    needs: |desc| desc.opcode.is_permlane(),
     begin: |inst, risks| {
         if inst.is(Flags::VALU) && inst.writes_phys(PhysReg::EXEC) {
             risks.begin(PhysReg::EXEC);
@@ -28,7 +28,7 @@ const PERMLANE_AFTER_CMPX: Hazard = Hazard {
 /// A matrix product's result is a factor of the next VALU instruction, another matrix product.
 const WMMA_AFTER_WMMA: Hazard = Hazard {
     affects: |_| true,
-    needs: |opcode| opcode.is(Flags::WMMA),
+    needs: |desc| desc.is(Flags::WMMA),
     begin: |inst, risks| begin_for_results(inst, Flags::WMMA, risks),
     advance: |risk, inst, risks| {
         if !inst.is(Flags::VALU) {
@@ -45,7 +45,7 @@ const WMMA_AFTER_WMMA: Hazard = Hazard {
 /// and at most one of those transcendental.
 const TRANSCENDENTAL_USE: Hazard = Hazard {
     affects: |target| target.chip.has_transcendental_hazard(),
-    needs: |opcode| opcode.is(Flags::TRANS),
+    needs: |desc| desc.is(Flags::TRANS),
     begin: |inst, risks| begin_for_results(inst, Flags::TRANS, risks),
     advance: |risk, inst, risks| {
         if let Some(risk) = aged(risk, inst).filter(|risk| risk.valus <= 5 && risk.transcendentals <= 1) {
@@ -59,7 +59,7 @@ const TRANSCENDENTAL_USE: Hazard = Hazard {
 /// with at most two VALU instructions between the writes and at most four since.
 const PARTIAL_FORWARDING: Hazard = Hazard {
     affects: |target| target.wave == Wave::W64,
-    needs: |opcode| opcode.is(Flags::VALU),
+    needs: |desc| desc.is(Flags::VALU),
     begin: |inst, risks| begin_for_results(inst, Flags::VALU, risks),
     advance: |risk, inst, risks| {
         let Some(mut aged) = aged(Risk { transcendentals: 0, ..risk }, inst) else { return };
@@ -87,7 +87,7 @@ const PARTIAL_FORWARDING: Hazard = Hazard {
 /// read may then see the old value, so the cure follows the write at once.
 const MASK_OVERWRITE: Hazard = Hazard {
     affects: |target| target.wave == Wave::W64,
-    needs: |opcode| opcode.is(Flags::VALU),
+    needs: |desc| desc.is(Flags::VALU),
     begin: |inst, risks| {
         let is_mask = |&(index, operand): &(usize, RegOperand)| {
             operand.is_use() && inst.spec(index).map_or(operand.overlaps(PhysReg::VCC), |spec| spec.is_thread_mask())

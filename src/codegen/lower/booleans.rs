@@ -46,6 +46,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
 
 /// A copy between a `vreg_1` and a number is a comparison or a selection.
 fn convert_copy(out: &mut Emitter, inst: Inst) -> Option<()> {
+    let isa = out.isa();
     let func = &*out.func;
     let (op::COPY, &[Operand::Reg(to), Operand::Reg(from), ..]) =
         (func.inst(inst).opcode(), func.inst(inst).operands())
@@ -61,11 +62,11 @@ fn convert_copy(out: &mut Emitter, inst: Inst) -> Option<()> {
         [Bank::Boolean, _] if is_number(from) => {
             let compare = if is_half(from) { op::V_CMP_NE_U16_t16_e64 } else { op::V_CMP_NE_U32_e64 };
             let low = if func.lanes(from) > 2 { from.part(SubReg::SUB0).unwrap_or(from) } else { from };
-            out.emit(NewInst::alu(compare, [low.into(), Operand::Imm(0)]).defining(to));
+            out.emit(NewInst::alu(isa, compare, [low.into(), Operand::Imm(0)]).defining(to));
         }
         [Bank::Vgpr, Bank::Boolean] => {
             let select = if is_half(to) { op::V_CNDMASK_B16_t16_e64 } else { op::V_CNDMASK_B32_e64 };
-            out.emit(NewInst::alu(select, [Operand::Imm(0), Operand::Imm(-1), from.into()]).defining(to));
+            out.emit(NewInst::alu(isa, select, [Operand::Imm(0), Operand::Imm(-1), from.into()]).defining(to));
         }
         _ => return None,
     }
@@ -190,7 +191,9 @@ impl Masks<'_> {
 
     fn append(&mut self, block: Block, opcode: Opcode, sources: [Operand; 2]) -> VReg {
         let result = self.func.new_vreg(self.func.target.wave.mask_class());
-        let inst = self.func.add_inst(&NewInst::alu(opcode, sources).defining(result).clobbering(PhysReg::SCC));
+        let inst = self
+            .func
+            .add_inst(&NewInst::alu(self.func.isa(), opcode, sources).defining(result).clobbering(PhysReg::SCC));
         self.tails[block].push(inst);
         result
     }
@@ -206,10 +209,10 @@ impl Masks<'_> {
             out.insts.extend(self.phis[block].iter().chain(body));
             let must_save = !tail.is_empty() && body.last().is_some_and(|&last| scc_live.contains(last));
             let ops = MaskOps::of_width(2);
-            let saved = must_save.then(|| out.define(class::SREG_32_XM0_XEXEC, ops.spread_scc()));
+            let saved = must_save.then(|| out.define(class::SREG_32_XM0_XEXEC, ops.spread_scc(out.isa())));
             out.insts.extend(tail);
             if let Some(saved) = saved {
-                out.emit(ops.test(saved));
+                out.emit(ops.test(out.isa(), saved));
             }
             out.insts.extend(terminators);
             out.finish(block);

@@ -15,10 +15,11 @@ use crate::target::{Bank, PhysReg, Role, class, op};
 
 pub(super) fn is_uniform_access(inst: InstRef) -> bool {
     let is_scalar = |index: RegOperand| inst.func.lanes(index) == 2 && inst.func.bank(index.reg) == Bank::Sgpr;
-    inst.opcode().has(Role::Vector) && inst.reg(Role::Index).is_some_and(is_scalar)
+    inst.desc().has(Role::Vector) && inst.reg(Role::Index).is_some_and(is_scalar)
 }
 
 pub(super) fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {
+    let isa = out.isa();
     let old = out.func.inst(inst);
     if is_uniform_access(old) {
         // Only the loop that LLVM would make for a divergent index writes EXEC.
@@ -38,9 +39,9 @@ pub(super) fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {
     let select = |out: &mut Emitter, at: u32, otherwise: RegOperand, chosen: RegOperand| -> RegOperand {
         let wanted = Operand::Imm(i64::from(at.wrapping_sub(offset as u32) as i32));
         let mask_class = out.func.target.wave.mask_class();
-        let is_chosen = out.define(mask_class, NewInst::alu(op::V_CMP_EQ_U32_e64, [wanted, index.into()]));
+        let is_chosen = out.define(mask_class, NewInst::alu(isa, op::V_CMP_EQ_U32_e64, [wanted, index.into()]));
         let sources = [otherwise.into(), chosen.into(), is_chosen.into()];
-        out.define(class::VGPR_32, NewInst::alu(op::V_CNDMASK_B32_e64, sources)).into()
+        out.define(class::VGPR_32, NewInst::alu(isa, op::V_CNDMASK_B32_e64, sources)).into()
     };
     let mut dwords = Vec::new();
     if let Some(inserted) = inserted {
@@ -69,21 +70,23 @@ pub(crate) fn finish(func: &mut Function) {
 }
 
 fn move_relative(out: &mut Emitter, inst: Inst) -> Option<()> {
+    let isa = out.isa();
     let old = out.func.inst(inst);
     let (result, vector, offset) = (old.result()?, old.reg(Role::Vector)?.as_use(), old.field(Role::Offset));
     let (mut index, inserted) = (old.get(Role::Index)?, old.get(Role::Value));
     let whole = vector.physical_reg()?;
     let first = RegOperand::from(whole.first_dword()).with(RegFlags::UNDEF);
-    let set_m0 = |opcode, a, b: i64| NewInst::alu(opcode, [a, b.into()]).defining(PhysReg::M0).clobbering(PhysReg::SCC);
+    let set_m0 =
+        |opcode, a, b: i64| NewInst::alu(isa, opcode, [a, b.into()]).defining(PhysReg::M0).clobbering(PhysReg::SCC);
     if offset != 0 {
         out.emit(set_m0(op::S_ADD_I32, index, offset));
         index = PhysReg::M0.into();
     }
     out.emit(set_m0(op::S_MIN_U32, index, i64::from(whole.lanes() / 2 - 1)));
     out.emit(match inserted {
-        None => NewInst::alu(op::V_MOVRELS_B32_e32, [first.into()]).defining(result).implicit(vector),
+        None => NewInst::alu(isa, op::V_MOVRELS_B32_e32, [first.into()]).defining(result).implicit(vector),
         Some(value) => {
-            let write = NewInst::alu(op::V_MOVRELD_B32_e32, [value]).with(Role::Vdst, first).implicit(result);
+            let write = NewInst::alu(isa, op::V_MOVRELD_B32_e32, [value]).with(Role::Vdst, first).implicit(result);
             let tied = RegOperand { spelled_tie: Some(write.operands.len() as u8 - 1), ..vector };
             write.implicit(tied)
         }

@@ -16,7 +16,7 @@ pub(super) fn dword_in(out: &mut Emitter, bank: Bank, operand: Operand) -> RegOp
     match operand.reg() {
         Some(reg) if out.func.bank(reg.reg) == bank => reg.as_use(),
         Some(reg) => out.copy(class, reg).into(),
-        None => out.define(class, NewInst::alu(mov, [operand])).into(),
+        None => out.define(class, NewInst::alu(out.isa(), mov, [operand])).into(),
     }
 }
 

@@ -39,24 +39,25 @@ fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {
         op::V_CNDMASK_B64_PSEUDO => pair_select(out, inst),
         op::V_FMA_MIX_F16_t16 => mixed_fma(out, inst),
         _ if old.is(Flags::VMEM | Flags::SMEM | Flags::DS) => None,
-        opcode if opcode.has(Role::Vector) => indexing::expand(out, inst),
+        _ if out.func.inst(inst).desc().has(Role::Vector) => indexing::expand(out, inst),
         _ => respell(old).map(|new| _ = out.emit(new)),
     }
 }
 
 /// The instructions that become exactly one other.
 fn respell(old: InstRef) -> Option<NewInst> {
+    let isa = old.isa();
     let source = || old.get(Role::Src0);
     let has_early_results = !old.func.target.chip.is_gfx11_5();
     Some(match (old.opcode(), old.operands()) {
-        (op::SI_INIT_M0, _) => NewInst::alu(op::S_MOV_B32, source()).defining(PhysReg::M0),
+        (op::SI_INIT_M0, _) => NewInst::alu(isa, op::S_MOV_B32, source()).defining(PhysReg::M0),
         (op::S_INVERSE_BALLOT_U32, _) => NewInst::recast(old, op::S_MOV_B32),
         (op::S_INVERSE_BALLOT_U64, _) => NewInst::recast(old, op::S_MOV_B64),
         (op::V_MAD_U64_U32_e64, _) if has_early_results => NewInst::recast(old, op::V_MAD_U64_U32_gfx11_e64),
         (op::V_MAD_I64_I32_e64, _) if has_early_results => NewInst::recast(old, op::V_MAD_I64_I32_gfx11_e64),
         // GFX11 has these in VOP3 alone.
         (op::V_ADD_CO_U32_e32 | op::V_SUB_CO_U32_e32 | op::V_SUBREV_CO_U32_e32, _) => {
-            NewInst::recast(old, old.opcode().as_e64()?).with(Role::Sdst, old.func.target.wave.vcc())
+            NewInst::recast(old, old.desc().related.e64?).with(Role::Sdst, old.func.target.wave.vcc())
         }
         (op::ARITH_FENCE, [_, source, ..]) => NewInst::copy(old.result()?, source.reg()?),
         (op::EXTRACT_SUBREG, [_, whole, index, ..]) => {
@@ -66,7 +67,7 @@ fn respell(old: InstRef) -> Option<NewInst> {
             NewInst::reg_sequence(old.result()?, [(part.reg()?, index.sub_reg()?)])
         }
         (op::SI_BR_UNDEF, &[target, ..]) => {
-            let mut branch = NewInst::listing(op::S_CBRANCH_SCC1, [target]);
+            let mut branch = NewInst::listing(isa, op::S_CBRANCH_SCC1, [target]);
             branch.operands.iter_mut().filter_map(Operand::reg_mut).for_each(|scc| scc.flags |= RegFlags::UNDEF);
             branch
         }
@@ -76,37 +77,38 @@ fn respell(old: InstRef) -> Option<NewInst> {
 
 /// The VOP3 encoding takes any source and any half. Shrinking undoes this after allocation.
 fn widen(old: InstRef) -> Option<NewInst> {
-    let opcode = old.opcode();
-    let is_narrow = opcode.is(Flags::VOP1 | Flags::VOP2) && !opcode.is(Flags::VOP3) && opcode != op::V_MOV_B32_e32;
+    let desc = old.desc();
+    let is_narrow = desc.is(Flags::VOP1 | Flags::VOP2) && !desc.is(Flags::VOP3) && old.opcode() != op::V_MOV_B32_e32;
     let has_own_operands = || {
-        opcode.implicit_defs().is_empty()
+        desc.implicit_defs().is_empty()
             && !old.reads_phys(PhysReg::VCC)
-            && old.operands().len() == opcode.operands().len() + opcode.implicit_uses().len()
+            && old.operands().len() == desc.operands().len() + desc.implicit_uses().len()
     };
-    let wide = (is_narrow && has_own_operands() && is_plain(old)).then(|| opcode.as_e64())??;
-    wide.mnemonic().map(|_| NewInst::recast(old, wide))
+    let wide = desc.related.e64.filter(|_| is_narrow && has_own_operands() && is_plain(old))?;
+    old.isa().desc(wide).is_real().then(|| NewInst::recast(old, wide))
 }
 
 fn copy(out: &mut Emitter, to: RegOperand, from: RegOperand) -> Option<()> {
+    let isa = out.isa();
     let (func, wave) = (&*out.func, out.func.target.wave);
     let (to_bank, lanes) = (func.bank(to.reg), func.lanes(to));
     if to.overlaps(PhysReg::SCC) {
         // Inactive threads may have left any bit in a mask.
         let test = match func.lanes(from) {
             lanes if lanes == wave.mask_class().lanes() => {
-                NewInst::alu(MaskOps::of(wave).and, [from.into(), wave.exec().into()])
+                NewInst::alu(isa, MaskOps::of(wave).and, [from.into(), wave.exec().into()])
                     .defining(out.func.new_vreg(wave.mask_class()))
             }
-            lanes => MaskOps::of_width(lanes).test(from),
+            lanes => MaskOps::of_width(lanes).test(isa, from),
         };
         out.emit(test);
     } else if from.overlaps(PhysReg::SCC) && to_bank == Bank::Sgpr {
-        out.emit(MaskOps::of_width(lanes).spread_scc().defining(to));
+        out.emit(MaskOps::of_width(lanes).spread_scc(isa).defining(to));
     } else if from.overlaps(PhysReg::SCC) {
-        let spread = out.define(class::SREG_32_XM0_XEXEC, MaskOps::of_width(2).spread_scc());
+        let spread = out.define(class::SREG_32_XM0_XEXEC, MaskOps::of_width(2).spread_scc(isa));
         out.emit(NewInst::copy(to, spread));
     } else if from.physical_reg().is_some_and(is_aperture) {
-        let base = out.define(class::SREG_64_XEXEC_XNULL, NewInst::alu(op::S_MOV_B64, [from.into()]));
+        let base = out.define(class::SREG_64_XEXEC_XNULL, NewInst::alu(isa, op::S_MOV_B64, [from.into()]));
         out.emit(NewInst::copy(to, base));
     } else if to_bank == Bank::Vgpr && func.bank(from.reg) == Bank::Sgpr && lanes > 2 {
         // Dword by dword, so that each can be dropped or become a constant.
@@ -127,7 +129,7 @@ fn scalar_pair_move(out: &mut Emitter, to: RegOperand, from: Operand) -> Option<
     if !OperandType::I64.is_inline(value) && !OperandType::I64.fits_literal(value) {
         return move_by_dwords(out, to, from);
     }
-    out.emit(NewInst::alu(op::S_MOV_B64, [from]).defining(to));
+    out.emit(NewInst::alu(out.isa(), op::S_MOV_B64, [from]).defining(to));
     Some(())
 }
 
@@ -147,36 +149,41 @@ fn split_sources(out: &mut Emitter, inst: Inst, bank: Bank) -> Option<(RegOperan
 }
 
 fn vector_sum(out: &mut Emitter, inst: Inst, [first, second]: [Opcode; 2]) -> Option<()> {
+    let isa = out.isa();
     let (result, [low, high]) = split_sources(out, inst, Bank::Vgpr)?;
     let [carry, unused] = [(); 2].map(|()| out.func.new_vreg(out.func.target.wave.mask_class()));
-    let low = out.define(class::VGPR_32, NewInst::alu(first, low).with(Role::Sdst, carry));
-    let high = out.define(class::VGPR_32, NewInst::alu(second, high).with(Role::Src2, carry).with(Role::Sdst, unused));
+    let low = out.define(class::VGPR_32, NewInst::alu(isa, first, low).with(Role::Sdst, carry));
+    let high =
+        out.define(class::VGPR_32, NewInst::alu(isa, second, high).with(Role::Src2, carry).with(Role::Sdst, unused));
     assemble(out, result, [low, high]);
     Some(())
 }
 
 fn scalar_sum(out: &mut Emitter, inst: Inst, [first, second]: [Opcode; 2]) -> Option<()> {
+    let isa = out.isa();
     let (result, [low, high]) = split_sources(out, inst, Bank::Sgpr)?;
     let dwords = [(first, low), (second, high)]
-        .map(|(opcode, half)| out.define(class::SREG_32_XM0_XEXEC, NewInst::alu(opcode, half)));
+        .map(|(opcode, half)| out.define(class::SREG_32_XM0_XEXEC, NewInst::alu(isa, opcode, half)));
     assemble(out, result, dwords);
     Some(())
 }
 
 /// A uniform sum whose carries are masks of all ones or all zeros.
 fn scalar_carry(out: &mut Emitter, inst: Inst, opcode: Opcode) -> Option<()> {
+    let isa = out.isa();
     let old = out.func.inst(inst);
     let (result, carry_out, carry_in) = (old.result()?, old.reg(Role::CarryOut)?, old.reg(Role::Src2));
     let sources = [old.get(Role::Src0)?, old.get(Role::Src1)?].map(|source| dword_in(out, Bank::Sgpr, source).into());
     if let Some(carry) = carry_in {
-        out.emit(MaskOps::of_width(out.func.lanes(carry)).test(carry));
+        out.emit(MaskOps::of_width(out.func.lanes(carry)).test(isa, carry));
     }
-    out.emit(NewInst::alu(opcode, sources).defining(result));
-    out.emit(MaskOps::of_width(out.func.lanes(carry_out)).spread_scc().defining(carry_out));
+    out.emit(NewInst::alu(isa, opcode, sources).defining(result));
+    out.emit(MaskOps::of_width(out.func.lanes(carry_out)).spread_scc(isa).defining(carry_out));
     Some(())
 }
 
 fn pair_select(out: &mut Emitter, inst: Inst) -> Option<()> {
+    let isa = out.isa();
     let mask_class = out.func.target.wave.mask_class();
     // The opcode asks for a 64-bit mask even in wave32.
     let mask = match out.func.inst(inst).get(Role::Src2)? {
@@ -184,11 +191,11 @@ fn pair_select(out: &mut Emitter, inst: Inst) -> Option<()> {
         Operand::Reg(reg) => reg,
         number => {
             let mov = MaskOps::of(out.func.target.wave).mov;
-            out.define(mask_class, NewInst::alu(mov, [number])).into()
+            out.define(mask_class, NewInst::alu(isa, mov, [number])).into()
         }
     };
     let (result, halves) = split_sources(out, inst, Bank::Vgpr)?;
-    let select = |half| NewInst::alu(op::V_CNDMASK_B32_e64, half).with(Role::Src2, mask.as_use());
+    let select = |half| NewInst::alu(isa, op::V_CNDMASK_B32_e64, half).with(Role::Src2, mask.as_use());
     let dwords = halves.map(|half| out.define(class::VGPR_32, select(half)));
     assemble(out, result, dwords);
     Some(())

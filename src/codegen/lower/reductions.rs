@@ -75,6 +75,7 @@ impl Reduction {
 
     /// Ends `before`, adds the loop, and returns the empty block that follows it.
     fn expand(&self, out: &mut Emitter, before: Block) -> Block {
+        let isa = out.isa();
         let (wave, lanes) = (out.func.target.wave, out.func.lanes(self.result));
         let value_class = if lanes > 2 { class::SREG_64_XEXEC_XNULL } else { class::SREG_32_XM0_XEXEC };
         let [body, after] = [(); 2].map(|()| out.func.new_block());
@@ -82,26 +83,26 @@ impl Reduction {
             Some(pair) => pair.to_vec(),
             None => vec![dword_in(out, Bank::Vgpr, self.source)],
         };
-        let start = out.define(value_class, NewInst::alu(MaskOps::of_width(lanes).mov, [self.start.into()]));
+        let start = out.define(value_class, NewInst::alu(isa, MaskOps::of_width(lanes).mov, [self.start.into()]));
         let active = out.copy(wave.mask_class(), wave.exec());
         end_block(out, before, &[body]);
 
         let rest = out.func.new_vreg(wave.mask_class());
         let so_far = out.define(value_class, NewInst::phi(rest, [(start.into(), before), (self.result, body)]));
         let left = out.define(wave.mask_class(), NewInst::phi(rest, [(active.into(), before), (rest.into(), body)]));
-        let first_set = NewInst::alu(wave.pick(op::S_FF1_I32_B32, op::S_FF1_I32_B64), [left.into()]);
+        let first_set = NewInst::alu(isa, wave.pick(op::S_FF1_I32_B32, op::S_FF1_I32_B64), [left.into()]);
         let thread = out.define(class::SREG_32_XM0_XEXEC, first_set);
-        let read = |dword: RegOperand| NewInst::alu(op::V_READLANE_B32, [dword.into(), thread.into()]);
+        let read = |dword: RegOperand| NewInst::alu(isa, op::V_READLANE_B32, [dword.into(), thread.into()]);
         let mut its = Vec::from_iter(dwords.into_iter().map(|dword| out.define(class::SREG_32_XM0_XEXEC, read(dword))));
         if its.len() > 1 {
             let pair = out.func.new_vreg(value_class);
             assemble(out, pair.into(), mem::replace(&mut its, vec![pair]));
         }
-        out.emit(NewInst::alu(self.combine, [so_far.into(), its[0].into()]).defining(self.result));
-        let clear = NewInst::alu(wave.pick(op::S_BITSET0_B32, op::S_BITSET0_B64), [thread.into()]);
+        out.emit(NewInst::alu(isa, self.combine, [so_far.into(), its[0].into()]).defining(self.result));
+        let clear = NewInst::alu(isa, wave.pick(op::S_BITSET0_B32, op::S_BITSET0_B64), [thread.into()]);
         out.emit(clear.with(Role::SdstIn, left).defining(rest));
-        out.emit(MaskOps::of(wave).test(rest));
-        out.emit(NewInst::listing(op::S_CBRANCH_SCC1, [body.into()]));
+        out.emit(MaskOps::of(wave).test(isa, rest));
+        out.emit(NewInst::listing(isa, op::S_CBRANCH_SCC1, [body.into()]));
         end_block(out, body, &[body, after]);
         after
     }
@@ -109,7 +110,8 @@ impl Reduction {
 
 /// Ends `block` with a jump to the last of `successors`, and puts it next in the layout.
 fn end_block(out: &mut Emitter, block: Block, successors: &[Block]) {
-    out.emit(NewInst::listing(op::S_BRANCH, successors.last().map(|&next| next.into())));
+    let isa = out.isa();
+    out.emit(NewInst::listing(isa, op::S_BRANCH, successors.last().map(|&next| next.into())));
     out.finish(block);
     out.func.blocks[block].successors = successors.iter().map(|&next| next.into()).collect();
     out.func.layout.push(block);

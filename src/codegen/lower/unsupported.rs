@@ -47,7 +47,7 @@ pub(crate) fn admit(func: &mut Function) -> Result<(), Diagnostic> {
 }
 
 fn admit_operands(func: &mut Function, id: Inst, defined: &mut IdSet<VReg>) -> Result<(), Diagnostic> {
-    let results = func.inst(id).opcode().result_count();
+    let results = func.inst(id).desc().result_count();
     for (index, operand) in func.operands_mut(id).iter_mut().enumerate() {
         let Operand::Reg(operand) = operand else { continue };
         operand.flags -= RegFlags::KILLED | RegFlags::SHOWS_TYPE;
@@ -105,7 +105,7 @@ fn is_hint(inst: InstRef) -> bool {
 /// when they are printed.
 pub(crate) fn require_encodable(func: &mut Function) -> Result<(), Diagnostic> {
     func.all_insts()
-        .find(|&inst| !is_transfer(inst) && !has_encoding(inst.opcode(), func.target) && !is_left_for_later(inst))
+        .find(|&inst| !is_transfer(inst) && !has_encoding(inst.desc(), func.target) && !is_left_for_later(inst))
         .map_or(Ok(()), |inst| Err(refuse(inst)))
 }
 
@@ -124,7 +124,7 @@ fn is_left_for_later(inst: InstRef) -> bool {
         // The half that such an access gets decides its real opcode.
         _ if inst.is(Flags::HALF_OPERANDS) && inst.is(Flags::VMEM | Flags::DS) => true,
         _ if is_uniform_access(inst) => true,
-        other => inst.is(Flags::TERMINATOR) && other.without_term().is_some(),
+        _ => inst.is(Flags::TERMINATOR) && inst.desc().related.without_term.is_some(),
     }
 }
 

@@ -106,24 +106,25 @@ impl Needs<'_, '_> {
     fn emit_wait(&mut self, counters: impl IntoIterator<Item = Counter>) {
         let mut wait = Wait::NONE;
         counters.into_iter().for_each(|counter| wait[counter] = 0);
-        for new in waits::soft(wait) {
+        for new in waits::soft(self.out.isa(), wait) {
             self.out.emit(new);
         }
     }
 
     /// L1 goes first, or L0 could fill again from stale lines.
     fn invalidate(&mut self) {
+        let isa = self.out.isa();
         if self.ordered.contains(Spaces::GLOBAL) && self.leaves_l0() {
             if self.ordering.scope == Scope::Device {
-                self.out.emit(NewInst::new(op::BUFFER_GL1_INV));
+                self.out.emit(NewInst::new(isa, op::BUFFER_GL1_INV));
             }
-            self.out.emit(NewInst::new(op::BUFFER_GL0_INV));
+            self.out.emit(NewInst::new(isa, op::BUFFER_GL0_INV));
         }
     }
 
     fn keep_with_policy(&mut self, id: Inst, policy: i64) {
         let inst = self.out.func.inst(id);
-        if policy != 0 && inst.opcode().has(Role::Cpol) {
+        if policy != 0 && inst.desc().has(Role::Cpol) {
             let new = inst.to_new().with(Role::Cpol, inst.field(Role::Cpol) | policy);
             self.out.func.replace_inst(id, &new);
         }

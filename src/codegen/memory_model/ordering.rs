@@ -111,9 +111,9 @@ pub(super) struct Access {
 impl Access {
     pub fn of(inst: InstRef) -> Self {
         let reachable = match inst.opcode() {
-            opcode if opcode.is(Flags::DS) => Spaces::LDS,
-            opcode if opcode.is(Flags::SCRATCH) => Spaces::SCRATCH,
-            opcode if opcode.is(Flags::FLAT) && !opcode.is(Flags::GLOBAL) => Spaces::all(),
+            _ if inst.is(Flags::DS) => Spaces::LDS,
+            _ if inst.is(Flags::SCRATCH) => Spaces::SCRATCH,
+            _ if inst.is(Flags::FLAT) && !inst.is(Flags::GLOBAL) => Spaces::all(),
             _ => Spaces::GLOBAL,
         };
         let unknown =

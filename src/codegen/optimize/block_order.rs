@@ -28,7 +28,7 @@ fn spell_out_fallthroughs(func: &mut Function) {
     for position in 1..func.layout.len() {
         let (block, next) = (func.layout[position - 1], func.layout[position]);
         if func.falls_through(block) && func.successors(block).any(|successor| successor == next) {
-            blocks::append(func, block, [NewInst::listing(op::S_BRANCH, [next.into()])]);
+            blocks::append(func, block, [NewInst::listing(func.isa(), op::S_BRANCH, [next.into()])]);
         }
     }
 }

@@ -52,7 +52,7 @@ fn rename(operand: &mut RegOperand, renamed: &IdVec<VReg, VReg>) {
 
 /// Without an input, such as S_GETPC, the result depends on where the instruction stands.
 fn is_shareable(inst: InstRef) -> bool {
-    let results = &inst.operands()[..inst.opcode().result_count()];
+    let results = &inst.operands()[..inst.desc().result_count()];
     !results.is_empty()
         && results.iter().all(|result| result.virtual_reg().is_some())
         && inst.explicit_operands().len() > results.len()
@@ -60,7 +60,7 @@ fn is_shareable(inst: InstRef) -> bool {
 }
 
 fn inputs(inst: InstRef<'_>) -> &[Operand] {
-    &inst.operands()[inst.opcode().result_count()..]
+    &inst.operands()[inst.desc().result_count()..]
 }
 
 /// Sends the users of `later` to `earlier`, if the two are equal.

@@ -30,7 +30,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
 
 fn with_scalar_base(access: InstRef, block: Block, values: &Values, flow: &CfgInfo) -> Option<NewInst> {
     let func = access.func;
-    let address = access.get(Role::Vaddr).filter(|_| !access.opcode().has(Role::Saddr))?;
+    let address = access.get(Role::Vaddr).filter(|_| !access.desc().has(Role::Saddr))?;
     let sum = values.producer(func, address).filter(|def| def.opcode() == op::V_ADD_U64_PSEUDO)?;
     let scalar_base = |term| match values.of(func, term)? {
         Value::Held(base) if flow.is_current(values.block(base.vreg)?, Place::within(block)) => base.operand(func),
@@ -39,9 +39,10 @@ fn with_scalar_base(access: InstRef, block: Block, values: &Values, flow: &CfgIn
     let [a, b] = [sum.get(Role::Src0)?, sum.get(Role::Src1)?];
     [(a, b), (b, a)].into_iter().find_map(|(base, offset)| {
         let (base, offset) = (scalar_base(base)?, zero_extended(func, offset, values)?);
-        let new =
-            NewInst::recast(access, access.opcode().with_saddr()?).with(Role::Saddr, base).with(Role::Vaddr, offset);
-        is_legal(func, new.opcode, &new.operands).then_some(new)
+        let new = NewInst::recast(access, access.desc().related.with_saddr?)
+            .with(Role::Saddr, base)
+            .with(Role::Vaddr, offset);
+        is_legal(func, new.desc, &new.operands).then_some(new)
     })
 }
 

@@ -34,11 +34,8 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
 
 /// Packed and DPP forms read their modifiers differently, and those with a second result have no `abs`.
 fn takes_sign_modifiers(inst: InstRef) -> bool {
-    let opcode = inst.opcode();
-    opcode.is(Flags::VOP3)
-        && !opcode.is(Flags::VOP3P | Flags::DPP)
-        && opcode.result_count() == 1
-        && opcode.has(Role::Src0Mods)
+    let desc = inst.desc();
+    desc.is(Flags::VOP3) && !desc.is(Flags::VOP3P | Flags::DPP) && desc.result_count() == 1 && desc.has(Role::Src0Mods)
 }
 
 /// LLVM types these operands as floats, but they are an exponent and a set of classes.
@@ -49,7 +46,7 @@ fn is_integer(inst: InstRef, role: Role) -> bool {
 fn fold(inst: InstRef, (role, mods): (Role, Role), values: &Values, block: Block) -> Option<NewInst> {
     let func = inst.func;
     let spec =
-        inst.spec(inst.opcode().index_of(role)?).filter(|spec| spec.tied_to.is_none() && !is_integer(inst, role))?;
+        inst.spec(inst.desc().index_of(role)?).filter(|spec| spec.tied_to.is_none() && !is_integer(inst, role))?;
     let bits = matches!(spec.ty, OperandType::F16 | OperandType::F32).then(|| spec.ty.bits())??;
     let source = inst.reg(role).filter(|source| source.reads())?;
     let old = inst.get(mods)?.imm().filter(|mods| mods & modifier::OP_SEL == 0)?;
@@ -58,7 +55,7 @@ fn fold(inst: InstRef, (role, mods): (Role, Role), values: &Values, block: Block
     let (unsigned, change) = sign_change(values.def(func, vreg)?, bits)?;
     let new_mods = if old & modifier::ABS == 0 { old ^ change } else { old };
     let new = inst.to_new().with(role, unsigned).with(mods, new_mods);
-    is_legal(func, new.opcode, &new.operands).then_some(new)
+    is_legal(func, new.desc, &new.operands).then_some(new)
 }
 
 /// If `def` changes only the sign of a float of `bits`: that float, and the modifiers that do the same.

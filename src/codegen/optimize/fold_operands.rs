@@ -23,7 +23,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     let folder = Folder { values: analyses.values(func), flow: analyses.flow(func) };
     replace_each(func, |inst, block| match inst.opcode() {
         op::COPY | op::REG_SEQUENCE | op::INSERT_SUBREG => folder.as_constant_move(inst),
-        opcode if opcode.is(Flags::VALU | Flags::SALU) && opcode.mnemonic().is_some() => folder.fold(inst, block),
+        _ if inst.is(Flags::VALU | Flags::SALU) && inst.desc().is_real() => folder.fold(inst, block),
         _ => None,
     });
 }
@@ -44,7 +44,7 @@ impl Folder<'_> {
         };
         let moved = if inst.opcode() == op::COPY { inst.operands()[1] } else { result.as_use().into() };
         let value = cut(self.values.constant(func, moved)?, 0, func.lanes(result));
-        Some(NewInst::alu(mov, [value.into()]).defining(result))
+        Some(NewInst::alu(inst.isa(), mov, [value.into()]).defining(result))
     }
 
     fn fold(&self, inst: InstRef, block: Block) -> Option<NewInst> {
@@ -66,9 +66,9 @@ impl Folder<'_> {
         // Few scalars fit, so first those that save a VGPR.
         for bank in [Bank::Vgpr, Bank::Sgpr] {
             for &(source, scalar) in offers.iter().filter(|(source, _)| func.bank(source.reg) == bank) {
-                let places = Role::SOURCES.map(|(role, _)| new.opcode.index_of(role).unwrap_or(0));
+                let places = Role::SOURCES.map(|(role, _)| new.desc.index_of(role).unwrap_or(0));
                 let before = places.map(|index| new.operands[index]);
-                if substitute(&mut new, inst, source, scalar).is_some() && is_legal(func, new.opcode, &new.operands) {
+                if substitute(&mut new, inst, source, scalar).is_some() && is_legal(func, new.desc, &new.operands) {
                     is_better = true;
                 } else {
                     places.into_iter().zip(before).for_each(|(index, operand)| new.operands[index] = operand);
@@ -97,8 +97,8 @@ impl Folder<'_> {
 /// Puts `scalar` wherever `inst` reads `source`, so that equal sources stay equal, as V_DIV_SCALE requires.
 fn substitute(new: &mut NewInst, inst: InstRef, source: RegOperand, scalar: Operand) -> Option<()> {
     for (role, mods) in Role::SOURCES.into_iter().filter(|&(role, _)| inst.reg(role) == Some(source)) {
-        let index = new.opcode.index_of(role)?;
-        let spec = Some(&new.opcode.operands()[index]).filter(|spec| spec.tied_to.is_none())?;
+        let index = new.desc.index_of(role)?;
+        let spec = Some(&new.desc.operands()[index]).filter(|spec| spec.tied_to.is_none())?;
         let operand = match scalar {
             Operand::Imm(value) => immediate(value, spec.ty, inst.field(mods), inst.is(Flags::VOP3P))?.into(),
             sgpr => sgpr,

@@ -99,9 +99,7 @@ fn plan(func: &Function, mut split: Split, flow: &CfgInfo, def_use: &DefUse) -> 
     let [taken, other] = branches(func, block)?.map(InstRef::branch_target);
     let is_plain = |from: Block| {
         !dominators.dominates(block, from)
-            && func
-                .terminators(from)
-                .all(|inst| inst.branch_target() != Some(block) || inst.opcode().mnemonic().is_some())
+            && func.terminators(from).all(|inst| inst.branch_target() != Some(block) || inst.desc().is_real())
     };
     if !cfg.predecessors[block].iter().all(|&from| is_plain(from))
         || func.successors(block).any(|next| !func.blocks[next].live_ins.is_empty())

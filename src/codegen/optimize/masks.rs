@@ -110,7 +110,9 @@ impl Masks<'_> {
             [true, false] => MaskOps::of(wave).and_not,
             _ => return None,
         };
-        let new = NewInst::alu(opcode, [wave.exec().into(), mask]).defining(compare.result()?).clobbering(PhysReg::SCC);
+        let new = NewInst::alu(compare.isa(), opcode, [wave.exec().into(), mask])
+            .defining(compare.result()?)
+            .clobbering(PhysReg::SCC);
         self.flow.is_current(self.values.block(mask.virtual_reg()?)?, Place::within(block)).then_some(new)
     }
 
@@ -134,7 +136,7 @@ impl Masks<'_> {
         let result = inst.result().filter(|result| super::is_pure(inst) && !result.overlaps(PhysReg::EXEC))?;
         Some(match kept {
             Operand::Reg(source) => NewInst::copy(result, source),
-            number => NewInst::alu(MaskOps::of_width(func.lanes(result)).mov, [number]).defining(result),
+            number => NewInst::alu(inst.isa(), MaskOps::of_width(func.lanes(result)).mov, [number]).defining(result),
         })
     }
 }

@@ -100,7 +100,8 @@ fn filling(loads: &[Load], dwords: u32) -> Option<&[Load]> {
 /// Turns `group` into copies from a new load. Returns the position of the earliest of them, and the load.
 fn merge(func: &mut Function, opcode: Opcode, group: &[Load]) -> Option<(usize, Inst)> {
     let dwords: u32 = group.iter().map(|load| load.dwords).sum();
-    let whole = func.new_vreg(RegClass::sgpr(2 * dwords)?.common(opcode.operands()[0].class(func.target.wave)?)?);
+    let whole = func
+        .new_vreg(RegClass::sgpr(2 * dwords)?.common(func.isa().desc(opcode).operands()[0].class(func.target.wave)?)?);
     let mut wide = NewInst::recast(func.inst(group[0].inst), opcode).defining(whole);
     wide.text.memory =
         func.add_text(&format!("(dereferenceable invariant load (s{}), align 4, addrspace 4)", 32 * dwords));

@@ -37,13 +37,13 @@ pub(super) const FUSED: [Fused; 3] = [
 
 pub(crate) fn run(func: &mut Function) {
     replace_each(func, |inst, _| {
-        let own = inst.opcode();
-        let mut new = match own {
+        let own = inst.desc();
+        let mut new = match own.opcode {
             op::S_MOV_B32 => short_move(inst),
             _ if !own.is(Flags::VOP3) || !is_plain(inst) => None,
             _ => FUSED
                 .iter()
-                .find(|forms| forms.free == own)
+                .find(|forms| forms.free == own.opcode)
                 .map_or_else(|| short_vector(inst), |forms| short_fused(inst, forms)),
         }?;
         let listed = own.operands().len() + own.implicit_defs().len() + own.implicit_uses().len();
@@ -59,17 +59,19 @@ fn short_move(inst: InstRef) -> Option<NewInst> {
 
 fn short_vector(inst: InstRef) -> Option<NewInst> {
     let vcc = inst.func.target.wave.vcc();
-    let mut masks = inst.opcode().operands().iter().zip(inst.operands()).filter(|(spec, _)| spec.is_thread_mask());
+    let mut masks = inst.desc().operands().iter().zip(inst.operands()).filter(|(spec, _)| spec.is_thread_mask());
     if !masks.all(|(_, mask)| mask.reg().is_some_and(|mask| mask.physical_reg() == Some(vcc))) {
         return None;
     }
-    let encoded =
-        |opcode: Opcode| Some(NewInst::recast(inst, opcode.as_e32().filter(|short| short.mnemonic().is_some())?));
+    let isa = inst.isa();
+    let encoded = |opcode: Opcode| {
+        Some(NewInst::recast(inst, isa.desc(opcode).related.e32.filter(|&short| isa.desc(short).is_real())?))
+    };
     let is_vgpr = |source: Operand| source.reg().is_some_and(|reg| inst.func.bank(reg.reg) == Bank::Vgpr);
     let as_written = || legal(inst, encoded(inst.opcode())?);
     let swapped = || {
         let (a, b) = (inst.get(Role::Src0).filter(|&a| is_vgpr(a))?, inst.get(Role::Src1)?);
-        legal(inst, encoded(inst.opcode().commuted()?)?.with(Role::Src0, b).with(Role::Src1, a))
+        legal(inst, encoded(inst.desc().related.commuted?)?.with(Role::Src0, b).with(Role::Src1, a))
     };
     let new = inst.get(Role::Src1).is_none_or(is_vgpr).then(as_written).flatten().or_else(swapped)?;
     let is_mask_unused = inst.reg(Role::Sdst).is_some_and(|mask| mask.is(RegFlags::DEAD));
@@ -78,13 +80,13 @@ fn short_vector(inst: InstRef) -> Option<NewInst> {
 
 fn short_fused(inst: InstRef, forms: &Fused) -> Option<NewInst> {
     let [a, b, addend] = [inst.get(Role::Src0)?, inst.get(Role::Src1)?, inst.get(Role::Src2)?];
-    let ty = inst.spec(inst.opcode().index_of(Role::Src0)?)?.ty;
+    let ty = inst.spec(inst.desc().index_of(Role::Src0)?)?.ty;
     let is_literal = |source: Operand| source.imm().is_some_and(|value| !ty.is_inline(value));
     let is_in_place = addend.reg().zip(inst.result()).is_some_and(|(addend, result)| addend.reg == result.reg);
     [(a, b), (b, a)].into_iter().find_map(|(a, b)| {
         let form = |opcode, second| NewInst::recast(inst, opcode).with(Role::Src0, a).with(Role::Src1, second);
         let new = match forms.with_literal {
-            _ if is_in_place => form(forms.tied_wide.as_e32()?, b),
+            _ if is_in_place => form(inst.isa().desc(forms.tied_wide).related.e32?, b),
             [literal_addend, _] if is_literal(addend) => form(literal_addend, b).with(Role::Imm, addend),
             [_, literal_factor] if is_literal(b) => form(literal_factor, addend).with(Role::Imm, b),
             _ => return None,
@@ -94,5 +96,5 @@ fn short_fused(inst: InstRef, forms: &Fused) -> Option<NewInst> {
 }
 
 fn legal(inst: InstRef, new: NewInst) -> Option<NewInst> {
-    is_legal(inst.func, new.opcode, &new.operands).then_some(new)
+    is_legal(inst.func, new.desc, &new.operands).then_some(new)
 }

@@ -84,7 +84,7 @@ fn narrow(func: &mut Function, id: Inst, values: &Values, high_is_read: &IdSet<V
     let narrow = narrow_operation(inst, values)?;
     let half = func.new_vreg(class::VGPR_16);
     let narrow = narrow.defining(half);
-    is_legal(func, narrow.opcode, &narrow.operands).then(|| {
+    is_legal(func, narrow.desc, &narrow.operands).then(|| {
         let unused = RegOperand::from(half).with(RegFlags::UNDEF);
         func.replace_inst(id, &NewInst::reg_sequence(whole, [(half.into(), SubReg::LO16), (unused, SubReg::HI16)]));
         func.add_inst(&narrow)
@@ -173,7 +173,7 @@ fn narrow_operation(inst: InstRef, values: &Values) -> Option<NewInst> {
 }
 
 fn narrow_compare(inst: InstRef, values: &Values) -> Option<NewInst> {
-    inst.spec(0).filter(|spec| spec.role == Role::Sdst && inst.opcode().implicit_defs().is_empty())?;
+    inst.spec(0).filter(|spec| spec.role == Role::Sdst && inst.desc().implicit_defs().is_empty())?;
     [Signed, Unsigned].into_iter().find_map(|extension| {
         let sources = narrow_sources(inst, [Extension(extension); 2], values)?;
         let wide = inst
@@ -182,7 +182,7 @@ fn narrow_compare(inst: InstRef, values: &Values) -> Option<NewInst> {
             .filter(|wide| wide.bits == 32 && wide.domain != Domain::Float && is_plain(inst))?;
         // Either extension keeps the unsigned order, and a zero extension makes the signed order the same.
         let domain = if extension == Signed { wide.domain } else { Unsigned };
-        let new = with_sources(inst, Comparison { domain, bits: 16, ..wide }.true16_opcode()?, sources);
-        is_legal(inst.func, new.opcode, &new.operands).then_some(new)
+        let new = with_sources(inst, Comparison { domain, bits: 16, ..wide }.true16_opcode(inst.isa())?, sources);
+        is_legal(inst.func, new.desc, &new.operands).then_some(new)
     })
 }

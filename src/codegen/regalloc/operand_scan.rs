@@ -9,7 +9,7 @@ use super::lane_set::{Side, first_lane};
 use super::program_points::{Point, Timeline};
 use crate::analysis::{Lists, Site};
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegFlags, RegOperand, VReg};
-use crate::target::{Bank, File, Flags, LaneMask, Opcode, OperandSpec, PhysReg, RegClass, Wave, class, op};
+use crate::target::{Bank, File, Flags, InstDesc, LaneMask, OperandSpec, PhysReg, RegClass, Wave, class, op};
 
 /// Where [`Survey::values`] has lane 0 of a register's contents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -195,9 +195,9 @@ impl Surveyor<'_> {
 
     fn computation(&mut self, inst: InstRef, block: Block, point: Point) {
         let func = self.func;
-        let is_mask = |index| is_mask_operand(inst.opcode(), index);
+        let is_mask = |index| is_mask_operand(inst.desc(), index);
         // A wave64 instruction runs in two passes, and the first writes its half of a mask before the second reads.
-        let writes_mask_early = func.target.wave == Wave::W64 && (0..inst.opcode().result_count()).any(is_mask);
+        let writes_mask_early = func.target.wave == Wave::W64 && (0..inst.desc().result_count()).any(is_mask);
         let clobbers_early = || inst.defs().any(|def| def.is(RegFlags::EARLY_CLOBBER));
         let mut defs = SmallVec::<[RegOperand; 2]>::new();
         for (index, operand) in inst.regs().filter(|&(_, operand)| is_allocatable(operand.reg)) {
@@ -235,7 +235,7 @@ impl Surveyor<'_> {
 
     fn note_wishes(&mut self, inst: InstRef, index: usize, operand: RegOperand) {
         match operand.virtual_reg().filter(|_| inst.is(Flags::VALU)) {
-            Some(vreg) if is_mask_operand(inst.opcode(), index) => _ = self.survey.thread_masks.insert(vreg),
+            Some(vreg) if is_mask_operand(inst.desc(), index) => _ = self.survey.thread_masks.insert(vreg),
             Some(vreg) if is_low_only(inst, index) => _ = self.survey.low_only.insert(vreg),
             _ => {}
         }
@@ -298,8 +298,8 @@ fn is_allocatable(reg: Reg) -> bool {
     }
 }
 
-pub(super) fn is_mask_operand(opcode: Opcode, index: usize) -> bool {
-    opcode.is(Flags::VALU) && opcode.operands().get(index).is_some_and(OperandSpec::is_thread_mask)
+pub(super) fn is_mask_operand(desc: &InstDesc, index: usize) -> bool {
+    desc.is(Flags::VALU) && desc.operands().get(index).is_some_and(OperandSpec::is_thread_mask)
 }
 
 fn is_low_only(inst: InstRef, index: usize) -> bool {

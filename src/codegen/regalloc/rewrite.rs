@@ -12,7 +12,7 @@ use super::operand_scan::{Survey, copy_operands, is_mask_operand};
 use super::pieces::{self, Piece};
 use crate::ir::{Block, Emitter, Function, IdVec, Inst, NewInst, Operand, Reg, RegFlags, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{Flags, LaneMask, PhysReg, op};
+use crate::target::{Flags, Isa, LaneMask, PhysReg, op};
 
 /// How many pairs of equal registers are remembered.
 const MAX_EQUAL: usize = 64;
@@ -71,7 +71,7 @@ impl Rewriter<'_> {
     }
 
     fn substitute(&mut self, out: &mut Emitter, id: Inst) {
-        let (opcode, wave) = (out.func.inst(id).opcode(), out.func.target.wave);
+        let (desc, wave) = (out.func.inst(id).desc(), out.func.target.wave);
         for (index, operand) in out.func.operands_mut(id).iter_mut().enumerate() {
             let Operand::Reg(old) = *operand else { continue };
             let (mut reg, mut flags) = (self.physical(old), old.flags - RegFlags::KILLED - RegFlags::SHOWS_TYPE);
@@ -80,8 +80,8 @@ impl Rewriter<'_> {
                 flags.remove(RegFlags::UNDEF);
                 flags.set(RegFlags::DEAD, is_dead);
                 // An unread mask need go nowhere, though VCC may yet allow a shorter encoding.
-                let could_shrink = || reg == wave.vcc() && opcode.as_e32().is_some();
-                if is_dead && is_mask_operand(opcode, index) && !could_shrink() {
+                let could_shrink = || reg == wave.vcc() && desc.related.e32.is_some();
+                if is_dead && is_mask_operand(desc, index) && !could_shrink() {
                     reg = PhysReg::NULL.slice(0, reg.lanes());
                 }
             }
@@ -113,7 +113,8 @@ impl Rewriter<'_> {
 
     fn move_piece(&mut self, out: &mut Emitter, id: Inst, to: PhysReg, from: PhysReg) -> Result<(), Diagnostic> {
         let message = || format!("no instruction copies `{from}` to `{to}`");
-        let new = move_of(to, from).ok_or_else(|| out.func.inst(id).diagnostic(Kind::Unsupported, message()))?;
+        let new =
+            move_of(out.isa(), to, from).ok_or_else(|| out.func.inst(id).diagnostic(Kind::Unsupported, message()))?;
         let pair = [to.min(from), to.max(from)];
         if !self.equal.contains(&pair) {
             out.emit(new);
@@ -134,7 +135,7 @@ fn movable_pieces(to: PhysReg, from: PhysReg, lanes: LaneMask) -> impl Iterator<
     })
 }
 
-fn move_of(to: PhysReg, from: PhysReg) -> Option<NewInst> {
+fn move_of(isa: &'static Isa, to: PhysReg, from: PhysReg) -> Option<NewInst> {
     let (opcode, from) = match (to.is_vector(), from.is_vector(), to.lanes()) {
         _ if to == PhysReg::SCC || from == PhysReg::SCC => return None,
         (true, true, 1) => (op::V_MOV_B16_t16_e64, from),
@@ -144,5 +145,5 @@ fn move_of(to: PhysReg, from: PhysReg) -> Option<NewInst> {
         (false, false, 4) => (op::S_MOV_B64, from),
         _ => return None,
     };
-    Some(NewInst::alu(opcode, [from.into()]).defining(to))
+    Some(NewInst::alu(isa, opcode, [from.into()]).defining(to))
 }

@@ -223,7 +223,7 @@ impl Spiller<'_> {
             thread_access(out, direction, reg, (staging, 0));
         }
         out.emit(NewInst::copy(saved, wave.exec()));
-        out.emit(NewInst::alu(MaskOps::of(wave).mov, [Operand::Imm(1)]).defining(wave.exec()));
+        out.emit(NewInst::alu(out.isa(), MaskOps::of(wave).mov, [Operand::Imm(1)]).defining(wave.exec()));
         scratch_access(out, direction, staging.into(), object, lane);
         out.emit(NewInst::copy(wave.exec(), saved));
         if direction == Direction::Load {
@@ -244,16 +244,18 @@ fn plain_class(side: Side, lanes: u32) -> RegClass {
 }
 
 fn thread_access(out: &mut Emitter, direction: Direction, reg: RegOperand, (holder, thread): (PhysReg, u32)) {
+    let isa = out.isa();
     let thread = Operand::Imm(thread.into());
     out.emit(match direction {
-        Direction::Load => NewInst::alu(op::V_READLANE_B32, [holder.into(), thread]).defining(reg),
+        Direction::Load => NewInst::alu(isa, op::V_READLANE_B32, [holder.into(), thread]).defining(reg),
         Direction::Store => {
-            NewInst::alu(op::V_WRITELANE_B32, [reg.into(), thread]).with(Role::VdstIn, holder).defining(holder)
+            NewInst::alu(isa, op::V_WRITELANE_B32, [reg.into(), thread]).with(Role::VdstIn, holder).defining(holder)
         }
     });
 }
 
 fn scratch_access(out: &mut Emitter, direction: Direction, reg: RegOperand, object: u32, lane: u32) {
+    let isa = out.isa();
     let lanes = out.func.lanes(reg);
     let (load, store) = match lanes {
         1 => (op::SCRATCH_LOAD_SHORT_D16_SADDR_t16, op::SCRATCH_STORE_SHORT_SADDR_t16),
@@ -263,8 +265,8 @@ fn scratch_access(out: &mut Emitter, direction: Direction, reg: RegOperand, obje
         _ => (op::SCRATCH_LOAD_DWORDX4_SADDR, op::SCRATCH_STORE_DWORDX4_SADDR),
     };
     let (new, verb) = match direction {
-        Direction::Load => (NewInst::new(load).defining(reg), "load"),
-        Direction::Store => (NewInst::new(store).with(Role::Vdata, reg), "store"),
+        Direction::Load => (NewInst::new(isa, load).defining(reg), "load"),
+        Direction::Store => (NewInst::new(isa, store).with(Role::Vdata, reg), "store"),
     };
     let mut new = new.with(Role::Saddr, stack_operand(out.func, object)).with(Role::Offset, i64::from(2 * lane));
     let alignment = 2 * lanes.min(2);

@@ -24,7 +24,7 @@ use super::dataflow::{self, Guards};
 use crate::ir::{
     Block, Convention, Function, IdSet, IdVec, Inst, InstRef, MemoryAccess, NewInst, RegFlags, RegOperand,
 };
-use crate::target::{Counter, Events, Flags, Opcode, PhysReg, Role, Wait, op};
+use crate::target::{Counter, Events, Flags, Isa, Opcode, PhysReg, Role, Wait, op};
 use loop_inputs::Vgprs;
 use scoreboard::Scoreboard;
 
@@ -38,26 +38,27 @@ pub(super) fn insert(func: &mut Function) {
     let mut plan = dataflow::plan(func, on_entry, |block, state, guards| planner.guard(block, state, guards));
     if let Some(&entry) = func.layout.first().filter(|_| is_called) {
         // The caller waits for nothing, not even for exports.
-        plan[entry].insert(0, (0, NewInst::listing(op::S_WAITCNT, [0.into()])));
+        plan[entry].insert(0, (0, NewInst::listing(func.isa(), op::S_WAITCNT, [0.into()])));
     }
     dataflow::insert(func, plan);
     func.retain_insts(|inst| !is_soft(inst.opcode()));
 }
 
 /// Instructions that ask for `wait`, and that [`insert`] drops where the counters are idle.
-pub(super) fn soft(wait: Wait) -> impl Iterator<Item = NewInst> {
-    spelled(wait, op::S_WAITCNT_soft, op::S_WAITCNT_VSCNT_soft)
+pub(super) fn soft(isa: &'static Isa, wait: Wait) -> impl Iterator<Item = NewInst> {
+    spelled(isa, wait, op::S_WAITCNT_soft, op::S_WAITCNT_VSCNT_soft)
 }
 
 fn is_soft(opcode: Opcode) -> bool {
     matches!(opcode, op::S_WAITCNT_soft | op::S_WAITCNT_VSCNT_soft)
 }
 
-fn spelled(wait: Wait, for_results: Opcode, for_stores: Opcode) -> impl Iterator<Item = NewInst> {
+fn spelled(isa: &'static Isa, wait: Wait, for_results: Opcode, for_stores: Opcode) -> impl Iterator<Item = NewInst> {
     let (results, stores) = (wait.encode(), wait[Counter::Vs]);
     let no_register = RegOperand::from(PhysReg::NULL).with(RegFlags::UNDEF).into();
-    let results = (results != Wait::NONE.encode()).then(|| NewInst::listing(for_results, [results.into()]));
-    let stores = (stores != Wait::ANY).then(|| NewInst::listing(for_stores, [no_register, i64::from(stores).into()]));
+    let results = (results != Wait::NONE.encode()).then(|| NewInst::listing(isa, for_results, [results.into()]));
+    let stores =
+        (stores != Wait::ANY).then(|| NewInst::listing(isa, for_stores, [no_register, i64::from(stores).into()]));
     results.into_iter().chain(stores)
 }
 
@@ -93,7 +94,9 @@ impl<'f> Planner<'f> {
         let mut wait_at = |position, wait, state: &mut Scoreboard| {
             let wait = if wait == Wait::NONE { wait } else { state.needed_part(wait) };
             if wait != Wait::NONE {
-                guards.extend(spelled(wait, op::S_WAITCNT, op::S_WAITCNT_VSCNT).map(|new| (position, new)));
+                guards.extend(
+                    spelled(self.func.isa(), wait, op::S_WAITCNT, op::S_WAITCNT_VSCNT).map(|new| (position, new)),
+                );
                 state.complete(wait);
             }
         };
@@ -143,7 +146,7 @@ impl<'f> Planner<'f> {
             state.complete(Wait::RESULTS);
             state.issue(Events::VECTOR_STORE, None);
         }
-        let events = inst.opcode().events();
+        let events = inst.desc().events();
         if !events.is_empty() {
             state.issue(events, inst.result().and_then(RegOperand::physical_reg));
             if self.mutable_loads.contains(inst.id) {
@@ -174,7 +177,7 @@ fn mutable_accesses(load: InstRef<'_>) -> impl Iterator<Item = MemoryAccess<'_>>
 fn operands_need(inst: InstRef, state: &Scoreboard) -> Wait {
     // A callee waits for its own arguments.
     let listed = if inst.is(Flags::CALL) { inst.explicit_operands().len() } else { usize::MAX };
-    let is_ordered_load = inst.opcode().events() == Events::VECTOR_LOAD;
+    let is_ordered_load = inst.desc().events() == Events::VECTOR_LOAD;
     let mut wait = Wait::NONE;
     for (index, operand) in inst.regs().take_while(|&(index, _)| index < listed) {
         let Some(reg) = operand.physical_reg().filter(|&reg| state.owes(reg)) else { continue };

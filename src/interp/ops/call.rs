@@ -101,7 +101,7 @@ impl Call {
             Family::SI_TCRETURN_CHAIN => (Kind::Chain(operands.exec().into()), 0),
             Family::SI_TCRETURN_GFX_WholeWave => (Kind::TailFromWholeWave, 1),
             _ if inst.is(Flags::RETURN) => (Kind::Tail, 0),
-            _ => (Kind::Returning, inst.opcode().result_count()),
+            _ => (Kind::Returning, inst.desc().result_count()),
         };
         Some(Self {
             kind,

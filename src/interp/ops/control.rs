@@ -85,7 +85,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
     const DEBUG_TRAP: i64 = 3;
     let family = inst.opcode().family();
     let result = inst.result().map_or(Place::NOWHERE, |result| operands.place(inst, result));
-    let first_input = inst.opcode().result_count();
+    let first_input = inst.desc().result_count();
     Some(Op::Control(match family {
         Family::SI_IF => Control::If { result, condition: operands.source_at(inst, 1)? },
         Family::SI_IF_BREAK => {

@@ -77,12 +77,12 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
     };
     let is_value = |index: &usize| {
         !matches!(
-            inst.opcode().operands()[*index].role,
+            inst.desc().operands()[*index].role,
             Role::Src0Mods | Role::Src1Mods | Role::Src2Mods | Role::OpSel | Role::Offset | Role::Gds
         )
     };
     let mut sources = [Source::UNDEFINED; 4];
-    let inputs = (inst.opcode().result_count()..inst.opcode().operands().len()).filter(is_value);
+    let inputs = (inst.desc().result_count()..inst.desc().operands().len()).filter(is_value);
     for (source, index) in sources.iter_mut().zip(inputs) {
         *source = operands.source_at(inst, index)?;
     }

@@ -58,7 +58,7 @@ impl Dpp {
         };
         source(0)?;
         let tied = (0..inst.operands().len()).find(|&index| inst.tied_def(index) == Some(0));
-        let old = inst.opcode().index_of(Role::Old).or(tied);
+        let old = inst.desc().index_of(Role::Old).or(tied);
         Some(Self {
             pattern: std::array::from_fn(|thread| {
                 source(thread as i64).filter(|other| (0..16).contains(other)).map(|other| other as u8)

@@ -15,7 +15,7 @@ use crate::target::{Flags, OperandType, Role, modifier, op};
 
 /// The positions of the fields that have no role, such as an image's `dmask`, `dim` and `tfe`.
 pub(super) fn plain_fields(inst: InstRef) -> impl Iterator<Item = usize> + use<> {
-    let specs = inst.opcode().operands().iter().enumerate();
+    let specs = inst.desc().operands().iter().enumerate();
     specs.filter(|(_, spec)| spec.role == Role::Other && spec.ty == OperandType::Field).map(|(index, _)| index)
 }
 
@@ -28,7 +28,7 @@ pub(super) fn is_incidental(inst: InstRef, index: usize) -> bool {
 /// Whether operand `index` continues the address of the one before it. Registers that come to lie in a row become
 /// one tuple.
 pub(super) fn continues_address(inst: InstRef, index: usize) -> bool {
-    let position = |role| inst.opcode().index_of(role);
+    let position = |role| inst.desc().index_of(role);
     position(Role::Vaddr0).zip(position(Role::Srsrc)).is_some_and(|(first, end)| first < index && index < end)
 }
 
@@ -82,13 +82,13 @@ pub(super) fn used_lanes(inst: InstRef, index: usize) -> u64 {
     if inst.is(Flags::VINTERP) {
         return interpolated_lanes(inst, index);
     }
-    let (Some(fields), Some(mnemonic)) = (ImageFields::of(inst), inst.opcode().mnemonic()) else { return u64::MAX };
-    match inst.opcode().index_of(Role::Vaddr0) {
+    let (Some(fields), Some(mnemonic)) = (ImageFields::of(inst), inst.desc().mnemonic()) else { return u64::MAX };
+    match inst.desc().index_of(Role::Vaddr0) {
         Some(first) if index == first || continues_address(inst, index) => {
             let earlier = inst.regs().filter(|&(at, _)| (first..index).contains(&at));
             fields.address_lanes(mnemonic).unbounded_shr(earlier.map(|(_, reg)| inst.func.lanes(reg)).sum())
         }
-        _ if fields.has_short_data && inst.opcode().index_of(Role::Vdata) == Some(index) => {
+        _ if fields.has_short_data && inst.desc().index_of(Role::Vdata) == Some(index) => {
             low_bits(fields.channel_mask.count_ones())
         }
         _ => u64::MAX,
@@ -97,7 +97,7 @@ pub(super) fn used_lanes(inst: InstRef, index: usize) -> u64 {
 
 /// Without true16, an f16 parameter is the half of a whole register that `op_sel` chooses.
 fn interpolated_lanes(inst: InstRef, index: usize) -> u64 {
-    let mnemonic = inst.opcode().mnemonic().unwrap_or_default();
+    let mnemonic = inst.desc().mnemonic().unwrap_or_default();
     let modifiers = match inst.spec(index).map(|spec| spec.role) {
         Some(Role::Src0) => Role::Src0Mods,
         Some(Role::Src2) if mnemonic.contains("p10") => Role::Src2Mods,
@@ -109,7 +109,7 @@ fn interpolated_lanes(inst: InstRef, index: usize) -> u64 {
 
 /// The channel in each dword of an image load that could be merged with one of other channels.
 pub(super) fn channels(inst: InstRef) -> Option<Vec<usize>> {
-    let (fields, mnemonic) = (ImageFields::of(inst)?, inst.opcode().mnemonic()?);
+    let (fields, mnemonic) = (ImageFields::of(inst)?, inst.desc().mnemonic()?);
     let channels = Vec::from_iter((0..4).filter(|channel| fields.channel_mask >> channel & 1 != 0));
     let reads_four_texels = mnemonic.contains("gather") || mnemonic.contains("msaa");
     let is_plain = !(inst.is(Flags::STORES) || reads_four_texels || fields.has_status || fields.has_short_data);
@@ -152,7 +152,7 @@ pub(super) struct Quad {
 impl Quad {
     pub fn decode(operands: &Operands, inst: InstRef) -> Self {
         let has_derivatives = inst.is(Flags::DERIVATIVES) && operands.modes.has_derivatives;
-        let is_first_step = inst.opcode().mnemonic().is_some_and(|name| name.starts_with("v_interp_p10"));
+        let is_first_step = inst.desc().mnemonic().is_some_and(|name| name.starts_with("v_interp_p10"));
         let is_shared = |index| match inst.spec(index).map(|spec| spec.role) {
             Some(Role::Src0) => inst.is(Flags::VINTERP),
             Some(Role::Src2) => is_first_step,

@@ -9,7 +9,7 @@ use crate::interp::threads::Column;
 use crate::interp::wavefront::Wavefront;
 use crate::ir::{InstRef, RegFlags};
 use crate::semantics::{BitVector, Word};
-use crate::target::{Indexing, PhysReg, Role, SubReg};
+use crate::target::{Indexing, PhysReg, Role};
 
 pub(in crate::interp) struct Indirect {
     /// What is indexed, as it was before.
@@ -25,7 +25,7 @@ pub(in crate::interp) struct Indirect {
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
     let m0 = Place::physical(PhysReg::M0).into();
-    let indirect = match inst.opcode().indexing()? {
+    let indirect = match inst.desc().indexing()? {
         Indexing::Selected => Indirect {
             vector: operands.source_of(inst, Role::Vector)?,
             index: operands.source_of(inst, Role::Index)?,
@@ -34,7 +34,8 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
             element: operands.source_of(inst, Role::Value).map(|value| (value, 2)),
         },
         Indexing::WriteOfTuple { lanes } => {
-            let first = inst.operands()[3].sub_reg().or_else(|| SubReg::numbered(inst.operands()[3].imm()?))?;
+            let first =
+                inst.operands()[3].sub_reg().or_else(|| inst.isa().subreg_numbered(inst.operands()[3].imm()?))?;
             let element = Some((operands.source_at(inst, 2)?, lanes));
             let (vector, result) = (operands.source_at(inst, 1)?, operands.place_at(inst, 0)?);
             Indirect { vector, index: m0, base: first.offset().into(), result, element }

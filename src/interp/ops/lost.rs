@@ -52,7 +52,7 @@ fn flagged(operands: &Operands, inst: InstRef) -> impl Iterator<Item = Place> {
 /// The registers that the opcode is known to write besides its operands, and those that empty inline assembly claims.
 /// Any other implicit definition only keeps a tuple live.
 fn clobbered(operands: &Operands, inst: InstRef) -> impl Iterator<Item = Place> {
-    let own = inst.opcode().implicit_defs().iter().filter_map(move |&reg| match reg {
+    let own = inst.desc().implicit_defs().iter().filter_map(move |&reg| match reg {
         PhysReg::SCC => Some(operands.scc_result(inst)),
         PhysReg::VCC => Some(operands.vcc()),
         PhysReg::M0 => Some(Place::physical(reg)),

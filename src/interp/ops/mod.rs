@@ -179,7 +179,7 @@ impl Op {
 }
 
 pub(super) fn writes_exec(inst: InstRef) -> bool {
-    inst.writes_phys(PhysReg::EXEC) || inst.opcode().implicit_defs().contains(&PhysReg::EXEC)
+    inst.writes_phys(PhysReg::EXEC) || inst.desc().implicit_defs().contains(&PhysReg::EXEC)
 }
 
 /// Whether the instruction ignores EXEC, although it writes a VGPR.
@@ -217,30 +217,32 @@ mod tests {
     use crate::interp::Program;
     use crate::ir::{NewInst, Operand};
     use crate::syntax::parse_function;
-    use crate::target::{Opcode, OperandType, Wave, class};
+    use crate::target::{InstDesc, Isa, OperandType, Wave, class};
 
     /// Each ALU opcode and each pseudo-opcode of selection is tried with fresh registers, except those that need a label
     /// or a symbol. `S_SETREG` and `S_GETREG` are given `MODE`.
     #[test]
     fn the_opcodes_without_a_meaning_are_known() {
-        let elsewhere = Flags::OTHER_CHIPS | Flags::SDWA | Flags::DPP | Flags::SPILL | Flags::CALL | Flags::BRANCH;
-        let is_wanted = |opcode: &Opcode| {
+        let elsewhere = Flags::SDWA | Flags::DPP | Flags::SPILL | Flags::CALL | Flags::BRANCH;
+        let is_wanted = |desc: &&InstDesc| {
+            let opcode = desc.opcode;
             // LLVM does not mark all the encodings of other chips, but they lack a mnemonic here.
-            let is_encoding = opcode.is(Flags::VOP1 | Flags::VOP2 | Flags::VOPC | Flags::VOP3 | Flags::SOPP);
-            (opcode.is(Flags::SALU | Flags::VALU) || opcode.name().starts_with("SI_"))
-                && (opcode.mnemonic().is_some() || !is_encoding || opcode.name().contains("PSEUDO"))
+            let is_encoding = desc.is(Flags::VOP1 | Flags::VOP2 | Flags::VOPC | Flags::VOP3 | Flags::SOPP);
+            (desc.is(Flags::SALU | Flags::VALU) || opcode.name().starts_with("SI_"))
+                && (desc.is_real() || !is_encoding || opcode.name().contains("PSEUDO"))
                 && !opcode.name().contains("GPR_IDX")
-                && !matches!(*opcode, op::SI_IF | op::SI_ELSE | op::SI_PC_ADD_REL_OFFSET)
-                && !opcode.is(elsewhere | Flags::VMEM | Flags::DS | Flags::SMEM)
-                && opcode.indexing().is_none()
+                && !matches!(opcode, op::SI_IF | op::SI_ELSE | op::SI_PC_ADD_REL_OFFSET)
+                && !desc.is(elsewhere | Flags::VMEM | Flags::DS | Flags::SMEM)
+                && desc.is_available()
+                && desc.indexing().is_none()
         };
         let mut func = parse_function("bb.0:");
-        for opcode in Opcode::all().filter(is_wanted) {
-            let operands = opcode.operands().iter().map(|spec| match spec.class(Wave::W32) {
+        for desc in Isa::DEFAULT.descs().filter(is_wanted) {
+            let operands = desc.operands().iter().map(|spec| match spec.class(Wave::W32) {
                 None if spec.ty != OperandType::Any => Operand::from(i64::from(spec.role == Role::Simm16)),
                 class => func.new_vreg(class.unwrap_or(class::VGPR_32)).into(),
             });
-            let new = NewInst::listing(opcode, operands);
+            let new = NewInst::listing(Isa::DEFAULT, desc.opcode, operands);
             let (inst, block) = (func.add_inst(&new), func.new_block());
             func.blocks[block].insts.push(inst);
             func.layout.push(block);

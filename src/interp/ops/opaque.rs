@@ -31,7 +31,7 @@ pub(in crate::interp) struct Opaque {
 }
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
-    let steers = inst.is(Flags::TERMINATOR | Flags::CALL | Flags::OTHER_CHIPS | Flags::GLOBAL_ISEL);
+    let steers = inst.is(Flags::TERMINATOR | Flags::CALL | Flags::GLOBAL_ISEL) || !inst.desc().is_available();
     if steers || writes_exec(inst) {
         return None;
     }
@@ -88,7 +88,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
         results = channels.into_iter().zip(0..).map(|(channel, dword)| (channel, all.slice(2 * dword, 2))).collect();
     }
     // All images are one family, and so are all typed buffer accesses.
-    let operation = inst.opcode().mnemonic().filter(|_| inst.is(Flags::IMAGE | Flags::MTBUF));
+    let operation = inst.desc().mnemonic().filter(|_| inst.is(Flags::IMAGE | Flags::MTBUF));
     Some(Op::Opaque(Box::new(Opaque {
         identity: hash((inst.opcode().family(), operation, fixed)),
         inputs,

@@ -9,7 +9,7 @@ use super::sum::{BYTE, Condition, Element, Factor, Other, Product, Sum};
 use crate::analysis::terms::{Field, Holder, Term, Terms};
 use crate::ir::{NewInst, Operand};
 use crate::passes::optional::{Draft, literal};
-use crate::target::{Opcode, Role, modifier, op};
+use crate::target::{Isa, Opcode, Role, modifier, op};
 
 /// The V_PERM_B32 selector of a zero byte, and of the first byte of its first source.
 const ZERO_BYTE: u32 = 12;
@@ -38,7 +38,7 @@ impl Form {
         (32 / self.bits) as usize
     }
 
-    fn instruction(self, sources: [Operand; 3]) -> NewInst {
+    fn instruction(self, isa: &'static Isa, sources: [Operand; 3]) -> NewInst {
         let opcode = match (self.bits, self.left_signed || self.right_signed) {
             (BYTE, true) => op::V_DOT4_I32_IU8,
             (BYTE, false) => op::V_DOT4_U32_U8,
@@ -46,7 +46,7 @@ impl Form {
             (_, false) => op::V_DOT8_U32_U4,
         };
         let signs = Role::SOURCES.into_iter().zip([self.left_signed, self.right_signed, false]);
-        signs.fold(NewInst::alu(opcode, sources), |new, ((_, modifiers), signed)| {
+        signs.fold(NewInst::alu(isa, opcode, sources), |new, ((_, modifiers), signed)| {
             new.with(modifiers, modifier::OP_SEL_HI | if signed { modifier::NEG } else { 0 })
         })
     }
@@ -100,7 +100,7 @@ struct Emitter<'a, 'f> {
 
 impl Emitter<'_, '_> {
     fn compute<const N: usize>(&mut self, opcode: Opcode, sources: [Operand; N]) -> Operand {
-        self.draft.compute(NewInst::alu(opcode, sources))
+        self.draft.compute(NewInst::alu(self.draft.func.isa(), opcode, sources))
     }
 
     fn others(&mut self, others: &[Other]) -> Operand {
@@ -149,7 +149,7 @@ impl Emitter<'_, '_> {
         }
         let (left, _) = self.gather(form, &left);
         let right = if form.has_constants { self.chosen_bits(&parts) } else { self.masked(form, &right, &parts) };
-        self.draft.compute(form.instruction([left, right, total]))
+        self.draft.compute(form.instruction(self.draft.func.isa(), [left, right, total]))
     }
 
     /// The bit at which each product goes: where its left factor is, if no other has taken that.

@@ -43,6 +43,7 @@ pub(super) fn check_at_run_time(func: &mut Function, uniformity: &Uniformity) ->
 
 /// Returns the block that traps, and the one that now holds the terminators of `block`.
 fn add_check(func: &mut Function, block: Block) -> [Block; 2] {
+    let isa = func.isa();
     let [trap, agreed] = [(); 2].map(|()| func.new_block());
     let start = func.terminators_start(block);
     let branches = func.blocks[block].insts.split_off(start);
@@ -63,18 +64,18 @@ fn add_check(func: &mut Function, block: Block) -> [Block; 2] {
     let mut out = Emitter::new(func);
     out.origin = out.func.inst(branches[0]).text().origin;
     out.insts = std::mem::take(&mut out.func.blocks[block].insts);
-    let condition = out.define(class::SREG_32, NewInst::alu(op::S_CSELECT_B32, [1.into(), 0.into()]));
+    let condition = out.define(class::SREG_32, NewInst::alu(isa, op::S_CSELECT_B32, [1.into(), 0.into()]));
     let own = out.copy(class::VGPR_32, condition);
-    let first = out.define(class::SREG_32_XM0, NewInst::alu(op::V_READFIRSTLANE_B32, [own.into()]));
-    let others = out.define(wave.mask_class(), NewInst::alu(op::V_CMP_NE_U32_e64, [first.into(), own.into()]));
-    out.emit(NewInst::alu(wave.pick(op::S_CMP_EQ_U32, op::S_CMP_EQ_U64), [others.into(), 0.into()]));
-    out.emit(NewInst::listing(op::S_CBRANCH_SCC1, [agreed.into()]));
+    let first = out.define(class::SREG_32_XM0, NewInst::alu(isa, op::V_READFIRSTLANE_B32, [own.into()]));
+    let others = out.define(wave.mask_class(), NewInst::alu(isa, op::V_CMP_NE_U32_e64, [first.into(), own.into()]));
+    out.emit(NewInst::alu(isa, wave.pick(op::S_CMP_EQ_U32, op::S_CMP_EQ_U64), [others.into(), 0.into()]));
+    out.emit(NewInst::listing(isa, op::S_CBRANCH_SCC1, [agreed.into()]));
     out.finish(block);
 
-    out.emit(NewInst::new(op::SIMULATED_TRAP));
+    out.emit(NewInst::new(isa, op::SIMULATED_TRAP));
     out.finish(trap);
 
-    out.emit(NewInst::alu(op::S_CMP_LG_U32, [first.into(), 0.into()]));
+    out.emit(NewInst::alu(isa, op::S_CMP_LG_U32, [first.into(), 0.into()]));
     out.insts.extend(branches);
     out.finish(agreed);
     [trap, agreed]

@@ -20,7 +20,11 @@ impl Rewriter<'_> {
 
     /// The current SCC as a thread mask.
     pub fn condition_mask(&mut self) -> VReg {
-        let select = NewInst::alu(self.mask_opcode(op::S_CSELECT_B32, op::S_CSELECT_B64), [(-1).into(), 0.into()]);
+        let select = NewInst::alu(
+            self.out.isa(),
+            self.mask_opcode(op::S_CSELECT_B32, op::S_CSELECT_B64),
+            [(-1).into(), 0.into()],
+        );
         let class = self.func().target.wave.mask_class();
         *self.condition.get_or_insert_with(|| self.out.define(class, select))
     }
@@ -44,7 +48,11 @@ impl Rewriter<'_> {
 
     /// The active threads of `mask`, with its result still to be set.
     fn active_part(&self, mask: Operand) -> NewInst {
-        NewInst::alu(self.mask_opcode(op::S_AND_B32, op::S_AND_B64), [self.func().target.wave.exec().into(), mask])
+        NewInst::alu(
+            self.out.isa(),
+            self.mask_opcode(op::S_AND_B32, op::S_AND_B64),
+            [self.func().target.wave.exec().into(), mask],
+        )
     }
 
     /// Sets SCC if any active thread is in `mask`.
@@ -127,7 +135,7 @@ impl Rewriter<'_> {
         } else {
             self.restore_scc()?;
             let opcode = if self.func().lanes(result) > 2 { op::S_CSELECT_B64 } else { op::S_CSELECT_B32 };
-            self.out.emit(NewInst::alu(opcode, [(-1).into(), 0.into()]).with(Role::Sdst, result));
+            self.out.emit(NewInst::alu(self.out.isa(), opcode, [(-1).into(), 0.into()]).with(Role::Sdst, result));
         }
         Ok(())
     }

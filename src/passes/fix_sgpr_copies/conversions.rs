@@ -171,7 +171,8 @@ impl Rewriter<'_> {
         let value = self.view(value, has.max(2), Bank::Vgpr);
         let dwords: Vec<_> = (0..has.div_ceil(2))
             .map(|dword| {
-                let read = NewInst::alu(op::V_READFIRSTLANE_B32, [self.slice(value, dword * 2, 2).into()]);
+                let read =
+                    NewInst::alu(self.out.isa(), op::V_READFIRSTLANE_B32, [self.slice(value, dword * 2, 2).into()]);
                 (self.out.define(class::SREG_32_XM0, read).into(), SubReg::dword(dword))
             })
             .collect();
@@ -189,6 +190,6 @@ impl Rewriter<'_> {
             (_, 2) => (op::V_MOV_B32_e32, narrowed(32)),
             (_, _) => (op::V_MOV_B64_PSEUDO, constant),
         };
-        self.out.define(class_of(bank, lanes), NewInst::alu(opcode, [source])).into()
+        self.out.define(class_of(bank, lanes), NewInst::alu(self.out.isa(), opcode, [source])).into()
     }
 }

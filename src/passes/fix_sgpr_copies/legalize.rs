@@ -26,9 +26,9 @@ impl Rewriter<'_> {
             let operand: Option<RegOperand> = inst.operands().get(index).and_then(|operand: &Operand| operand.reg());
             operand.is_none_or(|operand| self.satisfies(operand, class))
         };
-        inst.opcode().inputs().all(fits)
+        inst.desc().inputs().all(fits)
             && !inst.virtual_regs().any(is_stale)
-            && excess_scalar_operand(func, inst.opcode(), inst.operands()).is_none()
+            && excess_scalar_operand(func, inst.desc(), inst.operands()).is_none()
             && (!inst.is_inline_asm() || self.asm_inputs().into_iter().all(meets_constraint))
     }
 
@@ -75,7 +75,7 @@ impl Rewriter<'_> {
     /// Adds `new` with legal operands. Those at `divergent` stay in VGPRs, for a waterfall loop to read.
     pub fn add_legal(&mut self, mut new: NewInst, divergent: Vec<usize>, is_new: bool) -> Inst {
         let wave = self.func().target.wave;
-        for (index, spec) in new.opcode.inputs() {
+        for (index, spec) in new.desc.inputs() {
             let Some(class) = spec.class(wave) else { continue };
             new.operands[index] = match new.operands[index] {
                 Operand::Reg(operand) if divergent.contains(&index) => {
@@ -92,8 +92,8 @@ impl Rewriter<'_> {
                 _ => continue,
             };
         }
-        while let Some(index) = excess_scalar_operand(self.func(), new.opcode, &new.operands) {
-            let Some(class) = new.opcode.operands().get(index).and_then(|spec| spec.class(wave)) else { break };
+        while let Some(index) = excess_scalar_operand(self.func(), new.desc, &new.operands) {
+            let Some(class) = new.desc.operands().get(index).and_then(|spec| spec.class(wave)) else { break };
             let bank = if class.takes_vgprs() { Bank::Vgpr } else { Bank::Sgpr };
             new.operands[index] = match new.operands[index] {
                 Operand::Reg(_) if bank == Bank::Sgpr => break,
@@ -117,10 +117,10 @@ impl Rewriter<'_> {
     /// Where a 16-bit operand picks the high half of a dword by modifier, says that with an index instead.
     fn selected_half(&self, new: &mut NewInst, index: usize) -> RegOperand {
         let operand = new.operands[index].reg().expect("a register operand");
-        let spec = &new.opcode.operands()[index];
+        let spec = &new.desc.operands()[index];
         let is_half = spec.class(self.func().target.wave).is_some_and(|class| class.lanes() == 1);
         let modifiers =
-            Role::SOURCES.iter().find(|(role, _)| *role == spec.role).and_then(|&(_, role)| new.opcode.index_of(role));
+            Role::SOURCES.iter().find(|(role, _)| *role == spec.role).and_then(|&(_, role)| new.desc.index_of(role));
         match modifiers.map(|at| &mut new.operands[at]) {
             Some(Operand::Imm(bits)) if is_half && *bits & modifier::OP_SEL != 0 => {
                 *bits &= !modifier::OP_SEL;
@@ -169,18 +169,18 @@ impl Rewriter<'_> {
     /// Emits a VALU instruction into a fresh register, with legal operands. Further results are dead.
     pub fn valu(&mut self, opcode: Opcode, sources: impl IntoIterator<Item = Operand>) -> VReg {
         let opcode = self.func().target.form_of(opcode);
-        self.emit_legal(NewInst::alu(opcode, sources))
+        self.emit_legal(NewInst::alu(self.out.isa(), opcode, sources))
     }
 
     /// Emits a SALU instruction into a fresh register. Any SCC that it sets is dead.
     pub fn scalar(&mut self, opcode: Opcode, sources: impl IntoIterator<Item = Operand>) -> VReg {
-        self.emit_legal(NewInst::alu(opcode, sources).clobbering(PhysReg::SCC))
+        self.emit_legal(NewInst::alu(self.out.isa(), opcode, sources).clobbering(PhysReg::SCC))
     }
 
     /// Emits `new`, with a fresh register for each result that it lacks, and returns the first.
     pub fn emit_legal(&mut self, mut new: NewInst) -> VReg {
         let wave = self.func().target.wave;
-        for (index, spec) in new.opcode.operands().iter().enumerate().take(new.opcode.result_count()) {
+        for (index, spec) in new.desc.operands().iter().enumerate().take(new.desc.result_count()) {
             if new.operands[index].reg().is_none() {
                 let class = if spec.is_thread_mask() { Some(wave.mask_class()) } else { spec.class(wave) };
                 let result = RegOperand::from(self.out.func.new_vreg(class.expect("ALU results have classes")));
@@ -190,7 +190,7 @@ impl Rewriter<'_> {
                 );
             }
         }
-        if new.opcode.implicit_uses().contains(&PhysReg::MODE) {
+        if new.desc.implicit_uses().contains(&PhysReg::MODE) {
             new.flags |= self.inst().flags() - InstFlags::BUNDLED;
         }
         let result = new.operands[0].virtual_reg().expect("a virtual result");
@@ -224,5 +224,5 @@ fn keeping_place(old: RegOperand, new: RegOperand) -> Operand {
 /// Elsewhere the instruction's contract is that the value is uniform.
 fn needs_waterfall(inst: InstRef, index: usize) -> bool {
     let is_scalar = inst.spec(index).and_then(|spec| spec.class(inst.func.target.wave)).is_some_and(RegClass::is_sgpr);
-    is_scalar && (inst.is(Flags::VMEM) || inst.is(Flags::CALL) && inst.opcode().index_of(Role::Src0) == Some(index))
+    is_scalar && (inst.is(Flags::VMEM) || inst.is(Flags::CALL) && inst.desc().index_of(Role::Src0) == Some(index))
 }

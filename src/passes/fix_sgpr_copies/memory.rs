@@ -22,10 +22,12 @@ impl Rewriter<'_> {
     /// reading the base back is legal and no dearer.
     pub fn vector_address(&mut self) -> bool {
         let inst = self.inst();
-        let (Some(at), Some(opcode)) = (inst.opcode().index_of(Role::Saddr), inst.opcode().without_saddr()) else {
+        let (Some(at), Some(opcode)) = (inst.desc().index_of(Role::Saddr), inst.desc().related.without_saddr) else {
             return false;
         };
-        let Some(base) = inst.reg(Role::Saddr).filter(|&base| !self.is_scalar(base) && opcode.has(Role::Vaddr)) else {
+        let Some(base) =
+            inst.reg(Role::Saddr).filter(|&base| !self.is_scalar(base) && inst.isa().desc(opcode).has(Role::Vaddr))
+        else {
             return false;
         };
         let is_wide = !inst.is(Flags::SCRATCH);
@@ -72,12 +74,12 @@ impl Rewriter<'_> {
             return false;
         };
         let lanes = self.func().lanes(result);
-        if inst.opcode().mnemonic().is_none() || !lanes.is_power_of_two() {
+        if !inst.desc().is_real() || !lanes.is_power_of_two() {
             return false;
         }
-        let base_at = inst.opcode().index_of(Role::Sbase).expect("the base was just read");
+        let base_at = inst.desc().index_of(Role::Sbase).expect("the base was just read");
         let is_buffer =
-            inst.opcode().operands()[base_at].class(self.func().target.wave).is_some_and(|class| class.lanes() > 4);
+            inst.desc().operands()[base_at].class(self.func().target.wave).is_some_and(|class| class.lanes() > 4);
         let (text, policy, base_is_divergent) = (inst.text(), inst.field(Role::Cpol), self.is_divergent(base_at));
         let (variable, mut fixed) = (inst.get(Role::Soffset).map(Operand::as_use), inst.field(Role::Offset));
 
@@ -112,11 +114,11 @@ impl Rewriter<'_> {
             } else {
                 self.out.func.new_vreg(class_of(Bank::Vgpr, piece_lanes)).into()
             };
-            let load = NewInst { text, ..NewInst::new(opcode) }
+            let load = NewInst { text, ..NewInst::new(self.out.isa(), opcode) }
                 .defining(piece)
                 .with(Role::Offset, fixed + i64::from(first_lane) * 2);
             let load = template.1.iter().fold(load, |load, &(role, operand)| load.with(role, operand));
-            let divergent = opcode.index_of(Role::Srsrc).filter(|_| base_is_divergent);
+            let divergent = load.desc.index_of(Role::Srsrc).filter(|_| base_is_divergent);
             let load = self.add_legal(load, Vec::from_iter(divergent), true);
             self.out.keep(load);
             pieces.extend(SubReg::at(first_lane, piece_lanes).map(|slot| (piece, slot)));

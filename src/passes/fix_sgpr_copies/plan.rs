@@ -175,7 +175,7 @@ impl Planner<'_> {
     fn has_choice(&self, inst: InstRef) -> bool {
         self.reasons[inst.id] != Some(Reason::Divergent)
             && self.is_scalar_work(inst)
-            && (!inst.is(Flags::SALU | Flags::SMEM) || Recipe::of(inst.opcode()).is_some())
+            && (!inst.is(Flags::SALU | Flags::SMEM) || Recipe::of(inst.desc()).is_some())
             && !inst.is_bundled()
     }
 
@@ -269,14 +269,14 @@ impl Planner<'_> {
         let scalar_condition = scc.producer(inst.id).filter(|&producer| !undecided.contains(producer));
         web.extra_if_vector += u32::from(scalar_condition.is_some_and(|producer| web.conditions.insert(producer)));
 
-        if let Some(recipe) = Recipe::of(inst.opcode()).filter(|_| !self.selects_masks(inst)) {
+        if let Some(recipe) = Recipe::of(inst.desc()).filter(|_| !self.selects_masks(inst)) {
             let widest = inst
                 .regs()
                 .map(|(_, operand)| operand)
                 .filter(|operand| operand.virtual_reg().is_some())
                 .map(dwords)
                 .max();
-            let scalar_length = if inst.opcode().mnemonic().is_some() { 1 } else { 2 };
+            let scalar_length = if inst.desc().is_real() { 1 } else { 2 };
             web.operations += 1;
             web.extra_if_vector += recipe.length(widest.unwrap_or(1)).saturating_sub(scalar_length);
             web.extra_if_vector +=
@@ -328,8 +328,8 @@ impl Planner<'_> {
                 continue;
             }
             let is_half = may_be_half
-                && matches!(Recipe::of(inst.opcode()), Some(Recipe::Same(opcode))
-                    if opcode.operands()[0].class(func.target.wave) == Some(class::VGPR_16));
+                && matches!(Recipe::of(inst.desc()), Some(Recipe::Same(opcode))
+                    if func.isa().desc(opcode).operands()[0].class(func.target.wave) == Some(class::VGPR_16));
             let home = RegClass::vgpr(if is_half { 1 } else { func.class(result).lanes() });
             homes.push((
                 result,

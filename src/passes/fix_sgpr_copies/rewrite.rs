@@ -150,7 +150,7 @@ impl Rewriter<'_> {
             self.transfer()?;
         } else if !moves {
             self.unmoved()?;
-        } else if let Some(recipe) = Recipe::of(inst.opcode()) {
+        } else if let Some(recipe) = Recipe::of(inst.desc()) {
             self.expand(recipe);
         } else if !(inst.is(Flags::SMEM) && self.vector_load()) {
             self.once_for_each_value()?;

@@ -109,7 +109,9 @@ impl Rewriter<'_> {
     fn extract_variable(&mut self, value: Operand, field: Operand, signed: bool, bits: i64) -> Operand {
         let is_wide = bits == 64;
         let width = self.valu(op::V_BFE_U32_e64, [field, 16.into(), 7.into()]);
-        let excess = self.emit_legal(NewInst::alu(op::V_SUB_U32_e64, [bits.into(), width.into()]).with(Role::Clamp, 1));
+        let excess = self.emit_legal(
+            NewInst::alu(self.out.isa(), op::V_SUB_U32_e64, [bits.into(), width.into()]).with(Role::Clamp, 1),
+        );
         let at_bottom = self.shift_right(value, field, signed, is_wide);
         let at_top = self.shift_left(at_bottom, excess.into(), is_wide);
         let extracted = self.shift_right(at_top, excess.into(), signed, is_wide);

@@ -5,7 +5,7 @@ use crate::ir::Function;
 use crate::source::Kind;
 use crate::syntax::{parse_function, parse_function_for, print_function};
 use crate::target::recipes::Recipe;
-use crate::target::{Flags, Opcode, OperandType, PhysReg, Role, Wave, op};
+use crate::target::{Flags, InstDesc, Isa, Opcode, OperandType, PhysReg, Role, Wave, op};
 use crate::validate::{Options, Verdict, validate};
 use crate::verify::first_inexact_width;
 
@@ -31,10 +31,11 @@ fn fixed(before: &Function) -> Function {
 
 /// A body that gives `opcode` a divergent first source and `others` for the rest, and returns all that it makes.
 fn exercise(opcode: Opcode, wave: Wave, others: Option<i64>) -> String {
+    let desc = Isa::DEFAULT.desc(opcode);
     let mut inputs = String::new();
     let (mut results, mut sources, mut returned) = (Vec::new(), Vec::new(), vec!["$vgpr0".to_owned()]);
     let mut outputs = "%flag:sreg_32 = S_CSELECT_B32 1, 0, implicit $scc\n$vgpr0 = COPY %flag\n".to_owned();
-    for (index, spec) in opcode.operands().iter().enumerate() {
+    for (index, spec) in desc.operands().iter().enumerate() {
         let class = spec.class(wave);
         let is_wide = class.is_some_and(|class| class.lanes() == 4) && !spec.is_thread_mask();
         let (name, first) = (format!("%{index}"), 2 * index + 2);
@@ -43,11 +44,11 @@ fn exercise(opcode: Opcode, wave: Wave, others: Option<i64>) -> String {
             false => ("sreg_32", format!("$vgpr{first}")),
         };
         let mask = wave.mask_class();
-        if index < opcode.result_count() && spec.is_thread_mask() {
+        if index < desc.result_count() && spec.is_thread_mask() {
             results.push(format!("{name}:{mask}"));
             outputs += &format!("{reg} = V_CNDMASK_B32_e64 0, 0, 0, 1, {name}, implicit $exec\n");
             returned.push(reg);
-        } else if index < opcode.result_count() {
+        } else if index < desc.result_count() {
             results.push(format!("{name}:{class}"));
             outputs += &format!("{reg} = COPY {name}\n");
             returned.push(reg);
@@ -64,11 +65,11 @@ fn exercise(opcode: Opcode, wave: Wave, others: Option<i64>) -> String {
         }
     }
     // A pseudo-opcode only clobbers SCC.
-    if opcode.mnemonic().is_none() {
+    if !desc.is_real() {
         outputs = outputs.replace("S_CSELECT_B32 1, 0, implicit $scc", "S_MOV_B32 0");
     }
-    sources.extend(opcode.implicit_defs().iter().map(|reg| format!("implicit-def {reg}")));
-    sources.extend(opcode.implicit_uses().iter().map(|reg| format!("implicit {reg}")));
+    sources.extend(desc.implicit_defs().iter().map(|reg| format!("implicit-def {reg}")));
+    sources.extend(desc.implicit_uses().iter().map(|reg| format!("implicit {reg}")));
     let live_ins = Vec::from_iter((0..12).map(|number| format!("$vgpr{number}"))).join(", ");
     format!(
         "bb.0:
@@ -87,8 +88,8 @@ fn exercise(opcode: Opcode, wave: Wave, others: Option<i64>) -> String {
 }
 
 fn movable_opcodes() -> impl Iterator<Item = Opcode> {
-    let is_plain = |opcode: &Opcode| !opcode.is(Flags::OTHER_CHIPS | Flags::TERMINATOR | Flags::SIDE_EFFECTS);
-    Opcode::all().filter(is_plain).filter(|&opcode| Recipe::of(opcode).is_some())
+    let is_plain = |desc: &&InstDesc| desc.is_available() && !desc.is(Flags::TERMINATOR | Flags::SIDE_EFFECTS);
+    Isa::DEFAULT.descs().filter(is_plain).filter(|desc| Recipe::of(desc).is_some()).map(|desc| desc.opcode)
 }
 
 #[test]
@@ -116,16 +117,16 @@ fn bit_fields_are_right_at_every_kind_of_boundary() {
 
 #[test]
 fn only_unusual_scalar_operations_lack_a_vector_form() {
-    let computes = |opcode: &Opcode| {
-        opcode.is(Flags::SOP1 | Flags::SOP2 | Flags::SOPC)
-            && !opcode.is(Flags::OTHER_CHIPS | Flags::TERMINATOR | Flags::SIDE_EFFECTS | Flags::CALL)
-            && opcode.mnemonic().is_some()
-            && opcode.has(Role::Src0)
-            && opcode.implicit_uses().iter().all(|&reg| reg != PhysReg::M0 && reg != PhysReg::EXEC)
+    let computes = |desc: &&InstDesc| {
+        desc.is(Flags::SOP1 | Flags::SOP2 | Flags::SOPC)
+            && !desc.is(Flags::TERMINATOR | Flags::SIDE_EFFECTS | Flags::CALL)
+            && desc.is_real()
+            && desc.has(Role::Src0)
+            && desc.implicit_uses().iter().all(|&reg| reg != PhysReg::M0 && reg != PhysReg::EXEC)
     };
-    let lacking = Opcode::all().filter(computes).filter(|&opcode| Recipe::of(opcode).is_none());
+    let lacking = Isa::DEFAULT.descs().filter(computes).filter(|desc| Recipe::of(desc).is_none());
     insta::assert_snapshot!(
-        Vec::from_iter(lacking.map(Opcode::name)).join(" "),
+        Vec::from_iter(lacking.map(|desc| desc.opcode.name())).join(" "),
         @"S_BITREPLICATE_B64_B32 S_CMOV_B32 S_CMOV_B64 S_QUADMASK_B32 S_QUADMASK_B64 S_RFE_B64 S_WQM_B32 S_WQM_B64"
     );
 }

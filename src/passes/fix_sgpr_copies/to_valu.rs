@@ -34,7 +34,7 @@ impl Rewriter<'_> {
             }
             Recipe::Add { subtract, signed, carry_in } => {
                 let carry_in = carry_in.then(|| self.carry_in(extra));
-                let wants_carry = wants_scc && !signed || self.inst().opcode().has(Role::CarryOut);
+                let wants_carry = wants_scc && !signed || self.inst().desc().has(Role::CarryOut);
                 let (sum, carry) = self.add(a, b, subtract, carry_in, wants_carry, is_wide);
                 if let (Some(carry_out), Some(carry)) = (self.inst().reg(Role::CarryOut), carry) {
                     self.out.emit(NewInst::copy(carry_out, carry));
@@ -52,7 +52,7 @@ impl Rewriter<'_> {
             }
             Recipe::Move => a,
             Recipe::Same(opcode) => {
-                let count = Role::SOURCES.iter().filter(|(role, _)| opcode.has(*role)).count();
+                let count = Role::SOURCES.iter().filter(|(role, _)| self.out.isa().desc(opcode).has(*role)).count();
                 self.valu(opcode, [a, b, extra].into_iter().take(count)).into()
             }
             Recipe::Shift(opcode) => self.valu(opcode, [b, a]).into(),
@@ -91,11 +91,11 @@ impl Rewriter<'_> {
     fn sources(&self) -> Sources {
         let inst = self.inst();
         let wave = self.func().target.wave;
-        let short = inst.opcode().has(Role::Simm16).then(|| inst.field(Role::Simm16));
+        let short = inst.desc().has(Role::Simm16).then(|| inst.field(Role::Simm16));
         // An S_CMPK reads the register in the place of a result.
         let a = inst.get(Role::Src0).or(inst.get(Role::Sdst)).expect("a scalar operation has a source").as_use();
         let b = inst.get(Role::Src1).map(Operand::as_use).or(short.map(Operand::Imm)).unwrap_or(a);
-        let mut data = inst.opcode().operands().iter().filter(|spec| !spec.is_thread_mask());
+        let mut data = inst.desc().operands().iter().filter(|spec| !spec.is_thread_mask());
         Sources { a, b, is_wide: data.any(|spec| spec.class(wave).is_some_and(|class| class.lanes() == 4)) }
     }
 
@@ -107,7 +107,7 @@ impl Rewriter<'_> {
 
     /// The carry that an operand gives, or else SCC.
     fn carry_in(&mut self, operand: Operand) -> Operand {
-        match operand.reg().filter(|_| self.inst().opcode().has(Role::Src2)) {
+        match operand.reg().filter(|_| self.inst().desc().has(Role::Src2)) {
             Some(mask) => self.mask_of(mask).into(),
             None => self.condition_mask().into(),
         }
@@ -123,6 +123,7 @@ impl Rewriter<'_> {
         wants_carry: bool,
         is_wide: bool,
     ) -> (Operand, Option<VReg>) {
+        let isa = self.out.isa();
         if is_wide {
             let ([a_low, a_high], [b_low, b_high]) = (self.dwords(a), self.dwords(b));
             let (low, carry) = self.add(a_low, b_low, subtract, carry_in, true, false);
@@ -131,9 +132,9 @@ impl Rewriter<'_> {
         }
         let pick = |add: Opcode, sub: Opcode| if subtract { sub } else { add };
         let new = match carry_in {
-            Some(carry) => NewInst::alu(pick(op::V_ADDC_U32_e64, op::V_SUBB_U32_e64), [a, b, carry]),
-            None if wants_carry => NewInst::alu(pick(op::V_ADD_CO_U32_e64, op::V_SUB_CO_U32_e64), [a, b]),
-            None => NewInst::alu(pick(op::V_ADD_U32_e64, op::V_SUB_U32_e64), [a, b]),
+            Some(carry) => NewInst::alu(isa, pick(op::V_ADDC_U32_e64, op::V_SUBB_U32_e64), [a, b, carry]),
+            None if wants_carry => NewInst::alu(isa, pick(op::V_ADD_CO_U32_e64, op::V_SUB_CO_U32_e64), [a, b]),
+            None => NewInst::alu(isa, pick(op::V_ADD_U32_e64, op::V_SUB_U32_e64), [a, b]),
         };
         let carry = wants_carry.then(|| self.out.func.new_vreg(self.func().target.wave.mask_class()));
         let sum = self.emit_legal(carry.into_iter().fold(new, |new, carry| new.with(Role::Sdst, carry)));
@@ -158,7 +159,7 @@ impl Rewriter<'_> {
     pub fn bitwise(&mut self, kind: Bitwise, a: Operand, b: Operand) -> VReg {
         match kind {
             Bitwise::Plain(opcode) => {
-                self.valu(opcode, [a, b].into_iter().take(1 + usize::from(opcode.has(Role::Src1))))
+                self.valu(opcode, [a, b].into_iter().take(1 + usize::from(self.out.isa().desc(opcode).has(Role::Src1))))
             }
             Bitwise::Inverted(opcode) => {
                 let plain = self.valu(opcode, [a, b]);

@@ -109,6 +109,7 @@ fn split(
     waterfall: &Waterfall,
     live: &mut Live,
 ) -> [Block; 3] {
+    let isa = func.isa();
     let wave = func.target.wave;
     let [pick, body, after] = [(); 3].map(|()| func.new_block());
     let rest = func.blocks[block].insts.split_off(repeated.end);
@@ -145,13 +146,13 @@ fn split(
     out.insts = std::mem::take(&mut out.func.blocks[block].insts);
     out.insts.extend(hoisted);
     let saved_scc =
-        keeps_scc.then(|| out.define(class::SREG_32, NewInst::alu(op::S_CSELECT_B32, [1.into(), 0.into()])));
+        keeps_scc.then(|| out.define(class::SREG_32, NewInst::alu(isa, op::S_CSELECT_B32, [1.into(), 0.into()])));
     let move_mask = wave.pick(op::S_MOV_B32, op::S_MOV_B64);
-    let saved_exec = out.define(wave.mask_class(), NewInst::alu(move_mask, [wave.exec().into()]));
+    let saved_exec = out.define(wave.mask_class(), NewInst::alu(isa, move_mask, [wave.exec().into()]));
     out.finish(block);
 
     let same = pick_first_values(&mut out, waterfall);
-    let narrow = NewInst::alu(wave.pick(op::S_AND_SAVEEXEC_B32, op::S_AND_SAVEEXEC_B64), [same.into()]);
+    let narrow = NewInst::alu(isa, wave.pick(op::S_AND_SAVEEXEC_B32, op::S_AND_SAVEEXEC_B64), [same.into()]);
     let left = out.define(wave.mask_class(), narrow.clobbering(PhysReg::SCC));
     out.finish(pick);
 
@@ -166,14 +167,15 @@ fn split(
     if let (Some(vector), Some(scalar)) = (waterfall.copy_result_to, out.func.inst(waterfall.inst).result()) {
         out.emit(NewInst::copy(vector, scalar).implicit(PhysReg::EXEC));
     }
-    let retire = NewInst::alu(wave.pick(op::S_XOR_B32_term, op::S_XOR_B64_term), [wave.exec().into(), left.into()]);
+    let retire =
+        NewInst::alu(isa, wave.pick(op::S_XOR_B32_term, op::S_XOR_B64_term), [wave.exec().into(), left.into()]);
     out.emit(retire.defining(wave.exec()).clobbering(PhysReg::SCC));
-    out.emit(NewInst::listing(op::SI_WATERFALL_LOOP, [pick.into()]));
+    out.emit(NewInst::listing(isa, op::SI_WATERFALL_LOOP, [pick.into()]));
     out.finish(body);
 
-    out.emit(NewInst::alu(move_mask, [saved_exec.into()]).defining(wave.exec()));
+    out.emit(NewInst::alu(isa, move_mask, [saved_exec.into()]).defining(wave.exec()));
     if let Some(saved) = saved_scc {
-        out.emit(NewInst::alu(op::S_CMP_LG_U32, [saved.into(), 0.into()]));
+        out.emit(NewInst::alu(isa, op::S_CMP_LG_U32, [saved.into(), 0.into()]));
     }
     out.insts.extend(rest);
     out.finish(after);
@@ -182,6 +184,7 @@ fn split(
 
 /// Gives the instruction the first active thread's operands, and returns the threads that share them.
 fn pick_first_values(out: &mut Emitter, waterfall: &Waterfall) -> VReg {
+    let isa = out.isa();
     let wave = out.func.target.wave;
     let mut all_same = None;
     for &index in &waterfall.operands {
@@ -195,10 +198,12 @@ fn pick_first_values(out: &mut Emitter, waterfall: &Waterfall) -> VReg {
         let mut firsts = Vec::new();
         for slot in (0..dwords).map(SubReg::dword) {
             let dword = value.as_use().part(slot).filter(|_| dwords > 1).unwrap_or(value.as_use());
-            let first = out.define(class::SREG_32_XM0_XEXEC, NewInst::alu(op::V_READFIRSTLANE_B32, [dword.into()]));
-            let same = out.define(wave.mask_class(), NewInst::alu(op::V_CMP_EQ_U32_e64, [first.into(), dword.into()]));
+            let first =
+                out.define(class::SREG_32_XM0_XEXEC, NewInst::alu(isa, op::V_READFIRSTLANE_B32, [dword.into()]));
+            let same =
+                out.define(wave.mask_class(), NewInst::alu(isa, op::V_CMP_EQ_U32_e64, [first.into(), dword.into()]));
             all_same = Some(all_same.map_or(same, |so_far: VReg| {
-                let both = NewInst::alu(wave.pick(op::S_AND_B32, op::S_AND_B64), [so_far.into(), same.into()]);
+                let both = NewInst::alu(isa, wave.pick(op::S_AND_B32, op::S_AND_B64), [so_far.into(), same.into()]);
                 out.define(wave.mask_class(), both.clobbering(PhysReg::SCC))
             }));
             firsts.push((RegOperand::from(first), slot));

@@ -76,7 +76,7 @@ impl<'a> Addresses<'a> {
 
     /// `None` for a buffer access, which may be out of range without a fault, and for the rarer forms.
     pub fn of(&self, inst: InstRef) -> Option<Place> {
-        let access = inst.opcode().access().filter(|access| !access.adds_thread && inst.field(Role::Gds) == 0)?;
+        let access = inst.desc().access().filter(|access| !access.adds_thread && inst.field(Role::Gds) == 0)?;
         let space = match access.addressing {
             Addressing::Global => Space::Global,
             Addressing::Flat => Space::Flat,
@@ -85,7 +85,7 @@ impl<'a> Addresses<'a> {
             Addressing::Buffer { .. } => return None,
         };
         let roles = [Role::Vaddr, Role::Saddr, Role::Sbase, Role::Soffset, Role::Addr];
-        let operands = roles.into_iter().filter(|&role| inst.opcode().has(role));
+        let operands = roles.into_iter().filter(|&role| inst.desc().has(role));
         let operands = operands.map(|role| self.terms.operand(inst.id, role)).collect::<Option<_>>()?;
         let (parts, constant) = self.split(operands, matches!(space, Space::Lds | Space::Scratch));
 

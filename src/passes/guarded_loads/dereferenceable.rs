@@ -91,7 +91,7 @@ impl<'a> Objects<'a> {
         if def.opcode() == op::SI_PC_ADD_REL_OFFSET {
             return self.variable(def, "amdgpu-rel32-lo");
         }
-        let is_plain = def.is(Flags::SMEM) && !def.opcode().has(Role::Soffset);
+        let is_plain = def.is(Flags::SMEM) && !def.desc().has(Role::Soffset);
         let table = self.terms.operand(def.id, Role::Sbase).filter(|_| is_plain)?;
         let (source, 0) = self.definition(table)? else { return None };
         let offset = def.field(Role::Offset).checked_add(offset)?;

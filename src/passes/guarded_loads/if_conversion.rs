@@ -134,9 +134,10 @@ impl Choice {
             Some(vreg) if draft.func.class(vreg) == class && side.sub.is_whole() => side,
             _ => draft.copy(class, side).into(),
         });
+        let isa = draft.func.isa();
         let select = |opcode, sub| {
             let [if_clear, if_set] = sides.map(|side| Operand::from(RegOperand { sub, ..side }));
-            NewInst::alu(opcode, [if_clear, if_set, mask.into()])
+            NewInst::alu(isa, opcode, [if_clear, if_set, mask.into()])
         };
         match class.lanes() {
             1 => draft.push(select(op::V_CNDMASK_B16_t16_e64, SubReg::WHOLE).defining(self.result)),
@@ -171,7 +172,7 @@ pub(super) fn flatten(func: &mut Function, def_use: &DefUse, guards: &[Guard]) {
         let join = def_use.block_of(guard.end);
         let fallthrough = next_in_layout.get(&join).filter(|&&next| func.successors(join).any(|it| it == next));
         if let Some(&next) = fallthrough.filter(|_| func.falls_through(join)) {
-            insts.push(func.add_inst(&NewInst::listing(op::S_BRANCH, [next.into()])));
+            insts.push(func.add_inst(&NewInst::listing(func.isa(), op::S_BRANCH, [next.into()])));
         }
         func.blocks[head].insts = insts;
         func.blocks[head].successors = std::mem::take(&mut func.blocks[join].successors);

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{Cfg, DefUse};
 use crate::ir::{Block, Function, InstRef, Operand, Reg};
-use crate::target::{Family, Flags, Opcode, PhysReg, Relations, Role, op};
+use crate::target::{Family, Flags, InstDesc, PhysReg, Relations, Role, op};
 
 /// A flow block holds little but its PHIs and its test.
 const MAX_FLOW_LENGTH: usize = 64;
@@ -96,15 +96,15 @@ impl Known<'_> {
             V_CNDMASK_B32 => value(if self.mask(inst.get(Role::Src2)?)? == 0 { Role::Src0 } else { Role::Src1 }),
             _ => {
                 let [a, b] = [Role::Src0, Role::Src1].map(|role| value(role).filter(|&number| number >= 0));
-                let holds = holds(inst.opcode(), a?, b?)?;
+                let holds = holds(inst.desc(), a?, b?)?;
                 Some(if inst.is(Flags::VALU) { -i64::from(holds) } else { holds.into() })
             }
         }
     }
 }
 
-fn holds(comparison: Opcode, a: i64, b: i64) -> Option<bool> {
+fn holds(desc: &InstDesc, a: i64, b: i64) -> Option<bool> {
     let relation = [Relations::LESS, Relations::EQUAL, Relations::GREATER][(a.cmp(&b) as i8 + 1) as usize];
-    let is_on_integers = !comparison.implicit_uses().contains(&PhysReg::MODE);
-    comparison.comparison().filter(|_| is_on_integers).map(|comparison| comparison.predicate.contains(relation))
+    let is_on_integers = !desc.implicit_uses().contains(&PhysReg::MODE);
+    desc.opcode.comparison().filter(|_| is_on_integers).map(|comparison| comparison.predicate.contains(relation))
 }

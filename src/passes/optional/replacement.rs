@@ -21,19 +21,19 @@ impl<'f> Draft<'f> {
 
     /// How many of the instructions have any of `flags`.
     pub fn count(&self, flags: Flags) -> u32 {
-        self.insts.iter().filter(|inst| inst.opcode.is(flags)).count() as u32
+        self.insts.iter().filter(|inst| inst.desc.is(flags)).count() as u32
     }
 
     /// Adds an ALU instruction, after moving to registers the sources that it cannot encode.
     pub fn push(&mut self, mut new: NewInst) {
-        let is_vector = new.opcode.is(Flags::VALU);
-        let specs = new.opcode.operands();
-        for (index, spec) in specs.iter().enumerate().skip(new.opcode.result_count()) {
+        let is_vector = new.desc.is(Flags::VALU);
+        let specs = new.desc.operands();
+        for (index, spec) in specs.iter().enumerate().skip(new.desc.result_count()) {
             if !operand_fits(self.func, spec, new.operands[index]) {
                 new.set_at(index, self.moved(new.operands[index], is_vector));
             }
         }
-        while let Some(index) = excess_scalar_operand(self.func, new.opcode, &new.operands) {
+        while let Some(index) = excess_scalar_operand(self.func, new.desc, &new.operands) {
             new.set_at(index, self.moved(new.operands[index], is_vector));
         }
         self.insts.push(new);
@@ -42,7 +42,7 @@ impl<'f> Draft<'f> {
     fn moved(&mut self, source: Operand, to_vgpr: bool) -> Operand {
         let (opcode, class) =
             if to_vgpr { (op::V_MOV_B32_e32, class::VGPR_32) } else { (op::S_MOV_B32, class::SREG_32) };
-        self.plain(class, NewInst::alu(opcode, [source])).into()
+        self.plain(class, NewInst::alu(self.func.isa(), opcode, [source])).into()
     }
 
     /// Adds `new` as it is, with a fresh register of `class` as its result.
@@ -54,7 +54,7 @@ impl<'f> Draft<'f> {
 
     /// Adds an ALU instruction that computes one dword, and whose SCC nothing reads.
     pub fn compute(&mut self, new: NewInst) -> Operand {
-        let result = self.func.new_vreg(if new.opcode.is(Flags::VALU) { class::VGPR_32 } else { class::SREG_32 });
+        let result = self.func.new_vreg(if new.desc.is(Flags::VALU) { class::VGPR_32 } else { class::SREG_32 });
         self.push(new.defining(result).clobbering(PhysReg::SCC));
         result.into()
     }

@@ -112,11 +112,12 @@ fn completed(line: &str) -> String {
         (format!("{results}{class} = "), rest)
     });
     let Some(opcode) = instruction.split(' ').next().and_then(crate::target::Opcode::named) else { return line.into() };
-    let defs = opcode
+    let desc = crate::target::Isa::DEFAULT.desc(opcode);
+    let defs = desc
         .implicit_defs()
         .iter()
         .filter(|_| !line.contains("implicit-def"))
         .map(|reg| format!(", implicit-def {reg}"));
-    let implicit: String = defs.chain(opcode.implicit_uses().iter().map(|reg| format!(", implicit {reg}"))).collect();
+    let implicit: String = defs.chain(desc.implicit_uses().iter().map(|reg| format!(", implicit {reg}"))).collect();
     format!("{results}{instruction}{implicit}{memory}")
 }

@@ -79,7 +79,7 @@ pub(super) fn groups(func: &Function, facts: &Facts, translations: &[Translation
         if let Some(compare) = translation.comparison.filter(has_one_use) {
             group.vector += vector.times(turns(compare));
         }
-        let count = |flags| translation.insts.iter().filter(|new| new.opcode.is(flags)).count() as u64;
+        let count = |flags| translation.insts.iter().filter(|new| new.desc.is(flags)).count() as u64;
         let copied = result(inst).filter(|&vreg| needs[vreg] == Need::Vgpr);
         let copies = copied.map_or(0, |vreg| func.class(vreg).lanes().div_ceil(2).into());
         // The SALU waits for each value that is read back.
@@ -164,6 +164,6 @@ fn takes_sgpr(user: InstRef, index: usize) -> bool {
         && user.operands()[index].reg().is_some_and(|old| {
             let mut operands = user.to_new().operands;
             operands[index] = Operand::from(File::SGPR.tuple(0, user.func.lanes(old).div_ceil(2)));
-            is_legal(user.func, user.opcode(), &operands)
+            is_legal(user.func, user.desc(), &operands)
         })
 }

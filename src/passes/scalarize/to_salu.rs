@@ -100,7 +100,7 @@ impl Translator<'_, '_> {
         }
         // Reading back more dwords than the result has would cost more than reading back the result.
         let reads = self.draft.count(Flags::VALU) as usize;
-        let clobbers_scc = self.draft.insts.iter().any(|new| new.opcode.implicit_defs().contains(&PhysReg::SCC));
+        let clobbers_scc = self.draft.insts.iter().any(|new| new.desc.implicit_defs().contains(&PhysReg::SCC));
         let is_worthwhile = !dwords.is_empty()
             && reads <= dwords.iter().flatten().count()
             && self.draft.count(Flags::SALU) <= MAX_SCALAR_LENGTH;
@@ -109,11 +109,14 @@ impl Translator<'_, '_> {
     }
 
     fn in_register(&mut self, scalar: Operand) -> RegOperand {
-        scalar.reg().unwrap_or_else(|| self.draft.plain(class::SREG_32, NewInst::alu(op::S_MOV_B32, [scalar])).into())
+        let isa = self.draft.func.isa();
+        scalar
+            .reg()
+            .unwrap_or_else(|| self.draft.plain(class::SREG_32, NewInst::alu(isa, op::S_MOV_B32, [scalar])).into())
     }
 
     fn compute<const N: usize>(&mut self, opcode: Opcode, sources: [Operand; N]) -> Operand {
-        self.draft.compute(NewInst::alu(opcode, sources))
+        self.draft.compute(NewInst::alu(self.draft.func.isa(), opcode, sources))
     }
 
     fn scalar(&mut self, term: Term) -> Option<Operand> {
@@ -149,7 +152,10 @@ impl Translator<'_, '_> {
         }
         let mut dword = self.draft.dword_around(holder).into();
         if self.draft.func.class(holder.vreg).is_vgpr() {
-            dword = self.draft.plain(class::SREG_32_XM0, NewInst::alu(op::V_READFIRSTLANE_B32, [dword])).into();
+            dword = self
+                .draft
+                .plain(class::SREG_32_XM0, NewInst::alu(self.draft.func.isa(), op::V_READFIRSTLANE_B32, [dword]))
+                .into();
         }
         Some(if holder.lane % 2 == 1 { self.compute(op::S_LSHR_B32, [dword, literal(16)]) } else { dword })
     }
@@ -170,7 +176,7 @@ impl Translator<'_, '_> {
             Node::Select { mask, if_set, if_clear } => {
                 let sides = [self.register(if_set)?, self.scalar(if_clear)?];
                 self.test(mask)?;
-                self.draft.plain(class::SREG_32, NewInst::alu(op::S_CSELECT_B32, sides)).into()
+                self.draft.plain(class::SREG_32, NewInst::alu(self.draft.func.isa(), op::S_CSELECT_B32, sides)).into()
             }
             Node::Opaque => self.by_opcode()?,
             _ => return None,
@@ -204,15 +210,17 @@ impl Translator<'_, '_> {
     }
 
     fn wide_sum(&mut self, low: Term, high: Term) -> Option<Operand> {
+        let isa = self.draft.func.isa();
         let [a, b] = self.terms.wide_sum([low, high])?;
         let (lows, highs) = ([self.register(a[0])?, self.scalar(b[0])?], [self.register(a[1])?, self.scalar(b[1])?]);
-        let sum = self.draft.plain(class::SREG_32, NewInst::alu(op::S_ADD_U32, lows));
+        let sum = self.draft.plain(class::SREG_32, NewInst::alu(isa, op::S_ADD_U32, lows));
         self.own.push((low, sum.into()));
-        Some(self.draft.plain(class::SREG_32, NewInst::alu(op::S_ADDC_U32, highs).clobbering(PhysReg::SCC)).into())
+        Some(self.draft.plain(class::SREG_32, NewInst::alu(isa, op::S_ADDC_U32, highs).clobbering(PhysReg::SCC)).into())
     }
 
     /// Sets SCC to the first active thread's bit of `mask`, which all active threads must share.
     fn test(&mut self, mask: VReg) -> Option<()> {
+        let isa = self.draft.func.isa();
         let (func, Facts { def_use, strides, .. }) = (&*self.draft.func, self.facts);
         let compare = def_use.defining_inst(func, mask)?;
         let is_scattered =
@@ -223,13 +231,13 @@ impl Translator<'_, '_> {
         let (wave, compare) = (func.target.wave, compare.id);
         if let Some(opcode) = self
             .scalar_form(compare)
-            .filter(|opcode| opcode.is(Flags::SOPC) && opcode.comparison().is_some_and(|it| it.bits <= 32))
+            .filter(|&opcode| isa.desc(opcode).is(Flags::SOPC) && opcode.comparison().is_some_and(|it| it.bits <= 32))
         {
             let sources = self.sources(compare)?;
-            self.draft.push(NewInst::alu(opcode, sources));
+            self.draft.push(NewInst::alu(isa, opcode, sources));
             self.comparison = Some(compare);
         } else {
-            let and = NewInst::alu(wave.pick(op::S_AND_B32, op::S_AND_B64), [mask.into(), wave.exec().into()]);
+            let and = NewInst::alu(isa, wave.pick(op::S_AND_B32, op::S_AND_B64), [mask.into(), wave.exec().into()]);
             self.draft.plain(wave.mask_class(), and);
         }
         Some(())
@@ -247,7 +255,7 @@ impl Translator<'_, '_> {
             let [whole, _] = self.terms.operand(self.inst, Role::Src0)?;
             sources[0] = self.field(whole, Field { offset: 8 * byte as u32, bits: 8, signed: false })?;
         }
-        Some(self.draft.compute(NewInst::alu(opcode, sources).flagged(flags)))
+        Some(self.draft.compute(NewInst::alu(self.draft.func.isa(), opcode, sources).flagged(flags)))
     }
 
     /// The SALU opcode for `inst`, if this chip has one and the result is not modified.
@@ -260,17 +268,18 @@ impl Translator<'_, '_> {
             V_FMA_F16 => op::V_FMAC_F16_t16_e64,
             _ => inst.opcode(),
         };
-        let scalar = vector.scalar_form()?;
-        let is_available = !scalar.implicit_uses().contains(&PhysReg::MODE) || inst.func.target.has_scalar_floats();
+        let scalar = inst.isa().scalar_form(vector)?;
+        let is_available =
+            !inst.isa().desc(scalar).implicit_uses().contains(&PhysReg::MODE) || inst.func.target.has_scalar_floats();
         let is_plain = [Role::Clamp, Role::Omod, Role::OpSel].into_iter().all(|role| inst.field(role) == 0);
         (is_available && is_plain && !inst.is(Flags::DPP | Flags::SDWA)).then_some(scalar)
     }
 
     /// The sources of a vector instruction, with their signs as its modifiers have them.
     fn sources(&mut self, inst: Inst) -> Option<SmallVec<[Operand; 3]>> {
-        let opcode = self.draft.func.inst(inst).opcode();
+        let desc = self.draft.func.inst(inst).desc();
         // All sources have one width, and the table gives a tied addend no type.
-        let sign = 1_u32 << (opcode.operands()[opcode.index_of(Role::Src0)?].ty.bits().unwrap_or(32).min(32) - 1);
+        let sign = 1_u32 << (desc.operands()[desc.index_of(Role::Src0)?].ty.bits().unwrap_or(32).min(32) - 1);
         let source = |(role, modifiers): (Role, Role)| {
             let modifiers = self.draft.func.inst(inst).field(modifiers);
             let [term, _] =
@@ -285,7 +294,7 @@ impl Translator<'_, '_> {
                 (true, true) => self.compute(op::S_OR_B32, [value, literal(sign)]),
             })
         };
-        Role::SOURCES.into_iter().filter(|&(role, _)| opcode.has(role)).map(source).collect()
+        Role::SOURCES.into_iter().filter(|&(role, _)| desc.has(role)).map(source).collect()
     }
 }
 

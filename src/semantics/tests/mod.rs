@@ -82,11 +82,12 @@ fn eval(alu: &Alu, inputs: &OneThread, mode: Mode) -> Outputs {
 
 /// `opcode` on fresh registers, with the fields that `field` gives, and the width of its result.
 fn instance(func: &mut Function, opcode: Opcode, mut field: impl FnMut(Role) -> i64) -> Option<(Alu, u32)> {
-    let operands = opcode.operands().iter().map(|spec| match spec.class(Wave::W32) {
+    let isa = func.isa();
+    let operands = isa.desc(opcode).operands().iter().map(|spec| match spec.class(Wave::W32) {
         Some(class) => Operand::from(func.new_vreg(RegClass::vgpr(class.lanes()).unwrap_or(class))),
         None => field(spec.role).into(),
     });
-    let new = NewInst::listing(opcode, operands);
+    let new = NewInst::listing(isa, opcode, operands);
     let inst = func.add_inst(&new);
     let inst = func.inst(inst);
     Some((Alu::decode(inst)?, inst.result().map_or(0, |result| 16 * func.lanes(result))))
@@ -154,7 +155,8 @@ fn word_and_blurred(rng: &mut Rng) -> (Word, Word) {
 #[test]
 fn no_defined_bit_depends_on_an_undefined_one() {
     let (mut func, mut rng) = (parse_function("bb.0:"), Rng::with_seed(1));
-    for opcode in Opcode::all().filter(|opcode| opcode.is(Flags::SALU | Flags::VALU) && !opcode.is(Flags::DPP)) {
+    let descs = func.isa().descs().filter(|desc| desc.is(Flags::SALU | Flags::VALU) && !desc.is(Flags::DPP));
+    for opcode in descs.map(|desc| desc.opcode) {
         for _ in 0..4 {
             let field = |role| if role == Role::Clamp { rng.i64(0..2) } else { rng.i64(0..16) };
             let Some((alu, _)) = instance(&mut func, opcode, field) else { continue };
@@ -185,7 +187,8 @@ fn awkward_bits(rng: &mut Rng) -> Word {
 #[test]
 fn plain_numbers_give_what_words_give() {
     let (mut func, mut rng) = (parse_function("bb.0:"), Rng::with_seed(2));
-    for opcode in Opcode::all().filter(|opcode| opcode.is(Flags::SALU | Flags::VALU) && !opcode.is(Flags::DPP)) {
+    let descs = func.isa().descs().filter(|desc| desc.is(Flags::SALU | Flags::VALU) && !desc.is(Flags::DPP));
+    for opcode in descs.map(|desc| desc.opcode) {
         for round in 0..4 {
             let field = |role| if role == Role::Clamp { i64::from(round == 3) } else { rng.i64(0..16) * round };
             let Some((alu, _)) = instance(&mut func, opcode, field) else { continue };

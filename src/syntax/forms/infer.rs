@@ -9,14 +9,14 @@ use crate::target::{Bank, Chip, File, Flags, PhysReg, Role, Target, Wave, op};
 pub(super) fn target(functions: &[Function]) -> Target {
     let insts = || functions.iter().flat_map(Function::all_insts);
     let has_scalar_floats = insts().any(|inst| {
-        inst.is(Flags::SOP1 | Flags::SOP2 | Flags::SOPC) && inst.opcode().implicit_uses().contains(&PhysReg::MODE)
+        inst.is(Flags::SOP1 | Flags::SOP2 | Flags::SOPC) && inst.desc().implicit_uses().contains(&PhysReg::MODE)
     });
     let names_half =
         |inst: InstRef| inst.regs().any(|(_, reg)| inst.func.lanes(reg) == 1 && inst.func.bank(reg.reg) == Bank::Vgpr);
     let lead_of_wave64: i64 = insts().filter_map(wave).map(|wave| wave.pick(-1, 1)).sum();
     Target {
         wave: if lead_of_wave64 > 0 { Wave::W64 } else { Wave::W32 },
-        true16: insts().any(names_half) || !insts().any(|inst| inst.opcode().is_fake16()),
+        true16: insts().any(names_half) || !insts().any(|inst| inst.desc().related.true16.is_some()),
         ..Target::new(if has_scalar_floats { Chip::GFX1150 } else { Chip::GFX1100 })
     }
 }

@@ -86,7 +86,7 @@ impl<'a> Usage<'a> {
         for lane in addresses.chain(compared).flat_map(|operand| step.lanes(operand)) {
             self.note(step, lane, Use::Integer);
         }
-        if inst.opcode().access().is_some_and(|access| matches!(access.addressing, Addressing::Buffer { .. })) {
+        if inst.desc().access().is_some_and(|access| matches!(access.addressing, Addressing::Buffer { .. })) {
             let descriptor = inst.reg(if inst.is(Flags::SMEM) { Role::Sbase } else { Role::Srsrc });
             for (lane, index) in descriptor.into_iter().flat_map(|operand| step.lanes(operand)).zip(0..8) {
                 self.note(step, lane, Use::Descriptor(index / 2));

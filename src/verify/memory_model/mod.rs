@@ -77,7 +77,7 @@ fn precedes_invalidation(paths: &Paths, barrier: Point) -> bool {
 }
 
 fn missing_cache_bits(inst: InstRef) -> Option<Finding> {
-    let index = inst.opcode().index_of(Role::Cpol).filter(|_| inst.is(Flags::VMEM))?;
+    let index = inst.desc().index_of(Role::Cpol).filter(|_| inst.is(Flags::VMEM))?;
     let (loads, stores) = (inst.is(Flags::LOADS), inst.is(Flags::STORES));
     let is_atomic = inst.memory_accesses().any(MemoryAccess::is_atomic);
     let is_coherent =

@@ -97,7 +97,7 @@ pub(super) fn is_shared(inst: InstRef) -> bool {
             || access.says("invariant")
             || space == address_space::CONSTANT && !access.is_atomic()
     };
-    let is_lds = inst.is(Flags::DS) && !inst.opcode().is_always_gds() && inst.field(Role::Gds) == 0;
+    let is_lds = inst.is(Flags::DS) && !inst.desc().is_always_gds() && inst.field(Role::Gds) == 0;
     (is_lds || inst.is(Flags::VMEM) && !inst.is(Flags::SCRATCH))
         && inst.is(Flags::LOADS | Flags::STORES)
         && !inst.memory_accesses().any(is_private)

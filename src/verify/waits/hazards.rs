@@ -107,7 +107,7 @@ impl Consumer<'_, '_> {
                 consumer.reg(role).and_then(RegOperand::physical_reg).is_some_and(|factor| inst.writes_phys(factor))
             };
             match [Role::Src0, Role::Src1].iter().find(|role| inst.is(Flags::WMMA) && is_written(role)) {
-                Some(&role) => Step::Hazard(consumer.opcode().index_of(role)),
+                Some(&role) => Step::Hazard(consumer.desc().index_of(role)),
                 None if inst.is(Flags::VALU) => Step::Safe,
                 None => Step::GoOn(passed),
             }
@@ -161,10 +161,10 @@ impl Consumer<'_, '_> {
 type Mask = (PhysReg, Option<(Inst, Dependency)>);
 
 fn mask_read_by(inst: InstRef) -> Option<PhysReg> {
-    let opcode = Some(inst.opcode()).filter(|opcode| opcode.is(Flags::VALU))?;
-    match opcode.index_of(Role::Src2).filter(|&index| opcode.operands()[index].is_thread_mask()) {
+    let desc = Some(inst.desc()).filter(|desc| desc.is(Flags::VALU))?;
+    match desc.index_of(Role::Src2).filter(|&index| desc.operands()[index].is_thread_mask()) {
         Some(_) => inst.reg(Role::Src2)?.physical_reg().filter(|&mask| mask != PhysReg::EXEC),
-        None => opcode.implicit_uses().contains(&PhysReg::VCC).then_some(PhysReg::VCC),
+        None => desc.implicit_uses().contains(&PhysReg::VCC).then_some(PhysReg::VCC),
     }
 }
 

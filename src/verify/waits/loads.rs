@@ -34,7 +34,7 @@ pub(super) fn check(paths: &Paths, found: &mut Vec<MissingWait>) {
 
 /// A flat access whose memory operands name one side gets its result from that side only.
 pub(in crate::verify) fn events(inst: InstRef) -> Events {
-    let possible = inst.opcode().events();
+    let possible = inst.desc().events();
     if !inst.is(Flags::FLAT) || !possible.contains(Events::LDS) {
         return possible;
     }
@@ -68,7 +68,7 @@ fn follow<'f>(
         if inst.is(Flags::CALL) || result.is_some_and(|result| result.contains(load.result)) {
             return None;
         }
-        let is_younger = load.queue.is_some_and(|kind| inst.opcode().events().contains(kind));
+        let is_younger = load.queue.is_some_and(|kind| inst.desc().events().contains(kind));
         Some(Load { younger: (load.younger + u8::from(is_younger)).min(Wait::ANY - 1), ..load })
     });
 }
@@ -95,7 +95,7 @@ impl Load<'_> {
         // Hardware sees the implicit operands of an opcode, but not those that only record liveness.
         let is_real = !operand.is(RegFlags::IMPLICIT) || reg.place().is_none() || inst.is(Flags::VALU | Flags::SOP1);
         let is_kept_half = inst.tied_def(index).is_some() && inst.is(Flags::LOADS) && !inst.is(Flags::STORES);
-        let writes_in_order = self.counter == Counter::Vm && inst.opcode().events() == Events::VECTOR_LOAD;
+        let writes_in_order = self.counter == Counter::Vm && inst.desc().events() == Events::VECTOR_LOAD;
         is_real && if operand.is_def() { !writes_in_order } else { operand.reads() && !is_kept_half }
     }
 }

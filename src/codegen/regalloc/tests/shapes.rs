@@ -2,7 +2,7 @@
 
 use super::{Budget, WAVE64, compile, parse, try_compile, vgprs};
 use crate::ir::Function;
-use crate::target::{Flags, Opcode, op};
+use crate::target::{Flags, InstDesc, op};
 
 const ENTRY: &str = "bb.0:
     liveins: $vgpr0, $sgpr0
@@ -14,8 +14,8 @@ fn returning(value: &str) -> String {
     format!("$vgpr0 = COPY {value}\nSI_RETURN implicit $vgpr0")
 }
 
-fn count(func: &Function, is_counted: impl Fn(Opcode) -> bool) -> usize {
-    func.all_insts().filter(|inst| is_counted(inst.opcode())).count()
+fn count(func: &Function, is_counted: impl Fn(&InstDesc) -> bool) -> usize {
+    func.all_insts().filter(|inst| is_counted(inst.desc())).count()
 }
 
 /// `%before` and `%inside` both cross more blocks than a trace follows. Only the first must outlive
@@ -56,7 +56,7 @@ fn a_phi_with_many_predecessors_needs_no_moves() {
         format!("%w:vgpr_32 = PHI {inputs}undef %u:vgpr_32, %bb.601\n%r:vgpr_32 = V_NOT_B32_e32 %w, implicit $exec");
     let body = format!("{ENTRY}{arms}bb.601:\nbb.602:\n{join}\n{}", returning("%r"));
     let (func, _) = try_compile(&parse("", &body), Budget::default()).unwrap();
-    assert_eq!(count(&func, |opcode| opcode == op::V_MOV_B32_e32), 0);
+    assert_eq!(count(&func, |desc| desc.opcode == op::V_MOV_B32_e32), 0);
 }
 
 /// `values` SGPRs that are all live at once, and are read inside a divergent branch.
@@ -78,9 +78,9 @@ fn sgprs_go_to_threads_of_a_vgpr_and_only_then_to_the_stack() {
     let budget = Budget { max_vgprs: 8, max_sgprs: 8 };
     for flags in ["", WAVE64] {
         let (func, allocation) = compile(&crowded_scalars(flags, 20), budget);
-        assert_eq!((allocation.whole_wave_vgprs.len(), count(&func, |opcode| opcode.is(Flags::SCRATCH))), (1, 0));
+        assert_eq!((allocation.whole_wave_vgprs.len(), count(&func, |desc| desc.is(Flags::SCRATCH))), (1, 0));
         let (func, allocation) = compile(&crowded_scalars(flags, 90), budget);
-        assert!(allocation.whole_wave_vgprs.len() == 2 && count(&func, |opcode| opcode.is(Flags::SCRATCH)) > 0);
+        assert!(allocation.whole_wave_vgprs.len() == 2 && count(&func, |desc| desc.is(Flags::SCRATCH)) > 0);
     }
 }
 

@@ -38,7 +38,7 @@ impl AddressForm {
             _ if inst.is(Flags::SMEM) => (get(Role::Sbase)?, [get(Role::Soffset)?, zero], zero),
             Addressing::Lds if adds_thread => (Place::physical(PhysReg::M0).into(), [zero; 2], zero),
             Addressing::Lds => (get(Role::Addr)?, [zero; 2], zero),
-            _ if inst.opcode().has(Role::Saddr) => (get(Role::Saddr)?, [get(Role::Vaddr)?, zero], zero),
+            _ if inst.desc().has(Role::Saddr) => (get(Role::Saddr)?, [get(Role::Vaddr)?, zero], zero),
             _ => (get(Role::Vaddr)?, [zero; 2], zero),
         };
         Some(Self {

@@ -49,7 +49,7 @@ struct Piece {
 }
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
-    let access = inst.opcode().access().filter(|_| inst.field(Role::Gds) == 0)?;
+    let access = inst.desc().access().filter(|_| inst.field(Role::Gds) == 0)?;
     let address = AddressForm::decode(operands, inst, access)?;
     let result = inst.result().map_or(Place::NOWHERE, |result| operands.place(inst, result));
     let lanes = access.bytes.div_ceil(4) * 2;
@@ -62,7 +62,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
     };
     let first = first_of(&[Role::Vdata, Role::VdataIn, Role::Data0])?;
     // A comparand follows the new value, in one register except in LDS.
-    let second = if inst.opcode().has(Role::Data1) { first_of(&[Role::Data1])? } else { first.slice(lanes, lanes) };
+    let second = if inst.desc().has(Role::Data1) { first_of(&[Role::Data1])? } else { first.slice(lanes, lanes) };
     let old = first_of(&[Role::VdstIn, Role::VdataIn])?;
 
     let elements: SmallVec<[_; 2]> = match access.pair_stride {
