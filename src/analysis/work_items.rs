@@ -2,7 +2,7 @@
 //!
 //! Hardware numbers the work-items with x fastest, and fills each wave in that order.
 
-use crate::ir::{Convention, Function};
+use crate::ir::{Convention, Function, PreloadedValue};
 use crate::llvm_ir::IrModule;
 
 /// Each id has this many bits of the register, with x lowest.
@@ -24,8 +24,7 @@ impl WorkItems {
     pub fn of(func: &Function) -> Self {
         let limit =
             func.attribute("amdgpu-flat-work-group-size").and_then(|sizes| sizes.split_once(',')?.1.parse().ok());
-        let last =
-            ["workItemIDX", "workItemIDY", "workItemIDZ"].iter().rposition(|id| func.argument_register(id).is_some());
+        let last = PreloadedValue::WORK_ITEM_IDS.iter().rposition(|&id| func.info.argument(id).is_some());
         Self {
             shape: required_shape(func),
             limit: limit.unwrap_or(MAX_WORK_ITEMS).clamp(1, MAX_WORK_ITEMS),

@@ -31,7 +31,7 @@ pub(crate) use regalloc::Budget;
 
 use rayon::prelude::*;
 
-use crate::ir::{Function, RegFlags};
+use crate::ir::{Function, Property, RegFlags};
 use crate::llvm_ir::IrModule;
 use crate::passes::Pass;
 use crate::source::Diagnostic;
@@ -284,7 +284,7 @@ fn declare_final(func: &mut Function) {
     // With the IMPLICIT_DEFs gone, a dead value can seem to reach a read of an undefined one.
     func.edit_regs(|operand| operand.flags.remove(RegFlags::DEAD));
     // The steps from the frame onwards do not keep the live-in lists true.
-    func.set_property("tracksRegLiveness", "false");
+    func.set_property(Property::TracksLiveness, false);
     for &block in func.layout.iter().skip(1) {
         func.blocks[block].live_ins.clear();
     }

@@ -50,7 +50,7 @@ impl<'m, 's> Validator<'m, 's> {
         let Some((last_step, last)) = self.versions.last() else { return Ok(()) };
         // Only now is it known where the stack objects lie.
         let laid_out =
-            (!last.stack_objects().is_empty()).then(|| Reference::new(self.input.beside(last), &self.options));
+            (!last.frame().objects.is_empty()).then(|| Reference::new(self.input.beside(last), &self.options));
         let reference = laid_out.as_ref().unwrap_or(&self.reference);
         let witness = match reference.judge(self.subject(last), Effort::Full) {
             Verdict::Agreed => return Ok(()),

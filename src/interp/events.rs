@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::Address;
-use crate::ir::{InstRef, MemoryAccess};
+use crate::ir::{InstRef, MemFlags, MemOperand};
+use crate::llvm_ir::{AtomicOrdering, SyncScope};
 use crate::semantics::Word;
 use crate::target::{Action, PhysReg, Role, cache_policy};
 
@@ -62,7 +63,7 @@ bitflags::bitflags! {
 
 impl Semantics {
     pub fn of(inst: InstRef, action: Action) -> Self {
-        let mut stated = inst.memory_accesses().map(Self::stated_by);
+        let mut stated = inst.mem_operands().map(Self::stated_by);
         let first = stated.next().unwrap_or(Self::UNSTATED);
         let agreed = |all: Self, next: Self| {
             let is_ordered = (all | next).is_ordered();
@@ -78,33 +79,33 @@ impl Semantics {
         if is_read_modify_write { semantics | Self::ATOMIC } else { semantics }
     }
 
-    fn stated_by(access: MemoryAccess) -> Self {
+    fn stated_by(access: &MemOperand) -> Self {
         let mut semantics = Self::empty();
-        let mut scope = Self::WORKGROUP_SCOPE | Self::AGENT_SCOPE | Self::SYSTEM_SCOPE;
-        for word in access.words() {
-            semantics |= match word {
-                "volatile" => Self::VOLATILE,
-                "invariant" => Self::INVARIANT,
-                "monotonic" => Self::ATOMIC,
-                "acquire" => Self::ATOMIC | Self::ACQUIRE,
-                "release" => Self::ATOMIC | Self::RELEASE,
-                "acq_rel" => Self::ATOMIC | Self::ACQUIRE | Self::RELEASE,
-                "seq_cst" => Self::ATOMIC | Self::ACQUIRE | Self::RELEASE | Self::SEQ_CST,
-                _ => Self::empty(),
-            };
-            scope = Self::scope_named(word).unwrap_or(scope);
+        semantics.set(Self::VOLATILE, access.is(MemFlags::VOLATILE));
+        semantics.set(Self::INVARIANT, access.is(MemFlags::INVARIANT));
+        match access.atomic.filter(|atomic| atomic.ordering != AtomicOrdering::Unordered) {
+            Some(atomic) => {
+                semantics | Self::ATOMIC | Self::of_ordering(atomic.ordering) | Self::of_scope(atomic.scope)
+            }
+            None => semantics,
         }
-        if semantics.contains(Self::ATOMIC) { semantics | scope } else { semantics }
     }
 
-    /// The bits for a word such as `syncscope("agent")`.
-    pub(super) fn scope_named(word: &str) -> Option<Self> {
-        Some(match word.strip_prefix("syncscope(\"")?.split(['-', '"']).next()? {
-            "singlethread" | "wavefront" => Self::empty(),
-            "workgroup" => Self::WORKGROUP_SCOPE,
-            "agent" | "cluster" => Self::WORKGROUP_SCOPE | Self::AGENT_SCOPE,
-            _ => Self::WORKGROUP_SCOPE | Self::AGENT_SCOPE | Self::SYSTEM_SCOPE,
-        })
+    pub(super) fn of_ordering(ordering: AtomicOrdering) -> Self {
+        let mut semantics = Self::empty();
+        semantics.set(Self::ACQUIRE, ordering.acquires());
+        semantics.set(Self::RELEASE, ordering.releases());
+        semantics.set(Self::SEQ_CST, ordering == AtomicOrdering::SeqCst);
+        semantics
+    }
+
+    pub(super) fn of_scope(scope: SyncScope) -> Self {
+        match scope {
+            SyncScope::SingleThread | SyncScope::Wavefront => Self::empty(),
+            SyncScope::Workgroup => Self::WORKGROUP_SCOPE,
+            SyncScope::Cluster | SyncScope::Agent => Self::WORKGROUP_SCOPE | Self::AGENT_SCOPE,
+            SyncScope::System => Self::WORKGROUP_SCOPE | Self::AGENT_SCOPE | Self::SYSTEM_SCOPE,
+        }
     }
 
     /// Whether each execution counts, so that the access may be neither dropped nor repeated.

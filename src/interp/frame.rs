@@ -12,7 +12,7 @@ use super::Subject;
 use super::place::Place;
 use super::registers::Registers;
 use super::threads::ThreadMask;
-use crate::ir::{Convention, Function, InstRef, Operand, StackObject, SymbolKind, Yaml};
+use crate::ir::{Convention, Function, InstRef, Operand, StackObject, SymbolKind};
 use crate::semantics::Word;
 use crate::target::calls::{self, STACK_ALIGNMENT};
 use crate::target::{Flags, PhysReg, op};
@@ -63,39 +63,40 @@ pub(super) struct Frame {
 impl Frame {
     pub fn new(subject: Subject) -> Self {
         let (func, facts, counterpart) = (subject.func, subject.source_of_facts(), subject.counterpart);
-        let described = if func.property("stack").is_some() { func } else { facts };
-        let listed = described.stack_objects();
-        let info = |key| func.property("frameInfo")?.get(key).and_then(Yaml::integer).map(i64::unsigned_abs);
+        let described = if func.frame().lists_objects { func } else { facts };
+        let listed = &described.frame().objects;
         let mut frame = Self {
             objects: FxHashMap::default(),
             incoming_bytes: 0,
             local_bytes: 0,
             alignment: STACK_ALIGNMENT,
-            laid_out_bytes: info("stackSize")
-                .map(|bytes| bytes.saturating_add(info("maxAlignment").unwrap_or(0) & !15)),
+            laid_out_bytes: func
+                .frame()
+                .stack_size
+                .map(|bytes| u64::from(bytes) + u64::from(func.frame().max_alignment & !15)),
             is_open: listed.iter().any(|object| object.size.is_none())
                 || func.all_insts().any(|inst| inst.is(Flags::CALL)),
             has_final_offsets: false,
             starts_at_zero: matches!(facts.convention(), Convention::Kernel | Convention::Shader),
         };
         // Code may reach one object from another's address once LLVM has fixed their distances.
-        let items = described.property("stack").into_iter().flat_map(Yaml::items);
-        let local_offset = |item: Yaml| Some((item.get("id")?.integer()?, item.get("local-offset")?.integer()?));
+        let local_offset = |object: &StackObject| Some((object.id.into(), object.local_offset?));
         let final_offsets =
-            [Some(func), subject.layout, counterpart].into_iter().flatten().find_map(|it| final_offsets(it, &listed));
+            [Some(func), subject.layout, counterpart].into_iter().flatten().find_map(|it| final_offsets(it, listed));
         frame.has_final_offsets = final_offsets.is_some();
-        let local_offsets: FxHashMap<_, _> = final_offsets.unwrap_or_else(|| items.filter_map(local_offset).collect());
+        let local_offsets: FxHashMap<_, _> =
+            final_offsets.unwrap_or_else(|| described.frame().locals().filter_map(local_offset).collect());
         let chosen = |object: &StackObject| match object.fixed {
             true => Some(object.offset),
             false => local_offsets.get(&object.id.into()).copied(),
         };
         let (placed, free): (Vec<_>, Vec<_>) = listed.iter().partition(|object| chosen(object).is_some());
         placed.into_iter().chain(free).for_each(|object| frame.add(object, chosen(object)));
-        let others = counterpart.map(Function::stack_objects);
+        let others = counterpart.map(|other| &other.frame().objects);
         for object in listed.iter().filter(|object| !object.fixed && !object.is_spill_slot) {
             let is_same =
                 |other: &StackObject| (other.id, other.fixed, other.is_spill_slot) == (object.id, false, false);
-            let size = object.size.filter(|_| others.as_ref().is_none_or(|others| others.iter().any(is_same)));
+            let size = object.size.filter(|_| others.is_none_or(|others| others.iter().any(is_same)));
             frame.objects.entry((object.id, false)).and_modify(|known| known.shared_bytes = size);
         }
         frame
@@ -118,10 +119,7 @@ impl Frame {
     pub fn keep_address(&mut self, id: u32, fixed: bool, place: Place) {
         if !self.objects.contains_key(&(id, fixed)) {
             let size = Some(UNKNOWN_OBJECT_BYTES);
-            self.add(
-                &StackObject { id, fixed, offset: 0, size, alignment: STACK_ALIGNMENT, is_spill_slot: false },
-                None,
-            );
+            self.add(&StackObject { id, fixed, size, alignment: STACK_ALIGNMENT, ..StackObject::default() }, None);
         }
         self.objects.entry((id, fixed)).and_modify(|object| object.address = Some(place));
     }
@@ -183,7 +181,7 @@ fn final_offsets(func: &Function, objects: &[StackObject]) -> Option<FxHashMap<i
     }
     let is_variable = |object: &StackObject| !object.fixed && !object.is_spill_slot && object.offset >= 0;
     let sizes = FxHashMap::from_iter(objects.iter().filter(|it| is_variable(it)).map(|it| (it.id, it.size)));
-    let mut placed = func.stack_objects();
+    let mut placed = func.frame().objects.clone();
     placed.retain(|object| is_variable(object) && object.size.is_some() && sizes.get(&object.id) == Some(&object.size));
     placed.sort_by_key(|object| object.offset);
     // Until the frame is laid out, every offset is zero.

@@ -5,7 +5,7 @@ use super::frame::STACK_POINTER;
 use super::place::Place;
 use super::program::Declarations;
 use super::state::MAX_WORKGROUP_THREADS;
-use crate::ir::{Convention, Function, Yaml};
+use crate::ir::{Convention, Function, PreloadedValue, Property};
 use crate::llvm_ir::{self, Prototype, Type, TypeKind};
 use crate::target::calls::{FIRST_CHAIN_VGPR, is_callee_saved};
 use crate::target::{File, PhysReg};
@@ -23,19 +23,19 @@ pub(super) enum Special {
 }
 
 /// The key in `argumentInfo`, and the attribute by which a callable function does without the input.
-const SPECIALS: [(&str, &str, Special); 12] = [
-    ("dispatchPtr", "amdgpu-no-dispatch-ptr", Special::DispatchPacket),
-    ("queuePtr", "amdgpu-no-queue-ptr", Special::Queue),
-    ("kernargSegmentPtr", "amdgpu-no-kernarg-segment-ptr", Special::KernelArguments),
-    ("implicitArgPtr", "amdgpu-no-implicitarg-ptr", Special::HiddenArguments),
-    ("dispatchID", "amdgpu-no-dispatch-id", Special::Zero),
-    ("LDSKernelId", "amdgpu-no-lds-kernel-id", Special::Zero),
-    ("workGroupIDX", "amdgpu-no-workgroup-id-x", Special::Workgroup(0)),
-    ("workGroupIDY", "amdgpu-no-workgroup-id-y", Special::Workgroup(1)),
-    ("workGroupIDZ", "amdgpu-no-workgroup-id-z", Special::Workgroup(2)),
-    ("workItemIDX", "amdgpu-no-workitem-id-x", Special::Thread(0)),
-    ("workItemIDY", "amdgpu-no-workitem-id-y", Special::Thread(1)),
-    ("workItemIDZ", "amdgpu-no-workitem-id-z", Special::Thread(2)),
+const SPECIALS: [(PreloadedValue, &str, Special); 12] = [
+    (PreloadedValue::DispatchPtr, "amdgpu-no-dispatch-ptr", Special::DispatchPacket),
+    (PreloadedValue::QueuePtr, "amdgpu-no-queue-ptr", Special::Queue),
+    (PreloadedValue::KernargSegmentPtr, "amdgpu-no-kernarg-segment-ptr", Special::KernelArguments),
+    (PreloadedValue::ImplicitArgPtr, "amdgpu-no-implicitarg-ptr", Special::HiddenArguments),
+    (PreloadedValue::DispatchId, "amdgpu-no-dispatch-id", Special::Zero),
+    (PreloadedValue::LdsKernelId, "amdgpu-no-lds-kernel-id", Special::Zero),
+    (PreloadedValue::WorkgroupIdX, "amdgpu-no-workgroup-id-x", Special::Workgroup(0)),
+    (PreloadedValue::WorkgroupIdY, "amdgpu-no-workgroup-id-y", Special::Workgroup(1)),
+    (PreloadedValue::WorkgroupIdZ, "amdgpu-no-workgroup-id-z", Special::Workgroup(2)),
+    (PreloadedValue::WorkItemIdX, "amdgpu-no-workitem-id-x", Special::Thread(0)),
+    (PreloadedValue::WorkItemIdY, "amdgpu-no-workitem-id-y", Special::Thread(1)),
+    (PreloadedValue::WorkItemIdZ, "amdgpu-no-workitem-id-z", Special::Thread(2)),
 ];
 
 /// Far more than any runtime accepts. It keeps a number in the input from sizing an allocation.
@@ -119,13 +119,11 @@ impl Interface {
         let convention = facts.convention();
         let is_wanted = |attribute| convention == Convention::Kernel || facts.attribute(attribute).is_none();
         let specials = SPECIALS.into_iter().filter(|&(_, attribute, _)| is_wanted(attribute));
-        let specials =
-            specials.filter_map(|(key, _, what)| facts.argument_register(key).map(|(reg, mask)| (what, reg, mask)));
-        let number = |key| facts.info(key).and_then(Yaml::integer).map(i64::unsigned_abs);
+        let specials = specials.filter_map(|(key, _, what)| facts.info.argument(key).map(|it| (what, it.reg, it.mask)));
         let mut interface = Self {
             convention,
             parameters: None,
-            kernarg_bytes: number("explicitKernArgSize"),
+            kernarg_bytes: facts.info.explicit_kernarg_size.map(u64::from),
             has_kernarg_header: !["amdhsa", "amdpal", "mesa3d"].into_iter().any(is_for),
             hidden_alignment: if is_for("amdhsa") { 8 } else { 4 },
             inputs: Vec::new(),
@@ -136,7 +134,7 @@ impl Interface {
             max_grid: max_grid(facts).unwrap_or([u32::MAX; 3]),
             is_graphics: convention == Convention::Shader && !facts.has_convention("amdgpu_cs"),
             specials: specials.collect(),
-            lds_bytes: number("ldsSize").unwrap_or(0).min(u32::MAX.into()),
+            lds_bytes: facts.info.lds_size.unwrap_or(0).into(),
         };
         if let Some(prototype) = ir.prototype(facts) {
             interface.locate_parameters(&prototype, facts);
@@ -274,7 +272,7 @@ fn thread_limits(func: &Function) -> Option<(u32, u32)> {
 fn live_ins(func: &Function) -> Vec<PhysReg> {
     let in_entry = func.layout.first().into_iter().flat_map(|&entry| &func.blocks[entry].live_ins);
     let mut listed: Vec<_> = in_entry.map(|live| live.reg).chain(func.live_ins.iter().map(|&(reg, _)| reg)).collect();
-    if listed.is_empty() && func.property("tracksRegLiveness").and_then(Yaml::boolean) != Some(true) {
+    if listed.is_empty() && func.property(Property::TracksLiveness) != Some(true) {
         let mut written = rustc_hash::FxHashSet::default();
         for inst in func.all_insts() {
             let reads = inst.reads().filter_map(|read| read.physical_reg()).flat_map(PhysReg::dwords);

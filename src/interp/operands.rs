@@ -10,7 +10,7 @@ use super::program::{Declarations, Subject};
 use super::thread_values::ThreadValues;
 use super::wave_modes::WaveModes;
 use crate::ir::{Block, Function, IdVec, InstFlags, InstRef, Operand, Reg, RegFlags, RegOperand, SymbolKind, VReg};
-use crate::llvm_ir::IrModule;
+use crate::llvm_ir::{IrFence, IrModule};
 use crate::semantics::Word;
 use crate::target::{Bank, Flags, PhysReg, Role};
 
@@ -90,8 +90,8 @@ impl<'d> Operands<'d> {
         operands
     }
 
-    /// The words after `fence` of each fence in the function's IR.
-    pub fn fences(&self) -> Vec<&'d str> {
+    /// The fences in the function's IR.
+    pub fn fences(&self) -> Vec<IrFence<'d>> {
         let definition = self.subject.definition();
         IrModule::of(definition).fences(definition).collect()
     }

@@ -2,7 +2,7 @@
 
 use super::frame::has_epilogue;
 use super::program::{Declarations, Subject};
-use crate::ir::{Convention, InstRef, Yaml};
+use crate::ir::{Convention, InstRef};
 use crate::llvm_ir::Linkage;
 use crate::target::calls::{FIRST_CHAIN_VGPR, STACK_POINTER, is_callee_saved, is_callee_saved_in_graphics};
 use crate::target::{File, Flags, PhysReg, op};
@@ -35,7 +35,7 @@ impl Preserved {
             Convention::GraphicsCallable => is_callee_saved_in_graphics(reg),
             Convention::Kernel => false,
         };
-        let owns_all_threads = declaration.info("hasInitWholeWave").and_then(Yaml::boolean) == Some(true);
+        let owns_all_threads = declaration.info.has_init_whole_wave;
         let is_shared = |reg: PhysReg| match declaration.convention() {
             Convention::Callable | Convention::GraphicsCallable => reg.is_vector(),
             _ => declaration.is_chain_function() && !owns_all_threads && is_chain_vgpr(reg),

@@ -13,7 +13,7 @@ use super::place::Place;
 use super::preserved::Preserved;
 use super::thread_values::ThreadValues;
 use super::{Interface, Recording, Semantics, State, decode};
-use crate::ir::{Block, Function, Id, IdVec, Inst, InstFlags, InstRef, VReg, Yaml};
+use crate::ir::{Block, Function, Id, IdVec, Inst, InstFlags, InstRef, VReg};
 use crate::llvm_ir::{Global, IrModule, Prototype};
 use crate::semantics::Mode;
 use crate::source::{Diagnostic, Kind};
@@ -104,7 +104,7 @@ impl<'m> Subject<'m> {
 }
 
 fn has_facts(func: &Function) -> bool {
-    func.signature.is_some() || func.info("argumentInfo").is_some()
+    func.signature.is_some() || func.info.arguments.is_some()
 }
 
 /// An [`IrModule`] without its lifetime, which cannot be shortened.
@@ -247,7 +247,7 @@ impl<'m> Program<'m> {
             codes: Vec::new(),
             code_at: FxHashMap::default(),
             lanes: Place::PHYSICAL_LANES,
-            mode: facts.float_mode().into(),
+            mode: facts.info.mode.into(),
         };
         let ir = subject.globals.unwrap_or(ir);
         program.add(subject, ir)?;
@@ -283,7 +283,7 @@ impl<'m> Program<'m> {
 
     /// Keeps a kernel from using LDS that it has ceased to declare since `earlier`.
     pub fn confine_lds(&mut self, earlier: &Program) {
-        if self.func().info("ldsSize").and_then(Yaml::integer).is_some() {
+        if self.func().info.lds_size.is_some() {
             self.lds_given_up = self.interface.lds_bytes..earlier.interface.lds_bytes;
         }
     }

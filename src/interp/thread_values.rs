@@ -15,7 +15,7 @@
 
 use super::Subject;
 use crate::analysis::{DefUse, DivergentFlow, LaneTransfer, Lists, Masks, Site};
-use crate::ir::{Function, IdSet, Inst, InstRef, Reg, VReg, Yaml};
+use crate::ir::{Function, IdSet, Inst, InstRef, Property, Reg, VReg};
 use crate::target::{Bank, Flags, PhysReg, op};
 use crate::verify::Stage;
 
@@ -32,10 +32,10 @@ pub(super) struct ThreadValues {
 impl ThreadValues {
     pub fn new(subject: Subject) -> Self {
         let func = subject.func;
-        let says = |key| func.property(key).and_then(Yaml::boolean);
         // GlobalISel assigns banks itself, and its code never meets the fixer.
-        let may_precede_fixer =
-            subject.stage < Some(Stage::Fixed) && says("isSSA") != Some(false) && says("selected") != Some(true);
+        let may_precede_fixer = subject.stage < Some(Stage::Fixed)
+            && func.property(Property::IsSsa) != Some(false)
+            && func.property(Property::Selected) != Some(true);
         let mut values = Self { may_precede_fixer, ..Self::default() };
         let mut seeds: Vec<_> = func.all_insts().filter(|&inst| may_precede_fixer && is_seed(inst)).collect();
         // LLVM selects no such data into SGPRs, so in its code without illegal copies a later pass has put it there.

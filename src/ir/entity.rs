@@ -6,6 +6,11 @@ use std::ops::{Index, IndexMut};
 
 use fixedbitset::FixedBitSet;
 
+use crate::source::Span;
+
+/// Text that belongs to a function: a span of its source, or past that, text that a pass added.
+pub(crate) type Text = Span;
+
 /// A dense index, counted from zero within one function.
 pub(crate) trait Id: Copy {
     fn new(index: usize) -> Self;
@@ -37,6 +42,8 @@ ids! {
     /// A virtual register. Its number or name in the text is a separate matter.
     VReg,
     SymbolId,
+    /// The memory operands of an instruction. Its copies share them.
+    MemOperandsId,
 }
 
 /// A vector indexed by an id.

@@ -10,15 +10,12 @@ use smallvec::SmallVec;
 use super::inst::InstData;
 use super::numbering::FreeNumbers;
 use super::{
-    Block, IdVec, Inst, InstRef, NewInst, Operand, Property, Reg, RegOperand, Signature, Symbol, SymbolId, SymbolKind,
-    VReg,
+    Block, FrameInfo, FunctionInfo, IdVec, Inst, InstRef, LowLevelType, MemOperand, MemOperandList, MemOperandsId,
+    NewInst, Operand, Properties, Reg, RegOperand, Section, Signature, Symbol, SymbolId, SymbolKind, Text, VReg,
 };
 use crate::llvm_ir::EmbeddedIr;
 use crate::source::{Diagnostic, Kind, Source, Span};
 use crate::target::{Bank, Flags, Isa, LaneMask, PhysReg, RegClass, Target, op};
-
-/// Text that belongs to a function: a span of its source, or past that, text that a pass added.
-pub(crate) type Text = Span;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum VRegName {
@@ -39,8 +36,8 @@ impl VRegName {
 pub(crate) struct VRegData {
     pub name: VRegName,
     pub class: RegClass,
-    /// The GlobalISel type, such as `p4`. Mostly empty.
-    pub ty: Text,
+    /// The GlobalISel type, such as `p4`, with its spelling in the input.
+    pub ty: Option<(LowLevelType, Text)>,
     /// What `registers:` says after the class, unless it is the default.
     pub attributes: Text,
 }
@@ -92,8 +89,9 @@ pub(crate) struct Function {
     /// The function's definition in the IR module, if there is one.
     pub signature: Option<Signature>,
     pub ir: Arc<EmbeddedIr>,
+    pub info: FunctionInfo,
     /// The YAML keys in their order.
-    pub properties: Vec<Property>,
+    pub sections: Vec<Section>,
     /// The `liveins:` key: each incoming register, and the virtual register that copies it.
     pub live_ins: Vec<(PhysReg, Option<VReg>)>,
     /// The blocks in order. The first is the entry.
@@ -102,6 +100,9 @@ pub(crate) struct Function {
     pub vregs: IdVec<VReg, VRegData>,
     /// What passes want the user to hear, though they went on.
     pub notes: Vec<Diagnostic>,
+    pub(super) properties: Properties,
+    pub(super) frame: FrameInfo,
+    pub(super) mem_operands: IdVec<MemOperandsId, MemOperandList>,
     pub(super) insts: IdVec<Inst, InstData>,
     pub(super) operands: Vec<Operand>,
     /// Where the text has each operand. Those that passes add lie past its end.
@@ -123,12 +124,16 @@ impl Function {
             target: Target::default(),
             signature: None,
             ir,
-            properties: Vec::new(),
+            info: FunctionInfo::default(),
+            sections: Vec::new(),
             live_ins: Vec::new(),
             layout: Vec::new(),
             blocks: IdVec::default(),
             vregs: IdVec::default(),
             notes: Vec::new(),
+            properties: Properties::default(),
+            frame: FrameInfo::default(),
+            mem_operands: IdVec::default(),
             insts: IdVec::default(),
             operands: Vec::new(),
             operand_spans: Vec::new(),
@@ -189,6 +194,20 @@ impl Function {
         Operand::Symbol(self.symbols.push(Symbol { kind, text }))
     }
 
+    pub fn add_mem_operands(&mut self, list: MemOperandList) -> MemOperandsId {
+        self.mem_operands.push(list)
+    }
+
+    /// A list of one operand, for an instruction that a pass makes.
+    pub fn add_mem_operand(&mut self, operand: MemOperand) -> MemOperandsId {
+        self.add_mem_operands(MemOperandList { operands: [operand].into(), text: Text::default() })
+    }
+
+    /// The IR value that gives the address of `operand`, as in `%ir.p`.
+    pub fn pointer_of(&self, operand: &MemOperand) -> Option<&str> {
+        (!operand.pointer.is_empty()).then(|| self.text(operand.pointer))
+    }
+
     pub fn add_vreg(&mut self, data: VRegData) -> VReg {
         if let VRegName::Number(number) = data.name {
             self.vreg_numbers.claim(number);
@@ -200,7 +219,7 @@ impl Function {
     pub fn new_vreg(&mut self, class: RegClass) -> VReg {
         let used = self.vregs.iter().filter_map(|(_, data)| data.name.number());
         let name = VRegName::Number(self.vreg_numbers.first(used));
-        self.add_vreg(VRegData { name, class, ty: Text::default(), attributes: Text::default() })
+        self.add_vreg(VRegData { name, class, ty: None, attributes: Text::default() })
     }
 
     /// Runs `trial`, and then forgets the registers that it made with [`Function::new_vreg`].

@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Block, Function, Inst, MemoryAccess, NewInst, Operand, Reg, RegFlags, RegOperand, SymbolKind, Text, VReg};
+use super::{
+    Block, Function, Inst, MemOperand, MemOperandsId, NewInst, Operand, Reg, RegFlags, RegOperand, SymbolKind, Text,
+    VReg,
+};
 use crate::source::{Diagnostic, Kind, Span};
 use crate::target::{AsmGroup, Flags, InstDesc, Isa, Opcode, OperandSpec, PhysReg, RegClass, Role, op};
 
@@ -37,7 +40,7 @@ bitflags::bitflags! {
     }
 }
 
-/// The parts of an instruction that stay text.
+/// The parts of an instruction that refer to the input.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct InstText {
     /// The input instruction that this one is, or was made for. Empty if there is none.
@@ -45,7 +48,7 @@ pub(crate) struct InstText {
     /// What follows the operands, such as `debug-location !7`.
     pub annotations: Text,
     /// What follows `::`.
-    pub memory: Text,
+    pub memory: Option<MemOperandsId>,
 }
 
 #[derive(Clone, Debug)]
@@ -253,8 +256,13 @@ impl<'f> InstRef<'f> {
         })
     }
 
-    pub fn memory_accesses(self) -> impl Iterator<Item = MemoryAccess<'f>> + use<'f> {
-        MemoryAccess::list(self.func.text(self.data.text.memory))
+    pub fn mem_operands(self) -> std::slice::Iter<'f, MemOperand> {
+        self.data.text.memory.map_or(&[][..], |id| &self.func.mem_operands[id].operands).iter()
+    }
+
+    /// The memory operands as the input spells them. Empty if there are none, or if a pass made them.
+    pub fn mem_operands_text(self) -> &'f str {
+        self.data.text.memory.map_or("", |id| self.func.text(self.func.mem_operands[id].text))
     }
 
     /// A copy to edit and then add or put back.

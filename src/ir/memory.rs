@@ -1,54 +1,77 @@
-//! Memory operands, read from their text when a pass asks.
+//! Memory operands: what LLVM knows about the memory that an instruction accesses.
 
-use super::yaml::split_outside_brackets;
+use smallvec::SmallVec;
 
-/// One parenthesised memory operand, such as `(volatile load (s32) from %ir.p, addrspace 1)`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct MemoryAccess<'f>(&'f str);
+use super::{LowLevelType, Text};
+use crate::llvm_ir::{Atomic, AtomicOrdering};
 
-impl<'f> MemoryAccess<'f> {
-    pub(super) fn list(text: &'f str) -> impl Iterator<Item = Self> {
-        split_outside_brackets(text).filter_map(|item| Some(Self(item.strip_prefix('(')?.strip_suffix(')')?)))
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct MemFlags: u16 {
+        const LOAD = 1 << 0;
+        const STORE = 1 << 1;
+        const VOLATILE = 1 << 2;
+        const NON_TEMPORAL = 1 << 3;
+        const DEREFERENCEABLE = 1 << 4;
+        const INVARIANT = 1 << 5;
+        /// It has `!alias.scope` metadata.
+        const ALIAS_SCOPE = 1 << 6;
+        /// It has `!noalias` metadata.
+        const NOALIAS = 1 << 7;
+        /// It has `!noalias.addrspace` metadata.
+        const NOALIAS_ADDRSPACE = 1 << 8;
     }
+}
 
-    /// The flags, direction, scope and orderings: all that precedes the size.
-    pub fn words(self) -> impl Iterator<Item = &'f str> {
-        let ends_words = |word: &&str| word.starts_with(['(', '%']) || ["from", "into", "on"].contains(word);
-        self.0.split([' ', ',']).take_while(move |word| !ends_words(word))
-    }
-
-    /// Whether the operand says `word`, as in `volatile`, `invariant`, `dereferenceable` or `store`.
-    pub fn says(self, word: &str) -> bool {
-        self.words().any(|said| said == word)
-    }
-
-    pub fn is_atomic(self) -> bool {
-        self.words().any(|word| ["unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"].contains(&word))
-    }
-
-    /// The IR value that gives the address, as in `%ir.p`, without any offset.
-    pub fn pointer(self) -> Option<&'f str> {
-        let access = split_outside_brackets(self.0).next()?;
-        let (_, place) = [" from ", " into ", " on "].into_iter().find_map(|word| access.split_once(word))?;
-        let pointer = if place.starts_with('`') { place } else { place.split(' ').next()? };
-        (pointer.starts_with("%ir.") || pointer.starts_with(['@', '`'])).then_some(pointer)
-    }
-
-    pub fn address_space(self) -> u32 {
-        self.clause("addrspace").and_then(|number| number.parse().ok()).unwrap_or(0)
-    }
-
-    /// What follows `key` in one of the clauses after the address, such as `align` or `!tbaa`.
-    pub fn clause(self, key: &str) -> Option<&'f str> {
-        split_outside_brackets(self.0).find_map(|clause| Some(clause.strip_prefix(key)?.strip_prefix(' ')?.trim()))
-    }
-
+/// One memory operand, such as `(volatile load (s32) from %ir.p, addrspace 1)`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct MemOperand {
+    pub flags: MemFlags,
+    pub atomic: Option<Atomic>,
+    /// `None` if the size is unknown.
+    pub ty: Option<LowLevelType>,
+    /// The IR value that gives the address, as in `%ir.p`, without any offset. Empty if there is none.
+    pub pointer: Text,
     /// The bytes that the address is promised to be a multiple of. MIR leaves it out where it is the size.
-    pub fn alignment(self) -> Option<u64> {
-        let size = || {
-            let ty = self.0.split(' ').find(|word| word.starts_with('('))?;
-            ty.strip_prefix("(s")?.split(')').next()?.parse().ok().map(|bits: u64| bits.div_ceil(8))
-        };
-        self.clause("align").map_or_else(size, |bytes| bytes.parse().ok()).filter(|bytes| bytes.is_power_of_two())
+    pub alignment: Option<u64>,
+    pub address_space: u32,
+    /// The `!tbaa` node, as in `!3`. Empty if there is none.
+    pub tbaa: Text,
+    /// The `!range` node. Empty if there is none.
+    pub range: Text,
+}
+
+impl MemOperand {
+    /// An access that is not atomic, to an address that the IR has no name for.
+    pub fn new(flags: MemFlags, bits: u32, alignment: u64, address_space: u32) -> Self {
+        let (ty, alignment) = (Some(LowLevelType::scalar(bits)), Some(alignment));
+        Self { flags, ty, alignment, address_space, ..Self::default() }
     }
+
+    /// Whether it has all of `flags`.
+    pub fn is(&self, flags: MemFlags) -> bool {
+        self.flags.contains(flags)
+    }
+
+    pub fn is_atomic(&self) -> bool {
+        self.atomic.is_some()
+    }
+
+    /// Whether it is atomic, with the weakest ordering, which synchronizes with nothing.
+    pub fn is_unordered_atomic(&self) -> bool {
+        self.atomic.is_some_and(|atomic| atomic.ordering == AtomicOrdering::Unordered)
+    }
+
+    /// Whether it is neither volatile nor atomic, so that a pass may move, repeat or drop the access.
+    pub fn is_simple(&self) -> bool {
+        !self.is_atomic() && !self.is(MemFlags::VOLATILE)
+    }
+}
+
+/// All that follows the `::` of one instruction.
+#[derive(Clone, Debug)]
+pub(crate) struct MemOperandList {
+    pub operands: SmallVec<[MemOperand; 1]>,
+    /// How the input spells them, for the printer. Empty for an operand that a pass made.
+    pub text: Text,
 }

@@ -1,28 +1,33 @@
 //! Machine functions: integer ids, contents kept apart from order, and spans back into the input.
 //!
-//! Text that no pass interprets, such as memory operands and YAML keys, stays in the source and
-//! is held as a [`Text`]. A pass changes a block by listing its instructions anew, through an
-//! [`Emitter`]; an instruction that no block lists is gone.
+//! The parser turns all that a pass may ask about into typed values. The input's own spelling is kept as a [`Text`],
+//! for the printer. A pass changes a block by listing its instructions anew, through an [`Emitter`]; an instruction
+//! that no block lists is gone.
 
 mod build;
 mod entity;
+mod frame;
 mod function;
+mod function_info;
+mod header;
 mod inst;
+mod low_level_type;
 mod memory;
 mod module;
 mod numbering;
 mod operand;
 mod parsed;
 mod properties;
-mod yaml;
 
 pub(crate) use build::{Emitter, NewInst};
-pub(crate) use entity::{Block, Id, IdSet, IdVec, Inst, SymbolId, VReg};
-pub(crate) use function::{Edge, Function, LiveIn, Text, VRegData, VRegName};
+pub(crate) use entity::{Block, Id, IdSet, IdVec, Inst, MemOperandsId, SymbolId, Text, VReg};
+pub(crate) use frame::{FrameInfo, StackObject};
+pub(crate) use function::{Edge, Function, LiveIn, VRegData, VRegName};
+pub(crate) use function_info::{ArgumentRegister, FloatMode, FunctionInfo, PreloadedValue};
 pub(crate) use inst::{InstFlags, InstRef, InstText};
-pub(crate) use memory::MemoryAccess;
+pub(crate) use low_level_type::{LowLevelType, ScalarKind};
+pub(crate) use memory::{MemFlags, MemOperand, MemOperandList};
 pub use module::Module;
 pub(crate) use operand::{Operand, Reg, RegFlags, RegOperand, Symbol, SymbolKind};
 pub(crate) use parsed::ParsedInst;
-pub(crate) use properties::{Convention, FloatMode, Property, Signature, StackObject};
-pub(crate) use yaml::Yaml;
+pub(crate) use properties::{Convention, Header, Properties, Property, Section, Signature};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Function;
-use crate::llvm_ir::{EmbeddedIr, IrModule, Prototype};
+use crate::llvm_ir::{EmbeddedIr, IrFence, IrModule, Prototype};
 use crate::source::{Diagnostic, Source, Span};
 
 /// The functions of one MIR file, with the IR module that it embeds.
@@ -33,9 +33,8 @@ impl<'s> IrModule<'s> {
         func.signature.map(|signature| self.prototype_at(signature.header)).transpose()
     }
 
-    /// The words after `fence` of each fence in `func`, such as `syncscope("agent") release`.
-    pub fn fences(&self, func: &Function) -> impl Iterator<Item = &'s str> + use<'s> {
-        self.body(func).filter_map(|line| line.strip_prefix("fence "))
+    pub fn fences(&self, func: &Function) -> impl Iterator<Item = IrFence<'s>> + use<'s> {
+        self.body(func).filter_map(IrFence::parse)
     }
 
     /// The lines of `func` after its header, without their indentation.

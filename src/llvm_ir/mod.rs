@@ -6,6 +6,7 @@
 //!
 //! Memory stays proportional to the text: `[4000000000 x i8] zeroinitializer` is a size and no bytes.
 
+mod atomic;
 mod constant;
 mod global;
 mod lexical;
@@ -21,6 +22,7 @@ use compact_str::CompactString;
 use elsa::sync::FrozenMap;
 use rustc_hash::FxHashMap;
 
+pub(crate) use atomic::{Atomic, AtomicOrdering, IrFence, SyncScope};
 pub(crate) use constant::{Chunk, Content};
 pub(crate) use global::{Global, Linkage, Variable, Visibility};
 pub(crate) use lexical::unescape;

@@ -111,7 +111,7 @@ fn parse_plain_each<T: Send>(
         Ok(targets) => targets,
         Err(error) => return Parsed { module, errors: vec![error] },
     };
-    let context = Context { schema: Default::default(), ir: &module.ir, definitions: &definitions, targets: &targets };
+    let context = Context { ir: &module.ir, definitions: &definitions, targets: &targets };
 
     let at_hand = batches::cut(&documents.functions).map(Either::Left);
     let batches = at_hand.chain(rest.into_iter().flat_map(Pieces::rest).map(Either::Right));

@@ -6,20 +6,20 @@ use nom::Parser;
 use nom::combinator::all_consuming;
 
 use super::embedded::Definitions;
+use super::fields::require_closed;
 use super::instruction::{physical_register, virtual_register};
 use super::keywords::USUAL_DECLARATION_END;
-use super::schema::{self, Schema};
 use super::scope::{Fallible, Scope};
 use super::targets::Targets;
-use super::{Outcome, body, truncation, usual};
-use crate::ir::{Function, Property, Yaml};
+use super::yaml::Yaml;
+use super::{Outcome, body, header, truncation, usual};
+use crate::ir::{Function, Section};
 use crate::llvm_ir::EmbeddedIr;
 use crate::source::token::{expect, failure, identifier, natural, next_line};
 use crate::source::{Diagnostic, Source};
 
 /// What all the functions of a file share.
 pub(super) struct Context<'s> {
-    pub schema: Schema,
     pub ir: &'s Arc<EmbeddedIr>,
     pub definitions: &'s Definitions<'s>,
     pub targets: &'s Targets<'s>,
@@ -44,23 +44,21 @@ pub(super) fn parse<'s>(context: &Context, source: &'s Arc<Source>, text: &'s st
         Function::new(Arc::clone(source), Arc::clone(context.ir), &name.string(), source.span_of(name.token()));
     func.signature = context.definitions.signature(&context.ir.source, &func.name);
     func.target = context.targets.of(&func);
-    func.properties
-        .extend(entries.iter().map(|&(key, value)| Property { key: key.into(), value: source.span_of(value.raw()) }));
+    for &(key, value) in &entries {
+        func.sections.push(Section { key: key.into(), text: source.span_of(value.raw()), is_edited: false });
+    }
 
     let mut scope = Scope::new(source, func, text.len());
-    if let Err(error) = context.schema.check(&entries) {
-        scope.report(error);
+    match header::parse(&entries) {
+        Ok(header) => scope.func.set_header(header),
+        Err(error) => scope.report(error),
     }
     let registers = value("registers").map(|list| after_usual_registers(&mut scope, list));
     for item in registers.into_iter().flat_map(Yaml::items) {
-        schema::require_closed(item)
-            .and_then(|()| register(&mut scope, item))
-            .unwrap_or_else(|error| scope.report(error));
+        require_closed(item).and_then(|()| register(&mut scope, item)).unwrap_or_else(|error| scope.report(error));
     }
     for item in value("liveins").into_iter().flat_map(Yaml::items) {
-        schema::require_closed(item)
-            .and_then(|()| live_in(&mut scope, item))
-            .unwrap_or_else(|error| scope.report(error));
+        require_closed(item).and_then(|()| live_in(&mut scope, item)).unwrap_or_else(|error| scope.report(error));
     }
     match value("body") {
         Some(text) if text.token().starts_with('|') => body::parse(&mut scope, next_line(text.raw())),

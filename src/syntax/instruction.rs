@@ -8,7 +8,7 @@ use nom::combinator::opt;
 use nom::sequence::{delimited, preceded};
 
 use super::scope::Scope;
-use super::{keywords, normalize, usual};
+use super::{keywords, memory, normalize, usual};
 use crate::ir::{Block, Inst, InstFlags, Operand, ParsedInst, RegFlags, RegOperand, SymbolKind, VReg};
 use crate::source::token::{
     Parse, at_line_end, balanced, between, blanks, expect, failure, identifier, integer, natural, register_name,
@@ -29,11 +29,8 @@ pub(super) fn parse<'s>(scope: &mut Scope<'s>, line: &'s str, flags: InstFlags) 
     if !rest.starts_with('\n')
         && let Some(memory) = blanks(rest).strip_prefix("::").map(blanks)
     {
-        let (after, text) = balanced(memory, |text| text[0] == b'{' || text.starts_with(b"/*"))?;
-        if !text.starts_with('(') || !text.ends_with([')', ',']) {
-            return Err(failure(memory, "expected a memory operand in parentheses"));
-        }
-        (rest, inst.text.memory) = (after, scope.span(text));
+        let (after, list) = memory::operand_list(scope.source, memory)?;
+        (rest, inst.text.memory) = (after, Some(scope.func.add_mem_operands(list)));
     }
     inst.text.origin = scope.span(between(line, rest).trim_ascii_end());
     normalize::respell(scope, &inst)?;
@@ -220,9 +217,9 @@ fn register_operand<'s>(scope: &mut Scope<'s>, mut input: &'s str, mut flags: Re
             after
         } else {
             let vreg = operand.virtual_reg().ok_or_else(|| failure(inside, "a physical register has no type"))?;
-            let (after, ty) = balanced(inside, |_| false)?;
-            scope.func.vregs[vreg].ty = scope.span(ty);
-            operand.flags.set(RegFlags::SHOWS_TYPE, !ty.is_empty());
+            let (after, ty) = memory::low_level_type(inside)?;
+            scope.func.vregs[vreg].ty = Some((ty, scope.span(between(inside, after))));
+            operand.flags |= RegFlags::SHOWS_TYPE;
             after
         };
         (rest, _) = expect("`)`", char(')'))(blanks(after))?;

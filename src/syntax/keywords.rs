@@ -1,6 +1,6 @@
 //! The flags that MIR spells as words, in the order in which llc prints them.
 
-use crate::ir::{InstFlags, RegFlags};
+use crate::ir::{InstFlags, MemFlags, RegFlags};
 use crate::target::PhysReg;
 
 /// What `registers:` says after the class of nearly every register.
@@ -39,6 +39,15 @@ pub(super) const INSTRUCTION_FLAGS: [(&str, InstFlags); 21] = [
     ("nusw", InstFlags::NUSW),
     ("samesign", InstFlags::SAMESIGN),
     ("inbounds", InstFlags::INBOUNDS),
+];
+
+pub(super) const MEMORY_FLAGS: [(&str, MemFlags); 6] = [
+    ("volatile", MemFlags::VOLATILE),
+    ("non-temporal", MemFlags::NON_TEMPORAL),
+    ("dereferenceable", MemFlags::DEREFERENCEABLE),
+    ("invariant", MemFlags::INVARIANT),
+    ("load", MemFlags::LOAD),
+    ("store", MemFlags::STORE),
 ];
 
 /// The commonest first.

@@ -25,9 +25,9 @@ pub(crate) fn restyle(func: &mut Function) {
     }
     let name = func.name.clone();
     if super::embedded::spelled(&name) == name {
-        func.set_property("name", &name);
+        func.mark_edited("name");
     }
-    func.set_property("registers", "[]");
+    func.mark_edited("registers");
 
     let vcc = Reg::Physical(func.target.wave.vcc());
     for inst in Vec::from_iter(func.all_insts().filter(|inst| !inst.is_inline_asm()).map(|inst| inst.id)) {

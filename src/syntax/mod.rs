@@ -7,23 +7,26 @@ mod batches;
 mod body;
 mod document;
 mod embedded;
+mod fields;
 mod file;
 pub(crate) mod forms;
 mod function;
+mod header;
 mod inline_asm;
 mod instruction;
 mod keywords;
 mod llc_style;
+mod memory;
 mod normalize;
 mod pieces;
 mod print;
-mod schema;
 mod scope;
 mod targets;
 #[cfg(test)]
 mod tests;
 mod truncation;
 mod usual;
+mod yaml;
 
 pub(crate) use batches::{Outcome, and_then};
 pub(crate) use file::{Deliver, Input, Parsed, Work, parse, parse_each, parse_plain, untouched};

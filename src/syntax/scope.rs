@@ -103,7 +103,7 @@ impl<'s> Scope<'s> {
 
     fn add_vreg(&mut self, name: VRegName, mention: Span) -> VReg {
         self.classless.push(Some(mention));
-        self.func.add_vreg(VRegData { name, class: class::VGPR_32, ty: Text::default(), attributes: Text::default() })
+        self.func.add_vreg(VRegData { name, class: class::VGPR_32, ty: None, attributes: Text::default() })
     }
 
     /// Gives the register the class `name`, unless there is no such class or it has another.

@@ -93,6 +93,24 @@ BUNDLE {"
 }
 
 #[test]
+fn a_malformed_memory_operand_or_type_is_an_error_at_its_place() {
+    assert_snapshot!(errors(&with_body(
+        "S_NOP 0 :: (volatil load (s32))
+S_NOP 0 :: ((s32))
+S_NOP 0 :: (load syncscope(\"agent\") (s32))
+S_NOP 0 :: (load aquire (s32))
+S_NOP 0 :: (load (x32))
+S_NOP 0 :: (load (<2 s16>))
+S_NOP 0 :: (load (s32) from)
+S_NOP 0 :: (load (s32), align 3)
+S_NOP 0 :: (load (s32), addrspace global)
+S_NOP 0 :: (load (s32), adrspace 1)
+S_NOP 0 :: (load (s32), !range)
+%0:_(<0 x s32>) = G_IMPLICIT_DEF"
+    )));
+}
+
+#[test]
 fn yaml_that_we_read_is_never_taken_for_a_default() {
     let keys = [
         "tracksRegLiveness: maybe",
@@ -110,6 +128,10 @@ fn yaml_that_we_read_is_never_taken_for_a_default() {
         "stack: [ { size: 4 } ]",
         "stack: [ { id: 0 }, { id: 0 } ]",
         "stack:\n  - { id: 0, size: 4\n  - { id: 1, size: 4 }",
+        "stack: [ { id: 0, type: spill } ]",
+        "stack: [ { id: 0, local-offset: far } ]",
+        "machineFunctionInfo:\n  dynLDSAlign: big",
+        "machineFunctionInfo:\n  mode: { iee: false }",
         "machineFunctionInfo: 7",
         "machineFunctionInfo:\n  mode: { ieee: 0 }",
         "machineFunctionInfo:\n  ldsSize: 1\n  ldsSize: 2",

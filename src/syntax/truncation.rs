@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::document::Documents;
 use super::embedded::Definitions;
-use crate::ir::Function;
+use crate::ir::{Function, Property};
 use crate::source::{Diagnostic, Source};
 
 /// `source` is the whole file.
@@ -41,7 +41,7 @@ pub(super) fn check_file(
 /// `document` is the text of `func`.
 pub(super) fn check_function(func: &Function, document: &str) -> Result<(), Diagnostic> {
     let (source, ir) = (func.source(), func.ir.text());
-    if !reaches_end(source, document) || ir.is_empty() || !is_printed(ir) && func.property("isSSA").is_none() {
+    if !reaches_end(source, document) || ir.is_empty() || !is_printed(ir) && func.property(Property::IsSsa).is_none() {
         return Ok(());
     }
     let has_end = func.layout.last().is_some_and(|&block| !func.falls_through(block));

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::interp::{Address, Executed, Observer, Space, Touch};
-use crate::ir::{InstRef, MemoryAccess};
+use crate::ir::{InstRef, MemFlags, MemOperand};
 use crate::llvm_ir::{IrModule, Metadata};
 use crate::semantics::{BitVector, Word, low_bits};
 use crate::source::{Diagnostic, Kind};
@@ -24,25 +24,23 @@ impl<'m> Assumptions<'m> {
     }
 
     /// What the instruction's own operand promises and `step` does not keep.
-    fn broken_alone(step: &Executed, access: MemoryAccess) -> Option<&'static str> {
+    fn broken_alone(step: &Executed, access: &MemOperand) -> Option<&'static str> {
         let is_buffer = step.inst.desc().access().is_some_and(|it| matches!(it.addressing, Addressing::Buffer { .. }));
         // Each thread's first touch is at the address that the operand describes.
         let mut starts = step.touches.iter().take(step.active.0.count_ones() as usize);
-        let align = access.alignment().filter(|_| !is_buffer).unwrap_or(1);
+        let align = access.alignment.filter(|_| !is_buffer).unwrap_or(1);
         if starts.any(|touch| !touch.address.offset.is_multiple_of(align)) {
             return Some("this address is less aligned than its memory operand says");
         }
         let is_private = |touch: &Touch| matches!(touch.address.space, Space::Private(_));
-        if access.clause("!noalias.addrspace").is_some() && step.touches.iter().any(is_private) {
+        if access.is(MemFlags::NOALIAS_ADDRSPACE) && step.touches.iter().any(is_private) {
             return Some("this address is in scratch, which its memory operand rules out");
         }
         Self::is_out_of_range(step, access).then_some("this value lies outside the `!range` of its load")
     }
 
-    fn is_out_of_range(step: &Executed, access: MemoryAccess) -> bool {
-        let Some((node, result)) =
-            access.clause("!range").and_then(|node| node.strip_prefix('!')).zip(step.inst.result())
-        else {
+    fn is_out_of_range(step: &Executed, access: &MemOperand) -> bool {
+        let Some((node, result)) = step.inst.func.text(access.range).strip_prefix('!').zip(step.inst.result()) else {
             return false;
         };
         let bounds = IrModule::of(step.inst.func).node(node);
@@ -68,14 +66,14 @@ impl<'m> Assumptions<'m> {
 
     /// Whether LLVM has been told that `write` leaves alone what `other` touches.
     fn are_said_not_to_alias(&self, write: InstRef, other: InstRef) -> bool {
-        write.memory_accesses().any(|one| {
-            other.memory_accesses().any(|other| {
-                let has_other_type =
-                    one.clause("!tbaa").zip(other.clause("!tbaa")).is_some_and(|(one, other)| one != other);
-                let excludes = |one: MemoryAccess, other: MemoryAccess| {
-                    one.clause("!noalias").is_some() && other.clause("!alias.scope").is_some()
-                };
-                other.says("invariant")
+        let other_func = other.func;
+        write.mem_operands().any(|one| {
+            other.mem_operands().any(|other| {
+                let types = [write.func.text(one.tbaa), other_func.text(other.tbaa)];
+                let has_other_type = !types.contains(&"") && types[0] != types[1];
+                let excludes =
+                    |one: &MemOperand, other: &MemOperand| one.is(MemFlags::NOALIAS) && other.is(MemFlags::ALIAS_SCOPE);
+                other.is(MemFlags::INVARIANT)
                     || self.has_overlap && (has_other_type || excludes(one, other) || excludes(other, one))
             })
         })
@@ -102,7 +100,7 @@ impl<'m> Observer<'m> for Assumptions<'m> {
         if self.broken.is_some() || step.touches.is_empty() {
             return;
         }
-        let mut accesses = step.inst.memory_accesses();
+        let mut accesses = step.inst.mem_operands();
         let only = accesses.next().filter(|_| accesses.next().is_none());
         let mut shared = step
             .touches

@@ -8,7 +8,7 @@ use std::fmt;
 
 use super::illegal_copies;
 use crate::analysis::{DefUse, Site};
-use crate::ir::{Function, InstRef, Operand, RegFlags, RegOperand, SymbolKind, Yaml};
+use crate::ir::{Function, InstRef, Operand, Property, RegFlags, RegOperand, SymbolKind};
 use crate::target::{Flags, op};
 
 /// A fixer that has run may have missed this many copies. With more, it has not run.
@@ -83,11 +83,10 @@ impl Staging {
 
     /// `None` if a second definition of a register would be a fault.
     fn past_ssa(func: &Function, def_use: &DefUse, hint: Option<Stage>) -> Option<Self> {
-        let stated = |key| func.property(key).and_then(Yaml::boolean);
         if func.all_insts().any(InstRef::is_phi) {
             return None;
         }
-        if let Some(is_ssa) = stated("isSSA").or((hint == Some(Stage::OutOfSsa)).then_some(false)) {
+        if let Some(is_ssa) = func.property(Property::IsSsa).or((hint == Some(Stage::OutOfSsa)).then_some(false)) {
             return (!is_ssa).then_some(Self::known(Stage::OutOfSsa));
         }
         let is_partial = |site: &Site| !site.operand(func).sub.is_whole();
@@ -108,7 +107,7 @@ impl Staging {
             let inst = func.inst(site.inst);
             inst.regs().any(|(index, _)| inst.tied_def(index) == Some(site.index()))
         };
-        let is_deliberate = stated("noPhis") == Some(true)
+        let is_deliberate = func.property(Property::NoPhis) == Some(true)
             || unlike_ssa.iter().any(replaces_phi)
             || unlike_ssa.iter().any(|site| is_partial(site) || is_tied(site));
         Some(Self { stage: Stage::OutOfSsa, is_guess: !is_deliberate })
@@ -142,7 +141,7 @@ impl Staging {
 
 /// llc always says whether a function is in SSA, in a MIR file and in a dump. People rarely do.
 pub(super) fn is_from_llc(func: &Function) -> bool {
-    func.property("isSSA").is_some()
+    func.property(Property::IsSsa).is_some()
 }
 
 /// Selection puts subregister indices on copies alone, and leaves `undef` to the dead-lane pass.

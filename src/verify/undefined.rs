@@ -10,7 +10,7 @@ use fixedbitset::FixedBitSet;
 use super::checker::Checker;
 use super::{Finding, Rule, Stage, lane_names};
 use crate::analysis::{LaneTransfer, Site, lanes_read};
-use crate::ir::{Block, Function, IdVec, InstRef, Reg, RegOperand, Yaml};
+use crate::ir::{Block, Function, IdVec, InstRef, Property, Reg, RegOperand};
 use crate::target::{Access, Family, File, Flags, LaneMask, PhysReg, Role, op};
 
 pub(super) fn check(checker: &mut Checker) {
@@ -48,7 +48,7 @@ struct Written(FixedBitSet);
 impl Written {
     fn at_entry(func: &Function, entry: Block) -> Self {
         let mut lanes = FixedBitSet::with_capacity(PhysReg::LANE_SPACE);
-        let lists_live_ins = func.property("tracksRegLiveness").and_then(Yaml::boolean) == Some(true);
+        let lists_live_ins = func.property(Property::TracksLiveness) == Some(true);
         // Reserved scalar registers are in no list.
         lanes.insert_range(..if lists_live_ins { File::VGPR.get(0).lane_range().start } else { PhysReg::LANE_SPACE });
         func.blocks[entry].live_ins.iter().for_each(|live_in| lanes.insert_range(live_in.reg.lane_range()));
@@ -139,7 +139,7 @@ fn needs_each_lane(inst: InstRef) -> bool {
 
 fn check_access(checker: &mut Checker, inst: InstRef, lookup: impl Fn(Reg) -> LaneMask) {
     // Spills, which are stores to the stack once registers are allocated, save whole registers.
-    let is_stack = || inst.is(Flags::SCRATCH) || inst.memory_accesses().any(|access| access.address_space() == 5);
+    let is_stack = || inst.is(Flags::SCRATCH) || inst.mem_operands().any(|access| access.address_space == 5);
     if !inst.is(Flags::VMEM | Flags::DS | Flags::SMEM) || checker.stage >= Stage::Allocated && is_stack() {
         return;
     }

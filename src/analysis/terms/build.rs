@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Field, Holder, Node, Operator, Term, TermData, Terms, Wide};
 use crate::analysis::{Cfg, DefUse, DivergentFlow, LaneTransfer};
-use crate::ir::{Convention, Function, Id, IdVec, InstRef, Operand, RegOperand, SymbolKind, VReg};
+use crate::ir::{Convention, Function, Id, IdVec, InstRef, Operand, PreloadedValue, RegOperand, SymbolKind, VReg};
 use crate::target::{Flags, LaneMask, Role, op};
 
 pub(super) type Dwords = SmallVec<[Term; 2]>;
@@ -36,8 +36,12 @@ impl Terms {
 /// The copies that read a kernel's work-item ids before anything can have replaced them.
 fn work_item_id_copies<'f>(func: &'f Function, cfg: &Cfg) -> SmallVec<[InstRef<'f>; 1]> {
     let entry = cfg.order.first().filter(|&&entry| cfg.predecessors[entry].is_empty());
-    let ids = func.argument_register("workItemIDX").filter(|_| func.convention() == Convention::Kernel);
-    let Some((&entry, (ids, _))) = entry.zip(ids) else { return SmallVec::new() };
+    let ids = func
+        .info
+        .argument(PreloadedValue::WorkItemIdX)
+        .map(|ids| ids.reg)
+        .filter(|_| func.convention() == Convention::Kernel);
+    let Some((&entry, ids)) = entry.zip(ids) else { return SmallVec::new() };
     let copies_ids = |inst: &InstRef| {
         inst.opcode() == op::COPY
             && inst.reads().next().is_some_and(|source| source.physical_reg() == Some(ids))

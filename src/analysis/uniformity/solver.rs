@@ -252,7 +252,7 @@ fn tells_threads_apart(inst: InstRef, index: usize, input: Facts) -> bool {
 fn is_own_to_each_thread(inst: InstRef) -> bool {
     use Family::*;
     let may_be_private = || {
-        let mut spaces = inst.memory_accesses().map(|access| access.address_space()).peekable();
+        let mut spaces = inst.mem_operands().map(|access| access.address_space).peekable();
         spaces.peek().is_none() || spaces.any(|space| matches!(space, PRIVATE_ADDRESS_SPACE | FLAT_ADDRESS_SPACE))
     };
     let by_kind = Flags::NEVER_UNIFORM

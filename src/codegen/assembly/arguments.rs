@@ -3,7 +3,7 @@
 use super::inputs::Inputs;
 use super::properties;
 use super::yaml::{Keyword, Map};
-use crate::ir::{Function, Yaml};
+use crate::ir::{Function, PreloadedValue};
 use crate::llvm_ir::{IrModule, KernelArgument, Metadata, Prototype, TypeKind, address_space, globals_named_in};
 use crate::source::{Diagnostic, Kind};
 
@@ -103,8 +103,7 @@ impl Arguments {
 
     /// Without IR, all that is known of the arguments is their size.
     fn opaque(func: &Function) -> Self {
-        let number = |key| func.info(key).and_then(Yaml::integer).and_then(|it| u32::try_from(it).ok()).unwrap_or(0);
-        let (size, align) = (number("explicitKernArgSize").into(), number("maxKernArgAlign").into());
+        let (size, align) = (func.info.explicit_kernarg_size.unwrap_or(0).into(), func.info.max_kernarg_align.into());
         let mut arguments = Self { size, align, ..Self::default() };
         if size > 0 {
             plain_entry(&mut arguments.entries, 0, size, "by_value");
@@ -119,7 +118,7 @@ impl Arguments {
             Needed::Unless(attribute) => func.attribute(attribute).is_none(),
             Needed::WithPrintf => module.named_metadata(properties::PRINTF_FORMATS).next().is_some(),
             Needed::WithDynamicLds => self.has_lds_pointer || uses_dynamic_lds(func, module),
-            Needed::WithQueue => inputs.has("queuePtr"),
+            Needed::WithQueue => inputs.has(PreloadedValue::QueuePtr),
         };
         let start = self.size.next_multiple_of(8);
         for (offset, size, kind, _) in HIDDEN.into_iter().filter(|row| is_needed(row.3)) {
@@ -136,7 +135,7 @@ fn uses_dynamic_lds(func: &Function, module: &IrModule) -> bool {
         let variable = module.global(name).ok().flatten().and_then(|global| global.variable.as_ref());
         variable.is_some_and(|variable| variable.address_space == address_space::LDS && variable.size == 0)
     };
-    func.info("dynLDSAlign").and_then(Yaml::integer).is_some_and(|align| align > 1)
+    func.info.dynamic_lds_align.is_some_and(|align| align > 1)
         || module.body(func).flat_map(globals_named_in).any(is_dynamic)
 }
 

@@ -10,7 +10,7 @@ use super::symbol::{Symbol, unspellable};
 use super::text::put;
 use super::yaml::Scalar;
 use crate::codegen::launch_bounds::LaunchBounds;
-use crate::ir::{FloatMode, Function};
+use crate::ir::{FloatMode, Function, PreloadedValue};
 use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Target, Wave};
@@ -57,7 +57,7 @@ impl Kernel {
             bounds: LaunchBounds::of(func),
             properties: Properties::of(func, module)?,
             symbol: symbol.clone(),
-            mode: func.float_mode(),
+            mode: func.info.mode,
             inputs,
             user_sgprs,
             filled_sgprs,
@@ -114,7 +114,10 @@ impl Kernel {
         ];
         let inputs = self.inputs.sgpr_directives().map(|(directive, is_on)| (directive, is_on.into()));
         sizes.into_iter().chain(inputs).chain([
-            ("system_vgpr_workitem_id", if has("workItemIDZ") { 2 } else { has("workItemIDY").into() }),
+            (
+                "system_vgpr_workitem_id",
+                if has(PreloadedValue::WorkItemIdZ) { 2 } else { has(PreloadedValue::WorkItemIdY).into() },
+            ),
             ("wavefront_size32", (self.target.wave == Wave::W32).into()),
             ("uses_dynamic_stack", total.has_dynamic_stack.into()),
             ("enable_private_segment", (used.scratch_bytes > 0 || total.has_dynamic_stack).into()),

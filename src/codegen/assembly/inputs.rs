@@ -1,43 +1,41 @@
 //! The registers that hardware fills before a kernel starts.
 
-use compact_str::CompactString;
-
-use crate::ir::Function;
+use crate::ir::{ArgumentRegister, Function, PreloadedValue};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{File, PhysReg};
 
 /// Inputs that hardware loads one after another: the key in `argumentInfo`, and the directive.
-const USER_SGPRS: [(&str, &str); 5] = [
-    ("dispatchPtr", "user_sgpr_dispatch_ptr"),
-    ("queuePtr", "user_sgpr_queue_ptr"),
-    ("kernargSegmentPtr", "user_sgpr_kernarg_segment_ptr"),
-    ("dispatchID", "user_sgpr_dispatch_id"),
-    ("privateSegmentSize", "user_sgpr_private_segment_size"),
+const USER_SGPRS: [(PreloadedValue, &str); 5] = [
+    (PreloadedValue::DispatchPtr, "user_sgpr_dispatch_ptr"),
+    (PreloadedValue::QueuePtr, "user_sgpr_queue_ptr"),
+    (PreloadedValue::KernargSegmentPtr, "user_sgpr_kernarg_segment_ptr"),
+    (PreloadedValue::DispatchId, "user_sgpr_dispatch_id"),
+    (PreloadedValue::PrivateSegmentSize, "user_sgpr_private_segment_size"),
 ];
 
 /// These follow the user SGPRs, after any padding.
-const SYSTEM_SGPRS: [(&str, &str); 4] = [
-    ("workGroupIDX", "system_sgpr_workgroup_id_x"),
-    ("workGroupIDY", "system_sgpr_workgroup_id_y"),
-    ("workGroupIDZ", "system_sgpr_workgroup_id_z"),
-    ("workGroupInfo", "system_sgpr_workgroup_info"),
+const SYSTEM_SGPRS: [(PreloadedValue, &str); 4] = [
+    (PreloadedValue::WorkgroupIdX, "system_sgpr_workgroup_id_x"),
+    (PreloadedValue::WorkgroupIdY, "system_sgpr_workgroup_id_y"),
+    (PreloadedValue::WorkgroupIdZ, "system_sgpr_workgroup_id_z"),
+    (PreloadedValue::WorkgroupInfo, "system_sgpr_workgroup_info"),
 ];
 
 const MAX_USER_SGPRS: u32 = 16;
 
 /// The entries of `argumentInfo`.
-pub(super) struct Inputs(Vec<(CompactString, PhysReg)>);
+pub(super) struct Inputs(Vec<ArgumentRegister>);
 
 impl Inputs {
     pub fn of(func: &Function) -> Self {
-        Self(func.argument_registers().map(|(name, reg, _)| (name.into(), reg)).collect())
+        Self(func.info.arguments.clone().unwrap_or_default())
     }
 
-    fn get(&self, name: &str) -> Option<PhysReg> {
-        self.0.iter().rfind(|input| input.0 == name).map(|input| input.1)
+    fn get(&self, name: PreloadedValue) -> Option<PhysReg> {
+        self.0.iter().find(|input| input.value == name).map(|input| input.reg)
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: PreloadedValue) -> bool {
         self.get(name).is_some()
     }
 
@@ -51,11 +49,12 @@ impl Inputs {
     /// Selection pads the user SGPRs on chips that need sixteen inputs. MIR records that only by where
     /// it puts the system SGPRs.
     pub fn count_sgprs(&self) -> Result<(u32, u32), String> {
-        let among =
-            |table: &'static [(&str, &str)]| table.iter().filter_map(|&(name, _)| Some((name, self.get(name)?)));
-        let place = |next: u32, (name, reg): (&str, PhysReg)| match reg.place() {
+        let among = |table: &'static [(PreloadedValue, &str)]| {
+            table.iter().filter_map(|&(name, _)| Some((name, self.get(name)?)))
+        };
+        let place = |next: u32, (name, reg): (PreloadedValue, PhysReg)| match reg.place() {
             Some((File::SGPR, first)) if first == next => Ok(next + reg.lanes() / 2),
-            _ => Err(format!("hardware cannot put `{name}` in {reg}")),
+            _ => Err(format!("hardware cannot put `{}` in {reg}", name.key())),
         };
         let loaded = among(&USER_SGPRS).try_fold(0, place)?;
         let first_system = among(&SYSTEM_SGPRS).next().and_then(|(_, reg)| reg.place());
@@ -66,7 +65,7 @@ impl Inputs {
     /// Refuses a kernel that expects a value in a register which its descriptor would leave unset.
     pub fn require_live_ins(&self, func: &Function) -> Result<(), Diagnostic> {
         // Hardware always sets the first work-item id.
-        let is_set = |reg| reg == File::VGPR.get(0) || self.0.iter().any(|input| input.1.contains(reg));
+        let is_set = |reg| reg == File::VGPR.get(0) || self.0.iter().any(|input| input.reg.contains(reg));
         let live_ins = func.layout.iter().take(1).flat_map(|&entry| &func.blocks[entry].live_ins);
         let mut expected = live_ins.flat_map(|live_in| live_in.reg.dwords());
         let Some(unset) = expected.find(|&reg| reg.place().is_some() && !is_set(reg)) else { return Ok(()) };

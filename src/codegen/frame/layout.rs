@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Convention, Function, StackObject, Yaml};
+use crate::ir::{Convention, Function, StackObject};
 use crate::source::{Diagnostic, Kind};
 use crate::target::calls::{BASE_POINTER, FRAME_POINTER, STACK_ALIGNMENT, STACK_POINTER};
 use crate::target::{Flags, MAX_SCRATCH_OFFSET, PhysReg};
@@ -62,11 +62,10 @@ impl Layout {
         let too_large = |what| func.diagnostic(Kind::Unsupported, format!("{what} too much scratch memory"));
         let most = u64::from(func.target.max_scratch_bytes());
         let size = |object: &StackObject| object.size.unwrap_or(0);
-        let (arguments, mut objects): (Vec<_>, Vec<_>) = func.stack_objects().into_iter().partition(|it| it.fixed);
+        let (arguments, mut objects): (Vec<StackObject>, Vec<_>) = func.frame().objects.iter().partition(|it| it.fixed);
         let base = choose_base(func, &objects);
 
-        let stated = base.for_arguments().and_then(|_| func.info("bytesInStackArgArea")?.integer());
-        let stated = stated.unwrap_or(0).unsigned_abs();
+        let stated = base.for_arguments().map_or(0, |_| func.info.bytes_in_stack_arg_area.into());
         let ends = arguments.iter().map(|argument| argument.offset.unsigned_abs().saturating_add(size(argument)));
         let saves_offset = ends.fold(stated, u64::max).min(most).next_multiple_of(4);
         let mut end = saves_offset + saved_bytes;
@@ -95,21 +94,9 @@ impl Layout {
         Some((base, *self.offsets.get(&(id, fixed))?))
     }
 
-    /// Writes the layout into the function's YAML.
+    /// Gives the function's stack objects their offsets.
     pub fn record(&self, func: &mut Function) {
-        let placed = |object: Yaml| {
-            let id = object.get("id")?.integer()?.try_into().ok()?;
-            let others = object.entries().flatten().filter(|(key, _)| *key != "offset");
-            let others: String = others.map(|(key, value)| format!("{key}: {}, ", value.token())).collect();
-            Some(format!("\n  - {{ {others}offset: {} }}", self.offsets.get(&(id, false))?))
-        };
-        let stack: String = func.property("stack").into_iter().flat_map(Yaml::items).filter_map(placed).collect();
-        if !stack.is_empty() {
-            func.set_property("stack", &stack);
-        }
-        if self.bytes > 0 {
-            func.set_nested_properties("frameInfo", &[("stackSize", &self.bytes.to_string())]);
-        }
+        func.lay_out_frame(self.bytes, |object| self.offsets[&(object.id, false)]);
     }
 }
 

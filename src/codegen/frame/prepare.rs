@@ -10,8 +10,7 @@
 //! ```
 
 use super::addresses::stack_object;
-use crate::ir::{Convention, Emitter, Function, Inst, NewInst, Operand, RegFlags, RegOperand};
-use crate::ir::{SymbolKind, Yaml};
+use crate::ir::{Convention, Emitter, Function, Inst, NewInst, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Kind};
 use crate::target::calls::{FRAME_POINTER, REGISTER_MASK, RETURN_ADDRESS, STACK_POINTER};
@@ -55,9 +54,8 @@ pub(crate) fn settled(reg: PhysReg) -> PhysReg {
 
 /// The LDS that a kernel's variables take, up to where the dynamic part begins.
 pub(crate) fn static_lds_bytes(func: &Function) -> u32 {
-    let number = |key| func.info(key).and_then(Yaml::integer).and_then(|number| u32::try_from(number).ok());
-    let Some(size @ 1..) = number("ldsSize") else { return 0 };
-    size.checked_next_multiple_of(number("dynLDSAlign").unwrap_or(1)).unwrap_or(size)
+    let Some(size @ 1..) = func.info.lds_size else { return 0 };
+    size.checked_next_multiple_of(func.info.dynamic_lds_align.unwrap_or(1)).unwrap_or(size)
 }
 
 fn require_compute_convention(func: &Function, module: &IrModule) -> Result<(), Diagnostic> {
@@ -67,7 +65,7 @@ fn require_compute_convention(func: &Function, module: &IrModule) -> Result<(), 
         Convention::Kernel if module.triple().is_some_and(|triple| !triple.contains("amdhsa")) => {
             "kernels can be compiled only for `amdgcn-amd-amdhsa`"
         }
-        _ if func.stack_objects().iter().any(|object| object.size.is_none()) => {
+        _ if func.frame().objects.iter().any(|object| object.size.is_none()) => {
             "stack objects of variable size are not supported"
         }
         _ => return Ok(()),

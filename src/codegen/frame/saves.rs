@@ -45,7 +45,7 @@ impl Saves {
         let saved = BTreeSet::from_iter(written.filter(|&reg| is_callee_saved(reg) && reg != STACK_POINTER));
         let (vgprs, sgprs) =
             saved.into_iter().filter(|reg| !whole_wave_vgprs.contains(reg)).partition(|reg| reg.is_vector());
-        let has_stack_objects = !func.stack_objects().is_empty();
+        let has_stack_objects = !func.frame().objects.is_empty();
         Self { vgprs, sgprs, whole_wave_vgprs: whole_wave_vgprs.to_vec(), has_stack_objects }
     }
 

@@ -19,7 +19,7 @@ pub(crate) fn admit(func: &mut Function) -> Result<(), Diagnostic> {
     for vreg in func.vregs.ids() {
         let data = &mut func.vregs[vreg];
         has_agprs |= data.class.bank() == Bank::Agpr;
-        data.ty = Default::default();
+        data.ty = None;
         data.class = *narrowed.entry(data.class).or_insert_with(|| ordinary(data.class).unwrap_or(data.class));
     }
     let (mut defined, mut has_hints) = (IdSet::with_capacity(func.vregs.len()), false);

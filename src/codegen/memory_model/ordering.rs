@@ -1,7 +1,7 @@
 //! What accesses and fences promise, read from their memory operands and from the IR.
 
-use crate::ir::{Function, InstRef, Operand};
-use crate::llvm_ir::{IrModule, address_space};
+use crate::ir::{Function, InstRef, MemFlags, Operand};
+use crate::llvm_ir::{Atomic, AtomicOrdering, IrModule, SyncScope, address_space};
 use crate::target::Flags;
 
 /// The threads that must agree on an order.
@@ -39,23 +39,21 @@ impl Ordering {
     const STRONGEST: Self =
         Self { is_atomic: true, acquires: true, releases: true, scope: Scope::Device, spans_spaces: true };
 
-    /// From the words of a memory operand or of an IR fence, such as `syncscope("agent") acquire`.
-    fn parse<'w>(words: impl Iterator<Item = &'w str>) -> Self {
-        let mut found = Self { scope: Scope::Device, spans_spaces: true, ..Self::default() };
-        for word in words {
-            found.acquires |= matches!(word, "acquire" | "acq_rel" | "seq_cst");
-            found.releases |= matches!(word, "release" | "acq_rel" | "seq_cst");
-            found.is_atomic |= found.acquires || found.releases || word == "monotonic";
-            if let Some(name) = word.strip_prefix("syncscope(\"") {
-                found.spans_spaces = !name.contains("one-as");
-                found.scope = match name.split(['-', '"']).next() {
-                    Some("singlethread" | "wavefront") => Scope::Wave,
-                    Some("workgroup") => Scope::Workgroup,
-                    _ => Scope::Device,
-                };
-            }
+    fn of(atomic: Atomic) -> Self {
+        if atomic.ordering == AtomicOrdering::Unordered {
+            return Self::default();
         }
-        if found.is_atomic { found } else { Self::default() }
+        Self {
+            is_atomic: true,
+            acquires: atomic.ordering.acquires(),
+            releases: atomic.ordering.releases(),
+            scope: match atomic.scope {
+                SyncScope::SingleThread | SyncScope::Wavefront => Scope::Wave,
+                SyncScope::Workgroup => Scope::Workgroup,
+                SyncScope::Cluster | SyncScope::Agent | SyncScope::System => Scope::Device,
+            },
+            spans_spaces: !atomic.is_one_address_space,
+        }
     }
 
     fn strongest_of(self, other: Self) -> Self {
@@ -77,7 +75,7 @@ pub(super) struct Fences([[Option<Ordering>; 2]; 2]);
 impl Fences {
     pub fn of(func: &Function, module: &IrModule) -> Self {
         let mut fences = Self::default();
-        for fence in module.fences(func).map(|text| Ordering::parse(text.split([' ', ',']))) {
+        for fence in module.fences(func).map(|fence| Ordering::of(fence.atomic)) {
             let widest = &mut fences.0[usize::from(fence.acquires)][usize::from(fence.releases)];
             *widest = Some(widest.unwrap_or_default().strongest_of(fence));
         }
@@ -118,13 +116,10 @@ impl Access {
         };
         let unknown =
             Self { ordering: Ordering::STRONGEST, spaces: reachable, is_volatile: false, is_non_temporal: false };
-        let each = inst.memory_accesses().map(|access| {
-            let (mut is_volatile, mut is_non_temporal) = (false, false);
-            let ordering = Ordering::parse(access.words().inspect(|&word| {
-                is_volatile |= word == "volatile";
-                is_non_temporal |= word == "non-temporal";
-            }));
-            let is_global = reachable.is_all() && access.address_space() == address_space::GLOBAL;
+        let each = inst.mem_operands().map(|access| {
+            let (is_volatile, is_non_temporal) = (access.is(MemFlags::VOLATILE), access.is(MemFlags::NON_TEMPORAL));
+            let ordering = access.atomic.map(Ordering::of).unwrap_or_default();
+            let is_global = reachable.is_all() && access.address_space == address_space::GLOBAL;
             Self { ordering, spaces: if is_global { Spaces::GLOBAL } else { reachable }, is_volatile, is_non_temporal }
         });
         let both = |a: Self, b: Self| Self {

@@ -139,7 +139,7 @@ impl Needs {
 fn has_effects(inst: InstRef) -> bool {
     // Without a memory operand, nothing says that a load is plain.
     let is_ordered = || {
-        let each = inst.memory_accesses().map(|access| access.is_atomic() || access.says("volatile"));
+        let each = inst.mem_operands().map(|access| !access.is_simple());
         each.reduce(|a, b| a || b).unwrap_or(true)
     };
     inst.is(EFFECTS) || inst.is(Flags::LOADS) && is_ordered() || inst.defs().next().is_none()

@@ -8,7 +8,8 @@
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::blocks;
 use crate::codegen::value_tracking::Piece;
-use crate::ir::{Block, Function, Inst, InstRef, MemoryAccess, NewInst, RegOperand, VReg};
+use crate::ir::{Block, Function, Inst, InstRef, MemFlags, MemOperand, NewInst, RegOperand, VReg};
+use crate::llvm_ir::address_space;
 use crate::target::{Flags, Opcode, RegClass, Role, SubReg, op};
 
 /// Widest first, with their dwords. A wider tuple than these is hard to place.
@@ -68,21 +69,12 @@ fn scalar_load(position: usize, inst: InstRef) -> Option<Load> {
     (inst.field(Role::Cpol) == 0 && load.result.virtual_reg().is_some()).then_some(load)
 }
 
+const CONSTANT_LOAD: MemFlags = MemFlags::LOAD.union(MemFlags::INVARIANT).union(MemFlags::DEREFERENCEABLE);
+
 /// Whether the load may run earlier.
 fn reads_constant(load: InstRef) -> bool {
-    let can_move = |access: MemoryAccess| {
-        let (mut is_invariant, mut is_dereferenceable) = (false, false);
-        for word in access.words() {
-            match word {
-                "invariant" => is_invariant = true,
-                "dereferenceable" => is_dereferenceable = true,
-                "volatile" => return false,
-                _ => {}
-            }
-        }
-        is_invariant && is_dereferenceable
-    };
-    load.memory_accesses().map(can_move).reduce(|a, b| a && b).unwrap_or(false)
+    let can_move = |access: &MemOperand| access.is(CONSTANT_LOAD) && !access.is(MemFlags::VOLATILE);
+    load.mem_operands().map(can_move).reduce(|a, b| a && b).unwrap_or(false)
 }
 
 /// The first two or more loads, if they make exactly `dwords` and each is aligned within them.
@@ -104,7 +96,7 @@ fn merge(func: &mut Function, opcode: Opcode, group: &[Load]) -> Option<(usize, 
         .new_vreg(RegClass::sgpr(2 * dwords)?.common(func.isa().desc(opcode).operands()[0].class(func.target.wave)?)?);
     let mut wide = NewInst::recast(func.inst(group[0].inst), opcode).defining(whole);
     wide.text.memory =
-        func.add_text(&format!("(dereferenceable invariant load (s{}), align 4, addrspace 4)", 32 * dwords));
+        Some(func.add_mem_operand(MemOperand::new(CONSTANT_LOAD, 32 * dwords, 4, address_space::CONSTANT)));
     for load in group {
         let sub = SubReg::at((load.offset - group[0].offset) as u32 / 2, 2 * load.dwords).expect("an aligned part");
         func.replace_inst(load.inst, &NewInst::copy(load.result, RegOperand { sub, ..whole.into() }));

@@ -10,7 +10,7 @@
 use super::lane_set::first_lane;
 use super::operand_scan::{Survey, copy_operands, is_mask_operand};
 use super::pieces::{self, Piece};
-use crate::ir::{Block, Emitter, Function, IdVec, Inst, NewInst, Operand, Reg, RegFlags, RegOperand, VReg};
+use crate::ir::{Block, Emitter, Function, IdVec, Inst, NewInst, Operand, Property, Reg, RegFlags, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Flags, Isa, LaneMask, PhysReg, op};
 
@@ -26,8 +26,8 @@ pub(super) fn apply(func: &mut Function, survey: &Survey, registers: &IdVec<VReg
     func.rewrite(|out, block, id| rewriter.rewrite(out, block, id))?;
     func.vregs = IdVec::default();
     func.live_ins.iter_mut().for_each(|(_, copy)| *copy = None);
-    for (key, value) in [("isSSA", false), ("noPhis", true), ("noVRegs", true)] {
-        func.restate(key, value);
+    for (property, value) in [(Property::IsSsa, false), (Property::NoPhis, true), (Property::NoVRegs, true)] {
+        func.update_property(property, value);
     }
     Ok(())
 }

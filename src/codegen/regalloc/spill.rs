@@ -17,7 +17,10 @@ use super::operand_scan::{Survey, copy_operands, side};
 use super::pieces;
 use super::spill_slots::{Slot, Slots, stack_operand};
 use crate::codegen::mask_ops::MaskOps;
-use crate::ir::{Emitter, Function, IdSet, IdVec, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
+use crate::ir::{
+    Emitter, Function, IdSet, IdVec, Inst, InstRef, MemFlags, MemOperand, NewInst, Operand, Reg, RegOperand, VReg,
+};
+use crate::llvm_ir::address_space;
 use crate::target::{LaneMask, PhysReg, RegClass, Role, SubReg, class, op};
 
 /// Where a spilled register lives.
@@ -264,12 +267,13 @@ fn scratch_access(out: &mut Emitter, direction: Direction, reg: RegOperand, obje
         6 => (op::SCRATCH_LOAD_DWORDX3_SADDR, op::SCRATCH_STORE_DWORDX3_SADDR),
         _ => (op::SCRATCH_LOAD_DWORDX4_SADDR, op::SCRATCH_STORE_DWORDX4_SADDR),
     };
-    let (new, verb) = match direction {
-        Direction::Load => (NewInst::new(isa, load).defining(reg), "load"),
-        Direction::Store => (NewInst::new(isa, store).with(Role::Vdata, reg), "store"),
+    let (new, flags) = match direction {
+        Direction::Load => (NewInst::new(isa, load).defining(reg), MemFlags::LOAD),
+        Direction::Store => (NewInst::new(isa, store).with(Role::Vdata, reg), MemFlags::STORE),
     };
     let mut new = new.with(Role::Saddr, stack_operand(out.func, object)).with(Role::Offset, i64::from(2 * lane));
     let alignment = 2 * lanes.min(2);
-    new.text.memory = out.func.add_text(&format!("({verb} (s{}), align {alignment}, addrspace 5)", 16 * lanes));
+    new.text.memory =
+        Some(out.func.add_mem_operand(MemOperand::new(flags, 16 * lanes, alignment.into(), address_space::SCRATCH)));
     out.emit(new);
 }

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::fmt::Write;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -11,7 +10,7 @@ use super::allocatable::{Budget, callee_saved};
 use super::lane_set::{LaneSet, Side};
 use super::program_points::Point;
 use crate::codegen::frame::makes_calls;
-use crate::ir::{Function, NewInst, Operand, SymbolKind, Yaml};
+use crate::ir::{Function, NewInst, Operand, SymbolKind};
 use crate::target::PhysReg;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +42,7 @@ impl Slots {
         let firsts = (safe & !named & LaneSet::dword_starts()).iter();
         let mut candidates: Vec<_> = firsts.map(|lane| Side::Vector.reg(lane, 2)).collect();
         candidates.reverse();
-        let objects = func.stack_objects().into_iter().filter(|object| !object.fixed);
+        let objects = func.frame().locals();
         Self {
             max_holders: (budget.max_vgprs / 8).clamp(1, 32).min(candidates.len().saturating_sub(1) as u32),
             candidates,
@@ -108,15 +107,9 @@ impl Slots {
             let (entry, def) = (func.layout[0], func.add_inst(&NewInst::implicit_def(reg)));
             func.blocks[entry].insts.insert(0, def);
         }
-        if self.objects.is_empty() {
-            return;
+        for (id, &dwords) in (self.first_object..).zip(&self.objects) {
+            func.add_spill_slot(id, 4 * u64::from(dwords));
         }
-        let old = func.property("stack").into_iter().flat_map(Yaml::items);
-        let mut list: String = old.map(|item| format!("\n  - {}", item.raw().trim())).collect();
-        for (id, dwords) in (self.first_object..).zip(&self.objects) {
-            _ = write!(list, "\n  - {{ id: {id}, type: spill-slot, size: {}, alignment: 4 }}", 4 * dwords);
-        }
-        func.set_property("stack", &list);
     }
 }
 

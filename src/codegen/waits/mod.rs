@@ -22,7 +22,7 @@ use rustc_hash::FxHashSet;
 
 use super::dataflow::{self, Guards};
 use crate::ir::{
-    Block, Convention, Function, IdSet, IdVec, Inst, InstRef, MemoryAccess, NewInst, RegFlags, RegOperand,
+    Block, Convention, Function, IdSet, IdVec, Inst, InstRef, MemFlags, MemOperand, NewInst, RegFlags, RegOperand,
 };
 use crate::target::{Counter, Events, Flags, Isa, Opcode, PhysReg, Role, Wait, op};
 use loop_inputs::Vgprs;
@@ -162,16 +162,16 @@ impl<'f> Planner<'f> {
         let is_named = || {
             let pointers = self.scalar_pointers.get_or_init(|| {
                 let accesses = self.mutable_loads.iter().flat_map(|load| mutable_accesses(self.func.inst(load)));
-                accesses.map(MemoryAccess::pointer).collect()
+                accesses.map(|access| self.func.pointer_of(access)).collect()
             });
-            !pointers.is_empty() && store.memory_accesses().any(|access| pointers.contains(&access.pointer()))
+            !pointers.is_empty() && store.mem_operands().any(|access| pointers.contains(&self.func.pointer_of(access)))
         };
         is_global && state.has_mutable_scalar_load() || !state.is_idle(Counter::Lgkm) && is_named()
     }
 }
 
-fn mutable_accesses(load: InstRef<'_>) -> impl Iterator<Item = MemoryAccess<'_>> {
-    load.memory_accesses().filter(|access| !access.says("invariant"))
+fn mutable_accesses(load: InstRef<'_>) -> impl Iterator<Item = &MemOperand> {
+    load.mem_operands().filter(|access| !access.is(MemFlags::INVARIANT))
 }
 
 fn operands_need(inst: InstRef, state: &Scoreboard) -> Wait {

@@ -8,7 +8,7 @@ use crate::syntax::parse_function_for;
 use crate::verify::missing_waits;
 
 fn as_kernel(func: &mut Function) {
-    func.set_nested_properties("machineFunctionInfo", &[("isEntryFunction", "true")]);
+    func.info.is_entry_function = true;
     insert(func);
 }
 

@@ -6,6 +6,7 @@ use crate::interp::outcome::Stop;
 use crate::interp::workgroup::Context;
 use crate::interp::{Cache, EventKind, Fence, Semantics};
 use crate::ir::InstRef;
+use crate::llvm_ir::{AtomicOrdering, IrFence};
 use crate::target::{Family, op};
 
 #[derive(Clone, Copy)]
@@ -33,22 +34,20 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
 
 fn fence(operands: &Operands, inst: InstRef) -> Option<Fence> {
     let [ordering, scope] = inst.explicit_operands() else { return None };
-    let (name, ordering) = match ordering.imm()? {
-        4 => ("acquire", Semantics::ACQUIRE),
-        5 => ("release", Semantics::RELEASE),
-        6 => ("acq_rel", Semantics::ACQUIRE | Semantics::RELEASE),
-        _ => ("seq_cst", Semantics::ACQUIRE | Semantics::RELEASE | Semantics::SEQ_CST),
-    };
+    let ordering = Semantics::of_ordering(match ordering.imm()? {
+        4 => AtomicOrdering::Acquire,
+        5 => AtomicOrdering::Release,
+        6 => AtomicOrdering::AcqRel,
+        _ => AtomicOrdering::SeqCst,
+    });
     let scope = scope.imm()?;
     // Most scopes have no fixed number, so this fence may be any of the IR's with the same ordering.
-    let is_candidate = |words: &&str| {
-        let is_system = !words.contains("syncscope");
-        words.split([' ', ',']).any(|word| word == name) && is_system == (scope == Fence::SYSTEM)
+    let is_candidate = |IrFence { atomic, .. }: &IrFence| {
+        Semantics::of_ordering(atomic.ordering) == ordering && atomic.has_default_scope() == (scope == Fence::SYSTEM)
     };
-    let reach = |words: &str| match words.split(' ').find_map(Semantics::scope_named) {
-        // Such metadata may confine a fence to LDS, which has no cache.
-        _ if words.contains("!mmra") => Semantics::empty(),
-        named => named.unwrap_or(Semantics::WORKGROUP_SCOPE | Semantics::AGENT_SCOPE),
+    // Such metadata may confine a fence to LDS, which has no cache.
+    let reach = |fence: IrFence| {
+        if fence.mmra.is_some() { Semantics::empty() } else { Semantics::of_scope(fence.atomic.scope) }
     };
     let narrowest = operands.fences().into_iter().filter(is_candidate).map(reach).reduce(|one, other| one & other);
     let narrowest = narrowest.filter(|_| ordering.contains(Semantics::ACQUIRE) && scope != Fence::SINGLE_THREAD);

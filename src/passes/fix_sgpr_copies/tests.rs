@@ -234,7 +234,7 @@ fn without_ir_a_scalar_branch_on_an_argument_is_checked_when_it_runs() {
            $vgpr0 = COPY %r
            SI_RETURN implicit $vgpr0";
     let mut kernel = parse_function(body);
-    kernel.set_nested_properties("machineFunctionInfo", &[("isEntryFunction", "true")]);
+    kernel.info.is_entry_function = true;
     assert_eq!(run(&mut kernel).unwrap_err().kind(), Kind::Unsupported);
     for (flags, _) in TARGETS {
         let (before, mut after) = (parse_function_for(flags, body), parse_function_for(flags, body));

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::address::{Part, Place, Space};
 use crate::analysis::terms::{Node, Term, Terms, Wide};
 use crate::analysis::{Bounds, DefUse};
-use crate::ir::{Convention, Function, InstRef, Operand, SymbolKind, VReg, Yaml};
+use crate::ir::{Convention, Function, InstRef, Operand, PreloadedValue, SymbolKind, VReg};
 use crate::llvm_ir::{IrModule, Linkage, Parameter, Prototype, TypeKind};
 use crate::target::{File, Flags, PhysReg, Role, op};
 
@@ -43,7 +43,7 @@ pub(super) struct Objects<'a> {
 impl<'a> Objects<'a> {
     pub fn new(func: &'a Function, def_use: &'a DefUse, terms: &'a Terms, bounds: &'a Bounds) -> Self {
         let module = IrModule::of(func);
-        let locals = func.stack_objects().into_iter().filter(|object| !object.fixed);
+        let locals = func.frame().locals();
         let stack_sizes = locals.filter_map(|object| Some((object.id, object.size?))).collect();
         Self { func, def_use, terms, bounds, prototype: module.prototype(func).ok().flatten(), module, stack_sizes }
     }
@@ -64,12 +64,8 @@ impl<'a> Objects<'a> {
     }
 
     fn lds(&self) -> Option<Object> {
-        let size = self
-            .func
-            .info("ldsSize")
-            .and_then(Yaml::integer)
-            .filter(|_| self.func.convention() == Convention::Kernel)?;
-        Some(Object::new("the kernel's LDS".into(), size.try_into().ok()?))
+        let size = self.func.info.lds_size.filter(|_| self.func.convention() == Convention::Kernel)?;
+        Some(Object::new("the kernel's LDS".into(), size.into()))
     }
 
     fn pointed_at(&self, part: Part, space: Space) -> Option<Object> {
@@ -98,7 +94,7 @@ impl<'a> Objects<'a> {
         if source.opcode() == op::SI_PC_ADD_REL_OFFSET {
             return self.variable(source, "amdgpu-gotprel32-lo").filter(|_| offset == 0);
         }
-        let (segment, _) = self.func.argument_register("kernargSegmentPtr")?;
+        let segment = self.func.info.argument(PreloadedValue::KernargSegmentPtr)?.reg;
         (self.func.convention() == Convention::Kernel && self.incoming(source)? == segment).then_some(())?;
         let layout = self.prototype.as_ref()?.kernel_arguments();
         let argument = layout

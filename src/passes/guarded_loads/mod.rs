@@ -22,7 +22,7 @@ mod tests;
 use super::optional::{Remarks, counted, is_pure, length};
 use crate::analysis::terms::Terms;
 use crate::analysis::{Cfg, DefUse, DivergentFlow, Masks, WorkItems, bounds};
-use crate::ir::{Function, InstRef, RegFlags, RegOperand};
+use crate::ir::{Function, InstRef, MemFlags, RegFlags, RegOperand};
 use crate::target::{Flags, PhysReg, op};
 use address::Addresses;
 use dereferenceable::Objects;
@@ -71,17 +71,17 @@ fn is_load(inst: InstRef) -> bool {
 
 /// A kernel argument or the address of a global, which selection reads wherever it is first needed.
 fn is_lookup(inst: InstRef) -> bool {
-    inst.is(Flags::SMEM) && promises(inst, "invariant") && promises(inst, "dereferenceable") && is_plain_load(inst)
+    inst.is(Flags::SMEM) && promises(inst, MemFlags::INVARIANT | MemFlags::DEREFERENCEABLE) && is_plain_load(inst)
 }
 
-fn promises(load: InstRef, word: &str) -> bool {
-    load.memory_accesses().next().is_some() && load.memory_accesses().all(|access| access.says(word))
+fn promises(load: InstRef, flags: MemFlags) -> bool {
+    load.mem_operands().next().is_some() && load.mem_operands().all(|access| access.is(flags))
 }
 
 /// Without a memory operand, a load may be volatile.
 fn is_plain_load(load: InstRef) -> bool {
-    let is_ordered = load.memory_accesses().any(|access| access.is_atomic() || access.says("volatile"));
-    promises(load, "load") && !is_ordered && !load.is(Flags::STORES | Flags::ATOMIC | Flags::SIDE_EFFECTS)
+    let is_ordered = load.mem_operands().any(|access| !access.is_simple());
+    promises(load, MemFlags::LOAD) && !is_ordered && !load.is(Flags::STORES | Flags::ATOMIC | Flags::SIDE_EFFECTS)
 }
 
 struct Judge<'a> {
@@ -121,7 +121,7 @@ impl Judge<'_> {
 
     fn safety(&self, guard: &Guard, load: InstRef) -> Result<String, String> {
         let place = self.addresses.of(load);
-        if promises(load, "dereferenceable") {
+        if promises(load, MemFlags::DEREFERENCEABLE) {
             Ok("the load is marked dereferenceable".into())
         } else if let Some(object) = place.as_ref().and_then(|place| self.objects.around(place)) {
             Ok(format!("every thread's address lies within {object}"))

@@ -6,10 +6,10 @@ use rustc_hash::FxHashSet;
 
 use super::surroundings::Surroundings;
 use super::{frame, line, lines_with};
-use crate::ir::Yaml;
 use crate::source::Rewrite;
 use crate::source::token::{next_line, register_name};
 use crate::syntax::document;
+use crate::syntax::yaml::Yaml;
 
 const LIVE_INS: &str = "Function Live Ins:";
 

@@ -4,8 +4,8 @@
 //! fi#0: size=8, align=4, at location [SP+16]   =>   - { id: 0, offset: 16, size: 8, alignment: 4 }
 //! ```
 
-use crate::ir::Yaml;
 use crate::source::Rewrite;
+use crate::syntax::yaml::Yaml;
 
 /// Whether `line` is one of those in which a dump describes the frame.
 pub(super) fn describes(line: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Convention, Function, InstRef, Reg, RegFlags, RegOperand};
+use crate::ir::{Convention, Function, InstRef, MemFlags, Reg, RegFlags, RegOperand};
 use crate::target::{Bank, Chip, File, Flags, PhysReg, Role, Target, Wave, op};
 
 /// The target that the functions of one compilation point to. Where they say nothing, it is the default.
@@ -134,7 +134,7 @@ fn kernarg(func: &Function, live_ins: &[PhysReg]) -> Option<(PhysReg, i64)> {
     let mut found = None;
     for inst in func.all_insts() {
         let held = |reg: Option<RegOperand>| holds.get(&reg?.reg).copied();
-        let is_constant = inst.memory_accesses().any(|access| access.says("invariant"));
+        let is_constant = inst.mem_operands().any(|access| access.is(MemFlags::INVARIANT));
         if let (Some(pointer), Some(result)) = (held(inst.reg(Role::Sbase)).filter(|_| is_constant), inst.result()) {
             found = found
                 .max(Some((pointer, inst.field(Role::Offset).clamp(0, 1 << 20) + 2 * i64::from(func.lanes(result)))));

@@ -51,8 +51,8 @@ impl<'m> Outline<'m> {
     }
 
     pub fn surroundings(&self, name: &str) -> Surroundings {
-        let info = self.function(name).and_then(|func| func.property("machineFunctionInfo"));
-        let keys = info.map(|info| format!("machineFunctionInfo:{}\n", info.raw().trim_end()));
+        let info = self.function(name).and_then(|func| Some(func.text(func.section("machineFunctionInfo")?.text)));
+        let keys = info.map(|info| format!("machineFunctionInfo:{}\n", info.trim_end()));
         let ir = self.definitions.header(name).map(|header| self.definition(header));
         Surroundings::of_one(name, ir.unwrap_or_default(), keys.unwrap_or_default())
     }

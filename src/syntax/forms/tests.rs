@@ -1,6 +1,6 @@
 use insta::assert_snapshot;
 
-use crate::ir::Convention;
+use crate::ir::{Convention, PreloadedValue};
 use crate::source::Source;
 use crate::syntax::tests::{errors, parse_text, printed};
 use crate::syntax::{TargetOptions, parse, print_module};
@@ -186,13 +186,13 @@ fn a_kernel_is_known_by_the_load_of_its_arguments() {
          S_ENDPGM 0, implicit $sgpr15",
     );
     let kernel = &kernel.module.functions[0];
-    let input = |name| kernel.argument_register(name).unwrap().0.to_string();
+    let input = |value| kernel.info.argument(value).unwrap().reg.to_string();
     assert_eq!(kernel.convention(), Convention::Kernel);
     assert_eq!(
-        ["dispatchPtr", "kernargSegmentPtr", "workGroupIDX"].map(input),
+        [PreloadedValue::DispatchPtr, PreloadedValue::KernargSegmentPtr, PreloadedValue::WorkgroupIdX].map(input),
         ["$sgpr0_sgpr1", "$sgpr2_sgpr3", "$sgpr15"]
     );
-    assert_eq!(kernel.info("explicitKernArgSize").unwrap().integer(), Some(16));
+    assert_eq!(kernel.info.explicit_kernarg_size, Some(16));
     assert_eq!(parse_text("S_ENDPGM 0, implicit $vgpr0").module.functions[0].convention(), Convention::Callable);
 }
 
@@ -207,7 +207,7 @@ define amdgpu_ps half @halves(<2 x half> %pair) #0 {
 attributes #0 = { \"denormal-fp-math-f32\"=\"preserve-sign,ieee\" \"target-cpu\"=\"gfx1152\" }
 ";
     let parsed = parse_text(&format!("{ir}{DUMP}"));
-    let (func, mode) = (&parsed.module.functions[0], parsed.module.functions[0].float_mode());
+    let (func, mode) = (&parsed.module.functions[0], parsed.module.functions[0].info.mode);
     assert_eq!((func.target.chip.name(), func.convention()), ("gfx1152", Convention::Shader));
     assert_eq!((mode.ieee, mode.f32_output_denormals, mode.f32_input_denormals), (false, false, true));
 }

@@ -1,9 +1,9 @@
 //! One instruction and its operands.
 
 use super::{Printer, Style};
-use crate::ir::{Block, InstFlags, InstRef, Operand, Reg, RegFlags, RegOperand, VReg, VRegName};
+use crate::ir::{Block, InstFlags, InstRef, MemOperand, Operand, Reg, RegFlags, RegOperand, VReg, VRegName};
 use crate::syntax::inline_asm;
-use crate::syntax::keywords::{INSTRUCTION_FLAGS, REGISTER_FLAGS, USUAL_IMPLICIT_OPERANDS};
+use crate::syntax::keywords::{INSTRUCTION_FLAGS, MEMORY_FLAGS, REGISTER_FLAGS, USUAL_IMPLICIT_OPERANDS};
 use crate::target::{PhysReg, op};
 
 impl Printer<'_> {
@@ -36,13 +36,30 @@ impl Printer<'_> {
                 self.operand(operand);
             }
         }
-        let before_annotations = if others.is_empty() { " " } else { ", " };
-        for (lead, text) in [(before_annotations, inst.text().annotations), (" :: ", inst.text().memory)] {
-            if !text.is_empty() {
-                self.text(lead);
-                self.text(self.func.text(text));
+        if !inst.text().annotations.is_empty() {
+            self.text(if others.is_empty() { " " } else { ", " });
+            self.text(self.func.text(inst.text().annotations));
+        }
+        if let Some(first) = inst.mem_operands().next() {
+            self.text(" :: ");
+            match inst.mem_operands_text() {
+                "" => self.new_mem_operand(first),
+                text => self.text(text),
             }
         }
+    }
+
+    /// An operand from [`MemOperand::new`].
+    fn new_mem_operand(&mut self, operand: &MemOperand) {
+        self.text("(");
+        for (word, _) in MEMORY_FLAGS.iter().filter(|(_, flag)| operand.is(*flag)) {
+            self.format(format_args!("{word} "));
+        }
+        match operand.ty.zip(operand.alignment) {
+            Some((ty, alignment)) => self.format(format_args!("({ty}), align {alignment}")),
+            None => self.text("unknown-size"),
+        }
+        self.format(format_args!(", addrspace {})", operand.address_space));
     }
 
     fn commented_operands(&mut self, inst: InstRef, operands: &[Operand]) {
@@ -136,8 +153,8 @@ impl Printer<'_> {
             self.text(":");
             self.out.name(data.class.spelling());
         }
-        if !data.ty.is_empty() && (is_result || operand.is(RegFlags::SHOWS_TYPE)) {
-            self.format(format_args!("({})", self.func.text(data.ty)));
+        if let Some((_, spelling)) = data.ty.filter(|_| is_result || operand.is(RegFlags::SHOWS_TYPE)) {
+            self.format(format_args!("({})", self.func.text(spelling)));
         }
     }
 

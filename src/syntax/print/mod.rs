@@ -1,6 +1,7 @@
 //! Prints MIR in llc's style, so that FileCheck lines carry over.
 
 mod buffer;
+mod header;
 mod instruction;
 
 use std::cell::OnceCell;
@@ -53,19 +54,19 @@ pub(crate) fn function_bytes(func: &Function) -> Vec<u8> {
 }
 
 fn print_function_in(style: Style, func: &Function) -> Buffer {
-    let stored: usize = func.properties.iter().map(|property| property.value.range().len() + property.key.len()).sum();
+    let stored: usize = func.sections.iter().map(|section| section.text.range().len() + section.key.len()).sum();
     let mut printer = Printer {
         style,
         shown: Some(IdSet::with_capacity(func.vregs.len())),
         ..Printer::new(func, stored + stored / 4)
     };
     printer.text("---\n");
-    for property in &func.properties {
-        match property.key.as_str() {
+    for section in &func.sections {
+        match section.key.as_str() {
             "registers" => printer.registers(),
             "liveins" => printer.function_live_ins(),
             "body" => printer.body(),
-            key => printer.untouched(key, func.text(property.value)),
+            _ => printer.section(section),
         }
     }
     printer.text("...\n");
@@ -121,21 +122,6 @@ impl<'f> Printer<'f> {
     /// Writing to a string cannot fail.
     fn format(&mut self, arguments: std::fmt::Arguments) {
         _ = self.out.write_fmt(arguments);
-    }
-
-    /// A key that we do not model, less its comment lines and blank lines.
-    fn untouched(&mut self, key: &str, value: &str) {
-        self.text(key);
-        self.text(":");
-        if memchr::memchr(b'#', value.as_bytes()).is_none() {
-            self.text(value.trim_end());
-        } else {
-            let mut lines = value.lines();
-            let first = lines.next().into_iter();
-            let kept: Vec<_> = first.chain(lines.filter(|line| !line.trim_start().starts_with('#'))).collect();
-            self.text(kept.join("\n").trim_end());
-        }
-        self.text("\n");
     }
 
     fn registers(&mut self) {
@@ -252,7 +238,7 @@ impl<'f> Printer<'f> {
 
 /// The registers whose class is shown by a result, or by `registers:` for one that is defined.
 fn ever_shown(func: &Function) -> IdSet<VReg> {
-    let is_listed = func.property("registers").is_some();
+    let is_listed = func.section("registers").is_some();
     let mut shown = IdSet::with_capacity(func.vregs.len());
     func.all_insts().for_each(|inst| {
         for (index, vreg, _) in inst.virtual_regs().filter(|(_, _, operand)| operand.is_def()) {

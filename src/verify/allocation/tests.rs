@@ -8,7 +8,7 @@ use crate::syntax::parse_function_for;
 /// `text` as an allocation of `before`: an instruction is the next kept one if it has that opcode.
 fn as_allocation_of(before: &Function, flags: &str, text: &str) -> Function {
     let (written, mut after) = (parse_function_for(flags, text), before.clone());
-    after.set_property("stack", "\n  - { id: 0, size: 4, alignment: 4 }");
+    after.add_spill_slot(0, 4);
     for (&block, &source) in before.layout.iter().zip(&written.layout) {
         let mut kept = before.block_insts(block).filter(|inst| must_stay(*inst)).peekable();
         after.blocks[block].insts.clear();

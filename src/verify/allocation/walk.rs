@@ -25,10 +25,9 @@ pub(super) struct Walk<'f> {
 
 impl<'f> Walk<'f> {
     pub fn new(before: &'f Function, after: &'f Function) -> Self {
-        let objects = |func: &Function| func.stack_objects().into_iter().filter(|object| !object.fixed);
         let mut spill_slots: FxHashMap<_, _> =
-            objects(after).map(|object| (object.id, object.size.unwrap_or(0))).collect();
-        objects(before).for_each(|object| _ = spill_slots.remove(&object.id));
+            after.frame().locals().map(|object| (object.id, object.size.unwrap_or(0))).collect();
+        before.frame().locals().for_each(|object| _ = spill_slots.remove(&object.id));
         Self { before, after, spill_slots, needs: Vec::new(), steps: 0 }
     }
 

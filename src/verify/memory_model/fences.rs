@@ -12,8 +12,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::order::{Order, Orders, Scope};
-use crate::ir::{Function, InstRef};
-use crate::llvm_ir::IrModule;
+use crate::ir::{Function, InstRef, MemFlags};
+use crate::llvm_ir::{IrFence, IrModule};
 use crate::target::op;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,16 +52,16 @@ impl<'s> Fences<'s> {
             return self.0.get(&(Anchor::Barrier, None)).copied();
         }
         // An instruction with several memory operands was merged from several places.
-        let mut accesses = inst.memory_accesses();
+        let mut accesses = inst.mem_operands();
         let access = accesses.next().filter(|access| access.is_atomic() && accesses.next().is_none())?;
-        let anchor = match (access.says("load"), access.says("store")) {
+        let anchor = match (access.is(MemFlags::LOAD), access.is(MemFlags::STORE)) {
             (true, true) => Anchor::ReadModifyWrite,
             (true, false) => Anchor::Load,
             (false, _) => Anchor::Store,
         };
-        let pointer = access.pointer().and_then(|pointer| pointer.strip_prefix("%ir."));
+        let pointer = inst.func.pointer_of(access).and_then(|pointer| pointer.strip_prefix("%ir."));
         let orders = [pointer, None].into_iter().find_map(|pointer| self.0.get(&(anchor, pointer)));
-        orders.copied().filter(|_| !access.says("unordered"))
+        orders.copied().filter(|_| !access.is_unordered_atomic())
     }
 }
 
@@ -91,9 +91,9 @@ impl Body {
         if lines.iter().zip(&successors).any(|(line, all)| line.contains("label %") && all.is_empty()) {
             labels.values().for_each(|&at| predecessors[at].clear());
         }
-        let orders = lines.iter().map(|line| match line.strip_prefix("fence ") {
-            Some(words) => {
-                let (fence, limit) = (Orders::of_words(words.split([' ', ','])), synchronized_spaces(module, words));
+        let orders = lines.iter().map(|line| match IrFence::parse(line) {
+            Some(fence) => {
+                let (fence, limit) = (Orders::of_atomic(fence.atomic), synchronized_spaces(module, fence));
                 Some(Orders { release: fence.release.common(limit), acquire: fence.acquire.common(limit) })
             }
             None => (anchor(line).is_none() && !may_access_memory(code(line))).then(Orders::default),
@@ -164,8 +164,8 @@ fn may_access_memory(code: &str) -> bool {
 }
 
 /// An `!mmra` annotation can confine a fence to global memory or to LDS.
-fn synchronized_spaces(module: &IrModule, fence: &str) -> Order {
-    let tags = fence.split_once("!mmra ").map(|(_, node)| module.strings_under(node)).unwrap_or_default();
+fn synchronized_spaces(module: &IrModule, fence: IrFence) -> Order {
+    let tags = fence.mmra.map(|node| module.strings_under(node)).unwrap_or_default();
     let is_confined = tags.iter().any(|tag| ["amdgpu-synchronize-as", "amdgpu-as"].contains(tag));
     let scope = |space| if !is_confined || tags.contains(&space) { Scope::Agent } else { Scope::Wave };
     Order { global: scope("global"), lds: scope("local") }

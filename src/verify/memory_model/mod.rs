@@ -12,7 +12,7 @@ use super::checker::Checker;
 use super::paths::{Direction, Paths, Point, Seen};
 use super::{Finding, Rule};
 use crate::analysis::Site;
-use crate::ir::{InstRef, MemoryAccess};
+use crate::ir::{InstRef, MemFlags, MemOperand};
 use crate::target::cache_policy::{DLC, GLC};
 use crate::target::{Flags, Role, op};
 use fences::Fences;
@@ -20,11 +20,11 @@ use order::{Orders, Scope, Synchronizing};
 
 /// This holds at every stage.
 pub(super) fn check_atomicity(checker: &mut Checker) {
-    let is_update = |access: MemoryAccess| access.is_atomic() && access.says("load") && access.says("store");
+    let is_update = |access: &MemOperand| access.is_atomic() && access.is(MemFlags::LOAD | MemFlags::STORE);
     let is_plain = |inst: &InstRef| {
         inst.is(Flags::VMEM | Flags::DS | Flags::SMEM) && inst.is(Flags::LOADS) != inst.is(Flags::STORES)
     };
-    for inst in checker.func.all_insts().filter(is_plain).filter(|inst| inst.memory_accesses().any(is_update)) {
+    for inst in checker.func.all_insts().filter(is_plain).filter(|inst| inst.mem_operands().any(is_update)) {
         let message = format!("{} is not an atomic read-modify-write, and its memory operand is", inst.opcode());
         let finding = Finding::on(Rule::MemoryModel, inst, message, "a plain access");
         checker.report(finding.so("Another thread's update of the same address may be lost."));
@@ -79,17 +79,17 @@ fn precedes_invalidation(paths: &Paths, barrier: Point) -> bool {
 fn missing_cache_bits(inst: InstRef) -> Option<Finding> {
     let index = inst.desc().index_of(Role::Cpol).filter(|_| inst.is(Flags::VMEM))?;
     let (loads, stores) = (inst.is(Flags::LOADS), inst.is(Flags::STORES));
-    let is_atomic = inst.memory_accesses().any(MemoryAccess::is_atomic);
+    let is_atomic = inst.mem_operands().any(MemOperand::is_atomic);
     let is_coherent =
-        |access: MemoryAccess| !access.says("unordered") && order::reach(access).spans_l0_caches(inst.func.target);
+        |access: &MemOperand| !access.is_unordered_atomic() && order::reach(access).spans_l0_caches(inst.func.target);
     let (what, needed, consequence) = match (loads, stores) {
         (true, true) if inst.is(Flags::ATOMIC) && inst.result().is_some() => {
             ("atomic with a result", GLC, "Without it, the hardware does not return the old value.")
         }
-        (true, false) if inst.memory_accesses().filter(|access| access.is_atomic()).any(is_coherent) => {
+        (true, false) if inst.mem_operands().filter(|access| access.is_atomic()).any(is_coherent) => {
             ("atomic load", GLC, "It may hit in a cache that the other threads of its scope do not write to.")
         }
-        _ if loads == stores || is_atomic || !inst.memory_accesses().any(|access| access.says("volatile")) => {
+        _ if loads == stores || is_atomic || !inst.mem_operands().any(|access| access.is(MemFlags::VOLATILE)) => {
             return None;
         }
         (true, _) => ("volatile load", GLC | DLC, "It may be served from a cache."),

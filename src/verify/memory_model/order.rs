@@ -1,7 +1,7 @@
 //! What a memory operand or a fence asks for, under LLVM's memory model for GFX11.
 
-use crate::ir::{InstRef, MemoryAccess};
-use crate::llvm_ir::address_space;
+use crate::ir::{InstRef, MemFlags, MemOperand};
+use crate::llvm_ir::{Atomic, SyncScope, address_space};
 use crate::target::{Flags, Role, Target};
 use crate::verify::paths::Point;
 
@@ -22,16 +22,15 @@ pub(super) struct Order {
 }
 
 impl Order {
-    /// From text that may hold a `syncscope("...")`. A `one-as` scope orders only global memory: all waves see LDS in one
-    /// order, so LDS needs a wait only to be ordered against something else.
-    fn of_scope(text: &str) -> Self {
-        let name = text.split_once("syncscope(\"").and_then(|(_, rest)| rest.split('"').next()).unwrap_or_default();
-        let scope = match name.split('-').next() {
-            Some("singlethread" | "wavefront") => Scope::Wave,
-            Some("workgroup") => Scope::Workgroup,
-            _ => Scope::Agent,
+    /// A `one-as` scope orders only global memory: all waves see LDS in one order, so LDS needs a wait only to be
+    /// ordered against something else.
+    fn of_scope(atomic: Atomic) -> Self {
+        let scope = match atomic.scope {
+            SyncScope::SingleThread | SyncScope::Wavefront => Scope::Wave,
+            SyncScope::Workgroup => Scope::Workgroup,
+            SyncScope::Cluster | SyncScope::Agent | SyncScope::System => Scope::Agent,
         };
-        Self { global: scope, lds: if name.ends_with("one-as") { Scope::Wave } else { scope } }
+        Self { global: scope, lds: if atomic.is_one_address_space { Scope::Wave } else { scope } }
     }
 
     pub fn both(self, other: Self) -> Self {
@@ -57,32 +56,27 @@ pub(super) struct Orders {
 }
 
 impl Orders {
-    /// `words` are those of a memory operand or of a fence in the IR.
-    pub fn of_words<'w>(words: impl Iterator<Item = &'w str>) -> Self {
-        let words = Vec::from_iter(words);
-        let order = Order::of_scope(words.iter().find(|word| word.starts_with("syncscope")).unwrap_or(&""));
-        let given = |own: &str| {
-            let is_given = words.iter().any(|word| [own, "acq_rel", "seq_cst"].contains(word));
-            if is_given { order } else { Order::default() }
-        };
-        Self { release: given("release"), acquire: given("acquire") }
+    /// What a memory operand or a fence in the IR asks for.
+    pub fn of_atomic(atomic: Atomic) -> Self {
+        let order_if = |is_asked| if is_asked { Order::of_scope(atomic) } else { Order::default() };
+        Self { release: order_if(atomic.ordering.releases()), acquire: order_if(atomic.ordering.acquires()) }
     }
 
     /// What the memory operands of `inst` ask for.
     pub fn of(inst: InstRef) -> Self {
-        let accesses = inst.memory_accesses().filter(|access| access.is_atomic() && is_shared(inst));
+        let accesses = inst.mem_operands().filter(|access| access.is_atomic() && is_shared(inst));
         accesses.fold(Self::default(), |all, access| {
-            let (own, limit) = (Self::of_words(access.words()), reach(access));
-            let acquire = if access.says("load") { own.acquire.common(limit) } else { Order::default() };
+            let (own, limit) = (access.atomic.map(Self::of_atomic).unwrap_or_default(), reach(access));
+            let acquire = if access.is(MemFlags::LOAD) { own.acquire.common(limit) } else { Order::default() };
             Self { release: all.release.both(own.release.common(limit)), acquire: all.acquire.both(acquire) }
         })
     }
 }
 
 /// All that the atomic `access` could order, whatever its ordering. No thread outside a workgroup sees its LDS.
-pub(super) fn reach(access: MemoryAccess) -> Order {
-    let order = Order::of_scope(access.words().find(|word| word.starts_with("syncscope")).unwrap_or_default());
-    match access.address_space() {
+pub(super) fn reach(access: &MemOperand) -> Order {
+    let order = access.atomic.map(Order::of_scope).unwrap_or_default();
+    match access.address_space {
         address_space::SCRATCH | address_space::GDS => Order::default(),
         address_space::LDS => Order { global: order.lds.min(Scope::Workgroup), lds: order.lds.min(Scope::Workgroup) },
         _ => order,
@@ -91,16 +85,16 @@ pub(super) fn reach(access: MemoryAccess) -> Order {
 
 /// Whether `inst` is a vector access to global memory or LDS that another wave's store could matter to, or the reverse.
 pub(super) fn is_shared(inst: InstRef) -> bool {
-    let is_private = |access: MemoryAccess| {
-        let space = access.address_space();
+    let is_private = |access: &MemOperand| {
+        let space = access.address_space;
         space == address_space::SCRATCH
-            || access.says("invariant")
+            || access.is(MemFlags::INVARIANT)
             || space == address_space::CONSTANT && !access.is_atomic()
     };
     let is_lds = inst.is(Flags::DS) && !inst.desc().is_always_gds() && inst.field(Role::Gds) == 0;
     (is_lds || inst.is(Flags::VMEM) && !inst.is(Flags::SCRATCH))
         && inst.is(Flags::LOADS | Flags::STORES)
-        && !inst.memory_accesses().any(is_private)
+        && !inst.mem_operands().any(is_private)
 }
 
 /// An instruction that releases or acquires, by itself or through a fence beside it.
@@ -119,7 +113,7 @@ impl Synchronizing<'_> {
     pub fn is_repeated_by(&self, other: InstRef) -> bool {
         self.is_fenced
             && (other.id == self.inst.id
-                || other.memory_accesses().any(|access| access.is_atomic())
-                    && other.memory_accesses().eq(self.inst.memory_accesses()))
+                || other.mem_operands().any(|access| access.is_atomic())
+                    && other.mem_operands_text() == self.inst.mem_operands_text())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::paths::{Direction, Paths, Point, Seen};
 use super::{Cause, MissingWait};
-use crate::ir::{InstRef, MemoryAccess, RegFlags, RegOperand};
+use crate::ir::{InstRef, MemFlags, MemOperand, RegFlags, RegOperand};
 use crate::llvm_ir::address_space;
 use crate::target::{Counter, Events, Flags, PhysReg, Role, Wait, op};
 
@@ -23,10 +23,10 @@ pub(super) fn check(paths: &Paths, found: &mut Vec<MissingWait>) {
     let mut seen = Seen::default();
     for (point, inst) in paths.insts() {
         let (Some(result), events) = (inst.result().and_then(RegOperand::physical_reg), events(inst)) else { continue };
-        let is_mutable = |access: &MemoryAccess| inst.is(Flags::SMEM) && !access.says("invariant");
+        let is_mutable = |access: &&MemOperand| inst.is(Flags::SMEM) && !access.is(MemFlags::INVARIANT);
         for counter in [Counter::Vm, Counter::Lgkm].into_iter().filter(|counter| counter.events().intersects(events)) {
             let queue = Some(events & counter.events()).filter(|&kind| kind != Events::SCALAR_LOAD);
-            let pointer = inst.memory_accesses().find(is_mutable).and_then(MemoryAccess::pointer);
+            let pointer = inst.mem_operands().find(is_mutable).and_then(|access| inst.func.pointer_of(access));
             follow(paths, point, inst, Load { result, counter, queue, younger: 0, pointer }, &mut seen, found);
         }
     }
@@ -38,7 +38,7 @@ pub(in crate::verify) fn events(inst: InstRef) -> Events {
     if !inst.is(Flags::FLAT) || !possible.contains(Events::LDS) {
         return possible;
     }
-    let reached = inst.memory_accesses().map(|access| match access.address_space() {
+    let reached = inst.mem_operands().map(|access| match access.address_space {
         address_space::FLAT => possible,
         address_space::LDS => Events::LDS,
         _ => possible - Events::LDS,
@@ -80,8 +80,9 @@ impl Load<'_> {
         if touched.is_some() || is_return {
             return Some((touched.map(|(index, _)| index), Cause::Load(self.counter)));
         }
-        let is_to_pointer = |access: MemoryAccess| access.says("store") && access.pointer() == self.pointer;
-        let overtakes = self.pointer.is_some() && inst.memory_accesses().any(is_to_pointer);
+        let is_to_pointer =
+            |access: &MemOperand| access.is(MemFlags::STORE) && inst.func.pointer_of(access) == self.pointer;
+        let overtakes = self.pointer.is_some() && inst.mem_operands().any(is_to_pointer);
         overtakes.then_some((None, Cause::StoreAfterScalarLoad))
     }
 

@@ -16,7 +16,7 @@ use crate::interp::threads::Words;
 use crate::interp::wavefront::Wavefront;
 use crate::interp::workgroup::Context;
 use crate::interp::{AccessEvent, Address, Cause, EventKind, Recording, Semantics, Space, ThreadMask, Touch};
-use crate::ir::InstRef;
+use crate::ir::{InstRef, MemFlags};
 use crate::semantics::{BitVector, Word, apply_atomic};
 use crate::target::{Access, Action, Addressing, Flags, Role};
 
@@ -83,8 +83,8 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Op> {
         })
     });
     let is_smem = inst.is(Flags::SMEM);
-    let mut described = inst.memory_accesses().peekable();
-    let is_speculable = described.peek().is_some() && described.all(|access| access.says("dereferenceable"));
+    let mut described = inst.mem_operands().peekable();
+    let is_speculable = described.peek().is_some() && described.all(|access| access.is(MemFlags::DEREFERENCEABLE));
     let semantics = Semantics::of(inst, access.action);
     let polls = semantics.is_ordered() && access.action != Action::Store;
     let (pieces, is_scalar) = (pieces.collect(), is_smem && !result.per_thread);

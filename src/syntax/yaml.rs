@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// The text of one YAML value.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Yaml<'a> {
+pub(super) struct Yaml<'a> {
     text: &'a str,
     /// The column at which `text` starts, which decides how far a block value reaches.
     column: usize,
@@ -186,7 +186,7 @@ fn quoted_len(text: &[u8]) -> usize {
 }
 
 /// The trimmed pieces between commas that no bracket or quote encloses, up to an unmatched closer.
-pub(super) fn split_outside_brackets(mut text: &str) -> impl Iterator<Item = &str> {
+fn split_outside_brackets(mut text: &str) -> impl Iterator<Item = &str> {
     let pieces = std::iter::from_fn(move || {
         let bytes = text.as_bytes();
         let (mut at, mut depth) = (0, 0_usize);
