@@ -67,7 +67,8 @@ pub(super) fn run(args: Args) -> Outcome {
     } else {
         Box::new(super::terminal::stdout())
     };
-    let mut trace = args.trace.map(|thread| Trace::new(BufWriter::new(sink), thread, args.shown_as));
+    let mut trace =
+        args.trace.map(|thread| Trace::new(BufWriter::new(sink), &program.interface, &state, thread, args.shown_as));
     let strict = Surroundings::strict(args.max_steps);
     let outcome = program.run(
         &state,

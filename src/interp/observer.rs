@@ -72,7 +72,6 @@ impl Executed<'_, '_> {
     }
 
     /// The threads that are at this instruction. A PHI is also carried out for those that are elsewhere.
-    #[cfg(test)]
     pub fn present(&self) -> ThreadMask {
         if self.inst.is_phi() { self.wave.exec } else { self.active }
     }

@@ -7,13 +7,16 @@
 
 use std::io::{self, Write};
 
-use super::values::{one_or_each, show_lanes, without_memory_operands};
-use crate::interp::{Executed, NumberType, Observer, ThreadMask};
+use super::values::{join_lanes, one_or_each, show_lanes, without_memory_operands};
+use crate::interp::{Address, Executed, Interface, NumberType, Observer, State, ThreadMask};
 use crate::ir::{InstRef, RegFlags, RegOperand};
+use crate::semantics::Word;
 use crate::target::{Flags, PhysReg};
 
-pub(crate) struct Trace<W> {
+pub(crate) struct Trace<'r, W> {
     out: W,
+    interface: &'r Interface,
+    state: &'r State,
     /// The one thread of the workgroup to show, if not all.
     thread: Option<u32>,
     shown_as: Option<NumberType>,
@@ -22,24 +25,42 @@ pub(crate) struct Trace<W> {
     result: io::Result<()>,
 }
 
-impl<W: Write> Trace<W> {
-    pub fn new(out: W, thread: Option<u32>, shown_as: Option<NumberType>) -> Self {
-        Self { out, thread, shown_as, heading: None, result: Ok(()) }
+impl<'r, W: Write> Trace<'r, W> {
+    pub fn new(
+        out: W,
+        interface: &'r Interface,
+        state: &'r State,
+        thread: Option<u32>,
+        shown_as: Option<NumberType>,
+    ) -> Self {
+        Self { out, interface, state, thread, shown_as, heading: None, result: Ok(()) }
     }
 
     pub fn finish(mut self) -> io::Result<()> {
         self.result.and_then(|()| self.out.flush())
     }
 
+    /// Prints a value as `ty`, except that a pointer to a buffer or to the kernel arguments is never cut into elements.
+    fn show(&self, lanes: &[Word], ty: Option<NumberType>) -> String {
+        let is_mapped = |address: Address| {
+            self.interface.kernarg_offset(address).is_some()
+                || self.state.memory.iter().any(|region| (region.start..=region.last()).contains(&address))
+        };
+        // A small number is more likely to be data than the address of a region that a state file put there.
+        let address = || join_lanes(lanes).value().filter(|&value| value > u32::MAX.into()).map(Address::global);
+        let is_pointer = lanes.len() == 4 && address().is_some_and(is_mapped);
+        show_lanes(lanes, ty.filter(|ty| ty.bits() == 64 || !is_pointer))
+    }
+
     fn write(&mut self, step: &Executed) -> io::Result<()> {
-        let first = step.first_thread();
+        let (first, active) = (step.first_thread(), step.present());
         let shown = match self.thread.map(|thread| thread.wrapping_sub(first)) {
             Some(own) if own >= step.inst.func.target.wave.threads() => return Ok(()),
-            Some(own) => ThreadMask(step.active.0 & 1 << own),
-            None => step.active,
+            Some(own) => ThreadMask(active.0 & 1 << own),
+            None => active,
         };
-        if self.heading.replace((first, step.active)) != Some((first, step.active)) {
-            writeln!(self.out, "threads from {first}, EXEC {:#x}", step.active.0)?;
+        if self.heading.replace((first, active)) != Some((first, active)) {
+            writeln!(self.out, "threads from {first}, EXEC {:#x}", active.0)?;
         }
         let (inst, func) = (step.inst, step.inst.func);
         let (line, _) = func.source().line_and_column(inst.span());
@@ -52,7 +73,7 @@ impl<W: Write> Trace<W> {
             let Some(first) = lanes.first() else { continue };
             let threads = if first.is_per_thread() { shown } else { ThreadMask(1) };
             let ty = self.shown_as.filter(|_| !is_condition(inst, def));
-            let value = |thread| show_lanes(&Vec::from_iter(lanes.iter().map(|&lane| step.value(lane, thread))), ty);
+            let value = |thread| self.show(&Vec::from_iter(lanes.iter().map(|&lane| step.value(lane, thread))), ty);
             let values = Vec::from_iter(threads.iter().map(value));
             if !values.is_empty() {
                 writeln!(self.out, "      |   {} = {}", func.show(def), one_or_each(&values))?;
@@ -68,7 +89,7 @@ fn is_condition(inst: InstRef, def: RegOperand) -> bool {
     inst.opcode().comparison().is_some() || conditions.into_iter().any(|reg| def.overlaps(reg))
 }
 
-impl<W: Write> Observer<'_> for Trace<W> {
+impl<W: Write> Observer<'_> for Trace<'_, W> {
     fn step(&mut self, step: &Executed) {
         if step.completes() && self.result.is_ok() {
             self.result = self.write(step);

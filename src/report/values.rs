@@ -14,11 +14,16 @@ pub(super) fn show_lanes(lanes: &[Word], ty: Option<NumberType>) -> String {
     let mut elements = Vec::new();
     for part in lanes.chunks(ty.bits().div_ceil(16) as usize) {
         let bits = 16 * part.len() as u32;
-        let word = part.iter().zip(0..).fold(Word::UNDEFINED, |word, (&lane, at)| word.with_field(16 * at, 16, lane));
+        let word = join_lanes(part);
         let ty = if bits < ty.bits() { NumberType::Hex(bits) } else { ty };
         elements.extend((0..bits).step_by(ty.bits() as usize).map(|offset| ty.show(word >> offset)));
     }
     elements.join(",")
+}
+
+/// Joins up to four lanes, given from the lowest up.
+pub(super) fn join_lanes(lanes: &[Word]) -> Word {
+    lanes.iter().zip(0..).fold(Word::UNDEFINED, |word, (&lane, at)| word.with_field(16 * at, 16, lane))
 }
 
 /// The value that all threads share, or else the value of each.

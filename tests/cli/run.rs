@@ -61,6 +61,14 @@ fn a_trace_shows_each_register_whole_and_as_the_chosen_type() {
 }
 
 #[test]
+fn a_trace_keeps_pointers_whole_and_shows_a_phi_for_the_threads_that_are_there() {
+    let args = ["run", GAIN, "--threads=2", "--arg=buf:f16:1,0,-3,0", "--arg=zeros:4", "--as=f16", "--trace"];
+    let printed = mirlane(args, "").exits(0);
+    assert!(printed.contains(" = 0000000200000000\n") && printed.contains(" = 2.5\n"), "{printed}");
+    assert_eq!(printed.matches("EXEC").count(), 1, "{printed}");
+}
+
+#[test]
 fn exports_messages_and_debug_traps_are_listed_for_the_threads_that_made_them() {
     let body = "bb.0:
   liveins: $vgpr0
