@@ -10,6 +10,7 @@ mod input;
 mod lanes;
 mod limits;
 mod llc;
+mod manual;
 mod operations;
 mod opt;
 mod run;
