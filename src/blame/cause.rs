@@ -16,7 +16,7 @@ use crate::verify::{self, Finding, Rule};
 pub(crate) struct Cause {
     /// The pass that made the operand at fault. `None` if the log does not name it, or if llc's input has it already.
     pub pass: Option<String>,
-    /// The first pass after which `check` findings_of an error. Until then another use may have kept the value alive.
+    /// The first pass after which `check` reports an error. Until then another use may have kept the value alive.
     pub error_after: Option<String>,
     /// Whether the first dump has it, so that it may be older than `pass`.
     pub is_in_baseline: bool,
@@ -81,7 +81,7 @@ fn findings_of<'f>(dump: &'f ParsedDump) -> Vec<DumpFinding<'f>> {
     verify::check(func, dump.stage).into_iter().map(|found| DumpFinding { func, found }).collect()
 }
 
-/// Finds the finding in dump `at` that becomes `later` in the next dump.
+/// Looks for the finding in dump `at` that becomes `later` in the next dump.
 fn earlier_finding<'f>(history: &'f History, at: usize, later: &DumpFinding) -> Option<DumpFinding<'f>> {
     // While another use keeps the value alive, a source of the wrong width loses no lane and is only a warning.
     let is_alike = |finding: &DumpFinding| {

@@ -33,7 +33,7 @@ impl Compilation {
 /// What the comparisons show about one dump.
 enum DumpStatus {
     AgreesWithBaseline,
-    /// It could not be compared with the baseline itself.
+    /// It agrees with the dump before it, and could not be compared with the baseline.
     AgreesWithPrevious,
     /// It differs from the dump at position `from`.
     Differs {
@@ -134,7 +134,7 @@ impl DumpStatus {
     }
 }
 
-pub(super) fn find_fault(history: &History) -> (Option<Fault>, Vec<NotJudged>, Evidence) {
+fn find_fault(history: &History) -> (Option<Fault>, Vec<NotJudged>, Evidence) {
     let baseline = history.reference(0, history.dumps.len() - 1);
     let (mut statuses, evidence) = history.statuses(&baseline);
     let mut not_judged = not_judged(&history.dumps, &statuses);
@@ -179,8 +179,9 @@ pub(super) fn find_fault(history: &History) -> (Option<Fault>, Vec<NotJudged>, E
 /// Lists the dumps whose passes may be guilty, given that the dump that follows `earlier` differs from dump `from`.
 fn suspects(history: &History, earlier: &[DumpStatus], from: usize) -> Vec<usize> {
     let at = earlier.len();
-    let since_agreed = (from + 1..at).rev().take_while(|&at| !matches!(earlier[at], DumpStatus::AgreesWithBaseline));
-    let mut unjudged = Vec::from_iter(since_agreed.filter(|&at| matches!(earlier[at], DumpStatus::NotJudged(_))));
+    let since_agreed =
+        (from + 1..at).rev().take_while(|&dump| !matches!(earlier[dump], DumpStatus::AgreesWithBaseline));
+    let mut unjudged = Vec::from_iter(since_agreed.filter(|&dump| matches!(earlier[dump], DumpStatus::NotJudged(_))));
     unjudged.reverse();
     match unjudged.last().map(|_| history.judge_pass(at)) {
         None | Some(Verdict::Refuted(_)) => vec![at],
