@@ -130,6 +130,10 @@ impl Alu {
         self.flags
     }
 
+    pub fn is_float(&self) -> bool {
+        matches!(self.meaning.operation, Operation::Float(_))
+    }
+
     pub fn is_fused(&self) -> bool {
         matches!(self.meaning.operation, Operation::Float(FloatOp::Fma | FloatOp::FmaInF32))
     }
