@@ -1,6 +1,8 @@
 //! Executing a function of a [`Module`].
 
-use crate::interp::{DEFAULT_STEP_LIMIT, Program, Recording, Rivals, State, Subject, Surroundings};
+use crate::interp::{
+    DEFAULT_STEP_LIMIT, Executable, Program, RaceScope, Recording, RunSettings, State, Subject, find_race,
+};
 use crate::ir::{Convention, Function, Module};
 use crate::report::RunReport;
 use crate::source::{Diagnostic, Source};
@@ -17,9 +19,9 @@ impl Module {
         let func = self.function_to_run(function)?;
         let state = State::parse(Source::new("state", state.to_owned())?)?;
         let program = Program::decode(Subject::from(func).with_callees(&self.functions))?;
-        let strict = Surroundings::strict(DEFAULT_STEP_LIMIT);
-        let outcome = program.run(&state, Surroundings { recording: Recording::Outputs, ..strict }, None);
-        let race = program.find_race(&state, strict, &outcome, Rivals::Waves);
+        let strict = RunSettings::strict(DEFAULT_STEP_LIMIT);
+        let outcome = program.run(&state, RunSettings { recording: Recording::Outputs, ..strict }, None);
+        let race = find_race(&program, &state, strict, &outcome, RaceScope::Waves);
         Ok(RunReport { function: &func.name, state: &state, outcome: &outcome, race }.to_json().to_string())
     }
 

@@ -7,6 +7,7 @@ use super::compilation::Compilation;
 use super::edits::Diff;
 use super::history::{History, ParsedDump};
 use super::outcome::{Blame, Fault, NotJudged};
+use crate::ir::{Id, Inst};
 use crate::source::Diagnostic;
 use crate::validate::{Effort, Evidence, Reference, Verdict, Witness};
 
@@ -198,12 +199,12 @@ fn explain(history: &History, reference: &Baseline, at: usize, fault: &mut Fault
     };
     let diff = Diff::new(before, after);
     let isolated = diff.isolate(|patched| {
-        let patched = history.subject(patched, at - 1).with_facts(after);
+        let patched = history.subject(patched, at - 1).with_declaration(after);
         matches!(reference.judge(patched, Effort::Brief(Some(&fault.witness))), Verdict::Agreed)
     });
     fault.is_isolated = isolated.is_some();
     let mut guilty = isolated.unwrap_or_else(|| diff.hunks.iter().collect());
-    guilty.sort_by_key(|hunk| diff.rank(hunk, fault.witness.origin));
+    guilty.sort_by_key(|hunk| diff.rank(hunk, fault.witness.origin.map(Inst::new)));
     let first_only = &guilty[..guilty.len().min(1)];
     fault.cause = [first_only, &guilty].into_iter().find_map(|hunks| cause::find(history, at, &diff, hunks));
     fault.edits = guilty.into_iter().map(|hunk| diff.edit(hunk)).collect();

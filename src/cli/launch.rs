@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::input;
-use crate::interp::{Address, Bytes, Interface, Location, NumberType, Parameter, Region, Setting, Space, State};
+use crate::interp::{Address, Bytes, Interface, Location, NumberType, Parameter, Region, RegisterValue, Space, State};
 use crate::interp::{from_hex, parse_integer};
 use crate::ir::Convention;
 use crate::llvm_ir::{TypeKind, address_space};
@@ -30,7 +30,7 @@ pub(super) struct LaunchArgs {
     arguments: Vec<Argument>,
     /// A register, with one value or one for each thread: '$sgpr0=7', '$vgpr0=f16:1.5,2.5'
     #[arg(long = "set", value_name = "REG=VALUE", value_parser = setting)]
-    settings: Vec<Setting>,
+    settings: Vec<RegisterValue>,
 }
 
 #[derive(Clone)]
@@ -75,7 +75,7 @@ fn argument(text: &str) -> Result<Argument, String> {
     }
 }
 
-fn setting(text: &str) -> Result<Setting, String> {
+fn setting(text: &str) -> Result<RegisterValue, String> {
     let (name, values) = text.split_once('=').ok_or("expected REG=VALUE, such as '$sgpr0=7'")?;
     if name.is_empty() {
         return Err("no register before `=`; use single quotes, or the shell takes `$sgpr0` for a variable".into());
@@ -90,7 +90,7 @@ fn setting(text: &str) -> Result<Setting, String> {
             values.split(',').map(integer).collect::<Result<_, _>>()?
         }
     };
-    Setting::new(&format!("${}", name.trim_start_matches('$')), &values)
+    RegisterValue::new(&format!("${}", name.trim_start_matches('$')), &values)
 }
 
 impl LaunchArgs {
@@ -188,7 +188,7 @@ fn write_argument(
                     Word::defined(part.iter().flatten().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)));
                 let is_signed = parameter.is_some_and(|parameter| parameter.extension == Some(true));
                 let value = if is_signed { value.sign_extended(8 * part.len() as u32) } else { value };
-                state.registers.push(Setting { reg, values: vec![value.low(32).bits] });
+                state.registers.push(RegisterValue { reg, values: vec![value.low(32).bits] });
             }
         }
     }

@@ -8,7 +8,8 @@ use super::launch::LaunchArgs;
 use super::output::Format;
 use super::{Outcome, output};
 use crate::interp::{
-    Cause, DEFAULT_STEP_LIMIT, NumberType, Observer, Program, Recording, Rivals, Subject, Surroundings,
+    Cause, DEFAULT_STEP_LIMIT, Executable, NumberType, Observer, Program, RaceScope, Recording, RunSettings, Subject,
+    find_race,
 };
 use crate::report::{RunReport, Trace};
 use crate::source::{Diagnostic, Kind};
@@ -54,7 +55,7 @@ pub(super) fn run(args: Args) -> Outcome {
     }
     let func = module.function_to_run(args.input.function.as_deref())?;
     let program = Program::decode(Subject::from(func).with_callees(&module.functions))?;
-    let state = args.launch.state(&program.interface, func.target.wave.threads())?;
+    let state = args.launch.state(program.interface(), func.target.wave.threads())?;
     if let Some(thread) = args.trace.flatten().filter(|&thread| thread >= state.thread_count()) {
         return Err(Diagnostic::bad_input(format!(
             "there is no thread {thread} to trace among {}",
@@ -68,11 +69,11 @@ pub(super) fn run(args: Args) -> Outcome {
         Box::new(super::terminal::stdout())
     };
     let mut trace =
-        args.trace.map(|thread| Trace::new(BufWriter::new(sink), &program.interface, &state, thread, args.shown_as));
-    let strict = Surroundings::strict(args.max_steps);
-    let outcome = program.run(
+        args.trace.map(|thread| Trace::new(BufWriter::new(sink), program.interface(), &state, thread, args.shown_as));
+    let strict = RunSettings::strict(args.max_steps);
+    let outcome = program.trace(
         &state,
-        Surroundings { recording: Recording::Outputs, ..strict },
+        RunSettings { recording: Recording::Outputs, ..strict },
         trace.as_mut().map(|trace| trace as &mut dyn Observer),
     );
     if let Some(error) =
@@ -81,13 +82,13 @@ pub(super) fn run(args: Args) -> Outcome {
         return Err(Diagnostic::bad_input(format!("cannot write the trace: {error}")));
     }
 
-    let race = program.find_race(&state, strict, &outcome, Rivals::Waves);
+    let race = find_race(&program, &state, strict, &outcome, RaceScope::Waves);
     let report = RunReport { function: &func.name, state: &state, outcome: &outcome, race };
     output::print(&match args.format {
         Format::Human => report.to_text(args.shown_as),
         Format::Json => format!("{:#}\n", report.to_json()),
     })?;
-    let stop = outcome.halt.iter().map(|halt| match (halt.cause, program.interface.first_missing_input(&state)) {
+    let stop = outcome.halt.iter().map(|halt| match (halt.cause, program.interface().first_missing_input(&state)) {
         (Cause::Limit, _) if outcome.steps > args.max_steps => {
             halt.diagnostic().with_help("raise the limit with --max-steps")
         }

@@ -1,7 +1,7 @@
 //! The options that choose the inputs on which `equiv` and `blame` compare.
 
 use super::launch::LaunchArgs;
-use crate::interp::{Program, Subject};
+use crate::interp::{Executable, Program, Subject};
 use crate::ir::Module;
 use crate::source::Diagnostic;
 use crate::validate::{GivenInput, Options};
@@ -24,7 +24,7 @@ impl SamplingArgs {
         let given = self.launch.is_given().then(|| {
             let func = module.function_to_run(chosen)?;
             let program = Program::decode(Subject::from(func).with_callees(&module.functions))?;
-            let state = self.launch.state(&program.interface, func.target.wave.threads())?;
+            let state = self.launch.state(program.interface(), func.target.wave.threads())?;
             Ok(GivenInput { function: func.name.to_string(), state })
         });
         Ok(Options { seed: self.seed, runs: self.runs, given: given.transpose()? })

@@ -2,16 +2,16 @@
 
 use std::fmt;
 
-use super::Address;
-use crate::ir::{InstRef, MemFlags, MemOperand};
+use super::address::Address;
+use super::site::Site;
 use crate::llvm_ir::{AtomicOrdering, SyncScope};
 use crate::semantics::Word;
-use crate::target::{Action, PhysReg, Role, cache_policy};
+use crate::target::{Action, PhysReg};
 
 /// One thread's part in one instruction.
 #[derive(Clone)]
 pub(crate) struct Event<'m> {
-    pub inst: InstRef<'m>,
+    pub site: Site<'m>,
     pub kind: EventKind,
 }
 
@@ -33,7 +33,7 @@ pub(crate) struct AccessEvent {
     pub address: Address,
     pub bytes: u8,
     pub action: Action,
-    pub semantics: Semantics,
+    pub semantics: MemorySemantics,
     /// What is stored, or the operand of an atomic operation.
     pub data: Word,
 }
@@ -41,7 +41,7 @@ pub(crate) struct AccessEvent {
 bitflags::bitflags! {
     /// What an access promises besides its value. A stronger access has all the bits of a weaker one.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(crate) struct Semantics: u16 {
+    pub(crate) struct MemorySemantics: u16 {
         const VOLATILE = 1 << 0;
         const ATOMIC = 1 << 1;
         const ACQUIRE = 1 << 2;
@@ -61,36 +61,7 @@ bitflags::bitflags! {
     }
 }
 
-impl Semantics {
-    pub fn of(inst: InstRef, action: Action) -> Self {
-        let mut stated = inst.mem_operands().map(Self::stated_by);
-        let first = stated.next().unwrap_or(Self::UNSTATED);
-        let agreed = |all: Self, next: Self| {
-            let is_ordered = (all | next).is_ordered();
-            if all == next || !is_ordered { all & (next | Self::UNSTATED) } else { Self::UNSTATED }
-        };
-        let mut semantics = stated.fold(first, agreed);
-        let policy = inst.field(Role::Cpol);
-        let is_read_modify_write = matches!(action, Action::Atomic(_));
-        // On an atomic operation, `glc` only says whether the old value is returned.
-        semantics.set(Self::GLC, policy & cache_policy::GLC != 0 && !is_read_modify_write);
-        semantics.set(Self::SLC, policy & cache_policy::SLC != 0);
-        semantics.set(Self::DLC, policy & cache_policy::DLC != 0);
-        if is_read_modify_write { semantics | Self::ATOMIC } else { semantics }
-    }
-
-    fn stated_by(access: &MemOperand) -> Self {
-        let mut semantics = Self::empty();
-        semantics.set(Self::VOLATILE, access.is(MemFlags::VOLATILE));
-        semantics.set(Self::INVARIANT, access.is(MemFlags::INVARIANT));
-        match access.atomic.filter(|atomic| atomic.ordering != AtomicOrdering::Unordered) {
-            Some(atomic) => {
-                semantics | Self::ATOMIC | Self::of_ordering(atomic.ordering) | Self::of_scope(atomic.scope)
-            }
-            None => semantics,
-        }
-    }
-
+impl MemorySemantics {
     pub(super) fn of_ordering(ordering: AtomicOrdering) -> Self {
         let mut semantics = Self::empty();
         semantics.set(Self::ACQUIRE, ordering.acquires());
@@ -118,7 +89,7 @@ impl Semantics {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Fence {
     /// The bits for its ordering.
-    pub ordering: Semantics,
+    pub ordering: MemorySemantics,
     /// Beyond these two, the numbers depend on the order in which llc met the scopes' names.
     pub scope: i64,
     /// The caches that it is certain to need invalidated, in the order of [`Cache::ALL`].

@@ -1,65 +1,12 @@
 //! Memory, with definedness per bit. It is made a page at a time, when it is first touched.
 
-use std::fmt;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::Region;
+use super::address::{Address, PAGE_BYTES, Space};
+use super::state::Region;
 use crate::semantics::{BitVector, Word, low_bits};
-
-/// The bytes in a page: one for each bit of a mask.
-pub(crate) const PAGE_BYTES: u64 = 64;
-
-/// The high dwords of the flat addresses that lead to LDS and to scratch.
-pub(crate) const LOCAL_APERTURE: u64 = 0x1_0000;
-pub(crate) const PRIVATE_APERTURE: u64 = 0x2_0000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum Space {
-    Global,
-    /// LDS.
-    Local,
-    /// The scratch memory of one thread of the workgroup.
-    Private(u32),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Address {
-    pub space: Space,
-    pub offset: u64,
-}
-
-impl Address {
-    pub fn global(offset: u64) -> Self {
-        Self { space: Space::Global, offset }
-    }
-
-    pub fn plus(self, bytes: u64) -> Self {
-        Self { offset: self.offset.wrapping_add(bytes), ..self }
-    }
-
-    /// The start of the page that holds this byte.
-    pub fn page(self) -> Self {
-        Self { offset: self.offset & !(PAGE_BYTES - 1), ..self }
-    }
-
-    /// Where this byte lies in its page, and how many of the `bytes` from here on lie in that page.
-    fn within_page(self, bytes: u32) -> (usize, u32) {
-        let index = self.offset % PAGE_BYTES;
-        (index as usize, bytes.min((PAGE_BYTES - index) as u32))
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self.space {
-            Space::Global => write!(out, "address {:#x}", self.offset),
-            Space::Local => write!(out, "LDS address {:#x}", self.offset),
-            Space::Private(_) => write!(out, "scratch address {:#x}", self.offset),
-        }
-    }
-}
 
 /// The masks have one bit for each byte.
 #[derive(Clone)]
@@ -198,7 +145,7 @@ impl Memory {
     }
 
     /// Up to 8 bytes, extended with zeros. `None` if one of them is not mapped.
-    #[inline]
+    #[inline(always)]
     pub(super) fn load(&mut self, backing: &impl Backing, address: Address, bytes: u32) -> Option<Word> {
         let (index, within) = address.within_page(bytes);
         let word = self.touch(backing, address.page(), byte_mask(index, within))?.word(index).low(8 * within);
@@ -213,7 +160,7 @@ impl Memory {
         Some(start.with_field(8 * done, 8 * (bytes - done), rest))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn store(&mut self, backing: &impl Backing, address: Address, bytes: u32, word: Word) -> Option<()> {
         let (index, within) = address.within_page(bytes);
         self.touch(backing, address.page(), byte_mask(index, within))?.write(index, within, word);
@@ -225,14 +172,14 @@ impl Memory {
     }
 
     /// Makes each dword [`Word::between`] its own value and that in `other`. Fails if the two wrote in other places.
-    pub(super) fn blur(&mut self, other: &Self) -> Option<()> {
+    pub(super) fn widen(&mut self, other: &Self) -> Option<()> {
         let written = |memory: &Self| memory.pages().filter(|(_, page)| page.written != 0).count();
         (written(self) == written(other)).then_some(())?;
         for (start, page) in self.pages.iter_mut().filter(|(_, page)| page.written != 0) {
             let other = other.page(*start).filter(|other| other.written == page.written)?;
             for index in (0..PAGE_BYTES as usize).step_by(4) {
-                let blurred = page.word(index).low(32).between(other.word(index).low(32));
-                page.set_word(index, page.word(index).with_field(0, 32, blurred));
+                let widened = page.word(index).low(32).between(other.word(index).low(32));
+                page.set_word(index, page.word(index).with_field(0, 32, widened));
             }
         }
         Some(())
@@ -255,7 +202,7 @@ impl Memory {
     }
 
     /// The page that begins at `start`, if it maps all the bytes of `mask`.
-    #[inline]
+    #[inline(always)]
     fn touch(&mut self, backing: &impl Backing, start: Address, mask: u64) -> Option<&mut Page> {
         let mut position = *self.recent.slot(start) as usize;
         if self.pages.get(position).is_none_or(|(cached, _)| *cached != start) {
@@ -269,7 +216,7 @@ impl Memory {
         })
     }
 
-    #[inline(never)]
+    #[cold]
     fn find_or_make(&mut self, backing: &impl Backing, start: Address) -> usize {
         let position = *self.index.entry(start).or_insert_with(|| {
             self.pages.push((start, backing.page(start)));

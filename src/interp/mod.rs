@@ -1,54 +1,42 @@
-//! Executes MIR of any stage, from selection to final code, with definedness per bit.
+//! Runs one workgroup of a function, with definedness per bit.
 //!
-//! [`Program::decode`] reads a function once, with its callees and globals. [`Program::run`] then
-//! launches one workgroup from a [`State`], as often as wanted. The function must have passed
-//! `verify::structure`. A run always ends, and its [`Outcome`] says how.
+//! The files here do not know what language the code is in. They say what a run is given ([`State`], [`Interface`]),
+//! what it leaves ([`Outcome`], [`Memory`], [`Event`]), and what an [`Executable`] must offer. `machine` is the
+//! executable for MIR.
 //!
-//! Waves take turns, and each runs its instructions in order and at once. A missing wait or a
-//! hazard therefore cannot be seen here.
+//! Waves take turns, and each runs its instructions in order and at once. A missing wait or a hazard therefore cannot be
+//! seen here.
 
-mod concrete;
-mod decode;
-mod dword;
+mod address;
 mod events;
+mod executable;
 mod forcing;
-mod frame;
-mod globals;
 mod interface;
-mod launch;
+mod machine;
 mod memory;
-mod observer;
-mod operands;
-mod ops;
+mod number_type;
 mod outcome;
-mod place;
-mod preserved;
-mod program;
 mod races;
-mod registers;
-mod slice;
+mod settings;
+mod site;
 mod state;
 mod state_file;
-#[cfg(test)]
-pub(crate) mod tests;
-mod thread_values;
 mod threads;
-mod typed;
-mod wave_modes;
-mod wavefront;
-mod workgroup;
+mod watch;
 
-pub(crate) use events::{AccessEvent, Cache, Event, EventKind, Fence, Recording, Semantics, Slot};
+pub(crate) use address::{Address, LOCAL_APERTURE, PAGE_BYTES, PRIVATE_APERTURE, Space};
+pub(crate) use events::{AccessEvent, Cache, Event, EventKind, Fence, MemorySemantics, Recording, Slot};
+pub(crate) use executable::{BlockWork, Executable, Summary};
 pub(crate) use forcing::Forcing;
 pub(crate) use interface::{Interface, Location, Parameter};
-pub(crate) use launch::{DEFAULT_STEP_LIMIT, Surroundings};
-pub(crate) use memory::{Address, LOCAL_APERTURE, Memory, PAGE_BYTES, PRIVATE_APERTURE, Page, Space};
-pub(crate) use observer::{Executed, LaneId, Observer, Touch};
-pub(crate) use ops::only_sends;
+pub(crate) use machine::{Executed, Observer, Program, Subject, constants};
+pub(crate) use memory::{Memory, Page};
+pub(crate) use number_type::NumberType;
 pub(crate) use outcome::{Cause, Decision, Exit, Halt, Outcome, Returned};
-pub(crate) use program::{Program, Subject};
-pub(crate) use races::{Race, Rivals};
-pub(crate) use state::{Bytes, Region, Setting, State};
+pub(crate) use races::{Race, RaceScope, find_race};
+pub(crate) use settings::{DEFAULT_STEP_LIMIT, RunSettings};
+pub(crate) use site::{Listing, Site, SiteKind};
+pub(crate) use state::{Bytes, Region, RegisterValue, State};
 pub(crate) use state_file::{from_hex, parse_integer, to_hex};
 pub(crate) use threads::ThreadMask;
-pub(crate) use typed::NumberType;
+pub(crate) use watch::{Dataflow, LaneId, LaneUse, Probe, Synchronization, Touch, Watched, Watcher};

@@ -2,8 +2,8 @@
 
 use fixedbitset::FixedBitSet;
 
+use super::site::{Listing, Site};
 use super::{Address, Event, EventKind, Memory, PAGE_BYTES, Region};
-use crate::ir::{Function, Id, Inst, InstRef};
 use crate::semantics::{BitVector, Word};
 use crate::source::{Diagnostic, Kind};
 
@@ -42,7 +42,7 @@ impl Stop {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Halt<'m> {
     pub cause: Cause,
     pub message: String,
@@ -50,16 +50,16 @@ pub(crate) struct Halt<'m> {
     pub thread: Option<u32>,
     /// Undefined bits are to blame, and not wrong ones.
     pub is_undefined: bool,
-    pub func: &'m Function,
-    pub inst: Option<Inst>,
+    pub listing: &'m dyn Listing,
+    pub site: Option<Site<'m>>,
 }
 
 impl Halt<'_> {
     pub fn diagnostic(&self) -> Diagnostic {
         let kind = if matches!(self.cause, Cause::Fault | Cause::Trap) { Kind::Finding } else { Kind::Unsupported };
-        let span = self.inst.map_or(self.func.span, |inst| self.func.inst(inst).span());
+        let span = self.site.map_or(self.listing.span(), Site::span);
         let label = self.thread.map(|thread| format!("in thread {thread}")).unwrap_or_default();
-        Diagnostic::new(kind, &self.message).label(self.func.source(), span, label)
+        Diagnostic::new(kind, &self.message).label(self.listing.source(), span, label)
     }
 }
 
@@ -87,7 +87,7 @@ impl Returned {
 /// How one wave left the function.
 #[derive(Clone, Copy)]
 pub(crate) struct Exit<'m> {
-    pub inst: Option<InstRef<'m>>,
+    pub site: Option<Site<'m>>,
     /// What `MODE` holds for the code that runs next. `None` if the wave has ended.
     pub mode: Option<u32>,
 }
@@ -105,8 +105,8 @@ impl Decision {
     pub const ALL: [Self; 3] = [Self::False, Self::True, Self::Tie];
 
     /// Its place in [`Outcome::decisions`].
-    pub fn index(self, inst: Inst) -> usize {
-        Self::ALL.len() * inst.index() + self as usize
+    pub fn index(self, inst: usize) -> usize {
+        Self::ALL.len() * inst + self as usize
     }
 }
 
@@ -121,10 +121,10 @@ pub(crate) struct Outcome<'m> {
     pub events: Vec<Vec<Event<'m>>>,
     pub event_count: u64,
     /// The instructions whose results were made up.
-    pub uninterpreted: Vec<InstRef<'m>>,
+    pub uninterpreted: Vec<Site<'m>>,
     /// For each page of global memory, the access that came to it first, unless that one cannot fault.
-    pub first_touches: Vec<(Address, u32, InstRef<'m>)>,
-    /// The function's blocks, by id, that ran to some purpose.
+    pub first_touches: Vec<(Address, u32, Site<'m>)>,
+    /// The function's blocks, by number, that ran to some purpose.
     pub reached: FixedBitSet,
     /// The ways in which its comparisons came out. See [`Decision::index`].
     pub decisions: FixedBitSet,
@@ -141,7 +141,7 @@ impl Outcome<'_> {
 
     /// Keeps only what is certain of a run whose values lie between these and those of `other`. Fails if the two took
     /// different paths.
-    pub fn blur(&mut self, other: &Self) -> Option<()> {
+    pub fn widen(&mut self, other: &Self) -> Option<()> {
         let is_alike = self.halt.is_some() == other.halt.is_some() && self.event_count == other.event_count;
         (is_alike && self.returned.len() == other.returned.len()).then_some(())?;
         let values = self
@@ -160,7 +160,7 @@ impl Outcome<'_> {
                 _ => {}
             }
         }
-        self.memory.blur(&other.memory)
+        self.memory.widen(&other.memory)
     }
 
     /// What `region` of the state holds now. A byte with any undefined bit counts as undefined.

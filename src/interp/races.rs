@@ -6,14 +6,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ops::{Op, Sync};
-use super::{Address, Executed, Observer, Outcome, Program, Space, State, Surroundings, Touch};
-use crate::ir::InstRef;
+use super::{Address, Executable, Outcome, RunSettings, Site, Space, State, Synchronization, Touch, Watched, Watcher};
 use crate::source::{Diagnostic, Kind};
 
 /// Whose accesses count as unordered.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Rivals {
+pub(crate) enum RaceScope {
     /// Hardware runs a wave's threads in step, so only these races change what it computes.
     Waves,
     /// A compiler may reorder accesses that do not overlap within one thread, so these let right versions differ.
@@ -29,7 +27,7 @@ pub(crate) struct Race<'m> {
 
 #[derive(Clone, Copy)]
 pub(crate) struct RacingAccess<'m> {
-    pub inst: InstRef<'m>,
+    pub site: Site<'m>,
     pub thread: u32,
     pub writes: bool,
 }
@@ -41,35 +39,33 @@ impl Race<'_> {
         [second, first].into_iter().fold(Diagnostic::new(kind, message), |diagnostic, access| {
             let label = format!("thread {} {} it", access.thread, if access.writes { "writes" } else { "reads" });
             // A dump and its callees lie in different texts, and a diagnostic shows only one.
-            match std::sync::Arc::ptr_eq(access.inst.func.source(), second.inst.func.source()) {
-                true => diagnostic.label(access.inst.func.source(), access.inst.span(), label),
-                false => diagnostic.with_help(format!("{label} in `{}`", access.inst.func.name)),
+            match std::sync::Arc::ptr_eq(access.site.listing.source(), second.site.listing.source()) {
+                true => diagnostic.label(access.site.listing.source(), access.site.span(), label),
+                false => diagnostic.with_help(format!("{label} in `{}`", access.site.listing.name())),
             }
         })
     }
 }
 
-impl<'m> Program<'m> {
-    /// The first race in the run that gave `outcome`, which is made again if it could have one.
-    pub fn find_race(
-        &self,
-        state: &State,
-        surroundings: Surroundings,
-        outcome: &Outcome,
-        rivals: Rivals,
-    ) -> Option<Race<'m>> {
-        let pages = outcome.memory.pages().filter(|(start, page)| {
-            let is_shared = if rivals == Rivals::Waves { page.is_contended() } else { page.written != 0 };
-            is_shared && !matches!(start.space, Space::Private(_))
-        });
-        let pages = FxHashSet::from_iter(pages.map(|(start, _)| start));
-        if pages.is_empty() || state.thread_count() == 1 {
-            return None;
-        }
-        let mut finder = RaceFinder::new(pages, rivals, self.func().target.wave.threads());
-        self.run(state, Surroundings { step_limit: outcome.steps, ..surroundings }, Some(&mut finder));
-        finder.first
+/// The first race in the run that gave `outcome`. That run is made again if it could have one.
+pub(crate) fn find_race<'m>(
+    program: &dyn Executable<'m>,
+    state: &State,
+    settings: RunSettings,
+    outcome: &Outcome,
+    scope: RaceScope,
+) -> Option<Race<'m>> {
+    let pages = outcome.memory.pages().filter(|(start, page)| {
+        let is_shared = if scope == RaceScope::Waves { page.is_contended() } else { page.written != 0 };
+        is_shared && !matches!(start.space, Space::Private(_))
+    });
+    let pages = FxHashSet::from_iter(pages.map(|(start, _)| start));
+    if pages.is_empty() || state.thread_count() == 1 {
+        return None;
     }
+    let mut finder = RaceFinder::new(pages, scope, program.interface().wave.threads());
+    program.run(state, RunSettings { step_limit: outcome.steps, ..settings }, Some(&mut finder));
+    finder.first
 }
 
 const MAX_WAVES: usize = 32;
@@ -106,7 +102,7 @@ struct WaveState {
 
 struct RaceFinder<'m> {
     pages: FxHashSet<Address>,
-    rivals: Rivals,
+    scope: RaceScope,
     wave_threads: u32,
     time: u64,
     waves: Vec<WaveState>,
@@ -116,17 +112,17 @@ struct RaceFinder<'m> {
     first: Option<Race<'m>>,
 }
 
-impl<'m> Observer<'m> for RaceFinder<'m> {
-    fn step(&mut self, step: &Executed<'_, 'm>) {
+impl<'m> Watcher<'m> for RaceFinder<'m> {
+    fn step(&mut self, step: &Watched<'_, 'm>) {
         self.time += 1;
-        let number = (step.first_thread() / self.wave_threads) as usize;
+        let number = (step.first_thread / self.wave_threads) as usize;
         let wave = &mut self.waves[number];
         wave.clock[number] = self.time;
-        if let Op::Sync(sync) = step.step.op {
+        if let Some(kind) = step.flow.synchronization {
             wave.fenced_at = self.time;
-            wave.barriers += u32::from(matches!(sync, Sync::Barrier));
+            wave.barriers += u32::from(kind == Synchronization::Barrier);
         }
-        let is_ordered = step.semantics().is_ordered();
+        let is_ordered = step.flow.semantics.is_ordered();
         for touch in step.touches.iter().filter(|_| is_ordered) {
             let published = self.published.entry(touch.address.page()).or_default();
             wave.clock.iter_mut().zip(published.iter()).for_each(|(own, &other)| *own = other.max(*own));
@@ -141,24 +137,24 @@ impl<'m> Observer<'m> for RaceFinder<'m> {
 }
 
 impl<'m> RaceFinder<'m> {
-    fn new(pages: FxHashSet<Address>, rivals: Rivals, wave_threads: u32) -> Self {
+    fn new(pages: FxHashSet<Address>, scope: RaceScope, wave_threads: u32) -> Self {
         let (published, bytes) = Default::default();
         let waves = vec![WaveState::default(); MAX_WAVES];
-        Self { pages, rivals, wave_threads, time: 0, waves, published, bytes, first: None }
+        Self { pages, scope, wave_threads, time: 0, waves, published, bytes, first: None }
     }
 
-    fn visit(&mut self, step: &Executed<'_, 'm>, touch: Touch, index: u32, is_ordered: bool) {
+    fn visit(&mut self, step: &Watched<'_, 'm>, touch: Touch, index: u32, is_ordered: bool) {
         let (address, size) = (touch.address.plus(index.into()), self.wave_threads);
         let (wave, visits) = (&self.waves[(touch.thread / size) as usize], self.bytes.entry(address).or_default());
         // Writing what is there already changes nothing for anybody.
         let (writes, changes) = (touch.writes, touch.changed >> index & 1 != 0);
-        let access = RacingAccess { inst: step.inst, thread: touch.thread, writes };
+        let access = RacingAccess { site: step.site, thread: touch.thread, writes };
         let (threads, time, barriers) = (1 << (touch.thread % size), self.time, wave.barriers);
         let own = Visit { access, threads, time, barriers, is_ordered, changes };
         let is_rival = |earlier: &Visit| match earlier.access.thread / size {
             _ if earlier.is_ordered && is_ordered || earlier.barriers != wave.barriers => false,
             other if other != touch.thread / size => earlier.time > wave.clock[other as usize],
-            _ if self.rivals == Rivals::Waves || earlier.time == self.time || earlier.time < wave.fenced_at => false,
+            _ if self.scope == RaceScope::Waves || earlier.time == self.time || earlier.time < wave.fenced_at => false,
             // A thread that takes part in both keeps the two in order.
             _ => !step.touches.iter().any(|it| it.covers(address) && earlier.threads >> (it.thread % size) & 1 != 0),
         };

@@ -1,11 +1,12 @@
 //! What a launch is given.
 
-use super::place::Place;
 use super::{Address, Space};
 use crate::semantics::low_bits;
-use crate::target::PhysReg;
+use crate::target::{File, PhysReg};
 
 pub(crate) const MAX_WORKGROUP_THREADS: u32 = 1024;
+/// The lanes of all the physical registers that the interpreter has. It lacks the AGPRs, which are numbered after these.
+pub(super) const PHYSICAL_LANES: u32 = File::VGPR.get(255).lane_range().end as u32;
 const MAX_LDS_BYTES: u32 = 1 << 16;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +23,7 @@ pub(crate) struct State {
     pub last_wave_first: bool,
     /// A kernel's explicit arguments.
     pub kernarg: Bytes,
-    pub registers: Vec<Setting>,
+    pub registers: Vec<RegisterValue>,
     pub memory: Vec<Region>,
 }
 
@@ -30,7 +31,7 @@ pub(crate) struct State {
 pub(crate) type Bytes = Vec<Option<u8>>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Setting {
+pub(crate) struct RegisterValue {
     pub reg: PhysReg,
     /// One for all threads, or one for each.
     pub values: Vec<u64>,
@@ -49,10 +50,13 @@ impl Region {
     }
 }
 
-impl Setting {
+impl RegisterValue {
     /// Negative values stand for their two's complement.
     pub fn new(name: &str, values: &[i128]) -> Result<Self, String> {
-        let reg = name.strip_prefix('$').and_then(PhysReg::named).filter(|&reg| Place::physical(reg).lanes != 0);
+        let reg = name
+            .strip_prefix('$')
+            .and_then(PhysReg::named)
+            .filter(|&reg| reg.lane_range().end <= PHYSICAL_LANES as usize);
         let reg = reg.ok_or_else(|| format!("`{name}` is not a physical register of GFX11, such as `$vgpr0`"))?;
         let bits = if reg == PhysReg::SCC { 1 } else { 16 * reg.lanes() };
         if bits > 64 {
@@ -102,7 +106,7 @@ impl State {
         if self.dynamic_lds > MAX_LDS_BYTES {
             return Err(("dynamic_lds".into(), format!("a workgroup has at most {MAX_LDS_BYTES} bytes of LDS")));
         }
-        if let Some(Setting { reg, values }) =
+        if let Some(RegisterValue { reg, values }) =
             self.registers.iter().find(|setting| ![1, threads as usize].contains(&setting.values.len()))
         {
             return Err((reg.to_string(), format!("`{reg}` has {} values for {threads} threads", values.len())));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::{Value, json};
 
-use super::{Address, Bytes, Region, Setting, Space, State};
+use super::{Address, Bytes, Region, RegisterValue, Space, State};
 use crate::source::{Diagnostic, Source, Span};
 
 const VERSION: u64 = 1;
@@ -59,7 +59,7 @@ impl State {
         if !self.kernarg.is_empty() {
             file["kernarg"] = to_hex(&self.kernarg).into();
         }
-        for Setting { reg, values } in &self.registers {
+        for RegisterValue { reg, values } in &self.registers {
             file["registers"][reg.to_string()] = if let [all] = values[..] { json!(all) } else { json!(values) };
         }
         if !self.memory.is_empty() {
@@ -179,7 +179,7 @@ impl TryFrom<String> for Hex {
 }
 
 #[derive(Default)]
-struct Settings(Vec<Setting>);
+struct Settings(Vec<RegisterValue>);
 
 impl<'de> Deserialize<'de> for Settings {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
@@ -197,7 +197,8 @@ impl<'de> Visitor<'de> for Settings {
 
     fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
         while let Some((name, value)) = map.next_entry::<String, Value>()? {
-            let setting = numbers(&value).and_then(|values| Setting::new(&name, &values)).map_err(de::Error::custom)?;
+            let setting =
+                numbers(&value).and_then(|values| RegisterValue::new(&name, &values)).map_err(de::Error::custom)?;
             if let Some(earlier) = self.0.iter().find(|earlier| earlier.reg.overlaps(setting.reg)) {
                 return Err(de::Error::custom(format!("`{name}` overlaps `{}`, which is already given", earlier.reg)));
             }

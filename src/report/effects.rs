@@ -9,22 +9,20 @@
 //! ```
 
 use std::fmt::Write;
-use std::ptr;
 
 use serde_json::{Map, Value, json};
 
 use super::values::{one_or_each, show_lanes, without_memory_operands};
-use crate::interp::{Event, EventKind, NumberType, Slot};
-use crate::ir::InstRef;
+use crate::interp::{Event, EventKind, NumberType, Site, SiteKind, Slot};
 use crate::semantics::Word;
-use crate::target::{Family, Flags, PhysReg};
+use crate::target::PhysReg;
 
 /// A loop can make thousands of effects. The text shows this many for each group of threads, and JSON has them all.
 const MAX_SHOWN: usize = 50;
 
 /// One execution of an instruction by a group of threads.
 struct Effect<'m> {
-    inst: InstRef<'m>,
+    site: Site<'m>,
     inputs: Vec<Input>,
 }
 
@@ -40,8 +38,8 @@ pub(super) fn to_text(events: &[Vec<Event>], ty: Option<NumberType>) -> String {
     for threads in thread_groups(events) {
         let plural = if threads.len() == 1 { "" } else { "s" };
         _ = writeln!(text, "effects of thread{plural} {}, in order:", ranges(&threads));
-        for Effect { inst, inputs } in effects(events, &threads).take(MAX_SHOWN) {
-            _ = writeln!(text, "{:>5} | {}", line_of(inst), without_memory_operands(inst));
+        for Effect { site, inputs } in effects(events, &threads).take(MAX_SHOWN) {
+            _ = writeln!(text, "{:>5} | {}", site.line(), without_memory_operands(site));
             for Input { name, lanes } in inputs {
                 let show = |lanes: &Vec<Word>| if lanes.is_empty() { "-".into() } else { show_lanes(lanes, ty) };
                 _ = writeln!(text, "      |   {name} = {}", one_or_each(&Vec::from_iter(lanes.iter().map(show))));
@@ -61,12 +59,12 @@ pub(super) fn to_json(events: &[Vec<Event>]) -> Vec<Value> {
     };
     let mut list = Vec::new();
     for threads in thread_groups(events) {
-        for Effect { inst, inputs } in effects(events, &threads) {
+        for Effect { site, inputs } in effects(events, &threads) {
             let inputs = inputs.into_iter().map(|input| (input.name, Value::from_iter(input.lanes.iter().map(hex))));
             list.push(json!({
-                "kind": kind_of(inst),
-                "line": line_of(inst),
-                "instruction": without_memory_operands(inst),
+                "kind": kind_of(site),
+                "line": site.line(),
+                "instruction": without_memory_operands(site),
                 "threads": threads,
                 "inputs": Map::from_iter(inputs),
             }));
@@ -77,10 +75,10 @@ pub(super) fn to_json(events: &[Vec<Event>]) -> Vec<Value> {
 
 /// Groups the threads that have events by the sequence of instructions that made them.
 fn thread_groups(events: &[Vec<Event>]) -> Vec<Vec<usize>> {
-    let key = |event: &Event| (ptr::from_ref(event.inst.func), event.inst.id);
+    let sites = |thread: usize| events[thread].iter().map(|event| event.site);
     let mut groups: Vec<Vec<usize>> = Vec::new();
-    for (thread, own) in events.iter().enumerate().filter(|(_, own)| !own.is_empty()) {
-        match groups.iter_mut().find(|group| events[group[0]].iter().map(key).eq(own.iter().map(key))) {
+    for thread in (0..events.len()).filter(|&thread| !events[thread].is_empty()) {
+        match groups.iter_mut().find(|group| sites(group[0]).eq(sites(thread))) {
             Some(group) => group.push(thread),
             None => groups.push(vec![thread]),
         }
@@ -104,7 +102,7 @@ fn effects<'m>(events: &[Vec<Event<'m>>], threads: &[usize]) -> impl Iterator<It
                 inputs[row].lanes[column].extend((0..slot.bits()).step_by(16).map(|offset| value >> offset));
             }
         }
-        Effect { inst: first.inst, inputs }
+        Effect { site: first.site, inputs }
     })
 }
 
@@ -118,18 +116,14 @@ fn name_of(slot: Slot) -> String {
     }
 }
 
-fn kind_of(inst: InstRef) -> &'static str {
-    match inst.opcode().family() {
-        Family::S_SENDMSG => "message",
-        Family::S_TRAP => "trap",
-        _ if inst.is(Flags::EXPORT) => "export",
-        _ if inst.is(Flags::CALL) => "call",
-        _ => "other",
+fn kind_of(site: Site) -> &'static str {
+    match site.kind() {
+        SiteKind::Message => "message",
+        SiteKind::Trap => "trap",
+        SiteKind::Export { .. } => "export",
+        SiteKind::Call => "call",
+        SiteKind::Other { .. } => "other",
     }
-}
-
-fn line_of(inst: InstRef) -> usize {
-    inst.func.source().line_and_column(inst.span()).0
 }
 
 /// Such as `0-3, 8`.

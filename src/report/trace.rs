@@ -64,14 +64,14 @@ impl<'r, W: Write> Trace<'r, W> {
         }
         let (inst, func) = (step.inst, step.inst.func);
         let (line, _) = func.source().line_and_column(inst.span());
-        writeln!(self.out, "{line:>5} | {}", without_memory_operands(inst))?;
+        writeln!(self.out, "{line:>5} | {}", without_memory_operands(inst.into()))?;
         // A call's results are not there until the callee has run.
         let is_shown =
             |def: &RegOperand| !def.is(RegFlags::DEAD) && !def.overlaps(PhysReg::MODE) && !inst.is(Flags::CALL);
         for def in inst.defs().filter(is_shown) {
             let lanes = Vec::from_iter(step.lanes(def));
             let Some(first) = lanes.first() else { continue };
-            let threads = if first.is_per_thread() { shown } else { ThreadMask(1) };
+            let threads = if first.is_per_thread { shown } else { ThreadMask(1) };
             let ty = self.shown_as.filter(|_| !is_condition(inst, def));
             let value = |thread| self.show(&Vec::from_iter(lanes.iter().map(|&lane| step.value(lane, thread))), ty);
             let values = Vec::from_iter(threads.iter().map(value));

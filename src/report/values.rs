@@ -1,9 +1,7 @@
 //! How the reports of `run` print values and instructions.
 
-use crate::interp::NumberType;
-use crate::ir::InstRef;
+use crate::interp::{NumberType, Site};
 use crate::semantics::{BitVector, Word};
-use crate::syntax::print_inst;
 
 /// Prints one thread's value of a register, given as 16-bit lanes from the lowest up.
 ///
@@ -36,6 +34,6 @@ pub(super) fn common<T: PartialEq>(mut items: impl Iterator<Item = T>) -> Option
     items.next().filter(|first| items.all(|item| item == *first))
 }
 
-pub(super) fn without_memory_operands(inst: InstRef) -> String {
-    print_inst(inst).split(" :: ").next().unwrap_or_default().trim().to_owned()
+pub(super) fn without_memory_operands(site: Site) -> String {
+    site.text().split(" :: ").next().unwrap_or_default().trim().to_owned()
 }

@@ -217,7 +217,7 @@ impl LaneReport<'_> {
 
 /// The instruction without its memory operands and the implicit ones that every such instruction has.
 fn brief(inst: InstRef) -> String {
-    without_memory_operands(inst).replace(", implicit $mode", "").replace(", implicit $exec", "")
+    without_memory_operands(inst.into()).replace(", implicit $mode", "").replace(", implicit $exec", "")
 }
 
 impl Display for Answer {

@@ -232,7 +232,8 @@ fn products(family: Family) -> Option<M> {
     Some(match family {
         V_MUL_LO_U16 => M::binary(MulLow, U16),
         V_PK_MUL_LO_U16 => M::binary(MulLow, U16).packed(),
-        S_MUL_I32 | S_MULK_I32 | V_MUL_LO_U32 => M::binary(MulLow, I32),
+        S_MUL_I32 | S_MULK_I32 => M::binary(MulLow, I32),
+        V_MUL_LO_U32 => M::binary(MulLow, U32),
         S_MUL_I64_I32_PSEUDO => M::new(MulLow, [I32, I32], I64),
         S_MUL_U64_U32_PSEUDO => M::new(MulLow, [U32, U32], U64),
         S_MUL_HI_I32 | V_MUL_HI_I32 => M::binary(MulHigh, I32),

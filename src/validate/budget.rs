@@ -1,6 +1,6 @@
 //! How much running a function is worth. Budgets count work and not time, so a seed always gives the same report.
 
-use crate::interp::{Outcome, Program};
+use crate::interp::{Outcome, Summary};
 
 /// The unit is one thread's part in one step. These are what a step costs besides, making up a page of memory, and
 /// recording an event.
@@ -20,17 +20,16 @@ pub(super) const DEFAULT_RUNS: u32 = 256;
 
 /// An amount of work that grows with the function, until that takes a few seconds.
 #[derive(Clone, Copy)]
-pub(super) struct Allowance {
+pub(super) struct WorkLimit {
     whole: u64,
     /// How many random inputs the user has asked for.
     runs: Option<u32>,
 }
 
-impl Allowance {
-    pub fn new(program: &Program, runs: Option<u32>) -> Self {
-        let steps = program.step_count() as u64;
-        let per_step = if program.has_loop() || program.has_barrier() { 1 << 16 } else { 1 << 13 };
-        Self { whole: ((1 << 22) + per_step * steps).min((1 << 26) + (1 << 11) * steps), runs }
+impl WorkLimit {
+    pub fn new(code: &Summary, runs: Option<u32>) -> Self {
+        let per_step = if code.has_loop || code.has_barrier { 1 << 16 } else { 1 << 13 };
+        Self { whole: ((1 << 22) + per_step * code.steps).min((1 << 26) + (1 << 11) * code.steps), runs }
     }
 
     /// This many hundredths of it. It follows the number of runs that was asked for, but only as its square root.

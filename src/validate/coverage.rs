@@ -2,10 +2,8 @@
 
 use fixedbitset::FixedBitSet;
 
-use crate::interp::Program;
-use crate::ir::{Block, Function, Id, InstRef};
-use crate::source::Diagnostic;
-use crate::target::Flags;
+use crate::interp::{BlockWork, Executable, Listing};
+use crate::source::{Diagnostic, Span};
 
 /// A diagnostic points at no more blocks than this.
 const MAX_LABELS: usize = 4;
@@ -24,34 +22,33 @@ pub(crate) struct Coverage {
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub(crate) struct Gap {
     #[serde(skip)]
-    block: Block,
+    start: Span,
     pub first_line: usize,
     pub last_line: usize,
     pub reached: bool,
 }
 
-/// A block that only branches does nothing that the blocks around it do not show.
-fn work(func: &Function, block: Block) -> impl DoubleEndedIterator<Item = InstRef<'_>> {
-    func.block_insts(block).filter(|inst| !inst.is(Flags::META | Flags::BRANCH) && !inst.is_phi())
-}
-
 impl Coverage {
-    pub(super) fn new(program: &Program, reached: &FixedBitSet, forced: &FixedBitSet, idle: &FixedBitSet) -> Self {
-        let (func, viable) = (program.func(), program.viable_blocks());
-        let line = |inst: InstRef| func.source().line_and_column(inst.span()).0;
-        let gap = |&block: &Block| {
-            let reached = reached.contains(block.index()) || forced.contains(block.index());
-            let is_gap = viable.contains(block.index()) && (!reached || idle.contains(block.index()));
-            let first_line = line(work(func, block).next().filter(|_| is_gap)?);
-            Some(Gap { block, first_line, last_line: line(work(func, block).next_back()?), reached })
+    pub(super) fn new(
+        program: &dyn Executable,
+        reached: &FixedBitSet,
+        forced: &FixedBitSet,
+        idle: &FixedBitSet,
+    ) -> Self {
+        let (summary, source) = (program.summary(), program.listing().source());
+        let (viable, line) = (&summary.viable_blocks, |span| source.line_and_column(span).0);
+        let gap = |&BlockWork { block, first, last }: &BlockWork| {
+            let reached = reached.contains(block) || forced.contains(block);
+            let is_gap = viable.contains(block) && (!reached || idle.contains(block));
+            is_gap.then(|| Gap { start: first, first_line: line(first), last_line: line(last), reached })
         };
-        let unexercised = func.layout.iter().filter_map(gap).collect();
-        let forced = (&viable & forced).difference_count(reached);
+        let unexercised = summary.work.iter().filter_map(gap).collect();
+        let forced = (viable & forced).difference_count(reached);
         Self { forced, reached: viable.intersection_count(reached), total: viable.count_ones(..), unexercised }
     }
 
     /// Names the lines of `func`, which is one `side`, that were not exercised.
-    pub(super) fn gap(&self, side: &str, func: &Function) -> Option<Diagnostic> {
+    pub(super) fn gap(&self, side: &str, func: &dyn Listing) -> Option<Diagnostic> {
         let lines = |gap: &Gap| match (gap.first_line, gap.last_line) {
             (first, last) if first == last => first.to_string(),
             (first, last) => format!("{first}-{last}"),
@@ -63,7 +60,7 @@ impl Coverage {
             } else {
                 "no input reached this block"
             };
-            diagnostic.label(func.source(), work(func, gap.block).next().map_or(func.span, InstRef::span), text)
+            diagnostic.label(func.source(), gap.start, text)
         };
         let diagnostic = Diagnostic::unsupported(format!("some lines of {side} were not exercised: {listed}"));
         (!self.unexercised.is_empty()).then(|| self.unexercised.iter().take(MAX_LABELS).fold(diagnostic, label))

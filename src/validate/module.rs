@@ -5,7 +5,9 @@ use std::collections::VecDeque;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{Evidence, Options, Subject, Verdict, examine};
+use super::machine::examine;
+use super::verdict::{Evidence, Options, Verdict};
+use crate::interp::Subject;
 use crate::ir::{Function, Module};
 use crate::llvm_ir::IrModule;
 use crate::source::Kind;

@@ -9,18 +9,17 @@
 //! atomic store flag   anchor 0
 //! ```
 
-use crate::interp::{AccessEvent, Address, Cache, Event, EventKind, Fence, Semantics, Slot, Space};
-use crate::ir::InstRef;
+use crate::interp::{AccessEvent, Address, Cache, Event, EventKind, Fence, MemorySemantics, Site, Slot, Space};
 use crate::semantics::Word;
-use crate::target::{Action, Flags};
+use crate::target::Action;
 
 /// The first way in which a thread's events in AFTER fall short of those in BEFORE.
 #[derive(Clone, Copy)]
 pub(super) struct Mismatch<'m> {
     pub thread: u32,
     pub problem: Problem,
-    pub in_before: Option<InstRef<'m>>,
-    pub in_after: Option<InstRef<'m>>,
+    pub in_before: Option<Site<'m>>,
+    pub in_after: Option<Site<'m>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +33,7 @@ pub(super) enum Problem {
         actual: Word,
     },
     /// It has lost some of its ordering, scope or cache policy.
-    Weakened(Semantics),
+    Weakened(MemorySemantics),
     /// A plain access has crossed an acquire or a release.
     Moved(Address),
     /// The two differ in something whose meaning is not known.
@@ -55,7 +54,7 @@ pub(super) fn compare<'m>(
     })
 }
 
-fn mismatch<'m>(problem: Problem, in_before: Option<InstRef<'m>>, in_after: Option<InstRef<'m>>) -> Mismatch<'m> {
+fn mismatch<'m>(problem: Problem, in_before: Option<Site<'m>>, in_after: Option<Site<'m>>) -> Mismatch<'m> {
     Mismatch { thread: 0, problem, in_before, in_after }
 }
 
@@ -68,7 +67,7 @@ struct Anchor<'m> {
 /// A plain access, with the least and the most anchors that may come before it.
 #[derive(Clone, Copy)]
 struct Plain<'m> {
-    inst: InstRef<'m>,
+    site: Site<'m>,
     access: AccessEvent,
     earliest: usize,
     latest: usize,
@@ -100,27 +99,27 @@ impl<'m> Expected<'m> {
             match event.kind {
                 EventKind::Access(access) if !access.semantics.is_ordered() => {
                     expected.plain.push(Plain {
-                        inst: event.inst,
+                        site: event.site,
                         access,
                         earliest: expected.acquired,
                         latest: usize::MAX,
                     });
                 }
-                EventKind::Fence(fence) if is_legalized => expected.add_legalized(event.inst, fence),
+                EventKind::Fence(fence) if is_legalized => expected.add_legalized(event.site, fence),
                 _ => expected.add_anchor(event.clone()),
             }
         }
         expected
     }
 
-    fn add_legalized(&mut self, inst: InstRef<'m>, fence: Fence) {
+    fn add_legalized(&mut self, site: Site<'m>, fence: Fence) {
         for (cache, _) in Cache::ALL.into_iter().zip(fence.invalidates).filter(|&(_, is_needed)| is_needed) {
-            self.add_anchor(Event { inst, kind: EventKind::Invalidate(cache) });
+            self.add_anchor(Event { site, kind: EventKind::Invalidate(cache) });
         }
-        if fence.ordering.contains(Semantics::ACQUIRE) {
+        if fence.ordering.contains(MemorySemantics::ACQUIRE) {
             self.acquired = self.anchors.len();
         }
-        if fence.ordering.contains(Semantics::RELEASE) {
+        if fence.ordering.contains(MemorySemantics::RELEASE) {
             self.fenced = self.plain.len();
         }
         self.follows_fence = true;
@@ -130,19 +129,21 @@ impl<'m> Expected<'m> {
         let ordering = match event.kind {
             EventKind::Access(access) => access.semantics,
             EventKind::Fence(fence) => fence.ordering,
-            EventKind::Invalidate(_) => Semantics::ACQUIRE,
-            EventKind::Barrier | EventKind::Call(..) => Semantics::ACQUIRE | Semantics::RELEASE,
-            EventKind::Opaque(..) => Semantics::empty(),
+            EventKind::Invalidate(_) => MemorySemantics::ACQUIRE,
+            EventKind::Barrier | EventKind::Call(..) => MemorySemantics::ACQUIRE | MemorySemantics::RELEASE,
+            EventKind::Opaque(..) => MemorySemantics::empty(),
         };
         let released = match event.kind {
-            _ if ordering.contains(Semantics::RELEASE) => self.plain.len(),
+            _ if ordering.contains(MemorySemantics::RELEASE) => self.plain.len(),
             EventKind::Invalidate(_) => self.released,
             _ => self.released.max(self.fenced),
         };
         self.plain[self.released..released].iter_mut().for_each(|plain| plain.latest = self.anchors.len());
         self.released = released;
         let is_relaxed = |access: AccessEvent| {
-            !access.semantics.intersects(Semantics::VOLATILE | Semantics::ACQUIRE | Semantics::RELEASE)
+            !access
+                .semantics
+                .intersects(MemorySemantics::VOLATILE | MemorySemantics::ACQUIRE | MemorySemantics::RELEASE)
         };
         let commutes = match (self.anchors.last().map(|anchor| &anchor.event.kind), &event.kind) {
             (Some(EventKind::Invalidate(_)), EventKind::Invalidate(_)) => true,
@@ -153,7 +154,7 @@ impl<'m> Expected<'m> {
         };
         self.anchors.push(Anchor { event, commutes });
         self.follows_fence = false;
-        if ordering.contains(Semantics::ACQUIRE) {
+        if ordering.contains(MemorySemantics::ACQUIRE) {
             self.acquired = self.anchors.len();
         }
     }
@@ -167,7 +168,7 @@ impl<'m> Expected<'m> {
             let mut open = open.take_while(|(distance, anchor)| *distance == 0 || anchor.commutes);
             if let Some((distance, anchor)) = open.find(|(_, anchor)| corresponds(&anchor.event.kind, &event.kind)) {
                 refines(&anchor.event.kind, &event.kind)
-                    .map_err(|problem| mismatch(problem, Some(anchor.event.inst), Some(event.inst)))?;
+                    .map_err(|problem| mismatch(problem, Some(anchor.event.site), Some(event.site)))?;
                 self.anchors[matched..=matched + distance].rotate_right(1);
                 self.anchors[matched + 1..=matched + distance].iter_mut().for_each(|anchor| anchor.commutes = true);
                 matched += 1;
@@ -176,25 +177,23 @@ impl<'m> Expected<'m> {
             let next = self.anchors.get(matched).map(|anchor| &anchor.event);
             let problem = match (&event.kind, next.map(|next| &next.kind)) {
                 (&EventKind::Access(access), _) if !self.counts(access) => {
-                    plain.push(Plain { inst: event.inst, access, earliest: matched, latest: matched });
+                    plain.push(Plain { site: event.site, access, earliest: matched, latest: matched });
                     continue;
                 }
                 (EventKind::Fence(_) | EventKind::Invalidate(_), _) => continue,
                 // No pass merges, splits or drops an export.
-                (_, None) if event.inst.is(Flags::EXPORT) => Problem::Extra,
-                _ if event.inst.is(Flags::EXPORT) && next.is_some_and(|next| next.inst.is(Flags::EXPORT)) => {
-                    Problem::Missing
-                }
+                (_, None) if event.site.is_export() => Problem::Extra,
+                _ if event.site.is_export() && next.is_some_and(|next| next.site.is_export()) => Problem::Missing,
                 (EventKind::Opaque(..), _) | (_, Some(EventKind::Opaque(..))) | (EventKind::Barrier, None) => {
                     Problem::Unclear
                 }
                 (_, None) => Problem::Extra,
                 (_, Some(_)) => Problem::Missing,
             };
-            return Err(mismatch(problem, next.map(|next| next.inst), Some(event.inst)));
+            return Err(mismatch(problem, next.map(|next| next.site), Some(event.site)));
         }
         match self.anchors.get(matched) {
-            Some(anchor) => Err(mismatch(Problem::Missing, Some(anchor.event.inst), None)),
+            Some(anchor) => Err(mismatch(Problem::Missing, Some(anchor.event.site), None)),
             None => Ok(plain),
         }
     }
@@ -218,7 +217,7 @@ fn corresponds(old: &EventKind, new: &EventKind) -> bool {
     match (old, new) {
         (&EventKind::Access(old), &EventKind::Access(new)) => {
             let is_same_kind = std::mem::discriminant(&old.action) == std::mem::discriminant(&new.action);
-            let may_stand_in = new.semantics.contains(Semantics::UNSTATED) && new.data.refines(old.data);
+            let may_stand_in = new.semantics.contains(MemorySemantics::UNSTATED) && new.data.refines(old.data);
             is_same_place(old, new) && is_same_kind && (new.semantics.is_ordered() || may_stand_in)
         }
         (EventKind::Barrier, EventKind::Barrier) => true,
@@ -233,17 +232,18 @@ fn corresponds(old: &EventKind, new: &EventKind) -> bool {
 
 /// The two correspond.
 fn refines(old: &EventKind, new: &EventKind) -> Result<(), Problem> {
-    let keeps =
-        |old: Semantics, new: Semantics| if new.contains(old) { Ok(()) } else { Err(Problem::Weakened(old - new)) };
+    let keeps = |old: MemorySemantics, new: MemorySemantics| {
+        if new.contains(old) { Ok(()) } else { Err(Problem::Weakened(old - new)) }
+    };
     let gives = |slot, expected, actual: Word| {
         if actual.refines(expected) { Ok(()) } else { Err(Problem::Value { slot, expected, actual }) }
     };
     match (old, new) {
         (EventKind::Access(old), EventKind::Access(new)) => {
-            let owed = if new.semantics.contains(Semantics::UNSTATED) {
-                Semantics::CACHE_POLICY
+            let owed = if new.semantics.contains(MemorySemantics::UNSTATED) {
+                MemorySemantics::CACHE_POLICY
             } else {
-                !(Semantics::UNSTATED | Semantics::INVARIANT)
+                !(MemorySemantics::UNSTATED | MemorySemantics::INVARIANT)
             };
             keeps(old.semantics & owed, new.semantics)?;
             // Another operation may do the same with another operand. Memory shows whether it does.
@@ -252,7 +252,7 @@ fn refines(old: &EventKind, new: &EventKind) -> Result<(), Problem> {
         (EventKind::Fence(old), EventKind::Fence(new)) => match (old.scope, new.scope) {
             (Fence::SINGLE_THREAD, _) | (_, Fence::SYSTEM) => keeps(old.ordering, new.ordering),
             (one, other) if one == other => keeps(old.ordering, new.ordering),
-            (Fence::SYSTEM, _) => Err(Problem::Weakened(Semantics::SYSTEM_SCOPE)),
+            (Fence::SYSTEM, _) => Err(Problem::Weakened(MemorySemantics::SYSTEM_SCOPE)),
             _ => Err(Problem::Unclear),
         },
         (EventKind::Call(_, old), EventKind::Call(_, new)) | (EventKind::Opaque(_, old), EventKind::Opaque(_, new)) => {
@@ -269,7 +269,7 @@ fn refines(old: &EventKind, new: &EventKind) -> Result<(), Problem> {
 /// memory shows the loss.
 fn compare_plain<'m>(mut old: Vec<Plain<'m>>, mut new: Vec<Plain<'m>>) -> Result<(), Mismatch<'m>> {
     let is_in_place = |(old, new): (&Plain, &Plain)| {
-        let policy = old.access.semantics & Semantics::CACHE_POLICY;
+        let policy = old.access.semantics & MemorySemantics::CACHE_POLICY;
         let is_same = old.key() == new.key() && new.access.data.refines(old.access.data);
         is_same && (old.earliest..=old.latest).contains(&new.earliest) && new.access.semantics.contains(policy)
     };
@@ -288,11 +288,11 @@ fn compare_plain<'m>(mut old: Vec<Plain<'m>>, mut new: Vec<Plain<'m>>) -> Result
 /// Both are in program order, so their positions never fall.
 fn compare_at_one_address<'m>(old: &[Plain<'m>], new: &[Plain<'m>]) -> Result<(), Mismatch<'m>> {
     let policy = |accesses: &[Plain]| {
-        Semantics::from_iter(accesses.iter().map(|plain| plain.access.semantics)) & Semantics::CACHE_POLICY
+        MemorySemantics::from_iter(accesses.iter().map(|plain| plain.access.semantics)) & MemorySemantics::CACHE_POLICY
     };
     let lost = policy(old) - policy(new);
     if let Some(owner) = old.iter().find(|plain| plain.access.semantics.intersects(lost)) {
-        return Err(mismatch(Problem::Weakened(lost), Some(owner.inst), Some(new[0].inst)));
+        return Err(mismatch(Problem::Weakened(lost), Some(owner.site), Some(new[0].site)));
     }
     let is_astray = |new: &&Plain| {
         old.get(old.partition_point(|old| old.latest < new.earliest)).is_none_or(|old| old.earliest > new.earliest)
@@ -319,7 +319,7 @@ fn compare_at_one_address<'m>(old: &[Plain<'m>], new: &[Plain<'m>]) -> Result<()
                 None => (Problem::Unclear, None),
             },
         };
-        return Err(mismatch(found.0, Some(own.inst), found.1.map(|new| new.inst)));
+        return Err(mismatch(found.0, Some(own.site), found.1.map(|new| new.site)));
     }
     Ok(())
 }
@@ -327,8 +327,8 @@ fn compare_at_one_address<'m>(old: &[Plain<'m>], new: &[Plain<'m>]) -> Result<()
 impl Mismatch<'_> {
     /// Says what is wrong with AFTER.
     pub fn describe(&self) -> String {
-        let name = |inst: Option<InstRef>| inst.map_or("nothing".to_owned(), |inst| inst.opcode_name().to_owned());
-        let line = |inst: InstRef| format!(" at line {}", inst.func.source().line_and_column(inst.span()).0);
+        let name = |site: Option<Site>| site.map_or("nothing".to_owned(), |site| site.opcode().to_owned());
+        let line = |site: Site| format!(" at line {}", site.line());
         let old = format!("BEFORE's {}{}", name(self.in_before), self.in_before.map(line).unwrap_or_default());
         match self.problem {
             Problem::Missing if self.in_after.is_none() => format!("nothing stands for {old}"),

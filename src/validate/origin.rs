@@ -8,23 +8,18 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::lanes_read;
-use crate::interp::{Address, Executed, LaneId, Observer, Returned};
-use crate::ir::{InstRef, VRegName};
+use crate::interp::{Address, LaneId, Site, Watched, Watcher};
 use crate::semantics::{BitVector, Word};
-use crate::target::{Flags, PhysReg, Role};
 
 /// Recording stops here, and the origin is then unknown.
 const MAX_WRITES: usize = 1 << 22;
 
-/// A virtual register's number or name, and one of its lanes.
-type Name<'m> = (Result<u64, &'m str>, u32);
-
 /// One lane, as one instruction wrote it.
 struct Write<'m> {
-    inst: InstRef<'m>,
+    site: Site<'m>,
     value: Word,
-    name: Option<Name<'m>>,
+    /// See `Dataflow::names`.
+    name: Option<u64>,
     /// The place in [`History::inputs`] of what it was made from.
     inputs: Range<usize>,
     /// Which half of its dword it is.
@@ -46,24 +41,25 @@ pub(super) enum Symptom {
 /// All that one thread wrote.
 pub(super) struct History<'m> {
     thread: u32,
+    wave_threads: usize,
     writes: Vec<Write<'m>>,
     inputs: Vec<usize>,
     by_lane: FxHashMap<usize, usize>,
     by_byte: FxHashMap<Address, usize>,
     /// The latest instruction, and for each lane that it read, its number as a returned value and its write.
-    latest: Option<(InstRef<'m>, Vec<(u32, usize)>)>,
+    latest: Option<(Site<'m>, Vec<(u32, usize)>)>,
 }
 
-impl<'m> Observer<'m> for History<'m> {
-    fn step(&mut self, step: &Executed<'_, 'm>) {
-        let thread = self.thread.wrapping_sub(step.first_thread()) as usize;
-        if thread >= step.inst.func.target.wave.threads() as usize || self.writes.len() > MAX_WRITES {
+impl<'m> Watcher<'m> for History<'m> {
+    fn step(&mut self, step: &Watched<'_, 'm>) {
+        let thread = self.thread.wrapping_sub(step.first_thread) as usize;
+        if thread >= self.wave_threads || self.writes.len() > MAX_WRITES {
             return;
         }
-        let is_ours = |lane: &LaneId| !lane.is_per_thread() || step.active.has(thread);
+        let is_ours = |lane: &LaneId| !lane.is_per_thread || step.active.has(thread);
         let mut written = Vec::new();
-        if let Some(moves) = step.moves() {
-            for (to, from) in moves.filter(|(to, _)| is_ours(to)) {
+        if let Some(moves) = &step.flow.moves {
+            for (to, from) in moves.iter().copied().filter(|(to, _)| is_ours(to)) {
                 let inputs = self.note(from.and_then(|from| self.by_lane.get(&from.index()).copied()));
                 written.push((to, inputs, Some(self.other_half(from))));
             }
@@ -84,33 +80,30 @@ impl<'m> Observer<'m> for History<'m> {
                 bytes.filter(|(touch, _)| touch.writes).map(|(_, address)| address),
                 &inputs,
             );
-            written.extend(step.outputs().filter(is_ours).map(|lane| (lane, inputs.clone(), None)));
-            self.latest = Some((step.inst, reads));
+            written.extend(step.flow.outputs.iter().copied().filter(is_ours).map(|lane| (lane, inputs.clone(), None)));
+            self.latest = Some((step.site, reads));
         }
         for (lane, inputs, passed_over) in written {
             self.by_lane.insert(lane.index(), self.writes.len());
-            let (name, value) = (name_of(step, lane), step.value(lane, thread));
-            self.writes.push(Write { inst: step.inst, value, name, inputs, half: lane.index() % 2, passed_over });
+            let name = step.flow.names.iter().find(|(named, _)| named.index() == lane.index()).map(|&(_, name)| name);
+            let value = step.probe.value(lane, thread);
+            self.writes.push(Write { site: step.site, value, name, inputs, half: lane.index() % 2, passed_over });
         }
     }
 }
 
-fn name_of<'m>(step: &Executed<'_, 'm>, lane: LaneId) -> Option<Name<'m>> {
-    step.inst.defs().find_map(|def| {
-        let (func, vreg) = (step.inst.func, def.virtual_reg()?);
-        let offset = step.lanes(vreg.into()).position(|own| own.index() == lane.index())?;
-        let name = match func.vregs[vreg].name {
-            VRegName::Number(number) => Ok(number),
-            VRegName::Named(text) => Err(func.text(text)),
-        };
-        Some((name, offset as u32))
-    })
-}
-
 impl<'m> History<'m> {
-    pub fn new(thread: u32) -> Self {
+    pub fn new(thread: u32, wave_threads: u32) -> Self {
         let (by_lane, by_byte) = Default::default();
-        Self { thread, writes: Vec::new(), inputs: Vec::new(), by_lane, by_byte, latest: None }
+        Self {
+            thread,
+            wave_threads: wave_threads as usize,
+            writes: Vec::new(),
+            inputs: Vec::new(),
+            by_lane,
+            by_byte,
+            latest: None,
+        }
     }
 
     fn note(&mut self, writes: impl IntoIterator<Item = usize>) -> Range<usize> {
@@ -124,46 +117,28 @@ impl<'m> History<'m> {
         write.map_or(Word::UNDEFINED, |&write| self.writes[write].value)
     }
 
-    fn reads(&self, step: &Executed) -> Vec<(u32, usize)> {
-        let inst = step.inst;
-        let is_state = |reg| [PhysReg::EXEC, PhysReg::MODE].into_iter().any(|state| state.overlaps(reg));
-        let (mut reads, mut position) = (Vec::new(), 0);
-        for (index, operand) in
-            inst.regs().filter(|(_, operand)| operand.is_use() && !operand.physical_reg().is_some_and(is_state))
-        {
-            let wanted = lanes_read(inst, index).moved_down(operand.sub.offset());
-            let first = Returned::number(position);
-            for (lane, offset) in
-                step.lanes(operand).zip(0..).filter(|&(_, offset)| operand.reads() && wanted.0 >> offset & 1 != 0)
-            {
-                reads.extend(self.by_lane.get(&lane.index()).map(|&write| (first + offset, write)));
-            }
-            position += u32::from(inst.spec(index).is_none());
-        }
-        reads
+    fn reads(&self, step: &Watched) -> Vec<(u32, usize)> {
+        let write_of = |&(number, lane): &(u32, LaneId)| Some((number, *self.by_lane.get(&lane.index())?));
+        step.flow.needed.iter().filter_map(write_of).collect()
     }
 
     /// A plain store gives each byte one lane of its data. Any other is made from all its inputs.
     fn record_stores(
         &mut self,
-        step: &Executed<'_, 'm>,
+        step: &Watched<'_, 'm>,
         thread: usize,
         bytes: impl Iterator<Item = Address>,
         all: &Range<usize>,
     ) {
-        let inst = step.inst;
-        let data = [Role::Vdata, Role::Data0, Role::Data1].into_iter().filter_map(|role| inst.reg(role));
-        let data: Vec<_> =
-            data.flat_map(|operand| step.lanes(operand).map(move |lane| operand.reads().then_some(lane))).collect();
-        let first_lane = inst.desc().access().and_then(|access| access.lane).unwrap_or(0) as usize;
+        let is_atomic = step.touches.iter().any(|touch| touch.reads);
         for (index, address) in bytes.enumerate() {
-            let lane = data.get(first_lane + index / 2).copied().flatten();
+            let lane = step.flow.stored.get(index / 2).copied().flatten();
             let writer = lane.and_then(|lane| self.by_lane.get(&lane.index()).copied());
-            let inputs = if inst.is(Flags::LOADS) { all.clone() } else { self.note(writer) };
-            let passed_over = (!inst.is(Flags::LOADS)).then(|| self.other_half(lane));
+            let inputs = if is_atomic { all.clone() } else { self.note(writer) };
+            let passed_over = (!is_atomic).then(|| self.other_half(lane));
             self.by_byte.insert(address, self.writes.len());
-            let value = lane.map_or(Word::UNDEFINED, |lane| step.value(lane, thread));
-            self.writes.push(Write { inst, value, name: None, inputs, half: 0, passed_over });
+            let value = lane.map_or(Word::UNDEFINED, |lane| step.probe.value(lane, thread));
+            self.writes.push(Write { site: step.site, value, name: None, inputs, half: 0, passed_over });
         }
     }
 
@@ -181,14 +156,14 @@ impl<'m> History<'m> {
     }
 
     /// Where the bits behind `symptom` began, given the same thread's history in BEFORE.
-    pub fn origin(&self, symptom: Symptom, is_undefined: bool, before: &History<'m>) -> Option<InstRef<'m>> {
+    pub fn origin(&self, symptom: Symptom, is_undefined: bool, before: &History<'m>) -> Option<Site<'m>> {
         let (last, reads) = self.latest.as_ref().filter(|_| self.writes.len() <= MAX_WRITES)?;
         let guide = Guide::new(before, self);
         let mut at = match (symptom, self.write_of(symptom)) {
             (Symptom::Fault, _) => self.culprit(reads.iter().map(|read| read.1), 0, is_undefined, &guide),
             // The store went elsewhere or never ran, so an address or a condition was wrong.
             (Symptom::Byte(_), None) => {
-                return self.writes.iter().find(|write| guide.contradicts(write) == Some(true)).map(|write| write.inst);
+                return self.writes.iter().find(|write| guide.contradicts(write) == Some(true)).map(|write| write.site);
             }
             (_, Some(write)) if !is_undefined => {
                 let expected = before.write_of(symptom).map(|write| before.writes[write].value);
@@ -198,14 +173,14 @@ impl<'m> History<'m> {
         };
         let mut origin = *last;
         while let Some(write) = at {
-            origin = self.writes[write].inst;
+            origin = self.writes[write].site;
             at = self.culprit(self.inputs_of(write), self.writes[write].half, is_undefined, &guide);
         }
         Some(origin)
     }
 
     /// A copy of the wrong value was wrong before, unless it was given the right one and took the other half.
-    fn back_through_copies(&self, mut write: usize, expected: Option<Word>, guide: &Guide<'m>) -> usize {
+    fn back_through_copies(&self, mut write: usize, expected: Option<Word>, guide: &Guide) -> usize {
         let writes = &self.writes;
         while let (Some(passed_over), Some(input)) = (writes[write].passed_over, self.inputs_of(write).next()) {
             if Some(passed_over) == expected || guide.contradicts(&writes[input]) == Some(false) {
@@ -222,7 +197,7 @@ impl<'m> History<'m> {
         inputs: impl Iterator<Item = usize> + Clone,
         half: usize,
         is_undefined: bool,
-        guide: &Guide<'m>,
+        guide: &Guide,
     ) -> Option<usize> {
         let writes = &self.writes;
         if is_undefined {
@@ -254,15 +229,15 @@ impl<'m> History<'m> {
 }
 
 /// What BEFORE's registers held.
-struct Guide<'m> {
+struct Guide {
     values: FxHashSet<Word>,
-    by_name: FxHashMap<Name<'m>, FxHashSet<Word>>,
+    by_name: FxHashMap<u64, FxHashSet<Word>>,
     /// The same name means the same value in both, as it does unless a pass has renumbered them.
     shares_names: bool,
 }
 
-impl<'m> Guide<'m> {
-    fn new(before: &History<'m>, after: &History<'m>) -> Self {
+impl Guide {
+    fn new(before: &History, after: &History) -> Self {
         let mut guide = Self { values: FxHashSet::default(), by_name: FxHashMap::default(), shares_names: true };
         for write in &before.writes {
             guide.values.insert(write.value);
@@ -277,7 +252,7 @@ impl<'m> Guide<'m> {
     }
 
     /// `None` unless BEFORE has a lane of the same name.
-    fn contradicts(&self, write: &Write<'m>) -> Option<bool> {
+    fn contradicts(&self, write: &Write) -> Option<bool> {
         let known = self.by_name.get(&write.name?).filter(|_| self.shares_names)?;
         Some(!known.contains(&write.value) && !known.iter().take(64).any(|&earlier| write.value.refines(earlier)))
     }

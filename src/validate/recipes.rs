@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::inputs::{Crowd, Palette, Pointers, Recipe, Style, pick};
+use super::inputs::{Distribution, LaunchSize, Pointers, Recipe, Style, pick};
 use crate::interp::Cause;
 
 /// What the failures so far say about the integers that a function can take.
@@ -14,11 +14,11 @@ pub(super) struct Recipes {
 
 impl Recipes {
     pub fn new() -> Self {
-        Self { max_size: Palette::MAX_SIZE, wild_failures: 0 }
+        Self { max_size: Distribution::MAX_SIZE, wild_failures: 0 }
     }
 
-    pub fn choose(&self, attempt: usize, has_barrier: bool, rng: &mut Rng) -> (Recipe, Crowd) {
-        use {Crowd::*, Style::*};
+    pub fn choose(&self, attempt: usize, has_barrier: bool, rng: &mut Rng) -> (Recipe, LaunchSize) {
+        use {LaunchSize::*, Style::*};
         // The first are the likeliest to end soon, to stay in bounds and to be like a real launch.
         let first = [
             (Typical, Positive, Few),
@@ -28,36 +28,39 @@ impl Recipes {
             (Typical, Positive, Most),
             (Typical, Typical, Wave),
         ];
-        let (mut recipe, crowd) = first.get(attempt).map_or_else(
+        let (mut recipe, launch_size) = first.get(attempt).map_or_else(
             || {
                 (
                     self.any_recipe(rng),
                     pick(rng, &[One, Few, Few, Few, Wave, Wave, Scattered, Scattered, Waves, Waves, Any, Most]),
                 )
             },
-            |&(integers, data, crowd)| (Recipe::plain(integers, data), crowd),
+            |&(integers, data, launch_size)| (Recipe::plain(integers, data), launch_size),
         );
-        recipe.integers.max_size = self.max_size.min(pick(rng, &[16, 64, 256, 256, 1024, Palette::MAX_SIZE]));
+        recipe.integers.max_size = self.max_size.min(pick(rng, &[16, 64, 256, 256, 1024, Distribution::MAX_SIZE]));
         let is_wild = !is_size(recipe.integers);
-        match crowd {
+        match launch_size {
             // A run that may well be cut off should be a cheap one.
             Waves | Any | Most if is_wild && self.wild_failures > 0 => (recipe, Few),
             One | Few if has_barrier && !is_wild && attempt > 0 && rng.bool() => (recipe, Waves),
-            _ => (recipe, crowd),
+            _ => (recipe, launch_size),
         }
     }
 
     fn any_recipe(&self, rng: &mut Rng) -> Recipe {
         use Style::*;
         let is_wild = rng.u32(..4 + 2 * self.wild_failures.min(10)) < 3;
-        let integers =
-            if is_wild { Palette::any(rng) } else { Palette::pure(pick(rng, &[Typical, Typical, Typical, Small])) };
+        let integers = if is_wild {
+            Distribution::any(rng)
+        } else {
+            Distribution::pure(pick(rng, &[Typical, Typical, Typical, Small]))
+        };
         let mut data = || match rng.u8(..if self.wild_failures > 0 { 2 } else { 4 }) {
-            0 => Palette::pure(pick(rng, &[Typical, Typical, Positive])),
-            _ => Palette::any(rng),
+            0 => Distribution::pure(pick(rng, &[Typical, Typical, Positive])),
+            _ => Distribution::any(rng),
         };
         let (memory, other) = (data(), data());
-        let floats = if rng.bool() { memory } else { pick(rng, &[other, Palette::pure(Positive)]) };
+        let floats = if rng.bool() { memory } else { pick(rng, &[other, Distribution::pure(Positive)]) };
         let unusual = [Pointers::Misaligned, Pointers::Overlapping, Pointers::Overlapping, Pointers::OtherSpaces];
         let pointers = if rng.u8(..3) == 0 { pick(rng, &unusual) } else { Pointers::Apart };
         Recipe { integers, floats, memory, pointers, sweep: None, trip_count: None }
@@ -74,6 +77,6 @@ impl Recipes {
     }
 }
 
-fn is_size(palette: Palette) -> bool {
-    palette.is_pure && matches!(palette.style, Style::Typical | Style::Positive | Style::Small)
+fn is_size(distribution: Distribution) -> bool {
+    distribution.is_pure && matches!(distribution.style, Style::Typical | Style::Positive | Style::Small)
 }

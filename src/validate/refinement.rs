@@ -1,8 +1,7 @@
 //! Compares what two runs left behind.
 
 use super::ordering::{self, Mismatch, Problem};
-use crate::interp::{Address, Cause, EventKind, Exit, Outcome, PAGE_BYTES, Page, Returned, Space};
-use crate::ir::InstRef;
+use crate::interp::{Address, Cause, EventKind, Exit, Outcome, PAGE_BYTES, Page, Returned, Site, Space};
 use crate::semantics::Word;
 
 /// The first way in which AFTER's run fails to refine BEFORE's.
@@ -27,7 +26,7 @@ pub(super) enum Difference<'m> {
     StrayLoad {
         address: Address,
         thread: u32,
-        inst: InstRef<'m>,
+        site: Site<'m>,
     },
     Event(Mismatch<'m>),
     /// BEFORE traps, and AFTER does not.
@@ -98,7 +97,7 @@ pub(super) fn compare<'m>(before: &Outcome<'m>, after: &Outcome<'m>, context: &C
     let other_exit = || before.exits.iter().zip(&after.exits).find(|(old, new)| old.mode != new.mode);
     compare_memory(before, after, context.initial)
         .or_else(|| compare_registers(&before.returned, &after.returned))
-        .or_else(|| stray().map(|&(address, thread, inst)| Difference::StrayLoad { address, thread, inst }))
+        .or_else(|| stray().map(|&(address, thread, site)| Difference::StrayLoad { address, thread, site }))
         .or_else(|| ordering::compare(&before.events, &after.events, context.is_legalized).map(Difference::Event))
         .or_else(|| other_exit().map(|(old, &actual)| Difference::Exit { expected: old.mode, actual }))
 }

@@ -5,13 +5,13 @@ use std::ops::ControlFlow;
 use fastrand::Rng;
 use fixedbitset::FixedBitSet;
 
-use super::Options;
-use super::budget::{Allowance, Budget, DEFAULT_RUNS, cost};
+use super::budget::{Budget, DEFAULT_RUNS, WorkLimit, cost};
 use super::exercise::Exercise;
-use super::inputs::{Crowd, Generator, Input, Number, Recipe, Run, Style, Sweep, pick};
+use super::inputs::{Generator, Input, LaunchSize, Number, Recipe, Run, Style, Sweep, pick};
 use super::recipes::Recipes;
 use super::steering::{Explorer, Goal};
-use crate::interp::{Cause, DEFAULT_STEP_LIMIT, Outcome, Program, Rivals, State, Subject};
+use super::verdict::Options;
+use crate::interp::{Cause, DEFAULT_STEP_LIMIT, Executable, Outcome, RaceScope, State, find_race};
 use crate::source::{Diagnostic, Kind};
 
 /// How many random inputs a function gets however long they take.
@@ -24,9 +24,8 @@ const PATIENCE: u32 = 8;
 const TRIP_COUNTS: [u32; 4] = [300, 2100, 66_000, 1 << 20];
 
 pub(super) struct Sample<'m> {
-    pub program: Program<'m>,
     pub generator: Generator,
-    pub allowance: Allowance,
+    pub work_limit: WorkLimit,
     /// The runs that ended properly.
     pub trials: Vec<(Input, Outcome<'m>)>,
     /// For each wave.
@@ -40,55 +39,80 @@ pub(super) struct Sample<'m> {
     pub idle_blocks: FixedBitSet,
     /// A race that ordinary launches have.
     pub race: Option<Diagnostic>,
+}
+
+impl<'m> Sample<'m> {
+    /// `constants` are numbers that the code holds, whose neighbours make good inputs.
+    pub fn new(program: &dyn Executable<'m>, constants: Vec<u64>, options: &Options) -> Self {
+        let mut rng = Rng::with_seed(options.seed);
+        let sample = Self {
+            generator: Generator::new(program, constants, &mut rng),
+            work_limit: WorkLimit::new(program.summary(), options.runs),
+            trials: Vec::new(),
+            step_limit: (1 << 12) + 8 * program.summary().steps,
+            discarded: 0,
+            failure: None,
+            objection: None,
+            idle_blocks: FixedBitSet::new(),
+            race: None,
+        };
+        Sampler { program, sample, cut_off: Vec::new(), rng }.run(options)
+    }
+
+    /// A few cheap runs that between them reach every block that any does.
+    pub fn brief_selection(&self) -> Vec<usize> {
+        let (mut reached, mut budget) = (FixedBitSet::new(), self.work_limit.budget(3));
+        let mut is_chosen = vec![false; self.trials.len()];
+        for (at, (input, outcome)) in self.trials.iter().enumerate() {
+            if input.memory.is_none() || at < 48 && budget.can_afford(outcome) {
+                budget.spend(outcome);
+                reached.union_with(&outcome.reached);
+                is_chosen[at] = true;
+            }
+        }
+        let mut by_cost = Vec::from_iter(0..self.trials.len());
+        by_cost.sort_by_key(|&at| cost(&self.trials[at].1));
+        for at in by_cost.into_iter() {
+            is_chosen[at] |= !self.trials[at].1.reached.is_subset(&reached);
+            reached.union_with(&self.trials[at].1.reached);
+        }
+        (0..is_chosen.len()).filter(|&at| is_chosen[at]).collect()
+    }
+}
+
+struct Sampler<'s, 'm> {
+    program: &'s dyn Executable<'m>,
+    sample: Sample<'m>,
     /// The inputs that were cut off, with the blocks that each had reached.
     cut_off: Vec<(Input, FixedBitSet)>,
     rng: Rng,
 }
 
-impl<'m> Sample<'m> {
-    pub fn new(subject: Subject<'m>, options: &Options) -> Result<Self, Diagnostic> {
-        let (program, mut rng) = (Program::decode(subject)?, Rng::with_seed(options.seed));
-        let generator = Generator::new(&program, subject.counterpart(), &mut rng);
-        let allowance = Allowance::new(&program, options.runs);
-        let step_limit = (1 << 12) + 8 * program.step_count() as u64;
-        let (trials, discarded, failure, objection, idle_blocks, race, cut_off) = Default::default();
-        let mut sample = Self {
-            program,
-            generator,
-            allowance,
-            trials,
-            step_limit,
-            discarded,
-            failure,
-            objection,
-            idle_blocks,
-            race,
-            cut_off,
-            rng,
-        };
-        if let Some(given) = options.given.as_ref().filter(|given| given.function == subject.func.name) {
-            sample.objection = sample.try_given(&given.state).err();
+impl<'m> Sampler<'_, 'm> {
+    fn run(mut self, options: &Options) -> Sample<'m> {
+        if let Some(given) = options.given.as_ref().filter(|given| given.function == self.program.listing().name()) {
+            self.sample.objection = self.try_given(&given.state).err();
         }
-        sample.draw(options.runs);
-        if !sample.trials.is_empty() {
-            sample.sweep();
-            sample.lengthen_loops();
-            sample.steer();
-            sample.finish_what_was_cut_off();
-            sample.force(None);
-            sample.find_idle_blocks();
-            sample.race = sample.usual_race();
+        self.draw(options.runs);
+        if !self.sample.trials.is_empty() {
+            self.sweep();
+            self.lengthen_loops();
+            self.steer();
+            self.finish_what_was_cut_off();
+            self.force(None);
+            self.find_idle_blocks();
+            self.sample.race = self.usual_race();
         }
-        Ok(sample)
+        self.sample
     }
 
     fn waves(&self, input: &Input) -> u64 {
-        input.waves(self.program.func().target.wave)
+        input.waves(self.program.interface().wave)
     }
 
     fn try_given(&mut self, state: &State) -> Result<(), Diagnostic> {
         let input = Input { state: state.clone(), memory: None, has_overlap: true, forcings: Vec::new() };
-        let outcome = self.generator.run(&self.program, &input, Run::limited(10 * DEFAULT_STEP_LIMIT));
+        let outcome = self.sample.generator.run(self.program, &input, Run::limited(10 * DEFAULT_STEP_LIMIT));
         let objection = match outcome.halt.as_ref().filter(|_| !outcome.is_defined()) {
             Some(halt) => Some(halt.diagnostic()),
             None => self.race_in(&input, &outcome),
@@ -98,28 +122,28 @@ impl<'m> Sample<'m> {
                 .in_context("on the given input, the code goes wrong from the start")
                 .with_kind(Kind::Unsupported));
         }
-        self.trials.push((input, outcome));
+        self.sample.trials.push((input, outcome));
         Ok(())
     }
 
     fn race_in(&self, input: &Input, outcome: &Outcome) -> Option<Diagnostic> {
-        let race = self.generator.surrounded(input, &Run::limited(0), |surroundings| {
-            self.program.find_race(&input.state, surroundings, outcome, Rivals::Waves)
+        let race = self.sample.generator.with_settings(input, &Run::limited(0), |settings| {
+            find_race(self.program, &input.state, settings, outcome, RaceScope::Waves)
         });
         race.map(|race| race.diagnostic(Kind::Warning))
     }
 
     /// Runs an input and keeps it, unless it fails. Gives the reason if it does.
     fn attempt(&mut self, input: Input, step_limit: u64, budget: &mut Budget) -> Result<(), Cause> {
-        let outcome = self.generator.run(&self.program, &input, Run::limited(step_limit));
+        let outcome = self.sample.generator.run(self.program, &input, Run::limited(step_limit));
         budget.spend(&outcome);
         let Some(halt) = outcome.halt.as_ref().filter(|_| !outcome.is_defined()) else {
-            self.trials.push((input, outcome));
+            self.sample.trials.push((input, outcome));
             return Ok(());
         };
-        self.discarded += 1;
-        if self.failure.is_none() || halt.cause == Cause::Unsupported {
-            self.failure = Some((halt.cause, halt.diagnostic()));
+        self.sample.discarded += 1;
+        if self.sample.failure.is_none() || halt.cause == Cause::Unsupported {
+            self.sample.failure = Some((halt.cause, halt.diagnostic()));
         }
         if halt.cause == Cause::Limit {
             self.cut_off.push((input, outcome.reached.clone()));
@@ -130,11 +154,11 @@ impl<'m> Sample<'m> {
     fn attempt_recipe(
         &mut self,
         recipe: Recipe,
-        crowd: Crowd,
+        launch_size: LaunchSize,
         wave_limit: u64,
         budget: &mut Budget,
     ) -> Result<(), Cause> {
-        let input = self.generator.generate(&self.program, recipe, crowd, &mut self.rng);
+        let input = self.sample.generator.generate(self.program, recipe, launch_size, &mut self.rng);
         let step_limit = wave_limit * self.waves(&input);
         self.attempt(input, step_limit, budget)
     }
@@ -142,36 +166,43 @@ impl<'m> Sample<'m> {
     /// Runs random inputs, leaning away from the kinds that fail.
     fn draw(&mut self, runs: Option<u32>) {
         let wanted = runs.unwrap_or(DEFAULT_RUNS) as usize;
-        let mut budget = self.allowance.for_random_inputs();
+        let mut budget = self.sample.work_limit.for_random_inputs();
         let mut recipes = Recipes::new();
         for attempt in 0..4 * wanted.max(16) {
-            let has_enough = self.trials.len() >= MIN_RUNS || self.step_limit >= MAX_STEP_LIMIT;
-            if self.trials.len() >= wanted || budget.is_spent() && has_enough {
+            let has_enough = self.sample.trials.len() >= MIN_RUNS || self.sample.step_limit >= MAX_STEP_LIMIT;
+            if self.sample.trials.len() >= wanted || budget.is_spent() && has_enough {
                 break;
             }
-            let (recipe, crowd) = recipes.choose(attempt, self.program.has_barrier(), &mut self.rng);
+            let (recipe, launch_size) = recipes.choose(attempt, self.program.summary().has_barrier, &mut self.rng);
             // One thread in many is likelier to spoil a run than one in few.
-            let is_failing = self.discarded as usize > 16 + 4 * self.trials.len();
-            let crowd = if is_failing { pick(&mut self.rng, &[Crowd::One, Crowd::Few, crowd]) } else { crowd };
-            let Err(cause) = self.attempt_recipe(recipe, crowd, self.step_limit, &mut budget) else { continue };
+            let is_failing = self.sample.discarded as usize > 16 + 4 * self.sample.trials.len();
+            let launch_size = if is_failing {
+                pick(&mut self.rng, &[LaunchSize::One, LaunchSize::Few, launch_size])
+            } else {
+                launch_size
+            };
+            let Err(cause) = self.attempt_recipe(recipe, launch_size, self.sample.step_limit, &mut budget) else {
+                continue;
+            };
             recipes.learn(recipe, cause);
-            if cause == Cause::Limit && self.trials.is_empty() && self.discarded > PATIENCE {
-                self.step_limit = self.step_limit.max(MAX_STEP_LIMIT.min(4 * self.step_limit));
+            if cause == Cause::Limit && self.sample.trials.is_empty() && self.sample.discarded > PATIENCE {
+                self.sample.step_limit = self.sample.step_limit.max(MAX_STEP_LIMIT.min(4 * self.sample.step_limit));
             }
         }
     }
 
     /// Gives each pair of arguments each pair of boundary values, as far as the budget goes.
     fn sweep(&mut self) {
-        let mut budget = self.allowance.budget(if self.program.has_loop() { 15 } else { 100 });
-        let (per_thread, uniform) = self.generator.number_counts();
+        let mut budget = self.sample.work_limit.budget(if self.program.summary().has_loop { 15 } else { 100 });
+        let (per_thread, uniform) = self.sample.generator.number_counts();
         let reads_memory = self
+            .sample
             .trials
             .iter()
             .any(|(_, run)| run.memory.pages().any(|(_, page)| page.touched & !page.written & page.inputs != 0));
-        let wave = self.program.func().target.wave.threads() as usize;
+        let wave = self.program.interface().wave.threads() as usize;
         let mut failures = 0;
-        for size in self.generator.sweep_sizes() {
+        for size in self.sample.generator.sweep_sizes() {
             // Threads with values of their own take many rows at once.
             let runs = match uniform {
                 2.. => size * size,
@@ -194,13 +225,14 @@ impl<'m> Sample<'m> {
                 (recipe.integers.max_size, recipe.sweep) = (64, Some(Sweep { size, row, includes_integers }));
                 recipe.memory.guess = pick(&mut self.rng, &Number::GUESSES);
                 recipe.floats.guess = recipe.memory.guess;
-                let crowd = if per_thread > 0 && uniform < 2 && !reads_memory || row % 16 == 1 {
-                    Crowd::Wave
+                let launch_size = if per_thread > 0 && uniform < 2 && !reads_memory || row % 16 == 1 {
+                    LaunchSize::Wave
                 } else {
-                    Crowd::One
+                    LaunchSize::One
                 };
                 failures += u32::from(
-                    self.attempt_recipe(recipe, crowd, self.step_limit / 2, &mut budget) == Err(Cause::Limit),
+                    self.attempt_recipe(recipe, launch_size, self.sample.step_limit / 2, &mut budget)
+                        == Err(Cause::Limit),
                 );
             }
         }
@@ -208,34 +240,36 @@ impl<'m> Sample<'m> {
 
     /// Makes each integer argument in turn a long trip count, and then the integers in memory.
     fn lengthen_loops(&mut self) {
-        if !self.program.has_loop() {
+        if !self.program.summary().has_loop {
             return;
         }
-        let mut budget = self.allowance.budget(20);
-        let mut candidates = Vec::from_iter(0..=self.generator.integer_count().min(16));
+        let mut budget = self.sample.work_limit.budget(20);
+        let mut candidates = Vec::from_iter(0..=self.sample.generator.integer_count().min(16));
         for trips in TRIP_COUNTS {
             candidates.retain(|&number| {
                 let mut recipe = Recipe::plain(Style::Typical, Style::Positive);
                 (recipe.integers.max_size, recipe.trip_count) = (8, Some((number, trips)));
-                let mut input = self.generator.generate(&self.program, recipe, Crowd::One, &mut self.rng);
+                let mut input = self.sample.generator.generate(self.program, recipe, LaunchSize::One, &mut self.rng);
                 (input.state.workgroup, input.state.grid) = ([0; 3], None);
                 let waves = self.waves(&input);
                 let is_done = self.attempt(input, budget.steps_left() / waves.min(4), &mut budget).is_ok();
                 // A loop that strides may not have begun to repeat yet.
                 is_done
                     && (trips < TRIP_COUNTS[2]
-                        || self.trials.last().is_some_and(|(_, run)| run.steps < self.step_limit))
+                        || self.sample.trials.last().is_some_and(|(_, run)| run.steps < self.sample.step_limit))
             });
         }
     }
 
     fn steer(&mut self) {
-        let mut explorer = Explorer::knowing(&self.program, self.allowance, self.trials.iter());
-        explorer.explore(&self.generator, self.step_limit, &mut self.rng, |input, outcome| {
+        let mut explorer = Explorer::knowing(self.program, self.sample.work_limit, self.sample.trials.iter());
+        explorer.explore(&self.sample.generator, self.sample.step_limit, &mut self.rng, |input, outcome| {
             match &outcome.halt {
-                Some(halt) if halt.cause == Cause::Unsupported => self.failure = Some((halt.cause, halt.diagnostic())),
+                Some(halt) if halt.cause == Cause::Unsupported => {
+                    self.sample.failure = Some((halt.cause, halt.diagnostic()))
+                }
                 Some(halt) if halt.cause == Cause::Limit => self.cut_off.push((input, outcome.reached)),
-                _ if outcome.is_defined() => self.trials.push((input, outcome)),
+                _ if outcome.is_defined() => self.sample.trials.push((input, outcome)),
                 _ => {}
             }
             ControlFlow::Continue(())
@@ -244,27 +278,28 @@ impl<'m> Sample<'m> {
 
     /// With `within`, it goes on from the runs that reach one of those blocks, to all that they leave open.
     fn force(&mut self, within: Option<&FixedBitSet>) {
-        let known = self.trials.iter().filter(|(_, run)| within.is_none_or(|blocks| !run.reached.is_disjoint(blocks)));
+        let known =
+            self.sample.trials.iter().filter(|(_, run)| within.is_none_or(|blocks| !run.reached.is_disjoint(blocks)));
         let goal = if within.is_some() { Goal::Decisions } else { Goal::Blocks };
-        Explorer::knowing(&self.program, self.allowance, known).force(
-            &self.generator,
-            self.step_limit,
+        Explorer::knowing(self.program, self.sample.work_limit, known).force(
+            &self.sample.generator,
+            self.sample.step_limit,
             goal,
             &mut self.rng,
             |input, outcome| {
-                self.trials.push((input, outcome));
+                self.sample.trials.push((input, outcome));
                 ControlFlow::Continue(())
             },
         );
     }
 
     fn reached(&self) -> FixedBitSet {
-        self.trials.iter().fold(FixedBitSet::new(), |reached, (_, outcome)| &reached | &outcome.reached)
+        self.sample.trials.iter().fold(FixedBitSet::new(), |reached, (_, outcome)| &reached | &outcome.reached)
     }
 
     /// Some blocks lie in loops that always take long.
     fn finish_what_was_cut_off(&mut self) {
-        let (mut reached, mut budget) = (self.reached(), self.allowance.budget(100));
+        let (mut reached, mut budget) = (self.reached(), self.sample.work_limit.budget(100));
         for (input, blocks) in std::mem::take(&mut self.cut_off) {
             if !blocks.is_subset(&reached) && !budget.is_spent() {
                 let step_limit = budget.steps_left() / 8;
@@ -279,35 +314,37 @@ impl<'m> Sample<'m> {
     fn find_idle_blocks(&mut self) {
         const EXTRA_RUNS: usize = 16;
         const FORCING_ROUNDS: usize = 3;
-        let (mut exercise, mut budget) = (Exercise::new(self.program.func()), self.allowance.budget(50));
+        let (mut exercise, mut budget) = (Exercise::default(), self.sample.work_limit.budget(50));
         self.watch_from(0, &mut exercise);
         for _ in 0..EXTRA_RUNS {
             if !exercise.idle_blocks().is_clear() && !budget.is_spent() {
                 let recipe = Recipe::plain(Style::Typical, pick(&mut self.rng, &[Style::Positive, Style::Typical]));
-                let (crowd, first) =
-                    (pick(&mut self.rng, &[Crowd::Wave, Crowd::Waves, Crowd::Most]), self.trials.len());
-                _ = self.attempt_recipe(recipe, crowd, self.step_limit, &mut budget);
+                let (launch_size, first) = (
+                    pick(&mut self.rng, &[LaunchSize::Wave, LaunchSize::Waves, LaunchSize::Most]),
+                    self.sample.trials.len(),
+                );
+                _ = self.attempt_recipe(recipe, launch_size, self.sample.step_limit, &mut budget);
                 self.watch_from(first, &mut exercise);
             }
         }
         // What reads a block's results may lie on a path that no run has taken together with it.
         for round in 0..FORCING_ROUNDS {
-            let (idle, first) = (exercise.idle_blocks(), self.trials.len());
+            let (idle, first) = (exercise.idle_blocks(), self.sample.trials.len());
             let Some(block) = idle.ones().cycle().nth(round) else { break };
             self.force(Some(&FixedBitSet::from_iter([block])));
             self.watch_from(first, &mut exercise);
         }
-        self.idle_blocks = exercise.idle_blocks();
+        self.sample.idle_blocks = exercise.idle_blocks();
     }
 
     /// Watches those trials from number `first` on that could show something new.
     fn watch_from(&self, first: usize, exercise: &mut Exercise) {
-        let (mut runs, mut budget) = (Vec::from_iter(&self.trials[first..]), self.allowance.budget(50));
+        let (mut runs, mut budget) = (Vec::from_iter(&self.sample.trials[first..]), self.sample.work_limit.budget(50));
         runs.sort_by_key(|(_, run)| (std::cmp::Reverse(run.reached.count_ones(..)), cost(run)));
         for (input, outcome) in runs {
             if exercise.has_new_blocks(outcome) || exercise.has_idle_blocks(outcome) && !budget.is_spent() {
                 exercise.start_run(outcome);
-                self.generator.run(&self.program, input, Run::watched(outcome.steps, exercise));
+                self.sample.generator.run(self.program, input, Run::watched(outcome.steps, exercise));
                 exercise.finish_run();
                 budget.spend_watched(outcome);
             }
@@ -319,36 +356,16 @@ impl<'m> Sample<'m> {
         const LAUNCHES: usize = 3;
         let reached = self.reached().count_ones(..);
         let is_usual = |(input, outcome): &&(Input, Outcome)| {
-            let is_flat = input.state.threads[1..] == [1, 1] || self.program.interface.required_threads.is_some();
+            let is_flat = input.state.threads[1..] == [1, 1] || self.program.interface().required_threads.is_some();
             let is_thorough = 4 * outcome.reached.count_ones(..) >= 3 * reached;
             is_flat
                 && is_thorough
                 && !input.has_overlap
                 && input.forcings.is_empty()
                 && self.waves(input) > 1
-                && self.program.interface.is_entry()
+                && self.program.interface().is_entry()
         };
-        let usual = self.trials.iter().filter(is_usual).take(LAUNCHES);
+        let usual = self.sample.trials.iter().filter(is_usual).take(LAUNCHES);
         usual.map(|(input, outcome)| self.race_in(input, outcome)).collect::<Option<Vec<_>>>()?.into_iter().next()
-    }
-
-    /// A few cheap runs that between them reach every block that any does.
-    pub fn brief_selection(&self) -> Vec<usize> {
-        let (mut reached, mut budget) = (FixedBitSet::new(), self.allowance.budget(3));
-        let mut is_chosen = vec![false; self.trials.len()];
-        for (at, (input, outcome)) in self.trials.iter().enumerate() {
-            if input.memory.is_none() || at < 48 && budget.can_afford(outcome) {
-                budget.spend(outcome);
-                reached.union_with(&outcome.reached);
-                is_chosen[at] = true;
-            }
-        }
-        let mut by_cost = Vec::from_iter(0..self.trials.len());
-        by_cost.sort_by_key(|&at| cost(&self.trials[at].1));
-        for at in by_cost.into_iter() {
-            is_chosen[at] |= !self.trials[at].1.reached.is_subset(&reached);
-            reached.union_with(&self.trials[at].1.reached);
-        }
-        (0..is_chosen.len()).filter(|&at| is_chosen[at]).collect()
     }
 }

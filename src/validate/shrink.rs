@@ -3,27 +3,27 @@
 use std::collections::VecDeque;
 
 use super::inputs::{Generator, Input};
-use crate::interp::{Program, Setting, Space, State};
+use crate::interp::{Executable, RegisterValue, Space, State};
 use crate::target::PhysReg;
 
 /// The first of several ways to drop the threads other than `culprit` that `still_fails` accepts.
 pub(super) fn fewer_threads(
-    program: &Program,
+    program: &dyn Executable,
     input: Input,
     culprit: u32,
     mut still_fails: impl FnMut(&Input) -> bool,
 ) -> Input {
-    let (state, wave) = (&input.state, program.func().target.wave);
+    let (state, wave) = (&input.state, program.interface().wave);
     let exec = state
         .registers
         .iter()
         .find(|setting| setting.reg.overlaps(PhysReg::EXEC))
         .map_or(u64::MAX, |exec| exec.values[0]);
     let (own, first) = (culprit % wave.threads(), exec.trailing_zeros());
-    let least = match program.interface.required_threads {
-        _ if !program.interface.is_entry() => 1,
+    let least = match program.interface().required_threads {
+        _ if !program.interface().is_entry() => 1,
         Some(_) => u32::MAX,
-        None => program.interface.thread_limits.0,
+        None => program.interface().thread_limits.0,
     };
     // The first active thread is the one whose values a scalar takes.
     let company = [
@@ -39,13 +39,13 @@ pub(super) fn fewer_threads(
             state.clone()
         };
         state.registers.retain(|setting| !setting.reg.overlaps(PhysReg::EXEC));
-        state.registers.push(Setting { reg: wave.exec(), values: vec![mask] });
+        state.registers.push(RegisterValue { reg: wave.exec(), values: vec![mask] });
         state
     });
     let mut candidates: Vec<_> = renumbered.collect();
     candidates.splice(candidates.len().min(2)..candidates.len().min(2), masked);
     // Only a call or a graphics shader can start with some of a wave's threads off.
-    let may_have_gaps = !program.interface.is_entry() || program.interface.is_graphics;
+    let may_have_gaps = !program.interface().is_entry() || program.interface().is_graphics;
     candidates
         .retain(|state| may_have_gaps || state.registers.iter().all(|setting| !setting.reg.overlaps(PhysReg::EXEC)));
     let smaller = candidates.into_iter().map(|state| input.with_state(state)).find(|input| still_fails(input));
@@ -56,7 +56,7 @@ pub(super) fn fewer_threads(
 fn keeping(state: &State, threads: &[u32]) -> State {
     let settings = state.registers.iter().filter(|setting| !setting.reg.overlaps(PhysReg::EXEC)).map(|setting| {
         let kept = threads.iter().filter_map(|&thread| setting.value(thread as usize));
-        Setting { reg: setting.reg, values: kept.take(setting.values.len()).collect() }
+        RegisterValue { reg: setting.reg, values: kept.take(setting.values.len()).collect() }
     });
     let exists = |space| !matches!(space, Space::Private(thread) if thread as usize >= threads.len());
     let memory = state.memory.iter().filter(|region| exists(region.start.space)).cloned().collect();

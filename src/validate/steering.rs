@@ -13,10 +13,9 @@ use fastrand::Rng;
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
-use super::budget::{Allowance, cost};
-use super::inputs::{Generator, Input, Palette, Run, pick};
-use crate::interp::{Decision, Executed, Forcing, Observer, Outcome, Program, State};
-use crate::ir::{Function, Inst};
+use super::budget::{WorkLimit, cost};
+use super::inputs::{Distribution, Generator, Input, Run, pick};
+use crate::interp::{Decision, Executable, Forcing, Outcome, State, Watched, Watcher};
 use crate::semantics::Word;
 use crate::target::Relations;
 
@@ -37,8 +36,8 @@ pub(super) enum Goal {
 
 /// What the runs of one function have covered.
 pub(super) struct Explorer<'p, 'm> {
-    program: &'p Program<'m>,
-    allowance: Allowance,
+    program: &'p dyn Executable<'m>,
+    work_limit: WorkLimit,
     /// The viable blocks that no run has reached.
     unreached: FixedBitSet,
     decisions: FixedBitSet,
@@ -47,22 +46,22 @@ pub(super) struct Explorer<'p, 'm> {
 }
 
 impl<'p, 'm> Explorer<'p, 'm> {
-    pub fn new(program: &'p Program<'m>, allowance: Allowance) -> Self {
+    pub fn new(program: &'p dyn Executable<'m>, work_limit: WorkLimit) -> Self {
         Self {
             program,
-            allowance,
-            unreached: program.viable_blocks(),
+            work_limit,
+            unreached: program.summary().viable_blocks.clone(),
             decisions: FixedBitSet::new(),
             corpus: Vec::new(),
         }
     }
 
     pub fn knowing<'r>(
-        program: &'p Program<'m>,
-        allowance: Allowance,
+        program: &'p dyn Executable<'m>,
+        work_limit: WorkLimit,
         runs: impl Iterator<Item = &'r (Input, Outcome<'r>)>,
     ) -> Self {
-        let mut explorer = Self::new(program, allowance);
+        let mut explorer = Self::new(program, work_limit);
         runs.for_each(|(input, outcome)| explorer.learn(input, outcome));
         explorer
     }
@@ -99,8 +98,8 @@ impl<'p, 'm> Explorer<'p, 'm> {
         rng: &mut Rng,
         mut found: impl FnMut(Input, Outcome<'m>) -> ControlFlow<()>,
     ) {
-        let (mut budget, mut for_comparisons) = (self.allowance.budget(150), self.allowance.budget(25));
-        let limit = |input: &Input| wave_limit * input.waves(self.program.func().target.wave);
+        let (mut budget, mut for_comparisons) = (self.work_limit.budget(150), self.work_limit.budget(25));
+        let limit = |input: &Input| wave_limit * input.waves(self.program.interface().wave);
         let mut idle = 0;
         while !self.corpus.is_empty() && !budget.is_spent() {
             idle += 1;
@@ -114,7 +113,7 @@ impl<'p, 'm> Explorer<'p, 'm> {
             let (parent, wants_ties) = (self.parent(rng), !self.has_unreached_blocks() || rng.u8(..8) == 0);
             let (noted, outcome) = self.open_comparisons(generator, parent, limit(parent), wants_ties, rng);
             [&mut budget, &mut for_comparisons].into_iter().for_each(|budget| budget.spend_watched(&outcome));
-            let parent = generator.listing(self.program, parent, outcome.memory.pages());
+            let parent = generator.with_touched_memory(self.program, parent, outcome.memory.pages());
             for _ in 0..CHILDREN {
                 let mut child = parent.clone();
                 self.mutate(generator, &mut child, &noted, rng);
@@ -145,8 +144,8 @@ impl<'p, 'm> Explorer<'p, 'm> {
         rng: &mut Rng,
         mut found: impl FnMut(Input, Outcome<'m>) -> ControlFlow<()>,
     ) {
-        let limit = |input: &Input| wave_limit * input.waves(self.program.func().target.wave);
-        let (mut budget, mut forced) = (self.allowance.budget(100), self.decisions.clone());
+        let limit = |input: &Input| wave_limit * input.waves(self.program.interface().wave);
+        let (mut budget, mut forced) = (self.work_limit.budget(100), self.decisions.clone());
         for _ in 0..FORCED_RUNS {
             if self.corpus.is_empty() || goal == Goal::Blocks && !self.has_unreached_blocks() || budget.is_spent() {
                 return;
@@ -183,8 +182,8 @@ impl<'p, 'm> Explorer<'p, 'm> {
         wants_ties: bool,
         rng: &mut Rng,
     ) -> (Vec<[Word; 2]>, Outcome<'m>) {
-        let (func, seen) = (self.program.func(), &self.decisions);
-        let mut open = OpenComparisons { func, seen, wants_ties, noted: FxHashMap::default(), rng: rng.fork() };
+        let seen = &self.decisions;
+        let mut open = OpenComparisons { seen, wants_ties, noted: FxHashMap::default(), rng: rng.fork() };
         let outcome = generator.run(self.program, input, Run::watched(step_limit, &mut open));
         (open.noted.into_values().collect(), outcome)
     }
@@ -223,11 +222,11 @@ impl<'p, 'm> Explorer<'p, 'm> {
         }
         let mut data = 0;
         generator.edit(&mut input.state, |_, is_data| data += u32::from(is_data));
-        let (palette, changes) = (Palette::any(rng), rng.u32(1..=4) + data / pick(rng, &[1, 2, 8]));
+        let (distribution, changes) = (Distribution::any(rng), rng.u32(1..=4) + data / pick(rng, &[1, 2, 8]));
         input.memory.iter_mut().for_each(|contents| contents.seed = rng.u64(..));
         generator.edit(&mut input.state, |dword, is_data| {
             if is_data && rng.u32(..data) < changes {
-                *dword = generator.draw(palette, rng);
+                *dword = generator.draw(distribution, rng);
             }
         });
     }
@@ -235,26 +234,25 @@ impl<'p, 'm> Explorer<'p, 'm> {
 
 /// Notes the operands of comparisons that have not yet gone every way: the closest pair of each, or any.
 struct OpenComparisons<'o> {
-    func: &'o Function,
     seen: &'o FixedBitSet,
     wants_ties: bool,
-    noted: FxHashMap<Inst, [Word; 2]>,
+    noted: FxHashMap<usize, [Word; 2]>,
     rng: Rng,
 }
 
-impl Observer<'_> for OpenComparisons<'_> {
-    fn step(&mut self, step: &Executed) {
+impl Watcher<'_> for OpenComparisons<'_> {
+    fn step(&mut self, step: &Watched) {
         let ways = &Decision::ALL[..if self.wants_ties { 3 } else { 2 }];
-        let is_settled = || ways.iter().all(|way| self.seen.contains(way.index(step.inst.id)));
-        if !step.is_comparison() || !std::ptr::eq(step.inst.func, self.func) || is_settled() {
+        let is_settled = || ways.iter().all(|way| self.seen.contains(way.index(step.site.index)));
+        if !step.flow.is_comparison || step.is_in_callee || is_settled() {
             return;
         }
         let distance = |[one, other]: &[Word; 2]| one.bits.abs_diff(other.bits);
-        let known = self.noted.get(&step.inst.id).copied();
-        let pairs = Vec::from_iter(step.active.iter().filter_map(|thread| step.compared(thread)).chain(known));
+        let known = self.noted.get(&step.site.index).copied();
+        let pairs = Vec::from_iter(step.active.iter().filter_map(|thread| step.probe.compared(thread)).chain(known));
         let chosen =
             if self.rng.u8(..4) == 0 { self.rng.choice(pairs) } else { pairs.into_iter().min_by_key(distance) };
-        self.noted.extend(chosen.map(|pair| (step.inst.id, pair)));
+        self.noted.extend(chosen.map(|pair| (step.site.index, pair)));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::interp::{Address, Executed, LaneId, Space};
+use crate::interp::{Address, LaneId, Space, Watched};
 
 /// One bit for each label.
 pub(super) type Labels = u128;
@@ -16,24 +16,23 @@ pub(super) struct Taint {
 
 impl Taint {
     /// Whether this is the first that is heard of the step's wave.
-    pub fn is_new_wave(&mut self, step: &Executed) -> bool {
+    pub fn is_new_wave(&mut self, step: &Watched) -> bool {
         let count = self.waves.len();
-        self.waves.entry(step.first_thread()).or_default();
+        self.waves.entry(step.first_thread).or_default();
         self.waves.len() > count
     }
 
-    pub fn of_lane(&self, step: &Executed, lane: LaneId) -> Labels {
-        self.waves.get(&step.first_thread()).and_then(|lanes| lanes.get(lane.index())).copied().unwrap_or(0)
+    pub fn of_lane(&self, step: &Watched, lane: LaneId) -> Labels {
+        self.waves.get(&step.first_thread).and_then(|lanes| lanes.get(lane.index())).copied().unwrap_or(0)
     }
 
-    pub fn of_inputs(&self, step: &Executed) -> Labels {
-        let Some(lanes) = self.waves.get(&step.first_thread()) else { return 0 };
-        let inputs = step.inst.reads().flat_map(|operand| step.lanes(operand));
-        inputs.filter_map(|lane| lanes.get(lane.index())).fold(0, |all, labels| all | labels)
+    pub fn of_inputs(&self, step: &Watched) -> Labels {
+        let Some(lanes) = self.waves.get(&step.first_thread) else { return 0 };
+        step.flow.inputs.iter().filter_map(|lane| lanes.get(lane.index())).fold(0, |all, labels| all | labels)
     }
 
-    pub fn set(&mut self, step: &Executed, lane: LaneId, labels: Labels) {
-        let lanes = self.waves.entry(step.first_thread()).or_default();
+    pub fn set(&mut self, step: &Watched, lane: LaneId, labels: Labels) {
+        let lanes = self.waves.entry(step.first_thread).or_default();
         if lanes.len() <= lane.index() {
             lanes.resize(lane.index() + 1, 0);
         }
@@ -41,15 +40,16 @@ impl Taint {
     }
 
     /// Like [`Self::set`], but the threads that do not take part keep their labels.
-    pub fn merge(&mut self, step: &Executed, lane: LaneId, labels: Labels) {
-        let is_whole = !lane.is_per_thread() || step.is_in_all_threads();
+    pub fn merge(&mut self, step: &Watched, lane: LaneId, labels: Labels) {
+        let is_whole = !lane.is_per_thread || step.is_in_all_threads;
         self.set(step, lane, if is_whole { labels } else { labels | self.of_lane(step, lane) });
     }
 
     /// Carries the labels along if the step only moves lanes, and says whether it does.
-    pub fn follow_moves(&mut self, step: &Executed, merges: bool) -> bool {
-        let Some(moves) = step.moves() else { return false };
-        let moved = Vec::from_iter(moves.map(|(to, from)| (to, from.map_or(0, |from| self.of_lane(step, from)))));
+    pub fn follow_moves(&mut self, step: &Watched, merges: bool) -> bool {
+        let Some(moves) = &step.flow.moves else { return false };
+        let moved =
+            Vec::from_iter(moves.iter().map(|&(to, from)| (to, from.map_or(0, |from| self.of_lane(step, from)))));
         for (lane, labels) in moved {
             if merges { self.merge(step, lane, labels) } else { self.set(step, lane, labels) }
         }
@@ -57,7 +57,7 @@ impl Taint {
     }
 
     /// Leaves `stored` where the step writes to LDS or scratch, and gives the labels of what it reads there.
-    pub fn through_memory(&mut self, step: &Executed, stored: Labels) -> Labels {
+    pub fn through_memory(&mut self, step: &Watched, stored: Labels) -> Labels {
         let mut loaded = 0;
         for touch in step.touches.iter().filter(|touch| touch.address.space != Space::Global) {
             let labels = self.pages.entry(touch.address.page()).or_default();

@@ -3,14 +3,12 @@
 use super::inputs::Input;
 use super::ordering::Problem;
 use super::origin::{History, Symptom};
-use super::pair::{Excuse, Failure, Pair};
+use super::pair::{Dismissal, Failure, Pair};
 use super::refinement::{Difference, compare_memory, counterpart, is_stray, returned_lane};
 use super::shrink;
-use crate::interp::{Address, Executed, NumberType, Observer, PAGE_BYTES, Rivals, State, Touch, only_sends};
-use crate::ir::{Inst, InstRef};
+use crate::interp::{Address, NumberType, PAGE_BYTES, RaceScope, Site, State, Touch, Watched, Watcher};
 use crate::semantics::{BitVector, Word};
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::print_inst;
 
 /// How many steps shrinking may take in all.
 const SHRINKING_STEPS: u64 = 1 << 18;
@@ -22,8 +20,8 @@ pub(crate) struct Witness {
     pub thread: Option<u32>,
     /// The register or the bytes that differ, and the two values. `None` if AFTER faults.
     pub mismatch: Option<Mismatch>,
-    /// The instruction of AFTER where the wrong or undefined bits began, unless that is in a callee.
-    pub origin: Option<Inst>,
+    /// The number of the instruction of AFTER where the wrong or undefined bits began, unless that is in a callee.
+    pub origin: Option<usize>,
     /// The line and text of that instruction, wherever it is.
     pub origin_text: Option<(usize, String)>,
     /// `run` can replay it: neither side meets an instruction whose result was made up.
@@ -50,7 +48,7 @@ impl Witness {
 
 impl<'p> Pair<'p> {
     /// The refutation that `input` leads to, or the reason why the difference on it is none. BEFORE ends within `steps`.
-    pub fn witness(&self, input: &Input, steps: u64) -> Result<Witness, Excuse> {
+    pub fn witness(&self, input: &Input, steps: u64) -> Result<Witness, Dismissal> {
         let first = self.failure(input, steps, 0)?;
         self.check_assumptions(input, &first)?;
         let shows_in_memory = |input: &Input, failure: &Failure| {
@@ -75,7 +73,7 @@ impl<'p> Pair<'p> {
         let attempts = (SHRINKING_STEPS / (failure.old.steps + failure.new.steps + 1)).min(128);
         let plain =
             shrink::plainer_values(self.generator, self.listed(&fewer, &failure), attempts as usize, still_fails);
-        let holds_up = |again: &Failure| self.rule_out_artefacts(&plain, again).is_ok();
+        let holds_up = |again: &Failure<'p>| self.rule_out_artefacts(&plain, again).is_ok();
         let witness = match self.failure(&plain, 2 * steps, 0).ok().filter(holds_up) {
             Some(again) => self.describe(&plain, &again, origin),
             None => self.describe(&fewer, &failure, origin),
@@ -90,17 +88,17 @@ impl<'p> Pair<'p> {
             _ => None,
         };
         let pages = old.memory.pages().chain(new.memory.pages());
-        self.generator.listing(self.before, input, pages.filter(|&(start, _)| Some(start) != stray))
+        self.generator.with_touched_memory(self.before, input, pages.filter(|&(start, _)| Some(start) != stray))
     }
 
     /// The last store to `address`, in AFTER if it makes one.
-    fn last_store(&self, input: &Input, failure: &Failure, address: Address) -> Option<(Touch, Option<InstRef<'p>>)> {
+    fn last_store(&self, input: &Input, failure: &Failure, address: Address) -> Option<(Touch, Option<Site<'p>>)> {
         let find = |program, outcome| {
             let mut finder = LastStore { address, found: None };
             self.watch(program, input, outcome, &mut finder);
             finder.found
         };
-        let in_after = find(self.after, &failure.new).map(|(touch, inst)| (touch, Some(inst)));
+        let in_after = find(self.after, &failure.new).map(|(touch, site)| (touch, Some(site)));
         in_after.or_else(|| find(self.before, &failure.old).map(|(touch, _)| (touch, None)))
     }
 
@@ -115,7 +113,7 @@ impl<'p> Pair<'p> {
         }
     }
 
-    fn origin(&self, input: &Input, failure: &Failure<'p>) -> Option<InstRef<'p>> {
+    fn origin(&self, input: &Input, failure: &Failure<'p>) -> Option<Site<'p>> {
         let symptom = match failure.difference {
             Difference::Fault => Symptom::Fault,
             Difference::Memory { address, .. } => Symptom::Byte(address),
@@ -123,21 +121,21 @@ impl<'p> Pair<'p> {
                 let (part, offset) = counterpart(&failure.new.returned, &failure.old.returned[index], lane)?;
                 Symptom::Returned(part.first_lane + offset)
             }
-            Difference::StrayLoad { inst, .. } => return Some(inst),
+            Difference::StrayLoad { site, .. } => return Some(site),
             Difference::Event(_) | Difference::NoTrap | Difference::Exit { .. } => return None,
         };
         let thread = self.thread(input, failure)?;
-        let (mut old, mut new) = (History::new(thread), History::new(thread));
+        let [mut old, mut new] = [(); 2].map(|()| History::new(thread, self.before.interface().wave.threads()));
         self.watch(self.before, input, &failure.old, &mut old);
         self.watch(self.after, input, &failure.new, &mut new);
         new.origin(symptom, failure.is_undefined(), &old)
     }
 
     /// What differs, and the instruction of AFTER that stores it.
-    fn mismatch(&self, input: &Input, failure: &Failure<'p>) -> Option<(Mismatch, Option<InstRef<'p>>)> {
-        let (place, bits, values, inst) = match failure.difference {
+    fn mismatch(&self, input: &Input, failure: &Failure<'p>) -> Option<(Mismatch, Option<Site<'p>>)> {
+        let (place, bits, values, site) = match failure.difference {
             Difference::Memory { address, .. } => {
-                let (touch, inst) = self.last_store(input, failure, address)?;
+                let (touch, site) = self.last_store(input, failure, address)?;
                 let values = self.generator.with_initial_memory(self.before, input, |initial| {
                     [&failure.old, &failure.new].map(|outcome| {
                         (0..touch.bytes).fold(Word::UNDEFINED, |word, index| {
@@ -147,7 +145,7 @@ impl<'p> Pair<'p> {
                         })
                     })
                 });
-                (format!("the {}-bit value at {}", 8 * touch.bytes, touch.address), 8 * touch.bytes, values, inst)
+                (format!("the {}-bit value at {}", 8 * touch.bytes, touch.address), 8 * touch.bytes, values, site)
             }
             Difference::Register { index, thread, .. } => {
                 let part = &failure.old.returned[index];
@@ -159,64 +157,61 @@ impl<'p> Pair<'p> {
             }
             Difference::Event(event) => {
                 let Problem::Value { slot, expected, actual } = event.problem else { return None };
-                let name = event.in_after?.opcode_name();
+                let name = event.in_after?.opcode();
                 let place = slot.map_or(format!("the value that {name} stores"), |slot| format!("at {name}, {slot}"));
                 let bits = (u64::BITS - expected.known.leading_zeros()).next_multiple_of(8);
                 (place, slot.map_or(bits, |slot| slot.bits()), [expected, actual], event.in_after)
             }
             Difference::Exit { expected: Some(expected), actual } => {
                 let values = [expected, actual.mode?].map(|mode| Word::defined(mode.into()));
-                ("the float mode at the return".into(), 32, values, actual.inst)
+                ("the float mode at the return".into(), 32, values, actual.site)
             }
             _ => return None,
         };
         let [expected, actual] = spelled_apart(values, bits);
-        Some((Mismatch { place, expected, actual }, inst))
+        Some((Mismatch { place, expected, actual }, site))
     }
 
-    fn describe(&self, input: &Input, failure: &Failure<'p>, origin: Option<InstRef<'p>>) -> Witness {
-        let (func, thread) = (self.after.func(), self.thread(input, failure));
+    fn describe(&self, input: &Input, failure: &Failure<'p>, origin: Option<Site<'p>>) -> Witness {
+        let (func, thread) = (self.after.listing(), self.thread(input, failure));
         let (mismatch, store) = self.mismatch(input, failure).unzip();
         let (what, seen_at) = match (&mismatch, failure.difference, &failure.new.halt) {
             (Some(Mismatch { place, expected, actual }), ..) => {
                 (format!("{place} should be {expected} and is {actual}"), store.flatten())
             }
-            (_, Difference::StrayLoad { address, inst, .. }, _) => {
-                (format!("it loads from {address}, which BEFORE does not come near"), Some(inst))
+            (_, Difference::StrayLoad { address, site, .. }, _) => {
+                (format!("it loads from {address}, which BEFORE does not come near"), Some(site))
             }
             (_, Difference::Event(event), _) => (event.describe(), event.in_after),
             (_, Difference::NoTrap, _) => ("BEFORE traps, and it does not".into(), None),
             (_, Difference::Exit { actual, .. }, _) => {
-                ("one version returns, and the other ends the wave".into(), actual.inst)
+                ("one version returns, and the other ends the wave".into(), actual.site)
             }
-            (_, _, Some(halt)) => (
-                format!("it faults where BEFORE does not: {}", halt.message),
-                halt.inst.map(|inst| halt.func.inst(inst)),
-            ),
+            (_, _, Some(halt)) => (format!("it faults where BEFORE does not: {}", halt.message), halt.site),
             _ => ("the results differ".into(), None),
         };
         let whose = thread.map(|thread| format!("in thread {thread}, ")).unwrap_or_default();
         let mut diagnostic =
-            Diagnostic::new(Kind::Finding, format!("`{}` has changed its behaviour: {whose}{what}", func.name));
+            Diagnostic::new(Kind::Finding, format!("`{}` has changed its behaviour: {whose}{what}", func.name()));
         if let Some(origin) = origin {
             let text =
                 if failure.is_undefined() { "the undefined bits begin here" } else { "this is the first to go wrong" };
             diagnostic = diagnostic.label(func.source(), origin.span(), text);
         }
-        match seen_at.filter(|inst| origin.is_none_or(|origin| origin.span() != inst.span())) {
-            Some(inst) => diagnostic = diagnostic.label(func.source(), inst.span(), "the difference shows here"),
+        match seen_at.filter(|site| origin.is_none_or(|origin| origin.span() != site.span())) {
+            Some(site) => diagnostic = diagnostic.label(func.source(), site.span(), "the difference shows here"),
             None if origin.is_none() => {
                 diagnostic = diagnostic.label(
                     func.source(),
-                    func.span,
+                    func.span(),
                     if mismatch.is_some() { "no instruction here writes it" } else { "" },
                 )
             }
             None => {}
         }
         // A race explains the difference better than any one of its effects does.
-        if let Some(race) = self.race(self.after, input, &failure.new, Rivals::Waves) {
-            let context = format!("`{}` has changed its behaviour, and now has a race", func.name);
+        if let Some(race) = self.race(self.after, input, &failure.new, RaceScope::Waves) {
+            let context = format!("`{}` has changed its behaviour, and now has a race", func.name());
             diagnostic = race.diagnostic(Kind::Finding).in_context(&context).with_help(whose + &what);
         }
         Witness {
@@ -225,10 +220,9 @@ impl<'p> Pair<'p> {
             state: self.listed(input, failure).state,
             thread,
             mismatch,
-            origin: origin.filter(|inst| std::ptr::eq(inst.func, func)).map(|inst| inst.id),
-            origin_text: origin
-                .map(|inst| (func.source().line_and_column(inst.span()).0, print_inst(inst).trim().to_owned())),
-            replays: failure.old.uninterpreted.iter().chain(&failure.new.uninterpreted).copied().all(only_sends),
+            origin: origin.filter(|site| site.is_in(func)).map(|site| site.index),
+            origin_text: origin.map(|site| (site.line(), site.text())),
+            replays: failure.old.uninterpreted.iter().chain(&failure.new.uninterpreted).copied().all(Site::only_sends),
             diagnostic,
         }
     }
@@ -248,12 +242,12 @@ fn spelled_apart([expected, actual]: [Word; 2], bits: u32) -> [String; 2] {
 
 struct LastStore<'p> {
     address: Address,
-    found: Option<(Touch, InstRef<'p>)>,
+    found: Option<(Touch, Site<'p>)>,
 }
 
-impl<'p> Observer<'p> for LastStore<'p> {
-    fn step(&mut self, step: &Executed<'_, 'p>) {
+impl<'p> Watcher<'p> for LastStore<'p> {
+    fn step(&mut self, step: &Watched<'_, 'p>) {
         let store = step.touches.iter().rfind(|touch| touch.writes && touch.covers(self.address));
-        self.found = store.map(|&touch| (touch, step.inst)).or(self.found);
+        self.found = store.map(|&touch| (touch, step.site)).or(self.found);
     }
 }

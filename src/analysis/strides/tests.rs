@@ -4,7 +4,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::analysis::{Bounds, bounds};
-use crate::interp::{Address, Executed, Observer, Program, State, Subject, Surroundings};
+use crate::interp::{Address, Executed, Observer, Program, RunSettings, State, Subject};
 use crate::passes::testing::{KERNEL, Kernel, parse};
 use crate::semantics::BitVector;
 use crate::target::Bank;
@@ -118,9 +118,9 @@ fn assert_claims_hold(text: &str, seed: u64) {
     let dwords = [0x10_0000, 0, 0x20_0000, 0].into_iter().chain((0..4).map(|_| rng.u32(..) >> rng.u32(..32)));
     state.kernarg = dwords.flat_map(u32::to_le_bytes).map(Some).collect();
     let memory = |address: Address| fastrand::Rng::with_seed(seed ^ address.offset).u32(..);
-    let surroundings = Surroundings { unlisted_memory: Some(&memory), ..Surroundings::strict(1 << 20) };
+    let surroundings = RunSettings { unlisted_memory: Some(&memory), ..RunSettings::strict(1 << 20) };
     let mut referee = Referee { strides: &strides, bounds: &bounds(&strides.terms, &work_items), text };
-    let outcome = Program::decode(Subject::from(&func)).unwrap().run(&state, surroundings, Some(&mut referee));
+    let outcome = Program::decode(Subject::from(&func)).unwrap().trace(&state, surroundings, Some(&mut referee));
     assert!(outcome.halt.is_none(), "{text}");
 }
 

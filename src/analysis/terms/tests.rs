@@ -7,7 +7,7 @@ use crate::analysis::{DefUse, DivergentFlow};
 use crate::ir::{Function, InstRef, NewInst, Operand, VReg};
 use crate::semantics::{Alu, BitVector, Carries, Defined, Input, Inputs, Mode, Rules, Workspace};
 use crate::syntax::parse_function;
-use crate::target::{File, Flags, Opcode, RegClass, Role, Wave, class};
+use crate::target::{File, Flags, InstDesc, RegClass, Role, Wave, class};
 
 /// One instruction, with a number in each register that it reads.
 struct Case<'c> {
@@ -60,16 +60,16 @@ impl Inputs<Defined> for Case<'_> {
     }
 
     fn read_flags(&self, column: &mut [Defined]) -> Option<()> {
-        column.fill(Defined(self.operand(self.inst.opcode().index_of(Role::Src2)? as u8)? & 1));
+        column.fill(Defined(self.operand(self.inst.desc().index_of(Role::Src2)? as u8)? & 1));
         Some(())
     }
 }
 
 /// Appends `opcode` with random constants, modifiers and registers. Returns what those registers hold.
-fn append(func: &mut Function, opcode: Opcode, rng: &mut Rng) -> Vec<(VReg, u64)> {
+fn append(func: &mut Function, desc: &InstDesc, rng: &mut Rng) -> Vec<(VReg, u64)> {
     let (block, mut values) = (func.layout[0], Vec::new());
     let mut operands = Vec::new();
-    for (index, spec) in opcode.operands().iter().enumerate() {
+    for (index, spec) in desc.operands().iter().enumerate() {
         let number = [rng.u64(..), rng.u64(..70), !rng.u64(..70), rng.u64(..) & 0x0f0f_0f0f][rng.usize(..4)];
         operands.push(match spec.class(Wave::W32) {
             None if spec.takes_constants() || spec.role == Role::Simm16 => Operand::from(number as i64),
@@ -77,7 +77,7 @@ fn append(func: &mut Function, opcode: Opcode, rng: &mut Rng) -> Vec<(VReg, u64)
             Some(_) if spec.takes_constants() && rng.u8(..3) == 0 => Operand::from(number as i64),
             Some(class) => {
                 let vreg = func.new_vreg(RegClass::vgpr(class.lanes()).unwrap_or(class::VGPR_32));
-                if index >= opcode.result_count() {
+                if index >= desc.result_count() {
                     let copy = func.add_inst(&NewInst::copy(vreg, File::VGPR.get(0)));
                     func.blocks[block].insts.push(copy);
                     values.push((vreg, number));
@@ -86,7 +86,7 @@ fn append(func: &mut Function, opcode: Opcode, rng: &mut Rng) -> Vec<(VReg, u64)
             }
         });
     }
-    let inst = func.add_inst(&NewInst::listing(opcode, operands));
+    let inst = func.add_inst(&NewInst::listing(func.isa(), desc.opcode, operands));
     func.blocks[block].insts.push(inst);
     values
 }
@@ -94,10 +94,10 @@ fn append(func: &mut Function, opcode: Opcode, rng: &mut Rng) -> Vec<(VReg, u64)
 #[test]
 fn terms_compute_what_the_semantics_do() {
     let (empty, mut rng, mut understood) = (parse_function("bb.0:"), Rng::with_seed(1), 0);
-    let has_result = |opcode: &Opcode| opcode.is(Flags::SALU | Flags::VALU) && opcode.result_count() > 0;
-    for opcode in Opcode::all().filter(has_result).flat_map(|opcode| [opcode; 12]) {
+    let has_result = |desc: &&InstDesc| desc.is(Flags::SALU | Flags::VALU) && desc.result_count() > 0;
+    for desc in empty.isa().descs().filter(has_result).flat_map(|desc| [desc; 12]) {
         let mut func = empty.clone();
-        let values = append(&mut func, opcode, &mut rng);
+        let values = append(&mut func, desc, &mut rng);
         let inst = func.all_insts().last().unwrap();
         let Some((alu, result)) = Alu::decode(inst).zip(inst.operands()[0].virtual_reg()) else { continue };
         let terms = Terms::new(&func, &DefUse::new(&func), &DivergentFlow::new(&func));
@@ -112,7 +112,8 @@ fn terms_compute_what_the_semantics_do() {
         assert_eq!(
             Defined(actual).field(offset, bits),
             expected[0].low(bits),
-            "{opcode} {:x?} {values:x?}",
+            "{} {:x?} {values:x?}",
+            desc.opcode,
             inst.operands()
         );
         understood += 1;

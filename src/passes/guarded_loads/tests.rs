@@ -1,4 +1,4 @@
-use crate::interp::{Cause, Program, Subject, Surroundings};
+use crate::interp::{Cause, Executable, Program, RunSettings, Subject};
 use crate::passes::Pass;
 use crate::passes::testing::{KERNEL, Kernel, Outcome};
 use crate::validate::{Options, Verdict, validate};
@@ -40,7 +40,7 @@ fn equiv_refutes_the_unsafe_version_as_a_fault() {
     assert!(witness.mismatch.is_none() && witness.thread >= Some(5), "{}", witness.diagnostic());
     let fault = |func| {
         let program = Program::decode(Subject::from(func)).unwrap();
-        program.run(&witness.state, Surroundings::strict(1 << 16), None).halt.map(|halt| halt.cause)
+        program.run(&witness.state, RunSettings::strict(1 << 16), None).halt.map(|halt| halt.cause)
     };
     assert_eq!([&before, &after].map(fault), [None, Some(Cause::Fault)]);
 }

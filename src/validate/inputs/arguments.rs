@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::values::Number;
-use crate::interp::{Interface, Location, Parameter, Setting, State};
+use crate::interp::{Interface, Location, Parameter, RegisterValue, State};
 use crate::llvm_ir::{Scalar, TypeKind, address_space};
 use crate::semantics::{BitVector, Format, Word, low_bits};
 use crate::target::PhysReg;
@@ -218,7 +218,7 @@ impl Arguments {
                     let owners = if self.is_per_thread[at] { threads } else { &threads[..1] };
                     let mask = if reg == PhysReg::SCC { 1 } else { u32::MAX };
                     let values = owners.iter().map(|dwords| u64::from(dwords[at] & mask)).collect();
-                    state.registers.push(Setting { reg, values });
+                    state.registers.push(RegisterValue { reg, values });
                 }
             }
         }

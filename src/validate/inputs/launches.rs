@@ -3,13 +3,13 @@
 use fastrand::Rng;
 
 use super::values::pick;
-use crate::interp::{Interface, Program, Setting, State};
+use crate::interp::{Executable, Interface, RegisterValue, State};
 use crate::ir::Convention;
 use crate::semantics::low_bits;
 
 /// How many threads an input has. Few are cheap, and take few paths at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::validate) enum Crowd {
+pub(in crate::validate) enum LaunchSize {
     One,
     Few,
     Wave,
@@ -23,20 +23,20 @@ pub(in crate::validate) enum Crowd {
 }
 
 /// A state with a launch and nothing else.
-pub(super) fn launch(program: &Program, crowd: Crowd, rng: &mut Rng) -> State {
-    let (interface, wave) = (&program.interface, program.func().target.wave);
+pub(super) fn launch(program: &dyn Executable, launch_size: LaunchSize, rng: &mut Rng) -> State {
+    let (interface, wave) = (program.interface(), program.interface().wave);
     let size = wave.threads();
     let (least, most) = thread_limits(program);
     // Hardware starts a kernel's waves from thread 0 without gaps, but a call may have any EXEC.
     let has_any_exec = !interface.is_entry() || interface.is_graphics;
-    let count = match crowd {
-        Crowd::One => 1,
-        Crowd::Few => rng.u32(2..=4),
-        Crowd::Scattered if !has_any_exec => rng.u32(1..size),
-        Crowd::Wave | Crowd::Scattered => size,
-        Crowd::Waves => pick(rng, &[2 * size, 128, 256]),
-        Crowd::Any => rng.u32(size + 1..=most.max(size + 1)),
-        Crowd::Most => most,
+    let count = match launch_size {
+        LaunchSize::One => 1,
+        LaunchSize::Few => rng.u32(2..=4),
+        LaunchSize::Scattered if !has_any_exec => rng.u32(1..size),
+        LaunchSize::Wave | LaunchSize::Scattered => size,
+        LaunchSize::Waves => pick(rng, &[2 * size, 128, 256]),
+        LaunchSize::Any => rng.u32(size + 1..=most.max(size + 1)),
+        LaunchSize::Most => most,
     };
     let threads = interface.required_threads;
     let mut state = State {
@@ -45,27 +45,27 @@ pub(super) fn launch(program: &Program, crowd: Crowd, rng: &mut Rng) -> State {
     };
     state.last_wave_first = state.thread_count() > size && rng.bool();
     place_in_grid(interface, &mut state, rng);
-    if crowd == Crowd::Scattered && has_any_exec && state.thread_count() == size {
+    if launch_size == LaunchSize::Scattered && has_any_exec && state.thread_count() == size {
         let exec = (rng.u64(..) & rng.u64(..) & low_bits(size) | 1 << rng.u32(1..size)) & !1;
-        state.registers.push(Setting { reg: wave.exec(), values: vec![exec] });
+        state.registers.push(RegisterValue { reg: wave.exec(), values: vec![exec] });
     }
     // Hardware gives inputs to all four threads of a quad, although only some of them cover the primitive.
     if interface.is_graphics && threads.is_none() && state.thread_count() < 4 && most >= 4 {
-        state.registers.push(Setting { reg: wave.exec(), values: vec![low_bits(state.thread_count())] });
+        state.registers.push(RegisterValue { reg: wave.exec(), values: vec![low_bits(state.thread_count())] });
         state.threads = [4, 1, 1];
     }
     state
 }
 
 /// The least and the most threads that are worth a run. A function that cannot tell its waves apart gets one.
-fn thread_limits(program: &Program) -> (u32, u32) {
-    let interface = &program.interface;
-    let has_waves = program.has_barrier() || (0..3).any(|axis| interface.has_thread_id(axis));
+fn thread_limits(program: &dyn Executable) -> (u32, u32) {
+    let interface = program.interface();
+    let has_waves = program.summary().has_barrier || (0..3).any(|axis| interface.has_thread_id(axis));
     match (interface.convention, interface.thread_limits) {
         (Convention::Kernel, limits) => limits,
         (Convention::Shader, limits) if has_waves => limits,
         (_, (_, most)) if has_waves => (1, most),
-        (_, (_, most)) => (1, most.min(program.func().target.wave.threads())),
+        (_, (_, most)) => (1, most.min(program.interface().wave.threads())),
     }
 }
 

@@ -9,16 +9,16 @@ mod values;
 use fastrand::Rng;
 
 use arguments::{Arguments, Field, Purpose, edit_dword};
-pub(super) use launches::Crowd;
+pub(super) use launches::LaunchSize;
 pub(super) use pointers::Pointers;
-use usage::{Usage, Use};
+use usage::Usage;
 use values::{BOUNDARIES, Dictionary, MAIN_BOUNDARIES, boundary};
-pub(super) use values::{Number, Palette, Style, pick};
+pub(super) use values::{Distribution, Number, Style, pick};
 
-use crate::interp::{Address, Forcing, Observer, Outcome, PAGE_BYTES, Page, Program, Recording, Region};
-use crate::interp::{Space, State, Surroundings};
-use crate::ir::{Convention, Function};
-use crate::semantics::{Carries, Latitude, low_bits};
+use crate::interp::{Address, Executable, Forcing, LaneUse, Outcome, PAGE_BYTES, Page, Recording, Region, Watcher};
+use crate::interp::{RunSettings, Space, State};
+use crate::ir::Convention;
+use crate::semantics::{Carries, Nondeterminism, low_bits};
 use crate::target::Wave;
 
 #[derive(Clone, Debug)]
@@ -46,8 +46,8 @@ impl Input {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Contents {
     /// For the buffers that hold indices or bounds, and for the others.
-    integers: Palette,
-    data: Palette,
+    integers: Distribution,
+    data: Distribution,
     /// Otherwise each buffer is filled as one of unknown type, in case its use was misread.
     is_typed: bool,
     pub seed: u64,
@@ -57,9 +57,9 @@ pub(super) struct Contents {
 #[derive(Clone, Copy)]
 pub(super) struct Recipe {
     /// For integer arguments, which are often sizes, and for the others.
-    pub integers: Palette,
-    pub floats: Palette,
-    pub memory: Palette,
+    pub integers: Distribution,
+    pub floats: Distribution,
+    pub memory: Distribution,
     pub pointers: Pointers,
     pub sweep: Option<Sweep>,
     /// The number of an integer argument that is to have this value. Past the last, it is for the buffers of integers.
@@ -68,7 +68,7 @@ pub(super) struct Recipe {
 
 impl Recipe {
     pub fn plain(integers: Style, data: Style) -> Self {
-        let (integers, data) = (Palette::pure(integers), Palette::pure(data));
+        let (integers, data) = (Distribution::pure(integers), Distribution::pure(data));
         Self { integers, floats: data, memory: data, pointers: Pointers::Apart, sweep: None, trip_count: None }
     }
 }
@@ -101,13 +101,12 @@ pub(super) struct Generator {
 }
 
 impl Generator {
-    /// `counterpart` is another version of the function, whose constants are worth trying too.
-    pub fn new(program: &Program, counterpart: Option<&Function>, rng: &mut Rng) -> Self {
+    pub fn new(program: &dyn Executable, constants: Vec<u64>, rng: &mut Rng) -> Self {
         let mut generator = Self {
-            arguments: Arguments::new(&program.interface),
+            arguments: Arguments::new(program.interface()),
             buffers: Vec::new(),
-            dictionary: Dictionary::new([program.func()].into_iter().chain(counterpart)),
-            recording: program.recording(),
+            dictionary: Dictionary::new(constants),
+            recording: program.summary().recording,
         };
         if generator.arguments.fields.iter().any(|field| !field.is_declared) {
             generator.find_pointers(program, rng);
@@ -117,9 +116,9 @@ impl Generator {
     }
 
     /// Gives each dword a value of its own, and sees which turn up in addresses.
-    fn find_pointers(&mut self, program: &Program, rng: &mut Rng) {
+    fn find_pointers(&mut self, program: &dyn Executable, rng: &mut Rng) {
         for style in [Style::Typical, Style::Small, Style::Bits, Style::Boundaries] {
-            let made = self.generate(program, Recipe::plain(style, style), Crowd::Few, rng);
+            let made = self.generate(program, Recipe::plain(style, style), LaunchSize::Few, rng);
             let mut state = State { kernarg: Vec::new(), registers: Vec::new(), ..made.state };
             let dwords = Vec::from_iter((1..=self.arguments.dwords.len() as u32).map(|number| number << 8));
             let threads = vec![dwords; state.thread_count() as usize];
@@ -133,15 +132,15 @@ impl Generator {
         }
     }
 
-    fn find_uses(&mut self, program: &Program, rng: &mut Rng) {
-        let mut usage = Usage::new(&self.arguments, &program.interface);
+    fn find_uses(&mut self, program: &dyn Executable, rng: &mut Rng) {
+        let mut usage = Usage::new(&self.arguments, program.interface());
         for (integers, data) in
             [(Style::Small, Style::Small), (Style::Typical, Style::Typical), (Style::Typical, Style::Small)]
         {
-            for max_size in [64, Palette::MAX_SIZE] {
+            for max_size in [64, Distribution::MAX_SIZE] {
                 let mut recipe = Recipe::plain(integers, data);
                 recipe.integers.max_size = max_size;
-                let mut input = self.generate(program, recipe, Crowd::Few, rng);
+                let mut input = self.generate(program, recipe, LaunchSize::Few, rng);
                 (input.state.workgroup, input.state.grid) = ([0; 3], None);
                 usage.start_run();
                 self.run(program, &input, Run::watched(trial_steps(program), &mut usage));
@@ -149,9 +148,9 @@ impl Generator {
         }
         self.buffers = (0..self.arguments.fields.len()).map(|field| usage.of_buffer(field)).collect();
         let purposes = Vec::from_iter(self.arguments.fields.iter().map(|field| {
-            match field.dwords[0].filter(|_| field.bits == 32).map(|at| usage.of_dword(at)) {
-                Some(Use::Descriptor(word)) if field.limits.range.is_none() => Purpose::Descriptor(word),
-                Some(Use::Integer) if !field.is_declared => Purpose::Number(Number::Integer(32)),
+            match field.dwords[0].filter(|_| field.bits == 32).and_then(|at| usage.of_dword(at)) {
+                Some(LaneUse::Descriptor(word)) if field.limits.range.is_none() => Purpose::Descriptor(word),
+                Some(LaneUse::Integer) if !field.is_declared => Purpose::Number(Number::Integer(32)),
                 _ => field.purpose,
             }
         }));
@@ -177,11 +176,11 @@ impl Generator {
         (per_thread, numbers.count() - per_thread)
     }
 
-    pub fn generate(&self, program: &Program, recipe: Recipe, crowd: Crowd, rng: &mut Rng) -> Input {
+    pub fn generate(&self, program: &dyn Executable, recipe: Recipe, launch_size: LaunchSize, rng: &mut Rng) -> Input {
         let (fields, seed) = (&self.arguments.fields, rng.u64(..));
-        let mut state = launches::launch(program, crowd, rng);
+        let mut state = launches::launch(program, launch_size, rng);
         let targets =
-            pointers::targets(fields, recipe.pointers, program.interface.convention == Convention::Kernel, rng);
+            pointers::targets(fields, recipe.pointers, program.interface().convention == Convention::Kernel, rng);
         let has_own = fields.iter().any(|field| self.arguments.is_per_thread(field));
         let count = if has_own { state.thread_count() } else { 1 };
         let long_field = recipe.trip_count.and_then(|(number, trips)| {
@@ -217,7 +216,7 @@ impl Generator {
         self.arguments.store(&mut state, &threads);
         let integers = match recipe.trip_count {
             Some((_, trips)) if long_field.is_none() => {
-                Palette { max_size: 2 * trips, ..Palette::pure(Style::Typical) }
+                Distribution { max_size: 2 * trips, ..Distribution::pure(Style::Typical) }
             }
             _ if matches!(recipe.memory.style, Style::Typical | Style::Positive) => recipe.integers,
             // Odd floats show nothing if odd indices or bounds beside them keep every loop from running or ending.
@@ -253,13 +252,13 @@ impl Generator {
         }
     }
 
-    pub fn draw(&self, palette: Palette, rng: &mut Rng) -> u32 {
-        palette.draw(Number::Unknown, rng, &self.dictionary) as u32
+    pub fn draw(&self, distribution: Distribution, rng: &mut Rng) -> u32 {
+        distribution.draw(Number::Unknown, rng, &self.dictionary) as u32
     }
 
     /// Gives the workgroup another place in the grid.
-    pub fn move_workgroup(&self, program: &Program, state: &mut State, rng: &mut Rng) {
-        launches::place_in_grid(&program.interface, state, rng);
+    pub fn move_workgroup(&self, program: &dyn Executable, state: &mut State, rng: &mut Rng) {
+        launches::place_in_grid(program.interface(), state, rng);
     }
 
     /// Whether the function's attributes allow an input that has been edited.
@@ -295,48 +294,46 @@ impl Generator {
             Some(&Purpose::Number(number)) if contents.is_typed => number,
             _ => Number::Unknown,
         };
-        let palette = if matches!(number, Number::Integer(_)) { contents.integers } else { contents.data };
-        let number = if number == Number::Unknown { palette.guess } else { number };
+        let distribution = if matches!(number, Number::Integer(_)) { contents.integers } else { contents.data };
+        let number = if number == Number::Unknown { distribution.guess } else { number };
         let within = if number.bits() == 64 { address.offset % 8 } else { 0 };
         let mixed = Rng::with_seed(contents.seed ^ (address.offset - within)).u64(..).wrapping_add(space << 32);
-        (palette.fill(number, &mut Rng::with_seed(mixed), &self.dictionary) >> (8 * within)) as u32
+        (distribution.fill(number, &mut Rng::with_seed(mixed), &self.dictionary) >> (8 * within)) as u32
     }
 
     /// Calls `work` with the surroundings of a run on `input`.
-    pub fn surrounded<T>(&self, input: &Input, run: &Run, work: impl FnOnce(Surroundings) -> T) -> T {
+    pub fn with_settings<T>(&self, input: &Input, run: &Run, work: impl FnOnce(RunSettings) -> T) -> T {
         let unlisted = input.memory.as_ref().map(|contents| |address| self.dword_at(contents, address));
-        work(Surroundings {
+        work(RunSettings {
             step_limit: run.step_limit,
             unlisted_memory: unlisted.as_ref().map(|unlisted| unlisted as &dyn Fn(Address) -> u32),
             salt: Some(run.salt),
             carries: run.carries,
-            latitude: run.latitude,
+            nondeterminism: run.nondeterminism,
             recording: self.recording,
             forcings: &input.forcings,
         })
     }
 
-    pub fn run<'m>(&self, program: &Program<'m>, input: &Input, mut run: Run<'_, 'm>) -> Outcome<'m> {
-        let observer = run.observer.take();
-        self.surrounded(input, &run, |surroundings| program.run(&input.state, surroundings, observer))
+    pub fn run<'m>(&self, program: &dyn Executable<'m>, input: &Input, mut run: Run<'_, 'm>) -> Outcome<'m> {
+        let watcher = run.watcher.take();
+        self.with_settings(input, &run, |settings| program.run(&input.state, settings, watcher))
     }
 
     /// Calls `work` with what says how any page starts out.
     pub fn with_initial_memory<T>(
         &self,
-        program: &Program,
+        program: &dyn Executable,
         input: &Input,
         work: impl FnOnce(&dyn Fn(Address) -> Page) -> T,
     ) -> T {
-        self.surrounded(input, &Run::limited(0), |surroundings| {
-            work(&program.initial_memory(&input.state, surroundings))
-        })
+        self.with_settings(input, &Run::limited(0), |settings| work(&*program.initial_memory(&input.state, settings)))
     }
 
     /// The same input, listing just the dwords of memory that these pages say were touched.
-    pub fn listing<'p>(
+    pub fn with_touched_memory<'p>(
         &self,
-        program: &Program,
+        program: &dyn Executable,
         input: &Input,
         pages: impl Iterator<Item = (Address, &'p Page)>,
     ) -> Input {
@@ -371,8 +368,8 @@ fn is_integer(field: &Field) -> bool {
 }
 
 /// Enough to get once through the function and a few times round its loops.
-fn trial_steps(program: &Program) -> u64 {
-    (1 << 11) + 4 * program.step_count() as u64
+fn trial_steps(program: &dyn Executable) -> u64 {
+    (1 << 11) + 4 * program.summary().steps
 }
 
 /// How to run an input.
@@ -380,16 +377,16 @@ pub(super) struct Run<'o, 'm> {
     pub step_limit: u64,
     pub salt: u64,
     pub carries: Carries,
-    pub latitude: Latitude,
-    pub observer: Option<&'o mut dyn Observer<'m>>,
+    pub nondeterminism: Nondeterminism,
+    pub watcher: Option<&'o mut dyn Watcher<'m>>,
 }
 
 impl<'o, 'm> Run<'o, 'm> {
     pub fn limited(step_limit: u64) -> Self {
-        Self { step_limit, salt: 0, carries: Carries::Bounded, latitude: Latitude::None, observer: None }
+        Self { step_limit, salt: 0, carries: Carries::Bounded, nondeterminism: Nondeterminism::None, watcher: None }
     }
 
-    pub fn watched(step_limit: u64, observer: &'o mut dyn Observer<'m>) -> Self {
-        Self { observer: Some(observer), ..Self::limited(step_limit) }
+    pub fn watched(step_limit: u64, watcher: &'o mut dyn Watcher<'m>) -> Self {
+        Self { watcher: Some(watcher), ..Self::limited(step_limit) }
     }
 }

@@ -2,9 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::ir::Function;
 use crate::semantics::{Format, low_bits};
-use crate::target::OperandType;
 
 /// What an argument or a buffer holds, as far as its type or its use shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +58,7 @@ pub(in crate::validate) const STYLES: [Style; 8] =
 
 /// How the values of one part of an input are drawn.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::validate) struct Palette {
+pub(in crate::validate) struct Distribution {
     pub style: Style,
     /// Otherwise a quarter of the values have any style.
     pub is_pure: bool,
@@ -70,7 +68,7 @@ pub(in crate::validate) struct Palette {
     pub max_size: u32,
 }
 
-impl Palette {
+impl Distribution {
     pub const MAX_SIZE: u32 = 4096;
 
     pub fn pure(style: Style) -> Self {
@@ -185,14 +183,8 @@ pub(super) fn boundary(number: Number, index: usize) -> u64 {
 pub(in crate::validate) struct Dictionary(Vec<u64>);
 
 impl Dictionary {
-    pub fn new<'f>(versions: impl Iterator<Item = &'f Function>) -> Self {
-        let mut constants = vec![0];
-        for inst in versions.flat_map(Function::all_insts) {
-            let is_value =
-                |&(index, _): &(usize, _)| inst.spec(index).is_some_and(|spec| spec.ty != OperandType::Field);
-            let values = inst.operands().iter().enumerate().filter(is_value).filter_map(|(_, operand)| operand.imm());
-            constants.extend(values.map(|value| value as u64));
-        }
+    pub fn new(mut constants: Vec<u64>) -> Self {
+        constants.push(0);
         constants.sort_unstable();
         constants.dedup();
         Self(constants)

@@ -1,6 +1,7 @@
 //! Faults that only some inputs show, and inputs that a function's attributes rule out.
 
 use super::*;
+use crate::interp::State;
 
 /// Stores `%r` for each thread. It has the thread's ids in `%t`, the workgroup's in `%g` and an integer in `%n`.
 fn kernel(attributes: &str, body: &str) -> String {

@@ -2,10 +2,11 @@
 
 mod behaviour;
 mod inputs;
-mod latitude;
+mod nondeterminism;
 
+use super::machine::examine;
 use super::*;
-use crate::interp::{Program, Surroundings};
+use crate::interp::{Executable, Program, RunSettings};
 use crate::ir::Function;
 use crate::source::Source;
 use crate::syntax::{TargetOptions, parse, parse_function};
@@ -73,7 +74,7 @@ fn refuted(before: &str, after: &str) -> Witness {
     let Verdict::Refuted(witness) = judge(before, after) else { panic!("{:?}", judge(before, after)) };
     let replay = |body| {
         let func = function(body);
-        let outcome = Program::decode((&func).into()).unwrap().run(&witness.state, Surroundings::strict(1 << 20), None);
+        let outcome = Program::decode((&func).into()).unwrap().run(&witness.state, RunSettings::strict(1 << 20), None);
         (outcome.halt.is_none(), Vec::from_iter(witness.state.memory.iter().map(|region| outcome.contents(region))))
     };
     assert!(!witness.replays || replay(before).0 && replay(before) != replay(after));

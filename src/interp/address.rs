@@ -1,0 +1,56 @@
+//! Address spaces, and addresses in them.
+
+use std::fmt;
+
+/// The bytes in a page: one for each bit of a mask.
+pub(crate) const PAGE_BYTES: u64 = 64;
+
+/// The high dwords of the flat addresses that lead to LDS and to scratch.
+pub(crate) const LOCAL_APERTURE: u64 = 0x1_0000;
+pub(crate) const PRIVATE_APERTURE: u64 = 0x2_0000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Space {
+    Global,
+    /// LDS.
+    Local,
+    /// The scratch memory of one thread of the workgroup.
+    Private(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Address {
+    pub space: Space,
+    pub offset: u64,
+}
+
+impl Address {
+    pub fn global(offset: u64) -> Self {
+        Self { space: Space::Global, offset }
+    }
+
+    pub fn plus(self, bytes: u64) -> Self {
+        Self { offset: self.offset.wrapping_add(bytes), ..self }
+    }
+
+    /// The start of the page that holds this byte.
+    pub fn page(self) -> Self {
+        Self { offset: self.offset & !(PAGE_BYTES - 1), ..self }
+    }
+
+    /// Where this byte lies in its page, and how many of the `bytes` from here on lie in that page.
+    pub(super) fn within_page(self, bytes: u32) -> (usize, u32) {
+        let index = self.offset % PAGE_BYTES;
+        (index as usize, bytes.min((PAGE_BYTES - index) as u32))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.space {
+            Space::Global => write!(out, "address {:#x}", self.offset),
+            Space::Local => write!(out, "LDS address {:#x}", self.offset),
+            Space::Private(_) => write!(out, "scratch address {:#x}", self.offset),
+        }
+    }
+}

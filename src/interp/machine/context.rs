@@ -1,0 +1,98 @@
+//! All that an operation can read and change.
+
+use std::ptr;
+
+use super::launch::Image;
+use super::linked::{Linked, Routine};
+use super::wavefront::Wavefront;
+use crate::interp::outcome::Stop;
+use crate::interp::{Cause, Decision, Event, EventKind, Outcome, Recording, RunSettings, State, ThreadMask, Touch};
+use crate::ir::{Block, Id, Inst, InstRef};
+use crate::semantics::Word;
+use crate::target::Flags;
+
+/// An endless loop would otherwise fill the machine's own memory before its steps ran out.
+const MAX_EVENTS: u64 = 1 << 20;
+
+/// What the waves share.
+pub(super) struct Workgroup<'r, 'm> {
+    pub program: &'r Linked<'m>,
+    pub state: &'r State,
+    pub settings: RunSettings<'r>,
+    pub image: Image<'r>,
+    pub outcome: Outcome<'m>,
+    /// The accesses of the current step, if somebody is looking.
+    pub touches: Option<Vec<Touch>>,
+}
+
+impl Workgroup<'_, '_> {
+    /// How far apart to put stack objects.
+    pub fn spacing(&self) -> u64 {
+        self.settings.salt.unwrap_or(0) % 64
+    }
+}
+
+/// Where a wave goes after a step.
+pub(super) enum Next {
+    Continue,
+    Jump(Block),
+    /// On, after a read that may be waiting for another wave.
+    Polled,
+    /// On, once all the other waves wait as well.
+    Wait,
+}
+
+/// What an operation works on.
+pub(super) struct Context<'c, 'r, 'm> {
+    pub group: &'c mut Workgroup<'r, 'm>,
+    pub wave: &'c mut Wavefront,
+    pub routine: &'c Routine<'m>,
+    /// The instruction that is being executed. Some steps that end a block have none.
+    pub inst: Option<Inst>,
+    pub block: Block,
+    /// The threads that take part.
+    pub active: ThreadMask,
+}
+
+impl<'m> Context<'_, '_, 'm> {
+    pub fn inst(&self) -> Option<InstRef<'m>> {
+        self.inst.map(|inst| self.routine.func.inst(inst))
+    }
+
+    /// Notes which ways a comparison went, from its result as a thread mask.
+    pub fn note_decision(&mut self, mask: Word, has_tie: bool) {
+        let Some(inst) = self.inst.filter(|_| ptr::eq(self.routine, &self.group.program.routines[0])) else { return };
+        // A scalar comparison counts even while no thread is active.
+        let threads = if self.active.is_empty() && self.inst().is_some_and(|inst| inst.is(Flags::SALU)) {
+            1
+        } else {
+            self.active.0
+        };
+        let happened = [(!mask).bits & threads != 0, mask.bits & threads != 0, has_tie && threads != 0];
+        for (decision, _) in Decision::ALL.into_iter().zip(happened).filter(|&(_, has_happened)| has_happened) {
+            self.group.outcome.decisions.insert(decision.index(inst.index()));
+        }
+    }
+
+    /// Adds to the events of a thread of this wave, if the run records any.
+    pub fn record(&mut self, thread: usize, kind: EventKind) -> Result<(), Stop> {
+        let is_output = matches!(kind, EventKind::Call(..) | EventKind::Opaque(..));
+        let needed = if is_output { Recording::Outputs } else { Recording::Effects };
+        let Some(inst) = self.inst().filter(|_| self.group.settings.recording >= needed) else {
+            return Ok(());
+        };
+        let outcome = &mut self.group.outcome;
+        outcome.events.resize(self.group.state.thread_count() as usize, Vec::new());
+        outcome.event_count += match &kind {
+            EventKind::Call(_, arguments) | EventKind::Opaque(_, arguments) => 1 + arguments.len() as u64 / 4,
+            _ => 1,
+        };
+        if let Some(events) = outcome.events.get_mut(self.wave.first_thread as usize + thread) {
+            events.push(Event { site: inst.into(), kind });
+        }
+        match outcome.event_count {
+            ..MAX_EVENTS => Ok(()),
+            _ => Err(Stop::new(Cause::Limit, format!("no end after {MAX_EVENTS} accesses, calls or effects"))),
+        }
+    }
+}

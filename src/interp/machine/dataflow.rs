@@ -1,0 +1,212 @@
+//! Describes the steps of a run of MIR to a [`Watcher`].
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use super::decode::{Code, Step};
+use super::linked::Routine;
+use super::observer::{Executed, Observer, lanes_of};
+use super::ops::{Compute, Op, Sync};
+use super::place::{Place, Source};
+use crate::analysis::{Lists, lanes_read};
+use crate::interp::{Dataflow, LaneId, LaneUse, MemorySemantics, Probe, Returned, Synchronization, Watched, Watcher};
+use crate::ir::{Function, Id, IdSet, Inst, InstRef, RegFlags, RegOperand, VRegName};
+use crate::semantics::{BitVector, Format, Word};
+use crate::target::{Addressing, Flags, PhysReg, Role};
+
+/// Passes each step on to a watcher.
+pub(super) struct Relay<'r, 'm> {
+    /// By function, and then by step.
+    pub flows: &'r [Vec<Dataflow>],
+    pub watcher: &'r mut dyn Watcher<'m>,
+}
+
+impl<'m> Observer<'m> for Relay<'_, 'm> {
+    fn step(&mut self, executed: &Executed<'_, 'm>) {
+        let &Executed { inst, active, touches, step, position, wave, .. } = executed;
+        self.watcher.step(&Watched {
+            site: inst.into(),
+            block: step.block.index(),
+            is_in_callee: position.code != 0,
+            first_thread: wave.first_thread,
+            active,
+            is_in_all_threads: active.covers(wave.launched),
+            touches,
+            flow: &self.flows[position.code][position.step],
+            probe: executed,
+        });
+    }
+}
+
+impl Probe for Executed<'_, '_> {
+    fn value(&self, lane: LaneId, thread: usize) -> Word {
+        Executed::value(self, lane, thread)
+    }
+
+    fn compared(&self, thread: usize) -> Option<[Word; 2]> {
+        let Op::Compute(compute) = &self.step.op else { return None };
+        let bits = compute.is_comparison().then(|| self.inst.opcode().comparison())??.bits;
+        Some(compute.operands().map(|source| self.wave.read(source, thread).low(bits)))
+    }
+
+    fn gives_only_nans(&self) -> bool {
+        let gives_nans = |compute: &Compute| {
+            let is_nan = |format: Format, thread| {
+                self.wave.read(compute.result(), thread).low(format.bits()).bits == format.nan()
+            };
+            compute.alu().result_format().is_some_and(|format| self.active.iter().all(|thread| is_nan(format, thread)))
+        };
+        let computations = self.step.op.computations();
+        !computations.is_empty() && computations.iter().all(gives_nans)
+    }
+
+    fn argument_lanes(&self, reg: PhysReg) -> Vec<LaneId> {
+        Place::physical(reg).lane_ids().collect()
+    }
+}
+
+/// One for each step of a function.
+pub(super) fn dataflows(routine: &Routine, code: &Code) -> Vec<Dataflow> {
+    let useful = useful_instructions(routine.func);
+    let describe = |step: &Step| {
+        let inst = routine.func.inst(step.inst?);
+        Some(Describer { routine, step, inst }.dataflow(useful.contains(inst.id)))
+    };
+    code.steps.iter().map(|step| describe(step).unwrap_or_default()).collect()
+}
+
+#[derive(Clone, Copy)]
+struct Describer<'d> {
+    routine: &'d Routine<'d>,
+    step: &'d Step,
+    inst: InstRef<'d>,
+}
+
+impl Describer<'_> {
+    fn lanes(self, operand: RegOperand) -> impl Iterator<Item = LaneId> {
+        lanes_of(self.routine, self.step, operand)
+    }
+
+    fn dataflow(self, is_useful: bool) -> Dataflow {
+        let (op, names) = (&self.step.op, self.names());
+        if let Op::Transfer(transfer) = op {
+            let first_lane =
+                |source| if let Source::Register(place) = source { Place::lane_ids(place).next() } else { None };
+            let moves = transfer.moves().filter_map(|(to, from)| Some((to.lane_ids().next()?, first_lane(from))));
+            return Dataflow { moves: Some(moves.collect()), names, ..Dataflow::default() };
+        }
+        let is_comparison = matches!(op, Op::Compute(compute) if compute.is_comparison());
+        Dataflow {
+            moves: None,
+            inputs: self.inst.reads().flat_map(|operand| self.lanes(operand)).collect(),
+            needed: self.needed(),
+            uses: self.uses(is_comparison),
+            stored: self.stored(),
+            outputs: self.outputs(),
+            names,
+            is_comparison,
+            computes_float: op.computations().iter().any(|compute| compute.alu().result_format().is_some()),
+            is_useful,
+            is_observable: match op {
+                Op::Call(_) | Op::Return(_) | Op::Control(_) | Op::Mode(_) => true,
+                Op::Opaque(opaque) if opaque.is_event() => true,
+                _ => self.step.writes_exec,
+            },
+            semantics: if let Op::Memory(access) = op { access.semantics } else { MemorySemantics::empty() },
+            synchronization: match op {
+                Op::Sync(Sync::Barrier) => Some(Synchronization::Barrier),
+                Op::Sync(_) => Some(Synchronization::Fence),
+                _ => None,
+            },
+        }
+    }
+
+    fn needed(self) -> Vec<(u32, LaneId)> {
+        let is_state = |operand: &RegOperand| operand.overlaps(PhysReg::EXEC) || operand.overlaps(PhysReg::MODE);
+        let (mut needed, mut position) = (Vec::new(), 0);
+        for (index, operand) in self.inst.regs().filter(|(_, operand)| operand.is_use() && !is_state(operand)) {
+            let wanted = lanes_read(self.inst, index).moved_down(operand.sub.offset());
+            let lanes =
+                (0..).zip(self.lanes(operand)).filter(|&(offset, _)| operand.reads() && wanted.0 >> offset & 1 != 0);
+            needed.extend(lanes.map(|(offset, lane)| (Returned::number(position) + offset, lane)));
+            position += u32::from(self.inst.spec(index).is_none());
+        }
+        needed
+    }
+
+    fn uses(self, is_comparison: bool) -> Vec<(LaneId, LaneUse)> {
+        let (inst, mut uses) = (self.inst, Vec::new());
+        for compute in self.step.op.computations() {
+            for (index, source) in compute.sources().into_iter().enumerate() {
+                if let (Source::Register(place), Some(format)) = (source, compute.alu().source_format(index)) {
+                    uses.extend(place.lane_ids().map(|lane| (lane, LaneUse::Float(format))));
+                }
+            }
+        }
+        let addresses =
+            [Role::Vaddr, Role::Addr, Role::Soffset, Role::Saddr].into_iter().filter_map(|role| inst.reg(role));
+        let integers = addresses.chain(inst.reads().filter(|_| is_comparison));
+        uses.extend(integers.flat_map(|operand| self.lanes(operand)).map(|lane| (lane, LaneUse::Integer)));
+        if inst.desc().access().is_some_and(|access| matches!(access.addressing, Addressing::Buffer { .. })) {
+            let descriptor = inst.reg(if inst.is(Flags::SMEM) { Role::Sbase } else { Role::Srsrc });
+            let lanes = descriptor.into_iter().flat_map(|operand| self.lanes(operand));
+            uses.extend(lanes.zip(0..8).map(|(lane, index)| (lane, LaneUse::Descriptor(index / 2))));
+        }
+        uses
+    }
+
+    fn stored(self) -> Vec<Option<LaneId>> {
+        let data = [Role::Vdata, Role::Data0, Role::Data1].into_iter().filter_map(|role| self.inst.reg(role));
+        let lanes = data.flat_map(|operand| {
+            self.lanes(operand).map(move |lane| (operand.is_use() && operand.reads()).then_some(lane))
+        });
+        lanes.skip(self.inst.desc().access().and_then(|access| access.lane).unwrap_or(0) as usize).collect()
+    }
+
+    fn outputs(self) -> Vec<LaneId> {
+        // An implicit definition of a tuple only says that the tuple is live, unless a call makes it.
+        let is_real = |def: &RegOperand| {
+            let is_tuple = def.physical_reg().is_some_and(|reg| reg.place().is_some());
+            !(is_tuple && def.is(RegFlags::IMPLICIT)) || self.inst.is(Flags::CALL)
+        };
+        self.inst.defs().filter(is_real).flat_map(|def| self.lanes(def)).collect()
+    }
+
+    fn names(self) -> Vec<(LaneId, u64)> {
+        let (func, mut names) = (self.inst.func, Vec::new());
+        for vreg in self.inst.defs().filter_map(RegOperand::virtual_reg) {
+            let name = match func.vregs[vreg].name {
+                VRegName::Number(number) => FxBuildHasher.hash_one(number),
+                VRegName::Named(text) => FxBuildHasher.hash_one(func.text(text)),
+            };
+            names.extend(self.lanes(vreg.into()).zip(0..).map(|(lane, offset)| (lane, name.wrapping_add(offset))));
+        }
+        names
+    }
+}
+
+/// The instructions with a result that is not dead code.
+fn useful_instructions(func: &Function) -> IdSet<Inst> {
+    let defs = func.all_insts().flat_map(|inst| inst.defs().filter_map(move |def| Some((def.virtual_reg()?, inst.id))));
+    let writers = Lists::new(func.vregs.len(), &Vec::from_iter(defs));
+    let has_effect = |inst: &InstRef| inst.is(Flags::STORES | Flags::SIDE_EFFECTS | Flags::TERMINATOR | Flags::CALL);
+    let writes_named_register =
+        |inst: &InstRef| inst.result().is_some_and(|def| def.physical_reg().is_some() && !def.is(RegFlags::DEAD));
+    let decides = |inst: &InstRef| inst.opcode().comparison().is_some() && inst.result().is_none();
+    let mut pending = Vec::from_iter(
+        func.all_insts().filter(|inst| has_effect(inst) || writes_named_register(inst) || decides(inst)),
+    );
+    let (mut useful, mut seen) = (IdSet::default(), IdSet::default());
+    while let Some(inst) = pending.pop() {
+        // A constant is the same on every input, and selection leaves many in lanes that nothing reads.
+        let is_computed = inst.reads().any(|read| !read.is(RegFlags::IMPLICIT));
+        if inst.result().is_some() && is_computed && !has_effect(&inst) {
+            useful.insert(inst.id);
+        }
+        for vreg in inst.reads().filter_map(|read| read.virtual_reg()).filter(|&vreg| seen.insert(vreg)) {
+            pending.extend(writers[vreg].iter().map(|&writer| func.inst(writer)));
+        }
+    }
+    useful
+}

@@ -1,0 +1,362 @@
+//! Lays a function's blocks out as steps.
+//!
+//! PHIs and the control-flow pseudo-opcodes mean what LLVM later makes of them. A predecessor
+//! copies each PHI's input to a hidden register, under its own EXEC. Threads that rejoin in a block
+//! do so before anything else in it.
+//!
+//! ```text
+//! bb.2:                                 EXEC |= %mask
+//!   %3 = PHI %1, %bb.0, %2, %bb.1       %3 = hidden
+//!   SI_END_CF %mask
+//! ```
+
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
+
+use super::globals::Globals;
+use super::linked::Routine;
+use super::operands::Operands;
+use super::ops::{self, Condition, Control, LostLanes, Op, Transfer, lost_lanes};
+use super::place::{Place, Source};
+use super::preserved::Preserved;
+use super::subject::{Declarations, Subject};
+use super::wave_modes::{WaveMode, clears_exec};
+use crate::analysis::{Cfg, LaneTransfer};
+use crate::ir::{Block, Function, Id, IdVec, Inst, InstRef, Operand, Reg, RegOperand};
+use crate::target::{Family, Flags, op};
+
+pub(super) struct Step {
+    pub op: Op,
+    /// The instruction that this is, or is part of. Some steps that end a block have none.
+    pub inst: Option<Inst>,
+    pub block: Block,
+    /// Inactive threads take part as well.
+    pub whole_wave: bool,
+    pub writes_exec: bool,
+    /// The instruction's results are in place after this step.
+    pub completes: bool,
+    /// The block begins here, or threads may just have become active in it.
+    pub may_reach_block: bool,
+}
+
+impl Step {
+    /// A jump that only ends a block counts too, or an empty loop would never reach the limit.
+    pub fn counts(&self) -> bool {
+        self.completes || matches!(self.op, Op::Control(_))
+    }
+}
+
+/// The instructions of one function, in the form that runs.
+pub(super) struct Code {
+    pub steps: Vec<Step>,
+    /// The position in `steps` at which each block starts.
+    pub starts: IdVec<Block, usize>,
+    /// Blocks whose work depends on EXEC, so that running one without a thread shows nothing.
+    pub needs_threads: FixedBitSet,
+    pub has_loop: bool,
+}
+
+/// A PHI's input from one predecessor.
+#[derive(Clone, Copy)]
+struct Incoming {
+    phi: Inst,
+    operand: usize,
+    hidden: Place,
+}
+
+struct Decoder<'d> {
+    func: &'d Function,
+    operands: Operands<'d>,
+    cfg: Cfg,
+    steps: Vec<Step>,
+    block: Block,
+    /// By predecessor and successor.
+    incoming: FxHashMap<(Block, Block), Vec<Incoming>>,
+    hidden: FxHashMap<Inst, Place>,
+    needs_threads: FixedBitSet,
+    /// Holds EXEC while one instruction runs in another mode.
+    outer_exec: Option<Place>,
+    /// See [`Self::may_drop_helpers`].
+    helpers_dropped_in: Option<Block>,
+}
+
+pub(super) fn function<'m>(
+    subject: Subject<'m>,
+    ir: &dyn Declarations,
+    globals: &mut Globals,
+    first_lane: u32,
+) -> (Routine<'m>, Code) {
+    let (func, declaration) = (subject.func, subject.declaration());
+    let mut decoder = Decoder {
+        func,
+        operands: Operands::new(subject, ir, globals, first_lane),
+        cfg: Cfg::new(func),
+        steps: Vec::with_capacity(func.inst_count()),
+        block: func.layout[0],
+        incoming: FxHashMap::default(),
+        hidden: FxHashMap::default(),
+        needs_threads: FixedBitSet::with_capacity(func.blocks.len()),
+        outer_exec: None,
+        helpers_dropped_in: None,
+    };
+    decoder.collect_phis();
+    let mut starts = IdVec::filled(func.blocks.len(), 0);
+    for (position, &block) in func.layout.iter().enumerate() {
+        (starts[block], decoder.block) = (decoder.steps.len(), block);
+        decoder.body();
+        decoder.fall_through(func.layout.get(position + 1).copied(), declaration);
+    }
+    let Decoder { operands: Operands { vregs, locals, frame, .. }, steps, needs_threads, cfg, .. } = decoder;
+    let preserved = Preserved::new(subject, ir);
+    let has_loop = cfg.order.iter().any(|&block| starts_loop(&cfg, block));
+    (Routine { func, vregs, locals, frame, preserved }, Code { steps, starts, needs_threads, has_loop })
+}
+
+impl Decoder<'_> {
+    fn collect_phis(&mut self) {
+        for &block in &self.func.layout {
+            for phi in self.func.block_insts(block).filter(|inst| inst.is_phi()) {
+                let result = self.operands.place_at(phi, 0).unwrap_or(Place::NOWHERE);
+                let hidden = self.operands.temporary(result.lanes, result.per_thread);
+                self.hidden.insert(phi.id, hidden);
+                for (operand, _, from) in phi.incoming() {
+                    self.incoming.entry((from, block)).or_default().push(Incoming { phi: phi.id, operand, hidden });
+                }
+            }
+        }
+    }
+
+    /// Adds a step, between two that switch EXEC if its instruction is to run in another mode.
+    fn push(&mut self, inst: Option<InstRef>, op: Op) -> &mut Step {
+        let can_switch = |inst: &InstRef| {
+            !matches!(op, Op::Control(_) | Op::Kill(_))
+                && !ops::writes_exec(*inst)
+                && inst.opcode() != op::V_SET_INACTIVE_B32
+        };
+        let Some(mode) = inst.filter(can_switch).and_then(|inst| self.operands.modes.of(inst)) else {
+            return self.push_step(inst, op);
+        };
+        let lanes = self.operands.exec().lanes;
+        let saved = *self.outer_exec.get_or_insert_with(|| self.operands.temporary(lanes, false));
+        self.push_step(None, Op::Control(Control::enter(mode, saved, self.operands.live_mask)));
+        let index = self.steps.len();
+        self.push_step(inst, op).may_reach_block = false;
+        self.push_step(None, Op::Control(Control::restore(saved)));
+        &mut self.steps[index]
+    }
+
+    fn push_step(&mut self, inst: Option<InstRef>, op: Op) -> &mut Step {
+        let whole_wave = inst.is_some_and(ops::is_whole_wave);
+        let writes_exec = op.writes_exec() || inst.is_some_and(ops::writes_exec);
+        self.helpers_dropped_in.take_if(|_| writes_exec);
+        let (inst, block) = (inst.map(|inst| inst.id), self.block);
+        let may_reach_block = self.steps.last().is_none_or(|last| last.block != block || last.writes_exec);
+        self.steps.push(Step { op, inst, block, whole_wave, writes_exec, completes: false, may_reach_block });
+        self.steps.last_mut().expect("just pushed")
+    }
+
+    fn body(&mut self) {
+        let (func, block) = (self.func, self.block);
+        let insts: Vec<_> = func.block_insts(block).collect();
+        let (body, terminators) = insts.split_at(func.terminators_start(block));
+        let (phis, body): (Vec<InstRef>, Vec<InstRef>) = body.iter().partition(|inst| inst.is_phi());
+        let (scalar_phis, vector_phis): (Vec<_>, Vec<_>) =
+            phis.into_iter().partition(|phi| !self.hidden[&phi.id].per_thread);
+
+        let body = self.start_threads(body);
+        scalar_phis.into_iter().for_each(|phi| self.phi(phi, false));
+        let mut rejoined = self.rejoin(&insts);
+        // Threads that have left a loop still need the values that its header gave them.
+        let all_threads = !starts_loop(&self.cfg, block);
+        vector_phis.into_iter().for_each(|phi| self.phi(phi, all_threads));
+        let mut has_no_threads = false;
+        for inst in body {
+            // llc ends a killed wave with an export for no thread, which must not count as an effect.
+            if !(has_no_threads && inst.is(Flags::EXPORT)) {
+                self.instruction(inst, &mut rejoined);
+            }
+            if ops::writes_exec(inst) {
+                has_no_threads = clears_exec(inst);
+            }
+        }
+        func.successors(block).for_each(|to| self.feed_phis(to, true));
+
+        // The branch of a pseudo-opcode comes after the copies that follow it as terminators.
+        let mut postponed = None;
+        for &inst in terminators {
+            if inst.is(Flags::BRANCH | Flags::RETURN) {
+                postponed.take().into_iter().for_each(|(inst, branch)| self.branch(inst, branch));
+            }
+            let branch = Control::branch(&mut self.operands, inst);
+            if matches!(inst.opcode(), op::SI_IF | op::SI_ELSE | op::SI_LOOP) {
+                self.instruction(inst, &mut rejoined);
+                postponed = branch.map(|branch| (inst, branch));
+            } else if let Some(branch) = branch {
+                self.branch(inst, branch);
+            } else {
+                self.instruction(inst, &mut rejoined);
+            }
+        }
+        postponed.into_iter().for_each(|(inst, branch)| self.branch(inst, branch));
+    }
+
+    /// Does what si-wqm will put at the start of the block. Returns the rest of `body`.
+    fn start_threads<'f>(&mut self, mut body: Vec<InstRef<'f>>) -> Vec<InstRef<'f>> {
+        body.retain(|&inst| {
+            let control = Control::initial_exec(&mut self.operands, inst);
+            control.map(|control| self.push(Some(inst), Op::Control(control)).completes = true).is_none()
+        });
+        let (live, exec) = (self.operands.live_mask, self.operands.exec());
+        if self.block == self.func.layout[0] && self.operands.modes.has_live_mask {
+            self.push(None, Op::Transfer(Transfer::copy(live, exec.into())));
+        }
+        if self.block == self.func.layout[0] && self.operands.modes.has_helpers {
+            self.push(None, Op::Control(Control::enter(WaveMode::WholeQuads, Place::NOWHERE, live)));
+        }
+        body
+    }
+
+    /// Restores EXEC for each `SI_END_CF` and `SI_ELSE` whose mask is known on entry to the block.
+    /// Returns those instructions, with what EXEC was before.
+    fn rejoin(&mut self, insts: &[InstRef]) -> FxHashMap<Inst, Place> {
+        let mut rejoined = FxHashMap::default();
+        if !insts.iter().any(|inst| matches!(inst.opcode(), op::SI_END_CF | op::SI_ELSE)) {
+            return rejoined;
+        }
+        // For each register that the block has written so far, what it is a copy of.
+        let mut written: FxHashMap<Reg, Option<RegOperand>> = FxHashMap::default();
+        for &inst in insts.iter().filter(|inst| !inst.is_phi()) {
+            let on_entry = |read: RegOperand| {
+                written.get(&read.reg).map_or(Some(read), |copied| copied.filter(|_| read.sub.is_whole()))
+            };
+            let input = inst.explicit_operands().iter().filter_map(|operand| operand.reg()).find(|reg| reg.is_use());
+            let input = input.and_then(on_entry);
+            if let (op::SI_END_CF | op::SI_ELSE, Some(mask)) = (inst.opcode(), input) {
+                rejoined.insert(inst.id, self.restore_exec(inst, self.operands.read(inst, mask)));
+            }
+            let copied = |def: RegOperand| input.filter(|_| inst.opcode() == op::COPY && def.sub.is_whole());
+            written.extend(inst.defs().map(|def| (def.reg, copied(def))));
+        }
+        rejoined
+    }
+
+    fn restore_exec(&mut self, inst: InstRef, mask: Source) -> Place {
+        let saved = self.operands.temporary(self.operands.exec().lanes, false);
+        self.push(Some(inst), Op::Control(Control::Rejoin { saved, mask })).completes = inst.opcode() == op::SI_END_CF;
+        saved
+    }
+
+    fn phi(&mut self, phi: InstRef, all_threads: bool) {
+        let result = self.operands.place_at(phi, 0).unwrap_or(Place::NOWHERE);
+        let step = self.push(Some(phi), Op::Transfer(Transfer::copy(result, self.hidden[&phi.id].into())));
+        (step.whole_wave, step.completes) = (step.whole_wave || all_threads, true);
+        self.forget(phi, lost_lanes(&self.operands, phi, |_| false));
+    }
+
+    /// Fills the hidden registers of the vector PHIs of `to`, or of its scalar ones.
+    fn feed_phis(&mut self, to: Block, per_thread: bool) {
+        let inputs = self.incoming.get(&(self.block, to)).into_iter().flatten();
+        let inputs: Vec<_> = inputs.filter(|input| input.hidden.per_thread == per_thread).copied().collect();
+        for Incoming { phi, operand, hidden } in inputs {
+            let phi = self.func.inst(phi);
+            let moved = LaneTransfer::of(phi).and_then(|transfer| transfer.move_from(operand));
+            let op = ops::lane_moves(&self.operands, phi, hidden, moved.into_iter());
+            self.push(Some(phi), op.into());
+        }
+    }
+
+    fn instruction(&mut self, inst: InstRef, rejoined: &mut FxHashMap<Inst, Place>) {
+        self.may_drop_helpers(inst);
+        if matches!(inst.opcode(), op::SI_END_CF | op::SI_ELSE) && !rejoined.contains_key(&inst.id) {
+            let mask = self.operands.source_at(inst, inst.desc().result_count()).unwrap_or(Source::UNDEFINED);
+            rejoined.insert(inst.id, self.restore_exec(inst, mask));
+        }
+        let mut op = match inst.opcode() {
+            op::SI_END_CF => None,
+            op::SI_ELSE => self
+                .operands
+                .place_at(inst, 0)
+                .map(|result| Op::Control(Control::Else { result, before: rejoined[&inst.id] })),
+            _ => Op::decode(&mut self.operands, inst),
+        };
+        let mut lost = lost_lanes(&self.operands, inst, |lane| op.as_ref().is_some_and(|op| op.gives_value_to(lane)));
+        if let Some(Op::Compute(compute)) = &mut op {
+            compute.take_over_forgetting(&mut lost);
+        }
+        if let Some(op) = op {
+            let is_vector = inst.is(Flags::VALU | Flags::VMEM | Flags::DS) && !inst.is(Flags::SPILL);
+            if is_vector {
+                self.needs_threads.insert(self.block.index());
+            }
+            self.push(Some(inst), op).completes = true;
+        }
+        self.forget(inst, lost);
+        if ops::writes_exec(inst) {
+            let switches_all_on =
+                matches!(inst.opcode(), op::ENTER_STRICT_WWM | op::S_OR_SAVEEXEC_B32 | op::S_OR_SAVEEXEC_B64)
+                    && inst.operands()[1].imm() == Some(-1);
+            self.operands.saved_exec = inst.result().filter(|_| switches_all_on).map(|saved| saved.reg);
+        }
+        self.operands.bytes_since_getpc = match inst.opcode().family() {
+            Family::S_GETPC_B64 => 0,
+            _ => self.operands.bytes_since_getpc.wrapping_add(bytes(inst)),
+        };
+    }
+
+    /// Threads that rejoin may be helpers, so this is needed again after each change of EXEC.
+    fn may_drop_helpers(&mut self, inst: InstRef) {
+        if self.operands.modes.is_past_helpers(inst) && self.helpers_dropped_in != Some(self.block) {
+            self.push(None, Op::Control(Control::enter(WaveMode::Either, Place::NOWHERE, self.operands.live_mask)));
+            self.helpers_dropped_in = Some(self.block);
+        }
+    }
+
+    fn forget(&mut self, inst: InstRef, lanes: LostLanes) {
+        if !lanes.is_empty() {
+            self.push(Some(inst), Op::Transfer(Transfer::forgetting(lanes)));
+        }
+    }
+
+    fn branch(&mut self, inst: InstRef, (condition, target): (Condition, Option<Block>)) {
+        self.may_drop_helpers(inst);
+        // A long branch computes its target, and only the block's edges name it.
+        let only_successor =
+            (self.func.successors(self.block).count() == 1).then(|| self.func.blocks[self.block].successors[0].to);
+        let op = match target.or(only_successor) {
+            Some(target) => {
+                self.feed_phis(target, false);
+                Op::Control(Control::Branch { condition, target })
+            }
+            None => Op::Unsupported("the target of this branch is not known".into()),
+        };
+        self.push(Some(inst), op).completes = !matches!(inst.opcode(), op::SI_IF | op::SI_ELSE | op::SI_LOOP);
+    }
+
+    fn fall_through(&mut self, next: Option<Block>, declaration: &Function) {
+        let control = match next {
+            Some(target) if self.func.successors(self.block).any(|to| to == target) => {
+                self.feed_phis(target, false);
+                Control::Branch { condition: Condition::Always, target }
+            }
+            // A shader's epilogue is appended to its last block.
+            None if let Some(exit) = ops::return_to_epilogue(&self.operands, self.block) => {
+                self.push(None, Op::Return(exit));
+                return;
+            }
+            // Tests that people write often just stop. From a compiler, that would be `unreachable`.
+            None if declaration.signature.is_none() => Control::End,
+            _ => Control::Unreachable,
+        };
+        self.push(None, Op::Control(control));
+    }
+}
+
+fn starts_loop(cfg: &Cfg, block: Block) -> bool {
+    cfg.predecessors[block].iter().any(|&from| cfg.position(from) >= cfg.position(block))
+}
+
+/// The size of what stands between `S_GETPC_B64` and its relocations: additions with literals, and waits.
+fn bytes(inst: InstRef) -> u32 {
+    let has_literal = inst.operands().iter().any(|operand| matches!(operand, Operand::Symbol(_)));
+    inst.desc().bytes() + 4 * u32::from(has_literal)
+}

@@ -1,0 +1,45 @@
+//! Half of a [`Word`], as a register holds it in one thread.
+
+use crate::semantics::Word;
+
+/// The bits are in the low half and the mask of defined bits in the high half, so that one vector lane holds both. The
+/// default is undefined.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Dword(u64);
+
+impl Dword {
+    pub const ONES: Self = Self(u64::MAX);
+
+    /// The bits that are set in both, and defined in both.
+    pub fn and(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    pub fn low_of(word: Word) -> Self {
+        Self(word.bits & 0xffff_ffff | word.known << 32)
+    }
+
+    /// With nothing defined above it.
+    pub fn word(self) -> Word {
+        Word { bits: self.0 & 0xffff_ffff, known: self.0 >> 32 }
+    }
+
+    pub fn known(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    /// This dword with the bits of `mask` taken from `other`.
+    pub fn with_bits(self, mask: u32, other: Self) -> Self {
+        let both_halves = u64::from(mask) << 32 | u64::from(mask);
+        Self(self.0 & !both_halves | other.0 & both_halves)
+    }
+
+    pub fn rotated(self, amount: u32) -> Self {
+        Self(u64::from(self.known().rotate_left(amount)) << 32 | u64::from((self.0 as u32).rotate_left(amount)))
+    }
+
+    pub fn below(self, high: Self) -> Word {
+        let (low, high) = (self.word(), high.word());
+        Word { bits: low.bits | high.bits << 32, known: low.known | high.known << 32 }
+    }
+}

@@ -1,0 +1,123 @@
+//! The addresses and contents of globals.
+//!
+//! An address follows from the name alone, so two versions of a module agree on it.
+
+use std::hash::BuildHasher;
+
+use compact_str::CompactString;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::subject::Declarations;
+use crate::interp::{PAGE_BYTES, Page};
+use crate::llvm_ir::{Content, Variable, address_space};
+use crate::semantics::Word;
+
+/// What every `S_GETPC_B64` gives. Code has no addresses here, and relocations count from this one.
+pub(super) const PROGRAM_COUNTER: u64 = 0x3000_0000_0000_0000;
+
+/// Each global has 4 GiB to itself, with its entry in the global offset table at the end.
+const FIRST_ADDRESS: u64 = 0x4000_0000_0000_0000;
+const TABLE_ENTRY: u64 = 0xffff_ff00;
+
+#[derive(Default)]
+struct Contents {
+    size: u64,
+    is_constant: bool,
+    /// In order of offset, with zeros between. `None` if another module defines the variable.
+    chunks: Option<Vec<(u64, Vec<u8>)>>,
+}
+
+pub(super) struct Globals {
+    by_address: FxHashMap<u64, Contents>,
+    /// Names that are not variables, and that nobody has yet looked for a function behind.
+    functions: Vec<(CompactString, u64)>,
+    /// The LDS that the kernel declares. What is allocated at launch follows it.
+    pub lds_bytes: u64,
+    /// Where that begins, for the variables that the code has named so far.
+    pub dynamic_lds_start: u64,
+}
+
+impl Globals {
+    pub fn new(lds_bytes: u64) -> Self {
+        Self { by_address: FxHashMap::default(), functions: Vec::new(), lds_bytes, dynamic_lds_start: lds_bytes }
+    }
+
+    /// The address of `@name`, or of its table entry. `None` if its definition cannot be read.
+    pub fn address(&mut self, ir: &dyn Declarations, name: &str, table_entry: bool) -> Option<u64> {
+        let (name, addend) = ir.global(name).ok()?.and_then(|global| global.aliasee).unwrap_or((name, 0));
+        if table_entry && addend != 0 {
+            return None;
+        }
+        let variable = |name| match ir.global(name).ok()? {
+            Some(global) if global.aliasee.is_some() => None,
+            global => Some(global.and_then(|global| global.variable.as_ref())),
+        };
+        if let Some(lds) = variable(name)?.filter(|variable| variable.address_space == address_space::LDS) {
+            let address = lds.absolute_address.unwrap_or(self.lds_bytes.next_multiple_of(lds.align));
+            self.dynamic_lds_start = self.dynamic_lds_start.max(address.min(u32::MAX.into()));
+            return Some(address.wrapping_add_signed(addend));
+        }
+        let mut pending = vec![name];
+        while let Some(name) = pending.pop() {
+            if self.by_address.contains_key(&address_of(name)) {
+                continue;
+            }
+            let contents = variable(name)?.map(|variable| contents(variable, &mut pending));
+            if contents.is_none() {
+                self.functions.push((name.into(), address_of(name)));
+            }
+            self.by_address.insert(address_of(name), contents.unwrap_or_default());
+        }
+        Some(address_of(name).wrapping_add_signed(addend) + if table_entry { TABLE_ENTRY } else { 0 })
+    }
+
+    /// Whether `address` lies within a variable, or is its entry in the table.
+    pub fn contains(&self, address: u64) -> bool {
+        let offset = address & u64::from(u32::MAX);
+        self.by_address.get(&(address - offset)).is_some_and(|contents| offset < contents.size || offset == TABLE_ENTRY)
+    }
+
+    pub fn next_function(&mut self) -> Option<(CompactString, u64)> {
+        self.functions.pop()
+    }
+
+    /// Maps what lies in the page at `start`. With `constants_only`, variables stay as the page has them.
+    pub fn map(&self, page: &mut Page, start: u64, constants_only: bool) {
+        let base = start >> 32 << 32;
+        let Some(Contents { size, is_constant, chunks }) = self.by_address.get(&base) else { return };
+        page.map(start, base + TABLE_ENTRY, 8, false, |at| Word::defined(base >> (8 * at)));
+        match chunks {
+            Some(chunks) if *is_constant || !constants_only => {
+                page.map(start, base, *size, false, |_| Word::ZERO);
+                let within = start - base;
+                let first = chunks.partition_point(|(offset, _)| *offset <= within).saturating_sub(1);
+                let end = (within + PAGE_BYTES).min(*size);
+                for (offset, bytes) in chunks[first..].iter().take_while(|(offset, _)| *offset < end) {
+                    let len = (bytes.len() as u64).min(size - offset);
+                    page.map(start, base + offset, len, false, |at| Word::defined(bytes[at as usize].into()));
+                }
+            }
+            None if !constants_only => page.map(start, base, *size, false, |_| Word::UNDEFINED),
+            _ => {}
+        }
+    }
+}
+
+fn address_of(name: &str) -> u64 {
+    FIRST_ADDRESS | FxBuildHasher.hash_one(name) >> 34 << 32
+}
+
+/// Adds the globals that the initializer points at to `referenced`.
+fn contents<'s>(variable: &Variable<'s>, referenced: &mut Vec<&'s str>) -> Contents {
+    let mut bytes = |content: &Content<'s>| match *content {
+        Content::Bytes(ref bytes) => bytes.clone(),
+        Content::Address { global, addend } => {
+            referenced.push(global);
+            address_of(global).wrapping_add_signed(addend).to_le_bytes().into()
+        }
+    };
+    let chunks = variable.initializer.as_ref();
+    let chunks = chunks.map(|chunks| chunks.iter().map(|chunk| (chunk.offset, bytes(&chunk.content))).collect());
+    let is_constant = variable.is_constant && !variable.is_externally_initialized;
+    Contents { size: variable.size.min(TABLE_ENTRY), is_constant, chunks }
+}

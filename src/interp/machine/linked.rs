@@ -1,0 +1,37 @@
+//! A program's functions and globals, with their registers and addresses, but without their instructions.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::frame::Frame;
+use super::globals::Globals;
+use super::place::Place;
+use super::preserved::Preserved;
+use crate::interp::Interface;
+use crate::ir::{Function, IdVec, VReg};
+use crate::semantics::Mode;
+
+/// What a wave must know to enter a function and to leave it.
+pub(super) struct Routine<'m> {
+    pub func: &'m Function,
+    pub vregs: IdVec<VReg, Place>,
+    /// All the lanes that belong to this function alone.
+    pub locals: Place,
+    pub frame: Frame,
+    pub preserved: Preserved,
+}
+
+pub(super) struct Linked<'m> {
+    pub interface: Interface,
+    /// The function itself, then those that it may call.
+    pub routines: Vec<Routine<'m>>,
+    /// The position in `routines` of the function at each address.
+    pub routine_at: FxHashMap<u64, usize>,
+    pub globals: Globals,
+    /// How many lanes a wave needs, for physical registers and for those of all functions.
+    pub lanes: u32,
+    pub mode: Mode,
+    /// The LDS that the counterpart declares and this kernel does not. No made-up launch provides it.
+    pub lds_given_up: Range<u64>,
+}

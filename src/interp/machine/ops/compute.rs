@@ -1,0 +1,338 @@
+//! Applies an ALU operation to the active threads, or once where all threads would compute the same.
+//!
+//! It first tries plain numbers, which are several times as fast. If the operation reads an undefined bit, it starts
+//! again with words.
+
+use super::dpp::Dpp;
+use super::lost::LostLanes;
+use crate::interp::ThreadMask;
+use crate::interp::machine::concrete::{Concrete, fill_column};
+use crate::interp::machine::operands::Operands;
+use crate::interp::machine::place::{Place, Source};
+use crate::interp::machine::wavefront::Wavefront;
+use crate::ir::{InstRef, Operand};
+use crate::semantics::{
+    Alu, BitVector, Defined, FlagPort, Input, Inputs, MAX_THREADS, Nondeterminism, Placement, Word, Workspace,
+};
+use crate::target::{Comparison, Flags};
+use crate::verify::encoded_bits;
+
+/// How a register holds an operation's one-bit input or result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum FlagForm {
+    /// SCC.
+    Bit,
+    /// A bit for each thread.
+    Mask,
+    /// All ones or zero, as scalar pseudo-opcodes have it. Any set bit counts as true.
+    Spread,
+    /// It becomes undefined.
+    Dead,
+}
+
+pub(in crate::interp::machine) struct Compute {
+    alu: Alu,
+    sources: [Source; 3],
+    old: Source,
+    flag_in: Option<(Source, FlagForm)>,
+    result: Place,
+    flag_out: Option<(Place, FlagForm)>,
+    dpp: Option<Box<Dpp>>,
+    comparison: Option<Comparison>,
+}
+
+impl Compute {
+    pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Self> {
+        Self::new(operands, inst, inst.is(Flags::SALU | Flags::VALU).then(|| Alu::decode(inst))??)
+    }
+
+    /// The halves of a dual-issue pair.
+    pub(super) fn decode_pair(operands: &mut Operands, inst: InstRef) -> Option<[Self; 2]> {
+        let [x, y] = Alu::decode_dual(inst)?;
+        Some([Self::new(operands, inst, x)?, Self::new(operands, inst, y)?])
+    }
+
+    fn new(operands: &mut Operands, inst: InstRef, alu: Alu) -> Option<Self> {
+        let (ports, alu) = (alu.ports, alu.with_flags(operands.implied_flags));
+        let mut sources = [Source::UNDEFINED; 3];
+        for (number, index) in
+            ports.sources.into_iter().enumerate().filter_map(|(number, index)| Some((number, index?)))
+        {
+            sources[number] = match inst.operands()[usize::from(index)] {
+                Operand::Imm(value) => {
+                    Source::Constant(Word::new(alu.constant(number, value), encoded_bits(inst, index.into(), value)))
+                }
+                operand => operands.source(inst, operand)?,
+            };
+        }
+        let mask_form = if inst.is(Flags::VALU) { FlagForm::Mask } else { FlagForm::Spread };
+        let flag_in = match ports.flag_in {
+            Some(FlagPort::Scc) => Some((operands.scc_source(inst), FlagForm::Bit)),
+            Some(FlagPort::Vcc) => Some((operands.vcc_source(inst), FlagForm::Mask)),
+            Some(FlagPort::Operand(index)) => Some((operands.source_at(inst, index.into())?, mask_form)),
+            None => None,
+        };
+        let flag_out = match ports.flag_out {
+            Some(FlagPort::Scc) => Some((operands.scc_result(inst), FlagForm::Bit)),
+            Some(FlagPort::Vcc) => Some((operands.vcc(), FlagForm::Mask)),
+            Some(FlagPort::Operand(index)) => Some((operands.place_at(inst, index.into())?, mask_form)),
+            None => None,
+        };
+        Some(Self {
+            alu,
+            sources,
+            old: ports.old.map_or(Some(Source::UNDEFINED), |index| operands.source_at(inst, index.into()))?,
+            flag_in,
+            result: ports.value.map_or(Some(Place::NOWHERE), |index| operands.place_at(inst, index.into()))?,
+            flag_out,
+            comparison: ports.value.is_none().then(|| inst.opcode().comparison()).flatten(),
+            dpp: if inst.is(Flags::DPP) { Some(Box::new(Dpp::decode(operands, inst)?)) } else { None },
+        })
+    }
+
+    pub fn is_comparison(&self) -> bool {
+        self.alu.ports.value.is_none()
+    }
+
+    pub fn alu(&self) -> &Alu {
+        &self.alu
+    }
+
+    /// What each of the operation's arguments reads.
+    pub fn sources(&self) -> [Source; 3] {
+        self.sources
+    }
+
+    pub fn result(&self) -> Place {
+        self.result
+    }
+
+    /// The first two sources.
+    pub fn operands(&self) -> [Source; 2] {
+        [self.sources[0], self.sources[1]]
+    }
+
+    pub fn writes(&self, lane: Place) -> bool {
+        self.result.overlaps(lane) || self.flag_out.is_some_and(|(place, _)| place.overlaps(lane))
+    }
+
+    /// If `lost` is just the flag, as it is for most scalar work, that need be neither computed nor forgotten apart.
+    pub fn take_over_forgetting(&mut self, lost: &mut LostLanes) {
+        let Some((place, _)) = self.flag_out.filter(|_| !self.is_comparison()) else { return };
+        if place.each_lane().eq(lost.iter().copied()) {
+            (self.flag_out, self.alu.ports.flag_out) = (Some((place, FlagForm::Dead)), None);
+            lost.clear();
+        }
+    }
+
+    pub fn has_per_thread_flag(&self) -> bool {
+        self.flag_out.is_some_and(|(place, _)| place.per_thread)
+    }
+
+    /// The incoming flag of each active thread, as a mask.
+    #[inline]
+    fn flags_in(&self, wave: &Wavefront, active: ThreadMask) -> Word {
+        let Some((source, form)) = self.flag_in else { return Word::ZERO };
+        let flag = |thread| match form {
+            FlagForm::Spread => wave.read(source, thread).low(wave.size.threads()).is_nonzero(),
+            _ => wave.read(source, thread).bit(0),
+        };
+        match form {
+            FlagForm::Mask => wave.mask(source),
+            // Scalar work that is done for each thread takes that thread's own carry.
+            FlagForm::Spread if self.result.per_thread => wave.mask(source),
+            _ if wave.registers.agree(source, active) => flag(active.first()).sign_extended(1),
+            _ => active.ballot(flag),
+        }
+    }
+
+    /// Returns the flags, with a bit for each active thread, and whether a comparison had equal operands.
+    #[inline(never)]
+    pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask, scratch: &mut AluScratch) -> (Word, bool) {
+        let results = self.evaluate(wave, active, scratch, 0);
+        self.store(wave, active, &scratch.values[0], &results);
+        (results.flags, results.has_tie)
+    }
+
+    /// Both halves read before either writes.
+    pub(super) fn execute_pair(halves: &[Self; 2], wave: &mut Wavefront, active: ThreadMask, scratch: &mut AluScratch) {
+        let results = [0, 1].map(|half| halves[half].evaluate(wave, active, scratch, half));
+        (0..2).for_each(|half| halves[half].store(wave, active, &scratch.values[half], &results[half]));
+    }
+
+    /// Leaves the values in `scratch.values[half]`.
+    #[inline(always)]
+    fn evaluate(&self, wave: &Wavefront, active: ThreadMask, scratch: &mut AluScratch, half: usize) -> Results {
+        let flags_in = self.flags_in(wave, active);
+        let agree = |&source: &Source| wave.registers.agree(source, active);
+        let is_uniform =
+            self.sources.iter().all(agree) && agree(&self.old) && self.dpp.is_none() && active.agree_in(flags_in);
+        let threads = match &self.dpp {
+            Some(dpp) => dpp.routed(active),
+            None if is_uniform => ThreadMask::only(active.first()),
+            None => active,
+        };
+        let (inputs, count) = (Reader { compute: self, wave, active, threads, flags_in }, threads.count());
+        let Values { numbers, words } = &mut scratch.values[half];
+        let are_defined = wave.nondeterminism == Nondeterminism::None
+            && self.alu.eval(&inputs, wave.rules, &mut scratch.defined, &mut numbers[..count]).is_some();
+        let (mut flags, has_tie) = if are_defined {
+            self.flags_out(threads, &scratch.defined)
+        } else {
+            self.evaluate_words(&inputs, &mut scratch.words, &mut scratch.has_poison, &mut words[..count]);
+            self.flags_out(threads, &scratch.words)
+        };
+        if let Some(placement) = self.alu.placement {
+            if are_defined {
+                words.iter_mut().zip(&numbers[..count]).for_each(|(word, &number)| *word = number.into());
+            }
+            self.place(wave, threads, placement, words);
+        }
+        if !wave.forcings.is_empty() {
+            flags = self.forced(wave, threads, flags);
+        }
+        if is_uniform {
+            flags = flags.bit(active.first() as u32).sign_extended(1);
+        }
+        Results { threads, is_uniform, are_numbers: are_defined && self.alu.placement.is_none(), flags, has_tie }
+    }
+
+    #[inline(never)]
+    fn evaluate_words(
+        &self,
+        inputs: &Reader,
+        workspace: &mut Workspace<Word>,
+        has_poison: &mut bool,
+        values: &mut [Word],
+    ) {
+        let Wavefront { rules, nondeterminism, .. } = *inputs.wave;
+        let evaluated = match nondeterminism {
+            Nondeterminism::None => self.alu.eval(inputs, rules, workspace, values),
+            _ => self.alu.eval_freely(inputs, rules, nondeterminism, has_poison, workspace, values),
+        };
+        evaluated.expect("a word can stand for whatever a register holds");
+    }
+
+    /// The flags of the last evaluation as a thread mask, and whether it was a comparison with a tie.
+    #[inline]
+    fn flags_out<V: Concrete>(&self, threads: ThreadMask, workspace: &Workspace<V>) -> (Word, bool) {
+        if self.alu.ports.flag_out.is_none() && !self.alu.ports.writes_exec {
+            return (Word::ZERO, false);
+        }
+        (threads.gather(workspace.flags()), self.is_comparison() && workspace.has_tie(threads.count()))
+    }
+
+    /// Turns narrow results into all that their register is to hold.
+    fn place(&self, wave: &Wavefront, threads: ThreadMask, placement: Placement, values: &mut [Word]) {
+        for (value, thread) in values.iter_mut().zip(threads.iter()) {
+            let rest = if placement.keeps_rest { wave.read(self.old, thread).only_low(32) } else { Word::UNDEFINED };
+            *value = rest.with_field(placement.offset, placement.bits, *value);
+        }
+    }
+
+    #[cold]
+    fn forced(&self, wave: &Wavefront, threads: ThreadMask, flags: Word) -> Word {
+        let Some(comparison) = self.comparison else { return flags };
+        threads.ballot(|thread| {
+            let operands = self.operands().map(|source| wave.read(source, thread).low(comparison.bits));
+            let relation = wave.forcings.iter().find_map(|forcing| forcing.relation_of(operands));
+            relation.map_or(flags.bit(thread as u32), |relation| comparison.predicate.contains(relation).into())
+        })
+    }
+
+    #[inline(always)]
+    fn store(&self, wave: &mut Wavefront, active: ThreadMask, values: &Values, results: &Results) {
+        let &Results { threads, is_uniform, are_numbers, flags, .. } = results;
+        match (is_uniform, are_numbers) {
+            _ if self.result.lanes == 0 => {}
+            (true, true) => wave.registers.fill(self.result, active, values.numbers[0].into()),
+            (true, false) => wave.registers.fill(self.result, active, values.words[0]),
+            (false, true) => wave.write_each(self.result, threads, &values.numbers[..threads.count()]),
+            (false, false) => wave.write_each(self.result, threads, &values.words[..threads.count()]),
+        }
+        if let Some(dpp) = &self.dpp {
+            for thread in ThreadMask(active.0 & !threads.0).iter() {
+                wave.registers.fill(self.result, ThreadMask::only(thread), wave.read(dpp.old, thread));
+            }
+        }
+        let mask = flags & Word::defined(active.0);
+        match self.flag_out {
+            None => {}
+            Some((place, FlagForm::Dead)) => wave.registers.fill(place, active, Word::UNDEFINED),
+            Some((place, FlagForm::Mask)) => wave.set(place, mask),
+            Some((place, form)) => {
+                let spread = |flag: Word| if form == FlagForm::Spread { flag.sign_extended(1) } else { flag };
+                wave.write_with(place, active, is_uniform, |thread| spread(flags.bit(thread as u32)));
+            }
+        }
+        if self.alu.ports.writes_exec {
+            wave.set(wave.exec_place(), mask);
+        }
+    }
+}
+
+/// Room for what ALU operations compute, so that no step has to make or clear its own.
+pub(in crate::interp::machine) struct AluScratch {
+    defined: Workspace<Defined>,
+    words: Workspace<Word>,
+    /// One for each half of a dual-issue pair.
+    values: [Values; 2],
+    /// An operation of this run has broken the promise of one of its flags. See [`Nondeterminism`].
+    has_poison: bool,
+}
+
+impl AluScratch {
+    pub fn new() -> Self {
+        let values = [(); 2].map(|()| Values { numbers: [Defined(0); _], words: [Word::UNDEFINED; _] });
+        Self { defined: Workspace::new(), words: Workspace::new(), values, has_poison: false }
+    }
+}
+
+/// One value for each thread that was evaluated, in one of two columns.
+struct Values {
+    numbers: [Defined; MAX_THREADS],
+    words: [Word; MAX_THREADS],
+}
+
+/// What an evaluation gives, besides its values.
+struct Results {
+    /// The threads that have a value.
+    threads: ThreadMask,
+    /// Only the first active thread has a value, which stands for all.
+    is_uniform: bool,
+    /// The values are in [`Values::numbers`].
+    are_numbers: bool,
+    /// A bit for each active thread, or for every thread if they agree.
+    flags: Word,
+    has_tie: bool,
+}
+
+/// An instruction's operands in some threads of a wave.
+struct Reader<'r> {
+    compute: &'r Compute,
+    wave: &'r Wavefront,
+    active: ThreadMask,
+    threads: ThreadMask,
+    flags_in: Word,
+}
+
+impl<V: Concrete> Inputs<V> for Reader<'_> {
+    #[inline]
+    fn read(&self, input: Input, offset: u32, width: u32, column: &mut [V]) -> Option<()> {
+        let source = match input {
+            Input::Source(index) => &self.compute.sources[usize::from(index)],
+            Input::Old => &self.compute.old,
+        };
+        match &self.compute.dpp {
+            Some(dpp) if input == Input::Source(0) => {
+                let routed = |thread| dpp.read(self.wave, *source, thread, self.active).field(offset, width);
+                fill_column(column, self.threads.iter().map(routed))
+            }
+            _ => self.wave.registers.read_each(source, self.threads, (offset, width), column),
+        }
+    }
+
+    fn read_flags(&self, column: &mut [V]) -> Option<()> {
+        fill_column(column, self.threads.iter().map(|thread| self.flags_in.bit(thread as u32)))
+    }
+}

@@ -1,0 +1,264 @@
+//! Branches, and the instructions that decide which threads are active.
+
+use crate::interp::machine::context::Next;
+use crate::interp::machine::operands::Operands;
+use crate::interp::machine::place::{Place, Source};
+use crate::interp::machine::wave_modes::WaveMode;
+use crate::interp::machine::wavefront::Wavefront;
+use crate::interp::outcome::Stop;
+use crate::interp::{Cause, ThreadMask};
+use crate::ir::{Block, InstRef};
+use crate::semantics::{BitVector, Nondeterminism, Word, low_bits};
+use crate::target::{Family, Flags, PhysReg, Role, op};
+
+/// A function of an operand and EXEC.
+type Logic = fn(Word, Word) -> Word;
+
+#[derive(Clone, Copy)]
+pub(in crate::interp::machine) enum Condition {
+    Always,
+    Scc(Source, bool),
+    /// Whether a thread mask has any bit set.
+    Any(Source, bool),
+}
+
+pub(in crate::interp::machine) enum Control {
+    Branch {
+        condition: Condition,
+        target: Block,
+    },
+    /// `SI_IF`. The result is the threads that wait for the other arm.
+    If {
+        result: Place,
+        condition: Source,
+    },
+    /// `SI_END_CF`, and the first half of `SI_ELSE`.
+    Rejoin {
+        saved: Place,
+        mask: Source,
+    },
+    /// The second half of `SI_ELSE`: the threads that were active `before` have done their part.
+    Else {
+        result: Place,
+        before: Place,
+    },
+    /// `SI_IF_BREAK` adds the threads that leave a loop to those that have left.
+    Break {
+        result: Place,
+        condition: Source,
+        gone: Source,
+    },
+    /// `S_AND_SAVEEXEC` and its kin. The result is the old EXEC, or the new one.
+    SetExec {
+        result: Place,
+        source: Source,
+        logic: Logic,
+        saves_old: bool,
+        /// Nowhere for the pseudo-opcodes that give SCC no meaning.
+        scc: Place,
+    },
+    /// Saves EXEC. A run that explores LLVM's latitude then goes on with the live threads alone.
+    MayDropHelpers {
+        saved: Place,
+        live: Place,
+    },
+    /// `SI_INIT_EXEC_FROM_INPUT`: seven bits of an argument say how many threads are active.
+    FirstThreads {
+        source: Source,
+        shift: u32,
+    },
+    End,
+    Unreachable,
+    /// Active threads must not get here.
+    MaskedUnreachable,
+    Trap(TrapWhen),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::interp::machine) enum TrapWhen {
+    Always,
+    /// The pseudo-opcode is skipped while no thread is active.
+    AnyActive,
+}
+
+pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Control> {
+    const DEBUG_TRAP: i64 = 3;
+    let family = inst.opcode().family();
+    let result = inst.result().map_or(Place::NOWHERE, |result| operands.place(inst, result));
+    let first_input = inst.desc().result_count();
+    Some(match family {
+        Family::SI_IF => Control::If { result, condition: operands.source_at(inst, 1)? },
+        Family::SI_IF_BREAK => {
+            Control::Break { result, condition: operands.source_at(inst, 1)?, gone: operands.source_at(inst, 2)? }
+        }
+        Family::SI_WHOLE_WAVE_FUNC_SETUP => Control::enter(WaveMode::WholeWave, result, Place::NOWHERE),
+        Family::SI_MASKED_UNREACHABLE => Control::MaskedUnreachable,
+        Family::S_TRAP if inst.field(Role::Simm16) != DEBUG_TRAP => Control::Trap(TrapWhen::Always),
+        Family::SIMULATED_TRAP => Control::Trap(TrapWhen::AnyActive),
+        _ => {
+            let (logic, saves_old) = exec_logic(family)?;
+            let sets_scc = family != Family::SI_LOOP;
+            let scc = if sets_scc { Place::physical(PhysReg::SCC) } else { Place::NOWHERE };
+            Control::SetExec { result, source: operands.source_at(inst, first_input)?, logic, saves_old, scc }
+        }
+    })
+}
+
+fn exec_logic(family: Family) -> Option<(Logic, bool)> {
+    use Family::*;
+    let logic: Logic = match family {
+        S_AND_SAVEEXEC_B32 | S_AND_SAVEEXEC_B64 => |source, exec| source & exec,
+        S_OR_SAVEEXEC_B32 | S_OR_SAVEEXEC_B64 | ENTER_STRICT_WWM => |source, exec| source | exec,
+        S_XOR_SAVEEXEC_B32 | S_XOR_SAVEEXEC_B64 => |source, exec| source ^ exec,
+        S_NAND_SAVEEXEC_B32 | S_NAND_SAVEEXEC_B64 => |source, exec| !(source & exec),
+        S_NOR_SAVEEXEC_B32 | S_NOR_SAVEEXEC_B64 => |source, exec| !(source | exec),
+        S_XNOR_SAVEEXEC_B32 | S_XNOR_SAVEEXEC_B64 => |source, exec| !(source ^ exec),
+        S_ANDN1_SAVEEXEC_B32 | S_ANDN1_SAVEEXEC_B64 | S_ANDN1_WREXEC_B32 | S_ANDN1_WREXEC_B64 | SI_LOOP => {
+            |source, exec| !source & exec
+        }
+        S_ANDN2_SAVEEXEC_B32 | S_ANDN2_SAVEEXEC_B64 | S_ANDN2_WREXEC_B32 | S_ANDN2_WREXEC_B64 => {
+            |source, exec| source & !exec
+        }
+        S_ORN1_SAVEEXEC_B32 | S_ORN1_SAVEEXEC_B64 => |source, exec| !source | exec,
+        S_ORN2_SAVEEXEC_B32 | S_ORN2_SAVEEXEC_B64 => |source, exec| source | !exec,
+        ENTER_STRICT_WQM => whole_quads,
+        _ => return None,
+    };
+    Some((logic, !matches!(family, S_ANDN1_WREXEC_B32 | S_ANDN1_WREXEC_B64 | S_ANDN2_WREXEC_B32 | S_ANDN2_WREXEC_B64)))
+}
+
+fn whole_quads(_: Word, exec: Word) -> Word {
+    Word::defined(ThreadMask(exec.bits).whole_quads().0)
+}
+
+impl Control {
+    fn switch(saved: Place, source: Source, logic: Logic) -> Self {
+        Self::SetExec { result: saved, source, logic, saves_old: true, scc: Place::NOWHERE }
+    }
+
+    /// Saves EXEC, and activates the threads of `mode`.
+    pub fn enter(mode: WaveMode, saved: Place, live: Place) -> Self {
+        match mode {
+            WaveMode::WholeWave => Self::switch(saved, Source::ZERO, |none, _| !none),
+            WaveMode::WholeQuads => Self::switch(saved, Source::ZERO, whole_quads),
+            WaveMode::Exact => Self::switch(saved, live.into(), |live, exec| live & exec),
+            WaveMode::Either => Self::MayDropHelpers { saved, live },
+        }
+    }
+
+    pub fn restore(saved: Place) -> Self {
+        Self::switch(Place::NOWHERE, saved.into(), |saved, _| saved)
+    }
+
+    /// `SI_INIT_EXEC` and its kin, as they act at the start of their block.
+    pub fn initial_exec(operands: &mut Operands, inst: InstRef) -> Option<Self> {
+        Some(match inst.opcode() {
+            op::SI_INIT_EXEC => Self::switch(Place::NOWHERE, operands.source_at(inst, 0)?, |mask, _| mask),
+            op::SI_INIT_WHOLE_WAVE => Self::enter(WaveMode::WholeWave, operands.place_at(inst, 0)?, Place::NOWHERE),
+            op::SI_INIT_EXEC_FROM_INPUT => {
+                // The input is an argument, which has yet to be copied from its SGPR.
+                let input = inst.operands().first()?.reg()?;
+                let is_copy =
+                    |def: &InstRef| def.opcode() == op::COPY && def.result().is_some_and(|to| to.reg == input.reg);
+                let copy =
+                    inst.func.block_insts(inst.func.layout[0]).find(is_copy).filter(|_| input.virtual_reg().is_some());
+                let source = copy.map_or(Some(operands.read(inst, input)), |copy| operands.source_at(copy, 1))?;
+                Self::FirstThreads { source, shift: inst.operands().get(1)?.imm()? as u32 % 32 }
+            }
+            _ => return None,
+        })
+    }
+
+    /// When `inst` branches, and where to if it says so.
+    pub fn branch(operands: &mut Operands, inst: InstRef) -> Option<(Condition, Option<Block>)> {
+        let exec = operands.exec().into();
+        let condition = match inst.opcode().family() {
+            Family::S_BRANCH => Condition::Always,
+            Family::S_SETPC_B64 if !inst.is(Flags::RETURN) => Condition::Always,
+            Family::S_CBRANCH_SCC0 => Condition::Scc(operands.scc_source(inst), false),
+            Family::S_CBRANCH_SCC1 => Condition::Scc(operands.scc_source(inst), true),
+            Family::SI_BR_UNDEF => Condition::Scc(Source::UNDEFINED, true),
+            Family::S_CBRANCH_VCCZ => Condition::Any(operands.vcc_source(inst), false),
+            Family::S_CBRANCH_VCCNZ => Condition::Any(operands.vcc_source(inst), true),
+            Family::S_CBRANCH_EXECZ | Family::SI_IF | Family::SI_ELSE => Condition::Any(exec, false),
+            Family::S_CBRANCH_EXECNZ | Family::SI_LOOP | Family::SI_WATERFALL_LOOP => Condition::Any(exec, true),
+            _ => return None,
+        };
+        Some((condition, inst.branch_target()))
+    }
+
+    pub(super) fn execute(&self, wave: &mut Wavefront) -> Result<Next, Stop> {
+        let (exec, thread) = (Word::defined(wave.exec.0), wave.exec.first());
+        let (result, value, new_exec) = match *self {
+            Self::Branch { condition, target } => {
+                return Ok(if condition.holds(wave)? { Next::Jump(target) } else { Next::Continue });
+            }
+            Self::If { result, condition } => (result, exec & !wave.mask(condition), exec & wave.mask(condition)),
+            Self::Rejoin { saved, mask } => (saved, exec, exec | wave.mask(mask)),
+            Self::Else { result, before } => {
+                (result, exec & wave.mask(before.into()), exec & !wave.mask(before.into()))
+            }
+            Self::Break { result, condition, gone } => {
+                let gone = wave.full_mask(gone, wave.exec).low(wave.size.threads());
+                (result, exec & wave.mask(condition) | gone, exec)
+            }
+            Self::SetExec { result, source, logic, saves_old, scc } => {
+                let new_exec = logic(wave.mask(source), exec).low(wave.size.threads());
+                wave.set(scc, new_exec.is_nonzero());
+                (result, if saves_old { exec } else { new_exec }, new_exec)
+            }
+            Self::MayDropHelpers { saved, .. } if wave.nondeterminism == Nondeterminism::None => (saved, exec, exec),
+            Self::MayDropHelpers { saved, live } => (saved, exec, exec & wave.mask(live.into())),
+            Self::FirstThreads { source, shift } => {
+                let (count, all) = (wave.read(source, thread).low(32).field(shift, 7).value(), wave.size.threads());
+                let mask = |count| Word::defined(low_bits(if count == all { all } else { count % all }));
+                (Place::NOWHERE, exec, count.map_or(Word::UNDEFINED, |count| mask(count as u32)))
+            }
+            Self::End => {
+                wave.end();
+                return Ok(Next::Continue);
+            }
+            Self::MaskedUnreachable if wave.exec.is_empty() => return Ok(Next::Continue),
+            Self::MaskedUnreachable => {
+                return Err(Stop::fault(thread, "control reaches code that is marked unreachable"));
+            }
+            Self::Unreachable => return Err(Stop::fault(thread, "control runs off the end of a block")),
+            Self::Trap(TrapWhen::AnyActive) if wave.exec.is_empty() => return Ok(Next::Continue),
+            Self::Trap(_) => return Err(Stop { cause: Cause::Trap, ..Stop::fault(thread, "the program traps") }),
+        };
+        wave.set(wave.exec_place(), new_exec);
+        wave.set(result, value);
+        Ok(Next::Continue)
+    }
+}
+
+impl Condition {
+    fn holds(self, wave: &Wavefront) -> Result<bool, Stop> {
+        let undefined = |thread| Stop::undefined(thread, "this branch");
+        let first = wave.exec.first();
+        match self {
+            Self::Always => Ok(true),
+            Self::Any(mask, wanted) => {
+                let mask = wave.mask(mask);
+                let culprit = ThreadMask(!mask.known).first();
+                Ok(mask.is_nonzero().truth().ok_or_else(|| undefined(culprit))? == wanted)
+            }
+            Self::Scc(scc, wanted) => {
+                let truth = |thread| wave.read(scc, thread).truth().ok_or_else(|| undefined(thread));
+                let taken = truth(first)?;
+                for thread in wave.exec.iter().filter(|_| !wave.registers.agree(scc, wave.exec)) {
+                    if truth(thread)? != taken {
+                        return Err(Stop::fault(
+                            thread,
+                            format!(
+                                "this scalar branch goes another way than for thread {}",
+                                wave.first_thread as usize + first
+                            ),
+                        ));
+                    }
+                }
+                Ok(taken == wanted)
+            }
+        }
+    }
+}

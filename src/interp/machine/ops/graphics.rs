@@ -1,0 +1,189 @@
+//! What is known of images, interpolation and parameter loads, although their results are made up.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use crate::interp::machine::operands::Operands;
+use crate::interp::machine::place::Source;
+use crate::interp::machine::wavefront::Wavefront;
+use crate::interp::{Event, EventKind, SiteKind, ThreadMask};
+use crate::ir::InstRef;
+use crate::semantics::{Nondeterminism, low_bits};
+use crate::target::{Flags, OperandType, Role, modifier, op};
+
+/// The positions of the fields that have no role, such as an image's `dmask`, `dim` and `tfe`.
+pub(super) fn plain_fields(inst: InstRef) -> impl Iterator<Item = usize> + use<> {
+    let specs = inst.desc().operands().iter().enumerate();
+    specs.filter(|(_, spec)| spec.role == Role::Other && spec.ty == OperandType::Field).map(|(index, _)| index)
+}
+
+/// Whether the field at `index` leaves the value of each result alone: a wait, or a choice of channels.
+pub(super) fn is_incidental(inst: InstRef, index: usize) -> bool {
+    inst.is(Flags::VINTERP | Flags::LDSDIR) && plain_fields(inst).last() == Some(index)
+        || plain_fields(inst).next() == Some(index) && channels(inst).is_some()
+}
+
+/// Whether operand `index` continues the address of the one before it. Registers that come to lie in a row become
+/// one tuple.
+pub(super) fn continues_address(inst: InstRef, index: usize) -> bool {
+    let position = |role| inst.desc().index_of(role);
+    position(Role::Vaddr0).zip(position(Role::Srsrc)).is_some_and(|(first, end)| first < index && index < end)
+}
+
+/// The fields of an image instruction, other than one that traces rays.
+struct ImageFields {
+    channel_mask: i64,
+    dimension: i64,
+    has_short_address: bool,
+    /// `tfe` or `lwe` adds a dword to the result.
+    has_status: bool,
+    has_short_data: bool,
+}
+
+impl ImageFields {
+    fn of(inst: InstRef) -> Option<Self> {
+        let mut fields =
+            plain_fields(inst).filter(|_| inst.is(Flags::IMAGE)).map(|index| inst.operands().get(index)?.imm());
+        let [dmask, dim, _unorm, _r128, a16, tfe, lwe, d16] = std::array::from_fn(|_| fields.next().flatten());
+        let is_set = |field: Option<i64>| field.is_some_and(|value| value != 0);
+        Some(Self {
+            channel_mask: dmask?,
+            dimension: dim?,
+            has_short_address: is_set(a16),
+            has_status: is_set(tfe) || is_set(lwe),
+            has_short_data: is_set(d16),
+        })
+    }
+
+    /// Which lanes of the address hardware reads. 16-bit parts leave gaps, and those may hold anything.
+    fn address_lanes(&self, mnemonic: &str) -> u64 {
+        let has = |words: &[&str]| u32::from(mnemonic.split('_').any(|word| words.contains(&word)));
+        // For 1D, 2D, 3D, cube, 1D array, 2D array, 2D MSAA and 2D MSAA array.
+        let (coordinates, gradients) =
+            [(1, 1), (2, 2), (3, 3), (3, 2), (2, 1), (3, 2), (3, 2), (4, 2)][self.dimension as usize & 7];
+        let position = if has(&["resinfo"]) == 1 { 1 } else { coordinates + has(&["l", "cl", "mip"]) };
+        let gradients = (gradients * has(&["d"]), has(&["g16"]) == 1);
+        let (offset, bias, depth) = ((has(&["o"]), false), (has(&["b"]), self.has_short_address), (has(&["c"]), false));
+        let (mut used, mut first) = (0, 0);
+        // Each group starts in a new dword.
+        for (count, is_short) in [offset, bias, depth, gradients, gradients, (position, self.has_short_address)] {
+            let lanes = if is_short { count } else { 2 * count };
+            used |= low_bits(lanes) << first;
+            first += lanes.next_multiple_of(2);
+        }
+        used
+    }
+}
+
+/// A bit for each lane of operand `index`, which is clear if hardware ignores that lane.
+pub(super) fn used_lanes(inst: InstRef, index: usize) -> u64 {
+    if inst.is(Flags::VINTERP) {
+        return interpolated_lanes(inst, index);
+    }
+    let (Some(fields), Some(mnemonic)) = (ImageFields::of(inst), inst.desc().mnemonic()) else { return u64::MAX };
+    match inst.desc().index_of(Role::Vaddr0) {
+        Some(first) if index == first || continues_address(inst, index) => {
+            let earlier = inst.regs().filter(|&(at, _)| (first..index).contains(&at));
+            fields.address_lanes(mnemonic).unbounded_shr(earlier.map(|(_, reg)| inst.func.lanes(reg)).sum())
+        }
+        _ if fields.has_short_data && inst.desc().index_of(Role::Vdata) == Some(index) => {
+            low_bits(fields.channel_mask.count_ones())
+        }
+        _ => u64::MAX,
+    }
+}
+
+/// Without true16, an f16 parameter is the half of a whole register that `op_sel` chooses.
+fn interpolated_lanes(inst: InstRef, index: usize) -> u64 {
+    let mnemonic = inst.desc().mnemonic().unwrap_or_default();
+    let modifiers = match inst.spec(index).map(|spec| spec.role) {
+        Some(Role::Src0) => Role::Src0Mods,
+        Some(Role::Src2) if mnemonic.contains("p10") => Role::Src2Mods,
+        _ => return u64::MAX,
+    };
+    let is_half_of_dword = mnemonic.contains("f16") && !inst.is(Flags::HALF_OPERANDS);
+    if is_half_of_dword { 1 << u32::from(inst.field(modifiers) & modifier::OP_SEL != 0) } else { u64::MAX }
+}
+
+/// The channel in each dword of an image load that could be merged with one of other channels.
+pub(super) fn channels(inst: InstRef) -> Option<Vec<usize>> {
+    let (fields, mnemonic) = (ImageFields::of(inst)?, inst.desc().mnemonic()?);
+    let channels = Vec::from_iter((0..4).filter(|channel| fields.channel_mask >> channel & 1 != 0));
+    let reads_four_texels = mnemonic.contains("gather") || mnemonic.contains("msaa");
+    let is_plain = !(inst.is(Flags::STORES) || reads_four_texels || fields.has_status || fields.has_short_data);
+    (is_plain && 2 * channels.len() as u32 == inst.func.lanes(inst.result()?)).then_some(channels)
+}
+
+/// The descriptors that differ between threads, 64 bits at a time. The copy fixer will make a loop that compares them.
+pub(super) fn divergent_descriptors(operands: &Operands, inst: InstRef) -> Vec<Source> {
+    let descriptors = [Role::Srsrc, Role::Ssamp].into_iter().filter_map(|role| inst.reg(role));
+    let parts = |reg| (0..inst.func.lanes(reg) / 4).map(move |part| operands.read(inst, reg).slice(4 * part, 4));
+    descriptors.flat_map(parts).filter(|part| part.is_per_thread()).collect()
+}
+
+/// The scheduler moves the export of a position ahead of the other exports in its run. This does so with the last of
+/// `events`, so that the order is the same before and after.
+pub(super) fn put_position_first(events: &mut [Event]) {
+    let is_position = |event: &Event| match event.site.kind() {
+        SiteKind::Export { is_position } => Some(is_position),
+        _ => None,
+    };
+    let Some((_, earlier)) = events.split_last().filter(|(last, _)| is_position(last) == Some(true)) else { return };
+    let is_plain_access =
+        |event: &Event| matches!(event.kind, EventKind::Access(access) if !access.semantics.is_ordered());
+    let stays = earlier.iter().rposition(|event| is_position(event) != Some(false) && !is_plain_access(event));
+    events[stays.map_or(0, |index| index + 1)..].rotate_right(1);
+}
+
+/// What a thread's result owes to the other threads of its quad.
+#[derive(Default)]
+pub(super) struct Quad {
+    /// The lanes that are read in all four.
+    shared: Vec<Source>,
+    /// Until si-wqm has run, LLVM need keep only the values of active threads.
+    must_be_active: bool,
+    /// Each thread gets another part of the result.
+    is_spread: bool,
+}
+
+impl Quad {
+    pub fn decode(operands: &Operands, inst: InstRef) -> Self {
+        let has_derivatives = inst.is(Flags::DERIVATIVES) && operands.modes.has_derivatives;
+        let is_first_step = inst.desc().mnemonic().is_some_and(|name| name.starts_with("v_interp_p10"));
+        let is_shared = |index| match inst.spec(index).map(|spec| spec.role) {
+            Some(Role::Src0) => inst.is(Flags::VINTERP),
+            Some(Role::Src2) => is_first_step,
+            role => has_derivatives && (role == Some(Role::Vaddr0) || continues_address(inst, index)),
+        };
+        let lanes = |(index, reg)| {
+            let used = used_lanes(inst, index);
+            let lanes = (0..inst.func.lanes(reg)).filter(move |lane| used >> lane & 1 != 0);
+            lanes.map(move |lane| operands.read(inst, reg).slice(lane, 1))
+        };
+        Self {
+            shared: inst.regs().filter(|&(index, _)| is_shared(index)).flat_map(lanes).collect(),
+            must_be_active: has_derivatives && !operands.modes.is_lowered,
+            is_spread: inst.opcode() == op::LDS_PARAM_LOAD,
+        }
+    }
+
+    /// A hash of all that. `None` if another thread of the quad lacks a value that this one has.
+    pub fn digest(&self, wave: &Wavefront, thread: usize) -> Option<u64> {
+        let quad = ThreadMask::only(thread).whole_quads();
+        if self.must_be_active && wave.nondeterminism != Nondeterminism::None && !wave.exec.covers(quad) {
+            return None;
+        }
+        let mut digest = if self.is_spread { thread as u64 } else { 0 };
+        for &lane in &self.shared {
+            let own = wave.read(lane, thread).only_low(16);
+            for other in quad.iter().map(|other| wave.read(lane, other)) {
+                if own.known & !other.known != 0 {
+                    return None;
+                }
+                digest = FxBuildHasher.hash_one((digest, other.bits & own.known));
+            }
+        }
+        Some(digest)
+    }
+}

@@ -1,0 +1,91 @@
+//! Reads and writes of an element that a register chooses.
+
+use crate::interp::ThreadMask;
+use crate::interp::machine::operands::Operands;
+use crate::interp::machine::place::{Place, Source};
+use crate::interp::machine::wavefront::Wavefront;
+use crate::interp::outcome::Stop;
+use crate::interp::threads::Column;
+use crate::ir::{InstRef, RegFlags};
+use crate::semantics::{BitVector, Word};
+use crate::target::{Indexing, PhysReg, Role};
+
+pub(in crate::interp::machine) struct Indirect {
+    /// What is indexed, as it was before.
+    vector: Source,
+    index: Source,
+    /// The lane that index zero stands for. An index counts dwords.
+    base: i64,
+    /// The element that is read, or the whole vector.
+    result: Place,
+    /// What is written, and its lanes.
+    element: Option<(Source, u32)>,
+}
+
+pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Indirect> {
+    let m0 = Place::physical(PhysReg::M0).into();
+    let indirect = match inst.desc().indexing()? {
+        Indexing::Selected => Indirect {
+            vector: operands.source_of(inst, Role::Vector)?,
+            index: operands.source_of(inst, Role::Index)?,
+            base: inst.field(Role::Offset).saturating_mul(2),
+            result: operands.place_at(inst, 0)?,
+            element: operands.source_of(inst, Role::Value).map(|value| (value, 2)),
+        },
+        Indexing::WriteOfTuple { lanes } => {
+            let first =
+                inst.operands()[3].sub_reg().or_else(|| inst.isa().subreg_numbered(inst.operands()[3].imm()?))?;
+            let element = Some((operands.source_at(inst, 2)?, lanes));
+            let (vector, result) = (operands.source_at(inst, 1)?, operands.place_at(inst, 0)?);
+            Indirect { vector, index: m0, base: first.offset().into(), result, element }
+        }
+        Indexing::Relative { writes } => {
+            // The operand names the first element, and an implicit one names the whole vector.
+            let first = operands.place_at(inst, if writes { 0 } else { 1 })?;
+            let implicit =
+                inst.regs().filter(|(_, reg)| reg.is(RegFlags::IMPLICIT)).map(|(_, reg)| operands.place(inst, reg));
+            let whole = implicit
+                .filter(|place| place.range().contains(&first.range().start))
+                .max_by_key(|place| place.lanes)?;
+            let element = if writes { Some((operands.source_at(inst, 1)?, first.lanes)) } else { None };
+            let result = if writes { whole } else { operands.place_at(inst, 0)? };
+            Indirect { vector: whole.into(), index: m0, base: (first.first - whole.first).into(), result, element }
+        }
+    };
+    Some(indirect)
+}
+
+impl Indirect {
+    /// The first lane of the element that `thread` chooses, if it is defined and not negative.
+    fn lane(&self, wave: &Wavefront, thread: usize) -> Option<u32> {
+        let index = wave.read(self.index, thread).low(32).value()? as i32;
+        self.base.saturating_add(2 * i64::from(index)).try_into().ok()
+    }
+
+    pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask) -> Result<(), Stop> {
+        let is_scalar = !self.result.per_thread;
+        let Some((element, lanes)) = self.element else {
+            let read = |thread| match self.lane(wave, thread) {
+                Some(lane) => wave.read(self.vector.slice(lane, self.result.lanes), thread),
+                None => Word::UNDEFINED,
+            };
+            let column = Column::of(active, is_scalar, read);
+            wave.write(self.result, active, &column);
+            return Ok(());
+        };
+        // Hardware would overwrite whatever register lies there.
+        let is_outside =
+            |&thread: &usize| self.lane(wave, thread).is_none_or(|lane| lane.saturating_add(lanes) > self.result.lanes);
+        if let Some(thread) = active.iter().find(is_outside) {
+            return Err(Stop::fault(thread, "this index is undefined or lies outside the vector"));
+        }
+        let new_lane = |lane: u32, thread| match self.lane(wave, thread).and_then(|first| lane.checked_sub(first)) {
+            Some(offset) if offset < lanes => wave.read(element.slice(offset, 1), thread),
+            _ => wave.read(self.vector.slice(lane, 1), thread),
+        };
+        let columns: Vec<_> =
+            (0..self.result.lanes).map(|lane| Column::of(active, is_scalar, |thread| new_lane(lane, thread))).collect();
+        self.result.each_lane().zip(&columns).for_each(|(lane, column)| wave.write(lane, active, column));
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! The lanes that have no value after an instruction, although it does not say what becomes of them.
+//!
+//! ```text
+//! dead %1 = S_MOV_B32 7                                   %1
+//! undef %2.sub0 = COPY %0                                 %2.sub1
+//! %3 = S_ADD_U64_PSEUDO %2, 1, implicit-def $scc          SCC, which the expansion uses for its carry
+//! ```
+
+use smallvec::SmallVec;
+
+use super::transfer::is_empty_asm;
+use crate::interp::machine::operands::Operands;
+use crate::interp::machine::place::Place;
+use crate::ir::{InstRef, Reg, RegFlags, RegOperand};
+use crate::target::calls::RETURN_ADDRESS;
+use crate::target::{Flags, PhysReg, op};
+
+/// One place for each lane.
+pub(in crate::interp::machine) type LostLanes = SmallVec<[Place; 4]>;
+
+/// `gets_value` says whether the operation works out what one of the opcode's implicit results is to hold.
+pub(in crate::interp::machine) fn lost_lanes(
+    operands: &Operands,
+    inst: InstRef,
+    gets_value: impl Fn(Place) -> bool,
+) -> LostLanes {
+    // A header only repeats its bundle's operands, and a callee has yet to run when its call has.
+    if inst.opcode() == op::BUNDLE || inst.is(Flags::CALL | Flags::RETURN) {
+        return LostLanes::new();
+    }
+    let mut lost: LostLanes = flagged(operands, inst).collect();
+    for lane in clobbered(operands, inst).flat_map(Place::each_lane) {
+        if !lost.contains(&lane) && !gets_value(lane) {
+            lost.push(lane);
+        }
+    }
+    lost
+}
+
+/// LLVM calls these dead where it has left their readers implicit.
+fn is_state(def: &RegOperand) -> bool {
+    [PhysReg::EXEC, PhysReg::MODE, RETURN_ADDRESS].into_iter().any(|reg| def.overlaps(reg))
+}
+
+/// What the `dead` and `undef` flags on results throw away.
+fn flagged(operands: &Operands, inst: InstRef) -> impl Iterator<Item = Place> {
+    let discarded = inst.defs().filter_map(move |def| match def.reg {
+        Reg::Virtual(vreg) if def.is(RegFlags::UNDEF) && !def.sub.is_whole() => Some(operands.vregs[vreg]),
+        _ => (def.is(RegFlags::DEAD) && !is_state(&def)).then(|| operands.place(inst, def)),
+    });
+    let live = move || inst.defs().filter(|def| !def.is(RegFlags::DEAD)).map(move |def| operands.place(inst, def));
+    discarded.flat_map(Place::each_lane).filter(move |&lane| live().all(|place| !place.overlaps(lane)))
+}
+
+/// The registers that the opcode is known to write besides its operands, and those that empty inline assembly claims.
+/// Any other implicit definition only keeps a tuple live.
+fn clobbered(operands: &Operands, inst: InstRef) -> impl Iterator<Item = Place> {
+    let own = inst.desc().implicit_defs().iter().filter_map(move |&reg| match reg {
+        PhysReg::SCC => Some(operands.scc_result(inst)),
+        PhysReg::VCC => Some(operands.vcc()),
+        PhysReg::M0 => Some(Place::physical(reg)),
+        _ => None,
+    });
+    let is_claimed = move |def: &RegOperand| {
+        def.is(RegFlags::IMPLICIT) && !is_state(def) && def.physical_reg().is_some_and(|reg| !inst.reads_phys(reg))
+    };
+    let claimed = is_empty_asm(inst).then(|| inst.defs().filter(is_claimed)).into_iter().flatten();
+    own.chain(claimed.map(move |def| operands.place(inst, def)))
+}

@@ -1,0 +1,37 @@
+//! What an instruction's memory operands and cache policy promise about its access.
+
+use crate::interp::MemorySemantics;
+use crate::ir::{InstRef, MemFlags, MemOperand};
+use crate::llvm_ir::AtomicOrdering;
+use crate::target::{Action, Role, cache_policy};
+
+impl MemorySemantics {
+    pub(super) fn of(inst: InstRef, action: Action) -> Self {
+        let mut stated = inst.mem_operands().map(Self::stated_by);
+        let first = stated.next().unwrap_or(Self::UNSTATED);
+        let agreed = |all: Self, next: Self| {
+            let is_ordered = (all | next).is_ordered();
+            if all == next || !is_ordered { all & (next | Self::UNSTATED) } else { Self::UNSTATED }
+        };
+        let mut semantics = stated.fold(first, agreed);
+        let policy = inst.field(Role::Cpol);
+        let is_read_modify_write = matches!(action, Action::Atomic(_));
+        // On an atomic operation, `glc` only says whether the old value is returned.
+        semantics.set(Self::GLC, policy & cache_policy::GLC != 0 && !is_read_modify_write);
+        semantics.set(Self::SLC, policy & cache_policy::SLC != 0);
+        semantics.set(Self::DLC, policy & cache_policy::DLC != 0);
+        if is_read_modify_write { semantics | Self::ATOMIC } else { semantics }
+    }
+
+    fn stated_by(access: &MemOperand) -> Self {
+        let mut semantics = Self::empty();
+        semantics.set(Self::VOLATILE, access.is(MemFlags::VOLATILE));
+        semantics.set(Self::INVARIANT, access.is(MemFlags::INVARIANT));
+        match access.atomic.filter(|atomic| atomic.ordering != AtomicOrdering::Unordered) {
+            Some(atomic) => {
+                semantics | Self::ATOMIC | Self::of_ordering(atomic.ordering) | Self::of_scope(atomic.scope)
+            }
+            None => semantics,
+        }
+    }
+}

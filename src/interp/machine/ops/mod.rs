@@ -1,0 +1,230 @@
+//! The operations. Each file decodes one kind of instruction and executes it.
+
+mod call;
+mod classify;
+mod compute;
+mod control;
+mod cross_thread;
+mod dpp;
+mod exit;
+mod graphics;
+mod indirect;
+mod kill;
+mod lost;
+mod matrix;
+mod memory;
+mod mode;
+mod mqsad;
+mod opaque;
+mod stack;
+mod sync;
+mod transfer;
+
+use call::Call;
+use classify::{has_no_effect, missing_register, unsupported_message};
+pub(super) use classify::{is_whole_wave, writes_exec};
+use compute::AluScratch;
+pub(super) use compute::Compute;
+pub(super) use control::{Condition, Control, TrapWhen};
+use cross_thread::CrossThread;
+use exit::Return;
+pub(super) use exit::return_to_epilogue;
+use indirect::Indirect;
+use kill::Kill;
+pub(super) use lost::{LostLanes, lost_lanes};
+use matrix::Wmma;
+use memory::{MemoryOp, MemoryScratch};
+use mode::ModeOp;
+use mqsad::Mqsad;
+use opaque::Opaque;
+pub(super) use sync::Sync;
+use transfer::{Conversion, Move};
+pub(super) use transfer::{Transfer, lane_moves};
+
+use super::context::{Context, Next};
+use super::operands::Operands;
+use super::place::Place;
+use crate::interp::Cause;
+use crate::interp::outcome::Stop;
+use crate::ir::InstRef;
+
+pub(super) enum Op {
+    Transfer(Transfer),
+    Conversion(Conversion),
+    Compute(Box<Compute>),
+    Dual(Box<[Compute; 2]>),
+    Wmma(Box<Wmma>),
+    Mqsad(Box<Mqsad>),
+    Memory(Box<MemoryOp>),
+    CrossThread(Box<CrossThread>),
+    Indirect(Box<Indirect>),
+    Control(Control),
+    Kill(Box<Kill>),
+    Mode(ModeOp),
+    Call(Box<Call>),
+    Return(Return),
+    Opaque(Box<Opaque>),
+    Sync(Sync),
+    Unsupported(String),
+}
+
+/// Room for the values of one step, so that no step has to make or clear its own.
+pub(super) struct Scratch {
+    alu: AluScratch,
+    memory: MemoryScratch,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self { alu: AluScratch::new(), memory: MemoryScratch::new() }
+    }
+}
+
+impl From<Move> for Op {
+    fn from(kind: Move) -> Self {
+        match kind {
+            Move::Lanes(transfer) => Self::Transfer(transfer),
+            Move::Converting(conversion) => Self::Conversion(conversion),
+        }
+    }
+}
+
+impl Op {
+    /// `None` for an instruction that changes nothing that we model.
+    pub fn decode(operands: &mut Operands, inst: InstRef) -> Option<Self> {
+        if let Some(reg) = missing_register(inst).filter(|_| !inst.is_debug()) {
+            return Some(Self::Unsupported(format!("mirlane cannot execute code that uses `{reg}`")));
+        }
+        let decoders: [fn(&mut Operands, InstRef) -> Option<Self>; _] = [
+            |operands, inst| transfer::decode(operands, inst).map(Self::from),
+            |operands, inst| Compute::decode_pair(operands, inst).map(Box::new).map(Self::Dual),
+            |operands, inst| Compute::decode(operands, inst).map(Box::new).map(Self::Compute),
+            |operands, inst| matrix::decode(operands, inst).map(Box::new).map(Self::Wmma),
+            |operands, inst| mqsad::decode(operands, inst).map(Box::new).map(Self::Mqsad),
+            |operands, inst| memory::decode(operands, inst).map(Box::new).map(Self::Memory),
+            |operands, inst| control::decode(operands, inst).map(Self::Control),
+            |operands, inst| kill::decode(operands, inst).map(Box::new).map(Self::Kill),
+            |operands, inst| cross_thread::decode(operands, inst).map(Box::new).map(Self::CrossThread),
+            |operands, inst| indirect::decode(operands, inst).map(Box::new).map(Self::Indirect),
+            |operands, inst| mode::decode(operands, inst).map(Self::Mode),
+            |operands, inst| call::decode(operands, inst).map(Box::new).map(Self::Call),
+            |operands, inst| exit::decode(operands, inst).map(Self::Return),
+            |operands, inst| sync::decode(operands, inst).map(Self::Sync),
+        ];
+        if let Some(op) = decoders.into_iter().find_map(|decode| decode(operands, inst)) {
+            return Some(op);
+        }
+        let unsupported = || Self::Unsupported(unsupported_message(inst));
+        (!has_no_effect(inst))
+            .then(|| opaque::decode(operands, inst).map(Box::new).map_or_else(unsupported, Self::Opaque))
+    }
+
+    #[inline]
+    pub fn execute(&self, context: &mut Context, scratch: &mut Scratch) -> Result<Next, Stop> {
+        let (wave, active) = (&mut *context.wave, context.active);
+        match self {
+            Self::Transfer(transfer) => transfer.execute(&mut wave.registers, active),
+            Self::Conversion(conversion) => conversion.execute(wave, active),
+            Self::Compute(compute) => {
+                let (flags, has_tie) = compute.execute(wave, active, &mut scratch.alu);
+                if compute.is_comparison() {
+                    context.note_decision(flags, has_tie);
+                }
+            }
+            Self::Dual(halves) => Compute::execute_pair(halves, wave, active, &mut scratch.alu),
+            Self::Mqsad(sums) => sums.execute(wave, active),
+            Self::Wmma(product) => product.execute(wave, active),
+            Self::Memory(access) => return access.execute(context, &mut scratch.memory),
+            Self::CrossThread(exchange) => exchange.execute(wave, active),
+            Self::Indirect(indirect) => indirect.execute(wave, active)?,
+            Self::Control(control) => return control.execute(wave),
+            Self::Kill(kill) => {
+                if kill.execute(wave)? {
+                    Return::END_OF_WAVE.execute(context)?;
+                }
+            }
+            Self::Mode(mode) => mode.execute(wave)?,
+            Self::Call(call) => call.execute(context)?,
+            Self::Return(exit) => exit.execute(context)?,
+            Self::Opaque(opaque) => opaque.execute(context)?,
+            Self::Sync(sync) => return sync.execute(context),
+            Self::Unsupported(message) => return Err(Stop::new(Cause::Unsupported, message)),
+        }
+        Ok(Next::Continue)
+    }
+
+    /// Whether this may write EXEC although its instruction does not list it.
+    pub fn writes_exec(&self) -> bool {
+        matches!(self, Self::Control(control) if !matches!(control, Control::Branch { .. }))
+            || matches!(self, Self::Kill(_))
+    }
+
+    /// Whether this works out what `lane` is to hold, where that is one of the opcode's implicit results.
+    pub fn gives_value_to(&self, lane: Place) -> bool {
+        match self {
+            Self::Compute(compute) => compute.writes(lane),
+            Self::Transfer(transfer) => transfer.moves().any(|(to, _)| to.overlaps(lane)),
+            Self::Control(Control::SetExec { scc, .. }) => scc.overlaps(lane),
+            Self::Opaque(opaque) => opaque.writes(lane),
+            _ => false,
+        }
+    }
+
+    pub fn computations(&self) -> &[Compute] {
+        match self {
+            Self::Compute(compute) => std::slice::from_ref(compute),
+            Self::Dual(halves) => &halves[..],
+            _ => &[],
+        }
+    }
+
+    pub fn has_per_thread_scc(&self) -> bool {
+        matches!(self, Self::Compute(compute) if compute.has_per_thread_flag())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::interp::Program;
+    use crate::ir::{NewInst, Operand};
+    use crate::syntax::parse_function;
+    use crate::target::{Flags, Role, op};
+    use crate::target::{InstDesc, Isa, OperandType, Wave, class};
+
+    /// Each ALU opcode and each pseudo-opcode of selection is tried with fresh registers, except those that need a label
+    /// or a symbol. `S_SETREG` and `S_GETREG` are given `MODE`.
+    #[test]
+    fn the_opcodes_without_a_meaning_are_known() {
+        let elsewhere = Flags::SDWA | Flags::DPP | Flags::SPILL | Flags::CALL | Flags::BRANCH;
+        let is_wanted = |desc: &&InstDesc| {
+            let opcode = desc.opcode;
+            // LLVM does not mark all the encodings of other chips, but they lack a mnemonic here.
+            let is_encoding = desc.is(Flags::VOP1 | Flags::VOP2 | Flags::VOPC | Flags::VOP3 | Flags::SOPP);
+            (desc.is(Flags::SALU | Flags::VALU) || opcode.name().starts_with("SI_"))
+                && (desc.is_real() || !is_encoding || opcode.name().contains("PSEUDO"))
+                && !opcode.name().contains("GPR_IDX")
+                && !matches!(opcode, op::SI_IF | op::SI_ELSE | op::SI_PC_ADD_REL_OFFSET)
+                && !desc.is(elsewhere | Flags::VMEM | Flags::DS | Flags::SMEM)
+                && desc.is_available()
+                && desc.indexing().is_none()
+        };
+        let mut func = parse_function("bb.0:");
+        for desc in Isa::DEFAULT.descs().filter(is_wanted) {
+            let operands = desc.operands().iter().map(|spec| match spec.class(Wave::W32) {
+                None if spec.ty != OperandType::Any => Operand::from(i64::from(spec.role == Role::Simm16)),
+                class => func.new_vreg(class.unwrap_or(class::VGPR_32)).into(),
+            });
+            let new = NewInst::listing(Isa::DEFAULT, desc.opcode, operands);
+            let (inst, block) = (func.add_inst(&new), func.new_block());
+            func.blocks[block].insts.push(inst);
+            func.layout.push(block);
+        }
+        let program = Program::decode((&func).into()).unwrap();
+        let steps = program.codes[0].steps.iter().filter(|step| matches!(step.op, Op::Opaque(_) | Op::Unsupported(_)));
+        let families = steps.map(|step| format!("{:?}", func.inst(step.inst.unwrap()).opcode().family()));
+        insta::assert_snapshot!(Vec::from_iter(BTreeSet::from_iter(families)).join("\n"));
+    }
+}

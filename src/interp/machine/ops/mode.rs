@@ -1,0 +1,48 @@
+//! Reads and writes of the float mode.
+
+use crate::interp::machine::operands::Operands;
+use crate::interp::machine::place::{Place, Source};
+use crate::interp::machine::wavefront::Wavefront;
+use crate::interp::outcome::Stop;
+use crate::ir::InstRef;
+use crate::semantics::{BitVector, Mode, Word};
+use crate::target::{Family, Role};
+
+pub(in crate::interp::machine) struct ModeOp {
+    offset: u32,
+    width: u32,
+    direction: Direction,
+}
+
+enum Direction {
+    Set(Source),
+    Get(Place),
+}
+
+pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<ModeOp> {
+    const MODE_REGISTER: u32 = 1;
+    let field = inst.field(Role::Simm16) as u32;
+    let named = (field & 63 == MODE_REGISTER).then_some((field >> 6 & 31, (field >> 11 & 31) + 1));
+    let ((offset, width), direction) = match inst.opcode().family() {
+        Family::S_ROUND_MODE => ((0, 4), Direction::Set(operands.source_of(inst, Role::Simm16)?)),
+        Family::S_DENORM_MODE => ((4, 4), Direction::Set(operands.source_of(inst, Role::Simm16)?)),
+        Family::S_SETREG_B32 | Family::S_SETREG_IMM32_B32 => (named?, Direction::Set(operands.source_at(inst, 0)?)),
+        Family::S_GETREG_B32 => (named?, Direction::Get(operands.place_at(inst, 0)?)),
+        _ => return None,
+    };
+    Some(ModeOp { offset, width, direction })
+}
+
+impl ModeOp {
+    pub(super) fn execute(&self, wave: &mut Wavefront) -> Result<(), Stop> {
+        let (mode, thread) = (Word::defined(wave.rules.mode.0.into()), wave.exec.first());
+        match self.direction {
+            Direction::Get(result) => wave.set(result, mode.field(self.offset, self.width)),
+            Direction::Set(source) => {
+                let new = mode.with_field(self.offset, self.width, wave.read(source, thread)).low(32).value();
+                wave.rules.mode = Mode(new.ok_or_else(|| Stop::undefined(thread, "the float mode"))? as u32);
+            }
+        }
+        Ok(())
+    }
+}

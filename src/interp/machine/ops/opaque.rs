@@ -1,0 +1,195 @@
+//! Instructions whose meaning we lack, as uninterpreted functions of their operands.
+//!
+//! Two versions of a function that give such an instruction the same operands get the same results
+//! from it. One with side effects is also an event, which must happen in both.
+
+use std::hash::{BuildHasher, Hash};
+
+use rustc_hash::FxBuildHasher;
+
+use super::classify::{unsupported_message, writes_exec};
+use super::graphics::{self, Quad};
+use crate::interp::machine::context::Context;
+use crate::interp::machine::operands::Operands;
+use crate::interp::machine::place::{Place, Source};
+use crate::interp::outcome::Stop;
+use crate::interp::threads::Column;
+use crate::interp::{Address, Cause, EventKind, RunSettings, Site, Slot, ThreadMask};
+use crate::ir::{InstRef, Operand, RegFlags, RegOperand};
+use crate::semantics::{BitVector, MAX_THREADS, Nondeterminism, Word};
+use crate::target::{Flags, OperandType, PhysReg};
+
+pub(in crate::interp::machine) struct Opaque {
+    identity: u64,
+    /// Lane by lane, each with a number for its operand and its place there.
+    inputs: Vec<(u32, Source)>,
+    quad: Quad,
+    descriptors: Vec<Source>,
+    /// Each with a number that tells it from the others.
+    results: Vec<(usize, Place)>,
+    is_event: bool,
+}
+
+pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
+    let steers = inst.is(Flags::TERMINATOR | Flags::CALL | Flags::GLOBAL_ISEL) || !inst.desc().is_available();
+    if steers || writes_exec(inst) {
+        return None;
+    }
+    let (mut inputs, mut fixed) = (Vec::new(), Vec::new());
+    let mut values = 0..;
+    for (index, &operand) in inst.operands().iter().enumerate() {
+        let spec = inst.spec(index);
+        let is_value = spec.is_some_and(|spec| spec.ty != OperandType::Field && spec.ty != OperandType::Any);
+        match operand {
+            Operand::Reg(reg) if reg.is_def() || reg.overlaps(PhysReg::EXEC) || reg.overlaps(PhysReg::MODE) => continue,
+            // Passes add implicit uses of tuples, and change the classes that inline assembly spells as numbers.
+            Operand::Reg(reg)
+                if reg.is(RegFlags::IMPLICIT) && reg.physical_reg().is_none_or(|reg| reg.place().is_some()) =>
+            {
+                continue;
+            }
+            // LLVM lists M0 because older chips interpolate through it.
+            Operand::Reg(reg) if reg.is(RegFlags::IMPLICIT) && inst.is(Flags::VINTERP) => continue,
+            Operand::Imm(_) if inst.is_inline_asm() && is_constraint(inst, index) => continue,
+            Operand::Imm(_) if graphics::is_incidental(inst, index) => continue,
+            Operand::Imm(value) if !is_value => {
+                let name = (spec.map(|spec| spec.role), graphics::plain_fields(inst).position(|at| at == index));
+                fixed.extend((value != 0).then(|| hash((name, value))))
+            }
+            Operand::Symbol(id) if index == 0 && inst.is_inline_asm() => {
+                fixed.push(hash(inst.func.text(inst.func.symbol(id).text)))
+            }
+            Operand::Symbol(_) if inst.is_inline_asm() => {}
+            _ => {
+                let declared = spec.and_then(|spec| {
+                    spec.ty
+                        .bits()
+                        .map(|bits| bits / 16)
+                        .or(spec.class(inst.func.target.wave).map(|class| class.lanes()))
+                });
+                let lanes = declared.or(operand.reg().map(|reg| inst.func.lanes(reg))).unwrap_or(2);
+                let first = match inputs.last() {
+                    Some(&(last, _)) if graphics::continues_address(inst, index) => last + 1,
+                    _ => 64 * values.next()?,
+                };
+                let (source, used) = (operands.source(inst, operand)?, graphics::used_lanes(inst, index));
+                let lane_of = |lane: u32| if used >> lane & 1 != 0 { source.slice(lane, 1) } else { Source::ZERO };
+                inputs.extend((0..lanes).map(|lane| (first + lane, lane_of(lane))));
+            }
+        }
+    }
+    let is_result = |def: &RegOperand| {
+        !def.is(RegFlags::IMPLICIT)
+            || inst.is_inline_asm()
+            || def.physical_reg().is_some_and(|reg| reg.place().is_none())
+    };
+    let mut results = Vec::from_iter(inst.defs().filter(is_result).map(|def| operands.place(inst, def)).enumerate());
+    if let (Some(channels), &[(_, all)]) = (graphics::channels(inst), &results[..]) {
+        results = channels.into_iter().zip(0..).map(|(channel, dword)| (channel, all.slice(2 * dword, 2))).collect();
+    }
+    // All images are one family, and so are all typed buffer accesses.
+    let operation = inst.desc().mnemonic().filter(|_| inst.is(Flags::IMAGE | Flags::MTBUF));
+    Some(Opaque {
+        identity: hash((inst.opcode().family(), operation, fixed)),
+        inputs,
+        quad: Quad::decode(operands, inst),
+        descriptors: graphics::divergent_descriptors(operands, inst),
+        results,
+        is_event: inst.is(Flags::STORES | Flags::SIDE_EFFECTS) || inst.is_inline_asm() && has_side_effects(inst),
+    })
+}
+
+/// Whether operand `index` of inline assembly describes the registers after it.
+fn is_constraint(inst: InstRef, index: usize) -> bool {
+    inst.operands().get(index + 1).is_some_and(|next| next.reg().is_some())
+}
+
+fn has_side_effects(asm: InstRef) -> bool {
+    const SIDE_EFFECTS_OR_STORES: i64 = 0b1_0001;
+    asm.operands().get(1).and_then(|flags| flags.imm()).is_none_or(|flags| flags & SIDE_EFFECTS_OR_STORES != 0)
+}
+
+pub(super) fn hash(value: impl Hash) -> u64 {
+    FxBuildHasher.hash_one(value)
+}
+
+/// Makes up a dword from a hash of what it depends on, if the run allows that. The values are like those in memory, so
+/// that floats are moderate where the input's are.
+pub(super) fn inventor(settings: RunSettings<'_>) -> Option<impl Fn(u64) -> Word + use<'_>> {
+    let salt = settings.salt?;
+    Some(move |from: u64| {
+        let random = fastrand::Rng::with_seed(hash((salt, from))).u64(..);
+        let like_memory = settings.unlisted_memory.map(|memory| memory(Address::global(random | 1 << 63)));
+        Word::defined(like_memory.map_or(random, u64::from))
+    })
+}
+
+pub(super) fn note_uninterpreted(context: &mut Context) {
+    let (site, noted) = (context.inst().map(Site::from), &mut context.group.outcome.uninterpreted);
+    noted.extend(site.filter(|site| noted.iter().all(|known| known.opcode() != site.opcode())));
+}
+
+impl Opaque {
+    pub fn is_event(&self) -> bool {
+        self.is_event
+    }
+
+    pub(super) fn writes(&self, lane: Place) -> bool {
+        self.results.iter().any(|(_, result)| result.overlaps(lane))
+    }
+
+    fn record(&self, context: &mut Context, thread: usize) -> Result<(), Stop> {
+        let read = |&(at, source): &(u32, Source)| {
+            (Slot::Operand { number: at / 64, lane: at % 64 }, context.wave.read(source, thread))
+        };
+        context.record(thread, EventKind::Opaque(self.identity, self.inputs.iter().map(read).collect()))
+    }
+
+    pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
+        let Some(invent) = inventor(context.group.settings) else {
+            context.active.iter().filter(|_| self.is_event).try_for_each(|thread| self.record(context, thread))?;
+            if context.inst().is_some_and(|inst| Site::from(inst).only_sends()) {
+                return Ok(());
+            }
+            return Err(Stop::new(Cause::Unsupported, context.inst().map(unsupported_message).unwrap_or_default()));
+        };
+        note_uninterpreted(context);
+        let counts = if self.is_event { context.wave.count_effect(context.active) } else { [0; MAX_THREADS] };
+        for thread in context.active.iter().filter(|_| self.is_event) {
+            self.record(context, thread)?;
+            if let Some(events) = context.group.outcome.events.get_mut(context.wave.first_thread as usize + thread) {
+                graphics::put_position_first(events);
+            }
+        }
+        let (wave, active) = (&mut *context.wave, context.active);
+        let lacks = |thread: &usize| self.descriptors.iter().any(|&part| wave.read(part, *thread).value().is_none());
+        if let Some(thread) = active.iter().find(lacks) {
+            return Err(Stop::undefined(thread, "this descriptor"));
+        }
+        // Undefined bits count as zeros. Otherwise one unused lane would hide all that follows from the results.
+        let seed = |thread| {
+            let inputs = self.inputs.iter().map(|&(_, source)| wave.read(source, thread).low(16).bits);
+            // A pass may give such bits any value, though.
+            let is_vague = |&(_, source): &(u32, Source)| wave.read(source, thread).low(16).value().is_none();
+            if wave.nondeterminism != Nondeterminism::None && self.inputs.iter().any(is_vague) {
+                return Word::UNDEFINED;
+            }
+            let Some(quad) = self.quad.digest(wave, thread) else { return Word::UNDEFINED };
+            Word::defined(inputs.fold(hash((self.identity, counts[thread], quad)), |seed, input| hash((seed, input))))
+        };
+        let seeds = Column::of(active, active.is_empty(), seed);
+        for &(number, result) in &self.results {
+            for (lane, offset) in result.each_lane().zip(0_u32..) {
+                let column = Column::of(active, !lane.per_thread, |thread| {
+                    invent(hash((seeds.get(thread).bits, number, offset / 2))) >> (16 * (offset % 2))
+                });
+                wave.write(lane, active, &column);
+            }
+            let spoilt = active.ballot(|thread| seeds.get(thread).value().is_none().into()).bits;
+            if spoilt != 0 {
+                wave.registers.fill(result, ThreadMask(spoilt), Word::UNDEFINED);
+            }
+        }
+        Ok(())
+    }
+}

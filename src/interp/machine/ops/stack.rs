@@ -1,0 +1,75 @@
+//! What a callee can do with its caller's stack.
+//!
+//! It finds its arguments at the stack pointer, and may overwrite all from there up. It may also read and write each
+//! object whose address it is given.
+
+use std::ops::Range;
+
+use crate::interp::machine::context::Context;
+use crate::interp::machine::frame::STACK_POINTER;
+use crate::interp::{Address, Slot, Space};
+use crate::semantics::{BitVector, Word};
+
+/// How much of an object, or of the stack above the stack pointer, is looked at.
+const MAX_BYTES: u64 = 1 << 12;
+
+fn scratch_of(context: &Context, thread: usize) -> Space {
+    Space::Private(context.wave.first_thread + thread as u32)
+}
+
+/// From the stack pointer to the highest byte that the wave has written.
+fn above_stack_pointer(context: &Context) -> Range<u64> {
+    let start = context.wave.read(STACK_POINTER, 0).low(32).value().unwrap_or(u32::MAX.into());
+    start..context.wave.scratch_end.min(start + 16 * MAX_BYTES)
+}
+
+/// The dwords among `bytes` that `thread` has written, each with its distance from the first.
+fn written(context: &Context, thread: usize, bytes: Range<u64>) -> impl Iterator<Item = (u32, Word)> {
+    let (space, memory, start) = (scratch_of(context, thread), &context.group.outcome.memory, bytes.start);
+    let dword = move |offset| Some(((offset - start) as u32, memory.written_dword(Address { space, offset })?));
+    bytes.step_by(4).take(MAX_BYTES as usize / 4).filter_map(dword)
+}
+
+pub(super) fn add_stack_arguments(context: &Context, thread: usize, arguments: &mut Vec<(Slot, Word)>) {
+    let dwords = written(context, thread, above_stack_pointer(context));
+    arguments.extend(dwords.map(|(offset, value)| (Slot::Stack(offset), value)));
+}
+
+/// Adds what lies in the objects that `arguments` lead to, or that an earlier callee has learnt of.
+pub(super) fn add_escaped_objects(context: &mut Context, thread: usize, arguments: &mut Vec<(Slot, Word)>) {
+    let mut listed = vec![false; context.wave.objects.len()];
+    let mut seen = 0;
+    loop {
+        for address in arguments[seen..].iter().filter_map(|(_, value)| value.low(32).value()) {
+            context.wave.objects.iter_mut().for_each(|object| object.has_escaped |= object.bytes.contains(&address));
+        }
+        seen = arguments.len();
+        let objects = &context.wave.objects;
+        let Some(next) = (0..objects.len()).find(|&at| objects[at].has_escaped && !listed[at]) else { return };
+        listed[next] = true;
+        let (id, bytes) = (objects[next].id, objects[next].bytes.clone());
+        arguments.extend(written(context, thread, bytes).map(|(offset, value)| (Slot::Object { id, offset }, value)));
+    }
+}
+
+/// Fills the objects that have escaped with what `value` makes of an id and an offset.
+pub(super) fn overwrite_escaped_objects(context: &mut Context, thread: usize, value: impl Fn(u32, u64) -> Word) {
+    let (space, group) = (scratch_of(context, thread), &mut *context.group);
+    for object in context.wave.objects.iter().filter(|object| object.has_escaped) {
+        let Range { start, end } = object.bytes;
+        for offset in (start..end.min(start + MAX_BYTES)).step_by(4) {
+            let (address, bytes) = (Address { space, offset }, (end - offset).min(4) as u32);
+            group.outcome.memory.store(&group.image, address, bytes, value(object.id, offset - start));
+        }
+    }
+}
+
+/// After a call, nothing above the stack pointer holds what it did.
+pub(super) fn forget_above_stack_pointer(context: &mut Context) {
+    let bytes = above_stack_pointer(context);
+    // A callee may work in all threads, whichever made the call.
+    for thread in context.wave.all_threads().iter().filter(|_| !bytes.is_empty()) {
+        let space = scratch_of(context, thread);
+        context.group.outcome.memory.forget(space, bytes.clone());
+    }
+}

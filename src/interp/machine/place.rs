@@ -1,0 +1,85 @@
+//! Where values lie. Physical and virtual registers share one numbering of lanes.
+
+use std::ops::Range;
+
+use crate::interp::LaneId;
+use crate::interp::state::PHYSICAL_LANES;
+use crate::semantics::Word;
+use crate::target::PhysReg;
+
+/// A run of lanes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Place {
+    pub first: u32,
+    pub lanes: u32,
+    /// Each thread has its own value, and EXEC decides who writes.
+    pub per_thread: bool,
+}
+
+impl Place {
+    /// Takes writes and keeps nothing.
+    pub const NOWHERE: Self = Self { first: 0, lanes: 0, per_thread: false };
+
+    /// A register that the interpreter lacks is nowhere. An instruction that names one is decoded as unsupported.
+    pub const fn physical(reg: PhysReg) -> Self {
+        let Range { start, end } = reg.lane_range();
+        if end > PHYSICAL_LANES as usize {
+            return Self::NOWHERE;
+        }
+        Self { first: start as u32, lanes: reg.lanes(), per_thread: reg.is_vector() }
+    }
+
+    /// As many of `lanes` lanes from `offset` as there are.
+    pub fn slice(self, offset: u32, lanes: u32) -> Self {
+        let offset = offset.min(self.lanes);
+        Self { first: self.first + offset, lanes: lanes.min(self.lanes - offset), ..self }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.first as usize..(self.first + self.lanes) as usize
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.first.max(other.first) < (self.first + self.lanes).min(other.first + other.lanes)
+    }
+
+    pub fn lane_ids(self) -> impl Iterator<Item = LaneId> {
+        (self.first..self.first + self.lanes).map(move |index| LaneId { index, is_per_thread: self.per_thread })
+    }
+
+    pub fn each_lane(self) -> impl Iterator<Item = Self> {
+        (0..self.lanes).map(move |lane| self.slice(lane, 1))
+    }
+}
+
+/// What an operand reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Source {
+    Register(Place),
+    Constant(Word),
+}
+
+impl Source {
+    pub const UNDEFINED: Self = Self::Constant(Word::UNDEFINED);
+    pub const ZERO: Self = Self::Constant(Word::ZERO);
+
+    pub fn slice(self, offset: u32, lanes: u32) -> Self {
+        match self {
+            Self::Register(place) => Self::Register(place.slice(offset, lanes)),
+            Self::Constant(word) if offset < 4 => {
+                Self::Constant((word >> (16 * offset)).only_low(16 * lanes.min(4 - offset)))
+            }
+            Self::Constant(_) => Self::UNDEFINED,
+        }
+    }
+
+    pub fn is_per_thread(self) -> bool {
+        matches!(self, Self::Register(place) if place.per_thread)
+    }
+}
+
+impl From<Place> for Source {
+    fn from(place: Place) -> Self {
+        Self::Register(place)
+    }
+}

@@ -1,0 +1,50 @@
+//! The registers that a function must give back as it found them, under each calling convention.
+
+use super::frame::has_epilogue;
+use super::subject::{Declarations, Subject};
+use crate::ir::{Convention, InstRef};
+use crate::llvm_ir::Linkage;
+use crate::target::calls::{FIRST_CHAIN_VGPR, STACK_POINTER, is_callee_saved, is_callee_saved_in_graphics};
+use crate::target::{File, Flags, PhysReg, op};
+
+/// Only those that the function writes, in dwords.
+#[derive(Default)]
+pub(super) struct Preserved {
+    pub in_all_threads: Vec<PhysReg>,
+    /// The VGPRs that are the caller's only in the threads that did not make the call.
+    pub in_inactive_threads: Vec<PhysReg>,
+}
+
+impl Preserved {
+    pub fn new(subject: Subject, ir: &dyn Declarations) -> Self {
+        let (func, declaration) = (subject.func, subject.declaration());
+        let defs = func.all_insts().flat_map(InstRef::defs).filter_map(|def| def.physical_reg());
+        let mut written = Vec::from_iter(defs.flat_map(PhysReg::dwords).filter(|&reg| reg != STACK_POINTER));
+        written.sort();
+        written.dedup();
+        // LLVM lets a function clobber anything if it can tell all the callers so.
+        let is_local = matches!(ir.global(&func.name), Ok(Some(global)) if global.linkage == Linkage::Local);
+        let is_chain_vgpr = |reg: PhysReg| matches!(reg.place(), Some((File::VGPR, FIRST_CHAIN_VGPR..)));
+        let is_passed_on = |reg| func.all_insts().any(|inst| inst.is(Flags::RETURN) && inst.reads_phys(reg));
+        let is_saved = |reg| match declaration.convention() {
+            Convention::Shader => {
+                declaration.has_convention("amdgpu_cs_chain_preserve") && is_chain_vgpr(reg) && !is_passed_on(reg)
+            }
+            _ if is_local && has_epilogue(func) => false,
+            Convention::Callable => is_callee_saved(reg),
+            Convention::GraphicsCallable => is_callee_saved_in_graphics(reg),
+            Convention::Kernel => false,
+        };
+        let owns_all_threads = declaration.info.has_init_whole_wave;
+        let is_shared = |reg: PhysReg| match declaration.convention() {
+            Convention::Callable | Convention::GraphicsCallable => reg.is_vector(),
+            _ => declaration.is_chain_function() && !owns_all_threads && is_chain_vgpr(reg),
+        };
+        let (in_all_threads, mut others): (Vec<_>, Vec<_>) = written.into_iter().partition(|&reg| is_saved(reg));
+        // `llvm.amdgcn.writelane` writes whichever thread it is asked to.
+        let is_intrinsic = |inst: InstRef| inst.opcode() == op::V_WRITELANE_B32 && inst.virtual_regs().next().is_some();
+        let asks_for_it = subject.counterpart.is_some_and(|other| other.all_insts().any(is_intrinsic));
+        others.retain(|&reg| is_shared(reg) && !asks_for_it);
+        Self { in_all_threads, in_inactive_threads: others }
+    }
+}

@@ -1,0 +1,126 @@
+//! A function to run, with all that its own body does not say.
+
+use crate::ir::Function;
+use crate::llvm_ir::{Global, IrModule, Prototype};
+use crate::source::Diagnostic;
+use crate::verify::Stage;
+
+/// A function to run, and where to find what its body does not say.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'m> {
+    pub func: &'m Function,
+    declaration: &'m Function,
+    pub(super) callees: &'m [Function],
+    pub(super) ir: Option<&'m dyn Declarations>,
+    pub(super) globals: Option<&'m dyn Declarations>,
+    pub(super) stage: Option<Stage>,
+    pub(super) counterpart: Option<&'m Function>,
+    pub(super) layout: Option<&'m Function>,
+}
+
+impl<'m> From<&'m Function> for Subject<'m> {
+    fn from(func: &'m Function) -> Self {
+        Self {
+            func,
+            declaration: func,
+            callees: &[],
+            ir: None,
+            globals: None,
+            stage: None,
+            counterpart: None,
+            layout: None,
+        }
+    }
+}
+
+impl<'m> Subject<'m> {
+    /// Another version of the function lends its YAML keys and its IR, where this one has none.
+    pub fn with_declaration(self, declaration: &'m Function) -> Self {
+        Self { declaration, ..self }
+    }
+
+    /// Calls to these functions are followed.
+    pub fn with_callees(self, callees: &'m [Function]) -> Self {
+        Self { callees, ..self }
+    }
+
+    /// The function's own IR module, so that a file's functions need not each index it anew.
+    pub fn with_ir(self, ir: &'m IrModule<'_>) -> Self {
+        Self { ir: Some(ir), ..self }
+    }
+
+    /// The module that has the globals, where the function's own IR describes the function alone.
+    pub fn with_globals(self, ir: &'m IrModule<'_>) -> Self {
+        Self { globals: Some(ir), ..self }
+    }
+
+    /// Says which side of the copy fixer this is on, which the code does not always show.
+    pub fn at(self, stage: impl Into<Option<Stage>>) -> Self {
+        Self { stage: stage.into(), ..self }
+    }
+
+    /// The version that this one is to be compared with. Stack objects lie where that one has put them, so that
+    /// their addresses agree.
+    pub fn beside(self, counterpart: &'m Function) -> Self {
+        Self { counterpart: Some(counterpart), ..self }
+    }
+
+    /// Takes the places of stack objects from a third version, which both sides of a comparison lead to.
+    pub fn laid_out_like(self, last: &'m Function) -> Self {
+        Self { layout: Some(last), ..self }
+    }
+
+    pub fn counterpart(self) -> Option<&'m Function> {
+        self.counterpart
+    }
+
+    /// The version whose IR has a body, which that of a dump lacks.
+    pub(super) fn definition(self) -> &'m Function {
+        let in_module = || self.callees.iter().find(|callee| callee.name == self.func.name);
+        self.globals.and_then(|_| in_module()).unwrap_or(self.declaration())
+    }
+
+    /// The subject for one of the functions that this one calls.
+    pub(super) fn callee(self, func: &'m Function) -> Self {
+        Self { func, declaration: func, stage: None, counterpart: None, layout: None, ..self }
+    }
+
+    /// Takes the facts of `other` if this has none.
+    pub fn informed_by(self, other: Self) -> Self {
+        if has_declaration(self.declaration()) { self } else { self.with_declaration(other.declaration()) }
+    }
+
+    pub(super) fn declaration(self) -> &'m Function {
+        if has_declaration(self.func) { self.func } else { self.declaration }
+    }
+}
+
+fn has_declaration(func: &Function) -> bool {
+    func.signature.is_some() || func.info.arguments.is_some()
+}
+
+/// An [`IrModule`] without its lifetime, which cannot be shortened.
+pub(super) trait Declarations: Sync {
+    fn global(&self, name: &str) -> Result<Option<&Global<'_>>, Diagnostic>;
+    fn prototype(&self, func: &Function) -> Option<Prototype<'_>>;
+    fn required_threads(&self, func: &Function) -> Option<[u32; 3]>;
+    fn triple(&self) -> Option<&str>;
+}
+
+impl Declarations for IrModule<'_> {
+    fn global(&self, name: &str) -> Result<Option<&Global<'_>>, Diagnostic> {
+        IrModule::global(self, name)
+    }
+
+    fn prototype(&self, func: &Function) -> Option<Prototype<'_>> {
+        IrModule::prototype(self, func).ok()?
+    }
+
+    fn required_threads(&self, func: &Function) -> Option<[u32; 3]> {
+        self.required_shape(func)
+    }
+
+    fn triple(&self) -> Option<&str> {
+        IrModule::triple(self)
+    }
+}

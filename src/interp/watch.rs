@@ -1,0 +1,123 @@
+//! A view of each step of a run that does not depend on the language of the code.
+//!
+//! The validator watches runs to learn what a function's arguments mean, to see which results reach memory, to find
+//! races, and to trace a wrong value back to where it began.
+
+use super::address::Address;
+use super::events::MemorySemantics;
+use super::site::Site;
+use super::threads::ThreadMask;
+use crate::semantics::{Format, Word};
+use crate::target::PhysReg;
+
+pub(crate) trait Watcher<'m> {
+    /// Called after each step, and also for the one that stops the run.
+    fn step(&mut self, step: &Watched<'_, 'm>);
+}
+
+/// A step that one wave has just taken. An instruction may take several.
+pub(crate) struct Watched<'s, 'm> {
+    pub site: Site<'m>,
+    pub block: usize,
+    /// The step is in a function that the executable's own has called.
+    pub is_in_callee: bool,
+    /// The workgroup's number for thread 0 of this wave.
+    pub first_thread: u32,
+    /// The threads that took part.
+    pub active: ThreadMask,
+    /// Every thread that the wave started with took part.
+    pub is_in_all_threads: bool,
+    pub touches: &'s [Touch],
+    pub flow: &'s Dataflow,
+    pub probe: &'s dyn Probe,
+}
+
+/// Reads the wave's values as the step has left them.
+pub(crate) trait Probe {
+    fn value(&self, lane: LaneId, thread: usize) -> Word;
+
+    /// For a comparison, its two operands.
+    fn compared(&self, thread: usize) -> Option<[Word; 2]>;
+
+    /// Whether the result is a NaN in every active thread, so that it says nothing about the operands.
+    fn gives_only_nans(&self) -> bool;
+
+    /// Where the argument that a state gives in `reg` lies when the function starts.
+    fn argument_lanes(&self, reg: PhysReg) -> Vec<LaneId>;
+}
+
+/// Sixteen bits of a wave's values. The two halves of a dword have neighbouring indices, of which the even one is low.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct LaneId {
+    pub(super) index: u32,
+    /// Only the active threads write it.
+    pub is_per_thread: bool,
+}
+
+impl LaneId {
+    pub fn index(self) -> usize {
+        self.index as usize
+    }
+}
+
+/// What a step reads and writes. It is the same each time that the step is taken.
+#[derive(Default)]
+pub(crate) struct Dataflow {
+    /// For a step that only moves lanes, each lane that it writes and the lane that this comes from, if any.
+    pub moves: Option<Vec<(LaneId, Option<LaneId>)>>,
+    pub inputs: Vec<LaneId>,
+    /// The inputs that can affect the result, each with the number that it has if it is returned. See `Returned::number`.
+    pub needed: Vec<(u32, LaneId)>,
+    /// The inputs whose use shows what they hold.
+    pub uses: Vec<(LaneId, LaneUse)>,
+    /// The data of a store, in the order of its bytes. `None` stands for an undefined lane.
+    pub stored: Vec<Option<LaneId>>,
+    pub outputs: Vec<LaneId>,
+    /// A hash of the name of each lane that is written, where it has a name that another version may have too.
+    pub names: Vec<(LaneId, u64)>,
+    pub is_comparison: bool,
+    pub computes_float: bool,
+    /// It computes a result from its inputs, and is not dead code.
+    pub is_useful: bool,
+    /// It stores nothing, and yet what it reads is compared or decides where control goes.
+    pub is_observable: bool,
+    /// What its access to memory promises.
+    pub semantics: MemorySemantics,
+    pub synchronization: Option<Synchronization>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LaneUse {
+    /// An address, an index or a bound.
+    Integer,
+    Float(Format),
+    /// Part of the dword with this number in a buffer descriptor.
+    Descriptor(u32),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Synchronization {
+    /// It keeps the accesses of the wave's own threads in order.
+    Fence,
+    /// It also waits for the other waves.
+    Barrier,
+}
+
+/// One thread's access to memory.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Touch {
+    /// Counted within the workgroup.
+    pub thread: u32,
+    pub address: Address,
+    pub bytes: u32,
+    pub reads: bool,
+    pub writes: bool,
+    /// One bit for each byte that holds something else afterwards.
+    pub changed: u8,
+}
+
+impl Touch {
+    pub fn covers(&self, address: Address) -> bool {
+        address.space == self.address.space && address.offset.wrapping_sub(self.address.offset) < self.bytes.into()
+    }
+}

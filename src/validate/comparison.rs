@@ -1,0 +1,224 @@
+//! Runs AFTER on the inputs of BEFORE's sample, and reaches a verdict.
+
+use std::ops::ControlFlow;
+
+use fastrand::Rng;
+use fixedbitset::FixedBitSet;
+
+use super::coverage::Coverage;
+use super::inputs::{Input, Run};
+use super::pair::{Dismissal, Pair, SLOWDOWN_ALLOWED};
+use super::refinement::observed_bits;
+use super::sample::Sample;
+use super::steering::{Explorer, Goal};
+use super::verdict::{Evidence, Verdict};
+use super::witness::Witness;
+use crate::interp::{Cause, Executable, Outcome};
+use crate::source::{Diagnostic, Kind};
+
+/// Looking into a difference takes many runs, so after this many that may be faults we stop.
+const MAX_DOUBTS: usize = 16;
+
+/// How much of the sample an AFTER is held to.
+#[derive(Clone, Copy)]
+pub(crate) enum Effort<'w> {
+    Full,
+    /// A few runs that reach every block of BEFORE, and first an input on which a later version fails. This is for the
+    /// versions between two that are compared in full, so it makes no demand on coverage.
+    Brief(Option<&'w Witness>),
+    /// Only the input on which a later version fails, for a version that has already had the brief runs.
+    Replay(&'w Witness),
+}
+
+/// `sample` holds the runs of `before`.
+pub(super) fn compare<'t>(
+    sample: &'t Sample<'t>,
+    before: &'t dyn Executable<'t>,
+    after: &'t dyn Executable<'t>,
+    effort: Effort,
+    seed: u64,
+) -> (Verdict, Evidence) {
+    Comparison::new(sample, Pair::new(before, after, &sample.generator)).conclude(effort, seed)
+}
+
+struct Comparison<'t> {
+    sample: &'t Sample<'t>,
+    pair: Pair<'t>,
+    /// The blocks of each side that the compared runs reached.
+    reached: [FixedBitSet; 2],
+    /// The same for the runs with forced comparisons.
+    forced: [FixedBitSet; 2],
+    evidence: Evidence,
+    doubts: Vec<Diagnostic>,
+    /// Why the first input on which the two differ was thrown out.
+    bad_input: Option<Diagnostic>,
+    /// How many times as long as BEFORE a run of AFTER may take. It falls once one has not ended.
+    slowdown: u64,
+}
+
+impl<'t> Comparison<'t> {
+    fn new(sample: &'t Sample<'t>, pair: Pair<'t>) -> Self {
+        let unsupported =
+            sample.failure.iter().filter(|(cause, _)| *cause == Cause::Unsupported).map(|(_, reason)| reason.clone());
+        let doubts = [pair.before, pair.after]
+            .into_iter()
+            .filter_map(|side| side.summary().unsupported.clone())
+            .chain(unsupported);
+        let doubts = sample.objection.iter().cloned().chain(doubts).collect();
+        let evidence = Evidence { discarded: sample.discarded, race: sample.race.clone(), ..Evidence::default() };
+        Self {
+            sample,
+            pair,
+            reached: Default::default(),
+            forced: Default::default(),
+            evidence,
+            doubts,
+            bad_input: None,
+            slowdown: SLOWDOWN_ALLOWED,
+        }
+    }
+
+    fn conclude(mut self, effort: Effort, seed: u64) -> (Verdict, Evidence) {
+        let ending = match effort {
+            Effort::Full => self.compare_all(seed),
+            Effort::Brief(witness) => self.compare_briefly(witness),
+            Effort::Replay(witness) => self.replay(witness),
+        };
+        self.evidence.before =
+            Coverage::new(self.pair.before, &self.reached[0], &self.forced[0], &self.sample.idle_blocks);
+        self.evidence.after = Coverage::new(self.pair.after, &self.reached[1], &self.forced[1], &FixedBitSet::new());
+        let verdict = ending.break_value().or_else(|| self.reason_to_doubt(effort).map(Verdict::Inconclusive));
+        (verdict.unwrap_or(Verdict::Agreed), self.evidence)
+    }
+
+    fn compare_all(&mut self, seed: u64) -> ControlFlow<Verdict> {
+        let (pair, sample) = (self.pair, self.sample);
+        let (mut before, mut after) =
+            (Explorer::new(pair.before, sample.work_limit), Explorer::new(pair.after, sample.work_limit));
+        for (input, old) in &sample.trials {
+            let new = pair.run_after(input, old, self.slowdown, 0);
+            before.learn(input, old);
+            after.learn(input, &new);
+            self.weigh(input, old, &new)?;
+        }
+        // AFTER may decide things that BEFORE does not, and BEFORE's inputs were not steered for those.
+        let has_own_blocks = after.has_unreached_blocks() && !before.has_unreached_blocks();
+        let (mut rng, mut ending) = (Rng::with_seed(!seed), ControlFlow::Continue(()));
+        let mut found = |input: Input, _| {
+            if ending.is_continue() {
+                ending = self.try_input(&input, sample.step_limit * input.waves(pair.before.interface().wave));
+            }
+            if ending.is_break() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        if has_own_blocks || after.open_decisions() > before.open_decisions() {
+            after.explore(pair.generator, sample.step_limit, &mut rng, &mut found);
+        }
+        if has_own_blocks {
+            after.force(pair.generator, sample.step_limit, Goal::Blocks, &mut rng, &mut found);
+        }
+        ending
+    }
+
+    fn compare_briefly(&mut self, witness: Option<&Witness>) -> ControlFlow<Verdict> {
+        if let Some(witness) = witness {
+            self.replay(witness)?;
+        }
+        self.sample.brief_selection().into_iter().try_for_each(|at| {
+            let (input, old) = &self.sample.trials[at];
+            self.weigh(input, old, &self.pair.run_after(input, old, self.slowdown, 0))
+        })
+    }
+
+    fn replay(&mut self, witness: &Witness) -> ControlFlow<Verdict> {
+        self.try_input(&witness.input, 2 * witness.steps + self.sample.step_limit)
+    }
+
+    fn try_input(&mut self, input: &Input, step_limit: u64) -> ControlFlow<Verdict> {
+        let old = self.pair.generator.run(self.pair.before, input, Run::limited(step_limit));
+        match old.is_defined() {
+            true => self.weigh(input, &old, &self.pair.run_after(input, &old, self.slowdown, 0)),
+            false => ControlFlow::Continue(()),
+        }
+    }
+
+    fn weigh(&mut self, input: &Input, old: &Outcome<'t>, new: &Outcome<'t>) -> ControlFlow<Verdict> {
+        let dismissal = match &new.halt {
+            Some(halt) if halt.cause == Cause::Limit => {
+                self.slowdown = 4;
+                Some(Dismissal::Doubt(
+                    halt.diagnostic().with_help(format!("BEFORE ends after {} steps on the same input", old.steps)),
+                ))
+            }
+            Some(halt) if halt.cause == Cause::Unsupported => Some(Dismissal::Doubt(halt.diagnostic())),
+            _ if self.pair.difference(input, old, new).is_none() => None,
+            _ => match self.pair.witness(input, old.steps) {
+                Ok(witness) if !input.forcings.is_empty() => {
+                    let help = "no input is known that goes there; if you know one, give it with --state or --arg";
+                    let doubt = witness.diagnostic().in_context("with a comparison forced the other way");
+                    Some(Dismissal::Doubt(doubt.with_kind(Kind::Unsupported).with_help(help)))
+                }
+                Ok(witness) => {
+                    self.count(input, old, new);
+                    return ControlFlow::Break(Verdict::Refuted(Box::new(witness)));
+                }
+                Err(dismissal) => Some(dismissal),
+            },
+        };
+        match dismissal {
+            None | Some(Dismissal::Rounding) => {
+                self.count(input, old, new);
+                self.evidence.bits_compared += observed_bits(old);
+            }
+            Some(Dismissal::BadInput(reason)) if input.memory.is_some() => {
+                self.evidence.discarded += 1;
+                self.bad_input.get_or_insert(reason);
+            }
+            Some(Dismissal::Doubt(doubt) | Dismissal::BadInput(doubt)) => self.doubts.push(doubt),
+        }
+        match &self.doubts[..] {
+            [first, ..] if self.doubts.len() >= MAX_DOUBTS => ControlFlow::Break(Verdict::Inconclusive(first.clone())),
+            _ => ControlFlow::Continue(()),
+        }
+    }
+
+    fn count(&mut self, input: &Input, old: &Outcome, new: &Outcome) {
+        let reached = if input.forcings.is_empty() { &mut self.reached } else { &mut self.forced };
+        reached.iter_mut().zip([old, new]).for_each(|(reached, outcome)| reached.union_with(&outcome.reached));
+        self.evidence.runs += 1;
+        for name in old.uninterpreted.iter().chain(&new.uninterpreted).map(|site| site.opcode()) {
+            if self.evidence.uninterpreted.iter().all(|known| known != name) {
+                self.evidence.uninterpreted.push(name.to_owned());
+            }
+        }
+    }
+
+    fn reason_to_doubt(&self, effort: Effort) -> Option<Diagnostic> {
+        let Pair { before, after, .. } = self.pair;
+        let (func, evidence) = (before.listing(), &self.evidence);
+        if let Effort::Replay(_) = effort {
+            return self.doubts.first().cloned();
+        }
+        if let Some(doubt) = self.doubts.first().or(self.bad_input.as_ref().filter(|_| evidence.runs == 0)) {
+            return Some(doubt.clone());
+        }
+        if let Some((_, reason)) = self.sample.failure.as_ref().filter(|_| evidence.runs == 0) {
+            let message = format!("BEFORE does not end properly on any of {} inputs: {reason}", self.sample.discarded);
+            let span = reason.labels().first().map_or(func.span(), |(span, _)| *span);
+            return Some(Diagnostic::unsupported(message).label(func.source(), span, ""));
+        }
+        if evidence.bits_compared == 0 && (before.summary().may_have_effect || after.summary().may_have_effect) {
+            let nothing =
+                func.diagnostic(Kind::Unsupported, "no run of BEFORE stored or returned a defined bit".into());
+            return Some(
+                nothing.with_help("to observe a register, list it on the last instruction: `S_ENDPGM 0, implicit %0`"),
+            );
+        }
+        let sides = [("BEFORE", before, &evidence.before), ("AFTER", after, &evidence.after)];
+        let gap = sides.into_iter().find_map(|(side, program, coverage)| coverage.gap(side, program.listing()));
+        let gap = gap.filter(|_| matches!(effort, Effort::Full))?;
+        Some(match &self.bad_input {
+            Some(reason) => gap.with_help(format!("some inputs on which the two differ were thrown out: {reason}")),
+            None => gap.with_help("--state or --arg gives an input of your own, and --runs or --seed tries others"),
+        })
+    }
+}
