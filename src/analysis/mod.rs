@@ -2,11 +2,11 @@
 
 mod bounds;
 mod cfg;
-mod constants;
 mod def_use;
 mod divergent_flow;
 mod dominators;
 mod id_lists;
+mod inst_kinds;
 mod lane_paths;
 mod lane_transfer;
 mod lanes;
@@ -17,6 +17,7 @@ mod strides;
 pub(crate) mod terms;
 mod thread_masks;
 mod uniformity;
+mod value_tracking;
 mod work_items;
 
 pub(crate) use bounds::{Bounds, bounds};
@@ -25,6 +26,7 @@ pub(crate) use def_use::{DefUse, Site};
 pub(crate) use divergent_flow::DivergentFlow;
 pub(crate) use dominators::Dominators;
 pub(crate) use id_lists::Lists;
+pub(crate) use inst_kinds::{EFFECTS, is_plain, is_pure, moved_constant, moved_operand};
 pub(crate) use lane_paths::{LanePaths, Step};
 pub(crate) use lane_transfer::{LaneMove, LaneTransfer, lanes_read};
 pub(crate) use lanes::{FlagPolicy, Lanes};
@@ -34,4 +36,5 @@ pub(crate) use scc_flow::{SccFlow, is_live_out, scc_live_after};
 pub(crate) use strides::Strides;
 pub(crate) use thread_masks::{Masks, combines_masks, takes_mask};
 pub(crate) use uniformity::Uniformity;
+pub(crate) use value_tracking::{Piece, Value, ValueTracking, extract_lanes};
 pub(crate) use work_items::WorkItems;

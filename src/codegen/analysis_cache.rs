@@ -6,13 +6,13 @@
 use std::cell::OnceCell;
 
 use super::cfg_info::CfgInfo;
-use super::value_tracking::Values;
+use super::definitions::Definitions;
 use crate::ir::{Block, Function, Id, InstRef};
 
 #[derive(Default)]
 pub(crate) struct AnalysisCache {
     flow: OnceCell<CfgInfo>,
-    values: OnceCell<Values>,
+    values: OnceCell<Definitions>,
     /// Whether a step since the last removal of dead code has left copies, dead code or stray blocks.
     pub has_leftovers: bool,
 }
@@ -22,8 +22,8 @@ impl AnalysisCache {
         self.flow.get_or_init(|| CfgInfo::new(func))
     }
 
-    pub fn values(&self, func: &Function) -> &Values {
-        self.values.get_or_init(|| Values::new(func))
+    pub fn values(&self, func: &Function) -> &Definitions {
+        self.values.get_or_init(|| Definitions::new(func))
     }
 
     /// Notes that `block` now lists `inst`, which is new or has moved.

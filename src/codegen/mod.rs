@@ -7,6 +7,7 @@ mod branch_relaxation;
 mod cfg_info;
 mod control_flow;
 mod dataflow;
+mod definitions;
 mod exec_restores;
 mod frame;
 mod hazards;
@@ -22,7 +23,6 @@ mod rounding;
 mod testing;
 mod traps;
 mod validation;
-mod value_tracking;
 mod waits;
 mod worklist;
 

@@ -5,7 +5,7 @@
 use super::float::FloatOp;
 use super::format::Format;
 use super::integer::IntOp;
-use super::meaning::Meaning as M;
+use super::meaning::{Layout, Meaning as M, Operation};
 use super::types::Type;
 use crate::target::Family::{self, *};
 use crate::target::{Comparison, Domain, Opcode};
@@ -40,6 +40,15 @@ pub(super) fn meaning_of(opcode: Opcode) -> Option<M> {
         conversions,
     ];
     sections.into_iter().find_map(|section| section(opcode.family())).or_else(|| comparison(opcode.comparison()?))
+}
+
+/// Whether the opcode writes its one source unchanged, modifiers aside. An extension such as `S_MOVK_I32` does not.
+pub(crate) fn is_move(opcode: Opcode) -> bool {
+    moves(opcode.family()).is_some_and(|meaning| {
+        matches!((meaning.operation, meaning.layout), (Operation::Integer(IntOp::Move), Layout::Single))
+            && meaning.types.arguments[0] == meaning.types.result
+            && !meaning.types.result.is_signed()
+    })
 }
 
 fn comparison(Comparison { predicate, bits, domain }: Comparison) -> Option<M> {

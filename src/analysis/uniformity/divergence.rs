@@ -1,6 +1,6 @@
 //! The result of the uniformity analysis, and the queries on it.
 
-use crate::analysis::{DefUse, DivergentFlow, Masks, SccFlow, Site};
+use crate::analysis::{DefUse, DivergentFlow, Masks, SccFlow, Site, ValueTracking};
 use crate::ir::{Function, IdVec, Inst, Reg, RegOperand, VReg};
 use crate::target::LaneMask;
 

@@ -12,11 +12,11 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::scc_live_after;
+use crate::analysis::{Value, ValueTracking, scc_live_after};
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::cfg_info::{CfgInfo, DivergentLoop, Place};
+use crate::codegen::definitions::Definitions;
 use crate::codegen::mask_ops::MaskOps;
-use crate::codegen::value_tracking::{Value, Values};
 use crate::ir::{Block, Emitter, Function, IdSet, IdVec, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::target::{Bank, Opcode, PhysReg, Role, SubReg, class, op};
 
@@ -32,7 +32,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     analyses.forget_values();
     let flow = analyses.flow(func);
     let mut masks = Masks {
-        values: Values::new(func),
+        values: Definitions::new(func),
         tails: IdVec::filled(func.blocks.len(), Vec::new()),
         phis: IdVec::filled(func.blocks.len(), Vec::new()),
         gathered: FxHashMap::default(),
@@ -76,7 +76,7 @@ fn convert_copy(out: &mut Emitter, inst: Inst) -> Option<()> {
 struct Masks<'a> {
     func: &'a mut Function,
     flow: &'a CfgInfo,
-    values: Values,
+    values: Definitions,
     /// New instructions, for the end of each block and for its start.
     tails: IdVec<Block, Vec<Inst>>,
     phis: IdVec<Block, Vec<Inst>>,
@@ -94,7 +94,7 @@ impl Masks<'_> {
                 for index in 0..self.func.inst(inst).operands().len() {
                     let operand = self.func.inst(inst).operands()[index];
                     let Some(vreg) = operand.virtual_reg().filter(|&vreg| booleans.contains(vreg)) else { continue };
-                    let varies = matches!(self.values.of(self.func, operand), Some(Value::Held(_)));
+                    let varies = matches!(self.values.value(self.func, operand), Some(Value::Held(_)));
                     let Some(def) = self.values.block(vreg).filter(|_| varies) else { continue };
                     let left = flow.crossed(def, Place::of_operand(self.func.inst(inst), index, block));
                     self.func.operands_mut(inst)[index] =
@@ -170,7 +170,7 @@ impl Masks<'_> {
         let left = self.func.terminators(block).find(|inst| inst.opcode() == op::SI_LOOP);
         let threads = left.and_then(|branch| branch.get(Role::Src0)).unwrap_or(wave.exec().into());
         let ops = MaskOps::of(wave);
-        let (opcode, kept) = match [arriving, waiting].map(|mask| self.values.of(self.func, mask)) {
+        let (opcode, kept) = match [arriving, waiting].map(|mask| self.values.value(self.func, mask)) {
             [_, Some(Value::Undefined)] => return arriving,
             [Some(Value::Undefined), _] => return waiting,
             [_, Some(Value::Constant(0))] => (ops.and, arriving),

@@ -3,7 +3,7 @@
 //! Expansions read registers alone, and of the right bank, so they are always legal. Operand
 //! folding then brings back each constant and SGPR that fits.
 
-use crate::codegen::value_tracking::cut;
+use crate::analysis::extract_lanes;
 use crate::ir::{Emitter, NewInst, Operand, RegOperand, VReg};
 use crate::target::{Bank, RegClass, SubReg, class, op};
 
@@ -24,7 +24,7 @@ pub(super) fn dword_in(out: &mut Emitter, bank: Bank, operand: Operand) -> RegOp
 pub(super) fn dword_of(operand: Operand, index: u32) -> Option<Operand> {
     match operand {
         Operand::Reg(reg) => Some(reg.as_use().part(SubReg::dword(index))?.into()),
-        Operand::Imm(value) => Some(cut(value, 2 * index, 2).into()),
+        Operand::Imm(value) => Some(extract_lanes(value, 2 * index, 2).into()),
         _ => None,
     }
 }

@@ -10,9 +10,9 @@
 
 use super::indexing;
 use super::moves::{assemble, dword_in, dword_of, pair_in};
+use crate::analysis::is_plain;
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::mask_ops::MaskOps;
-use crate::codegen::value_tracking::is_plain;
 use crate::ir::{Emitter, Function, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand};
 use crate::target::{Bank, Flags, Opcode, OperandType, PhysReg, Role, SubReg, class, op};
 

@@ -9,6 +9,7 @@
 //! %r = S_CSELECT_B32 %x, %y                 %r = S_CSELECT_B32 %x, %y
 //! ```
 
+use crate::analysis::is_pure;
 use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Function, IdVec, Inst, InstRef, Operand, RegFlags, VReg};
 use crate::target::{Family, Flags, PhysReg, Role};
@@ -80,7 +81,7 @@ fn tested_mask(inst: InstRef) -> Option<VReg> {
 
 /// A comparison of values that cannot change.
 fn is_repeatable(inst: InstRef) -> bool {
-    inst.is(Flags::SOPC) && super::is_pure(inst) && inst.reads().all(|read| read.virtual_reg().is_some())
+    inst.is(Flags::SOPC) && is_pure(inst) && inst.reads().all(|read| read.virtual_reg().is_some())
 }
 
 /// Whether `inst` only sets SCC to what `earlier` has set it to.

@@ -9,9 +9,9 @@
 //! V_NOT_B32 %c
 //! ```
 
-use crate::analysis::operand_fits;
+use crate::analysis::{Piece, Value, ValueTracking, moved_operand, operand_fits};
 use crate::codegen::analysis_cache::AnalysisCache;
-use crate::codegen::value_tracking::{Piece, Value, Values, is_plain};
+use crate::codegen::definitions::Definitions;
 use crate::ir::{Function, Inst, InstRef, NewInst, Operand, Reg, RegFlags, RegOperand};
 use crate::target::{Family, Role, SubReg, op};
 
@@ -35,7 +35,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     phis.into_iter().for_each(|phi| propagate(func, values, phi));
 }
 
-fn propagate(func: &mut Function, values: &Values, id: Inst) {
+fn propagate(func: &mut Function, values: &Definitions, id: Inst) {
     let mut next = 0;
     while let Some((index, earlier)) = first_edit(func.inst(id), next, values) {
         func.operands_mut(id)[index] = earlier.into();
@@ -45,7 +45,7 @@ fn propagate(func: &mut Function, values: &Values, id: Inst) {
 
 /// The first operand from position `start` on that can name an earlier register, and that register.
 #[inline]
-fn first_edit(inst: InstRef, start: usize, values: &Values) -> Option<(usize, RegOperand)> {
+fn first_edit(inst: InstRef, start: usize, values: &Definitions) -> Option<(usize, RegOperand)> {
     for (index, operand) in inst.operands().iter().enumerate().skip(start) {
         if let &Operand::Reg(operand @ RegOperand { reg: Reg::Virtual(vreg), .. }) = operand
             && operand.reads()
@@ -60,7 +60,7 @@ fn first_edit(inst: InstRef, start: usize, values: &Values) -> Option<(usize, Re
 }
 
 #[inline(never)]
-fn earlier_operand(inst: InstRef, index: usize, operand: RegOperand, values: &Values) -> Option<RegOperand> {
+fn earlier_operand(inst: InstRef, index: usize, operand: RegOperand, values: &Definitions) -> Option<RegOperand> {
     let func = inst.func;
     let piece = Piece::of(func, operand)?;
     let bank = func.class(piece.vreg).bank();
@@ -77,15 +77,11 @@ fn only_moves(inst: InstRef) -> bool {
 }
 
 /// A COPY for an instruction that only passes a register on.
-fn as_copy(inst: InstRef, values: &Values) -> Option<NewInst> {
+fn as_copy(inst: InstRef, values: &Definitions) -> Option<NewInst> {
     let source = match inst.opcode().family() {
         Family::REG_SEQUENCE => reassembled(inst)?,
-        Family::S_MOV_B32 | Family::S_MOV_B64 | Family::V_MOV_B32 | Family::V_MOV_B16 => {
-            let source = inst.reg(Role::Src0).filter(|source| source.virtual_reg().is_some());
-            source.filter(|_| super::is_movable(inst) && is_plain(inst))?
-        }
         Family::V_READFIRSTLANE_B32 => scalar_behind(inst, values)?,
-        _ => return None,
+        _ => moved_operand(inst)?.reg().filter(|source| source.virtual_reg().is_some() && super::is_movable(inst))?,
     };
     Some(NewInst::copy(inst.result()?, source))
 }
@@ -107,8 +103,8 @@ fn reassembled(sequence: InstRef) -> Option<RegOperand> {
 }
 
 /// The SGPR that the same block has just spread over the threads.
-fn scalar_behind(read: InstRef, values: &Values) -> Option<RegOperand> {
-    let Value::Held(piece) = values.of(read.func, read.get(Role::Src0)?)? else { return None };
+fn scalar_behind(read: InstRef, values: &Definitions) -> Option<RegOperand> {
+    let Value::Held(piece) = values.value(read.func, read.get(Role::Src0)?)? else { return None };
     let is_local = values.block(piece.vreg) == values.block(read.result()?.virtual_reg()?);
     (is_local && read.func.class(piece.vreg).is_sgpr()).then(|| piece.operand(read.func))?
 }

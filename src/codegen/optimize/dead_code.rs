@@ -9,8 +9,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::EFFECTS;
-use crate::analysis::is_live_out;
+use crate::analysis::{EFFECTS, is_live_out};
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegFlags, VReg};
 use crate::target::{Flags, PhysReg};

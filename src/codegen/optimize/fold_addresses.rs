@@ -10,10 +10,10 @@
 //! ```
 
 use super::replace_each;
-use crate::analysis::is_legal;
+use crate::analysis::{Piece, Value, ValueTracking, is_legal};
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::cfg_info::{CfgInfo, Place};
-use crate::codegen::value_tracking::{Piece, Value, Values};
+use crate::codegen::definitions::Definitions;
 use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Flags, Role, op};
 
@@ -28,11 +28,11 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     );
 }
 
-fn with_scalar_base(access: InstRef, block: Block, values: &Values, flow: &CfgInfo) -> Option<NewInst> {
+fn with_scalar_base(access: InstRef, block: Block, values: &Definitions, flow: &CfgInfo) -> Option<NewInst> {
     let func = access.func;
     let address = access.get(Role::Vaddr).filter(|_| !access.desc().has(Role::Saddr))?;
     let sum = values.producer(func, address).filter(|def| def.opcode() == op::V_ADD_U64_PSEUDO)?;
-    let scalar_base = |term| match values.of(func, term)? {
+    let scalar_base = |term| match values.value(func, term)? {
         Value::Held(base) if flow.is_current(values.block(base.vreg)?, Place::within(block)) => base.operand(func),
         _ => None,
     };
@@ -47,8 +47,8 @@ fn with_scalar_base(access: InstRef, block: Block, values: &Values, flow: &CfgIn
 }
 
 /// The low dword of a VGPR pair whose high one is zero.
-fn zero_extended(func: &Function, pair: Operand, values: &Values) -> Option<RegOperand> {
+fn zero_extended(func: &Function, pair: Operand, values: &Definitions) -> Option<RegOperand> {
     let pair = Piece::of(func, pair.reg().filter(|reg| reg.reads())?)?;
     let low = values.trace(func, pair.slice(0, 2), |vreg| func.class(vreg).is_vgpr())?;
-    (values.of_piece(func, pair.slice(2, 2)) == Value::Constant(0)).then(|| low.operand(func))?
+    (values.value_of_piece(func, pair.slice(2, 2)) == Value::Constant(0)).then(|| low.operand(func))?
 }

@@ -5,9 +5,9 @@
 //! V_MUL_F32 0, %n, 0, %y          =>   V_MUL_F32 NEG, %x, 0, %y
 //! ```
 
-use crate::analysis::is_legal;
+use crate::analysis::{ValueTracking, is_legal};
 use crate::codegen::analysis_cache::AnalysisCache;
-use crate::codegen::value_tracking::Values;
+use crate::codegen::definitions::Definitions;
 use crate::ir::{Block, Function, InstRef, NewInst, Operand};
 use crate::target::{Family, Flags, OperandType, Role, modifier};
 
@@ -43,7 +43,7 @@ fn is_integer(inst: InstRef, role: Role) -> bool {
     role == Role::Src1 && matches!(inst.opcode().family(), Family::V_LDEXP_F16 | Family::V_CMP_CLASS_F16)
 }
 
-fn fold(inst: InstRef, (role, mods): (Role, Role), values: &Values, block: Block) -> Option<NewInst> {
+fn fold(inst: InstRef, (role, mods): (Role, Role), values: &Definitions, block: Block) -> Option<NewInst> {
     let func = inst.func;
     let spec =
         inst.spec(inst.desc().index_of(role)?).filter(|spec| spec.tied_to.is_none() && !is_integer(inst, role))?;

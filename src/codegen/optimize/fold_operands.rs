@@ -12,10 +12,10 @@
 use smallvec::SmallVec;
 
 use super::replace_each;
-use crate::analysis::is_legal;
+use crate::analysis::{Piece, Value, ValueTracking, extract_lanes, is_legal};
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::cfg_info::{CfgInfo, Place};
-use crate::codegen::value_tracking::{Piece, Value, Values, cut};
+use crate::codegen::definitions::Definitions;
 use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Bank, Flags, Opcode, OperandType, Role, modifier, op};
 
@@ -29,7 +29,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
 }
 
 struct Folder<'a> {
-    values: &'a Values,
+    values: &'a Definitions,
     flow: &'a CfgInfo,
 }
 
@@ -43,7 +43,7 @@ impl Folder<'_> {
             _ => return None,
         };
         let moved = if inst.opcode() == op::COPY { inst.operands()[1] } else { result.as_use().into() };
-        let value = cut(self.values.constant(func, moved)?, 0, func.lanes(result));
+        let value = extract_lanes(self.values.constant(func, moved)?, 0, func.lanes(result));
         Some(NewInst::alu(inst.isa(), mov, [value.into()]).defining(result))
     }
 
@@ -79,7 +79,7 @@ impl Folder<'_> {
     }
 
     fn scalar_for(&self, func: &Function, source: RegOperand, block: Block) -> Option<Operand> {
-        match self.values.of(func, source.into())? {
+        match self.values.value(func, source.into())? {
             Value::Constant(value) => Some(Operand::Imm(value)),
             Value::Held(piece) if func.bank(source.reg) == Bank::Vgpr => self.as_sgpr(func, piece, block),
             _ => None,
@@ -121,7 +121,7 @@ fn immediate(value: i64, ty: OperandType, modifiers: i64, is_packed: bool) -> Op
         F64 => modifiers == 0 || ty.is_inline(value),
         _ => true,
     };
-    is_exact.then_some(cut(value, 0, ty.bits()? / 16))
+    is_exact.then_some(extract_lanes(value, 0, ty.bits()? / 16))
 }
 
 /// The form whose addend is a source like any other. Shrinking ties it again where it can.

@@ -11,12 +11,12 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{DefUse, Site};
+use crate::analysis::{DefUse, Site, ValueTracking, moved_constant};
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::blocks;
 use crate::codegen::cfg_info::CfgInfo;
+use crate::codegen::definitions::Definitions;
 use crate::codegen::mask_ops::MaskOps;
-use crate::codegen::value_tracking::{Values, moved_constant};
 use crate::ir::{Block, Function, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
 use crate::target::{PhysReg, Role, op};
 
@@ -63,7 +63,7 @@ fn branches(func: &Function, block: Block) -> Option<[InstRef<'_>; 2]> {
     (is_two_way && branch.branch_target() != jump.branch_target()).then_some([branch, jump])
 }
 
-fn decided_branch(func: &Function, block: Block, values: &Values) -> Option<Split> {
+fn decided_branch(func: &Function, block: Block, values: &Definitions) -> Option<Split> {
     branches(func, block)?;
     let body = func.block_insts(block).rev().skip(2).take_while(|inst| !inst.is_phi());
     let setter = body.clone().find(|inst| inst.writes_phys(PhysReg::VCC))?;

@@ -10,11 +10,11 @@
 //! ```
 
 use super::changes_context;
-use crate::analysis::is_live_out;
+use crate::analysis::{ValueTracking, is_live_out, is_plain, is_pure};
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::cfg_info::{CfgInfo, Place};
+use crate::codegen::definitions::Definitions;
 use crate::codegen::mask_ops::MaskOps;
-use crate::codegen::value_tracking::{Values, is_plain};
 use crate::ir::{Block, Function, IdVec, InstRef, NewInst, Operand, VReg};
 use crate::target::{Family, Flags, PhysReg, Role, op};
 
@@ -54,7 +54,7 @@ fn next_touch_of_scc(func: &Function, block: Block, after: usize) -> (usize, boo
 }
 
 struct Masks<'a> {
-    values: &'a Values,
+    values: &'a Definitions,
     flow: &'a CfgInfo,
     /// Counts up when EXEC may change, if a mask is known to be within it.
     context: u32,
@@ -133,7 +133,7 @@ impl Masks<'_> {
             Some(value) if Some(value) == absorbing => Some(other),
             _ => (is_mask_and && is_exec(func, other) && self.is_within_exec(func, Some(this))).then_some(this),
         })?;
-        let result = inst.result().filter(|result| super::is_pure(inst) && !result.overlaps(PhysReg::EXEC))?;
+        let result = inst.result().filter(|result| is_pure(inst) && !result.overlaps(PhysReg::EXEC))?;
         Some(match kept {
             Operand::Reg(source) => NewInst::copy(result, source),
             number => NewInst::alu(inst.isa(), MaskOps::of_width(func.lanes(result)).mov, [number]).defining(result),

@@ -5,9 +5,9 @@
 //! %b = S_LOAD_DWORDX2_IMM %p, 8   =>   %a = COPY %w.sub0_sub1;  %b = COPY %w.sub2_sub3
 //! ```
 
+use crate::analysis::Piece;
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::blocks;
-use crate::codegen::value_tracking::Piece;
 use crate::ir::{Block, Function, Inst, InstRef, MemFlags, MemOperand, NewInst, RegOperand, VReg};
 use crate::llvm_ir::address_space;
 use crate::target::{Flags, Opcode, RegClass, Role, SubReg, op};

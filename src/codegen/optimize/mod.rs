@@ -19,6 +19,7 @@ pub(super) mod shrink;
 pub(super) mod sink;
 pub(super) mod true16;
 
+use crate::analysis::is_pure;
 use crate::ir::{Block, Function, InstRef, NewInst, RegFlags};
 use crate::target::{Flags, PhysReg};
 
@@ -35,13 +36,6 @@ fn replace_each(func: &mut Function, mut better: impl FnMut(InstRef, Block) -> O
         }
     }
 }
-
-/// Whether `inst` computes its results from its operands, and does nothing else.
-fn is_pure(inst: InstRef) -> bool {
-    !inst.is(Flags::LOADS | EFFECTS)
-}
-
-const EFFECTS: Flags = Flags::STORES.union(Flags::SIDE_EFFECTS).union(Flags::CALL).union(Flags::TERMINATOR);
 
 /// Whether `inst` is pure, and depends on no physical register but EXEC and MODE and matters to none.
 fn is_movable(inst: InstRef) -> bool {

@@ -10,9 +10,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{changes_context, is_pure};
-use crate::analysis::{DefUse, is_live_out};
-use crate::codegen::value_tracking::results;
+use super::changes_context;
+use crate::analysis::{DefUse, is_live_out, is_pure};
+use crate::codegen::definitions::results;
 use crate::ir::{Block, Function, Inst, InstRef, RegOperand, VReg};
 use crate::target::{Flags, PhysReg};
 

@@ -8,8 +8,7 @@
 //! ```
 
 use super::replace_each;
-use crate::analysis::is_legal;
-use crate::codegen::value_tracking::is_plain;
+use crate::analysis::{is_legal, is_plain};
 use crate::ir::{Function, InstRef, NewInst, Operand, RegFlags};
 use crate::target::{Bank, Flags, Opcode, OperandType, PhysReg, Role, op};
 

@@ -9,10 +9,9 @@
 //! ```
 
 use super::is_movable;
-use crate::analysis::Lists;
+use crate::analysis::{Lists, moved_constant};
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::cfg_info::Place;
-use crate::codegen::value_tracking::moved_constant;
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, VReg};
 use crate::target::{Bank, Flags, op};
 

@@ -11,9 +11,9 @@
 use Domain::{Signed, Unsigned};
 use Needs::{Extension, LowHalf, ShortShift};
 
-use crate::analysis::is_legal;
+use crate::analysis::{extract_lanes, is_legal, is_plain};
 use crate::codegen::analysis_cache::AnalysisCache;
-use crate::codegen::value_tracking::{Values, cut, is_plain};
+use crate::codegen::definitions::Definitions;
 use crate::ir::{Function, IdSet, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::target::{Bank, Comparison, Domain, Flags, Opcode, Role, SubReg, class, op};
 
@@ -71,7 +71,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
 }
 
 /// Returns the instruction that must now come before `id`, if there is one.
-fn narrow(func: &mut Function, id: Inst, values: &Values, high_is_read: &IdSet<VReg>) -> Option<Inst> {
+fn narrow(func: &mut Function, id: Inst, values: &Definitions, high_is_read: &IdSet<VReg>) -> Option<Inst> {
     let inst = func.inst(id);
     if let Some(compare) = narrow_compare(inst, values) {
         func.replace_inst(id, &compare);
@@ -129,7 +129,7 @@ fn extended(inst: InstRef) -> Option<(RegOperand, Domain)> {
 }
 
 /// What a 16-bit instruction reads in place of `source`.
-fn narrow_source(func: &Function, source: Operand, needs: Needs, values: &Values) -> Option<Operand> {
+fn narrow_source(func: &Function, source: Operand, needs: Needs, values: &Definitions) -> Option<Operand> {
     match (source, needs) {
         (Operand::Imm(value), _) => {
             let fits = match needs {
@@ -138,7 +138,7 @@ fn narrow_source(func: &Function, source: Operand, needs: Needs, values: &Values
                 Extension(_) => u16::try_from(value).is_ok(),
                 ShortShift => (0..16).contains(&value),
             };
-            fits.then_some(cut(value, 0, 1).into())
+            fits.then_some(extract_lanes(value, 0, 1).into())
         }
         (Operand::Reg(reg), LowHalf) if func.bank(reg.reg) == Bank::Sgpr => Some(source),
         (Operand::Reg(reg), LowHalf) => reg.virtual_reg().and(reg.part(SubReg::LO16)).map(Operand::Reg),
@@ -150,7 +150,7 @@ fn narrow_source(func: &Function, source: Operand, needs: Needs, values: &Values
     }
 }
 
-fn narrow_sources(inst: InstRef, needs: [Needs; 2], values: &Values) -> Option<[Operand; 2]> {
+fn narrow_sources(inst: InstRef, needs: [Needs; 2], values: &Definitions) -> Option<[Operand; 2]> {
     let source = |role, needs| narrow_source(inst.func, inst.get(role)?, needs, values);
     Some([source(Role::Src0, needs[0])?, source(Role::Src1, needs[1])?])
 }
@@ -160,7 +160,7 @@ fn with_sources(inst: InstRef, opcode: Opcode, [a, b]: [Operand; 2]) -> NewInst 
 }
 
 /// An instruction for the low half of the result.
-fn narrow_operation(inst: InstRef, values: &Values) -> Option<NewInst> {
+fn narrow_operation(inst: InstRef, values: &Definitions) -> Option<NewInst> {
     if let Some((half, _)) = extended(inst) {
         // The caller gives the copy its result.
         return Some(NewInst::copy(half, half));
@@ -172,7 +172,7 @@ fn narrow_operation(inst: InstRef, values: &Values) -> Option<NewInst> {
     Some(new)
 }
 
-fn narrow_compare(inst: InstRef, values: &Values) -> Option<NewInst> {
+fn narrow_compare(inst: InstRef, values: &Definitions) -> Option<NewInst> {
     inst.spec(0).filter(|spec| spec.role == Role::Sdst && inst.desc().implicit_defs().is_empty())?;
     [Signed, Unsigned].into_iter().find_map(|extension| {
         let sources = narrow_sources(inst, [Extension(extension); 2], values)?;

@@ -13,8 +13,7 @@ use super::lane_set::{LaneSet, Side, every, first_lane};
 use super::liveness::{Liveness, Segment};
 use super::operand_scan::{Action, Survey, side};
 use super::program_points::Timeline;
-use crate::analysis::Lists;
-use crate::codegen::value_tracking::moved_constant;
+use crate::analysis::{Lists, moved_constant};
 use crate::ir::{Function, IdSet, IdVec, Inst, Reg, RegOperand, VReg};
 use crate::target::{File, LaneMask, PhysReg};
 

@@ -20,7 +20,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::optional::{Draft, Remarks, Uses, counted, is_pure, length};
+use super::optional::{Draft, Remarks, Uses, counted, is_removable, length};
 use crate::analysis::terms::{Node, Operator, Term, Terms};
 use crate::analysis::{Cfg, DefUse, DivergentFlow, FlagPolicy, Lanes};
 use crate::ir::{Function, IdSet, Inst, InstRef, NewInst, VReg};
@@ -90,7 +90,7 @@ pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) 
 }
 
 fn root(inst: InstRef, terms: &Terms, lanes: &Lanes, def_use: &DefUse) -> Option<Root> {
-    let result = inst.result()?.virtual_reg().filter(|_| inst.is(Flags::VALU) && is_pure(inst))?;
+    let result = inst.result()?.virtual_reg().filter(|_| inst.is(Flags::VALU) && is_removable(inst))?;
     let used = lanes.used[result];
     let carry_is_used =
         inst.defs().skip(1).filter_map(|def| def.virtual_reg()).any(|carry| !def_use.uses[carry].is_empty());

@@ -3,7 +3,7 @@
 use super::branches::promised_uniform;
 use super::plan::sets_scc_from_mask;
 use super::rewrite::Rewriter;
-use crate::analysis::is_live_out;
+use crate::analysis::{ValueTracking, is_live_out};
 use crate::ir::{Block, Inst, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::source::Diagnostic;
 use crate::target::{Bank, Flags, Opcode, PhysReg, Role, op};

@@ -2,6 +2,7 @@
 
 use super::plan::class_of;
 use super::rewrite::Rewriter;
+use crate::analysis::ValueTracking;
 use crate::ir::{NewInst, Operand, Reg, RegFlags, RegOperand};
 use crate::target::{Bank, RegClass, SubReg, class, op};
 

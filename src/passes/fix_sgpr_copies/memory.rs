@@ -3,6 +3,7 @@
 use super::plan::class_of;
 use super::rewrite::Rewriter;
 use super::waterfall::Waterfall;
+use crate::analysis::ValueTracking;
 use crate::ir::{NewInst, Operand, RegFlags, RegOperand};
 use crate::source::Diagnostic;
 use crate::target::{Bank, Flags, Opcode, PhysReg, Role, SubReg, op};

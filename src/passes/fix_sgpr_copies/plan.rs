@@ -8,7 +8,7 @@ use std::fmt;
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::{DefUse, FlagPolicy, LaneTransfer, Lanes, Site, Uniformity, takes_mask};
+use crate::analysis::{DefUse, FlagPolicy, LaneTransfer, Lanes, Site, Uniformity, ValueTracking, takes_mask};
 use crate::ir::{Function, IdSet, IdVec, Inst, InstRef, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::recipes::Recipe;
@@ -137,13 +137,13 @@ impl Planner<'_> {
     /// Whether the instruction is scalar work that can be done once for each thread.
     fn is_scalar_work(&self, inst: InstRef) -> bool {
         let is_copy = LaneTransfer::of(inst).is_some() || inst.opcode().is_mode_copy();
-        let is_pure = inst.is(Flags::SALU | Flags::SMEM)
+        let is_per_thread = inst.is(Flags::SALU | Flags::SMEM)
             && !inst.is(Flags::TERMINATOR | Flags::CALL | Flags::SIDE_EFFECTS | Flags::STORES | Flags::CONVERGENT)
             && inst.physical_regs().all(|(reg, operand)| operand.is_use() || reg == PhysReg::SCC);
-        let is_comparison = is_pure && inst.result().is_none() && inst.writes_phys(PhysReg::SCC);
+        let is_comparison = is_per_thread && inst.result().is_none() && inst.writes_phys(PhysReg::SCC);
         sets_scc_from_mask(inst)
             || is_comparison
-            || (is_copy || is_pure) && self.data_result(inst).is_some()
+            || (is_copy || is_per_thread) && self.data_result(inst).is_some()
             || self.selects_masks(inst)
     }
 

@@ -1,6 +1,7 @@
 //! The VALU forms of the operations that come in 32 and 64 bits, where the VALU has only 32.
 
 use super::rewrite::Rewriter;
+use crate::analysis::ValueTracking;
 use crate::ir::{NewInst, Operand, VReg};
 use crate::target::recipes::{Bitwise, Search};
 use crate::target::{Bank, Role, SubReg, class, op};

@@ -117,13 +117,13 @@ fn split(
     // A call's target may be computed among its arguments. That is done once, before the loop.
     let is_call = inside.len() > 1;
     let call_at = inside.iter().position(|&inst| inst == waterfall.inst).unwrap_or(0);
-    let is_pure = |inst: InstRef| {
+    let can_hoist = |inst: InstRef| {
         inst.defs().count() > 0
             && !inst.is(Flags::STORES | Flags::SIDE_EFFECTS)
             && inst.defs().all(|def| def.virtual_reg().is_some() || def.overlaps(PhysReg::SCC))
             && inst.opcode() != op::ADJCALLSTACKUP
     };
-    let hoisted: Vec<_> = inside.extract_if(..call_at, |&mut inst| is_call && is_pure(func.inst(inst))).collect();
+    let hoisted: Vec<_> = inside.extract_if(..call_at, |&mut inst| is_call && can_hoist(func.inst(inst))).collect();
 
     func.blocks[after].successors =
         std::mem::replace(&mut func.blocks[block].successors, [pick.into()].into_iter().collect());

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{Cfg, DefUse};
+use crate::analysis::{Cfg, DefUse, ValueTracking};
 use crate::ir::{Block, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand, VReg};
 use crate::passes::optional::Draft;
 use crate::target::{Flags, SubReg, class, op};

@@ -19,7 +19,7 @@ mod prior_accesses;
 #[cfg(test)]
 mod tests;
 
-use super::optional::{Remarks, counted, is_pure, length};
+use super::optional::{Remarks, counted, is_removable, length};
 use crate::analysis::terms::Terms;
 use crate::analysis::{Cfg, DefUse, DivergentFlow, Masks, WorkItems, bounds};
 use crate::ir::{Function, InstRef, MemFlags, RegFlags, RegOperand};
@@ -152,7 +152,7 @@ impl Judge<'_> {
             })
         };
         inst.is_debug()
-            || (is_pure(inst) || sets_only_scc() || inst.opcode() == op::SI_PC_ADD_REL_OFFSET)
+            || (is_removable(inst) || sets_only_scc() || inst.opcode() == op::SI_PC_ADD_REL_OFFSET)
                 && !inst.is(Flags::CONVERGENT | Flags::DPP)
                 && inst.reads().all(|read| read.virtual_reg().is_some() || is_context(read))
                 && !(inst.is(Flags::VALU) && inst.defs().any(shows_exec))

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Cfg, DefUse};
+use crate::analysis::{Cfg, DefUse, ValueTracking};
 use crate::ir::{Block, Function, InstRef, Operand, Reg};
 use crate::target::{Family, Flags, InstDesc, PhysReg, Relations, Role, op};
 

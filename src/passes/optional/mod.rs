@@ -13,10 +13,10 @@ use std::fmt::Display;
 pub(super) use replacement::{Draft, literal};
 pub(super) use use_counts::Uses;
 
-use crate::analysis::{DefUse, LaneTransfer};
+use crate::analysis::{DefUse, LaneTransfer, is_pure, moved_constant};
 use crate::ir::{Function, Inst, InstRef, RegFlags};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{Family, Flags, PhysReg, Role, op};
+use crate::target::{Family, Flags, PhysReg, op};
 use crate::verify;
 
 /// What a pass has decided so far.
@@ -82,22 +82,17 @@ fn revives_threads(inst: InstRef) -> bool {
 /// How many machine instructions `inst` is expected to become. Copies coalesce, and constants fold into their users.
 pub(super) fn length(inst: InstRef) -> u32 {
     use Family::*;
-    let moves_constant = || inst.get(Role::Src0).is_some_and(|source| source.imm().is_some());
     match inst.opcode().family() {
-        _ if LaneTransfer::of(inst).is_some() || inst.is(Flags::META) => 0,
-        S_MOV_B32 | S_MOV_B64 | S_MOV_B64_IMM_PSEUDO | V_MOV_B16 | V_MOV_B32 | V_MOV_B64_PSEUDO if moves_constant() => {
-            0
-        }
+        _ if LaneTransfer::of(inst).is_some() || inst.is(Flags::META) || moved_constant(inst).is_some() => 0,
         S_ADD_U64_PSEUDO | S_SUB_U64_PSEUDO | V_ADD_U64_PSEUDO | V_SUB_U64_PSEUDO | V_CNDMASK_B64_PSEUDO => 2,
         _ => 1,
     }
 }
 
-/// Whether `inst` is arithmetic or a copy, and matters only through its virtual results.
-pub(super) fn is_pure(inst: InstRef) -> bool {
-    let effects = Flags::LOADS | Flags::STORES | Flags::SIDE_EFFECTS | Flags::CALL | Flags::TERMINATOR;
+/// Whether `inst` is arithmetic or a copy that can be removed once nothing reads its virtual results.
+pub(super) fn is_removable(inst: InstRef) -> bool {
     (inst.is(Flags::VALU | Flags::SALU) || LaneTransfer::of(inst).is_some())
-        && !inst.is(effects)
+        && is_pure(inst)
         && inst.opcode() != op::PHI
         && inst.defs().all(|def| def.virtual_reg().is_some() || def.is(RegFlags::DEAD) && !def.overlaps(PhysReg::EXEC))
 }

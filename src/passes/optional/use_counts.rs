@@ -1,6 +1,6 @@
 //! What dies when instructions are replaced: only what loses its last use.
 
-use super::is_pure;
+use super::is_removable;
 use crate::analysis::DefUse;
 use crate::ir::{Function, IdSet, IdVec, Inst, NewInst, Operand, VReg};
 use crate::target::PhysReg;
@@ -57,7 +57,7 @@ impl<'a> Uses<'a> {
 
     fn is_unused(&self, func: &Function, inst: Inst) -> bool {
         let inst = func.inst(inst);
-        inst.defs().filter_map(|def| def.virtual_reg()).all(|vreg| self.count(vreg) == 0) && is_pure(inst)
+        inst.defs().filter_map(|def| def.virtual_reg()).all(|vreg| self.count(vreg) == 0) && is_removable(inst)
     }
 
     /// Removes the `suspects` that nothing uses, and then whatever only they used.

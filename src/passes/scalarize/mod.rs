@@ -17,9 +17,11 @@ mod cost;
 mod tests;
 mod to_salu;
 
-use super::optional::{Draft, Remarks, counted, is_pure};
+use super::optional::{Draft, Remarks, counted, is_removable};
 use crate::analysis::terms::Node;
-use crate::analysis::{Cfg, DefUse, FlagPolicy, LaneTransfer, Lanes, Strides, WorkItems, bounds, scc_live_after};
+use crate::analysis::{
+    Cfg, DefUse, FlagPolicy, LaneTransfer, Lanes, Strides, ValueTracking, WorkItems, bounds, scc_live_after,
+};
 use crate::ir::{Function, IdSet, Inst, InstRef, VReg};
 use crate::target::Flags;
 use to_salu::{Facts, translate};
@@ -62,9 +64,9 @@ fn candidates(func: &Function, def_use: &DefUse, cfg: &Cfg, strides: &Strides, l
         inst.is(Flags::VALU)
             && results.next().is_some_and(|result| is_uniform(result) && is_movable(result))
             && results.all(|carry| def_use.uses[carry].is_empty())
-            && is_pure(*inst)
+            && is_removable(*inst)
             && !inst.is(Flags::CONVERGENT | Flags::DPP)
-            && def_use.constant(func, inst.operands()[0]).is_none()
+            && def_use.constant(func, inst.operands()[0].as_use()).is_none()
     };
     func.all_insts().filter(is_candidate).map(|inst| inst.id).collect()
 }
