@@ -1,4 +1,4 @@
-//! The passes that users can name.
+//! The passes that `--passes` can name. Each is one entry of the table below.
 
 mod dead_lanes;
 mod dot_products;
@@ -14,56 +14,69 @@ pub(crate) use fix_sgpr_copies::Plan;
 #[cfg(test)]
 pub(crate) use optional::testing;
 
+use crate::analysis::DefUse;
 use crate::ir::Function;
 use crate::source::Diagnostic;
 use crate::target::nearest;
 
-/// A transformation of one function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Pass {
+/// Defines [`Pass`] from each pass's documentation, variant, name and body.
+macro_rules! passes {
+    ($($(#[$doc:meta])* $variant:ident $name:literal => $body:expr,)*) => {
+        /// A transformation of one function.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Pass {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Pass {
+            const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// The name that `--passes` takes.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            fn body(self) -> Body {
+                match self {
+                    $(Self::$variant => $body,)*
+                }
+            }
+        }
+    };
+}
+
+passes! {
     /// Moves scalar work to the VALU, or reads vector values back, until each operand is legal and width-exact.
-    FixSgprCopies,
+    FixSgprCopies "fix-sgpr-copies" => Body::Plain(fix_sgpr_copies::run),
     /// Marks definitions `dead` and uses `undef` where no lane's value matters.
-    DetectDeadLanes,
+    DetectDeadLanes "detect-dead-lanes" => Body::Plain(dead_lanes::run),
     /// Turns sums of products of bytes or nibbles into dot products, where that is shorter.
-    FormDotProducts,
+    FormDotProducts "form-dot-products" => Body::Optional(dot_products::run),
     /// Turns a divergent branch around one load into a load and a select, where no thread can fault.
-    SelectGuardedLoads,
+    SelectGuardedLoads "select-guarded-loads" => Body::Optional(guarded_loads::run),
     /// Computes values that a wave's threads share on the SALU, where that is cheaper.
-    ScalarizeUniform,
+    ScalarizeUniform "scalarize-uniform" => Body::Optional(scalarize::run),
+}
+
+enum Body {
+    /// A pass that checks its own input.
+    Plain(fn(&mut Function) -> Result<(), Diagnostic>),
+    /// An optimization of GFX11 SSA that leaves remarks. [`optional::run`] checks its input.
+    Optional(fn(&mut Function, &DefUse, &mut optional::Remarks)),
 }
 
 impl Pass {
     /// What `mirlane opt` runs unless it is told otherwise.
     pub const DEFAULT: &[Self] = &[Self::FixSgprCopies, Self::DetectDeadLanes];
-    const ALL: &[Self] = &[
-        Self::FixSgprCopies,
-        Self::DetectDeadLanes,
-        Self::FormDotProducts,
-        Self::SelectGuardedLoads,
-        Self::ScalarizeUniform,
-    ];
 
-    /// The name that `--passes` takes.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::FixSgprCopies => "fix-sgpr-copies",
-            Self::DetectDeadLanes => "detect-dead-lanes",
-            Self::FormDotProducts => "form-dot-products",
-            Self::SelectGuardedLoads => "select-guarded-loads",
-            Self::ScalarizeUniform => "scalarize-uniform",
-        }
-    }
-
-    /// After an error the function is in no state to be used.
+    /// Runs the pass. After an error, `func` may be half rewritten and must not be used.
     pub(crate) fn run(self, func: &mut Function) -> Result<(), Diagnostic> {
-        match self {
-            Self::FixSgprCopies => fix_sgpr_copies::run(func),
-            Self::DetectDeadLanes => dead_lanes::run(func),
-            Self::FormDotProducts => optional::run(self.name(), func, dot_products::run),
-            Self::SelectGuardedLoads => optional::run(self.name(), func, guarded_loads::run),
-            Self::ScalarizeUniform => optional::run(self.name(), func, scalarize::run),
+        match self.body() {
+            Body::Plain(run) => run(func),
+            Body::Optional(run) => optional::run(self.name(), func, run),
         }
     }
 }
