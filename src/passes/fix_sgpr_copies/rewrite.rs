@@ -12,7 +12,7 @@ use crate::ir::{
 };
 use crate::source::{Diagnostic, Kind};
 use crate::target::recipes::Recipe;
-use crate::target::{Bank, Flags, PhysReg};
+use crate::target::{Bank, Flags, PhysReg, op};
 
 pub(super) struct Rewriter<'a> {
     pub out: Emitter<'a>,
@@ -138,7 +138,29 @@ impl Rewriter<'_> {
         }
     }
 
+    /// Refuses to write a divergent value to M0 or to a physical SGPR. Unlike a virtual register, it cannot move to a VGPR,
+    /// and a readfirstlane would silently give every thread the first one's value.
+    fn require_uniform_physical_result(&self) -> Result<(), Diagnostic> {
+        let inst = self.inst();
+        let holds_data = |reg: &PhysReg| reg.overlaps(PhysReg::M0) || reg.place().is_some() && !reg.is_vector();
+        let result = match inst.opcode() {
+            op::SI_INIT_M0 => Some(PhysReg::M0),
+            _ if inst.is(Flags::COPY_LIKE | Flags::SALU | Flags::SMEM) && !inst.is(Flags::CALL) => {
+                inst.result().and_then(RegOperand::physical_reg).filter(holds_data)
+            }
+            _ => None,
+        };
+        let Some(result) = result else { return Ok(()) };
+        let is_mask = |source: RegOperand| self.func().bank(source.reg) == Bank::Boolean;
+        let divergent = inst.regs().find(|&(index, source)| !is_mask(source) && self.is_divergent(index));
+        let Some((index, _)) = divergent else { return Ok(()) };
+        let message = format!("this value can differ between threads, and {result} holds one value for the whole wave");
+        let help = "if the first active thread's value is meant, read it with `V_READFIRSTLANE_B32`";
+        Err(inst.operand_diagnostic(index, Kind::Unsupported, message).with_help(help))
+    }
+
     fn instruction(&mut self) -> Result<(), Diagnostic> {
+        self.require_uniform_physical_result()?;
         let inst = self.inst();
         let (moves, is_bundled) = (self.plan.moves(inst.id), inst.is_bundled());
         let listed = self.out.insts.len();

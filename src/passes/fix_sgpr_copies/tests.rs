@@ -247,6 +247,25 @@ fn without_ir_a_scalar_branch_on_an_argument_is_checked_when_it_runs() {
 }
 
 #[test]
+fn only_a_uniform_value_may_go_to_a_physical_sgpr() {
+    let writes = [
+        "$m0 = COPY %v",
+        "$sgpr4 = COPY %v",
+        "$sgpr4 = COPY %s",
+        "$m0 = S_ADD_I32 %s, 1, implicit-def dead $scc",
+        "SI_INIT_M0 %s, implicit-def $m0",
+    ];
+    for write in writes {
+        let fixed = |input: &str| {
+            let mut func = parse_function(&format!("bb.0:\n%v:vgpr_32 = COPY {input}\n%s:sreg_32 = COPY %v\n{write}"));
+            run(&mut func).map_err(|refusal| refusal.kind())
+        };
+        assert_eq!(fixed("$sgpr0"), Ok(()), "{write}");
+        assert_eq!(fixed("$vgpr0"), Err(Kind::Unsupported), "{write}");
+    }
+}
+
+#[test]
 fn what_cannot_be_fixed_is_refused() {
     let cases = [
         ("%s:sreg_32 = COPY $vgpr0\n %s:sreg_32 = COPY $vgpr1", Kind::Unsupported),
