@@ -275,8 +275,7 @@ fn enforce_memory_model(job: &mut Job) -> Result<(), Diagnostic> {
 fn finish(job: &mut Job) -> Result<(), Diagnostic> {
     declare_final(job.func);
     job.code = Code::of(job.func, &job.allocation, job.frame_bytes)?;
-    let missing = if job.options.validate { verify::missing_waits(job.func) } else { Vec::new() };
-    missing.first().map_or(Ok(()), |wait| Err(wait.to_diagnostic(job.func)))
+    if job.options.validate { verify::require_valid_final_code(job.func) } else { Ok(()) }
 }
 
 /// Says in the function's YAML that its code is final: llc can then print it with `-start-after=branch-relaxation`.

@@ -8,8 +8,8 @@ use super::paths::Paths;
 use super::stage::{follows_memory_legalizer, is_from_llc};
 use super::{
     Finding, Rule, Stage, Staging, call_waits, classes, encoding, final_code, flags, flags_after_ssa, live_ins,
-    lost_lanes, memory_model, readfirstlane, require_gfx11, require_selected, ssa, subregisters, undefined,
-    unfixed_copies,
+    lost_lanes, memory_model, missing_waits, readfirstlane, require_gfx11, require_selected, ssa, subregisters,
+    undefined, unfixed_copies,
 };
 use crate::analysis::{Cfg, DefUse, FlagPolicy, Lanes};
 use crate::ir::{Function, InstRef};
@@ -37,6 +37,19 @@ pub(crate) fn check_dump(func: &Function, hint: Option<Stage>, original: &Functi
     let mut checker = Checker::new(func, original, staging, &def_use, &cfg, &lanes);
     run_rules(&mut checker);
     (staging.stage, checker.finish())
+}
+
+/// Fails if the back end's output lacks a wait, breaks the memory model, or cannot be encoded. Running the code shows none
+/// of these faults.
+pub(crate) fn require_valid_final_code(func: &Function) -> Result<(), Diagnostic> {
+    // `check` reports hazards only if it sees signs that llc's hazard pass has run. Here they are always due.
+    if let Some(wait) = missing_waits(func).first() {
+        return Err(wait.to_diagnostic(func));
+    }
+    let rules = [Rule::MissingWait, Rule::MemoryModel, Rule::Encoding, Rule::OperandClass];
+    let findings = check(func, Some(Stage::Final));
+    let error = findings.iter().find(|finding| finding.is_error() && rules.contains(&finding.rule));
+    error.map_or(Ok(()), |finding| Err(finding.to_diagnostic(func)))
 }
 
 fn run_rules(checker: &mut Checker) {

@@ -29,7 +29,7 @@ mod vopd;
 mod waits;
 
 pub(crate) use constants::encoded_bits;
-pub(crate) use driver::{check, check_at, check_dump};
+pub(crate) use driver::{check, check_at, check_dump, require_valid_final_code};
 pub(crate) use finding::{Finding, lane_names};
 pub(crate) use rule::Rule;
 pub(crate) use stage::{Stage, Staging};

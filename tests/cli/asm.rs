@@ -130,3 +130,16 @@ fn the_address_of_a_table_is_right_after_each_step() {
     let assembly = mirlane(["asm", "-", "--validate"], &(ir.to_owned() + &returning(&lines, "%r"))).exits(0);
     assert!(assembly.contains("@rel32@lo+4") && assembly.contains("@rel32@hi+12"), "{assembly}");
 }
+
+#[test]
+fn validation_applies_the_rules_that_a_run_cannot_see() {
+    let update = "%r:vgpr_32 = SCRATCH_LOAD_DWORD %a, 0, 0, implicit $exec, implicit $flat_scr \
+                  :: (load store monotonic (s32), addrspace 5)";
+    for (line, result, message) in
+        [("S_SLEEP 70000", "%a", "has no room for 70000"), (update, "%r", "is not an atomic")]
+    {
+        let input = returning(&[line.into()], result);
+        mirlane(["asm", "-"], &input).exits(0);
+        mirlane(["asm", "--validate", "-"], &input).says(message).exits(1);
+    }
+}
