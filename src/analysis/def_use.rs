@@ -1,4 +1,4 @@
-//! Where each virtual register is defined and used, and where each instruction stands.
+//! Def-use chains for virtual registers, and the position of each instruction.
 
 use super::Lists;
 use crate::ir::{Block, Function, IdVec, Inst, InstRef, RegOperand, VReg};
@@ -26,10 +26,11 @@ impl Site {
     }
 }
 
-/// Debug instructions and bundle headers only repeat what others do, so they count for nothing here.
+/// The operands of debug instructions and bundle headers are left out, because they only repeat those of other
+/// instructions.
 pub(crate) struct DefUse {
     pub defs: Lists<VReg, Site>,
-    /// In layout order. Those marked `undef` are among them.
+    /// The uses in layout order, including those marked `undef`.
     pub uses: Lists<VReg, Site>,
     places: IdVec<Inst, Option<(Block, u32)>>,
 }
@@ -64,7 +65,7 @@ impl DefUse {
         self.only_def(vreg).map(|site| func.inst(site.inst))
     }
 
-    /// The block that listed `inst`, and its position there.
+    /// The block that contains `inst`, and its position there.
     pub fn place(&self, inst: Inst) -> (Block, u32) {
         self.places[inst].expect("a block lists the instruction")
     }

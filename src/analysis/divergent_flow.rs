@@ -1,7 +1,7 @@
-//! Where threads that took different paths meet again, and which loops they leave at different times.
+//! Finds the joins of divergent branches, and the loops that threads leave in different iterations.
 //!
-//! Threads part only at an instruction that narrows EXEC and branches, such as SI_IF or SI_LOOP.
-//! A scalar branch takes the whole wave one way.
+//! Threads diverge only at an instruction that narrows EXEC and branches, such as `SI_IF` or `SI_LOOP`. A scalar branch
+//! takes the whole wave one way.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -13,7 +13,7 @@ use crate::target::{Flags, PhysReg};
 #[derive(Default)]
 pub(crate) struct DivergentFlow {
     joins: IdSet<Block>,
-    /// The loops, and the innermost one around each block that threads leave at different times.
+    /// The loops, and the innermost divergent loop around each block. `None` if no loop is divergent.
     loops: Option<(Loops, IdVec<Block, Option<Loop>>)>,
 }
 
@@ -64,8 +64,11 @@ impl DivergentFlow {
             .is_some_and(|(loops, nearest)| nearest[from].is_some_and(|outer| !loops.contains(outer, to)))
     }
 
-    /// Follows each edge out of `branch` forwards, labelled with where its path began. A block that
-    /// two labels reach is a join. All that a block dominates shares its label, so the walk skips it.
+    /// Marks the joins of the divergent branch that ends `branch`.
+    ///
+    /// Each successor gets its own label, and the labels are propagated forwards. A block that two different labels
+    /// reach is a join. The blocks that a block dominates all share its label, so the walk jumps straight to its
+    /// dominance frontier.
     fn add_joins(&mut self, cfg: &Cfg, frontiers: &Lists<Block, Block>, branch: Block) {
         let arrival = |block: Block, label: (Block, bool)| Reverse((cfg.position(block), block, label));
         let onwards = cfg.successors[branch].iter().filter(|&&next| cfg.position(next) > cfg.position(branch));
@@ -84,7 +87,8 @@ impl DivergentFlow {
         }
     }
 
-    /// The headers of the loops in which the paths from some branch do not meet within the iteration.
+    /// The headers of the divergent loops. A loop is divergent if the paths from a divergent branch in it do not meet
+    /// again within the same iteration.
     fn divergent_loops(&mut self, cfg: &Cfg, loops: &Loops, branches: &[Block]) -> IdSet<Block> {
         let post = Dominators::post(cfg);
         let (mut divergent, mut holds_branch) = (IdSet::default(), IdSet::default());
@@ -134,11 +138,13 @@ fn forward_frontiers(cfg: &Cfg, dominators: &Dominators) -> Lists<Block, Block> 
         {
             let upwards = std::iter::successors(Some(from), |&block| dominators.parent(block));
             let below_dominator = upwards.take_while(|&block| Some(block) != dominators.parent(join));
-            pairs.extend(
-                below_dominator
-                    .take_while(|&block| latest[block].replace(join) != Some(join))
-                    .map(|block| (block, join)),
-            );
+            for block in below_dominator {
+                if latest[block] == Some(join) {
+                    break;
+                }
+                latest[block] = Some(join);
+                pairs.push((block, join));
+            }
         }
     }
     Lists::new(cfg.block_count(), &pairs)

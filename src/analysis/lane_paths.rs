@@ -1,7 +1,6 @@
-//! The way that one lane takes through copy-like instructions: the reason behind a fact of [`Lanes`].
+//! Traces one lane through copy-like instructions, to explain why [`Lanes`] calls it defined or used.
 //!
-//! Each search is breadth-first, so a path is as short as any, and costs at most one visit to each
-//! lane of each register.
+//! Each search is breadth-first, so it finds a shortest path, and visits each lane of each register at most once.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -16,7 +15,7 @@ use crate::target::LaneMask;
 
 /// One lane of the virtual register at `site`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Step {
+pub(crate) struct LaneSite {
     pub site: Site,
     pub lane: u32,
 }
@@ -30,7 +29,7 @@ pub(crate) struct LanePaths<'a> {
 
 type Lane = (VReg, u32);
 
-/// Where a lane goes from one operand: into other lanes, or nowhere if the path ends there.
+/// The lanes that a search reaches next from one operand. It is empty where the path ends.
 type Onward = SmallVec<[Lane; 2]>;
 
 impl<'a> LanePaths<'a> {
@@ -43,17 +42,18 @@ impl<'a> LanePaths<'a> {
         self.steps_taken.get()
     }
 
-    /// Definitions, from the one that computes the lane, or that leaves it undefined, to the register's own.
-    pub fn to_origin(&self, vreg: VReg, lane: u32) -> Vec<Step> {
+    /// The chain of definitions that leads to this lane of `vreg`. It starts at the one that computes the lane, or that
+    /// leaves it undefined.
+    pub fn to_origin(&self, vreg: VReg, lane: u32) -> Vec<LaneSite> {
         let is_defined = self.is_defined((vreg, lane));
         let mut path = self.search((vreg, lane), &self.def_use.defs, |step| self.sources(step, is_defined));
         path.reverse();
         path
     }
 
-    /// Uses, up to the one that keeps the lane alive. For a lane that nothing uses, up to the
-    /// copy into the last register that holds it.
-    pub fn to_end(&self, vreg: VReg, lane: u32) -> Vec<Step> {
+    /// The chain of uses that leads from this lane to an instruction that needs it. If nothing needs it, the chain ends
+    /// at the copy into the last register that holds it.
+    pub fn to_end(&self, vreg: VReg, lane: u32) -> Vec<LaneSite> {
         let is_used = self.lanes.used[vreg].overlaps(LaneMask::lane(lane));
         self.search((vreg, lane), &self.def_use.uses, |step| match self.moved(step) {
             onward if is_used => {
@@ -66,7 +66,7 @@ impl<'a> LanePaths<'a> {
     }
 
     /// The lanes of a virtual register that the use at `step` copies its lane into.
-    pub fn moved(&self, step: Step) -> Onward {
+    pub fn moved(&self, step: LaneSite) -> Onward {
         let moved = LaneTransfer::with_source(self.func.inst(step.site.inst), step.site.index());
         let landing = moved.and_then(|(transfer, source)| {
             Some((transfer.result.virtual_reg()?, source.forward(LaneMask::lane(step.lane))))
@@ -74,8 +74,9 @@ impl<'a> LanePaths<'a> {
         landing.into_iter().flat_map(|(vreg, lanes)| lanes.iter().map(move |lane| (vreg, lane))).collect()
     }
 
-    /// The lanes that the definition at `step` copies its lane from, among those that are defined or those that are not.
-    fn sources(&self, step: Step, is_defined: bool) -> Option<Onward> {
+    /// The lanes that the definition at `step` copies its lane from. It follows only defined lanes if `is_defined`, and
+    /// only undefined ones otherwise.
+    fn sources(&self, step: LaneSite, is_defined: bool) -> Option<Onward> {
         let (inst, lane) = (self.func.inst(step.site.inst), LaneMask::lane(step.lane));
         if !self.func.lane_mask(step.site.operand(self.func)).overlaps(lane) {
             return (!is_defined).then(Onward::new);
@@ -101,15 +102,21 @@ impl<'a> LanePaths<'a> {
     }
 
     fn is_copied(&self, (vreg, lane): Lane) -> bool {
-        self.def_use.uses[vreg].iter().any(|&site| !self.moved(Step { site, lane }).is_empty())
+        self.def_use.uses[vreg].iter().any(|&site| !self.moved(LaneSite { site, lane }).is_empty())
     }
 
-    /// The shortest path from `start` to a step that leads nowhere. `follow` refuses a step with `None`.
-    fn search(&self, start: Lane, sites: &Lists<VReg, Site>, follow: impl Fn(Step) -> Option<Onward>) -> Vec<Step> {
-        let mut reached_by: FxHashMap<Lane, Option<(Lane, Step)>> = FxHashMap::from_iter([(start, None)]);
+    /// The shortest path from `start` to an operand for which `follow` returns no further lanes. `follow` rejects an
+    /// operand by returning `None`.
+    fn search(
+        &self,
+        start: Lane,
+        sites: &Lists<VReg, Site>,
+        follow: impl Fn(LaneSite) -> Option<Onward>,
+    ) -> Vec<LaneSite> {
+        let mut reached_by: FxHashMap<Lane, Option<(Lane, LaneSite)>> = FxHashMap::from_iter([(start, None)]);
         let mut pending = VecDeque::from([start]);
         while let Some(at @ (vreg, lane)) = pending.pop_front() {
-            for step in sites[vreg].iter().map(|&site| Step { site, lane }) {
+            for step in sites[vreg].iter().map(|&site| LaneSite { site, lane }) {
                 self.steps_taken.update(|steps| steps + 1);
                 let Some(onward) = follow(step) else { continue };
                 if onward.is_empty() {

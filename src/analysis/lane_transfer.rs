@@ -1,12 +1,13 @@
-//! What the copy-like opcodes do to lanes. Every analysis, and the interpreter, asks here.
+//! Says which lanes each copy-like opcode moves, and where to. The analyses, the passes and the interpreter all use it.
 //!
-//! A source wider than its slot gives its low lanes. A narrower one fills the slot's low lanes and
-//! leaves the others undefined. A subregister index always means what it says.
+//! If a source is wider than its slot, its low lanes are moved. If it is narrower, it fills the low lanes of the slot
+//! and leaves the others undefined. A subregister index is always taken literally.
+//!
+//! For example, this moves lane 0 of `%0` to lane 0 of `%2`, and lane 0 of `%1` to lane 1:
 //!
 //! ```text
 //! %2:vgpr_32 = REG_SEQUENCE %0:vgpr_16, %subreg.lo16, %1:sreg_32, %subreg.hi16
 //! ```
-//! moves lane 0 of `%0` to lane 0 of `%2`, and lane 0 of `%1` to lane 1.
 
 use crate::ir::{InstRef, Operand, Reg, RegFlags, RegOperand};
 use crate::target::{Bank, Flags, LaneMask, PhysReg, Role, SubReg, modifier, op};
@@ -20,7 +21,7 @@ pub(crate) struct LaneTransfer<'f> {
     pub result: RegOperand,
 }
 
-/// The lanes that one source gives to the result. Masks number the lanes of whole registers.
+/// The lanes that one source gives to the result. Lane numbers count from the start of the whole register.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LaneMove {
     /// The source's position among the operands.
@@ -34,7 +35,8 @@ pub(crate) struct LaneMove {
     pub slot_lanes: u32,
     /// The lanes of the result that this source fills.
     pub filled: LaneMask,
-    /// The value changes form, between a thread mask and `vreg_1` or SCC, so all of it is needed for any.
+    /// Whether the copy converts between a one-bit value (`vreg_1` or SCC) and an ordinary register. Every lane of the
+    /// result then depends on the whole source.
     pub converts: bool,
 }
 
@@ -74,12 +76,12 @@ impl<'f> LaneTransfer<'f> {
         Some((transfer, transfer.move_from(index)?))
     }
 
-    /// One for each source, in order. A PHI takes one of them; the others take all.
+    /// One move for each source, in operand order. A PHI performs one of its moves, and any other opcode performs all.
     pub fn moves(self) -> impl Iterator<Item = LaneMove> + use<'f> {
         (1..self.inst.operands().len()).filter_map(move |index| self.move_from(index))
     }
 
-    /// `None` if operand `index` is no source, as an implicit operand is not.
+    /// The move of operand `index`, or `None` if that is not a source. An implicit operand is not one.
     #[inline(always)]
     pub fn move_from(self, index: usize) -> Option<LaneMove> {
         let operands = self.inst.operands();
@@ -94,7 +96,8 @@ impl<'f> LaneTransfer<'f> {
         })
     }
 
-    /// The move of `part` of the source into `slot` of the result, but for the `hole` that another source fills.
+    /// Builds the move of `part` of the source into `slot` of the result. It leaves out the `hole`, which another
+    /// source fills.
     #[inline(always)]
     fn step(self, index: usize, source: RegOperand, part: SubReg, slot: SubReg, hole: Option<SubReg>) -> LaneMove {
         let func = self.inst.func;
@@ -134,9 +137,10 @@ impl<'f> LaneTransfer<'f> {
     }
 }
 
-/// The lanes of its register that operand `index` reads, where it is no source of a [`LaneTransfer`].
+/// The lanes of its register that operand `index` reads. `inst` must not be a [`LaneTransfer`] with that operand as a
+/// source.
 ///
-/// A register wider than the operand gives its low lanes, unless a modifier selects the high half.
+/// A 16-bit operand that names a wider register reads its lowest lane, unless a modifier selects the high half.
 #[inline]
 pub(crate) fn lanes_read(inst: InstRef, index: usize) -> LaneMask {
     let Some(operand) = inst.operands()[index].reg() else { return LaneMask::NONE };

@@ -1,8 +1,8 @@
-//! Which lanes of each virtual register are defined, and which are used.
+//! Finds which lanes of each virtual register are defined, and which are used.
 //!
-//! Definedness flows forwards through the copy-like opcodes and use flows backwards, each to a
-//! fixed point. A mask only grows, so a register is revisited at most once for each of its lanes.
-//! The answer does not depend on order, so it also holds, less sharply, outside SSA.
+//! Defined lanes propagate forwards through the copy-like opcodes and used lanes propagate backwards, each to a fixed
+//! point. A mask only grows, so a register is revisited at most once for each of its lanes. The analysis ignores the
+//! order of instructions, so it is also valid outside SSA form, though less precise there.
 
 use super::{DefUse, LaneMove, LaneTransfer, Lists, Site, lanes_read};
 use crate::ir::{Function, IdSet, IdVec, InstRef, Operand, RegFlags, RegOperand, VReg};
@@ -24,7 +24,7 @@ pub(crate) struct Lanes {
 }
 
 bitflags::bitflags! {
-    /// What the operands that name a register do to it. Most touch all of it, which spares working out their lanes.
+    /// How a register is accessed. Most operands access a whole register, and then no lane masks need computing.
     #[derive(Clone, Copy, PartialEq, Eq)]
     struct Mentions: u8 {
         const WRITTEN = 1 << 0;
@@ -47,7 +47,7 @@ impl Mentions {
 struct Link {
     source: VReg,
     result: VReg,
-    step: LaneMove,
+    lane_move: LaneMove,
     /// False if the result is flagged dead.
     defines: bool,
 }
@@ -59,7 +59,8 @@ impl Lanes {
         seeds.grow(func.vregs.ids())
     }
 
-    /// The [live](Self::live) lanes of a few registers, from only the instructions that bear on them.
+    /// The [live](Self::live) lanes of the `wanted` registers. It analyzes only the instructions that can affect them,
+    /// which is cheaper than [`Self::new`] if they are few.
     pub fn live_in_each(func: &Function, def_use: &DefUse, policy: FlagPolicy, wanted: &[VReg]) -> Vec<LaneMask> {
         let (mut insts, mut vregs) = (IdSet::with_capacity(func.inst_count()), IdSet::with_capacity(func.vregs.len()));
         // Definedness comes from the sources of a register's definitions, and use from the results of its uses.
@@ -98,8 +99,8 @@ impl Lanes {
             return LaneMask::NONE;
         }
         match LaneTransfer::with_source(inst, index) {
-            Some((transfer, step)) => {
-                step.backward(transfer.result.virtual_reg().map_or(LaneMask::ALL, |vreg| self.used[vreg]))
+            Some((transfer, lane_move)) => {
+                lane_move.backward(transfer.result.virtual_reg().map_or(LaneMask::ALL, |vreg| self.used[vreg]))
             }
             None => lanes_read(inst, index),
         }
@@ -120,9 +121,9 @@ impl Lanes {
                     self.defined[vreg] |= transfer.map_or_else(|| inst.func.lane_mask(operand), LaneTransfer::zeroed);
                 }
             } else if let Some(transfer) = transfer
-                && let Some(step) = transfer.move_from(index)
+                && let Some(lane_move) = transfer.move_from(index)
             {
-                links.extend(self.seed_move(transfer.result, step));
+                links.extend(self.seed_move(transfer.result, lane_move));
             } else if let Some(vreg) = operand.virtual_reg()
                 && !self.is_flagged(operand, RegFlags::UNDEF)
                 && !only_ends_lives(inst)
@@ -132,21 +133,22 @@ impl Lanes {
         }
     }
 
-    /// A physical register has all that is read from it, and needs all that is written to it.
-    fn seed_move(&mut self, result: RegOperand, step: LaneMove) -> Option<Link> {
+    /// Returns the link for a move between virtual registers. A physical source counts as fully defined, and a physical
+    /// result as fully used.
+    fn seed_move(&mut self, result: RegOperand, lane_move: LaneMove) -> Option<Link> {
         let defines = !self.is_flagged(result, RegFlags::DEAD);
-        match (step.source.virtual_reg(), result.virtual_reg()) {
-            _ if self.is_flagged(step.source, RegFlags::UNDEF) => {}
-            (Some(source), Some(result)) => return Some(Link { source, result, step, defines }),
-            (Some(source), None) => self.used[source] |= step.backward(LaneMask::ALL),
-            (None, Some(result)) if defines && step.source.reads() => self.defined[result] |= step.filled,
+        match (lane_move.source.virtual_reg(), result.virtual_reg()) {
+            _ if self.is_flagged(lane_move.source, RegFlags::UNDEF) => {}
+            (Some(source), Some(result)) => return Some(Link { source, result, lane_move, defines }),
+            (Some(source), None) => self.used[source] |= lane_move.backward(LaneMask::ALL),
+            (None, Some(result)) if defines && lane_move.source.reads() => self.defined[result] |= lane_move.filled,
             (None, _) => {}
         }
         None
     }
 }
 
-/// The lanes that do not depend on other registers' lanes, and the links for those that do.
+/// The starting point of the propagation: the lanes that are known directly, and the links along which they spread.
 struct Seeds<'f> {
     func: &'f Function,
     lanes: Lanes,
@@ -185,7 +187,8 @@ impl<'f> Seeds<'f> {
         let Self { func, mut lanes, mentions, links } = self;
         for vreg in vregs {
             let (mentions, all) = (mentions[vreg], func.class(vreg).lane_mask());
-            // A register that is read without a definition comes from somewhere that we cannot see.
+            // A register that is read but never written gets its value from outside the function, so treat it as
+            // defined.
             let is_from_elsewhere = mentions & (Mentions::READ | Mentions::WRITTEN) == Mentions::READ;
             if mentions.contains(Mentions::ALL_WRITTEN) || is_from_elsewhere {
                 lanes.defined[vreg] |= all;
@@ -194,9 +197,9 @@ impl<'f> Seeds<'f> {
                 lanes.used[vreg] |= all;
             }
         }
-        let forward = |link: &Link, lanes| if link.defines { link.step.forward(lanes) } else { LaneMask::NONE };
+        let forward = |link: &Link, lanes| if link.defines { link.lane_move.forward(lanes) } else { LaneMask::NONE };
         spread(&mut lanes.defined, links.iter(), |link| (link.source, link.result), forward);
-        let backward = |link: &Link, lanes| link.step.backward(lanes);
+        let backward = |link: &Link, lanes| link.lane_move.backward(lanes);
         spread(&mut lanes.used, links.iter().rev(), |link| (link.result, link.source), backward);
         lanes
     }
@@ -206,9 +209,10 @@ fn only_ends_lives(inst: InstRef) -> bool {
     inst.opcode() == op::KILL && inst.result().is_none()
 }
 
-/// Carries masks over the links, each from the first of its `ends` to the second, until none grows.
+/// Propagates `masks` along the links to a fixed point. `ends` gives the register that a link reads and the one that it
+/// updates.
 ///
-/// Taking the links in order settles all but what goes around a loop, so only that needs a worklist.
+/// One pass over the links in order is enough except around loops, so only those need a worklist.
 fn spread<'a>(
     masks: &mut IdVec<VReg, LaneMask>,
     links: impl Iterator<Item = &'a Link> + Clone,

@@ -1,4 +1,4 @@
-//! Which operands a GFX11 instruction can encode: classes, constants, literals and the constant bus.
+//! Decides which operands an instruction can encode: register classes, constants, literals and the constant bus.
 
 use smallvec::SmallVec;
 
@@ -42,8 +42,8 @@ impl ScalarRead {
     }
 }
 
-/// The position of an operand that takes an ALU instruction past its one literal, or past the
-/// constant bus's limit. Where there is a choice, it is one that a VGPR could replace.
+/// The position of an operand that exceeds an ALU instruction's limit of one literal, or the limit of the constant bus.
+/// If there is a choice, it returns an operand that a VGPR could replace.
 pub(crate) fn excess_scalar_operand(func: &Function, desc: &InstDesc, operands: &[Operand]) -> Option<usize> {
     let bus_limit = match (desc.is(Flags::VALU), desc.is(Flags::SALU)) {
         (true, _) if desc.is(Flags::VOP1 | Flags::VOP2 | Flags::VOPC | Flags::VOP3) => {
@@ -66,7 +66,7 @@ pub(crate) fn excess_scalar_operand(func: &Function, desc: &InstDesc, operands: 
     if all <= bus_limit && literals <= 1 { None } else { first_excess(func, specs, operands, bus_limit) }
 }
 
-/// A value that is read twice counts once.
+/// The slow path of [`excess_scalar_operand`], in which a value that is read twice counts only once.
 fn first_excess(func: &Function, specs: &[OperandSpec], operands: &[Operand], bus_limit: usize) -> Option<usize> {
     let read_at = |(index, operand)| Some((index, scalar_read(func, specs.get(index), operand)?));
     let is_movable = |index: usize| {

@@ -13,7 +13,7 @@ pub(crate) struct Loop {
 
 pub(crate) struct Loops {
     innermost: IdVec<Block, Option<Loop>>,
-    /// By header.
+    /// Indexed by the loop's header.
     nests: IdVec<Block, Nest>,
     /// Whether every cycle is one of these loops. A cycle with two entries is not.
     pub is_reducible: bool,
@@ -35,7 +35,7 @@ impl Loops {
             nests: IdVec::filled(blocks, Nest::default()),
             is_reducible: true,
         };
-        // Leads from a block to the header of the outermost loop found around it so far.
+        // A union-find structure. It maps a block to the header of the outermost loop found around it so far.
         let mut outermost: IdVec<Block, Block> = loops.nests.ids().collect();
         let (mut headers, mut pending) = (Vec::new(), Vec::new());
         for &header in cfg.order.iter().rev() {
@@ -68,7 +68,7 @@ impl Loops {
         loops
     }
 
-    /// `headers` has each loop before those around it.
+    /// Numbers the loops in a preorder of their nesting. `headers` must list each loop before the loops around it.
     fn number(&mut self, headers: &[Block]) {
         let mut size = IdVec::filled(self.nests.len(), 1);
         for &header in headers {

@@ -1,4 +1,4 @@
-//! Facts about a function. Each is computed on demand, and describes the function as it then was.
+//! Analyses of one function. Each is computed on demand, and is not updated when the function changes.
 
 mod bounds;
 mod cfg;
@@ -27,14 +27,14 @@ pub(crate) use divergent_flow::DivergentFlow;
 pub(crate) use dominators::Dominators;
 pub(crate) use id_lists::Lists;
 pub(crate) use inst_kinds::{EFFECTS, is_plain, is_pure, moved_constant, moved_operand};
-pub(crate) use lane_paths::{LanePaths, Step};
+pub(crate) use lane_paths::{LanePaths, LaneSite};
 pub(crate) use lane_transfer::{LaneMove, LaneTransfer, lanes_read};
 pub(crate) use lanes::{FlagPolicy, Lanes};
 pub(crate) use legality::{excess_scalar_operand, is_legal, operand_fits};
 pub(crate) use loops::{Loop, Loops};
 pub(crate) use scc_flow::{SccFlow, is_live_out, scc_live_after};
 pub(crate) use strides::Strides;
-pub(crate) use thread_masks::{Masks, combines_masks, takes_mask};
+pub(crate) use thread_masks::{ThreadMasks, combines_masks, takes_mask};
 pub(crate) use uniformity::Uniformity;
 pub(crate) use value_tracking::{Piece, Value, ValueTracking, extract_lanes};
 pub(crate) use work_items::WorkItems;

@@ -1,4 +1,5 @@
-//! Which instruction's SCC each reader sees. Selection keeps SCC within a block, and so does this.
+//! Links each reader of SCC to the instruction that set it. Instruction selection keeps SCC within a block, so the
+//! links do not cross blocks.
 
 use super::Lists;
 use crate::ir::{Block, Function, IdSet, IdVec, Inst};
@@ -38,7 +39,8 @@ impl SccFlow {
         Self { producer, readers: Lists::new(func.inst_count(), &pairs), live_out }
     }
 
-    /// `None` if `reader` reads no SCC, or one from another block.
+    /// The instruction that sets the SCC that `reader` reads. `None` if it reads no SCC, or reads one from another
+    /// block.
     pub fn producer(&self, reader: Inst) -> Option<Inst> {
         *self.producer.get(reader)?
     }

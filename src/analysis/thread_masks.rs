@@ -1,18 +1,18 @@
-//! Which SGPRs are thread masks. Their class does not say, so their uses must.
+//! Finds the SGPRs that hold thread masks. Their class does not tell, so this looks at how they are used.
 //!
-//! A mask is one value for the wave, with a bit for each thread. Unlike data, it must never move
-//! to a VGPR, even when the threads' bits differ.
+//! A mask is one value for the whole wave, with a bit for each thread. Unlike data, it must never move to a VGPR, even
+//! if the threads' bits differ.
 
 use super::{DefUse, Site};
 use crate::ir::{Function, IdSet, InstRef, Reg, RegOperand, VReg};
 use crate::target::{Bank, Family, Flags, OperandSpec, PhysReg, Role, op};
 
-pub(crate) struct Masks {
+pub(crate) struct ThreadMasks {
     read_as_mask: IdSet<VReg>,
     read_as_data: IdSet<VReg>,
 }
 
-impl Masks {
+impl ThreadMasks {
     pub fn new(func: &Function, def_use: &DefUse) -> Self {
         let links = Links { func, def_use };
         let mut seeds = Vec::new();
@@ -24,7 +24,8 @@ impl Masks {
             }
         });
         let read_as_mask = closure(seeds, |vreg| links.inputs(vreg));
-        // Most SGPRs have nothing to do with masks, so data is looked for only where the masks go.
+        // Most SGPRs have nothing to do with masks, so look for uses as data only in the registers that masks flow
+        // into.
         let reached =
             closure(read_as_mask.iter(), |vreg| def_use.uses[vreg].iter().filter_map(|&site| links.result(site)));
         let data = reached.iter().filter(|&vreg| links.is_data(vreg));
@@ -70,7 +71,7 @@ impl Links<'_> {
         user.result()?.virtual_reg().filter(|&result| combines_masks(user) && self.could_be_mask(result))
     }
 
-    /// Whether the register itself is made or read as a number.
+    /// Whether the register is defined or read as an integer.
     fn is_data(self, vreg: VReg) -> bool {
         let Self { func, def_use } = self;
         let reads_data = |&site: &Site| match func.inst(site.inst) {
@@ -83,7 +84,7 @@ impl Links<'_> {
     }
 }
 
-/// `seeds`, and all that `next` leads to from them.
+/// The registers that can be reached from `seeds` by applying `next` any number of times.
 fn closure<I: Iterator<Item = VReg>>(seeds: impl IntoIterator<Item = VReg>, next: impl Fn(VReg) -> I) -> IdSet<VReg> {
     let (mut found, mut pending) = (IdSet::default(), Vec::from_iter(seeds));
     while let Some(vreg) = pending.pop() {
@@ -106,7 +107,7 @@ fn sees_inactive_threads(user: InstRef, def: Option<InstRef>) -> bool {
         && !def.is_some_and(cuts_to_exec)
 }
 
-/// Whether result `index` is worked out as a number, whatever then reads it.
+/// Whether result `index` is computed as an integer, even if it is later read as a mask.
 fn computes_data(inst: InstRef, index: usize) -> bool {
     !combines_masks(inst)
         && !inst.writes_phys(PhysReg::EXEC)
@@ -150,7 +151,7 @@ pub(crate) fn takes_mask(inst: InstRef, index: usize) -> bool {
     may_take_masks(inst) && is_mask_input(inst, index)
 }
 
-/// A quick test that few instructions pass.
+/// A quick filter for [`takes_mask`], which rules out most instructions.
 #[inline(always)]
 fn may_take_masks(inst: InstRef) -> bool {
     inst.is(Flags::MASK_INPUTS | Flags::SETS_EXEC)

@@ -1,6 +1,6 @@
-//! What a kernel states about its workgroup, and so about the ids that its threads start with.
+//! Reads a kernel's workgroup size, and derives the work-item ids that its threads start with.
 //!
-//! Hardware numbers the work-items with x fastest, and fills each wave in that order.
+//! The hardware numbers work-items with x varying fastest, and fills each wave in that order.
 
 use crate::ir::{Convention, Function, PreloadedValue};
 use crate::llvm_ir::IrModule;
@@ -12,7 +12,7 @@ const MAX_WORK_ITEMS: u32 = 1024;
 pub(crate) struct WorkItems {
     /// `!reqd_work_group_size`.
     shape: Option<[u32; 3]>,
-    /// The most that a workgroup can have.
+    /// The most work-items that a workgroup can have.
     limit: u32,
     /// How many of the three ids the register holds.
     dimensions: usize,
@@ -37,7 +37,7 @@ impl WorkItems {
         if dimension < self.dimensions { self.shape.map_or(self.limit, |shape| shape[dimension]) - 1 } else { 0 }
     }
 
-    /// The packed ids of all the workgroup's threads, in order, if the kernel settles them.
+    /// The packed ids of all threads of a workgroup, in order. `None` unless the kernel's attributes determine them.
     pub fn packed_ids(&self) -> Option<Vec<u32>> {
         let [x, y, z] = self.shape.filter(|&[_, y, z]| y * z == 1 || !self.may_be_partial)?;
         let pack = |ids: [u32; 3]| ids[..self.dimensions].iter().rfold(0, |packed, id| packed << ID_BITS | id);

@@ -1,7 +1,7 @@
-//! What the steps on SSA form know of a function, so that they need not each work it out.
+//! Caches the analyses that the back end's SSA passes share.
 //!
-//! A fact is found when it is first asked for. A step either keeps it true or forgets it, and debug
-//! builds check after each step that it did.
+//! An analysis is computed when a pass first asks for it. A pass that changes the function must update the analysis or
+//! invalidate it. Debug builds check that after each pass.
 
 use std::cell::OnceCell;
 
@@ -11,29 +11,29 @@ use crate::ir::{Block, Function, Id, InstRef};
 
 #[derive(Default)]
 pub(crate) struct AnalysisCache {
-    flow: OnceCell<CfgInfo>,
-    values: OnceCell<Definitions>,
-    /// Whether a step since the last removal of dead code has left copies, dead code or stray blocks.
-    pub has_leftovers: bool,
+    cfg_info: OnceCell<CfgInfo>,
+    definitions: OnceCell<Definitions>,
+    /// Whether a pass has left copies, dead code or unreachable blocks behind since dead code was last removed.
+    pub needs_cleanup: bool,
 }
 
 impl AnalysisCache {
-    pub fn flow(&self, func: &Function) -> &CfgInfo {
-        self.flow.get_or_init(|| CfgInfo::new(func))
+    pub fn cfg_info(&self, func: &Function) -> &CfgInfo {
+        self.cfg_info.get_or_init(|| CfgInfo::new(func))
     }
 
-    pub fn values(&self, func: &Function) -> &Definitions {
-        self.values.get_or_init(|| Definitions::new(func))
+    pub fn definitions(&self, func: &Function) -> &Definitions {
+        self.definitions.get_or_init(|| Definitions::new(func))
     }
 
-    /// Notes that `block` now lists `inst`, which is new or has moved.
+    /// Records the definitions of `inst`, which is new in `block` or has moved there.
     pub fn record(&mut self, inst: InstRef, block: Block) {
-        if let Some(values) = self.values.get_mut() {
-            values.record(inst, block);
+        if let Some(definitions) = self.definitions.get_mut() {
+            definitions.record(inst, block);
         }
     }
 
-    /// Records the listed instructions that were added since the function had `count`.
+    /// Records all instructions that were added since the function had `count` of them.
     pub fn record_since(&mut self, func: &Function, count: usize) {
         for &block in &func.layout {
             let added = func.blocks[block].insts.iter().filter(|inst| inst.index() >= count);
@@ -41,25 +41,27 @@ impl AnalysisCache {
         }
     }
 
-    pub fn forget_values(&mut self) {
-        self.values.take();
+    pub fn invalidate_definitions(&mut self) {
+        self.definitions.take();
     }
 
-    /// For a step that has changed the edges between blocks.
-    pub fn forget_flow(&mut self) {
-        self.flow.take();
+    /// A pass calls this when it has changed the edges between blocks.
+    pub fn invalidate_cfg(&mut self) {
+        self.cfg_info.take();
     }
 
-    pub fn forget_all(&mut self) {
-        self.forget_flow();
-        self.forget_values();
+    pub fn invalidate_all(&mut self) {
+        self.invalidate_cfg();
+        self.invalidate_definitions();
     }
 
-    pub fn are_true_of(&self, func: &Function) -> bool {
-        let has_edges = |flow: &CfgInfo| {
-            let has_own = |&block: &Block| func.successors(block).eq(flow.cfg.successors[block].iter().copied());
+    /// Whether the cached analyses still describe `func`.
+    pub fn is_up_to_date(&self, func: &Function) -> bool {
+        let has_edges = |cfg_info: &CfgInfo| {
+            let has_own = |&block: &Block| func.successors(block).eq(cfg_info.cfg.successors[block].iter().copied());
             func.layout.iter().all(has_own)
         };
-        self.flow.get().is_none_or(has_edges) && self.values.get().is_none_or(|values| values.cover(func))
+        self.cfg_info.get().is_none_or(has_edges)
+            && self.definitions.get().is_none_or(|definitions| definitions.cover(func))
     }
 }

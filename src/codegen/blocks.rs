@@ -1,11 +1,11 @@
-//! Cutting blocks in pieces, and adding to them.
+//! Helpers that split basic blocks and insert instructions into them.
 
 use crate::ir::{Block, Function, Inst, NewInst};
 use crate::target::op;
 
-/// Cuts `block` before each of `positions`, which ascend and precede its terminators. Returns the
-/// pieces, `block` first, for the caller to lay out. Each falls through to the next.
-pub(super) fn cut(func: &mut Function, block: Block, positions: &[usize]) -> Vec<Block> {
+/// Splits `block` before each of `positions`, which must be sorted and must precede its terminators. Returns the
+/// resulting blocks, `block` first. Each falls through to the next, and the caller adds them to the layout.
+pub(super) fn split(func: &mut Function, block: Block, positions: &[usize]) -> Vec<Block> {
     let mut pieces = vec![block];
     pieces.extend(positions.iter().map(|_| func.new_block()));
     let mut successors = std::mem::take(&mut func.blocks[block].successors);
@@ -17,7 +17,7 @@ pub(super) fn cut(func: &mut Function, block: Block, positions: &[usize]) -> Vec
     pieces
 }
 
-/// Lists each of `added` before the position that it comes with. The positions ascend.
+/// Inserts each instruction of `added` before the position that it is paired with. The positions must be sorted.
 pub(super) fn insert(func: &mut Function, block: Block, added: &[(usize, Inst)]) {
     let insts = &mut func.blocks[block].insts;
     let mut unmoved = insts.len();

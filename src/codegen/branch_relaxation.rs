@@ -1,8 +1,8 @@
-//! Branches of any distance.
+//! Branch relaxation: makes every branch reach its target.
 //!
-//! Before: instructions have their final sizes. After: every branch is within the 128 KiB that its
-//! encoding reaches. A longer one hops between islands of `S_BRANCH` that lie along the way, which
-//! takes no register, spares SCC, and can be written in MIR.
+//! Before: instructions have their final sizes. After: no branch spans more than the 128 KiB that its encoding allows.
+//! A longer branch becomes a chain of hops through islands of `S_BRANCH` that lie along the way. Unlike `S_SETPC`, a
+//! hop needs no register and does not clobber SCC.
 //!
 //! ```text
 //! S_CBRANCH_SCC1 %bb.9     =>      S_CBRANCH_SCC1 %bb.11
@@ -35,7 +35,8 @@ fn bring_within(func: &mut Function, reach: i64) -> Result<(), Diagnostic> {
     if first_too_far(func, reach).is_none() {
         return Ok(());
     }
-    // A branch may span two stretches and an island, and a hop two islands and a stretch.
+    // A direct branch may span two stretches and an island, and a hop may span two islands and a stretch. So a stretch
+    // gets a quarter of the reach.
     let stretches = cut_into_stretches(func, reach / 4);
     let mut islands = Islands::new(func, &stretches);
     if let Some(branch) = islands.first_over_crowded(func, &stretches, 3 * reach / 4) {
@@ -68,7 +69,7 @@ fn first_too_far(func: &Function, reach: i64) -> Option<InstRef<'_>> {
     branches.into_iter().find(|&(_, end, target)| !(-reach..reach).contains(&(starts[target] - end))).map(|far| far.0)
 }
 
-/// Takes the layout apart into runs of blocks of about `bytes` each.
+/// Empties the layout, and returns its blocks as stretches of about `bytes` each. Blocks are split where needed.
 fn cut_into_stretches(func: &mut Function, bytes: i64) -> Vec<Vec<Block>> {
     let (mut stretches, mut stretch, mut filled) = (Vec::new(), Vec::new(), 0);
     for block in std::mem::take(&mut func.layout) {
@@ -80,7 +81,7 @@ fn cut_into_stretches(func: &mut Function, bytes: i64) -> Vec<Vec<Block>> {
             }
             filled += i64::from(encoded_bytes(inst));
         }
-        for (index, piece) in blocks::cut(func, block, &cuts).into_iter().enumerate() {
+        for (index, piece) in blocks::split(func, block, &cuts).into_iter().enumerate() {
             if index > 0 {
                 stretches.push(std::mem::take(&mut stretch));
             }
@@ -91,7 +92,7 @@ fn cut_into_stretches(func: &mut Function, bytes: i64) -> Vec<Vec<Block>> {
     stretches
 }
 
-/// Island `i` follows stretch `i`. It has one hop for each target that long branches pass it for.
+/// Island `i` follows stretch `i`. It holds one hop for each target of the long branches that pass it.
 struct Islands {
     hops: Vec<Vec<Block>>,
     by_target: FxHashMap<(usize, Block), Block>,
@@ -105,7 +106,8 @@ impl Islands {
         Self { hops: vec![Vec::new(); stretches.len()], by_target: FxHashMap::default(), stretch_of }
     }
 
-    /// A branch past an island that would take more than `bytes`. Counting hops is linear, and making them is not.
+    /// A branch that passes an island of more than `bytes`. This runs before any hop is made, because counting the hops
+    /// takes linear time and making them may take quadratic time.
     fn first_over_crowded<'f>(&self, func: &'f Function, stretches: &[Vec<Block>], bytes: i64) -> Option<InstRef<'f>> {
         let long_branches = || {
             let branches =
@@ -113,7 +115,7 @@ impl Islands {
             let spans = branches.filter_map(|(from, branch)| Some((branch, from, branch.branch_target()?)));
             spans.filter(|&(_, from, target)| from.abs_diff(self.stretch_of[target]) >= 2)
         };
-        // The islands with a hop for each target.
+        // For each target, the range of islands that need a hop to it.
         let mut passed: IdVec<Block, _> = self.stretch_of.iter().map(|(_, &own)| own..own).collect();
         for (_, from, target) in long_branches() {
             passed[target] = passed[target].start.min(from)..passed[target].end.max(from);
@@ -149,7 +151,7 @@ impl Islands {
             return target;
         }
         let island_at = |step: usize| if from < to { from + step } else { from - 1 - step };
-        // Go only as far as the first island that already leads there.
+        // New hops are needed only up to the first island that already has one for this target.
         let known = |step| Some((step, *self.by_target.get(&(island_at(step), target))?));
         let (steps, mut next) = (0..from.abs_diff(to)).find_map(known).unwrap_or((from.abs_diff(to), target));
         for island in (0..steps).rev().map(island_at) {

@@ -1,10 +1,11 @@
-//! A function's blocks as a graph: its loops, and where a value leaves one that threads leave at different times.
+//! The CFG, dominators and loops of a function, and the uses that are temporally divergent.
 //!
-//! A VGPR keeps what each thread last wrote. An SGPR keeps what the wave last wrote, so past such
-//! an exit it is stale for every thread that left early.
+//! Threads may leave a divergent loop in different iterations. A VGPR then keeps what each thread last wrote. An SGPR
+//! keeps what the wave last wrote, so after the loop it is wrong for every thread that left early. A pass must
+//! therefore not make such a use read an SGPR.
 //!
-//! [`crate::analysis::DivergentFlow`] asks that of any graph, and may answer "stale" to be safe. Lowering
-//! needs the exact loops, each with the latch at which to gather bits, and they may share a header.
+//! [`crate::analysis::DivergentFlow`] answers the same question conservatively, for any graph. Lowering needs more: the
+//! exact loops, which may share a header, and the latch of each, where it merges the threads' bits.
 
 use std::cell::OnceCell;
 
@@ -19,19 +20,19 @@ pub(crate) struct DivergentLoop {
     pub latch: Block,
 }
 
-/// Where an operand is read: in `block`, or for a PHI on the edge from there to `towards`.
+/// Where an operand is read: in `block`, or for a PHI on the edge from `block` to `towards`.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct UseLocation {
     block: Block,
     towards: Option<Block>,
 }
 
-impl Place {
+impl UseLocation {
     pub fn within(block: Block) -> Self {
         Self { block, towards: None }
     }
 
-    /// For operand `index` of an instruction that `block` lists.
+    /// The location of operand `index` of `inst`, which is in `block`.
     pub fn of_operand(inst: InstRef, index: usize, block: Block) -> Self {
         match inst.is_phi().then(|| inst.operands().get(index + 1)?.block()).flatten() {
             Some(from) => Self { block: from, towards: Some(block) },
@@ -40,15 +41,15 @@ impl Place {
     }
 }
 
-/// None of this depends on the order of the layout.
+/// A pass that only reorders blocks keeps this valid.
 pub(crate) struct CfgInfo {
     pub cfg: Cfg,
-    /// `None` if no edge leads back.
+    /// `None` if the function has no back edge.
     pub loops: Option<Loops>,
     dominators: OnceCell<Dominators>,
     /// For a block that dominates the latch of a divergent loop that it is in, the innermost such loop.
     innermost: IdVec<Block, Option<DivergentLoop>>,
-    /// The next divergent loop out, by latch.
+    /// The parent of each divergent loop, indexed by the loop's latch.
     outer: IdVec<Block, Option<DivergentLoop>>,
 }
 
@@ -95,8 +96,8 @@ impl CfgInfo {
         self.loops.as_ref().map_or(0, |loops| loops.depth(block))
     }
 
-    /// The divergent loops that a value from block `def` has left by the time it is read at `place`, innermost first.
-    pub fn crossed(&self, def: Block, place: Place) -> impl Iterator<Item = DivergentLoop> {
+    /// The divergent loops that lie between a definition in block `def` and its use at `place`, innermost first.
+    pub fn exited_loops(&self, def: Block, place: UseLocation) -> impl Iterator<Item = DivergentLoop> {
         let loops = std::iter::successors(self.innermost.get(def).copied().flatten(), |inner| self.outer[inner.latch]);
         loops.take_while(move |around| match place.towards {
             _ if place.block != around.latch => self.dominators().dominates(around.latch, place.block),
@@ -104,12 +105,13 @@ impl CfgInfo {
         })
     }
 
-    /// Whether an SGPR from block `def` still holds each thread's value at `place`.
-    pub fn is_current(&self, def: Block, place: Place) -> bool {
-        self.crossed(def, place).next().is_none()
+    /// Whether an SGPR that block `def` wrote still holds the right value for every thread at `place`.
+    pub fn holds_value_at(&self, def: Block, place: UseLocation) -> bool {
+        self.exited_loops(def, place).next().is_none()
     }
 }
 
+/// The divergent loop whose latch is `latch`, if there is one.
 fn closed_by(func: &Function, latch: Block) -> Option<DivergentLoop> {
     let repeats = |inst: &InstRef| matches!(inst.opcode(), op::SI_LOOP | op::SI_WATERFALL_LOOP | op::S_CBRANCH_EXECNZ);
     let branch = func.block_insts(latch).rev().take_while(|inst| inst.is(Flags::TERMINATOR)).find(repeats)?;

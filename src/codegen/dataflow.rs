@@ -1,4 +1,4 @@
-//! The forward data flow that places waits and hazard cures.
+//! The forward dataflow solver that decides where to insert waits and hazard fixes.
 
 use smallvec::SmallVec;
 
@@ -6,26 +6,27 @@ use super::blocks;
 use super::worklist::Worklist;
 use crate::ir::{Block, Function, IdVec, NewInst};
 
-/// What may be in flight at some point. The default is nothing.
-pub(super) trait InFlight: Clone + Default {
-    /// Adds what another path brings, and returns whether any of it is new.
-    fn absorb(&mut self, other: &Self) -> bool;
+/// The operations that may be in flight at one point of the code. The default state has none.
+pub(super) trait DataflowState: Clone + Default {
+    /// Merges in the state from another predecessor, and returns whether `self` changed.
+    fn join(&mut self, other: &Self) -> bool;
 }
 
-/// Instructions to add to one block, each before the position that it comes with, in order.
-pub(super) type Guards = Vec<(usize, NewInst)>;
+/// The instructions to add to one block, in order. Each is paired with the position that it goes before.
+pub(super) type Insertions = Vec<(usize, NewInst)>;
 
-/// Decides the guards of every block. `guard` takes the state from a block's start to its end.
+/// Decides what to insert in every block. `visit_block` advances a state from the start of a block to its end, and
+/// lists the instructions that the block needs on the way.
 ///
-/// The state at a block's start only ever grows, so the guards that its last visit chose cover all
-/// paths, and each sweep visits only the blocks whose state has grown.
-pub(super) fn plan<S: InFlight>(
+/// A block is visited again whenever the state at its start grows. That state never shrinks, so the insertions from the
+/// last visit are right for all paths.
+pub(super) fn plan<S: DataflowState>(
     func: &Function,
     on_entry: S,
-    mut guard: impl FnMut(Block, &mut S, &mut Guards),
-) -> IdVec<Block, Guards> {
+    mut visit_block: impl FnMut(Block, &mut S, &mut Insertions),
+) -> IdVec<Block, Insertions> {
     let mut starts = IdVec::filled(func.blocks.len(), S::default());
-    let mut guards = IdVec::filled(func.blocks.len(), Guards::new());
+    let mut insertions = IdVec::filled(func.blocks.len(), Insertions::new());
     let mut positions = IdVec::filled(func.blocks.len(), 0);
     func.layout.iter().enumerate().for_each(|(position, &block)| positions[block] = position);
     if let Some(&entry) = func.layout.first() {
@@ -35,17 +36,20 @@ pub(super) fn plan<S: InFlight>(
     while let Some(position) = unsettled.pop() {
         let block = func.layout[position];
         let mut state = starts[block].clone();
-        guards[block].clear();
-        guard(block, &mut state, &mut guards[block]);
-        let grown = func.successors(block).filter(|&successor| starts[successor].absorb(&state));
-        grown.for_each(|successor| unsettled.add(positions[successor]));
+        insertions[block].clear();
+        visit_block(block, &mut state, &mut insertions[block]);
+        for successor in func.successors(block) {
+            if starts[successor].join(&state) {
+                unsettled.add(positions[successor]);
+            }
+        }
     }
-    guards
+    insertions
 }
 
-pub(super) fn insert(func: &mut Function, guards: IdVec<Block, Guards>) {
-    for (block, guards) in guards.iter().filter(|(_, guards)| !guards.is_empty()) {
-        let added = guards.iter().map(|(position, guard)| (*position, func.add_inst(guard)));
+pub(super) fn insert(func: &mut Function, insertions: IdVec<Block, Insertions>) {
+    for (block, insertions) in insertions.iter().filter(|(_, insertions)| !insertions.is_empty()) {
+        let added = insertions.iter().map(|(position, visit_block)| (*position, func.add_inst(visit_block)));
         let added = SmallVec::<[_; 8]>::from_iter(added);
         blocks::insert(func, block, &added);
     }

@@ -6,7 +6,8 @@ use super::mask_ops::MaskOps;
 use crate::ir::{Block, Function, InstRef};
 use crate::target::{PhysReg, Role, op};
 
-/// The position in `block` from which all the threads that meet there are active again.
+/// The position in `block` after its PHIs and EXEC restores. From there on, all threads that meet in the block are
+/// active.
 pub(super) fn reconvergence_end(func: &Function, block: Block) -> usize {
     let ends_waterfall = |inst: InstRef| {
         inst.opcode() == MaskOps::of(func.target.wave).mov
@@ -18,13 +19,13 @@ pub(super) fn reconvergence_end(func: &Function, block: Block) -> usize {
         .count()
 }
 
-/// `$exec = S_OR $exec, mask`, which ends a divergent region.
+/// Whether `inst` is `$exec = S_OR $exec, mask`, which ends a divergent region.
 pub(super) fn is_restore(inst: InstRef) -> bool {
     let is_exec = |role| inst.reg(role).is_some_and(|reg| reg.overlaps(PhysReg::EXEC));
     inst.opcode() == MaskOps::of(inst.func.target.wave).or && is_exec(Role::Sdst) && is_exec(Role::Src0)
 }
 
-/// `S_OR_SAVEEXEC`, which gathers the threads of both arms between one and the other.
+/// Whether `inst` is the `S_OR_SAVEEXEC` that reactivates the threads of both arms between a `then` and its `else`.
 pub(super) fn is_else(inst: InstRef) -> bool {
     inst.opcode() == inst.func.target.wave.pick(op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64)
 }

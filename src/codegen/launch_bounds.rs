@@ -1,7 +1,7 @@
-//! How a function's workgroup size and `amdgpu-waves-per-eu` bound its VGPRs.
+//! Works out how many VGPRs a function may use, from its workgroup size and `amdgpu-waves-per-eu`.
 //!
-//! All the waves of a workgroup are resident at once, so a kernel with too many VGPRs cannot be launched at all. As in
-//! llc, a callable function is bound by its own attributes, and without them it suits a workgroup of 1024 threads.
+//! All waves of a workgroup must be resident at once, so a kernel with too many VGPRs cannot be launched at all. As in
+//! llc, a callable function is bound by its own attributes. Without any, it must fit a workgroup of 1024 threads.
 
 use super::frame;
 use crate::ir::Function;
@@ -45,18 +45,19 @@ impl LaunchBounds {
         bounds
     }
 
-    /// The allocator's budget.
+    /// The most VGPRs that the register allocator may use.
     pub fn max_vgprs(&self) -> u32 {
         let waves = self.requested_waves.map_or(self.waves_of_one_workgroup(), |(fewest, _)| fewest);
         self.requested_vgprs.unwrap_or(self.target.vgprs_with_waves(waves))
     }
 
-    /// With more than these, the largest workgroup cannot be launched.
+    /// The most VGPRs with which the largest workgroup can still be launched.
     pub fn launchable_vgprs(&self) -> u32 {
         self.target.vgprs_with_waves(self.waves_of_one_workgroup())
     }
 
-    /// The VGPRs that a descriptor must claim to keep more waves than were asked for off a SIMD, as far as it can.
+    /// The fewest VGPRs that the kernel descriptor must claim. If the function asks for at most N waves on a SIMD,
+    /// claiming more registers than it uses is the only way to keep further waves out.
     pub fn min_allocated_vgprs(&self) -> u32 {
         let (target, Some((_, most))) = (self.target, self.requested_waves) else { return 1 };
         let waves = target.waves_with_vgprs(target.vgprs_with_waves(most));

@@ -1,4 +1,4 @@
-//! Scalar code that lowering and optimisation both write: thread-mask arithmetic, around SCC.
+//! The scalar opcodes that compute thread masks, for either wave size.
 
 use crate::ir::{NewInst, Operand};
 use crate::target::{Isa, Opcode, Wave, op};
@@ -38,17 +38,17 @@ impl MaskOps {
         wave.pick(&Self::NARROW, &Self::WIDE)
     }
 
-    /// For a register of `lanes` lanes, whatever the wave.
+    /// The opcodes for a register of `lanes` 16-bit lanes, whatever the wave size.
     pub fn of_width(lanes: u32) -> &'static Self {
         if lanes > 2 { &Self::WIDE } else { &Self::NARROW }
     }
 
-    /// All ones if SCC is set, or else zero.
-    pub fn spread_scc(&self, isa: &'static Isa) -> NewInst {
+    /// An instruction that gives all ones if SCC is set, and zero otherwise.
+    pub fn scc_to_mask(&self, isa: &'static Isa) -> NewInst {
         NewInst::alu(isa, self.select, [Operand::Imm(-1), Operand::Imm(0)])
     }
 
-    /// Sets SCC if any bit of `mask` is set.
+    /// An instruction that sets SCC if any bit of `mask` is set.
     pub fn test(&self, isa: &'static Isa, mask: impl Into<Operand>) -> NewInst {
         NewInst::alu(isa, self.differs, [mask.into(), Operand::Imm(0)])
     }

@@ -85,7 +85,7 @@ const PIPELINE: &[(&str, Action)] = &[
     ("memory-model",     Use(enforce_memory_model)),
     ("waits",            Edit(waits::insert)),
     ("pc-relative",      Edit(pc_relative::expand)),
-    ("hazards",          Edit(|func| pc_relative::keeping_addresses(func, hazards::cure))),
+    ("hazards",          Edit(|func| pc_relative::keeping_addresses(func, hazards::fix))),
     ("branches",         Try(|func| pc_relative::keeping_addresses(func, branch_relaxation::bring_in_range))),
     ("final",            Use(finish)),
 ];
@@ -221,11 +221,11 @@ impl<'a, 's> Job<'a, 's> {
         match action {
             Edit(run) => run(self.func),
             Try(run) => run(self.func)?,
-            Tidy(_) if !self.analyses.has_leftovers => return Ok(()),
+            Tidy(_) if !self.analyses.needs_cleanup => return Ok(()),
             Ssa(run) | Tidy(run) => run(self.func, &mut self.analyses),
             Use(run) => run(self)?,
         }
-        debug_assert!(self.analyses.are_true_of(self.func), "the step {name} leaves stale analyses");
+        debug_assert!(self.analyses.is_up_to_date(self.func), "the step {name} leaves stale analyses");
         self.validator.as_mut().map_or(Ok(()), |validator| validator.after(name, self.func))
     }
 
@@ -246,19 +246,19 @@ fn schedule(job: &mut Job) -> Result<(), Diagnostic> {
 }
 
 fn lower_control_flow(job: &mut Job) -> Result<(), Diagnostic> {
-    job.analyses.forget_values();
+    job.analyses.invalidate_definitions();
     control_flow::lower(job.func)
 }
 
 fn allocate(job: &mut Job) -> Result<(), Diagnostic> {
     let before = job.options.validate.then(|| job.func.clone());
-    job.allocation = regalloc::allocate(job.func, job.analyses.flow(job.func), job.budget)?;
+    job.allocation = regalloc::allocate(job.func, job.analyses.cfg_info(job.func), job.budget)?;
     before.map_or(Ok(()), |before| verify::allocation::check(&before, job.func))
 }
 
 fn tighten(job: &mut Job) -> Result<(), Diagnostic> {
-    control_flow::tighten(job.func, &job.analyses.flow(job.func).cfg);
-    job.analyses.forget_all();
+    control_flow::tighten(job.func, &job.analyses.cfg_info(job.func).cfg);
+    job.analyses.invalidate_all();
     Ok(())
 }
 

@@ -1,8 +1,10 @@
-//! The addresses of globals, which code computes from its own.
+//! Expands `SI_PC_ADD_REL_OFFSET`, which computes the address of a global from the program counter.
 //!
-//! A relocation gives the distance from the literal that holds it, but the sum starts from the end
-//! of `S_GETPC_B64`. Each offset includes that gap, so a step that may add code there runs
-//! within [`keeping_addresses`].
+//! Before: registers are physical. After: each address is an `S_GETPC_B64` and two additions.
+//!
+//! A relocation gives the distance from the literal that holds it, but the sum starts from the end of `S_GETPC_B64`. So
+//! each offset must include the bytes between the two. A later pass that may insert code there, as the hazard pass
+//! does, must run inside [`keeping_addresses`].
 //!
 //! ```text
 //!                                                              $sgpr0_sgpr1 = S_GETPC_B64
@@ -37,6 +39,7 @@ fn expand_sums(func: &mut Function) {
     });
 }
 
+/// Runs `step`, and corrects the PC-relative offsets for any code that it inserts.
 pub(super) fn keeping_addresses<T>(func: &mut Function, step: impl FnOnce(&mut Function) -> T) -> T {
     if !func.has_symbols() {
         return step(func);
@@ -47,6 +50,7 @@ pub(super) fn keeping_addresses<T>(func: &mut Function, step: impl FnOnce(&mut F
     outcome
 }
 
+/// Adds to each PC-relative literal its distance from the preceding `S_GETPC_B64`, or subtracts that if `sign` is -1.
 fn add_gaps(func: &mut Function, sign: i64) {
     let mut gaps = Vec::new();
     let mut since_pc = 0_i64;
@@ -70,7 +74,7 @@ fn add_to_offset(func: &mut Function, inst: Inst, literal: Operand, gap: i64) {
         return;
     }
     let offset = offset.wrapping_add(gap);
-    // The text up to the end of the name, which a quote may close.
+    // Keep the symbol's text up to the end of its name, with any closing quote, and write the new offset after it.
     let text = func.text(symbol.text);
     let (start, rest) = text.split_at((name.end - symbol.text.start) as usize);
     let quote = if rest.starts_with('"') { "\"" } else { "" };
@@ -99,7 +103,7 @@ mod tests {
                                                    target-flags(amdgpu-rel32-hi) &g - 20",
         );
         expand(&mut func);
-        keeping_addresses(&mut func, hazards::cure);
+        keeping_addresses(&mut func, hazards::fix);
         let expected = [
             "s_getpc_b64 s[0:1]",
             "s_waitcnt_depctr depctr_sa_sdst(0)",

@@ -1,7 +1,7 @@
-//! Conversions with a rounding mode of their own.
+//! Expands the conversions that have a rounding mode of their own.
 //!
-//! Before: registers are physical. After: no `FPTRUNC_ROUND` pseudo-instruction is left, and all other
-//! code still rounds to nearest.
+//! Before: registers are physical. After: no `FPTRUNC_ROUND` pseudo-instruction is left, and all other code still
+//! rounds to nearest.
 //!
 //! ```text
 //!                                                                S_ROUND_MODE 10
@@ -26,7 +26,7 @@ pub(super) fn expand(func: &mut Function) -> Result<(), Diagnostic> {
             first.diagnostic(Kind::Unsupported, "cannot round this way in a function that sets the mode itself")
         );
     }
-    // One field rounds singles, and the other halves and doubles.
+    // The mode has one field for f32, and another for f16 and f64. Set both.
     let set_mode = |rounding: i64| NewInst::listing(isa, op::S_ROUND_MODE, [(rounding << 2 | rounding).into()]);
     func.rewrite(|out, _, id| {
         let inst = out.func.inst(id);

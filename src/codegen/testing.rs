@@ -1,11 +1,12 @@
-//! Tests of passes that add instructions. A case is MIR in which each line that the pass must add
-//! is marked with `+` and written as assembly.
+//! A test helper for passes that only add instructions. A test case is MIR in which each line that the pass must add
+//! starts with `+` and is written as assembly.
 
 use super::assembly::assembly_of;
 use crate::ir::{Function, Id};
 use crate::syntax::parse_function_for;
 
-/// The function before `pass` and after it.
+/// Runs `pass` on `case` without its `+` lines, and asserts that it adds exactly those. Returns the function before the
+/// pass and after it.
 #[track_caller]
 pub(super) fn assert_adds(flags: &str, pass: impl FnOnce(&mut Function), case: &str) -> (Function, Function) {
     let lines = || case.lines().map(str::trim).filter(|line| !line.is_empty());

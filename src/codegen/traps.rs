@@ -1,7 +1,7 @@
-//! Traps that need more than `S_TRAP`.
+//! Expands the traps that need more than an `S_TRAP`.
 //!
-//! Before: registers are physical. After: no `SIMULATED_TRAP` or `ENDPGM_TRAP` is left. Each is a
-//! branch, taken if any thread is active, to a block at the end of the function that never returns.
+//! Before: registers are physical. After: no `SIMULATED_TRAP` or `ENDPGM_TRAP` is left. Each becomes a branch that is
+//! taken if any thread is active. It leads to a handler at the end of the function, which never returns.
 //!
 //! ```text
 //! ENDPGM_TRAP      =>      S_CBRANCH_EXECNZ %bb.9
@@ -23,7 +23,7 @@ pub(super) fn expand(func: &mut Function) {
     for block in std::mem::take(&mut func.layout) {
         let traps = func.block_insts(block).enumerate().filter(|&(_, inst)| is_trap(inst));
         let (ends, traps): (Vec<_>, Vec<_>) = traps.map(|(at, inst)| (at + 1, inst.id)).unzip();
-        let pieces = blocks::cut(func, block, &ends);
+        let pieces = blocks::split(func, block, &ends);
         for (&piece, trap) in pieces.iter().zip(traps) {
             let handler = match func.inst(trap).opcode() {
                 op::SIMULATED_TRAP => *simulated.get_or_insert_with(|| abort_queue(func, &mut handlers)),

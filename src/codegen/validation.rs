@@ -1,4 +1,4 @@
-//! `--validate`: after each step the function must still do what the input did.
+//! `asm --validate`: executes the function after each pass, and checks that it still does what the input did.
 
 use crate::ir::Function;
 use crate::llvm_ir::IrModule;
@@ -11,11 +11,12 @@ pub(super) struct Validator<'m, 's> {
     input: Subject<'m>,
     options: Options,
     reference: Reference<'m>,
-    /// The module as it came, so that each function is judged by its own changes.
+    /// The functions of the module before compilation. Calls run these, so that a fault is reported only for its own
+    /// function.
     inputs: &'m [Function],
     ir: &'m IrModule<'s>,
-    /// Each version so far that differs from the one before, with the step that made it.
-    versions: Vec<(String, Function)>,
+    /// The function after each pass that changed it, with the name of that pass.
+    snapshots: Vec<(String, Function)>,
     latest_text: String,
 }
 
@@ -24,31 +25,32 @@ impl<'m, 's> Validator<'m, 's> {
         let options = Options { runs, ..Options::default() };
         let input = Subject::from(input).with_callees(inputs).with_ir(ir).at(Stage::Selected);
         let reference = Reference::new(input, &options);
-        Self { input, options, reference, inputs, ir, versions: Vec::new(), latest_text: String::new() }
+        Self { input, options, reference, inputs, ir, snapshots: Vec::new(), latest_text: String::new() }
     }
 
     fn subject<'f>(&'f self, func: &'f Function) -> Subject<'f> {
         Subject::from(func).with_callees(self.inputs).with_ir(self.ir).at(Stage::Fixed)
     }
 
-    /// A brief look, which stops a wrong step before a later one trips over its output.
+    /// Compares `func` with the input on a few runs. That catches a wrong pass before a later one fails on its output.
     pub fn after(&mut self, step: &str, func: &Function) -> Result<(), Diagnostic> {
         let text = print_function(func);
         if text == self.latest_text {
             return Ok(());
         }
         self.latest_text = text;
-        self.versions.push((step.to_owned(), func.clone()));
+        self.snapshots.push((step.to_owned(), func.clone()));
         match self.reference.judge(self.subject(func), Effort::Brief(None)) {
-            Verdict::Refuted(witness) => Err(accusation(step, &witness)),
+            Verdict::Refuted(witness) => Err(wrong_step(step, &witness)),
             _ => Ok(()),
         }
     }
 
-    /// The last version is compared with the input in full, which settles any doubt about the earlier ones.
+    /// Compares the final code with the input on all runs. If they differ, it looks for the first pass whose output
+    /// differs too.
     pub fn finish(self) -> Result<(), Diagnostic> {
-        let Some((last_step, last)) = self.versions.last() else { return Ok(()) };
-        // Only now is it known where the stack objects lie.
+        let Some((last_step, last)) = self.snapshots.last() else { return Ok(()) };
+        // Stack objects have their addresses only in the final code, so run the input again with that layout.
         let laid_out =
             (!last.frame().objects.is_empty()).then(|| Reference::new(self.input.beside(last), &self.options));
         let reference = laid_out.as_ref().unwrap_or(&self.reference);
@@ -57,17 +59,17 @@ impl<'m, 's> Validator<'m, 's> {
             Verdict::Inconclusive(reason) => return Err(reason.in_context("the code could not be validated")),
             Verdict::Refuted(witness) => witness,
         };
-        let first_wrong = self.versions.iter().find_map(|(step, func)| {
+        let first_wrong = self.snapshots.iter().find_map(|(step, func)| {
             match reference.judge(self.subject(func).laid_out_like(last), Effort::Brief(Some(&witness))) {
-                Verdict::Refuted(witness) => Some(accusation(step, &witness)),
+                Verdict::Refuted(witness) => Some(wrong_step(step, &witness)),
                 _ => None,
             }
         });
-        Err(first_wrong.unwrap_or_else(|| accusation(last_step, &witness)))
+        Err(first_wrong.unwrap_or_else(|| wrong_step(last_step, &witness)))
     }
 }
 
-fn accusation(step: &str, witness: &Witness) -> Diagnostic {
+fn wrong_step(step: &str, witness: &Witness) -> Diagnostic {
     let help = format!("for the input, give the MIR from `--stop-after {step}` to `mirlane equiv --witness`");
     witness.diagnostic().in_context(&format!("the step {step} is wrong")).with_help(help)
 }

@@ -1,37 +1,51 @@
-//! The order in which a data flow visits blocks.
+//! A worklist of blocks for dataflow analyses.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-/// Sweeps over positions from zero upwards, first all of them, and then those that are added again.
+/// Yields block positions in ascending sweeps. The first sweep yields all of them. A later sweep yields only those that
+/// were added again.
 pub(super) struct Worklist {
-    /// The first sweep has yet to reach these.
+    /// The positions that the first sweep has yet to reach.
     fresh: std::ops::Range<usize>,
-    /// Each with the sweep that will reach it.
-    again: BinaryHeap<Reverse<(u32, u32)>>,
+    again: BinaryHeap<Reverse<Visit>>,
     is_listed: Vec<bool>,
-    /// The sweep and the position of the latest visit.
-    reached: (u32, u32),
+    latest: Visit,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Visit {
+    sweep: u32,
+    position: u32,
 }
 
 impl Worklist {
     pub fn new(positions: usize) -> Self {
-        Self { fresh: 0..positions, again: BinaryHeap::new(), is_listed: vec![true; positions], reached: (0, 0) }
+        Self {
+            fresh: 0..positions,
+            again: BinaryHeap::new(),
+            is_listed: vec![true; positions],
+            latest: Visit::default(),
+        }
     }
 
     pub fn add(&mut self, position: usize) {
         if !std::mem::replace(&mut self.is_listed[position], true) {
-            let (sweep, position) = (self.reached.0, position as u32);
-            self.again.push(Reverse((sweep + u32::from(position < self.reached.1), position)));
+            let position = position as u32;
+            let sweep = self.latest.sweep + u32::from(position < self.latest.position);
+            self.again.push(Reverse(Visit { sweep, position }));
         }
     }
 
     pub fn pop(&mut self) -> Option<usize> {
-        // A block that is its own successor settles before the sweep goes on.
-        let repeats = self.again.peek() == Some(&Reverse(self.reached));
+        // A block that branches to itself is revisited at once, until its state is stable.
+        let repeats = self.again.peek() == Some(&Reverse(self.latest));
         let fresh = if repeats { None } else { self.fresh.next() };
-        self.reached = fresh.map(|position| (0, position as u32)).or_else(|| Some(self.again.pop()?.0))?;
-        let position = self.reached.1 as usize;
+        self.latest = match fresh {
+            Some(position) => Visit { sweep: 0, position: position as u32 },
+            None => self.again.pop()?.0,
+        };
+        let position = self.latest.position as usize;
         self.is_listed[position] = false;
         Some(position)
     }

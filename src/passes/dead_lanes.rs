@@ -1,6 +1,6 @@
-//! Marks a definition `dead`, and a use `undef`, when none of its lanes is both defined and used.
+//! `detect-dead-lanes`: marks a definition `dead`, and a use `undef`, if none of its lanes is both defined and used.
 //!
-//! It takes selected MIR for any chip, width-exact or not, and changes nothing but flags.
+//! Before: selected MIR for any chip, which need not be width-exact. After: only those flags have changed.
 //!
 //! ```text
 //! %1:vgpr_16 = V_MUL_F16 ...                 dead %1:vgpr_16 = V_MUL_F16 ...
@@ -19,7 +19,7 @@ use crate::verify;
 pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     verify::require_selected(func)?;
     let lanes = Lanes::new(func, FlagPolicy::Obey);
-    for (site, flags) in earned_flags(func, &lanes) {
+    for (site, flags) in flags_to_add(func, &lanes) {
         if let Operand::Reg(operand) = &mut func.operands_mut(site.inst)[site.index()] {
             operand.flags |= flags;
         }
@@ -37,11 +37,12 @@ pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn earned_flags(func: &Function, lanes: &Lanes) -> Vec<(Site, RegFlags)> {
-    // Most registers are wholly defined and wholly used. Only a copy can then fail to need one.
+fn flags_to_add(func: &Function, lanes: &Lanes) -> Vec<(Site, RegFlags)> {
+    // Most registers are fully defined and fully used. An operand of one can get a flag only in a copy or with a
+    // subregister index.
     let is_whole: IdVec<VReg, bool> =
         func.vregs.ids().map(|vreg| lanes.live(vreg) == func.class(vreg).lane_mask()).collect();
-    let (mut earned, mut dead) = (Vec::new(), Vec::new());
+    let (mut flags, mut dead) = (Vec::new(), Vec::new());
     func.for_each_working_inst(|inst| {
         let is_merely_passed_on = match inst.opcode() {
             op::COPY | op::PHI => !inst.result().and_then(RegOperand::virtual_reg).is_some_and(|vreg| is_whole[vreg]),
@@ -55,12 +56,12 @@ fn earned_flags(func: &Function, lanes: &Lanes) -> Vec<(Site, RegFlags)> {
             if operand.is_def() && lanes.live(vreg).is_empty() {
                 dead.push((vreg, site));
             } else if operand.is_use() && !lanes_that_count(func, lanes, site).overlaps(lanes.defined[vreg]) {
-                earned.push((site, RegFlags::UNDEF));
+                flags.push((site, RegFlags::UNDEF));
             }
         }
     });
     dead.sort_by_key(|&(vreg, _)| vreg);
-    // As in LLVM, an IMPLICIT_DEF that something reads keeps no flag. It emits no code either way.
+    // As in LLVM, an IMPLICIT_DEF that something reads is not marked `dead`. It emits no code either way.
     let is_placeholder = |defs: &[(VReg, Site)]| match *defs {
         [(vreg, only)] => func.inst(only.inst).opcode() == op::IMPLICIT_DEF && !lanes.used[vreg].is_empty(),
         _ => false,
@@ -68,13 +69,13 @@ fn earned_flags(func: &Function, lanes: &Lanes) -> Vec<(Site, RegFlags)> {
     for &(_, site) in dead.chunk_by(|a, b| a.0 == b.0).filter(|defs| !is_placeholder(defs)).flatten() {
         // A partial definition reads the rest of its register unless it says `undef`.
         let is_partial = !site.operand(func).sub.is_whole();
-        earned.push((site, if is_partial { RegFlags::DEAD | RegFlags::UNDEF } else { RegFlags::DEAD }));
+        flags.push((site, if is_partial { RegFlags::DEAD | RegFlags::UNDEF } else { RegFlags::DEAD }));
     }
-    earned
+    flags
 }
 
-/// The lanes of a use that keep it from being `undef`. LLVM judges the register that is inserted into or
-/// extracted from by all of its used lanes, and lit tests hold us to that.
+/// The lanes of a use that keep it from being marked `undef`. For the base of an INSERT_SUBREG or EXTRACT_SUBREG, LLVM
+/// looks at all used lanes of the register. We do the same, so that LLVM's own tests give the same output.
 fn lanes_that_count(func: &Function, lanes: &Lanes, site: Site) -> LaneMask {
     let (demand, operand) = (lanes.demand(func, site), site.operand(func));
     let is_container =
@@ -85,7 +86,7 @@ fn lanes_that_count(func: &Function, lanes: &Lanes, site: Site) -> LaneMask {
     }
 }
 
-/// A header's operands sum up its members': `dead` if they say so, and `undef` if none of them reads.
+/// Updates the flags of a bundle header, whose operands summarize those of its members.
 fn update_header(func: &mut Function, header: Inst, members: &[Inst], lanes: &Lanes) {
     let mut is_read = FxHashMap::default();
     for (_, operand) in members.iter().flat_map(|&member| func.inst(member).regs()) {

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::lanes::{LaneReport, Liveness};
 use super::values::without_memory_operands;
-use crate::analysis::{LaneTransfer, Site, Step, Uniformity};
+use crate::analysis::{LaneSite, LaneTransfer, Site, Uniformity};
 use crate::ir::{Inst, InstRef, Reg, VReg};
 use crate::passes::Plan;
 use crate::source::Diagnostic;
@@ -95,8 +95,8 @@ impl LaneReport<'_> {
             return Some(Err(Diagnostic::bad_input(message)));
         }
         let paths: Vec<_> = index.range_of(class.lanes()).map(|lane| (lane, self.path(vreg, lane))).collect();
-        let together = |(low, first): &(u32, Vec<Step>), (high, second): &(u32, Vec<Step>)| {
-            let next = first.iter().map(|step| Step { lane: step.lane + 1, ..*step });
+        let together = |(low, first): &(u32, Vec<LaneSite>), (high, second): &(u32, Vec<LaneSite>)| {
+            let next = first.iter().map(|step| LaneSite { lane: step.lane + 1, ..*step });
             self.liveness(vreg, *low) == self.liveness(vreg, *high) && next.eq(second.iter().copied())
         };
         let chains = paths.chunk_by(together).map(|run| self.chain(vreg, run[0].0, run.len() as u32, &run[0].1));
@@ -111,19 +111,19 @@ impl LaneReport<'_> {
     }
 
     /// The definitions that the lane is copied through, and then the use that keeps it alive, if there is one.
-    fn path(&self, vreg: VReg, lane: u32) -> Vec<Step> {
+    fn path(&self, vreg: VReg, lane: u32) -> Vec<LaneSite> {
         let paths = self.paths();
         let onward = paths.to_end(vreg, lane).into_iter().map(|step| match paths.moved(step).first() {
-            Some(&(_, lane)) => Step { site: Site::new(step.site.inst, 0), lane },
+            Some(&(_, lane)) => LaneSite { site: Site::new(step.site.inst, 0), lane },
             None => step,
         });
         paths.to_origin(vreg, lane).into_iter().chain(onward).collect()
     }
 
-    fn chain(&self, vreg: VReg, first_lane: u32, count: u32, path: &[Step]) -> Chain {
+    fn chain(&self, vreg: VReg, first_lane: u32, count: u32, path: &[LaneSite]) -> Chain {
         let (func, liveness) = (self.func, self.liveness(vreg, first_lane));
         let names = |reg, lane| lane_names(func, reg, LaneMask::low(count).moved_up(lane));
-        let link = |(position, step): (usize, &Step)| {
+        let link = |(position, step): (usize, &LaneSite)| {
             let (inst, operand) = (func.inst(step.site.inst), step.site.operand(func));
             let action = match liveness {
                 _ if operand.is_use() => "used",
@@ -157,7 +157,7 @@ impl LaneReport<'_> {
         }
     }
 
-    fn ending(&self, liveness: Liveness, last: Option<&Step>) -> String {
+    fn ending(&self, liveness: Liveness, last: Option<&LaneSite>) -> String {
         let func = self.func;
         let Some(last) = last else { return "It goes round a loop of copies, and nothing else touches it.".into() };
         let (inst, holder) = (func.inst(last.site.inst), last.site.operand(func).without_index());

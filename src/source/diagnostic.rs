@@ -117,7 +117,8 @@ impl Diagnostic {
     }
 }
 
-/// Messages quote the input, where a name may be a megabyte long or hold control characters.
+/// Escapes control characters, and cuts the middle out of a very long text. Messages quote the input, where a name may
+/// be a megabyte long.
 pub(super) fn abridged(text: String) -> String {
     const KEPT: usize = 400;
     let text = if text.contains(is_control) { printable(&text).into_owned() } else { text };

@@ -1,4 +1,5 @@
-//! Lines and columns, and the excerpts that diagnostics show. An excerpt is short however long the line is.
+//! Computes lines and columns, and the excerpts that diagnostics show. An excerpt is short even if its line is very
+//! long.
 
 use std::ops::Range;
 
@@ -7,7 +8,7 @@ use miette::{MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanConten
 use super::printable::{is_control, masked};
 use super::{Source, Span, printable};
 
-/// More than this many bytes are never shown whole.
+/// The longest excerpt, in bytes.
 const MAX_EXCERPT: usize = 4000;
 /// How much of a longer line is shown on each side of a label's start.
 const WINDOW: usize = 60;
@@ -41,7 +42,7 @@ impl Source {
         })
     }
 
-    /// Counted from 0.
+    /// The number of the line that holds `offset`, counted from 0.
     fn line_at(&self, offset: usize) -> usize {
         self.line_starts().partition_point(|&start| start as usize <= offset) - 1
     }

@@ -1,4 +1,4 @@
-//! Input text, places in it, and what we have to say about them.
+//! Input text, spans in it, and the diagnostics that point at them.
 
 mod decode;
 mod diagnostic;

@@ -1,9 +1,10 @@
-//! Keeps the control characters of names, paths and quoted source from acting on a terminal.
+//! Escapes control characters, so that a name or a line quoted from the input cannot send commands to a terminal.
 
 use std::borrow::Cow;
 use std::fmt::Write;
 
-/// Whether a terminal would obey `character`. That includes those that reorder text.
+/// Whether a terminal would act on `character` instead of showing it. That includes the marks that change the direction
+/// of text.
 pub(super) fn is_control(character: char) -> bool {
     character.is_control() && !matches!(character, '\n' | '\t')
         || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

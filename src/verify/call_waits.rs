@@ -1,7 +1,7 @@
-//! The waits that the calling convention asks of a callable function.
+//! Checks the waits that the calling convention requires of a callable function.
 //!
-//! A caller does not wait for its loads, so the callee must before it touches a register. In return, the caller counts
-//! on all loads and LDS accesses being complete when the callee returns.
+//! A caller does not wait for its loads, so the callee must wait before it touches any register. In return, the caller
+//! relies on all loads and LDS accesses being complete when the callee returns.
 
 use super::checker::Checker;
 use super::paths::{Direction, Paths, Seen};
@@ -23,7 +23,7 @@ pub(super) fn check(checker: &mut Checker, paths: &Paths) {
     if let Some((inst, counter)) =
         [Counter::Vm, Counter::Lgkm].into_iter().find_map(|it| Some((first_unguarded(paths, it)?, it)))
     {
-        // Code that was written with no IR may be an excerpt.
+        // Hand-written code without IR may be only an excerpt of a function, so it gets a warning.
         let is_whole = is_from_llc(func) || IrModule::of(func).body(func).any(|line| line.starts_with("ret "));
         let finding =
             Finding::on(Rule::MissingWait, inst, "the caller's loads may still be outstanding here", "needed here");
@@ -31,11 +31,11 @@ pub(super) fn check(checker: &mut Checker, paths: &Paths) {
             "A callable function must start with `s_waitcnt 0`. Without a wait on `{}`, a late load can fill any register.",
             counter.name()
         );
-        checker.report(finding.so(consequence).error_if(is_whole && !checker.is_guess));
+        checker.report(finding.with_consequence(consequence).error_if(is_whole && !checker.is_guess));
     }
 
     let mut search = Search::new(paths, Counter::Lgkm);
-    // An access with a result is followed from the other end, as every load is.
+    // Only stores are searched for here. The wait checker already follows each access with a result forwards.
     let is_store = |inst: InstRef| inst.is(Flags::STORES) && inst.result().is_none();
     for (point, inst) in paths.insts().filter(|&(_, inst)| is_return(inst)) {
         if let Some(Outstanding::Access(store)) = search.before(point, is_store, |_| false) {
@@ -43,7 +43,7 @@ pub(super) fn check(checker: &mut Checker, paths: &Paths) {
             let finding = Finding::on(Rule::MissingWait, inst, message, "needed here").label_inst(store, "issued here");
             let consequence =
                 "The caller takes `lgkmcnt` to be zero after a call, so its barriers will not wait for the store.";
-            checker.report(finding.so(consequence).error_if(!checker.is_guess));
+            checker.report(finding.with_consequence(consequence).error_if(!checker.is_guess));
         }
     }
 }
@@ -52,7 +52,8 @@ fn is_return(inst: InstRef) -> bool {
     inst.opcode() == op::S_SETPC_B64_return
 }
 
-/// An instruction that touches a register, and that some path reaches before `counter` has been zero.
+/// An instruction that touches a register, and that some path from the entry reaches without a wait for `counter` to be
+/// zero.
 fn first_unguarded<'f>(paths: &Paths<'f>, counter: Counter) -> Option<InstRef<'f>> {
     let mut found = None;
     let mut step = |inst: InstRef<'f>, ()| {

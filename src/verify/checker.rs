@@ -10,7 +10,8 @@ use crate::target::LaneMask;
 /// More findings than this, of one rule and severity in one function, are dropped.
 const MAX_ALIKE: usize = 1000;
 
-/// A search for a label can cover the whole function, so all searches together may cover it only this often.
+/// Finding the operand for a label may search the whole function. All such searches together may cover it this many
+/// times, after which findings get fewer labels.
 const MAX_SWEEPS: usize = 8;
 
 /// What the rules share.
@@ -23,7 +24,7 @@ pub(super) struct Checker<'a> {
     pub is_guess: bool,
     pub def_use: &'a DefUse,
     pub cfg: &'a Cfg,
-    /// The true lanes, whatever the `dead` and `undef` flags say.
+    /// The lanes that are really defined and used, whatever the `dead` and `undef` flags say.
     pub lanes: &'a Lanes,
     paths: LanePaths<'a>,
     found: Vec<Finding>,
@@ -62,7 +63,7 @@ impl<'a> Checker<'a> {
         &self.found
     }
 
-    /// The lanes of its virtual register that the use at `site` takes, and that are defined and needed.
+    /// The lanes that the use at `site` reads from its virtual register, and that are both defined and needed.
     pub fn carried(&self, site: Site) -> LaneMask {
         let operand = site.operand(self.func);
         match operand.virtual_reg() {
@@ -76,12 +77,12 @@ impl<'a> Checker<'a> {
         self.def_use.defs[self.func.inst(site.inst).operands()[site.index()].virtual_reg()?].first().copied()
     }
 
-    /// The definition that computes the first of `lanes`, or that leaves it undefined.
+    /// The definition that computes the lowest of `lanes`, or that leaves it undefined. It looks through copies.
     pub fn origin(&self, vreg: VReg, lanes: LaneMask) -> Option<Site> {
         Some(self.paths()?.to_origin(vreg, lanes.iter().next()?).first()?.site)
     }
 
-    /// The use, beyond all copies, that needs the first used lane among `lanes`.
+    /// A use that needs the lowest used lane among `lanes`. It looks through copies.
     pub fn final_use(&self, vreg: VReg, lanes: LaneMask) -> Option<Site> {
         Some(self.paths()?.to_end(vreg, (lanes & self.lanes.used[vreg]).iter().next()?).last()?.site)
     }

@@ -1,5 +1,5 @@
-//! Operands that their opcode cannot encode: the wrong class, a constant where none fits, or one
-//! scalar value too many.
+//! Reports operands that their opcode cannot encode: a register of the wrong class, a constant where none fits, or more
+//! scalar values than the constant bus carries.
 
 use super::checker::Checker;
 use super::stage::is_stack_slot;
@@ -28,13 +28,13 @@ pub(super) fn check(checker: &mut Checker) {
             let finding = misfit(checker, site, spec, class);
             match other_wave(func, spec, operand) {
                 None => checker.report(finding),
-                // Every mask of the function would say the same.
+                // Report the wrong wave size once, since every other mask of the function has it too.
                 Some(_) if has_wrong_wave => {}
                 Some(threads) => {
                     has_wrong_wave = true;
                     let advice = format!("if the code is for that size, say `--mattr=+wavefrontsize{threads}`");
                     let consequence = format!("This is a mask for waves of {threads} threads ({advice}).");
-                    checker.report(Finding { fix: None, ..finding.so(consequence) });
+                    checker.report(Finding { fix: None, ..finding.with_consequence(consequence) });
                 }
             }
         }
@@ -48,7 +48,7 @@ pub(super) fn check(checker: &mut Checker) {
             let message =
                 format!("{} has the class `{}`, which only describes operands", func.show(vreg), func.class(vreg));
             let finding = Finding::at(func, Rule::OperandClass, site, message, "defined here");
-            checker.report(finding.so("The register allocator has no registers for such a class."));
+            checker.report(finding.with_consequence("The register allocator has no registers for such a class."));
         }
     }
 }
@@ -60,8 +60,8 @@ fn other_wave(func: &Function, spec: &OperandSpec, operand: Operand) -> Option<u
     (func.lanes(mask) == other.exec().lanes()).then(|| other.threads())
 }
 
-/// Releases of LLVM number their classes differently, so a constraint is trusted only where its
-/// width agrees with the operand's.
+/// Reports a VGPR that is given to an `s` constraint of inline assembly. MIR stores a constraint as a class number,
+/// which differs between LLVM releases, so it is trusted only if its width matches the operand's.
 fn require_asm_banks(checker: &mut Checker, inst: InstRef) {
     let func = checker.func;
     for (index, constraint) in inst.asm_constraints() {
@@ -73,7 +73,7 @@ fn require_asm_banks(checker: &mut Checker, inst: InstRef) {
                 (Site::new(inst.id, index), format!("inline assembly does not take {}", func.show(operand)));
             let finding = Finding::at(func, Rule::OperandClass, site, message, format!("its constraint is `{class}`"));
             let finding = finding.label(func, checker.definition(site), "defined here");
-            checker.report(finding.so("The assembly is written for an SGPR and gets a VGPR."));
+            checker.report(finding.with_consequence("The assembly is written for an SGPR and gets a VGPR."));
         }
     }
 }
@@ -85,11 +85,14 @@ fn require_scalar_room(checker: &mut Checker, inst: InstRef) {
     {
         let message = format!("{} reads more scalar values than it can encode", inst.opcode());
         let finding = Finding::at(func, Rule::OperandClass, Site::new(inst.id, index), message, "one too many");
-        checker.report(finding.so("An instruction has room for one literal, and the constant bus is limited."));
+        checker.report(
+            finding.with_consequence("An instruction has room for one literal, and the constant bus is limited."),
+        );
     }
 }
 
-/// A stack slot is yet to be replaced by something that fits. A bad index has a rule of its own.
+/// Whether an operand that does not fit should go unreported. Frame lowering will replace a stack object, and the
+/// `out-of-range` rule reports a bad subregister index.
 fn is_excused(func: &Function, operand: Operand) -> bool {
     match operand {
         Operand::Reg(reg) => !reg.sub.fits(func.reg_lanes(reg.reg)),
@@ -103,7 +106,8 @@ fn misfit(checker: &Checker, site: Site, spec: &OperandSpec, class: RegClass) ->
     let Some(operand) = inst.operands()[site.index()].reg() else {
         let message = format!("{opcode} cannot take this operand");
         let label = if spec.takes_constants() { "does not fit the encoding" } else { &wanted };
-        return Finding::at(func, Rule::OperandClass, site, message, label).so("The instruction cannot be encoded.");
+        return Finding::at(func, Rule::OperandClass, site, message, label)
+            .with_consequence("The instruction cannot be encoded.");
     };
     let shown = func.show(operand);
     let message = match operand.virtual_reg().map(|vreg| func.class(vreg)) {
@@ -119,5 +123,5 @@ fn misfit(checker: &Checker, site: Site, spec: &OperandSpec, class: RegClass) ->
     Finding::at(func, Rule::OperandClass, site, message, wanted)
         .label(func, checker.definition(site), "defined here")
         .fixed_by(func, site, fix)
-        .so(consequence)
+        .with_consequence(consequence)
 }

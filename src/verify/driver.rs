@@ -1,7 +1,7 @@
-//! `check`: runs the rules that the function's stage calls for.
+//! Runs the rules of `check` that apply at the function's stage.
 //!
-//! The function must have passed [`super::structure`]. It need not be in SSA or make any other
-//! sense. What could not be checked is itself a finding, so no findings means that all was checked.
+//! The function must have passed [`super::structure`], but it need not be in SSA form or be valid in any other way. A
+//! part that cannot be checked is reported as a finding too, so an empty result means that everything was checked.
 
 use super::checker::Checker;
 use super::paths::Paths;

@@ -1,5 +1,8 @@
-//! What GFX11's encodings ask of an instruction beyond the class of each operand: fields within their range, a VGPR for
-//! DPP's second source, and one register for a result and the input that is tied to it.
+//! Checks what GFX11's encodings require beyond the class of each operand:
+//!
+//! - each field is within its range;
+//! - the second source of a DPP instruction is a VGPR;
+//! - a result and the input that is tied to it are the same register.
 
 use super::checker::Checker;
 use super::finding::Fault;
@@ -13,44 +16,55 @@ pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
     for inst in func.all_insts().filter(|inst| inst.desc().is_available() && !inst.is(Flags::GLOBAL_ISEL)) {
         let tie = broken_tie(inst).filter(|_| checker.stage >= Stage::Allocated);
-        for (index, message, label) in fields(inst).chain(scalar_dpp_source(inst)).chain(tie).chain(vopd::fault(inst)) {
+        for Fault { index, message, label } in
+            fields(inst).chain(scalar_dpp_source(inst)).chain(tie).chain(vopd::fault(inst))
+        {
             let finding = Finding::at(func, Rule::Encoding, Site::new(inst.id, index), message, label);
-            checker.report(finding.so("The instruction cannot be encoded, so llc fails or emits another one."));
+            checker.report(
+                finding.with_consequence("The instruction cannot be encoded, so llc fails or emits another one."),
+            );
         }
     }
 }
 
 fn fields(inst: InstRef) -> impl Iterator<Item = Fault> {
-    // Frame lowering has yet to split an offset from a stack slot.
+    // An access to a stack object may have any offset, because frame lowering will split it.
     let is_settled = constants::is_encoded_as_it_is(inst)
         && !(inst.is(Flags::VMEM) && inst.operands().iter().any(|&operand| is_stack_slot(inst.func, operand)));
     let operands = inst.desc().operands().iter().zip(inst.operands()).enumerate().filter(move |_| is_settled);
     operands.filter_map(move |(index, (spec, operand))| {
-        // What does not even fit a dword has been reported as a constant.
+        // A value wider than 32 bits has already been reported as a constant that does not fit.
         let value = operand.imm().filter(|&value| constants::extends_a_dword(value))?;
         let format = inst.desc().field_format(spec.role)?;
         if !format.holds(value) {
             let message =
                 format!("{} has no room for {value}, which would be read as {}", inst.opcode(), format.decode(value));
-            return Some((index, message, "out of range"));
+            return Some(Fault { index, message, label: "out of range" });
         }
         let is_foreign = spec.role == Role::DppCtrl && !is_dpp_control(value);
-        is_foreign.then(|| (index, format!("GFX11 has no DPP control {value:#x}"), "not a permutation of this chip"))
+        is_foreign.then(|| Fault {
+            index,
+            message: format!("GFX11 has no DPP control {value:#x}"),
+            label: "not a permutation of this chip",
+        })
     })
 }
 
-/// `quad_perm`; `row_shl`, `row_shr` and `row_ror` by 1 to 15; the two mirrors; `row_share` and `row_xmask`.
+/// Whether GFX11 has this DPP control: `quad_perm`, `row_shl`, `row_shr` or `row_ror` by 1 to 15, one of the two
+/// mirrors, `row_share` or `row_xmask`.
 fn is_dpp_control(value: i64) -> bool {
     matches!(value, 0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f | 0x140 | 0x141 | 0x150..=0x16f)
 }
 
-/// LLVM's class for this operand is that of gfx1150, which is the first to take an SGPR or an inline constant.
+/// Only gfx1150 and later accept an SGPR or an inline constant here. LLVM's operand class allows them on every chip, so
+/// the class check misses this.
 fn scalar_dpp_source(inst: InstRef) -> Option<Fault> {
     let index = inst.desc().index_of(Role::Src1).filter(|_| inst.is(Flags::DPP))?;
     let is_vgpr = inst.reg(Role::Src1).is_some_and(|source| inst.func.bank(source.reg) != Bank::Sgpr);
     let chip = inst.func.target.chip;
     (!is_vgpr && !chip.is_gfx11_5() && inst.spec(index)?.takes_constants()).then(|| {
-        (index, format!("on {}, the second source of a DPP instruction must be a VGPR", chip.name()), "not a VGPR")
+        let message = format!("on {}, the second source of a DPP instruction must be a VGPR", chip.name());
+        Fault { index, message, label: "not a VGPR" }
     })
 }
 
@@ -61,7 +75,7 @@ fn broken_tie(inst: InstRef) -> Option<Fault> {
         // A compare-and-swap returns its result in the first half of its input.
         (!own.overlaps(shared) && !input.is(RegFlags::UNDEF)).then(|| {
             let message = format!("{} reads this operand from its result, {}", inst.opcode(), inst.func.show(result));
-            (index, message, "another register")
+            Fault { index, message, label: "another register" }
         })
     })
 }

@@ -18,8 +18,8 @@ pub(super) fn check(checker: &mut Checker) {
     };
     let doubt = if checker.is_guess { " (if waits are yet to be inserted, say `--stage allocated`)" } else { "" };
     for missing in missing_waits(func).into_iter().filter(is_due) {
-        let consequence = format!("Without {} between the two, the result depends on timing{doubt}.", missing.cure());
-        checker.report(finding(func, missing).so(consequence).error_if(!checker.is_guess));
+        let consequence = format!("Without {} between the two, the result depends on timing{doubt}.", missing.remedy());
+        checker.report(finding(func, missing).with_consequence(consequence).error_if(!checker.is_guess));
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a rule has to say.
+//! The result of a rule: a message, labels in the input, and perhaps a fix.
 
 use super::Rule;
 use crate::analysis::Site;
@@ -16,11 +16,11 @@ pub(crate) struct Finding {
     pub inst: Option<Inst>,
     pub reg: Option<Reg>,
     pub message: String,
-    /// One sentence on what will come of it.
+    /// One sentence that says what will go wrong because of the fault.
     pub consequence: String,
-    /// The first is on the fault itself.
+    /// The first label points at the fault itself.
     pub labels: Vec<Label>,
-    /// What should stand in place of the operand under the first label.
+    /// The operand to write in place of the one under the first label.
     pub fix: Option<String>,
 }
 
@@ -51,7 +51,7 @@ impl Finding {
         self
     }
 
-    /// Adopts what a checker with no rules of its own has reported.
+    /// Converts a diagnostic into a finding of `rule`.
     pub(super) fn from_diagnostic(rule: Rule, diagnostic: &Diagnostic) -> Self {
         let label = |(span, text): &(Span, String)| Label { span: *span, text: text.clone() };
         Self {
@@ -66,7 +66,7 @@ impl Finding {
         }
     }
 
-    /// Adds a label, unless there is no such place or it has one already.
+    /// Adds a label on the operand at `site`. Does nothing if `site` is `None`, or if that operand has a label already.
     pub(super) fn label(mut self, func: &Function, site: impl Into<Option<Site>>, text: impl Into<String>) -> Self {
         if let Some(site) = site.into() {
             let span = func.inst(site.inst).operand_span(site.index());
@@ -77,7 +77,7 @@ impl Finding {
         self
     }
 
-    pub(super) fn so(self, consequence: impl Into<String>) -> Self {
+    pub(super) fn with_consequence(self, consequence: impl Into<String>) -> Self {
         Self { consequence: consequence.into(), ..self }
     }
 
@@ -129,5 +129,10 @@ pub(crate) fn lane_names(func: &Function, reg: Reg, lanes: LaneMask) -> String {
     }
 }
 
-/// An operand that cannot be encoded: its position, the finding's message, and the label to put on the operand.
-pub(super) type Fault = (usize, String, &'static str);
+/// An operand that cannot be encoded.
+pub(super) struct Fault {
+    /// The operand's position.
+    pub index: usize,
+    pub message: String,
+    pub label: &'static str,
+}

@@ -1,4 +1,5 @@
-//! `undef` and `dead` flags on the virtual registers of SSA form, held to the true lanes.
+//! Checks the `undef` and `dead` flags of virtual registers in SSA form against the lanes that are really defined and
+//! used.
 
 use super::checker::Checker;
 use super::{Finding, Rule, lane_names};
@@ -26,11 +27,12 @@ pub(super) fn check(checker: &mut Checker) {
     }
 }
 
-/// Whether the use at `site` is `undef` because the instruction only needs some register there.
+/// Whether the use at `site` is marked `undef` only because the instruction needs some register there. The cases are:
 ///
-/// Indirect moves name the first register of a tuple that they also read as a whole, a DPP
-/// operation need not keep its old value, a tied physical register is whichever the result is, and
-/// LLVM keeps no liveness for the return address.
+/// - an indirect move, which names the first register of a tuple that it also reads as a whole;
+/// - the old value of a DPP instruction, which need not be kept;
+/// - a tied physical register, which must be the same as the result;
+/// - the return address, for which LLVM tracks no liveness.
 pub(super) fn is_placeholder(func: &Function, site: Site) -> bool {
     let (inst, operand) = (func.inst(site.inst), site.operand(func));
     let is_read_anyway = || {
@@ -59,7 +61,7 @@ pub(super) fn wrong_undef(func: &Function, site: Site, lanes: LaneMask) -> Findi
     };
     Finding::at(func, Rule::UndefOnUsedLane, site, message, label)
         .fixed_by(func, site, operand.without(RegFlags::UNDEF))
-        .so("Later passes delete the computation or reuse its register, so the use gets garbage.")
+        .with_consequence("Later passes delete the computation or reuse its register, so the use gets garbage.")
 }
 
 pub(super) fn wrong_dead(func: &Function, site: Site, lanes: LaneMask) -> Finding {
@@ -67,5 +69,5 @@ pub(super) fn wrong_dead(func: &Function, site: Site, lanes: LaneMask) -> Findin
     let message = format!("{} is used, but its definition is marked `dead`", lane_names(func, operand.reg, lanes));
     Finding::at(func, Rule::DeadOnUsedLane, site, message, "says that nothing reads the result")
         .fixed_by(func, site, operand.without(RegFlags::DEAD))
-        .so("Later passes delete the instruction or overwrite its result, so the use gets garbage.")
+        .with_consequence("Later passes delete the instruction or overwrite its result, so the use gets garbage.")
 }

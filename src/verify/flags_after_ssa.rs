@@ -1,8 +1,8 @@
-//! `undef` and `dead` flags on registers that may have several definitions: physical ones at any
-//! stage, and virtual ones once SSA is left.
+//! Checks the `undef` and `dead` flags of registers that may have several definitions: physical registers at any stage,
+//! and virtual ones after SSA form.
 //!
-//! A `dead` definition must reach no read. An `undef` flag is wrong if it is all that keeps a
-//! definition from being read; one that merely shares a register with a live value is harmless.
+//! A `dead` definition must reach no read. An `undef` flag is wrong only if it is the one thing that keeps a definition
+//! from being read. An `undef` operand that merely shares its register with a live value is harmless.
 
 use std::collections::VecDeque;
 
@@ -17,73 +17,77 @@ use crate::ir::{Block, Function, Inst, InstRef, Reg, RegFlags, RegOperand};
 use crate::source::Kind;
 use crate::target::{File, Flags, LaneMask, PhysReg, op};
 
-/// Each flag may call for a search of the whole function. Together they may visit this many blocks, and
-/// a few more for each instruction.
+/// Each flag may need a search of the whole function. All searches together may visit this many blocks, plus a few for
+/// each instruction.
 const MAX_VISITS: usize = 1 << 21;
 
 pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
-    let mut histories = Histories::new(checker);
-    if histories.flagged.is_empty() {
+    let mut search = FlagSearch::new(checker);
+    if search.flagged.is_empty() {
         return;
     }
     for inst in func.all_insts().filter(|&inst| is_real(inst) && !inst.is(Flags::META)) {
         for (index, def) in inst.regs().filter(|(_, operand)| operand.is_def()) {
-            if histories.visits > MAX_VISITS + 16 * func.inst_count() {
+            if search.visits > MAX_VISITS + 16 * func.inst_count() {
                 let reason = inst.diagnostic(Kind::Unsupported, "there are too many flags to follow from here on");
                 let reason = reason.with_help("The later `dead` and `undef` flags are not checked.");
                 return checker.report(Finding::from_diagnostic(Rule::NotUnderstood, &reason));
             }
             let site = Site::new(inst.id, index);
             if def.is(RegFlags::DEAD)
-                && let Some(read) = histories.first_read(site, FlagPolicy::Obey)
+                && let Some(read) = search.first_read(site, FlagPolicy::Obey)
             {
-                // A tuple may be read with lanes that nobody cares about.
+                // A wider physical tuple may be read with lanes that its reader ignores, so that case is only a
+                // warning.
                 let is_certain = func.lanes(read.site.operand(func)) <= func.lanes(def) || def.virtual_reg().is_some();
                 let finding = wrong_dead(func, site, func.lane_mask(def)).label(func, read.site, "used here");
                 checker.report(finding.error_if(is_certain));
-            } else if histories.may_be_hidden(inst.id, def)
-                && histories.first_read(site, FlagPolicy::Obey).is_none()
-                && let Some(Read { site: read, hidden_by: Some(flag) }) = histories.first_read(site, FlagPolicy::Ignore)
+            } else if search.may_be_hidden(inst.id, def)
+                && search.first_read(site, FlagPolicy::Obey).is_none()
+                && let Some(Read { site: read, hidden_by: Some(flag) }) = search.first_read(site, FlagPolicy::Ignore)
             {
                 let lanes = func.lane_mask(if def.virtual_reg().is_some() { def } else { flag.operand(func) });
                 let finding = wrong_undef(func, flag, lanes).label(func, site, "computed here");
-                // Two physical registers may be the same by chance.
+                // The allocator may have given an `undef` use this physical register by chance, so that case is only a
+                // warning.
                 checker.report(finding.label(func, read, "used here").error_if(def.virtual_reg().is_some()));
             }
         }
     }
 }
 
-/// Debug instructions and bundle headers only repeat what others do.
+/// Whether `inst` really accesses its operands. Debug instructions and bundle headers do not.
 fn is_real(inst: InstRef) -> bool {
     !inst.is_debug() && inst.opcode() != op::BUNDLE
 }
 
-/// What is tracked as one: a virtual register, or one dword of the physical ones.
+/// The unit of tracking: a virtual register, or one dword of a physical register.
 type Unit = Reg;
 
-/// The units of an operand, each with the lanes that it has among `lanes` of the operand's register.
+/// Splits `lanes` of an operand's register into units, each with its share of the lanes.
 fn units(operand: RegOperand, lanes: LaneMask) -> SmallVec<[(Unit, LaneMask); 4]> {
     let Reg::Physical(reg) = operand.reg else { return [(operand.reg, lanes)].into_iter().collect() };
     let lanes = lanes.moved_up(reg.is_high_half().into());
-    let dwords = reg.dwords().zip(0..).filter(|&(dword, _)| has_true_flags(dword));
+    let dwords = reg.dwords().zip(0..).filter(|&(dword, _)| has_reliable_flags(dword));
     dwords.map(|(dword, at)| (Reg::Physical(dword), lanes.moved_down(2 * at) & LaneMask::low(2))).collect()
 }
 
-/// LLVM keeps no liveness for reserved registers, such as EXEC and the stack pointer.
-fn has_true_flags(dword: PhysReg) -> bool {
+/// Whether LLVM maintains the flags of this register. It does not for reserved ones, such as EXEC and the stack
+/// pointer.
+fn has_reliable_flags(dword: PhysReg) -> bool {
     let is_stack_pointer = File::SGPR.tuple(32, 2).contains(dword);
     dword.place().is_some() && !is_stack_pointer || dword == PhysReg::SCC || PhysReg::VCC.contains(dword)
 }
 
 /// A block's position in reverse postorder, and an instruction's in the block.
-type Place = (Option<u32>, u32);
+type Position = (Option<u32>, u32);
 
 #[derive(Clone, Copy)]
 struct Event {
-    /// Orders the events of a block. An instruction reads before it writes.
-    time: (u32, bool),
+    /// The instruction's position in its block. Its reads are listed before its writes.
+    position: u32,
+    is_write: bool,
     site: Site,
     lanes: LaneMask,
 }
@@ -95,52 +99,53 @@ struct Read {
     hidden_by: Option<Site>,
 }
 
-/// What happens, block by block, to each unit that has a flag somewhere.
-struct Histories<'a> {
+/// The reads and writes, block by block, of each unit that has a `dead` or `undef` flag somewhere.
+struct FlagSearch<'a> {
     func: &'a Function,
     def_use: &'a DefUse,
     lanes: &'a Lanes,
     cfg: &'a Cfg,
-    /// With the last place at which an `undef` flag could hide a definition before it.
-    flagged: FxHashMap<Unit, Option<Place>>,
+    /// Those units, each with the last position at which an `undef` flag could hide an earlier definition.
+    flagged: FxHashMap<Unit, Option<Position>>,
     events: FxHashMap<(Unit, Block), SmallVec<[Event; 2]>>,
-    /// The positions of each block's calls, beyond which a physical register tells nothing.
+    /// The positions of each block's calls. A search for a physical register stops at a call.
     calls: FxHashMap<Block, Vec<u32>>,
-    /// The lanes that are known to reach no read from the start of a block, with flags ignored or not.
+    /// A cache of the lanes that reach no read from the start of a block. The boolean says whether flags were ignored.
     unread: FxHashMap<(Unit, Block, bool), LaneMask>,
     visits: usize,
 }
 
-impl<'a> Histories<'a> {
+impl<'a> FlagSearch<'a> {
     fn new(checker: &Checker<'a>) -> Self {
         let Checker { func, def_use, lanes, cfg, .. } = *checker;
         let (flagged, events, calls, unread) = Default::default();
-        let mut histories = Self { func, def_use, lanes, cfg, flagged, events, calls, unread, visits: 0 };
+        let mut search = Self { func, def_use, lanes, cfg, flagged, events, calls, unread, visits: 0 };
         let is_ours = |operand: RegOperand| operand.physical_reg().is_some() || !checker.stage.is_ssa();
         for inst in func.all_insts() {
             for (_, operand) in inst.regs().filter(|&(_, reg)| reg.is(RegFlags::DEAD | RegFlags::UNDEF) && is_ours(reg))
             {
-                histories.note_flag(inst, operand);
+                search.note_flag(inst, operand);
             }
         }
         for &block in &func.layout {
             for (inst, position) in func.block_insts(block).zip(0..).filter(|&(inst, _)| is_real(inst)) {
-                histories.record(block, position, inst);
+                search.record(block, position, inst);
             }
         }
         // A unit that is never read needs no search, however far its definitions reach.
-        let read = histories.events.iter().filter(|(_, events)| events.iter().any(|event| !event.time.1));
+        let read = search.events.iter().filter(|(_, events)| events.iter().any(|event| !event.is_write));
         let read: FxHashSet<Unit> = read.map(|(&(unit, _), _)| unit).collect();
-        histories.flagged.retain(|unit, _| read.contains(unit));
-        histories
+        search.flagged.retain(|unit, _| read.contains(unit));
+        search
     }
 
-    fn place(&self, inst: Inst) -> Place {
+    fn place(&self, inst: Inst) -> Position {
         let (block, position) = self.def_use.place(inst);
         (self.cfg.position(block), position)
     }
 
-    /// Most partial definitions are `undef` and come first, and must not cost a search for each later one.
+    /// Records a flag on `operand`. An `undef` definition can hide only earlier definitions. Most come first in their
+    /// register, so recording the position avoids a search for each later partial definition.
     fn note_flag(&mut self, inst: InstRef, operand: RegOperand) {
         let reach = if operand.is_def() { self.place(inst.id) } else { (Some(u32::MAX), 0) };
         for (unit, _) in units(operand, LaneMask::ALL) {
@@ -167,14 +172,15 @@ impl<'a> Histories<'a> {
                 Reg::Physical(_) => lanes_read(inst, index),
             };
             for (unit, lanes) in units(operand, lanes).into_iter().filter(|(unit, _)| self.flagged.contains_key(unit)) {
-                let event = Event { time: (position, operand.is_def()), site: Site::new(inst.id, index), lanes };
+                let event = Event { position, is_write: operand.is_def(), site: Site::new(inst.id, index), lanes };
                 self.events.entry((unit, block)).or_default().push(event);
             }
         }
     }
 
+    /// Whether an `undef` flag later in the function could hide the definition `def`.
     fn may_be_hidden(&self, inst: Inst, def: RegOperand) -> bool {
-        // The allocator gives an `undef` use any register, such as one with a dead value or a clobber.
+        // The allocator may give an `undef` use any register, so a dead or clobbered physical register proves nothing.
         let is_clobber = def.is(RegFlags::IMPLICIT) && self.func.inst(inst).opcode().comparison().is_none();
         let is_meant = def.virtual_reg().is_some() || !def.is(RegFlags::DEAD) && !is_clobber;
         let has_later_flag = |unit| self.flagged.get(unit).is_some_and(|&last| last > Some(self.place(inst)));
@@ -224,7 +230,8 @@ impl<'a> Histories<'a> {
         None
     }
 
-    /// Carries `lanes` from position `from` to the end of the block, unless something reads them.
+    /// Follows `lanes` from position `from` to the end of the block. Returns the lanes that survive, or else the read
+    /// that it meets as an `Err`.
     fn scan(
         &self,
         unit: Unit,
@@ -236,8 +243,8 @@ impl<'a> Histories<'a> {
         let calls = self.calls.get(&block).filter(|_| matches!(unit, Reg::Physical(_))).map_or(&[][..], Vec::as_slice);
         let call = calls.get(calls.partition_point(|&call| call < from)).copied();
         let events = self.events.get(&(unit, block)).map_or(&[][..], SmallVec::as_slice);
-        let events = &events[events.partition_point(|event| event.time.0 < from)..];
-        for event in events.iter().take_while(|event| call.is_none_or(|call| event.time.0 <= call)) {
+        let events = &events[events.partition_point(|event| event.position < from)..];
+        for event in events.iter().take_while(|event| call.is_none_or(|call| event.position <= call)) {
             let operand = event.site.operand(self.func);
             let flag = operand.is(RegFlags::UNDEF).then_some(event.site);
             match (operand.is_def(), policy) {

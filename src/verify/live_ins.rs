@@ -1,7 +1,8 @@
-//! `undef` flags on the copies that take a function's arguments from the registers that it is entered with.
+//! Checks for a wrong `undef` flag on the copies that read a function's arguments from their incoming registers.
 //!
-//! Other `undef` uses of those registers may be right. A call or inline assembly takes an undefined value in a register
-//! that may still hold an argument, and the allocator gives an `undef` use any register, which it marks `renamable`.
+//! Other `undef` uses of those registers may be right. A call or inline assembly can take an undefined value in a
+//! register that still holds an argument. And the allocator gives an `undef` use any register, which it then marks
+//! `renamable`.
 
 use fixedbitset::FixedBitSet;
 
@@ -21,8 +22,8 @@ pub(super) fn check(checker: &mut Checker) {
         if let Some(transfer) = LaneTransfer::of(inst)
             && let Some(result) = transfer.result.virtual_reg()
         {
-            for step in transfer.moves() {
-                if let Some(finding) = hidden_live_in(checker, inst, step, result, &intact) {
+            for lane_move in transfer.moves() {
+                if let Some(finding) = hidden_live_in(checker, inst, lane_move, result, &intact) {
                     checker.report(finding);
                 }
             }
@@ -31,17 +32,19 @@ pub(super) fn check(checker: &mut Checker) {
     }
 }
 
-/// `intact` are the physical lanes that still hold what they did on entry.
+/// A finding if `lane_move` is marked `undef` but reads an argument that is used. `intact` holds the physical lanes
+/// that have not been written since the entry.
 fn hidden_live_in(
     checker: &Checker,
     inst: InstRef,
-    step: LaneMove,
+    lane_move: LaneMove,
     result: VReg,
     intact: &FixedBitSet,
 ) -> Option<Finding> {
-    let is_flagged = step.source.is(RegFlags::UNDEF) && !step.source.is(RegFlags::RENAMABLE);
-    let first = step.source.physical_reg().filter(|_| is_flagged)?.lane_range().start;
-    let used = step.backward(checker.lanes.used[result]).iter().filter(|&lane| intact.contains(first + lane as usize));
-    let (lanes, site) = (used.map(LaneMask::lane).reduce(|all, lane| all | lane)?, Site::new(inst.id, step.index));
+    let is_flagged = lane_move.source.is(RegFlags::UNDEF) && !lane_move.source.is(RegFlags::RENAMABLE);
+    let first = lane_move.source.physical_reg().filter(|_| is_flagged)?.lane_range().start;
+    let used =
+        lane_move.backward(checker.lanes.used[result]).iter().filter(|&lane| intact.contains(first + lane as usize));
+    let (lanes, site) = (used.map(LaneMask::lane).reduce(|all, lane| all | lane)?, Site::new(inst.id, lane_move.index));
     Some(wrong_undef(checker.func, site, lanes).label(checker.func, use_beyond(checker, site, lanes), "used here"))
 }

@@ -1,16 +1,16 @@
 //! Predicts the flags that LLVM 22's `detect-dead-lanes` will set on a function in SSA form.
 //!
-//! LLVM gives each dword two bits, the high half first, and gives a 16-bit register the lowest bit.
-//! It moves a mask through an index by rotating it, on trust that source and slot are of one width.
-//! Where they are not, the bit of one half comes to stand for the other, or falls off the register:
+//! In LLVM's lane masks, each dword has two bits with the high half first, and a 16-bit register has the lowest bit.
+//! LLVM maps a mask through a subregister index by rotating it, and assumes that the source is as wide as its slot. If
+//! it is not, the bit of one half ends up standing for the other half, or falls outside the register:
 //!
 //! ```text
 //! %1:vgpr_32 = REG_SEQUENCE %0:vgpr_32, %subreg.lo16    ; uses bit 0 of %0, which is its hi16
 //! %3:vgpr_32 = COPY %2.lo16:vgpr_32                     ; %3.lo16 uses bit 2 of %2, which has two
 //! ```
 //!
-//! Most mismatches escape, because the pass gives up on a copy between unrelated classes and takes
-//! all its lanes for defined and used. It skips that test when both registers have the same class.
+//! Most such mismatches do no harm, because the pass gives up on a copy between unrelated classes, and treats all its
+//! lanes as defined and used. But it skips that test when both registers have the same class.
 
 use rustc_hash::FxHashSet;
 
@@ -18,8 +18,8 @@ use crate::analysis::{DefUse, Lists, Site};
 use crate::ir::{Function, IdVec, InstRef, RegFlags, VReg};
 use crate::target::{Bank, RegClass, SubReg, class, op};
 
-/// LLVM starts over whenever it has marked a copy that it gave up on, which takes one round for
-/// each link of a chain. After this many, we mark the rest of each chain at once.
+/// LLVM starts over each time that it marks a copy between unrelated classes, so a chain of such copies takes one round
+/// for each. After this many rounds, the model marks the rest of each chain at once.
 const EXACT_ROUNDS: usize = 8;
 
 /// The definitions that LLVM will mark `dead` and the uses that it will mark `undef`.
@@ -50,7 +50,7 @@ fn index_bits(index: SubReg) -> Bits {
     if index.is_whole() { Bits::MAX } else { index.mask_of(0).with_halves_swapped().0 }
 }
 
-/// From the numbering of the part `index` to that of the register around it.
+/// Converts a mask of the subregister `index` into a mask of the whole register. [`inward`] does the opposite.
 fn outward(index: SubReg, bits: Bits) -> Bits {
     bits.rotate_left(index_bits(index).trailing_zeros())
 }
@@ -66,13 +66,15 @@ struct Edge {
     result: VReg,
     /// `None` for a physical register.
     source: Option<VReg>,
-    /// The index on the source, the one that EXTRACT_SUBREG adds, and the slot in the result.
+    /// The subregister index on the source operand.
     sub: SubReg,
+    /// The index operand of an EXTRACT_SUBREG.
     extracted: SubReg,
+    /// The part of the result that the source fills.
     slot: SubReg,
     /// For the base of an INSERT_SUBREG, the slot that the other source takes.
     hole: Option<SubReg>,
-    /// The classes are unrelated, so LLVM gives up.
+    /// Whether the classes are unrelated, so that LLVM does not trace lanes through this source.
     is_opaque: bool,
 }
 
@@ -127,7 +129,8 @@ fn can_share_a_register(a: (RegClass, SubReg), b: (RegClass, SubReg)) -> bool {
         && a.1.offset().abs_diff(b.1.offset()).is_multiple_of(alignment(a.0).min(alignment(b.0)))
 }
 
-/// LLVM has no high halves for some members of these classes, and so keeps all of an INSERT_SUBREG's base.
+/// Whether LLVM considers a register of `class` to be covered by its subregisters. If not, it treats the whole base of
+/// an INSERT_SUBREG as used.
 fn is_made_of_its_parts(class: RegClass) -> bool {
     match class.lanes() {
         1 => false,
@@ -204,7 +207,7 @@ impl<'a> Model<'a> {
         })
     }
 
-    /// Returns whether LLVM would start over.
+    /// Marks the operands that LLVM would flag in one round, and returns whether LLVM would then start over.
     fn mark(&mut self, defined: &IdVec<VReg, Bits>, used: &IdVec<VReg, Bits>) -> bool {
         let (func, def_use) = (self.func, self.def_use);
         let mut starts_over = false;

@@ -1,8 +1,8 @@
-//! Runs LLVM's lane numbering beside the true one, and reports where it loses a lane that is used.
+//! Reports the used lanes that LLVM's `detect-dead-lanes` will lose.
 //!
-//! A lane is lost when LLVM will flag an operand that carries it. The finding is on the cause,
-//! which may lie before or after that operand: a source that LLVM traces although its width is not
-//! its slot's.
+//! A lane is lost if LLVM will mark `undef` an operand that carries it. We call that operand the victim. The finding
+//! points at the cause instead, which may come before or after the victim: a source that LLVM traces although it is not
+//! as wide as its slot.
 
 use super::checker::Checker;
 use super::stage::is_from_llc;
@@ -14,7 +14,8 @@ use crate::target::op;
 
 pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
-    let sources = mismatches(func).map(|(inst, result, step)| (Site::new(inst.id, step.index), result, step));
+    let sources =
+        mismatches(func).map(|(inst, result, lane_move)| (Site::new(inst.id, lane_move.index), result, lane_move));
     let suspects: Vec<_> =
         sources.filter(|&(site, ..)| llvm_lanes::follows(func, site) && !checker.carried(site).is_empty()).collect();
     if suspects.is_empty() {
@@ -26,29 +27,31 @@ pub(super) fn check(checker: &mut Checker) {
         uses.copied().filter(|&site| flagged.contains(&site) && !checker.carried(site).is_empty()).collect();
     let (before, after) = (nearest_victims(checker, &victims, true), nearest_victims(checker, &victims, false));
     let is_imminent = !has_pass_run(checker);
-    for (site, result, step) in suspects {
-        let upstream = step.source.virtual_reg().and_then(|source| before[source]);
+    for (site, result, lane_move) in suspects {
+        let upstream = lane_move.source.virtual_reg().and_then(|source| before[source]);
         let downstream = result.virtual_reg().and_then(|result| after[result]);
         if let Some(victim) = upstream.or(flagged.contains(&site).then_some(site)).or(downstream) {
-            checker.report(lost(checker, site, &step, victim).error_if(is_imminent));
+            checker.report(lost(checker, site, &lane_move, victim).error_if(is_imminent));
         }
     }
 }
 
-/// Whether LLVM's pass is behind us, so that only a second run of it would do the harm. It leaves
-/// `undef` on sources of copies, and on every use of an IMPLICIT_DEF. People write those flags too.
+/// Whether `detect-dead-lanes` seems to have run already, so that only a second run would lose the lane. The pass
+/// leaves `undef` on some sources of copies, and on every use of an IMPLICIT_DEF. People write those flags too, so this
+/// is trusted only in MIR from llc.
 fn has_pass_run(checker: &Checker) -> bool {
     let func = checker.func;
     let transfers = || func.all_insts().filter_map(|inst| Some((inst, LaneTransfer::of(inst)?)));
     let is_read = |vreg| checker.def_use.uses[vreg].iter().any(|site| site.operand(func).reads());
     is_from_llc(func)
-        && transfers().any(|(_, transfer)| transfer.moves().any(|step| !step.source.reads()))
+        && transfers().any(|(_, transfer)| transfer.moves().any(|lane_move| !lane_move.source.reads()))
         && !transfers().any(|(inst, transfer)| {
             inst.opcode() == op::IMPLICIT_DEF && transfer.result.virtual_reg().is_some_and(is_read)
         })
 }
 
-/// For each register, a victim that its value has passed (`is_forward`) or is yet to reach.
+/// For each register, a victim that its value has passed through if `is_forward`, or else one that its value will
+/// reach.
 fn nearest_victims(checker: &Checker, victims: &[Site], is_forward: bool) -> IdVec<VReg, Option<Site>> {
     let (func, def_use) = (checker.func, checker.def_use);
     let beyond = |site: Site| match is_forward {
@@ -65,26 +68,27 @@ fn nearest_victims(checker: &Checker, victims: &[Site], is_forward: bool) -> IdV
             def_use.uses[vreg].iter().copied().for_each(follow);
         } else if let Some(inst) = def_use.defining_inst(func, vreg) {
             let moves = LaneTransfer::of(inst).into_iter().flat_map(LaneTransfer::moves);
-            moves.for_each(|step| follow(Site::new(inst.id, step.index)));
+            moves.for_each(|lane_move| follow(Site::new(inst.id, lane_move.index)));
         }
     }
     nearest
 }
 
-fn lost(checker: &Checker, site: Site, step: &LaneMove, victim: Site) -> Finding {
+fn lost(checker: &Checker, site: Site, lane_move: &LaneMove, victim: Site) -> Finding {
     let func = checker.func;
     let (operand, lanes) = (victim.operand(func), checker.carried(victim));
     let origin = operand.virtual_reg().and_then(|vreg| checker.origin(vreg, lanes));
     let landing = func.inst(site.inst).result().and_then(|result| result.virtual_reg());
-    let final_use = landing.and_then(|vreg| checker.final_use(vreg, step.forward(checker.carried(site))));
-    let message = format!("LLVM will lose {}, which is used", lane_names(func, step.source.reg, checker.carried(site)));
+    let final_use = landing.and_then(|vreg| checker.final_use(vreg, lane_move.forward(checker.carried(site))));
+    let message =
+        format!("LLVM will lose {}, which is used", lane_names(func, lane_move.source.reg, checker.carried(site)));
     let consequence = format!(
         "detect-dead-lanes misnumbers the lane here and marks {} undef, so the use gets garbage.",
         func.show(operand)
     );
-    Finding::at(func, Rule::LostLane, site, message, describe_mismatch(func, step))
+    Finding::at(func, Rule::LostLane, site, message, describe_mismatch(func, lane_move))
         .label(func, origin, "the value is computed here")
         .label(func, final_use, "and used here")
-        .fixed_by(func, site, resized(func, step.source, step.slot_lanes))
-        .so(consequence)
+        .fixed_by(func, site, resized(func, lane_move.source, lane_move.slot_lanes))
+        .with_consequence(consequence)
 }

@@ -1,4 +1,4 @@
-//! Checks on a function. None of them changes it.
+//! The checks of `mirlane check`, and the checkers that `asm --validate` runs. None of them changes the function.
 
 pub(crate) mod allocation;
 mod call_waits;

@@ -1,4 +1,4 @@
-//! Following all paths from one instruction, with a small state for each.
+//! Walks all paths from one instruction, forwards or backwards, and carries a small state along each.
 
 use std::hash::Hash;
 
@@ -25,8 +25,8 @@ pub(super) enum Direction {
     Backward,
 }
 
-/// The states in which blocks have been entered. Searches that share it do not repeat each other,
-/// which keeps their total cost near-linear.
+/// The pairs of a block and a state that have been visited. Searches that share this set do not repeat each other's
+/// work, which keeps their total time close to linear.
 pub(super) type Seen<S> = FxHashSet<(Block, S)>;
 
 fn is_executed(inst: InstRef) -> bool {

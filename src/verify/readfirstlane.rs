@@ -1,7 +1,8 @@
-//! A readfirstlane of a value that can differ between threads, where nothing seems to call for it.
+//! Warns of a `V_READFIRSTLANE` whose source is divergent, where nothing seems to call for it.
 //!
-//! LLVM's copy fixer chooses one by cost alone. But one is right in a waterfall loop, where the
-//! destination leaves no choice, and where the program asks for it, so this is only a warning.
+//! LLVM's copy fixer chooses a readfirstlane by cost alone, without checking uniformity. But one is right in a
+//! waterfall loop, where the user can take only an SGPR, and where the program calls the intrinsic. This rule cannot
+//! recognize every such case, so it only warns.
 
 use super::checker::Checker;
 use super::stage::is_from_llc;
@@ -39,12 +40,14 @@ pub(super) fn check(checker: &mut Checker) {
             let finding = Finding::at(func, Rule::DivergentReadfirstlane, site, message, "only one thread's is read")
                 .label(func, checker.definition(site), "each thread has its own")
                 .label(func, user, "used for all threads here");
-            checker.report(finding.so("Every thread goes on with the value of the first active one.").warning());
+            checker.report(
+                finding.with_consequence("Every thread goes on with the value of the first active one.").warning(),
+            );
         }
     }
 }
 
-/// Whether the function's IR calls the intrinsic.
+/// Whether the function's IR calls `llvm.amdgcn.readfirstlane`.
 fn is_asked_for(func: &Function) -> bool {
     IrModule::of(func).body(func).any(|line| line.contains("@llvm.amdgcn.readfirstlane"))
 }
@@ -57,7 +60,7 @@ fn is_broadcast(checker: &Checker, site: Site) -> bool {
     incoming.any(|value| checker.carried(value).is_empty())
 }
 
-/// Whether the use has no form that takes a value for each thread.
+/// Whether operand `index` must be an SGPR, with no VALU form to fall back on.
 fn demands_an_sgpr(inst: InstRef, index: usize) -> bool {
     let class = inst.spec(index).and_then(|spec| spec.class(inst.func.target.wave));
     match LaneTransfer::of(inst) {
@@ -67,7 +70,7 @@ fn demands_an_sgpr(inst: InstRef, index: usize) -> bool {
     }
 }
 
-/// For each register, a use beyond all copies that its value reaches and that `is_wanted` accepts.
+/// For each register, a use that its value reaches through any copies, and that `is_wanted` accepts.
 fn reaching(checker: &Checker, is_wanted: impl Fn(InstRef, usize) -> bool) -> IdVec<VReg, Option<Site>> {
     let (func, def_use) = (checker.func, checker.def_use);
     let is_final = |inst| LaneTransfer::of(inst).is_none_or(|transfer| transfer.result.virtual_reg().is_none());
@@ -80,7 +83,7 @@ fn reaching(checker: &Checker, is_wanted: impl Fn(InstRef, usize) -> bool) -> Id
             reached[vreg] = Some(user);
             let moves =
                 def_use.defining_inst(func, vreg).and_then(LaneTransfer::of).into_iter().flat_map(LaneTransfer::moves);
-            pending.extend(moves.filter_map(|step| Some((step.source.virtual_reg()?, user))));
+            pending.extend(moves.filter_map(|lane_move| Some((lane_move.source.virtual_reg()?, user))));
         }
     }
     reached

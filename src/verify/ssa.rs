@@ -1,8 +1,8 @@
-//! Definitions. At any stage, a virtual register that is read has one. In SSA:
+//! Checks definitions. At any stage, a virtual register that is read must have one. In SSA form:
 //!
-//! - it has no second one, and that one writes all of it;
+//! - it has only one, which writes the whole register;
 //! - the definition dominates each use, or for a PHI the end of the predecessor;
-//! - PHIs open their block, and each has one value for each predecessor.
+//! - PHIs come first in their block, and each has one value for each predecessor.
 
 use rustc_hash::FxHashMap;
 
@@ -34,13 +34,14 @@ pub(super) fn check(checker: &mut Checker) {
             [def] => {
                 let message = format!("{} is defined in part, in SSA form", func.show(vreg));
                 checker.report(
-                    Finding::at(func, Rule::BrokenSsa, def, message, "needs a REG_SEQUENCE").so(ONE_DEFINITION),
+                    Finding::at(func, Rule::BrokenSsa, def, message, "needs a REG_SEQUENCE")
+                        .with_consequence(ONE_DEFINITION),
                 );
             }
             [first, second, ..] => {
                 let message = format!("{} is defined more than once, in SSA form", func.show(vreg));
                 let finding = Finding::at(func, Rule::BrokenSsa, second, message, "defined again here");
-                checker.report(finding.label(func, first, "first defined here").so(ONE_DEFINITION));
+                checker.report(finding.label(func, first, "first defined here").with_consequence(ONE_DEFINITION));
             }
         }
     }
@@ -49,7 +50,7 @@ pub(super) fn check(checker: &mut Checker) {
     }
 }
 
-/// Nothing but its second definitions says that this function has left SSA.
+/// Warns of a second definition, in a function that shows no other sign of having left SSA form.
 fn doubt_redefinition(checker: &mut Checker) {
     let func = checker.func;
     if let Some(&[first, second, ..]) =
@@ -59,7 +60,7 @@ fn doubt_redefinition(checker: &mut Checker) {
             format!("{} is defined more than once, in what otherwise looks like SSA", func.show(first.operand(func)));
         let finding = Finding::at(func, Rule::BrokenSsa, second, message, "defined again here");
         let consequence = "llc will refuse to run the passes that need SSA (if that is meant, state `isSSA: false`).";
-        checker.report(finding.label(func, first, "first defined here").so(consequence).warning());
+        checker.report(finding.label(func, first, "first defined here").with_consequence(consequence).warning());
     }
 }
 
@@ -71,7 +72,7 @@ fn require_unread(checker: &mut Checker, vreg: VReg) {
     {
         let message = format!("{} is read and never defined", func.show(vreg));
         let finding = Finding::at(func, Rule::NoDefinition, site, message, "read here");
-        checker.report(finding.so("The use reads whatever the allocated register happens to hold."));
+        checker.report(finding.with_consequence("The use reads whatever the allocated register happens to hold."));
     }
 }
 
@@ -89,7 +90,7 @@ fn require_dominance(checker: &mut Checker, dominators: &Dominators, vreg: VReg,
     if let Some(&site) = def_use.uses[vreg].iter().find(is_undominated) {
         let message = format!("the definition of {} does not dominate this use", func.show(vreg));
         let finding = Finding::at(func, Rule::BrokenSsa, site, message, "used here");
-        checker.report(finding.label(func, def, "defined here").so(NO_VALUE));
+        checker.report(finding.label(func, def, "defined here").with_consequence(NO_VALUE));
     }
 }
 
@@ -99,7 +100,9 @@ fn check_phis(checker: &mut Checker, block: Block) {
     for late in func.block_insts(block).skip(leading).filter(|inst| inst.is_phi()) {
         let message = format!("this PHI does not open {}", block_name(func, block));
         let finding = Finding::at(func, Rule::BrokenSsa, Site::new(late.id, 0), message, "follows another instruction");
-        checker.report(finding.so("PHI elimination looks only at the head of a block, so it leaves this one."));
+        checker.report(
+            finding.with_consequence("PHI elimination looks only at the head of a block, so it leaves this one."),
+        );
     }
     if checker.cfg.is_reachable(block) {
         for phi in func.phis(block) {
@@ -117,12 +120,13 @@ fn mismatched_edge(func: &Function, phi: InstRef, block: Block, predecessors: &[
         let Some(known) = values.get_mut(&from) else {
             let message = format!("{} is no predecessor of {}", block_name(func, from), block_name(func, block));
             return Some(
-                at(index + 1, message, "no such edge").so("The value is copied on a path that never leads here."),
+                at(index + 1, message, "no such edge")
+                    .with_consequence("The value is copied on a path that never leads here."),
             );
         };
         if *known.get_or_insert((value.reg, value.sub)) != (value.reg, value.sub) {
             let message = format!("this PHI has two values for {}", block_name(func, from));
-            return Some(at(index, message, "the second").so("One of the two is dropped."));
+            return Some(at(index, message, "the second").with_consequence("One of the two is dropped."));
         }
     }
     let missing = match predecessors.iter().find(|from| values[from].is_none()) {
@@ -130,7 +134,10 @@ fn mismatched_edge(func: &Function, phi: InstRef, block: Block, predecessors: &[
         None if func.layout.first() == Some(&block) => "the function's entry".to_owned(),
         None => return None,
     };
-    Some(at(0, format!("this PHI has no value for {missing}"), "defined on the other edges only").so(NO_VALUE))
+    Some(
+        at(0, format!("this PHI has no value for {missing}"), "defined on the other edges only")
+            .with_consequence(NO_VALUE),
+    )
 }
 
 fn block_name(func: &Function, block: Block) -> String {

@@ -1,16 +1,16 @@
-//! What must hold before anything may look at an instruction by role:
+//! Checks the shape of each instruction. Other code relies on this before it looks up an operand by its role.
 //!
-//! - it has as many explicit operands as its opcode, with results first and implicit ones last;
-//! - registers, fields, labels and subregister indices stand where the opcode has them;
-//! - a PHI pairs values with blocks, and a REG_SEQUENCE pairs values with indices.
+//! - An instruction has as many explicit operands as its opcode, with results first and implicit operands last.
+//! - Registers, fields, labels and subregister indices stand where the opcode expects them.
+//! - A PHI pairs values with blocks, and a REG_SEQUENCE pairs values with indices.
 //!
-//! Whether classes and lanes make sense is a matter for `check`.
+//! Classes and lanes are left to the rules of `check`.
 
 use crate::ir::{Function, InstRef, Operand, RegOperand};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Bank, Flags, Opcode, OperandSpec, OperandType, PhysReg, SubReg, op};
 
-/// More diagnostics than this about one function are rarely news.
+/// The most diagnostics to report for one function. Further ones usually have the same cause.
 const MAX_REPORTED: usize = 20;
 
 pub(crate) fn structure(func: &Function) -> Vec<Diagnostic> {
@@ -28,7 +28,7 @@ pub(crate) fn unknown_opcodes(func: &Function, kind: Kind) -> impl Iterator<Item
     })
 }
 
-/// Lanes mean nothing until GlobalISel has given each register a class.
+/// Refuses a function in which GlobalISel has not yet given every register a class, since such a register has no lanes.
 pub(crate) fn require_selected(func: &Function) -> Result<(), Diagnostic> {
     if func.vregs.iter().all(|(_, data)| data.class.bank() != Bank::Unselected) {
         return Ok(());
@@ -42,8 +42,8 @@ pub(crate) fn require_selected(func: &Function) -> Result<(), Diagnostic> {
     }
 }
 
-/// For work that takes registers apart: each index names lanes that its register has, and each
-/// thread mask that an instruction makes is as wide as the wave.
+/// Checks what a pass needs before it splits registers: each subregister index fits its register, and each thread mask
+/// that an instruction defines is as wide as the wave.
 pub(crate) fn require_valid_widths(func: &Function) -> Result<(), Diagnostic> {
     for &block in &func.layout {
         for inst in func.block_insts(block) {
@@ -92,10 +92,10 @@ fn require_part(inst: InstRef, index: usize, part: SubReg, lanes: u32) -> Result
     Err(inst.operand_diagnostic(index, Kind::BadInput, message))
 }
 
-/// For work that needs the chip's facts and each opcode's meaning.
+/// Refuses a function unless mirlane knows its chip and all of its opcodes.
 pub(crate) fn require_gfx11(func: &Function) -> Result<(), Diagnostic> {
     if !func.target.chip.is_gfx11() {
-        let message = format!("`{}` is for {}, whose facts mirlane lacks", func.name, func.target.chip.name());
+        let message = format!("`{}` is for {}, a chip that mirlane does not support", func.name, func.target.chip.name());
         let help = "the supported chips are gfx1100 to gfx1103 and gfx1150 to gfx1153; choose one with --mcpu";
         return Err(func.diagnostic(Kind::Unsupported, message).with_help(help));
     }
@@ -103,7 +103,7 @@ pub(crate) fn require_gfx11(func: &Function) -> Result<(), Diagnostic> {
     unknown_opcodes(func, Kind::Unsupported).next().map_or(Ok(()), Err)
 }
 
-/// A bit for each kind of operand that may stand in a place.
+/// The kinds of operand that a position accepts, as a bit set.
 #[derive(Clone, Copy)]
 enum Expected {
     Result = 0b00001,
@@ -125,7 +125,7 @@ impl Expected {
         }
     }
 
-    /// For the opcodes whose operands the table leaves open.
+    /// What a generic opcode such as PHI expects at `index`. The opcode table does not describe their operands.
     fn on_generic(opcode: Opcode, index: usize) -> Option<Self> {
         Some(match (opcode, index) {
             (op::PHI, _) if index.is_multiple_of(2) => Self::Label,

@@ -1,7 +1,8 @@
-//! Subregister indices and the slots of copy-like instructions: in range, apart, and of the right size.
+//! Checks subregister indices and the slots of copy-like instructions: each index is in range, slots do not overlap,
+//! and each source is as wide as its slot.
 //!
-//! llc mixes 16 and 32 bits freely, and its passes cope with most of that; see [`is_suspect`] for
-//! the rest. They cope with no other mismatch.
+//! llc mixes 16-bit and 32-bit registers freely, and its passes handle most such mismatches. [`is_suspect`] picks out
+//! the others. They handle no mismatch of any other width.
 
 use rustc_hash::FxHashSet;
 
@@ -33,7 +34,8 @@ fn indices(inst: InstRef<'_>) -> impl Iterator<Item = (usize, SubReg)> + use<'_>
     inst.operands().iter().enumerate().filter_map(|(index, operand)| Some((index, operand.sub_reg()?)))
 }
 
-/// `index`, at `site`, must name a proper part of `whole`, which the instruction may name at `holder`.
+/// Reports `index`, which is at `site`, unless it names a proper part of `whole`. `holder` is the operand that names
+/// `whole`, if that is another one.
 fn require_index(checker: &mut Checker, site: Site, index: SubReg, whole: RegOperand, holder: Option<Site>) {
     let (func, lanes) = (checker.func, checker.func.lanes(whole));
     if index.fits(lanes) {
@@ -49,7 +51,7 @@ fn require_index(checker: &mut Checker, site: Site, index: SubReg, whole: RegOpe
     let mut finding = Finding::at(func, Rule::OutOfRange, site, message, label)
         .label(func, holder.or_else(|| checker.definition(site)), format!("{} bits wide", lanes * 16))
         .fixed_by(func, site, (names_all && holder.is_none()).then_some(whole))
-        .so("No physical register has that part, so allocation fails or touches a neighbour.");
+        .with_consequence("No physical register has that part, so allocation fails or touches a neighbour.");
     finding.reg = Some(whole.reg);
     checker.report(finding);
 }
@@ -67,7 +69,7 @@ fn require_disjoint_slots(checker: &mut Checker, inst: InstRef, result: RegOpera
             let mut finding = Finding::at(func, Rule::SlotOverlap, Site::new(inst.id, index), message, "filled again")
                 .label(func, Site::new(inst.id, earlier), "filled here")
                 .label(func, result.virtual_reg().and_then(|vreg| checker.final_use(vreg, mask)), "used here")
-                .so("Which value survives depends on the pass that looks.");
+                .with_consequence("Which value survives depends on the pass that looks.");
             finding.reg = Some(result.reg);
             return checker.report(finding);
         }
@@ -75,7 +77,8 @@ fn require_disjoint_slots(checker: &mut Checker, inst: InstRef, result: RegOpera
     }
 }
 
-/// Follows the rule on lost lanes, which says more about the operands that it reports.
+/// Reports the sources that are not as wide as their slots. It runs after the `lost-lane` rule, and skips the
+/// instructions for which that rule has given a more specific finding.
 pub(super) fn check_widths(checker: &mut Checker) {
     let func = checker.func;
     let reported: FxHashSet<_> = checker
@@ -84,17 +87,24 @@ pub(super) fn check_widths(checker: &mut Checker) {
         .filter(|found| found.rule != Rule::BrokenSsa)
         .filter_map(|found| found.inst)
         .collect();
-    for (inst, result, step) in mismatches(func).filter(|(inst, ..)| !reported.contains(&inst.id)) {
+    for (inst, result, lane_move) in mismatches(func).filter(|(inst, ..)| !reported.contains(&inst.id)) {
         let used = result.virtual_reg().map_or(LaneMask::ALL, |vreg| checker.lanes.used[vreg]);
-        let unfilled = LaneMask::low(step.slot_lanes).moved_up(step.to) & !step.filled & used & !hole(inst, &step);
-        let is_half_and_dword = step.source_lanes + step.slot_lanes == 3;
-        let site = Site::new(inst.id, step.index);
-        let finding = if inst.opcode() == op::INSERT_SUBREG && step.index == 2 && step.source_lanes > step.slot_lanes {
-            mis_sized(checker, site, result, &step, unfilled).so("LLVM's verifier refuses to insert more than fits.")
+        let unfilled = LaneMask::low(lane_move.slot_lanes).moved_up(lane_move.to)
+            & !lane_move.filled
+            & used
+            & !hole(inst, &lane_move);
+        let is_half_and_dword = lane_move.source_lanes + lane_move.slot_lanes == 3;
+        let site = Site::new(inst.id, lane_move.index);
+        let finding = if inst.opcode() == op::INSERT_SUBREG
+            && lane_move.index == 2
+            && lane_move.source_lanes > lane_move.slot_lanes
+        {
+            mis_sized(checker, site, result, &lane_move, unfilled)
+                .with_consequence("LLVM's verifier refuses to insert more than fits.")
         } else if !is_half_and_dword {
-            mis_sized(checker, site, result, &step, unfilled).error_if(!unfilled.is_empty())
-        } else if inst.opcode() != op::COPY && is_suspect(checker, inst, result, &step, unfilled) {
-            mis_sized(checker, site, result, &step, unfilled).warning()
+            mis_sized(checker, site, result, &lane_move, unfilled).error_if(!unfilled.is_empty())
+        } else if inst.opcode() != op::COPY && is_suspect(checker, inst, result, &lane_move, unfilled) {
+            mis_sized(checker, site, result, &lane_move, unfilled).warning()
         } else {
             continue;
         };
@@ -103,61 +113,71 @@ pub(super) fn check_widths(checker: &mut Checker) {
 }
 
 /// The lanes that the base of an INSERT_SUBREG need not fill.
-fn hole(inst: InstRef, step: &LaneMove) -> LaneMask {
-    let is_base = inst.opcode() == op::INSERT_SUBREG && step.index == 1;
-    indices(inst).next().filter(|_| is_base).map_or(LaneMask::NONE, |(_, slot)| slot.mask_of(step.slot_lanes))
+fn hole(inst: InstRef, lane_move: &LaneMove) -> LaneMask {
+    let is_base = inst.opcode() == op::INSERT_SUBREG && lane_move.index == 1;
+    indices(inst).next().filter(|_| is_base).map_or(LaneMask::NONE, |(_, slot)| slot.mask_of(lane_move.slot_lanes))
 }
 
-/// Whether a mix of 16 and 32 bits, other than in a COPY, deserves a warning.
+/// Whether a mismatch of 16 and 32 bits, in an instruction other than COPY, deserves a warning.
 ///
-/// It must be between VGPRs, on a lane that matters. Even so llc emits it routinely, so in MIR that
-/// llc printed it must also be one that a slight change would turn into a lost lane: a wide source
-/// that is itself put together from other registers.
-fn is_suspect(checker: &Checker, inst: InstRef, result: RegOperand, step: &LaneMove, unfilled: LaneMask) -> bool {
-    let (func, site) = (checker.func, Site::new(inst.id, step.index));
+/// It must be between VGPRs, on a lane that is defined and used. llc emits even those routinely. So in MIR from llc, it
+/// must also be close to losing a lane: the source is too wide, and is itself built from other registers.
+fn is_suspect(checker: &Checker, inst: InstRef, result: RegOperand, lane_move: &LaneMove, unfilled: LaneMask) -> bool {
+    let (func, site) = (checker.func, Site::new(inst.id, lane_move.index));
     let is_vector = |operand: RegOperand| func.bank(operand.reg) != Bank::Sgpr;
-    let is_wide = step.source_lanes > step.slot_lanes;
+    let is_wide = lane_move.source_lanes > lane_move.slot_lanes;
     let matters = if is_wide { !inst.is_phi() } else { !unfilled.is_empty() };
-    let carries_value = step.source.physical_reg().is_some() || !checker.carried(site).is_empty();
+    let carries_value = lane_move.source.physical_reg().is_some() || !checker.carried(site).is_empty();
     let is_assembled = || {
         let definition = checker.definition(site).map(|def| func.inst(def.inst));
         definition.is_some_and(|inst| matches!(inst.opcode(), op::REG_SEQUENCE | op::INSERT_SUBREG | op::PHI))
     };
     matters
         && carries_value
-        && is_vector(step.source)
+        && is_vector(lane_move.source)
         && is_vector(result)
         && (!is_from_llc(func) || is_wide && checker.stage.is_ssa() && is_assembled())
 }
 
-fn mis_sized(checker: &Checker, site: Site, result: RegOperand, step: &LaneMove, unfilled: LaneMask) -> Finding {
+fn mis_sized(checker: &Checker, site: Site, result: RegOperand, lane_move: &LaneMove, unfilled: LaneMask) -> Finding {
     let func = checker.func;
     let (affected, consequence) = if !unfilled.is_empty() {
         (unfilled, format!("That leaves {} undefined, though it is used.", lane_names(func, result.reg, unfilled)))
-    } else if step.source_lanes > step.slot_lanes {
-        (step.filled, "Nothing says which part is meant, and LLVM's passes do not agree on the low one.".to_owned())
+    } else if lane_move.source_lanes > lane_move.slot_lanes {
+        (
+            lane_move.filled,
+            "Nothing says which part is meant, and LLVM's passes do not agree on the low one.".to_owned(),
+        )
     } else {
-        (step.filled, "LLVM's passes take the two for the same size, and copy lanes that are not there.".to_owned())
+        (
+            lane_move.filled,
+            "LLVM's passes take the two for the same size, and copy lanes that are not there.".to_owned(),
+        )
     };
     Finding::at(
         func,
         Rule::SlotWidth,
         site,
-        describe_mismatch(func, step),
-        format!("needs {} bits", step.slot_lanes * 16),
+        describe_mismatch(func, lane_move),
+        format!("needs {} bits", lane_move.slot_lanes * 16),
     )
     .label(func, checker.definition(site), "defined here")
     .label(func, result.virtual_reg().and_then(|vreg| checker.final_use(vreg, affected)), "used here")
-    .fixed_by(func, site, resized(func, step.source, step.slot_lanes))
-    .so(consequence)
+    .fixed_by(func, site, resized(func, lane_move.source, lane_move.slot_lanes))
+    .with_consequence(consequence)
 }
 
-pub(super) fn describe_mismatch(func: &Function, step: &LaneMove) -> String {
-    format!("{} has {} bits and its slot has {}", func.show(step.source), step.source_lanes * 16, step.slot_lanes * 16)
+pub(super) fn describe_mismatch(func: &Function, lane_move: &LaneMove) -> String {
+    format!(
+        "{} has {} bits and its slot has {}",
+        func.show(lane_move.source),
+        lane_move.source_lanes * 16,
+        lane_move.slot_lanes * 16
+    )
 }
 
-/// The operand that starts at the same lane and has `lanes` lanes, if the register has such a part.
-/// Half an SGPR is no improvement, since none can be allocated.
+/// The operand that starts at the same lane as `operand` and has `lanes` lanes, to suggest as a fix. It never suggests
+/// half an SGPR, which cannot be allocated.
 pub(super) fn resized(func: &Function, operand: RegOperand, lanes: u32) -> Option<RegOperand> {
     let (offset, width) = (operand.sub.offset(), func.reg_lanes(operand.reg));
     if lanes == func.lanes(operand) || lanes == 1 && func.bank(operand.reg) == Bank::Sgpr {
@@ -174,9 +194,11 @@ pub(super) fn mismatches(func: &Function) -> impl Iterator<Item = (InstRef<'_>, 
     let transfers = func.all_insts().filter_map(|inst| Some((inst, LaneTransfer::of(inst)?)));
     transfers.flat_map(|(inst, transfer)| {
         // One bit of SCC or `vreg_1` stands for a mask of either size, and `$noreg` has no lanes.
-        let has_width = |step: &LaneMove| !step.converts && step.source_lanes != 0;
-        let mismatched = transfer.moves().filter(move |step| has_width(step) && step.source_lanes != step.slot_lanes);
-        mismatched.map(move |step| (inst, transfer.result, step))
+        let has_width = |lane_move: &LaneMove| !lane_move.converts && lane_move.source_lanes != 0;
+        let mismatched = transfer
+            .moves()
+            .filter(move |lane_move| has_width(lane_move) && lane_move.source_lanes != lane_move.slot_lanes);
+        mismatched.map(move |lane_move| (inst, transfer.result, lane_move))
     })
 }
 
@@ -184,9 +206,16 @@ pub(super) fn mismatches(func: &Function) -> impl Iterator<Item = (InstRef<'_>, 
 ///
 /// A `vgpr_16 = COPY` may read a whole SGPR, since no 16-bit SGPR can be allocated.
 pub(crate) fn first_inexact_width(func: &Function) -> Option<Finding> {
-    let (inst, _, step) = mismatches(func).find(|(inst, result, step)| {
-        let banks = (func.bank(result.reg), func.bank(step.source.reg));
-        (inst.opcode(), banks, step.slot_lanes, step.source_lanes) != (op::COPY, (Bank::Vgpr, Bank::Sgpr), 1, 2)
+    let (inst, _, lane_move) = mismatches(func).find(|(inst, result, lane_move)| {
+        let banks = (func.bank(result.reg), func.bank(lane_move.source.reg));
+        (inst.opcode(), banks, lane_move.slot_lanes, lane_move.source_lanes)
+            != (op::COPY, (Bank::Vgpr, Bank::Sgpr), 1, 2)
     })?;
-    Some(Finding::at(func, Rule::SlotWidth, Site::new(inst.id, step.index), describe_mismatch(func, &step), ""))
+    Some(Finding::at(
+        func,
+        Rule::SlotWidth,
+        Site::new(inst.id, lane_move.index),
+        describe_mismatch(func, &lane_move),
+        "",
+    ))
 }

@@ -1,7 +1,7 @@
-//! Lanes that no path defines, and that reach memory as data or as an address.
+//! Warns of lanes that no path defines, and that reach memory as data or as an address.
 //!
-//! It is only a warning, because a program may store padding. Undefined lanes pass through copies,
-//! and through arithmetic whose result cannot be known without them.
+//! It is only a warning, because a program may store padding. An undefined lane stays undefined through copies, and
+//! through arithmetic whose result depends on it.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,8 @@ use crate::ir::{Block, Function, IdVec, InstRef, Property, Reg, RegOperand};
 use crate::target::{Access, Family, File, Flags, LaneMask, PhysReg, Role, op};
 
 pub(super) fn check(checker: &mut Checker) {
-    // A wrong flag makes lanes undefined, and has been reported for what it is.
+    // A wrong `undef` or `dead` flag makes lanes undefined too. It has been reported already, so do not report its
+    // effects.
     let is_flag = |finding: &Finding| matches!(finding.rule, Rule::UndefOnUsedLane | Rule::DeadOnUsedLane);
     if checker.findings().iter().any(is_flag) {
         return;
@@ -22,7 +23,8 @@ pub(super) fn check(checker: &mut Checker) {
     if checker.stage < Stage::Allocated { check_virtual(checker) } else { check_physical(checker) }
 }
 
-/// Sharpens the answer of the lane analysis, to which all arithmetic is defined, in one pass.
+/// The lane analysis treats every result of arithmetic as defined. This refines its answer in one pass over the
+/// function.
 fn check_virtual(checker: &mut Checker) {
     let func = checker.func;
     let mut defined = checker.lanes.defined.clone();
@@ -49,7 +51,7 @@ impl Written {
     fn at_entry(func: &Function, entry: Block) -> Self {
         let mut lanes = FixedBitSet::with_capacity(PhysReg::LANE_SPACE);
         let lists_live_ins = func.property(Property::TracksLiveness) == Some(true);
-        // Reserved scalar registers are in no list.
+        // Reserved scalar registers appear in no live-in list, so treat all scalar registers as defined.
         lanes.insert_range(..if lists_live_ins { File::VGPR.get(0).lane_range().start } else { PhysReg::LANE_SPACE });
         func.blocks[entry].live_ins.iter().for_each(|live_in| lanes.insert_range(live_in.reg.lane_range()));
         Self(lanes)
@@ -60,7 +62,7 @@ impl Written {
         LaneMask(reg.lane_range().rev().fold(0, |mask, lane| mask << 1 | u64::from(self.0.contains(lane))))
     }
 
-    /// If `is_masked`, some threads may sit the instruction out and keep what they had.
+    /// Applies the writes of `inst`. If `is_masked`, some threads may be inactive and keep their old values.
     fn step(&mut self, inst: InstRef, is_masked: bool) {
         if inst.opcode() == op::BUNDLE {
             return;
@@ -100,7 +102,7 @@ fn check_physical(checker: &mut Checker) {
     }
 }
 
-/// The lanes of its register that `inst` defines in `result`, given those of its inputs.
+/// The lanes of `result` that `inst` defines. `lookup` gives the defined lanes of each input.
 fn defined_by(inst: InstRef, result: RegOperand, lookup: impl Fn(Reg) -> LaneMask) -> LaneMask {
     let offered = |operand: RegOperand| if operand.reads() { lookup(operand.reg) } else { LaneMask::NONE };
     if let Some(transfer) = LaneTransfer::of(inst) {
@@ -138,7 +140,8 @@ fn needs_each_lane(inst: InstRef) -> bool {
 }
 
 fn check_access(checker: &mut Checker, inst: InstRef, lookup: impl Fn(Reg) -> LaneMask) {
-    // Spills, which are stores to the stack once registers are allocated, save whole registers.
+    // After allocation, a store to the stack may be a spill, which saves a whole register even if half of it is
+    // undefined.
     let is_stack = || inst.is(Flags::SCRATCH) || inst.mem_operands().any(|access| access.address_space == 5);
     if !inst.is(Flags::VMEM | Flags::DS | Flags::SMEM) || checker.stage >= Stage::Allocated && is_stack() {
         return;
@@ -166,7 +169,7 @@ fn stored_lanes(inst: InstRef, index: usize, operand: RegOperand) -> LaneMask {
         Some(Access { lane: Some(lane), .. }) => LaneMask::lane(lane),
         Some(Access { bytes: ..=2, .. }) => LaneMask::lane(0),
         Some(_) => return named,
-        // A format decides what is read, and it lies in a descriptor.
+        // The buffer's format decides which lanes are stored, and it is not known here. Assume only the first.
         None if inst.opcode().family() == Family::BUFFER_STORE_FORMAT_D16_HI_X => LaneMask::lane(1),
         None => LaneMask::lane(0),
     };
@@ -184,6 +187,6 @@ fn undefined_access(checker: &Checker, site: Site, lanes: LaneMask, is_data: boo
     let is_computed = origin.is_some_and(|origin| LaneTransfer::of(func.inst(origin.inst)).is_none());
     Finding::at(func, Rule::UndefinedStore, site, format!("no path defines {names}, which reaches memory"), label)
         .label(func, origin, if is_computed { "computed from undefined lanes here" } else { "left undefined here" })
-        .so(consequence)
+        .with_consequence(consequence)
         .warning()
 }

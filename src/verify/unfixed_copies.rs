@@ -29,6 +29,6 @@ pub(super) fn check(checker: &mut Checker) {
         let finding = Finding::at(func, rule, site, message, label)
             .label(func, checker.definition(site), "defined here")
             .label(func, result_use, "used here");
-        checker.report(finding.so(format!("{consequence}{doubt}.")).error_if(is_certain));
+        checker.report(finding.with_consequence(format!("{consequence}{doubt}.")).error_if(is_certain));
     }
 }

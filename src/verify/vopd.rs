@@ -1,5 +1,5 @@
-//! What the two halves of a `V_DUAL` instruction cannot do together. They share the ports of the VGPR banks, one literal
-//! and the constant bus.
+//! Checks the two operations of a `V_DUAL` instruction against each other. They share the read ports of the VGPR banks,
+//! one literal, and the constant bus.
 
 use super::finding::Fault;
 use crate::ir::{InstRef, Operand, Reg};
@@ -8,7 +8,11 @@ use crate::target::{Bank, File, OperandType, PhysReg, Role, Wave};
 pub(super) fn fault(inst: InstRef) -> Option<Fault> {
     let first = inst.desc().index_of(Role::VdstX)?;
     if inst.func.target.wave == Wave::W64 {
-        return Some((first, "dual issue exists only in wave32".to_owned(), "in a function for wave64"));
+        return Some(Fault {
+            index: first,
+            message: "dual issue exists only in wave32".to_owned(),
+            label: "in a function for wave64",
+        });
     }
     bank_conflict(inst).or_else(|| excess_scalar(inst))
 }
@@ -39,7 +43,8 @@ fn bank_conflict(inst: InstRef) -> Option<Fault> {
     ports.into_iter().find_map(|(x, y, banks, message)| {
         let index =
             inst.desc().index_of(y?).filter(|_| vgpr(x).zip(vgpr(y)).is_some_and(|(x, y)| x % banks == y % banks))?;
-        Some((index, message.to_owned(), if banks == 2 { "same parity" } else { "same number modulo 4" }))
+        let label = if banks == 2 { "same parity" } else { "same number modulo 4" };
+        Some(Fault { index, message: message.to_owned(), label })
     })
 }
 
@@ -66,7 +71,7 @@ fn excess_scalar(inst: InstRef) -> Option<Fault> {
         read.push(scalar);
         if read.len() > 2 || read.iter().filter(|scalar| matches!(scalar, Scalar::Literal(_))).count() > 1 {
             let message = "a dual instruction reads at most two scalar values, of which one may be a literal";
-            return Some((index, message.to_owned(), "one too many"));
+            return Some(Fault { index, message: message.to_owned(), label: "one too many" });
         }
     }
     None

@@ -1,16 +1,17 @@
-//! Uniformity that knows about strides and alignment.
+//! Refines uniformity with strides and alignment.
 //!
-//! [`Uniformity`] calls divergent all that depends on the thread index. This follows how each integer
-//! varies across a wave (see [`Pattern`]), finds where the variation is shifted, masked or divided
-//! away, and spreads that to whatever is computed from it.
+//! [`Uniformity`] calls a value divergent if it depends on the thread index in any way. This analysis tracks how each
+//! integer varies across a wave (see [`Pattern`]). It finds where a shift, a mask or a division removes the variation,
+//! and then marks everything that is computed from the result as uniform.
 //!
 //! ```text
 //! %0 = COPY $vgpr0             strided by 1, given !reqd_work_group_size {256, 1, 1}
 //! %1 = V_LSHLREV_B32 2, %0     strided by 4
 //! %2 = V_LSHRREV_B32 5, %0     uniform in wave32, divergent in wave64
 //! ```
-//! Where the kernel states no shape, nothing is assumed of the ids. Answers hold for the threads that
-//! are active where a register is defined.
+//!
+//! If the kernel does not state its workgroup size, nothing is assumed about the ids. Each answer holds for the threads
+//! that are active where the register is defined.
 
 mod pattern;
 #[cfg(test)]
@@ -28,7 +29,7 @@ const MAX_ROUNDS: usize = 6;
 const MAX_WIDE_SUMS: u32 = 4;
 
 pub(crate) struct Strides {
-    /// With all that the strides add.
+    /// The uniformity analysis, refined with the strides.
     pub uniformity: Uniformity,
     pub terms: Terms,
     patterns: Patterns,
@@ -44,7 +45,7 @@ impl Strides {
         let ids = work_items.packed_ids().and_then(|ids| Pattern::of_waves(&ids, func.target.wave.threads() as usize));
         let patterns = Solver { func, def_use, terms: &terms, plain: &plain, ids }.solve();
         let uniform = func.vregs.ids().map(|vreg| uniform_lanes(terms.of(vreg), &patterns)).collect();
-        Self { uniformity: plain.knowing(func, def_use, uniform), terms, patterns }
+        Self { uniformity: plain.with_uniform_lanes(func, def_use, uniform), terms, patterns }
     }
 
     /// What the register's value grows by from each thread to the next, if it is a number of up to 64 bits.
@@ -85,7 +86,7 @@ struct Solver<'a> {
 }
 
 impl Solver<'_> {
-    /// Starts from the hope that loops keep the patterns that enter them, and repeats until that holds.
+    /// Assumes that each loop's PHIs keep the pattern that they have on entry, and iterates until that is consistent.
     fn solve(&self) -> Patterns {
         let mut previous = Patterns::default();
         for _ in 0..MAX_ROUNDS {
@@ -109,7 +110,7 @@ impl Solver<'_> {
         patterns
     }
 
-    /// The inputs that come later have the patterns of the `previous` round, if there was one.
+    /// The pattern of a PHI. An input from a back edge takes its pattern from the `previous` round, if there was one.
     fn merge(&self, phi: Term, earlier: &Patterns, previous: &Patterns) -> Option<Pattern> {
         if self.plain.flow.is_join(self.def_use.block_of(self.terms.maker(phi))) {
             return None;
@@ -154,13 +155,14 @@ impl Solver<'_> {
                 of(a)?.apply(Operator::Add, of(b)?)?.apply(Operator::Add, &carry)
             }
             Node::Select { mask, if_set, if_clear } => {
-                of(if_set)?.either(of(if_clear)?).filter(|_| self.is_even(mask, term))
+                of(if_set)?.either(of(if_clear)?).filter(|_| self.is_uniform_mask(mask, term))
             }
             Node::Opaque | Node::Escaped | Node::Phi => None,
         }
     }
 
-    /// A field of a product that is really a division.
+    /// Recognizes a field of a product as a division by a constant, and returns a uniform pattern if the quotient is
+    /// uniform.
     fn quotient(&self, product: Term, field: Field, patterns: &Patterns) -> Option<Pattern> {
         let (dividend, factor, shift) = match self.terms[product] {
             Node::Binary(Operator::Multiply, a, b) => (a, b, field.offset),
@@ -172,7 +174,7 @@ impl Solver<'_> {
     }
 
     /// Whether the mask that `select` reads is the same for all active threads.
-    fn is_even(&self, mask: VReg, select: Term) -> bool {
+    fn is_uniform_mask(&self, mask: VReg, select: Term) -> bool {
         let reader = self.def_use.block_of(self.terms.maker(select));
         let stays = |def| !self.plain.flow.leaves_divergent_loop(self.def_use.block_of(def), reader);
         !self.plain.is_mixed_mask(mask) && self.def_use.only_def(mask).is_some_and(|def| stays(def.inst))

@@ -1,8 +1,8 @@
-//! A value across one wave: an unknown base that all threads share, plus a known offset for each thread.
+//! Describes a value across one wave as an unknown base that all threads share, plus a known offset for each thread.
 //!
-//! The thread index of a one-dimensional workgroup is a multiple of the wave size plus 0, 1, 2 and so
-//! on. While the offsets stay within bits that the base leaves clear, nothing carries from one into
-//! the other, and a shift or a mask acts on each of them apart.
+//! For example, the thread index in a one-dimensional workgroup is a multiple of the wave size plus 0, 1, 2 and so on.
+//! As long as the base and the offsets use different bits, adding them never carries, so a shift or a mask can be
+//! applied to each separately.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -13,7 +13,7 @@ use crate::analysis::terms::{Field, Operator};
 pub(super) struct Pattern {
     /// The bits that the base can have.
     base: u32,
-    /// One for each thread, or one for all if they are equal. Sums wrap.
+    /// The offset of each thread, or a single offset if all are equal. It is added to the base modulo 2^32.
     offsets: SmallVec<[u32; 1]>,
 }
 
@@ -56,7 +56,7 @@ impl Pattern {
         steps.all(|step| step == first).then_some(first)
     }
 
-    /// `None` if the sum can wrap.
+    /// The greatest value that any thread can have, or `None` if the sum can wrap.
     pub fn greatest(&self) -> Option<u32> {
         self.base.checked_add(*self.offsets.iter().max()?)
     }
@@ -101,7 +101,7 @@ impl Pattern {
         Some(self.rebased(self.offsets[0] & u32::MAX << self.base.trailing_zeros())).filter(is_separate)
     }
 
-    /// A pattern that fits the wave whichever of the two it has.
+    /// A pattern that covers both `self` and `other`.
     pub fn either(&self, other: &Self) -> Option<Self> {
         let difference = other.zip(self, 0, u32::wrapping_sub).as_constant()?;
         Some(Self { base: self.base | other.rebased(difference).base, ..self.clone() })
@@ -145,7 +145,8 @@ impl Pattern {
         }
     }
 
-    /// Both must be separated. A bit that a base can affect joins the new base, so it must not vary.
+    /// Applies AND, OR or XOR to two [separated](Self::separated) patterns. Each bit that a base can affect becomes
+    /// part of the new base, so it must be the same in all offsets.
     fn bitwise(&self, operator: Operator, other: &Self) -> Option<Self> {
         let base = match operator {
             Operator::And => self.base & (other.base | other.offset_bits()) | other.base & self.offset_bits(),
@@ -155,8 +156,9 @@ impl Pattern {
         is_shared.then(|| self.zip(other, base, |a, b| operator.apply(a, b) & !base))
     }
 
-    /// Whether `value * factor >> shift` is the same for all threads. That is how selection divides by a
-    /// constant: it must be exact for every value, and a wave must never straddle a multiple of the divisor.
+    /// Whether `value * factor >> shift` is the same for all threads. Instruction selection divides by a constant in
+    /// this way. The quotient is uniform if it is exact for every value, and no wave straddles a multiple of the
+    /// divisor.
     pub fn has_one_quotient(&self, factor: u32, shift: u32) -> bool {
         let Some(parts) = self.separated().filter(|_| factor != 0) else { return false };
         let (unit, factor) = (1_u128 << shift, u128::from(factor));

@@ -1,21 +1,22 @@
 //! The result of the uniformity analysis, and the queries on it.
 
-use crate::analysis::{DefUse, DivergentFlow, Masks, SccFlow, Site, ValueTracking};
+use crate::analysis::{DefUse, DivergentFlow, SccFlow, Site, ThreadMasks, ValueTracking};
 use crate::ir::{Function, IdVec, Inst, Reg, RegOperand, VReg};
 use crate::target::LaneMask;
 
-/// What is known against a value. Facts only grow.
+/// The lattice value of one register or SCC. The default is uniform, and the solver only ever sets more bits.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Facts {
+pub(super) struct Divergence {
     /// The lanes that can differ between threads.
     pub(super) divergent: LaneMask,
-    /// Read as a thread mask, it may have some active threads' bits set and others clear.
+    /// Whether, read as a thread mask, it may be true for some active threads and false for others.
     pub(super) mixed: bool,
-    /// It is in a VGPR, or computed from one by scalar instructions, so it may end up in a VGPR.
+    /// Whether it is in a VGPR or is computed from one by scalar instructions. The copy fixer may move such a value to
+    /// a VGPR.
     pub(super) vector_fed: bool,
 }
 
-impl Facts {
+impl Divergence {
     pub(super) const MIXED: Self = Self { divergent: LaneMask::NONE, mixed: true, vector_fed: false };
     pub(super) const DIVERGENT: Self = Self { divergent: LaneMask::ALL, mixed: true, vector_fed: true };
 
@@ -33,18 +34,18 @@ impl Facts {
 }
 
 pub(crate) struct Uniformity {
-    pub masks: Masks,
+    pub masks: ThreadMasks,
     pub scc: SccFlow,
     pub flow: DivergentFlow,
-    pub(super) values: IdVec<VReg, Facts>,
-    /// For the SCC that each instruction sets.
-    pub(super) conditions: IdVec<Inst, Facts>,
+    pub(super) values: IdVec<VReg, Divergence>,
+    /// The state of the SCC that each instruction sets.
+    pub(super) conditions: IdVec<Inst, Divergence>,
 }
 
 impl Uniformity {
     /// The lanes that can differ between the threads that are active where the register is defined.
     pub fn divergent_lanes(&self, vreg: VReg) -> LaneMask {
-        self.values.get(vreg).map_or(LaneMask::ALL, |facts| facts.divergent)
+        self.values.get(vreg).map_or(LaneMask::ALL, |state| state.divergent)
     }
 
     pub fn is_divergent(&self, vreg: VReg) -> bool {
@@ -53,7 +54,7 @@ impl Uniformity {
 
     /// Whether the lanes that the use at `site` names can differ between the threads active there.
     pub fn is_divergent_at(&self, func: &Function, def_use: &DefUse, site: Site) -> bool {
-        self.facts_at(func, def_use, site).divergent.overlaps(func.lane_mask(site.operand(func)))
+        self.state_at(func, def_use, site).divergent.overlaps(func.lane_mask(site.operand(func)))
     }
 
     /// Whether, as a thread mask, the register can be true for some active threads and false for others.
@@ -66,7 +67,8 @@ impl Uniformity {
         !self.conditions[producer].divergent.is_empty()
     }
 
-    /// Whether the use at `site` reads what a loop computed, after threads left it at different times.
+    /// Whether the use at `site` is temporally divergent: it reads a value from a loop that threads left in different
+    /// iterations.
     #[inline]
     pub fn leaves_divergent_loop(&self, func: &Function, def_use: &DefUse, site: Site) -> bool {
         self.flow.has_divergent_loops() && self.is_read_after_loop(func, def_use, site)
@@ -81,25 +83,25 @@ impl Uniformity {
             && def_use.constant(func, operand.into()).is_none()
     }
 
-    pub(super) fn facts_at(&self, func: &Function, def_use: &DefUse, site: Site) -> Facts {
-        self.facts_of(func, def_use, site, site.operand(func))
+    pub(super) fn state_at(&self, func: &Function, def_use: &DefUse, site: Site) -> Divergence {
+        self.state_of(func, def_use, site, site.operand(func))
     }
 
     #[inline]
-    pub(super) fn facts_of(&self, func: &Function, def_use: &DefUse, site: Site, operand: RegOperand) -> Facts {
+    pub(super) fn state_of(&self, func: &Function, def_use: &DefUse, site: Site, operand: RegOperand) -> Divergence {
         match operand.reg {
-            _ if !operand.reads() => Facts::default(),
+            _ if !operand.reads() => Divergence::default(),
             Reg::Virtual(vreg) if self.leaves_divergent_loop(func, def_use, site) => {
-                self.values[vreg].join(self.scattered(vreg))
+                self.values[vreg].join(self.divergent_by_control_flow(vreg))
             }
             Reg::Virtual(vreg) => self.values[vreg],
-            Reg::Physical(reg) if reg.is_vector() => Facts::DIVERGENT,
-            Reg::Physical(_) => Facts::MIXED,
+            Reg::Physical(reg) if reg.is_vector() => Divergence::DIVERGENT,
+            Reg::Physical(_) => Divergence::MIXED,
         }
     }
 
-    /// The facts of a register whose threads got their values at different times or places.
-    pub(super) fn scattered(&self, vreg: VReg) -> Facts {
-        if self.masks.is_mask(vreg) { Facts::MIXED } else { Facts::DIVERGENT }
+    /// The state of a register whose threads got their values on different paths or in different iterations.
+    pub(super) fn divergent_by_control_flow(&self, vreg: VReg) -> Divergence {
+        if self.masks.is_mask(vreg) { Divergence::MIXED } else { Divergence::DIVERGENT }
     }
 }

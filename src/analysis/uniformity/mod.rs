@@ -1,9 +1,11 @@
-//! Which values can differ between the active threads of a wave. It is a property of values, not of
-//! classes: a VGPR may be uniform, and before the copy fixer a virtual SGPR may be divergent.
+//! Uniformity analysis: finds the values that can differ between the active threads of a wave.
 //!
-//! Divergence starts at what is each thread's own, such as an incoming VGPR or private memory. It
-//! spreads through operands, into PHIs where threads meet again, and to what is read after a loop
-//! that threads leave at different times. The answer errs towards divergent.
+//! Uniformity belongs to values, not to register classes. A VGPR may be uniform, and before the copy fixer a virtual
+//! SGPR may be divergent.
+//!
+//! Divergence starts at sources such as an incoming VGPR or a load from private memory. It spreads in three ways: from
+//! operands to results, into the PHIs where divergent paths join, and to uses after a loop that threads leave in
+//! different iterations. When in doubt, the analysis says divergent.
 
 mod divergence;
 mod solver;

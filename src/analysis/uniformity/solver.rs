@@ -1,8 +1,8 @@
-//! Where divergence starts, and how it spreads to a fixed point.
+//! Finds the sources of divergence, and propagates it to a fixed point.
 
-use super::divergence::{Facts, Uniformity};
+use super::divergence::{Divergence, Uniformity};
 use crate::analysis::{
-    DefUse, DivergentFlow, LaneTransfer, Masks, SccFlow, Site, combines_masks, lanes_read, takes_mask,
+    DefUse, DivergentFlow, LaneTransfer, SccFlow, Site, ThreadMasks, combines_masks, lanes_read, takes_mask,
 };
 use crate::ir::{Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegOperand, VReg};
 use crate::target::{Bank, Family, Flags, LaneMask, PhysReg, op};
@@ -13,34 +13,34 @@ const FLAT_ADDRESS_SPACE: u32 = 0;
 impl Uniformity {
     pub fn new(func: &Function, def_use: &DefUse) -> Self {
         let known = Self {
-            masks: Masks::new(func, def_use),
+            masks: ThreadMasks::new(func, def_use),
             scc: SccFlow::new(func),
             flow: DivergentFlow::new(func),
-            values: IdVec::filled(func.vregs.len(), Facts::default()),
-            conditions: IdVec::filled(func.inst_count(), Facts::default()),
+            values: IdVec::filled(func.vregs.len(), Divergence::default()),
+            conditions: IdVec::filled(func.inst_count(), Divergence::default()),
         };
         solve(func, def_use, known, IdVec::default())
     }
 
-    /// The answer, given that the `granted` lanes of each register are uniform whatever their inputs are.
-    pub(in crate::analysis) fn knowing(
+    /// Solves again, and treats the `known_uniform` lanes of each register as uniform whatever their inputs are.
+    pub(in crate::analysis) fn with_uniform_lanes(
         self,
         func: &Function,
         def_use: &DefUse,
-        granted: IdVec<VReg, LaneMask>,
+        known_uniform: IdVec<VReg, LaneMask>,
     ) -> Self {
-        let values = IdVec::filled(func.vregs.len(), Facts::default());
-        let conditions = IdVec::filled(func.inst_count(), Facts::default());
-        solve(func, def_use, Self { values, conditions, ..self }, granted)
+        let values = IdVec::filled(func.vregs.len(), Divergence::default());
+        let conditions = IdVec::filled(func.inst_count(), Divergence::default());
+        solve(func, def_use, Self { values, conditions, ..self }, known_uniform)
     }
 }
 
-/// Fills in the facts of `known`, which has none yet.
-fn solve(func: &Function, def_use: &DefUse, known: Uniformity, granted: IdVec<VReg, LaneMask>) -> Uniformity {
+/// Fills in `known`, in which every value must still be uniform.
+fn solve(func: &Function, def_use: &DefUse, known: Uniformity, known_uniform: IdVec<VReg, LaneMask>) -> Uniformity {
     let was_read = IdSet::with_capacity(func.vregs.len());
-    let mut solver = Solver { func, def_use, known, granted, was_read, pending: Vec::new() };
+    let mut solver = Solver { func, def_use, known, known_uniform, was_read, pending: Vec::new() };
     for vreg in func.vregs.ids() {
-        solver.known.values[vreg] = solver.possible(vreg, solver.own_facts(vreg));
+        solver.known.values[vreg] = solver.possible(vreg, solver.initial_state(vreg));
     }
     func.for_each_working_inst(|inst| {
         solver.first_visit(inst);
@@ -57,22 +57,22 @@ enum Value {
     Condition(Inst),
 }
 
-/// Visits each instruction once, in layout order. Facts that arrive later, around a loop, spread one
-/// operand at a time, so that a wide PHI is never read whole again.
+/// The solver visits each instruction once, in layout order. Divergence that arrives later through a back edge is
+/// propagated one operand at a time, so a PHI with many inputs is never scanned again.
 struct Solver<'f> {
     func: &'f Function,
     def_use: &'f DefUse,
     known: Uniformity,
-    granted: IdVec<VReg, LaneMask>,
+    known_uniform: IdVec<VReg, LaneMask>,
     was_read: IdSet<VReg>,
-    /// The values whose facts have grown since their readers saw them.
+    /// The values whose state has changed since their users were visited.
     pending: Vec<Value>,
 }
 
 impl Solver<'_> {
     fn first_visit(&mut self, inst: InstRef) {
         let is_transfer = LaneTransfer::of(inst).is_some();
-        let (mut differs, mut inputs) = (false, Facts::default());
+        let (mut differs, mut inputs) = (false, Divergence::default());
         for (index, operand) in inst.operands().iter().enumerate() {
             let Operand::Reg(operand) = *operand else { continue };
             if !operand.reads() {
@@ -83,53 +83,55 @@ impl Solver<'_> {
                 Reg::Physical(reg) if is_wave_state(reg) => continue,
                 Reg::Physical(_) => {}
             }
-            let input = self.known.facts_of(self.func, self.def_use, Site::new(inst.id, index), operand);
-            if input == Facts::default() {
+            let input = self.known.state_of(self.func, self.def_use, Site::new(inst.id, index), operand);
+            if input == Divergence::default() {
                 continue;
             }
             if is_transfer {
                 self.spread(inst, index, input);
             } else {
-                differs = differs || tells_threads_apart(inst, index, input);
+                differs = differs || makes_divergent(inst, index, input);
                 inputs = inputs.join(input);
             }
         }
-        if inputs != Facts::default() {
+        if inputs != Divergence::default() {
             self.spread_to_results(inst, differs, inputs);
         }
     }
 
-    /// What holds of a register whatever its inputs are.
-    fn own_facts(&self, vreg: VReg) -> Facts {
+    /// The state of a register before any divergence from its inputs is added.
+    fn initial_state(&self, vreg: VReg) -> Divergence {
         let bank = self.func.class(vreg).bank();
         let is_vector = bank != Bank::Sgpr;
         let Some(site) = self.def_use.only_def(vreg) else {
-            return if is_vector { Facts::DIVERGENT } else { Facts::MIXED };
+            return if is_vector { Divergence::DIVERGENT } else { Divergence::MIXED };
         };
         let def = self.func.inst(site.inst);
-        if is_vector && is_own_to_each_thread(def) {
-            return Facts::DIVERGENT;
+        if is_vector && is_source_of_divergence(def) {
+            return Divergence::DIVERGENT;
         }
         if def.is_phi() && self.known.flow.is_join(self.def_use.block_of(def.id)) {
-            // Scalar data keeps one path's value for the threads whose path gave none. A VGPR or a mask does not.
+            // An undefined input of a scalar PHI can take the other path's value, so it causes no divergence. In a VGPR
+            // or a mask, each thread keeps its own.
             let is_shared = !is_vector && !self.known.masks.is_mask(vreg);
             let inputs = def.incoming().map(|(_, input, _)| input);
             let mut given = inputs
                 .filter(|&input| !is_shared || !self.def_use.is_undefined(self.func, input))
                 .map(RegOperand::as_use);
             if given.next().is_some_and(|first| given.any(|other| other != first)) {
-                return self.known.scattered(vreg);
+                return self.known.divergent_by_control_flow(vreg);
             }
         }
-        let mixed = if is_vector { bank != Bank::Boolean } else { !self.makes_even_masks(def, site.index()) };
-        Facts { divergent: LaneMask::NONE, mixed, vector_fed: is_vector }
+        let mixed = if is_vector { bank != Bank::Boolean } else { !self.makes_uniform_masks(def, site.index()) };
+        Divergence { divergent: LaneMask::NONE, mixed, vector_fed: is_vector }
     }
 
-    /// Whether result `index` has one bit for all active threads, given inputs that do not tell them apart.
-    fn makes_even_masks(&self, def: InstRef, index: usize) -> bool {
+    /// Whether result `index`, read as a mask, has the same bit for all active threads, provided that the inputs are
+    /// uniform.
+    fn makes_uniform_masks(&self, def: InstRef, index: usize) -> bool {
         let func = self.func;
         let mask_lanes = func.target.wave.mask_class().lanes();
-        let is_even = |operand: &Operand| match *operand {
+        let is_uniform_mask = |operand: &Operand| match *operand {
             Operand::Reg(reg) => func.lanes(reg) == func.reg_lanes(reg.reg),
             Operand::Imm(bits) => bits == 0 || bits == -1 || mask_lanes == 2 && bits == 0xffff_ffff,
             _ => def.is_phi(),
@@ -139,27 +141,28 @@ impl Solver<'_> {
             || is_comparison && (def.is(Flags::VALU) || index > 0)
             || combines_masks(def)
                 && def.result().is_some_and(|result| func.lanes(result) == mask_lanes)
-                && def.operands().iter().all(is_even)
+                && def.operands().iter().all(is_uniform_mask)
     }
 
-    /// Those of `facts` that can hold of the register.
+    /// Removes from `state` what cannot apply to `vreg`: lanes that it lacks, and lanes that are known to be uniform.
     #[inline(always)]
-    fn possible(&self, vreg: VReg, facts: Facts) -> Facts {
+    fn possible(&self, vreg: VReg, state: Divergence) -> Divergence {
         if self.known.masks.is_only_mask(vreg) {
-            return Facts { mixed: facts.mixed, ..Facts::default() };
+            return Divergence { mixed: state.mixed, ..Divergence::default() };
         }
-        let lanes = self.func.class(vreg).lane_mask() & !self.granted.get(vreg).copied().unwrap_or_default();
-        Facts { divergent: facts.divergent & lanes, ..facts }
+        let lanes = self.func.class(vreg).lane_mask() & !self.known_uniform.get(vreg).copied().unwrap_or_default();
+        Divergence { divergent: state.divergent & lanes, ..state }
     }
 
+    /// Joins `state` into that of `value`, and queues its users if that changed it.
     #[inline(always)]
-    fn raise(&mut self, value: Value, facts: Facts) {
-        let (facts, known) = match value {
-            Value::Register(vreg) => (self.possible(vreg, facts), &mut self.known.values[vreg]),
-            Value::Condition(inst) => (facts, &mut self.known.conditions[inst]),
+    fn raise(&mut self, value: Value, state: Divergence) {
+        let (state, known) = match value {
+            Value::Register(vreg) => (self.possible(vreg, state), &mut self.known.values[vreg]),
+            Value::Condition(inst) => (state, &mut self.known.conditions[inst]),
         };
-        if known.join(facts) != *known {
-            *known = known.join(facts);
+        if known.join(state) != *known {
+            *known = known.join(state);
             if !matches!(value, Value::Register(vreg) if !self.was_read.contains(vreg)) {
                 self.pending.push(value);
             }
@@ -172,62 +175,66 @@ impl Solver<'_> {
             match value {
                 Value::Register(vreg) => {
                     for &site in &def_use.uses[vreg] {
-                        self.spread(func.inst(site.inst), site.index(), self.known.facts_at(func, def_use, site));
+                        self.spread(func.inst(site.inst), site.index(), self.known.state_at(func, def_use, site));
                     }
                 }
                 Value::Condition(producer) => {
-                    let facts = self.known.conditions[producer];
+                    let state = self.known.conditions[producer];
                     for reader in 0..self.known.scc.readers[producer].len() {
                         let reader = func.inst(self.known.scc.readers[producer][reader]);
-                        self.spread_to_results(reader, !facts.divergent.is_empty(), Facts { mixed: false, ..facts });
+                        self.spread_to_results(
+                            reader,
+                            !state.divergent.is_empty(),
+                            Divergence { mixed: false, ..state },
+                        );
                     }
                 }
             }
         }
     }
 
-    /// Lets the facts of operand `index` reach what the instruction defines.
-    fn spread(&mut self, inst: InstRef, index: usize, input: Facts) {
-        let Some((transfer, step)) = LaneTransfer::with_source(inst, index) else {
-            return self.spread_to_results(inst, tells_threads_apart(inst, index, input), input);
+    /// Propagates the state of operand `index` to the results of `inst`.
+    fn spread(&mut self, inst: InstRef, index: usize, input: Divergence) {
+        let Some((transfer, lane_move)) = LaneTransfer::with_source(inst, index) else {
+            return self.spread_to_results(inst, makes_divergent(inst, index, input), input);
         };
-        let divergent = step.forward(input.divergent);
+        let divergent = lane_move.forward(input.divergent);
         let differs = || !divergent.is_empty() || input.mixed && takes_mask(inst, index);
         let Some(result) = transfer.result.virtual_reg() else {
-            return self.raise(Value::Condition(inst.id), Facts::divergent_if(differs(), true));
+            return self.raise(Value::Condition(inst.id), Divergence::divergent_if(differs(), true));
         };
-        let facts = if step.converts && self.func.class(result).is_sgpr() {
-            Facts { mixed: !divergent.is_empty(), ..Facts::default() }
-        } else if step.converts {
-            Facts::divergent_if(differs(), true)
+        let state = if lane_move.converts && self.func.class(result).is_sgpr() {
+            Divergence { mixed: !divergent.is_empty(), ..Divergence::default() }
+        } else if lane_move.converts {
+            Divergence::divergent_if(differs(), true)
         } else if input.vector_fed
             && inst.is_phi()
             && self.known.flow.is_join(self.def_use.block_of(inst.id))
             && self.func.class(result).is_sgpr()
         {
-            input.join(self.known.scattered(result))
+            input.join(self.known.divergent_by_control_flow(result))
         } else {
-            Facts { divergent, mixed: input.mixed || !divergent.is_empty(), ..input }
+            Divergence { divergent, mixed: input.mixed || !divergent.is_empty(), ..input }
         };
-        self.raise(Value::Register(result), facts);
+        self.raise(Value::Register(result), state);
     }
 
-    fn spread_to_results(&mut self, inst: InstRef, differs: bool, input: Facts) {
+    fn spread_to_results(&mut self, inst: InstRef, differs: bool, input: Divergence) {
         let is_scalar = !inst.is(Flags::VALU | Flags::TERMINATOR | Flags::CALL) && !inst.is_inline_asm();
         let is_data =
             |result: RegOperand| result.virtual_reg().is_some_and(|vreg| !self.known.masks.is_only_mask(vreg));
         let tests_data = is_scalar && inst.result().is_none_or(is_data);
-        let data = Facts::divergent_if(differs, input.vector_fed);
+        let data = Divergence::divergent_if(differs, input.vector_fed);
         if tests_data && inst.writes_phys(PhysReg::SCC) {
             self.raise(Value::Condition(inst.id), data);
         }
         for (index, vreg, _) in inst.virtual_regs().filter(|(_, _, operand)| operand.is_def()) {
-            let facts = match self.func.class(vreg).is_sgpr() {
-                true if makes_mask(inst, index) => Facts { mixed: differs, ..Facts::default() },
-                true if !is_scalar => Facts::default(),
-                _ => Facts { mixed: differs || input.mixed && combines_masks(inst), ..data },
+            let state = match self.func.class(vreg).is_sgpr() {
+                true if makes_mask(inst, index) => Divergence { mixed: differs, ..Divergence::default() },
+                true if !is_scalar => Divergence::default(),
+                _ => Divergence { mixed: differs || input.mixed && combines_masks(inst), ..data },
             };
-            self.raise(Value::Register(vreg), facts);
+            self.raise(Value::Register(vreg), state);
         }
     }
 }
@@ -236,20 +243,21 @@ fn makes_mask(inst: InstRef, index: usize) -> bool {
     inst.is(Flags::MASK_RESULTS) && inst.spec(index).is_some_and(|spec| spec.is_thread_mask())
 }
 
-/// EXEC and MODE are the same for all threads, and SCC's facts follow [`SccFlow`].
+/// Whether to ignore a read of `reg`. EXEC and MODE are the same for all threads, and SCC is tracked through
+/// [`SccFlow`].
 fn is_wave_state(reg: PhysReg) -> bool {
     PhysReg::EXEC.contains(reg) || PhysReg::MODE.contains(reg) || PhysReg::SCC.contains(reg)
 }
 
-/// Whether operand `index`, which is no source of a transfer, can give threads different values.
+/// Whether operand `index` makes the results of `inst` divergent. `inst` must not be copy-like.
 #[inline(always)]
-fn tells_threads_apart(inst: InstRef, index: usize, input: Facts) -> bool {
+fn makes_divergent(inst: InstRef, index: usize, input: Divergence) -> bool {
     !input.divergent.is_empty() && input.divergent.overlaps(lanes_read(inst, index))
         || input.mixed && takes_mask(inst, index)
 }
 
 /// Whether the instruction can give threads different vector results for the same inputs.
-fn is_own_to_each_thread(inst: InstRef) -> bool {
+fn is_source_of_divergence(inst: InstRef) -> bool {
     use Family::*;
     let may_be_private = || {
         let mut spaces = inst.mem_operands().map(|access| access.address_space).peekable();

@@ -1,4 +1,4 @@
-//! A kernel's explicit and hidden arguments, as the runtime must lay them out.
+//! Lays out a kernel's explicit and hidden arguments, and describes them in the metadata.
 
 use super::inputs::Inputs;
 use super::properties;
@@ -101,7 +101,7 @@ impl Arguments {
         }
     }
 
-    /// Without IR, all that is known of the arguments is their size.
+    /// The arguments of a kernel without IR. Only their total size is known, so they become one entry.
     fn opaque(func: &Function) -> Self {
         let (size, align) = (func.info.explicit_kernarg_size.unwrap_or(0).into(), func.info.max_kernarg_align.into());
         let mut arguments = Self { size, align, ..Self::default() };
@@ -111,7 +111,7 @@ impl Arguments {
         arguments
     }
 
-    /// Like llc, this lists them all even if `bytes` has no room for the last.
+    /// Appends the hidden arguments. Like llc, it lists all of them even if they do not fit in `bytes`.
     fn add_hidden(&mut self, func: &Function, module: &IrModule, inputs: &Inputs, bytes: u64) {
         let is_needed = |needed| match needed {
             Needed::Always => true,
@@ -128,8 +128,8 @@ impl Arguments {
     }
 }
 
-/// A variable of no size stands for the LDS that a launch adds. If only a callee uses one, LLVM's lowering of LDS
-/// makes the kernel name one too.
+/// Whether the kernel uses the LDS that is added at launch, which the IR declares as a variable of size zero. If only a
+/// callee uses it, LLVM's LDS lowering has made the kernel refer to such a variable too.
 fn uses_dynamic_lds(func: &Function, module: &IrModule) -> bool {
     let is_dynamic = |name| {
         let variable = module.global(name).ok().flatten().and_then(|global| global.variable.as_ref());
@@ -143,7 +143,8 @@ fn plain_entry(out: &mut String, offset: u64, size: u64, kind: &'static str) {
     Map::item(out, 2).with(".offset", offset).with(".size", size).with(".value_kind", Keyword(kind));
 }
 
-/// The strings are what OpenCL's front end notes of the argument. Others leave them empty.
+/// Writes the metadata entry of one argument. The strings come from OpenCL's `kernel_arg_*` metadata, and are empty for
+/// other languages.
 fn describe(out: &mut String, argument: &KernelArgument, [name, type_name, base_type, access, qualifiers]: [&str; 5]) {
     let parameter = argument.parameter;
     let space = if let TypeKind::Pointer(space) = argument.ty.kind { Some(space) } else { None };

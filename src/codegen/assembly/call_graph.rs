@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use super::listing::Listing;
 use super::resources::{Resources, Total};
 
-/// A call that cannot be followed may reach any callable function of the file, so it counts as the largest.
+/// The totals for each function. An indirect or recursive call may reach any callable function of the file, so it is
+/// assumed to need as many registers as the largest.
 pub(super) fn with_callees(functions: &[Listing]) -> Vec<Total> {
     let by_name = FxHashMap::from_iter(functions.iter().enumerate().map(|(index, func)| (&func.name, index)));
     let mut largest = Resources::default();

@@ -1,4 +1,4 @@
-//! The kernel descriptor, from which hardware sets a wave up.
+//! Prints the kernel descriptor, which tells the hardware how to set up a wave.
 
 use compact_str::CompactString;
 
@@ -17,7 +17,7 @@ use crate::target::{Target, Wave};
 
 const MAX_LDS_BYTES: u32 = 64 << 10;
 
-/// What the descriptor and the metadata say of a kernel, whatever it calls.
+/// The parts of a kernel's descriptor and metadata that do not depend on its callees.
 pub(super) struct Kernel {
     pub name: CompactString,
     pub target: Target,
@@ -28,7 +28,7 @@ pub(super) struct Kernel {
     mode: FloatMode,
     inputs: Inputs,
     user_sgprs: u32,
-    /// The user SGPRs and the system ones.
+    /// How many SGPRs the hardware initializes: the user SGPRs and the system SGPRs.
     filled_sgprs: u32,
 }
 
@@ -64,14 +64,14 @@ impl Kernel {
         })
     }
 
-    /// `total`, with the registers that hardware fills.
+    /// `total`, raised to cover the registers that the hardware initializes.
     pub fn with_inputs(&self, mut total: Total) -> Total {
         total.resources.sgprs = total.resources.sgprs.max(self.filled_sgprs);
         total.resources.vgprs = total.resources.vgprs.max(1);
         total
     }
 
-    /// Says why the kernel could not be launched with what it and its callees take.
+    /// Fails if the kernel and its callees need more VGPRs or stack than a launch can give them.
     pub fn require_launchable(&self, total: &Total) -> Result<(), String> {
         let Resources { vgprs, scratch_bytes, .. } = total.resources;
         let (most_vgprs, most_scratch) = (self.bounds.launchable_vgprs(), self.target.max_scratch_bytes());

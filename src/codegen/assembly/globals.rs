@@ -1,6 +1,6 @@
-//! Variables, aliases, and the lists of constructors and destructors.
+//! Prints global variables, aliases, and the lists of constructors and destructors.
 //!
-//! A local global that nothing can reach is left out.
+//! A global with local linkage is left out if nothing refers to it.
 
 use std::collections::VecDeque;
 use std::fmt::Write;
@@ -14,16 +14,16 @@ use super::text::put;
 use crate::llvm_ir::{Chunk, Content, Global, IrModule, Linkage, Variable, address_space};
 use crate::source::Diagnostic;
 
-/// How much of its module a code object is for.
+/// Which of its module's globals a code object holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
-    /// It holds all that the host may look for, and the constructors.
+    /// Every global that the host may look up, and the constructors.
     Module,
-    /// It holds only the globals that the listed functions refer to.
+    /// Only the globals that the compiled functions refer to.
     Functions,
 }
 
-/// What makes a global part of the code object.
+/// The reason why a global is in the code object. Errors about the global point there.
 #[derive(Clone, Copy)]
 enum User<'l, 's> {
     Function(&'l Listing),
@@ -111,7 +111,7 @@ fn address<'s>(chunk: &Chunk<'s>) -> Option<(&'s str, i64)> {
 }
 
 fn enter_section(out: &mut String, name: Option<&str>, variable: &Variable, chunks: &[Chunk]) -> Result<(), String> {
-    // The loader writes addresses.
+    // A constant that holds an address must be writable, because the loader fills the address in.
     let is_written = !variable.is_constant || chunks.iter().any(|chunk| address(chunk).is_some());
     let is_zero = |chunk: &Chunk| matches!(&chunk.content, Content::Bytes(run) if run.iter().all(|&byte| byte == 0));
     match name {

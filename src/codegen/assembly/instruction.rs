@@ -1,4 +1,4 @@
-//! One line of assembly for each instruction. The operands of scalar ones are here too.
+//! Prints each instruction as one line of assembly. This file also prints the operands of scalar instructions.
 //!
 //! ```text
 //! $vgpr0_hi16 = V_ADD_F16_t16_e64 1, $vgpr1_lo16, 0, 15360, 1, 0, 0    =>    v_add_f16_e64 v0.h, -v1.l, 1.0 clamp
@@ -13,7 +13,7 @@ use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;
 use crate::target::{Counter, Dependency, Family, Flags, InstDesc, OperandSpec, OperandType, Role, Target, Wait, op};
 
-/// Whether the chip has the opcode, in a form that we can write. An instruction's operands may still be refused.
+/// Whether the chip has `opcode` and this printer supports it. The printer may still refuse an instruction's operands.
 pub(crate) fn has_encoding(desc: &InstDesc, target: Target) -> bool {
     let is_float = |spec: &OperandSpec| matches!(spec.ty, OperandType::F16 | OperandType::F32);
     let is_scalar_float = || desc.is(Flags::SALU) && desc.operands().iter().any(is_float);
@@ -39,7 +39,7 @@ fn bytes_as(inst: InstRef, desc: &InstDesc) -> u32 {
     desc.bytes() + if has_literal { 4 } else { 0 }
 }
 
-/// Also counts the instructions and their registers in `used`.
+/// Prints the function's code, and adds its instructions and registers to `used`.
 pub(super) fn print_body(func: &Function, used: &mut Resources) -> Result<String, Diagnostic> {
     const USUAL_LINE: usize = 40;
     let (mut targets, mut lines) = (IdSet::with_capacity(func.blocks.len()), 0);
@@ -76,7 +76,7 @@ fn print(out: &mut String, inst: InstRef, desc: &'static InstDesc) -> Result<(),
     })
 }
 
-/// The opcode that gives the mnemonic and the size. The instruction's own gives the operands.
+/// The real opcode that supplies the mnemonic and the size. The operands still follow the instruction's own opcode.
 fn encoded_as(inst: InstRef) -> &'static InstDesc {
     let for_half = || {
         let [low, high] = inst.desc().related.for_halves?;

@@ -1,4 +1,4 @@
-//! One function's share of a code object.
+//! The assembly text of one function, with what the code object must know about it.
 
 use std::sync::Arc;
 
@@ -17,12 +17,12 @@ use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Kind, Source, Span};
 use crate::target::{Flags, Role, Target};
 
-/// The instructions of a function that has passed the last step.
+/// The printed instructions of a fully compiled function.
 #[derive(Default)]
 pub(crate) struct Code {
     pub resources: Resources,
     text: String,
-    /// Only a kernel has them.
+    /// The registers that the hardware initializes, if the function is a kernel.
     inputs: Option<Inputs>,
 }
 
@@ -42,9 +42,9 @@ pub(crate) struct Listing {
     pub(super) target: Target,
     text: String,
     pub(super) resources: Resources,
-    /// One for each call. `None` for a call through a pointer.
+    /// The target of each call, or `None` for a call through a pointer.
     pub(super) callees: Vec<Option<CompactString>>,
-    /// What the code refers to, as the IR spells it.
+    /// The names of the globals that the code refers to, as the IR spells them.
     pub(super) globals: Vec<CompactString>,
     pub(super) kernel: Option<Kernel>,
     source: Arc<Source>,
@@ -101,7 +101,7 @@ impl Listing {
         out
     }
 
-    /// Points at the function's name.
+    /// An error that points at the function's name.
     pub(super) fn refuse(&self, message: String) -> Diagnostic {
         Diagnostic::unsupported(message).label(&self.source, self.span, "")
     }

@@ -10,7 +10,7 @@ use crate::target::{Flags, Role};
 impl Line<'_> {
     pub fn memory_operands(&mut self) -> fmt::Result {
         let desc = self.desc;
-        // We track none of the waits that the global data share needs.
+        // GDS is refused, because the wait pass does not track the counter that it needs.
         let is_gds = desc.is(Flags::DS) && (self.inst.field(Role::Gds) != 0 || desc.is_always_gds());
         if is_gds || desc.has(Role::Other) {
             return Err(fmt::Error);
@@ -59,7 +59,7 @@ impl Line<'_> {
         Ok(())
     }
 
-    /// A field that must fit, since cutting it would change the address.
+    /// The value of a field. It is an error if the value does not fit, since truncating it would change the address.
     fn exact_field(&self, role: Role) -> Result<i64, fmt::Error> {
         let fits = |spelled| self.desc.field_format(role).is_some_and(|format| format.holds(spelled));
         match self.inst.get(role) {

@@ -1,4 +1,4 @@
-//! The note that tells the runtime how to launch each kernel.
+//! Prints the metadata note, which tells the runtime how to launch each kernel.
 
 use super::descriptor::Kernel;
 use super::properties::{PRINTF_FORMATS, unescaped};
@@ -7,12 +7,12 @@ use super::text::put;
 use super::yaml::Map;
 use crate::llvm_ir::IrModule;
 
-/// What precedes the kernels.
+/// Writes the text that precedes the kernels' entries.
 pub(super) fn open(out: &mut String, has_kernels: bool) {
     put!(out, "\n\t.amdgpu_metadata\n---\namdhsa.kernels:{}", if has_kernels { "" } else { " []" });
 }
 
-/// What follows them.
+/// Writes the text that follows the kernels' entries.
 pub(super) fn close(out: &mut String, module: &IrModule, target: &str) {
     let formats = module.named_metadata(PRINTF_FORMATS).filter_map(|node| node.first()?.string()).map(unescaped);
     Map::root(out)

@@ -1,6 +1,6 @@
-//! Assembly text for a code object that the HSA runtime can load.
+//! Prints the assembly text of a code object that the HSA runtime can load.
 //!
-//! Each function becomes a [`Listing`] on its own, and can then be dropped. [`code_object`] joins the
+//! Each function becomes a [`Listing`] on its own, after which its MIR can be dropped. [`code_object`] joins the
 //! listings, and adds a descriptor for each kernel, the module's globals, and the kernels' metadata.
 
 mod arguments;
@@ -34,7 +34,7 @@ use crate::llvm_ir::IrModule;
 use crate::source::Diagnostic;
 use text::put;
 
-/// The text, in pieces that are made as they are asked for, so that it need never be in memory whole.
+/// The text of the code object. Its pieces are produced on demand, so the whole text is never in memory at once.
 pub(crate) fn code_object<'l>(
     module: &IrModule,
     listings: &'l [Listing],

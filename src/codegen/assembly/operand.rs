@@ -1,4 +1,4 @@
-//! Registers, constants and symbols as assembly spells them.
+//! Prints registers, constants and symbols. Each function here fails if GFX11 cannot encode its operand.
 
 use std::fmt::{self, Write};
 
@@ -34,7 +34,6 @@ const fn same(name: &'static str) -> (PhysReg, &'static str) {
     (PhysReg::special(name), name)
 }
 
-/// Like all writers here, it fails on what GFX11 cannot encode.
 pub(super) fn register(out: &mut String, reg: PhysReg) -> fmt::Result {
     let Some((file, first)) = reg.place() else {
         return out.write_str(SPECIAL_NAMES.iter().find(|row| row.0 == reg).ok_or(fmt::Error)?.1);
@@ -61,7 +60,7 @@ pub(super) fn register(out: &mut String, reg: PhysReg) -> fmt::Result {
     Ok(())
 }
 
-/// Most of what assembly says is these, so they are spared the general formatter.
+/// Writes a number below 1000. Register numbers make up most of the text, and this is faster than `write!`.
 fn register_number(out: &mut String, number: u32) {
     let digit = |unit: u32| char::from(b'0' + (number / unit % 10) as u8);
     if number >= 100 {
@@ -94,7 +93,8 @@ pub(super) fn constant(out: &mut String, value: i64, ty: OperandType) -> fmt::Re
     }
 }
 
-/// The spelling of `bits`, which are those of an inline float. Bits themselves assemble just as well.
+/// The decimal spelling of the inline float constant whose bits are `bits`. It is only for readability, since the bits
+/// would assemble too.
 fn inline_float(bits: u64, ty: OperandType) -> Option<&'static str> {
     const SPELLINGS: [[&str; 4]; 2] = [["0.5", "1.0", "2.0", "4.0"], ["-0.5", "-1.0", "-2.0", "-4.0"]];
     let (width, fraction, bias) = match ty {

@@ -1,4 +1,4 @@
-//! What a kernel's attributes and attached metadata tell the runtime, apart from its arguments.
+//! Reads the attributes and the IR metadata that go into the metadata note, apart from the arguments.
 
 use crate::ir::Function;
 use crate::llvm_ir::{IrModule, Metadata, TypeKind, globals_named_in, unescape};
@@ -7,7 +7,7 @@ use crate::source::Diagnostic;
 pub(super) struct Properties {
     /// `init` or `fini`, for the kernels that run the constructors and the destructors.
     pub kind: Option<&'static str>,
-    /// Three sizes, or none.
+    /// The size in each of three dimensions, or empty if the kernel states none.
     pub required_workgroup_size: Vec<u64>,
     pub workgroup_size_hint: Vec<u64>,
     pub vector_type_hint: Option<String>,
@@ -75,7 +75,7 @@ pub(super) fn opencl_version(module: &IrModule) -> Option<Vec<u64>> {
     module.named_metadata("opencl.ocl.version").next()?.get(..2)?.iter().map(Metadata::natural).collect()
 }
 
-/// An IR string as text.
+/// An IR string with its escapes resolved.
 pub(super) fn unescaped(text: &str) -> String {
     String::from_utf8_lossy(&unescape(text)).into_owned()
 }

@@ -1,4 +1,4 @@
-//! What a function takes of the machine, alone and with its callees.
+//! Counts the instructions, registers and memory that a function uses.
 
 use crate::codegen::frame;
 use crate::codegen::launch_bounds::LaunchBounds;
@@ -6,21 +6,21 @@ use crate::codegen::regalloc::Allocation;
 use crate::ir::{Function, InstRef};
 use crate::target::{File, PhysReg};
 
-/// The figures of one function, without its callees.
+/// What one function uses, not counting its callees.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Resources {
     pub instructions: u32,
     pub code_bytes: u32,
-    /// One more than the highest number in use.
+    /// One more than the highest VGPR number in use.
     pub vgprs: u32,
-    /// The same for SGPRs. VCC is not among them.
+    /// One more than the highest SGPR number in use. VCC is not counted.
     pub sgprs: u32,
     pub uses_vcc: bool,
     pub vgpr_spills: u32,
     pub sgpr_spills: u32,
-    /// For each thread.
+    /// The stack size of each thread.
     pub scratch_bytes: u32,
-    /// For each workgroup.
+    /// The static LDS of each workgroup.
     pub lds_bytes: u32,
 }
 
@@ -37,7 +37,7 @@ impl Resources {
     }
 
     fn count(&mut self, reg: PhysReg) {
-        // Each file is asked in turn, since a branch on the register's own would go either way at random.
+        // Test the register against both files. A branch on its own file would be unpredictable, and so slower.
         let needed = |file: File, next: PhysReg| {
             let (start, end) = (file.get(0).lane_range().start, reg.lane_range().end);
             if end <= next.lane_range().start { end.saturating_sub(start).div_ceil(2) as u32 } else { 0 }

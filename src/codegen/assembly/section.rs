@@ -18,7 +18,7 @@ pub(super) struct NamedSection {
 }
 
 impl NamedSection {
-    /// `name` has its escapes. The error says why assembly cannot spell it.
+    /// `name` is as the IR spells it, with escapes. Fails if assembly cannot spell it.
     pub fn new(name: &str, access: Access) -> Result<Self, String> {
         let is_plain = |next: char| !next.is_control() && !"\"\\".contains(next);
         let plain = String::from_utf8(unescape(name)).ok().filter(|name| name.chars().all(is_plain));
@@ -26,7 +26,7 @@ impl NamedSection {
         Ok(Self { name, access })
     }
 
-    /// ELF gives some names a type of their own.
+    /// The ELF section type, which some names imply.
     fn kind(&self) -> &'static str {
         let is = |stem| self.name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
         let kinds =

@@ -1,4 +1,4 @@
-//! Symbol names, spelled so that the assembler reads each as one name and as nothing else.
+//! Spells symbol names. A name is quoted if the assembler could mistake it for a register, a keyword or an expression.
 
 use std::fmt;
 
@@ -54,7 +54,7 @@ impl Symbol {
         Self::new(&unescape(name))
     }
 
-    /// States the symbol's binding and visibility. What the IR does not mention is external.
+    /// Writes the symbol's binding and visibility. A symbol that the IR does not declare is external.
     pub fn declare(&self, out: &mut String, global: Option<&Global>, is_defined: bool) {
         match global.map_or(Linkage::External, |global| global.linkage) {
             Linkage::External if is_defined => put!(out, "\t.globl {self}"),

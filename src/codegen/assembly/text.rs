@@ -9,6 +9,6 @@ macro_rules! put {
 }
 pub(super) use put;
 
-/// Stands in a label for the function's position in the file, which [`code_object`] fills in.
-/// No symbol can hold a control character.
+/// A placeholder in labels for the function's position in the file, which is known only when the listings are joined.
+/// It cannot clash with a symbol, because symbols have no control characters.
 pub(super) const FUNCTION_NUMBER: char = '\0';

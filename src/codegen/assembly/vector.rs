@@ -11,7 +11,7 @@ impl Line<'_> {
         let (desc, vcc) = (self.inst.desc(), self.inst.func.target.wave.vcc());
         let names_vcc = |implicit: &[PhysReg]| !desc.is(Flags::VOP3) && implicit.contains(&PhysReg::VCC);
         for (index, spec) in desc.operands().iter().enumerate() {
-            // An accumulator goes unsaid, and a swap names each register once.
+            // Assembly does not repeat a tied operand, such as the accumulator of `v_fmac`. WMMA is the exception.
             let is_implied = spec.tied_to.is_some() && !desc.is(Flags::WMMA);
             if spec.role == Role::Src0 && names_vcc(desc.implicit_defs()) {
                 operand::register(self.next(), vcc)?;
@@ -37,7 +37,7 @@ impl Line<'_> {
         if desc.is(Flags::DPP) { self.dpp_controls() } else { Ok(()) }
     }
 
-    /// Packed opcodes list their signs after the operands.
+    /// Whether the opcode is a packed one, whose negations are printed as lists after the operands.
     fn is_packed(&self) -> bool {
         self.desc.has(Role::NegLo)
     }
@@ -59,7 +59,7 @@ impl Line<'_> {
         self.out.write_str(after)
     }
 
-    /// The lists such as `op_sel:[0,1]`, whose bits MIR keeps in each source's modifier field.
+    /// Writes the lists such as `op_sel:[0,1]`. MIR keeps their bits in each source's modifier field.
     fn half_selectors(&mut self) -> fmt::Result {
         let (inst, desc) = (self.inst, self.desc);
         if !desc.has(Role::OpSel) && !self.is_packed() {

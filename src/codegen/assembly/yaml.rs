@@ -65,7 +65,7 @@ impl<'a> Map<'a> {
     }
 }
 
-/// The metadata nests only so far.
+/// Indentation of `count` spaces. The metadata never needs more than eight.
 fn spaces(count: usize) -> &'static str {
     &"        "[..count]
 }
@@ -110,8 +110,8 @@ impl Scalar for String {
     }
 }
 
-/// LLVM takes even a quoted `n` for a truth value unless a tag says otherwise, and the assembler
-/// looks for comments and directives in the text before YAML does.
+/// Writes a string so that it is read back as one. LLVM reads even a quoted `n` as a boolean unless it has a `!str`
+/// tag. Punctuation is escaped, because the assembler looks for comments and directives before it parses the YAML.
 impl Scalar for &str {
     fn write(&self, out: &mut String) {
         const NOT_TEXT: [&str; 12] =

@@ -1,4 +1,6 @@
-//! Tidies branches without moving any block.
+//! Removes empty blocks and needless branches, without reordering any block.
+//!
+//! Before: every block ends in explicit branches. After: a block falls through wherever it can.
 //!
 //! ```text
 //! bb.0: S_CBRANCH_SCC1 %bb.2             bb.0: S_CBRANCH_SCC0 %bb.3
@@ -22,7 +24,7 @@ fn opposite(opcode: Opcode) -> Option<Opcode> {
     OPPOSITES.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == opcode).map(|pair| pair.1)
 }
 
-/// Removes the blocks that only branch on.
+/// Removes each block that holds nothing but an `S_BRANCH`, and sends its predecessors to that branch's target.
 pub(super) fn bypass_empty_blocks(func: &mut Function) {
     let onward = |block: Block| match func.blocks[block].insts[..] {
         [only] if func.inst(only).opcode() == op::S_BRANCH => func.inst(only).branch_target(),
@@ -30,7 +32,7 @@ pub(super) fn bypass_empty_blocks(func: &mut Function) {
     };
     let mut destination: IdVec<Block, Option<Block>> = IdVec::filled(func.blocks.len(), None);
     for &block in func.layout.iter().skip(1).rev() {
-        // An empty block whose own end is not known yet may be on a cycle of them, so it stays a destination.
+        // If the next block is empty too and has no destination yet, the two may form a cycle. Then keep this one.
         destination[block] =
             onward(block).and_then(|next| destination[next].or(onward(next).is_none().then_some(next)));
     }
@@ -49,7 +51,7 @@ pub(super) fn bypass_empty_blocks(func: &mut Function) {
     }
 }
 
-/// Lists the blocks that the branches name, which must all be spelled out.
+/// Recomputes the successors of `block` from its branches. The block must not fall through.
 pub(super) fn relist_successors(func: &mut Function, block: Block) {
     let mut targets: SmallVec<[Block; 2]> = func.terminators(block).filter_map(|inst| inst.branch_target()).collect();
     targets.sort_unstable();
@@ -57,7 +59,7 @@ pub(super) fn relist_successors(func: &mut Function, block: Block) {
     func.blocks[block].successors = targets.into_iter().map(Edge::from).collect();
 }
 
-/// Drops branches to the next block, inverting a condition where that makes one.
+/// Removes each branch to the next block. Where a conditional branch leads there, it is inverted first.
 pub(super) fn use_fall_through(func: &mut Function) {
     for position in 0..func.layout.len() {
         let (block, next) = (func.layout[position], func.layout.get(position + 1).copied());

@@ -1,4 +1,6 @@
-//! Shortens the instructions that change EXEC, once the allocator has put its copies among them.
+//! Merges the instructions that change EXEC, as LLVM's `si-optimize-exec-masking` does.
+//!
+//! Before: registers are physical, so the allocator's copies are in place. After: no `_term` opcode is left.
 //!
 //! ```text
 //! $vcc_lo = V_CMP_LT_U32_e64 $vgpr0, 7
@@ -15,8 +17,8 @@ use crate::target::{Flags, PhysReg, Role, op};
 /// How many instructions a search passes before it gives up.
 const REACH: usize = 16;
 
-/// Drops each restore of EXEC that only scalar code separates from an outer one, or from the end of the wave.
-/// Returns whether there was any.
+/// Removes each restore of EXEC that is followed, with only scalar code between, by an outer restore or by `S_ENDPGM`.
+/// Returns whether it removed any.
 pub(super) fn drop_needless_restores(func: &mut Function) -> bool {
     let mut needless = IdSet::default();
     for &block in &func.layout {
@@ -38,7 +40,7 @@ pub(super) fn drop_needless_restores(func: &mut Function) -> bool {
     found
 }
 
-/// Also turns the terminators that change EXEC into plain instructions.
+/// Turns the terminators that change EXEC into plain instructions, and merges each with an earlier one where it can.
 pub(super) fn fuse_exec_changes(func: &mut Function) {
     let wave = func.target.wave;
     for position in 0..func.layout.len() {
@@ -62,7 +64,7 @@ pub(super) fn fuse_exec_changes(func: &mut Function) {
     }
 }
 
-/// The mask of `$exec = OP $exec, mask`.
+/// The mask operand, if `inst` has the form `$exec = OP $exec, mask`.
 fn mask_of(inst: InstRef) -> Option<RegOperand> {
     let is_exec = |role| inst.reg(role).and_then(RegOperand::physical_reg) == Some(inst.func.target.wave.exec());
     inst.reg(Role::Src1).filter(|_| is_exec(Role::Sdst) && is_exec(Role::Src0))
@@ -72,7 +74,8 @@ fn touches(inst: InstRef, reg: PhysReg) -> bool {
     inst.regs().any(|(_, operand)| operand.overlaps(reg))
 }
 
-/// The last instruction before `at` that `is_wanted`, with those in between, if EXEC stays the same from there on.
+/// Finds the last instruction before `at` that `is_wanted` accepts, and returns it with the instructions that follow
+/// it. The search stops at a write of EXEC or a call.
 fn look_back(
     func: &Function,
     block: Block,
@@ -85,7 +88,8 @@ fn look_back(
     Some((func.inst(before[found]), &before[found + 1..])).filter(|(inst, _)| is_wanted(*inst))
 }
 
-/// The instruction at `at` narrows EXEC. It takes over the comparison before it, or else the saving of EXEC.
+/// The instruction at `at` narrows EXEC. This merges it with the comparison before it into a `V_CMPX`, or else with the
+/// copy of EXEC into an `S_AND_SAVEEXEC`.
 fn fuse_if(func: &mut Function, block: Block, at: usize) {
     let (wave, narrow) = (func.target.wave, func.blocks[block].insts[at]);
     let Some(mask) = mask_of(func.inst(narrow)) else { return };
@@ -104,7 +108,8 @@ fn fuse_if(func: &mut Function, block: Block, at: usize) {
     func.blocks[block].insts.retain(|id| !dropped.contains(id));
 }
 
-/// The instruction that copies EXEC for the blocks that follow and for nothing else, and where to.
+/// Finds the instruction that saves EXEC before `at`, and the register that it writes. Nothing in between may touch
+/// that register.
 fn find_save(func: &Function, block: Block, at: usize, mask: RegOperand) -> Option<(Inst, PhysReg)> {
     let wave = func.target.wave;
     let is_save = |inst: InstRef| inst.opcode() == MaskOps::of(wave).mov && inst.reads_phys(wave.exec());
@@ -114,7 +119,7 @@ fn find_save(func: &Function, block: Block, at: usize, mask: RegOperand) -> Opti
     (!is_touched).then_some((save.id, saved))
 }
 
-/// The comparison that makes `mask` for the instruction at `at` alone, and its form that writes EXEC.
+/// Finds the comparison that computes `mask` only for the instruction at `at`. Returns it with its `V_CMPX` form.
 fn comparison_into_exec(func: &Function, block: Block, at: usize, mask: RegOperand) -> Option<(Inst, NewInst)> {
     let mask = mask.physical_reg().filter(|&mask| !is_live_out(func, block, mask))?;
     let (compare, between) = look_back(func, block, at, |inst| touches(inst, mask))?;
@@ -125,7 +130,8 @@ fn comparison_into_exec(func: &Function, block: Block, at: usize, mask: RegOpera
     Some((compare.id, NewInst::recast(compare, opcode)))
 }
 
-/// Where only scalar code stands between the arms, the threads of both need not be gathered for it.
+/// Switches from the `then` threads to the `else` threads in one instruction. That is right if only scalar code stands
+/// between the arms, because such code does not need the threads of both to be active.
 fn fuse_else(func: &mut Function, block: Block, at: usize) {
     let wave = func.target.wave;
     let Some(then_threads) = mask_of(func.inst(func.blocks[block].insts[at])).and_then(RegOperand::physical_reg) else {

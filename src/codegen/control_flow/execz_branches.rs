@@ -1,4 +1,6 @@
-//! Drops the branches that skip a few harmless instructions when no thread is active.
+//! Removes an `S_CBRANCH_EXECZ` that skips only a few instructions, which do no harm when no thread is active.
+//!
+//! Before: registers are physical, and live-in lists are correct.
 //!
 //! ```text
 //! S_CBRANCH_EXECZ %bb.2
@@ -10,10 +12,10 @@ use super::branch_folding::relist_successors;
 use crate::ir::{Block, Function, InstRef, RegOperand};
 use crate::target::{Flags, PhysReg, op};
 
-/// About as many instructions as a taken branch costs.
+/// A taken branch costs about as much as this many instructions.
 const MAX_SKIPPED: usize = 8;
 
-/// Inner regions come first, so that an outer one may then be free of branches.
+/// Visits inner regions first, because an outer region qualifies only once it has no branch inside.
 pub(super) fn drop_short_skips(func: &mut Function) {
     for position in (0..func.layout.len()).rev() {
         let block = func.layout[position];
@@ -48,7 +50,7 @@ fn is_short_and_harmless(func: &Function, mut block: Block, join: Block) -> bool
     false
 }
 
-/// Whether the code from `join` on cannot tell if `inst` ran with no thread active.
+/// Whether running `inst` with no thread active has no effect on the code from `join` on.
 fn is_harmless(inst: InstRef, join: Block) -> bool {
     let effects =
         Flags::SIDE_EFFECTS | Flags::CONVERGENT | Flags::CALL | Flags::TERMINATOR | Flags::LOADS | Flags::STORES;

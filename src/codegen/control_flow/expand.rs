@@ -1,8 +1,10 @@
-//! Replaces the control-flow pseudo-instructions with scalar code.
+//! Expands `SI_IF`, `SI_ELSE`, `SI_LOOP` and the other control-flow pseudo-instructions into scalar code.
 //!
-//! The input is SSA. No terminator of the output defines a virtual register, and EXEC is restored
-//! before anything else runs in a block. An `if` saves all of EXEC, not only the threads that wait,
-//! so one mask serves its `else` and its end, and covers whatever is nested within.
+//! Before: SSA form. After: no terminator defines a virtual register, and a block restores EXEC before it does anything
+//! else.
+//!
+//! Unlike LLVM's, an `if` here saves all of EXEC, not only the threads that wait. So one mask serves both its `else`
+//! and its end, and restoring it also ends any region that is nested inside.
 //!
 //! ```text
 //! %m = SI_IF %c, %bb.2          %m = S_MOV_B32 $exec_lo
@@ -43,7 +45,8 @@ fn needs_expansion(inst: InstRef) -> bool {
     )
 }
 
-/// The mask of an `if` or an `else` may hold more threads than LLVM's would, so nothing may look into it.
+/// Refuses a function that uses the result of `SI_IF` or `SI_ELSE` as a value. Our mask may hold more threads than
+/// LLVM's would, so such a use would see the difference.
 fn require_private_masks(func: &Function, def_use: &DefUse) -> Result<(), Diagnostic> {
     let opens = func.all_insts().filter(|inst| matches!(inst.opcode(), op::SI_IF | op::SI_ELSE));
     let mut pending: Vec<VReg> = opens.filter_map(|inst| inst.result()?.virtual_reg()).collect();
@@ -66,7 +69,7 @@ fn require_private_masks(func: &Function, def_use: &DefUse) -> Result<(), Diagno
 struct Expander<'f> {
     out: Emitter<'f>,
     def_use: DefUse,
-    /// The masks that are known to have no bits for the threads that are now inactive.
+    /// The masks whose bits are known to be zero for all inactive threads.
     masked: FxHashSet<VReg>,
     /// In a block that ends with an `else`, the threads that ran the first arm.
     then_threads: Option<VReg>,
@@ -89,7 +92,7 @@ impl Expander<'_> {
             if needs_expansion(self.out.func.inst(id)) {
                 self.expand(id);
             } else {
-                // Only a break asks about masks.
+                // Only `SI_IF_BREAK` looks at `masked`, so stop tracking after the last one.
                 if Some(position) < last_break {
                     self.note_masks(id);
                 }
@@ -100,7 +103,8 @@ impl Expander<'_> {
         Ok(())
     }
 
-    /// Emits what `id` needs at the start of its block.
+    /// If `id` is an `SI_END_CF` or an `SI_ELSE`, emits the instruction that reactivates threads at the start of its
+    /// block.
     fn reconverge(&mut self, block: Block, id: Inst) -> Result<(), Diagnostic> {
         let (inst, wave) = (self.out.func.inst(id), self.out.func.target.wave);
         let index = match inst.opcode() {
@@ -121,7 +125,8 @@ impl Expander<'_> {
         Ok(())
     }
 
-    /// What holds the value of `mask` once the PHIs of `block` have run.
+    /// An operand that holds the value of `mask` just after the PHIs of `block`. It looks through the block's own
+    /// copies.
     fn at_start_of(&self, block: Block, mut mask: Operand) -> Option<Operand> {
         let func = &*self.out.func;
         let local = |mask: Operand| {
@@ -174,6 +179,7 @@ impl Expander<'_> {
         }
     }
 
+    /// Updates `masked` for the instruction `id`.
     fn note_masks(&mut self, id: Inst) {
         let inst = self.out.func.inst(id);
         if inst.writes_phys(PhysReg::EXEC) {
@@ -190,6 +196,7 @@ impl Expander<'_> {
         self.masked.extend(inst.result().and_then(RegOperand::virtual_reg).filter(|_| is_masked));
     }
 
+    /// `mask` with the bits of inactive threads cleared.
     fn among_active(&mut self, mask: Operand) -> Operand {
         if mask.reg().is_some_and(|reg| self.is_masked(reg)) {
             return mask;

@@ -1,8 +1,8 @@
-//! Divergent control flow as EXEC code.
+//! Lowers divergent control flow to instructions that change EXEC.
 //!
-//! [`lower`] runs last before register allocation, and writes each change of EXEC so that the
-//! allocator has a place for copies on either side of it. [`tighten`] runs straight after, when it
-//! is known which of those places stayed empty. Both need every block to end with its branches spelled out.
+//! [`lower`] runs just before register allocation. It writes each change of EXEC so that the allocator can put copies
+//! on either side of it. [`tighten`] runs just after allocation, and merges the instructions that got no copy between
+//! them. Both need every block to end in explicit branches, with no fall-through.
 
 mod branch_folding;
 mod exec_masking;
@@ -15,7 +15,7 @@ use super::regalloc::update_live_ins;
 use crate::analysis::Cfg;
 use crate::ir::Function;
 
-/// Shortens the EXEC code and the branches of a function that has its registers.
+/// Shortens the EXEC code and the branches of a function whose registers are physical.
 pub(crate) fn tighten(func: &mut Function, cfg: &Cfg) {
     if exec_masking::drop_needless_restores(func) {
         update_live_ins(func, cfg);

@@ -1,4 +1,7 @@
-//! Replaces stack objects with their addresses.
+//! Frame index elimination: replaces each `%stack.N` with its address.
+//!
+//! Before: registers are physical, and stack objects appear only where [`super::prepare`] left them. After: none is
+//! left.
 //!
 //! ```text
 //! $vgpr0 = SCRATCH_LOAD_DWORD_SADDR %stack.0, 4     =>     $vgpr0 = SCRATCH_LOAD_DWORD_SADDR $sgpr32, 20
@@ -12,7 +15,7 @@ use crate::source::{Diagnostic, Kind};
 use crate::target::calls::RETURN_ADDRESS;
 use crate::target::{Flags, Isa, MAX_SCRATCH_OFFSET, Opcode, PhysReg, Role, op};
 
-// A kernel has no return address, and any other function that writes these saves them first.
+// The return address serves as two temporaries. A kernel has none, and any other function saves them if it writes them.
 const FAR_ADDRESS: PhysReg = RETURN_ADDRESS.slice(0, 2);
 const SAVED_SCC: PhysReg = RETURN_ADDRESS.slice(2, 2);
 
@@ -23,7 +26,7 @@ pub(super) fn stack_object(func: &Function, operand: Operand) -> Option<(u32, bo
     Some((id, fixed))
 }
 
-/// Returns the temporary registers that the new code writes.
+/// Returns the temporary registers that the new code writes, which the caller must save.
 pub(super) fn resolve(func: &mut Function, layout: &Layout) -> Result<Vec<PhysReg>, Diagnostic> {
     let named = |inst: InstRef| inst.operands().iter().find_map(|&operand| stack_object(inst.func, operand));
     if !func.has_symbols() || !func.all_insts().any(|inst| named(inst).is_some()) {
@@ -85,7 +88,7 @@ impl Resolver {
         Some(())
     }
 
-    /// Puts an address in `result`, on behalf of `user`.
+    /// Emits code that puts `base + offset` in `result`. It preserves SCC if that is live across `user`.
     fn compute(&mut self, out: &mut Emitter, user: Inst, result: PhysReg, base: Option<PhysReg>, offset: i64) {
         let isa = out.isa();
         let Some(base) = base.filter(|_| offset != 0) else {

@@ -1,4 +1,4 @@
-//! Where each stack object lies.
+//! Assigns an offset to each stack object.
 
 use rustc_hash::FxHashMap;
 
@@ -7,17 +7,17 @@ use crate::source::{Diagnostic, Kind};
 use crate::target::calls::{BASE_POINTER, FRAME_POINTER, STACK_ALIGNMENT, STACK_POINTER};
 use crate::target::{Flags, MAX_SCRATCH_OFFSET, PhysReg};
 
-/// What the offsets of stack objects count from.
+/// The register that the offsets of stack objects are relative to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Base {
-    /// In a kernel.
+    /// A kernel's frame starts at address zero, so it needs no register.
     Zero {
         calls: bool,
     },
     StackPointer,
-    /// The incoming stack pointer, kept while the stack pointer moves above the frame.
+    /// A copy of the incoming stack pointer. A function that calls needs one, since it moves the stack pointer.
     FramePointer,
-    /// The incoming stack pointer rounded up, for an object that the stack's alignment does not suit.
+    /// The incoming stack pointer rounded up, for an object that needs more alignment than the stack has.
     Realigned {
         alignment: i64,
     },
@@ -38,7 +38,7 @@ impl Base {
         }
     }
 
-    /// The callee-saved registers that this takes.
+    /// The callee-saved registers that serve as frame and base pointers.
     pub fn pointers(self) -> &'static [PhysReg] {
         match self {
             Self::Zero { .. } | Self::StackPointer => &[],
@@ -50,9 +50,9 @@ impl Base {
 
 pub(super) struct Layout {
     pub base: Base,
-    /// By id, and by whether the object is a fixed one.
+    /// The offset of each object. The key is its id, and whether it is a fixed object.
     offsets: FxHashMap<(u32, bool), i64>,
-    /// From the incoming stack pointer.
+    /// The offset of the saved registers from the incoming stack pointer.
     pub saves_offset: i64,
     pub bytes: u32,
 }
@@ -88,7 +88,7 @@ impl Layout {
         Ok(Self { base, offsets, saves_offset: saves_offset as i64, bytes })
     }
 
-    /// The base register, if any, and the offset from it.
+    /// The address of a stack object, as a base register, if it needs one, and an offset.
     pub fn place(&self, id: u32, fixed: bool) -> Option<(Option<PhysReg>, i64)> {
         let base = if fixed { self.base.for_arguments() } else { self.base.for_objects() };
         Some((base, *self.offsets.get(&(id, fixed))?))
@@ -110,7 +110,7 @@ fn choose_base(func: &Function, objects: &[StackObject]) -> Base {
     }
 }
 
-/// Whether `func` goes on after some call, as it does not after a tail call.
+/// Whether `func` makes a call that returns to it. A tail call does not count.
 pub(crate) fn makes_calls(func: &Function) -> bool {
     func.all_insts().any(|inst| inst.is(Flags::CALL) && !inst.is(Flags::RETURN))
 }

@@ -1,9 +1,9 @@
-//! Stack frames, calls and returns, by LLVM's convention.
+//! Lowers stack frames, calls and returns, following LLVM's calling convention.
 //!
-//! [`prepare`] runs before allocation and [`build`] after it. The allocator leaves `s30` to `s34`
-//! alone, so no step here has to search for a register in the middle of the code.
+//! [`prepare`] runs before register allocation and [`build`] after it. The allocator never assigns `s30` to `s34`, so
+//! this module needs no register scavenger.
 //!
-//! A kernel's frame starts at scratch address zero. A called function's lies above the stack pointer:
+//! A kernel's frame starts at scratch address zero. A callable function's frame lies above the stack pointer:
 //!
 //! ```text
 //! incoming s32 ->  arguments on the stack
@@ -50,6 +50,7 @@ pub(super) fn build(func: &mut Function, whole_wave_vgprs: &[PhysReg]) -> Result
     Ok(layout.bytes)
 }
 
+/// The part of the prologue that sets the stack, frame and base pointers.
 fn enter(isa: &'static Isa, layout: &Layout) -> Vec<NewInst> {
     let (stack, frame, bytes) = (STACK_POINTER.into(), FRAME_POINTER.into(), i64::from(layout.bytes).into());
     let grow = scalar(isa, op::S_ADD_I32, STACK_POINTER, [stack, bytes]);
@@ -66,6 +67,7 @@ fn enter(isa: &'static Isa, layout: &Layout) -> Vec<NewInst> {
     }
 }
 
+/// The instruction of an epilogue that restores the stack pointer, if the function moved it.
 fn leave(isa: &'static Isa, layout: &Layout) -> Option<NewInst> {
     let incoming = layout.base.for_arguments().filter(|&incoming| incoming != STACK_POINTER)?;
     Some(scalar(isa, op::S_MOV_B32, STACK_POINTER, [incoming.into()]))

@@ -1,8 +1,8 @@
-//! Settles what instruction selection leaves open about calls, the stack and LDS.
+//! Resolves what instruction selection leaves open about calls, the stack and LDS.
 //!
-//! Before: SSA. After: calls name the return address, LDS addresses are numbers, and a stack object
-//! stands only where its address can later be filled in without a spare register: as the `Saddr` of a
-//! scratch access, or as the source of `S_MOV_B32` or `V_MOV_B32_e32`.
+//! Before: SSA form. After: calls define the return address, and LDS addresses are numbers. A stack object appears only
+//! where its address can later be filled in without a spare register: as the `Saddr` of a scratch access, or as the
+//! source of `S_MOV_B32` or `V_MOV_B32_e32`.
 //!
 //! ```text
 //!                                                     %9:sreg_32 = S_MOV_B32 %stack.0
@@ -22,7 +22,7 @@ pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diag
     func.rewrite(|out, _, id| {
         let inst = out.func.inst(id);
         match inst.opcode() {
-            // The frame has no room to make for a call: arguments go above the stack pointer.
+            // A call needs no stack adjustment, because its arguments go above the stack pointer.
             op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN => return Ok(()),
             op::GET_GROUPSTATICSIZE => {
                 let size = Operand::Imm(static_lds_bytes(out.func).into());
@@ -41,7 +41,7 @@ pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diag
     })
 }
 
-/// The register that a placeholder stands for, or else `reg` itself.
+/// Maps the placeholders `$sp_reg` and `$fp_reg` to real registers. Any other register maps to itself.
 pub(crate) fn settled(reg: PhysReg) -> PhysReg {
     const STACK: PhysReg = PhysReg::special("sp_reg");
     const FRAME: PhysReg = PhysReg::special("fp_reg");
@@ -52,7 +52,7 @@ pub(crate) fn settled(reg: PhysReg) -> PhysReg {
     }
 }
 
-/// The LDS that a kernel's variables take, up to where the dynamic part begins.
+/// The bytes of LDS that a kernel's variables take. Dynamic LDS begins at this offset.
 pub(crate) fn static_lds_bytes(func: &Function) -> u32 {
     let Some(size @ 1..) = func.info.lds_size else { return 0 };
     size.checked_next_multiple_of(func.info.dynamic_lds_align.unwrap_or(1)).unwrap_or(size)
@@ -61,7 +61,7 @@ pub(crate) fn static_lds_bytes(func: &Function) -> u32 {
 fn require_compute_convention(func: &Function, module: &IrModule) -> Result<(), Diagnostic> {
     let problem = match func.convention() {
         Convention::Shader | Convention::GraphicsCallable => "only kernels and ordinary functions can be compiled",
-        // Other systems lay the arguments out in another way.
+        // Other triples lay out kernel arguments differently.
         Convention::Kernel if module.triple().is_some_and(|triple| !triple.contains("amdhsa")) => {
             "kernels can be compiled only for `amdgcn-amd-amdhsa`"
         }
@@ -119,7 +119,7 @@ fn lds_address(func: &Function, module: &IrModule, operand: Operand) -> Result<O
     Ok(address.map(|address| offset.wrapping_add_unsigned(address).into()))
 }
 
-/// A register that holds `value` and that operand `index` of `user` accepts.
+/// Moves `value` to a new register, of a class that operand `index` of `user` accepts.
 fn move_to_register(out: &mut Emitter, user: Inst, index: usize, value: Operand) -> Operand {
     let wanted = out.func.inst(user).spec(index).and_then(|spec| spec.class(out.func.target.wave));
     let (opcode, class) = match wanted {

@@ -1,7 +1,7 @@
-//! Saving and restoring the registers that a function must give back.
+//! Saves and restores the callee-saved registers.
 //!
-//! An SGPR reaches memory through one thread of a VGPR, the carrier. That ignores EXEC, and callers
-//! keep values in their inactive threads, so the carrier is itself saved for the whole wave.
+//! An SGPR is written to one thread of a VGPR, the carrier, which is then stored. `V_WRITELANE` ignores EXEC, and the
+//! caller may keep values in its inactive threads, so the carrier must itself be saved for the whole wave first.
 //!
 //! ```text
 //! $sgpr0 = S_OR_SAVEEXEC_B32 -1
@@ -20,8 +20,9 @@ use crate::ir::{Function, NewInst, RegOperand};
 use crate::target::calls::{STACK_POINTER, is_callee_saved};
 use crate::target::{File, Flags, Isa, PhysReg, Role, op};
 
-/// A carrier takes as many SGPRs as the smaller wave has threads. Two loads hold all that are callee-saved.
+/// The carrier holds one SGPR for each thread of a wave32. All callee-saved SGPRs fit in two such loads.
 const SGPRS_PER_LOAD: usize = 32;
+/// One stack slot for the carrier's own value, and one for each load of SGPRs.
 const CARRIER_SLOTS: usize = 3;
 
 #[derive(Default)]
@@ -49,7 +50,7 @@ impl Saves {
         Self { vgprs, sgprs, whole_wave_vgprs: whole_wave_vgprs.to_vec(), has_stack_objects }
     }
 
-    /// The room that suffices even once the frame has added SGPRs of its own.
+    /// An upper bound on the size of the save area. It still holds after [`Self::add_sgprs`].
     pub fn most_bytes(&self) -> u64 {
         let carrier = if self.has_stack_objects || !self.sgprs.is_empty() { CARRIER_SLOTS } else { 0 };
         4 * (self.vgprs.len() + self.whole_wave_vgprs.len() + carrier) as u64
@@ -98,7 +99,7 @@ impl Saves {
         code
     }
 
-    /// A carrier and room for EXEC, in registers that hold neither an argument nor a result.
+    /// Chooses the carrier, and a register in which to save EXEC. Neither holds an argument or a result.
     fn temporaries(&self, func: &Function) -> (PhysReg, PhysReg) {
         let arguments = func.layout.iter().take(1).flat_map(|&entry| &func.blocks[entry].live_ins).map(|it| it.reg);
         let exits = func.all_insts().filter(|inst| inst.is(Flags::RETURN)).flat_map(|exit| exit.regs());

@@ -1,6 +1,6 @@
-//! The dependencies between ALU instructions that GFX11 fails to track.
+//! The hazard recognizer: separates the ALU instructions whose dependencies GFX11 fails to track.
 //!
-//! Before: registers are physical. After: no path through the function holds a hazard of [`table`].
+//! Before: registers are physical. After: no path through the function contains a hazard from [`table`].
 //!
 //! ```text
 //! $vgpr1 = V_RCP_F32_e32 $vgpr0            $vgpr1 = V_RCP_F32_e32 $vgpr0
@@ -15,42 +15,43 @@ mod tests;
 
 use smallvec::SmallVec;
 
-use super::dataflow::{self, Guards};
+use super::dataflow::{self, Insertions};
 use crate::ir::{Block, Function, NewInst};
 use crate::target::{Dependency, Flags, Isa, op};
-use state_machine::{Cure, Hazard, Risks};
+use state_machine::{Fix, Hazard, PartialMatches};
 
-pub(super) fn cure(func: &mut Function) {
+pub(super) fn fix(func: &mut Function) {
     for hazard in &table::HAZARDS {
         if (hazard.affects)(func.target) && func.all_insts().any(|inst| (hazard.needs)(inst.desc())) {
-            let plan =
-                dataflow::plan(func, Risks::default(), |block, risks, out| hazard.guard(func, block, risks, out));
+            let plan = dataflow::plan(func, PartialMatches::default(), |block, partials, out| {
+                hazard.visit_block(func, block, partials, out)
+            });
             dataflow::insert(func, plan);
         }
     }
 }
 
 impl Hazard {
-    fn guard(&self, func: &Function, block: Block, risks: &mut Risks, guards: &mut Guards) {
+    fn visit_block(&self, func: &Function, block: Block, partials: &mut PartialMatches, insertions: &mut Insertions) {
         for (position, inst) in func.block_insts(block).enumerate().filter(|(_, inst)| !inst.is(Flags::META)) {
-            let mut cures = SmallVec::<[Cure; 2]>::new();
-            let mut before = std::mem::take(risks).0;
-            before.retain(|&mut risk| {
-                let cure = (self.cure)(risk, inst);
-                cures.extend(cure.filter(|cure| !cures.contains(cure)));
-                cure.is_none()
+            let mut fixes = SmallVec::<[Fix; 2]>::new();
+            let mut before = std::mem::take(partials).0;
+            before.retain(|&mut partial| {
+                let fix = (self.fix)(partial, inst);
+                fixes.extend(fix.filter(|fix| !fixes.contains(fix)));
+                fix.is_none()
             });
-            if cures.contains(&Cure::Await(Dependency::ValuWritesVgpr)) {
+            if fixes.contains(&Fix::Await(Dependency::ValuWritesVgpr)) {
                 before.clear();
             }
-            guards.extend(cures.into_iter().map(|cure| (position, cure.instruction(func.isa()))));
-            before.into_iter().for_each(|risk| (self.advance)(risk, inst, risks));
-            (self.begin)(inst, risks);
+            insertions.extend(fixes.into_iter().map(|fix| (position, fix.instruction(func.isa()))));
+            before.into_iter().for_each(|partial| (self.advance)(partial, inst, partials));
+            (self.begin)(inst, partials);
         }
     }
 }
 
-impl Cure {
+impl Fix {
     fn instruction(self, isa: &'static Isa) -> NewInst {
         match self {
             Self::Await(dependency) => NewInst::listing(isa, op::S_WAITCNT_DEPCTR, [dependency.encode().into()]),

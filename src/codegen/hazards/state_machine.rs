@@ -2,72 +2,73 @@
 
 use smallvec::SmallVec;
 
-use crate::codegen::dataflow::InFlight;
+use crate::codegen::dataflow::DataflowState;
 use crate::ir::InstRef;
 use crate::target::{Dependency, InstDesc, PhysReg, Target};
 
-/// A sequence of instructions that goes wrong, as a machine that follows it one instruction at a time.
+/// A sequence of instructions that the hardware gets wrong.
 pub(super) struct Hazard {
     pub affects: fn(Target) -> bool,
-    /// A function without such an opcode is safe.
+    /// Accepts an opcode that the sequence must contain. A function without one is skipped.
     pub needs: fn(&InstDesc) -> bool,
-    /// Adds the risks that an instruction begins.
-    pub begin: fn(InstRef, &mut Risks),
-    /// Adds what a risk becomes after an instruction, if anything.
-    pub advance: fn(Risk, InstRef, &mut Risks),
-    /// What must come before an instruction that would complete the sequence.
-    pub cure: fn(Risk, InstRef) -> Option<Cure>,
+    /// Adds a partial match if the instruction can start the sequence.
+    pub begin: fn(InstRef, &mut PartialMatches),
+    /// Adds what a partial match becomes after the instruction. It adds nothing if the danger has passed.
+    pub advance: fn(PartialMatch, InstRef, &mut PartialMatches),
+    /// What to insert before the instruction, if it would complete the sequence.
+    pub fix: fn(PartialMatch, InstRef) -> Option<Fix>,
 }
 
-/// A hazard's sequence, seen in part.
+/// The start of a hazard's sequence, as seen on some path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Risk {
+pub(super) struct PartialMatch {
     pub reg: PhysReg,
-    pub stage: Stage,
-    /// The VALU instructions since, and the transcendental ones among them.
+    pub progress: Progress,
+    /// How many VALU instructions have run since, and how many of those were transcendental.
     pub valus: u8,
     pub transcendentals: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stage {
+pub(super) enum Progress {
     Begun,
     ExecWritten,
-    /// With the second VGPR.
+    /// A second VGPR, this one, has been written after EXEC.
     BothWritten(PhysReg),
     MaskOverwritten(Dependency),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cure {
+pub(super) enum Fix {
     Await(Dependency),
     Nop,
-    /// Any VALU instruction but `V_NOP`. Moving a register to itself is one.
+    /// Move this register to itself. Any VALU instruction other than `V_NOP` would do.
     Touch(PhysReg),
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Risks(pub SmallVec<[Risk; 8]>);
+pub(super) struct PartialMatches(pub SmallVec<[PartialMatch; 8]>);
 
-impl Risks {
+impl PartialMatches {
     pub fn begin(&mut self, reg: PhysReg) {
-        self.add_once(Risk { reg, stage: Stage::Begun, valus: 0, transcendentals: 0 });
+        self.add_once(PartialMatch { reg, progress: Progress::Begun, valus: 0, transcendentals: 0 });
     }
 
-    pub fn add(&mut self, risk: Risk) {
-        self.0.push(risk);
+    pub fn add(&mut self, partial: PartialMatch) {
+        self.0.push(partial);
     }
 
-    /// Returns whether `risk` is new.
-    fn add_once(&mut self, risk: Risk) -> bool {
-        let is_new = !self.0.contains(&risk);
-        self.0.extend(is_new.then_some(risk));
-        is_new
+    fn add_once(&mut self, partial: PartialMatch) {
+        if !self.0.contains(&partial) {
+            self.0.push(partial);
+        }
     }
 }
 
-impl InFlight for Risks {
-    fn absorb(&mut self, other: &Self) -> bool {
-        other.0.iter().filter(|&&risk| self.add_once(risk)).count() > 0
+impl DataflowState for PartialMatches {
+    fn join(&mut self, other: &Self) -> bool {
+        let before = self.0.len();
+        other.0.iter().for_each(|&partial| self.add_once(partial));
+        self.0.len() > before
     }
 }

@@ -1,4 +1,4 @@
-use super::cure;
+use super::fix;
 use crate::codegen::testing::assert_adds;
 use crate::verify::missing_waits;
 
@@ -7,7 +7,7 @@ const WAVE64: &str = "-mcpu=gfx1150 -mattr=+wavefrontsize64";
 /// The checker must miss the marked cures, and nothing else.
 #[track_caller]
 fn needs(flags: &str, case: &str) {
-    let (before, after) = assert_adds(flags, cure, case);
+    let (before, after) = assert_adds(flags, fix, case);
     assert_eq!(missing_waits(&before).is_empty(), !case.contains("+ "));
     assert_eq!(missing_waits(&after), []);
 }
@@ -21,7 +21,7 @@ const AWAIT_VGPRS: &str = "+ s_waitcnt_depctr depctr_va_vdst(0)";
 #[test]
 fn transcendental_use() {
     let case =
-        |between: &str, cure| format!("$vgpr1 = V_RCP_F32_e32 $vgpr0\n{between}{cure}\n$vgpr2 = V_NOT_B32_e32 $vgpr1");
+        |between: &str, fix| format!("$vgpr1 = V_RCP_F32_e32 $vgpr0\n{between}{fix}\n$vgpr2 = V_NOT_B32_e32 $vgpr1");
     let other = "$vgpr8 = V_EXP_F32_e32 $vgpr0\n";
     needs("", &case(&valus(5), AWAIT_VGPRS));
     needs("", &case(other, AWAIT_VGPRS));
@@ -44,9 +44,9 @@ fn a_hazard_is_followed_around_a_loop() {
 
 #[test]
 fn partial_forwarding() {
-    let case = |first: usize, second: usize, third: usize, cure| {
+    let case = |first: usize, second: usize, third: usize, fix| {
         format!(
-            "$vgpr0 = V_MOV_B32_e32 0\n{}$exec = S_MOV_B64 -1\n{}$vgpr1 = V_MOV_B32_e32 0\n{}{cure}
+            "$vgpr0 = V_MOV_B32_e32 0\n{}$exec = S_MOV_B64 -1\n{}$vgpr1 = V_MOV_B32_e32 0\n{}{fix}
              $vgpr2 = V_AND_B32_e32 $vgpr0, $vgpr1",
             valus(first),
             valus(second),

@@ -1,8 +1,10 @@
-//! Turns `vreg_1` values into thread masks.
+//! Turns `vreg_1` values into thread masks, as LLVM's `si-i1-copies` does.
 //!
-//! A `vreg_1` is written for the active threads alone, and an SGPR for all of them. The two differ
-//! only where threads arrive at different times: at the join of `SI_IF` or `SI_ELSE`, and past the
-//! exit of `SI_LOOP`. There the new bits are merged with those of the threads that wait.
+//! Before: SSA form. After: no register has the class `vreg_1`.
+//!
+//! An instruction writes a `vreg_1` only for the active threads, but it writes an SGPR for all of them. That matters
+//! only where threads arrive at different times: at the join of an `SI_IF` or `SI_ELSE`, and after the exit of an
+//! `SI_LOOP`. There the pass merges the new bits with those of the threads that wait.
 //!
 //! ```text
 //! bb.0:  SI_IF %c, %bb.2                  bb.0:  SI_IF %c, %bb.2
@@ -14,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{Value, ValueTracking, scc_live_after};
 use crate::codegen::analysis_cache::AnalysisCache;
-use crate::codegen::cfg_info::{CfgInfo, DivergentLoop, Place};
+use crate::codegen::cfg_info::{CfgInfo, DivergentLoop, UseLocation};
 use crate::codegen::definitions::Definitions;
 use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Block, Emitter, Function, IdSet, IdVec, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
@@ -29,9 +31,9 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     for vreg in booleans.iter() {
         func.vregs[vreg].class = func.target.wave.mask_class();
     }
-    analyses.forget_values();
-    let flow = analyses.flow(func);
-    let mut masks = Masks {
+    analyses.invalidate_definitions();
+    let flow = analyses.cfg_info(func);
+    let mut masks = BooleanLowering {
         values: Definitions::new(func),
         tails: IdVec::filled(func.blocks.len(), Vec::new()),
         phis: IdVec::filled(func.blocks.len(), Vec::new()),
@@ -44,7 +46,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     masks.insert();
 }
 
-/// A copy between a `vreg_1` and a number is a comparison or a selection.
+/// Turns a copy from an integer to a `vreg_1` into a comparison, and the opposite copy into a select.
 fn convert_copy(out: &mut Emitter, inst: Inst) -> Option<()> {
     let isa = out.isa();
     let func = &*out.func;
@@ -73,19 +75,20 @@ fn convert_copy(out: &mut Emitter, inst: Inst) -> Option<()> {
     Some(())
 }
 
-struct Masks<'a> {
+struct BooleanLowering<'a> {
     func: &'a mut Function,
     flow: &'a CfgInfo,
     values: Definitions,
-    /// New instructions, for the end of each block and for its start.
+    /// The new instructions for the end of each block.
     tails: IdVec<Block, Vec<Inst>>,
+    /// The new PHIs for the start of each block.
     phis: IdVec<Block, Vec<Inst>>,
-    /// What each value becomes once a loop has been left.
+    /// For a value and a loop, the register that uses after that loop must read instead.
     gathered: FxHashMap<(VReg, DivergentLoop), VReg>,
 }
 
-impl Masks<'_> {
-    /// Makes each use past a divergent exit read the bits that threads had when they left.
+impl BooleanLowering<'_> {
+    /// Makes each use after a divergent loop read the bit that each thread had when it left the loop.
     fn gather_at_exits(&mut self, booleans: &IdSet<VReg>) {
         let flow = self.flow;
         for &block in &flow.cfg.order {
@@ -96,7 +99,7 @@ impl Masks<'_> {
                     let Some(vreg) = operand.virtual_reg().filter(|&vreg| booleans.contains(vreg)) else { continue };
                     let varies = matches!(self.values.value(self.func, operand), Some(Value::Held(_)));
                     let Some(def) = self.values.block(vreg).filter(|_| varies) else { continue };
-                    let left = flow.crossed(def, Place::of_operand(self.func.inst(inst), index, block));
+                    let left = flow.exited_loops(def, UseLocation::of_operand(self.func.inst(inst), index, block));
                     self.func.operands_mut(inst)[index] =
                         left.fold(vreg, |value, left| self.gather(value, left)).into();
                 }
@@ -104,7 +107,7 @@ impl Masks<'_> {
         }
     }
 
-    /// Carries round the loop each thread's latest bit of `value`.
+    /// Adds a PHI that carries each thread's latest bit of `value` around the loop, and returns the merged mask.
     fn gather(&mut self, value: VReg, left: DivergentLoop) -> VReg {
         if let Some(&known) = self.gathered.get(&(value, left)) {
             return known;
@@ -123,7 +126,7 @@ impl Masks<'_> {
         latest
     }
 
-    /// Makes each input of the boolean PHIs of `join` cover the threads that already wait there.
+    /// Merges into each input of the boolean PHIs of `join` the bits of the threads that already wait there.
     fn merge_at_join(&mut self, join: Block, booleans: &IdSet<VReg>) {
         let is_boolean =
             |phi: &InstRef| phi.result().and_then(RegOperand::virtual_reg).is_some_and(|own| booleans.contains(own));
@@ -143,8 +146,8 @@ impl Masks<'_> {
         }
     }
 
-    /// Each predecessor that runs while threads wait at `join`, with the nearest block that sent
-    /// some there. A block that is both comes before those that it names.
+    /// Lists the predecessors of `join` that run while other threads wait for it. Each is paired with the nearest block
+    /// whose `SI_IF` or `SI_ELSE` made threads wait. Outer blocks come first.
     fn late_arrivals(&self, join: Block) -> Vec<(Block, Block)> {
         let dominators = self.flow.dominators();
         let mut predecessors = self.flow.cfg.predecessors[join].to_vec();
@@ -152,7 +155,9 @@ impl Masks<'_> {
         predecessors.dedup();
         let (mut senders, mut late) = (Vec::new(), Vec::new());
         for from in predecessors {
-            while senders.pop_if(|sender| !dominators.dominates(*sender, from)).is_some() {}
+            while senders.last().is_some_and(|&sender| !dominators.dominates(sender, from)) {
+                senders.pop();
+            }
             late.extend(senders.last().map(|&sender| (from, sender)));
             let skips =
                 |inst: InstRef| matches!(inst.opcode(), op::SI_IF | op::SI_ELSE) && inst.branch_target() == Some(join);
@@ -163,10 +168,11 @@ impl Masks<'_> {
         late
     }
 
-    /// `arriving` for the threads that leave `block` for a join, and `waiting` for the others.
+    /// A mask that has the bits of `arriving` for the threads that go from `block` to the join, and those of `waiting`
+    /// for the others.
     fn merge(&mut self, block: Block, arriving: Operand, waiting: Operand) -> Operand {
         let wave = self.func.target.wave;
-        // At a latch, those are all that have left the loop.
+        // At a latch, the arriving threads are all those that have left the loop.
         let left = self.func.terminators(block).find(|inst| inst.opcode() == op::SI_LOOP);
         let threads = left.and_then(|branch| branch.get(Role::Src0)).unwrap_or(wave.exec().into());
         let ops = MaskOps::of(wave);
@@ -198,7 +204,7 @@ impl Masks<'_> {
         result
     }
 
-    /// Lists the new instructions, and saves SCC around them where a branch is about to read it.
+    /// Puts the new instructions in their blocks. They clobber SCC, so it is saved around them if a branch reads it.
     fn insert(self) {
         let scc_live = scc_live_after(self.func);
         let mut out = Emitter::new(self.func);
@@ -209,7 +215,7 @@ impl Masks<'_> {
             out.insts.extend(self.phis[block].iter().chain(body));
             let must_save = !tail.is_empty() && body.last().is_some_and(|&last| scc_live.contains(last));
             let ops = MaskOps::of_width(2);
-            let saved = must_save.then(|| out.define(class::SREG_32_XM0_XEXEC, ops.spread_scc(out.isa())));
+            let saved = must_save.then(|| out.define(class::SREG_32_XM0_XEXEC, ops.scc_to_mask(out.isa())));
             out.insts.extend(tail);
             if let Some(saved) = saved {
                 out.emit(ops.test(out.isa(), saved));

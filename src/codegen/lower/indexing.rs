@@ -1,8 +1,8 @@
-//! Reads and writes of a vector element whose index is known only at run time.
+//! Lowers reads and writes of a vector element whose index is known only at run time.
 //!
-//! With a uniform index the instruction stays until its vector has registers, and then becomes a
-//! move relative to M0. Otherwise each element is compared and selected, which needs no loop over
-//! the threads' indices. Either way, an index out of range touches no other register.
+//! With a uniform index, the instruction stays until registers are allocated, and then becomes a move relative to M0.
+//! With a divergent index, it becomes a comparison and a select for each element, so it needs no waterfall loop. In
+//! both cases an index that is out of range touches no other register.
 //!
 //! ```text
 //! %e = SI_INDIRECT_SRC_V2 %v, %i, 0   =>   %is1 = V_CMP_EQ_U32 %i, 1
@@ -22,7 +22,7 @@ pub(super) fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {
     let isa = out.isa();
     let old = out.func.inst(inst);
     if is_uniform_access(old) {
-        // Only the loop that LLVM would make for a divergent index writes EXEC.
+        // The opcode defines EXEC only for the sake of LLVM's waterfall loop, which we do not emit.
         let mut new = old.to_new();
         new.operands.retain(|operand| !operand.reg().is_some_and(|reg| reg.is_def() && reg.overlaps(PhysReg::EXEC)));
         out.emit(new);
@@ -62,7 +62,7 @@ pub(super) fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {
     Some(())
 }
 
-/// Replaces the accesses that were left for after allocation.
+/// Expands the accesses with a uniform index, now that their vectors have registers.
 pub(crate) fn finish(func: &mut Function) {
     if func.all_insts().any(is_uniform_access) {
         func.expand_insts(|out, inst| is_uniform_access(out.func.inst(inst)).then(|| move_relative(out, inst))?);

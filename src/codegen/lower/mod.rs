@@ -1,7 +1,7 @@
-//! From what instruction selection leaves to what the register allocator takes.
+//! Lowers the output of instruction selection to what the register allocator accepts.
 //!
-//! The input is width-exact SSA with legal operands, and so is the output. It has no `vreg_1`, no
-//! copy to or from SCC, and no pseudo-instruction but those that [`support`] lists.
+//! Before and after: width-exact SSA with legal operands. Afterwards there is no `vreg_1`, no copy to or from SCC, and
+//! no pseudo-instruction except those that [`unsupported`] leaves for later passes.
 
 pub(super) mod booleans;
 pub(super) mod indexing;

@@ -1,13 +1,13 @@
-//! Putting operands where an expansion needs them.
+//! Helpers that put the operands of a pseudo-instruction in registers.
 //!
-//! Expansions read registers alone, and of the right bank, so they are always legal. Operand
-//! folding then brings back each constant and SGPR that fits.
+//! An expansion reads only registers of the right bank, so it is always legal. Operand folding later brings back each
+//! constant and SGPR that the encoding allows.
 
 use crate::analysis::extract_lanes;
 use crate::ir::{Emitter, NewInst, Operand, RegOperand, VReg};
 use crate::target::{Bank, RegClass, SubReg, class, op};
 
-/// `operand`, which is 32 bits wide, in a register of `bank`.
+/// Returns the 32-bit `operand` as a register of `bank`, and emits a move or a copy if it is not one.
 pub(super) fn dword_in(out: &mut Emitter, bank: Bank, operand: Operand) -> RegOperand {
     let (class, mov) = match bank {
         Bank::Sgpr => (class::SREG_32_XM0_XEXEC, op::S_MOV_B32),

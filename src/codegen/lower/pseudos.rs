@@ -1,6 +1,7 @@
-//! Expands the pseudo-instructions of instruction selection, each on its own.
+//! Expands the pseudo-instructions of instruction selection, one at a time.
 //!
-//! What has no expansion stays, for [`super::unsupported::require_encodable`] to refuse.
+//! Before and after: SSA form. An instruction that has no expansion stays, and
+//! [`super::unsupported::require_encodable`] later refuses it.
 //!
 //! ```text
 //! %r = V_ADD_U64_PSEUDO %a, %b   =>   %lo, %carry = V_ADD_CO_U32 %a.sub0, %b.sub0
@@ -40,12 +41,12 @@ fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {
         op::V_FMA_MIX_F16_t16 => mixed_fma(out, inst),
         _ if old.is(Flags::VMEM | Flags::SMEM | Flags::DS) => None,
         _ if out.func.inst(inst).desc().has(Role::Vector) => indexing::expand(out, inst),
-        _ => respell(old).map(|new| _ = out.emit(new)),
+        _ => one_for_one(old).map(|new| _ = out.emit(new)),
     }
 }
 
-/// The instructions that become exactly one other.
-fn respell(old: InstRef) -> Option<NewInst> {
+/// The replacement for an instruction that expands to exactly one other.
+fn one_for_one(old: InstRef) -> Option<NewInst> {
     let isa = old.isa();
     let source = || old.get(Role::Src0);
     let has_early_results = !old.func.target.chip.is_gfx11_5();
@@ -55,7 +56,7 @@ fn respell(old: InstRef) -> Option<NewInst> {
         (op::S_INVERSE_BALLOT_U64, _) => NewInst::recast(old, op::S_MOV_B64),
         (op::V_MAD_U64_U32_e64, _) if has_early_results => NewInst::recast(old, op::V_MAD_U64_U32_gfx11_e64),
         (op::V_MAD_I64_I32_e64, _) if has_early_results => NewInst::recast(old, op::V_MAD_I64_I32_gfx11_e64),
-        // GFX11 has these in VOP3 alone.
+        // GFX11 has only the VOP3 encoding of these.
         (op::V_ADD_CO_U32_e32 | op::V_SUB_CO_U32_e32 | op::V_SUBREV_CO_U32_e32, _) => {
             NewInst::recast(old, old.desc().related.e64?).with(Role::Sdst, old.func.target.wave.vcc())
         }
@@ -75,7 +76,8 @@ fn respell(old: InstRef) -> Option<NewInst> {
     })
 }
 
-/// The VOP3 encoding takes any source and any half. Shrinking undoes this after allocation.
+/// The VOP3 form of `old`, which accepts any source and either half of any VGPR. The `shrink` pass undoes this after
+/// register allocation.
 fn widen(old: InstRef) -> Option<NewInst> {
     let desc = old.desc();
     let is_narrow = desc.is(Flags::VOP1 | Flags::VOP2) && !desc.is(Flags::VOP3) && old.opcode() != op::V_MOV_B32_e32;
@@ -93,7 +95,7 @@ fn copy(out: &mut Emitter, to: RegOperand, from: RegOperand) -> Option<()> {
     let (func, wave) = (&*out.func, out.func.target.wave);
     let (to_bank, lanes) = (func.bank(to.reg), func.lanes(to));
     if to.overlaps(PhysReg::SCC) {
-        // Inactive threads may have left any bit in a mask.
+        // A mask may hold any bit for an inactive thread, so AND it with EXEC.
         let test = match func.lanes(from) {
             lanes if lanes == wave.mask_class().lanes() => {
                 NewInst::alu(isa, MaskOps::of(wave).and, [from.into(), wave.exec().into()])
@@ -103,15 +105,15 @@ fn copy(out: &mut Emitter, to: RegOperand, from: RegOperand) -> Option<()> {
         };
         out.emit(test);
     } else if from.overlaps(PhysReg::SCC) && to_bank == Bank::Sgpr {
-        out.emit(MaskOps::of_width(lanes).spread_scc(isa).defining(to));
+        out.emit(MaskOps::of_width(lanes).scc_to_mask(isa).defining(to));
     } else if from.overlaps(PhysReg::SCC) {
-        let spread = out.define(class::SREG_32_XM0_XEXEC, MaskOps::of_width(2).spread_scc(isa));
+        let spread = out.define(class::SREG_32_XM0_XEXEC, MaskOps::of_width(2).scc_to_mask(isa));
         out.emit(NewInst::copy(to, spread));
     } else if from.physical_reg().is_some_and(is_aperture) {
         let base = out.define(class::SREG_64_XEXEC_XNULL, NewInst::alu(isa, op::S_MOV_B64, [from.into()]));
         out.emit(NewInst::copy(to, base));
     } else if to_bank == Bank::Vgpr && func.bank(from.reg) == Bank::Sgpr && lanes > 2 {
-        // Dword by dword, so that each can be dropped or become a constant.
+        // Copy one dword at a time, so that later passes can drop each one or fold a constant into it.
         return move_by_dwords(out, to, from.into());
     } else {
         return None;
@@ -119,7 +121,8 @@ fn copy(out: &mut Emitter, to: RegOperand, from: RegOperand) -> Option<()> {
     Some(())
 }
 
-/// The address of a memory window. Its high dword has no name, so it must be read whole.
+/// Whether `reg` is an aperture register such as `$src_shared_base`. Its high dword has no name, so it must be read
+/// whole.
 fn is_aperture(reg: PhysReg) -> bool {
     reg.lanes() == 4 && reg.place().is_none() && !matches!(reg, PhysReg::EXEC | PhysReg::VCC)
 }
@@ -140,7 +143,8 @@ fn move_by_dwords(out: &mut Emitter, to: RegOperand, from: Operand) -> Option<()
     Some(())
 }
 
-/// The result, and both sources as dwords in `bank`.
+/// Returns the result of a 64-bit instruction, and its two sources split in `bank`: first both low dwords, then both
+/// high ones.
 fn split_sources(out: &mut Emitter, inst: Inst, bank: Bank) -> Option<(RegOperand, [[Operand; 2]; 2])> {
     let old = out.func.inst(inst);
     let (result, a, b) = (old.result()?, old.get(Role::Src0)?, old.get(Role::Src1)?);
@@ -168,7 +172,7 @@ fn scalar_sum(out: &mut Emitter, inst: Inst, [first, second]: [Opcode; 2]) -> Op
     Some(())
 }
 
-/// A uniform sum whose carries are masks of all ones or all zeros.
+/// Expands a uniform addition or subtraction whose carries are masks of all ones or all zeros.
 fn scalar_carry(out: &mut Emitter, inst: Inst, opcode: Opcode) -> Option<()> {
     let isa = out.isa();
     let old = out.func.inst(inst);
@@ -178,7 +182,7 @@ fn scalar_carry(out: &mut Emitter, inst: Inst, opcode: Opcode) -> Option<()> {
         out.emit(MaskOps::of_width(out.func.lanes(carry)).test(isa, carry));
     }
     out.emit(NewInst::alu(isa, opcode, sources).defining(result));
-    out.emit(MaskOps::of_width(out.func.lanes(carry_out)).spread_scc(isa).defining(carry_out));
+    out.emit(MaskOps::of_width(out.func.lanes(carry_out)).scc_to_mask(isa).defining(carry_out));
     Some(())
 }
 
@@ -201,7 +205,7 @@ fn pair_select(out: &mut Emitter, inst: Inst) -> Option<()> {
     Some(())
 }
 
-/// The encoding names a whole register and writes its low half.
+/// Expands `V_FMA_MIX_F16`. The real instruction names a whole VGPR and writes its low half.
 fn mixed_fma(out: &mut Emitter, inst: Inst) -> Option<()> {
     let old = out.func.inst(inst);
     let (result, fma) = (old.result()?, NewInst::recast(old, op::V_FMA_MIXLO_F16));

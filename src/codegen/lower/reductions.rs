@@ -1,4 +1,6 @@
-//! Expands integer reductions over the wave into a scalar loop that visits each active thread.
+//! Expands an integer reduction over the wave into a scalar loop that visits each active thread.
+//!
+//! Before and after: SSA form.
 //!
 //! ```text
 //! %r = WAVE_REDUCE_UMIN_PSEUDO_U32 %v   =>   bb.1:  %sofar = PHI -1, %r;  %left = PHI $exec, %rest
@@ -45,7 +47,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     if func.all_insts().all(|inst| Reduction::of(inst).is_none()) {
         return;
     }
-    analyses.forget_all();
+    analyses.invalidate_all();
     let mut out = Emitter::new(func);
     for first in mem::take(&mut out.func.layout) {
         let (insts, successors) = (out.func.blocks[first].insts.clone(), out.func.blocks[first].successors.clone());

@@ -1,4 +1,4 @@
-//! What the back end takes, and a clear refusal of the rest.
+//! Refuses the functions that the back end cannot compile, with an error at the instruction at fault.
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -9,8 +9,8 @@ use crate::ir::{Function, IdSet, Inst, InstRef, Operand, Reg, RegFlags, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Bank, Flags, RegClass, class, op};
 
-/// Checks for plain SSA, drops the hints and flags that later steps would have to keep true, and gives the stack's
-/// placeholders their registers.
+/// Checks that `func` is in plain SSA form, and prepares it for the other passes. It removes debug instructions, hints
+/// and `killed` flags, which those passes do not maintain, and replaces `$sp_reg` and `$fp_reg` with real registers.
 pub(crate) fn admit(func: &mut Function) -> Result<(), Diagnostic> {
     if func.layout.is_empty() {
         return Err(func.diagnostic(Kind::BadInput, format!("`{}` has no body", func.name)));
@@ -73,7 +73,7 @@ fn refuse_register(inst: InstRef, index: usize, vreg: VReg, fault: &str) -> Diag
     inst.operand_diagnostic(index, Kind::Unsupported, format!("`{}` {fault}", inst.func.show(vreg)))
 }
 
-/// The part of `class` that a value can be given. Without EXEC and M0, it fits every operand of its bank.
+/// The subclass of `class` to allocate from. It excludes EXEC and M0, so it fits every operand of its bank.
 fn ordinary(class: RegClass) -> Option<RegClass> {
     match (class.bank(), class.lanes()) {
         (Bank::Sgpr, 2) => class.common(class::SREG_32_XM0_XEXEC),
@@ -84,7 +84,7 @@ fn ordinary(class: RegClass) -> Option<RegClass> {
     }
 }
 
-/// Instructions that only advise a debugger, a scheduler or a frame layout.
+/// Whether `inst` only advises a debugger, a scheduler or the frame layout.
 fn is_hint(inst: InstRef) -> bool {
     inst.is_debug()
         || matches!(
@@ -101,15 +101,15 @@ fn is_hint(inst: InstRef) -> bool {
         )
 }
 
-/// Refuses the first opcode that has no encoding and that no later step replaces. Operands are judged
-/// when they are printed.
+/// Refuses the first opcode that has no encoding and that no later pass replaces. Operands are checked later, when they
+/// are printed.
 pub(crate) fn require_encodable(func: &mut Function) -> Result<(), Diagnostic> {
     func.all_insts()
         .find(|&inst| !is_transfer(inst) && !has_encoding(inst.desc(), func.target) && !is_left_for_later(inst))
         .map_or(Ok(()), |inst| Err(refuse(inst)))
 }
 
-/// The allocator replaces these.
+/// Whether `inst` is one of the copy-like instructions that the register allocator replaces.
 fn is_transfer(inst: InstRef) -> bool {
     matches!(inst.opcode(), op::COPY | op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::IMPLICIT_DEF)
 }
@@ -121,7 +121,7 @@ fn is_left_for_later(inst: InstRef) -> bool {
         op::ATOMIC_FENCE | op::WAVE_BARRIER | op::S_WAITCNT_soft | op::S_WAITCNT_VSCNT_soft => true,
         op::FPTRUNC_ROUND_F16_F32_PSEUDO_t16_e64 | op::FPTRUNC_ROUND_F16_F32_PSEUDO_fake16_e32 => true,
         op::FPTRUNC_ROUND_F32_F64_PSEUDO | op::SIMULATED_TRAP | op::ENDPGM_TRAP => true,
-        // The half that such an access gets decides its real opcode.
+        // The real opcode of a 16-bit access depends on which half of a VGPR the allocator gives it.
         _ if inst.is(Flags::HALF_OPERANDS) && inst.is(Flags::VMEM | Flags::DS) => true,
         _ if is_uniform_access(inst) => true,
         _ => inst.is(Flags::TERMINATOR) && inst.desc().related.without_term.is_some(),

@@ -1,7 +1,8 @@
-//! The waits, cache operations and cache policies that LLVM's memory model asks of GFX11.
+//! The memory legalizer: adds the waits, cache invalidations and cache policies that LLVM's memory model requires on
+//! GFX11.
 //!
-//! Before: atomics, fences and volatile accesses say what they need in their memory operands.
-//! After: the code provides it, and no `ATOMIC_FENCE` is left. The waits are soft ones.
+//! Before: atomics, fences and volatile accesses state what they need in their memory operands. After: the code
+//! provides it with soft waits, and no `ATOMIC_FENCE` is left.
 //!
 //! ```text
 //!                                                               $vgpr0 = GLOBAL_LOAD_DWORD ... glc
@@ -10,8 +11,8 @@
 //!                                                               BUFFER_GL0_INV
 //! ```
 //!
-//! Each compute unit has an L0 cache, and each group of them an L1. A workgroup spans two units,
-//! unless it is in CU mode. L2 is coherent for the whole device.
+//! Each compute unit has an L0 cache, and each group of units shares an L1. A workgroup spans two units, unless it runs
+//! in CU mode. L2 is coherent for the whole device.
 
 mod ordering;
 #[cfg(test)]
@@ -31,7 +32,7 @@ pub(super) fn enforce(func: &mut Function, module: &IrModule) {
         let inst = out.func.inst(id);
         if inst.opcode() == op::ATOMIC_FENCE {
             let ordering = fences.ordering(inst);
-            Needs { ordering, ordered: Spaces::all(), out }.fence();
+            OrderingEmitter { ordering, ordered: Spaces::all(), out }.fence();
         } else if inst.is(Flags::VMEM | Flags::DS) && inst.is(Flags::LOADS | Flags::STORES) {
             access(out, id);
         } else {
@@ -47,11 +48,11 @@ fn access(out: &mut Emitter, id: Inst) {
     let (loads, stores) = (inst.is(Flags::LOADS), inst.is(Flags::STORES));
     let own_counter = if inst.result().is_some() { Counter::Vm } else { Counter::Vs };
     let ordered = if ordering.spans_spaces { Spaces::all() } else { spaces };
-    let mut needs = Needs { ordering, ordered, out };
+    let mut emitter = OrderingEmitter { ordering, ordered, out };
 
     let is_plain = !ordering.is_atomic && loads != stores;
     let policy = match (is_plain, loads) {
-        (false, _) if !stores && spaces.contains(Spaces::GLOBAL) && needs.leaves_l0() => GLC,
+        (false, _) if !stores && spaces.contains(Spaces::GLOBAL) && emitter.leaves_l0() => GLC,
         (false, _) => 0,
         (true, true) if is_volatile => GLC | DLC,
         (true, false) if is_volatile => DLC,
@@ -60,26 +61,26 @@ fn access(out: &mut Emitter, id: Inst) {
         (true, _) => 0,
     };
     if ordering.releases {
-        needs.wait(ordered, &[Counter::Vm, Counter::Vs]);
+        emitter.wait(ordered, &[Counter::Vm, Counter::Vs]);
     }
-    needs.keep_with_policy(id, policy);
+    emitter.keep_with_policy(id, policy);
     if ordering.acquires && loads {
-        needs.wait(spaces, &[own_counter]);
-        needs.invalidate();
+        emitter.wait(spaces, &[own_counter]);
+        emitter.invalidate();
     } else if is_plain && is_volatile && spaces != Spaces::LDS {
-        needs.emit_wait([own_counter]);
+        emitter.emit_wait([own_counter]);
     }
 }
 
-/// Emits what one ordering needs.
-struct Needs<'e, 'f> {
+/// Emits the waits and invalidations for one access or fence.
+struct OrderingEmitter<'e, 'f> {
     ordering: Ordering,
     /// The address spaces that it orders.
     ordered: Spaces,
     out: &'e mut Emitter<'f>,
 }
 
-impl Needs<'_, '_> {
+impl OrderingEmitter<'_, '_> {
     /// Whether the threads in scope may use different L0 caches.
     fn leaves_l0(&self) -> bool {
         self.ordering.scope > if self.out.func.target.cu_mode { Scope::Workgroup } else { Scope::Wave }
@@ -92,7 +93,7 @@ impl Needs<'_, '_> {
         }
     }
 
-    /// Completes the earlier accesses to `spaces`; of the vector ones, those that `counters` count.
+    /// Waits for the earlier accesses to `spaces`. For global memory, it waits only on `counters`.
     fn wait(&mut self, spaces: Spaces, counters: &[Counter]) {
         if self.ordering.scope == Scope::Wave {
             return;
@@ -111,7 +112,7 @@ impl Needs<'_, '_> {
         }
     }
 
-    /// L1 goes first, or L0 could fill again from stale lines.
+    /// Invalidates L1 before L0. In the other order, L0 could refill from stale lines of L1.
     fn invalidate(&mut self) {
         let isa = self.out.isa();
         if self.ordered.contains(Spaces::GLOBAL) && self.leaves_l0() {

@@ -1,4 +1,4 @@
-//! What accesses and fences promise, read from their memory operands and from the IR.
+//! Reads the ordering that each access or fence requires, from its memory operands and from the IR.
 
 use crate::ir::{Function, InstRef, MemFlags, Operand};
 use crate::llvm_ir::{Atomic, AtomicOrdering, IrModule, SyncScope, address_space};
@@ -7,7 +7,7 @@ use crate::target::Flags;
 /// The threads that must agree on an order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Scope {
-    /// One wave's accesses are in order as they are.
+    /// The accesses of one wave are already in order, so this needs no code.
     #[default]
     Wave,
     Workgroup,
@@ -24,7 +24,7 @@ bitflags::bitflags! {
     }
 }
 
-/// What an access or a fence promises.
+/// The ordering that an access or a fence requires.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Ordering {
     pub is_atomic: bool,
@@ -67,8 +67,10 @@ impl Ordering {
     }
 }
 
-/// MIR gives a fence's scope as a number that depends on the order in which some earlier process met
-/// the names. So a fence gets the widest scope that the IR function has for a fence of its kind.
+/// The scopes of a function's fences, indexed by whether they acquire and whether they release.
+///
+/// MIR stores a scope as a number, which depends on the order in which llc first saw the scope names, so it cannot be
+/// decoded. Each fence therefore gets the widest scope that the IR function has for a fence of its kind.
 #[derive(Default)]
 pub(super) struct Fences([[Option<Ordering>; 2]; 2]);
 
@@ -98,7 +100,7 @@ impl Fences {
     }
 }
 
-/// What a memory instruction's operands say of it. With none, it may be anything.
+/// The combined memory operands of an instruction. One without any is assumed to be a sequentially consistent atomic.
 pub(super) struct Access {
     pub ordering: Ordering,
     pub spaces: Spaces,

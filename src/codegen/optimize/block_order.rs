@@ -1,8 +1,11 @@
-//! Drops unreachable blocks, and orders the rest so that each loop is contiguous and only back
-//! edges lead upwards.
+//! Removes unreachable blocks, and lays out the others in a reverse postorder that keeps each loop contiguous.
 //!
-//! Afterwards no block falls through: each names its successors, so later passes may move edges
-//! freely. Branches to the next block are dropped after allocation.
+//! Afterwards only back edges lead to an earlier block, and no block falls through, so later passes may move edges
+//! freely. Branches to the next block are removed again after register allocation.
+//!
+//! ```text
+//! bb.0; bb.1 (header); bb.2 (exit); bb.3 (latch)   =>   bb.0; bb.1; bb.3; bb.2
+//! ```
 
 use smallvec::SmallVec;
 
@@ -15,12 +18,12 @@ use crate::target::op;
 
 pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     spell_out_fallthroughs(func);
-    let flow = analyses.flow(func);
+    let flow = analyses.cfg_info(func);
     let has_unreachable = flow.cfg.order.len() < func.layout.len();
     func.layout = ordered(func, flow);
     if has_unreachable {
         flow.cfg.order.iter().for_each(|&block| forget_unreachable_inputs(func, block, &flow.cfg));
-        analyses.forget_all();
+        analyses.invalidate_all();
     }
 }
 
@@ -43,7 +46,8 @@ fn forget_unreachable_inputs(func: &mut Function, block: Block, cfg: &Cfg) {
     }
 }
 
-/// A reverse postorder. The successor that is visited first ends up last, so loop exits go first.
+/// A reverse postorder of the blocks. The successor that the search visits first ends up last, so it visits loop exits
+/// first.
 fn ordered(func: &Function, flow: &CfgInfo) -> Vec<Block> {
     let cfg = &flow.cfg;
     let mut old_position = IdVec::filled(cfg.block_count(), 0);

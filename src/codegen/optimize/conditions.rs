@@ -1,6 +1,9 @@
-//! Keeps uniform conditions in SCC, where selection spreads them into masks and tests those.
+//! Keeps uniform conditions in SCC.
 //!
-//! A test of such a mask becomes the comparison behind it, and goes if SCC still holds that.
+//! Instruction selection turns SCC into a mask of all ones or all zeros, and later tests that mask to get SCC back.
+//! This pass replaces the test with the original comparison, or removes it if SCC still holds the answer.
+//!
+//! Before: constants are folded, and [`super::dead_code`] has set the `dead` flags.
 //!
 //! ```text
 //! S_CMP_EQ_U32 %a, %b                       S_CMP_EQ_U32 %a, %b
@@ -14,21 +17,20 @@ use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Function, IdVec, Inst, InstRef, Operand, RegFlags, VReg};
 use crate::target::{Family, Flags, PhysReg, Role};
 
-/// Needs the `dead` flags of [`super::dead_code`], and constants folded.
 pub(crate) fn run(func: &mut Function) {
-    // For a mask of all ones or all zeros, the instruction whose SCC it spreads.
-    let mut spreads: IdVec<VReg, Option<Inst>> = IdVec::filled(func.vregs.len(), None);
+    // For each mask that was made from SCC, the instruction that had set SCC.
+    let mut sources: IdVec<VReg, Option<Inst>> = IdVec::filled(func.vregs.len(), None);
     for position in 0..func.layout.len() {
         let block = func.layout[position];
         let mut insts = std::mem::take(&mut func.blocks[block].insts);
-        // The SALU instruction whose SCC is the current one.
+        // The SALU instruction that last set SCC.
         let mut setter: Option<Inst> = None;
         insts.retain(|&id| {
             if !func.inst(id).is(Flags::SALU) {
                 setter = setter.filter(|_| !sets_scc(func.inst(id)));
                 return true;
             }
-            let behind = tested_mask(func.inst(id)).and_then(|mask| spreads[mask]);
+            let behind = tested_mask(func.inst(id)).and_then(|mask| sources[mask]);
             if let Some(compare) = behind.filter(|&compare| is_repeatable(func.inst(compare))) {
                 func.replace_inst(id, &func.inst(compare).to_new());
             }
@@ -39,8 +41,8 @@ pub(crate) fn run(func: &mut Function) {
                 flag.filter(|reg| reg.overlaps(PhysReg::SCC)).for_each(|scc| scc.flags -= RegFlags::DEAD);
                 return false;
             }
-            if let Some(mask) = spread_mask(inst) {
-                spreads[mask] = setter;
+            if let Some(mask) = mask_from_scc(inst) {
+                sources[mask] = setter;
             }
             if sets_scc(inst) {
                 setter = Some(id);
@@ -55,13 +57,14 @@ fn sets_scc(inst: InstRef) -> bool {
     inst.is(Flags::CALL) || inst.writes_phys(PhysReg::SCC)
 }
 
-fn spread_mask(inst: InstRef) -> Option<VReg> {
+/// The result of `inst`, if it is `S_CSELECT -1, 0`.
+fn mask_from_scc(inst: InstRef) -> Option<VReg> {
     let is_select = matches!(inst.opcode().family(), Family::S_CSELECT_B32 | Family::S_CSELECT_B64);
-    let spreads = is_select && [inst.get(Role::Src0), inst.get(Role::Src1)] == [-1, 0].map(|bits| Some(bits.into()));
-    spreads.then(|| inst.result()?.virtual_reg())?
+    let sources = is_select && [inst.get(Role::Src0), inst.get(Role::Src1)] == [-1, 0].map(|bits| Some(bits.into()));
+    sources.then(|| inst.result()?.virtual_reg())?
 }
 
-/// The mask, if `inst` does nothing but set SCC when it has a bit set.
+/// The mask that `inst` tests, if all that it does is set SCC when that mask is not zero.
 fn tested_mask(inst: InstRef) -> Option<VReg> {
     let wave = inst.func.target.wave;
     let other = match inst.opcode() {
@@ -79,21 +82,21 @@ fn tested_mask(inst: InstRef) -> Option<VReg> {
         .virtual_reg()
 }
 
-/// A comparison of values that cannot change.
+/// Whether `inst` is a comparison of virtual registers, which gives the same answer wherever it is repeated.
 fn is_repeatable(inst: InstRef) -> bool {
     inst.is(Flags::SOPC) && is_pure(inst) && inst.reads().all(|read| read.virtual_reg().is_some())
 }
 
-/// Whether `inst` only sets SCC to what `earlier` has set it to.
+/// Whether `inst` does nothing but set SCC to the value that `earlier` gave it.
 fn repeats(inst: InstRef, earlier: InstRef) -> bool {
     let is_same = inst.opcode() == earlier.opcode() && inst.operands() == earlier.operands() && is_repeatable(inst);
     let tests_result =
-        || inst.is(Flags::SOPC) && tested_mask(inst).is_some_and(|value| tells_if_nonzero(earlier, value));
+        || inst.is(Flags::SOPC) && tested_mask(inst).is_some_and(|value| sets_scc_if_nonzero(earlier, value));
     is_same || tests_result()
 }
 
-/// Whether `inst` defines `value`, and sets SCC if that has a bit set.
-fn tells_if_nonzero(inst: InstRef, value: VReg) -> bool {
+/// Whether `inst` defines `value`, and sets SCC exactly when `value` is not zero.
+fn sets_scc_if_nonzero(inst: InstRef, value: VReg) -> bool {
     use Family::*;
     let is_bitwise = matches!(
         inst.opcode().family(),

@@ -1,7 +1,7 @@
-//! Makes each use name the earliest register of its bank that holds the same lanes.
+//! Copy propagation: makes each use read the earliest register of its bank that holds the same lanes.
 //!
-//! It sees through COPY, REG_SEQUENCE, INSERT_SUBREG and PHIs of one value. Within a bank that is
-//! right on every path, whatever EXEC does between the copy and the use.
+//! It looks through COPY, REG_SEQUENCE, INSERT_SUBREG, and PHIs that have only one value. As long as the bank stays the
+//! same, that is right whatever happens to EXEC between the copy and the use.
 //!
 //! ```text
 //! %p = REG_SEQUENCE %a, sub0, %b, sub1
@@ -16,7 +16,7 @@ use crate::ir::{Function, Inst, InstRef, NewInst, Operand, Reg, RegFlags, RegOpe
 use crate::target::{Family, Role, SubReg, op};
 
 pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
-    let values = analyses.values(func);
+    let values = analyses.definitions(func);
     let mut phis = Vec::with_capacity(2 * func.layout.len());
     for index in 0..func.layout.len() {
         let block = func.layout[index];
@@ -31,7 +31,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
             }
         }
     }
-    // Their inputs from back edges have been simplified since.
+    // Visit the PHIs again, because their inputs from back edges were simplified after the first visit.
     phis.into_iter().for_each(|phi| propagate(func, values, phi));
 }
 
@@ -43,7 +43,7 @@ fn propagate(func: &mut Function, values: &Definitions, id: Inst) {
     }
 }
 
-/// The first operand from position `start` on that can name an earlier register, and that register.
+/// The first operand at or after `start` that can read an earlier register, and that register.
 #[inline]
 fn first_edit(inst: InstRef, start: usize, values: &Definitions) -> Option<(usize, RegOperand)> {
     for (index, operand) in inst.operands().iter().enumerate().skip(start) {
@@ -65,7 +65,7 @@ fn earlier_operand(inst: InstRef, index: usize, operand: RegOperand, values: &De
     let piece = Piece::of(func, operand)?;
     let bank = func.class(piece.vreg).bank();
     let Some(source) = values.trace(func, piece, |vreg| func.class(vreg).bank() == bank) else {
-        // Other instructions keep a definition to read, since their result may not depend on it.
+        // Only a copy gets an `undef` flag. Another instruction may have a defined result, as `x ^ x` does.
         return only_moves(inst).then(|| operand.with(RegFlags::UNDEF));
     };
     let earlier = (source != piece).then(|| source.operand(func))??;
@@ -76,7 +76,7 @@ fn only_moves(inst: InstRef) -> bool {
     matches!(inst.opcode(), op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::COPY)
 }
 
-/// A COPY for an instruction that only passes a register on.
+/// A COPY to replace `inst`, if it only passes a register on.
 fn as_copy(inst: InstRef, values: &Definitions) -> Option<NewInst> {
     let source = match inst.opcode().family() {
         Family::REG_SEQUENCE => reassembled(inst)?,
@@ -86,7 +86,8 @@ fn as_copy(inst: InstRef, values: &Definitions) -> Option<NewInst> {
     Some(NewInst::copy(inst.result()?, source))
 }
 
-/// The register whose parts a REG_SEQUENCE puts back as they were. It may fill undefined slots too.
+/// If a REG_SEQUENCE only puts the parts of one register back where they were, that register. Its other slots may be
+/// undefined.
 fn reassembled(sequence: InstRef) -> Option<RegOperand> {
     let (func, result) = (sequence.func, sequence.result()?);
     let mut parts = sequence.explicit_operands()[1..].chunks_exact(2).filter_map(|part| match *part {
@@ -102,7 +103,7 @@ fn reassembled(sequence: InstRef) -> Option<RegOperand> {
     (is_same_bank && parts.all(|part| whole_behind(part) == Some(whole))).then(|| whole.operand(func))?
 }
 
-/// The SGPR that the same block has just spread over the threads.
+/// If a `V_READFIRSTLANE` reads a copy of an SGPR that the same block defines, that SGPR.
 fn scalar_behind(read: InstRef, values: &Definitions) -> Option<RegOperand> {
     let Value::Held(piece) = values.value(read.func, read.get(Role::Src0)?)? else { return None };
     let is_local = values.block(piece.vreg) == values.block(read.result()?.virtual_reg()?);

@@ -1,7 +1,7 @@
-//! Reuses the results of an equal instruction earlier in the block.
+//! Common subexpression elimination within each block.
 //!
-//! Nothing is reused across a change of EXEC or MODE, so comparisons and operations across
-//! threads are as safe to share as any other. Selection has already shared values between blocks.
+//! Nothing is reused across a change of EXEC or MODE, so even comparisons and cross-thread operations are safe to
+//! share. Instruction selection has already shared values between blocks.
 //!
 //! ```text
 //! %a = COPY %s;  %b = COPY %s;  STORE %p, %b   =>   %a = COPY %s;  STORE %p, %a
@@ -11,7 +11,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{changes_context, is_movable};
+use super::{changes_exec_or_mode, is_movable};
 use crate::ir::{Function, IdVec, Inst, InstRef, Operand, Reg, RegFlags, RegOperand, VReg};
 
 pub(crate) fn run(func: &mut Function) {
@@ -28,7 +28,7 @@ pub(crate) fn run(func: &mut Function) {
                 func.operands_mut(id).iter_mut().filter_map(Operand::reg_mut).for_each(|reg| rename(reg, &renamed));
             }
             let inst = func.inst(id);
-            context += u32::from(changes_context(inst));
+            context += u32::from(changes_exec_or_mode(inst));
             if !is_shareable(inst) {
                 return true;
             }
@@ -50,7 +50,8 @@ fn rename(operand: &mut RegOperand, renamed: &IdVec<VReg, VReg>) {
     }
 }
 
-/// Without an input, such as S_GETPC, the result depends on where the instruction stands.
+/// An instruction without inputs is not shared, because its result may depend on its position, as that of `S_GETPC`
+/// does.
 fn is_shareable(inst: InstRef) -> bool {
     let results = &inst.operands()[..inst.desc().result_count()];
     !results.is_empty()
@@ -63,7 +64,7 @@ fn inputs(inst: InstRef<'_>) -> &[Operand] {
     &inst.operands()[inst.desc().result_count()..]
 }
 
-/// Sends the users of `later` to `earlier`, if the two are equal.
+/// If the two instructions are equal, renames the results of `later` to those of `earlier` and returns true.
 fn reuse(func: &mut Function, earlier: Inst, later: Inst, renamed: &mut IdVec<VReg, VReg>) -> bool {
     let (old, new) = (func.inst(earlier), func.inst(later));
     let results = old.defs().zip(new.defs()).filter_map(|(old, new)| Some((old.virtual_reg()?, new.virtual_reg()?)));

@@ -1,6 +1,6 @@
-//! Removes instructions that nothing needs, cycles of PHIs included, and marks unused results `dead`.
+//! Dead code elimination. It also removes dead cycles of PHIs, and marks unused results `dead`.
 //!
-//! An `undef` use needs nothing, which is how dead-lane detection takes effect.
+//! An `undef` use does not keep its definition alive. That is how dead-lane detection takes effect.
 //!
 //! ```text
 //! %1 = V_MUL_F16 ...
@@ -14,27 +14,29 @@ use crate::codegen::analysis_cache::AnalysisCache;
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegFlags, VReg};
 use crate::target::{Flags, PhysReg};
 
-/// SCC and VCC. Selected code passes values in them, so their definitions may be unused.
+/// The number of condition registers, SCC and VCC. They are the only physical registers whose definitions may be
+/// removed.
 const FLAGS: usize = 2;
 
-/// One sweep from the end settles all but what only a back edge needs, and that is revived afterwards.
+/// One backward sweep finds everything that is live, except for values that only a back edge reads. Those are revived
+/// afterwards.
 pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
-    let mut needs = Needs {
+    let mut liveness = Liveness {
         flags: [PhysReg::SCC, func.target.wave.vcc()],
         insts: IdSet::with_capacity(func.inst_count()),
         vregs: IdVec::filled(func.vregs.len(), Demand::None),
-        idle_readers: Default::default(),
+        dead_readers: Default::default(),
         setters: FxHashMap::default(),
         missed: Vec::new(),
     };
     for position in (0..func.layout.len()).rev() {
-        needs.sweep(func, func.layout[position]);
+        liveness.sweep(func, func.layout[position]);
     }
-    needs.revive(func);
+    liveness.revive(func);
     for &block in &func.layout {
-        func.blocks[block].insts.retain(|&inst| needs.insts.contains(inst));
+        func.blocks[block].insts.retain(|&inst| liveness.insts.contains(inst));
     }
-    analyses.has_leftovers = false;
+    analyses.needs_cleanup = false;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,22 +47,22 @@ enum Demand {
     Passed(Inst),
 }
 
-struct Needs {
+struct Liveness {
     flags: [PhysReg; FLAGS],
     insts: IdSet<Inst>,
     vregs: IdVec<VReg, Demand>,
-    /// For each flag, the readers that seem dead and whose setter the sweep has yet to reach.
-    idle_readers: [Vec<Inst>; FLAGS],
-    /// The instruction that sets each flag for such a reader.
+    /// For each condition register, the readers that seem dead and whose definition the sweep has not reached yet.
+    dead_readers: [Vec<Inst>; FLAGS],
+    /// For such a reader and register, the definition, which must be revived if the reader is.
     setters: FxHashMap<(Inst, usize), Inst>,
     /// Results that were marked dead and have turned out to be read.
     missed: Vec<(Inst, Reg)>,
 }
 
-impl Needs {
+impl Liveness {
     fn sweep(&mut self, func: &mut Function, block: Block) {
         let mut is_live = self.flags.map(|flag| is_live_out(func, block, flag));
-        self.idle_readers.iter_mut().for_each(Vec::clear);
+        self.dead_readers.iter_mut().for_each(Vec::clear);
         for position in (0..func.blocks[block].insts.len()).rev() {
             let id = func.blocks[block].insts[position];
             let is_needed = self.mark_results(id, func.operands_mut(id), &mut is_live) || has_effects(func.inst(id));
@@ -73,7 +75,7 @@ impl Needs {
                     Reg::Virtual(_) => {}
                     Reg::Physical(reg) => match self.flag_read_by(reg) {
                         Some(flag) if is_needed => is_live[flag] = true,
-                        Some(flag) => self.idle_readers[flag].push(id),
+                        Some(flag) => self.dead_readers[flag].push(id),
                         None => {}
                     },
                 }
@@ -81,7 +83,7 @@ impl Needs {
         }
     }
 
-    /// Says of each result whether it is dead, and returns whether any matters.
+    /// Sets or clears the `dead` flag of each result, and returns whether any result is live.
     fn mark_results(&mut self, id: Inst, operands: &mut [Operand], is_live: &mut [bool; FLAGS]) -> bool {
         let (live_after, mut matters) = (*is_live, false);
         for def in operands.iter_mut().filter_map(Operand::reg_mut).filter(|reg| reg.is_def()) {
@@ -96,7 +98,7 @@ impl Needs {
                         matters |= reg != PhysReg::NULL;
                         continue;
                     };
-                    while let Some(reader) = self.idle_readers[flag].pop() {
+                    while let Some(reader) = self.dead_readers[flag].pop() {
                         self.setters.insert((reader, flag), id);
                     }
                     is_live[flag] = false;
@@ -136,7 +138,7 @@ impl Needs {
 }
 
 fn has_effects(inst: InstRef) -> bool {
-    // Without a memory operand, nothing says that a load is plain.
+    // A load without a memory operand may be volatile.
     let is_ordered = || {
         let each = inst.mem_operands().map(|access| !access.is_simple());
         each.reduce(|a, b| a || b).unwrap_or(true)

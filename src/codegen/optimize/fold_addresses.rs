@@ -1,7 +1,9 @@
-//! Lets a global access add its 32-bit offset to a uniform base itself, which saves a 64-bit sum
-//! and the VGPRs for it. Selection finds only the sums in the access's own block.
+//! Turns a global access to `uniform base + 32-bit offset` into its SADDR form.
 //!
-//! It runs while sums are still `V_ADD_U64_PSEUDO`.
+//! That saves a 64-bit addition and two VGPRs. Instruction selection does it only if the addition is in the access's
+//! own block.
+//!
+//! Before: 64-bit additions are still `V_ADD_U64_PSEUDO`.
 //!
 //! ```text
 //! %o = REG_SEQUENCE %i, sub0, %zero, sub1
@@ -12,7 +14,7 @@
 use super::replace_each;
 use crate::analysis::{Piece, Value, ValueTracking, is_legal};
 use crate::codegen::analysis_cache::AnalysisCache;
-use crate::codegen::cfg_info::{CfgInfo, Place};
+use crate::codegen::cfg_info::{CfgInfo, UseLocation};
 use crate::codegen::definitions::Definitions;
 use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Flags, Role, op};
@@ -21,7 +23,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     if !func.all_insts().any(|inst| inst.opcode() == op::V_ADD_U64_PSEUDO) {
         return;
     }
-    let (values, flow) = (analyses.values(func), analyses.flow(func));
+    let (values, flow) = (analyses.definitions(func), analyses.cfg_info(func));
     replace_each(
         func,
         |inst, block| if inst.is(Flags::GLOBAL) { with_scalar_base(inst, block, values, flow) } else { None },
@@ -33,7 +35,9 @@ fn with_scalar_base(access: InstRef, block: Block, values: &Definitions, flow: &
     let address = access.get(Role::Vaddr).filter(|_| !access.desc().has(Role::Saddr))?;
     let sum = values.producer(func, address).filter(|def| def.opcode() == op::V_ADD_U64_PSEUDO)?;
     let scalar_base = |term| match values.value(func, term)? {
-        Value::Held(base) if flow.is_current(values.block(base.vreg)?, Place::within(block)) => base.operand(func),
+        Value::Held(base) if flow.holds_value_at(values.block(base.vreg)?, UseLocation::within(block)) => {
+            base.operand(func)
+        }
         _ => None,
     };
     let [a, b] = [sum.get(Role::Src0)?, sum.get(Role::Src1)?];
@@ -46,7 +50,7 @@ fn with_scalar_base(access: InstRef, block: Block, values: &Definitions, flow: &
     })
 }
 
-/// The low dword of a VGPR pair whose high one is zero.
+/// The low dword of a VGPR pair, if the high dword is zero.
 fn zero_extended(func: &Function, pair: Operand, values: &Definitions) -> Option<RegOperand> {
     let pair = Piece::of(func, pair.reg().filter(|reg| reg.reads())?)?;
     let low = values.trace(func, pair.slice(0, 2), |vreg| func.class(vreg).is_vgpr())?;

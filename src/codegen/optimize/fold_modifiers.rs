@@ -1,4 +1,6 @@
-//! Folds an operation on a float's sign bit into the modifiers of the operand that reads it.
+//! Folds an AND, OR or XOR of a float's sign bit into the `neg` and `abs` modifiers of the operand that reads it.
+//!
+//! Before: constants are folded into their users.
 //!
 //! ```text
 //! %n = V_XOR_B32 0x80000000, %x
@@ -12,7 +14,7 @@ use crate::ir::{Block, Function, InstRef, NewInst, Operand};
 use crate::target::{Family, Flags, OperandType, Role, modifier};
 
 pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
-    let values = analyses.values(func);
+    let values = analyses.definitions(func);
     let mut has_folded = false;
     for index in 0..func.layout.len() {
         let block = func.layout[index];
@@ -29,16 +31,16 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
             }
         }
     }
-    analyses.has_leftovers |= has_folded;
+    analyses.needs_cleanup |= has_folded;
 }
 
-/// Packed and DPP forms read their modifiers differently, and those with a second result have no `abs`.
+/// Packed and DPP opcodes interpret their modifiers differently, and an opcode with a second result has no `abs`.
 fn takes_sign_modifiers(inst: InstRef) -> bool {
     let desc = inst.desc();
     desc.is(Flags::VOP3) && !desc.is(Flags::VOP3P | Flags::DPP) && desc.result_count() == 1 && desc.has(Role::Src0Mods)
 }
 
-/// LLVM types these operands as floats, but they are an exponent and a set of classes.
+/// Whether the operand is an exponent or a class mask. LLVM gives those a float type, but they take no sign modifier.
 fn is_integer(inst: InstRef, role: Role) -> bool {
     role == Role::Src1 && matches!(inst.opcode().family(), Family::V_LDEXP_F16 | Family::V_CMP_CLASS_F16)
 }
@@ -50,7 +52,7 @@ fn fold(inst: InstRef, (role, mods): (Role, Role), values: &Definitions, block: 
     let bits = matches!(spec.ty, OperandType::F16 | OperandType::F32).then(|| spec.ty.bits())??;
     let source = inst.reg(role).filter(|source| source.reads())?;
     let old = inst.get(mods)?.imm().filter(|mods| mods & modifier::OP_SEL == 0)?;
-    // Within a block, the unchanged value is still there for the same threads.
+    // Fold only within a block, where the original value is sure to be valid for the same threads.
     let vreg = source.virtual_reg().filter(|&vreg| source.sub.is_whole() && values.block(vreg) == Some(block))?;
     let (unsigned, change) = sign_change(values.def(func, vreg)?, bits)?;
     let new_mods = if old & modifier::ABS == 0 { old ^ change } else { old };
@@ -58,7 +60,7 @@ fn fold(inst: InstRef, (role, mods): (Role, Role), values: &Definitions, block: 
     is_legal(func, new.desc, &new.operands).then_some(new)
 }
 
-/// If `def` changes only the sign of a float of `bits`: that float, and the modifiers that do the same.
+/// If `def` only changes the sign of a float of `bits` bits, returns that float and the modifiers with the same effect.
 fn sign_change(def: InstRef, bits: u32) -> Option<(Operand, i64)> {
     use Family::*;
     let (value, constant) = match (def.get(Role::Src0)?, def.get(Role::Src1)?) {

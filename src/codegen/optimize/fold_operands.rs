@@ -1,7 +1,7 @@
-//! Folds constants and SGPRs into the ALU operands that can encode them.
+//! Folds constants and SGPRs into the ALU operands that can encode them, as LLVM's `si-fold-operands` does.
 //!
-//! An SGPR is not folded past a divergent exit of the loop that writes it: there only the VGPR
-//! copy has each thread's value.
+//! An SGPR that a divergent loop writes is not folded into a use after the loop. There, only its VGPR copy holds each
+//! thread's value.
 //!
 //! ```text
 //! %k = S_MOV_B32 1023
@@ -14,13 +14,13 @@ use smallvec::SmallVec;
 use super::replace_each;
 use crate::analysis::{Piece, Value, ValueTracking, extract_lanes, is_legal};
 use crate::codegen::analysis_cache::AnalysisCache;
-use crate::codegen::cfg_info::{CfgInfo, Place};
+use crate::codegen::cfg_info::{CfgInfo, UseLocation};
 use crate::codegen::definitions::Definitions;
 use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegOperand};
 use crate::target::{Bank, Flags, Opcode, OperandType, Role, modifier, op};
 
 pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
-    let folder = Folder { values: analyses.values(func), flow: analyses.flow(func) };
+    let folder = Folder { values: analyses.definitions(func), flow: analyses.cfg_info(func) };
     replace_each(func, |inst, block| match inst.opcode() {
         op::COPY | op::REG_SEQUENCE | op::INSERT_SUBREG => folder.as_constant_move(inst),
         _ if inst.is(Flags::VALU | Flags::SALU) && inst.desc().is_real() => folder.fold(inst, block),
@@ -63,7 +63,7 @@ impl Folder<'_> {
         }
         let mut new = untied.map_or_else(|| inst.to_new(), |opcode| NewInst::recast(inst, opcode));
         let mut is_better = untied.is_some();
-        // Few scalars fit, so first those that save a VGPR.
+        // The constant bus has room for few scalars, so try first the ones that save a VGPR.
         for bank in [Bank::Vgpr, Bank::Sgpr] {
             for &(source, scalar) in offers.iter().filter(|(source, _)| func.bank(source.reg) == bank) {
                 let places = Role::SOURCES.map(|(role, _)| new.desc.index_of(role).unwrap_or(0));
@@ -87,14 +87,14 @@ impl Folder<'_> {
     }
 
     fn as_sgpr(&self, func: &Function, piece: Piece, block: Block) -> Option<Operand> {
-        let is_current = self.flow.is_current(self.values.block(piece.vreg)?, Place::within(block));
+        let is_current = self.flow.holds_value_at(self.values.block(piece.vreg)?, UseLocation::within(block));
         // A 16-bit operand names the SGPR whose low half it reads.
         let named = Piece { lanes: piece.lanes.max(2), ..piece };
         (is_current && func.class(piece.vreg).is_sgpr()).then(|| named.operand(func).map(Operand::Reg))?
     }
 }
 
-/// Puts `scalar` wherever `inst` reads `source`, so that equal sources stay equal, as V_DIV_SCALE requires.
+/// Puts `scalar` in every operand of `inst` that reads `source`. `V_DIV_SCALE` needs equal sources to stay equal.
 fn substitute(new: &mut NewInst, inst: InstRef, source: RegOperand, scalar: Operand) -> Option<()> {
     for (role, mods) in Role::SOURCES.into_iter().filter(|&(role, _)| inst.reg(role) == Some(source)) {
         let index = new.desc.index_of(role)?;
@@ -108,7 +108,7 @@ fn substitute(new: &mut NewInst, inst: InstRef, source: RegOperand, scalar: Oper
     Some(())
 }
 
-/// The number that makes an operand of type `ty` read what a register with `value` would give.
+/// The immediate that has the same effect on an operand of type `ty` as a register that holds `value`, if there is one.
 fn immediate(value: i64, ty: OperandType, modifiers: i64, is_packed: bool) -> Option<i64> {
     use OperandType::*;
     let is_exact = match ty {
@@ -124,7 +124,8 @@ fn immediate(value: i64, ty: OperandType, modifiers: i64, is_packed: bool) -> Op
     is_exact.then_some(extract_lanes(value, 0, ty.bits()? / 16))
 }
 
-/// The form whose addend is a source like any other. Shrinking ties it again where it can.
+/// The `V_FMA` form of a `V_FMAC`, whose addend is not tied to the result and so can be folded. The `shrink` pass ties
+/// it again where it can.
 fn untied(opcode: Opcode) -> Option<Opcode> {
     super::shrink::FUSED.iter().find(|forms| forms.tied_wide == opcode).map(|forms| forms.free)
 }

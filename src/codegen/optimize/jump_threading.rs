@@ -1,7 +1,10 @@
-//! Splits a block whose uniform branch each predecessor decides, so that no flag is needed.
+//! Jump threading: splits a block that ends in a uniform branch, if each predecessor decides which way that branch
+//! goes.
 //!
-//! Structurisation leaves such a block between the arms of a uniform `if`. Each half keeps the
-//! predecessors that go one way, and jumps there.
+//! LLVM's structurizer leaves such a flow block between the arms of a uniform `if`. After the split, each copy of the
+//! block has the predecessors that go one way, and jumps straight there.
+//!
+//! Before and after: SSA form, with explicit branches.
 //!
 //! ```text
 //! bb.3:  %f = PHI -1, %bb.0, 0, %bb.1          bb.3:  S_BRANCH %bb.4      ; after bb.0
@@ -20,26 +23,27 @@ use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Block, Function, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
 use crate::target::{PhysReg, Role, op};
 
-/// Both halves get a copy of the block's instructions, PHIs aside, so there must be few.
+/// The most instructions, apart from PHIs, that a block may have. The split duplicates them.
 const MAX_INSTS: usize = 12;
 
-/// How to split one block. The new half takes the branch, and the old one does not.
+/// How to split one block. The new copy takes the conditional branch, and the original does not.
 struct Split {
     block: Block,
-    /// The PHI that decides, and the positions of the inputs that take the branch.
+    /// The PHI of constants that decides the branch.
     flag: Inst,
+    /// The operand positions of the PHI's inputs for which the branch is taken.
     taking: Vec<usize>,
-    /// The uses of the block's values that lie beyond the taken edge.
+    /// The uses of the block's values that are reached only through the taken edge.
     beyond: Vec<Site>,
 }
 
 pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
-    let values = analyses.values(func);
+    let values = analyses.definitions(func);
     let decided = Vec::from_iter(func.layout.iter().filter_map(|&block| decided_branch(func, block, values)));
     if decided.is_empty() {
         return;
     }
-    let (flow, def_use) = (analyses.flow(func), DefUse::new(func));
+    let (flow, def_use) = (analyses.cfg_info(func), DefUse::new(func));
     let splits = Vec::from_iter(decided.into_iter().filter_map(|split| plan(func, split, flow, &def_use)));
     if splits.is_empty() {
         return;
@@ -50,9 +54,9 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     for (split, twins) in splits.iter().zip(&twins) {
         apply(func, split, twins).expect("no split changes the shape of another's block");
     }
-    analyses.forget_flow();
+    analyses.invalidate_cfg();
     analyses.record_since(func, count);
-    analyses.has_leftovers = true;
+    analyses.needs_cleanup = true;
 }
 
 /// The conditional branch of `block`, and the jump after it.
@@ -93,7 +97,8 @@ fn decided_branch(func: &Function, block: Block, values: &Definitions) -> Option
     (goes_both_ways && is_small).then_some(Split { block, flag: flag.id, taking, beyond: Vec::new() })
 }
 
-/// Refuses a loop header, and a block with a value that is used where both ways have met again.
+/// Finds the uses to rename. Returns `None` for a loop header, or if a value of the block is used after both paths have
+/// met again, which would need a new PHI.
 fn plan(func: &Function, mut split: Split, flow: &CfgInfo, def_use: &DefUse) -> Option<Split> {
     let (block, cfg, dominators) = (split.block, &flow.cfg, flow.dominators());
     let [taken, other] = branches(func, block)?.map(InstRef::branch_target);
@@ -126,7 +131,8 @@ fn results(func: &Function, block: Block) -> impl Iterator<Item = VReg> {
     func.block_insts(block).filter_map(|inst| inst.result()?.virtual_reg())
 }
 
-/// Makes a twin of each of the block's values, for the new half to define.
+/// Makes a new register for each value of the block, which the copy will define, and renames the uses in
+/// `split.beyond`.
 fn rename_beyond(func: &mut Function, split: &Split) -> FxHashMap<Reg, VReg> {
     let own = Vec::from_iter(results(func, split.block));
     let twins = own.into_iter().map(|vreg| (Reg::Virtual(vreg), func.new_vreg(func.class(vreg)))).collect();

@@ -1,7 +1,9 @@
-//! Shortens the chains that compute thread masks.
+//! Simplifies the instructions that compute thread masks.
 //!
-//! Selection turns a mask into a number and compares that again, and it clears the inactive
-//! threads' bits of masks that have none set.
+//! Instruction selection often turns a mask into an integer and compares that to get the mask back. It also ANDs a mask
+//! with EXEC when the bits of the inactive threads are zero already.
+//!
+//! Before: constants are folded into their users.
 //!
 //! ```text
 //! %n = V_CNDMASK_B32 0, 1, %m
@@ -9,10 +11,10 @@
 //! $vcc_lo = S_AND_B32 $exec_lo, %c    $vcc_lo = COPY %c
 //! ```
 
-use super::changes_context;
+use super::changes_exec_or_mode;
 use crate::analysis::{ValueTracking, is_live_out, is_plain, is_pure};
 use crate::codegen::analysis_cache::AnalysisCache;
-use crate::codegen::cfg_info::{CfgInfo, Place};
+use crate::codegen::cfg_info::{CfgInfo, UseLocation};
 use crate::codegen::definitions::Definitions;
 use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Block, Function, IdVec, InstRef, NewInst, Operand, VReg};
@@ -20,11 +22,16 @@ use crate::target::{Family, Flags, PhysReg, Role, op};
 
 pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     let within_exec = IdVec::filled(func.vregs.len(), 0);
-    let mut masks =
-        Masks { values: analyses.values(func), flow: analyses.flow(func), context: 0, latest: 0, within_exec };
+    let mut masks = MaskOptimizer {
+        values: analyses.definitions(func),
+        flow: analyses.cfg_info(func),
+        exec_epoch: 0,
+        latest: 0,
+        within_exec,
+    };
     for index in 0..func.layout.len() {
         let block = func.layout[index];
-        masks.context += 1;
+        masks.exec_epoch += 1;
         let (mut scc_known_until, mut is_scc_live) = (0, false);
         for position in 0..func.blocks[block].insts.len() {
             let id = func.blocks[block].insts[position];
@@ -42,7 +49,8 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     }
 }
 
-/// The first position `after` another that touches SCC, or else the block's end, and whether SCC is live up to there.
+/// The position of the next instruction after `after` that reads or writes SCC, or the end of the block. Also returns
+/// whether SCC is live up to there.
 fn next_touch_of_scc(func: &Function, block: Block, after: usize) -> (usize, bool) {
     let insts = &func.blocks[block].insts;
     let touch = (after + 1..insts.len()).find_map(|position| {
@@ -53,23 +61,23 @@ fn next_touch_of_scc(func: &Function, block: Block, after: usize) -> (usize, boo
     touch.unwrap_or_else(|| (insts.len(), is_live_out(func, block, PhysReg::SCC)))
 }
 
-struct Masks<'a> {
+struct MaskOptimizer<'a> {
     values: &'a Definitions,
     flow: &'a CfgInfo,
-    /// Counts up when EXEC may change, if a mask is known to be within it.
-    context: u32,
-    /// The last context in which one was.
+    /// Numbers the stretches of code in which EXEC does not change.
+    exec_epoch: u32,
+    /// The last epoch that has an entry in `within_exec`. An epoch without any need not end when EXEC changes.
     latest: u32,
-    /// The context in which a mask has no bit set for an inactive thread.
+    /// For each mask, the epoch in which it is known to be a subset of EXEC.
     within_exec: IdVec<VReg, u32>,
 }
 
-impl Masks<'_> {
+impl MaskOptimizer<'_> {
     fn is_within_exec(&self, func: &Function, mask: Option<Operand>) -> bool {
         let Some(mask) = mask.and_then(Operand::reg).filter(|mask| mask.reads() && mask.sub.is_whole()) else {
             return false;
         };
-        is_exec(func, mask.into()) || mask.virtual_reg().is_some_and(|vreg| self.within_exec[vreg] == self.context)
+        is_exec(func, mask.into()) || mask.virtual_reg().is_some_and(|vreg| self.within_exec[vreg] == self.exec_epoch)
     }
 
     fn note(&mut self, inst: InstRef) {
@@ -83,13 +91,14 @@ impl Masks<'_> {
             _ => inst.is(Flags::VALU) && !inst.is(Flags::DPP) && is_comparison(inst),
         };
         if is_within && let Some(result) = inst.result().and_then(|result| result.virtual_reg()) {
-            self.within_exec[result] = self.context;
-            self.latest = self.context;
+            self.within_exec[result] = self.exec_epoch;
+            self.latest = self.exec_epoch;
         }
-        self.context += u32::from(self.latest == self.context && changes_context(inst));
+        self.exec_epoch += u32::from(self.latest == self.exec_epoch && changes_exec_or_mode(inst));
     }
 
-    /// A test of which constant a selection chose is the selection's own mask.
+    /// If `compare` tests which of two constants a select chose, an instruction that computes the same from the
+    /// select's mask.
     fn compare_of_select(&self, compare: InstRef, block: Block) -> Option<NewInst> {
         let func = compare.func;
         let tests_equality = match compare.opcode() {
@@ -113,10 +122,10 @@ impl Masks<'_> {
         let new = NewInst::alu(compare.isa(), opcode, [wave.exec().into(), mask])
             .defining(compare.result()?)
             .clobbering(PhysReg::SCC);
-        self.flow.is_current(self.values.block(mask.virtual_reg()?)?, Place::within(block)).then_some(new)
+        self.flow.holds_value_at(self.values.block(mask.virtual_reg()?)?, UseLocation::within(block)).then_some(new)
     }
 
-    /// Scalar logic that passes one of its sources on.
+    /// A copy to replace `inst`, if it is scalar logic that equals one of its sources, such as `x & -1`.
     fn identity(&self, inst: InstRef) -> Option<NewInst> {
         use Family::*;
         let func = inst.func;
@@ -141,7 +150,7 @@ impl Masks<'_> {
     }
 }
 
-/// One that writes its mask to its first operand.
+/// Whether `inst` is a comparison whose first operand is its result.
 fn is_comparison(inst: InstRef) -> bool {
     inst.spec(0).is_some_and(|spec| spec.is_thread_mask()) && inst.opcode().comparison().is_some()
 }

@@ -1,4 +1,6 @@
-//! Merges a block's scalar loads of adjacent constant memory, such as a kernel's arguments.
+//! Merges a block's scalar loads from adjacent constant memory, such as a kernel's arguments, into wider loads.
+//!
+//! Before and after: SSA form. Only loads that are marked invariant and dereferenceable move.
 //!
 //! ```text
 //! %a = S_LOAD_DWORDX2_IMM %p, 0        %w = S_LOAD_DWORDX4_IMM %p, 0
@@ -12,11 +14,12 @@ use crate::ir::{Block, Function, Inst, InstRef, MemFlags, MemOperand, NewInst, R
 use crate::llvm_ir::address_space;
 use crate::target::{Flags, Opcode, RegClass, Role, SubReg, op};
 
-/// Widest first, with their dwords. A wider tuple than these is hard to place.
+/// The loads and their sizes in dwords, widest first. A tuple of 16 SGPRs is too hard to allocate, so that load is left
+/// out.
 const LOADS: [(Opcode, u32); 4] =
     [(op::S_LOAD_DWORDX8_IMM, 8), (op::S_LOAD_DWORDX4_IMM, 4), (op::S_LOAD_DWORDX2_IMM, 2), (op::S_LOAD_DWORD_IMM, 1)];
 
-/// Merging extends the later results' lives, so it reaches only this many instructions ahead.
+/// Loads are merged only within this many instructions, because merging makes the later results live for longer.
 const WINDOW: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -71,13 +74,14 @@ fn scalar_load(position: usize, inst: InstRef) -> Option<Load> {
 
 const CONSTANT_LOAD: MemFlags = MemFlags::LOAD.union(MemFlags::INVARIANT).union(MemFlags::DEREFERENCEABLE);
 
-/// Whether the load may run earlier.
+/// Whether the load is invariant and dereferenceable, so that it may run earlier.
 fn reads_constant(load: InstRef) -> bool {
     let can_move = |access: &MemOperand| access.is(CONSTANT_LOAD) && !access.is(MemFlags::VOLATILE);
     load.mem_operands().map(can_move).reduce(|a, b| a && b).unwrap_or(false)
 }
 
-/// The first two or more loads, if they make exactly `dwords` and each is aligned within them.
+/// The prefix of `loads` that adds up to exactly `dwords`. It must have at least two loads, each aligned to its own
+/// size.
 fn filling(loads: &[Load], dwords: u32) -> Option<&[Load]> {
     let mut filled = 0_u32;
     for (count, load) in (1..).zip(loads) {
@@ -89,7 +93,7 @@ fn filling(loads: &[Load], dwords: u32) -> Option<&[Load]> {
     None
 }
 
-/// Turns `group` into copies from a new load. Returns the position of the earliest of them, and the load.
+/// Replaces the loads of `group` with copies from one wide load. Returns the position for that load, and the load.
 fn merge(func: &mut Function, opcode: Opcode, group: &[Load]) -> Option<(usize, Inst)> {
     let dwords: u32 = group.iter().map(|load| load.dwords).sum();
     let whole = func

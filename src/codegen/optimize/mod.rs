@@ -1,7 +1,8 @@
-//! The passes that make code shorter and its registers fewer.
+//! The back end's optimizations.
 //!
-//! All but [`shrink`] take and give width-exact SSA with legal operands, laid out by [`block_order`].
-//! Most leave what they replace to [`dead_code`], and the copies that they make to [`copies`].
+//! All except [`shrink`] take and produce width-exact SSA with legal operands, in the layout that [`block_order`]
+//! chose. Most leave the instructions that they replace for [`dead_code`] to remove, and the copies that they add for
+//! [`copy_propagation`].
 
 pub(super) mod block_order;
 pub(super) mod conditions;
@@ -23,7 +24,7 @@ use crate::analysis::is_pure;
 use crate::ir::{Block, Function, InstRef, NewInst, RegFlags};
 use crate::target::{Flags, PhysReg};
 
-/// Replaces each instruction, in layout order, for which `better` gives another.
+/// Calls `better` on each instruction in layout order, and replaces those for which it returns a new one.
 #[inline(always)]
 fn replace_each(func: &mut Function, mut better: impl FnMut(InstRef, Block) -> Option<NewInst>) {
     for index in 0..func.layout.len() {
@@ -37,21 +38,22 @@ fn replace_each(func: &mut Function, mut better: impl FnMut(InstRef, Block) -> O
     }
 }
 
-/// Whether `inst` is pure, and depends on no physical register but EXEC and MODE and matters to none.
+/// Whether `inst` may move or be shared: it is pure, it reads no physical register except EXEC and MODE, and any
+/// physical register that it writes is dead.
 fn is_movable(inst: InstRef) -> bool {
     is_pure(inst)
         && !inst.is_phi()
         && inst.physical_regs().all(|(reg, operand)| match operand.is_def() {
             true => operand.is(RegFlags::DEAD),
-            false => is_context(reg),
+            false => is_exec_or_mode(reg),
         })
 }
 
-/// Whether the same vector instruction can mean one thing before `inst` and another after it.
-fn changes_context(inst: InstRef) -> bool {
-    inst.is(Flags::CALL) || inst.physical_regs().any(|(reg, operand)| operand.is_def() && is_context(reg))
+/// Whether `inst` may change EXEC or MODE. A vector instruction must not move across it.
+fn changes_exec_or_mode(inst: InstRef) -> bool {
+    inst.is(Flags::CALL) || inst.physical_regs().any(|(reg, operand)| operand.is_def() && is_exec_or_mode(reg))
 }
 
-fn is_context(reg: PhysReg) -> bool {
+fn is_exec_or_mode(reg: PhysReg) -> bool {
     reg.overlaps(PhysReg::EXEC) || reg.overlaps(PhysReg::MODE)
 }

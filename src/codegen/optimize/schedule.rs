@@ -1,8 +1,10 @@
-//! Reorders a crowded block so that each value is computed just before it is needed.
+//! Reorders a block with high register pressure, so that each value is computed just before it is needed.
 //!
-//! Selection emits vector code one operation at a time across all elements, which keeps every
-//! element's temporaries alive at once. Memory accesses, and whatever else is tied to its place,
-//! keep their order. A new order is taken only if it needs fewer VGPRs.
+//! Instruction selection emits a vector operation for all elements before it starts the next operation. That keeps the
+//! temporaries of every element live at once.
+//!
+//! Memory accesses and other instructions with side effects keep their order. The pass keeps the new order only if it
+//! needs fewer VGPRs.
 //!
 //! ```text
 //! %a1 = f %a;  %b1 = f %b;  %a2 = g %a1;  %b2 = g %b1   =>   %a1;  %a2;  %b1;  %b2
@@ -10,13 +12,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::changes_context;
+use super::changes_exec_or_mode;
 use crate::analysis::{DefUse, is_live_out, is_pure};
 use crate::codegen::definitions::results;
 use crate::ir::{Block, Function, Inst, InstRef, RegOperand, VReg};
 use crate::target::{Flags, PhysReg};
 
-/// With fewer lanes than this in use, waves are plentiful, and the given order hides latency better.
+/// A block that needs no more lanes than this is left alone. Its occupancy is good, and its order hides latency better.
 const CROWDED_LANES: u32 = 2 * 48;
 
 /// `max_vgprs` is the allocator's budget.
@@ -43,11 +45,11 @@ fn vgpr_lanes(func: &Function, vregs: impl Iterator<Item = VReg>) -> u32 {
 
 const FLAGS: [PhysReg; 2] = [PhysReg::SCC, PhysReg::VCC];
 
-/// Whether `inst` can go anywhere between its sources and its users, once its flags go with it.
+/// Whether `inst` may go anywhere between its sources and its users, provided that SCC and VCC stay with it.
 fn floats(inst: InstRef) -> bool {
     let is_unbound = |operand: RegOperand| {
-        let is_context = operand.is_use() && (operand.overlaps(PhysReg::EXEC) || operand.overlaps(PhysReg::MODE));
-        operand.virtual_reg().is_some() || is_context || FLAGS.into_iter().any(|flag| operand.overlaps(flag))
+        let is_exec_or_mode = operand.is_use() && (operand.overlaps(PhysReg::EXEC) || operand.overlaps(PhysReg::MODE));
+        operand.virtual_reg().is_some() || is_exec_or_mode || FLAGS.into_iter().any(|flag| operand.overlaps(flag))
     };
     is_pure(inst)
         && !inst.is_phi()
@@ -55,7 +57,7 @@ fn floats(inst: InstRef) -> bool {
         && inst.regs().all(|(_, operand)| is_unbound(operand))
 }
 
-/// A block, cut wherever neither SCC nor VCC holds a value. Each run between cuts moves as one.
+/// A block, divided at each point where neither SCC nor VCC is live. The instructions of one run move together.
 struct Runs<'a> {
     func: &'a Function,
     def_use: &'a DefUse,
@@ -67,7 +69,7 @@ struct Runs<'a> {
 }
 
 impl<'a> Runs<'a> {
-    /// `None` if a flag comes from another block.
+    /// Returns `None` if SCC or VCC is live into the block.
     fn new(func: &'a Function, def_use: &'a DefUse, block: Block) -> Option<Self> {
         let mut live = FLAGS.map(|flag| is_live_out(func, block, flag));
         let whole = [PhysReg::SCC, func.target.wave.vcc()];
@@ -95,7 +97,7 @@ impl<'a> Runs<'a> {
         func.blocks[self.block].insts[self.starts[run]..self.starts[run + 1]].iter().map(|&inst| func.inst(inst))
     }
 
-    /// The block's instructions, with each floating run as late as its first user and the context allow.
+    /// The new order. Each movable run goes just before its first user, but never across a change of EXEC or MODE.
     fn on_demand(mut self) -> Vec<Inst> {
         let mut waiting = Vec::new();
         for run in 0..self.starts.len() - 1 {
@@ -103,7 +105,9 @@ impl<'a> Runs<'a> {
                 waiting.push(run);
                 continue;
             }
-            if self.insts(run).any(|inst| inst.is(Flags::TERMINATOR) || changes_context(inst) || writes_argument(inst))
+            if self
+                .insts(run)
+                .any(|inst| inst.is(Flags::TERMINATOR) || changes_exec_or_mode(inst) || writes_argument(inst))
             {
                 self.place_all(&mut waiting);
             }
@@ -113,7 +117,8 @@ impl<'a> Runs<'a> {
         self.order
     }
 
-    /// Starts from the runs that no waiting run reads, so that each takes along what only it needs.
+    /// Emits all waiting runs. It starts from those that no other waiting run reads, so that each brings its inputs
+    /// along.
     fn place_all(&mut self, waiting: &mut Vec<usize>) {
         let read: FxHashSet<usize> = waiting.iter().flat_map(|&run| self.sources(run)).collect();
         waiting.drain(..).filter(|run| !read.contains(run)).for_each(|run| self.place(run));
@@ -129,7 +134,7 @@ impl<'a> Runs<'a> {
             .filter(move |&other| other < run)
     }
 
-    /// Lists `root` after all that it reads.
+    /// Emits `root`, after any of its inputs that have not been emitted yet.
     fn place(&mut self, root: usize) {
         let mut pending = vec![(root, false)];
         while let Some((run, is_ready)) = pending.pop() {
@@ -145,7 +150,8 @@ impl<'a> Runs<'a> {
     }
 }
 
-/// Nothing is put among the copies that set up a call or a return, whose registers are already taken.
+/// Whether `inst` sets up an argument or a result. Nothing moves in among those copies, whose registers are already
+/// taken.
 fn writes_argument(inst: InstRef) -> bool {
     inst.result().and_then(|result| result.physical_reg()).is_some_and(|reg| reg.place().is_some())
 }
@@ -154,7 +160,7 @@ fn is_used_elsewhere(func: &Function, def_use: &DefUse, block: Block, vreg: VReg
     def_use.uses[vreg].iter().any(|site| def_use.block_of(site.inst) != block || func.inst(site.inst).is_phi())
 }
 
-/// The most lanes that the values defined in the block take at once.
+/// The most VGPR lanes that the block's own values occupy at once, if its instructions run in `order`.
 fn peak_lanes(func: &Function, def_use: &DefUse, block: Block, order: &[Inst]) -> u32 {
     let defined = order.iter().flat_map(|&inst| results(func.inst(inst)));
     let mut is_live: FxHashMap<VReg, bool> =
@@ -163,11 +169,12 @@ fn peak_lanes(func: &Function, def_use: &DefUse, block: Block, order: &[Inst]) -
     let mut peak = lanes;
     for inst in order.iter().rev().map(|&inst| func.inst(inst)).filter(|inst| !inst.is_phi()) {
         lanes -= vgpr_lanes(func, results(inst).filter(|vreg| is_live.remove(vreg) == Some(true)));
-        let reads = inst.reads().filter_map(|read| read.virtual_reg());
-        lanes += vgpr_lanes(
-            func,
-            reads.filter(|vreg| is_live.get_mut(vreg).is_some_and(|live| !std::mem::replace(live, true))),
-        );
+        for vreg in inst.reads().filter_map(|read| read.virtual_reg()) {
+            if let Some(live @ false) = is_live.get_mut(&vreg) {
+                *live = true;
+                lanes += vgpr_lanes(func, std::iter::once(vreg));
+            }
+        }
         peak = peak.max(lanes);
     }
     peak

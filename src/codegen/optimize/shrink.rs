@@ -1,7 +1,7 @@
-//! Gives each allocated instruction its shortest encoding.
+//! Gives each instruction its shortest encoding, as LLVM's `si-shrink-instructions` does.
 //!
-//! The 32-bit VALU encodings have no modifiers, take a VGPR as their second source, use VCC for
-//! masks, and reach the halves of the first 128 VGPRs alone.
+//! Before: registers are physical. A 32-bit VALU encoding has no modifiers, needs a VGPR as its second source, uses VCC
+//! for any mask, and can name halves only in the first 128 VGPRs.
 //!
 //! ```text
 //! $vgpr0 = V_FMA_F32_e64 0, $vgpr1, 0, $sgpr2, 0, $vgpr0   =>   $vgpr0 = V_FMAC_F32_e32 $sgpr2, $vgpr1, $vgpr0
@@ -16,7 +16,7 @@ use crate::target::{Bank, Flags, Opcode, OperandType, PhysReg, Role, op};
 pub(super) struct Fused {
     pub free: Opcode,
     pub tied_wide: Opcode,
-    /// With the addend as a literal, and with a factor as one.
+    /// The form whose addend is a literal, and then the form whose second factor is one.
     with_literal: [Opcode; 2],
 }
 

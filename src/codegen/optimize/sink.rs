@@ -1,6 +1,6 @@
-//! Moves an instruction that reads no VGPR down to its first use, when one block has all its uses.
+//! Sinks a move of a constant or of an SGPR to its first use, if all its uses are in one block.
 //!
-//! Its result then takes a register for less of the function. Nothing moves into a loop.
+//! That shortens the live range of its result. Nothing moves into a loop.
 //!
 //! ```text
 //! bb.0:  %z = V_MOV_B32 0             bb.0:  ...
@@ -11,7 +11,7 @@
 use super::is_movable;
 use crate::analysis::{Lists, moved_constant};
 use crate::codegen::analysis_cache::AnalysisCache;
-use crate::codegen::cfg_info::Place;
+use crate::codegen::cfg_info::UseLocation;
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, VReg};
 use crate::target::{Bank, Flags, op};
 
@@ -19,17 +19,17 @@ use crate::target::{Bank, Flags, op};
 #[derive(Clone, Copy)]
 enum Uses {
     None,
-    /// All in one block, from this instruction on.
+    /// All uses are in one block, and this instruction is the first.
     From(Inst, Block),
     Scattered,
 }
 
 pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
-    let (values, flow, uses) = (analyses.values(func), analyses.flow(func), find_uses(func));
+    let (values, flow, uses) = (analyses.definitions(func), analyses.cfg_info(func), find_uses(func));
     let can_move = |inst: InstRef, from: Block, to: Block| {
         let mut sources = inst.reads().filter_map(|read| values.block(read.virtual_reg()?));
         flow.loops.as_ref().is_none_or(|loops| loops.innermost(to).is_none_or(|around| loops.contains(around, from)))
-            && sources.all(|def| flow.is_current(def, Place::within(to)))
+            && sources.all(|def| flow.holds_value_at(def, UseLocation::within(to)))
     };
     let (mut moves, mut moved) = (Vec::with_capacity(16), IdSet::with_capacity(func.inst_count()));
     for &from in &func.layout {
@@ -76,7 +76,7 @@ fn find_uses(func: &Function) -> IdVec<VReg, Uses> {
     uses
 }
 
-/// A move of a constant, or of an SGPR to a VGPR.
+/// Whether `inst` moves a constant to a register, or an SGPR to a VGPR.
 fn is_scalar_move(inst: InstRef) -> bool {
     let bank_of = |index: usize| inst.operands()[index].reg().map(|reg| inst.func.bank(reg.reg));
     let spreads = inst.opcode() == op::COPY && [bank_of(0), bank_of(1)] == [Some(Bank::Vgpr), Some(Bank::Sgpr)];
@@ -85,7 +85,7 @@ fn is_scalar_move(inst: InstRef) -> bool {
     (spreads || moved_constant(inst).is_some()) && is_virtual() && is_movable(inst)
 }
 
-/// Whether a move can stand just before `user`, which must not move itself.
+/// Whether a move may be inserted just before `user`. It may not if `user` is itself a move that could sink.
 fn can_precede(user: InstRef) -> bool {
     !user.is(Flags::TERMINATOR) && user.opcode() != op::SI_END_CF && !is_scalar_move(user)
 }

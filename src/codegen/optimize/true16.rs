@@ -1,7 +1,9 @@
-//! Does 16-bit work with true16 instructions, where it was written for 32-bit registers.
+//! Narrows 32-bit VALU instructions to true16 ones, where only the low half of the result is read.
 //!
-//! The scalar unit has no 16-bit arithmetic, so uniform values are extended to 32 bits, and stay so
-//! when the copy fixer moves them to VGPRs. Narrowed, they need no extension and half a register.
+//! The SALU has no 16-bit arithmetic, so selection extends uniform values to 32 bits. They stay that wide when the copy
+//! fixer moves them to VGPRs. Once narrowed, they need no extension and only half a register.
+//!
+//! Before: constants are folded into their users.
 //!
 //! ```text
 //! %x = V_BFE_I32 %w, 0, 16
@@ -9,7 +11,7 @@
 //! ```
 
 use Domain::{Signed, Unsigned};
-use Needs::{Extension, LowHalf, ShortShift};
+use Requirement::{Extension, LowHalf, ShortShift};
 
 use crate::analysis::{extract_lanes, is_legal, is_plain};
 use crate::codegen::analysis_cache::AnalysisCache;
@@ -17,17 +19,19 @@ use crate::codegen::definitions::Definitions;
 use crate::ir::{Function, IdSet, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::target::{Bank, Comparison, Domain, Flags, Opcode, Role, SubReg, class, op};
 
-/// What a 16-bit operation needs of a source of the 32-bit one, to give the same low half.
+/// What must hold of a source for the 16-bit operation to give the low half of the 32-bit result.
 #[derive(Clone, Copy)]
-enum Needs {
+enum Requirement {
+    /// Nothing: only its low half matters.
     LowHalf,
+    /// It is the sign or zero extension of a 16-bit value.
     Extension(Domain),
-    /// A constant below 16.
+    /// It is a constant below 16.
     ShortShift,
 }
 
 #[rustfmt::skip]
-const OPERATIONS: [(Opcode, Opcode, [Needs; 2]); 14] = [
+const OPERATIONS: [(Opcode, Opcode, [Requirement; 2]); 14] = [
     (op::V_AND_B32_e64,     op::V_AND_B16_t16_e64,     [LowHalf; 2]),
     (op::V_OR_B32_e64,      op::V_OR_B16_t16_e64,      [LowHalf; 2]),
     (op::V_XOR_B32_e64,     op::V_XOR_B16_t16_e64,     [LowHalf; 2]),
@@ -44,21 +48,24 @@ const OPERATIONS: [(Opcode, Opcode, [Needs; 2]); 14] = [
     (op::V_MAX_U32_e64,     op::V_MAX_U16_t16_e64,     [Extension(Unsigned); 2]),
 ];
 
-/// Needs constants folded. Users are visited first, so that narrowing spreads up a chain.
+/// Visits users before definitions, so that narrowing one instruction lets its inputs be narrowed too.
 pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     if !func.target.true16 {
         return;
     }
-    // Blocks are emptied as they are visited, so their definitions must be known by then.
-    analyses.values(func);
+    // The loop below empties each block as it visits it, so build the table of definitions first.
+    analyses.definitions(func);
     let mut high_is_read = IdSet::with_capacity(func.vregs.len());
     func.layout.iter().flat_map(|&block| func.phis(block)).for_each(|phi| note_reads(phi, &mut high_is_read));
     let mut listed = Vec::with_capacity(32);
     for position in (0..func.layout.len()).rev() {
         let block = func.layout[position];
         while let Some(id) = func.blocks[block].insts.pop() {
-            let added =
-                func.inst(id).is(Flags::VOP3).then(|| narrow(func, id, analyses.values(func), &high_is_read)).flatten();
+            let added = func
+                .inst(id)
+                .is(Flags::VOP3)
+                .then(|| narrow(func, id, analyses.definitions(func), &high_is_read))
+                .flatten();
             listed.push(id);
             if let Some(added) = added {
                 listed.push(added);
@@ -70,7 +77,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     }
 }
 
-/// Returns the instruction that must now come before `id`, if there is one.
+/// Narrows `id` if it can. Returns the new instruction that must be inserted before `id`, if there is one.
 fn narrow(func: &mut Function, id: Inst, values: &Definitions, high_is_read: &IdSet<VReg>) -> Option<Inst> {
     let inst = func.inst(id);
     if let Some(compare) = narrow_compare(inst, values) {
@@ -128,8 +135,8 @@ fn extended(inst: InstRef) -> Option<(RegOperand, Domain)> {
     Some((whole.part(half).filter(|_| is_virtual_vgpr)?, domain))
 }
 
-/// What a 16-bit instruction reads in place of `source`.
-fn narrow_source(func: &Function, source: Operand, needs: Needs, values: &Definitions) -> Option<Operand> {
+/// The operand that the 16-bit instruction reads in place of `source`, if `source` meets the requirement.
+fn narrow_source(func: &Function, source: Operand, needs: Requirement, values: &Definitions) -> Option<Operand> {
     match (source, needs) {
         (Operand::Imm(value), _) => {
             let fits = match needs {
@@ -150,7 +157,7 @@ fn narrow_source(func: &Function, source: Operand, needs: Needs, values: &Defini
     }
 }
 
-fn narrow_sources(inst: InstRef, needs: [Needs; 2], values: &Definitions) -> Option<[Operand; 2]> {
+fn narrow_sources(inst: InstRef, needs: [Requirement; 2], values: &Definitions) -> Option<[Operand; 2]> {
     let source = |role, needs| narrow_source(inst.func, inst.get(role)?, needs, values);
     Some([source(Role::Src0, needs[0])?, source(Role::Src1, needs[1])?])
 }
@@ -159,7 +166,7 @@ fn with_sources(inst: InstRef, opcode: Opcode, [a, b]: [Operand; 2]) -> NewInst 
     NewInst::recast(inst, opcode).with(Role::Src0, a).with(Role::Src1, b)
 }
 
-/// An instruction for the low half of the result.
+/// A 16-bit instruction that computes the low half of the result of `inst`.
 fn narrow_operation(inst: InstRef, values: &Definitions) -> Option<NewInst> {
     if let Some((half, _)) = extended(inst) {
         // The caller gives the copy its result.
@@ -167,7 +174,7 @@ fn narrow_operation(inst: InstRef, values: &Definitions) -> Option<NewInst> {
     }
     let &(_, narrow, needs) = OPERATIONS.iter().find(|row| row.0 == inst.opcode()).filter(|_| is_plain(inst))?;
     let mut new = with_sources(inst, narrow, narrow_sources(inst, needs, values)?);
-    // Promises about overflow were made for 32 bits.
+    // Flags such as `nsw` held for the 32-bit operation, and need not hold for this one.
     new.flags = Default::default();
     Some(new)
 }

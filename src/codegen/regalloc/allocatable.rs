@@ -2,20 +2,20 @@
 
 use std::sync::LazyLock;
 
-use super::lane_set::{LaneSet, Side};
+use super::lane_set::{LaneSet, RegFile};
 use crate::ir::{Convention, Function};
 use crate::target::{PhysReg, calls};
 
 const RESERVED: [PhysReg; 4] = [calls::RETURN_ADDRESS, calls::STACK_POINTER, calls::FRAME_POINTER, calls::BASE_POINTER];
 
-/// How many registers of each file the allocator may use, counted from number zero.
+/// How many registers of each file the allocator may use, counted from register zero.
 ///
-/// The calling convention comes first: arguments and results lie where it says, and an instruction
-/// that runs while they fill the budget gets registers past it.
+/// The calling convention overrides the budget. Arguments and results stay where the convention puts them. If they
+/// alone fill the budget, an instruction that runs while they are live gets registers beyond it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Budget {
     pub max_vgprs: u32,
-    /// VCC is not among them.
+    /// This does not count VCC.
     pub max_sgprs: u32,
 }
 
@@ -25,29 +25,30 @@ impl Default for Budget {
     }
 }
 
+/// The allocatable lanes of one register file.
 #[derive(Clone, Copy)]
 pub(super) struct Pool {
-    pub side: Side,
+    pub side: RegFile,
     pub usable: LaneSet,
-    /// Those to try first: not VCC, and none that the function would have to save for its caller.
+    /// The lanes to try first. They exclude VCC and any register that the function would have to save for its caller.
     pub cheap: LaneSet,
-    /// Those that a call leaves alone.
+    /// The lanes that a call preserves.
     pub preserved: LaneSet,
-    /// Those that only the budget forbids.
+    /// The lanes that would be usable but for the budget.
     beyond: LaneSet,
 }
 
 impl Pool {
-    pub fn new(func: &Function, side: Side, budget: Budget) -> Self {
+    pub fn new(func: &Function, side: RegFile, budget: Budget) -> Self {
         let numbered = |budget: Budget| match side {
-            Side::Scalar => {
+            RegFile::Scalar => {
                 RESERVED.iter().fold(LaneSet::range(0..2 * budget.max_sgprs), |rest, &reg| rest & !LaneSet::of(reg))
             }
-            Side::Vector => LaneSet::range(0..2 * budget.max_vgprs),
+            RegFile::Vector => LaneSet::range(0..2 * budget.max_vgprs),
         };
         let (all, preserved) = (numbered(Budget::default()), callee_saved(side));
         let within = all & numbered(budget);
-        let vcc = if side == Side::Scalar { LaneSet::of(func.target.wave.vcc()) } else { LaneSet::default() };
+        let vcc = if side == RegFile::Scalar { LaneSet::of(func.target.wave.vcc()) } else { LaneSet::default() };
         let has_caller = !matches!(func.convention(), Convention::Kernel | Convention::Shader);
         let cheap = if has_caller { within & !preserved } else { within };
         Self { side, usable: within | vcc, cheap, preserved, beyond: all & !within }
@@ -70,9 +71,9 @@ impl Pool {
 }
 
 /// The lanes of `side` that a call preserves.
-pub(super) fn callee_saved(side: Side) -> LaneSet {
+pub(super) fn callee_saved(side: RegFile) -> LaneSet {
     static SETS: LazyLock<[LaneSet; 2]> = LazyLock::new(|| {
-        [Side::Scalar, Side::Vector].map(|side| {
+        [RegFile::Scalar, RegFile::Vector].map(|side| {
             let dwords = (0..LaneSet::LANES).step_by(2).map(|lane| side.reg(lane, 2));
             dwords
                 .filter(|&dword| calls::is_callee_saved(dword))

@@ -1,65 +1,65 @@
-//! Gives each bundle of one file the lowest registers that are free wherever it is live.
+//! Gives each bundle of one register file the lowest registers that are free wherever the bundle is live.
 //!
-//! Nothing is evicted, so the order decides everything. [`Order::Packed`] aims at few registers;
-//! [`Order::ByWeight`] leaves without registers the bundles that are cheapest to spill.
+//! A bundle is never evicted, so the result depends only on the order. [`Order::Packed`] is tried first, and aims at
+//! using few registers. If that fails, [`Order::ByWeight`] puts last the bundles that are cheapest to spill.
 
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 
 use super::allocatable::Pool;
 use super::coalesce::Bundles;
-use super::interference::Occupancy;
-use super::lane_set::{LaneSet, Side, every, first_lane};
+use super::interference::Interference;
+use super::lane_set::{LaneSet, RegFile, every, first_lane};
 use super::liveness::{Liveness, Segment};
-use super::operand_scan::{Action, Survey, side};
-use super::program_points::Timeline;
+use super::operand_scan::{Action, OperandScan, side};
+use super::program_points::ProgramPoints;
 use crate::analysis::{Lists, moved_constant};
 use crate::ir::{Function, IdSet, IdVec, Inst, Reg, RegOperand, VReg};
 use crate::target::{File, LaneMask, PhysReg};
 
 #[derive(Clone, Copy)]
 enum Order {
-    /// Wide bundles first, so that narrow ones fill the gaps, and otherwise by where they start.
+    /// Wide bundles first, so that narrow ones can fill the gaps. Bundles of equal width go by their start.
     Packed,
-    /// Temporaries first, then by how much use a bundle makes of the time that it holds its registers.
+    /// Spill temporaries first, and then by spill weight: a bundle's uses divided by the length of its live range.
     ByWeight,
 }
 
-/// A copy would vanish if its bundle started `offset` lanes before `other`.
+/// A copy disappears if the bundle starts `offset` lanes below `other`.
 #[derive(Clone, Copy)]
 struct Hint {
     offset: u32,
     other: RegOperand,
 }
 
-/// All that is known of a function before it gets registers.
+/// Everything that one attempt at assignment needs to know about the function.
 pub(super) struct Problem<'a> {
     pub func: &'a Function,
-    pub timeline: Timeline<'a>,
-    pub survey: Survey,
+    pub numbering: ProgramPoints<'a>,
+    pub scan: OperandScan,
     pub liveness: Liveness,
     pub bundles: Bundles,
-    /// By leader.
+    /// The hints of each bundle, indexed by its leader.
     hints: Lists<VReg, Hint>,
-    /// What spilling has added. It would not help to spill these.
+    /// The registers that spilling has added. Spilling them again would not help.
     temporaries: &'a IdSet<VReg>,
 }
 
-/// The lane at which each bundle starts, by leader.
+/// The first lane of each bundle's registers, indexed by the bundle's leader.
 pub(super) struct Assignment(IdVec<VReg, Option<u32>>);
 
 impl<'a> Problem<'a> {
     pub fn new(
         func: &'a Function,
-        timeline: Timeline<'a>,
-        carriers: &IdSet<VReg>,
+        numbering: ProgramPoints<'a>,
+        phi_temps: &IdSet<VReg>,
         temporaries: &'a IdSet<VReg>,
     ) -> Self {
-        let survey = Survey::new(func, &timeline, carriers);
-        let liveness = Liveness::new(func, &timeline, &survey);
-        let bundles = Bundles::new(func, &survey, &liveness);
+        let scan = OperandScan::new(func, &numbering, phi_temps);
+        let liveness = Liveness::new(func, &numbering, &scan);
+        let bundles = Bundles::new(func, &scan, &liveness);
         let mut hints = Vec::new();
-        for affinity in &survey.affinities {
+        for affinity in &scan.affinities {
             for (own, other) in [(affinity.to, affinity.from), (affinity.from, affinity.to)] {
                 let Some((leader, offset)) = own.virtual_reg().map(|vreg| bundles.place(vreg)) else { continue };
                 if other.virtual_reg().is_none_or(|other| bundles.place(other).0 != leader) {
@@ -68,10 +68,10 @@ impl<'a> Problem<'a> {
             }
         }
         let hints = Lists::new(func.vregs.len(), &hints);
-        Self { func, timeline, survey, liveness, bundles, hints, temporaries }
+        Self { func, numbering, scan, liveness, bundles, hints, temporaries }
     }
 
-    /// Registers for every bundle of the pool's file, if either order finds them.
+    /// Assigns registers to every bundle of the pool's file. Returns `None` if neither order succeeds.
     pub fn assign(&self, pool: &Pool) -> Option<Assignment> {
         self.assign_packed(pool).or_else(|| {
             let mut assigner = Assigner::new(self, pool.side);
@@ -87,21 +87,23 @@ impl<'a> Problem<'a> {
 
     fn assign_packed(&self, pool: &Pool) -> Option<Assignment> {
         let (mut assigner, mut leaders) = (Assigner::new(self, pool.side), self.leaders(pool.side, Order::Packed));
-        // Whoever can have the register that the function names for it gets it before anyone else does.
+        // A bundle that is copied to or from a physical register gets the first chance to take that register.
         leaders.retain(|&leader| self.hints[leader].is_empty() || !assigner.place(leader, pool, Search::HintsOnly));
         let is_complete = leaders.into_iter().all(|leader| assigner.place(leader, pool, Search::Anywhere));
         is_complete.then_some(assigner.assignment)
     }
 
-    fn fixed_occupancy(&self, side: Side) -> Occupancy {
-        let mut occupancy = Occupancy::new(self.timeline.end);
-        for (dword, segments) in self.liveness.fixed().filter(|&(dword, _)| Side::of(dword) == side) {
-            take(&mut occupancy, segments, first_lane(dword));
+    /// The lanes that the function's own physical registers occupy.
+    fn fixed_interference(&self, side: RegFile) -> Interference {
+        let mut interference = Interference::new(self.numbering.end);
+        for (dword, segments) in self.liveness.fixed().filter(|&(dword, _)| RegFile::of(dword) == side) {
+            take(&mut interference, segments, first_lane(dword));
         }
-        occupancy
+        interference
     }
 
-    /// `assignments` go by [`Side`]. A register that is never live gets the first of its file.
+    /// The physical register of each virtual one. `assignments` is indexed by [`RegFile`]. A register that is never
+    /// live gets the first of its file.
     pub fn registers(&self, assignments: [&Assignment; 2]) -> IdVec<VReg, PhysReg> {
         let first_of_file = |vreg| side(self.func, Reg::Virtual(vreg)).reg(0, self.func.class(vreg).lanes());
         let mut registers: IdVec<VReg, _> = self.func.vregs.ids().map(first_of_file).collect();
@@ -113,18 +115,18 @@ impl<'a> Problem<'a> {
         registers
     }
 
-    /// The lanes of the VGPRs that the function names itself.
+    /// The lanes of the physical VGPRs that the input already uses.
     pub fn named_vgprs(&self) -> LaneSet {
         let named = self.liveness.fixed().map(|(dword, _)| dword).filter(|dword| dword.is_vector());
         named.fold(LaneSet::default(), |all, dword| all | LaneSet::of(dword))
     }
 
-    /// The instruction that defines the bundle, if it is one register that holds a constant.
+    /// The instruction that defines the bundle, if the bundle is a single register that holds a constant.
     pub fn constant_definition(&self, leader: VReg) -> Option<Inst> {
-        let mut writes = self.survey.accesses[leader].iter().filter(|access| access.action != Action::Read);
+        let mut writes = self.scan.accesses[leader].iter().filter(|access| access.action != Action::Read);
         let is_alone = self.bundles.members(leader).nth(1).is_none();
         let write = writes.next().filter(|_| is_alone && writes.next().is_none())?;
-        let inst = self.timeline.inst_at(self.func, write.block, write.point);
+        let inst = self.numbering.inst_at(self.func, write.block, write.point);
         (moved_constant(inst).is_some() && inst.result()?.sub.is_whole()).then_some(inst.id)
     }
 
@@ -132,7 +134,7 @@ impl<'a> Problem<'a> {
         self.bundles.members(leader).all(|(vreg, _)| self.temporaries.contains(vreg))
     }
 
-    fn leaders(&self, side: Side, order: Order) -> Vec<VReg> {
+    fn leaders(&self, side: RegFile, order: Order) -> Vec<VReg> {
         let mut leaders = self.liveness.vregs.clone();
         leaders.retain(|&vreg| {
             let bundle = self.bundles.get(vreg);
@@ -144,7 +146,8 @@ impl<'a> Problem<'a> {
                 Order::ByWeight if self.is_temporary(leader) => 0,
                 // The bits of a positive float sort as the number does.
                 Order::ByWeight => u32::MAX - self.weight(leader).to_bits(),
-                // The more masks VCC serves the better, so short ones choose first.
+                // A mask in VCC allows a shorter encoding. Short-lived masks choose first, so that VCC serves as many
+                // as possible.
                 Order::Packed if self.is_thread_mask(leader) => bundle.span.len() as u32,
                 Order::Packed => u32::MAX,
             };
@@ -154,15 +157,15 @@ impl<'a> Problem<'a> {
     }
 
     fn is_thread_mask(&self, leader: VReg) -> bool {
-        self.bundles.members(leader).any(|(vreg, _)| self.survey.thread_masks.contains(vreg))
+        self.bundles.members(leader).any(|(vreg, _)| self.scan.thread_masks.contains(vreg))
     }
 
     fn weight(&self, leader: VReg) -> f32 {
         let members = self.bundles.members(leader).map(|(vreg, _)| vreg);
-        let accesses = members.clone().flat_map(|vreg| &self.survey.accesses[vreg]);
+        let accesses = members.clone().flat_map(|vreg| &self.scan.accesses[vreg]);
         let uses: f32 = accesses
             .filter(|access| access.action != Action::Forget)
-            .map(|access| self.timeline.shape.frequency[access.block])
+            .map(|access| self.numbering.block_info.frequency[access.block])
             .sum();
         let points: usize = members.flat_map(|vreg| self.liveness.of(vreg)).map(|segment| segment.points.len()).sum();
         let discount = if self.constant_definition(leader).is_some() { 0.25 } else { 1.0 };
@@ -178,17 +181,18 @@ enum Search {
 
 struct Assigner<'a> {
     problem: &'a Problem<'a>,
-    occupancy: Occupancy,
+    interference: Interference,
     assignment: Assignment,
 }
 
 impl<'a> Assigner<'a> {
-    fn new(problem: &'a Problem<'a>, side: Side) -> Self {
+    fn new(problem: &'a Problem<'a>, side: RegFile) -> Self {
         let assignment = Assignment(IdVec::filled(problem.func.vregs.len(), None));
-        Self { problem, occupancy: problem.fixed_occupancy(side), assignment }
+        Self { problem, interference: problem.fixed_interference(side), assignment }
     }
 
-    /// Places bundles as it is asked for the next one that gets no registers.
+    /// Assigns bundles in order of spill weight, and yields those that get no registers. It is lazy, so a caller can
+    /// stop at the first.
     fn place_by_weight(&mut self, pool: &Pool, headroom: u32) -> impl Iterator<Item = VReg> {
         let (problem, narrowed, fixed) = (self.problem, pool.without(pool.top(headroom)), OnceCell::new());
         problem.leaders(pool.side, Order::ByWeight).into_iter().filter(move |&leader| {
@@ -196,9 +200,9 @@ impl<'a> Assigner<'a> {
             if !problem.is_temporary(leader) {
                 return !place(&narrowed);
             }
-            // Arguments and results alone can fill the budget, and must still be computed somewhere.
+            // Arguments and results alone can fill the budget. A temporary that is live beside them may go beyond it.
             let meets_fixed = || {
-                let fixed = fixed.get_or_init(|| problem.fixed_occupancy(pool.side));
+                let fixed = fixed.get_or_init(|| problem.fixed_interference(pool.side));
                 let span = &problem.bundles.get(leader).span;
                 (0..LaneSet::WORDS).any(|word| fixed.taken(span, word) & pool.usable.0[word] != 0)
             };
@@ -211,7 +215,7 @@ impl<'a> Assigner<'a> {
         let Some(first) = self.choose(leader, pool, search) else { return false };
         self.assignment.0[leader] = Some(first);
         for (vreg, offset) in self.problem.bundles.members(leader) {
-            take(&mut self.occupancy, self.problem.liveness.of(vreg), first + offset);
+            take(&mut self.interference, self.problem.liveness.of(vreg), first + offset);
         }
         true
     }
@@ -224,7 +228,7 @@ impl<'a> Assigner<'a> {
         if search == Search::HintsOnly {
             hinted.peek()?;
         }
-        // Most bundles fit among the first registers, so a word of starts is worked out only when it is reached.
+        // Most bundles fit in the first registers, so compute the free starts 64 lanes at a time, and only on demand.
         let known: [OnceCell<u64>; LaneSet::WORDS] = Default::default();
         let starts =
             |word: usize| known.get(word).map_or(0, |it| *it.get_or_init(|| self.free_starts(leader, pool, word)));
@@ -246,7 +250,7 @@ impl<'a> Assigner<'a> {
         }
     }
 
-    /// The aligned lanes of `word` from which each live lane of the bundle would be free.
+    /// The aligned lanes, among the 64 of `word`, at which the bundle could start without interference.
     fn free_starts(&self, leader: VReg, pool: &Pool, word: usize) -> u64 {
         let Problem { bundles, liveness, .. } = self.problem;
         let bundle = bundles.get(leader);
@@ -261,9 +265,9 @@ impl<'a> Assigner<'a> {
                 if self.crosses_call(segment) {
                     free &= pool.preserved.window(word);
                 }
-                free &= !u128::from(self.occupancy.taken(&segment.points, word));
+                free &= !u128::from(self.interference.taken(&segment.points, word));
                 if reaches_next_word {
-                    free &= !(u128::from(self.occupancy.taken(&segment.points, word + 1)) << 64);
+                    free &= !(u128::from(self.interference.taken(&segment.points, word + 1)) << 64);
                 }
                 segment.lanes.iter().for_each(|lane| starts &= (free >> (offset + lane)) as u64);
             }
@@ -272,7 +276,7 @@ impl<'a> Assigner<'a> {
     }
 
     fn crosses_call(&self, segment: &Segment) -> bool {
-        let calls = &self.problem.survey.calls;
+        let calls = &self.problem.scan.calls;
         let next = calls.get(calls.partition_point(|&call| call <= segment.points.start));
         next.is_some_and(|&call| call < segment.points.end)
     }
@@ -287,15 +291,15 @@ impl<'a> Assigner<'a> {
         }
     }
 
-    fn accepts(&self, vreg: VReg, side: Side, lane: u32) -> bool {
+    fn accepts(&self, vreg: VReg, side: RegFile, lane: u32) -> bool {
         let class = self.problem.func.class(vreg);
-        let is_high = side == Side::Vector && lane + class.lanes() > first_lane(File::VGPR.get(128));
-        !(is_high && self.problem.survey.low_only.contains(vreg)) && class.contains(side.reg(lane, class.lanes()))
+        let is_high = side == RegFile::Vector && lane + class.lanes() > first_lane(File::VGPR.get(128));
+        !(is_high && self.problem.scan.low_only.contains(vreg)) && class.contains(side.reg(lane, class.lanes()))
     }
 }
 
-fn take(occupancy: &mut Occupancy, segments: &[Segment], first: u32) {
+fn take(interference: &mut Interference, segments: &[Segment], first: u32) {
     for segment in segments {
-        occupancy.take(segment.points.clone(), segment.lanes, first);
+        interference.take(segment.points.clone(), segment.lanes, first);
     }
 }

@@ -1,27 +1,32 @@
-//! Joins the two sides of copies into bundles, which get their registers as one.
+//! Coalescing: joins the two sides of copies into bundles. All members of a bundle get their registers together.
 //!
-//! Each member of a bundle stands at an offset, so the parts of a tuple are computed in place and
-//! two halves share a dword. Members may overlap wherever their lanes are dead or hold equal values.
+//! Each member has an offset in its bundle, so the parts of a tuple are computed in place and two halves can share a
+//! dword. Members may overlap wherever their lanes are dead or hold equal values.
+//!
+//! ```text
+//! %2:vreg_64 = REG_SEQUENCE %0, sub0, %1, sub1   =>   one bundle, with %0 and %2 at lane 0 and %1 at lane 2
+//! ```
 
 use std::ops::Range;
 
-use super::lane_set::Side;
+use super::lane_set::RegFile;
 use super::liveness::{Liveness, Segment};
-use super::operand_scan::{Survey, side};
+use super::operand_scan::{OperandScan, side};
 use super::program_points::Point;
 use crate::ir::{Function, IdVec, Reg, VReg};
 use crate::target::LaneMask;
 
-/// Joining compares segments in pairs. Larger bundles stay apart, and hints mostly bring them together.
+/// The most live segments in a bundle, since joining compares every pair. Hints usually give larger ones the same
+/// register anyway.
 const MAX_SEGMENTS: u32 = 512;
 
-/// A bundle may grow to this many lanes beyond being as wide as its widest member.
+/// A bundle may be wider than its widest member only if it has at most this many lanes.
 const MAX_GROWN_LANES: u32 = 8;
 
 #[derive(Clone, Debug)]
 pub(super) struct Bundle {
-    pub side: Side,
-    /// The lanes that the members cover, counted like their offsets.
+    pub side: RegFile,
+    /// The lanes that the members cover, in the same numbering as their offsets.
     extent: Range<i32>,
     /// Lane `aligned` must land on a multiple of `alignment`, which is a power of two.
     aligned: i32,
@@ -32,7 +37,8 @@ pub(super) struct Bundle {
 }
 
 impl Bundle {
-    const UNUSED: Self = Self { side: Side::Scalar, extent: 0..0, aligned: 0, alignment: 1, span: 0..0, segments: 0 };
+    const UNUSED: Self =
+        Self { side: RegFile::Scalar, extent: 0..0, aligned: 0, alignment: 1, span: 0..0, segments: 0 };
 
     pub fn lanes(&self) -> u32 {
         self.extent.len() as u32
@@ -43,7 +49,8 @@ impl Bundle {
         (self.extent.start - self.aligned) as u32 & (self.alignment - 1)
     }
 
-    /// Both as one, with lane 0 of `other` at `offset`, if their alignments agree and it is not too large.
+    /// The union of two bundles, with lane 0 of `other` at `offset`. `None` if their alignments conflict or it is too
+    /// large.
     fn joined(&self, other: &Self, offset: i32) -> Option<Self> {
         let agree = (self.aligned - other.aligned - offset) % self.alignment.min(other.alignment) as i32 == 0;
         let joined = Self {
@@ -61,34 +68,34 @@ impl Bundle {
 
 #[derive(Clone, Copy)]
 struct Member {
-    /// The member by which the bundle is known.
+    /// The member that identifies the bundle.
     leader: VReg,
     offset: i32,
-    /// The members form a ring.
+    /// The next member, in a circular list.
     next: VReg,
 }
 
 pub(super) struct Bundles {
     members: IdVec<VReg, Member>,
-    /// By leader.
+    /// Indexed by leader.
     bundles: IdVec<VReg, Bundle>,
 }
 
 impl Bundles {
-    pub fn new(func: &Function, survey: &Survey, liveness: &Liveness) -> Self {
+    pub fn new(func: &Function, scan: &OperandScan, liveness: &Liveness) -> Self {
         let mut bundles = Self {
             members: func.vregs.ids().map(|vreg| Member { leader: vreg, offset: 0, next: vreg }).collect(),
             bundles: IdVec::filled(func.vregs.len(), Bundle::UNUSED),
         };
         liveness.vregs.iter().for_each(|&vreg| bundles.bundles[vreg] = alone(func, vreg, liveness.of(vreg)));
-        let mut affinities = survey.affinities.clone();
+        let mut affinities = scan.affinities.clone();
         affinities.sort_by(|a, b| b.weight.total_cmp(&a.weight));
         for affinity in affinities {
             if let (Some(to), Some(from)) = (affinity.to.virtual_reg(), affinity.from.virtual_reg()) {
                 let (to, from) = (bundles.members[to], bundles.members[from]);
                 let offset =
                     to.offset + affinity.to.sub.offset() as i32 - from.offset - affinity.from.sub.offset() as i32;
-                bundles.try_join(to.leader, from.leader, offset, survey, liveness);
+                bundles.try_join(to.leader, from.leader, offset, scan, liveness);
             }
         }
         bundles
@@ -111,10 +118,10 @@ impl Bundles {
         ring.map(|vreg| (vreg, self.place(vreg).1))
     }
 
-    /// Joins two bundles, with lane 0 of `guest` at `offset` in `host`, unless they would lose a value.
-    fn try_join(&mut self, host: VReg, guest: VReg, offset: i32, survey: &Survey, liveness: &Liveness) {
+    /// Joins two bundles, with lane 0 of `guest` at `offset` in `host`, unless they interfere.
+    fn try_join(&mut self, host: VReg, guest: VReg, offset: i32, scan: &OperandScan, liveness: &Liveness) {
         if self.bundles[host].segments < self.bundles[guest].segments {
-            return self.try_join(guest, host, -offset, survey, liveness);
+            return self.try_join(guest, host, -offset, scan, liveness);
         }
         let Some(joined) = self.bundles[host].joined(&self.bundles[guest], offset).filter(|_| host != guest) else {
             return;
@@ -122,7 +129,7 @@ impl Bundles {
         let shift = offset + self.bundles[guest].extent.start - self.bundles[host].extent.start;
         let clash = |(a, a_at): (VReg, u32), (b, b_at): (VReg, u32)| {
             let distance = shift + b_at as i32 - a_at as i32;
-            liveness.of(a).iter().any(|a| liveness.of(b).iter().any(|b| differ(survey, a, b, distance)))
+            liveness.of(a).iter().any(|a| liveness.of(b).iter().any(|b| interfere(scan, a, b, distance)))
         };
         let are_apart = !overlap(&self.bundles[host].span, &self.bundles[guest].span);
         if !are_apart && self.members(guest).any(|b| self.members(host).any(|a| clash(a, b))) {
@@ -142,8 +149,8 @@ impl Bundles {
 fn alone(func: &Function, vreg: VReg, segments: &[Segment]) -> Bundle {
     let (side, lanes) = (side(func, Reg::Virtual(vreg)), func.class(vreg).lanes());
     let alignment = match side {
-        Side::Scalar => lanes.next_power_of_two().clamp(2, 8),
-        Side::Vector => lanes.min(2),
+        RegFile::Scalar => lanes.next_power_of_two().clamp(2, 8),
+        RegFile::Vector => lanes.min(2),
     };
     let points = segments.iter().map(|segment| segment.points.clone());
     let span = points.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
@@ -154,15 +161,16 @@ fn overlap(a: &Range<Point>, b: &Range<Point>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
-/// Whether the segments need one lane for two values at once, if `b`'s register starts `distance` lanes into `a`'s.
-fn differ(survey: &Survey, a: &Segment, b: &Segment, distance: i32) -> bool {
+/// Whether the two segments need one lane for different values at the same time, if the register of `b` starts
+/// `distance` lanes above that of `a`.
+fn interfere(scan: &OperandScan, a: &Segment, b: &Segment, distance: i32) -> bool {
     if !overlap(&a.points, &b.points) {
         return false;
     }
     let by = distance.unsigned_abs();
     let shared: LaneMask = a.lanes & if distance < 0 { b.lanes.moved_down(by) } else { b.lanes.moved_up(by) };
     shared.iter().any(|lane| match (a.contents, b.contents) {
-        (Some(a), Some(b)) => survey.value(a, lane) != survey.value(b, lane.wrapping_add_signed(-distance)),
+        (Some(a), Some(b)) => scan.value(a, lane) != scan.value(b, lane.wrapping_add_signed(-distance)),
         _ => true,
     })
 }

@@ -1,8 +1,8 @@
-//! Lets the two arms of a divergent `if` share VGPRs.
+//! Lets the two arms of a divergent `if` share VGPRs, as LLVM's `si-opt-vgpr-liverange` does.
 //!
-//! The wave runs both arms, with a flow block between them, but each thread runs only one. If the
-//! flow block has no vector work, VGPRs can follow the threads' paths past it: what the second arm
-//! reads is not live in the first, and what the first computes is not live in the second.
+//! The wave runs both arms, with a flow block between them, but each thread runs only one. If the flow block has no
+//! vector instruction, the liveness of VGPRs can follow the threads' paths instead of the wave's. Then a value that the
+//! second arm reads is not live in the first, and a value that the first computes is not live in the second.
 //!
 //! ```text
 //! flow:  %f = PHI undef, %bb.fork, %a, %bb.first
@@ -24,7 +24,8 @@ struct Diamond {
     join: Block,
 }
 
-/// Takes the vector PHIs out of such flow blocks. Returns each block's predecessors as a thread has them.
+/// Removes the vector PHIs from such flow blocks. Returns the predecessors of each block as a single thread sees them,
+/// or `None` if the function has no divergent `else`.
 pub(super) fn bypass_flow_blocks(func: &mut Function, cfg: &Cfg) -> Option<Lists<Block, Block>> {
     let mut diamonds: Vec<_> = func.layout.iter().filter_map(|&block| diamond_around(func, cfg, block)).collect();
     let def_use = (!diamonds.is_empty()).then(|| DefUse::new(func))?;
@@ -57,7 +58,7 @@ fn diamond_around(func: &Function, cfg: &Cfg, flow: Block) -> Option<Diamond> {
     };
     let join = skip_target(func, flow)?;
     let second_start = if c == join { d } else { c };
-    // A join that ends several branches at once would be searched once for each.
+    // Skip a join that ends several branches at once, since its PHIs would be searched once for each.
     (second_start != join && cfg.predecessors[join].len() == 2).then_some(Diamond {
         fork,
         first_end,
@@ -79,7 +80,7 @@ fn input(phi: InstRef, from: Block) -> Option<(usize, RegOperand)> {
     phi.incoming().find(|&(_, _, block)| block == from).map(|(index, value, _)| (index, value))
 }
 
-/// Whether all that the flow block does with VGPRs is to hand the first arm's results to the PHIs of the join.
+/// Whether the flow block uses VGPRs only to pass the first arm's results on to the PHIs of the join.
 fn has_no_vector_work(func: &Function, def_use: &DefUse, Diamond { flow, join, second_start, .. }: Diamond) -> bool {
     let only_reaches_join = |phi: InstRef| {
         let uses = phi.result().and_then(RegOperand::virtual_reg).map_or(&[][..], |result| &def_use.uses[result]);

@@ -1,7 +1,7 @@
-//! Which lanes of a file are taken at which points.
+//! Records which lanes of a register file are occupied at which program points.
 //!
-//! One question gives the lanes that are taken anywhere in a range, so a register is found with a
-//! few word operations instead of one search for each candidate.
+//! One query returns all lanes that are occupied anywhere in a range of points. So the allocator finds a free register
+//! with a few bit operations, instead of testing each candidate in turn.
 
 use std::ops::Range;
 
@@ -9,25 +9,25 @@ use super::lane_set::{LaneSet, words};
 use super::program_points::Point;
 use crate::target::LaneMask;
 
-/// How many nodes lie just below each node of a tree, and the most on its top level. A run of nodes is cheap and a
-/// level is dear, so a small function has only two.
+/// The number of children of a tree node, and the most nodes on the top level. Scanning adjacent nodes is much cheaper
+/// than descending a level, so it is large.
 const FAN_OUT: usize = 32;
 
-/// A segment tree over the points for each 64 lanes. A tree is made when its lanes are first taken.
-pub(super) struct Occupancy {
+/// One segment tree over the program points for each 64 lanes. A tree is created when one of its lanes is first taken.
+pub(super) struct Interference {
     points: usize,
     trees: [Option<Tree>; LaneSet::WORDS],
 }
 
-/// The points are the first nodes, and each level of the tree follows the one below it.
+/// The nodes are stored level by level, starting with one leaf for each point.
 struct Tree {
     /// The lanes that were taken at a node or below it.
     somewhere: Vec<u64>,
-    /// For the nodes above the points, the lanes that were taken for all their points at once.
+    /// For each inner node, the lanes that were taken for all its points at once.
     throughout: Vec<u64>,
 }
 
-/// A step of [`visit`].
+/// The nodes that [`visit`] passes to its callback.
 enum Nodes {
     /// These lie wholly in the range, and their parents do not.
     Inside(Range<usize>),
@@ -35,7 +35,7 @@ enum Nodes {
     Above(usize),
 }
 
-impl Occupancy {
+impl Interference {
     pub fn new(points: Point) -> Self {
         Self { points: points as usize, trees: Default::default() }
     }
@@ -78,7 +78,7 @@ impl Tree {
     }
 }
 
-/// Shows `each` the fewest nodes that make up `range`, and all that are above them.
+/// Calls `each` on the fewest nodes that cover `range` exactly, and on their ancestors.
 #[inline(always)]
 fn visit(points: usize, range: &Range<Point>, mut each: impl FnMut(Nodes)) {
     let (mut low, mut high) = (range.start as usize, range.end as usize);
@@ -112,16 +112,16 @@ mod tests {
     fn agrees_with_a_table_of_every_point() {
         let mut random = fastrand::Rng::with_seed(1);
         for points in (1..80).chain([1023, 1024, 1025, 40_000]) {
-            let (mut occupancy, mut table) = (Occupancy::new(points), vec![LaneSet::default(); points as usize]);
+            let (mut interference, mut table) = (Interference::new(points), vec![LaneSet::default(); points as usize]);
             for _ in 0..40 {
                 let start = random.u32(0..points);
                 let range = start..random.u32(start..points) + 1;
                 let cells = &mut table[range.start as usize..range.end as usize];
-                let taken = LaneSet(std::array::from_fn(|word| occupancy.taken(&range, word)));
+                let taken = LaneSet(std::array::from_fn(|word| interference.taken(&range, word)));
                 assert_eq!(taken, cells.iter().fold(LaneSet::default(), |all, &at| all | at));
                 let first = random.u32(0..200);
                 cells.iter_mut().for_each(|cell| *cell = *cell | LaneSet::range(first..first + 2));
-                occupancy.take(range, LaneMask::low(2), first);
+                interference.take(range, LaneMask::low(2), first);
             }
         }
     }

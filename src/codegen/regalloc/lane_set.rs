@@ -1,4 +1,4 @@
-//! Sets of the lanes of one register file.
+//! A bit set of the 16-bit lanes of one register file.
 
 use std::ops::{BitAnd, BitOr, Not, Range};
 
@@ -6,12 +6,12 @@ use crate::target::{File, LaneMask, PhysReg};
 
 /// The two register files. The scalar one includes the special registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Side {
+pub(super) enum RegFile {
     Scalar,
     Vector,
 }
 
-impl Side {
+impl RegFile {
     pub fn of(reg: PhysReg) -> Self {
         if reg.is_vector() { Self::Vector } else { Self::Scalar }
     }
@@ -31,10 +31,11 @@ impl Side {
 
 /// Where `reg` starts in its file.
 pub(super) fn first_lane(reg: PhysReg) -> u32 {
-    (reg.lane_range().start - Side::of(reg).first().lane_range().start) as u32
+    (reg.lane_range().start - RegFile::of(reg).first().lane_range().start) as u32
 }
 
-/// The words of a [`LaneSet`] that hold `lanes` when their lane 0 is at `first`, and their bits there.
+/// Splits `lanes`, moved up to start at lane `first`, into the words of a [`LaneSet`]. Yields each word's index and
+/// bits.
 pub(super) fn words(lanes: LaneMask, first: u32) -> impl Iterator<Item = (usize, u64)> {
     let (word, shift) = (first as usize / 64, first % 64);
     let parts = [(word, lanes.moved_up(shift).0), (word + 1, lanes.moved_down(64 - shift).0)];
@@ -88,13 +89,13 @@ impl LaneSet {
         self.0[word] & (self.window(word) >> (lanes - 1)) as u64
     }
 
-    /// The lanes that lie `by` below a member, for `by` under 64.
+    /// The set with every lane moved down by `by`, which must be below 64.
     pub fn moved_down(self, by: u32) -> Self {
         let above = |word: usize| self.0.get(word + 1).map_or(0, |next| next.unbounded_shl(64 - by));
         Self(std::array::from_fn(|word| self.0[word] >> by | above(word)))
     }
 
-    /// Lowest first.
+    /// The lanes in ascending order.
     pub fn iter(self) -> impl Iterator<Item = u32> {
         let (mut rest, mut word) = (self.0, 0);
         std::iter::from_fn(move || {

@@ -1,25 +1,25 @@
-//! Works out the live-in lists of a function that has only physical registers.
+//! Computes the live-in lists of a function whose registers are all physical.
 
 use super::allocatable::{Budget, callee_saved};
-use super::lane_set::{LaneSet, Side, words_of};
+use super::lane_set::{LaneSet, RegFile, words_of};
 use crate::analysis::Cfg;
 use crate::codegen::worklist::Worklist;
 use crate::ir::{Block, Function, IdVec, LiveIn};
 use crate::target::{Flags, PhysReg};
 
-/// By [`Side`].
+/// A set of lanes for each register file, indexed by [`RegFile`].
 type Live = [LaneSet; 2];
 
-/// What a block reads before it writes it, and what passes through it.
+/// The lanes that a block reads before it writes them, and the lanes that it writes.
 #[derive(Clone, Copy, Default)]
 struct Effect {
     read: Live,
     written: Live,
 }
 
-/// The entry block keeps its list, which says what the function is given.
+/// Recomputes the list of every block except the entry, whose list states the function's arguments.
 pub(crate) fn update_live_ins(func: &mut Function, cfg: &Cfg) {
-    // From the end backwards, without the entry.
+    // Visit the blocks in postorder, and leave out the entry.
     let order = Vec::from_iter(cfg.order.iter().skip(1).rev().map(|&block| (block, effect(func, block))));
     let mut live_in = IdVec::filled(func.blocks.len(), Live::default());
     let mut pending = Worklist::new(order.len());
@@ -41,7 +41,7 @@ pub(crate) fn update_live_ins(func: &mut Function, cfg: &Cfg) {
     for &(block, _) in &order {
         let dwords = [0, 1].map(|side| (live_in[block][side] | live_in[block][side].moved_down(1)) & listed[side]);
         let mut list = Vec::with_capacity(dwords[0].count() + dwords[1].count());
-        for side in [Side::Scalar, Side::Vector] {
+        for side in [RegFile::Scalar, RegFile::Vector] {
             dwords[side as usize].iter().for_each(|lane| list.push(LiveIn::from(side.reg(lane, 2))));
         }
         func.blocks[block].live_ins = list;
@@ -52,27 +52,27 @@ fn effect(func: &Function, block: Block) -> Effect {
     let mut effect = Effect::default();
     for inst in func.block_insts(block).rev() {
         if inst.is(Flags::CALL) {
-            for side in [Side::Scalar, Side::Vector] {
+            for side in [RegFile::Scalar, RegFile::Vector] {
                 let (kept, side) = (callee_saved(side), side as usize);
                 (effect.read[side], effect.written[side]) = (effect.read[side] & kept, effect.written[side] | !kept);
             }
         }
         for (reg, _) in inst.physical_regs().filter(|(_, operand)| operand.is_def()) {
-            let side = Side::of(reg) as usize;
+            let side = RegFile::of(reg) as usize;
             for (word, bits) in words_of(reg) {
                 effect.written[side].0[word] |= bits;
                 effect.read[side].0[word] &= !bits;
             }
         }
         for (reg, _) in inst.physical_regs().filter(|&(reg, operand)| operand.reads() && reg != PhysReg::EXEC) {
-            words_of(reg).for_each(|(word, bits)| effect.read[Side::of(reg) as usize].0[word] |= bits);
+            words_of(reg).for_each(|(word, bits)| effect.read[RegFile::of(reg) as usize].0[word] |= bits);
         }
     }
     effect
 }
 
-/// The first lanes of the dwords that a list may have. LLVM takes its reserved registers, such as EXEC,
-/// to be live everywhere.
+/// The first lane of each dword that may appear in a live-in list. Reserved registers such as EXEC do not, because LLVM
+/// treats them as live everywhere.
 fn listed_dwords() -> Live {
     let numbered = LaneSet::range(0..2 * Budget::default().max_sgprs);
     let scalar =

@@ -1,17 +1,16 @@
-//! Register allocation, lane by lane.
+//! Register allocation. It tracks each 16-bit lane on its own, so two halves can share a VGPR.
 //!
-//! The input is width-exact SSA whose control flow is already EXEC code, with its blocks laid out in
-//! a reverse postorder. The output has physical registers only, moves in place of copies, and
-//! live-in lists. Every other instruction keeps its id, its block and its order, which is what
-//! [`crate::verify::allocation`] relies on.
+//! Before: width-exact SSA whose control flow is already EXEC code, laid out in a reverse postorder. After: all
+//! registers are physical, copies have become moves, and blocks have live-in lists. Every other instruction keeps its
+//! id, its block and its order, which [`crate::verify::allocation`] relies on.
 //!
-//! 1. [`arms`] finds the paths that single threads take, and [`isolate`] turns PHIs, tuples and ties
-//!    into copies.
-//! 2. [`survey`] and [`liveness`] find where each lane is live, and which lanes are equal.
+//! 1. [`if_else`] finds the paths that single threads take, and [`out_of_ssa`] turns PHIs, REG_SEQUENCEs and tied
+//!    operands into copies.
+//! 2. [`operand_scan`] and [`liveness`] find where each lane is live, and which lanes hold equal values.
 //! 3. [`coalesce`] joins the two sides of copies into bundles.
-//! 4. [`assign`] gives each bundle registers. If some get none, [`spill`] takes the cheapest out of
-//!    registers and the work resumes at step 2, with twice the room set aside for temporaries.
-//! 5. [`moves`] and [`live_ins`] write the result.
+//! 4. [`assign`] gives each bundle registers. If some get none, [`spill`] spills the cheapest ones, and the allocator
+//!    goes back to step 2 with twice as many registers set aside for temporaries.
+//! 5. [`rewrite`] and [`live_ins`] write the result into the function.
 //!
 //! ```text
 //! %0:vgpr_16 = V_MOV_B16_t16_e64 0, 1, 0                      $vgpr0_lo16 = V_MOV_B16_t16_e64 0, 1, 0
@@ -42,66 +41,67 @@ pub(crate) use live_ins::update_live_ins;
 
 use self::allocatable::Pool;
 use self::assign::Problem;
-use self::lane_set::{LaneSet, Side};
-use self::program_points::{Shape, Timeline};
-use self::spill::{Home, Spiller};
-use self::spill_slots::Slots;
+use self::lane_set::{LaneSet, RegFile};
+use self::program_points::{BlockInfo, ProgramPoints};
+use self::spill::{SpillLocation, Spiller};
+use self::spill_slots::SpillSlots;
 use super::cfg_info::CfgInfo;
 use crate::ir::{Function, IdSet, IdVec, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::PhysReg;
 
-/// What an allocation took besides registers.
+/// What the allocator had to spill.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Allocation {
-    /// Values that live in scratch memory.
+    /// How many values were spilled to scratch memory.
     pub vgpr_spills: u32,
-    /// Values that live in single threads of `whole_wave_vgprs`.
+    /// How many values were spilled to single threads of `whole_wave_vgprs`.
     pub sgpr_spills: u32,
-    /// These are written whatever EXEC says, so a callable function must preserve them for all threads.
+    /// The VGPRs that hold spilled SGPRs. They are written whatever EXEC is, so a callable function must save them for
+    /// all threads.
     pub whole_wave_vgprs: Vec<PhysReg>,
 }
 
 /// Replaces every virtual register with a physical one, and every copy with moves.
 pub(super) fn allocate(func: &mut Function, flow: &CfgInfo, budget: Budget) -> Result<Allocation, Diagnostic> {
     let thread_predecessors = if_else::bypass_flow_blocks(func, &flow.cfg);
-    let shape = Shape::new(func, flow, thread_predecessors);
-    let carriers = out_of_ssa::isolate(func, &shape.order)?;
+    let block_info = BlockInfo::new(func, flow, thread_predecessors);
+    let phi_temps = out_of_ssa::leave_ssa(func, &block_info.order)?;
     let mut spilling = Spilling::new(func, budget);
-    let (registers, survey) = loop {
-        let problem = Problem::new(func, Timeline::new(func, &shape), &carriers, &spilling.temporaries);
+    let (registers, scan) = loop {
+        let problem = Problem::new(func, ProgramPoints::new(func, &block_info), &phi_temps, &spilling.temporaries);
         let assignments = spilling.files.each_ref().map(|file| problem.assign(&file.pool));
         if let [Some(scalar), Some(vector)] = &assignments {
-            break (problem.registers([scalar, vector]), problem.survey);
+            break (problem.registers([scalar, vector]), problem.scan);
         }
-        let slots = spilling.slots.get_or_insert_with(|| Slots::new(func, budget, problem.named_vgprs()));
-        let mut homes = IdVec::filled(func.vregs.len(), None);
+        let slots = spilling.slots.get_or_insert_with(|| SpillSlots::new(func, budget, problem.named_vgprs()));
+        let mut locations = IdVec::filled(func.vregs.len(), None);
         for (file, _) in spilling.files.iter_mut().zip(&assignments).filter(|(_, done)| done.is_none()) {
-            file.make_room(&problem, slots, &mut homes)?;
+            file.make_room(&problem, slots, &mut locations)?;
         }
-        let survey = problem.survey;
-        Spiller { homes: &homes, survey: &survey, slots, temporaries: &mut spilling.temporaries }.run(func);
+        let scan = problem.scan;
+        Spiller { locations: &locations, scan: &scan, slots, temporaries: &mut spilling.temporaries }.run(func);
         let [_, vector] = &mut spilling.files;
         vector.pool = slots.whole_wave_vgprs().fold(vector.pool, |pool, reg| pool.without(LaneSet::of(reg)));
     };
-    rewrite::apply(func, &survey, &registers)?;
+    rewrite::apply(func, &scan, &registers)?;
     let allocation = spilling.finish(func);
     update_live_ins(func, &flow.cfg);
     Ok(allocation)
 }
 
-/// What carries over from one attempt to the next.
+/// The state that carries over from one attempt at assignment to the next.
 struct Spilling {
-    /// The scalar one, then the vector one.
+    /// The SGPR file, and then the VGPR file.
     files: [FileState; 2],
     temporaries: IdSet<VReg>,
-    /// Made when first needed, since most functions spill nothing.
-    slots: Option<Slots>,
+    /// Created at the first spill, since most functions have none.
+    slots: Option<SpillSlots>,
 }
 
 struct FileState {
     pool: Pool,
-    /// How many registers the next choice of what to spill leaves for temporaries.
+    /// How many registers the next round of spilling keeps free for its temporaries.
     headroom: u32,
     spills: u32,
 }
@@ -109,7 +109,7 @@ struct FileState {
 impl Spilling {
     fn new(func: &Function, budget: Budget) -> Self {
         let file = |side| FileState { pool: Pool::new(func, side, budget), headroom: 1, spills: 0 };
-        Self { files: [Side::Scalar, Side::Vector].map(file), temporaries: IdSet::default(), slots: None }
+        Self { files: [RegFile::Scalar, RegFile::Vector].map(file), temporaries: IdSet::default(), slots: None }
     }
 
     fn finish(self, func: &mut Function) -> Allocation {
@@ -121,15 +121,16 @@ impl Spilling {
 }
 
 impl FileState {
-    /// Finds homes for the bundles that must go. The headroom doubles each time, which bounds the attempts.
+    /// Chooses the bundles to spill, and a location for each. The headroom doubles in each round, so there are few
+    /// rounds.
     fn make_room(
         &mut self,
         problem: &Problem,
-        slots: &mut Slots,
-        homes: &mut IdVec<VReg, Option<Home>>,
+        slots: &mut SpillSlots,
+        locations: &mut IdVec<VReg, Option<SpillLocation>>,
     ) -> Result<(), Diagnostic> {
         let victims = choose_victims(problem, &self.pool, self.headroom)?;
-        let stored = spill::find_homes(problem, self.pool.side, &victims, slots, homes);
+        let stored = spill::find_locations(problem, self.pool.side, &victims, slots, locations);
         self.spills +=
             stored.ok_or_else(|| problem.func.diagnostic(Kind::Unsupported, "nowhere is left to spill to"))?;
         self.headroom = (2 * self.headroom).min(LaneSet::LANES);
@@ -141,8 +142,8 @@ impl FileState {
 fn choose_victims(problem: &Problem, pool: &Pool, headroom: u32) -> Result<Vec<VReg>, Diagnostic> {
     let victims = problem.victims(pool, headroom);
     let Some(&stuck) = victims.iter().find(|&&leader| problem.is_temporary(leader)) else { return Ok(victims) };
-    let file = if pool.side == Side::Vector { "VGPRs" } else { "SGPRs" };
-    let access = problem.survey.accesses[stuck][0];
-    let inst = problem.timeline.inst_at(problem.func, access.block, access.point);
+    let file = if pool.side == RegFile::Vector { "VGPRs" } else { "SGPRs" };
+    let access = problem.scan.accesses[stuck][0];
+    let inst = problem.numbering.inst_at(problem.func, access.block, access.point);
     Err(inst.diagnostic(Kind::Unsupported, format!("this instruction needs more {file} than the budget allows")))
 }

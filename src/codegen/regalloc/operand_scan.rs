@@ -1,17 +1,17 @@
-//! One look at every operand: which lanes it really touches, what they hold, and what it asks for.
+//! Scans every operand once, and records the lanes that it really touches, their values, and its register constraints.
 //!
-//! A copy moves only the lanes that are both defined and wanted. Each lane that an instruction
-//! computes gets a new value, which copies pass on, so that lanes known to be equal may share a register.
+//! A copy moves only the lanes that are both defined and used. Each lane that an instruction computes gets a new value
+//! number, and copies pass that number on. Lanes with the same number may share a register.
 
 use smallvec::SmallVec;
 
-use super::lane_set::{Side, first_lane};
-use super::program_points::{Point, Timeline};
+use super::lane_set::{RegFile, first_lane};
+use super::program_points::{Point, ProgramPoints};
 use crate::analysis::{Lists, Site};
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegFlags, RegOperand, VReg};
 use crate::target::{Bank, File, Flags, InstDesc, LaneMask, OperandSpec, PhysReg, RegClass, Wave, class, op};
 
-/// Where [`Survey::values`] has lane 0 of a register's contents.
+/// The index in [`OperandScan::values`] of the value number of a register's lane 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Contents(i32);
 
@@ -19,7 +19,7 @@ pub(super) struct Contents(i32);
 pub(super) enum Action {
     Read,
     Write(Option<Contents>),
-    /// The lanes hold nothing from here on, and the register is not touched.
+    /// The lanes are undefined from here on, but the instruction does not write the register.
     Forget,
 }
 
@@ -31,7 +31,7 @@ pub(super) struct Access {
     pub point: Point,
 }
 
-/// A copy within one file, which vanishes if both operands get the same register.
+/// A copy within one register file. It disappears if both operands get the same register.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Affinity {
     pub to: RegOperand,
@@ -39,23 +39,23 @@ pub(super) struct Affinity {
     pub weight: f32,
 }
 
-pub(super) struct Survey {
-    /// In the order of the timeline, an instruction's reads before its writes.
+pub(super) struct OperandScan {
+    /// The accesses to each virtual register, in program order. An instruction's reads come before its writes.
     pub accesses: Lists<VReg, Access>,
-    /// Likewise for each dword of the registers that the function names itself.
+    /// The same for each dword of the physical registers that the input already uses.
     pub fixed_accesses: Vec<(PhysReg, Access)>,
     pub affinities: Vec<Affinity>,
-    /// The points at which calls write.
+    /// The points at which calls clobber registers.
     pub calls: Vec<Point>,
     /// The lanes that each copy moves, counted from the start of its operands.
     pub moved: IdVec<Inst, LaneMask>,
-    /// The lanes that something reads, through copies or not.
+    /// The lanes that some instruction reads, directly or through copies.
     pub wanted: IdVec<VReg, LaneMask>,
-    /// The operands that read nothing defined, and do not say so.
+    /// The operands that read only undefined lanes, and that must get an `undef` flag.
     pub undefined_reads: Vec<Site>,
-    /// A VALU instruction has these as thread masks, and is shorter if that is VCC.
+    /// The registers that a VALU instruction uses as a thread mask. It has a shorter encoding if that is VCC.
     pub thread_masks: IdSet<VReg>,
-    /// A 32-bit true16 encoding names these, and reaches only as far as `v127`.
+    /// The registers that must lie below `v128`, because a 32-bit true16 encoding names them.
     pub low_only: IdSet<VReg>,
     values: Vec<Value>,
 }
@@ -63,50 +63,53 @@ pub(super) struct Survey {
 type Value = u32;
 const UNDEFINED: Value = 0;
 
-impl Survey {
-    pub fn new(func: &Function, timeline: &Timeline, carriers: &IdSet<VReg>) -> Self {
-        let mut lanes = 0;
-        let starts = func.vregs.iter().map(|(_, data)| (lanes, lanes += data.class.lanes() as usize).0).collect();
+impl OperandScan {
+    pub fn new(func: &Function, numbering: &ProgramPoints, phi_temps: &IdSet<VReg>) -> Self {
+        let (mut starts, mut lanes) = (IdVec::filled(func.vregs.len(), 0), 0);
+        for (vreg, data) in func.vregs.iter() {
+            starts[vreg] = lanes;
+            lanes += data.class.lanes() as usize;
+        }
         let mut defined = IdVec::filled(func.vregs.len(), LaneMask::NONE);
-        carriers.iter().for_each(|carrier| defined[carrier] = LaneMask::ALL);
-        let mut surveyor = Surveyor {
+        phi_temps.iter().for_each(|phi_temp| defined[phi_temp] = LaneMask::ALL);
+        let mut scanner = Scanner {
             func,
-            carriers,
-            survey: Self {
+            phi_temps,
+            scan: Self {
                 accesses: Lists::new(0, &[]),
                 fixed_accesses: Vec::with_capacity(32),
-                affinities: Vec::with_capacity(timeline.end as usize / 4),
+                affinities: Vec::with_capacity(numbering.end as usize / 4),
                 calls: Vec::new(),
                 moved: IdVec::filled(func.inst_count(), LaneMask::NONE),
-                wanted: wanted_lanes(func, timeline, carriers),
+                wanted: wanted_lanes(func, numbering, phi_temps),
                 undefined_reads: Vec::new(),
                 thread_masks: IdSet::with_capacity(func.vregs.len()),
                 low_only: IdSet::default(),
                 values: Vec::with_capacity(lanes),
             },
-            accesses: Vec::with_capacity(timeline.end as usize * 2),
+            accesses: Vec::with_capacity(numbering.end as usize * 2),
             defined,
             starts,
             held: vec![UNDEFINED; lanes],
             last_value: UNDEFINED,
         };
-        for &block in &timeline.shape.order {
-            for (point, inst) in timeline.insts(func, block) {
+        for &block in &numbering.block_info.order {
+            for (point, inst) in numbering.insts(func, block) {
                 if let Some(operands) = copy_operands(inst) {
-                    surveyor.copy(inst.id, operands, block, point, timeline.shape.frequency[block]);
+                    scanner.copy(inst.id, operands, block, point, numbering.block_info.frequency[block]);
                 } else if inst.opcode() == op::IMPLICIT_DEF
                     && let Some(result) = inst.result()
                 {
-                    surveyor.forget(result, LaneMask::ALL, block, point + 1);
+                    scanner.forget(result, LaneMask::ALL, block, point + 1);
                 } else {
-                    surveyor.computation(inst, block, point);
+                    scanner.computation(inst, block, point);
                 }
             }
         }
-        let mut survey = surveyor.survey;
-        survey.accesses = Lists::new(func.vregs.len(), &surveyor.accesses);
-        survey.fixed_accesses.sort_by_key(|&(dword, _)| dword);
-        survey
+        let mut scan = scanner.scan;
+        scan.accesses = Lists::new(func.vregs.len(), &scanner.accesses);
+        scan.fixed_accesses.sort_by_key(|&(dword, _)| dword);
+        scan
     }
 
     pub fn value(&self, contents: Contents, lane: u32) -> Value {
@@ -122,11 +125,11 @@ pub(super) fn copy_operands(inst: InstRef) -> Option<(RegOperand, RegOperand)> {
     }
 }
 
-pub(super) fn side(func: &Function, reg: Reg) -> Side {
-    if func.bank(reg) == Bank::Vgpr { Side::Vector } else { Side::Scalar }
+pub(super) fn side(func: &Function, reg: Reg) -> RegFile {
+    if func.bank(reg) == Bank::Vgpr { RegFile::Vector } else { RegFile::Scalar }
 }
 
-/// `lanes` of a register of `class`, widened to whole dwords unless its halves can be written apart.
+/// Widens `lanes` to whole dwords, unless the halves of a register of `class` can be written separately.
 fn in_units(func: &Function, class: RegClass, lanes: LaneMask) -> LaneMask {
     if func.target.true16 && class.is_vgpr() {
         lanes
@@ -135,19 +138,20 @@ fn in_units(func: &Function, class: RegClass, lanes: LaneMask) -> LaneMask {
     }
 }
 
-/// The lanes of a copy's operands that its destination wants.
+/// The lanes that a copy must move because its destination is read there. They count from the start of its operands.
 fn wanted_by(func: &Function, wanted: &IdVec<VReg, LaneMask>, to: RegOperand, from: RegOperand) -> LaneMask {
     let lanes = to.virtual_reg().map_or(LaneMask::ALL, |vreg| wanted[vreg].moved_down(to.sub.offset()));
     // No move reads the high half of an SGPR alone.
-    let lanes = if side(func, from.reg) == Side::Scalar { lanes | lanes.with_halves_swapped() } else { lanes };
+    let lanes = if side(func, from.reg) == RegFile::Scalar { lanes | lanes.with_halves_swapped() } else { lanes };
     if from.reads() { lanes & LaneMask::low(func.lanes(to).min(func.lanes(from))) } else { LaneMask::NONE }
 }
 
-/// One backward sweep is enough, because only carriers are read before they are written.
-fn wanted_lanes(func: &Function, timeline: &Timeline, carriers: &IdSet<VReg>) -> IdVec<VReg, LaneMask> {
+/// The lanes of each register that are read. One backward sweep is enough, because only PHI temporaries cross back
+/// edges.
+fn wanted_lanes(func: &Function, numbering: &ProgramPoints, phi_temps: &IdSet<VReg>) -> IdVec<VReg, LaneMask> {
     let mut wanted = IdVec::filled(func.vregs.len(), LaneMask::NONE);
-    carriers.iter().for_each(|carrier| wanted[carrier] = LaneMask::ALL);
-    for &block in timeline.shape.order.iter().rev() {
+    phi_temps.iter().for_each(|phi_temp| wanted[phi_temp] = LaneMask::ALL);
+    for &block in numbering.block_info.order.iter().rev() {
         for inst in func.block_insts(block).rev() {
             let copied =
                 copy_operands(inst).map(|(to, from)| wanted_by(func, &wanted, to, from).moved_up(from.sub.offset()));
@@ -160,25 +164,25 @@ fn wanted_lanes(func: &Function, timeline: &Timeline, carriers: &IdSet<VReg>) ->
     wanted
 }
 
-struct Surveyor<'f> {
+struct Scanner<'f> {
     func: &'f Function,
-    carriers: &'f IdSet<VReg>,
-    survey: Survey,
+    phi_temps: &'f IdSet<VReg>,
+    scan: OperandScan,
     accesses: Vec<(VReg, Access)>,
     /// The lanes that may hold something.
     defined: IdVec<VReg, LaneMask>,
-    /// Where `held` has each register's lane 0.
+    /// The index in `held` of each register's lane 0.
     starts: IdVec<VReg, usize>,
     /// The value last written to each lane of each virtual register.
     held: Vec<Value>,
     last_value: Value,
 }
 
-impl Surveyor<'_> {
+impl Scanner<'_> {
     fn copy(&mut self, inst: Inst, (to, from): (RegOperand, RegOperand), block: Block, point: Point, frequency: f32) {
         let func = self.func;
-        let moved = wanted_by(func, &self.survey.wanted, to, from) & self.defined(from).moved_down(from.sub.offset());
-        self.survey.moved[inst] = moved;
+        let moved = wanted_by(func, &self.scan.wanted, to, from) & self.defined(from).moved_down(from.sub.offset());
+        self.scan.moved[inst] = moved;
         self.record(from, Action::Read, moved.moved_up(from.sub.offset()), block, point);
         self.forget(to, !moved.moved_up(to.sub.offset()), block, point + 1);
         if moved.is_empty() {
@@ -186,9 +190,10 @@ impl Surveyor<'_> {
         }
         let stays_on_side = side(func, to.reg) == side(func, from.reg);
         if stays_on_side {
-            self.survey.affinities.push(Affinity { to, from, weight: frequency * moved.count().div_ceil(2) as f32 });
+            self.scan.affinities.push(Affinity { to, from, weight: frequency * moved.count().div_ceil(2) as f32 });
         }
-        // A VGPR keeps what an SGPR held when its thread was last active, so that is a new value.
+        // A VGPR keeps the value that the SGPR had when each thread was last active, so a copy between files makes a
+        // new value.
         let source = self.tracked(from).filter(|_| stays_on_side);
         self.write(to, moved, source, block, point + 1);
     }
@@ -196,12 +201,13 @@ impl Surveyor<'_> {
     fn computation(&mut self, inst: InstRef, block: Block, point: Point) {
         let func = self.func;
         let is_mask = |index| is_mask_operand(inst.desc(), index);
-        // A wave64 instruction runs in two passes, and the first writes its half of a mask before the second reads.
+        // A wave64 instruction runs in two passes. The first writes its half of the mask before the second reads its
+        // sources.
         let writes_mask_early = func.target.wave == Wave::W64 && (0..inst.desc().result_count()).any(is_mask);
         let clobbers_early = || inst.defs().any(|def| def.is(RegFlags::EARLY_CLOBBER));
         let mut defs = SmallVec::<[RegOperand; 2]>::new();
         for (index, operand) in inst.regs().filter(|&(_, operand)| is_allocatable(operand.reg)) {
-            self.note_wishes(inst, index, operand);
+            self.note_constraints(inst, index, operand);
             if operand.is_def() {
                 defs.push(operand);
                 continue;
@@ -211,12 +217,13 @@ impl Surveyor<'_> {
             }
             let (named, defined) = (func.lane_mask(operand), self.defined(operand));
             if !named.overlaps(defined) {
-                self.survey.undefined_reads.push(Site::new(inst.id, index));
+                self.scan.undefined_reads.push(Site::new(inst.id, index));
             }
-            let is_late = writes_mask_early && !is_mask(index) && side(func, operand.reg) == Side::Scalar;
+            let is_late = writes_mask_early && !is_mask(index) && side(func, operand.reg) == RegFile::Scalar;
             let point = point + Point::from(is_late);
             self.record(operand, Action::Read, named & defined, block, point);
-            // The rules against overlap are about registers, so they hold for undefined lanes too.
+            // An early-clobber result must not overlap a source even where that is undefined, so reserve those lanes
+            // too.
             if !defined.contains(named) && (is_late || clobbers_early()) {
                 self.record(operand, Action::Write(None), named & !defined, block, point);
             }
@@ -229,21 +236,21 @@ impl Surveyor<'_> {
             }
         }
         if inst.is(Flags::CALL) {
-            self.survey.calls.push(point + 1);
+            self.scan.calls.push(point + 1);
         }
     }
 
-    fn note_wishes(&mut self, inst: InstRef, index: usize, operand: RegOperand) {
+    fn note_constraints(&mut self, inst: InstRef, index: usize, operand: RegOperand) {
         match operand.virtual_reg().filter(|_| inst.is(Flags::VALU)) {
-            Some(vreg) if is_mask_operand(inst.desc(), index) => _ = self.survey.thread_masks.insert(vreg),
-            Some(vreg) if is_low_only(inst, index) => _ = self.survey.low_only.insert(vreg),
+            Some(vreg) if is_mask_operand(inst.desc(), index) => _ = self.scan.thread_masks.insert(vreg),
+            Some(vreg) if is_low_only(inst, index) => _ = self.scan.low_only.insert(vreg),
             _ => {}
         }
     }
 
-    /// Where `held` has the operand's first lane, unless what it holds depends on the path taken.
+    /// The index in `held` of the operand's first lane. `None` if its value depends on the path taken.
     fn tracked(&self, operand: RegOperand) -> Option<usize> {
-        let vreg = operand.virtual_reg().filter(|&vreg| !self.carriers.contains(vreg))?;
+        let vreg = operand.virtual_reg().filter(|&vreg| !self.phi_temps.contains(vreg))?;
         Some(self.starts[vreg] + operand.sub.offset() as usize)
     }
 
@@ -252,7 +259,8 @@ impl Surveyor<'_> {
         operand.virtual_reg().map_or(LaneMask::ALL, |vreg| self.defined[vreg])
     }
 
-    /// `lanes` count from the start of `to`. They get the values that `held` has from `source` on, or new ones.
+    /// Records a write of `lanes`, counted from the start of `to`. They get the value numbers at index `source` of
+    /// `held`, or new ones if there is no source.
     fn write(&mut self, to: RegOperand, lanes: LaneMask, source: Option<usize>, block: Block, point: Point) {
         let contents = to.virtual_reg().map(|vreg| {
             self.defined[vreg] |= lanes.moved_up(to.sub.offset());
@@ -261,14 +269,15 @@ impl Surveyor<'_> {
                 self.last_value += 1;
                 self.held[first + lane] = source.map_or(self.last_value, |source| self.held[source + lane]);
             }
-            let contents = Contents(self.survey.values.len() as i32 - to.sub.offset() as i32);
-            self.survey.values.extend_from_slice(&self.held[first..first + self.func.lanes(to) as usize]);
+            let contents = Contents(self.scan.values.len() as i32 - to.sub.offset() as i32);
+            self.scan.values.extend_from_slice(&self.held[first..first + self.func.lanes(to) as usize]);
             contents
         });
         self.record(to, Action::Write(contents), lanes.moved_up(to.sub.offset()), block, point);
     }
 
-    /// A physical register keeps its IMPLICIT_DEF, which counts as a write.
+    /// Records that `lanes` become undefined. For a physical register the IMPLICIT_DEF stays in the code, so it counts
+    /// as a write.
     fn forget(&mut self, operand: RegOperand, lanes: LaneMask, block: Block, point: Point) {
         let action = if operand.virtual_reg().is_some() { Action::Forget } else { Action::Write(None) };
         self.record(operand, action, lanes & self.func.lane_mask(operand), block, point);
@@ -282,7 +291,7 @@ impl Surveyor<'_> {
                 let lanes = lanes.moved_up(reg.is_high_half().into());
                 for (dword, at) in reg.dwords().zip((0..).step_by(2)) {
                     let lanes = lanes.moved_down(at) & LaneMask::low(2);
-                    self.survey.fixed_accesses.push((dword, Access { action, lanes, block, point }));
+                    self.scan.fixed_accesses.push((dword, Access { action, lanes, block, point }));
                 }
             }
             Reg::Physical(_) => {}
@@ -290,7 +299,7 @@ impl Surveyor<'_> {
     }
 }
 
-/// Whether the register is one that the allocator could give out, or must replace.
+/// Whether `reg` is virtual, or is a physical register that the allocator could assign.
 fn is_allocatable(reg: Reg) -> bool {
     match reg {
         Reg::Virtual(_) => true,

@@ -1,8 +1,8 @@
-//! Leaves SSA form, so that COPY is the only instruction that asks for two registers to be one.
+//! Leaves SSA form: turns PHIs, REG_SEQUENCEs, INSERT_SUBREGs and tied operands into plain copies.
 //!
-//! Each PHI gets a carrier: a new register that every predecessor writes and the PHI's block reads.
-//! Nothing else touches a carrier, so the copies may run one after another, and no edge is split.
-//! That matters because no block can stand on the edge by which waiting threads reach a join.
+//! Each PHI gets a temporary that every predecessor writes and the PHI's block reads. Nothing else touches that
+//! temporary, so the copies can run in any order, and no edge needs to be split. Splitting would be wrong for the edge
+//! on which waiting threads reach a join, because those threads are inactive there.
 //!
 //! ```text
 //! bb.2:                                          bb.0:  %c = COPY %a     ; before the terminators
@@ -29,12 +29,12 @@ struct PhiCopy {
     origin: Span,
 }
 
-/// Returns the carriers.
-pub(super) fn isolate(func: &mut Function, layout: &[Block]) -> Result<IdSet<VReg>, Diagnostic> {
-    let mut carriers = IdSet::with_capacity(2 * func.vregs.len());
+/// Returns the PHI temporaries.
+pub(super) fn leave_ssa(func: &mut Function, layout: &[Block]) -> Result<IdSet<VReg>, Diagnostic> {
+    let mut phi_temps = IdSet::with_capacity(2 * func.vregs.len());
     let [mut entering, mut leaving] = [1, 2].map(|per_block| Vec::with_capacity(per_block * layout.len()));
     for &block in layout {
-        plan_phis(func, block, &mut carriers, &mut entering, &mut leaving);
+        plan_phis(func, block, &mut phi_temps, &mut entering, &mut leaving);
     }
     let (entering, leaving) = (Lists::new(func.blocks.len(), &entering), Lists::new(func.blocks.len(), &leaving));
 
@@ -58,7 +58,7 @@ pub(super) fn isolate(func: &mut Function, layout: &[Block]) -> Result<IdSet<VRe
         list(&leaving[block], None, &insts[terminators..])?;
         out.finish(block);
     }
-    Ok(carriers)
+    Ok(phi_temps)
 }
 
 fn require_ssa(inst: InstRef, defined: &mut IdSet<VReg>) -> Result<(), Diagnostic> {
@@ -84,7 +84,7 @@ fn require_ssa(inst: InstRef, defined: &mut IdSet<VReg>) -> Result<(), Diagnosti
 fn plan_phis(
     func: &mut Function,
     block: Block,
-    carriers: &mut IdSet<VReg>,
+    phi_temps: &mut IdSet<VReg>,
     entering: &mut Vec<(Block, PhiCopy)>,
     leaving: &mut Vec<(Block, PhiCopy)>,
 ) {
@@ -98,11 +98,11 @@ fn plan_phis(
             entering.push((block, PhiCopy { to, from, origin }));
             continue;
         }
-        let carrier = func.new_vreg(func.class(result));
-        carriers.insert(carrier);
-        entering.push((block, PhiCopy { to, from: carrier.into(), origin }));
+        let phi_temp = func.new_vreg(func.class(result));
+        phi_temps.insert(phi_temp);
+        entering.push((block, PhiCopy { to, from: phi_temp.into(), origin }));
         let incoming = func.inst(phi).incoming();
-        leaving.extend(incoming.map(|(_, from, source)| (source, PhiCopy { to: carrier.into(), from, origin })));
+        leaving.extend(incoming.map(|(_, from, source)| (source, PhiCopy { to: phi_temp.into(), from, origin })));
     }
 }
 
@@ -126,7 +126,7 @@ fn expand(out: &mut Emitter, id: Inst, defined: &mut IdSet<VReg>) -> Result<(), 
     Ok(())
 }
 
-/// The destination and the source of one copy for each run of lanes that a source gives.
+/// The copies that replace a REG_SEQUENCE or an INSERT_SUBREG, each as a destination and a source.
 fn part_copies(inst: InstRef, transfer: LaneTransfer) -> SmallVec<[(RegOperand, RegOperand); 4]> {
     let mut copies = SmallVec::new();
     for moved in transfer.moves().filter(|moved| moved.source.reads()) {
@@ -136,7 +136,7 @@ fn part_copies(inst: InstRef, transfer: LaneTransfer) -> SmallVec<[(RegOperand, 
         {
             Some(slot) => copies.push((RegOperand { sub: slot, ..transfer.result }, moved.source)),
             None => copies.extend(pieces::split(moved.filled, 1).map(|piece| {
-                let source = pieces::Piece { first: piece.first - moved.to, ..piece };
+                let source = pieces::LaneRun { first: piece.first - moved.to, ..piece };
                 (piece.of(inst.func, transfer.result), source.of(inst.func, moved.source))
             })),
         }
@@ -148,7 +148,7 @@ fn has_ties(inst: InstRef) -> bool {
     (0..inst.operands().len()).any(|index| inst.tied_def(index).is_some())
 }
 
-/// Copies each tied source to its result, and has the instruction read that.
+/// Copies each tied source into its result before the instruction, and makes the instruction read the result instead.
 fn untie(out: &mut Emitter, id: Inst) {
     for index in 0..out.func.inst(id).operands().len() {
         let inst = out.func.inst(id);

@@ -1,16 +1,16 @@
-//! Cuts a set of lanes into the parts that one instruction can move.
+//! Splits a set of lanes into runs that one instruction can move.
 
 use crate::ir::{Function, Reg, RegOperand};
 use crate::target::{LaneMask, SubReg};
 
 /// A half, or a run of whole dwords.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Piece {
+pub(super) struct LaneRun {
     pub first: u32,
     pub lanes: u32,
 }
 
-impl Piece {
+impl LaneRun {
     /// This part of `operand`, whose first lane counts as lane 0.
     pub fn of(self, func: &Function, operand: RegOperand) -> RegOperand {
         match operand.reg {
@@ -24,20 +24,20 @@ impl Piece {
     }
 }
 
-/// Lowest first, and none longer than `max_dwords`.
-pub(super) fn split(mut lanes: LaneMask, max_dwords: u32) -> impl Iterator<Item = Piece> {
+/// The runs of `lanes` in ascending order. None is longer than `max_dwords`.
+pub(super) fn split(mut lanes: LaneMask, max_dwords: u32) -> impl Iterator<Item = LaneRun> {
     std::iter::from_fn(move || {
         let first = lanes.iter().next()?;
         let dwords = if first % 2 == 0 { (lanes.moved_down(first).0.trailing_ones() / 2).min(max_dwords) } else { 0 };
-        let piece = Piece { first, lanes: (2 * dwords).max(1) };
+        let piece = LaneRun { first, lanes: (2 * dwords).max(1) };
         lanes &= !LaneMask::low(first + piece.lanes);
         Some(piece)
     })
 }
 
-/// The pieces in an order that reads each before it is overwritten, should source and destination overlap.
-pub(super) fn in_safe_order(pieces: impl Iterator<Item = Piece>, moves_up: bool) -> impl Iterator<Item = Piece> {
-    let mut pieces: smallvec::SmallVec<[Piece; 8]> = pieces.collect();
+/// Orders the runs so that each is read before it is overwritten, in case source and destination overlap.
+pub(super) fn in_safe_order(pieces: impl Iterator<Item = LaneRun>, moves_up: bool) -> impl Iterator<Item = LaneRun> {
+    let mut pieces: smallvec::SmallVec<[LaneRun; 8]> = pieces.collect();
     if moves_up {
         pieces.reverse();
     }

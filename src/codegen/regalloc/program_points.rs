@@ -1,55 +1,55 @@
-//! Numbers the points of a function, block by block.
+//! Numbers the program points of a function, like LLVM's slot indexes.
 //!
-//! A block starts with a point of its own. Each instruction then has two: it reads at the first
-//! and writes at the second, so a result may take the register of a source that dies.
+//! Each block starts with a point of its own. Each instruction then has two: it reads at the first and writes at the
+//! second. So a result may take the register of a source that dies.
 
 use std::ops::Range;
 
-use super::lane_set::Side;
+use super::lane_set::RegFile;
 use crate::analysis::{Cfg, Lists};
 use crate::codegen::cfg_info::CfgInfo;
 use crate::ir::{Block, Function, IdVec, InstRef};
 
 pub(super) type Point = u32;
 
-/// What stays true of the blocks while the allocator adds instructions to them.
-pub(super) struct Shape<'f> {
+/// The properties of the blocks that do not change when the allocator adds instructions.
+pub(super) struct BlockInfo<'f> {
     pub cfg: &'f Cfg,
-    /// Where they differ from the wave's.
+    /// The predecessors as a single thread sees them, if they differ from the wave's.
     thread_predecessors: Option<Lists<Block, Block>>,
-    /// The layout, in which only backward edges lead upwards.
+    /// The layout. Only back edges lead to an earlier block.
     pub order: Vec<Block>,
-    /// A guess at how often each block runs.
+    /// An estimate of how often each block runs: eight times for each loop around it.
     pub frequency: IdVec<Block, f32>,
 }
 
-impl<'f> Shape<'f> {
+impl<'f> BlockInfo<'f> {
     pub fn new(func: &Function, flow: &'f CfgInfo, thread_predecessors: Option<Lists<Block, Block>>) -> Self {
         let frequency = func.blocks.ids().map(|block| (1_u64 << (3 * flow.depth(block).min(16))) as f32).collect();
         Self { cfg: &flow.cfg, thread_predecessors, order: func.layout.clone(), frequency }
     }
 
-    /// The edges that the values of `side` cross.
-    pub fn predecessors(&self, side: Side) -> &Lists<Block, Block> {
-        self.thread_predecessors.as_ref().filter(|_| side == Side::Vector).unwrap_or(&self.cfg.predecessors)
+    /// The edges along which the registers of `side` are live.
+    pub fn predecessors(&self, side: RegFile) -> &Lists<Block, Block> {
+        self.thread_predecessors.as_ref().filter(|_| side == RegFile::Vector).unwrap_or(&self.cfg.predecessors)
     }
 }
 
-pub(super) struct Timeline<'s> {
-    pub shape: &'s Shape<'s>,
+pub(super) struct ProgramPoints<'s> {
+    pub block_info: &'s BlockInfo<'s>,
     points: IdVec<Block, Range<Point>>,
     pub end: Point,
 }
 
-impl<'s> Timeline<'s> {
-    pub fn new(func: &Function, shape: &'s Shape) -> Self {
+impl<'s> ProgramPoints<'s> {
+    pub fn new(func: &Function, block_info: &'s BlockInfo) -> Self {
         let (mut points, mut end) = (IdVec::filled(func.blocks.len(), 0..0), 0);
-        for &block in &shape.order {
+        for &block in &block_info.order {
             let start = end;
             end += 1 + 2 * func.blocks[block].insts.len() as Point;
             points[block] = start..end;
         }
-        Self { shape, points, end }
+        Self { block_info, points, end }
     }
 
     pub fn points(&self, block: Block) -> Range<Point> {

@@ -1,6 +1,6 @@
-//! Puts the assigned registers in the instructions, and turns the copies that remain into moves.
+//! Writes the assigned registers into the instructions, and turns the remaining copies into moves.
 //!
-//! No move touches SCC, so a copy may stand between a comparison and its branch.
+//! No move clobbers SCC, so a copy may stand between a comparison and its branch.
 //!
 //! ```text
 //! %1:vreg_64 = COPY %0        ; v[1:2] and v[0:1]    =>    $vgpr2 = V_MOV_B32_e32 $vgpr1
@@ -8,8 +8,8 @@
 //! ```
 
 use super::lane_set::first_lane;
-use super::operand_scan::{Survey, copy_operands, is_mask_operand};
-use super::pieces::{self, Piece};
+use super::operand_scan::{OperandScan, copy_operands, is_mask_operand};
+use super::pieces::{self, LaneRun};
 use crate::ir::{Block, Emitter, Function, IdVec, Inst, NewInst, Operand, Property, Reg, RegFlags, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Flags, Isa, LaneMask, PhysReg, op};
@@ -17,12 +17,16 @@ use crate::target::{Flags, Isa, LaneMask, PhysReg, op};
 /// How many pairs of equal registers are remembered.
 const MAX_EQUAL: usize = 64;
 
-pub(super) fn apply(func: &mut Function, survey: &Survey, registers: &IdVec<VReg, PhysReg>) -> Result<(), Diagnostic> {
-    for site in &survey.undefined_reads {
+pub(super) fn apply(
+    func: &mut Function,
+    scan: &OperandScan,
+    registers: &IdVec<VReg, PhysReg>,
+) -> Result<(), Diagnostic> {
+    for site in &scan.undefined_reads {
         let operand = site.operand(func).with(RegFlags::UNDEF);
         func.operands_mut(site.inst)[site.index()] = operand.into();
     }
-    let mut rewriter = Rewriter { survey, registers, equal: Vec::new(), block: func.layout[0] };
+    let mut rewriter = Rewriter { scan, registers, equal: Vec::new(), block: func.layout[0] };
     func.rewrite(|out, block, id| rewriter.rewrite(out, block, id))?;
     func.vregs = IdVec::default();
     func.live_ins.iter_mut().for_each(|(_, copy)| *copy = None);
@@ -33,10 +37,10 @@ pub(super) fn apply(func: &mut Function, survey: &Survey, registers: &IdVec<VReg
 }
 
 struct Rewriter<'a> {
-    survey: &'a Survey,
+    scan: &'a OperandScan,
     registers: &'a IdVec<VReg, PhysReg>,
-    /// The operands of the latest moves in `block` that still hold the same. An argument that is
-    /// moved aside to outlive a call, and then passed to that call, need not be moved back.
+    /// Pairs of registers that an earlier move in `block` made equal, and that still are. For example, an argument may
+    /// be copied to a callee-saved register and then passed to a call. It need not be copied back.
     equal: Vec<[PhysReg; 2]>,
     block: Block,
 }
@@ -65,7 +69,8 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Vector registers were made equal only for the threads that were active.
+    /// Forgets the pairs that a write of `reg` invalidates. A write of EXEC invalidates all, because a vector move made
+    /// its registers equal only for the threads that were active.
     fn overwrite(&mut self, reg: PhysReg) {
         self.equal.retain(|pair| !reg.overlaps(PhysReg::EXEC) && pair.iter().all(|own| !own.overlaps(reg)));
     }
@@ -76,10 +81,10 @@ impl Rewriter<'_> {
             let Operand::Reg(old) = *operand else { continue };
             let (mut reg, mut flags) = (self.physical(old), old.flags - RegFlags::KILLED - RegFlags::SHOWS_TYPE);
             if let Some(vreg) = old.virtual_reg().filter(|_| old.is_def()) {
-                let is_dead = !self.survey.wanted[vreg].overlaps(old.sub.mask_of(self.registers[vreg].lanes()));
+                let is_dead = !self.scan.wanted[vreg].overlaps(old.sub.mask_of(self.registers[vreg].lanes()));
                 flags.remove(RegFlags::UNDEF);
                 flags.set(RegFlags::DEAD, is_dead);
-                // An unread mask need go nowhere, though VCC may yet allow a shorter encoding.
+                // Send an unused mask to the null register, unless it is in VCC and that allows a shorter encoding.
                 let could_shrink = || reg == wave.vcc() && desc.related.e32.is_some();
                 if is_dead && is_mask_operand(desc, index) && !could_shrink() {
                     reg = PhysReg::NULL.slice(0, reg.lanes());
@@ -94,14 +99,15 @@ impl Rewriter<'_> {
     }
 
     fn copy(&mut self, out: &mut Emitter, id: Inst, to: RegOperand, from: RegOperand) -> Result<(), Diagnostic> {
-        let (lanes, is_fixed) = (self.survey.moved[id], to.physical_reg().is_some());
+        let (lanes, is_fixed) = (self.scan.moved[id], to.physical_reg().is_some());
         let (to, from) = (self.physical(to), self.physical(from));
         if to.lane_range().start != from.lane_range().start {
             for piece in pieces::in_safe_order(movable_pieces(to, from, lanes), to > from) {
                 self.move_piece(out, id, to.slice(piece.first, piece.lanes), from.slice(piece.first, piece.lanes))?;
             }
         }
-        // Whatever reads a register that the function names will not say that it is undefined.
+        // The reader of a physical register has no `undef` flag, so define the dwords that the copy skips with
+        // IMPLICIT_DEF.
         let fixed_lanes = if is_fixed { to.lanes() } else { 0 };
         let dwords = (0..fixed_lanes).step_by(2).filter(|&lane| !lanes.overlaps(LaneMask::low(2).moved_up(lane)));
         for undefined in dwords.map(|lane| to.slice(lane, to.lanes().min(2))) {
@@ -126,12 +132,12 @@ impl Rewriter<'_> {
     }
 }
 
-/// Halves and dwords, and pairs of SGPRs where both are aligned.
-fn movable_pieces(to: PhysReg, from: PhysReg, lanes: LaneMask) -> impl Iterator<Item = Piece> {
+/// Splits `lanes` into halves and dwords, or into SGPR pairs where both sides are aligned.
+fn movable_pieces(to: PhysReg, from: PhysReg, lanes: LaneMask) -> impl Iterator<Item = LaneRun> {
     pieces::split(lanes, if to.is_vector() { 1 } else { 2 }).flat_map(move |piece| {
         let is_aligned = [to, from].iter().all(|&reg| (first_lane(reg) + piece.first).is_multiple_of(4));
         let step = if is_aligned { piece.lanes } else { piece.lanes.min(2) };
-        (piece.first..piece.first + piece.lanes).step_by(step as usize).map(move |first| Piece { first, lanes: step })
+        (piece.first..piece.first + piece.lanes).step_by(step as usize).map(move |first| LaneRun { first, lanes: step })
     })
 }
 

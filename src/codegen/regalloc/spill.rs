@@ -1,7 +1,8 @@
-//! Moves bundles out of registers for good. Each instruction gets a temporary in their place.
+//! Spills bundles for their whole live range. Each instruction that uses one gets a short-lived temporary instead.
 //!
-//! A store follows its definition and a load precedes its use, so both run under the same EXEC.
-//! SGPRs go to single threads of whole-wave VGPRs, whatever EXEC says. Constants are made again.
+//! A store directly follows the definition and a load directly precedes the use, so each runs under the same EXEC as
+//! its instruction. SGPRs are spilled to single threads of whole-wave VGPRs, which ignores EXEC. Constants are
+//! rematerialized.
 //!
 //! ```text
 //! %1 = V_ADD_U32_e64 %0, 1    =>    %2 = SCRATCH_LOAD_DWORD_SADDR %stack.0, 0
@@ -12,10 +13,10 @@
 use smallvec::SmallVec;
 
 use super::assign::Problem;
-use super::lane_set::Side;
-use super::operand_scan::{Survey, copy_operands, side};
+use super::lane_set::RegFile;
+use super::operand_scan::{OperandScan, copy_operands, side};
 use super::pieces;
-use super::spill_slots::{Slot, Slots, stack_operand};
+use super::spill_slots::{Slot, SpillSlots, stack_operand};
 use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{
     Emitter, Function, IdSet, IdVec, Inst, InstRef, MemFlags, MemOperand, NewInst, Operand, Reg, RegOperand, VReg,
@@ -25,9 +26,9 @@ use crate::target::{LaneMask, PhysReg, RegClass, Role, SubReg, class, op};
 
 /// Where a spilled register lives.
 #[derive(Clone, Copy)]
-pub(super) enum Home {
+pub(super) enum SpillLocation {
     Stored(Address),
-    /// This instruction makes it from nothing.
+    /// It holds a constant, and this instruction is repeated at each use.
     Constant(Inst),
 }
 
@@ -49,18 +50,19 @@ enum Direction {
     Store,
 }
 
-/// Finds homes for the bundles of `leaders`, which are all of `side`. Returns how many need storage.
-pub(super) fn find_homes(
+/// Chooses a location for each bundle of `leaders`, all of which are in the file `side`. Returns how many need a spill
+/// slot.
+pub(super) fn find_locations(
     problem: &Problem,
-    side: Side,
+    side: RegFile,
     leaders: &[VReg],
-    slots: &mut Slots,
-    homes: &mut IdVec<VReg, Option<Home>>,
+    slots: &mut SpillSlots,
+    locations: &mut IdVec<VReg, Option<SpillLocation>>,
 ) -> Option<u32> {
     let (mut stored, mut requests) = (Vec::new(), Vec::new());
     for &leader in leaders {
-        homes[leader] = problem.constant_definition(leader).map(Home::Constant);
-        if homes[leader].is_none() {
+        locations[leader] = problem.constant_definition(leader).map(SpillLocation::Constant);
+        if locations[leader].is_none() {
             let bundle = problem.bundles.get(leader);
             stored.push(leader);
             requests.push((bundle.span.clone(), (bundle.phase() % 2 + bundle.lanes()).div_ceil(2)));
@@ -68,21 +70,24 @@ pub(super) fn find_homes(
     }
     for (&leader, slot) in stored.iter().zip(slots.reserve(problem.func, side, &requests)?) {
         let start = Address { slot, lane: problem.bundles.get(leader).phase() % 2 };
-        problem.bundles.members(leader).for_each(|(vreg, offset)| homes[vreg] = Some(Home::Stored(start.plus(offset))));
+        problem
+            .bundles
+            .members(leader)
+            .for_each(|(vreg, offset)| locations[vreg] = Some(SpillLocation::Stored(start.plus(offset))));
     }
     Some(stored.len() as u32)
 }
 
 pub(super) struct Spiller<'a> {
-    pub homes: &'a IdVec<VReg, Option<Home>>,
-    pub survey: &'a Survey,
-    pub slots: &'a Slots,
+    pub locations: &'a IdVec<VReg, Option<SpillLocation>>,
+    pub scan: &'a OperandScan,
+    pub slots: &'a SpillSlots,
     pub temporaries: &'a mut IdSet<VReg>,
 }
 
-/// An operand's stand-in at one instruction.
+/// The temporary that replaces a spilled operand in one instruction.
 #[derive(Clone, Copy)]
-struct StandIn {
+struct Substitute {
     old: (Reg, SubReg),
     temporary: VReg,
 }
@@ -91,10 +96,10 @@ impl Spiller<'_> {
     pub fn run(mut self, func: &mut Function) {
         func.expand_insts(|out, id| {
             let inst = out.func.inst(id);
-            inst.regs().find_map(|(_, operand)| self.home(operand))?;
-            let result = inst.result().and_then(|result| self.home(result));
-            if !matches!(result, Some(Home::Constant(_))) && inst.opcode() != op::IMPLICIT_DEF {
-                self.remake_constants(out, id);
+            inst.regs().find_map(|(_, operand)| self.location(operand))?;
+            let result = inst.result().and_then(|result| self.location(result));
+            if !matches!(result, Some(SpillLocation::Constant(_))) && inst.opcode() != op::IMPLICIT_DEF {
+                self.rematerialize(out, id);
                 match copy_operands(out.func.inst(id)) {
                     Some((to, from)) if side(out.func, to.reg) == side(out.func, from.reg) => {
                         self.copy(out, id, to, from)
@@ -106,14 +111,14 @@ impl Spiller<'_> {
         });
     }
 
-    fn home(&self, operand: RegOperand) -> Option<Home> {
-        *self.homes.get(operand.virtual_reg()?)?
+    fn location(&self, operand: RegOperand) -> Option<SpillLocation> {
+        *self.locations.get(operand.virtual_reg()?)?
     }
 
     fn address(&self, operand: RegOperand) -> Option<Address> {
-        match self.home(operand)? {
-            Home::Stored(address) => Some(address.plus(operand.sub.offset())),
-            Home::Constant(_) => None,
+        match self.location(operand)? {
+            SpillLocation::Stored(address) => Some(address.plus(operand.sub.offset())),
+            SpillLocation::Constant(_) => None,
         }
     }
 
@@ -123,11 +128,11 @@ impl Spiller<'_> {
         vreg
     }
 
-    fn remake_constants(&mut self, out: &mut Emitter, id: Inst) {
+    fn rematerialize(&mut self, out: &mut Emitter, id: Inst) {
         let constant = |this: &Self, inst: InstRef| {
-            inst.regs().find_map(|(_, operand)| match this.home(operand)? {
-                Home::Constant(definition) => Some((operand.virtual_reg()?, definition)),
-                Home::Stored(_) => None,
+            inst.regs().find_map(|(_, operand)| match this.location(operand)? {
+                SpillLocation::Constant(definition) => Some((operand.virtual_reg()?, definition)),
+                SpillLocation::Stored(_) => None,
             })
         };
         while let Some((old, definition)) = constant(self, out.func.inst(id)) {
@@ -140,9 +145,9 @@ impl Spiller<'_> {
         }
     }
 
-    /// A copy within one file becomes the load or the store itself.
+    /// Rewrites a copy within one register file. It becomes the load or the store itself, and needs no temporary.
     fn copy(&mut self, out: &mut Emitter, id: Inst, to: RegOperand, from: RegOperand) {
-        let lanes = self.survey.moved[id];
+        let lanes = self.scan.moved[id];
         match (self.address(to), self.address(from)) {
             (None, None) => out.keep(id),
             (Some(address), None) => self.transfer(out, Direction::Store, from, address, lanes),
@@ -166,25 +171,25 @@ impl Spiller<'_> {
 
     fn computation(&mut self, out: &mut Emitter, id: Inst) {
         let operands: SmallVec<[_; 8]> = out.func.inst(id).regs().collect();
-        let copied = copy_operands(out.func.inst(id)).map(|_| self.survey.moved[id]);
-        let (mut stand_ins, mut loads, mut stores) = (SmallVec::<[StandIn; 4]>::new(), Vec::new(), Vec::new());
+        let copied = copy_operands(out.func.inst(id)).map(|_| self.scan.moved[id]);
+        let (mut substitutes, mut loads, mut stores) = (SmallVec::<[Substitute; 4]>::new(), Vec::new(), Vec::new());
         for &(index, old) in &operands {
             let (Some(address), Some(vreg)) = (self.address(old), old.virtual_reg()) else { continue };
-            // Where the instruction names a whole tuple as well, a part must stay a part of it.
+            // If the instruction also names the whole tuple, the subregister must stay a part of the same temporary.
             let with_whole = operands.iter().any(|(_, other)| other.reg == old.reg && other.sub.is_whole());
             let (held, rest) = if with_whole { (SubReg::WHOLE, old.sub) } else { (old.sub, SubReg::WHOLE) };
-            let known = stand_ins.iter().find(|stand_in| stand_in.old == (old.reg, held));
-            let temporary = known.map(|stand_in| stand_in.temporary).unwrap_or_else(|| {
+            let known = substitutes.iter().find(|substitute| substitute.old == (old.reg, held));
+            let temporary = known.map(|substitute| substitute.temporary).unwrap_or_else(|| {
                 let (class, lanes) = (out.func.class(vreg), out.func.lanes(old));
                 let class = if held.is_whole() { class } else { plain_class(side(out.func, old.reg), lanes) };
                 self.temporary(out.func, class)
             });
-            stand_ins.push(StandIn { old: (old.reg, held), temporary });
+            substitutes.push(Substitute { old: (old.reg, held), temporary });
             let new = RegOperand { reg: Reg::Virtual(temporary), sub: rest, ..old };
             out.func.operands_mut(id)[index] = new.into();
             let named = LaneMask::low(out.func.lanes(old));
             if old.is_def() {
-                let wanted = self.survey.wanted[vreg].moved_down(old.sub.offset());
+                let wanted = self.scan.wanted[vreg].moved_down(old.sub.offset());
                 stores.push((new.as_use(), address, copied.unwrap_or(named & wanted)));
             } else if old.reads() && !loads.contains(&(new.as_use(), address, named)) {
                 loads.push((new.as_use(), address, named));
@@ -205,7 +210,7 @@ impl Spiller<'_> {
         lanes: LaneMask,
     ) {
         let reg = reg.as_use();
-        let is_vector = side(out.func, reg.reg) == Side::Vector;
+        let is_vector = side(out.func, reg.reg) == RegFile::Vector;
         for piece in pieces::split(lanes, if is_vector { 4 } else { 1 }) {
             let (part, lane) = (piece.of(out.func, reg), address.lane + piece.first);
             match address.slot {
@@ -218,7 +223,8 @@ impl Spiller<'_> {
         }
     }
 
-    /// The last resort for an SGPR is the scratch memory of thread 0, which must be made active for it.
+    /// Spills or reloads an SGPR through the scratch memory of thread 0, which it activates for the access. This is the
+    /// last resort, when the whole-wave VGPRs are full.
     fn through_staging(&mut self, out: &mut Emitter, direction: Direction, reg: RegOperand, object: u32, lane: u32) {
         let (wave, staging) = (out.func.target.wave, self.slots.staging());
         let saved = self.temporary(out.func, wave.mask_class());
@@ -236,12 +242,12 @@ impl Spiller<'_> {
 }
 
 /// A class of at least `lanes` lanes that any operand of that width accepts.
-fn plain_class(side: Side, lanes: u32) -> RegClass {
+fn plain_class(side: RegFile, lanes: u32) -> RegClass {
     let class = match (side, lanes) {
-        (Side::Scalar, ..=2) => Some(class::SGPR_32),
-        (Side::Scalar, 4) => Some(class::SGPR_64),
-        (Side::Scalar, _) => RegClass::sgpr(lanes),
-        (Side::Vector, _) => RegClass::vgpr(lanes),
+        (RegFile::Scalar, ..=2) => Some(class::SGPR_32),
+        (RegFile::Scalar, 4) => Some(class::SGPR_64),
+        (RegFile::Scalar, _) => RegClass::sgpr(lanes),
+        (RegFile::Vector, _) => RegClass::vgpr(lanes),
     };
     class.expect("each subregister index has a class of its width")
 }

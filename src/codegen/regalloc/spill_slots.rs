@@ -1,4 +1,4 @@
-//! Finds room for spilled bundles: stack objects, and single threads of whole-wave VGPRs.
+//! Allocates spill slots: stack objects for VGPRs, and single threads of whole-wave VGPRs for SGPRs.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::allocatable::{Budget, callee_saved};
-use super::lane_set::{LaneSet, Side};
+use super::lane_set::{LaneSet, RegFile};
 use super::program_points::Point;
 use crate::codegen::frame::makes_calls;
 use crate::ir::{Function, NewInst, Operand, SymbolKind};
@@ -17,12 +17,13 @@ use crate::target::PhysReg;
 pub(super) enum Slot {
     /// `%stack.N`.
     Stack(u32),
-    /// One dword in each thread from this one on, counted through all the whole-wave VGPRs.
+    /// Consecutive threads that hold one dword each, starting at this index. The index runs through all whole-wave
+    /// VGPRs.
     Threads(u32),
 }
 
-pub(super) struct Slots {
-    /// The VGPRs that may yet become whole-wave ones, the best last.
+pub(super) struct SpillSlots {
+    /// The VGPRs that can still become whole-wave ones. The best comes last.
     candidates: Vec<PhysReg>,
     /// The whole-wave VGPRs that hold [`Slot::Threads`].
     holders: Vec<PhysReg>,
@@ -35,12 +36,12 @@ pub(super) struct Slots {
     objects: Vec<u32>,
 }
 
-impl Slots {
-    /// `named` has the VGPRs that the function names itself.
+impl SpillSlots {
+    /// `named` holds the physical VGPRs that the input already uses.
     pub fn new(func: &Function, budget: Budget, named: LaneSet) -> Self {
-        let safe = if makes_calls(func) { callee_saved(Side::Vector) } else { !LaneSet::default() };
+        let safe = if makes_calls(func) { callee_saved(RegFile::Vector) } else { !LaneSet::default() };
         let firsts = (safe & !named & LaneSet::dword_starts()).iter();
-        let mut candidates: Vec<_> = firsts.map(|lane| Side::Vector.reg(lane, 2)).collect();
+        let mut candidates: Vec<_> = firsts.map(|lane| RegFile::Vector.reg(lane, 2)).collect();
         candidates.reverse();
         let objects = func.frame().locals();
         Self {
@@ -58,9 +59,9 @@ impl Slots {
         self.holders.iter().copied().chain(self.staging)
     }
 
-    /// A slot for each request of a span and a size in dwords. Requests whose spans are apart may share.
-    /// `None` if SGPRs need a whole-wave VGPR and there is none.
-    pub fn reserve(&mut self, func: &Function, side: Side, requests: &[(Range<Point>, u32)]) -> Option<Vec<Slot>> {
+    /// Returns a slot for each request, which is a live range and a size in dwords. Requests whose ranges do not
+    /// overlap may share a slot. Returns `None` if an SGPR needs a whole-wave VGPR and none is left.
+    pub fn reserve(&mut self, func: &Function, side: RegFile, requests: &[(Range<Point>, u32)]) -> Option<Vec<Slot>> {
         let mut order: Vec<usize> = (0..requests.len()).collect();
         order.sort_by_key(|&at| requests[at].0.start);
         let mut slots = vec![Slot::Stack(0); requests.len()];
@@ -75,8 +76,8 @@ impl Slots {
         Some(slots)
     }
 
-    fn new_slot(&mut self, func: &Function, side: Side, dwords: u32) -> Option<Slot> {
-        if side == Side::Scalar {
+    fn new_slot(&mut self, func: &Function, side: RegFile, dwords: u32) -> Option<Slot> {
+        if side == RegFile::Scalar {
             let holders = (self.threads_taken + dwords).div_ceil(func.target.wave.threads());
             if holders <= self.max_holders {
                 while self.holders.len() < holders as usize {
@@ -91,7 +92,7 @@ impl Slots {
         self.first_object.checked_add(self.objects.len() as u32 - 1).map(Slot::Stack)
     }
 
-    /// The VGPR, and the thread of it, that [`Slot::Threads`] counts as `index`.
+    /// The VGPR and the thread that `index` of a [`Slot::Threads`] stands for.
     pub fn thread(&self, func: &Function, index: u32) -> (PhysReg, u32) {
         let threads = func.target.wave.threads();
         (self.holders[(index / threads) as usize], index % threads)
@@ -101,7 +102,8 @@ impl Slots {
         self.staging.expect("an SGPR has been given a stack object")
     }
 
-    /// Lists the new stack objects, and defines the whole-wave VGPRs, of which each write keeps most threads.
+    /// Adds the new stack objects to the function. It also defines the whole-wave VGPRs at the entry, because each
+    /// `V_WRITELANE` reads the register that it writes.
     pub fn declare(&self, func: &mut Function) {
         for reg in self.whole_wave_vgprs() {
             let (entry, def) = (func.layout[0], func.add_inst(&NewInst::implicit_def(reg)));

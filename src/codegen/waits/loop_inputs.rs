@@ -1,4 +1,4 @@
-//! The VGPRs that each loop reads.
+//! Finds the VGPRs that each loop reads, so that their loads can be awaited before the loop.
 
 use std::cmp::Reverse;
 
@@ -22,7 +22,7 @@ impl Vgprs {
     }
 }
 
-/// For each block, what the loops that it leads into read.
+/// For each block, the VGPRs that are read in the loops that it enters.
 pub(super) fn read_by_next_loop(func: &Function) -> IdVec<Block, Vgprs> {
     let cfg = Cfg::new(func);
     let loops = Loops::new(&cfg, &Dominators::new(&cfg));

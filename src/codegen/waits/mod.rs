@@ -1,8 +1,10 @@
-//! Waits for memory.
+//! Inserts `S_WAITCNT` instructions, as LLVM's `si-insert-waitcnts` does.
 //!
-//! Before: registers are physical, and the memory model has left its needs as `_soft` waits.
-//! After: nothing touches a register that a load has yet to write. Each wait comes as late, and lets
-//! as much stay outstanding, as it can; but a loop's inputs are awaited once, before the loop.
+//! Before: registers are physical, and the memory model has stated the waits that it needs as `_soft` ones. After: no
+//! instruction touches a register that a load has yet to write, and no soft wait is left.
+//!
+//! Each wait comes as late as possible, and leaves as many loads outstanding as possible. The exception is a load whose
+//! result a loop reads: it is awaited once, before the loop.
 //!
 //! ```text
 //! $vgpr1 = GLOBAL_LOAD_DWORD ...           $vgpr1 = GLOBAL_LOAD_DWORD ...
@@ -20,7 +22,7 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashSet;
 
-use super::dataflow::{self, Guards};
+use super::dataflow::{self, Insertions};
 use crate::ir::{
     Block, Convention, Function, IdSet, IdVec, Inst, InstRef, MemFlags, MemOperand, NewInst, RegFlags, RegOperand,
 };
@@ -35,25 +37,26 @@ pub(super) fn insert(func: &mut Function) {
         on_entry.issue(Events::VECTOR_STORE, None);
     }
     let planner = Planner::new(func);
-    let mut plan = dataflow::plan(func, on_entry, |block, state, guards| planner.guard(block, state, guards));
+    let mut plan =
+        dataflow::plan(func, on_entry, |block, state, insertions| planner.visit_block(block, state, insertions));
     if let Some(&entry) = func.layout.first().filter(|_| is_called) {
-        // The caller waits for nothing, not even for exports.
+        // A caller does not wait before a call, so the callee waits on every counter.
         plan[entry].insert(0, (0, NewInst::listing(func.isa(), op::S_WAITCNT, [0.into()])));
     }
     dataflow::insert(func, plan);
     func.retain_insts(|inst| !is_soft(inst.opcode()));
 }
 
-/// Instructions that ask for `wait`, and that [`insert`] drops where the counters are idle.
+/// Soft waits for `wait`. [`insert`] turns them into real ones, or drops them if their counters are idle.
 pub(super) fn soft(isa: &'static Isa, wait: Wait) -> impl Iterator<Item = NewInst> {
-    spelled(isa, wait, op::S_WAITCNT_soft, op::S_WAITCNT_VSCNT_soft)
+    wait_insts(isa, wait, op::S_WAITCNT_soft, op::S_WAITCNT_VSCNT_soft)
 }
 
 fn is_soft(opcode: Opcode) -> bool {
     matches!(opcode, op::S_WAITCNT_soft | op::S_WAITCNT_VSCNT_soft)
 }
 
-fn spelled(isa: &'static Isa, wait: Wait, for_results: Opcode, for_stores: Opcode) -> impl Iterator<Item = NewInst> {
+fn wait_insts(isa: &'static Isa, wait: Wait, for_results: Opcode, for_stores: Opcode) -> impl Iterator<Item = NewInst> {
     let (results, stores) = (wait.encode(), wait[Counter::Vs]);
     let no_register = RegOperand::from(PhysReg::NULL).with(RegFlags::UNDEF).into();
     let results = (results != Wait::NONE.encode()).then(|| NewInst::listing(isa, for_results, [results.into()]));
@@ -64,13 +67,13 @@ fn spelled(isa: &'static Isa, wait: Wait, for_results: Opcode, for_stores: Opcod
 
 struct Planner<'f> {
     func: &'f Function,
-    /// The blocks that some branch leads back to.
+    /// The targets of back edges.
     headers: IdSet<Block>,
-    /// Worked out only if a load is outstanding before one of those.
+    /// The VGPRs that the loops after each block read. It is computed only if a load is outstanding before a loop.
     loop_inputs: OnceCell<IdVec<Block, Vgprs>>,
     /// The scalar loads that a store could overtake.
     mutable_loads: IdSet<Inst>,
-    /// Their addresses, which are read only if a store asks.
+    /// The IR pointers of those loads. They are collected when the first store needs them.
     scalar_pointers: OnceCell<FxHashSet<Option<&'f str>>>,
 }
 
@@ -90,12 +93,12 @@ impl<'f> Planner<'f> {
         Self { func, headers, loop_inputs: OnceCell::new(), mutable_loads, scalar_pointers: OnceCell::new() }
     }
 
-    fn guard(&self, block: Block, state: &mut Scoreboard, guards: &mut Guards) {
+    fn visit_block(&self, block: Block, state: &mut Scoreboard, insertions: &mut Insertions) {
         let mut wait_at = |position, wait, state: &mut Scoreboard| {
             let wait = if wait == Wait::NONE { wait } else { state.needed_part(wait) };
             if wait != Wait::NONE {
-                guards.extend(
-                    spelled(self.func.isa(), wait, op::S_WAITCNT, op::S_WAITCNT_VSCNT).map(|new| (position, new)),
+                insertions.extend(
+                    wait_insts(self.func.isa(), wait, op::S_WAITCNT, op::S_WAITCNT_VSCNT).map(|new| (position, new)),
                 );
                 state.complete(wait);
             }
@@ -115,7 +118,7 @@ impl<'f> Planner<'f> {
                 }
             }
         }
-        // Nothing may stand between terminators.
+        // A wait cannot stand between terminators, so one wait before the first covers them all.
         let branches = self.func.block_insts(block).skip(terminators);
         let mut wait = branches.fold(requested, |wait, inst| wait.and(self.needs(inst, state)));
         if self.func.successors(block).any(|next| self.headers.contains(next)) {
@@ -125,11 +128,12 @@ impl<'f> Planner<'f> {
         wait_at(terminators, wait, state);
     }
 
+    /// The wait that must precede `inst`.
     fn needs(&self, inst: InstRef, state: &Scoreboard) -> Wait {
         let mut wait = match inst.opcode() {
             op::S_BARRIER => return Wait::ALL,
             op::S_SETPC_B64_return => return Wait::RESULTS,
-            _ if state.owes_results() => operands_need(inst, state),
+            _ if state.has_pending_results() => operands_need(inst, state),
             _ => Wait::NONE,
         };
         if matches!(inst.opcode(), op::BUFFER_GL0_INV | op::BUFFER_GL1_INV) {
@@ -155,8 +159,9 @@ impl<'f> Planner<'f> {
         }
     }
 
-    /// Scalar loads take another path to memory. LLVM goes by the pointer's name alone, however long
-    /// ago the load was, so the same name counts too.
+    /// Whether `store` could reach memory before an earlier scalar load does, which goes through another cache.
+    ///
+    /// LLVM also waits if the two have the same IR pointer, however long ago the load was. We do the same.
     fn may_overtake_scalar_load(&self, store: InstRef, state: &Scoreboard) -> bool {
         let is_global = store.is(Flags::VMEM) && !store.is(Flags::SCRATCH);
         let is_named = || {
@@ -180,8 +185,9 @@ fn operands_need(inst: InstRef, state: &Scoreboard) -> Wait {
     let is_ordered_load = inst.desc().events() == Events::VECTOR_LOAD;
     let mut wait = Wait::NONE;
     for (index, operand) in inst.regs().take_while(|&(index, _)| index < listed) {
-        let Some(reg) = operand.physical_reg().filter(|&reg| state.owes(reg)) else { continue };
-        // Vector loads write in order, also where one keeps the other half of its result.
+        let Some(reg) = operand.physical_reg().filter(|&reg| state.is_pending(reg)) else { continue };
+        // Vector loads complete in order, so one may overwrite another's result without a wait. That includes a D16
+        // load, which keeps the other half.
         let is_overwritten = operand.is_def() || inst.tied_def(index).is_some() && !inst.is(Flags::ATOMIC);
         let counters: &[_] =
             if is_ordered_load && is_overwritten { &[Counter::Lgkm] } else { &[Counter::Vm, Counter::Lgkm] };

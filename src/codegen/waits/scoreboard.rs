@@ -1,35 +1,36 @@
-//! The memory operations that may be outstanding at one point in the code.
+//! Tracks the memory operations that may be outstanding at one point in the code.
 
 use smallvec::SmallVec;
 
-use crate::codegen::dataflow::InFlight;
+use crate::codegen::dataflow::DataflowState;
 use crate::target::{Counter, Events, PhysReg, Wait};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Scoreboard {
-    /// What the counters may be counting. Each kind of event has its one counter.
+    /// The kinds of operation that may be outstanding. Each kind belongs to one counter.
     events: Events,
-    /// A scalar load of memory that a store may change.
+    /// Whether a scalar load from memory that is not invariant may be outstanding.
     has_mutable_load: bool,
     results: SmallVec<[Outstanding; 8]>,
 }
 
-/// Whole 32-bit registers that an operation has yet to write. A write to one half disturbs the other.
+/// A register that a load has yet to write. It covers whole dwords, because a write to one half disturbs the other.
 #[derive(Clone, Copy, Debug)]
 struct Outstanding {
     reg: PhysReg,
     counter: Counter,
-    /// The fewest operations that the counter has counted since, on any path.
+    /// How many later operations the counter has counted, on the path with the fewest.
     younger: u8,
 }
 
 impl Scoreboard {
+    /// Whether the outstanding operations of `counter` complete in the order in which they were issued.
     fn is_ordered(&self, counter: Counter) -> bool {
         let events = self.events & counter.events();
         !events.contains(Events::SCALAR_LOAD) && events.bits().count_ones() <= 1
     }
 
-    /// Returns whether that makes any wait stricter.
+    /// Records an outstanding result, and returns whether that makes any wait stricter.
     fn expect(&mut self, new: Outstanding) -> bool {
         match self.results.iter_mut().find(|old| (old.reg, old.counter) == (new.reg, new.counter)) {
             Some(old) if old.younger <= new.younger => return false,
@@ -60,7 +61,7 @@ impl Scoreboard {
         self.has_mutable_load
     }
 
-    /// The count at which `counter` owes nothing to any register that `matters`.
+    /// The value that `counter` must fall to before all registers that `matters` accepts have been written.
     pub fn count_for(&self, counter: Counter, matters: impl Fn(PhysReg) -> bool) -> u8 {
         let owed = self.results.iter().filter(|result| result.counter == counter && matters(result.reg));
         match owed.map(|result| result.younger).min() {
@@ -70,11 +71,11 @@ impl Scoreboard {
         }
     }
 
-    pub fn owes_results(&self) -> bool {
+    pub fn has_pending_results(&self) -> bool {
         !self.results.is_empty()
     }
 
-    pub fn owes(&self, reg: PhysReg) -> bool {
+    pub fn is_pending(&self, reg: PhysReg) -> bool {
         self.results.iter().any(|result| result.reg.overlaps(reg))
     }
 
@@ -90,6 +91,7 @@ impl Scoreboard {
         wait
     }
 
+    /// Updates the scoreboard for a wait that has run.
     pub fn complete(&mut self, wait: Wait) {
         let ordered = Counter::ALL.map(|counter| self.is_ordered(counter));
         self.results.retain(|&mut Outstanding { counter, younger, .. }| match wait[counter] {
@@ -103,8 +105,8 @@ impl Scoreboard {
     }
 }
 
-impl InFlight for Scoreboard {
-    fn absorb(&mut self, other: &Self) -> bool {
+impl DataflowState for Scoreboard {
+    fn join(&mut self, other: &Self) -> bool {
         let before = (self.events, self.has_mutable_load);
         self.events |= other.events;
         self.has_mutable_load |= other.has_mutable_load;

@@ -167,7 +167,7 @@ proptest! {
         body += &format!("bb.{}:\nS_ENDPGM 0", blocks.len());
         let mut func = parse_function_for("-mattr=+wavefrontsize64", &body);
         as_kernel(&mut func);
-        hazards::cure(&mut func);
+        hazards::fix(&mut func);
         prop_assert_eq!(missing_waits(&func), []);
     }
 }

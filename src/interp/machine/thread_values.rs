@@ -14,7 +14,7 @@
 //! The fixer's own analysis of uniformity is not used here, since this is what checks it.
 
 use super::subject::Subject;
-use crate::analysis::{DefUse, DivergentFlow, LaneTransfer, Lists, Masks, Site};
+use crate::analysis::{DefUse, DivergentFlow, LaneTransfer, Lists, Site, ThreadMasks};
 use crate::ir::{Function, IdSet, Inst, InstRef, Property, Reg, VReg};
 use crate::target::{Bank, Flags, PhysReg, op};
 use crate::verify::Stage;
@@ -107,7 +107,7 @@ fn scattered_data(func: &Function) -> Vec<InstRef<'_>> {
         return Vec::new();
     }
     let def_use = DefUse::new(func);
-    let (masks, flow) = (Masks::new(func, &def_use), DivergentFlow::new(func));
+    let (masks, flow) = (ThreadMasks::new(func, &def_use), DivergentFlow::new(func));
     let is_scattered = |vreg: VReg, def: InstRef| {
         let block = def_use.block_of(def.id);
         let mut inputs = def.incoming().map(|(_, input, _)| input).filter(|&input| !def_use.is_undefined(func, input));

@@ -1,4 +1,4 @@
-//! Where each bit of each term comes from, through any shifts, masks, extensions and packing.
+//! Finds where each bit of each term comes from, looking through shifts, masks, extensions and packing.
 
 use std::array;
 
@@ -9,13 +9,13 @@ use crate::ir::IdVec;
 pub(super) enum Bit {
     Zero,
     One,
-    /// A bit of a term that does more than move bits.
+    /// This bit of a term that is computed by something other than moving bits.
     Of(Term, u8),
 }
 
 pub(super) type Word = [Bit; 32];
 
-/// `None` for a term that is its own source.
+/// The source of each bit of each term. It is `None` for a term that does more than move bits.
 pub(super) struct Bits(IdVec<Term, Option<Box<Word>>>);
 
 impl Bits {
@@ -74,7 +74,7 @@ pub(super) fn as_constant(bits: &[Bit]) -> Option<i32> {
     Some(Field::low(bits.len() as u32, true).apply(value) as i32)
 }
 
-/// The term and the field of it whose extension the bits are.
+/// If `bits` are the sign or zero extension of a field of one term, that term and field.
 pub(super) fn as_field(bits: &[Bit]) -> Option<(Term, Field)> {
     let Bit::Of(source, offset) = *bits.first()? else { return None };
     let run = bits.iter().zip(offset..).take_while(|&(&bit, at)| bit == Bit::Of(source, at)).count();
@@ -83,7 +83,7 @@ pub(super) fn as_field(bits: &[Bit]) -> Option<(Term, Field)> {
     is_extension(bits, field).then_some((source, field))
 }
 
-/// Whether the bits are the extension of as many of their lowest as `field` has.
+/// Whether `bits` are the extension of their lowest `field.bits` bits, by sign or by zero as `field` says.
 pub(super) fn is_extension(bits: &[Bit], field: Field) -> bool {
     let (kept, rest) = bits.split_at(bits.len().min(field.bits as usize));
     rest.iter().all(|&bit| bit == if field.signed { kept[kept.len() - 1] } else { Bit::Zero })

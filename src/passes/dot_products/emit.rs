@@ -1,14 +1,14 @@
-//! Deals the products of a sum to dot-product instructions, and builds their operands.
+//! Groups the products of a sum into dot-product instructions, and builds their operands.
 //!
-//! An operand whose elements are already in place is read as it is. A slot that has no product, or
-//! whose condition fails, is zero in the right operand, so the left one's may even be undefined.
+//! If an operand's elements are already in the right positions, the register is read as it is. A slot without a
+//! product, or whose condition is false, gets a zero in the right operand. The left operand may hold anything there.
 
 use smallvec::SmallVec;
 
 use super::sum::{BYTE, Condition, Element, Factor, Other, Product, Sum};
 use crate::analysis::terms::{Field, Holder, Term, Terms};
 use crate::ir::{NewInst, Operand};
-use crate::passes::optional::{Draft, literal};
+use crate::passes::optional::{Replacement, literal};
 use crate::target::{Isa, Opcode, Role, modifier, op};
 
 /// The V_PERM_B32 selector of a zero byte, and of the first byte of its first source.
@@ -52,14 +52,15 @@ impl Form {
     }
 }
 
-/// The operand that holds the sum.
-pub(super) fn sum(draft: &mut Draft, terms: &Terms, sum: &Sum) -> Operand {
-    let mut emitter = Emitter { draft, terms };
+/// Emits the code for `sum`, and returns the operand that holds its value.
+pub(super) fn sum(replacement: &mut Replacement, terms: &Terms, sum: &Sum) -> Operand {
+    let mut emitter = Emitter { replacement, terms };
     let start = emitter.others(&sum.others);
     groups(&sum.products).iter().fold(start, |total, (form, group)| emitter.dot(*form, group, total))
 }
 
-/// Products of the same two registers go together while they fill an instruction. The rest share what they can.
+/// Groups the products by instruction. Products of the same two registers go together as long as they fill an
+/// instruction. The remaining ones are grouped by form.
 fn groups(products: &[Product]) -> Vec<(Form, Vec<Product>)> {
     let has_negative_constants = products.iter().any(|product| matches!(product.right, Factor::Constant(..0)));
     let form = |product: &Product| Form::of(product, has_negative_constants);
@@ -85,7 +86,7 @@ fn element(factor: Factor) -> Option<Element> {
     }
 }
 
-/// An element of a register's dword, with the bit at which it is, and the bit at which it is wanted.
+/// An element that is at bit `from` of its dword, and that the operand needs at bit `to`.
 #[derive(Clone, Copy)]
 struct Placement {
     source: Term,
@@ -94,13 +95,13 @@ struct Placement {
 }
 
 struct Emitter<'a, 'f> {
-    draft: &'a mut Draft<'f>,
+    replacement: &'a mut Replacement<'f>,
     terms: &'a Terms,
 }
 
 impl Emitter<'_, '_> {
     fn compute<const N: usize>(&mut self, opcode: Opcode, sources: [Operand; N]) -> Operand {
-        self.draft.compute(NewInst::alu(self.draft.func.isa(), opcode, sources))
+        self.replacement.compute(NewInst::alu(self.replacement.func.isa(), opcode, sources))
     }
 
     fn others(&mut self, others: &[Other]) -> Operand {
@@ -118,7 +119,7 @@ impl Emitter<'_, '_> {
     }
 
     fn value(&mut self, holder: Holder) -> Operand {
-        let dword = self.draft.dword_around(holder).into();
+        let dword = self.replacement.dword_around(holder).into();
         if holder.lane % 2 == 1 { self.compute(op::V_LSHRREV_B32_e64, [literal(16), dword]) } else { dword }
     }
 
@@ -137,7 +138,8 @@ impl Emitter<'_, '_> {
         let left: Vec<_> = placed().map(|(product, to)| place(product.left, to)).collect();
         let right: Vec<_> = placed().filter_map(|(product, to)| Some(place(element(product.right)?, to))).collect();
 
-        // The bits of the right operand that count under each condition: all of an element's, or a constant's own.
+        // For each condition, the bits of the right operand that it enables: all bits of an element, or the set bits of
+        // a constant.
         let mut parts: Vec<(Option<Condition>, u32)> = Vec::new();
         for (product, to) in placed() {
             let value = if let Factor::Constant(value) = product.right { value as u32 } else { u32::MAX };
@@ -149,10 +151,11 @@ impl Emitter<'_, '_> {
         }
         let (left, _) = self.gather(form, &left);
         let right = if form.has_constants { self.chosen_bits(&parts) } else { self.masked(form, &right, &parts) };
-        self.draft.compute(form.instruction(self.draft.func.isa(), [left, right, total]))
+        self.replacement.compute(form.instruction(self.replacement.func.isa(), [left, right, total]))
     }
 
-    /// The bit at which each product goes: where its left factor is, if no other has taken that.
+    /// The bit position of each product in the operands. A product stays where its left factor is, unless another has
+    /// taken that slot.
     fn slots(&self, form: Form, group: &[Product]) -> SmallVec<[u32; 8]> {
         let mut free: SmallVec<[u32; 8]> = (0..32).step_by(form.bits as usize).collect();
         let mut claim = |bit| Some(free.remove(free.iter().position(|&slot| slot == bit)?));
@@ -193,7 +196,7 @@ impl Emitter<'_, '_> {
         self.compute(op::V_CNDMASK_B32_e64, [if_clear, if_set, condition.mask.into()])
     }
 
-    /// A dword with each element where it is wanted, and whether it has nothing else.
+    /// Builds a dword with each element in its slot. Also returns whether the unused slots are known to be zero.
     fn gather(&mut self, form: Form, elements: &[Placement]) -> (Operand, bool) {
         let is_full = elements.len() == form.slots();
         if elements.iter().all(|it| it.source == elements[0].source && it.from == it.to) {
@@ -206,10 +209,11 @@ impl Emitter<'_, '_> {
     }
 
     fn dword(&mut self, source: Term) -> Operand {
-        self.draft.dword_around(self.holder(source)).into()
+        self.replacement.dword_around(self.holder(source)).into()
     }
 
-    /// The first V_PERM_B32 takes bytes from two registers, and each further one adds a register's.
+    /// Gathers bytes with `V_PERM_B32`. The first one takes bytes from two registers, and each further one adds those
+    /// of another.
     fn permute(&mut self, elements: &[Placement]) -> Operand {
         let runs: Vec<_> = elements.chunk_by(|a, b| a.source == b.source).collect();
         let mut selector = [ZERO_BYTE; 4];
@@ -225,7 +229,8 @@ impl Emitter<'_, '_> {
         gathered
     }
 
-    /// Nibbles have no permutation, so those that move alike are shifted together and blended in.
+    /// Gathers nibbles, for which there is no permute instruction. Those that move by the same distance are shifted
+    /// together, and merged with `V_BFI_B32`.
     fn blend(&mut self, form: Form, elements: &[Placement]) -> Operand {
         let mut gathered = None;
         for run in elements.chunk_by(|a, b| a.source == b.source && a.from + b.to == b.from + a.to) {

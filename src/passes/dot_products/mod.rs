@@ -1,4 +1,6 @@
-//! Turns sums of products of bytes or nibbles into V_DOT4 and V_DOT8.
+//! `form-dot-products`: turns sums of products of bytes or nibbles into `V_DOT4` and `V_DOT8`.
+//!
+//! Before and after: GFX11 SSA.
 //!
 //! ```text
 //! %2 = V_BFE_I32 %a, 0, 8
@@ -6,9 +8,9 @@
 //! %4 = V_MAD_I32_I24 %2, %3, %sum     =>    %13 = V_DOT4_I32_IU8 signed %a, unsigned %b, %sum
 //! ... three more times, to %13
 //! ```
-//! [`bits`] says where each bit of a factor comes from, [`sum`] flattens the additions above the
-//! products, and [`emit`] drafts the new code. That replaces the old only if it is shorter than all
-//! that would really die.
+//!
+//! [`bits`] finds where each bit of a factor comes from, [`sum`] flattens the additions above the products, and
+//! [`emit`] builds the new code. The new code is used only if it is shorter than the instructions that become dead.
 
 mod bits;
 mod emit;
@@ -20,7 +22,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::optional::{Draft, Remarks, Uses, counted, is_removable, length};
+use super::optional::{Remarks, Replacement, UseCounts, counted, is_removable, length};
 use crate::analysis::terms::{Node, Operator, Term, Terms};
 use crate::analysis::{Cfg, DefUse, DivergentFlow, FlagPolicy, Lanes};
 use crate::ir::{Function, IdSet, Inst, InstRef, NewInst, VReg};
@@ -28,10 +30,11 @@ use crate::target::{Flags, LaneMask};
 use bits::Bits;
 use sum::{Reader, Sum};
 
-/// How many values with other users a sum may be read through. Stopping keeps their work; going on may fill a dot product.
+/// The limits to try on how many values with other users a sum may look through. Such a value stays alive, but looking
+/// through it may supply the products that fill a dot product.
 const SHARED_STEPS: [u32; 2] = [0, 8];
 
-/// An instruction that may end a sum, of which `width` bits matter.
+/// An instruction that may be the last addition of a sum. Only the low `width` bits of its result are used.
 #[derive(Clone, Copy)]
 struct Root {
     inst: Inst,
@@ -56,10 +59,10 @@ pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) 
     let insts = cfg.order.iter().flat_map(|&block| func.block_insts(block));
     let roots: Vec<_> = insts.filter_map(|inst| root(inst, &terms, &lanes, def_use)).collect();
 
-    let mut uses = Uses::new(func, def_use);
+    let mut uses = UseCounts::new(func, def_use);
     let mut judged = IdSet::default();
     let mut replacements = FxHashMap::default();
-    // Users come first, so that a sum is judged whole before its parts are.
+    // Visit users first, so that a whole sum is considered before its partial sums.
     for root in roots.into_iter().rev() {
         if uses.is_dead(root.inst) {
             continue;
@@ -76,8 +79,8 @@ pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) 
         let (new, old) = (counted(best.new_length, "instruction"), best.old_length);
         if gain(&best) > 0 {
             let dots = counted(best.dots, "dot product");
-            remarks.fired(func.inst(root.inst), format_args!("made {dots} of {products}: {new} in place of {old}"));
-            let insts = draft(func, &terms, root, &best.sum).insts;
+            remarks.applied(func.inst(root.inst), format_args!("made {dots} of {products}: {new} in place of {old}"));
+            let insts = replacement(func, &terms, root, &best.sum).insts;
             uses.replace(func, root.inst, &insts);
             replacements.insert(root.inst, insts);
         } else if !judged.contains(root.inst) && !func.inst(root.inst).is(Flags::DOT) {
@@ -86,7 +89,7 @@ pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) 
             best.dying.iter().for_each(|&inst| _ = judged.insert(inst));
         }
     }
-    Draft::install(func, replacements);
+    Replacement::install(func, replacements);
 }
 
 fn root(inst: InstRef, terms: &Terms, lanes: &Lanes, def_use: &DefUse) -> Option<Root> {
@@ -106,19 +109,19 @@ fn root(inst: InstRef, terms: &Terms, lanes: &Lanes, def_use: &DefUse) -> Option
     (adds && terms.maker(term) == inst.id).then_some(Root { inst: inst.id, result, term, width })
 }
 
-fn propose(func: &mut Function, terms: &Terms, uses: &mut Uses, root: Root, sum: Sum) -> Proposal {
-    let draft = draft(func, terms, root, &sum);
-    let (new_length, dots) = (draft.count(Flags::VALU), draft.count(Flags::DOT));
-    let insts: Vec<NewInst> = draft.insts;
+fn propose(func: &mut Function, terms: &Terms, uses: &mut UseCounts, root: Root, sum: Sum) -> Proposal {
+    let replacement = replacement(func, terms, root, &sum);
+    let (new_length, dots) = (replacement.count(Flags::VALU), replacement.count(Flags::DOT));
+    let insts: Vec<NewInst> = replacement.insts;
     let dying = uses.dying(func, root.inst, &insts);
     let old_length = dying.iter().map(|&inst| length(func.inst(inst))).sum();
     Proposal { sum, dying, old_length, new_length, dots }
 }
 
-fn draft<'f>(func: &'f mut Function, terms: &Terms, root: Root, sum: &Sum) -> Draft<'f> {
-    let mut draft = Draft::new(func);
+fn replacement<'f>(func: &'f mut Function, terms: &Terms, root: Root, sum: &Sum) -> Replacement<'f> {
+    let mut replacement = Replacement::new(func);
     let mut dwords = vec![None; terms.of(root.result).len()];
-    dwords[0] = emit::sum(&mut draft, terms, sum).reg();
-    draft.assign(root.result, &dwords);
-    draft
+    dwords[0] = emit::sum(&mut replacement, terms, sum).reg();
+    replacement.assign(root.result, &dwords);
+    replacement
 }

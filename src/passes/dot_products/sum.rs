@@ -1,12 +1,12 @@
-//! Reads a term as a flat sum of narrow products and of other values.
+//! Flattens a term into a sum of narrow products and other addends.
 //!
-//! Only the low `width` bits of a sum matter, which is all that 16-bit instructions give. A narrow
-//! step within a wider sum is read through only if no values of its factors can overflow it.
+//! Only the low `width` bits of the sum matter, which is 16 if 16-bit instructions compute it. A narrow addition inside
+//! a wider sum is flattened only if it cannot overflow for any values of its factors.
 
 use super::bits::{Bit, Bits, as_constant, as_field, is_extension};
 use crate::analysis::terms::{Field, Holder, Node, Operator, Term, Terms};
 use crate::ir::{Function, VReg};
-use crate::passes::optional::Uses;
+use crate::passes::optional::UseCounts;
 
 /// Limits on one sum. A longer one is taken in several pieces.
 const MAX_STEPS: u32 = 400;
@@ -73,7 +73,7 @@ pub(super) struct Sum {
     pub others: Vec<Other>,
 }
 
-/// How a term counts towards the sum.
+/// How a term contributes to the sum: its low `width` bits, times `scale`, for the threads that meet `condition`.
 #[derive(Clone, Copy)]
 struct Context {
     width: u32,
@@ -99,7 +99,7 @@ pub(super) struct Reader<'a> {
     func: &'a Function,
     terms: &'a Terms,
     bits: &'a Bits,
-    uses: &'a Uses<'a>,
+    uses: &'a UseCounts<'a>,
     steps: u32,
     /// How many more values with several users may be read through.
     shared_steps: u32,
@@ -107,11 +107,12 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(func: &'a Function, terms: &'a Terms, bits: &'a Bits, uses: &'a Uses, shared_steps: u32) -> Self {
+    pub fn new(func: &'a Function, terms: &'a Terms, bits: &'a Bits, uses: &'a UseCounts, shared_steps: u32) -> Self {
         Self { func, terms, bits, uses, steps: 0, shared_steps, sum: Sum::default() }
     }
 
-    /// `None` unless there are two products, not both by one.
+    /// Flattens `root`. Returns `None` unless the sum has at least two products, and one of them has a factor other
+    /// than 1 or -1.
     pub fn read(mut self, root: Term, width: u32) -> Option<Sum> {
         self.operation(root, Context { width, scale: 1, condition: None, depth: 0 })?;
         let multiplies = self.sum.products.iter().any(|product| !matches!(product.right, Factor::Constant(1 | -1)));
@@ -145,7 +146,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Looks through whatever only moves the bits of `term`.
+    /// Adds `term` to the sum by looking through any shifts, masks and extensions that produce it.
     fn open(&mut self, term: Term, context: Context) -> Option<()> {
         let word = self.bits.of(term);
         let bits = &word[..context.width as usize];
@@ -172,12 +173,16 @@ impl<'a> Reader<'a> {
             self.uses.count(holder.vreg) > self.func.class(holder.vreg).lanes().min(2) / holder.lanes
         });
         if is_operation && is_shared && !self.is_predicated_step(term) {
-            return self.shared_steps.checked_sub(1).map(|left| self.shared_steps = left).is_some();
+            if self.shared_steps == 0 {
+                return false;
+            }
+            self.shared_steps -= 1;
         }
         is_operation
     }
 
-    /// A sum that grows under a condition is read twice by its one next step.
+    /// Whether `term` is a partial sum in a chain of `c ? sum + x : sum`. The next link reads it twice, but it is not
+    /// shared.
     fn is_predicated_step(&self, term: Term) -> bool {
         matches!(self.terms[term], Node::Select { .. })
             && self.terms.holder(term).is_some_and(|it| self.uses.count(it.vreg) == 2)
@@ -220,7 +225,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// The term by which `arm` exceeds `base`.
+    /// If `arm` is `base + x`, returns `x`.
     fn excess(&self, arm: Term, base: Term, context: Context) -> Option<Term> {
         let low = |term| self.bits.of(term).into_iter().take(context.width as usize);
         match self.terms[arm] {
@@ -243,7 +248,8 @@ impl<'a> Reader<'a> {
         self.push(left.min(right), Factor::Element(left.max(right)), context.under(first)?.under(second)?)
     }
 
-    /// The element of `size` bits whose extension `factor` is, under the condition if there is one.
+    /// If `factor` is the extension of an element of `size` bits, returns that element. If it is a select between such
+    /// a value and zero, also returns the condition.
     fn element(&self, factor: Term, size: u32, context: Context) -> Option<(Element, Option<Condition>)> {
         let (mut word, mut condition) = (self.bits.of(factor), None);
         let width = context.width as usize;
@@ -271,7 +277,7 @@ impl<'a> Reader<'a> {
         computed.into_iter().find(|&element| size == BYTE && self.is_readable(element)).map(|element| (element, None))
     }
 
-    /// What a 24-bit or 16-bit multiply took `factor` from.
+    /// The wider term whose low bits are `factor`, as when a 24-bit or 16-bit multiply truncates its source.
     fn narrowed(&self, factor: Term) -> Term {
         match self.terms[factor] {
             Node::Field(of, Field { offset: 0, bits: BYTE.., .. }) => of,
@@ -284,7 +290,7 @@ impl<'a> Reader<'a> {
         field.offset % field.bits == 0 && holder.is_some_and(|holder| field.offset + field.bits <= 16 * holder.lanes)
     }
 
-    /// Only a constant factor can take up a scale.
+    /// Adds a product. It fails if there is a scale and no constant factor to fold it into.
     fn push(&mut self, left: Element, right: Factor, context: Context) -> Option<()> {
         let fits = |value: &i32| (-1 << (left.field.bits - 1)..1 << left.field.bits).contains(value);
         let right = match right {

@@ -1,8 +1,8 @@
-//! Scalar branches on a condition that seems to differ between threads.
+//! Handles scalar branches whose condition seems to be divergent.
 //!
-//! LLVM selects `S_CBRANCH_SCC` only for a branch that it has marked uniform, and it knows things that the machine code
-//! does not show, such as that an `inreg` argument is uniform even when it arrives in a VGPR. A callable function
-//! without IR does not say which of its arguments are uniform, so its branch is checked when it runs:
+//! LLVM selects `S_CBRANCH_SCC` only for a branch that it knows to be uniform. It may know more than the machine code
+//! shows: for example, an `inreg` argument is uniform even if it arrives in a VGPR. So the pass trusts the IR's
+//! `!amdgpu.uniform` mark. A callable function without IR has no such marks, so its branch gets a check at run time:
 //!
 //! ```text
 //! before:  %own = S_CSELECT_B32 1, 0, implicit $scc
@@ -22,7 +22,8 @@ use crate::ir::{Block, Convention, Emitter, Function, IdSet, InstRef, NewInst};
 use crate::llvm_ir::IrModule;
 use crate::target::{PhysReg, class, op};
 
-/// Makes each such branch of a callable function without IR trap if its threads disagree. Returns whether there is one.
+/// In a callable function without IR, makes each such branch trap if its threads disagree. Returns whether it changed
+/// any.
 pub(super) fn check_at_run_time(func: &mut Function, uniformity: &Uniformity) -> bool {
     if func.signature.is_some() || func.convention() != Convention::Callable {
         return false;

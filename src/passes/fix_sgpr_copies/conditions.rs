@@ -1,4 +1,5 @@
-//! SCC and thread masks. When what sets SCC moves to the VALU, a mask takes SCC's place.
+//! Converts between SCC and thread masks. When an instruction that sets SCC moves to the VALU, a mask takes the place
+//! of SCC.
 
 use super::branches::promised_uniform;
 use super::plan::sets_scc_from_mask;
@@ -13,7 +14,7 @@ impl Rewriter<'_> {
         self.func().target.wave.pick(wave32, wave64)
     }
 
-    /// Says that from here on `mask` stands for SCC.
+    /// Records that `mask` now holds the condition, and that SCC does not.
     pub fn set_condition(&mut self, mask: VReg) {
         (self.condition, self.scc_is_current) = (Some(mask), false);
     }
@@ -29,7 +30,7 @@ impl Rewriter<'_> {
         *self.condition.get_or_insert_with(|| self.out.define(class, select))
     }
 
-    /// A value as a thread mask: each thread takes its own bit of its own value.
+    /// Converts `value` to a thread mask in an SGPR. If it is divergent, thread N takes bit N of its own value.
     pub fn mask_of(&mut self, value: RegOperand) -> RegOperand {
         let lanes = self.func().target.wave.mask_class().lanes();
         let is_divergent = value.virtual_reg().is_none_or(|vreg| self.plan.uniformity.is_divergent(vreg));
@@ -37,7 +38,7 @@ impl Rewriter<'_> {
             return self.out.copy(self.func().target.wave.mask_class(), value).into();
         }
         if self.is_scalar(value) || !is_divergent {
-            return self.view(value, lanes, Bank::Sgpr);
+            return self.coerce(value, lanes, Bank::Sgpr);
         }
         let mut thread = self.valu(op::V_MBCNT_LO_U32_B32_e64, [(-1).into(), 0.into()]);
         if lanes == 4 {
@@ -46,7 +47,7 @@ impl Rewriter<'_> {
         self.test_bit(value.as_use().into(), thread.into(), lanes == 4, true).into()
     }
 
-    /// The active threads of `mask`, with its result still to be set.
+    /// An instruction that ANDs `mask` with EXEC. The caller sets its result.
     fn active_part(&self, mask: Operand) -> NewInst {
         NewInst::alu(
             self.out.isa(),
@@ -84,7 +85,8 @@ impl Rewriter<'_> {
         self.restore_scc()
     }
 
-    /// A scalar instruction does one thing for the whole wave, so nothing is right if the threads disagree on its SCC.
+    /// Refuses the current instruction if it reads a divergent SCC. A scalar instruction acts once for the whole wave,
+    /// so no single value would be right. A branch that the IR marks as uniform is accepted.
     pub fn require_uniform_condition(&self) -> Result<(), Diagnostic> {
         let uniformity = &self.plan.uniformity;
         if !uniformity.scc.producer(self.current).is_some_and(|producer| uniformity.is_divergent_condition(producer)) {
@@ -118,7 +120,7 @@ impl Rewriter<'_> {
         Some(NewInst::recast(self.inst(), opcode))
     }
 
-    /// `$scc = COPY %mask` or `%mask = COPY $scc`.
+    /// Rewrites `$scc = COPY %mask` or `%mask = COPY $scc`.
     pub fn scc_copy(&mut self, moves: bool) -> Result<(), Diagnostic> {
         let inst = self.inst();
         let [Some(result), Some(source)] = [0, 1].map(|index| inst.operands()[index].reg()) else { return Ok(()) };

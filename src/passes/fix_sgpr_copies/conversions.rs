@@ -1,4 +1,4 @@
-//! Gives a value in the bank and at the width that its reader needs, by the lane rules.
+//! Converts a value to the bank and the width that its user needs.
 
 use super::plan::class_of;
 use super::rewrite::Rewriter;
@@ -16,12 +16,13 @@ impl Rewriter<'_> {
         self.is_scalar(operand) || operand.virtual_reg().is_some_and(|vreg| self.moved.contains(vreg))
     }
 
-    /// Whether the operand names lanes of a register that has been narrowed, by an index that it lost.
+    /// Whether the operand has a subregister index, but its register has since been narrowed to 16 bits.
     pub fn has_stale_index(&self, operand: RegOperand) -> bool {
         !operand.sub.is_whole() && operand.virtual_reg().is_some_and(|vreg| self.narrowed.contains(vreg))
     }
 
-    /// The operand as a plain use of its register's new class.
+    /// The operand as a plain use that is valid for its register's new class. The high half of a narrowed register is
+    /// `undef`.
     pub fn resolved(&self, operand: RegOperand) -> RegOperand {
         match self.has_stale_index(operand) {
             true if operand.sub == SubReg::LO16 => RegOperand { sub: SubReg::WHOLE, ..operand.as_use() },
@@ -30,8 +31,8 @@ impl Rewriter<'_> {
         }
     }
 
-    /// `lanes` lanes of the value from `offset`, or as many as it has, without emitting anything.
-    /// It is `undef` if the value ends before them.
+    /// An operand for up to `lanes` lanes of the value, starting at `offset`. It is `undef` if the value ends before
+    /// `offset`. This emits no code.
     pub fn slice(&self, operand: RegOperand, offset: u32, lanes: u32) -> RegOperand {
         let value = self.resolved(operand);
         let has = self.func().lanes(value);
@@ -40,17 +41,18 @@ impl Rewriter<'_> {
         if lanes == has { value } else { SubReg::at(offset, lanes).and_then(|part| value.part(part)).unwrap_or(value) }
     }
 
-    /// The value's low `lanes` lanes in `bank`. Lanes that it lacks are undefined.
-    pub fn view(&mut self, operand: RegOperand, lanes: u32, bank: Bank) -> RegOperand {
-        self.view_by(Self::convert_once_per_block, operand, lanes, bank)
+    /// Returns the low `lanes` lanes of the value in `bank`, and emits any code that this needs. If the value is
+    /// narrower, the extra lanes are undefined. A conversion is reused within the block.
+    pub fn coerce(&mut self, operand: RegOperand, lanes: u32, bank: Bank) -> RegOperand {
+        self.coerce_with(Self::convert_once_per_block, operand, lanes, bank)
     }
 
-    /// Like [`Self::view`], for a value that is about to be given to a result and need not be remembered.
-    pub fn view_once(&mut self, operand: RegOperand, lanes: u32, bank: Bank) -> RegOperand {
-        self.view_by(Self::convert, operand, lanes, bank)
+    /// Like [`Self::coerce`], but the conversion is not reused. [`Self::assign`] may then rename its result.
+    pub fn coerce_uncached(&mut self, operand: RegOperand, lanes: u32, bank: Bank) -> RegOperand {
+        self.coerce_with(Self::convert, operand, lanes, bank)
     }
 
-    fn view_by(
+    fn coerce_with(
         &mut self,
         convert: fn(&mut Self, RegOperand, u32, Bank) -> RegOperand,
         operand: RegOperand,
@@ -99,7 +101,7 @@ impl Rewriter<'_> {
         result.into()
     }
 
-    /// The 32 bits that hold a half, unless the half is all of its register.
+    /// The dword that contains `half`, or `None` if `half` is a whole 16-bit register.
     fn enclosing_dword(&self, half: RegOperand) -> Option<RegOperand> {
         Some(match half.reg {
             Reg::Physical(reg) => RegOperand { reg: Reg::Physical(reg.first_dword()), ..half },
@@ -152,7 +154,7 @@ impl Rewriter<'_> {
 
     fn copy_to_vector(&mut self, value: RegOperand, lanes: u32) -> RegOperand {
         let has = self.func().lanes(value);
-        let source = if has == 1 { self.view(value, 2, Bank::Sgpr) } else { value };
+        let source = if has == 1 { self.coerce(value, 2, Bank::Sgpr) } else { value };
         let copy = self.out.copy(class_of(Bank::Vgpr, lanes.min(has.max(2))), source).into();
         self.extend(copy, lanes, Bank::Vgpr)
     }
@@ -166,10 +168,10 @@ impl Rewriter<'_> {
             && Self::is_high_half(value)
             && let Some(dword) = self.enclosing_dword(value)
         {
-            let both = self.view(dword, 2, Bank::Sgpr);
+            let both = self.coerce(dword, 2, Bank::Sgpr);
             return self.widen_scalar(self.slice(both, 1, 1), lanes);
         }
-        let value = self.view(value, has.max(2), Bank::Vgpr);
+        let value = self.coerce(value, has.max(2), Bank::Vgpr);
         let dwords: Vec<_> = (0..has.div_ceil(2))
             .map(|dword| {
                 let read =

@@ -1,4 +1,5 @@
-//! Makes each source of a copy-like instruction as wide as its slot, and puts it in its result's bank.
+//! Rewrites COPY, PHI, REG_SEQUENCE and the other copy-like instructions, so that each source is as wide as its slot
+//! and is in the result's bank.
 
 use super::plan::class_of;
 use super::rewrite::Rewriter;
@@ -13,18 +14,18 @@ impl Rewriter<'_> {
         if self.is_scalar(result) { Bank::Sgpr } else { Bank::Vgpr }
     }
 
-    fn is_exact(&self, result: RegOperand, step: LaneMove) -> bool {
-        let (to_scalar, from_scalar) = (self.is_scalar(result), self.is_scalar(step.source));
+    fn is_exact(&self, result: RegOperand, lane_move: LaneMove) -> bool {
+        let (to_scalar, from_scalar) = (self.is_scalar(result), self.is_scalar(lane_move.source));
         let banks_agree = to_scalar == from_scalar || from_scalar && self.inst().opcode() == op::COPY;
-        let widths_agree = match (from_scalar, step.slot_lanes) {
-            (true, 1) => !to_scalar && step.source_lanes == 2,
-            _ => step.source_lanes == step.slot_lanes,
+        let widths_agree = match (from_scalar, lane_move.slot_lanes) {
+            (true, 1) => !to_scalar && lane_move.source_lanes == 2,
+            _ => lane_move.source_lanes == lane_move.slot_lanes,
         };
-        let extracts_from_half = self.inst().opcode() == op::EXTRACT_SUBREG && self.func().lanes(step.source) == 1;
-        banks_agree && widths_agree && !extracts_from_half && !self.has_stale_index(step.source)
+        let extracts_from_half = self.inst().opcode() == op::EXTRACT_SUBREG && self.func().lanes(lane_move.source) == 1;
+        banks_agree && widths_agree && !extracts_from_half && !self.has_stale_index(lane_move.source)
     }
 
-    /// Any transfer but a PHI.
+    /// Rewrites the current copy-like instruction. PHIs go through [`Self::phi_input`] instead.
     pub fn transfer(&mut self) -> Result<(), Diagnostic> {
         let inst = self.inst();
         let Some(transfer) = LaneTransfer::of(inst).filter(|_| !inst.opcode().is_mode_copy()) else {
@@ -33,13 +34,13 @@ impl Rewriter<'_> {
         };
         let (result, opcode) = (transfer.result, inst.opcode());
         let is_boolean = |operand: RegOperand| self.func().bank(operand.reg) == Bank::Boolean;
-        let is_ready = |step: LaneMove| match step.converts {
+        let is_ready = |lane_move: LaneMove| match lane_move.converts {
             true => {
-                is_boolean(step.source) && !self.plan.moves(inst.id)
-                    || self.is_scalar(step.source)
-                    || !self.was_scalar(step.source)
+                is_boolean(lane_move.source) && !self.plan.moves(inst.id)
+                    || self.is_scalar(lane_move.source)
+                    || !self.was_scalar(lane_move.source)
             }
-            false => is_boolean(result) || self.is_exact(result, step),
+            false => is_boolean(result) || self.is_exact(result, lane_move),
         };
         if transfer.moves().all(is_ready) {
             self.out.keep(self.current);
@@ -56,29 +57,30 @@ impl Rewriter<'_> {
             let whole = RegOperand { sub: SubReg::WHOLE, ..moves[0].source };
             let part = self.part_of(whole, moves[0]);
             self.copy(result, part, lanes, bank);
-        } else if bank == Bank::Sgpr && moves.iter().any(|step| step.slot_lanes == 1) {
+        } else if bank == Bank::Sgpr && moves.iter().any(|lane_move| lane_move.slot_lanes == 1) {
             self.pack_halves(result, &moves);
         } else {
             let mut new = self.inst().to_new();
-            for step in moves {
-                new.operands[step.index] = self.view(step.source, step.slot_lanes, bank).into();
+            for lane_move in moves {
+                new.operands[lane_move.index] = self.coerce(lane_move.source, lane_move.slot_lanes, bank).into();
             }
             self.out.emit(new);
         }
         Ok(())
     }
 
-    /// The lanes that `step` takes, which an EXTRACT_SUBREG does not name on its operand.
-    fn part_of(&self, whole: RegOperand, step: LaneMove) -> RegOperand {
-        self.slice(whole, step.from, step.source_lanes.max(1))
+    /// An operand for the lanes that `lane_move` reads. For an EXTRACT_SUBREG, that is less than its source operand
+    /// names.
+    fn part_of(&self, whole: RegOperand, lane_move: LaneMove) -> RegOperand {
+        self.slice(whole, lane_move.from, lane_move.source_lanes.max(1))
     }
 
     fn copy(&mut self, result: RegOperand, source: RegOperand, lanes: u32, bank: Bank) {
         let is_plain = self.is_scalar(source)
             && self.func().lanes(source) >= lanes
             && !self.def_use.is_undefined(self.func(), source);
-        // A plain COPY takes an SGPR to a VGPR, so only the width needs mending.
-        let value = self.view_once(source, lanes, if is_plain { Bank::Sgpr } else { bank });
+        // A COPY from an SGPR to a VGPR is legal, so only the width needs fixing.
+        let value = self.coerce_uncached(source, lanes, if is_plain { Bank::Sgpr } else { bank });
         let extra = &self.inst().operands()[self.inst().explicit_operands().len()..];
         if extra.is_empty() {
             return self.assign(result, value.into());
@@ -91,7 +93,7 @@ impl Rewriter<'_> {
     fn mode_copy(&mut self) {
         let mut new = self.inst().to_new();
         if let [Some(result), Some(source)] = [0, 1].map(|index| new.operands[index].reg()) {
-            let value = self.view(source, self.func().lanes(result), self.bank_for(result));
+            let value = self.coerce(source, self.func().lanes(result), self.bank_for(result));
             if value != source.as_use() {
                 new.operands[1] = value.into();
                 self.out.emit(new);
@@ -101,7 +103,7 @@ impl Rewriter<'_> {
         self.out.keep(self.current);
     }
 
-    /// A copy between `vreg_1` and a register that was scalar and has moved.
+    /// Rewrites a copy between a `vreg_1` and an SGPR that has moved to a VGPR.
     fn boolean_copy(&mut self, result: RegOperand, source: RegOperand) {
         if self.func().bank(result.reg) == Bank::Boolean {
             let mask = self.mask_of(source);
@@ -120,12 +122,14 @@ impl Rewriter<'_> {
         for dword in 0..lanes / 2 {
             let [low, high] = [0, 1].map(|half| -> Option<(Operand, bool)> {
                 let lane = first + dword * 2 + half;
-                let Some(step) = moves.iter().rfind(|step| step.filled.iter().any(|filled| filled == lane)) else {
+                let Some(lane_move) =
+                    moves.iter().rfind(|lane_move| lane_move.filled.iter().any(|filled| filled == lane))
+                else {
                     return zeroed.iter().any(|zero| zero == lane).then_some((0.into(), false));
                 };
-                let at = step.from + lane - step.to;
-                let whole = RegOperand { sub: SubReg::WHOLE, ..step.source };
-                let holder = self.view(self.slice(whole, at & !1, 2), 2, Bank::Sgpr);
+                let at = lane_move.from + lane - lane_move.to;
+                let whole = RegOperand { sub: SubReg::WHOLE, ..lane_move.source };
+                let holder = self.coerce(self.slice(whole, at & !1, 2), 2, Bank::Sgpr);
                 Some((holder.into(), at % 2 == 1))
             });
             let Some(either) = low.or(high) else { continue };
@@ -150,33 +154,35 @@ impl Rewriter<'_> {
         self.assign(result, value.into());
     }
 
-    /// Mends input `index` of the current PHI, at the end of the block that it comes from.
+    /// Converts input `index` of the current PHI. The code goes at the end of the predecessor, which is being
+    /// rewritten.
     pub fn phi_input(&mut self, index: usize) {
-        let Some((transfer, step)) = LaneTransfer::with_source(self.inst(), index) else {
+        let Some((transfer, lane_move)) = LaneTransfer::with_source(self.inst(), index) else {
             return;
         };
         let result = transfer.result;
-        let input = match (self.func().bank(result.reg), step.converts) {
+        let input = match (self.func().bank(result.reg), lane_move.converts) {
             (Bank::Boolean, false) => return,
             (Bank::Boolean, true) => {
-                let mask = self.mask_of(step.source);
+                let mask = self.mask_of(lane_move.source);
                 self.out.copy(class::VREG_1, mask).into()
             }
             (_, true) => {
-                let mask = self.out.copy(self.func().target.wave.mask_class(), step.source);
-                self.view(mask.into(), step.slot_lanes, self.bank_for(result))
+                let mask = self.out.copy(self.func().target.wave.mask_class(), lane_move.source);
+                self.coerce(mask.into(), lane_move.slot_lanes, self.bank_for(result))
             }
-            _ if self.is_exact(result, step) => return,
+            _ if self.is_exact(result, lane_move) => return,
             _ if result.virtual_reg().is_some_and(|vreg| self.plan.uniformity.masks.is_only_mask(vreg)) => {
-                self.mask_of(step.source)
+                self.mask_of(lane_move.source)
             }
-            _ => self.view(step.source, step.slot_lanes, self.bank_for(result)),
+            _ => self.coerce(lane_move.source, lane_move.slot_lanes, self.bank_for(result)),
         };
         self.out.func.operands_mut(self.current)[index] = input.into();
     }
 }
 
-/// Marks each source that is an IMPLICIT_DEF as `undef`, so that a reader sees at once which slots are padding.
+/// Marks each source of a copy-like instruction `undef` if an IMPLICIT_DEF defines it. Someone who reads the MIR can
+/// then see which slots are padding.
 pub(super) fn mark_padding(func: &mut Function, def_use: &DefUse) {
     let is_only_def = |&vreg: &VReg| def_use.defs[vreg].len() <= 1;
     let (mut undefined, mut transfers) = (IdSet::default(), Vec::new());

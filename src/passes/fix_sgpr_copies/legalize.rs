@@ -1,4 +1,4 @@
-//! Makes an instruction's operands ones that it can encode.
+//! Legalizes operands: converts each one that its instruction cannot encode.
 
 use super::plan::class_of;
 use super::rewrite::Rewriter;
@@ -37,7 +37,8 @@ impl Rewriter<'_> {
         bank_fits && self.func().lanes(operand) == class.lanes()
     }
 
-    /// The current instruction with legal operands, after emitting what they need. No block lists it yet.
+    /// Returns a copy of the current instruction with legal operands, and emits the code that they need. The caller
+    /// adds the copy to the block.
     pub fn legalized(&mut self) -> Result<Inst, Diagnostic> {
         let mut new = self.inst().to_new();
         let mut divergent = Vec::new();
@@ -72,14 +73,15 @@ impl Rewriter<'_> {
         combines_masks(self.inst()) && result.is_some_and(|result| self.plan.uniformity.masks.is_only_mask(result))
     }
 
-    /// Adds `new` with legal operands. Those at `divergent` stay in VGPRs, for a waterfall loop to read.
+    /// Legalizes the operands of `new`, and adds it to the function but not to a block. The operands at the positions
+    /// `divergent` stay in VGPRs, and a waterfall loop will read them.
     pub fn add_legal(&mut self, mut new: NewInst, divergent: Vec<usize>, is_new: bool) -> Inst {
         let wave = self.func().target.wave;
         for (index, spec) in new.desc.inputs() {
             let Some(class) = spec.class(wave) else { continue };
             new.operands[index] = match new.operands[index] {
                 Operand::Reg(operand) if divergent.contains(&index) => {
-                    self.view(operand, class.lanes(), Bank::Vgpr).into()
+                    self.coerce(operand, class.lanes(), Bank::Vgpr).into()
                 }
                 operand if operand_fits(self.func(), spec, operand) => continue,
                 Operand::Reg(_) => {
@@ -99,7 +101,7 @@ impl Rewriter<'_> {
                 Operand::Reg(_) if bank == Bank::Sgpr => break,
                 Operand::Reg(_) => {
                     let operand = self.selected_half(&mut new, index);
-                    self.view(operand, class.lanes(), bank).into()
+                    self.coerce(operand, class.lanes(), bank).into()
                 }
                 constant => self.materialize(constant, class.lanes(), bank).into(),
             };
@@ -114,7 +116,8 @@ impl Rewriter<'_> {
         inst
     }
 
-    /// Where a 16-bit operand picks the high half of a dword by modifier, says that with an index instead.
+    /// Returns operand `index`. If `op_sel` picks its high half, this clears the modifier and returns a `hi16` operand
+    /// instead.
     fn selected_half(&self, new: &mut NewInst, index: usize) -> RegOperand {
         let operand = new.operands[index].reg().expect("a register operand");
         let spec = &new.desc.operands()[index];
@@ -130,11 +133,11 @@ impl Rewriter<'_> {
         }
     }
 
-    /// The value in a register of `class`, without leaving its bank if the class takes that.
+    /// Converts the value to a register of `class`. It keeps its bank if the class allows that.
     fn in_class(&mut self, operand: RegOperand, class: RegClass) -> RegOperand {
         let is_scalar = if self.is_scalar(operand) { class.takes_sgprs() } else { class.is_sgpr() };
         let bank = if is_scalar { Bank::Sgpr } else { Bank::Vgpr };
-        let value = self.view(operand, class.lanes(), bank);
+        let value = self.coerce(operand, class.lanes(), bank);
         let Some(vreg) = value.virtual_reg() else { return value };
         let own = self.func().class(vreg);
         if own.part(value.sub).is_some_and(|part| part.is_within(class)) {
@@ -214,14 +217,14 @@ impl Rewriter<'_> {
     }
 }
 
-/// `new` in the place of `old`, which may be implicit or tied.
+/// `new`, with the flags and the tie that it needs in order to replace `old`.
 fn keeping_place(old: RegOperand, new: RegOperand) -> Operand {
     RegOperand { spelled_tie: old.spelled_tie, ..new.with(old.flags & (RegFlags::IMPLICIT | RegFlags::DEBUG_USE)) }
         .into()
 }
 
-/// Whether operand `index` must be scalar, in an instruction that can run once for each of its values.
-/// Elsewhere the instruction's contract is that the value is uniform.
+/// Whether operand `index` must be an SGPR, and the instruction can be repeated for each value of it. Other scalar
+/// operands, such as the lane index of `V_READLANE`, are required to be uniform.
 fn needs_waterfall(inst: InstRef, index: usize) -> bool {
     let is_scalar = inst.spec(index).and_then(|spec| spec.class(inst.func.target.wave)).is_some_and(RegClass::is_sgpr);
     is_scalar && (inst.is(Flags::VMEM) || inst.is(Flags::CALL) && inst.desc().index_of(Role::Src0) == Some(index))

@@ -1,4 +1,4 @@
-//! Memory accesses whose scalar address has moved to VGPRs.
+//! Rewrites the memory accesses whose scalar address has moved to VGPRs.
 
 use super::plan::class_of;
 use super::rewrite::Rewriter;
@@ -19,8 +19,8 @@ const BUFFER_LOADS: [Opcode; 3] =
 const SMALL_OFFSET: i64 = 4096 - 64;
 
 impl Rewriter<'_> {
-    /// Turns an SADDR access into the form that takes its whole address from VGPRs, unless
-    /// reading the base back is legal and no dearer.
+    /// Turns an SADDR access into the form that takes its whole address from VGPRs, and returns whether it did. It does
+    /// not if the base is uniform and a readfirstlane costs no more.
     pub fn vector_address(&mut self) -> bool {
         let inst = self.inst();
         let (Some(at), Some(opcode)) = (inst.desc().index_of(Role::Saddr), inst.desc().related.without_saddr) else {
@@ -84,7 +84,7 @@ impl Rewriter<'_> {
         let (text, policy, base_is_divergent) = (inst.text(), inst.field(Role::Cpol), self.is_divergent(base_at));
         let (variable, mut fixed) = (inst.get(Role::Soffset).map(Operand::as_use), inst.field(Role::Offset));
 
-        let mut template = if is_buffer {
+        let (opcodes, mut operands) = if is_buffer {
             let far = if (0..SMALL_OFFSET).contains(&fixed) { 0 } else { std::mem::take(&mut fixed) };
             let offset = match variable {
                 Some(variable) if far != 0 => self.offset_by(variable, far.into(), false),
@@ -104,10 +104,10 @@ impl Rewriter<'_> {
                 None => (GLOBAL_LOADS, vec![(Role::Vaddr, address)]),
             }
         };
-        template.1.push((Role::Cpol, policy.into()));
+        operands.push((Role::Cpol, policy.into()));
 
         let piece_lanes = lanes.min(8);
-        let opcode = template.0[piece_lanes.ilog2() as usize - 1];
+        let opcode = opcodes[piece_lanes.ilog2() as usize - 1];
         let mut pieces = Vec::new();
         for first_lane in (0..lanes).step_by(piece_lanes as usize) {
             let piece = if piece_lanes == lanes {
@@ -118,7 +118,7 @@ impl Rewriter<'_> {
             let load = NewInst { text, ..NewInst::new(self.out.isa(), opcode) }
                 .defining(piece)
                 .with(Role::Offset, fixed + i64::from(first_lane) * 2);
-            let load = template.1.iter().fold(load, |load, &(role, operand)| load.with(role, operand));
+            let load = operands.iter().fold(load, |load, &(role, operand)| load.with(role, operand));
             let divergent = load.desc.index_of(Role::Srsrc).filter(|_| base_is_divergent);
             let load = self.add_legal(load, Vec::from_iter(divergent), true);
             self.out.keep(load);
@@ -130,8 +130,8 @@ impl Rewriter<'_> {
         true
     }
 
-    /// Scalar work that has no VALU form stays scalar, and runs once for each value of its operands.
-    pub fn once_for_each_value(&mut self) -> Result<(), Diagnostic> {
+    /// Keeps a scalar instruction that has no VALU form, and repeats it for each value of its divergent operands.
+    pub fn run_in_waterfall(&mut self) -> Result<(), Diagnostic> {
         let inst = self.inst();
         let (Some(result), Some(class)) =
             (inst.result(), inst.spec(0).and_then(|spec| spec.class(self.func().target.wave)))

@@ -1,8 +1,10 @@
-//! Makes the scalar and vector worlds meet legally.
+//! `fix-sgpr-copies`: removes copies from VGPRs to SGPRs, and makes every operand legal. It does the job of LLVM's
+//! `si-fix-sgpr-copies`.
 //!
-//! It takes GFX11 SSA as selection leaves it, where a virtual SGPR may be copied from a VGPR and may
-//! hold a value for each thread. It gives width-exact MIR in which each SGPR is one value for the
-//! wave and each operand can be encoded. It plans first ([`Plan`]) and then rewrites.
+//! Before: GFX11 SSA from instruction selection, where a virtual SGPR may be copied from a VGPR and may be divergent.
+//! After: the MIR is width-exact, each SGPR holds one value for the whole wave, and each operand can be encoded.
+//!
+//! The pass first decides which instructions move to the VALU ([`Plan`]), and then rewrites the function.
 //!
 //! ```text
 //! %1:sreg_32 = COPY %0:vgpr_16                  %1:vgpr_16 = COPY %0

@@ -1,8 +1,8 @@
-//! Decides where each value lives, and remembers why.
+//! Decides which scalar instructions move to the VALU, and records the reason for each.
 //!
-//! Scalar work on a divergent value must move to the VALU. Scalar work on a uniform value from a
-//! VGPR may stay, behind a readfirstlane. Such work falls into webs, joined by the values that its
-//! instructions pass each other, and each web goes wherever it costs less.
+//! An instruction with a divergent input must move. One with a uniform input from a VGPR may stay, and read that input
+//! with a readfirstlane. Such instructions are grouped into webs, which are connected by the values that they pass to
+//! each other. Each web moves or stays as a whole, whichever costs less.
 
 use std::fmt;
 
@@ -14,18 +14,18 @@ use crate::source::{Diagnostic, Kind};
 use crate::target::recipes::Recipe;
 use crate::target::{Bank, Flags, LaneMask, PhysReg, RegClass, class, op};
 
-/// Other things being equal the SALU is better: it runs beside the VALU and spares VGPRs.
-/// This many scalar operations are worth one more instruction.
+/// Keeping this many operations on the SALU is worth one extra instruction, because the SALU runs alongside the VALU
+/// and needs no VGPRs.
 const SCALAR_OPERATIONS_PER_INSTRUCTION: u32 = 8;
 
 /// A readfirstlane counts as this many instructions, since the SALU must wait for the VALU.
 const READ_BACK_COST: u32 = 2;
 
-/// Why scalar work moved to the VALU, or stayed although a VGPR feeds it.
+/// Why a scalar instruction moved to the VALU, or stayed although it has an input in a VGPR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
     Divergent,
-    /// The web's operations, and what each choice would add to them, in instructions.
+    /// The choice was made by cost. These are the size of the web, and the extra instructions that each choice needs.
     Weighed {
         operations: u32,
         extra_if_scalar: u32,
@@ -62,7 +62,7 @@ pub(crate) struct Plan {
     pub uniformity: Uniformity,
     reasons: IdVec<Inst, Option<Reason>>,
     /// The registers that change class, with their new classes.
-    pub(super) homes: Vec<(VReg, RegClass)>,
+    pub(super) new_classes: Vec<(VReg, RegClass)>,
 }
 
 impl Plan {
@@ -77,11 +77,11 @@ impl Plan {
             }
         }
         planner.weigh_webs(&scalar);
-        let homes = planner.homes()?;
-        Ok(Self { reasons: planner.reasons, uniformity, homes })
+        let new_classes = planner.new_classes()?;
+        Ok(Self { reasons: planner.reasons, uniformity, new_classes })
     }
 
-    /// `None` for an instruction that no VGPR feeds, or that is no scalar work.
+    /// Why `inst` moves or stays. `None` if it is not a scalar instruction, or if no VGPR feeds it.
     pub fn reason(&self, inst: Inst) -> Option<Reason> {
         self.reasons[inst]
     }
@@ -96,7 +96,7 @@ struct Planner<'a> {
     def_use: &'a DefUse,
     uniformity: &'a Uniformity,
     reasons: IdVec<Inst, Option<Reason>>,
-    /// The results of the work that must move.
+    /// The results of the instructions that must move.
     forced: IdSet<VReg>,
 }
 
@@ -104,8 +104,9 @@ struct Planner<'a> {
 #[derive(Default)]
 struct Web {
     members: Vec<Inst>,
-    /// The vector values and the scalar conditions that it reads. Each is converted only once.
+    /// The VGPR values that the web reads. Each needs only one readfirstlane, however often it is read.
     inputs: FxHashSet<RegOperand>,
+    /// The instructions outside the web whose SCC it reads. Each such SCC is turned into a mask only once.
     conditions: FxHashSet<Inst>,
     operations: u32,
     extra_if_scalar: u32,
@@ -116,25 +117,25 @@ fn is_vector_work(inst: InstRef) -> bool {
     inst.is(Flags::VALU | Flags::VMEM | Flags::DS)
 }
 
-/// `$scc = COPY %mask`
+/// Whether `inst` is `$scc = COPY %mask`.
 pub(super) fn sets_scc_from_mask(inst: InstRef) -> bool {
     inst.opcode() == op::COPY && inst.writes_phys(PhysReg::SCC)
 }
 
-/// `%mask = COPY $scc`
+/// Whether `inst` is `%mask = COPY $scc`.
 pub(super) fn copies_scc(inst: InstRef) -> bool {
     inst.opcode() == op::COPY && inst.reads_phys(PhysReg::SCC)
 }
 
 impl Planner<'_> {
-    /// The register in which scalar work leaves data, as opposed to a thread mask.
+    /// The result of `inst`, if it is a virtual SGPR that holds data and not just a thread mask.
     #[inline(always)]
     fn data_result(&self, inst: InstRef) -> Option<VReg> {
         let result = inst.result()?.virtual_reg()?;
         (self.func.class(result).is_sgpr() && !self.uniformity.masks.is_only_mask(result)).then_some(result)
     }
 
-    /// Whether the instruction is scalar work that can be done once for each thread.
+    /// Whether `inst` is a scalar instruction that could instead run once for each thread.
     fn is_scalar_work(&self, inst: InstRef) -> bool {
         let is_copy = LaneTransfer::of(inst).is_some() || inst.opcode().is_mode_copy();
         let is_per_thread = inst.is(Flags::SALU | Flags::SMEM)
@@ -171,7 +172,7 @@ impl Planner<'_> {
         }
     }
 
-    /// Whether uniform work has a VALU form to weigh against the scalar one.
+    /// Whether `inst` is uniform and has a VALU form, so that cost decides where it runs.
     fn has_choice(&self, inst: InstRef) -> bool {
         self.reasons[inst.id] != Some(Reason::Divergent)
             && self.is_scalar_work(inst)
@@ -179,14 +180,14 @@ impl Planner<'_> {
             && !inst.is_bundled()
     }
 
-    /// Whether the operand is in a VGPR whatever the webs decide, and is more than a constant.
+    /// Whether the operand is in a VGPR whatever the webs decide, and is not a constant.
     fn is_vector(&self, operand: RegOperand) -> bool {
         let is_forced = |vreg| self.forced.contains(vreg);
         (self.func.bank(operand.reg).is_vector() || operand.virtual_reg().is_some_and(is_forced))
             && self.def_use.constant(self.func, operand.into()).is_none()
     }
 
-    /// Whether a VGPR gives the instruction a reason to move. An undefined part of a value gives none.
+    /// Whether `inst` reads a VGPR, and so is a candidate for moving. An undefined input does not count.
     fn is_fed_by_vector(&self, inst: InstRef) -> bool {
         let counts = |operand| inst.opcode() == op::COPY || !self.def_use.is_undefined(self.func, operand);
         sets_scc_from_mask(inst)
@@ -312,9 +313,9 @@ impl Planner<'_> {
         (!is_forced && class.bank() != Bank::Mixed).then(|| class.bank())
     }
 
-    fn homes(&self) -> Result<Vec<(VReg, RegClass)>, Diagnostic> {
+    fn new_classes(&self) -> Result<Vec<(VReg, RegClass)>, Diagnostic> {
         let func = self.func;
-        let (mut homes, mut copies) = (Vec::new(), Vec::new());
+        let (mut new_classes, mut copies) = (Vec::new(), Vec::new());
         for (inst, _) in self.reasons.iter().filter(|(_, reason)| reason.is_some_and(Reason::moves)) {
             let inst = func.inst(inst);
             let Some(result) = self.data_result(inst) else { continue };
@@ -330,28 +331,29 @@ impl Planner<'_> {
             let is_half = may_be_half
                 && matches!(Recipe::of(inst.desc()), Some(Recipe::Same(opcode))
                     if func.isa().desc(opcode).operands()[0].class(func.target.wave) == Some(class::VGPR_16));
-            let home = RegClass::vgpr(if is_half { 1 } else { func.class(result).lanes() });
-            homes.push((
+            let new_class = RegClass::vgpr(if is_half { 1 } else { func.class(result).lanes() });
+            new_classes.push((
                 result,
-                home.ok_or_else(|| inst.operand_diagnostic(0, Kind::Unsupported, "no VGPR class has this width"))?,
+                new_class
+                    .ok_or_else(|| inst.operand_diagnostic(0, Kind::Unsupported, "no VGPR class has this width"))?,
             ));
         }
         if !copies.is_empty() {
             let live = Lanes::live_in_each(func, self.def_use, FlagPolicy::Obey, &copies);
-            let home = |live| if live == LaneMask::lane(0) { class::VGPR_16 } else { class::VGPR_32 };
-            homes.extend(copies.into_iter().zip(live.into_iter().map(home)));
+            let new_class = |live| if live == LaneMask::lane(0) { class::VGPR_16 } else { class::VGPR_32 };
+            new_classes.extend(copies.into_iter().zip(live.into_iter().map(new_class)));
         }
         // No 16-bit SGPR can be allocated, so one that stays scalar takes a whole register.
         let moves = |&vreg: &VReg| {
             self.def_use.only_def(vreg).is_some_and(|def| self.reasons[def.inst].is_some_and(Reason::moves))
         };
         let halves = func.vregs.ids().filter(|&vreg| func.class(vreg).is_sgpr() && func.class(vreg).bits() == 16);
-        homes.extend(halves.filter(|vreg| !moves(vreg)).map(|vreg| (vreg, class::SREG_32)));
-        Ok(homes)
+        new_classes.extend(halves.filter(|vreg| !moves(vreg)).map(|vreg| (vreg, class::SREG_32)));
+        Ok(new_classes)
     }
 }
 
-/// The class for `lanes` lanes in `bank`. A scalar half takes a whole SGPR.
+/// The register class for `lanes` lanes in `bank`. A 16-bit scalar value takes a whole SGPR.
 pub(super) fn class_of(bank: Bank, lanes: u32) -> RegClass {
     let class = if bank == Bank::Sgpr { RegClass::sgpr(lanes.max(2)) } else { RegClass::vgpr(lanes) };
     class.expect("each width of a class or an index has a class in both banks")

@@ -1,4 +1,5 @@
-//! Carries out a [`Plan`], one block at a time. The sibling modules add the methods that do the work.
+//! Carries out a [`Plan`], one block at a time. The other files of this pass add the methods that rewrite each kind of
+//! instruction.
 
 use std::cell::OnceCell;
 
@@ -16,7 +17,8 @@ use crate::target::{Bank, Flags, PhysReg, op};
 
 pub(super) struct Rewriter<'a> {
     pub out: Emitter<'a>,
-    /// Of the input. Its instructions stay as they were, but for the operands of PHIs.
+    /// The def-use chains of the input. They stay valid, because the rewrite changes no input instruction except the
+    /// operands of PHIs.
     pub def_use: &'a DefUse,
     pub plan: &'a Plan,
     /// The input instruction that is being rewritten.
@@ -25,16 +27,16 @@ pub(super) struct Rewriter<'a> {
     pub moved: IdSet<VReg>,
     /// The 32-bit SGPRs that became 16-bit VGPRs, since their high halves never mattered.
     pub narrowed: IdSet<VReg>,
-    /// Registers from this one up were made by the rewrite.
+    /// The index of the first virtual register that the rewrite created.
     pub first_fresh: usize,
-    /// The conversions that this block has made since EXEC last changed.
+    /// The conversions that the block has made since EXEC last changed, keyed by source, lanes and bank.
     pub conversions: FxHashMap<(RegOperand, u32, Bank), RegOperand>,
-    /// The thread mask that says what the current SCC of the input would.
+    /// A thread mask that holds the value which SCC has at this point of the input.
     pub condition: Option<VReg>,
-    /// Whether SCC itself also still says it.
+    /// Whether SCC itself holds that value too. It does not once its producer has moved to the VALU.
     pub scc_is_current: bool,
     pub waterfalls: Vec<Waterfall>,
-    /// The blocks whose branch the IR marks uniform. Few functions need to ask.
+    /// The blocks whose branch the IR marks as uniform. It is computed on demand, since few functions need it.
     pub promised_uniform: OnceCell<IdSet<Block>>,
 }
 
@@ -42,14 +44,14 @@ pub(super) struct Rewriter<'a> {
 pub(super) fn apply(func: &mut Function, def_use: &DefUse, plan: &Plan) -> Result<Vec<Waterfall>, Diagnostic> {
     let Some(current) = func.all_insts().next().map(|inst| inst.id) else { return Ok(Vec::new()) };
     let (mut moved, mut narrowed) = (IdSet::default(), IdSet::default());
-    for &(vreg, home) in &plan.homes {
-        if home.is_vgpr() {
+    for &(vreg, new_class) in &plan.new_classes {
+        if new_class.is_vgpr() {
             moved.insert(vreg);
         }
-        if home.lanes() < func.class(vreg).lanes() {
+        if new_class.lanes() < func.class(vreg).lanes() {
             narrowed.insert(vreg);
         }
-        func.vregs[vreg].class = home;
+        func.vregs[vreg].class = new_class;
     }
     let phis = func.layout.iter().flat_map(|&block| func.phis(block));
     let phi_inputs: Vec<_> =
@@ -119,7 +121,7 @@ impl Rewriter<'_> {
             self.visit(site.inst);
             self.phi_input(site.index());
         }
-        // What the terminators need must all come before the first of them.
+        // Any code that a terminator needs must be emitted before the first terminator.
         let mut last = Vec::with_capacity(terminators.len());
         for &inst in terminators {
             self.visit(inst);
@@ -175,7 +177,7 @@ impl Rewriter<'_> {
         } else if let Some(recipe) = Recipe::of(inst.desc()) {
             self.expand(recipe);
         } else if !(inst.is(Flags::SMEM) && self.vector_load()) {
-            self.once_for_each_value()?;
+            self.run_in_waterfall()?;
         }
         if is_bundled && self.out.insts[listed..] != [self.current] {
             return Err(self.unsupported("this instruction must be rewritten, and it is inside a bundle"));
@@ -215,7 +217,8 @@ impl Rewriter<'_> {
         if self.has_legal_operands() { Ok(self.current) } else { self.legalized() }
     }
 
-    /// Gives `value` to `result`: by renaming, if the last instruction has only just made it.
+    /// Gives `value` to `result`. If the last emitted instruction just defined `value`, it is made to define `result`
+    /// instead, which saves a copy.
     pub fn assign(&mut self, result: RegOperand, value: Operand) {
         let Operand::Reg(value) = value else {
             let made = self.materialize(value, self.func().lanes(result), self.func().bank(result.reg));

@@ -1,4 +1,5 @@
-//! The VALU forms of the operations that come in 32 and 64 bits, where the VALU has only 32.
+//! Emits the VALU forms of the scalar operations that exist in 32 and 64 bits. The VALU mostly has only the 32-bit
+//! form, so a 64-bit operation is split.
 
 use super::rewrite::Rewriter;
 use crate::analysis::ValueTracking;
@@ -21,7 +22,7 @@ impl Rewriter<'_> {
 
     pub fn pair(&mut self, low: Operand, high: Operand) -> Operand {
         let dwords = [(low, SubReg::SUB0), (high, SubReg::SUB1)].map(|(dword, slot)| match dword {
-            Operand::Reg(reg) => (self.view(reg, 2, Bank::Vgpr), slot),
+            Operand::Reg(reg) => (self.coerce(reg, 2, Bank::Vgpr), slot),
             constant => (self.materialize(constant, 2, Bank::Vgpr), slot),
         });
         self.sequence(class::VREG_64, dwords).into()
@@ -136,7 +137,8 @@ impl Rewriter<'_> {
         })
     }
 
-    /// The position of the bit from where the search starts, or -1 if there is none.
+    /// The position of the first bit that `search` looks for, counted from the end where it starts, or -1 if there is
+    /// none.
     pub fn find_bit(&mut self, value: Operand, search: Search, is_wide: bool) -> Operand {
         let opcode = match search {
             Search::LowestOne => op::V_FFBL_B32_e64,

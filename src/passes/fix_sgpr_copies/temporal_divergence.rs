@@ -1,7 +1,7 @@
-//! Scalar values that outlive a divergent loop.
+//! Handles temporal divergence: scalar values that are used after a divergent loop.
 //!
-//! An SGPR keeps only the last iteration's value, but a thread that left earlier needs the value of
-//! its own last iteration. A copy to a VGPR inside the loop keeps each thread's.
+//! An SGPR keeps only the value from the wave's last iteration, but a thread that left earlier needs the value from its
+//! own last iteration. A copy to a VGPR inside the loop keeps that value for each thread.
 
 use std::convert::Infallible;
 
@@ -28,7 +28,7 @@ pub(super) fn find(func: &Function, def_use: &DefUse, uniformity: &Uniformity) -
     uses.filter(|&(_, site)| uniformity.leaves_divergent_loop(func, def_use, site)).collect()
 }
 
-/// Makes each use read a VGPR that is set right after the scalar is.
+/// Copies each such SGPR to a VGPR right after its definition, and makes the `uses` read the VGPR.
 pub(super) fn copy_out(func: &mut Function, def_use: &DefUse, uses: &[(VReg, Site)]) {
     let mut copies = FxHashMap::<Inst, SmallVec<[(VReg, VReg); 1]>>::default();
     for same_value in uses.chunk_by(|a, b| a.0 == b.0) {

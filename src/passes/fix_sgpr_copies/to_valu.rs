@@ -5,7 +5,7 @@ use crate::ir::{NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::target::recipes::{Bitwise, Recipe};
 use crate::target::{Bank, Opcode, Role, SubReg, class, op};
 
-/// The operands of the scalar instruction, and whether its value, or what it inspects, has 64 bits.
+/// The sources of a scalar instruction. `is_wide` says whether it operates on 64 bits.
 struct Sources {
     a: Operand,
     b: Operand,
@@ -79,8 +79,9 @@ impl Rewriter<'_> {
         };
         let result = result.expect("all but comparisons have a result");
         let result = if wants_scc { result.without(RegFlags::DEAD) } else { result };
-        let value =
-            value.reg().map_or(value, |value| self.view_once(value, self.func().lanes(result), Bank::Vgpr).into());
+        let value = value
+            .reg()
+            .map_or(value, |value| self.coerce_uncached(value, self.func().lanes(result), Bank::Vgpr).into());
         self.assign(result, value);
         if wants_scc {
             let mask = condition.unwrap_or_else(|| self.is_nonzero(result));
@@ -99,13 +100,14 @@ impl Rewriter<'_> {
         Sources { a, b, is_wide: data.any(|spec| spec.class(wave).is_some_and(|class| class.lanes() == 4)) }
     }
 
-    /// What SCC says after most scalar operations.
+    /// A mask of the threads in which `value` is not zero. Most scalar operations set SCC in this way.
     pub fn is_nonzero(&mut self, value: RegOperand) -> VReg {
         let opcode = if self.func().lanes(value) > 2 { op::V_CMP_NE_U64_e64 } else { op::V_CMP_NE_U32_e64 };
         self.valu(opcode, [0.into(), value.as_use().into()])
     }
 
-    /// The carry that an operand gives, or else SCC.
+    /// The incoming carry as a thread mask. It comes from `operand` if the opcode has a carry operand, and otherwise
+    /// from SCC.
     fn carry_in(&mut self, operand: Operand) -> Operand {
         match operand.reg().filter(|_| self.inst().desc().has(Role::Src2)) {
             Some(mask) => self.mask_of(mask).into(),
@@ -141,7 +143,8 @@ impl Rewriter<'_> {
         (sum.into(), carry)
     }
 
-    /// Signed arithmetic overflowed if the result moved from `a` against the sign of `b`.
+    /// A mask of the threads in which signed arithmetic overflowed. An addition did if `result < a` disagrees with `b <
+    /// 0`.
     fn overflow(&mut self, a: Operand, b: Operand, result: Operand, subtract: bool) -> VReg {
         let fell = self.valu(op::V_CMP_LT_I32_e64, [result, a]);
         let should_fall = self.valu(if subtract { op::V_CMP_GT_I32_e64 } else { op::V_CMP_LT_I32_e64 }, [b, 0.into()]);
@@ -194,7 +197,7 @@ impl Rewriter<'_> {
         }
         let halves =
             [(low, SubReg::LO16), (high, SubReg::HI16)].map(|((dword, half), slot)| match self.half(dword, half) {
-                Operand::Reg(half) => (self.view(half, 1, Bank::Vgpr), slot),
+                Operand::Reg(half) => (self.coerce(half, 1, Bank::Vgpr), slot),
                 constant => (self.materialize(constant, 1, Bank::Vgpr), slot),
             });
         self.sequence(class::VGPR_32, halves).into()

@@ -1,4 +1,4 @@
-//! Runs an instruction once for each value of an operand that must be scalar and is not uniform.
+//! Builds waterfall loops, which run an instruction once for each value of a divergent operand that must be an SGPR.
 //!
 //! ```text
 //! before:  %saved = S_MOV_B32 $exec_lo
@@ -25,7 +25,8 @@ pub(super) struct Waterfall {
     pub inst: Inst,
     /// The positions of the operands that are still VGPRs.
     pub operands: Vec<usize>,
-    /// A scalar result lasts one iteration, so each iteration's threads copy it here.
+    /// The VGPR that collects a scalar result. Each iteration overwrites that result, so it copies it here for its own
+    /// threads.
     pub copy_result_to: Option<RegOperand>,
 }
 
@@ -39,7 +40,8 @@ pub(super) fn wrap(func: &mut Function, waterfalls: &[Waterfall]) -> Result<(), 
     let by_inst: FxHashMap<_, _> = waterfalls.iter().map(|waterfall| (waterfall.inst, waterfall)).collect();
     let mut layout = Vec::with_capacity(func.layout.len() + 3 * waterfalls.len());
     for block in std::mem::take(&mut func.layout) {
-        // Splitting from the end keeps both the positions and the liveness to one sweep.
+        // Split from the end of the block, so that earlier positions stay valid and liveness needs only one backward
+        // sweep.
         let mut live = Live::new();
         live.extend(
             func.successors(block)
@@ -62,7 +64,8 @@ pub(super) fn wrap(func: &mut Function, waterfalls: &[Waterfall]) -> Result<(), 
     Ok(())
 }
 
-/// The instruction itself, or for a call all from the set-up of its arguments to the copies of its results.
+/// The instructions that the loop repeats. For a call, they run from the setup of its arguments to the copies of its
+/// results. Otherwise it is only the instruction at `position`.
 fn repeated_range(func: &Function, block: Block, position: usize) -> Result<Range<usize>, Diagnostic> {
     let insts = || func.block_insts(block).enumerate();
     let inst = func.inst(func.blocks[block].insts[position]);
@@ -101,7 +104,8 @@ fn live_ins(func: &Function, live: &Live) -> Vec<LiveIn> {
     live.iter().filter(is_tracked).map(|&reg| reg.into()).collect()
 }
 
-/// Cuts `block` around `repeated`. `live` goes in as what is live at the block's end, and comes out for its new end.
+/// Splits `block`, and builds the loop around `repeated`. Returns the three new blocks. `live` holds the registers that
+/// are live at the end of `block`, and is updated for its new end.
 fn split(
     func: &mut Function,
     block: Block,
@@ -182,7 +186,8 @@ fn split(
     [pick, body, after]
 }
 
-/// Gives the instruction the first active thread's operands, and returns the threads that share them.
+/// Makes the instruction read the first active thread's operands. Returns a mask of the threads that have the same
+/// values.
 fn pick_first_values(out: &mut Emitter, waterfall: &Waterfall) -> VReg {
     let isa = out.isa();
     let wave = out.func.target.wave;

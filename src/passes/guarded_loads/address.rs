@@ -1,7 +1,7 @@
-//! The bytes that a memory instruction touches, as a sum of unknown parts and a constant.
+//! Describes the bytes that a memory instruction accesses, as a sum of unknown parts and a constant range.
 //!
-//! However selection split an address between registers and the offset field, and however often it
-//! computed it again, the parts come out the same.
+//! Two accesses to the same address get the same parts, however selection split the address between registers and the
+//! offset field, and even if it computed the address twice.
 
 use std::ops::Range;
 
@@ -27,7 +27,7 @@ pub(super) enum Space {
 /// One addend of an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Part {
-    /// Extended with zeros.
+    /// A 32-bit addend, extended with zeros.
     Narrow(Term),
     Wide(Wide),
 }
@@ -35,20 +35,20 @@ pub(super) enum Part {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Base {
     pub space: Space,
-    /// Sorted, and made of the first of each set of equal terms.
+    /// The addends in sorted order. Equal expressions are represented by the same term.
     pub parts: SmallVec<[Part; 2]>,
 }
 
-pub(super) struct Place {
+pub(super) struct MemoryLocation {
     pub base: Base,
-    /// Counted from the base.
+    /// The accessed bytes, as offsets from the base.
     pub bytes: Range<i64>,
 }
 
 pub(super) struct Addresses<'a> {
     terms: &'a Terms,
     bounds: &'a Bounds,
-    /// The first term that is the same expression as each.
+    /// For each term, the first term that computes the same expression.
     firsts: IdVec<Term, Term>,
 }
 
@@ -74,8 +74,9 @@ impl<'a> Addresses<'a> {
         Self { terms, bounds, firsts }
     }
 
-    /// `None` for a buffer access, which may be out of range without a fault, and for the rarer forms.
-    pub fn of(&self, inst: InstRef) -> Option<Place> {
+    /// The location that `inst` accesses. `None` for unusual addressing forms, and for a buffer access, which does not
+    /// fault when it is out of range and so proves nothing.
+    pub fn of(&self, inst: InstRef) -> Option<MemoryLocation> {
         let access = inst.desc().access().filter(|access| !access.adds_thread && inst.field(Role::Gds) == 0)?;
         let space = match access.addressing {
             Addressing::Global => Space::Global,
@@ -97,13 +98,14 @@ impl<'a> Addresses<'a> {
             None => (inst.field(Role::Offset), 1),
         };
         let start = constant.checked_add(first)?;
-        Some(Place {
+        Some(MemoryLocation {
             base: Base { space, parts },
             bytes: start..start.checked_add(elements * i64::from(access.bytes))?,
         })
     }
 
-    /// In a 32-bit space, sums wrap as addresses do. Elsewhere a dword's sum is split only if it cannot wrap.
+    /// Splits the addends in `pending` into unknown parts and a constant. `wraps` is set for a 32-bit address space,
+    /// where sums wrap just as addresses do. In a 64-bit space, a 32-bit sum is split only if it cannot wrap.
     fn split(&self, mut pending: SmallVec<[Wide; 4]>, wraps: bool) -> (SmallVec<[Part; 2]>, i64) {
         let (mut parts, mut constant, mut splits) = (smallvec![], 0_i64, 0..MAX_SPLITS);
         while let Some(value @ [low, high]) = pending.pop() {

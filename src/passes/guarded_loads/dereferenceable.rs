@@ -1,10 +1,10 @@
-//! Memory whose extent is known: `dereferenceable` arguments, variables, stack objects and a kernel's LDS.
+//! Finds memory of known size: `dereferenceable` arguments, global variables, stack objects and a kernel's LDS.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::address::{Part, Place, Space};
+use super::address::{MemoryLocation, Part, Space};
 use crate::analysis::terms::{Node, Term, Terms, Wide};
 use crate::analysis::{Bounds, DefUse};
 use crate::ir::{Convention, Function, InstRef, Operand, PreloadedValue, SymbolKind, VReg};
@@ -48,8 +48,8 @@ impl<'a> Objects<'a> {
         Self { func, def_use, terms, bounds, prototype: module.prototype(func).ok().flatten(), module, stack_sizes }
     }
 
-    /// Describes the object that holds `place` for every thread.
-    pub fn around(&self, place: &Place) -> Option<String> {
+    /// If `place` lies within one such object for every thread, a description of that object for the remark.
+    pub fn around(&self, place: &MemoryLocation) -> Option<String> {
         let (mut object, mut end) = (None, place.bytes.end);
         for &part in &place.base.parts {
             match (self.pointed_at(part, place.base.space), part) {
@@ -81,7 +81,8 @@ impl<'a> Objects<'a> {
         }
     }
 
-    /// A pointer that one instruction gives: a load of a kernel argument, or the address of a variable.
+    /// The object behind a pointer that is loaded from the kernel's arguments, or that is the address of a global
+    /// variable.
     fn computed(&self, pointer: Wide) -> Option<Object> {
         let (def, offset) = self.definition(pointer)?;
         if def.opcode() == op::SI_PC_ADD_REL_OFFSET {
@@ -104,7 +105,8 @@ impl<'a> Objects<'a> {
         argument.parameter.by_reference.is_none().then(|| Object::argument(argument.parameter))
     }
 
-    /// A pointer that a callable function receives, while its parameters are scalars that fill VGPRs in order.
+    /// The object behind a pointer argument of a callable function. It handles only parameters up to the first one that
+    /// is not a scalar in VGPRs.
     fn passed(&self, pointer: Wide) -> Option<Object> {
         let registers = pointer.map(|dword| self.incoming(self.opaque(dword)?.0));
         let mut next = 0;
@@ -148,7 +150,7 @@ impl<'a> Objects<'a> {
         Some((self.func.inst(self.terms.maker(term)), holder.vreg, holder.lane))
     }
 
-    /// The register that `copy` reads, if that is still as the function received it.
+    /// The physical register that `copy` reads, if it still holds its value from the function's entry.
     fn incoming(&self, copy: InstRef) -> Option<PhysReg> {
         let source = copy.reads().next()?.physical_reg().filter(|_| copy.opcode() == op::COPY)?;
         let (block, position) = self.def_use.place(copy.id);

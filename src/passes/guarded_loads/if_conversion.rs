@@ -1,19 +1,19 @@
-//! A divergent `if` whose arms are single blocks, and how to make straight-line code of it.
+//! Recognizes a divergent `if` whose arms are single blocks, and converts it to straight-line code.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, DefUse, ValueTracking};
 use crate::ir::{Block, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand, VReg};
-use crate::passes::optional::Draft;
+use crate::passes::optional::Replacement;
 use crate::target::{Flags, SubReg, class, op};
 
-/// Narrowing EXEC, jumping round the arm, which counts twice, and restoring EXEC.
+/// The cost of one arm in instructions: one to narrow EXEC, two for the branch around the arm, and one to restore EXEC.
 const ARM_COST: u32 = 4;
 
 /// Threads run `arm` if their bit of the condition is `when`. All then meet in `join`.
 #[derive(Clone, Copy)]
-struct Stage {
+struct GuardedArm {
     arm: Block,
     join: Block,
     when: bool,
@@ -23,8 +23,8 @@ pub(super) struct Guard {
     pub head: Block,
     /// The SI_IF.
     pub branch: Inst,
-    /// An `else` is a second stage, which starts at the first one's join.
-    stages: SmallVec<[Stage; 2]>,
+    /// The `then` arm, and the `else` arm if there is one. The second starts at the join of the first.
+    stages: SmallVec<[GuardedArm; 2]>,
     /// The SI_END_CF.
     end: Inst,
 }
@@ -44,7 +44,7 @@ impl Guard {
         (end.opcode() == op::SI_END_CF).then_some(Self { head, branch: branch.id, stages, end: end.id })
     }
 
-    /// What only some threads run.
+    /// The instructions of the arms, which only some threads run.
     pub fn body<'f>(&self, func: &'f Function) -> impl Iterator<Item = InstRef<'f>> {
         self.stages.iter().flat_map(|stage| func.block_insts(stage.arm).take(func.terminators_start(stage.arm)))
     }
@@ -68,14 +68,14 @@ impl Guard {
     }
 }
 
-/// The arm that an SI_IF or SI_ELSE opens, and the instruction that takes back the threads that it set aside.
+/// The arm that an `SI_IF` or `SI_ELSE` opens, and the instruction that reactivates the threads that skip it.
 fn stage<'f>(
     func: &'f Function,
     cfg: &Cfg,
     def_use: &DefUse,
     opener: InstRef,
     when: bool,
-) -> Option<(Stage, InstRef<'f>)> {
+) -> Option<(GuardedArm, InstRef<'f>)> {
     let (from, join) = (def_use.block_of(opener.id), opener.branch_target()?);
     let arm = *cfg.successors[from].iter().find(|&&next| next != join)?;
     let only_jumps = |block, skipped| func.terminators(block).skip(skipped).all(|inst| inst.opcode() == op::S_BRANCH);
@@ -88,13 +88,13 @@ fn stage<'f>(
         && only_jumps(arm, 0);
     let [closer] = def_use.uses[opener.result()?.virtual_reg()?] else { return None };
     let closer = func.inst(closer.inst);
-    // What stands before the closer must not care which threads run it.
+    // The instructions before the closer must not depend on which threads are active.
     let mut before = func.block_insts(join).take_while(|inst| inst.id != closer.id);
     let is_virtual_copy =
         |inst: InstRef| inst.opcode() == op::COPY && inst.regs().all(|(_, reg)| reg.virtual_reg().is_some());
     let is_prompt = def_use.block_of(closer.id) == join
         && before.all(|inst| inst.is_phi() || inst.is_debug() || inst.is(Flags::META) || is_virtual_copy(inst));
-    (is_triangle && is_prompt).then_some((Stage { arm, join, when }, closer))
+    (is_triangle && is_prompt).then_some((GuardedArm { arm, join, when }, closer))
 }
 
 fn is_constant(func: &Function, def_use: &DefUse, value: RegOperand) -> bool {
@@ -110,12 +110,13 @@ fn is_constant(func: &Function, def_use: &DefUse, value: RegOperand) -> bool {
 struct Choice {
     result: VReg,
     taken: RegOperand,
-    /// For the threads that passed the arm by, unless `taken` does for them too.
+    /// The value for the threads that skip the arm. `None` if `taken` will do for them too, so that no select is
+    /// needed.
     passed: Option<RegOperand>,
 }
 
 impl Choice {
-    fn of(phi: InstRef, def_use: &DefUse, stage: Stage) -> Option<Self> {
+    fn of(phi: InstRef, def_use: &DefUse, stage: GuardedArm) -> Option<Self> {
         let input =
             |from_arm| phi.incoming().find(|input| (input.2 == stage.arm) == from_arm).map(|input| input.1.as_use());
         let (result, taken, passed) = (phi.result()?.virtual_reg()?, input(true)?, input(false)?);
@@ -126,26 +127,26 @@ impl Choice {
         })
     }
 
-    fn emit(&self, draft: &mut Draft, mask: VReg, when: bool) {
-        let Some(passed) = self.passed else { return draft.insts.push(NewInst::copy(self.result, self.taken)) };
-        let class = draft.func.class(self.result);
+    fn emit(&self, replacement: &mut Replacement, mask: VReg, when: bool) {
+        let Some(passed) = self.passed else { return replacement.insts.push(NewInst::copy(self.result, self.taken)) };
+        let class = replacement.func.class(self.result);
         let sides = if when { [passed, self.taken] } else { [self.taken, passed] };
         let sides = sides.map(|side| match side.virtual_reg() {
-            Some(vreg) if draft.func.class(vreg) == class && side.sub.is_whole() => side,
-            _ => draft.copy(class, side).into(),
+            Some(vreg) if replacement.func.class(vreg) == class && side.sub.is_whole() => side,
+            _ => replacement.copy(class, side).into(),
         });
-        let isa = draft.func.isa();
+        let isa = replacement.func.isa();
         let select = |opcode, sub| {
             let [if_clear, if_set] = sides.map(|side| Operand::from(RegOperand { sub, ..side }));
             NewInst::alu(isa, opcode, [if_clear, if_set, mask.into()])
         };
         match class.lanes() {
-            1 => draft.push(select(op::V_CNDMASK_B16_t16_e64, SubReg::WHOLE).defining(self.result)),
-            2 => draft.push(select(op::V_CNDMASK_B32_e64, SubReg::WHOLE).defining(self.result)),
+            1 => replacement.push(select(op::V_CNDMASK_B16_t16_e64, SubReg::WHOLE).defining(self.result)),
+            2 => replacement.push(select(op::V_CNDMASK_B32_e64, SubReg::WHOLE).defining(self.result)),
             lanes => {
-                let part = |slot| (draft.plain(class::VGPR_32, select(op::V_CNDMASK_B32_e64, slot)).into(), slot);
+                let part = |slot| (replacement.plain(class::VGPR_32, select(op::V_CNDMASK_B32_e64, slot)).into(), slot);
                 let parts: Vec<_> = (0..lanes / 2).map(SubReg::dword).map(part).collect();
-                draft.insts.push(NewInst::reg_sequence(self.result, parts));
+                replacement.insts.push(NewInst::reg_sequence(self.result, parts));
             }
         }
     }
@@ -154,7 +155,7 @@ impl Choice {
 /// Merges the blocks of each guard into its head. A guard must come after any whose join is its head.
 pub(super) fn flatten(func: &mut Function, def_use: &DefUse, guards: &[Guard]) {
     let next_in_layout: FxHashMap<_, _> = func.layout.windows(2).map(|pair| (pair[0], pair[1])).collect();
-    // Costing came first, and the instructions of these blocks are still as it saw them.
+    // Build all selects first, while the blocks are still as the cost check saw them.
     let selects: Vec<_> = guards.iter().map(|guard| selects(func, def_use, guard)).collect();
     let (mut merged_into, mut gone) = (FxHashMap::default(), IdSet::default());
     for (guard, selects) in guards.iter().zip(selects) {
@@ -202,16 +203,16 @@ fn selects(func: &mut Function, def_use: &DefUse, guard: &Guard) -> Vec<Vec<Inst
     let (condition, origin) = (branch.operands()[1].reg().expect("a guard has a condition"), branch.text().origin);
     let mask_class = func.target.wave.mask_class();
     let mut mask = None;
-    let replace_phis = |stage: &Stage| {
+    let replace_phis = |stage: &GuardedArm| {
         let choices: Vec<_> = func.phis(stage.join).filter_map(|phi| Choice::of(phi, def_use, *stage)).collect();
-        let mut draft = Draft::new(func);
-        let mask = *mask.get_or_insert_with(|| draft.copy(mask_class, condition));
-        choices.iter().for_each(|choice| choice.emit(&mut draft, mask, stage.when));
+        let mut replacement = Replacement::new(func);
+        let mask = *mask.get_or_insert_with(|| replacement.copy(mask_class, condition));
+        choices.iter().for_each(|choice| choice.emit(&mut replacement, mask, stage.when));
         let add = |mut new: NewInst| {
             new.text.origin = origin;
-            draft.func.add_inst(&new)
+            replacement.func.add_inst(&new)
         };
-        draft.insts.into_iter().map(add).collect()
+        replacement.insts.into_iter().map(add).collect()
     };
     guard.stages.iter().map(replace_phis).collect()
 }

@@ -1,4 +1,6 @@
-//! Turns a divergent branch around one load into a load and a select, where no thread can fault.
+//! `select-guarded-loads`: turns a divergent branch around one load into a load and a select, if no thread can fault.
+//!
+//! Before and after: GFX11 SSA, with control flow still in `SI_IF` form.
 //!
 //! ```text
 //! bb.0: GLOBAL_STORE_DWORD %p, ...            bb.0: GLOBAL_STORE_DWORD %p, ...
@@ -7,9 +9,10 @@
 //! bb.2: %3 = PHI %0, %bb.0, %2, %bb.1
 //!       SI_END_CF %1
 //! ```
-//! The threads that the guard turned away now load too. So the bytes must lie within an object of
-//! known size ([`objects`]), or each of those threads must have accessed them already ([`history`]).
-//! Any other load keeps its EXEC mask.
+//!
+//! The threads that used to skip the load now run it too. So the bytes must lie within an object of known size
+//! ([`dereferenceable`]), or each of those threads must have accessed them already ([`prior_accesses`]). Any other load
+//! keeps its branch.
 
 mod address;
 mod dereferenceable;
@@ -21,16 +24,16 @@ mod tests;
 
 use super::optional::{Remarks, counted, is_removable, length};
 use crate::analysis::terms::Terms;
-use crate::analysis::{Cfg, DefUse, DivergentFlow, Masks, WorkItems, bounds};
+use crate::analysis::{Cfg, DefUse, DivergentFlow, ThreadMasks, WorkItems, bounds};
 use crate::ir::{Function, InstRef, MemFlags, RegFlags, RegOperand};
 use crate::target::{Flags, PhysReg, op};
 use address::Addresses;
 use dereferenceable::Objects;
 use if_conversion::Guard;
-use paths::Paths;
-use prior_accesses::History;
+use paths::ThreadPaths;
+use prior_accesses::PriorAccesses;
 
-/// A wave in which no thread takes an arm used to skip it, so an arm must be short.
+/// The most instructions that may become unconditional. A wave with no thread in the arm used to skip them.
 const MAX_HOISTED: u32 = 8;
 
 pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) {
@@ -43,17 +46,17 @@ pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) 
     let terms = Terms::new(func, def_use, &DivergentFlow::new(func));
     let bounds = bounds(&terms, &WorkItems::of(func));
     let addresses = Addresses::new(&terms, &bounds);
-    let judge = Judge {
+    let check = SafetyCheck {
         func,
         def_use,
-        masks: Masks::new(func, def_use),
-        history: History::new(Paths { func, def_use, cfg: &cfg }, &addresses),
+        masks: ThreadMasks::new(func, def_use),
+        prior_accesses: PriorAccesses::new(ThreadPaths { func, def_use, cfg: &cfg }, &addresses),
         objects: Objects::new(func, def_use, &terms, &bounds),
         addresses: &addresses,
     };
-    guards.retain(|guard| match judge.verdict(guard) {
+    guards.retain(|guard| match check.verdict(guard) {
         Ok(why) => {
-            remarks.fired(func.inst(guard.branch), format_args!("removed the guard: {why}"));
+            remarks.applied(func.inst(guard.branch), format_args!("removed the guard: {why}"));
             true
         }
         Err(why) => {
@@ -61,7 +64,7 @@ pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) 
             false
         }
     });
-    drop(judge);
+    drop(check);
     if_conversion::flatten(func, def_use, &guards);
 }
 
@@ -69,7 +72,8 @@ fn is_load(inst: InstRef) -> bool {
     inst.is(Flags::LOADS) && inst.is(Flags::VMEM | Flags::SMEM | Flags::DS)
 }
 
-/// A kernel argument or the address of a global, which selection reads wherever it is first needed.
+/// Whether `inst` loads a kernel argument or the address of a global. Selection puts such a load wherever it is first
+/// needed, and it is always safe to run.
 fn is_lookup(inst: InstRef) -> bool {
     inst.is(Flags::SMEM) && promises(inst, MemFlags::INVARIANT | MemFlags::DEREFERENCEABLE) && is_plain_load(inst)
 }
@@ -78,23 +82,23 @@ fn promises(load: InstRef, flags: MemFlags) -> bool {
     load.mem_operands().next().is_some() && load.mem_operands().all(|access| access.is(flags))
 }
 
-/// Without a memory operand, a load may be volatile.
+/// Whether `load` is known to be neither volatile nor atomic. Without a memory operand, it could be either.
 fn is_plain_load(load: InstRef) -> bool {
     let is_ordered = load.mem_operands().any(|access| !access.is_simple());
     promises(load, MemFlags::LOAD) && !is_ordered && !load.is(Flags::STORES | Flags::ATOMIC | Flags::SIDE_EFFECTS)
 }
 
-struct Judge<'a> {
+struct SafetyCheck<'a> {
     func: &'a Function,
     def_use: &'a DefUse,
-    masks: Masks,
-    history: History<'a>,
+    masks: ThreadMasks,
+    prior_accesses: PriorAccesses<'a>,
     objects: Objects<'a>,
     addresses: &'a Addresses<'a>,
 }
 
-impl Judge<'_> {
-    /// Why the guard can go, or why it cannot.
+impl SafetyCheck<'_> {
+    /// Returns `Ok` with the reason why the guard can be removed, or `Err` with the reason why it cannot.
     fn verdict(&self, guard: &Guard) -> Result<String, String> {
         let func = self.func;
         let mut loads: Vec<_> = guard.body(func).filter(|&inst| is_load(inst)).collect();
@@ -125,7 +129,7 @@ impl Judge<'_> {
             Ok("the load is marked dereferenceable".into())
         } else if let Some(object) = place.as_ref().and_then(|place| self.objects.around(place)) {
             Ok(format!("every thread's address lies within {object}"))
-        } else if place.is_some_and(|place| self.history.covers(&place, guard.head)) {
+        } else if place.is_some_and(|place| self.prior_accesses.covers(&place, guard.head)) {
             Ok("the same threads have accessed these bytes on every path".into())
         } else {
             Err("the other threads could fault: their bytes are not known to be dereferenceable, \
@@ -134,7 +138,7 @@ impl Judge<'_> {
         }
     }
 
-    /// Whether more threads may run `inst`, without any change for those that ran it before.
+    /// Whether `inst` may run for more threads, without changing the results of those that ran it before.
     fn is_harmless(&self, inst: InstRef) -> bool {
         let is_context = |read: RegOperand| {
             read.overlaps(PhysReg::SCC)

@@ -1,7 +1,8 @@
-//! Which edges one thread can take in a row.
+//! Decides which pairs of edges a single thread can take one after the other.
 //!
-//! LLVM turns `if ... else` into two `if`s with a flow block between them, so the graph has a path
-//! that misses both arms. No thread takes it, and these are the two ways to tell.
+//! LLVM turns `if ... else` into two `if`s with a flow block between them, so the CFG has a path that skips both arms.
+//! No thread takes that path. For a divergent branch, the `SI_ELSE` shows it. For a uniform one, evaluating the flow
+//! block does.
 
 use rustc_hash::FxHashMap;
 
@@ -9,16 +10,16 @@ use crate::analysis::{Cfg, DefUse, ValueTracking};
 use crate::ir::{Block, Function, InstRef, Operand, Reg};
 use crate::target::{Family, Flags, InstDesc, PhysReg, Relations, Role, op};
 
-/// A flow block holds little but its PHIs and its test.
+/// Longer blocks are not evaluated. A flow block holds little more than its PHIs and its test.
 const MAX_FLOW_LENGTH: usize = 64;
 
-pub(super) struct Paths<'a> {
+pub(super) struct ThreadPaths<'a> {
     pub func: &'a Function,
     pub def_use: &'a DefUse,
     pub cfg: &'a Cfg,
 }
 
-impl Paths<'_> {
+impl ThreadPaths<'_> {
     /// Whether a thread that comes to `block` from `from` can go on to `to`.
     pub fn continues(&self, from: Block, block: Block, to: Block) -> bool {
         let branch = self.func.terminators(block).next().filter(|_| self.cfg.successors[block].len() == 2);
@@ -30,7 +31,8 @@ impl Paths<'_> {
         jumps.zip(branch.branch_target()).is_none_or(|(jumps, target)| jumps == (to == target))
     }
 
-    /// The wave runs both arms of a divergent `if`, but a thread enters the second only if it passed the first by.
+    /// Whether a thread that enters `flow` from `from` has run the first arm. If it has, it skips the second, although
+    /// the wave runs both.
     fn ran_first_arm(&self, from: Block, flow: Block, si_else: InstRef) -> Option<bool> {
         let si_if = self.def_use.defining_inst(self.func, si_else.operands()[1].virtual_reg()?)?;
         let head = self.def_use.block_of(si_if.id);
@@ -38,7 +40,8 @@ impl Paths<'_> {
         (opens && self.cfg.successors[head].len() == 2).then_some(from != head)
     }
 
-    /// Runs `block` on the flags that its PHIs get from `from`, to see whether its scalar branch is taken.
+    /// Whether the scalar branch of `block` is taken after an entry from `from`. It evaluates the block on the
+    /// constants that its PHIs get from there.
     fn jumps(&self, from: Block, block: Block, branch: InstRef) -> Option<bool> {
         let (tested, jumps_if_set) = match branch.opcode() {
             op::S_CBRANCH_SCC0 | op::S_CBRANCH_SCC1 => (PhysReg::SCC, branch.opcode() == op::S_CBRANCH_SCC1),
@@ -66,9 +69,9 @@ impl Paths<'_> {
     }
 }
 
-/// Registers that hold 0, 1, or -1. In a mask, -1 stands for all active threads.
+/// The registers that are known to hold 0, 1 or -1. In a mask, -1 stands for all active threads.
 struct Known<'a> {
-    paths: &'a Paths<'a>,
+    paths: &'a ThreadPaths<'a>,
     values: FxHashMap<Reg, i64>,
 }
 

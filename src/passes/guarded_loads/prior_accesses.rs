@@ -1,32 +1,34 @@
-//! Whether each thread that reaches a block's end has accessed some bytes, whichever way it came.
+//! Decides whether every thread that reaches the end of a block has already accessed some bytes, on whichever path it
+//! came.
 //!
-//! The search goes backwards along the paths that one thread can take. An address is an expression
-//! of SSA values, so no access can match it before they are defined: a path that gets as far as
-//! their definitions goes on to the entry and fails, and a loop's earlier turns never count alone.
+//! The search goes backwards along the paths that a single thread can take. An address is an expression of SSA values,
+//! so no access before their definitions can match it. A path that gets as far as those definitions therefore goes on
+//! to the entry and fails. That is why an access in an earlier iteration of a loop is never enough by itself.
 
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::address::{Addresses, Base, Place};
-use super::paths::Paths;
+use super::address::{Addresses, Base, MemoryLocation};
+use super::paths::ThreadPaths;
 use crate::ir::{Block, IdSet, InstRef};
 use crate::target::{Flags, PhysReg, op};
 
-/// Limits on one question, and on the accesses from one base that a block remembers.
+/// The most blocks that one query may visit.
 const MAX_VISITS: usize = 512;
+/// The most accesses from one base that are remembered for a block.
 const MAX_RANGES: usize = 256;
 
-pub(super) struct History<'a> {
-    paths: Paths<'a>,
-    /// What all the threads that leave a block have accessed in it, since it last forgot.
+pub(super) struct PriorAccesses<'a> {
+    paths: ThreadPaths<'a>,
+    /// The bytes that all threads leaving a block have accessed in it, after its last invalidating instruction.
     accessed: FxHashMap<(Block, Base), SmallVec<[Range<i64>; 2]>>,
-    /// The blocks across which nothing is known.
-    forgetful: IdSet<Block>,
+    /// The blocks that contain an invalidating instruction. The search cannot pass them.
+    invalidating: IdSet<Block>,
 }
 
-/// A step of the search: one bit for each byte of the place that is still unaccounted for.
+/// A state of the search. `missing` has one bit for each byte that no access on this path has covered yet.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Visit {
     block: Block,
@@ -34,17 +36,17 @@ struct Visit {
     missing: u64,
 }
 
-impl<'a> History<'a> {
-    pub fn new(paths: Paths<'a>, addresses: &Addresses) -> Self {
-        let Paths { func, cfg, .. } = paths;
-        let mut history = Self { paths, accessed: FxHashMap::default(), forgetful: IdSet::default() };
+impl<'a> PriorAccesses<'a> {
+    pub fn new(paths: ThreadPaths<'a>, addresses: &Addresses) -> Self {
+        let ThreadPaths { func, cfg, .. } = paths;
+        let mut history = Self { paths, accessed: FxHashMap::default(), invalidating: IdSet::default() };
         for &block in &cfg.order {
-            if func.block_insts(block).any(forgets) {
-                history.forgetful.insert(block);
+            if func.block_insts(block).any(invalidates) {
+                history.invalidating.insert(block);
             }
             // Only some threads may have run what stands before EXEC is restored.
             let restores = |inst: InstRef| matches!(inst.opcode(), op::SI_END_CF | op::SI_ELSE);
-            let recent = func.block_insts(block).rev().take_while(|&inst| !forgets(inst) && !restores(inst));
+            let recent = func.block_insts(block).rev().take_while(|&inst| !invalidates(inst) && !restores(inst));
             for place in recent.filter_map(|inst| addresses.of(inst)) {
                 let ranges = history.accessed.entry((block, place.base)).or_default();
                 ranges.extend((ranges.len() < MAX_RANGES).then_some(place.bytes));
@@ -53,8 +55,8 @@ impl<'a> History<'a> {
         history
     }
 
-    pub fn covers(&self, place: &Place, block: Block) -> bool {
-        let Paths { func, cfg, .. } = self.paths;
+    pub fn covers(&self, place: &MemoryLocation, block: Block) -> bool {
+        let ThreadPaths { func, cfg, .. } = self.paths;
         let start = Visit { block, successor: None, missing: byte_mask(&place.bytes, &place.bytes) };
         let (mut pending, mut seen) = (vec![start], FxHashSet::default());
         while let Some(Visit { block, successor, missing }) = pending.pop() {
@@ -63,7 +65,7 @@ impl<'a> History<'a> {
             if missing == 0 {
                 continue;
             }
-            let is_lost = self.forgetful.contains(block) || Some(&block) == func.layout.first();
+            let is_lost = self.invalidating.contains(block) || Some(&block) == func.layout.first();
             if is_lost || seen.len() + cfg.predecessors[block].len() > MAX_VISITS {
                 return false;
             }
@@ -78,8 +80,9 @@ impl<'a> History<'a> {
     }
 }
 
-/// Unknown code may free memory, and a raw write of EXEC may bring in other threads.
-fn forgets(inst: InstRef) -> bool {
+/// Whether earlier accesses prove nothing after `inst`. Unknown code may free memory, and a direct write of EXEC may
+/// activate other threads.
+fn invalidates(inst: InstRef) -> bool {
     let is_structured = matches!(inst.opcode(), op::SI_IF | op::SI_ELSE | op::SI_LOOP | op::SI_END_CF);
     inst.is(Flags::CALL) || inst.is_inline_asm() || inst.writes_phys(PhysReg::EXEC) && !is_structured
 }

@@ -1,7 +1,7 @@
-//! What the optional passes share.
+//! The driver and the helpers that the optional passes share.
 //!
-//! Each takes GFX11 SSA, best after the copy fixer, and adds only legal, width-exact instructions. It
-//! leaves a remark wherever it considered a change, and changes nothing that it did not remark on.
+//! Each pass takes GFX11 SSA, ideally from after the copy fixer, and adds only legal, width-exact instructions. It
+//! leaves a remark at each place where it considered a change, and makes no change without one.
 
 mod replacement;
 #[cfg(test)]
@@ -10,8 +10,8 @@ mod use_counts;
 
 use std::fmt::Display;
 
-pub(super) use replacement::{Draft, literal};
-pub(super) use use_counts::Uses;
+pub(super) use replacement::{Replacement, literal};
+pub(super) use use_counts::UseCounts;
 
 use crate::analysis::{DefUse, LaneTransfer, is_pure, moved_constant};
 use crate::ir::{Function, Inst, InstRef, RegFlags};
@@ -19,16 +19,16 @@ use crate::source::{Diagnostic, Kind};
 use crate::target::{Family, Flags, PhysReg, op};
 use crate::verify;
 
-/// What a pass has decided so far.
+/// Collects the remarks of one pass: what it changed, and why it left other candidates alone.
 pub(super) struct Remarks {
     pass: &'static str,
     notes: Vec<Diagnostic>,
-    has_fired: bool,
+    has_applied: bool,
 }
 
 impl Remarks {
-    pub fn fired(&mut self, at: InstRef, what: impl Display) {
-        self.has_fired = true;
+    pub fn applied(&mut self, at: InstRef, what: impl Display) {
+        self.has_applied = true;
         self.declined(at, what);
     }
 
@@ -37,6 +37,7 @@ impl Remarks {
     }
 }
 
+/// Checks that `func` is suitable, and then runs `work`, the body of the pass named `pass`.
 pub(super) fn run(
     pass: &'static str,
     func: &mut Function,
@@ -49,14 +50,14 @@ pub(super) fn run(
         let error = func.inst(inst).diagnostic(Kind::Unsupported, format!("`{pass}` needs SSA form without bundles"));
         return Err(error.with_help("give it the MIR from `llc -stop-before=si-fix-sgpr-copies`"));
     }
-    let mut remarks = Remarks { pass, notes: Vec::new(), has_fired: false };
+    let mut remarks = Remarks { pass, notes: Vec::new(), has_applied: false };
     let switch = func.all_insts().find(|&inst| revives_threads(inst));
     match switch {
         Some(inst) => remarks.declined(inst, "left the function alone, since its inactive threads' values matter"),
         None => work(func, &def_use, &mut remarks),
     }
-    if remarks.has_fired {
-        // Values are now read later than they were.
+    if remarks.has_applied {
+        // The pass may have added a use after one that is marked `killed`, so clear that flag on virtual registers.
         func.edit_regs(|operand| {
             operand.flags.set(RegFlags::KILLED, operand.is(RegFlags::KILLED) && operand.virtual_reg().is_none())
         });
@@ -73,13 +74,15 @@ fn first_outside_ssa(func: &Function, def_use: &DefUse) -> Option<Inst> {
     func.all_insts().find(|&inst| inst.is_bundled() || redefines(inst)).map(|inst| inst.id)
 }
 
-/// Whole-wave and whole-quad modes run earlier instructions for threads that EXEC has turned off.
+/// Whether `inst` belongs to whole-wave or whole-quad mode, in which earlier instructions also run for inactive
+/// threads.
 fn revives_threads(inst: InstRef) -> bool {
     inst.opcode().is_mode_copy()
         || matches!(inst.opcode().family(), Family::V_SET_INACTIVE_B32 | Family::SI_INIT_WHOLE_WAVE)
 }
 
-/// How many machine instructions `inst` is expected to become. Copies coalesce, and constants fold into their users.
+/// An estimate of how many machine instructions `inst` becomes. Copies and constants count as zero, since they are
+/// usually coalesced or folded.
 pub(super) fn length(inst: InstRef) -> u32 {
     use Family::*;
     match inst.opcode().family() {

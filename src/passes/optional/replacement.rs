@@ -1,20 +1,21 @@
-//! Instructions that no block lists yet, so that a pass can cost them before it decides.
+//! Builds the instructions that would replace an old one. They are in no block yet, so a pass can weigh their cost and
+//! discard them.
 
 use rustc_hash::FxHashMap;
 
-use super::Uses;
+use super::UseCounts;
 use super::use_counts::used;
 use crate::analysis::terms::Holder;
 use crate::analysis::{excess_scalar_operand, operand_fits};
 use crate::ir::{Function, Inst, NewInst, Operand, RegOperand, VReg};
 use crate::target::{Flags, PhysReg, RegClass, SubReg, class, op};
 
-pub(in crate::passes) struct Draft<'f> {
+pub(in crate::passes) struct Replacement<'f> {
     pub func: &'f mut Function,
     pub insts: Vec<NewInst>,
 }
 
-impl<'f> Draft<'f> {
+impl<'f> Replacement<'f> {
     pub fn new(func: &'f mut Function) -> Self {
         Self { func, insts: Vec::new() }
     }
@@ -71,7 +72,7 @@ impl<'f> Draft<'f> {
         result
     }
 
-    /// A 32-bit operand that has the holder's lanes. They start at bit 16 if the first is an odd one.
+    /// A 32-bit operand that contains the holder's lanes. If its first lane is an odd one, the value starts at bit 16.
     pub fn dword_around(&mut self, holder: Holder) -> RegOperand {
         match self.func.class(holder.vreg).lanes() {
             1 => {
@@ -85,7 +86,7 @@ impl<'f> Draft<'f> {
         }
     }
 
-    /// Makes the VGPR `result` from a register for each of its dwords, or none where that does not matter.
+    /// Defines the VGPR `result` from one register for each dword. A dword that is `None` is left undefined.
     pub fn assign(&mut self, result: VReg, dwords: &[Option<RegOperand>]) {
         let new = match *dwords {
             [Some(dword)]
@@ -109,7 +110,7 @@ impl<'f> Draft<'f> {
         self.insts.push(new);
     }
 
-    /// Puts each list in the place of its instruction, and removes what then has no use.
+    /// Replaces each instruction with its list, and then removes the code that has become dead.
     pub fn install(func: &mut Function, mut replacements: FxHashMap<Inst, Vec<NewInst>>) {
         if replacements.is_empty() {
             return;
@@ -129,11 +130,11 @@ impl<'f> Draft<'f> {
             }
             Ok(())
         });
-        Uses::sweep(func, suspects);
+        UseCounts::sweep(func, suspects);
     }
 }
 
-/// A dword as the text spells it, with its sign.
+/// An immediate with these 32 bits, sign-extended as llc prints it.
 pub(in crate::passes) fn literal(bits: u32) -> Operand {
     Operand::Imm((bits as i32).into())
 }

@@ -1,4 +1,4 @@
-//! Runs an optional pass on a small kernel, and holds what it makes to the checker and the interpreter.
+//! A test helper that runs an optional pass on a small kernel, and checks the result with `check` and `equiv`.
 
 use crate::ir::{Function, Module};
 use crate::passes::Pass;

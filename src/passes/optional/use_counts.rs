@@ -1,4 +1,4 @@
-//! What dies when instructions are replaced: only what loses its last use.
+//! Counts uses, to find the instructions that a replacement would make dead.
 
 use super::is_removable;
 use crate::analysis::DefUse;
@@ -6,13 +6,13 @@ use crate::ir::{Function, IdSet, IdVec, Inst, NewInst, Operand, VReg};
 use crate::target::PhysReg;
 
 /// How often each register is used, as replacements are made.
-pub(in crate::passes) struct Uses<'a> {
+pub(in crate::passes) struct UseCounts<'a> {
     def_use: &'a DefUse,
     counts: IdVec<VReg, u32>,
     dead: IdSet<Inst>,
 }
 
-impl<'a> Uses<'a> {
+impl<'a> UseCounts<'a> {
     pub fn new(func: &Function, def_use: &'a DefUse) -> Self {
         let counts = func.vregs.ids().map(|vreg| def_use.uses[vreg].len() as u32).collect();
         Self { def_use, counts, dead: IdSet::default() }
@@ -26,7 +26,8 @@ impl<'a> Uses<'a> {
         self.dead.contains(inst)
     }
 
-    /// The instructions, `old` first, that would go if `new` stood in its place.
+    /// The instructions that would become dead if `new` replaced `old`, starting with `old`. The counts are left as
+    /// they were.
     pub fn dying(&mut self, func: &Function, old: Inst, new: &[NewInst]) -> Vec<Inst> {
         let dying = self.replace(func, old, new);
         for &inst in &dying {
@@ -37,7 +38,7 @@ impl<'a> Uses<'a> {
         dying
     }
 
-    /// Counts the uses of `new` instead of those of `old`, and returns all that dies of it.
+    /// Updates the counts for `new` replacing `old`, and returns the instructions that become dead.
     pub fn replace(&mut self, func: &Function, old: Inst, new: &[NewInst]) -> Vec<Inst> {
         new.iter().flat_map(|inst| used(&inst.operands)).for_each(|vreg| *self.counts.entry(vreg) += 1);
         self.dead.insert(old);
@@ -63,7 +64,7 @@ impl<'a> Uses<'a> {
     /// Removes the `suspects` that nothing uses, and then whatever only they used.
     pub fn sweep(func: &mut Function, suspects: impl IntoIterator<Item = VReg>) {
         let def_use = DefUse::new(func);
-        let mut uses = Uses::new(func, &def_use);
+        let mut uses = UseCounts::new(func, &def_use);
         for def in suspects.into_iter().filter_map(|vreg| def_use.only_def(vreg)) {
             if !uses.is_dead(def.inst) && uses.is_unused(func, def.inst) {
                 uses.replace(func, def.inst, &[]);
@@ -79,7 +80,7 @@ pub(super) fn used(operands: &[Operand]) -> impl Iterator<Item = VReg> {
     operands.iter().filter_map(|operand| operand.reg().filter(|reg| reg.is_use())?.virtual_reg())
 }
 
-/// A debug value whose register is gone has no location.
+/// Sets the operand of a debug value to `$noreg` if its definition has been removed.
 fn forget_debug_uses(func: &mut Function) {
     let debug: Vec<_> = func.all_insts().filter(|inst| inst.is_debug()).map(|inst| inst.id).collect();
     if debug.is_empty() {

@@ -1,25 +1,25 @@
-//! What each connected group of uniform instructions costs where it is, and would cost on the SALU.
+//! Estimates what each connected group of uniform instructions costs on the VALU, and what it would cost on the SALU.
 //!
-//! The costs are a model, in which the vector unit is the scarce one. An instruction in a loop counts
-//! [`TURNS`] times.
+//! The costs are a simple model, in which the VALU is the scarce unit. An instruction counts [`ITERATIONS`] times for
+//! each loop around it.
 
 use std::fmt;
 use std::ops::AddAssign;
 
 use rustc_hash::FxHashMap;
 
-use super::to_salu::{Facts, Translation};
+use super::to_salu::{Analyses, Translation};
 use crate::analysis::{Dominators, LaneTransfer, Loops, Site, is_legal};
 use crate::ir::{Function, IdSet, IdVec, Inst, InstRef, Operand, VReg};
 use crate::passes::optional::{counted, length};
 use crate::target::{Family, File, Flags, op};
 
 const SCALAR: u64 = 1;
-/// For each 32 threads.
+/// The cost of a VALU instruction for each 32 threads.
 const VECTOR: u64 = 4;
 /// How many times slower the full multiplies and the 64-bit shifts are.
 const SLOW: u64 = 4;
-const TURNS: u64 = 8;
+const ITERATIONS: u64 = 8;
 const MAX_DEPTH: u32 = 6;
 
 #[derive(Clone, Copy, Default)]
@@ -29,7 +29,7 @@ pub(super) struct Cost {
 }
 
 impl Cost {
-    /// The SALU must be cheaper without leaving the VALU more instructions than it had.
+    /// Whether `self` is cheaper than `other`, and also has no more VALU instructions.
     pub fn is_below(self, other: Self) -> bool {
         self.units < other.units && self.vector_instructions <= other.vector_instructions
     }
@@ -59,9 +59,9 @@ pub(super) struct Group {
     pub scalar: Cost,
 }
 
-pub(super) fn groups(func: &Function, facts: &Facts, translations: &[Translation]) -> Vec<Group> {
-    let loops = Loops::new(facts.cfg, &Dominators::new(facts.cfg));
-    let needs = needs(func, facts, &translations.iter().map(|translation| translation.inst).collect());
+pub(super) fn groups(func: &Function, analyses: &Analyses, translations: &[Translation]) -> Vec<Group> {
+    let loops = Loops::new(analyses.cfg, &Dominators::new(analyses.cfg));
+    let needs = needs(func, analyses, &translations.iter().map(|translation| translation.inst).collect());
     let vector = Cost { units: VECTOR * u64::from(func.target.wave.threads() / 32), vector_instructions: 1 };
     let scalar = Cost { units: SCALAR, vector_instructions: 0 };
     let old_cost = |inst: InstRef| {
@@ -71,20 +71,20 @@ pub(super) fn groups(func: &Function, facts: &Facts, translations: &[Translation
     let mut groups: Vec<Group> = translations.iter().map(|_| Group::default()).collect();
     for (translation, leader) in translations.iter().zip(leaders(translations)) {
         let (group, inst) = (&mut groups[leader], func.inst(translation.inst));
-        let turns = |inst| TURNS.pow(loops.depth(facts.def_use.block_of(inst)).min(MAX_DEPTH));
+        let iterations = |inst| ITERATIONS.pow(loops.depth(analyses.def_use.block_of(inst)).min(MAX_DEPTH));
         group.members.push(inst.id);
-        group.vector += old_cost(inst).times(turns(inst.id));
+        group.vector += old_cost(inst).times(iterations(inst.id));
         let has_one_use =
-            |compare: &Inst| result(func.inst(*compare)).is_some_and(|mask| facts.def_use.uses[mask].len() == 1);
+            |compare: &Inst| result(func.inst(*compare)).is_some_and(|mask| analyses.def_use.uses[mask].len() == 1);
         if let Some(compare) = translation.comparison.filter(has_one_use) {
-            group.vector += vector.times(turns(compare));
+            group.vector += vector.times(iterations(compare));
         }
         let count = |flags| translation.insts.iter().filter(|new| new.desc.is(flags)).count() as u64;
         let copied = result(inst).filter(|&vreg| needs[vreg] == Need::Vgpr);
         let copies = copied.map_or(0, |vreg| func.class(vreg).lanes().div_ceil(2).into());
         // The SALU waits for each value that is read back.
-        group.scalar += scalar.times((count(Flags::SALU) + count(Flags::VALU)) * turns(inst.id));
-        group.scalar += vector.times((count(Flags::VALU) + copies) * turns(inst.id));
+        group.scalar += scalar.times((count(Flags::SALU) + count(Flags::VALU)) * iterations(inst.id));
+        group.scalar += vector.times((count(Flags::VALU) + copies) * iterations(inst.id));
     }
     groups.retain(|group| !group.members.is_empty());
     groups
@@ -129,18 +129,18 @@ fn leaders(translations: &[Translation]) -> Vec<usize> {
     (0..translations.len()).map(|at| find(&mut leaders, at)).collect()
 }
 
-/// What the instructions that stay ask of a register.
+/// How the instructions that stay on the VALU use a register.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Need {
     Nothing,
-    /// They are VALU instructions that can read an SGPR in its place.
+    /// All of them could read an SGPR instead.
     Value,
     Vgpr,
 }
 
-fn needs(func: &Function, facts: &Facts, moved: &IdSet<Inst>) -> IdVec<VReg, Need> {
+fn needs(func: &Function, analyses: &Analyses, moved: &IdSet<Inst>) -> IdVec<VReg, Need> {
     let mut needs = IdVec::filled(func.vregs.len(), Need::Vgpr);
-    for inst in facts.cfg.order.iter().flat_map(|&block| func.block_insts(block)).rev() {
+    for inst in analyses.cfg.order.iter().flat_map(|&block| func.block_insts(block)).rev() {
         let Some(vreg) = result(inst).filter(|_| moved.contains(inst.id) || LaneTransfer::of(inst).is_some()) else {
             continue;
         };
@@ -154,7 +154,7 @@ fn needs(func: &Function, facts: &Facts, moved: &IdSet<Inst>) -> IdVec<VReg, Nee
                 _ => Need::Vgpr,
             }
         };
-        needs[vreg] = facts.def_use.uses[vreg].iter().map(need_at).max().unwrap_or(Need::Nothing);
+        needs[vreg] = analyses.def_use.uses[vreg].iter().map(need_at).max().unwrap_or(Need::Nothing);
     }
     needs
 }

@@ -1,4 +1,6 @@
-//! Computes on the SALU, once for the wave, the vector work whose results all its threads share.
+//! `scalarize-uniform`: moves vector instructions with uniform results to the SALU, where they run once for the wave.
+//!
+//! Before and after: GFX11 SSA.
 //!
 //! ```text
 //! %1 = V_LSHRREV_B32 5, %tid              %1 = V_LSHRREV_B32 5, %tid
@@ -7,24 +9,25 @@
 //!                                         %6 = S_XOR_B32 %5, %n
 //!                                         %3 = COPY %6
 //! ```
-//! [`Strides`] says which values are uniform, and only those are read back.
 //!
-//! The pass first translates all that it can ([`translate`]), to learn the costs and which
-//! instructions feed each other. It then translates again the groups that are cheaper ([`cost`]).
+//! [`Strides`] says which values are uniform, and only those are read with a readfirstlane.
+//!
+//! The pass first translates every candidate as a trial ([`to_salu`]), to learn the costs and which instructions feed
+//! each other. It then translates for real the groups that are cheaper on the SALU ([`cost`]).
 
 mod cost;
 #[cfg(test)]
 mod tests;
 mod to_salu;
 
-use super::optional::{Draft, Remarks, counted, is_removable};
+use super::optional::{Remarks, Replacement, counted, is_removable};
 use crate::analysis::terms::Node;
 use crate::analysis::{
     Cfg, DefUse, FlagPolicy, LaneTransfer, Lanes, Strides, ValueTracking, WorkItems, bounds, scc_live_after,
 };
 use crate::ir::{Function, IdSet, Inst, InstRef, VReg};
 use crate::target::Flags;
-use to_salu::{Facts, translate};
+use to_salu::{Analyses, translate};
 
 pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) {
     let work_items = WorkItems::of(func);
@@ -32,26 +35,26 @@ pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) 
     let (cfg, lanes) = (Cfg::new(func), Lanes::new(func, FlagPolicy::Ignore));
     let candidates = candidates(func, def_use, &cfg, &strides, &lanes);
     let (bounds, scc_is_live) = (bounds(&strides.terms, &work_items), scc_live_after(func));
-    let facts =
-        Facts { cfg: &cfg, def_use, strides: &strides, bounds: &bounds, lanes: &lanes, scc_is_live: &scc_is_live };
+    let analyses =
+        Analyses { cfg: &cfg, def_use, strides: &strides, bounds: &bounds, lanes: &lanes, scc_is_live: &scc_is_live };
 
-    let trial = func.tentatively(|func| translate(func, &facts, &candidates));
+    let trial = func.tentatively(|func| translate(func, &analyses, &candidates));
     if trial.is_empty() {
         return explain_absence(func, &strides, &work_items, remarks);
     }
     let mut chosen = IdSet::default();
-    for group in cost::groups(func, &facts, &trial) {
+    for group in cost::groups(func, &analyses, &trial) {
         let (at, work) = (func.inst(group.members[0]), counted(group.members.len(), "uniform instruction"));
         let costs = format!("{} against {}", group.scalar, group.vector);
         if group.scalar.is_below(group.vector) {
-            remarks.fired(at, format_args!("moved {work} to the SALU: {costs}"));
+            remarks.applied(at, format_args!("moved {work} to the SALU: {costs}"));
             group.members.iter().for_each(|&inst| _ = chosen.insert(inst));
         } else {
             remarks.declined(at, format_args!("did not move {work} to the SALU: {costs}"));
         }
     }
-    let translations = translate(func, &facts, &chosen);
-    Draft::install(func, translations.into_iter().map(|it| (it.inst, it.insts)).collect());
+    let translations = translate(func, &analyses, &chosen);
+    Replacement::install(func, translations.into_iter().map(|it| (it.inst, it.insts)).collect());
 }
 
 /// The vector instructions whose used lanes are uniform.
@@ -71,7 +74,7 @@ fn candidates(func: &Function, def_use: &DefUse, cfg: &Cfg, strides: &Strides, l
     func.all_insts().filter(is_candidate).map(|inst| inst.id).collect()
 }
 
-/// The registers whose values are read after a loop that threads leave at different times. Only a VGPR keeps each thread's.
+/// The registers that are read after a divergent loop. They must stay in VGPRs, which keep each thread's last value.
 fn outliving_loops(func: &Function, def_use: &DefUse, cfg: &Cfg, strides: &Strides) -> IdSet<VReg> {
     let mut found = IdSet::default();
     for inst in cfg.order.iter().flat_map(|&block| func.block_insts(block)).rev() {

@@ -1,7 +1,7 @@
-//! Scalar code for vector instructions.
+//! Translates vector instructions to scalar code.
 //!
-//! Integer work is translated from its terms, so fused, 16-bit and 64-bit instructions need no rules
-//! of their own. Anything else needs a scalar opcode with the same sources.
+//! Integer instructions are translated from their terms, so fused, 16-bit and 64-bit ones need no rules of their own.
+//! Any other instruction needs a scalar opcode with the same sources.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -9,13 +9,13 @@ use smallvec::SmallVec;
 use crate::analysis::terms::{Field, Holder, Node, Operator, Term, Terms};
 use crate::analysis::{Bounds, Cfg, DefUse, LaneTransfer, Lanes, Strides};
 use crate::ir::{Function, IdSet, Inst, NewInst, Operand, RegOperand, VReg};
-use crate::passes::optional::{Draft, literal};
+use crate::passes::optional::{Replacement, literal};
 use crate::target::{Family, Flags, LaneMask, Opcode, PhysReg, Role, class, modifier, op};
 
-/// A permutation or a dot product is better left whole than spelled out.
+/// The most SALU instructions for one vector instruction. It keeps a permute or a dot product from being expanded.
 const MAX_SCALAR_LENGTH: u32 = 6;
 
-pub(super) struct Facts<'a> {
+pub(super) struct Analyses<'a> {
     pub cfg: &'a Cfg,
     pub def_use: &'a DefUse,
     pub strides: &'a Strides,
@@ -26,7 +26,7 @@ pub(super) struct Facts<'a> {
 
 pub(super) struct Translation {
     pub inst: Inst,
-    /// They end by copying the scalar result to the old register.
+    /// The scalar code. It ends with a copy of the result to the original VGPR.
     pub insts: Vec<NewInst>,
     /// The earlier instructions whose translations this one reads from.
     pub feeders: SmallVec<[Inst; 3]>,
@@ -37,11 +37,12 @@ pub(super) struct Translation {
 /// An SGPR that holds a term, and the instruction whose translation defines it.
 type Scalars = FxHashMap<Term, (Operand, Inst)>;
 
-/// Those of `wanted` that can be translated, with definitions before their uses.
-pub(super) fn translate(func: &mut Function, facts: &Facts, wanted: &IdSet<Inst>) -> Vec<Translation> {
+/// Translates those of `wanted` that have a scalar form. The result lists definitions before their uses.
+pub(super) fn translate(func: &mut Function, analyses: &Analyses, wanted: &IdSet<Inst>) -> Vec<Translation> {
     let (mut translations, mut results) = (Vec::new(), Scalars::default());
-    for &block in &facts.cfg.order {
-        // What was read back holds only until EXEC changes, since no thread may have been active.
+    for &block in &analyses.cfg.order {
+        // A readfirstlane is reused only until EXEC changes. If no thread was active when it ran, its result is
+        // meaningless.
         let mut borrowed = Scalars::default();
         for inst in func.blocks[block].insts.clone() {
             if func.inst(inst).writes_phys(PhysReg::EXEC) || func.inst(inst).is(Flags::CALL) {
@@ -51,11 +52,11 @@ pub(super) fn translate(func: &mut Function, facts: &Facts, wanted: &IdSet<Inst>
                 continue;
             }
             let known = [&results, &borrowed];
-            let draft = Draft::new(func);
-            let terms = &facts.strides.terms;
+            let replacement = Replacement::new(func);
+            let terms = &analyses.strides.terms;
             let mut translator = Translator {
-                draft,
-                facts,
+                replacement,
+                analyses,
                 terms,
                 inst,
                 known,
@@ -64,11 +65,11 @@ pub(super) fn translate(func: &mut Function, facts: &Facts, wanted: &IdSet<Inst>
                 comparison: None,
             };
             if translator.instruction().is_some() {
-                let Translator { draft, own, feeders, comparison, .. } = translator;
+                let Translator { replacement, own, feeders, comparison, .. } = translator;
                 for (term, scalar) in own {
                     if terms.maker(term) == inst { &mut results } else { &mut borrowed }.insert(term, (scalar, inst));
                 }
-                translations.push(Translation { inst, insts: draft.insts, feeders, comparison });
+                translations.push(Translation { inst, insts: replacement.insts, feeders, comparison });
             }
         }
     }
@@ -76,8 +77,8 @@ pub(super) fn translate(func: &mut Function, facts: &Facts, wanted: &IdSet<Inst>
 }
 
 struct Translator<'a, 'f> {
-    draft: Draft<'f>,
-    facts: &'a Facts<'a>,
+    replacement: Replacement<'f>,
+    analyses: &'a Analyses<'a>,
     terms: &'a Terms,
     inst: Inst,
     known: [&'a Scalars; 2],
@@ -88,35 +89,35 @@ struct Translator<'a, 'f> {
 
 impl Translator<'_, '_> {
     fn instruction(&mut self) -> Option<()> {
-        let result = self.draft.func.inst(self.inst).result()?.virtual_reg()?;
+        let result = self.replacement.func.inst(self.inst).result()?.virtual_reg()?;
         let terms = self.terms.of(result);
         let mut dwords = vec![None; terms.len()];
         // The high dword of a sum gives the low one too.
         for (index, &term) in terms.iter().enumerate().rev() {
-            if self.facts.lanes.used[result].overlaps(LaneMask::low(2).moved_up(2 * index as u32)) {
+            if self.analyses.lanes.used[result].overlaps(LaneMask::low(2).moved_up(2 * index as u32)) {
                 let scalar = self.scalar(term)?;
                 dwords[index] = Some(self.in_register(scalar));
             }
         }
         // Reading back more dwords than the result has would cost more than reading back the result.
-        let reads = self.draft.count(Flags::VALU) as usize;
-        let clobbers_scc = self.draft.insts.iter().any(|new| new.desc.implicit_defs().contains(&PhysReg::SCC));
+        let reads = self.replacement.count(Flags::VALU) as usize;
+        let clobbers_scc = self.replacement.insts.iter().any(|new| new.desc.implicit_defs().contains(&PhysReg::SCC));
         let is_worthwhile = !dwords.is_empty()
             && reads <= dwords.iter().flatten().count()
-            && self.draft.count(Flags::SALU) <= MAX_SCALAR_LENGTH;
-        (is_worthwhile && !(clobbers_scc && self.facts.scc_is_live.contains(self.inst)))
-            .then(|| self.draft.assign(result, &dwords))
+            && self.replacement.count(Flags::SALU) <= MAX_SCALAR_LENGTH;
+        (is_worthwhile && !(clobbers_scc && self.analyses.scc_is_live.contains(self.inst)))
+            .then(|| self.replacement.assign(result, &dwords))
     }
 
     fn in_register(&mut self, scalar: Operand) -> RegOperand {
-        let isa = self.draft.func.isa();
-        scalar
-            .reg()
-            .unwrap_or_else(|| self.draft.plain(class::SREG_32, NewInst::alu(isa, op::S_MOV_B32, [scalar])).into())
+        let isa = self.replacement.func.isa();
+        scalar.reg().unwrap_or_else(|| {
+            self.replacement.plain(class::SREG_32, NewInst::alu(isa, op::S_MOV_B32, [scalar])).into()
+        })
     }
 
     fn compute<const N: usize>(&mut self, opcode: Opcode, sources: [Operand; N]) -> Operand {
-        self.draft.compute(NewInst::alu(self.draft.func.isa(), opcode, sources))
+        self.replacement.compute(NewInst::alu(self.replacement.func.isa(), opcode, sources))
     }
 
     fn scalar(&mut self, term: Term) -> Option<Operand> {
@@ -127,7 +128,7 @@ impl Translator<'_, '_> {
             self.feeders.push(feeder);
             return Some(scalar);
         }
-        let (node, maker) = (self.terms[term], self.draft.func.inst(self.terms.maker(term)));
+        let (node, maker) = (self.terms[term], self.replacement.func.inst(self.terms.maker(term)));
         let is_rearranged = LaneTransfer::of(maker).is_some() && matches!(node, Node::Pack(..) | Node::Field(..));
         let is_computed = maker.id == self.inst || is_rearranged;
         let scalar = match (node, self.terms.holder(term)) {
@@ -137,24 +138,24 @@ impl Translator<'_, '_> {
             (_, Some(holder)) if !is_computed => self.read(holder)?,
             _ => self.expression(term)?,
         };
-        // An SGPR that was there already links no instructions.
+        // Do not record an SGPR that the input already had, since sharing it does not tie two translations together.
         if scalar.virtual_reg().is_none_or(|vreg| self.terms.holder(term).is_none_or(|holder| holder.vreg != vreg)) {
             self.own.push((term, scalar));
         }
         Some(scalar)
     }
 
-    /// A readfirstlane is legal only for a dword that all active threads share.
+    /// Reads the holder's value into an SGPR. It fails unless the whole dword is uniform, as a readfirstlane requires.
     fn read(&mut self, holder: Holder) -> Option<Operand> {
         let lanes = LaneMask::low(2).moved_up(holder.lane & !1);
-        if self.facts.strides.uniformity.divergent_lanes(holder.vreg).overlaps(lanes) {
+        if self.analyses.strides.uniformity.divergent_lanes(holder.vreg).overlaps(lanes) {
             return None;
         }
-        let mut dword = self.draft.dword_around(holder).into();
-        if self.draft.func.class(holder.vreg).is_vgpr() {
+        let mut dword = self.replacement.dword_around(holder).into();
+        if self.replacement.func.class(holder.vreg).is_vgpr() {
             dword = self
-                .draft
-                .plain(class::SREG_32_XM0, NewInst::alu(self.draft.func.isa(), op::V_READFIRSTLANE_B32, [dword]))
+                .replacement
+                .plain(class::SREG_32_XM0, NewInst::alu(self.replacement.func.isa(), op::V_READFIRSTLANE_B32, [dword]))
                 .into();
         }
         Some(if holder.lane % 2 == 1 { self.compute(op::S_LSHR_B32, [dword, literal(16)]) } else { dword })
@@ -176,14 +177,17 @@ impl Translator<'_, '_> {
             Node::Select { mask, if_set, if_clear } => {
                 let sides = [self.register(if_set)?, self.scalar(if_clear)?];
                 self.test(mask)?;
-                self.draft.plain(class::SREG_32, NewInst::alu(self.draft.func.isa(), op::S_CSELECT_B32, sides)).into()
+                self.replacement
+                    .plain(class::SREG_32, NewInst::alu(self.replacement.func.isa(), op::S_CSELECT_B32, sides))
+                    .into()
             }
             Node::Opaque => self.by_opcode()?,
             _ => return None,
         })
     }
 
-    /// For the first of two sources, so that the two never need a literal each.
+    /// Like [`Self::scalar`], but puts a literal in a register. It is used for the first of two sources, because an
+    /// instruction can have only one literal.
     fn register(&mut self, term: Term) -> Option<Operand> {
         let scalar = self.scalar(term)?;
         let is_inline = scalar.imm().is_some_and(|value| (-16..=64).contains(&value));
@@ -192,9 +196,9 @@ impl Translator<'_, '_> {
 
     fn field(&mut self, of: Term, field: Field) -> Option<Operand> {
         let whole = self.scalar(of)?;
-        // A scalar copy of one lane has anything in its high half.
+        // If the source is only 16 bits wide, the high half of its SGPR is undefined and must be masked off.
         let is_whole = self.terms.holder(of).is_some_and(|holder| holder.lanes == 2);
-        let fits = is_whole && i64::from(self.facts.bounds[of].greatest) <= field.range().1;
+        let fits = is_whole && i64::from(self.analyses.bounds[of].greatest) <= field.range().1;
         Some(match (field.offset, field.bits, field.signed) {
             (0, ..) if fits => whole,
             (0, 8, true) => self.compute(op::S_SEXT_I32_I8, [whole]),
@@ -210,18 +214,22 @@ impl Translator<'_, '_> {
     }
 
     fn wide_sum(&mut self, low: Term, high: Term) -> Option<Operand> {
-        let isa = self.draft.func.isa();
+        let isa = self.replacement.func.isa();
         let [a, b] = self.terms.wide_sum([low, high])?;
         let (lows, highs) = ([self.register(a[0])?, self.scalar(b[0])?], [self.register(a[1])?, self.scalar(b[1])?]);
-        let sum = self.draft.plain(class::SREG_32, NewInst::alu(isa, op::S_ADD_U32, lows));
+        let sum = self.replacement.plain(class::SREG_32, NewInst::alu(isa, op::S_ADD_U32, lows));
         self.own.push((low, sum.into()));
-        Some(self.draft.plain(class::SREG_32, NewInst::alu(isa, op::S_ADDC_U32, highs).clobbering(PhysReg::SCC)).into())
+        Some(
+            self.replacement
+                .plain(class::SREG_32, NewInst::alu(isa, op::S_ADDC_U32, highs).clobbering(PhysReg::SCC))
+                .into(),
+        )
     }
 
     /// Sets SCC to the first active thread's bit of `mask`, which all active threads must share.
     fn test(&mut self, mask: VReg) -> Option<()> {
-        let isa = self.draft.func.isa();
-        let (func, Facts { def_use, strides, .. }) = (&*self.draft.func, self.facts);
+        let isa = self.replacement.func.isa();
+        let (func, Analyses { def_use, strides, .. }) = (&*self.replacement.func, self.analyses);
         let compare = def_use.defining_inst(func, mask)?;
         let is_scattered =
             strides.uniformity.flow.leaves_divergent_loop(def_use.block_of(compare.id), def_use.block_of(self.inst));
@@ -234,18 +242,18 @@ impl Translator<'_, '_> {
             .filter(|&opcode| isa.desc(opcode).is(Flags::SOPC) && opcode.comparison().is_some_and(|it| it.bits <= 32))
         {
             let sources = self.sources(compare)?;
-            self.draft.push(NewInst::alu(isa, opcode, sources));
+            self.replacement.push(NewInst::alu(isa, opcode, sources));
             self.comparison = Some(compare);
         } else {
             let and = NewInst::alu(isa, wave.pick(op::S_AND_B32, op::S_AND_B64), [mask.into(), wave.exec().into()]);
-            self.draft.plain(wave.mask_class(), and);
+            self.replacement.plain(wave.mask_class(), and);
         }
         Some(())
     }
 
     fn by_opcode(&mut self) -> Option<Operand> {
         use Family::*;
-        let inst = self.draft.func.inst(self.inst);
+        let inst = self.replacement.func.inst(self.inst);
         let bytes = [V_CVT_F32_UBYTE0, V_CVT_F32_UBYTE1, V_CVT_F32_UBYTE2, V_CVT_F32_UBYTE3];
         let byte = bytes.iter().position(|&family| family == inst.opcode().family());
         let flags = inst.flags();
@@ -255,13 +263,13 @@ impl Translator<'_, '_> {
             let [whole, _] = self.terms.operand(self.inst, Role::Src0)?;
             sources[0] = self.field(whole, Field { offset: 8 * byte as u32, bits: 8, signed: false })?;
         }
-        Some(self.draft.compute(NewInst::alu(self.draft.func.isa(), opcode, sources).flagged(flags)))
+        Some(self.replacement.compute(NewInst::alu(self.replacement.func.isa(), opcode, sources).flagged(flags)))
     }
 
     /// The SALU opcode for `inst`, if this chip has one and the result is not modified.
     fn scalar_form(&self, inst: Inst) -> Option<Opcode> {
         use Family::*;
-        let inst = self.draft.func.inst(inst);
+        let inst = self.replacement.func.inst(inst);
         let vector = match inst.opcode().family() {
             V_CVT_F32_UBYTE0 | V_CVT_F32_UBYTE1 | V_CVT_F32_UBYTE2 | V_CVT_F32_UBYTE3 => op::V_CVT_F32_U32_e64,
             V_FMA_F32 => op::V_FMAC_F32_e64,
@@ -277,16 +285,16 @@ impl Translator<'_, '_> {
 
     /// The sources of a vector instruction, with their signs as its modifiers have them.
     fn sources(&mut self, inst: Inst) -> Option<SmallVec<[Operand; 3]>> {
-        let desc = self.draft.func.inst(inst).desc();
+        let desc = self.replacement.func.inst(inst).desc();
         // All sources have one width, and the table gives a tied addend no type.
         let sign = 1_u32 << (desc.operands()[desc.index_of(Role::Src0)?].ty.bits().unwrap_or(32).min(32) - 1);
         let source = |(role, modifiers): (Role, Role)| {
-            let modifiers = self.draft.func.inst(inst).field(modifiers);
+            let modifiers = self.replacement.func.inst(inst).field(modifiers);
             let [term, _] =
                 self.terms.operand(inst, role).filter(|_| modifiers & !(modifier::NEG | modifier::ABS) == 0)?;
             let value = self.scalar(term)?;
             Some(match (modifiers & modifier::ABS != 0, modifiers & modifier::NEG != 0) {
-                // The two units need not read the same number as the same 16-bit constant.
+                // The SALU and the VALU may read the same immediate as different 16-bit constants, so use a register.
                 (false, false) if sign == 1 << 15 => self.in_register(value).into(),
                 (false, false) => value,
                 (false, true) => self.compute(op::S_XOR_B32, [value, literal(sign)]),

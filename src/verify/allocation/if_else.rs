@@ -1,7 +1,7 @@
-//! Which paths a thread can take through the block between the two arms of a divergent branch.
+//! Finds the paths that a single thread can take through the flow block between the two arms of a divergent branch.
 //!
-//! The threads that arrive there active have run the first arm, and skip the second. The others
-//! have waited since the branch, and run it.
+//! The threads that are active on entry to that block have run the first arm, and skip the second. The others have
+//! waited since the branch, and run the second.
 
 use crate::analysis::Cfg;
 use crate::ir::{Block, Function, IdVec, InstRef};

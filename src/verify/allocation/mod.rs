@@ -1,17 +1,21 @@
-//! Proves that a function with physical registers reads the values that its SSA form read.
+//! Proves that a function reads the same values after register allocation as its SSA form did.
 //!
-//! The allocator must keep the blocks, and the id of every instruction that is no copy or constant.
-//! Whatever else it leaves in a block must be a move, a constant, or a spill's load or store.
+//! The allocator must keep the blocks, and the id of every instruction other than copies and moves of constants.
+//! Anything that it adds must be a move, a constant, or the load or store of a spill.
 //!
-//! Each lane that an instruction reads raises a [`Need`]: this place must hold that value. Needs
-//! travel backwards along every path. The allocator's moves change a need's place, the input's
-//! copies and PHIs change its value, and where the value is computed the place must be the one
-//! written. Nothing here is shared with the allocator, which is not even asked what is live.
+//! Each lane that an instruction reads creates a [`Need`], which says that a location must hold a value. The checker
+//! carries needs backwards along every path. A move that the allocator added changes a need's location, and a copy or
+//! PHI of the input changes its value. At the instruction that computes the value, the location must be the one that it
+//! writes. The checker shares no code with the allocator, not even liveness.
 //!
-//! Divergence: a vector move reaches only the active threads. One that runs before the threads of
-//! a join have gathered, after a branch has narrowed EXEC, or in another place than the copy of an
-//! SGPR that it stands for, satisfies no need. A need for a vector value follows the paths of
-//! threads, each of which runs only one arm of a divergent branch.
+//! A vector move writes only the active threads, so it satisfies no need if it runs:
+//!
+//! - at a join, before EXEC has been restored;
+//! - after a branch has narrowed EXEC;
+//! - at another position than the SGPR-to-VGPR copy that it replaces.
+//!
+//! A need for a vector value follows the paths of single threads, each of which runs only one arm of a divergent
+//! branch.
 
 mod if_else;
 mod moves;
@@ -26,7 +30,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use self::if_else::{Arm, Arms};
-use self::needs::{Need, Place, Value};
+use self::needs::{Location, Need, Value};
 use self::walk::Walk;
 use crate::analysis::Cfg;
 use crate::ir::{Block, Function, IdVec};
@@ -44,8 +48,8 @@ pub(crate) fn check(before: &Function, after: &Function) -> Result<(), Diagnosti
     cfg.order.iter().try_for_each(|&block| operands::check_block(before, after, block))?;
 
     let mut walk = Walk::new(before, after);
-    let mut seen = FxHashSet::<(Block, Value, Place, Option<Arm>)>::default();
-    // The needs at each block's end that have not been followed through it, by its position.
+    let mut seen = FxHashSet::<(Block, Value, Location, Option<Arm>)>::default();
+    // The needs at the end of each block that have not been carried through it yet, keyed by the block's position.
     let mut pending: BTreeMap<u32, Vec<Need>> = (0..cfg.order.len() as u32).map(|at| (at, Vec::new())).collect();
     let mut is_walked = IdVec::filled(before.blocks.len(), false);
     let (phi_inputs, arms) = (needs::phi_inputs(before), Arms::new(before, &cfg));
@@ -62,7 +66,7 @@ pub(crate) fn check(before: &Function, after: &Function) -> Result<(), Diagnosti
             let crossing =
                 at_start.iter().filter(is_on_path).filter_map(|need| need.across_edge(from, block, &phi_inputs));
             let crossing = crossing.map(|need| Need { arm: arms.leaving(from, block), ..need });
-            for need in crossing.filter(|need| seen.insert((from, need.value, need.place, need.arm))) {
+            for need in crossing.filter(|need| seen.insert((from, need.value, need.location, need.arm))) {
                 pending.entry(position).or_default().push(need);
             }
         }

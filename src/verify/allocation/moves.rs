@@ -1,22 +1,22 @@
-//! What the instructions that an allocator may add do to places.
+//! Decodes the instructions that an allocator may add, and says how each moves values between locations.
 
-use super::needs::{Cell, Place};
+use super::needs::{Cell, Location};
 use crate::ir::{InstRef, Operand, SymbolKind};
 use crate::target::{Role, op};
 
 /// Consecutive lanes of `from`, written to as many of `to`.
 #[derive(Clone, Copy)]
 pub(super) struct Move {
-    to: Place,
+    to: Location,
     from: Source,
     lanes: u32,
-    /// It writes only the active threads.
+    /// Whether it writes only the active threads.
     pub obeys_exec: bool,
 }
 
 #[derive(Clone, Copy)]
 enum Source {
-    Place(Place),
+    Location(Location),
     Constant(i64),
 }
 
@@ -40,23 +40,24 @@ fn is_plain_move(inst: InstRef) -> bool {
 impl Move {
     pub fn decode(inst: InstRef) -> Option<Self> {
         let physical = |role| inst.reg(role)?.physical_reg();
-        let read = |role, place| Some(Source::Place(if inst.reg(role)?.reads() { place } else { Place::Lost }));
-        let read_whole = |role| read(role, Place::of(physical(role)?, 0));
+        let read =
+            |role, location| Some(Source::Location(if inst.reg(role)?.reads() { location } else { Location::Lost }));
+        let read_whole = |role| read(role, Location::of(physical(role)?, 0));
         let in_thread = |role| {
-            Some(Place::Thread(
+            Some(Location::Thread(
                 Cell::Register(physical(role)?.slice(0, 1)),
                 inst.get(Role::Src1)?.imm()?.try_into().ok()?,
             ))
         };
         let result = inst.result().and_then(|result| result.physical_reg());
         let into_result =
-            |from, obeys_exec| Some(Self { to: Place::of(result?, 0), from, lanes: result?.lanes(), obeys_exec });
+            |from, obeys_exec| Some(Self { to: Location::of(result?, 0), from, lanes: result?.lanes(), obeys_exec });
         match inst.opcode() {
             _ if is_plain_move(inst) => into_result(
                 constant_of(inst).map(Source::Constant).or_else(|| read_whole(Role::Src0))?,
                 result?.is_vector(),
             ),
-            op::IMPLICIT_DEF => into_result(Source::Place(Place::Lost), false),
+            op::IMPLICIT_DEF => into_result(Source::Location(Location::Lost), false),
             op::V_READLANE_B32 => into_result(read(Role::Src0, in_thread(Role::Src0)?)?, false),
             op::V_WRITELANE_B32 if physical(Role::VdstIn) == result && inst.reg(Role::VdstIn)?.reads() => {
                 Some(Self { to: in_thread(Role::Vdst)?, from: read_whole(Role::Src0)?, lanes: 2, obeys_exec: false })
@@ -65,7 +66,7 @@ impl Move {
             | op::SCRATCH_LOAD_DWORD_SADDR
             | op::SCRATCH_LOAD_DWORDX2_SADDR
             | op::SCRATCH_LOAD_DWORDX3_SADDR
-            | op::SCRATCH_LOAD_DWORDX4_SADDR => into_result(Source::Place(stack_place(inst)?), true),
+            | op::SCRATCH_LOAD_DWORDX4_SADDR => into_result(Source::Location(stack_place(inst)?), true),
             op::SCRATCH_STORE_SHORT_SADDR_t16
             | op::SCRATCH_STORE_DWORD_SADDR
             | op::SCRATCH_STORE_DWORDX2_SADDR
@@ -78,53 +79,54 @@ impl Move {
         }
     }
 
-    /// Where what `place` holds after the move was before it. `None` if the move leaves it alone.
-    pub fn origin(self, place: Place) -> Option<Place> {
-        let ((cell, thread), (first, written_thread)) = (parts(place)?, parts(self.to)?);
+    /// The location that held, before the move, the value that `location` holds after it. `None` if the move does not
+    /// write `location`.
+    pub fn origin(self, location: Location) -> Option<Location> {
+        let ((cell, thread), (first, written_thread)) = (parts(location)?, parts(self.to)?);
         let lane = distance(first, cell).filter(|&lane| lane < self.lanes)?;
         let source = match self.from {
-            Source::Constant(value) => Place::Constant(lane_of_constant(value, lane)),
-            Source::Place(from) => parts(from).map_or(from, |(cell, thread)| assemble(advance(cell, lane), thread)),
+            Source::Constant(value) => Location::Constant(lane_of_constant(value, lane)),
+            Source::Location(from) => parts(from).map_or(from, |(cell, thread)| assemble(advance(cell, lane), thread)),
         };
         match (thread, written_thread, source) {
             (Some(wanted), Some(written), _) => (wanted == written).then_some(source),
             (None, None, _) => Some(source),
-            (Some(_), None, Place::Whole(cell)) if is_vector(cell) => Some(assemble(cell, thread)),
-            _ => Some(Place::Lost),
+            (Some(_), None, Location::Whole(cell)) if is_vector(cell) => Some(assemble(cell, thread)),
+            _ => Some(Location::Lost),
         }
     }
 
     /// The stack object that the move touches, and how many bytes into it the access ends.
     pub fn stack_extent(self) -> Option<(u32, i64)> {
-        let source = if let Source::Place(from) = self.from { from } else { Place::Lost };
-        [self.to, source].into_iter().find_map(|place| match place {
-            Place::Whole(Cell::Stack { object, lane }) => Some((object, 2 * (lane + i64::from(self.lanes)))),
+        let source = if let Source::Location(from) = self.from { from } else { Location::Lost };
+        [self.to, source].into_iter().find_map(|location| match location {
+            Location::Whole(Cell::Stack { object, lane }) => Some((object, 2 * (lane + i64::from(self.lanes)))),
             _ => None,
         })
     }
 }
 
-fn stack_place(inst: InstRef) -> Option<Place> {
+fn stack_place(inst: InstRef) -> Option<Location> {
     let Operand::Symbol(symbol) = inst.get(Role::Saddr)? else { return None };
     let SymbolKind::Stack { id, fixed: false } = inst.func.symbol(symbol).kind else { return None };
     let offset = u16::try_from(inst.field(Role::Offset)).ok().filter(|offset| offset % 2 == 0)?;
-    Some(Place::Whole(Cell::Stack { object: id, lane: (offset / 2).into() }))
+    Some(Location::Whole(Cell::Stack { object: id, lane: (offset / 2).into() }))
 }
 
 pub(super) fn is_vector(cell: Cell) -> bool {
     !matches!(cell, Cell::Register(reg) if !reg.is_vector())
 }
 
-fn parts(place: Place) -> Option<(Cell, Option<u32>)> {
-    match place {
-        Place::Whole(cell) => Some((cell, None)),
-        Place::Thread(cell, thread) => Some((cell, Some(thread))),
-        Place::Constant(_) | Place::Lost => None,
+fn parts(location: Location) -> Option<(Cell, Option<u32>)> {
+    match location {
+        Location::Whole(cell) => Some((cell, None)),
+        Location::Thread(cell, thread) => Some((cell, Some(thread))),
+        Location::Constant(_) | Location::Lost => None,
     }
 }
 
-fn assemble(cell: Cell, thread: Option<u32>) -> Place {
-    thread.map_or(Place::Whole(cell), |thread| Place::Thread(cell, thread))
+fn assemble(cell: Cell, thread: Option<u32>) -> Location {
+    thread.map_or(Location::Whole(cell), |thread| Location::Thread(cell, thread))
 }
 
 fn advance(cell: Cell, lanes: u32) -> Cell {

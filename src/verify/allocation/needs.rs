@@ -1,4 +1,4 @@
-//! The claims that the checker follows: a place, and the value that it must hold.
+//! The claims that the allocation checker must prove: that a location holds a value.
 
 use rustc_hash::FxHashMap;
 
@@ -6,7 +6,7 @@ use super::if_else::Arm;
 use crate::ir::{Block, Function, Inst, Reg, RegOperand, VReg};
 use crate::target::PhysReg;
 
-/// One lane of the input's state.
+/// The value of one lane in the function before allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Value {
     Virtual(VReg, u32),
@@ -33,7 +33,7 @@ impl Value {
     }
 }
 
-/// One lane of the allocated function's state.
+/// One lane of storage in the allocated function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Cell {
     Register(PhysReg),
@@ -41,17 +41,17 @@ pub(super) enum Cell {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) enum Place {
-    /// An SGPR, or a vector cell in the threads that the input has active.
+pub(super) enum Location {
+    /// An SGPR, or a vector cell in all threads that are active in the input.
     Whole(Cell),
     /// A vector cell in this one thread, active or not.
     Thread(Cell, u32),
     Constant(u16),
-    /// What was there is gone. That is right only for a value that proves to be undefined.
+    /// The value has been overwritten. That is an error unless the value turns out to be undefined.
     Lost,
 }
 
-impl Place {
+impl Location {
     pub fn of(reg: PhysReg, lane: u32) -> Self {
         Self::Whole(Cell::Register(reg.slice(lane, 1)))
     }
@@ -67,16 +67,16 @@ impl Place {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Need {
     pub value: Value,
-    pub place: Place,
+    pub location: Location,
     /// The instruction that raised the need.
     pub reader: Inst,
-    /// For a place that is lost, the instruction that lost it.
+    /// If the location is [`Location::Lost`], the instruction that overwrote it.
     pub culprit: Option<Inst>,
-    /// Between two arms, the one whose threads have the need, unless all have.
+    /// In a flow block, the arm whose threads have this need. `None` if all threads have it.
     pub arm: Option<Arm>,
 }
 
-/// By a PHI's result, its block and a predecessor, the input on that edge.
+/// The input of each PHI on each edge. The key is the PHI's result, its block, and the predecessor.
 pub(super) type PhiInputs = FxHashMap<(VReg, Block, Block), RegOperand>;
 
 pub(super) fn phi_inputs(func: &Function) -> PhiInputs {
@@ -90,15 +90,16 @@ pub(super) fn phi_inputs(func: &Function) -> PhiInputs {
 }
 
 impl Need {
-    pub fn new(value: Value, place: Place, reader: Inst) -> Self {
-        Self { value, place, reader, culprit: None, arm: None }
+    pub fn new(value: Value, location: Location, reader: Inst) -> Self {
+        Self { value, location, reader, culprit: None, arm: None }
     }
 
     pub fn lose(&mut self, culprit: Inst) {
-        (self.place, self.culprit) = (Place::Lost, self.culprit.or(Some(culprit)));
+        (self.location, self.culprit) = (Location::Lost, self.culprit.or(Some(culprit)));
     }
 
-    /// This need at the start of `to`, as it stands at the end of `from`. `None` if anything would do.
+    /// Carries this need from the start of `to` back to the end of `from`. `None` if a PHI makes the value undefined
+    /// there.
     pub fn across_edge(self, from: Block, to: Block, phi_inputs: &PhiInputs) -> Option<Self> {
         let Value::Virtual(vreg, lane) = self.value else { return Some(self) };
         match phi_inputs.get(&(vreg, to, from)) {

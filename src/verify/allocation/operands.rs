@@ -1,4 +1,4 @@
-//! What can be checked one instruction at a time: that it is still itself, and can be encoded.
+//! The checks on a single instruction: allocation changed nothing but its registers, and those can be encoded.
 
 use super::moves::constant_of;
 use crate::analysis::LaneTransfer;
@@ -6,7 +6,7 @@ use crate::ir::{Block, Function, InstRef, Operand, RegFlags, RegOperand};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{File, Flags, PhysReg, RegClass, Wave};
 
-/// Whether an instruction of the input must survive allocation. The others only give values names.
+/// Whether an instruction of the input must survive allocation. Copies and moves of constants need not.
 pub(super) fn must_stay(inst: InstRef) -> bool {
     let names_constant =
         constant_of(inst).is_some() && inst.result().is_some_and(|result| result.virtual_reg().is_some());

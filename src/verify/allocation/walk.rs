@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::moves::{Move, constant_of, is_vector, lane_of_constant};
-use super::needs::{Cell, Need, Place, Value};
+use super::needs::{Cell, Location, Need, Value};
 use super::operands::{fault, must_stay};
 use crate::analysis::LaneTransfer;
 use crate::ir::{Block, Function, Inst, InstRef, Reg, RegFlags, RegOperand};
@@ -31,11 +31,12 @@ impl<'f> Walk<'f> {
         Self { before, after, spill_slots, needs: Vec::new(), steps: 0 }
     }
 
-    /// The needs at the start of `block`: from those at its end, and if `raises` from its own instructions.
+    /// Carries `at_end` to the start of `block`. If `raises` is set, it also adds the needs of the block's own
+    /// instructions.
     pub fn through(&mut self, block: Block, at_end: Vec<Need>, raises: bool) -> Result<Vec<Need>, Diagnostic> {
         self.needs = at_end;
         let (before, after) = (self.before, self.after);
-        let gathers = gathering(before, block);
+        let gathers = last_exec_restore(before, block);
         let narrows = before.terminators(block).find(|inst| inst.writes_phys(PhysReg::EXEC)).map(|inst| inst.id);
         let mut has_all_threads = narrows.is_none();
         let (mut olds, mut news) = (before.block_insts(block).rev().peekable(), after.block_insts(block).rev());
@@ -68,10 +69,10 @@ impl<'f> Walk<'f> {
         let is_dead = inst.result().is_some_and(|result| result.is(RegFlags::DEAD));
         let mut threads = Vec::new();
         for need in &mut self.needs {
-            let Some(origin) = moved.origin(need.place) else { continue };
-            let thread = if let Place::Thread(_, thread) = need.place { Some(thread) } else { None };
-            need.place = origin;
-            if origin == Place::Lost || is_dead || moved.obeys_exec && thread.is_none() && !has_all_threads {
+            let Some(origin) = moved.origin(need.location) else { continue };
+            let thread = if let Location::Thread(_, thread) = need.location { Some(thread) } else { None };
+            need.location = origin;
+            if origin == Location::Lost || is_dead || moved.obeys_exec && thread.is_none() && !has_all_threads {
                 need.lose(inst.id);
             } else if moved.obeys_exec {
                 threads.push(thread);
@@ -81,23 +82,24 @@ impl<'f> Walk<'f> {
         Ok(())
     }
 
-    /// EXEC must select `thread` alone, or else be the input's.
+    /// Adds the needs of a vector move on EXEC. It must select only `thread` if there is one, and otherwise equal the
+    /// input's EXEC.
     fn need_exec(&mut self, reader: Inst, thread: Option<u32>) {
         let exec = self.after.target.wave.exec();
         for lane in 0..exec.lanes() {
             let alone = |thread| Value::Constant(lane_of_constant(1_i64.unbounded_shl(thread), lane));
             let value = thread.map_or(Value::of(exec.into(), lane), alone);
-            self.add(Need::new(value, Place::of(exec, lane), reader));
+            self.add(Need::new(value, Location::of(exec, lane), reader));
         }
     }
 
     fn add(&mut self, new: Need) {
-        if !self.needs.iter().any(|need| (need.value, need.place, need.arm) == (new.value, new.place, None)) {
+        if !self.needs.iter().any(|need| (need.value, need.location, need.arm) == (new.value, new.location, None)) {
             self.needs.push(new);
         }
     }
 
-    /// Gives the values that a copy or a constant of the input defines their earlier names.
+    /// Steps back over a copy or a constant of the input. A need for its result becomes a need for its source.
     fn undo_rename(&mut self, inst: InstRef) {
         self.steps += self.needs.len() as u64;
         let Some(result) = inst.result() else { return };
@@ -113,7 +115,8 @@ impl<'f> Walk<'f> {
         });
     }
 
-    /// Once the moves and copies between two kept instructions are undone, constants must agree.
+    /// Resolves the needs for constants, once all moves and copies between two kept instructions have been stepped
+    /// over.
     fn settle_gap(&mut self) -> Result<(), Diagnostic> {
         self.steps += self.needs.len() as u64;
         if self.steps > MAX_STEPS {
@@ -121,19 +124,19 @@ impl<'f> Walk<'f> {
                 .after
                 .diagnostic(Kind::Unsupported, "too many values are live for too long to check the allocation"));
         }
-        self.needs
-            .retain(|need| !matches!((need.value, need.place), (Value::Constant(a), Place::Constant(b)) if a == b));
-        match self
-            .needs
-            .iter()
-            .find(|need| matches!((need.value, need.place), (Value::Constant(_), Place::Constant(_) | Place::Lost)))
-        {
+        self.needs.retain(
+            |need| !matches!((need.value, need.location), (Value::Constant(a), Location::Constant(b)) if a == b),
+        );
+        match self.needs.iter().find(|need| {
+            matches!((need.value, need.location), (Value::Constant(_), Location::Constant(_) | Location::Lost))
+        }) {
             Some(need) => Err(self.unmet(need)),
             None => Ok(()),
         }
     }
 
-    /// A need for what the instruction computes must be where it writes, and any other must not be.
+    /// Steps back over a kept instruction. A need for one of its results must be in the register that it writes. Any
+    /// other need in such a register is lost.
     fn undo_results(&mut self, old: InstRef, new: InstRef) -> Result<(), Diagnostic> {
         let results: Vec<_> =
             old.defs().zip(new.defs()).filter_map(|(old, new)| Some((old, new, new.physical_reg()?))).collect();
@@ -148,13 +151,13 @@ impl<'f> Walk<'f> {
                 .rev()
                 .find_map(|&(old, new, reg)| Some((old, new, reg, lane_in(self.before, old, need.value)?)));
             if let Some((old, new, reg, lane)) = made {
-                let is_met = need.place == Place::of(reg, lane) && !new.is(RegFlags::DEAD);
+                let is_met = need.location == Location::of(reg, lane) && !new.is(RegFlags::DEAD);
                 unmet = unmet.or((!is_met && !old.is(RegFlags::DEAD)).then_some(*need));
                 return false;
             }
             let is_clobbered = |reg: PhysReg| old.is(Flags::CALL) && is_clobbered_by_calls(reg);
             if need
-                .place
+                .location
                 .register()
                 .is_some_and(|own| is_clobbered(own) || results.iter().any(|result| result.2.overlaps(own)))
             {
@@ -166,24 +169,26 @@ impl<'f> Walk<'f> {
         unmet.map_or(Ok(()), |need| Err(self.unmet(&need)))
     }
 
-    /// A VGPR's threads took an SGPR's value when the input copied it, and may have left a loop since.
+    /// Whether a VGPR value is expected in a scalar location. That is not safe across an instruction: each thread took
+    /// the SGPR's value when the input copied it, and may have left a loop since.
     fn holds_vector_in_scalar(&self, need: &Need) -> bool {
-        let is_scalar =
-            matches!(need.place, Place::Thread(..)) || matches!(need.place, Place::Whole(cell) if !is_vector(cell));
+        let is_scalar = matches!(need.location, Location::Thread(..))
+            || matches!(need.location, Location::Whole(cell) if !is_vector(cell));
         is_scalar && need.value.is_vector(self.before)
     }
 
+    /// Adds a need for each lane that the instruction reads.
     fn raise(&mut self, old: InstRef, new: InstRef) {
         for ((_, old_operand), (_, new_operand)) in old.regs().zip(new.regs()).filter(|((_, old), _)| old.reads()) {
             let Some(reg) = new_operand.physical_reg() else { continue };
             for lane in 0..reg.lanes() {
-                let place = if new_operand.reads() { Place::of(reg, lane) } else { Place::Lost };
+                let place = if new_operand.reads() { Location::of(reg, lane) } else { Location::Lost };
                 self.add(Need::new(Value::of(old_operand, lane), place, new.id));
             }
         }
     }
 
-    /// On entry only the function's inputs and the special registers hold anything.
+    /// Checks a need that has reached the function's entry, where only arguments and special registers hold values.
     pub fn settle_at_entry(&self, need: &Need) -> Result<(), Diagnostic> {
         let is_given = |reg: PhysReg| {
             let live_ins = &self.before.blocks[self.before.layout[0]].live_ins;
@@ -191,7 +196,7 @@ impl<'f> Walk<'f> {
         };
         match need.value {
             Value::Virtual(..) => Ok(()),
-            Value::Physical(reg) if need.place == Place::Whole(Cell::Register(reg)) || !is_given(reg) => Ok(()),
+            Value::Physical(reg) if need.location == Location::Whole(Cell::Register(reg)) || !is_given(reg) => Ok(()),
             _ => Err(self.unmet(need)),
         }
     }
@@ -226,8 +231,8 @@ fn is_clobbered_by_calls(reg: PhysReg) -> bool {
         || [PhysReg::VCC, PhysReg::SCC, PhysReg::M0].iter().any(|special| special.overlaps(reg))
 }
 
-/// The last of the instructions that open `block` by waking the threads which have waited for it.
-fn gathering(func: &Function, block: Block) -> Option<Inst> {
+/// The last of the instructions at the start of `block` that reactivate waiting threads.
+fn last_exec_restore(func: &Function, block: Block) -> Option<Inst> {
     let wakes = |inst: &InstRef| match inst.opcode() {
         op::S_OR_SAVEEXEC_B32 | op::S_OR_SAVEEXEC_B64 => true,
         op::S_OR_B32 | op::S_OR_B64 => inst.writes_phys(PhysReg::EXEC),

@@ -1,5 +1,5 @@
-//! An acquire must complete, and then invalidate L1 and L0, before the next access to shared memory. In any other order,
-//! a cache could fill again with stale lines.
+//! Checks each acquire. It must complete, then invalidate L1, and then invalidate L0, all before the next access to
+//! shared memory. In any other order, a cache could refill with stale lines.
 
 use super::order::{Scope, Synchronizing, is_shared};
 use crate::ir::InstRef;
@@ -8,10 +8,10 @@ use crate::verify::paths::{Direction, Paths, Seen};
 use crate::verify::waits::events;
 use crate::verify::{Finding, Rule};
 
-/// What is still to come on one path.
+/// The steps of an acquire that one path has not performed yet.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Owed {
-    /// For each of [`Counter::ALL`] that the acquire may be outstanding on, how many accesses have queued behind it.
+struct Pending {
+    /// For each of [`Counter::ALL`] that must still be awaited, how many accesses have been issued after the acquire.
     younger: [Option<u8>; 3],
     invalidations: &'static [Opcode],
 }
@@ -19,29 +19,29 @@ struct Owed {
 pub(super) fn check(paths: &Paths, all: &[Synchronizing]) -> Vec<Finding> {
     let (mut findings, mut seen) = (Vec::new(), Seen::default());
     for it in all {
-        let (owed, mut found) = (Owed::by(it, paths.func.target), None);
-        if owed.missing().is_none() {
+        let (pending, mut found) = (Pending::by(it, paths.func.target), None);
+        if pending.missing().is_none() {
             continue;
         }
-        paths.follow(it.point, Direction::Forward, owed, &mut seen, |inst, owed| {
-            let owed = owed.after(inst);
-            let missing = owed.missing()?;
+        paths.follow(it.point, Direction::Forward, pending, &mut seen, |inst, pending| {
+            let pending = pending.after(inst);
+            let missing = pending.missing()?;
             if (is_shared(inst) || inst.is(Flags::CALL | Flags::RETURN)) && !it.is_repeated_by(inst) {
                 found.get_or_insert((inst, missing));
                 return None;
             }
-            Some(owed)
+            Some(pending)
         });
         findings.extend(found.map(|(next, missing)| {
             Finding::on(Rule::MemoryModel, it.inst, format!("this acquire lacks {missing}"), "acquires here")
                 .label_inst(next, "and it must come before this")
-                .so("A later load may read what was there before the other wave's release.")
+                .with_consequence("A later load may read what was there before the other wave's release.")
         }));
     }
     findings
 }
 
-impl Owed {
+impl Pending {
     fn by(acquire: &Synchronizing, target: Target) -> Self {
         let order = acquire.orders.acquire;
         let waits = |counter: Counter| {
@@ -71,7 +71,7 @@ impl Owed {
         self
     }
 
-    /// The first thing that is owed, as a message names it.
+    /// The first step that is still missing.
     fn missing(self) -> Option<Missing> {
         let counter = Counter::ALL.into_iter().zip(self.younger).find(|(_, younger)| younger.is_some());
         counter.map(|(counter, _)| Missing::Wait(counter)).or(self

@@ -1,7 +1,8 @@
-//! Finds where the IR's fences were, in code that no longer has them.
+//! Recovers the positions of the IR's fences in machine code that no longer contains them.
 //!
-//! A fence synchronizes through the barrier or the atomic next to it, and those survive. Each is matched to the IR by
-//! its kind and the name of its pointer. Where several match, only what all of them have counts.
+//! A fence synchronizes through the barrier or the atomic next to it, which we call its anchor. Anchors survive into
+//! the machine code, where each is matched to the IR by its kind and the name of its pointer. If several in the IR
+//! match, only the ordering that all of them have is required.
 //!
 //! ```text
 //! fence syncscope("workgroup") release          S_WAITCNT lgkmcnt(0)

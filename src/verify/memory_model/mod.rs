@@ -1,7 +1,7 @@
-//! Checks that the code provides what its memory operands and the IR's fences promise.
+//! Checks that the code provides the ordering that its memory operands and the IR's fences ask for.
 //!
-//! A run on one workgroup with no caches cannot see these faults. The rules are those of LLVM's memory model for GFX11,
-//! stated here a second time so that they also hold the back end's own pass to account.
+//! The interpreter runs one workgroup and has no caches, so it cannot see these faults. The rules are those of LLVM's
+//! memory model for GFX11. They share no code with the back end's memory legalizer, so they check that pass too.
 
 mod acquire;
 mod fences;
@@ -18,7 +18,8 @@ use crate::target::{Flags, Role, op};
 use fences::Fences;
 use order::{Orders, Scope, Synchronizing};
 
-/// This holds at every stage.
+/// Reports a plain load or store whose memory operand describes an atomic read-modify-write. This applies at every
+/// stage.
 pub(super) fn check_atomicity(checker: &mut Checker) {
     let is_update = |access: &MemOperand| access.is_atomic() && access.is(MemFlags::LOAD | MemFlags::STORE);
     let is_plain = |inst: &InstRef| {
@@ -27,11 +28,11 @@ pub(super) fn check_atomicity(checker: &mut Checker) {
     for inst in checker.func.all_insts().filter(is_plain).filter(|inst| inst.mem_operands().any(is_update)) {
         let message = format!("{} is not an atomic read-modify-write, and its memory operand is", inst.opcode());
         let finding = Finding::on(Rule::MemoryModel, inst, message, "a plain access");
-        checker.report(finding.so("Another thread's update of the same address may be lost."));
+        checker.report(finding.with_consequence("Another thread's update of the same address may be lost."));
     }
 }
 
-/// For code that LLVM's `si-memory-legalizer`, or its like, has been over.
+/// Checks waits, invalidations and cache policies. This applies only after a memory legalizer has run.
 pub(super) fn check_legalized(checker: &mut Checker, paths: &Paths) {
     let fences = Fences::of(checker.original);
     let all = Vec::from_iter(paths.insts().filter_map(|(point, inst)| synchronizing(paths, &fences, point, inst)));
@@ -51,7 +52,7 @@ fn synchronizing<'f>(paths: &Paths, fences: &Fences, point: Point, inst: InstRef
     if let Some(fenced) = fenced {
         orders = Orders { release: orders.release.both(fenced.release), acquire: orders.acquire.both(fenced.acquire) };
     }
-    // A barrier that acquires is almost always `__syncthreads`, which releases too.
+    // Without the IR, guess that a barrier followed by an invalidation is `__syncthreads`, which also releases.
     let is_guess = is_barrier && fenced.is_none() && precedes_invalidation(paths, point);
     if is_guess {
         orders.release.lds = Scope::Workgroup;
@@ -102,6 +103,7 @@ fn missing_cache_bits(inst: InstRef) -> Option<Finding> {
         _ => "`glc` and `dlc`",
     };
     let (site, message) = (Site::new(inst.id, index), format!("this {what} lacks {lacking}"));
-    let finding = Finding::at(inst.func, Rule::MemoryModel, site, message, "its cache policy").so(consequence);
+    let finding =
+        Finding::at(inst.func, Rule::MemoryModel, site, message, "its cache policy").with_consequence(consequence);
     Some(Finding { fix: Some((inst.field(Role::Cpol) | needed).to_string()), ..finding })
 }

@@ -1,4 +1,4 @@
-//! What a memory operand or a fence asks for, under LLVM's memory model for GFX11.
+//! Works out the ordering that a memory operand or a fence requires, under LLVM's memory model for GFX11.
 
 use crate::ir::{InstRef, MemFlags, MemOperand};
 use crate::llvm_ir::{Atomic, SyncScope, address_space};
@@ -33,11 +33,12 @@ impl Order {
         Self { global: scope, lds: if atomic.is_one_address_space { Scope::Wave } else { scope } }
     }
 
+    /// The ordering that `self` or `other` requires.
     pub fn both(self, other: Self) -> Self {
         Self { global: self.global.max(other.global), lds: self.lds.max(other.lds) }
     }
 
-    /// What each of the two asks for.
+    /// The ordering that `self` and `other` both require.
     pub fn common(self, other: Self) -> Self {
         Self { global: self.global.min(other.global), lds: self.lds.min(other.lds) }
     }
@@ -73,7 +74,8 @@ impl Orders {
     }
 }
 
-/// All that the atomic `access` could order, whatever its ordering. No thread outside a workgroup sees its LDS.
+/// The strongest ordering that the scope and address space of `access` allow. For example, no thread outside a
+/// workgroup sees its LDS.
 pub(super) fn reach(access: &MemOperand) -> Order {
     let order = access.atomic.map(Order::of_scope).unwrap_or_default();
     match access.address_space {
@@ -83,7 +85,7 @@ pub(super) fn reach(access: &MemOperand) -> Order {
     }
 }
 
-/// Whether `inst` is a vector access to global memory or LDS that another wave's store could matter to, or the reverse.
+/// Whether `inst` is a vector access to global memory or LDS that can race with another wave.
 pub(super) fn is_shared(inst: InstRef) -> bool {
     let is_private = |access: &MemOperand| {
         let space = access.address_space;
@@ -102,7 +104,7 @@ pub(super) struct Synchronizing<'f> {
     pub point: Point,
     pub inst: InstRef<'f>,
     pub orders: Orders,
-    /// Whether a fence has added to the orders of its own memory operands.
+    /// Whether a fence requires more than the instruction's own memory operands do.
     pub is_fenced: bool,
     /// False if the fence was only guessed from the code.
     pub is_certain: bool,

@@ -1,5 +1,6 @@
-//! A release must wait for the accesses before it. GFX11's barrier waits for nothing by itself, so it needs a wait
-//! only where a fence asks for one.
+//! Checks that each release waits for the accesses before it.
+//!
+//! GFX11's barrier waits for nothing by itself. It counts as a release only where a fence before it asks for one.
 
 use rustc_hash::FxHashSet;
 
@@ -14,7 +15,7 @@ pub(super) fn check(paths: &Paths, all: &[Synchronizing]) -> Vec<Finding> {
     let (mut findings, mut reported) = (Vec::new(), FxHashSet::default());
     for counter in [Counter::Lgkm, Counter::Vs, Counter::Vm] {
         let waits = |it: &&Synchronizing| match counter {
-            // LDS does its own accesses in order.
+            // LDS performs its accesses in order, so a release that is itself an LDS access need not wait for them.
             Counter::Lgkm => it.orders.release.lds > Scope::Wave && !it.inst.is(Flags::DS),
             Counter::Vm | Counter::Vs => it.orders.release.global > Scope::Wave,
         };
@@ -50,5 +51,5 @@ fn finding(release: &Synchronizing, outstanding: Outstanding, counter: Counter) 
     let doubt = if release.is_certain { "" } else { " (the IR is not here to say whether a fence asks for it)" };
     let consequence =
         format!("Without a wait on `{}`, another wave may get ahead of the access{doubt}.", counter.name());
-    finding.so(consequence).error_if(release.is_certain)
+    finding.with_consequence(consequence).error_if(release.is_certain)
 }

@@ -1,4 +1,4 @@
-//! Looks for the instruction sequences that GFX11 gets wrong.
+//! Finds the instruction sequences that GFX11 gets wrong.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -37,31 +37,38 @@ fn completes_vgpr_writes(inst: InstRef) -> bool {
     inst.is(Flags::VMEM | Flags::DS | Flags::EXPORT | Flags::LDSDIR) || awaits(inst, Dependency::ValuWritesVgpr)
 }
 
-/// A VALU instruction, from which we look back.
+/// A VALU instruction, from which the search goes backwards for a producer.
 struct Consumer<'a, 'f> {
     paths: &'a Paths<'f>,
     point: Point,
     inst: InstRef<'f>,
-    /// Consumers with the same sources would find the same along the same paths.
+    /// The visited states, shared between consumers with the same sources, since they would find the same producers.
     seen: &'a mut FxHashMap<(Cause, Sources), Seen<Passed>>,
     found: &'a mut Vec<MissingWait>,
 }
 
-/// The distinct VGPR sources, each with its position.
-type Sources = SmallVec<[(usize, PhysReg); 4]>;
+/// The distinct VGPRs that a consumer reads.
+type Sources = SmallVec<[VgprSource; 4]>;
 
-/// What lies between an instruction and the consumer.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct VgprSource {
+    /// The position among the consumer's operands.
+    index: usize,
+    reg: PhysReg,
+}
+
+/// A summary of the instructions that the search has passed since it left the consumer.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 struct Passed {
     valus: u8,
     transcendentals: u8,
-    /// One bit for each source that is written.
+    /// One bit for each of the consumer's sources that they write.
     written: u32,
     exec_write: bool,
 }
 
-/// What one step back has shown.
-enum Step {
+/// The result of looking at one more instruction.
+enum Outcome {
     GoOn(Passed),
     Safe,
     /// The instruction is the producer for this operand.
@@ -69,14 +76,14 @@ enum Step {
 }
 
 impl Consumer<'_, '_> {
-    fn look_back(&mut self, cause: Cause, step: impl Fn(InstRef, Passed) -> Step) {
+    fn look_back(&mut self, cause: Cause, step: impl Fn(InstRef, Passed) -> Outcome) {
         let (consumer, seen) = (self.inst.id, self.seen.entry((cause, self.sources())).or_default());
         let found = &mut *self.found;
         self.paths.follow(self.point, Direction::Backward, Passed::default(), seen, |inst, state| {
             match step(inst, state) {
-                Step::GoOn(state) => return Some(state),
-                Step::Safe => {}
-                Step::Hazard(operand) => found.push(MissingWait { producer: inst.id, consumer, operand, cause }),
+                Outcome::GoOn(state) => return Some(state),
+                Outcome::Safe => {}
+                Outcome::Hazard(operand) => found.push(MissingWait { producer: inst.id, consumer, operand, cause }),
             }
             None
         });
@@ -86,17 +93,19 @@ impl Consumer<'_, '_> {
         let mut sources = Sources::new();
         for (index, operand) in self.inst.regs().take_while(|&(index, _)| self.inst.spec(index).is_some()) {
             let reg = operand.physical_reg().filter(|reg| operand.reads() && reg.is_vector());
-            sources.extend(reg.filter(|&reg| sources.iter().all(|source| source.1 != reg)).map(|reg| (index, reg)));
+            sources.extend(
+                reg.filter(|&reg| sources.iter().all(|source| source.reg != reg)).map(|reg| VgprSource { index, reg }),
+            );
         }
         sources
     }
 
     fn after_cmpx(&mut self) {
         self.look_back(Cause::PermlaneAfterCmpx, |inst, passed| match inst.opcode() {
-            op::V_NOP_e32 | op::V_NOP_e64 => Step::GoOn(passed),
-            _ if !inst.is(Flags::VALU) => Step::GoOn(passed),
-            _ if inst.writes_phys(PhysReg::EXEC) => Step::Hazard(None),
-            _ => Step::Safe,
+            op::V_NOP_e32 | op::V_NOP_e64 => Outcome::GoOn(passed),
+            _ if !inst.is(Flags::VALU) => Outcome::GoOn(passed),
+            _ if inst.writes_phys(PhysReg::EXEC) => Outcome::Hazard(None),
+            _ => Outcome::Safe,
         });
     }
 
@@ -107,9 +116,9 @@ impl Consumer<'_, '_> {
                 consumer.reg(role).and_then(RegOperand::physical_reg).is_some_and(|factor| inst.writes_phys(factor))
             };
             match [Role::Src0, Role::Src1].iter().find(|role| inst.is(Flags::WMMA) && is_written(role)) {
-                Some(&role) => Step::Hazard(consumer.desc().index_of(role)),
-                None if inst.is(Flags::VALU) => Step::Safe,
-                None => Step::GoOn(passed),
+                Some(&role) => Outcome::Hazard(consumer.desc().index_of(role)),
+                None if inst.is(Flags::VALU) => Outcome::Safe,
+                None => Outcome::GoOn(passed),
             }
         });
     }
@@ -118,19 +127,19 @@ impl Consumer<'_, '_> {
         let sources = self.sources();
         self.look_back(Cause::TranscendentalUse, |inst, passed| {
             if passed.valus > 5 || passed.transcendentals > 1 || completes_vgpr_writes(inst) {
-                return Step::Safe;
+                return Outcome::Safe;
             }
             let valus = passed.valus + u8::from(inst.is(Flags::VALU));
             let transcendentals = passed.transcendentals + u8::from(inst.is(Flags::TRANS));
-            match sources.iter().find(|source| inst.is(Flags::TRANS) && inst.writes_phys(source.1)) {
-                Some(source) => Step::Hazard(Some(source.0)),
-                None => Step::GoOn(Passed { valus, transcendentals, ..passed }),
+            match sources.iter().find(|source| inst.is(Flags::TRANS) && inst.writes_phys(source.reg)) {
+                Some(source) => Outcome::Hazard(Some(source.index)),
+                None => Outcome::GoOn(Passed { valus, transcendentals, ..passed }),
             }
         });
     }
 
-    /// Going back: the last write of a source, a write of EXEC, then the last write of another source.
-    /// The count of VALU instructions starts again at the first of these.
+    /// Searches backwards for the last write of one source, then a write of EXEC, then the last write of another
+    /// source. The count of VALU instructions restarts at the first of these.
     fn across_exec_write(&mut self) {
         let sources = self.sources();
         if sources.len() < 2 {
@@ -138,26 +147,30 @@ impl Consumer<'_, '_> {
         }
         self.look_back(Cause::PartialForwarding, |inst, passed| {
             if completes_vgpr_writes(inst) || passed.valus > if passed.written == 0 { 4 } else { 2 } {
-                return Step::Safe;
+                return Outcome::Safe;
             }
             if !inst.is(Flags::VALU) {
                 let exec_write = passed.exec_write || passed.written != 0 && inst.writes_phys(PhysReg::EXEC);
-                return Step::GoOn(Passed { exec_write, ..passed });
+                return Outcome::GoOn(Passed { exec_write, ..passed });
             }
-            let is_new = |&bit: &usize| passed.written & 1 << bit == 0 && inst.writes_phys(sources[bit].1);
+            let is_new = |&bit: &usize| passed.written & 1 << bit == 0 && inst.writes_phys(sources[bit].reg);
             let mut new = (0..sources.len()).filter(is_new).peekable();
             match new.peek() {
-                Some(&bit) if passed.exec_write => Step::Hazard(Some(sources[bit].0)),
+                Some(&bit) if passed.exec_write => Outcome::Hazard(Some(sources[bit].index)),
                 first => {
                     let valus = if first.is_some() && passed.written == 0 { 0 } else { passed.valus + 1 };
-                    Step::GoOn(Passed { written: new.fold(passed.written, |set, bit| set | 1 << bit), valus, ..passed })
+                    Outcome::GoOn(Passed {
+                        written: new.fold(passed.written, |set, bit| set | 1 << bit),
+                        valus,
+                        ..passed
+                    })
                 }
             }
         });
     }
 }
 
-/// Half of a thread mask that has been read, and the instruction that has since overwritten it.
+/// One dword of a thread mask that has been read, and the instruction that has overwritten it since, if any has.
 type Mask = (PhysReg, Option<(Inst, Dependency)>);
 
 fn mask_read_by(inst: InstRef) -> Option<PhysReg> {
@@ -174,11 +187,11 @@ fn follow_masks(paths: &Paths, point: Point, reader: InstRef, seen: &mut Seen<Ma
             let Some((producer, write)) = overwritten else {
                 return match inst.writes_phys(half) {
                     true => Some((half, Some((inst.id, kind_of_write(inst, half)?)))),
-                    // A later reader's own search goes on from there.
+                    // Stop at another read of the same mask, since that read has a search of its own.
                     false => mask_read_by(inst).is_none_or(|mask| !mask.contains(half)).then_some((half, None)),
                 };
             };
-            // Hardware does order a VALU write with a scalar read.
+            // The hardware does make a SALU read wait for a VALU write, so only VALU readers matter after one.
             let readers = if write == Dependency::SaluWritesSgpr { Flags::VALU | Flags::SALU } else { Flags::VALU };
             let read = inst.regs().find(|(_, operand)| inst.is(readers) && operand.reads() && operand.overlaps(half));
             if let Some((index, _)) = read.filter(|_| !inst.is(Flags::CALL)) {

@@ -1,4 +1,4 @@
-//! Follows each load until a wait proves it complete.
+//! Follows each load forwards until a wait proves that it is complete, and reports any use of its result on the way.
 
 use super::paths::{Direction, Paths, Point, Seen};
 use super::{Cause, MissingWait};
@@ -6,7 +6,7 @@ use crate::ir::{InstRef, MemFlags, MemOperand, RegFlags, RegOperand};
 use crate::llvm_ir::address_space;
 use crate::target::{Counter, Events, Flags, PhysReg, Role, Wait, op};
 
-/// One load, as one counter sees it.
+/// An outstanding load, tracked for one counter.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Load<'f> {
     result: PhysReg,
@@ -32,7 +32,8 @@ pub(super) fn check(paths: &Paths, found: &mut Vec<MissingWait>) {
     }
 }
 
-/// A flat access whose memory operands name one side gets its result from that side only.
+/// The events that `inst` counts as. A flat access counts as both LDS and global, unless its memory operands name one
+/// address space.
 pub(in crate::verify) fn events(inst: InstRef) -> Events {
     let possible = inst.desc().events();
     if !inst.is(Flags::FLAT) || !possible.contains(Events::LDS) {
@@ -56,14 +57,16 @@ fn follow<'f>(
 ) {
     paths.follow(point, Direction::Forward, load, seen, |inst, load| {
         if let Some(wait) = Wait::decode(inst.opcode(), inst.field(Role::Simm16)) {
-            // Were the load outstanding, so would all the younger ones be.
+            // If the load were still outstanding, all younger ones would be too. So a count of at most `younger` proves
+            // it complete.
             return (wait[load.counter] > load.younger).then_some(load);
         }
         if let Some((operand, cause)) = load.conflict(inst) {
             found.push(MissingWait { producer: producer.id, consumer: inst.id, operand, cause });
             return None;
         }
-        // A callee starts with a wait, and a load that overwrites all of the result takes this one's place.
+        // Stop at a call, because a callee starts with a wait. Also stop at a load that overwrites the whole result,
+        // which has its own search.
         let result = inst.result().and_then(RegOperand::physical_reg);
         if inst.is(Flags::CALL) || result.is_some_and(|result| result.contains(load.result)) {
             return None;
@@ -93,7 +96,7 @@ impl Load<'_> {
         if !(if writes_half { reg.first_dword() } else { reg }).overlaps(self.result) {
             return false;
         }
-        // Hardware sees the implicit operands of an opcode, but not those that only record liveness.
+        // The hardware accesses an opcode's own implicit operands, but not the ones that LLVM adds to record liveness.
         let is_real = !operand.is(RegFlags::IMPLICIT) || reg.place().is_none() || inst.is(Flags::VALU | Flags::SOP1);
         let is_kept_half = inst.tied_def(index).is_some() && inst.is(Flags::LOADS) && !inst.is(Flags::STORES);
         let writes_in_order = self.counter == Counter::Vm && inst.desc().events() == Events::VECTOR_LOAD;

@@ -9,7 +9,7 @@ use crate::target::{Counter, Dependency};
 pub(crate) struct MissingWait {
     pub producer: Inst,
     pub consumer: Inst,
-    /// The consumer's operand at stake, if it is one.
+    /// The position of the consumer's operand that may be wrong, if the fault concerns one operand.
     pub operand: Option<usize>,
     pub cause: Cause,
 }
@@ -40,7 +40,7 @@ impl MissingWait {
     }
 
     /// What must stand between the producer and the consumer.
-    pub fn cure(&self) -> String {
+    pub fn remedy(&self) -> String {
         let drained = |write: Dependency| format!("`s_waitcnt_depctr {}(0)`", write.name());
         match self.cause {
             Cause::Load(counter) => format!("a wait on `{}`", counter.name()),
@@ -52,7 +52,7 @@ impl MissingWait {
         }
     }
 
-    /// The consumer's place in the input, and then the producer's.
+    /// The spans to underline: the consumer's, and then the producer's.
     pub fn labels(self, func: &Function) -> [(Span, &'static str); 2] {
         let (producer, consumer) = (func.inst(self.producer), func.inst(self.consumer));
         let needed = self.operand.map_or(consumer.span(), |index| consumer.operand_span(index));
@@ -65,6 +65,6 @@ impl MissingWait {
         Diagnostic::new(Kind::Finding, self.message())
             .label(func.source(), needed.0, needed.1)
             .label(func.source(), issued.0, issued.1)
-            .with_help(format!("put {} between them", self.cure()))
+            .with_help(format!("put {} between them", self.remedy()))
     }
 }

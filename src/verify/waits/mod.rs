@@ -1,9 +1,8 @@
-//! Checks that final GFX11 code waits for its loads and holds no hazard.
+//! Checks that final GFX11 code waits for its loads and contains no hazard.
 //!
-//! An interpreter that runs in order cannot see either fault. This shares only hardware facts with
-//! the passes that insert waits: they carry a state through the function, and this follows each
-//! producer or consumer along its own paths. It asks for what hardware needs and for no more, so
-//! it accepts code that waits less than mirlane's own.
+//! An interpreter that runs instructions in order cannot see either fault. This checker shares no logic with the passes
+//! that insert waits. They propagate a state through the function, while this follows each producer or consumer along
+//! its own paths. It requires only what the hardware needs, so it accepts code that waits less than mirlane's own does.
 
 mod hazards;
 mod loads;
@@ -20,7 +19,7 @@ pub(super) use loads::events;
 pub(crate) use missing_wait::{Cause, MissingWait};
 pub(super) use outstanding::{Outstanding, Search};
 
-/// At most one for each consumer and cause, in no particular order.
+/// The missing waits, in no particular order. There is at most one for each consumer and cause.
 pub(crate) fn missing_waits(func: &Function) -> Vec<MissingWait> {
     let paths = Paths::new(func);
     let mut found = Vec::new();

@@ -7,9 +7,9 @@ use crate::verify::paths::{Direction, Paths, Point, Seen};
 
 pub(in crate::verify) enum Outstanding<'f> {
     Access(InstRef<'f>),
-    /// No function waits for its stores before it returns.
+    /// A store made during this call. A function does not wait for its stores before it returns.
     StoreOfCallee(InstRef<'f>),
-    /// Nor before it calls.
+    /// A store made before the function was entered. A function does not wait for its stores before a call either.
     StoreOfCaller,
 }
 
@@ -17,7 +17,7 @@ pub(in crate::verify) enum Outstanding<'f> {
 pub(in crate::verify) struct Search<'p, 'f> {
     paths: &'p Paths<'f>,
     counter: Counter,
-    /// The state is how many of the latest accesses the waits passed so far leave outstanding.
+    /// The state on a path is the number of accesses that the waits passed so far allow to be outstanding.
     seen: Seen<u8>,
 }
 
@@ -26,7 +26,8 @@ impl<'p, 'f> Search<'p, 'f> {
         Self { paths, counter, seen: Seen::default() }
     }
 
-    /// An access that `matters`, and that may be outstanding at `start`. A path ends where `is_searched` holds.
+    /// Finds an access that `matters` accepts and that may be outstanding at `start`. A path ends at an instruction
+    /// that `is_searched` accepts, because that has a search of its own.
     pub fn before(
         &mut self,
         start: Point,

@@ -27,7 +27,7 @@ fn try_compile(input: &Function, budget: Budget) -> Result<(Function, Allocation
     let mut func = input.clone();
     let mut analyses = AnalysisCache::default();
     block_order::run(&mut func, &mut analyses);
-    let flow = analyses.flow(&func);
+    let flow = analyses.cfg_info(&func);
     control_flow::lower(&mut func)?;
     let before = func.clone();
     let allocation = allocate(&mut func, flow, budget)?;
