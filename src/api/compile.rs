@@ -1,6 +1,6 @@
 //! Compiling a [`Module`] to GFX11 assembly.
 
-use crate::codegen::{self, Budget, Listing, Scope};
+use crate::codegen::{self, Budget, Scope};
 use crate::ir::Module;
 use crate::llvm_ir::IrModule;
 use crate::passes::Pass;
@@ -38,11 +38,11 @@ impl Module {
         let options = codegen::Options { passes, budget, validate, validation_runs, ..codegen::Options::default() };
 
         let ir = IrModule::new(&self.ir);
-        let results = codegen::compile_all(&mut self.functions, &ir, &options);
+        let callees = if validate { self.functions.clone() } else { Vec::new() };
         let (mut listings, mut errors) = (Vec::new(), Vec::new());
-        for (func, code) in self.functions.iter().zip(results) {
-            match code.and_then(|code| Listing::new(func, &ir, code)) {
-                Ok(listing) => listings.push(listing),
+        for result in codegen::compile(&mut self.functions, &callees, &ir, &options) {
+            match result {
+                Ok(compiled) => listings.extend(compiled.listing),
                 Err(error) => errors.push(error),
             }
         }

@@ -10,3 +10,4 @@ mod validate;
 pub use compile::CompileOptions;
 pub use lanes::RegisterLanes;
 pub use validate::Equivalence;
+pub(crate) use validate::run_passes_validated;

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::ir::{Function, Module};
 use crate::passes::Pass;
 use crate::source::{Diagnostic, Source};
-use crate::syntax::{self, Deliver, Input, Parsed, TargetOptions, Work};
+use crate::syntax::{self, MirFile, Outcome, Parsed, TargetOptions, Work};
 use crate::target::nearest;
 use crate::verify;
 
@@ -25,24 +25,9 @@ impl Module {
 
     /// The functions that are well formed, and what is wrong with the others.
     pub(crate) fn load(source: impl Into<Arc<Source>>, options: &TargetOptions) -> Parsed {
-        Parsed::gather(source.into(), |source, keep| {
-            Self::load_each(Input::Whole(source), options, syntax::untouched, keep)
-        })
-    }
-
-    /// Like [`syntax::parse_each`], for the functions that are well formed.
-    pub(crate) fn load_each<T: Send>(
-        input: Input,
-        options: &TargetOptions,
-        work: impl Work<T>,
-        deliver: impl Deliver<T>,
-    ) -> Result<Parsed, Diagnostic> {
-        let well_formed = |func| match verify::structure(&func) {
-            errors if errors.is_empty() => Ok(func),
-            errors => Err(errors),
-        };
-        let work = |batch: Vec<Function>| syntax::and_then(batch.into_iter().map(well_formed).collect(), &work);
-        syntax::parse_each(input, options, work, deliver)
+        let source = source.into();
+        let file = syntax::open(Arc::clone(&source), options);
+        file.map_or_else(|error| Parsed::failure(source, error), |file| file.load())
     }
 
     /// The names of the functions, in order.
@@ -62,7 +47,11 @@ impl Module {
     /// # Errors
     /// One diagnostic for each function that a pass refused. The module no longer has those functions.
     pub fn run_passes(&mut self, passes: &[Pass]) -> Result<(), Vec<Diagnostic>> {
-        let errors = self.retain_functions(|func| passes.iter().try_for_each(|pass| pass.run(func)));
+        let run = |func: &mut Function| passes.iter().try_for_each(|pass| pass.run(func));
+        let results: Vec<_> = self.functions.par_iter_mut().map(run).collect();
+        let mut outcomes = results.iter();
+        self.functions.retain(|_| outcomes.next().is_some_and(Result::is_ok));
+        let errors = Vec::from_iter(results.into_iter().filter_map(Result::err));
         if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
 
@@ -70,17 +59,24 @@ impl Module {
     pub fn take_notes(&mut self) -> Vec<Diagnostic> {
         self.functions.iter_mut().flat_map(|func| std::mem::take(&mut func.notes)).collect()
     }
+}
 
-    /// Does `work` on each function in parallel, and drops those on which it fails.
-    pub(crate) fn retain_functions<E: Send>(
-        &mut self,
-        work: impl Fn(&mut Function) -> Result<(), E> + Sync + Send,
-    ) -> Vec<E> {
-        let results: Vec<_> = self.functions.par_iter_mut().map(work).collect();
-        let mut outcomes = results.iter();
-        self.functions.retain(|_| outcomes.next().is_some_and(Result::is_ok));
-        results.into_iter().filter_map(Result::err).collect()
+impl MirFile {
+    /// The functions that are well formed, and what is wrong with the others.
+    pub(crate) fn load(&self) -> Parsed {
+        self.parse(require_well_formed)
     }
+
+    /// Like [`MirFile::for_each`], but `work` gets only the functions that are well formed.
+    pub(crate) fn load_each<T: Send>(&self, work: impl Work<T>, deliver: impl FnMut(T) + Send) -> Vec<Diagnostic> {
+        let checked = |batch: Vec<Function>| batch.into_iter().map(require_well_formed).collect();
+        self.for_each(|batch| syntax::and_then(checked(batch), &work), deliver)
+    }
+}
+
+fn require_well_formed(func: Function) -> Outcome<Function> {
+    let errors = verify::structure(&func);
+    if errors.is_empty() { Ok(func) } else { Err(errors) }
 }
 
 /// Prints MIR in llc's style.

@@ -51,24 +51,19 @@ impl Module {
         };
         verdicts.into_iter().map(|function| (function.name, published(function.verdict))).collect()
     }
+}
 
-    /// Like [`Module::run_passes`], but compares each function before and after each pass that changes it.
-    ///
-    /// A refuted function is dropped. One that cannot be judged stays, with the reason among its notes.
-    pub(crate) fn run_passes_validated(&mut self, passes: &[Pass], progress: impl Fn(usize) + Sync) -> Vec<Diagnostic> {
-        self.run_validated(passes, |pass, func| pass.run(func), progress)
-    }
-
-    fn run_validated(&mut self, passes: &[Pass], run: Runner, progress: impl Fn(usize) + Sync) -> Vec<Diagnostic> {
-        // Both sides call the original callees, so that a fault in a callee is not blamed on its callers.
-        let callees = self.functions.clone();
-        let ir = callees.first().map(IrModule::of);
-        self.retain_functions(|func| {
-            let result = ir.as_ref().map_or(Ok(()), |ir| run_validated(func, passes, run, &callees, ir));
-            progress(callees.len());
-            result
-        })
-    }
+/// Runs `passes`, and compares the function before and after each one that changes it. A function that cannot be judged
+/// gets the reason among its notes.
+///
+/// Both sides call the original `callees`, so that a fault in a callee is not blamed on its callers.
+pub(crate) fn run_passes_validated(
+    func: &mut Function,
+    passes: &[Pass],
+    callees: &[Function],
+    ir: &IrModule,
+) -> Result<(), Diagnostic> {
+    run_validated(func, passes, |pass, func| pass.run(func), callees, ir)
 }
 
 fn run_validated(
@@ -156,40 +151,39 @@ body: |
         Module::parse("f.mir", text, &TargetOptions::default()).unwrap()
     }
 
-    /// The findings, and how many functions are left.
-    fn validated(text: &str, run: Runner) -> (Vec<String>, usize) {
-        let mut module = parse(text);
-        let errors = module.run_validated(Pass::DEFAULT, run, |_| {});
-        assert!(errors.iter().all(|error| error.kind() == Kind::Finding));
-        assert!(module.functions.iter().all(|func| func.notes.is_empty()));
-        (errors.iter().map(Diagnostic::to_string).collect(), module.functions.len())
+    /// The finding, if there is one.
+    fn validated(text: &str, run: Runner) -> Option<String> {
+        let callees = parse(text).functions;
+        let mut func = callees[0].clone();
+        let error = run_validated(&mut func, Pass::DEFAULT, run, &callees, &IrModule::of(&callees[0])).err();
+        assert!(error.iter().all(|error| error.kind() == Kind::Finding) && func.notes.is_empty());
+        error.map(|error| error.to_string())
     }
 
     #[test]
-    fn a_pass_that_takes_the_wrong_half_is_named_and_its_function_is_dropped() {
-        assert_eq!(validated(HIGH_HALF, |pass, func| pass.run(func)), (Vec::new(), 1));
-        let (findings, left) = validated(HIGH_HALF, |pass, func| {
+    fn a_pass_that_takes_the_wrong_half_is_named() {
+        assert_eq!(validated(HIGH_HALF, |pass, func| pass.run(func)), None);
+        let finding = validated(HIGH_HALF, |pass, func| {
             if pass == Pass::DetectDeadLanes {
                 let wrong = print_function(func).replace(".hi16", ".lo16");
                 *func = parse(&wrong).functions.remove(0);
             }
             pass.run(func)
         });
-        assert!(matches!(&findings[..], [finding] if finding.contains("detect-dead-lanes is wrong")), "{findings:?}");
-        assert_eq!(left, 0);
+        assert!(finding.as_ref().is_some_and(|it| it.contains("detect-dead-lanes is wrong")), "{finding:?}");
     }
 
     #[test]
     fn a_fixer_that_leaves_per_thread_values_in_sgprs_is_refuted() {
         for text in [HIGH_HALF, MERGED_SCALARS] {
-            let (findings, _) = validated(text, |_, _| Ok(()));
-            assert!(matches!(&findings[..], [finding] if finding.contains("fix-sgpr-copies is wrong")), "{findings:?}");
+            let finding = validated(text, |_, _| Ok(()));
+            assert!(finding.as_ref().is_some_and(|it| it.contains("fix-sgpr-copies is wrong")), "{finding:?}");
         }
     }
 
     #[test]
     fn input_with_no_illegal_copy_is_validated_as_the_fixer_reads_it() {
-        assert_eq!(validated(MERGED_SCALARS, |pass, func| pass.run(func)), (Vec::new(), 1));
+        assert_eq!(validated(MERGED_SCALARS, |pass, func| pass.run(func)), None);
         let options = CompileOptions { validate: true, ..CompileOptions::default() };
         assert!(parse(MERGED_SCALARS).compile(&options).unwrap().contains("v_mov_b32"));
     }

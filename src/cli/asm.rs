@@ -2,20 +2,18 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
 
 use clap::builder::PossibleValuesParser;
 use clap::value_parser;
-use rayon::prelude::*;
 
 use super::input::InputArgs;
 use super::opt::{PassList, pass_list};
 use super::{Outcome, Status, output};
-use crate::codegen::{self, Budget, Code, Listing, Options, Resources, Scope};
-use crate::ir::{Function, Module};
+use crate::codegen::{self, Budget, Compiled, Listing, Options, Resources, Scope};
+use crate::ir::Function;
 use crate::llvm_ir::IrModule;
 use crate::source::Diagnostic;
-use crate::syntax::{Parsed, print_embedded_ir, print_function};
+use crate::syntax::{print_embedded_ir, print_function};
 
 const EXAMPLE: &str = "\
 Example:
@@ -79,52 +77,45 @@ pub(super) fn run(args: Args) -> Outcome {
         validate: args.validate,
         validation_runs: None,
         stop_after: args.stop_after.clone(),
+        emit_mir: args.emit == Emit::Mir,
     };
-    // The first function to arrive says where the embedded IR is.
-    let (embedded, ir) = (OnceLock::new(), OnceLock::new());
-    let ir_of = |func: &Function| ir.get_or_init(|| IrModule::new(embedded.get_or_init(|| Arc::clone(&func.ir))));
-    let needs_whole_module = args.validate || args.input.function.is_some();
-    let (Parsed { module, mut errors }, finished) = if needs_whole_module {
-        compile_module(&args, &options, ir_of)?
-    } else {
-        compile_each(&args, &options, ir_of)?
-    };
+    let file = args.input.open(&args.file)?;
+    let ir = IrModule::new(&file.module.ir);
+    let callees = if args.validate { args.input.callees(&file) } else { Vec::new() };
 
-    if finished.is_empty() && errors.is_empty() {
-        return Err(Diagnostic::bad_input(format!("{} has no machine function", module.source.name())));
-    }
-    let (mut listings, mut mir, mut statistics) = (Vec::new(), Vec::new(), String::new());
-    for function in finished {
-        errors.extend(function.notes);
+    let compile = |mut batch: Vec<Function>| {
+        let results = codegen::compile(&mut batch, &callees, &ir, &options);
+        batch.into_iter().zip(results).map(|(func, result)| finish(func, result, args.stats)).collect()
+    };
+    let (mut listings, mut mir, mut statistics, mut notes) = (Vec::new(), Vec::new(), String::new(), Vec::new());
+    let mut errors = args.input.for_each(&file, compile, |function: Finished| {
+        notes.extend(function.notes);
         statistics.extend(function.statistics);
         match function.text {
             Text::Assembly(listing) => listings.push(*listing),
             Text::Mir(text) => mir.push(text),
         }
+    })?;
+    if listings.is_empty() && mir.is_empty() && errors.is_empty() {
+        return Err(Diagnostic::bad_input(format!("{} has no machine function", file.module.source.name())));
     }
+    errors.extend(notes);
+
     // A code object with a function missing would fail much later, so it is all or nothing.
     let status = output::report(&output::remarks(errors, args.remarks));
-    if status == Status::Fine {
-        if args.prints_assembly() {
-            let scope = if args.input.function.is_some() { Scope::Functions } else { Scope::Module };
-            let assembly = ir.get().map(|ir| codegen::code_object(ir, &listings, scope)).transpose()?;
-            output::write(args.output.as_deref(), assembly.into_iter().flatten())?;
-        } else {
-            let pieces = Vec::from_iter(print_embedded_ir(&module).into_iter().chain(mir.iter().map(String::as_str)));
-            output::write(args.output.as_deref(), &pieces)?;
-        }
-        // A closed standard error is no reason to fail.
-        let _ = super::terminal::stderr().write_all(statistics.as_bytes());
+    if status != Status::Fine {
+        return Ok(status);
     }
-    // The process ends here, and freeing the text would only delay that.
-    std::mem::forget((module, listings, mir));
+    if options.wants_assembly() {
+        let scope = if args.input.function.is_some() { Scope::Functions } else { Scope::Module };
+        output::write(args.output.as_deref(), codegen::code_object(&ir, &listings, scope)?)?;
+    } else {
+        let pieces = print_embedded_ir(&file.module).into_iter().chain(mir.iter().map(String::as_str));
+        output::write(args.output.as_deref(), pieces)?;
+    }
+    // A closed standard error is no reason to fail.
+    let _ = super::terminal::stderr().write_all(statistics.as_bytes());
     Ok(status)
-}
-
-impl Args {
-    fn prints_assembly(&self) -> bool {
-        self.emit == Emit::Asm && self.stop_after.is_none()
-    }
 }
 
 /// What is kept of a function.
@@ -139,54 +130,18 @@ enum Text {
     Mir(String),
 }
 
-/// Takes each function from text to text, so that only a few are in memory at a time.
-fn compile_each<'s>(
-    args: &Args,
-    options: &Options,
-    ir_of: impl Fn(&Function) -> &'s IrModule<'s> + Sync,
-) -> Result<(Parsed, Vec<Finished>), Diagnostic> {
-    let compile = |mut batch: Vec<Function>| {
-        let Some(ir) = batch.first().map(&ir_of) else { return Vec::new() };
-        let codes = codegen::compile(&mut batch, &[], ir, options);
-        batch.into_iter().zip(codes).map(|(func, code)| finish(args, func, ir, code)).collect()
-    };
-    let mut finished = Vec::new();
-    let parsed = args.input.load_each(&args.file, compile, |_: &Module, function| finished.push(function))?;
-    Ok((parsed, finished))
-}
-
-fn compile_module<'s>(
-    args: &Args,
-    options: &Options,
-    ir_of: impl Fn(&Function) -> &'s IrModule<'s>,
-) -> Result<(Parsed, Vec<Finished>), Diagnostic> {
-    let mut parsed = args.input.load(&args.file)?;
-    let mut functions = std::mem::take(&mut parsed.module.functions);
-    let Some(ir) = functions.first().map(ir_of) else { return Ok((parsed, Vec::new())) };
-    let codes = codegen::compile_all(&mut functions, ir, options);
-    let results: Vec<_> =
-        functions.into_par_iter().zip(codes).map(|(func, code)| finish(args, func, ir, code)).collect();
-    let finished = results.into_iter().filter_map(|result| result.map_err(|errors| parsed.errors.extend(errors)).ok());
-    let finished = finished.collect();
-    Ok((parsed, finished))
-}
-
 fn finish(
-    args: &Args,
     mut func: Function,
-    ir: &IrModule,
-    code: Result<Code, Diagnostic>,
+    result: Result<Compiled, Diagnostic>,
+    wants_statistics: bool,
 ) -> Result<Finished, Vec<Diagnostic>> {
     let notes = std::mem::take(&mut func.notes);
-    let statistics = code.as_ref().ok().filter(|_| args.stats).map(|code| statistics(&func, &code.resources));
-    let text = code.and_then(|code| match args.prints_assembly() {
-        true => Ok(Text::Assembly(Box::new(Listing::new(&func, ir, code)?))),
-        false => Ok(Text::Mir(print_function(&func))),
-    });
-    match text {
-        Ok(text) => Ok(Finished { text, statistics, notes }),
-        Err(error) => Err([error].into_iter().chain(notes).collect()),
-    }
+    let Compiled { resources, listing } = match result {
+        Ok(compiled) => compiled,
+        Err(error) => return Err([error].into_iter().chain(notes).collect()),
+    };
+    let text = listing.map_or_else(|| Text::Mir(print_function(&func)), |listing| Text::Assembly(Box::new(listing)));
+    Ok(Finished { text, statistics: wants_statistics.then(|| statistics(&func, &resources)), notes })
 }
 
 /// One line, which leaves the function's callees out.

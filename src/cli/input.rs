@@ -6,12 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::output;
-use crate::ir::Module;
-use crate::source::{Diagnostic, MAX_SOURCE_BYTES, Source};
-use crate::syntax::{Deliver, Input, Parsed, Pieces, TargetOptions, Work};
-
-/// From this many bytes, a file is worth reading in pieces.
-const LARGE: usize = 256 << 10;
+use crate::ir::{Function, Module};
+use crate::source::{Diagnostic, Source};
+use crate::syntax::{self, MirFile, Parsed, TargetOptions, Work};
 
 /// The options that every command takes.
 #[derive(clap::Args, Clone, Default)]
@@ -46,20 +43,45 @@ impl InputArgs {
         }
     }
 
-    /// Takes a file's functions through `work` a few at a time, so that they are never all in memory.
-    pub fn load_each<T: Send>(
+    /// Reads a file, but parses none of its functions yet.
+    pub fn open(&self, path: &Path) -> Result<MirFile, Diagnostic> {
+        let file = syntax::open(read(path)?.into(), &self.target_options())?;
+        output::note(&file.module.source);
+        Ok(file)
+    }
+
+    /// Takes a file's functions, or just the chosen one, through `work` a few at a time, so that they are never all in
+    /// memory. Returns the errors in all of them.
+    pub fn for_each<T: Send>(
         &self,
-        path: &Path,
+        file: &MirFile,
         work: impl Work<T>,
-        deliver: impl Deliver<T>,
-    ) -> Result<Parsed, Diagnostic> {
-        let input = match pieces(path).filter(|_| self.dump.is_none()) {
-            Some(pieces) => Input::Pieces(pieces),
-            None => read(path)?.into(),
+        mut deliver: impl FnMut(T) + Send,
+    ) -> Result<Vec<Diagnostic>, Diagnostic> {
+        let work_on_chosen = |mut batch: Vec<Function>| {
+            let chosen = Vec::from_iter(batch.iter().map(|func| self.is_chosen(func)));
+            batch.retain(|func| self.is_chosen(func));
+            let mut outcomes = work(batch).into_iter();
+            chosen.into_iter().map(|is_chosen| is_chosen.then(|| outcomes.next()).flatten().transpose()).collect()
         };
-        let parsed = Module::load_each(input, &self.target_options(), work, deliver)?;
-        output::note(&parsed.module.source);
-        Ok(parsed)
+        let mut is_found = false;
+        let errors = file.load_each(work_on_chosen, |result: Option<T>| {
+            is_found |= result.is_some();
+            result.into_iter().for_each(&mut deliver);
+        });
+        if let Some(wanted) = self.function.as_ref().filter(|_| !is_found && errors.is_empty()) {
+            file.load().module.function_named(wanted)?;
+        }
+        Ok(errors)
+    }
+
+    /// The functions that validation may run when another calls them. [`InputArgs::for_each`] reports their errors.
+    pub fn callees(&self, file: &MirFile) -> Vec<Function> {
+        file.load().module.functions.into_iter().filter(|func| self.is_chosen(func)).collect()
+    }
+
+    fn is_chosen(&self, func: &Function) -> bool {
+        self.function.as_ref().is_none_or(|wanted| func.name == wanted)
     }
 
     /// The well-formed functions of a file, whichever is chosen, and the errors in the others.
@@ -87,33 +109,23 @@ impl InputArgs {
     }
 }
 
-/// For a large file from llc. What is wrong with any other is for [`read`] to say.
-fn pieces(path: &Path) -> Option<Pieces> {
-    let metadata = path.metadata().ok().filter(|metadata| metadata.is_file() && path != Path::new("-"))?;
-    let len = usize::try_from(metadata.len()).ok().filter(|len| (LARGE..=MAX_SOURCE_BYTES).contains(len))?;
-    let mut file = File::open(path).ok()?;
-    Pieces::suit(&mut file).ok()?.then(|| Pieces::new(name_of(path), file, len))
-}
-
 /// Reads a text file, or standard input for `-`.
 pub(super) fn read(path: &Path) -> Result<Source, Diagnostic> {
-    // One byte past the limit is enough to refuse the input, even an endless one.
-    Source::decode(name_of(path), read_bytes(path, MAX_SOURCE_BYTES + 1)?)
+    Source::decode(name_of(path), reader(path)?)
 }
 
 /// The first `limit` bytes of a file, or of standard input for `-`.
 pub(super) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Diagnostic> {
     let mut bytes = Vec::new();
-    let result = if path == Path::new("-") {
-        io::stdin().take(limit as u64).read_to_end(&mut bytes)
-    } else {
-        File::open(path).and_then(|file| {
-            bytes.try_reserve_exact(file.metadata()?.len().min(limit as u64) as usize)?;
-            file.take(limit as u64).read_to_end(&mut bytes)
-        })
-    };
-    result.map_err(|error| Diagnostic::unreadable(&name_of(path), &error))?;
-    Ok(bytes)
+    let read = reader(path)?.take(limit as u64).read_to_end(&mut bytes);
+    read.map(|_| bytes).map_err(|error| Diagnostic::unreadable(&name_of(path), &error))
+}
+
+fn reader(path: &Path) -> Result<Box<dyn Read>, Diagnostic> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(File::open(path).map_err(|error| Diagnostic::unreadable(&name_of(path), &error))?))
 }
 
 pub(super) fn name_of(path: &Path) -> String {

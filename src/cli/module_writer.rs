@@ -11,46 +11,54 @@ use crate::ir::Module;
 use crate::source::Diagnostic;
 use crate::syntax::print_embedded_ir;
 
-pub(super) enum ModuleWriter<'a> {
-    Stream { to: io::Result<BufWriter<Stdout>>, has_begun: bool },
-    File { path: &'a Path, functions: Vec<Vec<u8>> },
+pub(super) struct ModuleWriter<'a> {
+    /// The document that holds the IR module. It goes before the first function.
+    ir: [&'a str; 3],
+    sink: Sink<'a>,
+}
+
+enum Sink<'a> {
+    Stdout { stream: io::Result<BufWriter<Stdout>>, has_begun: bool },
+    File { path: &'a Path, functions: Vec<String> },
 }
 
 impl<'a> ModuleWriter<'a> {
-    pub fn new(path: Option<&'a Path>) -> Self {
-        match path {
-            Some(path) => Self::File { path, functions: Vec::new() },
-            None => Self::Stream { to: Ok(BufWriter::new(io::stdout())), has_begun: false },
-        }
+    pub fn new(module: &'a Module, path: Option<&'a Path>) -> Self {
+        let sink = match path {
+            Some(path) => Sink::File { path, functions: Vec::new() },
+            None => Sink::Stdout { stream: Ok(BufWriter::new(io::stdout())), has_begun: false },
+        };
+        Self { ir: print_embedded_ir(module), sink }
     }
 
-    pub fn function(&mut self, module: &Module, text: Vec<u8>) {
-        match self {
-            Self::File { functions, .. } => functions.push(text),
-            Self::Stream { to, has_begun } => {
+    pub fn function(&mut self, text: String) {
+        match &mut self.sink {
+            Sink::File { functions, .. } => functions.push(text),
+            Sink::Stdout { stream, has_begun } => {
                 if !std::mem::replace(has_begun, true) {
-                    attempt(to, |to| print_embedded_ir(module).iter().try_for_each(|ir| to.write_all(ir.as_bytes())));
+                    attempt(stream, |to| self.ir.iter().try_for_each(|piece| to.write_all(piece.as_bytes())));
                 }
-                attempt(to, |to| to.write_all(&text));
+                attempt(stream, |to| to.write_all(text.as_bytes()));
             }
         }
     }
 
     /// Puts the text so far before whatever standard error gets next.
     pub fn flush(&mut self) {
-        if let Self::Stream { to, .. } = self {
-            attempt(to, Write::flush);
+        if let Sink::Stdout { stream, .. } = &mut self.sink {
+            attempt(stream, Write::flush);
         }
     }
 
-    pub fn finish(self, module: &Module, status: Status) -> Result<(), Diagnostic> {
-        let ir = print_embedded_ir(module).map(str::as_bytes);
-        match self {
-            Self::Stream { to, has_begun: true } => output::outcome_of_writing(None, to.and_then(|mut to| to.flush())),
+    pub fn finish(self, status: Status) -> Result<(), Diagnostic> {
+        match self.sink {
+            Sink::Stdout { stream, has_begun: true } => {
+                output::outcome_of_writing(None, stream.and_then(|mut to| to.flush()))
+            }
             _ if status != Status::Fine => Ok(()),
-            Self::Stream { .. } => output::write(None, &ir),
-            Self::File { path, functions } => {
-                output::write(Some(path), &Vec::from_iter(ir.into_iter().chain(functions.iter().map(Vec::as_slice))))
+            Sink::Stdout { .. } => output::write(None, self.ir),
+            Sink::File { path, functions } => {
+                output::write(Some(path), self.ir.into_iter().chain(functions.iter().map(String::as_str)))
             }
         }
     }

@@ -8,10 +8,12 @@ use super::input::InputArgs;
 use super::module_writer::ModuleWriter;
 use super::progress::Progress;
 use super::{Outcome, output};
-use crate::ir::{Function, Module};
+use crate::api::run_passes_validated;
+use crate::ir::Function;
+use crate::llvm_ir::IrModule;
 use crate::passes::Pass;
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::{Deliver, Parsed, function_bytes};
+use crate::syntax::print_function;
 use crate::verify;
 
 const EXAMPLE: &str = "\
@@ -50,53 +52,45 @@ pub(super) fn pass_list(list: &str) -> Result<PassList, Diagnostic> {
 
 pub(super) fn run(args: Args) -> Outcome {
     let passes = args.passes.as_ref().map_or(Pass::DEFAULT, |list| &list.0);
-    let (mut writer, mut notes) = (ModuleWriter::new(args.output.as_deref()), Vec::new());
-    let mut deliver = |module: &Module, (text, more): Finished| {
-        writer.function(module, text);
-        notes.extend(more);
+    let file = args.input.open(&args.file)?;
+    let (ir, progress) = (IrModule::new(&file.module.ir), Progress::new());
+    let callees = if args.validate { args.input.callees(&file) } else { Vec::new() };
+
+    let transform = |mut func: Function| {
+        let result = if args.validate {
+            let result = run_passes_validated(&mut func, passes, &callees, &ir);
+            progress.advance(callees.len());
+            result
+        } else {
+            passes.iter().try_for_each(|pass| pass.run(&mut func))
+        };
+        result.map(|()| finish(func)).map_err(|error| vec![error])
     };
-    let Parsed { module, mut errors } = if args.validate || args.input.function.is_some() {
-        transform_module(&args, passes, &mut deliver)?
-    } else {
-        transform_each(&args, passes, &mut deliver)?
-    };
-    errors.extend(notes);
+    // Only validation takes long enough to be worth sharing one batch among the threads.
+    let functions_per_task = if args.validate { 1 } else { usize::MAX };
+    let work = |batch: Vec<Function>| batch.into_par_iter().with_min_len(functions_per_task).map(transform).collect();
+
+    let mut writer = ModuleWriter::new(&file.module, args.output.as_deref());
+    let (mut notes, mut held_back) = (Vec::new(), Vec::new());
+    let mut errors = args.input.for_each(&file, work, |finished: Finished| {
+        notes.extend(finished.notes);
+        if args.validate { held_back.push(finished.text) } else { writer.function(finished.text) }
+    })?;
+    drop(progress);
+    if errors.iter().all(|error| error.kind() != Kind::Finding) {
+        held_back.into_iter().for_each(|text| writer.function(text));
+    }
     writer.flush();
+    errors.extend(notes);
     let status = output::report(&output::remarks(errors, args.remarks));
-    writer.finish(&module, status)?;
-    // The process ends here, and freeing the text would only delay that.
-    std::mem::forget(module);
+    writer.finish(status)?;
     Ok(status)
 }
 
-/// A function's text, and what the user should hear about it.
-type Finished = (Vec<u8>, Vec<Diagnostic>);
-
-/// Takes each function from text to text, so that only a few are in memory at a time.
-fn transform_each(args: &Args, passes: &[Pass], deliver: impl Deliver<Finished>) -> Result<Parsed, Diagnostic> {
-    let transform = |mut func| {
-        passes.iter().try_for_each(|pass| pass.run(&mut func)).map_err(|error| vec![error])?;
-        Ok(finish(func))
-    };
-    let work = |batch: Vec<Function>| batch.into_iter().map(transform).collect();
-    args.input.load_each(&args.file, work, deliver)
-}
-
-fn transform_module(args: &Args, passes: &[Pass], mut deliver: impl Deliver<Finished>) -> Result<Parsed, Diagnostic> {
-    let Parsed { mut module, mut errors } = args.input.load(&args.file)?;
-    if args.validate {
-        let progress = Progress::new();
-        errors.extend(module.run_passes_validated(passes, |total| progress.advance(total)));
-    } else {
-        errors.extend(module.run_passes(passes).err().into_iter().flatten());
-    }
-    let finished: Vec<_> = std::mem::take(&mut module.functions).into_par_iter().map(finish).collect();
-    if errors.iter().any(|error| error.kind() == Kind::Finding) {
-        errors.extend(finished.into_iter().flat_map(|(_, notes)| notes));
-    } else {
-        finished.into_iter().for_each(|function| deliver(&module, function));
-    }
-    Ok(Parsed { module, errors })
+/// What is kept of a function.
+struct Finished {
+    text: String,
+    notes: Vec<Diagnostic>,
 }
 
 fn finish(mut func: Function) -> Finished {
@@ -105,5 +99,5 @@ fn finish(mut func: Function) -> Finished {
     if func.target.chip.is_gfx11() {
         notes.extend(verify::unknown_opcodes(&func, Kind::Warning));
     }
-    (function_bytes(&func), notes)
+    Finished { text: print_function(&func), notes }
 }

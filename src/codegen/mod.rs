@@ -26,7 +26,7 @@ mod validation;
 mod waits;
 mod worklist;
 
-pub(crate) use assembly::{Code, Listing, Resources, Scope, code_object};
+pub(crate) use assembly::{Listing, Resources, Scope, code_object};
 pub(crate) use regalloc::Budget;
 
 use rayon::prelude::*;
@@ -38,6 +38,7 @@ use crate::source::Diagnostic;
 use crate::verify;
 use Action::{Edit, Ssa, Tidy, Try, Use};
 use analysis_cache::AnalysisCache;
+use assembly::Code;
 use launch_bounds::LaunchBounds;
 use regalloc::Allocation;
 use validation::Validator;
@@ -90,7 +91,7 @@ const PIPELINE: &[(&str, Action)] = &[
     ("final",            Use(finish)),
 ];
 
-/// How many instructions to [`compile`] at once. Many more would not stay in the cache.
+/// How many instructions go through the pipeline together. Many more would not stay in the cache.
 const BATCH_INSTS: usize = 8192;
 
 #[derive(Clone, Copy)]
@@ -115,6 +116,22 @@ pub(crate) struct Options {
     pub validation_runs: Option<u32>,
     /// Stop after the last step with this name.
     pub stop_after: Option<String>,
+    /// Stop at final MIR, and make no assembly.
+    pub emit_mir: bool,
+}
+
+impl Options {
+    pub fn wants_assembly(&self) -> bool {
+        !self.emit_mir && self.stop_after.is_none()
+    }
+}
+
+/// What [`compile`] gives for a function, besides its final MIR.
+pub(crate) struct Compiled {
+    /// All zero if the options stop early.
+    pub resources: Resources,
+    /// The function's part of a [`code_object`], if the options ask for assembly.
+    pub listing: Option<Listing>,
 }
 
 /// One function on its way through the pipeline.
@@ -139,18 +156,20 @@ fn last_position(name: &str) -> Option<usize> {
     PIPELINE.iter().rposition(|step| step.0 == name)
 }
 
-/// Compiles the functions of one module in parallel.
-pub(crate) fn compile_all(
+/// Turns `functions`, which are all or some of a module's, into final MIR. A function that is refused is in no state to
+/// be used.
+///
+/// Validation runs `callees` wherever a function calls one. They are the module's functions as they came.
+pub(crate) fn compile(
     functions: &mut [Function],
+    callees: &[Function],
     ir: &IrModule,
     options: &Options,
-) -> Vec<Result<Code, Diagnostic>> {
-    let module = if options.validate { functions.to_vec() } else { Vec::new() };
-    let share = functions.iter().map(Function::inst_count).sum::<usize>() / (2 * rayon::current_num_threads());
-    // A validator holds the results of its runs, and spends its time in the interpreter.
-    let batch_insts = if options.validate { 0 } else { share.min(BATCH_INSTS) };
+) -> Vec<Result<Compiled, Diagnostic>> {
+    // A validator holds the results of its runs and spends its time in the interpreter, so it gains nothing from a batch.
+    let batch_insts = if options.validate { 0 } else { BATCH_INSTS };
     let batches = batches(functions, batch_insts).into_par_iter();
-    batches.flat_map_iter(|batch| compile(batch, &module, ir, options)).collect()
+    batches.flat_map_iter(|batch| compile_batch(batch, callees, ir, options)).collect()
 }
 
 /// Cuts `functions` into runs of at most `insts` instructions, or of one function.
@@ -164,22 +183,17 @@ fn batches(mut functions: &mut [Function], insts: usize) -> Vec<&mut [Function]>
     next.collect()
 }
 
-/// Compiles a batch of functions on this thread. If `options` stop early, their code is empty. A function that is
-/// refused is in no state to be used.
-///
 /// Each step runs on the whole batch before the next begins. A small function is through a step before the processor
 /// has learnt the step's branches, so a batch of [`BATCH_INSTS`] takes much less time than its functions one by one.
-///
-/// `module` is what validation may call: the functions of the file as they came.
-pub(crate) fn compile(
+fn compile_batch(
     batch: &mut [Function],
-    module: &[Function],
+    callees: &[Function],
     ir: &IrModule,
     options: &Options,
-) -> Vec<Result<Code, Diagnostic>> {
+) -> Vec<Result<Compiled, Diagnostic>> {
     let inputs = if options.validate { batch.to_vec() } else { Vec::new() };
     let start = |(at, func)| {
-        Job::new(func, ir, options, || Some(Validator::new(inputs.get(at)?, module, ir, options.validation_runs)))
+        Job::new(func, ir, options, || Some(Validator::new(inputs.get(at)?, callees, ir, options.validation_runs)))
     };
     let mut jobs = Vec::from_iter(batch.iter_mut().enumerate().map(start));
     let last = options.stop_after.as_deref().and_then(last_position).unwrap_or(PIPELINE.len() - 1);
@@ -190,7 +204,7 @@ pub(crate) fn compile(
             }
         }
     }
-    jobs.into_iter().map(|job| job?.into_code()).collect()
+    jobs.into_iter().map(|job| job?.finish()).collect()
 }
 
 impl<'a, 's> Job<'a, 's> {
@@ -229,9 +243,11 @@ impl<'a, 's> Job<'a, 's> {
         self.validator.as_mut().map_or(Ok(()), |validator| validator.after(name, self.func))
     }
 
-    fn into_code(self) -> Result<Code, Diagnostic> {
+    fn finish(self) -> Result<Compiled, Diagnostic> {
         self.validator.map_or(Ok(()), |validator| validator.finish())?;
-        Ok(self.code)
+        let resources = self.code.resources;
+        let listing = self.options.wants_assembly().then(|| Listing::new(self.func, self.ir, self.code)).transpose()?;
+        Ok(Compiled { resources, listing })
     }
 }
 

@@ -1,5 +1,10 @@
 //! Makes a [`Source`] from the contents of a file: decodes it, normalizes its line ends, and limits its size.
 
+use std::io::Read;
+
+use encoding_rs::UTF_8;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
 use super::{Diagnostic, Source};
 
 /// The largest input, in bytes. It keeps every offset within 32 bits.
@@ -21,13 +26,12 @@ impl Source {
     }
 
     /// Reads UTF-8, or whatever a byte-order mark announces.
-    pub fn decode(name: impl Into<String>, bytes: Vec<u8>) -> Result<Self, Diagnostic> {
-        let text = match encoding_rs::Encoding::for_bom(&bytes) {
-            Some((encoding, _)) => encoding.decode(&bytes).0.into_owned(),
-            None => {
-                String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
-            }
-        };
+    pub fn decode(name: impl Into<String>, input: impl Read) -> Result<Self, Diagnostic> {
+        let (name, mut text) = (name.into(), String::new());
+        let decoder = DecodeReaderBytesBuilder::new().encoding(Some(UTF_8)).bom_override(true).build(input);
+        // One byte past the limit is enough to refuse the input, even an endless one.
+        let read = decoder.take(MAX_SOURCE_BYTES as u64 + 1).read_to_string(&mut text);
+        read.map_err(|error| Diagnostic::unreadable(&name, &error))?;
         Self::new(name, text)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Span};
 
 /// What became of one function.
 pub(crate) type Outcome<T> = Result<T, Vec<Diagnostic>>;
@@ -15,20 +15,20 @@ pub(crate) type Outcome<T> = Result<T, Vec<Diagnostic>>;
 const BATCH_BYTES: usize = 256 << 10;
 
 /// How much of the text that is `left` to take next. Batches shrink towards the end, so that no thread is left alone.
-pub(super) fn batch_bytes(left: usize) -> usize {
+fn batch_bytes(left: usize) -> usize {
     BATCH_BYTES.min(left / (2 * rayon::current_num_threads()))
 }
 
-/// Cuts `texts` into batches.
-pub(super) fn cut<'a, 's>(mut texts: &'a [&'s str]) -> impl Iterator<Item = &'a [&'s str]> {
-    let mut left: usize = texts.iter().map(|text| text.len()).sum();
+/// Cuts `documents` into batches.
+pub(super) fn cut(mut documents: &[Span]) -> impl Iterator<Item = &[Span]> {
+    let mut left: usize = documents.iter().map(|document| document.range().len()).sum();
     std::iter::from_fn(move || {
         let rest = left - batch_bytes(left);
-        let last = texts.iter().position(|text| {
-            left -= text.len();
+        let last = documents.iter().position(|document| {
+            left -= document.range().len();
             left <= rest
         })?;
-        texts.split_off(..=last)
+        documents.split_off(..=last)
     })
 }
 
@@ -52,9 +52,9 @@ pub(super) fn map_in_order<B: Send, T: Send>(
 
 /// Runs `work` on those of a batch that have not failed. It gives one outcome for each.
 pub(crate) fn and_then<A, B>(batch: Vec<Outcome<A>>, work: impl FnOnce(Vec<A>) -> Vec<Outcome<B>>) -> Vec<Outcome<B>> {
-    let mut sound = Vec::with_capacity(batch.len());
-    let places = Vec::from_iter(batch.into_iter().map(|outcome| outcome.map(|value| sound.push(value))));
-    let mut results = work(sound).into_iter();
+    let mut good = Vec::with_capacity(batch.len());
+    let places = Vec::from_iter(batch.into_iter().map(|outcome| outcome.map(|value| good.push(value))));
+    let mut results = work(good).into_iter();
     places.into_iter().map(|place| place.and_then(|()| results.next().expect("one outcome for each"))).collect()
 }
 
@@ -63,20 +63,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_text_is_delivered_once_and_in_order() {
-        let text = "x".repeat(3 * BATCH_BYTES);
-        let lengths =
-            Vec::from_iter((1..500).map(|number| 1 + number * number * number % text.len() / (number % 9 + 1)));
-        let texts = Vec::from_iter(lengths.iter().map(|&len| &text[..len]));
+    fn each_document_is_delivered_once_and_in_order() {
+        let length = |number: usize| 1 + number.pow(3) % (3 * BATCH_BYTES) / (number % 9 + 1);
+        let documents = Vec::from_iter((1..500).map(|number| Span { start: 0, end: length(number) as u32 }));
         let mut delivered = Vec::new();
-        map_in_order(cut(&texts), <[_]>::to_vec, |text| delivered.push(text.len()));
-        assert_eq!(delivered, lengths);
+        map_in_order(cut(&documents), <[_]>::to_vec, |document| delivered.push(document));
+        assert_eq!(delivered, documents);
     }
 
     #[test]
     fn a_failure_keeps_its_place_in_the_batch() {
         let batch = vec![Ok(1), Err(Vec::new()), Ok(3)];
-        let doubled = and_then(batch, |sound| sound.iter().map(|number| Ok(number * 2)).collect());
+        let doubled = and_then(batch, |good| good.iter().map(|number| Ok(number * 2)).collect());
         assert_eq!(Vec::from_iter(doubled.into_iter().map(Result::ok)), [Some(2), None, Some(6)]);
     }
 }

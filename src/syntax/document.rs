@@ -2,11 +2,13 @@
 
 use memchr::memmem;
 
+use crate::source::{Source, Span};
+
 /// How a file from llc starts and ends.
-pub(super) const LLC_START: &str = "--- |\n  ; ModuleID";
+const LLC_START: &str = "--- |\n  ; ModuleID";
 pub(super) const LLC_END: &str = "\n...\n";
 /// What llc puts before each function.
-pub(super) const FUNCTION_MARKER: &[u8] = b"\n...\n---\n";
+const FUNCTION_MARKER: &[u8] = b"\n...\n---\n";
 
 /// Whether llc wrote the file, from its first byte to its last.
 pub(super) fn is_from_llc(text: &str) -> bool {
@@ -20,13 +22,14 @@ pub(super) fn place_for_run_lines(text: &str) -> &str {
 }
 
 #[derive(Default)]
-pub(super) struct Documents<'s> {
+pub(super) struct Documents {
     /// The lines of a leading `--- |` document.
-    pub embedded_ir: Option<&'s str>,
-    pub functions: Vec<&'s str>,
+    pub embedded_ir: Option<Span>,
+    pub functions: Vec<Span>,
 }
 
-pub(super) fn split(text: &str) -> Documents<'_> {
+pub(super) fn split(source: &Source) -> Documents {
+    let text = source.text();
     let mut markers = Vec::from_iter(marker_lines(text, "---").chain(marker_lines(text, "...")));
     markers.sort_unstable();
 
@@ -35,9 +38,9 @@ pub(super) fn split(text: &str) -> Documents<'_> {
     for end in markers.into_iter().chain([text.len()]) {
         let content = &text[start..end];
         if is_block && documents.embedded_ir.is_none() && documents.functions.is_empty() {
-            documents.embedded_ir = Some(without_trailing_comments(content));
+            documents.embedded_ir = Some(source.span_of(without_trailing_comments(content)));
         } else if !content.lines().all(is_blank_or_comment) {
-            documents.functions.push(content);
+            documents.functions.push(source.span_of(content));
         }
         start = text[end..].find('\n').map_or(text.len(), |at| end + at + 1);
         let after_marker = text.get(end + 3..start).unwrap_or_default();

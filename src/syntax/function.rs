@@ -20,13 +20,15 @@ use crate::source::{Diagnostic, Source};
 
 /// What all the functions of a file share.
 pub(super) struct Context<'s> {
+    pub source: &'s Arc<Source>,
     pub ir: &'s Arc<EmbeddedIr>,
     pub definitions: &'s Definitions<'s>,
     pub targets: &'s Targets<'s>,
 }
 
-/// `text` lies in `source`.
-pub(super) fn parse<'s>(context: &Context, source: &'s Arc<Source>, text: &'s str) -> Outcome<Function> {
+/// `text` is the function's document in the context's source.
+pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Outcome<Function> {
+    let source = context.source;
     let at_line = |text: &str, message: &str| {
         let line = text.trim_start().lines().next().unwrap_or(text);
         vec![Diagnostic::bad_input(message).label(source, source.span_of(line), "")]
@@ -42,7 +44,7 @@ pub(super) fn parse<'s>(context: &Context, source: &'s Arc<Source>, text: &'s st
 
     let mut func =
         Function::new(Arc::clone(source), Arc::clone(context.ir), &name.string(), source.span_of(name.token()));
-    func.signature = context.definitions.signature(&context.ir.source, &func.name);
+    func.signature = context.definitions.signature(source, &func.name);
     func.target = context.targets.of(&func);
     for &(key, value) in &entries {
         func.sections.push(Section { key: key.into(), text: source.span_of(value.raw()), is_edited: false });

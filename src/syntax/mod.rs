@@ -18,7 +18,6 @@ mod keywords;
 mod llc_style;
 mod memory;
 mod normalize;
-mod pieces;
 mod print;
 mod scope;
 mod targets;
@@ -29,11 +28,11 @@ mod usual;
 mod yaml;
 
 pub(crate) use batches::{Outcome, and_then};
-pub(crate) use file::{Deliver, Input, Parsed, Work, parse, parse_each, parse_plain, untouched};
+pub(crate) use file::{MirFile, Parsed, Work, parse_plain};
+pub(crate) use forms::{open, parse};
 pub(crate) use llc_style::restyle;
-pub(crate) use pieces::Pieces;
 pub(crate) use print::{
-    Style, function_bytes, print_embedded_ir, print_function, print_inst, print_module, print_module_in, print_operand,
+    Style, print_embedded_ir, print_function, print_inst, print_module, print_module_in, print_operand,
 };
 pub use targets::TargetOptions;
 pub(crate) use targets::run_line_flag;

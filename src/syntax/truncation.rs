@@ -8,21 +8,21 @@ use std::sync::Arc;
 use super::document::Documents;
 use super::embedded::Definitions;
 use crate::ir::{Function, Property};
-use crate::source::{Diagnostic, Source};
+use crate::source::{Diagnostic, Source, Span};
 
-/// `source` is the whole file.
 pub(super) fn check_file(
     source: &Arc<Source>,
     documents: &Documents,
     definitions: &Definitions,
 ) -> Result<(), Diagnostic> {
-    let Some(ir) = documents.embedded_ir else { return Ok(()) };
-    let is_last = |document: &&str| reaches_end(source, document);
+    let Some(ir_span) = documents.embedded_ir else { return Ok(()) };
+    let ir = &source.text()[ir_span.range()];
+    let is_last = |&document: &Span| reaches_end(source, document);
     let is_body_open = || {
         let last = ir.rfind("define ").map_or("", |at| &ir[at..]);
         last.matches('{').count() > last.matches('}').count()
     };
-    if is_last(&ir) && (is_printed(ir) || ir.trim().is_empty() || is_body_open()) {
+    if is_last(&ir_span) && (is_printed(ir) || ir.trim().is_empty() || is_body_open()) {
         return Err(cut_short(source, "in its IR module"));
     }
     let is_open = last_line(source).starts_with("---") || documents.functions.last().is_some_and(is_last);
@@ -41,7 +41,10 @@ pub(super) fn check_file(
 /// `document` is the text of `func`.
 pub(super) fn check_function(func: &Function, document: &str) -> Result<(), Diagnostic> {
     let (source, ir) = (func.source(), func.ir.text());
-    if !reaches_end(source, document) || ir.is_empty() || !is_printed(ir) && func.property(Property::IsSsa).is_none() {
+    if !reaches_end(source, source.span_of(document))
+        || ir.is_empty()
+        || !is_printed(ir) && func.property(Property::IsSsa).is_none()
+    {
         return Ok(());
     }
     let has_end = func.layout.last().is_some_and(|&block| !func.falls_through(block));
@@ -52,8 +55,8 @@ fn is_printed(ir: &str) -> bool {
     ir.trim_start().starts_with("; ModuleID")
 }
 
-fn reaches_end(source: &Source, document: &str) -> bool {
-    source.span_of(document).end as usize == source.text().len()
+fn reaches_end(source: &Source, document: Span) -> bool {
+    document.end as usize == source.text().len()
 }
 
 fn last_line(source: &Source) -> &str {

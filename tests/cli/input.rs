@@ -44,7 +44,7 @@ fn a_written_test_needs_no_end() {
 #[test]
 fn colour_codes_no_break_spaces_and_tabs_read_as_the_plain_file() {
     let names = Vec::from_iter((0..1500).map(|number| format!("f{number}")));
-    // The larger one is read in pieces.
+    // The larger one is parsed in several batches.
     for text in [printed(&["f"]), printed(&Vec::from_iter(names.iter().map(String::as_str)))] {
         let read = |text: &str| mirlane(["opt", "--passes=none", &TempFile::holding(text).path], "").exits(0);
         let decorated = text.replace("S_MOV_B32 ", "\x1b[32mS_MOV_B32\x1b[0m\u{a0}").replace("define ", "define\u{a0}");

@@ -3,7 +3,7 @@ use std::process::Command;
 use super::inputs::Inputs;
 use super::symbol::Symbol;
 use super::*;
-use crate::codegen::{Options, compile_all};
+use crate::CompileOptions;
 use crate::source::Source;
 use crate::syntax::{self, TargetOptions, parse_function_for};
 
@@ -31,12 +31,7 @@ fn spelled(flags: &str, mir: &str) -> (String, u32) {
 fn compiled(text: &str) -> Result<String, Diagnostic> {
     let mut parsed = syntax::parse(Source::new("test.mir", text.to_owned())?, &TargetOptions::default());
     assert!(parsed.errors.is_empty(), "{:?}", parsed.errors);
-    let embedded = parsed.module.ir;
-    let module = IrModule::new(&embedded);
-    let functions = &mut parsed.module.functions;
-    let results = compile_all(functions, &module, &Options::default());
-    let listings = functions.iter().zip(results).map(|(func, code)| Listing::new(func, &module, code?));
-    Ok(code_object(&module, &listings.collect::<Result<Vec<_>, _>>()?, Scope::Module)?.collect())
+    parsed.module.compile(&CompileOptions::default()).map_err(|mut errors| errors.remove(0))
 }
 
 const CODE_OBJECT: &str = include_str!("code-object.mir");

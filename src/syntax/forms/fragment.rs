@@ -6,8 +6,8 @@ use rustc_hash::FxHashSet;
 
 use super::surroundings::Surroundings;
 use super::{frame, line, lines_with};
-use crate::source::Rewrite;
 use crate::source::token::{next_line, register_name};
+use crate::source::{Rewrite, Source};
 use crate::syntax::document;
 use crate::syntax::yaml::Yaml;
 
@@ -50,20 +50,21 @@ impl<'s> Fragment<'s> {
     }
 
     /// The functions of `text`, unless it is a MIR file that lacks nothing, or one too damaged to complete.
-    pub fn all_in(text: &'s str) -> Option<Vec<Self>> {
-        let documents = document::split(text);
+    pub fn all_in(source: &'s Source) -> Option<Vec<Self>> {
+        let (text, documents) = (source.text(), document::split(source));
+        let functions = Vec::from_iter(documents.functions.iter().map(|document| &text[document.range()]));
         let is_named = |document: &&str| Yaml::new(document).get("name").is_some();
         let names_ir = || {
             let mut lines = lines_with(text, "%ir.").chain(lines_with(text, "%ir-block."));
             lines.any(|(_, line)| !line.trim_start().starts_with([';', '#']))
         };
-        if documents.embedded_ir.is_some() || documents.functions.iter().all(is_named) && !names_ir() {
+        if documents.embedded_ir.is_some() || functions.iter().all(is_named) && !names_ir() {
             return None;
         }
         let read = |(index, document): (usize, &&'s str)| {
             Self::read(if index == 0 { "fragment".to_owned() } else { format!("fragment{}", index + 1) }, document)
         };
-        documents.functions.iter().enumerate().map(read).collect()
+        functions.iter().enumerate().map(read).collect()
     }
 
     fn read(spare_name: String, document: &'s str) -> Option<Self> {

@@ -34,16 +34,31 @@ pub(crate) use log::{Dump, Log, Moment};
 pub(crate) use outline::Outline;
 pub(crate) use regmask::REGISTERS_TO_LIST;
 pub(crate) use surroundings::Surroundings;
-pub(crate) use wrapping::{unwrap, without_decoration};
+pub(crate) use wrapping::unwrap;
 
 use super::document::is_from_llc;
-use super::parse_plain;
+use super::file::{MirFile, Parsed, parse_plain};
 use super::targets::{TargetOptions, Targets};
 use crate::source::{Diagnostic, Rewrite, Source};
 use fragment::Fragment;
+use wrapping::without_decoration;
+
+/// Opens MIR in any of its forms.
+///
+/// # Errors
+/// The input is not MIR in any form.
+pub(crate) fn open(source: Arc<Source>, options: &TargetOptions) -> Result<MirFile, Diagnostic> {
+    Ok(MirFile::new(to_plain(source, options)?, options))
+}
+
+/// Reads MIR in any of its forms.
+pub(crate) fn parse(source: impl Into<Arc<Source>>, options: &TargetOptions) -> Parsed {
+    let source = source.into();
+    open(Arc::clone(&source), options).map_or_else(|error| Parsed::failure(source, error), |file| file.parse(Ok))
+}
 
 /// `source` as a MIR file: itself, if it is one.
-pub(super) fn to_plain(source: Arc<Source>, options: &TargetOptions) -> Result<Arc<Source>, Diagnostic> {
+fn to_plain(source: Arc<Source>, options: &TargetOptions) -> Result<Arc<Source>, Diagnostic> {
     // What llc wrote needs none of the searches below.
     if is_from_llc(source.text()) && options.dump.is_none() {
         return without_decoration(source);
@@ -60,7 +75,7 @@ pub(super) fn to_plain(source: Arc<Source>, options: &TargetOptions) -> Result<A
     if let Some(foreign) = Foreign::recognise(source.text()) {
         return Err(foreign.refusal(source.name()));
     }
-    match Fragment::all_in(source.text()) {
+    match Fragment::all_in(&source) {
         Some(fragments) => complete(&source, &fragments, surroundings::Ir::default(), Vec::new(), options),
         None => Ok(source),
     }

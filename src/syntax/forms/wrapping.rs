@@ -17,7 +17,7 @@ pub(crate) fn unwrap(source: Arc<Source>) -> Result<Arc<Source>, Diagnostic> {
 }
 
 /// Takes off only what may lie within the lines of a file that otherwise is as llc wrote it.
-pub(crate) fn without_decoration(source: Arc<Source>) -> Result<Arc<Source>, Diagnostic> {
+pub(super) fn without_decoration(source: Arc<Source>) -> Result<Arc<Source>, Diagnostic> {
     // These are the first bytes of a colour code and of a no-break space.
     if memchr::memchr2(0x1b, 0xc2, source.text().as_bytes()).is_none() {
         return Ok(source);

@@ -13,18 +13,6 @@ pub(super) struct Buffer {
     len: usize,
 }
 
-/// The four digits of each number below 10,000, with its leading zeros moved to the end as blanks.
-static SMALL_NUMBERS: [[u8; 4]; 10_000] = {
-    let mut table = [*b"0   "; 10_000];
-    let mut number = 1_usize;
-    while number < table.len() {
-        table[number] = if number < 10 { *b"    " } else { table[number / 10] };
-        table[number][number.ilog10() as usize] = b'0' + (number % 10) as u8;
-        number += 1;
-    }
-    table
-};
-
 impl Buffer {
     pub fn with_capacity(bytes: usize) -> Self {
         Self { bytes: Vec::with_capacity(bytes), len: 0 }
@@ -34,13 +22,9 @@ impl Buffer {
         self.len
     }
 
-    pub fn into_bytes(mut self) -> Vec<u8> {
+    pub fn into_string(mut self) -> String {
         self.bytes.truncate(self.len);
-        self.bytes
-    }
-
-    pub fn into_string(self) -> String {
-        String::from_utf8(self.into_bytes()).expect("each piece is text")
+        String::from_utf8(self.bytes).expect("each piece is text")
     }
 
     #[inline(always)]
@@ -56,24 +40,8 @@ impl Buffer {
         }
     }
 
-    #[inline(always)]
-    pub fn number<N: itoa::Integer + TryInto<usize>>(&mut self, number: N) {
-        match number.try_into().ok().and_then(|small| SMALL_NUMBERS.get(small)) {
-            // Digits have bit 4 set, and blanks have not.
-            Some(digits) => self.padded(digits, (u32::from_le_bytes(*digits) & 0x1010_1010).ilog2() as usize / 8 + 1),
-            None => self.large_number(number),
-        }
-    }
-
-    #[inline(never)]
-    fn large_number(&mut self, number: impl itoa::Integer) {
+    pub fn number(&mut self, number: impl itoa::Integer) {
         self.text(itoa::Buffer::new().format(number));
-    }
-
-    /// All eight digits.
-    pub fn hex(&mut self, number: u32) {
-        let digit = |at: usize| b"0123456789abcdef"[(number >> (28 - 4 * at) & 0xf) as usize];
-        self.padded(&std::array::from_fn::<_, 8, _>(digit), 8);
     }
 
     /// Appends the first `len` of `bytes`.

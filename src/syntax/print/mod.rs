@@ -31,7 +31,7 @@ pub(crate) fn print_module(module: &Module) -> Vec<String> {
 }
 
 pub(crate) fn print_module_in(style: Style, module: &Module) -> Vec<String> {
-    let functions = module.functions.par_iter().map(|func| print_function_in(style, func).into_string());
+    let functions = module.functions.par_iter().map(|func| print_function_in(style, func));
     rayon::iter::once(print_embedded_ir(module).concat()).chain(functions).collect()
 }
 
@@ -45,15 +45,10 @@ pub(crate) fn print_embedded_ir(module: &Module) -> [&str; 3] {
 
 /// The function's YAML document.
 pub(crate) fn print_function(func: &Function) -> String {
-    print_function_in(Style::Plain, func).into_string()
+    print_function_in(Style::Plain, func)
 }
 
-/// The same, for a file.
-pub(crate) fn function_bytes(func: &Function) -> Vec<u8> {
-    print_function_in(Style::Plain, func).into_bytes()
-}
-
-fn print_function_in(style: Style, func: &Function) -> Buffer {
+fn print_function_in(style: Style, func: &Function) -> String {
     let stored: usize = func.sections.iter().map(|section| section.text.range().len() + section.key.len()).sum();
     let mut printer = Printer {
         style,
@@ -70,7 +65,7 @@ fn print_function_in(style: Style, func: &Function) -> Buffer {
         }
     }
     printer.text("...\n");
-    printer.out
+    printer.out.into_string()
 }
 
 /// `operand` as a body would show it in position `index` of `inst`.
@@ -194,9 +189,7 @@ impl<'f> Printer<'f> {
             self.block_reference(edge.to);
             let probability = edge.probability.or(is_even.then(|| (1 << 31) / edges.len() as u32));
             if let Some(probability) = probability.filter(|_| !hides_probabilities) {
-                self.text("(0x");
-                self.out.hex(probability);
-                self.text(")");
+                self.format(format_args!("({probability:#010x})"));
             }
         }
         self.text("\n");
