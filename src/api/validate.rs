@@ -1,12 +1,11 @@
 //! Testing whether one [`Module`] does what another did.
 
-use crate::ir::{Function, Module};
+use crate::ir::{Function, Module, Stage};
 use crate::llvm_ir::IrModule;
 use crate::passes::Pass;
 use crate::source::Diagnostic;
 use crate::syntax::print_function;
 use crate::validate::{self, Options, Subject, Verdict};
-use crate::verify::Stage;
 
 /// Runs one pass. Tests substitute a faulty one.
 type Runner = fn(Pass, &mut Function) -> Result<(), Diagnostic>;

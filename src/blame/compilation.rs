@@ -6,14 +6,14 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::history::{History, ParsedDump};
-use crate::ir::{Function, Module};
+use crate::ir::{Function, Module, Stage};
 use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Rewrite, Source};
 use crate::syntax::forms::{Dump, Log, Moment, Outline, Surroundings};
 use crate::syntax::{self, Parsed, TargetOptions};
 use crate::target::nearest;
 use crate::validate::Options;
-use crate::verify::{self, Stage};
+use crate::verify;
 
 pub(crate) struct Compilation {
     /// What llc wrote to standard error.
@@ -140,7 +140,7 @@ impl Compilation {
                 (_, Moment::After(pass)) | (Some(Moment::Before(pass)), _) => Some(pass),
                 _ => None,
             };
-            stage = pass.and_then(stage_after).or(stage);
+            stage = pass.and_then(Stage::after_pass).or(stage);
             if !dump.is_whole || previous.is_none_or(|previous| !previous.shows_same_code(dump)) {
                 let has_truncated_regmask = dump.has_other_call_masks_than(&dumps[0]);
                 parsed.push(ParsedDump { moment: dump.moment, pass, stage, func: read(dump), has_truncated_regmask });
@@ -172,14 +172,4 @@ pub(super) fn reference(source: Arc<Source>, options: &TargetOptions) -> Result<
     let Parsed { mut module, errors } = syntax::parse(source, &TargetOptions { dump, ..options.clone() });
     module.functions.retain(|func| verify::structure(func).is_empty());
     errors.into_iter().find(|error| error.location().is_none()).map_or(Ok(module), Err)
-}
-
-/// The stage that `pass` starts, if it starts one. Each pass has a name in both of LLVM's two pass managers.
-fn stage_after(pass: &str) -> Option<Stage> {
-    match pass {
-        "amdgpu-isel" | "AMDGPUISelDAGToDAGPass" => Some(Stage::Selected),
-        "si-fix-sgpr-copies" | "SIFixSGPRCopiesPass" => Some(Stage::Fixed),
-        "si-insert-waitcnts" | "SIInsertWaitcntsPass" => Some(Stage::Final),
-        _ => None,
-    }
 }

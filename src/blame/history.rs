@@ -1,11 +1,11 @@
 //! One function's way through llc: its dumps in order, parsed, without those that repeat the one before.
 
-use crate::ir::Function;
+use crate::ir::{Function, InferredStage, Stage};
 use crate::llvm_ir::IrModule;
 use crate::source::Diagnostic;
 use crate::syntax::forms::Moment;
 use crate::validate::{Options, Subject};
-use crate::verify::{self, Finding, Stage};
+use crate::verify::{self, Finding};
 
 /// A dump whose code differs from that of the dump before it.
 pub(crate) struct ParsedDump<'s> {
@@ -31,7 +31,7 @@ pub(crate) struct History<'s, 'm> {
 
 impl History<'_, '_> {
     /// Runs `check` on `func`, which is one of the dumps.
-    pub fn check(&self, func: &Function, hint: Option<Stage>) -> (Stage, Vec<Finding>) {
+    pub fn check(&self, func: &Function, hint: Option<Stage>) -> (InferredStage, Vec<Finding>) {
         verify::check_dump(func, hint, self.original.unwrap_or(func))
     }
 

@@ -1,10 +1,10 @@
 //! What llc is to compile, and with which flags.
 
-use crate::ir::Module;
+use crate::ir::{Module, Stage};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::{TargetOptions, print_module, run_line_flag};
 use crate::target::Chip;
-use crate::verify::{self, Stage};
+use crate::verify;
 
 const DEFAULT_TRIPLE: &str = "amdgcn-amd-amdhsa";
 
@@ -78,7 +78,7 @@ impl Program {
         let first =
             module.functions.first().ok_or_else(|| Diagnostic::bad_input(format!("{name} has no machine function")))?;
         let has_start = flags.iter().any(|flag| is_flag_among(flag, &["start-", "run-pass", "passes"]));
-        let is_late = |func: &&_| verify::check_at(func, None).0 > Stage::Fixed;
+        let is_late = |func: &&_| verify::check_at(func, None).0.assumed > Stage::Fixed;
         if let Some(func) = module.functions.iter().find(is_late).filter(|_| !has_start) {
             let late = func.diagnostic(Kind::BadInput, format!("`{}` is no longer in SSA", func.name));
             return Err(late.with_help("say where llc is to start, as in `-- -start-after=register-coalescer`"));

@@ -3,9 +3,10 @@
 
 use super::compilation::{Compilation, first_compilation};
 use super::history::History;
+use crate::ir::Stage;
 use crate::source::Diagnostic;
 use crate::syntax::forms::{Dump, Moment};
-use crate::verify::{Finding, Rule, Stage};
+use crate::verify::{Finding, Rule};
 
 /// A log with fewer dumps of a function than this was not made with `-print-after-all`.
 const MIN_DUMPS_OF_FULL_LOG: usize = 10;
@@ -80,7 +81,7 @@ fn static_errors(history: &History) -> Vec<Diagnostic> {
         let finding = findings.iter().find(|finding| finding.rule == rule && is_serious(finding, stage_of(last)))?;
         let first = (0..last).rev().take_while(|&at| has_error(at, rule)).last().unwrap_or(last);
         // If the operand was wrong from the start and the code is not final, a later pass may still legalize it.
-        (first > 0 || stage == Stage::Final)
+        (first > 0 || stage.assumed == Stage::Final)
             .then(|| finding.to_diagnostic(func).in_context(&format!("first seen {}", history.dumps[first].moment)))
     };
     STATIC_RULES.into_iter().filter_map(fault).collect()

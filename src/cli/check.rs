@@ -10,10 +10,10 @@ use rayon::prelude::*;
 use super::input::{self, InputArgs};
 use super::{Outcome, Status, output, terminal};
 use crate::blame::Compilation;
+use crate::ir::Stage;
 use crate::report::{CheckReport, FunctionReport};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::{Parsed, forms};
-use crate::verify::Stage;
 
 const EXAMPLE: &str = "\
 Example:

@@ -1,11 +1,10 @@
 //! `asm --validate`: executes the function after each pass, and checks that it still does what the input did.
 
-use crate::ir::Function;
+use crate::ir::{Function, Stage};
 use crate::llvm_ir::IrModule;
 use crate::source::Diagnostic;
 use crate::syntax::print_function;
 use crate::validate::{Effort, Options, Reference, Subject, Verdict, Witness};
-use crate::verify::Stage;
 
 pub(super) struct Validator<'m, 's> {
     input: Subject<'m>,

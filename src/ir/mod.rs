@@ -18,6 +18,7 @@ mod numbering;
 mod operand;
 mod parsed;
 mod properties;
+mod stage;
 
 pub(crate) use build::{Emitter, NewInst};
 pub(crate) use entity::{Block, Id, IdSet, IdVec, Inst, MemOperandsId, SymbolId, Text, VReg};
@@ -31,3 +32,4 @@ pub use module::Module;
 pub(crate) use operand::{Operand, Reg, RegFlags, RegOperand, Symbol, SymbolKind};
 pub(crate) use parsed::ParsedInst;
 pub(crate) use properties::{Convention, Header, Properties, Property, Section, Signature};
+pub(crate) use stage::{Certainty, InferredStage, Stage};

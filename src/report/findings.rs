@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::location::location_json;
 use crate::blame::History;
-use crate::ir::Function;
+use crate::ir::{Function, InferredStage, Stage};
 use crate::source::{Diagnostic, Kind, Source, Span};
 use crate::syntax::print_inst;
-use crate::verify::{self, Finding, Rule, Stage};
+use crate::verify::{self, Finding, Rule};
 
 /// The text shows at most this many findings for one function.
 const MAX_SHOWN: usize = 50;
@@ -29,8 +29,8 @@ pub(crate) struct CheckReport {
 pub(crate) struct FunctionReport {
     pub(super) file: String,
     pub(super) name: String,
-    #[serde(serialize_with = "stage_name")]
-    pub(super) stage: Stage,
+    #[serde(flatten, serialize_with = "stage_keys")]
+    pub(super) stage: InferredStage,
     /// In a log, when the dump was made, such as `after si-fix-sgpr-copies`.
     dump: Option<String>,
     pub(super) findings: Vec<FindingReport>,
@@ -61,8 +61,8 @@ pub(super) struct LabelReport {
     pub text: String,
 }
 
-fn stage_name<S: serde::Serializer>(stage: &Stage, out: S) -> Result<S::Ok, S::Error> {
-    out.serialize_str(stage.name())
+fn stage_keys<S: serde::Serializer>(stage: &InferredStage, out: S) -> Result<S::Ok, S::Error> {
+    serde_json::json!({"stage": stage.assumed.name(), "possible_stages": stage.possible_names()}).serialize(out)
 }
 
 fn rule_code<S: serde::Serializer>(rule: &Rule, out: S) -> Result<S::Ok, S::Error> {
@@ -83,7 +83,7 @@ impl FunctionReport {
         Self::from_findings(func, verify::check_at(func, hint))
     }
 
-    fn from_findings(func: &Function, (stage, findings): (Stage, Vec<Finding>)) -> Self {
+    fn from_findings(func: &Function, (stage, findings): (InferredStage, Vec<Finding>)) -> Self {
         let findings = findings.into_iter().map(|finding| FindingReport::new(func, finding)).collect();
         Self { file: func.source().name().to_owned(), name: func.name.to_string(), stage, dump: None, findings }
     }

@@ -8,16 +8,16 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::analysis::{DefUse, FlagPolicy, LanePaths, Lanes, Strides, Uniformity, WorkItems};
-use crate::ir::{Block, Function, IdSet, IdVec, InstRef, Reg, VReg};
+use crate::ir::{Block, Function, IdSet, IdVec, InferredStage, InstRef, Reg, Stage, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{LaneMask, op};
-use crate::verify::{self, Finding, Stage};
+use crate::verify::{self, Finding};
 
 pub(crate) struct LaneReport<'f> {
     pub(super) func: &'f Function,
     pub(super) def_use: DefUse,
     pub(super) lanes: Lanes,
-    pub(super) stage: Stage,
+    pub(super) stage: InferredStage,
     pub(super) findings: Vec<Finding>,
     /// Known for SSA on GFX11, where the control flow still shows where threads diverge.
     strides: Option<Strides>,
@@ -68,14 +68,14 @@ impl<'f> LaneReport<'f> {
         verify::require_selected(func)?;
         let def_use = DefUse::new(func);
         let (stage, findings) = verify::check_at(func, None);
-        let is_analysable = stage.is_ssa() && verify::require_gfx11(func).is_ok();
+        let is_analysable = stage.assumed.is_ssa() && verify::require_gfx11(func).is_ok();
         let strides = is_analysable.then(|| Strides::new(func, &def_use, &WorkItems::of(func)));
         Ok(Self { func, lanes: Lanes::new(func, FlagPolicy::Ignore), def_use, stage, findings, strides })
     }
 
     /// Says why part of the report is missing, if it is.
     pub fn limitation(&self) -> Option<Diagnostic> {
-        if self.stage >= Stage::Allocated && self.func.all_insts().any(|inst| inst.result().is_some()) {
+        if self.stage.assumed >= Stage::Allocated && self.func.all_insts().any(|inst| inst.result().is_some()) {
             let message = format!("`{}` has no virtual registers, whose lanes this command follows", self.func.name);
             let help = "give it the MIR from before allocation, as from `llc -stop-before=greedy`";
             return Some(self.func.diagnostic(Kind::Unsupported, message).with_help(help));
@@ -237,7 +237,9 @@ impl<'f> LaneReport<'f> {
     pub fn to_json(&self) -> String {
         let (func, codes) = (self.func, self.codes());
         let positions = |lanes: LaneMask| Vec::from_iter(lanes.iter());
-        let mut text = format!("{{\"name\":{},\"stage\":\"{}\",\"registers\":[", json!(*func.name), self.stage.name());
+        let (name, stage, possible) =
+            (json!(*func.name), json!(self.stage.assumed.name()), json!(self.stage.possible_names()));
+        let mut text = format!("{{\"name\":{name},\"stage\":{stage},\"possible_stages\":{possible},\"registers\":[");
         for (position, (block, inst, vreg)) in self.rows().into_iter().enumerate() {
             let (defined, used, divergent) = self.masks(vreg);
             let row = Row {

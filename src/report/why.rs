@@ -10,11 +10,11 @@ use serde::Serialize;
 use super::lanes::{LaneReport, Liveness};
 use super::values::without_memory_operands;
 use crate::analysis::{LaneSite, LaneTransfer, Site, Uniformity};
-use crate::ir::{Inst, InstRef, Reg, VReg};
+use crate::ir::{Inst, InstRef, Reg, Stage, VReg};
 use crate::passes::Plan;
 use crate::source::Diagnostic;
 use crate::target::{Bank, LaneMask, SubReg, op};
-use crate::verify::{Finding, Rule, Stage, lane_names};
+use crate::verify::{Finding, Rule, lane_names};
 
 /// A virtual register as a user names it, such as `%38.lo16`.
 #[derive(Clone)]
@@ -184,7 +184,7 @@ impl LaneReport<'_> {
             return format!("The copy fixer has no plan for {name}: it works on SSA values for GFX11.");
         };
         let is_scalar = func.class(vreg).is_sgpr();
-        if self.stage == Stage::Selected && is_scalar {
+        if self.stage.assumed == Stage::Selected && is_scalar {
             match Plan::new(func, &self.def_use, Uniformity::new(func, &self.def_use)).map(|plan| plan.reason(def.id)) {
                 Ok(None) => {}
                 Ok(Some(reason)) => return format!("The copy fixer's plan for {name}: {reason}."),
@@ -201,7 +201,7 @@ impl LaneReport<'_> {
             "needs a VGPR, since it can differ between threads".to_owned()
         } else if LaneTransfer::of(def).is_none() {
             format!("is uniform, and in a VGPR because {} writes one", def.opcode())
-        } else if self.stage == Stage::Selected {
+        } else if self.stage.assumed == Stage::Selected {
             "is uniform, and in a VGPR because selection put it there".to_owned()
         } else {
             "is uniform, and selection or the copy fixer put it in a VGPR; the MIR from before the fixer shows which"

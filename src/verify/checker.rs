@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Finding, Rule, Stage, Staging};
+use super::{Finding, Rule};
 use crate::analysis::{Cfg, DefUse, LanePaths, Lanes, Site};
-use crate::ir::{Function, VReg};
+use crate::ir::{Certainty, Function, InferredStage, Stage, VReg};
 use crate::target::LaneMask;
 
 /// More findings than this, of one rule and severity in one function, are dropped.
@@ -35,12 +35,13 @@ impl<'a> Checker<'a> {
     pub fn new(
         func: &'a Function,
         original: &'a Function,
-        Staging { stage, is_guess }: Staging,
+        stage: InferredStage,
         def_use: &'a DefUse,
         cfg: &'a Cfg,
         lanes: &'a Lanes,
     ) -> Self {
         let paths = LanePaths::new(func, def_use, lanes);
+        let (stage, is_guess) = (stage.assumed, stage.certainty == Certainty::Likely);
         let (found, counts) = Default::default();
         Self { func, original, stage, is_guess, def_use, cfg, lanes, paths, found, counts }
     }

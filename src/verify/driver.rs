@@ -5,14 +5,14 @@
 
 use super::checker::Checker;
 use super::paths::Paths;
-use super::stage::{follows_memory_legalizer, is_from_llc};
+use super::stage::{follows_memory_legalizer, infer_stage, is_from_llc};
 use super::{
-    Finding, Rule, Stage, Staging, call_waits, classes, encoding, final_code, flags, flags_after_ssa, live_ins,
-    lost_lanes, memory_model, missing_waits, readfirstlane, require_gfx11, require_selected, ssa, subregisters,
-    undefined, unfixed_copies,
+    Finding, Rule, call_waits, classes, encoding, final_code, flags, flags_after_ssa, live_ins, lost_lanes,
+    memory_model, missing_waits, readfirstlane, require_gfx11, require_selected, ssa, subregisters, undefined,
+    unfixed_copies,
 };
 use crate::analysis::{Cfg, DefUse, FlagPolicy, Lanes};
-use crate::ir::{Function, InstRef};
+use crate::ir::{Function, InferredStage, InstRef, Stage};
 use crate::source::{Diagnostic, Kind};
 use crate::target::Flags;
 
@@ -22,21 +22,21 @@ pub(crate) fn check(func: &Function, hint: Option<Stage>) -> Vec<Finding> {
 }
 
 /// As [`check`], with the stage that the function was held to.
-pub(crate) fn check_at(func: &Function, hint: Option<Stage>) -> (Stage, Vec<Finding>) {
+pub(crate) fn check_at(func: &Function, hint: Option<Stage>) -> (InferredStage, Vec<Finding>) {
     check_dump(func, hint, func)
 }
 
 /// As [`check_at`], for a dump that has lost its IR. `original` is a version of the function that has it.
-pub(crate) fn check_dump(func: &Function, hint: Option<Stage>, original: &Function) -> (Stage, Vec<Finding>) {
+pub(crate) fn check_dump(func: &Function, hint: Option<Stage>, original: &Function) -> (InferredStage, Vec<Finding>) {
     let def_use = DefUse::new(func);
-    let staging = Staging::of(func, &def_use, hint);
+    let stage = infer_stage(func, &def_use, hint);
     if let Err(reason) = require_selected(func).and_then(|()| require_body(func)) {
-        return (Stage::Selected, vec![Finding::from_diagnostic(Rule::NotUnderstood, &reason)]);
+        return (InferredStage::certain(Stage::Selected), vec![Finding::from_diagnostic(Rule::NotUnderstood, &reason)]);
     }
     let (cfg, lanes) = (Cfg::new(func), Lanes::new(func, FlagPolicy::Ignore));
-    let mut checker = Checker::new(func, original, staging, &def_use, &cfg, &lanes);
+    let mut checker = Checker::new(func, original, stage, &def_use, &cfg, &lanes);
     run_rules(&mut checker);
-    (staging.stage, checker.finish())
+    (stage, checker.finish())
 }
 
 /// Fails if the back end's output lacks a wait, breaks the memory model, or cannot be encoded. Running the code shows none

@@ -7,9 +7,9 @@
 use super::checker::Checker;
 use super::finding::Fault;
 use super::stage::is_stack_slot;
-use super::{Finding, Rule, Stage, constants, vopd};
+use super::{Finding, Rule, constants, vopd};
 use crate::analysis::Site;
-use crate::ir::{InstRef, RegFlags};
+use crate::ir::{InstRef, RegFlags, Stage};
 use crate::target::{Bank, Flags, Role};
 
 pub(super) fn check(checker: &mut Checker) {

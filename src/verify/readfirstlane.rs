@@ -6,9 +6,9 @@
 
 use super::checker::Checker;
 use super::stage::is_from_llc;
-use super::{Finding, Rule, Stage};
+use super::{Finding, Rule};
 use crate::analysis::{LaneTransfer, Site, Strides, WorkItems};
-use crate::ir::{Function, IdSet, IdVec, InstRef, VReg};
+use crate::ir::{Function, IdSet, IdVec, InstRef, Stage, VReg};
 use crate::llvm_ir::IrModule;
 use crate::target::{Family, Flags, PhysReg, Role, op};
 

@@ -7,9 +7,9 @@
 use rustc_hash::FxHashMap;
 
 use super::checker::Checker;
-use super::{Finding, Rule, Stage};
+use super::{Finding, Rule};
 use crate::analysis::{Dominators, Site};
-use crate::ir::{Block, Function, InstRef, VReg};
+use crate::ir::{Block, Function, InstRef, Stage, VReg};
 
 const ONE_DEFINITION: &str =
     "Passes that expect SSA look at one definition and take it for the register's whole value.";

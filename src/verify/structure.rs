@@ -95,7 +95,8 @@ fn require_part(inst: InstRef, index: usize, part: SubReg, lanes: u32) -> Result
 /// Refuses a function unless mirlane knows its chip and all of its opcodes.
 pub(crate) fn require_gfx11(func: &Function) -> Result<(), Diagnostic> {
     if !func.target.chip.is_gfx11() {
-        let message = format!("`{}` is for {}, a chip that mirlane does not support", func.name, func.target.chip.name());
+        let message =
+            format!("`{}` is for {}, a chip that mirlane does not support", func.name, func.target.chip.name());
         let help = "the supported chips are gfx1100 to gfx1103 and gfx1150 to gfx1153; choose one with --mcpu";
         return Err(func.diagnostic(Kind::Unsupported, message).with_help(help));
     }

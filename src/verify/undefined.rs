@@ -8,9 +8,9 @@ use std::collections::BTreeSet;
 use fixedbitset::FixedBitSet;
 
 use super::checker::Checker;
-use super::{Finding, Rule, Stage, lane_names};
+use super::{Finding, Rule, lane_names};
 use crate::analysis::{LaneTransfer, Site, lanes_read};
-use crate::ir::{Block, Function, IdVec, InstRef, Property, Reg, RegOperand};
+use crate::ir::{Block, Function, IdVec, InstRef, Property, Reg, RegOperand, Stage};
 use crate::target::{Access, Family, File, Flags, LaneMask, PhysReg, Role, op};
 
 pub(super) fn check(checker: &mut Checker) {

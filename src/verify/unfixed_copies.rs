@@ -2,7 +2,8 @@
 
 use super::checker::Checker;
 use super::illegal_copies::unfixed_sources;
-use super::{Finding, Rule, Stage};
+use super::{Finding, Rule};
+use crate::ir::Stage;
 
 pub(super) fn check(checker: &mut Checker) {
     if checker.stage == Stage::Selected {

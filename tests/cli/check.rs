@@ -108,6 +108,18 @@ fn the_stage_is_read_from_the_function() {
 }
 
 #[test]
+fn a_report_says_when_the_stage_is_open() {
+    let possible = |args: &[&str], body| {
+        json(&[args, &["-"]].concat(), &document("f", body))["functions"][0]["possible_stages"].to_string()
+    };
+    assert_eq!(possible(&[], SOUND), r#"["selected","fixed"]"#);
+    assert_eq!(possible(&["--stage", "fixed"], SOUND), r#"["fixed"]"#);
+    assert_eq!(possible(&[], "bb.0:\n  $vgpr1 = V_MOV_B32_e32 0, implicit $exec"), r#"["allocated","final"]"#);
+    let page = mirlane(["lanes", "-", "--html", "-"], &document("f", SOUND)).exits(0);
+    assert!(page.contains("<small>in SSA, before or after the copy fixer"), "{page}");
+}
+
+#[test]
 fn a_warning_fails_only_on_request() {
     mirlane(["check", "tests/findings/undefined.mir"], "").exits(0);
     mirlane(["check", "--deny-warnings", "tests/findings/undefined.mir"], "").exits(1);

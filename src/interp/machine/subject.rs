@@ -1,9 +1,8 @@
 //! A function to run, with all that its own body does not say.
 
-use crate::ir::Function;
+use crate::ir::{Function, Stage};
 use crate::llvm_ir::{Global, IrModule, Prototype};
 use crate::source::Diagnostic;
-use crate::verify::Stage;
 
 /// A function to run, and where to find what its body does not say.
 #[derive(Clone, Copy)]

@@ -15,9 +15,9 @@
 
 use super::subject::Subject;
 use crate::analysis::{DefUse, DivergentFlow, LaneTransfer, Lists, Site, ThreadMasks};
-use crate::ir::{Function, IdSet, Inst, InstRef, Property, Reg, VReg};
+use crate::ir::{Function, IdSet, Inst, InstRef, Reg, Stage, VReg};
 use crate::target::{Bank, Flags, PhysReg, op};
-use crate::verify::Stage;
+use crate::verify;
 
 #[derive(Default)]
 pub(super) struct ThreadValues {
@@ -41,10 +41,7 @@ impl Subject<'_> {
 impl ThreadValues {
     pub fn new(subject: Subject) -> Self {
         let func = subject.func;
-        // GlobalISel assigns banks itself, and its code never meets the fixer.
-        let may_precede_fixer = subject.stage < Some(Stage::Fixed)
-            && func.property(Property::IsSsa) != Some(false)
-            && func.property(Property::Selected) != Some(true);
+        let may_precede_fixer = verify::may_precede_fixer(func, subject.stage);
         let mut values = Self { may_precede_fixer, ..Self::default() };
         let mut seeds: Vec<_> = func.all_insts().filter(|&inst| may_precede_fixer && is_seed(inst)).collect();
         // LLVM selects no such data into SGPRs, so in its code without illegal copies a later pass has put it there.
