@@ -51,6 +51,17 @@ impl Page {
         self.known[index..index + 8].copy_from_slice(&word.known.to_le_bytes());
     }
 
+    /// Notes that `wave` touches the bytes of `mask`. Returns `None` if one of them is not mapped.
+    #[inline]
+    fn touch(&mut self, mask: u64, wave: u32) -> Option<&mut Self> {
+        (self.mapped & mask == mask).then(|| {
+            self.touched |= mask;
+            self.waves |= 1 << wave;
+            self
+        })
+    }
+
+    #[inline]
     fn write(&mut self, index: usize, bytes: u32, word: Word) {
         self.set_word(index, self.word(index).with_field(0, 8 * bytes, word));
         self.written |= byte_mask(index, bytes);
@@ -107,10 +118,11 @@ impl RecentPages {
     const SLOTS: usize = 256;
 
     /// Neighbouring pages get neighbouring slots. Buffers start at round addresses, so the high bits move them apart.
-    fn slot(&mut self, start: Address) -> &mut u32 {
-        let thread = if let Space::Private(thread) = start.space { thread.into() } else { 0 };
-        let region = (start.offset >> 14 ^ thread).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
-        &mut self.0[(start.offset / PAGE_BYTES + region) as usize % Self::SLOTS]
+    #[inline]
+    fn slot(&mut self, address: Address) -> &mut u32 {
+        let thread = if let Space::Private(thread) = address.space { thread.into() } else { 0 };
+        let region = (address.offset >> 14 ^ thread).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
+        &mut self.0[(address.offset / PAGE_BYTES + region) as usize % Self::SLOTS]
     }
 }
 
@@ -145,22 +157,16 @@ impl Memory {
     }
 
     /// Up to 8 bytes, extended with zeros. `None` if one of them is not mapped.
-    #[inline(always)]
     pub(super) fn load(&mut self, backing: &impl Backing, address: Address, bytes: u32) -> Option<Word> {
         let (index, within) = address.within_page(bytes);
-        let word = self.touch(backing, address.page(), byte_mask(index, within))?.word(index).low(8 * within);
-        if within == bytes { Some(word) } else { self.load_rest(backing, address, bytes, word) }
+        let mut word = self.touch(backing, address.page(), byte_mask(index, within))?.word(index);
+        if within < bytes {
+            let rest = self.touch(backing, address.plus(within.into()), byte_mask(0, bytes - within))?.word(0);
+            word = word.with_field(8 * within, 8 * (bytes - within), rest);
+        }
+        Some(word.low(8 * bytes))
     }
 
-    /// Finishes a load that crosses into the next page.
-    #[cold]
-    fn load_rest(&mut self, backing: &impl Backing, address: Address, bytes: u32, start: Word) -> Option<Word> {
-        let (_, done) = address.within_page(bytes);
-        let rest = self.touch(backing, address.plus(done.into()), byte_mask(0, bytes - done))?.word(0);
-        Some(start.with_field(8 * done, 8 * (bytes - done), rest))
-    }
-
-    #[inline(always)]
     pub(super) fn store(&mut self, backing: &impl Backing, address: Address, bytes: u32, word: Word) -> Option<()> {
         let (index, within) = address.within_page(bytes);
         self.touch(backing, address.page(), byte_mask(index, within))?.write(index, within, word);
@@ -169,6 +175,40 @@ impl Memory {
             self.touch(backing, next_page, byte_mask(0, rest))?.write(0, rest, word >> (8 * within));
         }
         Some(())
+    }
+
+    /// Loads from each of `addresses` in turn, for as long as each lies within one recent page that maps it. Returns how
+    /// many it has done.
+    pub(super) fn load_recent(&mut self, addresses: &[Option<Address>], bytes: u32, loaded: &mut [Word]) -> usize {
+        self.visit_recent(addresses, bytes, loaded.iter_mut(), |page, index, word| {
+            *word = page.word(index).low(8 * bytes)
+        })
+    }
+
+    /// Like [`Self::load_recent`].
+    pub(super) fn store_recent(&mut self, addresses: &[Option<Address>], bytes: u32, data: &[Word]) -> usize {
+        self.visit_recent(addresses, bytes, data.iter(), |page, index, &word| page.write(index, bytes, word))
+    }
+
+    #[inline(always)]
+    fn visit_recent<T>(
+        &mut self,
+        addresses: &[Option<Address>],
+        bytes: u32,
+        items: impl Iterator<Item = T>,
+        visit: impl Fn(&mut Page, usize, T),
+    ) -> usize {
+        let (pages, last_index, wave) = (&mut self.pages[..], PAGE_BYTES as usize - bytes as usize, self.wave);
+        for (done, (address, item)) in addresses.iter().zip(items).enumerate() {
+            let Some(address) = address else { return done };
+            let index = (address.offset % PAGE_BYTES) as usize;
+            let Some((start, page)) = pages.get_mut(*self.recent.slot(*address) as usize) else { return done };
+            if index > last_index || *start != address.page() || page.touch(byte_mask(index, bytes), wave).is_none() {
+                return done;
+            }
+            visit(page, index, item);
+        }
+        addresses.len()
     }
 
     /// Makes each dword [`Word::between`] its own value and that in `other`. Fails if the two wrote in other places.
@@ -202,28 +242,15 @@ impl Memory {
     }
 
     /// The page that begins at `start`, if it maps all the bytes of `mask`.
-    #[inline(always)]
     fn touch(&mut self, backing: &impl Backing, start: Address, mask: u64) -> Option<&mut Page> {
-        let mut position = *self.recent.slot(start) as usize;
-        if self.pages.get(position).is_none_or(|(cached, _)| *cached != start) {
-            position = self.find_or_make(backing, start);
+        let position = self.recent.slot(start);
+        if self.pages.get(*position as usize).is_none_or(|(cached, _)| *cached != start) {
+            *position = *self.index.entry(start).or_insert_with(|| {
+                self.pages.push((start, backing.page(start)));
+                self.pages.len() - 1
+            }) as u32;
         }
-        let page = &mut self.pages[position].1;
-        (page.mapped & mask == mask).then(|| {
-            page.touched |= mask;
-            page.waves |= 1 << self.wave;
-            page
-        })
-    }
-
-    #[cold]
-    fn find_or_make(&mut self, backing: &impl Backing, start: Address) -> usize {
-        let position = *self.index.entry(start).or_insert_with(|| {
-            self.pages.push((start, backing.page(start)));
-            self.pages.len() - 1
-        });
-        *self.recent.slot(start) = position as u32;
-        position
+        self.pages[*position as usize].1.touch(mask, self.wave)
     }
 }
 

@@ -51,6 +51,11 @@ impl ThreadMask {
         self.0.count_ones() as usize
     }
 
+    /// The thread that has `index` others of this mask below it.
+    pub(super) fn nth(self, index: usize) -> usize {
+        self.as_range().map_or_else(|| self.iter().nth(index).unwrap_or(0), |range| range.start + index)
+    }
+
     /// The threads as a range, if there is no gap between them. A loop over a range can be vectorised.
     #[inline]
     pub(super) fn as_range(self) -> Option<Range<usize>> {

@@ -1,0 +1,77 @@
+//! Splits a load, a store or an atomic operation into pieces.
+
+use smallvec::SmallVec;
+
+use super::address::AddressForm;
+use crate::interp::MemorySemantics;
+use crate::interp::machine::operands::Operands;
+use crate::interp::machine::place::{Place, Source};
+use crate::ir::{InstRef, MemFlags};
+use crate::target::{Access, Action, Flags, Role};
+
+pub(in crate::interp::machine) struct MemoryOp {
+    pub(super) access: Access,
+    pub(super) address: AddressForm,
+    pub(super) pieces: SmallVec<[Piece; 1]>,
+    /// The result of a d16 load keeps its other half from here.
+    pub(super) old: Source,
+    /// The wave does this once, whichever threads are active.
+    pub(super) is_scalar: bool,
+    pub(super) is_smem: bool,
+    /// The compiler knew that the load cannot fault.
+    pub(super) is_speculable: bool,
+    /// Another wave may be expected to change what this reads.
+    pub(super) polls: bool,
+    pub semantics: MemorySemantics,
+}
+
+/// A dword or less, or all of an atomic operation.
+pub(super) struct Piece {
+    pub(super) offset: u64,
+    pub(super) bytes: u32,
+    pub(super) data: [Source; 2],
+    pub(super) result: Place,
+}
+
+pub(in crate::interp::machine::ops) fn decode(operands: &mut Operands, inst: InstRef) -> Option<MemoryOp> {
+    let access = inst.desc().access().filter(|_| inst.field(Role::Gds) == 0)?;
+    let address = AddressForm::decode(operands, inst, access)?;
+    let result = inst.result().map_or(Place::NOWHERE, |result| operands.place(inst, result));
+    let lanes = access.bytes.div_ceil(4) * 2;
+    let mut first_of = |roles: &[Role]| match roles
+        .iter()
+        .find_map(|&role| inst.get(role).filter(|operand| operand.reg().is_none_or(|reg| reg.is_use())))
+    {
+        Some(operand) => operands.source(inst, operand),
+        None => Some(Source::UNDEFINED),
+    };
+    let first = first_of(&[Role::Vdata, Role::VdataIn, Role::Data0])?;
+    // A comparand follows the new value, in one register except in LDS.
+    let second = if inst.desc().has(Role::Data1) { first_of(&[Role::Data1])? } else { first.slice(lanes, lanes) };
+    let old = first_of(&[Role::VdstIn, Role::VdataIn])?;
+
+    let elements: SmallVec<[_; 2]> = match access.pair_stride {
+        Some(stride) => {
+            let offset = |role| inst.field(role) as u64 * u64::from(stride);
+            let pair = [(offset(Role::Offset0), first, 0), (offset(Role::Offset1), second, lanes)];
+            pair.map(|(offset, data, at)| (offset, [data, Source::UNDEFINED], result.slice(at, lanes))).into()
+        }
+        None => [(inst.field(Role::Offset) as u64, [first, second], result)].into_iter().collect(),
+    };
+    let piece_bytes = if matches!(access.action, Action::Atomic(_)) { access.bytes } else { access.bytes.min(4) };
+    let pieces = elements.into_iter().flat_map(|(offset, data, result)| {
+        (0..access.bytes / piece_bytes).map(move |index| {
+            let lanes = piece_bytes.div_ceil(4) * 2;
+            let (data, result) =
+                (data.map(|data| data.slice(index * lanes, lanes)), result.slice(index * lanes, lanes));
+            Piece { offset: offset.wrapping_add((index * piece_bytes).into()), bytes: piece_bytes, data, result }
+        })
+    });
+    let is_smem = inst.is(Flags::SMEM);
+    let mut described = inst.mem_operands().peekable();
+    let is_speculable = described.peek().is_some() && described.all(|access| access.is(MemFlags::DEREFERENCEABLE));
+    let semantics = MemorySemantics::of(inst, access.action);
+    let polls = semantics.is_ordered() && access.action != Action::Store;
+    let (pieces, is_scalar) = (pieces.collect(), is_smem && !result.per_thread);
+    Some(MemoryOp { access, address, pieces, old, is_scalar, is_smem, is_speculable, polls, semantics })
+}
