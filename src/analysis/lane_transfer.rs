@@ -10,7 +10,7 @@
 //! ```
 
 use crate::ir::{InstRef, Operand, Reg, RegFlags, RegOperand};
-use crate::target::{Bank, Flags, LaneMask, PhysReg, Role, SubReg, modifier, op};
+use crate::target::{Bank, Features, Flags, LaneMask, PhysReg, Role, SubReg, modifier, op};
 
 /// A COPY, PHI, REG_SEQUENCE, INSERT_SUBREG, EXTRACT_SUBREG, SUBREG_TO_REG or IMPLICIT_DEF.
 ///
@@ -149,7 +149,7 @@ pub(crate) fn lanes_read(inst: InstRef, index: usize) -> LaneMask {
     let selects_high =
         || Role::SOURCES.iter().any(|&(role, mods)| role == spec.role && inst.field(mods) & modifier::OP_SEL != 0);
     match spec.class(inst.func.target.wave) {
-        Some(class) if class.lanes() == 1 && inst.func.target.chip.is_gfx11() && !selects_high() => {
+        Some(class) if class.lanes() == 1 && inst.func.target.chip.has(Features::TRUE16) && !selects_high() => {
             LaneMask::lane(operand.sub.offset())
         }
         _ => named,

@@ -47,7 +47,7 @@ impl ScalarRead {
 pub(crate) fn excess_scalar_operand(func: &Function, desc: &InstDesc, operands: &[Operand]) -> Option<usize> {
     let bus_limit = match (desc.is(Flags::VALU), desc.is(Flags::SALU)) {
         (true, _) if desc.is(Flags::VOP1 | Flags::VOP2 | Flags::VOPC | Flags::VOP3) => {
-            func.target.constant_bus_limit(desc.opcode)
+            func.isa().limits.constant_bus(desc.opcode)
         }
         (false, true) if desc.is_real() => usize::MAX,
         _ => return None,

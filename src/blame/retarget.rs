@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use crate::target::{Chip, Target, Wave};
+use crate::target::{Chip, Features, Target, Wave};
 
 /// The prefixes of the features that a user chooses. The others that clang lists describe the chip.
 const USER_FEATURES: [&str; 11] = [
@@ -50,7 +50,7 @@ pub(super) fn for_chip(ir: &str, chip: Chip) -> String {
 fn carries_over(feature: &str, chip: Chip) -> bool {
     match feature.strip_prefix('+') {
         Some("wavefrontsize32") => Target::new(chip).wave == Wave::W32,
-        Some("real-true16") => chip.is_gfx11(),
+        Some("real-true16") => chip.has(Features::TRUE16),
         Some(name) => USER_FEATURES.iter().any(|choice| name.starts_with(choice)),
         None => feature != "-wavefrontsize64",
     }

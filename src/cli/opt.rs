@@ -96,7 +96,7 @@ struct Finished {
 fn finish(mut func: Function) -> Finished {
     let mut notes = std::mem::take(&mut func.notes);
     // On other chips, encodings that the table lacks are to be expected.
-    if func.target.chip.is_gfx11() {
+    if func.target.has_own_isa() {
         notes.extend(verify::unknown_opcodes(&func, Kind::Warning));
     }
     Finished { text: print_function(&func), notes }

@@ -5,7 +5,7 @@
 
 use super::frame;
 use crate::ir::Function;
-use crate::target::Target;
+use crate::target::{Target, gfx11};
 
 const LARGEST_WORKGROUP: u32 = 1024;
 const SIMDS_PER_COMPUTE_UNIT: u32 = 2;
@@ -37,7 +37,7 @@ impl LaunchBounds {
             requested_waves: None,
             requested_vgprs: None,
         };
-        bounds.requested_waves = range("amdgpu-waves-per-eu", Target::MAX_WAVES_PER_SIMD)
+        bounds.requested_waves = range("amdgpu-waves-per-eu", gfx11::LIMITS.waves_per_simd)
             .filter(|(fewest, _)| (bounds.waves_of_one_workgroup()..=bounds.waves_that_lds_allows()).contains(fewest));
         let vgprs = func.attribute("amdgpu-num-vgpr").and_then(|number| number.parse().ok());
         bounds.requested_vgprs =
@@ -61,7 +61,7 @@ impl LaunchBounds {
     pub fn min_allocated_vgprs(&self) -> u32 {
         let (target, Some((_, most))) = (self.target, self.requested_waves) else { return 1 };
         let waves = target.waves_with_vgprs(target.vgprs_with_waves(most));
-        if waves == Target::MAX_WAVES_PER_SIMD { 1 } else { target.vgprs_with_waves(waves + 1) + 1 }
+        if waves == gfx11::LIMITS.waves_per_simd { 1 } else { target.vgprs_with_waves(waves + 1) + 1 }
     }
 
     /// How many waves with `vgprs` registers fit on one SIMD. SGPRs never limit that on GFX11.
@@ -75,7 +75,7 @@ impl LaunchBounds {
 
     fn waves_that_lds_allows(&self) -> u32 {
         let workgroups = (self.target.compute_units() * LDS_PER_COMPUTE_UNIT).checked_div(self.lds_bytes);
-        workgroups.map_or(u32::MAX, |workgroups| self.waves_per_simd(workgroups)).clamp(1, Target::MAX_WAVES_PER_SIMD)
+        workgroups.map_or(u32::MAX, |workgroups| self.waves_per_simd(workgroups)).clamp(1, gfx11::LIMITS.waves_per_simd)
     }
 
     fn waves_per_simd(&self, workgroups: u32) -> u32 {

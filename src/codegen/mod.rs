@@ -35,6 +35,7 @@ use crate::ir::{Function, Property, RegFlags};
 use crate::llvm_ir::IrModule;
 use crate::passes::Pass;
 use crate::source::Diagnostic;
+use crate::target::Capability;
 use crate::verify;
 use Action::{Edit, Ssa, Tidy, Try, Use};
 use analysis_cache::AnalysisCache;
@@ -214,7 +215,7 @@ impl<'a, 's> Job<'a, 's> {
         options: &'a Options,
         validator: impl FnOnce() -> Option<Validator<'a, 's>>,
     ) -> Result<Self, Diagnostic> {
-        verify::require_gfx11(func)?;
+        verify::require(func, Capability::Compile)?;
         let (analyses, allocation, code) = Default::default();
         let max_vgprs = options.budget.max_vgprs.min(LaunchBounds::of(func).max_vgprs());
         let budget = Budget { max_vgprs, ..options.budget };

@@ -4,8 +4,7 @@ use super::address::{Address, Space};
 use super::state::State;
 use crate::ir::Convention;
 use crate::llvm_ir::Type;
-use crate::target::calls::is_callee_saved;
-use crate::target::{PhysReg, Wave};
+use crate::target::{Isa, PhysReg, Wave};
 
 pub(super) const DISPATCH_PACKET: u64 = 0x2000_0000_0000_0000;
 pub(super) const QUEUE: u64 = DISPATCH_PACKET + 0x1000;
@@ -73,6 +72,7 @@ impl Parameter {
 }
 
 pub(crate) struct Interface {
+    pub(super) isa: &'static Isa,
     pub convention: Convention,
     pub wave: Wave,
     /// `None` without IR.
@@ -144,8 +144,9 @@ impl Interface {
         if self.kernarg_bytes.is_some_and(|bytes| bytes > state.kernarg.len() as u64) {
             return Some(format!("the kernel's arguments from byte {} on", state.kernarg.len()));
         }
-        let is_given =
-            |reg: &PhysReg| is_callee_saved(*reg) || state.registers.iter().any(|setting| setting.reg.overlaps(*reg));
+        let is_given = |reg: &PhysReg| {
+            self.isa.callee_saved.contains(*reg) || state.registers.iter().any(|setting| setting.reg.overlaps(*reg))
+        };
         self.inputs.iter().find(|reg| !is_given(reg)).map(|reg| format!("`{reg}`"))
     }
 }

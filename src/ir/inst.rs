@@ -9,7 +9,7 @@ use super::{
     VReg,
 };
 use crate::source::{Diagnostic, Kind, Span};
-use crate::target::{AsmGroup, Flags, InstDesc, Isa, Opcode, OperandSpec, PhysReg, RegClass, Role, op};
+use crate::target::{AsmGroup, Flags, InstDesc, Isa, Opcode, OperandSpec, PhysReg, RegClass, Role, Wait, op};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -169,13 +169,21 @@ impl<'f> InstRef<'f> {
 
     /// A field such as modifiers or an offset, as hardware reads it. Zero where the opcode has none.
     ///
-    /// The widths are those of GFX11, so another chip's field is as the text spells it.
+    /// The widths come from the `Isa`, so an unsupported chip's field is as the text spells it.
     pub fn field(self, role: Role) -> i64 {
         match self.get(role).and_then(Operand::imm) {
             None | Some(0) => 0,
-            Some(spelled) if !self.func.target.chip.is_gfx11() => spelled,
-            Some(spelled) => self.desc().field_format(role).map_or(spelled, |format| format.decode(spelled)),
+            Some(spelled) if !self.func.target.has_own_isa() => spelled,
+            Some(spelled) => {
+                self.isa().field_format(self.desc(), role).map_or(spelled, |format| format.decode(spelled))
+            }
         }
+    }
+
+    /// What the instruction waits for, if it is a wait on the memory counters.
+    pub fn wait(self) -> Option<Wait> {
+        let is_candidate = !self.is(Flags::VALU | Flags::VMEM);
+        is_candidate.then(|| (self.isa().counters.decode_wait)(self.opcode(), self.field(Role::Simm16)))?
     }
 
     /// The first operand, if it is an explicit definition.

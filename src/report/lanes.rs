@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::analysis::{DefUse, FlagPolicy, LanePaths, Lanes, Strides, Uniformity, WorkItems};
 use crate::ir::{Block, Function, IdSet, IdVec, InferredStage, InstRef, Reg, Stage, VReg};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{LaneMask, op};
+use crate::target::{Capability, LaneMask, op};
 use crate::verify::{self, Finding};
 
 pub(crate) struct LaneReport<'f> {
@@ -68,7 +68,7 @@ impl<'f> LaneReport<'f> {
         verify::require_selected(func)?;
         let def_use = DefUse::new(func);
         let (stage, findings) = verify::check_at(func, None);
-        let is_analysable = stage.assumed.is_ssa() && verify::require_gfx11(func).is_ok();
+        let is_analysable = stage.assumed.is_ssa() && verify::require(func, Capability::Check).is_ok();
         let strides = is_analysable.then(|| Strides::new(func, &def_use, &WorkItems::of(func)));
         Ok(Self { func, lanes: Lanes::new(func, FlagPolicy::Ignore), def_use, stage, findings, strides })
     }
@@ -80,7 +80,7 @@ impl<'f> LaneReport<'f> {
             let help = "give it the MIR from before allocation, as from `llc -stop-before=greedy`";
             return Some(self.func.diagnostic(Kind::Unsupported, message).with_help(help));
         }
-        verify::require_gfx11(self.func).err()
+        verify::require(self.func, Capability::Check).err()
     }
 
     /// The register's defined lanes, its used ones, and where that is known its divergent ones.

@@ -91,9 +91,9 @@ impl<'a> Targets<'a> {
             false => self.chosen_chip.or_else(|| cpu.or_else(|| self.run_line_flag("mcpu")).map(named)),
         };
         let features = features.or_else(|| self.run_line_features()).unwrap_or_default();
-        let base = match chip {
-            Some(chip) if chip.is_gfx11() => Target { chip, isa: Target::new(chip).isa, ..inferred },
-            Some(chip) => Target::new(chip),
+        let base = match chip.map(Target::new) {
+            Some(named) if named.has_own_isa() && named.isa == inferred.isa => Target { chip: named.chip, ..inferred },
+            Some(named) => named,
             None => inferred,
         };
         base.with_features(features).with_features(self.options.features.as_deref().unwrap_or_default())

@@ -1,4 +1,9 @@
-//! LLVM's default calling convention for AMDGPU.
+//! LLVM's calling conventions for AMDGPU.
+//!
+//! The constants hold for every release and generation. Which registers a callee saves depends on the release, so each
+//! [`Isa`](super::Isa) has its own [`CalleeSaved`].
+
+use std::ops::RangeInclusive;
 
 use super::{File, PhysReg};
 
@@ -13,34 +18,51 @@ pub(crate) const STACK_ALIGNMENT: u64 = 16;
 pub(crate) const FIRST_CHAIN_VGPR: u32 = 8;
 /// How MIR names the registers that a call preserves.
 pub(crate) const REGISTER_MASK: &str = "csr_amdgpu";
-
-/// Whether a function gives all of `reg` back as it found it.
-pub(crate) fn is_callee_saved(reg: PhysReg) -> bool {
-    reg.dwords().all(|dword| match dword.place() {
-        Some((File::SGPR, number)) => matches!(number, 30..=39 | 48..=55 | 64..=71 | 80..=87 | 96..),
-        Some((File::VGPR, number)) => number >= 40 && number % 16 >= 8,
-        _ => false,
-    })
-}
-
 /// The same under `amdgpu_gfx`.
-pub(crate) fn is_callee_saved_in_graphics(reg: PhysReg) -> bool {
-    match reg.place() {
-        Some((File::SGPR, number)) => matches!(number, 4..=34 | 64..),
-        _ => is_callee_saved(reg),
-    }
+pub(crate) const GRAPHICS_REGISTER_MASK: &str = "csr_amdgpu_si_gfx";
+
+/// The registers that a function gives back as it found them.
+#[derive(Debug)]
+pub(crate) struct CalleeSaved {
+    sgprs: &'static [RangeInclusive<u32>],
+    /// Under `amdgpu_gfx`.
+    graphics_sgprs: &'static [RangeInclusive<u32>],
 }
 
-/// Tells whether a call with the register mask that MIR spells as `mask` preserves a register, if the mask is known.
-pub(crate) fn preserved_by(mask: &str) -> Option<Box<dyn Fn(PhysReg) -> bool>> {
-    Some(match mask {
-        REGISTER_MASK => Box::new(is_callee_saved),
-        "csr_amdgpu_si_gfx" => Box::new(is_callee_saved_in_graphics),
-        _ => {
-            let names = mask.strip_prefix("CustomRegMask(")?.split([',', ')']);
-            let mut listed = Vec::from_iter(names.filter_map(|name| PhysReg::named(name.trim().strip_prefix('$')?)));
-            listed.sort();
-            Box::new(move |reg| listed.binary_search(&reg).is_ok())
+impl CalleeSaved {
+    pub(super) const SINCE_LLVM_21: Self =
+        Self { sgprs: &[30..=39, 48..=55, 64..=71, 80..=87, 96..=105], graphics_sgprs: &[4..=34, 64..=105] };
+
+    /// Whether the default convention saves all of `reg`.
+    pub fn contains(&self, reg: PhysReg) -> bool {
+        reg.dwords().all(|dword| match dword.place() {
+            Some((File::SGPR, number)) => self.sgprs.iter().any(|range| range.contains(&number)),
+            // Blocks of eight alternate: v40 to v47 are saved, and v48 to v55 are not.
+            Some((File::VGPR, number)) => number >= 40 && number % 16 >= 8,
+            _ => false,
+        })
+    }
+
+    /// The same under `amdgpu_gfx`.
+    pub fn contains_in_graphics(&self, reg: PhysReg) -> bool {
+        match reg.place() {
+            Some((File::SGPR, number)) => self.graphics_sgprs.iter().any(|range| range.contains(&number)),
+            _ => self.contains(reg),
         }
-    })
+    }
+
+    /// A test for the registers that a call preserves, if its register mask, as MIR spells it, is a known one.
+    pub fn preserved_by(&self, mask: &str) -> Option<Box<dyn Fn(PhysReg) -> bool + '_>> {
+        Some(match mask {
+            REGISTER_MASK => Box::new(|reg| self.contains(reg)),
+            GRAPHICS_REGISTER_MASK => Box::new(|reg| self.contains_in_graphics(reg)),
+            _ => {
+                let names = mask.strip_prefix("CustomRegMask(")?.split([',', ')']);
+                let mut listed =
+                    Vec::from_iter(names.filter_map(|name| PhysReg::named(name.trim().strip_prefix('$')?)));
+                listed.sort();
+                Box::new(move |reg| listed.binary_search(&reg).is_ok())
+            }
+        })
+    }
 }

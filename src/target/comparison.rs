@@ -1,6 +1,6 @@
 //! What the several hundred compare opcodes test, which only their names say.
 
-use super::{Isa, Opcode};
+use super::Opcode;
 
 bitflags::bitflags! {
     /// The ways in which two values can relate. A predicate is the set of those that satisfy it.
@@ -33,8 +33,8 @@ const PREDICATES: [&str; 16] =
     ["F", "LT", "EQ", "LE", "GT", "LG", "GE", "O", "U", "NGE", "NLG", "NGT", "NLE", "NEQ", "NLT", "TRU"];
 
 impl Comparison {
-    /// The VOP3 opcode that compares two halves in this way.
-    pub fn true16_opcode(self, isa: &Isa) -> Option<Opcode> {
+    /// The VOP3 opcode that compares two halves in this way, though a chip may lack it.
+    pub fn true16_opcode(self) -> Option<Opcode> {
         let (predicate, domain) = match (PREDICATES[usize::from(self.predicate.bits())], self.domain) {
             (predicate, Domain::Float) => (predicate, 'F'),
             (predicate, domain) => {
@@ -42,7 +42,7 @@ impl Comparison {
             }
         };
         let name = compact_str::format_compact!("V_CMP_{predicate}_{domain}{}_t16_e64", self.bits);
-        Opcode::named(name).filter(|&opcode| isa.desc(opcode).is_real())
+        Opcode::named(name)
     }
 }
 

@@ -1,33 +1,63 @@
-//! The counters by which GFX11 code waits for memory, and for the ALUs.
+//! The counters by which code waits for memory, and for the ALUs.
 
 use std::ops::{Index, IndexMut};
 
-use super::{Family, Flags, InstDesc, Opcode};
+use super::{Family, Flags, InstDesc, Opcode, names};
 
-/// Counts the operations that a wave has issued and that are not yet complete.
+/// The names of the counters of all generations. A [`Wait`] has a place for each.
+const NAMES: &[&str] = &["vmcnt", "lgkmcnt", "vscnt"];
+
+/// One generation's counter of the operations that a wave has issued and that are not yet complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Counter {
-    /// Vector loads, and atomics that return a value.
-    Vm,
-    /// LDS accesses, scalar loads and messages.
-    Lgkm,
-    /// Vector stores.
-    Vs,
+pub(crate) struct Counter {
+    /// The position of its name in [`NAMES`].
+    id: u8,
+    pub events: Events,
+    /// The counter never exceeds this.
+    pub max: u8,
 }
 
 impl Counter {
-    pub const ALL: [Self; 3] = [Self::Vm, Self::Lgkm, Self::Vs];
+    /// No generation has more counters than this.
+    pub const COUNT: usize = NAMES.len();
 
-    pub fn name(self) -> &'static str {
-        ["vmcnt", "lgkmcnt", "vscnt"][self as usize]
+    /// For constants. A name that is not in [`NAMES`] fails the build.
+    pub(super) const fn new(name: &str, events: Events, max: u8) -> Self {
+        let mut id = 0;
+        while !names::const_eq(NAMES[id], name) {
+            id += 1;
+        }
+        Self { id: id as u8, events, max }
     }
 
-    pub fn events(self) -> Events {
-        match self {
-            Self::Vm => Events::VECTOR_LOAD,
-            Self::Lgkm => Events::LDS | Events::SCALAR_LOAD | Events::MESSAGE,
-            Self::Vs => Events::VECTOR_STORE,
-        }
+    pub fn name(self) -> &'static str {
+        NAMES[usize::from(self.id)]
+    }
+
+    /// Whether it counts any of `events`.
+    pub fn counts(self, events: Events) -> bool {
+        self.events.intersects(events)
+    }
+}
+
+/// The counters of one generation.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Counters {
+    /// Each kind of event is counted by exactly one of them.
+    pub all: &'static [Counter],
+    /// What an opcode waits for, given its immediate, if it is a wait on these counters.
+    pub decode_wait: fn(Opcode, i64) -> Option<Wait>,
+}
+
+impl Counters {
+    /// The counter of one kind of event.
+    pub fn of(&self, event: Events) -> Counter {
+        self.counting(event).next().expect("each kind of event has a counter")
+    }
+
+    /// The counters that count any of `events`.
+    pub fn counting(&self, events: Events) -> impl Iterator<Item = Counter> + use<> {
+        self.all.iter().copied().filter(move |counter| counter.counts(events))
     }
 }
 
@@ -40,6 +70,9 @@ bitflags::bitflags! {
         const LDS = 1 << 2;
         const SCALAR_LOAD = 1 << 3;
         const MESSAGE = 1 << 4;
+
+        /// The operations that can write a register.
+        const WITH_RESULTS = Self::VECTOR_LOAD.bits() | Self::LDS.bits() | Self::SCALAR_LOAD.bits() | Self::MESSAGE.bits();
     }
 }
 
@@ -63,49 +96,35 @@ impl InstDesc {
 
 /// For each counter, how many operations may still be outstanding afterwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Wait([u8; 3]);
+pub(crate) struct Wait([u8; Counter::COUNT]);
 
 impl Wait {
-    /// No counter exceeds this, so waiting for it does nothing.
-    pub const ANY: u8 = 63;
-    pub const NONE: Self = Self([Self::ANY; 3]);
-    /// What the calling convention drains on entry and return: all but the stores.
-    pub const RESULTS: Self = Self([0, 0, Self::ANY]);
-    pub const ALL: Self = Self([0; 3]);
+    /// The count that stands for no wait at all on a counter.
+    pub const ANY: u8 = u8::MAX;
+    pub const NONE: Self = Self([Self::ANY; _]);
 
-    /// What `opcode` waits for with `immediate` as its count, if it is a wait on these counters.
-    pub fn decode(opcode: Opcode, immediate: i64) -> Option<Self> {
-        let field = |shift: u32| (immediate >> shift) as u8 & Self::ANY;
-        Some(Self(match opcode.family() {
-            Family::S_WAITCNT => [field(10), field(4), Self::ANY],
-            Family::S_WAITCNT_VMCNT => [field(0), Self::ANY, Self::ANY],
-            Family::S_WAITCNT_LGKMCNT => [Self::ANY, field(0), Self::ANY],
-            Family::S_WAITCNT_VSCNT => [Self::ANY, Self::ANY, field(0)],
-            _ => return None,
-        }))
-    }
-
-    /// The immediate of `S_WAITCNT`, which has no field for stores. It lets exports go on.
-    pub fn encode(self) -> i64 {
-        i64::from(self[Counter::Vm]) << 10 | i64::from(self[Counter::Lgkm]) << 4 | 7
+    /// With `count` for `counter`. A count that the counter cannot exceed is no wait.
+    pub const fn with(mut self, counter: Counter, count: u8) -> Self {
+        self.0[counter.id as usize] = if count < counter.max { count } else { Self::ANY };
+        self
     }
 
     /// The weakest wait that satisfies both.
     pub fn and(self, other: Self) -> Self {
-        Self(Counter::ALL.map(|counter| self[counter].min(other[counter])))
+        Self(std::array::from_fn(|id| self.0[id].min(other.0[id])))
     }
 }
 
 impl Index<Counter> for Wait {
     type Output = u8;
     fn index(&self, counter: Counter) -> &u8 {
-        &self.0[counter as usize]
+        &self.0[usize::from(counter.id)]
     }
 }
 
 impl IndexMut<Counter> for Wait {
     fn index_mut(&mut self, counter: Counter) -> &mut u8 {
-        &mut self.0[counter as usize]
+        &mut self.0[usize::from(counter.id)]
     }
 }
 

@@ -1,4 +1,4 @@
-//! What assembly must say that only an opcode's name records, and the bits of memory instructions.
+//! The modifiers of memory instructions: the cache policy, and those that only an opcode's name records.
 
 use super::{Flags, InstDesc, Opcode, op};
 
@@ -11,9 +11,6 @@ pub(crate) mod cache_policy {
     /// Does not allocate in the last-level cache.
     pub const DLC: i64 = 4;
 }
-
-/// The largest `Offset` of a scratch access.
-pub(crate) const MAX_SCRATCH_OFFSET: i64 = 4095;
 
 impl Opcode {
     /// For a buffer access, whether its `Vaddr` holds an index, and whether it holds an offset.

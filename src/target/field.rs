@@ -1,4 +1,4 @@
-//! The width and sign of each immediate field on GFX11.
+//! The width and sign of each immediate field.
 //!
 //! MIR does not spell a field as hardware reads it. Selection sign-extends a constant from its IR type, so the DS offset
 //! 32768 is printed as -32768 and a set `clamp` as -1, while a scalar load's offset of -4 may be printed as 4294967292.
@@ -14,12 +14,17 @@ pub(crate) struct FieldFormat {
 }
 
 impl FieldFormat {
-    const fn unsigned(bits: u32, spelled_bits: u32) -> Self {
+    pub(super) const fn unsigned(bits: u32, spelled_bits: u32) -> Self {
         Self { bits, is_signed: false, spelled_bits }
     }
 
-    const fn signed(bits: u32, spelled_bits: u32) -> Self {
+    pub(super) const fn signed(bits: u32, spelled_bits: u32) -> Self {
         Self { bits, is_signed: true, spelled_bits }
+    }
+
+    /// The largest number that the field holds.
+    pub(super) const fn max(self) -> i64 {
+        (1 << (self.bits - self.is_signed as u32)) - 1
     }
 
     /// The number that hardware reads once `spelled` is encoded. Like LLVM's encoder, this drops the bits that do not fit.
@@ -33,22 +38,33 @@ impl FieldFormat {
     }
 }
 
+/// The `Offset` fields, whose widths differ between generations.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct OffsetFormats {
+    /// Also for scratch.
+    pub global: FieldFormat,
+    pub flat: FieldFormat,
+    pub buffer: FieldFormat,
+    pub scalar: FieldFormat,
+    pub scalar_buffer: FieldFormat,
+}
+
 fn extend(value: i64, bits: u32, is_signed: bool) -> i64 {
     let unused = 64 - bits;
     if is_signed { value << unused >> unused } else { ((value as u64) << unused >> unused) as i64 }
 }
 
 impl InstDesc {
-    /// `None` for a set of flags, such as source modifiers or a cache policy, and for the numbers of a pseudo-opcode.
-    pub fn field_format(&self, role: Role) -> Option<FieldFormat> {
+    pub(super) fn field_format(&self, role: Role, offsets: &OffsetFormats) -> Option<FieldFormat> {
         let (unsigned, signed) = (FieldFormat::unsigned, FieldFormat::signed);
         Some(match role {
             // A swizzle's pattern is its offset.
             Role::Offset if self.is(Flags::DS) => unsigned(16, 16),
-            Role::Offset if self.is(Flags::GLOBAL | Flags::SCRATCH) => signed(13, 32),
-            Role::Offset if self.is(Flags::FLAT | Flags::MUBUF | Flags::MTBUF) => unsigned(12, 32),
-            Role::Offset if self.is(Flags::SMEM) && self.opcode.name().contains("_BUFFER") => unsigned(20, 32),
-            Role::Offset if self.is(Flags::SMEM) => signed(21, 32),
+            Role::Offset if self.is(Flags::GLOBAL | Flags::SCRATCH) => offsets.global,
+            Role::Offset if self.is(Flags::FLAT) => offsets.flat,
+            Role::Offset if self.is(Flags::MUBUF | Flags::MTBUF) => offsets.buffer,
+            Role::Offset if self.is(Flags::SMEM) && self.opcode.name().contains("_BUFFER") => offsets.scalar_buffer,
+            Role::Offset if self.is(Flags::SMEM) => offsets.scalar,
             Role::Offset0 | Role::Offset1 => unsigned(8, 8),
             Role::Format => unsigned(7, 8),
             Role::Simm16 if self.extends_sign_of_simm16() => signed(16, 16),
@@ -80,6 +96,7 @@ mod tests {
 
     #[test]
     fn a_field_is_read_with_its_own_width_and_sign() {
+        let isa = Isa::DEFAULT;
         let cases = [
             (op::DS_READ_B32_gfx9, Role::Offset, -32768, 32768, true),
             (op::DS_READ_B32_gfx9, Role::Offset, 65540, 4, false),
@@ -102,9 +119,9 @@ mod tests {
             (op::V_ADD_F32_e64, Role::Clamp, -1, 1, true),
         ];
         for (opcode, role, spelled, read, fits) in cases {
-            let format = Isa::DEFAULT.desc(opcode).field_format(role).unwrap();
+            let format = isa.field_format(isa.desc(opcode), role).unwrap();
             assert_eq!((format.decode(spelled), format.holds(spelled)), (read, fits), "{opcode} {spelled}");
         }
-        assert_eq!(Isa::DEFAULT.desc(op::SI_INDIRECT_SRC_V4).field_format(Role::Offset), None);
+        assert_eq!(isa.field_format(isa.desc(op::SI_INDIRECT_SRC_V4), Role::Offset), None);
     }
 }

@@ -2,12 +2,42 @@
 
 use std::fmt;
 
+use super::calls::CalleeSaved;
+use super::field::{FieldFormat, OffsetFormats};
+use super::limits::Limits;
 use super::table::{Files, Tables};
-use super::{InstDesc, Opcode, RegClass, SubReg};
+use super::{Counters, InstDesc, Opcode, RegClass, Role, SubReg, gfx11};
+
+/// Chips that share an instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Generation {
+    /// RDNA3 and RDNA3.5.
+    Gfx11,
+}
+
+/// Work that needs more of an instruction set than its operand lists. A new `Isa` can gain these one at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Capability {
+    /// All the rules of `check`, and the uniformity that `lanes` shows.
+    Check,
+    /// The passes that choose instructions, such as `fix-sgpr-copies`.
+    Transform,
+    /// `run`, `equiv` and `blame`.
+    Execute,
+    /// `asm`. The back end is written for [`Isa::DEFAULT`] alone.
+    Compile,
+}
 
 /// What one LLVM release knows about one generation of chips.
 pub(crate) struct Isa {
-    name: &'static str,
+    /// LLVM's major version.
+    pub release: u32,
+    pub generation: Generation,
+    pub(super) capabilities: &'static [Capability],
+    pub counters: Counters,
+    pub limits: Limits,
+    pub callee_saved: CalleeSaved,
+    offsets: OffsetFormats,
     tables: Tables,
 }
 
@@ -23,11 +53,25 @@ macro_rules! tables {
     };
 }
 
-static LLVM22_GFX11: Isa = Isa { name: "GFX11 on LLVM 22", tables: tables!("llvm22/gfx1150") };
+/// The default comes first.
+static ALL: [Isa; 1] = [Isa {
+    release: 22,
+    generation: Generation::Gfx11,
+    capabilities: &[Capability::Check, Capability::Transform, Capability::Execute, Capability::Compile],
+    counters: gfx11::COUNTERS,
+    limits: gfx11::LIMITS,
+    callee_saved: CalleeSaved::SINCE_LLVM_21,
+    offsets: gfx11::OFFSETS,
+    tables: tables!("llvm22/gfx1150"),
+}];
 
 impl Isa {
-    /// For input that names no chip.
-    pub const DEFAULT: &Self = &LLVM22_GFX11;
+    /// For input that names no chip and no release.
+    pub const DEFAULT: &Self = &ALL[0];
+
+    pub fn find(release: u32, generation: Generation) -> Option<&'static Self> {
+        ALL.iter().find(|isa| isa.release == release && isa.generation == generation)
+    }
 
     /// An opcode that the generation lacks has a descriptor too, which says so.
     #[inline]
@@ -38,6 +82,12 @@ impl Isa {
     #[cfg(test)]
     pub fn descs(&self) -> impl Iterator<Item = &InstDesc> {
         Opcode::all().map(|opcode| self.desc(opcode))
+    }
+
+    /// The width and sign of an immediate field. `None` for a set of flags, such as source modifiers or a cache policy,
+    /// and for the numbers of a pseudo-opcode.
+    pub fn field_format(&self, desc: &InstDesc, role: Role) -> Option<FieldFormat> {
+        desc.field_format(role, &self.offsets)
     }
 
     /// The number that stands for `class` in a constraint of inline assembly.
@@ -55,7 +105,7 @@ impl Isa {
     }
 }
 
-/// Each instruction set is one `static`.
+/// Each instruction set exists once.
 impl PartialEq for Isa {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
@@ -66,7 +116,7 @@ impl Eq for Isa {}
 
 impl fmt::Debug for Isa {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(self.name)
+        write!(out, "{:?} on LLVM {}", self.generation, self.release)
     }
 }
 
@@ -74,11 +124,17 @@ impl fmt::Debug for Isa {
 mod tests {
     use super::*;
     use crate::syntax::parse_function;
-    use crate::target::{Flags, PhysReg, Role, Target, Wave, class, op};
+    use crate::target::{Events, Flags, PhysReg, Target, Wave, class, op};
 
-    /// A few rows of what the extractor writes for gfx942.
+    /// A few rows of what the extractor writes for gfx942. Only the tables differ from GFX11's.
     static GFX942: Isa = Isa {
-        name: "part of gfx942",
+        release: 22,
+        generation: Generation::Gfx11,
+        capabilities: &[],
+        counters: gfx11::COUNTERS,
+        limits: gfx11::LIMITS,
+        callee_saved: CalleeSaved::SINCE_LLVM_21,
+        offsets: gfx11::OFFSETS,
         tables: Tables::new(Files {
             opcodes: include_str!("tables/gfx942-excerpt/opcodes.txt"),
             shapes: include_str!("tables/gfx942-excerpt/shapes.txt"),
@@ -93,7 +149,7 @@ mod tests {
 
     #[test]
     fn one_name_has_a_descriptor_in_each_generation() {
-        let both = |opcode| [&LLVM22_GFX11, &GFX942].map(|isa| isa.desc(opcode));
+        let both = |opcode| [Isa::DEFAULT, &GFX942].map(|isa| isa.desc(opcode));
         assert_eq!(both(op::V_ADD_U32_e32).map(InstDesc::mnemonic), [Some("v_add_nc_u32"), Some("v_add_u32")]);
         assert_eq!(both(op::V_FMA_F64_e64).map(result_class), [Some(class::VREG_64), Some(class::VREG_64_ALIGN2)]);
         assert_eq!(both(op::V_ADD_F16_t16_e64).map(InstDesc::is_available), [true, false]);
@@ -121,32 +177,39 @@ mod tests {
     fn every_row_of_the_table_is_found_and_parsed() {
         let rows = include_str!("tables/llvm22/gfx1150/opcodes.txt").lines();
         for (name, rest) in rows.filter_map(|row| row.split_once(' ')) {
-            let desc = LLVM22_GFX11.desc(Opcode::named(name).unwrap());
+            let desc = Isa::DEFAULT.desc(Opcode::named(name).unwrap());
             assert_eq!(desc.is_available(), !rest.contains(" unavailable"), "{name}");
+        }
+    }
+
+    #[test]
+    fn each_kind_of_event_has_one_counter() {
+        for isa in &ALL {
+            assert!(Events::all().iter().all(|event| isa.counters.counting(event).count() == 1), "{isa:?}");
         }
     }
 
     #[test]
     fn the_built_in_descriptors_match_the_table() {
         for desc in [InstDesc::COPY, InstDesc::IMPLICIT_DEF, InstDesc::PHI, InstDesc::REG_SEQUENCE, InstDesc::UNKNOWN] {
-            assert_eq!(desc, LLVM22_GFX11.desc(desc.opcode));
+            assert_eq!(desc, Isa::DEFAULT.desc(desc.opcode));
         }
     }
 
     #[test]
     fn operands_are_found_by_role() {
-        let add = LLVM22_GFX11.desc(op::V_ADDC_U32_e64);
+        let add = Isa::DEFAULT.desc(op::V_ADDC_U32_e64);
         let carry = &add.operands()[add.index_of(Role::Src2).unwrap()];
         assert_eq!(carry.class(Wave::W64), Some(class::SREG_64_XEXEC));
         assert!(carry.is_thread_mask() && add.is(Flags::VOP3) && add.result_count() == 2);
-        assert_eq!(LLVM22_GFX11.desc(op::S_ADD_CO_PSEUDO).index_of(Role::CarryOut), Some(1));
-        assert_eq!(LLVM22_GFX11.desc(op::V_ADD_F32_e32).implicit_uses(), [PhysReg::MODE, PhysReg::EXEC]);
+        assert_eq!(Isa::DEFAULT.desc(op::S_ADD_CO_PSEUDO).index_of(Role::CarryOut), Some(1));
+        assert_eq!(Isa::DEFAULT.desc(op::V_ADD_F32_e32).implicit_uses(), [PhysReg::MODE, PhysReg::EXEC]);
     }
 
     #[test]
     fn classes_and_subregister_indices_have_the_numbers_of_the_release() {
-        assert_eq!(LLVM22_GFX11.class_numbered(3), Some(class::VGPR_16));
-        assert_eq!(LLVM22_GFX11.class_number(class::VGPR_16), Some(3));
-        assert_eq!([0, 3].map(|number| LLVM22_GFX11.subreg_numbered(number)), [None, Some(SubReg::SUB0)]);
+        assert_eq!(Isa::DEFAULT.class_numbered(3), Some(class::VGPR_16));
+        assert_eq!(Isa::DEFAULT.class_number(class::VGPR_16), Some(3));
+        assert_eq!([0, 3].map(|number| Isa::DEFAULT.subreg_numbered(number)), [None, Some(SubReg::SUB0)]);
     }
 }

@@ -1,44 +1,57 @@
-//! Facts about the machine: chips, registers, classes, lanes and opcodes.
+//! Describes the machine: registers, opcodes, instruction sets and chips.
 //!
-//! The tables under `tables/` come from LLVM 22 through `tools/extract`. Other modules ask by id
-//! and by operand role; only this one looks inside an opcode's name.
+//! An [`Opcode`] is only a name, from one list for all LLVM releases and chip generations. An [`Isa`] is one release's
+//! view of one generation, and gives each name an [`InstDesc`]. A [`Target`] is a chip with its `Isa` and its options.
+//! Other modules ask by opcode, family, flag and operand role. Only this one looks inside an opcode's name.
+//!
+//! The files under `tables/` come from LLVM through `tools/extract`.
 
-mod access;
-mod asm_group;
-pub(crate) mod calls;
-mod chip;
-mod comparison;
-mod counters;
-mod desc;
-mod encoding;
-mod field;
-mod flags;
-mod isa;
-mod lanes;
+// Each group imports only from the groups before it.
 mod name_hash;
 mod names;
-mod opcode;
-mod operand;
-pub(crate) mod recipes;
+
+mod lanes;
 mod reg_class;
 mod register;
+mod wave;
+
+mod comparison;
+mod desc;
+mod flags;
+mod opcode;
+mod operand;
 mod related;
 mod table;
-mod wave;
+
+mod access;
+pub(crate) mod calls;
+mod counters;
+mod encoding;
+mod field;
+mod limits;
+
+pub(crate) mod gfx11;
+mod isa;
+
+mod asm_group;
+mod chip;
+mod subtarget;
+pub(crate) mod valu_forms;
 
 pub(crate) use access::{Access, Action, Addressing, Atomic, Indexing};
 pub(crate) use asm_group::AsmGroup;
-pub(crate) use chip::{Chip, Target};
+pub(crate) use chip::{Chip, Features};
 pub(crate) use comparison::{Comparison, Domain, Relations};
-pub(crate) use counters::{Counter, Dependency, Events, Wait};
+pub(crate) use counters::{Counter, Counters, Dependency, Events, Wait};
 pub(crate) use desc::InstDesc;
-pub(crate) use encoding::{MAX_SCRATCH_OFFSET, cache_policy};
+pub(crate) use encoding::cache_policy;
 pub(crate) use flags::Flags;
-pub(crate) use isa::Isa;
+pub(crate) use isa::{Capability, Generation, Isa};
 pub(crate) use lanes::{LaneMask, SubReg};
 pub(crate) use names::{Spelling, nearest};
 pub(crate) use opcode::{Family, Opcode, constants as op};
 pub(crate) use operand::{OperandSpec, OperandType, Role, modifier};
 pub(crate) use reg_class::{Bank, RegClass, constants as class};
 pub(crate) use register::{File, PhysReg};
+pub(crate) use subtarget::Target;
 pub(crate) use wave::Wave;

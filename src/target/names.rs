@@ -81,6 +81,17 @@ fn is_same(a: &[u8], b: &[u8]) -> bool {
     }
 }
 
+/// `a == b`, for constants.
+pub(super) const fn const_eq(a: &str, b: &str) -> bool {
+    const fn same(a: &[u8], b: &[u8]) -> bool {
+        match (a, b) {
+            ([x, a @ ..], [y, b @ ..]) => *x == *y && same(a, b),
+            _ => a.is_empty() && b.is_empty(),
+        }
+    }
+    same(a.as_bytes(), b.as_bytes())
+}
+
 /// The candidate that `name` is most likely a misspelling of.
 pub(crate) fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let allowed = (name.len() / 3).clamp(1, 4);

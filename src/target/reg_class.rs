@@ -90,12 +90,16 @@ pub(crate) mod constants {
 
 use constants::*;
 
-/// The usual scalar and vector classes of each width.
+/// One class for each width that a register can have.
 #[rustfmt::skip]
-const BY_WIDTH: [(RegClass, RegClass); 15] = [
-    (SGPR_LO16, VGPR_16), (SREG_32, VGPR_32), (SREG_64, VREG_64), (SGPR_96, VREG_96), (SGPR_128, VREG_128),
-    (SGPR_160, VREG_160), (SGPR_192, VREG_192), (SGPR_224, VREG_224), (SGPR_256, VREG_256), (SGPR_288, VREG_288),
-    (SGPR_320, VREG_320), (SGPR_352, VREG_352), (SGPR_384, VREG_384), (SGPR_512, VREG_512), (SGPR_1024, VREG_1024),
+const USUAL_SGPR_CLASSES: [RegClass; 15] = [
+    SGPR_LO16, SREG_32, SREG_64, SGPR_96, SGPR_128, SGPR_160, SGPR_192, SGPR_224, SGPR_256, SGPR_288, SGPR_320,
+    SGPR_352, SGPR_384, SGPR_512, SGPR_1024,
+];
+#[rustfmt::skip]
+const USUAL_VGPR_CLASSES: [RegClass; 15] = [
+    VGPR_16, VGPR_32, VREG_64, VREG_96, VREG_128, VREG_160, VREG_192, VREG_224, VREG_256, VREG_288, VREG_320,
+    VREG_352, VREG_384, VREG_512, VREG_1024,
 ];
 
 impl RegClass {
@@ -110,12 +114,12 @@ impl RegClass {
 
     /// The usual SGPR class of `lanes` lanes.
     pub fn sgpr(lanes: u32) -> Option<Self> {
-        BY_WIDTH.iter().map(|pair| pair.0).find(|class| class.lanes() == lanes)
+        USUAL_SGPR_CLASSES.into_iter().find(|class| class.lanes() == lanes)
     }
 
     /// The usual VGPR class of `lanes` lanes.
     pub fn vgpr(lanes: u32) -> Option<Self> {
-        BY_WIDTH.iter().map(|pair| pair.1).find(|class| class.lanes() == lanes)
+        USUAL_VGPR_CLASSES.into_iter().find(|class| class.lanes() == lanes)
     }
 
     fn row(self) -> &'static ClassRow {

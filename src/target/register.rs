@@ -30,26 +30,39 @@ impl File {
     }
 }
 
-/// Name, first dword and dwords. Those below 128 sit at their GFX11 encodings.
+/// A register that has a name and no number.
+struct Special {
+    name: &'static str,
+    reg: PhysReg,
+}
+
+const fn special(name: &'static str, first_dword: u32, dwords: u32) -> Special {
+    Special { name, reg: PhysReg::new(first_dword * 2, dwords * 2) }
+}
+
+/// Those below dword 128 sit at their GFX11 encodings.
 #[rustfmt::skip]
-const SPECIALS: &[(&str, u16, u8)] = &[
-    ("exec", 126, 2), ("exec_lo", 126, 1), ("exec_hi", 127, 1),
-    ("vcc", 106, 2), ("vcc_lo", 106, 1), ("vcc_hi", 107, 1),
-    ("scc", 128, 1), ("mode", 129, 1), ("m0", 125, 1), ("noreg", 0, 0),
-    ("flat_scr", 130, 2), ("flat_scr_lo", 130, 1), ("flat_scr_hi", 131, 1),
-    ("xnack_mask", 132, 2), ("xnack_mask_lo", 132, 1), ("xnack_mask_hi", 133, 1),
-    ("tba", 134, 2), ("tba_lo", 134, 1), ("tba_hi", 135, 1),
-    ("tma", 136, 2), ("tma_lo", 136, 1), ("tma_hi", 137, 1),
-    ("src_shared_base", 138, 2), ("src_shared_base_lo", 138, 1),
-    ("src_shared_limit", 140, 2), ("src_shared_limit_lo", 140, 1),
-    ("src_private_base", 142, 2), ("src_private_base_lo", 142, 1),
-    ("src_private_limit", 144, 2), ("src_private_limit_lo", 144, 1),
-    ("src_flat_scratch_base", 146, 2), ("src_flat_scratch_base_lo", 146, 1), ("src_flat_scratch_base_hi", 147, 1),
-    ("src_pops_exiting_wave_id", 148, 1), ("src_vccz", 149, 1), ("src_execz", 150, 1), ("src_scc", 151, 1),
-    ("sgpr_null", 152, 1), ("sgpr_null_hi", 153, 1), ("sgpr_null64", 152, 2),
-    ("sgpr_null128", 152, 4), ("sgpr_null256", 152, 8),
-    ("private_rsrc_reg", 160, 4), ("sp_reg", 164, 1), ("fp_reg", 165, 1), ("pc_reg", 166, 2),
-    ("lds_direct", 168, 1), ("asynccnt", 169, 1), ("tensorcnt", 170, 1),
+const SPECIALS: &[Special] = &[
+    special("exec", 126, 2), special("exec_lo", 126, 1), special("exec_hi", 127, 1),
+    special("vcc", 106, 2), special("vcc_lo", 106, 1), special("vcc_hi", 107, 1),
+    special("scc", 128, 1), special("mode", 129, 1), special("m0", 125, 1), special("noreg", 0, 0),
+    special("flat_scr", 130, 2), special("flat_scr_lo", 130, 1), special("flat_scr_hi", 131, 1),
+    special("xnack_mask", 132, 2), special("xnack_mask_lo", 132, 1), special("xnack_mask_hi", 133, 1),
+    special("tba", 134, 2), special("tba_lo", 134, 1), special("tba_hi", 135, 1),
+    special("tma", 136, 2), special("tma_lo", 136, 1), special("tma_hi", 137, 1),
+    special("src_shared_base", 138, 2), special("src_shared_base_lo", 138, 1),
+    special("src_shared_limit", 140, 2), special("src_shared_limit_lo", 140, 1),
+    special("src_private_base", 142, 2), special("src_private_base_lo", 142, 1),
+    special("src_private_limit", 144, 2), special("src_private_limit_lo", 144, 1),
+    special("src_flat_scratch_base", 146, 2),
+    special("src_flat_scratch_base_lo", 146, 1), special("src_flat_scratch_base_hi", 147, 1),
+    special("src_pops_exiting_wave_id", 148, 1),
+    special("src_vccz", 149, 1), special("src_execz", 150, 1), special("src_scc", 151, 1),
+    special("sgpr_null", 152, 1), special("sgpr_null_hi", 153, 1), special("sgpr_null64", 152, 2),
+    special("sgpr_null128", 152, 4), special("sgpr_null256", 152, 8),
+    special("private_rsrc_reg", 160, 4), special("sp_reg", 164, 1),
+    special("fp_reg", 165, 1), special("pc_reg", 166, 2),
+    special("lds_direct", 168, 1), special("asynccnt", 169, 1), special("tensorcnt", 170, 1),
 ];
 
 /// A physical register, tuple or half: its first lane, above a byte that counts its lanes.
@@ -83,14 +96,10 @@ impl PhysReg {
     /// The special register `$name`, for constants: an unknown name fails the build.
     pub const fn special(name: &str) -> Self {
         let mut row = 0;
-        while !same_bytes(SPECIALS[row].0.as_bytes(), name.as_bytes()) {
+        while !names::const_eq(SPECIALS[row].name, name) {
             row += 1;
         }
-        Self::from_row(SPECIALS[row])
-    }
-
-    const fn from_row((_, dword, dwords): (&str, u16, u8)) -> Self {
-        Self::new(dword as u32 * 2, dwords as u32 * 2)
+        SPECIALS[row].reg
     }
 
     /// The register that MIR writes as `$name`.
@@ -100,7 +109,7 @@ impl PhysReg {
             Some((base, "_hi16")) => (base, SubReg::HI16),
             _ => (name, SubReg::WHOLE),
         };
-        let special = || SPECIALS.iter().find(|row| row.0 == base).map(|&row| Self::from_row(row));
+        let special = || SPECIALS.iter().find(|row| row.name == base).map(|row| row.reg);
         let whole = Self::numbered(base).or_else(special)?;
         (half.is_whole() || whole.lanes() == 2).then(|| whole.part(half))?
     }
@@ -117,7 +126,7 @@ impl PhysReg {
     }
 
     pub fn suggest(name: &str) -> Option<&'static str> {
-        names::nearest(name, SPECIALS.iter().map(|row| row.0))
+        names::nearest(name, SPECIALS.iter().map(|row| row.name))
     }
 
     pub const fn lanes(self) -> u32 {
@@ -184,8 +193,8 @@ impl PhysReg {
             return out.write_str(if self.is_high_half() { "_hi16" } else { "_lo16" });
         }
         let Some((file, first)) = self.place() else {
-            let special = SPECIALS.iter().find(|&&row| Self::from_row(row) == self);
-            return out.write_str(special.map_or("noreg", |row| row.0));
+            let special = SPECIALS.iter().find(|row| row.reg == self);
+            return out.write_str(special.map_or("noreg", |row| row.name));
         };
         for number in first..first + self.lanes() / 2 {
             out.write_str(if number == first { "" } else { "_" })?;
@@ -193,13 +202,6 @@ impl PhysReg {
             out.write_str(itoa::Buffer::new().format(number))?;
         }
         Ok(())
-    }
-}
-
-const fn same_bytes(a: &[u8], b: &[u8]) -> bool {
-    match (a, b) {
-        ([x, a @ ..], [y, b @ ..]) => *x == *y && same_bytes(a, b),
-        _ => a.is_empty() && b.is_empty(),
     }
 }
 
@@ -223,7 +225,7 @@ mod tests {
     #[test]
     fn names_print_back() {
         let numbered = ["sgpr4_sgpr5", "vgpr7_hi16", "vgpr1_vgpr2_vgpr3", "ttmp9", "agpr0_lo16", "vcc_hi_lo16"];
-        for name in numbered.into_iter().chain(SPECIALS.iter().map(|row| row.0)) {
+        for name in numbered.into_iter().chain(SPECIALS.iter().map(|row| row.name)) {
             assert_eq!(PhysReg::named(name).unwrap().to_string(), format!("${name}"));
         }
     }

@@ -10,7 +10,7 @@ use super::waits::{Outstanding, Search};
 use super::{Finding, Rule};
 use crate::ir::{Convention, InstRef};
 use crate::llvm_ir::IrModule;
-use crate::target::{Counter, Flags, Role, Wait, op};
+use crate::target::{Counter, Events, Flags, op};
 
 pub(super) fn check(checker: &mut Checker, paths: &Paths) {
     let func = checker.func;
@@ -20,8 +20,9 @@ pub(super) fn check(checker: &mut Checker, paths: &Paths) {
     {
         return;
     }
+    let counters = func.isa().counters;
     if let Some((inst, counter)) =
-        [Counter::Vm, Counter::Lgkm].into_iter().find_map(|it| Some((first_unguarded(paths, it)?, it)))
+        counters.counting(Events::WITH_RESULTS).find_map(|it| Some((first_unguarded(paths, it)?, it)))
     {
         // Hand-written code without IR may be only an excerpt of a function, so it gets a warning.
         let is_whole = is_from_llc(func) || IrModule::of(func).body(func).any(|line| line.starts_with("ret "));
@@ -34,7 +35,7 @@ pub(super) fn check(checker: &mut Checker, paths: &Paths) {
         checker.report(finding.with_consequence(consequence).error_if(is_whole && !checker.is_guess));
     }
 
-    let mut search = Search::new(paths, Counter::Lgkm);
+    let mut search = Search::new(paths, counters.of(Events::LDS));
     // Only stores are searched for here. The wait checker already follows each access with a result forwards.
     let is_store = |inst: InstRef| inst.is(Flags::STORES) && inst.result().is_none();
     for (point, inst) in paths.insts().filter(|&(_, inst)| is_return(inst)) {
@@ -57,7 +58,7 @@ fn is_return(inst: InstRef) -> bool {
 fn first_unguarded<'f>(paths: &Paths<'f>, counter: Counter) -> Option<InstRef<'f>> {
     let mut found = None;
     let mut step = |inst: InstRef<'f>, ()| {
-        if let Some(wait) = Wait::decode(inst.opcode(), inst.field(Role::Simm16)) {
+        if let Some(wait) = inst.wait() {
             return (wait[counter] > 0).then_some(());
         }
         let touches = inst.physical_regs().any(|(reg, _)| reg.place().is_some());

@@ -8,13 +8,13 @@ use super::paths::Paths;
 use super::stage::{follows_memory_legalizer, infer_stage, is_from_llc};
 use super::{
     Finding, Rule, call_waits, classes, encoding, final_code, flags, flags_after_ssa, live_ins, lost_lanes,
-    memory_model, missing_waits, readfirstlane, require_gfx11, require_selected, ssa, subregisters, undefined,
+    memory_model, missing_waits, readfirstlane, require, require_selected, ssa, subregisters, undefined,
     unfixed_copies,
 };
 use crate::analysis::{Cfg, DefUse, FlagPolicy, Lanes};
 use crate::ir::{Function, InferredStage, InstRef, Stage};
 use crate::source::{Diagnostic, Kind};
-use crate::target::Flags;
+use crate::target::{Capability, Flags};
 
 /// The findings in the order of the text. `hint` is the stage, from a caller who knows the last pass.
 pub(crate) fn check(func: &Function, hint: Option<Stage>) -> Vec<Finding> {
@@ -66,10 +66,12 @@ fn run_rules(checker: &mut Checker) {
     undefined::check(checker);
     unfixed_copies::check(checker);
 
-    if let Err(reason) = require_gfx11(checker.func).and_then(|()| require_gfx11_opcodes(checker.func, checker.stage)) {
+    if let Err(reason) =
+        require(checker.func, Capability::Check).and_then(|()| require_available_opcodes(checker.func, checker.stage))
+    {
         checker.report(Finding::from_diagnostic(Rule::NotUnderstood, &reason));
     }
-    if checker.func.target.chip.is_gfx11() {
+    if checker.func.target.supports(Capability::Check) {
         classes::check(checker);
         encoding::check(checker);
         memory_model::check_atomicity(checker);
@@ -95,7 +97,7 @@ fn require_body(func: &Function) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn require_gfx11_opcodes(func: &Function, stage: Stage) -> Result<(), Diagnostic> {
+fn require_available_opcodes(func: &Function, stage: Stage) -> Result<(), Diagnostic> {
     // Selection emits short forms that GFX11 lacks, and `finalize-isel` widens them.
     let is_provisional = |inst: &InstRef| inst.desc().related.e64.is_some() && stage.is_ssa();
     let is_foreign = |inst: &InstRef| inst.is(Flags::GLOBAL_ISEL) || !inst.desc().is_available();

@@ -10,7 +10,7 @@ use super::stage::is_stack_slot;
 use super::{Finding, Rule, constants, vopd};
 use crate::analysis::Site;
 use crate::ir::{InstRef, RegFlags, Stage};
-use crate::target::{Bank, Flags, Role};
+use crate::target::{Bank, Features, Flags, Role};
 
 pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
@@ -35,7 +35,7 @@ fn fields(inst: InstRef) -> impl Iterator<Item = Fault> {
     operands.filter_map(move |(index, (spec, operand))| {
         // A value wider than 32 bits has already been reported as a constant that does not fit.
         let value = operand.imm().filter(|&value| constants::extends_a_dword(value))?;
-        let format = inst.desc().field_format(spec.role)?;
+        let format = inst.isa().field_format(inst.desc(), spec.role)?;
         if !format.holds(value) {
             let message =
                 format!("{} has no room for {value}, which would be read as {}", inst.opcode(), format.decode(value));
@@ -62,7 +62,7 @@ fn scalar_dpp_source(inst: InstRef) -> Option<Fault> {
     let index = inst.desc().index_of(Role::Src1).filter(|_| inst.is(Flags::DPP))?;
     let is_vgpr = inst.reg(Role::Src1).is_some_and(|source| inst.func.bank(source.reg) != Bank::Sgpr);
     let chip = inst.func.target.chip;
-    (!is_vgpr && !chip.is_gfx11_5() && inst.spec(index)?.takes_constants()).then(|| {
+    (!is_vgpr && !chip.has(Features::DPP_SRC1_SGPR) && inst.spec(index)?.takes_constants()).then(|| {
         let message = format!("on {}, the second source of a DPP instruction must be a VGPR", chip.name());
         Fault { index, message, label: "not a VGPR" }
     })

@@ -33,6 +33,6 @@ pub(crate) use driver::{check, check_at, check_dump, require_valid_final_code};
 pub(crate) use finding::{Finding, lane_names};
 pub(crate) use rule::Rule;
 pub(crate) use stage::may_precede_fixer;
-pub(crate) use structure::{require_gfx11, require_selected, require_valid_widths, structure, unknown_opcodes};
+pub(crate) use structure::{require, require_selected, require_valid_widths, structure, unknown_opcodes};
 pub(crate) use subregisters::first_inexact_width;
 pub(crate) use waits::{Cause, MissingWait, missing_waits};

@@ -8,7 +8,7 @@
 
 use crate::ir::{Function, InstRef, Operand, RegOperand};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{Bank, Flags, Opcode, OperandSpec, OperandType, PhysReg, SubReg, op};
+use crate::target::{Bank, Capability, Flags, Opcode, OperandSpec, OperandType, PhysReg, SubReg, Target, op};
 
 /// The most diagnostics to report for one function. Further ones usually have the same cause.
 const MAX_REPORTED: usize = 20;
@@ -92,12 +92,12 @@ fn require_part(inst: InstRef, index: usize, part: SubReg, lanes: u32) -> Result
     Err(inst.operand_diagnostic(index, Kind::BadInput, message))
 }
 
-/// Refuses a function unless mirlane knows its chip and all of its opcodes.
-pub(crate) fn require_gfx11(func: &Function) -> Result<(), Diagnostic> {
-    if !func.target.chip.is_gfx11() {
+/// Refuses a function whose chip lacks `capability`, or in which some opcode has no known meaning.
+pub(crate) fn require(func: &Function, capability: Capability) -> Result<(), Diagnostic> {
+    if !func.target.supports(capability) {
         let message =
             format!("`{}` is for {}, a chip that mirlane does not support", func.name, func.target.chip.name());
-        let help = "the supported chips are gfx1100 to gfx1103 and gfx1150 to gfx1153; choose one with --mcpu";
+        let help = format!("the supported chips are {}; choose one with --mcpu", Target::chips_supporting(capability));
         return Err(func.diagnostic(Kind::Unsupported, message).with_help(help));
     }
     require_selected(func)?;

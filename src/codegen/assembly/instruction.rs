@@ -11,7 +11,8 @@ use super::{Resources, operand};
 use crate::ir::{Block, Function, IdSet, InstRef, Operand};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;
-use crate::target::{Counter, Dependency, Family, Flags, InstDesc, OperandSpec, OperandType, Role, Target, Wait, op};
+use crate::target::gfx11::{LGKM_CNT, VM_CNT, decode_wait};
+use crate::target::{Dependency, Family, Features, Flags, InstDesc, OperandSpec, OperandType, Role, Target, Wait, op};
 
 /// Whether the chip has `opcode` and this printer supports it. The printer may still refuse an instruction's operands.
 pub(crate) fn has_encoding(desc: &InstDesc, target: Target) -> bool {
@@ -21,7 +22,7 @@ pub(crate) fn has_encoding(desc: &InstDesc, target: Target) -> bool {
     !desc.is(Flags::SDWA | graphics)
         && desc.is_real()
         && desc.opcode.family() != Family::V_DUAL
-        && (target.has_scalar_floats() || !is_scalar_float())
+        && (target.chip.has(Features::SALU_FLOAT) || !is_scalar_float())
 }
 
 /// The size of the instruction's encoding.
@@ -192,9 +193,9 @@ impl Line<'_> {
 
     fn wait_counts(&mut self, immediate: i64) -> fmt::Result {
         const EXPORT_COUNT: i64 = 7;
-        let wait = Wait::decode(self.desc.opcode, immediate).filter(|&wait| wait != Wait::NONE);
+        let wait = decode_wait(self.desc.opcode, immediate).filter(|&wait| wait != Wait::NONE);
         let Some(wait) = wait else { return write!(self.out, " {immediate:#x}") };
-        for counter in [Counter::Vm, Counter::Lgkm].into_iter().filter(|&counter| wait[counter] != Wait::ANY) {
+        for counter in [VM_CNT, LGKM_CNT].into_iter().filter(|&counter| wait[counter] != Wait::ANY) {
             self.out.extend([" ", counter.name(), "(", itoa::Buffer::new().format(wait[counter]), ")"]);
         }
         match immediate & EXPORT_COUNT {

@@ -13,7 +13,8 @@ use crate::analysis::scc_live_after;
 use crate::ir::{Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand, SymbolKind};
 use crate::source::{Diagnostic, Kind};
 use crate::target::calls::RETURN_ADDRESS;
-use crate::target::{Flags, Isa, MAX_SCRATCH_OFFSET, Opcode, PhysReg, Role, op};
+use crate::target::gfx11::MAX_SCRATCH_OFFSET;
+use crate::target::{Flags, Isa, Opcode, PhysReg, Role, op};
 
 // The return address serves as two temporaries. A kernel has none, and any other function saves them if it writes them.
 const FAR_ADDRESS: PhysReg = RETURN_ADDRESS.slice(0, 2);

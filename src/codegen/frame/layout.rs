@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use crate::ir::{Convention, Function, StackObject};
 use crate::source::{Diagnostic, Kind};
 use crate::target::calls::{BASE_POINTER, FRAME_POINTER, STACK_ALIGNMENT, STACK_POINTER};
-use crate::target::{Flags, MAX_SCRATCH_OFFSET, PhysReg};
+use crate::target::gfx11::MAX_SCRATCH_OFFSET;
+use crate::target::{Flags, PhysReg};
 
 /// The register that the offsets of stack objects are relative to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 use super::addresses::scalar;
 use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Function, NewInst, RegOperand};
-use crate::target::calls::{STACK_POINTER, is_callee_saved};
+use crate::target::calls::STACK_POINTER;
 use crate::target::{File, Flags, Isa, PhysReg, Role, op};
 
 /// The carrier holds one SGPR for each thread of a wave32. All callee-saved SGPRs fit in two such loads.
@@ -43,7 +43,8 @@ impl Saves {
     pub fn of(func: &Function, whole_wave_vgprs: &[PhysReg]) -> Self {
         let defs = func.all_insts().filter(|inst| !inst.is(Flags::META)).flat_map(|inst| inst.defs());
         let written = defs.filter_map(RegOperand::physical_reg).flat_map(PhysReg::dwords);
-        let saved = BTreeSet::from_iter(written.filter(|&reg| is_callee_saved(reg) && reg != STACK_POINTER));
+        let saved =
+            BTreeSet::from_iter(written.filter(|&reg| func.isa().callee_saved.contains(reg) && reg != STACK_POINTER));
         let (vgprs, sgprs) =
             saved.into_iter().filter(|reg| !whole_wave_vgprs.contains(reg)).partition(|reg| reg.is_vector());
         let has_stack_objects = !func.frame().objects.is_empty();
@@ -106,10 +107,12 @@ impl Saves {
         let results = exits.filter_map(|(_, reg)| reg.physical_reg());
         let busy = arguments.chain(func.live_ins.iter().map(|live_in| live_in.0)).chain(results);
         let busy = BTreeSet::from_iter(busy.flat_map(PhysReg::dwords).chain(self.whole_wave_vgprs.iter().copied()));
-        let is_free = |reg: &PhysReg| reg.dwords().all(|dword| !busy.contains(&dword) && !is_callee_saved(dword));
+        let is_free = |reg: &PhysReg| {
+            reg.dwords().all(|dword| !busy.contains(&dword) && !func.isa().callee_saved.contains(dword))
+        };
 
         // The convention passes nothing in `v32` or in VCC.
-        let carrier = (0..256).map(|number| File::VGPR.get(number)).find(is_free).unwrap_or(File::VGPR.get(32));
+        let carrier = func.isa().limits.each_vgpr().find(is_free).unwrap_or(File::VGPR.get(32));
         let wave = func.target.wave;
         let mut masks = (0..30).step_by(2).map(|first| File::SGPR.tuple(first, wave.pick(1, 2)));
         (carrier, masks.find(is_free).unwrap_or(wave.vcc()))

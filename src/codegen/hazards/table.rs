@@ -2,7 +2,7 @@
 
 use super::state_machine::{Fix, Hazard, PartialMatch, PartialMatches, Progress};
 use crate::ir::{InstRef, RegOperand};
-use crate::target::{Dependency, Flags, PhysReg, Role, Wave, op};
+use crate::target::{Dependency, Features, Flags, PhysReg, Role, Wave, op};
 
 /// The hazards that are fixed with a VALU instruction come first, because the later ones count VALU instructions.
 pub(super) const HAZARDS: [Hazard; 5] =
@@ -44,7 +44,7 @@ const WMMA_AFTER_WMMA: Hazard = Hazard {
 /// A VALU instruction reads a transcendental result, with at most five VALU instructions between,
 /// and at most one of those transcendental.
 const TRANSCENDENTAL_USE: Hazard = Hazard {
-    affects: |target| target.chip.has_transcendental_hazard(),
+    affects: |target| target.chip.has(Features::VALU_TRANS_USE_HAZARD),
     needs: |desc| desc.is(Flags::TRANS),
     begin: |inst, partials| begin_for_results(inst, Flags::TRANS, partials),
     advance: |partial, inst, partials| {

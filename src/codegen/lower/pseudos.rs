@@ -15,7 +15,7 @@ use crate::analysis::is_plain;
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Emitter, Function, Inst, InstRef, NewInst, Operand, RegFlags, RegOperand};
-use crate::target::{Bank, Flags, Opcode, OperandType, PhysReg, Role, SubReg, class, op};
+use crate::target::{Bank, Features, Flags, Opcode, OperandType, PhysReg, Role, SubReg, class, op};
 
 pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     let count = func.inst_count();
@@ -49,7 +49,7 @@ fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {
 fn one_for_one(old: InstRef) -> Option<NewInst> {
     let isa = old.isa();
     let source = || old.get(Role::Src0);
-    let has_early_results = !old.func.target.chip.is_gfx11_5();
+    let has_early_results = old.func.target.chip.has(Features::MAD_INTRA_FWD_BUG);
     Some(match (old.opcode(), old.operands()) {
         (op::SI_INIT_M0, _) => NewInst::alu(isa, op::S_MOV_B32, source()).defining(PhysReg::M0),
         (op::S_INVERSE_BALLOT_U32, _) => NewInst::recast(old, op::S_MOV_B32),

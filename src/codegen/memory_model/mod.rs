@@ -22,6 +22,7 @@ use super::waits;
 use crate::ir::{Emitter, Function, Inst, NewInst};
 use crate::llvm_ir::IrModule;
 use crate::target::cache_policy::{DLC, GLC, SLC};
+use crate::target::gfx11::{LGKM_CNT, VM_CNT, VS_CNT};
 use crate::target::{Counter, Flags, Role, Wait, op};
 use ordering::{Access, Fences, Ordering, Scope, Spaces};
 
@@ -46,7 +47,7 @@ fn access(out: &mut Emitter, id: Inst) {
     let inst = out.func.inst(id);
     let Access { ordering, spaces, is_volatile, is_non_temporal } = Access::of(inst);
     let (loads, stores) = (inst.is(Flags::LOADS), inst.is(Flags::STORES));
-    let own_counter = if inst.result().is_some() { Counter::Vm } else { Counter::Vs };
+    let own_counter = if inst.result().is_some() { VM_CNT } else { VS_CNT };
     let ordered = if ordering.spans_spaces { Spaces::all() } else { spaces };
     let mut emitter = OrderingEmitter { ordering, ordered, out };
 
@@ -61,7 +62,7 @@ fn access(out: &mut Emitter, id: Inst) {
         (true, _) => 0,
     };
     if ordering.releases {
-        emitter.wait(ordered, &[Counter::Vm, Counter::Vs]);
+        emitter.wait(ordered, &[VM_CNT, VS_CNT]);
     }
     emitter.keep_with_policy(id, policy);
     if ordering.acquires && loads {
@@ -87,7 +88,7 @@ impl OrderingEmitter<'_, '_> {
     }
 
     fn fence(&mut self) {
-        self.wait(self.ordered, &[Counter::Vm, Counter::Vs]);
+        self.wait(self.ordered, &[VM_CNT, VS_CNT]);
         if self.ordering.acquires {
             self.invalidate();
         }
@@ -99,7 +100,7 @@ impl OrderingEmitter<'_, '_> {
             return;
         }
         // All waves see LDS in one order, so it needs a wait only to be ordered with other memory.
-        let lds = (spaces.contains(Spaces::LDS) && self.ordering.spans_spaces).then_some(Counter::Lgkm);
+        let lds = (spaces.contains(Spaces::LDS) && self.ordering.spans_spaces).then_some(LGKM_CNT);
         let global = counters.iter().copied().filter(|_| spaces.contains(Spaces::GLOBAL));
         self.emit_wait(global.chain(lds));
     }

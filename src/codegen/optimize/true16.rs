@@ -189,7 +189,8 @@ fn narrow_compare(inst: InstRef, values: &Definitions) -> Option<NewInst> {
             .filter(|wide| wide.bits == 32 && wide.domain != Domain::Float && is_plain(inst))?;
         // Either extension keeps the unsigned order, and a zero extension makes the signed order the same.
         let domain = if extension == Signed { wide.domain } else { Unsigned };
-        let new = with_sources(inst, Comparison { domain, bits: 16, ..wide }.true16_opcode(inst.isa())?, sources);
+        let opcode = Comparison { domain, bits: 16, ..wide }.true16_opcode();
+        let new = with_sources(inst, opcode.filter(|&opcode| inst.isa().desc(opcode).is_real())?, sources);
         is_legal(inst.func, new.desc, &new.operands).then_some(new)
     })
 }

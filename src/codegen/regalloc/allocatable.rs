@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::lane_set::{LaneSet, RegFile};
 use crate::ir::{Convention, Function};
-use crate::target::{PhysReg, calls};
+use crate::target::{Isa, PhysReg, calls, gfx11};
 
 const RESERVED: [PhysReg; 4] = [calls::RETURN_ADDRESS, calls::STACK_POINTER, calls::FRAME_POINTER, calls::BASE_POINTER];
 
@@ -21,7 +21,7 @@ pub(crate) struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { max_vgprs: 256, max_sgprs: 106 }
+        Self { max_vgprs: gfx11::LIMITS.vgprs, max_sgprs: gfx11::LIMITS.sgprs }
     }
 }
 
@@ -76,7 +76,7 @@ pub(super) fn callee_saved(side: RegFile) -> LaneSet {
         [RegFile::Scalar, RegFile::Vector].map(|side| {
             let dwords = (0..LaneSet::LANES).step_by(2).map(|lane| side.reg(lane, 2));
             dwords
-                .filter(|&dword| calls::is_callee_saved(dword))
+                .filter(|&dword| Isa::DEFAULT.callee_saved.contains(dword))
                 .fold(LaneSet::default(), |set, dword| set | LaneSet::of(dword))
         })
     });

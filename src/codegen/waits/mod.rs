@@ -26,7 +26,8 @@ use super::dataflow::{self, Insertions};
 use crate::ir::{
     Block, Convention, Function, IdSet, IdVec, Inst, InstRef, MemFlags, MemOperand, NewInst, RegFlags, RegOperand,
 };
-use crate::target::{Counter, Events, Flags, Isa, Opcode, PhysReg, Role, Wait, op};
+use crate::target::gfx11::{LGKM_CNT, VM_CNT, VS_CNT, WAIT_FOR_ALL, WAIT_FOR_RESULTS, encode_wait};
+use crate::target::{Events, Flags, Isa, Opcode, PhysReg, Wait, op};
 use loop_inputs::Vgprs;
 use scoreboard::Scoreboard;
 
@@ -57,9 +58,9 @@ fn is_soft(opcode: Opcode) -> bool {
 }
 
 fn wait_insts(isa: &'static Isa, wait: Wait, for_results: Opcode, for_stores: Opcode) -> impl Iterator<Item = NewInst> {
-    let (results, stores) = (wait.encode(), wait[Counter::Vs]);
+    let (results, stores) = (encode_wait(wait), wait[VS_CNT]);
     let no_register = RegOperand::from(PhysReg::NULL).with(RegFlags::UNDEF).into();
-    let results = (results != Wait::NONE.encode()).then(|| NewInst::listing(isa, for_results, [results.into()]));
+    let results = (results != encode_wait(Wait::NONE)).then(|| NewInst::listing(isa, for_results, [results.into()]));
     let stores =
         (stores != Wait::ANY).then(|| NewInst::listing(isa, for_stores, [no_register, i64::from(stores).into()]));
     results.into_iter().chain(stores)
@@ -106,8 +107,7 @@ impl<'f> Planner<'f> {
         let terminators = self.func.terminators_start(block);
         let mut requested = Wait::NONE;
         for (position, inst) in self.func.block_insts(block).enumerate().take(terminators) {
-            let count = if inst.is(Flags::VALU | Flags::VMEM) { 0 } else { inst.field(Role::Simm16) };
-            match Wait::decode(inst.opcode(), count) {
+            match inst.wait() {
                 Some(wait) if is_soft(inst.opcode()) => requested = requested.and(wait),
                 Some(wait) => state.complete(wait),
                 None if inst.is(Flags::META) => {}
@@ -123,7 +123,7 @@ impl<'f> Planner<'f> {
         let mut wait = branches.fold(requested, |wait, inst| wait.and(self.needs(inst, state)));
         if self.func.successors(block).any(|next| self.headers.contains(next)) {
             let inputs = || &self.loop_inputs.get_or_init(|| loop_inputs::read_by_next_loop(self.func))[block];
-            wait[Counter::Vm] = wait[Counter::Vm].min(state.count_for(Counter::Vm, |reg| inputs().overlaps(reg)));
+            wait[VM_CNT] = wait[VM_CNT].min(state.count_for(VM_CNT, |reg| inputs().overlaps(reg)));
         }
         wait_at(terminators, wait, state);
     }
@@ -131,23 +131,23 @@ impl<'f> Planner<'f> {
     /// The wait that must precede `inst`.
     fn needs(&self, inst: InstRef, state: &Scoreboard) -> Wait {
         let mut wait = match inst.opcode() {
-            op::S_BARRIER => return Wait::ALL,
-            op::S_SETPC_B64_return => return Wait::RESULTS,
+            op::S_BARRIER => return WAIT_FOR_ALL,
+            op::S_SETPC_B64_return => return WAIT_FOR_RESULTS,
             _ if state.has_pending_results() => operands_need(inst, state),
             _ => Wait::NONE,
         };
         if matches!(inst.opcode(), op::BUFFER_GL0_INV | op::BUFFER_GL1_INV) {
-            wait[Counter::Vm] = 0;
+            wait[VM_CNT] = 0;
         }
-        if inst.is(Flags::STORES) && wait[Counter::Lgkm] > 0 && self.may_overtake_scalar_load(inst, state) {
-            wait[Counter::Lgkm] = 0;
+        if inst.is(Flags::STORES) && wait[LGKM_CNT] > 0 && self.may_overtake_scalar_load(inst, state) {
+            wait[LGKM_CNT] = 0;
         }
         wait
     }
 
     fn issue(&self, inst: InstRef, state: &mut Scoreboard) {
         if inst.is(Flags::CALL) {
-            state.complete(Wait::RESULTS);
+            state.complete(WAIT_FOR_RESULTS);
             state.issue(Events::VECTOR_STORE, None);
         }
         let events = inst.desc().events();
@@ -171,7 +171,7 @@ impl<'f> Planner<'f> {
             });
             !pointers.is_empty() && store.mem_operands().any(|access| pointers.contains(&self.func.pointer_of(access)))
         };
-        is_global && state.has_mutable_scalar_load() || !state.is_idle(Counter::Lgkm) && is_named()
+        is_global && state.has_mutable_scalar_load() || !state.is_idle(LGKM_CNT) && is_named()
     }
 }
 
@@ -189,8 +189,7 @@ fn operands_need(inst: InstRef, state: &Scoreboard) -> Wait {
         // Vector loads complete in order, so one may overwrite another's result without a wait. That includes a D16
         // load, which keeps the other half.
         let is_overwritten = operand.is_def() || inst.tied_def(index).is_some() && !inst.is(Flags::ATOMIC);
-        let counters: &[_] =
-            if is_ordered_load && is_overwritten { &[Counter::Lgkm] } else { &[Counter::Vm, Counter::Lgkm] };
+        let counters: &[_] = if is_ordered_load && is_overwritten { &[LGKM_CNT] } else { &[VM_CNT, LGKM_CNT] };
         for &counter in counters {
             wait[counter] = wait[counter].min(state.count_for(counter, |result| result.overlaps(reg)));
         }

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::codegen::dataflow::DataflowState;
+use crate::target::gfx11::{COUNTERS, LGKM_CNT};
 use crate::target::{Counter, Events, PhysReg, Wait};
 
 #[derive(Clone, Debug, Default)]
@@ -23,13 +24,13 @@ struct Outstanding {
     younger: u8,
 }
 
-impl Scoreboard {
-    /// Whether the outstanding operations of `counter` complete in the order in which they were issued.
-    fn is_ordered(&self, counter: Counter) -> bool {
-        let events = self.events & counter.events();
-        !events.contains(Events::SCALAR_LOAD) && events.bits().count_ones() <= 1
-    }
+/// Whether those of the `pending` operations that `counter` counts complete in the order in which they were issued.
+fn is_ordered(counter: Counter, pending: Events) -> bool {
+    let events = pending & counter.events;
+    !events.contains(Events::SCALAR_LOAD) && events.bits().count_ones() <= 1
+}
 
+impl Scoreboard {
     /// Records an outstanding result, and returns whether that makes any wait stricter.
     fn expect(&mut self, new: Outstanding) -> bool {
         match self.results.iter_mut().find(|old| (old.reg, old.counter) == (new.reg, new.counter)) {
@@ -43,12 +44,11 @@ impl Scoreboard {
     /// Notes an operation that will write `result`.
     pub fn issue(&mut self, events: Events, result: Option<PhysReg>) {
         self.events |= events;
-        let counts = |counter: Counter| events.intersects(counter.events());
         for older in &mut self.results {
-            older.younger = (older.younger + u8::from(counts(older.counter))).min(Wait::ANY - 1);
+            older.younger = (older.younger + u8::from(older.counter.counts(events))).min(older.counter.max - 1);
         }
         let Some(reg) = result.map(|reg| reg.first_dword().slice(0, reg.lanes().max(2))) else { return };
-        for counter in Counter::ALL.into_iter().filter(|&counter| counts(counter)) {
+        for counter in COUNTERS.counting(events) {
             self.expect(Outstanding { reg, counter, younger: 0 });
         }
     }
@@ -66,7 +66,7 @@ impl Scoreboard {
         let owed = self.results.iter().filter(|result| result.counter == counter && matters(result.reg));
         match owed.map(|result| result.younger).min() {
             None => Wait::ANY,
-            Some(younger) if self.is_ordered(counter) => younger,
+            Some(younger) if is_ordered(counter, self.events) => younger,
             Some(_) => 0,
         }
     }
@@ -80,12 +80,12 @@ impl Scoreboard {
     }
 
     pub fn is_idle(&self, counter: Counter) -> bool {
-        !self.events.intersects(counter.events())
+        !counter.counts(self.events)
     }
 
     /// `wait`, without the counters that are idle.
     pub fn needed_part(&self, mut wait: Wait) -> Wait {
-        for counter in Counter::ALL.into_iter().filter(|&counter| self.is_idle(counter)) {
+        for counter in COUNTERS.all.iter().copied().filter(|&counter| self.is_idle(counter)) {
             wait[counter] = Wait::ANY;
         }
         wait
@@ -93,15 +93,15 @@ impl Scoreboard {
 
     /// Updates the scoreboard for a wait that has run.
     pub fn complete(&mut self, wait: Wait) {
-        let ordered = Counter::ALL.map(|counter| self.is_ordered(counter));
+        let events = self.events;
         self.results.retain(|&mut Outstanding { counter, younger, .. }| match wait[counter] {
             0 => false,
-            count => younger < count || !ordered[counter as usize],
+            count => younger < count || !is_ordered(counter, events),
         });
-        for counter in Counter::ALL.into_iter().filter(|&counter| wait[counter] == 0) {
-            self.events -= counter.events();
+        for counter in COUNTERS.all.iter().copied().filter(|&counter| wait[counter] == 0) {
+            self.events -= counter.events;
         }
-        self.has_mutable_load &= wait[Counter::Lgkm] != 0;
+        self.has_mutable_load &= wait[LGKM_CNT] != 0;
     }
 }
 

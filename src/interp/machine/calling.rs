@@ -39,6 +39,7 @@ impl Interface {
         let specials =
             specials.filter_map(|(key, _, what)| declaration.info.argument(key).map(|it| (what, it.reg, it.mask)));
         let mut interface = Self {
+            isa: func.isa(),
             convention,
             wave: func.target.wave,
             parameters: None,
@@ -96,9 +97,10 @@ impl Interface {
         let free = |file: File, numbers: std::ops::Range<u32>| {
             Vec::from_iter(numbers.map(|number| file.get(number)).filter(|&reg| !self.is_special(reg))).into_iter()
         };
+        let limits = self.isa.limits;
         let (sgprs, vgprs) = match self.convention {
-            Convention::Shader if func.is_chain_function() => (0..106, FIRST_CHAIN_VGPR..256),
-            Convention::Shader => (0..106, 0..136),
+            Convention::Shader if func.is_chain_function() => (0..limits.sgprs, FIRST_CHAIN_VGPR..limits.vgprs),
+            Convention::Shader => (0..limits.sgprs, 0..136),
             _ => (first_sgpr..30, 0..32),
         };
         let (mut sgprs, mut vgprs) = (free(File::SGPR, sgprs), free(File::VGPR, vgprs));

@@ -4,7 +4,7 @@ use super::frame::has_epilogue;
 use super::subject::{Declarations, Subject};
 use crate::ir::{Convention, InstRef};
 use crate::llvm_ir::Linkage;
-use crate::target::calls::{FIRST_CHAIN_VGPR, STACK_POINTER, is_callee_saved, is_callee_saved_in_graphics};
+use crate::target::calls::{FIRST_CHAIN_VGPR, STACK_POINTER};
 use crate::target::{File, Flags, PhysReg, op};
 
 /// Only those that the function writes, in dwords.
@@ -31,8 +31,8 @@ impl Preserved {
                 declaration.has_convention("amdgpu_cs_chain_preserve") && is_chain_vgpr(reg) && !is_passed_on(reg)
             }
             _ if is_local && has_epilogue(func) => false,
-            Convention::Callable => is_callee_saved(reg),
-            Convention::GraphicsCallable => is_callee_saved_in_graphics(reg),
+            Convention::Callable => func.isa().callee_saved.contains(reg),
+            Convention::GraphicsCallable => func.isa().callee_saved.contains_in_graphics(reg),
             Convention::Kernel => false,
         };
         let owns_all_threads = declaration.info.has_init_whole_wave;

@@ -22,6 +22,7 @@ use crate::interp::{
 };
 use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Kind};
+use crate::target::Capability;
 use crate::verify;
 
 pub(crate) struct Program<'m> {
@@ -65,7 +66,7 @@ impl<'m> Program<'m> {
 
     fn add(&mut self, subject: Subject<'m>, ir: &dyn Declarations) -> Result<(), Diagnostic> {
         let (func, linked) = (subject.func, &mut self.linked);
-        verify::require_gfx11(func)?;
+        verify::require(func, Capability::Execute)?;
         if func.layout.is_empty() {
             return Err(func.diagnostic(Kind::Unsupported, format!("`{}` has no body to run", func.name)));
         }

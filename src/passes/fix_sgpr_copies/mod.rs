@@ -33,10 +33,11 @@ pub(crate) use plan::Plan;
 use crate::analysis::{DefUse, Uniformity};
 use crate::ir::Function;
 use crate::source::Diagnostic;
+use crate::target::Capability;
 use crate::verify;
 
 pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
-    verify::require_gfx11(func)?;
+    verify::require(func, Capability::Transform)?;
     verify::require_valid_widths(func)?;
     let analyse = |func: &Function| {
         let def_use = DefUse::new(func);

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use crate::analysis::{DefUse, FlagPolicy, LaneTransfer, Lanes, Site, Uniformity, ValueTracking, takes_mask};
 use crate::ir::{Function, IdSet, IdVec, Inst, InstRef, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
-use crate::target::recipes::Recipe;
+use crate::target::valu_forms::ValuForm;
 use crate::target::{Bank, Flags, LaneMask, PhysReg, RegClass, class, op};
 
 /// Keeping this many operations on the SALU is worth one extra instruction, because the SALU runs alongside the VALU
@@ -176,7 +176,7 @@ impl Planner<'_> {
     fn has_choice(&self, inst: InstRef) -> bool {
         self.reasons[inst.id] != Some(Reason::Divergent)
             && self.is_scalar_work(inst)
-            && (!inst.is(Flags::SALU | Flags::SMEM) || Recipe::of(inst.desc()).is_some())
+            && (!inst.is(Flags::SALU | Flags::SMEM) || ValuForm::of(inst.desc()).is_some())
             && !inst.is_bundled()
     }
 
@@ -270,7 +270,7 @@ impl Planner<'_> {
         let scalar_condition = scc.producer(inst.id).filter(|&producer| !undecided.contains(producer));
         web.extra_if_vector += u32::from(scalar_condition.is_some_and(|producer| web.conditions.insert(producer)));
 
-        if let Some(recipe) = Recipe::of(inst.desc()).filter(|_| !self.selects_masks(inst)) {
+        if let Some(form) = ValuForm::of(inst.desc()).filter(|_| !self.selects_masks(inst)) {
             let widest = inst
                 .regs()
                 .map(|(_, operand)| operand)
@@ -279,9 +279,9 @@ impl Planner<'_> {
                 .max();
             let scalar_length = if inst.desc().is_real() { 1 } else { 2 };
             web.operations += 1;
-            web.extra_if_vector += recipe.length(widest.unwrap_or(1)).saturating_sub(scalar_length);
+            web.extra_if_vector += form.inst_count(widest.unwrap_or(1)).saturating_sub(scalar_length);
             web.extra_if_vector +=
-                u32::from(inst.result().is_some() && scc.is_read(inst.id) && !matches!(recipe, Recipe::Add { .. }));
+                u32::from(inst.result().is_some() && scc.is_read(inst.id) && !matches!(form, ValuForm::Add { .. }));
         }
 
         let Some(result) = self.data_result(inst) else { return };
@@ -329,7 +329,7 @@ impl Planner<'_> {
                 continue;
             }
             let is_half = may_be_half
-                && matches!(Recipe::of(inst.desc()), Some(Recipe::Same(opcode))
+                && matches!(ValuForm::of(inst.desc()), Some(ValuForm::Same(opcode))
                     if func.isa().desc(opcode).operands()[0].class(func.target.wave) == Some(class::VGPR_16));
             let new_class = RegClass::vgpr(if is_half { 1 } else { func.class(result).lanes() });
             new_classes.push((

@@ -12,7 +12,7 @@ use crate::ir::{
     Block, Emitter, Function, Id, IdSet, Inst, InstRef, NewInst, Operand, Reg, RegFlags, RegOperand, VReg,
 };
 use crate::source::{Diagnostic, Kind};
-use crate::target::recipes::Recipe;
+use crate::target::valu_forms::ValuForm;
 use crate::target::{Bank, Flags, PhysReg, op};
 
 pub(super) struct Rewriter<'a> {
@@ -174,8 +174,8 @@ impl Rewriter<'_> {
             self.transfer()?;
         } else if !moves {
             self.unmoved()?;
-        } else if let Some(recipe) = Recipe::of(inst.desc()) {
-            self.expand(recipe);
+        } else if let Some(form) = ValuForm::of(inst.desc()) {
+            self.expand(form);
         } else if !(inst.is(Flags::SMEM) && self.vector_load()) {
             self.run_in_waterfall()?;
         }

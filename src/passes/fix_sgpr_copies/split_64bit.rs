@@ -4,7 +4,7 @@
 use super::rewrite::Rewriter;
 use crate::analysis::ValueTracking;
 use crate::ir::{NewInst, Operand, VReg};
-use crate::target::recipes::{Bitwise, Search};
+use crate::target::valu_forms::{Bitwise, Search};
 use crate::target::{Bank, Role, SubReg, class, op};
 
 impl Rewriter<'_> {

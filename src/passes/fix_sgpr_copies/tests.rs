@@ -4,7 +4,7 @@ use super::run;
 use crate::ir::Function;
 use crate::source::Kind;
 use crate::syntax::{parse_function, parse_function_for, print_function};
-use crate::target::recipes::Recipe;
+use crate::target::valu_forms::ValuForm;
 use crate::target::{Flags, InstDesc, Isa, Opcode, OperandType, PhysReg, Role, Wave, op};
 use crate::validate::{Options, Verdict, validate};
 use crate::verify::first_inexact_width;
@@ -89,7 +89,7 @@ fn exercise(opcode: Opcode, wave: Wave, others: Option<i64>) -> String {
 
 fn movable_opcodes() -> impl Iterator<Item = Opcode> {
     let is_plain = |desc: &&InstDesc| desc.is_available() && !desc.is(Flags::TERMINATOR | Flags::SIDE_EFFECTS);
-    Isa::DEFAULT.descs().filter(is_plain).filter(|desc| Recipe::of(desc).is_some()).map(|desc| desc.opcode)
+    Isa::DEFAULT.descs().filter(is_plain).filter(|desc| ValuForm::of(desc).is_some()).map(|desc| desc.opcode)
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn only_unusual_scalar_operations_lack_a_vector_form() {
             && desc.has(Role::Src0)
             && desc.implicit_uses().iter().all(|&reg| reg != PhysReg::M0 && reg != PhysReg::EXEC)
     };
-    let lacking = Isa::DEFAULT.descs().filter(computes).filter(|desc| Recipe::of(desc).is_none());
+    let lacking = Isa::DEFAULT.descs().filter(computes).filter(|desc| ValuForm::of(desc).is_none());
     insta::assert_snapshot!(
         Vec::from_iter(lacking.map(|desc| desc.opcode.name())).join(" "),
         @"S_BITREPLICATE_B64_B32 S_CMOV_B32 S_CMOV_B64 S_QUADMASK_B32 S_QUADMASK_B64 S_RFE_B64 S_WQM_B32 S_WQM_B64"

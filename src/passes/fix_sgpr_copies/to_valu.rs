@@ -2,7 +2,7 @@
 
 use super::rewrite::Rewriter;
 use crate::ir::{NewInst, Operand, RegFlags, RegOperand, VReg};
-use crate::target::recipes::{Bitwise, Recipe};
+use crate::target::valu_forms::{Bitwise, ValuForm};
 use crate::target::{Bank, Opcode, Role, SubReg, class, op};
 
 /// The sources of a scalar instruction. `is_wide` says whether it operates on 64 bits.
@@ -13,7 +13,7 @@ struct Sources {
 }
 
 impl Rewriter<'_> {
-    pub fn expand(&mut self, recipe: Recipe) {
+    pub fn expand(&mut self, form: ValuForm) {
         let Sources { a, b, is_wide } = self.sources();
         let inst = self.inst();
         let (result, wants_scc) = (inst.result(), self.plan.uniformity.scc.is_read(inst.id));
@@ -22,17 +22,17 @@ impl Rewriter<'_> {
             .find_map(|role| inst.get(role))
             .map_or(b, Operand::as_use);
         let mut condition = None;
-        let value: Operand = match recipe {
-            Recipe::Select => return self.select_on_scc(result.expect("a select has a result"), a, b),
-            Recipe::Compare(opcode) => {
+        let value: Operand = match form {
+            ValuForm::Select => return self.select_on_scc(result.expect("a select has a result"), a, b),
+            ValuForm::Compare(opcode) => {
                 let mask = self.valu(opcode, [a, b]);
                 return self.set_condition(mask);
             }
-            Recipe::TestBit { set } => {
+            ValuForm::TestBit { set } => {
                 let mask = self.test_bit(a, b, is_wide, set);
                 return self.set_condition(mask);
             }
-            Recipe::Add { subtract, signed, carry_in } => {
+            ValuForm::Add { subtract, signed, carry_in } => {
                 let carry_in = carry_in.then(|| self.carry_in(extra));
                 let wants_carry = wants_scc && !signed || self.inst().desc().has(Role::CarryOut);
                 let (sum, carry) = self.add(a, b, subtract, carry_in, wants_carry, is_wide);
@@ -42,40 +42,40 @@ impl Rewriter<'_> {
                 condition = if signed && wants_scc { Some(self.overflow(a, b, sum, subtract)) } else { carry };
                 sum
             }
-            Recipe::ShiftAdd(by) => {
+            ValuForm::ShiftAdd(by) => {
                 condition = wants_scc.then(|| self.shift_add_carry(a, by, b));
                 self.valu(op::V_LSHL_ADD_U32_e64, [a, by.into(), b]).into()
             }
-            Recipe::Extremum(opcode, comparison) => {
+            ValuForm::MinMax { operation: opcode, comparison } => {
                 condition = wants_scc.then(|| self.valu(comparison, [a, b]));
                 self.valu(opcode, [a, b]).into()
             }
-            Recipe::Move => a,
-            Recipe::Same(opcode) => {
+            ValuForm::Move => a,
+            ValuForm::Same(opcode) => {
                 let count = Role::SOURCES.iter().filter(|(role, _)| self.out.isa().desc(opcode).has(*role)).count();
                 self.valu(opcode, [a, b, extra].into_iter().take(count)).into()
             }
-            Recipe::Shift(opcode) => self.valu(opcode, [b, a]).into(),
-            Recipe::Bitwise(kind) => self.each_dword(is_wide, [a, b], |this, [a, b]| this.bitwise(kind, a, b)),
-            Recipe::Abs => self.abs(a),
-            Recipe::AbsDiff => {
+            ValuForm::Shift(opcode) => self.valu(opcode, [b, a]).into(),
+            ValuForm::Bitwise(kind) => self.each_dword(is_wide, [a, b], |this, [a, b]| this.bitwise(kind, a, b)),
+            ValuForm::Abs => self.abs(a),
+            ValuForm::AbsDiff => {
                 let difference = self.valu(op::V_SUB_U32_e64, [a, b]);
                 self.abs(difference.into())
             }
-            Recipe::SetBit { set } => self.set_bit(extra, a, set, is_wide),
-            Recipe::Extract { signed } => self.extract(a, b, signed, is_wide),
-            Recipe::SignExtend(bits) => self.valu(op::V_BFE_I32_e64, [a, 0.into(), bits.into()]).into(),
-            Recipe::FieldMask => self.wide_field_mask(a, b),
-            Recipe::Reverse => self.reverse(a, is_wide),
-            Recipe::CountBits { ones } => self.count_bits(a, ones, is_wide),
-            Recipe::FindBit(search) => self.find_bit(a, search, is_wide),
-            Recipe::Pack(low, high) => self.pack((a, low), (b, high)),
-            Recipe::ConvertHighHalf => {
+            ValuForm::SetBit { set } => self.set_bit(extra, a, set, is_wide),
+            ValuForm::Extract { signed } => self.extract(a, b, signed, is_wide),
+            ValuForm::SignExtend(bits) => self.valu(op::V_BFE_I32_e64, [a, 0.into(), bits.into()]).into(),
+            ValuForm::FieldMask => self.wide_field_mask(a, b),
+            ValuForm::Reverse => self.reverse(a, is_wide),
+            ValuForm::CountBits { ones } => self.count_bits(a, ones, is_wide),
+            ValuForm::FindBit(search) => self.find_bit(a, search, is_wide),
+            ValuForm::Pack { low, high } => self.pack((a, low), (b, high)),
+            ValuForm::ConvertHighHalf => {
                 let half = self.half(a, SubReg::HI16);
                 self.valu(op::V_CVT_F32_F16_t16_e64, [half]).into()
             }
-            Recipe::FmaConstant { is_factor: true } => self.valu(op::V_FMA_F32_e64, [a, extra, b]).into(),
-            Recipe::FmaConstant { is_factor: false } => self.valu(op::V_FMA_F32_e64, [a, b, extra]).into(),
+            ValuForm::FmaConstant { is_factor: true } => self.valu(op::V_FMA_F32_e64, [a, extra, b]).into(),
+            ValuForm::FmaConstant { is_factor: false } => self.valu(op::V_FMA_F32_e64, [a, b, extra]).into(),
         };
         let result = result.expect("all but comparisons have a result");
         let result = if wants_scc { result.without(RegFlags::DEAD) } else { result };

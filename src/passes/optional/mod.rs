@@ -16,7 +16,7 @@ pub(super) use use_counts::UseCounts;
 use crate::analysis::{DefUse, LaneTransfer, is_pure, moved_constant};
 use crate::ir::{Function, Inst, InstRef, RegFlags};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{Family, Flags, PhysReg, op};
+use crate::target::{Capability, Family, Flags, PhysReg, op};
 use crate::verify;
 
 /// Collects the remarks of one pass: what it changed, and why it left other candidates alone.
@@ -43,7 +43,7 @@ pub(super) fn run(
     func: &mut Function,
     work: fn(&mut Function, &DefUse, &mut Remarks),
 ) -> Result<(), Diagnostic> {
-    verify::require_gfx11(func)?;
+    verify::require(func, Capability::Transform)?;
     verify::require_valid_widths(func)?;
     let def_use = DefUse::new(func);
     if let Some(inst) = first_outside_ssa(func, &def_use) {

@@ -10,7 +10,7 @@ use crate::analysis::terms::{Field, Holder, Node, Operator, Term, Terms};
 use crate::analysis::{Bounds, Cfg, DefUse, LaneTransfer, Lanes, Strides};
 use crate::ir::{Function, IdSet, Inst, NewInst, Operand, RegOperand, VReg};
 use crate::passes::optional::{Replacement, literal};
-use crate::target::{Family, Flags, LaneMask, Opcode, PhysReg, Role, class, modifier, op};
+use crate::target::{Family, Features, Flags, LaneMask, Opcode, PhysReg, Role, class, modifier, op};
 
 /// The most SALU instructions for one vector instruction. It keeps a permute or a dot product from being expanded.
 const MAX_SCALAR_LENGTH: u32 = 6;
@@ -277,8 +277,8 @@ impl Translator<'_, '_> {
             _ => inst.opcode(),
         };
         let scalar = inst.isa().scalar_form(vector)?;
-        let is_available =
-            !inst.isa().desc(scalar).implicit_uses().contains(&PhysReg::MODE) || inst.func.target.has_scalar_floats();
+        let is_available = !inst.isa().desc(scalar).implicit_uses().contains(&PhysReg::MODE)
+            || inst.func.target.chip.has(Features::SALU_FLOAT);
         let is_plain = [Role::Clamp, Role::Omod, Role::OpSel].into_iter().all(|role| inst.field(role) == 0);
         (is_available && is_plain && !inst.is(Flags::DPP | Flags::SDWA)).then_some(scalar)
     }

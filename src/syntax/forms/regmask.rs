@@ -3,20 +3,20 @@
 //! llc lists registers in the order of its tables: single SGPRs, then single VGPRs, then halves and tuples. So a list
 //! that is cut short still says all that matters once it has passed the last VGPR.
 
-use crate::target::{File, PhysReg, calls};
+use crate::target::{File, Isa, PhysReg, calls};
 
 /// A value for llc's `-print-regmask-num-regs` that reaches the last VGPR. With -1, one call to a function of the same
 /// module is a line of 1.3 MB in every dump.
 pub(crate) const REGISTERS_TO_LIST: usize = 800;
 
-const CONVENTIONS: [&str; 2] = [calls::REGISTER_MASK, "csr_amdgpu_si_gfx"];
+const CONVENTIONS: [&str; 2] = [calls::REGISTER_MASK, calls::GRAPHICS_REGISTER_MASK];
 
 fn names(listed: &str) -> impl DoubleEndedIterator<Item = &str> {
     listed.split(' ').filter(|word| word.starts_with('$'))
 }
 
 fn sgprs_and_vgprs() -> impl Iterator<Item = PhysReg> {
-    (0..106).map(|number| File::SGPR.get(number)).chain((0..256).map(|number| File::VGPR.get(number)))
+    Isa::DEFAULT.limits.each_sgpr().chain(Isa::DEFAULT.limits.each_vgpr())
 }
 
 /// Whether the text between `<regmask` and `>` says of every SGPR and VGPR whether it is preserved.
@@ -34,7 +34,9 @@ pub(super) fn spell(listed: &str) -> String {
     let custom = |names: Vec<&str>| format!("CustomRegMask({})", names.join(","));
     if is_exact(listed) {
         let mask = custom(names(listed).collect());
-        let preserved = |mask: &str| calls::preserved_by(mask).map(|is| Vec::from_iter(sgprs_and_vgprs().map(is)));
+        let preserved = |mask: &str| {
+            Isa::DEFAULT.callee_saved.preserved_by(mask).map(|is| Vec::from_iter(sgprs_and_vgprs().map(is)))
+        };
         let exact = preserved(&mask);
         return CONVENTIONS.into_iter().find(|name| preserved(name) == exact).map_or(mask, str::to_owned);
     }
@@ -43,7 +45,8 @@ pub(super) fn spell(listed: &str) -> String {
         CONVENTIONS[1].to_owned()
     } else if has("$sgpr40") && !has("$sgpr29") {
         // Up to LLVM 20, a call preserves every SGPR from the return address on.
-        let is_saved = |reg: &PhysReg| calls::is_callee_saved(*reg) || matches!(reg.place(), Some((File::SGPR, 30..)));
+        let is_saved =
+            |reg: &PhysReg| Isa::DEFAULT.callee_saved.contains(*reg) || matches!(reg.place(), Some((File::SGPR, 30..)));
         let saved = Vec::from_iter(
             sgprs_and_vgprs().filter(is_saved).map(|reg| format!("${}", reg.to_string().trim_start_matches('$'))),
         );
@@ -62,7 +65,7 @@ mod tests {
     }
 
     fn preserves(listed: &str, regs: [PhysReg; 3]) -> [bool; 3] {
-        regs.map(calls::preserved_by(&spell(listed)).unwrap())
+        regs.map(Isa::DEFAULT.callee_saved.preserved_by(&spell(listed)).unwrap())
     }
 
     #[test]
@@ -75,8 +78,8 @@ mod tests {
 
     #[test]
     fn a_conventions_own_list_gets_its_name() {
-        let sgprs = list("sgpr", (0..106).filter(|&number| calls::is_callee_saved(File::SGPR.get(number))));
-        let vgprs = list("vgpr", (0..256).filter(|&number| calls::is_callee_saved(File::VGPR.get(number))));
+        let sgprs = list("sgpr", (0..106).filter(|&number| Isa::DEFAULT.callee_saved.contains(File::SGPR.get(number))));
+        let vgprs = list("vgpr", (0..256).filter(|&number| Isa::DEFAULT.callee_saved.contains(File::VGPR.get(number))));
         assert_eq!(spell(&format!("{sgprs}{vgprs} $sgpr30_hi16 and 155 more...")), "csr_amdgpu");
     }
 

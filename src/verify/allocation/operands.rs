@@ -4,7 +4,7 @@ use super::moves::constant_of;
 use crate::analysis::LaneTransfer;
 use crate::ir::{Block, Function, InstRef, Operand, RegFlags, RegOperand};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{File, Flags, PhysReg, RegClass, Wave};
+use crate::target::{File, Flags, Isa, PhysReg, RegClass, Wave};
 
 /// Whether an instruction of the input must survive allocation. Copies and moves of constants need not.
 pub(super) fn must_stay(inst: InstRef) -> bool {
@@ -59,7 +59,7 @@ fn check_operand(inst: InstRef, index: usize, operand: RegOperand) -> Result<(),
         inst.regs().filter(|&(at, other)| other.reads() && other.overlaps(reg) && inst.tied_def(at) != Some(index));
     let is_mask = |at| inst.is(Flags::VALU) && inst.spec(at).is_some_and(|spec| spec.is_thread_mask());
     match () {
-        _ if !exists(reg) => Err("is no register of this chip"),
+        _ if !exists(inst.isa(), reg) => Err("is no register of this chip"),
         _ if reg != PhysReg::NONE && !class.is_none_or(fits) => Err("is not in the operand's class"),
         _ if inst.tied_def(index).is_some_and(is_tied_elsewhere) => Err("is not the result that it is tied to"),
         _ if operand.is_use() => Ok(()),
@@ -79,13 +79,15 @@ fn check_operand(inst: InstRef, index: usize, operand: RegOperand) -> Result<(),
     }
 }
 
-fn exists(reg: PhysReg) -> bool {
+fn exists(isa: &Isa, reg: PhysReg) -> bool {
     let dwords = reg.lanes().div_ceil(2);
     let is_dword_aligned = reg.lanes() == 1 || !reg.is_high_half();
     is_dword_aligned
         && match reg.place() {
-            Some((File::SGPR, first)) => first + dwords <= 106 && first % dwords.next_power_of_two().min(4) == 0,
-            Some((File::VGPR, first)) => first + dwords <= 256,
+            Some((File::SGPR, first)) => {
+                first + dwords <= isa.limits.sgprs && first % dwords.next_power_of_two().min(4) == 0
+            }
+            Some((File::VGPR, first)) => first + dwords <= isa.limits.vgprs,
             _ => !reg.is_vector(),
         }
 }

@@ -9,7 +9,7 @@ use crate::analysis::LaneTransfer;
 use crate::ir::{Block, Function, Inst, InstRef, Reg, RegFlags, RegOperand};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;
-use crate::target::{File, Flags, LaneMask, PhysReg, Role, calls, op};
+use crate::target::{File, Flags, Isa, LaneMask, PhysReg, Role, op};
 
 /// How many times in all a need may be carried past an instruction, which bounds the time.
 const MAX_STEPS: u64 = 1 << 32;
@@ -155,7 +155,7 @@ impl<'f> Walk<'f> {
                 unmet = unmet.or((!is_met && !old.is(RegFlags::DEAD)).then_some(*need));
                 return false;
             }
-            let is_clobbered = |reg: PhysReg| old.is(Flags::CALL) && is_clobbered_by_calls(reg);
+            let is_clobbered = |reg: PhysReg| old.is(Flags::CALL) && is_clobbered_by_calls(old.isa(), reg);
             if need
                 .location
                 .register()
@@ -192,7 +192,7 @@ impl<'f> Walk<'f> {
     pub fn settle_at_entry(&self, need: &Need) -> Result<(), Diagnostic> {
         let is_given = |reg: PhysReg| {
             let live_ins = &self.before.blocks[self.before.layout[0]].live_ins;
-            !is_clobbered_by_calls(reg) || live_ins.iter().any(|live| live.reg.overlaps(reg))
+            !is_clobbered_by_calls(self.before.isa(), reg) || live_ins.iter().any(|live| live.reg.overlaps(reg))
         };
         match need.value {
             Value::Virtual(..) => Ok(()),
@@ -225,9 +225,9 @@ fn lane_in(func: &Function, operand: RegOperand, value: Value) -> Option<u32> {
     (lane < func.lanes(operand)).then_some(lane)
 }
 
-fn is_clobbered_by_calls(reg: PhysReg) -> bool {
+fn is_clobbered_by_calls(isa: &Isa, reg: PhysReg) -> bool {
     let is_general = matches!(reg.place(), Some((File::SGPR | File::VGPR, _)));
-    is_general && !calls::is_callee_saved(reg)
+    is_general && !isa.callee_saved.contains(reg)
         || [PhysReg::VCC, PhysReg::SCC, PhysReg::M0].iter().any(|special| special.overlaps(reg))
 }
 

@@ -3,7 +3,7 @@
 
 use super::order::{Scope, Synchronizing, is_shared};
 use crate::ir::InstRef;
-use crate::target::{Counter, Flags, Opcode, Role, Target, Wait, op};
+use crate::target::{Counter, Events, Flags, Opcode, Target, Wait, op};
 use crate::verify::paths::{Direction, Paths, Seen};
 use crate::verify::waits::events;
 use crate::verify::{Finding, Rule};
@@ -11,9 +11,16 @@ use crate::verify::{Finding, Rule};
 /// The steps of an acquire that one path has not performed yet.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Pending {
-    /// For each of [`Counter::ALL`] that must still be awaited, how many accesses have been issued after the acquire.
-    younger: [Option<u8>; 3],
+    /// The counters that must still be awaited.
+    queues: [Option<Queue>; Counter::COUNT],
     invalidations: &'static [Opcode],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Queue {
+    counter: Counter,
+    /// How many accesses have been issued after the acquire.
+    younger: u8,
 }
 
 pub(super) fn check(paths: &Paths, all: &[Synchronizing]) -> Vec<Finding> {
@@ -44,28 +51,29 @@ pub(super) fn check(paths: &Paths, all: &[Synchronizing]) -> Vec<Finding> {
 impl Pending {
     fn by(acquire: &Synchronizing, target: Target) -> Self {
         let order = acquire.orders.acquire;
-        let waits = |counter: Counter| {
+        let queue = |&counter: &Counter| {
             let is_ordered =
-                if counter == Counter::Lgkm { order.lds > Scope::Wave } else { order.spans_l0_caches(target) };
-            (is_ordered && events(acquire.inst).intersects(counter.events())).then_some(0)
+                if counter.counts(Events::LDS) { order.lds > Scope::Wave } else { order.spans_l0_caches(target) };
+            (is_ordered && counter.counts(events(acquire.inst))).then_some(Queue { counter, younger: 0 })
         };
         let invalidations: &[_] = match order.global {
             Scope::Agent => &[op::BUFFER_GL1_INV, op::BUFFER_GL0_INV],
             _ if order.spans_l0_caches(target) => &[op::BUFFER_GL0_INV],
             _ => &[],
         };
-        Self { younger: Counter::ALL.map(waits), invalidations }
+        Self { queues: std::array::from_fn(|index| target.isa.counters.all.get(index).and_then(queue)), invalidations }
     }
 
     fn after(mut self, inst: InstRef) -> Self {
-        let wait = Wait::decode(inst.opcode(), inst.field(Role::Simm16)).unwrap_or(Wait::NONE);
-        for (younger, counter) in self.younger.iter_mut().zip(Counter::ALL) {
-            let is_queued = inst.is(Flags::VMEM | Flags::DS) && events(inst).intersects(counter.events());
-            let still = younger.filter(|&younger| wait[counter] > younger);
-            *younger = still.map(|younger| (younger + u8::from(is_queued)).min(Wait::ANY - 1));
+        let wait = inst.wait().unwrap_or(Wait::NONE);
+        for queue in &mut self.queues {
+            *queue = queue.filter(|queue| wait[queue.counter] > queue.younger).map(|Queue { counter, younger }| {
+                let is_queued = inst.is(Flags::VMEM | Flags::DS) && counter.counts(events(inst));
+                Queue { counter, younger: (younger + u8::from(is_queued)).min(counter.max - 1) }
+            });
         }
         // LDS does not go through these caches.
-        if [Counter::Vm, Counter::Vs].iter().all(|&counter| self.younger[counter as usize].is_none()) {
+        if self.queues.iter().flatten().all(|queue| queue.counter.counts(Events::LDS)) {
             self.invalidations = self.invalidations.strip_prefix(&[inst.opcode()]).unwrap_or(self.invalidations);
         }
         self
@@ -73,12 +81,8 @@ impl Pending {
 
     /// The first step that is still missing.
     fn missing(self) -> Option<Missing> {
-        let counter = Counter::ALL.into_iter().zip(self.younger).find(|(_, younger)| younger.is_some());
-        counter.map(|(counter, _)| Missing::Wait(counter)).or(self
-            .invalidations
-            .first()
-            .copied()
-            .map(Missing::Invalidation))
+        let wait = self.queues.iter().flatten().next().map(|queue| Missing::Wait(queue.counter));
+        wait.or(self.invalidations.first().copied().map(Missing::Invalidation))
     }
 }
 

@@ -6,18 +6,19 @@ use rustc_hash::FxHashSet;
 
 use super::order::{Scope, Synchronizing, is_shared};
 use crate::ir::InstRef;
-use crate::target::{Counter, Flags, op};
+use crate::target::{Counter, Events, Flags, op};
 use crate::verify::paths::Paths;
 use crate::verify::waits::{Outstanding, Search};
 use crate::verify::{Finding, Rule};
 
 pub(super) fn check(paths: &Paths, all: &[Synchronizing]) -> Vec<Finding> {
     let (mut findings, mut reported) = (Vec::new(), FxHashSet::default());
-    for counter in [Counter::Lgkm, Counter::Vs, Counter::Vm] {
-        let waits = |it: &&Synchronizing| match counter {
+    for event in [Events::LDS, Events::VECTOR_STORE, Events::VECTOR_LOAD] {
+        let counter = paths.func.isa().counters.of(event);
+        let waits = |it: &&Synchronizing| match event {
             // LDS performs its accesses in order, so a release that is itself an LDS access need not wait for them.
-            Counter::Lgkm => it.orders.release.lds > Scope::Wave && !it.inst.is(Flags::DS),
-            Counter::Vm | Counter::Vs => it.orders.release.global > Scope::Wave,
+            Events::LDS => it.orders.release.lds > Scope::Wave && !it.inst.is(Flags::DS),
+            _ => it.orders.release.global > Scope::Wave,
         };
         let searched = FxHashSet::from_iter(all.iter().filter(waits).map(|it| it.inst.id));
         let mut search = Search::new(paths, counter);
@@ -26,20 +27,20 @@ pub(super) fn check(paths: &Paths, all: &[Synchronizing]) -> Vec<Finding> {
             if let Some(outstanding) = search.before(it.point, matters, |inst| searched.contains(&inst.id))
                 && reported.insert(it.inst.id)
             {
-                findings.push(finding(it, outstanding, counter));
+                findings.push(finding(it, outstanding, event, counter));
             }
         }
     }
     findings
 }
 
-fn finding(release: &Synchronizing, outstanding: Outstanding, counter: Counter) -> Finding {
-    let what = match (&outstanding, counter) {
+fn finding(release: &Synchronizing, outstanding: Outstanding, event: Events, counter: Counter) -> Finding {
+    let what = match (&outstanding, event) {
         (Outstanding::StoreOfCaller, _) => "the caller's stores",
         (Outstanding::StoreOfCallee(_), _) => "the callee's stores",
-        (_, Counter::Lgkm) => "an LDS access",
-        (_, Counter::Vs) => "a store",
-        (_, Counter::Vm) => "a load",
+        (_, Events::LDS) => "an LDS access",
+        (_, Events::VECTOR_STORE) => "a store",
+        _ => "a load",
     };
     let place = if release.inst.opcode() == op::S_BARRIER { "barrier" } else { "release" };
     let message = format!("{what} may still be outstanding at this {place}");

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::paths::{Direction, Paths, Point, Seen};
 use super::{Cause, MissingWait};
 use crate::ir::{Inst, InstRef, RegOperand};
-use crate::target::{Dependency, Flags, PhysReg, Role, Wave, op};
+use crate::target::{Dependency, Features, Flags, PhysReg, Role, Wave, op};
 
 pub(super) fn check(paths: &Paths, found: &mut Vec<MissingWait>) {
     let target = paths.func.target;
@@ -19,7 +19,7 @@ pub(super) fn check(paths: &Paths, found: &mut Vec<MissingWait>) {
         if inst.is(Flags::WMMA) {
             consumer.after_wmma();
         }
-        if target.chip.has_transcendental_hazard() {
+        if target.chip.has(Features::VALU_TRANS_USE_HAZARD) {
             consumer.after_transcendental();
         }
         if target.wave == Wave::W64 {

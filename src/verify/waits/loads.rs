@@ -4,7 +4,7 @@ use super::paths::{Direction, Paths, Point, Seen};
 use super::{Cause, MissingWait};
 use crate::ir::{InstRef, MemFlags, MemOperand, RegFlags, RegOperand};
 use crate::llvm_ir::address_space;
-use crate::target::{Counter, Events, Flags, PhysReg, Role, Wait, op};
+use crate::target::{Counter, Events, Flags, PhysReg, op};
 
 /// An outstanding load, tracked for one counter.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -24,8 +24,8 @@ pub(super) fn check(paths: &Paths, found: &mut Vec<MissingWait>) {
     for (point, inst) in paths.insts() {
         let (Some(result), events) = (inst.result().and_then(RegOperand::physical_reg), events(inst)) else { continue };
         let is_mutable = |access: &&MemOperand| inst.is(Flags::SMEM) && !access.is(MemFlags::INVARIANT);
-        for counter in [Counter::Vm, Counter::Lgkm].into_iter().filter(|counter| counter.events().intersects(events)) {
-            let queue = Some(events & counter.events()).filter(|&kind| kind != Events::SCALAR_LOAD);
+        for counter in inst.isa().counters.counting(events & Events::WITH_RESULTS) {
+            let queue = Some(events & counter.events).filter(|&kind| kind != Events::SCALAR_LOAD);
             let pointer = inst.mem_operands().find(is_mutable).and_then(|access| inst.func.pointer_of(access));
             follow(paths, point, inst, Load { result, counter, queue, younger: 0, pointer }, &mut seen, found);
         }
@@ -56,7 +56,7 @@ fn follow<'f>(
     found: &mut Vec<MissingWait>,
 ) {
     paths.follow(point, Direction::Forward, load, seen, |inst, load| {
-        if let Some(wait) = Wait::decode(inst.opcode(), inst.field(Role::Simm16)) {
+        if let Some(wait) = inst.wait() {
             // If the load were still outstanding, all younger ones would be too. So a count of at most `younger` proves
             // it complete.
             return (wait[load.counter] > load.younger).then_some(load);
@@ -72,7 +72,7 @@ fn follow<'f>(
             return None;
         }
         let is_younger = load.queue.is_some_and(|kind| inst.desc().events().contains(kind));
-        Some(Load { younger: (load.younger + u8::from(is_younger)).min(Wait::ANY - 1), ..load })
+        Some(Load { younger: (load.younger + u8::from(is_younger)).min(load.counter.max - 1), ..load })
     });
 }
 
@@ -99,7 +99,7 @@ impl Load<'_> {
         // The hardware accesses an opcode's own implicit operands, but not the ones that LLVM adds to record liveness.
         let is_real = !operand.is(RegFlags::IMPLICIT) || reg.place().is_none() || inst.is(Flags::VALU | Flags::SOP1);
         let is_kept_half = inst.tied_def(index).is_some() && inst.is(Flags::LOADS) && !inst.is(Flags::STORES);
-        let writes_in_order = self.counter == Counter::Vm && inst.desc().events() == Events::VECTOR_LOAD;
+        let writes_in_order = self.counter.counts(Events::VECTOR_LOAD) && inst.desc().events() == Events::VECTOR_LOAD;
         is_real && if operand.is_def() { !writes_in_order } else { operand.reads() && !is_kept_half }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::loads::events;
 use crate::ir::{Convention, InstRef};
-use crate::target::{Counter, Events, Flags, Role, Wait};
+use crate::target::{Counter, Events, Flags, Wait};
 use crate::verify::paths::{Direction, Paths, Point, Seen};
 
 pub(in crate::verify) enum Outstanding<'f> {
@@ -36,14 +36,15 @@ impl<'p, 'f> Search<'p, 'f> {
     ) -> Option<Outstanding<'f>> {
         let (counter, mut found) = (self.counter, None);
         // Scalar loads and messages complete out of order, so they prove nothing about LDS accesses.
-        let queue = counter.events() - Events::SCALAR_LOAD - Events::MESSAGE;
+        let queue = counter.events - Events::SCALAR_LOAD - Events::MESSAGE;
+        let counts_stores = counter.counts(Events::VECTOR_STORE);
         let is_called = matches!(self.paths.func.convention(), Convention::Callable | Convention::GraphicsCallable);
-        let entry = self.paths.insts().next().map(|(_, inst)| inst.id).filter(|_| is_called && counter == Counter::Vs);
+        let entry = self.paths.insts().next().map(|(_, inst)| inst.id).filter(|_| is_called && counts_stores);
         self.paths.follow(start, Direction::Backward, Wait::ANY, &mut self.seen, |inst, mut left| {
-            if let Some(wait) = Wait::decode(inst.opcode(), inst.field(Role::Simm16)) {
+            if let Some(wait) = inst.wait() {
                 left = left.min(wait[counter]);
             } else if inst.is(Flags::CALL) {
-                found = found.take().or((counter == Counter::Vs).then_some(Outstanding::StoreOfCallee(inst)));
+                found = found.take().or(counts_stores.then_some(Outstanding::StoreOfCallee(inst)));
                 return None;
             } else if events(inst).intersects(queue) {
                 if matters(inst) {

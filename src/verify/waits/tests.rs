@@ -3,7 +3,7 @@
 
 use super::*;
 use crate::syntax::parse_function;
-use crate::target::Counter;
+use crate::target::gfx11::{LGKM_CNT, VM_CNT};
 
 fn causes(body: &str) -> Vec<Cause> {
     missing_waits(&parse_function(&format!("bb.0:\n{body}"))).iter().map(|missing| missing.cause).collect()
@@ -19,20 +19,20 @@ const USE: &str = "$vgpr9 = V_NOT_B32_e32 $vgpr2";
 fn a_count_must_be_low_enough() {
     let loads = "$vgpr2 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 0, 0\n$vgpr3 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 4, 0";
     assert_eq!(causes(&format!("{loads}\n{}\n{USE}", wait(1, 63))), []);
-    assert_eq!(causes(&format!("{loads}\n{}\n{USE}", wait(2, 0))), [Cause::Load(Counter::Vm)]);
+    assert_eq!(causes(&format!("{loads}\n{}\n{USE}", wait(2, 0))), [Cause::Load(VM_CNT)]);
 }
 
 #[test]
 fn only_operations_of_the_same_kind_prove_anything() {
     let loads = "$vgpr2 = DS_READ_B32_gfx9 $vgpr0, 0, 0\n$sgpr2 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 0, 0";
-    assert_eq!(causes(&format!("{loads}\n{}\n{USE}", wait(63, 1))), [Cause::Load(Counter::Lgkm)]);
+    assert_eq!(causes(&format!("{loads}\n{}\n{USE}", wait(63, 1))), [Cause::Load(LGKM_CNT)]);
 }
 
 #[test]
 fn a_flat_load_needs_both_counters_unless_its_space_is_known() {
     let load =
         |space| format!("$vgpr2 = FLAT_LOAD_DWORD $vgpr0_vgpr1, 0, 0 :: (load (s32){space})\n{}\n{USE}", wait(0, 63));
-    assert_eq!(causes(&load("")), [Cause::Load(Counter::Lgkm)]);
+    assert_eq!(causes(&load("")), [Cause::Load(LGKM_CNT)]);
     assert_eq!(causes(&load(", addrspace 1")), []);
 }
 

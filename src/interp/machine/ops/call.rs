@@ -12,8 +12,8 @@ use crate::interp::outcome::Stop;
 use crate::interp::{Cause, EventKind, Slot, ThreadMask};
 use crate::ir::{InstRef, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::semantics::Word;
-use crate::target::calls::{self, BASE_POINTER, FRAME_POINTER, STACK_POINTER};
-use crate::target::{Family, File, Flags, PhysReg};
+use crate::target::calls::{BASE_POINTER, FRAME_POINTER, STACK_POINTER};
+use crate::target::{Family, Flags, PhysReg};
 
 /// Where the callee is told that it will return to. Nothing lies there.
 const RETURN_ADDRESS: u64 = 0x3000_0000_0000_1000;
@@ -73,10 +73,9 @@ fn clobbered(call: InstRef) -> Option<Arc<[Place]>> {
         Some(call.func.symbol(id)).filter(|symbol| matches!(symbol.kind, SymbolKind::RegMask))
     });
     let Some(mask) = mask.filter(|_| !call.is(Flags::RETURN)) else { return Some(Arc::default()) };
-    let is_preserved = calls::preserved_by(call.func.text(mask.text))?;
-    let sgprs = (0..106).map(|number| File::SGPR.get(number));
-    let all =
-        sgprs.chain((0..256).map(|number| File::VGPR.get(number))).chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]);
+    let is_preserved = call.isa().callee_saved.preserved_by(call.func.text(mask.text))?;
+    let sgprs = call.isa().limits.each_sgpr();
+    let all = sgprs.chain(call.isa().limits.each_vgpr()).chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]);
     // Every function puts these back, whether or not a mask lists them.
     let is_kept = |reg| [STACK_POINTER, FRAME_POINTER, BASE_POINTER].contains(&reg) || is_preserved(reg);
     let is_result = |reg| passed(call).any(|operand| operand.is_def() && operand.overlaps(reg));

@@ -8,7 +8,7 @@ use crate::interp::outcome::Stop;
 use crate::interp::{Exit, Returned, ThreadMask};
 use crate::ir::{Block, Convention, InstRef};
 use crate::llvm_ir::{IrModule, TypeKind};
-use crate::target::{Family, File, Flags, PhysReg, SubReg, op};
+use crate::target::{Family, Flags, PhysReg, SubReg, op};
 
 pub(in crate::interp::machine) struct Return {
     /// With nothing yet in their `values`.
@@ -95,7 +95,8 @@ pub(in crate::interp::machine) fn return_to_epilogue(operands: &Operands, block:
         return None;
     }
     let result = IrModule::of(declaration).prototype(declaration).ok()??.result;
-    let (mut sgprs, mut vgprs) = ((0..106).map(|at| File::SGPR.get(at)), (0..256).map(|at| File::VGPR.get(at)));
+    let limits = declaration.isa().limits;
+    let (mut sgprs, mut vgprs) = (limits.each_sgpr(), limits.each_vgpr());
     let mut values = Vec::new();
     for scalar in result.scalars().into_iter().filter(|scalar| scalar.shift == 0) {
         let is_integer = matches!(scalar.kind, TypeKind::Integer(_) | TypeKind::Pointer(_));

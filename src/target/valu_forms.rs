@@ -4,7 +4,7 @@ use super::{Family, Flags, InstDesc, Isa, Opcode, SubReg, op};
 
 /// The VALU form of a scalar operation. 64-bit ones work on the two dwords unless they say otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Recipe {
+pub(crate) enum ValuForm {
     Move,
     /// One instruction with the same sources. For 16-bit floats it is the true16 form.
     Same(Opcode),
@@ -16,9 +16,13 @@ pub(crate) enum Recipe {
         signed: bool,
         carry_in: bool,
     },
+    /// Shifts the first source left by this many bits, and adds the second.
     ShiftAdd(i64),
-    /// The operation, and the comparison that its SCC reports.
-    Extremum(Opcode, Opcode),
+    MinMax {
+        operation: Opcode,
+        /// The comparison whose outcome the scalar opcode leaves in SCC.
+        comparison: Opcode,
+    },
     Abs,
     AbsDiff,
     Select,
@@ -32,6 +36,7 @@ pub(crate) enum Recipe {
     Extract {
         signed: bool,
     },
+    /// From this many bits.
     SignExtend(i64),
     FieldMask,
     Reverse,
@@ -39,8 +44,12 @@ pub(crate) enum Recipe {
         ones: bool,
     },
     FindBit(Search),
-    /// The halves of the first and second source that become the result's low and high half.
-    Pack(SubReg, SubReg),
+    Pack {
+        /// The half of the first source that becomes the result's low half.
+        low: SubReg,
+        /// The half of the second source that becomes its high half.
+        high: SubReg,
+    },
     ConvertHighHalf,
     /// A fused multiply-add whose constant is the factor or the addend.
     FmaConstant {
@@ -63,7 +72,7 @@ pub(crate) enum Search {
     HighestUnlikeSign,
 }
 
-impl Recipe {
+impl ValuForm {
     pub fn of(desc: &InstDesc) -> Option<Self> {
         use Family::*;
         let add = |subtract, signed, carry_in| Self::Add { subtract, signed, carry_in };
@@ -92,10 +101,10 @@ impl Recipe {
             S_MUL_I32 | S_MULK_I32 => Self::Same(op::V_MUL_LO_U32_e64),
             S_MUL_HI_U32 => Self::Same(op::V_MUL_HI_U32_e64),
             S_MUL_HI_I32 => Self::Same(op::V_MUL_HI_I32_e64),
-            S_MIN_I32 => Self::Extremum(op::V_MIN_I32_e64, op::V_CMP_LT_I32_e64),
-            S_MIN_U32 => Self::Extremum(op::V_MIN_U32_e64, op::V_CMP_LT_U32_e64),
-            S_MAX_I32 => Self::Extremum(op::V_MAX_I32_e64, op::V_CMP_GE_I32_e64),
-            S_MAX_U32 => Self::Extremum(op::V_MAX_U32_e64, op::V_CMP_GE_U32_e64),
+            S_MIN_I32 => Self::MinMax { operation: op::V_MIN_I32_e64, comparison: op::V_CMP_LT_I32_e64 },
+            S_MIN_U32 => Self::MinMax { operation: op::V_MIN_U32_e64, comparison: op::V_CMP_LT_U32_e64 },
+            S_MAX_I32 => Self::MinMax { operation: op::V_MAX_I32_e64, comparison: op::V_CMP_GE_I32_e64 },
+            S_MAX_U32 => Self::MinMax { operation: op::V_MAX_U32_e64, comparison: op::V_CMP_GE_U32_e64 },
             S_ABS_I32 => Self::Abs,
             S_ABSDIFF_I32 => Self::AbsDiff,
             S_CSELECT_B32 | S_CSELECT_B64 => Self::Select,
@@ -122,10 +131,10 @@ impl Recipe {
             S_BITCMP1_B32 | S_BITCMP1_B64 => Self::TestBit { set: true },
             S_BITSET0_B32 | S_BITSET0_B64 => Self::SetBit { set: false },
             S_BITSET1_B32 | S_BITSET1_B64 => Self::SetBit { set: true },
-            S_PACK_LL_B32_B16 => Self::Pack(SubReg::LO16, SubReg::LO16),
-            S_PACK_LH_B32_B16 => Self::Pack(SubReg::LO16, SubReg::HI16),
-            S_PACK_HL_B32_B16 => Self::Pack(SubReg::HI16, SubReg::LO16),
-            S_PACK_HH_B32_B16 => Self::Pack(SubReg::HI16, SubReg::HI16),
+            S_PACK_LL_B32_B16 => Self::Pack { low: SubReg::LO16, high: SubReg::LO16 },
+            S_PACK_LH_B32_B16 => Self::Pack { low: SubReg::LO16, high: SubReg::HI16 },
+            S_PACK_HL_B32_B16 => Self::Pack { low: SubReg::HI16, high: SubReg::LO16 },
+            S_PACK_HH_B32_B16 => Self::Pack { low: SubReg::HI16, high: SubReg::HI16 },
 
             S_CVT_HI_F32_F16 => Self::ConvertHighHalf,
             S_CVT_PK_RTZ_F16_F32 => Self::Same(op::V_CVT_PKRTZ_F16_F32_e64),
@@ -141,11 +150,11 @@ impl Recipe {
     }
 
     /// How many VALU instructions stand for one scalar instruction whose widest operand has `dwords`.
-    pub fn length(self, dwords: u32) -> u32 {
+    pub fn inst_count(self, dwords: u32) -> u32 {
         match self {
             Self::Move => 0,
-            Self::Same(_) | Self::Shift(_) | Self::Compare(_) | Self::Extremum(..) | Self::ShiftAdd(_) => 1,
-            Self::SignExtend(_) | Self::Pack(..) | Self::ConvertHighHalf | Self::FmaConstant { .. } => 1,
+            Self::Same(_) | Self::Shift(_) | Self::Compare(_) | Self::MinMax { .. } | Self::ShiftAdd(_) => 1,
+            Self::SignExtend(_) | Self::Pack { .. } | Self::ConvertHighHalf | Self::FmaConstant { .. } => 1,
             Self::Bitwise(Bitwise::Inverted(_)) | Self::CountBits { ones: false } | Self::Abs => 2 * dwords,
             Self::Bitwise(_) | Self::Add { .. } | Self::Select | Self::Reverse | Self::CountBits { .. } => dwords,
             Self::Extract { .. } | Self::FindBit(_) => 3 * dwords - 2,
@@ -165,7 +174,7 @@ impl Isa {
         };
         // Like names do not prove like meanings: S_ADD_U32 sets a carry, and V_ADD_U32 does not.
         let desc = self.desc(scalar);
-        let (Recipe::Same(back) | Recipe::Compare(back)) = Recipe::of(desc)? else { return None };
+        let (ValuForm::Same(back) | ValuForm::Compare(back)) = ValuForm::of(desc)? else { return None };
         (desc.is_real() && back.family() == vector.family()).then_some(scalar)
     }
 }
@@ -178,7 +187,7 @@ mod tests {
     fn each_scalar_opcode_with_a_direct_valu_form_is_found_from_it() {
         let isa = Isa::DEFAULT;
         for desc in isa.descs().filter(|desc| desc.is_real() && desc.is(Flags::SOP1 | Flags::SOP2 | Flags::SOPC)) {
-            if let Some(Recipe::Same(vector) | Recipe::Compare(vector)) = Recipe::of(desc) {
+            if let Some(ValuForm::Same(vector) | ValuForm::Compare(vector)) = ValuForm::of(desc) {
                 assert_eq!(isa.scalar_form(vector), Some(desc.opcode), "{vector}");
             }
         }

@@ -1,0 +1,32 @@
+//! How much of each resource a generation gives a wave.
+
+use super::{File, Opcode, PhysReg, op};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    /// The numbered SGPRs. VCC is not among them.
+    pub sgprs: u32,
+    pub vgprs: u32,
+    pub waves_per_simd: u32,
+    pub scratch_bytes_per_wave: u32,
+    pub(super) constant_bus: usize,
+    pub(super) constant_bus_of_64_bit_shifts: usize,
+}
+
+impl Limits {
+    /// How many distinct SGPRs and literals one VALU instruction may read.
+    pub fn constant_bus(&self, opcode: Opcode) -> usize {
+        match opcode {
+            op::V_LSHLREV_B64_e64 | op::V_LSHRREV_B64_e64 | op::V_ASHRREV_I64_e64 => self.constant_bus_of_64_bit_shifts,
+            _ => self.constant_bus,
+        }
+    }
+
+    pub fn each_sgpr(&self) -> impl Iterator<Item = PhysReg> + use<> {
+        (0..self.sgprs).map(|number| File::SGPR.get(number))
+    }
+
+    pub fn each_vgpr(&self) -> impl Iterator<Item = PhysReg> + use<> {
+        (0..self.vgprs).map(|number| File::VGPR.get(number))
+    }
+}
