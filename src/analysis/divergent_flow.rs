@@ -74,7 +74,7 @@ impl DivergentFlow {
         let onwards = cfg.successors[branch].iter().filter(|&&next| cfg.position(next) > cfg.position(branch));
         let mut arrivals: BinaryHeap<_> = onwards.map(|&next| arrival(next, (next, false))).collect();
         while let Some(Reverse((_, block, mut label))) = arrivals.pop() {
-            while let Some(&Reverse((_, _, other))) = arrivals.peek().filter(|Reverse(next)| next.1 == block) {
+            while let Some(&Reverse((_, _, other))) = arrivals.peek().filter(|Reverse((_, next, _))| *next == block) {
                 arrivals.pop();
                 if other != label {
                     self.joins.insert(block);

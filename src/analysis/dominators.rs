@@ -40,7 +40,7 @@ impl Dominators {
     }
 
     fn build(blocks: usize, roots: &[Block], forward: &Lists<Block, Block>, backward: &Lists<Block, Block>) -> Self {
-        let walk = Walk::new(blocks, roots, forward);
+        let walk = DfsTree::new(blocks, roots, forward);
         let idom = walk.immediate_dominators(backward);
 
         // A dominator is numbered before the blocks under it, so one sweep each way lays out the tree.
@@ -67,7 +67,7 @@ impl Dominators {
 }
 
 /// A depth-first numbering. Node 0 is a virtual root above the real ones.
-struct Walk {
+struct DfsTree {
     /// Node `n` is `blocks[n - 1]`.
     blocks: Vec<Block>,
     /// Zero for a block that was not reached.
@@ -75,7 +75,7 @@ struct Walk {
     parent: Vec<usize>,
 }
 
-impl Walk {
+impl DfsTree {
     fn new(blocks: usize, roots: &[Block], forward: &Lists<Block, Block>) -> Self {
         let mut walk = Self {
             blocks: Vec::with_capacity(blocks),

@@ -5,6 +5,7 @@
 
 use super::{DefUse, Site};
 use crate::ir::{Function, IdSet, InstRef, Reg, RegOperand, VReg};
+use crate::semantics;
 use crate::target::{Bank, Family, Flags, OperandSpec, PhysReg, Role, op};
 
 pub(crate) struct ThreadMasks {
@@ -117,32 +118,8 @@ fn computes_data(inst: InstRef, index: usize) -> bool {
 /// Whether each bit of the result depends only on the same bit of the register operands.
 pub(crate) fn combines_masks(inst: InstRef) -> bool {
     use Family::*;
-    matches!(
-        inst.opcode().family(),
-        COPY | PHI
-            | S_MOV_B32
-            | S_MOV_B64
-            | S_CSELECT_B32
-            | S_CSELECT_B64
-            | S_NOT_B32
-            | S_NOT_B64
-            | S_AND_B32
-            | S_AND_B64
-            | S_OR_B32
-            | S_OR_B64
-            | S_XOR_B32
-            | S_XOR_B64
-            | S_NAND_B32
-            | S_NAND_B64
-            | S_NOR_B32
-            | S_NOR_B64
-            | S_XNOR_B32
-            | S_XNOR_B64
-            | S_ANDN2_B32
-            | S_ANDN2_B64
-            | S_ORN2_B32
-            | S_ORN2_B64
-    )
+    matches!(inst.opcode().family(), COPY | PHI | S_MOV_B32 | S_MOV_B64 | S_CSELECT_B32 | S_CSELECT_B64)
+        || inst.is(Flags::SALU) && semantics::is_bitwise(inst.opcode())
 }
 
 /// Whether the instruction reads operand `index` as a thread mask.

@@ -39,7 +39,7 @@ macro_rules! passes {
                 }
             }
 
-            fn body(self) -> Body {
+            fn body(self) -> PassBody {
                 match self {
                     $(Self::$variant => $body,)*
                 }
@@ -50,18 +50,18 @@ macro_rules! passes {
 
 passes! {
     /// Moves scalar work to the VALU, or reads vector values back, until each operand is legal and width-exact.
-    FixSgprCopies "fix-sgpr-copies" => Body::Plain(fix_sgpr_copies::run),
+    FixSgprCopies "fix-sgpr-copies" => PassBody::Plain(fix_sgpr_copies::run),
     /// Marks definitions `dead` and uses `undef` where no lane's value matters.
-    DetectDeadLanes "detect-dead-lanes" => Body::Plain(dead_lanes::run),
+    DetectDeadLanes "detect-dead-lanes" => PassBody::Plain(dead_lanes::run),
     /// Turns sums of products of bytes or nibbles into dot products, where that is shorter.
-    FormDotProducts "form-dot-products" => Body::Optional(dot_products::run),
+    FormDotProducts "form-dot-products" => PassBody::Optional(dot_products::run),
     /// Turns a divergent branch around one load into a load and a select, where no thread can fault.
-    SelectGuardedLoads "select-guarded-loads" => Body::Optional(guarded_loads::run),
+    SelectGuardedLoads "select-guarded-loads" => PassBody::Optional(guarded_loads::run),
     /// Computes values that a wave's threads share on the SALU, where that is cheaper.
-    ScalarizeUniform "scalarize-uniform" => Body::Optional(scalarize::run),
+    ScalarizeUniform "scalarize-uniform" => PassBody::Optional(scalarize::run),
 }
 
-enum Body {
+enum PassBody {
     /// A pass that checks its own input.
     Plain(fn(&mut Function) -> Result<(), Diagnostic>),
     /// An optimization of GFX11 SSA that leaves remarks. [`optional::run`] checks its input.
@@ -75,8 +75,8 @@ impl Pass {
     /// Runs the pass. After an error, `func` may be half rewritten and must not be used.
     pub(crate) fn run(self, func: &mut Function) -> Result<(), Diagnostic> {
         match self.body() {
-            Body::Plain(run) => run(func),
-            Body::Optional(run) => optional::run(self.name(), func, run),
+            PassBody::Plain(run) => run(func),
+            PassBody::Optional(run) => optional::run(self.name(), func, run),
         }
     }
 }

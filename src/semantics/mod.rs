@@ -43,5 +43,5 @@ pub(crate) use meaning::Input;
 pub(crate) use mode::Mode;
 pub(crate) use nondeterminism::Nondeterminism;
 pub(crate) use ports::FlagPort;
-pub(crate) use table::is_move;
+pub(crate) use table::{is_bitwise, is_move};
 pub(crate) use word::Word;

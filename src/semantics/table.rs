@@ -51,6 +51,11 @@ pub(crate) fn is_move(opcode: Opcode) -> bool {
     })
 }
 
+/// Whether each bit of the result depends only on the same bit of the sources.
+pub(crate) fn is_bitwise(opcode: Opcode) -> bool {
+    logic(opcode.family()).is_some()
+}
+
 fn comparison(Comparison { predicate, bits, domain }: Comparison) -> Option<M> {
     Some(match domain {
         Domain::Signed => M::binary(IntOp::Compare(predicate), Type::Signed(bits as u8)),

@@ -12,7 +12,7 @@ use super::{Source, Span, printable};
 pub enum Kind {
     /// What an optional pass did, or why it did not.
     Remark,
-    /// Worth a look; the work went on.
+    /// Something may be wrong, but the command carried on.
     Warning,
     /// The input was understood, and it is wrong.
     Finding,

@@ -69,7 +69,7 @@ impl Source {
         Span { start: start as u32, end: (start + part.len()) as u32 }
     }
 
-    /// What was chosen or guessed in making this text from the user's file.
+    /// The choices and guesses that were made in deriving this text from the user's file.
     pub fn notes(&self) -> &[String] {
         self.origin.as_ref().map_or(&[], |origin| &origin.notes)
     }
@@ -94,7 +94,7 @@ pub(super) struct Origin {
 }
 
 impl Origin {
-    /// Added text maps to the end of the piece before it.
+    /// Maps a span of the new text to the old one. Text that was added maps to the end of the piece before it.
     pub fn map(&self, span: Span) -> Span {
         let place = |offset: u32, pieces_before: usize| {
             self.pieces[..pieces_before].last().map_or(0, |&(start, old)| old.end.min(old.start + (offset - start)))

@@ -1,4 +1,4 @@
-//! The smallest pieces of the grammars of MIR and LLVM IR, and the error that they share.
+//! The tokens and the error type that the grammars of MIR and LLVM IR share.
 
 use std::borrow::Cow;
 
@@ -10,7 +10,8 @@ use nom::sequence::preceded;
 
 pub(crate) type Parse<'s, T> = nom::IResult<&'s str, T, SyntaxError<'s>>;
 
-/// Cheap to make, since alternatives make and drop many.
+/// A parse error. It allocates nothing unless it has a message, because nom creates and drops one for each alternative
+/// that fails.
 #[derive(Debug)]
 pub(crate) struct SyntaxError<'s> {
     /// The text from the fault onwards.

@@ -5,7 +5,7 @@
 //! - a result and the input that is tied to it are the same register.
 
 use super::checker::Checker;
-use super::finding::Fault;
+use super::finding::EncodingFault;
 use super::stage::is_stack_slot;
 use super::{Finding, Rule, constants, vopd};
 use crate::analysis::Site;
@@ -16,7 +16,7 @@ pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
     for inst in func.all_insts().filter(|inst| inst.desc().is_available() && !inst.is(Flags::GLOBAL_ISEL)) {
         let tie = broken_tie(inst).filter(|_| checker.stage >= Stage::Allocated);
-        for Fault { index, message, label } in
+        for EncodingFault { index, message, label } in
             fields(inst).chain(scalar_dpp_source(inst)).chain(tie).chain(vopd::fault(inst))
         {
             let finding = Finding::at(func, Rule::Encoding, Site::new(inst.id, index), message, label);
@@ -27,7 +27,7 @@ pub(super) fn check(checker: &mut Checker) {
     }
 }
 
-fn fields(inst: InstRef) -> impl Iterator<Item = Fault> {
+fn fields(inst: InstRef) -> impl Iterator<Item = EncodingFault> {
     // An access to a stack object may have any offset, because frame lowering will split it.
     let is_settled = constants::is_encoded_as_it_is(inst)
         && !(inst.is(Flags::VMEM) && inst.operands().iter().any(|&operand| is_stack_slot(inst.func, operand)));
@@ -39,10 +39,10 @@ fn fields(inst: InstRef) -> impl Iterator<Item = Fault> {
         if !format.holds(value) {
             let message =
                 format!("{} has no room for {value}, which would be read as {}", inst.opcode(), format.decode(value));
-            return Some(Fault { index, message, label: "out of range" });
+            return Some(EncodingFault { index, message, label: "out of range" });
         }
         let is_foreign = spec.role == Role::DppCtrl && !is_dpp_control(value);
-        is_foreign.then(|| Fault {
+        is_foreign.then(|| EncodingFault {
             index,
             message: format!("GFX11 has no DPP control {value:#x}"),
             label: "not a permutation of this chip",
@@ -58,24 +58,24 @@ fn is_dpp_control(value: i64) -> bool {
 
 /// Only gfx1150 and later accept an SGPR or an inline constant here. LLVM's operand class allows them on every chip, so
 /// the class check misses this.
-fn scalar_dpp_source(inst: InstRef) -> Option<Fault> {
+fn scalar_dpp_source(inst: InstRef) -> Option<EncodingFault> {
     let index = inst.desc().index_of(Role::Src1).filter(|_| inst.is(Flags::DPP))?;
     let is_vgpr = inst.reg(Role::Src1).is_some_and(|source| inst.func.bank(source.reg) != Bank::Sgpr);
     let chip = inst.func.target.chip;
     (!is_vgpr && !chip.has(Features::DPP_SRC1_SGPR) && inst.spec(index)?.takes_constants()).then(|| {
         let message = format!("on {}, the second source of a DPP instruction must be a VGPR", chip.name());
-        Fault { index, message, label: "not a VGPR" }
+        EncodingFault { index, message, label: "not a VGPR" }
     })
 }
 
-fn broken_tie(inst: InstRef) -> Option<Fault> {
+fn broken_tie(inst: InstRef) -> Option<EncodingFault> {
     inst.regs().find_map(|(index, input)| {
         let result = inst.operands().get(usize::from(inst.spec(index)?.tied_to?))?.reg()?;
         let (own, shared) = (input.physical_reg()?, result.physical_reg()?);
         // A compare-and-swap returns its result in the first half of its input.
         (!own.overlaps(shared) && !input.is(RegFlags::UNDEF)).then(|| {
             let message = format!("{} reads this operand from its result, {}", inst.opcode(), inst.func.show(result));
-            Fault { index, message, label: "another register" }
+            EncodingFault { index, message, label: "another register" }
         })
     })
 }

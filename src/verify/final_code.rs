@@ -10,7 +10,8 @@ use crate::target::op;
 
 pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
-    // llc cures hazards a few passes after it inserts waits, and adds its delays after that.
+    // llc fixes hazards a few passes after it inserts waits. So in its output, report them only once there is a sign of
+    // that pass, or of the later one that adds delays.
     let is_late = |inst: InstRef| matches!(inst.opcode(), op::S_WAITCNT_DEPCTR | op::S_DELAY_ALU);
     let are_hazards_due = !is_from_llc(func) || func.all_insts().any(is_late);
     let is_due = |missing: &MissingWait| {

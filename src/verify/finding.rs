@@ -130,7 +130,7 @@ pub(crate) fn lane_names(func: &Function, reg: Reg, lanes: LaneMask) -> String {
 }
 
 /// An operand that cannot be encoded.
-pub(super) struct Fault {
+pub(super) struct EncodingFault {
     /// The operand's position.
     pub index: usize,
     pub message: String,

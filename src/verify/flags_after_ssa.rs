@@ -84,7 +84,7 @@ fn has_reliable_flags(dword: PhysReg) -> bool {
 type Position = (Option<u32>, u32);
 
 #[derive(Clone, Copy)]
-struct Event {
+struct RegAccess {
     /// The instruction's position in its block. Its reads are listed before its writes.
     position: u32,
     is_write: bool,
@@ -107,7 +107,7 @@ struct FlagSearch<'a> {
     cfg: &'a Cfg,
     /// Those units, each with the last position at which an `undef` flag could hide an earlier definition.
     flagged: FxHashMap<Unit, Option<Position>>,
-    events: FxHashMap<(Unit, Block), SmallVec<[Event; 2]>>,
+    events: FxHashMap<(Unit, Block), SmallVec<[RegAccess; 2]>>,
     /// The positions of each block's calls. A search for a physical register stops at a call.
     calls: FxHashMap<Block, Vec<u32>>,
     /// A cache of the lanes that reach no read from the start of a block. The boolean says whether flags were ignored.
@@ -172,7 +172,7 @@ impl<'a> FlagSearch<'a> {
                 Reg::Physical(_) => lanes_read(inst, index),
             };
             for (unit, lanes) in units(operand, lanes).into_iter().filter(|(unit, _)| self.flagged.contains_key(unit)) {
-                let event = Event { position, is_write: operand.is_def(), site: Site::new(inst.id, index), lanes };
+                let event = RegAccess { position, is_write: operand.is_def(), site: Site::new(inst.id, index), lanes };
                 self.events.entry((unit, block)).or_default().push(event);
             }
         }
@@ -199,8 +199,10 @@ impl<'a> FlagSearch<'a> {
             .flat_map(|other| units(other, func.lane_mask(other)))
             .collect();
         units(def, func.lane_mask(def)).into_iter().find_map(|(unit, lanes)| {
-            let lanes =
-                also_written.iter().filter(|other| other.0 == unit).fold(lanes, |lanes, other| lanes & !other.1);
+            let lanes = also_written
+                .iter()
+                .filter(|&&(other, _)| other == unit)
+                .fold(lanes, |lanes, &(_, written)| lanes & !written);
             self.flagged.contains_key(&unit).then(|| self.search(unit, block, position + 1, lanes, policy))?
         })
     }

@@ -1,4 +1,4 @@
-//! What the copy fixer must remove, because no instruction can do it: a copy from a VGPR to an
+//! Finds the copies that no instruction can perform, and that the copy fixer must remove: a copy from a VGPR to an
 //! SGPR, and a read of an SGPR's high half.
 
 use super::Rule;

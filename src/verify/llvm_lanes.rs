@@ -36,32 +36,32 @@ pub(super) fn predict_flags(func: &Function, def_use: &DefUse) -> FxHashSet<Site
 
 /// Whether LLVM traces lanes through the source at `site`, which may then be misnumbered.
 pub(super) fn follows(func: &Function, site: Site) -> bool {
-    Edge::at(func.inst(site.inst), site.index()).is_some_and(|edge| edge.source.is_some() && !edge.is_opaque)
+    CopyEdge::at(func.inst(site.inst), site.index()).is_some_and(|edge| edge.source.is_some() && !edge.is_opaque)
 }
 
 /// Lanes in LLVM's numbering.
-type Bits = u64;
+type LlvmLaneMask = u64;
 
-fn all_bits(func: &Function, vreg: VReg) -> Bits {
+fn all_bits(func: &Function, vreg: VReg) -> LlvmLaneMask {
     func.class(vreg).lane_mask().0
 }
 
-fn index_bits(index: SubReg) -> Bits {
-    if index.is_whole() { Bits::MAX } else { index.mask_of(0).with_halves_swapped().0 }
+fn index_bits(index: SubReg) -> LlvmLaneMask {
+    if index.is_whole() { LlvmLaneMask::MAX } else { index.mask_of(0).with_halves_swapped().0 }
 }
 
 /// Converts a mask of the subregister `index` into a mask of the whole register. [`inward`] does the opposite.
-fn outward(index: SubReg, bits: Bits) -> Bits {
+fn outward(index: SubReg, bits: LlvmLaneMask) -> LlvmLaneMask {
     bits.rotate_left(index_bits(index).trailing_zeros())
 }
 
-fn inward(index: SubReg, bits: Bits) -> Bits {
+fn inward(index: SubReg, bits: LlvmLaneMask) -> LlvmLaneMask {
     (bits & index_bits(index)).rotate_right(index_bits(index).trailing_zeros())
 }
 
 /// One source of a copy-like instruction with a virtual result.
 #[derive(Clone, Copy)]
-struct Edge {
+struct CopyEdge {
     site: Site,
     result: VReg,
     /// `None` for a physical register.
@@ -78,7 +78,7 @@ struct Edge {
     is_opaque: bool,
 }
 
-impl Edge {
+impl CopyEdge {
     fn at(inst: InstRef, index: usize) -> Option<Self> {
         let (func, operands, whole) = (inst.func, inst.operands(), SubReg::WHOLE);
         let index_at = |at: usize| operands.get(at)?.sub_reg();
@@ -99,7 +99,7 @@ impl Edge {
     }
 
     /// The bits of the operand that these bits of the result use.
-    fn backward(&self, func: &Function, used: Bits) -> Bits {
+    fn backward(&self, func: &Function, used: LlvmLaneMask) -> LlvmLaneMask {
         match self.hole {
             Some(hole) if is_made_of_its_parts(func.class(self.result)) => used & !index_bits(hole),
             Some(_) => all_bits(func, self.result),
@@ -108,25 +108,25 @@ impl Edge {
     }
 
     /// The bits of the result that these bits of the operand define.
-    fn forward(&self, func: &Function, defined: Bits) -> Bits {
+    fn forward(&self, func: &Function, defined: LlvmLaneMask) -> LlvmLaneMask {
         let placed = outward(self.slot, inward(self.extracted, defined)) & index_bits(self.slot);
         placed & !self.hole.map_or(0, index_bits) & all_bits(func, self.result)
     }
 }
 
 /// Whether the two parts could be the same physical register.
-fn can_share_a_register(a: (RegClass, SubReg), b: (RegClass, SubReg)) -> bool {
+fn can_share_a_register((a, a_part): (RegClass, SubReg), (b, b_part): (RegClass, SubReg)) -> bool {
     let alignment = |class: RegClass| match class.bank() {
         Bank::Sgpr => class.lanes().next_power_of_two().clamp(2, 8),
         _ => class.lanes().clamp(1, 2),
     };
-    let shares_bank = match (a.0.bank(), b.0.bank()) {
+    let shares_bank = match (a.bank(), b.bank()) {
         (Bank::Mixed, other) | (other, Bank::Mixed) => matches!(other, Bank::Vgpr | Bank::Agpr | Bank::Mixed),
         (first, second) => first == second,
     };
     shares_bank
-        && a.1.lanes_of(a.0.lanes()) == b.1.lanes_of(b.0.lanes())
-        && a.1.offset().abs_diff(b.1.offset()).is_multiple_of(alignment(a.0).min(alignment(b.0)))
+        && a_part.lanes_of(a.lanes()) == b_part.lanes_of(b.lanes())
+        && a_part.offset().abs_diff(b_part.offset()).is_multiple_of(alignment(a).min(alignment(b)))
 }
 
 /// Whether LLVM considers a register of `class` to be covered by its subregisters. If not, it treats the whole base of
@@ -144,8 +144,8 @@ struct Model<'a> {
     func: &'a Function,
     def_use: &'a DefUse,
     /// The edges into, and out of, each register.
-    into: Lists<VReg, Edge>,
-    out_of: Lists<VReg, Edge>,
+    into: Lists<VReg, CopyEdge>,
+    out_of: Lists<VReg, CopyEdge>,
     marked: FxHashSet<Site>,
 }
 
@@ -154,7 +154,7 @@ impl<'a> Model<'a> {
         let insts = func.vregs.ids().filter_map(|vreg| def_use.only_def(vreg)).filter(|def| def.index() == 0);
         let edges = insts
             .map(|def| func.inst(def.inst))
-            .flat_map(|inst| (1..inst.operands().len()).filter_map(move |index| Edge::at(inst, index)));
+            .flat_map(|inst| (1..inst.operands().len()).filter_map(move |index| CopyEdge::at(inst, index)));
         let into: Vec<_> = edges.map(|edge| (edge.result, edge)).collect();
         let out_of: Vec<_> = into.iter().filter_map(|&(_, edge)| Some((edge.source?, edge))).collect();
         let lists = |pairs| Lists::new(func.vregs.len(), pairs);
@@ -165,19 +165,19 @@ impl<'a> Model<'a> {
         site.operand(self.func).is(RegFlags::DEAD | RegFlags::UNDEF) || self.marked.contains(&site)
     }
 
-    fn unflagged<'e>(&self, edges: &'e [Edge]) -> impl Iterator<Item = &'e Edge> {
+    fn unflagged<'e>(&self, edges: &'e [CopyEdge]) -> impl Iterator<Item = &'e CopyEdge> {
         edges.iter().filter(|edge| !self.is_flagged(edge.site))
     }
 
-    fn defined_bits(&self) -> IdVec<VReg, Bits> {
+    fn defined_bits(&self) -> IdVec<VReg, LlvmLaneMask> {
         let func = self.func;
         let at_first = |vreg| match self.def_use.only_def(vreg) {
-            None => Bits::MAX,
+            None => LlvmLaneMask::MAX,
             Some(def) if self.is_flagged(def) || func.inst(def.inst).opcode() == op::IMPLICIT_DEF => 0,
             Some(_) if self.into[vreg].is_empty() => all_bits(func, vreg),
             Some(_) => {
                 let unseen = self.unflagged(&self.into[vreg]).filter(|edge| edge.is_opaque || edge.source.is_none());
-                unseen.fold(0, |bits, edge| bits | edge.forward(func, Bits::MAX))
+                unseen.fold(0, |bits, edge| bits | edge.forward(func, LlvmLaneMask::MAX))
             }
         };
         spread(func.vregs.ids().map(at_first).collect(), |vreg, bits| {
@@ -187,12 +187,12 @@ impl<'a> Model<'a> {
     }
 
     /// If `is_last_round`, an opaque copy uses its source only when its own result is used.
-    fn used_bits(&self, is_last_round: bool) -> IdVec<VReg, Bits> {
+    fn used_bits(&self, is_last_round: bool) -> IdVec<VReg, LlvmLaneMask> {
         let func = self.func;
         let at_first = |vreg| {
             let is_final = |site: &&Site| {
                 let inst = func.inst(site.inst);
-                let is_traced = Edge::at(inst, site.index()).is_some_and(|edge| is_last_round || !edge.is_opaque);
+                let is_traced = CopyEdge::at(inst, site.index()).is_some_and(|edge| is_last_round || !edge.is_opaque);
                 !is_traced && !self.is_flagged(**site) && inst.opcode() != op::KILL
             };
             let named = self.def_use.uses[vreg].iter().filter(is_final).map(|site| index_bits(site.operand(func).sub));
@@ -208,7 +208,7 @@ impl<'a> Model<'a> {
     }
 
     /// Marks the operands that LLVM would flag in one round, and returns whether LLVM would then start over.
-    fn mark(&mut self, defined: &IdVec<VReg, Bits>, used: &IdVec<VReg, Bits>) -> bool {
+    fn mark(&mut self, defined: &IdVec<VReg, LlvmLaneMask>, used: &IdVec<VReg, LlvmLaneMask>) -> bool {
         let (func, def_use) = (self.func, self.def_use);
         let mut starts_over = false;
         for vreg in func.vregs.ids() {
@@ -221,7 +221,7 @@ impl<'a> Model<'a> {
                 }
                 if defined[vreg] & used[vreg] & index_bits(site.operand(func).sub) == 0 {
                     self.marked.insert(site);
-                } else if let Some(edge) = Edge::at(func.inst(site.inst), site.index())
+                } else if let Some(edge) = CopyEdge::at(func.inst(site.inst), site.index())
                     && edge.backward(func, used[edge.result]) == 0
                 {
                     self.marked.insert(site);
@@ -234,10 +234,10 @@ impl<'a> Model<'a> {
 }
 
 /// Grows `bits` to a fixed point. `flow` gives what one register's bits add to others.
-fn spread<Flow: Iterator<Item = (VReg, Bits)>>(
-    mut bits: IdVec<VReg, Bits>,
-    flow: impl Fn(VReg, Bits) -> Flow,
-) -> IdVec<VReg, Bits> {
+fn spread<Flow: Iterator<Item = (VReg, LlvmLaneMask)>>(
+    mut bits: IdVec<VReg, LlvmLaneMask>,
+    flow: impl Fn(VReg, LlvmLaneMask) -> Flow,
+) -> IdVec<VReg, LlvmLaneMask> {
     let mut pending: Vec<_> = bits.ids().collect();
     while let Some(vreg) = pending.pop() {
         for (next, more) in flow(vreg, bits[vreg]) {

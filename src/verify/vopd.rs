@@ -1,14 +1,14 @@
 //! Checks the two operations of a `V_DUAL` instruction against each other. They share the read ports of the VGPR banks,
 //! one literal, and the constant bus.
 
-use super::finding::Fault;
+use super::finding::EncodingFault;
 use crate::ir::{InstRef, Operand, Reg};
 use crate::target::{Bank, File, OperandType, PhysReg, Role, Wave};
 
-pub(super) fn fault(inst: InstRef) -> Option<Fault> {
+pub(super) fn fault(inst: InstRef) -> Option<EncodingFault> {
     let first = inst.desc().index_of(Role::VdstX)?;
     if inst.func.target.wave == Wave::W64 {
-        return Some(Fault {
+        return Some(EncodingFault {
             index: first,
             message: "dual issue exists only in wave32".to_owned(),
             label: "in a function for wave64",
@@ -17,7 +17,7 @@ pub(super) fn fault(inst: InstRef) -> Option<Fault> {
     bank_conflict(inst).or_else(|| excess_scalar(inst))
 }
 
-fn bank_conflict(inst: InstRef) -> Option<Fault> {
+fn bank_conflict(inst: InstRef) -> Option<EncodingFault> {
     let (x, y) = inst.opcode().name().split_once("_X_")?;
     // FMAMK's constant is its second source, which makes its VGPR the third.
     let later = |name: &str, [second, third]: [Role; 2]| match name.contains("FMAMK") {
@@ -44,34 +44,34 @@ fn bank_conflict(inst: InstRef) -> Option<Fault> {
         let index =
             inst.desc().index_of(y?).filter(|_| vgpr(x).zip(vgpr(y)).is_some_and(|(x, y)| x % banks == y % banks))?;
         let label = if banks == 2 { "same parity" } else { "same number modulo 4" };
-        Some(Fault { index, message: message.to_owned(), label })
+        Some(EncodingFault { index, message: message.to_owned(), label })
     })
 }
 
 #[derive(PartialEq)]
-enum Scalar {
+enum ScalarValue {
     Register(Reg),
     Literal(Operand),
 }
 
-fn excess_scalar(inst: InstRef) -> Option<Fault> {
+fn excess_scalar(inst: InstRef) -> Option<EncodingFault> {
     let selects = inst.desc().implicit_uses().contains(&PhysReg::VCC);
-    let mut read = Vec::from_iter(selects.then_some(Scalar::Register(Reg::Physical(PhysReg::VCC_LO))));
+    let mut read = Vec::from_iter(selects.then_some(ScalarValue::Register(Reg::Physical(PhysReg::VCC_LO))));
     for (index, (spec, &operand)) in inst.desc().operands().iter().zip(inst.operands()).enumerate() {
         let scalar = match operand {
             Operand::Reg(reg) if inst.func.bank(reg.reg) != Bank::Sgpr || reg.overlaps(PhysReg::NULL) => continue,
-            Operand::Reg(reg) => Scalar::Register(reg.reg),
+            Operand::Reg(reg) => ScalarValue::Register(reg.reg),
             Operand::Imm(value) if spec.ty != OperandType::Field && spec.ty.is_inline(value) => continue,
-            Operand::Imm(value) => Scalar::Literal(Operand::Imm((value as u32).into())),
-            _ => Scalar::Literal(operand),
+            Operand::Imm(value) => ScalarValue::Literal(Operand::Imm((value as u32).into())),
+            _ => ScalarValue::Literal(operand),
         };
         if read.contains(&scalar) {
             continue;
         }
         read.push(scalar);
-        if read.len() > 2 || read.iter().filter(|scalar| matches!(scalar, Scalar::Literal(_))).count() > 1 {
+        if read.len() > 2 || read.iter().filter(|scalar| matches!(scalar, ScalarValue::Literal(_))).count() > 1 {
             let message = "a dual instruction reads at most two scalar values, of which one may be a literal";
-            return Some(Fault { index, message: message.to_owned(), label: "one too many" });
+            return Some(EncodingFault { index, message: message.to_owned(), label: "one too many" });
         }
     }
     None

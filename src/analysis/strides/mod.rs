@@ -25,7 +25,7 @@ use pattern::Pattern;
 
 /// Loops whose values have not settled after this many rounds are left to [`Uniformity`].
 const MAX_ROUNDS: usize = 6;
-/// An address is rarely a longer sum.
+/// How many nested 64-bit additions a stride is followed through. An address rarely has more.
 const MAX_WIDE_SUMS: u32 = 4;
 
 pub(crate) struct Strides {
@@ -48,7 +48,8 @@ impl Strides {
         Self { uniformity: plain.with_uniform_lanes(func, def_use, uniform), terms, patterns }
     }
 
-    /// What the register's value grows by from each thread to the next, if it is a number of up to 64 bits.
+    /// The difference between the register's values in neighbouring threads, if it is constant and the register has at
+    /// most 64 bits.
     pub fn stride(&self, func: &Function, vreg: VReg) -> Option<i64> {
         match *self.terms.of(vreg) {
             [half] if func.class(vreg).lanes() == 1 => Some((self.patterns[half].as_ref()?.stride()? as i16).into()),
@@ -122,7 +123,7 @@ impl Solver<'_> {
         Some(if inputs.iter().any(|&input| input >= phi) { merged.widened() } else { merged })
     }
 
-    /// What [`Uniformity`] alone says of the term.
+    /// The pattern of a term that the strides say nothing about. It is uniform if [`Uniformity`] says so.
     fn unknown(&self, term: Term) -> Option<Pattern> {
         let holder = self.terms.holder(term).filter(|_| self.terms[term] != Node::Escaped)?;
         let lanes = LaneMask::low(holder.lanes).moved_up(holder.lane);

@@ -52,7 +52,7 @@ fn solve(func: &Function, def_use: &DefUse, known: Uniformity, known_uniform: Id
 }
 
 #[derive(Clone, Copy)]
-enum Value {
+enum Node {
     Register(VReg),
     Condition(Inst),
 }
@@ -66,7 +66,7 @@ struct Solver<'f> {
     known_uniform: IdVec<VReg, LaneMask>,
     was_read: IdSet<VReg>,
     /// The values whose state has changed since their users were visited.
-    pending: Vec<Value>,
+    pending: Vec<Node>,
 }
 
 impl Solver<'_> {
@@ -156,14 +156,14 @@ impl Solver<'_> {
 
     /// Joins `state` into that of `value`, and queues its users if that changed it.
     #[inline(always)]
-    fn raise(&mut self, value: Value, state: Divergence) {
+    fn raise(&mut self, value: Node, state: Divergence) {
         let (state, known) = match value {
-            Value::Register(vreg) => (self.possible(vreg, state), &mut self.known.values[vreg]),
-            Value::Condition(inst) => (state, &mut self.known.conditions[inst]),
+            Node::Register(vreg) => (self.possible(vreg, state), &mut self.known.values[vreg]),
+            Node::Condition(inst) => (state, &mut self.known.conditions[inst]),
         };
         if known.join(state) != *known {
             *known = known.join(state);
-            if !matches!(value, Value::Register(vreg) if !self.was_read.contains(vreg)) {
+            if !matches!(value, Node::Register(vreg) if !self.was_read.contains(vreg)) {
                 self.pending.push(value);
             }
         }
@@ -173,12 +173,12 @@ impl Solver<'_> {
         let (func, def_use) = (self.func, self.def_use);
         while let Some(value) = self.pending.pop() {
             match value {
-                Value::Register(vreg) => {
+                Node::Register(vreg) => {
                     for &site in &def_use.uses[vreg] {
                         self.spread(func.inst(site.inst), site.index(), self.known.state_at(func, def_use, site));
                     }
                 }
-                Value::Condition(producer) => {
+                Node::Condition(producer) => {
                     let state = self.known.conditions[producer];
                     for reader in 0..self.known.scc.readers[producer].len() {
                         let reader = func.inst(self.known.scc.readers[producer][reader]);
@@ -201,7 +201,7 @@ impl Solver<'_> {
         let divergent = lane_move.forward(input.divergent);
         let differs = || !divergent.is_empty() || input.mixed && takes_mask(inst, index);
         let Some(result) = transfer.result.virtual_reg() else {
-            return self.raise(Value::Condition(inst.id), Divergence::divergent_if(differs(), true));
+            return self.raise(Node::Condition(inst.id), Divergence::divergent_if(differs(), true));
         };
         let state = if lane_move.converts && self.func.class(result).is_sgpr() {
             Divergence { mixed: !divergent.is_empty(), ..Divergence::default() }
@@ -216,7 +216,7 @@ impl Solver<'_> {
         } else {
             Divergence { divergent, mixed: input.mixed || !divergent.is_empty(), ..input }
         };
-        self.raise(Value::Register(result), state);
+        self.raise(Node::Register(result), state);
     }
 
     fn spread_to_results(&mut self, inst: InstRef, differs: bool, input: Divergence) {
@@ -226,7 +226,7 @@ impl Solver<'_> {
         let tests_data = is_scalar && inst.result().is_none_or(is_data);
         let data = Divergence::divergent_if(differs, input.vector_fed);
         if tests_data && inst.writes_phys(PhysReg::SCC) {
-            self.raise(Value::Condition(inst.id), data);
+            self.raise(Node::Condition(inst.id), data);
         }
         for (index, vreg, _) in inst.virtual_regs().filter(|(_, _, operand)| operand.is_def()) {
             let state = match self.func.class(vreg).is_sgpr() {
@@ -234,7 +234,7 @@ impl Solver<'_> {
                 true if !is_scalar => Divergence::default(),
                 _ => Divergence { mixed: differs || input.mixed && combines_masks(inst), ..data },
             };
-            self.raise(Value::Register(vreg), state);
+            self.raise(Node::Register(vreg), state);
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::llvm_ir::{IrModule, KernelArgument, Metadata, Prototype, TypeKind, ad
 use crate::source::{Diagnostic, Kind};
 
 const HIDDEN_BYTES: u64 = 256;
-/// About how much text an argument takes.
+/// An estimate of the length of one argument's metadata, for reserving space.
 const ENTRY_BYTES: usize = 90;
 
 /// When the runtime must fill in a hidden argument.
@@ -22,7 +22,7 @@ enum Needed {
     WithQueue,
 }
 
-/// The offset, size and kind of each, in code objects of versions 5 and 6.
+/// The offset, size and kind of each hidden argument, in code objects of versions 5 and 6.
 const HIDDEN: [(u64, u64, &str, Needed); 21] = [
     (0, 4, "hidden_block_count_x", Needed::Always),
     (4, 4, "hidden_block_count_y", Needed::Always),
@@ -121,7 +121,7 @@ impl Arguments {
             Needed::WithQueue => inputs.has(PreloadedValue::QueuePtr),
         };
         let start = self.size.next_multiple_of(8);
-        for (offset, size, kind, _) in HIDDEN.into_iter().filter(|row| is_needed(row.3)) {
+        for (offset, size, kind, _) in HIDDEN.into_iter().filter(|&(.., needed)| is_needed(needed)) {
             plain_entry(&mut self.entries, start + offset, size, kind);
         }
         (self.size, self.align) = (start + bytes, self.align.max(8));

@@ -14,7 +14,7 @@ pub(super) fn with_callees(functions: &[Listing]) -> Vec<Total> {
     let unknown = Total { resources: largest, has_dynamic_stack: true };
     let callees = |index: usize| functions[index].callees.iter().map(|name| by_name.get(name.as_ref()?).copied());
 
-    // Depth first. A callee that has no total yet when its caller is summed is part of a cycle.
+    // Sum the callees depth first. A callee that has no total yet when its caller is summed must be recursive.
     let mut totals: Vec<Option<Total>> = vec![None; functions.len()];
     let mut is_seen = vec![false; functions.len()];
     let mut stack = Vec::from_iter((0..functions.len()).map(|index| (index, false)));

@@ -8,7 +8,7 @@ use super::properties::Properties;
 use super::resources::{Resources, Total};
 use super::symbol::{Symbol, unspellable};
 use super::text::put;
-use super::yaml::Scalar;
+use super::yaml::YamlScalar;
 use crate::codegen::launch_bounds::LaunchBounds;
 use crate::ir::{FloatMode, Function, PreloadedValue};
 use crate::llvm_ir::IrModule;

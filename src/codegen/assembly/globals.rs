@@ -8,7 +8,7 @@ use std::fmt::Write;
 use rustc_hash::FxHashSet;
 
 use super::listing::Listing;
-use super::section::{Access, NamedSection};
+use super::section::{NamedSection, SectionAccess};
 use super::symbol::{Symbol, unspellable};
 use super::text::put;
 use crate::llvm_ir::{Chunk, Content, Global, IrModule, Linkage, Variable, address_space};
@@ -115,7 +115,11 @@ fn enter_section(out: &mut String, name: Option<&str>, variable: &Variable, chun
     let is_written = !variable.is_constant || chunks.iter().any(|chunk| address(chunk).is_some());
     let is_zero = |chunk: &Chunk| matches!(&chunk.content, Content::Bytes(run) if run.iter().all(|&byte| byte == 0));
     match name {
-        Some(name) => put!(out, "{}", NamedSection::new(name, if is_written { Access::Write } else { Access::Read })?),
+        Some(name) => put!(
+            out,
+            "{}",
+            NamedSection::new(name, if is_written { SectionAccess::Write } else { SectionAccess::Read })?
+        ),
         None if !is_written => put!(out, "\t.section .rodata,\"a\",@progbits"),
         None if variable.is_constant => put!(out, "\t.section .data.rel.ro,\"aw\",@progbits"),
         None if chunks.iter().all(is_zero) => put!(out, "\t.section .bss,\"aw\",@nobits"),

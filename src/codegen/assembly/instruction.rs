@@ -132,7 +132,7 @@ impl Line<'_> {
         }
     }
 
-    /// Starts another operand.
+    /// Writes the separator before the next operand, and returns the text to append that operand to.
     pub fn next(&mut self) -> &mut String {
         if std::mem::replace(&mut self.has_operands, true) {
             self.out.push(',');

@@ -7,7 +7,7 @@ use compact_str::CompactString;
 use super::descriptor::Kernel;
 use super::inputs::Inputs;
 use super::resources::Total;
-use super::section::{Access, NamedSection};
+use super::section::{NamedSection, SectionAccess};
 use super::symbol::{Symbol, unspellable};
 use super::text::{FUNCTION_NUMBER, put};
 use super::{Resources, instruction};
@@ -60,7 +60,7 @@ impl Listing {
         let mut text = String::with_capacity(code.text.len() + 8 * func.name.len() + 128);
         let out = &mut text;
         let global = module.global(&func.name)?;
-        match global.and_then(|global| global.section).map(|name| NamedSection::new(name, Access::Execute)) {
+        match global.and_then(|global| global.section).map(|name| NamedSection::new(name, SectionAccess::Execute)) {
             Some(section) => put!(out, "\n{}", section.map_err(|problem| func.diagnostic(Kind::Unsupported, problem))?),
             None => put!(out, "\n\t.text"),
         }

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::llvm_ir::unescape;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Access {
+pub(super) enum SectionAccess {
     Execute,
     Read,
     Write,
@@ -14,12 +14,12 @@ pub(super) enum Access {
 /// A section that the IR names. Displaying it gives the directive that enters it.
 pub(super) struct NamedSection {
     name: String,
-    access: Access,
+    access: SectionAccess,
 }
 
 impl NamedSection {
     /// `name` is as the IR spells it, with escapes. Fails if assembly cannot spell it.
-    pub fn new(name: &str, access: Access) -> Result<Self, String> {
+    pub fn new(name: &str, access: SectionAccess) -> Result<Self, String> {
         let is_plain = |next: char| !next.is_control() && !"\"\\".contains(next);
         let plain = String::from_utf8(unescape(name)).ok().filter(|name| name.chars().all(is_plain));
         let name = plain.ok_or_else(|| format!("assembly cannot spell the section `{}`", name.escape_debug()))?;
@@ -39,9 +39,9 @@ impl fmt::Display for NamedSection {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         // The assembler refuses a second set of flags for one name, unless each set has an id. The linker joins them.
         let (flags, id) = match self.access {
-            Access::Execute => ("ax", 1),
-            Access::Read => ("a", 2),
-            Access::Write => ("aw", 3),
+            SectionAccess::Execute => ("ax", 1),
+            SectionAccess::Read => ("a", 2),
+            SectionAccess::Write => ("aw", 3),
         };
         write!(out, "\t.section \"{}\",\"{flags}\",@{},unique,{id}", self.name, self.kind())
     }

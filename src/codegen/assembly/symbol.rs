@@ -35,7 +35,7 @@ impl Symbol {
     /// `None` for a name that no quoting can spell.
     pub fn new(name: &[u8]) -> Option<Self> {
         let name = str::from_utf8(name).ok().filter(|name| !name.is_empty() && !name.contains(char::is_control))?;
-        // `.L` starts the labels that we make.
+        // A name that starts with `.L` could clash with a block label.
         let name = Some(name).filter(|name| !name.starts_with(".L"))?;
         let is_identifier = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
             && name.chars().all(|next| next.is_ascii_alphanumeric() || "_.$".contains(next));

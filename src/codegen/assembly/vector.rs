@@ -46,7 +46,7 @@ impl Line<'_> {
         let field = Role::SOURCES.into_iter().find(|pair| pair.0 == role).map(|(_, field)| self.inst.field(field));
         let modifiers = field.filter(|&bits| bits != 0 && !self.is_packed()).unwrap_or(0);
         let is_register = self.inst.operands()[index].reg().is_some();
-        // A minus sign would become part of a constant.
+        // A constant is negated with `neg(...)`, because the assembler would read a minus sign as part of the number.
         let (before, after) = match (modifiers & modifier::NEG != 0, modifiers & modifier::ABS != 0) {
             (false, false) => return self.operand(index),
             (false, true) => ("|", "|"),

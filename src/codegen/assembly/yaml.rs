@@ -21,14 +21,14 @@ impl<'a> Map<'a> {
     }
 
     #[inline(always)]
-    pub fn with(&mut self, key: &str, value: impl Scalar) -> &mut Self {
+    pub fn with(&mut self, key: &str, value: impl YamlScalar) -> &mut Self {
         self.key(key, ": ");
         value.write(self.out);
         self.out.push('\n');
         self
     }
 
-    pub fn with_any(&mut self, key: &str, value: Option<impl Scalar>) -> &mut Self {
+    pub fn with_any(&mut self, key: &str, value: Option<impl YamlScalar>) -> &mut Self {
         match value {
             Some(value) => self.with(key, value),
             None => self,
@@ -36,7 +36,7 @@ impl<'a> Map<'a> {
     }
 
     /// A list of scalars. An empty one is left out.
-    pub fn with_list(&mut self, key: &str, items: &[impl Scalar]) -> &mut Self {
+    pub fn with_list(&mut self, key: &str, items: &[impl YamlScalar]) -> &mut Self {
         if !items.is_empty() {
             self.key(key, ":\n");
         }
@@ -70,11 +70,11 @@ fn spaces(count: usize) -> &'static str {
     &"        "[..count]
 }
 
-pub(super) trait Scalar {
+pub(super) trait YamlScalar {
     fn write(&self, out: &mut String);
 }
 
-impl Scalar for u64 {
+impl YamlScalar for u64 {
     fn write(&self, out: &mut String) {
         match *self {
             digit @ 0..10 => out.push(char::from(b'0' + digit as u8)),
@@ -83,13 +83,13 @@ impl Scalar for u64 {
     }
 }
 
-impl Scalar for u32 {
+impl YamlScalar for u32 {
     fn write(&self, out: &mut String) {
         u64::from(*self).write(out);
     }
 }
 
-impl Scalar for bool {
+impl YamlScalar for bool {
     fn write(&self, out: &mut String) {
         out.push_str(if *self { "true" } else { "false" });
     }
@@ -98,13 +98,13 @@ impl Scalar for bool {
 /// One of the format's own words, which needs no quotes.
 pub(super) struct Keyword(pub &'static str);
 
-impl Scalar for Keyword {
+impl YamlScalar for Keyword {
     fn write(&self, out: &mut String) {
         out.push_str(self.0);
     }
 }
 
-impl Scalar for String {
+impl YamlScalar for String {
     fn write(&self, out: &mut String) {
         self.as_str().write(out);
     }
@@ -112,7 +112,7 @@ impl Scalar for String {
 
 /// Writes a string so that it is read back as one. LLVM reads even a quoted `n` as a boolean unless it has a `!str`
 /// tag. Punctuation is escaped, because the assembler looks for comments and directives before it parses the YAML.
-impl Scalar for &str {
+impl YamlScalar for &str {
     fn write(&self, out: &mut String) {
         const NOT_TEXT: [&str; 12] =
             ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "nan", "inf", "infinity"];

@@ -21,7 +21,10 @@ const OPPOSITES: [(Opcode, Opcode); 3] = [
 ];
 
 fn opposite(opcode: Opcode) -> Option<Opcode> {
-    OPPOSITES.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == opcode).map(|pair| pair.1)
+    OPPOSITES
+        .into_iter()
+        .flat_map(|(a, b)| [(a, b), (b, a)])
+        .find_map(|(this, other)| (this == opcode).then_some(other))
 }
 
 /// Removes each block that holds nothing but an `S_BRANCH`, and sends its predecessors to that branch's target.

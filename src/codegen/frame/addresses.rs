@@ -8,7 +8,7 @@
 //! $sgpr0 = S_MOV_B32 %stack.0                       =>     $sgpr0 = S_ADD_I32 $sgpr32, 16
 //! ```
 
-use super::layout::Layout;
+use super::layout::FrameLayout;
 use crate::analysis::scc_live_after;
 use crate::ir::{Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand, SymbolKind};
 use crate::source::{Diagnostic, Kind};
@@ -28,7 +28,7 @@ pub(super) fn stack_object(func: &Function, operand: Operand) -> Option<(u32, bo
 }
 
 /// Returns the temporary registers that the new code writes, which the caller must save.
-pub(super) fn resolve(func: &mut Function, layout: &Layout) -> Result<Vec<PhysReg>, Diagnostic> {
+pub(super) fn resolve(func: &mut Function, layout: &FrameLayout) -> Result<Vec<PhysReg>, Diagnostic> {
     let named = |inst: InstRef| inst.operands().iter().find_map(|&operand| stack_object(inst.func, operand));
     if !func.has_symbols() || !func.all_insts().any(|inst| named(inst).is_some()) {
         return Ok(Vec::new());

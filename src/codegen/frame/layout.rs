@@ -10,7 +10,7 @@ use crate::target::{Flags, PhysReg};
 
 /// The register that the offsets of stack objects are relative to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Base {
+pub(super) enum FrameBase {
     /// A kernel's frame starts at address zero, so it needs no register.
     Zero {
         calls: bool,
@@ -24,7 +24,7 @@ pub(super) enum Base {
     },
 }
 
-impl Base {
+impl FrameBase {
     fn for_objects(self) -> Option<PhysReg> {
         if let Self::Realigned { .. } = self { Some(FRAME_POINTER) } else { self.for_arguments() }
     }
@@ -49,8 +49,8 @@ impl Base {
     }
 }
 
-pub(super) struct Layout {
-    pub base: Base,
+pub(super) struct FrameLayout {
+    pub base: FrameBase,
     /// The offset of each object. The key is its id, and whether it is a fixed object.
     offsets: FxHashMap<(u32, bool), i64>,
     /// The offset of the saved registers from the incoming stack pointer.
@@ -58,7 +58,7 @@ pub(super) struct Layout {
     pub bytes: u32,
 }
 
-impl Layout {
+impl FrameLayout {
     pub fn of(func: &Function, saved_bytes: u64) -> Result<Self, Diagnostic> {
         let too_large = |what| func.diagnostic(Kind::Unsupported, format!("{what} too much scratch memory"));
         let most = u64::from(func.target.max_scratch_bytes());
@@ -82,8 +82,12 @@ impl Layout {
             offsets.insert((object.id, false), start as i64);
             end = start.saturating_add(size(&object));
         }
-        let slack = if let Base::Realigned { alignment } = base { alignment.unsigned_abs() } else { 0 };
-        let unit = if matches!(base, Base::Zero { calls: false } | Base::StackPointer) { 4 } else { STACK_ALIGNMENT };
+        let slack = if let FrameBase::Realigned { alignment } = base { alignment.unsigned_abs() } else { 0 };
+        let unit = if matches!(base, FrameBase::Zero { calls: false } | FrameBase::StackPointer) {
+            4
+        } else {
+            STACK_ALIGNMENT
+        };
         let bytes = end.saturating_add(slack).checked_next_multiple_of(unit).filter(|&bytes| bytes <= most);
         let bytes = bytes.ok_or_else(|| too_large("the stack frame takes"))? as u32;
         Ok(Self { base, offsets, saves_offset: saves_offset as i64, bytes })
@@ -101,13 +105,13 @@ impl Layout {
     }
 }
 
-fn choose_base(func: &Function, objects: &[StackObject]) -> Base {
+fn choose_base(func: &Function, objects: &[StackObject]) -> FrameBase {
     let calls = makes_calls(func);
     match objects.iter().map(|object| object.alignment).max() {
-        _ if func.convention() == Convention::Kernel => Base::Zero { calls },
-        Some(alignment) if alignment > STACK_ALIGNMENT => Base::Realigned { alignment: alignment as i64 },
-        _ if calls => Base::FramePointer,
-        _ => Base::StackPointer,
+        _ if func.convention() == Convention::Kernel => FrameBase::Zero { calls },
+        Some(alignment) if alignment > STACK_ALIGNMENT => FrameBase::Realigned { alignment: alignment as i64 },
+        _ if calls => FrameBase::FramePointer,
+        _ => FrameBase::StackPointer,
     }
 }
 

@@ -28,7 +28,7 @@ use crate::source::Diagnostic;
 use crate::target::calls::{BASE_POINTER, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
 use crate::target::{Flags, Isa, PhysReg, op};
 use addresses::scalar;
-use layout::{Base, Layout};
+use layout::{FrameBase, FrameLayout};
 use saves::Saves;
 
 /// Gives stack objects their addresses, and adds the prologue and epilogues. Returns how many bytes
@@ -36,7 +36,7 @@ use saves::Saves;
 pub(super) fn build(func: &mut Function, whole_wave_vgprs: &[PhysReg]) -> Result<u32, Diagnostic> {
     let is_kernel = func.convention() == Convention::Kernel;
     let mut saves = if is_kernel { Saves::default() } else { Saves::of(func, whole_wave_vgprs) };
-    let layout = Layout::of(func, saves.most_bytes())?;
+    let layout = FrameLayout::of(func, saves.most_bytes())?;
     let temporaries = addresses::resolve(func, &layout)?;
     if !is_kernel {
         saves.add_sgprs(temporaries.iter().chain(layout.base.pointers()).copied());
@@ -51,14 +51,14 @@ pub(super) fn build(func: &mut Function, whole_wave_vgprs: &[PhysReg]) -> Result
 }
 
 /// The part of the prologue that sets the stack, frame and base pointers.
-fn enter(isa: &'static Isa, layout: &Layout) -> Vec<NewInst> {
+fn enter(isa: &'static Isa, layout: &FrameLayout) -> Vec<NewInst> {
     let (stack, frame, bytes) = (STACK_POINTER.into(), FRAME_POINTER.into(), i64::from(layout.bytes).into());
     let grow = scalar(isa, op::S_ADD_I32, STACK_POINTER, [stack, bytes]);
     match layout.base {
-        Base::Zero { calls: true } => vec![scalar(isa, op::S_MOV_B32, STACK_POINTER, [bytes])],
-        Base::Zero { calls: false } | Base::StackPointer => Vec::new(),
-        Base::FramePointer => vec![scalar(isa, op::S_MOV_B32, FRAME_POINTER, [stack]), grow],
-        Base::Realigned { alignment } => vec![
+        FrameBase::Zero { calls: true } => vec![scalar(isa, op::S_MOV_B32, STACK_POINTER, [bytes])],
+        FrameBase::Zero { calls: false } | FrameBase::StackPointer => Vec::new(),
+        FrameBase::FramePointer => vec![scalar(isa, op::S_MOV_B32, FRAME_POINTER, [stack]), grow],
+        FrameBase::Realigned { alignment } => vec![
             scalar(isa, op::S_MOV_B32, BASE_POINTER, [stack]),
             scalar(isa, op::S_ADD_I32, FRAME_POINTER, [stack, (alignment - 1).into()]),
             scalar(isa, op::S_AND_B32, FRAME_POINTER, [frame, (-alignment).into()]),
@@ -68,7 +68,7 @@ fn enter(isa: &'static Isa, layout: &Layout) -> Vec<NewInst> {
 }
 
 /// The instruction of an epilogue that restores the stack pointer, if the function moved it.
-fn leave(isa: &'static Isa, layout: &Layout) -> Option<NewInst> {
+fn leave(isa: &'static Isa, layout: &FrameLayout) -> Option<NewInst> {
     let incoming = layout.base.for_arguments().filter(|&incoming| incoming != STACK_POINTER)?;
     Some(scalar(isa, op::S_MOV_B32, STACK_POINTER, [incoming.into()]))
 }

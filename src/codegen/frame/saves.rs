@@ -34,7 +34,7 @@ pub(super) struct Saves {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Direction {
+enum SaveOrRestore {
     Store,
     Restore,
 }
@@ -64,14 +64,14 @@ impl Saves {
     }
 
     pub fn store(&self, func: &Function, offset: i64) -> Vec<NewInst> {
-        self.transfer(func, offset, Direction::Store)
+        self.transfer(func, offset, SaveOrRestore::Store)
     }
 
     pub fn restore(&self, func: &Function, offset: i64) -> Vec<NewInst> {
-        self.transfer(func, offset, Direction::Restore)
+        self.transfer(func, offset, SaveOrRestore::Restore)
     }
 
-    fn transfer(&self, func: &Function, offset: i64, direction: Direction) -> Vec<NewInst> {
+    fn transfer(&self, func: &Function, offset: i64, direction: SaveOrRestore) -> Vec<NewInst> {
         let isa = func.isa();
         let mut slots = (offset..).step_by(4);
         let mut slotted = |regs: &[PhysReg]| {
@@ -89,8 +89,8 @@ impl Saves {
             let loads = self.sgprs.chunks(SGPRS_PER_LOAD).zip(slots);
             let carried = loads.flat_map(|(sgprs, slot)| direction.sgprs(isa, sgprs, carrier, slot));
             match direction {
-                Direction::Store => whole_wave.extend(own.into_iter().chain(carried)),
-                Direction::Restore => whole_wave.extend(carried.chain(own)),
+                SaveOrRestore::Store => whole_wave.extend(own.into_iter().chain(carried)),
+                SaveOrRestore::Restore => whole_wave.extend(carried.chain(own)),
             }
         }
         let wave = func.target.wave;
@@ -119,7 +119,7 @@ impl Saves {
     }
 }
 
-impl Direction {
+impl SaveOrRestore {
     fn vgpr(self, isa: &'static Isa, vgpr: PhysReg, offset: i64) -> NewInst {
         let access = match self {
             Self::Store => NewInst::new(isa, op::SCRATCH_STORE_DWORD_SADDR).with(Role::Vdata, vgpr),

@@ -24,11 +24,11 @@ use crate::llvm_ir::IrModule;
 use crate::target::cache_policy::{DLC, GLC, SLC};
 use crate::target::gfx11::{LGKM_CNT, VM_CNT, VS_CNT};
 use crate::target::{Counter, Flags, Role, Wait, op};
-use ordering::{Access, Fences, Ordering, Scope, Spaces};
+use ordering::{AccessInfo, FenceScopes, Ordering, Scope, Spaces};
 
 pub(super) fn enforce(func: &mut Function, module: &IrModule) {
     let has_fences = func.all_insts().any(|inst| inst.opcode() == op::ATOMIC_FENCE);
-    let fences = if has_fences { Fences::of(func, module) } else { Fences::default() };
+    let fences = if has_fences { FenceScopes::of(func, module) } else { FenceScopes::default() };
     func.expand_insts(|out, id| {
         let inst = out.func.inst(id);
         if inst.opcode() == op::ATOMIC_FENCE {
@@ -45,7 +45,7 @@ pub(super) fn enforce(func: &mut Function, module: &IrModule) {
 
 fn access(out: &mut Emitter, id: Inst) {
     let inst = out.func.inst(id);
-    let Access { ordering, spaces, is_volatile, is_non_temporal } = Access::of(inst);
+    let AccessInfo { ordering, spaces, is_volatile, is_non_temporal } = AccessInfo::of(inst);
     let (loads, stores) = (inst.is(Flags::LOADS), inst.is(Flags::STORES));
     let own_counter = if inst.result().is_some() { VM_CNT } else { VS_CNT };
     let ordered = if ordering.spans_spaces { Spaces::all() } else { spaces };

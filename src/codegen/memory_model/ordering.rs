@@ -72,9 +72,9 @@ impl Ordering {
 /// MIR stores a scope as a number, which depends on the order in which llc first saw the scope names, so it cannot be
 /// decoded. Each fence therefore gets the widest scope that the IR function has for a fence of its kind.
 #[derive(Default)]
-pub(super) struct Fences([[Option<Ordering>; 2]; 2]);
+pub(super) struct FenceScopes([[Option<Ordering>; 2]; 2]);
 
-impl Fences {
+impl FenceScopes {
     pub fn of(func: &Function, module: &IrModule) -> Self {
         let mut fences = Self::default();
         for fence in module.fences(func).map(|fence| Ordering::of(fence.atomic)) {
@@ -101,14 +101,14 @@ impl Fences {
 }
 
 /// The combined memory operands of an instruction. One without any is assumed to be a sequentially consistent atomic.
-pub(super) struct Access {
+pub(super) struct AccessInfo {
     pub ordering: Ordering,
     pub spaces: Spaces,
     pub is_volatile: bool,
     pub is_non_temporal: bool,
 }
 
-impl Access {
+impl AccessInfo {
     pub fn of(inst: InstRef) -> Self {
         let reachable = match inst.opcode() {
             _ if inst.is(Flags::DS) => Spaces::LDS,

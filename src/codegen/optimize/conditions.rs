@@ -73,13 +73,8 @@ fn tested_mask(inst: InstRef) -> Option<VReg> {
         _ => return None,
     };
     let [a, b] = [inst.get(Role::Src0)?, inst.get(Role::Src1)?];
-    [(a, b), (b, a)]
-        .into_iter()
-        .find(|pair| pair.1 == other)?
-        .0
-        .reg()
-        .filter(|mask| mask.reads() && mask.sub.is_whole())?
-        .virtual_reg()
+    let (mask, _) = [(a, b), (b, a)].into_iter().find(|&(_, second)| second == other)?;
+    mask.reg().filter(|mask| mask.reads() && mask.sub.is_whole())?.virtual_reg()
 }
 
 /// Whether `inst` is a comparison of virtual registers, which gives the same answer wherever it is repeated.

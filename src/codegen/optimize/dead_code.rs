@@ -21,7 +21,7 @@ const FLAGS: usize = 2;
 /// One backward sweep finds everything that is live, except for values that only a back edge reads. Those are revived
 /// afterwards.
 pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
-    let mut liveness = Liveness {
+    let mut liveness = DeadCodeSweep {
         flags: [PhysReg::SCC, func.target.wave.vcc()],
         insts: IdSet::with_capacity(func.inst_count()),
         vregs: IdVec::filled(func.vregs.len(), Demand::None),
@@ -47,7 +47,7 @@ enum Demand {
     Passed(Inst),
 }
 
-struct Liveness {
+struct DeadCodeSweep {
     flags: [PhysReg; FLAGS],
     insts: IdSet<Inst>,
     vregs: IdVec<VReg, Demand>,
@@ -59,7 +59,7 @@ struct Liveness {
     missed: Vec<(Inst, Reg)>,
 }
 
-impl Liveness {
+impl DeadCodeSweep {
     fn sweep(&mut self, func: &mut Function, block: Block) {
         let mut is_live = self.flags.map(|flag| is_live_out(func, block, flag));
         self.dead_readers.iter_mut().for_each(Vec::clear);

@@ -112,7 +112,7 @@ fn substitute(new: &mut NewInst, inst: InstRef, source: RegOperand, scalar: Oper
 fn immediate(value: i64, ty: OperandType, modifiers: i64, is_packed: bool) -> Option<i64> {
     use OperandType::*;
     let is_exact = match ty {
-        // These may read the high half of their register.
+        // A packed instruction, or one with `op_sel`, may read the high half, which an immediate would not supply.
         I16 | F16 => !is_packed && modifiers & modifier::OP_SEL == 0,
         // What an inline constant puts in the high half differs from one opcode to the next.
         V2I16 | V2F16 | V2BF16 => value == 0 || !ty.is_inline(value),

@@ -49,7 +49,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
         return;
     }
     let count = func.inst_count();
-    // Uses are renamed first, while every site is still where the analysis found it.
+    // Rename all uses before splitting any block, while the operand positions that `plan` recorded are still valid.
     let twins: Vec<_> = splits.iter().map(|split| rename_beyond(func, split)).collect();
     for (split, twins) in splits.iter().zip(&twins) {
         apply(func, split, twins).expect("no split changes the shape of another's block");

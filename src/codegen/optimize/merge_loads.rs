@@ -23,7 +23,7 @@ const LOADS: [(Opcode, u32); 4] =
 const WINDOW: usize = 64;
 
 #[derive(Clone, Copy)]
-struct Load {
+struct ScalarLoad {
     inst: Inst,
     position: usize,
     result: RegOperand,
@@ -45,11 +45,11 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     }
 }
 
-fn merge_in_block(func: &mut Function, block: Block, loads: &mut Vec<Load>, analyses: &mut AnalysisCache) {
+fn merge_in_block(func: &mut Function, block: Block, loads: &mut Vec<ScalarLoad>, analyses: &mut AnalysisCache) {
     loads.retain(|load| reads_constant(func.inst(load.inst)));
     loads.sort_by_key(|load| (load.position / WINDOW, load.base, load.offset));
     let mut added = Vec::new();
-    let follows = |a: &Load, b: &Load| {
+    let follows = |a: &ScalarLoad, b: &ScalarLoad| {
         (a.position / WINDOW, a.base, a.offset + 4 * i64::from(a.dwords)) == (b.position / WINDOW, b.base, b.offset)
     };
     for mut rest in loads.chunk_by(follows) {
@@ -64,11 +64,12 @@ fn merge_in_block(func: &mut Function, block: Block, loads: &mut Vec<Load>, anal
     blocks::insert(func, block, &added);
 }
 
-fn scalar_load(position: usize, inst: InstRef) -> Option<Load> {
+fn scalar_load(position: usize, inst: InstRef) -> Option<ScalarLoad> {
     let &(_, dwords) = LOADS.iter().find(|load| load.0 == inst.opcode())?;
     let base = Piece::of(inst.func, inst.reg(Role::Sbase).filter(|base| base.reads())?)?;
     let offset = inst.get(Role::Offset)?.imm().filter(|offset| (0..1 << 20).contains(offset))?;
-    let load = Load { inst: inst.id, position, result: inst.result()?, base: (base.vreg, base.offset), offset, dwords };
+    let load =
+        ScalarLoad { inst: inst.id, position, result: inst.result()?, base: (base.vreg, base.offset), offset, dwords };
     (inst.field(Role::Cpol) == 0 && load.result.virtual_reg().is_some()).then_some(load)
 }
 
@@ -82,7 +83,7 @@ fn reads_constant(load: InstRef) -> bool {
 
 /// The prefix of `loads` that adds up to exactly `dwords`. It must have at least two loads, each aligned to its own
 /// size.
-fn filling(loads: &[Load], dwords: u32) -> Option<&[Load]> {
+fn filling(loads: &[ScalarLoad], dwords: u32) -> Option<&[ScalarLoad]> {
     let mut filled = 0_u32;
     for (count, load) in (1..).zip(loads) {
         filled = filled.is_multiple_of(load.dwords).then_some(filled + load.dwords)?;
@@ -94,7 +95,7 @@ fn filling(loads: &[Load], dwords: u32) -> Option<&[Load]> {
 }
 
 /// Replaces the loads of `group` with copies from one wide load. Returns the position for that load, and the load.
-fn merge(func: &mut Function, opcode: Opcode, group: &[Load]) -> Option<(usize, Inst)> {
+fn merge(func: &mut Function, opcode: Opcode, group: &[ScalarLoad]) -> Option<(usize, Inst)> {
     let dwords: u32 = group.iter().map(|load| load.dwords).sum();
     let whole = func
         .new_vreg(RegClass::sgpr(2 * dwords)?.common(func.isa().desc(opcode).operands()[0].class(func.target.wave)?)?);

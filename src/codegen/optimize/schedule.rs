@@ -165,7 +165,7 @@ fn peak_lanes(func: &Function, def_use: &DefUse, block: Block, order: &[Inst]) -
     let defined = order.iter().flat_map(|&inst| results(func.inst(inst)));
     let mut is_live: FxHashMap<VReg, bool> =
         defined.map(|vreg| (vreg, is_used_elsewhere(func, def_use, block, vreg))).collect();
-    let mut lanes = vgpr_lanes(func, is_live.iter().filter(|entry| *entry.1).map(|entry| *entry.0));
+    let mut lanes = vgpr_lanes(func, is_live.iter().filter_map(|(&vreg, &is_live)| is_live.then_some(vreg)));
     let mut peak = lanes;
     for inst in order.iter().rev().map(|&inst| func.inst(inst)).filter(|inst| !inst.is_phi()) {
         lanes -= vgpr_lanes(func, results(inst).filter(|vreg| is_live.remove(vreg) == Some(true)));

@@ -169,7 +169,7 @@ fn with_sources(inst: InstRef, opcode: Opcode, [a, b]: [Operand; 2]) -> NewInst 
 /// A 16-bit instruction that computes the low half of the result of `inst`.
 fn narrow_operation(inst: InstRef, values: &Definitions) -> Option<NewInst> {
     if let Some((half, _)) = extended(inst) {
-        // The caller gives the copy its result.
+        // The result is a placeholder. The caller replaces it with the new 16-bit register.
         return Some(NewInst::copy(half, half));
     }
     let &(_, narrow, needs) = OPERATIONS.iter().find(|row| row.0 == inst.opcode()).filter(|_| is_plain(inst))?;

@@ -1,7 +1,7 @@
 //! Gives each bundle of one register file the lowest registers that are free wherever the bundle is live.
 //!
-//! A bundle is never evicted, so the result depends only on the order. [`Order::Packed`] is tried first, and aims at
-//! using few registers. If that fails, [`Order::ByWeight`] puts last the bundles that are cheapest to spill.
+//! A bundle is never evicted, so the result depends only on the order. [`AssignOrder::Packed`] is tried first, and aims
+//! at using few registers. If that fails, [`AssignOrder::ByWeight`] puts last the bundles that are cheapest to spill.
 
 use std::cell::OnceCell;
 use std::cmp::Reverse;
@@ -11,14 +11,14 @@ use super::coalesce::Bundles;
 use super::interference::Interference;
 use super::lane_set::{LaneSet, RegFile, every, first_lane};
 use super::liveness::{Liveness, Segment};
-use super::operand_scan::{Action, OperandScan, side};
+use super::operand_scan::{AccessKind, OperandScan, side};
 use super::program_points::ProgramPoints;
 use crate::analysis::{Lists, moved_constant};
 use crate::ir::{Function, IdSet, IdVec, Inst, Reg, RegOperand, VReg};
 use crate::target::{File, LaneMask, PhysReg};
 
 #[derive(Clone, Copy)]
-enum Order {
+enum AssignOrder {
     /// Wide bundles first, so that narrow ones can fill the gaps. Bundles of equal width go by their start.
     Packed,
     /// Spill temporaries first, and then by spill weight: a bundle's uses divided by the length of its live range.
@@ -33,7 +33,7 @@ struct Hint {
 }
 
 /// Everything that one attempt at assignment needs to know about the function.
-pub(super) struct Problem<'a> {
+pub(super) struct AllocProblem<'a> {
     pub func: &'a Function,
     pub numbering: ProgramPoints<'a>,
     pub scan: OperandScan,
@@ -48,7 +48,7 @@ pub(super) struct Problem<'a> {
 /// The first lane of each bundle's registers, indexed by the bundle's leader.
 pub(super) struct Assignment(IdVec<VReg, Option<u32>>);
 
-impl<'a> Problem<'a> {
+impl<'a> AllocProblem<'a> {
     pub fn new(
         func: &'a Function,
         numbering: ProgramPoints<'a>,
@@ -61,8 +61,9 @@ impl<'a> Problem<'a> {
         let mut hints = Vec::new();
         for affinity in &scan.affinities {
             for (own, other) in [(affinity.to, affinity.from), (affinity.from, affinity.to)] {
-                let Some((leader, offset)) = own.virtual_reg().map(|vreg| bundles.place(vreg)) else { continue };
-                if other.virtual_reg().is_none_or(|other| bundles.place(other).0 != leader) {
+                let Some(vreg) = own.virtual_reg() else { continue };
+                let (leader, offset) = (bundles.leader(vreg), bundles.offset(vreg));
+                if other.virtual_reg().is_none_or(|other| bundles.leader(other) != leader) {
                     hints.push((leader, Hint { offset: offset + own.sub.offset(), other }));
                 }
             }
@@ -75,21 +76,26 @@ impl<'a> Problem<'a> {
     pub fn assign(&self, pool: &Pool) -> Option<Assignment> {
         self.assign_packed(pool).or_else(|| {
             let mut assigner = Assigner::new(self, pool.side);
-            let is_complete = assigner.place_by_weight(pool, 0).next().is_none();
+            let is_complete = assigner.assign_by_weight(pool, 0).next().is_none();
             is_complete.then_some(assigner.assignment)
         })
     }
 
     /// The leaders of the bundles to spill, so that the rest leave the highest `headroom` registers to temporaries.
     pub fn victims(&self, pool: &Pool, headroom: u32) -> Vec<VReg> {
-        Assigner::new(self, pool.side).place_by_weight(pool, headroom).collect()
+        Assigner::new(self, pool.side).assign_by_weight(pool, headroom).collect()
     }
 
     fn assign_packed(&self, pool: &Pool) -> Option<Assignment> {
-        let (mut assigner, mut leaders) = (Assigner::new(self, pool.side), self.leaders(pool.side, Order::Packed));
+        let (mut assigner, mut leaders) =
+            (Assigner::new(self, pool.side), self.leaders(pool.side, AssignOrder::Packed));
         // A bundle that is copied to or from a physical register gets the first chance to take that register.
-        leaders.retain(|&leader| self.hints[leader].is_empty() || !assigner.place(leader, pool, Search::HintsOnly));
-        let is_complete = leaders.into_iter().all(|leader| assigner.place(leader, pool, Search::Anywhere));
+        leaders.retain(|&leader| {
+            let is_assigned =
+                !self.hints[leader].is_empty() && assigner.try_assign(leader, pool, Candidates::HintsOnly);
+            !is_assigned
+        });
+        let is_complete = leaders.into_iter().all(|leader| assigner.try_assign(leader, pool, Candidates::Anywhere));
         is_complete.then_some(assigner.assignment)
     }
 
@@ -108,7 +114,7 @@ impl<'a> Problem<'a> {
         let first_of_file = |vreg| side(self.func, Reg::Virtual(vreg)).reg(0, self.func.class(vreg).lanes());
         let mut registers: IdVec<VReg, _> = self.func.vregs.ids().map(first_of_file).collect();
         for &vreg in &self.liveness.vregs {
-            let (leader, offset) = self.bundles.place(vreg);
+            let (leader, offset) = (self.bundles.leader(vreg), self.bundles.offset(vreg));
             let first = assignments[self.bundles.get(leader).side as usize].0[leader].unwrap_or(0);
             registers[vreg] = registers[vreg].slice(first + offset, registers[vreg].lanes());
         }
@@ -123,7 +129,7 @@ impl<'a> Problem<'a> {
 
     /// The instruction that defines the bundle, if the bundle is a single register that holds a constant.
     pub fn constant_definition(&self, leader: VReg) -> Option<Inst> {
-        let mut writes = self.scan.accesses[leader].iter().filter(|access| access.action != Action::Read);
+        let mut writes = self.scan.accesses[leader].iter().filter(|access| access.action != AccessKind::Read);
         let is_alone = self.bundles.members(leader).nth(1).is_none();
         let write = writes.next().filter(|_| is_alone && writes.next().is_none())?;
         let inst = self.numbering.inst_at(self.func, write.block, write.point);
@@ -134,22 +140,22 @@ impl<'a> Problem<'a> {
         self.bundles.members(leader).all(|(vreg, _)| self.temporaries.contains(vreg))
     }
 
-    fn leaders(&self, side: RegFile, order: Order) -> Vec<VReg> {
+    fn leaders(&self, side: RegFile, order: AssignOrder) -> Vec<VReg> {
         let mut leaders = self.liveness.vregs.clone();
         leaders.retain(|&vreg| {
             let bundle = self.bundles.get(vreg);
-            !bundle.span.is_empty() && bundle.side == side && self.bundles.place(vreg).0 == vreg
+            !bundle.span.is_empty() && bundle.side == side && self.bundles.leader(vreg) == vreg
         });
         leaders.sort_by_cached_key(|&leader| {
             let bundle = self.bundles.get(leader);
             let rank = match order {
-                Order::ByWeight if self.is_temporary(leader) => 0,
+                AssignOrder::ByWeight if self.is_temporary(leader) => 0,
                 // The bits of a positive float sort as the number does.
-                Order::ByWeight => u32::MAX - self.weight(leader).to_bits(),
+                AssignOrder::ByWeight => u32::MAX - self.weight(leader).to_bits(),
                 // A mask in VCC allows a shorter encoding. Short-lived masks choose first, so that VCC serves as many
                 // as possible.
-                Order::Packed if self.is_thread_mask(leader) => bundle.span.len() as u32,
-                Order::Packed => u32::MAX,
+                AssignOrder::Packed if self.is_thread_mask(leader) => bundle.span.len() as u32,
+                AssignOrder::Packed => u32::MAX,
             };
             (rank, Reverse(bundle.lanes()), bundle.span.start)
         });
@@ -164,7 +170,7 @@ impl<'a> Problem<'a> {
         let members = self.bundles.members(leader).map(|(vreg, _)| vreg);
         let accesses = members.clone().flat_map(|vreg| &self.scan.accesses[vreg]);
         let uses: f32 = accesses
-            .filter(|access| access.action != Action::Forget)
+            .filter(|access| access.action != AccessKind::Forget)
             .map(|access| self.numbering.block_info.frequency[access.block])
             .sum();
         let points: usize = members.flat_map(|vreg| self.liveness.of(vreg)).map(|segment| segment.points.len()).sum();
@@ -174,31 +180,31 @@ impl<'a> Problem<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Search {
+enum Candidates {
     HintsOnly,
     Anywhere,
 }
 
 struct Assigner<'a> {
-    problem: &'a Problem<'a>,
+    problem: &'a AllocProblem<'a>,
     interference: Interference,
     assignment: Assignment,
 }
 
 impl<'a> Assigner<'a> {
-    fn new(problem: &'a Problem<'a>, side: RegFile) -> Self {
+    fn new(problem: &'a AllocProblem<'a>, side: RegFile) -> Self {
         let assignment = Assignment(IdVec::filled(problem.func.vregs.len(), None));
         Self { problem, interference: problem.fixed_interference(side), assignment }
     }
 
     /// Assigns bundles in order of spill weight, and yields those that get no registers. It is lazy, so a caller can
     /// stop at the first.
-    fn place_by_weight(&mut self, pool: &Pool, headroom: u32) -> impl Iterator<Item = VReg> {
+    fn assign_by_weight(&mut self, pool: &Pool, headroom: u32) -> impl Iterator<Item = VReg> {
         let (problem, narrowed, fixed) = (self.problem, pool.without(pool.top(headroom)), OnceCell::new());
-        problem.leaders(pool.side, Order::ByWeight).into_iter().filter(move |&leader| {
-            let mut place = |pool: &Pool| self.place(leader, pool, Search::Anywhere);
+        problem.leaders(pool.side, AssignOrder::ByWeight).into_iter().filter(move |&leader| {
+            let mut try_assign = |pool: &Pool| self.try_assign(leader, pool, Candidates::Anywhere);
             if !problem.is_temporary(leader) {
-                return !place(&narrowed);
+                return !try_assign(&narrowed);
             }
             // Arguments and results alone can fill the budget. A temporary that is live beside them may go beyond it.
             let meets_fixed = || {
@@ -206,12 +212,12 @@ impl<'a> Assigner<'a> {
                 let span = &problem.bundles.get(leader).span;
                 (0..LaneSet::WORDS).any(|word| fixed.taken(span, word) & pool.usable.0[word] != 0)
             };
-            !(place(pool) || meets_fixed() && place(&pool.past_budget()))
+            !(try_assign(pool) || meets_fixed() && try_assign(&pool.past_budget()))
         })
     }
 
-    /// Returns whether the bundle got registers.
-    fn place(&mut self, leader: VReg, pool: &Pool, search: Search) -> bool {
+    /// Gives the bundle registers from `pool` if any are free, and returns whether it did.
+    fn try_assign(&mut self, leader: VReg, pool: &Pool, search: Candidates) -> bool {
         let Some(first) = self.choose(leader, pool, search) else { return false };
         self.assignment.0[leader] = Some(first);
         for (vreg, offset) in self.problem.bundles.members(leader) {
@@ -221,11 +227,11 @@ impl<'a> Assigner<'a> {
     }
 
     /// The lane at which the bundle should start.
-    fn choose(&self, leader: VReg, pool: &Pool, search: Search) -> Option<u32> {
-        let Problem { bundles, hints, .. } = self.problem;
+    fn choose(&self, leader: VReg, pool: &Pool, search: Candidates) -> Option<u32> {
+        let AllocProblem { bundles, hints, .. } = self.problem;
         let mut hinted =
             hints[leader].iter().filter_map(|hint| self.lane_of(hint.other)?.checked_sub(hint.offset)).peekable();
-        if search == Search::HintsOnly {
+        if search == Candidates::HintsOnly {
             hinted.peek()?;
         }
         // Most bundles fit in the first registers, so compute the free starts 64 lanes at a time, and only on demand.
@@ -242,7 +248,7 @@ impl<'a> Assigner<'a> {
             })
         };
         match hinted.find(fits) {
-            None if search == Search::Anywhere => {
+            None if search == Candidates::Anywhere => {
                 let vcc = self.problem.is_thread_mask(leader).then(|| first_lane(PhysReg::VCC));
                 vcc.filter(fits).or_else(|| lowest_in(&pool.cheap)).or_else(|| lowest_in(&pool.usable))
             }
@@ -252,7 +258,7 @@ impl<'a> Assigner<'a> {
 
     /// The aligned lanes, among the 64 of `word`, at which the bundle could start without interference.
     fn free_starts(&self, leader: VReg, pool: &Pool, word: usize) -> u64 {
-        let Problem { bundles, liveness, .. } = self.problem;
+        let AllocProblem { bundles, liveness, .. } = self.problem;
         let bundle = bundles.get(leader);
         let mut starts = every(bundle.alignment) << bundle.phase() & pool.usable.holding(bundle.lanes(), word);
         let reaches_next_word = bundle.phase() + bundle.lanes() > bundle.alignment;
@@ -285,8 +291,8 @@ impl<'a> Assigner<'a> {
         match operand.reg {
             Reg::Physical(reg) => Some(first_lane(reg)),
             Reg::Virtual(vreg) => {
-                let (leader, offset) = self.problem.bundles.place(vreg);
-                Some(self.assignment.0[leader]? + offset + operand.sub.offset())
+                let bundles = &self.problem.bundles;
+                Some(self.assignment.0[bundles.leader(vreg)]? + bundles.offset(vreg) + operand.sub.offset())
             }
         }
     }

@@ -105,17 +105,22 @@ impl Bundles {
         &self.bundles[leader]
     }
 
-    /// The leader of the register's bundle, and how many lanes into the bundle the register starts.
-    pub fn place(&self, vreg: VReg) -> (VReg, u32) {
+    /// The leader of the register's bundle.
+    pub fn leader(&self, vreg: VReg) -> VReg {
+        self.members[vreg].leader
+    }
+
+    /// How many lanes into its bundle the register starts.
+    pub fn offset(&self, vreg: VReg) -> u32 {
         let Member { leader, offset, .. } = self.members[vreg];
-        (leader, (offset - self.bundles[leader].extent.start) as u32)
+        (offset - self.bundles[leader].extent.start) as u32
     }
 
     /// Each member, and how many lanes into the bundle it starts.
     pub fn members(&self, leader: VReg) -> impl Iterator<Item = (VReg, u32)> + Clone {
         let ring =
             std::iter::successors(Some(leader), move |&at| Some(self.members[at].next).filter(|&next| next != leader));
-        ring.map(|vreg| (vreg, self.place(vreg).1))
+        ring.map(|vreg| (vreg, self.offset(vreg)))
     }
 
     /// Joins two bundles, with lane 0 of `guest` at `offset` in `host`, unless they interfere.

@@ -12,7 +12,7 @@ type Live = [LaneSet; 2];
 
 /// The lanes that a block reads before it writes them, and the lanes that it writes.
 #[derive(Clone, Copy, Default)]
-struct Effect {
+struct BlockUseDef {
     read: Live,
     written: Live,
 }
@@ -48,8 +48,8 @@ pub(crate) fn update_live_ins(func: &mut Function, cfg: &Cfg) {
     }
 }
 
-fn effect(func: &Function, block: Block) -> Effect {
-    let mut effect = Effect::default();
+fn effect(func: &Function, block: Block) -> BlockUseDef {
+    let mut effect = BlockUseDef::default();
     for inst in func.block_insts(block).rev() {
         if inst.is(Flags::CALL) {
             for side in [RegFile::Scalar, RegFile::Vector] {

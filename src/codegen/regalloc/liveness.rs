@@ -10,7 +10,7 @@
 use std::ops::Range;
 
 use super::lane_set::RegFile;
-use super::operand_scan::{Access, Action, Contents, OperandScan, side};
+use super::operand_scan::{AccessKind, Contents, LaneAccess, OperandScan, side};
 use super::program_points::{Point, ProgramPoints};
 use crate::ir::{Block, Function, IdVec, Reg, VReg};
 use crate::target::{LaneMask, PhysReg};
@@ -97,7 +97,7 @@ struct Tracer<'t> {
 }
 
 impl Tracer<'_> {
-    fn register<'a>(&mut self, side: RegFile, accesses: impl Iterator<Item = &'a Access> + Clone) -> Range<usize> {
+    fn register<'a>(&mut self, side: RegFile, accesses: impl Iterator<Item = &'a LaneAccess> + Clone) -> Range<usize> {
         let first = self.segments.len();
         let (mut rest, edges) = accesses.clone().fold((LaneMask::NONE, 0), |(all, edges), access| {
             (all | access.lanes, edges | (access.lanes.0 ^ access.lanes.0 << 1))
@@ -110,14 +110,14 @@ impl Tracer<'_> {
         first..self.segments.len()
     }
 
-    fn lanes<'a>(&mut self, side: RegFile, lanes: LaneMask, accesses: impl Iterator<Item = &'a Access> + Clone) {
+    fn lanes<'a>(&mut self, side: RegFile, lanes: LaneMask, accesses: impl Iterator<Item = &'a LaneAccess> + Clone) {
         let first = self.segments.len();
         self.trace += 1;
         accesses.clone().for_each(|access| self.within_block(lanes, access));
         if self.pending.is_empty() {
             return;
         }
-        let mut writes = accesses.filter(|access| access.action != Action::Read);
+        let mut writes = accesses.filter(|access| access.action != AccessKind::Read);
         let def_block =
             writes.next().filter(|first| writes.all(|other| other.block == first.block)).map(|first| first.block);
         let is_finished = self.across_blocks(side, lanes);
@@ -143,12 +143,12 @@ impl Tracer<'_> {
         self.traced = traced;
     }
 
-    fn within_block(&mut self, lanes: LaneMask, access: &Access) {
-        let Access { block, point, .. } = *access;
+    fn within_block(&mut self, lanes: LaneMask, access: &LaneAccess) {
+        let LaneAccess { block, point, .. } = *access;
         match access.action {
-            Action::Write(contents) => self.open(block, Segment { points: point..point + 1, lanes, contents }),
-            Action::Forget => self.marks[block] = Mark { trace: self.trace, last: None },
-            Action::Read => self.reach(lanes, block, point + 1),
+            AccessKind::Write(contents) => self.open(block, Segment { points: point..point + 1, lanes, contents }),
+            AccessKind::Forget => self.marks[block] = Mark { trace: self.trace, last: None },
+            AccessKind::Read => self.reach(lanes, block, point + 1),
         }
     }
 

@@ -40,7 +40,7 @@ pub(crate) use allocatable::Budget;
 pub(crate) use live_ins::update_live_ins;
 
 use self::allocatable::Pool;
-use self::assign::Problem;
+use self::assign::AllocProblem;
 use self::lane_set::{LaneSet, RegFile};
 use self::program_points::{BlockInfo, ProgramPoints};
 use self::spill::{SpillLocation, Spiller};
@@ -69,7 +69,7 @@ pub(super) fn allocate(func: &mut Function, flow: &CfgInfo, budget: Budget) -> R
     let phi_temps = out_of_ssa::leave_ssa(func, &block_info.order)?;
     let mut spilling = Spilling::new(func, budget);
     let (registers, scan) = loop {
-        let problem = Problem::new(func, ProgramPoints::new(func, &block_info), &phi_temps, &spilling.temporaries);
+        let problem = AllocProblem::new(func, ProgramPoints::new(func, &block_info), &phi_temps, &spilling.temporaries);
         let assignments = spilling.files.each_ref().map(|file| problem.assign(&file.pool));
         if let [Some(scalar), Some(vector)] = &assignments {
             break (problem.registers([scalar, vector]), problem.scan);
@@ -125,7 +125,7 @@ impl FileState {
     /// rounds.
     fn make_room(
         &mut self,
-        problem: &Problem,
+        problem: &AllocProblem,
         slots: &mut SpillSlots,
         locations: &mut IdVec<VReg, Option<SpillLocation>>,
     ) -> Result<(), Diagnostic> {
@@ -139,7 +139,7 @@ impl FileState {
 }
 
 /// The bundles to spill so that the rest leave `headroom` registers free.
-fn choose_victims(problem: &Problem, pool: &Pool, headroom: u32) -> Result<Vec<VReg>, Diagnostic> {
+fn choose_victims(problem: &AllocProblem, pool: &Pool, headroom: u32) -> Result<Vec<VReg>, Diagnostic> {
     let victims = problem.victims(pool, headroom);
     let Some(&stuck) = victims.iter().find(|&&leader| problem.is_temporary(leader)) else { return Ok(victims) };
     let file = if pool.side == RegFile::Vector { "VGPRs" } else { "SGPRs" };

@@ -16,7 +16,7 @@ use crate::target::{Bank, File, Flags, InstDesc, LaneMask, OperandSpec, PhysReg,
 pub(super) struct Contents(i32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Action {
+pub(super) enum AccessKind {
     Read,
     Write(Option<Contents>),
     /// The lanes are undefined from here on, but the instruction does not write the register.
@@ -24,8 +24,8 @@ pub(super) enum Action {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Access {
-    pub action: Action,
+pub(super) struct LaneAccess {
+    pub action: AccessKind,
     pub lanes: LaneMask,
     pub block: Block,
     pub point: Point,
@@ -41,9 +41,9 @@ pub(super) struct Affinity {
 
 pub(super) struct OperandScan {
     /// The accesses to each virtual register, in program order. An instruction's reads come before its writes.
-    pub accesses: Lists<VReg, Access>,
+    pub accesses: Lists<VReg, LaneAccess>,
     /// The same for each dword of the physical registers that the input already uses.
-    pub fixed_accesses: Vec<(PhysReg, Access)>,
+    pub fixed_accesses: Vec<(PhysReg, LaneAccess)>,
     pub affinities: Vec<Affinity>,
     /// The points at which calls clobber registers.
     pub calls: Vec<Point>,
@@ -57,11 +57,11 @@ pub(super) struct OperandScan {
     pub thread_masks: IdSet<VReg>,
     /// The registers that must lie below `v128`, because a 32-bit true16 encoding names them.
     pub low_only: IdSet<VReg>,
-    values: Vec<Value>,
+    values: Vec<ValueNumber>,
 }
 
-type Value = u32;
-const UNDEFINED: Value = 0;
+type ValueNumber = u32;
+const UNDEFINED: ValueNumber = 0;
 
 impl OperandScan {
     pub fn new(func: &Function, numbering: &ProgramPoints, phi_temps: &IdSet<VReg>) -> Self {
@@ -112,7 +112,7 @@ impl OperandScan {
         scan
     }
 
-    pub fn value(&self, contents: Contents, lane: u32) -> Value {
+    pub fn value(&self, contents: Contents, lane: u32) -> ValueNumber {
         self.values[(contents.0 + lane as i32) as usize]
     }
 }
@@ -141,7 +141,7 @@ fn in_units(func: &Function, class: RegClass, lanes: LaneMask) -> LaneMask {
 /// The lanes that a copy must move because its destination is read there. They count from the start of its operands.
 fn wanted_by(func: &Function, wanted: &IdVec<VReg, LaneMask>, to: RegOperand, from: RegOperand) -> LaneMask {
     let lanes = to.virtual_reg().map_or(LaneMask::ALL, |vreg| wanted[vreg].moved_down(to.sub.offset()));
-    // No move reads the high half of an SGPR alone.
+    // No move can read the high half of an SGPR alone, so a copy from an SGPR needs whole dwords.
     let lanes = if side(func, from.reg) == RegFile::Scalar { lanes | lanes.with_halves_swapped() } else { lanes };
     if from.reads() { lanes & LaneMask::low(func.lanes(to).min(func.lanes(from))) } else { LaneMask::NONE }
 }
@@ -168,14 +168,14 @@ struct Scanner<'f> {
     func: &'f Function,
     phi_temps: &'f IdSet<VReg>,
     scan: OperandScan,
-    accesses: Vec<(VReg, Access)>,
+    accesses: Vec<(VReg, LaneAccess)>,
     /// The lanes that may hold something.
     defined: IdVec<VReg, LaneMask>,
     /// The index in `held` of each register's lane 0.
     starts: IdVec<VReg, usize>,
     /// The value last written to each lane of each virtual register.
-    held: Vec<Value>,
-    last_value: Value,
+    held: Vec<ValueNumber>,
+    last_value: ValueNumber,
 }
 
 impl Scanner<'_> {
@@ -183,7 +183,7 @@ impl Scanner<'_> {
         let func = self.func;
         let moved = wanted_by(func, &self.scan.wanted, to, from) & self.defined(from).moved_down(from.sub.offset());
         self.scan.moved[inst] = moved;
-        self.record(from, Action::Read, moved.moved_up(from.sub.offset()), block, point);
+        self.record(from, AccessKind::Read, moved.moved_up(from.sub.offset()), block, point);
         self.forget(to, !moved.moved_up(to.sub.offset()), block, point + 1);
         if moved.is_empty() {
             return;
@@ -221,18 +221,18 @@ impl Scanner<'_> {
             }
             let is_late = writes_mask_early && !is_mask(index) && side(func, operand.reg) == RegFile::Scalar;
             let point = point + Point::from(is_late);
-            self.record(operand, Action::Read, named & defined, block, point);
+            self.record(operand, AccessKind::Read, named & defined, block, point);
             // An early-clobber result must not overlap a source even where that is undefined, so reserve those lanes
             // too.
             if !defined.contains(named) && (is_late || clobbers_early()) {
-                self.record(operand, Action::Write(None), named & !defined, block, point);
+                self.record(operand, AccessKind::Write(None), named & !defined, block, point);
             }
         }
         for &def in &defs {
             let is_early = def.is(RegFlags::EARLY_CLOBBER);
             self.write(def, LaneMask::low(func.lanes(def)), None, block, point + Point::from(!is_early));
             if is_early {
-                self.record(def, Action::Read, func.lane_mask(def), block, point + 1);
+                self.record(def, AccessKind::Read, func.lane_mask(def), block, point + 1);
             }
         }
         if inst.is(Flags::CALL) {
@@ -273,25 +273,25 @@ impl Scanner<'_> {
             self.scan.values.extend_from_slice(&self.held[first..first + self.func.lanes(to) as usize]);
             contents
         });
-        self.record(to, Action::Write(contents), lanes.moved_up(to.sub.offset()), block, point);
+        self.record(to, AccessKind::Write(contents), lanes.moved_up(to.sub.offset()), block, point);
     }
 
     /// Records that `lanes` become undefined. For a physical register the IMPLICIT_DEF stays in the code, so it counts
     /// as a write.
     fn forget(&mut self, operand: RegOperand, lanes: LaneMask, block: Block, point: Point) {
-        let action = if operand.virtual_reg().is_some() { Action::Forget } else { Action::Write(None) };
+        let action = if operand.virtual_reg().is_some() { AccessKind::Forget } else { AccessKind::Write(None) };
         self.record(operand, action, lanes & self.func.lane_mask(operand), block, point);
     }
 
-    fn record(&mut self, operand: RegOperand, action: Action, lanes: LaneMask, block: Block, point: Point) {
+    fn record(&mut self, operand: RegOperand, action: AccessKind, lanes: LaneMask, block: Block, point: Point) {
         match operand.reg {
             _ if lanes.is_empty() => {}
-            Reg::Virtual(vreg) => self.accesses.push((vreg, Access { action, lanes, block, point })),
+            Reg::Virtual(vreg) => self.accesses.push((vreg, LaneAccess { action, lanes, block, point })),
             Reg::Physical(reg) if is_allocatable(operand.reg) => {
                 let lanes = lanes.moved_up(reg.is_high_half().into());
                 for (dword, at) in reg.dwords().zip((0..).step_by(2)) {
                     let lanes = lanes.moved_down(at) & LaneMask::low(2);
-                    self.scan.fixed_accesses.push((dword, Access { action, lanes, block, point }));
+                    self.scan.fixed_accesses.push((dword, LaneAccess { action, lanes, block, point }));
                 }
             }
             Reg::Physical(_) => {}

@@ -26,7 +26,7 @@ pub(super) fn apply(
         let operand = site.operand(func).with(RegFlags::UNDEF);
         func.operands_mut(site.inst)[site.index()] = operand.into();
     }
-    let mut rewriter = Rewriter { scan, registers, equal: Vec::new(), block: func.layout[0] };
+    let mut rewriter = VirtRegRewriter { scan, registers, equal: Vec::new(), block: func.layout[0] };
     func.rewrite(|out, block, id| rewriter.rewrite(out, block, id))?;
     func.vregs = IdVec::default();
     func.live_ins.iter_mut().for_each(|(_, copy)| *copy = None);
@@ -36,7 +36,7 @@ pub(super) fn apply(
     Ok(())
 }
 
-struct Rewriter<'a> {
+struct VirtRegRewriter<'a> {
     scan: &'a OperandScan,
     registers: &'a IdVec<VReg, PhysReg>,
     /// Pairs of registers that an earlier move in `block` made equal, and that still are. For example, an argument may
@@ -45,7 +45,7 @@ struct Rewriter<'a> {
     block: Block,
 }
 
-impl Rewriter<'_> {
+impl VirtRegRewriter<'_> {
     fn rewrite(&mut self, out: &mut Emitter, block: Block, id: Inst) -> Result<(), Diagnostic> {
         let inst = out.func.inst(id);
         if std::mem::replace(&mut self.block, block) != block || inst.is(Flags::CALL) {

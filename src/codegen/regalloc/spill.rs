@@ -12,11 +12,11 @@
 
 use smallvec::SmallVec;
 
-use super::assign::Problem;
+use super::assign::AllocProblem;
 use super::lane_set::RegFile;
 use super::operand_scan::{OperandScan, copy_operands, side};
 use super::pieces;
-use super::spill_slots::{Slot, SpillSlots, stack_operand};
+use super::spill_slots::{SpillSlot, SpillSlots, stack_operand};
 use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{
     Emitter, Function, IdSet, IdVec, Inst, InstRef, MemFlags, MemOperand, NewInst, Operand, Reg, RegOperand, VReg,
@@ -27,25 +27,25 @@ use crate::target::{LaneMask, PhysReg, RegClass, Role, SubReg, class, op};
 /// Where a spilled register lives.
 #[derive(Clone, Copy)]
 pub(super) enum SpillLocation {
-    Stored(Address),
+    Stored(SlotAddress),
     /// It holds a constant, and this instruction is repeated at each use.
     Constant(Inst),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Address {
-    slot: Slot,
+pub(super) struct SlotAddress {
+    slot: SpillSlot,
     lane: u32,
 }
 
-impl Address {
+impl SlotAddress {
     fn plus(self, lanes: u32) -> Self {
         Self { lane: self.lane + lanes, ..self }
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Direction {
+enum LoadOrStore {
     Load,
     Store,
 }
@@ -53,7 +53,7 @@ enum Direction {
 /// Chooses a location for each bundle of `leaders`, all of which are in the file `side`. Returns how many need a spill
 /// slot.
 pub(super) fn find_locations(
-    problem: &Problem,
+    problem: &AllocProblem,
     side: RegFile,
     leaders: &[VReg],
     slots: &mut SpillSlots,
@@ -69,7 +69,7 @@ pub(super) fn find_locations(
         }
     }
     for (&leader, slot) in stored.iter().zip(slots.reserve(problem.func, side, &requests)?) {
-        let start = Address { slot, lane: problem.bundles.get(leader).phase() % 2 };
+        let start = SlotAddress { slot, lane: problem.bundles.get(leader).phase() % 2 };
         problem
             .bundles
             .members(leader)
@@ -115,7 +115,7 @@ impl Spiller<'_> {
         *self.locations.get(operand.virtual_reg()?)?
     }
 
-    fn address(&self, operand: RegOperand) -> Option<Address> {
+    fn address(&self, operand: RegOperand) -> Option<SlotAddress> {
         match self.location(operand)? {
             SpillLocation::Stored(address) => Some(address.plus(operand.sub.offset())),
             SpillLocation::Constant(_) => None,
@@ -150,20 +150,20 @@ impl Spiller<'_> {
         let lanes = self.scan.moved[id];
         match (self.address(to), self.address(from)) {
             (None, None) => out.keep(id),
-            (Some(address), None) => self.transfer(out, Direction::Store, from, address, lanes),
+            (Some(address), None) => self.transfer(out, LoadOrStore::Store, from, address, lanes),
             (None, Some(address)) => {
                 if lanes != LaneMask::low(out.func.lanes(to)) {
                     out.emit(NewInst::implicit_def(to));
                 }
-                self.transfer(out, Direction::Load, to, address, lanes);
+                self.transfer(out, LoadOrStore::Load, to, address, lanes);
             }
             (Some(target), Some(source)) if target == source => {}
             (Some(target), Some(source)) => {
                 for piece in pieces::in_safe_order(pieces::split(lanes, 1), target > source) {
                     let class = plain_class(side(out.func, to.reg), piece.lanes);
                     let (between, lanes) = (self.temporary(out.func, class).into(), LaneMask::low(piece.lanes));
-                    self.transfer(out, Direction::Load, between, source.plus(piece.first), lanes);
-                    self.transfer(out, Direction::Store, between, target.plus(piece.first), lanes);
+                    self.transfer(out, LoadOrStore::Load, between, source.plus(piece.first), lanes);
+                    self.transfer(out, LoadOrStore::Store, between, target.plus(piece.first), lanes);
                 }
             }
         }
@@ -195,18 +195,20 @@ impl Spiller<'_> {
                 loads.push((new.as_use(), address, named));
             }
         }
-        loads.into_iter().for_each(|(reg, address, lanes)| self.transfer(out, Direction::Load, reg, address, lanes));
+        loads.into_iter().for_each(|(reg, address, lanes)| self.transfer(out, LoadOrStore::Load, reg, address, lanes));
         out.keep(id);
-        stores.into_iter().for_each(|(reg, address, lanes)| self.transfer(out, Direction::Store, reg, address, lanes));
+        stores
+            .into_iter()
+            .for_each(|(reg, address, lanes)| self.transfer(out, LoadOrStore::Store, reg, address, lanes));
     }
 
     /// Loads or stores `lanes` of `reg`, whose first lane belongs at `address`.
     fn transfer(
         &mut self,
         out: &mut Emitter,
-        direction: Direction,
+        direction: LoadOrStore,
         reg: RegOperand,
-        address: Address,
+        address: SlotAddress,
         lanes: LaneMask,
     ) {
         let reg = reg.as_use();
@@ -214,9 +216,9 @@ impl Spiller<'_> {
         for piece in pieces::split(lanes, if is_vector { 4 } else { 1 }) {
             let (part, lane) = (piece.of(out.func, reg), address.lane + piece.first);
             match address.slot {
-                Slot::Stack(object) if is_vector => scratch_access(out, direction, part, object, lane),
-                Slot::Stack(object) => self.through_staging(out, direction, part, object, lane),
-                Slot::Threads(first) => {
+                SpillSlot::Stack(object) if is_vector => scratch_access(out, direction, part, object, lane),
+                SpillSlot::Stack(object) => self.through_staging(out, direction, part, object, lane),
+                SpillSlot::Threads(first) => {
                     thread_access(out, direction, part, self.slots.thread(out.func, first + lane / 2))
                 }
             }
@@ -225,17 +227,17 @@ impl Spiller<'_> {
 
     /// Spills or reloads an SGPR through the scratch memory of thread 0, which it activates for the access. This is the
     /// last resort, when the whole-wave VGPRs are full.
-    fn through_staging(&mut self, out: &mut Emitter, direction: Direction, reg: RegOperand, object: u32, lane: u32) {
+    fn through_staging(&mut self, out: &mut Emitter, direction: LoadOrStore, reg: RegOperand, object: u32, lane: u32) {
         let (wave, staging) = (out.func.target.wave, self.slots.staging());
         let saved = self.temporary(out.func, wave.mask_class());
-        if direction == Direction::Store {
+        if direction == LoadOrStore::Store {
             thread_access(out, direction, reg, (staging, 0));
         }
         out.emit(NewInst::copy(saved, wave.exec()));
         out.emit(NewInst::alu(out.isa(), MaskOps::of(wave).mov, [Operand::Imm(1)]).defining(wave.exec()));
         scratch_access(out, direction, staging.into(), object, lane);
         out.emit(NewInst::copy(wave.exec(), saved));
-        if direction == Direction::Load {
+        if direction == LoadOrStore::Load {
             thread_access(out, direction, reg, (staging, 0));
         }
     }
@@ -252,18 +254,18 @@ fn plain_class(side: RegFile, lanes: u32) -> RegClass {
     class.expect("each subregister index has a class of its width")
 }
 
-fn thread_access(out: &mut Emitter, direction: Direction, reg: RegOperand, (holder, thread): (PhysReg, u32)) {
+fn thread_access(out: &mut Emitter, direction: LoadOrStore, reg: RegOperand, (holder, thread): (PhysReg, u32)) {
     let isa = out.isa();
     let thread = Operand::Imm(thread.into());
     out.emit(match direction {
-        Direction::Load => NewInst::alu(isa, op::V_READLANE_B32, [holder.into(), thread]).defining(reg),
-        Direction::Store => {
+        LoadOrStore::Load => NewInst::alu(isa, op::V_READLANE_B32, [holder.into(), thread]).defining(reg),
+        LoadOrStore::Store => {
             NewInst::alu(isa, op::V_WRITELANE_B32, [reg.into(), thread]).with(Role::VdstIn, holder).defining(holder)
         }
     });
 }
 
-fn scratch_access(out: &mut Emitter, direction: Direction, reg: RegOperand, object: u32, lane: u32) {
+fn scratch_access(out: &mut Emitter, direction: LoadOrStore, reg: RegOperand, object: u32, lane: u32) {
     let isa = out.isa();
     let lanes = out.func.lanes(reg);
     let (load, store) = match lanes {
@@ -274,8 +276,8 @@ fn scratch_access(out: &mut Emitter, direction: Direction, reg: RegOperand, obje
         _ => (op::SCRATCH_LOAD_DWORDX4_SADDR, op::SCRATCH_STORE_DWORDX4_SADDR),
     };
     let (new, flags) = match direction {
-        Direction::Load => (NewInst::new(isa, load).defining(reg), MemFlags::LOAD),
-        Direction::Store => (NewInst::new(isa, store).with(Role::Vdata, reg), MemFlags::STORE),
+        LoadOrStore::Load => (NewInst::new(isa, load).defining(reg), MemFlags::LOAD),
+        LoadOrStore::Store => (NewInst::new(isa, store).with(Role::Vdata, reg), MemFlags::STORE),
     };
     let mut new = new.with(Role::Saddr, stack_operand(out.func, object)).with(Role::Offset, i64::from(2 * lane));
     let alignment = 2 * lanes.min(2);

@@ -14,7 +14,7 @@ use crate::ir::{Function, NewInst, Operand, SymbolKind};
 use crate::target::PhysReg;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Slot {
+pub(super) enum SpillSlot {
     /// `%stack.N`.
     Stack(u32),
     /// Consecutive threads that hold one dword each, starting at this index. The index runs through all whole-wave
@@ -25,7 +25,7 @@ pub(super) enum Slot {
 pub(super) struct SpillSlots {
     /// The VGPRs that can still become whole-wave ones. The best comes last.
     candidates: Vec<PhysReg>,
-    /// The whole-wave VGPRs that hold [`Slot::Threads`].
+    /// The whole-wave VGPRs that hold [`SpillSlot::Threads`].
     holders: Vec<PhysReg>,
     max_holders: u32,
     threads_taken: u32,
@@ -61,22 +61,32 @@ impl SpillSlots {
 
     /// Returns a slot for each request, which is a live range and a size in dwords. Requests whose ranges do not
     /// overlap may share a slot. Returns `None` if an SGPR needs a whole-wave VGPR and none is left.
-    pub fn reserve(&mut self, func: &Function, side: RegFile, requests: &[(Range<Point>, u32)]) -> Option<Vec<Slot>> {
+    pub fn reserve(
+        &mut self,
+        func: &Function,
+        side: RegFile,
+        requests: &[(Range<Point>, u32)],
+    ) -> Option<Vec<SpillSlot>> {
         let mut order: Vec<usize> = (0..requests.len()).collect();
         order.sort_by_key(|&at| requests[at].0.start);
-        let mut slots = vec![Slot::Stack(0); requests.len()];
-        let mut by_size: FxHashMap<u32, BinaryHeap<Reverse<(Point, Slot)>>> = FxHashMap::default();
+        let mut slots = vec![SpillSlot::Stack(0); requests.len()];
+        let mut by_size: FxHashMap<u32, BinaryHeap<Reverse<(Point, SpillSlot)>>> = FxHashMap::default();
         for at in order {
             let (span, dwords) = &requests[at];
             let taken = by_size.entry(*dwords).or_default();
-            let is_free = taken.peek().is_some_and(|Reverse((until, _))| *until <= span.start);
-            slots[at] = if is_free { taken.pop()?.0.1 } else { self.new_slot(func, side, *dwords)? };
+            slots[at] = match taken.peek() {
+                Some(&Reverse((until, slot))) if until <= span.start => {
+                    taken.pop();
+                    slot
+                }
+                _ => self.new_slot(func, side, *dwords)?,
+            };
             taken.push(Reverse((span.end, slots[at])));
         }
         Some(slots)
     }
 
-    fn new_slot(&mut self, func: &Function, side: RegFile, dwords: u32) -> Option<Slot> {
+    fn new_slot(&mut self, func: &Function, side: RegFile, dwords: u32) -> Option<SpillSlot> {
         if side == RegFile::Scalar {
             let holders = (self.threads_taken + dwords).div_ceil(func.target.wave.threads());
             if holders <= self.max_holders {
@@ -84,15 +94,15 @@ impl SpillSlots {
                     self.holders.push(self.candidates.pop()?);
                 }
                 self.threads_taken += dwords;
-                return Some(Slot::Threads(self.threads_taken - dwords));
+                return Some(SpillSlot::Threads(self.threads_taken - dwords));
             }
             self.staging = Some(self.staging.or_else(|| self.candidates.pop())?);
         }
         self.objects.push(dwords);
-        self.first_object.checked_add(self.objects.len() as u32 - 1).map(Slot::Stack)
+        self.first_object.checked_add(self.objects.len() as u32 - 1).map(SpillSlot::Stack)
     }
 
-    /// The VGPR and the thread that `index` of a [`Slot::Threads`] stands for.
+    /// The VGPR and the thread that `index` of a [`SpillSlot::Threads`] stands for.
     pub fn thread(&self, func: &Function, index: u32) -> (PhysReg, u32) {
         let threads = func.target.wave.threads();
         (self.holders[(index / threads) as usize], index % threads)

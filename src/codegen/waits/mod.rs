@@ -37,7 +37,7 @@ pub(super) fn insert(func: &mut Function) {
     if is_called {
         on_entry.issue(Events::VECTOR_STORE, None);
     }
-    let planner = Planner::new(func);
+    let planner = WaitPlanner::new(func);
     let mut plan =
         dataflow::plan(func, on_entry, |block, state, insertions| planner.visit_block(block, state, insertions));
     if let Some(&entry) = func.layout.first().filter(|_| is_called) {
@@ -66,7 +66,7 @@ fn wait_insts(isa: &'static Isa, wait: Wait, for_results: Opcode, for_stores: Op
     results.into_iter().chain(stores)
 }
 
-struct Planner<'f> {
+struct WaitPlanner<'f> {
     func: &'f Function,
     /// The targets of back edges.
     headers: IdSet<Block>,
@@ -78,7 +78,7 @@ struct Planner<'f> {
     scalar_pointers: OnceCell<FxHashSet<Option<&'f str>>>,
 }
 
-impl<'f> Planner<'f> {
+impl<'f> WaitPlanner<'f> {
     fn new(func: &'f Function) -> Self {
         let [mut seen, mut headers] = [(); 2].map(|()| IdSet::with_capacity(func.blocks.len()));
         let mut mutable_loads = IdSet::with_capacity(func.inst_count());

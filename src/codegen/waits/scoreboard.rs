@@ -12,12 +12,12 @@ pub(super) struct Scoreboard {
     events: Events,
     /// Whether a scalar load from memory that is not invariant may be outstanding.
     has_mutable_load: bool,
-    results: SmallVec<[Outstanding; 8]>,
+    results: SmallVec<[PendingWrite; 8]>,
 }
 
 /// A register that a load has yet to write. It covers whole dwords, because a write to one half disturbs the other.
 #[derive(Clone, Copy, Debug)]
-struct Outstanding {
+struct PendingWrite {
     reg: PhysReg,
     counter: Counter,
     /// How many later operations the counter has counted, on the path with the fewest.
@@ -32,7 +32,7 @@ fn is_ordered(counter: Counter, pending: Events) -> bool {
 
 impl Scoreboard {
     /// Records an outstanding result, and returns whether that makes any wait stricter.
-    fn expect(&mut self, new: Outstanding) -> bool {
+    fn expect(&mut self, new: PendingWrite) -> bool {
         match self.results.iter_mut().find(|old| (old.reg, old.counter) == (new.reg, new.counter)) {
             Some(old) if old.younger <= new.younger => return false,
             Some(old) => *old = new,
@@ -49,7 +49,7 @@ impl Scoreboard {
         }
         let Some(reg) = result.map(|reg| reg.first_dword().slice(0, reg.lanes().max(2))) else { return };
         for counter in COUNTERS.counting(events) {
-            self.expect(Outstanding { reg, counter, younger: 0 });
+            self.expect(PendingWrite { reg, counter, younger: 0 });
         }
     }
 
@@ -94,7 +94,7 @@ impl Scoreboard {
     /// Updates the scoreboard for a wait that has run.
     pub fn complete(&mut self, wait: Wait) {
         let events = self.events;
-        self.results.retain(|&mut Outstanding { counter, younger, .. }| match wait[counter] {
+        self.results.retain(|&mut PendingWrite { counter, younger, .. }| match wait[counter] {
             0 => false,
             count => younger < count || !is_ordered(counter, events),
         });

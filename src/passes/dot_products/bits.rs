@@ -13,10 +13,10 @@ pub(super) enum Bit {
     Of(Term, u8),
 }
 
-pub(super) type Word = [Bit; 32];
+pub(super) type BitSources = [Bit; 32];
 
 /// The source of each bit of each term. It is `None` for a term that does more than move bits.
-pub(super) struct Bits(IdVec<Term, Option<Box<Word>>>);
+pub(super) struct Bits(IdVec<Term, Option<Box<BitSources>>>);
 
 impl Bits {
     pub fn new(terms: &Terms) -> Self {
@@ -28,11 +28,11 @@ impl Bits {
         bits
     }
 
-    pub fn of(&self, term: Term) -> Word {
+    pub fn of(&self, term: Term) -> BitSources {
         self.0[term].as_deref().copied().unwrap_or_else(|| array::from_fn(|at| Bit::Of(term, at as u8)))
     }
 
-    fn moved(&self, terms: &Terms, term: Term) -> Option<Word> {
+    fn moved(&self, terms: &Terms, term: Term) -> Option<BitSources> {
         Some(match terms[term] {
             Node::Constant(value) => array::from_fn(|at| if value >> at & 1 == 1 { Bit::One } else { Bit::Zero }),
             Node::Field(of, field) => extended(&self.of(of), field),
@@ -59,7 +59,7 @@ impl Bits {
     }
 }
 
-fn extended(word: &Word, field: Field) -> Word {
+fn extended(word: &BitSources, field: Field) -> BitSources {
     let kept = &word[field.offset as usize..][..field.bits as usize];
     let fill = if field.signed { kept[kept.len() - 1] } else { Bit::Zero };
     array::from_fn(|at| kept.get(at).copied().unwrap_or(fill))

@@ -54,7 +54,7 @@ impl Form {
 
 /// Emits the code for `sum`, and returns the operand that holds its value.
 pub(super) fn sum(replacement: &mut Replacement, terms: &Terms, sum: &Sum) -> Operand {
-    let mut emitter = Emitter { replacement, terms };
+    let mut emitter = DotEmitter { replacement, terms };
     let start = emitter.others(&sum.others);
     groups(&sum.products).iter().fold(start, |total, (form, group)| emitter.dot(*form, group, total))
 }
@@ -94,12 +94,12 @@ struct Placement {
     to: u32,
 }
 
-struct Emitter<'a, 'f> {
+struct DotEmitter<'a, 'f> {
     replacement: &'a mut Replacement<'f>,
     terms: &'a Terms,
 }
 
-impl Emitter<'_, '_> {
+impl DotEmitter<'_, '_> {
     fn compute<const N: usize>(&mut self, opcode: Opcode, sources: [Operand; N]) -> Operand {
         self.replacement.compute(NewInst::alu(self.replacement.func.isa(), opcode, sources))
     }
@@ -144,8 +144,8 @@ impl Emitter<'_, '_> {
         for (product, to) in placed() {
             let value = if let Factor::Constant(value) = product.right { value as u32 } else { u32::MAX };
             let bits = (value & product.left.field.mask()) << to;
-            match parts.iter_mut().find(|part| part.0 == product.condition) {
-                Some(part) => part.1 |= bits,
+            match parts.iter_mut().find(|(condition, _)| *condition == product.condition) {
+                Some((_, enabled)) => *enabled |= bits,
                 None => parts.push((product.condition, bits)),
             }
         }

@@ -28,7 +28,7 @@ use crate::analysis::{Cfg, DefUse, DivergentFlow, FlagPolicy, Lanes};
 use crate::ir::{Function, IdSet, Inst, InstRef, NewInst, VReg};
 use crate::target::{Flags, LaneMask};
 use bits::Bits;
-use sum::{Reader, Sum};
+use sum::{Sum, SumReader};
 
 /// The limits to try on how many values with other users a sum may look through. Such a value stays alive, but looking
 /// through it may supply the products that fill a dot product.
@@ -68,7 +68,7 @@ pub(super) fn run(func: &mut Function, def_use: &DefUse, remarks: &mut Remarks) 
             continue;
         }
         let proposals = SHARED_STEPS.map(|steps| {
-            let sum = Reader::new(func, &terms, &bits, &uses, steps).read(root.term, root.width)?;
+            let sum = SumReader::new(func, &terms, &bits, &uses, steps).read(root.term, root.width)?;
             Some(func.tentatively(|func| propose(func, &terms, &mut uses, root, sum)))
         });
         let gain = |proposal: &Proposal| i64::from(proposal.old_length) - i64::from(proposal.new_length);

@@ -75,14 +75,14 @@ pub(super) struct Sum {
 
 /// How a term contributes to the sum: its low `width` bits, times `scale`, for the threads that meet `condition`.
 #[derive(Clone, Copy)]
-struct Context {
+struct Contribution {
     width: u32,
     scale: i32,
     condition: Option<Condition>,
     depth: u32,
 }
 
-impl Context {
+impl Contribution {
     fn scaled(self, factor: i32) -> Option<Self> {
         Some(Self { scale: self.scale.checked_mul(factor)?, ..self })
     }
@@ -95,7 +95,7 @@ impl Context {
     }
 }
 
-pub(super) struct Reader<'a> {
+pub(super) struct SumReader<'a> {
     func: &'a Function,
     terms: &'a Terms,
     bits: &'a Bits,
@@ -106,7 +106,7 @@ pub(super) struct Reader<'a> {
     sum: Sum,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> SumReader<'a> {
     pub fn new(func: &'a Function, terms: &'a Terms, bits: &'a Bits, uses: &'a UseCounts, shared_steps: u32) -> Self {
         Self { func, terms, bits, uses, steps: 0, shared_steps, sum: Sum::default() }
     }
@@ -114,17 +114,17 @@ impl<'a> Reader<'a> {
     /// Flattens `root`. Returns `None` unless the sum has at least two products, and one of them has a factor other
     /// than 1 or -1.
     pub fn read(mut self, root: Term, width: u32) -> Option<Sum> {
-        self.operation(root, Context { width, scale: 1, condition: None, depth: 0 })?;
+        self.operation(root, Contribution { width, scale: 1, condition: None, depth: 0 })?;
         let multiplies = self.sum.products.iter().any(|product| !matches!(product.right, Factor::Constant(1 | -1)));
         (multiplies && self.sum.products.len() > 1).then_some(self.sum)
     }
 
     /// Adds `term` as products if it has any, and otherwise as it is.
-    fn addend(&mut self, term: Term, context: Context) -> Option<()> {
+    fn addend(&mut self, term: Term, context: Contribution) -> Option<()> {
         let (products, others) = (self.sum.products.len(), self.sum.others.len());
         self.steps += 1;
         let may_go_on = self.steps < MAX_STEPS && context.depth < MAX_DEPTH;
-        let is_open = may_go_on && self.open(term, Context { depth: context.depth + 1, ..context }).is_some();
+        let is_open = may_go_on && self.open(term, Contribution { depth: context.depth + 1, ..context }).is_some();
         let whole = self.other(term, context);
         if is_open && (self.sum.products.len() > products || whole.is_none()) {
             return Some(());
@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
         Some(())
     }
 
-    fn other(&self, term: Term, context: Context) -> Option<Other> {
+    fn other(&self, term: Term, context: Contribution) -> Option<Other> {
         let holder = || self.terms.holder(term).filter(|holder| 16 * holder.lanes >= context.width);
         match (self.constant(term, context), context.scale) {
             _ if context.condition.is_some() => None,
@@ -147,12 +147,12 @@ impl<'a> Reader<'a> {
     }
 
     /// Adds `term` to the sum by looking through any shifts, masks and extensions that produce it.
-    fn open(&mut self, term: Term, context: Context) -> Option<()> {
+    fn open(&mut self, term: Term, context: Contribution) -> Option<()> {
         let word = self.bits.of(term);
         let bits = &word[..context.width as usize];
         let shift = bits.iter().take_while(|&&bit| bit == Bit::Zero).count();
         let context =
-            Context { width: context.width - shift as u32, ..context.scaled(1_i32.checked_shl(shift as u32)?)? };
+            Contribution { width: context.width - shift as u32, ..context.scaled(1_i32.checked_shl(shift as u32)?)? };
         let (source, field) = as_field(&bits[shift..])?;
         let (products, others) = (self.sum.products.len(), self.sum.others.len());
         if field.offset == 0 && self.may_read_through(source) && self.extended(source, field, context).is_some() {
@@ -189,23 +189,24 @@ impl<'a> Reader<'a> {
     }
 
     /// Adds the extension of the low bits of `source`.
-    fn extended(&mut self, source: Term, field: Field, context: Context) -> Option<()> {
+    fn extended(&mut self, source: Term, field: Field, context: Contribution) -> Option<()> {
         if field.bits == context.width {
             return self.operation(source, context);
         }
         let (products, others) = (self.sum.products.len(), self.sum.others.len());
-        self.operation(source, Context { width: field.bits, scale: 1, ..context })?;
+        self.operation(source, Contribution { width: field.bits, scale: 1, ..context })?;
         let ranges = self.sum.products[products..].iter().map(|product| product.range());
-        let (least, greatest) = ranges.fold((0, 0), |sum, range| (sum.0 + range.0, sum.1 + range.1));
-        let is_exact = self.sum.others.len() == others && field.range().0 <= least && greatest <= field.range().1;
+        let (least, greatest) = ranges.fold((0, 0), |(least, greatest), (low, high)| (least + low, greatest + high));
+        let (field_min, field_max) = field.range();
+        let is_exact = self.sum.others.len() == others && field_min <= least && greatest <= field_max;
         let narrow = self.sum.products.split_off(products);
         is_exact.then_some(())?;
         narrow
             .into_iter()
-            .try_for_each(|it| self.push(it.left, it.right, Context { condition: it.condition, ..context }))
+            .try_for_each(|it| self.push(it.left, it.right, Contribution { condition: it.condition, ..context }))
     }
 
-    fn operation(&mut self, term: Term, context: Context) -> Option<()> {
+    fn operation(&mut self, term: Term, context: Contribution) -> Option<()> {
         match self.terms[term] {
             Node::Binary(Operator::Add, a, b) => self.addend(a, context).and_then(|()| self.addend(b, context)),
             Node::Binary(Operator::Subtract, a, b) => {
@@ -226,18 +227,18 @@ impl<'a> Reader<'a> {
     }
 
     /// If `arm` is `base + x`, returns `x`.
-    fn excess(&self, arm: Term, base: Term, context: Context) -> Option<Term> {
+    fn excess(&self, arm: Term, base: Term, context: Contribution) -> Option<Term> {
         let low = |term| self.bits.of(term).into_iter().take(context.width as usize);
         match self.terms[arm] {
             _ if self.constant(base, context) == Some(0) => Some(arm),
             Node::Binary(Operator::Add, a, b) => {
-                [(a, b), (b, a)].into_iter().find(|&(it, _)| low(it).eq(low(base))).map(|it| it.1)
+                [(a, b), (b, a)].into_iter().find(|&(it, _)| low(it).eq(low(base))).map(|(_, excess)| excess)
             }
             _ => None,
         }
     }
 
-    fn product(&mut self, a: Term, b: Term, context: Context) -> Option<()> {
+    fn product(&mut self, a: Term, b: Term, context: Contribution) -> Option<()> {
         if let Some((factor, other)) =
             [(b, a), (a, b)].into_iter().find_map(|(it, other)| Some((self.constant(it, context)?, other)))
         {
@@ -250,7 +251,7 @@ impl<'a> Reader<'a> {
 
     /// If `factor` is the extension of an element of `size` bits, returns that element. If it is a select between such
     /// a value and zero, also returns the condition.
-    fn element(&self, factor: Term, size: u32, context: Context) -> Option<(Element, Option<Condition>)> {
+    fn element(&self, factor: Term, size: u32, context: Contribution) -> Option<(Element, Option<Condition>)> {
         let (mut word, mut condition) = (self.bits.of(factor), None);
         let width = context.width as usize;
         if let Some((source, _)) = as_field(&word[..width])
@@ -291,7 +292,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Adds a product. It fails if there is a scale and no constant factor to fold it into.
-    fn push(&mut self, left: Element, right: Factor, context: Context) -> Option<()> {
+    fn push(&mut self, left: Element, right: Factor, context: Contribution) -> Option<()> {
         let fits = |value: &i32| (-1 << (left.field.bits - 1)..1 << left.field.bits).contains(value);
         let right = match right {
             Factor::Constant(value) => Factor::Constant(value.checked_mul(context.scale).filter(fits)?),
@@ -301,7 +302,7 @@ impl<'a> Reader<'a> {
         Some(())
     }
 
-    fn constant(&self, term: Term, context: Context) -> Option<i32> {
+    fn constant(&self, term: Term, context: Contribution) -> Option<i32> {
         as_constant(&self.bits.of(term)[..context.width as usize])
     }
 }

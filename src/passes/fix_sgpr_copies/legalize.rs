@@ -159,7 +159,7 @@ impl Rewriter<'_> {
             let Some(vreg) = operand.virtual_reg() else { continue };
             let tied = operand.spelled_tie.and_then(|def| inst.operands().get(usize::from(def))?.virtual_reg());
             let lanes = if self.narrowed.contains(vreg) { 2 } else { func.lanes(operand) };
-            // Other releases of LLVM number the classes differently, so one of the wrong width is not believed.
+            // Other releases of LLVM number the classes differently, so ignore a constraint whose width does not match.
             let stated = constraint.filter(|class| class.lanes() == lanes && class.bank() != Bank::Mixed);
             let as_selected = || class_of(if self.was_scalar(operand) { Bank::Sgpr } else { Bank::Vgpr }, lanes);
             if func.class(vreg).bank() != Bank::Boolean {

@@ -134,7 +134,8 @@ impl Rewriter<'_> {
     }
 
     fn forget_conversions(&mut self) {
-        // Clearing would keep the table's size, and cost that much for each later block.
+        // Replace the table instead of clearing it. Clearing takes time in proportion to its largest size, in every
+        // later block.
         if !self.conversions.is_empty() {
             self.conversions = FxHashMap::default();
         }

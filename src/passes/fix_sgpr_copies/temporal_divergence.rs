@@ -47,7 +47,8 @@ pub(super) fn copy_out(func: &mut Function, def_use: &DefUse, uses: &[(VReg, Sit
     let Ok(()) = func.rewrite(|out, block, inst| {
         out.keep(inst);
         due.extend(copies.remove(&inst).into_iter().flatten());
-        let next = out.func.blocks[block].insts.get(def_use.place(inst).1 as usize + 1);
+        let (_, position) = def_use.place(inst);
+        let next = out.func.blocks[block].insts.get(position as usize + 1);
         if !next.map(|&next| out.func.inst(next)).is_some_and(|next| next.is_phi() || next.is_bundled()) {
             for (vector, scalar) in due.drain(..) {
                 // Reading EXEC keeps later passes from looking through the copy, or sinking it out of the loop.

@@ -192,8 +192,9 @@ impl Rewriter<'_> {
         if !self.func().target.true16 {
             // V_PERM_B32 numbers the bytes of its second source from 0, and those of its first from 4.
             let bytes = |first: u32| i64::from((first + 1) << 8 | first);
-            let selector = bytes(4 + 2 * high.1.offset()) << 16 | bytes(2 * low.1.offset());
-            return self.valu(op::V_PERM_B32_e64, [high.0, low.0, selector.into()]).into();
+            let ((low, low_half), (high, high_half)) = (low, high);
+            let selector = bytes(4 + 2 * high_half.offset()) << 16 | bytes(2 * low_half.offset());
+            return self.valu(op::V_PERM_B32_e64, [high, low, selector.into()]).into();
         }
         let halves =
             [(low, SubReg::LO16), (high, SubReg::HI16)].map(|((dword, half), slot)| match self.half(dword, half) {

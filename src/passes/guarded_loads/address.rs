@@ -13,7 +13,7 @@ use crate::analysis::terms::{Node, Operator, Term, Terms, Wide};
 use crate::ir::{IdVec, InstRef};
 use crate::target::{Addressing, Role};
 
-/// A longer sum keeps some of its additions within its parts.
+/// The most additions that are split in one address. Any others stay inside the parts.
 const MAX_SPLITS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -117,8 +117,9 @@ struct Choice {
 
 impl Choice {
     fn of(phi: InstRef, def_use: &DefUse, stage: GuardedArm) -> Option<Self> {
-        let input =
-            |from_arm| phi.incoming().find(|input| (input.2 == stage.arm) == from_arm).map(|input| input.1.as_use());
+        let input = |from_arm| {
+            phi.incoming().find_map(|(_, value, from)| ((from == stage.arm) == from_arm).then(|| value.as_use()))
+        };
         let (result, taken, passed) = (phi.result()?.virtual_reg()?, input(true)?, input(false)?);
         Some(match () {
             () if def_use.is_undefined(phi.func, taken) => Self { result, taken: passed, passed: None },

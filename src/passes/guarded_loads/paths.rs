@@ -54,7 +54,9 @@ impl ThreadPaths<'_> {
         let body = self.func.block_insts(block).take_while(|inst| !inst.is(Flags::TERMINATOR));
         for inst in Some(body).filter(|_| self.func.blocks[block].insts.len() <= MAX_FLOW_LENGTH)? {
             let value = match inst.is_phi() {
-                true => inst.incoming().find(|input| input.2 == from).and_then(|input| self.flag(input.1.into())),
+                true => {
+                    inst.incoming().find(|&(.., block)| block == from).and_then(|(_, value, _)| self.flag(value.into()))
+                }
                 false => known.result(inst),
             };
             let is_replaced = |reg| inst.is(Flags::CALL) || inst.writes_phys(reg);

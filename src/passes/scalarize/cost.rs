@@ -80,7 +80,7 @@ pub(super) fn groups(func: &Function, analyses: &Analyses, translations: &[Trans
             group.vector += vector.times(iterations(compare));
         }
         let count = |flags| translation.insts.iter().filter(|new| new.desc.is(flags)).count() as u64;
-        let copied = result(inst).filter(|&vreg| needs[vreg] == Need::Vgpr);
+        let copied = result(inst).filter(|&vreg| needs[vreg] == OperandDemand::Vgpr);
         let copies = copied.map_or(0, |vreg| func.class(vreg).lanes().div_ceil(2).into());
         // The SALU waits for each value that is read back.
         group.scalar += scalar.times((count(Flags::SALU) + count(Flags::VALU)) * iterations(inst.id));
@@ -131,15 +131,15 @@ fn leaders(translations: &[Translation]) -> Vec<usize> {
 
 /// How the instructions that stay on the VALU use a register.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Need {
+enum OperandDemand {
     Nothing,
     /// All of them could read an SGPR instead.
     Value,
     Vgpr,
 }
 
-fn needs(func: &Function, analyses: &Analyses, moved: &IdSet<Inst>) -> IdVec<VReg, Need> {
-    let mut needs = IdVec::filled(func.vregs.len(), Need::Vgpr);
+fn needs(func: &Function, analyses: &Analyses, moved: &IdSet<Inst>) -> IdVec<VReg, OperandDemand> {
+    let mut needs = IdVec::filled(func.vregs.len(), OperandDemand::Vgpr);
     for inst in analyses.cfg.order.iter().flat_map(|&block| func.block_insts(block)).rev() {
         let Some(vreg) = result(inst).filter(|_| moved.contains(inst.id) || LaneTransfer::of(inst).is_some()) else {
             continue;
@@ -147,14 +147,16 @@ fn needs(func: &Function, analyses: &Analyses, moved: &IdSet<Inst>) -> IdVec<VRe
         let need_at = |&site: &Site| {
             let user = func.inst(site.inst);
             match result(user).map(|passed_to| needs[passed_to]) {
-                _ if moved.contains(user.id) => Need::Nothing,
+                _ if moved.contains(user.id) => OperandDemand::Nothing,
                 Some(need) if user.opcode() == op::COPY => need,
-                Some(Need::Nothing) if LaneTransfer::of(user).is_some() && !user.is_phi() => Need::Nothing,
-                _ if takes_sgpr(user, site.index()) => Need::Value,
-                _ => Need::Vgpr,
+                Some(OperandDemand::Nothing) if LaneTransfer::of(user).is_some() && !user.is_phi() => {
+                    OperandDemand::Nothing
+                }
+                _ if takes_sgpr(user, site.index()) => OperandDemand::Value,
+                _ => OperandDemand::Vgpr,
             }
         };
-        needs[vreg] = analyses.def_use.uses[vreg].iter().map(need_at).max().unwrap_or(Need::Nothing);
+        needs[vreg] = analyses.def_use.uses[vreg].iter().map(need_at).max().unwrap_or(OperandDemand::Nothing);
     }
     needs
 }

@@ -159,7 +159,7 @@ impl<'f> Walk<'f> {
             if need
                 .location
                 .register()
-                .is_some_and(|own| is_clobbered(own) || results.iter().any(|result| result.2.overlaps(own)))
+                .is_some_and(|own| is_clobbered(own) || results.iter().any(|(.., written)| written.overlaps(own)))
             {
                 need.lose(new.id);
             }

@@ -25,14 +25,15 @@ enum Anchor {
     ReadModifyWrite,
 }
 
-/// By anchor and pointer. The entry with no pointer is for all anchors of that kind.
+/// The ordering that the fences require at each anchor, keyed by its kind and its pointer. The entry without a pointer
+/// holds what all anchors of that kind have in common.
 pub(super) struct Fences<'s>(FxHashMap<(Anchor, Option<&'s str>), Orders>);
 
 impl<'s> Fences<'s> {
     pub fn of(func: &'s Function) -> Self {
         let (module, mut fences) = (IrModule::of(func), FxHashMap::default());
         let lines = Vec::from_iter(module.body(func).filter(|line| !line.is_empty()));
-        let body = Body::new(&module, &lines);
+        let body = IrCfg::new(&module, &lines);
         for (at, (anchor, pointer)) in lines.iter().enumerate().filter_map(|(at, line)| Some((at, anchor(line)?))) {
             let unless = |other, order| if anchor == other { Order::default() } else { order };
             let orders = Orders {
@@ -52,7 +53,8 @@ impl<'s> Fences<'s> {
         if inst.opcode() == op::S_BARRIER {
             return self.0.get(&(Anchor::Barrier, None)).copied();
         }
-        // An instruction with several memory operands was merged from several places.
+        // An instruction with several memory operands was merged from several in the IR, so it cannot be matched to
+        // one.
         let mut accesses = inst.mem_operands();
         let access = accesses.next().filter(|access| access.is_atomic() && accesses.next().is_none())?;
         let anchor = match (access.is(MemFlags::LOAD), access.is(MemFlags::STORE)) {
@@ -67,15 +69,16 @@ impl<'s> Fences<'s> {
 }
 
 /// The control flow between the lines of an IR function.
-struct Body {
-    /// `None` for a line that a search cannot pass. A line that is no fence orders nothing.
+struct IrCfg {
+    /// The ordering of each line that is a fence. It is the default for other lines, and `None` for a memory access,
+    /// where a search ends.
     orders: Vec<Option<Orders>>,
     successors: Vec<Vec<usize>>,
     predecessors: Vec<Vec<usize>>,
 }
 
-impl Body {
-    /// A search that has not met an access by now finds no fence.
+impl IrCfg {
+    /// A search gives up after this many steps, and then assumes that there is no fence.
     const MAX_STEPS: usize = 1000;
 
     fn new(module: &IrModule, lines: &[&str]) -> Self {
@@ -110,7 +113,8 @@ impl Body {
             if neighbours[at].is_empty() {
                 end(order);
             }
-            // A loop may repeat the atomic, as one does that spins on a flag.
+            // Do not stop at the starting line itself, since a loop that spins on a flag repeats its atomic without a
+            // fence.
             for &next in neighbours[at].iter().filter(|&&next| next != start && seen.insert((next, order))) {
                 match self.orders[next] {
                     Some(fence) => pending.push((next, order.both(side(fence)))),
@@ -154,7 +158,8 @@ fn pointer(code: &str) -> Option<&str> {
     operand.split(' ').find_map(|word| word.strip_prefix('%')).filter(|name| !name.starts_with('"'))
 }
 
-/// An intrinsic reaches memory through a pointer or a descriptor. One that can end the wave counts too.
+/// Whether an IR instruction may access memory. An intrinsic may if it takes a pointer or a descriptor, and one that
+/// can end the wave is treated the same.
 fn may_access_memory(code: &str) -> bool {
     let is_pure = || {
         code.contains("@llvm.") && !["ptr", "buffer", "image", "kill", "demote"].iter().any(|word| code.contains(word))

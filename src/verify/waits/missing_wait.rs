@@ -61,10 +61,10 @@ impl MissingWait {
     }
 
     pub fn to_diagnostic(self, func: &Function) -> Diagnostic {
-        let [needed, issued] = self.labels(func);
+        let [(needed, needed_text), (issued, issued_text)] = self.labels(func);
         Diagnostic::new(Kind::Finding, self.message())
-            .label(func.source(), needed.0, needed.1)
-            .label(func.source(), issued.0, issued.1)
+            .label(func.source(), needed, needed_text)
+            .label(func.source(), issued, issued_text)
             .with_help(format!("put {} between them", self.remedy()))
     }
 }
