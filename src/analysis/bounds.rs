@@ -1,6 +1,7 @@
-//! How large each term can be as an unsigned number, and which of its bits can be set.
+//! Computes an unsigned upper bound for each term, and which of its bits can be set, as LLVM's `KnownBits` does.
 //!
-//! Branch conditions are left out, so a bound also holds for the threads that a guard turns away.
+//! The analysis ignores branch conditions. Inside `if (id < 16)`, the bound on `id` is still the workgroup's size, so a
+//! bound holds for inactive threads too.
 
 use super::terms::{Field, Node, Operator, Term, Terms};
 use super::work_items::{ID_BITS, WorkItems};
@@ -19,7 +20,8 @@ impl Bound {
         Self { greatest: possible_bits, possible_bits }
     }
 
-    /// For multiples of `2^zeros` up to `greatest`, which may have wrapped.
+    /// The bound on a multiple of `2^zeros` that is at most `greatest`. If `greatest` needs more than 32 bits the value
+    /// may have wrapped, and only its low zero bits are known.
     fn up_to(greatest: u64, zeros: u32) -> Self {
         Self::bits(u32::MAX.unbounded_shl(zeros)).at_most(greatest.try_into().unwrap_or(u32::MAX))
     }
@@ -33,6 +35,7 @@ impl Bound {
         self.possible_bits.trailing_zeros()
     }
 
+    /// The bound on a value that is one of the two, such as the result of a select.
     pub fn either(self, other: Self) -> Self {
         Self { greatest: self.greatest.max(other.greatest), possible_bits: self.possible_bits | other.possible_bits }
     }
@@ -52,9 +55,9 @@ impl Bound {
         if bits.possible_bits > field.mask() { bits } else { bits.at_most(self.greatest >> field.offset) }
     }
 
-    /// `constant` is the value of `other`, if it has only one.
+    /// The bound on `self operator other`. `constant` is the value of the right operand, if that is a constant.
     pub fn apply(self, operator: Operator, other: Self, constant: Option<u32>) -> Self {
-        let are_natural = (self.greatest | other.greatest) >> 31 == 0;
+        let are_non_negative = (self.greatest | other.greatest) >> 31 == 0;
         match operator {
             Operator::Add => self.plus(other),
             Operator::Subtract => Self::up_to(u64::MAX, self.zeros().min(other.zeros())),
@@ -68,11 +71,11 @@ impl Bound {
                 Some(amount) => self.times(Self::bits(1 << (amount % 32))),
                 None => Self::up_to(u64::MAX, self.zeros()),
             },
-            Operator::MultiplyHigh { signed } if !signed || are_natural => {
+            Operator::MultiplyHigh { signed } if !signed || are_non_negative => {
                 Self::up_to(operator.apply(self.greatest, other.greatest).into(), 0)
             }
-            Operator::ShiftRight { signed } if !signed || are_natural => Self::up_to(self.greatest.into(), 0),
-            Operator::Min { signed } if !signed || are_natural => {
+            Operator::ShiftRight { signed } if !signed || are_non_negative => Self::up_to(self.greatest.into(), 0),
+            Operator::Min { signed } if !signed || are_non_negative => {
                 self.either(other).at_most(self.greatest.min(other.greatest))
             }
             Operator::Min { .. } | Operator::Max { .. } => self.either(other),
@@ -106,6 +109,7 @@ pub(crate) fn bounds(terms: &Terms, work_items: &WorkItems) -> Bounds {
             }
             Node::Select { if_set, if_clear, .. } => bounds[if_set].either(bounds[if_clear]),
             Node::Phi => {
+                // An input that comes round a loop has no bound yet. We assume nothing about it, and do not iterate.
                 let inputs =
                     terms.phi_inputs(term).iter().map(|&input| bounds.get(input).copied().unwrap_or(Bound::NONE));
                 inputs.reduce(Bound::either).unwrap_or(Bound::NONE)

@@ -1,13 +1,14 @@
-//! How much running a function is worth. Budgets count work and not time, so a seed always gives the same report.
+//! Limits the work spent on one function. Budgets count interpreter work instead of time, so that a seed gives the same
+//! report on every machine.
 
 use crate::interp::{Outcome, Summary};
 
-/// The unit is one thread's part in one step. These are what a step costs besides, making up a page of memory, and
-/// recording an event.
+/// The fixed costs of executing an instruction, of generating a page of memory and of recording an event. The unit is
+/// one thread executing one instruction.
 const STEP: u64 = 12;
 const PAGE: u64 = 64;
 const EVENT: u64 = 4;
-/// Starting a run, in steps.
+/// The cost of starting a run, in steps.
 const LAUNCH: u64 = 48;
 
 pub(super) fn cost(outcome: &Outcome) -> u64 {
@@ -15,10 +16,11 @@ pub(super) fn cost(outcome: &Outcome) -> u64 {
     STEP * (LAUNCH + outcome.steps) + outcome.thread_steps + PAGE * pages + EVENT * outcome.event_count
 }
 
-/// How many random inputs a function gets, unless they take long.
+/// How many random inputs a function gets, unless the budget runs out first.
 pub(super) const DEFAULT_RUNS: u32 = 256;
 
-/// An amount of work that grows with the function, until that takes a few seconds.
+/// The total from which each phase's [`Budget`] is taken. It grows with the size of the function, and much more slowly
+/// once it amounts to a few seconds.
 #[derive(Clone, Copy)]
 pub(super) struct WorkLimit {
     whole: u64,
@@ -32,13 +34,15 @@ impl WorkLimit {
         Self { whole: ((1 << 22) + per_step * code.steps).min((1 << 26) + (1 << 11) * code.steps), runs }
     }
 
-    /// This many hundredths of it. It follows the number of runs that was asked for, but only as its square root.
+    /// A budget of `percent` of the limit. It scales with the square root of `--runs`: four times the runs give twice
+    /// the budget.
     pub fn budget(self, percent: u64) -> Budget {
         let effort = u64::from(self.runs.unwrap_or(DEFAULT_RUNS).isqrt());
         Budget { allowed: self.whole / 100 * percent * effort / u64::from(DEFAULT_RUNS.isqrt()), spent: 0 }
     }
 
-    /// Runs that were asked for are made, even if they take long.
+    /// The budget for random inputs. It is multiplied by `--runs`, so that the user gets those runs even if they are
+    /// slow.
     pub fn for_random_inputs(self) -> Budget {
         Budget { allowed: self.whole / 2 * u64::from(self.runs.unwrap_or(1)), spent: 0 }
     }
@@ -54,7 +58,7 @@ impl Budget {
         self.spent += cost(outcome);
     }
 
-    /// A run that is watched takes about three times as long.
+    /// A run with a watcher attached takes about three times as long.
     pub fn spend_watched(&mut self, outcome: &Outcome) {
         self.spent += 3 * cost(outcome);
     }
@@ -63,7 +67,7 @@ impl Budget {
         self.spent + cost(outcome) <= self.allowed
     }
 
-    /// How many steps of one thread are left.
+    /// How many more instructions the budget allows, if a single thread executes them.
     pub fn steps_left(&self) -> u64 {
         self.allowed.saturating_sub(self.spent) / (STEP + 1)
     }

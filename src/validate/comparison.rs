@@ -1,4 +1,4 @@
-//! Runs AFTER on the inputs of BEFORE's sample, and reaches a verdict.
+//! Runs AFTER on the inputs that were sampled for BEFORE, and reaches a verdict.
 
 use std::ops::ControlFlow;
 
@@ -16,17 +16,18 @@ use super::witness::Witness;
 use crate::interp::{Cause, Executable, Outcome};
 use crate::source::{Diagnostic, Kind};
 
-/// Looking into a difference takes many runs, so after this many that may be faults we stop.
+/// Investigating a difference takes many runs, so we give up after this many that we can neither confirm nor dismiss.
 const MAX_DOUBTS: usize = 16;
 
-/// How much of the sample an AFTER is held to.
+/// Which inputs AFTER is run on.
 #[derive(Clone, Copy)]
 pub(crate) enum Effort<'w> {
+    /// The whole sample, and further inputs that aim at AFTER's own branches.
     Full,
-    /// A few runs that reach every block of BEFORE, and first an input on which a later version fails. This is for the
-    /// versions between two that are compared in full, so it makes no demand on coverage.
+    /// The witness against a later dump, if there is one, and then a few runs that reach every block that the sample
+    /// does. `blame` uses this for the dumps between two that it compares in full, so a gap in coverage is accepted.
     Brief(Option<&'w Witness>),
-    /// Only the input on which a later version fails, for a version that has already had the brief runs.
+    /// Only the witness against a later dump. This is for a dump that has already passed the brief runs.
     Replay(&'w Witness),
 }
 
@@ -44,15 +45,17 @@ pub(super) fn compare<'t>(
 struct Comparison<'t> {
     sample: &'t Sample<'t>,
     pair: Pair<'t>,
-    /// The blocks of each side that the compared runs reached.
+    /// The blocks of BEFORE and of AFTER that the compared runs reached.
     reached: [FixedBitSet; 2],
-    /// The same for the runs with forced comparisons.
+    /// The blocks that were reached by runs with a forced comparison.
     forced: [FixedBitSet; 2],
     evidence: Evidence,
+    /// Problems that rule out agreement without refuting AFTER, such as an unsupported instruction.
     doubts: Vec<Diagnostic>,
-    /// Why the first input on which the two differ was thrown out.
+    /// The reason for the first [`Dismissal::BadInput`] on a generated input.
     bad_input: Option<Diagnostic>,
-    /// How many times as long as BEFORE a run of AFTER may take. It falls once one has not ended.
+    /// How many times as many steps as BEFORE a run of AFTER may take. Once AFTER has hit this limit we lower it, so
+    /// that an endless loop does not cost the full limit on every input.
     slowdown: u64,
 }
 
@@ -99,9 +102,9 @@ impl<'t> Comparison<'t> {
             let new = pair.run_after(input, old, self.slowdown, 0);
             before.learn(input, old);
             after.learn(input, &new);
-            self.weigh(input, old, &new)?;
+            self.compare_runs(input, old, &new)?;
         }
-        // AFTER may decide things that BEFORE does not, and BEFORE's inputs were not steered for those.
+        // The sample was steered for BEFORE only. If AFTER has branches or comparisons of its own, steer for those too.
         let has_own_blocks = after.has_unreached_blocks() && !before.has_unreached_blocks();
         let (mut rng, mut ending) = (Rng::with_seed(!seed), ControlFlow::Continue(()));
         let mut found = |input: Input, _| {
@@ -125,7 +128,7 @@ impl<'t> Comparison<'t> {
         }
         self.sample.brief_selection().into_iter().try_for_each(|at| {
             let (input, old) = &self.sample.trials[at];
-            self.weigh(input, old, &self.pair.run_after(input, old, self.slowdown, 0))
+            self.compare_runs(input, old, &self.pair.run_after(input, old, self.slowdown, 0))
         })
     }
 
@@ -136,12 +139,13 @@ impl<'t> Comparison<'t> {
     fn try_input(&mut self, input: &Input, step_limit: u64) -> ControlFlow<Verdict> {
         let old = self.pair.generator.run(self.pair.before, input, Run::limited(step_limit));
         match old.is_defined() {
-            true => self.weigh(input, &old, &self.pair.run_after(input, &old, self.slowdown, 0)),
+            true => self.compare_runs(input, &old, &self.pair.run_after(input, &old, self.slowdown, 0)),
             false => ControlFlow::Continue(()),
         }
     }
 
-    fn weigh(&mut self, input: &Input, old: &Outcome<'t>, new: &Outcome<'t>) -> ControlFlow<Verdict> {
+    /// Compares the two runs of one input and records the result. Breaks once the verdict is certain.
+    fn compare_runs(&mut self, input: &Input, old: &Outcome<'t>, new: &Outcome<'t>) -> ControlFlow<Verdict> {
         let dismissal = match &new.halt {
             Some(halt) if halt.cause == Cause::Limit => {
                 self.slowdown = 4;
@@ -192,6 +196,7 @@ impl<'t> Comparison<'t> {
         }
     }
 
+    /// Why the verdict must be inconclusive although no input refuted AFTER, if it must.
     fn reason_to_doubt(&self, effort: Effort) -> Option<Diagnostic> {
         let Pair { before, after, .. } = self.pair;
         let (func, evidence) = (before.listing(), &self.evidence);

@@ -10,15 +10,17 @@ const MAX_LABELS: usize = 4;
 
 #[derive(Clone, Debug, Default, serde::Serialize)]
 pub(crate) struct Coverage {
-    /// The blocks that the compared runs reached, of those that a run could pass through.
+    /// How many of the `total` blocks the compared runs reached. Only viable blocks count: see
+    /// `Summary::viable_blocks`.
     pub reached: usize,
     pub total: usize,
-    /// The blocks that ran only because a comparison was forced.
+    /// How many more blocks ran only because a comparison was forced.
     pub forced: usize,
-    /// The blocks with work in them that did not run, or whose results reached nothing that was compared.
+    /// The blocks that do real work but never ran, or whose results never flowed into anything that was compared.
     pub unexercised: Vec<Gap>,
 }
 
+/// The source lines of one unexercised block.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub(crate) struct Gap {
     #[serde(skip)]
@@ -47,7 +49,7 @@ impl Coverage {
         Self { forced, reached: viable.intersection_count(reached), total: viable.count_ones(..), unexercised }
     }
 
-    /// Names the lines of `func`, which is one `side`, that were not exercised.
+    /// A diagnostic that lists the unexercised lines of `func`, if it has any. `side` is "BEFORE" or "AFTER".
     pub(super) fn gap(&self, side: &str, func: &dyn Listing) -> Option<Diagnostic> {
         let lines = |gap: &Gap| match (gap.first_line, gap.last_line) {
             (first, last) if first == last => first.to_string(),

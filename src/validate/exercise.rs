@@ -1,7 +1,9 @@
-//! Finds the blocks that ran to no purpose: nothing that they computed reached anything that is compared.
+//! Finds idle blocks: those that ran, but whose results never flowed into anything that is compared.
 //!
-//! A loop that sums a row shows nothing if the store behind it is skipped, or if the sum ends in a NaN. Float results
-//! are followed apart from the others, since a loop's counter always gets as far as its own branch.
+//! Running a loop that sums a row tests nothing if the store after it is skipped, or if the sum ends as a NaN. So we
+//! put a taint label on each block's results and see whether it reaches a store, a return or another observable
+//! instruction. A block's float results get a separate label. Otherwise the loop counter, which always reaches its own
+//! branch, would make the whole loop count as tested.
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
@@ -9,19 +11,19 @@ use rustc_hash::FxHashMap;
 use super::taint::{Labels, Taint};
 use crate::interp::{Address, Outcome, Space, Watched, Watcher};
 
-/// A block's float results, or anything that it does.
+/// What one label stands for: a block, and whether these are its float results or its other results.
 type Work = (usize, bool);
 
 #[derive(Default)]
 pub(super) struct Exercise {
-    /// The work that has run, and whether its results have been observed.
+    /// For all work that has run, whether its results have been observed.
     work: FxHashMap<Work, bool>,
     /// The blocks that a watched run has been through.
     watched: FixedBitSet,
-    /// What the labels of the current run stand for.
+    /// The work that each label stands for in the current run.
     labelled: Vec<Work>,
     taint: Taint,
-    /// What has been stored to each page of scratch since that was last read.
+    /// For each page of scratch, the labels that were stored there since it was last read.
     unread: FxHashMap<Address, Labels>,
 }
 
@@ -31,7 +33,7 @@ impl Exercise {
         self.work.iter().filter(|(_, is_observed)| !**is_observed).map(|(&(block, _), _)| block).collect()
     }
 
-    /// Whether the run went through blocks that no watched one has.
+    /// Whether `outcome` reached a block that no watched run has.
     pub fn has_new_blocks(&self, outcome: &Outcome) -> bool {
         !outcome.reached.is_subset(&self.watched)
     }
@@ -45,7 +47,8 @@ impl Exercise {
         (self.labelled, self.taint) = Default::default();
     }
 
-    /// What is left unread in scratch is either compared, since it is the caller's, or dead.
+    /// Counts unread stores to scratch as observed. Such a store is either to the caller's memory, which is compared,
+    /// or dead, and then no input could test it.
     pub fn finish_run(&mut self) {
         let unread = self.unread.drain().fold(0, |all, (_, labels)| all | labels);
         self.observe(unread);
@@ -53,11 +56,12 @@ impl Exercise {
 
     fn observe(&mut self, labels: Labels) {
         let observed = self.labelled.iter().enumerate().filter(|(label, _)| labels >> label & 1 != 0);
-        // A block with floats may have nothing else that is not dead.
+        // Observing a block's float results also settles its other results, since those may all be dead.
         self.work.extend(observed.flat_map(|(_, &work)| [(work, true), ((work.0, false), true)]));
     }
 
-    /// The label for what `step` computes, unless that has been observed or the labels have run out.
+    /// The label to put on the results of `step`. It is empty if they have already been observed, or if all labels are
+    /// in use.
     fn own_label(&mut self, step: &Watched) -> Labels {
         if step.is_in_callee || !step.flow.is_useful || step.active.is_empty() {
             return 0;
@@ -94,6 +98,7 @@ impl Watcher<'_> for Exercise {
             *unread = if touch.writes { *unread | inputs } else { 0 };
         }
         let loaded = self.taint.through_memory(step, inputs);
+        // A NaN hides whatever it was computed from, so it carries no labels.
         let labels = if step.probe.gives_only_nans() { 0 } else { inputs | loaded };
         step.flow.outputs.iter().copied().for_each(|lane| self.taint.merge(step, lane, labels));
     }

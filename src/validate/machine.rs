@@ -1,4 +1,5 @@
-//! Compares versions of a machine function, each of which may lend the other what it lacks.
+//! Compares two versions of a machine function. If one lacks information, such as the IR signature, it takes that from
+//! the other.
 
 use super::comparison::{Effort, compare};
 use super::sample::Sample;
@@ -6,7 +7,7 @@ use super::verdict::{Evidence, Options, Verdict};
 use crate::interp::{Executable, Program, Subject, constants};
 use crate::source::Diagnostic;
 
-/// BEFORE, with its runs. They are made once, however many versions are then compared with it.
+/// BEFORE and its sampled runs. Sampling happens once, however many versions are then compared with it.
 pub(crate) struct Reference<'m> {
     subject: Subject<'m>,
     seed: u64,
@@ -42,7 +43,7 @@ impl<'m> Reference<'m> {
     }
 }
 
-/// To judge many versions against one, keep a [`Reference`].
+/// Compares one pair. To compare many versions with the same BEFORE, keep a [`Reference`].
 pub(crate) fn validate<'m>(
     before: impl Into<Subject<'m>>,
     after: impl Into<Subject<'m>>,
@@ -59,6 +60,7 @@ pub(super) fn examine<'m>(before: Subject<'m>, after: Subject<'m>, options: &Opt
     if !is_refuted(&first) {
         return first;
     }
-    // A refutation must hold on whichever side of the fixer BEFORE is. The first is the one that `run` replays.
+    // We may not know whether BEFORE comes before or after the copy fixer, and its copies mean different things in the
+    // two cases. A refutation must hold in both. We report the first, because that is how `run` reads BEFORE.
     before.other_reading().map(against).filter(|second| !is_refuted(second)).unwrap_or(first)
 }

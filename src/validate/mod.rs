@@ -1,8 +1,8 @@
-//! Does AFTER do what BEFORE did? Both run on the same made-up inputs, and what they leave is compared.
+//! Translation validation by testing: runs BEFORE and AFTER on the same generated inputs, and compares their effects.
 //!
-//! The relation is refinement: AFTER may define what BEFORE left undefined, never the reverse, and an input on which
-//! BEFORE faults proves nothing. Agreement is sampled, not proved. A refutation is certain, and comes with an input that
-//! shows it.
+//! AFTER must refine BEFORE. It may define a bit that BEFORE left undefined but not the reverse, and an input on which
+//! BEFORE faults is discarded. Agreement rests on a sample and is not a proof. A refutation is certain, and comes with
+//! a witness: an input on which the two differ.
 //!
 //! Each side is an [`Executable`](crate::interp::Executable). Only `machine` and `module` know that it is MIR.
 

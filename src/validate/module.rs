@@ -1,4 +1,4 @@
-//! Validates the functions of two files against each other, by name.
+//! Pairs the functions of two files by name, and validates each pair.
 
 use std::collections::VecDeque;
 
@@ -18,9 +18,10 @@ pub(crate) struct FunctionVerdict {
     pub evidence: Evidence,
 }
 
-/// A verdict on each function of either side, or on the `chosen` one, with BEFORE's first and in order.
+/// Gives a verdict on every function of either file, or only on the `chosen` one. BEFORE's functions come first, in
+/// order.
 ///
-/// `progress` hears how many functions there are each time that one is done.
+/// `progress` is called with the total number of functions each time that one is finished.
 pub(crate) fn validate_modules(
     [before, after]: [&Module; 2],
     chosen: Option<&str>,

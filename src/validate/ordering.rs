@@ -1,7 +1,7 @@
-//! Compares what each thread lets others see on its way: volatile and atomic accesses, barriers, fences and calls.
+//! Compares each thread's ordered events: volatile and atomic accesses, barriers, fences and calls.
 //!
-//! Those of BEFORE must recur in AFTER in the same order, at least as strong. They are the anchors between which plain
-//! accesses move: none may rise above an acquire, or sink below a release.
+//! We call BEFORE's ordered events anchors. Each must appear in AFTER in the same order, with semantics that are at
+//! least as strong. Plain loads and stores may move between anchors, but not up past an acquire or down past a release.
 //!
 //! ```text
 //! store data          may move, but not past anchor 0
@@ -13,7 +13,7 @@ use crate::interp::{AccessEvent, Address, Cache, Event, EventKind, Fence, Memory
 use crate::semantics::Word;
 use crate::target::Action;
 
-/// The first way in which a thread's events in AFTER fall short of those in BEFORE.
+/// The first difference between a thread's events in BEFORE and in AFTER.
 #[derive(Clone, Copy)]
 pub(super) struct Mismatch<'m> {
     pub thread: u32,
@@ -26,21 +26,23 @@ pub(super) struct Mismatch<'m> {
 pub(super) enum Problem {
     /// AFTER does something else at this point, or nothing.
     Missing,
+    /// AFTER has an ordered event after all of BEFORE's have been matched.
     Extra,
     Value {
         slot: Option<Slot>,
         expected: Word,
         actual: Word,
     },
-    /// It has lost some of its ordering, scope or cache policy.
+    /// AFTER's event lacks these flags of ordering, scope or cache policy.
     Weakened(MemorySemantics),
     /// A plain access has crossed an acquire or a release.
     Moved(Address),
-    /// The two differ in something whose meaning is not known.
+    /// The two differ, but we cannot tell whether it matters, as with an uninterpreted instruction.
     Unclear,
 }
 
-/// `is_legalized` says that AFTER's fences would have become waits and invalidations.
+/// Compares the events of each thread. `is_legalized` says that AFTER has been through `si-memory-legalizer`, which
+/// replaces fences with waits and cache invalidations.
 pub(super) fn compare<'m>(
     before: &[Vec<Event<'m>>],
     after: &[Vec<Event<'m>>],
@@ -60,11 +62,12 @@ fn mismatch<'m>(problem: Problem, in_before: Option<Site<'m>>, in_after: Option<
 
 struct Anchor<'m> {
     event: Event<'m>,
-    /// It may change places with the anchor before it.
+    /// Whether it may swap with the anchor before it, as two relaxed atomics may.
     commutes: bool,
 }
 
-/// A plain access, with the least and the most anchors that may come before it.
+/// A plain load or store. Its position is the number of anchors that come before it. For BEFORE, `earliest..=latest`
+/// are the positions to which it may move. For AFTER, both are its actual position.
 #[derive(Clone, Copy)]
 struct Plain<'m> {
     site: Site<'m>,
@@ -79,16 +82,19 @@ impl Plain<'_> {
     }
 }
 
-/// What one thread of BEFORE did.
+/// The anchors and plain accesses of one thread of BEFORE, against which AFTER's events are matched.
 #[derive(Default)]
 struct Expected<'m> {
     anchors: Vec<Anchor<'m>>,
     plain: Vec<Plain<'m>>,
-    /// How many anchors the latest acquire has put before any further access.
+    /// The position just after the latest acquire. No later plain access may move above it.
     acquired: usize,
-    /// How many plain accesses have met a release, and how many are to precede the next anchor for a fence's sake.
+    /// How many plain accesses are followed by a release, and so have their `latest` set.
     released: usize,
+    /// How many plain accesses precede the latest legalized release fence. That fence leaves no anchor, so they must
+    /// stay before the next anchor that is not an invalidation.
     fenced: usize,
+    /// Whether a legalized fence has come since the last anchor.
     follows_fence: bool,
 }
 
@@ -112,6 +118,7 @@ impl<'m> Expected<'m> {
         expected
     }
 
+    /// Adds what the memory legalizer leaves of a fence: its cache invalidations, and its limits on plain accesses.
     fn add_legalized(&mut self, site: Site<'m>, fence: Fence) {
         for (cache, _) in Cache::ALL.into_iter().zip(fence.invalidates).filter(|&(_, is_needed)| is_needed) {
             self.add_anchor(Event { site, kind: EventKind::Invalidate(cache) });
@@ -159,7 +166,7 @@ impl<'m> Expected<'m> {
         }
     }
 
-    /// Finds each anchor among AFTER's events, and gives its plain accesses with their positions.
+    /// Matches AFTER's `events` with the anchors. Returns AFTER's plain accesses with their positions.
     fn follow(&mut self, events: &[Event<'m>]) -> Result<Vec<Plain<'m>>, Mismatch<'m>> {
         const MAX_REORDERING: usize = 16;
         let (mut matched, mut plain) = (0, Vec::new());
@@ -176,7 +183,7 @@ impl<'m> Expected<'m> {
             }
             let next = self.anchors.get(matched).map(|anchor| &anchor.event);
             let problem = match (&event.kind, next.map(|next| &next.kind)) {
-                (&EventKind::Access(access), _) if !self.counts(access) => {
+                (&EventKind::Access(access), _) if !self.needs_anchor(access) => {
                     plain.push(Plain { site: event.site, access, earliest: matched, latest: matched });
                     continue;
                 }
@@ -198,8 +205,9 @@ impl<'m> Expected<'m> {
         }
     }
 
-    /// Whether an access of AFTER needs an anchor. To make a plain access volatile does no harm.
-    fn counts(&self, access: AccessEvent) -> bool {
+    /// Whether an access of AFTER must match an anchor. A pass may make a plain access volatile, so an ordered load or
+    /// store must match only if BEFORE has an ordered access to the same location.
+    fn needs_anchor(&self, access: AccessEvent) -> bool {
         let is_to_same_place =
             |anchor: &Anchor| matches!(anchor.event.kind, EventKind::Access(own) if is_same_place(own, access));
         matches!(access.action, Action::Atomic(_))
@@ -207,12 +215,13 @@ impl<'m> Expected<'m> {
     }
 }
 
-/// Where a function's own stack objects lie is up to the compiler.
+/// The compiler chooses the addresses of stack objects, so any two scratch addresses of a thread count as the same.
 fn is_same_place(one: AccessEvent, other: AccessEvent) -> bool {
     let is_private = matches!(one.address.space, Space::Private(_)) && one.address.space == other.address.space;
     (is_private || one.address == other.address) && one.bytes == other.bytes
 }
 
+/// Whether `new` can be AFTER's version of the anchor `old`. [`refines`] then checks its values and flags.
 fn corresponds(old: &EventKind, new: &EventKind) -> bool {
     match (old, new) {
         (&EventKind::Access(old), &EventKind::Access(new)) => {
@@ -230,7 +239,7 @@ fn corresponds(old: &EventKind, new: &EventKind) -> bool {
     }
 }
 
-/// The two correspond.
+/// Checks that `new` is at least as strong as `old` and has the same operands, given that the two correspond.
 fn refines(old: &EventKind, new: &EventKind) -> Result<(), Problem> {
     let keeps = |old: MemorySemantics, new: MemorySemantics| {
         if new.contains(old) { Ok(()) } else { Err(Problem::Weakened(old - new)) }
@@ -246,7 +255,8 @@ fn refines(old: &EventKind, new: &EventKind) -> Result<(), Problem> {
                 !(MemorySemantics::UNSTATED | MemorySemantics::INVARIANT)
             };
             keeps(old.semantics & owed, new.semantics)?;
-            // Another operation may do the same with another operand. Memory shows whether it does.
+            // A different atomic operation may have the same effect with a different operand, as when subtracting 1
+            // becomes adding -1. We leave that case to the comparison of final memory.
             if old.action == new.action { gives(None, old.data, new.data) } else { Ok(()) }
         }
         (EventKind::Fence(old), EventKind::Fence(new)) => match (old.scope, new.scope) {
@@ -265,8 +275,8 @@ fn refines(old: &EventKind, new: &EventKind) -> Result<(), Problem> {
     }
 }
 
-/// Compares the loads from each address, and the stores to it. Where AFTER has none, the load was dead, or final
-/// memory shows the loss.
+/// Compares the plain loads from each address, and the plain stores to it. If AFTER has none we accept that here: a
+/// missing load was dead, and a missing store is left to the comparison of final memory.
 fn compare_plain<'m>(mut old: Vec<Plain<'m>>, mut new: Vec<Plain<'m>>) -> Result<(), Mismatch<'m>> {
     let is_in_place = |(old, new): (&Plain, &Plain)| {
         let policy = old.access.semantics & MemorySemantics::CACHE_POLICY;
@@ -285,7 +295,7 @@ fn compare_plain<'m>(mut old: Vec<Plain<'m>>, mut new: Vec<Plain<'m>>) -> Result
     })
 }
 
-/// Both are in program order, so their positions never fall.
+/// Both slices are in program order, so they are sorted by position.
 fn compare_at_one_address<'m>(old: &[Plain<'m>], new: &[Plain<'m>]) -> Result<(), Mismatch<'m>> {
     let policy = |accesses: &[Plain]| {
         MemorySemantics::from_iter(accesses.iter().map(|plain| plain.access.semantics)) & MemorySemantics::CACHE_POLICY
@@ -294,12 +304,13 @@ fn compare_at_one_address<'m>(old: &[Plain<'m>], new: &[Plain<'m>]) -> Result<()
     if let Some(owner) = old.iter().find(|plain| plain.access.semantics.intersects(lost)) {
         return Err(mismatch(Problem::Weakened(lost), Some(owner.site), Some(new[0].site)));
     }
-    let is_astray = |new: &&Plain| {
+    let is_misplaced = |new: &&Plain| {
         old.get(old.partition_point(|old| old.latest < new.earliest)).is_none_or(|old| old.earliest > new.earliest)
     };
     for (at, own) in old.iter().enumerate() {
         let latest = new[..new.partition_point(|new| new.earliest <= own.latest)].last();
         let is_store = own.access.action == Action::Store;
+        // Another thread may read the last store before a release, so that store cannot be dropped or changed.
         let is_published =
             is_store && own.latest != usize::MAX && old.get(at + 1).is_none_or(|next| next.latest != own.latest);
         let found = match (latest.filter(|new| new.earliest >= own.earliest), new.iter()) {
@@ -311,11 +322,11 @@ fn compare_at_one_address<'m>(old: &[Plain<'m>], new: &[Plain<'m>]) -> Result<()
                 (Problem::Value { slot: None, expected: own.access.data, actual: new.access.data }, Some(new))
             }
             (Some(_), _) => continue,
-            (None, mut all) => match all.find(is_astray) {
+            (None, mut all) => match all.find(is_misplaced) {
                 Some(stray) => (Problem::Moved(own.access.address), Some(stray)),
                 None if is_published => (Problem::Missing, None),
                 None if is_store => continue,
-                // Either an earlier value is used again in spite of an acquire, or this load was dead.
+                // Either AFTER wrongly reuses a value from before an acquire, or this load was dead.
                 None => (Problem::Unclear, None),
             },
         };

@@ -1,8 +1,8 @@
-//! Traces bad bits back through one thread's run of AFTER, to the instruction where they began.
+//! Traces bad bits back through one thread's run of AFTER, to the instruction that first produced them.
 //!
-//! For undefined bits that is a matter of record. Wrong bits have no such mark, so BEFORE's run is
-//! the guide: a lane is wrong if the register of the same name never held that value there or,
-//! where the two share no names, if no register did.
+//! Undefined bits are marked, so they are easy to follow. Wrong bits are not, so we compare with BEFORE's run. A lane
+//! is wrong if BEFORE's register of the same name never held that value. If the two functions share no register names,
+//! it is wrong if none of BEFORE's registers held that value.
 
 use std::ops::Range;
 
@@ -14,39 +14,42 @@ use crate::semantics::{BitVector, Word};
 /// Recording stops here, and the origin is then unknown.
 const MAX_WRITES: usize = 1 << 22;
 
-/// One lane, as one instruction wrote it.
+/// One write to a lane, or to a byte of memory.
 struct Write<'m> {
     site: Site<'m>,
     value: Word,
-    /// See `Dataflow::names`.
+    /// Identifies the lane in both versions of the function. See `Dataflow::names`.
     name: Option<u64>,
-    /// The place in [`History::inputs`] of what it was made from.
+    /// The range of [`History::inputs`] that lists the writes from which this value was computed.
     inputs: Range<usize>,
     /// Which half of its dword it is.
     half: usize,
-    /// If it is just a copy of its input, what the other half of that dword held.
-    passed_over: Option<Word>,
+    /// For a copy or a plain store, the value in the other half of the source dword. If that is the expected value, the
+    /// instruction took the wrong half.
+    other_half: Option<Word>,
 }
 
-/// What is to be explained.
+/// Where the difference was seen, and so where tracing starts.
 #[derive(Clone, Copy)]
 pub(super) enum Symptom {
     Byte(Address),
-    /// A lane of what was returned, counted through the last instruction's operands.
+    /// A returned lane, numbered across all operands of the last instruction.
     Returned(u32),
     /// The inputs of the instruction that faulted.
     Fault,
 }
 
-/// All that one thread wrote.
+/// Every write that one thread made in a run.
 pub(super) struct History<'m> {
     thread: u32,
     wave_threads: usize,
     writes: Vec<Write<'m>>,
     inputs: Vec<usize>,
+    /// The index of the latest write to each lane, and in `by_byte` to each address.
     by_lane: FxHashMap<usize, usize>,
     by_byte: FxHashMap<Address, usize>,
-    /// The latest instruction, and for each lane that it read, its number as a returned value and its write.
+    /// The latest instruction that was not a copy, and the lanes that it read. Each has its number as in
+    /// [`Symptom::Returned`] and the index of its write.
     latest: Option<(Site<'m>, Vec<(u32, usize)>)>,
 }
 
@@ -83,11 +86,11 @@ impl<'m> Watcher<'m> for History<'m> {
             written.extend(step.flow.outputs.iter().copied().filter(is_ours).map(|lane| (lane, inputs.clone(), None)));
             self.latest = Some((step.site, reads));
         }
-        for (lane, inputs, passed_over) in written {
+        for (lane, inputs, other_half) in written {
             self.by_lane.insert(lane.index(), self.writes.len());
             let name = step.flow.names.iter().find(|(named, _)| named.index() == lane.index()).map(|&(_, name)| name);
             let value = step.probe.value(lane, thread);
-            self.writes.push(Write { site: step.site, value, name, inputs, half: lane.index() % 2, passed_over });
+            self.writes.push(Write { site: step.site, value, name, inputs, half: lane.index() % 2, other_half });
         }
     }
 }
@@ -122,7 +125,8 @@ impl<'m> History<'m> {
         step.flow.needed.iter().filter_map(write_of).collect()
     }
 
-    /// A plain store gives each byte one lane of its data. Any other is made from all its inputs.
+    /// Records a write for each stored byte. A byte of a plain store depends on one lane of the data, and a byte of an
+    /// atomic on `all` inputs.
     fn record_stores(
         &mut self,
         step: &Watched<'_, 'm>,
@@ -135,10 +139,10 @@ impl<'m> History<'m> {
             let lane = step.flow.stored.get(index / 2).copied().flatten();
             let writer = lane.and_then(|lane| self.by_lane.get(&lane.index()).copied());
             let inputs = if is_atomic { all.clone() } else { self.note(writer) };
-            let passed_over = (!is_atomic).then(|| self.other_half(lane));
+            let other_half = (!is_atomic).then(|| self.other_half(lane));
             self.by_byte.insert(address, self.writes.len());
             let value = lane.map_or(Word::UNDEFINED, |lane| step.probe.value(lane, thread));
-            self.writes.push(Write { site: step.site, value, name: None, inputs, half: 0, passed_over });
+            self.writes.push(Write { site: step.site, value, name: None, inputs, half: 0, other_half });
         }
     }
 
@@ -155,7 +159,7 @@ impl<'m> History<'m> {
         }
     }
 
-    /// Where the bits behind `symptom` began, given the same thread's history in BEFORE.
+    /// The instruction that first produced the bad bits of `symptom`. `before` is the same thread's history in BEFORE.
     pub fn origin(&self, symptom: Symptom, is_undefined: bool, before: &History<'m>) -> Option<Site<'m>> {
         let (last, reads) = self.latest.as_ref().filter(|_| self.writes.len() <= MAX_WRITES)?;
         let guide = Guide::new(before, self);
@@ -179,11 +183,12 @@ impl<'m> History<'m> {
         Some(origin)
     }
 
-    /// A copy of the wrong value was wrong before, unless it was given the right one and took the other half.
+    /// Follows a wrong value back through copies. It stops at a copy whose source was right, or whose source had the
+    /// `expected` value in its other half, since that copy is itself at fault.
     fn back_through_copies(&self, mut write: usize, expected: Option<Word>, guide: &Guide) -> usize {
         let writes = &self.writes;
-        while let (Some(passed_over), Some(input)) = (writes[write].passed_over, self.inputs_of(write).next()) {
-            if Some(passed_over) == expected || guide.contradicts(&writes[input]) == Some(false) {
+        while let (Some(other_half), Some(input)) = (writes[write].other_half, self.inputs_of(write).next()) {
+            if Some(other_half) == expected || guide.contradicts(&writes[input]) == Some(false) {
                 break;
             }
             write = input;
@@ -201,7 +206,8 @@ impl<'m> History<'m> {
     ) -> Option<usize> {
         let writes = &self.writes;
         if is_undefined {
-            // The high half of a 16-bit value is undefined by right, and a low half depends on no high one.
+            // The high half of a 16-bit value may rightly be undefined, and a low half rarely depends on a high one. So
+            // prefer an input that BEFORE had defined, and then one in the same half as the result.
             let undefined = inputs.filter(|&write| writes[write].value.low(16).value().is_none());
             let rank = |&write: &usize| {
                 (
@@ -228,11 +234,11 @@ impl<'m> History<'m> {
     }
 }
 
-/// What BEFORE's registers held.
+/// The values that BEFORE's registers held during its run.
 struct Guide {
     values: FxHashSet<Word>,
     by_name: FxHashMap<u64, FxHashSet<Word>>,
-    /// The same name means the same value in both, as it does unless a pass has renumbered them.
+    /// Whether a register name means the same value in both functions. It does unless a pass has renumbered registers.
     shares_names: bool,
 }
 
@@ -245,13 +251,13 @@ impl Guide {
                 guide.by_name.entry(name).or_default().insert(write.value);
             }
         }
-        // All that follows a fault may be wrong, so only the beginning can tell.
+        // Everything after the bug may be wrong, so we judge by the first few writes whether the names match.
         let mut judged = after.writes.iter().filter_map(|write| guide.contradicts(write)).take(4).peekable();
         guide.shares_names = judged.peek().is_some() && judged.filter(|&is_wrong| is_wrong).count() <= 2;
         guide
     }
 
-    /// `None` unless BEFORE has a lane of the same name.
+    /// Whether BEFORE's lane of the same name never held this value. `None` if BEFORE has no such lane.
     fn contradicts(&self, write: &Write) -> Option<bool> {
         let known = self.by_name.get(&write.name?).filter(|_| self.shares_names)?;
         Some(!known.contains(&write.value) && !known.iter().take(64).any(|&earlier| write.value.refines(earlier)))

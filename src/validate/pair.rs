@@ -8,10 +8,12 @@ use crate::ir::InstFlags;
 use crate::semantics::{Carries, Nondeterminism};
 use crate::source::{Diagnostic, Kind};
 
-/// AFTER may loop over the threads where BEFORE took one step.
+/// How many times as many steps as BEFORE a run of AFTER may take. A waterfall loop, for one, repeats an instruction
+/// for each thread.
 pub(super) const SLOWDOWN_ALLOWED: u64 = 256;
 const MAX_AFTER_STEPS: u64 = 1 << 24;
-/// How often BEFORE runs with other rounding errors. Each run errs to one side of AFTER's result by chance.
+/// How many times BEFORE is rerun with random rounding errors. It takes many runs to be fairly sure that some err on
+/// each side of AFTER's result.
 const PERTURBED_RUNS: u64 = 24;
 
 /// The two sides, ready to run.
@@ -20,13 +22,13 @@ pub(super) struct Pair<'p> {
     pub before: &'p dyn Executable<'p>,
     pub after: &'p dyn Executable<'p>,
     pub generator: &'p Generator,
-    /// The fast-math flags of BEFORE that AFTER may have used to round at other steps.
+    /// The fast-math flags of BEFORE that allow AFTER to round differently.
     rounding_flags: InstFlags,
 }
 
 /// Both runs of an input that fails.
 pub(super) struct Failure<'p> {
-    /// With all that LLVM may choose undefined.
+    /// BEFORE's run, in which every bit that LLVM is free to choose, such as poison or a NaN's payload, is undefined.
     pub old: Outcome<'p>,
     pub new: Outcome<'p>,
     pub difference: Difference<'p>,
@@ -39,20 +41,21 @@ impl Failure<'_> {
     }
 }
 
-/// Why a difference is no refutation.
+/// Why a difference does not refute AFTER.
 pub(super) enum Dismissal {
-    /// AFTER gives a result that BEFORE allows too, so the input counts as one on which they agree.
+    /// BEFORE's fast-math flags allow AFTER's result, so the two agree on this input.
     Rounding,
-    /// BEFORE promises nothing here: it makes poison, races or breaks an assumption.
+    /// BEFORE guarantees nothing on this input: it produces poison, has a race or breaks an assumption.
     BadInput(Diagnostic),
-    /// It may be a fault, but we cannot tell.
+    /// It may be a miscompile, but we cannot tell.
     Doubt(Diagnostic),
 }
 
 impl<'p> Pair<'p> {
     pub fn new(before: &'p dyn Executable<'p>, after: &'p dyn Executable<'p>, generator: &'p Generator) -> Self {
         let mut rounding_flags = InstFlags::REASSOC | InstFlags::ARCP | InstFlags::AFN;
-        // HIP allows contraction everywhere, and that must not excuse a small error where nothing was contracted.
+        // HIP sets `contract` everywhere. We honour it only if the number of FMAs has changed, since it would otherwise
+        // hide any small error.
         rounding_flags
             .set(InstFlags::CONTRACT, before.summary().fused_multiply_adds != after.summary().fused_multiply_adds);
         Self { before, after, generator, rounding_flags: rounding_flags & before.summary().flags }
@@ -71,21 +74,22 @@ impl<'p> Pair<'p> {
         })
     }
 
-    /// Runs one side again, to watch it. It ends as it did.
+    /// Repeats the `earlier` run of one side with a watcher attached.
     pub fn watch(&self, program: &dyn Executable<'p>, input: &Input, earlier: &Outcome, watcher: &mut dyn Watcher<'p>) {
         self.generator.run(program, input, Run::watched(earlier.steps, watcher));
     }
 
-    /// How AFTER fails on `input`, whichever legal choices BEFORE makes. BEFORE may take `step_limit` steps.
+    /// Checks that AFTER's result on `input` is none of those that BEFORE allows, given poison, NaN payloads and
+    /// fast-math flags. BEFORE may take `step_limit` steps.
     pub fn failure(&self, input: &Input, step_limit: u64, salt: u64) -> Result<Failure<'p>, Dismissal> {
-        let unbound =
+        let bad_input =
             |message: &str| Dismissal::BadInput(self.before.listing().diagnostic(Kind::Unsupported, message.into()));
         let run = |nondeterminism| {
             self.generator.run(self.before, input, Run { salt, nondeterminism, ..Run::limited(step_limit) })
         };
         let mut old = run(Nondeterminism::Undefined);
         if !old.is_defined() {
-            return Err(unbound("the course of BEFORE depends on poison, or on the sign or payload of a NaN"));
+            return Err(bad_input("the course of BEFORE depends on poison, or on the sign or payload of a NaN"));
         }
         let new = self.run_after(input, &old, SLOWDOWN_ALLOWED, salt);
         if let Some(halt) = new.halt.as_ref().filter(|halt| matches!(halt.cause, Cause::Limit | Cause::Unsupported)) {
@@ -93,16 +97,17 @@ impl<'p> Pair<'p> {
         }
         let mut difference = self
             .difference(input, &old, &new)
-            .ok_or_else(|| unbound("the two differ only in poison, or in the sign or payload of a NaN"))?;
+            .ok_or_else(|| bad_input("the two differ only in poison, or in the sign or payload of a NaN"))?;
         for seed in (0..PERTURBED_RUNS).filter(|_| !self.rounding_flags.is_empty()) {
             let other = run(Nondeterminism::Perturbed { flags: self.rounding_flags, seed: seed << 40 });
             old.widen(&other)
-                .ok_or_else(|| unbound("the course of BEFORE depends on rounding that fast-math flags leave open"))?;
+                .ok_or_else(|| bad_input("the course of BEFORE depends on rounding that fast-math flags leave open"))?;
             difference = self.difference(input, &old, &new).ok_or(Dismissal::Rounding)?;
         }
         Ok(Failure { old, new, difference })
     }
 
+    /// Dismisses an input on which BEFORE breaks an assumption that the compiler may rely on, such as an alignment.
     pub fn check_assumptions(&self, input: &Input, failure: &Failure<'p>) -> Result<(), Dismissal> {
         let broken = self.generator.with_settings(input, &Run::limited(failure.old.steps), |settings| {
             self.before.broken_promise(&input.state, settings, input.has_overlap)
@@ -122,7 +127,8 @@ impl<'p> Pair<'p> {
         })
     }
 
-    /// A difference must not rest on what we made up, nor on the order of sums or of threads.
+    /// Dismisses a difference that could be caused by the way we run the code: by the order of racing threads, by
+    /// values that the interpreter invents, or by imprecise tracking of undefined bits through sums.
     pub fn rule_out_artefacts(&self, input: &Input, failure: &Failure<'p>) -> Result<(), Dismissal> {
         let doubt = |site: Option<Site>, message: String| {
             Dismissal::Doubt(match site {
@@ -144,25 +150,28 @@ impl<'p> Pair<'p> {
                 format!("in thread {} {}", mismatch.thread, mismatch.describe()),
             ));
         }
-        // A callee may return anything, but an instruction has a meaning that a compiler may know better than we do.
-        let mut made_up = failure.new.uninterpreted.iter().chain(&failure.old.uninterpreted).copied();
-        let made_up = made_up.find(|site| site.kind() == SiteKind::Other { has_result: true });
+        // An unknown callee may return anything, so any result that we invent for it is possible. An uninterpreted
+        // instruction has a real meaning, which the compiler may have used, so our invented result may be impossible.
+        let mut uninterpreted = failure.new.uninterpreted.iter().chain(&failure.old.uninterpreted).copied();
+        let uninterpreted = uninterpreted.find(|site| site.kind() == SiteKind::Other { has_result: true });
+        // Another salt changes the invented results and the addresses of stack objects. A real difference survives
+        // that.
         let persists = |salt| {
             self.failure(input, 2 * failure.old.steps, salt).is_ok_and(|again| {
                 match (again.difference.values(), failure.difference.values()) {
                     (Some((expected, actual)), Some(values))
-                        if made_up.is_some() || failure.old.uninterpreted.is_empty() =>
+                        if uninterpreted.is_some() || failure.old.uninterpreted.is_empty() =>
                     {
-                        expected == values.0 && (actual == values.1 || made_up.is_none())
+                        expected == values.0 && (actual == values.1 || uninterpreted.is_none())
                     }
                     _ => again.difference.is_like(failure.difference),
                 }
             })
         };
-        if (made_up.is_some() || self.before.summary().has_stack_objects) && !(1..=6).all(persists) {
-            let cause =
-                made_up.map_or("where stack objects lie".into(), |site| format!("the result of {}", site.opcode()));
-            return Err(doubt(made_up, format!("the two differ, but that rests on {cause}, which is not known")));
+        if (uninterpreted.is_some() || self.before.summary().has_stack_objects) && !(1..=6).all(persists) {
+            let cause = uninterpreted
+                .map_or("where stack objects lie".into(), |site| format!("the result of {}", site.opcode()));
+            return Err(doubt(uninterpreted, format!("the two differ, but that rests on {cause}, which is not known")));
         }
         if self.rests_on_carries(input, failure) {
             let message = "the two differ only in how far undefined bits carry in a sum, which depends on its order";
@@ -171,8 +180,9 @@ impl<'p> Pair<'p> {
         Ok(())
     }
 
-    /// Whether the bits that AFTER lacks are defined in BEFORE only because a carry stopped short of them. They may
-    /// then be just as certain in AFTER, and we cannot tell.
+    /// Whether the bits that are undefined in AFTER are defined in BEFORE only because a carry from undefined bits
+    /// could not reach them. That depends on the order of the additions, so after reassociation the bits may be just as
+    /// certain without our being able to tell.
     fn rests_on_carries(&self, input: &Input, failure: &Failure<'p>) -> bool {
         failure.is_undefined() && !failure.difference.has_wrong_bit() && {
             let run = Run {
@@ -180,8 +190,8 @@ impl<'p> Pair<'p> {
                 nondeterminism: Nondeterminism::Undefined,
                 ..Run::limited(failure.old.steps)
             };
-            let vague = self.generator.run(self.before, input, run);
-            !vague.is_defined() || self.difference(input, &vague, &failure.new).is_none()
+            let imprecise = self.generator.run(self.before, input, run);
+            !imprecise.is_defined() || self.difference(input, &imprecise, &failure.new).is_none()
         }
     }
 }

@@ -1,14 +1,15 @@
-//! Chooses the kind of each random input, and learns which kinds a function cannot take.
+//! Chooses the recipe for each random input, and learns to avoid the kinds on which BEFORE faults or does not end.
 
 use fastrand::Rng;
 
 use super::inputs::{Distribution, LaunchSize, Pointers, Recipe, Style, pick};
 use crate::interp::Cause;
 
-/// What the failures so far say about the integers that a function can take.
+/// What the failed runs so far say about the integer arguments that the function can take.
 pub(super) struct Recipes {
+    /// The greatest size to generate. It halves when a large one leads to the step limit.
     max_size: u32,
-    /// How often integers that are no sizes have led to a fault or an endless loop.
+    /// How many runs have failed with arbitrary integers, as opposed to plausible sizes.
     wild_failures: u32,
 }
 
@@ -19,7 +20,8 @@ impl Recipes {
 
     pub fn choose(&self, attempt: usize, has_barrier: bool, rng: &mut Rng) -> (Recipe, LaunchSize) {
         use {LaunchSize::*, Style::*};
-        // The first are the likeliest to end soon, to stay in bounds and to be like a real launch.
+        // The first attempts use the recipes that are likeliest to end soon, to stay in bounds and to resemble a real
+        // launch.
         let first = [
             (Typical, Positive, Few),
             (Typical, Typical, Waves),
@@ -40,7 +42,7 @@ impl Recipes {
         recipe.integers.max_size = self.max_size.min(pick(rng, &[16, 64, 256, 256, 1024, Distribution::MAX_SIZE]));
         let is_wild = !is_size(recipe.integers);
         match launch_size {
-            // A run that may well be cut off should be a cheap one.
+            // This run will probably hit the step limit, so keep it cheap.
             Waves | Any | Most if is_wild && self.wild_failures > 0 => (recipe, Few),
             One | Few if has_barrier && !is_wild && attempt > 0 && rng.bool() => (recipe, Waves),
             _ => (recipe, launch_size),

@@ -1,4 +1,4 @@
-//! Compares what two runs left behind.
+//! Checks that a run of AFTER refines a run of BEFORE, in memory, returned values, ordered events and float mode.
 
 use super::ordering::{self, Mismatch, Problem};
 use crate::interp::{Address, Cause, EventKind, Exit, Outcome, PAGE_BYTES, Page, Returned, Site, Space};
@@ -22,7 +22,7 @@ pub(super) enum Difference<'m> {
         expected: Word,
         actual: Word,
     },
-    /// AFTER reads memory that BEFORE never came near, so nothing says that it exists.
+    /// AFTER loads from a page that BEFORE never touched, and which may therefore be unmapped.
     StrayLoad {
         address: Address,
         thread: u32,
@@ -31,7 +31,7 @@ pub(super) enum Difference<'m> {
     Event(Mismatch<'m>),
     /// BEFORE traps, and AFTER does not.
     NoTrap,
-    /// A wave leaves the function in another float mode, or ends instead of returning.
+    /// A wave returns with a different float mode, or it ends in one version and returns in the other.
     Exit {
         expected: Option<u32>,
         actual: Exit<'m>,
@@ -56,6 +56,7 @@ impl Difference<'_> {
         self.values().is_some_and(|(expected, actual)| (expected ^ actual).bits != 0)
     }
 
+    /// Whether the two are the same kind of difference. Shrinking must not turn one bug into another.
     pub fn is_like(self, other: Difference) -> bool {
         let kind = |difference: Difference| match difference {
             Difference::Fault => 0,
@@ -71,9 +72,9 @@ impl Difference<'_> {
 
 /// What a comparison needs to know besides the two runs.
 pub(super) struct Context<'c> {
-    /// Gives any page as both sides found it.
+    /// Gives the initial contents of any page.
     pub initial: &'c dyn Fn(Address) -> Page,
-    /// Whether a thread's load from an address is safe whatever BEFORE does.
+    /// Whether a thread may load from an address even if BEFORE does not touch it.
     pub may_read: &'c dyn Fn(u32, u64) -> bool,
     /// See [`ordering::compare`].
     pub is_legalized: bool,
@@ -81,12 +82,12 @@ pub(super) struct Context<'c> {
     pub is_alone: bool,
 }
 
-/// `before` ran to its end, or to a trap.
+/// The first difference between the two runs, if any. `before` must have run to its end or to a trap.
 pub(super) fn compare<'m>(before: &Outcome<'m>, after: &Outcome<'m>, context: &Context) -> Option<Difference<'m>> {
     match (&before.halt, &after.halt) {
         (None, None) => {}
         (Some(_), None) => return Some(Difference::NoTrap),
-        // How far the other threads have come when one traps is anybody's guess.
+        // When one thread traps, the others may be at any point, so there is nothing to compare.
         (Some(_), Some(halt)) if halt.cause == Cause::Trap && !context.is_alone => return None,
         (Some(_), Some(halt)) if halt.cause == Cause::Trap => {}
         (_, Some(_)) => return Some(Difference::Fault),
@@ -108,7 +109,7 @@ pub(super) fn is_stray(before: &Outcome, after: &Outcome, address: Address) -> b
     is_input && before.memory.page(address.page()).is_none()
 }
 
-/// The bytes that a run wrote and that outlast it: all but its own stack.
+/// A mask of the bytes of `page` that the run wrote and that outlive it. The function's own stack does not.
 fn lasting(start: Address, page: &Page) -> u64 {
     if matches!(start.space, Space::Private(_)) { page.written & page.inputs } else { page.written }
 }
@@ -137,7 +138,7 @@ pub(super) fn compare_memory(
     })
 }
 
-/// The entry of `returned` that holds `lane` of what BEFORE returned as `part`, and the lane's place in it.
+/// Finds `lane` of BEFORE's `part` in what AFTER `returned`. Gives the entry that holds it, and the lane's index there.
 pub(super) fn counterpart<'r>(returned: &'r [Returned], part: &Returned, lane: u32) -> Option<(&'r Returned, u32)> {
     returned.iter().find_map(|other| {
         let (own, first) = part.physical_lane.zip(other.physical_lane).unwrap_or((part.first_lane, other.first_lane));
@@ -169,7 +170,7 @@ fn compare_registers(before: &[Returned], after: &[Returned]) -> Option<Differen
     })
 }
 
-/// How many defined bits of this run another must match.
+/// How many defined bits of this run AFTER must match. An ordered event or a trap counts as one more.
 pub(super) fn observed_bits(outcome: &Outcome) -> u64 {
     let written =
         outcome.memory.pages().flat_map(|(start, page)| bytes_of(lasting(start, page)).map(|index| page.byte(index)));

@@ -1,4 +1,5 @@
-//! BEFORE's runs: random inputs, a sweep of boundary values, long loops, and then inputs steered to what is left.
+//! Samples inputs for BEFORE and keeps its runs on them. Random inputs come first, then a sweep of boundary values,
+//! then long loops, and last inputs that are steered towards the code not yet covered.
 
 use std::ops::ControlFlow;
 
@@ -16,11 +17,12 @@ use crate::source::{Diagnostic, Kind};
 
 /// How many random inputs a function gets however long they take.
 const MIN_RUNS: usize = 6;
-/// While no run has ended the step limit grows, and at this we give up.
+/// While no run has ended, the step limit grows up to this.
 const MAX_STEP_LIMIT: u64 = 1 << 21;
 /// How many inputs may fail before the limit starts to grow.
 const PATIENCE: u32 = 8;
-/// Just past what 8, 11 and 16 bits can count, and far enough for a loop that strides over a workgroup.
+/// Trip counts just past the range of 8, 11 and 16 bits, and one that is long enough for a loop that strides by the
+/// workgroup's size.
 const TRIP_COUNTS: [u32; 4] = [300, 2100, 66_000, 1 << 20];
 
 pub(super) struct Sample<'m> {
@@ -28,21 +30,21 @@ pub(super) struct Sample<'m> {
     pub work_limit: WorkLimit,
     /// The runs that ended properly.
     pub trials: Vec<(Input, Outcome<'m>)>,
-    /// For each wave.
+    /// The step limit for each wave of a run.
     pub step_limit: u64,
     pub discarded: u32,
-    /// Why the first input was discarded, or one that needed what we lack.
+    /// Why the first input was discarded or, if some run met an unsupported feature, what that was.
     pub failure: Option<(Cause, Diagnostic)>,
     /// Why the user's own input cannot be used.
     pub objection: Option<Diagnostic>,
-    /// The blocks whose results reached nothing that is compared.
+    /// The blocks whose results never flowed into anything that is compared.
     pub idle_blocks: FixedBitSet,
-    /// A race that ordinary launches have.
+    /// A race that BEFORE has on ordinary launches.
     pub race: Option<Diagnostic>,
 }
 
 impl<'m> Sample<'m> {
-    /// `constants` are numbers that the code holds, whose neighbours make good inputs.
+    /// `constants` are the function's immediates. They and their neighbours make good inputs.
     pub fn new(program: &dyn Executable<'m>, constants: Vec<u64>, options: &Options) -> Self {
         let mut rng = Rng::with_seed(options.seed);
         let sample = Self {
@@ -59,7 +61,7 @@ impl<'m> Sample<'m> {
         Sampler { program, sample, cut_off: Vec::new(), rng }.run(options)
     }
 
-    /// A few cheap runs that between them reach every block that any does.
+    /// The indices of a few cheap trials that together reach every block that the whole sample does.
     pub fn brief_selection(&self) -> Vec<usize> {
         let (mut reached, mut budget) = (FixedBitSet::new(), self.work_limit.budget(3));
         let mut is_chosen = vec![false; self.trials.len()];
@@ -83,7 +85,7 @@ impl<'m> Sample<'m> {
 struct Sampler<'s, 'm> {
     program: &'s dyn Executable<'m>,
     sample: Sample<'m>,
-    /// The inputs that were cut off, with the blocks that each had reached.
+    /// The inputs that hit the step limit, with the blocks that each had reached.
     cut_off: Vec<(Input, FixedBitSet)>,
     rng: Rng,
 }
@@ -133,7 +135,7 @@ impl<'m> Sampler<'_, 'm> {
         race.map(|race| race.diagnostic(Kind::Warning))
     }
 
-    /// Runs an input and keeps it, unless it fails. Gives the reason if it does.
+    /// Runs BEFORE on `input` and adds it to the sample. If the run does not end properly, returns the cause instead.
     fn attempt(&mut self, input: Input, step_limit: u64, budget: &mut Budget) -> Result<(), Cause> {
         let outcome = self.sample.generator.run(self.program, &input, Run::limited(step_limit));
         budget.spend(&outcome);
@@ -163,7 +165,7 @@ impl<'m> Sampler<'_, 'm> {
         self.attempt(input, step_limit, budget)
     }
 
-    /// Runs random inputs, leaning away from the kinds that fail.
+    /// Runs random inputs, and comes to avoid the kinds that fail.
     fn draw(&mut self, runs: Option<u32>) {
         let wanted = runs.unwrap_or(DEFAULT_RUNS) as usize;
         let mut budget = self.sample.work_limit.for_random_inputs();
@@ -174,7 +176,7 @@ impl<'m> Sampler<'_, 'm> {
                 break;
             }
             let (recipe, launch_size) = recipes.choose(attempt, self.program.summary().has_barrier, &mut self.rng);
-            // One thread in many is likelier to spoil a run than one in few.
+            // One faulting thread discards the whole run, so use fewer threads when most runs fail.
             let is_failing = self.sample.discarded as usize > 16 + 4 * self.sample.trials.len();
             let launch_size = if is_failing {
                 pick(&mut self.rng, &[LaunchSize::One, LaunchSize::Few, launch_size])
@@ -203,7 +205,7 @@ impl<'m> Sampler<'_, 'm> {
         let wave = self.program.interface().wave.threads() as usize;
         let mut failures = 0;
         for size in self.sample.generator.sweep_sizes() {
-            // Threads with values of their own take many rows at once.
+            // If the arguments are divergent, each thread takes its own row, so one run covers many rows.
             let runs = match uniform {
                 2.. => size * size,
                 _ if reads_memory => size * size,
@@ -238,7 +240,8 @@ impl<'m> Sampler<'_, 'm> {
         }
     }
 
-    /// Makes each integer argument in turn a long trip count, and then the integers in memory.
+    /// Makes loops run long, by giving a large value to each integer argument in turn, and then to the integers in
+    /// memory.
     fn lengthen_loops(&mut self) {
         if !self.program.summary().has_loop {
             return;
@@ -253,7 +256,7 @@ impl<'m> Sampler<'_, 'm> {
                 (input.state.workgroup, input.state.grid) = ([0; 3], None);
                 let waves = self.waves(&input);
                 let is_done = self.attempt(input, budget.steps_left() / waves.min(4), &mut budget).is_ok();
-                // A loop that strides may not have begun to repeat yet.
+                // Go on to a million only if the run is still short, as it is for a loop with a large stride.
                 is_done
                     && (trips < TRIP_COUNTS[2]
                         || self.sample.trials.last().is_some_and(|(_, run)| run.steps < self.sample.step_limit))
@@ -276,7 +279,8 @@ impl<'m> Sampler<'_, 'm> {
         });
     }
 
-    /// With `within`, it goes on from the runs that reach one of those blocks, to all that they leave open.
+    /// Forces comparisons to reach new blocks. With `within`, it starts only from the runs that reach one of those
+    /// blocks, and forces each of their comparisons that has not yet gone both ways.
     fn force(&mut self, within: Option<&FixedBitSet>) {
         let known =
             self.sample.trials.iter().filter(|(_, run)| within.is_none_or(|blocks| !run.reached.is_disjoint(blocks)));
@@ -297,7 +301,8 @@ impl<'m> Sampler<'_, 'm> {
         self.sample.trials.iter().fold(FixedBitSet::new(), |reached, (_, outcome)| &reached | &outcome.reached)
     }
 
-    /// Some blocks lie in loops that always take long.
+    /// Reruns with a higher step limit the inputs that hit the limit after reaching a new block. Some blocks lie in
+    /// loops that are long on every input.
     fn finish_what_was_cut_off(&mut self) {
         let (mut reached, mut budget) = (self.reached(), self.sample.work_limit.budget(100));
         for (input, blocks) in std::mem::take(&mut self.cut_off) {
@@ -310,7 +315,7 @@ impl<'m> Sampler<'_, 'm> {
         }
     }
 
-    /// Watches runs until each block's results have been observed, and makes more runs while some have not.
+    /// Finds the blocks whose results are never observed, after trying some more inputs to get them observed.
     fn find_idle_blocks(&mut self) {
         const EXTRA_RUNS: usize = 16;
         const FORCING_ROUNDS: usize = 3;
@@ -327,7 +332,7 @@ impl<'m> Sampler<'_, 'm> {
                 self.watch_from(first, &mut exercise);
             }
         }
-        // What reads a block's results may lie on a path that no run has taken together with it.
+        // The use of a block's results may lie on a path that no run through that block has taken.
         for round in 0..FORCING_ROUNDS {
             let (idle, first) = (exercise.idle_blocks(), self.sample.trials.len());
             let Some(block) = idle.ones().cycle().nth(round) else { break };
@@ -337,7 +342,7 @@ impl<'m> Sampler<'_, 'm> {
         self.sample.idle_blocks = exercise.idle_blocks();
     }
 
-    /// Watches those trials from number `first` on that could show something new.
+    /// Reruns under `exercise` those trials from index `first` on that reach a new block or an idle one.
     fn watch_from(&self, first: usize, exercise: &mut Exercise) {
         let (mut runs, mut budget) = (Vec::from_iter(&self.sample.trials[first..]), self.sample.work_limit.budget(50));
         runs.sort_by_key(|(_, run)| (std::cmp::Reverse(run.reached.count_ones(..)), cost(run)));
@@ -351,7 +356,8 @@ impl<'m> Sampler<'_, 'm> {
         }
     }
 
-    /// One made-up launch may race only because the kernel was not meant for it, so it takes several that all do.
+    /// A race that BEFORE has on each of up to three ordinary launches. One generated launch may race only because the
+    /// kernel was not written for its shape.
     fn usual_race(&self) -> Option<Diagnostic> {
         const LAUNCHES: usize = 3;
         let reached = self.reached().count_ones(..);

@@ -6,7 +6,7 @@ use super::inputs::{Generator, Input};
 use crate::interp::{Executable, RegisterValue, Space, State};
 use crate::target::PhysReg;
 
-/// The first of several ways to drop the threads other than `culprit` that `still_fails` accepts.
+/// Tries several ways to remove the threads other than `culprit`, and returns the first input that `still_fails`.
 pub(super) fn fewer_threads(
     program: &dyn Executable,
     input: Input,
@@ -25,16 +25,17 @@ pub(super) fn fewer_threads(
         Some(_) => u32::MAX,
         None => program.interface().thread_limits.0,
     };
-    // The first active thread is the one whose values a scalar takes.
-    let company = [
+    // Try the culprit alone, then with the first active thread, whose value `V_READFIRSTLANE_B32` reads, and then with
+    // all threads before it.
+    let subsets = [
         vec![culprit],
         vec![culprit - own + first, culprit],
         (0..=culprit.max(least.min(state.thread_count()) - 1)).collect(),
     ];
-    let renumbered = company.iter().filter(|kept| kept.len() as u32 >= least).map(|kept| keeping(state, kept));
+    let renumbered = subsets.iter().filter(|kept| kept.len() as u32 >= least).map(|kept| keeping(state, kept));
     let masked = [1 << own, 1 << own | 1 << first].map(|mask| {
         let mut state = if culprit + 1 >= least && state.threads[0] > culprit {
-            keeping(state, &company[2])
+            keeping(state, &subsets[2])
         } else {
             state.clone()
         };
@@ -63,7 +64,8 @@ fn keeping(state: &State, threads: &[u32]) -> State {
     State { threads: [threads.len() as u32, 1, 1], registers: settings.collect(), memory, ..state.clone() }
 }
 
-/// Zeroes runs of dwords, halving their length, for at most `attempts` tries.
+/// Sets as many dwords of the input to zero as it can in `attempts` tries. If a range cannot be zeroed, it tries each
+/// half.
 pub(super) fn plainer_values(
     generator: &Generator,
     mut input: Input,

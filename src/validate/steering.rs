@@ -1,11 +1,11 @@
-//! Finds inputs that reach new blocks, and that turn comparisons the way that they have not yet gone.
+//! Coverage-guided search for inputs that reach new blocks, or that give a comparison a result that it has not yet had.
 //!
-//! A comparison's operand is often an input, or an input plus a constant. So a run is watched, and where one operand
-//! turns up in the input it is replaced by the other, or by a neighbour of that. An input is kept, as a fuzzer keeps
-//! it, if it covers something new.
+//! A comparison's operand is often an input, or an input plus a constant. If a run compares 7 with 1000, we look for 7
+//! in the input and replace it with 1000, 999 or 1001. As in a fuzzer, an input joins the corpus if it covers something
+//! new.
 //!
-//! Some blocks have no input that leads to them, and others have one that we cannot find. As a last resort a
-//! comparison is forced the other way, so that such a block at least runs on both sides.
+//! Some blocks are unreachable, and others need an input that we cannot find. As a last resort we force the result of a
+//! comparison, so that such a block at least runs on both sides.
 
 use std::ops::ControlFlow;
 
@@ -19,18 +19,21 @@ use crate::interp::{Decision, Executable, Forcing, Outcome, State, Watched, Watc
 use crate::semantics::Word;
 use crate::target::Relations;
 
-/// How many inputs in a row may lead to nothing while blocks are unreached, and once only comparisons are open.
+/// The search stops after this many parent inputs in a row give nothing new. The first limit applies while some block
+/// is unreached, and the second after that.
 const PARENTS_FOR_BLOCKS: u32 = 160;
 const PARENTS_FOR_COMPARISONS: u32 = 12;
+/// How many mutations of each parent are run.
 const CHILDREN: u32 = 6;
-/// How many runs may be made with forced comparisons.
+/// How many times [`Explorer::force`] may pick a comparison to force.
 const FORCED_RUNS: u32 = 192;
 
-/// What comparisons are forced for.
+/// Why comparisons are being forced.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Goal {
+    /// To reach the blocks that no run has.
     Blocks,
-    /// Every comparison is to go both ways, whether or not that opens a block.
+    /// To make every comparison go both ways, whether or not that reaches a new block.
     Decisions,
 }
 
@@ -40,6 +43,7 @@ pub(super) struct Explorer<'p, 'm> {
     work_limit: WorkLimit,
     /// The viable blocks that no run has reached.
     unreached: FixedBitSet,
+    /// The results that each comparison has had, indexed by [`Decision::index`].
     decisions: FixedBitSet,
     /// The inputs that were the first to cover something, with their costs.
     corpus: Vec<(Input, u64)>,
@@ -66,15 +70,15 @@ impl<'p, 'm> Explorer<'p, 'm> {
         explorer
     }
 
-    fn is_news(&self, outcome: &Outcome) -> bool {
+    fn covers_more(&self, outcome: &Outcome) -> bool {
         !outcome.reached.is_disjoint(&self.unreached) || !outcome.decisions.is_subset(&self.decisions)
     }
 
     pub fn learn(&mut self, input: &Input, outcome: &Outcome) {
-        if self.is_news(outcome) {
+        if self.covers_more(outcome) {
             self.unreached.difference_with(&outcome.reached);
             self.decisions.union_with(&outcome.decisions);
-            // A user's own input has no memory to spare for other arguments.
+            // The user's own input has only the memory that it lists, so its mutations would fault. Leave it out.
             self.corpus.extend(input.memory.map(|_| (input.clone(), cost(outcome))));
         }
     }
@@ -83,14 +87,15 @@ impl<'p, 'm> Explorer<'p, 'm> {
         !self.unreached.is_clear()
     }
 
-    /// The ways that the comparisons which have run have not yet gone.
+    /// How many possible results have not yet been seen, over all comparisons that have run.
     pub fn open_decisions(&self) -> usize {
         let mut comparisons = Vec::from_iter(self.decisions.ones().map(|index| index / Decision::ALL.len()));
         comparisons.dedup();
         Decision::ALL.len() * comparisons.len() - self.decisions.count_ones(..)
     }
 
-    /// Hands each input that covers something new to `found`, even if its run stopped early.
+    /// Mutates inputs from the corpus, and passes each that covers something new to `found`, even if its run stopped
+    /// early.
     pub fn explore(
         &mut self,
         generator: &Generator,
@@ -122,7 +127,7 @@ impl<'p, 'm> Explorer<'p, 'm> {
                 }
                 let outcome = generator.run(self.program, &child, Run::limited(limit(&child)));
                 [&mut budget, &mut for_comparisons].into_iter().for_each(|budget| budget.spend(&outcome));
-                if self.is_news(&outcome) {
+                if self.covers_more(&outcome) {
                     if outcome.is_defined() {
                         self.learn(&child, &outcome);
                         idle = 0;
@@ -159,7 +164,7 @@ impl<'p, 'm> Explorer<'p, 'm> {
                 let outcome = generator.run(self.program, &input, Run::limited(limit(&input)));
                 budget.spend(&outcome);
                 let has_new_block = !outcome.reached.is_disjoint(&self.unreached);
-                // A block may need several comparisons turned, so one that opens no block is kept as a step.
+                // Reaching a block may take several forced comparisons, so keep this input even if it reached none.
                 if outcome.is_defined() && (has_new_block || !outcome.decisions.is_subset(&forced)) {
                     self.unreached.difference_with(&outcome.reached);
                     forced.union_with(&outcome.decisions);
@@ -173,7 +178,7 @@ impl<'p, 'm> Explorer<'p, 'm> {
         }
     }
 
-    /// Runs `input`, and gives the operands of the comparisons that have not yet gone every way.
+    /// Runs `input`, and returns the operands of each comparison that has not yet had every result.
     fn open_comparisons(
         &self,
         generator: &Generator,
@@ -188,7 +193,7 @@ impl<'p, 'm> Explorer<'p, 'm> {
         (open.noted.into_values().collect(), outcome)
     }
 
-    /// The latest inputs have got furthest, and the cheapest can be tried most often.
+    /// Picks an input to mutate. It prefers recent ones, which have got furthest, and cheap ones.
     fn parent(&self, rng: &mut Rng) -> &Input {
         let [one, other] = [(); 2].map(|()| rng.usize(..self.corpus.len()));
         let cheaper = if self.corpus[one].1 <= self.corpus[other].1 { one } else { other };
@@ -208,7 +213,7 @@ impl<'p, 'm> Explorer<'p, 'm> {
                 return;
             }
             if rng.u8(..4) != 0 {
-                // The operand may be a sum with an input in it, or a part of one.
+                // The operand may be computed from an input, so move one input by the distance between the operands.
                 let distance =
                     (other.wrapping_sub(one).wrapping_add(nudge) as u32) << pick(rng, &[0, 0, 0, 1, 2, 3, 4, 5, 16]);
                 let is_xor = rng.u8(..4) == 0;
@@ -232,9 +237,11 @@ impl<'p, 'm> Explorer<'p, 'm> {
     }
 }
 
-/// Notes the operands of comparisons that have not yet gone every way: the closest pair of each, or any.
+/// Records one pair of operands for each comparison that has not yet had every result. It usually keeps the closest
+/// pair, and sometimes a random one.
 struct OpenComparisons<'o> {
     seen: &'o FixedBitSet,
+    /// Whether a comparison also counts as open until its operands have been equal.
     wants_ties: bool,
     noted: FxHashMap<usize, [Word; 2]>,
     rng: Rng,
@@ -256,7 +263,7 @@ impl Watcher<'_> for OpenComparisons<'_> {
     }
 }
 
-/// Changes one dword, as likely an argument as any other.
+/// Applies `change` to one random dword. At least half the time that is an argument, since memory would outnumber them.
 fn change_one(generator: &Generator, state: &mut State, rng: &mut Rng, change: impl Fn(u32) -> u32) {
     let (mut arguments, mut all) = (0, 0);
     generator.edit_arguments(state, |_, is_data| arguments += u32::from(is_data));
@@ -269,7 +276,8 @@ fn change_one(generator: &Generator, state: &mut State, rng: &mut Rng, change: i
     });
 }
 
-/// Replaces the dwords of `from` wherever they stand, or failing that its low half. Says whether any did.
+/// Replaces each dword of `from` in the input with the matching dword of `to`. If there is none, it tries the low 16
+/// bits. Returns whether anything changed.
 fn substitute(generator: &Generator, state: &mut State, from: u64, to: u64) -> bool {
     let mut changed = false;
     let dwords = [0, 32].map(|shift| ((from >> shift) as u32, (to >> shift) as u32));

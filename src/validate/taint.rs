@@ -1,4 +1,5 @@
-//! Follows labels along the data flow of a run. It does not tell a wave's threads apart, nor the bytes of a page.
+//! Taint tracking: propagates labels along the data flow of a run. All threads of a wave share their labels, and so do
+//! all bytes of a page.
 
 use rustc_hash::FxHashMap;
 
@@ -9,13 +10,13 @@ pub(super) type Labels = u128;
 
 #[derive(Default)]
 pub(super) struct Taint {
-    /// By the first thread of the wave, and then by lane.
+    /// The labels of each lane, for each wave. A wave's key is its first thread.
     waves: FxHashMap<u32, Vec<Labels>>,
     pages: FxHashMap<Address, Labels>,
 }
 
 impl Taint {
-    /// Whether this is the first that is heard of the step's wave.
+    /// Whether this is the first step seen from its wave.
     pub fn is_new_wave(&mut self, step: &Watched) -> bool {
         let count = self.waves.len();
         self.waves.entry(step.first_thread).or_default();
@@ -39,13 +40,14 @@ impl Taint {
         lanes[lane.index()] = labels;
     }
 
-    /// Like [`Self::set`], but the threads that do not take part keep their labels.
+    /// Like [`Self::set`], but if some threads are inactive the lane keeps its old labels too.
     pub fn merge(&mut self, step: &Watched, lane: LaneId, labels: Labels) {
         let is_whole = !lane.is_per_thread || step.is_in_all_threads;
         self.set(step, lane, if is_whole { labels } else { labels | self.of_lane(step, lane) });
     }
 
-    /// Carries the labels along if the step only moves lanes, and says whether it does.
+    /// If the step is a copy, propagates its labels and returns true. `merges` chooses [`Self::merge`] over
+    /// [`Self::set`].
     pub fn follow_moves(&mut self, step: &Watched, merges: bool) -> bool {
         let Some(moves) = &step.flow.moves else { return false };
         let moved =
@@ -56,7 +58,8 @@ impl Taint {
         true
     }
 
-    /// Leaves `stored` where the step writes to LDS or scratch, and gives the labels of what it reads there.
+    /// Adds the `stored` labels to the pages of LDS or scratch that the step writes, and returns the labels of those
+    /// that it reads.
     pub fn through_memory(&mut self, step: &Watched, stored: Labels) -> Labels {
         let mut loaded = 0;
         for touch in step.touches.iter().filter(|touch| touch.address.space != Space::Global) {

@@ -1,4 +1,4 @@
-//! What a comparison is given besides its two sides, and what it concludes.
+//! The options of a comparison, and its verdict.
 
 use super::coverage::Coverage;
 use super::witness::Witness;
@@ -32,12 +32,13 @@ pub(crate) enum Verdict {
 pub(crate) struct Evidence {
     /// The inputs on which both sides ran.
     pub runs: u32,
-    /// The inputs on which BEFORE faulted or did not end, or promised nothing where the two differ.
+    /// The inputs on which BEFORE faulted or did not end, and those on which the two differ but BEFORE guarantees
+    /// nothing.
     pub discarded: u32,
     pub bits_compared: u64,
     pub before: Coverage,
     pub after: Coverage,
-    /// The opcodes whose results were made up.
+    /// The opcodes that ran as uninterpreted functions.
     pub uninterpreted: Vec<String>,
     /// A race that BEFORE has on ordinary launches. No pass is to blame for it.
     pub race: Option<Diagnostic>,

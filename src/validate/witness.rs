@@ -1,4 +1,4 @@
-//! Turns an input on which the two sides differ into a refutation, or finds that it is none.
+//! Confirms that a difference refutes AFTER, shrinks its input, and describes it as a witness.
 
 use super::inputs::Input;
 use super::ordering::Problem;
@@ -18,17 +18,19 @@ const SHRINKING_STEPS: u64 = 1 << 18;
 pub(crate) struct Witness {
     pub state: State,
     pub thread: Option<u32>,
-    /// The register or the bytes that differ, and the two values. `None` if AFTER faults.
+    /// The register or the bytes that differ, and the two values. `None` if the difference is not one of values, as
+    /// when AFTER faults.
     pub mismatch: Option<Mismatch>,
-    /// The number of the instruction of AFTER where the wrong or undefined bits began, unless that is in a callee.
+    /// The index of the instruction of AFTER that first produced the bad bits, unless that is in a callee.
     pub origin: Option<usize>,
     /// The line and text of that instruction, wherever it is.
     pub origin_text: Option<(usize, String)>,
-    /// `run` can replay it: neither side meets an instruction whose result was made up.
+    /// Whether `run` can replay it, which it cannot if either side needs the result of an uninterpreted instruction.
     pub replays: bool,
     diagnostic: Diagnostic,
-    /// The input before its values were made plain, to try on other versions, and the steps that BEFORE takes on it.
+    /// The input before shrinking zeroed its values, which is the one to try on other dumps.
     pub(super) input: Input,
+    /// How many steps BEFORE takes on `input`.
     pub(super) steps: u64,
 }
 
@@ -40,14 +42,15 @@ pub(crate) struct Mismatch {
 }
 
 impl Witness {
-    /// Points into AFTER.
+    /// Describes the difference, with labels in AFTER's source.
     pub fn diagnostic(&self) -> Diagnostic {
         self.diagnostic.clone()
     }
 }
 
 impl<'p> Pair<'p> {
-    /// The refutation that `input` leads to, or the reason why the difference on it is none. BEFORE ends within `steps`.
+    /// Makes a witness from an `input` on which the two differ, or says why the difference does not count. BEFORE must
+    /// end within `steps`.
     pub fn witness(&self, input: &Input, steps: u64) -> Result<Witness, Dismissal> {
         let first = self.failure(input, steps, 0)?;
         self.check_assumptions(input, &first)?;
@@ -56,6 +59,7 @@ impl<'p> Pair<'p> {
                 compare_memory(&failure.old, &failure.new, initial).is_some()
             })
         };
+        // `run` prints final memory, so a difference that shows there must still show there after shrinking.
         let must_show = shows_in_memory(input, &first);
         let still_fails = |input: &Input| {
             let is_alike = |failure: Failure| {
@@ -67,7 +71,7 @@ impl<'p> Pair<'p> {
         let fewer = shrink::fewer_threads(self.before, input.clone(), culprit, still_fails);
         let failure = self.failure(&fewer, 2 * steps, 0)?;
         self.rule_out_artefacts(&fewer, &failure)?;
-        // Zeros would make wrong values look like right ones, so this comes before they are put in.
+        // Trace the origin before zeroing values, because a wrong zero looks just like a right one.
         let origin = self.origin(&fewer, &failure);
 
         let attempts = (SHRINKING_STEPS / (failure.old.steps + failure.new.steps + 1)).min(128);
@@ -81,7 +85,8 @@ impl<'p> Pair<'p> {
         Ok(Witness { input: fewer, steps: failure.old.steps, ..witness })
     }
 
-    /// Lists the memory that the runs touched, but not what AFTER had no right to: `run` must fault there.
+    /// A copy of `input` that lists the memory which the runs touched. It leaves out the page of a stray load, so that
+    /// `run` faults there.
     fn listed(&self, input: &Input, Failure { old, new, difference }: &Failure) -> Input {
         let stray = match *difference {
             Difference::StrayLoad { address, .. } if is_stray(old, new, address) => Some(address.page()),
@@ -228,7 +233,7 @@ impl<'p> Pair<'p> {
     }
 }
 
-/// In hex, unless the difference lies in digits that would read `?` already in the expected value. Then in binary.
+/// Formats both values in hex. If every digit that differs would print as `?` in the expected value, it uses binary.
 fn spelled_apart([expected, actual]: [Word; 2], bits: u32) -> [String; 2] {
     let shows = |at| expected.field(at, 4).value().is_some() && expected.field(at, 4) != actual.field(at, 4);
     if (0..bits).step_by(4).any(shows) {

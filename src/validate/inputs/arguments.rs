@@ -1,4 +1,4 @@
-//! A function's arguments: where each lies, what it is, and which values its attributes allow.
+//! Describes a function's arguments: where each is passed, its type, and which values its attributes allow.
 
 use smallvec::SmallVec;
 
@@ -8,31 +8,34 @@ use crate::llvm_ir::{Scalar, TypeKind, address_space};
 use crate::semantics::{BitVector, Format, Word, low_bits};
 use crate::target::PhysReg;
 
-/// Where a dword of the arguments lies.
+/// Where a dword of the arguments is passed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Home {
     Kernarg,
     Register(PhysReg),
 }
 
+/// What kind of value to generate for a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Purpose {
     Number(Number),
-    /// With its address space.
+    /// A pointer into this address space.
     Pointer(u32),
     /// One of the four dwords of a buffer descriptor.
     Descriptor(u32),
 }
 
-/// A number or a pointer among the arguments.
+/// One scalar among the arguments. A struct or vector parameter has a field for each element.
 #[derive(Clone)]
 pub(super) struct Field {
-    /// Its positions in [`Arguments::dwords`], low first. The function may not read all its parts.
+    /// The indices of its dwords in [`Arguments::dwords`], low first. A dword that the function does not take is
+    /// `None`.
     pub dwords: SmallVec<[Option<usize>; 2]>,
+    /// The bit of the first dword at which it starts.
     pub shift: u32,
     pub bits: u32,
     pub purpose: Purpose,
-    /// The IR gives its type.
+    /// Whether the IR declares its type. Otherwise we infer one from its uses.
     pub is_declared: bool,
     pub limits: Limits,
 }
@@ -49,10 +52,10 @@ pub(super) struct Limits {
 }
 
 pub(super) struct Arguments {
-    /// Those of the kernel-argument segment come first, and in order.
+    /// The dwords of the kernel-argument segment in order, and then the argument registers.
     pub dwords: Vec<Home>,
     pub fields: Vec<Field>,
-    /// For each dword, whether each thread has its own.
+    /// For each dword, whether it may be divergent.
     is_per_thread: Vec<bool>,
 }
 
@@ -66,7 +69,8 @@ impl Field {
         }
     }
 
-    /// `value` if it is allowed, and otherwise one that is, unless that is hard to find.
+    /// Returns `value` if the attributes allow it, and otherwise an allowed replacement. If none of the few
+    /// replacements that we try is allowed, it returns `value` anyway.
     pub fn nearest_allowed(&self, value: u64) -> u64 {
         match (self.limits.range, self.purpose) {
             _ if self.allows(value) => value,
@@ -82,12 +86,13 @@ impl Field {
         }
     }
 
-    /// From one value up to another, wrapping round.
+    /// `to - from`, wrapped to the width of the field.
     fn distance(&self, from: i128, to: i128) -> u64 {
         to.wrapping_sub(from) as u64 & low_bits(self.bits)
     }
 
-    /// Puts `value` in its place among the `dwords` of one thread.
+    /// Writes `value` to this field in the `dwords` of one thread, extending it if the parameter is `signext` or
+    /// `zeroext`.
     pub fn write(&self, dwords: &mut [u32], value: u64) {
         let (value, bits) = match self.limits.extension {
             Some(true) => (Word::defined(value).sign_extended(self.bits).bits, self.bits.max(32)),
@@ -101,7 +106,7 @@ impl Field {
         }
     }
 
-    /// Whether the `dwords` of one thread keep this field's promises.
+    /// Whether this field's value in the `dwords` of one thread satisfies its attributes.
     fn is_valid_in(&self, dwords: impl Fn(usize) -> u32) -> bool {
         let parts = self.dwords.iter().zip([0, 32]);
         let Some(whole) = parts.map(|(at, shift)| Some(u64::from(dwords((*at)?)) << shift)).sum::<Option<u64>>() else {
@@ -127,9 +132,9 @@ impl Arguments {
         let is_own = |home: &'_ Home| matches!(*home, Home::Register(reg) if reg.is_vector() && !is_uniform(reg));
         let mut arguments = Self { is_per_thread: dwords.iter().map(is_own).collect(), dwords, fields: Vec::new() };
         for parameter in parameters() {
-            // The elements of other vectors are not a whole number of bytes apart.
+            // A vector such as `<8 x i1>` packs its elements into parts of bytes, so we leave it untyped.
             let is_plain = !matches!(&parameter.ty.kind, TypeKind::Vector(_, element) if element.kind.bits() != Some(8 * element.size));
-            // An array of dwords is how a log without IR gets its arguments, and may hold anything.
+            // When a log has no IR, its arguments are declared as an array of dwords, which may hold anything.
             let is_untyped =
                 matches!(&parameter.ty.kind, TypeKind::Array(_, element) if element.kind == TypeKind::Integer(32));
             for scalar in parameter.ty.scalars().iter().filter(|_| is_plain && !is_untyped) {
@@ -171,7 +176,7 @@ impl Arguments {
                 Location::Registers(_) => scalar.shift,
             };
             let dwords: SmallVec<_> = (first..first + bits.div_ceil(32)).map(position).collect();
-            // A packed struct may put a field across two dwords, which then stay untyped.
+            // A packed struct may put a field across a dword boundary. We leave those dwords untyped.
             if dwords.iter().any(Option::is_some) && (shift == 0 || shift + bits <= 32) {
                 self.fields.push(Field { dwords, shift, bits, purpose, is_declared: true, limits });
             }
@@ -191,14 +196,14 @@ impl Arguments {
         }
     }
 
-    /// Makes a pointer to global memory of two dwords that have no type.
+    /// Turns the dwords `low` and `low + 1` into one pointer to global memory, if both are untyped.
     pub fn join_into_pointer(&mut self, low: usize) {
         let is_at = |field: &Field, at| !field.is_declared && field.dwords[..] == [Some(at)];
         let [first, second] = [low, low + 1].map(|at| self.fields.iter().position(|field| is_at(field, at)));
         if let (Some(first), Some(second)) = (first, second) {
             let field = &mut self.fields[first];
             (field.bits, field.purpose) = (64, Purpose::Pointer(address_space::GLOBAL));
-            // Nothing says what the compiler has been told about it.
+            // We cannot know which attributes the compiler relied on, so we assume strong ones.
             field.limits = Limits { is_noalias: true, align: 64, ..Limits::default() };
             field.dwords.push(Some(low + 1));
             self.fields.remove(second);
@@ -209,7 +214,7 @@ impl Arguments {
         field.dwords.iter().flatten().all(|&at| self.is_per_thread[at])
     }
 
-    /// Gives `state` its arguments, from the dwords of each thread. All threads share the first one's scalars.
+    /// Writes the arguments to `state`, given the dwords of each thread. Uniform arguments are taken from thread 0.
     pub fn store(&self, state: &mut State, threads: &[Vec<u32>]) {
         for (at, &home) in self.dwords.iter().enumerate() {
             match home {
@@ -224,7 +229,8 @@ impl Arguments {
         }
     }
 
-    /// Whether a state that [`Self::store`] filled still keeps every promise after it was edited.
+    /// Whether the arguments in `state` satisfy all attributes. Steering and shrinking ask this after they edit a
+    /// state.
     pub fn admit(&self, state: &State) -> bool {
         let dword = |at: usize, thread: u32| match self.dwords[at] {
             Home::Kernarg => read_dword(state.kernarg.get(4 * at..).unwrap_or_default()),
@@ -239,7 +245,7 @@ impl Arguments {
         })
     }
 
-    /// Calls `edit` on each dword of the arguments, saying whether it is a number.
+    /// Calls `edit` on each dword of the arguments. Its second argument is false for part of a pointer or a descriptor.
     pub fn edit(&self, state: &mut State, mut edit: impl FnMut(&mut u32, bool)) {
         let mut is_number = vec![true; self.dwords.len()];
         for field in self.fields.iter().filter(|field| !matches!(field.purpose, Purpose::Number(_))) {

@@ -1,4 +1,4 @@
-//! Makes up launches: the workgroup's size and shape, its place in the grid, and the order of its waves.
+//! Generates launches: the workgroup's size and shape, its position in the grid, and the order in which its waves run.
 
 use fastrand::Rng;
 
@@ -7,22 +7,23 @@ use crate::interp::{Executable, Interface, RegisterValue, State};
 use crate::ir::Convention;
 use crate::semantics::low_bits;
 
-/// How many threads an input has. Few are cheap, and take few paths at once.
+/// How many threads an input has. A small launch is cheap to run, and diverges less.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::validate) enum LaunchSize {
     One,
     Few,
     Wave,
-    /// Some threads of a wave.
+    /// A partly active wave.
     Scattered,
     /// A few waves, as most real launches have.
     Waves,
     /// Any number that the function allows.
     Any,
+    /// The largest workgroup that the function allows.
     Most,
 }
 
-/// A state with a launch and nothing else.
+/// A state that has a launch, but no arguments or memory yet.
 pub(super) fn launch(program: &dyn Executable, launch_size: LaunchSize, rng: &mut Rng) -> State {
     let (interface, wave) = (program.interface(), program.interface().wave);
     let size = wave.threads();
@@ -49,7 +50,7 @@ pub(super) fn launch(program: &dyn Executable, launch_size: LaunchSize, rng: &mu
         let exec = (rng.u64(..) & rng.u64(..) & low_bits(size) | 1 << rng.u32(1..size)) & !1;
         state.registers.push(RegisterValue { reg: wave.exec(), values: vec![exec] });
     }
-    // Hardware gives inputs to all four threads of a quad, although only some of them cover the primitive.
+    // Hardware gives inputs to all four threads of a quad, even if only some of them cover the primitive.
     if interface.is_graphics && threads.is_none() && state.thread_count() < 4 && most >= 4 {
         state.registers.push(RegisterValue { reg: wave.exec(), values: vec![low_bits(state.thread_count())] });
         state.threads = [4, 1, 1];
@@ -57,7 +58,8 @@ pub(super) fn launch(program: &dyn Executable, launch_size: LaunchSize, rng: &mu
     state
 }
 
-/// The least and the most threads that are worth a run. A function that cannot tell its waves apart gets one.
+/// The least and the most threads to launch. A function that has no barrier and reads no thread id behaves the same in
+/// every wave, so it gets only one, unless it is a kernel.
 fn thread_limits(program: &dyn Executable) -> (u32, u32) {
     let interface = program.interface();
     let has_waves = program.summary().has_barrier || (0..3).any(|axis| interface.has_thread_id(axis));
@@ -87,6 +89,7 @@ fn shape(interface: &Interface, count: u32, least: u32, rng: &mut Rng) -> [u32; 
     if shape.iter().product::<u32>() >= least { shape } else { [count, 1, 1] }
 }
 
+/// Chooses the workgroup's id and the size of the grid.
 pub(super) fn place_in_grid(interface: &Interface, state: &mut State, rng: &mut Rng) {
     let reach = pick(rng, &[0, 0, 0, 2, 2, 2, 5, 32]);
     let mut grid = [1; 3];

@@ -1,4 +1,4 @@
-//! Makes up whole inputs: the launch, the arguments, and memory that fills as it is touched.
+//! Generates the input of a run: the launch, the arguments, and memory whose contents are generated on first access.
 
 mod arguments;
 mod launches;
@@ -24,11 +24,13 @@ use crate::target::Wave;
 #[derive(Clone, Debug)]
 pub(super) struct Input {
     pub state: State,
-    /// `None` for a user's own input, which has no memory but what it lists.
+    /// How to generate the memory that `state` does not list. It is `None` for the user's own input, which has no other
+    /// memory.
     pub memory: Option<Contents>,
-    /// Pointers that may alias do.
+    /// Whether pointer arguments without `noalias` may point into the same buffer.
     pub has_overlap: bool,
-    /// A run with these is not one that hardware could make. It exercises blocks, but it refutes nothing.
+    /// Comparisons whose results are overridden. Hardware could not make such a run, so it adds to coverage but cannot
+    /// refute AFTER.
     pub forcings: Vec<Forcing>,
 }
 
@@ -42,27 +44,28 @@ impl Input {
     }
 }
 
-/// What decides the memory that a state does not list.
+/// How to generate the memory that a state does not list.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Contents {
-    /// For the buffers that hold indices or bounds, and for the others.
+    /// The distribution for buffers that hold integers, such as indices or bounds. `data` is for all other memory.
     integers: Distribution,
     data: Distribution,
-    /// Otherwise each buffer is filled as one of unknown type, in case its use was misread.
+    /// Whether to use each buffer's inferred element type. Some inputs ignore it, in case we inferred it wrongly.
     is_typed: bool,
     pub seed: u64,
 }
 
-/// What an input is made from.
+/// The choices from which [`Generator::generate`] makes an input.
 #[derive(Clone, Copy)]
 pub(super) struct Recipe {
-    /// For integer arguments, which are often sizes, and for the others.
+    /// The distribution for integer arguments, which are often sizes. `floats` is for the other numeric arguments.
     pub integers: Distribution,
     pub floats: Distribution,
     pub memory: Distribution,
     pub pointers: Pointers,
     pub sweep: Option<Sweep>,
-    /// The number of an integer argument that is to have this value. Past the last, it is for the buffers of integers.
+    /// `(n, trips)` sets the `n`th integer argument to `trips`, to make a loop run long. If there is no such argument,
+    /// the buffers of integers get values of about that size instead.
     pub trip_count: Option<(usize, u32)>,
 }
 
@@ -73,10 +76,12 @@ impl Recipe {
     }
 }
 
-/// One row of an orthogonal array. Among `size` squared rows, any two arguments take every pair of `size` values.
+/// One row of an orthogonal array, for pairwise testing. Over `size * size` rows, any two arguments take every pair of
+/// `size` values.
 #[derive(Clone, Copy)]
 pub(super) struct Sweep {
-    /// A prime. The values are the boundaries of the type, and then the neighbours of the function's constants.
+    /// How many values each argument takes, which must be prime. The values are the boundaries of the argument's type,
+    /// and then the neighbours of the function's constants.
     pub size: usize,
     pub row: usize,
     pub includes_integers: bool,
@@ -91,10 +96,10 @@ impl Sweep {
     }
 }
 
-/// Knows a function's arguments, and runs any version of it on inputs made for them.
+/// Generates inputs that suit a function's arguments, and runs BEFORE or AFTER on them.
 pub(super) struct Generator {
     arguments: Arguments,
-    /// What the buffer of each field holds.
+    /// For each field, the element type of the buffer that it points to.
     buffers: Vec<Purpose>,
     dictionary: Dictionary,
     recording: Recording,
@@ -115,7 +120,8 @@ impl Generator {
         generator
     }
 
-    /// Gives each dword a value of its own, and sees which turn up in addresses.
+    /// Finds the pointers among untyped arguments. Each dword gets a distinct value, so the high half of an address
+    /// that the function accesses tells us which dword it came from.
     fn find_pointers(&mut self, program: &dyn Executable, rng: &mut Rng) {
         for style in [Style::Typical, Style::Small, Style::Bits, Style::Boundaries] {
             let made = self.generate(program, Recipe::plain(style, style), LaunchSize::Few, rng);
@@ -132,6 +138,7 @@ impl Generator {
         }
     }
 
+    /// Infers the types of untyped arguments and of buffer elements, by watching a few short runs.
     fn find_uses(&mut self, program: &dyn Executable, rng: &mut Rng) {
         let mut usage = Usage::new(&self.arguments, program.interface());
         for (integers, data) in
@@ -162,14 +169,14 @@ impl Generator {
         self.arguments.fields.iter().filter(|field| is_integer(field)).count()
     }
 
-    /// The sizes of the sweeps that are worth making, in order.
+    /// The values of [`Sweep::size`] to use, in order.
     pub fn sweep_sizes(&self) -> [usize; 3] {
         let all = BOUNDARIES + self.dictionary.neighbour_count().min(1000);
         let is_prime = |number: &usize| (2..=number.isqrt()).all(|divisor| !number.is_multiple_of(divisor));
         [MAIN_BOUNDARIES, BOUNDARIES, (all..).find(is_prime).unwrap_or(all)]
     }
 
-    /// How many arguments a sweep varies in each thread, and how many for all threads at once.
+    /// How many numeric arguments are divergent, and how many are uniform.
     pub fn number_counts(&self) -> (usize, usize) {
         let numbers = self.arguments.fields.iter().filter(|field| matches!(field.purpose, Purpose::Number(_)));
         let per_thread = numbers.clone().filter(|field| self.arguments.is_per_thread(field)).count();
@@ -219,7 +226,7 @@ impl Generator {
                 Distribution { max_size: 2 * trips, ..Distribution::pure(Style::Typical) }
             }
             _ if matches!(recipe.memory.style, Style::Typical | Style::Positive) => recipe.integers,
-            // Odd floats show nothing if odd indices or bounds beside them keep every loop from running or ending.
+            // Unusual floats test nothing if unusual indices or bounds keep the loops from running or from ending.
             _ if self.has_integer_and_other_buffers() && rng.u8(..4) != 0 => recipe.integers,
             _ => recipe.memory,
         };
@@ -266,12 +273,12 @@ impl Generator {
         input.memory.is_none() || self.arguments.admit(&input.state)
     }
 
-    /// Calls `edit` on each dword of the arguments, saying whether it is plain data.
+    /// Calls `edit` on each dword of the arguments. Its second argument is false for part of a pointer or a descriptor.
     pub fn edit_arguments(&self, state: &mut State, edit: impl FnMut(&mut u32, bool)) {
         self.arguments.edit(state, edit);
     }
 
-    /// The same for the arguments and then the listed memory.
+    /// Like [`Self::edit_arguments`], but goes on to the memory that `state` lists.
     pub fn edit(&self, state: &mut State, mut edit: impl FnMut(&mut u32, bool)) {
         self.arguments.edit(state, &mut edit);
         for bytes in state.memory.iter_mut().flat_map(|region| region.bytes.chunks_mut(4)) {
@@ -279,7 +286,8 @@ impl Generator {
         }
     }
 
-    /// The same for the same address, whichever side asks and whenever.
+    /// The initial contents of unlisted memory. They depend only on `contents` and the address, so BEFORE and AFTER
+    /// find the same memory in whatever order they touch it.
     fn dword_at(&self, contents: &Contents, address: Address) -> u32 {
         let (space, owner) = match address.space {
             Space::Global => (0, pointers::owner(address.offset)),
@@ -301,7 +309,7 @@ impl Generator {
         (distribution.fill(number, &mut Rng::with_seed(mixed), &self.dictionary) >> (8 * within)) as u32
     }
 
-    /// Calls `work` with the surroundings of a run on `input`.
+    /// Calls `work` with the interpreter's settings for a run on `input`.
     pub fn with_settings<T>(&self, input: &Input, run: &Run, work: impl FnOnce(RunSettings) -> T) -> T {
         let unlisted = input.memory.as_ref().map(|contents| |address| self.dword_at(contents, address));
         work(RunSettings {
@@ -320,7 +328,7 @@ impl Generator {
         self.with_settings(input, &run, |settings| program.run(&input.state, settings, watcher))
     }
 
-    /// Calls `work` with what says how any page starts out.
+    /// Calls `work` with a function that gives the initial contents of any page.
     pub fn with_initial_memory<T>(
         &self,
         program: &dyn Executable,
@@ -330,7 +338,8 @@ impl Generator {
         self.with_settings(input, &Run::limited(0), |settings| work(&*program.initial_memory(&input.state, settings)))
     }
 
-    /// The same input, listing just the dwords of memory that these pages say were touched.
+    /// A copy of `input` whose state lists the initial value of each dword that was touched in `pages`, and no other
+    /// memory. Those values can then be edited, or written to a witness file.
     pub fn with_touched_memory<'p>(
         &self,
         program: &dyn Executable,
@@ -367,7 +376,7 @@ fn is_integer(field: &Field) -> bool {
     matches!(field.purpose, Purpose::Number(Number::Integer(2..)))
 }
 
-/// Enough to get once through the function and a few times round its loops.
+/// A step limit that is enough to get once through the function and a few times round its loops.
 fn trial_steps(program: &dyn Executable) -> u64 {
     (1 << 11) + 4 * program.summary().steps
 }

@@ -1,4 +1,4 @@
-//! Makes up pointers and buffer descriptors. Memory fills as it is touched, so any address will do.
+//! Generates pointers and buffer descriptors. Memory is generated on first access, so any address is valid.
 
 use fastrand::Rng;
 
@@ -7,21 +7,23 @@ use super::values::pick;
 use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use crate::llvm_ir::address_space::{CONSTANT, FLAT, GLOBAL, LDS, SCRATCH};
 
-/// How far apart the threads' own pointers are.
+/// The distance between the values that a divergent pointer has in neighbouring threads.
 const THREAD_STRIDE: u64 = 0x1000;
-/// Each field's buffer has this many bits of the address space to itself.
+/// Each field's buffer has `2^BUFFER_BITS` bytes of address space to itself, so an address tells which field it came
+/// from.
 const BUFFER_BITS: u32 = 36;
 const MAX_BUFFERS: usize = 0xfff;
 
-/// What is unusual about the pointers of an input.
+/// How the pointer arguments of an input are laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::validate) enum Pointers {
+    /// Each points to its own, well aligned buffer.
     Apart,
-    /// No more aligned than they have to be.
+    /// They are no more aligned than their attributes require.
     Misaligned,
     /// Those that may alias are equal, or nearly.
     Overlapping,
-    /// Flat pointers lead to LDS or to scratch.
+    /// Flat pointers may point to LDS or to scratch.
     OtherSpaces,
 }
 
@@ -44,9 +46,10 @@ impl Target {
     }
 }
 
-/// One for each of `fields`. LLVM takes the flat pointers that a kernel is given for global ones.
+/// Chooses where each of `fields` points. LLVM assumes that a kernel's flat pointer arguments point to global memory,
+/// so those always do.
 pub(super) fn targets(fields: &[Field], pointers: Pointers, is_kernel: bool, rng: &mut Rng) -> Vec<Target> {
-    // Some buffers end at a multiple of 4 GiB, so that a lost carry shows.
+    // Some buffers start just below a multiple of 4 GiB, to expose a lost carry into the high half of an address.
     let low = if rng.u8(..4) == 0 { 0xffff_ffc0 } else { rng.u64(1..0x100) << 20 };
     let stride = if rng.u8(..8) == 0 { 0 } else { THREAD_STRIDE };
     let granule = pick(rng, &[1, 2, 4, 4, 8, 16]);

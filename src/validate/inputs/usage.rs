@@ -1,6 +1,7 @@
-//! Learns what untyped arguments and buffers hold, from what a few trial runs do with them.
+//! Infers the types of untyped arguments and of buffer elements, from the instructions that use them in a few trial
+//! runs.
 //!
-//! Pointers have no element type, and a buffer of floats needs other values than a buffer of indices.
+//! Pointers have no element type, but a buffer of floats needs different values from a buffer of indices.
 
 use super::arguments::{Arguments, Home, Purpose};
 use super::pointers::owner;
@@ -8,14 +9,15 @@ use super::values::Number;
 use crate::interp::{Address, Interface, LaneId, LaneUse, Space, Watched, Watcher};
 use crate::validate::taint::{Labels, Taint};
 
-/// The labels below this stand for dwords of the arguments, and the others for the buffers of the first fields.
+/// Taint labels below this stand for argument dwords. Label `FIRST_BUFFER + n` stands for data loaded from the buffer
+/// of field `n`.
 const FIRST_BUFFER: usize = 80;
 
 pub(super) struct Usage<'a> {
     arguments: &'a Arguments,
     interface: &'a Interface,
     taint: Taint,
-    /// The most telling use of each label.
+    /// The most specific use seen for each label: a descriptor outranks a float, and a float outranks an integer.
     uses: [Option<LaneUse>; Labels::BITS as usize],
     /// The size of the first load from each buffer.
     load_bytes: [u32; Labels::BITS as usize],
@@ -53,7 +55,7 @@ impl<'a> Usage<'a> {
             LaneUse::Descriptor(_) => 3,
         };
         let labels = self.taint.of_lane(step, lane);
-        // A dword that is computed from several is no dword of a descriptor as it came.
+        // If a descriptor's dword was computed from several inputs, none of them was passed in as part of a descriptor.
         if matches!(found, LaneUse::Descriptor(_)) && labels.count_ones() > 1 {
             return;
         }
@@ -90,7 +92,7 @@ impl Watcher<'_> for Usage<'_> {
         }
         step.flow.uses.iter().for_each(|&(lane, found)| self.note(step, lane, found));
         let Some(first) = step.touches.first() else {
-            // What is computed from a float, or from a comparison, is no longer the value that came in.
+            // The uses of a float result or of a comparison's result say nothing about the type of the inputs.
             let reads_float = step.flow.uses.iter().any(|(_, found)| matches!(found, LaneUse::Float(_)));
             let is_new = step.flow.is_comparison || step.flow.computes_float || reads_float;
             let labels = if is_new { 0 } else { self.taint.of_inputs(step) };

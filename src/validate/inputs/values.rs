@@ -1,4 +1,4 @@
-//! Makes up numbers: typical ones, wide-ranging ones, and those at the boundaries of their type.
+//! Generates numbers: typical ones, ones of any magnitude, and the boundary values of each type.
 
 use fastrand::Rng;
 
@@ -13,6 +13,7 @@ pub(in crate::validate) enum Number {
 }
 
 impl Number {
+    /// The types to try for a value whose type is unknown.
     pub const GUESSES: [Self; 8] = [
         Self::Unknown,
         Self::Float(Format::F16),
@@ -35,16 +36,18 @@ impl Number {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::validate) enum Style {
-    /// Sizes, and floats between -2 and 2, whose sums and products neither overflow nor vanish.
+    /// Integers that could be sizes, and floats between -2 and 2, whose sums and products neither overflow nor
+    /// underflow.
     Typical,
-    /// The same without negative floats, for roots and logarithms.
+    /// Like `Typical` without negative floats, for square roots and logarithms.
     Positive,
     /// Small whole numbers, on which float arithmetic is exact.
     Small,
     /// Any magnitude.
     Wide,
+    /// Uniformly random bits.
     Bits,
-    /// Fit to be pointers that memory holds.
+    /// Multiples of 256, which can serve as pointers that are loaded from memory.
     Aligned,
     Boundaries,
     /// The function's own constants, and their neighbours.
@@ -60,9 +63,9 @@ pub(in crate::validate) const STYLES: [Style; 8] =
 #[derive(Clone, Copy, Debug)]
 pub(in crate::validate) struct Distribution {
     pub style: Style,
-    /// Otherwise a quarter of the values have any style.
+    /// Whether all values have `style`. Otherwise a quarter of them have a random style.
     pub is_pure: bool,
-    /// What a value of unknown type is taken for.
+    /// The type to assume for a value whose type is unknown.
     pub guess: Number,
     /// The greatest typical integer.
     pub max_size: u32,
@@ -86,7 +89,7 @@ impl Distribution {
             (_, Number::Unknown) if self.guess != Number::Unknown => {
                 let guess = if self.guess == Number::Integer(64) { Number::Integer(32) } else { self.guess };
                 let filled = self.fill(guess, rng, dictionary);
-                // A double's high dword has its magnitude.
+                // Only a dword is wanted, so take the half of a double that has its exponent.
                 if guess.bits() == 64 { filled >> 32 } else { filled }
             }
             (Bits, _) => rng.u64(..),
@@ -111,7 +114,8 @@ impl Distribution {
         value & low_bits(number.bits())
     }
 
-    /// Elements side by side, in at least a dword. They nearly always differ, so a read of the wrong one shows.
+    /// Packs as many elements as fill a dword, or one if it is wider. Each is drawn separately, so that reading the
+    /// wrong half changes the result.
     pub fn fill(self, number: Number, rng: &mut Rng, dictionary: &Dictionary) -> u64 {
         let width = number.bits().max(8);
         (0..32).step_by(width as usize).fold(0, |all, at| all | self.draw(number, rng, dictionary) << at)
@@ -147,8 +151,8 @@ fn wide_float(rng: &mut Rng, format: Format) -> u64 {
     rng.u64(..) & format.sign() | rng.u64(bias - reach..=bias + reach) << fraction_bits | fraction
 }
 
-/// How many boundary values each type has, and how many of the first are those at which most faults show. Both are
-/// prime, as [`super::Sweep`] needs.
+/// How many boundary values each type has. The first `MAIN_BOUNDARIES` of them are the likeliest to expose a bug. Both
+/// counts are prime, as [`super::Sweep`] requires.
 pub(super) const BOUNDARIES: usize = 29;
 pub(super) const MAIN_BOUNDARIES: usize = 11;
 
@@ -179,7 +183,7 @@ pub(super) fn boundary(number: Number, index: usize) -> u64 {
     values[index]
 }
 
-/// The constants that the versions of a function compute with.
+/// The constants that appear in BEFORE or AFTER, like a fuzzer's dictionary.
 pub(in crate::validate) struct Dictionary(Vec<u64>);
 
 impl Dictionary {
@@ -195,12 +199,13 @@ impl Dictionary {
         3 * self.0.len()
     }
 
-    /// A constant, or one more or less than it.
+    /// A constant, or one more or less than it. Higher values of `index` give their negations, and then their high
+    /// parts.
     pub fn neighbour(&self, number: Number, index: usize) -> u64 {
         let (constant, round) = (self.0[index / 3 % self.0.len()], index / self.neighbour_count());
         let is_literal = (constant as i64) >> 32 == 0 || (constant as i64) >> 31 == -1;
         let constant = match number {
-            // A literal is the high dword of a double.
+            // A 32-bit literal in an f64 operand gives the high dword.
             Number::Float(Format::F64) if is_literal => constant << 32,
             _ if round % 4 == 2 && number.bits() <= 32 => constant >> number.bits(),
             _ => constant,
@@ -215,7 +220,7 @@ impl Dictionary {
     }
 }
 
-/// `items` is not empty.
+/// Picks one of `items`, which must not be empty.
 pub(in crate::validate) fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())]
 }

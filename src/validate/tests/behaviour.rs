@@ -1,4 +1,4 @@
-//! What others can see besides final memory: effects and their order, calls, traps and the calling conventions.
+//! Tests of what is observable besides final memory: ordered events, calls, traps and the calling conventions.
 
 use super::*;
 

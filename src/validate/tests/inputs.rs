@@ -1,9 +1,10 @@
-//! Faults that only some inputs show, and inputs that a function's attributes rule out.
+//! Tests of bugs that only rare inputs expose, and of inputs that a function's attributes rule out.
 
 use super::*;
 use crate::interp::State;
 
-/// Stores `%r` for each thread. It has the thread's ids in `%t`, the workgroup's in `%g` and an integer in `%n`.
+/// A kernel that stores `%r` for each thread. `body` finds the thread ids in `%t`, the workgroup id in `%g` and an
+/// integer argument in `%n`.
 fn kernel(attributes: &str, body: &str) -> String {
     format!(
         "--- |

@@ -11,7 +11,7 @@ use crate::ir::Function;
 use crate::source::Source;
 use crate::syntax::{TargetOptions, parse, parse_function};
 
-/// A function of a pointer `%p`, of `%x` for each thread and of `%s` for all.
+/// A function whose arguments are a pointer `%p`, a divergent `%x` and a uniform `%s`.
 fn function(body: &str) -> Function {
     parse_function(&format!(
         "bb.0:\nliveins: $vgpr0_vgpr1, $vgpr2, $sgpr0
@@ -68,7 +68,7 @@ fn agreed(before: &str, after: &str) -> Evidence {
     }
 }
 
-/// Also replays the witness with nothing made up.
+/// Asserts that the pair is refuted, and that the witness shows the difference when it is run without generated memory.
 #[track_caller]
 fn refuted(before: &str, after: &str) -> Witness {
     let Verdict::Refuted(witness) = judge(before, after) else { panic!("{:?}", judge(before, after)) };
