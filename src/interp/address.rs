@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-/// The bytes in a page: one for each bit of a mask.
+/// The size of a page. It is 64 so that a `u64` mask has one bit for each byte.
 pub(crate) const PAGE_BYTES: u64 = 64;
 
-/// The high dwords of the flat addresses that lead to LDS and to scratch.
+/// A flat address points into LDS or into scratch if its high dword is one of these.
 pub(crate) const LOCAL_APERTURE: u64 = 0x1_0000;
 pub(crate) const PRIVATE_APERTURE: u64 = 0x2_0000;
 
@@ -38,7 +38,7 @@ impl Address {
         Self { offset: self.offset & !(PAGE_BYTES - 1), ..self }
     }
 
-    /// Where this byte lies in its page, and how many of the `bytes` from here on lie in that page.
+    /// This byte's index in its page, and how many of the `bytes` from here on fit in that page.
     pub(super) fn within_page(self, bytes: u32) -> (usize, u32) {
         let index = self.offset % PAGE_BYTES;
         (index as usize, bytes.min((PAGE_BYTES - index) as u32))

@@ -1,4 +1,4 @@
-//! What a thread does that another thread, a callee or a device could see before the function ends.
+//! Events: the actions of a thread that another thread, a callee or a device could observe before the function ends.
 
 use std::fmt;
 
@@ -8,7 +8,7 @@ use crate::llvm_ir::{AtomicOrdering, SyncScope};
 use crate::semantics::Word;
 use crate::target::{Action, PhysReg};
 
-/// One thread's part in one instruction.
+/// What one instruction did in one thread.
 #[derive(Clone)]
 pub(crate) struct Event<'m> {
     pub site: Site<'m>,
@@ -21,9 +21,9 @@ pub(crate) enum EventKind {
     Barrier,
     Fence(Fence),
     Invalidate(Cache),
-    /// A call to another module, with the callee's address.
+    /// A call to a function that we cannot run, with the callee's address and the values passed to it.
     Call(u64, Box<[(Slot, Word)]>),
-    /// An effect whose meaning is not known, with a hash of its opcode and its fields.
+    /// An uninterpreted instruction with side effects, with a hash of its opcode and immediate fields, and its inputs.
     Opaque(u64, Box<[(Slot, Word)]>),
 }
 
@@ -39,7 +39,7 @@ pub(crate) struct AccessEvent {
 }
 
 bitflags::bitflags! {
-    /// What an access promises besides its value. A stronger access has all the bits of a weaker one.
+    /// The ordering, scope and cache policy of an access. A stronger access has all the bits of a weaker one.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(crate) struct MemorySemantics: u16 {
         const VOLATILE = 1 << 0;
@@ -53,7 +53,7 @@ bitflags::bitflags! {
         const GLC = 1 << 8;
         const SLC = 1 << 9;
         const DLC = 1 << 10;
-        /// The memory operands are missing or disagree, so the access may stand for one of any strength.
+        /// The instruction has no memory operand, or several that disagree, so its ordering and scope are unknown.
         const UNSTATED = 1 << 11;
         const INVARIANT = 1 << 12;
 
@@ -79,7 +79,7 @@ impl MemorySemantics {
         }
     }
 
-    /// Whether each execution counts, so that the access may be neither dropped nor repeated.
+    /// Whether the access is volatile or atomic, so that a pass may neither drop nor repeat it.
     pub fn is_ordered(self) -> bool {
         self.intersects(Self::VOLATILE | Self::ATOMIC)
     }
@@ -88,11 +88,12 @@ impl MemorySemantics {
 /// `ATOMIC_FENCE`, which the memory legalizer replaces by waits and invalidations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Fence {
-    /// The bits for its ordering.
+    /// Some of `ACQUIRE`, `RELEASE` and `SEQ_CST`.
     pub ordering: MemorySemantics,
-    /// Beyond these two, the numbers depend on the order in which llc met the scopes' names.
+    /// LLVM's `SyncScope::ID`. Only [`Self::SINGLE_THREAD`] and [`Self::SYSTEM`] are fixed. The other numbers depend on
+    /// the order in which llc met the scopes' names.
     pub scope: i64,
-    /// The caches that it is certain to need invalidated, in the order of [`Cache::ALL`].
+    /// For each of [`Cache::ALL`], whether we are certain that the legalizer must invalidate it.
     pub invalidates: [bool; 2],
 }
 
@@ -112,7 +113,7 @@ impl Cache {
     pub const ALL: [Self; 2] = [Self::Gl0, Self::Gl1];
 }
 
-/// Where a callee or an instruction finds a value.
+/// Where a value is passed to a callee or to an uninterpreted instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Slot {
     /// Sixteen bits of an operand.
@@ -151,16 +152,18 @@ impl fmt::Display for Slot {
     }
 }
 
-/// Which of a thread's doings a run records. Plain accesses matter only where something orders them.
+/// Which events a run records. Each level includes those before it. Recording is slow, so plain accesses are left out
+/// unless the code has something that orders them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Recording {
     #[default]
     Nothing,
     /// Only what leaves the workgroup: exports, messages, debug traps and calls to other modules.
     Outputs,
-    /// All but plain accesses.
+    /// Every event except plain loads and stores.
     Effects,
-    /// Plain accesses to global memory too. All that can see a kernel's LDS is in the run, so values show its order.
+    /// Plain accesses to global memory too. This is enough for a kernel: every thread that can see its LDS is part of
+    /// the run, so a misplaced LDS access shows up as a wrong value.
     GlobalAccesses,
     AllAccesses,
 }

@@ -27,40 +27,41 @@ pub(crate) trait Executable<'m>: Sync {
     /// Runs one workgroup. The same arguments always give the same outcome. `state` must have passed [`State::check`].
     fn run(&self, state: &State, settings: RunSettings, watcher: Option<&mut dyn Watcher<'m>>) -> Outcome<'m>;
 
-    /// Says what any page holds at the start of such a run.
+    /// Returns a function that gives the contents of any page at the start of such a run.
     fn initial_memory<'r>(&'r self, state: &'r State, settings: RunSettings<'r>) -> Box<dyn Fn(Address) -> Page + 'r>;
 
-    /// Whether the code is promised that `thread` can read global memory at `address`.
+    /// Whether `thread` may load from the global `address` speculatively, as it may through a `dereferenceable`
+    /// pointer.
     fn may_read(&self, state: &State, thread: u32, address: u64) -> bool;
 
-    /// The first promise about its accesses to memory that the code makes and such a run breaks, such as an alignment.
+    /// Runs the code and reports the first access that breaks an assumption stated in it, such as an alignment.
     /// `has_overlap` says that pointer arguments may overlap.
     fn broken_promise(&self, state: &State, settings: RunSettings, has_overlap: bool) -> Option<Diagnostic>;
 }
 
-/// What can be said of an executable without running it.
+/// Static properties of an executable.
 pub(crate) struct Summary {
     /// How many steps a run takes if it executes each instruction once.
     pub steps: u64,
     pub has_loop: bool,
     pub has_barrier: bool,
-    /// The code names stack objects, and leaves it to the interpreter to choose their addresses.
+    /// The code still has frame indices, so the interpreter chooses the addresses of its stack objects.
     pub has_stack_objects: bool,
-    /// Some instruction could leave something to compare.
+    /// Some instruction may store or return a value.
     pub may_have_effect: bool,
     /// Its fences, if it had any, have become waits and cache invalidations.
     pub is_legalized: bool,
     /// What a run must record for the order of its accesses to be compared.
     pub recording: Recording,
-    /// All the flags that its arithmetic has.
+    /// The union of the flags, such as `nsz`, of its ALU instructions.
     pub flags: InstFlags,
     pub fused_multiply_adds: usize,
-    /// The blocks, by number, that a run without a fault could pass through. None lies behind a trap, and none leads only
-    /// to unreachable code.
+    /// The blocks that coverage should reach, by number: those reachable from the entry without passing a trap or a
+    /// call that never returns, except those that lead only to `unreachable`.
     pub viable_blocks: FixedBitSet,
-    /// In the order of the text. A block that only branches is left out.
+    /// The extent of each block, in layout order. A block that only branches is left out.
     pub work: Vec<BlockWork>,
-    /// The first instruction that no run can get past.
+    /// The first instruction in a viable block that the interpreter cannot execute.
     pub unsupported: Option<Diagnostic>,
 }
 

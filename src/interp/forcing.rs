@@ -1,12 +1,12 @@
-//! Comparisons that are told how to come out, so that a run enters a block which no input that we can find leads to.
+//! Overrides the result of a comparison, so that a run enters a block for which we can find no input.
 //!
-//! A comparison is known by its operands' values, since those are what two versions of a function share. It may be
-//! commuted, inverted or on another unit in the other version, and it still takes the run the same way.
+//! We identify the comparison by the values of its operands, because BEFORE and AFTER have those in common. A pass may
+//! commute it, invert it or move it from the SALU to the VALU, and both runs still take the same path.
 
 use crate::semantics::Word;
 use crate::target::Relations;
 
-/// Wherever these two values are compared, the first stands in `relation` to the second.
+/// Whenever these two values are compared, pretend that the first is in `relation` to the second.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Forcing {
     pub operands: [Word; 2],
@@ -14,7 +14,7 @@ pub(crate) struct Forcing {
 }
 
 impl Forcing {
-    /// How `operands` are to relate, if they are the ones that this is about.
+    /// The forced relation of `a` to `b`, if they are this forcing's operands in either order.
     pub(super) fn relation_of(&self, [a, b]: [Word; 2]) -> Option<Relations> {
         let mirrored = match self.relation {
             Relations::LESS => Relations::GREATER,

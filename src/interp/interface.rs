@@ -1,4 +1,4 @@
-//! What a function expects of whoever starts it.
+//! A function's interface: its parameters, its preloaded registers and the launches that it allows.
 
 use super::address::{Address, Space};
 use super::state::State;
@@ -6,6 +6,7 @@ use crate::ir::Convention;
 use crate::llvm_ir::Type;
 use crate::target::{Isa, PhysReg, Wave};
 
+/// The addresses at which the interpreter puts what the runtime would provide.
 pub(super) const DISPATCH_PACKET: u64 = 0x2000_0000_0000_0000;
 pub(super) const QUEUE: u64 = DISPATCH_PACKET + 0x1000;
 pub(super) const KERNEL_ARGUMENTS: u64 = DISPATCH_PACKET + 0x2000;
@@ -27,7 +28,7 @@ pub(super) enum Special {
 pub(crate) enum Location {
     /// At this offset among the kernel's arguments.
     Kernarg(u64),
-    /// One dword in each. The parts that a call passes on the stack are missing.
+    /// In these registers, one dword in each. Any part that is passed on the stack is left out.
     Registers(Vec<PhysReg>),
 }
 
@@ -35,25 +36,25 @@ pub(crate) enum Location {
 pub(crate) struct Parameter {
     pub ty: Type,
     pub location: Location,
-    /// For `signext` and `zeroext`, whether the caller extends the sign.
+    /// `Some(true)` for `signext`, and `Some(false)` for `zeroext`.
     pub extension: Option<bool>,
-    /// How many bytes a pointer promises.
+    /// The size in its `dereferenceable` attribute, or zero.
     pub(super) dereferenceable: u64,
-    /// What a pointer is a multiple of.
+    /// The alignment of a pointer, in bytes.
     pub align: u64,
-    /// No other pointer leads to what this one does.
+    /// It is `noalias` or `sret`.
     pub is_noalias: bool,
     pub is_nonnull: bool,
     /// It is `inreg`, so it is the same in all threads even where the SGPRs have run out.
     pub is_uniform: bool,
     /// See `llvm_ir::Parameter::range`.
     pub range: Option<[i128; 2]>,
-    /// What `nofpclass` rules out, as a mask of `V_CMP_CLASS`.
+    /// The float classes that `nofpclass` rules out, as a mask for `V_CMP_CLASS`.
     pub excluded_classes: u32,
 }
 
 impl Parameter {
-    /// Whether `dereferenceable` promises the byte at `address` to `thread`.
+    /// Whether `dereferenceable` covers the byte at `address`, given the pointer that `thread` has in `state`.
     pub(super) fn promises(&self, state: &State, thread: usize, address: u64) -> bool {
         let dword = |reg| state.registers.iter().find(|setting| setting.reg == reg)?.value(thread);
         let pointer = || match self.location {
@@ -79,19 +80,20 @@ pub(crate) struct Interface {
     pub parameters: Option<Vec<Parameter>>,
     /// The size of a kernel's explicit arguments, where it is known.
     pub kernarg_bytes: Option<u64>,
-    /// Without a system in the triple, the sizes of the launch come before them.
+    /// If the triple names no OS, a header with the sizes of the launch precedes the explicit arguments.
     pub(super) has_kernarg_header: bool,
-    /// What the offset of the hidden arguments is a multiple of.
+    /// The alignment of the hidden arguments, which follow the explicit ones.
     pub(super) hidden_alignment: usize,
-    /// The live-in registers that a launch does not set up, in dwords.
+    /// The live-in registers that a state must give values for, split into dwords.
     pub inputs: Vec<PhysReg>,
     /// The least and the most threads in a workgroup.
     pub thread_limits: (u32, u32),
     pub required_threads: Option<[u32; 3]>,
     /// The most workgroups along each axis.
     pub max_grid: [u32; 3],
-    /// A stage of the graphics pipeline, whose waves may start with any threads.
+    /// It is a graphics shader, so its waves may start with any EXEC.
     pub is_graphics: bool,
+    /// The preloaded inputs, each with its register and the mask of the bits that it occupies.
     pub(super) specials: Vec<(Special, PhysReg, u32)>,
     /// The LDS that a kernel declares.
     pub lds_bytes: u64,
@@ -103,7 +105,7 @@ impl Interface {
         KERNEL_ARGUMENTS + if self.has_kernarg_header { KERNARG_HEADER_BYTES as u64 } else { 0 }
     }
 
-    /// Where `address` lies among a kernel's explicit arguments, if it does.
+    /// The offset of `address` in a kernel's explicit arguments, if it lies in them.
     pub fn kernarg_offset(&self, address: Address) -> Option<u64> {
         let offset = address.offset.checked_sub(self.first_argument()).filter(|_| address.space == Space::Global)?;
         Some(offset).filter(|&offset| Some(offset) < self.kernarg_bytes)
@@ -114,12 +116,12 @@ impl Interface {
         matches!(self.convention, Convention::Kernel | Convention::Shader)
     }
 
-    /// Whether this is a kernel that says where it finds its arguments, if it reads any.
+    /// Whether this is a kernel whose `argumentInfo` is known, so that any arguments come from the kernarg segment.
     pub fn takes_kernarg(&self) -> bool {
         self.convention == Convention::Kernel && !self.specials.is_empty()
     }
 
-    /// Whether no code runs after the function's own.
+    /// Whether returning from the function ends the wave, so that no caller or epilogue runs after it.
     pub(super) fn ends_with_wave(&self) -> bool {
         self.convention == Convention::Kernel
     }

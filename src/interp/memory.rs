@@ -1,4 +1,4 @@
-//! Memory, with definedness per bit. It is made a page at a time, when it is first touched.
+//! Memory, with definedness per bit. Each page is created when it is first touched.
 
 use std::ops::Range;
 
@@ -8,14 +8,14 @@ use super::address::{Address, PAGE_BYTES, Space};
 use super::state::Region;
 use crate::semantics::{BitVector, Word, low_bits};
 
-/// The masks have one bit for each byte.
+/// A page of memory. Each `u64` mask has one bit for each byte.
 #[derive(Clone)]
 pub(crate) struct Page {
     /// With spare bytes at the end, so that a whole word can be read from any index.
     bits: [u8; PAGE_BYTES as usize + 7],
     known: [u8; PAGE_BYTES as usize + 7],
     mapped: u64,
-    /// Bytes that a state file would have to give, since the launch does not.
+    /// The bytes that are inputs of the run. A state file must list them, because the launch does not provide them.
     pub inputs: u64,
     pub touched: u64,
     pub written: u64,
@@ -31,7 +31,7 @@ impl Page {
         Word::new(self.bits[index].into(), self.known[index].into())
     }
 
-    /// Whether waves could have raced for it.
+    /// Whether several waves touched the page and one wrote to it, so that they could have raced.
     pub(super) fn is_contended(&self) -> bool {
         self.written != 0 && self.waves.count_ones() > 1
     }
@@ -77,13 +77,13 @@ impl Page {
         self.inputs = if is_input { self.inputs | mask } else { self.inputs & !mask };
     }
 
-    /// Takes away those of `bytes` that lie in this page, which begins at `page`.
+    /// Unmaps those of `bytes` that lie in this page, which begins at `page`.
     pub(super) fn unmap(&mut self, page: u64, bytes: &Range<u64>) {
         let below = |address: u64| low_bits(address.saturating_sub(page).min(PAGE_BYTES) as u32);
         self.mapped &= !below(bytes.end) | below(bytes.start);
     }
 
-    /// Maps all that is not yet mapped, as input. `dword` is given offsets within the page.
+    /// Maps every unmapped byte as an input. `dword` gives the contents at an offset within the page.
     pub(super) fn map_rest(&mut self, dword: impl Fn(u64) -> u32) {
         for index in (0..PAGE_BYTES as usize).step_by(4) {
             let missing = !self.mapped >> index & 0xf;
@@ -106,7 +106,7 @@ impl Page {
     }
 }
 
-/// Says what a page holds before the first instruction.
+/// The source of each page's initial contents.
 pub(super) trait Backing {
     fn page(&self, start: Address) -> Page;
 }
@@ -211,7 +211,8 @@ impl Memory {
         addresses.len()
     }
 
-    /// Makes each dword [`Word::between`] its own value and that in `other`. Fails if the two wrote in other places.
+    /// Widens each dword to cover its value in `other` too, with [`Word::between`]. Fails if the two runs wrote
+    /// different bytes.
     pub(super) fn widen(&mut self, other: &Self) -> Option<()> {
         let written = |memory: &Self| memory.pages().filter(|(_, page)| page.written != 0).count();
         (written(self) == written(other)).then_some(())?;

@@ -1,11 +1,11 @@
-//! Runs one workgroup of a function, with definedness per bit.
+//! The interpreter. It runs one workgroup of a function, and tracks which bits are defined.
 //!
-//! The files here do not know what language the code is in. They say what a run is given ([`State`], [`Interface`]),
-//! what it leaves ([`Outcome`], [`Memory`], [`Event`]), and what an [`Executable`] must offer. `machine` is the
-//! executable for MIR.
+//! The files at this level are independent of the language of the code. They define a run's input ([`State`],
+//! [`Interface`]), its results ([`Outcome`], [`Memory`], [`Event`]), and the [`Executable`] trait, which `machine`
+//! implements for MIR.
 //!
-//! Waves take turns, and each runs its instructions in order and at once. A missing wait or a hazard therefore cannot be
-//! seen here.
+//! Waves take turns, and each instruction completes before the next begins. So a run cannot show a missing wait or a
+//! hazard.
 
 mod address;
 mod events;

@@ -1,4 +1,4 @@
-//! Numbers as people write and read them: `f16:1.5`, `i32:-7`.
+//! Parses and prints typed numbers, such as `f16:1.5` and `i32:-7`.
 
 use std::str::FromStr;
 
@@ -66,7 +66,8 @@ impl NumberType {
         parsed.ok_or_else(|| format!("`{text}` is not a number that fits {bits} bits of this type"))
     }
 
-    /// The low bits of `word`. If some are undefined it is hex, with `?` for each digit that has one.
+    /// Prints the low bits of `word`. If any is undefined it prints hex, with `?` for each digit that has an undefined
+    /// bit.
     pub fn show(self, word: Word) -> String {
         let bits = self.bits();
         match (self, word.low(bits).value()) {
@@ -89,7 +90,8 @@ impl NumberType {
 }
 
 fn parse_float<F: Float>(text: &str) -> Option<u64> {
-    // Rust's own parser is the judge of what is a number, and spells the special ones in more ways.
+    // Rust's parser decides what is a number, because it accepts more spellings of NaN and infinity than `apfloat`
+    // does.
     let value = match text.parse::<f64>().ok()? {
         value if value.is_nan() => F::NAN,
         value if value.is_infinite() => {

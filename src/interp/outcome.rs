@@ -10,16 +10,16 @@ use crate::source::{Diagnostic, Kind};
 /// Why a run stopped early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
-    /// The program did something that has no meaning.
+    /// The program had undefined behaviour, such as an access out of bounds.
     Fault,
-    /// It stopped itself on purpose, which another version must do too.
+    /// It executed a trap. That is defined behaviour, so AFTER must trap too.
     Trap,
     /// It took too many steps or too much memory.
     Limit,
     Unsupported,
 }
 
-/// A [`Halt`] as an operation raises it, knowing neither its instruction nor its wave.
+/// An operation's reason to stop. The scheduler adds the instruction and the wave, to make a [`Halt`].
 pub(super) struct Stop {
     pub cause: Cause,
     pub message: String,
@@ -36,7 +36,7 @@ impl Stop {
         Self { thread: Some(thread), ..Self::new(Cause::Fault, message) }
     }
 
-    /// `what` is such as "this address".
+    /// A fault because `what`, such as "this address", depends on undefined bits.
     pub fn undefined(thread: usize, what: &str) -> Self {
         Self { is_undefined: true, ..Self::fault(thread, format!("{what} depends on undefined bits")) }
     }
@@ -48,7 +48,7 @@ pub(crate) struct Halt<'m> {
     pub message: String,
     /// Counted within the workgroup.
     pub thread: Option<u32>,
-    /// Undefined bits are to blame, and not wrong ones.
+    /// Undefined bits caused the fault.
     pub is_undefined: bool,
     pub listing: &'m dyn Listing,
     pub site: Option<Site<'m>>,
@@ -63,13 +63,13 @@ impl Halt<'_> {
     }
 }
 
-/// At most one dword of what a return instruction lists.
+/// One dword, or one lane, of the registers that a return instruction lists.
 #[derive(Clone, Debug)]
 pub(crate) struct Returned {
     pub name: String,
-    /// Numbers the first lane by the operand's position, which register allocation keeps.
+    /// Identifies its first lane by the operand's position, which register allocation preserves. See [`Self::number`].
     pub first_lane: u32,
-    /// Numbers it by the register, if that is physical. A pass may list those in another order.
+    /// Identifies its first lane by the physical register, if it has one. A pass may reorder such operands.
     pub physical_lane: Option<u32>,
     pub lanes: u32,
     pub is_scalar: bool,
@@ -97,7 +97,7 @@ pub(crate) struct Exit<'m> {
 pub(crate) enum Decision {
     False,
     True,
-    /// Its operands are equal, which is where `<` and `<=` part.
+    /// Its operands were equal, which is the only case in which `<` and `<=` differ.
     Tie,
 }
 
@@ -120,13 +120,14 @@ pub(crate) struct Outcome<'m> {
     /// For each thread, in order. It is empty if none was recorded.
     pub events: Vec<Vec<Event<'m>>>,
     pub event_count: u64,
-    /// The instructions whose results were made up.
+    /// The uninterpreted instructions and external calls that ran, one for each opcode.
     pub uninterpreted: Vec<Site<'m>>,
-    /// For each page of global memory, the access that came to it first, unless that one cannot fault.
+    /// The first access to each page of global memory, with its thread. A `dereferenceable` access is left out.
     pub first_touches: Vec<(Address, u32, Site<'m>)>,
-    /// The function's blocks, by number, that ran to some purpose.
+    /// The function's blocks that ran, by number. A block with vector instructions counts only if some thread was
+    /// active.
     pub reached: FixedBitSet,
-    /// The ways in which its comparisons came out. See [`Decision::index`].
+    /// The results that its comparisons had. See [`Decision::index`].
     pub decisions: FixedBitSet,
     pub steps: u64,
     /// The sum, over the steps, of the threads that were active.
@@ -134,13 +135,13 @@ pub(crate) struct Outcome<'m> {
 }
 
 impl Outcome<'_> {
-    /// Whether it ended in a way that has a meaning.
+    /// Whether the run ended or trapped, so that its results can be compared.
     pub fn is_defined(&self) -> bool {
         self.halt.as_ref().is_none_or(|halt| halt.cause == Cause::Trap)
     }
 
-    /// Keeps only what is certain of a run whose values lie between these and those of `other`. Fails if the two took
-    /// different paths.
+    /// Widens each result to cover its value in `other` too, by making undefined the bits that could vary between the
+    /// two. Fails if the two runs took different paths.
     pub fn widen(&mut self, other: &Self) -> Option<()> {
         let is_alike = self.halt.is_some() == other.halt.is_some() && self.event_count == other.event_count;
         (is_alike && self.returned.len() == other.returned.len()).then_some(())?;

@@ -1,20 +1,21 @@
-//! Finds data races: two threads touch a byte in no set order, and one of them changes it.
+//! Finds data races: two threads access a byte with nothing to order them, and one of them changes it.
 //!
-//! Each wave has a vector clock. A barrier orders all that the waves did before it with all that they do after. An
-//! atomic or volatile access is taken to acquire and to release, since final code no longer shows its fences. That
-//! may hide a race, but it invents none.
+//! Each wave has a vector clock. A barrier orders everything before it with everything after it. We treat every atomic
+//! or volatile access as both an acquire and a release, since final code no longer shows its fences. That may hide a
+//! race, but it never reports a false one.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Address, Executable, Outcome, RunSettings, Site, Space, State, Synchronization, Touch, Watched, Watcher};
 use crate::source::{Diagnostic, Kind};
 
-/// Whose accesses count as unordered.
+/// Which threads can race with each other.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RaceScope {
-    /// Hardware runs a wave's threads in step, so only these races change what it computes.
+    /// Only threads of different waves. A wave runs in lockstep, so only these races change what hardware computes.
     Waves,
-    /// A compiler may reorder accesses that do not overlap within one thread, so these let right versions differ.
+    /// Threads of one wave too. A compiler may reorder two accesses that do not overlap in any one thread, so such a
+    /// race lets a correct AFTER differ from BEFORE.
     Threads,
 }
 
@@ -47,7 +48,7 @@ impl Race<'_> {
     }
 }
 
-/// The first race in the run that gave `outcome`. That run is made again if it could have one.
+/// The first race in the run that gave `outcome`. If any page could have a race, this repeats the run with a watcher.
 pub(crate) fn find_race<'m>(
     program: &dyn Executable<'m>,
     state: &State,
@@ -70,7 +71,7 @@ pub(crate) fn find_race<'m>(
 
 const MAX_WAVES: usize = 32;
 
-/// For each wave, the latest of its times that is known to have passed.
+/// A vector clock: for each wave, the time of its latest step that happens before the present.
 type Clock = [u64; MAX_WAVES];
 
 /// One instruction's access to a byte.
@@ -88,7 +89,7 @@ struct Visit<'m> {
 #[derive(Default)]
 struct Visits<'m> {
     write: Option<Visit<'m>>,
-    /// The latest read, and the latest by a rival of that one.
+    /// The latest read, and the latest read by a different wave.
     reads: [Option<Visit<'m>>; 2],
 }
 
@@ -96,7 +97,7 @@ struct Visits<'m> {
 struct WaveState {
     clock: Clock,
     barriers: u32,
-    /// When it last passed something that keeps its own threads' accesses in order.
+    /// The time of its latest fence or barrier, which orders the accesses of its own threads.
     fenced_at: u64,
 }
 
@@ -106,7 +107,7 @@ struct RaceFinder<'m> {
     wave_threads: u32,
     time: u64,
     waves: Vec<WaveState>,
-    /// What the ordered accesses to each page have published.
+    /// For each page, the clock that its atomic and volatile accesses have released.
     published: FxHashMap<Address, Clock>,
     bytes: FxHashMap<Address, Visits<'m>>,
     first: Option<Race<'m>>,
@@ -146,21 +147,21 @@ impl<'m> RaceFinder<'m> {
     fn visit(&mut self, step: &Watched<'_, 'm>, touch: Touch, index: u32, is_ordered: bool) {
         let (address, size) = (touch.address.plus(index.into()), self.wave_threads);
         let (wave, visits) = (&self.waves[(touch.thread / size) as usize], self.bytes.entry(address).or_default());
-        // Writing what is there already changes nothing for anybody.
+        // A store of the value that is already there cannot affect another thread.
         let (writes, changes) = (touch.writes, touch.changed >> index & 1 != 0);
         let access = RacingAccess { site: step.site, thread: touch.thread, writes };
         let (threads, time, barriers) = (1 << (touch.thread % size), self.time, wave.barriers);
         let own = Visit { access, threads, time, barriers, is_ordered, changes };
-        let is_rival = |earlier: &Visit| match earlier.access.thread / size {
+        let is_unordered = |earlier: &Visit| match earlier.access.thread / size {
             _ if earlier.is_ordered && is_ordered || earlier.barriers != wave.barriers => false,
             other if other != touch.thread / size => earlier.time > wave.clock[other as usize],
             _ if self.scope == RaceScope::Waves || earlier.time == self.time || earlier.time < wave.fenced_at => false,
-            // A thread that takes part in both keeps the two in order.
+            // If one thread made both accesses, the compiler must keep them in order.
             _ => !step.touches.iter().any(|it| it.covers(address) && earlier.threads >> (it.thread % size) & 1 != 0),
         };
         let reads = visits.reads.iter().flatten().filter(|_| changes);
         let write = visits.write.iter().filter(|write| changes || touch.reads && write.changes);
-        if let Some(earlier) = write.chain(reads).find(|earlier| is_rival(earlier)) {
+        if let Some(earlier) = write.chain(reads).find(|earlier| is_unordered(earlier)) {
             self.first.get_or_insert(Race { address, accesses: [earlier.access, access] });
         }
         let [latest, other] = &mut visits.reads;

@@ -7,15 +7,15 @@ use crate::semantics::{Carries, Nondeterminism};
 
 pub(crate) const DEFAULT_STEP_LIMIT: u64 = 10_000_000;
 
-/// How a run treats what its state does not cover.
+/// The limits of a run, what it records, and how it fills in what its state does not give.
 #[derive(Clone, Copy)]
 pub(crate) struct RunSettings<'r> {
-    /// How many instructions the waves may execute between them.
+    /// How many instructions the waves may execute in total.
     pub step_limit: u64,
     /// Gives the dword at any address outside the state's regions. Without it, touching one is a fault.
     pub unlisted_memory: Option<&'r dyn Fn(Address) -> u32>,
-    /// Lets opcodes without a meaning and calls to other modules run, with results made up from this number.
-    /// It also moves stack objects, unless it is zero.
+    /// The seed from which the interpreter invents the results of uninterpreted instructions and external calls.
+    /// Without one, they stop the run. A nonzero salt also moves stack objects.
     pub salt: Option<u64>,
     pub carries: Carries,
     pub nondeterminism: Nondeterminism,
@@ -24,7 +24,8 @@ pub(crate) struct RunSettings<'r> {
 }
 
 impl RunSettings<'_> {
-    /// Nothing is made up.
+    /// Settings under which the interpreter invents nothing: unlisted memory faults, and an unknown result stops the
+    /// run.
     pub fn strict(step_limit: u64) -> Self {
         let (carries, nondeterminism, recording) = Default::default();
         Self { step_limit, unlisted_memory: None, salt: None, carries, nondeterminism, recording, forcings: &[] }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::source::{Diagnostic, Kind, Source, Span};
 
-/// The text of one function. Its instructions are numbered, though not in any order.
+/// The text of one function. Its instructions are identified by numbers, which need not follow program order.
 pub(crate) trait Listing: Sync {
     fn name(&self) -> &str;
     fn source(&self) -> &Arc<Source>;
@@ -22,7 +22,7 @@ pub(crate) trait Listing: Sync {
     }
 }
 
-/// What an instruction does, as far as comparing and reporting its effects needs to know.
+/// The distinctions between instructions that matter when their effects are compared or reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SiteKind {
     Call,
@@ -68,7 +68,8 @@ impl<'m> Site<'m> {
         matches!(self.kind(), SiteKind::Export { .. })
     }
 
-    /// Whether it changes no register and no memory, so that a run can go on past it without making anything up.
+    /// Whether it is an export or a message. These change no register and no memory, so a run needs no salt to continue
+    /// past one.
     pub fn only_sends(self) -> bool {
         matches!(self.kind(), SiteKind::Export { .. } | SiteKind::Message)
     }

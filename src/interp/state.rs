@@ -1,4 +1,4 @@
-//! What a launch is given.
+//! The input of one run: launch size, arguments, registers and memory.
 
 use super::{Address, Space};
 use crate::semantics::low_bits;
@@ -94,7 +94,7 @@ impl State {
         self.threads.into_iter().fold(1, u32::saturating_mul)
     }
 
-    /// If the parts do not fit together, the key at fault and what is wrong.
+    /// Checks that the state is consistent. An error has the state file's key that is at fault, and a message.
     pub fn check(&self) -> Result<(), (String, String)> {
         let threads = self.thread_count();
         if !(1..=MAX_WORKGROUP_THREADS).contains(&threads) {
@@ -122,7 +122,7 @@ impl State {
         }
     }
 
-    /// Those that are not empty.
+    /// The regions that are not empty, sorted by address.
     pub(super) fn regions_in_order(&self) -> Vec<&Region> {
         let mut regions = Vec::from_iter(self.memory.iter().filter(|region| !region.bytes.is_empty()));
         regions.sort_by_key(|region| region.start);

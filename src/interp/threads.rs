@@ -33,7 +33,7 @@ impl ThreadMask {
         Self(((pairs | pairs >> 2) & 0x1111_1111_1111_1111) * 0xf)
     }
 
-    /// The lowest thread, or thread 0 of an empty mask, as `v_readfirstlane` has it.
+    /// The lowest thread, or thread 0 if the mask is empty, as `v_readfirstlane` chooses.
     pub fn first(self) -> usize {
         self.0.trailing_zeros() as usize % MAX_THREADS
     }
@@ -103,7 +103,7 @@ impl ThreadMask {
     }
 }
 
-/// A word for each thread of a wave. Only those of the threads at hand mean anything.
+/// A word for each thread of a wave. The entries of threads that do not take part are meaningless.
 pub(super) type Words = [Word; MAX_THREADS];
 
 /// A value for each of some threads.
@@ -114,7 +114,7 @@ pub(super) enum Column {
 }
 
 impl Column {
-    /// Asks `value` about each of `threads`, or about only the first if they are known to agree.
+    /// Calls `value` for each of `threads`, or only for the first if they `agree`.
     pub fn of(threads: ThreadMask, agree: bool, mut value: impl FnMut(usize) -> Word) -> Self {
         if agree {
             return Self::Same(value(threads.first()));

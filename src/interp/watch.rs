@@ -1,7 +1,7 @@
 //! A view of each step of a run that does not depend on the language of the code.
 //!
-//! The validator watches runs to learn what a function's arguments mean, to see which results reach memory, to find
-//! races, and to trace a wrong value back to where it began.
+//! The validator watches runs to infer the types of arguments, to see which results reach memory, to find races, and to
+//! trace a wrong value to its origin.
 
 use super::address::Address;
 use super::events::MemorySemantics;
@@ -19,9 +19,9 @@ pub(crate) trait Watcher<'m> {
 pub(crate) struct Watched<'s, 'm> {
     pub site: Site<'m>,
     pub block: usize,
-    /// The step is in a function that the executable's own has called.
+    /// The step is in a callee, and not in the function under test.
     pub is_in_callee: bool,
-    /// The workgroup's number for thread 0 of this wave.
+    /// The index in the workgroup of this wave's thread 0.
     pub first_thread: u32,
     /// The threads that took part.
     pub active: ThreadMask,
@@ -42,11 +42,11 @@ pub(crate) trait Probe {
     /// Whether the result is a NaN in every active thread, so that it says nothing about the operands.
     fn gives_only_nans(&self) -> bool;
 
-    /// Where the argument that a state gives in `reg` lies when the function starts.
+    /// The lanes that hold the argument register `reg` when the function starts.
     fn argument_lanes(&self, reg: PhysReg) -> Vec<LaneId>;
 }
 
-/// Sixteen bits of a wave's values. The two halves of a dword have neighbouring indices, of which the even one is low.
+/// Identifies one lane of a wave's registers. The low half of a dword has an even index, and its high half the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct LaneId {
     pub(super) index: u32,
@@ -63,25 +63,26 @@ impl LaneId {
 /// What a step reads and writes. It is the same each time that the step is taken.
 #[derive(Default)]
 pub(crate) struct Dataflow {
-    /// For a step that only moves lanes, each lane that it writes and the lane that this comes from, if any.
+    /// For a copy, each destination lane and its source lane. A constant or undefined source is `None`.
     pub moves: Option<Vec<(LaneId, Option<LaneId>)>>,
     pub inputs: Vec<LaneId>,
-    /// The inputs that can affect the result, each with the number that it has if it is returned. See `Returned::number`.
+    /// The input lanes that can affect the result. Each has the number that `Returned::number` would give it.
     pub needed: Vec<(u32, LaneId)>,
-    /// The inputs whose use shows what they hold.
+    /// The input lanes whose use reveals their type.
     pub uses: Vec<(LaneId, LaneUse)>,
     /// The data of a store, in the order of its bytes. `None` stands for an undefined lane.
     pub stored: Vec<Option<LaneId>>,
     pub outputs: Vec<LaneId>,
-    /// A hash of the name of each lane that is written, where it has a name that another version may have too.
+    /// For each lane of a virtual register that the step defines, a hash of its name, by which to find it in another
+    /// version.
     pub names: Vec<(LaneId, u64)>,
     pub is_comparison: bool,
     pub computes_float: bool,
     /// It computes a result from its inputs, and is not dead code.
     pub is_useful: bool,
-    /// It stores nothing, and yet what it reads is compared or decides where control goes.
+    /// Its inputs are observable although it stores nothing, as with a call, a return or a branch.
     pub is_observable: bool,
-    /// What its access to memory promises.
+    /// The ordering and cache policy of its memory access.
     pub semantics: MemorySemantics,
     pub synchronization: Option<Synchronization>,
 }
@@ -112,7 +113,7 @@ pub(crate) struct Touch {
     pub bytes: u32,
     pub reads: bool,
     pub writes: bool,
-    /// One bit for each byte that holds something else afterwards.
+    /// One bit for each byte whose value the access changed.
     pub changed: u8,
 }
 

@@ -11,7 +11,8 @@ use crate::llvm_ir::{self, Prototype, Type, TypeKind};
 use crate::target::calls::FIRST_CHAIN_VGPR;
 use crate::target::{File, PhysReg};
 
-/// The key in `argumentInfo`, and the attribute by which a callable function does without the input.
+/// For each preloaded input: its key in `argumentInfo`, the attribute that says a function does not need it, and its
+/// meaning.
 const SPECIALS: [(PreloadedValue, &str, Special); 12] = [
     (PreloadedValue::DispatchPtr, "amdgpu-no-dispatch-ptr", Special::DispatchPacket),
     (PreloadedValue::QueuePtr, "amdgpu-no-queue-ptr", Special::Queue),
@@ -27,7 +28,7 @@ const SPECIALS: [(PreloadedValue, &str, Special); 12] = [
     (PreloadedValue::WorkItemIdZ, "amdgpu-no-workitem-id-z", Special::Thread(2)),
 ];
 
-/// Far more than any runtime accepts. It keeps a number in the input from sizing an allocation.
+/// This is far more than any runtime accepts. It stops a huge size in the input file from causing a huge allocation.
 const MAX_KERNARG_BYTES: u64 = 1 << 16;
 
 impl Interface {
@@ -117,7 +118,8 @@ impl Interface {
     }
 }
 
-/// Elements of 16 bits go in pairs, and narrower ones each take a register.
+/// How many registers pass a value of this type. A vector's 16-bit elements go in pairs, and narrower ones take a
+/// register each.
 fn register_count(ty: &Type) -> u64 {
     match &ty.kind {
         TypeKind::Vector(count, element) if element.kind.bits() == Some(16) => count.div_ceil(2),
@@ -149,7 +151,8 @@ fn thread_limits(func: &Function) -> Option<(u32, u32)> {
     Some((least?.clamp(1, most), most))
 }
 
-/// In order. MIR that does not track liveness is taken to want whatever it reads before it writes it.
+/// The live-in dwords, sorted. If the MIR lists none and does not track liveness, they are the registers that it reads
+/// before writing them.
 fn live_ins(func: &Function) -> Vec<PhysReg> {
     let in_entry = func.layout.first().into_iter().flat_map(|&entry| &func.blocks[entry].live_ins);
     let mut listed: Vec<_> = in_entry.map(|live| live.reg).chain(func.live_ins.iter().map(|&(reg, _)| reg)).collect();

@@ -3,7 +3,7 @@
 use crate::semantics::{Defined, Value, Word};
 
 pub(super) trait Concrete: Value + PartialEq + Into<Word> {
-    /// Whether it can stand for a word with an undefined bit.
+    /// Whether this type can represent undefined bits.
     const HAS_UNDEFINED_BITS: bool;
 
     /// The caller must check that no undefined bit is lost.
@@ -26,7 +26,7 @@ impl Concrete for Defined {
     }
 }
 
-/// Fills `column` from `words`. Returns `None` if `V` cannot stand for one of them.
+/// Fills `column` from `words`. Returns `None` if one has an undefined bit and `V` cannot represent that.
 #[inline]
 pub(super) fn fill_column<V: Concrete>(column: &mut [V], words: impl Iterator<Item = Word>) -> Option<()> {
     let mut known = u64::MAX;

@@ -1,4 +1,4 @@
-//! All that an operation can read and change.
+//! The state that an operation can read and change.
 
 use std::ptr;
 
@@ -11,7 +11,7 @@ use crate::ir::{Block, Id, Inst, InstRef};
 use crate::semantics::Word;
 use crate::target::Flags;
 
-/// An endless loop would otherwise fill the machine's own memory before its steps ran out.
+/// Without this limit, the events of an endless loop could exhaust the host's memory before the step limit is reached.
 const MAX_EVENTS: u64 = 1 << 20;
 
 /// What the waves share.
@@ -21,7 +21,7 @@ pub(super) struct Workgroup<'r, 'm> {
     pub settings: RunSettings<'r>,
     pub image: Image<'r>,
     pub outcome: Outcome<'m>,
-    /// The accesses of the current step, if somebody is looking.
+    /// The memory accesses of the current step. They are collected only if the run has an observer.
     pub touches: Option<Vec<Touch>>,
 }
 
@@ -36,9 +36,9 @@ impl Workgroup<'_, '_> {
 pub(super) enum Next {
     Continue,
     Jump(Block),
-    /// On, after a read that may be waiting for another wave.
+    /// Continue, after an atomic or volatile read. The wave may be spinning until another wave writes.
     Polled,
-    /// On, once all the other waves wait as well.
+    /// Wait at a barrier until all the other waves have reached one or ended.
     Wait,
 }
 
@@ -59,7 +59,7 @@ impl<'m> Context<'_, '_, 'm> {
         self.inst.map(|inst| self.routine.func.inst(inst))
     }
 
-    /// Notes which ways a comparison went, from its result as a thread mask.
+    /// Records for coverage which results a comparison had. `mask` is its result, with a bit for each thread.
     pub fn note_decision(&mut self, mask: Word, has_tie: bool) {
         let Some(inst) = self.inst.filter(|_| ptr::eq(self.routine, &self.group.program.routines[0])) else { return };
         // A scalar comparison counts even while no thread is active.
@@ -74,7 +74,7 @@ impl<'m> Context<'_, '_, 'm> {
         }
     }
 
-    /// Adds to the events of a thread of this wave, if the run records any.
+    /// Records an event for `thread` of this wave, if the run's [`Recording`] level includes it.
     pub fn record(&mut self, thread: usize, kind: EventKind) -> Result<(), Stop> {
         let is_output = matches!(kind, EventKind::Call(..) | EventKind::Opaque(..));
         let needed = if is_output { Recording::Outputs } else { Recording::Effects };

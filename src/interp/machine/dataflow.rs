@@ -15,7 +15,7 @@ use crate::ir::{Function, Id, IdSet, Inst, InstRef, RegFlags, RegOperand, VRegNa
 use crate::semantics::{BitVector, Format, Word};
 use crate::target::{Addressing, Flags, PhysReg, Role};
 
-/// Passes each step on to a watcher.
+/// An [`Observer`] of MIR that describes each step to a language-independent [`Watcher`].
 pub(super) struct Relay<'r, 'm> {
     /// By function, and then by step.
     pub flows: &'r [Vec<Dataflow>],
@@ -66,7 +66,7 @@ impl Probe for Executed<'_, '_> {
     }
 }
 
-/// One for each step of a function.
+/// The data flow of each step of a function.
 pub(super) fn dataflows(routine: &Routine, code: &Code) -> Vec<Dataflow> {
     let useful = useful_instructions(routine.func);
     let describe = |step: &Step| {
@@ -165,7 +165,8 @@ impl Describer<'_> {
     }
 
     fn outputs(self) -> Vec<LaneId> {
-        // An implicit definition of a tuple only says that the tuple is live, unless a call makes it.
+        // An implicit def of an SGPR or VGPR only marks a super-register as live, except on a call, where it is a
+        // result.
         let is_real = |def: &RegOperand| {
             let is_tuple = def.physical_reg().is_some_and(|reg| reg.place().is_some());
             !(is_tuple && def.is(RegFlags::IMPLICIT)) || self.inst.is(Flags::CALL)
@@ -186,7 +187,7 @@ impl Describer<'_> {
     }
 }
 
-/// The instructions with a result that is not dead code.
+/// The instructions that compute a value from registers, and whose result is not dead.
 fn useful_instructions(func: &Function) -> IdSet<Inst> {
     let defs = func.all_insts().flat_map(|inst| inst.defs().filter_map(move |def| Some((def.virtual_reg()?, inst.id))));
     let writers = Lists::new(func.vregs.len(), &Vec::from_iter(defs));
@@ -199,7 +200,7 @@ fn useful_instructions(func: &Function) -> IdSet<Inst> {
     );
     let (mut useful, mut seen) = (IdSet::default(), IdSet::default());
     while let Some(inst) = pending.pop() {
-        // A constant is the same on every input, and selection leaves many in lanes that nothing reads.
+        // Skip constants. They are the same on every input, and selection leaves many in lanes that nothing reads.
         let is_computed = inst.reads().any(|read| !read.is(RegFlags::IMPLICIT));
         if inst.result().is_some() && is_computed && !has_effect(&inst) {
             useful.insert(inst.id);

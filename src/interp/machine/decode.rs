@@ -1,8 +1,8 @@
-//! Lays a function's blocks out as steps.
+//! Decodes a function's blocks into a flat list of steps.
 //!
-//! PHIs and the control-flow pseudo-opcodes mean what LLVM later makes of them. A predecessor
-//! copies each PHI's input to a hidden register, under its own EXEC. Threads that rejoin in a block
-//! do so before anything else in it.
+//! PHIs and the control-flow pseudos behave as they will after LLVM has lowered them. Each predecessor copies a PHI's
+//! input to a hidden register, under its own EXEC. Threads that reconverge in a block do so at its start, before its
+//! vector PHIs.
 //!
 //! ```text
 //! bb.2:                                 EXEC |= %mask
@@ -27,7 +27,8 @@ use crate::target::{Family, Flags, op};
 
 pub(super) struct Step {
     pub op: Op,
-    /// The instruction that this is, or is part of. Some steps that end a block have none.
+    /// The instruction that this step implements, perhaps in part. A step that the decoder adds, such as a
+    /// fall-through, has none.
     pub inst: Option<Inst>,
     pub block: Block,
     /// Inactive threads take part as well.
@@ -35,23 +36,24 @@ pub(super) struct Step {
     pub writes_exec: bool,
     /// The instruction's results are in place after this step.
     pub completes: bool,
-    /// The block begins here, or threads may just have become active in it.
+    /// This step is the first of its block or follows a write to EXEC, so coverage may need to mark the block as
+    /// reached.
     pub may_reach_block: bool,
 }
 
 impl Step {
-    /// A jump that only ends a block counts too, or an empty loop would never reach the limit.
+    /// Whether the step counts towards the step limit. A fall-through must, or a loop of empty blocks would never stop.
     pub fn counts(&self) -> bool {
         self.completes || matches!(self.op, Op::Control(_))
     }
 }
 
-/// The instructions of one function, in the form that runs.
+/// The decoded instructions of one function.
 pub(super) struct Code {
     pub steps: Vec<Step>,
     /// The position in `steps` at which each block starts.
     pub starts: IdVec<Block, usize>,
-    /// Blocks whose work depends on EXEC, so that running one without a thread shows nothing.
+    /// The blocks with vector instructions. Running one with an empty EXEC does not count as reaching it.
     pub needs_threads: FixedBitSet,
     pub has_loop: bool,
 }
@@ -70,8 +72,9 @@ struct Decoder<'d> {
     cfg: Cfg,
     steps: Vec<Step>,
     block: Block,
-    /// By predecessor and successor.
+    /// The PHI inputs on each edge, keyed by predecessor and successor.
     incoming: FxHashMap<(Block, Block), Vec<Incoming>>,
+    /// For each PHI, the register that its predecessors write.
     hidden: FxHashMap<Inst, Place>,
     needs_threads: FixedBitSet,
     /// Holds EXEC while one instruction runs in another mode.
@@ -126,7 +129,7 @@ impl Decoder<'_> {
         }
     }
 
-    /// Adds a step, between two that switch EXEC if its instruction is to run in another mode.
+    /// Adds a step. If its instruction runs in a [`WaveMode`] of its own, steps before and after it switch EXEC.
     fn push(&mut self, inst: Option<InstRef>, op: Op) -> &mut Step {
         let can_switch = |inst: &InstRef| {
             !matches!(op, Op::Control(_) | Op::Kill(_))
@@ -166,12 +169,13 @@ impl Decoder<'_> {
         let body = self.start_threads(body);
         scalar_phis.into_iter().for_each(|phi| self.phi(phi, false));
         let mut rejoined = self.rejoin(&insts);
-        // Threads that have left a loop still need the values that its header gave them.
+        // A vector PHI is normally copied in all threads. In a loop header that would overwrite the values which
+        // threads that have left the loop still need.
         let all_threads = !starts_loop(&self.cfg, block);
         vector_phis.into_iter().for_each(|phi| self.phi(phi, all_threads));
         let mut has_no_threads = false;
         for inst in body {
-            // llc ends a killed wave with an export for no thread, which must not count as an effect.
+            // llc ends a killed wave with an export under an empty EXEC, which must not count as an effect.
             if !(has_no_threads && inst.is(Flags::EXPORT)) {
                 self.instruction(inst, &mut rejoined);
             }
@@ -181,7 +185,8 @@ impl Decoder<'_> {
         }
         func.successors(block).for_each(|to| self.feed_phis(to, true));
 
-        // The branch of a pseudo-opcode comes after the copies that follow it as terminators.
+        // `SI_IF`, `SI_ELSE` and `SI_LOOP` change EXEC where they stand, but branch only after any terminator copies
+        // that follow them.
         let mut postponed = None;
         for &inst in terminators {
             if inst.is(Flags::BRANCH | Flags::RETURN) {
@@ -200,7 +205,8 @@ impl Decoder<'_> {
         postponed.into_iter().for_each(|(inst, branch)| self.branch(inst, branch));
     }
 
-    /// Does what si-wqm will put at the start of the block. Returns the rest of `body`.
+    /// Adds the EXEC setup that si-wqm will put at the start of the block. Returns `body` without its `SI_INIT_EXEC`
+    /// pseudos.
     fn start_threads<'f>(&mut self, mut body: Vec<InstRef<'f>>) -> Vec<InstRef<'f>> {
         body.retain(|&inst| {
             let control = Control::initial_exec(&mut self.operands, inst);
@@ -216,8 +222,8 @@ impl Decoder<'_> {
         body
     }
 
-    /// Restores EXEC for each `SI_END_CF` and `SI_ELSE` whose mask is known on entry to the block.
-    /// Returns those instructions, with what EXEC was before.
+    /// Restores EXEC at the start of the block for each `SI_END_CF` and `SI_ELSE` whose mask is available there.
+    /// Returns those instructions, each with the register that saves the earlier EXEC.
     fn rejoin(&mut self, insts: &[InstRef]) -> FxHashMap<Inst, Place> {
         let mut rejoined = FxHashMap::default();
         if !insts.iter().any(|inst| matches!(inst.opcode(), op::SI_END_CF | op::SI_ELSE)) {
@@ -253,7 +259,8 @@ impl Decoder<'_> {
         self.forget(phi, lost_lanes(&self.operands, phi, |_| false));
     }
 
-    /// Fills the hidden registers of the vector PHIs of `to`, or of its scalar ones.
+    /// Copies this block's inputs to the hidden registers of the PHIs in `to`. `per_thread` selects the vector PHIs or
+    /// the scalar ones.
     fn feed_phis(&mut self, to: Block, per_thread: bool) {
         let inputs = self.incoming.get(&(self.block, to)).into_iter().flatten();
         let inputs: Vec<_> = inputs.filter(|input| input.hidden.per_thread == per_thread).copied().collect();
@@ -303,7 +310,8 @@ impl Decoder<'_> {
         };
     }
 
-    /// Threads that rejoin may be helpers, so this is needed again after each change of EXEC.
+    /// Adds a step that may switch the helper threads off, if nothing from `inst` on needs them. A write to EXEC can
+    /// bring helpers back, so the step is repeated after each one.
     fn may_drop_helpers(&mut self, inst: InstRef) {
         if self.operands.modes.is_past_helpers(inst) && self.helpers_dropped_in != Some(self.block) {
             self.push(None, Op::Control(Control::enter(WaveMode::Either, Place::NOWHERE, self.operands.live_mask)));
@@ -311,6 +319,7 @@ impl Decoder<'_> {
         }
     }
 
+    /// Adds a step that makes `lanes` undefined.
     fn forget(&mut self, inst: InstRef, lanes: LostLanes) {
         if !lanes.is_empty() {
             self.push(Some(inst), Op::Transfer(Transfer::forgetting(lanes)));
@@ -319,7 +328,7 @@ impl Decoder<'_> {
 
     fn branch(&mut self, inst: InstRef, (condition, target): (Condition, Option<Block>)) {
         self.may_drop_helpers(inst);
-        // A long branch computes its target, and only the block's edges name it.
+        // A long branch computes its target in registers, so we take the target from the block's only successor.
         let only_successor =
             (self.func.successors(self.block).count() == 1).then(|| self.func.blocks[self.block].successors[0].to);
         let op = match target.or(only_successor) {
@@ -343,7 +352,7 @@ impl Decoder<'_> {
                 self.push(None, Op::Return(exit));
                 return;
             }
-            // Tests that people write often just stop. From a compiler, that would be `unreachable`.
+            // A hand-written test without IR often has no return. In compiled code, a missing one means `unreachable`.
             None if declaration.signature.is_none() => Control::End,
             _ => Control::Unreachable,
         };
@@ -355,7 +364,8 @@ fn starts_loop(cfg: &Cfg, block: Block) -> bool {
     cfg.predecessors[block].iter().any(|&from| cfg.position(from) >= cfg.position(block))
 }
 
-/// The size of what stands between `S_GETPC_B64` and its relocations: additions with literals, and waits.
+/// The encoded size of `inst`. It need only be right between an `S_GETPC_B64` and its relocations, where there are just
+/// additions with literals, and waits.
 fn bytes(inst: InstRef) -> u32 {
     let has_literal = inst.operands().iter().any(|operand| matches!(operand, Operand::Symbol(_)));
     inst.desc().bytes() + 4 * u32::from(has_literal)

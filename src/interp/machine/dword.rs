@@ -1,9 +1,9 @@
-//! Half of a [`Word`], as a register holds it in one thread.
+//! A 32-bit value with per-bit definedness, which is how registers store half of a [`Word`].
 
 use crate::semantics::Word;
 
-/// The bits are in the low half and the mask of defined bits in the high half, so that one vector lane holds both. The
-/// default is undefined.
+/// The value is in the low half and the mask of defined bits in the high half, so the host moves both as one SIMD
+/// element. The default is undefined.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Dword(u64);
 
@@ -19,7 +19,7 @@ impl Dword {
         Self(word.bits & 0xffff_ffff | word.known << 32)
     }
 
-    /// With nothing defined above it.
+    /// This dword as a word whose high half is undefined.
     pub fn word(self) -> Word {
         Word { bits: self.0 & 0xffff_ffff, known: self.0 >> 32 }
     }
@@ -38,6 +38,7 @@ impl Dword {
         Self(u64::from(self.known().rotate_left(amount)) << 32 | u64::from((self.0 as u32).rotate_left(amount)))
     }
 
+    /// The word that has this dword as its low half.
     pub fn below(self, high: Self) -> Word {
         let (low, high) = (self.word(), high.word());
         Word { bits: low.bits | high.bits << 32, known: low.known | high.known << 32 }

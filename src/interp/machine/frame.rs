@@ -1,8 +1,8 @@
-//! A function's stack frame.
+//! Lays out a function's stack frame.
 //!
-//! Where the code still names stack objects, they are laid out here, as LLVM would: one after
-//! another, above the arguments that the caller left at the stack pointer. If a later version of the function is at
-//! hand, they lie where that one has them, so that an address is the same number in both.
+//! If the code still has frame indices, we place its objects one after another, above the caller's stack arguments. If
+//! LLVM has laid out the frame in another version of the function, we use those offsets instead, so that an object has
+//! the same address in both.
 
 use std::ops::Range;
 
@@ -22,21 +22,22 @@ pub(super) const STACK_POINTER_AT_ENTRY: u64 = 0x1_0000;
 pub(super) const STACK_END: u64 = 1 << 24;
 
 pub(super) const STACK_POINTER: Place = Place::physical(calls::STACK_POINTER);
-/// What MIR calls the stack pointer until one is chosen.
+/// `$sp_reg`, the name of the stack pointer in MIR until a real register is chosen.
 const STACK_POINTER_PLACEHOLDER: Place = Place::physical(PhysReg::special("sp_reg"));
-/// For an object that the code names and no YAML describes.
+/// The size of an object that the code refers to but the YAML does not describe.
 const UNKNOWN_OBJECT_BYTES: u64 = 4096;
 
 struct Object {
-    /// From the stack pointer for a fixed object, and otherwise from the first local one.
+    /// The offset from the stack pointer for a fixed object, and otherwise from the start of the local objects.
     offset: u64,
-    /// The register that holds the address, if the code asks for it.
+    /// The hidden register that holds its address, if the code uses its frame index.
     address: Option<Place>,
-    /// The size, if a callee could be given the address. It is given none that only one version has.
+    /// Its size, if its address could escape to a callee. Spill slots cannot, and we leave out an object that the other
+    /// version of the function lacks.
     shared_bytes: Option<u64>,
 }
 
-/// A stack object of a call that is under way.
+/// A stack object of a function that has not yet returned.
 pub(super) struct ObjectInUse {
     pub id: u32,
     pub bytes: Range<u64>,
@@ -45,18 +46,19 @@ pub(super) struct ObjectInUse {
 }
 
 pub(super) struct Frame {
+    /// Keyed by id, and by whether the object is fixed.
     objects: FxHashMap<(u32, bool), Object>,
-    /// The arguments that the caller passes on the stack.
+    /// The size of the arguments that the caller passes on the stack.
     pub incoming_bytes: u64,
     local_bytes: u64,
     alignment: u64,
-    /// What LLVM says the function uses once it has laid out the frame, if that is known to be all.
+    /// The function's `stackSize` plus room for realignment, if it has one.
     laid_out_bytes: Option<u64>,
-    /// Calls and dynamic allocation use the stack beyond the frame.
+    /// The function has calls or dynamic allocas, so it may use the stack beyond its frame.
     is_open: bool,
     /// The offsets are LLVM's own, which count from the aligned stack pointer and leave room for the arguments.
     has_final_offsets: bool,
-    /// Hardware starts the function, so no caller has a stack pointer to get back.
+    /// It is an entry function, whose stack starts at 0 and which has no caller's stack pointer to restore.
     pub starts_at_zero: bool,
 }
 
@@ -79,7 +81,7 @@ impl Frame {
             has_final_offsets: false,
             starts_at_zero: matches!(declaration.convention(), Convention::Kernel | Convention::Shader),
         };
-        // Code may reach one object from another's address once LLVM has fixed their distances.
+        // Once LLVM has assigned offsets, code may address one object from the base of another, so we must use them.
         let local_offset = |object: &StackObject| Some((object.id.into(), object.local_offset?));
         let final_offsets =
             [Some(func), subject.layout, counterpart].into_iter().flatten().find_map(|it| final_offsets(it, listed));
@@ -124,14 +126,14 @@ impl Frame {
         self.objects.entry((id, fixed)).and_modify(|object| object.address = Some(place));
     }
 
-    /// Whether the code leaves it to us to make room for its objects.
+    /// Whether the code still has frame indices, so that the interpreter must allocate its frame.
     pub fn is_abstract(&self) -> bool {
         self.objects.values().any(|object| object.address.is_some())
     }
 
-    /// Makes room above `stack_pointer`, and returns where the memory that the function may use ends.
+    /// Allocates the frame above `stack_pointer`, and returns the end of the stack that the function may use.
     ///
-    /// `spacing` moves the objects and puts gaps between them, which no correct program can notice.
+    /// A nonzero `spacing` moves the objects and puts gaps between them. A correct program behaves the same either way.
     pub fn enter(
         &self,
         registers: &mut Registers,
@@ -168,7 +170,7 @@ impl Frame {
     }
 }
 
-/// Where `func` has put those of `objects` that it has, by their ids, if its frame is laid out.
+/// The offsets that `func` gives to those of `objects` that it has, by id. `None` if its frame is not laid out yet.
 fn final_offsets(func: &Function, objects: &[StackObject]) -> Option<FxHashMap<i64, i64>> {
     let is_abstract = |operand: &Operand| match *operand {
         Operand::Symbol(id) => matches!(func.symbol(id).kind, SymbolKind::Stack { .. }),
@@ -189,8 +191,8 @@ fn final_offsets(func: &Function, objects: &[StackObject]) -> Option<FxHashMap<i
     placed.windows(2).all(is_apart).then(|| placed.iter().map(|object| (object.id.into(), object.offset)).collect())
 }
 
-/// Whether the code puts back its caller's registers by itself. One that ends in tail calls alone shows that only
-/// by the wait with which a finished function begins.
+/// Whether the code has its prologue and epilogue, and so must restore its caller's registers itself. A function that
+/// ends only in tail calls has no `S_SETPC_B64_return`, so we also accept the `S_WAITCNT` with which final code begins.
 pub(super) fn has_epilogue(func: &Function) -> bool {
     let begins_with_wait =
         func.all_insts().find(|inst| !inst.is(Flags::META)).is_some_and(|first| first.opcode() == op::S_WAITCNT);

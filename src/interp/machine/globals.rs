@@ -1,6 +1,6 @@
 //! The addresses and contents of globals.
 //!
-//! An address follows from the name alone, so two versions of a module agree on it.
+//! A global's address is a hash of its name, so it is the same in BEFORE and AFTER.
 
 use std::hash::BuildHasher;
 
@@ -12,7 +12,8 @@ use crate::interp::{PAGE_BYTES, Page};
 use crate::llvm_ir::{Content, Variable, address_space};
 use crate::semantics::Word;
 
-/// What every `S_GETPC_B64` gives. Code has no addresses here, and relocations count from this one.
+/// The result of every `S_GETPC_B64`. Instructions have no addresses here, so PC-relative relocations are all relative
+/// to this.
 pub(super) const PROGRAM_COUNTER: u64 = 0x3000_0000_0000_0000;
 
 /// Each global has 4 GiB to itself, with its entry in the global offset table at the end.
@@ -23,17 +24,18 @@ const TABLE_ENTRY: u64 = 0xffff_ff00;
 struct Contents {
     size: u64,
     is_constant: bool,
-    /// In order of offset, with zeros between. `None` if another module defines the variable.
+    /// The initializer, as bytes at ascending offsets with zeros between them. `None` if another module defines the
+    /// variable.
     chunks: Option<Vec<(u64, Vec<u8>)>>,
 }
 
 pub(super) struct Globals {
     by_address: FxHashMap<u64, Contents>,
-    /// Names that are not variables, and that nobody has yet looked for a function behind.
+    /// A worklist of the referenced names that are not variables, and so may be functions to decode.
     functions: Vec<(CompactString, u64)>,
-    /// The LDS that the kernel declares. What is allocated at launch follows it.
+    /// The size of the LDS that the kernel declares. Dynamic LDS follows it.
     pub lds_bytes: u64,
-    /// Where that begins, for the variables that the code has named so far.
+    /// The start of dynamic LDS, aligned for the LDS variables seen so far.
     pub dynamic_lds_start: u64,
 }
 
@@ -81,7 +83,8 @@ impl Globals {
         self.functions.pop()
     }
 
-    /// Maps what lies in the page at `start`. With `constants_only`, variables stay as the page has them.
+    /// Maps the globals that lie in the page at `start`. With `constants_only` it skips mutable variables, so that the
+    /// validator can generate their contents.
     pub fn map(&self, page: &mut Page, start: u64, constants_only: bool) {
         let base = start >> 32 << 32;
         let Some(Contents { size, is_constant, chunks }) = self.by_address.get(&base) else { return };

@@ -15,9 +15,10 @@ use crate::target::PhysReg;
 
 const HIDDEN_ARGUMENT_BYTES: usize = 256;
 
-/// Memory before the first instruction.
+/// The initial contents of memory, and the initial registers of each wave.
 pub(super) struct Image<'r> {
     program: &'r Linked<'r>,
+    /// The regions that the state lists.
     given: Vec<&'r Region>,
     /// The dispatch packet, the queue and the kernel arguments, in order.
     provided: [Region; 3],
@@ -113,7 +114,7 @@ impl Backing for Image<'_> {
                 program.globals.map(&mut page, at, self.unlisted.is_some());
             }
             Space::Local if self.unlisted.is_none() => {
-                // What the launch adds begins at the alignment of its variables.
+                // Dynamic LDS starts at the alignment of its variables, which may leave a gap after the static LDS.
                 let declared = program.interface.lds_bytes;
                 let bytes =
                     if self.dynamic_lds == 0 { declared } else { program.globals.dynamic_lds_start + self.dynamic_lds };
@@ -142,7 +143,7 @@ impl Backing for Image<'_> {
     }
 }
 
-/// Little-endian fields, each with its offset and size, among zeros.
+/// A zero-filled struct with these little-endian fields, each given as offset, size and value.
 fn record<const BYTES: usize>(fields: impl IntoIterator<Item = (usize, usize, u64)>) -> [u8; BYTES] {
     let mut bytes = [0; BYTES];
     for (offset, size, value) in fields {
@@ -151,7 +152,7 @@ fn record<const BYTES: usize>(fields: impl IntoIterator<Item = (usize, usize, u6
     bytes
 }
 
-/// The grid's workgroups along each axis, and its dimensions.
+/// The number of workgroups along each axis, and the number of dimensions.
 fn grid(state: &State) -> ([u64; 3], u64) {
     let workgroups = state.grid.map_or(state.workgroup.map(|id| u64::from(id) + 1), |grid| grid.map(u64::from));
     let last_used = (0..3).rfind(|&axis| workgroups[axis] > 1 || state.threads[axis] > 1);
@@ -169,8 +170,8 @@ fn dispatch_packet(program: &Linked, state: &State) -> [u8; 64] {
     record(sizes.chain([(2, 2, dimensions), (28, 4, lds_bytes), (40, 8, KERNEL_ARGUMENTS)]))
 }
 
-/// What comes before the arguments where the triple names no system: the grid in workgroups and in threads, and the
-/// size of a workgroup.
+/// The header that precedes the arguments if the triple names no OS: the grid's size in workgroups and in threads, and
+/// the size of a workgroup.
 fn kernarg_header(state: &State) -> [u8; KERNARG_HEADER_BYTES] {
     let (workgroups, _) = grid(state);
     record((0..3).flat_map(|axis| {
@@ -179,12 +180,12 @@ fn kernarg_header(state: &State) -> [u8; KERNARG_HEADER_BYTES] {
     }))
 }
 
-/// Of `amd_queue_t`, code reads only the apertures.
+/// HSA's `amd_queue_t`. Compiled code reads only its apertures.
 fn queue() -> [u8; 72] {
     record([(64, 4, LOCAL_APERTURE), (68, 4, PRIVATE_APERTURE)])
 }
 
-/// As code object version 5 has them.
+/// The hidden kernel arguments, in the layout of code object version 5.
 fn hidden_arguments(state: &State) -> [u8; HIDDEN_ARGUMENT_BYTES] {
     let (workgroups, dimensions) = grid(state);
     let sizes =

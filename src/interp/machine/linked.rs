@@ -16,7 +16,7 @@ use crate::semantics::Mode;
 pub(super) struct Routine<'m> {
     pub func: &'m Function,
     pub vregs: IdVec<VReg, Place>,
-    /// All the lanes that belong to this function alone.
+    /// The lanes of this function's virtual registers and temporaries.
     pub locals: Place,
     pub frame: Frame,
     pub preserved: Preserved,
@@ -32,6 +32,7 @@ pub(super) struct Linked<'m> {
     /// How many lanes a wave needs, for physical registers and for those of all functions.
     pub lanes: u32,
     pub mode: Mode,
-    /// The LDS that the counterpart declares and this kernel does not. No made-up launch provides it.
+    /// The LDS that BEFORE declares and this kernel no longer does. An access to it faults, even where memory is
+    /// generated.
     pub lds_given_up: Range<u64>,
 }

@@ -15,8 +15,8 @@ pub(crate) trait Observer<'m> {
     fn step(&mut self, step: &Executed<'_, 'm>);
 }
 
-/// An instruction may take several steps: a PHI gathers its inputs in the predecessors, and a
-/// `dead` result is made and then forgotten.
+/// A step that has just run. One instruction may take several: a PHI copies its inputs in the predecessors, and a
+/// `dead` result is written and then made undefined.
 pub(crate) struct Executed<'s, 'm> {
     pub inst: InstRef<'m>,
     /// The threads that took part.
@@ -34,12 +34,13 @@ impl Executed<'_, '_> {
         self.step.completes
     }
 
-    /// The threads that are at this instruction. A PHI is also carried out for those that are elsewhere.
+    /// The threads that are at this instruction. This differs from `active` for a PHI, which is also copied in inactive
+    /// threads.
     pub fn present(&self) -> ThreadMask {
         if self.inst.is_phi() { self.wave.exec } else { self.active }
     }
 
-    /// The workgroup's number for thread 0 of this wave.
+    /// The index in the workgroup of this wave's thread 0.
     pub fn first_thread(&self) -> u32 {
         self.wave.first_thread
     }

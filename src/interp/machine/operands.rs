@@ -1,4 +1,4 @@
-//! Turns operands into places and constants.
+//! Resolves MIR operands to the interpreter's lanes and to constants.
 
 use rustc_hash::FxHashMap;
 
@@ -14,7 +14,7 @@ use crate::llvm_ir::{IrFence, IrModule};
 use crate::semantics::Word;
 use crate::target::{Bank, Flags, PhysReg, Role};
 
-/// The registers that always read the same, by their 64-bit values.
+/// The read-only registers, with their 64-bit values.
 const CONSTANT_REGISTERS: [(PhysReg, u64); 4] = [
     (PhysReg::special("src_shared_base"), LOCAL_APERTURE << 32),
     (PhysReg::special("src_shared_limit"), LOCAL_APERTURE << 32 | 0xffff_ffff),
@@ -26,6 +26,7 @@ const NULL: PhysReg = PhysReg::special("sgpr_null256");
 /// The widest register, and so the widest spill.
 const MAX_LANES: u32 = 64;
 
+/// The state that is needed to decode the operands of one function.
 pub(super) struct Operands<'d> {
     pub func: &'d Function,
     subject: Subject<'d>,
@@ -37,15 +38,16 @@ pub(super) struct Operands<'d> {
     pub vregs: IdVec<VReg, Place>,
     pub locals: Place,
     pub modes: WaveModes,
-    /// The threads that are neither helpers nor killed, in code that has no register for them yet.
+    /// A hidden register with the mask of live threads, those that are neither helpers nor killed. It stands in for the
+    /// one that si-wqm will add.
     pub live_mask: Place,
     pub frame: Frame,
     pub has_epilogue: bool,
     pub globals: &'d mut Globals,
     /// How many bytes lie between the address that the last `S_GETPC_B64` gave and this instruction.
     pub bytes_since_getpc: u32,
-    /// Where EXEC is kept while all threads are switched on. LLVM gives this to `V_SET_INACTIVE` as its
-    /// mask, and leaves on it the `undef` flag of the placeholder.
+    /// The register that holds the old EXEC while all threads are switched on. LLVM makes it the mask operand of
+    /// `V_SET_INACTIVE`, but leaves the placeholder's `undef` flag on it, so we ignore that flag.
     pub saved_exec: Option<Reg>,
     ir: &'d dyn Declarations,
     spill_slots: FxHashMap<(u32, bool), Place>,
@@ -77,7 +79,7 @@ impl<'d> Operands<'d> {
         };
         for (vreg, data) in func.vregs.iter() {
             let place = match data.class.bank() {
-                // Each thread keeps the whole mask that it was given, and only its own bit counts.
+                // A `vreg_1` stores a whole mask in each thread, of which only that thread's own bit counts.
                 Bank::Boolean => operands.temporary(operands.exec().lanes, true),
                 Bank::Sgpr => operands.temporary(data.class.lanes(), operands.values.sgprs.contains(vreg)),
                 _ => operands.temporary(data.class.lanes(), true),
@@ -96,7 +98,8 @@ impl<'d> Operands<'d> {
         IrModule::of(definition).fences(definition).collect()
     }
 
-    /// Whether `inst` is in a block of compiled code that neither returns nor leads anywhere.
+    /// Whether `inst` is the last call or terminator of a block without successors. Hand-written MIR without IR often
+    /// just stops, so it does not count.
     pub fn is_dead_end(&self, inst: InstRef) -> bool {
         let func = self.func;
         let is_last_call = |&block: &Block| {
@@ -107,7 +110,7 @@ impl<'d> Operands<'d> {
     }
 
     pub fn temporary(&mut self, lanes: u32, per_thread: bool) -> Place {
-        // A low half is always an even lane.
+        // Round up, so that every register starts at an even lane and the halves of a dword stay together.
         let first = self.locals.first + self.locals.lanes;
         self.locals.lanes += lanes.next_multiple_of(2);
         Place { first, lanes, per_thread }
@@ -121,12 +124,12 @@ impl<'d> Operands<'d> {
         Place::physical(self.func.target.wave.vcc())
     }
 
-    /// Where `inst` leaves SCC.
+    /// Where `inst` writes SCC. Before the copy fixer, SCC may have a value for each thread.
     pub fn scc_result(&self, inst: InstRef) -> Place {
         Place { per_thread: self.values.scc_writers.contains(inst.id), ..Place::physical(PhysReg::SCC) }
     }
 
-    /// Where `inst` finds SCC.
+    /// Where `inst` reads SCC.
     pub fn scc_source(&self, inst: InstRef) -> Source {
         let place = Place { per_thread: self.values.scc_readers.contains(inst.id), ..Place::physical(PhysReg::SCC) };
         implicit_source(inst, PhysReg::SCC, place)
@@ -141,7 +144,7 @@ impl<'d> Operands<'d> {
         match operand.reg {
             Reg::Physical(PhysReg::SCC) => self.scc_result(inst),
             Reg::Physical(reg) if NULL.overlaps(reg) => Place::NOWHERE,
-            // LLVM spells the implicit operands of wave32 code with the names of wave64.
+            // LLVM names `$vcc` in implicit operands even in wave32, where it means `$vcc_lo`.
             Reg::Physical(PhysReg::VCC) if operand.is(RegFlags::IMPLICIT) => self.vcc(),
             _ => place_of(&self.vregs, operand),
         }
@@ -163,7 +166,8 @@ impl<'d> Operands<'d> {
         }
     }
 
-    /// `None` if the operand is no value, or one that we cannot work out.
+    /// What `operand` reads. `None` if it is not a value, as a block is not, or if it is a symbol that we cannot
+    /// resolve.
     pub fn source(&mut self, inst: InstRef, operand: Operand) -> Option<Source> {
         match operand {
             Operand::Reg(reg) => Some(self.read(inst, reg)),
@@ -192,7 +196,7 @@ impl<'d> Operands<'d> {
         inst.get(role).map_or(Some(Source::ZERO), |operand| self.source(inst, operand))
     }
 
-    /// Until the frame is laid out, a spill slot is just one more register.
+    /// The lanes of a spill slot. Until the frame is laid out, we treat a slot as one more register.
     pub fn spill_slot(&mut self, slot: Operand, per_thread: bool) -> Option<Place> {
         let Operand::Symbol(symbol) = slot else { return None };
         let SymbolKind::Stack { id, fixed } = self.func.symbol(symbol).kind else { return None };
@@ -201,7 +205,7 @@ impl<'d> Operands<'d> {
         Some(Place { per_thread, ..place })
     }
 
-    /// A register that holds the object's address from the function's entry on.
+    /// A hidden register that is set to the stack object's address when the function is entered.
     fn frame_address(&mut self, id: u32, fixed: bool) -> Place {
         self.frame.address_of(id, fixed).unwrap_or_else(|| {
             let place = self.temporary(2, false);
@@ -210,7 +214,7 @@ impl<'d> Operands<'d> {
         })
     }
 
-    /// The address that a symbol operand leads to, and the words of its target flags.
+    /// The address of a global symbol operand, and the text of its target flags.
     pub fn symbol_address(&mut self, operand: Operand) -> Option<(u64, &'d str)> {
         let Operand::Symbol(symbol) = operand else { return None };
         let SymbolKind::Global { name, offset, target_flags } = self.func.symbol(symbol).kind else { return None };

@@ -1,4 +1,4 @@
-//! Where values lie. Physical and virtual registers share one numbering of lanes.
+//! The locations of values. Physical and virtual registers share one numbering of lanes.
 
 use std::ops::Range;
 
@@ -7,20 +7,21 @@ use crate::interp::state::PHYSICAL_LANES;
 use crate::semantics::Word;
 use crate::target::PhysReg;
 
-/// A run of lanes.
+/// A range of consecutive lanes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Place {
     pub first: u32,
     pub lanes: u32,
-    /// Each thread has its own value, and EXEC decides who writes.
+    /// Each thread has its own value, as in a VGPR, and only active threads write it.
     pub per_thread: bool,
 }
 
 impl Place {
-    /// Takes writes and keeps nothing.
+    /// An empty place. A write to it is discarded.
     pub const NOWHERE: Self = Self { first: 0, lanes: 0, per_thread: false };
 
-    /// A register that the interpreter lacks is nowhere. An instruction that names one is decoded as unsupported.
+    /// A register that the interpreter lacks, such as an AGPR, is [`Self::NOWHERE`]. An instruction that names one is
+    /// decoded as unsupported.
     pub const fn physical(reg: PhysReg) -> Self {
         let Range { start, end } = reg.lane_range();
         if end > PHYSICAL_LANES as usize {
@@ -29,7 +30,7 @@ impl Place {
         Self { first: start as u32, lanes: reg.lanes(), per_thread: reg.is_vector() }
     }
 
-    /// As many of `lanes` lanes from `offset` as there are.
+    /// The `lanes` lanes from `offset` on, cut short at the end of this place.
     pub fn slice(self, offset: u32, lanes: u32) -> Self {
         let offset = offset.min(self.lanes);
         Self { first: self.first + offset, lanes: lanes.min(self.lanes - offset), ..self }

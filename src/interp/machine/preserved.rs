@@ -1,4 +1,4 @@
-//! The registers that a function must give back as it found them, under each calling convention.
+//! The callee-saved registers of each calling convention.
 
 use super::frame::has_epilogue;
 use super::subject::{Declarations, Subject};
@@ -7,11 +7,11 @@ use crate::llvm_ir::Linkage;
 use crate::target::calls::{FIRST_CHAIN_VGPR, STACK_POINTER};
 use crate::target::{File, Flags, PhysReg, op};
 
-/// Only those that the function writes, in dwords.
+/// The dwords that a function writes and must restore before it returns.
 #[derive(Default)]
 pub(super) struct Preserved {
     pub in_all_threads: Vec<PhysReg>,
-    /// The VGPRs that are the caller's only in the threads that did not make the call.
+    /// The VGPRs that must be restored only in the threads that were inactive at the call.
     pub in_inactive_threads: Vec<PhysReg>,
 }
 
@@ -22,7 +22,8 @@ impl Preserved {
         let mut written = Vec::from_iter(defs.flat_map(PhysReg::dwords).filter(|&reg| reg != STACK_POINTER));
         written.sort();
         written.dedup();
-        // LLVM lets a function clobber anything if it can tell all the callers so.
+        // With interprocedural register allocation, a local function may clobber anything, since LLVM tells all its
+        // callers.
         let is_local = matches!(ir.global(&func.name), Ok(Some(global)) if global.linkage == Linkage::Local);
         let is_chain_vgpr = |reg: PhysReg| matches!(reg.place(), Some((File::VGPR, FIRST_CHAIN_VGPR..)));
         let is_passed_on = |reg| func.all_insts().any(|inst| inst.is(Flags::RETURN) && inst.reads_phys(reg));
@@ -41,10 +42,10 @@ impl Preserved {
             _ => declaration.is_chain_function() && !owns_all_threads && is_chain_vgpr(reg),
         };
         let (in_all_threads, mut others): (Vec<_>, Vec<_>) = written.into_iter().partition(|&reg| is_saved(reg));
-        // `llvm.amdgcn.writelane` writes whichever thread it is asked to.
+        // With `llvm.amdgcn.writelane` the program itself may write to an inactive thread, so we cannot check those.
         let is_intrinsic = |inst: InstRef| inst.opcode() == op::V_WRITELANE_B32 && inst.virtual_regs().next().is_some();
-        let asks_for_it = subject.counterpart.is_some_and(|other| other.all_insts().any(is_intrinsic));
-        others.retain(|&reg| is_shared(reg) && !asks_for_it);
+        let uses_writelane = subject.counterpart.is_some_and(|other| other.all_insts().any(is_intrinsic));
+        others.retain(|&reg| is_shared(reg) && !uses_writelane);
         Self { in_all_threads, in_inactive_threads: others }
     }
 }

@@ -29,13 +29,13 @@ pub(crate) struct Program<'m> {
     linked: Linked<'m>,
     /// One for each of the routines of `linked`.
     pub(super) codes: Vec<Code>,
-    /// Only the validator asks for these two.
+    /// This and `flows` are computed on first use, since only the validator needs them.
     summary: OnceLock<Summary>,
     flows: OnceLock<Vec<Vec<Dataflow>>>,
 }
 
 impl<'m> Program<'m> {
-    /// Fails if a function is not GFX11 code. An opcode without a meaning stops only a run that reaches it.
+    /// Fails if a function is not GFX11 code or has no body. An unsupported opcode only stops a run that reaches it.
     pub fn decode(subject: Subject<'m>) -> Result<Self, Diagnostic> {
         let declaration = subject.declaration();
         let own_ir = IrModule::of(declaration);
@@ -77,7 +77,7 @@ impl<'m> Program<'m> {
         Ok(())
     }
 
-    /// Keeps a kernel from using LDS that it has ceased to declare since `earlier`.
+    /// Makes an access fault if it is to LDS that `earlier` declares and this kernel does not.
     pub fn confine_lds(&mut self, earlier: &Interface) {
         let linked = &mut self.linked;
         if linked.routines[0].func.info.lds_size.is_some() {

@@ -1,4 +1,6 @@
-//! Finds a promise of a memory operand that a run breaks. LLVM owes such an input nothing, so it is no counterexample.
+//! Checks a run against the assumptions in its memory operands: alignment, `!range`, invariance and aliasing metadata.
+//!
+//! LLVM may do anything on an input that breaks one, so such an input is no counterexample.
 
 use rustc_hash::FxHashMap;
 
@@ -12,7 +14,7 @@ use crate::target::Addressing;
 
 #[derive(Default)]
 pub(super) struct Promises<'m> {
-    /// Pointers overlap, so that metadata about aliasing may be wrong.
+    /// Pointer arguments may overlap in this run, so aliasing metadata must be checked.
     has_overlap: bool,
     /// The instructions that have touched each byte, and whether they wrote.
     users: FxHashMap<Address, Vec<(InstRef<'m>, bool)>>,
@@ -24,7 +26,7 @@ impl<'m> Promises<'m> {
         Self { has_overlap, ..Self::default() }
     }
 
-    /// What the instruction's own operand promises and `step` does not keep.
+    /// Describes the assumption in `access` that this step breaks by itself, if there is one.
     fn broken_alone(step: &Executed, access: &MemOperand) -> Option<&'static str> {
         let is_buffer = step.inst.desc().access().is_some_and(|it| matches!(it.addressing, Addressing::Buffer { .. }));
         // Each thread's first touch is at the address that the operand describes.
@@ -65,7 +67,7 @@ impl<'m> Promises<'m> {
             && step.active.iter().any(|thread| !bounds.chunks(2).any(|pair| allows(loaded(thread), pair)))
     }
 
-    /// Whether LLVM has been told that `write` leaves alone what `other` touches.
+    /// Whether metadata may have told LLVM that `write` does not modify what `other` accesses.
     fn are_said_not_to_alias(&self, write: InstRef, other: InstRef) -> bool {
         let other_func = other.func;
         write.mem_operands().any(|one| {
@@ -80,6 +82,7 @@ impl<'m> Promises<'m> {
         })
     }
 
+    /// Records `touch`, and returns whether it overlaps an earlier access that it is said not to alias.
     fn broken_together(&mut self, inst: InstRef<'m>, touch: &Touch) -> bool {
         (0..touch.bytes).any(|index| {
             let mut users = std::mem::take(self.users.entry(touch.address.plus(index.into())).or_default());

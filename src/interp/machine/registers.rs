@@ -1,7 +1,8 @@
 //! A wave's registers, physical and virtual, with definedness per bit.
 //!
-//! A dword that is the same in every thread that holds it is stored once, so uniform work costs one
-//! evaluation. Any other gets a row, just long enough for the threads that have written it.
+//! A dword that has the same value in every thread that has defined it is stored once, so uniform work is evaluated
+//! once. Any other dword is spread into a row with an entry for each thread, just long enough for those that have
+//! written it.
 
 use super::concrete::{Concrete, fill_column};
 use super::dword::Dword;
@@ -18,7 +19,7 @@ const SHORTEST_ROW: u32 = 4;
 struct Part {
     cell: usize,
     mask: u32,
-    /// Where it starts in the dword, and where in the place's value, in bits.
+    /// The bit at which it starts in the dword. `offset` is the bit at which it starts in the place's value.
     shift: u32,
     offset: u32,
 }
@@ -55,9 +56,9 @@ impl Part {
 /// One dword in every thread.
 #[derive(Clone, Copy, Default)]
 struct Cell {
-    /// It is undefined in all other threads.
+    /// The threads in which it may be defined. It is undefined in all others.
     holders: ThreadMask,
-    /// What the holders have, unless the cell is spread.
+    /// The value in all of `holders`, unless the cell is spread.
     same: Dword,
     /// Each thread's value is in the row. A cell that is no longer spread keeps its row for the next time.
     is_spread: bool,
@@ -75,7 +76,7 @@ impl Cell {
     }
 }
 
-/// A cell as it reads, in either of its forms.
+/// A read-only view of a cell, spread or not.
 #[derive(Clone, Copy)]
 struct View<'r> {
     row: &'r [Dword],
@@ -93,8 +94,8 @@ impl View<'_> {
         }
     }
 
-    /// Calls `merge` with each entry of `column`, and with `width` bits from `offset` up in the thread that it is for.
-    /// Returns `None` if `V` cannot stand for one of those fields.
+    /// Reads `width` bits from `offset` up in each of `threads`, and calls `merge` with that thread's entry of `column`
+    /// and the bits. Returns `None` if one is undefined and `V` cannot represent that.
     #[inline]
     fn read_field<V: Concrete>(
         self,
@@ -156,8 +157,8 @@ impl Registers {
         })
     }
 
-    /// Fills `column` with `width` bits of `source` from `offset` up, one entry for each of `threads`. Returns `None` if
-    /// `V` cannot stand for what it finds.
+    /// Fills `column` with `width` bits of `source` from `offset` up, one entry for each of `threads`. Returns `None`
+    /// if one of those bits is undefined and `V` cannot represent that.
     #[inline]
     pub fn read_each<V: Concrete>(
         &self,
@@ -185,14 +186,14 @@ impl Registers {
         fill_column(column, threads.iter().map(field))
     }
 
-    /// Whether `threads` are known, without looking at each, to read the same.
+    /// Whether `source` is known to be uniform in `threads`. It does not compare values, so it may miss some that are.
     #[inline]
     pub fn agree(&self, source: Source, threads: ThreadMask) -> bool {
         let Source::Register(place @ Place { per_thread: true, .. }) = source else { return true };
         self.cells[place.first as usize / 2..place.range().end.div_ceil(2)].iter().all(|cell| cell.agrees(threads))
     }
 
-    /// A thread mask. Where each thread has its own copy of the mask, each speaks for its own bit.
+    /// Reads a thread mask. If each thread has its own copy of the mask, bit `n` comes from the copy in thread `n`.
     #[inline]
     pub fn read_mask(&self, source: Source) -> Word {
         match source {
@@ -272,7 +273,7 @@ impl Registers {
         cell.is_spread = true;
         let len = (u64::BITS - cell.holders.0.leading_zeros()).next_multiple_of(SHORTEST_ROW);
         if len > old.row_len.into() {
-            // Doubling keeps the rows that are left behind smaller than the last.
+            // Growing by powers of two keeps the abandoned rows smaller in total than the current one.
             (cell.row_start, cell.row_len) = (self.rows.len() as u32, len.next_power_of_two() as u8);
             match cell.row_len.into() {
                 SHORTEST_ROW => self.rows.extend([Dword::default(); SHORTEST_ROW as usize]),
@@ -331,7 +332,7 @@ impl Registers {
         }
     }
 
-    /// Like a read and a write. Both sides are one lane, or both are one whole dword.
+    /// Copies `from` to `to` in `threads`. Both must be one lane, or both one aligned dword.
     #[inline]
     pub fn copy(&mut self, to: Place, threads: ThreadMask, from: Source) {
         match from {
@@ -342,14 +343,14 @@ impl Registers {
 
     fn copy_part(&mut self, to: Part, threads: ThreadMask, from: Part) {
         let (source, turn) = (self.cells[from.cell], to.shift ^ from.shift);
-        // A thread that holds neither has nothing to gain or to lose.
+        // Skip the threads in which both are undefined.
         let threads = ThreadMask(threads.0 & (source.holders.0 | self.cells[to.cell].holders.0));
         if source.agrees(threads) || threads.is_empty() {
             let new = Dword::default().with_bits(to.mask, self.view(from.cell).get(threads.first()).rotated(turn));
             return self.fill_cell(to.cell, to.mask, threads, new);
         }
         self.spread(to.cell, threads);
-        // The source may be the other half of the same cell, which has just changed its form.
+        // Read the source again. It may be the other half of the cell that was just spread.
         let (source, row) = (self.cells[from.cell], self.cells[to.cell].row_start as usize);
         for thread in threads.iter() {
             let new = match source.is_spread {
@@ -361,7 +362,7 @@ impl Registers {
         }
     }
 
-    /// All that the whole dwords of `place` hold, in active and inactive threads.
+    /// A snapshot of the dwords of `place`, in active and inactive threads.
     pub fn save(&self, place: Place) -> Saved {
         let (first, mut registers) = (place.first as usize / 2, Self::new(place.lanes));
         (0..registers.cells.len()).for_each(|cell| registers.assign(cell, self.view(first + cell)));
@@ -395,14 +396,14 @@ impl Registers {
     }
 }
 
-/// Some registers as they once were.
+/// A snapshot of some registers.
 pub(super) struct Saved {
     first: usize,
     registers: Registers,
 }
 
 impl Saved {
-    /// Each with the cell that it came from.
+    /// Each saved dword, with the index of the cell that it came from.
     fn views(&self) -> impl Iterator<Item = (usize, View<'_>)> {
         (0..self.registers.cells.len()).map(|cell| (self.first + cell, self.registers.view(cell)))
     }
@@ -418,7 +419,7 @@ mod tests {
 
     const LANES: u32 = 6;
 
-    /// Each lane in each thread, and nothing clever.
+    /// The reference model, which stores every lane of every thread.
     #[derive(Clone)]
     struct Model([Words; LANES as usize]);
 

@@ -1,4 +1,4 @@
-//! A backward slice: the instructions whose results lead to some operands, in SSA form or out of it.
+//! Computes a backward slice: the instructions that some operands depend on. It works both in and out of SSA form.
 
 use rustc_hash::FxHashSet;
 
@@ -9,8 +9,8 @@ use crate::target::PhysReg;
 /// The widest register.
 const MAX_LANES: usize = 64;
 
-/// The instructions that write a wanted lane. `wants` says which operands are wanted, by instruction and position,
-/// and is told whether that instruction is in the slice itself.
+/// The instructions that define a lane of some wanted operand. `wants(inst, index, is_in_slice)` says whether operand
+/// `index` of `inst` is wanted.
 pub(super) fn backward_slice(func: &Function, cfg: &Cfg, wants: impl Fn(InstRef, usize, bool) -> bool) -> IdSet<Inst> {
     let mut slice = IdSet::default();
     let mut wanted_on_entry = IdVec::filled(func.blocks.len(), FxHashSet::default());
@@ -36,7 +36,7 @@ pub(super) fn backward_slice(func: &Function, cfg: &Cfg, wants: impl Fn(InstRef,
     slice
 }
 
-/// A number for each lane of `operand`. EXEC and MODE are no data, and have none.
+/// A unique number for each lane of `operand`. The slice does not follow EXEC and MODE, so they have none.
 fn lanes(func: &Function, operand: RegOperand) -> std::ops::Range<usize> {
     match operand.reg {
         Reg::Physical(_) if operand.overlaps(PhysReg::EXEC) || operand.overlaps(PhysReg::MODE) => 0..0,

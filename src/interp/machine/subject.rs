@@ -1,10 +1,10 @@
-//! A function to run, with all that its own body does not say.
+//! A function to run, with the context that its body lacks.
 
 use crate::ir::{Function, Stage};
 use crate::llvm_ir::{Global, IrModule, Prototype};
 use crate::source::Diagnostic;
 
-/// A function to run, and where to find what its body does not say.
+/// A function to run, and where to find its declaration, its callees and its globals.
 #[derive(Clone, Copy)]
 pub(crate) struct Subject<'m> {
     pub func: &'m Function,
@@ -33,7 +33,7 @@ impl<'m> From<&'m Function> for Subject<'m> {
 }
 
 impl<'m> Subject<'m> {
-    /// Another version of the function lends its YAML keys and its IR, where this one has none.
+    /// Takes the YAML keys and the IR from another version of the function, if this one has none.
     pub fn with_declaration(self, declaration: &'m Function) -> Self {
         Self { declaration, ..self }
     }
@@ -43,28 +43,28 @@ impl<'m> Subject<'m> {
         Self { callees, ..self }
     }
 
-    /// The function's own IR module, so that a file's functions need not each index it anew.
+    /// Supplies the function's IR module, so that it is indexed once for all the functions of a file.
     pub fn with_ir(self, ir: &'m IrModule<'_>) -> Self {
         Self { ir: Some(ir), ..self }
     }
 
-    /// The module that has the globals, where the function's own IR describes the function alone.
+    /// Supplies the module that defines the globals, for a function whose own IR declares only the function.
     pub fn with_globals(self, ir: &'m IrModule<'_>) -> Self {
         Self { globals: Some(ir), ..self }
     }
 
-    /// Says which side of the copy fixer this is on, which the code does not always show.
+    /// Says whether the function is before or after the copy fixer, which the code does not always show.
     pub fn at(self, stage: impl Into<Option<Stage>>) -> Self {
         Self { stage: stage.into(), ..self }
     }
 
-    /// The version that this one is to be compared with. Stack objects lie where that one has put them, so that
-    /// their addresses agree.
+    /// Names the version that this one will be compared with. If that one has a laid-out frame, this one uses its
+    /// offsets, so that the addresses of stack objects agree.
     pub fn beside(self, counterpart: &'m Function) -> Self {
         Self { counterpart: Some(counterpart), ..self }
     }
 
-    /// Takes the places of stack objects from a third version, which both sides of a comparison lead to.
+    /// Takes the offsets of stack objects from a third, later version, for when neither side of a comparison has them.
     pub fn laid_out_like(self, last: &'m Function) -> Self {
         Self { layout: Some(last), ..self }
     }
@@ -73,7 +73,7 @@ impl<'m> Subject<'m> {
         self.counterpart
     }
 
-    /// The version whose IR has a body, which that of a dump lacks.
+    /// The version of the function whose IR has a body. The IR of a dump has only a declaration.
     pub(super) fn definition(self) -> &'m Function {
         let in_module = || self.callees.iter().find(|callee| callee.name == self.func.name);
         self.globals.and_then(|_| in_module()).unwrap_or(self.declaration())
@@ -84,7 +84,7 @@ impl<'m> Subject<'m> {
         Self { func, declaration: func, stage: None, counterpart: None, layout: None, ..self }
     }
 
-    /// Takes the facts of `other` if this has none.
+    /// Takes the declaration of `other` if this subject has none.
     pub fn informed_by(self, other: Self) -> Self {
         if has_declaration(self.declaration()) { self } else { self.with_declaration(other.declaration()) }
     }
@@ -98,7 +98,7 @@ fn has_declaration(func: &Function) -> bool {
     func.signature.is_some() || func.info.arguments.is_some()
 }
 
-/// An [`IrModule`] without its lifetime, which cannot be shortened.
+/// An [`IrModule`] behind a trait object. That type is invariant in its lifetime, and [`Subject`] must be covariant.
 pub(super) trait Declarations: Sync {
     fn global(&self, name: &str) -> Result<Option<&Global<'_>>, Diagnostic>;
     fn prototype(&self, func: &Function) -> Option<Prototype<'_>>;

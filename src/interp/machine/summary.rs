@@ -59,7 +59,7 @@ fn may_have_effect(func: &Function, step: &Step) -> bool {
     match &step.op {
         Op::Memory(access) => access.may_outlast(),
         Op::Return(exit) => exit.has_values(),
-        // Without an end, a test does not say what counts.
+        // A hand-written test that just stops does not say which values matter, so assume that some do.
         Op::Control(Control::End) => func.block_insts(step.block).all(|inst| !inst.is(Flags::TERMINATOR)),
         Op::Opaque(_) => step.inst.is_some_and(|inst| func.inst(inst).is(Flags::STORES)),
         _ => false,

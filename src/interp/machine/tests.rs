@@ -1,4 +1,4 @@
-//! Small functions with answers worked out apart from the interpreter.
+//! Tests of small functions whose results were worked out without the interpreter.
 
 use crate::interp::*;
 use crate::source::Source;

@@ -1,8 +1,8 @@
-//! Which instructions and scalar registers work on one value for each thread.
+//! Finds the SGPRs and the values of SCC that are divergent, in code from before the copy fixer.
 //!
-//! Before the copy fixer, a virtual SGPR that depends on a VGPR holds one value for each thread,
-//! and so does SCC. These behave as VGPRs do. All other SGPRs behave as on hardware, where EXEC
-//! does not matter; thread masks rely on that.
+//! At that stage a virtual SGPR may depend on a VGPR, and then has a value for each thread. So does the SCC that is
+//! computed from it. The interpreter stores these like VGPRs. All other SGPRs behave as on hardware and ignore EXEC,
+//! which thread masks rely on.
 //!
 //! ```text
 //! %1:sreg_32 = COPY %0:vgpr_32              for each thread
@@ -10,8 +10,8 @@
 //! %3:sreg_32 = V_CMP_EQ_U32_e64 %2, 0       for the wave
 //! ```
 //!
-//! Data that threads get along different paths, or on different trips of a loop, is per thread too.
-//! The fixer's own analysis of uniformity is not used here, since this is what checks it.
+//! An SGPR is also divergent if it merges values from divergent paths, or is read after a loop that threads leave on
+//! different iterations. We do not share the copy fixer's uniformity analysis, because these runs are what check it.
 
 use super::subject::Subject;
 use crate::analysis::{DefUse, DivergentFlow, LaneTransfer, Lists, Site, ThreadMasks};
@@ -21,16 +21,17 @@ use crate::verify;
 
 #[derive(Default)]
 pub(super) struct ThreadValues {
-    /// Illegal copies are yet to be fixed, and a copy of SCC is a thread mask.
+    /// The code may come before the copy fixer, so it may have illegal copies, and a copy of SCC is a thread mask.
     pub may_precede_fixer: bool,
+    /// The virtual SGPRs that have a value for each thread.
     pub sgprs: IdSet<VReg>,
-    /// The instructions whose SCC result is one for each thread, and those that read such a result.
+    /// The instructions that write a divergent SCC, and in `scc_readers` those that read one.
     pub scc_writers: IdSet<Inst>,
     pub scc_readers: IdSet<Inst>,
 }
 
 impl Subject<'_> {
-    /// The function as it reads before the fixer, if it could be there and would then mean something else.
+    /// This subject read as selected MIR, if its stage is unknown and that reading has more divergent SGPRs.
     pub fn other_reading(self) -> Option<Self> {
         let other = self.at(Stage::Selected);
         let per_thread = |subject| ThreadValues::new(subject).sgprs.iter().count();
@@ -44,10 +45,11 @@ impl ThreadValues {
         let may_precede_fixer = verify::may_precede_fixer(func, subject.stage);
         let mut values = Self { may_precede_fixer, ..Self::default() };
         let mut seeds: Vec<_> = func.all_insts().filter(|&inst| may_precede_fixer && is_seed(inst)).collect();
-        // LLVM selects no such data into SGPRs, so in its code without illegal copies a later pass has put it there.
+        // LLVM never selects an SGPR for a value that control flow makes divergent. If its code has one but no illegal
+        // copies, a later pass put it there, and the register must behave as on hardware.
         let is_from_llvm = subject.stage.is_none() && subject.declaration().signature.is_some();
         if may_precede_fixer && !(is_from_llvm && seeds.is_empty()) {
-            seeds.extend(scattered_data(func));
+            seeds.extend(divergent_by_control_flow(func));
         }
         if !seeds.is_empty() {
             values.spread(func, seeds);
@@ -98,14 +100,15 @@ fn is_seed(inst: InstRef) -> bool {
         || copies_mask_to_scc
 }
 
-/// The definitions of SGPR data that is merged where threads meet again, or read after they left a loop apart.
-fn scattered_data(func: &Function) -> Vec<InstRef<'_>> {
+/// The definitions of SGPRs, other than thread masks, that control flow makes divergent: PHIs at the join of a
+/// divergent branch, and values that are read after a divergent loop.
+fn divergent_by_control_flow(func: &Function) -> Vec<InstRef<'_>> {
     if !func.all_insts().any(|inst| matches!(inst.opcode(), op::SI_IF | op::SI_LOOP)) {
         return Vec::new();
     }
     let def_use = DefUse::new(func);
     let (masks, flow) = (ThreadMasks::new(func, &def_use), DivergentFlow::new(func));
-    let is_scattered = |vreg: VReg, def: InstRef| {
+    let is_divergent = |vreg: VReg, def: InstRef| {
         let block = def_use.block_of(def.id);
         let mut inputs = def.incoming().map(|(_, input, _)| input).filter(|&input| !def_use.is_undefined(func, input));
         let is_merge = def.is_phi() && flow.is_join(block) && inputs.nth(1).is_some();
@@ -115,10 +118,10 @@ fn scattered_data(func: &Function) -> Vec<InstRef<'_>> {
                 .any(|site: &Site| flow.leaves_divergent_loop(block, def_use.block_of(site.inst)))
     };
     let data = func.vregs.ids().filter(|&vreg| func.class(vreg).is_sgpr() && !masks.is_mask(vreg));
-    data.filter_map(|vreg| def_use.defining_inst(func, vreg).filter(|&def| is_scattered(vreg, def))).collect()
+    data.filter_map(|vreg| def_use.defining_inst(func, vreg).filter(|&def| is_divergent(vreg, def))).collect()
 }
 
-/// Whether each thread's results follow from its own inputs. A result that is a thread mask does not.
+/// Whether a divergent input makes the results of `inst` divergent. It does not if the result is a thread mask.
 fn passes_values_on(inst: InstRef) -> bool {
     let is_scalar_work = inst.is(Flags::SALU | Flags::SMEM)
         && !inst.is(Flags::CALL | Flags::SPILL)

@@ -1,4 +1,4 @@
-//! Which threads run each instruction in code that si-wqm has yet to lower.
+//! Finds which threads run each instruction, in code that si-wqm has not yet lowered.
 //!
 //! Until that pass, whole-quad and whole-wave mode are implied by what a value is used for:
 //!
@@ -10,16 +10,16 @@
 //! EXP_DONE 0, %4, ...                       only the threads that are live
 //! ```
 //!
-//! Helper threads fill up the quads of a pixel shader. Here they are active from its start to its end, and stand
-//! aside only for the instructions that LLVM marks as exact. LLVM may also leave them out wherever no derivative
-//! depends on them, and a run with [`super::Nondeterminism`] does so.
+//! Helper threads fill up the quads of a pixel shader. The interpreter keeps them active throughout, except in the
+//! instructions that LLVM marks as exact. LLVM may also switch them off wherever no derivative depends on them, and a
+//! run with [`Nondeterminism`](crate::semantics::Nondeterminism) does so.
 
 use super::slice::backward_slice;
 use crate::analysis::Cfg;
 use crate::ir::{Block, Function, IdSet, Inst, InstRef};
 use crate::target::{Family, Flags, PhysReg, Role, op};
 
-/// The threads that take part in an instruction, where they are not just the active ones.
+/// The threads that run an instruction, if they are not simply the active ones.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum WaveMode {
     WholeWave,
@@ -27,26 +27,27 @@ pub(super) enum WaveMode {
     WholeQuads,
     /// No helper thread.
     Exact,
-    /// With or without them, as LLVM chooses.
+    /// With or without helper threads, as LLVM chooses.
     Either,
 }
 
 #[derive(Default)]
 pub(super) struct WaveModes {
-    /// The code switches EXEC itself.
+    /// si-wqm has run, so the code switches EXEC itself.
     pub is_lowered: bool,
-    /// Sampling takes derivatives, as it does only in a pixel shader.
+    /// The function is a pixel shader, the only kind in which sampling takes derivatives.
     pub has_derivatives: bool,
     /// Helper threads are to be switched on at the start.
     pub has_helpers: bool,
     /// Some instruction depends on which threads are live: neither helpers nor killed.
     pub has_live_mask: bool,
-    /// Some threads may be gone by the end.
+    /// The function may kill or demote threads.
     pub has_kills: bool,
     whole_wave: IdSet<Inst>,
     whole_quads: IdSet<Inst>,
-    /// The instructions that helper threads must run, and those from which control can reach one of them.
+    /// The instructions that helper threads must run.
     helped: IdSet<Inst>,
+    /// The instructions from which control can reach one that needs helpers, such as a sample.
     before_helped: IdSet<Inst>,
 }
 
@@ -56,7 +57,7 @@ impl WaveModes {
         let any = |test: &dyn Fn(InstRef) -> bool| func.all_insts().any(test);
         let is_lowered = any(&|inst| matches!(inst.opcode(), op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM))
             || !any(&awaits_lowering)
-                && (any(&comes_of_lowering) || !any(&|inst| inst.virtual_regs().next().is_some()));
+                && (any(&is_result_of_lowering) || !any(&|inst| inst.virtual_regs().next().is_some()));
         let mut modes =
             Self { is_lowered, has_derivatives: declaration.has_convention("amdgpu_ps"), ..Self::default() };
         let has_quad_outputs = declaration.attribute("amdgpu-ps-wqm-outputs").is_some();
@@ -113,7 +114,7 @@ impl WaveModes {
                 pending.extend(&cfg.predecessors[block]);
             }
         }
-        // Helpers must get there, and find what was stored for them on the way.
+        // Helpers must also run the branches that lead to a root, and the stores before it, which they may load again.
         let is_needed = |inst: InstRef| {
             let steers = inst.is(Flags::TERMINATOR) || inst.writes_phys(PhysReg::EXEC);
             let stores = inst.is(Flags::VMEM) && inst.is(Flags::STORES) && !inst.is(Flags::EXACT);
@@ -144,7 +145,7 @@ impl WaveModes {
     }
 }
 
-/// Whether a live thread or memory could tell if helper threads ran this.
+/// Whether running `inst` in helper threads could make a difference to a live thread or to memory.
 fn shows_helpers(inst: InstRef) -> bool {
     let reads_exec =
         inst.explicit_operands().iter().filter_map(|operand| operand.reg()).any(|reg| reg.overlaps(PhysReg::EXEC));
@@ -186,8 +187,8 @@ fn awaits_lowering(inst: InstRef) -> bool {
     uses_live_mask(inst) || inst.opcode().is_mode_copy()
 }
 
-/// Whether no pass before si-wqm makes this.
-fn comes_of_lowering(inst: InstRef) -> bool {
+/// Whether `inst` shows that si-wqm has run, since no earlier pass creates it.
+fn is_result_of_lowering(inst: InstRef) -> bool {
     use Family::*;
     let sets_exec = || inst.result().is_some_and(|result| result.overlaps(PhysReg::EXEC));
     match inst.opcode().family() {

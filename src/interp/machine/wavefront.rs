@@ -1,4 +1,4 @@
-//! One wave: its registers, its place in the code and its stack of calls.
+//! The state of one wave: its registers, its position in the code and its call stack.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,10 +17,11 @@ use crate::target::{Wave, calls};
 
 const MAX_CALL_DEPTH: usize = 1024;
 
-/// A call that the threads make in turns.
+/// The progress of a call with a divergent target, which is made once for each distinct target.
 pub(super) struct Turns {
     pub all: ThreadMask,
     pub waiting: ThreadMask,
+    /// The SGPR arguments, which must be set again for each callee.
     pub scalar_arguments: Vec<Word>,
 }
 
@@ -33,44 +34,45 @@ pub(super) struct Position {
 /// One call of a function.
 struct Activation {
     code: usize,
-    /// Where the caller goes on.
+    /// Where the caller resumes.
     resume: Option<Position>,
     exec: ThreadMask,
     stack_pointer: Saved,
     /// The part of the stack that the function must not touch.
     beyond_frame: Range<u64>,
-    /// What the registers of [`Routine::preserved`] held.
+    /// The values on entry of the registers in [`Routine::preserved`].
     preserved: Vec<Saved>,
     preserved_if_inactive: Vec<Saved>,
     /// How many of [`Wavefront::objects`] belong to the callers.
     outer_objects: usize,
-    /// The virtual registers of an earlier call of the same function.
+    /// For a recursive call, the virtual registers of the outer call.
     outer_locals: Option<Saved>,
     turns: Option<Turns>,
-    /// What the caller's register mask lets the callee overwrite, results aside.
+    /// What the caller's register mask lets the callee overwrite, apart from its results.
     clobbered: Arc<[Place]>,
 }
 
 pub(super) struct Wavefront {
     pub registers: Registers,
     pub size: Wave,
-    /// What the register holds. It never has an undefined bit.
+    /// A copy of the EXEC register, which never has an undefined bit.
     pub exec: ThreadMask,
     /// EXEC at the start.
     pub launched: ThreadMask,
     pub rules: Rules,
     pub nondeterminism: Nondeterminism,
     pub forcings: Vec<Forcing>,
-    /// The workgroup's number for thread 0.
+    /// The index in the workgroup of this wave's thread 0.
     pub first_thread: u32,
-    /// What comes next, unless the wave has ended.
+    /// The next step, or `None` if the wave has ended.
     pub next: Option<Position>,
     calls: Vec<Activation>,
-    /// The stack objects of all calls under way that a callee could be given.
+    /// The stack objects of all active calls whose addresses could escape to a callee.
     pub objects: Vec<ObjectInUse>,
-    /// Where the scratch memory that the wave has written ends.
+    /// One past the highest scratch address that the wave has written.
     pub scratch_end: u64,
-    /// How many calls to other modules and unknown effects each thread has been through.
+    /// How many external calls and uninterpreted side effects each thread has executed. The count goes into their
+    /// invented results, so that two calls with the same arguments return different values.
     effects: [u32; MAX_THREADS],
 }
 
@@ -110,8 +112,8 @@ impl Wavefront {
         self.registers.read_mask(source).low(self.size.threads())
     }
 
-    /// A thread mask in which inactive threads matter too. Where each thread has its own copy, theirs are stale
-    /// or missing, so that of the first of `active` speaks for them.
+    /// Reads a thread mask whose bits matter for inactive threads too. If each thread has its own copy of the mask, the
+    /// inactive ones' copies are stale or undefined, so their bits come from the first active thread's copy.
     pub fn full_mask(&self, source: Source, active: ThreadMask) -> Word {
         self.read(source, active.first()).with_bits(active.0, self.mask(source))
     }
@@ -125,7 +127,7 @@ impl Wavefront {
         self.write_with(place, threads, matches!(column, Column::Same(_)), |thread| column.get(thread));
     }
 
-    /// Asks `value` about each of `threads`, or about only the first if they are known to agree.
+    /// Writes `value(thread)` to each of `threads`. If they `agree`, it calls `value` only for the first.
     #[inline]
     pub fn write_with(&mut self, place: Place, threads: ThreadMask, agree: bool, value: impl Fn(usize) -> Word) {
         if agree {
@@ -140,7 +142,7 @@ impl Wavefront {
         if place.per_thread || threads.is_empty() || !self.holds_masks(place) {
             return self.registers.write_each(place, threads, values);
         }
-        // Copies of a mask, one in each thread, become one mask again in a register that is made for one.
+        // EXEC and VCC hold one mask for the wave, so take each thread's own bit from its copy.
         let with_own_bit = |mask: Word, (thread, &copy): (usize, &V)| mask.with_bits(1 << thread, copy.into());
         self.set(place, threads.iter().zip(values).fold(values[0].into(), with_own_bit));
     }
@@ -164,7 +166,7 @@ impl Wavefront {
         Ok(())
     }
 
-    /// Goes back to the step that is running, which then finds `turns` with [`Self::take_turns`].
+    /// Makes the current step run again. It can then get `turns` back from [`Self::take_turns`].
     pub fn repeat_step(&mut self, turns: Turns) {
         if let (Some(call), Some(next)) = (self.calls.last_mut(), &mut self.next) {
             (next.step, call.turns) = (next.step - 1, Some(turns));
@@ -180,7 +182,7 @@ impl Wavefront {
         self.next = None;
     }
 
-    /// Returns how many effects each thread had been through, and counts one more for `threads`.
+    /// Counts one more effect for `threads`, and returns the counts from before that.
     pub fn count_effect(&mut self, threads: ThreadMask) -> [u32; MAX_THREADS] {
         let counts = self.effects;
         threads.iter().for_each(|thread| self.effects[thread] += 1);
@@ -230,7 +232,8 @@ impl Wavefront {
         Ok(())
     }
 
-    /// An undefined register would look restored whatever happened to it, so it gets a value of its own.
+    /// Saves a callee-saved register. If it is undefined it first gets a distinctive value, since otherwise overwriting
+    /// it with another undefined value would look like restoring it.
     fn mark_and_save(&mut self, place: Place) -> Saved {
         if self.registers.agree(place.into(), ThreadMask::ALL) && self.read(place, 0).known == 0 {
             self.set(place, Word::defined(0xca11_0000 | u64::from(place.first)));
@@ -238,7 +241,7 @@ impl Wavefront {
         self.registers.save(place)
     }
 
-    /// Checks that finished code has put back what its caller relies on.
+    /// Checks that code with an epilogue has restored the callee-saved registers and the stack pointer.
     pub fn check_restored(&self, routine: &Routine) -> Result<(), Stop> {
         let Some(call) = self.calls.last() else { return Ok(()) };
         let has_caller = self.calls.len() > 1 || !routine.frame.starts_at_zero;
@@ -270,7 +273,7 @@ impl Wavefront {
         }
     }
 
-    /// Sets what becomes undefined when the innermost call ends, and returns what would have.
+    /// Sets the registers that become undefined when the innermost call returns, and gives back the previous set.
     pub fn replace_clobbered(&mut self, clobbered: Arc<[Place]>) -> Arc<[Place]> {
         self.calls.last_mut().map(|call| std::mem::replace(&mut call.clobbered, clobbered)).unwrap_or_default()
     }
@@ -288,7 +291,7 @@ impl Wavefront {
         for saved in call.preserved.iter().chain([&call.stack_pointer]).chain(&call.outer_locals) {
             self.registers.restore(saved);
         }
-        // The callee may be an earlier version, which has yet to be given the registers that it will use.
+        // The callee may not be register-allocated yet, so clobber all that it could come to use.
         call.clobbered.iter().for_each(|&place| self.registers.fill(place, call.exec, Word::UNDEFINED));
         for saved in call.preserved_if_inactive.iter().filter(|_| call.resume.is_some()) {
             self.registers.restore_in(saved, ThreadMask(self.all_threads().0 & !call.exec.0));

@@ -13,8 +13,8 @@ use crate::interp::outcome::Stop;
 use crate::interp::{Cause, Decision, Halt, Outcome, RunSettings, State};
 use crate::ir::{Function, Id};
 
-/// How many atomic or volatile reads a wave makes before the next has its turn, so that one may wait
-/// for another in a loop. No pass changes their number, so waves interleave alike in every version.
+/// How many atomic or volatile reads a wave makes before it yields, so that a spin loop lets other waves run. No pass
+/// changes the number of such reads, so waves interleave in the same way in BEFORE and AFTER.
 const POLLS_PER_TURN: u32 = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

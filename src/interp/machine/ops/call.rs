@@ -1,4 +1,4 @@
-//! Calls.
+//! Calls, tail calls and chain calls. A callee that is not in the file becomes an event, and we invent its results.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::semantics::Word;
 use crate::target::calls::{BASE_POINTER, FRAME_POINTER, STACK_POINTER};
 use crate::target::{Family, Flags, PhysReg};
 
-/// Where the callee is told that it will return to. Nothing lies there.
+/// The return address that every callee is given. No code lies there.
 const RETURN_ADDRESS: u64 = 0x3000_0000_0000_1000;
 
 pub(in crate::interp::machine) struct Call {
@@ -24,9 +24,9 @@ pub(in crate::interp::machine) struct Call {
     return_address: Place,
     arguments: Vec<PhysReg>,
     results: Vec<Place>,
-    /// What the callee may overwrite besides those. `None` if the call's register mask is not known.
+    /// What the callee may overwrite besides the results. `None` if the call's register mask is not known.
     clobbered: Option<Arc<[Place]>>,
-    /// The function has its epilogue, so it answers for the caller's registers.
+    /// The function has its epilogue, so it must have restored its caller's registers before a tail call.
     is_final: bool,
     /// Only `unreachable` follows, as after `abort`.
     never_returns: bool,
@@ -38,7 +38,7 @@ enum Kind {
     Tail,
     /// The callee gets the EXEC that this function was called with.
     TailFromWholeWave,
-    /// A jump to the next function of a chain, with the threads that are to run it.
+    /// A jump to the next function of a chain, with the EXEC that it is to start with.
     Chain(Source),
 }
 
@@ -58,7 +58,8 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Call> {
     }
 }
 
-/// The registers beyond the opcode's own operands, which carry values into a call or out of a function.
+/// The register operands beyond the opcode's fixed ones. They carry a call's arguments and results, or a return's
+/// values.
 pub(super) fn passed(inst: InstRef) -> impl Iterator<Item = RegOperand> + Clone {
     let is_state = |reg: &RegOperand| {
         [PhysReg::EXEC, PhysReg::MODE, PhysReg::special("flat_scr")].into_iter().any(|state| reg.overlaps(state))
@@ -76,7 +77,7 @@ fn clobbered(call: InstRef) -> Option<Arc<[Place]>> {
     let is_preserved = call.isa().callee_saved.preserved_by(call.func.text(mask.text))?;
     let sgprs = call.isa().limits.each_sgpr();
     let all = sgprs.chain(call.isa().limits.each_vgpr()).chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]);
-    // Every function puts these back, whether or not a mask lists them.
+    // Every function restores these, whether or not the mask lists them.
     let is_kept = |reg| [STACK_POINTER, FRAME_POINTER, BASE_POINTER].contains(&reg) || is_preserved(reg);
     let is_result = |reg| passed(call).any(|operand| operand.is_def() && operand.overlaps(reg));
     Some(all.filter(|&reg| !is_kept(reg) && !is_result(reg)).map(Place::physical).collect())
@@ -107,7 +108,7 @@ impl Call {
         })
     }
 
-    /// Whether control never comes to the next instruction.
+    /// Whether control never reaches the next instruction.
     pub fn is_last(&self) -> bool {
         self.kind != Kind::Returning || self.never_returns
     }
@@ -137,13 +138,13 @@ impl Call {
             wave.check_exec_restored()?;
         }
         wave.set(self.return_address, Word::defined(RETURN_ADDRESS));
-        // A chain may go on for ever, so each of its functions is judged alone.
+        // A chain may never end, so the validator, which sets a salt, compares each of its functions separately.
         let is_followed = !matches!(self.kind, Kind::Chain(_)) || context.group.settings.salt.is_none();
         let callee = program.routine_at.get(&target).copied().filter(|_| is_followed);
         if callee.is_none() {
             self.call_elsewhere(context, target)?;
         }
-        // A tail call returns to the caller's caller, under that one's mask.
+        // A tail call returns to this function's caller, so that caller's register mask applies.
         let clobbered = match self.kind {
             Kind::Returning => self.clobbered.clone().unwrap_or_default(),
             _ => context.wave.replace_clobbered(Arc::default()),
@@ -161,8 +162,8 @@ impl Call {
         Ok(())
     }
 
-    /// Where each thread has its own callee, the call is made once for each that differs.
-    /// Activates the threads of the next one and returns true, or after the last activates them all again.
+    /// Implements a call with a divergent target as a waterfall loop would, once for each distinct target. Activates
+    /// the threads that share the next target and returns true. After the last, it restores EXEC and returns false.
     fn choose_threads(&self, wave: &mut Wavefront) -> bool {
         let scalars = || self.arguments.iter().map(|&reg| Place::physical(reg)).filter(|place| !place.per_thread);
         let mut turns = wave.take_turns().unwrap_or_else(|| Turns {
@@ -183,7 +184,8 @@ impl Call {
         true
     }
 
-    /// Records all that the callee could find as an event of each thread.
+    /// Records the call as an event of each thread, with every value that the callee could read from registers or the
+    /// stack.
     fn record(&self, context: &mut Context, target: u64) -> Result<(), Stop> {
         let active = context.active;
         for thread in active.iter() {
@@ -203,7 +205,8 @@ impl Call {
         Ok(())
     }
 
-    /// Records a call to another module, and makes up what the callee leaves.
+    /// Records a call to a function that we cannot run, and invents its results and its writes to escaped stack
+    /// objects.
     fn call_elsewhere(&self, context: &mut Context, target: u64) -> Result<(), Stop> {
         let Some(invent) = inventor(context.group.settings) else {
             self.record(context, target)?;

@@ -19,7 +19,8 @@ pub(super) fn unsupported_message(inst: InstRef) -> String {
     format!("mirlane cannot execute {what}")
 }
 
-/// Waits, hints and cache control. Instructions run in order here, on one memory.
+/// Whether `inst` is a wait, a hint or cache control. These do nothing here, since instructions complete in order and
+/// there are no caches.
 pub(super) fn has_no_effect(inst: InstRef) -> bool {
     use Family::*;
     const RELEASE_VGPRS: i64 = 3;

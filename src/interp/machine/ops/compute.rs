@@ -1,7 +1,7 @@
-//! Applies an ALU operation to the active threads, or once where all threads would compute the same.
+//! Applies an ALU operation to each active thread, or only once if its inputs are uniform.
 //!
-//! It first tries plain numbers, which are several times as fast. If the operation reads an undefined bit, it starts
-//! again with words.
+//! It first tries [`Defined`] values, which are several times as fast. If the operation reads an undefined bit, it
+//! starts again with [`Word`]s.
 
 use super::dpp::Dpp;
 use super::lost::LostLanes;
@@ -24,9 +24,9 @@ enum FlagForm {
     Bit,
     /// A bit for each thread.
     Mask,
-    /// All ones or zero, as scalar pseudo-opcodes have it. Any set bit counts as true.
+    /// All ones or zero, as scalar pseudos represent a carry. When it is read, any set bit counts as true.
     Spread,
-    /// It becomes undefined.
+    /// The result is dead, so the register just becomes undefined.
     Dead,
 }
 
@@ -116,7 +116,8 @@ impl Compute {
         self.result.overlaps(lane) || self.flag_out.is_some_and(|(place, _)| place.overlaps(lane))
     }
 
-    /// If `lost` is just the flag, as it is for most scalar work, that need be neither computed nor forgotten apart.
+    /// If the only lanes in `lost` are the flag's, as with `implicit-def dead $scc`, this operation makes them
+    /// undefined itself. That saves computing the flag, and a separate step.
     pub fn take_over_forgetting(&mut self, lost: &mut LostLanes) {
         let Some((place, _)) = self.flag_out.filter(|_| !self.is_comparison()) else { return };
         if place.each_lane().eq(lost.iter().copied()) {
@@ -139,7 +140,7 @@ impl Compute {
         };
         match form {
             FlagForm::Mask => wave.mask(source),
-            // Scalar work that is done for each thread takes that thread's own carry.
+            // A scalar instruction that runs for each thread reads that thread's own bit of the carry.
             FlagForm::Spread if self.result.per_thread => wave.mask(source),
             _ if wave.registers.agree(source, active) => flag(active.first()).sign_extended(1),
             _ => active.ballot(flag),
@@ -222,7 +223,7 @@ impl Compute {
         (threads.gather(workspace.flags()), self.is_comparison() && workspace.has_tie(threads.count()))
     }
 
-    /// Turns narrow results into all that their register is to hold.
+    /// Merges each narrow result into the rest of its dword, which is either kept or undefined.
     fn place(&self, wave: &Wavefront, threads: ThreadMask, placement: Placement, values: &mut [Word]) {
         for (value, thread) in values.iter_mut().zip(threads.iter()) {
             let rest = if placement.keeps_rest { wave.read(self.old, thread).only_low(32) } else { Word::UNDEFINED };
@@ -230,6 +231,7 @@ impl Compute {
         }
     }
 
+    /// The result of this comparison after the run's forcings have been applied.
     #[cold]
     fn forced(&self, wave: &Wavefront, threads: ThreadMask, flags: Word) -> Word {
         let Some(comparison) = self.comparison else { return flags };
@@ -271,13 +273,13 @@ impl Compute {
     }
 }
 
-/// Room for what ALU operations compute, so that no step has to make or clear its own.
+/// Buffers for ALU results. Every step reuses them, so that none has to allocate or clear its own.
 pub(in crate::interp::machine) struct AluScratch {
     defined: Workspace<Defined>,
     words: Workspace<Word>,
     /// One for each half of a dual-issue pair.
     values: [Values; 2],
-    /// An operation of this run has broken the promise of one of its flags. See [`Nondeterminism`].
+    /// An operation of this run has produced poison, as by overflowing under `nsw`. See [`Nondeterminism`].
     has_poison: bool,
 }
 
@@ -288,7 +290,7 @@ impl AluScratch {
     }
 }
 
-/// One value for each thread that was evaluated, in one of two columns.
+/// One result for each evaluated thread. Only one of the two arrays is in use at a time.
 struct Values {
     numbers: [Defined; MAX_THREADS],
     words: [Word; MAX_THREADS],
@@ -298,7 +300,7 @@ struct Values {
 struct Results {
     /// The threads that have a value.
     threads: ThreadMask,
-    /// Only the first active thread has a value, which stands for all.
+    /// Only the first active thread was evaluated, and its value holds for all.
     is_uniform: bool,
     /// The values are in [`Values::numbers`].
     are_numbers: bool,

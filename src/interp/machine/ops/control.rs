@@ -17,8 +17,9 @@ type Logic = fn(Word, Word) -> Word;
 #[derive(Clone, Copy)]
 pub(in crate::interp::machine) enum Condition {
     Always,
+    /// Whether SCC has this value.
     Scc(Source, bool),
-    /// Whether a thread mask has any bit set.
+    /// Whether "some bit of this thread mask is set" has this value.
     Any(Source, bool),
 }
 
@@ -37,27 +38,28 @@ pub(in crate::interp::machine) enum Control {
         saved: Place,
         mask: Source,
     },
-    /// The second half of `SI_ELSE`: the threads that were active `before` have done their part.
+    /// The second half of `SI_ELSE`, which switches off the threads that were active `before` the first half.
     Else {
         result: Place,
         before: Place,
     },
-    /// `SI_IF_BREAK` adds the threads that leave a loop to those that have left.
+    /// `SI_IF_BREAK` adds the threads that now leave a loop to those that are already `gone`.
     Break {
         result: Place,
         condition: Source,
         gone: Source,
     },
-    /// `S_AND_SAVEEXEC` and its kin. The result is the old EXEC, or the new one.
+    /// `S_AND_SAVEEXEC` and similar instructions. The result is the old EXEC if `saves_old`, and otherwise the new one.
     SetExec {
         result: Place,
         source: Source,
         logic: Logic,
         saves_old: bool,
-        /// Nowhere for the pseudo-opcodes that give SCC no meaning.
+        /// [`Place::NOWHERE`] for the pseudos that do not define the value of SCC.
         scc: Place,
     },
-    /// Saves EXEC. A run that explores LLVM's latitude then goes on with the live threads alone.
+    /// Saves EXEC where LLVM is free to switch the helper threads off. A run with [`Nondeterminism`] then does so, and
+    /// any other run keeps them.
     MayDropHelpers {
         saved: Place,
         live: Place,
@@ -150,13 +152,13 @@ impl Control {
         Self::switch(Place::NOWHERE, saved.into(), |saved, _| saved)
     }
 
-    /// `SI_INIT_EXEC` and its kin, as they act at the start of their block.
+    /// Decodes `SI_INIT_EXEC` and its variants, which take effect at the start of their block.
     pub fn initial_exec(operands: &mut Operands, inst: InstRef) -> Option<Self> {
         Some(match inst.opcode() {
             op::SI_INIT_EXEC => Self::switch(Place::NOWHERE, operands.source_at(inst, 0)?, |mask, _| mask),
             op::SI_INIT_WHOLE_WAVE => Self::enter(WaveMode::WholeWave, operands.place_at(inst, 0)?, Place::NOWHERE),
             op::SI_INIT_EXEC_FROM_INPUT => {
-                // The input is an argument, which has yet to be copied from its SGPR.
+                // This runs before the `COPY` that defines its input, so read the source of that copy instead.
                 let input = inst.operands().first()?.reg()?;
                 let is_copy =
                     |def: &InstRef| def.opcode() == op::COPY && def.result().is_some_and(|to| to.reg == input.reg);
@@ -169,7 +171,7 @@ impl Control {
         })
     }
 
-    /// When `inst` branches, and where to if it says so.
+    /// The condition under which `inst` branches, and its target if an operand names one.
     pub fn branch(operands: &mut Operands, inst: InstRef) -> Option<(Condition, Option<Block>)> {
         let exec = operands.exec().into();
         let condition = match inst.opcode().family() {

@@ -1,4 +1,4 @@
-//! Operations that move values between the threads of a wave, or depend on a thread's place in it.
+//! Operations that move values between the threads of a wave, or that depend on a thread's index in it.
 
 use crate::interp::ThreadMask;
 use crate::interp::machine::operands::Operands;
@@ -22,27 +22,30 @@ pub(in crate::interp::machine) struct CrossThread {
 enum Kind {
     ReadFirst,
     Read,
-    /// Value, thread, old register.
+    /// `V_WRITELANE`. Its sources are the value, the thread and the old register.
     Write,
-    /// Counts the bits of a mask that stand for earlier threads, where bit 0 stands for this thread.
+    /// `V_MBCNT` counts the bits of a mask that belong to lower threads. Bit 0 of the mask belongs to the thread given
+    /// here.
     CountBelow(u32),
-    /// Value, two dwords of selectors, old register.
+    /// `V_PERMLANE16` and `V_PERMLANEX16`. The sources are the value, two dwords of selectors and the old register.
     PermuteRow {
         other_row: bool,
         reads_inactive: bool,
         zero_fills: bool,
     },
     SwapHalves,
-    /// The threads' own values, those of the others, and the mask if LLVM has filled it in.
+    /// `V_SET_INACTIVE`. Its sources are the value for active threads, the value for inactive ones, and the mask of
+    /// active threads once si-wqm has filled that in.
     SetInactive {
         has_mask: bool,
     },
     SetOnlyActive,
-    /// Address, value. Each thread fetches from, or sends to, the thread at that address.
+    /// `DS_BPERMUTE` and `DS_PERMUTE`, with their offset. The sources are an address and a value. Each thread reads
+    /// from, or writes to, the thread that its address selects.
     Gather(u64),
     Scatter(u64),
     Swizzle(u32),
-    /// With the value for no thread at all.
+    /// A reduction over the wave, with the operation's identity.
     Reduce(Atomic, u64),
     ReduceFloats(Opcode, f32),
 }
@@ -64,7 +67,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<CrossThre
         Family::V_PERMLANE64_B32 => Kind::SwapHalves,
         Family::V_SET_INACTIVE_B32 if operands.modes.is_lowered => Kind::SetInactive { has_mask: true },
         Family::V_SET_INACTIVE_B32 if operands.modes.of(inst).is_some() => Kind::SetInactive { has_mask: false },
-        // Where nothing in a strict mode reads the result, LLVM makes a copy of it.
+        // If nothing in a strict mode reads the result, LLVM lowers this to a copy.
         Family::V_SET_INACTIVE_B32 => Kind::SetOnlyActive,
         Family::DS_BPERMUTE_B32 => Kind::Gather(offset as u64),
         Family::DS_PERMUTE_B32 => Kind::Scatter(offset as u64),
@@ -83,7 +86,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<CrossThre
         *source = operands.source_at(inst, index)?;
     }
     let result = operands.place_at(inst, 0)?;
-    // Prologues call a register `undef` while they keep other threads' values in it.
+    // A prologue marks the old register `undef` even though its other threads hold live values, so ignore the flag.
     let old = inst.explicit_operands().last()?.reg().filter(|old| old.physical_reg().is_some());
     if let (Kind::Write, Some(old)) = (kind, old) {
         sources[2] = operands.place(inst, old).into();
@@ -133,7 +136,7 @@ impl CrossThread {
         wave.read(self.sources[source], thread) & !sign_if(modifier::ABS) ^ sign_if(modifier::NEG)
     }
 
-    /// `None` where the choice of a thread rests on undefined bits.
+    /// The result in `thread`. `None` if undefined bits select the thread to read from.
     fn value(&self, wave: &Wavefront, active: ThreadMask, thread: usize) -> Option<Word> {
         let [a, b, c, d] = self.sources;
         let scalar = |source| wave.read(source, active.first());
@@ -183,7 +186,8 @@ impl CrossThread {
                 let apply = |opcode, a, b| evaluate(opcode, [a, b, Word::ZERO], false, wave.rules).unwrap_or_default();
                 let float = |value: f32| Word::defined(value.to_bits().into());
                 let count = active.0.count_ones() as f32;
-                // The order is LLVM's: from the lowest thread up, or one product where the value is in an SGPR.
+                // Round as LLVM's expansion does: fold from the lowest thread up, or multiply by the count if the value
+                // is in an SGPR.
                 match opcode {
                     _ if a.is_per_thread() => {
                         active.iter().fold(float(identity), |total, other| apply(opcode, total, wave.read(a, other)))

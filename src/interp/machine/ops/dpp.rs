@@ -15,7 +15,7 @@ pub(super) struct Dpp {
     pattern: [Option<u8>; ROW],
     row_mask: i64,
     bank_mask: i64,
-    /// A missing source reads as zero. Otherwise the thread keeps its old value.
+    /// Whether a thread whose source is inactive or outside the row reads zero. Otherwise it keeps its old value.
     zero_fills: bool,
     reads_inactive: bool,
     pub old: Source,
@@ -71,7 +71,7 @@ impl Dpp {
         })
     }
 
-    /// The active threads that have a source. The others keep their old values.
+    /// The active threads that write a result. The others keep their old values.
     pub fn routed(&self, active: ThreadMask) -> ThreadMask {
         ThreadMask(active.ballot(|thread| (self.route(thread, active) != Route::Keep).into()).bits)
     }

@@ -11,7 +11,7 @@ use crate::llvm_ir::{IrModule, TypeKind};
 use crate::target::{Family, Flags, PhysReg, SubReg, op};
 
 pub(in crate::interp::machine) struct Return {
-    /// With nothing yet in their `values`.
+    /// What is returned, a dword at a time. Each [`Returned`] is a template whose `values` are still empty.
     values: Vec<(Returned, Source)>,
     kind: Kind,
     /// The function may return with fewer threads than it was called with.
@@ -21,13 +21,13 @@ pub(in crate::interp::machine) struct Return {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     EndOfWave,
-    /// What `llvm.trap` is where there is no trap handler: the wave ends if a thread gets here.
+    /// `llvm.trap` without a trap handler, which ends the wave if any thread is active.
     EndOfWaveIfActive,
-    /// The function has its epilogue, so it answers for the caller's registers.
+    /// The function has its epilogue, so we check that it has restored its caller's registers.
     Finished,
-    /// We put the caller's registers back.
+    /// The function has no epilogue yet, so the interpreter restores the caller's registers.
     Abstract,
-    /// We put its EXEC back too.
+    /// Like `Abstract`, but the interpreter restores the caller's EXEC too.
     FromWholeWave,
 }
 
@@ -86,8 +86,9 @@ fn add_register(values: &mut Vec<(Returned, Source)>, dword: PhysReg) {
     values.push((returned, Place::physical(dword).into()));
 }
 
-/// The return that is meant if `block` is the empty last one of a shader. Nothing lists its registers, so they follow
-/// from the IR: integers go in SGPRs and floats in VGPRs.
+/// The implied return if `block` is the empty last block of a shader, which falls through to its epilogue. No
+/// instruction lists the returned registers, so we derive them from the IR's return type: integers go in SGPRs and
+/// floats in VGPRs.
 pub(in crate::interp::machine) fn return_to_epilogue(operands: &Operands, block: Block) -> Option<Return> {
     let declaration = operands.declaration;
     let is_empty = operands.func.block_insts(block).all(|inst| inst.is(Flags::META) || inst.opcode() == op::S_WAITCNT);
@@ -135,7 +136,7 @@ impl Return {
             Kind::FromWholeWave => wave.restore_exec(),
             _ => {}
         }
-        // A thread that was killed hands nothing to its caller, or to a shader's epilogue.
+        // A killed thread returns nothing to its caller or to a shader's epilogue.
         let is_to_epilogue = self.kind == Kind::Abstract && group.program.interface.is_graphics;
         let threads = ThreadMask(
             wave.launched.0

@@ -1,4 +1,7 @@
-//! What is known of images, interpolation and parameter loads, although their results are made up.
+//! What we know of image, interpolation and parameter-load instructions, which run as uninterpreted functions.
+//!
+//! Their results are hashes of their inputs. So that a correct pass does not change a hash, this file says which
+//! operands and lanes hardware ignores, and which values come from other threads of the quad.
 
 use std::hash::BuildHasher;
 
@@ -18,14 +21,15 @@ pub(super) fn plain_fields(inst: InstRef) -> impl Iterator<Item = usize> + use<>
     specs.filter(|(_, spec)| spec.role == Role::Other && spec.ty == OperandType::Field).map(|(index, _)| index)
 }
 
-/// Whether the field at `index` leaves the value of each result alone: a wait, or a choice of channels.
+/// Whether the field at `index` has no effect on the value of any result. A wait count has none, and neither has a
+/// `dmask` that only selects channels.
 pub(super) fn is_incidental(inst: InstRef, index: usize) -> bool {
     inst.is(Flags::VINTERP | Flags::LDSDIR) && plain_fields(inst).last() == Some(index)
         || plain_fields(inst).next() == Some(index) && channels(inst).is_some()
 }
 
-/// Whether operand `index` continues the address of the one before it. Registers that come to lie in a row become
-/// one tuple.
+/// Whether operand `index` continues the address in the operand before it. LLVM merges such operands into one tuple if
+/// their registers are consecutive, so we treat them as one.
 pub(super) fn continues_address(inst: InstRef, index: usize) -> bool {
     let position = |role| inst.desc().index_of(role);
     position(Role::Vaddr0).zip(position(Role::Srsrc)).is_some_and(|(first, end)| first < index && index < end)
@@ -56,7 +60,7 @@ impl ImageFields {
         })
     }
 
-    /// Which lanes of the address hardware reads. 16-bit parts leave gaps, and those may hold anything.
+    /// A mask of the address lanes that hardware reads. Packed 16-bit components leave gaps, which may hold anything.
     fn address_lanes(&self, mnemonic: &str) -> u64 {
         let has = |words: &[&str]| u32::from(mnemonic.split('_').any(|word| words.contains(&word)));
         // For 1D, 2D, 3D, cube, 1D array, 2D array, 2D MSAA and 2D MSAA array.
@@ -106,7 +110,8 @@ fn interpolated_lanes(inst: InstRef, index: usize) -> u64 {
     if is_half_of_dword { 1 << u32::from(inst.field(modifiers) & modifier::OP_SEL != 0) } else { u64::MAX }
 }
 
-/// The channel in each dword of an image load that could be merged with one of other channels.
+/// The channel that each dword of an image load's result holds. `None` unless LLVM could merge the load with one of
+/// other channels.
 pub(super) fn channels(inst: InstRef) -> Option<Vec<usize>> {
     let (fields, mnemonic) = (ImageFields::of(inst)?, inst.desc().mnemonic()?);
     let channels = Vec::from_iter((0..4).filter(|channel| fields.channel_mask >> channel & 1 != 0));
@@ -115,15 +120,16 @@ pub(super) fn channels(inst: InstRef) -> Option<Vec<usize>> {
     (is_plain && 2 * channels.len() as u32 == inst.func.lanes(inst.result()?)).then_some(channels)
 }
 
-/// The descriptors that differ between threads, 64 bits at a time. The copy fixer will make a loop that compares them.
+/// The divergent descriptors of `inst`, in 64-bit parts. The copy fixer will compare them in a waterfall loop, so they
+/// must be fully defined.
 pub(super) fn divergent_descriptors(operands: &Operands, inst: InstRef) -> Vec<Source> {
     let descriptors = [Role::Srsrc, Role::Ssamp].into_iter().filter_map(|role| inst.reg(role));
     let parts = |reg| (0..inst.func.lanes(reg) / 4).map(move |part| operands.read(inst, reg).slice(4 * part, 4));
     descriptors.flat_map(parts).filter(|part| part.is_per_thread()).collect()
 }
 
-/// The scheduler moves the export of a position ahead of the other exports in its run. This does so with the last of
-/// `events`, so that the order is the same before and after.
+/// If the last of `events` is a position export, moves it ahead of the other exports just before it. LLVM's scheduler
+/// does the same, so this makes the order equal before and after scheduling.
 pub(super) fn put_position_first(events: &mut [Event]) {
     let is_position = |event: &Event| match event.site.kind() {
         SiteKind::Export { is_position } => Some(is_position),
@@ -136,14 +142,14 @@ pub(super) fn put_position_first(events: &mut [Event]) {
     events[stays.map_or(0, |index| index + 1)..].rotate_right(1);
 }
 
-/// What a thread's result owes to the other threads of its quad.
+/// How a thread's result depends on the other threads of its quad.
 #[derive(Default)]
 pub(super) struct Quad {
-    /// The lanes that are read in all four.
+    /// The input lanes that are read in all four threads.
     shared: Vec<Source>,
-    /// Until si-wqm has run, LLVM need keep only the values of active threads.
+    /// All four threads must be active. Until si-wqm has run, LLVM need not preserve the values of inactive ones.
     must_be_active: bool,
-    /// Each thread gets another part of the result.
+    /// Each thread of the quad gets a different part of the result.
     is_spread: bool,
 }
 
@@ -168,7 +174,8 @@ impl Quad {
         }
     }
 
-    /// A hash of all that. `None` if another thread of the quad lacks a value that this one has.
+    /// A hash of what `thread` reads from its quad. `None` if a bit that is defined in `thread` is undefined in another
+    /// of the four.
     pub fn digest(&self, wave: &Wavefront, thread: usize) -> Option<u64> {
         let quad = ThreadMask::only(thread).whole_quads();
         if self.must_be_active && wave.nondeterminism != Nondeterminism::None && !wave.exec.covers(quad) {

@@ -1,4 +1,4 @@
-//! Reads and writes of an element that a register chooses.
+//! Indirect indexing: reads and writes of a vector's element at an index that is in a register.
 
 use crate::interp::ThreadMask;
 use crate::interp::machine::operands::Operands;
@@ -11,14 +11,14 @@ use crate::semantics::{BitVector, Word};
 use crate::target::{Indexing, PhysReg, Role};
 
 pub(in crate::interp::machine) struct Indirect {
-    /// What is indexed, as it was before.
+    /// The vector before any write.
     vector: Source,
     index: Source,
     /// The lane that index zero stands for. An index counts dwords.
     base: i64,
-    /// The element that is read, or the whole vector.
+    /// The destination: one element for a read, and the whole vector for a write.
     result: Place,
-    /// What is written, and its lanes.
+    /// For a write, the new element and its width in lanes.
     element: Option<(Source, u32)>,
 }
 

@@ -25,11 +25,11 @@ enum Victims {
     Mask(Source, bool),
     /// The threads that fail a comparison.
     Failing(Opcode, [Source; 2]),
-    /// si-wqm has done all the rest, and SCC says whether any thread is live.
+    /// `SI_EARLY_TERMINATE_SCC0`. si-wqm has already lowered the kill, and SCC says whether any thread is still live.
     AllUnless(Source),
 }
 
-/// By the low four bits of LLVM's `ISD::CondCode`.
+/// The comparison for each value of the low four bits of LLVM's `ISD::CondCode`.
 #[rustfmt::skip]
 const COMPARISONS: [Opcode; 16] = [
     op::V_CMP_F_F32_e64, op::V_CMP_EQ_F32_e64, op::V_CMP_GT_F32_e64, op::V_CMP_GE_F32_e64,

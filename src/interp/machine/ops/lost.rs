@@ -1,4 +1,4 @@
-//! The lanes that have no value after an instruction, although it does not say what becomes of them.
+//! Finds the lanes that an instruction leaves undefined, because they are dead or clobbered.
 //!
 //! ```text
 //! dead %1 = S_MOV_B32 7                                   %1
@@ -18,13 +18,14 @@ use crate::target::{Flags, PhysReg, op};
 /// One place for each lane.
 pub(in crate::interp::machine) type LostLanes = SmallVec<[Place; 4]>;
 
-/// `gets_value` says whether the operation works out what one of the opcode's implicit results is to hold.
+/// The lanes that are undefined after `inst`. `gets_value` says whether the operation computes a given lane of an
+/// implicit def.
 pub(in crate::interp::machine) fn lost_lanes(
     operands: &Operands,
     inst: InstRef,
     gets_value: impl Fn(Place) -> bool,
 ) -> LostLanes {
-    // A header only repeats its bundle's operands, and a callee has yet to run when its call has.
+    // A `BUNDLE` only repeats the operands of its contents. A call's defs are written later, by the callee.
     if inst.opcode() == op::BUNDLE || inst.is(Flags::CALL | Flags::RETURN) {
         return LostLanes::new();
     }
@@ -37,12 +38,12 @@ pub(in crate::interp::machine) fn lost_lanes(
     lost
 }
 
-/// LLVM calls these dead where it has left their readers implicit.
+/// LLVM may mark a def of one of these registers `dead` although something reads it without listing it.
 fn is_state(def: &RegOperand) -> bool {
     [PhysReg::EXEC, PhysReg::MODE, RETURN_ADDRESS].into_iter().any(|reg| def.overlaps(reg))
 }
 
-/// What the `dead` and `undef` flags on results throw away.
+/// The lanes that `dead` and `undef` flags on the defs make undefined.
 fn flagged(operands: &Operands, inst: InstRef) -> impl Iterator<Item = Place> {
     let discarded = inst.defs().filter_map(move |def| match def.reg {
         Reg::Virtual(vreg) if def.is(RegFlags::UNDEF) && !def.sub.is_whole() => Some(operands.vregs[vreg]),
@@ -52,8 +53,8 @@ fn flagged(operands: &Operands, inst: InstRef) -> impl Iterator<Item = Place> {
     discarded.flat_map(Place::each_lane).filter(move |&lane| live().all(|place| !place.overlaps(lane)))
 }
 
-/// The registers that the opcode is known to write besides its operands, and those that empty inline assembly claims.
-/// Any other implicit definition only keeps a tuple live.
+/// The opcode's own implicit defs of SCC, VCC and M0, and the clobbers of empty inline assembly. Any other implicit def
+/// only keeps a super-register live.
 fn clobbered(operands: &Operands, inst: InstRef) -> impl Iterator<Item = Place> {
     let own = inst.desc().implicit_defs().iter().filter_map(move |&reg| match reg {
         PhysReg::SCC => Some(operands.scc_result(inst)),

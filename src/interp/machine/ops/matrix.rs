@@ -29,7 +29,7 @@ pub(in crate::interp::machine) struct Wmma {
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Wmma> {
     let product = MatrixProduct::decode(inst)?;
-    // LLVM types the addend by its size alone, so only these constants mean the same to it and to hardware.
+    // LLVM encodes a constant addend by its size alone, so only these values mean the same to it as to hardware.
     let is_plain = |value| value == 0 || product.has_wide_sums() && OperandType::I32.is_inline(value);
     if inst.get(Role::Src2)?.imm().is_some_and(|value| !is_plain(value)) {
         return None;
@@ -46,7 +46,7 @@ impl Wmma {
     pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask) {
         let groups = wave.size.threads() as usize / SIDE;
         let dwords = SIDE / groups;
-        // No pass keeps what an inactive thread holds, so its row counts as undefined.
+        // Passes do not preserve an inactive thread's registers, so its row counts as undefined.
         let factors = |source: usize, thread| {
             let read = |chunk: u32| wave.read(self.factors[source].slice(4 * chunk, 4), thread);
             active.has(thread).then(|| self.product.factors(source, read)).flatten()

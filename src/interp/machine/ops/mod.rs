@@ -68,7 +68,7 @@ pub(super) enum Op {
     Unsupported(String),
 }
 
-/// Room for the values of one step, so that no step has to make or clear its own.
+/// Buffers that every step reuses, so that none has to allocate or clear its own.
 pub(super) struct Scratch {
     alu: AluScratch,
     memory: MemoryScratch,
@@ -159,7 +159,7 @@ impl Op {
             || matches!(self, Self::Kill(_))
     }
 
-    /// Whether this works out what `lane` is to hold, where that is one of the opcode's implicit results.
+    /// Whether this operation computes a value for `lane`, which is part of one of the opcode's implicit defs.
     pub fn gives_value_to(&self, lane: Place) -> bool {
         match self {
             Self::Compute(compute) => compute.writes(lane),
@@ -194,8 +194,8 @@ mod tests {
     use crate::target::{Flags, Role, op};
     use crate::target::{InstDesc, Isa, OperandType, Wave, class};
 
-    /// Each ALU opcode and each pseudo-opcode of selection is tried with fresh registers, except those that need a label
-    /// or a symbol. `S_SETREG` and `S_GETREG` are given `MODE`.
+    /// Lists the ALU opcodes and `SI_` pseudos that the interpreter cannot execute. It decodes each with fresh
+    /// registers, except those that need a label or a symbol. `S_SETREG` and `S_GETREG` are given `MODE`.
     #[test]
     fn the_opcodes_without_a_meaning_are_known() {
         let elsewhere = Flags::SDWA | Flags::DPP | Flags::SPILL | Flags::CALL | Flags::BRANCH;

@@ -1,7 +1,7 @@
-//! Instructions whose meaning we lack, as uninterpreted functions of their operands.
+//! Runs the instructions that we have no semantics for as uninterpreted functions of their operands.
 //!
-//! Two versions of a function that give such an instruction the same operands get the same results
-//! from it. One with side effects is also an event, which must happen in both.
+//! The result is a hash of the opcode and the operands, so BEFORE and AFTER get the same result if they pass the same
+//! values. An instruction with side effects is also recorded as an event, which must happen in both.
 
 use std::hash::{BuildHasher, Hash};
 
@@ -20,12 +20,13 @@ use crate::semantics::{BitVector, MAX_THREADS, Nondeterminism, Word};
 use crate::target::{Flags, OperandType, PhysReg};
 
 pub(in crate::interp::machine) struct Opaque {
+    /// A hash of the opcode and its immediate fields.
     identity: u64,
-    /// Lane by lane, each with a number for its operand and its place there.
+    /// The input lanes. Each is numbered `64 * operand + lane`, where only operands that are values count.
     inputs: Vec<(u32, Source)>,
     quad: Quad,
     descriptors: Vec<Source>,
-    /// Each with a number that tells it from the others.
+    /// Each result has a number that goes into its hash: its position, or its channel for an image load.
     results: Vec<(usize, Place)>,
     is_event: bool,
 }
@@ -42,7 +43,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
         let is_value = spec.is_some_and(|spec| spec.ty != OperandType::Field && spec.ty != OperandType::Any);
         match operand {
             Operand::Reg(reg) if reg.is_def() || reg.overlaps(PhysReg::EXEC) || reg.overlaps(PhysReg::MODE) => continue,
-            // Passes add implicit uses of tuples, and change the classes that inline assembly spells as numbers.
+            // Passes add implicit uses of super-registers, so those are not inputs.
             Operand::Reg(reg)
                 if reg.is(RegFlags::IMPLICIT) && reg.physical_reg().is_none_or(|reg| reg.place().is_some()) =>
             {
@@ -50,6 +51,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
             }
             // LLVM lists M0 because older chips interpolate through it.
             Operand::Reg(reg) if reg.is(RegFlags::IMPLICIT) && inst.is(Flags::VINTERP) => continue,
+            // Passes change the register classes that these flag words encode.
             Operand::Imm(_) if inst.is_inline_asm() && is_constraint(inst, index) => continue,
             Operand::Imm(_) if graphics::is_incidental(inst, index) => continue,
             Operand::Imm(value) if !is_value => {
@@ -87,7 +89,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
     if let (Some(channels), &[(_, all)]) = (graphics::channels(inst), &results[..]) {
         results = channels.into_iter().zip(0..).map(|(channel, dword)| (channel, all.slice(2 * dword, 2))).collect();
     }
-    // All images are one family, and so are all typed buffer accesses.
+    // All image opcodes share one family, as do all typed buffer accesses, so we add the mnemonic.
     let operation = inst.desc().mnemonic().filter(|_| inst.is(Flags::IMAGE | Flags::MTBUF));
     Some(Opaque {
         identity: hash((inst.opcode().family(), operation, fixed)),
@@ -99,7 +101,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
     })
 }
 
-/// Whether operand `index` of inline assembly describes the registers after it.
+/// Whether operand `index` of inline assembly is the flag word that describes the registers after it.
 fn is_constraint(inst: InstRef, index: usize) -> bool {
     inst.operands().get(index + 1).is_some_and(|next| next.reg().is_some())
 }
@@ -113,8 +115,8 @@ pub(super) fn hash(value: impl Hash) -> u64 {
     FxBuildHasher.hash_one(value)
 }
 
-/// Makes up a dword from a hash of what it depends on, if the run allows that. The values are like those in memory, so
-/// that floats are moderate where the input's are.
+/// A function that invents a result dword from a hash of its inputs, or `None` if the run has no salt. It draws from
+/// the same distribution as generated memory, so a run on moderate floats gets moderate floats.
 pub(super) fn inventor(settings: RunSettings<'_>) -> Option<impl Fn(u64) -> Word + use<'_>> {
     let salt = settings.salt?;
     Some(move |from: u64| {
@@ -166,12 +168,13 @@ impl Opaque {
         if let Some(thread) = active.iter().find(lacks) {
             return Err(Stop::undefined(thread, "this descriptor"));
         }
-        // Undefined bits count as zeros. Otherwise one unused lane would hide all that follows from the results.
+        // Undefined input bits count as zeros. Otherwise one unused lane would make the result undefined, and hide
+        // everything computed from it.
         let seed = |thread| {
             let inputs = self.inputs.iter().map(|&(_, source)| wave.read(source, thread).low(16).bits);
-            // A pass may give such bits any value, though.
-            let is_vague = |&(_, source): &(u32, Source)| wave.read(source, thread).low(16).value().is_none();
-            if wave.nondeterminism != Nondeterminism::None && self.inputs.iter().any(is_vague) {
+            // But a pass may give those bits any value, so a run that confirms a difference must not rely on zeros.
+            let is_undefined = |&(_, source): &(u32, Source)| wave.read(source, thread).low(16).value().is_none();
+            if wave.nondeterminism != Nondeterminism::None && self.inputs.iter().any(is_undefined) {
                 return Word::UNDEFINED;
             }
             let Some(quad) = self.quad.digest(wave, thread) else { return Word::UNDEFINED };
@@ -185,9 +188,9 @@ impl Opaque {
                 });
                 wave.write(lane, active, &column);
             }
-            let spoilt = active.ballot(|thread| seeds.get(thread).value().is_none().into()).bits;
-            if spoilt != 0 {
-                wave.registers.fill(result, ThreadMask(spoilt), Word::UNDEFINED);
+            let undefined = active.ballot(|thread| seeds.get(thread).value().is_none().into()).bits;
+            if undefined != 0 {
+                wave.registers.fill(result, ThreadMask(undefined), Word::UNDEFINED);
             }
         }
         Ok(())

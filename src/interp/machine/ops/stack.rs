@@ -1,7 +1,7 @@
-//! What a callee can do with its caller's stack.
+//! Models what a callee can do to its caller's stack.
 //!
-//! It finds its arguments at the stack pointer, and may overwrite all from there up. It may also read and write each
-//! object whose address it is given.
+//! It reads its stack arguments at the stack pointer, and may overwrite everything from there up. It may also read and
+//! write any object whose address has escaped to it.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use crate::interp::machine::frame::STACK_POINTER;
 use crate::interp::{Address, Slot, Space};
 use crate::semantics::{BitVector, Word};
 
-/// How much of an object, or of the stack above the stack pointer, is looked at.
+/// We record or overwrite at most this many bytes of an object or of the stack arguments.
 const MAX_BYTES: u64 = 1 << 12;
 
 fn scratch_of(context: &Context, thread: usize) -> Space {
@@ -35,7 +35,8 @@ pub(super) fn add_stack_arguments(context: &Context, thread: usize, arguments: &
     arguments.extend(dwords.map(|(offset, value)| (Slot::Stack(offset), value)));
 }
 
-/// Adds what lies in the objects that `arguments` lead to, or that an earlier callee has learnt of.
+/// Adds the contents of each escaped object to `arguments`. An object escapes if an argument or another escaped object
+/// points into it, at this call or an earlier one.
 pub(super) fn add_escaped_objects(context: &mut Context, thread: usize, arguments: &mut Vec<(Slot, Word)>) {
     let mut listed = vec![false; context.wave.objects.len()];
     let mut seen = 0;
@@ -52,7 +53,7 @@ pub(super) fn add_escaped_objects(context: &mut Context, thread: usize, argument
     }
 }
 
-/// Fills the objects that have escaped with what `value` makes of an id and an offset.
+/// Overwrites each dword of the escaped objects with `value(id, offset)`.
 pub(super) fn overwrite_escaped_objects(context: &mut Context, thread: usize, value: impl Fn(u32, u64) -> Word) {
     let (space, group) = (scratch_of(context, thread), &mut *context.group);
     for object in context.wave.objects.iter().filter(|object| object.has_escaped) {
@@ -64,10 +65,10 @@ pub(super) fn overwrite_escaped_objects(context: &mut Context, thread: usize, va
     }
 }
 
-/// After a call, nothing above the stack pointer holds what it did.
+/// Makes the stack above the stack pointer undefined, since a callee may have used it.
 pub(super) fn forget_above_stack_pointer(context: &mut Context) {
     let bytes = above_stack_pointer(context);
-    // A callee may work in all threads, whichever made the call.
+    // A callee may use the stack of every thread, even of those that did not make the call.
     for thread in context.wave.all_threads().iter().filter(|_| !bytes.is_empty()) {
         let space = scratch_of(context, thread);
         context.group.outcome.memory.forget(space, bytes.clone());

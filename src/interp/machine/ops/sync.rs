@@ -1,4 +1,5 @@
-//! Barriers, fences and cache invalidations. There is one memory here, so only a barrier changes the course of a run.
+//! Barriers, fences and cache invalidations. The interpreter has no caches, so only a barrier affects the run. The
+//! others are just recorded as events.
 
 use crate::interp::machine::context::Context;
 use crate::interp::machine::context::Next;
@@ -41,19 +42,20 @@ fn fence(operands: &Operands, inst: InstRef) -> Option<Fence> {
         _ => AtomicOrdering::SeqCst,
     });
     let scope = scope.imm()?;
-    // Most scopes have no fixed number, so this fence may be any of the IR's with the same ordering.
+    // Most scopes have no fixed number in MIR, so we look at each IR fence that this one could be, and take the
+    // narrowest scope.
     let is_candidate = |IrFence { atomic, .. }: &IrFence| {
         MemorySemantics::of_ordering(atomic.ordering) == ordering
             && atomic.has_default_scope() == (scope == Fence::SYSTEM)
     };
-    // Such metadata may confine a fence to LDS, which has no cache.
+    // `!mmra` metadata may restrict a fence to LDS, which has no cache.
     let reach = |fence: IrFence| {
         if fence.mmra.is_some() { MemorySemantics::empty() } else { MemorySemantics::of_scope(fence.atomic.scope) }
     };
     let narrowest = operands.fences().into_iter().filter(is_candidate).map(reach).reduce(|one, other| one & other);
     let narrowest = narrowest.filter(|_| ordering.contains(MemorySemantics::ACQUIRE) && scope != Fence::SINGLE_THREAD);
     let spans = |scope| narrowest.is_some_and(|reach| reach.contains(scope));
-    // A workgroup lies on two compute units, unless the code is for CU mode.
+    // A workgroup may span two compute units, unless the code is for CU mode.
     let is_cu_mode = operands.declaration.attribute("target-features").is_some_and(|list| list.contains("+cumode"));
     let spans_units = spans(MemorySemantics::AGENT_SCOPE) || spans(MemorySemantics::WORKGROUP_SCOPE) && !is_cu_mode;
     Some(Fence { ordering, scope, invalidates: [spans_units, spans(MemorySemantics::AGENT_SCOPE)] })
@@ -61,7 +63,7 @@ fn fence(operands: &Operands, inst: InstRef) -> Option<Fence> {
 
 impl Sync {
     pub(super) fn execute(self, context: &mut Context) -> Result<Next, Stop> {
-        // A kernel of one wave has nobody to wait for, and nobody on another compute unit.
+        // If the workgroup is a single wave, LLVM may drop its barriers and its workgroup-scope invalidations.
         let group = &context.group;
         let is_alone = group.program.interface.is_entry() && group.state.thread_count() <= context.wave.size.threads();
         let event = match self {

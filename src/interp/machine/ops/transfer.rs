@@ -1,4 +1,4 @@
-//! Copies and their kin, and spills.
+//! Copy-like instructions, other plain moves, and spills.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -19,7 +19,7 @@ pub(in crate::interp::machine) enum Move {
     Converting(Conversion),
 }
 
-/// Lanes that all move at once.
+/// A parallel copy of lanes: all are read before any is written.
 pub(in crate::interp::machine) struct Transfer {
     /// Each is one lane or one whole dword.
     pieces: SmallVec<[(Place, Source); 1]>,
@@ -27,7 +27,7 @@ pub(in crate::interp::machine) struct Transfer {
     has_overlap: bool,
 }
 
-/// A copy that changes the form of a truth value.
+/// A copy that converts a boolean between SCC, a thread mask and a value in each thread.
 pub(in crate::interp::machine) struct Conversion {
     result: Place,
     source: Source,
@@ -73,7 +73,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Move> {
     Some(Move::Lanes(Transfer::copy(operands.place_at(inst, 0)?, source)))
 }
 
-/// Part of a long branch, which we follow by its block's edge.
+/// Whether `inst` computes the target of a long branch. We follow the CFG edge instead, so its result is not needed.
 fn is_branch_distance(inst: InstRef) -> bool {
     spelling(inst, inst.get(Role::Src1)).is_some_and(|text| text.contains("<mcsymbol"))
 }
@@ -112,7 +112,8 @@ fn other_moves(operands: &mut Operands, inst: InstRef) -> Option<Transfer> {
     Some(Transfer::new(copies.into_iter().flat_map(|(to, from)| lane_by_lane(to, from))))
 }
 
-/// Inline assembly that is there only to hold the compiler back.
+/// Whether `inst` is inline assembly with no text, which is only an optimization barrier. Each output must be tied to
+/// an input.
 pub(super) fn is_empty_asm(inst: InstRef) -> bool {
     let is_blank = |text: &str| text.trim_start_matches('&').trim_matches(['"', ' ']).is_empty();
     let has_free_result = || {
@@ -122,7 +123,7 @@ pub(super) fn is_empty_asm(inst: InstRef) -> bool {
     inst.is_inline_asm() && spelling(inst, inst.operands().first().copied()).is_some_and(is_blank) && !has_free_result()
 }
 
-/// Makes `moves`, which are those of the copy-like `inst`, into `to`: its result, or a stand-in for that.
+/// Decodes `moves` of the copy-like `inst`. They write `to`, which is its result or, for a PHI, its hidden register.
 pub(in crate::interp::machine) fn lane_moves(
     operands: &Operands,
     inst: InstRef,
@@ -145,11 +146,12 @@ pub(in crate::interp::machine) fn lane_moves(
     Move::Lanes(Transfer::new(to.each_lane().zip(sources)))
 }
 
-/// The copies that cannot go lane by lane: those of SCC and `vreg_1`, and of per-thread masks to VCC or EXEC.
+/// Decodes the copies that cannot go lane by lane: those of SCC and `vreg_1`, and of per-thread masks to VCC or EXEC.
 fn whole_value(operands: &Operands, inst: InstRef, result: RegOperand, to: Place, from: RegOperand) -> Option<Move> {
     let source = operands.read(inst, from);
     let is_scc = |operand: RegOperand| operand.reg == Reg::Physical(PhysReg::SCC);
-    // Instruction selection copies thread masks to and from SCC. Anywhere else it is 0 or 1.
+    // Before the copy fixer, a virtual register that is copied to or from SCC holds a thread mask. Anywhere else it
+    // holds 0 or 1.
     let is_mask = |other: RegOperand| operands.values.may_precede_fixer && other.virtual_reg().is_some();
     let (from_mask, form) = match (inst.func.bank(result.reg), inst.func.bank(from.reg)) {
         (_, bank) if is_scc(result) => (is_mask(from) && bank != Bank::Vgpr, Form::Value(1)),
@@ -173,7 +175,7 @@ fn lane_by_lane(to: Place, from: Source) -> impl Iterator<Item = (Place, Source)
     to.each_lane().zip(0..).map(move |(lane, offset)| (lane, from.slice(offset, 1)))
 }
 
-/// The move of a whole dword that does the same as these moves of two lanes.
+/// Combines the moves of two lanes into one move of a dword, if they are its two halves.
 fn joined((to, from): (Place, Source), (next_to, next_from): (Place, Source)) -> Option<(Place, Source)> {
     let dword = |low: Place, high: Place| {
         let is_pair = low.lanes == 1 && low.first.is_multiple_of(2) && high == Place { first: low.first + 1, ..low };
@@ -205,6 +207,7 @@ impl Transfer {
         Self::new(lane_by_lane(to, from))
     }
 
+    /// A transfer that makes `lanes` undefined.
     pub fn forgetting(lanes: impl IntoIterator<Item = Place>) -> Self {
         Self::new(lanes.into_iter().map(|lane| (lane, Source::UNDEFINED)))
     }

@@ -1,4 +1,4 @@
-//! Where an access goes.
+//! Computes the address of a memory access in each thread.
 
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
@@ -13,7 +13,7 @@ pub(super) struct AddressForm {
     addressing: Addressing,
     /// An address, or a buffer's descriptor.
     base: Source,
-    /// Unsigned dwords. In a buffer, only the first counts against the bounds.
+    /// Unsigned 32-bit offsets. For a buffer, only the first takes part in the bounds check.
     offsets: [Source; 2],
     index: Source,
     adds_thread: bool,
@@ -51,15 +51,16 @@ impl AddressForm {
         })
     }
 
-    /// Whether threads that `agree` on their registers all reach the same bytes.
+    /// Whether all threads access the same bytes. `agree` says whether an operand is uniform.
     pub fn is_shared(&self, agree: impl Fn(Source) -> bool) -> bool {
         matches!(self.addressing, Addressing::Global | Addressing::Lds)
             && !self.adds_thread
             && [self.base, self.offsets[0], self.offsets[1]].into_iter().all(agree)
     }
 
-    /// LLVM takes a load with uniform operands to be uniform, and merges accesses at neighbouring offsets. A descriptor
-    /// that adds the thread's id, or swizzles without the instruction saying so, is therefore no valid input.
+    /// Faults on a descriptor that adds the thread's id, or that swizzles without the instruction's `swz` bit. LLVM
+    /// assumes that a load with uniform operands is uniform, and merges accesses at neighbouring offsets, so such a
+    /// descriptor is not a valid input.
     pub fn require_ordinary_buffer(&self, wave: &Wavefront, threads: ThreadMask) -> Result<(), Stop> {
         let is_unusual = |&thread: &usize| {
             let buffer = Buffer(wave.read(self.base, thread).bits, wave.read(self.base.slice(4, 4), thread).bits);
@@ -143,7 +144,7 @@ impl AddressForm {
     }
 }
 
-/// Room for the addresses of one access.
+/// Reusable buffers for the addresses of one access.
 pub(super) struct Addresses {
     bases: [Defined; MAX_THREADS],
     offsets: [Defined; MAX_THREADS],
@@ -180,7 +181,7 @@ fn fill(resolved: &mut [Option<Address>], addresses: impl Iterator<Item = Addres
     resolved.iter_mut().zip(addresses).for_each(|(slot, address)| *slot = Some(address));
 }
 
-/// The halves of a buffer descriptor.
+/// The low and the high 64 bits of a buffer descriptor.
 struct Buffer(u64, u64);
 
 impl Buffer {
@@ -197,7 +198,7 @@ impl Buffer {
         self.1 >> 55 & 1 != 0
     }
 
-    /// The distance from the base, unless the access is out of range.
+    /// The access's offset from the buffer's base, or `None` if it is out of range.
     fn locate(&self, index: u64, thread: u64, offset: u64, bytes: u64, is_scalar: bool) -> Option<u64> {
         let (stride, swizzle) = (self.0 >> 48 & 0x3fff, self.swizzle());
         let (records, flags) = (self.1 & 0xffff_ffff, self.1 >> 32);

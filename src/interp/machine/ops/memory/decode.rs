@@ -13,19 +13,19 @@ pub(in crate::interp::machine) struct MemoryOp {
     pub(super) access: Access,
     pub(super) address: AddressForm,
     pub(super) pieces: SmallVec<[Piece; 1]>,
-    /// The result of a d16 load keeps its other half from here.
+    /// A d16 load takes the other half of its result from here.
     pub(super) old: Source,
-    /// The wave does this once, whichever threads are active.
+    /// The wave performs the access once, regardless of EXEC.
     pub(super) is_scalar: bool,
     pub(super) is_smem: bool,
-    /// The compiler knew that the load cannot fault.
+    /// Its memory operands are all `dereferenceable`, so the compiler may have speculated it.
     pub(super) is_speculable: bool,
-    /// Another wave may be expected to change what this reads.
+    /// It is an atomic or volatile read, so the wave may be waiting for another to write.
     pub(super) polls: bool,
     pub semantics: MemorySemantics,
 }
 
-/// A dword or less, or all of an atomic operation.
+/// Part of an access: a dword or less of a load or store, or a whole atomic operation.
 pub(super) struct Piece {
     pub(super) offset: u64,
     pub(super) bytes: u32,
@@ -46,7 +46,8 @@ pub(in crate::interp::machine::ops) fn decode(operands: &mut Operands, inst: Ins
         None => Some(Source::UNDEFINED),
     };
     let first = first_of(&[Role::Vdata, Role::VdataIn, Role::Data0])?;
-    // A comparand follows the new value, in one register except in LDS.
+    // A compare-and-swap has its comparand after the new value in one tuple, except in LDS, where it is a separate
+    // operand.
     let second = if inst.desc().has(Role::Data1) { first_of(&[Role::Data1])? } else { first.slice(lanes, lanes) };
     let old = first_of(&[Role::VdstIn, Role::VdataIn])?;
 

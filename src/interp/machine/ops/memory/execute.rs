@@ -10,11 +10,12 @@ use crate::interp::{AccessEvent, Address, Cause, EventKind, MemorySemantics, Rec
 use crate::semantics::{BitVector, Word, apply_atomic};
 use crate::target::{Action, Addressing};
 
-/// A run that may touch any address could otherwise fill the machine's own memory.
+/// Limits on the pages that a run touches, so that it cannot exhaust the host's memory. The first applies where any
+/// address is valid.
 const MAX_PAGES_UNLISTED: usize = 1 << 17;
 const MAX_PAGES: usize = 1 << 22;
 
-/// Room for what one access reads and writes. Each column has one entry for each thread that takes part.
+/// Reusable buffers for what one access reads and writes. Each column has one entry for each thread that takes part.
 pub(in crate::interp::machine) struct MemoryScratch {
     addresses: Addresses,
     data: [Words; 2],
@@ -31,7 +32,7 @@ impl MemoryScratch {
 /// One piece of an access, in all the threads that carry it out.
 struct Request<'r> {
     threads: ThreadMask,
-    /// The only thread stands for all that are active.
+    /// The access is uniform, so one thread performs it for all that are active.
     is_for_all: bool,
     bytes: u32,
     addresses: &'r [Option<Address>],
@@ -39,8 +40,8 @@ struct Request<'r> {
 }
 
 impl Request<'_> {
-    /// Each thread that reaches memory, with its place in the columns and its address. A buffer ignores a store that is
-    /// out of range, and gives zero for such a load.
+    /// Each thread whose access is in range, with its index in the columns and its address. A buffer ignores a store
+    /// that is out of range, and gives zero for such a load.
     fn in_range(&self) -> impl Iterator<Item = (usize, usize, Address)> {
         let threads = self.threads.iter().zip(self.addresses).enumerate();
         threads.filter_map(|(index, (thread, &address))| Some((thread, index, address?)))
@@ -102,7 +103,8 @@ impl MemoryOp {
         }
     }
 
-    /// Whether one thread can do the work of all, with nobody the wiser.
+    /// Whether the access is uniform, so that one thread can perform it for all. Not if an observer wants each thread's
+    /// access.
     fn is_same_for_all(&self, context: &Context) -> bool {
         let agree = |source| context.wave.registers.agree(source, context.active);
         !context.active.is_empty()
@@ -125,7 +127,8 @@ impl MemoryOp {
         }
     }
 
-    /// Refuses the addresses that are wrong whatever memory holds, and notes how far the stack has been written.
+    /// Faults on a misaligned scalar access or on one beyond the stack frame, and records how far the stack has been
+    /// written.
     fn check(&self, wave: &mut Wavefront, request: &Request) -> Result<(), Stop> {
         if !self.is_smem && !self.address.may_be_private() {
             return Ok(());
@@ -225,7 +228,7 @@ impl MemoryOp {
         }
     }
 
-    /// Turns what was loaded into all that the register is to hold.
+    /// Sign-extends what was loaded, or merges it into one half of the register, as the opcode requires.
     fn extend(&self, wave: &Wavefront, request: &Request, loaded: &mut [Word]) {
         if self.access.is_signed {
             loaded.iter_mut().for_each(|word| *word = word.sign_extended(8 * request.bytes));

@@ -1,4 +1,4 @@
-//! What an instruction's memory operands and cache policy promise about its access.
+//! Reads the [`MemorySemantics`] of an access from its memory operands and cache policy.
 
 use crate::interp::MemorySemantics;
 use crate::ir::{InstRef, MemFlags, MemOperand};
