@@ -21,14 +21,15 @@ use super::table::meaning_of;
 use crate::ir::{InstFlags, InstRef};
 use crate::target::{Family, Flags, InstDesc, Opcode, Role, modifier};
 
-/// What decides a result, besides the instruction and its operands.
+/// The settings that affect a result, besides the instruction and its operands.
 #[derive(Clone, Copy)]
 pub(crate) struct Rules {
     pub mode: Mode,
     pub carries: Carries,
 }
 
-/// Room for the arguments and flags of up to `N` threads, so that no evaluation has to make or clear its own.
+/// Reusable buffers for the arguments and flags of up to `N` threads, so that no evaluation has to allocate or clear
+/// its own.
 pub(crate) struct Workspace<V, const N: usize = MAX_THREADS> {
     arguments: [[V; N]; 3],
     zeros: [V; N],
@@ -49,7 +50,7 @@ impl<V: BitVector, const N: usize> Workspace<V, N> {
         &self.flags_out
     }
 
-    /// Whether the last evaluation, for this many threads, had two equal arguments in one of them.
+    /// Whether the first two arguments of the last evaluation were equal in any of its `threads`.
     pub fn has_tie(&self, threads: usize) -> bool
     where
         V: PartialEq,
@@ -62,29 +63,29 @@ impl<V: BitVector, const N: usize> Workspace<V, N> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Alu {
     pub ports: Ports,
-    /// `None` if the result is all that its register is to hold.
+    /// `None` if the result fills its register.
     pub placement: Option<Placement>,
     pub(super) meaning: Meaning,
-    /// For the only or the low element, then for the high one.
+    /// The arguments for the low or only element, and then for the high one.
     arguments: [[Argument; 3]; 2],
     output: OutputModifiers,
-    /// The source that is a 16-bit field of the encoding.
+    /// The index of the source that is SOPK's 16-bit immediate, if there is one.
     short_constant: Option<u8>,
     pub(super) flags: InstFlags,
 }
 
-/// Where a result lies in a register that is wider.
+/// Where a result goes in a register that is wider than it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Placement {
     pub offset: u32,
     pub bits: u32,
-    /// The rest keeps its old value. LLVM counts on that only where it ties the old value, so elsewhere the rest is
-    /// undefined.
+    /// Whether the other bits keep their old value. LLVM relies on that only where it ties the old value to the result,
+    /// so elsewhere we make them undefined.
     pub keeps_rest: bool,
 }
 
 impl Alu {
-    /// `None` unless this is an ALU instruction whose meaning is known. DPP routing is the caller's.
+    /// `None` unless this is an ALU instruction whose meaning is known. The caller must apply DPP itself.
     pub fn decode(inst: InstRef) -> Option<Self> {
         Self::decode_as(inst, inst.desc(), Ports::of(inst.desc()))
     }
@@ -100,7 +101,8 @@ impl Alu {
     }
 
     fn decode_as(inst: InstRef, desc: &InstDesc, ports: Ports) -> Option<Self> {
-        // Other opcodes that GFX11 lacks keep their meaning: selection emits V_ADD_CO_U32_e32 regardless.
+        // SDWA is not modelled. We do accept other opcodes that GFX11 lacks, because selection emits V_ADD_CO_U32_e32
+        // on every chip.
         if inst.is(Flags::SDWA) {
             return None;
         }
@@ -142,17 +144,17 @@ impl Alu {
         self.meaning.types.result.format().filter(|_| self.ports.value.is_some())
     }
 
-    /// What an immediate supplies as source `index`.
+    /// The value of an `immediate` as source `index`.
     ///
-    /// MIR spells inline constants and literals as the bits that the operand reads, for packed and
-    /// 64-bit types too. Only SOPK's field is still to be extended.
+    /// MIR writes inline constants and literals as the bits that the operand reads, even for packed and 64-bit types.
+    /// Only SOPK's 16-bit immediate still needs extending.
     pub fn constant(&self, index: usize, immediate: i64) -> u64 {
         let bits = if self.short_constant == Some(index as u8) { 16 } else { 64 };
         Defined(immediate as u64).extended(IntType { bits, ..self.meaning.types.arguments[0].as_int() }).0
     }
 
     /// Puts one result for each thread in `values`, and leaves the flags in `workspace`. Bits above the result's width
-    /// mean nothing. Returns `None` if `inputs` does.
+    /// are garbage. Returns `None` if `inputs` cannot supply an operand as a `V`.
     #[inline]
     pub fn eval<V: Value, const N: usize>(
         &self,
@@ -220,8 +222,9 @@ impl Meaning {
     }
 }
 
-/// What `opcode` makes of one thread's values, without source modifiers. This serves the instructions that are built
-/// from others, such as a reduction over a wave. A comparison gives its flag. `None` if the opcode has no meaning.
+/// Evaluates `opcode` on one thread's values, without source modifiers. This is for instructions that are defined in
+/// terms of others, such as a reduction over a wave. A comparison returns its flag. `None` if the opcode's meaning is
+/// not known.
 pub(crate) fn evaluate<V: Value>(opcode: Opcode, sources: [V; 3], clamp: bool, rules: Rules) -> Option<V> {
     let meaning = meaning_of(opcode)?;
     let mut columns = [0, 1, 2].map(|index| [sources[index].extended(meaning.types.arguments[index].as_int())]);

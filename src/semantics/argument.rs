@@ -9,7 +9,7 @@ use crate::target::{Flags, Role, modifier};
 
 /// An instruction's operands, in each thread of a batch.
 ///
-/// Both methods return `None` if `V` cannot stand for what they find, as `Defined` cannot for an undefined bit.
+/// Both methods return `None` if an operand has an undefined bit and `V` cannot represent that.
 pub(crate) trait Inputs<V> {
     /// Fills `column` with `width` bits of the operand from `offset` up, extended with zeros. A 16-bit register starts
     /// at offset 0, whichever half it is.
@@ -19,7 +19,7 @@ pub(crate) trait Inputs<V> {
     fn read_flags(&self, column: &mut [V]) -> Option<()>;
 }
 
-/// How one argument is read. It comes out extended to 64 bits as its type says.
+/// How one argument is read. The value is sign- or zero-extended to 64 bits, according to its type.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Argument {
     input: Input,
@@ -50,7 +50,7 @@ impl Argument {
         let is_high = match (is_vector, per_element) {
             (true, true) => has(if is_second { modifier::OP_SEL_HI } else { modifier::OP_SEL }),
             (true, false) => is_second,
-            // A 16-bit register is already the half that is meant, whatever `op_sel` repeats.
+            // A 16-bit register already names its half, so ignore `op_sel`, which only repeats that.
             (false, _) => ty.bits() == 16 && has(modifier::OP_SEL) && !operand.is_some_and(|at| is_half(inst, at)),
         };
         let offset = meaning.offset(element, argument) + if is_high { 16 } else { 0 };

@@ -6,7 +6,8 @@ use super::bit_vector::{BitVector, IntType};
 use super::format::Format;
 use crate::target::Atomic;
 
-/// The new value, of 32 or 64 `bits`. A swap compares with the second of `data`, and a masked OR sets it.
+/// The value that `operation` stores in place of `old`, which has 32 or 64 `bits`. `data[1]` is the comparand of a
+/// compare-and-swap, or the bits that a masked OR sets.
 pub(crate) fn apply_atomic<V: BitVector>(operation: Atomic, bits: u32, old: V, data: [V; 2]) -> V {
     let (signed, unsigned) = (IntType::signed(bits), IntType::unsigned(bits));
     let [old, data, second] = [old, data[0], data[1]].map(|value| value.low(bits));
@@ -15,7 +16,7 @@ pub(crate) fn apply_atomic<V: BitVector>(operation: Atomic, bits: u32, old: V, d
     let of_floats = |a, b, function: &dyn Fn(f64, f64) -> u64| {
         V::of_numbers([a, b], |[a, b]| function(format.decode(a), format.decode(b)))
     };
-    // Floats are ordered with -0 below +0, and a NaN loses.
+    // -0 is less than +0, and if one operand is a NaN the result is the other.
     let extreme = |wanted: Ordering| {
         let data_wins = |old: f64, data: f64| (old.is_nan() || !data.is_nan() && data.total_cmp(&old) == wanted).into();
         of_floats(old, data, &data_wins).select(data, old)
@@ -31,7 +32,7 @@ pub(crate) fn apply_atomic<V: BitVector>(operation: Atomic, bits: u32, old: V, d
         Atomic::ReverseSub => data.wrapping_sub(old),
         Atomic::ClampedSub => old.is_less(data, unsigned).select(zero, old.wrapping_sub(data)),
         Atomic::Increment => old.is_less(data, unsigned).select(old.wrapping_add(one), zero),
-        // Zero wraps round to the greatest number, which is not less than anything.
+        // If `old` is zero it wraps to the greatest number, so the minimum is `data`, as required.
         Atomic::Decrement => old.wrapping_sub(one).low(bits).min(data, unsigned),
         Atomic::SignedMin => old.extended(signed).min(data.extended(signed), signed),
         Atomic::SignedMax => old.extended(signed).max(data.extended(signed), signed),

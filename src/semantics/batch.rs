@@ -34,7 +34,7 @@ impl<V: Copy> Batch<'_, V> {
         padded(&self.arguments, self.arity, self.zeros, self.values.len()).map(|column| column[thread])
     }
 
-    /// Gives each thread the value that `compute` makes of its arguments.
+    /// Sets each thread's value to `compute` of its arguments.
     #[inline]
     pub fn each(&mut self, compute: impl Fn([V; 3]) -> V) {
         self.each_with_flag(|arguments, _| compute(arguments));
@@ -46,7 +46,7 @@ impl<V: Copy> Batch<'_, V> {
         fill(self.values, arguments, self.flags_in, compute);
     }
 
-    /// Gives each thread the flag that `compute` makes of its arguments and its value.
+    /// Sets each thread's flag to `compute` of its arguments and its value.
     #[inline]
     pub fn each_flag(&mut self, compute: impl Fn([V; 3], V) -> V) {
         let arguments = padded(&self.arguments, self.arity, self.zeros, self.values.len());

@@ -50,7 +50,7 @@ impl Count {
 
 /// A value of 64 bits. A flag is a value that is 0 or 1. The shift operators shift in zeros, by less than 64.
 ///
-/// A kind of value may override a provided method to be faster or more precise, but never to mean something else.
+/// An implementation may override a provided method to make it faster or more precise, but must keep its meaning.
 pub(crate) trait BitVector:
     Copy
     + Not<Output = Self>
@@ -69,20 +69,20 @@ pub(crate) trait BitVector:
 
     fn wrapping_mul(self, other: Self) -> Self;
 
-    /// A flag that says whether the two numbers stand in one of the relations of `predicate`.
+    /// A flag that says whether the relation of the two numbers is one of those in `predicate`.
     fn compare(self, other: Self, predicate: Relations, ty: IntType) -> Self;
 
-    /// Chooses by bit 0.
+    /// `if_set` if bit 0 of this value is set, and otherwise `if_clear`.
     fn select(self, if_set: Self, if_clear: Self) -> Self;
 
     fn count(self, count: Count) -> Self;
 
     fn reverse_bits(self) -> Self;
 
-    /// The `case` for the number in the `width` lowest bits, of which there are at most 8.
+    /// A switch on the `width` lowest bits, of which there are at most 8. The result is `case` of their value.
     fn cases(self, width: u32, case: impl Fn(u32) -> Self) -> Self;
 
-    /// A function of which nothing is known unless every bit of its arguments is.
+    /// Applies `function` to plain numbers. If any bit of an argument is unknown, the whole result is.
     fn of_numbers<const N: usize>(arguments: [Self; N], function: impl Fn([u64; N]) -> u64) -> Self;
 
     /// Makes every bit above an undefined one undefined too. See `Carries::Endless`.

@@ -1,7 +1,7 @@
 //! The four float formats, and exact arithmetic in them.
 //!
-//! Values travel as `f64`, which holds each format exactly. Rounding to nearest takes a native
-//! path. Other roundings go through `rustc_apfloat`, which the tests hold the native path to.
+//! Values are passed as `f64`, which holds each format exactly. Rounding to nearest uses the host's arithmetic. The
+//! other modes use `rustc_apfloat`, against which the tests also check the first.
 
 pub(crate) use rustc_apfloat::Round as Rounding;
 use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single};
@@ -65,7 +65,7 @@ impl Format {
         self.sign() - (1 << self.fraction_bits())
     }
 
-    /// The canonical NaN, which is also the least quiet one.
+    /// The canonical NaN, which is the quiet NaN with the lowest bit pattern.
     pub fn nan(self) -> u64 {
         self.infinity() | 1 << (self.fraction_bits() - 1)
     }
@@ -131,8 +131,8 @@ impl Format {
         let magnitude = if exponent > self.bias() {
             self.infinity()
         } else {
-            // Adding a number whose last place is the result's makes the host round there. The leading
-            // one of the significand, and any carry out of it, then add to the exponent field.
+            // Adding a power of two whose ULP equals the result's makes the host round at that bit. The significand's
+            // leading one, and any carry out of it, then add to the exponent field.
             let shifter = power_of_two(exponent - fraction as i32 + 52);
             ((value.abs() + shifter).to_bits() & low_bits(52)) + (((exponent - least) as u64) << fraction)
         };
@@ -178,7 +178,7 @@ impl Format {
         } else {
             truncated.value
         };
-        // This much overflows or underflows every format, and never a quad.
+        // A scale of 4096 already overflows or underflows each of our formats, and still fits a quad.
         self.decode(self.encode_softly(sum.scalbn(scale.clamp(-4096, 4096)), rounding))
     }
 }
@@ -196,7 +196,7 @@ fn widen(value: f64) -> Quad {
     Double::from_bits(value.to_bits().into()).convert(&mut false).value
 }
 
-/// The sum, or if that is inexact its odd neighbour, so that a second rounding cannot meet a false tie.
+/// The sum, rounded to odd. That avoids double rounding when the result is then rounded to a narrower format.
 #[inline]
 fn sum_to_odd(a: f64, b: f64) -> f64 {
     let sum = a + b;
@@ -217,7 +217,7 @@ mod tests {
     use crate::semantics::mode::rounding;
     use crate::semantics::tests::awkward_float;
 
-    /// Holds FMA in `format` to `T`'s, in each rounding. Half of the addends nearly cancel the product.
+    /// Checks FMA in `format` against `T`'s, in each rounding mode. Half of the addends nearly cancel the product.
     fn fma_agrees<T: Float>(format: Format) {
         let mut rng = Rng::with_seed(1);
         for round in 0..100_000 {

@@ -9,13 +9,14 @@ use super::format::Format;
 use super::types::{Signature, Type};
 use crate::target::Relations;
 
-/// How far an undefined bit reaches in a sum or a product.
+/// How far an undefined bit spreads upwards in a sum or a product.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Carries {
-    /// As far as it could carry. A chain of sums then has too many undefined bits, and how many depends on their order.
+    /// Only as far as a carry could reach. Each addition in a chain overestimates a little, so the undefined bits of
+    /// the total depend on the order of the additions.
     #[default]
     Bounded,
-    /// To the top bit. Two versions that add in different orders then have the same undefined bits.
+    /// To the top bit. This is less precise, but gives the same undefined bits in any order.
     Endless,
 }
 
@@ -50,9 +51,9 @@ pub(super) enum IntOp {
     ExtractPacked,
     /// `a` ones, from bit `b` up.
     Mask,
-    /// Bit `a` of `b`.
+    /// Sets bit `a` of `b` to this value.
     SetBit(bool),
-    /// Bit `b` of `a`.
+    /// Whether bit `b` of `a` has this value.
     TestBit(bool),
     Reverse,
     /// Each bit twice.
@@ -62,7 +63,7 @@ pub(super) enum IntOp {
     /// Adds the count to `b`.
     CountOnes,
     CountZeros,
-    /// All ones when there is no other bit, as for `LeadingBits`.
+    /// Gives all ones if `a` is zero. So does `LeadingBits` if it finds no end to the run.
     TrailingZeros,
     /// Leading zeros, or for a signed type leading copies of the sign.
     LeadingBits,
@@ -76,12 +77,12 @@ pub(super) enum IntOp {
     XorAdd,
     /// The magnitude of the 32-bit difference.
     WrappedDistance,
-    /// Of each pair of bytes, rounded up where `c`'s byte is odd.
+    /// The average of each pair of bytes, rounded up where `c`'s byte is odd.
     Average,
-    /// `c` plus the distances between elements of this width.
+    /// `c` plus the sum of absolute differences (SAD) of elements of this width.
     Distances(u8),
     HighDistances,
-    /// Skips the bytes that are zero in `b`.
+    /// A SAD that skips the bytes that are zero in `b`.
     MaskedDistances,
     /// Four 16-bit sums, with `a` moving on by a byte for each.
     SlidingDistances {
@@ -100,7 +101,7 @@ pub(super) enum IntOp {
     MinMax,
     MaxMin,
     Compare(Relations),
-    /// The bit of `b` that stands for the kind of float that `a` is.
+    /// `V_CMP_CLASS`: the bit of the mask `b` for the class of the float `a`.
     Class(Format),
 }
 
@@ -260,7 +261,7 @@ fn saturate<V: BitVector>(exact: V, ty: Type) -> V {
     exact.is_less(least, wide).select(least, greatest.is_less(exact, wide).select(greatest, exact))
 }
 
-/// The bit that the exact sum of two 64-bit numbers has above those 64.
+/// Bit 64 of the exact sum of two 64-bit numbers.
 fn bit_64_of_sum<V: BitVector>(a: V, b: V, ty: IntType) -> V {
     let carry = (!a).is_less(b, IntType::unsigned(64));
     if ty.signed { carry ^ a.bit(63) ^ b.bit(63) } else { carry }
@@ -275,7 +276,7 @@ fn saturating_wide_add<V: BitVector>(a: V, b: V, ty: IntType) -> V {
     (top ^ sum.bit(63)).select(limit, sum)
 }
 
-/// `count` fields of `width` bits, each made from its own offset.
+/// Packs `count` fields of `width` bits. `element` computes each from its bit offset.
 fn elements<V: BitVector>(width: u32, count: u32, element: impl Fn(u32) -> V) -> V {
     (0..count).map(|index| index * width).fold(V::constant(0), |whole, at| whole | element(at).low(width) << at)
 }

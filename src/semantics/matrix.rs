@@ -1,7 +1,7 @@
 //! The arithmetic of WMMA: an element of `D = A * B + C`, from a row of `A` and a column of `B`.
 //!
-//! AMD does not document how the float forms round on their way. Here the exact products are added
-//! to `C` in double precision, and the sum is rounded once, to nearest. Denormals are kept.
+//! AMD does not document how the float forms round intermediate results. We add the exact products to `C` in double
+//! precision, and round the sum once, to nearest. Denormals are kept.
 
 use super::bit_vector::BitVector;
 use super::format::{Format, Rounding};
@@ -23,9 +23,9 @@ enum Elements {
 
 pub(crate) struct MatrixProduct {
     elements: Elements,
-    /// Those of `A`, `B` and `C`.
+    /// The source modifiers of `A`, `B` and `C`.
     modifiers: [i64; 3],
-    /// The `TIED` forms promise to keep the half of `C` that they do not use.
+    /// The `TIED` forms preserve the half of each dword of `C` that they do not use.
     keeps_other_half: bool,
 }
 
@@ -71,7 +71,7 @@ impl MatrixProduct {
                         let is_negated = has(if index % 2 == 0 { modifier::NEG } else { modifier::NEG_HI });
                         format.decode(element.bits ^ u64::from(is_negated) << 15)
                     }
-                    // Between integers, `neg` says that the elements are signed.
+                    // In the integer forms, `neg` says that the elements are signed.
                     Elements::Integer { .. } if has(modifier::NEG) => element.sign_extended(bits).bits as i64 as f64,
                     Elements::Integer { .. } => element.bits as f64,
                 };
@@ -80,7 +80,7 @@ impl MatrixProduct {
         Some(factors)
     }
 
-    /// The dword of `D` that goes with the dword `addend` of `C`.
+    /// Computes one dword of `D`, from the matching dword `addend` of `C`. A `row` or `column` of `None` is undefined.
     pub fn element(&self, row: Option<&Factors>, column: Option<&Factors>, addend: Word) -> Word {
         let has = |bit| self.modifiers[2] & bit != 0;
         let (offset, bits) = if self.has_wide_sums() { (0, 32) } else { (16 * u32::from(has(modifier::OP_SEL)), 16) };

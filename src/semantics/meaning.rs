@@ -14,12 +14,13 @@ use crate::target::{Family, Role, modifier};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Operation {
-    /// Tracks each bit.
+    /// Definedness is tracked for each bit.
     Integer(IntOp),
-    /// Needs every bit of its arguments.
+    /// One undefined bit in an argument makes the whole result undefined.
     Float(FloatOp),
 }
 
+/// How many times an instruction applies its operation, and to which parts of its sources.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Layout {
     Single,
@@ -35,7 +36,7 @@ pub(super) enum Layout {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Input {
     Source(u8),
-    /// What the destination held.
+    /// The old value of the destination.
     Old,
 }
 
@@ -53,7 +54,7 @@ pub(super) struct Meaning {
 }
 
 impl Meaning {
-    /// Two kinds of opcode take their sources' types from the modifiers.
+    /// For `V_FMA_MIX` and the `IU` dot products, the source modifiers choose the sources' types.
     pub fn adjusted_for(mut self, inst: InstRef) -> Self {
         use Family::{V_DOT4_I32_IU8, V_DOT8_I32_IU4, V_FMA_MIX_F16, V_FMA_MIX_F32, V_FMA_MIXHI_F16, V_FMA_MIXLO_F16};
         for (index, (_, field)) in Role::SOURCES.into_iter().enumerate() {

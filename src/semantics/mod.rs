@@ -1,8 +1,8 @@
-//! What each ALU and atomic operation computes, written once for any kind of value.
+//! The semantics of each ALU and atomic operation, written once and generic over the type of value.
 //!
-//! A kind of value implements [`BitVector`] and [`Value`]. There are three:
+//! A value type implements [`BitVector`] and [`Value`]. There are three:
 //!
-//! - [`Word`] knows which of its bits are undefined. It is the reference.
+//! - [`Word`] tracks which of its bits are undefined. It is the reference.
 //! - [`Defined`] is a plain number. The interpreter uses it whenever an instruction reads no undefined bit.
 //! - `analysis::terms` has one that records the operations, so that the analyses see an instruction as an expression.
 //!

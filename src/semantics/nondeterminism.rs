@@ -1,7 +1,8 @@
-//! The freedom that LLVM has with a result: poison, fast-math flags, and the sign and payload of a NaN.
+//! Models the results that LLVM is free to choose: poison, what fast-math flags allow, and the sign and payload of a
+//! NaN.
 //!
-//! An ordinary run takes one legal value for each result. When two versions of a function differ, BEFORE runs again
-//! with the latitude switched on, to see whether it could have given AFTER's result too.
+//! An ordinary run picks one legal value for each result. When two versions of a function differ, the validator runs
+//! BEFORE again with nondeterminism switched on, to see whether BEFORE allows AFTER's result too.
 
 use fastrand::Rng;
 
@@ -19,20 +20,22 @@ use crate::ir::InstFlags;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Nondeterminism {
+    /// Each result has the value that hardware gives it.
     #[default]
     None,
     /// Each bit that LLVM may choose is undefined.
     Undefined,
-    /// Besides, an operation with one of `flags` gets arguments that are off by a few units in the last place. That
-    /// covers the results of rounding at other steps.
+    /// Like `Undefined`, but an operation with one of `flags` also gets arguments that are off by a few ULPs. This
+    /// imitates the different rounding that reassociation or contraction would cause.
     Perturbed { flags: InstFlags, seed: u64 },
 }
 
-/// How far an argument is moved at most, in units in the last place.
+/// The most ULPs by which an argument is perturbed.
 const MAX_ULPS: i64 = 3;
 
 impl Alu {
-    /// Like [`Self::eval`], with this latitude. `has_poison` says whether the run has made poison so far.
+    /// Like [`Self::eval`], but applies `nondeterminism`. `has_poison` records whether the run has produced poison so
+    /// far.
     pub fn eval_freely(
         &self,
         inputs: &(impl Inputs<Word> + ?Sized),
@@ -68,7 +71,7 @@ impl Alu {
             *has_poison |= is_poison;
             if is_poison || self.may_leave_range(arguments, *value, nondeterminism) {
                 *value = Word::UNDEFINED;
-                // The flags of an addition promise nothing about its carry, so only a comparison loses its flag.
+                // `nuw` and `nsw` say nothing about an addition's carry, so only a comparison's flag becomes undefined.
                 if let (None, Some(flag)) = (self.ports.value, batch.flags_out.get_mut(thread)) {
                     *flag = Word::UNDEFINED_FLAG;
                 }
@@ -84,7 +87,7 @@ impl Alu {
         else {
             return word;
         };
-        // Whatever its free bits are, a NaN is a NaN.
+        // A NaN is still a NaN if its sign and payload are undefined, so the operation can go ahead.
         if word.bits & format.nan() == format.nan() {
             return Word::defined(format.nan());
         }
@@ -111,7 +114,8 @@ impl Alu {
         }
     }
 
-    /// Whether rounding at other steps could overflow or underflow where this does not, or the reverse.
+    /// Whether the operation is so near the limits of its format that reassociating it could add or remove an overflow
+    /// or an underflow.
     fn may_leave_range(&self, arguments: &[Word], value: Word, nondeterminism: Nondeterminism) -> bool {
         let (Nondeterminism::Perturbed { flags, .. }, Operation::Float(operation)) =
             (nondeterminism, self.meaning.operation)
@@ -131,8 +135,9 @@ impl Alu {
             && (result >= safe.end || factors.is_some_and(|(a, b)| !safe.contains(&(a * b).abs())))
     }
 
-    /// Poison spoils a whole result, where undefined bits might be masked or shifted out. Once a run has made some,
-    /// an argument without a defined bit is taken for it.
+    /// Whether an argument is poison, which makes the whole result poison even where undefined bits would be masked or
+    /// shifted out. A [`Word`] does not mark poison, so once a run has produced some we assume that any wholly
+    /// undefined argument is poison.
     fn spreads_poison(&self, arguments: &[Word]) -> bool {
         let is_lost = |(word, ty): (&Word, Type)| word.known & low_bits(ty.bits()) == 0;
         let chooses =
@@ -140,7 +145,7 @@ impl Alu {
         !chooses && arguments.iter().zip(self.meaning.types.arguments).any(is_lost)
     }
 
-    /// Whether the operation has broken the promise of one of its flags.
+    /// Whether the operation violates one of its flags, such as `nsw` or `nnan`.
     fn is_poison(&self, arguments: &[Word], value: Word) -> bool {
         let has = |flag| self.flags.contains(flag);
         match (self.meaning.operation, arguments) {

@@ -1,4 +1,4 @@
-//! Which operands feed an ALU operation and which take its results.
+//! Finds which operands are an ALU operation's inputs, and which receive its results.
 
 use std::ops::Range;
 
@@ -14,11 +14,11 @@ pub(crate) enum FlagPort {
     Operand(u8),
 }
 
-/// Positions among an instruction's operands. An implicit definition that no port names is clobbered.
+/// The operand indices of an operation's inputs and results. An implicit def that is not among them is clobbered.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Ports {
     pub sources: [Option<u8>; 3],
-    /// A tied input, or else the result operand itself.
+    /// The destination's old value: a tied input, or else the result operand itself.
     pub old: Option<u8>,
     pub flag_in: Option<FlagPort>,
     pub value: Option<u8>,
@@ -33,7 +33,7 @@ impl Ports {
         let inputs = results.end..specs.len() as u8;
         let is_mask = |&index: &u8| specs[usize::from(index)].is_thread_mask() || is_untyped_mask(desc, index.into());
         let mask_among = |mut range: Range<u8>| range.find(is_mask).map(FlagPort::Operand);
-        // Adding 64 bits takes two instructions, and what the second leaves in the flag is no result.
+        // These expand to two instructions, so the flag is only clobbered and is not a result.
         let flag_is_scratch = matches!(
             desc.opcode.family(),
             Family::S_ADD_U64_PSEUDO | Family::S_SUB_U64_PSEUDO | Family::V_ADD_U64_PSEUDO | Family::V_SUB_U64_PSEUDO
@@ -72,7 +72,7 @@ pub(super) fn position(desc: &InstDesc, role: Role) -> Option<u8> {
     desc.index_of(role).map(|index| index as u8)
 }
 
-/// The value operands, in the order in which they stand. That puts the constant of FMAMK second.
+/// The source operands, in operand order. That puts the constant of FMAMK second, where its FMA needs it.
 fn sources_among(desc: &InstDesc, inputs: impl Iterator<Item = u8>) -> [Option<u8>; 3] {
     use Role::{Imm, ImmX, Sdst, Simm16, Src0, Src0X, Src0Y, Src1, Src1X, Src1Y, Src2, Src2X, Src2Y};
     const VALUES: [Role; 13] = [Src0, Src1, Src2, Imm, Simm16, Sdst, Src0X, Src1X, Src2X, ImmX, Src0Y, Src1Y, Src2Y];

@@ -14,7 +14,7 @@ use super::bit_vector::{BitVector, Count, IntType, low_bits};
 use super::defined::Defined;
 use crate::target::Relations;
 
-/// `bits` is zero wherever `known` is. The default is wholly undefined.
+/// `known` is the mask of defined bits, and `bits` is zero wherever it is clear. The default is wholly undefined.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Word {
     pub bits: u64,
@@ -60,18 +60,18 @@ impl Word {
         Self { bits: self.bits & !mask | other.bits & mask, known: self.known & !mask | other.known & mask }
     }
 
-    /// What is certain of a word that is one of these two.
+    /// A word that could be either of these two. Only the bits on which they agree are defined.
     pub fn either(self, other: Self) -> Self {
         Self::new(self.bits, self.known & other.known & !(self.bits ^ other.bits))
     }
 
-    /// What is certain of a number that lies between these two: the bits above the first that differs.
+    /// A word that could be any number between these two. Only the bits above the highest difference are defined.
     pub fn between(self, other: Self) -> Self {
         let differing = self.bits ^ other.bits | self.known ^ other.known;
         Self::new(self.bits, self.known & !low_bits(u64::BITS - differing.leading_zeros()))
     }
 
-    /// Whether this has every defined bit of `earlier`.
+    /// Whether each bit that is defined in `earlier` is defined and equal here.
     pub fn refines(self, earlier: Self) -> bool {
         earlier.known & (!self.known | (self.bits ^ earlier.bits)) == 0
     }
@@ -94,14 +94,15 @@ impl BitVector for Word {
     }
 
     fn wrapping_mul(self, other: Self) -> Self {
-        // An undefined bit of one factor counts from the other's lowest possible 1 upwards.
+        // An undefined bit of one factor affects the product from its own position, shifted by the other's trailing
+        // zeros.
         let reach = |one: Self, other: Self| one.known.trailing_ones() + other.greatest().trailing_zeros();
         let low = low_bits(reach(self, other).min(reach(other, self)));
         let high = self.greatest().checked_mul(other.greatest()).map_or(0, |top| !low_bits(64 - top.leading_zeros()));
         Self::new(self.bits.wrapping_mul(other.bits), low | high)
     }
 
-    /// Decides whenever the defined bits leave only relations that the predicate treats alike.
+    /// The result is defined if the predicate holds for all the relations that the defined bits allow, or for none.
     fn compare(self, other: Self, predicate: Relations, ty: IntType) -> Self {
         let mask = low_bits(ty.bits);
         let range = |word: Self| {
@@ -158,7 +159,7 @@ impl BitVector for Word {
         self.with_bits(low_bits(width) << offset, field << offset)
     }
 
-    /// The defined terms are added as one, since each step would carry undefined bits a little further.
+    /// Adds up the fully defined terms first, because each addition may carry undefined bits a little further.
     fn sum(terms: impl IntoIterator<Item = Self>) -> Self {
         let (mut defined, mut rest) = (0_u64, Self::ZERO);
         for term in terms {

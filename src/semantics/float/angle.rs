@@ -11,7 +11,7 @@ const TWO_OVER_PI: [u64; 19] = [
     0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b0000,
 ];
 
-/// A 53-bit `segment` of 2/π, counted from the first bit that adds more than whole turns to `angle`.
+/// The 53-bit `segment` of 2/π. Leading bits that would only add whole turns to `angle` are skipped.
 pub(super) fn trig_preop(angle: f64, segment: i32) -> f64 {
     let exponent = Format::F64.biased_exponent(angle);
     let skipped = segment * 53 + (exponent - 1077).max(0);

@@ -24,23 +24,25 @@ pub(super) fn div_scale(format: Format, [value, denominator, numerator]: [f64; 3
     let spread = format.biased_exponent(numerator) - format.biased_exponent(denominator);
     let (far, has_small_numerator) =
         ((format.bias() + 1) / 4 * 3, format.biased_exponent(numerator) <= format.fraction_bits() as i32 + 1);
-    // The directions in which the denominator and the numerator move.
-    let (below, above) = match (is_tiny(denominator.recip()), is_tiny(numerator / denominator)) {
+    // Whether the denominator and the numerator are scaled up (1), down (-1) or not at all.
+    let (denominator_step, numerator_step) = match (is_tiny(denominator.recip()), is_tiny(numerator / denominator)) {
         _ if spread >= far => (1, 0),
         _ if is_tiny(denominator) => (1, 1),
         (true, true) => (-1, 0),
         (true, false) => (-1, -1),
         (false, true) => (0, 1),
-        // AMD's pseudocode lacks this case, but hardware is known to set the flag for the least normal over one.
+        // AMD's pseudocode lacks this case, but hardware is known to set the flag when the least normal is divided by
+        // one.
         _ if has_small_numerator && spread <= -far => (0, 1),
         _ if has_small_numerator => (1, 1),
         _ => (0, 0),
     };
-    let direction = if value == denominator { below } else { above };
-    (libm::scalbn(value, direction * step(format)), below != above)
+    let direction = if value == denominator { denominator_step } else { numerator_step };
+    (libm::scalbn(value, direction * step(format)), denominator_step != numerator_step)
 }
 
-/// The last FMA. A scaled quotient was moved towards 1, so the estimate shows which way is back.
+/// The last FMA, which also undoes the scaling. A quotient was scaled towards 1, so the exponent of the estimate tells
+/// which way to scale back.
 pub(super) fn div_fmas(format: Format, arguments: [f64; 3], is_scaled: bool, rounding: Rounding) -> f64 {
     let scale = match is_scaled {
         false => 0,
@@ -59,7 +61,7 @@ pub(super) fn div_fixup(format: Format, [quotient, denominator, numerator]: [f64
     let magnitude = if spread < -format.bias() - format.fraction_bits() as i32 {
         0.0
     } else if quotient.is_nan() {
-        // Newton's steps subtracted infinities.
+        // The Newton steps overflowed, and subtracted one infinity from another.
         f64::INFINITY
     } else {
         quotient

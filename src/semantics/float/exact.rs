@@ -99,7 +99,7 @@ impl FloatOp {
             Self::Max => each(batch, |[a, b, _]| max(a, b)),
             Self::Median => each(batch, |[a, b, c]| match a.is_nan() || b.is_nan() || c.is_nan() {
                 true => min(min(a, b), c),
-                // The zeros are equal here, so this drops the first of them and not the greater.
+                // -0 equals +0 in this test, so it drops the first of two zeros and not the greater.
                 false if max(max(a, b), c) == a => max(b, c),
                 false if max(max(a, b), c) == b => max(a, c),
                 false => max(a, b),
@@ -161,7 +161,8 @@ fn convert(column: &mut [Defined], change: impl Fn(u64) -> u64) {
     update(column, |Defined(bits)| Defined(change(bits)));
 }
 
-/// From `ty` to doubles. The usual formats have arms of their own, in which their constants fold.
+/// Converts a column of `ty` to doubles. The common formats have their own arms, so that the compiler folds their
+/// constants.
 fn decode(ty: Type, column: &mut [Defined], mode: Mode) {
     match ty {
         Type::Float(format) if !mode.reads_denormals(format) => {
@@ -197,7 +198,7 @@ fn finish(format: Format, mut value: f64, rounding: Rounding, output: OutputModi
         let bits = format.encode(value, rounding);
         if mode.writes_denormals(format) { bits } else { format.flush(bits) }
     };
-    // Hardware ignores `omod` where it would break IEEE rules. Elsewhere it also loses a zero's sign.
+    // Hardware ignores `omod` in IEEE mode, and when denormals are kept. Where it applies, -0 becomes +0.
     if output.scale != 0 && !mode.is_ieee() && !mode.writes_denormals(format) {
         value = format.fma([format.decode(encode(value)), 1.0, 0.0], output.scale.into(), rounding);
     }
@@ -227,7 +228,8 @@ fn relation(a: f64, b: f64) -> Relations {
     }
 }
 
-/// The minimum or maximum, with -0 below +0. A NaN loses, unless it signals in IEEE mode.
+/// The minimum or maximum, with -0 below +0. If one operand is a NaN the result is the other, except that a signalling
+/// NaN gives a NaN in IEEE mode.
 fn extreme(wanted: Ordering, a: f64, b: f64, mode: Mode) -> f64 {
     let signals = |value: f64| value.is_nan() && Format::F64.class(value.to_bits()) == 0;
     if mode.is_ieee() && (signals(a) || signals(b)) {

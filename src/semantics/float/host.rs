@@ -46,7 +46,8 @@ fn each(batch: &mut Batch<Defined>, compute: impl Fn([f32; 3]) -> f32) {
     });
 }
 
-/// Moves the fields to where an f32 has them. Multiplying then corrects the exponent's bias, and normalises a denormal.
+/// Converts an f16 to an f32. It shifts the fields into place, and one multiplication then corrects the exponent's bias
+/// and normalises a denormal.
 #[inline]
 fn widen_f16(Defined(bits): Defined) -> Defined {
     const REBIAS: f32 = f32::from_bits((127 + 127 - 15) << 23);

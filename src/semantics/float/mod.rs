@@ -1,7 +1,7 @@
 //! Float operations and conversions.
 //!
-//! Unlike an integer operation, a float operation is not built from smaller steps. Each kind of value takes it whole,
-//! as a [`FloatFunction`].
+//! Unlike an integer operation, a float operation is not built from smaller steps. Each [`Value`] type evaluates it as
+//! a whole, given a [`FloatFunction`].
 
 mod angle;
 mod cube;
@@ -27,7 +27,7 @@ impl FloatFunction {
     #[inline]
     pub(super) fn eval<V: Value>(&self, batch: &mut Batch<V>) {
         match self.operation {
-            // Three of the four bytes only pass through, so they need not be numbers.
+            // Three of the four bytes only pass through, so they may be undefined without affecting the rest.
             FloatOp::PackByte => batch.each(|[number, position, bytes]| {
                 let byte = V::of_numbers([number], |[bits]| exact::saturated_byte(bits, self.mode).into());
                 position.cases(2, |position| bytes.with_field(8 * position, 8, byte))
@@ -45,8 +45,8 @@ impl Value for Defined {
     }
 }
 
-/// A result is defined only if all the bits of its arguments are. This never uses the host's f32 arithmetic, so that the
-/// tests can hold that to it.
+/// A result is defined only if all the bits of its arguments are. This never uses `host`, so that the tests can check
+/// `host` against it.
 impl Value for Word {
     fn apply_float(function: &FloatFunction, batch: &mut Batch<Self>) {
         let [mut a, mut b, mut c, zeros, mut flags_in, mut values, mut flags_out] = [[Defined(0); MAX_THREADS]; 7];

@@ -1,4 +1,4 @@
-//! The float operations and conversions, and all that decides their results.
+//! The float operations and conversions, with the modifiers and the mode that affect their results.
 
 use crate::semantics::format::Rounding;
 use crate::semantics::mode::Mode;
@@ -11,9 +11,9 @@ pub(crate) enum FloatOp {
     Sub,
     Mul,
     Fma,
-    /// Rounds to f32 and then to the result.
+    /// Rounds to f32 and then to the result's format.
     FmaInF32,
-    /// Zero times anything is zero, as for `LegacyFma`.
+    /// Zero times anything is zero, even infinity or NaN. The same holds for `LegacyFma`.
     LegacyMul,
     LegacyFma,
     /// `a * 2^b`.
@@ -42,22 +42,22 @@ pub(crate) enum FloatOp {
     Rcp,
     Rsq,
     Sqrt,
-    /// In base 2, like `Log`.
+    /// `2^a`. `Log` is in base 2 as well.
     Exp,
     Log,
-    /// Of an angle in turns, like `Cos`.
+    /// The angle is in turns, where 1.0 is 2π, and so is that of `Cos`.
     Sin,
     Cos,
-    /// To an integer, it truncates and saturates, and NaN gives zero.
+    /// A conversion to an integer truncates and saturates, and NaN gives zero.
     Convert,
     Sixteenths,
     /// Maps 1.0 to the result's greatest value.
     Normalize,
     /// `c`, with its byte number `b` replaced by `a`, rounded and saturated.
     PackByte,
-    /// `a * b`, or the least finite number where Direct3D's lighting instruction wants that.
+    /// `V_MULLIT_F32`: `a * b`, or the most negative finite number in the cases that Direct3D's `lit` singles out.
     LightingMul,
-    /// This one of the results of `cube::coordinates`.
+    /// The result of `cube::coordinates` that has this index.
     Cube(u8),
 }
 
@@ -70,7 +70,7 @@ pub(crate) struct OutputModifiers {
     pub rounding: Option<Rounding>,
 }
 
-/// A function from the bits of the arguments to the bits of the result. Equal ones give equal results.
+/// Everything that determines a float result, apart from the arguments.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FloatFunction {
     pub operation: FloatOp,

@@ -145,7 +145,7 @@ pub(super) fn awkward_float(format: Format, rng: &mut Rng) -> u64 {
     u64::from(rng.bool()) << (format.bits() - 1) | exponent << fraction_bits | fraction
 }
 
-/// Some bits, and the same with a few of them undefined.
+/// A random defined word, and a copy with some of its bits undefined.
 fn word_and_blurred(rng: &mut Rng) -> (Word, Word) {
     let bits = [rng.u64(..), rng.u64(..70), !rng.u64(..70), 1 << rng.u32(..64)][rng.usize(..4)];
     let hidden = [0, 0, 1 << rng.u32(..32), 0xffff << (16 * rng.u32(..4)), rng.u64(..)][rng.usize(..5)];
@@ -174,7 +174,8 @@ fn no_defined_bit_depends_on_an_undefined_one() {
     }
 }
 
-/// Bits that suit the operation whatever type it reads: small numbers, their complements, and floats of each format.
+/// Random bits that hit corner cases whatever type they are read as: small numbers, their complements, and floats of
+/// each format.
 fn awkward_bits(rng: &mut Rng) -> Word {
     Word::defined(match rng.u8(..6) {
         0 => awkward_float(Format::F16, rng) << 16 | awkward_float(Format::F16, rng),
