@@ -5,7 +5,7 @@ use crate::semantics::low_bits;
 use crate::target::{File, PhysReg};
 
 pub(crate) const MAX_WORKGROUP_THREADS: u32 = 1024;
-/// The lanes of all the physical registers that the interpreter has. It lacks the AGPRs, which are numbered after these.
+/// The lanes of all the physical registers that the interpreter has. It lacks the AGPRs, which come after these.
 pub(super) const PHYSICAL_LANES: u32 = File::VGPR.get(255).lane_range().end as u32;
 const MAX_LDS_BYTES: u32 = 1 << 16;
 

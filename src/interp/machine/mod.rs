@@ -8,7 +8,8 @@
 //! | Layer | Files |
 //! |---|---|
 //! | Registers | `place`, `dword`, `concrete`, `registers` |
-//! | What is known of a function before it runs | `subject`, `calling`, `frame`, `globals`, `preserved`, `thread_values`, `wave_modes`, `linked` |
+//! | A function's interface and layout | `subject`, `calling`, `frame`, `globals`, `preserved` |
+//! | Analyses and linking | `thread_values`, `wave_modes`, `linked` |
 //! | The state of a run | `wavefront`, `launch`, `context` |
 //! | Instructions | `operands`, `ops` |
 //! | Decoding and running | `decode`, `observer`, `workgroup` |

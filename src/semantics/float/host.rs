@@ -1,7 +1,7 @@
 //! The commonest f32 operations, done by the host's own f32 arithmetic.
 //!
-//! IEEE 754 fixes their results, so the host gives the same bits as `exact` does whenever the mode rounds to nearest and
-//! keeps denormals. Only a NaN differs from host to host, and it is made canonical.
+//! IEEE 754 fixes their results, so the host gives the same bits as `exact` does whenever the mode rounds to nearest
+//! and keeps denormals. Only a NaN differs from host to host, and it is made canonical.
 
 use super::operation::{FloatFunction, FloatOp};
 use crate::semantics::batch::{Batch, update};
