@@ -1,4 +1,4 @@
-//! What an opcode that loads, stores or indexes does, read from its name.
+//! Describes loads, stores, atomics and indexed moves. LLVM records their size and operation only in their names.
 
 use super::{Family, Flags, InstDesc, Role};
 
@@ -7,7 +7,7 @@ use super::{Family, Flags, InstDesc, Role};
 pub(crate) enum Addressing {
     /// The address itself says whether it is global, LDS or scratch.
     Flat,
-    /// Also a scalar load.
+    /// Global memory, through a vector or a scalar instruction.
     Global,
     Scratch,
     Lds,
@@ -81,21 +81,11 @@ impl InstDesc {
             return None;
         }
         let words = || self.opcode.name().split('_').skip(1).filter(|&word| word != "BUFFER" && word != "ATOMIC");
-        let says = |wanted: &str| words().any(|word| word == wanted);
-        if ["FORMAT", "TFE", "LDS", "PK", "GS", "CLAMP", "ADDR64"].into_iter().any(says) {
+        let has_word = |wanted: &str| words().any(|word| word == wanted);
+        if ["FORMAT", "TFE", "LDS", "PK", "GS", "CLAMP", "ADDR64"].into_iter().any(has_word) {
             return None;
         }
-        let addressing = match () {
-            () if self.is(Flags::DS) => Addressing::Lds,
-            () if self.opcode.name().contains("BUFFER") => {
-                let (has_index, has_offset) = self.opcode.buffer_addressing();
-                Addressing::Buffer { has_index, has_offset }
-            }
-            () if self.is(Flags::SCRATCH) => Addressing::Scratch,
-            () if self.is(Flags::GLOBAL | Flags::SMEM) => Addressing::Global,
-            () => Addressing::Flat,
-        };
-        let (bytes, kind) = words().find_map(element).unwrap_or((4, 'B'));
+        let Element { bytes, kind } = words().find_map(element).unwrap_or(Element { bytes: 4, kind: 'B' });
         let verb = words().next()?;
         let (verb, pair_stride) = match (verb.strip_suffix("2ST64"), verb.strip_suffix('2')) {
             (Some(verb), _) => (verb, Some(64 * bytes)),
@@ -107,15 +97,38 @@ impl InstDesc {
             "STORE" | "WRITE" => Action::Store,
             _ => Action::Atomic(atomic(verb, kind)?),
         };
-        let lane = says("D16").then(|| says("HI").into());
-        let adds_thread = says("ADDTID");
+        let lane = has_word("D16").then(|| has_word("HI").into());
+        let adds_thread = has_word("ADDTID");
+        let addressing = self.addressing();
         Some(Access { addressing, action, bytes, is_signed: kind == 'I', lane, pair_stride, adds_thread })
+    }
+
+    fn addressing(&self) -> Addressing {
+        if self.is(Flags::DS) {
+            Addressing::Lds
+        } else if self.opcode.name().contains("BUFFER") {
+            let (has_index, has_offset) = self.opcode.buffer_addressing();
+            Addressing::Buffer { has_index, has_offset }
+        } else if self.is(Flags::SCRATCH) {
+            Addressing::Scratch
+        } else if self.is(Flags::GLOBAL | Flags::SMEM) {
+            Addressing::Global
+        } else {
+            Addressing::Flat
+        }
     }
 }
 
-/// The bytes that a word such as `SSHORT`, `DWORDX2` or `F32` stands for, and its kind: `B`, `U`, `I` or `F`.
-fn element(word: &str) -> Option<(u32, char)> {
-    Some(match word {
+/// The type of what an access moves.
+struct Element {
+    bytes: u32,
+    /// `B` for plain bits, `U` for unsigned, `I` for signed and `F` for float, as in the opcodes' names.
+    kind: char,
+}
+
+/// Reads a word such as `SSHORT`, `DWORDX2` or `F32`.
+fn element(word: &str) -> Option<Element> {
+    let (bytes, kind) = match word {
         "BYTE" | "UBYTE" => (1, 'U'),
         "SBYTE" => (1, 'I'),
         "SHORT" | "USHORT" => (2, 'U'),
@@ -126,7 +139,8 @@ fn element(word: &str) -> Option<(u32, char)> {
             Some(dwords) => (4 * dwords.parse::<u32>().ok()?, 'B'),
             None => (word.strip_prefix(['B', 'U', 'I', 'F'])?.parse::<u32>().ok()? / 8, word.chars().next()?),
         },
-    })
+    };
+    Some(Element { bytes, kind })
 }
 
 fn atomic(verb: &str, kind: char) -> Option<Atomic> {

@@ -1,4 +1,4 @@
-//! The word that describes each group of operands in inline assembly.
+//! The flag word that comes before each group of operands in inline assembly, LLVM's `InlineAsm::Flag`.
 
 use super::{Isa, RegClass};
 

@@ -1,4 +1,4 @@
-//! What the several hundred compare opcodes test, which only their names say.
+//! Describes the compare opcodes. LLVM records their predicate and type only in their names.
 
 use super::Opcode;
 

@@ -72,7 +72,8 @@ bitflags::bitflags! {
         const MESSAGE = 1 << 4;
 
         /// The operations that can write a register.
-        const WITH_RESULTS = Self::VECTOR_LOAD.bits() | Self::LDS.bits() | Self::SCALAR_LOAD.bits() | Self::MESSAGE.bits();
+        const WITH_RESULTS = Self::VECTOR_LOAD.bits() | Self::LDS.bits()
+            | Self::SCALAR_LOAD.bits() | Self::MESSAGE.bits();
     }
 }
 

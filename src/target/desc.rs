@@ -27,8 +27,8 @@ pub(super) struct Shape {
     pub implicit_uses: &'static [PhysReg],
 }
 
-/// An opcode's descriptor, like LLVM's `MCInstrDesc`. It comes from an [`Isa`](super::Isa), and each instruction carries
-/// its own.
+/// An opcode's descriptor, like LLVM's `MCInstrDesc`. It comes from an [`Isa`](super::Isa), and each instruction
+/// carries its own.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct InstDesc {
     pub opcode: Opcode,

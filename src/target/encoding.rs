@@ -15,8 +15,8 @@ pub(crate) mod cache_policy {
 impl Opcode {
     /// For a buffer access, whether its `Vaddr` holds an index, and whether it holds an offset.
     pub fn buffer_addressing(self) -> (bool, bool) {
-        let says = |word| self.name().contains(word);
-        (says("_IDXEN") || says("_BOTHEN"), says("_OFFEN") || says("_BOTHEN"))
+        let name_has = |word| self.name().contains(word);
+        (name_has("_IDXEN") || name_has("_BOTHEN"), name_has("_OFFEN") || name_has("_BOTHEN"))
     }
 }
 

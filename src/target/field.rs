@@ -1,7 +1,8 @@
 //! The width and sign of each immediate field.
 //!
-//! MIR does not spell a field as hardware reads it. Selection sign-extends a constant from its IR type, so the DS offset
-//! 32768 is printed as -32768 and a set `clamp` as -1, while a scalar load's offset of -4 may be printed as 4294967292.
+//! MIR does not spell a field as hardware reads it. Selection sign-extends a constant from its IR type, so the DS
+//! offset 32768 is printed as -32768 and a set `clamp` as -1, while a scalar load's offset of -4 may be printed as
+//! 4294967292.
 
 use super::{Domain, Family, Flags, InstDesc, Role};
 
@@ -27,7 +28,8 @@ impl FieldFormat {
         (1 << (self.bits - self.is_signed as u32)) - 1
     }
 
-    /// The number that hardware reads once `spelled` is encoded. Like LLVM's encoder, this drops the bits that do not fit.
+    /// The number that hardware reads once `spelled` is encoded. Like LLVM's encoder, this drops the bits that do not
+    /// fit.
     pub fn decode(self, spelled: i64) -> i64 {
         extend(spelled, self.bits, self.is_signed)
     }

@@ -183,6 +183,13 @@ mod tests {
     }
 
     #[test]
+    fn no_table_has_a_damaged_row() {
+        for isa in &ALL {
+            assert!(isa.descs().filter(|desc| desc.is_real()).count() > 1000, "{isa:?}");
+        }
+    }
+
+    #[test]
     fn each_kind_of_event_has_one_counter() {
         for isa in &ALL {
             assert!(Events::all().iter().all(|event| isa.counters.counting(event).count() == 1), "{isa:?}");

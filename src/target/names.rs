@@ -1,4 +1,4 @@
-//! Static name tables, with suggestions for names that they lack.
+//! Looks up the names of opcodes, classes and subregister indices, and suggests one for a misspelling.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! What an opcode asks of each explicit operand.
+//! Describes an opcode's explicit operands: their roles, register classes and types.
 
 use serde::Deserialize;
 

@@ -200,7 +200,7 @@ impl RegClass {
     /// The largest allocatable class within both.
     pub fn common(self, other: Self) -> Option<Self> {
         let fits = |class: &Self| class.is_allocatable() && class.is_within(self) && class.is_within(other);
-        // LLVM numbers a class before its subclasses.
+        // LLVM lists a class before its subclasses, so the search can start at the later of the two.
         let later = ROWS[self.id.max(other.id).into()..].iter().map(|row| row.class);
         [self, other].into_iter().chain(later).find(fits)
     }

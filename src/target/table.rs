@@ -1,7 +1,7 @@
 //! Reads the tables that `tools/extract/run` writes. That script describes their format.
 //!
-//! The tables stay text. An input uses a few hundred of the 15,000 opcodes, so each is found by binary search and parsed
-//! when it is first needed. Another table therefore costs neither compile time nor start-up time.
+//! The tables stay text. An input uses a few hundred of the 15,000 opcodes, so each is found by binary search and
+//! parsed when it is first needed. Another table therefore costs neither compile time nor start-up time.
 
 use std::cmp::Ordering;
 use std::sync::OnceLock;
@@ -109,7 +109,8 @@ fn find_line<'t>(mut table: &'t str, key: &str) -> Option<&'t str> {
     None
 }
 
-/// Reads `4 1 | SALU SOP1 | Sdst:=sreg_32 Src0:=sreg_32:I32 | scc |`. The lists are leaked, once for each opcode in use.
+/// Reads `4 1 | SALU SOP1 | Sdst:=sreg_32 Src0:=sreg_32:I32 | scc |`. The lists are leaked, once for each opcode in
+/// use.
 fn parse_shape(line: &str) -> Option<Shape> {
     let mut columns = line.split('|').map(str::split_ascii_whitespace);
     let mut counts = columns.next()?.map(|count| count.parse::<u8>().ok());
@@ -150,7 +151,8 @@ fn variant_named<'a, T: Deserialize<'a>>(name: &str) -> Option<T> {
     T::deserialize(StrDeserializer::<Error>::new(name)).ok()
 }
 
-/// LLVM leaves the operands of most pseudo-opcodes unnamed. Their registers get the roles that a real opcode's would have.
+/// LLVM leaves the operands of most pseudo-opcodes unnamed. Their registers get the roles that a real opcode's would
+/// have.
 fn infer_roles(operands: &mut [OperandSpec], result_count: usize) {
     let first_class = operands.first().and_then(|operand| operand.classes).map(|[wave32, _]| wave32);
     let is_vector = first_class.is_some_and(RegClass::takes_vgprs);

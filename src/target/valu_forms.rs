@@ -1,4 +1,4 @@
-//! How the VALU does what each SALU opcode does.
+//! Maps each SALU opcode to the VALU instructions that compute the same, like LLVM's `getVALUOp`.
 
 use super::{Family, Flags, InstDesc, Isa, Opcode, SubReg, op};
 
