@@ -1,4 +1,4 @@
-//! Finds what a register holds by looking through copies and moves: a constant, nothing, or lanes of an earlier register.
+//! Looks through copies and moves to find what a register holds: a constant, nothing, or lanes of an earlier register.
 //!
 //! ```text
 //! %0:sreg_32 = S_MOV_B32 7
@@ -184,8 +184,8 @@ fn join_halves(defs: &(impl ValueTracking + ?Sized), func: &Function, piece: Pie
     })
 }
 
-/// The value of `piece`, if it is 0 or -1 copied into a `vreg_1` and perhaps out again. Only those two constants mean the
-/// same in both forms.
+/// The value of `piece`, if it is 0 or -1 copied into a `vreg_1` and perhaps out again. Only those two constants mean
+/// the same in both forms.
 fn converted_constant(defs: &(impl ValueTracking + ?Sized), func: &Function, mut piece: Piece) -> Option<i64> {
     for _ in 0..2 {
         let copy = definition(defs, func, piece).filter(|def| def.opcode() == op::COPY)?;

@@ -20,7 +20,7 @@ impl Span {
     }
 }
 
-/// One input file with `\n` line ends, or some lines of one, or a [`Rewrite`] of one.
+/// One input file with `\n` line ends, or some lines of one, or a [`super::Rewrite`] of one.
 #[derive(Debug)]
 pub(crate) struct Source {
     pub(super) name: String,

@@ -39,8 +39,8 @@ pub(crate) fn check_dump(func: &Function, hint: Option<Stage>, original: &Functi
     (stage, checker.finish())
 }
 
-/// Fails if the back end's output lacks a wait, breaks the memory model, or cannot be encoded. Running the code shows none
-/// of these faults.
+/// Fails if the back end's output lacks a wait, breaks the memory model, or cannot be encoded. Running the code shows
+/// none of these faults.
 pub(crate) fn require_valid_final_code(func: &Function) -> Result<(), Diagnostic> {
     // `check` reports hazards only if it sees signs that llc's hazard pass has run. Here they are always due.
     if let Some(wait) = missing_waits(func).first() {

@@ -141,8 +141,8 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Refuses to write a divergent value to M0 or to a physical SGPR. Unlike a virtual register, it cannot move to a VGPR,
-    /// and a readfirstlane would silently give every thread the first one's value.
+    /// Refuses to write a divergent value to M0 or to a physical SGPR. Unlike a virtual register, it cannot move to a
+    /// VGPR, and a readfirstlane would silently give every thread the first one's value.
     fn require_uniform_physical_result(&self) -> Result<(), Diagnostic> {
         let inst = self.inst();
         let holds_data = |reg: &PhysReg| reg.overlaps(PhysReg::M0) || reg.place().is_some() && !reg.is_vector();
