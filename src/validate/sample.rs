@@ -224,7 +224,9 @@ impl<'m> Sampler<'_, 'm> {
                     Style::Typical,
                     pick(&mut self.rng, &[Style::Boundaries, Style::Boundaries, Style::Constants]),
                 );
-                (recipe.integers.max_size, recipe.sweep) = (64, Some(Sweep { size, row, includes_integers }));
+                // A long sum of boundary values is nearly always a NaN, which hides whatever else went wrong.
+                let max_size = if self.program.summary().has_loop { [2, 4, 8, 64][row % 4] } else { 64 };
+                (recipe.integers.max_size, recipe.sweep) = (max_size, Some(Sweep { size, row, includes_integers }));
                 recipe.memory.guess = pick(&mut self.rng, &Number::GUESSES);
                 recipe.floats.guess = recipe.memory.guess;
                 let launch_size = if per_thread > 0 && uniform < 2 && !reads_memory || row % 16 == 1 {

@@ -208,3 +208,26 @@ fn a_given_input_finds_what_sampling_cannot() {
     let reason = verdict(&format!("{{{registers}}}")).diagnostic().unwrap().to_string();
     assert!(reason.contains("on the given input"), "{reason}");
 }
+
+/// One row of a sparse product, whose bounds and columns come from memory.
+#[test]
+fn odd_floats_meet_usable_indices() {
+    let row = |fma: &str| {
+        callable(
+            "ptr addrspace(1) %indices, ptr addrspace(1) %floats",
+            &format!(
+                "%indices:vreg_64 = COPY $vgpr0_vgpr1\n%floats:vreg_64 = COPY $vgpr2_vgpr3
+                 %zero:vgpr_32 = V_MOV_B32_e32 0\n%bounds:vreg_64 = GLOBAL_LOAD_DWORDX2 %indices, 0, 0
+                 %first:sreg_32_xm0 = V_READFIRSTLANE_B32 %bounds.sub0\n%end:sreg_32_xm0 = V_READFIRSTLANE_B32 %bounds.sub1
+                 bb.1:\n%j:sreg_32 = PHI %first, %bb.0, %next, %bb.2\n%sum:vgpr_32 = PHI %zero, %bb.0, %more, %bb.2
+                 S_CMP_LT_I32 %j, %end, implicit-def $scc\nS_CBRANCH_SCC0 %bb.3, implicit $scc
+                 bb.2:\n%at:vreg_64, %carry:sreg_32 = V_MAD_U64_U32_e64 %j, 8, %floats, 0
+                 %pair:vreg_64 = GLOBAL_LOAD_DWORDX2 %at, 0, 0
+                 %more:vgpr_32 = {fma} 0, %pair.sub0, 0, %pair.sub1, 0, %sum, 0, 0
+                 %next:sreg_32 = S_ADD_I32 %j, 1, implicit-def $scc\nS_BRANCH %bb.1
+                 bb.3:\n$vgpr0 = COPY %sum"
+            ),
+        )
+    };
+    assert_eq!(verdict_on(&row("V_FMA_F32_e64"), &row("V_FMA_LEGACY_F32_e64")), "refuted");
+}
