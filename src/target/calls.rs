@@ -31,7 +31,7 @@ pub(crate) struct CalleeSaved {
 
 impl CalleeSaved {
     pub(super) const SINCE_LLVM_21: Self =
-        Self { sgprs: &[30..=39, 48..=55, 64..=71, 80..=87, 96..=105], graphics_sgprs: &[4..=34, 64..=105] };
+        Self { sgprs: &[30..=39, 48..=55, 64..=71, 80..=87, 96..=105], graphics_sgprs: &[4..=31, 64..=105] };
 
     /// Whether the default convention saves all of `reg`.
     pub fn contains(&self, reg: PhysReg) -> bool {

@@ -4,7 +4,7 @@ use super::frame::has_epilogue;
 use super::subject::{Declarations, Subject};
 use crate::ir::{Convention, InstRef};
 use crate::llvm_ir::Linkage;
-use crate::target::calls::{FIRST_CHAIN_VGPR, STACK_POINTER};
+use crate::target::calls::{FIRST_CHAIN_VGPR, FRAME_POINTER, STACK_POINTER};
 use crate::target::{File, Flags, PhysReg, op};
 
 /// The dwords that a function writes and must restore before it returns.
@@ -33,7 +33,7 @@ impl Preserved {
             }
             _ if is_local && has_epilogue(func) => false,
             Convention::Callable => func.isa().callee_saved.contains(reg),
-            Convention::GraphicsCallable => func.isa().callee_saved.contains_in_graphics(reg),
+            Convention::GraphicsCallable => reg == FRAME_POINTER || func.isa().callee_saved.contains_in_graphics(reg),
             Convention::Kernel => false,
         };
         let owns_all_threads = declaration.info.has_init_whole_wave;

@@ -371,3 +371,9 @@ fn only_a_pseudo_opcode_carries_a_constant_of_more_than_one_dword() {
     assert_eq!(sum(3.0_f64.to_bits()), ["40080000"; 4].join(" "));
     assert_eq!(sum(3.1_f64.to_bits()), ["????????"; 4].join(" "));
 }
+
+#[test]
+fn a_write_to_a_register_that_the_interpreter_lacks_is_not_dropped() {
+    let stop = four("$agpr0 = COPY %id\n%r:vgpr_32 = COPY %id");
+    assert_eq!(stop, "Unsupported in None: mirlane cannot execute code that uses `$agpr0`");
+}

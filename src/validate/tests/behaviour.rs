@@ -147,6 +147,8 @@ fn each_calling_convention_has_its_callee_saved_registers() {
     let [low, high] = ["$sgpr4 = S_MOV_B32 0", "$sgpr36 = S_MOV_B32 0"];
     assert_eq!([verdict("", low), verdict("", high)], ["agreed", "refuted"]);
     assert_eq!([verdict("amdgpu_gfx", low), verdict("amdgpu_gfx", high)], ["refuted", "agreed"]);
+    let [frame_pointer, base_pointer] = ["$sgpr33 = S_MOV_B32 0", "$sgpr34 = S_MOV_B32 0"];
+    assert_eq!([verdict("amdgpu_gfx", frame_pointer), verdict("amdgpu_gfx", base_pointer)], ["refuted", "agreed"]);
 }
 
 #[test]

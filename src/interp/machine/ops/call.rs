@@ -12,7 +12,7 @@ use crate::interp::outcome::Stop;
 use crate::interp::{Cause, EventKind, Slot, ThreadMask};
 use crate::ir::{InstRef, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::semantics::Word;
-use crate::target::calls::{BASE_POINTER, FRAME_POINTER, STACK_POINTER};
+use crate::target::calls::{FRAME_POINTER, STACK_POINTER};
 use crate::target::{Family, Flags, PhysReg};
 
 /// The return address that every callee is given. No code lies there.
@@ -78,7 +78,7 @@ fn clobbered(call: InstRef) -> Option<Arc<[Place]>> {
     let sgprs = call.isa().limits.each_sgpr();
     let all = sgprs.chain(call.isa().limits.each_vgpr()).chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]);
     // Every function restores these, whether or not the mask lists them.
-    let is_kept = |reg| [STACK_POINTER, FRAME_POINTER, BASE_POINTER].contains(&reg) || is_preserved(reg);
+    let is_kept = |reg| [STACK_POINTER, FRAME_POINTER].contains(&reg) || is_preserved(reg);
     let is_result = |reg| passed(call).any(|operand| operand.is_def() && operand.overlaps(reg));
     Some(all.filter(|&reg| !is_kept(reg) && !is_result(reg)).map(Place::physical).collect())
 }
