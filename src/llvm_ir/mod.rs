@@ -12,6 +12,7 @@ mod global;
 mod lexical;
 mod metadata;
 mod prototype;
+mod tbaa;
 #[cfg(test)]
 mod tests;
 mod text;

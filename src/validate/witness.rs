@@ -69,8 +69,16 @@ impl<'p> Pair<'p> {
         };
         let culprit = self.thread(input, &first).unwrap_or(0);
         let fewer = shrink::fewer_threads(self.before, input.clone(), culprit, still_fails);
-        let failure = self.failure(&fewer, 2 * steps, 0)?;
-        self.rule_out_artefacts(&fewer, &failure)?;
+        let confirm = |input: Input| {
+            let failure = self.failure(&input, 2 * steps, 0)?;
+            self.rule_out_artefacts(&input, &failure).map(|()| (input, failure))
+        };
+        let is_shrunk = fewer.state != input.state;
+        let (fewer, failure) = match confirm(fewer) {
+            // Renumbering the threads may have brought in a race, or broken a promise, that the first input keeps.
+            Err(Dismissal::BadInput(_)) if is_shrunk => confirm(input.clone())?,
+            confirmed => confirmed?,
+        };
         // Trace the origin before zeroing values, because a wrong zero looks just like a right one.
         let origin = self.origin(&fewer, &failure);
 

@@ -73,7 +73,11 @@ impl<'m> Promises<'m> {
         write.mem_operands().any(|one| {
             other.mem_operands().any(|other| {
                 let types = [write.func.text(one.tbaa), other_func.text(other.tbaa)];
-                let has_other_type = !types.contains(&"") && types[0] != types[1];
+                let has_other_type = !types.contains(&"") && types[0] != types[1] && {
+                    // llc's dumps name the tags without their nodes. Any two that differ may then rule an overlap out.
+                    let [one, other] = types.map(|tag| tag.trim_start_matches('!'));
+                    IrModule::of(write.func).tbaa_rules_out_overlap(one, other).unwrap_or(true)
+                };
                 let excludes =
                     |one: &MemOperand, other: &MemOperand| one.is(MemFlags::NOALIAS) && other.is(MemFlags::ALIAS_SCOPE);
                 other.is(MemFlags::INVARIANT)

@@ -74,6 +74,8 @@ pub(super) struct Wavefront {
     /// How many external calls and uninterpreted side effects each thread has executed. The count goes into their
     /// invented results, so that two calls with the same arguments return different values.
     effects: [u32; MAX_THREADS],
+    /// How many bytes each thread has stored to what may be global memory. Merging stores does not change this.
+    pub stored_bytes: [u32; MAX_THREADS],
 }
 
 impl Wavefront {
@@ -92,6 +94,7 @@ impl Wavefront {
             objects: Vec::new(),
             scratch_end: 0,
             effects: [0; _],
+            stored_bytes: [0; _],
         }
     }
 
@@ -187,6 +190,10 @@ impl Wavefront {
         let counts = self.effects;
         threads.iter().for_each(|thread| self.effects[thread] += 1);
         counts
+    }
+
+    pub fn count_store(&mut self, threads: ThreadMask, bytes: u32) {
+        threads.iter().for_each(|thread| self.stored_bytes[thread] = self.stored_bytes[thread].wrapping_add(bytes));
     }
 
     pub fn is_in_callee(&self) -> bool {

@@ -69,8 +69,7 @@ impl Field {
         }
     }
 
-    /// Returns `value` if the attributes allow it, and otherwise an allowed replacement. If none of the few
-    /// replacements that we try is allowed, it returns `value` anyway.
+    /// Returns `value` if the attributes allow it, and otherwise an allowed replacement, if there is one.
     pub fn nearest_allowed(&self, value: u64) -> u64 {
         match (self.limits.range, self.purpose) {
             _ if self.allows(value) => value,
@@ -79,8 +78,10 @@ impl Field {
                 (low as u64).wrapping_add(value % length) & low_bits(self.bits)
             }
             (_, Purpose::Number(Number::Float(format))) => {
-                let others = [value ^ format.sign(), format.nearest(1.0), format.nearest(-1.0), 0, format.nan()];
-                others.into_iter().find(|&other| self.allows(other)).unwrap_or(value)
+                // One value of each class: normal, zero, quiet NaN, infinite, subnormal and signalling NaN.
+                let classes = [format.nearest(1.0), 0, format.nan(), format.infinity(), 1, format.infinity() + 1];
+                let mut others = [value].into_iter().chain(classes).flat_map(|other| [other, other ^ format.sign()]);
+                others.find(|&other| self.allows(other)).unwrap_or(value)
             }
             _ => value,
         }

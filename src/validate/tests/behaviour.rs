@@ -211,3 +211,20 @@ fn a_function_without_an_effect_agrees_only_with_another() {
     agreed("%r:vgpr_32 = V_NOT_B32_e32 %x", "");
     refuted("", &storing("%r:vgpr_32 = COPY %x"));
 }
+
+#[test]
+fn a_load_without_a_meaning_is_not_agreed_to_cross_a_store() {
+    let load = "%v:vgpr_32 = TBUFFER_LOAD_FORMAT_X_OFFSET $sgpr0_sgpr1_sgpr2_sgpr3, 0, 0, 22, 0, 0";
+    let store = "BUFFER_STORE_DWORD_OFFSET $vgpr0, $sgpr0_sgpr1_sgpr2_sgpr3, 0, 0, 0, 0";
+    let [before, after] = [[store, load], [load, store]]
+        .map(|[first, second]| callable("<4 x i32> inreg %d, i32 %v", &format!("{first}\n{second}\n$vgpr0 = COPY %v")));
+    assert_eq!(verdict_on(&before, &before), "agreed");
+    assert!(matches!(examine_texts(&before, &after).0, Verdict::Inconclusive(_)));
+}
+
+#[test]
+fn inline_assembly_keeps_the_globals_that_it_is_given() {
+    let naming = |global| callable("i32 %v", &format!(r#"INLINEASM &"s_mov_b32 s9, $0", 1, 13, @{global}"#));
+    assert_eq!(verdict_on(&naming("a"), &naming("a")), "agreed");
+    assert!(!matches!(examine_texts(&naming("a"), &naming("b")).0, Verdict::Agreed));
+}

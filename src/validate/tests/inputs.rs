@@ -231,3 +231,38 @@ fn odd_floats_meet_usable_indices() {
     };
     assert_eq!(verdict_on(&row("V_FMA_F32_e64"), &row("V_FMA_LEGACY_F32_e64")), "refuted");
 }
+
+#[test]
+fn only_tbaa_tags_of_unrelated_types_rule_out_an_overlap() {
+    let types = r#"!0 = !{!"root"}
+  !1 = !{!"omnipotent char", !0, i64 0}
+  !2 = !{!"int", !1, i64 0}
+  !3 = !{!"float", !1, i64 0}
+  !4 = !{!"pair", !2, i64 0, !2, i64 4}
+  !10 = !{!1, !1, i64 0}
+  !11 = !{!2, !2, i64 0}
+  !12 = !{!3, !3, i64 0}
+  !13 = !{!4, !2, i64 0}
+  !14 = !{!4, !2, i64 4}"#;
+    let swapped = |stored: u32, loaded: u32| {
+        let store =
+            format!("GLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr4, 0, 0 :: (store (s32), !tbaa !{stored}, addrspace 1)");
+        let load =
+            format!("%v:vgpr_32 = GLOBAL_LOAD_DWORD $vgpr2_vgpr3, 0, 0 :: (load (s32), !tbaa !{loaded}, addrspace 1)");
+        let [before, after] = [[&store, &load], [&load, &store]].map(|[first, second]| {
+            let body = format!("{first}\n{second}\n$vgpr0 = COPY %v");
+            callable("ptr addrspace(1) %p, ptr addrspace(1) %q, i32 %v", &body)
+                .replace("...", &format!("  {types}\n..."))
+        });
+        verdict_on(&before, &after)
+    };
+    assert_eq!([swapped(10, 11), swapped(14, 11)], ["refuted"; 2]);
+    assert_eq!([swapped(12, 11), swapped(13, 14)], ["agreed"; 2]);
+}
+
+#[test]
+fn an_argument_that_can_only_be_infinite_is() {
+    let returning = |body| callable("float nofpclass(nan zero norm sub) %a", body);
+    let [magnitude, infinity] = ["$vgpr0 = V_AND_B32_e32 2147483647, $vgpr0", "$vgpr0 = V_MOV_B32_e32 2139095040"];
+    assert_eq!(verdict_on(&returning(magnitude), &returning(infinity)), "agreed");
+}

@@ -15,7 +15,7 @@ use crate::interp::machine::place::{Place, Source};
 use crate::interp::outcome::Stop;
 use crate::interp::threads::Column;
 use crate::interp::{Address, Cause, EventKind, RunSettings, Site, Slot, ThreadMask};
-use crate::ir::{InstRef, Operand, RegFlags, RegOperand};
+use crate::ir::{InstRef, MemFlags, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::semantics::{BitVector, MAX_THREADS, Nondeterminism, Word};
 use crate::target::{Flags, OperandType, PhysReg};
 
@@ -29,6 +29,10 @@ pub(in crate::interp::machine) struct Opaque {
     /// Each result has a number that goes into its hash: its position, or its channel for an image load.
     results: Vec<(usize, Place)>,
     is_event: bool,
+    /// It loads from global memory that the function itself may have changed.
+    sees_stores: bool,
+    /// It may change what such a load finds.
+    stores: bool,
 }
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
@@ -61,7 +65,12 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
             Operand::Symbol(id) if index == 0 && inst.is_inline_asm() => {
                 fixed.push(hash(inst.func.text(inst.func.symbol(id).text)))
             }
-            Operand::Symbol(_) if inst.is_inline_asm() => {}
+            // The other symbols of inline assembly are metadata, or stack objects that later become numbers.
+            Operand::Symbol(id) if inst.is_inline_asm() => {
+                if let SymbolKind::Global { name, offset, .. } = inst.func.symbol(id).kind {
+                    fixed.push(hash((inst.func.text(name), offset)));
+                }
+            }
             _ => {
                 let declared = spec.and_then(|spec| {
                     spec.ty
@@ -91,6 +100,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
     }
     // All image opcodes share one family, as do all typed buffer accesses, so we add the mnemonic.
     let operation = inst.desc().mnemonic().filter(|_| inst.is(Flags::IMAGE | Flags::MTBUF));
+    let is_invariant = inst.mem_operands().any(|access| access.is(MemFlags::INVARIANT));
     Some(Opaque {
         identity: hash((inst.opcode().family(), operation, fixed)),
         inputs,
@@ -98,6 +108,8 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
         descriptors: graphics::divergent_descriptors(operands, inst),
         results,
         is_event: inst.is(Flags::STORES | Flags::SIDE_EFFECTS) || inst.is_inline_asm() && has_side_effects(inst),
+        sees_stores: inst.is(Flags::VMEM) && inst.is(Flags::LOADS) && !is_invariant,
+        stores: inst.is(Flags::VMEM) && inst.is(Flags::STORES),
     })
 }
 
@@ -177,10 +189,17 @@ impl Opaque {
             if wave.nondeterminism != Nondeterminism::None && self.inputs.iter().any(is_undefined) {
                 return Word::UNDEFINED;
             }
+            // We do not know what such a load reads, so a pass that moves it across a store changes its result.
+            let stored = if self.sees_stores { wave.stored_bytes[thread] } else { 0 };
             let Some(quad) = self.quad.digest(wave, thread) else { return Word::UNDEFINED };
-            Word::defined(inputs.fold(hash((self.identity, counts[thread], quad)), |seed, input| hash((seed, input))))
+            Word::defined(
+                inputs.fold(hash((self.identity, counts[thread], stored, quad)), |seed, input| hash((seed, input))),
+            )
         };
         let seeds = Column::of(active, active.is_empty(), seed);
+        if self.stores {
+            wave.count_store(active, 1);
+        }
         for &(number, result) in &self.results {
             for (lane, offset) in result.each_lane().zip(0_u32..) {
                 let column = Column::of(active, !lane.per_thread, |thread| {

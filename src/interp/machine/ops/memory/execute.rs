@@ -58,6 +58,9 @@ impl MemoryOp {
         let is_for_all = self.is_scalar || self.is_same_for_all(context);
         if context.group.settings.salt.is_some() {
             self.address.require_ordinary_buffer(context.wave, active)?;
+            if self.may_outlast() && self.access.addressing != Addressing::Lds {
+                context.wave.count_store(active, self.access.bytes);
+            }
         }
         let threads = if is_for_all { ThreadMask::only(active.first()) } else { active };
         let (MemoryScratch { addresses, data, loaded }, count) = (scratch, threads.count());
