@@ -229,11 +229,11 @@ impl<'m> Sampler<'_, 'm> {
                 (recipe.integers.max_size, recipe.sweep) = (max_size, Some(Sweep { size, row, includes_integers }));
                 recipe.memory.guess = pick(&mut self.rng, &Number::GUESSES);
                 recipe.floats.guess = recipe.memory.guess;
-                let launch_size = if per_thread > 0 && uniform < 2 && !reads_memory || row % 16 == 1 {
-                    LaunchSize::Wave
-                } else {
-                    LaunchSize::One
-                };
+                // One thread is the cheapest way to try a row of uniform arguments. But each thread of a wave gets values
+                // of its own, from its arguments or from memory, for much less than a run of its own would cost.
+                let wants_wave =
+                    if reads_memory { row % 3 == 1 } else { per_thread > 0 && uniform < 2 || row % 16 == 1 };
+                let launch_size = if wants_wave { LaunchSize::Wave } else { LaunchSize::One };
                 failures += u32::from(
                     self.attempt_recipe(recipe, launch_size, self.sample.step_limit / 2, &mut budget)
                         == Err(Cause::Limit),
