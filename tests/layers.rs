@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 /// The top-level modules whose files still import each other in a circle. An entry that is no longer needed fails.
-const EXEMPT: &[&str] = &["ir", "syntax"];
+const EXEMPT: &[&str] = &[];
 
 /// A path from the crate's root, such as `["codegen", "regalloc", "Pool"]`.
 type Path = Vec<String>;

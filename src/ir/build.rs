@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::inst_data::InstData;
 use super::{Block, Function, Inst, InstFlags, InstRef, InstText, Operand, RegFlags, RegOperand, VReg};
 use crate::source::Span;
 use crate::target::{InstDesc, Isa, Opcode, PhysReg, RegClass, Role, SubReg};
@@ -196,7 +197,46 @@ impl<'f> Emitter<'f> {
     }
 }
 
+impl InstRef<'_> {
+    /// A copy to edit and then add or put back.
+    pub fn to_new(self) -> NewInst {
+        NewInst {
+            desc: self.desc(),
+            flags: self.flags(),
+            operands: SmallVec::from_slice(self.operands()),
+            text: self.text(),
+        }
+    }
+}
+
 impl Function {
+    /// Adds an instruction that no block lists yet.
+    pub fn add_inst(&mut self, new: &NewInst) -> Inst {
+        let data = self.store(new);
+        self.insts.push(data)
+    }
+
+    /// Gives `inst` new contents. It keeps its id, its place and its origin in the input.
+    pub fn replace_inst(&mut self, inst: Inst, new: &NewInst) {
+        let origin = self.insts[inst].text.origin;
+        self.insts[inst] = self.store(new);
+        self.insts[inst].text.origin = origin;
+    }
+
+    fn store(&mut self, new: &NewInst) -> InstData {
+        let first_operand = self.operands.len() as u32;
+        self.operands.extend_from_slice(&new.operands);
+        let operand_count = new.operands.len() as u32;
+        InstData {
+            opcode: new.desc.opcode,
+            desc: new.desc,
+            flags: new.flags,
+            first_operand,
+            operand_count,
+            text: new.text,
+        }
+    }
+
     /// Replaces each instruction for which `expand` gives `Some` with what it has emitted, and keeps the others.
     pub fn expand_insts(&mut self, mut expand: impl FnMut(&mut Emitter, Inst) -> Option<()>) {
         let Ok(()) = self.rewrite(|out, _, inst| {

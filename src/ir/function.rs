@@ -7,15 +7,15 @@ use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::inst::InstData;
+use super::inst_data::InstData;
 use super::numbering::FreeNumbers;
 use super::{
-    Block, FrameInfo, FunctionInfo, IdVec, Inst, InstRef, LowLevelType, MemOperand, MemOperandList, MemOperandsId,
-    NewInst, Operand, Properties, Reg, RegOperand, Section, Signature, Symbol, SymbolId, SymbolKind, Text, VReg,
+    Block, FrameInfo, FunctionInfo, IdVec, Inst, LowLevelType, MemOperand, MemOperandList, MemOperandsId, Operand,
+    Properties, Reg, RegOperand, Section, Signature, Symbol, SymbolId, SymbolKind, Text, VReg,
 };
 use crate::llvm_ir::EmbeddedIr;
 use crate::source::{Diagnostic, Kind, Source, Span};
-use crate::target::{Bank, Flags, Isa, LaneMask, PhysReg, RegClass, Target, op};
+use crate::target::{Bank, Isa, LaneMask, PhysReg, RegClass, Target};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum VRegName {
@@ -292,48 +292,6 @@ impl Function {
         self.blocks[block].successors.iter().map(|edge| edge.to)
     }
 
-    /// Whether control can run off the end of the block, into the next one in the layout.
-    pub fn falls_through(&self, block: Block) -> bool {
-        let last = self.block_insts(block).rfind(|inst| !inst.is_debug());
-        !last.is_some_and(|inst| inst.desc().is(Flags::BARRIER))
-    }
-
-    /// The position of the block's first terminator, or its length.
-    pub fn terminators_start(&self, block: Block) -> usize {
-        let tail = self.block_insts(block).rev().take_while(|inst| inst.is(Flags::TERMINATOR) || inst.is_debug());
-        let terminators = tail.enumerate().filter(|(_, inst)| !inst.is_debug()).last().map_or(0, |(at, _)| at + 1);
-        self.blocks[block].insts.len() - terminators
-    }
-
-    pub fn terminators(&self, block: Block) -> impl DoubleEndedIterator<Item = InstRef<'_>> {
-        self.block_insts(block).skip(self.terminators_start(block))
-    }
-
-    pub fn phis(&self, block: Block) -> impl Iterator<Item = InstRef<'_>> {
-        self.block_insts(block).take_while(|inst| inst.is_phi())
-    }
-
-    /// Makes the PHIs of `block` name `new` where they name `old`.
-    pub fn rename_predecessor(&mut self, block: Block, old: Block, new: Block) {
-        let phis: SmallVec<[Inst; 8]> = self.phis(block).map(|phi| phi.id).collect();
-        for phi in phis {
-            let edges = self.operands_mut(phi).iter_mut().filter(|operand| **operand == Operand::Block(old));
-            edges.for_each(|operand| *operand = new.into());
-        }
-    }
-
-    /// Makes the edges and branches of `block` lead to `new` where they lead to `old`. PHIs are left alone.
-    pub fn redirect(&mut self, block: Block, old: Block, new: Block) {
-        self.blocks[block].successors.iter_mut().filter(|edge| edge.to == old).for_each(|edge| edge.to = new);
-        for position in self.terminators_start(block)..self.blocks[block].insts.len() {
-            let operands = self.operands_mut(self.blocks[block].insts[position]);
-            operands
-                .iter_mut()
-                .filter(|operand| **operand == Operand::Block(old))
-                .for_each(|label| *label = new.into());
-        }
-    }
-
     /// Whether the text had an opcode that the table lacks.
     pub fn has_unknown_opcodes(&self) -> bool {
         !self.unknown_opcodes.is_empty()
@@ -344,69 +302,6 @@ impl Function {
         self.insts.len()
     }
 
-    pub fn inst(&self, inst: Inst) -> InstRef<'_> {
-        InstRef::new(self, inst)
-    }
-
-    pub fn block_insts(
-        &self,
-        block: Block,
-    ) -> impl DoubleEndedIterator<Item = InstRef<'_>> + ExactSizeIterator + Clone {
-        self.blocks[block].insts.iter().map(|&inst| self.inst(inst))
-    }
-
-    /// Every instruction, in layout order.
-    pub fn all_insts(&self) -> impl DoubleEndedIterator<Item = InstRef<'_>> {
-        self.layout.iter().flat_map(|&block| self.block_insts(block))
-    }
-
-    /// Whether `inst`, at `position` in `block`, only repeats what others do: a debug instruction, or a bundle's header.
-    #[inline]
-    pub fn is_summary(&self, inst: InstRef, block: Block, position: usize) -> bool {
-        let has_members =
-            || self.blocks[block].insts.get(position + 1).is_some_and(|&next| self.inst(next).is_bundled());
-        inst.is_debug() || inst.opcode() == op::BUNDLE && has_members()
-    }
-
-    /// Visits every instruction but the summaries, in layout order.
-    #[inline]
-    pub fn for_each_working_inst(&self, mut visit: impl FnMut(InstRef)) {
-        for &block in &self.layout {
-            for (position, inst) in self.block_insts(block).enumerate() {
-                if !self.is_summary(inst, block, position) {
-                    visit(inst);
-                }
-            }
-        }
-    }
-
-    /// Adds an instruction that no block lists yet.
-    pub fn add_inst(&mut self, new: &NewInst) -> Inst {
-        let data = self.store(new);
-        self.insts.push(data)
-    }
-
-    /// Gives `inst` new contents. It keeps its id, its place and its origin in the input.
-    pub fn replace_inst(&mut self, inst: Inst, new: &NewInst) {
-        let origin = self.insts[inst].text.origin;
-        self.insts[inst] = self.store(new);
-        self.insts[inst].text.origin = origin;
-    }
-
-    fn store(&mut self, new: &NewInst) -> InstData {
-        let first_operand = self.operands.len() as u32;
-        self.operands.extend_from_slice(&new.operands);
-        let operand_count = new.operands.len() as u32;
-        InstData {
-            opcode: new.desc.opcode,
-            desc: new.desc,
-            flags: new.flags,
-            first_operand,
-            operand_count,
-            text: new.text,
-        }
-    }
-
     pub fn operands_mut(&mut self, inst: Inst) -> &mut [Operand] {
         &mut self.operands[self.insts[inst].operand_range()]
     }
@@ -415,15 +310,6 @@ impl Function {
     pub fn edit_regs(&mut self, mut edit: impl FnMut(&mut RegOperand)) {
         for &inst in self.layout.iter().flat_map(|&block| &self.blocks[block].insts) {
             self.operands[self.insts[inst].operand_range()].iter_mut().filter_map(Operand::reg_mut).for_each(&mut edit);
-        }
-    }
-
-    /// Drops the instructions that `keep` refuses.
-    pub fn retain_insts(&mut self, mut keep: impl FnMut(InstRef) -> bool) {
-        for block in self.blocks.ids() {
-            let mut insts = std::mem::take(&mut self.blocks[block].insts);
-            insts.retain(|&inst| keep(self.inst(inst)));
-            self.blocks[block].insts = insts;
         }
     }
 }

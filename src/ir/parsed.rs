@@ -1,6 +1,6 @@
 //! Adding instructions as the text has them, an operand at a time. The parser does so before anything else adds one.
 
-use super::inst::InstData;
+use super::inst_data::InstData;
 use super::{Function, Inst, InstFlags, InstText, Operand, Text};
 use crate::source::Span;
 use crate::target::InstDesc;

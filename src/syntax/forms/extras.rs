@@ -2,6 +2,7 @@
 
 use super::fragment::Fragment;
 use super::infer::{self, Entry};
+use super::surroundings::Extras;
 use crate::ir::{Convention, Function, InstRef};
 use crate::syntax::embedded::attribute;
 use crate::target::{File, Flags, PhysReg, Target, op};
@@ -9,16 +10,8 @@ use crate::target::{File, Flags, PhysReg, Target, op};
 /// All the LDS that a workgroup can have.
 const MAX_LDS_BYTES: &str = "65536";
 
-#[derive(Default)]
-pub(super) struct Extras {
-    /// Lines of YAML.
-    pub keys: String,
-    /// A line for the entry block.
-    pub entry_live_ins: String,
-}
-
 /// All that is known of one function.
-pub(super) struct Facts<'a> {
+pub(super) struct Evidence<'a> {
     pub func: &'a Function,
     pub fragment: &'a Fragment<'a>,
     pub convention: Convention,
@@ -28,10 +21,10 @@ pub(super) struct Facts<'a> {
     pub attributes: Option<&'a str>,
 }
 
-impl Facts<'_> {
+impl Evidence<'_> {
     pub fn extras(&self) -> Extras {
         let (func, mut extras) = (self.func, Extras::default());
-        if self.fragment.stage.is_none() && !self.fragment.states("tracksRegLiveness") {
+        if self.fragment.properties.is_none() && !self.fragment.states("tracksRegLiveness") {
             let lists_live_ins = func.layout.iter().any(|&block| !func.blocks[block].live_ins.is_empty());
             let live_ins = Vec::from_iter(infer::entry_live_ins(func).iter().map(PhysReg::to_string));
             if !lists_live_ins && !live_ins.is_empty() {
@@ -65,11 +58,12 @@ impl Facts<'_> {
         let has_stack = self.convention != Convention::Kernel || self.has(Flags::CALL);
         let is_read = |reg| func.all_insts().any(|inst| inst.reads().any(|read| read.physical_reg() == Some(reg)));
         let stack = [("stackPtrOffsetReg", File::SGPR.get(32)), ("frameOffsetReg", File::SGPR.get(33))];
-        let stack = stack.into_iter().filter(|&(_, reg)| has_stack && self.fragment.stage.is_some() && is_read(reg));
+        let stack =
+            stack.into_iter().filter(|&(_, reg)| has_stack && self.fragment.properties.is_some() && is_read(reg));
         let mut lines = Vec::from_iter(stack.map(|(key, reg)| format!("{key}: '{reg}'")));
 
         let is_spill = |inst: &InstRef| match inst.opcode() {
-            op::V_WRITELANE_B32 => self.fragment.stage.is_some_and(|stage| stage.contains("NoVRegs")),
+            op::V_WRITELANE_B32 => self.fragment.properties.is_some_and(|properties| properties.contains("NoVRegs")),
             opcode => opcode == op::SI_SPILL_S32_TO_VGPR,
         };
         let writes = func.all_insts().filter(is_spill);

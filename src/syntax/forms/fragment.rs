@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashSet;
 
+use super::frame;
+use super::line::{self, lines_with};
 use super::surroundings::Surroundings;
-use super::{frame, line, lines_with};
 use crate::source::token::{next_line, register_name};
 use crate::source::{Rewrite, Source};
 use crate::syntax::document;
@@ -13,8 +14,8 @@ use crate::syntax::yaml::Yaml;
 
 const LIVE_INS: &str = "Function Live Ins:";
 
-/// A dump's names for the properties of a stage, and their keys in YAML.
-const STAGES: [(&str, &str); 9] = [
+/// A dump's names for a function's properties, and their keys in YAML.
+const PROPERTIES: [(&str, &str); 9] = [
     ("Legalized", "legalized"),
     ("RegBankSelected", "regBankSelected"),
     ("Selected", "selected"),
@@ -30,7 +31,7 @@ pub(super) struct Fragment<'s> {
     /// Owned if we made it up.
     pub name: Cow<'s, str>,
     /// What a dump's header says after the name.
-    pub stage: Option<&'s str>,
+    pub properties: Option<&'s str>,
     /// The keys of a YAML document, other than `name` and `body`.
     keys: Vec<(&'s str, Yaml<'s>)>,
     /// A dump's lines before its first block.
@@ -39,14 +40,14 @@ pub(super) struct Fragment<'s> {
 }
 
 impl<'s> Fragment<'s> {
-    pub fn dumped(name: &'s str, stage: &'s str, text: &'s str) -> Self {
-        Self { stage: Some(stage), ..Self::bare(name.into(), text) }
+    pub fn dumped(name: &'s str, properties: &'s str, text: &'s str) -> Self {
+        Self { properties: Some(properties), ..Self::bare(name.into(), text) }
     }
 
     fn bare(name: Cow<'s, str>, text: &'s str) -> Self {
         let is_preamble = |line: &&str| line.trim().is_empty() || line.contains(LIVE_INS) || frame::describes(line);
         let (preamble, body) = text.split_at(text.split_inclusive('\n').take_while(is_preamble).map(str::len).sum());
-        Self { name, stage: None, keys: Vec::new(), preamble, body }
+        Self { name, properties: None, keys: Vec::new(), preamble, body }
     }
 
     /// The functions of `text`, unless it is a MIR file that lacks nothing, or one too damaged to complete.
@@ -76,7 +77,7 @@ impl<'s> Fragment<'s> {
         let mut take = |key| keys.iter().position(|entry| entry.0 == key).map(|at| keys.remove(at).1);
         let name = take("name").map_or(spare_name.into(), Yaml::string);
         let body = take("body").filter(|body| body.token().starts_with('|'))?;
-        Some(Self { name, stage: None, keys, preamble: "", body: next_line(body.raw()) })
+        Some(Self { name, properties: None, keys, preamble: "", body: next_line(body.raw()) })
     }
 
     pub fn states(&self, key: &str) -> bool {
@@ -86,8 +87,8 @@ impl<'s> Fragment<'s> {
     /// Writes the function's document.
     pub fn write(&self, out: &mut Rewrite, surroundings: &Surroundings) {
         self.write_name(out);
-        for (flag, key) in STAGES {
-            let holds = self.stage.map(|stage| stage.split(',').any(|said| said.trim() == flag));
+        for (flag, key) in PROPERTIES {
+            let holds = self.properties.map(|properties| properties.split(',').any(|said| said.trim() == flag));
             // Left unsaid, this one would be worked out from the code.
             if let Some(holds) = holds.filter(|&holds| holds || key == "isSSA") {
                 out.add(&format!("{:17}{holds}\n", format!("{key}: ")));
@@ -96,7 +97,7 @@ impl<'s> Fragment<'s> {
         self.write_keys(out);
         self.write_live_ins(out);
         frame::write_objects(out, self.preamble);
-        let extras = surroundings.extras(&self.name);
+        let extras = surroundings.functions.get(&*self.name);
         out.add(extras.map_or("", |extras| &extras.keys));
         self.write_body(out, extras.map_or("", |extras| &extras.entry_live_ins));
         out.add("...\n");
@@ -156,7 +157,7 @@ impl<'s> Fragment<'s> {
             line::write_label(out, text);
             out.add(std::mem::take(&mut entry_live_ins));
             // A dump lists every successor, where a MIR file leaves them to be inferred.
-            if self.stage.is_some() && lines.peek().is_none_or(|next| !next.starts_with("successors")) {
+            if self.properties.is_some() && lines.peek().is_none_or(|next| !next.starts_with("successors")) {
                 out.add("    successors:\n");
             }
         }

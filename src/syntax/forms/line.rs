@@ -128,7 +128,7 @@ fn respell<'s>(before: &'s str, rest: &'s str, is_asm: bool) -> Option<Edit<'s>>
 
 /// The globals that `body` names, as it spells them.
 pub(super) fn globals(body: &str) -> impl Iterator<Item = &str> {
-    let lines = super::lines_with(body, "@").map(|(_, line)| split_comment(line).0);
+    let lines = lines_with(body, "@").map(|(_, line)| split_comment(line).0);
     let names = lines.flat_map(|code| code.match_indices('@').map(move |(at, _)| &code[at + 1..]));
     names.map(|name| between(name, after_name(name))).filter(|name| !name.is_empty() && !name.starts_with("llvm."))
 }
@@ -154,4 +154,15 @@ fn split_comment(line: &str) -> (&str, &str) {
     });
     let (code, comment) = line.split_at(start.unwrap_or(line.len()));
     (code.trim_end(), comment)
+}
+
+/// The start of each line of `text` that holds `needle`, with the line.
+pub(super) fn lines_with<'s>(text: &'s str, needle: &'static str) -> impl Iterator<Item = (usize, &'s str)> {
+    let (finder, mut from) = (memchr::memmem::Finder::new(needle), 0);
+    std::iter::from_fn(move || {
+        let at = from + finder.find(&text.as_bytes()[from..])?;
+        let start = text[..at].rfind('\n').map_or(0, |end| end + 1);
+        from = text[at..].find('\n').map_or(text.len(), |end| at + end);
+        Some((start, &text[start..from]))
+    })
 }

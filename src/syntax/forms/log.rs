@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fragment::Fragment;
-use super::lines_with;
-use super::surroundings::{Ir, Surroundings};
+use super::line::lines_with;
+use super::surroundings::Surroundings;
 use crate::source::token::next_line;
 use crate::source::{Diagnostic, Rewrite, Source};
 use crate::syntax::document::{LLC_END, is_from_llc};
@@ -71,14 +71,14 @@ pub(crate) struct Dump<'s> {
     /// Whether llc printed it because the code had changed, as for `-print-changed`.
     pub is_of_change: bool,
     /// Such as `IsSSA, TracksLiveness`.
-    stage: &'s str,
+    properties: &'s str,
     /// The lines between the header and the footer.
     text: &'s str,
 }
 
 impl<'s> Dump<'s> {
     pub(super) fn fragment(&self) -> Fragment<'s> {
-        Fragment::dumped(self.function, self.stage, self.text)
+        Fragment::dumped(self.function, self.properties, self.text)
     }
 
     /// The dump as a MIR file. `log` is where it lies.
@@ -90,7 +90,7 @@ impl<'s> Dump<'s> {
     }
 
     pub fn is_allocated(&self) -> bool {
-        self.stage.contains("NoVRegs")
+        self.properties.contains("NoVRegs")
     }
 
     pub fn follows_selection(&self) -> bool {
@@ -113,6 +113,15 @@ impl<'s> Dump<'s> {
         let code = |dump: &Self| dump.text.lines().map(super::line::without_slot_index);
         self.text == other.text || code(self).eq(code(other))
     }
+}
+
+/// The IR that a log holds.
+#[derive(Default)]
+pub(super) struct LoggedIr<'s> {
+    /// The last dump of a whole module.
+    pub module: Option<&'s str>,
+    /// Text in which to look for single functions.
+    pub all: &'s str,
 }
 
 pub(crate) struct Log<'s> {
@@ -177,14 +186,14 @@ impl<'s> Log<'s> {
     }
 
     /// What the dumps of IR say about the functions of `dumps`.
-    pub(super) fn ir_of(&self, dumps: &[Dump<'s>]) -> Ir<'s> {
+    pub(super) fn ir_of(&self, dumps: &[Dump<'s>]) -> LoggedIr<'s> {
         let text = self.source.text();
         let first = dumps.first().map_or(0, |dump| self.source.span_of(dump.function).start as usize);
         let module = lines_with(&text[..first], "; ModuleID = ").last().map(|(start, _)| &text[start..first]);
         let module = module.and_then(|module| Some(&module[..lines_with(module, BANNER).next()?.0]));
         // The module may be that of a MIR file, whose functions follow it.
         let module = module.map(|module| module.split_once("\n...\n").map_or(module, |(ir, _)| ir));
-        Ir { module, all: text }
+        LoggedIr { module, all: text }
     }
 
     /// The MIR file that precedes the dumps in a log from `mirlane blame --save-log`.
@@ -199,7 +208,7 @@ impl<'s> Log<'s> {
 /// `before` and `after` are the text on each side of the header, the latter up to the next header.
 fn read_dump<'s>(before: &'s str, header: &'s str, after: &'s str) -> Dump<'s> {
     let title = header.split_once(HEADER).map_or(header, |(_, title)| title).trim_end();
-    let (function, stage) = title.rsplit_once(':').unwrap_or((title, ""));
+    let (function, properties) = title.rsplit_once(':').unwrap_or((title, ""));
     let previous_line = before.trim_end().rsplit('\n').next().unwrap_or_default().trim();
     let moment = match previous_line {
         "# After Instruction Selection:" => Moment::After("amdgpu-isel"),
@@ -208,7 +217,7 @@ fn read_dump<'s>(before: &'s str, header: &'s str, after: &'s str) -> Dump<'s> {
     let footer = lines_with(after, FOOTER).next();
     let end = footer.or_else(|| lines_with(after, BANNER).next()).map_or(after.len(), |(start, _)| start);
     let is_of_change = previous_line.starts_with(BANNER);
-    Dump { function, moment, is_whole: footer.is_some(), is_of_change, stage, text: &after[..end] }
+    Dump { function, moment, is_whole: footer.is_some(), is_of_change, properties, text: &after[..end] }
 }
 
 /// `first`, `last`, `PASS`, or as llc counts a pass's runs from 0, `PASS,N`.

@@ -13,6 +13,7 @@
 //!                                                           %1:vgpr_16 = COPY %0.lo16:vgpr_32
 //! ```
 
+mod completion;
 mod extras;
 mod foreign;
 mod fragment;
@@ -41,6 +42,7 @@ use super::file::{MirFile, Parsed, parse_plain};
 use super::targets::{TargetOptions, Targets};
 use crate::source::{Diagnostic, Rewrite, Source};
 use fragment::Fragment;
+use log::LoggedIr;
 use wrapping::without_decoration;
 
 /// Opens MIR in any of its forms.
@@ -76,7 +78,7 @@ fn to_plain(source: Arc<Source>, options: &TargetOptions) -> Result<Arc<Source>,
         return Err(foreign.refusal(source.name()));
     }
     match Fragment::all_in(&source) {
-        Some(fragments) => complete(&source, &fragments, surroundings::Ir::default(), Vec::new(), options),
+        Some(fragments) => complete(&source, &fragments, LoggedIr::default(), Vec::new(), options),
         None => Ok(source),
     }
 }
@@ -85,7 +87,7 @@ fn to_plain(source: Arc<Source>, options: &TargetOptions) -> Result<Arc<Source>,
 fn complete(
     source: &Arc<Source>,
     fragments: &[Fragment],
-    ir: surroundings::Ir,
+    ir: LoggedIr,
     mut notes: Vec<String>,
     options: &TargetOptions,
 ) -> Result<Arc<Source>, Diagnostic> {
@@ -93,22 +95,11 @@ fn complete(
     fragments.iter().for_each(|fragment| fragment.write(&mut draft, &Surroundings::default()));
     let draft = parse_plain(draft.finish()?, options).module;
     let targets = Targets::new(options, source.text(), None)?;
-    let surroundings = Surroundings::infer(&draft, fragments, &ir, &targets, &mut notes);
+    let surroundings = completion::surroundings(&draft, fragments, &ir, &targets, &mut notes);
 
     let mut file = Rewrite::of(source);
     notes.into_iter().for_each(|note| file.note(note));
     surroundings.write_ir(&mut file);
     fragments.iter().for_each(|fragment| fragment.write(&mut file, &surroundings));
     file.finish()
-}
-
-/// The start of each line of `text` that holds `needle`, with the line.
-fn lines_with<'s>(text: &'s str, needle: &'static str) -> impl Iterator<Item = (usize, &'s str)> {
-    let (finder, mut from) = (memchr::memmem::Finder::new(needle), 0);
-    std::iter::from_fn(move || {
-        let at = from + finder.find(&text.as_bytes()[from..])?;
-        let start = text[..at].rfind('\n').map_or(0, |end| end + 1);
-        from = text[at..].find('\n').map_or(text.len(), |end| at + end);
-        Some((start, &text[start..from]))
-    })
 }

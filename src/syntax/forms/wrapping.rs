@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use memchr::memmem;
 
+use super::foreign::Foreign;
+use super::line::{self, lines_with};
 use super::log::HEADER;
-use super::{Foreign, line, lines_with};
 use crate::source::{Diagnostic, Rewrite, Source};
 
 /// Takes off one kind of wrapping, if the text has it.

@@ -3,7 +3,7 @@
 //! A section is printed as the input has it, unless a pass has changed its typed values. Even then, the keys that
 //! mirlane does not model are copied from the input.
 
-use super::Printer;
+use super::printer::Printer;
 use crate::ir::{Property, Section, StackObject};
 use crate::syntax::yaml::Yaml;
 

@@ -1,6 +1,6 @@
 //! One instruction and its operands.
 
-use super::{Printer, Style};
+use super::printer::{Printer, Style, is_result};
 use crate::ir::{Block, InstFlags, InstRef, MemOperand, Operand, Reg, RegFlags, RegOperand, VReg, VRegName};
 use crate::syntax::inline_asm;
 use crate::syntax::keywords::{INSTRUCTION_FLAGS, MEMORY_FLAGS, REGISTER_FLAGS, USUAL_IMPLICIT_OPERANDS};
@@ -171,13 +171,4 @@ impl Printer<'_> {
         self.text("$");
         _ = reg.write_name(&mut self.out);
     }
-}
-
-/// How many operands stand before the `=`.
-pub(super) fn result_count(inst: InstRef) -> usize {
-    inst.operands().iter().take_while(|operand| operand.reg().as_ref().is_some_and(is_result)).count()
-}
-
-fn is_result(operand: &RegOperand) -> bool {
-    operand.is_def() && !operand.is(RegFlags::IMPLICIT)
 }

@@ -3,27 +3,16 @@
 mod buffer;
 mod header;
 mod instruction;
-
-use std::cell::OnceCell;
-use std::fmt::Write;
+mod printer;
 
 use rayon::prelude::*;
 
 use super::body::implied_successors;
 use super::keywords::USUAL_DECLARATION_END;
-use crate::ir::{Block, Function, IdSet, InstRef, Module, RegOperand, VReg, VRegName};
+use crate::ir::{Block, Function, InstRef, Module, RegOperand, VRegName};
 use crate::target::LaneMask;
-use buffer::Buffer;
-use instruction::result_count;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Style {
-    Plain,
-    /// With llc's blanks on empty lines and its comments in inline assembly, for [`super::restyle`]d functions.
-    Llc,
-    /// The same, as with `-simplify-mir`.
-    SimplifiedLlc,
-}
+pub(crate) use printer::Style;
+use printer::{Printer, result_count};
 
 /// The module's text in pieces, which spares a copy of it all.
 pub(crate) fn print_module(module: &Module) -> Vec<String> {
@@ -50,11 +39,7 @@ pub(crate) fn print_function(func: &Function) -> String {
 
 fn print_function_in(style: Style, func: &Function) -> String {
     let stored: usize = func.sections.iter().map(|section| section.text.range().len() + section.key.len()).sum();
-    let mut printer = Printer {
-        style,
-        shown: Some(IdSet::with_capacity(func.vregs.len())),
-        ..Printer::new(func, stored + stored / 4)
-    };
+    let mut printer = Printer::for_function(func, style, stored + stored / 4);
     printer.text("---\n");
     for section in &func.sections {
         match section.key.as_str() {
@@ -82,43 +67,7 @@ pub(crate) fn print_inst(inst: InstRef) -> String {
     printer.out.into_string()
 }
 
-struct Printer<'f> {
-    func: &'f Function,
-    style: Style,
-    out: Buffer,
-    /// For a whole function, the registers whose class a result has shown so far.
-    shown: Option<IdSet<VReg>>,
-    /// Those whose class is shown anywhere. Only a read that comes before all definitions needs to know.
-    ever_shown: OnceCell<IdSet<VReg>>,
-}
-
-impl<'f> Printer<'f> {
-    fn new(func: &'f Function, capacity: usize) -> Self {
-        let out = Buffer::with_capacity(capacity);
-        Self { func, style: Style::Plain, out, shown: None, ever_shown: OnceCell::new() }
-    }
-
-    /// Whether this mention of the register must show its class: a result does, and so does all else if nothing would.
-    #[inline]
-    fn shows_class(&mut self, vreg: VReg, is_result: bool) -> bool {
-        let Some(shown) = &mut self.shown else { return is_result };
-        if is_result {
-            shown.insert(vreg);
-            return true;
-        }
-        !shown.contains(vreg) && !self.ever_shown.get_or_init(|| ever_shown(self.func)).contains(vreg)
-    }
-
-    #[inline(always)]
-    fn text(&mut self, text: &str) {
-        self.out.text(text);
-    }
-
-    /// Writing to a string cannot fail.
-    fn format(&mut self, arguments: std::fmt::Arguments) {
-        _ = self.out.write_fmt(arguments);
-    }
-
+impl Printer<'_> {
     fn registers(&mut self) {
         self.text("registers:");
         let start = self.out.len();
@@ -227,18 +176,4 @@ impl<'f> Printer<'f> {
             in_bundle = continues;
         }
     }
-}
-
-/// The registers whose class is shown by a result, or by `registers:` for one that is defined.
-fn ever_shown(func: &Function) -> IdSet<VReg> {
-    let is_listed = func.section("registers").is_some();
-    let mut shown = IdSet::with_capacity(func.vregs.len());
-    func.all_insts().for_each(|inst| {
-        for (index, vreg, _) in inst.virtual_regs().filter(|(_, _, operand)| operand.is_def()) {
-            if is_listed && matches!(func.vregs[vreg].name, VRegName::Number(_)) || index < result_count(inst) {
-                shown.insert(vreg);
-            }
-        }
-    });
-    shown
 }
