@@ -72,3 +72,11 @@ pub use ir::Module;
 pub use passes::Pass;
 pub use source::{Diagnostic, Kind};
 pub use syntax::TargetOptions;
+
+/// Entry points for the fuzz targets. They are no part of the library's interface.
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing {
+    pub use crate::llvm_ir::fuzzing::read_whole_module;
+    pub use crate::syntax::differential::assert_parsers_agree;
+}

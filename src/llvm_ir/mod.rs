@@ -8,6 +8,8 @@
 
 mod atomic;
 mod constant;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzzing;
 mod global;
 mod lexical;
 mod metadata;

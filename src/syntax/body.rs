@@ -8,9 +8,9 @@ use nom::multi::separated_list0;
 use nom::sequence::{delimited, preceded};
 use rustc_hash::FxHashSet;
 
+use super::fast_path;
 use super::instruction::{self, block_reference, physical_register};
 use super::scope::{Fallible, Scope};
-use super::usual;
 use crate::ir::{Block, Edge, Function, Id, IdSet, Inst, InstFlags, LiveIn};
 use crate::source::token::{
     Parse, at_line_end, balanced, blanks, expect, failure, hex_or_decimal, natural, next_line, symbol,
@@ -69,7 +69,7 @@ impl<'s> Body<'_, 's> {
             return Err(failure(line, "expected a block label, such as `bb.0:`, before the first instruction"));
         };
         let (rest, ()) = if let Some(list) = line.strip_prefix("successors") {
-            if let Some((rest, edges)) = usual::successors(self.scope, list) {
+            if let Some((rest, edges)) = fast_path::successors(self.scope, list) {
                 self.add_successors(block, edges);
                 return Ok(rest);
             }

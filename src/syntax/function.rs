@@ -8,11 +8,11 @@ use nom::combinator::all_consuming;
 use super::embedded::Definitions;
 use super::fields::require_closed;
 use super::instruction::{physical_register, virtual_register};
-use super::keywords::USUAL_DECLARATION_END;
+use super::keywords::DEFAULT_DECLARATION_END;
 use super::scope::{Fallible, Scope};
 use super::targets::Targets;
 use super::yaml::Yaml;
-use super::{Outcome, body, header, truncation, usual};
+use super::{Outcome, body, fast_path, header, truncation};
 use crate::ir::{Function, Section};
 use crate::llvm_ir::EmbeddedIr;
 use crate::source::token::{expect, failure, identifier, natural, next_line};
@@ -55,9 +55,8 @@ pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Outcome<Functio
         Ok(header) => scope.func.set_header(header),
         Err(error) => scope.report(error),
     }
-    let registers = value("registers").map(|list| after_usual_registers(&mut scope, list));
-    for item in registers.into_iter().flat_map(Yaml::items) {
-        require_closed(item).and_then(|()| register(&mut scope, item)).unwrap_or_else(|error| scope.report(error));
+    if let Some(list) = value("registers") {
+        registers(&mut scope, list);
     }
     for item in value("liveins").into_iter().flat_map(Yaml::items) {
         require_closed(item).and_then(|()| live_in(&mut scope, item)).unwrap_or_else(|error| scope.report(error));
@@ -70,6 +69,19 @@ pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Outcome<Functio
     let func = scope.finish()?;
     truncation::check_function(&func, text).map_err(|error| vec![error])?;
     Ok(func)
+}
+
+/// The value of `registers:`. The grammar takes over at the first item that is not as llc prints it.
+pub(super) fn registers<'s>(scope: &mut Scope<'s>, list: Yaml<'s>) {
+    let mut rest = list.raw();
+    scope.reserve_vregs(rest.len() / DEFAULT_DECLARATION_END.len());
+    while let Some(after) = fast_path::register_declaration(scope, rest) {
+        rest = after;
+    }
+    let rest = if rest.len() == list.raw().len() { list } else { Yaml::new(rest) };
+    for item in rest.items() {
+        require_closed(item).and_then(|()| register(scope, item)).unwrap_or_else(|error| scope.report(error));
+    }
 }
 
 /// `{ id: 0, class: vgpr_32, preferred-register: '', flags: [  ] }`
@@ -91,16 +103,6 @@ fn register<'s>(scope: &mut Scope<'s>, item: Yaml<'s>) -> Fallible<'s, ()> {
     scope.func.vregs[vreg].attributes =
         scope.func.add_text(&format!("preferred-register: '{preferred}', flags: [ {flags} ]"));
     scope.set_class(vreg, class)
-}
-
-/// Reads the items that are as llc prints them, and returns the rest of the list.
-fn after_usual_registers<'s>(scope: &mut Scope<'s>, list: Yaml<'s>) -> Yaml<'s> {
-    let mut rest = list.raw();
-    scope.reserve_vregs(rest.len() / USUAL_DECLARATION_END.len());
-    while let Some(after) = usual::register_declaration(scope, rest) {
-        rest = after;
-    }
-    if rest.len() == list.raw().len() { list } else { Yaml::new(rest) }
 }
 
 /// `{ reg: '$sgpr4_sgpr5', virtual-reg: '%11' }`

@@ -8,7 +8,7 @@ use nom::combinator::opt;
 use nom::sequence::{delimited, preceded};
 
 use super::scope::Scope;
-use super::{keywords, memory, normalize, usual};
+use super::{fast_path, keywords, memory, normalize};
 use crate::ir::{Block, Inst, InstFlags, Operand, ParsedInst, RegFlags, RegOperand, SymbolKind, VReg};
 use crate::source::token::{
     Parse, at_line_end, balanced, between, blanks, expect, failure, identifier, integer, natural, register_name,
@@ -18,7 +18,7 @@ use crate::target::{Opcode, PhysReg, SubReg, op};
 
 pub(super) fn parse<'s>(scope: &mut Scope<'s>, line: &'s str, flags: InstFlags) -> Parse<'s, Inst> {
     let mut inst = scope.func.begin_inst(flags);
-    let mut rest = match usual::instruction(scope, line, &mut inst) {
+    let mut rest = match fast_path::instruction(scope, line, &mut inst) {
         Some(rest) => rest,
         None => {
             scope.func.abandon_inst(inst);

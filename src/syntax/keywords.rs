@@ -4,7 +4,7 @@ use crate::ir::{InstFlags, MemFlags, RegFlags};
 use crate::target::PhysReg;
 
 /// What `registers:` says after the class of nearly every register.
-pub(super) const USUAL_DECLARATION_END: &str = ", preferred-register: '', flags: [  ] }";
+pub(super) const DEFAULT_DECLARATION_END: &str = ", preferred-register: '', flags: [  ] }";
 
 /// `implicit`, `implicit-def` and `def` come before these.
 pub(super) const REGISTER_FLAGS: [(&str, RegFlags); 7] = [
@@ -51,7 +51,7 @@ pub(super) const MEMORY_FLAGS: [(&str, MemFlags); 6] = [
 ];
 
 /// The commonest first.
-pub(super) const USUAL_IMPLICIT_OPERANDS: [(&str, PhysReg, RegFlags); 5] = {
+pub(super) const COMMON_IMPLICIT_OPERANDS: [(&str, PhysReg, RegFlags); 5] = {
     let def = RegFlags::IMPLICIT.union(RegFlags::DEF);
     [
         ("implicit $exec", PhysReg::EXEC, RegFlags::IMPLICIT),

@@ -5,8 +5,11 @@
 
 mod batches;
 mod body;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod differential;
 mod document;
 mod embedded;
+mod fast_path;
 mod fields;
 mod file;
 pub(crate) mod forms;
@@ -24,7 +27,6 @@ mod targets;
 #[cfg(test)]
 mod tests;
 mod truncation;
-mod usual;
 mod yaml;
 
 pub(crate) use batches::{Outcome, and_then};

@@ -20,6 +20,8 @@ pub(super) struct Scope<'s> {
     pub source: &'s Arc<Source>,
     pub func: Function,
     pub errors: Vec<Diagnostic>,
+    /// Only tests turn this off, to compare the fast path with the grammar.
+    pub uses_fast_path: bool,
     /// Numbers in the input size no table: those from `dense_limit` up go in `sparse_vregs`.
     dense_vregs: Vec<Option<VReg>>,
     dense_limit: usize,
@@ -38,6 +40,7 @@ impl<'s> Scope<'s> {
             source,
             func,
             errors: Vec::new(),
+            uses_fast_path: true,
             dense_vregs: Vec::new(),
             dense_limit: text_len / 4,
             sparse_vregs: FxHashMap::default(),

@@ -3,7 +3,7 @@
 use super::printer::{Printer, Style, is_result};
 use crate::ir::{Block, InstFlags, InstRef, MemOperand, Operand, Reg, RegFlags, RegOperand, VReg, VRegName};
 use crate::syntax::inline_asm;
-use crate::syntax::keywords::{INSTRUCTION_FLAGS, MEMORY_FLAGS, REGISTER_FLAGS, USUAL_IMPLICIT_OPERANDS};
+use crate::syntax::keywords::{COMMON_IMPLICIT_OPERANDS, INSTRUCTION_FLAGS, MEMORY_FLAGS, REGISTER_FLAGS};
 use crate::target::{PhysReg, op};
 
 impl Printer<'_> {
@@ -88,8 +88,8 @@ impl Printer<'_> {
         match *operand {
             Operand::Reg(reg) => {
                 if let (Reg::Physical(physical), None) = (reg.reg, reg.spelled_tie) {
-                    for &(text, usual, flags) in &USUAL_IMPLICIT_OPERANDS {
-                        if (physical, reg.flags) == (usual, flags) {
+                    for &(text, common, flags) in &COMMON_IMPLICIT_OPERANDS {
+                        if (physical, reg.flags) == (common, flags) {
                             return self.text(text);
                         }
                     }

@@ -8,7 +8,7 @@ mod printer;
 use rayon::prelude::*;
 
 use super::body::implied_successors;
-use super::keywords::USUAL_DECLARATION_END;
+use super::keywords::DEFAULT_DECLARATION_END;
 use crate::ir::{Block, Function, InstRef, Module, RegOperand, VRegName};
 use crate::target::LaneMask;
 pub(crate) use printer::Style;
@@ -78,7 +78,7 @@ impl Printer<'_> {
             self.text(", class: ");
             self.out.name(data.class.spelling());
             if data.attributes.is_empty() {
-                self.text(USUAL_DECLARATION_END);
+                self.text(DEFAULT_DECLARATION_END);
             } else {
                 self.format(format_args!(", {} }}", self.func.text(data.attributes)));
             }

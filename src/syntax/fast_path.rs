@@ -1,7 +1,8 @@
-//! The kinds of line that make up nearly all of a file from llc, read without the general grammar.
+//! A fast parser for the three kinds of line that make up nearly all of a file from llc.
 //!
-//! These readers know llc's own spelling alone, and report nothing. Where one gives `None`, the grammar
-//! reads the line again. All that they may have done by then is to mention names, in the same order.
+//! It knows only llc's own spelling, and reports no errors. Where it gives `None`, the nom grammar reads the line again.
+//! All that it may have done by then is to mention registers and blocks, in the order in which the grammar will.
+//! [`super::differential`] tests that the two agree.
 //!
 //! ```text
 //! - { id: 27, class: vgpr_32, preferred-register: '', flags: [  ] }
@@ -11,7 +12,7 @@
 
 use smallvec::SmallVec;
 
-use super::keywords::{self, USUAL_DECLARATION_END, USUAL_IMPLICIT_OPERANDS};
+use super::keywords::{self, COMMON_IMPLICIT_OPERANDS, DEFAULT_DECLARATION_END};
 use super::scope::Scope;
 use crate::ir::{Block, Edge, Operand, ParsedInst, RegFlags, RegOperand, VReg};
 use crate::source::Span;
@@ -21,14 +22,14 @@ use crate::target::{Opcode, PhysReg, SubReg, op};
 /// Reads an item of `registers:`, from the end of the line before. Returns what follows it.
 #[inline]
 pub(super) fn register_declaration<'s>(scope: &mut Scope<'s>, text: &'s str) -> Option<&'s str> {
-    let mut line = Line::new(scope, text);
+    let mut line = Line::new(scope, text)?;
     line.require("\n  - { id: ")?;
     let start = line.offset();
     let number = line.number()?.try_into().ok()?;
     let id = line.span_from(start);
     line.require(", class: ")?;
     let class = line.word();
-    line.require(USUAL_DECLARATION_END)?;
+    line.require(DEFAULT_DECLARATION_END)?;
     let vreg = line.scope.numbered_vreg(number, id);
     line.scope.accepts_class(vreg, class).then(|| line.rest_of(text))
 }
@@ -36,7 +37,7 @@ pub(super) fn register_declaration<'s>(scope: &mut Scope<'s>, text: &'s str) -> 
 /// Reads an instruction as far as its memory operands. Returns what follows it.
 #[inline]
 pub(super) fn instruction<'s>(scope: &mut Scope<'s>, text: &'s str, inst: &mut ParsedInst) -> Option<&'s str> {
-    let mut line = Line::new(scope, text);
+    let mut line = Line::new(scope, text)?;
     if matches!(line.peek(), b'%' | b'$') || text.starts_with("dead ") {
         loop {
             let start = line.offset();
@@ -70,7 +71,7 @@ pub(super) fn instruction<'s>(scope: &mut Scope<'s>, text: &'s str, inst: &mut P
 
 /// Reads what follows `successors`, to the end of its line.
 pub(super) fn successors<'s>(scope: &mut Scope<'s>, text: &'s str) -> Option<(&'s str, SmallVec<[Edge; 2]>)> {
-    let (mut line, mut edges) = (Line::new(scope, text), SmallVec::new());
+    let (mut line, mut edges) = (Line::new(scope, text)?, SmallVec::new());
     line.require(": ")?;
     loop {
         let to = line.block()?;
@@ -99,8 +100,8 @@ struct Line<'a, 's> {
 
 impl<'a, 's> Line<'a, 's> {
     #[inline(always)]
-    fn new(scope: &'a mut Scope<'s>, text: &'s str) -> Self {
-        Self { end: scope.span(text).end, scope, rest: text.as_bytes() }
+    fn new(scope: &'a mut Scope<'s>, text: &'s str) -> Option<Self> {
+        scope.uses_fast_path.then(|| Self { end: scope.span(text).end, scope, rest: text.as_bytes() })
     }
 
     /// What is left of the `text` that the line started with.
@@ -191,7 +192,7 @@ impl<'a, 's> Line<'a, 's> {
             b'k' if self.skip("killed ") => RegFlags::KILLED,
             b'u' if self.skip("undef ") => RegFlags::UNDEF,
             b'i' => {
-                for &(text, reg, flags) in &USUAL_IMPLICIT_OPERANDS {
+                for &(text, reg, flags) in &COMMON_IMPLICIT_OPERANDS {
                     if let Some(rest) = self.rest.strip_prefix(text.as_bytes())
                         && matches!(rest, [b',' | b' ' | b'\n', ..])
                     {
@@ -248,69 +249,5 @@ impl<'a, 's> Line<'a, 's> {
         self.require("%")?;
         let number = self.number()?.try_into().ok()?;
         Some(self.scope.numbered_vreg(number, self.span_from(start)))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::syntax::tests::{errors, printed};
-
-    /// The same text, with each line spelled so that only the grammar can read it.
-    fn unusual(text: &str) -> String {
-        let respell = |line: &str| match line.split_once(" :: ") {
-            _ if !line.starts_with("    ") || line.ends_with(['{', '}']) => line.replace("{ id", "{  id"),
-            Some((operands, memory)) => format!("{operands}  :: {memory}"),
-            None => format!("{line} "),
-        };
-        let mut in_function = false;
-        let lines = text.lines().map(|line| {
-            in_function =
-                line.starts_with("registers:") || line.starts_with("body:") || in_function && line.starts_with(' ');
-            if in_function { respell(line) + "\n" } else { format!("{line}\n") }
-        });
-        lines.collect()
-    }
-
-    #[test]
-    fn the_grammar_reads_each_sample_the_same() {
-        insta::glob!("../../mir-samples", "**/*.mir", |path| {
-            let text = printed(&std::fs::read_to_string(path).unwrap());
-            assert_ne!(unusual(&text), text);
-            assert_eq!(printed(&unusual(&text)), text);
-        });
-    }
-
-    #[test]
-    fn a_line_that_only_starts_as_usual_is_left_to_the_grammar() {
-        for line in [
-            "%0:vgpr_32 = COPY %1.sub1:vreg_64(s64)",
-            "%0:vgpr_32 = COPY %0:sreg_32",
-            "%0:vgpr_33 = COPY $vgpr0",
-            "%4294967296:vgpr_32 = COPY $vgpr0",
-            "$sgpr0 = S_MOV_B32 99999999999999999999",
-            "$sgpr0_sgpr1 = S_MOV_B64 -9223372036854775808",
-            "$sgpr0 = S_MOV_B32 1x",
-            "$sgpr0 = S_MOV_B32 -",
-            "$vgpr0 = COPY $vgpr1, implicit $exec_lo, implicit-def dead $scc, implicit killed $vcc",
-            "$vgpr0 = COPY implicit $exec, $vgpr1",
-            "$vgpr0 = COPY $vgpr1:vgpr_32",
-            "$vgpr0 = COPY $vgpr+1",
-            "S_BRANCH %bb.0.entry",
-            "S_BRANCH %bb.1",
-            "successors: %bb.0(0x8000000g)",
-            "successors: %bb.0(0x180000000)",
-            "successors: %bb.0(0x4000ABcd), %bb.0(0x1)",
-            "successors: %bb.0(0x4000ABcd)",
-            "S_NOP 0,",
-            "fast S_NOP 0",
-            "? 0",
-            "S_NOPé 0",
-        ] {
-            let text = format!("---\nname: f\nbody: |\n  bb.0:\n    {line}\n    S_ENDPGM 0\n");
-            assert_eq!(errors(&text), errors(&unusual(&text)), "{line}");
-            if errors(&text).is_empty() {
-                assert_eq!(printed(&text), printed(&unusual(&text)));
-            }
-        }
     }
 }
