@@ -16,7 +16,7 @@ use crate::source::{Source, Span};
 pub fn assert_parsers_agree(text: &str) {
     for piece in [text].into_iter().chain(text.lines()) {
         // The fast path reads a word eight bytes at a time, so it leaves the very end of a text to the grammar.
-        let (as_body, as_list) = (format!("bb.0:\n{piece}\n; the end\n"), format!("\n{piece}\n# the end\n"));
+        let (as_body, as_list) = (format!("bb.0:\n{piece}\n; the end\n"), format!("\n{piece}\n"));
         compare(as_body, body::parse);
         compare(as_list, |scope, text| function::registers(scope, Yaml::new(text)));
     }
@@ -135,6 +135,14 @@ mod tests {
         insta::glob!("../../mir-samples", "**/*.mir", |path| {
             assert_parsers_agree(&std::fs::read_to_string(path).unwrap());
         });
+    }
+
+    #[test]
+    fn the_parsers_agree_on_what_follows_a_register_declaration() {
+        let item = "- { id: 0, class: vgpr_32, preferred-register: '', flags: [  ] }";
+        for after in [",", " # a comment", &format!("\n  {item}"), &format!("\n    {item}"), &format!("\n{item}")] {
+            assert_parsers_agree(&format!("  {item}{after}"));
+        }
     }
 
     #[test]

@@ -30,6 +30,8 @@ pub(super) fn register_declaration<'s>(scope: &mut Scope<'s>, text: &'s str) -> 
     line.require(", class: ")?;
     let class = line.word();
     line.require(DEFAULT_DECLARATION_END)?;
+    // Anything but the next item or the end of the list might belong to this item.
+    (line.rest == b"\n" || line.rest.starts_with(b"\n  - ")).then_some(())?;
     let vreg = line.scope.numbered_vreg(number, id);
     line.scope.accepts_class(vreg, class).then(|| line.rest_of(text))
 }
