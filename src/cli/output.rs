@@ -10,7 +10,7 @@ pub(super) use super::terminal::wants_colour;
 use super::{Status, interrupt, terminal};
 use crate::source::{Diagnostic, Kind, Source, printable};
 
-/// A file with more errors than this is not mended one error at a time.
+/// Diagnostics beyond this many are only counted.
 const MAX_REPORTED: usize = 100;
 
 /// How a reporting command prints its results.

@@ -167,7 +167,7 @@ pub(crate) fn compile(
     ir: &IrModule,
     options: &Options,
 ) -> Vec<Result<Compiled, Diagnostic>> {
-    // A validator holds the results of its runs and spends its time in the interpreter, so it gains nothing from a batch.
+    // A validator holds the results of its runs and spends its time in the interpreter, so a batch would not help.
     let batch_insts = if options.validate { 0 } else { BATCH_INSTS };
     let batches = batches(functions, batch_insts).into_par_iter();
     batches.flat_map_iter(|batch| compile_batch(batch, callees, ir, options)).collect()

@@ -1,4 +1,4 @@
-//! Making instructions and putting them in blocks.
+//! Builds instructions, and puts them in blocks.
 
 use smallvec::SmallVec;
 
@@ -144,7 +144,7 @@ impl NewInst {
     }
 }
 
-/// Lists a block's instructions anew.
+/// Builds a new list of instructions for a block, from old instructions and new ones.
 pub(crate) struct Emitter<'f> {
     pub func: &'f mut Function,
     /// What has been listed so far.

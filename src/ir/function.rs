@@ -74,7 +74,7 @@ pub(crate) struct BlockData {
     /// What follows the number in the label: the IR block's name, and attributes.
     pub label: Text,
     pub insts: Vec<Inst>,
-    /// Complete, even where the text left them to be inferred.
+    /// All the successors, including those that the text leaves to be inferred.
     pub successors: SmallVec<[Edge; 2]>,
     pub live_ins: Vec<LiveIn>,
 }
@@ -82,7 +82,7 @@ pub(crate) struct BlockData {
 #[derive(Clone, Debug)]
 pub(crate) struct Function {
     pub name: CompactString,
-    /// Where the input names the function.
+    /// The span of the function's name in the input.
     pub span: Span,
     /// Once there are instructions, change it only through [`Function::set_target`].
     pub target: Target,
@@ -98,14 +98,14 @@ pub(crate) struct Function {
     pub layout: Vec<Block>,
     pub blocks: IdVec<Block, BlockData>,
     pub vregs: IdVec<VReg, VRegData>,
-    /// What passes want the user to hear, though they went on.
+    /// Warnings and remarks from passes.
     pub notes: Vec<Diagnostic>,
     pub(super) properties: Properties,
     pub(super) frame: FrameInfo,
     pub(super) mem_operands: IdVec<MemOperandsId, MemOperandList>,
     pub(super) insts: IdVec<Inst, InstData>,
     pub(super) operands: Vec<Operand>,
-    /// Where the text has each operand. Those that passes add lie past its end.
+    /// The source span of each parsed operand. Operands that passes add come later in the pool, and have none.
     pub(super) operand_spans: Vec<Span>,
     /// The spelling of each opcode that the table lacks.
     pub(super) unknown_opcodes: FxHashMap<Inst, Text>,
@@ -185,7 +185,7 @@ impl Function {
         self.symbols[id]
     }
 
-    /// If not, no operand is a symbol, and a search for one can be spared.
+    /// Whether any operand may be a symbol. If not, a pass can skip its search for one.
     pub fn has_symbols(&self) -> bool {
         self.symbols.len() > 0
     }

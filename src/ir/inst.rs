@@ -1,4 +1,4 @@
-//! Reading an instruction.
+//! [`InstRef`], through which passes read an instruction.
 
 use super::inst_data::InstData;
 use super::{
@@ -212,7 +212,7 @@ impl<'f> InstRef<'f> {
         self.data.text.memory.map_or("", |id| self.func.text(self.func.mem_operands[id].text))
     }
 
-    /// Where the input has this instruction, or what it was made for, or else the function's name.
+    /// The source span of this instruction, or of the one that it replaces. Failing both, that of the function's name.
     pub fn span(self) -> Span {
         Some(self.data.text.origin).filter(|span| !span.is_empty()).unwrap_or(self.func.span)
     }

@@ -48,7 +48,7 @@ pub(crate) struct InstText {
 
 #[derive(Clone, Debug)]
 pub(super) struct InstData {
-    /// It repeats `desc.opcode` in what would be padding, which spares most questions a load.
+    /// A copy of `desc.opcode`. It fits in what would be padding, and saves a load each time that a pass asks for it.
     pub opcode: Opcode,
     pub desc: &'static InstDesc,
     pub flags: InstFlags,

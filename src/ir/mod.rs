@@ -1,8 +1,8 @@
 //! Machine functions: integer ids, contents kept apart from order, and spans back into the input.
 //!
 //! The parser turns all that a pass may ask about into typed values. The input's own spelling is kept as a [`Text`],
-//! for the printer. A pass changes a block by listing its instructions anew, through an [`Emitter`]; an instruction
-//! that no block lists is gone.
+//! for the printer. A pass changes a block by building a new list of its instructions with an [`Emitter`].
+//! An instruction that is in no block's list counts as deleted.
 
 mod build;
 mod entity;

@@ -5,7 +5,7 @@ use std::ops::Range;
 /// MIR's numbers have 32 bits.
 const LIMIT: u64 = 1 << 32;
 
-/// A run of unused numbers: those above the highest in use, until they are spent.
+/// A range of unused numbers. It starts above the highest number in use, and moves to a gap if that runs out.
 #[derive(Clone, Debug)]
 pub(super) struct FreeNumbers(Range<u64>);
 
@@ -18,7 +18,7 @@ impl FreeNumbers {
         }
     }
 
-    /// The number to [claim](Self::claim) next. `used` is read only if the run is spent.
+    /// The number to [claim](Self::claim) next. `used` is read only if the range is empty.
     pub fn first(&mut self, used: impl Iterator<Item = u64>) -> u64 {
         if self.0.is_empty() {
             self.0 = widest_gap(used);

@@ -1,4 +1,6 @@
-//! Adding instructions as the text has them, an operand at a time. The parser does so before anything else adds one.
+//! Lets the parser add an instruction one operand at a time, with a source span for each.
+//!
+//! The spans are indexed like the operand pool, so the parser must finish before anything else adds an instruction.
 
 use super::inst_data::InstData;
 use super::{Function, Inst, InstFlags, InstText, Operand, Text};

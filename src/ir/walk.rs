@@ -22,7 +22,8 @@ impl Function {
         self.layout.iter().flat_map(|&block| self.block_insts(block))
     }
 
-    /// Whether `inst`, at `position` in `block`, only repeats what others do: a debug instruction, or a bundle's header.
+    /// Whether `inst`, at `position` in `block`, has no effect of its own. A debug instruction has none, and the
+    /// header of a bundle only repeats the operands of its members.
     #[inline]
     pub fn is_summary(&self, inst: InstRef, block: Block, position: usize) -> bool {
         let has_members =
@@ -30,7 +31,7 @@ impl Function {
         inst.is_debug() || inst.opcode() == op::BUNDLE && has_members()
     }
 
-    /// Visits every instruction but the summaries, in layout order.
+    /// Visits every instruction but debug instructions and bundle headers, in layout order.
     #[inline]
     pub fn for_each_working_inst(&self, mut visit: impl FnMut(InstRef)) {
         for &block in &self.layout {

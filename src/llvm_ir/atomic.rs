@@ -5,7 +5,7 @@ use nom::bytes::complete::tag;
 use nom::combinator::opt;
 use nom::sequence::delimited;
 
-use super::lexical::{mark, string};
+use super::lexical::{punctuation, string};
 use crate::source::token::{Parse, blanks, expect, failure, identifier};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,7 +72,8 @@ pub(crate) struct Atomic {
 impl Atomic {
     /// Reads any scope and the orderings after it, with the blanks that follow. `None` if there is neither.
     pub fn parse(input: &str) -> Parse<'_, Option<Self>> {
-        let scope_name = delimited(tag("syncscope("), expect("a scope in quotes", string), expect("`)`", mark(')')));
+        let scope_name =
+            delimited(tag("syncscope("), expect("a scope in quotes", string), expect("`)`", punctuation(')')));
         let (rest, name) = opt(scope_name).parse(input)?;
         let (mut rest, mut ordering) = (blanks(rest), None);
         while let (after, word) = identifier(rest)

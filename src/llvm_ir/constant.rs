@@ -8,7 +8,7 @@ use nom::sequence::{delimited, preceded};
 use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
 
-use super::lexical::{keyword, mark, name, parenthesised, string, trivia, unescape, word};
+use super::lexical::{keyword, name, parenthesised, punctuation, skip_whitespace, string, unescape, word};
 use super::types::MAX_DEPTH;
 use super::{IrModule, Type, TypeKind, address_space};
 use crate::source::token::{Parse, expect, failure, integer};
@@ -65,7 +65,8 @@ impl<'s> IrModule<'s> {
         // An expression goes without its type.
         let untyped = |input| self.scalar(input, &TypeKind::Pointer(address_space::FLAT), 0);
         let (rest, value) = (|input| self.typed_scalar(input, 0)).or(untyped).parse(input)?;
-        let global = value.global.ok_or_else(|| failure(trivia(input), "an alias of a number is not supported"))?;
+        let global =
+            value.global.ok_or_else(|| failure(skip_whitespace(input), "an alias of a number is not supported"))?;
         Ok((rest, (global, value.bits as i64)))
     }
 
@@ -75,7 +76,7 @@ impl<'s> IrModule<'s> {
     }
 
     fn scalar(&self, input: &'s str, kind: &TypeKind, depth: u32) -> Parse<'s, Scalar<'s>> {
-        let input = trivia(input);
+        let input = skip_whitespace(input);
         if depth > MAX_DEPTH {
             return Err(failure(input, "this constant is nested too deeply"));
         }
@@ -91,16 +92,18 @@ impl<'s> IrModule<'s> {
             "true" => Ok((rest, 1.into())),
             "getelementptr" => self.element_address(rest, depth),
             "bitcast" | "ptrtoint" | "ptrtoaddr" | "inttoptr" | "addrspacecast" | "trunc" => {
-                let (rest, (_, from)) = (mark('('), |input| self.parse_type(input)).parse(rest)?;
+                let (rest, (_, from)) = (punctuation('('), |input| self.parse_type(input)).parse(rest)?;
                 let (rest, value) = self.scalar(rest, &from.kind, depth + 1)?;
-                let (rest, (_, to, _)) = (keyword("to"), |input| self.parse_type(input), mark(')')).parse(rest)?;
+                let (rest, (_, to, _)) =
+                    (keyword("to"), |input| self.parse_type(input), punctuation(')')).parse(rest)?;
                 let value = cast(value, &from.kind, &to.kind);
                 Ok((rest, value.ok_or_else(|| failure(token, "this cast of an address is not supported"))?))
             }
             "add" | "sub" | "xor" => {
                 let operand = |input| self.typed_scalar(input, depth);
                 let (rest, (_, _, a, _, b, _)) =
-                    (many0(word), mark('('), operand, mark(','), operand, mark(')')).parse(rest)?;
+                    (many0(word), punctuation('('), operand, punctuation(','), operand, punctuation(')'))
+                        .parse(rest)?;
                 let value = arithmetic(token, a, b);
                 Ok((rest, value.ok_or_else(|| failure(token, "this arithmetic on addresses is not supported"))?))
             }
@@ -113,14 +116,16 @@ impl<'s> IrModule<'s> {
     /// `inbounds ([4 x i32], ptr @table, i64 0, i64 2)`
     fn element_address(&self, input: &'s str, depth: u32) -> Parse<'s, Scalar<'s>> {
         let range = preceded(keyword("inrange"), parenthesised);
-        let (rest, (_, _, ty)) = (many0(range.or(word)), mark('('), |input| self.parse_type(input)).parse(input)?;
-        let (rest, base) = preceded(mark(','), |input| self.typed_scalar(input, depth)).parse(rest)?;
-        let (rest, indices) = many0(preceded((mark(','), word), |input| integer(trivia(input)))).parse(rest)?;
+        let (rest, (_, _, ty)) =
+            (many0(range.or(word)), punctuation('('), |input| self.parse_type(input)).parse(input)?;
+        let (rest, base) = preceded(punctuation(','), |input| self.typed_scalar(input, depth)).parse(rest)?;
+        let (rest, indices) =
+            many0(preceded((punctuation(','), word), |input| integer(skip_whitespace(input)))).parse(rest)?;
         let start = (indices.first().map_or(0, |index| index.wrapping_mul(ty.size as i64)), &ty);
         let (offset, _) = (indices.iter().skip(1))
             .try_fold(start, |(at, ty), &index| ty.member(index).map(|(offset, ty)| (at.wrapping_add(offset), ty)))
-            .ok_or_else(|| failure(trivia(input), "these indices do not fit the type"))?;
-        mark(')').map(|_| Scalar { bits: base.bits.wrapping_add(offset as u128), ..base }).parse(rest)
+            .ok_or_else(|| failure(skip_whitespace(input), "these indices do not fit the type"))?;
+        punctuation(')').map(|_| Scalar { bits: base.bits.wrapping_add(offset as u128), ..base }).parse(rest)
     }
 }
 
@@ -160,7 +165,7 @@ struct Writer<'w, 's> {
 impl<'s> Writer<'_, 's> {
     /// Recursion follows `ty`, whose depth is bounded.
     fn constant(&mut self, input: &'s str, ty: &Type, offset: u64) -> Parse<'s, ()> {
-        let input = trivia(input);
+        let input = skip_whitespace(input);
         if let Ok((rest, "zeroinitializer" | "undef" | "poison")) = word(input) {
             return Ok((rest, ()));
         }
@@ -174,8 +179,8 @@ impl<'s> Writer<'_, 's> {
             TypeKind::Array(len, _) => self.members(input, ('[', ']'), *len, ty, offset),
             TypeKind::Struct(fields) => {
                 let members = |input| self.members(input, ('{', '}'), fields.len() as u64, ty, offset);
-                let close = |rest| if input.starts_with('<') { mark('>')(rest) } else { Ok((rest, '>')) };
-                delimited(opt(mark('<')), members, close).parse(input)
+                let close = |rest| if input.starts_with('<') { punctuation('>')(rest) } else { Ok((rest, '>')) };
+                delimited(opt(punctuation('<')), members, close).parse(input)
             }
             TypeKind::Vector(len, element) => self.vector(input, *len, element, offset),
             kind => {
@@ -186,21 +191,21 @@ impl<'s> Writer<'_, 's> {
     }
 
     fn members(&mut self, input: &'s str, brackets: (char, char), len: u64, ty: &Type, offset: u64) -> Parse<'s, ()> {
-        let (mut rest, _) = expect("an aggregate", mark(brackets.0))(trivia(input))?;
+        let (mut rest, _) = expect("an aggregate", punctuation(brackets.0))(skip_whitespace(input))?;
         for (index, (at, member)) in (0..len).map_while(|index| ty.member(index as i64)).enumerate() {
             if index > 0 {
-                (rest, _) = expect("another member", mark(','))(rest)?;
+                (rest, _) = expect("another member", punctuation(','))(rest)?;
             }
             (rest, _) = self.module.parse_type(rest)?;
             (rest, ()) = self.constant(rest, member, offset + at as u64)?;
         }
-        expect("the end of the aggregate", mark(brackets.1).map(drop))(rest)
+        expect("the end of the aggregate", punctuation(brackets.1).map(drop))(rest)
     }
 
     fn vector(&mut self, input: &'s str, len: u64, element: &Type, offset: u64) -> Parse<'s, ()> {
         let scalar = |input| self.module.typed_scalar(input, 0);
-        let splat = delimited((keyword("splat"), mark('(')), scalar, mark(')'));
-        let listed = delimited(mark('<'), separated_list1(mark(','), scalar), mark('>'));
+        let splat = delimited((keyword("splat"), punctuation('(')), scalar, punctuation(')'));
+        let listed = delimited(punctuation('<'), separated_list1(punctuation(','), scalar), punctuation('>'));
         let values = splat.map(|value| vec![value; len.min(MAX_SPLAT) as usize]).or(listed);
         let is_complete = |values: &Vec<_>| values.len() as u64 == len;
         let (rest, values) = expect("a value for each element", verify(values, is_complete))(input)?;

@@ -4,14 +4,14 @@ use nom::Parser;
 use nom::character::complete::one_of;
 use nom::combinator::opt;
 
-use super::lexical::{address_space, alignment, mark, name, parenthesised, string, word};
+use super::lexical::{address_space, alignment, name, parenthesised, punctuation, string, word};
 use super::{Chunk, IrModule, Metadata};
 use crate::source::token::{Parse, balanced, expect, failure};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Linkage {
     External,
-    /// `weak`, `linkonce` and their kin: the linker may choose another definition, or find none.
+    /// `weak`, `linkonce` and the like: the linker may choose another definition, or find none.
     Weak,
     /// `internal` or `private`.
     Local,
@@ -91,7 +91,8 @@ impl<'s> IrModule<'s> {
                 }
                 "alias" => {
                     // The type may be a function's, which we cannot read and do not need.
-                    let (rest, _) = (|input| balanced(input, |rest| rest.starts_with(b",")), mark(',')).parse(rest)?;
+                    let (rest, _) =
+                        (|input| balanced(input, |rest| rest.starts_with(b",")), punctuation(',')).parse(rest)?;
                     let (rest, aliasee) = self.parse_aliasee(rest)?;
                     return Ok((rest, Global { aliasee: Some(aliasee), ..global }));
                 }
@@ -114,7 +115,7 @@ impl<'s> IrModule<'s> {
         if !is_declaration {
             (rest, ()) = self.parse_constant(rest, &ty, initializer.insert(Vec::new()))?;
         }
-        while let (after, Some(_)) = opt(mark(',')).parse(rest)? {
+        while let (after, Some(_)) = opt(punctuation(',')).parse(rest)? {
             let attachment = (|input| name('!', input), |input| name('!', input));
             if let (after, Some((kind, node))) = opt(attachment).parse(after)? {
                 if kind == "absolute_symbol" {

@@ -8,7 +8,7 @@ use nom::sequence::{delimited, preceded};
 
 use crate::source::token::{Parse, balanced, expect, identifier, natural, next_line};
 
-pub(super) fn trivia(mut input: &str) -> &str {
+pub(super) fn skip_whitespace(mut input: &str) -> &str {
     loop {
         input = input.trim_ascii_start();
         if !input.starts_with(';') {
@@ -18,12 +18,12 @@ pub(super) fn trivia(mut input: &str) -> &str {
     }
 }
 
-pub(super) fn mark<'s>(wanted: char) -> impl FnMut(&'s str) -> Parse<'s, char> {
-    move |input| char(wanted)(trivia(input))
+pub(super) fn punctuation<'s>(wanted: char) -> impl FnMut(&'s str) -> Parse<'s, char> {
+    move |input| char(wanted)(skip_whitespace(input))
 }
 
 pub(super) fn word(input: &str) -> Parse<'_, &str> {
-    verify(|input| Ok(identifier(input)), |word: &str| !word.is_empty()).parse(trivia(input))
+    verify(|input| Ok(identifier(input)), |word: &str| !word.is_empty()).parse(skip_whitespace(input))
 }
 
 pub(super) fn keyword<'s>(wanted: &'static str) -> impl FnMut(&'s str) -> Parse<'s, &'s str> {
@@ -31,36 +31,36 @@ pub(super) fn keyword<'s>(wanted: &'static str) -> impl FnMut(&'s str) -> Parse<
 }
 
 pub(super) fn number<T: TryFrom<u64>>(input: &str) -> Parse<'_, T> {
-    natural(trivia(input))
+    natural(skip_whitespace(input))
 }
 
 /// The text between double quotes, with its escapes.
 pub(super) fn string(input: &str) -> Parse<'_, &str> {
-    delimited(mark('"'), take_till(|next| next == '"' || next == '\n'), expect("a closing quote", char('"')))
+    delimited(punctuation('"'), take_till(|next| next == '"' || next == '\n'), expect("a closing quote", char('"')))
         .parse(input)
 }
 
 /// `@name`, `%"a name"` or `!7`, without the sigil and the quotes.
 pub(super) fn name(sigil: char, input: &str) -> Parse<'_, &str> {
-    let (rest, _) = mark(sigil)(input)?;
+    let (rest, _) = punctuation(sigil)(input)?;
     string.or(word).parse(rest)
 }
 
 /// The text between balanced parentheses.
 pub(super) fn parenthesised(input: &str) -> Parse<'_, &str> {
-    delimited(mark('('), |input| balanced(input, |_| false), mark(')')).parse(input)
+    delimited(punctuation('('), |input| balanced(input, |_| false), punctuation(')')).parse(input)
 }
 
 /// `addrspace(N)`, or else zero.
 pub(super) fn address_space(input: &str) -> Parse<'_, u32> {
-    let space = expect("an address space", delimited(mark('('), number, mark(')')));
+    let space = expect("an address space", delimited(punctuation('('), number, punctuation(')')));
     opt(preceded(keyword("addrspace"), space)).map(Option::unwrap_or_default).parse(input)
 }
 
 /// The number after `align`.
 pub(super) fn alignment(input: &str) -> Parse<'_, u64> {
     let is_valid = |bytes: &u64| bytes.is_power_of_two() && *bytes <= 1 << 32;
-    expect("a power of two", verify(number, is_valid))(trivia(input))
+    expect("a power of two", verify(number, is_valid))(skip_whitespace(input))
 }
 
 /// The bytes of a name or string, in which `\22` and `\\` are escapes.

@@ -6,7 +6,7 @@ use nom::combinator::{opt, verify};
 use nom::multi::separated_list0;
 use nom::sequence::{delimited, preceded};
 
-use super::lexical::{keyword, mark, name, string, trivia, word};
+use super::lexical::{keyword, name, punctuation, skip_whitespace, string, word};
 use super::{IrModule, Prototype, Type};
 use crate::source::token::{Parse, balanced, integer};
 
@@ -41,8 +41,9 @@ impl<'s> Metadata<'s> {
 impl<'s> IrModule<'s> {
     /// The elements of `!name`. It has none if it is missing or is no list.
     pub fn node(&self, name: &str) -> Vec<Metadata<'s>> {
-        let elements = separated_list0(mark(','), element);
-        let mut list = delimited((opt(keyword("distinct")), mark('!'), mark('{')), elements, mark('}'));
+        let elements = separated_list0(punctuation(','), element);
+        let mut list =
+            delimited((opt(keyword("distinct")), punctuation('!'), punctuation('{')), elements, punctuation('}'));
         let text = self.statement(&self.index().metadata, name);
         text.and_then(|text| list.parse(text).ok()).map_or_else(Vec::new, |(_, list)| list)
     }
@@ -84,10 +85,10 @@ impl<'s> IrModule<'s> {
 
 fn element(input: &str) -> Parse<'_, Metadata<'_>> {
     alt((
-        preceded(mark('!'), string).map(Metadata::String),
+        preceded(punctuation('!'), string).map(Metadata::String),
         (|input| name('!', input)).map(Metadata::Node),
-        preceded(word, |input| integer(trivia(input))).map(Metadata::Integer),
-        verify(|input| balanced(trivia(input), |rest| rest.starts_with(b",")), |text: &str| !text.is_empty())
+        preceded(word, |input| integer(skip_whitespace(input))).map(Metadata::Integer),
+        verify(|input| balanced(skip_whitespace(input), |rest| rest.starts_with(b",")), |text: &str| !text.is_empty())
             .map(Metadata::Value),
     ))
     .parse(input)

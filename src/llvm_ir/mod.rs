@@ -83,7 +83,7 @@ impl<'s> IrModule<'s> {
         Some(&self.text[*starts.get(name)?..])
     }
 
-    /// We read only part of the language, so what we cannot read may well be valid.
+    /// Reports a parse error as unsupported input, not as bad input, since we read only part of the language.
     fn finish<T>(&self, parsed: Parse<'s, T>) -> Result<T, Diagnostic> {
         parsed.map(|(_, value)| value).map_err(|error| {
             let (at, problem) = match error {

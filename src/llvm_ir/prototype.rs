@@ -5,7 +5,7 @@ use nom::combinator::opt;
 use nom::multi::{many_till, separated_list0};
 use nom::sequence::{delimited, preceded};
 
-use super::lexical::{alignment, keyword, mark, name, parenthesised, string, word};
+use super::lexical::{alignment, keyword, name, parenthesised, punctuation, string, word};
 use super::{IrModule, Type};
 use crate::source::token::{Parse, expect};
 
@@ -78,9 +78,9 @@ impl<'s> IrModule<'s> {
     pub(super) fn parse_prototype(&self, header: &'s str) -> Parse<'s, Prototype<'s>> {
         let (rest, (_, result)) = many_till(attribute, |input| self.parse_type(input)).parse(header)?;
         let (rest, _) = expect("the function's name", |input| name('@', input))(rest)?;
-        let list = separated_list0(mark(','), |input| self.parameter(input));
-        let close = expect("a parameter or `)`", (opt(mark(',')), opt(keyword("...")), mark(')')));
-        let (tail, parameters) = delimited(mark('('), list, close).parse(rest)?;
+        let list = separated_list0(punctuation(','), |input| self.parameter(input));
+        let close = expect("a parameter or `)`", (opt(punctuation(',')), opt(keyword("...")), punctuation(')')));
+        let (tail, parameters) = delimited(punctuation('('), list, close).parse(rest)?;
         Ok((tail, Prototype { result, parameters, tail }))
     }
 
@@ -122,5 +122,5 @@ fn range(text: &str) -> Option<[i128; 2]> {
 
 /// `noalias`, `dereferenceable(8)` or `"key"="value"`: the key, and the argument if there is one.
 fn attribute(input: &str) -> Parse<'_, (&str, Option<&str>)> {
-    (word, opt(parenthesised)).or((string, opt(preceded(mark('='), string)))).parse(input)
+    (word, opt(parenthesised)).or((string, opt(preceded(punctuation('='), string)))).parse(input)
 }

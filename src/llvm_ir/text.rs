@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::lexical::name;
 use crate::source::{Source, Span};
 
-/// The IR module, which the functions of a file share. Their own text may lie in another [`Source`].
+/// The IR module, which the functions of a file share.
 #[derive(Debug)]
 pub(crate) struct EmbeddedIr {
     pub source: Arc<Source>,

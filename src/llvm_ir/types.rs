@@ -7,7 +7,7 @@ use nom::multi::separated_list0;
 use nom::sequence::{delimited, separated_pair};
 
 use super::IrModule;
-use super::lexical::{self, keyword, mark, name, number, trivia, word};
+use super::lexical::{self, keyword, name, number, punctuation, skip_whitespace, word};
 use crate::source::token::{Parse, SyntaxError, expect, failure};
 
 /// AMDGPU's address spaces.
@@ -27,7 +27,7 @@ pub(crate) mod address_space {
 /// How deeply types and constants may nest.
 pub(super) const MAX_DEPTH: u32 = 48;
 
-/// A few lines of named types can stand for more members than any walk could visit.
+/// How many members a type may have in all. A few named types that nest can otherwise stand for billions.
 const MAX_PARTS: u64 = 1 << 16;
 
 /// No address space is larger. Sums of sizes below it cannot overflow.
@@ -187,23 +187,24 @@ impl<'s> IrModule<'s> {
     }
 
     fn type_at_depth(&self, input: &'s str, depth: u32) -> Parse<'s, Type> {
-        let input = trivia(input);
+        let input = skip_whitespace(input);
         if depth > MAX_DEPTH {
             return Err(failure(input, "this type is nested too deeply"));
         }
         let inner = |input| expect("a type", |input| self.type_at_depth(input, depth + 1))(input);
-        let sequence = |open, close| delimited(mark(open), separated_pair(number, keyword("x"), inner), mark(close));
+        let sequence =
+            |open, close| delimited(punctuation(open), separated_pair(number, keyword("x"), inner), punctuation(close));
         let fields = || {
-            let none = (mark('{'), mark('}')).map(|_| Vec::new());
-            none.or(delimited(mark('{'), separated_list0(mark(','), inner), mark('}')))
+            let none = (punctuation('{'), punctuation('}')).map(|_| Vec::new());
+            none.or(delimited(punctuation('{'), separated_list0(punctuation(','), inner), punctuation('}')))
         };
         let (rest, ty) = match input.as_bytes() {
             [b'%', ..] => self.named_type(input, depth).map(|(rest, ty)| (rest, Some(ty))),
             [b'[', ..] => sequence('[', ']').map(|(len, element)| Type::array(len, element)).parse(input),
             [b'{', ..] => fields().map(|fields| Type::structure(fields, false)).parse(input),
-            [b'<', b'{', ..] => {
-                delimited(mark('<'), fields(), mark('>')).map(|fields| Type::structure(fields, true)).parse(input)
-            }
+            [b'<', b'{', ..] => delimited(punctuation('<'), fields(), punctuation('>'))
+                .map(|fields| Type::structure(fields, true))
+                .parse(input),
             [b'<', ..] => sequence('<', '>').map(|(len, element)| Type::vector(len, element)).parse(input),
             _ => scalar(input),
         }?;

@@ -7,15 +7,15 @@ use rayon::prelude::*;
 
 use crate::source::{Diagnostic, Span};
 
-/// What became of one function.
+/// The result for one function, or its errors.
 pub(crate) type Outcome<T> = Result<T, Vec<Diagnostic>>;
 
-/// Small functions go through each stage together, while the processor knows that stage's code. More text than
-/// this would not stay in the cache.
+/// Small functions go through each step together, so that the step's code stays in the instruction cache. More text
+/// than this would not stay in the data cache.
 const BATCH_BYTES: usize = 256 << 10;
 
-/// How much of the text that is `left` to take next. Batches shrink towards the end, so that no thread is left alone.
-fn batch_bytes(left: usize) -> usize {
+/// How much of the text that is `left` to take next. Batches shrink towards the end, so that threads finish together.
+fn next_batch_bytes(left: usize) -> usize {
     BATCH_BYTES.min(left / (2 * rayon::current_num_threads()))
 }
 
@@ -23,7 +23,7 @@ fn batch_bytes(left: usize) -> usize {
 pub(super) fn cut(mut documents: &[Span]) -> impl Iterator<Item = &[Span]> {
     let mut left: usize = documents.iter().map(|document| document.range().len()).sum();
     std::iter::from_fn(move || {
-        let rest = left - batch_bytes(left);
+        let rest = left - next_batch_bytes(left);
         let last = documents.iter().position(|document| {
             left -= document.range().len();
             left <= rest

@@ -24,7 +24,7 @@ const BYTES_PER_OPERAND: usize = 10;
 pub(super) fn parse<'s>(scope: &mut Scope<'s>, mut text: &'s str) {
     scope.func.reserve(text.len() / BYTES_PER_INST, text.len() / BYTES_PER_OPERAND);
     let mut body = Body { scope, block: None, listed: 0, bundle: None, stated: IdSet::default() };
-    while !text.is_empty() && !body.scope.is_hopeless() {
+    while !text.is_empty() && !body.scope.has_too_many_errors() {
         let line = blanks(text.strip_prefix("    ").unwrap_or(text));
         text = body.line(line).unwrap_or_else(|error| {
             body.scope.report(error);

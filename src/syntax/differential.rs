@@ -80,8 +80,9 @@ mod tests {
     /// Text that sits on a boundary of one parser or the other.
     #[rustfmt::skip]
     const JUNK: &[&str] = &[
-        "", " ", "\t", ",", ", ", ".", ":", "::", " :: ", "=", "-", "+", "(", ")", "{", "}", ";", "#", "%", "$", "_", "é",
-        "x", "0", "4294967296", "99999999999999999999", "(s32)", "(tied-def 0)", "/* c */", "dead ", "implicit ", "\n",
+        "", " ", "\t", ",", ", ", ".", ":", "::", " :: ", "=", "-", "+", "(", ")", "{", "}", ";", "#", "%", "$", "_",
+        "é", "x", "0", "4294967296", "99999999999999999999", "(s32)", "(tied-def 0)", "/* c */", "dead ", "implicit ",
+        "\n",
     ];
 
     /// A line as llc would spell it, though it need make no sense.
@@ -89,7 +90,8 @@ mod tests {
         let operand = format!("((killed |undef )?{REGISTER}|-?[0-9]{{1,18}}|%bb\\.[0-2]|%subreg\\.(sub0|hi16))");
         let implicit = "(implicit |implicit-def |implicit-def dead )\\$(exec|exec_lo|scc|mode|vcc_lo)";
         let instruction = format!(
-            "((dead )?{REGISTER}(, {REGISTER})? = )?(nsw |nofpexcept ){{0,2}}(COPY|REG_SEQUENCE|V_CMP_EQ_U32_e32|S_NOP) \
+            "((dead )?{REGISTER}(, {REGISTER})? = )?(nsw |nofpexcept ){{0,2}}\
+             (COPY|REG_SEQUENCE|V_CMP_EQ_U32_e32|S_NOP) \
              {operand}(, {operand}){{0,3}}(, {implicit}){{0,2}}( :: \\(load \\(s32\\)\\))?"
         );
         prop_oneof![

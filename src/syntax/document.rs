@@ -15,8 +15,9 @@ pub(super) fn is_from_llc(text: &str) -> bool {
     text.starts_with(LLC_START) && text.ends_with(LLC_END)
 }
 
-/// What comes before the functions of a file from llc, which writes no `RUN:` lines among them. Or else all of `text`.
-pub(super) fn place_for_run_lines(text: &str) -> &str {
+/// The part of `text` to search for a `RUN:` line. llc writes none among its functions, so they can be skipped. For any
+/// other file this is all of `text`.
+pub(super) fn text_with_run_lines(text: &str) -> &str {
     let first_function = is_from_llc(text).then(|| memmem::find(text.as_bytes(), FUNCTION_MARKER)).flatten();
     &text[..first_function.unwrap_or(text.len())]
 }

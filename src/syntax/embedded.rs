@@ -97,7 +97,7 @@ pub(super) fn attribute<'s>(group: &'s str, key: &str) -> Option<&'s str> {
 }
 
 /// `name` as IR writes it after the `@`.
-pub(super) fn spelled(name: &str) -> String {
+pub(super) fn quoted_if_needed(name: &str) -> String {
     let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte));
     let starts_well = name.starts_with(|first: char| !first.is_ascii_digit());
     if is_plain && starts_well { name.to_owned() } else { format!("\"{}\"", escaped(name)) }

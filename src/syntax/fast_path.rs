@@ -1,8 +1,8 @@
 //! A fast parser for the three kinds of line that make up nearly all of a file from llc.
 //!
-//! It knows only llc's own spelling, and reports no errors. Where it gives `None`, the nom grammar reads the line again.
-//! All that it may have done by then is to mention registers and blocks, in the order in which the grammar will.
-//! [`super::differential`] tests that the two agree.
+//! It knows only llc's own spelling, and reports no errors. Where it gives `None`, the nom grammar reads the line
+//! again. All that it may have done by then is to mention registers and blocks, in the order in which the grammar will.
+//! `differential.rs` tests that the two agree.
 //!
 //! ```text
 //! - { id: 27, class: vgpr_32, preferred-register: '', flags: [  ] }

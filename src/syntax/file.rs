@@ -94,7 +94,7 @@ impl MirFile {
             return Err(Diagnostic::bad_input(format!("{} has only empty YAML documents", source.name())));
         }
         truncation::check_file(source, &self.documents, definitions)?;
-        Targets::new(&self.options, document::place_for_run_lines(source.text()), definitions.triple())
+        Targets::new(&self.options, document::text_with_run_lines(source.text()), definitions.triple())
     }
 }
 

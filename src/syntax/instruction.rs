@@ -23,7 +23,7 @@ pub(super) fn parse<'s>(scope: &mut Scope<'s>, line: &'s str, flags: InstFlags) 
         None => {
             scope.func.abandon_inst(inst);
             inst = scope.func.begin_inst(flags);
-            any_instruction(scope, line, &mut inst)?.0
+            by_grammar(scope, line, &mut inst)?.0
         }
     };
     if !rest.starts_with('\n')
@@ -33,13 +33,13 @@ pub(super) fn parse<'s>(scope: &mut Scope<'s>, line: &'s str, flags: InstFlags) 
         (rest, inst.text.memory) = (after, Some(scope.func.add_mem_operands(list)));
     }
     inst.text.origin = scope.span(between(line, rest).trim_ascii_end());
-    normalize::respell(scope, &inst)?;
+    normalize::canonicalize(scope, &inst)?;
     Ok((rest, scope.func.finish_inst(inst)))
 }
 
 /// An instruction in any spelling, as far as its memory operands.
 #[inline(never)]
-fn any_instruction<'s>(scope: &mut Scope<'s>, line: &'s str, inst: &mut ParsedInst) -> Parse<'s, ()> {
+fn by_grammar<'s>(scope: &mut Scope<'s>, line: &'s str, inst: &mut ParsedInst) -> Parse<'s, ()> {
     let (rest, ()) = results(scope, line)?;
     let (rest, ()) = flags_and_opcode(scope, rest, inst)?;
     let (rest, ()) = operands(scope, rest, inst)?;

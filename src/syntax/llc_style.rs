@@ -1,4 +1,4 @@
-//! The habits of llc's printer that FileCheck lines depend on, and that our own printing does without.
+//! Renumbers and respells a function as llc's printer would, so that FileCheck lines written for llc still match.
 //!
 //! ```text
 //! bb.7:                                       bb.0:
@@ -24,7 +24,7 @@ pub(crate) fn restyle(func: &mut Function) {
         normalize(&mut func.blocks[block].successors);
     }
     let name = func.name.clone();
-    if super::embedded::spelled(&name) == name {
+    if super::embedded::quoted_if_needed(&name) == name {
         func.mark_edited("name");
     }
     func.mark_edited("registers");

@@ -1,4 +1,4 @@
-//! What llc makes of an instruction's operands when it reads them.
+//! Normalizes an instruction's operands, as llc's parser does.
 
 use super::scope::{Fallible, Scope};
 use crate::ir::{Operand, ParsedInst, Reg, RegFlags, RegOperand};
@@ -22,13 +22,13 @@ pub(super) fn put_implicit_operands_last(scope: &mut Scope, inst: &ParsedInst) {
 
 /// Gives each operand the one form that the rest of mirlane knows.
 #[inline]
-pub(super) fn respell<'s>(scope: &mut Scope<'s>, inst: &ParsedInst) -> Fallible<'s, ()> {
+pub(super) fn canonicalize<'s>(scope: &mut Scope<'s>, inst: &ParsedInst) -> Fallible<'s, ()> {
     if !inst.desc.is(Flags::IMPLIES_VCC | Flags::COPY_LIKE) || inst.desc.opcode == op::COPY {
         return Ok(());
     }
     let isa = scope.func.isa();
     let (operands, spans) = scope.func.pushed_operands(inst);
-    respell_own_vcc(inst.desc, operands);
+    widen_implicit_vcc(inst.desc, operands);
     name_subregister_indices(isa, inst.desc.opcode, operands, spans)
         .map_err(|number| unknown("subregister index", &scope.source.text()[number.range()], None))
 }
@@ -49,7 +49,7 @@ fn name_subregister_indices(isa: &Isa, opcode: Opcode, operands: &mut [Operand],
 }
 
 /// In wave32, llc prints an opcode's own implicit `$vcc` as `$vcc_lo`, and then refuses to read that.
-fn respell_own_vcc(desc: &InstDesc, operands: &mut [Operand]) {
+fn widen_implicit_vcc(desc: &InstDesc, operands: &mut [Operand]) {
     for (own, is_def) in [(desc.implicit_defs(), true), (desc.implicit_uses(), false)] {
         if !own.contains(&PhysReg::VCC) {
             continue;

@@ -9,10 +9,10 @@ use crate::source::token::{SyntaxError, failure, register_name, unknown};
 use crate::source::{Diagnostic, Source, Span};
 use crate::target::{RegClass, class};
 
-/// More errors than this in one function are rarely news.
+/// Errors after this many in one function usually follow from the earlier ones.
 const MAX_ERRORS: usize = 20;
 
-const CUT_SHORT: &str = "if this is an excerpt, `llc -stop-before=PASS FILE.ll -o -` prints the whole function";
+const EXCERPT_HELP: &str = "if this is an excerpt, `llc -stop-before=PASS FILE.ll -o -` prints the whole function";
 
 pub(super) type Fallible<'s, T> = Result<T, nom::Err<SyntaxError<'s>>>;
 
@@ -22,7 +22,8 @@ pub(super) struct Scope<'s> {
     pub errors: Vec<Diagnostic>,
     /// Only tests turn this off, to compare the fast path with the grammar.
     pub uses_fast_path: bool,
-    /// Numbers in the input size no table: those from `dense_limit` up go in `sparse_vregs`.
+    /// Indexed by register number. Numbers from `dense_limit` up go in `sparse_vregs`, so that `%4000000000` does not
+    /// allocate a huge table.
     dense_vregs: Vec<Option<VReg>>,
     dense_limit: usize,
     sparse_vregs: FxHashMap<u32, VReg>,
@@ -145,7 +146,7 @@ impl<'s> Scope<'s> {
         Ok(block)
     }
 
-    pub fn is_hopeless(&self) -> bool {
+    pub fn has_too_many_errors(&self) -> bool {
         self.errors.len() >= MAX_ERRORS
     }
 
@@ -161,12 +162,13 @@ impl<'s> Scope<'s> {
     }
 
     fn error(&mut self, diagnostic: Diagnostic, span: Span) {
-        if !self.is_hopeless() {
+        if !self.has_too_many_errors() {
             self.errors.push(diagnostic.label(self.source, span, ""));
         }
     }
 
-    /// Checks that all that was mentioned was also defined. After other errors that would be noise.
+    /// Checks that each block was defined and each register has a class. It skips that after other errors, which
+    /// would only cause more.
     pub fn finish(mut self) -> Result<Function, Vec<Diagnostic>> {
         if !self.errors.is_empty() {
             return Err(self.errors);
@@ -174,13 +176,13 @@ impl<'s> Scope<'s> {
         for block in self.func.blocks.ids() {
             if !self.defined_blocks.contains(block) {
                 let message = format!("there is no bb.{}", self.func.blocks[block].number);
-                self.error(Diagnostic::bad_input(message).with_help(CUT_SHORT), self.block_mentions[block]);
+                self.error(Diagnostic::bad_input(message).with_help(EXCERPT_HELP), self.block_mentions[block]);
             }
         }
         for vreg in self.func.vregs.ids() {
             if let Some(mention) = self.classless[vreg] {
                 let name = self.func.show(vreg).to_string();
-                let help = format!("give it one where it is defined, as in `{name}:vgpr_32`; {CUT_SHORT}");
+                let help = format!("give it one where it is defined, as in `{name}:vgpr_32`; {EXCERPT_HELP}");
                 self.error(Diagnostic::bad_input(format!("{name} has no register class")).with_help(help), mention);
             }
         }

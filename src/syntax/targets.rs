@@ -40,7 +40,7 @@ pub(super) struct Targets<'a> {
     chosen_chip: Option<Chip>,
     options: &'a TargetOptions,
     text: &'a str,
-    /// Looking for it reads the whole file, so that waits until the IR leaves something open.
+    /// Finding it may scan the whole file, so we look only if the options and the IR leave something open.
     run_line: OnceLock<&'a str>,
 }
 
@@ -63,7 +63,7 @@ impl<'a> Targets<'a> {
         flag(self.run_line.get_or_init(|| if self.options.as_llc { "" } else { first_run_line(self.text) }), name)
     }
 
-    /// A RUN line's features describe its own chip, and give way to the options'.
+    /// A RUN line's features apply only to its own chip, and only if the options give no features.
     fn run_line_features(&self) -> Option<&'a str> {
         let describes = |chip: Chip| self.run_line_flag("mcpu").is_none_or(|name| name == chip.name());
         (self.options.features.is_none() && self.chosen_chip.is_none_or(describes))
@@ -79,8 +79,8 @@ impl<'a> Targets<'a> {
         self.resolve(attribute(group, "target-cpu"), attribute(group, "target-features"), Target::default())
     }
 
-    /// The target of code with no IR, which on its own would be taken for `inferred`.
-    pub fn over(&self, inferred: Target) -> Target {
+    /// The target of code with no IR: `inferred`, except where the options or the RUN line say otherwise.
+    pub fn without_ir(&self, inferred: Target) -> Target {
         self.resolve(None, None, inferred)
     }
 
@@ -107,7 +107,7 @@ fn has_foreign_layout(text: &str) -> bool {
     !layout.is_empty() && !layout.split('-').any(|part| matches!(part, "A5" | "p1:64:64"))
 }
 
-/// Most of LLVM's features mean nothing here and are ignored, but a slip in one that matters must not be.
+/// Most of LLVM's features mean nothing here and are ignored, but a typo in one that matters must be an error.
 fn require_no_misspelling(features: &str) -> Result<(), Diagnostic> {
     for name in features.split(',').map(|feature| feature.trim().trim_start_matches(['+', '-'])) {
         if let Some(near) = nearest(name, Target::FEATURES.into_iter()).filter(|&near| near != name) {

@@ -1,7 +1,7 @@
 //! Notices a file that llc wrote and that was cut short.
 //!
-//! People leave out terminators, functions and the closing `...`, and llc takes that. But llc itself closes every
-//! document, so where a file of its own lacks the last `...`, whatever else is missing has been lost.
+//! Hand-written tests leave out terminators, functions and the closing `...`, and llc accepts them. But llc ends every
+//! document that it prints with `...`. If its output lacks the last one, a missing terminator or function was cut off.
 
 use std::sync::Arc;
 
@@ -22,13 +22,13 @@ pub(super) fn check_file(
         let last = ir.rfind("define ").map_or("", |at| &ir[at..]);
         last.matches('{').count() > last.matches('}').count()
     };
-    if is_last(&ir_span) && (is_printed(ir) || ir.trim().is_empty() || is_body_open()) {
+    if is_last(&ir_span) && (is_printed_by_llc(ir) || ir.trim().is_empty() || is_body_open()) {
         return Err(cut_short(source, "in its IR module"));
     }
     let is_open = last_line(source).starts_with("---") || documents.functions.last().is_some_and(is_last);
     let (present, defined) = (documents.functions.len(), definitions.count());
     // A test that was made from llc's output starts with its RUN line, and may have lost functions on purpose.
-    if present < defined && is_printed(ir) && (present == 0 || is_open && source.text().starts_with("--- |")) {
+    if present < defined && is_printed_by_llc(ir) && (present == 0 || is_open && source.text().starts_with("--- |")) {
         let lacking = cut_short(source, &format!("and has machine code for {present} of its {defined} functions"));
         return Err(match present {
             0 => lacking.with_help("llc also writes such a file when it stops before instruction selection"),
@@ -43,7 +43,7 @@ pub(super) fn check_function(func: &Function, document: &str) -> Result<(), Diag
     let (source, ir) = (func.source(), func.ir.text());
     if !reaches_end(source, source.span_of(document))
         || ir.is_empty()
-        || !is_printed(ir) && func.property(Property::IsSsa).is_none()
+        || !is_printed_by_llc(ir) && func.property(Property::IsSsa).is_none()
     {
         return Ok(());
     }
@@ -51,7 +51,7 @@ pub(super) fn check_function(func: &Function, document: &str) -> Result<(), Diag
     if has_end { Ok(()) } else { Err(cut_short(source, &format!("in `{}`", func.name))) }
 }
 
-fn is_printed(ir: &str) -> bool {
+fn is_printed_by_llc(ir: &str) -> bool {
     ir.trim_start().starts_with("; ModuleID")
 }
 

@@ -26,7 +26,7 @@ pub(super) fn surroundings(
     let definitions = Definitions::scan(ir.module.unwrap_or_default());
     let module = ir.module.filter(|_| fragments.iter().all(|fragment| definitions.header(&fragment.name).is_some()));
     let definitions = if module.is_some() { definitions } else { Definitions::scan(ir.all) };
-    let target = targets.over(infer::target(&draft.functions));
+    let target = targets.without_ir(infer::target(&draft.functions));
     let drafts: FxHashMap<_, _> = draft.functions.iter().map(|func| (func.name.as_str(), func)).collect();
 
     let (mut stubs, mut functions) = (String::new(), FxHashMap::default());
@@ -78,7 +78,7 @@ fn stub(func: &Function, header: Option<&str>, convention: Convention, entry: &E
                 (Convention::GraphicsCallable, _) => ("amdgpu_gfx ", String::new()),
                 (Convention::Callable, _) => ("", String::new()),
             };
-            format!("define {word}void @{}({parameters})", embedded::spelled(&func.name))
+            format!("define {word}void @{}({parameters})", embedded::quoted_if_needed(&func.name))
         },
         str::to_owned,
     );

@@ -67,11 +67,11 @@ impl Evidence<'_> {
             opcode => opcode == op::SI_SPILL_S32_TO_VGPR,
         };
         let writes = func.all_insts().filter(is_spill);
-        let mut holders =
+        let mut spill_vgprs =
             Vec::from_iter(writes.filter_map(|inst| Some(format!("'{}'", inst.result()?.physical_reg()?))));
-        holders.sort_unstable();
-        holders.dedup();
-        lines.extend((!holders.is_empty()).then(|| format!("wwmReservedRegs: [ {} ]", holders.join(", "))));
+        spill_vgprs.sort_unstable();
+        spill_vgprs.dedup();
+        lines.extend((!spill_vgprs.is_empty()).then(|| format!("wwmReservedRegs: [ {} ]", spill_vgprs.join(", "))));
         lines
     }
 

@@ -1,4 +1,4 @@
-//! What people give where MIR is wanted, and what to tell them.
+//! Recognises input that is not MIR, such as LLVM IR or assembly, and says how to get MIR from it.
 
 use super::line;
 use crate::source::Diagnostic;

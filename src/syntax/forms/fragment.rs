@@ -68,14 +68,14 @@ impl<'s> Fragment<'s> {
         functions.iter().enumerate().map(read).collect()
     }
 
-    fn read(spare_name: String, document: &'s str) -> Option<Self> {
+    fn read(default_name: String, document: &'s str) -> Option<Self> {
         let yaml = Yaml::new(document);
         if yaml.get("name").is_none() && yaml.get("body").is_none() {
-            return Some(Self::bare(spare_name.into(), document));
+            return Some(Self::bare(default_name.into(), document));
         }
         let mut keys: Vec<_> = yaml.entries().collect::<Result<_, _>>().ok()?;
         let mut take = |key| keys.iter().position(|entry| entry.0 == key).map(|at| keys.remove(at).1);
-        let name = take("name").map_or(spare_name.into(), Yaml::string);
+        let name = take("name").map_or(default_name.into(), Yaml::string);
         let body = take("body").filter(|body| body.token().starts_with('|'))?;
         Some(Self { name, properties: None, keys, preamble: "", body: next_line(body.raw()) })
     }

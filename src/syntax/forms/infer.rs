@@ -1,4 +1,4 @@
-//! What a function's code gives away about its target and about how it is entered.
+//! Infers a function's target, calling convention and incoming registers from its code.
 
 use rustc_hash::FxHashMap;
 
@@ -13,9 +13,9 @@ pub(super) fn target(functions: &[Function]) -> Target {
     });
     let names_half =
         |inst: InstRef| inst.regs().any(|(_, reg)| inst.func.lanes(reg) == 1 && inst.func.bank(reg.reg) == Bank::Vgpr);
-    let lead_of_wave64: i64 = insts().filter_map(wave).map(|wave| wave.pick(-1, 1)).sum();
+    let votes_for_wave64: i64 = insts().filter_map(wave).map(|wave| wave.pick(-1, 1)).sum();
     Target {
-        wave: if lead_of_wave64 > 0 { Wave::W64 } else { Wave::W32 },
+        wave: if votes_for_wave64 > 0 { Wave::W64 } else { Wave::W32 },
         true16: insts().any(names_half) || !insts().any(|inst| inst.desc().related.true16.is_some()),
         ..Target::new(if has_scalar_floats { Chip::GFX1150 } else { Chip::GFX1100 })
     }
@@ -95,15 +95,15 @@ impl Entry {
     /// so the place of the argument pointer tells which came before it. `wants` says what the IR rules out.
     pub fn kernel_inputs(&self, target: Target, wants: impl Fn(&str) -> Option<bool>) -> Vec<(&'static str, PhysReg)> {
         let kernarg_at = self.kernarg.and_then(|(reg, _)| reg.place()).map(|(_, number)| number);
-        let is_unpruned = kernarg_at == Some(4);
+        let has_all_inputs = kernarg_at == Some(4);
         let has_pointer_at = |number| self.pointers().any(|reg| reg == File::SGPR.tuple(number, 2));
         let pointers = [
             ("dispatchPtr", kernarg_at.map_or(has_pointer_at(0), |at| at >= 2)),
-            ("queuePtr", is_unpruned),
+            ("queuePtr", has_all_inputs),
             ("kernargSegmentPtr", kernarg_at.is_some()),
             (
                 "dispatchID",
-                wants("dispatch-id").unwrap_or(is_unpruned || kernarg_at.is_some_and(|at| has_pointer_at(at + 2))),
+                wants("dispatch-id").unwrap_or(has_all_inputs || kernarg_at.is_some_and(|at| has_pointer_at(at + 2))),
             ),
         ];
         let present = pointers.into_iter().filter(|pointer| pointer.1).zip((0..).step_by(2));
@@ -114,7 +114,7 @@ impl Entry {
         let used = singles.filter(|&(file, number)| file == File::SGPR && number >= after_pointers).count();
         let axes = [("workGroupIDX", "x"), ("workGroupIDY", "y"), ("workGroupIDZ", "z")].into_iter().enumerate();
         let is_set_up = |&(index, (_, axis)): &(usize, (_, _))| {
-            index == 0 || wants(&format!("workgroup-id-{axis}")).unwrap_or(is_unpruned || index < used)
+            index == 0 || wants(&format!("workgroup-id-{axis}")).unwrap_or(has_all_inputs || index < used)
         };
         let ids = Vec::from_iter(axes.filter(is_set_up).map(|(_, (name, _))| name));
         let first = if target.pads_preloaded_sgprs() { 16 - ids.len() as u32 } else { after_pointers };

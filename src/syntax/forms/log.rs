@@ -1,4 +1,4 @@
-//! What llc writes to standard error for `-print-after-all` and its kin: dumps, with anything between them.
+//! What llc writes to standard error for `-print-after-all` and similar flags: dumps, with other output between them.
 
 use std::fmt;
 use std::sync::Arc;
@@ -97,8 +97,8 @@ impl<'s> Dump<'s> {
         matches!(self.moment, Moment::After("amdgpu-isel" | "AMDGPUISelDAGToDAGPass" | "irtranslator"))
     }
 
-    /// Whether a call has a mask that is cut short and that `earlier` lacks. llc has then worked it out from the
-    /// callee, and it is not the calling convention's, for which we take it.
+    /// Whether a call has a truncated register mask that `earlier` lacks. We read a truncated mask as the calling
+    /// convention's, which is wrong here: llc has computed this one from the callee.
     pub fn has_other_call_masks_than(&self, earlier: &Self) -> bool {
         let masks = |dump: &Self| {
             let calls = lines_with(dump.text, " more...>");

@@ -1,4 +1,4 @@
-//! Input as people have it, rewritten as a plain MIR file whose spans map back to theirs.
+//! Accepts dumps, fragments and pasted text, by rewriting them as a plain MIR file whose spans map back to the input.
 //!
 //! A whole MIR file passes through untouched. Anything else loses its wrapping, and each function in it is
 //! completed with what llc needs to load it. Every choice and guess is recorded in [`Source::notes`].
@@ -83,7 +83,8 @@ fn to_plain(source: Arc<Source>, options: &TargetOptions) -> Result<Arc<Source>,
     }
 }
 
-/// What the fragments lack is inferred from a parsed draft of them.
+/// Makes a MIR file of `fragments`. We parse a draft of them first, since the target, the calling convention and the
+/// incoming registers that the file must state can only be inferred from the code.
 fn complete(
     source: &Arc<Source>,
     fragments: &[Fragment],

@@ -1,4 +1,4 @@
-//! A module's IR with no code in its functions, whose machine code has moved on since it was printed.
+//! Strips the bodies from a module's IR functions. A dump needs their declarations, but may no longer match their code.
 
 use std::fmt::Write;
 

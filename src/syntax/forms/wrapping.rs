@@ -14,19 +14,19 @@ type Layer = fn(&Arc<Source>) -> Option<Rewrite>;
 
 /// `source` without its wrapping: itself, if it has none.
 pub(crate) fn unwrap(source: Arc<Source>) -> Result<Arc<Source>, Diagnostic> {
-    peel(without_decoration(source)?, &[powershell, fences, margin, preface])
+    remove_layers(without_decoration(source)?, &[powershell, fences, margin, preface])
 }
 
-/// Takes off only what may lie within the lines of a file that otherwise is as llc wrote it.
+/// Removes colour codes and no-break spaces. Even a file that starts and ends as llc's output does may have them.
 pub(super) fn without_decoration(source: Arc<Source>) -> Result<Arc<Source>, Diagnostic> {
     // These are the first bytes of a colour code and of a no-break space.
     if memchr::memchr2(0x1b, 0xc2, source.text().as_bytes()).is_none() {
         return Ok(source);
     }
-    peel(source, &[colour_codes, no_break_spaces])
+    remove_layers(source, &[colour_codes, no_break_spaces])
 }
 
-fn peel(source: Arc<Source>, layers: &[Layer]) -> Result<Arc<Source>, Diagnostic> {
+fn remove_layers(source: Arc<Source>, layers: &[Layer]) -> Result<Arc<Source>, Diagnostic> {
     layers.iter().try_fold(source, |source, layer| layer(&source).map_or(Ok(source), Rewrite::finish))
 }
 

@@ -14,7 +14,7 @@ use crate::target::LaneMask;
 pub(crate) use printer::Style;
 use printer::{Printer, result_count};
 
-/// The module's text in pieces, which spares a copy of it all.
+/// The module's text in pieces, so that the caller can write it without joining them.
 pub(crate) fn print_module(module: &Module) -> Vec<String> {
     print_module_in(Style::Plain, module)
 }
