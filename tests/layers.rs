@@ -10,9 +10,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-/// The top-level modules whose files still import each other in a circle. An entry that is no longer needed fails.
-const EXEMPT: &[&str] = &[];
-
 /// A path from the crate's root, such as `["codegen", "regalloc", "Pool"]`.
 type Path = Vec<String>;
 
@@ -133,19 +130,14 @@ fn imports_point_one_way() {
     }
     assert!(edges.len() > 100, "the imports were not found");
 
-    let mut needless = BTreeSet::from_iter(EXEMPT.iter().copied());
     for ((from, to), names) in &edges {
         let (mut reached, mut pending) = (BTreeSet::new(), vec![to]);
         while let Some(file) = pending.pop() {
             pending.extend(edges.keys().filter(|(a, b)| a == file && reached.insert(b)).map(|(_, b)| b));
         }
-        let module = from.split('/').next().unwrap();
-        if reached.contains(from) && EXEMPT.contains(&module) {
-            needless.remove(module);
-        } else if reached.contains(from) {
+        if reached.contains(from) {
             faults.insert(format!("in a circle: {from} imports {names:?} from {to}"));
         }
     }
-    faults.extend(needless.iter().map(|module| format!("{module} has no circle, so remove it from EXEMPT")));
     assert!(faults.is_empty(), "\n{}\n", Vec::from_iter(faults).join("\n"));
 }
