@@ -49,7 +49,7 @@ pub(super) fn write(llc: &Llc, program: &Program, function: &str, fault: &Fault)
 
 /// The pattern of each instruction of `function` in llc's `output`.
 fn patterns_of(output: Vec<u8>, function: &str) -> Option<Vec<String>> {
-    let module = syntax::parse(Source::decode("llc's MIR", &output[..]).ok()?, &TargetOptions::default()).module;
+    let module = syntax::parse(Source::decode("llc's MIR", output).ok()?, &TargetOptions::default()).module;
     let func = module.functions.iter().find(|func| func.name == function)?;
     Some(func.all_insts().map(|inst| pattern(&print_inst(inst))).collect())
 }

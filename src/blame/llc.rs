@@ -115,7 +115,7 @@ impl Llc {
         }
         let crash = self.crash(program, &finished)?;
 
-        let printed = Arc::new(Source::decode(log_name, &reference.stdout[..])?);
+        let printed = Arc::new(Source::decode(log_name, reference.stdout)?);
         let is_printed = reference.status.success() && printed.text().ends_with("\n...\n");
         let lines_before = if is_printed { printed.text().lines().count() } else { 0 };
         let log = Arc::new(
@@ -184,7 +184,7 @@ impl Llc {
         Ok(Finished {
             status: output.status,
             stdout: output.stdout,
-            stderr: Arc::new(Source::decode(UNSAVED_LOG, &said[..])?),
+            stderr: Arc::new(Source::decode(UNSAVED_LOG, said)?),
         })
     }
 }

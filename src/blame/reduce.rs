@@ -107,6 +107,6 @@ impl Reduction<'_> {
 
 /// llvm-reduce prints `$vcc_lo` in wave32, as llc does, and llc refuses to read it.
 fn reprinted(mir: Vec<u8>) -> Result<Vec<u8>, Diagnostic> {
-    let parsed = syntax::parse(Source::decode("llvm-reduce's MIR", &mir[..])?, &TargetOptions::default());
+    let parsed = syntax::parse(Source::decode("llvm-reduce's MIR", mir)?, &TargetOptions::default());
     parsed.errors.into_iter().next().map_or_else(|| Ok(syntax::print_module(&parsed.module).concat().into()), Err)
 }

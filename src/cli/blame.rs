@@ -140,7 +140,7 @@ fn read(args: &Args) -> Result<Input, Diagnostic> {
         return Err(Diagnostic::bad_input("blame judges every dump, so it takes no --dump"));
     }
     let (name, bytes) = (input::name_of(&args.file), input::read_bytes(&args.file, MAX_SOURCE_BYTES + 1)?);
-    let source = forms::unwrap(Arc::new(Source::decode(&name, &bytes[..])?))?;
+    let source = forms::unwrap(Arc::new(Source::decode(&name, bytes.clone())?))?;
     let (options, flags) = (args.input.target_options(), [&args.llc_flag[..], &args.flags].concat());
     if let Some(compilation) = Compilation::saved(&source, &options)? {
         if args.reduce.is_some() || args.save_log.is_some() || !flags.is_empty() {

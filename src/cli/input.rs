@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::output;
 use crate::ir::{Function, Module};
-use crate::source::{Diagnostic, Source};
+use crate::source::{Diagnostic, MAX_SOURCE_BYTES, Source};
 use crate::syntax::{self, MirFile, Parsed, TargetOptions, Work};
 
 /// The options that every command takes.
@@ -111,7 +111,23 @@ impl InputArgs {
 
 /// Reads a text file, or standard input for `-`.
 pub(super) fn read(path: &Path) -> Result<Source, Diagnostic> {
-    Source::decode(name_of(path), reader(path)?)
+    match read_into_huge_pages(path) {
+        Some(bytes) => Source::decode(name_of(path), bytes),
+        // One byte past the limit is enough to refuse the input, even an endless one.
+        None => Source::decode(name_of(path), read_bytes(path, MAX_SOURCE_BYTES + 1)?),
+    }
+}
+
+/// Reads a file of a megabyte or more. Faulting in ordinary pages for it, before a second thread has anything to do,
+/// would take a sixth of the time that `opt` takes.
+fn read_into_huge_pages(path: &Path) -> Option<impl AsRef<[u8]> + use<>> {
+    let len = usize::try_from(path.metadata().ok().filter(|_| path != Path::new("-"))?.len())
+        .ok()
+        .filter(|len| (1 << 20..=MAX_SOURCE_BYTES).contains(len))?;
+    let mut bytes = memmap2::MmapMut::map_anon(len).ok()?;
+    #[cfg(target_os = "linux")]
+    bytes.advise(memmap2::Advice::HugePage).ok()?;
+    reader(path).ok()?.read_exact(&mut bytes).ok().map(|()| bytes)
 }
 
 /// The first `limit` bytes of a file, or of standard input for `-`.

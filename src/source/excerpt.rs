@@ -32,7 +32,7 @@ impl Source {
 
     fn printable_text(&self) -> &str {
         let copy = self.masked.get_or_init(|| self.text.contains(is_control).then(|| masked(&self.text)));
-        copy.as_ref().unwrap_or(&self.text)
+        copy.as_deref().unwrap_or(&self.text)
     }
 
     fn line_starts(&self) -> &[u32] {

@@ -1,5 +1,6 @@
 //! Input text, spans in it, and the diagnostics that point at them.
 
+mod contents;
 mod decode;
 mod diagnostic;
 mod excerpt;

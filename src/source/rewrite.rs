@@ -35,7 +35,7 @@ impl Rewrite {
     }
 
     pub fn finish(self) -> Result<Arc<Source>, Diagnostic> {
-        let source = Source::exactly(self.origin.source.name.clone(), self.text)?;
+        let source = Source::exactly(self.origin.source.name.clone(), self.text.into())?;
         Ok(Arc::new(Source { origin: Some(self.origin), ..source }))
     }
 }

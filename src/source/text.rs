@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::contents::Contents;
+
 /// A run of bytes in a [`Source`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Span {
@@ -24,7 +26,7 @@ impl Span {
 #[derive(Debug)]
 pub(crate) struct Source {
     pub(super) name: String,
-    pub(super) text: String,
+    pub(super) text: Contents,
     /// How many lines of the file precede the text.
     pub(super) lines_before: usize,
     pub(super) line_starts: OnceLock<Vec<u32>>,
@@ -35,7 +37,7 @@ pub(crate) struct Source {
 
 impl Source {
     /// Takes `text` as it is. The constructors in [`super::decode`] check it first.
-    pub(super) fn unchecked(name: String, text: String) -> Self {
+    pub(super) fn unchecked(name: String, text: Contents) -> Self {
         Self { name, text, lines_before: 0, line_starts: OnceLock::new(), masked: OnceLock::new(), origin: None }
     }
 

@@ -31,7 +31,8 @@ pub(super) struct Documents {
 
 pub(super) fn split(source: &Source) -> Documents {
     let text = source.text();
-    let mut markers = Vec::from_iter(marker_lines(text, "---").chain(marker_lines(text, "...")));
+    let find = |marker| Vec::from_iter(marker_lines(text, marker));
+    let mut markers = <[_; 2]>::from(rayon::join(|| find("---"), || find("..."))).concat();
     markers.sort_unstable();
 
     let mut documents = Documents::default();

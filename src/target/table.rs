@@ -97,12 +97,12 @@ impl Files {
 /// The rest of the line whose first word is `key`, in a table that is sorted by those words.
 fn find_line<'t>(mut table: &'t str, key: &str) -> Option<&'t str> {
     while !table.is_empty() {
-        let start = table[..table.len() / 2].rfind('\n').map_or(0, |newline| newline + 1);
-        let (line, after) = table[start..].split_once('\n')?;
-        let (first_word, rest) = line.split_once(' ')?;
+        let start = memchr::memrchr(b'\n', &table.as_bytes()[..table.len() / 2]).map_or(0, |newline| newline + 1);
+        let (line, after) = table[start..].split_at(memchr::memchr(b'\n', &table.as_bytes()[start..])? + 1);
+        let (first_word, rest) = line.split_at(memchr::memchr(b' ', line.as_bytes())?);
         match key.cmp(first_word) {
             Ordering::Less => table = &table[..start],
-            Ordering::Equal => return Some(rest),
+            Ordering::Equal => return Some(rest.trim_ascii()),
             Ordering::Greater => table = after,
         }
     }

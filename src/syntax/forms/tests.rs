@@ -99,7 +99,7 @@ fn byte_order_marks_choose_the_encoding() {
     let marked = format!("\u{feff}{}", from_powershell(DUMP).replace('\n', "\r\n"));
     let utf16 = |to_bytes: fn(u16) -> [u8; 2]| Vec::from_iter(marked.encode_utf16().flat_map(to_bytes));
     for bytes in [marked.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
-        let parsed = parse(Source::decode("log", &bytes[..]).unwrap(), &TargetOptions::default());
+        let parsed = parse(Source::decode("log", bytes).unwrap(), &TargetOptions::default());
         assert_eq!(print_module(&parsed.module).concat(), printed(DUMP));
     }
 }
