@@ -34,6 +34,8 @@
 //! ```
 
 // Each module imports only from those listed before it.
+mod entity;
+
 mod source;
 
 mod target;

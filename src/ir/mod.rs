@@ -5,11 +5,11 @@
 //! that no block lists is gone.
 
 mod build;
-mod entity;
 mod frame;
 mod function;
 mod function_info;
 mod header;
+mod ids;
 mod inst;
 mod low_level_type;
 mod memory;
@@ -20,11 +20,12 @@ mod parsed;
 mod properties;
 mod stage;
 
+pub(crate) use crate::entity::{Id, IdSet, IdVec};
 pub(crate) use build::{Emitter, NewInst};
-pub(crate) use entity::{Block, Id, IdSet, IdVec, Inst, MemOperandsId, SymbolId, Text, VReg};
 pub(crate) use frame::{FrameInfo, StackObject};
 pub(crate) use function::{Edge, Function, LiveIn, VRegData, VRegName};
 pub(crate) use function_info::{ArgumentRegister, FloatMode, FunctionInfo, PreloadedValue};
+pub(crate) use ids::{Block, Inst, MemOperandsId, SymbolId, Text, VReg};
 pub(crate) use inst::{InstFlags, InstRef, InstText};
 pub(crate) use low_level_type::{LowLevelType, ScalarKind};
 pub(crate) use memory::{MemFlags, MemOperand, MemOperandList};

@@ -41,10 +41,12 @@ impl<'s> Metadata<'s> {
 impl<'s> IrModule<'s> {
     /// The elements of `!name`. It has none if it is missing or is no list.
     pub fn node(&self, name: &str) -> Vec<Metadata<'s>> {
-        let elements = separated_list0(mark(','), element);
-        let mut list = delimited((opt(keyword("distinct")), mark('!'), mark('{')), elements, mark('}'));
-        let text = self.statement(&self.index().metadata, name);
-        text.and_then(|text| list.parse(text).ok()).map_or_else(Vec::new, |(_, list)| list)
+        self.statement(&self.index().metadata, name).map_or_else(Vec::new, list)
+    }
+
+    /// The elements of the node that `text` starts with, which is a reference such as `!3` or a list such as `!{}`.
+    pub fn elements(&self, text: &'s str) -> Vec<Metadata<'s>> {
+        name('!', text).map_or_else(|_| list(text), |(_, node)| self.node(node))
     }
 
     /// The node that a function's header attaches as `!kind`.
@@ -54,8 +56,8 @@ impl<'s> IrModule<'s> {
     }
 
     /// The strings of the node that `reference` starts with, as in `!3`, and of the nodes that it lists.
-    pub fn strings_under(&self, reference: &str) -> Vec<&'s str> {
-        let top = name('!', reference).map_or_else(|_| Vec::new(), |(_, node)| self.node(node));
+    pub fn strings_under(&self, reference: &'s str) -> Vec<&'s str> {
+        let top = self.elements(reference);
         let below = |element| if let Metadata::Node(node) = element { self.node(node) } else { vec![element] };
         top.into_iter().flat_map(below).filter_map(|element| element.string()).collect()
     }
@@ -80,6 +82,12 @@ impl<'s> IrModule<'s> {
             _ => None,
         })
     }
+}
+
+fn list(text: &str) -> Vec<Metadata<'_>> {
+    let elements = separated_list0(mark(','), element);
+    let mut list = delimited((opt(keyword("distinct")), mark('!'), mark('{')), elements, mark('}'));
+    list.parse(text).map_or_else(|_| Vec::new(), |(_, list)| list)
 }
 
 fn element(input: &str) -> Parse<'_, Metadata<'_>> {

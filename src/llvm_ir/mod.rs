@@ -7,8 +7,11 @@
 //! Memory stays proportional to the text: `[4000000000 x i8] zeroinitializer` is a size and no bytes.
 
 mod atomic;
+mod attributes;
+mod body;
 mod constant;
 mod global;
+mod instruction;
 mod lexical;
 mod metadata;
 mod prototype;
@@ -18,13 +21,21 @@ mod text;
 mod types;
 mod used;
 
+use std::sync::Arc;
+
 use compact_str::CompactString;
 use elsa::sync::FrozenMap;
 use rustc_hash::FxHashMap;
 
 pub(crate) use atomic::{Atomic, AtomicOrdering, IrFence, SyncScope};
+pub(crate) use attributes::{Attribute, Attributes};
+pub(crate) use body::{Body, Constant, Definition, Header, IrBlock, Value};
 pub(crate) use constant::{Chunk, Content};
 pub(crate) use global::{Global, Linkage, Variable, Visibility};
+pub(crate) use instruction::{
+    Access, Argument, BinaryOp, BlockId, Bundle, Call, Callee, CastOp, FloatPredicate, InstFlags, InstId, InstMetadata,
+    Instruction, IntPredicate, Operation, RmwOp, ValueId,
+};
 pub(crate) use lexical::unescape;
 pub(crate) use metadata::Metadata;
 pub(crate) use prototype::{KernelArgument, Parameter, Prototype};
@@ -33,7 +44,7 @@ pub(crate) use types::{Scalar, Type, TypeKind, address_space};
 pub(crate) use used::globals_named_in;
 
 use crate::source::token::Parse;
-use crate::source::{Diagnostic, Span};
+use crate::source::{Diagnostic, Source, Span};
 use text::IrIndex;
 
 pub(crate) struct IrModule<'s> {
@@ -69,6 +80,29 @@ impl<'s> IrModule<'s> {
         let parse = || self.globals.insert(name.into(), self.finish(self.parse_global(text)).into());
         let parsed = self.globals.get(name).unwrap_or_else(parse);
         parsed.as_ref().map(Some).map_err(Diagnostic::clone)
+    }
+
+    /// The names of the functions that the module defines, in its order, with their escapes.
+    pub fn defined_functions(&self) -> Vec<&'s str> {
+        let functions = self.ir.index().globals.iter().filter(|&(_, &start)| self.text[start..].starts_with("define"));
+        let mut functions = Vec::from_iter(functions.map(|(name, &start)| (start, name.as_str())));
+        functions.sort_unstable();
+        functions.into_iter().map(|(_, name)| name).collect()
+    }
+
+    /// The header of the function `@name`, if the module defines or declares it.
+    pub fn header(&self, _name: &str) -> Result<Option<Header<'s>>, Diagnostic> {
+        Err(Diagnostic::unsupported("the headers of IR functions cannot be read yet"))
+    }
+
+    /// Reads and checks the function `@name`. `None` if the module only declares it, or lacks it.
+    pub fn function(&self, _name: &str) -> Result<Option<Body<'s>>, Diagnostic> {
+        Err(Diagnostic::unsupported("the bodies of IR functions cannot be read yet"))
+    }
+
+    /// The file that the spans of a [`Body`] lie in.
+    pub fn source(&self) -> &'s Arc<Source> {
+        &self.ir.source
     }
 
     fn index(&self) -> &IrIndex {

@@ -6,7 +6,7 @@ use nom::multi::{many_till, separated_list0};
 use nom::sequence::{delimited, preceded};
 
 use super::lexical::{alignment, keyword, mark, name, parenthesised, string, word};
-use super::{IrModule, Type};
+use super::{Attribute, Attributes, IrModule, Type};
 use crate::source::token::{Parse, expect};
 
 #[derive(Clone, Debug)]
@@ -32,13 +32,13 @@ pub(crate) struct Parameter<'s> {
     pub range: Option<[i128; 2]>,
     /// The words of `nofpclass`, such as `nan ninf`.
     pub excluded_classes: &'s str,
-    attributes: Vec<&'s str>,
+    pub attributes: Attributes<'s>,
 }
 
 impl Parameter<'_> {
     /// Whether the parameter has an attribute such as `inreg`, `zeroext` or `noalias`.
     pub fn has(&self, attribute: &str) -> bool {
-        self.attributes.contains(&attribute)
+        self.attributes.has(attribute)
     }
 }
 
@@ -94,7 +94,7 @@ impl<'s> IrModule<'s> {
             by_reference: None,
             range: None,
             excluded_classes: "",
-            attributes: Vec::new(),
+            attributes: Attributes::default(),
         };
         while let (after, Some((attribute, argument))) = opt(attribute).parse(rest)? {
             rest = after;
@@ -105,7 +105,7 @@ impl<'s> IrModule<'s> {
                 ("byref", Some(ty)) => parameter.by_reference = Some(self.parse_type(ty)?.1),
                 ("range", Some(bounds)) => parameter.range = range(bounds),
                 ("nofpclass", Some(classes)) => parameter.excluded_classes = classes,
-                _ => parameter.attributes.push(attribute),
+                _ => parameter.attributes.0.push(Attribute { key: attribute, value: argument.unwrap_or_default() }),
             }
         }
         let (rest, named) = opt(|input| name('%', input)).parse(rest)?;

@@ -23,6 +23,12 @@ impl EmbeddedIr {
         Self { source, span, index: OnceLock::new() }
     }
 
+    /// A file that holds nothing but IR, as a `.ll` file does.
+    pub fn whole(source: Arc<Source>) -> Self {
+        let span = source.span_of(source.text());
+        Self::new(source, Some(span))
+    }
+
     pub(super) fn index(&self) -> &IrIndex {
         self.index.get_or_init(|| index(self.text()))
     }

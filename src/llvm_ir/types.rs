@@ -122,7 +122,17 @@ impl Type {
         scalars
     }
 
-    const VOID: Self = Self { kind: TypeKind::Void, size: 0, align: 1, depth: 0, parts: 1 };
+    /// The type of a vector's elements. Any other type is its own.
+    pub fn element(&self) -> &Self {
+        if let TypeKind::Vector(_, element) = &self.kind { element } else { self }
+    }
+
+    /// `None` unless this is a vector.
+    pub fn vector_len(&self) -> Option<u64> {
+        if let TypeKind::Vector(len, _) = self.kind { Some(len) } else { None }
+    }
+
+    pub const VOID: Self = Self { kind: TypeKind::Void, size: 0, align: 1, depth: 0, parts: 1 };
 
     fn bounded(kind: TypeKind, size: u64, align: u64) -> Option<Self> {
         let (depth, parts) = match &kind {
@@ -168,7 +178,7 @@ impl Type {
     }
 
     /// The offset and type of a member of an aggregate or vector. An array index may be out of bounds.
-    pub(super) fn member(&self, index: i64) -> Option<(i64, &Self)> {
+    pub fn member(&self, index: i64) -> Option<(i64, &Self)> {
         match &self.kind {
             TypeKind::Vector(_, element) | TypeKind::Array(_, element) => {
                 Some((index.wrapping_mul(element.size as i64), element))

@@ -78,7 +78,7 @@ impl Body {
     /// A search that has not met an access by now finds no fence.
     const MAX_STEPS: usize = 1000;
 
-    fn new(module: &IrModule, lines: &[&str]) -> Self {
+    fn new<'s>(module: &IrModule<'s>, lines: &[&'s str]) -> Self {
         let labels = FxHashMap::from_iter(lines.iter().enumerate().filter_map(|(at, line)| Some((label(line)?, at))));
         let (mut successors, mut predecessors) = (Vec::new(), vec![Vec::new(); lines.len()]);
         for (at, line) in lines.iter().enumerate() {
@@ -165,7 +165,7 @@ fn may_access_memory(code: &str) -> bool {
 }
 
 /// An `!mmra` annotation can confine a fence to global memory or to LDS.
-fn synchronized_spaces(module: &IrModule, fence: IrFence) -> Order {
+fn synchronized_spaces<'s>(module: &IrModule<'s>, fence: IrFence<'s>) -> Order {
     let tags = fence.mmra.map(|node| module.strings_under(node)).unwrap_or_default();
     let is_confined = tags.iter().any(|tag| ["amdgpu-synchronize-as", "amdgpu-as"].contains(tag));
     let scope = |space| if !is_confined || tags.contains(&space) { Scope::Agent } else { Scope::Wave };

@@ -6,24 +6,20 @@ use std::ops::{Index, IndexMut};
 
 use fixedbitset::FixedBitSet;
 
-use crate::source::Span;
-
-/// Text that belongs to a function: a span of its source, or past that, text that a pass added.
-pub(crate) type Text = Span;
-
 /// A dense index, counted from zero within one function.
 pub(crate) trait Id: Copy {
     fn new(index: usize) -> Self;
     fn index(self) -> usize;
 }
 
+/// Declares types of ids.
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub(crate) struct $name(u32);
 
-        impl Id for $name {
+        impl $crate::entity::Id for $name {
             fn new(index: usize) -> Self {
                 Self(index as u32)
             }
@@ -35,16 +31,7 @@ macro_rules! ids {
     )*};
 }
 
-ids! {
-    /// A basic block. Its number in the text is a separate matter.
-    Block,
-    Inst,
-    /// A virtual register. Its number or name in the text is a separate matter.
-    VReg,
-    SymbolId,
-    /// The memory operands of an instruction. Its copies share them.
-    MemOperandsId,
-}
+pub(crate) use ids;
 
 /// A vector indexed by an id.
 #[derive(Clone, PartialEq, Eq)]
