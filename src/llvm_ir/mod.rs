@@ -15,6 +15,7 @@ mod instruction;
 mod lexical;
 mod metadata;
 mod prototype;
+mod tbaa;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -1,7 +1,7 @@
 //! The commonest f32 operations, done by the host's own f32 arithmetic.
 //!
-//! IEEE 754 fixes their results, so the host gives the same bits as `exact` does whenever the mode rounds to nearest and
-//! keeps denormals. Only a NaN differs from host to host, and it is made canonical.
+//! IEEE 754 fixes their results, so the host gives the same bits as `exact` does whenever the mode rounds to nearest
+//! and keeps denormals. Only a NaN differs from host to host, and it is made canonical.
 
 use super::operation::{FloatFunction, FloatOp};
 use crate::semantics::batch::{Batch, update};
@@ -46,7 +46,8 @@ fn each(batch: &mut Batch<Defined>, compute: impl Fn([f32; 3]) -> f32) {
     });
 }
 
-/// Moves the fields to where an f32 has them. Multiplying then corrects the exponent's bias, and normalises a denormal.
+/// Converts an f16 to an f32. It shifts the fields into place, and one multiplication then corrects the exponent's bias
+/// and normalises a denormal.
 #[inline]
 fn widen_f16(Defined(bits): Defined) -> Defined {
     const REBIAS: f32 = f32::from_bits((127 + 127 - 15) << 23);

@@ -1,9 +1,10 @@
-//! Faults that only some inputs show, and inputs that a function's attributes rule out.
+//! Tests of bugs that only rare inputs expose, and of inputs that a function's attributes rule out.
 
 use super::*;
 use crate::interp::State;
 
-/// Stores `%r` for each thread. It has the thread's ids in `%t`, the workgroup's in `%g` and an integer in `%n`.
+/// A kernel that stores `%r` for each thread. `body` finds the thread ids in `%t`, the workgroup id in `%g` and an
+/// integer argument in `%n`.
 fn kernel(attributes: &str, body: &str) -> String {
     format!(
         "--- |
@@ -206,4 +207,62 @@ fn a_given_input_finds_what_sampling_cannot() {
     assert!(matches!(verdict(&with_memory), Verdict::Refuted(_)));
     let reason = verdict(&format!("{{{registers}}}")).diagnostic().unwrap().to_string();
     assert!(reason.contains("on the given input"), "{reason}");
+}
+
+/// One row of a sparse product, whose bounds and columns come from memory.
+#[test]
+fn odd_floats_meet_usable_indices() {
+    let row = |fma: &str| {
+        callable(
+            "ptr addrspace(1) %indices, ptr addrspace(1) %floats",
+            &format!(
+                "%indices:vreg_64 = COPY $vgpr0_vgpr1\n%floats:vreg_64 = COPY $vgpr2_vgpr3
+                 %zero:vgpr_32 = V_MOV_B32_e32 0\n%bounds:vreg_64 = GLOBAL_LOAD_DWORDX2 %indices, 0, 0
+                 %first:sreg_32_xm0 = V_READFIRSTLANE_B32 %bounds.sub0\n%end:sreg_32_xm0 = V_READFIRSTLANE_B32 %bounds.sub1
+                 bb.1:\n%j:sreg_32 = PHI %first, %bb.0, %next, %bb.2\n%sum:vgpr_32 = PHI %zero, %bb.0, %more, %bb.2
+                 S_CMP_LT_I32 %j, %end, implicit-def $scc\nS_CBRANCH_SCC0 %bb.3, implicit $scc
+                 bb.2:\n%at:vreg_64, %carry:sreg_32 = V_MAD_U64_U32_e64 %j, 8, %floats, 0
+                 %pair:vreg_64 = GLOBAL_LOAD_DWORDX2 %at, 0, 0
+                 %more:vgpr_32 = {fma} 0, %pair.sub0, 0, %pair.sub1, 0, %sum, 0, 0
+                 %next:sreg_32 = S_ADD_I32 %j, 1, implicit-def $scc\nS_BRANCH %bb.1
+                 bb.3:\n$vgpr0 = COPY %sum"
+            ),
+        )
+    };
+    assert_eq!(verdict_on(&row("V_FMA_F32_e64"), &row("V_FMA_LEGACY_F32_e64")), "refuted");
+}
+
+#[test]
+fn only_tbaa_tags_of_unrelated_types_rule_out_an_overlap() {
+    let types = r#"!0 = !{!"root"}
+  !1 = !{!"omnipotent char", !0, i64 0}
+  !2 = !{!"int", !1, i64 0}
+  !3 = !{!"float", !1, i64 0}
+  !4 = !{!"pair", !2, i64 0, !2, i64 4}
+  !10 = !{!1, !1, i64 0}
+  !11 = !{!2, !2, i64 0}
+  !12 = !{!3, !3, i64 0}
+  !13 = !{!4, !2, i64 0}
+  !14 = !{!4, !2, i64 4}"#;
+    let swapped = |stored: u32, loaded: u32| {
+        let store =
+            format!("GLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr4, 0, 0 :: (store (s32), !tbaa !{stored}, addrspace 1)");
+        let load =
+            format!("%v:vgpr_32 = GLOBAL_LOAD_DWORD $vgpr2_vgpr3, 0, 0 :: (load (s32), !tbaa !{loaded}, addrspace 1)");
+        let [before, after] = [[&store, &load], [&load, &store]].map(|[first, second]| {
+            let body = format!("{first}\n{second}\n$vgpr0 = COPY %v");
+            callable("ptr addrspace(1) %p, ptr addrspace(1) %q, i32 %v", &body)
+                .replace("...", &format!("  {types}\n..."))
+        });
+        verdict_on(&before, &after)
+    };
+    assert_eq!([swapped(10, 11), swapped(14, 11)], ["refuted"; 2]);
+    assert_eq!([swapped(12, 11), swapped(13, 14)], ["agreed"; 2]);
+}
+
+#[test]
+fn an_argument_that_can_only_be_infinite_is() {
+    let returning = |body| callable("float nofpclass(nan zero norm sub) %a", body);
+    let [magnitude, infinity] = ["$vgpr0 = V_AND_B32_e32 2147483647, $vgpr0", "$vgpr0 = V_MOV_B32_e32 2139095040"];
+    assert_eq!(verdict_on(&returning(magnitude), &returning(infinity)), "agreed");
 }
