@@ -16,7 +16,7 @@ use super::format::{Format, Rounding};
 use super::integer::Carries;
 use super::meaning::{Input, Layout, Meaning, Operation};
 use super::mode::{self, Mode};
-use super::ports::{self, Ports};
+use super::ports::{self, FlagPort, Ports};
 use super::table::meaning_of;
 use crate::ir::{InstFlags, InstRef};
 use crate::target::{Family, Flags, InstDesc, Opcode, Role, modifier};
@@ -116,6 +116,20 @@ impl Alu {
         let placement = (is_partial || meaning.keeps_other_half).then(|| Placement::decode(inst, &meaning));
         let arguments = Argument::decode(inst, &meaning, &ports);
         Some(Self { ports, meaning, arguments, output, short_constant, placement, flags: inst.flags() })
+    }
+
+    /// An instruction of `family` without source modifiers. It has no operands, so its ports only say what it has.
+    pub(super) fn plain(family: Family, meaning: Meaning, clamp: bool, reads_flag: bool, writes_flag: bool) -> Self {
+        let flag = |is_there: bool| is_there.then_some(FlagPort::Vcc);
+        Self {
+            ports: Ports { value: Some(0), flag_in: flag(reads_flag), flag_out: flag(writes_flag), ..Ports::default() },
+            placement: None,
+            meaning,
+            arguments: Argument::plain(&meaning),
+            output: OutputModifiers { clamp, scale: 0, rounding: fixed_rounding(family) },
+            short_constant: None,
+            flags: InstFlags::empty(),
+        }
     }
 
     pub fn with_flags(self, flags: InstFlags) -> Self {
@@ -241,14 +255,17 @@ pub(crate) fn evaluate<V: Value>(opcode: Opcode, sources: [V; 3], clamp: bool, r
     Some(if opcode.comparison().is_some() { flag[0] } else { value[0] })
 }
 
+fn fixed_rounding(family: Family) -> Option<Rounding> {
+    matches!(family, Family::V_CVT_PKRTZ_F16_F32 | Family::S_CVT_PK_RTZ_F16_F32).then_some(Rounding::TowardZero)
+}
+
 fn output_modifiers(inst: InstRef) -> Option<OutputModifiers> {
     let clamp = inst.field(Role::Clamp) != 0;
     let rounding = match inst.opcode().family() {
-        Family::V_CVT_PKRTZ_F16_F32 | Family::S_CVT_PK_RTZ_F16_F32 => Some(Rounding::TowardZero),
         Family::FPTRUNC_ROUND_F16_F32_PSEUDO | Family::FPTRUNC_ROUND_F32_F64_PSEUDO => {
             Some(mode::rounding(inst.explicit_operands().last()?.imm()? as u32))
         }
-        _ => None,
+        family => fixed_rounding(family),
     };
     let scale = [0, 1, 2, -1][inst.field(Role::Omod) as usize & 3];
     Some(OutputModifiers { clamp, scale, rounding })

@@ -2,7 +2,7 @@
 
 use super::batch::update;
 use super::bit_vector::{BitVector, IntType};
-use super::meaning::{Input, Layout, Meaning};
+use super::meaning::{Input, Meaning};
 use super::ports::Ports;
 use crate::ir::InstRef;
 use crate::target::{Flags, Role, modifier};
@@ -43,7 +43,7 @@ impl Argument {
         let modifiers = operand.map_or(0, |operand| modifiers_of(inst, operand));
         let has = |bit| modifiers & bit != 0;
 
-        let is_vector = meaning.layout == Layout::Packed || meaning.layout == Layout::Accumulated && argument < 2;
+        let is_vector = meaning.is_vector(argument);
         let is_second = is_vector && element == 1;
         // Only VOP3P has modifiers for each element.
         let per_element = is_vector && inst.is(Flags::VOP3P);
@@ -62,6 +62,18 @@ impl Argument {
             abs: takes_signs && !per_element && has(modifier::ABS),
             neg: takes_signs && has(if per_element && is_second { modifier::NEG_HI } else { modifier::NEG }),
         }
+    }
+
+    /// Without modifiers, so that each element of a packed source comes from its own half.
+    pub fn plain(meaning: &Meaning) -> [[Self; 3]; 2] {
+        [0, 1].map(|element| {
+            [0, 1, 2].map(|argument| {
+                let is_high = element == 1 && meaning.is_vector(argument);
+                let offset = meaning.offset(element, argument) + if is_high { 16 } else { 0 };
+                let (input, ty) = (meaning.input(element, argument), meaning.types.arguments[argument].as_int());
+                Self { input, offset, ty, abs: false, neg: false }
+            })
+        })
     }
 
     #[inline]

@@ -75,6 +75,11 @@ impl Meaning {
         self.types.result.bits() << u32::from(matches!(self.layout, Layout::Packed | Layout::Paired))
     }
 
+    /// Whether this argument has two elements, side by side in one source.
+    pub fn is_vector(&self, argument: usize) -> bool {
+        self.layout == Layout::Packed || self.layout == Layout::Accumulated && argument < 2
+    }
+
     pub fn takes_sign_modifiers(&self) -> bool {
         !matches!(self.operation, Operation::Integer(IntOp::Dot(_)))
     }

@@ -7,7 +7,7 @@
 //! - `analysis::terms` has one that records the operations, so that the analyses see an instruction as an expression.
 //!
 //! `table` maps an opcode to an operation and its types. [`Alu`] adds the modifiers of one instruction, and evaluates
-//! it for a whole batch of threads.
+//! it for a whole batch of threads. [`generic`] has the operations of LLVM IR and of GlobalISel.
 
 mod alu;
 mod argument;
@@ -17,6 +17,7 @@ mod bit_vector;
 mod defined;
 mod float;
 mod format;
+pub(crate) mod generic;
 mod integer;
 mod matrix;
 mod meaning;
@@ -36,7 +37,7 @@ pub(crate) use batch::{Batch, MAX_THREADS};
 pub(crate) use bit_vector::{BitVector, Count, IntType, low_bits};
 pub(crate) use defined::Defined;
 pub(crate) use float::{FloatFunction, Value};
-pub(crate) use format::Format;
+pub(crate) use format::{Format, Rounding};
 pub(crate) use integer::Carries;
 pub(crate) use matrix::{MatrixProduct, SIDE};
 pub(crate) use meaning::Input;

@@ -31,7 +31,7 @@ pub(crate) enum Nondeterminism {
 }
 
 /// The most ULPs by which an argument is perturbed.
-const MAX_ULPS: i64 = 3;
+pub(super) const MAX_ULPS: i64 = 3;
 
 impl Alu {
     /// Like [`Self::eval`], but applies `nondeterminism`. `has_poison` records whether the run has produced poison so

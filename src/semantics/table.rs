@@ -26,6 +26,11 @@ const F32: Type = Type::Float(Format::F32);
 const F64: Type = Type::Float(Format::F64);
 
 pub(super) fn meaning_of(opcode: Opcode) -> Option<M> {
+    meaning_of_family(opcode.family()).or_else(|| comparison(opcode.comparison()?))
+}
+
+/// `None` for a comparison too, since its predicate is part of the opcode.
+pub(super) fn meaning_of_family(family: Family) -> Option<M> {
     let sections = [
         moves,
         logic,
@@ -39,7 +44,7 @@ pub(super) fn meaning_of(opcode: Opcode) -> Option<M> {
         float_functions,
         conversions,
     ];
-    sections.into_iter().find_map(|section| section(opcode.family())).or_else(|| comparison(opcode.comparison()?))
+    sections.into_iter().find_map(|section| section(family))
 }
 
 /// Whether the opcode writes its one source unchanged, modifiers aside. An extension such as `S_MOVK_I32` does not.

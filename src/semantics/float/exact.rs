@@ -121,8 +121,8 @@ impl FloatOp {
             Self::Sqrt => each(batch, |[a, _, _]| a.sqrt()),
             Self::Exp => each(batch, |[a, _, _]| libm::exp2(a)),
             Self::Log => each(batch, |[a, _, _]| libm::log2(a)),
-            Self::Sin => each(batch, |[a, _, _]| sine(a)),
-            Self::Cos => each(batch, |[a, _, _]| sine(0.25 - (a - a.round_ties_even()).abs())),
+            Self::Sin => each(batch, |[a, _, _]| sine_of_turns(a)),
+            Self::Cos => each(batch, |[a, _, _]| cosine_of_turns(a)),
             Self::Sixteenths => each(batch, |[a, _, _]| a / 16.0),
             Self::Normalize => {
                 each(batch, |[a, _, _]| (a.clamp(-1.0, 1.0) * result.range().1 as f64).round_ties_even())
@@ -219,7 +219,7 @@ pub(super) fn saturated_byte(bits: u64, mode: Mode) -> u8 {
     }
 }
 
-fn relation(a: f64, b: f64) -> Relations {
+pub(crate) fn relation(a: f64, b: f64) -> Relations {
     match a.partial_cmp(&b) {
         Some(Ordering::Less) => Relations::LESS,
         Some(Ordering::Equal) => Relations::EQUAL,
@@ -242,8 +242,12 @@ fn extreme(wanted: Ordering, a: f64, b: f64, mode: Mode) -> f64 {
 }
 
 /// Folds the angle into a quarter turn exactly, so that whole and half turns give zero.
-fn sine(turns: f64) -> f64 {
+pub(crate) fn sine_of_turns(turns: f64) -> f64 {
     let angle = if turns.abs() <= 0.5 { turns } else { turns - turns.round_ties_even() };
     let folded = if angle.abs() > 0.25 { 0.5_f64.copysign(angle) - angle } else { angle };
     libm::sin(folded * TAU)
+}
+
+pub(crate) fn cosine_of_turns(turns: f64) -> f64 {
+    sine_of_turns(0.25 - (turns - turns.round_ties_even()).abs())
 }

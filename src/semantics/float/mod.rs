@@ -10,6 +10,7 @@ mod exact;
 mod host;
 mod operation;
 
+pub(super) use exact::{cosine_of_turns, relation, sine_of_turns};
 pub(crate) use operation::{FloatFunction, FloatOp, OutputModifiers};
 
 use super::batch::{Batch, MAX_THREADS};
