@@ -36,6 +36,8 @@
 // Each module imports only from those listed before it.
 mod entity;
 
+mod graph;
+
 mod source;
 
 mod target;

@@ -19,7 +19,7 @@ pub(crate) enum AtomicOrdering {
 }
 
 impl AtomicOrdering {
-    fn named(word: &str) -> Option<Self> {
+    pub(super) fn named(word: &str) -> Option<Self> {
         Some(match word {
             "unordered" => Self::Unordered,
             "monotonic" => Self::Monotonic,

@@ -202,6 +202,10 @@ pub(crate) struct Call<'s> {
 }
 
 impl Call<'_> {
+    pub(super) fn is_debug_info(&self) -> bool {
+        matches!(self.callee, Callee::Direct(name) if name.starts_with("llvm.dbg."))
+    }
+
     /// The arguments that are not metadata.
     pub fn values(&self) -> impl Iterator<Item = ValueId> {
         self.arguments.iter().filter_map(|argument| match argument {

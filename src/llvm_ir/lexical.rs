@@ -3,8 +3,8 @@
 use nom::Parser;
 use nom::bytes::complete::take_till;
 use nom::character::complete::char;
-use nom::combinator::{opt, verify};
-use nom::sequence::{delimited, preceded};
+use nom::combinator::{opt, recognize, verify};
+use nom::sequence::{delimited, preceded, terminated};
 
 use crate::source::token::{Parse, balanced, expect, identifier, natural, next_line};
 
@@ -38,6 +38,16 @@ pub(super) fn number<T: TryFrom<u64>>(input: &str) -> Parse<'_, T> {
 pub(super) fn string(input: &str) -> Parse<'_, &str> {
     delimited(mark('"'), take_till(|next| next == '"' || next == '\n'), expect("a closing quote", char('"')))
         .parse(input)
+}
+
+/// A string that may run over several lines, as inline assembly does in hand-written tests.
+pub(super) fn long_string(input: &str) -> Parse<'_, &str> {
+    delimited(mark('"'), take_till(|next| next == '"'), expect("a closing quote", char('"'))).parse(input)
+}
+
+/// The `name:` that starts a block, without the colon but with any quotes.
+pub(super) fn label(input: &str) -> Parse<'_, &str> {
+    terminated(recognize(string).or(word), char(':')).parse(trivia(input))
 }
 
 /// `@name`, `%"a name"` or `!7`, without the sigil and the quotes.

@@ -2,11 +2,11 @@
 
 use nom::Parser;
 use nom::branch::alt;
-use nom::combinator::{opt, verify};
+use nom::combinator::{opt, recognize, verify};
 use nom::multi::separated_list0;
-use nom::sequence::{delimited, preceded};
+use nom::sequence::{delimited, preceded, terminated};
 
-use super::lexical::{keyword, mark, name, string, trivia, word};
+use super::lexical::{keyword, mark, name, parenthesised, string, trivia, word};
 use super::{IrModule, Prototype, Type};
 use crate::source::token::{Parse, balanced, integer};
 
@@ -84,6 +84,12 @@ impl<'s> IrModule<'s> {
     }
 }
 
+/// The text of `!3`, `!{i32 0, i32 8}` or `!DILocation(line: 1)`.
+pub(super) fn node_text(input: &str) -> Parse<'_, &str> {
+    let list = delimited(mark('{'), |input| balanced(input, |_| false), mark('}'));
+    recognize((mark('!'), list.or(terminated(word, opt(parenthesised))))).parse(trivia(input))
+}
+
 fn list(text: &str) -> Vec<Metadata<'_>> {
     let elements = separated_list0(mark(','), element);
     let mut list = delimited((opt(keyword("distinct")), mark('!'), mark('{')), elements, mark('}'));
@@ -94,7 +100,7 @@ fn element(input: &str) -> Parse<'_, Metadata<'_>> {
     alt((
         preceded(mark('!'), string).map(Metadata::String),
         (|input| name('!', input)).map(Metadata::Node),
-        preceded(word, |input| integer(trivia(input))).map(Metadata::Integer),
+        preceded(verify(word, |ty: &str| ty.starts_with('i')), |input| integer(trivia(input))).map(Metadata::Integer),
         verify(|input| balanced(trivia(input), |rest| rest.starts_with(b",")), |text: &str| !text.is_empty())
             .map(Metadata::Value),
     ))

@@ -1,6 +1,7 @@
-//! The IR module that a MIR file embeds, read on demand.
+//! A module of LLVM IR, in a file of its own or embedded in MIR, read on demand.
 //!
-//! Machine code needs little of it: prototypes, global variables and some metadata. Making an
+//! Machine code needs only prototypes, global variables and some metadata, so the body of a function is read
+//! only when [`IrModule::function`] asks for it. Making an
 //! [`IrModule`] costs nothing. The first question that needs a name indexes the module's lines, for
 //! all the file's functions. One `IrModule` parses each type and global only once.
 //!
@@ -11,10 +12,12 @@ mod attributes;
 mod body;
 mod constant;
 mod global;
+mod header;
 mod instruction;
 mod lexical;
 mod metadata;
 mod prototype;
+mod reader;
 mod tbaa;
 #[cfg(test)]
 mod tests;
@@ -44,7 +47,7 @@ pub(crate) use text::EmbeddedIr;
 pub(crate) use types::{Scalar, Type, TypeKind, address_space};
 pub(crate) use used::globals_named_in;
 
-use crate::source::token::Parse;
+use crate::source::token::{Parse, Problem, SyntaxError};
 use crate::source::{Diagnostic, Source, Span};
 use text::IrIndex;
 
@@ -92,13 +95,17 @@ impl<'s> IrModule<'s> {
     }
 
     /// The header of the function `@name`, if the module defines or declares it.
-    pub fn header(&self, _name: &str) -> Result<Option<Header<'s>>, Diagnostic> {
-        Err(Diagnostic::unsupported("the headers of IR functions cannot be read yet"))
+    pub fn header(&self, name: &str) -> Result<Option<Header<'s>>, Diagnostic> {
+        let is_function = |text: &&str| text.starts_with("define") || text.starts_with("declare");
+        let text = self.statement(&self.index().globals, name).filter(is_function);
+        text.map(|text| self.judge(self.parse_header(text))).transpose()
     }
 
     /// Reads and checks the function `@name`. `None` if the module only declares it, or lacks it.
-    pub fn function(&self, _name: &str) -> Result<Option<Body<'s>>, Diagnostic> {
-        Err(Diagnostic::unsupported("the bodies of IR functions cannot be read yet"))
+    pub fn function(&self, name: &str) -> Result<Option<Body<'s>>, Diagnostic> {
+        let text = self.statement(&self.index().globals, name).filter(|text| text.starts_with("define"));
+        let parse = |text| self.parse_header(text).and_then(|(rest, header)| self.parse_body(header, rest));
+        text.map(|text| self.judge(parse(text))).transpose()
     }
 
     /// The file that the spans of a [`Body`] lie in.
@@ -115,17 +122,34 @@ impl<'s> IrModule<'s> {
         Some(&self.text[*starts.get(name)?..])
     }
 
-    /// We read only part of the language, so what we cannot read may well be valid.
+    /// We read only part of the language of globals, so what we cannot read may well be valid.
     fn finish<T>(&self, parsed: Parse<'s, T>) -> Result<T, Diagnostic> {
         parsed.map(|(_, value)| value).map_err(|error| {
-            let (at, problem) = match error {
-                nom::Err::Error(error) | nom::Err::Failure(error) => (error.at, error.problem),
-                nom::Err::Incomplete(_) => (self.text, None),
-            };
-            let word = at.split([' ', '\n', ',']).next().unwrap_or(at);
+            let (span, problem) = self.locate(error);
             let reason = problem.map_or("unexpected text".into(), |problem| problem.message);
-            let source = &self.ir.source;
-            Diagnostic::unsupported("cannot read this IR").label(source, source.span_of(word), reason)
+            Diagnostic::unsupported("cannot read this IR").label(self.source(), span, reason)
         })
+    }
+
+    /// The grammar of functions is whole, so it can tell what is malformed from what is not supported.
+    fn judge<T>(&self, parsed: Parse<'s, T>) -> Result<T, Diagnostic> {
+        parsed.map(|(_, value)| value).map_err(|error| {
+            let (span, problem) = self.locate(error);
+            let diagnostic = match problem {
+                Some(problem) if problem.is_unsupported => Diagnostic::unsupported(problem.message),
+                Some(problem) => Diagnostic::bad_input(problem.message),
+                None => Diagnostic::bad_input("unexpected text"),
+            };
+            diagnostic.label(self.source(), span, "")
+        })
+    }
+
+    /// The word at which `error` lies.
+    fn locate(&self, error: nom::Err<SyntaxError<'s>>) -> (Span, Option<Box<Problem>>) {
+        let (at, problem) = match error {
+            nom::Err::Error(error) | nom::Err::Failure(error) => (lexical::trivia(error.at), error.problem),
+            nom::Err::Incomplete(_) => (self.text, None),
+        };
+        (self.source().span_of(at.split([' ', '\n', ',']).next().unwrap_or(at)), problem)
     }
 }

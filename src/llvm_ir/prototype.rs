@@ -1,12 +1,13 @@
 //! A function's parameters, and where a kernel finds its arguments.
 
 use nom::Parser;
-use nom::combinator::opt;
+use nom::combinator::{consumed, opt};
 use nom::multi::{many_till, separated_list0};
-use nom::sequence::{delimited, preceded};
+use nom::sequence::delimited;
 
-use super::lexical::{alignment, keyword, mark, name, parenthesised, string, word};
-use super::{Attribute, Attributes, IrModule, Type};
+use super::attributes::attribute;
+use super::lexical::{alignment, keyword, mark, name, trivia};
+use super::{Attributes, IrModule, Type};
 use crate::source::token::{Parse, expect};
 
 #[derive(Clone, Debug)]
@@ -21,6 +22,8 @@ pub(crate) struct Prototype<'s> {
 pub(crate) struct Parameter<'s> {
     /// With its escapes. A numbered parameter has none.
     pub name: Option<&'s str>,
+    /// The name or number as the text has it, with its sigil.
+    pub(super) spelling: Option<&'s str>,
     pub ty: Type,
     /// What `align` says of the memory that a pointer leads to.
     pub align: Option<u64>,
@@ -76,11 +79,11 @@ impl Prototype<'_> {
 impl<'s> IrModule<'s> {
     /// `define internal noundef half @f(ptr addrspace(1) noalias %p, i32 inreg %0) #0`
     pub(super) fn parse_prototype(&self, header: &'s str) -> Parse<'s, Prototype<'s>> {
-        let (rest, (_, result)) = many_till(attribute, |input| self.parse_type(input)).parse(header)?;
+        let (rest, (_, result)) = many_till(attribute(|_| true), |input| self.parse_type(input)).parse(header)?;
         let (rest, _) = expect("the function's name", |input| name('@', input))(rest)?;
         let list = separated_list0(mark(','), |input| self.parameter(input));
         let close = expect("a parameter or `)`", (opt(mark(',')), opt(keyword("...")), mark(')')));
-        let (tail, parameters) = delimited(mark('('), list, close).parse(rest)?;
+        let (tail, parameters) = delimited(expect("`(`", mark('(')), list, close).parse(rest)?;
         Ok((tail, Prototype { result, parameters, tail }))
     }
 
@@ -88,6 +91,7 @@ impl<'s> IrModule<'s> {
         let (mut rest, ty) = self.parse_type(input)?;
         let mut parameter = Parameter {
             name: None,
+            spelling: None,
             ty,
             align: None,
             dereferenceable: 0,
@@ -96,31 +100,21 @@ impl<'s> IrModule<'s> {
             excluded_classes: "",
             attributes: Attributes::default(),
         };
-        while let (after, Some((attribute, argument))) = opt(attribute).parse(rest)? {
+        while let (after, Some(attribute)) = opt(attribute(|_| true)).parse(rest)? {
             rest = after;
-            match (attribute, argument) {
-                ("align", Some(bytes)) => parameter.align = Some(alignment(bytes)?.1),
-                ("align", None) => (rest, parameter.align) = alignment.map(Some).parse(rest)?,
-                ("dereferenceable", Some(bytes)) => parameter.dereferenceable = bytes.trim().parse().unwrap_or(0),
-                ("byref", Some(ty)) => parameter.by_reference = Some(self.parse_type(ty)?.1),
-                ("range", Some(bounds)) => parameter.range = range(bounds),
-                ("nofpclass", Some(classes)) => parameter.excluded_classes = classes,
-                _ => parameter.attributes.0.push(Attribute { key: attribute, value: argument.unwrap_or_default() }),
+            match attribute.key {
+                "align" => parameter.align = Some(alignment(attribute.value)?.1),
+                "byref" => parameter.by_reference = Some(self.parse_type(attribute.value)?.1),
+                "nofpclass" => parameter.excluded_classes = attribute.value,
+                _ => {}
             }
+            parameter.attributes.0.push(attribute);
         }
-        let (rest, named) = opt(|input| name('%', input)).parse(rest)?;
-        parameter.name = named.filter(|name| !name.bytes().all(|byte| byte.is_ascii_digit()));
+        parameter.dereferenceable = parameter.attributes.number("dereferenceable").unwrap_or(0);
+        parameter.range = parameter.attributes.range();
+        let (rest, named) = opt(consumed(|input| name('%', input))).parse(trivia(rest))?;
+        parameter.spelling = named.map(|(spelling, _)| spelling);
+        parameter.name = named.map(|(_, name)| name).filter(|name| !name.bytes().all(|byte| byte.is_ascii_digit()));
         Ok((rest, parameter))
     }
-}
-
-/// `i32 0, 256`
-fn range(text: &str) -> Option<[i128; 2]> {
-    let (low, high) = text.trim().split_once(' ')?.1.split_once(',')?;
-    Some([low.trim().parse().ok()?, high.trim().parse().ok()?])
-}
-
-/// `noalias`, `dereferenceable(8)` or `"key"="value"`: the key, and the argument if there is one.
-fn attribute(input: &str) -> Parse<'_, (&str, Option<&str>)> {
-    (word, opt(parenthesised)).or((string, opt(preceded(mark('='), string)))).parse(input)
 }

@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
-use super::lexical::name;
+use super::lexical::{keyword, name, trivia};
+use crate::source::token::identifier;
 use crate::source::{Source, Span};
 
 /// The IR module, which the functions of a file share. Their own text may lie in another [`Source`].
@@ -49,6 +50,7 @@ pub(super) struct IrIndex {
     pub types: FxHashMap<CompactString, usize>,
     pub globals: FxHashMap<CompactString, usize>,
     pub metadata: FxHashMap<CompactString, usize>,
+    pub attribute_groups: FxHashMap<CompactString, usize>,
     pub triple: Option<usize>,
     /// The first `module asm`.
     pub module_asm: Option<usize>,
@@ -63,21 +65,27 @@ fn index(module: &str) -> IrIndex {
     for end in memchr::memchr_iter(b'\n', module.as_bytes()).chain([module.len()]) {
         let line = std::mem::replace(&mut start, end + 1)..end;
         let text = module[line.start..].trim_start_matches([' ', '\t']);
-        let assignment = |sigil| {
+        let assignment = |sigil, text| {
             let (rest, name) = name(sigil, text).ok()?;
-            Some((name, rest.trim_start_matches(' ').strip_prefix('=')?.trim_start_matches(' ')))
+            Some((name, trivia(trivia(rest).strip_prefix('=')?)))
         };
         match text.as_bytes().first() {
             // Most such lines are instructions.
             Some(b'%') if says_type.find(&module.as_bytes()[line]).is_some() => {
-                let definition = assignment('%').and_then(|(name, rest)| Some((name, rest.strip_prefix("type ")?)));
+                let definition =
+                    assignment('%', text).and_then(|(name, rest)| Some((name, keyword("type")(rest).ok()?.0)));
                 index.types.extend(definition.map(entry));
             }
-            Some(b'@') => index.globals.extend(assignment('@').map(entry)),
-            Some(b'!') => index.metadata.extend(assignment('!').map(entry)),
-            _ if text.starts_with("define ") || text.starts_with("declare ") => {
-                let named = text.lines().next().and_then(|line| name('@', &line[line.find('@')?..]).ok());
+            Some(b'@') => index.globals.extend(assignment('@', text).map(entry)),
+            Some(b'!') => index.metadata.extend(assignment('!', text).map(entry)),
+            Some(b'd') if matches!(identifier(text), (rest, "define" | "declare") if !rest.starts_with(':')) => {
+                // A header may run over a few lines before it comes to the name.
+                let mut lines = text.lines().take(4).map(|line| line.split(';').next().unwrap_or(line));
+                let named = lines.find_map(|line| name('@', &line[line.find('@')?..]).ok());
                 index.globals.extend(named.map(|(_, name)| entry((name, text))));
+            }
+            _ if let Some(rest) = text.strip_prefix("attributes") => {
+                index.attribute_groups.extend(assignment('#', rest).map(entry));
             }
             _ if text.starts_with("module asm") => _ = index.module_asm.get_or_insert(start_of(text)),
             _ if text.starts_with("target triple") => index.triple = Some(start_of(text)),

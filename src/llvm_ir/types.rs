@@ -1,5 +1,6 @@
 //! Types, with the sizes and alignments of AMDGPU's data layout.
 
+use std::fmt;
 use std::sync::Arc;
 
 use nom::Parser;
@@ -8,7 +9,7 @@ use nom::sequence::{delimited, separated_pair};
 
 use super::IrModule;
 use super::lexical::{self, keyword, mark, name, number, trivia, word};
-use crate::source::token::{Parse, SyntaxError, expect, failure};
+use crate::source::token::{Parse, SyntaxError, expect, failure, unsupported};
 
 /// AMDGPU's address spaces.
 pub(crate) mod address_space {
@@ -33,7 +34,7 @@ const MAX_PARTS: u64 = 1 << 16;
 /// No address space is larger. Sums of sizes below it cannot overflow.
 const MAX_BYTES: u64 = 1 << 48;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Type {
     pub kind: TypeKind,
     /// The bytes from one array element to the next, padding included.
@@ -42,9 +43,12 @@ pub(crate) struct Type {
     depth: u32,
     /// How many types it has when spelled out without names.
     parts: u64,
+    /// How many numbers and pointers it holds. An empty aggregate counts as one.
+    pub(super) scalar_count: u64,
+    pub(super) widest_integer: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum TypeKind {
     Void,
     Integer(u32),
@@ -132,7 +136,8 @@ impl Type {
         if let TypeKind::Vector(len, _) = self.kind { Some(len) } else { None }
     }
 
-    pub const VOID: Self = Self { kind: TypeKind::Void, size: 0, align: 1, depth: 0, parts: 1 };
+    pub const VOID: Self =
+        Self { kind: TypeKind::Void, size: 0, align: 1, depth: 0, parts: 1, scalar_count: 1, widest_integer: 0 };
 
     fn bounded(kind: TypeKind, size: u64, align: u64) -> Option<Self> {
         let (depth, parts) = match &kind {
@@ -142,9 +147,19 @@ impl Type {
                 .fold((1, 1), |(depth, parts), (_, field)| (depth.max(field.depth + 1), parts + field.parts)),
             _ => (0, 1),
         };
+        let (scalar_count, widest_integer) = match &kind {
+            TypeKind::Vector(len, element) | TypeKind::Array(len, element) => {
+                (element.scalar_count.saturating_mul(*len), element.widest_integer)
+            }
+            TypeKind::Struct(fields) => fields.iter().fold((0_u64, 0), |(count, widest), (_, field)| {
+                (count.saturating_add(field.scalar_count), field.widest_integer.max(widest))
+            }),
+            TypeKind::Integer(bits) => (1, *bits),
+            _ => (1, 0),
+        };
         let size = size.checked_next_multiple_of(align)?;
         let is_small = size <= MAX_BYTES && depth <= MAX_DEPTH && parts <= MAX_PARTS;
-        is_small.then_some(Self { kind, size, align, depth, parts })
+        is_small.then_some(Self { kind, size, align, depth, parts, scalar_count: scalar_count.max(1), widest_integer })
     }
 
     /// Scalars and vectors align to their size rounded up to a power of two; integers to 8 at most.
@@ -155,8 +170,20 @@ impl Type {
         Self::bounded(kind, bytes, align)
     }
 
+    /// `kind` is a number or a pointer.
+    pub fn scalar(kind: TypeKind) -> Self {
+        Self::plain(kind).expect("a scalar is smaller than any limit")
+    }
+
+    /// The scalar `element`, or a vector of them as long as this one, which is the type of a value.
+    pub fn with_element(&self, element: TypeKind) -> Self {
+        let element = Self::scalar(element);
+        let Some(len) = self.vector_len() else { return element };
+        Self::vector(len, element).expect("a value has few elements")
+    }
+
     fn vector(len: u64, element: Self) -> Option<Self> {
-        let is_scalar = !matches!(element.kind, TypeKind::Vector(..));
+        let is_scalar = len > 0 && !matches!(element.kind, TypeKind::Vector(..));
         Self::plain(TypeKind::Vector(len, is_scalar.then_some(element)?.into()))
     }
 
@@ -165,7 +192,7 @@ impl Type {
         Self::bounded(TypeKind::Array(len, element.into()), size, align)
     }
 
-    fn structure(members: Vec<Self>, packed: bool) -> Option<Self> {
+    pub(super) fn structure(members: Vec<Self>, packed: bool) -> Option<Self> {
         let (mut size, mut align) = (0_u64, 1);
         let mut fields = Vec::with_capacity(members.len());
         for member in members {
@@ -187,6 +214,27 @@ impl Type {
                 fields.get(usize::try_from(index).ok()?).map(|(offset, field)| (*offset as i64, field))
             }
             _ => None,
+        }
+    }
+}
+
+/// As IR spells it, but a struct has no name and does not say that it is packed.
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.kind {
+            TypeKind::Void => out.write_str("void"),
+            TypeKind::Integer(bits) => write!(out, "i{bits}"),
+            TypeKind::Half => out.write_str("half"),
+            TypeKind::BFloat => out.write_str("bfloat"),
+            TypeKind::Float => out.write_str("float"),
+            TypeKind::Double => out.write_str("double"),
+            TypeKind::Pointer(0) => out.write_str("ptr"),
+            TypeKind::Pointer(space) => write!(out, "ptr addrspace({space})"),
+            TypeKind::Vector(len, element) => write!(out, "<{len} x {element}>"),
+            TypeKind::Array(len, element) => write!(out, "[{len} x {element}]"),
+            TypeKind::Struct(fields) => {
+                write!(out, "{{ {} }}", Vec::from_iter(fields.iter().map(|(_, field)| field.to_string())).join(", "))
+            }
         }
     }
 }
@@ -214,10 +262,19 @@ impl<'s> IrModule<'s> {
             [b'<', b'{', ..] => {
                 delimited(mark('<'), fields(), mark('>')).map(|fields| Type::structure(fields, true)).parse(input)
             }
+            [b'<', ..] if keyword("vscale")(&input[1..]).is_ok() => Err(unsupported(input, "a scalable vector")),
             [b'<', ..] => sequence('<', '>').map(|(len, element)| Type::vector(len, element)).parse(input),
             _ => scalar(input),
         }?;
-        Ok((rest, ty.ok_or_else(|| failure(input, "this type is too large or too deeply nested"))?))
+        let (mut rest, mut ty) =
+            (rest, ty.ok_or_else(|| failure(input, "this type is too large or too deeply nested"))?);
+        // LLVM still reads `i32 addrspace(1)*`, as `ptr addrspace(1)`.
+        while trivia(rest).starts_with(['*', 'a'])
+            && let Ok((after, (space, _))) = (lexical::address_space, mark('*')).parse(rest)
+        {
+            (rest, ty) = (after, Type::scalar(TypeKind::Pointer(space)));
+        }
+        Ok((rest, ty))
     }
 
     /// Remembers each answer, since types that each name the last one twice would take forever.
@@ -237,7 +294,12 @@ impl<'s> IrModule<'s> {
 fn scalar(input: &str) -> Parse<'_, Option<Type>> {
     let (rest, word) = word(input)?;
     let (rest, kind) = match word {
-        "void" => return Ok((rest, Some(Type::VOID))),
+        // Only the parameters of an intrinsic can be metadata, and they hold no value.
+        "void" | "metadata" => return Ok((rest, Some(Type::VOID))),
+        "token" => (rest, TypeKind::Integer(1)),
+        "fp128" | "x86_fp80" | "ppc_fp128" | "x86_amx" | "target" => {
+            return Err(unsupported(word, format!("the type `{word}`")));
+        }
         "half" => (rest, TypeKind::Half),
         "bfloat" => (rest, TypeKind::BFloat),
         "float" => (rest, TypeKind::Float),

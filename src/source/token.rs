@@ -23,6 +23,8 @@ pub(crate) struct SyntaxError<'s> {
 pub(crate) struct Problem {
     pub message: Cow<'static, str>,
     pub suggestion: Option<&'static str>,
+    /// The text may be valid, but it needs something that mirlane does not do.
+    pub is_unsupported: bool,
 }
 
 impl<'s> nom::error::ParseError<&'s str> for SyntaxError<'s> {
@@ -40,8 +42,16 @@ impl<'s> nom::error::ParseError<&'s str> for SyntaxError<'s> {
 pub(crate) fn failure<'s>(at: &'s str, message: impl Into<Cow<'static, str>>) -> nom::Err<SyntaxError<'s>> {
     nom::Err::Failure(SyntaxError {
         at,
-        problem: Some(Box::new(Problem { message: message.into(), suggestion: None })),
+        problem: Some(Box::new(Problem { message: message.into(), suggestion: None, is_unsupported: false })),
     })
+}
+
+/// Valid text that we do not read. `what` names it, as in "a scalable vector".
+#[cold]
+pub(crate) fn unsupported(at: &str, what: impl std::fmt::Display) -> nom::Err<SyntaxError<'_>> {
+    let problem =
+        Problem { message: format!("{what} is not supported").into(), suggestion: None, is_unsupported: true };
+    nom::Err::Failure(SyntaxError { at, problem: Some(problem.into()) })
 }
 
 #[cold]
@@ -49,7 +59,7 @@ pub(crate) fn unknown<'s>(what: &str, name: &'s str, suggestion: Option<&'static
     let message = if name.is_empty() { format!("expected a {what}") } else { format!("unknown {what} `{name}`") };
     nom::Err::Failure(SyntaxError {
         at: name,
-        problem: Some(Box::new(Problem { message: message.into(), suggestion })),
+        problem: Some(Box::new(Problem { message: message.into(), suggestion, is_unsupported: false })),
     })
 }
 

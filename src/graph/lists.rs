@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Index;
 
-use crate::ir::Id;
+use crate::entity::Id;
 
 pub(crate) struct Lists<K, V> {
     /// List `k` is `items[starts[k]..starts[k + 1]]`.
