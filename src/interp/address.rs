@@ -9,6 +9,10 @@ pub(crate) const PAGE_BYTES: u64 = 64;
 pub(crate) const LOCAL_APERTURE: u64 = 0x1_0000;
 pub(crate) const PRIVATE_APERTURE: u64 = 0x2_0000;
 
+/// Where the stack of a callable function starts. Its caller's objects lie below. A kernel's starts at 0.
+pub(super) const STACK_POINTER_AT_ENTRY: u64 = 0x1_0000;
+pub(super) const STACK_END: u64 = 1 << 24;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Space {
     Global,
@@ -27,6 +31,15 @@ pub(crate) struct Address {
 impl Address {
     pub fn global(offset: u64) -> Self {
         Self { space: Space::Global, offset }
+    }
+
+    /// Where `thread` of the workgroup finds the flat address `offset`, which was computed from `base`.
+    pub(super) fn flat(base: u64, offset: u64, thread: u32) -> Self {
+        match base >> 32 {
+            LOCAL_APERTURE => Self { space: Space::Local, offset: offset & 0xffff_ffff },
+            PRIVATE_APERTURE => Self { space: Space::Private(thread), offset: offset & 0xffff_ffff },
+            _ => Self::global(offset),
+        }
     }
 
     pub fn plus(self, bytes: u64) -> Self {

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::address::Address;
+use super::address::{Address, Space};
 use super::site::Site;
-use crate::llvm_ir::{AtomicOrdering, SyncScope};
+use crate::llvm_ir::{Atomic, AtomicOrdering, SyncScope};
 use crate::semantics::Word;
 use crate::target::{Action, PhysReg};
 
@@ -79,6 +79,14 @@ impl MemorySemantics {
         }
     }
 
+    /// What `atomic` asks for. An unordered access promises nothing that a run could show.
+    pub(super) fn of_atomic(atomic: Option<Atomic>) -> Self {
+        match atomic.filter(|atomic| atomic.ordering != AtomicOrdering::Unordered) {
+            Some(atomic) => Self::ATOMIC | Self::of_ordering(atomic.ordering) | Self::of_scope(atomic.scope),
+            None => Self::empty(),
+        }
+    }
+
     /// Whether the access is volatile or atomic, so that a pass may neither drop nor repeat it.
     pub fn is_ordered(self) -> bool {
         self.intersects(Self::VOLATILE | Self::ATOMIC)
@@ -100,6 +108,18 @@ pub(crate) struct Fence {
 impl Fence {
     pub const SINGLE_THREAD: i64 = 0;
     pub const SYSTEM: i64 = 1;
+
+    /// An acquire fence that reaches as far as `reach` says needs these caches invalidated.
+    pub(super) fn caches_within(reach: MemorySemantics, is_cu_mode: bool) -> [bool; 2] {
+        let spans_agent = reach.contains(MemorySemantics::AGENT_SCOPE);
+        // A workgroup may span two compute units, unless the code is for CU mode.
+        [spans_agent || reach.contains(MemorySemantics::WORKGROUP_SCOPE) && !is_cu_mode, spans_agent]
+    }
+
+    /// The fence in a kernel of one wave, which has nobody on another compute unit.
+    pub(super) fn for_one_wave(self) -> Self {
+        if self.invalidates[1] { self } else { Self { invalidates: [false; 2], ..self } }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -166,4 +186,19 @@ pub(crate) enum Recording {
     /// the run, so a misplaced LDS access shows up as a wrong value.
     GlobalAccesses,
     AllAccesses,
+}
+
+impl Recording {
+    pub(super) fn includes(self, kind: &EventKind) -> bool {
+        self >= if matches!(kind, EventKind::Call(..) | EventKind::Opaque(..)) { Self::Outputs } else { Self::Effects }
+    }
+
+    pub(super) fn includes_access(self, semantics: MemorySemantics, space: Space) -> bool {
+        match space {
+            _ if semantics.is_ordered() => self >= Self::Effects,
+            Space::Global => self >= Self::GlobalAccesses && !semantics.contains(MemorySemantics::INVARIANT),
+            Space::Local => self >= Self::AllAccesses,
+            Space::Private(_) => false,
+        }
+    }
 }

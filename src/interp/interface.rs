@@ -93,8 +93,10 @@ pub(crate) struct Interface {
     pub max_grid: [u32; 3],
     /// It is a graphics shader, so its waves may start with any EXEC.
     pub is_graphics: bool,
-    /// The preloaded inputs, each with its register and the mask of the bits that it occupies.
-    pub(super) specials: Vec<(Special, PhysReg, u32)>,
+    /// What the function is told by hardware or by its caller.
+    pub(super) specials: Vec<Special>,
+    /// The registers that those arrive in, each with a mask of its bits. The IR of a kernel has none.
+    pub(super) special_registers: Vec<(Special, PhysReg, u32)>,
     /// The LDS that a kernel declares.
     pub lds_bytes: u64,
 }
@@ -128,11 +130,11 @@ impl Interface {
 
     /// Whether the function is told its threads' ids along `axis`.
     pub fn has_thread_id(&self, axis: usize) -> bool {
-        self.specials.iter().any(|&(what, ..)| what == Special::Thread(axis))
+        self.specials.contains(&Special::Thread(axis))
     }
 
     pub fn has_workgroup_id(&self, axis: usize) -> bool {
-        self.specials.iter().any(|&(what, ..)| what == Special::Workgroup(axis))
+        self.specials.contains(&Special::Workgroup(axis))
     }
 
     /// The size that the function demands of its workgroup, or else as near to one wave as it allows.

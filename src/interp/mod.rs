@@ -8,15 +8,22 @@
 //! hazard.
 
 mod address;
+mod buffer;
 mod events;
 mod executable;
 mod forcing;
+mod globals;
 mod interface;
+mod invention;
+mod launch;
 mod machine;
+mod matrix;
 mod memory;
 mod number_type;
 mod outcome;
 mod races;
+mod routing;
+mod schedule;
 mod settings;
 mod site;
 mod state;

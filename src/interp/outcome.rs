@@ -7,6 +7,9 @@ use super::{Address, Event, EventKind, Memory, PAGE_BYTES, Region};
 use crate::semantics::{BitVector, Word};
 use crate::source::{Diagnostic, Kind};
 
+/// Without this limit, the events of an endless loop could exhaust the host's memory before the step limit is reached.
+const MAX_EVENTS: u64 = 1 << 20;
+
 /// Why a run stopped early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
@@ -34,6 +37,11 @@ impl Stop {
 
     pub fn fault(thread: usize, message: impl Into<String>) -> Self {
         Self { thread: Some(thread), ..Self::new(Cause::Fault, message) }
+    }
+
+    pub fn bad_access(thread: usize, is_load: bool, address: Address, bytes: u64, problem: &str) -> Self {
+        let verb = if is_load { "load" } else { "store" };
+        Self::fault(thread, format!("the {verb} of {bytes} bytes at {address} is {problem}"))
     }
 
     /// A fault because `what`, such as "this address", depends on undefined bits.
@@ -134,7 +142,29 @@ pub(crate) struct Outcome<'m> {
     pub thread_steps: u64,
 }
 
-impl Outcome<'_> {
+impl<'m> Outcome<'m> {
+    /// Adds to the events of `thread`, which is one of `threads`.
+    pub(super) fn record(&mut self, thread: u32, threads: u32, event: Event<'m>) -> Result<(), Stop> {
+        self.events.resize(threads as usize, Vec::new());
+        self.event_count += match &event.kind {
+            EventKind::Call(_, arguments) | EventKind::Opaque(_, arguments) => 1 + arguments.len() as u64 / 4,
+            _ => 1,
+        };
+        if let Some(events) = self.events.get_mut(thread as usize) {
+            events.push(event);
+        }
+        match self.event_count {
+            ..MAX_EVENTS => Ok(()),
+            _ => Err(Stop::new(Cause::Limit, format!("no end after {MAX_EVENTS} accesses, calls or effects"))),
+        }
+    }
+
+    pub(super) fn note_uninterpreted(&mut self, site: Site<'m>) {
+        if self.uninterpreted.iter().all(|known| known.opcode() != site.opcode()) {
+            self.uninterpreted.push(site);
+        }
+    }
+
     /// Whether the run ended or trapped, so that its results can be compared.
     pub fn is_defined(&self) -> bool {
         self.halt.as_ref().is_none_or(|halt| halt.cause == Cause::Trap)

@@ -3,9 +3,16 @@
 use super::address::Address;
 use super::events::Recording;
 use super::forcing::Forcing;
+use super::memory::Memory;
+use super::outcome::{Cause, Stop};
 use crate::semantics::{Carries, Nondeterminism};
 
 pub(crate) const DEFAULT_STEP_LIMIT: u64 = 10_000_000;
+
+/// Limits on the pages that a run touches, so that it cannot exhaust the host's memory. The first applies where any
+/// address is valid.
+const MAX_PAGES_UNLISTED: usize = 1 << 17;
+const MAX_PAGES: usize = 1 << 22;
 
 /// The limits of a run, what it records, and how it fills in what its state does not give.
 #[derive(Clone, Copy)]
@@ -29,5 +36,20 @@ impl RunSettings<'_> {
     pub fn strict(step_limit: u64) -> Self {
         let (carries, nondeterminism, recording) = Default::default();
         Self { step_limit, unlisted_memory: None, salt: None, carries, nondeterminism, recording, forcings: &[] }
+    }
+
+    pub(super) fn check_size(&self, memory: &Memory) -> Result<(), Stop> {
+        match memory.page_count() > if self.unlisted_memory.is_some() { MAX_PAGES_UNLISTED } else { MAX_PAGES } {
+            true => Err(Stop::new(Cause::Limit, "the program touches too much memory")),
+            false => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn check_steps(&self, steps: u64) -> Result<(), Stop> {
+        match steps > self.step_limit {
+            true => Err(Stop::new(Cause::Limit, format!("no end after {} steps", self.step_limit))),
+            false => Ok(()),
+        }
     }
 }

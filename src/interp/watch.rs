@@ -7,7 +7,7 @@ use super::address::Address;
 use super::events::MemorySemantics;
 use super::site::Site;
 use super::threads::ThreadMask;
-use crate::semantics::{Format, Word};
+use crate::semantics::{BitVector, Format, Word};
 use crate::target::PhysReg;
 
 pub(crate) trait Watcher<'m> {
@@ -118,6 +118,10 @@ pub(crate) struct Touch {
 }
 
 impl Touch {
+    pub(super) fn changed_bytes(old: Word, new: Word, bytes: u32) -> u8 {
+        (0..bytes).map(|index| u8::from(old.field(8 * index, 8) != new.field(8 * index, 8)) << index).sum()
+    }
+
     pub fn covers(&self, address: Address) -> bool {
         address.space == self.address.space && address.offset.wrapping_sub(self.address.offset) < self.bytes.into()
     }

@@ -32,7 +32,12 @@ const SPECIALS: [(PreloadedValue, &str, Special); 12] = [
 const MAX_KERNARG_BYTES: u64 = 1 << 16;
 
 impl Interface {
-    pub(super) fn new(func: &Function, declaration: &Function, ir: &dyn Declarations, triple: Option<&str>) -> Self {
+    pub(super) fn of_machine_function(
+        func: &Function,
+        declaration: &Function,
+        ir: &dyn Declarations,
+        triple: Option<&str>,
+    ) -> Self {
         let is_for = |system| triple.is_none_or(|triple| triple.contains(system));
         let convention = declaration.convention();
         let is_wanted = |attribute| convention == Convention::Kernel || declaration.attribute(attribute).is_none();
@@ -54,7 +59,8 @@ impl Interface {
                 .filter(|&threads| State { threads, ..State::new(1) }.check().is_ok()),
             max_grid: max_grid(declaration).unwrap_or([u32::MAX; 3]),
             is_graphics: convention == Convention::Shader && !declaration.has_convention("amdgpu_cs"),
-            specials: specials.collect(),
+            specials: specials.clone().map(|(what, ..)| what).collect(),
+            special_registers: specials.collect(),
             lds_bytes: declaration.info.lds_size.unwrap_or(0).into(),
         };
         if let Some(prototype) = ir.prototype(declaration) {
@@ -71,7 +77,7 @@ impl Interface {
     }
 
     fn is_special(&self, reg: PhysReg) -> bool {
-        self.specials.iter().any(|(_, special, _)| special.overlaps(reg))
+        self.special_registers.iter().any(|(_, special, _)| special.overlaps(reg))
     }
 
     fn locate_parameters(&mut self, prototype: &Prototype, func: &Function) {

@@ -2,17 +2,14 @@
 
 use std::ptr;
 
-use super::launch::Image;
 use super::linked::{Linked, Routine};
 use super::wavefront::Wavefront;
+use crate::interp::launch::Image;
 use crate::interp::outcome::Stop;
-use crate::interp::{Cause, Decision, Event, EventKind, Outcome, Recording, RunSettings, State, ThreadMask, Touch};
+use crate::interp::{Decision, Event, EventKind, Outcome, RunSettings, State, ThreadMask, Touch};
 use crate::ir::{Block, Id, Inst, InstRef};
 use crate::semantics::Word;
 use crate::target::Flags;
-
-/// Without this limit, the events of an endless loop could exhaust the host's memory before the step limit is reached.
-const MAX_EVENTS: u64 = 1 << 20;
 
 /// What the waves share.
 pub(super) struct Workgroup<'r, 'm> {
@@ -76,23 +73,8 @@ impl<'m> Context<'_, '_, 'm> {
 
     /// Records an event for `thread` of this wave, if the run's [`Recording`] level includes it.
     pub fn record(&mut self, thread: usize, kind: EventKind) -> Result<(), Stop> {
-        let is_output = matches!(kind, EventKind::Call(..) | EventKind::Opaque(..));
-        let needed = if is_output { Recording::Outputs } else { Recording::Effects };
-        let Some(inst) = self.inst().filter(|_| self.group.settings.recording >= needed) else {
-            return Ok(());
-        };
-        let outcome = &mut self.group.outcome;
-        outcome.events.resize(self.group.state.thread_count() as usize, Vec::new());
-        outcome.event_count += match &kind {
-            EventKind::Call(_, arguments) | EventKind::Opaque(_, arguments) => 1 + arguments.len() as u64 / 4,
-            _ => 1,
-        };
-        if let Some(events) = outcome.events.get_mut(self.wave.first_thread as usize + thread) {
-            events.push(Event { site: inst.into(), kind });
-        }
-        match outcome.event_count {
-            ..MAX_EVENTS => Ok(()),
-            _ => Err(Stop::new(Cause::Limit, format!("no end after {MAX_EVENTS} accesses, calls or effects"))),
-        }
+        let Some(inst) = self.inst().filter(|_| self.group.settings.recording.includes(&kind)) else { return Ok(()) };
+        let (thread, threads) = (self.wave.first_thread + thread as u32, self.group.state.thread_count());
+        self.group.outcome.record(thread, threads, Event { site: inst.into(), kind })
     }
 }

@@ -13,7 +13,6 @@
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
-use super::globals::Globals;
 use super::linked::Routine;
 use super::operands::Operands;
 use super::ops::{self, Condition, Control, LostLanes, Op, Transfer, lost_lanes};
@@ -22,6 +21,7 @@ use super::preserved::Preserved;
 use super::subject::{Declarations, Subject};
 use super::wave_modes::{WaveMode, clears_exec};
 use crate::analysis::{Cfg, LaneTransfer};
+use crate::interp::globals::Globals;
 use crate::ir::{Block, Function, Id, IdVec, Inst, InstRef, Operand, Reg, RegOperand};
 use crate::target::{Family, Flags, op};
 

@@ -11,15 +11,12 @@ use rustc_hash::FxHashMap;
 use super::place::Place;
 use super::registers::Registers;
 use super::subject::Subject;
+use crate::interp::address::STACK_END;
 use crate::interp::threads::ThreadMask;
 use crate::ir::{Convention, Function, InstRef, Operand, StackObject, SymbolKind};
 use crate::semantics::Word;
 use crate::target::calls::{self, STACK_ALIGNMENT};
 use crate::target::{Flags, PhysReg, op};
-
-/// Where the stack of a callable function starts. Its caller's objects lie below. A kernel's starts at 0.
-pub(super) const STACK_POINTER_AT_ENTRY: u64 = 0x1_0000;
-pub(super) const STACK_END: u64 = 1 << 24;
 
 pub(super) const STACK_POINTER: Place = Place::physical(calls::STACK_POINTER);
 /// `$sp_reg`, the name of the stack pointer in MIR until a real register is chosen.

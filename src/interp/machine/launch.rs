@@ -1,195 +1,44 @@
-//! Sets up memory and registers as the runtime and the hardware would.
+//! Sets up registers as the runtime and the hardware would.
 
-use super::frame::{STACK_END, STACK_POINTER, STACK_POINTER_AT_ENTRY};
-use super::linked::Linked;
+use super::context::Workgroup;
+use super::frame::STACK_POINTER;
 use super::place::Place;
 use super::wavefront::Wavefront;
-use crate::interp::interface::{DISPATCH_PACKET, KERNARG_HEADER_BYTES, KERNEL_ARGUMENTS, QUEUE, Special};
-use crate::interp::memory::Backing;
+use crate::interp::ThreadMask;
+use crate::interp::address::STACK_POINTER_AT_ENTRY;
 use crate::interp::threads::Column;
-use crate::interp::{
-    Address, Forcing, LOCAL_APERTURE, PRIVATE_APERTURE, Page, Region, RunSettings, Space, State, ThreadMask,
-};
-use crate::semantics::{Carries, Nondeterminism, Word, low_bits};
+use crate::semantics::{Word, low_bits};
 use crate::target::PhysReg;
 
-const HIDDEN_ARGUMENT_BYTES: usize = 256;
-
-/// The initial contents of memory, and the initial registers of each wave.
-pub(super) struct Image<'r> {
-    program: &'r Linked<'r>,
-    /// The regions that the state lists.
-    given: Vec<&'r Region>,
-    /// The dispatch packet, the queue and the kernel arguments, in order.
-    provided: [Region; 3],
-    hidden_arguments: u64,
-    unlisted: Option<&'r dyn Fn(Address) -> u32>,
-    dynamic_lds: u64,
-    carries: Carries,
-    nondeterminism: Nondeterminism,
-    forcings: &'r [Forcing],
-}
-
-impl<'r> Image<'r> {
-    pub fn new(program: &'r Linked<'r>, state: &'r State, settings: RunSettings<'r>) -> Self {
-        let explicit = program.interface.kernarg_bytes.map_or(state.kernarg.len(), |bytes| bytes as usize);
-        let hidden_offset = explicit.next_multiple_of(program.interface.hidden_alignment);
-        let mut arguments = vec![None; hidden_offset];
-        arguments.extend(hidden_arguments(state).map(Some));
-        arguments.splice(..state.kernarg.len().min(arguments.len()), state.kernarg.iter().copied());
-        let header = program.interface.has_kernarg_header.then(|| kernarg_header(state).map(Some));
-        arguments.splice(..0, header.into_iter().flatten());
-        let region = |address, bytes| Region { start: Address::global(address), bytes };
-        Self {
-            program,
-            given: state.regions_in_order(),
-            provided: [
-                region(DISPATCH_PACKET, dispatch_packet(program, state).map(Some).into()),
-                region(QUEUE, queue().map(Some).into()),
-                region(KERNEL_ARGUMENTS, arguments),
-            ],
-            hidden_arguments: program.interface.first_argument() + hidden_offset as u64,
-            unlisted: settings.unlisted_memory,
-            dynamic_lds: state.dynamic_lds.into(),
-            carries: settings.carries,
-            nondeterminism: settings.nondeterminism,
-            forcings: settings.forcings,
-        }
+/// The wave whose first thread is `first_thread`, about to enter the function.
+pub(super) fn wave(group: &Workgroup, first_thread: u32) -> Wavefront {
+    let &Workgroup { program, state, settings, ref image, .. } = group;
+    let mut wave = Wavefront::new(program, first_thread, settings.carries, settings.nondeterminism);
+    wave.forcings = settings.forcings.to_vec();
+    let launched = ThreadMask(low_bits((state.thread_count() - first_thread).min(wave.size.threads())));
+    let registers = &mut wave.registers;
+    registers.fill(Place::physical(PhysReg::EXEC), launched, Word::defined(launched.0));
+    if !program.interface.is_entry() {
+        registers.fill(STACK_POINTER, launched, Word::defined(STACK_POINTER_AT_ENTRY));
     }
-
-    /// The wave whose first thread is `first_thread`, about to enter the function.
-    pub fn wave(&self, state: &State, first_thread: u32) -> Wavefront {
-        let program = self.program;
-        let mut wave = Wavefront::new(program, first_thread, self.carries, self.nondeterminism);
-        wave.forcings = self.forcings.to_vec();
-        let launched = ThreadMask(low_bits((state.thread_count() - first_thread).min(wave.size.threads())));
-        let registers = &mut wave.registers;
-        registers.fill(Place::physical(PhysReg::EXEC), launched, Word::defined(launched.0));
-        if !program.interface.is_entry() {
-            registers.fill(STACK_POINTER, launched, Word::defined(STACK_POINTER_AT_ENTRY));
-        }
-        for &(_, reg, _) in &program.interface.specials {
-            registers.fill(Place::physical(reg), launched, Word::ZERO);
-        }
-        for &(special, reg, mask) in &program.interface.specials {
-            let place = Place::physical(reg);
-            let value =
-                |thread| self.special(special, state, first_thread + thread as u32) << (mask.trailing_zeros() % 32);
-            let merged = |thread| registers.read(place.into(), thread) | Word::defined(value(thread));
-            let column = Column::of(launched, !place.per_thread, merged);
-            registers.write(place, launched, &column);
-        }
-        for setting in &state.registers {
-            let value = |thread| setting.value(first_thread as usize + thread).map_or(Word::UNDEFINED, Word::defined);
-            let column = Column::of(launched, setting.values.len() == 1, value);
-            registers.write(Place::physical(setting.reg), launched, &column);
-        }
-        let exec = registers.read(Place::physical(PhysReg::EXEC).into(), 0).bits & launched.0;
-        registers.fill(Place::physical(PhysReg::EXEC), launched, Word::defined(exec));
-        (wave.exec, wave.launched) = (ThreadMask(exec), ThreadMask(exec));
-        wave
+    for &(_, reg, _) in &program.interface.special_registers {
+        registers.fill(Place::physical(reg), launched, Word::ZERO);
     }
-
-    fn special(&self, special: Special, state: &State, thread: u32) -> u64 {
-        let [x, y, _] = state.threads;
-        match special {
-            Special::DispatchPacket => DISPATCH_PACKET,
-            Special::Queue => QUEUE,
-            Special::KernelArguments => KERNEL_ARGUMENTS,
-            Special::HiddenArguments => self.hidden_arguments,
-            Special::Zero => 0,
-            Special::Workgroup(axis) => state.workgroup[axis].into(),
-            Special::Thread(axis) => [thread % x, thread / x % y, thread / x / y][axis].into(),
-        }
+    for &(special, reg, mask) in &program.interface.special_registers {
+        let place = Place::physical(reg);
+        let value =
+            |thread| image.special(special, state, first_thread + thread as u32) << (mask.trailing_zeros() % 32);
+        let merged = |thread| registers.read(place.into(), thread) | Word::defined(value(thread));
+        let column = Column::of(launched, !place.per_thread, merged);
+        registers.write(place, launched, &column);
     }
-}
-
-impl Backing for Image<'_> {
-    fn page(&self, start: Address) -> Page {
-        let (program, at) = (self.program, start.offset);
-        let mut page = Page::UNMAPPED;
-        match start.space {
-            Space::Global => {
-                page.map_regions(start, &self.provided.each_ref(), false);
-                program.globals.map(&mut page, at, self.unlisted.is_some());
-            }
-            Space::Local if self.unlisted.is_none() => {
-                // Dynamic LDS starts at the alignment of its variables, which may leave a gap after the static LDS.
-                let declared = program.interface.lds_bytes;
-                let bytes =
-                    if self.dynamic_lds == 0 { declared } else { program.globals.dynamic_lds_start + self.dynamic_lds };
-                page.map(at, 0, bytes, false, |_| Word::UNDEFINED)
-            }
-            Space::Local => {}
-            Space::Private(_) => {
-                let incoming = program.routines[0].frame.incoming_bytes;
-                let (arguments, own) = match program.interface.is_entry() {
-                    true => (0, 0),
-                    false => (STACK_POINTER_AT_ENTRY, STACK_POINTER_AT_ENTRY + incoming),
-                };
-                let first = if self.unlisted.is_some() { own } else { arguments };
-                page.map(at, first, STACK_END.saturating_sub(first), false, |_| Word::UNDEFINED);
-            }
-        }
-        page.map_regions(start, &self.given, true);
-        let has_no_caller = program.interface.is_entry() && matches!(start.space, Space::Private(_));
-        if let Some(unlisted) = self.unlisted.filter(|_| !has_no_caller) {
-            page.map_rest(|offset| unlisted(start.plus(offset)));
-        }
-        if start.space == Space::Local {
-            page.unmap(at, &program.lds_given_up);
-        }
-        page
+    for setting in &state.registers {
+        let value = |thread| setting.value(first_thread as usize + thread).map_or(Word::UNDEFINED, Word::defined);
+        let column = Column::of(launched, setting.values.len() == 1, value);
+        registers.write(Place::physical(setting.reg), launched, &column);
     }
-}
-
-/// A zero-filled struct with these little-endian fields, each given as offset, size and value.
-fn record<const BYTES: usize>(fields: impl IntoIterator<Item = (usize, usize, u64)>) -> [u8; BYTES] {
-    let mut bytes = [0; BYTES];
-    for (offset, size, value) in fields {
-        bytes[offset..offset + size].copy_from_slice(&value.to_le_bytes()[..size]);
-    }
-    bytes
-}
-
-/// The number of workgroups along each axis, and the number of dimensions.
-fn grid(state: &State) -> ([u64; 3], u64) {
-    let workgroups = state.grid.map_or(state.workgroup.map(|id| u64::from(id) + 1), |grid| grid.map(u64::from));
-    let last_used = (0..3).rfind(|&axis| workgroups[axis] > 1 || state.threads[axis] > 1);
-    (workgroups, last_used.unwrap_or(0) as u64 + 1)
-}
-
-/// HSA's `hsa_kernel_dispatch_packet_t`.
-fn dispatch_packet(program: &Linked, state: &State) -> [u8; 64] {
-    let (workgroups, dimensions) = grid(state);
-    let sizes = (0..3).flat_map(|axis| {
-        let threads = u64::from(state.threads[axis]);
-        [(4 + 2 * axis, 2, threads), (12 + 4 * axis, 4, threads * workgroups[axis])]
-    });
-    let lds_bytes = program.interface.lds_bytes + u64::from(state.dynamic_lds);
-    record(sizes.chain([(2, 2, dimensions), (28, 4, lds_bytes), (40, 8, KERNEL_ARGUMENTS)]))
-}
-
-/// The header that precedes the arguments if the triple names no OS: the grid's size in workgroups and in threads, and
-/// the size of a workgroup.
-fn kernarg_header(state: &State) -> [u8; KERNARG_HEADER_BYTES] {
-    let (workgroups, _) = grid(state);
-    record((0..3).flat_map(|axis| {
-        let threads = u64::from(state.threads[axis]);
-        [(4 * axis, 4, workgroups[axis]), (12 + 4 * axis, 4, threads * workgroups[axis]), (24 + 4 * axis, 4, threads)]
-    }))
-}
-
-/// HSA's `amd_queue_t`. Compiled code reads only its apertures.
-fn queue() -> [u8; 72] {
-    record([(64, 4, LOCAL_APERTURE), (68, 4, PRIVATE_APERTURE)])
-}
-
-/// The hidden kernel arguments, in the layout of code object version 5.
-fn hidden_arguments(state: &State) -> [u8; HIDDEN_ARGUMENT_BYTES] {
-    let (workgroups, dimensions) = grid(state);
-    let sizes =
-        (0..3).flat_map(|axis| [(4 * axis, 4, workgroups[axis]), (12 + 2 * axis, 2, state.threads[axis].into())]);
-    let launch = [(64, 2, dimensions), (120, 4, state.dynamic_lds.into())];
-    record(sizes.chain(launch).chain([(192, 4, PRIVATE_APERTURE), (196, 4, LOCAL_APERTURE), (200, 8, QUEUE)]))
+    let exec = registers.read(Place::physical(PhysReg::EXEC).into(), 0).bits & launched.0;
+    registers.fill(Place::physical(PhysReg::EXEC), launched, Word::defined(exec));
+    (wave.exec, wave.launched) = (ThreadMask(exec), ThreadMask(exec));
+    wave
 }

@@ -5,10 +5,11 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::frame::Frame;
-use super::globals::Globals;
 use super::place::Place;
 use super::preserved::Preserved;
-use crate::interp::Interface;
+use crate::interp::globals::Globals;
+use crate::interp::launch::{Environment, Image};
+use crate::interp::{Interface, RunSettings, State};
 use crate::ir::{Function, IdVec, VReg};
 use crate::semantics::Mode;
 
@@ -35,4 +36,16 @@ pub(super) struct Linked<'m> {
     /// The LDS that BEFORE declares and this kernel no longer does. An access to it faults, even where memory is
     /// generated.
     pub lds_given_up: Range<u64>,
+}
+
+impl Linked<'_> {
+    pub fn image<'r>(&'r self, state: &'r State, settings: RunSettings<'r>) -> Image<'r> {
+        let environment = Environment {
+            interface: &self.interface,
+            globals: &self.globals,
+            incoming_bytes: self.routines[0].frame.incoming_bytes,
+            withheld_lds: self.lds_given_up.clone(),
+        };
+        Image::new(environment, state, settings)
+    }
 }

@@ -8,9 +8,8 @@
 //! | Layer | Files |
 //! |---|---|
 //! | Registers | `place`, `dword`, `concrete`, `registers` |
-//! | A function's interface and layout | `subject`, `calling`, `frame`, `globals`, `preserved` |
-//! | Analyses and linking | `thread_values`, `wave_modes`, `linked` |
-//! | The state of a run | `wavefront`, `launch`, `context` |
+//! | What is known of a function before it runs | `subject`, `calling`, `frame`, `preserved`, `thread_values`, `wave_modes`, `linked` |
+//! | The state of a run | `wavefront`, `context`, `launch` |
 //! | Instructions | `operands`, `ops` |
 //! | Decoding and running | `decode`, `observer`, `workgroup` |
 //! | What the validator asks | `dataflow`, `promises`, `summary`, `program` |
@@ -22,7 +21,6 @@ mod dataflow;
 mod decode;
 mod dword;
 mod frame;
-mod globals;
 mod launch;
 mod linked;
 mod listing;

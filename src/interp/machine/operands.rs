@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::frame::{Frame, has_epilogue};
-use super::globals::{Globals, PROGRAM_COUNTER};
 use super::place::{Place, Source};
 use super::subject::{Declarations, Subject};
 use super::thread_values::ThreadValues;
 use super::wave_modes::WaveModes;
+use crate::interp::globals::{Globals, PROGRAM_COUNTER};
 use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use crate::ir::{Block, Function, IdVec, InstFlags, InstRef, Operand, Reg, RegFlags, RegOperand, SymbolKind, VReg};
 use crate::llvm_ir::{IrFence, IrModule};

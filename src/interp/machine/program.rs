@@ -7,14 +7,13 @@ use rustc_hash::FxHashMap;
 
 use super::dataflow::{Relay, dataflows};
 use super::decode::{self, Code};
-use super::globals::Globals;
-use super::launch::Image;
 use super::linked::Linked;
 use super::observer::Observer;
 use super::promises::Promises;
 use super::subject::{Declarations, Subject};
 use super::summary::summarize;
 use super::workgroup;
+use crate::interp::globals::Globals;
 use crate::interp::memory::Backing;
 use crate::interp::state::PHYSICAL_LANES;
 use crate::interp::{
@@ -40,7 +39,8 @@ impl<'m> Program<'m> {
         let declaration = subject.declaration();
         let own_ir = IrModule::of(declaration);
         let ir = subject.ir.filter(|_| ptr::eq(declaration, subject.func)).unwrap_or(&own_ir);
-        let interface = Interface::new(subject.func, declaration, ir, subject.globals.unwrap_or(ir).triple());
+        let interface =
+            Interface::of_machine_function(subject.func, declaration, ir, subject.globals.unwrap_or(ir).triple());
         let linked = Linked {
             globals: Globals::new(interface.lds_bytes),
             interface,
@@ -112,7 +112,7 @@ impl<'m> Executable<'m> for Program<'m> {
     }
 
     fn initial_memory<'r>(&'r self, state: &'r State, settings: RunSettings<'r>) -> Box<dyn Fn(Address) -> Page + 'r> {
-        let image = Image::new(&self.linked, state, settings);
+        let image = self.linked.image(state, settings);
         Box::new(move |start| image.page(start))
     }
 

@@ -1,8 +1,8 @@
 //! A function to run, with the context that its body lacks.
 
+use crate::interp::globals::Symbols;
 use crate::ir::{Function, Stage};
-use crate::llvm_ir::{Global, IrModule, Prototype};
-use crate::source::Diagnostic;
+use crate::llvm_ir::{IrModule, Prototype};
 
 /// A function to run, and where to find its declaration, its callees and its globals.
 #[derive(Clone, Copy)]
@@ -99,18 +99,13 @@ fn has_declaration(func: &Function) -> bool {
 }
 
 /// An [`IrModule`] behind a trait object. That type is invariant in its lifetime, and [`Subject`] must be covariant.
-pub(super) trait Declarations: Sync {
-    fn global(&self, name: &str) -> Result<Option<&Global<'_>>, Diagnostic>;
+pub(super) trait Declarations: Symbols {
     fn prototype(&self, func: &Function) -> Option<Prototype<'_>>;
     fn required_threads(&self, func: &Function) -> Option<[u32; 3]>;
     fn triple(&self) -> Option<&str>;
 }
 
 impl Declarations for IrModule<'_> {
-    fn global(&self, name: &str) -> Result<Option<&Global<'_>>, Diagnostic> {
-        IrModule::global(self, name)
-    }
-
     fn prototype(&self, func: &Function) -> Option<Prototype<'_>> {
         IrModule::prototype(self, func).ok()?
     }

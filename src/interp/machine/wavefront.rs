@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::concrete::Concrete;
-use super::frame::{ObjectInUse, STACK_END, STACK_POINTER};
+use super::frame::{ObjectInUse, STACK_POINTER};
 use super::linked::{Linked, Routine};
 use super::place::{Place, Source};
 use super::preserved::Preserved;
 use super::registers::{Registers, Saved};
+use crate::interp::address::STACK_END;
 use crate::interp::outcome::Stop;
 use crate::interp::threads::Column;
 use crate::interp::{Cause, Forcing, ThreadMask};

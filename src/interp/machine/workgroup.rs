@@ -4,25 +4,15 @@ use fixedbitset::FixedBitSet;
 
 use super::context::{Context, Next, Workgroup};
 use super::decode::{Code, Step};
-use super::launch::Image;
+use super::launch;
 use super::linked::Linked;
 use super::observer::{Executed, Observer};
 use super::ops::Scratch;
 use super::wavefront::{Position, Wavefront};
 use crate::interp::outcome::Stop;
-use crate::interp::{Cause, Decision, Halt, Outcome, RunSettings, State};
+use crate::interp::schedule::{POLLS_PER_TURN, Pause, take_turns};
+use crate::interp::{Decision, Halt, Outcome, RunSettings, State};
 use crate::ir::{Function, Id};
-
-/// How many atomic or volatile reads a wave makes before it yields, so that a spin loop lets other waves run. No pass
-/// changes the number of such reads, so waves interleave in the same way in BEFORE and AFTER.
-const POLLS_PER_TURN: u32 = 64;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Pause {
-    Ready,
-    AtBarrier,
-    Ended,
-}
 
 /// `codes` has one entry for each of the routines of `program`.
 pub(super) fn run<'m>(
@@ -38,7 +28,7 @@ pub(super) fn run<'m>(
         decisions: FixedBitSet::with_capacity(Decision::ALL.len() * func.inst_count()),
         ..Outcome::default()
     };
-    let (image, touches) = (Image::new(program, state, settings), observer.is_some().then(Vec::new));
+    let (image, touches) = (program.image(state, settings), observer.is_some().then(Vec::new));
     let group = Workgroup { program, state, settings, image, outcome, touches };
     let mut scheduler = Scheduler { group, codes, scratch: Scratch::new(), observer };
     scheduler.group.outcome.halt = scheduler.run().err();
@@ -54,30 +44,19 @@ struct Scheduler<'r, 'o, 'm> {
 
 impl<'m> Scheduler<'_, '_, 'm> {
     fn run(&mut self) -> Result<(), Halt<'m>> {
-        let (state, size) = (self.group.state, self.group.program.interface.wave.threads() as usize);
-        // A wave exists only from its first turn to its end, so without barriers there is one at a time.
-        let mut waves: Vec<_> =
-            (0..state.thread_count()).step_by(size).map(|first| (first, Pause::Ready, None)).collect();
-        if state.last_wave_first {
-            waves.reverse();
-        }
-        while !waves.is_empty() {
-            for (first_thread, pause, slot) in waves.iter_mut().filter(|(_, pause, _)| *pause == Pause::Ready) {
-                let mut wave = slot.take().map_or_else(|| self.start(*first_thread), Ok)?;
-                *pause = self.take_turn(&mut wave)?;
-                *slot = (*pause != Pause::Ended).then_some(wave);
-            }
-            waves.retain(|(_, pause, _)| *pause != Pause::Ended);
-            if waves.iter().all(|(_, pause, _)| *pause == Pause::AtBarrier) {
-                waves.iter_mut().for_each(|(_, pause, _)| *pause = Pause::Ready);
-            }
-        }
-        Ok(())
+        let (state, size) = (self.group.state, self.group.program.interface.wave);
+        take_turns(state, size, |first_thread, wave| {
+            let wave = match wave {
+                Some(wave) => wave,
+                None => wave.insert(self.start(first_thread)?),
+            };
+            self.take_turn(wave)
+        })
     }
 
     fn start(&self, first_thread: u32) -> Result<Wavefront, Halt<'m>> {
         let group = &self.group;
-        let mut wave = group.image.wave(group.state, first_thread);
+        let mut wave = launch::wave(group, first_thread);
         // Neither hardware nor a caller starts a function for no thread at all.
         if !wave.exec.is_empty() {
             let entered = wave.enter(group.program, 0, group.spacing());
@@ -121,9 +100,7 @@ fn execute(step: &Step, context: &mut Context, scratch: &mut Scratch) -> Result<
     let group = &mut *context.group;
     group.outcome.steps += u64::from(step.counts());
     group.outcome.thread_steps += u64::from(context.wave.exec.0.count_ones());
-    if group.outcome.steps > group.settings.step_limit {
-        return Err(Stop::new(Cause::Limit, format!("no end after {} steps", group.settings.step_limit)));
-    }
+    group.settings.check_steps(group.outcome.steps)?;
     let next = step.op.execute(context, scratch)?;
     if step.writes_exec {
         context.wave.reload_exec()?;

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::opaque::{hash, inventor, note_uninterpreted};
+use super::opaque::note_uninterpreted;
 use super::stack;
+use crate::interp::invention::{ExternalCall, hash, inventor};
 use crate::interp::machine::context::Context;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
@@ -23,7 +24,7 @@ pub(in crate::interp::machine) struct Call {
     target: Source,
     return_address: Place,
     arguments: Vec<PhysReg>,
-    results: Vec<Place>,
+    results: Vec<PhysReg>,
     /// What the callee may overwrite besides the results. `None` if the call's register mask is not known.
     clobbered: Option<Arc<[Place]>>,
     /// The function has its epilogue, so it must have restored its caller's registers before a tail call.
@@ -101,7 +102,7 @@ impl Call {
             target: operands.source_at(inst, target)?,
             return_address: inst.result().map_or(Place::NOWHERE, |result| operands.place(inst, result)),
             arguments: dwords(false).collect(),
-            results: dwords(true).map(Place::physical).collect(),
+            results: dwords(true).collect(),
             clobbered: clobbered(inst),
             is_final: operands.has_epilogue,
             never_returns: operands.is_dead_end(inst),
@@ -220,7 +221,8 @@ impl Call {
         let counts = context.wave.count_effect(active);
         self.record(context, target)?;
         let first = context.wave.first_thread as usize;
-        let call_of = |thread: usize| (target, counts[thread], first + thread);
+        let call_of =
+            |thread: usize| ExternalCall { callee: target, earlier_effects: counts[thread], thread: first + thread };
         for thread in active.iter().filter(|_| self.kind == Kind::Returning) {
             stack::overwrite_escaped_objects(context, thread, |id, offset| invent(hash((call_of(thread), id, offset))));
         }
@@ -230,7 +232,7 @@ impl Call {
         let wave = &mut *context.wave;
         clobbered.iter().for_each(|&place| wave.registers.fill(place, active, Word::UNDEFINED));
         for &result in &self.results {
-            wave.write_with(result, active, false, |thread| invent(hash((call_of(thread), result.first))));
+            wave.write_with(Place::physical(result), active, false, |thread| invent(call_of(thread).result_in(result)));
         }
         Ok(())
     }

@@ -4,9 +4,10 @@ use crate::interp::ThreadMask;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::wavefront::Wavefront;
+use crate::interp::routing::{addressed_thread, count_below, permlane_source, swizzle_source};
 use crate::interp::threads::Column;
 use crate::ir::InstRef;
-use crate::semantics::{BitVector, Word, apply_atomic, evaluate, low_bits};
+use crate::semantics::{BitVector, Word, apply_atomic, evaluate};
 use crate::target::{Atomic, Family, Opcode, Role, modifier, op};
 
 pub(in crate::interp::machine) struct CrossThread {
@@ -142,24 +143,18 @@ impl CrossThread {
         let scalar = |source| wave.read(source, active.first());
         let named_thread = |source| Some(scalar(source).low(wave.size.threads().ilog2()).value()? as usize);
         let if_active = |source, other| if active.has(other) { wave.read(source, other) } else { Word::ZERO };
-        // LDS permutes work within each half of a wave64.
-        let addressed = |from: usize, offset| {
-            let index = wave.read(a, from).wrapping_add(Word::defined(offset)).field(2, 5).value()?;
-            Some(from & 32 | index as usize)
-        };
+        let addressed =
+            |from: usize, offset| addressed_thread(wave.read(a, from).wrapping_add(Word::defined(offset)), from);
         Some(match self.kind {
             Kind::ReadFirst => scalar(a),
             Kind::Read => wave.read(a, named_thread(b)?),
             Kind::Write if thread == named_thread(b)? => scalar(a),
             Kind::Write => wave.read(c, thread),
             Kind::CountBelow(first) => {
-                let earlier = wave.read(a, thread).low(32) & Word::defined(low_bits(thread as u32) >> first);
-                wave.read(b, thread).wrapping_add(Word::defined(earlier.value()?.count_ones().into()))
+                wave.read(b, thread).wrapping_add(count_below(wave.read(a, thread), first, thread)?)
             }
             Kind::PermuteRow { other_row, reads_inactive, zero_fills } => {
-                let selectors = scalar(if thread % 16 < 8 { b } else { c });
-                let within = selectors.field(4 * (thread as u32 % 8), 4).value()? as usize;
-                let other = (thread & !15 ^ if other_row { 16 } else { 0 }) | within;
+                let other = permlane_source([b, c].map(scalar), other_row, thread)?;
                 match active.has(other) || reads_inactive {
                     true => wave.read(a, other),
                     false if zero_fills => Word::ZERO,
@@ -176,7 +171,7 @@ impl CrossThread {
             Kind::Scatter(offset) => active.iter().try_fold(Word::ZERO, |received, sender| {
                 Some(if addressed(sender, offset)? == thread { wave.read(b, sender) } else { received })
             })?,
-            Kind::Swizzle(pattern) => if_active(a, thread & 32 | swizzled(pattern, thread as u32 % 32) as usize),
+            Kind::Swizzle(pattern) => if_active(a, swizzle_source(pattern, thread)),
             Kind::Reduce(operation, identity) => {
                 let bits = 16 * self.result.lanes.clamp(2, 4);
                 let add = |total, other| apply_atomic(operation, bits, total, [wave.read(a, other), Word::ZERO]);
@@ -198,19 +193,5 @@ impl CrossThread {
                 }
             }
         })
-    }
-}
-
-/// The thread, among 32, that `ds_swizzle_b32` reads.
-fn swizzled(pattern: u32, thread: u32) -> u32 {
-    let field = |number: u32| pattern >> (5 * number) & 31;
-    match pattern {
-        0xe000.. => thread.reverse_bits() >> 27 >> field(0).count_ones() | thread & field(0),
-        0xc000.. => {
-            let step = if pattern & 0x400 != 0 { field(1).wrapping_neg() } else { field(1) };
-            thread & field(0) | thread.wrapping_add(step) & !field(0) & 31
-        }
-        0x8000.. => thread & !3 | pattern >> (2 * (thread & 3)) & 3,
-        _ => (thread & field(0) | field(1)) ^ field(2),
     }
 }

@@ -1,24 +1,13 @@
-//! WMMA: where the elements of its 16 by 16 matrices lie among the threads of a wave.
-//!
-//! Each group of 16 threads has its own copy of `A` and `B`, and the program must make them equal.
-//! The groups share out the rows of `C` and `D`:
-//!
-//! ```text
-//! thread t holds row t % 16 of A, and column t % 16 of B
-//! dword v of thread t is D[v * groups + t / 16][t % 16]
-//! ```
+//! The operands of WMMA.
 
 use crate::interp::ThreadMask;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::wavefront::Wavefront;
-use crate::interp::threads::Words;
+use crate::interp::matrix::multiply;
 use crate::ir::InstRef;
-use crate::semantics::{MAX_THREADS, MatrixProduct, SIDE, Word};
+use crate::semantics::MatrixProduct;
 use crate::target::{OperandType, Role};
-
-/// A wave32 has this many dwords of `D` in each thread.
-const MAX_DWORDS: usize = 8;
 
 pub(in crate::interp::machine) struct Wmma {
     product: MatrixProduct,
@@ -44,29 +33,13 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Wmma> {
 
 impl Wmma {
     pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask) {
-        let groups = wave.size.threads() as usize / SIDE;
-        let dwords = SIDE / groups;
-        // Passes do not preserve an inactive thread's registers, so its row counts as undefined.
-        let factors = |source: usize, thread| {
-            let read = |chunk: u32| wave.read(self.factors[source].slice(4 * chunk, 4), thread);
-            active.has(thread).then(|| self.product.factors(source, read)).flatten()
-        };
+        let factors = |source: usize, thread, chunk: u32| wave.read(self.factors[source].slice(4 * chunk, 4), thread);
         let addend = |dword: usize| match self.addend {
             Source::Register(place) => place.slice(2 * dword as u32, 2).into(),
             constant => constant,
         };
-        let mut results: [Words; MAX_DWORDS] = [[Word::UNDEFINED; MAX_THREADS]; _];
-        for group in 0..groups {
-            let rows = Vec::from_iter((0..dwords).map(|dword| factors(0, SIDE * group + dword * groups + group)));
-            for thread in (SIDE * group..SIDE * (group + 1)).filter(|&thread| active.has(thread)) {
-                let column = factors(1, thread);
-                for (dword, row) in rows.iter().enumerate() {
-                    let addend = wave.read(addend(dword), thread);
-                    results[dword][thread] = self.product.element(row.as_ref(), column.as_ref(), addend);
-                }
-            }
-        }
-        for (words, dword) in results[..dwords].iter().zip(0..) {
+        let addends = |dword, thread| wave.read(addend(dword), thread);
+        for (words, dword) in multiply(&self.product, wave.size, active, factors, addends).iter().zip(0..) {
             wave.write_with(self.result.slice(2 * dword, 2), active, false, |thread| words[thread]);
         }
     }

@@ -3,18 +3,15 @@
 //! The result is a hash of the opcode and the operands, so BEFORE and AFTER get the same result if they pass the same
 //! values. An instruction with side effects is also recorded as an event, which must happen in both.
 
-use std::hash::{BuildHasher, Hash};
-
-use rustc_hash::FxBuildHasher;
-
 use super::classify::{unsupported_message, writes_exec};
 use super::graphics::{self, Quad};
+use crate::interp::invention::{hash, inventor};
 use crate::interp::machine::context::Context;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::outcome::Stop;
 use crate::interp::threads::Column;
-use crate::interp::{Address, Cause, EventKind, RunSettings, Site, Slot, ThreadMask};
+use crate::interp::{Cause, EventKind, Site, Slot, ThreadMask};
 use crate::ir::{InstRef, MemFlags, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::semantics::{BitVector, MAX_THREADS, Nondeterminism, Word};
 use crate::target::{Flags, OperandType, PhysReg};
@@ -123,24 +120,10 @@ fn has_side_effects(asm: InstRef) -> bool {
     asm.operands().get(1).and_then(|flags| flags.imm()).is_none_or(|flags| flags & SIDE_EFFECTS_OR_STORES != 0)
 }
 
-pub(super) fn hash(value: impl Hash) -> u64 {
-    FxBuildHasher.hash_one(value)
-}
-
-/// A function that invents a result dword from a hash of its inputs, or `None` if the run has no salt. It draws from
-/// the same distribution as generated memory, so a run on moderate floats gets moderate floats.
-pub(super) fn inventor(settings: RunSettings<'_>) -> Option<impl Fn(u64) -> Word + use<'_>> {
-    let salt = settings.salt?;
-    Some(move |from: u64| {
-        let random = fastrand::Rng::with_seed(hash((salt, from))).u64(..);
-        let like_memory = settings.unlisted_memory.map(|memory| memory(Address::global(random | 1 << 63)));
-        Word::defined(like_memory.map_or(random, u64::from))
-    })
-}
-
 pub(super) fn note_uninterpreted(context: &mut Context) {
-    let (site, noted) = (context.inst().map(Site::from), &mut context.group.outcome.uninterpreted);
-    noted.extend(site.filter(|site| noted.iter().all(|known| known.opcode() != site.opcode())));
+    if let Some(inst) = context.inst() {
+        context.group.outcome.note_uninterpreted(inst.into());
+    }
 }
 
 impl Opaque {

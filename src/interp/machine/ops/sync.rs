@@ -54,11 +54,8 @@ fn fence(operands: &Operands, inst: InstRef) -> Option<Fence> {
     };
     let narrowest = operands.fences().into_iter().filter(is_candidate).map(reach).reduce(|one, other| one & other);
     let narrowest = narrowest.filter(|_| ordering.contains(MemorySemantics::ACQUIRE) && scope != Fence::SINGLE_THREAD);
-    let spans = |scope| narrowest.is_some_and(|reach| reach.contains(scope));
-    // A workgroup may span two compute units, unless the code is for CU mode.
     let is_cu_mode = operands.declaration.attribute("target-features").is_some_and(|list| list.contains("+cumode"));
-    let spans_units = spans(MemorySemantics::AGENT_SCOPE) || spans(MemorySemantics::WORKGROUP_SCOPE) && !is_cu_mode;
-    Some(Fence { ordering, scope, invalidates: [spans_units, spans(MemorySemantics::AGENT_SCOPE)] })
+    Some(Fence { ordering, scope, invalidates: Fence::caches_within(narrowest.unwrap_or_default(), is_cu_mode) })
 }
 
 impl Sync {
@@ -69,9 +66,7 @@ impl Sync {
         let event = match self {
             Self::WaveBarrier => None,
             Self::Barrier => (!is_alone).then_some(EventKind::Barrier),
-            Self::Fence(fence @ Fence { invalidates: [_, false], .. }) if is_alone => {
-                Some(EventKind::Fence(Fence { invalidates: [false; 2], ..fence }))
-            }
+            Self::Fence(fence) if is_alone => Some(EventKind::Fence(fence.for_one_wave())),
             Self::Fence(fence) => Some(EventKind::Fence(fence)),
             Self::DebugTrap => Some(EventKind::Opaque(0, Box::default())),
             Self::Invalidate(cache) => Some(EventKind::Invalidate(cache)),

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::analysis::{LaneMove, LaneTransfer};
 use crate::interp::ThreadMask;
-use crate::interp::machine::globals::PROGRAM_COUNTER;
+use crate::interp::globals::PROGRAM_COUNTER;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::registers::Registers;

@@ -1,10 +1,11 @@
 //! Computes the address of a memory access in each thread.
 
+use crate::interp::buffer::Buffer;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::wavefront::Wavefront;
 use crate::interp::outcome::Stop;
-use crate::interp::{Address, LOCAL_APERTURE, PRIVATE_APERTURE, Space, ThreadMask};
+use crate::interp::{Address, Space, ThreadMask};
 use crate::ir::InstRef;
 use crate::semantics::{BitVector, Defined, MAX_THREADS};
 use crate::target::{Access, Addressing, Flags, PhysReg, Role};
@@ -58,21 +59,12 @@ impl AddressForm {
             && [self.base, self.offsets[0], self.offsets[1]].into_iter().all(agree)
     }
 
-    /// Faults on a descriptor that adds the thread's id, or that swizzles without the instruction's `swz` bit. LLVM
-    /// assumes that a load with uniform operands is uniform, and merges accesses at neighbouring offsets, so such a
-    /// descriptor is not a valid input.
     pub fn require_ordinary_buffer(&self, wave: &Wavefront, threads: ThreadMask) -> Result<(), Stop> {
-        let is_unusual = |&thread: &usize| {
-            let buffer = Buffer(wave.read(self.base, thread).bits, wave.read(self.base.slice(4, 4), thread).bits);
-            buffer.adds_thread() || buffer.swizzle() != 0 && !self.allows_swizzle
-        };
         let is_buffer = matches!(self.addressing, Addressing::Buffer { .. });
-        match is_buffer.then(|| threads.iter().find(is_unusual)).flatten() {
-            Some(thread) => {
-                Err(Stop::fault(thread, "LLVM assumes that no buffer adds the thread's id or swizzles unasked"))
-            }
-            None => Ok(()),
-        }
+        threads.iter().take_while(|_| is_buffer).try_for_each(|thread| {
+            let buffer = Buffer(wave.read(self.base, thread).bits, wave.read(self.base.slice(4, 4), thread).bits);
+            buffer.require_ordinary(thread, self.allows_swizzle)
+        })
     }
 
     /// Whether it can reach the stack.
@@ -110,10 +102,8 @@ impl AddressForm {
                 fill(resolved, sums.zip(threads.iter()).map(|(sum, thread)| short(private(thread), sum)))
             }
             Addressing::Flat => {
-                let in_aperture = |((sum, base), thread): ((u64, &Defined), usize)| match base.0 >> 32 {
-                    LOCAL_APERTURE => short(Space::Local, sum),
-                    PRIVATE_APERTURE => short(private(thread), sum),
-                    _ => Address::global(sum),
+                let in_aperture = |((sum, base), thread): ((u64, &Defined), usize)| {
+                    Address::flat(base.0, sum, wave.first_thread + thread as u32)
                 };
                 fill(resolved, sums.zip(&*bases).zip(threads.iter()).map(in_aperture));
             }
@@ -179,48 +169,4 @@ fn undefined(thread: usize) -> Stop {
 #[inline]
 fn fill(resolved: &mut [Option<Address>], addresses: impl Iterator<Item = Address>) {
     resolved.iter_mut().zip(addresses).for_each(|(slot, address)| *slot = Some(address));
-}
-
-/// The low and the high 64 bits of a buffer descriptor.
-struct Buffer(u64, u64);
-
-impl Buffer {
-    fn base(&self) -> u64 {
-        self.0 & 0xffff_ffff_ffff
-    }
-
-    fn swizzle(&self) -> u64 {
-        self.0 >> 62
-    }
-
-    /// `ADD_TID_ENABLE`
-    fn adds_thread(&self) -> bool {
-        self.1 >> 55 & 1 != 0
-    }
-
-    /// The access's offset from the buffer's base, or `None` if it is out of range.
-    fn locate(&self, index: u64, thread: u64, offset: u64, bytes: u64, is_scalar: bool) -> Option<u64> {
-        let (stride, swizzle) = (self.0 >> 48 & 0x3fff, self.swizzle());
-        let (records, flags) = (self.1 & 0xffff_ffff, self.1 >> 32);
-        if is_scalar {
-            return (offset + bytes <= records * stride.max(1)).then_some(offset);
-        }
-        let index = index + if self.adds_thread() { thread } else { 0 };
-        let is_swizzled = swizzle != 0 && stride != 0;
-        let fits_record = index < records && offset + bytes <= stride;
-        let is_in_range = match flags >> 28 & 3 {
-            0 => fits_record,
-            1 => index < records,
-            2 => records != 0,
-            _ if is_swizzled => fits_record,
-            _ => offset + bytes <= records,
-        };
-        if !is_swizzled {
-            return is_in_range.then_some(index * stride + offset);
-        }
-        // Records are interleaved in groups, an element at a time.
-        let (element, group) = (2 << swizzle, 8 << (flags >> 21 & 3));
-        let before_element = (index / group * stride + offset / element * element) * group;
-        is_in_range.then_some(before_element + index % group * element + offset % element)
-    }
 }

@@ -6,14 +6,9 @@ use crate::interp::machine::context::{Context, Next};
 use crate::interp::machine::wavefront::Wavefront;
 use crate::interp::outcome::Stop;
 use crate::interp::threads::Words;
-use crate::interp::{AccessEvent, Address, Cause, EventKind, MemorySemantics, Recording, Space, ThreadMask, Touch};
+use crate::interp::{AccessEvent, Address, EventKind, Space, ThreadMask, Touch};
 use crate::semantics::{BitVector, Word, apply_atomic};
 use crate::target::{Action, Addressing};
-
-/// Limits on the pages that a run touches, so that it cannot exhaust the host's memory. The first applies where any
-/// address is valid.
-const MAX_PAGES_UNLISTED: usize = 1 << 17;
-const MAX_PAGES: usize = 1 << 22;
 
 /// Reusable buffers for what one access reads and writes. Each column has one entry for each thread that takes part.
 pub(in crate::interp::machine) struct MemoryScratch {
@@ -83,27 +78,13 @@ impl MemoryOp {
                 false => context.wave.write_each(piece.result, active, &words[..count]),
             }
         }
-        let limit = if context.group.settings.unlisted_memory.is_some() { MAX_PAGES_UNLISTED } else { MAX_PAGES };
-        if context.group.outcome.memory.page_count() > limit {
-            return Err(Stop::new(Cause::Limit, "the program touches too much memory"));
-        }
+        context.group.settings.check_size(&context.group.outcome.memory)?;
         Ok(if self.polls { Next::Polled } else { Next::Continue })
     }
 
     /// Whether it may write to something other than the stack.
     pub fn may_outlast(&self) -> bool {
         self.access.action != Action::Load && self.access.addressing != Addressing::Scratch
-    }
-
-    fn is_recorded(&self, recording: Recording, space: Space) -> bool {
-        match space {
-            _ if self.semantics.is_ordered() => recording >= Recording::Effects,
-            Space::Global => {
-                recording >= Recording::GlobalAccesses && !self.semantics.contains(MemorySemantics::INVARIANT)
-            }
-            Space::Local => recording >= Recording::AllAccesses,
-            Space::Private(_) => false,
-        }
     }
 
     /// Whether the access is uniform, so that one thread can perform it for all. Not if an observer wants each thread's
@@ -156,11 +137,12 @@ impl MemoryOp {
 
     fn record(&self, context: &mut Context, request: &Request) -> Result<(), Stop> {
         let recording = context.group.settings.recording;
-        if !self.is_recorded(recording, Space::Global) && !self.is_recorded(recording, Space::Local) {
+        let is_recorded = |space| recording.includes_access(self.semantics, space);
+        if !is_recorded(Space::Global) && !is_recorded(Space::Local) {
             return Ok(());
         }
         let (action, semantics, bytes) = (self.access.action, self.semantics, request.bytes);
-        for (thread, index, address) in request.in_range().filter(|(.., it)| self.is_recorded(recording, it.space)) {
+        for (thread, index, address) in request.in_range().filter(|(.., it)| is_recorded(it.space)) {
             let data =
                 if action == Action::Load { Word::UNDEFINED } else { request.data[0][index].only_low(8 * bytes) };
             let event = AccessEvent { address, bytes: bytes as u8, action, semantics, data };
@@ -207,9 +189,7 @@ impl MemoryOp {
         };
         let is_mapped = new.map_or(old.is_some(), |new| memory.store(image, address, bytes, new).is_some());
         if let Some(touches) = &mut group.touches {
-            let differs =
-                |index| old.zip(new).is_some_and(|(old, new)| old.field(8 * index, 8) != new.field(8 * index, 8));
-            let changed = (0..bytes).map(|index| u8::from(differs(index)) << index).sum();
+            let changed = old.zip(new).map_or(0, |(old, new)| Touch::changed_bytes(old, new, bytes));
             let (reads, writes) = (action != Action::Store, action != Action::Load);
             let threads = if self.is_scalar { context.active } else { ThreadMask::only(thread()) };
             let threads = threads.iter().map(|thread| context.wave.first_thread + thread as u32);
@@ -245,7 +225,6 @@ impl MemoryOp {
 
     #[cold]
     fn fault(&self, thread: usize, address: Address, bytes: u32, problem: &str) -> Stop {
-        let verb = if self.access.action == Action::Load { "load" } else { "store" };
-        Stop::fault(thread, format!("the {verb} of {bytes} bytes at {address} is {problem}"))
+        Stop::bad_access(thread, self.access.action == Action::Load, address, bytes.into(), problem)
     }
 }

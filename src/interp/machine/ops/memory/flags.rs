@@ -2,7 +2,6 @@
 
 use crate::interp::MemorySemantics;
 use crate::ir::{InstRef, MemFlags, MemOperand};
-use crate::llvm_ir::AtomicOrdering;
 use crate::target::{Action, Role, cache_policy};
 
 impl MemorySemantics {
@@ -27,11 +26,6 @@ impl MemorySemantics {
         let mut semantics = Self::empty();
         semantics.set(Self::VOLATILE, access.is(MemFlags::VOLATILE));
         semantics.set(Self::INVARIANT, access.is(MemFlags::INVARIANT));
-        match access.atomic.filter(|atomic| atomic.ordering != AtomicOrdering::Unordered) {
-            Some(atomic) => {
-                semantics | Self::ATOMIC | Self::of_ordering(atomic.ordering) | Self::of_scope(atomic.scope)
-            }
-            None => semantics,
-        }
+        semantics | Self::of_atomic(access.atomic)
     }
 }

@@ -7,10 +7,11 @@ use std::hash::BuildHasher;
 use compact_str::CompactString;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::subject::Declarations;
-use crate::interp::{PAGE_BYTES, Page};
-use crate::llvm_ir::{Content, Variable, address_space};
+use super::address::PAGE_BYTES;
+use super::memory::Page;
+use crate::llvm_ir::{Content, Global, IrModule, Variable, address_space};
 use crate::semantics::Word;
+use crate::source::Diagnostic;
 
 /// The result of every `S_GETPC_B64`. Instructions have no addresses here, so PC-relative relocations are all relative
 /// to this.
@@ -19,6 +20,17 @@ pub(super) const PROGRAM_COUNTER: u64 = 0x3000_0000_0000_0000;
 /// Each global has 4 GiB to itself, with its entry in the global offset table at the end.
 const FIRST_ADDRESS: u64 = 0x4000_0000_0000_0000;
 const TABLE_ENTRY: u64 = 0xffff_ff00;
+
+/// The globals of an [`IrModule`] without its lifetime, which cannot be shortened.
+pub(super) trait Symbols: Sync {
+    fn global(&self, name: &str) -> Result<Option<&Global<'_>>, Diagnostic>;
+}
+
+impl Symbols for IrModule<'_> {
+    fn global(&self, name: &str) -> Result<Option<&Global<'_>>, Diagnostic> {
+        IrModule::global(self, name)
+    }
+}
 
 #[derive(Default)]
 struct Contents {
@@ -45,7 +57,7 @@ impl Globals {
     }
 
     /// The address of `@name`, or of its table entry. `None` if its definition cannot be read.
-    pub fn address(&mut self, ir: &dyn Declarations, name: &str, table_entry: bool) -> Option<u64> {
+    pub fn address(&mut self, ir: &dyn Symbols, name: &str, table_entry: bool) -> Option<u64> {
         let (name, addend) = ir.global(name).ok()?.and_then(|global| global.aliasee).unwrap_or((name, 0));
         if table_entry && addend != 0 {
             return None;
