@@ -9,6 +9,7 @@
 
 mod address;
 mod buffer;
+mod calling;
 mod events;
 mod executable;
 mod forcing;

@@ -73,6 +73,17 @@ pub(crate) enum Convention {
     Shader,
 }
 
+impl Convention {
+    /// `None` for a word that is not one of AMDGPU's own conventions.
+    pub fn named(word: &str) -> Option<Self> {
+        match word {
+            "amdgpu_kernel" | "spir_kernel" => Some(Self::Kernel),
+            "amdgpu_gfx" | "amdgpu_gfx_whole_wave" => Some(Self::GraphicsCallable),
+            _ => word.starts_with("amdgpu_").then_some(Self::Shader),
+        }
+    }
+}
+
 /// A function's `define` in the IR module. The spans lie in that module's source.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Signature {

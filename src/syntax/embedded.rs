@@ -113,10 +113,5 @@ fn escaped(name: &str) -> String {
 }
 
 pub(super) fn convention(header: &str) -> Convention {
-    let named = |word: &str| match word {
-        "amdgpu_kernel" | "spir_kernel" => Some(Convention::Kernel),
-        "amdgpu_gfx" | "amdgpu_gfx_whole_wave" => Some(Convention::GraphicsCallable),
-        _ => word.starts_with("amdgpu_").then_some(Convention::Shader),
-    };
-    header.split('@').next().unwrap_or_default().split(' ').find_map(named).unwrap_or(Convention::Callable)
+    header.split('@').next().unwrap_or_default().split(' ').find_map(Convention::named).unwrap_or(Convention::Callable)
 }
