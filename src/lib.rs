@@ -71,7 +71,7 @@ mod api;
 #[doc(hidden)]
 pub mod cli;
 
-pub use api::{CompileOptions, Equivalence, RegisterLanes};
+pub use api::{CompileOptions, Equivalence, RegisterLanes, check_llvm_ir};
 pub use ir::Module;
 pub use passes::Pass;
 pub use source::{Diagnostic, Kind};

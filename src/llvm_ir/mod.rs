@@ -18,6 +18,8 @@ mod lexical;
 mod metadata;
 mod prototype;
 mod reader;
+mod replaced;
+mod statements;
 mod tbaa;
 #[cfg(test)]
 mod tests;
@@ -54,13 +56,21 @@ use text::IrIndex;
 pub(crate) struct IrModule<'s> {
     ir: &'s EmbeddedIr,
     text: &'s str,
+    /// Later versions of some functions. See [`IrModule::with_functions`].
+    replaced: FxHashMap<&'s str, &'s str>,
     named_types: FrozenMap<CompactString, Box<Type>>,
     globals: FrozenMap<CompactString, Box<Result<Global<'s>, Diagnostic>>>,
 }
 
 impl<'s> IrModule<'s> {
     pub fn new(ir: &'s EmbeddedIr) -> Self {
-        Self { ir, text: ir.text(), named_types: FrozenMap::new(), globals: FrozenMap::new() }
+        Self {
+            ir,
+            text: ir.text(),
+            replaced: FxHashMap::default(),
+            named_types: FrozenMap::new(),
+            globals: FrozenMap::new(),
+        }
     }
 
     pub fn triple(&self) -> Option<&'s str> {
@@ -104,8 +114,27 @@ impl<'s> IrModule<'s> {
     /// Reads and checks the function `@name`. `None` if the module only declares it, or lacks it.
     pub fn function(&self, name: &str) -> Result<Option<Body<'s>>, Diagnostic> {
         let text = self.statement(&self.index().globals, name).filter(|text| text.starts_with("define"));
-        let parse = |text| self.parse_header(text).and_then(|(rest, header)| self.parse_body(header, rest));
-        text.map(|text| self.judge(parse(text))).transpose()
+        let parse = |text| {
+            let (rest, header) = self.parse_header(text)?;
+            let Some(later) = self.replaced.get(name) else { return self.parse_body(header, rest) };
+            self.parse_replacement(header, later)
+        };
+        let body = text.map(|text| self.judge(parse(text))).transpose()?;
+        self.check_top_level().map(|()| body)
+    }
+
+    /// Reads every function, and returns what is wrong or not supported.
+    pub fn errors(&self) -> Vec<Diagnostic> {
+        let mut errors = Vec::from_iter(self.defined_functions().into_iter().filter_map(|it| self.function(it).err()));
+        errors.extend(self.check_top_level().err());
+        errors.sort_by_key(|error| error.labels().first().map(|label| label.0));
+        errors.dedup_by_key(|error| error.labels().first().map(|label| label.0));
+        errors
+    }
+
+    fn check_top_level(&self) -> Result<(), Diagnostic> {
+        let Some(checked) = &self.ir.top_level else { return Ok(()) };
+        checked.get_or_init(|| self.judge(statements::check(self.text))).clone()
     }
 
     /// The file that the spans of a [`Body`] lie in.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::lexical::{keyword, name, trivia};
 use crate::source::token::identifier;
-use crate::source::{Source, Span};
+use crate::source::{Diagnostic, Source, Span};
 
 /// The IR module, which the functions of a file share. Their own text may lie in another [`Source`].
 #[derive(Debug)]
@@ -17,17 +17,19 @@ pub(crate) struct EmbeddedIr {
     pub span: Option<Span>,
     /// Made when it is first needed.
     index: OnceLock<IrIndex>,
+    /// Whether the top level is well-formed, once that has been checked. Only a file of its own is checked.
+    pub(super) top_level: Option<OnceLock<Result<(), Diagnostic>>>,
 }
 
 impl EmbeddedIr {
     pub fn new(source: Arc<Source>, span: Option<Span>) -> Self {
-        Self { source, span, index: OnceLock::new() }
+        Self { source, span, index: OnceLock::new(), top_level: None }
     }
 
     /// A file that holds nothing but IR, as a `.ll` file does.
     pub fn whole(source: Arc<Source>) -> Self {
         let span = source.span_of(source.text());
-        Self::new(source, Some(span))
+        Self { top_level: Some(OnceLock::new()), ..Self::new(source, Some(span)) }
     }
 
     pub(super) fn index(&self) -> &IrIndex {

@@ -22,7 +22,7 @@ impl<'s> Reader<'_, 's> {
         let callee = self.callee(space)?;
         self.expect("`(`", mark('('))?;
         let arguments = self.list(')', Self::argument)?;
-        let attributes = self.attributes()?;
+        let attributes = Some(self.attributes()?).filter(|_| !self.drops_references).unwrap_or_default();
         let bundles = if self.eat(mark('['))? { self.list(']', Self::bundle)? } else { Vec::new() };
         let call = Call { callee, convention, arguments, result_attributes, attributes, bundles };
         Ok((Operation::Call(call.into()), ty))
@@ -50,6 +50,10 @@ impl<'s> Reader<'_, 's> {
     fn argument(&mut self) -> Read<'s, Argument<'s>> {
         if self.eat(keyword("metadata"))? {
             let text = self.expect("metadata", |input| balanced(input, |rest| rest.starts_with(b",")))?;
+            if self.drops_references && text.strip_prefix('!').is_some_and(|node| node.parse::<u32>().is_ok()) {
+                // An empty node says nothing, where one with this number might say the wrong thing.
+                return Ok(Argument::Metadata(&text[..0]));
+            }
             return Ok(Argument::Metadata(text));
         }
         let (at, ty) = (self.here(), self.ty()?);

@@ -20,6 +20,8 @@ pub(super) struct Reader<'m, 's> {
     pub depth: u32,
     /// The elements of the constants so far.
     pub elements: u64,
+    /// The numbers of metadata nodes and of attribute groups are not those of the module.
+    pub drops_references: bool,
 }
 
 /// An operation with the type of its result.
@@ -31,7 +33,7 @@ pub(super) struct Typed<'s> {
 
 impl<'m, 's> Reader<'m, 's> {
     pub fn new(module: &'m IrModule<'s>, result: Type, rest: &'s str) -> Self {
-        Self { module, result, rest, scope: Scope::default(), depth: 0, elements: 0 }
+        Self { module, result, rest, scope: Scope::default(), depth: 0, elements: 0, drops_references: false }
     }
 
     /// The text from the next token on.

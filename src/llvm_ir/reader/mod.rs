@@ -34,6 +34,7 @@ impl<'s> IrModule<'s> {
     /// `input` starts at the opening brace.
     pub(super) fn parse_body(&self, header: Header<'s>, input: &'s str) -> Parse<'s, Body<'s>> {
         let mut reader = Reader::new(self, header.prototype.result.clone(), input);
+        reader.drops_references = self.is_replaced(header.name);
         let mut parameters = Vec::new();
         for (position, parameter) in header.prototype.parameters.iter().enumerate() {
             let at = parameter.spelling.unwrap_or(&self.source().text()[header.span.range()]);
@@ -111,6 +112,9 @@ impl<'s> Reader<'_, 's> {
         while self.eat(mark(','))? {
             let kind = self.expect("metadata, such as `!range !0`", |input| name('!', input))?;
             let node = self.expect("a metadata node", node_text)?;
+            if self.drops_references {
+                continue;
+            }
             let number = preceded(char('!'), natural::<u64>).parse(node);
             if number.is_ok() && !self.module.index().metadata.contains_key(&node[1..]) {
                 return Err(failure(node, format!("`{node}` is not defined")));

@@ -109,6 +109,19 @@ fn malformed_ir_is_refused_where_it_goes_wrong() {
 }
 
 #[test]
+fn stray_text_and_repeated_names_at_the_top_level_are_refused() {
+    let function = "define void @f() {\n  ret void\n}\n";
+    let errors = |more: &str| {
+        with_module(&format!("{function}{more}"), |module| {
+            Vec::from_iter(module.errors().iter().map(|it| it.to_string()))
+        })
+    };
+    assert_eq!(errors("ret void"), ["expected a definition or a declaration"]);
+    assert_eq!(errors(function), ["`@f` is defined twice"]);
+    assert_eq!(errors("@g = global [2 x i8] [i8 0,\ni8 1]\n  , align 4 ; (\n"), [""; 0]);
+}
+
+#[test]
 fn valid_ir_that_is_not_supported_is_named() {
     let nested = format!("store i32 {}1{}, ptr %p", "add (i32 ".repeat(5000), ", i32 1)".repeat(5000));
     let cases = [
@@ -136,42 +149,4 @@ fn damaged_ir_is_read_or_refused_at_a_line() {
             assert!(error.location().is_some(), "{error}");
         }
     }
-}
-
-#[test]
-#[ignore = "needs a directory of .ll files in IR_DIRS"]
-fn corpus() {
-    let (mut good, mut bad) = (0, 0);
-    for dir in std::env::var("IR_DIRS").unwrap().split(':') {
-        for entry in walkdir::WalkDir::new(dir)
-            .into_iter()
-            .flatten()
-            .filter(|it| it.path().extension().is_some_and(|it| it == "ll"))
-        {
-            let text = std::fs::read_to_string(entry.path()).unwrap();
-            with_module(&text, |module| {
-                let count = text.lines().filter(|it| it.trim_start().starts_with("define")).count();
-                if count != module.defined_functions().len() {
-                    println!("{:?} COUNT", entry.path());
-                }
-                for (name, _) in &module.index().globals {
-                    match module.header(name).and_then(|_| module.function(name)) {
-                        Ok(_) => good += 1,
-                        Err(error) => {
-                            bad += 1;
-                            let at = error.location().unwrap();
-                            println!(
-                                "{}:{}:{} {error} || {:.150}",
-                                entry.path().display(),
-                                at.1,
-                                at.2,
-                                text.lines().nth(at.1 - 1).unwrap_or("")
-                            )
-                        }
-                    }
-                }
-            });
-        }
-    }
-    println!("{good} {bad}");
 }

@@ -1,0 +1,13 @@
+//! Any text as LLVM IR: the reader does not panic, and each of its errors has a place.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    for error in mirlane::check_llvm_ir("fuzz.ll", text) {
+        assert!(error.location().is_some(), "{error}");
+    }
+});
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    mirlane_fuzz::mutate_text(data, size, max_size, seed)
+});
