@@ -4,6 +4,7 @@
 //! is wrong if BEFORE's register of the same name never held that value. If the two functions share no register names,
 //! it is wrong if none of BEFORE's registers held that value.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,6 +14,9 @@ use crate::semantics::{BitVector, Word};
 
 /// Recording stops here, and the origin is then unknown.
 const MAX_WRITES: usize = 1 << 22;
+
+/// [`History::unmatched`] goes back through no more writes than this.
+const MAX_UNMATCHED: usize = 256;
 
 /// One write to a lane, or to a byte of memory.
 struct Write<'m> {
@@ -181,6 +185,23 @@ impl<'m> History<'m> {
             at = self.culprit(self.inputs_of(write), self.writes[write].half, is_undefined, &guide);
         }
         Some(origin)
+    }
+
+    /// The instructions that lead to `symptom` from the last values that `other` also computes, in the order of the run.
+    /// This needs no common names, so it can set IR beside the machine code that was selected for it.
+    pub fn unmatched(&self, symptom: Symptom, other: &History<'m>) -> Vec<Site<'m>> {
+        let shared = FxHashSet::from_iter(other.writes.iter().map(|write| write.value.low(16)));
+        let last = self.write_of(symptom).filter(|_| self.writes.len() <= MAX_WRITES);
+        let (mut found, mut pending) = (BTreeSet::from_iter(last), Vec::from_iter(last));
+        // The wrong value may be one that `other` computes for another purpose, so follow it as far as it is only moved.
+        let mut is_moved = true;
+        while let Some(write) = pending.pop().filter(|_| found.len() < MAX_UNMATCHED) {
+            is_moved &= self.writes[write].other_half.is_some() || Some(write) == last;
+            let is_own = |&input: &usize| is_moved || !shared.contains(&self.writes[input].value.low(16));
+            pending.extend(self.inputs_of(write).filter(is_own).filter(|&input| found.insert(input)));
+        }
+        let mut seen = FxHashSet::default();
+        found.into_iter().map(|write| self.writes[write].site).filter(|site| seen.insert(site.span())).collect()
     }
 
     /// Follows a wrong value back through copies. It stops at a copy whose source was right, or whose source had the

@@ -25,6 +25,8 @@ pub(crate) struct Witness {
     pub origin: Option<usize>,
     /// The line and text of that instruction, wherever it is.
     pub origin_text: Option<(usize, String)>,
+    /// For BEFORE and for AFTER, the instructions between the last values that the two share and the wrong result.
+    pub unmatched: [Vec<String>; 2],
     /// Whether `run` can replay it, which it cannot if either side needs the result of an uninterpreted instruction.
     pub replays: bool,
     diagnostic: Diagnostic,
@@ -80,7 +82,7 @@ impl<'p> Pair<'p> {
             confirmed => confirmed?,
         };
         // Trace the origin before zeroing values, because a wrong zero looks just like a right one.
-        let origin = self.origin(&fewer, &failure);
+        let (origin, unmatched) = self.origin(&fewer, &failure).unwrap_or_default();
 
         let attempts = (SHRINKING_STEPS / (failure.old.steps + failure.new.steps + 1)).min(128);
         let plain =
@@ -90,7 +92,7 @@ impl<'p> Pair<'p> {
             Some(again) => self.describe(&plain, &again, origin),
             None => self.describe(&fewer, &failure, origin),
         };
-        Ok(Witness { input: fewer, steps: failure.old.steps, ..witness })
+        Ok(Witness { input: fewer, steps: failure.old.steps, unmatched, ..witness })
     }
 
     /// A copy of `input` that lists the memory which the runs touched. It leaves out the page of a stray load, so that
@@ -126,7 +128,8 @@ impl<'p> Pair<'p> {
         }
     }
 
-    fn origin(&self, input: &Input, failure: &Failure<'p>) -> Option<Site<'p>> {
+    /// The first instruction of AFTER to go wrong, and [`Witness::unmatched`].
+    fn origin(&self, input: &Input, failure: &Failure<'p>) -> Option<(Option<Site<'p>>, [Vec<String>; 2])> {
         let symptom = match failure.difference {
             Difference::Fault => Symptom::Fault,
             Difference::Memory { address, .. } => Symptom::Byte(address),
@@ -134,14 +137,22 @@ impl<'p> Pair<'p> {
                 let (part, offset) = counterpart(&failure.new.returned, &failure.old.returned[index], lane)?;
                 Symptom::Returned(part.first_lane + offset)
             }
-            Difference::StrayLoad { site, .. } => return Some(site),
+            Difference::StrayLoad { site, .. } => return Some((Some(site), Default::default())),
             Difference::Event(_) | Difference::NoTrap | Difference::Exit { .. } => return None,
         };
         let thread = self.thread(input, failure)?;
         let [mut old, mut new] = [(); 2].map(|()| History::new(thread, self.before.interface().wave.threads()));
         self.watch(self.before, input, &failure.old, &mut old);
         self.watch(self.after, input, &failure.new, &mut new);
-        new.origin(symptom, failure.is_undefined(), &old)
+        let old_symptom = match failure.difference {
+            Difference::Register { index, lane, .. } => {
+                Symptom::Returned(failure.old.returned[index].first_lane + lane)
+            }
+            _ => symptom,
+        };
+        let unmatched = [old.unmatched(old_symptom, &new), new.unmatched(symptom, &old)];
+        let unmatched = unmatched.map(|sites| sites.into_iter().map(Site::text).collect());
+        Some((new.origin(symptom, failure.is_undefined(), &old), unmatched))
     }
 
     /// What differs, and the instruction of AFTER that stores it.
@@ -235,6 +246,7 @@ impl<'p> Pair<'p> {
             mismatch,
             origin: origin.filter(|site| site.is_in(func)).map(|site| site.index),
             origin_text: origin.map(|site| (site.line(), site.text())),
+            unmatched: Default::default(),
             replays: failure.old.uninterpreted.iter().chain(&failure.new.uninterpreted).copied().all(Site::only_sends),
             diagnostic,
         }
