@@ -40,7 +40,7 @@ impl Module {
     }
 
     fn verdicts(&self, after: &Self, options: &Options) -> Vec<(String, Equivalence)> {
-        let verdicts = validate::validate_modules([self, after], None, options, |_| {});
+        let verdicts = validate::validate_modules([self, after].map(validate::File::Machine), None, options, |_| {});
         let published = |verdict| match verdict {
             Verdict::Agreed => Equivalence::Agreed,
             Verdict::Refuted(witness) => {

@@ -3,13 +3,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::input::InputArgs;
+use super::input::{InputArgs, Runnable};
 use super::output::Format;
 use super::progress::Progress;
 use super::sampling::SamplingArgs;
 use super::{Outcome, Status, output};
 use crate::report::EquivReport;
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Kind};
 use crate::target::nearest;
 use crate::validate::{Verdict, validate_modules};
 
@@ -17,15 +17,16 @@ const EXAMPLE: &str = "\
 Example:
   llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -stop-before=si-fix-sgpr-copies kernel.ll -o before.mir
   llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -stop-after=branch-relaxation kernel.ll -o after.mir
-  mirlane equiv before.mir after.mir --witness state.json";
+  mirlane equiv before.mir after.mir --witness state.json
+  mirlane equiv kernel.ll before.mir";
 
 /// Test whether AFTER does what BEFORE did, by running both
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {
-    /// A MIR file, or - for standard input
+    /// A file of MIR or LLVM IR, or - for standard input
     before: PathBuf,
-    /// A MIR file with the same functions, from any stage
+    /// A file with the same functions, from any stage
     after: PathBuf,
     /// Write the first counterexample, for `mirlane run --state`
     #[arg(long, value_name = "STATE.json")]
@@ -45,17 +46,21 @@ pub(super) fn run(args: Args) -> Outcome {
     }
     let inputs = [&args.before, &args.after].into_iter().chain(&args.sampling.launch.state);
     super::overwrite::refuse(&Vec::from_iter(inputs.map(PathBuf::as_path)), &[("--witness", &args.witness)])?;
-    let (before, after) = (args.input.load_all(&args.before)?, args.input.load_all(&args.after)?);
-    let unread = output::report(&[before.errors, after.errors].concat());
-    let (modules, chosen) = ([&before.module, &after.module], args.input.function.as_deref());
-    let options = args.sampling.options(&before.module, chosen)?;
+    let ((before, old_errors), (after, new_errors)) =
+        (args.input.load_runnable(&args.before)?, args.input.load_runnable(&args.after)?);
+    let unread = output::report(&[old_errors, new_errors].concat());
+    let (modules, chosen) = ([before.as_file(), after.as_file()], args.input.function.as_deref());
+    let options = match &before {
+        Runnable::Machine(module) => args.sampling.options(module, chosen)?,
+        Runnable::Ir(file) => args.sampling.options_for_ir(file, modules[1], chosen)?,
+    };
     let progress = Progress::new();
     let verdicts = validate_modules(modules, chosen, &options, |total| progress.advance(total));
     drop(progress);
     if verdicts.is_empty() && unread == Status::Fine {
         return Err(match chosen {
             Some(name) => Diagnostic::bad_input(format!("neither file has a function `{name}`"))
-                .suggesting(nearest(name, before.module.function_names())),
+                .suggesting(nearest(name, modules[0].function_names().iter().map(String::as_str))),
             None => Diagnostic::bad_input("neither file has a machine function"),
         });
     }
@@ -75,6 +80,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let status = |verdict: &Verdict| match verdict {
         Verdict::Agreed => Status::Fine,
         Verdict::Refuted(_) => Status::Finding,
+        Verdict::Inconclusive(reason) if reason.kind() == Kind::BadInput => Status::BadInput,
         Verdict::Inconclusive(_) => Status::Unsupported,
     };
     Ok(verdicts.map(status).fold(unread, Status::max))

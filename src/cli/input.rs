@@ -8,7 +8,8 @@ use std::sync::Arc;
 use super::output;
 use crate::ir::{Function, Module};
 use crate::source::{Diagnostic, Source};
-use crate::syntax::{self, MirFile, Parsed, TargetOptions, Work};
+use crate::syntax::{self, IrFile, MirFile, Parsed, TargetOptions, Work};
+use crate::validate;
 
 /// The options that every command takes.
 #[derive(clap::Args, Clone, Default)]
@@ -31,7 +32,32 @@ pub(super) struct InputArgs {
     pub dump: Option<String>,
 }
 
+/// A file that can be run.
+pub(super) enum Runnable {
+    Machine(Module),
+    Ir(IrFile),
+}
+
+impl Runnable {
+    pub fn as_file(&self) -> validate::File<'_> {
+        match self {
+            Self::Machine(module) => validate::File::Machine(module),
+            Self::Ir(file) => validate::File::Ir(file),
+        }
+    }
+}
+
 impl InputArgs {
+    /// Reads MIR or LLVM IR. For MIR it gives the errors in the functions that it leaves out, whichever is chosen.
+    pub fn load_runnable(&self, path: &Path) -> Result<(Runnable, Vec<Diagnostic>), Diagnostic> {
+        let source = Arc::new(read(path)?);
+        if self.dump.is_none() && IrFile::recognises(source.text()) {
+            return Ok((Runnable::Ir(IrFile::new(source, &self.target_options())?), Vec::new()));
+        }
+        let Parsed { module, errors } = Self { function: None, ..self.clone() }.load_source(source)?;
+        Ok((Runnable::Machine(module), errors))
+    }
+
     pub fn target_options(&self) -> TargetOptions {
         let features = (!self.mattr.is_empty()).then(|| self.mattr.join(","));
         TargetOptions {

@@ -3,17 +3,16 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use super::input::InputArgs;
+use super::input::{InputArgs, Runnable};
 use super::launch::LaunchArgs;
 use super::output::Format;
 use super::{Outcome, output};
 use crate::interp::{
-    Cause, DEFAULT_STEP_LIMIT, Executable, NumberType, Observer, Program, RaceScope, Recording, RunSettings, Subject,
-    find_race,
+    self, Cause, DEFAULT_STEP_LIMIT, Executable, IrProgram, NumberType, Observer, Program, RaceScope, Recording,
+    RunSettings, State, Subject, Watcher, find_race,
 };
 use crate::report::{RunReport, Trace};
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::Parsed;
 
 const EXAMPLE: &str = "\
 Examples:
@@ -21,11 +20,11 @@ Examples:
   mirlane run kernel.mir --arg buf:f16:1,2,3,4 --arg zeros:8 --arg f16:1.5 --threads 4 --as f16
   mirlane run function.mir --set '$sgpr0=7' --set '$vgpr0=1,2,3' --trace";
 
-/// Execute one workgroup of a function, from any stage of the back end
+/// Execute one workgroup of a function, from LLVM IR or from any stage of the back end
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {
-    /// A MIR file, or - for standard input
+    /// A file of MIR or LLVM IR, or - for standard input
     file: PathBuf,
     /// How to print the results
     #[arg(long, value_enum, default_value_t)]
@@ -47,7 +46,16 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Outcome {
     // The other functions stay, since the chosen one may call them.
-    let Parsed { module, errors } = args.input.load_all(&args.file)?;
+    let (module, errors) = match args.input.load_runnable(&args.file)? {
+        (Runnable::Machine(module), errors) => (module, errors),
+        (Runnable::Ir(file), _) => {
+            let name = file.function_to_run(args.input.function.as_deref())?;
+            let program = &IrProgram::decode(&file.module(), name, file.target_of(name)?.0, file.triple())?;
+            return execute(&args, &program, Vec::new(), |state, settings, trace| {
+                program.run(state, settings, trace.map(|trace| trace as &mut dyn Watcher))
+            });
+        }
+    };
     if !errors.is_empty()
         && args.input.function.as_ref().is_none_or(|wanted| module.function_names().all(|name| name != wanted))
     {
@@ -55,7 +63,21 @@ pub(super) fn run(args: Args) -> Outcome {
     }
     let func = module.function_to_run(args.input.function.as_deref())?;
     let program = Program::decode(Subject::from(func).with_callees(&module.functions))?;
-    let state = args.launch.state(program.interface(), func.target.wave.threads())?;
+    execute(&args, &program, errors, |state, settings, trace| {
+        program.trace(state, settings, trace.map(|trace| trace as &mut dyn Observer))
+    })
+}
+
+type Tracer<'t> = Trace<'t, BufWriter<Box<dyn Write>>>;
+
+/// `run_traced` runs `program`, and shows its steps to the trace if there is one. `errors` are about other functions.
+fn execute<'m>(
+    args: &Args,
+    program: &dyn Executable<'m>,
+    errors: Vec<Diagnostic>,
+    run_traced: impl FnOnce(&State, RunSettings, Option<&mut Tracer>) -> interp::Outcome<'m>,
+) -> Outcome {
+    let state = args.launch.state(program.interface(), program.interface().wave.threads())?;
     if let Some(thread) = args.trace.flatten().filter(|&thread| thread >= state.thread_count()) {
         return Err(Diagnostic::bad_input(format!(
             "there is no thread {thread} to trace among {}",
@@ -71,19 +93,15 @@ pub(super) fn run(args: Args) -> Outcome {
     let mut trace =
         args.trace.map(|thread| Trace::new(BufWriter::new(sink), program.interface(), &state, thread, args.shown_as));
     let strict = RunSettings::strict(args.max_steps);
-    let outcome = program.trace(
-        &state,
-        RunSettings { recording: Recording::Outputs, ..strict },
-        trace.as_mut().map(|trace| trace as &mut dyn Observer),
-    );
+    let outcome = run_traced(&state, RunSettings { recording: Recording::Outputs, ..strict }, trace.as_mut());
     if let Some(error) =
         trace.and_then(|trace| trace.finish().err()).filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
     {
         return Err(Diagnostic::bad_input(format!("cannot write the trace: {error}")));
     }
 
-    let race = find_race(&program, &state, strict, &outcome, RaceScope::Waves);
-    let report = RunReport { function: &func.name, state: &state, outcome: &outcome, race };
+    let race = find_race(program, &state, strict, &outcome, RaceScope::Waves);
+    let report = RunReport { function: program.listing().name(), state: &state, outcome: &outcome, race };
     output::print(&match args.format {
         Format::Human => report.to_text(args.shown_as),
         Format::Json => format!("{:#}\n", report.to_json()),

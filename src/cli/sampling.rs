@@ -4,7 +4,8 @@ use super::launch::LaunchArgs;
 use crate::interp::{Executable, Program, Subject};
 use crate::ir::Module;
 use crate::source::Diagnostic;
-use crate::validate::{GivenInput, Options};
+use crate::syntax::IrFile;
+use crate::validate::{File, GivenInput, Options};
 
 #[derive(clap::Args)]
 pub(super) struct SamplingArgs {
@@ -26,6 +27,16 @@ impl SamplingArgs {
             let program = Program::decode(Subject::from(func).with_callees(&module.functions))?;
             let state = self.launch.state(program.interface(), func.target.wave.threads())?;
             Ok(GivenInput { function: func.name.to_string(), state })
+        });
+        Ok(Options { seed: self.seed, runs: self.runs, given: given.transpose()? })
+    }
+
+    /// Like [`Self::options`], for LLVM IR that is to be compared with `other`.
+    pub fn options_for_ir(&self, file: &IrFile, other: File, chosen: Option<&str>) -> Result<Options, Diagnostic> {
+        let given = self.launch.is_given().then(|| {
+            let program = &other.decode_beside(file, file.function_to_run(chosen)?)?;
+            let state = self.launch.state(program.interface(), program.interface().wave.threads())?;
+            Ok(GivenInput { function: program.listing().name().to_owned(), state })
         });
         Ok(Options { seed: self.seed, runs: self.runs, given: given.transpose()? })
     }

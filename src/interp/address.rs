@@ -1,6 +1,7 @@
 //! Address spaces, and addresses in them.
 
 use std::fmt;
+use std::ops::Range;
 
 /// The size of a page. It is 64 so that a `u64` mask has one bit for each byte.
 pub(crate) const PAGE_BYTES: u64 = 64;
@@ -12,6 +13,10 @@ pub(crate) const PRIVATE_APERTURE: u64 = 0x2_0000;
 /// Where the stack of a callable function starts. Its caller's objects lie below. A kernel's starts at 0.
 pub(super) const STACK_POINTER_AT_ENTRY: u64 = 0x1_0000;
 pub(super) const STACK_END: u64 = 1 << 24;
+
+/// Where the interpreter puts the LDS variables that LLVM has yet to give an address. Those that it has given one lie
+/// below, and the LDS that a made-up argument points to lies above.
+pub(super) const LDS_VARIABLES: Range<u64> = 0x2_0000..1 << 23;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Space {
@@ -40,6 +45,15 @@ impl Address {
             PRIVATE_APERTURE => Self { space: Space::Private(thread), offset: offset & 0xffff_ffff },
             _ => Self::global(offset),
         }
+    }
+
+    pub fn is_in_unplaced_variable(self) -> bool {
+        self.space == Space::Local && LDS_VARIABLES.contains(&self.offset)
+    }
+
+    /// Whether it may lie in a stack object or an LDS variable, whose address the compiler chooses.
+    pub fn may_be_in_own_object(self) -> bool {
+        matches!(self.space, Space::Private(_)) || self.space == Space::Local && self.offset < LDS_VARIABLES.end
     }
 
     pub fn plus(self, bytes: u64) -> Self {

@@ -99,6 +99,7 @@ impl Interface {
             required_threads: required_threads.filter(|&threads| State { threads, ..State::new(1) }.check().is_ok()),
             max_grid: max_grid(func).unwrap_or([u32::MAX; 3]),
             is_graphics: convention == Convention::Shader && !func.has_convention("amdgpu_cs"),
+            skips_unused_inputs: false,
             specials: Vec::new(),
             special_registers: Vec::new(),
             lds_bytes: 0,

@@ -109,6 +109,11 @@ impl Fence {
     pub const SINGLE_THREAD: i64 = 0;
     pub const SYSTEM: i64 = 1;
 
+    /// The number that stands for any other scope in IR. It is negative, so it is none of LLVM's.
+    pub(super) fn named_scope(scope: SyncScope) -> i64 {
+        -1 - scope as i64
+    }
+
     /// An acquire fence that reaches as far as `reach` says needs these caches invalidated.
     pub(super) fn caches_within(reach: MemorySemantics, is_cu_mode: bool) -> [bool; 2] {
         let spans_agent = reach.contains(MemorySemantics::AGENT_SCOPE);

@@ -45,10 +45,13 @@ pub(crate) struct Summary {
     pub steps: u64,
     pub has_loop: bool,
     pub has_barrier: bool,
-    /// The code still has frame indices, so the interpreter chooses the addresses of its stack objects.
+    /// The code still has frame indices, or is IR with allocas or unplaced LDS variables, so the interpreter chooses
+    /// the addresses of those objects.
     pub has_stack_objects: bool,
     /// Some instruction may store or return a value.
     pub may_have_effect: bool,
+    /// The code is LLVM IR. Its accesses have yet to get their final shape, and a perturbed run moves its objects.
+    pub is_ir: bool,
     /// Its fences, if it had any, have become waits and cache invalidations.
     pub is_legalized: bool,
     /// What a run must record for the order of its accesses to be compared.

@@ -24,7 +24,7 @@ pub(super) enum Special {
     Thread(usize),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Location {
     /// At this offset among the kernel's arguments.
     Kernarg(u64),
@@ -93,6 +93,8 @@ pub(crate) struct Interface {
     pub max_grid: [u32; 3],
     /// It is a graphics shader, so its waves may start with any EXEC.
     pub is_graphics: bool,
+    /// It is the IR of a pixel shader, whose unused inputs take no registers.
+    pub skips_unused_inputs: bool,
     /// What the function is told by hardware or by its caller.
     pub(super) specials: Vec<Special>,
     /// The registers that those arrive in, each with a mask of its bits. The IR of a kernel has none.

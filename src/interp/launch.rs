@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use super::address::{Address, LOCAL_APERTURE, PRIVATE_APERTURE, STACK_END, STACK_POINTER_AT_ENTRY, Space};
+use super::address::{
+    Address, LDS_VARIABLES, LOCAL_APERTURE, PRIVATE_APERTURE, STACK_END, STACK_POINTER_AT_ENTRY, Space,
+};
 use super::globals::Globals;
 use super::interface::{DISPATCH_PACKET, Interface, KERNARG_HEADER_BYTES, KERNEL_ARGUMENTS, QUEUE, Special};
 use super::memory::{Backing, Page};
 use super::settings::RunSettings;
 use super::state::{Region, State};
-use crate::semantics::Word;
+use crate::semantics::{Nondeterminism, Word};
 
 const HIDDEN_ARGUMENT_BYTES: usize = 256;
 
@@ -20,6 +22,8 @@ pub(super) struct Environment<'r> {
     pub incoming_bytes: u64,
     /// LDS that no made-up launch provides.
     pub withheld_lds: Range<u64>,
+    /// For IR that may get LDS of its own, the bytes of its variables.
+    pub lds_variables: Option<Vec<Range<u64>>>,
 }
 
 /// The initial contents of memory, and the initial registers of each wave.
@@ -31,6 +35,8 @@ pub(super) struct Image<'r> {
     hidden_arguments: u64,
     unlisted: Option<&'r dyn Fn(Address) -> u32>,
     dynamic_lds: u64,
+    /// What each byte of an LDS variable holds at first.
+    uninitialized: Word,
 }
 
 impl<'r> Image<'r> {
@@ -53,6 +59,11 @@ impl<'r> Image<'r> {
             hidden_arguments: program.interface.first_argument() + hidden_offset as u64,
             unlisted: settings.unlisted_memory,
             dynamic_lds: state.dynamic_lds.into(),
+            // Until it has a difference to explain, the validator takes one value, so that a run may branch on it.
+            uninitialized: match (settings.unlisted_memory, settings.nondeterminism) {
+                (Some(_), Nondeterminism::None) => Word::defined(0xa5),
+                _ => Word::UNDEFINED,
+            },
             program,
         }
     }
@@ -76,6 +87,12 @@ impl Backing for Image<'_> {
     fn page(&self, start: Address) -> Page {
         let (program, at) = (&self.program, start.offset);
         let mut page = Page::UNMAPPED;
+        let map_variables = |page: &mut Page| {
+            let variables = program.lds_variables.iter().flatten();
+            variables
+                .for_each(|bytes| page.map(at, bytes.start, bytes.end - bytes.start, false, |_| self.uninitialized));
+        };
+        let has_own_lds = program.interface.is_entry() && program.lds_variables.is_some();
         match start.space {
             Space::Global => {
                 page.map_regions(start, &self.provided.each_ref(), false);
@@ -86,7 +103,13 @@ impl Backing for Image<'_> {
                 let declared = program.interface.lds_bytes;
                 let bytes =
                     if self.dynamic_lds == 0 { declared } else { program.globals.dynamic_lds_start + self.dynamic_lds };
-                page.map(at, 0, bytes, false, |_| Word::UNDEFINED)
+                page.map(at, 0, bytes, false, |_| Word::UNDEFINED);
+                map_variables(&mut page);
+            }
+            // Another version may lay its variables out anywhere here, so nothing else may lie between them.
+            Space::Local if has_own_lds && at < LDS_VARIABLES.end => {
+                map_variables(&mut page);
+                return page;
             }
             Space::Local => {}
             Space::Private(_) => {

@@ -32,8 +32,15 @@ impl Page {
     }
 
     /// Whether several waves touched the page and one wrote to it, so that they could have raced.
-    pub(super) fn is_contended(&self) -> bool {
+    pub fn is_contended(&self) -> bool {
         self.written != 0 && self.waves.count_ones() > 1
+    }
+
+    /// The bytes that the run wrote to this page, which begins at `start`, and that outlast it. That leaves out its own
+    /// stack, and the variables of a kernel's IR that another version has somewhere else.
+    pub fn lasting(&self, start: Address) -> u64 {
+        let is_own = matches!(start.space, Space::Private(_)) || start.is_in_unplaced_variable();
+        if is_own { self.written & self.inputs } else { self.written }
     }
 
     fn set(&mut self, index: usize, byte: Word) {
@@ -214,10 +221,10 @@ impl Memory {
     /// Widens each dword to cover its value in `other` too, with [`Word::between`]. Fails if the two runs wrote
     /// different bytes.
     pub(super) fn widen(&mut self, other: &Self) -> Option<()> {
-        let written = |memory: &Self| memory.pages().filter(|(_, page)| page.written != 0).count();
+        let written = |memory: &Self| memory.pages().filter(|(start, page)| page.lasting(*start) != 0).count();
         (written(self) == written(other)).then_some(())?;
-        for (start, page) in self.pages.iter_mut().filter(|(_, page)| page.written != 0) {
-            let other = other.page(*start).filter(|other| other.written == page.written)?;
+        for (start, page) in self.pages.iter_mut().filter(|(start, page)| page.lasting(*start) != 0) {
+            let other = other.page(*start).filter(|other| other.lasting(*start) == page.lasting(*start))?;
             for index in (0..PAGE_BYTES as usize).step_by(4) {
                 let widened = page.word(index).low(32).between(other.word(index).low(32));
                 page.set_word(index, page.word(index).with_field(0, 32, widened));

@@ -2,7 +2,8 @@
 //!
 //! The files at this level are independent of the language of the code. They define a run's input ([`State`],
 //! [`Interface`]), its results ([`Outcome`], [`Memory`], [`Event`]), and the [`Executable`] trait, which `machine`
-//! implements for MIR.
+//! implements for MIR and `ir` for LLVM IR. They also hold what those two share: the launch, the calling conventions,
+//! globals, buffers, the routing between threads and the order of the waves.
 //!
 //! Waves take turns, and each instruction completes before the next begins. So a run cannot show a missing wait or a
 //! hazard.
@@ -16,6 +17,7 @@ mod forcing;
 mod globals;
 mod interface;
 mod invention;
+mod ir;
 mod launch;
 mod machine;
 mod matrix;
@@ -37,6 +39,7 @@ pub(crate) use events::{AccessEvent, Cache, Event, EventKind, Fence, MemorySeman
 pub(crate) use executable::{BlockWork, Executable, Summary};
 pub(crate) use forcing::Forcing;
 pub(crate) use interface::{Interface, Location, Parameter};
+pub(crate) use ir::IrProgram;
 pub(crate) use machine::{Executed, Observer, Program, Subject, constants};
 pub(crate) use memory::{Memory, Page};
 pub(crate) use number_type::NumberType;
@@ -47,4 +50,4 @@ pub(crate) use site::{Listing, Site, SiteKind};
 pub(crate) use state::{Bytes, Region, RegisterValue, State};
 pub(crate) use state_file::{from_hex, parse_integer, to_hex};
 pub(crate) use threads::ThreadMask;
-pub(crate) use watch::{Dataflow, LaneId, LaneUse, Probe, Synchronization, Touch, Watched, Watcher};
+pub(crate) use watch::{Completion, Dataflow, LaneId, LaneUse, Probe, Synchronization, Touch, Watched, Watcher};

@@ -6,6 +6,7 @@ use super::site::{Listing, Site};
 use super::{Address, Event, EventKind, Memory, PAGE_BYTES, Region};
 use crate::semantics::{BitVector, Word};
 use crate::source::{Diagnostic, Kind};
+use crate::target::PhysReg;
 
 /// Without this limit, the events of an endless loop could exhaust the host's memory before the step limit is reached.
 const MAX_EVENTS: u64 = 1 << 20;
@@ -37,6 +38,13 @@ impl Stop {
 
     pub fn fault(thread: usize, message: impl Into<String>) -> Self {
         Self { thread: Some(thread), ..Self::new(Cause::Fault, message) }
+    }
+
+    /// This stop at an instruction of `listing`, in the wave that begins with `first_thread`.
+    #[cold]
+    pub fn at<'m>(self, listing: &'m dyn Listing, site: Option<Site<'m>>, first_thread: u32) -> Halt<'m> {
+        let Self { cause, message, thread, is_undefined } = self;
+        Halt { cause, message, is_undefined, thread: thread.map(|thread| first_thread + thread as u32), listing, site }
     }
 
     pub fn bad_access(thread: usize, is_load: bool, address: Address, bytes: u64, problem: &str) -> Self {
@@ -86,6 +94,18 @@ pub(crate) struct Returned {
 }
 
 impl Returned {
+    /// The whole of `dword`, as the operand at `position`, with nothing yet in its `values`.
+    pub(super) fn in_register(dword: PhysReg, position: u32) -> Self {
+        Self {
+            name: dword.to_string(),
+            first_lane: Self::number(position),
+            physical_lane: Some(dword.lane_range().start as u32),
+            lanes: 2,
+            is_scalar: !dword.is_vector(),
+            values: Vec::new(),
+        }
+    }
+
     /// The number of the first lane of the operand that has this `position` among those that are returned.
     pub fn number(position: u32) -> u32 {
         64 * position
@@ -137,6 +157,8 @@ pub(crate) struct Outcome<'m> {
     pub reached: FixedBitSet,
     /// The results that its comparisons had. See [`Decision::index`].
     pub decisions: FixedBitSet,
+    /// A wave made so many atomic or volatile reads that it had to give up its turn.
+    pub was_preempted: bool,
     pub steps: u64,
     /// The sum, over the steps, of the threads that were active.
     pub thread_steps: u64,

@@ -7,6 +7,8 @@ use crate::target::Wave;
 /// changes the number of such reads, so waves interleave in the same way in BEFORE and AFTER.
 pub(super) const POLLS_PER_TURN: u32 = 64;
 
+pub(super) const MAX_CALL_DEPTH: usize = 1024;
+
 /// Why a wave's turn has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pause {

@@ -1,13 +1,13 @@
 //! The input of one run: launch size, arguments, registers and memory.
 
 use super::{Address, Space};
-use crate::semantics::low_bits;
+use crate::semantics::{BitVector, Word, low_bits};
 use crate::target::{File, PhysReg};
 
 pub(crate) const MAX_WORKGROUP_THREADS: u32 = 1024;
 /// The lanes of all the physical registers that the interpreter has. It lacks the AGPRs, which come after these.
 pub(super) const PHYSICAL_LANES: u32 = File::VGPR.get(255).lane_range().end as u32;
-const MAX_LDS_BYTES: u32 = 1 << 16;
+pub(super) const MAX_LDS_BYTES: u32 = 1 << 16;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct State {
@@ -88,6 +88,19 @@ impl State {
             registers: vec![],
             memory: vec![],
         }
+    }
+
+    /// What the state gives `reg` in `thread`. That may come from registers that only overlap it.
+    pub(super) fn register(&self, reg: PhysReg, thread: usize) -> Word {
+        let mut word = Word::UNDEFINED;
+        for setting in self.registers.iter().filter(|setting| setting.reg.overlaps(reg)) {
+            let (value, given) =
+                (setting.value(thread).map_or(Word::UNDEFINED, Word::defined), setting.reg.lane_range());
+            for (lane, at) in reg.lane_range().zip((0..64).step_by(16)).filter(|(lane, _)| given.contains(lane)) {
+                word = word.with_field(at, 16, value >> (16 * (lane - given.start) as u32));
+            }
+        }
+        word
     }
 
     pub fn thread_count(&self) -> u32 {

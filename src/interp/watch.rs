@@ -85,6 +85,16 @@ pub(crate) struct Dataflow {
     /// The ordering and cache policy of its memory access.
     pub semantics: MemorySemantics,
     pub synchronization: Option<Synchronization>,
+    /// For LLVM IR, set on the step after which an instruction is done.
+    pub completion: Option<Completion>,
+}
+
+/// The value that an instruction of LLVM IR has defined.
+pub(crate) struct Completion {
+    /// Without the `%`. It is empty if the value has no name.
+    pub name: String,
+    /// The width and the lanes of each element, or of each 64 bits of a wider one. There are none for `void`.
+    pub elements: Vec<(u32, Vec<LaneId>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -44,7 +44,12 @@ impl<'s> IrModule<'s> {
 
     /// What `!reqd_work_group_size` says of `func`.
     pub fn required_shape(&self, func: &Function) -> Option<[u32; 3]> {
-        let sizes = self.attachment(&self.prototype(func).ok()??, "reqd_work_group_size");
+        self.required_threads(&self.prototype(func).ok()??)
+    }
+
+    /// Like [`Self::required_shape`], for the function with this prototype.
+    pub fn required_threads(&self, prototype: &Prototype) -> Option<[u32; 3]> {
+        let sizes = self.attachment(prototype, "reqd_work_group_size");
         let sizes: Option<Vec<u32>> = sizes.iter().map(|size| size.natural()?.try_into().ok()).collect();
         sizes?.try_into().ok()
     }

@@ -306,6 +306,13 @@ macro_rules! keywords {
         }
 
         impl $name {
+            #[allow(dead_code, reason = "not every kind is asked for its keyword")]
+            pub fn keyword(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)*
+                }
+            }
+
             pub fn named(word: &str) -> Option<Self> {
                 match word {
                     $($word => Some(Self::$variant),)*

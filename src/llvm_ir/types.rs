@@ -136,6 +136,10 @@ impl Type {
         if let TypeKind::Vector(len, _) = self.kind { Some(len) } else { None }
     }
 
+    pub fn dword() -> Self {
+        Self { kind: TypeKind::Integer(32), size: 4, align: 4, scalar_count: 1, widest_integer: 32, ..Self::VOID }
+    }
+
     pub const VOID: Self =
         Self { kind: TypeKind::Void, size: 0, align: 1, depth: 0, parts: 1, scalar_count: 1, widest_integer: 0 };
 

@@ -8,7 +8,9 @@
 use std::io::{self, Write};
 
 use super::values::{join_lanes, one_or_each, show_lanes, without_memory_operands};
-use crate::interp::{Address, Executed, Interface, NumberType, Observer, State, ThreadMask};
+use crate::interp::{
+    Address, Completion, Executed, Interface, LaneId, NumberType, Observer, State, ThreadMask, Watched, Watcher,
+};
 use crate::ir::{InstRef, RegFlags, RegOperand};
 use crate::semantics::Word;
 use crate::target::{Flags, PhysReg};
@@ -52,16 +54,42 @@ impl<'r, W: Write> Trace<'r, W> {
         show_lanes(lanes, ty.filter(|ty| ty.bits() == 64 || !is_pointer))
     }
 
-    fn write(&mut self, step: &Executed) -> io::Result<()> {
-        let (first, active) = (step.first_thread(), step.present());
+    /// Starts a step of the wave that begins with thread `first`. Returns the threads to show, if it is shown at all.
+    fn begin(&mut self, first: u32, active: ThreadMask) -> io::Result<Option<ThreadMask>> {
         let shown = match self.thread.map(|thread| thread.wrapping_sub(first)) {
-            Some(own) if own >= step.inst.func.target.wave.threads() => return Ok(()),
+            Some(own) if own >= self.interface.wave.threads() => return Ok(None),
             Some(own) => ThreadMask(active.0 & 1 << own),
             None => active,
         };
         if self.heading.replace((first, active)) != Some((first, active)) {
             writeln!(self.out, "threads from {first}, EXEC {:#x}", active.0)?;
         }
+        Ok(Some(shown))
+    }
+
+    /// Writes an instruction of LLVM IR.
+    fn write_ir(&mut self, step: &Watched, Completion { name, elements }: &Completion) -> io::Result<()> {
+        let Some(shown) = self.begin(step.first_thread, step.active)? else { return Ok(()) };
+        writeln!(self.out, "{:>5} | {}", step.site.line(), step.site.text())?;
+        let element = |thread, (bits, lanes): &(u32, Vec<LaneId>)| {
+            let lanes = Vec::from_iter(lanes.iter().map(|&lane| step.probe.value(lane, thread)));
+            match bits {
+                1 => lanes[0].truth().map_or("?".into(), |truth| u8::from(truth).to_string()),
+                ..=8 => self.shown_as.filter(|ty| ty.bits() == 8).unwrap_or(NumberType::Hex(8)).show(lanes[0]),
+                _ => self.show(&lanes, self.shown_as),
+            }
+        };
+        let value = |thread| Vec::from_iter(elements.iter().map(|it| element(thread, it))).join(",");
+        let values = Vec::from_iter(shown.iter().filter(|_| !elements.is_empty()).map(value));
+        match (&name[..], values.is_empty()) {
+            (_, true) => Ok(()),
+            ("", _) => writeln!(self.out, "      |   = {}", one_or_each(&values)),
+            _ => writeln!(self.out, "      |   %{name} = {}", one_or_each(&values)),
+        }
+    }
+
+    fn write(&mut self, step: &Executed) -> io::Result<()> {
+        let Some(shown) = self.begin(step.first_thread(), step.present())? else { return Ok(()) };
         let (inst, func) = (step.inst, step.inst.func);
         let (line, _) = func.source().line_and_column(inst.span());
         writeln!(self.out, "{line:>5} | {}", without_memory_operands(inst.into()))?;
@@ -93,6 +121,14 @@ impl<W: Write> Observer<'_> for Trace<'_, W> {
     fn step(&mut self, step: &Executed) {
         if step.completes() && self.result.is_ok() {
             self.result = self.write(step);
+        }
+    }
+}
+
+impl<W: Write> Watcher<'_> for Trace<'_, W> {
+    fn step(&mut self, step: &Watched) {
+        if let (Some(completion), Ok(())) = (&step.flow.completion, &self.result) {
+            self.result = self.write_ir(step, completion);
         }
     }
 }

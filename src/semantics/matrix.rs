@@ -31,10 +31,15 @@ pub(crate) struct MatrixProduct {
 
 impl MatrixProduct {
     pub fn decode(inst: InstRef) -> Option<Self> {
-        use Family::*;
         let family = Some(inst.opcode().family()).filter(|_| inst.desc().is_available())?;
+        Self::new(family, Role::SOURCES.map(|(_, field)| inst.field(field)), inst.field(Role::Clamp) != 0)
+    }
+
+    /// `None` unless `family` is a WMMA instruction.
+    pub fn new(family: Family, modifiers: [i64; 3], clamp: bool) -> Option<Self> {
+        use Family::*;
         let float = |factors, sums| Elements::Float { factors, sums };
-        let integer = |bits| Elements::Integer { bits, clamp: inst.field(Role::Clamp) != 0 };
+        let integer = |bits| Elements::Integer { bits, clamp };
         let elements = match family {
             V_WMMA_F32_16X16X16_F16 => float(Format::F16, Format::F32),
             V_WMMA_F32_16X16X16_BF16 => float(Format::BF16, Format::F32),
@@ -46,7 +51,7 @@ impl MatrixProduct {
         };
         Some(Self {
             elements,
-            modifiers: Role::SOURCES.map(|(_, field)| inst.field(field)),
+            modifiers,
             keeps_other_half: matches!(family, V_WMMA_F16_16X16X16_F16_TIED | V_WMMA_BF16_16X16X16_BF16_TIED),
         })
     }

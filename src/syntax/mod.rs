@@ -14,6 +14,7 @@ mod function;
 mod header;
 mod inline_asm;
 mod instruction;
+mod ir_file;
 mod keywords;
 mod llc_style;
 mod memory;
@@ -30,6 +31,7 @@ mod yaml;
 pub(crate) use batches::{Outcome, and_then};
 pub(crate) use file::{MirFile, Parsed, Work, parse_plain};
 pub(crate) use forms::{open, parse};
+pub(crate) use ir_file::IrFile;
 pub(crate) use llc_style::restyle;
 pub(crate) use print::{
     Style, print_embedded_ir, print_function, print_inst, print_module, print_module_in, print_operand,

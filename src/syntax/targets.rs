@@ -84,7 +84,7 @@ impl<'a> Targets<'a> {
         self.resolve(None, None, inferred)
     }
 
-    fn resolve(&self, cpu: Option<&str>, features: Option<&str>, inferred: Target) -> Target {
+    pub fn resolve(&self, cpu: Option<&str>, features: Option<&str>, inferred: Target) -> Target {
         let named = |name| Chip::named(name).unwrap_or(Chip::UNKNOWN);
         let chip = match self.options.as_llc {
             true => cpu.map(named).or(self.chosen_chip).or(Chip::named("generic")),

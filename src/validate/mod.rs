@@ -4,19 +4,21 @@
 //! BEFORE faults is discarded. Agreement rests on a sample and is not a proof. A refutation is certain, and comes with
 //! a witness: an input on which the two differ.
 //!
-//! Each side is an [`Executable`](crate::interp::Executable). Only `machine` and `module` know that it is MIR.
+//! Each side is an [`Executable`](crate::interp::Executable). Only `reference` and `module` know how to make one from MIR or
+//! from LLVM IR.
 
 mod budget;
 mod comparison;
 mod coverage;
 mod exercise;
 mod inputs;
-mod machine;
+mod lowering;
 mod module;
 mod ordering;
 mod origin;
 mod pair;
 mod recipes;
+mod reference;
 mod refinement;
 mod sample;
 mod shrink;
@@ -28,9 +30,9 @@ mod verdict;
 mod witness;
 
 pub(crate) use comparison::Effort;
-pub(crate) use machine::{Reference, validate};
-pub(crate) use module::{FunctionVerdict, validate_modules};
+pub(crate) use module::{File, FunctionVerdict, validate_modules};
+pub(crate) use reference::{Reference, Version, validate};
 pub(crate) use verdict::{Evidence, GivenInput, Options, Verdict};
 pub(crate) use witness::Witness;
 
-pub(crate) use crate::interp::Subject;
+pub(crate) use crate::interp::{IrProgram, Subject};

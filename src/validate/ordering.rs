@@ -217,8 +217,10 @@ impl<'m> Expected<'m> {
 
 /// The compiler chooses the addresses of stack objects, so any two scratch addresses of a thread count as the same.
 fn is_same_place(one: AccessEvent, other: AccessEvent) -> bool {
-    let is_private = matches!(one.address.space, Space::Private(_)) && one.address.space == other.address.space;
-    (is_private || one.address == other.address) && one.bytes == other.bytes
+    let is_private = matches!(one.address.space, Space::Private(_));
+    let is_variable = [one, other].iter().any(|access| access.address.is_in_unplaced_variable());
+    let is_movable = (is_private || is_variable) && one.address.space == other.address.space;
+    (is_movable || one.address == other.address) && one.bytes == other.bytes
 }
 
 /// Whether `new` can be AFTER's version of the anchor `old`. [`refines`] then checks its values and flags.
@@ -263,6 +265,11 @@ fn refines(old: &EventKind, new: &EventKind) -> Result<(), Problem> {
             (Fence::SINGLE_THREAD, _) | (_, Fence::SYSTEM) => keeps(old.ordering, new.ordering),
             (one, other) if one == other => keeps(old.ordering, new.ordering),
             (Fence::SYSTEM, _) => Err(Problem::Weakened(MemorySemantics::SYSTEM_SCOPE)),
+            // IR names its scopes, and the wider of two has the lower number. MIR does not say which its number means.
+            (one @ ..=-1, other @ ..=Fence::SINGLE_THREAD) if other > one => {
+                Err(Problem::Weakened(MemorySemantics::AGENT_SCOPE))
+            }
+            (..=-1, _) | (_, ..=-1) => keeps(old.ordering, new.ordering),
             _ => Err(Problem::Unclear),
         },
         (EventKind::Call(_, old), EventKind::Call(_, new)) | (EventKind::Opaque(_, old), EventKind::Opaque(_, new)) => {

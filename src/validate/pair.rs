@@ -1,8 +1,9 @@
 //! Runs both versions of a function on one input, and decides whether a difference between them counts.
 
 use super::inputs::{Generator, Input, Run};
+use super::lowering;
 use super::ordering::Problem;
-use super::refinement::{Context, Difference, compare};
+use super::refinement::{Context, Difference, compare, observed_bits};
 use crate::interp::{Cause, Executable, Outcome, Race, RaceScope, Site, SiteKind, Watcher, find_race};
 use crate::ir::InstFlags;
 use crate::semantics::{Carries, Nondeterminism};
@@ -56,9 +57,24 @@ impl<'p> Pair<'p> {
         let mut rounding_flags = InstFlags::REASSOC | InstFlags::ARCP | InstFlags::AFN;
         // HIP sets `contract` everywhere. We honour it only if the number of FMAs has changed, since it would otherwise
         // hide any small error.
+        let (old, new) = (before.summary(), after.summary());
         rounding_flags
-            .set(InstFlags::CONTRACT, before.summary().fused_multiply_adds != after.summary().fused_multiply_adds);
+            .set(InstFlags::CONTRACT, old.fused_multiply_adds != new.fused_multiply_adds || old.is_ir != new.is_ir);
         Self { before, after, generator, rounding_flags: rounding_flags & before.summary().flags }
+    }
+
+    fn has_ir(&self) -> bool {
+        self.before.summary().is_ir || self.after.summary().is_ir
+    }
+
+    /// How many perturbed runs it takes to see what BEFORE leaves to the compiler. In IR they also move its objects.
+    fn perturbed_runs(&self) -> u64 {
+        let summary = self.before.summary();
+        match self.rounding_flags.is_empty() {
+            false => PERTURBED_RUNS,
+            true if summary.is_ir && summary.has_stack_objects => PERTURBED_RUNS / 2,
+            true => 0,
+        }
     }
 
     pub fn run_after(&self, input: &Input, old: &Outcome, slowdown: u64, salt: u64) -> Outcome<'p> {
@@ -70,7 +86,8 @@ impl<'p> Pair<'p> {
         let may_read = |thread, address| self.before.may_read(&input.state, thread, address);
         self.generator.with_initial_memory(self.before, input, |initial| {
             let (is_legalized, is_alone) = (self.after.summary().is_legalized, input.state.thread_count() == 1);
-            compare(old, new, &Context { initial, may_read: &may_read, is_legalized, is_alone })
+            let lowered_for = self.has_ir().then_some(self.before.interface().wave);
+            compare(old, new, &Context { initial, may_read: &may_read, is_legalized, lowered_for, is_alone })
         })
     }
 
@@ -88,6 +105,12 @@ impl<'p> Pair<'p> {
             self.generator.run(self.before, input, Run { salt, nondeterminism, ..Run::limited(step_limit) })
         };
         let mut old = run(Nondeterminism::Undefined);
+        let is_ir = self.before.summary().is_ir;
+        if let Some(halt) = old.halt.as_ref().filter(|_| is_ir && !old.is_defined()) {
+            return Err(Dismissal::BadInput(
+                halt.diagnostic().with_kind(Kind::Unsupported).in_context("the two differ, but in BEFORE"),
+            ));
+        }
         if !old.is_defined() {
             return Err(bad_input("the course of BEFORE depends on poison, or on the sign or payload of a NaN"));
         }
@@ -95,13 +118,19 @@ impl<'p> Pair<'p> {
         if let Some(halt) = new.halt.as_ref().filter(|halt| matches!(halt.cause, Cause::Limit | Cause::Unsupported)) {
             return Err(Dismissal::Doubt(halt.diagnostic()));
         }
-        let mut difference = self
-            .difference(input, &old, &new)
-            .ok_or_else(|| bad_input("the two differ only in poison, or in the sign or payload of a NaN"))?;
-        for seed in (0..PERTURBED_RUNS).filter(|_| !self.rounding_flags.is_empty()) {
+        let mut difference =
+            self.difference(input, &old, &new).ok_or_else(|| match is_ir && observed_bits(&old) > 0 {
+                // IR leaves so much open that few inputs would count otherwise.
+                true => Dismissal::Rounding,
+                false => bad_input("the two differ only in poison, or in the sign or payload of a NaN"),
+            })?;
+        let freedom = match is_ir && self.before.summary().has_stack_objects {
+            true => "where its variables lie, or on rounding that it leaves open",
+            false => "rounding that fast-math flags leave open",
+        };
+        for seed in 0..self.perturbed_runs() {
             let other = run(Nondeterminism::Perturbed { flags: self.rounding_flags, seed: seed << 40 });
-            old.widen(&other)
-                .ok_or_else(|| bad_input("the course of BEFORE depends on rounding that fast-math flags leave open"))?;
+            old.widen(&other).ok_or_else(|| bad_input(&format!("the course of BEFORE depends on {freedom}")))?;
             difference = self.difference(input, &old, &new).ok_or(Dismissal::Rounding)?;
         }
         Ok(Failure { old, new, difference })
@@ -142,6 +171,9 @@ impl<'p> Pair<'p> {
                 race.diagnostic(Kind::Unsupported).in_context("the two differ, but in BEFORE"),
             ));
         }
+        if let Some((site, message)) = self.doubt_about_ir(input, failure) {
+            return Err(doubt(site, message));
+        }
         if let Difference::Event(mismatch) = failure.difference
             && mismatch.problem == Problem::Unclear
         {
@@ -168,7 +200,8 @@ impl<'p> Pair<'p> {
                 }
             })
         };
-        if (uninterpreted.is_some() || self.before.summary().has_stack_objects) && !(1..=6).all(persists) {
+        let has_frame_indices = self.before.summary().has_stack_objects && !self.before.summary().is_ir;
+        if (uninterpreted.is_some() || has_frame_indices) && !(1..=6).all(persists) {
             let cause = uninterpreted
                 .map_or("where stack objects lie".into(), |site| format!("the result of {}", site.opcode()));
             return Err(doubt(uninterpreted, format!("the two differ, but that rests on {cause}, which is not known")));
@@ -178,6 +211,30 @@ impl<'p> Pair<'p> {
             return Err(doubt(None, message.into()));
         }
         Ok(())
+    }
+
+    /// The reasons to doubt a difference that arise only where one side is LLVM IR.
+    fn doubt_about_ir(
+        &self,
+        input: &Input,
+        Failure { old, new, .. }: &Failure<'p>,
+    ) -> Option<(Option<Site<'p>>, String)> {
+        if !self.has_ir() {
+            return None;
+        }
+        // An unknown intrinsic and the instructions that it becomes are different functions to us.
+        let mut unknown = old.uninterpreted.iter().chain(&new.uninterpreted).copied();
+        if let Some(site) = unknown.find(|site| site.kind() != SiteKind::Call) {
+            return Some((Some(site), format!("the two differ, but the meaning of {} is not known", site.opcode())));
+        }
+        let is_shared = || old.memory.pages().any(|(_, page)| page.is_contended());
+        if (old.was_preempted || new.was_preempted) && is_shared() && lowering::is_reshaped(&old.events, &new.events) {
+            return Some((None, "the two differ, but the atomic accesses of their waves came in another order".into()));
+        }
+        let reverse = Pair::new(self.after, self.before, self.generator);
+        let allows_more = !self.before.summary().is_ir && reverse.failure(input, new.steps, 0).is_err();
+        allows_more
+            .then(|| (None, "the IR of AFTER allows what BEFORE does, but also leaves other results open".into()))
     }
 
     /// Whether the bits that are undefined in AFTER are defined in BEFORE only because a carry from undefined bits

@@ -1,8 +1,10 @@
 //! Checks that a run of AFTER refines a run of BEFORE, in memory, returned values, ordered events and float mode.
 
+use super::lowering;
 use super::ordering::{self, Mismatch, Problem};
-use crate::interp::{Address, Cause, EventKind, Exit, Outcome, PAGE_BYTES, Page, Returned, Site, Space};
+use crate::interp::{Address, Cause, EventKind, Exit, Outcome, PAGE_BYTES, Page, Returned, Site};
 use crate::semantics::Word;
+use crate::target::Wave;
 
 /// The first way in which AFTER's run fails to refine BEFORE's.
 #[derive(Clone, Copy)]
@@ -78,6 +80,8 @@ pub(super) struct Context<'c> {
     pub may_read: &'c dyn Fn(u32, u64) -> bool,
     /// See [`ordering::compare`].
     pub is_legalized: bool,
+    /// If either side is LLVM IR, the size of a wave. See [`lowering`].
+    pub lowered_for: Option<Wave>,
     /// The workgroup has one thread.
     pub is_alone: bool,
 }
@@ -96,10 +100,14 @@ pub(super) fn compare<'m>(before: &Outcome<'m>, after: &Outcome<'m>, context: &C
         |address: Address, thread| is_stray(before, after, address) && !(context.may_read)(thread, address.offset);
     let stray = || after.first_touches.iter().find(|&&(address, thread, _)| is_unsafe(address, thread));
     let other_exit = || before.exits.iter().zip(&after.exits).find(|(old, new)| old.mode != new.mode);
+    let mismatch = || match context.lowered_for {
+        Some(wave) => lowering::compare(&before.events, &after.events, context.is_legalized, wave),
+        None => ordering::compare(&before.events, &after.events, context.is_legalized),
+    };
     compare_memory(before, after, context.initial)
         .or_else(|| compare_registers(&before.returned, &after.returned))
         .or_else(|| stray().map(|&(address, thread, site)| Difference::StrayLoad { address, thread, site }))
-        .or_else(|| ordering::compare(&before.events, &after.events, context.is_legalized).map(Difference::Event))
+        .or_else(|| mismatch().map(Difference::Event))
         .or_else(|| other_exit().map(|(old, &actual)| Difference::Exit { expected: old.mode, actual }))
 }
 
@@ -107,11 +115,6 @@ pub(super) fn is_stray(before: &Outcome, after: &Outcome, address: Address) -> b
     let is_input =
         after.memory.page(address.page()).is_some_and(|page| page.inputs >> (address.offset % PAGE_BYTES) & 1 != 0);
     is_input && before.memory.page(address.page()).is_none()
-}
-
-/// A mask of the bytes of `page` that the run wrote and that outlive it. The function's own stack does not.
-fn lasting(start: Address, page: &Page) -> u64 {
-    if matches!(start.space, Space::Private(_)) { page.written & page.inputs } else { page.written }
 }
 
 fn bytes_of(mask: u64) -> impl Iterator<Item = usize> {
@@ -125,7 +128,7 @@ pub(super) fn compare_memory(
 ) -> Option<Difference<'static>> {
     let mut written = before.memory.pages().chain(after.memory.pages());
     written.find_map(|(start, page)| {
-        let mask = Some(lasting(start, page)).filter(|&mask| mask != 0)?;
+        let mask = Some(page.lasting(start)).filter(|&mask| mask != 0)?;
         let pages = [before, after].map(|outcome| outcome.memory.page(start));
         let untouched = pages.iter().any(Option::is_none).then(|| initial(start));
         let [Some(old), Some(new)] = pages.map(|page| page.or(untouched.as_ref())) else { return None };
@@ -173,7 +176,7 @@ fn compare_registers(before: &[Returned], after: &[Returned]) -> Option<Differen
 /// How many defined bits of this run AFTER must match. An ordered event or a trap counts as one more.
 pub(super) fn observed_bits(outcome: &Outcome) -> u64 {
     let written =
-        outcome.memory.pages().flat_map(|(start, page)| bytes_of(lasting(start, page)).map(|index| page.byte(index)));
+        outcome.memory.pages().flat_map(|(start, page)| bytes_of(page.lasting(start)).map(|index| page.byte(index)));
     let returned = outcome
         .returned
         .iter()

@@ -99,6 +99,7 @@ impl Describer<'_> {
         let is_comparison = matches!(op, Op::Compute(compute) if compute.is_comparison());
         Dataflow {
             moves: None,
+            completion: None,
             inputs: self.inst.reads().flat_map(|operand| self.lanes(operand)).collect(),
             needed: self.needed(),
             uses: self.uses(is_comparison),

@@ -45,6 +45,7 @@ impl Linked<'_> {
             globals: &self.globals,
             incoming_bytes: self.routines[0].frame.incoming_bytes,
             withheld_lds: self.lds_given_up.clone(),
+            lds_variables: None,
         };
         Image::new(environment, state, settings)
     }

@@ -24,6 +24,7 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
         has_barrier: ops().any(|op| matches!(op, Op::Sync(Sync::Barrier))),
         has_stack_objects: linked.routines.iter().any(|routine| routine.frame.is_abstract()),
         may_have_effect: functions().any(|(func, code)| code.steps.iter().any(|step| may_have_effect(func, step))),
+        is_ir: false,
         is_legalized: !func.all_insts().any(is_early),
         recording: ops().map(|op| recording(op, linked.interface.is_entry())).fold(Recording::Effects, Ord::max),
         flags: alus().map(|alu| alu.flags()).collect(),

@@ -11,12 +11,11 @@ use super::preserved::Preserved;
 use super::registers::{Registers, Saved};
 use crate::interp::address::STACK_END;
 use crate::interp::outcome::Stop;
+use crate::interp::schedule::MAX_CALL_DEPTH;
 use crate::interp::threads::Column;
 use crate::interp::{Cause, Forcing, ThreadMask};
 use crate::semantics::{BitVector, Carries, MAX_THREADS, Nondeterminism, Rules, Word, low_bits};
 use crate::target::{Wave, calls};
-
-const MAX_CALL_DEPTH: usize = 1024;
 
 /// The progress of a call with a divergent target, which is made once for each distinct target.
 pub(super) struct Turns {

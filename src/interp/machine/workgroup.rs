@@ -86,7 +86,10 @@ impl<'m> Scheduler<'_, '_, 'm> {
             match next.map_err(|stop| halt(stop, wave, routine.func, Some(step)))? {
                 Next::Continue => {}
                 Next::Jump(block) => wave.next = Some(Position { step: code.starts[block], ..position }),
-                Next::Polled if polls == POLLS_PER_TURN => return Ok(Pause::Ready),
+                Next::Polled if polls == POLLS_PER_TURN => {
+                    group.outcome.was_preempted = true;
+                    return Ok(Pause::Ready);
+                }
                 Next::Polled => polls += 1,
                 Next::Wait => return Ok(Pause::AtBarrier),
             }
@@ -110,8 +113,7 @@ fn execute(step: &Step, context: &mut Context, scratch: &mut Scratch) -> Result<
 
 #[cold]
 fn halt<'m>(stop: Stop, wave: &Wavefront, func: &'m Function, step: Option<&Step>) -> Halt<'m> {
-    let thread = stop.thread.map(|thread| wave.first_thread + thread as u32);
     let last_of_block = |step: &Step| func.blocks[step.block].insts.last().copied();
     let site = step.and_then(|step| step.inst.or_else(|| last_of_block(step))).map(|inst| func.inst(inst).into());
-    Halt { cause: stop.cause, message: stop.message, is_undefined: stop.is_undefined, thread, listing: func, site }
+    stop.at(func, site, wave.first_thread)
 }

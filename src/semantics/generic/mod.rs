@@ -27,5 +27,6 @@ mod wide;
 
 pub(crate) use columns::{Environment, UndefinedBehaviour};
 pub(crate) use element::{Element, ElementType, ValueType};
+pub(crate) use names::is_type;
 pub(crate) use op::{Arithmetic, FpOp, IntegerOp, Op, Sign, SignOp};
 pub(crate) use operation::Operation;

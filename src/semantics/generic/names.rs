@@ -93,7 +93,7 @@ fn relations(name: &str) -> Option<Relations> {
 }
 
 /// Whether this part of an intrinsic's name spells a type, as `i32`, `v2bf16` and `p1` do.
-fn is_type(part: &str) -> bool {
+pub(crate) fn is_type(part: &str) -> bool {
     let element = part.strip_prefix('v').map_or(part, |rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
     let width = ["i", "f", "bf", "p"].into_iter().find_map(|kind| element.strip_prefix(kind));
     width.is_some_and(|width| width.parse::<u32>().is_ok())

@@ -75,14 +75,7 @@ fn add_exec(operands: &Operands, values: &mut Vec<(Returned, Source)>) {
 }
 
 fn add_register(values: &mut Vec<(Returned, Source)>, dword: PhysReg) {
-    let returned = Returned {
-        name: dword.to_string(),
-        first_lane: Returned::number(values.len() as u32),
-        physical_lane: Some(dword.lane_range().start as u32),
-        lanes: 2,
-        is_scalar: !dword.is_vector(),
-        values: Vec::new(),
-    };
+    let returned = Returned::in_register(dword, values.len() as u32);
     values.push((returned, Place::physical(dword).into()));
 }
 

@@ -1,0 +1,208 @@
+//! The intrinsics that work across the threads of a wave.
+
+use super::builder::{Builder, Typed};
+use super::instruction::Destination;
+use super::layout::{Decoded, cannot, value_type};
+use crate::interp::ir::ops::{CrossThread, Op, Shuffle, Wmma};
+use crate::interp::ir::registers::{Column, Columns};
+use crate::interp::routing::DppRouting;
+use crate::llvm_ir::{TypeKind, ValueId};
+use crate::semantics::generic::{self, Element, FpOp, IntegerOp, ValueType};
+use crate::semantics::{MatrixProduct, SIDE};
+use crate::target::{Atomic, Family, Relations, modifier};
+
+const BIT: ValueType = ValueType::integer(1);
+
+impl Builder<'_, '_, '_> {
+    pub fn shuffle(
+        &mut self,
+        kind: Shuffle,
+        value: Columns,
+        old: Columns,
+        controls: [Column; 2],
+        result: Columns,
+    ) -> Decoded<()> {
+        let fits = match kind {
+            Shuffle::Ballot | Shuffle::OwnBit | Shuffle::CountBelow(_) | Shuffle::Reduce(_) => {
+                [value, old, result].iter().all(|it| it.count == 1)
+            }
+            _ => [value, old].iter().all(|&it| self.widths_of(it) == self.widths_of(result)),
+        };
+        if !fits {
+            return Err(cannot("this with these types"));
+        }
+        self.emit(Op::CrossThread(Box::new(CrossThread { kind, value, old, controls, result })));
+        Ok(())
+    }
+
+    /// A [`Shuffle`] that reads one value and nothing else.
+    fn unary_shuffle(&mut self, kind: Shuffle, value: Columns, result: Columns) -> Decoded<()> {
+        self.shuffle(kind, value, value, [value.first; 2], result)
+    }
+
+    /// `name` follows `llvm.amdgcn.`. Returns false if it is none of these.
+    pub fn cross_thread(&mut self, name: &str, arguments: &[ValueId], (result, ty): Destination) -> Decoded<bool> {
+        let body = self.body;
+        let number = |value| body.immediate(value).ok_or_else(|| cannot("this with an argument that is no constant"));
+        let dpp = |control, rows, banks, zero_fills| {
+            let routing = DppRouting::new(
+                number(control)? as i64,
+                number(rows)? as i64,
+                number(banks)? as i64,
+                number(zero_fills)? != 0,
+            );
+            routing.map(Shuffle::Dpp).ok_or_else(|| cannot("this DPP control, which GFX11 lacks"))
+        };
+        let (kind, value, old, controls) = match (name, arguments) {
+            ("readfirstlane", &[value]) => (Shuffle::ReadFirst, value, None, vec![]),
+            ("readlane", &[value, lane]) => (Shuffle::Read, value, None, vec![lane]),
+            ("writelane", &[value, lane, old]) => (Shuffle::Write, value, Some(old), vec![lane]),
+            ("set.inactive", &[value, other]) => (Shuffle::SetInactive, value, Some(other), vec![]),
+            ("update.dpp", &[old, value, a, b, c, d]) => (dpp(a, b, c, d)?, value, Some(old), vec![]),
+            ("mov.dpp", &[value, a, b, c, d]) => (dpp(a, b, c, d)?, value, None, vec![]),
+            ("mov.dpp8", &[value, selectors]) => {
+                (Shuffle::Dpp(DppRouting::of_eight(number(selectors)? as i64, false)), value, None, vec![])
+            }
+            ("permlane16" | "permlanex16", &[old, value, low, high, inactive, zero]) => {
+                let (reads_inactive, zero_fills) = (number(inactive)? != 0, number(zero)? != 0);
+                let kind = Shuffle::PermuteRow { other_row: name == "permlanex16", reads_inactive, zero_fills };
+                (kind, value, Some(old), vec![low, high])
+            }
+            ("permlane64", &[value]) => (Shuffle::SwapHalves, value, None, vec![]),
+            ("ds.bpermute", &[address, value]) => (Shuffle::Gather, value, None, vec![address]),
+            ("ds.permute", &[address, value]) => (Shuffle::Scatter, value, None, vec![address]),
+            ("ds.swizzle", &[value, pattern]) => {
+                (Shuffle::Swizzle(number(pattern)? as u32 & 0xffff), value, None, vec![])
+            }
+            ("ballot", &[vote]) => (Shuffle::Ballot, vote, None, vec![]),
+            ("inverse.ballot", &[mask]) => (Shuffle::OwnBit, mask, None, vec![]),
+            ("mbcnt.lo", &[mask, start]) => (Shuffle::CountBelow(0), mask, Some(start), vec![]),
+            ("mbcnt.hi", &[mask, start]) => (Shuffle::CountBelow(32), mask, Some(start), vec![]),
+            (_, &[value, _]) if let Some(operation) = reduction(name) => {
+                (Shuffle::Reduce(operation), value, None, vec![])
+            }
+            ("icmp" | "fcmp", &[a, b, predicate]) => {
+                let arguments = [self.typed(a)?, self.typed(b)?];
+                let vote = self.computed(
+                    comparison(number(predicate)?).ok_or_else(|| cannot("this predicate"))?,
+                    &arguments,
+                    BIT,
+                )?;
+                return self.unary_shuffle(Shuffle::Ballot, vote.0, result).map(|()| true);
+            }
+            _ if name.starts_with("wmma.") => return self.wmma(name, arguments, (result, ty)),
+            _ => return self.structured_control_flow(name, arguments, result),
+        };
+        let value = self.operand(value)?;
+        let old = match old {
+            Some(old) => self.operand(old)?,
+            None if matches!(kind, Shuffle::Dpp(_)) => self.filled(self.widths_of(value), Element::undefined)?,
+            None => value,
+        };
+        let mut columns = [value.first; 2];
+        for (column, control) in columns.iter_mut().zip(controls) {
+            *column = self.scalar(control)?;
+        }
+        self.shuffle(kind, value, old, columns, result).map(|()| true)
+    }
+
+    /// The intrinsics that annotate divergent branches. Each thread branches on its own bit of their masks, and the
+    /// order of the blocks brings the threads together where `llvm.amdgcn.end.cf` would.
+    fn structured_control_flow(&mut self, name: &str, arguments: &[ValueId], result: Columns) -> Decoded<bool> {
+        match (name, arguments, result.count) {
+            ("if" | "else", &[operand], 2) => {
+                let (operand, enters) = (self.operand(operand)?, result.slice(0, 1));
+                if name == "if" {
+                    self.copy(enters, operand)?
+                } else {
+                    self.unary_shuffle(Shuffle::OwnBit, operand, enters)?
+                }
+                let one = self.typed_number(1, 1)?;
+                let skips = self.computed(generic::Op::Integer(IntegerOp::Xor), &[(enters, BIT), one], BIT)?;
+                self.unary_shuffle(Shuffle::Ballot, skips.0, result.slice(1, 1))?;
+            }
+            ("if.break", &[condition, broken], 1) => {
+                let (condition, broken) = (self.operand(condition)?, self.typed(broken)?);
+                let breaking: Typed = (self.allocate(broken.1.column_widths())?, broken.1);
+                self.unary_shuffle(Shuffle::Ballot, condition, breaking.0)?;
+                self.compute_all(
+                    generic::Op::Integer(IntegerOp::Or),
+                    Default::default(),
+                    &[breaking, broken],
+                    result,
+                    &[broken.1],
+                )?;
+            }
+            ("loop", &[broken], 1) => {
+                let broken = self.operand(broken)?;
+                self.unary_shuffle(Shuffle::OwnBit, broken, result)?;
+            }
+            ("end.cf", [_], 0) => {}
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn wmma(&mut self, name: &str, arguments: &[ValueId], (result, ty): Destination) -> Decoded<bool> {
+        let body = self.body;
+        let flag = |value, bit| if body.immediate(value) == Some(1) { bit } else { 0 };
+        let has_halves = arguments.first().is_some_and(|&a| body.type_of(a).element().kind == TypeKind::Half);
+        let Some((sums, factors)) = name["wmma.".len()..].split_once(".16x16x16") else { return Ok(false) };
+        let (operands, modifiers, clamps) = match *arguments {
+            [a, b, c] => ([a, b, c], [0; 3], false),
+            [a, b, c, is_high] => ([a, b, c], [0, 0, flag(is_high, modifier::OP_SEL)], false),
+            [a_sign, a, b_sign, b, c, clamps] => {
+                ([a, b, c], [flag(a_sign, modifier::NEG), flag(b_sign, modifier::NEG), 0], flag(clamps, 1) != 0)
+            }
+            _ => return Ok(false),
+        };
+        let (family, factor_bits) = match (sums, factors) {
+            ("f32", "") if has_halves => (Family::V_WMMA_F32_16X16X16_F16, 16),
+            ("f32", "") => (Family::V_WMMA_F32_16X16X16_BF16, 16),
+            ("f16", "") => (Family::V_WMMA_F16_16X16X16_F16, 16),
+            ("bf16", "") => (Family::V_WMMA_BF16_16X16X16_BF16, 16),
+            ("f16", ".f16.tied") => (Family::V_WMMA_F16_16X16X16_F16_TIED, 16),
+            ("bf16", ".bf16.tied") => (Family::V_WMMA_BF16_16X16X16_BF16_TIED, 16),
+            ("i32", ".iu8") => (Family::V_WMMA_I32_16X16X16_IU8, 8),
+            ("i32", ".iu4") => (Family::V_WMMA_I32_16X16X16_IU4, 4),
+            _ => return Ok(false),
+        };
+        let ([a, b, c], ty) =
+            ([self.typed(operands[0])?, self.typed(operands[1])?, self.typed(operands[2])?], value_type(ty)?);
+        let sum_bits = 32 * (SIDE * SIDE) as u32 / self.linker.linked.interface.wave.threads();
+        // Later chips have intrinsics of the same names, whose matrices lie otherwise.
+        let fits = [a.1.bits(), b.1.bits()] == [factor_bits * SIDE as u32; 2]
+            && c.1 == ty
+            && ty.bits() == sum_bits
+            && matches!(ty.element.bits(), 16 | 32);
+        let Some(product) = MatrixProduct::new(family, modifiers, clamps).filter(|_| fits) else { return Ok(false) };
+        self.emit(Op::Wmma(Box::new(Wmma { product, operands: [a.0, b.0, c.0], result })));
+        Ok(true)
+    }
+}
+
+fn reduction(name: &str) -> Option<Atomic> {
+    Some(match name.strip_prefix("wave.reduce.")? {
+        "add" => Atomic::Add,
+        "sub" => Atomic::Sub,
+        "and" => Atomic::And,
+        "or" => Atomic::Or,
+        "xor" => Atomic::Xor,
+        "min" => Atomic::SignedMin,
+        "max" => Atomic::SignedMax,
+        "umin" => Atomic::UnsignedMin,
+        "umax" => Atomic::UnsignedMax,
+        _ => return None,
+    })
+}
+
+/// The comparison that has this number among LLVM's predicates.
+fn comparison(predicate: u64) -> Option<generic::Op> {
+    const INTEGER: [&str; 10] = ["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"];
+    const FLOAT_BITS: [Relations; 4] = [Relations::EQUAL, Relations::GREATER, Relations::LESS, Relations::UNORDERED];
+    if predicate >= 16 {
+        return generic::Op::of_icmp(INTEGER.get(predicate.checked_sub(32)? as usize)?);
+    }
+    let relations = FLOAT_BITS.into_iter().zip(0..).filter(|(_, bit)| predicate >> bit & 1 != 0);
+    Some(generic::Op::Fp(FpOp::Compare(relations.map(|(relation, _)| relation).collect())))
+}

@@ -1,0 +1,159 @@
+//! Intrinsics that move values between the threads of a wave, or depend on a thread's place in it.
+//!
+//! No pass keeps what an inactive thread holds, so to read that gives undefined bits.
+
+use crate::interp::ThreadMask;
+use crate::interp::ir::context::Context;
+use crate::interp::ir::registers::{Column, Columns, Registers};
+use crate::interp::matrix::multiply;
+use crate::interp::routing::{DppRouting, Route, addressed_thread, count_below, permlane_source, swizzle_source};
+use crate::semantics::generic::Element;
+use crate::semantics::{BitVector, MatrixProduct, Word, apply_atomic};
+use crate::target::Atomic;
+
+pub(in crate::interp::ir) struct CrossThread {
+    pub kind: Shuffle,
+    pub value: Columns,
+    /// What a thread gets if it takes nothing from `value`. Only some kinds read it.
+    pub old: Columns,
+    /// Lane numbers, addresses, selectors or masks, as the kind says.
+    pub controls: [Column; 2],
+    pub result: Columns,
+}
+
+pub(in crate::interp::ir) enum Shuffle {
+    ReadFirst,
+    /// The first control names the thread.
+    Read,
+    Write,
+    SetInactive,
+    Dpp(DppRouting),
+    PermuteRow {
+        other_row: bool,
+        reads_inactive: bool,
+        zero_fills: bool,
+    },
+    SwapHalves,
+    /// Each thread fetches from, or sends to, the thread whose address is its first control.
+    Gather,
+    Scatter,
+    Swizzle(u32),
+    Ballot,
+    /// The thread's own bit of a mask.
+    OwnBit,
+    /// Adds to `old` the bits of a mask that stand for earlier threads, where bit 0 stands for this thread.
+    CountBelow(u32),
+    Reduce(Atomic),
+}
+
+impl CrossThread {
+    pub(super) fn execute(&self, context: &mut Context) {
+        let (program, active, exec) = (context.group.program, context.active, context.wave.exec);
+        let registers = &mut context.wave.registers;
+        let wave = View { registers, active, exec, size: program.interface.wave.threads() };
+        let is_uniform = matches!(self.kind, Shuffle::ReadFirst | Shuffle::Read | Shuffle::Ballot | Shuffle::Reduce(_));
+        let threads = if is_uniform { ThreadMask::only(active.first()) } else { active };
+        let mut results = Vec::with_capacity(self.result.count * threads.count());
+        for (index, width) in self.result.iter().map(|column| program.widths[column]).enumerate() {
+            let element = |thread| self.element(&wave, index, width, thread).unwrap_or(Element::undefined(width));
+            results.extend(threads.iter().map(element));
+        }
+        for (column, results) in self.result.iter().zip(results.chunks(threads.count())) {
+            active
+                .iter()
+                .zip(results.iter().cycle())
+                .for_each(|(thread, &result)| registers.set(column, thread, result));
+        }
+    }
+
+    /// Column `index` of the result in `thread`. `None` where that is undefined.
+    fn element(&self, wave: &View, index: usize, width: u32, thread: usize) -> Option<Element> {
+        let &View { registers, active, .. } = wave;
+        let (value, [first, second]) = (self.value.first + index, self.controls);
+        let read = |other| active.has(other).then(|| registers.get(value, other));
+        let read_or_zero = |other| read(other).unwrap_or(Element::ZERO);
+        let old = || registers.get(self.old.first + index, thread);
+        let addressed = |thread| addressed_thread(registers.word(first, thread), thread);
+        Some(match self.kind {
+            Shuffle::ReadFirst => read(active.first())?,
+            Shuffle::Read => read(wave.named_thread(first)?)?,
+            Shuffle::Write if thread == wave.named_thread(first)? => wave.uniform(value)?,
+            Shuffle::SetInactive if wave.exec.has(thread) => read(thread)?,
+            Shuffle::Write | Shuffle::SetInactive => old(),
+            Shuffle::Dpp(ref routing) => match routing.route(thread, active) {
+                Route::From(other) => read(other)?,
+                Route::Zero => Element::ZERO,
+                Route::Keep => old(),
+            },
+            Shuffle::PermuteRow { other_row, reads_inactive, zero_fills } => {
+                let selectors = [wave.uniform(first)?.word(), wave.uniform(second)?.word()];
+                match read(permlane_source(selectors, other_row, thread)?) {
+                    found if reads_inactive => found?,
+                    found => found.unwrap_or_else(|| if zero_fills { Element::ZERO } else { old() }),
+                }
+            }
+            Shuffle::SwapHalves => read(thread ^ 32)?,
+            Shuffle::Gather => read_or_zero(addressed(thread)?),
+            Shuffle::Scatter => active.iter().try_fold(Element::ZERO, |received, sender| {
+                if addressed(sender)? == thread { read(sender) } else { Some(received) }
+            })?,
+            Shuffle::Swizzle(pattern) => read_or_zero(swizzle_source(pattern, thread)),
+            Shuffle::Ballot => active.ballot(|other| registers.word(self.value.first, other)).low(width).into(),
+            Shuffle::OwnBit => registers.word(value, thread).bit(thread as u32).into(),
+            Shuffle::CountBelow(start) => {
+                old().word().wrapping_add(count_below(registers.word(value, thread), start, thread)?).low(width).into()
+            }
+            Shuffle::Reduce(operation) => {
+                let mut words = active.iter().map(|other| registers.word(value, other));
+                let start = if operation == Atomic::Sub { Word::ZERO } else { words.next()? };
+                words
+                    .fold(start, |total, word| apply_atomic(operation, width, total, [word, Word::ZERO]))
+                    .low(width)
+                    .into()
+            }
+        })
+    }
+}
+
+struct View<'v> {
+    registers: &'v Registers,
+    active: ThreadMask,
+    /// The threads that are active outside whole-wave mode.
+    exec: ThreadMask,
+    size: u32,
+}
+
+impl View<'_> {
+    /// An operand that must be the same in all threads. In whole-wave mode, only those of `exec` are sure to have it.
+    fn uniform(&self, column: Column) -> Option<Element> {
+        let first = self.registers.get(column, self.exec.first());
+        self.exec.iter().all(|thread| self.registers.get(column, thread) == first).then_some(first)
+    }
+
+    fn named_thread(&self, column: Column) -> Option<usize> {
+        Some((self.uniform(column)?.value()? % u64::from(self.size)) as usize)
+    }
+}
+
+pub(in crate::interp::ir) struct Wmma {
+    pub product: MatrixProduct,
+    /// `A`, `B` and `C`.
+    pub operands: [Columns; 3],
+    pub result: Columns,
+}
+
+impl Wmma {
+    pub(super) fn execute(&self, context: &mut Context) {
+        let (program, registers, active) = (context.group.program, &mut context.wave.registers, context.active);
+        let read = |value: Columns, at: u32, thread| registers.bits_at(value, program.widths[value.first], at, thread);
+        let factors = |source: usize, thread, chunk: u32| read(self.operands[source], 64 * chunk, thread);
+        let addend = |dword: usize, thread| read(self.operands[2], 32 * dword as u32, thread);
+        let dwords = multiply(&self.product, program.interface.wave, active, factors, addend);
+        let width = program.widths[self.result.first];
+        for (column, offset) in self.result.iter().zip((0..).step_by(width as usize)) {
+            for thread in active.iter() {
+                registers.set(column, thread, dwords[offset as usize / 32][thread].field(offset % 32, width));
+            }
+        }
+    }
+}

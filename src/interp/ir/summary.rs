@@ -1,0 +1,123 @@
+//! Works out the [`Summary`] of a decoded program.
+
+use fixedbitset::FixedBitSet;
+
+use super::code::{Code, Step};
+use super::linked::{Initial, Linked};
+use super::ops::{AccessKind, Control, Op, Pointer, Sync, Update};
+use crate::entity::Id;
+use crate::interp::{MemorySemantics, Recording, Summary};
+use crate::ir::InstFlags;
+use crate::source::Kind;
+use crate::target::Action;
+
+pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
+    let ops = || codes.iter().flat_map(|code| &code.steps).map(|step| &step.op);
+    let is_back_edge =
+        |op: &Op| matches!(op, Op::Control(Control::Branch(_, edge) | Control::Jump(edge)) if edge.after.is_some());
+    let unsupported = |code: &Code| {
+        let viable = viable_blocks(linked, code);
+        code.steps.iter().filter(|step| code.extents.len() == 0 || viable.contains(step.block.index())).find_map(
+            |step| {
+                let Op::Unsupported(message) = &step.op else { return None };
+                Some(linked.routines[code.routine].listing.site(step.inst).diagnostic(Kind::Unsupported, message))
+            },
+        )
+    };
+    Summary {
+        steps: ops().map(|op| op.size() as u64).sum(),
+        has_loop: ops().any(|op| is_back_edge(op) || matches!(op, Op::Bulk(_))),
+        has_barrier: ops().any(|op| matches!(op, Op::Sync(Sync::Barrier))),
+        has_stack_objects: linked.has_allocas || linked.lds_variables.iter().any(|variable| variable.address.is_none()),
+        may_have_effect: ops().any(may_have_effect),
+        is_ir: true,
+        is_legalized: false,
+        recording: ops().map(|op| recording(op, linked)).fold(Recording::Effects, Ord::max),
+        flags: ops().map(flags).collect(),
+        fused_multiply_adds: ops().filter(|op| matches!(op, Op::Compute(it) if it.operation.is_fused())).count(),
+        viable_blocks: viable_blocks(linked, &codes[0]),
+        work: codes[0].work.clone(),
+        unsupported: codes.iter().find_map(unsupported),
+    }
+}
+
+/// The numbers that the code computes with.
+pub(super) fn constants(linked: &Linked) -> Vec<u64> {
+    let number = |initial: &Initial| if let Initial::Constant(element) = initial { element.value() } else { None };
+    linked.initial.values().filter_map(number).collect()
+}
+
+fn flags(op: &Op) -> InstFlags {
+    match op {
+        Op::Compute(compute) => compute.operation.flags(),
+        Op::Memory(access) if let AccessKind::Atomic(Update::Float(operation, ..), _) = &access.kind => {
+            operation.flags()
+        }
+        _ => InstFlags::empty(),
+    }
+}
+
+/// Plain accesses need recording only where something orders them, or where they have a cache policy to keep.
+fn recording(op: &Op, linked: &Linked) -> Recording {
+    match op {
+        Op::Memory(access) if access.semantics.is_ordered() => Recording::AllAccesses,
+        Op::Memory(access) if access.semantics.intersects(MemorySemantics::CACHE_POLICY) => Recording::GlobalAccesses,
+        Op::Sync(Sync::WaveBarrier | Sync::DebugTrap) => Recording::Effects,
+        Op::Sync(_) if linked.interface.is_entry() => Recording::GlobalAccesses,
+        Op::Sync(_) => Recording::AllAccesses,
+        Op::Call(call) if call.external.is_ok() => Recording::AllAccesses,
+        _ => Recording::Effects,
+    }
+}
+
+fn may_have_effect(op: &Op) -> bool {
+    match op {
+        Op::Memory(access) => access.action() != Action::Load && !matches!(access.pointer, Pointer::Private(_)),
+        Op::Bulk(bulk) => !matches!(bulk.destination, Pointer::Private(_)),
+        Op::Exit(exit) => !exit.results.is_empty(),
+        _ => false,
+    }
+}
+
+/// The blocks that a run can reach without passing a trap, except those that lead only to undefined behaviour.
+fn viable_blocks(linked: &Linked, code: &Code) -> FixedBitSet {
+    let count = code.extents.len();
+    let (mut successors, mut predecessors, mut doomed) = (vec![Vec::new(); count], vec![Vec::new(); count], Vec::new());
+    let is_undefined =
+        |column| matches!(linked.initial.get(&column), Some(Initial::Constant(it)) if it.value().is_none());
+    let steps = Vec::from_iter(code.steps.iter().skip_while(|step| !step.enters_block));
+    for steps in steps.chunk_by(|_, next: &&Step| !next.enters_block) {
+        let block = steps[0].block.index();
+        for step in steps {
+            let edge = match step.op {
+                Op::Control(Control::Branch(condition, edge)) if !is_undefined(condition) => edge,
+                Op::Control(Control::Jump(edge)) => edge,
+                Op::Control(Control::Unreachable | Control::Branch(..)) => {
+                    doomed.push(block);
+                    break;
+                }
+                Op::Control(Control::Trap | Control::EndOfWave) => break,
+                Op::Call(ref call) if call.external.as_ref().is_ok_and(|call| call.never_returns) => break,
+                _ => continue,
+            };
+            successors[block].push(edge.target.index());
+            predecessors[edge.target.index()].push(block);
+        }
+    }
+    let mut viable = FixedBitSet::with_capacity(count);
+    let mut pending = Vec::from_iter((count > 0).then_some(0));
+    while let Some(block) = pending.pop() {
+        if !viable.put(block) {
+            pending.extend(&successors[block]);
+        }
+    }
+    let mut open = Vec::from_iter(successors.iter().map(Vec::len));
+    while let Some(block) = doomed.pop() {
+        viable.remove(block);
+        for &from in &predecessors[block] {
+            open[from] -= 1;
+            doomed.extend((open[from] == 0).then_some(from));
+        }
+    }
+    viable
+}
