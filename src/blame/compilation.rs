@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::history::{History, ParsedDump};
 use crate::ir::{Function, Module, Stage};
-use crate::llvm_ir::IrModule;
+use crate::llvm_ir::{EmbeddedIr, IrModule};
 use crate::source::{Diagnostic, Rewrite, Source};
 use crate::syntax::forms::{Dump, Log, Moment, Outline, Surroundings};
 use crate::syntax::{self, Parsed, TargetOptions};
@@ -22,6 +22,10 @@ pub(crate) struct Compilation {
     pub reference: Module,
     /// Whether `reference` is what llc started from. Otherwise each first dump is the baseline.
     pub(super) starts_from_reference: bool,
+    /// Whether llc printed `reference`, which then embeds the IR that selection was given. Otherwise it is made of dumps.
+    pub(super) has_printed_reference: bool,
+    /// The IR that llc was given, if we ran it on IR.
+    pub(super) input: Option<EmbeddedIr>,
     /// The command line, unless the log is a saved one.
     pub command: Option<String>,
     /// Whether we ran llc and it printed no dump, or a `-filter` flag told it to leave some out.
@@ -69,6 +73,8 @@ impl Compilation {
             log: Arc::clone(log),
             reference,
             starts_from_reference,
+            has_printed_reference: dumps.leading_file().is_some(),
+            input: None,
             command: None,
             is_filtered: false,
             crash,

@@ -5,10 +5,14 @@
 
 use std::fmt::Write;
 
+use rustc_hash::FxHashSet;
+
 use super::edits::Edit;
+use super::ir_history::code_lines;
 use super::llc::{Llc, command_line};
-use super::outcome::Fault;
+use super::outcome::{Fault, Phase};
 use super::program::{Language, Program};
+use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Source};
 use crate::syntax::{self, TargetOptions, print_inst};
 
@@ -25,7 +29,12 @@ pub(super) fn write(llc: &Llc, program: &Program, function: &str, fault: &Fault)
     let runs_chosen_passes = program.flags_without(&["run-pass", "passes"]) != program.flags;
     let with_checks = |flags: Vec<String>| {
         let flags = if runs_chosen_passes { program.flags.clone() } else { flags };
-        let checks = checks(fault, &patterns_of(llc.run(program, &flags).ok()?.stdout, function)?);
+        let output = llc.run(program, &flags).ok()?.stdout;
+        let checks = match fault.phase {
+            Phase::Ir => checks(&fault.edits, ir_pattern, &ir_patterns_of(output, function)?),
+            Phase::Selection => checks(&[selected(fault)], pattern, &patterns_of(output, function)?),
+            Phase::Machine => checks(&fault.edits, pattern, &patterns_of(output, function)?),
+        };
         (!checks.is_empty()).then_some((flags, checks))
     };
     let (flags, checks) = attempts.find_map(with_checks).ok_or_else(|| {
@@ -42,7 +51,9 @@ pub(super) fn write(llc: &Llc, program: &Program, function: &str, fault: &Fault)
         _ = writeln!(text, "{mark} It did, because of an operand from {culprit} ({}).", cause.rule.code());
     }
     let is_plain = function.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte));
-    _ = writeln!(text, "\n{mark} CHECK-LABEL: name: {}", if is_plain { function } else { "{{.+}}" });
+    let name = if is_plain { function } else { "{{.+}}" };
+    let label = if fault.phase == Phase::Ir { format!("define {{{{.*}}}}@{name}(") } else { format!("name: {name}") };
+    _ = writeln!(text, "\n{mark} CHECK-LABEL: {label}");
     checks.iter().for_each(|check| _ = writeln!(text, "{mark} {check}"));
     Ok(text + "\n" + &tidied(program)?)
 }
@@ -54,21 +65,52 @@ fn patterns_of(output: Vec<u8>, function: &str) -> Option<Vec<String>> {
     Some(func.all_insts().map(|inst| pattern(&print_inst(inst))).collect())
 }
 
+/// The pattern of each line of `function`, and of what it uses, in the IR that llc's `output` embeds.
+fn ir_patterns_of(output: Vec<u8>, function: &str) -> Option<Vec<String>> {
+    let module = syntax::parse(Source::decode("llc's MIR", &output[..]).ok()?, &TargetOptions::default()).module;
+    let definitions = IrModule::new(&module.ir).definitions_used_by(function);
+    Some(definitions.iter().flat_map(|(_, text)| code_lines(text)).map(|line| ir_pattern(&line)).collect())
+}
+
+/// The machine instructions that selection made for the wrong value, other than those that any code has.
+fn selected(fault: &Fault) -> Edit {
+    let origin = fault.witness.origin_text.iter().map(|(_, text)| text);
+    let lines = origin.chain(fault.edits.iter().flat_map(|edit| &edit.after));
+    let is_plain = |line: &&String| ["COPY", "REG_SEQUENCE", "_STORE_", "_LOAD_"].iter().any(|it| line.contains(it));
+    let (plain, telling): (Vec<_>, Vec<_>) = lines.partition(is_plain);
+    let after = if telling.is_empty() { plain } else { telling };
+    Edit { before: Vec::new(), after: after.into_iter().cloned().collect() }
+}
+
+/// A line of IR with any number for an unnamed value. It ends before any text that FileCheck might take for a pattern.
+pub(super) fn ir_pattern(line: &str) -> String {
+    let end = ["\"", "[[", "{"].iter().filter_map(|end| line.find(end)).min().unwrap_or(line.len());
+    let numbered = |part: &str| match part.trim_start_matches(|first: char| first.is_ascii_digit()) {
+        rest if rest.len() < part.len() => format!("{ANY_NUMBER}{rest}"),
+        _ => part.to_owned(),
+    };
+    let mut parts = line[..end].trim_end().split('%');
+    Vec::from_iter(parts.next().map(str::to_owned).into_iter().chain(parts.map(numbered))).join("%")
+}
+
 /// FileCheck directives that the faulty `output` fails.
-fn checks(fault: &Fault, output: &[String]) -> Vec<String> {
+fn checks(edits: &[Edit], pattern: fn(&str) -> String, output: &[String]) -> Vec<String> {
     let count = |wanted: &String| output.iter().filter(|line| line.contains(wanted)).count();
     let patterns =
-        |side: fn(&Edit) -> &Vec<String>| Vec::from_iter(fault.edits.iter().flat_map(side).map(|line| pattern(line)));
+        |side: fn(&Edit) -> &Vec<String>| Vec::from_iter(edits.iter().flat_map(side).map(|line| pattern(line)));
     let (right, wrong) = (patterns(|edit| &edit.before), patterns(|edit| &edit.after));
     // A pattern that also matches an innocent line would fail for ever.
     let is_only_wrong = |line: &&String| {
-        !right.contains(line) && (1..=wrong.iter().filter(|other| other == line).count()).contains(&count(line))
+        !line.is_empty()
+            && !right.contains(line)
+            && (1..=wrong.iter().filter(|other| other == line).count()).contains(&count(line))
     };
     let mut checks = Vec::from_iter(wrong.iter().filter(is_only_wrong).map(|line| format!("CHECK-NOT: {line}")));
     if checks.is_empty() && wrong.iter().all(|line| count(line) > 0) {
         checks.extend(right.iter().filter(|line| count(line) == 0).map(|line| format!("CHECK-DAG: {line}")));
     }
-    checks.dedup();
+    let mut seen = FxHashSet::default();
+    checks.retain(|check| seen.insert(check.clone()));
     checks.truncate(MAX_CHECKS);
     checks
 }

@@ -12,9 +12,10 @@ use super::process::{self, Folder};
 use super::program::{ANY_SELECTION, Language, Program};
 use super::retarget;
 use crate::ir::Module;
+use crate::llvm_ir::EmbeddedIr;
 use crate::source::{Diagnostic, Source};
 use crate::syntax::TargetOptions;
-use crate::syntax::forms::{Foreign, Log, REGISTERS_TO_LIST};
+use crate::syntax::forms::{Foreign, IrDump, Log, REGISTERS_TO_LIST};
 use crate::validate::Options;
 
 /// The releases to look for as `llc-N`, the one that mirlane's tables come from first. Older ones have
@@ -23,6 +24,19 @@ const RELEASES: [u32; 6] = [22, 23, 24, 25, 21, 20];
 
 /// The name that messages use for a log that was not saved to a file.
 pub(crate) const UNSAVED_LOG: &str = "llc's dumps";
+
+/// Dumps of whole modules grow with the number of functions times the size of the module. This limits that product.
+const MAX_MODULE_SCOPE_BYTES: usize = 1 << 20;
+
+/// What llc is to print after each IR pass.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IrDumps {
+    None,
+    /// A function pass prints only its function, without the metadata.
+    Functions,
+    /// Each pass prints the module, unless that is too large.
+    Modules,
+}
 
 pub(crate) struct Llc {
     path: PathBuf,
@@ -96,9 +110,26 @@ impl Llc {
 
     /// Compiles `program`, or only prints its function `wanted`. Messages point into [`Compilation::log_to_save`],
     /// and call it `log_name`.
-    pub fn compile(&self, program: &Program, wanted: Option<&str>, log_name: &str) -> Result<Compilation, Diagnostic> {
-        let early = if program.language == Language::Ir { "-stop-after=finalize-isel" } else { "-run-pass=none" };
-        let reference = self.run(program, &[program.flags_without(ANY_SELECTION), vec![early.to_owned()]].concat())?;
+    pub fn compile(
+        &self,
+        program: &Program,
+        wanted: Option<&str>,
+        ir_dumps: IrDumps,
+        log_name: &str,
+    ) -> Result<Compilation, Diagnostic> {
+        let runs_ir_passes = program.flags_without(&["start-", "run-pass", "passes"]) == program.flags;
+        let judges_ir = program.language == Language::Ir && runs_ir_passes && ir_dumps != IrDumps::None;
+        // Without llvm-dis, the first dump stands in for bitcode.
+        let input = judges_ir.then(|| self.text_of(program).ok()).flatten();
+        let mut early = program.flags_without(&[ANY_SELECTION, &["filter-"]].concat());
+        early
+            .push(if program.language == Language::Ir { "-stop-after=finalize-isel" } else { "-run-pass=none" }.into());
+        early.extend(judges_ir.then(|| "-print-after-all".into()));
+        let is_small = |text: &String| text.len() * text.matches("define ").count() <= MAX_MODULE_SCOPE_BYTES;
+        if ir_dumps == IrDumps::Modules && input.as_ref().is_some_and(is_small) {
+            early.push("-print-module-scope".into());
+        }
+        let reference = self.run(program, &early)?;
 
         let filter = wanted.filter(|name| !name.contains(',')).map(|name| format!("-filter-print-funcs={name}"));
         let masks = format!("-print-regmask-num-regs={REGISTERS_TO_LIST}");
@@ -118,9 +149,10 @@ impl Llc {
         let printed = Arc::new(Source::decode(log_name, &reference.stdout[..])?);
         let is_printed = reference.status.success() && printed.text().ends_with("\n...\n");
         let lines_before = if is_printed { printed.text().lines().count() } else { 0 };
-        let log = Arc::new(
-            Arc::into_inner(finished.stderr).expect("it has not been shared").named(log_name).after_lines(lines_before),
-        );
+        let of_ir = if judges_ir && is_printed { IrDump::all_in(reference.stderr.text()) } else { Vec::new() };
+        let log = String::from_iter(of_ir.iter().map(|dump| dump.with_banner).chain([finished.stderr.text()]));
+        let log = Arc::new(Source::new(log_name, log)?.after_lines(lines_before));
+        let input = input.map(|text| Source::new(&*program.name, text)).transpose()?;
         let early = if is_printed { printed } else { Arc::clone(&log) };
         let reference = match compilation::reference(Arc::clone(&early), &TargetOptions::default()) {
             Err(_) if crash.is_some() => Module::new(early, None),
@@ -133,6 +165,8 @@ impl Llc {
             log,
             reference,
             starts_from_reference: is_printed && program.language == Language::Mir,
+            has_printed_reference: is_printed,
+            input: input.map(|source| EmbeddedIr::whole(source.into())),
             command: Some(command_line(&Vec::from_iter(words))),
             crash,
             options: Options::default(),

@@ -1,8 +1,8 @@
 //! Finds the pass of llc that changes what a function does, and the pass that introduced the root cause.
 //!
-//! The first dump is the baseline, and everything before it, instruction selection included, is trusted. The last dump
-//! is validated against it in full. The dumps between get a few inputs, so a fault is found even if a later pass hides
-//! it. A dump that cannot be judged makes the verdict inconclusive; it never counts as agreement.
+//! `ir_search` judges the IR passes and instruction selection against the input IR. `search` judges the machine passes
+//! against the first dump of machine code. Each validates its last dump in full, and gives the dumps between a few
+//! inputs, so a fault is found even if a later pass hides it. A dump that cannot be judged never counts as agreement.
 //!
 //! ```text
 //! amdgpu-isel   si-fix-sgpr-copies   ...   detect-dead-lanes   dead-mi-elimination
@@ -11,9 +11,13 @@
 //! ```
 
 mod cause;
+mod clang;
 mod compilation;
 mod edits;
 mod history;
+mod ir_edits;
+mod ir_history;
+mod ir_search;
 mod lit;
 mod llc;
 mod outcome;
@@ -27,11 +31,12 @@ mod tests;
 mod unchecked;
 
 pub(crate) use cause::Cause;
+pub(crate) use clang::DeviceCode;
 pub(crate) use compilation::{Compilation, Crash};
 pub(crate) use edits::Edit;
 pub(crate) use history::History;
-pub(crate) use llc::{Llc, UNSAVED_LOG};
-pub(crate) use outcome::{Blame, Fault, NotJudged};
+pub(crate) use llc::{IrDumps, Llc, UNSAVED_LOG};
+pub(crate) use outcome::{Blame, Fault, NotJudged, Phase};
 #[cfg(unix)]
 pub(crate) use process::abandon_work;
 pub(crate) use program::{Language, Program};

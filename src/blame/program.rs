@@ -23,7 +23,7 @@ impl Language {
 
 #[derive(Clone)]
 pub(crate) struct Program {
-    pub(super) name: String,
+    pub name: String,
     pub(super) language: Language,
     pub(super) bytes: Vec<u8>,
     /// The target, and for MIR where in the pipeline to start.

@@ -8,16 +8,21 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::compilation::Compilation;
-use super::llc::{Llc, UNSAVED_LOG, failed};
+use super::llc::{IrDumps, Llc, UNSAVED_LOG, failed};
 use super::outcome::Blame;
 use super::program::{ANY_SELECTION, Language, Program, is_flag_among};
 use super::{lit, search};
 use crate::source::{Diagnostic, Source};
 use crate::syntax::{self, TargetOptions};
-use crate::validate::Verdict;
+use crate::validate::{Options, Verdict};
 
 /// Whether `pass` is the first to change what `function` does.
 pub(crate) fn is_still_guilty(compilation: &Compilation, function: &str, pass: &str) -> bool {
+    if compilation.input.is_some() {
+        let is_guilty = |blame: &Blame| blame.fault.as_ref().is_some_and(|fault| fault.changed_by() == Some(pass));
+        return compilation.crash.is_none()
+            && compilation.blame(Some(function)).is_ok_and(|all| all.iter().any(is_guilty));
+    }
     let answers = compilation.each_history(Some(function), |_, _, history| {
         // Most candidates fail this first test, which judges only a few dumps.
         let mut runs = (1..history.dumps.len()).filter(|&at| history.dumps[at].pass == Some(pass));
@@ -33,6 +38,9 @@ pub(crate) struct Reduction<'a> {
     pub reducer: Option<&'a Path>,
     pub function: &'a str,
     pub pass: &'a str,
+    /// The dumps of IR that it takes to judge `pass`.
+    pub ir_dumps: IrDumps,
+    pub options: &'a Options,
 }
 
 impl Reduction<'_> {
@@ -48,7 +56,9 @@ impl Reduction<'_> {
         if (reduced.language, language) == (Language::Ir, Language::Mir) {
             reduced = self.select(&reduced)?;
         }
-        let blames = self.llc.compile(&reduced, Some(self.function), UNSAVED_LOG)?.blame(Some(self.function))?;
+        let mut compilation = self.llc.compile(&reduced, Some(self.function), self.ir_dumps, UNSAVED_LOG)?;
+        compilation.options = self.options.clone();
+        let blames = compilation.blame(Some(self.function))?;
         match &blames[..] {
             [Blame { fault: Some(fault), .. }] if fault.changed_by() == Some(self.pass) => {
                 lit::write(self.llc, &reduced, self.function, fault)

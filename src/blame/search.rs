@@ -6,7 +6,9 @@ use super::cause;
 use super::compilation::Compilation;
 use super::edits::Diff;
 use super::history::{History, ParsedDump};
-use super::outcome::{Blame, Fault, NotJudged};
+use super::ir_history::IrLog;
+use super::ir_search;
+use super::outcome::{Blame, Fault, NotJudged, Phase};
 use crate::ir::{Id, Inst};
 use crate::source::Diagnostic;
 use crate::validate::{Effort, Evidence, Reference, Verdict, Witness};
@@ -14,8 +16,18 @@ use crate::validate::{Effort, Evidence, Reference, Verdict, Witness};
 impl Compilation {
     /// Judges each function, or only the one named `wanted`.
     pub fn blame(&self, wanted: Option<&str>) -> Result<Vec<Blame>, Diagnostic> {
-        self.each_history(wanted, |name, dumps, history| {
-            let (fault, mut not_judged, evidence) = find_fault(history);
+        let ir_log =
+            IrLog::new(&self.log, self.input.as_ref(), self.has_printed_reference.then_some(&self.reference.ir));
+        let mut blames = self.each_history(wanted, |name, dumps, history| {
+            let judge_ir = || {
+                let selected = dumps.first().filter(|dump| dump.follows_selection() && !self.starts_from_reference)?;
+                let versions = ir_log.versions(name, Some(selected.function));
+                (!versions.is_empty()).then(|| ir_search::judge(name, &versions, history))
+            };
+            let (mut ir, (fault, mut not_judged, evidence)) = rayon::join(judge_ir, || find_fault(history));
+            let (ir_fault, objection) = ir.as_mut().map_or((None, None), |ir| (ir.fault.take(), ir.objection.take()));
+            let fault = ir_fault.or(fault);
+            not_judged.splice(..0, objection.map(NotJudged::from));
             not_judged.extend(self.unchecked(name, dumps, history, fault.is_some()).into_iter().map(NotJudged::from));
             let first = history.dumps[0].moment;
             Blame {
@@ -26,8 +38,23 @@ impl Compilation {
                 fault,
                 not_judged,
                 evidence,
+                ir,
             }
-        })
+        })?;
+        excuse_callers(&mut blames);
+        Ok(blames)
+    }
+}
+
+/// Selected code calls a later version of its callees. If a machine pass has broken one of those, the caller differs
+/// from its IR through no fault of selection.
+fn excuse_callers(blames: &mut [Blame]) {
+    let is_at = |blame: &Blame, phase| blame.fault.as_ref().is_some_and(|fault| fault.phase == phase);
+    let broken = Vec::from_iter(blames.iter().filter(|blame| is_at(blame, Phase::Machine)).map(|it| it.name.clone()));
+    for blame in blames.iter_mut().filter(|blame| is_at(blame, Phase::Selection)) {
+        let Some(callee) = blame.ir.iter().flat_map(|ir| &ir.uses).find(|name| broken.contains(name)) else { continue };
+        let reason = Diagnostic::unsupported(format!("it calls `{callee}`, whose behaviour a machine pass changes"));
+        blame.not_judged.extend(blame.fault.take().map(|fault| NotJudged { passes: fault.suspects, reason }));
     }
 }
 
@@ -162,6 +189,7 @@ fn find_fault(history: &History) -> (Option<Fault>, Vec<NotJudged>, Evidence) {
     let before = suspects.first().map_or(at, |&first| first) - 1;
     let is_named = suspects.iter().all(|&suspect| history.dumps[suspect].pass.is_some());
     let mut fault = Fault {
+        phase: Phase::Machine,
         suspects: pass_names(&history.dumps, suspects.iter().copied().filter(|_| is_named)),
         last_good: history.dumps[before].moment.to_string(),
         witness,

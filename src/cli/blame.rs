@@ -10,7 +10,9 @@ use super::output::{self, Format};
 use super::sampling::SamplingArgs;
 use super::terminal::say;
 use super::{Outcome, Status, interrupt, overwrite};
-use crate::blame::{Blame, Compilation, Language, Llc, Program, Reduction, UNSAVED_LOG, is_still_guilty};
+use crate::blame::{
+    Blame, Compilation, DeviceCode, IrDumps, Language, Llc, Phase, Program, Reduction, UNSAVED_LOG, is_still_guilty,
+};
 use crate::ir::Module;
 use crate::report::BlameReport;
 use crate::source::{Diagnostic, MAX_SOURCE_BYTES, Source};
@@ -20,6 +22,7 @@ use crate::validate::Options;
 const EXAMPLES: &str = "\
 Examples:
   mirlane blame kernel.ll --reduce test.ll -- -O3
+  mirlane blame --compile 'clang++ -x hip --offload-arch=gfx1100 -O3 -c kernel.hip'
   llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -print-after-all kernel.ll 2> kernel.log
   mirlane blame kernel.log";
 
@@ -28,7 +31,11 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// LLVM IR or MIR to compile, a log of `llc -print-after-all`, or - for standard input
-    file: PathBuf,
+    #[arg(required_unless_present = "compile")]
+    file: Option<PathBuf>,
+    /// Take the device code of this clang command, and its flags for the back end, in place of a file
+    #[arg(long, value_name = "COMMAND", conflicts_with = "file")]
+    compile: Option<String>,
     /// More flags for llc
     #[arg(last = true, value_name = "LLC_FLAG")]
     flags: Vec<String>,
@@ -59,6 +66,9 @@ pub(super) struct Args {
     /// For the same test: fail if the IR has null or poison pointers.
     #[arg(long, hide = true, requires = "is_guilty")]
     no_null_pointers: bool,
+    /// For the same test: the pass is an IR pass or instruction selection.
+    #[arg(long, hide = true, requires = "is_guilty")]
+    judge_ir: bool,
     #[command(flatten)]
     sampling: SamplingArgs,
     #[command(flatten)]
@@ -67,32 +77,49 @@ pub(super) struct Args {
 
 enum Input {
     Log(Box<Compilation>),
-    Program(Program),
+    /// With the llc that came with the front end, if one made the program.
+    Program(Program, Option<PathBuf>),
 }
 
 pub(super) fn run(args: Args) -> Outcome {
     let outputs = [("--witness", &args.witness), ("--reduce", &args.reduce), ("--save-log", &args.save_log)];
-    let inputs = [&args.file].into_iter().chain(&args.sampling.launch.state);
+    let inputs = args.file.iter().chain(&args.sampling.launch.state);
     overwrite::refuse(&Vec::from_iter(inputs.map(PathBuf::as_path)), &outputs)?;
     interrupt::clean_up_on_signal();
     let wanted = args.input.function.as_deref();
     let (mut compilation, compiler) = match read(&args)? {
         Input::Log(compilation) => (*compilation, None),
-        Input::Program(program) if args.no_null_pointers && program.has_null_or_poison_pointers() => {
+        Input::Program(program, _) if args.no_null_pointers && program.has_null_or_poison_pointers() => {
             return Ok(Status::Unsupported);
         }
-        Input::Program(mut program) => {
-            let llc = Llc::find(args.llc.as_deref())?;
-            (compile(&args, &llc, &mut program)?, Some((llc, program)))
+        Input::Program(mut program, beside_clang) => {
+            let llc = Llc::find(args.llc.as_deref().or(beside_clang.as_deref()))?;
+            if let Some(note) = llc.apply_chosen_chip(&mut program)? {
+                say(&format!("{}: note: {note}", program.name));
+            }
+            let ir_dumps = match (&args.is_guilty, args.judge_ir) {
+                (None, _) => IrDumps::Functions,
+                (Some(_), true) => IrDumps::Modules,
+                (Some(_), false) => IrDumps::None,
+            };
+            (compile(&args, &llc, &program, ir_dumps)?, Some((llc, program)))
         }
     };
     compilation.options = args.sampling.options(&compilation.reference, wanted)?;
     if let Some((pass, function)) = args.is_guilty.as_ref().zip(wanted) {
         return Ok(if is_still_guilty(&compilation, function, pass) { Status::Fine } else { Status::Unsupported });
     }
-    let functions = compilation.blame(wanted)?;
+    let mut functions = compilation.blame(wanted)?;
+    let wants_modules = functions.iter().flat_map(|blame| &blame.ir).any(|ir| ir.wants_modules);
+    if let Some((llc, program)) = compiler.as_ref().filter(|_| wants_modules) {
+        let options = compilation.options;
+        compilation = compile(&args, llc, program, IrDumps::Modules)?;
+        compilation.options = options;
+        functions = compilation.blame(wanted)?;
+    }
     if functions.is_empty() && compilation.crash.is_none() {
-        return Err(Diagnostic::bad_input(format!("{} defines no function", args.file.display())));
+        let name = args.file.as_ref().map_or("the device code".into(), |file| file.display().to_string());
+        return Err(Diagnostic::bad_input(format!("{name} defines no function")));
     }
     let report = BlameReport { compilation: &compilation, functions: &functions };
     let colour = output::wants_colour(&io::stdout());
@@ -117,12 +144,9 @@ pub(super) fn run(args: Args) -> Outcome {
     Ok(Status::Finding)
 }
 
-fn compile(args: &Args, llc: &Llc, program: &mut Program) -> Result<Compilation, Diagnostic> {
-    if let Some(note) = llc.apply_chosen_chip(program)? {
-        say(&format!("{}: note: {note}", input::name_of(&args.file)));
-    }
+fn compile(args: &Args, llc: &Llc, program: &Program, ir_dumps: IrDumps) -> Result<Compilation, Diagnostic> {
     let name = args.save_log.as_ref().map_or(UNSAVED_LOG.into(), |path| path.to_string_lossy());
-    let compilation = llc.compile(program, args.input.function.as_deref(), &name)?;
+    let compilation = llc.compile(program, args.input.function.as_deref(), ir_dumps, &name)?;
     if let Some(path) = &args.save_log {
         output::write_report(Some(path), compilation.log_to_save())?;
     }
@@ -139,9 +163,15 @@ fn read(args: &Args) -> Result<Input, Diagnostic> {
     if args.input.dump.is_some() {
         return Err(Diagnostic::bad_input("blame judges every dump, so it takes no --dump"));
     }
-    let (name, bytes) = (input::name_of(&args.file), input::read_bytes(&args.file, MAX_SOURCE_BYTES + 1)?);
-    let source = forms::unwrap(Arc::new(Source::decode(&name, &bytes[..])?))?;
     let (options, flags) = (args.input.target_options(), [&args.llc_flag[..], &args.flags].concat());
+    let Some(file) = &args.file else {
+        let code = DeviceCode::of(args.compile.as_deref().unwrap_or_default(), &options, &flags)?;
+        code.notes.iter().for_each(|note| say(&format!("note: {note}")));
+        return Ok(Input::Program(code.program, code.llc));
+    };
+    let (name, bytes) = (input::name_of(file), input::read_bytes(file, MAX_SOURCE_BYTES + 1)?);
+    refuse_source_code(file)?;
+    let source = forms::unwrap(Arc::new(Source::decode(&name, &bytes[..])?))?;
     if let Some(compilation) = Compilation::saved(&source, &options)? {
         if args.reduce.is_some() || args.save_log.is_some() || !flags.is_empty() {
             let refusal = Diagnostic::bad_input(format!("{name} is a log, so llc is not run"));
@@ -152,7 +182,7 @@ fn read(args: &Args) -> Result<Input, Diagnostic> {
         output::note(&compilation.reference.source);
         return Ok(Input::Log(Box::new(compilation)));
     }
-    Ok(Input::Program(match Foreign::recognise(source.text()) {
+    let program = match Foreign::recognise(source.text()) {
         Some(Foreign::Bitcode) => Program::ir(&name, bytes, &options, &flags)?,
         Some(Foreign::Ir) => Program::ir(&name, source.text().into(), &options, &flags)?,
         _ => {
@@ -164,7 +194,21 @@ fn read(args: &Args) -> Result<Input, Diagnostic> {
             }
             Program::mir(&parsed.module, &options, &flags)?
         }
-    }))
+    };
+    Ok(Input::Program(program, None))
+}
+
+/// Only the user knows the flags that a source file needs, so we suggest a command and run none.
+fn refuse_source_code(file: &Path) -> Result<(), Diagnostic> {
+    let compiler = match file.extension().and_then(|extension| extension.to_str()) {
+        Some("hip" | "cu" | "cpp" | "cc" | "cxx") => "clang++ -x hip --offload-arch=gfx1100",
+        Some("cl" | "c") => "clang --target=amdgcn-amd-amdhsa -mcpu=gfx1100",
+        _ => return Ok(()),
+    };
+    let quoted = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
+    let command = format!("{compiler} -O3 -c {}", quoted(&file.to_string_lossy()));
+    Err(Diagnostic::bad_input(format!("{} is source code, not IR or MIR", file.display()))
+        .with_help(format!("give the command that compiles it: mirlane blame --compile {}", quoted(&command))))
 }
 
 fn reduce(
@@ -175,9 +219,14 @@ fn reduce(
     options: &Options,
     path: &Path,
 ) -> Result<(), Diagnostic> {
-    let Some(pass) = blame.fault.as_ref().and_then(|fault| fault.changed_by()) else {
+    let Some((pass, phase)) = blame.fault.as_ref().and_then(|fault| Some((fault.changed_by()?, fault.phase))) else {
         return Err(Diagnostic::unsupported("--reduce needs one guilty pass, and the dumps do not single one out"));
     };
+    let language =
+        if path.extension().is_some_and(|extension| extension == "mir") { Language::Mir } else { Language::Ir };
+    if language == Language::Mir && phase != Phase::Machine {
+        return Err(Diagnostic::bad_input(format!("{pass} takes IR, so its test cannot be a .mir file")));
+    }
     say(&format!("reducing `{}` while {pass} stays guilty", blame.name));
     let mut sampling = vec![OsString::from(format!("--seed={}", options.seed))];
     sampling.extend(options.runs.map(|runs| format!("--runs={runs}").into()));
@@ -188,14 +237,15 @@ fn reduce(
     let test = |flags: &[String]| {
         let words = [format!("--is-guilty={pass}"), format!("--function={}", blame.name)].into_iter();
         let words = words.chain((!program.has_null_or_poison_pointers()).then(|| "--no-null-pointers".to_owned()));
+        let words = words.chain((phase != Phase::Machine).then(|| "--judge-ir".to_owned()));
         let words = words.chain(flags.iter().map(|flag| format!("--llc-flag={flag}"))).map(OsString::from);
         Vec::from_iter(
             ["blame".into(), "--llc".into(), llc.path().into()].into_iter().chain(words).chain(sampling.clone()),
         )
     };
-    let language =
-        if path.extension().is_some_and(|extension| extension == "mir") { Language::Mir } else { Language::Ir };
-    let reduction = Reduction { llc, reducer: args.llvm_reduce.as_deref(), function: &blame.name, pass };
+    let ir_dumps = if phase == Phase::Machine { IrDumps::None } else { IrDumps::Modules };
+    let reducer = args.llvm_reduce.as_deref();
+    let reduction = Reduction { llc, reducer, function: &blame.name, pass, ir_dumps, options };
     output::write_report(Some(path), &[reduction.run(program, language, test)?])?;
     say(&format!("wrote {}", path.display()));
     Ok(())

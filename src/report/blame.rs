@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::evidence;
 use super::location::location_json;
-use crate::blame::{Blame, Cause, Compilation, Crash, Edit, Fault, NotJudged};
+use crate::blame::{Blame, Cause, Compilation, Crash, Edit, Fault, NotJudged, Phase};
 use crate::source::Diagnostic;
+use crate::syntax::forms::Moment;
 
 /// The text shows at most this many edits, and this many lines of each.
 const MAX_SHOWN: usize = 6;
@@ -24,12 +25,21 @@ impl BlameReport<'_> {
         for blame in self.functions {
             _ = writeln!(text, "{}: {}", blame.name, self.headline(blame));
             if blame.evidence.runs != 0 && blame.fault.is_none() {
-                _ = writeln!(text, "  Last dump against first: {}.", evidence::summary(&blame.evidence));
-                _ = writeln!(text, "  Not judged: whatever ran before the first dump ({}).", blame.baseline);
+                if let Some(evidence) = blame.ir.as_ref().and_then(|ir| ir.evidence.as_ref()) {
+                    _ = writeln!(text, "  Selected code against the IR: {}.", evidence::summary(evidence));
+                }
+                let first = if blame.ir.is_some() { "selected code" } else { "first" };
+                _ = writeln!(text, "  Last dump against {first}: {}.", evidence::summary(&blame.evidence));
+                if blame.ir.is_none() || baseline(blame) != Moment::Input.to_string() {
+                    _ = writeln!(text, "  Not judged: whatever ran before the first dump ({}).", baseline(blame));
+                }
             }
             text.extend(evidence::race_warning(&blame.evidence).as_ref().map(&render));
             if let Some(fault) = &blame.fault {
                 text += &fault_text(fault, &render);
+            }
+            for NotJudged { passes, reason } in ir_not_judged(blame).iter().take(MAX_SHOWN) {
+                _ = write!(text, "\nNot judged, in {}:\n{}", listed(passes), render(reason));
             }
             for NotJudged { passes, reason } in blame.not_judged.iter().take(MAX_SHOWN) {
                 let after = if passes.is_empty() { String::new() } else { format!(" after {}", listed(passes)) };
@@ -55,11 +65,12 @@ impl BlameReport<'_> {
 
     fn headline(&self, blame: &Blame) -> String {
         let Some(fault) = &blame.fault else {
-            let (first, last) = (&blame.baseline, &blame.last_dump);
+            let (first, last) = (baseline(blame), &blame.last_dump);
+            let dumps = blame.changes + 1 + blame.ir.as_ref().map_or(0, |ir| ir.versions);
+            let pass = if ir_not_judged(blame).is_empty() { "pass" } else { "pass that could be judged" };
             return match self.verdict(blame) {
                 "agrees" => format!(
-                    "no pass changed its behaviour on the inputs tried ({} dumps; the first {first}, the last {last})",
-                    blame.changes + 1
+                    "no {pass} changed its behaviour on the inputs tried ({dumps} dumps; the first {first}, the last {last})"
                 ),
                 _ => "inconclusive".to_owned(),
             };
@@ -120,13 +131,23 @@ impl BlameReport<'_> {
             "in_last_dump": fault.and_then(|fault| fault.is_in_last_dump),
             "changed_again_by": fault.map_or(&[][..], |fault| &fault.changed_again_by),
             "not_judged": Vec::from_iter(blame.not_judged.iter().map(entry)),
-            "baseline": blame.baseline,
+            "ir_not_judged": Vec::from_iter(ir_not_judged(blame).iter().map(entry)),
+            "baseline": baseline(blame),
         });
         for (key, value) in evidence::keys(&blame.evidence) {
             function[key] = value;
         }
         function
     }
+}
+
+/// When the first dump was made, be it of IR or of machine code.
+fn baseline(blame: &Blame) -> &str {
+    blame.ir.as_ref().map_or(&blame.baseline, |ir| &ir.baseline)
+}
+
+fn ir_not_judged(blame: &Blame) -> &[NotJudged] {
+    blame.ir.as_ref().map_or(&[], |ir| &ir.not_judged)
 }
 
 fn fault_text(fault: &Fault, render: impl Fn(&Diagnostic) -> String) -> String {
@@ -145,6 +166,11 @@ fn fault_text(fault: &Fault, render: impl Fn(&Diagnostic) -> String) -> String {
     let [pass, last_good] = [fault.changed_by().unwrap_or("the pass"), &fault.last_good];
     _ = match (fault.edits.len(), fault.is_isolated) {
         (0, _) => writeln!(text, "\nThe code is last known to be right {last_good}."),
+        _ if fault.phase == Phase::Selection => writeln!(
+            text,
+            "\nFrom the last values that they share, the IR (-) and the code selected for it (+) go on to these:"
+        ),
+        (1, _) if fault.phase == Phase::Ir => writeln!(text, "\nWhat {pass} changed:"),
         (_, true) => writeln!(text, "\nWhat {pass} got wrong (undoing these edits removes the difference):"),
         (count, false) => {
             writeln!(text, "\nThe {count} edits of {pass} could not be tested separately. The likeliest come first:")

@@ -39,10 +39,6 @@ impl Source {
         Self { name, text, lines_before: 0, line_starts: OnceLock::new(), masked: OnceLock::new(), origin: None }
     }
 
-    pub fn named(self, name: &str) -> Self {
-        Self { name: name.to_owned(), ..self }
-    }
-
     pub fn after_lines(self, lines_before: usize) -> Self {
         Self { lines_before, ..self }
     }

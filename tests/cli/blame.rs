@@ -39,6 +39,9 @@ fn what_blame_cannot_use_is_refused_by_name() {
         (&[IR, "--mcpu=gfx1199"], "is no amdgcn chip"),
         (&[IR, "--mcpu=gfx1100", "--", "-mcpu", "gfx1150"], "llc's -mcpu says gfx1150"),
         (&["-"], "is empty"),
+        (&["docs/examples/gain.hip"], "--compile"),
+        (&["--compile=/no/such/clang -c k.hip"], "cannot run /no/such/clang"),
+        (&["--compile=clang 'k.hip"], "each quote closed"),
     ] {
         mirlane([&["blame"], args].concat(), "").says(cause).exits(2);
     }
@@ -147,7 +150,8 @@ fn agreement_says_what_was_covered_and_takes_an_input() {
     };
     let report = clear(&["--seed=3", "--runs=4"]).json(0);
     let function = &report["functions"][0];
-    assert_eq!(function["baseline"], "after amdgpu-isel");
+    assert_eq!(function["baseline"], "in the input");
+    assert_eq!(function["ir_not_judged"], serde_json::json!([]));
     assert!(function["runs"].as_u64() > Some(4) && function["blocks"]["after"]["unexercised"] == serde_json::json!([]));
     let report = clear(&["--arg=buf:f16:1,0,-3,0", "--arg=zeros:0"]).json(3);
     assert!(

@@ -15,7 +15,7 @@ use crate::target::nearest;
 
 pub(super) const HEADER: &str = "# Machine code for function ";
 const FOOTER: &str = "# End machine code for function";
-const BANNER: &str = "*** IR Dump ";
+pub(super) const BANNER: &str = "*** IR Dump ";
 
 /// When a dump was made, by the name of a pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub(crate) enum Moment<'s> {
 
 impl<'s> Moment<'s> {
     /// `*** IR Dump After Title (name) ***:`, perhaps with ` on function` after the name or with no title.
-    fn of_banner(line: &'s str) -> Option<Self> {
+    pub(super) fn of_banner(line: &'s str) -> Option<Self> {
         let (when, rest) = line.split_once(BANNER)?.1.split_once(' ')?;
         let title = rest.split(" ***").next()?;
         let named =

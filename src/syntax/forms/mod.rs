@@ -18,6 +18,7 @@ mod foreign;
 mod fragment;
 mod frame;
 mod infer;
+mod ir_log;
 mod line;
 mod log;
 mod outline;
@@ -30,6 +31,7 @@ mod wrapping;
 use std::sync::Arc;
 
 pub(crate) use foreign::Foreign;
+pub(crate) use ir_log::{IrDump, IrScope};
 pub(crate) use log::{Dump, Log, Moment};
 pub(crate) use outline::Outline;
 pub(crate) use regmask::REGISTERS_TO_LIST;
