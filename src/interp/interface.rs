@@ -109,6 +109,13 @@ impl Interface {
         KERNEL_ARGUMENTS + if self.has_kernarg_header { KERNARG_HEADER_BYTES as u64 } else { 0 }
     }
 
+    /// How far the hidden arguments lie from the start of the kernarg segment. `given` is the size of the explicit
+    /// arguments, for a kernel that does not state it.
+    pub(super) fn hidden_arguments_offset(&self, given: u64) -> u64 {
+        let explicit = self.kernarg_bytes.unwrap_or(given).next_multiple_of(self.hidden_alignment as u64);
+        self.first_argument() - KERNEL_ARGUMENTS + explicit
+    }
+
     /// The offset of `address` in a kernel's explicit arguments, if it lies in them.
     pub fn kernarg_offset(&self, address: Address) -> Option<u64> {
         let offset = address.offset.checked_sub(self.first_argument()).filter(|_| address.space == Space::Global)?;

@@ -56,7 +56,7 @@ impl<'r> Image<'r> {
                 region(QUEUE, queue().map(Some).into()),
                 region(KERNEL_ARGUMENTS, arguments),
             ],
-            hidden_arguments: program.interface.first_argument() + hidden_offset as u64,
+            hidden_arguments: KERNEL_ARGUMENTS + program.interface.hidden_arguments_offset(explicit as u64),
             unlisted: settings.unlisted_memory,
             dynamic_lds: state.dynamic_lds.into(),
             // Until it has a difference to explain, the validator takes one value, so that a run may branch on it.

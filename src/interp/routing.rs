@@ -6,6 +6,7 @@ use crate::semantics::{BitVector, Word, low_bits};
 const ROW: usize = 16;
 
 /// Data-parallel primitives, which take a value from another thread of the same row of 16.
+#[derive(Clone, Copy)]
 pub(super) struct DppRouting {
     /// For each thread of a row, the one that it reads, unless that lies outside the row.
     pattern: [Option<u8>; ROW],

@@ -235,9 +235,13 @@ impl Function {
         self.vregs[vreg].class
     }
 
+    /// A GlobalISel register without a class has those that its type fills, up to the 64 of the widest class.
     pub fn reg_lanes(&self, reg: Reg) -> u32 {
         match reg {
-            Reg::Virtual(vreg) => self.class(vreg).lanes(),
+            Reg::Virtual(vreg) => match self.class(vreg).lanes() {
+                0 => self.vregs[vreg].ty.map_or(0, |(ty, _)| ty.bits().div_ceil(16).min(64) as u32),
+                lanes => lanes,
+            },
             Reg::Physical(reg) => reg.lanes(),
         }
     }

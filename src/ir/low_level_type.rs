@@ -44,8 +44,12 @@ impl LowLevelType {
     }
 
     pub fn bytes(self) -> u64 {
+        self.bits().div_ceil(8)
+    }
+
+    pub fn bits(self) -> u64 {
         let pointer_bits = TypeKind::Pointer(self.number).bits().filter(|_| self.kind == ScalarKind::Pointer);
-        (pointer_bits.unwrap_or(self.number.into()) * u64::from(self.elements.max(1))).div_ceil(8)
+        pointer_bits.unwrap_or(self.number.into()) * u64::from(self.elements.max(1))
     }
 }
 

@@ -26,6 +26,7 @@ pub(crate) struct Section {
 /// One of LLVM's `MachineFunctionProperties`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Property {
+    RegBankSelected,
     Selected,
     TracksLiveness,
     NoPhis,
@@ -34,10 +35,12 @@ pub(crate) enum Property {
 }
 
 impl Property {
-    pub const ALL: [Self; 5] = [Self::Selected, Self::TracksLiveness, Self::NoPhis, Self::IsSsa, Self::NoVRegs];
+    pub const ALL: [Self; 6] =
+        [Self::RegBankSelected, Self::Selected, Self::TracksLiveness, Self::NoPhis, Self::IsSsa, Self::NoVRegs];
 
     pub fn key(self) -> &'static str {
         match self {
+            Self::RegBankSelected => "regBankSelected",
             Self::Selected => "selected",
             Self::TracksLiveness => "tracksRegLiveness",
             Self::NoPhis => "noPhis",

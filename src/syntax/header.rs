@@ -11,6 +11,7 @@ use crate::target::PhysReg;
 
 const DOCUMENT: &[Field<Header>] = &[
     ("legalized", |_, value| check::<bool>(value)),
+    ("regBankSelected", |header, value| read_property(header, Property::RegBankSelected, value)),
     ("selected", |header, value| read_property(header, Property::Selected, value)),
     ("tracksRegLiveness", |header, value| read_property(header, Property::TracksLiveness, value)),
     ("noPhis", |header, value| read_property(header, Property::NoPhis, value)),

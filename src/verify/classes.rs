@@ -7,12 +7,12 @@ use super::subregisters::resized;
 use super::{Finding, Rule, constants};
 use crate::analysis::{Site, excess_scalar_operand, operand_fits};
 use crate::ir::{Function, InstRef, Operand};
-use crate::target::{Bank, Flags, OperandSpec, RegClass, Wave};
+use crate::target::{Bank, OperandSpec, RegClass, Wave};
 
 pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
     let mut has_wrong_wave = false;
-    for inst in func.all_insts().filter(|inst| inst.desc().is_available() && !inst.is(Flags::GLOBAL_ISEL)) {
+    for inst in func.all_insts().filter(|inst| inst.desc().is_available() && !inst.is_generic()) {
         let mut all_fit = true;
         for (index, (spec, &operand)) in inst.desc().operands().iter().zip(inst.operands()).enumerate() {
             let site = Site::new(inst.id, index);

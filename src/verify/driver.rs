@@ -6,10 +6,10 @@
 use super::checker::Checker;
 use super::paths::Paths;
 use super::stage::{follows_memory_legalizer, infer_stage, is_from_llc};
+use super::structure::require_chip;
 use super::{
-    Finding, Rule, call_waits, classes, encoding, final_code, flags, flags_after_ssa, live_ins, lost_lanes,
-    memory_model, missing_waits, readfirstlane, require, require_selected, ssa, subregisters, undefined,
-    unfixed_copies,
+    Finding, Rule, call_waits, classes, encoding, final_code, flags, flags_after_ssa, generic, live_ins, lost_lanes,
+    memory_model, missing_waits, readfirstlane, require, ssa, subregisters, undefined, unfixed_copies,
 };
 use crate::analysis::{Cfg, DefUse, FlagPolicy, Lanes};
 use crate::ir::{Function, InferredStage, InstRef, Stage};
@@ -30,11 +30,15 @@ pub(crate) fn check_at(func: &Function, hint: Option<Stage>) -> (InferredStage, 
 pub(crate) fn check_dump(func: &Function, hint: Option<Stage>, original: &Function) -> (InferredStage, Vec<Finding>) {
     let def_use = DefUse::new(func);
     let stage = infer_stage(func, &def_use, hint);
-    if let Err(reason) = require_selected(func).and_then(|()| require_body(func)) {
+    if let Err(reason) = require_body(func) {
         return (InferredStage::certain(Stage::Selected), vec![Finding::from_diagnostic(Rule::NotUnderstood, &reason)]);
     }
     let (cfg, lanes) = (Cfg::new(func), Lanes::new(func, FlagPolicy::Ignore));
     let mut checker = Checker::new(func, original, stage, &def_use, &cfg, &lanes);
+    if func.is_generic() {
+        run_generic_rules(&mut checker);
+        return (InferredStage::certain(Stage::Selected), checker.finish());
+    }
     run_rules(&mut checker);
     (stage, checker.finish())
 }
@@ -50,6 +54,18 @@ pub(crate) fn require_valid_final_code(func: &Function) -> Result<(), Diagnostic
     let findings = check(func, Some(Stage::Final));
     let error = findings.iter().find(|finding| finding.is_error() && rules.contains(&finding.rule));
     error.map_or(Ok(()), |finding| Err(finding.to_diagnostic(func)))
+}
+
+/// A register without a class has no lanes, so most other rules must wait for instruction selection.
+fn run_generic_rules(checker: &mut Checker) {
+    ssa::check(checker);
+    generic::check(checker);
+    match require_chip(checker.func, Capability::Check)
+        .and_then(|()| require_available_opcodes(checker.func, Stage::Selected))
+    {
+        Ok(()) => classes::check(checker),
+        Err(reason) => checker.report(Finding::from_diagnostic(Rule::NotUnderstood, &reason)),
+    }
 }
 
 fn run_rules(checker: &mut Checker) {
@@ -100,11 +116,11 @@ fn require_body(func: &Function) -> Result<(), Diagnostic> {
 fn require_available_opcodes(func: &Function, stage: Stage) -> Result<(), Diagnostic> {
     // Selection emits short forms that GFX11 lacks, and `finalize-isel` widens them.
     let is_provisional = |inst: &InstRef| inst.desc().related.e64.is_some() && stage.is_ssa();
-    let is_foreign = |inst: &InstRef| inst.is(Flags::GLOBAL_ISEL) || !inst.desc().is_available();
+    let is_foreign = |inst: &InstRef| !inst.is(Flags::GLOBAL_ISEL) && !inst.desc().is_available();
     match func.all_insts().find(|inst| is_foreign(inst) && !is_provisional(inst)) {
         Some(inst) => Err(inst
             .diagnostic(Kind::Unsupported, format!("{} has no instruction {}", func.target.chip.name(), inst.opcode()))
-            .with_help("The function is for another chip, or GlobalISel has not finished with it.")),
+            .with_help("The function is for another chip.")),
         None => Ok(()),
     }
 }

@@ -37,6 +37,8 @@ rules! {
     SgprHighHalf "sgpr-high-half" "The high half of an SGPR is named after the copy fixer",
     DivergentReadfirstlane "divergent-readfirstlane" "One thread's value stands in for values that differ",
     OperandClass "operand-class" "An opcode does not take an operand",
+    LowLevelType "low-level-type" "The types of a generic instruction do not fit its opcode",
+    RegisterBank "register-bank" "A GlobalISel register lacks a bank, or has one that cannot hold its value",
     Encoding "encoding" "A field is out of range, or operands cannot be encoded together",
     BrokenSsa "broken-ssa" "The function is not in the SSA form that its stage promises",
     NoDefinition "no-definition" "A virtual register is read and never defined",

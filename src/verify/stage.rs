@@ -85,7 +85,7 @@ fn stage_of_physical(func: &Function) -> InferredStage {
 /// The interpreter needs this answer to err on the safe side, so the traces that [`infer_stage`] goes by do not count.
 pub(crate) fn may_precede_fixer(func: &Function, hint: Option<Stage>) -> bool {
     // GlobalISel assigns banks itself, and its code never meets the fixer.
-    let is_from_global_isel = func.property(Property::Selected) == Some(true);
+    let is_from_global_isel = func.property(Property::Selected) == Some(true) || func.is_generic();
     hint < Some(Stage::Fixed) && func.property(Property::IsSsa) != Some(false) && !is_from_global_isel
 }
 

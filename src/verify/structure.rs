@@ -92,15 +92,19 @@ fn require_part(inst: InstRef, index: usize, part: SubReg, lanes: u32) -> Result
     Err(inst.operand_diagnostic(index, Kind::BadInput, message))
 }
 
-/// Refuses a function whose chip lacks `capability`, or in which some opcode has no known meaning.
+/// Like [`require_chip`], and it also refuses GlobalISel's generic MIR.
 pub(crate) fn require(func: &Function, capability: Capability) -> Result<(), Diagnostic> {
+    require_chip(func, capability).and_then(|()| require_selected(func))
+}
+
+/// Refuses a function whose chip lacks `capability`, or in which some opcode has no known meaning.
+pub(crate) fn require_chip(func: &Function, capability: Capability) -> Result<(), Diagnostic> {
     if !func.target.supports(capability) {
         let message =
             format!("`{}` is for {}, a chip that mirlane does not support", func.name, func.target.chip.name());
         let help = format!("the supported chips are {}; choose one with --mcpu", Target::chips_supporting(capability));
         return Err(func.diagnostic(Kind::Unsupported, message).with_help(help));
     }
-    require_selected(func)?;
     unknown_opcodes(func, Kind::Unsupported).next().map_or(Ok(()), Err)
 }
 

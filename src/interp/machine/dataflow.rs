@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 use super::decode::{Code, Step};
 use super::linked::Routine;
 use super::observer::{Executed, Observer, lanes_of};
-use super::ops::{Compute, Op, Sync};
+use super::ops::{Compute, Expression, MemoryOp, Op, Sync};
 use super::place::{Place, Source};
 use crate::analysis::{Lists, lanes_read};
 use crate::interp::{Dataflow, LaneId, LaneUse, MemorySemantics, Probe, Returned, Synchronization, Watched, Watcher};
@@ -45,6 +45,10 @@ impl Probe for Executed<'_, '_> {
     }
 
     fn compared(&self, thread: usize) -> Option<[Word; 2]> {
+        if let Some(expression) = self.step.op.expression().filter(|it| it.comparison.is_some()) {
+            let mut operands = expression.inputs().map(|input| input.read(self.wave, thread));
+            return Some([operands.next()?, operands.next()?]);
+        }
         let Op::Compute(compute) = &self.step.op else { return None };
         let bits = compute.is_comparison().then(|| self.inst.opcode().comparison())??.bits;
         Some(compute.operands().map(|source| self.wave.read(source, thread).low(bits)))
@@ -57,6 +61,12 @@ impl Probe for Executed<'_, '_> {
             };
             compute.alu().result_format().is_some_and(|format| self.active.iter().all(|thread| is_nan(format, thread)))
         };
+        if let Some(expression) = self.step.op.expression() {
+            let is_nan = |format: Format, thread| expression.results[0].0.read(self.wave, thread).bits == format.nan();
+            return expression
+                .result_format
+                .is_some_and(|format| self.active.iter().all(|thread| is_nan(format, thread)));
+        }
         let computations = self.step.op.computations();
         !computations.is_empty() && computations.iter().all(gives_nans)
     }
@@ -97,7 +107,7 @@ impl Describer<'_> {
             return Dataflow { moves: Some(moves.collect()), names, ..Dataflow::default() };
         }
         let is_comparison = matches!(op, Op::Compute(compute) if compute.is_comparison());
-        Dataflow {
+        let by_operands = Dataflow {
             moves: None,
             completion: None,
             inputs: self.inst.reads().flat_map(|operand| self.lanes(operand)).collect(),
@@ -120,6 +130,12 @@ impl Describer<'_> {
                 Op::Sync(_) => Some(Synchronization::Fence),
                 _ => None,
             },
+        };
+        // A generic instruction may take several steps, so its operands do not say what one of them does.
+        match op {
+            Op::Expression(expression) => of_expression(expression, by_operands),
+            Op::Memory(access) if self.inst.is(Flags::GLOBAL_ISEL) => of_generic_access(access, by_operands),
+            _ => by_operands,
         }
     }
 
@@ -185,6 +201,39 @@ impl Describer<'_> {
             names.extend(self.lanes(vreg.into()).zip(0..).map(|(lane, offset)| (lane, name.wrapping_add(offset))));
         }
         names
+    }
+}
+
+fn lane_ids(source: Source) -> impl Iterator<Item = LaneId> {
+    if let Source::Register(place) = source { place } else { Place::NOWHERE }.lane_ids()
+}
+
+fn of_expression(expression: &Expression, by_operands: Dataflow) -> Dataflow {
+    let inputs = Vec::from_iter(expression.inputs().flat_map(|input| lane_ids(input.source)));
+    let compared = expression.comparison.map(|_| LaneUse::Integer);
+    let usage = expression.input_format.map(LaneUse::Float).or(compared);
+    Dataflow {
+        uses: inputs.iter().filter_map(|&lane| Some((lane, usage?))).collect(),
+        inputs,
+        outputs: expression.results.iter().flat_map(|(result, _)| lane_ids(result.source)).collect(),
+        is_comparison: expression.comparison.is_some(),
+        computes_float: expression.result_format.is_some(),
+        ..by_operands
+    }
+}
+
+fn of_generic_access(access: &MemoryOp, by_operands: Dataflow) -> Dataflow {
+    let [base, offsets @ ..] = access.address.sources();
+    let descriptor = access.address.descriptor().into_iter().flat_map(lane_ids);
+    let words = descriptor.zip(0..8).map(|(lane, index)| (lane, LaneUse::Descriptor(index / 2)));
+    let pointer = access.address.descriptor().is_none().then_some(base);
+    let integers = offsets.into_iter().chain(pointer).flat_map(lane_ids).map(|lane| (lane, LaneUse::Integer));
+    Dataflow {
+        inputs: access.address.sources().into_iter().chain(access.data()).flat_map(lane_ids).collect(),
+        uses: words.chain(integers).collect(),
+        stored: access.data().flat_map(lane_ids).map(Some).collect(),
+        outputs: access.results().flat_map(Place::lane_ids).collect(),
+        ..by_operands
     }
 }
 

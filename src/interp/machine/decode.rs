@@ -13,6 +13,8 @@
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
+use super::generic;
+use super::generic_values::{Typed, control_pseudo};
 use super::linked::Routine;
 use super::operands::Operands;
 use super::ops::{self, Condition, Control, LostLanes, Op, Transfer, lost_lanes};
@@ -21,6 +23,7 @@ use super::preserved::Preserved;
 use super::subject::{Declarations, Subject};
 use super::wave_modes::{WaveMode, clears_exec};
 use crate::analysis::{Cfg, LaneTransfer};
+use crate::interp::Interface;
 use crate::interp::globals::Globals;
 use crate::ir::{Block, Function, Id, IdVec, Inst, InstRef, Operand, Reg, RegOperand};
 use crate::target::{Family, Flags, op};
@@ -86,13 +89,14 @@ struct Decoder<'d> {
 pub(super) fn function<'m>(
     subject: Subject<'m>,
     ir: &dyn Declarations,
+    interface: &Interface,
     globals: &mut Globals,
     first_lane: u32,
 ) -> (Routine<'m>, Code) {
     let (func, declaration) = (subject.func, subject.declaration());
     let mut decoder = Decoder {
         func,
-        operands: Operands::new(subject, ir, globals, first_lane),
+        operands: Operands::new(subject, ir, interface, globals, first_lane),
         cfg: Cfg::new(func),
         steps: Vec::with_capacity(func.inst_count()),
         block: func.layout[0],
@@ -166,6 +170,10 @@ impl Decoder<'_> {
         let (scalar_phis, vector_phis): (Vec<_>, Vec<_>) =
             phis.into_iter().partition(|phi| !self.hidden[&phi.id].per_thread);
 
+        // The legalizer moves these intrinsics down to the branch that reads them, and so past the copies for PHIs.
+        let steers = |inst: &InstRef| matches!(control_pseudo(*inst), Some(op::SI_IF | op::SI_ELSE | op::SI_LOOP));
+        let (steering, body): (Vec<_>, Vec<_>) = body.into_iter().partition(steers);
+
         let body = self.start_threads(body);
         scalar_phis.into_iter().for_each(|phi| self.phi(phi, false));
         let mut rejoined = self.rejoin(&insts);
@@ -184,6 +192,7 @@ impl Decoder<'_> {
             }
         }
         func.successors(block).for_each(|to| self.feed_phis(to, true));
+        steering.into_iter().for_each(|inst| self.instruction(inst, &mut rejoined));
 
         // `SI_IF`, `SI_ELSE` and `SI_LOOP` change EXEC where they stand, but branch only after any terminator copies
         // that follow them.
@@ -192,7 +201,8 @@ impl Decoder<'_> {
             if inst.is(Flags::BRANCH | Flags::RETURN) {
                 postponed.take().into_iter().for_each(|(inst, branch)| self.branch(inst, branch));
             }
-            let branch = Control::branch(&mut self.operands, inst);
+            let branch =
+                Control::branch(&mut self.operands, inst).or_else(|| generic::branch(&mut self.operands, inst));
             if matches!(inst.opcode(), op::SI_IF | op::SI_ELSE | op::SI_LOOP) {
                 self.instruction(inst, &mut rejoined);
                 postponed = branch.map(|branch| (inst, branch));
@@ -213,6 +223,11 @@ impl Decoder<'_> {
             control.map(|control| self.push(Some(inst), Op::Control(control)).completes = true).is_none()
         });
         let (live, exec) = (self.operands.live_mask, self.operands.exec());
+        if self.block == self.func.layout[0] {
+            for (reg, copy) in self.operands.entry_copies.clone() {
+                self.push(None, Op::Transfer(Transfer::copy(copy, Place::physical(reg).into())));
+            }
+        }
         if self.block == self.func.layout[0] && self.operands.modes.has_live_mask {
             self.push(None, Op::Transfer(Transfer::copy(live, exec.into())));
         }
@@ -226,7 +241,7 @@ impl Decoder<'_> {
     /// Returns those instructions, each with the register that saves the earlier EXEC.
     fn rejoin(&mut self, insts: &[InstRef]) -> FxHashMap<Inst, Place> {
         let mut rejoined = FxHashMap::default();
-        if !insts.iter().any(|inst| matches!(inst.opcode(), op::SI_END_CF | op::SI_ELSE)) {
+        if !insts.iter().any(|&inst| rejoins(inst)) {
             return rejoined;
         }
         // For each register that the block has written so far, what it is a copy of.
@@ -237,7 +252,7 @@ impl Decoder<'_> {
             };
             let input = inst.explicit_operands().iter().filter_map(|operand| operand.reg()).find(|reg| reg.is_use());
             let input = input.and_then(on_entry);
-            if let (op::SI_END_CF | op::SI_ELSE, Some(mask)) = (inst.opcode(), input) {
+            if let Some(mask) = input.filter(|_| rejoins(inst)) {
                 rejoined.insert(inst.id, self.restore_exec(inst, self.operands.read(inst, mask)));
             }
             let copied = |def: RegOperand| input.filter(|_| inst.opcode() == op::COPY && def.sub.is_whole());
@@ -248,7 +263,8 @@ impl Decoder<'_> {
 
     fn restore_exec(&mut self, inst: InstRef, mask: Source) -> Place {
         let saved = self.operands.temporary(self.operands.exec().lanes, false);
-        self.push(Some(inst), Op::Control(Control::Rejoin { saved, mask })).completes = inst.opcode() == op::SI_END_CF;
+        self.push(Some(inst), Op::Control(Control::Rejoin { saved, mask })).completes =
+            control_pseudo(inst) == Some(op::SI_END_CF);
         saved
     }
 
@@ -266,6 +282,14 @@ impl Decoder<'_> {
         let inputs: Vec<_> = inputs.filter(|input| input.hidden.per_thread == per_thread).copied().collect();
         for Incoming { phi, operand, hidden } in inputs {
             let phi = self.func.inst(phi);
+            if self.operands.generic.is_some()
+                && let Some((result, input)) = self.operands.typed(phi, 0).zip(self.operands.typed(phi, operand))
+            {
+                generic::copy(Typed { source: hidden.into(), ..result }, input)
+                    .into_iter()
+                    .for_each(|op| _ = self.push(Some(phi), op));
+                continue;
+            }
             let moved = LaneTransfer::of(phi).and_then(|transfer| transfer.move_from(operand));
             let op = ops::lane_moves(&self.operands, phi, hidden, moved.into_iter());
             self.push(Some(phi), op.into());
@@ -274,16 +298,21 @@ impl Decoder<'_> {
 
     fn instruction(&mut self, inst: InstRef, rejoined: &mut FxHashMap<Inst, Place>) {
         self.may_drop_helpers(inst);
-        if matches!(inst.opcode(), op::SI_END_CF | op::SI_ELSE) && !rejoined.contains_key(&inst.id) {
-            let mask = self.operands.source_at(inst, inst.desc().result_count()).unwrap_or(Source::UNDEFINED);
+        if rejoins(inst) && !rejoined.contains_key(&inst.id) {
+            let mask = self.operands.source_at(inst, inst.first_input()).unwrap_or(Source::UNDEFINED);
             rejoined.insert(inst.id, self.restore_exec(inst, mask));
         }
-        let mut op = match inst.opcode() {
-            op::SI_END_CF => None,
-            op::SI_ELSE => self
+        let mut op = match control_pseudo(inst) {
+            Some(op::SI_END_CF) => None,
+            Some(op::SI_ELSE) => self
                 .operands
-                .place_at(inst, 0)
+                .place_at(inst, inst.explicit_result_count().saturating_sub(1))
                 .map(|result| Op::Control(Control::Else { result, before: rejoined[&inst.id] })),
+            _ if let Some(mut ops) = generic::decode(&mut self.operands, inst) => {
+                let last = ops.pop();
+                ops.into_iter().for_each(|op| _ = self.push(Some(inst), op));
+                last
+            }
             _ => Op::decode(&mut self.operands, inst),
         };
         let mut lost = lost_lanes(&self.operands, inst, |lane| op.as_ref().is_some_and(|op| op.gives_value_to(lane)));
@@ -292,7 +321,7 @@ impl Decoder<'_> {
         }
         if let Some(op) = op {
             let is_vector = inst.is(Flags::VALU | Flags::VMEM | Flags::DS) && !inst.is(Flags::SPILL);
-            if is_vector {
+            if is_vector || op.is_generic_vector_work(inst) {
                 self.needs_threads.insert(self.block.index());
             }
             self.push(Some(inst), op).completes = true;
@@ -358,6 +387,10 @@ impl Decoder<'_> {
         };
         self.push(None, Op::Control(control));
     }
+}
+
+fn rejoins(inst: InstRef) -> bool {
+    matches!(control_pseudo(inst), Some(op::SI_END_CF | op::SI_ELSE))
 }
 
 fn starts_loop(cfg: &Cfg, block: Block) -> bool {

@@ -1,4 +1,4 @@
-//! Executes MIR of any stage, from selection to final code.
+//! Executes MIR of any stage, from GlobalISel's generic MIR to final code.
 //!
 //! [`Program::decode`] reads a function once, with its callees and globals. It can then run as often as wanted. The
 //! function must have passed `verify::structure`. A run always ends, and its outcome says how.
@@ -8,9 +8,9 @@
 //! | Layer | Files |
 //! |---|---|
 //! | Registers | `place`, `dword`, `concrete`, `registers` |
-//! | What is known of a function before it runs | `subject`, `calling`, `frame`, `preserved`, `thread_values`, `wave_modes`, `linked` |
+//! | What is known of a function before it runs | `subject`, `calling`, `frame`, `preserved`, `thread_values`, `generic_values`, `wave_modes`, `linked` |
 //! | The state of a run | `wavefront`, `context`, `launch` |
-//! | Instructions | `operands`, `ops` |
+//! | Instructions | `operands`, `ops`, `generic` |
 //! | Decoding and running | `decode`, `observer`, `workgroup` |
 //! | What the validator asks | `dataflow`, `promises`, `summary`, `program` |
 
@@ -21,6 +21,8 @@ mod dataflow;
 mod decode;
 mod dword;
 mod frame;
+mod generic;
+mod generic_values;
 mod launch;
 mod linked;
 mod listing;

@@ -3,13 +3,16 @@
 use rustc_hash::FxHashMap;
 
 use super::frame::{Frame, has_epilogue};
+use super::generic_values::{GenericValues, Typed, is_mask, value_type};
 use super::place::{Place, Source};
 use super::subject::{Declarations, Subject};
 use super::thread_values::ThreadValues;
 use super::wave_modes::WaveModes;
 use crate::interp::globals::{Globals, PROGRAM_COUNTER};
-use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE};
-use crate::ir::{Block, Function, IdVec, InstFlags, InstRef, Operand, Reg, RegFlags, RegOperand, SymbolKind, VReg};
+use crate::interp::{Interface, LOCAL_APERTURE, PRIVATE_APERTURE};
+use crate::ir::{
+    Block, Function, IdVec, InstFlags, InstRef, LowLevelType, Operand, Reg, RegFlags, RegOperand, SymbolKind, VReg,
+};
 use crate::llvm_ir::{IrFence, IrModule};
 use crate::semantics::Word;
 use crate::target::{Bank, Flags, PhysReg, Role};
@@ -35,6 +38,12 @@ pub(super) struct Operands<'d> {
     /// The fast-math flags that the function's attributes give every instruction.
     pub implied_flags: InstFlags,
     pub values: ThreadValues,
+    /// `None` unless the function is GlobalISel's generic MIR.
+    pub generic: Option<GenericValues>,
+    /// The preloaded registers of a generic function, each with a hidden copy that keeps its value for the intrinsics.
+    pub entry_copies: Vec<(PhysReg, Place)>,
+    /// How far a kernel's hidden arguments lie from the start of its arguments.
+    pub hidden_arguments_offset: u64,
     pub vregs: IdVec<VReg, Place>,
     pub locals: Place,
     pub modes: WaveModes,
@@ -56,7 +65,13 @@ pub(super) struct Operands<'d> {
 }
 
 impl<'d> Operands<'d> {
-    pub fn new(subject: Subject<'d>, ir: &'d dyn Declarations, globals: &'d mut Globals, first_lane: u32) -> Self {
+    pub fn new(
+        subject: Subject<'d>,
+        ir: &'d dyn Declarations,
+        interface: &Interface,
+        globals: &'d mut Globals,
+        first_lane: u32,
+    ) -> Self {
         let func = subject.func;
         let mut operands = Self {
             func,
@@ -64,6 +79,9 @@ impl<'d> Operands<'d> {
             declaration: subject.declaration(),
             implied_flags: implied_flags(subject.declaration()),
             values: ThreadValues::new(subject),
+            generic: GenericValues::new(func),
+            entry_copies: Vec::new(),
+            hidden_arguments_offset: interface.hidden_arguments_offset(0),
             vregs: IdVec::default(),
             modes: WaveModes::new(func, subject.declaration()),
             live_mask: Place::NOWHERE,
@@ -78,7 +96,9 @@ impl<'d> Operands<'d> {
             dead_ends: func.layout.iter().copied().filter(|&block| func.successors(block).next().is_none()).collect(),
         };
         for (vreg, data) in func.vregs.iter() {
+            let storage = operands.generic.as_ref().and_then(|generic| generic.storage(func, vreg));
             let place = match data.class.bank() {
+                _ if let Some((lanes, per_thread)) = storage => operands.temporary(lanes, per_thread),
                 // A `vreg_1` stores a whole mask in each thread, of which only that thread's own bit counts.
                 Bank::Boolean => operands.temporary(operands.exec().lanes, true),
                 Bank::Sgpr => operands.temporary(data.class.lanes(), operands.values.sgprs.contains(vreg)),
@@ -89,7 +109,31 @@ impl<'d> Operands<'d> {
         if operands.modes.has_live_mask {
             operands.live_mask = operands.temporary(operands.exec().lanes, false);
         }
+        for argument in subject.declaration().info.arguments.iter().flatten() {
+            if operands.generic.is_some() && operands.on_entry(argument.reg) == Place::NOWHERE {
+                let copy = operands.temporary(argument.reg.lanes(), argument.reg.is_vector());
+                operands.entry_copies.push((argument.reg, copy));
+            }
+        }
         operands
+    }
+
+    /// The hidden copy of a preloaded register.
+    pub fn on_entry(&self, reg: PhysReg) -> Place {
+        self.entry_copies.iter().find(|(copied, _)| *copied == reg).map_or(Place::NOWHERE, |&(_, copy)| copy)
+    }
+
+    /// Register operand `index` of a generic instruction. A register without a type counts as an integer of its width.
+    pub fn typed(&self, inst: InstRef, index: usize) -> Option<Typed> {
+        let operand = inst.operands().get(index)?.reg()?;
+        let source = if operand.is_def() { self.place(inst, operand).into() } else { self.read(inst, operand) };
+        let ty = self.func.low_level_type(operand.reg).filter(|_| operand.sub.is_whole());
+        let is_mask = ty.and(operand.virtual_reg()).is_some_and(|vreg| is_mask(self.func, vreg));
+        Some(Typed {
+            source,
+            ty: value_type(ty.unwrap_or(LowLevelType::scalar(16 * self.func.lanes(operand))))?,
+            is_mask,
+        })
     }
 
     /// The fences in the function's IR.

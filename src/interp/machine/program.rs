@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::dataflow::{Relay, dataflows};
 use super::decode::{self, Code};
+use super::generic_values::require_runnable_types;
 use super::linked::Linked;
 use super::observer::Observer;
 use super::promises::Promises;
@@ -66,11 +67,12 @@ impl<'m> Program<'m> {
 
     fn add(&mut self, subject: Subject<'m>, ir: &dyn Declarations) -> Result<(), Diagnostic> {
         let (func, linked) = (subject.func, &mut self.linked);
-        verify::require(func, Capability::Execute)?;
+        verify::require_chip(func, Capability::Execute)?;
+        require_runnable_types(func)?;
         if func.layout.is_empty() {
             return Err(func.diagnostic(Kind::Unsupported, format!("`{}` has no body to run", func.name)));
         }
-        let (routine, code) = decode::function(subject, ir, &mut linked.globals, linked.lanes);
+        let (routine, code) = decode::function(subject, ir, &linked.interface, &mut linked.globals, linked.lanes);
         linked.lanes += routine.locals.lanes;
         linked.routines.push(routine);
         self.codes.push(code);

@@ -39,7 +39,8 @@ impl<'m> Promises<'m> {
         if access.is(MemFlags::NOALIAS_ADDRSPACE) && step.touches.iter().any(is_private) {
             return Some("this address is in scratch, which its memory operand rules out");
         }
-        Self::is_out_of_range(step, access).then_some("this value lies outside the `!range` of its load")
+        (step.completes() && Self::is_out_of_range(step, access))
+            .then_some("this value lies outside the `!range` of its load")
     }
 
     fn is_out_of_range(step: &Executed, access: &MemOperand) -> bool {

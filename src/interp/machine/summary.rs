@@ -3,8 +3,9 @@
 use fixedbitset::FixedBitSet;
 
 use super::decode::{Code, Step};
+use super::generic_values::constant_value;
 use super::linked::Linked;
-use super::ops::{Condition, Control, Op, Sync, TrapWhen};
+use super::ops::{Condition, Control, Expression, Op, Sync, TrapWhen};
 use crate::interp::{BlockWork, MemorySemantics, Recording, Summary};
 use crate::ir::{Block, Function, Id, InstRef};
 use crate::source::{Diagnostic, Kind};
@@ -16,6 +17,7 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
     let functions = || linked.routines.iter().map(|routine| routine.func).zip(codes);
     let ops = || codes.iter().flat_map(|code| &code.steps).map(|step| &step.op);
     let alus = || ops().flat_map(Op::computations).map(|compute| compute.alu());
+    let expressions = || ops().filter_map(Op::expression);
     let is_early =
         |inst: InstRef| inst.opcode() == op::ATOMIC_FENCE || inst.virtual_regs().next().is_some() && !inst.is_debug();
     Summary {
@@ -27,8 +29,9 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
         is_ir: false,
         is_legalized: !func.all_insts().any(is_early),
         recording: ops().map(|op| recording(op, linked.interface.is_entry())).fold(Recording::Effects, Ord::max),
-        flags: alus().map(|alu| alu.flags()).collect(),
-        fused_multiply_adds: alus().filter(|alu| alu.is_fused()).count(),
+        flags: alus().map(|alu| alu.flags()).chain(expressions().map(Expression::flags)).collect(),
+        fused_multiply_adds: alus().filter(|alu| alu.is_fused()).count()
+            + expressions().map(Expression::fused_multiply_adds).sum::<usize>(),
         viable_blocks: viable_blocks(func, &codes[0]),
         work: func.layout.iter().filter_map(|&block| work(func, block)).collect(),
         unsupported: functions().find_map(|(func, code)| first_unsupported(func, code)),
@@ -40,7 +43,8 @@ pub(crate) fn constants(func: &Function) -> impl Iterator<Item = u64> {
     func.all_insts().flat_map(|inst| {
         let is_value =
             move |&(index, _): &(usize, _)| inst.spec(index).is_some_and(|spec| spec.ty != OperandType::Field);
-        inst.operands().iter().enumerate().filter(is_value).filter_map(|(_, operand)| Some(operand.imm()? as u64))
+        let immediates = inst.operands().iter().enumerate().filter(is_value).filter_map(|(_, operand)| operand.imm());
+        immediates.map(|value| value as u64).chain(constant_value(inst).and_then(|value| value.try_into().ok()))
     })
 }
 

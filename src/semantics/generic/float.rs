@@ -31,15 +31,6 @@ pub(super) struct Function {
     compute: fn(&Self, [f64; 3]) -> f64,
 }
 
-fn reads_float(op: FpOp, index: usize) -> bool {
-    index < op.arity() && !matches!((op, index), (FpOp::FromInteger(_), _) | (FpOp::Ldexp | FpOp::PowI, 1))
-}
-
-fn writes_float(op: FpOp) -> bool {
-    use FpOp::*;
-    !matches!(op, Compare(_) | Exponent | RoundToInteger(_) | ToInteger(_) | ToIntegerSaturating(_))
-}
-
 impl Function {
     pub fn takes(op: FpOp, Signature { arguments, result, .. }: &Signature) -> bool {
         let converts = matches!(op, FpOp::FromInteger(_) | FpOp::ToInteger(_) | FpOp::ToIntegerSaturating(_));
@@ -50,12 +41,12 @@ impl Function {
             }
             false => converts || ty.bits() <= 64,
         };
-        (0..3).all(|index| fits(arguments[index], reads_float(op, index))) && fits(*result, writes_float(op))
+        (0..3).all(|index| fits(arguments[index], op.reads_float(index))) && fits(*result, op.writes_float())
     }
 
     pub fn new(op: FpOp, signature: &Signature, mode: Mode) -> Self {
-        let arguments = [0, 1, 2].map(|index| signature.arguments[index].format().filter(|_| reads_float(op, index)));
-        let result = signature.result.format().filter(|_| writes_float(op));
+        let arguments = [0, 1, 2].map(|index| signature.arguments[index].format().filter(|_| op.reads_float(index)));
+        let result = signature.result.format().filter(|_| op.writes_float());
         let format = result.or(arguments[0]).expect("a float operation reads or writes a float");
         Self { op, signature: *signature, arity: op.arity(), arguments, result, mode, format, compute: formula(op) }
     }

@@ -57,8 +57,7 @@ impl<'t> Instruction<'t> {
             Family::V_DOT4_I32_IU8 | Family::V_DOT8_I32_IU4 => matches!(arguments.len(), 4 | 6),
             _ => arguments.len() <= 4,
         };
-        let has_results =
-            results.len() == 1 + usize::from(matches!(family, Family::V_DIV_SCALE_F32 | Family::V_DIV_SCALE_F64));
+        let has_results = results.len() == 1 + usize::from(writes_flag(family));
         let are_small = arguments.iter().chain(results).all(|ty| ty.bits() <= 64);
         (has_sources && has_modifiers && has_results && are_small).then_some(Self {
             family,
@@ -122,6 +121,10 @@ impl<'t> Instruction<'t> {
             }
         }
     }
+}
+
+fn writes_flag(family: Family) -> bool {
+    matches!(family, Family::V_DIV_SCALE_F32 | Family::V_DIV_SCALE_F64 | Family::V_MAD_U64_U32 | Family::V_MAD_I64_I32)
 }
 
 struct Operands<'o> {

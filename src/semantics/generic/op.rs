@@ -162,6 +162,16 @@ impl FpOp {
         }
     }
 
+    pub fn reads_float(self, argument: usize) -> bool {
+        argument < self.arity()
+            && !matches!((self, argument), (Self::FromInteger(_), _) | (Self::Ldexp | Self::PowI, 1))
+    }
+
+    pub fn writes_float(self) -> bool {
+        use FpOp::*;
+        !matches!(self, Compare(_) | Exponent | RoundToInteger(_) | ToInteger(_) | ToIntegerSaturating(_))
+    }
+
     /// Whether LLVM promises no more than a C library would.
     pub(super) fn is_library_function(self) -> bool {
         use FpOp::*;

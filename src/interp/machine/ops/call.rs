@@ -47,6 +47,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Call> {
     use Family::*;
     match inst.opcode().family() {
         SI_CALL
+        | G_SI_CALL
         | SI_CALL_ISEL
         | S_SWAPPC_B64
         | SI_TCRETURN

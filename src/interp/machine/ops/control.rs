@@ -1,6 +1,7 @@
 //! Branches, and the instructions that decide which threads are active.
 
 use crate::interp::machine::context::Next;
+use crate::interp::machine::generic_values::control_pseudo;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::wave_modes::WaveMode;
@@ -21,6 +22,8 @@ pub(in crate::interp::machine) enum Condition {
     Scc(Source, bool),
     /// Whether "some bit of this thread mask is set" has this value.
     Any(Source, bool),
+    /// Whether the active threads have their bits set in a thread mask. They must agree.
+    ActiveThreads(Source),
 }
 
 pub(in crate::interp::machine) enum Control {
@@ -89,18 +92,14 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Control> 
     let result = inst.result().map_or(Place::NOWHERE, |result| operands.place(inst, result));
     let first_input = inst.desc().result_count();
     Some(match family {
-        Family::SI_IF => Control::If { result, condition: operands.source_at(inst, 1)? },
-        Family::SI_IF_BREAK => {
-            Control::Break { result, condition: operands.source_at(inst, 1)?, gone: operands.source_at(inst, 2)? }
-        }
+        Family::SI_IF | Family::SI_IF_BREAK | Family::SI_LOOP => Control::decode_pseudo(operands, inst)?,
         Family::SI_WHOLE_WAVE_FUNC_SETUP => Control::enter(WaveMode::WholeWave, result, Place::NOWHERE),
         Family::SI_MASKED_UNREACHABLE => Control::MaskedUnreachable,
         Family::S_TRAP if inst.field(Role::Simm16) != DEBUG_TRAP => Control::Trap(TrapWhen::Always),
         Family::SIMULATED_TRAP => Control::Trap(TrapWhen::AnyActive),
         _ => {
             let (logic, saves_old) = exec_logic(family)?;
-            let sets_scc = family != Family::SI_LOOP;
-            let scc = if sets_scc { Place::physical(PhysReg::SCC) } else { Place::NOWHERE };
+            let scc = Place::physical(PhysReg::SCC);
             Control::SetExec { result, source: operands.source_at(inst, first_input)?, logic, saves_old, scc }
         }
     })
@@ -115,7 +114,7 @@ fn exec_logic(family: Family) -> Option<(Logic, bool)> {
         S_NAND_SAVEEXEC_B32 | S_NAND_SAVEEXEC_B64 => |source, exec| !(source & exec),
         S_NOR_SAVEEXEC_B32 | S_NOR_SAVEEXEC_B64 => |source, exec| !(source | exec),
         S_XNOR_SAVEEXEC_B32 | S_XNOR_SAVEEXEC_B64 => |source, exec| !(source ^ exec),
-        S_ANDN1_SAVEEXEC_B32 | S_ANDN1_SAVEEXEC_B64 | S_ANDN1_WREXEC_B32 | S_ANDN1_WREXEC_B64 | SI_LOOP => {
+        S_ANDN1_SAVEEXEC_B32 | S_ANDN1_SAVEEXEC_B64 | S_ANDN1_WREXEC_B32 | S_ANDN1_WREXEC_B64 => {
             |source, exec| !source & exec
         }
         S_ANDN2_SAVEEXEC_B32 | S_ANDN2_SAVEEXEC_B64 | S_ANDN2_WREXEC_B32 | S_ANDN2_WREXEC_B64 => {
@@ -134,6 +133,22 @@ fn whole_quads(_: Word, exec: Word) -> Word {
 }
 
 impl Control {
+    /// `SI_IF`, `SI_IF_BREAK` or `SI_LOOP`, or the intrinsic that becomes one of them, without its branch.
+    pub fn decode_pseudo(operands: &mut Operands, inst: InstRef) -> Option<Self> {
+        let result = operands.place_at(inst, inst.explicit_result_count().saturating_sub(1));
+        let input = operands.source_at(inst, inst.first_input())?;
+        Some(match control_pseudo(inst)? {
+            op::SI_IF => Self::If { result: result?, condition: input },
+            op::SI_IF_BREAK => Self::Break {
+                result: result?,
+                condition: input,
+                gone: operands.source_at(inst, inst.first_input() + 1)?,
+            },
+            op::SI_LOOP => Self::switch(Place::NOWHERE, input, |gone, exec| !gone & exec),
+            _ => return None,
+        })
+    }
+
     fn switch(saved: Place, source: Source, logic: Logic) -> Self {
         Self::SetExec { result: saved, source, logic, saves_old: true, scc: Place::NOWHERE }
     }
@@ -237,7 +252,6 @@ impl Control {
 impl Condition {
     fn holds(self, wave: &Wavefront) -> Result<bool, Stop> {
         let undefined = |thread| Stop::undefined(thread, "this branch");
-        let first = wave.exec.first();
         match self {
             Self::Always => Ok(true),
             Self::Any(mask, wanted) => {
@@ -245,22 +259,29 @@ impl Condition {
                 let culprit = ThreadMask(!mask.known).first();
                 Ok(mask.is_nonzero().truth().ok_or_else(|| undefined(culprit))? == wanted)
             }
+            Self::ActiveThreads(_) if wave.exec.is_empty() => Ok(false),
+            Self::ActiveThreads(mask) => {
+                let mask = wave.mask(mask);
+                common_truth(wave, wave.exec.agree_in(mask), |thread| mask.bit(thread as u32))
+            }
             Self::Scc(scc, wanted) => {
-                let truth = |thread| wave.read(scc, thread).truth().ok_or_else(|| undefined(thread));
-                let taken = truth(first)?;
-                for thread in wave.exec.iter().filter(|_| !wave.registers.agree(scc, wave.exec)) {
-                    if truth(thread)? != taken {
-                        return Err(Stop::fault(
-                            thread,
-                            format!(
-                                "this scalar branch goes another way than for thread {}",
-                                wave.first_thread as usize + first
-                            ),
-                        ));
-                    }
-                }
-                Ok(taken == wanted)
+                let agree = wave.registers.agree(scc, wave.exec);
+                Ok(common_truth(wave, agree, |thread| wave.read(scc, thread))? == wanted)
             }
         }
     }
+}
+
+/// The `flag` that all active threads have. A scalar branch faults if they differ, unless they are known to `agree`.
+fn common_truth(wave: &Wavefront, agree: bool, flag: impl Fn(usize) -> Word) -> Result<bool, Stop> {
+    let truth = |thread| flag(thread).truth().ok_or_else(|| Stop::undefined(thread, "this branch"));
+    let first = wave.exec.first();
+    let taken = truth(first)?;
+    for thread in wave.exec.iter().take_while(|_| !agree) {
+        if truth(thread)? != taken {
+            let other = wave.first_thread as usize + first;
+            return Err(Stop::fault(thread, format!("this scalar branch goes another way than for thread {other}")));
+        }
+    }
+    Ok(taken)
 }

@@ -4,7 +4,7 @@ use crate::interp::ThreadMask;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::wavefront::Wavefront;
-use crate::interp::routing::{addressed_thread, count_below, permlane_source, swizzle_source};
+use crate::interp::routing::{DppRouting, Route, addressed_thread, count_below, permlane_source, swizzle_source};
 use crate::interp::threads::Column;
 use crate::ir::InstRef;
 use crate::semantics::{BitVector, Word, apply_atomic, evaluate};
@@ -20,7 +20,11 @@ pub(in crate::interp::machine) struct CrossThread {
 }
 
 #[derive(Clone, Copy)]
-enum Kind {
+pub(in crate::interp::machine) enum Kind {
+    /// The bits of a thread mask that belong to active threads.
+    Ballot,
+    /// A move with DPP. The sources are the value and the old register.
+    Dpp(DppRouting),
     ReadFirst,
     Read,
     /// `V_WRITELANE`. Its sources are the value, the thread and the old register.
@@ -120,10 +124,16 @@ fn reduction(family: Family) -> Option<Kind> {
 }
 
 impl CrossThread {
+    /// An operation without modifiers, as an intrinsic is.
+    pub fn new(kind: Kind, result: Place, sources: &[Source]) -> Self {
+        let sources = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Source::UNDEFINED));
+        Self { kind, result, sources, modifiers: [0; 2] }
+    }
+
     pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask) {
         let everyone = wave.all_threads();
         let (threads, agree) = match self.kind {
-            Kind::ReadFirst | Kind::Read | Kind::Reduce(..) | Kind::ReduceFloats(..) => (active, true),
+            Kind::Ballot | Kind::ReadFirst | Kind::Read | Kind::Reduce(..) | Kind::ReduceFloats(..) => (active, true),
             Kind::Write | Kind::SetInactive { has_mask: false } => (everyone, false),
             _ => (active, false),
         };
@@ -146,6 +156,12 @@ impl CrossThread {
         let addressed =
             |from: usize, offset| addressed_thread(wave.read(a, from).wrapping_add(Word::defined(offset)), from);
         Some(match self.kind {
+            Kind::Ballot => wave.mask(a) & Word::defined(active.0),
+            Kind::Dpp(routing) => match routing.route(thread, active) {
+                Route::From(other) => wave.read(a, other),
+                Route::Zero => Word::ZERO,
+                Route::Keep => wave.read(b, thread),
+            },
             Kind::ReadFirst => scalar(a),
             Kind::Read => wave.read(a, named_thread(b)?),
             Kind::Write if thread == named_thread(b)? => scalar(a),

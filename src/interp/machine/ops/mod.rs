@@ -7,6 +7,7 @@ mod control;
 mod cross_thread;
 mod dpp;
 mod exit;
+mod expression;
 mod graphics;
 mod indirect;
 mod kill;
@@ -26,14 +27,17 @@ pub(super) use classify::{is_whole_wave, writes_exec};
 use compute::AluScratch;
 pub(super) use compute::Compute;
 pub(super) use control::{Condition, Control, TrapWhen};
-use cross_thread::CrossThread;
+pub(super) use cross_thread::{CrossThread, Kind as CrossThreadKind};
 use exit::Return;
 pub(super) use exit::return_to_epilogue;
+use expression::ExpressionScratch;
+pub(super) use expression::{Application, Expression, Step};
 use indirect::Indirect;
 use kill::Kill;
 pub(super) use lost::{LostLanes, lost_lanes};
 use matrix::Wmma;
-use memory::{MemoryOp, MemoryScratch};
+use memory::MemoryScratch;
+pub(super) use memory::{AddressForm, MemoryOp};
 use mode::ModeOp;
 use mqsad::Mqsad;
 use opaque::Opaque;
@@ -47,12 +51,14 @@ use super::place::Place;
 use crate::interp::Cause;
 use crate::interp::outcome::Stop;
 use crate::ir::InstRef;
+use crate::target::Flags;
 
 pub(super) enum Op {
     Transfer(Transfer),
     Conversion(Conversion),
     Compute(Box<Compute>),
     Dual(Box<[Compute; 2]>),
+    Expression(Box<Expression>),
     Wmma(Box<Wmma>),
     Mqsad(Box<Mqsad>),
     Memory(Box<MemoryOp>),
@@ -71,12 +77,13 @@ pub(super) enum Op {
 /// Buffers that every step reuses, so that none has to allocate or clear its own.
 pub(super) struct Scratch {
     alu: AluScratch,
+    expression: ExpressionScratch,
     memory: MemoryScratch,
 }
 
 impl Scratch {
     pub fn new() -> Self {
-        Self { alu: AluScratch::new(), memory: MemoryScratch::new() }
+        Self { alu: AluScratch::new(), expression: ExpressionScratch::new(), memory: MemoryScratch::new() }
     }
 }
 
@@ -132,6 +139,7 @@ impl Op {
                 }
             }
             Self::Dual(halves) => Compute::execute_pair(halves, wave, active, &mut scratch.alu),
+            Self::Expression(expression) => expression.execute(context, &mut scratch.expression)?,
             Self::Mqsad(sums) => sums.execute(wave, active),
             Self::Wmma(product) => product.execute(wave, active),
             Self::Memory(access) => return access.execute(context, &mut scratch.memory),
@@ -178,6 +186,19 @@ impl Op {
         }
     }
 
+    pub fn expression(&self) -> Option<&Expression> {
+        if let Self::Expression(expression) = self { Some(expression) } else { None }
+    }
+
+    /// Whether this is the work of a generic instruction that does nothing while no thread is active.
+    pub fn is_generic_vector_work(&self, inst: InstRef) -> bool {
+        match self {
+            Self::Expression(expression) => !expression.is_scalar() && inst.is(Flags::GLOBAL_ISEL),
+            Self::Memory(access) => !access.is_scalar && inst.is(Flags::GLOBAL_ISEL),
+            _ => false,
+        }
+    }
+
     pub fn has_per_thread_scc(&self) -> bool {
         matches!(self, Self::Compute(compute) if compute.has_per_thread_flag())
     }
@@ -191,8 +212,8 @@ mod tests {
     use crate::interp::Program;
     use crate::ir::{NewInst, Operand};
     use crate::syntax::parse_function;
-    use crate::target::{Flags, Role, op};
     use crate::target::{InstDesc, Isa, OperandType, Wave, class};
+    use crate::target::{Role, op};
 
     /// Lists the ALU opcodes and `SI_` pseudos that the interpreter cannot execute. It decodes each with fresh
     /// registers, except those that need a label or a symbol. `S_SETREG` and `S_GETREG` are given `MODE`.

@@ -25,7 +25,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Sync> {
     Some(match (inst.opcode(), inst.opcode().family()) {
         (op::S_BARRIER, _) => Sync::Barrier,
         (op::WAVE_BARRIER, _) => Sync::WaveBarrier,
-        (op::ATOMIC_FENCE, _) => Sync::Fence(fence(operands, inst)?),
+        (op::ATOMIC_FENCE, _) => Sync::fence(operands, inst)?,
         (_, Family::BUFFER_GL0_INV) => Sync::Invalidate(Cache::Gl0),
         (_, Family::BUFFER_GL1_INV) => Sync::Invalidate(Cache::Gl1),
         (op::S_TRAP, _) => Sync::DebugTrap,
@@ -59,6 +59,11 @@ fn fence(operands: &Operands, inst: InstRef) -> Option<Fence> {
 }
 
 impl Sync {
+    /// `ATOMIC_FENCE` or `G_FENCE`.
+    pub fn fence(operands: &Operands, inst: InstRef) -> Option<Self> {
+        fence(operands, inst).map(Self::Fence)
+    }
+
     pub(super) fn execute(self, context: &mut Context) -> Result<Next, Stop> {
         // If the workgroup is a single wave, LLVM may drop its barriers and its workgroup-scope invalidations.
         let group = &context.group;

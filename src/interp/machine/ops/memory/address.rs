@@ -10,8 +10,9 @@ use crate::ir::InstRef;
 use crate::semantics::{BitVector, Defined, MAX_THREADS};
 use crate::target::{Access, Addressing, Flags, PhysReg, Role};
 
-pub(super) struct AddressForm {
-    addressing: Addressing,
+#[derive(Clone)]
+pub(in crate::interp::machine) struct AddressForm {
+    pub(super) addressing: Addressing,
     /// An address, or a buffer's descriptor.
     base: Source,
     /// Unsigned 32-bit offsets. For a buffer, only the first takes part in the bounds check.
@@ -52,6 +53,30 @@ impl AddressForm {
         })
     }
 
+    pub fn pointer(addressing: Addressing, base: Source) -> Self {
+        let (offsets, index) = ([Source::ZERO; 2], Source::ZERO);
+        Self { addressing, base, offsets, index, adds_thread: false, is_smem: false, allows_swizzle: false }
+    }
+
+    pub fn buffer(descriptor: Source, index: Source, offsets: [Source; 2], allows_swizzle: bool) -> Self {
+        let addressing = Addressing::Buffer { has_index: true, has_offset: true };
+        Self { offsets, index, allows_swizzle, ..Self::pointer(addressing, descriptor) }
+    }
+
+    /// As `S_BUFFER_LOAD` addresses a buffer.
+    pub fn scalar_buffer(descriptor: Source, offset: Source) -> Self {
+        Self { is_smem: true, ..Self::buffer(descriptor, Source::ZERO, [offset, Source::ZERO], false) }
+    }
+
+    /// The descriptor, if the access has one.
+    pub fn descriptor(&self) -> Option<Source> {
+        matches!(self.addressing, Addressing::Buffer { .. }).then_some(self.base)
+    }
+
+    pub fn sources(&self) -> [Source; 4] {
+        [self.base, self.offsets[0], self.offsets[1], self.index]
+    }
+
     /// Whether all threads access the same bytes. `agree` says whether an operand is uniform.
     pub fn is_shared(&self, agree: impl Fn(Source) -> bool) -> bool {
         matches!(self.addressing, Addressing::Global | Addressing::Lds)
@@ -73,7 +98,7 @@ impl AddressForm {
     }
 
     /// Works out where each of `threads` finds the `bytes` at `offset` from the instruction's address.
-    pub fn resolve<'a>(
+    pub(super) fn resolve<'a>(
         &self,
         wave: &Wavefront,
         threads: ThreadMask,

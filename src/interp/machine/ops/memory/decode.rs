@@ -7,16 +7,16 @@ use crate::interp::MemorySemantics;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::ir::{InstRef, MemFlags};
-use crate::target::{Access, Action, Flags, Role};
+use crate::target::{Access, Action, Atomic, Flags, Role};
 
 pub(in crate::interp::machine) struct MemoryOp {
     pub(super) access: Access,
-    pub(super) address: AddressForm,
+    pub address: AddressForm,
     pub(super) pieces: SmallVec<[Piece; 1]>,
     /// A d16 load takes the other half of its result from here.
     pub(super) old: Source,
     /// The wave performs the access once, regardless of EXEC.
-    pub(super) is_scalar: bool,
+    pub is_scalar: bool,
     pub(super) is_smem: bool,
     /// Its memory operands are all `dereferenceable`, so the compiler may have speculated it.
     pub(super) is_speculable: bool,
@@ -69,10 +69,63 @@ pub(in crate::interp::machine::ops) fn decode(operands: &mut Operands, inst: Ins
         })
     });
     let is_smem = inst.is(Flags::SMEM);
-    let mut described = inst.mem_operands().peekable();
-    let is_speculable = described.peek().is_some() && described.all(|access| access.is(MemFlags::DEREFERENCEABLE));
+    let is_speculable = is_speculable(inst);
     let semantics = MemorySemantics::of(inst, access.action);
     let polls = semantics.is_ordered() && access.action != Action::Store;
     let (pieces, is_scalar) = (pieces.collect(), is_smem && !result.per_thread);
     Some(MemoryOp { access, address, pieces, old, is_scalar, is_smem, is_speculable, polls, semantics })
+}
+
+fn is_speculable(inst: InstRef) -> bool {
+    inst.mem_operands().len() > 0 && inst.mem_operands().all(|access| access.is(MemFlags::DEREFERENCEABLE))
+}
+
+impl MemoryOp {
+    /// The access of a generic instruction to `bytes` bytes, which lie at `offset` from its address.
+    pub fn generic(
+        inst: InstRef,
+        address: AddressForm,
+        (action, semantics): (Action, MemorySemantics),
+        (offset, bytes): (u64, u32),
+        data: [Source; 2],
+        result: Place,
+    ) -> Self {
+        let piece_bytes = if matches!(action, Action::Atomic(_)) { bytes } else { 4 };
+        let piece = |start: u32| {
+            let bytes = piece_bytes.min(bytes - start);
+            let (lane, lanes) = (start / 2, bytes.div_ceil(2));
+            let (data, result) = (data.map(|data| data.slice(lane, lanes)), result.slice(lane, lanes));
+            Piece { offset: offset.wrapping_add(start.into()), bytes, data, result }
+        };
+        let addressing = address.addressing;
+        Self {
+            access: Access {
+                addressing,
+                action,
+                bytes,
+                is_signed: false,
+                lane: None,
+                pair_stride: None,
+                adds_thread: false,
+            },
+            address,
+            pieces: (0..bytes).step_by(piece_bytes as usize).map(piece).collect(),
+            old: Source::UNDEFINED,
+            is_scalar: action == Action::Load && !result.per_thread,
+            is_smem: false,
+            is_speculable: is_speculable(inst),
+            polls: semantics.is_ordered() && action != Action::Store,
+            semantics,
+        }
+    }
+
+    /// What it stores, in the order of the bytes. The comparand of a compare-and-swap comes last.
+    pub fn data(&self) -> impl Iterator<Item = Source> {
+        let is_swap = self.access.action == Action::Atomic(Atomic::CompareSwap);
+        self.pieces.iter().flat_map(move |piece| piece.data.into_iter().take(1 + usize::from(is_swap)))
+    }
+
+    pub fn results(&self) -> impl Iterator<Item = Place> {
+        self.pieces.iter().map(|piece| piece.result)
+    }
 }

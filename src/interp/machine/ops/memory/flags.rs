@@ -6,14 +6,21 @@ use crate::target::{Action, Role, cache_policy};
 
 impl MemorySemantics {
     pub(super) fn of(inst: InstRef, action: Action) -> Self {
-        let mut stated = inst.mem_operands().map(Self::stated_by);
+        Self::of_operands(inst.mem_operands(), inst.field(Role::Cpol), action)
+    }
+
+    pub(in crate::interp::machine) fn of_operands<'o>(
+        operands: impl Iterator<Item = &'o MemOperand>,
+        policy: i64,
+        action: Action,
+    ) -> Self {
+        let mut stated = operands.map(Self::stated_by);
         let first = stated.next().unwrap_or(Self::UNSTATED);
         let agreed = |all: Self, next: Self| {
             let is_ordered = (all | next).is_ordered();
             if all == next || !is_ordered { all & (next | Self::UNSTATED) } else { Self::UNSTATED }
         };
         let mut semantics = stated.fold(first, agreed);
-        let policy = inst.field(Role::Cpol);
         let is_read_modify_write = matches!(action, Action::Atomic(_));
         // On an atomic operation, `glc` only says whether the old value is returned.
         semantics.set(Self::GLC, policy & cache_policy::GLC != 0 && !is_read_modify_write);

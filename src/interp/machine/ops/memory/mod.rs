@@ -5,5 +5,7 @@ mod decode;
 mod execute;
 mod flags;
 
-pub(super) use decode::{MemoryOp, decode};
+pub(in crate::interp::machine) use address::AddressForm;
+pub(in crate::interp::machine) use decode::MemoryOp;
+pub(super) use decode::decode;
 pub(super) use execute::MemoryScratch;
