@@ -28,6 +28,8 @@ mod program;
 mod promises;
 mod registers;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod wavefront;
 mod workgroup;
 

@@ -1,0 +1,123 @@
+//! Pairs of functions in LLVM IR whose verdict is known, and IR against machine code.
+
+use super::*;
+use crate::syntax::IrFile;
+
+/// The verdict on the first function of each text, with few runs so that it is quick.
+fn verdict(before: &str, after: &str) -> &'static str {
+    let options = TargetOptions::default();
+    let sources = [before, after].map(|text| std::sync::Arc::new(Source::new("test", text.into()).unwrap()));
+    let irs = sources.clone().map(|it| IrFile::recognises(it.text()).then(|| IrFile::new(it, &options).unwrap()));
+    let modules = sources.map(|source| parse(source, &options).module);
+    let files = [0, 1].map(|side| irs[side].as_ref().map_or(File::Machine(&modules[side]), File::Ir));
+    let verdict =
+        validate_modules(files, Some("f"), &Options { runs: Some(12), ..Options::default() }, |_| {}).remove(0).verdict;
+    verdict.diagnostic().inspect(|reason| println!("{reason}"));
+    match verdict {
+        Verdict::Agreed => "agreed",
+        Verdict::Refuted(_) => "refuted",
+        Verdict::Inconclusive(_) => "inconclusive",
+    }
+}
+
+fn returning(ty: &str, body: &str) -> String {
+    format!("define {ty} @f({ty} %a, {ty} %b, {ty} %c) {{\n{body}\nret {ty} %r\n}}")
+}
+
+/// A kernel of two waves, in which `%p` points to the thread's own dword of `%out`.
+fn kernel(globals: &str, body: &str) -> String {
+    format!(
+        "{globals}
+define amdgpu_kernel void @f(ptr addrspace(1) noalias %out, ptr addrspace(1) noalias %in) \"amdgpu-flat-work-group-size\"=\"1,64\" {{
+entry:
+%id = call i32 @llvm.amdgcn.workitem.id.x()
+%p = getelementptr i32, ptr addrspace(1) %out, i32 %id
+{body}
+ret void\n}}"
+    )
+}
+
+#[test]
+fn poison_may_be_removed_and_not_added() {
+    let [plain, flagged] = ["add", "add nsw"].map(|add| returning("i32", &format!("%r = {add} i32 %a, %b")));
+    assert_eq!([verdict(&flagged, &plain), verdict(&plain, &flagged)], ["agreed", "refuted"]);
+}
+
+#[test]
+fn floats_have_just_the_freedom_that_their_flags_give() {
+    let split = |flag| returning("float", &format!("%m = fmul {flag} float %a, %b\n%r = fadd {flag} float %m, %c"));
+    let fused = |a| returning("float", &format!("%r = call float @llvm.fma.f32(float {a}, float %b, float %c)"));
+    assert_eq!(verdict(&split("contract"), &fused("%a")), "agreed");
+    assert_eq!(verdict(&split(""), &fused("%a")), "refuted");
+    assert_eq!(verdict(&split("contract"), &fused("%c")), "refuted");
+}
+
+#[test]
+fn lds_variables_may_be_packed_but_not_overlaid() {
+    let body = |a: &str, b: &str| {
+        format!(
+            "%a = getelementptr i32, ptr addrspace(3) {a}, i32 %id\n%b = getelementptr i32, ptr addrspace(3) {b}, i32 %id
+             store i32 %id, ptr addrspace(3) %a\nstore i32 7, ptr addrspace(3) %b
+             %v = load i32, ptr addrspace(3) %a\nstore i32 %v, ptr addrspace(1) %p"
+        )
+    };
+    let apart = "@a = addrspace(3) global [64 x i32] poison\n@b = addrspace(3) global [64 x i32] poison";
+    let packed = "@all = addrspace(3) global [128 x i32] poison, !absolute_symbol !0\n!0 = !{i32 0, i32 1}";
+    let at =
+        |offset| kernel(packed, &body(&format!("getelementptr (i8, ptr addrspace(3) @all, i32 {offset})"), "@all"));
+    let before = kernel(apart, &body("@a", "@b"));
+    assert_eq!([verdict(&before, &at(256)), verdict(&before, &at(0))], ["agreed", "refuted"]);
+}
+
+#[test]
+fn the_address_of_a_stack_object_is_free() {
+    let body = "%x = alloca i32, addrspace(5)\n%r = ptrtoint ptr addrspace(5) %x to i32";
+    let moved = format!("%first = alloca [5 x i32], addrspace(5)\n{body}");
+    assert_eq!(verdict(&returning("i32", body), &returning("i32", &moved)), "agreed");
+}
+
+#[test]
+fn an_atomic_may_become_a_loop_that_is_as_strong() {
+    let before = kernel("", "%v = atomicrmw add ptr addrspace(1) %p, i32 3 seq_cst");
+    let looping = |ordering| {
+        let body = format!(
+            "%first = load i32, ptr addrspace(1) %p\nbr label %retry\nretry:
+             %old = phi i32 [%first, %entry], [%found, %retry]\n%new = add i32 %old, 3
+             %pair = cmpxchg ptr addrspace(1) %p, i32 %old, i32 %new {ordering} monotonic
+             %found = extractvalue {{i32, i1}} %pair, 0\n%is_done = extractvalue {{i32, i1}} %pair, 1
+             br i1 %is_done, label %done, label %retry\ndone:"
+        );
+        kernel("", &body)
+    };
+    assert_eq!([verdict(&before, &looping("seq_cst")), verdict(&before, &looping("monotonic"))], ["agreed", "refuted"]);
+}
+
+#[test]
+fn a_volatile_access_may_be_split_but_not_dropped() {
+    let half = |offset| {
+        format!(
+            "%h{offset} = getelementptr i8, ptr addrspace(1) %p, i32 {offset}\nload volatile i16, ptr addrspace(1) %h{offset}\n"
+        )
+    };
+    let before = kernel("", "%v = load volatile i32, ptr addrspace(1) %p");
+    assert_eq!(verdict(&before, &kernel("", &(half(2) + &half(0)))), "agreed");
+    assert_eq!(verdict(&before, &kernel("", &half(0))), "refuted");
+}
+
+#[test]
+fn an_unknown_intrinsic_never_leads_to_a_refutation() {
+    let unknown = |operand| returning("i32", &format!("%r = call i32 @llvm.amdgcn.novel(i32 {operand})"));
+    assert_eq!(
+        [verdict(&unknown("%a"), &unknown("%a")), verdict(&unknown("%a"), &unknown("%b"))],
+        ["agreed", "inconclusive"]
+    );
+}
+
+#[test]
+fn ir_meets_machine_code_in_the_registers_of_the_calling_convention() {
+    let parameters = "i8 signext %a, i32 inreg %b";
+    let ir = format!("define i32 @f({parameters}) {{\n%w = sext i8 %a to i32\n%r = sub i32 %w, %b\nret i32 %r\n}}");
+    let machine = |opcode| callable(parameters, &format!("$vgpr0 = {opcode} $vgpr0, $sgpr0, 0, implicit $exec"));
+    assert_eq!([verdict(&ir, &machine("V_SUB_U32_e64")), verdict(&machine("V_SUB_U32_e64"), &ir)], ["agreed"; 2]);
+    assert_eq!([verdict(&ir, &machine("V_ADD_U32_e64")), verdict(&machine("V_ADD_U32_e64"), &ir)], ["refuted"; 2]);
+}
