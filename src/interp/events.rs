@@ -27,6 +27,18 @@ pub(crate) enum EventKind {
     Opaque(u64, Box<[(Slot, Word)]>),
 }
 
+impl EventKind {
+    /// What it stores or passes.
+    pub(super) fn values_mut(&mut self) -> impl Iterator<Item = &mut Word> {
+        let (stored, passed) = match self {
+            Self::Access(access) if access.action != Action::Load => (Some(&mut access.data), &mut [][..]),
+            Self::Call(_, passed) | Self::Opaque(_, passed) => (None, &mut passed[..]),
+            _ => (None, &mut [][..]),
+        };
+        stored.into_iter().chain(passed.iter_mut().map(|(_, value)| value))
+    }
+}
+
 /// An access of a dword or less, or a whole atomic operation.
 #[derive(Clone, Copy)]
 pub(crate) struct AccessEvent {

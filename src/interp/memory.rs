@@ -218,15 +218,18 @@ impl Memory {
         addresses.len()
     }
 
-    /// Widens each dword to cover its value in `other` too, with [`Word::between`]. Fails if the two runs wrote
-    /// different bytes.
-    pub(super) fn widen(&mut self, other: &Self) -> Option<()> {
+    /// Widens each dword to cover its value in `other` too, by calling `widen` on those of each page. Fails if the two
+    /// runs wrote different bytes.
+    pub(super) fn widen(&mut self, other: &Self, widen: impl Fn(&mut [&mut Word], &[Word])) -> Option<()> {
         let written = |memory: &Self| memory.pages().filter(|(start, page)| page.lasting(*start) != 0).count();
         (written(self) == written(other)).then_some(())?;
         for (start, page) in self.pages.iter_mut().filter(|(start, page)| page.lasting(*start) != 0) {
             let other = other.page(*start).filter(|other| other.lasting(*start) == page.lasting(*start))?;
-            for index in (0..PAGE_BYTES as usize).step_by(4) {
-                let widened = page.word(index).low(32).between(other.word(index).low(32));
+            let dwords =
+                |page: &Page| std::array::from_fn::<_, { PAGE_BYTES as usize / 4 }, _>(|at| page.word(4 * at).low(32));
+            let mut own = dwords(page);
+            widen(&mut own.each_mut(), &dwords(other));
+            for (index, widened) in (0..).step_by(4).zip(own) {
                 page.set_word(index, page.word(index).with_field(0, 32, widened));
             }
         }

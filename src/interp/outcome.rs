@@ -194,26 +194,23 @@ impl<'m> Outcome<'m> {
 
     /// Widens each result to cover its value in `other` too, by making undefined the bits that could vary between the
     /// two. Fails if the two runs took different paths.
-    pub fn widen(&mut self, other: &Self) -> Option<()> {
+    ///
+    /// With `has_doubles`, each dword may be the low half of a number whose high half follows it.
+    pub fn widen(&mut self, other: &Self, has_doubles: bool) -> Option<()> {
         let is_alike = self.halt.is_some() == other.halt.is_some() && self.event_count == other.event_count;
         (is_alike && self.returned.len() == other.returned.len()).then_some(())?;
-        let values = self
-            .returned
-            .iter_mut()
-            .zip(&other.returned)
-            .flat_map(|(own, other)| own.values.iter_mut().zip(&other.values));
-        values.for_each(|(own, other)| *own = own.zip(*other).map(|(own, other)| own.low(32).between(other.low(32))));
-        for (own, other) in self.events.iter_mut().flatten().zip(other.events.iter().flatten()) {
-            match (&mut own.kind, &other.kind) {
-                (EventKind::Access(own), EventKind::Access(other)) => own.data = own.data.between(other.data),
-                (EventKind::Call(_, own), EventKind::Call(_, other))
-                | (EventKind::Opaque(_, own), EventKind::Opaque(_, other)) => {
-                    own.iter_mut().zip(other).for_each(|(own, other)| own.1 = own.1.between(other.1));
-                }
-                _ => {}
-            }
+        let widen = |own: &mut [&mut Word], other: &[Word]| widen_dwords(own, other, has_doubles);
+        for thread in 0..self.returned.first().map_or(0, |first| first.values.len()) {
+            let mut own = Vec::from_iter(self.returned.iter_mut().filter_map(|it| it.values[thread].as_mut()));
+            own.iter_mut().for_each(|word| **word = word.low(32));
+            widen(&mut own, &Vec::from_iter(other.returned.iter().filter_map(|it| Some(it.values[thread]?.low(32)))));
         }
-        self.memory.widen(&other.memory)
+        for (own, other) in self.events.iter_mut().zip(&other.events) {
+            let mut own = Vec::from_iter(own.iter_mut().flat_map(|event| event.kind.values_mut()));
+            let mut other = other.clone();
+            widen(&mut own, &Vec::from_iter(other.iter_mut().flat_map(|event| event.kind.values_mut()).map(|it| *it)));
+        }
+        self.memory.widen(&other.memory, widen)
     }
 
     /// What `region` of the state holds now. A byte with any undefined bit counts as undefined.
@@ -224,5 +221,13 @@ impl<'m> Outcome<'m> {
             page.byte((at.offset % PAGE_BYTES) as usize).low(8).value().map(|byte| byte as u8)
         };
         Region { start: region.start, bytes: region.bytes.iter().zip(0..).map(now).collect() }
+    }
+}
+
+fn widen_dwords(own: &mut [&mut Word], other: &[Word], has_doubles: bool) {
+    for index in 0..own.len().min(other.len()) {
+        let high = own.get(index + 1).zip(other.get(index + 1)).filter(|_| has_doubles);
+        let high_varies = high.is_some_and(|(own, &other)| (**own ^ other).bits != 0);
+        *own[index] = if high_varies { Word::UNDEFINED } else { own[index].between(other[index]) };
     }
 }

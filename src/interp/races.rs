@@ -17,6 +17,8 @@ pub(crate) enum RaceScope {
     /// Threads of one wave too. A compiler may reorder two accesses that do not overlap in any one thread, so such a
     /// race lets a correct AFTER differ from BEFORE.
     Threads,
+    /// Also their atomic and volatile accesses. In IR it is open which side of a divergent branch runs first.
+    Paths,
 }
 
 #[derive(Clone, Copy)]
@@ -120,7 +122,9 @@ impl<'m> Watcher<'m> for RaceFinder<'m> {
         let wave = &mut self.waves[number];
         wave.clock[number] = self.time;
         if let Some(kind) = step.flow.synchronization {
-            wave.fenced_at = self.time;
+            if self.scope != RaceScope::Paths || step.is_in_all_threads {
+                wave.fenced_at = self.time;
+            }
             wave.barriers += u32::from(kind == Synchronization::Barrier);
         }
         let is_ordered = step.flow.semantics.is_ordered();
@@ -153,8 +157,13 @@ impl<'m> RaceFinder<'m> {
         let (threads, time, barriers) = (1 << (touch.thread % size), self.time, wave.barriers);
         let own = Visit { access, threads, time, barriers, is_ordered, changes };
         let is_unordered = |earlier: &Visit| match earlier.access.thread / size {
-            _ if earlier.is_ordered && is_ordered || earlier.barriers != wave.barriers => false,
-            other if other != touch.thread / size => earlier.time > wave.clock[other as usize],
+            _ if earlier.barriers != wave.barriers => false,
+            other if other != touch.thread / size => {
+                !(earlier.is_ordered && is_ordered) && earlier.time > wave.clock[other as usize]
+            }
+            _ if earlier.is_ordered && is_ordered && (self.scope != RaceScope::Paths || step.is_in_all_threads) => {
+                false
+            }
             _ if self.scope == RaceScope::Waves || earlier.time == self.time || earlier.time < wave.fenced_at => false,
             // If one thread made both accesses, the compiler must keep them in order.
             _ => !step.touches.iter().any(|it| it.covers(address) && earlier.threads >> (it.thread % size) & 1 != 0),

@@ -101,7 +101,7 @@ fn first_uncovered<'m>(before: &Events<'m>, after: &Events<'m>, wave: Wave) -> O
 fn stands_for((action, semantics): (Action, MemorySemantics), atomic: AccessEvent) -> bool {
     // An operation that changes nothing, such as an `or` with zero, may become a load.
     let bits = 8 * u32::from(atomic.bytes);
-    let may_be_idle = atomic.data.low(bits).value().is_none_or(|operand| operand == 0 || operand == low_bits(bits));
+    let may_be_idle = atomic.data.low(bits).value().is_some_and(|operand| operand == 0 || operand == low_bits(bits));
     let does_as_much = match (atomic.action, action) {
         (Action::Atomic(_), Action::Load) => may_be_idle,
         (old, new) => old == new || matches!(new, Action::Atomic(_)),

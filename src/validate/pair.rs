@@ -130,7 +130,8 @@ impl<'p> Pair<'p> {
         };
         for seed in 0..self.perturbed_runs() {
             let other = run(Nondeterminism::Perturbed { flags: self.rounding_flags, seed: seed << 40 });
-            old.widen(&other).ok_or_else(|| bad_input(&format!("the course of BEFORE depends on {freedom}")))?;
+            old.widen(&other, self.before.summary().perturbs_doubles)
+                .ok_or_else(|| bad_input(&format!("the course of BEFORE depends on {freedom}")))?;
             difference = self.difference(input, &old, &new).ok_or(Dismissal::Rounding)?;
         }
         Ok(Failure { old, new, difference })
@@ -166,7 +167,8 @@ impl<'p> Pair<'p> {
             })
         };
         self.check_assumptions(input, failure)?;
-        if let Some(race) = self.race(self.before, input, &failure.old, RaceScope::Threads) {
+        let scope = if self.before.summary().is_ir { RaceScope::Paths } else { RaceScope::Threads };
+        if let Some(race) = self.race(self.before, input, &failure.old, scope) {
             return Err(Dismissal::BadInput(
                 race.diagnostic(Kind::Unsupported).in_context("the two differ, but in BEFORE"),
             ));
@@ -223,8 +225,9 @@ impl<'p> Pair<'p> {
             return None;
         }
         // An unknown intrinsic and the instructions that it becomes are different functions to us.
+        // So is an operation and the call of a library function that stands for it.
         let mut unknown = old.uninterpreted.iter().chain(&new.uninterpreted).copied();
-        if let Some(site) = unknown.find(|site| site.kind() != SiteKind::Call) {
+        if let Some(site) = unknown.find(|site| site.kind() != SiteKind::Call || old.uninterpreted.is_empty()) {
             return Some((Some(site), format!("the two differ, but the meaning of {} is not known", site.opcode())));
         }
         let is_shared = || old.memory.pages().any(|(_, page)| page.is_contended());

@@ -13,12 +13,13 @@
 //! | The state of a run | `wavefront`, `context` |
 //! | Steps | `ops`, `code` |
 //! | Decoding and running | `decode`, `workgroup` |
-//! | What the validator asks | `dataflow`, `promises`, `summary`, `program` |
+//! | What the validator asks | `dataflow`, `feasibility`, `promises`, `summary`, `program` |
 
 mod code;
 mod context;
 mod dataflow;
 mod decode;
+mod feasibility;
 mod linked;
 mod listing;
 mod ops;

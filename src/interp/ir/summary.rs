@@ -2,20 +2,22 @@
 
 use fixedbitset::FixedBitSet;
 
-use super::code::{Code, Step};
+use super::code::Code;
+use super::feasibility::Prover;
 use super::linked::{Initial, Linked};
 use super::ops::{AccessKind, Control, Op, Pointer, Sync, Update};
+use super::registers::Column;
 use crate::entity::Id;
 use crate::interp::{MemorySemantics, Recording, Summary};
 use crate::ir::InstFlags;
+use crate::semantics::Format;
 use crate::source::Kind;
 use crate::target::Action;
 
 pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
     let ops = || codes.iter().flat_map(|code| &code.steps).map(|step| &step.op);
-    let is_back_edge =
-        |op: &Op| matches!(op, Op::Control(Control::Branch(_, edge) | Control::Jump(edge)) if edge.after.is_some());
     let unsupported = |code: &Code| {
+        code.steps.iter().find(|step| matches!(step.op, Op::Unsupported(_)))?;
         let viable = viable_blocks(linked, code);
         code.steps.iter().filter(|step| code.extents.len() == 0 || viable.contains(step.block.index())).find_map(
             |step| {
@@ -34,6 +36,7 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
         is_legalized: false,
         recording: ops().map(|op| recording(op, linked)).fold(Recording::Effects, Ord::max),
         flags: ops().map(flags).collect(),
+        perturbs_doubles: ops().any(|op| !flags(op).is_empty()) && ops().any(computes_doubles),
         fused_multiply_adds: ops().filter(|op| matches!(op, Op::Compute(it) if it.operation.is_fused())).count(),
         viable_blocks: viable_blocks(linked, &codes[0]),
         work: codes[0].work.clone(),
@@ -54,6 +57,14 @@ fn flags(op: &Op) -> InstFlags {
             operation.flags()
         }
         _ => InstFlags::empty(),
+    }
+}
+
+fn computes_doubles(op: &Op) -> bool {
+    match op {
+        Op::Compute(compute) => compute.format == Some(Format::F64),
+        Op::Memory(access) => matches!(access.kind, AccessKind::Atomic(Update::Float(_, 64, _), _)),
+        _ => false,
     }
 }
 
@@ -79,19 +90,37 @@ fn may_have_effect(op: &Op) -> bool {
     }
 }
 
-/// The blocks that a run can reach without passing a trap, except those that lead only to undefined behaviour.
+fn is_back_edge(op: &Op) -> bool {
+    matches!(op, Op::Control(Control::Branch(_, edge) | Control::Jump(edge)) if edge.after.is_some())
+}
+
+/// The blocks that a run can reach without passing a trap or a branch that is never taken, except those that lead only
+/// to undefined behaviour.
 fn viable_blocks(linked: &Linked, code: &Code) -> FixedBitSet {
+    const MAX_CONDITIONS: usize = 4;
     let count = code.extents.len();
     let (mut successors, mut predecessors, mut doomed) = (vec![Vec::new(); count], vec![Vec::new(); count], Vec::new());
     let is_undefined =
         |column| matches!(linked.initial.get(&column), Some(Initial::Constant(it)) if it.value().is_none());
+    let has_loop = code.steps.iter().any(|step| is_back_edge(&step.op));
+    let mut prover = Prover::new(linked, code, has_loop);
+    // For each block, conditions that hold on every edge to it so far, the latest first. A later trip of a loop computes
+    // them anew, so code with one gets none.
+    let mut known: Vec<Option<Vec<(Column, bool)>>> = vec![None; count];
     let steps = Vec::from_iter(code.steps.iter().skip_while(|step| !step.enters_block));
-    for steps in steps.chunk_by(|_, next: &&Step| !next.enters_block) {
+    for steps in steps.chunk_by(|_, next| !next.enters_block) {
         let block = steps[0].block.index();
+        let (mut conditions, mut is_new) = (known[block].take().filter(|_| !has_loop).unwrap_or_default(), false);
         for step in steps {
-            let edge = match step.op {
-                Op::Control(Control::Branch(condition, edge)) if !is_undefined(condition) => edge,
-                Op::Control(Control::Jump(edge)) => edge,
+            let (edge, own) = match step.op {
+                Op::Control(Control::Branch(condition, edge)) if !is_undefined(condition) => {
+                    let own = [&[(condition, true)], &conditions[..]].concat();
+                    conditions.insert(0, (condition, false));
+                    conditions.truncate(MAX_CONDITIONS);
+                    is_new = true;
+                    (edge, own)
+                }
+                Op::Control(Control::Jump(edge)) => (edge, conditions.clone()),
                 Op::Control(Control::Unreachable | Control::Branch(..)) => {
                     doomed.push(block);
                     break;
@@ -100,8 +129,13 @@ fn viable_blocks(linked: &Linked, code: &Code) -> FixedBitSet {
                 Op::Call(ref call) if call.external.as_ref().is_ok_and(|call| call.never_returns) => break,
                 _ => continue,
             };
-            successors[block].push(edge.target.index());
-            predecessors[edge.target.index()].push(block);
+            if is_new && prover.is_impossible(&own) {
+                continue;
+            }
+            let target = edge.target.index();
+            known[target].get_or_insert_with(|| own.clone()).retain(|condition| own.contains(condition));
+            successors[block].push(target);
+            predecessors[target].push(block);
         }
     }
     let mut viable = FixedBitSet::with_capacity(count);

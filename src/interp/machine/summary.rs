@@ -30,6 +30,7 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
         is_legalized: !func.all_insts().any(is_early),
         recording: ops().map(|op| recording(op, linked.interface.is_entry())).fold(Recording::Effects, Ord::max),
         flags: alus().map(|alu| alu.flags()).chain(expressions().map(Expression::flags)).collect(),
+        perturbs_doubles: false,
         fused_multiply_adds: alus().filter(|alu| alu.is_fused()).count()
             + expressions().map(Expression::fused_multiply_adds).sum::<usize>(),
         viable_blocks: viable_blocks(func, &codes[0]),

@@ -202,7 +202,8 @@ impl Function {
         if !a.is_finite() || !b.is_finite() || a == 0.0 || b == 0.0 {
             return Element::defined(rounded);
         }
-        if !product.is_finite() || product.abs() < format.least_normal() {
+        // The excess of a tiny double would itself underflow.
+        if !product.is_finite() || product.abs() < format.least_normal().max(f64::MIN_POSITIVE / f64::EPSILON) {
             return Element::undefined(format.bits());
         }
         let excess = a.abs().mul_add(b.abs(), -product.abs());

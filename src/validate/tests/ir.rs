@@ -121,3 +121,18 @@ fn ir_meets_machine_code_in_the_registers_of_the_calling_convention() {
     assert_eq!([verdict(&ir, &machine("V_SUB_U32_e64")), verdict(&machine("V_SUB_U32_e64"), &ir)], ["agreed"; 2]);
     assert_eq!([verdict(&ir, &machine("V_ADD_U32_e64")), verdict(&machine("V_ADD_U32_e64"), &ir)], ["refuted"; 2]);
 }
+
+#[test]
+fn only_a_block_that_is_proved_dead_may_be_deleted_unseen() {
+    let guarded = |condition| {
+        let body = format!(
+            "{condition}\nbr i1 %rare, label %then, label %join\nthen:\n%d = add i32 %a, 1\nret i32 %d\njoin:\n%r = add i32 %b, 0"
+        );
+        verdict(&returning("i32", &body), &returning("i32", "%r = add i32 %b, 0"))
+    };
+    assert_eq!(guarded("%m = call i32 @llvm.smin.i32(i32 %a, i32 1)\n%rare = icmp sgt i32 %m, 64"), "agreed");
+    assert_ne!(
+        guarded("%m = mul i32 %a, 987654321\n%h = mul i32 %m, %m\n%rare = icmp eq i32 %h, 1234567881"),
+        "agreed"
+    );
+}

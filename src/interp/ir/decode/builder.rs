@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::layout::{Decoded, cannot, widths};
-use crate::entity::IdVec;
+use crate::entity::{IdSet, IdVec};
 use crate::interp::ir::code::{Scope, Step};
 use crate::interp::ir::linked::{Initial, Linked};
 use crate::interp::ir::listing::IrListing;
@@ -36,6 +36,8 @@ pub(super) struct Builder<'b, 'l, 's> {
     pub body: &'b Body<'s>,
     pub listing: &'b mut IrListing,
     pub scopes: IdVec<InstId, Scope>,
+    /// The values that have several uses.
+    pub shared: IdSet<ValueId>,
     pub values: IdVec<ValueId, Option<Columns>>,
     pub steps: Vec<Step>,
     /// The steps that compute constant expressions when the function starts.
@@ -51,7 +53,11 @@ pub(super) type Typed = (Columns, ValueType);
 
 impl<'b, 'l, 's> Builder<'b, 'l, 's> {
     pub fn new(linker: &'b mut Linker<'l, 's>, body: &'b Body<'s>, listing: &'b mut IrListing) -> Self {
+        let (mut used, mut shared) = (IdSet::default(), IdSet::default());
+        let operands = body.insts.iter().flat_map(|(_, inst)| inst.operation.operands());
+        operands.filter(|&value| !used.insert(value)).for_each(|value| _ = shared.insert(value));
         Self {
+            shared,
             linker,
             body,
             inst: listing.header,

@@ -1,7 +1,8 @@
 //! The instructions that only compute a value, which may also be constant expressions.
 
-use super::builder::Builder;
+use super::builder::{Builder, Typed};
 use super::layout::{Decoded, address_space_of, cannot, member_position, member_types, value_type};
+use super::scopes::defining;
 use crate::interp::calling::float_classes;
 use crate::interp::ir::code::Scope;
 use crate::interp::ir::ops::{Gep, Index, Indexed, Op, Promise, SpaceCast};
@@ -11,8 +12,8 @@ use crate::ir;
 use crate::llvm_ir::address_space::{
     BUFFER_FAT_POINTER, BUFFER_RESOURCE, CONSTANT, CONSTANT_32_BIT, FLAT, GDS, GLOBAL,
 };
-use crate::llvm_ir::{Attributes, CastOp, InstFlags, InstMetadata, Operation, Type, TypeKind, ValueId};
-use crate::semantics::generic::{self, Element, ElementType, IntegerOp, Sign, ValueType};
+use crate::llvm_ir::{Attributes, BinaryOp, CastOp, InstFlags, InstMetadata, Operation, Type, TypeKind, ValueId};
+use crate::semantics::generic::{self, Element, ElementType, FpOp, IntegerOp, Sign, ValueType};
 use crate::semantics::low_bits;
 
 /// The columns that an instruction writes, and their type.
@@ -69,7 +70,9 @@ impl<'s> Builder<'_, '_, 's> {
         operands: &[ValueId],
         (result, ty): Destination,
     ) -> Decoded<()> {
-        let arguments = operands.iter().map(|&operand| self.typed(operand)).collect::<Decoded<Vec<_>>>()?;
+        let may_fuse = flags.contains(InstFlags::CONTRACT) && matches!(op, generic::Op::Fp(FpOp::Add | FpOp::Sub));
+        let argument = |&operand: &ValueId| if may_fuse { self.term(operand) } else { self.typed(operand) };
+        let arguments = operands.iter().map(argument).collect::<Decoded<Vec<_>>>()?;
         if op == generic::Op::Bitcast
             && arguments.len() == 1
             && self.widths_of(arguments[0].0) == self.widths_of(result)
@@ -79,6 +82,23 @@ impl<'s> Builder<'_, '_, 's> {
         let types = member_types(ty)?;
         let flags = self.flags(op, flags, arguments.iter().map(|argument| argument.1).chain(types.iter().copied()));
         self.compute_all(op, (flags, metadata.fpmath.unwrap_or(0.0)), &arguments, result, &types)
+    }
+
+    /// An operand of a sum that allows contraction. The compiler may fuse a product into one of its users and not into
+    /// another, so this sum computes a shared one again, for a perturbed run to round on its own.
+    fn term(&mut self, value: ValueId) -> Decoded<Typed> {
+        let (body, own) = (self.body, self.typed(value)?);
+        let inst = defining(body, value).map(|inst| &body.insts[inst]).filter(|_| self.shared.contains(value));
+        match inst.map(|inst| (&inst.operation, inst.flags)) {
+            Some((product @ Operation::Binary { op: BinaryOp::FMul, .. }, flags))
+                if flags.contains(InstFlags::CONTRACT) =>
+            {
+                let again = self.allocate(self.widths_of(own.0))?;
+                self.expression(product, flags, &InstMetadata::default(), (again, body.type_of(value)))?;
+                Ok((again, own.1))
+            }
+            _ => Ok(own),
+        }
     }
 
     /// The flags of an operation on these types, with those that the function's attributes add.

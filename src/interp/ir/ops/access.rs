@@ -201,7 +201,9 @@ impl Update {
         words: &mut [Word],
     ) -> Result<(), Stop> {
         for (thread, word) in request.threads.iter().zip(&mut *words) {
-            *word = context.wave.registers.word(operands[0], thread);
+            // One thread may add its wave's sum, in which even a lone float is flushed or made quiet.
+            let is_float = matches!(self, Self::Float(..));
+            *word = if is_float { Word::UNDEFINED } else { context.wave.registers.word(operands[0], thread) };
         }
         request.prepare(context, words)?;
         context.wave.registers.fill(piece.column, request.threads, Element::ZERO);
