@@ -43,7 +43,7 @@ pub(crate) use ir::IrProgram;
 pub(crate) use machine::{Executed, Observer, Program, Subject, constants};
 pub(crate) use memory::{Memory, Page};
 pub(crate) use number_type::NumberType;
-pub(crate) use outcome::{Cause, Decision, Exit, Halt, Outcome, Returned};
+pub(crate) use outcome::{Cause, Decision, Exit, Halt, Outcome, Returned, Widening};
 pub(crate) use races::{Race, RaceScope, find_race};
 pub(crate) use settings::{DEFAULT_STEP_LIMIT, RunSettings};
 pub(crate) use site::{Listing, Site, SiteKind};

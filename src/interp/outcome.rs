@@ -194,12 +194,10 @@ impl<'m> Outcome<'m> {
 
     /// Widens each result to cover its value in `other` too, by making undefined the bits that could vary between the
     /// two. Fails if the two runs took different paths.
-    ///
-    /// With `has_doubles`, each dword may be the low half of a number whose high half follows it.
-    pub fn widen(&mut self, other: &Self, has_doubles: bool) -> Option<()> {
+    pub fn widen(&mut self, other: &Self, widening: Widening) -> Option<()> {
         let is_alike = self.halt.is_some() == other.halt.is_some() && self.event_count == other.event_count;
         (is_alike && self.returned.len() == other.returned.len()).then_some(())?;
-        let widen = |own: &mut [&mut Word], other: &[Word]| widen_dwords(own, other, has_doubles);
+        let widen = |own: &mut [&mut Word], other: &[Word]| widen_dwords(own, other, widening);
         for thread in 0..self.returned.first().map_or(0, |first| first.values.len()) {
             let mut own = Vec::from_iter(self.returned.iter_mut().filter_map(|it| it.values[thread].as_mut()));
             own.iter_mut().for_each(|word| **word = word.low(32));
@@ -224,10 +222,25 @@ impl<'m> Outcome<'m> {
     }
 }
 
-fn widen_dwords(own: &mut [&mut Word], other: &[Word], has_doubles: bool) {
+/// Which bits of a dword become undefined if it differs between two runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Widening {
+    /// Those that could vary in a number between the two.
+    Between,
+    /// Also all of the dword before it, which may be the low half of the same number.
+    BetweenDoubles,
+    All,
+}
+
+fn widen_dwords(own: &mut [&mut Word], other: &[Word], widening: Widening) {
     for index in 0..own.len().min(other.len()) {
-        let high = own.get(index + 1).zip(other.get(index + 1)).filter(|_| has_doubles);
-        let high_varies = high.is_some_and(|(own, &other)| (**own ^ other).bits != 0);
-        *own[index] = if high_varies { Word::UNDEFINED } else { own[index].between(other[index]) };
+        let varies =
+            |index: usize| own.get(index).zip(other.get(index)).is_some_and(|(own, &other)| (**own ^ other).bits != 0);
+        let is_lost = match widening {
+            Widening::Between => false,
+            Widening::BetweenDoubles => varies(index + 1),
+            Widening::All => varies(index),
+        };
+        *own[index] = if is_lost { Word::UNDEFINED } else { own[index].between(other[index]) };
     }
 }

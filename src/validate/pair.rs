@@ -4,7 +4,7 @@ use super::inputs::{Generator, Input, Run};
 use super::lowering;
 use super::ordering::Problem;
 use super::refinement::{Context, Difference, compare, observed_bits};
-use crate::interp::{Cause, Executable, Outcome, Race, RaceScope, Site, SiteKind, Watcher, find_race};
+use crate::interp::{Cause, Executable, Outcome, Race, RaceScope, Site, SiteKind, Watcher, Widening, find_race};
 use crate::ir::InstFlags;
 use crate::semantics::{Carries, Nondeterminism};
 use crate::source::{Diagnostic, Kind};
@@ -128,9 +128,15 @@ impl<'p> Pair<'p> {
             true => "where its variables lie, or on rounding that it leaves open",
             false => "rounding that fast-math flags leave open",
         };
+        let widening = match self.before.summary().perturbs_doubles {
+            // An address that the compiler chooses need not lie between those that we try.
+            _ if self.rounding_flags.is_empty() => Widening::All,
+            true => Widening::BetweenDoubles,
+            false => Widening::Between,
+        };
         for seed in 0..self.perturbed_runs() {
             let other = run(Nondeterminism::Perturbed { flags: self.rounding_flags, seed: seed << 40 });
-            old.widen(&other, self.before.summary().perturbs_doubles)
+            old.widen(&other, widening)
                 .ok_or_else(|| bad_input(&format!("the course of BEFORE depends on {freedom}")))?;
             difference = self.difference(input, &old, &new).ok_or(Dismissal::Rounding)?;
         }

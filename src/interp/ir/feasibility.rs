@@ -8,12 +8,12 @@ use smallvec::SmallVec;
 
 use super::code::Code;
 use super::linked::{Initial, Linked};
-use super::ops::{Compute, Op};
+use super::ops::{Compute, Index, Op, Pointer};
 use super::registers::Column;
 use crate::interp::interface::Special;
 use crate::semantics::generic::{self, Arithmetic, Element, Environment, FpOp, IntegerOp, Operation};
 use crate::semantics::{BitVector, Nondeterminism, Rules, Word, low_bits};
-use crate::target::Relations;
+use crate::target::{Action, Relations};
 
 /// How many operations back from the condition an attempt looks. A deep one knows more, and a shallow one ends sooner.
 const DEPTHS: [u32; 4] = [6, 3, 2, 1];
@@ -83,6 +83,7 @@ impl<'c> Prover<'c> {
                 _ => {}
             }
         }
+        merge_loads(linked, code, &mut definitions);
         Self { linked, definitions, has_loop, budget: BUDGET }
     }
 
@@ -171,6 +172,37 @@ impl<'c> Prover<'c> {
         }
         formula.nodes[node] = Node::Input(word, formula.width_of(node));
         Some(false)
+    }
+}
+
+/// Makes a load a copy of an earlier one in its block, if both read one address and nothing between them could write.
+fn merge_loads(linked: &Linked, code: &Code, definitions: &mut FxHashMap<Column, Definition>) {
+    let (mut addresses, mut loaded) = (FxHashMap::<Column, (Column, u64)>::default(), FxHashMap::default());
+    let offset = |index: &Index| match linked.initial.get(&index.column)? {
+        Initial::Constant(number) => Some(index.scale.wrapping_mul(number.word().sign_extended(index.bits).value()?)),
+        _ => None,
+    };
+    for step in &code.steps {
+        if step.enters_block {
+            (addresses, loaded) = Default::default();
+        }
+        let address = |column| addresses.get(&column).copied().unwrap_or((column, 0));
+        match &step.op {
+            Op::Gep(gep) => {
+                let (base, start) = address(gep.base);
+                let sum = gep.indices.iter().try_fold(start, |sum, index| Some(sum.wrapping_add(offset(index)?)));
+                addresses.extend(sum.map(|sum| (gep.result, (base, sum))));
+            }
+            Op::Memory(access) if access.action() == Action::Load && !access.semantics.is_ordered() => {
+                let (Pointer::Global(pointer, _), None) = (access.pointer, access.guard) else { continue };
+                for piece in &access.pieces {
+                    let first = *loaded.entry((address(pointer), piece.offset, piece.bits)).or_insert(piece.column);
+                    definitions.extend((first != piece.column).then(|| (piece.column, Definition::Copy(vec![first]))));
+                }
+            }
+            Op::Memory(_) | Op::Bulk(_) | Op::Sync(_) | Op::Call(_) | Op::Opaque(_) => loaded.clear(),
+            _ => {}
+        }
     }
 }
 

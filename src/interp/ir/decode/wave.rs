@@ -23,9 +23,11 @@ impl Builder<'_, '_, '_> {
         result: Columns,
     ) -> Decoded<()> {
         let fits = match kind {
-            Shuffle::Ballot | Shuffle::OwnBit | Shuffle::CountBelow(_) | Shuffle::Reduce(_) => {
-                [value, old, result].iter().all(|it| it.count == 1)
-            }
+            Shuffle::Ballot
+            | Shuffle::OwnBit
+            | Shuffle::InverseBallot
+            | Shuffle::CountBelow(_)
+            | Shuffle::Reduce(_) => [value, old, result].iter().all(|it| it.count == 1),
             _ => [value, old].iter().all(|&it| self.widths_of(it) == self.widths_of(result)),
         };
         if !fits {
@@ -75,7 +77,7 @@ impl Builder<'_, '_, '_> {
                 (Shuffle::Swizzle(number(pattern)? as u32 & 0xffff), value, None, vec![])
             }
             ("ballot", &[vote]) => (Shuffle::Ballot, vote, None, vec![]),
-            ("inverse.ballot", &[mask]) => (Shuffle::OwnBit, mask, None, vec![]),
+            ("inverse.ballot", &[mask]) => (Shuffle::InverseBallot, mask, None, vec![]),
             ("mbcnt.lo", &[mask, start]) => (Shuffle::CountBelow(0), mask, Some(start), vec![]),
             ("mbcnt.hi", &[mask, start]) => (Shuffle::CountBelow(32), mask, Some(start), vec![]),
             (_, &[value, _]) if let Some(operation) = reduction(name) => {

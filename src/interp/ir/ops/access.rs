@@ -1,5 +1,6 @@
 //! Loads, stores and atomic operations. Threads take their turns in order, so the last store wins.
 
+use fastrand::Rng;
 use smallvec::SmallVec;
 
 use super::address::{Pointer, misses_stack_objects};
@@ -11,7 +12,7 @@ use crate::interp::{
     AccessEvent, Address, EventKind, MemorySemantics, PAGE_BYTES, Recording, Space, ThreadMask, Touch,
 };
 use crate::semantics::generic::{Element, Environment, Operation};
-use crate::semantics::{BitVector, Word, apply_atomic, low_bits};
+use crate::semantics::{BitVector, Nondeterminism, Word, apply_atomic, low_bits};
 use crate::target::{Action, Atomic};
 
 pub(in crate::interp::ir) struct MemoryOp {
@@ -223,13 +224,29 @@ impl Update {
             &Self::Native(atomic) => native(atomic),
             Self::Nand => !native(Atomic::And),
             Self::SubtractIfFits => (native(Atomic::UnsignedMax) ^ old).is_nonzero().select(old, native(Atomic::Sub)),
-            Self::Float(operation, width, _) => (0..bits).step_by(*width as usize).fold(old, |word, at| {
+            Self::Float(operation, width, like) => (0..bits).step_by(*width as usize).fold(old, |word, at| {
                 let ([a, b], mut result) = ([old, data[0]].map(|it| [it.field(at, *width).into()]), [Element::POISON]);
                 let is_defined = operation.eval(environment, &[&a, &b], &mut result).is_ok();
-                word.with_field(at, *width, if is_defined { result[0].word() } else { Word::UNDEFINED })
+                let result = if is_defined { result[0].word() } else { Word::UNDEFINED };
+                word.with_field(
+                    at,
+                    *width,
+                    if *like == Atomic::FloatAdd { drifted(result, *width, environment) } else { result },
+                )
             }),
         }
     }
+}
+
+/// The rounding errors of many equal terms add up, where random ones would cancel. So a perturbed run also moves every
+/// sum one step, the same way throughout.
+fn drifted(sum: Word, bits: u32, environment: &Environment) -> Word {
+    let (Nondeterminism::Perturbed { seed, .. }, Some(number)) = (environment.nondeterminism, sum.value()) else {
+        return sum;
+    };
+    let moved = number.wrapping_add_signed(if Rng::with_seed(seed).bool() { 1 } else { -1 });
+    // Seven bits are within the fraction of every format, so zeros and infinities stay as they are.
+    if (number ^ moved) >> 7 == 0 && number & low_bits(7) != 0 { Word::defined(moved).low(bits) } else { sum }
 }
 
 impl Request<'_> {

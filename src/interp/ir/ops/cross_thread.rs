@@ -39,8 +39,10 @@ pub(in crate::interp::ir) enum Shuffle {
     Scatter,
     Swizzle(u32),
     Ballot,
-    /// The thread's own bit of a mask.
+    /// The thread's own bit of its own copy of a mask.
     OwnBit,
+    /// The same, of a mask that all threads must share.
+    InverseBallot,
     /// Adds to `old` the bits of a mask that stand for earlier threads, where bit 0 stands for this thread.
     CountBelow(u32),
     Reduce(Atomic),
@@ -100,6 +102,7 @@ impl CrossThread {
             Shuffle::Swizzle(pattern) => read_or_zero(swizzle_source(pattern, thread)),
             Shuffle::Ballot => active.ballot(|other| registers.word(self.value.first, other)).low(width).into(),
             Shuffle::OwnBit => registers.word(value, thread).bit(thread as u32).into(),
+            Shuffle::InverseBallot => wave.uniform(value)?.word().bit(thread as u32).into(),
             Shuffle::CountBelow(start) => {
                 old().word().wrapping_add(count_below(registers.word(value, thread), start, thread)?).low(width).into()
             }
