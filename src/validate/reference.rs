@@ -6,7 +6,7 @@ use super::comparison::{Effort, compare};
 use super::sample::Sample;
 use super::verdict::{Evidence, Options, Verdict};
 use crate::interp::{Executable, Interface, IrProgram, Location, Program, Subject, constants};
-use crate::ir::Convention;
+use crate::ir::{Convention, Function};
 use crate::source::{Diagnostic, Kind};
 
 /// A function at one point of its compilation.
@@ -19,6 +19,12 @@ pub(crate) enum Version<'m> {
 impl<'m> From<Subject<'m>> for Version<'m> {
     fn from(subject: Subject<'m>) -> Self {
         Self::Machine(subject)
+    }
+}
+
+impl<'m> From<&'m Function> for Version<'m> {
+    fn from(func: &'m Function) -> Self {
+        Self::Machine(func.into())
     }
 }
 
@@ -163,11 +169,11 @@ fn may_number_inputs_differently(sides: [&dyn Executable; 2]) -> bool {
 
 /// Compares two versions of a function. To compare several with one BEFORE, keep a [`Reference`] instead.
 pub(crate) fn validate<'m>(
-    before: impl Into<Subject<'m>>,
-    after: impl Into<Subject<'m>>,
+    before: impl Into<Version<'m>>,
+    after: impl Into<Version<'m>>,
     options: &Options,
 ) -> Verdict {
-    examine(Version::Machine(before.into()), Version::Machine(after.into()), options).0
+    examine(before.into(), after.into(), options).0
 }
 
 pub(super) fn examine<'m>(before: Version<'m>, after: Version<'m>, options: &Options) -> (Verdict, Evidence) {

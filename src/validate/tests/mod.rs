@@ -37,7 +37,7 @@ fn examine_texts(before: &str, after: &str) -> (Verdict, Evidence) {
         assert!(parsed.errors.is_empty(), "{} at {:?}\n{text}", parsed.errors[0], parsed.errors[0].location());
         parsed.module.functions.remove(0)
     });
-    examine(Version::Machine((&before).into()), Version::Machine((&after).into()), &Options::default())
+    examine((&before).into(), (&after).into(), &Options::default())
 }
 
 /// `agreed` or `refuted`.

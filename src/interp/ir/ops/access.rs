@@ -146,7 +146,7 @@ impl MemoryOp {
             let element = match word.value() {
                 None if address.is_some_and(|address| holds_poison(context, address, request.bytes)) => Element::POISON,
                 // An `i1` has a value only if it was stored as one.
-                _ if checks_spare_bits && word.bits > low_bits(piece.bits) => Element::undefined(piece.bits),
+                _ if checks_spare_bits && word.bits > low_bits(piece.bits) => Element::POISON,
                 _ => word.low(piece.bits).into(),
             };
             context.wave.registers.set(piece.column, thread, element);
