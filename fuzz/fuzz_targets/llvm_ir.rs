@@ -1,9 +1,12 @@
-//! Any text as a module of LLVM IR: no panic in the reader.
+//! Any text as LLVM IR: the reader does not panic, and each of its errors has a place.
 
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     mirlane::fuzzing::read_whole_module(text);
+    for error in mirlane::check_llvm_ir("fuzz.ll", text) {
+        assert!(error.location().is_some(), "{error}");
+    }
 });
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {

@@ -24,7 +24,7 @@ pub(super) enum Special {
     Thread(usize),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Location {
     /// At this offset among the kernel's arguments.
     Kernarg(u64),
@@ -93,8 +93,12 @@ pub(crate) struct Interface {
     pub max_grid: [u32; 3],
     /// It is a graphics shader, so its waves may start with any EXEC.
     pub is_graphics: bool,
-    /// The preloaded inputs, each with its register and the mask of the bits that it occupies.
-    pub(super) specials: Vec<(Special, PhysReg, u32)>,
+    /// It is the IR of a pixel shader, whose unused inputs take no registers.
+    pub skips_unused_inputs: bool,
+    /// What the function is told by hardware or by its caller.
+    pub(super) specials: Vec<Special>,
+    /// The registers that those arrive in, each with a mask of its bits. The IR of a kernel has none.
+    pub(super) special_registers: Vec<(Special, PhysReg, u32)>,
     /// The LDS that a kernel declares.
     pub lds_bytes: u64,
 }
@@ -103,6 +107,13 @@ impl Interface {
     /// Where a kernel's explicit arguments begin.
     pub(super) fn first_argument(&self) -> u64 {
         KERNEL_ARGUMENTS + if self.has_kernarg_header { KERNARG_HEADER_BYTES as u64 } else { 0 }
+    }
+
+    /// How far the hidden arguments lie from the start of the kernarg segment. `given` is the size of the explicit
+    /// arguments, for a kernel that does not state it.
+    pub(super) fn hidden_arguments_offset(&self, given: u64) -> u64 {
+        let explicit = self.kernarg_bytes.unwrap_or(given).next_multiple_of(self.hidden_alignment as u64);
+        self.first_argument() - KERNEL_ARGUMENTS + explicit
     }
 
     /// The offset of `address` in a kernel's explicit arguments, if it lies in them.
@@ -128,11 +139,11 @@ impl Interface {
 
     /// Whether the function is told its threads' ids along `axis`.
     pub fn has_thread_id(&self, axis: usize) -> bool {
-        self.specials.iter().any(|&(what, ..)| what == Special::Thread(axis))
+        self.specials.contains(&Special::Thread(axis))
     }
 
     pub fn has_workgroup_id(&self, axis: usize) -> bool {
-        self.specials.iter().any(|&(what, ..)| what == Special::Workgroup(axis))
+        self.specials.contains(&Special::Workgroup(axis))
     }
 
     /// The size that the function demands of its workgroup, or else as near to one wave as it allows.

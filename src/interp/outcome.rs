@@ -6,6 +6,10 @@ use super::site::{Listing, Site};
 use super::{Address, Event, EventKind, Memory, PAGE_BYTES, Region};
 use crate::semantics::{BitVector, Word};
 use crate::source::{Diagnostic, Kind};
+use crate::target::PhysReg;
+
+/// Without this limit, the events of an endless loop could exhaust the host's memory before the step limit is reached.
+const MAX_EVENTS: u64 = 1 << 20;
 
 /// Why a run stopped early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +38,18 @@ impl Stop {
 
     pub fn fault(thread: usize, message: impl Into<String>) -> Self {
         Self { thread: Some(thread), ..Self::new(Cause::Fault, message) }
+    }
+
+    /// This stop at an instruction of `listing`, in the wave that begins with `first_thread`.
+    #[cold]
+    pub fn at<'m>(self, listing: &'m dyn Listing, site: Option<Site<'m>>, first_thread: u32) -> Halt<'m> {
+        let Self { cause, message, thread, is_undefined } = self;
+        Halt { cause, message, is_undefined, thread: thread.map(|thread| first_thread + thread as u32), listing, site }
+    }
+
+    pub fn bad_access(thread: usize, is_load: bool, address: Address, bytes: u64, problem: &str) -> Self {
+        let verb = if is_load { "load" } else { "store" };
+        Self::fault(thread, format!("the {verb} of {bytes} bytes at {address} is {problem}"))
     }
 
     /// A fault because `what`, such as "this address", depends on undefined bits.
@@ -78,6 +94,18 @@ pub(crate) struct Returned {
 }
 
 impl Returned {
+    /// The whole of `dword`, as the operand at `position`, with nothing yet in its `values`.
+    pub(super) fn in_register(dword: PhysReg, position: u32) -> Self {
+        Self {
+            name: dword.to_string(),
+            first_lane: Self::number(position),
+            physical_lane: Some(dword.lane_range().start as u32),
+            lanes: 2,
+            is_scalar: !dword.is_vector(),
+            values: Vec::new(),
+        }
+    }
+
     /// The number of the first lane of the operand that has this `position` among those that are returned.
     pub fn number(position: u32) -> u32 {
         64 * position
@@ -129,12 +157,36 @@ pub(crate) struct Outcome<'m> {
     pub reached: FixedBitSet,
     /// The results that its comparisons had. See [`Decision::index`].
     pub decisions: FixedBitSet,
+    /// A wave made so many atomic or volatile reads that it had to give up its turn.
+    pub was_preempted: bool,
     pub steps: u64,
     /// The sum, over the steps, of the threads that were active.
     pub thread_steps: u64,
 }
 
-impl Outcome<'_> {
+impl<'m> Outcome<'m> {
+    /// Adds to the events of `thread`, which is one of `threads`.
+    pub(super) fn record(&mut self, thread: u32, threads: u32, event: Event<'m>) -> Result<(), Stop> {
+        self.events.resize(threads as usize, Vec::new());
+        self.event_count += match &event.kind {
+            EventKind::Call(_, arguments) | EventKind::Opaque(_, arguments) => 1 + arguments.len() as u64 / 4,
+            _ => 1,
+        };
+        if let Some(events) = self.events.get_mut(thread as usize) {
+            events.push(event);
+        }
+        match self.event_count {
+            ..MAX_EVENTS => Ok(()),
+            _ => Err(Stop::new(Cause::Limit, format!("no end after {MAX_EVENTS} accesses, calls or effects"))),
+        }
+    }
+
+    pub(super) fn note_uninterpreted(&mut self, site: Site<'m>) {
+        if self.uninterpreted.iter().all(|known| known.opcode() != site.opcode()) {
+            self.uninterpreted.push(site);
+        }
+    }
+
     /// Whether the run ended or trapped, so that its results can be compared.
     pub fn is_defined(&self) -> bool {
         self.halt.as_ref().is_none_or(|halt| halt.cause == Cause::Trap)
@@ -142,26 +194,21 @@ impl Outcome<'_> {
 
     /// Widens each result to cover its value in `other` too, by making undefined the bits that could vary between the
     /// two. Fails if the two runs took different paths.
-    pub fn widen(&mut self, other: &Self) -> Option<()> {
+    pub fn widen(&mut self, other: &Self, widening: Widening) -> Option<()> {
         let is_alike = self.halt.is_some() == other.halt.is_some() && self.event_count == other.event_count;
         (is_alike && self.returned.len() == other.returned.len()).then_some(())?;
-        let values = self
-            .returned
-            .iter_mut()
-            .zip(&other.returned)
-            .flat_map(|(own, other)| own.values.iter_mut().zip(&other.values));
-        values.for_each(|(own, other)| *own = own.zip(*other).map(|(own, other)| own.low(32).between(other.low(32))));
-        for (own, other) in self.events.iter_mut().flatten().zip(other.events.iter().flatten()) {
-            match (&mut own.kind, &other.kind) {
-                (EventKind::Access(own), EventKind::Access(other)) => own.data = own.data.between(other.data),
-                (EventKind::Call(_, own), EventKind::Call(_, other))
-                | (EventKind::Opaque(_, own), EventKind::Opaque(_, other)) => {
-                    own.iter_mut().zip(other).for_each(|(own, other)| own.1 = own.1.between(other.1));
-                }
-                _ => {}
-            }
+        let widen = |own: &mut [&mut Word], other: &[Word]| widen_dwords(own, other, widening);
+        for thread in 0..self.returned.first().map_or(0, |first| first.values.len()) {
+            let mut own = Vec::from_iter(self.returned.iter_mut().filter_map(|it| it.values[thread].as_mut()));
+            own.iter_mut().for_each(|word| **word = word.low(32));
+            widen(&mut own, &Vec::from_iter(other.returned.iter().filter_map(|it| Some(it.values[thread]?.low(32)))));
         }
-        self.memory.widen(&other.memory)
+        for (own, other) in self.events.iter_mut().zip(&other.events) {
+            let mut own = Vec::from_iter(own.iter_mut().flat_map(|event| event.kind.values_mut()));
+            let mut other = other.clone();
+            widen(&mut own, &Vec::from_iter(other.iter_mut().flat_map(|event| event.kind.values_mut()).map(|it| *it)));
+        }
+        self.memory.widen(&other.memory, widen)
     }
 
     /// What `region` of the state holds now. A byte with any undefined bit counts as undefined.
@@ -172,5 +219,28 @@ impl Outcome<'_> {
             page.byte((at.offset % PAGE_BYTES) as usize).low(8).value().map(|byte| byte as u8)
         };
         Region { start: region.start, bytes: region.bytes.iter().zip(0..).map(now).collect() }
+    }
+}
+
+/// Which bits of a dword become undefined if it differs between two runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Widening {
+    /// Those that could vary in a number between the two.
+    Between,
+    /// Also all of the dword before it, which may be the low half of the same number.
+    BetweenDoubles,
+    All,
+}
+
+fn widen_dwords(own: &mut [&mut Word], other: &[Word], widening: Widening) {
+    for index in 0..own.len().min(other.len()) {
+        let varies =
+            |index: usize| own.get(index).zip(other.get(index)).is_some_and(|(own, &other)| (**own ^ other).bits != 0);
+        let is_lost = match widening {
+            Widening::Between => false,
+            Widening::BetweenDoubles => varies(index + 1),
+            Widening::All => varies(index),
+        };
+        *own[index] = if is_lost { Word::UNDEFINED } else { own[index].between(other[index]) };
     }
 }

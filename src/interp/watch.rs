@@ -7,7 +7,7 @@ use super::address::Address;
 use super::events::MemorySemantics;
 use super::site::Site;
 use super::threads::ThreadMask;
-use crate::semantics::{Format, Word};
+use crate::semantics::{BitVector, Format, Word};
 use crate::target::PhysReg;
 
 pub(crate) trait Watcher<'m> {
@@ -85,6 +85,16 @@ pub(crate) struct Dataflow {
     /// The ordering and cache policy of its memory access.
     pub semantics: MemorySemantics,
     pub synchronization: Option<Synchronization>,
+    /// For LLVM IR, set on the step after which an instruction is done.
+    pub completion: Option<Completion>,
+}
+
+/// The value that an instruction of LLVM IR has defined.
+pub(crate) struct Completion {
+    /// Without the `%`. It is empty if the value has no name.
+    pub name: String,
+    /// The width and the lanes of each element, or of each 64 bits of a wider one. There are none for `void`.
+    pub elements: Vec<(u32, Vec<LaneId>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,6 +128,10 @@ pub(crate) struct Touch {
 }
 
 impl Touch {
+    pub(super) fn changed_bytes(old: Word, new: Word, bytes: u32) -> u8 {
+        (0..bytes).map(|index| u8::from(old.field(8 * index, 8) != new.field(8 * index, 8)) << index).sum()
+    }
+
     pub fn covers(&self, address: Address) -> bool {
         address.space == self.address.space && address.offset.wrapping_sub(self.address.offset) < self.bytes.into()
     }

@@ -5,11 +5,12 @@
 //! An instruction that is in no block's list counts as deleted.
 
 mod build;
-mod entity;
 mod frame;
 mod function;
 mod function_info;
+mod generic;
 mod header;
+mod ids;
 mod inst;
 mod inst_data;
 mod low_level_type;
@@ -22,11 +23,13 @@ mod properties;
 mod stage;
 mod walk;
 
+pub(crate) use crate::entity::{Id, IdSet, IdVec};
 pub(crate) use build::{Emitter, NewInst};
-pub(crate) use entity::{Block, Id, IdSet, IdVec, Inst, MemOperandsId, SymbolId, Text, VReg};
 pub(crate) use frame::{FrameInfo, StackObject};
 pub(crate) use function::{Edge, Function, LiveIn, VRegData, VRegName};
 pub(crate) use function_info::{ArgumentRegister, FloatMode, FunctionInfo, PreloadedValue};
+pub(crate) use generic::RegisterBank;
+pub(crate) use ids::{Block, Inst, MemOperandsId, SymbolId, Text, VReg};
 pub(crate) use inst::InstRef;
 pub(crate) use inst_data::{InstFlags, InstText};
 pub(crate) use low_level_type::{LowLevelType, ScalarKind};

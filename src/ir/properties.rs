@@ -26,6 +26,7 @@ pub(crate) struct Section {
 /// One of LLVM's `MachineFunctionProperties`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Property {
+    RegBankSelected,
     Selected,
     TracksLiveness,
     NoPhis,
@@ -34,10 +35,12 @@ pub(crate) enum Property {
 }
 
 impl Property {
-    pub const ALL: [Self; 5] = [Self::Selected, Self::TracksLiveness, Self::NoPhis, Self::IsSsa, Self::NoVRegs];
+    pub const ALL: [Self; 6] =
+        [Self::RegBankSelected, Self::Selected, Self::TracksLiveness, Self::NoPhis, Self::IsSsa, Self::NoVRegs];
 
     pub fn key(self) -> &'static str {
         match self {
+            Self::RegBankSelected => "regBankSelected",
             Self::Selected => "selected",
             Self::TracksLiveness => "tracksRegLiveness",
             Self::NoPhis => "noPhis",
@@ -71,6 +74,17 @@ pub(crate) enum Convention {
     GraphicsCallable,
     /// A graphics or compute shader that hardware starts.
     Shader,
+}
+
+impl Convention {
+    /// `None` for a word that is not one of AMDGPU's own conventions.
+    pub fn named(word: &str) -> Option<Self> {
+        match word {
+            "amdgpu_kernel" | "spir_kernel" => Some(Self::Kernel),
+            "amdgpu_gfx" | "amdgpu_gfx_whole_wave" => Some(Self::GraphicsCallable),
+            _ => word.starts_with("amdgpu_").then_some(Self::Shader),
+        }
+    }
 }
 
 /// A function's `define` in the IR module. The spans lie in that module's source.

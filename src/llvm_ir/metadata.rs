@@ -2,11 +2,11 @@
 
 use nom::Parser;
 use nom::branch::alt;
-use nom::combinator::{opt, verify};
+use nom::combinator::{opt, recognize, verify};
 use nom::multi::separated_list0;
-use nom::sequence::{delimited, preceded};
+use nom::sequence::{delimited, preceded, terminated};
 
-use super::lexical::{keyword, name, punctuation, skip_whitespace, string, word};
+use super::lexical::{keyword, name, parenthesised, punctuation, skip_whitespace, string, word};
 use super::{IrModule, Prototype, Type};
 use crate::source::token::{Parse, balanced, integer};
 
@@ -41,11 +41,12 @@ impl<'s> Metadata<'s> {
 impl<'s> IrModule<'s> {
     /// The elements of `!name`. It has none if it is missing or is no list.
     pub fn node(&self, name: &str) -> Vec<Metadata<'s>> {
-        let elements = separated_list0(punctuation(','), element);
-        let mut list =
-            delimited((opt(keyword("distinct")), punctuation('!'), punctuation('{')), elements, punctuation('}'));
-        let text = self.statement(&self.index().metadata, name);
-        text.and_then(|text| list.parse(text).ok()).map_or_else(Vec::new, |(_, list)| list)
+        self.statement(&self.index().metadata, name).map_or_else(Vec::new, list)
+    }
+
+    /// The elements of the node that `text` starts with, which is a reference such as `!3` or a list such as `!{}`.
+    pub fn elements(&self, text: &'s str) -> Vec<Metadata<'s>> {
+        name('!', text).map_or_else(|_| list(text), |(_, node)| self.node(node))
     }
 
     /// The node that a function's header attaches as `!kind`.
@@ -55,8 +56,8 @@ impl<'s> IrModule<'s> {
     }
 
     /// The strings of the node that `reference` starts with, as in `!3`, and of the nodes that it lists.
-    pub fn strings_under(&self, reference: &str) -> Vec<&'s str> {
-        let top = name('!', reference).map_or_else(|_| Vec::new(), |(_, node)| self.node(node));
+    pub fn strings_under(&self, reference: &'s str) -> Vec<&'s str> {
+        let top = self.elements(reference);
         let below = |element| if let Metadata::Node(node) = element { self.node(node) } else { vec![element] };
         top.into_iter().flat_map(below).filter_map(|element| element.string()).collect()
     }
@@ -83,11 +84,25 @@ impl<'s> IrModule<'s> {
     }
 }
 
+/// The text of `!3`, `!{i32 0, i32 8}` or `!DILocation(line: 1)`.
+pub(super) fn node_text(input: &str) -> Parse<'_, &str> {
+    let list = delimited(punctuation('{'), |input| balanced(input, |_| false), punctuation('}'));
+    recognize((punctuation('!'), list.or(terminated(word, opt(parenthesised))))).parse(skip_whitespace(input))
+}
+
+fn list(text: &str) -> Vec<Metadata<'_>> {
+    let elements = separated_list0(punctuation(','), element);
+    let mut list =
+        delimited((opt(keyword("distinct")), punctuation('!'), punctuation('{')), elements, punctuation('}'));
+    list.parse(text).map_or_else(|_| Vec::new(), |(_, list)| list)
+}
+
 fn element(input: &str) -> Parse<'_, Metadata<'_>> {
     alt((
         preceded(punctuation('!'), string).map(Metadata::String),
         (|input| name('!', input)).map(Metadata::Node),
-        preceded(word, |input| integer(skip_whitespace(input))).map(Metadata::Integer),
+        preceded(verify(word, |ty: &str| ty.starts_with('i')), |input| integer(skip_whitespace(input)))
+            .map(Metadata::Integer),
         verify(|input| balanced(skip_whitespace(input), |rest| rest.starts_with(b",")), |text: &str| !text.is_empty())
             .map(Metadata::Value),
     ))

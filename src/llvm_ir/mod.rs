@@ -1,19 +1,27 @@
-//! The IR module that a MIR file embeds, read on demand.
+//! A module of LLVM IR, in a file of its own or embedded in MIR, read on demand.
 //!
-//! Machine code needs little of it: prototypes, global variables and some metadata. Making an
+//! Machine code needs only prototypes, global variables and some metadata, so the body of a function is read
+//! only when [`IrModule::function`] asks for it. Making an
 //! [`IrModule`] costs nothing. The first question that needs a name indexes the module's lines, for
 //! all the file's functions. One `IrModule` parses each type and global only once.
 //!
 //! Memory stays proportional to the text: `[4000000000 x i8] zeroinitializer` is a size and no bytes.
 
 mod atomic;
+mod attributes;
+mod body;
 mod constant;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod fuzzing;
 mod global;
+mod header;
+mod instruction;
 mod lexical;
 mod metadata;
 mod prototype;
+mod reader;
+mod replaced;
+mod statements;
 mod tbaa;
 #[cfg(test)]
 mod tests;
@@ -21,13 +29,21 @@ mod text;
 mod types;
 mod used;
 
+use std::sync::Arc;
+
 use compact_str::CompactString;
 use elsa::sync::FrozenMap;
 use rustc_hash::FxHashMap;
 
 pub(crate) use atomic::{Atomic, AtomicOrdering, IrFence, SyncScope};
+pub(crate) use attributes::{Attribute, Attributes};
+pub(crate) use body::{Body, Constant, Definition, Header, IrBlock, Value};
 pub(crate) use constant::{Chunk, Content};
 pub(crate) use global::{Global, Linkage, Variable, Visibility};
+pub(crate) use instruction::{
+    Access, Argument, BinaryOp, BlockId, Bundle, Call, Callee, CastOp, FloatPredicate, InstFlags, InstId, InstMetadata,
+    Instruction, IntPredicate, Operation, RmwOp, ValueId,
+};
 pub(crate) use lexical::unescape;
 pub(crate) use metadata::Metadata;
 pub(crate) use prototype::{KernelArgument, Parameter, Prototype};
@@ -35,20 +51,28 @@ pub(crate) use text::EmbeddedIr;
 pub(crate) use types::{Scalar, Type, TypeKind, address_space};
 pub(crate) use used::globals_named_in;
 
-use crate::source::token::Parse;
-use crate::source::{Diagnostic, Span};
+use crate::source::token::{Parse, Problem, SyntaxError};
+use crate::source::{Diagnostic, Source, Span};
 use text::IrIndex;
 
 pub(crate) struct IrModule<'s> {
     ir: &'s EmbeddedIr,
     text: &'s str,
+    /// Later versions of some functions. See [`IrModule::with_functions`].
+    replaced: FxHashMap<&'s str, &'s str>,
     named_types: FrozenMap<CompactString, Box<Type>>,
     globals: FrozenMap<CompactString, Box<Result<Global<'s>, Diagnostic>>>,
 }
 
 impl<'s> IrModule<'s> {
     pub fn new(ir: &'s EmbeddedIr) -> Self {
-        Self { ir, text: ir.text(), named_types: FrozenMap::new(), globals: FrozenMap::new() }
+        Self {
+            ir,
+            text: ir.text(),
+            replaced: FxHashMap::default(),
+            named_types: FrozenMap::new(),
+            globals: FrozenMap::new(),
+        }
     }
 
     pub fn triple(&self) -> Option<&'s str> {
@@ -74,6 +98,52 @@ impl<'s> IrModule<'s> {
         parsed.as_ref().map(Some).map_err(Diagnostic::clone)
     }
 
+    /// The names of the functions that the module defines, in its order, with their escapes.
+    pub fn defined_functions(&self) -> Vec<&'s str> {
+        let functions = self.ir.index().globals.iter().filter(|&(_, &start)| self.text[start..].starts_with("define"));
+        let mut functions = Vec::from_iter(functions.map(|(name, &start)| (start, name.as_str())));
+        functions.sort_unstable();
+        functions.into_iter().map(|(_, name)| name).collect()
+    }
+
+    /// The header of the function `@name`, if the module defines or declares it.
+    pub fn header(&self, name: &str) -> Result<Option<Header<'s>>, Diagnostic> {
+        let is_function = |text: &&str| text.starts_with("define") || text.starts_with("declare");
+        let text = self.statement(&self.index().globals, name).filter(is_function);
+        text.map(|text| self.judge(self.parse_header(text))).transpose()
+    }
+
+    /// Reads and checks the function `@name`. `None` if the module only declares it, or lacks it.
+    pub fn function(&self, name: &str) -> Result<Option<Body<'s>>, Diagnostic> {
+        let text = self.statement(&self.index().globals, name).filter(|text| text.starts_with("define"));
+        let parse = |text| {
+            let (rest, header) = self.parse_header(text)?;
+            let Some(later) = self.replaced.get(name) else { return self.parse_body(header, rest) };
+            self.parse_replacement(header, later)
+        };
+        let body = text.map(|text| self.judge(parse(text))).transpose()?;
+        self.check_top_level().map(|()| body)
+    }
+
+    /// Reads every function, and returns what is wrong or not supported.
+    pub fn errors(&self) -> Vec<Diagnostic> {
+        let mut errors = Vec::from_iter(self.defined_functions().into_iter().filter_map(|it| self.function(it).err()));
+        errors.extend(self.check_top_level().err());
+        errors.sort_by_key(|error| error.labels().first().map(|label| label.0));
+        errors.dedup_by_key(|error| error.labels().first().map(|label| label.0));
+        errors
+    }
+
+    fn check_top_level(&self) -> Result<(), Diagnostic> {
+        let Some(checked) = &self.ir.top_level else { return Ok(()) };
+        checked.get_or_init(|| self.judge(statements::check(self.text))).clone()
+    }
+
+    /// The file that the spans of a [`Body`] lie in.
+    pub fn source(&self) -> &'s Arc<Source> {
+        &self.ir.source
+    }
+
     fn index(&self) -> &IrIndex {
         self.ir.index()
     }
@@ -83,17 +153,34 @@ impl<'s> IrModule<'s> {
         Some(&self.text[*starts.get(name)?..])
     }
 
-    /// Reports a parse error as unsupported input, not as bad input, since we read only part of the language.
+    /// We read only part of the language of globals, so what we cannot read may well be valid.
     fn finish<T>(&self, parsed: Parse<'s, T>) -> Result<T, Diagnostic> {
         parsed.map(|(_, value)| value).map_err(|error| {
-            let (at, problem) = match error {
-                nom::Err::Error(error) | nom::Err::Failure(error) => (error.at, error.problem),
-                nom::Err::Incomplete(_) => (self.text, None),
-            };
-            let word = at.split([' ', '\n', ',']).next().unwrap_or(at);
+            let (span, problem) = self.locate(error);
             let reason = problem.map_or("unexpected text".into(), |problem| problem.message);
-            let source = &self.ir.source;
-            Diagnostic::unsupported("cannot read this IR").label(source, source.span_of(word), reason)
+            Diagnostic::unsupported("cannot read this IR").label(self.source(), span, reason)
         })
+    }
+
+    /// The grammar of functions is whole, so it can tell what is malformed from what is not supported.
+    fn judge<T>(&self, parsed: Parse<'s, T>) -> Result<T, Diagnostic> {
+        parsed.map(|(_, value)| value).map_err(|error| {
+            let (span, problem) = self.locate(error);
+            let diagnostic = match problem {
+                Some(problem) if problem.is_unsupported => Diagnostic::unsupported(problem.message),
+                Some(problem) => Diagnostic::bad_input(problem.message),
+                None => Diagnostic::bad_input("unexpected text"),
+            };
+            diagnostic.label(self.source(), span, "")
+        })
+    }
+
+    /// The word at which `error` lies.
+    fn locate(&self, error: nom::Err<SyntaxError<'s>>) -> (Span, Option<Box<Problem>>) {
+        let (at, problem) = match error {
+            nom::Err::Error(error) | nom::Err::Failure(error) => (lexical::skip_whitespace(error.at), error.problem),
+            nom::Err::Incomplete(_) => (self.text, None),
+        };
+        (self.source().span_of(at.split([' ', '\n', ',']).next().unwrap_or(at)), problem)
     }
 }

@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
-use super::lexical::name;
-use crate::source::{Source, Span};
+use super::lexical::{keyword, name, skip_whitespace};
+use crate::source::token::identifier;
+use crate::source::{Diagnostic, Source, Span};
 
 /// The IR module, which the functions of a file share.
 #[derive(Debug)]
@@ -16,11 +17,19 @@ pub(crate) struct EmbeddedIr {
     pub span: Option<Span>,
     /// Made when it is first needed.
     index: OnceLock<IrIndex>,
+    /// Whether the top level is well-formed, once that has been checked. Only a file of its own is checked.
+    pub(super) top_level: Option<OnceLock<Result<(), Diagnostic>>>,
 }
 
 impl EmbeddedIr {
     pub fn new(source: Arc<Source>, span: Option<Span>) -> Self {
-        Self { source, span, index: OnceLock::new() }
+        Self { source, span, index: OnceLock::new(), top_level: None }
+    }
+
+    /// A file that holds nothing but IR, as a `.ll` file does.
+    pub fn whole(source: Arc<Source>) -> Self {
+        let span = source.span_of(source.text());
+        Self { top_level: Some(OnceLock::new()), ..Self::new(source, Some(span)) }
     }
 
     pub(super) fn index(&self) -> &IrIndex {
@@ -43,6 +52,7 @@ pub(super) struct IrIndex {
     pub types: FxHashMap<CompactString, usize>,
     pub globals: FxHashMap<CompactString, usize>,
     pub metadata: FxHashMap<CompactString, usize>,
+    pub attribute_groups: FxHashMap<CompactString, usize>,
     pub triple: Option<usize>,
     /// The first `module asm`.
     pub module_asm: Option<usize>,
@@ -57,21 +67,27 @@ fn index(module: &str) -> IrIndex {
     for end in memchr::memchr_iter(b'\n', module.as_bytes()).chain([module.len()]) {
         let line = std::mem::replace(&mut start, end + 1)..end;
         let text = module[line.start..].trim_start_matches([' ', '\t']);
-        let assignment = |sigil| {
+        let assignment = |sigil, text| {
             let (rest, name) = name(sigil, text).ok()?;
-            Some((name, rest.trim_start_matches(' ').strip_prefix('=')?.trim_start_matches(' ')))
+            Some((name, skip_whitespace(skip_whitespace(rest).strip_prefix('=')?)))
         };
         match text.as_bytes().first() {
             // Most such lines are instructions.
             Some(b'%') if says_type.find(&module.as_bytes()[line]).is_some() => {
-                let definition = assignment('%').and_then(|(name, rest)| Some((name, rest.strip_prefix("type ")?)));
+                let definition =
+                    assignment('%', text).and_then(|(name, rest)| Some((name, keyword("type")(rest).ok()?.0)));
                 index.types.extend(definition.map(entry));
             }
-            Some(b'@') => index.globals.extend(assignment('@').map(entry)),
-            Some(b'!') => index.metadata.extend(assignment('!').map(entry)),
-            _ if text.starts_with("define ") || text.starts_with("declare ") => {
-                let named = text.lines().next().and_then(|line| name('@', &line[line.find('@')?..]).ok());
+            Some(b'@') => index.globals.extend(assignment('@', text).map(entry)),
+            Some(b'!') => index.metadata.extend(assignment('!', text).map(entry)),
+            Some(b'd') if matches!(identifier(text), (rest, "define" | "declare") if !rest.starts_with(':')) => {
+                // A header may run over a few lines before it comes to the name.
+                let mut lines = text.lines().take(4).map(|line| line.split(';').next().unwrap_or(line));
+                let named = lines.find_map(|line| name('@', &line[line.find('@')?..]).ok());
                 index.globals.extend(named.map(|(_, name)| entry((name, text))));
+            }
+            _ if let Some(rest) = text.strip_prefix("attributes") => {
+                index.attribute_groups.extend(assignment('#', rest).map(entry));
             }
             _ if text.starts_with("module asm") => _ = index.module_asm.get_or_insert(start_of(text)),
             _ if text.starts_with("target triple") => index.triple = Some(start_of(text)),

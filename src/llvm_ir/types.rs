@@ -1,5 +1,6 @@
 //! Types, with the sizes and alignments of AMDGPU's data layout.
 
+use std::fmt;
 use std::sync::Arc;
 
 use nom::Parser;
@@ -8,7 +9,7 @@ use nom::sequence::{delimited, separated_pair};
 
 use super::IrModule;
 use super::lexical::{self, keyword, name, number, punctuation, skip_whitespace, word};
-use crate::source::token::{Parse, SyntaxError, expect, failure};
+use crate::source::token::{Parse, SyntaxError, expect, failure, unsupported};
 
 /// AMDGPU's address spaces.
 pub(crate) mod address_space {
@@ -33,7 +34,7 @@ const MAX_PARTS: u64 = 1 << 16;
 /// No address space is larger. Sums of sizes below it cannot overflow.
 const MAX_BYTES: u64 = 1 << 48;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Type {
     pub kind: TypeKind,
     /// The bytes from one array element to the next, padding included.
@@ -42,9 +43,12 @@ pub(crate) struct Type {
     depth: u32,
     /// How many types it has when spelled out without names.
     parts: u64,
+    /// How many numbers and pointers it holds. An empty aggregate counts as one.
+    pub(super) scalar_count: u64,
+    pub(super) widest_integer: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum TypeKind {
     Void,
     Integer(u32),
@@ -122,7 +126,22 @@ impl Type {
         scalars
     }
 
-    const VOID: Self = Self { kind: TypeKind::Void, size: 0, align: 1, depth: 0, parts: 1 };
+    /// The type of a vector's elements. Any other type is its own.
+    pub fn element(&self) -> &Self {
+        if let TypeKind::Vector(_, element) = &self.kind { element } else { self }
+    }
+
+    /// `None` unless this is a vector.
+    pub fn vector_len(&self) -> Option<u64> {
+        if let TypeKind::Vector(len, _) = self.kind { Some(len) } else { None }
+    }
+
+    pub fn dword() -> Self {
+        Self { kind: TypeKind::Integer(32), size: 4, align: 4, scalar_count: 1, widest_integer: 32, ..Self::VOID }
+    }
+
+    pub const VOID: Self =
+        Self { kind: TypeKind::Void, size: 0, align: 1, depth: 0, parts: 1, scalar_count: 1, widest_integer: 0 };
 
     fn bounded(kind: TypeKind, size: u64, align: u64) -> Option<Self> {
         let (depth, parts) = match &kind {
@@ -132,9 +151,19 @@ impl Type {
                 .fold((1, 1), |(depth, parts), (_, field)| (depth.max(field.depth + 1), parts + field.parts)),
             _ => (0, 1),
         };
+        let (scalar_count, widest_integer) = match &kind {
+            TypeKind::Vector(len, element) | TypeKind::Array(len, element) => {
+                (element.scalar_count.saturating_mul(*len), element.widest_integer)
+            }
+            TypeKind::Struct(fields) => fields.iter().fold((0_u64, 0), |(count, widest), (_, field)| {
+                (count.saturating_add(field.scalar_count), field.widest_integer.max(widest))
+            }),
+            TypeKind::Integer(bits) => (1, *bits),
+            _ => (1, 0),
+        };
         let size = size.checked_next_multiple_of(align)?;
         let is_small = size <= MAX_BYTES && depth <= MAX_DEPTH && parts <= MAX_PARTS;
-        is_small.then_some(Self { kind, size, align, depth, parts })
+        is_small.then_some(Self { kind, size, align, depth, parts, scalar_count: scalar_count.max(1), widest_integer })
     }
 
     /// Scalars and vectors align to their size rounded up to a power of two; integers to 8 at most.
@@ -145,8 +174,20 @@ impl Type {
         Self::bounded(kind, bytes, align)
     }
 
+    /// `kind` is a number or a pointer.
+    pub fn scalar(kind: TypeKind) -> Self {
+        Self::plain(kind).expect("a scalar is smaller than any limit")
+    }
+
+    /// The scalar `element`, or a vector of them as long as this one, which is the type of a value.
+    pub fn with_element(&self, element: TypeKind) -> Self {
+        let element = Self::scalar(element);
+        let Some(len) = self.vector_len() else { return element };
+        Self::vector(len, element).expect("a value has few elements")
+    }
+
     fn vector(len: u64, element: Self) -> Option<Self> {
-        let is_scalar = !matches!(element.kind, TypeKind::Vector(..));
+        let is_scalar = len > 0 && !matches!(element.kind, TypeKind::Vector(..));
         Self::plain(TypeKind::Vector(len, is_scalar.then_some(element)?.into()))
     }
 
@@ -155,7 +196,7 @@ impl Type {
         Self::bounded(TypeKind::Array(len, element.into()), size, align)
     }
 
-    fn structure(members: Vec<Self>, packed: bool) -> Option<Self> {
+    pub(super) fn structure(members: Vec<Self>, packed: bool) -> Option<Self> {
         let (mut size, mut align) = (0_u64, 1);
         let mut fields = Vec::with_capacity(members.len());
         for member in members {
@@ -168,7 +209,7 @@ impl Type {
     }
 
     /// The offset and type of a member of an aggregate or vector. An array index may be out of bounds.
-    pub(super) fn member(&self, index: i64) -> Option<(i64, &Self)> {
+    pub fn member(&self, index: i64) -> Option<(i64, &Self)> {
         match &self.kind {
             TypeKind::Vector(_, element) | TypeKind::Array(_, element) => {
                 Some((index.wrapping_mul(element.size as i64), element))
@@ -177,6 +218,27 @@ impl Type {
                 fields.get(usize::try_from(index).ok()?).map(|(offset, field)| (*offset as i64, field))
             }
             _ => None,
+        }
+    }
+}
+
+/// As IR spells it, but a struct has no name and does not say that it is packed.
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.kind {
+            TypeKind::Void => out.write_str("void"),
+            TypeKind::Integer(bits) => write!(out, "i{bits}"),
+            TypeKind::Half => out.write_str("half"),
+            TypeKind::BFloat => out.write_str("bfloat"),
+            TypeKind::Float => out.write_str("float"),
+            TypeKind::Double => out.write_str("double"),
+            TypeKind::Pointer(0) => out.write_str("ptr"),
+            TypeKind::Pointer(space) => write!(out, "ptr addrspace({space})"),
+            TypeKind::Vector(len, element) => write!(out, "<{len} x {element}>"),
+            TypeKind::Array(len, element) => write!(out, "[{len} x {element}]"),
+            TypeKind::Struct(fields) => {
+                write!(out, "{{ {} }}", Vec::from_iter(fields.iter().map(|(_, field)| field.to_string())).join(", "))
+            }
         }
     }
 }
@@ -205,10 +267,19 @@ impl<'s> IrModule<'s> {
             [b'<', b'{', ..] => delimited(punctuation('<'), fields(), punctuation('>'))
                 .map(|fields| Type::structure(fields, true))
                 .parse(input),
+            [b'<', ..] if keyword("vscale")(&input[1..]).is_ok() => Err(unsupported(input, "a scalable vector")),
             [b'<', ..] => sequence('<', '>').map(|(len, element)| Type::vector(len, element)).parse(input),
             _ => scalar(input),
         }?;
-        Ok((rest, ty.ok_or_else(|| failure(input, "this type is too large or too deeply nested"))?))
+        let (mut rest, mut ty) =
+            (rest, ty.ok_or_else(|| failure(input, "this type is too large or too deeply nested"))?);
+        // LLVM still reads `i32 addrspace(1)*`, as `ptr addrspace(1)`.
+        while skip_whitespace(rest).starts_with(['*', 'a'])
+            && let Ok((after, (space, _))) = (lexical::address_space, punctuation('*')).parse(rest)
+        {
+            (rest, ty) = (after, Type::scalar(TypeKind::Pointer(space)));
+        }
+        Ok((rest, ty))
     }
 
     /// Remembers each answer, since types that each name the last one twice would take forever.
@@ -228,7 +299,12 @@ impl<'s> IrModule<'s> {
 fn scalar(input: &str) -> Parse<'_, Option<Type>> {
     let (rest, word) = word(input)?;
     let (rest, kind) = match word {
-        "void" => return Ok((rest, Some(Type::VOID))),
+        // Only the parameters of an intrinsic can be metadata, and they hold no value.
+        "void" | "metadata" => return Ok((rest, Some(Type::VOID))),
+        "token" => (rest, TypeKind::Integer(1)),
+        "fp128" | "x86_fp80" | "ppc_fp128" | "x86_amx" | "target" => {
+            return Err(unsupported(word, format!("the type `{word}`")));
+        }
         "half" => (rest, TypeKind::Half),
         "bfloat" => (rest, TypeKind::BFloat),
         "float" => (rest, TypeKind::Float),

@@ -7,14 +7,14 @@ use rustc_hash::FxHashMap;
 
 use super::dataflow::{Relay, dataflows};
 use super::decode::{self, Code};
-use super::globals::Globals;
-use super::launch::Image;
+use super::generic_values::require_runnable_types;
 use super::linked::Linked;
 use super::observer::Observer;
 use super::promises::Promises;
 use super::subject::{Declarations, Subject};
 use super::summary::summarize;
 use super::workgroup;
+use crate::interp::globals::Globals;
 use crate::interp::memory::Backing;
 use crate::interp::state::PHYSICAL_LANES;
 use crate::interp::{
@@ -40,7 +40,8 @@ impl<'m> Program<'m> {
         let declaration = subject.declaration();
         let own_ir = IrModule::of(declaration);
         let ir = subject.ir.filter(|_| ptr::eq(declaration, subject.func)).unwrap_or(&own_ir);
-        let interface = Interface::new(subject.func, declaration, ir, subject.globals.unwrap_or(ir).triple());
+        let interface =
+            Interface::of_machine_function(subject.func, declaration, ir, subject.globals.unwrap_or(ir).triple());
         let linked = Linked {
             globals: Globals::new(interface.lds_bytes),
             interface,
@@ -66,11 +67,12 @@ impl<'m> Program<'m> {
 
     fn add(&mut self, subject: Subject<'m>, ir: &dyn Declarations) -> Result<(), Diagnostic> {
         let (func, linked) = (subject.func, &mut self.linked);
-        verify::require(func, Capability::Execute)?;
+        verify::require_chip(func, Capability::Execute)?;
+        require_runnable_types(func)?;
         if func.layout.is_empty() {
             return Err(func.diagnostic(Kind::Unsupported, format!("`{}` has no body to run", func.name)));
         }
-        let (routine, code) = decode::function(subject, ir, &mut linked.globals, linked.lanes);
+        let (routine, code) = decode::function(subject, ir, &linked.interface, &mut linked.globals, linked.lanes);
         linked.lanes += routine.locals.lanes;
         linked.routines.push(routine);
         self.codes.push(code);
@@ -112,7 +114,7 @@ impl<'m> Executable<'m> for Program<'m> {
     }
 
     fn initial_memory<'r>(&'r self, state: &'r State, settings: RunSettings<'r>) -> Box<dyn Fn(Address) -> Page + 'r> {
-        let image = Image::new(&self.linked, state, settings);
+        let image = self.linked.image(state, settings);
         Box::new(move |start| image.page(start))
     }
 

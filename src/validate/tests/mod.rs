@@ -2,9 +2,10 @@
 
 mod behaviour;
 mod inputs;
+mod ir;
 mod nondeterminism;
 
-use super::machine::examine;
+use super::reference::examine;
 use super::*;
 use crate::interp::{Executable, Program, RunSettings};
 use crate::ir::Function;
