@@ -38,9 +38,18 @@ fn empty_scope(source: &Arc<Source>) -> Scope<'_> {
     Scope::new(source, Function::new(Arc::clone(source), ir, "f", Span::default()), source.text().len())
 }
 
-/// All that was parsed, with its spans, and then the errors with their places.
+/// What was parsed, and then the errors with their places. A function with a syntax error is thrown away, so there only
+/// the errors count.
 fn describe(scope: Scope) -> String {
-    let (func, mut text) = (&scope.func, String::new());
+    let mut text = if scope.errors.is_empty() { describe_function(&scope.func) } else { String::new() };
+    for error in scope.finish().err().unwrap_or_default() {
+        _ = writeln!(text, "{error} at {:?}", error.location());
+    }
+    text
+}
+
+fn describe_function(func: &Function) -> String {
+    let mut text = String::new();
     for (vreg, data) in func.vregs.iter() {
         _ = writeln!(text, "{}: {} {:?}", func.show(vreg), data.class, data.ty);
     }
@@ -55,9 +64,6 @@ fn describe(scope: Scope) -> String {
             inst.operands(),
             inst.text()
         );
-    }
-    for error in scope.finish().err().unwrap_or_default() {
-        _ = writeln!(text, "{error} at {:?}", error.location());
     }
     text
 }
