@@ -35,8 +35,34 @@ impl MatrixProduct {
         Self::new(family, Role::SOURCES.map(|(_, field)| inst.field(field)), inst.field(Role::Clamp) != 0)
     }
 
+    /// `llvm.amdgcn.wmma.SUMS.16x16x16.FACTORS` with these immediate arguments, and the width of a factor's elements.
+    pub fn of_intrinsic(sums: &str, factors: &str, immediates: &[bool]) -> Option<(Self, u32)> {
+        use Family::*;
+        let (family, factor_bits) = match (sums, factors) {
+            ("f32", "f16") => (V_WMMA_F32_16X16X16_F16, 16),
+            ("f32", "bf16") => (V_WMMA_F32_16X16X16_BF16, 16),
+            ("f16", "f16") => (V_WMMA_F16_16X16X16_F16, 16),
+            ("bf16", "bf16") => (V_WMMA_BF16_16X16X16_BF16, 16),
+            ("f16", "f16.tied") => (V_WMMA_F16_16X16X16_F16_TIED, 16),
+            ("bf16", "bf16.tied") => (V_WMMA_BF16_16X16X16_BF16_TIED, 16),
+            ("i32", "iu8") => (V_WMMA_I32_16X16X16_IU8, 8),
+            ("i32", "iu4") => (V_WMMA_I32_16X16X16_IU4, 4),
+            _ => return None,
+        };
+        let flag = |is_set: bool, bit| if is_set { bit } else { 0 };
+        let (modifiers, clamp) = match *immediates {
+            [] => ([0; 3], false),
+            [is_high] => ([0, 0, flag(is_high, modifier::OP_SEL)], false),
+            [a_is_signed, b_is_signed, clamp] => {
+                ([flag(a_is_signed, modifier::NEG), flag(b_is_signed, modifier::NEG), 0], clamp)
+            }
+            _ => return None,
+        };
+        Some((Self::new(family, modifiers, clamp)?, factor_bits))
+    }
+
     /// `None` unless `family` is a WMMA instruction.
-    pub fn new(family: Family, modifiers: [i64; 3], clamp: bool) -> Option<Self> {
+    fn new(family: Family, modifiers: [i64; 3], clamp: bool) -> Option<Self> {
         use Family::*;
         let float = |factors, sums| Elements::Float { factors, sums };
         let integer = |bits| Elements::Integer { bits, clamp };

@@ -14,7 +14,7 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use super::generic;
-use super::generic_values::{Typed, control_pseudo};
+use super::generic_values::{Typed, selected_opcode};
 use super::linked::Routine;
 use super::operands::Operands;
 use super::ops::{self, Condition, Control, LostLanes, Op, Transfer, lost_lanes};
@@ -138,7 +138,7 @@ impl Decoder<'_> {
         let can_switch = |inst: &InstRef| {
             !matches!(op, Op::Control(_) | Op::Kill(_))
                 && !ops::writes_exec(*inst)
-                && inst.opcode() != op::V_SET_INACTIVE_B32
+                && selected_opcode(*inst) != op::V_SET_INACTIVE_B32
         };
         let Some(mode) = inst.filter(can_switch).and_then(|inst| self.operands.modes.of(inst)) else {
             return self.push_step(inst, op);
@@ -171,7 +171,7 @@ impl Decoder<'_> {
             phis.into_iter().partition(|phi| !self.hidden[&phi.id].per_thread);
 
         // The legalizer moves these intrinsics down to the branch that reads them, and so past the copies for PHIs.
-        let steers = |inst: &InstRef| matches!(control_pseudo(*inst), Some(op::SI_IF | op::SI_ELSE | op::SI_LOOP));
+        let steers = |inst: &InstRef| matches!(selected_opcode(*inst), op::SI_IF | op::SI_ELSE | op::SI_LOOP);
         let (steering, body): (Vec<_>, Vec<_>) = body.into_iter().partition(steers);
 
         let body = self.start_threads(body);
@@ -264,7 +264,7 @@ impl Decoder<'_> {
     fn restore_exec(&mut self, inst: InstRef, mask: Source) -> Place {
         let saved = self.operands.temporary(self.operands.exec().lanes, false);
         self.push(Some(inst), Op::Control(Control::Rejoin { saved, mask })).completes =
-            control_pseudo(inst) == Some(op::SI_END_CF);
+            selected_opcode(inst) == op::SI_END_CF;
         saved
     }
 
@@ -302,9 +302,9 @@ impl Decoder<'_> {
             let mask = self.operands.source_at(inst, inst.first_input()).unwrap_or(Source::UNDEFINED);
             rejoined.insert(inst.id, self.restore_exec(inst, mask));
         }
-        let mut op = match control_pseudo(inst) {
-            Some(op::SI_END_CF) => None,
-            Some(op::SI_ELSE) => self
+        let mut op = match selected_opcode(inst) {
+            op::SI_END_CF => None,
+            op::SI_ELSE => self
                 .operands
                 .place_at(inst, inst.explicit_result_count().saturating_sub(1))
                 .map(|result| Op::Control(Control::Else { result, before: rejoined[&inst.id] })),
@@ -390,7 +390,7 @@ impl Decoder<'_> {
 }
 
 fn rejoins(inst: InstRef) -> bool {
-    matches!(control_pseudo(inst), Some(op::SI_END_CF | op::SI_ELSE))
+    matches!(selected_opcode(inst), op::SI_END_CF | op::SI_ELSE)
 }
 
 fn starts_loop(cfg: &Cfg, block: Block) -> bool {

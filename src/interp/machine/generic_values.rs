@@ -39,7 +39,9 @@ impl GenericValues {
     pub fn new(func: &Function) -> Option<Self> {
         func.is_generic().then_some(())?;
         let (def_use, mut saved_masks) = (DefUse::new(func), IdSet::default());
-        let reads_mask = |inst: &InstRef| !matches!(control_pseudo(*inst), None | Some(op::SI_IF));
+        let reads_mask = |inst: &InstRef| {
+            matches!(selected_opcode(*inst), op::SI_ELSE | op::SI_LOOP | op::SI_IF_BREAK | op::SI_END_CF)
+        };
         let last_input = |inst: InstRef| inst.reads().filter_map(|read| read.virtual_reg()).next_back();
         let mut pending = Vec::from_iter(func.all_insts().filter(reads_mask).filter_map(last_input));
         while let Some(mask) = pending.pop() {
@@ -119,17 +121,18 @@ pub(super) fn is_mask(func: &Function, vreg: VReg) -> bool {
         && matches!(func.register_bank(vreg), None | Some(RegisterBank::Vcc))
 }
 
-/// The control-flow pseudo-opcode that `inst` is, or that its intrinsic will become.
-pub(super) fn control_pseudo(inst: InstRef) -> Option<Opcode> {
-    Some(match (inst.opcode(), inst.intrinsic()) {
-        (opcode @ (op::SI_IF | op::SI_ELSE | op::SI_LOOP | op::SI_IF_BREAK | op::SI_END_CF), _) => opcode,
-        (_, Some("llvm.amdgcn.if")) => op::SI_IF,
-        (_, Some("llvm.amdgcn.else")) => op::SI_ELSE,
-        (_, Some("llvm.amdgcn.loop")) => op::SI_LOOP,
-        (_, Some("llvm.amdgcn.if.break")) => op::SI_IF_BREAK,
-        (_, Some("llvm.amdgcn.end.cf")) => op::SI_END_CF,
-        _ => return None,
-    })
+/// The opcode of `inst`, or the pseudo-opcode that its intrinsic will become if that decides which threads run.
+pub(super) fn selected_opcode(inst: InstRef) -> Opcode {
+    match inst.intrinsic().and_then(|name| name.strip_prefix("llvm.amdgcn.")) {
+        Some("if") => op::SI_IF,
+        Some("else") => op::SI_ELSE,
+        Some("loop") => op::SI_LOOP,
+        Some("if.break") => op::SI_IF_BREAK,
+        Some("end.cf") => op::SI_END_CF,
+        Some("strict.wwm" | "wwm") => op::STRICT_WWM,
+        Some("set.inactive") => op::V_SET_INACTIVE_B32,
+        _ => inst.opcode(),
+    }
 }
 
 /// The bits of a `G_CONSTANT` or a `G_FCONSTANT`, as a number that is not negative.

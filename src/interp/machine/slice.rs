@@ -42,7 +42,7 @@ fn lanes(func: &Function, operand: RegOperand) -> std::ops::Range<usize> {
         Reg::Physical(_) if operand.overlaps(PhysReg::EXEC) || operand.overlaps(PhysReg::MODE) => 0..0,
         Reg::Physical(reg) => reg.lane_range(),
         Reg::Virtual(vreg) => {
-            let (first, all) = (PhysReg::LANE_SPACE + MAX_LANES * vreg.index(), func.class(vreg).lanes());
+            let (first, all) = (PhysReg::LANE_SPACE + MAX_LANES * vreg.index(), func.reg_lanes(operand.reg));
             let range = if operand.is(RegFlags::UNDEF) { 0..all } else { operand.sub.range_of(all) };
             first + range.start as usize..first + range.end as usize
         }

@@ -14,6 +14,7 @@
 //! instructions that LLVM marks as exact. LLVM may also switch them off wherever no derivative depends on them, and a
 //! run with [`Nondeterminism`](crate::semantics::Nondeterminism) does so.
 
+use super::generic_values::selected_opcode;
 use super::slice::backward_slice;
 use crate::analysis::Cfg;
 use crate::ir::{Block, Function, IdSet, Inst, InstRef};
@@ -72,12 +73,14 @@ impl WaveModes {
         modes.has_kills = any(&|inst| is_kill(inst) || inst.opcode() == op::SI_EARLY_TERMINATE_SCC0)
             || func.layout.iter().any(ends_killed_wave);
         modes.has_live_mask = modes.has_helpers || any(&uses_live_mask);
-        if !is_lowered && any(&|inst| matches!(inst.opcode(), op::STRICT_WWM | op::V_SET_INACTIVE_B32)) {
-            modes.whole_wave = backward_slice(func, &Cfg::new(func), |inst, at, is_wanted| match inst.opcode() {
-                op::STRICT_WWM => true,
-                op::V_SET_INACTIVE_B32 => inst.desc().index_of(Role::Src1) == Some(at),
-                _ => is_wanted && !inst.is(Flags::EXACT),
-            });
+        if !is_lowered && any(&|inst| matches!(selected_opcode(inst), op::STRICT_WWM | op::V_SET_INACTIVE_B32)) {
+            modes.whole_wave =
+                backward_slice(func, &Cfg::new(func), |inst, at, is_wanted| match selected_opcode(inst) {
+                    op::STRICT_WWM => true,
+                    op::V_SET_INACTIVE_B32 if inst.is(Flags::GLOBAL_ISEL) => at == inst.first_input() + 1,
+                    op::V_SET_INACTIVE_B32 => inst.desc().index_of(Role::Src1) == Some(at),
+                    _ => is_wanted && !inst.is(Flags::EXACT),
+                });
         }
         if !is_lowered && any(&reads_whole_quads) {
             modes.whole_quads = backward_slice(func, &Cfg::new(func), |inst, _, is_wanted| {

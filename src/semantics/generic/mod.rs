@@ -25,7 +25,7 @@ mod operation;
 mod tests;
 mod wide;
 
-pub(crate) use columns::{Environment, UndefinedBehaviour};
+pub(crate) use columns::Environment;
 pub(crate) use element::{Element, ElementType, ValueType};
 pub(crate) use names::is_type;
 pub(crate) use op::{Arithmetic, FpOp, IntegerOp, Op, Sign, SignOp};

@@ -9,7 +9,7 @@ use crate::interp::routing::DppRouting;
 use crate::llvm_ir::{TypeKind, ValueId};
 use crate::semantics::generic::{self, Element, FpOp, IntegerOp, ValueType};
 use crate::semantics::{MatrixProduct, SIDE};
-use crate::target::{Atomic, Family, Relations, modifier};
+use crate::target::{Atomic, Relations};
 
 const BIT: ValueType = ValueType::integer(1);
 
@@ -147,27 +147,23 @@ impl Builder<'_, '_, '_> {
 
     fn wmma(&mut self, name: &str, arguments: &[ValueId], (result, ty): Destination) -> Decoded<bool> {
         let body = self.body;
-        let flag = |value, bit| if body.immediate(value) == Some(1) { bit } else { 0 };
         let has_halves = arguments.first().is_some_and(|&a| body.type_of(a).element().kind == TypeKind::Half);
         let Some((sums, factors)) = name["wmma.".len()..].split_once(".16x16x16") else { return Ok(false) };
-        let (operands, modifiers, clamps) = match *arguments {
-            [a, b, c] => ([a, b, c], [0; 3], false),
-            [a, b, c, is_high] => ([a, b, c], [0, 0, flag(is_high, modifier::OP_SEL)], false),
-            [a_sign, a, b_sign, b, c, clamps] => {
-                ([a, b, c], [flag(a_sign, modifier::NEG), flag(b_sign, modifier::NEG), 0], flag(clamps, 1) != 0)
-            }
+        // The name has lost what looks like a type at its end.
+        let factors = match factors.strip_prefix('.') {
+            Some(factors) => factors,
+            None if sums != "f32" => sums,
+            None if has_halves => "f16",
+            None => "bf16",
+        };
+        let (operands, immediates) = match *arguments {
+            [a_sign, a, b_sign, b, c, clamps] => ([a, b, c], vec![a_sign, b_sign, clamps]),
+            [a, b, c, ref rest @ ..] => ([a, b, c], rest.to_vec()),
             _ => return Ok(false),
         };
-        let (family, factor_bits) = match (sums, factors) {
-            ("f32", "") if has_halves => (Family::V_WMMA_F32_16X16X16_F16, 16),
-            ("f32", "") => (Family::V_WMMA_F32_16X16X16_BF16, 16),
-            ("f16", "") => (Family::V_WMMA_F16_16X16X16_F16, 16),
-            ("bf16", "") => (Family::V_WMMA_BF16_16X16X16_BF16, 16),
-            ("f16", ".f16.tied") => (Family::V_WMMA_F16_16X16X16_F16_TIED, 16),
-            ("bf16", ".bf16.tied") => (Family::V_WMMA_BF16_16X16X16_BF16_TIED, 16),
-            ("i32", ".iu8") => (Family::V_WMMA_I32_16X16X16_IU8, 8),
-            ("i32", ".iu4") => (Family::V_WMMA_I32_16X16X16_IU4, 4),
-            _ => return Ok(false),
+        let immediates = Vec::from_iter(immediates.into_iter().map(|value| body.immediate(value) == Some(1)));
+        let Some((product, factor_bits)) = MatrixProduct::of_intrinsic(sums, factors, &immediates) else {
+            return Ok(false);
         };
         let ([a, b, c], ty) =
             ([self.typed(operands[0])?, self.typed(operands[1])?, self.typed(operands[2])?], value_type(ty)?);
@@ -177,9 +173,10 @@ impl Builder<'_, '_, '_> {
             && c.1 == ty
             && ty.bits() == sum_bits
             && matches!(ty.element.bits(), 16 | 32);
-        let Some(product) = MatrixProduct::new(family, modifiers, clamps).filter(|_| fits) else { return Ok(false) };
-        self.emit(Op::Wmma(Box::new(Wmma { product, operands: [a.0, b.0, c.0], result })));
-        Ok(true)
+        if fits {
+            self.emit(Op::Wmma(Box::new(Wmma { product, operands: [a.0, b.0, c.0], result })));
+        }
+        Ok(fits)
     }
 }
 

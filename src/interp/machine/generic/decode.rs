@@ -2,7 +2,7 @@
 
 use super::builder::{Builder, copy};
 use super::{arithmetic, intrinsics, memory};
-use crate::interp::machine::generic_values::{Typed, constant_value, control_pseudo};
+use crate::interp::machine::generic_values::{Typed, constant_value, selected_opcode};
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::ops::{Condition, Control, Op, Sync, Transfer, TrapWhen};
 use crate::interp::machine::place::Source;
@@ -79,7 +79,7 @@ fn needs_active_threads(operands: &Operands, branch: InstRef) -> Option<bool> {
     let def = values.definition(branch, 0)?;
     let is_negated = def.opcode() == op::G_XOR && values.constant(def, 2) == Some(1);
     let def = if is_negated { values.definition(def, 1)? } else { def };
-    match control_pseudo(def)? {
+    match selected_opcode(def) {
         op::SI_IF | op::SI_ELSE => Some(!is_negated),
         op::SI_LOOP => Some(is_negated),
         _ => None,

@@ -1,17 +1,17 @@
 //! The intrinsics that generic MIR calls through `G_INTRINSIC` and its kin.
 
 use super::arithmetic::Lowering;
-use super::builder::Builder;
+use super::builder::{Builder, copy};
 use super::memory::buffer_intrinsic;
-use crate::interp::machine::generic_values::{Typed, control_pseudo};
+use crate::interp::machine::generic_values::Typed;
 use crate::interp::machine::operands::Operands;
-use crate::interp::machine::ops::{Control, CrossThread, CrossThreadKind as Kind, Op, Sync, Transfer};
+use crate::interp::machine::ops::{Control, CrossThread, CrossThreadKind as Kind, Op, Sync, Transfer, Wmma};
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::routing::DppRouting;
 use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use crate::ir::{Convention, InstRef, PreloadedValue};
 use crate::semantics::generic::{self, Arithmetic, FpOp, IntegerOp, Sign, ValueType};
-use crate::semantics::{Word, low_bits};
+use crate::semantics::{MatrixProduct, SIDE, Word, low_bits};
 use crate::target::{Atomic, Relations, Wave, op};
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> {
@@ -27,7 +27,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> 
         Some(Op::Transfer(Transfer::copy(operands.place_at(inst, 0)?, Source::Constant(Word::defined(value)))))
     };
     let op = match name {
-        _ if control_pseudo(inst).is_some() => Op::Control(Control::decode_pseudo(operands, inst)?),
+        "if" | "if.break" | "loop" => Op::Control(Control::decode_pseudo(operands, inst)?),
         _ if name.contains(".buffer.") && name != "make.buffer.rsrc" => return buffer_intrinsic(operands, inst, name),
         _ if let Some(value) = preloaded_value(name) => preloaded(operands, inst, value)?,
         "s.waitcnt"
@@ -46,6 +46,8 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> 
         "wavefrontsize" => constant(operands, inst.func.target.wave.threads().into())?,
         "groupstaticsize" => constant(operands, operands.globals.lds_bytes)?,
         "inverse.ballot" => Op::Transfer(Transfer::copy(operands.place_at(inst, 0)?, operands.source_at(inst, 2)?)),
+        "strict.wwm" | "wwm" => copy(operands.typed(inst, 0)?, operands.typed(inst, first_input)?)?,
+        _ if let Some(name) = name.strip_prefix("wmma.") => Op::Wmma(Box::new(wmma(operands, inst, name)?)),
         "icmp" | "fcmp" => return compared_ballot(operands, inst),
         "is.shared" | "is.private" | "addrspacecast.nonnull" | "make.buffer.rsrc" => on_pointer(operands, inst, name)?,
         _ => return cross_thread(operands, inst, name, first_input),
@@ -141,6 +143,18 @@ fn compared_ballot(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> {
     Some(vec![builder.finish(), exchange(Kind::Ballot, operands.place_at(inst, 0)?, &[mask.into()])])
 }
 
+fn wmma(operands: &Operands, inst: InstRef, name: &str) -> Option<Wmma> {
+    let (sums, factors) = name.split_once(".16x16x16.")?;
+    let immediates = Vec::from_iter(inst.operands().iter().filter_map(|operand| Some(operand.imm()? != 0)));
+    let (product, factor_bits) = MatrixProduct::of_intrinsic(sums, factors, &immediates)?;
+    let registers = (0..inst.explicit_operands().len()).filter_map(|index| operands.typed(inst, index));
+    let [d, a, b, c] = Vec::from_iter(registers)[..] else { return None };
+    // Later chips have intrinsics of the same names, whose matrices lie otherwise.
+    let (row_bits, sum_bits) = (factor_bits * SIDE as u32, 32 * (SIDE * SIDE) as u32 / inst.func.target.wave.threads());
+    ([a, b, c, d].map(|it| it.ty.bits()) == [row_bits, row_bits, sum_bits, sum_bits]).then_some(())?;
+    Some(Wmma { product, factors: [a.source, b.source], addend: c.source, result: operands.place_at(inst, 0)? })
+}
+
 fn exchange(kind: Kind, result: Place, sources: &[Source]) -> Op {
     Op::CrossThread(Box::new(CrossThread::new(kind, result, sources)))
 }
@@ -159,8 +173,13 @@ fn cross_thread(operands: &mut Operands, inst: InstRef, name: &str, first_input:
         _ if let Some(name) = name.strip_prefix("wave.reduce.") => {
             return Some(vec![exchange(reduction(name, typed.ty.bits())?, result, &inputs)]);
         }
-        "permlane64" if inst.func.target.wave == Wave::W32 => return None,
+        // A wave of 32 threads has no halves to swap, and the instruction leaves its result alone.
+        "permlane64" if inst.func.target.wave == Wave::W32 => return Some(Vec::new()),
         "permlane64" => (Kind::SwapHalves, &[0], &[0]),
+        "set.inactive" if operands.modes.of(inst).is_some() => {
+            (Kind::SetInactive { has_mask: false }, &[0, 1], &[0, 1])
+        }
+        "set.inactive" => (Kind::SetOnlyActive, &[0], &[0]),
         "readfirstlane" => (Kind::ReadFirst, &[0], &[0]),
         "readlane" => (Kind::Read, &[0, 1], &[0]),
         "writelane" => (Kind::Write, &[0, 1, 2], &[0, 2]),

@@ -1,7 +1,7 @@
 //! Branches, and the instructions that decide which threads are active.
 
 use crate::interp::machine::context::Next;
-use crate::interp::machine::generic_values::control_pseudo;
+use crate::interp::machine::generic_values::selected_opcode;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::wave_modes::WaveMode;
@@ -137,7 +137,7 @@ impl Control {
     pub fn decode_pseudo(operands: &mut Operands, inst: InstRef) -> Option<Self> {
         let result = operands.place_at(inst, inst.explicit_result_count().saturating_sub(1));
         let input = operands.source_at(inst, inst.first_input())?;
-        Some(match control_pseudo(inst)? {
+        Some(match selected_opcode(inst) {
             op::SI_IF => Self::If { result: result?, condition: input },
             op::SI_IF_BREAK => Self::Break {
                 result: result?,

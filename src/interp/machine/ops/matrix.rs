@@ -10,10 +10,10 @@ use crate::semantics::MatrixProduct;
 use crate::target::{OperandType, Role};
 
 pub(in crate::interp::machine) struct Wmma {
-    product: MatrixProduct,
-    factors: [Source; 2],
-    addend: Source,
-    result: Place,
+    pub product: MatrixProduct,
+    pub factors: [Source; 2],
+    pub addend: Source,
+    pub result: Place,
 }
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Wmma> {

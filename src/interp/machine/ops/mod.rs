@@ -35,7 +35,7 @@ pub(super) use expression::{Application, Expression, Step};
 use indirect::Indirect;
 use kill::Kill;
 pub(super) use lost::{LostLanes, lost_lanes};
-use matrix::Wmma;
+pub(super) use matrix::Wmma;
 use memory::MemoryScratch;
 pub(super) use memory::{AddressForm, MemoryOp};
 use mode::ModeOp;
