@@ -119,6 +119,7 @@ impl Widths {
             return self.exactly(op, flags, least).map(Wide::defined);
         }
         // Both extremes are choices that the undefined bits allow, so poison at either is poison.
+        (!self.may_be_poison_between(op, flags, &arguments)).then_some(())?;
         let greatest = arguments.each_ref().map(Wide::greatest);
         let (low, high) = (self.exactly(op, flags, least)?, self.exactly(op, flags, greatest)?);
         let [a, b, c] = arguments;
@@ -136,6 +137,21 @@ impl Widths {
             Wrapping(arithmetic) if arithmetic != Arithmetic::Shl => Wide { bits: low, undefined: -&either | either },
             _ => Wide::undefined(),
         })
+    }
+
+    /// Whether some choice of the undefined bits may give poison, where neither all zeros nor all ones need to.
+    fn may_be_poison_between(self, op: IntegerOp, flags: InstFlags, [a, b, _]: &[Wide; 3]) -> bool {
+        use IntegerOp::*;
+        let (has, top) = (|flag| flags.contains(flag), self.argument - 1);
+        match op {
+            Wrapping(_) | Resize(_) if has(InstFlags::NSW) => true,
+            Wrapping(Arithmetic::Sub) => has(InstFlags::NUW) && a.bits < b.greatest(),
+            Div(_) => has(InstFlags::EXACT),
+            Compare(..) => has(InstFlags::SAMESIGN) && (&a.undefined | &b.undefined).bit(top.into()),
+            Abs => b.greatest().is_one() && a.may_equal(&(BigInt::one() << top)),
+            LeadingZeros | TrailingZeros => b.greatest().is_one() && a.may_equal(&BigInt::ZERO),
+            _ => false,
+        }
     }
 
     fn exactly(self, op: IntegerOp, flags: InstFlags, [a, b, c]: [BigInt; 3]) -> Option<BigInt> {
