@@ -18,8 +18,10 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
     let ops = || codes.iter().flat_map(|code| &code.steps).map(|step| &step.op);
     let alus = || ops().flat_map(Op::computations).map(|compute| compute.alu());
     let expressions = || ops().filter_map(Op::expression);
-    let is_early =
-        |inst: InstRef| inst.opcode() == op::ATOMIC_FENCE || inst.virtual_regs().next().is_some() && !inst.is_debug();
+    let is_early = |inst: InstRef| {
+        matches!(inst.opcode(), op::ATOMIC_FENCE | op::G_FENCE)
+            || inst.virtual_regs().next().is_some() && !inst.is_debug()
+    };
     Summary {
         steps: ops().count() as u64,
         has_loop: codes.iter().any(|code| code.has_loop),

@@ -134,6 +134,11 @@ impl Function {
         }
     }
 
+    /// Outside IEEE mode the hardware treats a signalling NaN like a quiet one, and llc selects the same instruction.
+    fn signals(&self, a: f64, b: f64) -> bool {
+        self.mode.is_ieee() && (is_signalling(a) || is_signalling(b))
+    }
+
     /// `value` as the next operation would read it.
     fn rounded(&self, value: f64) -> f64 {
         let bits = self.format.nearest(value);
@@ -201,10 +206,8 @@ fn formula(op: FpOp) -> fn(&Function, [f64; 3]) -> f64 {
         Compare(_) => |it, [a, b, _]| matches!(it.op, Compare(holds) if holds.contains(relation(a, b))).into(),
         MinNum | MinimumNum => |_, [a, b, _]| extreme(Less, a, b),
         MaxNum | MaximumNum => |_, [a, b, _]| extreme(Greater, a, b),
-        MinNumIeee => |_, [a, b, _]| if is_signalling(a) || is_signalling(b) { f64::NAN } else { extreme(Less, a, b) },
-        MaxNumIeee => {
-            |_, [a, b, _]| if is_signalling(a) || is_signalling(b) { f64::NAN } else { extreme(Greater, a, b) }
-        }
+        MinNumIeee => |it, [a, b, _]| if it.signals(a, b) { f64::NAN } else { extreme(Less, a, b) },
+        MaxNumIeee => |it, [a, b, _]| if it.signals(a, b) { f64::NAN } else { extreme(Greater, a, b) },
         Minimum => |_, [a, b, _]| if a.is_nan() || b.is_nan() { f64::NAN } else { extreme(Less, a, b) },
         Maximum => |_, [a, b, _]| if a.is_nan() || b.is_nan() { f64::NAN } else { extreme(Greater, a, b) },
         Round(_) | RoundToInteger(_) => |it, [a, _, _]| match it.op {

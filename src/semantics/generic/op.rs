@@ -95,7 +95,7 @@ pub(crate) enum FpOp {
     /// A quiet NaN loses. A signalling one may win or lose, and so may either zero.
     MinNum,
     MaxNum,
-    /// A quiet NaN loses, and a signalling one wins.
+    /// A quiet NaN loses, and in IEEE mode a signalling one wins.
     MinNumIeee,
     MaxNumIeee,
     /// Any NaN wins.

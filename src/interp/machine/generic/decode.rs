@@ -42,9 +42,31 @@ fn operations(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> {
         G_TRAP | G_UBSANTRAP => Op::Control(Control::Trap(TrapWhen::AnyActive)),
         G_DEBUGTRAP => Op::Sync(Sync::DebugTrap),
         _ if inst.is(Flags::LOADS | Flags::STORES) => return memory::decode(operands, inst),
+        _ if let Some(transfer) = whole_lanes(operands, inst) => Op::Transfer(transfer),
         _ => arithmetic::decode(operands, inst)?,
     };
     Some(vec![op])
+}
+
+/// An instruction that only moves whole lanes. As a transfer, it lets the validator follow an input to its uses.
+fn whole_lanes(operands: &Operands, inst: InstRef) -> Option<Transfer> {
+    use Family::*;
+    let family = inst.opcode().family();
+    let resizes = matches!(family, G_TRUNC | G_ANYEXT);
+    let regroups = matches!(family, G_MERGE_VALUES | G_UNMERGE_VALUES | G_BUILD_VECTOR | G_CONCAT_VECTORS);
+    (resizes || regroups || matches!(family, G_BITCAST | G_INTTOPTR | G_PTRTOINT)).then_some(())?;
+    let (mut results, mut inputs) = (Vec::new(), Vec::new());
+    for index in 0..inst.explicit_operands().len() {
+        let Typed { source, ty, .. } = operands.typed(inst, index)?;
+        (ty.bits().is_multiple_of(16) && (ty.count == 1 || !resizes)).then_some(())?;
+        match index < inst.explicit_result_count() {
+            true => results.extend(operands.place_at(inst, index)?.slice(0, ty.bits() / 16).each_lane()),
+            false => inputs.extend((0..ty.bits() / 16).map(|lane| source.slice(lane, 1))),
+        }
+    }
+    (resizes || results.len() == inputs.len()).then_some(())?;
+    inputs.resize(results.len(), Source::UNDEFINED);
+    Some(Transfer::new(results.into_iter().zip(inputs)))
 }
 
 fn constant(result: Typed, inst: InstRef) -> Option<Op> {

@@ -45,7 +45,9 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> 
         "unreachable" => Op::Control(Control::MaskedUnreachable),
         "wavefrontsize" => constant(operands, inst.func.target.wave.threads().into())?,
         "groupstaticsize" => constant(operands, operands.globals.lds_bytes)?,
-        "inverse.ballot" => Op::Transfer(Transfer::copy(operands.place_at(inst, 0)?, operands.source_at(inst, 2)?)),
+        "inverse.ballot" => {
+            exchange(Kind::ReadFirst, operands.place_at(inst, 0)?, &[operands.source_at(inst, first_input)?])
+        }
         "strict.wwm" | "wwm" => copy(operands.typed(inst, 0)?, operands.typed(inst, first_input)?)?,
         _ if let Some(name) = name.strip_prefix("wmma.") => Op::Wmma(Box::new(wmma(operands, inst, name)?)),
         "icmp" | "fcmp" => return compared_ballot(operands, inst),

@@ -190,7 +190,7 @@ fn joined((to, from): (Place, Source), (next_to, next_from): (Place, Source)) ->
 }
 
 impl Transfer {
-    fn new(lanes: impl Iterator<Item = (Place, Source)>) -> Self {
+    pub fn new(lanes: impl Iterator<Item = (Place, Source)>) -> Self {
         let mut pieces: SmallVec<[_; 1]> = SmallVec::new();
         for (to, from) in lanes {
             let from = if matches!(from, Source::Register(Place { lanes: 0, .. })) { Source::UNDEFINED } else { from };
