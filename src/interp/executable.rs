@@ -58,7 +58,7 @@ pub(crate) struct Summary {
     pub recording: Recording,
     /// The union of the flags, such as `nsz`, of its ALU instructions.
     pub flags: InstFlags,
-    /// It is IR with arithmetic on doubles that a perturbed run may move.
+    /// It is IR or generic MIR with arithmetic on doubles that a perturbed run may move.
     pub perturbs_doubles: bool,
     pub fused_multiply_adds: usize,
     /// The blocks that coverage should reach, by number: those reachable from the entry without passing a trap or a

@@ -8,6 +8,7 @@ use super::linked::Linked;
 use super::ops::{Condition, Control, Expression, Op, Sync, TrapWhen};
 use crate::interp::{BlockWork, MemorySemantics, Recording, Summary};
 use crate::ir::{Block, Function, Id, InstRef};
+use crate::semantics::Format;
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Flags, OperandType, op};
 
@@ -32,7 +33,7 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
         is_legalized: !func.all_insts().any(is_early),
         recording: ops().map(|op| recording(op, linked.interface.is_entry())).fold(Recording::Effects, Ord::max),
         flags: alus().map(|alu| alu.flags()).chain(expressions().map(Expression::flags)).collect(),
-        perturbs_doubles: false,
+        perturbs_doubles: expressions().any(|it| it.result_format == Some(Format::F64) && !it.flags().is_empty()),
         fused_multiply_adds: alus().filter(|alu| alu.is_fused()).count()
             + expressions().map(Expression::fused_multiply_adds).sum::<usize>(),
         viable_blocks: viable_blocks(func, &codes[0]),
