@@ -45,6 +45,8 @@ pub(super) struct Signature {
     pub flags: InstFlags,
     /// The error that `!fpmath` allows, in units in the last place, or zero.
     pub accuracy: f32,
+    /// See `Operation::at_site`.
+    pub site: usize,
 }
 
 /// The columns of one scalar in each argument and in the result.

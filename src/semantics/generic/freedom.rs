@@ -138,12 +138,14 @@ impl Function {
         if has_any_sign { word.with_bits(format.sign(), Word::UNDEFINED) } else { word }.into()
     }
 
-    /// One of the results that the flags among `granted` allow. Equal arguments give equal results within a run.
+    /// One of the results that the flags among `granted` allow. Within a run, it depends only on the site and the arguments.
     fn perturbed(&self, numbers: [f64; 3], exact: Element, granted: InstFlags, seed: u64) -> Element {
         use FpOp::*;
         let Some(format) = self.result else { return exact };
         let own = self.signature.flags & granted;
-        let mut rng = Rng::with_seed(numbers.iter().fold(seed, |seed, it| Rng::with_seed(seed ^ it.to_bits()).u64(..)));
+        let own_seed = Rng::with_seed(seed ^ self.signature.site as u64).u64(..);
+        let mut rng =
+            Rng::with_seed(numbers.iter().fold(own_seed, |seed, it| Rng::with_seed(seed ^ it.to_bits()).u64(..)));
         let undefined = Element::undefined(format.bits());
         let rounds =
             self.op.is_library_function() || matches!(self.op, Add | Sub | Mul | Div | Fma | MulAdd | Mad | Sqrt);

@@ -18,6 +18,7 @@ pub(crate) struct Operation {
     op: Op,
     flags: InstFlags,
     accuracy: f32,
+    site: usize,
     arguments: SmallVec<[ValueType; 3]>,
     results: SmallVec<[ValueType; 2]>,
 }
@@ -26,7 +27,8 @@ impl Operation {
     /// `None` if `op` does not take these types. An intrinsic's immediate arguments count like any other, and the
     /// members of a struct that it returns are its `results`.
     pub fn new(op: Op, flags: InstFlags, arguments: &[ValueType], results: &[ValueType]) -> Option<Self> {
-        let operation = Self { op, flags, accuracy: 0.0, arguments: arguments.into(), results: results.into() };
+        let operation =
+            Self { op, flags, accuracy: 0.0, site: 0, arguments: arguments.into(), results: results.into() };
         let is_sized = arguments.iter().chain(results).all(|ty| ty.element.bits() > 0 && ty.count > 0);
         (is_sized && operation.is_well_typed()).then_some(operation)
     }
@@ -34,6 +36,12 @@ impl Operation {
     /// With the error that `!fpmath` allows, in units in the last place.
     pub fn with_accuracy(self, accuracy: f32) -> Self {
         Self { accuracy, ..self }
+    }
+
+    /// With a number that tells it from the function's other operations. LLVM may fuse one of two equal products and
+    /// round the other, so a perturbed run moves the results of different sites independently.
+    pub fn at_site(self, site: usize) -> Self {
+        Self { site, ..self }
     }
 
     /// Its own flags, and those under which `Nondeterminism::Perturbed` moves its result although it lacks them:
@@ -91,7 +99,7 @@ impl Operation {
 
     fn signature(&self, arguments: &[ValueType], result: ValueType) -> Signature {
         let arguments = [0, 1, 2].map(|index| arguments.get(index).map_or(ElementType::Integer(1), |ty| ty.element));
-        Signature { arguments, result: result.element, flags: self.flags, accuracy: self.accuracy }
+        Signature { arguments, result: result.element, flags: self.flags, accuracy: self.accuracy, site: self.site }
     }
 
     /// Computes the results of the active threads. Each of `arguments` has the columns of one argument. `results` has

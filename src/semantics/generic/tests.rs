@@ -169,7 +169,8 @@ fn both_integer_paths_agree_at_every_width_and_are_sound_for_undefined_bits() {
         let (bits, flags) = (rng.u32(2..=64), flags & InstFlags::from_bits_retain(rng.u32(..)));
         let widths = [bits, if op.arity() > 1 { bits } else { 1 }, if op.arity() > 2 { bits } else { 1 }];
         let result = ElementType::Integer(if let IntegerOp::Resize(_) = op { rng.u32(1..=64) } else { bits });
-        let signature = Signature { arguments: widths.map(ElementType::Integer), result, flags, accuracy: 0.0 };
+        let signature =
+            Signature { arguments: widths.map(ElementType::Integer), result, flags, accuracy: 0.0, site: 0 };
         let exact = widths.map(|bits| Word::defined(awkward_integer(bits, &mut rng) as u64));
         let hidden = widths.map(|bits| [0, 1 << rng.u32(..bits), rng.u64(..)][rng.usize(..3)] & low_bits(bits));
         let blurred = [0, 1, 2].map(|at| exact[at].with_bits(hidden[at], Word::UNDEFINED));
@@ -339,6 +340,16 @@ fn an_approximate_result_moves_as_far_as_it_may_and_no_further() {
     assert!(distance < 0);
     assert_eq!(spread(&operation("fmuladd", NO_FLAGS, &[F32; 3], F32), &arguments), (distance, 0));
     assert_eq!(spread(&operation("fma", InstFlags::CONTRACT, &[F32; 3], F32), &arguments), (0, 0));
+}
+
+#[test]
+fn equal_products_at_two_sites_may_round_differently() {
+    let product = |site, run: u64| {
+        let environment = environment(Nondeterminism::Perturbed { flags: InstFlags::CONTRACT, seed: run << 40 });
+        let operation = operation("fmul", InstFlags::CONTRACT, &[F32; 2], F32).at_site(site);
+        eval_in(&environment, &operation, &[float(1.0 + f32::EPSILON); 2])
+    };
+    assert!((0..24).any(|run| product(1, run) != product(2, run)));
 }
 
 #[test]

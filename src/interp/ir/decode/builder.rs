@@ -192,7 +192,7 @@ impl<'b, 'l, 's> Builder<'b, 'l, 's> {
             Some(ElementType::Float(format)) if !only_moves => Some(format),
             _ => None,
         };
-        let operation = operation.with_accuracy(accuracy);
+        let operation = operation.with_accuracy(accuracy).at_site(self.steps.len());
         self.emit(Op::Compute(Box::new(Compute { op, operation, arguments, argument_types, result, format })));
         Ok(())
     }

@@ -9,7 +9,7 @@ use super::builder::{Builder, Node, with_width};
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::ops;
 use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE};
-use crate::ir::{InstFlags, InstRef, Operand};
+use crate::ir::{Id, InstFlags, InstRef, Operand};
 use crate::llvm_ir::address_space::{FLAT, LDS, SCRATCH};
 use crate::semantics::generic::Sign::{Signed, Unsigned};
 use crate::semantics::generic::{Arithmetic, FpOp, IntegerOp, Op, Sign, SignOp, ValueType};
@@ -197,6 +197,7 @@ pub(super) struct Lowering<'f> {
 impl<'f> Lowering<'f> {
     pub fn new(operands: &mut Operands, inst: InstRef<'f>) -> Option<Self> {
         let (mut builder, mut inputs, count) = (Builder::default(), Vec::new(), inst.explicit_result_count());
+        builder.site = inst.id.index();
         for (index, operand) in inst.explicit_operands().iter().enumerate().skip(count) {
             match *operand {
                 Operand::Reg(_) => inputs.push(builder.read(operands.typed(inst, index)?)?),

@@ -47,6 +47,8 @@ fn in_lanes(ty: ValueType) -> ValueType {
 #[derive(Default)]
 pub(super) struct Builder {
     pub expression: Expression,
+    /// See `Operation::at_site`.
+    pub site: usize,
     columns: usize,
 }
 
@@ -110,7 +112,7 @@ impl Builder {
         let types = Vec::from_iter(arguments.iter().map(|argument| argument.ty));
         self.expression.steps.push(Step::Apply(Box::new(Application {
             ordinary: Operation::new(op, InstFlags::empty(), &types, results)?,
-            with_flags: Operation::new(op, flags, &types, results)?,
+            with_flags: Operation::new(op, flags, &types, results)?.at_site(self.site),
             arguments: arguments.iter().map(|argument| argument.columns()).collect(),
             result_columns: results.iter().map(|ty| ty.columns()).sum(),
             is_arithmetic: !matches!(op, generic::Op::Bitcast | generic::Op::Select),
