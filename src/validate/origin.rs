@@ -197,11 +197,22 @@ impl<'m> History<'m> {
         let mut is_moved = true;
         while let Some(write) = pending.pop().filter(|_| found.len() < MAX_UNMATCHED) {
             is_moved &= self.writes[write].other_half.is_some() || Some(write) == last;
-            let is_own = |&input: &usize| is_moved || !shared.contains(&self.writes[input].value.low(16));
+            let is_own = |&input: &usize| {
+                is_moved || self.is_computed_zero(input) || !shared.contains(&self.writes[input].value.low(16))
+            };
             pending.extend(self.inputs_of(write).filter(is_own).filter(|&input| found.insert(input)));
         }
         let mut seen = FxHashSet::default();
         found.into_iter().map(|write| self.writes[write].site).filter(|site| seen.insert(site.span())).collect()
+    }
+
+    /// Whether the write is half of a dword of zeros that came from other values. Any run has zeros, so finding one in
+    /// the other run shows nothing.
+    fn is_computed_zero(&self, at: usize) -> bool {
+        let write = &self.writes[at];
+        let pair = self.writes.get(at.saturating_sub(write.half)..).unwrap_or_default().iter().take(2);
+        let mut halves = pair.filter(|half| half.site.span() == write.site.span());
+        !write.inputs.is_empty() && halves.all(|half| half.value.low(16).value() == Some(0))
     }
 
     /// Follows a wrong value back through copies. It stops at a copy whose source was right, or whose source had the

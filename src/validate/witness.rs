@@ -218,8 +218,14 @@ impl<'p> Pair<'p> {
         let mut diagnostic =
             Diagnostic::new(Kind::Finding, format!("`{}` has changed its behaviour: {whose}{what}", func.name()));
         if let Some(origin) = origin {
-            let text =
-                if failure.is_undefined() { "the undefined bits begin here" } else { "this is the first to go wrong" };
+            let text = if failure.is_undefined() {
+                "the undefined bits begin here"
+            } else if self.before.summary().is_ir {
+                // An expansion has values of its own that are not wrong.
+                "from here on, the values are not those of BEFORE"
+            } else {
+                "this is the first to go wrong"
+            };
             diagnostic = diagnostic.label(func.source(), origin.span(), text);
         }
         match seen_at.filter(|site| origin.is_none_or(|origin| origin.span() != site.span())) {
