@@ -59,6 +59,7 @@ impl<'a> Search<'a, '_, '_> {
         };
         if let Some(objection) = reference.objection().filter(|_| from == 0) {
             self.blame.objection = Some(objection.clone());
+            self.blame.is_source_at_fault = true;
             return ControlFlow::Break(());
         }
         let end = self.selected();

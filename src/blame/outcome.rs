@@ -33,6 +33,8 @@ pub(crate) struct IrBlame {
     pub(super) fault: Option<Fault>,
     /// Why the compiler can be neither accused nor cleared, such as undefined behaviour on the user's own input.
     pub(super) objection: Option<Diagnostic>,
+    /// The source itself goes wrong on the user's own input.
+    pub(super) is_source_at_fault: bool,
     /// These do not make the verdict inconclusive: the machine passes are judged without them.
     pub not_judged: Vec<NotJudged>,
     /// That of the comparison between the first IR and the first machine code, if they agree.

@@ -26,7 +26,18 @@ impl Compilation {
             };
             let (mut ir, (fault, mut not_judged, evidence)) = rayon::join(judge_ir, || find_fault(history));
             let (ir_fault, objection) = ir.as_mut().map_or((None, None), |ir| (ir.fault.take(), ir.objection.take()));
-            let fault = ir_fault.or(fault);
+            let mut fault = ir_fault.or(fault);
+            if ir.as_ref().is_some_and(|ir| ir.is_source_at_fault) {
+                // The machine code has inherited the source's fault, which needs no second report.
+                not_judged.clear();
+                not_judged.extend(fault.take().map(|fault| {
+                    NotJudged {
+                        passes: fault.suspects,
+                        reason: Diagnostic::unsupported("on another input, the compiled code differs")
+                            .with_help("run `blame` without your input to see how"),
+                    }
+                }));
+            }
             not_judged.splice(..0, objection.map(NotJudged::from));
             not_judged.extend(self.unchecked(name, dumps, history, fault.is_some()).into_iter().map(NotJudged::from));
             let first = history.dumps[0].moment;

@@ -98,7 +98,8 @@ impl<'m> Reference<'m> {
 
     /// Why the user's own input cannot be used: BEFORE has undefined behaviour on it, or a race.
     pub fn objection(&self) -> Option<&Diagnostic> {
-        self.sampled.as_ref().ok()?.1.objection.as_ref()
+        let (_, sample) = self.sampled.as_ref().ok()?;
+        sample.objection.as_ref().filter(|_| !sample.cannot_run_given)
     }
 
     pub fn judge<'a>(&self, after: impl Into<Version<'a>>, effort: Effort) -> Verdict {

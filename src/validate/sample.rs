@@ -37,6 +37,8 @@ pub(super) struct Sample<'m> {
     pub failure: Option<(Cause, Diagnostic)>,
     /// Why the user's own input cannot be used.
     pub objection: Option<Diagnostic>,
+    /// The objection is that we cannot run that input, and not that BEFORE goes wrong on it.
+    pub cannot_run_given: bool,
     /// The blocks whose results never flowed into anything that is compared.
     pub idle_blocks: FixedBitSet,
     /// A race that BEFORE has on ordinary launches.
@@ -55,6 +57,7 @@ impl<'m> Sample<'m> {
             discarded: 0,
             failure: None,
             objection: None,
+            cannot_run_given: false,
             idle_blocks: FixedBitSet::new(),
             race: None,
         };
@@ -120,6 +123,7 @@ impl<'m> Sampler<'_, 'm> {
             None => self.race_in(&input, &outcome),
         };
         if let Some(objection) = objection {
+            self.sample.cannot_run_given = outcome.halt.is_some_and(|halt| halt.cause == Cause::Unsupported);
             return Err(objection
                 .in_context("on the given input, the code goes wrong from the start")
                 .with_kind(Kind::Unsupported));
