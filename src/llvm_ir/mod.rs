@@ -36,7 +36,7 @@ use elsa::sync::FrozenMap;
 use rustc_hash::FxHashMap;
 
 pub(crate) use atomic::{Atomic, AtomicOrdering, IrFence, SyncScope};
-pub(crate) use attributes::{Attribute, Attributes};
+pub(crate) use attributes::Attributes;
 pub(crate) use body::{Body, Constant, Definition, Header, IrBlock, Value};
 pub(crate) use constant::{Chunk, Content};
 pub(crate) use global::{Global, Linkage, Variable, Visibility};

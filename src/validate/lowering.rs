@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::ordering::{self, Mismatch, Problem};
 use crate::interp::{AccessEvent, Address, Event, EventKind, MemorySemantics, Site, Space};
 use crate::semantics::{BitVector, low_bits};
-use crate::target::{Action, Wave};
+use crate::target::{Action, Atomic, Wave};
 
 /// The events of each thread.
 type Events<'m> = [Vec<Event<'m>>];
@@ -52,7 +52,8 @@ pub(super) fn is_reshaped(before: &Events, after: &Events) -> bool {
     (0..before.len().max(after.len())).any(|thread| {
         let shapes = |events| {
             let shape = |access: AccessEvent| {
-                (place(access.address), access.bytes, access.action == Action::Load, access.action == Action::Store)
+                let kinds = [Action::Load, Action::Store, Action::Atomic(Atomic::CompareSwap)];
+                (place(access.address), access.bytes, kinds.map(|kind| access.action == kind))
             };
             let mut shapes = Vec::from_iter(ordered(events, thread).map(|(_, access)| shape(access)));
             shapes.sort_unstable();

@@ -151,7 +151,9 @@ impl<'p> Pair<'p> {
             _ => symptom,
         };
         let unmatched = [old.unmatched(old_symptom, &new), new.unmatched(symptom, &old)];
-        let unmatched = unmatched.map(|sites| sites.into_iter().map(Site::text).collect());
+        // In IR, the function's header stands for the passing of arguments and results.
+        let unmatched =
+            unmatched.map(|sites| sites.into_iter().filter(|site| site.opcode() != "define").map(Site::text).collect());
         Some((new.origin(symptom, failure.is_undefined(), &old), unmatched))
     }
 
