@@ -44,8 +44,6 @@ pub(crate) struct Body<'s> {
     pub insts: IdVec<InstId, Instruction<'s>>,
     /// The parts of a constant have lower ids than the constant, so one sweep can evaluate them all.
     pub values: IdVec<ValueId, Value<'s>>,
-    /// From `define` to the closing brace.
-    pub span: Span,
 }
 
 impl Body<'_> {
@@ -96,8 +94,7 @@ pub(crate) struct Value<'s> {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Definition<'s> {
-    /// With its position.
-    Parameter(usize),
+    Parameter,
     Inst(InstId),
     Constant(Constant<'s>),
 }

@@ -198,7 +198,7 @@ pub(crate) struct Call<'s> {
     pub result_attributes: Attributes<'s>,
     /// Those of the call alone. The callee's are in its [`Header`](super::Header).
     pub attributes: Attributes<'s>,
-    pub bundles: Vec<Bundle<'s>>,
+    pub bundles: Vec<Bundle>,
 }
 
 impl Call<'_> {
@@ -239,8 +239,7 @@ pub(crate) enum Argument<'s> {
 
 /// An operand bundle, such as `"align"(ptr %p, i64 16)`.
 #[derive(Clone, Debug)]
-pub(crate) struct Bundle<'s> {
-    pub tag: &'s str,
+pub(crate) struct Bundle {
     pub operands: Vec<ValueId>,
 }
 

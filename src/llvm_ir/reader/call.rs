@@ -62,11 +62,11 @@ impl<'s> Reader<'_, 's> {
         Ok(Argument::Value(self.value(&ty)?, attributes))
     }
 
-    fn bundle(&mut self) -> Read<'s, Bundle<'s>> {
-        let tag = self.expect("the tag of an operand bundle", string)?;
+    fn bundle(&mut self) -> Read<'s, Bundle> {
+        self.expect("the tag of an operand bundle", string)?;
         self.expect("`(`", punctuation('('))?;
         let arguments = self.list(')', Self::argument)?;
         let value = |argument| if let Argument::Value(value, _) = argument { Some(value) } else { None };
-        Ok(Bundle { tag, operands: arguments.into_iter().filter_map(value).collect() })
+        Ok(Bundle { operands: arguments.into_iter().filter_map(value).collect() })
     }
 }

@@ -25,7 +25,6 @@ use super::{
     TypeKind, ValueId,
 };
 use crate::entity::{Id, IdVec};
-use crate::source::Span;
 use crate::source::token::{Parse, between, expect, failure, natural, next_line, unsupported};
 use cursor::{Read, Reader};
 use scope::local;
@@ -36,11 +35,11 @@ impl<'s> IrModule<'s> {
         let mut reader = Reader::new(self, header.prototype.result.clone(), input);
         reader.drops_references = self.is_replaced(header.name);
         let mut parameters = Vec::new();
-        for (position, parameter) in header.prototype.parameters.iter().enumerate() {
+        for parameter in &header.prototype.parameters {
             let at = parameter.spelling.unwrap_or(&self.source().text()[header.span.range()]);
             typing::require_value_type(at, &parameter.ty)?;
             let name = parameter.spelling.map(local).transpose()?.map(|(_, name)| name);
-            parameters.push(reader.scope.define(at, name, parameter.ty.clone(), Definition::Parameter(position))?);
+            parameters.push(reader.scope.define(at, name, parameter.ty.clone(), Definition::Parameter)?);
         }
 
         let (mut blocks, mut insts) = (IdVec::default(), IdVec::default());
@@ -52,9 +51,8 @@ impl<'s> IrModule<'s> {
                 break;
             }
         }
-        let span = Span { start: header.span.start, end: self.source().span_of(reader.rest).start };
         let values = reader.scope.finish(&mut insts)?;
-        let body = Body { header, parameters, blocks, insts, values, span };
+        let body = Body { header, parameters, blocks, insts, values };
         control_flow::check(&body, self.source().text())?;
         Ok((reader.rest, body))
     }

@@ -30,7 +30,7 @@ impl Builder<'_, '_, '_> {
         let computed_in = match self.body.values[value].definition {
             Definition::Constant(_) => Scope::WholeWave,
             // Hardware gives a pixel shader's inputs to whole quads.
-            Definition::Parameter(_) if self.linker.linked.interface.is_graphics => Scope::WholeQuads,
+            Definition::Parameter if self.linker.linked.interface.is_graphics => Scope::WholeQuads,
             _ => defining(self.body, value).map_or(Scope::Active, |inst| self.scopes[inst]),
         };
         if computed_in >= self.scope {
