@@ -76,7 +76,8 @@ fn ir_patterns_of(output: Vec<u8>, function: &str) -> Option<Vec<String>> {
 fn selected(fault: &Fault) -> Edit {
     let origin = fault.witness.origin_text.iter().map(|(_, text)| text);
     let lines = origin.chain(fault.edits.iter().flat_map(|edit| &edit.after));
-    let is_plain = |line: &&String| ["COPY", "REG_SEQUENCE", "_STORE_", "_LOAD_"].iter().any(|it| line.contains(it));
+    let is_plain =
+        |line: &&String| ["COPY", "REG_SEQUENCE", "_MOV_", "_STORE_", "_LOAD_"].iter().any(|it| line.contains(it));
     let (plain, telling): (Vec<_>, Vec<_>) = lines.partition(is_plain);
     let after = if telling.is_empty() { plain } else { telling };
     Edit { before: Vec::new(), after: after.into_iter().cloned().collect() }
@@ -118,6 +119,12 @@ fn checks(edits: &[Edit], pattern: fn(&str) -> String, output: &[String]) -> Vec
 /// An instruction's explicit operands as llc prints them in MIR, with any number for a register or a block.
 /// It ends before any text of the user's, which FileCheck might take for a pattern.
 pub(super) fn pattern(instruction: &str) -> String {
+    // Dumps and MIR files spell the types of generic operands differently, so such an instruction is only its opcode.
+    let operation = instruction.split_once(" = ").map_or(instruction, |(_, operation)| operation);
+    let mut words = operation.split(' ').take_while(|word| !word.starts_with(['%', '$', '@']));
+    if let Some(opcode) = words.find(|word| word.starts_with("G_")) {
+        return format!("{opcode}{{{{ }}}}");
+    }
     let end = [", implicit", " implicit", "\"", "[", "{", "(", "@", "&", "<"]
         .iter()
         .filter_map(|end| instruction.find(end))
