@@ -257,6 +257,9 @@ impl Formula {
             (Fp(FpOp::Compare(holds)), &[a, b]) if a == b && holds.contains(equal) == holds.intersects(equal) => {
                 return self.constant(holds.contains(equal).into());
             }
+            (Integer(IntegerOp::Compare(..)), &[a, b]) if let Some(node) = self.compare_extreme(compute, a, b) => {
+                return node;
+            }
             // Fast-math flags leave the compiler more results than one evaluation shows.
             _ if compute.format.is_some() && !compute.operation.flags().is_empty() => return self.input(width),
             _ => {}
@@ -268,6 +271,24 @@ impl Formula {
         known.unwrap_or_else(|| {
             self.add(Node::Operation(Box::new(compute.operation.clone()), compute.op, arguments, width))
         })
+    }
+
+    /// Compares both arguments of a minimum or a maximum with `bound`, since known bits say little of its result.
+    /// `umax(a, b) > c` becomes `a > c || b > c`.
+    fn compare_extreme(&mut self, comparison: &Compute, extreme: usize, bound: usize) -> Option<usize> {
+        let generic::Op::Integer(IntegerOp::Compare(holds, sign)) = comparison.op else { return None };
+        let Node::Operation(_, generic::Op::Integer(op), ref arguments, _) = self.nodes[extreme] else { return None };
+        let is_greater = holds.contains(Relations::GREATER);
+        if is_greater == holds.contains(Relations::LESS) || ![IntegerOp::Min(sign), IntegerOp::Max(sign)].contains(&op)
+        {
+            return None;
+        }
+        let compared =
+            |argument| Node::Operation(Box::new(comparison.operation.clone()), comparison.op, vec![argument, bound], 1);
+        let [one, other] = [arguments[0], arguments[1]].map(compared).map(|node| self.add(node));
+        let needs_either = is_greater == (op == IntegerOp::Max(sign));
+        let decided = self.constant(needs_either.into());
+        Some(self.add(Node::Choice(if needs_either { [one, decided, other] } else { [one, other, decided] })))
     }
 
     fn evaluate(&self, linked: &Linked) -> Vec<Word> {

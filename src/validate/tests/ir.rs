@@ -131,6 +131,8 @@ fn only_a_block_that_is_proved_dead_may_be_deleted_unseen() {
         verdict(&returning("i32", &body), &returning("i32", "%r = add i32 %b, 0"))
     };
     assert_eq!(guarded("%m = call i32 @llvm.smin.i32(i32 %a, i32 1)\n%rare = icmp sgt i32 %m, 64"), "agreed");
+    let greatest = "%o = or i32 %a, 65\n%m = call i32 @llvm.umax.i32(i32 %o, i32 %c)\n%rare = icmp ult i32 %m, 2";
+    assert_eq!(guarded(greatest), "agreed");
     assert_ne!(
         guarded("%m = mul i32 %a, 987654321\n%h = mul i32 %m, %m\n%rare = icmp eq i32 %h, 1234567881"),
         "agreed"

@@ -45,6 +45,7 @@ impl Call {
                 let threads = if self.is_whole_wave { context.wave.all_threads() } else { callers };
                 Ok(Next::Call { routine, callers, threads })
             }
+            (None, _) if target == 0 => Err(Stop::fault(first, "the target of this call is null")),
             (None, Err(problem)) => Err(Stop::new(Cause::Unsupported, problem)),
             (None, Ok(external)) => {
                 external.execute(context, target, callers)?;
