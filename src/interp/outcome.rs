@@ -227,7 +227,7 @@ impl<'m> Outcome<'m> {
 pub(crate) enum Widening {
     /// Those that could vary in a number between the two.
     Between,
-    /// Also all of the dword before it, which may be the low half of the same number.
+    /// If it is the second of a pair, also all of the first, which may be the low half of the same double.
     BetweenDoubles,
     All,
 }
@@ -238,7 +238,7 @@ fn widen_dwords(own: &mut [&mut Word], other: &[Word], widening: Widening) {
             |index: usize| own.get(index).zip(other.get(index)).is_some_and(|(own, &other)| (**own ^ other).bits != 0);
         let is_lost = match widening {
             Widening::Between => false,
-            Widening::BetweenDoubles => varies(index + 1),
+            Widening::BetweenDoubles => index % 2 == 0 && varies(index + 1),
             Widening::All => varies(index),
         };
         *own[index] = if is_lost { Word::UNDEFINED } else { own[index].between(other[index]) };

@@ -53,6 +53,23 @@ fn floats_have_just_the_freedom_that_their_flags_give() {
 }
 
 #[test]
+fn a_fused_double_may_differ_in_both_dwords_where_its_terms_cancel() {
+    let storing = |value: &str| {
+        let body = format!(
+            "%from = getelementptr double, ptr addrspace(1) %in, i32 %id\n%a = load double, ptr addrspace(1) %from
+             %square = fmul double %a, %a\n%minus = fneg double %square\n{value}
+             %to = getelementptr double, ptr addrspace(1) %out, i32 %id\nstore double %r, ptr addrspace(1) %to"
+        );
+        kernel("", &body)
+    };
+    let split = storing("%m = fmul contract double %a, %a\n%r = fadd contract double %m, %minus");
+    assert_eq!(
+        verdict(&split, &storing("%r = call double @llvm.fma.f64(double %a, double %a, double %minus)")),
+        "agreed"
+    );
+}
+
+#[test]
 fn lds_variables_may_be_packed_but_not_overlaid() {
     let body = |a: &str, b: &str| {
         format!(
