@@ -110,11 +110,6 @@ impl InputArgs {
         self.function.as_ref().is_none_or(|wanted| func.name == wanted)
     }
 
-    /// The well-formed functions of a file, whichever is chosen, and the errors in the others.
-    pub fn load_all(&self, path: &Path) -> Result<Parsed, Diagnostic> {
-        Self { function: None, ..self.clone() }.load(path)
-    }
-
     /// The well-formed functions of a file, or just the chosen one, and the errors in the others.
     pub fn load(&self, path: &Path) -> Result<Parsed, Diagnostic> {
         self.load_source(read(path)?)
