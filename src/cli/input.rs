@@ -35,7 +35,7 @@ pub(super) struct InputArgs {
 /// A file that can be run.
 pub(super) enum Runnable {
     Machine(Module),
-    Ir(IrFile),
+    Ir(Box<IrFile>),
 }
 
 impl Runnable {
@@ -52,7 +52,7 @@ impl InputArgs {
     pub fn load_runnable(&self, path: &Path) -> Result<(Runnable, Vec<Diagnostic>), Diagnostic> {
         let source = Arc::new(read(path)?);
         if self.dump.is_none() && IrFile::recognises(source.text()) {
-            return Ok((Runnable::Ir(IrFile::new(source, &self.target_options())?), Vec::new()));
+            return Ok((Runnable::Ir(Box::new(IrFile::new(source, &self.target_options())?)), Vec::new()));
         }
         let Parsed { module, errors } = Self { function: None, ..self.clone() }.load_source(source)?;
         Ok((Runnable::Machine(module), errors))

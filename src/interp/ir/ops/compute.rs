@@ -41,14 +41,9 @@ impl Compute {
             let message = "mirlane cannot execute this float operation of LLVM IR once the rounding mode has changed";
             return Err(Stop::new(Cause::Unsupported, message));
         }
-        let mut environment = context.environment();
-        // The compiler may fuse one product into a sum, and round an equal one elsewhere.
-        if let (Nondeterminism::Perturbed { seed, .. }, Op::Fp(FpOp::Mul)) = (&mut environment.nondeterminism, self.op)
-        {
-            *seed ^= self.result.first as u64;
-        }
+        let environment = context.environment();
         self.eval(&environment, &mut context.wave.registers)?;
-        if let Nondeterminism::Perturbed { flags, seed } = context.group.settings.nondeterminism
+        if let Nondeterminism::Perturbed { flags, seed } = environment.nondeterminism
             && (self.operation.flags() & flags).intersects(InstFlags::CONTRACT | InstFlags::REASSOC)
             && Rng::with_seed(!seed).bool()
         {
