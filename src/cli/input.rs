@@ -35,7 +35,7 @@ pub(super) struct InputArgs {
 /// A file that can be run.
 pub(super) enum Runnable {
     Machine(Module),
-    Ir(IrFile),
+    Ir(Box<IrFile>),
 }
 
 impl Runnable {
@@ -52,7 +52,7 @@ impl InputArgs {
     pub fn load_runnable(&self, path: &Path) -> Result<(Runnable, Vec<Diagnostic>), Diagnostic> {
         let source = Arc::new(read(path)?);
         if self.dump.is_none() && IrFile::recognises(source.text()) {
-            return Ok((Runnable::Ir(IrFile::new(source, &self.target_options())?), Vec::new()));
+            return Ok((Runnable::Ir(Box::new(IrFile::new(source, &self.target_options())?)), Vec::new()));
         }
         let Parsed { module, errors } = Self { function: None, ..self.clone() }.load_source(source)?;
         Ok((Runnable::Machine(module), errors))
@@ -108,11 +108,6 @@ impl InputArgs {
 
     fn is_chosen(&self, func: &Function) -> bool {
         self.function.as_ref().is_none_or(|wanted| func.name == wanted)
-    }
-
-    /// The well-formed functions of a file, whichever is chosen, and the errors in the others.
-    pub fn load_all(&self, path: &Path) -> Result<Parsed, Diagnostic> {
-        Self { function: None, ..self.clone() }.load(path)
     }
 
     /// The well-formed functions of a file, or just the chosen one, and the errors in the others.

@@ -53,6 +53,23 @@ fn floats_have_just_the_freedom_that_their_flags_give() {
 }
 
 #[test]
+fn a_fused_double_may_differ_in_both_dwords_where_its_terms_cancel() {
+    let storing = |value: &str| {
+        let body = format!(
+            "%from = getelementptr double, ptr addrspace(1) %in, i32 %id\n%a = load double, ptr addrspace(1) %from
+             %square = fmul double %a, %a\n%minus = fneg double %square\n{value}
+             %to = getelementptr double, ptr addrspace(1) %out, i32 %id\nstore double %r, ptr addrspace(1) %to"
+        );
+        kernel("", &body)
+    };
+    let split = storing("%m = fmul contract double %a, %a\n%r = fadd contract double %m, %minus");
+    assert_eq!(
+        verdict(&split, &storing("%r = call double @llvm.fma.f64(double %a, double %a, double %minus)")),
+        "agreed"
+    );
+}
+
+#[test]
 fn lds_variables_may_be_packed_but_not_overlaid() {
     let body = |a: &str, b: &str| {
         format!(
@@ -131,6 +148,8 @@ fn only_a_block_that_is_proved_dead_may_be_deleted_unseen() {
         verdict(&returning("i32", &body), &returning("i32", "%r = add i32 %b, 0"))
     };
     assert_eq!(guarded("%m = call i32 @llvm.smin.i32(i32 %a, i32 1)\n%rare = icmp sgt i32 %m, 64"), "agreed");
+    let greatest = "%o = or i32 %a, 65\n%m = call i32 @llvm.umax.i32(i32 %o, i32 %c)\n%rare = icmp ult i32 %m, 2";
+    assert_eq!(guarded(greatest), "agreed");
     assert_ne!(
         guarded("%m = mul i32 %a, 987654321\n%h = mul i32 %m, %m\n%rare = icmp eq i32 %h, 1234567881"),
         "agreed"
