@@ -89,3 +89,8 @@ pub(crate) fn unescape(text: &str) -> Vec<u8> {
     }
     bytes
 }
+
+/// Each `@name` in a piece of IR.
+pub(crate) fn globals_named_in(text: &str) -> impl Iterator<Item = &str> {
+    memchr::memchr_iter(b'@', text.as_bytes()).filter_map(|at| Some(name('@', &text[at..]).ok()?.1))
+}

@@ -44,12 +44,12 @@ pub(crate) use instruction::{
     Access, Argument, BinaryOp, BlockId, Bundle, Call, Callee, CastOp, FloatPredicate, InstFlags, InstId, InstMetadata,
     Instruction, IntPredicate, Operation, RmwOp, ValueId,
 };
+pub(crate) use lexical::globals_named_in;
 pub(crate) use lexical::unescape;
 pub(crate) use metadata::Metadata;
 pub(crate) use prototype::{KernelArgument, Parameter, Prototype};
 pub(crate) use text::EmbeddedIr;
 pub(crate) use types::{Scalar, Type, TypeKind, address_space};
-pub(crate) use used::globals_named_in;
 
 use crate::source::token::{Parse, Problem, SyntaxError};
 use crate::source::{Diagnostic, Source, Span};

@@ -1,6 +1,6 @@
 //! What a module puts in its code object although no instruction refers to it.
 
-use super::lexical::{name, word};
+use super::lexical::{globals_named_in, word};
 use super::{Chunk, Content, IrModule, Linkage};
 use crate::source::Diagnostic;
 
@@ -84,9 +84,4 @@ impl<'s> IrModule<'s> {
         let (source, words) = (&self.ir.source, &self.text[start..start + "module asm".len()]);
         Err(Diagnostic::unsupported("module-level assembly is not supported").label(source, source.span_of(words), ""))
     }
-}
-
-/// Each `@name` in a piece of IR.
-pub(crate) fn globals_named_in(text: &str) -> impl Iterator<Item = &str> {
-    memchr::memchr_iter(b'@', text.as_bytes()).filter_map(|at| Some(name('@', &text[at..]).ok()?.1))
 }

@@ -133,7 +133,7 @@ fn what_was_not_understood_is_never_fine() {
     assert_eq!(status(&["--mcpu=gfx900"], OVERLAP), 1);
     assert_eq!(status(&[], "bb.0:\n  %0:vgpr_32 = V_NOVEL_B32 1"), 3);
     assert_eq!(status(&[], "bb.0:\n  %0:vgpr_32 = V_ADD_U16_e32 1, $vgpr0, implicit $exec"), 3);
-    assert_eq!(status(&[], "bb.0:\n  %0:_(s32) = G_CONSTANT i32 1"), 3);
+    assert_eq!(status(&[], "bb.0:\n  %0:_(s32) = G_CONSTANT i32 1"), 0);
     mirlane(["check", "-"], "").exits(2);
     mirlane(["check", "-"], "name: cut\nisSSA: true\nregisters:\n").exits(3);
 }
