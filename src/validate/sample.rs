@@ -101,7 +101,7 @@ impl<'m> Sampler<'_, 'm> {
             self.lengthen_loops();
             self.steer();
             self.finish_what_was_cut_off();
-            self.force(None);
+            self.force_from(Goal::Blocks, |_| true);
             self.find_idle_blocks();
             self.sample.race = self.usual_race();
         }
@@ -281,12 +281,9 @@ impl<'m> Sampler<'_, 'm> {
         });
     }
 
-    /// Forces comparisons to reach new blocks. With `within`, it starts only from the runs that reach one of those
-    /// blocks, and forces each of their comparisons that has not yet gone both ways.
-    fn force(&mut self, within: Option<&FixedBitSet>) {
-        let known =
-            self.sample.trials.iter().filter(|(_, run)| within.is_none_or(|blocks| !run.reached.is_disjoint(blocks)));
-        let goal = if within.is_some() { Goal::Decisions } else { Goal::Blocks };
+    /// Forces comparisons, starting from the runs that `is_start` accepts, to cover what those runs leave open.
+    fn force_from(&mut self, goal: Goal, is_start: impl Fn(&Outcome) -> bool) {
+        let known = self.sample.trials.iter().filter(|(_, run)| is_start(run));
         Explorer::knowing(self.program, self.sample.work_limit, known).force(
             &self.sample.generator,
             self.sample.step_limit,
@@ -338,7 +335,14 @@ impl<'m> Sampler<'_, 'm> {
         for round in 0..FORCING_ROUNDS {
             let (idle, first) = (exercise.idle_blocks(), self.sample.trials.len());
             let Some(block) = idle.ones().cycle().nth(round) else { break };
-            self.force(Some(&FixedBitSet::from_iter([block])));
+            self.force_from(Goal::Decisions, |run| run.reached.contains(block));
+            self.watch_from(first, &mut exercise);
+        }
+        // Perhaps only a NaN leads to a block, which then computes nothing but NaNs. Forcing brings other values there.
+        for round in 0..FORCING_ROUNDS {
+            let (idle, first) = (exercise.idle_blocks(), self.sample.trials.len());
+            let Some(block) = idle.ones().cycle().nth(round) else { break };
+            self.force_from(Goal::Blocks, |run| !run.reached.contains(block));
             self.watch_from(first, &mut exercise);
         }
         self.sample.idle_blocks = exercise.idle_blocks();
