@@ -271,8 +271,9 @@ fn an_argument_that_can_only_be_infinite_is() {
 fn a_block_that_only_a_nan_leads_to_is_exercised_by_force() {
     let function = callable(
         "float inreg %x",
-        "%x:vgpr_32 = COPY $sgpr0\n$vcc_lo = V_CMP_O_F32_e64 0, %x, 0, %x, 0\nS_CBRANCH_VCCNZ %bb.2, implicit $vcc
-         bb.1:\n%floor:vgpr_32 = V_FLOOR_F32_e32 %x
+        "%x:vgpr_32 = COPY $sgpr0\n%zero:vgpr_32 = V_SUB_F32_e32 %x, %x
+         $vcc_lo = V_CMP_LT_F32_e64 0, %zero, 0, 1056964608, 0\nS_CBRANCH_VCCNZ %bb.2, implicit $vcc
+         bb.1:\n%floor:vgpr_32 = V_FLOOR_F32_e32 %zero
          bb.2:\n%r:vgpr_32 = PHI %x, %bb.0, %floor, %bb.1\n$vgpr0 = COPY %r",
     );
     assert_eq!(verdict_on(&function, &function), "agreed");
