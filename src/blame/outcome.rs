@@ -35,8 +35,8 @@ pub(crate) struct IrBlame {
     pub(super) objection: Option<Diagnostic>,
     /// The source itself goes wrong on the user's own input.
     pub(super) is_source_at_fault: bool,
-    /// These do not make the verdict inconclusive: the machine passes are judged without them.
-    pub not_judged: Vec<NotJudged>,
+    /// These move to [`Blame::not_judged`].
+    pub(super) not_judged: Vec<NotJudged>,
     /// That of the comparison between the first IR and the first machine code, if they agree.
     pub evidence: Option<Evidence>,
     /// Something differs, and dumps of the whole module would show better where.

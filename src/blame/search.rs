@@ -27,6 +27,7 @@ impl Compilation {
             let (mut ir, (fault, mut not_judged, evidence)) = rayon::join(judge_ir, || find_fault(history));
             let (ir_fault, objection) = ir.as_mut().map_or((None, None), |ir| (ir.fault.take(), ir.objection.take()));
             let mut fault = ir_fault.or(fault);
+            not_judged.splice(..0, ir.iter_mut().flat_map(|ir| ir.not_judged.drain(..)));
             if ir.as_ref().is_some_and(|ir| ir.is_source_at_fault) {
                 // The machine code has inherited the source's fault, which needs no second report.
                 not_judged.clear();

@@ -86,6 +86,7 @@ impl Interface {
     ) -> Self {
         let is_for = |system| triple.is_none_or(|triple| triple.contains(system));
         let convention = func.convention();
+        let is_mesa_shader = convention == Convention::Shader && triple.is_some_and(|it| it.contains("mesa3d"));
         Self {
             isa: target.isa,
             convention,
@@ -93,6 +94,7 @@ impl Interface {
             parameters: None,
             kernarg_bytes: None,
             has_kernarg_header: !["amdhsa", "amdpal", "mesa3d"].into_iter().any(is_for),
+            implicit_buffer: is_mesa_shader.then(|| File::SGPR.tuple(0, 2)),
             hidden_alignment: if is_for("amdhsa") { 8 } else { 4 },
             inputs: Vec::new(),
             thread_limits: thread_limits(func).unwrap_or((1, MAX_WORKGROUP_THREADS)),

@@ -32,6 +32,7 @@ mod site;
 mod state;
 mod state_file;
 mod threads;
+mod unknown_calls;
 mod watch;
 
 pub(crate) use address::{Address, LOCAL_APERTURE, PAGE_BYTES, PRIVATE_APERTURE, Space};
@@ -50,4 +51,5 @@ pub(crate) use site::{Listing, Site, SiteKind};
 pub(crate) use state::{Bytes, Region, RegisterValue, State};
 pub(crate) use state_file::{from_hex, parse_integer, to_hex};
 pub(crate) use threads::ThreadMask;
+pub(crate) use unknown_calls::UnknownCall;
 pub(crate) use watch::{Completion, Dataflow, LaneId, LaneUse, Probe, Synchronization, Touch, Watched, Watcher};

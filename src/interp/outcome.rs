@@ -1,8 +1,11 @@
 //! How a run ended, and what it left behind.
 
+use std::sync::Arc;
+
 use fixedbitset::FixedBitSet;
 
 use super::site::{Listing, Site};
+use super::unknown_calls::{Matching, UnknownCalls};
 use super::{Address, Event, EventKind, Memory, PAGE_BYTES, Region};
 use crate::semantics::{BitVector, Word};
 use crate::source::{Diagnostic, Kind};
@@ -150,6 +153,9 @@ pub(crate) struct Outcome<'m> {
     pub event_count: u64,
     /// The uninterpreted instructions and external calls that ran, one for each opcode.
     pub uninterpreted: Vec<Site<'m>>,
+    /// For IR, those that it made. For machine code, the validator puts here those that it was to follow.
+    pub unknown_calls: Arc<UnknownCalls>,
+    pub matching: Matching,
     /// The first access to each page of global memory, with its thread. A `dereferenceable` access is left out.
     pub first_touches: Vec<(Address, u32, Site<'m>)>,
     /// The function's blocks that ran, by number. A block with vector instructions counts only if some thread was
@@ -168,13 +174,18 @@ impl<'m> Outcome<'m> {
     /// Adds to the events of `thread`, which is one of `threads`.
     pub(super) fn record(&mut self, thread: u32, threads: u32, event: Event<'m>) -> Result<(), Stop> {
         self.events.resize(threads as usize, Vec::new());
-        self.event_count += match &event.kind {
+        let count = match &event.kind {
             EventKind::Call(_, arguments) | EventKind::Opaque(_, arguments) => 1 + arguments.len() as u64 / 4,
             _ => 1,
         };
         if let Some(events) = self.events.get_mut(thread as usize) {
             events.push(event);
         }
+        self.count_events(count)
+    }
+
+    pub(super) fn count_events(&mut self, count: u64) -> Result<(), Stop> {
+        self.event_count += count;
         match self.event_count {
             ..MAX_EVENTS => Ok(()),
             _ => Err(Stop::new(Cause::Limit, format!("no end after {MAX_EVENTS} accesses, calls or effects"))),

@@ -5,6 +5,7 @@ use super::events::Recording;
 use super::forcing::Forcing;
 use super::memory::Memory;
 use super::outcome::{Cause, Stop};
+use super::unknown_calls::UnknownCall;
 use crate::semantics::{Carries, Nondeterminism};
 
 pub(crate) const DEFAULT_STEP_LIMIT: u64 = 10_000_000;
@@ -28,14 +29,16 @@ pub(crate) struct RunSettings<'r> {
     pub nondeterminism: Nondeterminism,
     pub recording: Recording,
     pub forcings: &'r [Forcing],
+    /// The calls that the IR made on the same input. Uninterpreted machine instructions take their results from these.
+    pub unknown_calls: &'r [Vec<UnknownCall>],
 }
 
 impl RunSettings<'_> {
     /// Settings under which the interpreter invents nothing: unlisted memory faults, and an unknown result stops the
     /// run.
     pub fn strict(step_limit: u64) -> Self {
-        let (carries, nondeterminism, recording) = Default::default();
-        Self { step_limit, unlisted_memory: None, salt: None, carries, nondeterminism, recording, forcings: &[] }
+        let (carries, nondeterminism, recording, forcings, unknown_calls) = Default::default();
+        Self { step_limit, unlisted_memory: None, salt: None, carries, nondeterminism, recording, forcings, unknown_calls }
     }
 
     pub(super) fn check_size(&self, memory: &Memory) -> Result<(), Stop> {

@@ -38,9 +38,6 @@ impl BlameReport<'_> {
             if let Some(fault) = &blame.fault {
                 text += &fault_text(fault, &render);
             }
-            for NotJudged { passes, reason } in ir_not_judged(blame).iter().take(MAX_SHOWN) {
-                _ = write!(text, "\nNot judged, in {}:\n{}", listed(passes), render(reason));
-            }
             for NotJudged { passes, reason } in blame.not_judged.iter().take(MAX_SHOWN) {
                 let after = if passes.is_empty() { String::new() } else { format!(" after {}", listed(passes)) };
                 let heading = if miette::Diagnostic::code(reason).is_some() {
@@ -67,10 +64,9 @@ impl BlameReport<'_> {
         let Some(fault) = &blame.fault else {
             let (first, last) = (baseline(blame), &blame.last_dump);
             let dumps = blame.changes + 1 + blame.ir.as_ref().map_or(0, |ir| ir.versions);
-            let pass = if ir_not_judged(blame).is_empty() { "pass" } else { "pass that could be judged" };
             return match self.verdict(blame) {
                 "agrees" => format!(
-                    "no {pass} changed its behaviour on the inputs tried ({dumps} dumps; the first {first}, the last {last})"
+                    "no pass changed its behaviour on the inputs tried ({dumps} dumps; the first {first}, the last {last})"
                 ),
                 _ => "inconclusive".to_owned(),
             };
@@ -131,7 +127,6 @@ impl BlameReport<'_> {
             "in_last_dump": fault.and_then(|fault| fault.is_in_last_dump),
             "changed_again_by": fault.map_or(&[][..], |fault| &fault.changed_again_by),
             "not_judged": Vec::from_iter(blame.not_judged.iter().map(entry)),
-            "ir_not_judged": Vec::from_iter(ir_not_judged(blame).iter().map(entry)),
             "baseline": baseline(blame),
         });
         for (key, value) in evidence::keys(&blame.evidence) {
@@ -144,10 +139,6 @@ impl BlameReport<'_> {
 /// When the first dump was made, be it of IR or of machine code.
 fn baseline(blame: &Blame) -> &str {
     blame.ir.as_ref().map_or(&blame.baseline, |ir| &ir.baseline)
-}
-
-fn ir_not_judged(blame: &Blame) -> &[NotJudged] {
-    blame.ir.as_ref().map_or(&[], |ir| &ir.not_judged)
 }
 
 fn fault_text(fault: &Fault, render: impl Fn(&Diagnostic) -> String) -> String {

@@ -4,6 +4,8 @@
 //! An ordinary run picks one legal value for each result. When two versions of a function differ, the validator runs
 //! BEFORE again with nondeterminism switched on, to see whether BEFORE allows AFTER's result too.
 
+use std::cmp::Ordering;
+
 use fastrand::Rng;
 
 use super::alu::{Alu, Rules, Workspace};
@@ -27,7 +29,16 @@ pub(crate) enum Nondeterminism {
     Undefined,
     /// Like `Undefined`, but an operation with one of `flags` also gets arguments that are off by a few ULPs. This
     /// imitates the different rounding that reassociation or contraction would cause.
-    Perturbed { flags: InstFlags, seed: u64 },
+    Perturbed { flags: InstFlags, seed: u64, lean: Option<Ordering> },
+}
+
+impl Nondeterminism {
+    /// One of a series of perturbed runs. Random errors mostly cancel in a long sum, so the first two runs lean one way
+    /// each: every result that may be contracted or approximate is as great as it can be, and then as small.
+    pub fn perturbed(flags: InstFlags, number: u64) -> Self {
+        let lean = [Ordering::Greater, Ordering::Less].get(number as usize).copied();
+        Self::Perturbed { flags, seed: number << 40, lean }
+    }
 }
 
 /// The most ULPs by which an argument is perturbed.
@@ -92,7 +103,7 @@ impl Alu {
             return Word::defined(format.nan());
         }
         match (nondeterminism, word.value()) {
-            (Nondeterminism::Perturbed { flags, seed }, Some(bits))
+            (Nondeterminism::Perturbed { flags, seed, .. }, Some(bits))
                 if self.flags.intersects(flags) && rounds(operation) =>
             {
                 let (value, mut rng) = (format.decode(bits), Rng::with_seed(seed ^ (bits << 2 | index as u64)));

@@ -10,7 +10,7 @@ use super::inputs::{Input, Run};
 use super::pair::{Dismissal, Pair, SLOWDOWN_ALLOWED};
 use super::refinement::observed_bits;
 use super::sample::Sample;
-use super::steering::{Explorer, Goal};
+use super::steering::{Counterpart, Explorer, Goal};
 use super::verdict::{Evidence, Verdict};
 use super::witness::Witness;
 use crate::interp::{Cause, Executable, Outcome};
@@ -117,7 +117,9 @@ impl<'t> Comparison<'t> {
             after.explore(pair.generator, sample.step_limit, &mut rng, &mut found);
         }
         if has_own_blocks {
-            after.force(pair.generator, sample.step_limit, Goal::Blocks, &mut rng, &mut found);
+            let can_compare = |_: &_, input: &_, step_limit| pair.can_compare_forced(input, step_limit);
+            let counterpart = Counterpart { has_ir: pair.has_ir(), can_compare: &can_compare };
+            after.force(pair.generator, sample.step_limit, Goal::Blocks, counterpart, &mut rng, &mut found);
         }
         ending
     }
@@ -126,10 +128,12 @@ impl<'t> Comparison<'t> {
         if let Some(witness) = witness {
             self.replay(witness)?;
         }
-        self.sample.brief_selection().into_iter().try_for_each(|at| {
-            let (input, old) = &self.sample.trials[at];
-            self.compare_runs(input, old, &self.pair.run_after(input, old, self.slowdown, 0))
-        })
+        for (input, old) in self.sample.brief_selection().into_iter().map(|at| &self.sample.trials[at]) {
+            if input.forcings.is_empty() || self.pair.can_compare_forced(input, old.steps) {
+                self.compare_runs(input, old, &self.pair.run_after(input, old, self.slowdown, 0))?;
+            }
+        }
+        ControlFlow::Continue(())
     }
 
     fn replay(&mut self, witness: &Witness) -> ControlFlow<Verdict> {
@@ -211,7 +215,9 @@ impl<'t> Comparison<'t> {
             let span = reason.labels().first().map_or(func.span(), |(span, _)| *span);
             return Some(Diagnostic::unsupported(message).label(func.source(), span, ""));
         }
-        if evidence.bits_compared == 0 && (before.summary().may_have_effect || after.summary().may_have_effect) {
+        // Machine code may lack the registers that are meant to be observed. IR says all that it does.
+        let expects_results = before.summary().may_have_effect || !before.summary().is_ir && after.summary().may_have_effect;
+        if evidence.bits_compared == 0 && expects_results {
             let nothing =
                 func.diagnostic(Kind::Unsupported, "no run of BEFORE stored or returned a defined bit".into());
             return Some(

@@ -63,7 +63,7 @@ impl<'p> Pair<'p> {
         Self { before, after, generator, rounding_flags: rounding_flags & before.summary().flags }
     }
 
-    fn has_ir(&self) -> bool {
+    pub fn has_ir(&self) -> bool {
         self.before.summary().is_ir || self.after.summary().is_ir
     }
 
@@ -79,7 +79,21 @@ impl<'p> Pair<'p> {
 
     pub fn run_after(&self, input: &Input, old: &Outcome, slowdown: u64, salt: u64) -> Outcome<'p> {
         let limit = ((old.steps + self.after.summary().steps) * slowdown).min(MAX_AFTER_STEPS.max(4 * old.steps));
-        self.generator.run(self.after, input, Run { salt, ..Run::limited(limit) })
+        let run = Run { salt, unknown_calls: &old.unknown_calls, ..Run::limited(limit) };
+        let new = self.generator.run(self.after, input, run);
+        if self.after.summary().is_ir { new } else { Outcome { unknown_calls: old.unknown_calls.clone(), ..new } }
+    }
+
+    /// Whether a run with forced comparisons can count. Selection and the IR passes merge, split and delete comparisons,
+    /// so a forcing may reach only one of the two sides. Their difference then shows nothing, and neither side is covered.
+    pub fn can_compare_forced(&self, input: &Input, step_limit: u64) -> bool {
+        let agrees = || {
+            let old = self.generator.run(self.before, input, Run::limited(step_limit));
+            let new = self.run_after(input, &old, 16, 0);
+            let is_rounding = || matches!(self.failure(input, step_limit, 0), Err(Dismissal::Rounding));
+            old.is_defined() && (self.difference(input, &old, &new).is_none() || is_rounding())
+        };
+        !self.has_ir() || agrees()
     }
 
     pub fn difference(&self, input: &Input, old: &Outcome<'p>, new: &Outcome<'p>) -> Option<Difference<'p>> {
@@ -93,7 +107,7 @@ impl<'p> Pair<'p> {
 
     /// Repeats the `earlier` run of one side with a watcher attached.
     pub fn watch(&self, program: &dyn Executable<'p>, input: &Input, earlier: &Outcome, watcher: &mut dyn Watcher<'p>) {
-        self.generator.run(program, input, Run::watched(earlier.steps, watcher));
+        self.generator.run(program, input, Run { watcher: Some(watcher), ..Run::repeating(earlier) });
     }
 
     /// Checks that AFTER's result on `input` is none of those that BEFORE allows, given poison, NaN payloads and
@@ -134,9 +148,12 @@ impl<'p> Pair<'p> {
             true => Widening::BetweenDoubles,
             false => Widening::Between,
         };
-        for seed in 0..self.perturbed_runs() {
-            let other = run(Nondeterminism::Perturbed { flags: self.rounding_flags, seed: seed << 40 });
+        for number in 0..self.perturbed_runs() {
+            let other = run(Nondeterminism::perturbed(self.rounding_flags, number));
+            // An instruction matches a call only if it has that call's very operands.
+            let could_match = !new.matching.has_stray || other.unknown_calls == old.unknown_calls;
             old.widen(&other, widening)
+                .filter(|()| could_match)
                 .ok_or_else(|| bad_input(&format!("the course of BEFORE depends on {freedom}")))?;
             difference = self.difference(input, &old, &new).ok_or(Dismissal::Rounding)?;
         }
@@ -158,7 +175,7 @@ impl<'p> Pair<'p> {
         outcome: &Outcome,
         scope: RaceScope,
     ) -> Option<Race<'p>> {
-        self.generator.with_settings(input, &Run::limited(0), |settings| {
+        self.generator.with_settings(input, &Run::repeating(outcome), |settings| {
             find_race(program, &input.state, settings, outcome, scope)
         })
     }
@@ -225,14 +242,16 @@ impl<'p> Pair<'p> {
     fn doubt_about_ir(
         &self,
         input: &Input,
-        Failure { old, new, .. }: &Failure<'p>,
+        Failure { old, new, difference }: &Failure<'p>,
     ) -> Option<(Option<Site<'p>>, String)> {
         if !self.has_ir() {
             return None;
         }
-        // An unknown intrinsic and the instructions that it becomes are different functions to us.
-        // So is an operation and the call of a library function that stands for it.
-        let mut unknown = old.uninterpreted.iter().chain(&new.uninterpreted).copied();
+        // An unknown intrinsic and the instructions that it becomes are different functions to us, unless we could match
+        // them. So is an operation and the call of a library function that stands for it.
+        let is_matched = new.matching.is_complete(&old.unknown_calls)
+            && matches!(difference, Difference::Memory { .. } | Difference::Register { .. });
+        let mut unknown = old.uninterpreted.iter().chain(&new.uninterpreted).copied().filter(|_| !is_matched);
         if let Some(site) = unknown.find(|site| site.kind() != SiteKind::Call || old.uninterpreted.is_empty()) {
             return Some((Some(site), format!("the two differ, but the meaning of {} is not known", site.opcode())));
         }

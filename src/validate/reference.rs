@@ -3,7 +3,10 @@
 //! If one version in MIR lacks its IR or its function info, it uses the other's.
 
 use super::comparison::{Effort, compare};
+use super::inputs::{Generator, Input};
+use super::pair::Pair;
 use super::sample::Sample;
+use super::steering::Counterpart;
 use super::verdict::{Evidence, Options, Verdict};
 use crate::interp::{Executable, Interface, IrProgram, Location, Program, Subject, constants};
 use crate::ir::{Convention, Function};
@@ -90,7 +93,16 @@ impl<'m> Reference<'m> {
     pub fn with_counterpart(version: Version<'m>, counterpart: Option<Version>, options: &Options) -> Self {
         let sampled = version.decode().map(|decoded| {
             let constants = [version.constants(), counterpart.map(Version::constants).unwrap_or_default()].concat();
-            let sample = Sample::new(decoded.executable(), constants, options);
+            let has_ir = [Some(version), counterpart].iter().any(|side| matches!(side, Some(Version::Ir(_))));
+            let other = counterpart.filter(|_| has_ir).and_then(|it| it.decode().ok());
+            let can_compare = |generator: &Generator, input: &Input, step_limit| {
+                let (own, other): (&Decoded, Option<&Decoded>) = (&decoded, other.as_ref());
+                let sides = other.map(|other| [own.executable(), other.executable()]);
+                let sides = sides.filter(|&sides| incompatibility(sides).is_none());
+                sides.is_none_or(|[own, other]| Pair::new(own, other, generator).can_compare_forced(input, step_limit))
+            };
+            let counterpart = Counterpart { has_ir, can_compare: &can_compare };
+            let sample = Sample::new(decoded.executable(), constants, counterpart, options);
             (decoded, sample)
         });
         Self { version, seed: options.seed, sampled }

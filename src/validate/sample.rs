@@ -10,7 +10,7 @@ use super::budget::{Budget, DEFAULT_RUNS, WorkLimit, cost};
 use super::exercise::Exercise;
 use super::inputs::{Generator, Input, LaunchSize, Number, Recipe, Run, Style, Sweep, pick};
 use super::recipes::Recipes;
-use super::steering::{Explorer, Goal};
+use super::steering::{Counterpart, Explorer, Goal};
 use super::verdict::Options;
 use crate::interp::{Cause, DEFAULT_STEP_LIMIT, Executable, Outcome, RaceScope, State, find_race};
 use crate::source::{Diagnostic, Kind};
@@ -47,7 +47,7 @@ pub(super) struct Sample<'m> {
 
 impl<'m> Sample<'m> {
     /// `constants` are the function's immediates. They and their neighbours make good inputs.
-    pub fn new(program: &dyn Executable<'m>, constants: Vec<u64>, options: &Options) -> Self {
+    pub fn new(program: &dyn Executable<'m>, constants: Vec<u64>, counterpart: Counterpart, options: &Options) -> Self {
         let mut rng = Rng::with_seed(options.seed);
         let sample = Self {
             generator: Generator::new(program, constants, &mut rng),
@@ -61,7 +61,7 @@ impl<'m> Sample<'m> {
             idle_blocks: FixedBitSet::new(),
             race: None,
         };
-        Sampler { program, sample, cut_off: Vec::new(), rng }.run(options)
+        Sampler { program, counterpart, sample, cut_off: Vec::new(), rng }.run(options)
     }
 
     /// The indices of a few cheap trials that together reach every block that the whole sample does.
@@ -87,6 +87,7 @@ impl<'m> Sample<'m> {
 
 struct Sampler<'s, 'm> {
     program: &'s dyn Executable<'m>,
+    counterpart: Counterpart<'s>,
     sample: Sample<'m>,
     /// The inputs that hit the step limit, with the blocks that each had reached.
     cut_off: Vec<(Input, FixedBitSet)>,
@@ -292,6 +293,7 @@ impl<'m> Sampler<'_, 'm> {
             &self.sample.generator,
             self.sample.step_limit,
             goal,
+            self.counterpart,
             &mut self.rng,
             |input, outcome| {
                 self.sample.trials.push((input, outcome));

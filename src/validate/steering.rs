@@ -37,6 +37,15 @@ pub(super) enum Goal {
     Decisions,
 }
 
+/// The other side of the comparison, as far as forcing must know it.
+#[derive(Clone, Copy)]
+pub(super) struct Counterpart<'c> {
+    /// One of the two sides is LLVM IR.
+    pub has_ir: bool,
+    /// Whether the two sides can be compared on an input with forcings, given a step limit for BEFORE.
+    pub can_compare: &'c dyn Fn(&Generator, &Input, u64) -> bool,
+}
+
 /// What the runs of one function have covered.
 pub(super) struct Explorer<'p, 'm> {
     program: &'p dyn Executable<'m>,
@@ -146,6 +155,7 @@ impl<'p, 'm> Explorer<'p, 'm> {
         generator: &Generator,
         wave_limit: u64,
         goal: Goal,
+        counterpart: Counterpart,
         rng: &mut Rng,
         mut found: impl FnMut(Input, Outcome<'m>) -> ControlFlow<()>,
     ) {
@@ -160,12 +170,13 @@ impl<'p, 'm> Explorer<'p, 'm> {
             budget.spend_watched(&outcome);
             let Some(operands) = rng.choice(noted) else { continue };
             for relation in [Relations::EQUAL, Relations::LESS, Relations::GREATER] {
-                input.forcings.insert(0, Forcing { operands, relation });
+                input.forcings.insert(0, Forcing { operands, relation, survives_selection: counterpart.has_ir });
                 let outcome = generator.run(self.program, &input, Run::limited(limit(&input)));
                 budget.spend(&outcome);
                 let has_new_block = !outcome.reached.is_disjoint(&self.unreached);
                 // Reaching a block may take several forced comparisons, so keep this input even if it reached none.
-                if outcome.is_defined() && (has_new_block || !outcome.decisions.is_subset(&forced)) {
+                let is_new = outcome.is_defined() && (has_new_block || !outcome.decisions.is_subset(&forced));
+                if is_new && (counterpart.can_compare)(generator, &input, limit(&input)) {
                     self.unreached.difference_with(&outcome.reached);
                     forced.union_with(&outcome.decisions);
                     self.corpus.push((input.clone(), cost(&outcome)));

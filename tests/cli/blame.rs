@@ -151,7 +151,6 @@ fn agreement_says_what_was_covered_and_takes_an_input() {
     let report = clear(&["--seed=3", "--runs=4"]).json(0);
     let function = &report["functions"][0];
     assert_eq!(function["baseline"], "in the input");
-    assert_eq!(function["ir_not_judged"], serde_json::json!([]));
     assert!(function["runs"].as_u64() > Some(4) && function["blocks"]["after"]["unexercised"] == serde_json::json!([]));
     let report = clear(&["--arg=buf:f16:1,0,-3,0", "--arg=zeros:0"]).json(3);
     assert!(

@@ -190,7 +190,7 @@ fn columns(program: &Linked, op: &Op) -> [Vec<Column>; 2] {
         | Op::Mode(ModeOp::GetField { result, .. } | ModeOp::GetRounding(result))) => [Vec::new(), vec![result]],
         &(Op::Stack(Stack::Restore(value))
         | Op::Mode(ModeOp::SetField { value, .. } | ModeOp::SetRounding(value))
-        | Op::Control(Control::Branch(value, _))) => [vec![value], Vec::new()],
+        | Op::Control(Control::Branch(value, _) | Control::Kill(value))) => [vec![value], Vec::new()],
         _ => Default::default(),
     }
 }

@@ -16,7 +16,7 @@ use crate::semantics::{BitVector, Nondeterminism, Rules, Word, low_bits};
 use crate::target::{Action, Relations};
 
 /// How many operations back from the condition an attempt looks. A deep one knows more, and a shallow one ends sooner.
-const DEPTHS: [u32; 4] = [6, 3, 2, 1];
+const DEPTHS: [u32; 5] = [6, 4, 3, 2, 1];
 const MAX_NODES: usize = 48;
 /// How many cases an attempt may try, unless its inputs have so few bits that it can try them all.
 const MAX_CASES: u32 = 1 << 10;
@@ -89,8 +89,10 @@ impl<'c> Prover<'c> {
 
     /// Whether no thread can have these truths in these columns at once. The first is the one that matters most.
     pub fn is_impossible(&mut self, conditions: &[(Column, bool)]) -> bool {
+        let parts = self.conjuncts(conditions[0]);
+        let alone = parts.chunks(1).filter(|&part| part != conditions);
         for depth in DEPTHS {
-            for conditions in [conditions, &conditions[..1]].into_iter().skip(usize::from(conditions.len() == 1)) {
+            for (conditions, is_whole) in [(conditions, true)].into_iter().chain(alone.clone().map(|it| (it, false))) {
                 let (mut formula, mut bindings) = (Formula::default(), Bindings::default());
                 for &(column, truth) in conditions {
                     let node = self.node(&mut formula, &mut bindings, column, depth);
@@ -98,12 +100,26 @@ impl<'c> Prover<'c> {
                 }
                 let bits: u32 = formula.nodes.iter().map(Node::open_bits).sum();
                 let mut cases = if bits <= MAX_EXHAUSTIVE_BITS { u32::MAX } else { MAX_CASES };
-                if let Some(is_possible) = self.search(&mut formula, &mut cases) {
-                    return !is_possible;
+                match self.search(&mut formula, &mut cases) {
+                    Some(false) => return true,
+                    // A shallower attempt knows less, so it would find a way too.
+                    Some(true) if is_whole => return false,
+                    _ => {}
                 }
             }
         }
         false
+    }
+
+    /// `condition`, and what follows from it if it is an `and` that holds or an `or` that does not.
+    fn conjuncts(&self, condition: (Column, bool)) -> Vec<(Column, bool)> {
+        let (column, truth) = condition;
+        let joiner = generic::Op::Integer(if truth { IntegerOp::And } else { IntegerOp::Or });
+        let operands = match self.definitions.get(&self.original(column)) {
+            Some(Definition::Compute(it)) if it.op == joiner => &it.arguments[..],
+            _ => &[],
+        };
+        [condition].into_iter().chain(operands.iter().map(|it| (it.first, truth))).collect()
     }
 
     /// The column that `column` is a plain copy of. Those that calls pass values through hold many in turn.
@@ -136,7 +152,11 @@ impl<'c> Prover<'c> {
                 choices.into_iter().reduce(|one, other| formula.choice(one, other)).expect("there are sources")
             }
             (_, Some(&Definition::Compute(compute))) => {
-                let arguments = compute.arguments.iter().map(|it| self.node(formula, bindings, it.first, depth - 1));
+                // Leaving a `select`'s condition open costs one bit, and following it may cost many.
+                let is_open = |index| index == 0 && compute.op == generic::Op::Select && depth < DEPTHS[1];
+                let depths = (0..).map(|index| if is_open(index) { 0 } else { depth - 1 });
+                let arguments = compute.arguments.iter().zip(depths);
+                let arguments = arguments.map(|(it, depth)| self.node(formula, bindings, it.first, depth));
                 let arguments = arguments.collect();
                 formula.operation(compute, arguments, width)
             }

@@ -1,16 +1,17 @@
 //! Works out the [`Summary`] of a decoded program.
 
 use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashSet;
 
 use super::code::Code;
 use super::feasibility::Prover;
 use super::linked::{Initial, Linked};
-use super::ops::{AccessKind, Control, Op, Pointer, Sync, Update};
-use super::registers::Column;
+use super::ops::{AccessKind, Control, Op, Pointer, Shuffle, Sync, Update};
+use super::registers::{Column, Columns};
 use crate::entity::Id;
 use crate::interp::{MemorySemantics, Recording, Summary};
 use crate::ir::InstFlags;
-use crate::semantics::Format;
+use crate::semantics::{Format, generic};
 use crate::source::Kind;
 use crate::target::Action;
 
@@ -26,12 +27,13 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
             },
         )
     };
+    let poison = poison_columns(linked, ops());
     Summary {
         steps: ops().map(|op| op.size() as u64).sum(),
         has_loop: ops().any(|op| is_back_edge(op) || matches!(op, Op::Bulk(_))),
         has_barrier: ops().any(|op| matches!(op, Op::Sync(Sync::Barrier))),
         has_stack_objects: linked.has_allocas || linked.lds_variables.iter().any(|variable| variable.address.is_none()),
-        may_have_effect: ops().any(may_have_effect),
+        may_have_effect: ops().any(|op| may_have_effect(op, linked, &poison)),
         is_ir: true,
         is_legalized: false,
         recording: ops().map(|op| recording(op, linked)).fold(Recording::Effects, Ord::max),
@@ -81,10 +83,31 @@ fn recording(op: &Op, linked: &Linked) -> Recording {
     }
 }
 
-fn may_have_effect(op: &Op) -> bool {
+/// The columns that hold poison on every input, because they are computed from the constant `poison`.
+fn poison_columns<'o>(linked: &Linked, ops: impl Iterator<Item = &'o Op>) -> FxHashSet<Column> {
+    let constants = linked.initial.iter().filter(|(_, it)| matches!(it, Initial::Constant(it) if it.is_poison()));
+    let mut poison = FxHashSet::from_iter(constants.map(|(&column, _)| column));
+    for op in ops {
+        let is_poison = |value: &Columns| value.iter().all(|column| poison.contains(&column));
+        let result = match op {
+            Op::Compute(it) if matches!(it.op, generic::Op::Select | generic::Op::Freeze) => continue,
+            Op::Compute(it) if it.arguments.iter().any(is_poison) => it.result,
+            Op::CrossThread(it) if matches!(it.kind, Shuffle::Reduce(_)) && is_poison(&it.value) => it.result,
+            _ => continue,
+        };
+        poison.extend(result.iter());
+    }
+    poison
+}
+
+fn may_have_effect(op: &Op, linked: &Linked, poison: &FxHashSet<Column>) -> bool {
+    // A kernel's LDS variables end with it.
+    let has_own_lds = linked.interface.is_entry() && !linked.lds_variables.is_empty();
+    let lasts = |pointer| !matches!((pointer, has_own_lds), (Pointer::Private(_), _) | (Pointer::Local(_), true));
     match op {
-        Op::Memory(access) => access.action() != Action::Load && !matches!(access.pointer, Pointer::Private(_)),
-        Op::Bulk(bulk) => !matches!(bulk.destination, Pointer::Private(_)),
+        Op::Memory(access) if access.action() == Action::Load || !lasts(access.pointer) => false,
+        Op::Memory(access) => access.pieces.iter().any(|piece| !poison.contains(&piece.column)),
+        Op::Bulk(bulk) => lasts(bulk.destination),
         Op::Exit(exit) => !exit.results.is_empty(),
         _ => false,
     }

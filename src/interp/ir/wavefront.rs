@@ -129,6 +129,17 @@ impl Wavefront {
         self.park(self.exec, self.step - 1, Rank::of_step(self.step - 1));
     }
 
+    /// Ends `threads` for good. Returns whether any others are left.
+    pub fn retire(&mut self, threads: ThreadMask) -> bool {
+        let waiting = self.frames.iter_mut().flat_map(|frame| &mut frame.waiting).map(|it| &mut it.threads);
+        let mut left = 0;
+        for mask in waiting.chain([&mut self.exec]) {
+            mask.0 &= !threads.0;
+            left |= mask.0;
+        }
+        left != 0
+    }
+
     /// Activates the next threads that wait in the innermost call. Returns false if they have all returned.
     pub fn resume(&mut self) -> bool {
         let next = self.frames.last_mut().and_then(|frame| frame.waiting.pop());

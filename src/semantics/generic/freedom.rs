@@ -3,6 +3,8 @@
 //! Under `Nondeterminism::Undefined` an operation is computed for each way in which it may read its arguments, and only
 //! the bits that all results share are defined. Under `Perturbed` an approximate result also moves as far as it may.
 
+use std::cmp::Ordering;
+
 use fastrand::Rng;
 use smallvec::{SmallVec, smallvec};
 
@@ -110,7 +112,7 @@ impl Function {
         let exact = self.encode(numbers, self.compute(numbers));
         let result = match nondeterminism {
             _ if exact.is_poison() => return exact,
-            Nondeterminism::Perturbed { flags, seed } => self.perturbed(numbers, exact, flags, seed),
+            Nondeterminism::Perturbed { flags, seed, lean } => self.perturbed(numbers, exact, flags, seed, lean),
             _ => exact,
         };
         let (Some(format), Some(value)) = (self.result, result.value()) else {
@@ -139,7 +141,7 @@ impl Function {
     }
 
     /// One of the results that the flags among `granted` allow. Within a run, it depends only on the site and the arguments.
-    fn perturbed(&self, numbers: [f64; 3], exact: Element, granted: InstFlags, seed: u64) -> Element {
+    fn perturbed(&self, numbers: [f64; 3], exact: Element, granted: InstFlags, seed: u64, lean: Option<Ordering>) -> Element {
         use FpOp::*;
         let Some(format) = self.result else { return exact };
         let own = self.signature.flags & granted;
@@ -165,11 +167,15 @@ impl Function {
         for (number, format) in moved.iter_mut().zip(self.arguments).filter(|_| moves_arguments) {
             // Only a whole power of a negative number has a value.
             if let Some(format) = format.filter(|_| !(self.op == Pow && numbers[0] < 0.0 && *number != numbers[0])) {
-                *number = format.decode(stepped(format, format.nearest(*number), steps(MAX_ULPS as f32, &mut rng)));
+                *number = format.decode(stepped(format, format.nearest(*number), steps(MAX_ULPS as f32, None, &mut rng)));
             }
         }
         let may_split = self.op == MulAdd && granted.contains(InstFlags::CONTRACT) || self.op == Fma && is_rewritten;
         let value = match self.op {
+            _ if may_split && lean.is_some() => {
+                let (fused, unfused) = (self.fused(moved), self.unfused(moved));
+                if unfused.partial_cmp(&fused) == lean { unfused } else { fused }
+            }
             // A compiler mostly treats them all alike, so some runs do too.
             _ if may_split => match Rng::with_seed(seed).u8(..4) {
                 0 => self.unfused(moved),
@@ -180,10 +186,11 @@ impl Function {
             _ => self.compute(moved),
         };
         let Some(bits) = self.encode(moved, value).value() else { return undefined };
+        let leans_outwards = lean.map(|lean| lean.is_gt() == (bits & format.sign() == 0));
 
         let ulps = match self.op {
             Mul if own.contains(InstFlags::CONTRACT) && !is_rewritten => {
-                return self.contracted(numbers, bits, &mut rng);
+                return self.contracted(numbers, bits, leans_outwards.unwrap_or_else(|| rng.bool()));
             }
             // The reciprocal of a root may become one instruction. For a float, llc asks for more than `contract`.
             Sqrt if own.contains(InstFlags::CONTRACT) && format != Format::F32 => 1.0,
@@ -194,12 +201,12 @@ impl Function {
             _ => 0.0,
         };
         let ulps = if is_approximate { self.signature.accuracy.max(ulps) } else { ulps };
-        Element::defined(stepped(format, bits, steps(ulps, &mut rng)))
+        Element::defined(stepped(format, bits, steps(ulps, leans_outwards, &mut rng)))
     }
 
     /// A product that is fused into a sum is not rounded. That sum lies between those of the product's two neighbours,
-    /// so this gives either. An exact product stays as it is.
-    fn contracted(&self, [a, b, _]: [f64; 3], rounded: u64, rng: &mut Rng) -> Element {
+    /// so this gives the one further from zero, or the nearer. An exact product stays as it is.
+    fn contracted(&self, [a, b, _]: [f64; 3], rounded: u64, is_outwards: bool) -> Element {
         let (format, product) = (self.format, self.format.decode(rounded));
         if !a.is_finite() || !b.is_finite() || a == 0.0 || b == 0.0 {
             return Element::defined(rounded);
@@ -209,7 +216,7 @@ impl Function {
             return Element::undefined(format.bits());
         }
         let excess = a.abs().mul_add(b.abs(), -product.abs());
-        let step = if excess == 0.0 || rng.bool() { 0 } else { excess.signum() as i64 };
+        let step = if excess == 0.0 || (excess > 0.0) != is_outwards { 0 } else { excess.signum() as i64 };
         Element::defined(stepped(format, rounded, step))
     }
 
@@ -233,10 +240,10 @@ impl Function {
 }
 
 /// A number of steps within `ulps` of the exact result. The extremes come most often, since they bound the others.
-fn steps(ulps: f32, rng: &mut Rng) -> i64 {
+fn steps(ulps: f32, leans_outwards: Option<bool>, rng: &mut Rng) -> i64 {
     // The rounded result may itself be half a unit from the exact one.
     let most = (ulps + 0.5).min(1e9) as i64;
-    match rng.u8(..4) {
+    match leans_outwards.map_or_else(|| rng.u8(..4), u8::from) {
         0 => -most,
         1 => most,
         _ => rng.i64(-most..=most),

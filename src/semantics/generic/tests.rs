@@ -317,7 +317,7 @@ fn what_llvm_may_choose_is_undefined_and_nothing_else() {
 fn spread(operation: &Operation, arguments: &[f32]) -> (i64, i64) {
     let arguments = Vec::from_iter(arguments.iter().copied().map(float));
     let result = |nondeterminism| eval_in(&environment(nondeterminism), operation, &arguments).value().unwrap() as i64;
-    let perturbed = (0..24).map(|run| result(Nondeterminism::Perturbed { flags: operation.flags(), seed: run << 40 }));
+    let perturbed = (0..24).map(|run| result(Nondeterminism::perturbed(operation.flags(), run)));
     let errors = perturbed.map(|bits| bits - result(Nondeterminism::None));
     errors.fold((0, 0), |(least, greatest), error| (least.min(error), greatest.max(error)))
 }
@@ -345,7 +345,7 @@ fn an_approximate_result_moves_as_far_as_it_may_and_no_further() {
 #[test]
 fn equal_products_at_two_sites_may_round_differently() {
     let product = |site, run: u64| {
-        let environment = environment(Nondeterminism::Perturbed { flags: InstFlags::CONTRACT, seed: run << 40 });
+        let environment = environment(Nondeterminism::perturbed(InstFlags::CONTRACT, run));
         let operation = operation("fmul", InstFlags::CONTRACT, &[F32; 2], F32).at_site(site);
         eval_in(&environment, &operation, &[float(1.0 + f32::EPSILON); 2])
     };

@@ -16,7 +16,7 @@ use values::{BOUNDARIES, Dictionary, MAIN_BOUNDARIES, boundary};
 pub(super) use values::{Distribution, Number, Style, pick};
 
 use crate::interp::{Address, Executable, Forcing, LaneUse, Outcome, PAGE_BYTES, Page, Recording, Region, Watcher};
-use crate::interp::{RunSettings, Space, State};
+use crate::interp::{RunSettings, Space, State, UnknownCall};
 use crate::ir::Convention;
 use crate::semantics::{Carries, Nondeterminism, low_bits};
 use crate::target::Wave;
@@ -320,6 +320,7 @@ impl Generator {
             nondeterminism: run.nondeterminism,
             recording: self.recording,
             forcings: &input.forcings,
+            unknown_calls: run.unknown_calls,
         })
     }
 
@@ -387,12 +388,19 @@ pub(super) struct Run<'o, 'm> {
     pub salt: u64,
     pub carries: Carries,
     pub nondeterminism: Nondeterminism,
+    pub unknown_calls: &'o [Vec<UnknownCall>],
     pub watcher: Option<&'o mut dyn Watcher<'m>>,
 }
 
 impl<'o, 'm> Run<'o, 'm> {
     pub fn limited(step_limit: u64) -> Self {
-        Self { step_limit, salt: 0, carries: Carries::Bounded, nondeterminism: Nondeterminism::None, watcher: None }
+        let (carries, nondeterminism) = (Carries::Bounded, Nondeterminism::None);
+        Self { step_limit, salt: 0, carries, nondeterminism, unknown_calls: &[], watcher: None }
+    }
+
+    /// A run that goes as `earlier` did.
+    pub fn repeating(earlier: &'o Outcome) -> Self {
+        Self { unknown_calls: &earlier.unknown_calls, ..Self::limited(earlier.steps) }
     }
 
     pub fn watched(step_limit: u64, watcher: &'o mut dyn Watcher<'m>) -> Self {

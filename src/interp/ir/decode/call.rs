@@ -1,13 +1,12 @@
 //! Calls of functions.
 
 use super::builder::Builder;
-use super::convention::{Described, parts};
+use super::convention::{Described, parts, require_registers};
 use super::instruction::Destination;
 use super::layout::{Decoded, cannot, widths};
 use super::scopes::intrinsic_name;
 use crate::entity::Id;
 use crate::interp::MemorySemantics;
-use crate::interp::invention::hash;
 use crate::interp::ir::linked::Signature;
 use crate::interp::ir::ops::{self, Bulk, BulkSource, External, Op, Pointer, Shuffle, Stack};
 use crate::interp::ir::registers::{Column, Columns};
@@ -20,8 +19,7 @@ impl<'s> Builder<'_, '_, 's> {
         match (call.callee, intrinsic_name(&inst.operation)) {
             (_, Some(name)) => self.intrinsic(name, call, inst, result)?,
             (Callee::InlineAsm { text, constraints, has_side_effects }, _) => {
-                let is_event = has_side_effects || constraints.contains("memory");
-                self.opaque(call, hash((text, constraints)), "inline assembly", is_event, result.0)?;
+                self.inline_assembly(call, [text, constraints], has_side_effects, result)?
             }
             (Callee::Direct(name), _) => {
                 let target = self.address_of(name, 64)?;
@@ -133,6 +131,25 @@ impl<'s> Builder<'_, '_, 's> {
         self.pass_through_transfer(target, &widened, true, external, result)
     }
 
+    /// `llvm.amdgcn.cs.chain`, whose arguments are the callee, its EXEC, its SGPRs and its VGPRs.
+    pub fn chain_call(&mut self, call: &Call<'s>) -> Decoded<()> {
+        let [callee, exec, scalars, vectors, _flags] = Vec::from_iter(call.values())[..] else {
+            return Err(cannot("a chain call with these arguments"));
+        };
+        let convention = Described { convention: "amdgpu_cs_chain", attributes: [None; 2] };
+        let (mut free, mut arguments) = (convention.argument_registers(self.linker.linked.target.isa, &[]), Vec::new());
+        for (value, is_inreg) in [(scalars, true), (vectors, false)] {
+            let columns = self.operand(value)?;
+            for dword in self.pack((columns, self.body.type_of(value)), &Attributes::default())? {
+                arguments.push((free.next(is_inreg).ok_or_else(|| cannot("so many arguments"))?, dword));
+            }
+        }
+        let (target, chain_exec) = (self.scalar(callee)?, Some(self.scalar(exec)?));
+        let external =
+            External { arguments, results: Vec::new(), never_returns: true, has_unknown_result: false, chain_exec };
+        self.pass_through_transfer(target, &[], false, Ok(external), Columns::default())
+    }
+
     /// Prepares the call in case its callee is in another module.
     fn external(&mut self, id: InstId, call: &Call<'s>, arguments: &[Columns], ty: &Type) -> Decoded<External> {
         let header =
@@ -142,12 +159,13 @@ impl<'s> Builder<'_, '_, 's> {
         }
         let attributes = [Some(&call.attributes), header.as_ref().map(|header| &header.attributes)];
         let callee = Described { convention: call.convention, attributes };
-        let (mut free, mut passed) = (callee.argument_registers(self.linker.linked.target.isa, 0), Vec::new());
+        let (mut free, mut passed) = (callee.argument_registers(self.linker.linked.target.isa, &[]), Vec::new());
         for (index, (argument, &columns)) in call.arguments.iter().zip(arguments).enumerate() {
             let Argument::Value(value, own) = argument else { continue };
             let declared = header.as_ref().and_then(|header| header.prototype.parameters.get(index));
             let attributes =
                 Attributes(own.0.iter().chain(declared.iter().flat_map(|it| &it.attributes.0)).copied().collect());
+            require_registers(&callee, self.body.type_of(*value))?;
             for dword in self.pack((columns, self.body.type_of(*value)), &attributes)? {
                 let reg = free.next(attributes.has("inreg")).filter(|_| !attributes.has("byval"));
                 passed.push((
@@ -174,6 +192,7 @@ impl<'s> Builder<'_, '_, 's> {
             results,
             never_returns: matches!(next, Operation::Unreachable),
             has_unknown_result: is_tail_call || result_attributes.into_iter().flatten().any(is_restricted),
+            chain_exec: None,
         })
     }
 }

@@ -23,18 +23,19 @@ impl<'d> Described<'d> {
         Self { convention: header.convention, attributes: [Some(&header.attributes), None] }
     }
 
-    /// The registers for its arguments, but for `skipped_vgprs` and for those of its preloaded inputs.
-    pub fn argument_registers(&self, isa: &Isa, skipped_vgprs: u32) -> ArgumentRegisters {
+    /// The registers for its arguments, but for those `skipped` and for those of its preloaded inputs.
+    pub fn argument_registers(&self, isa: &Isa, skipped: &[PhysReg]) -> ArgumentRegisters {
         let specials = wanted_specials(self).filter(|_| self.convention() == Convention::Callable);
         let mut reserved = Vec::from_iter(specials.filter_map(|(value, _)| fixed_register(value)));
-        reserved.extend((0..skipped_vgprs).map(|number| File::VGPR.get(number)));
+        reserved.extend(skipped);
         ArgumentRegisters::new(self, isa, |reg| reserved.iter().any(|reserved| reserved.overlaps(reg)))
     }
 
     /// One register for each dword of a result.
     pub fn result_registers(&self, ty: &Type) -> Decoded<Vec<PhysReg>> {
         let convention = self.convention();
-        let (mut sgprs, mut vgprs) = (0..44, 0..if convention == Convention::Callable { 32 } else { 136 });
+        let allowed = self.attribute("amdgpu-num-vgpr").and_then(|count| count.parse().ok()).unwrap_or(u32::MAX);
+        let (mut sgprs, mut vgprs) = (0..44, 0..allowed.min(if convention == Convention::Callable { 32 } else { 136 }));
         let register = |part: Part| match part.kind {
             TypeKind::BFloat if convention == Convention::Shader => None,
             // A shader hands its integers to its epilogue in SGPRs, and a double is two of those.
@@ -111,6 +112,22 @@ pub(super) fn parts(ty: &Type) -> Decoded<Vec<Part>> {
     is_whole.then_some(parts).ok_or_else(|| cannot("code that passes a value of so many parts"))
 }
 
+/// For each register that would pass `value`, the parts of it that lie there.
+pub(super) fn fields_by_register(value: Columns, ty: &Type) -> Decoded<Vec<Vec<Field>>> {
+    let field =
+        |part: &Part| Field { from: value.first + part.column, offset: part.offset, bits: part.bits, at: part.shift };
+    let parts = parts(ty)?;
+    Ok(parts.chunk_by(|one, next| one.register == next.register).map(|it| it.iter().map(field).collect()).collect())
+}
+
+/// Refuses an argument that `callee` takes on the stack although it has registers to spare.
+pub(super) fn require_registers(callee: &Described, ty: &Type) -> Decoded<()> {
+    match callee.convention() == Convention::GraphicsCallable && ty.kind == TypeKind::Integer(1) {
+        true => Err(cannot("an `i1` argument of the `amdgpu_gfx` convention")),
+        false => Ok(()),
+    }
+}
+
 impl Builder<'_, '_, '_> {
     /// A column for each register that passes `value`, which `signext` or `zeroext` among `attributes` may extend.
     pub fn pack(&mut self, (value, ty): Destination, attributes: &Attributes) -> Decoded<Vec<Column>> {
@@ -120,16 +137,10 @@ impl Builder<'_, '_, '_> {
             let resize = generic::Op::Integer(IntegerOp::Resize(sign));
             return Ok(vec![self.computed(resize, &[(value, value_type(ty)?)], ValueType::integer(32))?.0.first]);
         }
-        let field = |part: &Part| Field {
-            from: value.first + part.column,
-            offset: part.offset,
-            bits: part.bits,
-            at: part.shift,
-        };
         let mut dwords = Vec::new();
-        for parts in parts(ty)?.chunk_by(|one, next| one.register == next.register) {
+        for fields in fields_by_register(value, ty)? {
             let result = self.temporary(32)?;
-            self.emit(Op::Repack(Repack { result, fields: parts.iter().map(field).collect() }));
+            self.emit(Op::Repack(Repack { result, fields: fields.into_iter().collect() }));
             dwords.push(result);
         }
         Ok(dwords)

@@ -1,7 +1,7 @@
 //! Links a program, and makes the code that calls its function as hardware or a caller would.
 
 use super::builder::{Builder, Linker};
-use super::convention::{Described, parts};
+use super::convention::{Described, parts, require_registers};
 use super::function;
 use super::layout::{Decoded, cannot, widths};
 use super::memory::Location as MemoryLocation;
@@ -22,7 +22,7 @@ use crate::ir::{Convention, FloatMode};
 use crate::llvm_ir::{Body, IrModule, Parameter, Type, TypeKind, ValueId, address_space};
 use crate::semantics::generic::Element;
 use crate::source::Diagnostic;
-use crate::target::Target;
+use crate::target::{File, Target};
 
 /// Each pair of TBAA tags is looked up, so those beyond this many are taken to allow any overlap.
 const MAX_TAGS: usize = 256;
@@ -113,7 +113,8 @@ fn interface<'s>(
     let (func, prototype) = (Described::by(&body.header), &body.header.prototype);
     let mut interface = Interface::new(&func, target, triple, ir.required_threads(prototype));
     let (is_passed, skipped_vgprs) = pixel_inputs(body, used);
-    let registers = func.argument_registers(target.isa, skipped_vgprs);
+    let skipped = (0..skipped_vgprs).map(|number| File::VGPR.get(number)).chain(interface.implicit_buffer);
+    let registers = func.argument_registers(target.isa, &Vec::from_iter(skipped));
     interface.locate_parameters(prototype, &func, registers, |index| is_passed[index]);
     interface.skips_unused_inputs = func.has_convention("amdgpu_ps");
     interface.specials.extend((interface.convention == Convention::Kernel).then_some(Special::KernelArguments));
@@ -183,6 +184,7 @@ impl<'s> Builder<'_, '_, 's> {
         for (index, (declared, location)) in
             header.prototype.parameters.iter().zip(locations).enumerate().skip(is_whole_wave.into())
         {
+            require_registers(&func, &declared.ty)?;
             let is_used = used.contains(self.body.parameters[index]);
             arguments.push(match location {
                 Location::Kernarg(offset) => self.kernel_argument(declared, offset, is_used)?,

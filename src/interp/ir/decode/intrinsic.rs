@@ -1,12 +1,11 @@
-//! Calls of intrinsics and of inline assembly.
+//! Calls of intrinsics.
 
 use super::builder::Builder;
 use super::instruction::Destination;
 use super::layout::{Decoded, cannot, value_type};
 use super::memory::atomic_named;
 use crate::interp::interface::Special;
-use crate::interp::invention::hash;
-use crate::interp::ir::ops::{Control, ModeOp, Op, Opaque, Stack, Sync};
+use crate::interp::ir::ops::{Control, ModeOp, Op, Stack, Sync};
 use crate::interp::ir::registers::{Column, Columns};
 use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use crate::ir::Convention;
@@ -28,13 +27,6 @@ const HINTS: &[&str] = &[
 const IDENTITIES: &[&str] = &[
     "expect", "expect.with.probability", "annotation", "ptr.annotation", "launder.invariant.group",
     "strip.invariant.group", "amdgcn.strict.wwm", "amdgcn.wwm", "amdgcn.strict.wqm", "amdgcn.wqm", "amdgcn.softwqm",
-];
-
-/// The beginnings of the names of unknown intrinsics that have no side effects.
-#[rustfmt::skip]
-const WITHOUT_EFFECTS: &[&str] = &[
-    "amdgcn.image.sample", "amdgcn.image.load", "amdgcn.image.gather", "amdgcn.image.get", "amdgcn.image.msaa",
-    "amdgcn.interp", "amdgcn.lds.param.load", "amdgcn.cvt", "amdgcn.mfma", "amdgcn.wmma", "amdgcn.wave.reduce",
 ];
 
 impl<'s> Builder<'_, '_, 's> {
@@ -63,6 +55,7 @@ impl<'s> Builder<'_, '_, 's> {
                 self.copy(result.0, value).map(|()| true)?
             }
             Some("call.whole.wave") => self.whole_wave_call(&arguments, result).map(|()| true)?,
+            Some("cs.chain") => self.chain_call(call).map(|()| true)?,
             Some(name) => {
                 self.launch_value(name, result.0)?
                     || self.cross_thread(name, &arguments, result)?
@@ -74,9 +67,7 @@ impl<'s> Builder<'_, '_, 's> {
         if is_known {
             return Ok(());
         }
-        let is_pure =
-            WITHOUT_EFFECTS.iter().any(|start| name.starts_with(start)) || name.ends_with("buffer.load.format");
-        self.opaque(call, hash(name), &format!("the intrinsic `{whole_name}`"), !is_pure, result.0)
+        self.unknown_intrinsic([name, whole_name], call, &self.metadata_strings(call), result)
     }
 
     fn metadata_strings(&self, call: &Call<'s>) -> Vec<&'s str> {
@@ -86,21 +77,6 @@ impl<'s> Builder<'_, '_, 's> {
             Argument::Value(..) => Vec::new(),
         };
         call.arguments.iter().flat_map(strings).collect()
-    }
-
-    /// `what` names it for the user.
-    pub fn opaque(
-        &mut self,
-        call: &Call<'s>,
-        identity: u64,
-        what: &str,
-        is_event: bool,
-        result: Columns,
-    ) -> Decoded<()> {
-        let operands = call.values().map(|value| self.operand(value)).collect::<Decoded<_>>()?;
-        let identity = hash((identity, self.metadata_strings(call)));
-        self.emit(Op::Opaque(Box::new(Opaque { identity, operands, result, is_event, refusal: cannot(what) })));
-        Ok(())
     }
 
     fn target_independent(
@@ -128,6 +104,7 @@ impl<'s> Builder<'_, '_, 's> {
             ("stacksave", []) => Op::Stack(Stack::Save(only(columns)?)),
             ("stackrestore", &[pointer]) => Op::Stack(Stack::Restore(self.scalar(pointer)?)),
             ("set.rounding", &[mode]) => Op::Mode(ModeOp::SetRounding(self.scalar(mode)?)),
+            ("get.fpmode", []) => Op::Mode(ModeOp::GetField { result: only(columns)?, offset: 0, width: 19 }),
             ("get.rounding", []) => Op::Mode(ModeOp::GetRounding(only(columns)?)),
             ("memcpy" | "memcpy.inline" | "memmove" | "memset" | "memset.inline", &[a, b, c, d]) => {
                 return self.bulk(name, call, [a, b, c, d]).map(|()| true);
@@ -206,6 +183,11 @@ impl<'s> Builder<'_, '_, 's> {
             ("s.barrier", []) => Op::Sync(Sync::Barrier),
             ("wave.barrier", []) => Op::Sync(Sync::WaveBarrier),
             ("endpgm", []) => Op::Control(Control::EndOfWave),
+            ("kill", &[survives]) => Op::Control(Control::Kill(self.scalar(survives)?)),
+            ("init.exec", &[mask]) => Op::Control(Control::InitExec(self.scalar(mask)?)),
+            ("init.exec.from.input", &[input, shift]) if let Some(shift) = body.immediate(shift) => {
+                Op::Control(Control::InitExecFromCount { input: self.scalar(input)?, shift: shift as u32 % 32 })
+            }
             ("unreachable", []) => Op::Control(Control::Unreachable),
             ("s.setreg", &[field, value]) if let Some((offset, width)) = mode_field(field) => {
                 Op::Mode(ModeOp::SetField { value: self.scalar(value)?, offset, width })

@@ -13,6 +13,7 @@ mod instruction;
 mod intrinsic;
 mod layout;
 mod memory;
+mod opaque;
 mod scopes;
 mod wave;
 

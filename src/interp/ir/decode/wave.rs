@@ -70,6 +70,10 @@ impl Builder<'_, '_, '_> {
                 let kind = Shuffle::PermuteRow { other_row: name == "permlanex16", reads_inactive, zero_fills };
                 (kind, value, Some(old), vec![low, high])
             }
+            ("permlane64", &[value]) if self.linker.linked.interface.wave.threads() == 32 => {
+                let value = self.operand(value)?;
+                return self.copy(result, value).map(|()| true);
+            }
             ("permlane64", &[value]) => (Shuffle::SwapHalves, value, None, vec![]),
             ("ds.bpermute", &[address, value]) => (Shuffle::Gather, value, None, vec![address]),
             ("ds.permute", &[address, value]) => (Shuffle::Scatter, value, None, vec![address]),

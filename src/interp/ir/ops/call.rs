@@ -1,12 +1,11 @@
-//! Calls, the return to whoever started the function, and intrinsics whose meaning we lack.
+//! Calls, and the return to whoever started the function.
 
-use crate::interp::invention::{ExternalCall, hash, inventor};
+use crate::interp::invention::{ExternalCall, inventor};
 use crate::interp::ir::context::{Context, Next};
 use crate::interp::ir::linked::Signature;
-use crate::interp::ir::registers::{Column, Columns, Registers};
+use crate::interp::ir::registers::{Column, Registers};
 use crate::interp::outcome::Stop;
 use crate::interp::{self, Cause, EventKind, Returned, Slot, ThreadMask};
-use crate::semantics::generic::Element;
 use crate::semantics::{BitVector, Word};
 use crate::target::PhysReg;
 
@@ -29,6 +28,8 @@ pub(in crate::interp::ir) struct External {
     pub never_returns: bool,
     /// Machine code may differ in the result: a tail call never sees it, and a made-up one may break its attributes.
     pub has_unknown_result: bool,
+    /// For `llvm.amdgcn.cs.chain`, the EXEC that the callee starts with.
+    pub chain_exec: Option<Column>,
 }
 
 impl Call {
@@ -37,7 +38,9 @@ impl Call {
         let target = registers.number(self.target, first, "the target of this call")?;
         let has_same_target = |thread| (registers.get(self.target, thread).value() == Some(target)).into();
         let callers = ThreadMask(context.active.ballot(has_same_target).bits);
-        match (program.routine_at.get(&target), &self.external) {
+        // A chain may never end, so the validator compares each of its functions separately.
+        let is_chain = self.external.as_ref().is_ok_and(|external| external.chain_exec.is_some());
+        match (program.routine_at.get(&target).filter(|_| !is_chain), &self.external) {
             (Some(&routine), _) if program.routines[routine].signature != self.signature => {
                 Err(Stop::fault(first, "this call does not match the type of its callee"))
             }
@@ -57,7 +60,9 @@ impl Call {
 
 impl External {
     fn execute(&self, context: &mut Context, target: u64, callers: ThreadMask) -> Result<(), Stop> {
-        for thread in callers.iter() {
+        let mask = |column| context.wave.registers.number(column, callers.first(), "the EXEC of this chain call");
+        let chain_exec = self.chain_exec.map(mask).transpose()?;
+        for thread in chain_exec.map_or(callers, ThreadMask).iter() {
             let registers = &context.wave.registers;
             let passed = |&(reg, column): &(PhysReg, Column)| {
                 (Slot::Register(reg), in_register(registers, reg, column, callers, thread))
@@ -69,10 +74,15 @@ impl External {
                 return Err(Stop::new(Cause::Unsupported, message));
             }
             arguments.push((Slot::Register(PhysReg::MODE), Word::defined(context.wave.mode.0.into())));
+            arguments.extend(chain_exec.map(|mask| (Slot::Register(PhysReg::EXEC), Word::defined(mask))));
             context.record(thread, EventKind::Call(target, arguments.into()))?;
         }
         let Some(invent) = inventor(context.group.settings) else {
-            return Err(Stop::new(Cause::Unsupported, "the function that this calls is not in the file"));
+            let problem = match chain_exec {
+                Some(_) => "mirlane cannot follow a chain call in LLVM IR",
+                None => "the function that this calls is not in the file",
+            };
+            return Err(Stop::new(Cause::Unsupported, problem));
         };
         context.group.outcome.note_uninterpreted(context.site);
         let is_unknown = self.has_unknown_result && context.group.is_free();
@@ -92,8 +102,8 @@ impl External {
 
 /// What `thread` passes in `reg`. An SGPR has one value for all `threads`, so it is undefined if they disagree.
 fn in_register(registers: &Registers, reg: PhysReg, column: Column, threads: ThreadMask, thread: usize) -> Word {
-    let sharers = if reg.is_vector() { ThreadMask::only(thread) } else { threads };
-    sharers.iter().map(|other| registers.word(column, other)).reduce(Word::either).unwrap_or_default().only_low(32)
+    let sharers = if reg.is_vector() { ThreadMask(threads.0 & 1 << thread) } else { threads };
+    sharers.iter().map(|other| registers.word(column, other)).reduce(Word::either).unwrap_or(Word::UNDEFINED).only_low(32)
 }
 
 /// Hands the result to the function's caller, in the registers of the calling convention.
@@ -121,54 +131,5 @@ impl Exit {
             group.outcome.exits.push(interp::Exit { site: Some(context.site), mode });
         }
         Next::EndOfWave
-    }
-}
-
-/// An intrinsic or inline assembly as an uninterpreted function.
-///
-/// It may read other threads and memory, so its results depend on the operands of all active threads, and on how many
-/// bytes the workgroup has stored.
-pub(in crate::interp::ir) struct Opaque {
-    pub identity: u64,
-    pub operands: Vec<Columns>,
-    pub result: Columns,
-    /// It may have side effects, so each execution is an event.
-    pub is_event: bool,
-    /// What to say if the run allows nothing to be made up.
-    pub refusal: String,
-}
-
-impl Opaque {
-    fn inputs(&self, context: &Context, thread: usize) -> Box<[(Slot, Word)]> {
-        let lanes = |column| {
-            let word = context.wave.registers.word(column, thread);
-            (0..context.group.program.widths[column]).step_by(16).map(move |offset| word.field(offset, 16))
-        };
-        let slots = |(operand, number): (&Columns, u32)| {
-            operand.iter().flat_map(lanes).zip(0..).map(move |(word, lane)| (Slot::Operand { number, lane }, word))
-        };
-        self.operands.iter().zip(0..).flat_map(slots).collect()
-    }
-
-    pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
-        let active = context.active;
-        let inputs = Vec::from_iter(active.iter().map(|thread| self.inputs(context, thread)));
-        for (thread, inputs) in active.iter().zip(&inputs).filter(|_| self.is_event) {
-            context.record(thread, EventKind::Opaque(self.identity, inputs.clone()))?;
-        }
-        let invent = inventor(context.group.settings).ok_or_else(|| Stop::new(Cause::Unsupported, &self.refusal))?;
-        context.group.outcome.note_uninterpreted(context.site);
-        let words = inputs.iter().flatten().map(|(_, word)| word.bits);
-        let seed = words.fold(hash((self.identity, active.0, context.group.stored_bytes)), |seed, it| hash((seed, it)));
-        for thread in active.iter() {
-            let effects = context.wave.effects[thread];
-            context.wave.effects[thread] += u32::from(self.is_event);
-            for (index, column) in self.result.iter().enumerate() {
-                let [low, high] = [0, 1].map(|half| invent(hash((seed, effects, thread, index, half))));
-                let element = Element::from(low.with_field(32, 32, high).low(context.group.program.widths[column]));
-                context.wave.registers.set(column, thread, element);
-            }
-        }
-        Ok(())
     }
 }

@@ -43,7 +43,7 @@ impl Compute {
         }
         let environment = context.environment();
         self.eval(&environment, &mut context.wave.registers)?;
-        if let Nondeterminism::Perturbed { flags, seed } = environment.nondeterminism
+        if let Nondeterminism::Perturbed { flags, seed, lean: None } = environment.nondeterminism
             && (self.operation.flags() & flags).intersects(InstFlags::CONTRACT | InstFlags::REASSOC)
             && Rng::with_seed(!seed).bool()
         {

@@ -4,7 +4,8 @@ use smallvec::SmallVec;
 
 use super::access::MemoryOp;
 use super::bulk::Bulk;
-use super::call::{Call, Exit, Opaque};
+use super::call::{Call, Exit};
+use super::opaque::Opaque;
 use super::compute::{Compute, Promise};
 use super::control::Control;
 use super::cross_thread::{CrossThread, Wmma};

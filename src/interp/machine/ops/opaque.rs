@@ -1,7 +1,8 @@
 //! Runs the instructions that we have no semantics for as uninterpreted functions of their operands.
 //!
 //! The result is a hash of the opcode and the operands, so BEFORE and AFTER get the same result if they pass the same
-//! values. An instruction with side effects is also recorded as an event, which must happen in both.
+//! values. An instruction with side effects is also recorded as an event, which must happen in both. Beside LLVM IR, an
+//! instruction instead follows the call that it was selected for: see [`crate::interp::unknown_calls`].
 
 use super::classify::{unsupported_message, writes_exec};
 use super::graphics::{self, Quad};
@@ -11,6 +12,7 @@ use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::outcome::Stop;
 use crate::interp::threads::Column;
+use crate::interp::unknown_calls::{Candidate, UnknownCall};
 use crate::interp::{Cause, EventKind, Site, Slot, ThreadMask};
 use crate::ir::{InstRef, MemFlags, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::semantics::{BitVector, MAX_THREADS, Nondeterminism, Word};
@@ -21,10 +23,14 @@ pub(in crate::interp::machine) struct Opaque {
     identity: u64,
     /// The input lanes. Each is numbered `64 * operand + lane`, where only operands that are values count.
     inputs: Vec<(u32, Source)>,
+    /// For inline assembly, a hash of its text.
+    assembly: Option<u64>,
+    immediates: Vec<i64>,
     quad: Quad,
     descriptors: Vec<Source>,
     /// Each result has a number that goes into its hash: its position, or its channel for an image load.
     results: Vec<(usize, Place)>,
+    has_channels: bool,
     is_event: bool,
     /// It loads from global memory that the function itself may have changed.
     sees_stores: bool,
@@ -38,7 +44,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
         return None;
     }
     let (mut inputs, mut fixed) = (Vec::new(), Vec::new());
-    let mut values = 0..;
+    let (mut values, mut assembly) = (0.., None);
     for (index, &operand) in inst.operands().iter().enumerate() {
         let spec = inst.spec(index);
         let is_value = spec.is_some_and(|spec| spec.ty != OperandType::Field && spec.ty != OperandType::Any);
@@ -60,7 +66,9 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
                 fixed.extend((value != 0).then(|| hash((name, value))))
             }
             Operand::Symbol(id) if index == 0 && inst.is_inline_asm() => {
-                fixed.push(hash(inst.func.text(inst.func.symbol(id).text)))
+                let text = inst.func.text(inst.func.symbol(id).text);
+                assembly = Some(hash(text.trim_start_matches('&').trim_matches('"')));
+                fixed.push(hash(text))
             }
             // The other symbols of inline assembly are metadata, or stack objects that later become numbers.
             Operand::Symbol(id) if inst.is_inline_asm() => {
@@ -92,7 +100,8 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
             || def.physical_reg().is_some_and(|reg| reg.place().is_none())
     };
     let mut results = Vec::from_iter(inst.defs().filter(is_result).map(|def| operands.place(inst, def)).enumerate());
-    if let (Some(channels), &[(_, all)]) = (graphics::channels(inst), &results[..]) {
+    let channels = graphics::channels(inst).filter(|_| results.len() == 1);
+    if let (Some(channels), &[(_, all)]) = (channels.clone(), &results[..]) {
         results = channels.into_iter().zip(0..).map(|(channel, dword)| (channel, all.slice(2 * dword, 2))).collect();
     }
     // All image opcodes share one family, as do all typed buffer accesses, so we add the mnemonic.
@@ -101,6 +110,9 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
     Some(Opaque {
         identity: hash((inst.opcode().family(), operation, fixed)),
         inputs,
+        assembly,
+        immediates: inst.operands().iter().filter_map(|operand| operand.imm()).collect(),
+        has_channels: channels.is_some(),
         quad: Quad::decode(operands, inst),
         descriptors: graphics::divergent_descriptors(operands, inst),
         results,
@@ -143,6 +155,55 @@ impl Opaque {
     }
 
     pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
+        let (calls, active) = (context.group.settings.unknown_calls, context.active);
+        let mut matched = Vec::new();
+        for thread in active.iter().filter(|_| !calls.is_empty()) {
+            let (candidate, first) = (self.candidate(context, thread), context.wave.first_thread as usize);
+            matched.extend(context.group.outcome.matching.find(calls, first + thread, &candidate).map(|it| (thread, it)));
+        }
+        context.active.0 &= !matched.iter().map(|(thread, _)| 1 << thread).sum::<u64>();
+        if matched.is_empty() || !context.active.is_empty() {
+            self.invent(context)?;
+        }
+        context.active = active;
+        matched.into_iter().try_for_each(|(thread, call)| self.follow(context, thread, call))
+    }
+
+    fn candidate(&self, context: &Context, thread: usize) -> Candidate {
+        let given = Vec::from_iter(self.inputs.iter().map(|&(_, source)| context.wave.read(source, thread).low(16)));
+        let mut lanes = given.clone();
+        for immediate in self.immediates.iter().map(|&value| Word::defined(value as u64)) {
+            lanes.extend([0, 16, 32, 48].map(|offset| immediate.field(offset, 16)));
+            // Selection moves the constant part of an offset into a field.
+            for pair in given.chunks_exact(2).filter(|_| immediate != Word::ZERO && self.assembly.is_none()) {
+                let sum = pair[0].with_field(16, 16, pair[1]).wrapping_add(immediate);
+                lanes.extend([sum.low(16), sum.field(16, 16), pair[1].wrapping_add(immediate).low(16)]);
+            }
+        }
+        Candidate { assembly: self.assembly, lanes }
+    }
+
+    /// Does in `thread` what `call` did in the IR.
+    fn follow(&self, context: &mut Context, thread: usize, call: &UnknownCall) -> Result<(), Stop> {
+        note_uninterpreted(context);
+        if call.is_event {
+            context.wave.count_effect(ThreadMask::only(thread));
+            context.record(thread, EventKind::Opaque(call.identity, call.inputs.clone()))?;
+        }
+        let mut dwords = call.results.iter().copied();
+        for &(number, result) in &self.results {
+            let mut dword = Word::UNDEFINED;
+            for (lane, offset) in result.each_lane().zip(0_u32..) {
+                if offset % 2 == 0 {
+                    dword = if self.has_channels { call.channel(number) } else { dwords.next() }.unwrap_or(Word::UNDEFINED);
+                }
+                context.wave.write(lane, ThreadMask::only(thread), &Column::Same(dword >> (16 * (offset % 2))));
+            }
+        }
+        Ok(())
+    }
+
+    fn invent(&self, context: &mut Context) -> Result<(), Stop> {
         let Some(invent) = inventor(context.group.settings) else {
             context.active.iter().filter(|_| self.is_event).try_for_each(|thread| self.record(context, thread))?;
             if context.inst().is_some_and(|inst| Site::from(inst).only_sends()) {

@@ -1,0 +1,86 @@
+//! Inline assembly, and calls of the intrinsics whose meaning we lack.
+
+use super::builder::Builder;
+use super::convention::fields_by_register;
+use super::instruction::Destination;
+use super::layout::{Decoded, cannot};
+use crate::interp::invention::hash;
+use crate::interp::ir::ops::{Op, Opaque};
+use crate::llvm_ir::{Call, Definition, TypeKind, ValueId};
+
+/// The beginnings of the names of unknown intrinsics that have no side effects.
+#[rustfmt::skip]
+const WITHOUT_EFFECTS: &[&str] = &[
+    "amdgcn.image.sample", "amdgcn.image.load", "amdgcn.image.gather", "amdgcn.image.get", "amdgcn.image.msaa",
+    "amdgcn.image.bvh", "amdgcn.interp", "amdgcn.lds.param.load", "amdgcn.cvt", "amdgcn.mfma", "amdgcn.wmma",
+    "amdgcn.wave.reduce",
+];
+
+impl<'s> Builder<'_, '_, 's> {
+    pub fn inline_assembly(
+        &mut self,
+        call: &Call<'s>,
+        [text, constraints]: [&str; 2],
+        has_side_effects: bool,
+        result: Destination,
+    ) -> Decoded<()> {
+        let is_scalar_result = |it: &str| it.starts_with('=') && it.trim_start_matches(['=', '&', '{']).starts_with('s');
+        let opaque = Opaque {
+            assembly: Some(hash(text)),
+            is_uniform: constraints.split(',').any(is_scalar_result),
+            is_event: has_side_effects || constraints.contains("memory"),
+            ..self.opaque(call, hash((text, constraints)), "inline assembly", result)?
+        };
+        self.emit(Op::Opaque(Box::new(opaque)));
+        Ok(())
+    }
+
+    /// `name` lacks `llvm.` and the types at its end. `strings` are those of the call's metadata arguments.
+    pub fn unknown_intrinsic(
+        &mut self,
+        [name, whole_name]: [&str; 2],
+        call: &Call<'s>,
+        strings: &[&str],
+        result: Destination,
+    ) -> Decoded<()> {
+        let body = self.body;
+        let is_pure = WITHOUT_EFFECTS.iter().any(|start| name.starts_with(start)) || name.contains("buffer.load");
+        let reads_image = is_pure && name.starts_with("amdgcn.image.");
+        let mut opaque = Opaque {
+            channels: call.values().next().filter(|_| reads_image).and_then(|it| Some(body.immediate(it)? as u32)),
+            is_uniform: name.starts_with("amdgcn.s.") || !name.starts_with("amdgcn."),
+            is_event: !is_pure,
+            ..self.opaque(call, hash((name, strings)), &format!("the intrinsic `{whole_name}`"), result)?
+        };
+        opaque.encoded |= operands_where(call, |value| matches!(body.values[value].definition, Definition::Constant(_)));
+        // The number of a GWS resource goes in half of M0.
+        if name.starts_with("amdgcn.ds.gws.") {
+            opaque.operand_bits = 16;
+        }
+        self.emit(Op::Opaque(Box::new(opaque)));
+        Ok(())
+    }
+
+    /// `what` names it for the user.
+    fn opaque(&mut self, call: &Call<'s>, identity: u64, what: &str, (result, ty): Destination) -> Decoded<Opaque> {
+        Ok(Opaque {
+            identity,
+            assembly: None,
+            operands: call.values().map(|value| self.operand(value)).collect::<Decoded<_>>()?,
+            // Machine code has a mask for these.
+            encoded: operands_where(call, |value| self.body.type_of(value).kind == TypeKind::Integer(1)),
+            operand_bits: u64::BITS,
+            result,
+            dwords: fields_by_register(result, ty)?,
+            channels: None,
+            is_uniform: false,
+            is_event: true,
+            refusal: cannot(what),
+        })
+    }
+}
+
+/// A bit for each operand of `call` that passes `test`.
+fn operands_where(call: &Call, test: impl Fn(ValueId) -> bool) -> u64 {
+    call.values().zip(0..u64::BITS).filter(|&(value, _)| test(value)).map(|(_, number)| 1 << number).sum()
+}
