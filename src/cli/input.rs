@@ -1,9 +1,11 @@
 //! The one place that reads input, and the options that say how to take it.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
+
+use rayon::prelude::*;
 
 use super::output;
 use crate::ir::{Function, Module};
@@ -139,16 +141,22 @@ pub(super) fn read(path: &Path) -> Result<Source, Diagnostic> {
     }
 }
 
-/// Reads a file of a megabyte or more. Faulting in ordinary pages for it, before a second thread has anything to do,
-/// would take a sixth of the time that `opt` takes.
+/// Reads a file of a megabyte or more, on all threads. One thread that faulted in ordinary pages for it would take a
+/// sixth of the time that `opt` takes.
 fn read_into_huge_pages(path: &Path) -> Option<impl AsRef<[u8]> + use<>> {
+    const HUGE_PAGE_BYTES: usize = 2 << 20;
     let len = usize::try_from(path.metadata().ok().filter(|_| path != Path::new("-"))?.len())
         .ok()
         .filter(|len| (1 << 20..=MAX_SOURCE_BYTES).contains(len))?;
     let mut bytes = memmap2::MmapMut::map_anon(len).ok()?;
     #[cfg(target_os = "linux")]
     bytes.advise(memmap2::Advice::HugePage).ok()?;
-    reader(path).ok()?.read_exact(&mut bytes).ok().map(|()| bytes)
+    let read_page = |(number, page): (usize, &mut [u8])| {
+        let mut file = File::open(path)?;
+        file.seek(SeekFrom::Start((number * HUGE_PAGE_BYTES) as u64))?;
+        file.read_exact(page)
+    };
+    bytes.par_chunks_mut(HUGE_PAGE_BYTES).enumerate().try_for_each(read_page).ok().map(|()| bytes)
 }
 
 /// The first `limit` bytes of a file, or of standard input for `-`.

@@ -12,7 +12,7 @@ pub(crate) const PRIVATE_APERTURE: u64 = 0x2_0000;
 
 /// Where the stack of a callable function starts. Its caller's objects lie below. A kernel's starts at 0.
 pub(super) const STACK_POINTER_AT_ENTRY: u64 = 0x1_0000;
-pub(super) const STACK_END: u64 = 1 << 24;
+pub(crate) const STACK_END: u64 = 1 << 24;
 
 /// Where the interpreter puts the LDS variables that LLVM has yet to give an address. Those that it has given one lie
 /// below, and the LDS that a made-up argument points to lies above.

@@ -29,7 +29,8 @@ impl Forcing {
 
     fn applies_to(&self, operands: [Word; 2]) -> bool {
         let narrowed = |word: Word| if word.sign_extended(16).low(32) == word { word.low(16) } else { word };
-        let distance = |side: usize| Some(narrowed(operands[side]).value()?.abs_diff(narrowed(self.operands[side]).value()?));
+        let distance =
+            |side: usize| Some(narrowed(operands[side]).value()?.abs_diff(narrowed(self.operands[side]).value()?));
         let is_near = || match distance(0).zip(distance(1)) {
             Some((0, 0)) => true,
             Some((0, 1) | (1, 0)) => self.relation != Relations::EQUAL,

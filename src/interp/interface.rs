@@ -3,7 +3,7 @@
 use super::address::{Address, Space};
 use super::state::State;
 use crate::ir::Convention;
-use crate::llvm_ir::Type;
+use crate::llvm_ir::{Type, TypeKind, address_space};
 use crate::target::{Isa, PhysReg, Wave};
 
 /// The addresses at which the interpreter puts what the runtime would provide.
@@ -127,6 +127,12 @@ impl Interface {
     /// Whether hardware starts the function, with a stack of its own.
     pub fn is_entry(&self) -> bool {
         matches!(self.convention, Convention::Kernel | Convention::Shader)
+    }
+
+    /// Whether there is scratch besides the function's own stack. A kernel has no caller, but may take a pointer to some.
+    pub(super) fn sees_other_scratch(&self) -> bool {
+        let is_scratch = |parameter: &Parameter| parameter.ty.kind == TypeKind::Pointer(address_space::SCRATCH);
+        !self.is_entry() || self.convention == Convention::Kernel && self.parameters.iter().flatten().any(is_scratch)
     }
 
     /// Whether this is a kernel whose `argumentInfo` is known, so that any arguments come from the kernarg segment.

@@ -123,7 +123,7 @@ impl Backing for Image<'_> {
             }
         }
         page.map_regions(start, &self.given, true);
-        let has_no_caller = program.interface.is_entry() && matches!(start.space, Space::Private(_));
+        let has_no_caller = matches!(start.space, Space::Private(_)) && !program.interface.sees_other_scratch();
         if let Some(unlisted) = self.unlisted.filter(|_| !has_no_caller) {
             page.map_rest(|offset| unlisted(start.plus(offset)));
         }

@@ -35,7 +35,7 @@ mod threads;
 mod unknown_calls;
 mod watch;
 
-pub(crate) use address::{Address, LOCAL_APERTURE, PAGE_BYTES, PRIVATE_APERTURE, Space};
+pub(crate) use address::{Address, LOCAL_APERTURE, PAGE_BYTES, PRIVATE_APERTURE, STACK_END, Space};
 pub(crate) use events::{AccessEvent, Cache, Event, EventKind, Fence, MemorySemantics, Recording, Slot};
 pub(crate) use executable::{BlockWork, Executable, Summary};
 pub(crate) use forcing::Forcing;

@@ -38,7 +38,16 @@ impl RunSettings<'_> {
     /// run.
     pub fn strict(step_limit: u64) -> Self {
         let (carries, nondeterminism, recording, forcings, unknown_calls) = Default::default();
-        Self { step_limit, unlisted_memory: None, salt: None, carries, nondeterminism, recording, forcings, unknown_calls }
+        Self {
+            step_limit,
+            unlisted_memory: None,
+            salt: None,
+            carries,
+            nondeterminism,
+            recording,
+            forcings,
+            unknown_calls,
+        }
     }
 
     pub(super) fn check_size(&self, memory: &Memory) -> Result<(), Stop> {

@@ -53,6 +53,7 @@ impl UnknownCall {
         (self.assembly == candidate.assembly).then_some(())?;
         let mut missing = self.inputs.iter().filter(|(_, lane)| !candidate.lanes.iter().any(|it| it.refines(*lane)));
         missing.try_fold(0, |count, (slot, _)| match *slot {
+            Slot::Operand { number: 0, .. } if self.channels.is_some() => Some(count),
             Slot::Operand { number, .. } if self.encoded.unbounded_shr(number) & 1 != 0 => Some(count + 1),
             _ => None,
         })

@@ -216,7 +216,8 @@ impl<'t> Comparison<'t> {
             return Some(Diagnostic::unsupported(message).label(func.source(), span, ""));
         }
         // Machine code may lack the registers that are meant to be observed. IR says all that it does.
-        let expects_results = before.summary().may_have_effect || !before.summary().is_ir && after.summary().may_have_effect;
+        let expects_results =
+            before.summary().may_have_effect || !before.summary().is_ir && after.summary().may_have_effect;
         if evidence.bits_compared == 0 && expects_results {
             let nothing =
                 func.diagnostic(Kind::Unsupported, "no run of BEFORE stored or returned a defined bit".into());

@@ -19,6 +19,10 @@ fn lane(column: Column, offset: u32) -> LaneId {
     LaneId { index: LANES * column as u32 + offset / 16, is_per_thread: true }
 }
 
+pub(super) fn all_lanes(column: Column) -> impl Iterator<Item = LaneId> {
+    (0..LANES).map(move |number| lane(column, 16 * number))
+}
+
 fn lanes_of(program: &Linked, column: Column) -> impl Iterator<Item = LaneId> + use<> {
     (0..program.widths[column]).step_by(16).map(move |offset| lane(column, offset))
 }

@@ -12,7 +12,7 @@ use super::ops::{Compute, Index, Op, Pointer};
 use super::registers::Column;
 use crate::interp::interface::Special;
 use crate::semantics::generic::{self, Arithmetic, Element, Environment, FpOp, IntegerOp, Operation};
-use crate::semantics::{BitVector, Nondeterminism, Rules, Word, low_bits};
+use crate::semantics::{BitVector, Format, Nondeterminism, Rules, Word, low_bits};
 use crate::target::{Action, Relations};
 
 /// How many operations back from the condition an attempt looks. A deep one knows more, and a shallow one ends sooner.
@@ -45,8 +45,8 @@ enum Node {
     Constant(Word),
     /// A bit that chooses, and the two values.
     Choice([usize; 3]),
-    /// With its arguments and the width of its result.
-    Operation(Box<Operation>, generic::Op, Vec<usize>, u32),
+    /// With its arguments, the width of its result, and that result's format if it is float arithmetic.
+    Operation(Box<Operation>, generic::Op, Vec<usize>, u32, Option<Format>),
 }
 
 #[derive(Default)]
@@ -284,12 +284,12 @@ impl Formula {
             _ if compute.format.is_some() && !compute.operation.flags().is_empty() => return self.input(width),
             _ => {}
         }
-        let is_same = |node: &Node| matches!(node, Node::Operation(_, op, own, bits) if (*op, own, *bits) == (compute.op, &arguments, width));
+        let is_same = |node: &Node| matches!(node, Node::Operation(_, op, own, bits, _) if (*op, own, *bits) == (compute.op, &arguments, width));
         let is_function = matches!(compute.op, Integer(IntegerOp::Compare(..)) | Fp(FpOp::Compare(_)))
             && arguments.iter().all(|&it| !matches!(self.nodes[it], Node::Constant(_)));
         let known = self.nodes.iter().position(is_same).filter(|_| is_function);
         known.unwrap_or_else(|| {
-            self.add(Node::Operation(Box::new(compute.operation.clone()), compute.op, arguments, width))
+            self.add(Node::Operation(Box::new(compute.operation.clone()), compute.op, arguments, width, compute.format))
         })
     }
 
@@ -297,14 +297,15 @@ impl Formula {
     /// `umax(a, b) > c` becomes `a > c || b > c`.
     fn compare_extreme(&mut self, comparison: &Compute, extreme: usize, bound: usize) -> Option<usize> {
         let generic::Op::Integer(IntegerOp::Compare(holds, sign)) = comparison.op else { return None };
-        let Node::Operation(_, generic::Op::Integer(op), ref arguments, _) = self.nodes[extreme] else { return None };
+        let Node::Operation(_, generic::Op::Integer(op), ref arguments, ..) = self.nodes[extreme] else { return None };
         let is_greater = holds.contains(Relations::GREATER);
         if is_greater == holds.contains(Relations::LESS) || ![IntegerOp::Min(sign), IntegerOp::Max(sign)].contains(&op)
         {
             return None;
         }
-        let compared =
-            |argument| Node::Operation(Box::new(comparison.operation.clone()), comparison.op, vec![argument, bound], 1);
+        let compared = |argument| {
+            Node::Operation(Box::new(comparison.operation.clone()), comparison.op, vec![argument, bound], 1, None)
+        };
         let [one, other] = [arguments[0], arguments[1]].map(compared).map(|node| self.add(node));
         let needs_either = is_greater == (op == IntegerOp::Max(sign));
         let decided = self.constant(needs_either.into());
@@ -319,13 +320,18 @@ impl Formula {
             values.push(match *node {
                 Node::Input(word, _) | Node::Constant(word) => word,
                 Node::Choice([bit, one, other]) => values[bit].select(values[one], values[other]),
-                Node::Operation(ref operation, _, ref arguments, width) => {
+                Node::Operation(ref operation, _, ref arguments, width, format) => {
                     let elements: SmallVec<[_; 4]> = arguments.iter().map(|&it| [Element::from(values[it])]).collect();
                     let (columns, mut result): (SmallVec<[_; 4]>, _) =
                         (elements.iter().map(|it| &it[..]).collect(), [Element::POISON]);
                     // Poison and undefined behaviour may be only possible, so they count as any value.
                     let is_defined = operation.eval(&environment, &columns, &mut result).is_ok();
-                    if is_defined { result[0].word() } else { Word::UNDEFINED }.low(width)
+                    let word = if is_defined { result[0].word() } else { Word::UNDEFINED }.low(width);
+                    // A NaN that may be left signalling has no certain bit in its fraction, and would pass for infinity.
+                    let is_nan = |format: &Format| {
+                        word.bits & format.infinity() == format.infinity() && word.known & format.nan() != format.nan()
+                    };
+                    format.filter(is_nan).map_or(word, |format| word | Word::defined(format.nan()))
                 }
             });
         }

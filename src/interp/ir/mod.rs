@@ -18,6 +18,7 @@
 mod code;
 mod context;
 mod dataflow;
+mod dead_code;
 mod decode;
 mod feasibility;
 mod linked;

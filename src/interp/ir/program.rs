@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use super::code::Code;
 use super::dataflow::dataflow;
+use super::dead_code::mark_useless;
 use super::decode::link;
 use super::linked::Linked;
 use super::placement::Placement;
@@ -76,7 +77,11 @@ impl<'m> Executable<'m> for &'m IrProgram {
         let IrProgram { linked, codes, flows, .. } = *self;
         let Some(watcher) = watcher else { return workgroup::run(linked, codes, state, settings, None) };
         let describe = |code: &Code| code.steps.iter().map(|step| dataflow(linked, step)).collect();
-        let flows = flows.get_or_init(|| codes.iter().map(describe).collect());
+        let flows = flows.get_or_init(|| {
+            let mut flows: Vec<Vec<_>> = codes.iter().map(describe).collect();
+            mark_useless(linked, &codes[0], &self.summary().viable_blocks, &mut flows[0]);
+            flows
+        });
         let mut relay = |executed: &Executed<'_, 'm>| {
             let &Executed { wave, step, position: [code, index], site, is_in_callee, active, touches, .. } = executed;
             watcher.step(&Watched {

@@ -13,7 +13,7 @@ use crate::interp::{MemorySemantics, Recording, Summary};
 use crate::ir::InstFlags;
 use crate::semantics::{Format, generic};
 use crate::source::Kind;
-use crate::target::Action;
+use crate::target::{Action, Wave};
 
 pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
     let ops = || codes.iter().flat_map(|code| &code.steps).map(|step| &step.op);
@@ -83,7 +83,7 @@ fn recording(op: &Op, linked: &Linked) -> Recording {
     }
 }
 
-/// The columns that hold poison on every input, because they are computed from the constant `poison`.
+/// The columns that hold no value on any input, such as those that are computed from the constant `poison`.
 fn poison_columns<'o>(linked: &Linked, ops: impl Iterator<Item = &'o Op>) -> FxHashSet<Column> {
     let constants = linked.initial.iter().filter(|(_, it)| matches!(it, Initial::Constant(it) if it.is_poison()));
     let mut poison = FxHashSet::from_iter(constants.map(|(&column, _)| column));
@@ -93,6 +93,10 @@ fn poison_columns<'o>(linked: &Linked, ops: impl Iterator<Item = &'o Op>) -> FxH
             Op::Compute(it) if matches!(it.op, generic::Op::Select | generic::Op::Freeze) => continue,
             Op::Compute(it) if it.arguments.iter().any(is_poison) => it.result,
             Op::CrossThread(it) if matches!(it.kind, Shuffle::Reduce(_)) && is_poison(&it.value) => it.result,
+            // In wave32 there is no other half to read.
+            Op::CrossThread(it) if matches!(it.kind, Shuffle::SwapHalves) && linked.interface.wave == Wave::W32 => {
+                it.result
+            }
             _ => continue,
         };
         poison.extend(result.iter());

@@ -210,8 +210,8 @@ impl Planner<'_> {
 
     fn weigh_webs(&mut self, scalar: &[InstRef]) {
         let func = self.func;
-        let mut pending =
-            Vec::from_iter(scalar.iter().filter(|&&inst| self.is_fed_by_vector(inst)).map(|inst| inst.id));
+        let is_start = |inst: &&InstRef| self.reasons[inst.id].is_none() && self.is_fed_by_vector(**inst);
+        let mut pending = Vec::from_iter(scalar.iter().filter(is_start).map(|inst| inst.id));
         let mut undecided = IdSet::with_capacity(func.inst_count());
         while let Some(inst) = pending.pop() {
             if !undecided.contains(inst) && self.has_choice(func.inst(inst)) {

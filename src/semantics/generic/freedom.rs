@@ -141,7 +141,14 @@ impl Function {
     }
 
     /// One of the results that the flags among `granted` allow. Within a run, it depends only on the site and the arguments.
-    fn perturbed(&self, numbers: [f64; 3], exact: Element, granted: InstFlags, seed: u64, lean: Option<Ordering>) -> Element {
+    fn perturbed(
+        &self,
+        numbers: [f64; 3],
+        exact: Element,
+        granted: InstFlags,
+        seed: u64,
+        lean: Option<Ordering>,
+    ) -> Element {
         use FpOp::*;
         let Some(format) = self.result else { return exact };
         let own = self.signature.flags & granted;
@@ -167,7 +174,8 @@ impl Function {
         for (number, format) in moved.iter_mut().zip(self.arguments).filter(|_| moves_arguments) {
             // Only a whole power of a negative number has a value.
             if let Some(format) = format.filter(|_| !(self.op == Pow && numbers[0] < 0.0 && *number != numbers[0])) {
-                *number = format.decode(stepped(format, format.nearest(*number), steps(MAX_ULPS as f32, None, &mut rng)));
+                *number =
+                    format.decode(stepped(format, format.nearest(*number), steps(MAX_ULPS as f32, None, &mut rng)));
             }
         }
         let may_split = self.op == MulAdd && granted.contains(InstFlags::CONTRACT) || self.op == Fma && is_rewritten;

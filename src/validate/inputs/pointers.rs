@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::arguments::{Field, Purpose};
 use super::values::pick;
-use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE};
+use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE, STACK_END};
 use crate::llvm_ir::address_space::{CONSTANT, FLAT, GLOBAL, LDS, SCRATCH};
 
 /// The distance between the values that a divergent pointer has in neighbouring threads.
@@ -65,8 +65,11 @@ pub(super) fn targets(fields: &[Field], pointers: Pointers, is_kernel: bool, rng
         let (number, align) = ((index % MAX_BUFFERS) as u64 + 1, field.limits.align.max(1));
         let mut target = match space {
             LDS => Target { address: LOCAL_APERTURE << 32 | (number % 0x100) << 23, stride },
-            // The caller's objects lie below the stack pointer.
-            SCRATCH => Target { address: PRIVATE_APERTURE << 32 | (number % 15 + 1) << 12, stride: 0 },
+            SCRATCH => {
+                // A caller's objects lie below the stack pointer. A kernel's own stack starts at zero.
+                let start = if is_kernel { STACK_END } else { 0 };
+                Target { address: PRIVATE_APERTURE << 32 | start | (number % 15 + 1) << 12, stride: 0 }
+            }
             _ => Target { address: number << BUFFER_BITS | low, stride },
         };
         target.stride = target.stride.next_multiple_of(align);

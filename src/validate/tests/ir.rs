@@ -140,6 +140,60 @@ fn ir_meets_machine_code_in_the_registers_of_the_calling_convention() {
 }
 
 #[test]
+fn machine_code_follows_its_ir_through_inline_assembly() {
+    let ir = "define i32 @f(i32 %a, i32 %b) {
+        %x = call i32 asm \"v_novel $0, $1\", \"=v,v\"(i32 %a)
+        %sum = add i32 %b, 1
+        %r = xor i32 %x, %sum
+        store i32 %sum, ptr addrspace(3) inttoptr (i32 64 to ptr addrspace(3))
+        ret i32 %r\n}";
+    let machine = |operand, addend| {
+        let body = format!(
+            "INLINEASM &\"v_novel $0, $1\", 0, 1245194, def $vgpr2, 1245193, {operand}
+             $vgpr1 = V_ADD_U32_e64 $vgpr1, {addend}, 0, implicit $exec
+             $vgpr3 = V_MOV_B32_e32 64, implicit $exec
+             DS_WRITE_B32_gfx9 $vgpr3, $vgpr1, 0, 0, implicit $exec
+             $vgpr0 = V_XOR_B32_e64 $vgpr2, $vgpr1, implicit $exec"
+        );
+        verdict(ir, &callable("i32 %a, i32 %b", &body))
+    };
+    assert_eq!(
+        [machine("$vgpr0", 1), machine("$vgpr0", 2), machine("$vgpr1", 1)],
+        ["agreed", "refuted", "inconclusive"]
+    );
+}
+
+#[test]
+fn a_long_sum_of_products_may_be_fused_throughout() {
+    let summing = |step: &str| {
+        let body = format!(
+            "br label %loop\nloop:
+             %i = phi i32 [0, %entry], [%next, %loop]\n%sum = phi float [0.0, %entry], [%new, %loop]
+             %at = add i32 %i, %id\n%from = getelementptr float, ptr addrspace(1) %in, i32 %at
+             %a = load float, ptr addrspace(1) %from\n{step}
+             %next = add i32 %i, 1\n%more = icmp ult i32 %next, 200\nbr i1 %more, label %loop, label %done
+             done:\nstore float %new, ptr addrspace(1) %p"
+        );
+        kernel("", &body)
+    };
+    let split = summing("%m = fmul contract float %a, %a\n%new = fadd contract float %m, %sum");
+    assert_eq!(verdict(&split, &summing("%new = call float @llvm.fma.f32(float %a, float %a, float %sum)")), "agreed");
+}
+
+#[test]
+fn a_killed_thread_has_no_more_effects() {
+    let shader = |first: &str, second: &str| {
+        format!(
+            "define amdgpu_ps void @f(ptr addrspace(1) %p, i32 %a) {{
+             %keeps = icmp ult i32 %a, 9\n{first}\n{second}\nret void\n}}"
+        )
+    };
+    let (kill, store) = ("call void @llvm.amdgcn.kill(i1 %keeps)", "store i32 %a, ptr addrspace(1) %p");
+    let before = shader(kill, store);
+    assert_eq!([verdict(&before, &before), verdict(&before, &shader(store, kill))], ["agreed", "refuted"]);
+}
+
+#[test]
 fn only_a_block_that_is_proved_dead_may_be_deleted_unseen() {
     let guarded = |condition| {
         let body = format!(

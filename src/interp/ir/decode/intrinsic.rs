@@ -5,7 +5,7 @@ use super::instruction::Destination;
 use super::layout::{Decoded, cannot, value_type};
 use super::memory::atomic_named;
 use crate::interp::interface::Special;
-use crate::interp::ir::ops::{Control, ModeOp, Op, Stack, Sync};
+use crate::interp::ir::ops::{Control, ModeOp, Op, Shuffle, Stack, Sync};
 use crate::interp::ir::registers::{Column, Columns};
 use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use crate::ir::Convention;
@@ -20,6 +20,8 @@ const HINTS: &[&str] = &[
     "experimental.noalias.scope.decl", "experimental.convergence.anchor", "experimental.convergence.entry",
     "experimental.convergence.loop", "amdgcn.sched.barrier", "amdgcn.sched.group.barrier", "amdgcn.iglp.opt",
     "amdgcn.s.waitcnt", "amdgcn.s.nop", "amdgcn.s.sleep", "amdgcn.s.setprio", "amdgcn.s.dcache.inv",
+    "amdgcn.s.ttracedata", "amdgcn.s.ttracedata.imm", "amdgcn.s.wait.event.export.ready", "amdgcn.s.incperflevel",
+    "amdgcn.s.decperflevel",
 ];
 
 /// Those that give their first argument.
@@ -55,7 +57,7 @@ impl<'s> Builder<'_, '_, 's> {
                 self.copy(result.0, value).map(|()| true)?
             }
             Some("call.whole.wave") => self.whole_wave_call(&arguments, result).map(|()| true)?,
-            Some("cs.chain") => self.chain_call(call).map(|()| true)?,
+            Some(name) if name.starts_with("cs.chain") => self.chain_call(call).map(|()| true)?,
             Some(name) => {
                 self.launch_value(name, result.0)?
                     || self.cross_thread(name, &arguments, result)?
@@ -82,7 +84,7 @@ impl<'s> Builder<'_, '_, 's> {
     fn target_independent(
         &mut self,
         name: &str,
-        call: &Call,
+        call: &Call<'s>,
         arguments: &[ValueId],
         result: Destination,
     ) -> Decoded<bool> {
@@ -104,6 +106,10 @@ impl<'s> Builder<'_, '_, 's> {
             ("stacksave", []) => Op::Stack(Stack::Save(only(columns)?)),
             ("stackrestore", &[pointer]) => Op::Stack(Stack::Restore(self.scalar(pointer)?)),
             ("set.rounding", &[mode]) => Op::Mode(ModeOp::SetRounding(self.scalar(mode)?)),
+            ("read_register", []) if let ["exec" | "exec_lo"] = self.metadata_strings(call)[..] => {
+                let one = Columns::one(self.number(1, 1)?);
+                return self.shuffle(Shuffle::Ballot, one, one, [one.first; 2], columns).map(|()| true);
+            }
             ("get.fpmode", []) => Op::Mode(ModeOp::GetField { result: only(columns)?, offset: 0, width: 19 }),
             ("get.rounding", []) => Op::Mode(ModeOp::GetRounding(only(columns)?)),
             ("memcpy" | "memcpy.inline" | "memmove" | "memset" | "memset.inline", &[a, b, c, d]) => {

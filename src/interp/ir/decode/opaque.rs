@@ -6,6 +6,7 @@ use super::instruction::Destination;
 use super::layout::{Decoded, cannot};
 use crate::interp::invention::hash;
 use crate::interp::ir::ops::{Op, Opaque};
+use crate::llvm_ir::address_space::SCRATCH;
 use crate::llvm_ir::{Call, Definition, TypeKind, ValueId};
 
 /// The beginnings of the names of unknown intrinsics that have no side effects.
@@ -24,7 +25,14 @@ impl<'s> Builder<'_, '_, 's> {
         has_side_effects: bool,
         result: Destination,
     ) -> Decoded<()> {
-        let is_scalar_result = |it: &str| it.starts_with('=') && it.trim_start_matches(['=', '&', '{']).starts_with('s');
+        if let Some(inputs) = tied_inputs(call, constraints).filter(|_| text.trim().is_empty()) {
+            // It only hides its values from the optimizer.
+            let inputs = inputs.into_iter().map(|input| self.operand(input)).collect::<Decoded<Vec<_>>>()?;
+            self.copy_each(result.0.iter(), inputs.iter().flat_map(|input| input.iter()));
+            return Ok(());
+        }
+        let is_scalar_result =
+            |it: &str| it.starts_with('=') && it.trim_start_matches(['=', '&', '{']).starts_with('s');
         let opaque = Opaque {
             assembly: Some(hash(text)),
             is_uniform: constraints.split(',').any(is_scalar_result),
@@ -52,10 +60,11 @@ impl<'s> Builder<'_, '_, 's> {
             is_event: !is_pure,
             ..self.opaque(call, hash((name, strings)), &format!("the intrinsic `{whole_name}`"), result)?
         };
-        opaque.encoded |= operands_where(call, |value| matches!(body.values[value].definition, Definition::Constant(_)));
+        opaque.encoded |=
+            operands_where(call, |value| matches!(body.values[value].definition, Definition::Constant(_)));
         // The number of a GWS resource goes in half of M0.
         if name.starts_with("amdgcn.ds.gws.") {
-            opaque.operand_bits = 16;
+            opaque.encoded |= 1 << call.values().count().saturating_sub(1).min(63);
         }
         self.emit(Op::Opaque(Box::new(opaque)));
         Ok(())
@@ -67,9 +76,10 @@ impl<'s> Builder<'_, '_, 's> {
             identity,
             assembly: None,
             operands: call.values().map(|value| self.operand(value)).collect::<Decoded<_>>()?,
-            // Machine code has a mask for these.
-            encoded: operands_where(call, |value| self.body.type_of(value).kind == TypeKind::Integer(1)),
-            operand_bits: u64::BITS,
+            // Machine code has a mask for a condition, and its own layout of the stack.
+            encoded: operands_where(call, |value| {
+                matches!(self.body.type_of(value).kind, TypeKind::Integer(1) | TypeKind::Pointer(SCRATCH))
+            }),
             result,
             dwords: fields_by_register(result, ty)?,
             channels: None,
@@ -78,6 +88,13 @@ impl<'s> Builder<'_, '_, 's> {
             refusal: cannot(what),
         })
     }
+}
+
+/// For each output of inline assembly, the input that is tied to it. `None` if some output has none.
+fn tied_inputs(call: &Call, constraints: &str) -> Option<Vec<ValueId>> {
+    let (outputs, inputs): (Vec<_>, Vec<_>) = constraints.split(',').partition(|it| it.starts_with('='));
+    let tied_to = |output| call.values().nth(inputs.iter().position(|it| it.parse() == Ok(output))?);
+    (0..outputs.len()).map(tied_to).collect()
 }
 
 /// A bit for each operand of `call` that passes `test`.

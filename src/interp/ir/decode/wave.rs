@@ -70,10 +70,12 @@ impl Builder<'_, '_, '_> {
                 let kind = Shuffle::PermuteRow { other_row: name == "permlanex16", reads_inactive, zero_fills };
                 (kind, value, Some(old), vec![low, high])
             }
-            ("permlane64", &[value]) if self.linker.linked.interface.wave.threads() == 32 => {
-                let value = self.operand(value)?;
-                return self.copy(result, value).map(|()| true);
+            // Only a demote, which is unknown to us, makes a helper of a thread that has started.
+            ("ps.live" | "live.mask", []) => {
+                let [live, helper] = [self.number(1, 1)?, self.number(0, 1)?].map(Columns::one);
+                return self.shuffle(Shuffle::SetInactive, live, helper, [live.first; 2], result).map(|()| true);
             }
+            ("wqm.vote", &[vote]) => (Shuffle::QuadVote, vote, None, vec![]),
             ("permlane64", &[value]) => (Shuffle::SwapHalves, value, None, vec![]),
             ("ds.bpermute", &[address, value]) => (Shuffle::Gather, value, None, vec![address]),
             ("ds.permute", &[address, value]) => (Shuffle::Scatter, value, None, vec![address]),

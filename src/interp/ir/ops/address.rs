@@ -127,10 +127,11 @@ fn fill(
 /// Whether `bytes` from `address` lie in scratch that is neither a stack object nor the caller's.
 #[inline]
 pub(super) fn misses_stack_objects(context: &Context, address: Address, bytes: u32) -> bool {
+    let program = context.group.program;
     matches!(address.space, Space::Private(_))
         && !context.wave.has_object(address.offset..address.offset + u64::from(bytes))
-        && (context.group.program.interface.is_entry() || {
-            let arguments_end = STACK_POINTER_AT_ENTRY + context.group.program.incoming_bytes;
-            (arguments_end..STACK_END).contains(&address.offset)
+        && (!program.interface.sees_other_scratch() || {
+            let start = if program.interface.is_entry() { 0 } else { STACK_POINTER_AT_ENTRY + program.incoming_bytes };
+            (start..STACK_END).contains(&address.offset)
         })
 }

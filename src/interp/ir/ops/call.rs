@@ -103,7 +103,12 @@ impl External {
 /// What `thread` passes in `reg`. An SGPR has one value for all `threads`, so it is undefined if they disagree.
 fn in_register(registers: &Registers, reg: PhysReg, column: Column, threads: ThreadMask, thread: usize) -> Word {
     let sharers = if reg.is_vector() { ThreadMask(threads.0 & 1 << thread) } else { threads };
-    sharers.iter().map(|other| registers.word(column, other)).reduce(Word::either).unwrap_or(Word::UNDEFINED).only_low(32)
+    sharers
+        .iter()
+        .map(|other| registers.word(column, other))
+        .reduce(Word::either)
+        .unwrap_or(Word::UNDEFINED)
+        .only_low(32)
 }
 
 /// Hands the result to the function's caller, in the registers of the calling convention.

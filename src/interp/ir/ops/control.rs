@@ -19,7 +19,10 @@ pub(in crate::interp::ir) enum Control {
     /// The shader runs in the threads of this mask.
     InitExec(Column),
     /// Seven bits of an argument say in how many threads it runs.
-    InitExecFromCount { input: Column, shift: u32 },
+    InitExecFromCount {
+        input: Column,
+        shift: u32,
+    },
     Unreachable,
     Trap,
     EndOfWave,
@@ -51,7 +54,10 @@ impl Control {
             }
             Self::InitExecFromCount { input, shift } => {
                 let count = registers.number(input, active.first(), "this count")? >> shift & 0x7f;
-                return start_threads(context, low_bits(count.min(64) as u32));
+                if count > context.group.program.interface.wave.threads().into() {
+                    return Err(Stop::fault(active.first(), "this is more threads than a wave has"));
+                }
+                return start_threads(context, low_bits(count as u32));
             }
             Self::Unreachable => return Err(Stop::fault(active.first(), "the program reaches `unreachable`")),
             Self::Trap => return Err(Stop { cause: Cause::Trap, ..Stop::fault(active.first(), "the program traps") }),

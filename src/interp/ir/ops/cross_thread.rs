@@ -39,6 +39,8 @@ pub(in crate::interp::ir) enum Shuffle {
     Scatter,
     Swizzle(u32),
     Ballot,
+    /// Whether the bit is set in some active thread of the quad.
+    QuadVote,
     /// The thread's own bit of its own copy of a mask.
     OwnBit,
     /// The same, of a mask that all threads must share.
@@ -101,6 +103,10 @@ impl CrossThread {
             })?,
             Shuffle::Swizzle(pattern) => read_or_zero(swizzle_source(pattern, thread)),
             Shuffle::Ballot => active.ballot(|other| registers.word(self.value.first, other)).low(width).into(),
+            Shuffle::QuadVote => {
+                let quad = ThreadMask(ThreadMask::only(thread).whole_quads().0 & active.0);
+                quad.iter().fold(Word::ZERO, |any, other| any | registers.word(value, other)).into()
+            }
             Shuffle::OwnBit => registers.word(value, thread).bit(thread as u32).into(),
             Shuffle::InverseBallot => wave.uniform(value)?.word().bit(thread as u32).into(),
             Shuffle::CountBelow(start) => {

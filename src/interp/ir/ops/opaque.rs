@@ -18,8 +18,6 @@ pub(in crate::interp::ir) struct Opaque {
     pub assembly: Option<u64>,
     pub operands: Vec<Columns>,
     pub encoded: u64,
-    /// How many low bits of each operand count.
-    pub operand_bits: u32,
     pub result: Columns,
     /// For each register that the result would take, the parts of `result` that lie in it.
     pub dwords: Vec<Vec<Field>>,
@@ -35,7 +33,7 @@ pub(in crate::interp::ir) struct Opaque {
 impl Opaque {
     fn inputs(&self, context: &Context, thread: usize) -> Box<[(Slot, Word)]> {
         let lanes = |column: Column| {
-            let bits = context.group.program.widths[column].min(self.operand_bits);
+            let bits = context.group.program.widths[column];
             let word = context.wave.registers.word(column, thread).only_low(bits);
             (0..bits).step_by(16).map(move |offset| (word >> offset).only_low(16))
         };

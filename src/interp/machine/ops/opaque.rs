@@ -159,7 +159,8 @@ impl Opaque {
         let mut matched = Vec::new();
         for thread in active.iter().filter(|_| !calls.is_empty()) {
             let (candidate, first) = (self.candidate(context, thread), context.wave.first_thread as usize);
-            matched.extend(context.group.outcome.matching.find(calls, first + thread, &candidate).map(|it| (thread, it)));
+            matched
+                .extend(context.group.outcome.matching.find(calls, first + thread, &candidate).map(|it| (thread, it)));
         }
         context.active.0 &= !matched.iter().map(|(thread, _)| 1 << thread).sum::<u64>();
         if matched.is_empty() || !context.active.is_empty() {
@@ -195,7 +196,8 @@ impl Opaque {
             let mut dword = Word::UNDEFINED;
             for (lane, offset) in result.each_lane().zip(0_u32..) {
                 if offset % 2 == 0 {
-                    dword = if self.has_channels { call.channel(number) } else { dwords.next() }.unwrap_or(Word::UNDEFINED);
+                    dword =
+                        if self.has_channels { call.channel(number) } else { dwords.next() }.unwrap_or(Word::UNDEFINED);
                 }
                 context.wave.write(lane, ThreadMask::only(thread), &Column::Same(dword >> (16 * (offset % 2))));
             }
