@@ -82,7 +82,8 @@ impl InstDesc {
         }
         let words = || self.opcode.name().split('_').skip(1).filter(|&word| word != "BUFFER" && word != "ATOMIC");
         let has_word = |wanted: &str| words().any(|word| word == wanted);
-        if ["FORMAT", "TFE", "LDS", "PK", "GS", "CLAMP", "ADDR64"].into_iter().any(has_word) {
+        let others = ["FORMAT", "TFE", "LDS", "PK", "GS", "CLAMP", "ADDR64", "BLOCK", "SRC2", "ASYNC"];
+        if others.into_iter().any(has_word) || words().any(|word| word.starts_with("TR")) {
             return None;
         }
         let Element { bytes, kind } = words().find_map(element).unwrap_or(Element { bytes: 4, kind: 'B' });

@@ -3,8 +3,12 @@
 //! The constants hold for every release and generation. Which registers a callee saves depends on the release, so each
 //! [`Isa`](super::Isa) has its own [`CalleeSaved`].
 
-use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 
+use fixedbitset::FixedBitSet;
+
+use super::reg_class::Members;
+use super::table::Rows;
 use super::{File, PhysReg};
 
 pub(crate) const RETURN_ADDRESS: PhysReg = File::SGPR.tuple(30, 2);
@@ -18,51 +22,55 @@ pub(crate) const STACK_ALIGNMENT: u64 = 16;
 pub(crate) const FIRST_CHAIN_VGPR: u32 = 8;
 /// How MIR names the registers that a call preserves.
 pub(crate) const REGISTER_MASK: &str = "csr_amdgpu";
-/// The same under `amdgpu_gfx`.
-pub(crate) const GRAPHICS_REGISTER_MASK: &str = "csr_amdgpu_si_gfx";
+
+/// How MIR names the register masks of the default convention and of `amdgpu_gfx`.
+pub(super) type MaskNames = [&'static str; 2];
+pub(super) const MASKS: MaskNames = [REGISTER_MASK, "csr_amdgpu_si_gfx"];
+pub(super) const MASKS_WITH_AGPRS: MaskNames = ["csr_amdgpu_gfx90ainsts", "csr_amdgpu_si_gfx_gfx90ainsts"];
 
 /// The registers that a function gives back as it found them.
-#[derive(Debug)]
 pub(crate) struct CalleeSaved {
-    sgprs: &'static [RangeInclusive<u32>],
-    /// Under `amdgpu_gfx`.
-    graphics_sgprs: &'static [RangeInclusive<u32>],
+    /// The masks of the default convention and of `amdgpu_gfx`.
+    pub conventions: MaskNames,
+    rows: Rows,
+    /// Each mask that has a name, with the first lane of each register that it preserves.
+    masks: OnceLock<Vec<(&'static str, FixedBitSet)>>,
 }
 
 impl CalleeSaved {
-    pub(super) const SINCE_LLVM_21: Self =
-        Self { sgprs: &[30..=39, 48..=55, 64..=71, 80..=87, 96..=105], graphics_sgprs: &[4..=31, 64..=105] };
+    pub(super) const fn new(conventions: MaskNames, rows: Rows) -> Self {
+        Self { conventions, rows, masks: OnceLock::new() }
+    }
+
+    fn mask(&self, name: &str) -> Option<impl Fn(PhysReg) -> bool + use<'_>> {
+        let parse = |(name, list): (_, &str)| {
+            let mut lanes = FixedBitSet::with_capacity(PhysReg::LANE_SPACE);
+            lanes.extend(list.split_whitespace().filter_map(Members::parse).flat_map(Members::first_lanes));
+            (name, lanes)
+        };
+        let masks = self.masks.get_or_init(|| self.rows.iter().map(parse).collect());
+        let (_, lanes) = masks.iter().find(|(known, _)| *known == name)?;
+        Some(|reg: PhysReg| reg.dwords().all(|dword| lanes.contains(dword.lane_range().start)))
+    }
 
     /// Whether the default convention saves all of `reg`.
     pub fn contains(&self, reg: PhysReg) -> bool {
-        reg.dwords().all(|dword| match dword.place() {
-            Some((File::SGPR, number)) => self.sgprs.iter().any(|range| range.contains(&number)),
-            // Blocks of eight alternate: v40 to v47 are saved, and v48 to v55 are not.
-            Some((File::VGPR, number)) => number >= 40 && number % 16 >= 8,
-            _ => false,
-        })
+        self.mask(self.conventions[0]).is_some_and(|preserves| preserves(reg))
     }
 
     /// The same under `amdgpu_gfx`.
     pub fn contains_in_graphics(&self, reg: PhysReg) -> bool {
-        match reg.place() {
-            Some((File::SGPR, number)) => self.graphics_sgprs.iter().any(|range| range.contains(&number)),
-            _ => self.contains(reg),
-        }
+        self.mask(self.conventions[1]).is_some_and(|preserves| preserves(reg))
     }
 
     /// A test for the registers that a call preserves, if its register mask, as MIR spells it, is a known one.
     pub fn preserved_by(&self, mask: &str) -> Option<Box<dyn Fn(PhysReg) -> bool + '_>> {
-        Some(match mask {
-            REGISTER_MASK => Box::new(|reg| self.contains(reg)),
-            GRAPHICS_REGISTER_MASK => Box::new(|reg| self.contains_in_graphics(reg)),
-            _ => {
-                let names = mask.strip_prefix("CustomRegMask(")?.split([',', ')']);
-                let mut listed =
-                    Vec::from_iter(names.filter_map(|name| PhysReg::named(name.trim().strip_prefix('$')?)));
-                listed.sort();
-                Box::new(move |reg| listed.binary_search(&reg).is_ok())
-            }
-        })
+        let Some(list) = mask.strip_prefix("CustomRegMask(") else {
+            return Some(Box::new(self.mask(mask)?));
+        };
+        let names = list.split([',', ')']);
+        let mut listed = Vec::from_iter(names.filter_map(|name| PhysReg::named(name.trim().strip_prefix('$')?)));
+        listed.sort();
+        Some(Box::new(move |reg| listed.binary_search(&reg).is_ok()))
     }
 }

@@ -1,12 +1,12 @@
-//! The chips, each a row of one table.
+//! The chips and their features, which `tools/extract` reads from LLVM.
 
 use super::{Generation, Wave, names};
 
 bitflags::bitflags! {
-    /// What sets a chip apart from others of its generation. The names are those of LLVM's subtarget features.
+    /// What sets a chip apart from others. `tools/extract/anchors.txt` names the subtarget feature behind each.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(crate) struct Features: u8 {
-        /// It has opcodes that name the halves of VGPRs, and llc uses them by default.
+    pub(crate) struct Features: u32 {
+        /// It has opcodes that name the halves of VGPRs.
         const TRUE16 = 1 << 0;
         /// The SALU has floating-point instructions.
         const SALU_FLOAT = 1 << 1;
@@ -18,6 +18,28 @@ bitflags::bitflags! {
         const MAD_INTRA_FWD_BUG = 1 << 4;
         /// A wave32 kernel must have 16 SGPRs set up at its start, which puts the workgroup's ids last among them.
         const USER_SGPR_INIT16_BUG = 1 << 5;
+        /// llc uses true16 unless it is told not to. This differs between releases, so ask the `Target`.
+        const TRUE16_BY_DEFAULT = 1 << 6;
+        /// A SIMD has half as many VGPRs again.
+        const LARGE_VGPR_FILE = 1 << 7;
+        /// Hardware sets up scratch memory. Without this, code reaches it through a buffer descriptor in four SGPRs.
+        const ARCHITECTED_FLAT_SCRATCH = 1 << 8;
+        /// The workgroup's ids arrive in trap registers: x in `$ttmp9`, and y and z in the halves of `$ttmp7`.
+        const ARCHITECTED_SGPRS = 1 << 9;
+        /// The three work-item ids arrive in `$vgpr0`, ten bits each.
+        const PACKED_TID = 1 << 10;
+        /// Hardware can load a kernel's first arguments into SGPRs.
+        const KERNARG_PRELOAD = 1 << 11;
+        /// It has accumulation registers and MFMA.
+        const AGPRS = 1 << 12;
+        /// A tuple of VGPRs or AGPRs must start at an even number.
+        const ALIGNED_VGPRS = 1 << 13;
+        /// A VOP3 instruction can have a literal.
+        const VOP3_LITERAL = 1 << 14;
+        /// Its memory may have error correction, under which a d16 load does not preserve the other half.
+        const SRAM_ECC = 1 << 15;
+        /// It indexes VGPRs through M0 with `V_MOVREL`. Other chips use `S_SET_GPR_IDX_ON`.
+        const MOVREL = 1 << 16;
     }
 }
 
@@ -36,33 +58,16 @@ pub(crate) struct Chip {
     /// `None` if mirlane does not support the chip.
     pub(super) generation: Option<Generation>,
     features: Features,
-    pub(super) vgpr_file: VgprFile,
 }
 
-const GFX11_0: Features = Features::TRUE16.union(Features::VALU_TRANS_USE_HAZARD).union(Features::MAD_INTRA_FWD_BUG);
-const GFX11_5: Features = Features::TRUE16.union(Features::SALU_FLOAT).union(Features::DPP_SRC1_SGPR);
-
-const USUAL_FILE: VgprFile = VgprFile { size: 1024, granule: 16 };
-const LARGE_FILE: VgprFile = VgprFile { size: 1536, granule: 24 };
-
-/// In the order of their names.
-const SUPPORTED: &[Chip] = &[
-    Chip::new("gfx1100", Generation::Gfx11, GFX11_0.union(Features::USER_SGPR_INIT16_BUG), LARGE_FILE),
-    Chip::new("gfx1101", Generation::Gfx11, GFX11_0, LARGE_FILE),
-    Chip::new("gfx1102", Generation::Gfx11, GFX11_0.union(Features::USER_SGPR_INIT16_BUG), USUAL_FILE),
-    Chip::new("gfx1103", Generation::Gfx11, GFX11_0, USUAL_FILE),
-    Chip::new("gfx1150", Generation::Gfx11, GFX11_5, USUAL_FILE),
-    Chip::new("gfx1151", Generation::Gfx11, GFX11_5, LARGE_FILE),
-    Chip::new("gfx1152", Generation::Gfx11, GFX11_5, USUAL_FILE),
-    Chip::new("gfx1153", Generation::Gfx11, GFX11_5, USUAL_FILE),
-];
+// In the order of their names, with CDNA first.
+include!(concat!(env!("OUT_DIR"), "/chips.rs"));
 
 /// Other names that llc takes for `-mcpu`. mirlane reads and prints MIR for these, and follows its lanes.
-const UNSUPPORTED: &str = "bonaire carrizo fiji generic generic-hsa gfx10-1-generic gfx10-3-generic gfx1010 gfx1011 \
-    gfx1012 gfx1013 gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx11-generic gfx12-generic gfx1200 \
-    gfx1201 gfx1250 gfx1251 gfx600 gfx601 gfx602 gfx700 gfx701 gfx702 gfx703 gfx704 gfx705 gfx801 gfx802 gfx803 \
-    gfx805 gfx810 gfx9-4-generic gfx9-generic gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx942 gfx950 \
-    hainan hawaii iceland kabini kaveri mullins oland pitcairn polaris10 polaris11 stoney tahiti tonga tongapro verde";
+const UNSUPPORTED: &str = "bonaire carrizo fiji generic generic-hsa gfx10-1-generic gfx1010 gfx1011 gfx1012 gfx1013 \
+    gfx1250 gfx1251 gfx600 gfx601 gfx602 gfx700 gfx701 gfx702 gfx703 gfx704 gfx705 gfx801 gfx802 gfx803 gfx805 gfx810 \
+    gfx9-generic gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90c gfx940 gfx941 hainan hawaii iceland kabini kaveri \
+    mullins oland pitcairn polaris10 polaris11 stoney tahiti tonga tongapro verde";
 
 impl Chip {
     pub const GFX1100: Self = Self::listed("gfx1100");
@@ -70,12 +75,12 @@ impl Chip {
     /// Stands for a processor that an input names and LLVM lacks.
     pub const UNKNOWN: Self = Self::unsupported("an unknown chip");
 
-    const fn new(name: &'static str, generation: Generation, features: Features, vgpr_file: VgprFile) -> Self {
-        Self { name, generation: Some(generation), features, vgpr_file }
+    const fn new(name: &'static str, generation: Generation, features: Features) -> Self {
+        Self { name, generation: Some(generation), features }
     }
 
     const fn unsupported(name: &'static str) -> Self {
-        Self { name, generation: None, features: Features::empty(), vgpr_file: USUAL_FILE }
+        Self { name, generation: None, features: Features::empty() }
     }
 
     /// For constants. A name that is not in the table fails the build.
@@ -104,8 +109,18 @@ impl Chip {
         self.name
     }
 
+    /// Whether code for it runs on a whole family of chips, as that for `gfx11-generic` does.
+    pub(super) fn is_generic(self) -> bool {
+        self.name.ends_with("-generic")
+    }
+
     pub fn has(self, features: Features) -> bool {
         self.features.contains(features)
+    }
+
+    pub(super) fn vgpr_file(self) -> VgprFile {
+        let is_large = self.has(Features::LARGE_VGPR_FILE);
+        if is_large { VgprFile { size: 1536, granule: 24 } } else { VgprFile { size: 1024, granule: 16 } }
     }
 
     /// Chips from GFX10 on have wave32, and prefer it.

@@ -2,36 +2,46 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::{Family, Flags, InstDesc, Opcode, names};
+use super::{Family, Flags, InstDesc, Opcode, Role, names};
 
-/// The names of the counters of all generations. A [`Wait`] has a place for each.
-const NAMES: &[&str] = &["vmcnt", "lgkmcnt", "vscnt"];
+/// The names of the counters of all generations.
+const NAMES: &[&str] = &["vmcnt", "lgkmcnt", "vscnt", "loadcnt", "storecnt", "dscnt", "kmcnt", "samplecnt", "bvhcnt"];
 
 /// One generation's counter of the operations that a wave has issued and that are not yet complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Counter {
     /// The position of its name in [`NAMES`].
-    id: u8,
+    name: u8,
     pub events: Events,
     /// The counter never exceeds this.
     pub max: u8,
 }
 
 impl Counter {
-    /// No generation has more counters than this.
-    pub const COUNT: usize = NAMES.len();
+    /// No generation has more counters than there are kinds of event.
+    pub const COUNT: usize = Events::all().bits().count_ones() as usize;
 
     /// For constants. A name that is not in [`NAMES`] fails the build.
     pub(super) const fn new(name: &str, events: Events, max: u8) -> Self {
-        let mut id = 0;
-        while !names::const_eq(NAMES[id], name) {
-            id += 1;
+        let mut position = 0;
+        while !names::const_eq(NAMES[position], name) {
+            position += 1;
         }
-        Self { id: id as u8, events, max }
+        Self { name: position as u8, events, max }
     }
 
     pub fn name(self) -> &'static str {
-        NAMES[usize::from(self.id)]
+        NAMES[usize::from(self.name)]
+    }
+
+    /// Its place in a [`Wait`]. The counters of one generation have no event in common.
+    const fn slot(self) -> usize {
+        self.events.bits().trailing_zeros() as usize
+    }
+
+    /// A wait for the count that is in the lowest bits of `field`.
+    pub(super) fn wait_in(self, field: i64) -> Wait {
+        Wait::NONE.with(self, field as u8 & self.max)
     }
 
     /// Whether it counts any of `events`.
@@ -43,7 +53,7 @@ impl Counter {
 /// The counters of one generation.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Counters {
-    /// Each kind of event is counted by exactly one of them.
+    /// Each kind of event that the generation has is counted by exactly one of them.
     pub all: &'static [Counter],
     /// What an opcode waits for, given its immediate, if it is a wait on these counters.
     pub decode_wait: fn(Opcode, i64) -> Option<Wait>,
@@ -70,22 +80,36 @@ bitflags::bitflags! {
         const LDS = 1 << 2;
         const SCALAR_LOAD = 1 << 3;
         const MESSAGE = 1 << 4;
+        /// Only GFX12 counts these two apart from other vector loads.
+        const IMAGE_SAMPLE = 1 << 5;
+        const RAY_INTERSECTION = 1 << 6;
 
         /// The operations that can write a register.
         const WITH_RESULTS = Self::VECTOR_LOAD.bits() | Self::LDS.bits()
-            | Self::SCALAR_LOAD.bits() | Self::MESSAGE.bits();
+            | Self::SCALAR_LOAD.bits() | Self::MESSAGE.bits() | Self::IMAGE_SAMPLE.bits() | Self::RAY_INTERSECTION.bits();
     }
 }
 
 impl InstDesc {
     /// What the counters count this opcode as. A flat access is two events, since it may reach LDS.
     pub fn events(&self) -> Events {
-        let vector = if self.result_count() > 0 { Events::VECTOR_LOAD } else { Events::VECTOR_STORE };
+        let is_load = self.result_count() > 0 || self.is(Flags::LOADS) && !self.is(Flags::ATOMIC);
+        let vector = if is_load { Events::VECTOR_LOAD } else { Events::VECTOR_STORE };
+        let name = self.opcode.name();
         match self.opcode.family() {
             Family::S_SENDMSG | Family::S_SENDMSGHALT | Family::S_SENDMSG_RTN_B32 | Family::S_SENDMSG_RTN_B64 => {
                 Events::MESSAGE
             }
             Family::DS_NOP | Family::BUFFER_GL0_INV | Family::BUFFER_GL1_INV => Events::empty(),
+            Family::BUFFER_INV | Family::BUFFER_INVL2 | Family::BUFFER_WBINVL1 | Family::BUFFER_WBINVL1_VOL => {
+                Events::empty()
+            }
+            Family::GLOBAL_INV => Events::VECTOR_LOAD,
+            Family::GLOBAL_WB | Family::GLOBAL_WBINV | Family::BUFFER_WBL2 => Events::VECTOR_STORE,
+            Family::IMAGE if name.ends_with("_gfx12") && name.contains("_BVH") => Events::RAY_INTERSECTION,
+            Family::IMAGE if name.ends_with("_gfx12") && (self.has(Role::Ssamp) || name.contains("_MSAA")) => {
+                Events::IMAGE_SAMPLE
+            }
             _ if self.is(Flags::SMEM) => Events::SCALAR_LOAD,
             _ if self.is(Flags::DS) => Events::LDS,
             _ if self.is(Flags::FLAT) && !self.is(Flags::GLOBAL | Flags::SCRATCH) => vector | Events::LDS,
@@ -106,7 +130,7 @@ impl Wait {
 
     /// With `count` for `counter`. A count that the counter cannot exceed is no wait.
     pub const fn with(mut self, counter: Counter, count: u8) -> Self {
-        self.0[counter.id as usize] = if count < counter.max { count } else { Self::ANY };
+        self.0[counter.slot()] = if count < counter.max { count } else { Self::ANY };
         self
     }
 
@@ -119,13 +143,13 @@ impl Wait {
 impl Index<Counter> for Wait {
     type Output = u8;
     fn index(&self, counter: Counter) -> &u8 {
-        &self.0[usize::from(counter.id)]
+        &self.0[counter.slot()]
     }
 }
 
 impl IndexMut<Counter> for Wait {
     fn index_mut(&mut self, counter: Counter) -> &mut u8 {
-        &mut self.0[usize::from(counter.id)]
+        &mut self.0[counter.slot()]
     }
 }
 

@@ -16,15 +16,39 @@ pub(super) enum Support {
     Unavailable,
 }
 
+impl Support {
+    /// Reads what a table has in place of a mnemonic.
+    pub fn spelled(word: &'static str) -> Self {
+        match word {
+            "pseudo" => Self::Pseudo,
+            "unavailable" => Self::Unavailable,
+            mnemonic => Self::Real { mnemonic },
+        }
+    }
+}
+
 /// The part of a descriptor that many opcodes share, and that the tables list once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Shape {
     pub flags: Flags,
     pub bytes: u8,
     pub result_count: u8,
+    pub passes: u8,
     pub operands: &'static [OperandSpec],
     pub implicit_defs: &'static [PhysReg],
     pub implicit_uses: &'static [PhysReg],
+}
+
+impl Shape {
+    const EMPTY: Self = Self {
+        flags: Flags::empty(),
+        bytes: 0,
+        result_count: 0,
+        passes: 0,
+        operands: &[],
+        implicit_defs: &[],
+        implicit_uses: &[],
+    };
 }
 
 /// An opcode's descriptor, like LLVM's `MCInstrDesc`. It comes from an [`Isa`](super::Isa), and each instruction
@@ -67,14 +91,14 @@ impl InstDesc {
 
     const fn copy_like(opcode: Opcode, flags: Flags, operands: &'static [OperandSpec]) -> Self {
         let flags = flags.union(Flags::COPY_LIKE);
-        let shape = Shape { flags, bytes: 0, result_count: 1, operands, implicit_defs: &[], implicit_uses: &[] };
+        let shape = Shape { flags, result_count: 1, operands, ..Shape::EMPTY };
         Self::new(opcode, Support::Pseudo, shape, Related::NONE)
     }
 
     /// For an opcode with no known shape. It may have any operands, and do anything.
     pub(super) const fn opaque(opcode: Opcode, support: Support) -> Self {
         let flags = Flags::VARIADIC.union(Flags::SIDE_EFFECTS).union(Flags::LOADS).union(Flags::STORES);
-        let shape = Shape { flags, bytes: 0, result_count: 0, operands: &[], implicit_defs: &[], implicit_uses: &[] };
+        let shape = Shape { flags, ..Shape::EMPTY };
         Self::new(opcode, support, shape, Related::NONE)
     }
 

@@ -76,6 +76,14 @@ bitflags::bitflags! {
         const DERIVATIVES = 1 << 54;
         /// Helper threads must not execute it. LLVM calls this flag `DisableWQM`.
         const EXACT = 1 << 55;
+        /// CDNA's matrix products, and the moves to and from AGPRs.
+        const MAI = 1 << 56;
+        /// An MFMA that runs on the unit for narrow types.
+        const XDL = 1 << 57;
+        /// An MFMA of doubles.
+        const DGEMM = 1 << 58;
+        /// RDNA4's sparse matrix products.
+        const SWMMAC = 1 << 59;
 
         const VMEM = Self::MUBUF.bits() | Self::MTBUF.bits() | Self::IMAGE.bits() | Self::FLAT.bits();
     }

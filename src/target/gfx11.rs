@@ -9,6 +9,8 @@ use super::{Counter, Counters, Events, Family, Opcode, Wait};
 pub(crate) const LIMITS: Limits = Limits {
     sgprs: 106,
     vgprs: 256,
+    agprs: 0,
+    lds_bytes: 64 << 10,
     waves_per_simd: 16,
     // 8 MiB, less one unit of 256 bytes.
     scratch_bytes_per_wave: 256 * 0x7fff,
@@ -44,7 +46,7 @@ const VM_CNT_SHIFT: u32 = 10;
 const LGKM_CNT_SHIFT: u32 = 4;
 
 pub(crate) fn decode_wait(opcode: Opcode, immediate: i64) -> Option<Wait> {
-    let field = |counter: Counter, shift: u32| Wait::NONE.with(counter, (immediate >> shift) as u8 & counter.max);
+    let field = |counter: Counter, shift: u32| counter.wait_in(immediate >> shift);
     Some(match opcode.family() {
         Family::S_WAITCNT => field(VM_CNT, VM_CNT_SHIFT).and(field(LGKM_CNT, LGKM_CNT_SHIFT)),
         Family::S_WAITCNT_VMCNT => field(VM_CNT, 0),

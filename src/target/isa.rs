@@ -1,18 +1,78 @@
 //! One instruction set for each LLVM release and chip generation.
 
 use std::fmt;
+use std::sync::OnceLock;
 
-use super::calls::CalleeSaved;
+use serde::Deserialize;
+
+use super::calls::{self, CalleeSaved, MaskNames};
 use super::field::{FieldFormat, OffsetFormats};
 use super::limits::Limits;
-use super::table::{Files, Tables};
-use super::{Counters, InstDesc, Opcode, RegClass, Role, SubReg, gfx11};
+use super::table::Tables;
+use super::{Counters, InstDesc, Opcode, RegClass, Role, SubReg, cdna, gfx10, gfx11, gfx12};
 
 /// Chips that share an instruction set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub(crate) enum Generation {
+    /// CDNA2.
+    Gfx90a,
+    /// CDNA3.
+    Gfx942,
+    /// CDNA4.
+    Gfx950,
+    /// RDNA2, which is gfx103x. RDNA1 is not supported.
+    Gfx10,
     /// RDNA3 and RDNA3.5.
     Gfx11,
+    /// RDNA4.
+    Gfx12,
+}
+
+/// What LLVM's tables do not say about a generation.
+struct Hardware {
+    capabilities: &'static [Capability],
+    counters: Counters,
+    limits: Limits,
+    offsets: OffsetFormats,
+    masks: MaskNames,
+}
+
+impl Generation {
+    const fn hardware(self) -> Hardware {
+        use Capability::*;
+        const CDNA: Hardware = Hardware {
+            capabilities: &[],
+            counters: cdna::COUNTERS,
+            limits: cdna::LIMITS,
+            offsets: cdna::OFFSETS,
+            masks: calls::MASKS_WITH_AGPRS,
+        };
+        match self {
+            Self::Gfx90a | Self::Gfx942 => CDNA,
+            Self::Gfx950 => Hardware { limits: cdna::GFX950_LIMITS, ..CDNA },
+            Self::Gfx10 => Hardware {
+                capabilities: &[],
+                counters: gfx10::COUNTERS,
+                limits: gfx10::LIMITS,
+                offsets: gfx10::OFFSETS,
+                masks: calls::MASKS,
+            },
+            Self::Gfx11 => Hardware {
+                capabilities: &[Check, Transform, Execute, Compile],
+                counters: gfx11::COUNTERS,
+                limits: gfx11::LIMITS,
+                offsets: gfx11::OFFSETS,
+                masks: calls::MASKS,
+            },
+            Self::Gfx12 => Hardware {
+                capabilities: &[],
+                counters: gfx12::COUNTERS,
+                limits: gfx12::LIMITS,
+                offsets: gfx12::OFFSETS,
+                masks: calls::MASKS,
+            },
+        }
+    }
 }
 
 /// Work that needs more of an instruction set than its operand lists. A new `Isa` can gain these one at a time.
@@ -39,38 +99,31 @@ pub(crate) struct Isa {
     pub callee_saved: CalleeSaved,
     offsets: OffsetFormats,
     tables: Tables,
+    /// The chips on which this release uses true16 unless it is told not to.
+    true16_chips: OnceLock<Vec<&'static str>>,
 }
 
-/// The tables in a folder under `tables/`.
-macro_rules! tables {
-    ($folder:literal) => {
-        Tables::new(Files {
-            opcodes: include_str!(concat!("tables/", $folder, "/opcodes.txt")),
-            shapes: include_str!(concat!("tables/", $folder, "/shapes.txt")),
-            classes: include_str!(concat!("tables/", $folder, "/classes.txt")),
-            subregs: include_str!(concat!("tables/", $folder, "/subregs.txt")),
-        })
-    };
-}
-
-/// The default comes first.
-static ALL: [Isa; 1] = [Isa {
-    release: 22,
-    generation: Generation::Gfx11,
-    capabilities: &[Capability::Check, Capability::Transform, Capability::Execute, Capability::Compile],
-    counters: gfx11::COUNTERS,
-    limits: gfx11::LIMITS,
-    callee_saved: CalleeSaved::SINCE_LLVM_21,
-    offsets: gfx11::OFFSETS,
-    tables: tables!("llvm22/gfx1150"),
-}];
+// The newest release comes first, and GFX11 is the first of each release.
+include!(concat!(env!("OUT_DIR"), "/isas.rs"));
 
 impl Isa {
     /// For input that names no chip and no release.
-    pub const DEFAULT: &Self = &ALL[0];
+    pub const DEFAULT: &Self = &BUILT_IN[0];
+
+    pub(super) const fn new(release: u32, generation: Generation, tables: Tables) -> Self {
+        let Hardware { capabilities, counters, limits, offsets, masks } = generation.hardware();
+        let callee_saved = CalleeSaved::new(masks, tables.masks());
+        let true16_chips = OnceLock::new();
+        Self { release, generation, capabilities, counters, limits, callee_saved, offsets, tables, true16_chips }
+    }
 
     pub fn find(release: u32, generation: Generation) -> Option<&'static Self> {
-        ALL.iter().find(|isa| isa.release == release && isa.generation == generation)
+        BUILT_IN.iter().find(|isa| isa.release == release && isa.generation == generation)
+    }
+
+    pub(super) fn uses_true16_by_default(&self, chip: &str) -> bool {
+        let uses = |(chip, features): (_, &str)| features.contains("TRUE16_BY_DEFAULT").then_some(chip);
+        self.true16_chips.get_or_init(|| self.tables.chips().iter().filter_map(uses).collect()).contains(&chip)
     }
 
     /// An opcode that the generation lacks has a descriptor too, which says so.
@@ -126,22 +179,9 @@ mod tests {
     use crate::syntax::parse_function;
     use crate::target::{Events, Flags, PhysReg, Target, Wave, class, op};
 
-    /// A few rows of what the extractor writes for gfx942. Only the tables differ from GFX11's.
-    static GFX942: Isa = Isa {
-        release: 22,
-        generation: Generation::Gfx11,
-        capabilities: &[],
-        counters: gfx11::COUNTERS,
-        limits: gfx11::LIMITS,
-        callee_saved: CalleeSaved::SINCE_LLVM_21,
-        offsets: gfx11::OFFSETS,
-        tables: Tables::new(Files {
-            opcodes: include_str!("tables/gfx942-excerpt/opcodes.txt"),
-            shapes: include_str!("tables/gfx942-excerpt/shapes.txt"),
-            classes: "",
-            subregs: "",
-        }),
-    };
+    fn gfx942() -> &'static Isa {
+        Isa::find(22, Generation::Gfx942).unwrap()
+    }
 
     fn result_class(desc: &InstDesc) -> Option<RegClass> {
         desc.operands()[0].class(Wave::W64)
@@ -149,7 +189,7 @@ mod tests {
 
     #[test]
     fn one_name_has_a_descriptor_in_each_generation() {
-        let both = |opcode| [Isa::DEFAULT, &GFX942].map(|isa| isa.desc(opcode));
+        let both = |opcode| [Isa::DEFAULT, gfx942()].map(|isa| isa.desc(opcode));
         assert_eq!(both(op::V_ADD_U32_e32).map(InstDesc::mnemonic), [Some("v_add_nc_u32"), Some("v_add_u32")]);
         assert_eq!(both(op::V_FMA_F64_e64).map(result_class), [Some(class::VREG_64), Some(class::VREG_64_ALIGN2)]);
         assert_eq!(both(op::V_ADD_F16_t16_e64).map(InstDesc::is_available), [true, false]);
@@ -162,37 +202,30 @@ mod tests {
 
     #[test]
     fn a_name_that_a_table_lacks_is_unavailable_and_may_do_anything() {
-        let desc = GFX942.desc(op::V_MOV_B32_dpp8_gfx11);
+        let desc = gfx942().desc(op::V_MOV_B32_dpp8_gfx11);
         assert!(!desc.is_available() && desc.is(Flags::SIDE_EFFECTS) && desc.is(Flags::VARIADIC));
     }
 
     #[test]
     fn instructions_follow_their_function_to_another_isa() {
         let mut func = parse_function("bb.0:\n $vgpr0 = V_ADD_U32_e32 1, $vgpr0, implicit $exec");
-        func.set_target(Target { isa: &GFX942, ..func.target });
+        func.set_target(Target { isa: gfx942(), ..func.target });
         assert_eq!(func.all_insts().next().unwrap().desc().mnemonic(), Some("v_add_u32"));
     }
 
     #[test]
-    fn every_row_of_the_table_is_found_and_parsed() {
-        let rows = include_str!("tables/llvm22/gfx1150/opcodes.txt").lines();
-        for (name, rest) in rows.filter_map(|row| row.split_once(' ')) {
-            let desc = Isa::DEFAULT.desc(Opcode::named(name).unwrap());
-            assert_eq!(desc.is_available(), !rest.contains(" unavailable"), "{name}");
-        }
-    }
-
-    #[test]
     fn no_table_has_a_damaged_row() {
-        for isa in &ALL {
-            assert!(isa.descs().filter(|desc| desc.is_real()).count() > 1000, "{isa:?}");
-        }
+        assert!(Isa::DEFAULT.descs().filter(|desc| desc.is_real()).count() > 1000);
     }
 
     #[test]
     fn each_kind_of_event_has_one_counter() {
-        for isa in &ALL {
-            assert!(Events::all().iter().all(|event| isa.counters.counting(event).count() == 1), "{isa:?}");
+        for isa in &BUILT_IN {
+            let is_gfx12s = |event| matches!(event, Events::IMAGE_SAMPLE | Events::RAY_INTERSECTION);
+            for event in Events::all().iter().filter(|&event| isa.generation == Generation::Gfx12 || !is_gfx12s(event))
+            {
+                assert_eq!(isa.counters.counting(event).count(), 1, "{isa:?}");
+            }
         }
     }
 

@@ -195,8 +195,8 @@ mod tests {
 
     #[test]
     fn every_index_has_llvms_lanes_once_halves_are_swapped() {
-        for line in include_str!("tables/llvm22/gfx1150/subregs.txt").lines() {
-            let words: Vec<_> = line.split(' ').collect();
+        for line in include_str!("tables.txt").split_once("[subregs]\n").unwrap().1.lines() {
+            let words: Vec<_> = line.split(' ').skip(2).collect();
             let index = sub(words[0]);
             assert_eq!(index.name(), words[0]);
             assert_eq!(index.mask_of(64).with_halves_swapped().0.to_string(), words[3], "{index:?}");

@@ -1,12 +1,16 @@
 //! How much of each resource a generation gives a wave.
 
-use super::{File, Opcode, PhysReg, op};
+use super::{Family, File, Opcode, PhysReg};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
     /// The numbered SGPRs. VCC is not among them.
     pub sgprs: u32,
     pub vgprs: u32,
+    /// CDNA's accumulation registers.
+    pub agprs: u32,
+    /// What one workgroup can have.
+    pub lds_bytes: u32,
     pub waves_per_simd: u32,
     pub scratch_bytes_per_wave: u32,
     pub(super) constant_bus: usize,
@@ -16,8 +20,8 @@ pub(crate) struct Limits {
 impl Limits {
     /// How many distinct SGPRs and literals one VALU instruction may read.
     pub fn constant_bus(&self, opcode: Opcode) -> usize {
-        match opcode {
-            op::V_LSHLREV_B64_e64 | op::V_LSHRREV_B64_e64 | op::V_ASHRREV_I64_e64 => self.constant_bus_of_64_bit_shifts,
+        match opcode.family() {
+            Family::V_LSHLREV_B64 | Family::V_LSHRREV_B64 | Family::V_ASHRREV_I64 => self.constant_bus_of_64_bit_shifts,
             _ => self.constant_bus,
         }
     }
@@ -28,5 +32,9 @@ impl Limits {
 
     pub fn each_vgpr(&self) -> impl Iterator<Item = PhysReg> + use<> {
         (0..self.vgprs).map(|number| File::VGPR.get(number))
+    }
+
+    pub fn each_agpr(&self) -> impl Iterator<Item = PhysReg> + use<> {
+        (0..self.agprs).map(|number| File::AGPR.get(number))
     }
 }

@@ -4,7 +4,7 @@
 //! view of one generation, and gives each name an [`InstDesc`]. A [`Target`] is a chip with its `Isa` and its options.
 //! Other modules ask by opcode, family, flag and operand role. Only this one looks inside an opcode's name.
 //!
-//! The files under `tables/` come from LLVM through `tools/extract`.
+//! `tables.txt` comes from LLVM through `tools/extract`.
 
 // Each group imports only from the groups before it.
 mod name_hash;
@@ -15,6 +15,7 @@ mod reg_class;
 mod register;
 mod wave;
 
+mod built_in;
 mod comparison;
 mod desc;
 mod flags;
@@ -30,7 +31,10 @@ mod encoding;
 mod field;
 mod limits;
 
+mod cdna;
+mod gfx10;
 pub(crate) mod gfx11;
+mod gfx12;
 mod isa;
 
 mod asm_group;

@@ -28,13 +28,18 @@ impl Opcode {
     }
 
     /// In the order of their names.
+    #[cfg(test)]
     pub fn all() -> impl Iterator<Item = Self> {
         NAMES.ids().map(Self)
     }
 
-    /// Its position in [`Opcode::all`].
+    /// Its position among all the names.
     pub(super) fn index(self) -> usize {
         self.0.into()
+    }
+
+    pub(super) fn with_index(index: u16) -> Self {
+        Self(index)
     }
 
     pub fn name(self) -> &'static str {
@@ -62,7 +67,7 @@ impl Opcode {
     }
 
     pub fn is_permlane(self) -> bool {
-        matches!(self.family(), Family::V_PERMLANE16_B32 | Family::V_PERMLANEX16_B32 | Family::V_PERMLANE64_B32)
+        self.name().starts_with("V_PERMLANE")
     }
 }
 

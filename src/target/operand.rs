@@ -16,10 +16,13 @@ pub(crate) enum Role {
     Src0, Src1, Src2, Src0Mods, Src1Mods, Src2Mods, Imm, Simm16,
     Clamp, Omod, OpSel, OpSelHi, NegLo, NegHi,
     DppCtrl, RowMask, BankMask, BoundCtrl, Dpp8, FetchInactive,
+    DstSel, DstUnused, Src0Sel, Src1Sel, ByteSel, Bitop3,
+    // Matrix products. SMFMAC has its sparsity in `Index`, and SWMMAC in `Src2`.
+    Cbsz, Abid, Blgp, ScaleSrc0, ScaleSrc1, IndexKey,
     // The two halves of a dual-issue pair.
     VdstX, VdstY, Src0X, Src1X, Src2X, ImmX, Src0Y, Src1Y, Src2Y,
     // Memory.
-    Vdata, Vaddr, Vaddr0, Saddr, Sbase, Srsrc, Ssamp, Soffset, Offset, Cpol, Swz, Format,
+    Vdata, Sdata, Vaddr, Vaddr0, Saddr, Sbase, Srsrc, Ssamp, Soffset, Offset, Cpol, Swz, Format,
     Addr, Data0, Data1, Offset0, Offset1, Gds,
     // Calls and indirect indexing.
     Callee, Vector, Index, Value,
@@ -55,7 +58,7 @@ pub(crate) enum OperandType {
     Label,
     /// Unconstrained, as on generic opcodes.
     Any,
-    I16, I32, I64, F16, BF16, F32, F64, V2I16, V2F16, V2BF16,
+    I16, I32, I64, F16, BF16, F32, F64, V2I16, V2F16, V2BF16, V2I32, V2F32,
 }
 
 impl OperandType {
@@ -65,8 +68,13 @@ impl OperandType {
             Self::Register | Self::Field | Self::Label | Self::Any => None,
             Self::I16 | Self::F16 | Self::BF16 => Some(16),
             Self::I32 | Self::F32 | Self::V2I16 | Self::V2F16 | Self::V2BF16 => Some(32),
-            Self::I64 | Self::F64 => Some(64),
+            Self::I64 | Self::F64 | Self::V2I32 | Self::V2F32 => Some(64),
         }
+    }
+
+    /// A constant for a pair of dwords is only one of them.
+    fn constant_bits(self) -> Option<u32> {
+        if matches!(self, Self::V2I32 | Self::V2F32) { Some(32) } else { self.bits() }
     }
 
     /// Whether `value` is encoded in the operand itself, taking neither a literal nor the constant bus.
@@ -83,7 +91,7 @@ impl OperandType {
         const SINGLES: [u64; 5] = [0x3f00_0000, 0x3f80_0000, 0x4000_0000, 0x4080_0000, 0x3e22_f983];
         const DOUBLES: [u64; 5] = [0x3fe << 52, 0x3ff << 52, 0x400 << 52, 0x401 << 52, 0x3fc4_5f30_6dc9_c882];
 
-        let Some(bits) = self.bits() else { return false };
+        let Some(bits) = self.constant_bits() else { return false };
         let unused = 64 - bits;
         let (signed, unsigned) = (value << unused >> unused, (value as u64) << unused >> unused);
         if value != signed && value as u64 != unsigned {
@@ -105,7 +113,7 @@ impl OperandType {
             Self::F64 => value as u32 == 0,
             // Chips disagree on how a literal extends to 64 bits, so only these mean one thing.
             Self::I64 => (0..=i32::MAX.into()).contains(&value),
-            _ => self.bits().is_some_and(|bits| (-1 << (bits - 1)..1 << bits).contains(&value)),
+            _ => self.constant_bits().is_some_and(|bits| (-1 << (bits - 1)..1 << bits).contains(&value)),
         }
     }
 }

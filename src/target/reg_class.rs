@@ -47,7 +47,7 @@ struct ClassRow {
 }
 
 /// Registers by their first dwords, which are evenly spaced.
-struct Members {
+pub(super) struct Members {
     first: PhysReg,
     last: PhysReg,
     step_in_lanes: u8,
@@ -55,13 +55,19 @@ struct Members {
 
 impl Members {
     /// Reads a run such as `sgpr:0:104:2`, or a special register such as `vcc`.
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let [file, first, last, step] = Vec::from_iter(text.split(':'))[..] else {
             let reg = PhysReg::named(text)?.first_dword();
             return Some(Self { first: reg, last: reg, step_in_lanes: 2 });
         };
         let numbered = |number| PhysReg::named(&format!("{file}{number}"));
-        Some(Self { first: numbered(first)?, last: numbered(last)?, step_in_lanes: step.parse::<u8>().ok()? * 2 })
+        let step_in_lanes = step.parse::<u8>().ok()?.checked_mul(2).filter(|&step| step > 0)?;
+        Some(Self { first: numbered(first)?, last: numbered(last)?, step_in_lanes })
+    }
+
+    /// The first lane of each register.
+    pub fn first_lanes(self) -> impl Iterator<Item = usize> {
+        (self.first.lane_range().start..=self.last.lane_range().start).step_by(self.step_in_lanes.into())
     }
 
     fn include(&self, reg: PhysReg) -> bool {

@@ -54,6 +54,8 @@ const SPECIALS: &[Special] = &[
     special("src_shared_limit", 140, 2), special("src_shared_limit_lo", 140, 1),
     special("src_private_base", 142, 2), special("src_private_base_lo", 142, 1),
     special("src_private_limit", 144, 2), special("src_private_limit_lo", 144, 1),
+    special("src_shared_base_hi", 139, 1), special("src_shared_limit_hi", 141, 1),
+    special("src_private_base_hi", 143, 1), special("src_private_limit_hi", 145, 1),
     special("src_flat_scratch_base", 146, 2),
     special("src_flat_scratch_base_lo", 146, 1), special("src_flat_scratch_base_hi", 147, 1),
     special("src_pops_exiting_wave_id", 148, 1),

@@ -58,13 +58,14 @@ pub(super) struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    /// `swapped` names the opcode that LLVM pairs with this one, as it pairs V_SUBREV with V_SUB.
-    pub fn related(&self, opcode: Opcode, flags: Flags, swapped: Option<&str>) -> Related {
+    /// `swapped` is the opcode that LLVM pairs with this one, as it pairs V_SUBREV with V_SUB.
+    pub fn related(&self, opcode: Opcode, flags: Flags, swapped: Option<Opcode>) -> Related {
         let name = opcode.name();
         let first_of = |edits: &[(&str, &str)]| edits.iter().find_map(|(old, new)| self.renamed(opcode, old, new));
         let test = name.strip_prefix("V_CMP_").and_then(|rest| rest.strip_suffix("_e64"));
         Related {
-            commuted: flags.contains(Flags::COMMUTABLE).then(|| self.named(swapped.unwrap_or(name))).flatten(),
+            commuted: Some(swapped.unwrap_or(opcode))
+                .filter(|&other| flags.contains(Flags::COMMUTABLE) && (self.is_available)(other)),
             e32: first_of(&[("_e64", "_e32")]),
             e64: first_of(&[("_e32", "_e64")]),
             cmpx: test.and_then(|test| self.named(&format!("V_CMPX_{test}_nosdst_e64"))),

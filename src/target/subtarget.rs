@@ -25,8 +25,8 @@ impl Target {
     /// The chip as llc has it by default.
     pub fn new(chip: Chip) -> Self {
         let isa = chip.generation.and_then(|generation| Isa::find(Isa::DEFAULT.release, generation));
-        let (wave, true16) = (chip.default_wave(), chip.has(Features::TRUE16));
-        Self { chip, isa: isa.unwrap_or(Isa::DEFAULT), wave, true16, cu_mode: false }
+        let isa = isa.unwrap_or(Isa::DEFAULT);
+        Self { chip, isa, wave: chip.default_wave(), true16: isa.uses_true16_by_default(chip.name()), cu_mode: false }
     }
 
     /// Whether `isa` describes this chip, and is not merely borrowed.
@@ -35,12 +35,16 @@ impl Target {
     }
 
     pub fn supports(self, capability: Capability) -> bool {
-        self.has_own_isa() && self.isa.capabilities.contains(&capability)
+        let has_back_end = self.isa == Isa::DEFAULT && !self.chip.is_generic();
+        self.has_own_isa()
+            && self.isa.capabilities.contains(&capability)
+            && (capability != Capability::Compile || has_back_end)
     }
 
     /// Names the chips that support `capability`, as in "gfx1100 to gfx1103 and gfx1150 to gfx1153".
     pub fn chips_supporting(capability: Capability) -> String {
-        let names = Vec::from_iter(Chip::all().filter(|&chip| Self::new(chip).supports(capability)).map(Chip::name));
+        let is_named = |&chip: &Chip| !chip.is_generic() && Self::new(chip).supports(capability);
+        let names = Vec::from_iter(Chip::all().filter(is_named).map(Chip::name));
         let runs = names.chunk_by(|a, b| a[..a.len() - 1] == b[..b.len() - 1]).map(|run| match run {
             [first, .., last] => format!("{first} to {last}"),
             one => one.concat(),
@@ -85,14 +89,14 @@ impl Target {
 
     /// How many waves of `vgprs` registers fit on one SIMD.
     pub fn waves_with_vgprs(self, vgprs: u32) -> u32 {
-        let VgprFile { size, granule } = self.chip.vgpr_file;
+        let VgprFile { size, granule } = self.chip.vgpr_file();
         let per_wave = (vgprs.max(1) * self.wave.pick(1, 2)).next_multiple_of(granule);
         (size / per_wave).min(self.isa.limits.waves_per_simd)
     }
 
     /// The most VGPRs that each of `waves` waves on one SIMD can have.
     pub fn vgprs_with_waves(self, waves: u32) -> u32 {
-        let VgprFile { size, granule } = self.chip.vgpr_file;
+        let VgprFile { size, granule } = self.chip.vgpr_file();
         let per_wave = size / waves / granule * granule;
         (per_wave / self.wave.pick(1, 2)).min(self.isa.limits.vgprs)
     }
@@ -132,7 +136,7 @@ mod tests {
 
     #[test]
     fn a_chip_that_borrows_its_isa_supports_nothing() {
-        let [own, borrowing] = ["gfx1151", "gfx942"].map(|name| Target::new(Chip::named(name).unwrap()));
+        let [own, borrowing] = ["gfx1151", "gfx908"].map(|name| Target::new(Chip::named(name).unwrap()));
         assert!(own.supports(Capability::Execute) && !borrowing.supports(Capability::Check));
         assert_eq!(Target::chips_supporting(Capability::Compile), "gfx1100 to gfx1103 and gfx1150 to gfx1153");
     }

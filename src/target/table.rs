@@ -1,83 +1,97 @@
-//! Reads the tables that `tools/extract/run` writes. That script describes their format.
+//! Makes descriptors from the rows of a table.
 //!
-//! The tables stay text. An input uses a few hundred of the 15,000 opcodes, so each is found by binary search and
-//! parsed when it is first needed. Another table therefore costs neither compile time nor start-up time.
+//! An input uses a few hundred of the 24,000 opcodes, so each row is parsed when it is first needed. Another release or
+//! generation therefore costs neither compile time nor start-up time.
 
-use std::cmp::Ordering;
 use std::sync::OnceLock;
 
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
+use super::built_in::{self, OpcodeRow, Sections};
 use super::desc::{Shape, Support};
 use super::related::Finder;
 use super::{Flags, InstDesc, Opcode, OperandSpec, OperandType, PhysReg, RegClass, Role, SubReg, class, op};
 
-/// The files of one folder under `tables/`.
+/// The descriptors of this many opcodes are allocated together.
+const PAGE: usize = 256;
+type Page = [OnceLock<Box<InstDesc>>; PAGE];
+
+/// The rows of one section that hold for one instruction set.
 #[derive(Clone, Copy)]
-pub(super) struct Files {
-    pub opcodes: &'static str,
-    pub shapes: &'static str,
-    pub classes: &'static str,
-    pub subregs: &'static str,
+pub(super) struct Rows {
+    section: &'static str,
+    isa: u32,
 }
 
-/// The tables of one release and generation, with what has been parsed of them so far.
+impl Rows {
+    /// The key and the rest of each.
+    pub fn iter(self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        self.section.lines().filter_map(move |line| {
+            let mut words = line.splitn(3, ' ');
+            let (key, isas) = (words.next()?, u32::from_str_radix(words.next()?, 16).ok()?);
+            (isas & self.isa != 0).then(|| (key, words.next().unwrap_or_default()))
+        })
+    }
+}
+
+/// The rows of one release and generation, with what has been parsed of them so far.
 pub(super) struct Tables {
-    files: Files,
+    /// The bit that marks its rows.
+    isa: u32,
+    sections: &'static Sections,
     /// By [`Opcode::index`].
-    descs: OnceLock<Vec<OnceLock<Box<InstDesc>>>>,
+    descs: [OnceLock<Box<Page>>; (u16::MAX as usize + 1) / PAGE],
     classes: OnceLock<Vec<RegClass>>,
     subregs: OnceLock<Vec<SubReg>>,
 }
 
 impl Tables {
-    pub const fn new(files: Files) -> Self {
-        Self { files, descs: OnceLock::new(), classes: OnceLock::new(), subregs: OnceLock::new() }
+    pub const fn built_in(position: u32) -> Self {
+        Self {
+            isa: 1 << position,
+            sections: &built_in::SECTIONS,
+            descs: [const { OnceLock::new() }; _],
+            classes: OnceLock::new(),
+            subregs: OnceLock::new(),
+        }
     }
 
     #[inline]
     pub fn desc(&self, opcode: Opcode) -> &InstDesc {
-        let descs = self.descs.get_or_init(|| Opcode::all().map(|_| OnceLock::new()).collect());
-        descs[opcode.index()].get_or_init(|| {
-            Box::new(self.files.parse_desc(opcode).unwrap_or_else(|| panic!("the table's row for {opcode} is damaged")))
+        let page = self.descs[opcode.index() / PAGE].get_or_init(|| Box::new([const { OnceLock::new() }; _]));
+        page[opcode.index() % PAGE].get_or_init(|| {
+            Box::new(self.parse_desc(opcode).unwrap_or_else(|| panic!("the table's row for {opcode} is damaged")))
         })
     }
 
     /// In the order of the release's numbers for them, which start at 0.
     pub fn classes(&self) -> &[RegClass] {
-        self.classes.get_or_init(|| listed(self.files.classes, RegClass::named))
+        self.classes.get_or_init(|| self.listed(self.sections.classes, RegClass::named))
     }
 
     /// In the order of the release's numbers for them, which start at 1.
     pub fn subregs(&self) -> &[SubReg] {
-        self.subregs.get_or_init(|| listed(self.files.subregs, SubReg::named))
+        self.subregs.get_or_init(|| self.listed(self.sections.subregs, SubReg::named))
     }
-}
 
-/// What the first word of each line names.
-fn listed<T>(table: &'static str, named: fn(&'static str) -> Option<T>) -> Vec<T> {
-    let parse = |line: &'static str| named(line.split_once(' ')?.0);
-    table.lines().map(|line| parse(line).expect("the build script lists every name in the tables")).collect()
-}
+    /// Each chip with the names of its features.
+    pub const fn chips(&self) -> Rows {
+        Rows { section: self.sections.chips, isa: self.isa }
+    }
 
-/// A line of `opcodes.txt`.
-struct OpcodeRow {
-    shape: &'static str,
-    support: Support,
-    swapped: Option<&'static str>,
-}
+    /// Each register mask with the registers that it preserves.
+    pub const fn masks(&self) -> Rows {
+        Rows { section: self.sections.masks, isa: self.isa }
+    }
 
-impl Files {
+    fn listed<T>(&self, section: &'static str, named: fn(&'static str) -> Option<T>) -> Vec<T> {
+        let parse = |(_, rest): (_, &'static str)| named(rest.split(' ').next()?);
+        Rows { section, isa: self.isa }.iter().map(|row| parse(row).expect("every name in a table is known")).collect()
+    }
+
     fn opcode_row(&self, opcode: Opcode) -> Option<OpcodeRow> {
-        let mut words = find_line(self.opcodes, opcode.name())?.split(' ');
-        let shape = words.next()?;
-        let support = match words.next()? {
-            "pseudo" => Support::Pseudo,
-            "unavailable" => Support::Unavailable,
-            mnemonic => Support::Real { mnemonic },
-        };
-        Some(OpcodeRow { shape, support, swapped: words.next() })
+        built_in::opcode_row(opcode, self.isa)
     }
 
     fn parse_desc(&self, opcode: Opcode) -> Option<InstDesc> {
@@ -86,27 +100,12 @@ impl Files {
             let support = if opcode == op::UNKNOWN { Support::Pseudo } else { Support::Unavailable };
             return Some(InstDesc::opaque(opcode, support));
         };
-        let mut shape = parse_shape(find_line(self.shapes, row.shape)?)?;
+        let mut shape = parse_shape(row.shape)?;
         shape.flags |= flags_from_name(opcode) | flags_from_operands(&shape);
         let is_available = &|other| self.opcode_row(other).is_some_and(|row| row.support != Support::Unavailable);
         let related = Finder { is_available }.related(opcode, shape.flags, row.swapped);
         Some(InstDesc::new(opcode, row.support, shape, related))
     }
-}
-
-/// The rest of the line whose first word is `key`, in a table that is sorted by those words.
-fn find_line<'t>(mut table: &'t str, key: &str) -> Option<&'t str> {
-    while !table.is_empty() {
-        let start = memchr::memrchr(b'\n', &table.as_bytes()[..table.len() / 2]).map_or(0, |newline| newline + 1);
-        let (line, after) = table[start..].split_at(memchr::memchr(b'\n', &table.as_bytes()[start..])? + 1);
-        let (first_word, rest) = line.split_at(memchr::memchr(b' ', line.as_bytes())?);
-        match key.cmp(first_word) {
-            Ordering::Less => table = &table[..start],
-            Ordering::Equal => return Some(rest.trim_ascii()),
-            Ordering::Greater => table = after,
-        }
-    }
-    None
 }
 
 /// Reads `4 1 | SALU SOP1 | Sdst:=sreg_32 Src0:=sreg_32:I32 | scc |`. The lists are leaked, once for each opcode in
@@ -115,6 +114,7 @@ fn parse_shape(line: &str) -> Option<Shape> {
     let mut columns = line.split('|').map(str::split_ascii_whitespace);
     let mut counts = columns.next()?.map(|count| count.parse::<u8>().ok());
     let (bytes, result_count) = (counts.next()??, counts.next()??);
+    let passes = counts.next().unwrap_or(Some(0))?;
     let flags = columns.next()?.map(Flags::from_name).collect::<Option<_>>()?;
     let mut operands: Vec<_> = columns.next()?.map(parse_operand).collect::<Option<_>>()?;
     if operands.iter().all(|operand| operand.role == Role::Other) {
@@ -122,7 +122,7 @@ fn parse_shape(line: &str) -> Option<Shape> {
     }
     let mut registers = || Some(columns.next()?.map(PhysReg::named).collect::<Option<Vec<_>>>()?.leak());
     let (implicit_defs, implicit_uses) = (registers()?, registers()?);
-    Some(Shape { flags, bytes, result_count, operands: operands.leak(), implicit_defs, implicit_uses })
+    Some(Shape { flags, bytes, result_count, passes, operands: operands.leak(), implicit_defs, implicit_uses })
 }
 
 /// Reads `Src2:=sreg_32_xexec/sreg_64_xexec` or `Src0:=vs_32:F32:inline`.
@@ -187,16 +187,4 @@ fn flags_from_operands(shape: &Shape) -> Flags {
     flags
         .set(Flags::IMPLIES_VCC, shape.implicit_defs.iter().chain(shape.implicit_uses).any(|&reg| reg == PhysReg::VCC));
     flags
-}
-
-#[cfg(test)]
-mod tests {
-    use super::find_line;
-
-    #[test]
-    fn a_line_is_found_by_its_whole_first_word() {
-        let table = "A 1\nA_B 2 x\nB 3\n";
-        let found = ["A", "A_B", "B", "", "A_", "C"].map(|key| find_line(table, key));
-        assert_eq!(found, [Some("1"), Some("2 x"), Some("3"), None, None, None]);
-    }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::names;
 use crate::output::{array, write_file};
-use crate::tables::{Folder, columns};
+use crate::tables::{Tables, columns};
 
 /// What GlobalISel writes in place of a class: no bank yet, or a bank alone.
 const BANKS: [&str; 5] = ["_", "sgpr", "vgpr", "agpr", "vcc"];
@@ -17,10 +17,23 @@ struct Class<'a> {
     members: Vec<&'a str>,
 }
 
-pub fn write(folders: &[Folder]) {
-    let mut seen = BTreeSet::new();
-    let listed = folders.iter().flat_map(|folder| parse(&folder.classes)).filter(|class| seen.insert(class.name));
-    let classes = Vec::from_iter(listed.chain(BANKS.map(Class::bank_alone)));
+pub fn write(tables: &Tables) {
+    let mut classes: Vec<Class> = Vec::new();
+    let mut releases = BTreeSet::new();
+    for (isa, _) in tables.isas().enumerate().filter(|&(_, (release, _))| releases.insert(release)) {
+        let newer = BTreeMap::from_iter(classes.iter().enumerate().map(|(id, class)| (class.name, id)));
+        for class in parse(tables, isa) {
+            match newer.get(class.name) {
+                // It keeps its place under the classes that only the older release has.
+                Some(&id) => {
+                    let older = class.direct_superclasses.into_iter().filter(|name| !newer.contains_key(name));
+                    classes[id].direct_superclasses.extend(older);
+                }
+                None => classes.push(class),
+            }
+        }
+    }
+    classes.extend(BANKS.map(Class::bank_alone));
 
     let (mut rows, mut members, mut constants) = (Vec::new(), String::new(), String::new());
     for (id, class) in classes.iter().enumerate() {
@@ -46,8 +59,8 @@ pub fn write(folders: &[Folder]) {
     write_file("superclasses.bin", superclass_matrix(&classes));
 }
 
-fn parse(table: &str) -> Vec<Class<'_>> {
-    let lines: Vec<[Vec<&str>; 3]> = table.lines().map(columns).collect();
+fn parse<'a>(tables: &Tables<'a>, isa: usize) -> Vec<Class<'a>> {
+    let lines: Vec<[Vec<&str>; 3]> = tables.rows_of("classes", isa).map(|row| columns(row.rest)).collect();
     let names = Vec::from_iter(lines.iter().map(|[head, ..]| head[0]));
     let named = |id: &&str| names[id.parse::<usize>().expect("a class id")];
     Vec::from_iter(lines.into_iter().map(|[head, superclasses, members]| Class {

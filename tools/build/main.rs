@@ -1,10 +1,10 @@
-//! Gathers the names of opcodes, register classes and subregister indices from all the target tables.
+//! Turns `src/target/tables.txt` into names and indices that cost the library nothing at start-up.
 //!
-//! Each name gets one number, whichever releases and generations have it, so that Rust code can use constants such as
-//! `op::V_ADD_U32_e64`. What an `Isa` says about an opcode never passes through here: the library reads that from the
-//! tables at run time. `tools/extract/run` describes the tables.
+//! Each opcode, register class and subregister index gets one number, whichever releases and generations have it, so
+//! that Rust code can use constants such as `op::V_ADD_U32_e64`. An opcode's operands stay text until they are needed.
 
 mod classes;
+mod isas;
 mod names;
 mod opcodes;
 mod output;
@@ -12,9 +12,11 @@ mod subregs;
 mod tables;
 
 fn main() {
-    println!("cargo::rerun-if-changed={}", tables::ROOT);
-    let folders = tables::read_all();
-    opcodes::write(&folders);
-    classes::write(&folders);
-    subregs::write(&folders);
+    println!("cargo::rerun-if-changed={}", tables::PATH);
+    let text = std::fs::read_to_string(tables::PATH).expect("the tables are checked in");
+    let tables = tables::Tables::new(&text);
+    opcodes::write(&tables);
+    classes::write(&tables);
+    subregs::write(&tables);
+    isas::write(&tables);
 }

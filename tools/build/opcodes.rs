@@ -1,10 +1,10 @@
-//! The names of opcodes, and their families.
+//! The names of opcodes, their families, and an index of their rows.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::names;
 use crate::output::{array, included, write_file};
-use crate::tables::{Folder, columns};
+use crate::tables::{Tables, columns};
 
 /// The name of `op::UNKNOWN`. No MIR token can spell it.
 const UNKNOWN: &str = "?";
@@ -22,8 +22,8 @@ const MEMORY_FORMS: [&str; 14] = [
     "NORTN",
 ];
 
-pub fn write(folders: &[Folder]) {
-    let family_of = families_by_opcode(folders);
+pub fn write(tables: &Tables) {
+    let family_of = families_by_opcode(tables);
     let opcodes = Vec::from_iter(family_of.keys().copied());
     let families = Vec::from_iter(BTreeSet::from_iter(family_of.values().map(String::as_str)));
     let number = |family: &String| families.binary_search(&family.as_str()).expect("a listed family") as u16;
@@ -35,19 +35,48 @@ pub fn write(folders: &[Folder]) {
         + &format!("static FAMILY_NUMBERS: &[[u8; 2]] = {family_numbers};\n");
     write_file("opcodes.rs", code);
     write_file("opcode_constants.rs", constants(&opcodes));
+    write_rows(tables, &opcodes);
 }
 
-fn families_by_opcode(folders: &[Folder]) -> BTreeMap<&str, String> {
+/// Lays out what `src/target/built_in.rs` reads.
+fn write_rows(tables: &Tables, opcodes: &[&str]) {
+    // Shapes and mnemonics are lines of one text, and a row has their offsets.
+    let (mut text, mut offsets) = (String::new(), HashMap::new());
+    let mut intern = |line| {
+        *offsets.entry(line).or_insert_with(|| {
+            let offset = text.len() as u32;
+            text.extend([line, "\n"]);
+            offset
+        })
+    };
+    let shapes = HashMap::<_, _>::from_iter(tables.rows("shapes").map(|row| (row.key, row.rest)));
+    assert_eq!(shapes.len(), tables.rows("shapes").count(), "two shapes have one hash");
+    let id = |name| opcodes.binary_search(&name).expect("a listed opcode");
+
+    let mut rows = vec![Vec::new(); opcodes.len()];
+    for row in tables.rows("opcodes") {
+        let words = Vec::from_iter(row.rest.split(' '));
+        let swapped = words.get(2).map_or(u32::MAX, |&name| id(name) as u32);
+        rows[id(row.key)].push([row.isas, intern(shapes[words[0]]), intern(words[1]), swapped]);
+    }
+    let mut starts = vec![0];
+    for (id, own) in rows.iter().enumerate() {
+        starts.push(starts[id] + own.len() as u32);
+    }
+    write_file("opcode_text.txt", text);
+    write_file("opcode_starts.bin", Vec::from_iter(starts.into_iter().flat_map(u32::to_le_bytes)));
+    write_file("opcode_rows.bin", Vec::from_iter(rows.into_iter().flatten().flatten().flat_map(u32::to_le_bytes)));
+}
+
+fn families_by_opcode<'a>(tables: &Tables<'a>) -> BTreeMap<&'a str, String> {
+    let memory_shapes = BTreeSet::from_iter(tables.rows("shapes").filter_map(|row| {
+        let [_, flags] = columns(row.rest);
+        ["SMEM", "FLAT", "MUBUF", "DS"].iter().any(|flag| flags.contains(flag)).then_some(row.key)
+    }));
     let mut families = BTreeMap::from([(UNKNOWN, "UNKNOWN".to_owned())]);
-    for folder in folders {
-        let memory_shapes = BTreeSet::from_iter(folder.shapes.lines().filter_map(|line| {
-            let [head, flags, _operands, _defs, _uses] = columns(line);
-            ["SMEM", "FLAT", "MUBUF", "DS"].iter().any(|flag| flags.contains(flag)).then_some(head[0])
-        }));
-        for line in folder.opcodes.lines() {
-            let [name, shape, ..] = Vec::from_iter(line.split(' '))[..] else { panic!("no shape in `{line}`") };
-            families.entry(name).or_insert_with(|| family(name, memory_shapes.contains(shape)));
-        }
+    for row in tables.rows("opcodes") {
+        let (shape, _) = row.rest.split_once(' ').expect("a shape and a mnemonic");
+        families.entry(row.key).or_insert_with(|| family(row.key, memory_shapes.contains(shape)));
     }
     families
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use crate::names;
 use crate::output::{array, write_file};
-use crate::tables::Folder;
+use crate::tables::Tables;
 
-pub fn write(folders: &[Folder]) {
-    let lines = folders.iter().flat_map(|folder| folder.subregs.lines());
+pub fn write(tables: &Tables) {
+    let lines = tables.rows("subregs").map(|row| row.rest);
     let indices = BTreeMap::from_iter(lines.map(|line| line.split_once(' ').expect("a name and a place")));
 
     let mut rows = Vec::new();

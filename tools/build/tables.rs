@@ -1,45 +1,47 @@
-//! Reads the checked-in tables.
+//! Reads the checked-in tables, which `src/target/table_file.rs` describes.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
 
-pub const ROOT: &str = "src/target/tables";
+pub const PATH: &str = "src/target/tables.txt";
 
-/// The tables of one release and generation.
-pub struct Folder {
-    pub opcodes: String,
-    pub shapes: String,
-    pub classes: String,
-    pub subregs: String,
+pub struct Tables<'a> {
+    sections: BTreeMap<&'a str, Vec<&'a str>>,
 }
 
-/// Every folder `llvmRELEASE/CHIP`, with the newest release first.
-pub fn read_all() -> Vec<Folder> {
-    let is_release = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("llvm"));
-    let mut folders = Vec::from_iter(entries(Path::new(ROOT)).filter(is_release).flat_map(|path| entries(&path)));
-    folders.sort();
-    folders.iter().rev().map(|folder| read_folder(folder)).collect()
+pub struct Row<'a> {
+    pub key: &'a str,
+    /// A bit for each instruction set that the row holds for. The newest release has the lowest bits.
+    pub isas: u32,
+    pub rest: &'a str,
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).expect("the tables are checked in").map(|entry| entry.expect("a readable folder").path())
-}
+impl<'a> Tables<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let sections = text.split("\n[").skip(1).map(|section| section.split_once("]\n").expect("a section's name"));
+        Self { sections: sections.map(|(name, body)| (name, body.lines().collect())).collect() }
+    }
 
-fn read_folder(folder: &Path) -> Folder {
-    let read = |name| {
-        let path = folder.join(name);
-        fs::read_to_string(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
-    };
-    Folder {
-        opcodes: read("opcodes.txt"),
-        shapes: read("shapes.txt"),
-        classes: read("classes.txt"),
-        subregs: read("subregs.txt"),
+    /// The release and the generation of each instruction set.
+    pub fn isas(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.sections["isas"].iter().map(|line| line.split_once(' ').expect("a release and a generation"))
+    }
+
+    pub fn rows(&self, section: &str) -> impl Iterator<Item = Row<'a>> {
+        self.sections[section].iter().map(|line| {
+            let mut words = line.splitn(3, ' ');
+            let mut next = || words.next().unwrap_or_default();
+            Row { key: next(), isas: u32::from_str_radix(next(), 16).expect("a hexadecimal set"), rest: next() }
+        })
+    }
+
+    /// The rows of one instruction set.
+    pub fn rows_of(&self, section: &str, isa: usize) -> impl Iterator<Item = Row<'a>> {
+        self.rows(section).filter(move |row| row.isas >> isa & 1 != 0)
     }
 }
 
-/// The `|`-separated columns of a line, each split into words.
+/// The first `N` of the `|`-separated columns of a line, each split into words.
 pub fn columns<const N: usize>(line: &str) -> [Vec<&str>; N] {
-    let columns: Vec<_> = line.split('|').map(|column| column.split_whitespace().collect()).collect();
-    columns.try_into().unwrap_or_else(|_| panic!("expected {N} columns in `{line}`"))
+    let mut columns = line.split('|');
+    std::array::from_fn(|_| columns.next().expect("another column").split_whitespace().collect())
 }

@@ -1,6 +1,10 @@
-// Writes the tables for one chip from LLVM's description of AMDGPU.
-// `tools/extract/run` builds it and says what each table holds.
+// Prints what one LLVM build knows about each generation of chips. `tools/extract/run` builds and runs it, and
+// `src/target/table_file.rs` describes the rows.
+//
+// LLVM does not install the headers that name AMDGPU's operands, operand types and flags, and it renumbers them from
+// time to time. `anchors.txt` therefore names each by an opcode that has it.
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetRegisterInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
@@ -10,6 +14,8 @@
 #include "llvm/MC/MCInstPrinter.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/Format.h"
+#include "llvm/Support/MD5.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/raw_ostream.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -17,83 +23,47 @@
 #include <set>
 #include <string>
 
-static_assert(LLVM_VERSION_MAJOR == 22, "check OPERAND_TYPES and TARGET_FLAGS against this release's SIDefines.h");
+static_assert(LLVM_VERSION_MAJOR >= 20, "mirlane reads LLVM 20 and later");
 
+// The static libraries define all of these. The parameter types of most differ between releases, so `run` finds their
+// symbols by name and binds them to these declarations.
 extern "C" {
 void LLVMInitializeAMDGPUTargetInfo();
 void LLVMInitializeAMDGPUTarget();
 void LLVMInitializeAMDGPUTargetMC();
-}
-
-// The static libraries export these, but the installed headers do not declare them.
-namespace llvm {
-namespace AMDGPU {
-enum class OpName : uint8_t;
-OpName getOperandIdxName(uint16_t opcode, int16_t index);
-int getCommuteRev(uint16_t opcode);
-int getCommuteOrig(uint16_t opcode);
+int16_t getNamedOperandIdx(unsigned opcode, unsigned name);
+int getCommuteRev(unsigned opcode);
+int getCommuteOrig(unsigned opcode);
 bool getVOP1IsSingle(unsigned opcode);
 bool getVOP2IsSingle(unsigned opcode);
 bool getVOP3IsSingle(unsigned opcode);
-} // namespace AMDGPU
-class SIInstrInfo {
-public:
-  int pseudoToMCOpcode(int opcode) const;
-};
-} // namespace llvm
+bool getMAIIsDGEMM(unsigned opcode);
+bool getMAIIsGFX940XDL(unsigned opcode);
+int pseudoToMCOpcode(const llvm::TargetInstrInfo *insts, int opcode);
+}
 
 using namespace llvm;
 
 namespace {
 
-// LLVM numbers operand roles without naming them, so each is named from an opcode that has it.
-const std::pair<const char *, const char *> ROLE_ANCHORS[] = {
-    {"V_ADD_F32_e64_dpp", "Vdst Old Src0Mods Src0 Src1Mods Src1 Clamp Omod DppCtrl RowMask BankMask BoundCtrl"},
-    {"V_MOV_B32_dpp8_gfx11", "_ _ _ Dpp8 FetchInactive"},
-    {"V_PK_FMA_F16", "_ _ _ _ _ Src2Mods Src2 _ OpSel OpSelHi NegLo NegHi"},
-    {"V_SWAP_B32", "_ Vdst1"},
-    {"V_WRITELANE_B32", "_ _ _ VdstIn"},
-    {"V_DUAL_FMAC_F32_e32_X_FMAC_F32_e32_gfx11", "VdstX VdstY Src0X Src1X Src2X Src0Y Src1Y Src2Y"},
-    {"V_DUAL_FMAAK_F32_X_FMAAK_F32_gfx11", "_ _ _ _ ImmX"},
-    {"S_FMAAK_F32", "Sdst _ _ Imm"},
-    {"S_BITSET0_B32", "_ _ SdstIn"},
-    {"S_MOVK_I32", "_ Simm16"},
-    {"S_LOAD_DWORD_SGPR_IMM", "_ Sbase Soffset Offset Cpol"},
-    {"BUFFER_ATOMIC_ADD_BOTHEN_RTN", "Vdata VdataIn Vaddr Srsrc"},
-    {"BUFFER_LOAD_DWORD_OFFEN", "_ _ _ _ _ _ Swz"},
-    {"TBUFFER_LOAD_FORMAT_X_OFFEN", "_ _ _ _ _ Format"},
-    {"GLOBAL_LOAD_DWORD_SADDR", "_ Saddr"},
-    {"DS_WRITE2_B32_gfx9", "Addr Data0 Data1 Offset0 Offset1 Gds"},
-    {"IMAGE_SAMPLE_V1_V1_gfx11", "_ Vaddr0 _ Ssamp"},
-    {"SI_CALL", "Dst _ Callee"},
-    {"SI_INDIRECT_DST_V1", "_ Vector Index _ Value"},
-};
+using Words = SmallVector<StringRef>;
 
-// By LLVM's numbers, which the installed headers do not name either.
-const std::map<unsigned, const char *> OPERAND_TYPES = {
-    {4, "Label"},         {13, "I32"},         {14, "I64"},          {15, "I16"},
-    {16, "F32"},          {17, "F64"},         {18, "BF16"},         {19, "F16"},
-    {20, "V2BF16"},       {21, "V2F16"},       {22, "V2F16"},        {23, "V2I16"},
-    {27, "I16:inline"},   {28, "I32:inline"},  {29, "I64:inline"},   {30, "BF16:inline"},
-    {31, "F16:inline"},   {32, "F32:inline"},  {33, "F64:inline"},   {34, "V2I16:inline"},
-    {35, "V2BF16:inline"}, {36, "V2F16:inline"}, {41, "I32:inline"},  {42, "F32:inline"},
-    {43, "F64:inline"},   {44, "I64:inline"},
-    {1, "Field"},         {38, "Field"},       {39, "Field"},        {45, "Field"},
-};
+[[noreturn]] void fail(const Twine &message) {
+  errs() << "extract: " << message << "\n";
+  exit(1);
+}
 
-// Bits of an opcode's TSFlags.
-enum : unsigned { VOP1 = 7, VOP2 = 8, VOPC = 9, VOP3 = 10 };
-
-const std::pair<unsigned, const char *> TARGET_FLAGS[] = {
-    {0, "SALU"},    {1, "VALU"},      {2, "SOP1"},    {3, "SOP2"},           {4, "SOPC"},
-    {5, "SOPK"},    {6, "SOPP"},      {VOP1, "VOP1"}, {VOP2, "VOP2"},        {VOPC, "VOPC"},
-    {VOP3, "VOP3"}, {12, "VOP3P"},    {14, "SDWA"},   {15, "DPP"},           {16, "TRANS"},
-    {17, "MUBUF"},  {18, "MTBUF"},    {19, "SMEM"},   {20, "IMAGE"},         {23, "EXPORT"},
-    {24, "FLAT"},   {25, "DS"},       {26, "SPILL"},  {28, "LDSDIR"},        {29, "VINTERP"},
-    {42, "OP_SEL"}, {51, "GLOBAL"},   {55, "DOT"},    {56, "SCRATCH"},       {57, "ATOMIC"},
-    {58, "ATOMIC"}, {59, "WMMA"},     {61, "NEVER_UNIFORM"},                 {62, "GWS"},
-    {35, "DERIVATIVES"},              {36, "EXACT"},
-};
+// The lines of anchors.txt, by their first words.
+std::map<StringRef, std::vector<Words>> readAnchors(StringRef text) {
+  std::map<StringRef, std::vector<Words>> anchors;
+  for (StringRef line : split(text, '\n')) {
+    Words words;
+    line.split('#').first.split(words, ' ', -1, false);
+    if (!words.empty())
+      anchors[words.front()].emplace_back(words.begin() + 1, words.end());
+  }
+  return anchors;
+}
 
 const std::pair<MCID::Flag, const char *> GENERIC_FLAGS[] = {
     {MCID::Variadic, "VARIADIC"},       {MCID::Meta, "META"},
@@ -105,67 +75,31 @@ const std::pair<MCID::Flag, const char *> GENERIC_FLAGS[] = {
     {MCID::PreISelOpcode, "GLOBAL_ISEL"},
 };
 
-// MIR holds pseudo-opcodes, except that images, dual issue and DPP8 name the encoding of one generation.
-// Each row has the start of a chip's name, and the end of the names of those opcodes.
-const std::pair<const char *, const char *> ENCODING_SUFFIXES[] = {
-    {"gfx9", "_gfx90a"}, {"gfx10", "_gfx10"}, {"gfx11", "_gfx11"}, {"gfx12", "_gfx12"},
-};
-
-class Extractor {
+// What all the generations of one LLVM build share.
+class Build {
 public:
-  explicit Extractor(StringRef chip) {
-    for (const auto &[prefix, suffix] : ENCODING_SUFFIXES)
-      if (chip.starts_with(prefix))
-        encodingSuffix = suffix;
+  explicit Build(StringRef anchorText) : anchors(readAnchors(anchorText)) {
     std::string error;
-    const Target *target = TargetRegistry::lookupTarget(triple, error);
-    machine.reset(target->createTargetMachine(triple, chip, "", {}, std::nullopt));
-    if (encodingSuffix.empty() || !machine->getMCSubtargetInfo()->isCPUStringValid(chip))
-      reportFatalUsageError("cannot make tables for " + chip);
-    bool hasTrue16 = machine->getMCSubtargetInfo()->checkFeatures("+true16");
-    const TargetSubtargetInfo *own = subtarget(chip, hasTrue16 ? "+real-true16" : "");
-    insts = own->getInstrInfo();
-    regs = own->getRegisterInfo();
-    wave32 = subtarget("gfx1100", "+wavefrontsize32")->getInstrInfo();
-    wave64 = subtarget("gfx1100", "+wavefrontsize64")->getInstrInfo();
-    withAgprs = subtarget("gfx908", "")->getInstrInfo();
-    printer.reset(target->createMCInstPrinter(triple, 0, *machine->getMCAsmInfo(), *insts, *regs));
-    nameRoles();
-  }
-
-  // Both tables are sorted by their first words, since mirlane finds a line by binary search.
-  void printOpcodes(raw_ostream &opcodes, raw_ostream &shapes) const {
-    std::map<StringRef, unsigned> byName;
+#if LLVM_VERSION_MAJOR >= 21
+    const Triple &name = triple;
+#else
+    const std::string &name = triple.str();
+#endif
+    const Target *target = TargetRegistry::lookupTarget(name, error);
+    machine.reset(target->createTargetMachine(name, "", "", {}, std::nullopt));
+    wave32 = subtarget("gfx1100", "+wavefrontsize32");
+    wave64 = subtarget("gfx1100", "+wavefrontsize64");
+    withAgprs = subtarget("gfx908", "");
+    insts = wave32->getInstrInfo();
+    regs = wave32->getRegisterInfo();
+    printer.reset(target->createMCInstPrinter(triple, 0, deref(machine->getMCAsmInfo()), *insts, *regs));
     for (unsigned opcode = 0; opcode < insts->getNumOpcodes(); ++opcode)
-      if (appearsInMir(opcode))
-        byName[insts->getName(opcode)] = opcode;
-    std::map<std::string, unsigned> shapeNumbers;
-    for (const auto &[name, opcode] : byName) {
-      auto [entry, isNew] = shapeNumbers.try_emplace(shape(opcode), shapeNumbers.size());
-      const auto &[text, number] = *entry;
-      if (isNew)
-        shapes << format("%04u ", number) << text << "\n";
-      opcodes << name << format(" %04u ", number) << mnemonic(opcode) << commuted(opcode) << "\n";
-    }
+      opcodes[insts->getName(opcode)] = opcode;
+    nameRoles();
+    nameTypes();
+    nameFlags();
   }
 
-  void printClasses(raw_ostream &out) const {
-    for (const TargetRegisterClass *c : regs->regclasses()) {
-      out << className(c) << " " << regs->getRegSizeInBits(*c) << " " << c->isAllocatable() << " |";
-      for (const TargetRegisterClass *super : regs->regclasses())
-        if (isDirectSuperClass(super, c))
-          out << " " << super->getID();
-      out << " |" << members(c) << "\n";
-    }
-  }
-
-  void printSubRegs(raw_ostream &out) const {
-    for (unsigned index = 1; index < regs->getNumSubRegIndices(); ++index)
-      out << regs->getSubRegIndexName(index) << " " << regs->getSubRegIdxOffset(index) << " "
-          << regs->getSubRegIdxSize(index) << " " << regs->getSubRegIndexLaneMask(index).getAsInteger() << "\n";
-  }
-
-private:
   const TargetSubtargetInfo *subtarget(StringRef chip, StringRef features) {
     auto *type = FunctionType::get(Type::getVoidTy(context), false);
     auto *function = Function::Create(type, Function::ExternalLinkage, "probe", module);
@@ -174,30 +108,186 @@ private:
     return machine->getSubtargetImpl(*function);
   }
 
+  StringRef role(unsigned opcode, unsigned index) const {
+    for (const auto &[id, name] : roles)
+      if (getNamedOperandIdx(opcode, id) == int(index))
+        return name;
+    return "Other";
+  }
+
+  bool is(unsigned opcode, StringRef flag) const {
+    return any_of(flags, [&](auto &known) { return known.second == flag && hasBit(opcode, known.first); });
+  }
+
+  bool hasBit(unsigned opcode, unsigned bit) const { return insts->get(opcode).TSFlags >> bit & 1; }
+
+  std::map<StringRef, std::vector<Words>> anchors;
+  std::map<StringRef, unsigned> opcodes;
+  std::map<unsigned, StringRef> roles, types, flags;
+  const TargetSubtargetInfo *wave32, *wave64, *withAgprs;
+  const TargetInstrInfo *insts;
+  const TargetRegisterInfo *regs;
+  std::unique_ptr<MCInstPrinter> printer;
+
+private:
+  template <typename T> static const T &deref(const T *pointer) { return *pointer; }
+  template <typename T> static const T &deref(const T &reference) { return reference; }
+
+  // An anchor counts only if it lists as many operands as the opcode has, so a new operand cannot shift the roles.
   void nameRoles() {
-    for (const auto &[anchor, list] : ROLE_ANCHORS) {
-      unsigned opcode = 0;
-      while (insts->getName(opcode) != anchor)
-        if (++opcode == insts->getNumOpcodes())
-          report_fatal_error(Twine("no opcode ") + anchor);
-      SmallVector<StringRef> names;
-      StringRef(list).split(names, ' ');
-      for (auto [index, name] : enumerate(names))
-        if (name != "_")
-          roles[AMDGPU::getOperandIdxName(opcode, index)] = name;
+    std::set<StringRef> unplaced;
+    for (const Words &line : anchors["roles"])
+      unplaced.insert(line.begin() + 1, line.end());
+    unplaced.erase("_");
+    for (const Words &line : anchors["roles"]) {
+      auto opcode = opcodes.find(line[0]);
+      if (opcode == opcodes.end() || insts->get(opcode->second).getNumOperands() != line.size() - 1)
+        continue;
+      for (auto [index, name] : enumerate(drop_begin(line)))
+        if (name != "_") {
+          if (roles.try_emplace(operandName(opcode->second, index), name).first->second != name)
+            fail("in anchors.txt, " + name + " of " + line[0] + " has another role elsewhere");
+          unplaced.erase(name);
+        }
+    }
+    if (!unplaced.empty())
+      fail("no line of anchors.txt that has the role " + *unplaced.begin() + " fits this LLVM");
+  }
+
+  unsigned operandName(unsigned opcode, int index) const {
+    for (unsigned id = 0; id <= UINT8_MAX; ++id)
+      if (getNamedOperandIdx(opcode, id) == index)
+        return id;
+    fail("operand " + Twine(index) + " of " + insts->getName(opcode) + " has no name");
+  }
+
+  void nameTypes() {
+    types = {{MCOI::OPERAND_UNKNOWN, ""}, {MCOI::OPERAND_REGISTER, ""}, {MCOI::OPERAND_IMMEDIATE, "Field"},
+             {MCOI::OPERAND_MEMORY, ""}, {MCOI::OPERAND_PCREL, "Label"}};
+    for (unsigned type = MCOI::OPERAND_FIRST_GENERIC; type < MCOI::OPERAND_FIRST_TARGET; ++type)
+      types[type] = "";
+    for (const Words &line : anchors["type"])
+      for (StringRef place : drop_begin(line)) {
+        auto [name, wanted] = place.split('.');
+        if (auto opcode = opcodes.find(name); opcode != opcodes.end())
+          for (auto [index, operand] : enumerate(insts->get(opcode->second).operands()))
+            if (role(opcode->second, index) == wanted)
+              types.try_emplace(operand.OperandType, line[0] == "_" ? "" : line[0]);
+      }
+  }
+
+  void nameFlags() {
+    for (const Words &line : anchors["flag"]) {
+      unsigned bit = std::stoi(line[1].str());
+      auto has = [&](StringRef name) { return opcodes.count(name) && hasBit(opcodes[name], bit); };
+      if (!has(line[2]) || has(line[3]))
+        fail("bit " + line[1] + " of TSFlags no longer means " + line[0] + "; see SIDefines.h and anchors.txt");
+      flags[bit] = line[0];
     }
   }
 
+  Triple triple{"amdgcn-amd-amdhsa"};
+  LLVMContext context;
+  Module module{"probe", context};
+  std::unique_ptr<TargetMachine> machine;
+};
+
+// Prints the rows of one generation, each as SECTION, KEY, ISA and the rest, with tabs between them.
+class Generation {
+public:
+  // `line` is GENERATION ENCODING-SUFFIX CHIP..., of which the first chip has the most opcodes.
+  Generation(Build &build, const Words &line)
+      : build(build), regs(*build.regs), name(line[0]), encodingSuffix(line[1]), chips(line.begin() + 2, line.end()) {
+    own = build.subtarget(chips[0], has(chips[0], "true16") ? "+real-true16" : "");
+    insts = own->getInstrInfo();
+  }
+
+  void print() {
+    printChips();
+    printRegisters();
+    std::set<std::string> shapes;
+    for (const auto &[opcodeName, opcode] : build.opcodes) {
+      if (!appearsInMir(opcode) || !hasKnownTypes(opcode))
+        continue;
+      // A shape is named by its hash, so that every release and generation gives it the same name.
+      std::string text = shape(opcode), key = MD5::hash(arrayRefFromStringRef(text)).digest().substr(0, 8).str();
+      if (shapes.insert(text).second)
+        row("shapes", key) << text << "\n";
+      row("opcodes", opcodeName) << key << " " << mnemonic(opcode) << commuted(opcode) << "\n";
+    }
+  }
+
+private:
+  raw_ostream &row(StringRef section, const Twine &key) const {
+    return outs() << section << "\t" << key << "\t" << LLVM_VERSION_MAJOR << " " << name << "\t";
+  }
+
+  bool has(StringRef chip, StringRef feature) const {
+    const TargetSubtargetInfo *subtarget = build.subtarget(chip, "");
+    return any_of(subtarget->getAllProcessorFeatures(), [&](const SubtargetFeatureKV &known) {
+      return feature == known.Key && subtarget->hasFeature(known.Value);
+    });
+  }
+
+  void printChips() const {
+    for (StringRef chip : chips) {
+      if (!own->isCPUStringValid(chip))
+        continue;
+      Words features;
+      for (const Words &line : build.anchors["feature"])
+        if (any_of(drop_begin(line), [&](StringRef feature) { return has(chip, feature); }))
+          features.push_back(line[0]);
+      row("chips", chip) << join(features, " ") << "\n";
+    }
+  }
+
+  void printRegisters() const {
+    for (const TargetRegisterClass *c : regs.regclasses()) {
+      row("classes", number(c->getID())) << className(c) << " " << regs.getRegSizeInBits(*c) << " "
+                                         << c->isAllocatable() << " |";
+      for (const TargetRegisterClass *super : regs.regclasses())
+        if (isDirectSuperClass(super, c))
+          outs() << " " << super->getID();
+      outs() << " |" << members(std::vector<MCPhysReg>(c->begin(), c->end())) << "\n";
+    }
+    for (unsigned index = 1; index < regs.getNumSubRegIndices(); ++index)
+      row("subregs", number(index)) << regs.getSubRegIndexName(index) << " " << regs.getSubRegIdxOffset(index) << " "
+                                    << regs.getSubRegIdxSize(index) << " "
+                                    << regs.getSubRegIndexLaneMask(index).getAsInteger() << "\n";
+    for (auto [maskName, mask] : zip(regs.getRegMaskNames(), regs.getRegMasks())) {
+      std::vector<MCPhysReg> preserved;
+      for (unsigned reg = 1; reg < regs.getNumRegs(); ++reg)
+        if (mask[reg / 32] >> reg % 32 & 1 && isNumbered(regName(reg)) && !StringRef(regName(reg)).contains('_'))
+          preserved.push_back(reg);
+      row("masks", StringRef(maskName).lower()) << StringRef(members(preserved)).trim() << "\n";
+    }
+  }
+
+  static std::string number(unsigned value) {
+    std::string text;
+    raw_string_ostream(text) << format("%04u", value);
+    return text;
+  }
+
+  // MIR holds pseudo-opcodes, except that images, dual issue and DPP8 name the encoding of one generation.
   bool appearsInMir(unsigned opcode) const {
-    StringRef name = insts->getName(opcode);
-    bool encoded = name.starts_with("IMAGE_") || name.starts_with("V_DUAL_") || name.starts_with("V_MOV_B32_dpp8");
-    return insts->get(opcode).isPseudo() || (encoded && name.ends_with(encodingSuffix));
+    StringRef text = insts->getName(opcode);
+    bool encoded = text.starts_with("IMAGE_") || text.starts_with("V_DUAL_") || text.starts_with("V_MOV_B32_dpp8");
+    return insts->get(opcode).isPseudo() || (encoded && text.ends_with(encodingSuffix));
+  }
+
+  bool hasKnownTypes(unsigned opcode) const {
+    for (auto [index, operand] : enumerate(insts->get(opcode).operands()))
+      if (!build.types.count(operand.OperandType)) {
+        errs() << "extract: leaving out " << insts->getName(opcode) << "." << build.role(opcode, index)
+               << ": anchors.txt does not name operand type " << unsigned(operand.OperandType) << "\n";
+        return false;
+      }
+    return true;
   }
 
   // The opcode that encodes this one on the chip: itself when it must be expanded first, -1 when absent.
-  int encoding(unsigned opcode) const {
-    return reinterpret_cast<const SIInstrInfo *>(insts)->pseudoToMCOpcode(opcode);
-  }
+  int encoding(unsigned opcode) const { return pseudoToMCOpcode(insts, opcode); }
 
   bool isEncodable(unsigned opcode) const {
     return encoding(opcode) >= 0 && !insts->get(encoding(opcode)).isPseudo();
@@ -206,10 +296,10 @@ private:
   // Whether assembly spells the encoding out, as in v_add_f32_e64.
   bool takesSuffix(unsigned opcode) const {
     unsigned real = encoding(opcode);
-    auto is = [&](unsigned bit) { return insts->get(real).TSFlags >> bit & 1; };
-    if (is(VOP3))
-      return !AMDGPU::getVOP3IsSingle(real);
-    return is(VOPC) || (is(VOP1) && !AMDGPU::getVOP1IsSingle(real)) || (is(VOP2) && !AMDGPU::getVOP2IsSingle(real));
+    auto is = [&](StringRef flag) { return build.is(real, flag); };
+    if (is("VOP3"))
+      return !getVOP3IsSingle(real);
+    return is("VOPC") || (is("VOP1") && !getVOP1IsSingle(real)) || (is("VOP2") && !getVOP2IsSingle(real));
   }
 
   StringRef mnemonic(unsigned opcode) const {
@@ -217,28 +307,44 @@ private:
       return encoding(opcode) < 0 ? "unavailable" : "pseudo";
     MCInst inst;
     inst.setOpcode(encoding(opcode));
-    StringRef text = StringRef(printer->getMnemonic(inst).first).trim().split(' ').first;
+    StringRef text = StringRef(build.printer->getMnemonic(inst).first).trim().split(' ').first;
     text.consume_back("_e32") || text.consume_back("_e64");
     return text.empty() ? "pseudo" : text;
   }
 
   std::string commuted(unsigned opcode) const {
-    int reversed = std::max(AMDGPU::getCommuteRev(opcode), AMDGPU::getCommuteOrig(opcode));
+    int reversed = std::max(getCommuteRev(opcode), getCommuteOrig(opcode));
     return reversed >= 0 && unsigned(reversed) != opcode ? " " + insts->getName(reversed).str() : "";
+  }
+
+  bool isMatrixProduct(unsigned opcode) const {
+    return build.is(opcode, "MAI") && !insts->getName(opcode).contains("ACCVGPR") && isEncodable(opcode);
+  }
+
+  // How long a matrix product occupies its unit. It is 0 where that depends on the operands.
+  unsigned passes(unsigned opcode) const {
+    const MCSchedModel &model = own->getSchedModel();
+    const MCSchedClassDesc *timing = model.getSchedClassDesc(insts->get(opcode).getSchedClass());
+    return timing->isValid() && !timing->isVariant() ? MCSchedModel::computeInstrLatency(*own, *timing) : 0;
   }
 
   std::string shape(unsigned opcode) const {
     const MCInstrDesc &desc = insts->get(opcode);
     unsigned size = insts->get(isEncodable(opcode) ? encoding(opcode) : opcode).getSize();
-    std::string text = std::to_string(size) + " " + std::to_string(desc.getNumDefs()) + " |";
-    for (const auto &[bit, name] : TARGET_FLAGS)
-      if (desc.TSFlags >> bit & 1)
-        text += std::string(" ") + name;
-    for (const auto &[bit, name] : GENERIC_FLAGS)
+    std::string text = std::to_string(size) + " " + std::to_string(desc.getNumDefs());
+    text += isMatrixProduct(opcode) ? " " + std::to_string(passes(opcode)) + " |" : " |";
+    for (const auto &[bit, flag] : build.flags)
+      if (build.hasBit(opcode, bit))
+        text += " " + flag.str();
+    for (const auto &[bit, flag] : GENERIC_FLAGS)
       if (desc.getFlags() >> bit & 1)
-        text += std::string(" ") + name;
+        text += std::string(" ") + flag;
     if (isEncodable(opcode) && takesSuffix(opcode))
       text += " SUFFIXED";
+    if (isMatrixProduct(opcode) && getMAIIsDGEMM(opcode))
+      text += " DGEMM";
+    else if (isMatrixProduct(opcode) && (!own->checkFeatures("+gfx940-insts") || getMAIIsGFX940XDL(opcode)))
+      text += " XDL";
     text += " |";
     for (unsigned index = 0; index < desc.getNumOperands(); ++index)
       text += " " + operand(desc, index);
@@ -246,12 +352,9 @@ private:
   }
 
   std::string operand(const MCInstrDesc &desc, unsigned index) const {
-    auto role = roles.find(AMDGPU::getOperandIdxName(desc.getOpcode(), index));
-    std::string text = role == roles.end() ? "Other" : role->second.str();
-    unsigned type = desc.operands()[index].OperandType;
-    text += operandClass(desc, index);
-    if (auto known = OPERAND_TYPES.find(type); known != OPERAND_TYPES.end())
-      text += std::string(":") + known->second;
+    std::string text = build.role(desc.getOpcode(), index).str() + operandClass(desc, index);
+    if (StringRef type = build.types[desc.operands()[index].OperandType]; !type.empty())
+      text += ":" + type.str();
     if (int tie = desc.getOperandConstraint(index, MCOI::TIED_TO); tie >= 0)
       text += ":tied" + std::to_string(tie);
     if (desc.getOperandConstraint(index, MCOI::EARLY_CLOBBER) >= 0)
@@ -259,89 +362,95 @@ private:
     return text;
   }
 
+  // A thread mask gets its class for both wave sizes, even on a chip that has only one. That is what marks it.
   std::string operandClass(const MCInstrDesc &desc, unsigned index) const {
-    // A thread mask gets its class for both wave sizes, even on a chip that has only one. That is what marks it.
-    const TargetRegisterClass *narrow = wave32->getRegClass(desc, index), *wide = wave64->getRegClass(desc, index);
+#if LLVM_VERSION_MAJOR >= 22
+    auto on = [&](const TargetSubtargetInfo *chip) { return chip->getInstrInfo()->getRegClass(desc, index); };
+    const TargetRegisterClass *narrow = on(build.wave32), *wide = on(build.wave64);
     if (narrow && wide && narrow != wide)
       return ":=" + className(narrow) + "/" + className(wide);
     // On a chip with no AGPRs, LLVM has no class for an operand that takes them, such as the result of an MFMA.
-    const TargetRegisterClass *own = insts->getRegClass(desc, index);
-    const TargetRegisterClass *known = own ? own : withAgprs->getRegClass(desc, index);
+    const TargetRegisterClass *known = on(own) ? on(own) : on(build.withAgprs);
     return known ? ":=" + className(known) : "";
+#else
+    // Earlier releases have one class for all chips, and classes of their own for thread masks.
+    const MCOperandInfo &info = desc.operands()[index];
+    if (info.RegClass < 0 || info.isLookupPtrRegClass())
+      return "";
+    std::string listed = className(regs.getRegClass(info.RegClass));
+    if (listed == "sreg_1" || listed == "sreg_1_xexec")
+      return listed == "sreg_1" ? ":=sreg_32/sreg_64" : ":=sreg_32_xexec/sreg_64_xexec";
+    // They leave it to code that a memory operand takes AGPRs only on chips that have them.
+    if (StringRef width = listed; width.consume_front("av_") && !own->checkFeatures("+mai-insts") &&
+                                  !build.is(desc.getOpcode(), "MAI") && !build.is(desc.getOpcode(), "SPILL"))
+      return ":=" + ((width == "32" ? "vgpr_" : "vreg_") + width).str();
+    return ":=" + listed;
+#endif
   }
+
+  std::string regName(MCPhysReg reg) const { return StringRef(regs.getName(reg)).lower(); }
+
+  std::string className(const TargetRegisterClass *c) const { return StringRef(regs.getRegClassName(c)).lower(); }
 
   std::string registers(ArrayRef<MCPhysReg> list) const {
     std::string text;
     for (MCPhysReg reg : list)
-      text += " " + StringRef(regs->getName(reg)).lower();
+      text += " " + regName(reg);
     return text;
   }
 
-  std::string className(const TargetRegisterClass *c) const {
-    return StringRef(regs->getRegClassName(c)).lower();
-  }
-
   bool isDirectSuperClass(const TargetRegisterClass *super, const TargetRegisterClass *c) const {
-    return super->hasSubClass(c) && none_of(regs->regclasses(), [&](const TargetRegisterClass *between) {
+    return super->hasSubClass(c) && none_of(regs.regclasses(), [&](const TargetRegisterClass *between) {
       return super->hasSubClass(between) && between->hasSubClass(c) && !between->hasSubClass(super) &&
              !c->hasSubClass(between);
     });
   }
 
-  // Numbered registers as FILE:FIRST:LAST:STEP of their first dwords, and the others by name.
-  std::string members(const TargetRegisterClass *c) const {
+  static bool isNumbered(StringRef reg) {
+    return is_contained({"sgpr", "vgpr", "agpr", "ttmp"}, reg.take_front(4)) && reg.size() > 4 && isDigit(reg[4]);
+  }
+
+  // Numbered registers as runs FILE:FIRST:LAST:STEP of their first dwords, and the others by name.
+  std::string members(ArrayRef<MCPhysReg> list) const {
     std::map<std::string, std::set<unsigned>> numbered;
     std::string text;
-    for (MCPhysReg reg : *c) {
-      std::string name = StringRef(regs->getName(reg)).lower();
-      StringRef file = StringRef(name).take_front(4), rest = StringRef(name).substr(4);
-      unsigned number = 0;
-      if (is_contained({"sgpr", "vgpr", "agpr", "ttmp"}, file) && !rest.consumeInteger(10, number))
-        numbered[file.str()].insert(number);
+    for (MCPhysReg reg : list) {
+      std::string spelled = regName(reg);
+      if (isNumbered(spelled))
+        numbered[spelled.substr(0, 4)].insert(std::stoi(spelled.substr(4)));
       else
-        text += " " + name;
+        text += " " + spelled;
     }
-    for (const auto &[file, numbers] : numbered) {
-      unsigned first = *numbers.begin(), last = *numbers.rbegin();
-      unsigned step = numbers.size() > 1 ? *std::next(numbers.begin()) - first : 1;
-      for (auto [index, number] : enumerate(numbers))
-        if (number != first + index * step)
-          report_fatal_error(Twine("the registers of ") + className(c) + " are not evenly spaced");
-      text += " " + file + ":" + std::to_string(first) + ":" + std::to_string(last) + ":" + std::to_string(step);
-    }
+    for (const auto &[file, numbers] : numbered)
+      for (auto next = numbers.begin(); next != numbers.end();) {
+        unsigned first = *next++, last = first, step = next == numbers.end() ? 1 : *next - first;
+        for (; next != numbers.end() && *next == last + step; ++next)
+          last = *next;
+        text += " " + file + ":" + std::to_string(first) + ":" + std::to_string(last) + ":" + std::to_string(step);
+      }
     return text;
   }
 
-  Triple triple{"amdgcn-amd-amdhsa"};
-  LLVMContext context;
-  Module module{"probe", context};
-  std::unique_ptr<TargetMachine> machine;
-  std::unique_ptr<MCInstPrinter> printer;
-  StringRef encodingSuffix;
-  const TargetInstrInfo *insts, *wave32, *wave64, *withAgprs;
-  const TargetRegisterInfo *regs;
-  std::map<AMDGPU::OpName, StringRef> roles;
+  Build &build;
+  const TargetRegisterInfo &regs;
+  StringRef name, encodingSuffix;
+  Words chips;
+  const TargetSubtargetInfo *own;
+  const TargetInstrInfo *insts;
 };
 
 } // namespace
 
 int main(int argc, char **argv) {
+  if (argc != 2)
+    fail("usage: extract ANCHORS");
+  auto anchors = MemoryBuffer::getFile(argv[1]);
+  if (!anchors)
+    fail(Twine(argv[1]) + ": " + anchors.getError().message());
   LLVMInitializeAMDGPUTargetInfo();
   LLVMInitializeAMDGPUTarget();
   LLVMInitializeAMDGPUTargetMC();
-  if (argc != 3) {
-    errs() << "usage: extract CHIP FOLDER\n";
-    return 2;
-  }
-  Extractor extractor(argv[1]);
-  auto create = [&](StringRef table) {
-    std::error_code error;
-    auto file = std::make_unique<raw_fd_ostream>((Twine(argv[2]) + "/" + table + ".txt").str(), error);
-    if (error)
-      reportFatalUsageError(Twine(argv[2]) + ": " + error.message());
-    return file;
-  };
-  extractor.printOpcodes(*create("opcodes"), *create("shapes"));
-  extractor.printClasses(*create("classes"));
-  extractor.printSubRegs(*create("subregs"));
+  Build build((*anchors)->getBuffer());
+  for (const Words &line : build.anchors["generation"])
+    Generation(build, line).print();
 }

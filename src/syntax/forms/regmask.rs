@@ -3,13 +3,11 @@
 //! llc lists registers in the order of its tables: single SGPRs, then single VGPRs, then halves and tuples. So a list
 //! that is cut short still says all that matters once it has passed the last VGPR.
 
-use crate::target::{File, Isa, PhysReg, calls};
+use crate::target::{File, Isa, PhysReg};
 
 /// A value for llc's `-print-regmask-num-regs` that reaches the last VGPR. With -1, one call to a function of the same
 /// module is a line of 1.3 MB in every dump.
 pub(crate) const REGISTERS_TO_LIST: usize = 800;
-
-const CONVENTIONS: [&str; 2] = [calls::REGISTER_MASK, calls::GRAPHICS_REGISTER_MASK];
 
 fn names(listed: &str) -> impl DoubleEndedIterator<Item = &str> {
     listed.split(' ').filter(|word| word.starts_with('$'))
@@ -38,11 +36,16 @@ pub(super) fn spell(listed: &str) -> String {
             Isa::DEFAULT.callee_saved.preserved_by(mask).map(|is| Vec::from_iter(sgprs_and_vgprs().map(is)))
         };
         let exact = preserved(&mask);
-        return CONVENTIONS.into_iter().find(|name| preserved(name) == exact).map_or(mask, str::to_owned);
+        return Isa::DEFAULT
+            .callee_saved
+            .conventions
+            .into_iter()
+            .find(|name| preserved(name) == exact)
+            .map_or(mask, str::to_owned);
     }
     let has = |reg: &str| names(listed).any(|name| name == reg);
     if has("$sgpr4") && has("$sgpr16") {
-        CONVENTIONS[1].to_owned()
+        Isa::DEFAULT.callee_saved.conventions[1].to_owned()
     } else if has("$sgpr40") && !has("$sgpr29") {
         // Up to LLVM 20, a call preserves every SGPR from the return address on.
         let is_saved =
@@ -52,7 +55,7 @@ pub(super) fn spell(listed: &str) -> String {
         );
         custom(saved.iter().map(String::as_str).collect())
     } else {
-        CONVENTIONS[0].to_owned()
+        Isa::DEFAULT.callee_saved.conventions[0].to_owned()
     }
 }
 
