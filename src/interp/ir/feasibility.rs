@@ -12,11 +12,11 @@ use super::ops::{Compute, Index, Op, Pointer};
 use super::registers::Column;
 use crate::interp::interface::Special;
 use crate::semantics::generic::{self, Arithmetic, Element, Environment, FpOp, IntegerOp, Operation};
-use crate::semantics::{BitVector, Nondeterminism, Rules, Word, low_bits};
+use crate::semantics::{BitVector, Format, Nondeterminism, Rules, Word, low_bits};
 use crate::target::{Action, Relations};
 
 /// How many operations back from the condition an attempt looks. A deep one knows more, and a shallow one ends sooner.
-const DEPTHS: [u32; 4] = [6, 3, 2, 1];
+const DEPTHS: [u32; 5] = [6, 4, 3, 2, 1];
 const MAX_NODES: usize = 48;
 /// How many cases an attempt may try, unless its inputs have so few bits that it can try them all.
 const MAX_CASES: u32 = 1 << 10;
@@ -45,8 +45,8 @@ enum Node {
     Constant(Word),
     /// A bit that chooses, and the two values.
     Choice([usize; 3]),
-    /// With its arguments and the width of its result.
-    Operation(Box<Operation>, generic::Op, Vec<usize>, u32),
+    /// With its arguments, the width of its result, and that result's format if it is float arithmetic.
+    Operation(Box<Operation>, generic::Op, Vec<usize>, u32, Option<Format>),
 }
 
 #[derive(Default)]
@@ -89,8 +89,10 @@ impl<'c> Prover<'c> {
 
     /// Whether no thread can have these truths in these columns at once. The first is the one that matters most.
     pub fn is_impossible(&mut self, conditions: &[(Column, bool)]) -> bool {
+        let parts = self.conjuncts(conditions[0]);
+        let alone = parts.chunks(1).filter(|&part| part != conditions);
         for depth in DEPTHS {
-            for conditions in [conditions, &conditions[..1]].into_iter().skip(usize::from(conditions.len() == 1)) {
+            for (conditions, is_whole) in [(conditions, true)].into_iter().chain(alone.clone().map(|it| (it, false))) {
                 let (mut formula, mut bindings) = (Formula::default(), Bindings::default());
                 for &(column, truth) in conditions {
                     let node = self.node(&mut formula, &mut bindings, column, depth);
@@ -98,12 +100,26 @@ impl<'c> Prover<'c> {
                 }
                 let bits: u32 = formula.nodes.iter().map(Node::open_bits).sum();
                 let mut cases = if bits <= MAX_EXHAUSTIVE_BITS { u32::MAX } else { MAX_CASES };
-                if let Some(is_possible) = self.search(&mut formula, &mut cases) {
-                    return !is_possible;
+                match self.search(&mut formula, &mut cases) {
+                    Some(false) => return true,
+                    // A shallower attempt knows less, so it would find a way too.
+                    Some(true) if is_whole => return false,
+                    _ => {}
                 }
             }
         }
         false
+    }
+
+    /// `condition`, and what follows from it if it is an `and` that holds or an `or` that does not.
+    fn conjuncts(&self, condition: (Column, bool)) -> Vec<(Column, bool)> {
+        let (column, truth) = condition;
+        let joiner = generic::Op::Integer(if truth { IntegerOp::And } else { IntegerOp::Or });
+        let operands = match self.definitions.get(&self.original(column)) {
+            Some(Definition::Compute(it)) if it.op == joiner => &it.arguments[..],
+            _ => &[],
+        };
+        [condition].into_iter().chain(operands.iter().map(|it| (it.first, truth))).collect()
     }
 
     /// The column that `column` is a plain copy of. Those that calls pass values through hold many in turn.
@@ -136,7 +152,11 @@ impl<'c> Prover<'c> {
                 choices.into_iter().reduce(|one, other| formula.choice(one, other)).expect("there are sources")
             }
             (_, Some(&Definition::Compute(compute))) => {
-                let arguments = compute.arguments.iter().map(|it| self.node(formula, bindings, it.first, depth - 1));
+                // Leaving a `select`'s condition open costs one bit, and following it may cost many.
+                let is_open = |index| index == 0 && compute.op == generic::Op::Select && depth < DEPTHS[1];
+                let depths = (0..).map(|index| if is_open(index) { 0 } else { depth - 1 });
+                let arguments = compute.arguments.iter().zip(depths);
+                let arguments = arguments.map(|(it, depth)| self.node(formula, bindings, it.first, depth));
                 let arguments = arguments.collect();
                 formula.operation(compute, arguments, width)
             }
@@ -264,12 +284,12 @@ impl Formula {
             _ if compute.format.is_some() && !compute.operation.flags().is_empty() => return self.input(width),
             _ => {}
         }
-        let is_same = |node: &Node| matches!(node, Node::Operation(_, op, own, bits) if (*op, own, *bits) == (compute.op, &arguments, width));
+        let is_same = |node: &Node| matches!(node, Node::Operation(_, op, own, bits, _) if (*op, own, *bits) == (compute.op, &arguments, width));
         let is_function = matches!(compute.op, Integer(IntegerOp::Compare(..)) | Fp(FpOp::Compare(_)))
             && arguments.iter().all(|&it| !matches!(self.nodes[it], Node::Constant(_)));
         let known = self.nodes.iter().position(is_same).filter(|_| is_function);
         known.unwrap_or_else(|| {
-            self.add(Node::Operation(Box::new(compute.operation.clone()), compute.op, arguments, width))
+            self.add(Node::Operation(Box::new(compute.operation.clone()), compute.op, arguments, width, compute.format))
         })
     }
 
@@ -277,14 +297,15 @@ impl Formula {
     /// `umax(a, b) > c` becomes `a > c || b > c`.
     fn compare_extreme(&mut self, comparison: &Compute, extreme: usize, bound: usize) -> Option<usize> {
         let generic::Op::Integer(IntegerOp::Compare(holds, sign)) = comparison.op else { return None };
-        let Node::Operation(_, generic::Op::Integer(op), ref arguments, _) = self.nodes[extreme] else { return None };
+        let Node::Operation(_, generic::Op::Integer(op), ref arguments, ..) = self.nodes[extreme] else { return None };
         let is_greater = holds.contains(Relations::GREATER);
         if is_greater == holds.contains(Relations::LESS) || ![IntegerOp::Min(sign), IntegerOp::Max(sign)].contains(&op)
         {
             return None;
         }
-        let compared =
-            |argument| Node::Operation(Box::new(comparison.operation.clone()), comparison.op, vec![argument, bound], 1);
+        let compared = |argument| {
+            Node::Operation(Box::new(comparison.operation.clone()), comparison.op, vec![argument, bound], 1, None)
+        };
         let [one, other] = [arguments[0], arguments[1]].map(compared).map(|node| self.add(node));
         let needs_either = is_greater == (op == IntegerOp::Max(sign));
         let decided = self.constant(needs_either.into());
@@ -299,13 +320,18 @@ impl Formula {
             values.push(match *node {
                 Node::Input(word, _) | Node::Constant(word) => word,
                 Node::Choice([bit, one, other]) => values[bit].select(values[one], values[other]),
-                Node::Operation(ref operation, _, ref arguments, width) => {
+                Node::Operation(ref operation, _, ref arguments, width, format) => {
                     let elements: SmallVec<[_; 4]> = arguments.iter().map(|&it| [Element::from(values[it])]).collect();
                     let (columns, mut result): (SmallVec<[_; 4]>, _) =
                         (elements.iter().map(|it| &it[..]).collect(), [Element::POISON]);
                     // Poison and undefined behaviour may be only possible, so they count as any value.
                     let is_defined = operation.eval(&environment, &columns, &mut result).is_ok();
-                    if is_defined { result[0].word() } else { Word::UNDEFINED }.low(width)
+                    let word = if is_defined { result[0].word() } else { Word::UNDEFINED }.low(width);
+                    // A NaN that may be left signalling has no certain bit in its fraction, and would pass for infinity.
+                    let is_nan = |format: &Format| {
+                        word.bits & format.infinity() == format.infinity() && word.known & format.nan() != format.nan()
+                    };
+                    format.filter(is_nan).map_or(word, |format| word | Word::defined(format.nan()))
                 }
             });
         }

@@ -4,10 +4,11 @@ use smallvec::SmallVec;
 
 use super::access::MemoryOp;
 use super::bulk::Bulk;
-use super::call::{Call, Exit, Opaque};
+use super::call::{Call, Exit};
 use super::compute::{Compute, Promise};
 use super::control::Control;
 use super::cross_thread::{CrossThread, Wmma};
+use super::opaque::Opaque;
 use super::pointer::{Gep, SpaceCast};
 use super::stack::Stack;
 use super::sync::{ModeOp, Sync};
