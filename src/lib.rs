@@ -64,6 +64,8 @@ mod codegen;
 
 mod blame;
 
+mod hunt;
+
 mod report;
 
 mod api;
@@ -83,4 +85,12 @@ pub use syntax::TargetOptions;
 pub mod fuzzing {
     pub use crate::llvm_ir::fuzzing::read_whole_module;
     pub use crate::syntax::differential::assert_parsers_agree;
+
+    /// Reads the RUN lines of a test, and mutates its functions as `hunt --corpus` does.
+    pub fn read_as_test(text: &str) {
+        crate::blame::run_lines(text);
+        let mut corpus = crate::hunt::Corpus::default();
+        _ = crate::source::Source::new("fuzz.ll", text.to_owned()).map(|source| corpus.add(source));
+        corpus.mutant(&mut fastrand::Rng::with_seed(text.len() as u64));
+    }
 }

@@ -36,6 +36,7 @@ pub(crate) struct Compilation {
 }
 
 /// A crash of llc, or an error that it reported after it had started to compile.
+#[derive(Clone)]
 pub(crate) struct Crash {
     /// The title of the pass that was running.
     pub pass: Option<String>,
@@ -43,6 +44,16 @@ pub(crate) struct Crash {
 }
 
 impl Crash {
+    const HANG: &str = "it did not end within the time limit";
+
+    pub(super) fn hang() -> Self {
+        Self { pass: None, message: Self::HANG.into() }
+    }
+
+    pub fn is_hang(&self) -> bool {
+        self.message == Self::HANG
+    }
+
     pub(super) fn in_log(log: &str) -> Option<Self> {
         let signs =
             ["*** Bad machine code", "LLVM ERROR: ", "Assertion `", "UNREACHABLE executed", "error: ", "Stack dump:"];
@@ -118,7 +129,7 @@ impl Compilation {
             let callees = &self.reference.functions;
             work(name, dumps, &History { dumps: parsed, original: reference, callees, ir: &ir, options: &self.options })
         };
-        Ok(functions.par_iter().map(judge).collect())
+        Ok(functions.par_iter().with_max_len(1).map(judge).collect())
     }
 
     /// Parses the dumps that differ from the one before. `reference` goes first if llc started from it.
@@ -147,7 +158,8 @@ impl Compilation {
                 _ => None,
             };
             stage = pass.and_then(Stage::after_pass).or(stage);
-            if !dump.is_whole || previous.is_none_or(|previous| !previous.shows_same_code(dump)) {
+            let is_input = self.starts_from_reference && !parsed.is_empty() && matches!(dump.moment, Moment::Before(_));
+            if !dump.is_whole || previous.map_or(!is_input, |previous| !previous.shows_same_code(dump)) {
                 let has_truncated_regmask = dump.has_other_call_masks_than(&dumps[0]);
                 parsed.push(ParsedDump { moment: dump.moment, pass, stage, func: read(dump), has_truncated_regmask });
             }

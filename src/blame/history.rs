@@ -1,5 +1,6 @@
 //! One function's way through llc: its dumps in order, parsed, without those that repeat the one before.
 
+use super::fragment::{self, Completion};
 use crate::ir::{Function, InferredStage, Stage};
 use crate::llvm_ir::IrModule;
 use crate::source::Diagnostic;
@@ -8,6 +9,7 @@ use crate::validate::{Options, Subject};
 use crate::verify::{self, Finding};
 
 /// A dump whose code differs from that of the dump before it.
+#[derive(Clone)]
 pub(crate) struct ParsedDump<'s> {
     pub moment: Moment<'s>,
     /// The pass that produced it, if the log names one.
@@ -30,6 +32,22 @@ pub(crate) struct History<'s, 'm> {
 }
 
 impl History<'_, '_> {
+    /// The history of a hand-written test, with what each dump lacks to be run. `None` if the first cannot be read.
+    pub(super) fn completed(&self) -> Option<(Self, Completion)> {
+        self.dumps[0].func.as_ref().ok()?;
+        let mut dumps = self.dumps.clone();
+        let mut versions = Vec::from_iter(dumps.iter_mut().filter_map(|dump| dump.func.as_mut().ok()));
+        // llc makes up this IR for a function that has none, and it says nothing of the calling convention.
+        let original = self.original?;
+        let definition = IrModule::of(original).definition(&original.name);
+        let body = definition.and_then(|(_, text)| Some(text.split_once("() ")?.1.split_once('{')?.1));
+        if body.is_some_and(|body| body.split_whitespace().eq(["entry:", "unreachable", "}"])) {
+            versions.iter_mut().for_each(|func| func.signature = None);
+        }
+        let completion = fragment::complete(&mut versions);
+        Some((Self { dumps, ..*self }, completion))
+    }
+
     /// Runs `check` on `func`, which is one of the dumps.
     pub fn check(&self, func: &Function, hint: Option<Stage>) -> (InferredStage, Vec<Finding>) {
         verify::check_dump(func, hint, self.original.unwrap_or(func))

@@ -19,11 +19,22 @@ const ANNOTATOR: &str = "amdgpu-annotate-uniform";
 pub(super) struct IrLog<'s> {
     /// What llc was given.
     input: Option<&'s EmbeddedIr>,
-    dumps: Vec<(IrDump<'s>, Option<EmbeddedIr>)>,
+    dumps: Vec<LoggedIr<'s>>,
+    /// The positions in `dumps` of those that show the module, and of those that show each function alone.
+    of_module: Vec<usize>,
+    of_function: FxHashMap<&'s str, Vec<usize>>,
     /// What instruction selection was given, as the MIR that llc printed has it.
     last: Option<&'s EmbeddedIr>,
     /// Whether function passes printed the whole module.
     has_module_scope: bool,
+}
+
+/// A dump of the module or of whole functions.
+struct LoggedIr<'s> {
+    dump: IrDump<'s>,
+    module: Option<EmbeddedIr>,
+    /// The passes just before it that printed only a few blocks.
+    unseen: Vec<&'s str>,
 }
 
 /// The module at one moment.
@@ -47,9 +58,33 @@ impl<'s> IrLog<'s> {
             dumps.clear();
         }
         let has_module_scope = dumps.iter().all(|dump| dump.scope != IrScope::Functions);
-        let module = |dump: &IrDump| EmbeddedIr::new(Arc::clone(log), Some(log.span_of(dump.text)));
-        let dumps = dumps.into_iter().map(|dump| (dump, (dump.scope == IrScope::Module).then(|| module(&dump))));
-        Self { input, dumps: dumps.collect(), last, has_module_scope }
+        let (of_module, of_function) = Default::default();
+        let mut this = Self { input, dumps: Vec::new(), of_module, of_function, last, has_module_scope };
+        let mut unseen = Vec::new();
+        for dump in dumps {
+            let (at, mut module) = (this.dumps.len(), None);
+            match dump.scope {
+                IrScope::Blocks => {
+                    unseen.extend(dump.moment.pass().filter(|pass| !unseen.contains(pass)));
+                    continue;
+                }
+                IrScope::Module => {
+                    module = Some(EmbeddedIr::new(Arc::clone(log), Some(log.span_of(dump.text))));
+                    this.of_module.push(at);
+                }
+                IrScope::Functions => {
+                    named_definitions(&dump).for_each(|(name, _)| this.of_function.entry(name).or_default().push(at));
+                }
+            }
+            this.dumps.push(LoggedIr { dump, module, unseen: std::mem::take(&mut unseen) });
+        }
+        this
+    }
+
+    /// The position of the first dump from `start` on that shows any of `names`.
+    fn next_showing(&self, names: &FxHashSet<&str>, start: usize) -> Option<usize> {
+        let lists = names.iter().filter_map(|name| self.of_function.get(name)).chain([&self.of_module]);
+        lists.filter_map(|list| list.get(list.partition_point(|&at| at < start)).copied()).min()
     }
 
     /// The versions of the function `name`. Its machine code starts at `end` in the log, and later dumps do not count.
@@ -74,26 +109,18 @@ impl<'s> IrLog<'s> {
         }
 
         let (mut module, mut replaced) = (None, FxHashMap::default());
-        let (mut announced, mut partial) = (None, Vec::new());
-        let is_early = |dump: &IrDump| end.is_none_or(|end| dump.text.as_ptr() < end.as_ptr());
-        for (dump, whole) in self.dumps.iter().take_while(|(dump, _)| is_early(dump)) {
-            if dump.scope == IrScope::Blocks {
-                partial.extend(dump.moment.pass().filter(|pass| !partial.contains(pass)));
-                continue;
-            }
-            let unseen = std::mem::take(&mut partial);
+        let (mut announced, mut start) = (None, 0);
+        let is_early = |&at: &usize| end.is_none_or(|end| self.dumps[at].dump.text.as_ptr() < end.as_ptr());
+        while let Some(at) = self.next_showing(&used, start).filter(is_early) {
+            let LoggedIr { dump, module: whole, unseen } = &self.dumps[at];
+            start = at + 1;
             if whole.is_some() {
                 (module, replaced) = (whole.as_ref(), FxHashMap::default());
             } else {
-                let named = dump.definitions().filter_map(|text| Some((globals_named_in(text).next()?, text)));
-                let named = Vec::from_iter(named.filter(|(name, _)| used.contains(name)));
-                if named.is_empty() {
-                    continue;
-                }
-                replaced.extend(named);
+                replaced.extend(named_definitions(dump).filter(|(name, _)| used.contains(name)));
             }
             // With `-print-before-all`, a dump shows the work of the pass that the dump before it announced.
-            let mut passes = Vec::from_iter(announced.take().into_iter().chain(unseen));
+            let mut passes = Vec::from_iter(announced.take().into_iter().chain(unseen.iter().copied()));
             match dump.moment {
                 Moment::After(pass) if passes.contains(&pass) || pass == ANNOTATOR && !passes.is_empty() => {}
                 Moment::After(pass) => passes.push(pass),
@@ -117,6 +144,10 @@ impl<'s> IrLog<'s> {
         first.definitions.len() == second.definitions.len()
             && first.definitions.iter().zip(&second.definitions).all(is_same)
     }
+}
+
+fn named_definitions<'s>(dump: &IrDump<'s>) -> impl Iterator<Item = (&'s str, &'s str)> + use<'s> {
+    dump.definitions().filter_map(|text| Some((globals_named_in(text).next()?, text)))
 }
 
 /// The lines of `text` without comments and debug records, and without the references to metadata and attribute groups,

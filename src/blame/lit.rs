@@ -21,7 +21,7 @@ const MAX_RUNS: usize = 8;
 const MAX_CHECKS: usize = 4;
 const ANY_NUMBER: &str = "{{[0-9]+}}";
 
-pub(super) fn write(llc: &Llc, program: &Program, function: &str, fault: &Fault) -> Result<String, Diagnostic> {
+pub(crate) fn lit_test(llc: &Llc, program: &Program, function: &str, fault: &Fault) -> Result<String, Diagnostic> {
     let pass = fault.changed_by().unwrap_or_default();
     let stop_after =
         |run: usize| format!("-stop-after={pass}{}", if run == 0 { String::new() } else { format!(",{run}") });

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::compilation::{self, Compilation, Crash};
 use super::process::{self, Folder};
@@ -41,10 +42,13 @@ pub(crate) enum IrDumps {
 pub(crate) struct Llc {
     path: PathBuf,
     pub(super) folder: Folder,
+    /// A run of llc that takes longer is killed, and counts as a crash.
+    time_limit: Option<Duration>,
 }
 
 pub(super) struct Finished {
     pub status: ExitStatus,
+    pub has_timed_out: bool,
     pub stdout: Vec<u8>,
     pub stderr: Arc<Source>,
 }
@@ -58,7 +62,18 @@ impl Llc {
         };
         let path = path.map(Path::to_owned).or_else(|| on_path("llc")).ok_or_else(missing)?;
         let folder = Folder::new().map_err(|error| failed("make a temporary folder", error))?;
-        Ok(Self { path, folder })
+        Ok(Self { path, folder, time_limit: None })
+    }
+
+    /// The same llc with temporary files of its own, so that the two can run at once.
+    pub fn fork(&self, time_limit: Duration) -> Result<Self, Diagnostic> {
+        Ok(Self { time_limit: Some(time_limit), ..Self::find(Some(&self.path))? })
+    }
+
+    /// What `llc --version` prints.
+    pub fn version(&self) -> Result<String, Diagnostic> {
+        let finished = self.capture(Command::new(&self.path).arg("--version"), None)?;
+        Ok(String::from_utf8_lossy(&finished.stdout).into_owned())
     }
 
     /// Writes a file that is removed when `self` is dropped.
@@ -100,7 +115,7 @@ impl Llc {
         let tool = self.sibling("llvm-dis").ok_or_else(|| {
             Diagnostic::bad_input("--mcpu needs llvm-dis for bitcode, and there is none beside llc or on PATH")
         })?;
-        let finished = self.capture(Command::new(tool).arg(self.write_input(program)?).args(["-o", "-"]))?;
+        let finished = self.capture(Command::new(tool).arg(self.write_input(program)?).args(["-o", "-"]), None)?;
         if !finished.status.success() {
             let refusal = Diagnostic::bad_input(format!("llvm-dis refused {}", program.name));
             return Err(refusal.with_help(finished.stderr.text().trim_end()));
@@ -140,8 +155,10 @@ impl Llc {
         // `-print-changed` prints a fifth as much as `-print-after-all`, but some releases and pass managers ignore it.
         let mut used = flags("-print-changed=quiet");
         let mut finished = self.run(program, &used)?;
-        if Log::scan(&finished.stderr).is_none() {
+        if Log::scan(&finished.stderr).is_none() && !finished.has_timed_out {
             used = flags("-print-after-all");
+            // The dump before the first pass shows whether that pass changed anything.
+            used.extend((program.language == Language::Mir).then(|| "-print-before-all".into()));
             finished = self.run(program, &used)?;
         }
         let crash = self.crash(program, &finished)?;
@@ -174,7 +191,7 @@ impl Llc {
     }
 
     /// Says how llc crashed, if it did. It is an error, and no crash, if llc rejected its input or its flags.
-    fn crash(&self, program: &Program, finished: &Finished) -> Result<Option<Crash>, Diagnostic> {
+    pub(super) fn crash(&self, program: &Program, finished: &Finished) -> Result<Option<Crash>, Diagnostic> {
         let said = finished.stderr.text();
         // llc only warns, and then compiles for a generic chip.
         if let Some((before, _)) = said.split_once("' is not a recognized processor") {
@@ -183,6 +200,9 @@ impl Llc {
         }
         if finished.status.success() {
             return Ok(None);
+        }
+        if finished.has_timed_out {
+            return Ok(Some(Crash::hang()));
         }
         if finished.status.code() == Some(1) && Log::scan(&finished.stderr).is_none() && !said.contains("IR Dump") {
             let said = said.replace(&*self.input(program).to_string_lossy(), &program.name);
@@ -204,19 +224,21 @@ impl Llc {
     pub(super) fn run(&self, program: &Program, flags: &[String]) -> Result<Finished, Diagnostic> {
         let input = self.write_input(program)?;
         let words = flags.iter().map(OsStr::new).chain([input.as_os_str(), "-o".as_ref(), "-".as_ref()]);
-        self.capture(Command::new(&self.path).args(words))
+        self.capture(Command::new(&self.path).args(words), self.time_limit)
     }
 
     /// llc writes standard error a few bytes at a time, which a file takes far faster than a pipe.
-    pub(super) fn capture(&self, command: &mut Command) -> Result<Finished, Diagnostic> {
+    pub(super) fn capture(&self, command: &mut Command, time_limit: Option<Duration>) -> Result<Finished, Diagnostic> {
         let log = self.folder.path().join("stderr");
         let file = File::create(&log).map_err(|error| failed("write a temporary file", error))?;
         // The child's temporary files then go when ours do, even if it is killed.
-        let output = process::output(command.env("TMPDIR", self.folder.path()).stderr(file));
-        let output = output.map_err(|error| failed(&format!("run {}", command.get_program().display()), error))?;
+        let output = process::output_within(command.env("TMPDIR", self.folder.path()).stderr(file), time_limit);
+        let (output, has_timed_out) =
+            output.map_err(|error| failed(&format!("run {}", command.get_program().display()), error))?;
         let said = fs::read(&log).map_err(|error| failed("read a temporary file", error))?;
         Ok(Finished {
             status: output.status,
+            has_timed_out,
             stdout: output.stdout,
             stderr: Arc::new(Source::decode(UNSAVED_LOG, said)?),
         })
@@ -248,7 +270,7 @@ fn release(tool: &Path) -> Option<u32> {
 }
 
 /// Joins `words` into a command line, quoted for a POSIX shell.
-pub(super) fn command_line(words: &[String]) -> String {
+pub(crate) fn command_line(words: &[String]) -> String {
     let quoted = |word: &String| {
         let is_plain =
             !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-=+,._/".contains(&byte));

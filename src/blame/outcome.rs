@@ -2,6 +2,7 @@
 
 use super::cause::Cause;
 use super::edits::Edit;
+use super::fragment::Completion;
 use crate::source::Diagnostic;
 use crate::validate::{Evidence, Witness};
 
@@ -20,6 +21,8 @@ pub(crate) struct Blame {
     pub evidence: Evidence,
     /// `None` if the IR is not known, so that nothing before the first dump of machine code was judged.
     pub ir: Option<IrBlame>,
+    /// What had to be supplied, if the function is a hand-written test that cannot be run as it is.
+    pub completion: Option<Completion>,
 }
 
 /// What the IR passes and instruction selection did to one function.

@@ -1,9 +1,12 @@
 //! What llc is to compile, and with which flags.
 
+use std::borrow::Cow;
+
+use super::retarget;
 use crate::ir::{Module, Stage};
 use crate::source::{Diagnostic, Kind};
-use crate::syntax::{TargetOptions, print_module, run_line_flag};
-use crate::target::Chip;
+use crate::syntax::{IrFile, TargetOptions, print_module, run_line_flag};
+use crate::target::{Capability, Chip, Target};
 use crate::verify;
 
 const DEFAULT_TRIPLE: &str = "amdgcn-amd-amdhsa";
@@ -27,7 +30,7 @@ pub(crate) struct Program {
     pub(super) language: Language,
     pub(super) bytes: Vec<u8>,
     /// The target, and for MIR where in the pipeline to start.
-    pub(super) flags: Vec<String>,
+    pub flags: Vec<String>,
     /// The chip of `--mcpu`, which overrules the IR.
     pub(super) chosen_chip: Option<Chip>,
     /// The chip of `-- -mcpu`, which as in llc does not.
@@ -53,6 +56,44 @@ impl Program {
             ("mattr", stated(&options.features, "mattr").map(with_one_wave_size)),
         ];
         Self::new(name, Language::Ir, bytes, options, &target, flags)
+    }
+
+    /// A test as its own RUN line compiles it. Fails if mirlane could not run the code.
+    pub fn as_run(name: &str, text: &str, flags: Vec<String>) -> Result<Self, Diagnostic> {
+        let line = format!("RUN: {}", flags.join(" "));
+        let chip = run_line_flag(&line, "mcpu");
+        let runs = |name| Chip::named(name).is_some_and(|chip| Target::new(chip).supports(Capability::Execute));
+        if !chip.map_or(text.contains("\"target-cpu\""), runs) {
+            return Err(Diagnostic::unsupported(format!(
+                "mirlane cannot run code for {}",
+                chip.unwrap_or("llc's generic chip")
+            )));
+        }
+        let language = if IrFile::recognises(text) { Language::Ir } else { Language::Mir };
+        Ok(Self {
+            name: name.to_owned(),
+            language,
+            bytes: text.into(),
+            flags,
+            chosen_chip: None,
+            chip_in_users_flags: None,
+        })
+    }
+
+    /// Makes IR that names another chip compile for `chip`.
+    pub fn retarget(&mut self, chip: Chip) {
+        if retarget::other_chip(&self.text(), chip.name()).is_some() {
+            self.bytes = retarget::for_chip(&self.text(), chip).into();
+        }
+    }
+
+    /// The same flags for other IR.
+    pub fn with_text(&self, text: String) -> Self {
+        Self { bytes: text.into(), ..self.clone() }
+    }
+
+    pub fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.bytes)
     }
 
     fn new(
@@ -97,7 +138,7 @@ impl Program {
 
     /// Whether the IR names a null pointer or a poison one. Reduction makes many, and a test is better without.
     pub fn has_null_or_poison_pointers(&self) -> bool {
-        let text = String::from_utf8_lossy(&self.bytes);
+        let text = self.text();
         let is_null_or_poison = |rest: &str| {
             let value = rest.split([' ', ',', '\n']).find(|word| !word.starts_with("addrspace("));
             value.is_some_and(|value| ["null", "poison", "undef"].contains(&value.trim_end_matches(')')))

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::compilation::Compilation;
+use super::lit::lit_test;
 use super::llc::{IrDumps, Llc, UNSAVED_LOG, failed};
-use super::outcome::Blame;
+use super::outcome::{Blame, Phase};
 use super::program::{ANY_SELECTION, Language, Program, is_flag_among};
-use super::{lit, search};
+use super::search;
 use crate::source::{Diagnostic, Source};
 use crate::syntax::{self, TargetOptions};
 use crate::validate::{Options, Verdict};
@@ -38,36 +39,49 @@ pub(crate) struct Reduction<'a> {
     pub reducer: Option<&'a Path>,
     pub function: &'a str,
     pub pass: &'a str,
-    /// The dumps of IR that it takes to judge `pass`.
-    pub ir_dumps: IrDumps,
+    pub phase: Phase,
     pub options: &'a Options,
 }
 
 impl Reduction<'_> {
-    /// Reduces `program` and returns a lit test in `language`. Given llc's flags, `test` returns the arguments that make
-    /// mirlane llvm-reduce's interestingness test, which answers [`is_still_guilty`].
-    pub fn run(
-        &self,
-        program: &Program,
-        language: Language,
-        test: impl Fn(&[String]) -> Vec<OsString>,
-    ) -> Result<String, Diagnostic> {
-        let mut reduced = self.shrink(program, &test(&program.flags))?;
+    /// Reduces `program` and returns a lit test in `language`.
+    pub fn lit_test(&self, program: &Program, language: Language) -> Result<String, Diagnostic> {
+        let mut reduced = self.shrink(program)?;
         if (reduced.language, language) == (Language::Ir, Language::Mir) {
             reduced = self.select(&reduced)?;
         }
-        let mut compilation = self.llc.compile(&reduced, Some(self.function), self.ir_dumps, UNSAVED_LOG)?;
+        let ir_dumps = if self.phase == Phase::Machine { IrDumps::None } else { IrDumps::Modules };
+        let mut compilation = self.llc.compile(&reduced, Some(self.function), ir_dumps, UNSAVED_LOG)?;
         compilation.options = self.options.clone();
         let blames = compilation.blame(Some(self.function))?;
         match &blames[..] {
             [Blame { fault: Some(fault), .. }] if fault.changed_by() == Some(self.pass) => {
-                lit::write(self.llc, &reduced, self.function, fault)
+                lit_test(self.llc, &reduced, self.function, fault)
             }
             _ => Err(Diagnostic::unsupported(format!("{} is no longer guilty once the input is reduced", self.pass))),
         }
     }
 
-    fn shrink(&self, program: &Program, test: &[OsString]) -> Result<Program, Diagnostic> {
+    /// The arguments that make mirlane llvm-reduce's interestingness test, which answers [`is_still_guilty`].
+    fn test_arguments(&self, program: &Program) -> Result<Vec<OsString>, Diagnostic> {
+        let Self { llc, function, pass, options, .. } = self;
+        let mut words = vec![format!("--is-guilty={pass}"), format!("--function={function}")];
+        words.push(format!("--seed={}", options.seed));
+        words.extend(options.runs.map(|runs| format!("--runs={runs}")));
+        words.extend((!program.has_null_or_poison_pointers()).then(|| "--no-null-pointers".to_owned()));
+        words.extend((self.phase != Phase::Machine).then(|| "--judge-ir".to_owned()));
+        words.extend(program.flags.iter().map(|flag| format!("--llc-flag={flag}")));
+        let mut arguments = vec!["blame".into(), "--llc".into(), llc.path().into()];
+        arguments.extend(words.into_iter().map(OsString::from));
+        if let Some(given) = &options.given {
+            let state = llc.write_temporary("state.json", &given.state.to_json().to_string())?;
+            arguments.extend(["--state".into(), state.into()]);
+        }
+        Ok(arguments)
+    }
+
+    pub fn shrink(&self, program: &Program) -> Result<Program, Diagnostic> {
+        let test = self.test_arguments(program)?;
         let (input, output) = (self.llc.write_input(program)?, self.llc.folder.path().join("reduced"));
         let this = std::env::current_exe().map_err(|error| failed("find mirlane's own file", error))?;
         let joined = |flag: &str, value: &std::ffi::OsStr| OsString::from_iter([flag.as_ref(), value]);
@@ -82,7 +96,7 @@ impl Reduction<'_> {
             );
         }
         command.arg(format!("-x={}", program.language.name())).arg("-o").arg(&output).arg(&input);
-        let finished = self.llc.capture(&mut command)?;
+        let finished = self.llc.capture(&mut command, None)?;
         // It saves each smaller version as it goes, so even after a crash there may be one.
         let bytes = match fs::read(&output) {
             Ok(bytes) => bytes,

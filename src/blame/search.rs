@@ -5,17 +5,28 @@ use rayon::prelude::*;
 use super::cause;
 use super::compilation::Compilation;
 use super::edits::Diff;
+use super::fragment::Completion;
 use super::history::{History, ParsedDump};
 use super::ir_history::IrLog;
 use super::ir_search;
 use super::outcome::{Blame, Fault, NotJudged, Phase};
 use crate::ir::{Id, Inst};
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Kind};
 use crate::validate::{Effort, Evidence, Reference, Verdict, Witness};
 
 impl Compilation {
     /// Judges each function, or only the one named `wanted`.
     pub fn blame(&self, wanted: Option<&str>) -> Result<Vec<Blame>, Diagnostic> {
+        self.blame_with_progress(wanted, &|_| {})
+    }
+
+    /// `progress` is called with the number of functions each time one is done.
+    pub fn blame_with_progress(
+        &self,
+        wanted: Option<&str>,
+        progress: &(dyn Fn(usize) + Sync),
+    ) -> Result<Vec<Blame>, Diagnostic> {
+        let total = if wanted.is_some() { 1 } else { self.reference.functions.len() };
         let ir_log =
             IrLog::new(&self.log, self.input.as_ref(), self.has_printed_reference.then_some(&self.reference.ir));
         let mut blames = self.each_history(wanted, |name, dumps, history| {
@@ -24,7 +35,18 @@ impl Compilation {
                 let versions = ir_log.versions(name, Some(selected.function));
                 (!versions.is_empty()).then(|| ir_search::judge(name, &versions, history))
             };
-            let (mut ir, (fault, mut not_judged, evidence)) = rayon::join(judge_ir, || find_fault(history));
+            let judge_machine_code = || {
+                let as_written = find_fault(history);
+                let is_vacuous = as_written.fault.is_none() && as_written.evidence.bits_compared == 0;
+                let may_be_fragment = self.starts_from_reference && is_vacuous && history.dumps.len() > 1;
+                let completed = may_be_fragment.then(|| find_fault_in_fragment(history)).flatten();
+                let is_better =
+                    |it: &Findings| it.evidence.runs != 0 && it.completion.is_some_and(|it| it.results != 0);
+                completed.filter(|it| is_better(it) || !as_written.not_judged.is_empty()).unwrap_or(as_written)
+            };
+            let (mut ir, Findings { fault, mut not_judged, evidence, completion }) =
+                rayon::join(judge_ir, judge_machine_code);
+            progress(total);
             let (ir_fault, objection) = ir.as_mut().map_or((None, None), |ir| (ir.fault.take(), ir.objection.take()));
             let mut fault = ir_fault.or(fault);
             not_judged.splice(..0, ir.iter_mut().flat_map(|ir| ir.not_judged.drain(..)));
@@ -51,6 +73,7 @@ impl Compilation {
                 not_judged,
                 evidence,
                 ir,
+                completion,
             }
         })?;
         excuse_callers(&mut blames);
@@ -174,15 +197,38 @@ impl DumpStatus {
     }
 }
 
-fn find_fault(history: &History) -> (Option<Fault>, Vec<NotJudged>, Evidence) {
+/// What the dumps of machine code show.
+#[derive(Default)]
+struct Findings {
+    fault: Option<Fault>,
+    not_judged: Vec<NotJudged>,
+    evidence: Evidence,
+    completion: Option<Completion>,
+}
+
+fn find_fault_in_fragment(history: &History) -> Option<Findings> {
+    let (history, completion) = history.completed()?;
+    let mut findings = find_fault(&history);
+    // To LLVM the inputs that we supplied are undefined, and so may be all that is computed from them.
+    if let Some(fault) = findings.fault.take_if(|fault| completion.inputs != 0 && fault.witness.only_loses_bits) {
+        let reason = fault.witness.diagnostic().in_context("if each IMPLICIT_DEF stands for an input");
+        findings.not_judged.push(NotJudged { passes: fault.suspects, reason: reason.with_kind(Kind::Unsupported) });
+    }
+    Some(Findings { completion: Some(completion), ..findings })
+}
+
+fn find_fault(history: &History) -> Findings {
+    if let [only] = &history.dumps[..] {
+        return Findings {
+            not_judged: Vec::from_iter(only.func.as_ref().err().cloned().map(Into::into)),
+            ..Findings::default()
+        };
+    }
     let baseline = history.reference(0, history.dumps.len() - 1);
     let (mut statuses, evidence) = history.statuses(&baseline);
-    let mut not_judged = not_judged(&history.dumps, &statuses);
-    if let [ParsedDump { func: Err(reason), .. }] = &history.dumps[..] {
-        not_judged.push(reason.clone().into());
-    }
+    let not_judged = not_judged(&history.dumps, &statuses);
     let Some(at) = statuses.iter().position(|status| matches!(status, DumpStatus::Differs { .. })) else {
-        return (None, not_judged, evidence);
+        return Findings { fault: None, not_judged, evidence, completion: None };
     };
     let is_in_last_dump = match statuses.last() {
         Some(DumpStatus::AgreesWithBaseline) => Some(false),
@@ -214,7 +260,7 @@ fn find_fault(history: &History) -> (Option<Fault>, Vec<NotJudged>, Evidence) {
     if suspects == [at] {
         explain(history, &if from == 0 { baseline } else { history.reference(from, at) }, at, &mut fault);
     }
-    (Some(fault), not_judged, evidence)
+    Findings { fault: Some(fault), not_judged, evidence, completion: None }
 }
 
 /// Lists the dumps whose passes may be guilty, given that the dump that follows `earlier` differs from dump `from`.

@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rayon::prelude::*;
 
 use super::input::{self, InputArgs};
+use super::output::FormatWithSarif;
 use super::{Outcome, Status, output, terminal};
 use crate::blame::Compilation;
 use crate::ir::Stage;
@@ -32,20 +33,12 @@ pub(super) struct Args {
     deny_warnings: bool,
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: FormatWithSarif,
     /// How far through the back end the MIR is, if that is ambiguous [default: inferred]
     #[arg(long, value_parser = stage_parser())]
     stage: Option<Stage>,
     #[command(flatten)]
     input: InputArgs,
-}
-
-#[derive(clap::ValueEnum, Clone, Copy, Default)]
-enum Format {
-    #[default]
-    Human,
-    Json,
-    Sarif,
 }
 
 fn stage_parser() -> impl TypedValueParser<Value = Stage> {
@@ -56,7 +49,7 @@ fn stage_parser() -> impl TypedValueParser<Value = Stage> {
 pub(super) fn run(args: Args) -> Outcome {
     let report = check_all(&args);
     let text: Vec<String> = match args.format {
-        Format::Human => {
+        FormatWithSarif::Human => {
             let colour = output::wants_colour(&io::stdout());
             report
                 .functions
@@ -64,12 +57,12 @@ pub(super) fn run(args: Args) -> Outcome {
                 .map(|function| function.to_text(|found| output::render(found, colour)))
                 .collect()
         }
-        Format::Json => vec![format!("{:#}\n", report.to_json())],
-        Format::Sarif => vec![format!("{:#}\n", report.to_sarif())],
+        FormatWithSarif::Json => vec![format!("{:#}\n", report.to_json())],
+        FormatWithSarif::Sarif => vec![format!("{:#}\n", report.to_sarif())],
     };
     output::write_report(None, &text)?;
     let input_status = output::report(&report.unread);
-    if let Format::Human = args.format {
+    if let FormatWithSarif::Human = args.format {
         terminal::say(&report.summary());
     }
     let status = |kind: Kind| if kind == Kind::Warning && args.deny_warnings { Status::Finding } else { kind.into() };
@@ -77,7 +70,7 @@ pub(super) fn run(args: Args) -> Outcome {
 }
 
 fn check_all(args: &Args) -> CheckReport {
-    let files: Vec<_> = args.paths.iter().flat_map(|path| files_at(path)).collect();
+    let files: Vec<_> = args.paths.iter().flat_map(|path| input::files_at(path, &["mir"])).collect();
     // Among several files, it is enough that one has the chosen function.
     let input = InputArgs { function: args.input.function.clone().filter(|_| files.len() == 1), ..args.input.clone() };
     let parts: Vec<_> = files.into_par_iter().map(|file| check_file(args, &input, &file?)).collect();
@@ -111,21 +104,4 @@ fn check_file(args: &Args, input: &InputArgs, path: &Path) -> Result<CheckReport
     let chosen =
         module.functions.par_iter().filter(|func| args.input.function.as_ref().is_none_or(|name| func.name == name));
     Ok(CheckReport { functions: chosen.map(|func| FunctionReport::new(func, args.stage)).collect(), unread: errors })
-}
-
-/// `path` itself, or for a folder the MIR files below it in order. Links to folders are not followed.
-fn files_at(path: &Path) -> Vec<Result<PathBuf, Diagnostic>> {
-    if path == Path::new("-") || !path.is_dir() {
-        return vec![Ok(path.to_owned())];
-    }
-    let is_mir = |file: &Path| file.extension().is_some_and(|extension| extension == "mir") && file.is_file();
-    let found = walkdir::WalkDir::new(path).sort_by_file_name().into_iter().filter_map(|entry| match entry {
-        Ok(entry) => is_mir(entry.path()).then(|| Ok(entry.into_path())),
-        Err(error) => Some(Err(Diagnostic::bad_input(format!("cannot search {}: {error}", path.display())))),
-    });
-    let mut files: Vec<_> = found.collect();
-    if files.is_empty() {
-        files.push(Err(Diagnostic::bad_input(format!("{} holds no .mir file", path.display()))));
-    }
-    files
 }

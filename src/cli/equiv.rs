@@ -54,7 +54,7 @@ pub(super) fn run(args: Args) -> Outcome {
         Runnable::Machine(module) => args.sampling.options(module, chosen)?,
         Runnable::Ir(file) => args.sampling.options_for_ir(file, modules[1], chosen)?,
     };
-    let progress = Progress::new();
+    let progress = Progress::new("functions");
     let verdicts = validate_modules(modules, chosen, &options, |total| progress.advance(total));
     drop(progress);
     if verdicts.is_empty() && unread == Status::Fine {

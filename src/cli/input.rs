@@ -2,8 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rayon::prelude::*;
 
@@ -175,4 +176,28 @@ fn reader(path: &Path) -> Result<Box<dyn Read>, Diagnostic> {
 
 pub(super) fn name_of(path: &Path) -> String {
     if path == Path::new("-") { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+/// `path` itself, or for a folder the files below it that have one of `extensions`, in order. Links to folders are not
+/// followed.
+pub(super) fn files_at(path: &Path, extensions: &[&str]) -> Vec<Result<PathBuf, Diagnostic>> {
+    if path == Path::new("-") || !path.is_dir() {
+        return vec![Ok(path.to_owned())];
+    }
+    let is_wanted = |file: &Path| extensions.iter().any(|it| file.extension() == Some(it.as_ref())) && file.is_file();
+    let found = walkdir::WalkDir::new(path).sort_by_file_name().into_iter().filter_map(|entry| match entry {
+        Ok(entry) => is_wanted(entry.path()).then(|| Ok(entry.into_path())),
+        Err(error) => Some(Err(Diagnostic::bad_input(format!("cannot search {}: {error}", path.display())))),
+    });
+    let mut files: Vec<_> = found.collect();
+    if files.is_empty() {
+        let kinds = extensions.join(" or .");
+        files.push(Err(Diagnostic::bad_input(format!("{} holds no .{kinds} file", path.display()))));
+    }
+    files
+}
+
+/// Reads the value of an option such as `--time 30m`. A bare number counts seconds.
+pub(super) fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
+    text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text))
 }

@@ -5,6 +5,7 @@ mod blame;
 mod check;
 mod completions;
 mod equiv;
+mod hunt;
 mod input;
 mod interrupt;
 mod lanes;
@@ -49,6 +50,7 @@ enum Command {
     Lanes(lanes::Args),
     Asm(asm::Args),
     Blame(blame::Args),
+    Hunt(hunt::Args),
     Llc(llc::Args),
     Completions(completions::Args),
 }
@@ -82,6 +84,7 @@ fn run(cli: Cli) -> Outcome {
         Command::Lanes(args) => lanes::run(args),
         Command::Asm(args) => asm::run(args),
         Command::Blame(args) => blame::run(args),
+        Command::Hunt(args) => hunt::run(args),
         Command::Llc(args) => llc::run(args),
         Command::Completions(args) => completions::run(args, Cli::command()),
     }

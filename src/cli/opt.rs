@@ -53,7 +53,7 @@ pub(super) fn pass_list(list: &str) -> Result<PassList, Diagnostic> {
 pub(super) fn run(args: Args) -> Outcome {
     let passes = args.passes.as_ref().map_or(Pass::DEFAULT, |list| &list.0);
     let file = args.input.open(&args.file)?;
-    let (ir, progress) = (IrModule::new(&file.module.ir), Progress::new());
+    let (ir, progress) = (IrModule::new(&file.module.ir), Progress::new("functions"));
     let callees = if args.validate { args.input.callees(&file) } else { Vec::new() };
 
     let transform = |mut func: Function| {

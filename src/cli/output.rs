@@ -21,6 +21,15 @@ pub(super) enum Format {
     Json,
 }
 
+/// The same for a command whose findings a code-review service could show.
+#[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum FormatWithSarif {
+    #[default]
+    Human,
+    Json,
+    Sarif,
+}
+
 pub(super) fn render(diagnostic: &Diagnostic, colour: bool) -> String {
     let theme = if colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
     let mut text = String::new();

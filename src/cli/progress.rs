@@ -4,23 +4,31 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use super::terminal;
+
 const SHOW_AFTER: Duration = Duration::from_millis(500);
 
 pub(super) struct Progress(ProgressBar);
 
 impl Progress {
-    pub fn new() -> Self {
-        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} functions, {eta} left");
+    /// `things` says what is counted, such as `functions`.
+    pub fn new(things: &str) -> Self {
+        let style = ProgressStyle::with_template(&format!("{{wide_bar}} {{pos}}/{{len}} {things}, {{eta}} left"));
         Self(ProgressBar::hidden().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())))
     }
 
-    /// One more of `total` functions is done.
+    /// One more of `total` is done.
     pub fn advance(&self, total: usize) {
         if self.0.is_hidden() && self.0.elapsed() > SHOW_AFTER {
             self.0.set_draw_target(ProgressDrawTarget::stderr());
         }
         self.0.set_length(total as u64);
         self.0.inc(1);
+    }
+
+    /// Writes a line to standard error, above the bar.
+    pub fn say(&self, line: &str) {
+        self.0.suspend(|| terminal::say(line));
     }
 }
 

@@ -20,6 +20,10 @@ pub(super) struct SamplingArgs {
 }
 
 impl SamplingArgs {
+    pub fn without_own_input(&self) -> Options {
+        Options { seed: self.seed, runs: self.runs, given: None }
+    }
+
     /// If the user gave an input, it applies to the `chosen` function of `module`, or else to the one that `run` would pick.
     pub fn options(&self, module: &Module, chosen: Option<&str>) -> Result<Options, Diagnostic> {
         let given = self.launch.is_given().then(|| {
@@ -28,7 +32,7 @@ impl SamplingArgs {
             let state = self.launch.state(program.interface(), func.target.wave.threads())?;
             Ok(GivenInput { function: func.name.to_string(), state })
         });
-        Ok(Options { seed: self.seed, runs: self.runs, given: given.transpose()? })
+        Ok(Options { given: given.transpose()?, ..self.without_own_input() })
     }
 
     /// Like [`Self::options`], for LLVM IR that is to be compared with `other`.
@@ -38,6 +42,6 @@ impl SamplingArgs {
             let state = self.launch.state(program.interface(), program.interface().wave.threads())?;
             Ok(GivenInput { function: program.listing().name().to_owned(), state })
         });
-        Ok(Options { seed: self.seed, runs: self.runs, given: given.transpose()? })
+        Ok(Options { given: given.transpose()?, ..self.without_own_input() })
     }
 }

@@ -38,7 +38,8 @@ impl<'s> IrModule<'s> {
         found
     }
 
-    fn definition(&self, name: &'s str) -> Option<(&'s str, &'s str)> {
+    /// The name and text of the function or variable `@name`, unless it is only declared.
+    pub fn definition(&self, name: &'s str) -> Option<(&'s str, &'s str)> {
         if let Some(text) = self.replaced.get(name) {
             return Some((name, text));
         }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::evidence;
 use super::location::location_json;
-use crate::blame::{Blame, Cause, Compilation, Crash, Edit, Fault, NotJudged, Phase};
+use crate::blame::{Blame, Cause, Compilation, Completion, Crash, Edit, Fault, NotJudged, Phase};
 use crate::source::Diagnostic;
 use crate::syntax::forms::Moment;
 
@@ -34,6 +34,12 @@ impl BlameReport<'_> {
                     _ = writeln!(text, "  Not judged: whatever ran before the first dump ({}).", baseline(blame));
                 }
             }
+            if let Some(Completion { inputs, results }) = blame.completion {
+                _ = writeln!(
+                    text,
+                    "  It was completed to run. IMPLICIT_DEFs taken as inputs: {inputs}. Unread registers compared at its end: {results}."
+                );
+            }
             text.extend(evidence::race_warning(&blame.evidence).as_ref().map(&render));
             if let Some(fault) = &blame.fault {
                 text += &fault_text(fault, &render);
@@ -60,7 +66,7 @@ impl BlameReport<'_> {
         text
     }
 
-    fn headline(&self, blame: &Blame) -> String {
+    pub(super) fn headline(&self, blame: &Blame) -> String {
         let Some(fault) = &blame.fault else {
             let (first, last) = (baseline(blame), &blame.last_dump);
             let dumps = blame.changes + 1 + blame.ir.as_ref().map_or(0, |ir| ir.versions);
@@ -68,6 +74,7 @@ impl BlameReport<'_> {
                 "agrees" => format!(
                     "no pass changed its behaviour on the inputs tried ({dumps} dumps; the first {first}, the last {last})"
                 ),
+                "unchanged" => "unchanged, so there was nothing to validate".to_owned(),
                 _ => "inconclusive".to_owned(),
             };
         };
@@ -87,11 +94,12 @@ impl BlameReport<'_> {
         }
     }
 
-    fn verdict(&self, blame: &Blame) -> &'static str {
+    pub(super) fn verdict(&self, blame: &Blame) -> &'static str {
         match &blame.fault {
             Some(_) => "differs",
-            None if blame.not_judged.is_empty() && self.compilation.crash.is_none() => "agrees",
-            None => "inconclusive",
+            None if !blame.not_judged.is_empty() || self.compilation.crash.is_some() => "inconclusive",
+            None if blame.changes == 0 && blame.ir.is_none() => "unchanged",
+            None => "agrees",
         }
     }
 
@@ -101,7 +109,7 @@ impl BlameReport<'_> {
         json!({"functions": functions, "command": self.compilation.command, "crash": crash})
     }
 
-    fn function_json(&self, blame: &Blame) -> Value {
+    pub(super) fn function_json(&self, blame: &Blame) -> Value {
         let fault = blame.fault.as_ref();
         let cause = fault.and_then(|fault| fault.cause.as_ref());
         let edit = |edit: &Edit| json!({"before": edit.before, "after": edit.after});
@@ -128,6 +136,7 @@ impl BlameReport<'_> {
             "changed_again_by": fault.map_or(&[][..], |fault| &fault.changed_again_by),
             "not_judged": Vec::from_iter(blame.not_judged.iter().map(entry)),
             "baseline": baseline(blame),
+            "completed": blame.completion.map(|it| json!({"inputs": it.inputs, "results": it.results})),
         });
         for (key, value) in evidence::keys(&blame.evidence) {
             function[key] = value;

@@ -1,4 +1,4 @@
-//! The findings of `check` as SARIF 2.1.0, which code-review services show beside the source.
+//! The findings of `check`, and the parts that `blame` shares with them, as SARIF 2.1.0, which code-review services show beside the source.
 
 use std::fmt::Write;
 
@@ -14,24 +14,26 @@ impl CheckReport {
         let results =
             self.functions.iter().flat_map(|function| function.findings.iter().map(|found| result(function, found)));
         let is_complete = self.unread.is_empty() && self.kinds().all(|kind| kind != Kind::Unsupported);
-        json!({
-            "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-            "version": "2.1.0",
-            "runs": [{
-                "tool": { "driver": {
-                    "name": env!("CARGO_PKG_NAME"),
-                    "version": env!("CARGO_PKG_VERSION"),
-                    "rules": Vec::from_iter(rules),
-                } },
-                "invocations": [{
-                    "executionSuccessful": is_complete,
-                    "toolExecutionNotifications": Vec::from_iter(self.unread.iter().map(notification)),
-                }],
-                "columnKind": "unicodeCodePoints",
-                "results": Vec::from_iter(results),
-            }],
-        })
+        document(rules.collect(), results.collect(), self.unread.iter().map(notification).collect(), is_complete)
     }
+}
+
+/// `notifications` say what could not be read or judged.
+pub(super) fn document(rules: Vec<Value>, results: Vec<Value>, notifications: Vec<Value>, is_complete: bool) -> Value {
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": {
+                "name": env!("CARGO_PKG_NAME"),
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": rules,
+            } },
+            "invocations": [{ "executionSuccessful": is_complete, "toolExecutionNotifications": notifications }],
+            "columnKind": "unicodeCodePoints",
+            "results": results,
+        }],
+    })
 }
 
 fn result(function: &FunctionReport, finding: &FindingReport) -> Value {
@@ -78,11 +80,11 @@ fn region(label: &LabelReport) -> Value {
 }
 
 /// SARIF reads braces in a message as placeholders.
-fn text(message: &str) -> Value {
+pub(super) fn text(message: &str) -> Value {
     json!({ "text": message.replace('{', "{{").replace('}', "}}") })
 }
 
-fn uri(path: &str) -> String {
+pub(super) fn uri(path: &str) -> String {
     let mut uri = String::from(if path.starts_with('/') { "file://" } else { "" });
     for byte in path.replace(std::path::MAIN_SEPARATOR, "/").bytes() {
         if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {

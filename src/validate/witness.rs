@@ -29,6 +29,8 @@ pub(crate) struct Witness {
     pub unmatched: [Vec<String>; 2],
     /// Whether `run` can replay it, which it cannot if either side needs the result of an uninterpreted instruction.
     pub replays: bool,
+    /// Whether AFTER only leaves bits undefined, and gets none wrong.
+    pub only_loses_bits: bool,
     diagnostic: Diagnostic,
     /// The input before shrinking zeroed its values, which is the one to try on other dumps.
     pub(super) input: Input,
@@ -256,6 +258,7 @@ impl<'p> Pair<'p> {
             origin_text: origin.map(|site| (site.line(), site.text())),
             unmatched: Default::default(),
             replays: failure.old.uninterpreted.iter().chain(&failure.new.uninterpreted).copied().all(Site::only_sends),
+            only_loses_bits: failure.difference.loses_definition() && !failure.difference.has_wrong_bit(),
             diagnostic,
         }
     }

@@ -1,0 +1,129 @@
+//! Reads the flags that a lit test gives llc in its `RUN:` lines. Nothing else in those lines is run.
+
+use rustc_hash::FxHashSet;
+
+use super::program::is_flag_among;
+
+/// Commands after this many are ignored, but for one that says so.
+const MAX_COMMANDS: usize = 256;
+
+/// These choose what llc prints or writes, which is for `blame` to choose.
+const DROPPED: &[&str] = &[
+    "debug",
+    "filetype",
+    "filter-",
+    "info-output-file",
+    "ir-dump-directory",
+    "pass-remarks",
+    "print-",
+    "save-stats",
+    "show-mc-",
+    "simplify-mir",
+    "split-dwarf-",
+    "stats",
+    "time-",
+    "verify-",
+];
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct RunLine {
+    /// Counted from 1.
+    pub line: usize,
+    /// The flags, each as one word, or why the command cannot be followed.
+    pub flags: Result<Vec<String>, &'static str>,
+}
+
+/// Each command of `text` that runs llc, unless an earlier one has the same flags.
+pub(crate) fn run_lines(text: &str) -> Vec<RunLine> {
+    let commands = text.lines().zip(1..).filter_map(|(text, line)| Some((text.split_once("RUN:")?.1.trim(), line)));
+    let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+    let mut unfinished: Option<(String, usize)> = None;
+    for (text, line) in commands {
+        let (mut command, line) = unfinished.take().unwrap_or((String::new(), line));
+        command.extend([" ", text.trim_end_matches('\\')]);
+        if text.ends_with('\\') {
+            unfinished = Some((command, line));
+        } else if found.len() == MAX_COMMANDS {
+            found.push(RunLine { line, flags: Err("the file has too many RUN lines") });
+            break;
+        } else if let Some(flags) = llc_flags(&command).filter(|flags| seen.insert(flags.clone())) {
+            found.push(RunLine { line, flags });
+        }
+    }
+    found
+}
+
+/// `None` if `command` does not run llc.
+fn llc_flags(command: &str) -> Option<Result<Vec<String>, &'static str>> {
+    let is_llc = |word: &str| word == "llc" || word.starts_with("llc-") || word.ends_with("/llc");
+    let mut stages = command.split(['|', ';']).flat_map(|stage| stage.split("&&")).enumerate();
+    let (position, stage) = stages.find(|(_, stage)| stage.split_whitespace().any(is_llc))?;
+    Some(match shlex::split(stage).as_deref() {
+        _ if position != 0 => Err("llc's input comes from another command"),
+        Some([program, words @ ..]) if is_llc(program) => flags(words),
+        Some([program, ..]) if program == "not" => Err("llc is expected to fail"),
+        _ => Err("the command is not a plain call of llc"),
+    })
+}
+
+fn flags(words: &[String]) -> Result<Vec<String>, &'static str> {
+    let (mut flags, mut has_input) = (Vec::<String>::new(), false);
+    let mut words = words.iter().map(String::as_str);
+    while let Some(word) = words.next() {
+        match word {
+            "%s" | "<%s" => has_input = true,
+            "-o" | "--o" | ">" | "2>" => _ = words.next(),
+            "<" | "-" => {}
+            _ if ["-o=", "--o=", ">", "2>"].iter().any(|start| word.starts_with(start)) => {}
+            _ if word.starts_with('-') => flags.push(word.to_owned()),
+            _ => match flags.last_mut().filter(|flag| !flag.contains('=') && !word.starts_with('@')) {
+                Some(flag) => flag.extend(["=", word]),
+                None => return Err("llc reads another file"),
+            },
+        }
+    }
+    flags.retain(|flag| !is_flag_among(flag, DROPPED));
+    if !has_input {
+        Err("llc reads another file")
+    } else if flags.iter().any(|flag| is_flag_among(flag, &["load"])) {
+        Err("llc loads a plugin")
+    } else if flags.iter().any(|flag| flag.contains('%')) {
+        Err("a flag needs one of lit's substitutions")
+    } else {
+        Ok(flags)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn only(command: &str) -> Result<String, &'static str> {
+        let [found] = &run_lines(&format!("; RUN: {command}"))[..] else { panic!("{command}") };
+        found.flags.clone().map(|flags| flags.join(" "))
+    }
+
+    #[test]
+    fn flags_keep_their_values_and_lose_what_only_prints() {
+        let command = "llc -mcpu gfx1100 -verify-machineinstrs -run-pass a,b -mattr=-x,+y -o - %s 2>&1|FileCheck %s";
+        assert_eq!(only(command).unwrap(), "-mcpu=gfx1100 -run-pass=a,b -mattr=-x,+y");
+        assert_eq!(only("llc -O0 -pass-remarks-output=%t -filetype=obj < %s > %t.o").unwrap(), "-O0");
+    }
+
+    #[test]
+    fn what_cannot_be_followed_says_why() {
+        assert_eq!(only("not --crash llc %s"), Err("llc is expected to fail"));
+        assert_eq!(only("sed s/a/b/ %s | llc"), Err("llc's input comes from another command"));
+        assert_eq!(only("llc -O0 %t.ll"), Err("llc reads another file"));
+        assert_eq!(only("llc -O0 @flags %s"), Err("llc reads another file"));
+        assert_eq!(only("llc -load-pass-plugin a.so %s"), Err("llc loads a plugin"));
+    }
+
+    #[test]
+    fn commands_are_joined_and_repeats_and_other_tools_are_left_out() {
+        let text =
+            "# RUN: opt %s\n# RUN: llc -a \\\n# RUN:   -b %s\n\n# RUN: llc -a -b < %s | FileCheck\n# RUN: llc %s";
+        let found = Vec::from_iter(run_lines(text).into_iter().map(|it| (it.line, it.flags.unwrap().join(" "))));
+        assert_eq!(found, [(2, "-a -b".to_owned()), (6, String::new())]);
+    }
+}

@@ -1,0 +1,221 @@
+//! Judges one program, and reduces and blames it if llc gets it wrong.
+
+use std::collections::BTreeSet;
+
+use super::finding::{FORMAT, Finding, Group, Verdict};
+use super::generator::Kernel;
+use crate::blame::{Blame, Compilation, Crash, Ends, Fault, IrDumps, Llc, Program, Reduction, UNSAVED_LOG};
+use crate::blame::{command_line, lit_test};
+use crate::source::{Diagnostic, Kind};
+use crate::validate::{self, GivenInput, Options, Witness};
+
+/// A program that has yet to be judged.
+pub(super) struct Case {
+    pub seed: u64,
+    pub program: Program,
+    pub function: String,
+    /// The graph of the program, unless it comes from a corpus.
+    pub kernel: Option<Kernel>,
+}
+
+pub(super) struct Outcome {
+    pub verdict: Verdict,
+    /// The signature of the fault, or the reason why there is no verdict.
+    pub detail: String,
+    /// `None` if the fault has a better example already.
+    pub finding: Option<Finding>,
+}
+
+pub(super) struct Investigator<'a> {
+    pub llc: &'a Llc,
+    pub options: &'a Options,
+    /// The example that is kept for a signature.
+    pub example_of: &'a dyn Fn(&str) -> Option<Group>,
+}
+
+impl Investigator<'_> {
+    /// Fails if llc refuses the program.
+    pub fn judge(&self, case: &Case) -> Result<Outcome, Diagnostic> {
+        let plain = |verdict, detail| Ok(Outcome { verdict, detail, finding: None });
+        match self.llc.compare_ends(&case.program, &case.function, self.options)? {
+            Ends::Compared(validate::Verdict::Agreed) => plain(Verdict::Agreed, String::new()),
+            Ends::Compared(validate::Verdict::Inconclusive(reason)) => {
+                plain(Verdict::Inconclusive, wording(&reason.to_string()))
+            }
+            Ends::Compared(validate::Verdict::Refuted(witness)) => self.miscompile(case, *witness),
+            Ends::Crashed(crash) => Ok(self.crash(case, crash)),
+        }
+    }
+
+    fn ends_of(&self, case: &Case, kernel: &Kernel) -> Option<Ends> {
+        self.llc.compare_ends(&case.program.with_text(kernel.to_string()), &case.function, self.options).ok()
+    }
+
+    fn miscompile(&self, case: &Case, mut witness: Witness) -> Result<Outcome, Diagnostic> {
+        let refutation = |kernel: &Kernel| match self.ends_of(case, kernel)? {
+            Ends::Compared(validate::Verdict::Refuted(witness)) => Some(*witness),
+            _ => None,
+        };
+        // Reduction takes each candidate that fails, so the last witness is that of its result.
+        let kernel = case.kernel.clone().map(|it| it.reduced(|it| refutation(it).map(|new| witness = new).is_some()));
+        let mut program = kernel.as_ref().map_or(case.program.clone(), |it| case.program.with_text(it.to_string()));
+        let given = GivenInput { function: case.function.clone(), state: witness.state.clone() };
+        let with_witness = Options { given: Some(given), ..self.options.clone() };
+        let mut blamed = self.blame(&program, &with_witness)?;
+        if kernel.is_none()
+            && let Some((smaller, again)) =
+                blamed.as_ref().and_then(|(_, blame)| self.shrink_text(&program, blame, &with_witness))
+        {
+            (program, blamed) = (smaller, Some(again));
+        }
+
+        let fault = fault_of(&blamed);
+        let changed_by = fault.and_then(Fault::changed_by).map(str::to_owned);
+        let root_cause = fault.and_then(|fault| fault.cause.as_ref()).and_then(|it| Some((it.pass.as_ref()?, it.rule)));
+        let signature = root_cause.map(|(pass, rule)| format!("{pass}: {}", rule.code())).unwrap_or_else(|| {
+            let operations = match &kernel {
+                Some(kernel) => kernel.essential_operations(|other| refutation(other).is_some()),
+                None => operations_in(&program.text()),
+            };
+            format!("{}: {}", changed_by.as_deref().unwrap_or("unknown pass"), Vec::from_iter(operations).join(" "))
+        });
+        let mut group = Group { changed_by, ..self.group(case, &program, Verdict::Differs, &signature) };
+        if !self.improves(&group) {
+            return Ok(Outcome { verdict: Verdict::Differs, detail: signature, finding: None });
+        }
+        // The report is the one that plain `blame` gives, if that finds the fault.
+        let plain = self.blame(&program, &Options::default())?;
+        group.needs_witness = fault_of(&plain).is_none_or(|fault| fault.changed_by() != group.changed_by.as_deref());
+        let blamed = if group.needs_witness { blamed } else { plain };
+        let checked =
+            blamed.as_ref().and_then(|(_, it)| lit_test(self.llc, &program, &it.name, it.fault.as_ref()?).ok());
+        let state = if group.needs_witness { " --state %S/witness.json" } else { "" };
+        let lit_test = checked.unwrap_or_else(|| with_run_line(&format!("mirlane blame %s{state} --"), &program, ""));
+        let state = fault_of(&blamed)
+            .filter(|_| !group.needs_witness || kernel.is_none())
+            .map_or(&witness.state, |it| &it.witness.state);
+        let witness = Some(format!("{:#}\n", state.to_json()));
+        let finding = Finding { group, program: program.text().into(), lit_test, witness, blamed, crash: None };
+        Ok(Outcome { verdict: Verdict::Differs, detail: signature, finding: Some(finding) })
+    }
+
+    /// The first function of `program` that a pass breaks.
+    fn blame(&self, program: &Program, options: &Options) -> Result<Option<(Compilation, Blame)>, Diagnostic> {
+        let mut compilation = self.llc.compile(program, None, IrDumps::Modules, UNSAVED_LOG)?;
+        compilation.options = options.clone();
+        let guilty = compilation.blame(None)?.into_iter().find(|blame| blame.fault.is_some());
+        Ok(guilty.map(|blame| (compilation, blame)))
+    }
+
+    /// Reduces IR that we have no graph of with llvm-reduce. `None` if that fails, or loses the fault.
+    fn shrink_text(
+        &self,
+        program: &Program,
+        blame: &Blame,
+        options: &Options,
+    ) -> Option<(Program, (Compilation, Blame))> {
+        let fault = blame.fault.as_ref()?;
+        let (function, pass) = (&blame.name, fault.changed_by()?);
+        let reduction = Reduction { llc: self.llc, reducer: None, function, pass, phase: fault.phase, options };
+        let smaller = reduction.shrink(program).ok()?;
+        let blamed = self.blame(&smaller, options).ok()??;
+        Some((smaller, blamed))
+    }
+
+    fn crash(&self, case: &Case, crash: Crash) -> Outcome {
+        let (verdict, signature) =
+            (if crash.is_hang() { Verdict::Hang } else { Verdict::Crash }, crash_signature(&crash));
+        // Crashes are common, and their signature needs no reduction, so only the first of each is reduced.
+        let finding = (self.example_of)(&signature).is_none().then(|| {
+            let crashes_alike = |kernel: &Kernel| {
+                matches!(self.ends_of(case, kernel), Some(Ends::Crashed(other)) if crash_signature(&other) == signature)
+            };
+            let reduced = case.kernel.clone().filter(|_| !crash.is_hang()).map(|kernel| kernel.reduced(crashes_alike));
+            let program = reduced.map_or(case.program.clone(), |kernel| case.program.with_text(kernel.to_string()));
+            let (group, lit_test) = (self.group(case, &program, verdict, &signature), with_run_line("llc", &program, " -o - %s"));
+            Finding { group, program: program.text().into(), lit_test, witness: None, blamed: None, crash: Some(crash) }
+        });
+        Outcome { verdict, detail: signature, finding }
+    }
+
+    fn group(&self, case: &Case, program: &Program, verdict: Verdict, signature: &str) -> Group {
+        Group {
+            format: FORMAT,
+            verdict,
+            signature: signature.to_owned(),
+            changed_by: None,
+            flags: program.flags.clone(),
+            seed: case.seed,
+            needs_witness: false,
+            instructions: program.text().lines().filter(|line| line.starts_with("  ")).count(),
+        }
+    }
+
+    fn improves(&self, group: &Group) -> bool {
+        (self.example_of)(&group.signature).is_none_or(|kept| group.rank() < kept.rank())
+    }
+}
+
+impl Outcome {
+    /// llc refused a mutant, or mirlane could not read what llc made.
+    pub fn of_error(error: &Diagnostic) -> Self {
+        let verdict = if error.kind() == Kind::Unsupported { Verdict::Inconclusive } else { Verdict::Refused };
+        Self { verdict, detail: wording(&error.to_string()), finding: None }
+    }
+}
+
+fn fault_of(blamed: &Option<(Compilation, Blame)>) -> Option<&Fault> {
+    blamed.as_ref()?.1.fault.as_ref()
+}
+
+fn with_run_line(command: &str, program: &Program, rest: &str) -> String {
+    let flags = command_line(&program.flags).replace('%', "%%").replace('\n', " ");
+    format!("; RUN: {command} {flags}{rest}\n\n{}", program.text())
+}
+
+/// The start of `message`, without the numbers and names that differ between programs.
+fn wording(message: &str) -> String {
+    let is_general = |word: &&str| {
+        word.starts_with(char::is_uppercase) && !word.contains('(')
+            || word.chars().all(|letter| letter.is_alphabetic() || "-_:,'".contains(letter))
+    };
+    let line = message.split(" (in function").next().unwrap_or(message);
+    Vec::from_iter(line.split_whitespace().filter(is_general).take(14))
+        .join(" ")
+        .trim_end_matches([':', ','])
+        .to_owned()
+}
+
+fn crash_signature(crash: &Crash) -> String {
+    match &crash.pass {
+        _ if crash.is_hang() => "hang".to_owned(),
+        Some(pass) => format!("crash in {pass}: {}", wording(&crash.message)),
+        None => format!("crash: {}", wording(&crash.message)),
+    }
+}
+
+/// The opcodes and intrinsics of `ir`, without types and without those that any function has.
+fn operations_in(ir: &str) -> BTreeSet<String> {
+    let operation = |line: &str| {
+        let (_, text) = line.strip_prefix("  ")?.split_once(" = ")?;
+        let Some((_, intrinsic)) = text.split_once("@llvm.") else { return Some(text.split(' ').next()?.to_owned()) };
+        let parts = intrinsic.split('(').next()?.split('.').take_while(|part| !part.ends_with(char::is_numeric));
+        Some(Vec::from_iter(parts).join("."))
+    };
+    let is_telling =
+        |name: &String| !["load", "getelementptr", "bitcast", "phi", "amdgcn.workitem.id.x"].contains(&&**name);
+    ir.lines().filter_map(operation).filter(is_telling).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signature_has_nothing_that_is_particular_to_one_program() {
+        let message = "LLVM ERROR: unable to legalize instruction: %31:_(s24) = G_FSHL %7:_, %9:_ (in function: k)";
+        assert_eq!(wording(message), "LLVM ERROR: unable to legalize instruction: G_FSHL");
+        let ir = "  %x = load i32, ptr %p\n  %y = call i32 @llvm.uadd.sat.i32(i32 %x, i32 1)\n  %z = udiv i32 %y, 3\n";
+        assert_eq!(Vec::from_iter(operations_in(ir)), ["uadd.sat", "udiv"]);
+    }
+}
