@@ -24,7 +24,14 @@ fn changed(module: &str, name: &str, old: &str, new: &str) -> String {
 #[test]
 #[ignore = "needs llc-22"]
 fn no_pass_is_blamed() {
-    mirlane(["blame", SHADERS], "").exits(0);
+    let report = mirlane(["blame", SHADERS, "--format=json"], "").json(3);
+    for function in report["functions"].as_array().unwrap() {
+        let unjudged = function["not_judged"].as_array().unwrap().iter().map(|entry| entry["passes"].to_string());
+        // LLVM IR runs without helper threads, and in machine code they take part in this ballot.
+        let expected = (function["name"] == "ballot_after_sample").then_some(r#"["amdgpu-isel"]"#);
+        assert_ne!(function["verdict"], "differs", "{function}");
+        assert_eq!(Vec::from_iter(unjudged), Vec::from_iter(expected), "{function}");
+    }
 }
 
 #[test]
