@@ -27,8 +27,10 @@ fn no_pass_is_blamed() {
     let report = mirlane(["blame", SHADERS, "--format=json"], "").json(3);
     for function in report["functions"].as_array().unwrap() {
         let unjudged = function["not_judged"].as_array().unwrap().iter().map(|entry| entry["passes"].to_string());
-        // LLVM IR runs without helper threads, and in machine code they take part in this ballot.
-        let expected = (function["name"] == "ballot_after_sample").then_some(r#"["amdgpu-isel"]"#);
+        // LLVM IR runs without helper threads, which these shaders make or count.
+        let needs_helpers =
+            ["demote", "demote_in_branch", "ballot_after_sample"].iter().any(|it| function["name"] == *it);
+        let expected = needs_helpers.then_some(r#"["amdgpu-isel"]"#);
         assert_ne!(function["verdict"], "differs", "{function}");
         assert_eq!(Vec::from_iter(unjudged), Vec::from_iter(expected), "{function}");
     }
