@@ -24,7 +24,16 @@ fn changed(module: &str, name: &str, old: &str, new: &str) -> String {
 #[test]
 #[ignore = "needs llc-22"]
 fn no_pass_is_blamed() {
-    mirlane(["blame", SHADERS], "").exits(0);
+    let report = mirlane(["blame", SHADERS, "--format=json"], "").json(3);
+    for function in report["functions"].as_array().unwrap() {
+        let unjudged = function["not_judged"].as_array().unwrap().iter().map(|entry| entry["passes"].to_string());
+        // LLVM IR runs without helper threads, which these shaders make or count.
+        let needs_helpers =
+            ["demote", "demote_in_branch", "ballot_after_sample"].iter().any(|it| function["name"] == *it);
+        let expected = needs_helpers.then_some(r#"["amdgpu-isel"]"#);
+        assert_ne!(function["verdict"], "differs", "{function}");
+        assert_eq!(Vec::from_iter(unjudged), Vec::from_iter(expected), "{function}");
+    }
 }
 
 #[test]
