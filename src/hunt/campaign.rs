@@ -53,8 +53,7 @@ impl Campaign {
         let (text, function, kernel) = match self.corpus.as_ref().and_then(|corpus| corpus.mutant(&mut rng)) {
             Some(mutant) => (mutant.text, mutant.function, None),
             None => {
-                // GlobalISel cannot tell bfloat from half, and refuses it.
-                let kernel = generator::generate(&mut rng, flags.wave, !flags.uses_global_isel);
+                let kernel = generator::generate(&mut rng, flags.wave, flags.uses_global_isel);
                 (kernel.to_string(), KERNEL_NAME.to_owned(), Some(kernel))
             }
         };

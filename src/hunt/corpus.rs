@@ -68,7 +68,9 @@ impl Corpus {
         let module = IrModule::new(&ir);
         let can_mutate = |&name: &_| {
             let text = module.definition(name).map_or("", |(_, text)| text);
-            !str::contains(name, '\\') && text.len() <= MAX_FUNCTION_BYTES && text.lines().any(|line| row_of(line).is_some())
+            !str::contains(name, '\\')
+                && text.len() <= MAX_FUNCTION_BYTES
+                && text.lines().any(|line| row_of(line).is_some())
         };
         let names = Vec::from_iter(module.defined_functions().into_iter().filter(can_mutate).map(str::to_owned));
         if !names.is_empty() {

@@ -1,9 +1,8 @@
 //! Judges one program, and reduces and blames it if llc gets it wrong.
 
-use std::collections::BTreeSet;
-
 use super::finding::{FORMAT, Finding, Group, Verdict};
 use super::generator::Kernel;
+use super::signature::{self, wording};
 use crate::blame::{Blame, Compilation, Crash, Ends, Fault, IrDumps, Llc, Program, Reduction, UNSAVED_LOG};
 use crate::blame::{command_line, lit_test};
 use crate::source::{Diagnostic, Kind};
@@ -71,13 +70,9 @@ impl Investigator<'_> {
 
         let fault = fault_of(&blamed);
         let changed_by = fault.and_then(Fault::changed_by).map(str::to_owned);
-        let root_cause = fault.and_then(|fault| fault.cause.as_ref()).and_then(|it| Some((it.pass.as_ref()?, it.rule)));
-        let signature = root_cause.map(|(pass, rule)| format!("{pass}: {}", rule.code())).unwrap_or_else(|| {
-            let operations = match &kernel {
-                Some(kernel) => kernel.essential_operations(|other| refutation(other).is_some()),
-                None => operations_in(&program.text()),
-            };
-            format!("{}: {}", changed_by.as_deref().unwrap_or("unknown pass"), Vec::from_iter(operations).join(" "))
+        let signature = signature::of_miscompile(fault, || match &kernel {
+            Some(kernel) => kernel.essential_operations(|other| refutation(other).is_some()),
+            None => signature::operations_in(&program.text()),
         });
         let mut group = Group { changed_by, ..self.group(case, &program, Verdict::Differs, &signature) };
         if !self.improves(&group) {
@@ -124,11 +119,11 @@ impl Investigator<'_> {
 
     fn crash(&self, case: &Case, crash: Crash) -> Outcome {
         let (verdict, signature) =
-            (if crash.is_hang() { Verdict::Hang } else { Verdict::Crash }, crash_signature(&crash));
+            (if crash.is_hang() { Verdict::Hang } else { Verdict::Crash }, signature::of_crash(&crash));
         // Crashes are common, and their signature needs no reduction, so only the first of each is reduced.
         let finding = (self.example_of)(&signature).is_none().then(|| {
             let crashes_alike = |kernel: &Kernel| {
-                matches!(self.ends_of(case, kernel), Some(Ends::Crashed(other)) if crash_signature(&other) == signature)
+                matches!(self.ends_of(case, kernel), Some(Ends::Crashed(other)) if signature::of_crash(&other) == signature)
             };
             let reduced = case.kernel.clone().filter(|_| !crash.is_hang()).map(|kernel| kernel.reduced(crashes_alike));
             let program = reduced.map_or(case.program.clone(), |kernel| case.program.with_text(kernel.to_string()));
@@ -171,51 +166,4 @@ fn fault_of(blamed: &Option<(Compilation, Blame)>) -> Option<&Fault> {
 fn with_run_line(command: &str, program: &Program, rest: &str) -> String {
     let flags = command_line(&program.flags).replace('%', "%%").replace('\n', " ");
     format!("; RUN: {command} {flags}{rest}\n\n{}", program.text())
-}
-
-/// The start of `message`, without the numbers and names that differ between programs.
-fn wording(message: &str) -> String {
-    let is_general = |word: &&str| {
-        word.starts_with(char::is_uppercase) && !word.contains('(')
-            || word.chars().all(|letter| letter.is_alphabetic() || "-_:,'".contains(letter))
-    };
-    let line = message.split(" (in function").next().unwrap_or(message);
-    Vec::from_iter(line.split_whitespace().filter(is_general).take(14))
-        .join(" ")
-        .trim_end_matches([':', ','])
-        .to_owned()
-}
-
-fn crash_signature(crash: &Crash) -> String {
-    match &crash.pass {
-        _ if crash.is_hang() => "hang".to_owned(),
-        Some(pass) => format!("crash in {pass}: {}", wording(&crash.message)),
-        None => format!("crash: {}", wording(&crash.message)),
-    }
-}
-
-/// The opcodes and intrinsics of `ir`, without types and without those that any function has.
-fn operations_in(ir: &str) -> BTreeSet<String> {
-    let operation = |line: &str| {
-        let (_, text) = line.strip_prefix("  ")?.split_once(" = ")?;
-        let Some((_, intrinsic)) = text.split_once("@llvm.") else { return Some(text.split(' ').next()?.to_owned()) };
-        let parts = intrinsic.split('(').next()?.split('.').take_while(|part| !part.ends_with(char::is_numeric));
-        Some(Vec::from_iter(parts).join("."))
-    };
-    let is_telling =
-        |name: &String| !["load", "getelementptr", "bitcast", "phi", "amdgcn.workitem.id.x"].contains(&&**name);
-    ir.lines().filter_map(operation).filter(is_telling).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_signature_has_nothing_that_is_particular_to_one_program() {
-        let message = "LLVM ERROR: unable to legalize instruction: %31:_(s24) = G_FSHL %7:_, %9:_ (in function: k)";
-        assert_eq!(wording(message), "LLVM ERROR: unable to legalize instruction: G_FSHL");
-        let ir = "  %x = load i32, ptr %p\n  %y = call i32 @llvm.uadd.sat.i32(i32 %x, i32 1)\n  %z = udiv i32 %y, 3\n";
-        assert_eq!(Vec::from_iter(operations_in(ir)), ["uadd.sat", "udiv"]);
-    }
 }

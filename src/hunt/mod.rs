@@ -13,6 +13,7 @@ mod flags;
 mod folder;
 mod generator;
 mod investigate;
+mod signature;
 
 pub(crate) use campaign::{Campaign, Event};
 pub(crate) use corpus::Corpus;

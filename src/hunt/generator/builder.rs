@@ -45,6 +45,7 @@ pub(super) enum Scope {
 pub(super) struct Builder {
     pub rng: Rng,
     pub wave: Wave,
+    pub for_global_isel: bool,
     /// Some operation reads other threads, so the waves must be full.
     pub needs_whole_waves: bool,
     nodes: Vec<Node>,
@@ -62,9 +63,9 @@ pub(super) struct Builder {
 }
 
 impl Builder {
-    pub fn new(mut rng: Rng, recipes: Vec<Recipe>, wave: Wave, has_bfloat: bool) -> Self {
+    pub fn new(mut rng: Rng, recipes: Vec<Recipe>, wave: Wave, for_global_isel: bool) -> Self {
         use Scalar::{BFloat, Double, Float, Half, Integer};
-        let (odd, narrow_float) = (Integer(rng.u32(2..64)), if has_bfloat { BFloat } else { Half });
+        let (odd, narrow_float) = (Integer(rng.u32(2..64)), if for_global_isel { Half } else { BFloat });
         let integers = [Integer(8), Integer(16), Integer(16), Integer(32), Integer(32), Integer(32), Integer(64), odd];
         let floats = [Half, Half, Float, Float, Float, Double, narrow_float];
         let count = rng.usize(1..=3);
@@ -76,6 +77,7 @@ impl Builder {
             uniform_inputs: [0, 0, 30, 60, 100][rng.usize(..5)],
             rng,
             wave,
+            for_global_isel,
             needs_whole_waves: false,
             nodes: Vec::new(),
             available: Vec::new(),

@@ -120,7 +120,7 @@ fn to_integer(b: &mut Builder, ty: Type) -> Value {
     let from = ty.with(b.scalar_where(Type::is_float, &FORMATS));
     let (value, (opcode, low)) = (modified(b, from), b.pick(&[("fptosi", "-128.0"), ("fptoui", "0.0")]));
     let (low, high, zero) = (from.splat(low), from.splat("127.0"), from.splat("0.0"));
-    let text = match b.chance(60) {
+    let text = match b.chance(60) && !b.for_global_isel {
         true => format!("$r = call $T @llvm.{opcode}.sat.$t.$s($S $0)"),
         false => format!(
             "$r.low = fcmp oge $S $0, {low}\n$r.high = fcmp ole $S $0, {high}\n$r.fits = and $B $r.low, $r.high

@@ -27,6 +27,7 @@ use crate::target::Wave;
 const RECIPES: [&[Recipe]; 5] =
     [integers::RECIPES, floats::RECIPES, structure::RECIPES, threads::RECIPES, memory::RECIPES];
 
-pub(super) fn generate(rng: &mut Rng, wave: Wave, has_bfloat: bool) -> Kernel {
-    Builder::new(rng.fork(), RECIPES.concat(), wave, has_bfloat).kernel()
+/// A kernel `for_global_isel` has nothing that GlobalISel is known to refuse.
+pub(super) fn generate(rng: &mut Rng, wave: Wave, for_global_isel: bool) -> Kernel {
+    Builder::new(rng.fork(), RECIPES.concat(), wave, for_global_isel).kernel()
 }

@@ -9,7 +9,7 @@ use crate::target::Wave;
 use crate::validate::{File, Options, Verdict, validate_modules};
 
 fn kernel(seed: u64) -> Kernel {
-    generate(&mut Rng::with_seed(seed), Wave::W32, true)
+    generate(&mut Rng::with_seed(seed), Wave::W32, false)
 }
 
 #[test]

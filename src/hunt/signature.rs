@@ -1,0 +1,97 @@
+//! Names a fault in one line, so that the programs which show it fall into one group.
+//!
+//! ```text
+//! si-fix-sgpr-copies: lost-lane       the root cause, where `check` finds one
+//! regbankselect: G_SEXT_INREG         what a machine pass put in, where one edit is the likeliest
+//! amdgpu-isel: bfloat fma             otherwise, the operations of the source that the fault needs
+//! ```
+
+use std::collections::BTreeSet;
+
+use crate::blame::{Crash, Edit, Fault, Phase};
+
+/// Most edits have some of these.
+const PLAIN_OPCODES: [&str; 10] = [
+    "COPY",
+    "IMPLICIT_DEF",
+    "REG_SEQUENCE",
+    "S_MOV",
+    "V_MOV",
+    "G_CONSTANT",
+    "G_BITCAST",
+    "G_FREEZE",
+    "G_MERGE_VALUES",
+    "G_UNMERGE_VALUES",
+];
+
+/// `fault` is `None` if the final code differs, and yet no pass can be accused.
+pub(super) fn of_miscompile(fault: Option<&Fault>, operations: impl FnOnce() -> BTreeSet<String>) -> String {
+    if let Some((pass, rule)) = fault.and_then(|it| it.cause.as_ref()).and_then(|it| Some((it.pass.as_ref()?, it.rule)))
+    {
+        return format!("{pass}: {}", rule.code());
+    }
+    let edit = fault.filter(|it| it.phase == Phase::Machine && it.is_isolated).and_then(|it| it.edits.first());
+    let words = edit.map(changed_opcodes).filter(|opcodes| !opcodes.is_empty()).unwrap_or_else(operations);
+    format!("{}: {}", fault.and_then(Fault::changed_by).unwrap_or("unknown pass"), Vec::from_iter(words).join(" "))
+}
+
+/// The opcodes that `edit` brings in, or else those that it removes, without their types and encodings.
+fn changed_opcodes(edit: &Edit) -> BTreeSet<String> {
+    let opcode = |line: &String| {
+        let word = line.split(' ').find(|word| word.starts_with(|first: char| first.is_ascii_uppercase()))?;
+        let is_name = |part: &&str| part.chars().nth(1).is_none_or(|second| second.is_ascii_uppercase());
+        Some(Vec::from_iter(word.split('_').take_while(is_name)).join("_")).filter(|it| !PLAIN_OPCODES.contains(&&**it))
+    };
+    let [before, after] = [&edit.before, &edit.after].map(|lines| BTreeSet::from_iter(lines.iter().filter_map(opcode)));
+    if after.is_subset(&before) { &before - &after } else { &after - &before }
+}
+
+/// The start of `message`, without the numbers and names that differ between programs.
+pub(super) fn wording(message: &str) -> String {
+    let is_general = |word: &&str| {
+        word.starts_with(char::is_uppercase) && !word.contains('(')
+            || word.chars().all(|letter| letter.is_alphabetic() || "-_:,'".contains(letter))
+    };
+    let line = message.split(" (in function").next().unwrap_or(message);
+    Vec::from_iter(line.split_whitespace().filter(is_general).take(14))
+        .join(" ")
+        .trim_end_matches([':', ','])
+        .to_owned()
+}
+
+pub(super) fn of_crash(crash: &Crash) -> String {
+    match &crash.pass {
+        _ if crash.is_hang() => "hang".to_owned(),
+        Some(pass) => format!("crash in {pass}: {}", wording(&crash.message)),
+        None => format!("crash: {}", wording(&crash.message)),
+    }
+}
+
+/// The opcodes and intrinsics of `ir`, without types and without those that any function has.
+pub(super) fn operations_in(ir: &str) -> BTreeSet<String> {
+    let operation = |line: &str| {
+        let (_, text) = line.strip_prefix("  ")?.split_once(" = ")?;
+        let Some((_, intrinsic)) = text.split_once("@llvm.") else { return Some(text.split(' ').next()?.to_owned()) };
+        let parts = intrinsic.split('(').next()?.split('.').take_while(|part| !part.ends_with(char::is_numeric));
+        Some(Vec::from_iter(parts).join("."))
+    };
+    let is_telling =
+        |name: &String| !["load", "getelementptr", "bitcast", "phi", "amdgcn.workitem.id.x"].contains(&&**name);
+    ir.lines().filter_map(operation).filter(is_telling).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signature_has_nothing_that_is_particular_to_one_program() {
+        let message = "LLVM ERROR: unable to legalize instruction: %31:_(s24) = G_FSHL %7:_, %9:_ (in function: k)";
+        assert_eq!(wording(message), "LLVM ERROR: unable to legalize instruction: G_FSHL");
+        let [before, after] =
+            ["%1 = V_MAX_F32_e64 %0, %0", "%1 = nnan V_MUL_F16_t16_e64 %0"].map(|line| vec![line.to_owned()]);
+        assert_eq!(Vec::from_iter(changed_opcodes(&Edit { before, after })), ["V_MUL"]);
+        let ir = "  %x = load i32, ptr %p\n  %y = call i32 @llvm.uadd.sat.i32(i32 %x, i32 1)\n  %z = udiv i32 %y, 3\n";
+        assert_eq!(Vec::from_iter(operations_in(ir)), ["uadd.sat", "udiv"]);
+    }
+}
