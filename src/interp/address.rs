@@ -10,13 +10,17 @@ pub(crate) const PAGE_BYTES: u64 = 64;
 pub(crate) const LOCAL_APERTURE: u64 = 0x1_0000;
 pub(crate) const PRIVATE_APERTURE: u64 = 0x2_0000;
 
+/// The low half of the descriptor through which a chip without flat scratch reaches the stack. Its high half is never
+/// read, since the interpreter does not interleave the threads' stacks as hardware does.
+pub(super) const SCRATCH_DESCRIPTOR: u64 = 0x8000_2000_0000_0000;
+
 /// Where the stack of a callable function starts. Its caller's objects lie below. A kernel's starts at 0.
 pub(super) const STACK_POINTER_AT_ENTRY: u64 = 0x1_0000;
 pub(crate) const STACK_END: u64 = 1 << 24;
 
 /// Where the interpreter puts the LDS variables that LLVM has yet to give an address. Those that it has given one lie
 /// below, and the LDS that a made-up argument points to lies above.
-pub(super) const LDS_VARIABLES: Range<u64> = 0x2_0000..1 << 23;
+pub(super) const LDS_VARIABLES: Range<u64> = 0x4_0000..1 << 23;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Space {

@@ -8,7 +8,7 @@ use super::state::{MAX_WORKGROUP_THREADS, State};
 use crate::ir::{Convention, PreloadedValue};
 use crate::llvm_ir::{self, Prototype, Type, TypeKind};
 use crate::target::calls::FIRST_CHAIN_VGPR;
-use crate::target::{File, Isa, PhysReg, Target};
+use crate::target::{Features, File, Isa, PhysReg, Target};
 
 /// For each preloaded input: its key in `argumentInfo`, the attribute that says a function does not need it, and its
 /// meaning.
@@ -45,6 +45,15 @@ pub(super) trait Declared {
 pub(super) fn wanted_specials(func: &dyn Declared) -> impl Iterator<Item = (PreloadedValue, Special)> {
     let is_wanted = |attribute| func.convention() == Convention::Kernel || func.attribute(attribute).is_none();
     SPECIALS.into_iter().filter(move |&(_, attribute, _)| is_wanted(attribute)).map(|(key, _, what)| (key, what))
+}
+
+/// Whether `func` may ask for the id of its workgroup along `axis`. LLVM gives a kernel the first, whatever its
+/// attributes say.
+pub(super) fn wants_workgroup_id(func: &dyn Declared, axis: usize) -> bool {
+    axis == 0 && func.convention() == Convention::Kernel
+        || SPECIALS
+            .iter()
+            .any(|&(_, attribute, what)| what == Special::Workgroup(axis) && func.attribute(attribute).is_none())
 }
 
 /// Hands out the registers that pass arguments, in order.
@@ -87,11 +96,18 @@ impl Interface {
         let is_for = |system| triple.is_none_or(|triple| triple.contains(system));
         let convention = func.convention();
         let is_mesa_shader = convention == Convention::Shader && triple.is_some_and(|it| it.contains("mesa3d"));
+        let mut max_grid = max_grid(func).unwrap_or([u32::MAX; 3]);
+        // One register holds the ids along both of these axes.
+        if target.chip.has(Features::ARCHITECTED_SGPRS) {
+            max_grid[1..].iter_mut().for_each(|most| *most = u32::from(u16::MAX).min(*most));
+        }
         Self {
             isa: target.isa,
             convention,
             wave: target.wave,
+            has_buffer_scratch: target.has_buffer_scratch(),
             parameters: None,
+            hidden_parameters: Vec::new(),
             kernarg_bytes: None,
             has_kernarg_header: !["amdhsa", "amdpal", "mesa3d"].into_iter().any(is_for),
             implicit_buffer: is_mesa_shader.then(|| File::SGPR.tuple(0, 2)),
@@ -99,7 +115,7 @@ impl Interface {
             inputs: Vec::new(),
             thread_limits: thread_limits(func).unwrap_or((1, MAX_WORKGROUP_THREADS)),
             required_threads: required_threads.filter(|&threads| State { threads, ..State::new(1) }.check().is_ok()),
-            max_grid: max_grid(func).unwrap_or([u32::MAX; 3]),
+            max_grid,
             is_graphics: convention == Convention::Shader && !func.has_convention("amdgpu_cs"),
             skips_unused_inputs: false,
             specials: Vec::new(),
@@ -130,9 +146,14 @@ impl Interface {
         };
         if self.convention == Convention::Kernel {
             let layout = prototype.kernel_arguments();
-            let located =
-                layout.arguments.iter().map(|at| parameter(at.parameter, at.ty, Location::Kernarg(at.offset)));
-            (self.parameters, self.kernarg_bytes) = (Some(located.collect()), Some(layout.size.min(MAX_KERNARG_BYTES)));
+            let count = layout.arguments.iter().take_while(|at| !at.parameter.has("amdgpu-hidden-argument")).count();
+            let (explicit, hidden) = layout.arguments.split_at(count);
+            let size =
+                explicit.last().map_or(0, |last| last.offset.saturating_add(last.ty.size)).min(MAX_KERNARG_BYTES);
+            let located = explicit.iter().map(|at| parameter(at.parameter, at.ty, Location::Kernarg(at.offset)));
+            (self.parameters, self.kernarg_bytes) = (Some(located.collect()), Some(size));
+            let start = size.next_multiple_of(self.hidden_alignment as u64);
+            self.hidden_parameters = hidden.iter().map(|at| start + (at.offset - hidden[0].offset)).collect();
             return;
         }
         let is_whole_wave = func.has_convention("amdgpu_gfx_whole_wave");

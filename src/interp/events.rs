@@ -6,7 +6,7 @@ use super::address::{Address, Space};
 use super::site::Site;
 use crate::llvm_ir::{Atomic, AtomicOrdering, SyncScope};
 use crate::semantics::Word;
-use crate::target::{Action, PhysReg};
+use crate::target::{Action, Behaviour, CachePolicyFormat, PhysReg, Target, WriteBackScope};
 
 /// What one instruction did in one thread.
 #[derive(Clone)]
@@ -18,9 +18,14 @@ pub(crate) struct Event<'m> {
 #[derive(Clone)]
 pub(crate) enum EventKind {
     Access(AccessEvent),
+    /// A barrier, or on RDNA4 the signal with which one begins.
     Barrier,
+    /// The wait with which a split barrier ends.
+    BarrierWait,
     Fence(Fence),
     Invalidate(Cache),
+    /// Dirty lines are written back, so that they can be seen from beyond this cache.
+    WriteBack(Cache),
     /// A call to a function that we cannot run, with the callee's address and the values passed to it.
     Call(u64, Box<[(Slot, Word)]>),
     /// An uninterpreted instruction with side effects, with a hash of its opcode and immediate fields, and its inputs.
@@ -53,7 +58,7 @@ pub(crate) struct AccessEvent {
 bitflags::bitflags! {
     /// The ordering, scope and cache policy of an access. A stronger access has all the bits of a weaker one.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(crate) struct MemorySemantics: u16 {
+    pub(crate) struct MemorySemantics: u32 {
         const VOLATILE = 1 << 0;
         const ATOMIC = 1 << 1;
         const ACQUIRE = 1 << 2;
@@ -68,12 +73,40 @@ bitflags::bitflags! {
         /// The instruction has no memory operand, or several that disagree, so its ordering and scope are unknown.
         const UNSTATED = 1 << 11;
         const INVARIANT = 1 << 12;
+        const SCC = 1 << 13;
+        const SC0 = 1 << 14;
+        const NT = 1 << 15;
+        const SC1 = 1 << 16;
+        /// The bits of RDNA4's temporal hint, and then its scopes.
+        const TH0 = 1 << 17;
+        const TH1 = 1 << 18;
+        const TH2 = 1 << 19;
+        const SCOPE_SE = 1 << 20;
+        const SCOPE_DEV = 1 << 21;
+        const SCOPE_SYS = 1 << 22;
 
-        const CACHE_POLICY = Self::GLC.bits() | Self::SLC.bits() | Self::DLC.bits();
+        const CACHE_POLICY = Self::GLC.bits() | Self::SLC.bits() | Self::DLC.bits()
+            | Self::SCC.bits() | Self::SC0.bits() | Self::NT.bits() | Self::SC1.bits()
+            | Self::TH0.bits() | Self::TH1.bits() | Self::TH2.bits()
+            | Self::SCOPE_SE.bits() | Self::SCOPE_DEV.bits() | Self::SCOPE_SYS.bits();
     }
 }
 
 impl MemorySemantics {
+    /// The bits of a `Cpol` field. On an atomic operation, the lowest only says whether the old value is returned.
+    pub(super) fn of_cache_policy(policy: i64, is_atomic: bool, behaviour: &Behaviour) -> Self {
+        let none = Self::empty();
+        let (by_bit, by_scope): (&[Self], &[Self]) = match behaviour.cache_policy {
+            CachePolicyFormat::Glc => (&[Self::GLC, Self::SLC, Self::DLC, none, Self::SCC], &[]),
+            CachePolicyFormat::ScopeBits => (&[Self::SC0, Self::NT, none, none, Self::SC1], &[]),
+            CachePolicyFormat::TemporalHint => {
+                (&[Self::TH0, Self::TH1, Self::TH2], &[Self::SCOPE_SE, Self::SCOPE_DEV, Self::SCOPE_SYS])
+            }
+        };
+        let bits = by_bit.iter().enumerate().skip(is_atomic.into()).filter(|(bit, _)| policy >> bit & 1 != 0);
+        bits.map(|(_, flag)| flag).chain(by_scope.iter().take((policy >> 3 & 3) as usize)).copied().collect()
+    }
+
     pub(super) fn of_ordering(ordering: AtomicOrdering) -> Self {
         let mut semantics = Self::empty();
         semantics.set(Self::ACQUIRE, ordering.acquires());
@@ -105,7 +138,7 @@ impl MemorySemantics {
     }
 }
 
-/// `ATOMIC_FENCE`, which the memory legalizer replaces by waits and invalidations.
+/// `ATOMIC_FENCE`, which the memory legalizer replaces by waits, write-backs and invalidations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Fence {
     /// Some of `ACQUIRE`, `RELEASE` and `SEQ_CST`.
@@ -113,8 +146,9 @@ pub(crate) struct Fence {
     /// LLVM's `SyncScope::ID`. Only [`Self::SINGLE_THREAD`] and [`Self::SYSTEM`] are fixed. The other numbers depend on
     /// the order in which llc met the scopes' names.
     pub scope: i64,
-    /// For each of [`Cache::ALL`], whether we are certain that the legalizer must invalidate it.
-    pub invalidates: [bool; 2],
+    /// We are certain that the legalizer must write back, and invalidate, this many of [`Cache::ALL`].
+    written_back: u8,
+    invalidated: u8,
 }
 
 impl Fence {
@@ -126,28 +160,51 @@ impl Fence {
         -1 - scope as i64
     }
 
-    /// An acquire fence that reaches as far as `reach` says needs these caches invalidated.
-    pub(super) fn caches_within(reach: MemorySemantics, is_cu_mode: bool) -> [bool; 2] {
-        let spans_agent = reach.contains(MemorySemantics::AGENT_SCOPE);
-        // A workgroup may span two compute units, unless the code is for CU mode.
-        [spans_agent || reach.contains(MemorySemantics::WORKGROUP_SCOPE) && !is_cu_mode, spans_agent]
+    /// `reach` has the scopes in which it certainly orders global memory.
+    pub(super) fn new(ordering: MemorySemantics, scope: i64, reach: MemorySemantics, target: Target) -> Self {
+        let (behaviour, reaches) = (target.isa.behaviour(), |scope| reach.contains(scope));
+        let invalidated = match () {
+            _ if !ordering.contains(MemorySemantics::ACQUIRE) => 0,
+            _ if reaches(MemorySemantics::SYSTEM_SCOPE) && behaviour.invalidates_l2 => 3,
+            _ if reaches(MemorySemantics::AGENT_SCOPE) => 2,
+            // A workgroup may span two compute units, unless the code is for CU mode.
+            _ => u8::from(reaches(MemorySemantics::WORKGROUP_SCOPE) && behaviour.has_wgp_mode && !target.cu_mode),
+        };
+        let written_back = match behaviour.write_back {
+            _ if !ordering.contains(MemorySemantics::RELEASE) => 0,
+            WriteBackScope::System | WriteBackScope::Agent if reaches(MemorySemantics::SYSTEM_SCOPE) => 3,
+            WriteBackScope::Agent if reaches(MemorySemantics::AGENT_SCOPE) => 2,
+            _ => 0,
+        };
+        Self { ordering, scope, written_back, invalidated }
+    }
+
+    pub fn written_back(self) -> &'static [Cache] {
+        &Cache::ALL[..self.written_back.into()]
+    }
+
+    pub fn invalidated(self) -> &'static [Cache] {
+        &Cache::ALL[..self.invalidated.into()]
     }
 
     /// The fence in a kernel of one wave, which has nobody on another compute unit.
     pub(super) fn for_one_wave(self) -> Self {
-        if self.invalidates[1] { self } else { Self { invalidates: [false; 2], ..self } }
+        if self.invalidated() == [Cache::Gl0] { Self { invalidated: 0, ..self } } else { self }
     }
 }
 
+/// The caches by RDNA's names. Where a chip's instruction names a scope, it stands for each cache within that scope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cache {
     /// Each compute unit has its own.
     Gl0,
     Gl1,
+    /// The whole device shares it.
+    L2,
 }
 
 impl Cache {
-    pub const ALL: [Self; 2] = [Self::Gl0, Self::Gl1];
+    pub const ALL: [Self; 3] = [Self::Gl0, Self::Gl1, Self::L2];
 }
 
 /// Where a value is passed to a callee or to an uninterpreted instruction.

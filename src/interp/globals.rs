@@ -14,8 +14,8 @@ use crate::semantics::Word;
 use crate::source::Diagnostic;
 
 /// The result of every `S_GETPC_B64`. Instructions have no addresses here, so PC-relative relocations are all relative
-/// to this.
-pub(super) const PROGRAM_COUNTER: u64 = 0x3000_0000_0000_0000;
+/// to this. It has 48 bits, like RDNA4's, whose code extends the sign itself.
+pub(super) const PROGRAM_COUNTER: u64 = 0x3000_0000_0000;
 
 /// Each global has 4 GiB to itself, with its entry in the global offset table at the end.
 const FIRST_ADDRESS: u64 = 0x4000_0000_0000_0000;

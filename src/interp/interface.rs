@@ -22,6 +22,11 @@ pub(super) enum Special {
     Zero,
     Workgroup(usize),
     Thread(usize),
+    /// The number of the wave in its workgroup.
+    Wave,
+    ScratchDescriptor,
+    /// The dword at this offset among a kernel's arguments, which hardware preloads into an SGPR.
+    PreloadedArgument(u32),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,8 +81,12 @@ pub(crate) struct Interface {
     pub(super) isa: &'static Isa,
     pub convention: Convention,
     pub wave: Wave,
+    /// The stack is reached through a buffer descriptor, and the stack pointer counts the bytes of the whole wave.
+    pub(super) has_buffer_scratch: bool,
     /// `None` without IR.
     pub parameters: Option<Vec<Parameter>>,
+    /// The offsets of the hidden arguments that LLVM has appended to a kernel's parameters, to have them preloaded.
+    pub(super) hidden_parameters: Vec<u64>,
     /// The size of a kernel's explicit arguments, where it is known.
     pub kernarg_bytes: Option<u64>,
     /// If the triple names no OS, a header with the sizes of the launch precedes the explicit arguments.
@@ -124,6 +133,11 @@ impl Interface {
         Some(offset).filter(|&offset| Some(offset) < self.kernarg_bytes)
     }
 
+    /// How many units of the stack pointer make one byte of a thread's stack.
+    pub(super) fn stack_scale(&self) -> u64 {
+        if self.has_buffer_scratch { self.wave.threads().into() } else { 1 }
+    }
+
     /// Whether hardware starts the function, with a stack of its own.
     pub fn is_entry(&self) -> bool {
         matches!(self.convention, Convention::Kernel | Convention::Shader)
@@ -137,7 +151,8 @@ impl Interface {
 
     /// Whether this is a kernel whose `argumentInfo` is known, so that any arguments come from the kernarg segment.
     pub fn takes_kernarg(&self) -> bool {
-        self.convention == Convention::Kernel && !self.specials.is_empty()
+        let is_listed = |special: &Special| !matches!(special, Special::Workgroup(_) | Special::Wave);
+        self.convention == Convention::Kernel && self.specials.iter().any(is_listed)
     }
 
     /// Whether returning from the function ends the wave, so that no caller or epilogue runs after it.

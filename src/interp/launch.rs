@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use super::address::{
-    Address, LDS_VARIABLES, LOCAL_APERTURE, PRIVATE_APERTURE, STACK_END, STACK_POINTER_AT_ENTRY, Space,
+    Address, LDS_VARIABLES, LOCAL_APERTURE, PRIVATE_APERTURE, SCRATCH_DESCRIPTOR, STACK_END, STACK_POINTER_AT_ENTRY,
+    Space,
 };
 use super::globals::Globals;
 use super::interface::{DISPATCH_PACKET, Interface, KERNARG_HEADER_BYTES, KERNEL_ARGUMENTS, QUEUE, Special};
 use super::memory::{Backing, Page};
 use super::settings::RunSettings;
 use super::state::{Region, State};
-use crate::semantics::{Nondeterminism, Word};
+use crate::semantics::{BitVector, Nondeterminism, Word};
 
 const HIDDEN_ARGUMENT_BYTES: usize = 256;
 
@@ -69,9 +70,9 @@ impl<'r> Image<'r> {
     }
 
     /// What `thread` of the workgroup is given for `special`.
-    pub fn special(&self, special: Special, state: &State, thread: u32) -> u64 {
+    pub fn special(&self, special: Special, state: &State, thread: u32) -> Word {
         let [x, y, _] = state.threads;
-        match special {
+        Word::defined(match special {
             Special::DispatchPacket => DISPATCH_PACKET,
             Special::Queue => QUEUE,
             Special::KernelArguments => KERNEL_ARGUMENTS,
@@ -79,7 +80,18 @@ impl<'r> Image<'r> {
             Special::Zero => 0,
             Special::Workgroup(axis) => state.workgroup[axis].into(),
             Special::Thread(axis) => [thread % x, thread / x % y, thread / x / y][axis].into(),
-        }
+            Special::Wave => (thread / self.program.interface.wave.threads()).into(),
+            Special::ScratchDescriptor => SCRATCH_DESCRIPTOR,
+            Special::PreloadedArgument(offset) => return self.argument_dword(offset),
+        })
+    }
+
+    fn argument_dword(&self, offset: u32) -> Word {
+        let [.., arguments] = &self.provided;
+        let start = (self.program.interface.first_argument() - KERNEL_ARGUMENTS) as usize + offset as usize;
+        let byte = |byte: &Option<u8>| byte.map_or(Word::UNDEFINED, |byte| Word::defined(byte.into()));
+        let bytes = arguments.bytes.iter().skip(start).zip([0, 8, 16, 24]);
+        bytes.fold(Word::UNDEFINED, |dword, (value, at)| dword.with_field(at, 8, byte(value)))
     }
 }
 

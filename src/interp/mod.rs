@@ -20,7 +20,6 @@ mod invention;
 mod ir;
 mod launch;
 mod machine;
-mod matrix;
 mod memory;
 mod number_type;
 mod outcome;

@@ -133,12 +133,21 @@ impl<'m> Watcher<'m> for RaceFinder<'m> {
             wave.clock.iter_mut().zip(published.iter()).for_each(|(own, &other)| *own = other.max(*own));
             *published = wave.clock;
         }
+        let takes_turns = self.scope != RaceScope::Waves && needs_waterfall(step);
         for &touch in step.touches {
             if self.first.is_none() && self.pages.contains(&touch.address.page()) {
-                (0..touch.bytes).for_each(|index| self.visit(step, touch, index, is_ordered));
+                (0..touch.bytes).for_each(|index| self.visit(step, touch, index, takes_turns));
             }
         }
     }
+}
+
+/// Whether llc must put the step in a waterfall loop, in which its threads take their turns in another order.
+fn needs_waterfall(step: &Watched) -> bool {
+    step.flow.scalar_inputs.iter().filter(|lane| lane.is_per_thread).any(|&lane| {
+        let mut values = step.active.iter().map(|thread| step.probe.value(lane, thread));
+        values.next().is_some_and(|first| values.any(|value| value != first))
+    })
 }
 
 impl<'m> RaceFinder<'m> {
@@ -148,7 +157,8 @@ impl<'m> RaceFinder<'m> {
         Self { pages, scope, wave_threads, time: 0, waves, published, bytes, first: None }
     }
 
-    fn visit(&mut self, step: &Watched<'_, 'm>, touch: Touch, index: u32, is_ordered: bool) {
+    fn visit(&mut self, step: &Watched<'_, 'm>, touch: Touch, index: u32, takes_turns: bool) {
+        let is_ordered = step.flow.semantics.is_ordered();
         let (address, size) = (touch.address.plus(index.into()), self.wave_threads);
         let (wave, visits) = (&self.waves[(touch.thread / size) as usize], self.bytes.entry(address).or_default());
         // A store of the value that is already there cannot affect another thread.
@@ -161,10 +171,11 @@ impl<'m> RaceFinder<'m> {
             other if other != touch.thread / size => {
                 !(earlier.is_ordered && is_ordered) && earlier.time > wave.clock[other as usize]
             }
+            _ if earlier.time == self.time => takes_turns && earlier.access.thread != touch.thread,
             _ if earlier.is_ordered && is_ordered && (self.scope != RaceScope::Paths || step.is_in_all_threads) => {
                 false
             }
-            _ if self.scope == RaceScope::Waves || earlier.time == self.time || earlier.time < wave.fenced_at => false,
+            _ if self.scope == RaceScope::Waves || earlier.time < wave.fenced_at => false,
             // If one thread made both accesses, the compiler must keep them in order.
             _ => !step.touches.iter().any(|it| it.covers(address) && earlier.threads >> (it.thread % size) & 1 != 0),
         };

@@ -9,6 +9,14 @@ pub(super) const POLLS_PER_TURN: u32 = 64;
 
 pub(super) const MAX_CALL_DEPTH: usize = 1024;
 
+/// The number by which RDNA4's split barriers name the barrier of the workgroup.
+pub(super) const WORKGROUP_BARRIER: i16 = -1;
+
+/// Whether the wave that starts at `first_thread` is the first to take its turn, and so to signal each barrier.
+pub(super) fn is_first_to_signal(state: &State, size: Wave, first_thread: u32) -> bool {
+    if state.last_wave_first { first_thread + size.threads() >= state.thread_count() } else { first_thread == 0 }
+}
+
 /// Why a wave's turn has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pause {

@@ -5,9 +5,10 @@ use crate::semantics::{BitVector, Word, low_bits};
 use crate::target::{File, PhysReg};
 
 pub(crate) const MAX_WORKGROUP_THREADS: u32 = 1024;
-/// The lanes of all the physical registers that the interpreter has. It lacks the AGPRs, which come after these.
-pub(super) const PHYSICAL_LANES: u32 = File::VGPR.get(255).lane_range().end as u32;
-pub(super) const MAX_LDS_BYTES: u32 = 1 << 16;
+/// The end of the lanes of the VGPRs that a supported chip can name.
+pub(super) const ADDRESSABLE_VGPRS_END: usize = File::VGPR.get(255).lane_range().end;
+/// That of gfx950. The other chips have 64 KiB.
+const MAX_LDS_BYTES: u32 = 160 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct State {
@@ -53,11 +54,10 @@ impl Region {
 impl RegisterValue {
     /// Negative values stand for their two's complement.
     pub fn new(name: &str, values: &[i128]) -> Result<Self, String> {
-        let reg = name
-            .strip_prefix('$')
-            .and_then(PhysReg::named)
-            .filter(|&reg| reg.lane_range().end <= PHYSICAL_LANES as usize);
-        let reg = reg.ok_or_else(|| format!("`{name}` is not a physical register of GFX11, such as `$vgpr0`"))?;
+        let reg = name.strip_prefix('$').and_then(PhysReg::named).filter(|&reg| {
+            reg.lane_range().end <= ADDRESSABLE_VGPRS_END || matches!(reg.place(), Some((File::AGPR, _)))
+        });
+        let reg = reg.ok_or_else(|| format!("`{name}` is not a physical register, such as `$vgpr0`"))?;
         let bits = if reg == PhysReg::SCC { 1 } else { 16 * reg.lanes() };
         if bits > 64 {
             return Err(format!("`{name}` is wider than 64 bits; give its parts one by one"));

@@ -271,7 +271,7 @@ mod tests {
             (r#""thread": 1"#, "unknown key `thread`"),
             (r#""version": 2"#, "reads version 1, not 2"),
             (r#""grid": [4, 0]"#, "outside the grid"),
-            (r#""dynamic_lds": 65537"#, "at most 65536 bytes"),
+            (r#""dynamic_lds": 163841"#, "at most 163840 bytes"),
             (r#""kernarg": "0""#, "byte 0 is neither"),
             (r#""registers": {"$vgpr0": [1, 2, 3]}"#, "3 values for 2 threads"),
             (r#""registers": {"$sgpr0": [1, 2]}"#, "is scalar"),

@@ -73,6 +73,8 @@ pub(crate) struct Dataflow {
     /// The data of a store, in the order of its bytes. `None` stands for an undefined lane.
     pub stored: Vec<Option<LaneId>>,
     pub outputs: Vec<LaneId>,
+    /// The lanes of an access that must end up in SGPRs. If its threads disagree on one, llc adds a waterfall loop.
+    pub scalar_inputs: Vec<LaneId>,
     /// For each lane of a virtual register that the step defines, a hash of its name, by which to find it in another
     /// version.
     pub names: Vec<(LaneId, u64)>,

@@ -8,7 +8,7 @@
 //! ```
 
 use super::argument::{Argument, Inputs};
-use super::batch::{Batch, MAX_THREADS};
+use super::batch::{Batch, MAX_THREADS, update};
 use super::bit_vector::{BitVector, IntType};
 use super::defined::Defined;
 use super::float::{FloatFunction, FloatOp, OutputModifiers, Value};
@@ -17,9 +17,10 @@ use super::integer::Carries;
 use super::meaning::{Input, Layout, Meaning, Operation};
 use super::mode::{self, Mode};
 use super::ports::{self, FlagPort, Ports};
+use super::sdwa::{self, Selection};
 use super::table::meaning_of;
 use crate::ir::{InstFlags, InstRef};
-use crate::target::{Family, Flags, InstDesc, Opcode, Role, modifier};
+use crate::target::{Family, Flags, InstDesc, Opcode, Role, modifier, op};
 
 /// The settings that affect a result, besides the instruction and its operands.
 #[derive(Clone, Copy)]
@@ -65,6 +66,8 @@ pub(crate) struct Alu {
     pub ports: Ports,
     /// `None` if the result fills its register.
     pub placement: Option<Placement>,
+    /// The part of a dword that the result goes to, if hardware fills the rest with zeros or with its sign.
+    padding: Option<Selection>,
     pub(super) meaning: Meaning,
     /// The arguments for the low or only element, and then for the high one.
     arguments: [[Argument; 3]; 2],
@@ -101,21 +104,31 @@ impl Alu {
     }
 
     fn decode_as(inst: InstRef, desc: &InstDesc, ports: Ports) -> Option<Self> {
-        // SDWA is not modelled. We do accept other opcodes that GFX11 lacks, because selection emits V_ADD_CO_U32_e32
-        // on every chip.
-        if inst.is(Flags::SDWA) {
+        // We accept opcodes that the chip lacks, because selection emits V_ADD_CO_U32_e32 on every chip.
+        let meaning = meaning_of(desc.opcode)?.adjusted_for(inst);
+        if matches!(desc.opcode, op::V_MOV_B32_indirect_read | op::V_MOV_B32_indirect_write) {
             return None;
         }
-        let meaning = meaning_of(desc.opcode)?.adjusted_for(inst);
-        let ports = ports.fitted_to(&meaning)?;
+        let mut ports = ports.fitted_to(&meaning)?;
         let output = output_modifiers(inst)?;
         let is_short = |port: &Option<u8>| port.is_some() && *port == ports::position(desc, Role::Simm16);
         let short_constant = ports.sources.iter().position(is_short).map(|index| index as u8);
         let result = ports.value.and_then(|index| inst.operands().get(usize::from(index))?.reg());
         let is_partial = result.is_some_and(|result| 16 * inst.func.lanes(result) != meaning.bits_written());
-        let placement = (is_partial || meaning.keeps_other_half).then(|| Placement::decode(inst, &meaning));
+        let (placement, padding) = match Selection::of_result(inst) {
+            Some(Selection { offset, bits, .. }) if sdwa::preserves_rest(inst) => {
+                let tied = (desc.operands().len()..inst.operands().len()).find(|&at| inst.tied_def(at) == Some(0));
+                ports.old = tied.map(|index| index as u8).or(ports.value);
+                (Some(Placement { offset: offset.into(), bits: bits.into(), keeps_rest: true }), None)
+            }
+            Some(part) => (None, Some(part)),
+            None if is_partial && zeroes_high_half(inst, &meaning) => {
+                (None, Some(Selection { offset: 0, bits: 16, is_signed: false }))
+            }
+            None => ((is_partial || meaning.keeps_other_half).then(|| Placement::decode(inst, &meaning)), None),
+        };
         let arguments = Argument::decode(inst, &meaning, &ports);
-        Some(Self { ports, meaning, arguments, output, short_constant, placement, flags: inst.flags() })
+        Some(Self { ports, meaning, arguments, output, short_constant, placement, padding, flags: inst.flags() })
     }
 
     /// An instruction of `family` without source modifiers. It has no operands, so its ports only say what it has.
@@ -124,6 +137,7 @@ impl Alu {
         Self {
             ports: Ports { value: Some(0), flag_in: flag(reads_flag), flag_out: flag(writes_flag), ..Ports::default() },
             placement: None,
+            padding: None,
             meaning,
             arguments: Argument::plain(&meaning),
             output: OutputModifiers { clamp, scale: 0, rounding: fixed_rounding(family) },
@@ -201,7 +215,8 @@ impl Alu {
                 argument.read(inputs, &mut column[..threads])?;
             }
             for (addend, sum) in arguments[2].iter_mut().zip(running_sum.unwrap_or_default()) {
-                *addend = sum.low(bits);
+                // A sum of integers stays exact, so that it can be clamped at the end.
+                *addend = if self.is_float() { sum.low(bits) } else { *sum };
             }
             let arguments = arguments.each_mut().map(|column| &mut column[..]);
             compute(&mut Batch { arguments, arity, zeros, flags_in, values, flags_out }, output);
@@ -220,7 +235,11 @@ impl Alu {
                 element(0, None, OutputModifiers { clamp: false, ..self.output }, &mut high[..threads])?;
                 element(1, Some(&high[..threads]), self.output, values)
             }
+        }?;
+        if let Some(part) = self.padding {
+            update(values, |value| part.widen(value));
         }
+        Some(())
     }
 }
 
@@ -256,7 +275,17 @@ pub(crate) fn evaluate<V: Value>(opcode: Opcode, sources: [V; 3], clamp: bool, r
 }
 
 fn fixed_rounding(family: Family) -> Option<Rounding> {
-    matches!(family, Family::V_CVT_PKRTZ_F16_F32 | Family::S_CVT_PK_RTZ_F16_F32).then_some(Rounding::TowardZero)
+    match family {
+        Family::V_CVT_PKRTZ_F16_F32 | Family::S_CVT_PK_RTZ_F16_F32 => Some(Rounding::TowardZero),
+        Family::V_CVT_PK_F16_F32 | Family::V_CVT_PK_BF16_F32 => Some(Rounding::NearestTiesToEven),
+        _ => None,
+    }
+}
+
+/// LLVM does not count on the zeros of the multiply-adds, some of which preserve the half instead.
+fn zeroes_high_half(inst: InstRef, meaning: &Meaning) -> bool {
+    let is_plain = meaning.bits_written() == 16 && meaning.arity < 3 && !inst.is(Flags::OP_SEL | Flags::VOP3P);
+    is_plain && inst.isa().behaviour().zeroes_high_half
 }
 
 fn output_modifiers(inst: InstRef) -> Option<OutputModifiers> {
@@ -273,9 +302,8 @@ fn output_modifiers(inst: InstRef) -> Option<OutputModifiers> {
 
 impl Placement {
     fn decode(inst: InstRef, meaning: &Meaning) -> Self {
-        let is_half_of_dword = meaning.types.result.bits() == 16
-            && !matches!(meaning.layout, Layout::Packed | Layout::Paired)
-            && inst.result().is_some_and(|result| inst.func.lanes(result) > 1);
+        let is_half_of_dword =
+            meaning.bits_written() == 16 && inst.result().is_some_and(|result| inst.func.lanes(result) > 1);
         let is_selected = inst.is(Flags::OP_SEL) && inst.field(Role::Src0Mods) & modifier::DST_OP_SEL != 0;
         let is_high = is_half_of_dword && (is_selected || inst.opcode().family() == Family::V_FMA_MIXHI_F16);
         Self {

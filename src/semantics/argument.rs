@@ -1,9 +1,10 @@
-//! Turning an operand into an operation's argument: `op_sel`, `abs`, `neg` and extension.
+//! Turning an operand into an operation's argument: `op_sel`, SDWA, `abs`, `neg` and extension.
 
 use super::batch::update;
 use super::bit_vector::{BitVector, IntType};
-use super::meaning::{Input, Meaning};
+use super::meaning::{Input, Layout, Meaning};
 use super::ports::Ports;
+use super::sdwa::{self, Selection};
 use crate::ir::InstRef;
 use crate::target::{Flags, Role, modifier};
 
@@ -23,6 +24,8 @@ pub(crate) trait Inputs<V> {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Argument {
     input: Input,
+    /// The part of the register that stands for the whole operand. `offset` then counts within that.
+    selection: Option<Selection>,
     offset: u32,
     ty: IntType,
     abs: bool,
@@ -50,13 +53,16 @@ impl Argument {
         let is_high = match (is_vector, per_element) {
             (true, true) => has(if is_second { modifier::OP_SEL_HI } else { modifier::OP_SEL }),
             (true, false) => is_second,
+            (false, _) if meaning.layout == Layout::Paired && inst.is(Flags::VOP3P) => has(modifier::OP_SEL),
             // A 16-bit register already names its half, so ignore `op_sel`, which only repeats that.
             (false, _) => ty.bits() == 16 && has(modifier::OP_SEL) && !operand.is_some_and(|at| is_half(inst, at)),
         };
-        let offset = meaning.offset(element, argument) + if is_high { 16 } else { 0 };
-        let takes_signs = meaning.takes_sign_modifiers();
+        let offset = meaning.offset(element, argument) + if is_high { ty.bits().max(16) } else { 0 };
+        let in_sdwa = operand.filter(|_| inst.is(Flags::SDWA));
+        let takes_signs = meaning.takes_sign_modifiers() && !in_sdwa.is_some_and(|at| sdwa::is_integer(inst, at));
         Self {
             input,
+            selection: in_sdwa.and_then(|at| Selection::of_source(inst, at, modifiers)),
             offset,
             ty: ty.as_int(),
             abs: takes_signs && !per_element && has(modifier::ABS),
@@ -71,7 +77,7 @@ impl Argument {
                 let is_high = element == 1 && meaning.is_vector(argument);
                 let offset = meaning.offset(element, argument) + if is_high { 16 } else { 0 };
                 let (input, ty) = (meaning.input(element, argument), meaning.types.arguments[argument].as_int());
-                Self { input, offset, ty, abs: false, neg: false }
+                Self { input, selection: None, offset, ty, abs: false, neg: false }
             })
         })
     }
@@ -79,7 +85,13 @@ impl Argument {
     #[inline]
     pub fn read<V: BitVector>(&self, inputs: &(impl Inputs<V> + ?Sized), column: &mut [V]) -> Option<()> {
         let IntType { bits, signed } = self.ty;
-        inputs.read(self.input, self.offset, bits, column)?;
+        match self.selection {
+            None => inputs.read(self.input, self.offset, bits, column)?,
+            Some(part) => {
+                inputs.read(self.input, part.offset.into(), part.bits.into(), column)?;
+                update(column, |value| value.extended(part.ty()).field(self.offset, bits));
+            }
+        }
         if self.abs || self.neg {
             let sign_if = |is_on: bool| u64::from(is_on) << (bits - 1);
             let (kept, flipped) = (V::constant(!sign_if(self.abs)), V::constant(sign_if(self.neg)));

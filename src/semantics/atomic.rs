@@ -21,6 +21,11 @@ pub(crate) fn apply_atomic<V: BitVector>(operation: Atomic, bits: u32, old: V, d
         let data_wins = |old: f64, data: f64| (old.is_nan() || !data.is_nan() && data.total_cmp(&old) == wanted).into();
         of_floats(old, data, &data_wins).select(data, old)
     };
+    let add_halves = |format: Format| {
+        let sum = |[a, b]: [u64; 2]| format.nearest(format.decode(a) + format.decode(b));
+        let half = |at| V::of_numbers([old.field(at, 16), data.field(at, 16)], sum);
+        half(0).with_field(16, 16, half(16))
+    };
     match operation {
         Atomic::Swap => data,
         Atomic::And => old & data,
@@ -31,6 +36,7 @@ pub(crate) fn apply_atomic<V: BitVector>(operation: Atomic, bits: u32, old: V, d
         Atomic::Sub => old.wrapping_sub(data),
         Atomic::ReverseSub => data.wrapping_sub(old),
         Atomic::ClampedSub => old.is_less(data, unsigned).select(zero, old.wrapping_sub(data)),
+        Atomic::ConditionalSub => old.is_less(data, unsigned).select(old, old.wrapping_sub(data)),
         Atomic::Increment => old.is_less(data, unsigned).select(old.wrapping_add(one), zero),
         // If `old` is zero it wraps to the greatest number, so the minimum is `data`, as required.
         Atomic::Decrement => old.wrapping_sub(one).low(bits).min(data, unsigned),
@@ -44,5 +50,7 @@ pub(crate) fn apply_atomic<V: BitVector>(operation: Atomic, bits: u32, old: V, d
         Atomic::FloatMax => extreme(Ordering::Greater),
         // A double has more than twice the digits of a single, so rounding the sum twice does no harm.
         Atomic::FloatAdd => of_floats(old, data, &|old, data| format.nearest(old + data)),
+        Atomic::PackedF16Add => add_halves(Format::F16),
+        Atomic::PackedBf16Add => add_halves(Format::BF16),
     }
 }

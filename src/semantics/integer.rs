@@ -39,9 +39,15 @@ pub(super) enum IntOp {
     AndOr,
     /// The bits of `b` where `a` is set, else those of `c`.
     Blend,
+    /// Each bit is the bit of this table that the bits of `a`, `b` and `c` number, with `a` the most significant.
+    TruthTable(u8),
     ShiftLeft,
     ShiftRight,
     ShiftOr,
+    /// Shifts right, and then saturates to the result's type.
+    ShiftSaturate,
+    /// One step of a linear-feedback shift register.
+    NextRandom,
     /// Shifts `a:b` right by `c` units of this many bits.
     Align(u8),
     Permute,
@@ -65,6 +71,7 @@ pub(super) enum IntOp {
     CountZeros,
     /// Gives all ones if `a` is zero. So does `LeadingBits` if it finds no end to the run.
     TrailingZeros,
+    TrailingOnes,
     /// Leading zeros, or for a signed type leading copies of the sign.
     LeadingBits,
     Add,
@@ -153,9 +160,12 @@ impl IntOp {
             Self::OrNot => batch.each(|[a, b, _]| a | !b),
             Self::AndOr => batch.each(|[a, b, c]| a & b | c),
             Self::Blend => batch.each(|[a, b, c]| a & b | !a & c),
+            Self::TruthTable(table) => batch.each(|arguments| look_up(table, &arguments)),
             Self::ShiftLeft => batch.each(|[a, b, _]| shift_left(a, b)),
             Self::ShiftRight => batch.each(|[a, b, _]| a.shift_right_by(b, ty)),
             Self::ShiftOr => batch.each(|[a, b, c]| shift_left(a, b) | c),
+            Self::ShiftSaturate => batch.each(|[a, b, _]| saturate(a.shift_right_by(b, ty), types.result)),
+            Self::NextRandom => batch.each(|[a, _, _]| next_random(a)),
             Self::Align(unit) => {
                 let unit = u32::from(unit);
                 batch.each(|[a, b, c]| c.cases((32 / unit).trailing_zeros(), |units| (a << 32 | b) >> (units * unit)))
@@ -179,6 +189,7 @@ impl IntOp {
             Self::CountOnes => batch.each(|[a, b, _]| a.count(Count::Ones).wrapping_add(b)),
             Self::CountZeros => batch.each(|[a, _, _]| (!a).low(ty.bits).count(Count::Ones)),
             Self::TrailingZeros => batch.each(|[a, _, _]| position_or_ones(a, Count::TrailingZeros)),
+            Self::TrailingOnes => batch.each(|[a, _, _]| position_or_ones((!a).low(ty.bits), Count::TrailingZeros)),
             Self::LeadingBits => batch.each(|[a, _, _]| {
                 let differing = if ty.signed { a ^ a.shift_right_signed(63) } else { a };
                 position_or_ones(differing << (64 - ty.bits), Count::LeadingZeros)
@@ -252,6 +263,24 @@ impl IntOp {
             _ => {}
         }
     }
+}
+
+/// The function of `inputs` whose values are the low bits of `table`.
+fn look_up<V: BitVector>(table: u8, inputs: &[V]) -> V {
+    let Some((&first, rest)) = inputs.split_first() else { return V::constant(table.into()).sign_extended(1) };
+    let entries = 1 << rest.len();
+    let [if_clear, if_set] = [table, table >> entries].map(|half| half & low_bits(entries) as u8);
+    if if_clear == if_set {
+        return look_up(if_set, rest);
+    }
+    let [if_clear, if_set] = [if_clear, if_set].map(|half| look_up(half, rest));
+    // The last term adds nothing, except that it keeps a bit defined where an undefined bit of `first` cannot matter.
+    first & if_set | !first & if_clear | if_set & if_clear
+}
+
+/// What `V_PRNG_B32` makes of a dword.
+pub(super) fn next_random<V: BitVector>(state: V) -> V {
+    (state << 1 ^ state.bit(31).select(V::constant(197), V::constant(0))).low(32)
 }
 
 /// Clamps to a type that is narrower than 64 bits.

@@ -54,7 +54,8 @@ pub(super) struct Meaning {
 }
 
 impl Meaning {
-    /// For `V_FMA_MIX` and the `IU` dot products, the source modifiers choose the sources' types.
+    /// For `V_FMA_MIX` and the `IU` dot products, the source modifiers choose the sources' types. `V_BITOP3` has its
+    /// operation in a field.
     pub fn adjusted_for(mut self, inst: InstRef) -> Self {
         use Family::{V_DOT4_I32_IU8, V_DOT8_I32_IU4, V_FMA_MIX_F16, V_FMA_MIX_F32, V_FMA_MIXHI_F16, V_FMA_MIXLO_F16};
         for (index, (_, field)) in Role::SOURCES.into_iter().enumerate() {
@@ -66,6 +67,18 @@ impl Meaning {
                 V_DOT4_I32_IU8 | V_DOT8_I32_IU4 if has(modifier::NEG) => Type::Signed(32),
                 _ => continue,
             };
+        }
+        // Widening a bf16 only moves its bits, unless an output modifier needs it as a number.
+        if inst.opcode().family() == Family::V_CVT_F32_BF16 && inst.field(Role::Clamp) | inst.field(Role::Omod) != 0 {
+            self.operation = FloatOp::Convert.into();
+        }
+        self.with_truth_table(inst.field(Role::Bitop3) as u8)
+    }
+
+    /// Has no effect on any operation but that of `V_BITOP3`.
+    pub fn with_truth_table(mut self, table: u8) -> Self {
+        if let Operation::Integer(IntOp::TruthTable(own)) = &mut self.operation {
+            *own = table;
         }
         self
     }
@@ -130,8 +143,12 @@ impl Meaning {
     }
 
     /// Takes `argument` from the destination.
-    pub fn updating(mut self, argument: usize) -> Self {
-        self.inputs[argument] = Input::Old;
+    pub fn updating(self, argument: usize) -> Self {
+        self.taking(argument, Input::Old)
+    }
+
+    pub fn taking(mut self, argument: usize, input: Input) -> Self {
+        self.inputs[argument] = input;
         self
     }
 

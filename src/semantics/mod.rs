@@ -7,7 +7,8 @@
 //! - `analysis::terms` has one that records the operations, so that the analyses see an instruction as an expression.
 //!
 //! `table` maps an opcode to an operation and its types. [`Alu`] adds the modifiers of one instruction, and evaluates
-//! it for a whole batch of threads. [`generic`] has the operations of LLVM IR and of GlobalISel.
+//! it for a whole batch of threads. [`generic`] has the operations of LLVM IR and of GlobalISel, and
+//! [`TupleOp`] those that are too wide for an [`Alu`].
 
 mod alu;
 mod argument;
@@ -19,14 +20,16 @@ mod float;
 mod format;
 pub(crate) mod generic;
 mod integer;
-mod matrix;
 mod meaning;
+mod minifloat;
 mod mode;
 mod nondeterminism;
 mod ports;
+mod sdwa;
 mod table;
 #[cfg(test)]
 mod tests;
+mod tuple;
 mod types;
 mod word;
 
@@ -39,10 +42,10 @@ pub(crate) use defined::Defined;
 pub(crate) use float::{FloatFunction, Value};
 pub(crate) use format::{Format, Rounding};
 pub(crate) use integer::Carries;
-pub(crate) use matrix::{MatrixProduct, SIDE};
 pub(crate) use meaning::Input;
 pub(crate) use mode::Mode;
 pub(crate) use nondeterminism::Nondeterminism;
 pub(crate) use ports::FlagPort;
 pub(crate) use table::{is_bitwise, is_move};
+pub(crate) use tuple::{IntrinsicArgument, IntrinsicCall, Transposition, TupleOp, TupleOperands};
 pub(crate) use word::Word;

@@ -2,6 +2,10 @@
 
 use super::format::{Format, Rounding};
 use crate::ir::FloatMode;
+use crate::target::Behaviour;
+
+const DX10_CLAMP: u32 = 1 << 8;
+const IEEE: u32 = 1 << 9;
 
 /// Rounding in bits 0 to 3 and denormals in 4 to 7, then `DX10_CLAMP` and `IEEE`. In each group
 /// of four, the low two bits are for f32 and the high two for the other formats.
@@ -9,6 +13,11 @@ use crate::ir::FloatMode;
 pub(crate) struct Mode(pub u32);
 
 impl Mode {
+    /// The mode that a chip acts on if these bits are written to its register.
+    pub fn on(self, behaviour: &Behaviour) -> Self {
+        if behaviour.has_ieee_mode { self } else { Self(self.0 & !IEEE | DX10_CLAMP) }
+    }
+
     fn for_format(self, format: Format) -> u32 {
         if format == Format::F32 { self.0 } else { self.0 >> 2 }
     }
@@ -29,8 +38,12 @@ impl Mode {
         Self(self.0 & !(0b11 << 4))
     }
 
+    pub(super) fn flushing_all(self) -> Self {
+        Self(self.0 & !(0b1111 << 4))
+    }
+
     pub(super) fn clamps_nan_to_zero(self) -> bool {
-        self.0 & 1 << 8 != 0
+        self.0 & DX10_CLAMP != 0
     }
 
     pub(super) fn clamps_f16_overflow(self) -> bool {
@@ -38,7 +51,7 @@ impl Mode {
     }
 
     pub(super) fn is_ieee(self) -> bool {
-        self.0 & 1 << 9 != 0
+        self.0 & IEEE != 0
     }
 }
 

@@ -138,7 +138,7 @@ impl Alu {
         };
         let number = |at: usize| Some(self.meaning.types.arguments[at].format()?.decode(arguments.get(at)?.bits));
         let inputs = [0, 1, 2].map(number);
-        let is_product = matches!(operation, FloatOp::Mul | FloatOp::Fma | FloatOp::FmaInF32);
+        let is_product = matches!(operation, FloatOp::Mul | FloatOp::Mad | FloatOp::Fma | FloatOp::FmaInF32);
         let factors = inputs[0].zip(inputs[1]).filter(|&(a, b)| is_product && a != 0.0 && b != 0.0);
         let safe = format.least_normal()..1.0 / format.least_normal();
         let result = format.decode(value.bits & low_bits(format.bits())).abs();
@@ -196,5 +196,5 @@ impl Alu {
 
 fn rounds(operation: FloatOp) -> bool {
     use FloatOp::*;
-    matches!(operation, Add | Sub | Mul | Fma | FmaInF32 | Rcp | Rsq | Sqrt | Exp | Log | Sin | Cos)
+    matches!(operation, Add | Sub | Mul | Mad | Fma | FmaInF32 | Rcp | Rsq | Sqrt | Exp | Log | Sin | Cos)
 }

@@ -5,7 +5,8 @@
 use super::float::FloatOp;
 use super::format::Format;
 use super::integer::IntOp;
-use super::meaning::{Layout, Meaning as M, Operation};
+use super::meaning::{Input, Layout, Meaning as M, Operation};
+use super::minifloat::Minifloat;
 use super::types::Type;
 use crate::target::Family::{self, *};
 use crate::target::{Comparison, Domain, Opcode};
@@ -34,6 +35,7 @@ pub(super) fn meaning_of_family(family: Family) -> Option<M> {
     let sections = [
         moves,
         logic,
+        truth_tables,
         shifts,
         bit_fields,
         sums,
@@ -74,9 +76,14 @@ fn moves(family: Family) -> Option<M> {
     Some(match family {
         V_MOV_B16 => M::unary(Move, U16),
         S_MOV_B32 | V_MOV_B32 | AV_MOV_B32_IMM_PSEUDO => M::unary(Move, U32),
-        S_MOV_B64 | S_MOV_B64_IMM_PSEUDO | V_MOV_B64_PSEUDO | V_MOV_B64_DPP_PSEUDO | AV_MOV_B64_IMM_PSEUDO => {
-            M::unary(Move, U64)
-        }
+        V_ACCVGPR_MOV_B32 | V_ACCVGPR_READ_B32 | V_ACCVGPR_WRITE_B32 => M::unary(Move, U32),
+        V_PK_MOV_B32 => M::unary(Move, U32).paired(),
+        S_MOV_B64
+        | V_MOV_B64
+        | S_MOV_B64_IMM_PSEUDO
+        | V_MOV_B64_PSEUDO
+        | V_MOV_B64_DPP_PSEUDO
+        | AV_MOV_B64_IMM_PSEUDO => M::unary(Move, U64),
         S_MOVK_I32 => M::unary(Move, I32),
         S_SEXT_I32_I8 => M::new(Move, [I8], I32),
         S_SEXT_I32_I16 | V_CVT_I32_I16 => M::new(Move, [I16], I32),
@@ -132,6 +139,15 @@ fn logic(family: Family) -> Option<M> {
     })
 }
 
+/// The instruction supplies the table. See [`M::adjusted_for`].
+fn truth_tables(family: Family) -> Option<M> {
+    Some(match family {
+        V_BITOP3_B16 => M::ternary(IntOp::TruthTable(0), U16),
+        V_BITOP3_B32 => M::ternary(IntOp::TruthTable(0), U32),
+        _ => return None,
+    })
+}
+
 fn shifts(family: Family) -> Option<M> {
     use IntOp::*;
     Some(match family {
@@ -156,6 +172,9 @@ fn shifts(family: Family) -> Option<M> {
         V_LSHL_OR_B32 => M::ternary(ShiftOr, U32),
         V_ALIGNBIT_B32 => M::new(Align(1), [U32, U32, U16], U32),
         V_ALIGNBYTE_B32 => M::new(Align(8), [U32, U32, U16], U32),
+        V_ASHR_PK_I8_I32 => M::new(ShiftSaturate, [I32, U32], I8).paired().taking(1, Input::Source(2)),
+        V_ASHR_PK_U8_I32 => M::new(ShiftSaturate, [I32, U32], U8).paired().taking(1, Input::Source(2)),
+        V_PRNG_B32 => M::unary(NextRandom, U32),
         V_PERM_B32 => M::ternary(Permute, U32),
         _ => return None,
     })
@@ -194,6 +213,8 @@ fn bit_fields(family: Family) -> Option<M> {
         S_BCNT0_I32_B64 => M::new(CountZeros, [U64], U32),
         S_FF1_I32_B32 | V_FFBL_B32 => M::unary(TrailingZeros, U32),
         S_FF1_I32_B64 => M::new(TrailingZeros, [U64], U32),
+        S_FF0_I32_B32 => M::unary(TrailingOnes, U32),
+        S_FF0_I32_B64 => M::new(TrailingOnes, [U64], U32),
         S_FLBIT_I32_B32 | V_FFBH_U32 => M::unary(LeadingBits, U32),
         S_FLBIT_I32_B64 => M::new(LeadingBits, [U64], U32),
         S_FLBIT_I32 | V_FFBH_I32 => M::unary(LeadingBits, I32),
@@ -205,24 +226,25 @@ fn bit_fields(family: Family) -> Option<M> {
 fn sums(family: Family) -> Option<M> {
     use IntOp::*;
     Some(match family {
-        V_ADD_NC_U16 => M::binary(Add, U16),
+        V_ADD_NC_U16 | V_ADD_U16 => M::binary(Add, U16),
         V_ADD_I16 => M::binary(Add, I16),
         S_ADD_U32 | S_ADDC_U32 | S_UADDO_PSEUDO | S_ADD_CO_PSEUDO | V_ADD_U32 | V_ADD_CO_U32 | V_ADDC_U32 => {
             M::binary(Add, U32)
         }
         S_ADD_I32 | S_ADDK_I32 | V_ADD_I32 => M::binary(Add, I32),
-        S_ADD_U64_PSEUDO | V_ADD_U64_PSEUDO => M::binary(Add, U64),
+        S_ADD_U64 | S_ADD_U64_PSEUDO | V_ADD_U64_PSEUDO => M::binary(Add, U64),
         V_ADD3_U32 => M::ternary(Add3, U32),
         V_PK_ADD_I16 => M::binary(Add, I16).packed(),
         V_PK_ADD_U16 => M::binary(Add, U16).packed(),
-        V_SUB_NC_U16 => M::binary(Sub, U16),
+        V_SUB_NC_U16 | V_SUB_U16 => M::binary(Sub, U16),
+        V_SUBREV_U16 => M::binary(Sub, U16).reversed(),
         V_SUB_I16 => M::binary(Sub, I16),
         S_SUB_U32 | S_SUBB_U32 | S_USUBO_PSEUDO | S_SUB_CO_PSEUDO | V_SUB_U32 | V_SUB_CO_U32 | V_SUBB_U32 => {
             M::binary(Sub, U32)
         }
         V_SUBREV_U32 | V_SUBREV_CO_U32 | V_SUBBREV_U32 => M::binary(Sub, U32).reversed(),
         S_SUB_I32 | V_SUB_I32 => M::binary(Sub, I32),
-        S_SUB_U64_PSEUDO | V_SUB_U64_PSEUDO => M::binary(Sub, U64),
+        S_SUB_U64 | S_SUB_U64_PSEUDO | V_SUB_U64_PSEUDO => M::binary(Sub, U64),
         V_PK_SUB_I16 => M::binary(Sub, I16).packed(),
         V_PK_SUB_U16 => M::binary(Sub, U16).packed(),
         S_LSHL1_ADD_U32 => M::binary(ScaledAdd(1), U32),
@@ -230,6 +252,7 @@ fn sums(family: Family) -> Option<M> {
         S_LSHL3_ADD_U32 => M::binary(ScaledAdd(3), U32),
         S_LSHL4_ADD_U32 => M::binary(ScaledAdd(4), U32),
         V_LSHL_ADD_U32 => M::ternary(ShiftAdd, U32),
+        V_LSHL_ADD_U64 => M::new(ShiftAdd, [U64, Type::Unsigned(3), U64], U64),
         V_ADD_LSHL_U32 => M::ternary(AddShift, U32),
         V_XAD_U32 => M::ternary(XorAdd, U32),
         S_ABS_I32 => M::unary(WrappedDistance, I32),
@@ -252,7 +275,8 @@ fn products(family: Family) -> Option<M> {
         V_MUL_LO_U16 => M::binary(MulLow, U16),
         V_PK_MUL_LO_U16 => M::binary(MulLow, U16).packed(),
         S_MUL_I32 | S_MULK_I32 => M::binary(MulLow, I32),
-        V_MUL_LO_U32 => M::binary(MulLow, U32),
+        V_MUL_LO_U32 | V_MUL_LO_I32 => M::binary(MulLow, U32),
+        S_MUL_U64 => M::binary(MulLow, U64),
         S_MUL_I64_I32_PSEUDO => M::new(MulLow, [I32, I32], I64),
         S_MUL_U64_U32_PSEUDO => M::new(MulLow, [U32, U32], U64),
         S_MUL_HI_I32 | V_MUL_HI_I32 => M::binary(MulHigh, I32),
@@ -271,6 +295,10 @@ fn products(family: Family) -> Option<M> {
         V_MAD_U32_U16 => M::new(MulAdd, [U16, U16, U32], U32),
         V_MAD_U32_U24 => M::new(MulAdd, [U24, U24, U32], U32),
         V_MAD_U64_U32 => M::new(MulAdd, [U32, U32, U64], U64),
+        V_DOT2_I32_I16 | V_DOT2C_I32_I16 => M::new(MulAdd, [I16, I16, I32], I32).accumulated(),
+        V_DOT2_U32_U16 => M::new(MulAdd, [U16, U16, U32], U32).accumulated(),
+        V_DOT4_I32_I8 | V_DOT4C_I32_I8 => M::ternary(Dot(8), I32),
+        V_DOT8_I32_I4 | V_DOT8C_I32_I4 => M::ternary(Dot(4), I32),
         V_DOT4_U32_U8 => M::ternary(Dot(8), U32),
         V_DOT8_U32_U4 => M::ternary(Dot(4), U32),
         V_DOT4_I32_IU8 => M::new(Dot(8), [U32, U32, I32], I32),
@@ -321,6 +349,7 @@ fn float_arithmetic(family: Family) -> Option<M> {
         S_ADD_F32 | V_ADD_F32 => M::binary(Add, F32),
         V_ADD_F64 => M::binary(Add, F64),
         V_PK_ADD_F16 => M::binary(Add, F16).packed(),
+        V_PK_ADD_F32 => M::binary(Add, F32).packed(),
         S_SUB_F16 | V_SUB_F16 => M::binary(Sub, F16),
         S_SUB_F32 | V_SUB_F32 => M::binary(Sub, F32),
         V_SUBREV_F16 => M::binary(Sub, F16).reversed(),
@@ -329,12 +358,17 @@ fn float_arithmetic(family: Family) -> Option<M> {
         S_MUL_F32 | V_MUL_F32 => M::binary(Mul, F32),
         V_MUL_F64 => M::binary(Mul, F64),
         V_PK_MUL_F16 => M::binary(Mul, F16).packed(),
+        V_PK_MUL_F32 => M::binary(Mul, F32).packed(),
         V_MUL_LEGACY_F32 => M::binary(LegacyMul, F32),
         S_FMAC_F16 | V_FMA_F16 | V_FMAC_F16 | V_FMAAK_F16 | V_FMAMK_F16 => M::ternary(Fma, F16),
         S_FMAC_F32 | S_FMAAK_F32 | S_FMAMK_F32 | V_FMA_F32 | V_FMAC_F32 | V_FMAAK_F32 | V_FMAMK_F32 | V_FMA_MIX_F32 => {
             M::ternary(Fma, F32)
         }
-        V_FMA_F64 => M::ternary(Fma, F64),
+        V_FMA_F64 | V_FMAC_F64 => M::ternary(Fma, F64),
+        V_PK_FMA_F32 => M::ternary(Fma, F32).packed(),
+        V_MAD_F16 | V_MAC_F16 | V_MADAK_F16 | V_MADMK_F16 => M::ternary(Mad, F16),
+        V_MAD_F32 | V_MAC_F32 | V_MADAK_F32 | V_MADMK_F32 => M::ternary(Mad, F32),
+        V_MAD_LEGACY_F32 | V_MAC_LEGACY_F32 => M::ternary(LegacyMad, F32),
         V_PK_FMA_F16 => M::ternary(Fma, F16).packed(),
         V_PK_FMAC_F16 => M::ternary(Fma, F16).packed().updating(2),
         V_FMA_LEGACY_F32 | V_FMAC_LEGACY_F32 => M::ternary(LegacyFma, F32),
@@ -344,6 +378,10 @@ fn float_arithmetic(family: Family) -> Option<M> {
         V_DOT2_F32_BF16 | V_DOT2C_F32_BF16 => M::new(Fma, [BF16, BF16, F32], F32).accumulated(),
         V_DOT2_F16_F16 => M::ternary(Fma, F16).accumulated(),
         V_DOT2_BF16_BF16 => M::ternary(Fma, BF16).accumulated(),
+        V_DOT4_F32_FP8_FP8 => M::new(DotOfBytes([Minifloat::FP8, Minifloat::FP8]), [U32, U32, F32], F32),
+        V_DOT4_F32_FP8_BF8 => M::new(DotOfBytes([Minifloat::FP8, Minifloat::BF8]), [U32, U32, F32], F32),
+        V_DOT4_F32_BF8_FP8 => M::new(DotOfBytes([Minifloat::BF8, Minifloat::FP8]), [U32, U32, F32], F32),
+        V_DOT4_F32_BF8_BF8 => M::new(DotOfBytes([Minifloat::BF8, Minifloat::BF8]), [U32, U32, F32], F32),
         V_LDEXP_F16 => M::new(Scale, [F16, I16], F16),
         V_LDEXP_F32 => M::new(Scale, [F32, I32], F32),
         V_LDEXP_F64 => M::new(Scale, [F64, I32], F64),
@@ -369,13 +407,13 @@ fn float_order(family: Family) -> Option<M> {
     Some(match family {
         S_MIN_F16 | V_MIN_F16 => M::binary(Min, F16),
         S_MIN_F32 | V_MIN_F32 => M::binary(Min, F32),
-        V_MIN_F64 => M::binary(Min, F64),
+        V_MIN_F64 | V_MIN_NUM_F64 => M::binary(Min, F64),
         V_PK_MIN_F16 => M::binary(Min, F16).packed(),
         V_MIN3_F16 => M::ternary(Min3, F16),
         V_MIN3_F32 => M::ternary(Min3, F32),
         S_MAX_F16 | V_MAX_F16 => M::binary(Max, F16),
         S_MAX_F32 | V_MAX_F32 => M::binary(Max, F32),
-        V_MAX_F64 => M::binary(Max, F64),
+        V_MAX_F64 | V_MAX_NUM_F64 => M::binary(Max, F64),
         V_PK_MAX_F16 => M::binary(Max, F16).packed(),
         V_MAX3_F16 => M::ternary(Max3, F16),
         V_MAX3_F32 => M::ternary(Max3, F32),
@@ -385,6 +423,24 @@ fn float_order(family: Family) -> Option<M> {
         V_MINMAX_F32 => M::ternary(MinMax, F32),
         V_MAXMIN_F16 => M::ternary(MaxMin, F16),
         V_MAXMIN_F32 => M::ternary(MaxMin, F32),
+        S_MINIMUM_F16 | V_MINIMUM_F16 => M::binary(Minimum, F16),
+        S_MINIMUM_F32 | V_MINIMUM_F32 => M::binary(Minimum, F32),
+        V_MINIMUM_F64 => M::binary(Minimum, F64),
+        V_PK_MINIMUM_F16 => M::binary(Minimum, F16).packed(),
+        V_MINIMUM3_F16 => M::ternary(Minimum3, F16),
+        V_MINIMUM3_F32 => M::ternary(Minimum3, F32),
+        V_PK_MINIMUM3_F16 => M::ternary(Minimum3, F16).packed(),
+        S_MAXIMUM_F16 | V_MAXIMUM_F16 => M::binary(Maximum, F16),
+        S_MAXIMUM_F32 | V_MAXIMUM_F32 => M::binary(Maximum, F32),
+        V_MAXIMUM_F64 => M::binary(Maximum, F64),
+        V_PK_MAXIMUM_F16 => M::binary(Maximum, F16).packed(),
+        V_MAXIMUM3_F16 => M::ternary(Maximum3, F16),
+        V_MAXIMUM3_F32 => M::ternary(Maximum3, F32),
+        V_PK_MAXIMUM3_F16 => M::ternary(Maximum3, F16).packed(),
+        V_MINIMUMMAXIMUM_F16 => M::ternary(MinimumMaximum, F16),
+        V_MINIMUMMAXIMUM_F32 => M::ternary(MinimumMaximum, F32),
+        V_MAXIMUMMINIMUM_F16 => M::ternary(MaximumMinimum, F16),
+        V_MAXIMUMMINIMUM_F32 => M::ternary(MaximumMinimum, F32),
         V_CMP_CLASS_F16 | V_CMPX_CLASS_F16 => M::new(IntOp::Class(Format::F16), [F16, U16], U32),
         V_CMP_CLASS_F32 | V_CMPX_CLASS_F32 => M::new(IntOp::Class(Format::F32), [F32, U16], U32),
         V_CMP_CLASS_F64 | V_CMPX_CLASS_F64 => M::new(IntOp::Class(Format::F64), [F64, U16], U32),
@@ -416,19 +472,19 @@ fn float_functions(family: Family) -> Option<M> {
         V_FREXP_EXP_I16_F16 => M::new(Exponent, [F16], I16),
         V_FREXP_EXP_I32_F32 => M::new(Exponent, [F32], I32),
         V_FREXP_EXP_I32_F64 => M::new(Exponent, [F64], I32),
-        V_RCP_F16 => M::unary(Rcp, F16),
-        V_RCP_F32 | V_RCP_IFLAG_F32 => M::unary(Rcp, F32),
+        V_RCP_F16 | V_S_RCP_F16 => M::unary(Rcp, F16),
+        V_RCP_F32 | V_S_RCP_F32 | V_RCP_IFLAG_F32 => M::unary(Rcp, F32),
         V_RCP_F64 => M::unary(Rcp, F64),
-        V_RSQ_F16 => M::unary(Rsq, F16),
-        V_RSQ_F32 => M::unary(Rsq, F32),
+        V_RSQ_F16 | V_S_RSQ_F16 => M::unary(Rsq, F16),
+        V_RSQ_F32 | V_S_RSQ_F32 => M::unary(Rsq, F32),
         V_RSQ_F64 => M::unary(Rsq, F64),
-        V_SQRT_F16 => M::unary(Sqrt, F16),
-        V_SQRT_F32 => M::unary(Sqrt, F32),
+        V_SQRT_F16 | V_S_SQRT_F16 => M::unary(Sqrt, F16),
+        V_SQRT_F32 | V_S_SQRT_F32 => M::unary(Sqrt, F32),
         V_SQRT_F64 => M::unary(Sqrt, F64),
-        V_EXP_F16 => M::unary(Exp, F16),
-        V_EXP_F32 => M::unary(Exp, F32),
-        V_LOG_F16 => M::unary(Log, F16),
-        V_LOG_F32 => M::unary(Log, F32),
+        V_EXP_F16 | V_S_EXP_F16 => M::unary(Exp, F16),
+        V_EXP_F32 | V_S_EXP_F32 => M::unary(Exp, F32),
+        V_LOG_F16 | V_S_LOG_F16 => M::unary(Log, F16),
+        V_LOG_F32 | V_S_LOG_F32 => M::unary(Log, F32),
         V_SIN_F16 => M::unary(Sin, F16),
         V_SIN_F32 => M::unary(Sin, F32),
         V_COS_F16 => M::unary(Cos, F16),
@@ -465,7 +521,9 @@ fn conversions(family: Family) -> Option<M> {
         V_CVT_OFF_F32_I4 => M::new(Sixteenths, [Type::Signed(4)], F32),
         V_CVT_FLR_I32_F32 => M::new(Floor, [F32], I32),
         V_CVT_RPI_I32_F32 => M::new(NearestUp, [F32], I32),
-        S_CVT_PK_RTZ_F16_F32 | V_CVT_PKRTZ_F16_F32 => M::new(Convert, [F32], F16).paired(),
+        S_CVT_PK_RTZ_F16_F32 | V_CVT_PKRTZ_F16_F32 | V_CVT_PK_F16_F32 => M::new(Convert, [F32], F16).paired(),
+        V_CVT_PK_BF16_F32 => M::new(Convert, [F32], BF16).paired(),
+        V_CVT_F32_BF16 => M::new(IntOp::ScaledAdd(16), [BF16], F32),
         V_CVT_PK_I16_F32 => M::new(Convert, [F32], I16).paired(),
         V_CVT_NORM_I16_F16 => M::new(Normalize, [F16], I16),
         V_CVT_PKNORM_I16_F16 => M::new(Normalize, [F16], I16).paired(),

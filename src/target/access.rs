@@ -1,6 +1,6 @@
 //! Describes loads, stores, atomics and indexed moves. LLVM records their size and operation only in their names.
 
-use super::{Family, Flags, InstDesc, Role};
+use super::{Family, Flags, InstDesc, Role, op};
 
 /// How an access forms its address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,9 +21,9 @@ pub(crate) enum Addressing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[rustfmt::skip]
 pub(crate) enum Atomic {
-    Swap, CompareSwap, Add, Sub, ReverseSub, ClampedSub, Increment, Decrement,
+    Swap, CompareSwap, Add, Sub, ReverseSub, ClampedSub, ConditionalSub, Increment, Decrement,
     SignedMin, SignedMax, UnsignedMin, UnsignedMax, And, Or, Xor, MaskedOr,
-    FloatAdd, FloatMin, FloatMax, FloatCompareSwap,
+    FloatAdd, FloatMin, FloatMax, FloatCompareSwap, PackedF16Add, PackedBf16Add,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,18 @@ pub(crate) struct Access {
     pub adds_thread: bool,
 }
 
+impl Access {
+    /// One element, in whole registers.
+    pub fn plain(addressing: Addressing, action: Action, bytes: u32) -> Self {
+        Self { addressing, action, bytes, is_signed: false, lane: None, pair_stride: None, adds_thread: false }
+    }
+}
+
+/// How many bytes of LDS each thread takes up in a load of `bytes` to LDS.
+pub(crate) fn lds_stride(bytes: u32) -> u32 {
+    if bytes <= 4 { 4 } else { 16 }
+}
+
 /// How an opcode reaches the element of a tuple that a register chooses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Indexing {
@@ -56,6 +68,8 @@ pub(crate) enum Indexing {
     Selected,
     /// Result, tuple, element and the subregister that M0 counts from.
     WriteOfTuple { lanes: u32 },
+    /// CDNA's pseudo-opcodes: result, tuple, for a write the element, the index, and the subregister that it counts from.
+    IndexMode { writes: bool },
     /// M0 is added to the number of the source, or of the destination.
     Relative { writes: bool },
 }
@@ -69,6 +83,10 @@ impl InstDesc {
             Family::V_MOVRELD_B32 | Family::S_MOVRELD_B32 | Family::S_MOVRELD_B64 => {
                 Some(Indexing::Relative { writes: true })
             }
+            _ if self.opcode == op::V_MOV_B32_indirect_read => Some(Indexing::Relative { writes: false }),
+            _ if self.opcode == op::V_MOV_B32_indirect_write => Some(Indexing::Relative { writes: true }),
+            _ if self.opcode.name().contains("READ_GPR_IDX") => Some(Indexing::IndexMode { writes: false }),
+            _ if self.opcode.name().contains("WRITE_GPR_IDX") => Some(Indexing::IndexMode { writes: true }),
             _ if self.has(Role::Vector) => Some(Indexing::Selected),
             _ if self.opcode.name().contains("WRITE_MOVREL_B32") => Some(Indexing::WriteOfTuple { lanes: 2 }),
             _ => self.opcode.name().contains("WRITE_MOVREL_B64").then_some(Indexing::WriteOfTuple { lanes: 4 }),
@@ -82,9 +100,13 @@ impl InstDesc {
         }
         let words = || self.opcode.name().split('_').skip(1).filter(|&word| word != "BUFFER" && word != "ATOMIC");
         let has_word = |wanted: &str| words().any(|word| word == wanted);
-        let others = ["FORMAT", "TFE", "LDS", "PK", "GS", "CLAMP", "ADDR64", "BLOCK", "SRC2", "ASYNC"];
+        let others = ["FORMAT", "TFE", "LDS", "GS", "ADDR64", "BLOCK", "SRC2", "ASYNC"];
         if others.into_iter().any(has_word) || words().any(|word| word.starts_with("TR")) {
             return None;
+        }
+        if has_word("PK") {
+            let sum = if has_word("BF16") { Atomic::PackedBf16Add } else { Atomic::PackedF16Add };
+            return Some(Access::plain(self.addressing(), Action::Atomic(sum), 4));
         }
         let Element { bytes, kind } = words().find_map(element).unwrap_or(Element { bytes: 4, kind: 'B' });
         let verb = words().next()?;
@@ -96,6 +118,7 @@ impl InstDesc {
         let action = match verb {
             "LOAD" | "READ" => Action::Load,
             "STORE" | "WRITE" => Action::Store,
+            "SUB" if has_word("CLAMP") => Action::Atomic(Atomic::ClampedSub),
             _ => Action::Atomic(atomic(verb, kind)?),
         };
         let lane = has_word("D16").then(|| has_word("HI").into());
@@ -104,7 +127,20 @@ impl InstDesc {
         Some(Access { addressing, action, bytes, is_signed: kind == 'I', lane, pair_stride, adds_thread })
     }
 
-    fn addressing(&self) -> Addressing {
+    /// The load that this opcode makes, if it passes the data to LDS and not to a register.
+    pub fn load_to_lds(&self) -> Option<Access> {
+        if !self.is(Flags::VALU) || !self.is(Flags::FLAT | Flags::MUBUF) || !self.is_available() {
+            return None;
+        }
+        let words = || self.opcode.name().split('_');
+        let has_word = |wanted: &str| words().any(|word| word == wanted);
+        let Element { bytes, kind } = words().find_map(element)?;
+        let load = Access { is_signed: kind == 'I', ..Access::plain(self.addressing(), Action::Load, bytes) };
+        (has_word("LOAD") && has_word("LDS") && !has_word("ASYNC")).then_some(load)
+    }
+
+    /// How a memory opcode forms its address.
+    pub fn addressing(&self) -> Addressing {
         if self.is(Flags::DS) {
             Addressing::Lds
         } else if self.opcode.name().contains("BUFFER") {
@@ -149,17 +185,18 @@ fn atomic(verb: &str, kind: char) -> Option<Atomic> {
         ("ADD", 'F') => Atomic::FloatAdd,
         ("FMIN", _) | ("MIN", 'F') => Atomic::FloatMin,
         ("FMAX", _) | ("MAX", 'F') => Atomic::FloatMax,
-        ("FCMPSWAP", _) | ("CMPSTORE", 'F') => Atomic::FloatCompareSwap,
+        ("FCMPSWAP", _) | ("CMPSTORE" | "CMPST", 'F') => Atomic::FloatCompareSwap,
         ("SMIN", _) | ("MIN", 'I') => Atomic::SignedMin,
         ("SMAX", _) | ("MAX", 'I') => Atomic::SignedMax,
         ("UMIN" | "MIN", _) => Atomic::UnsignedMin,
         ("UMAX" | "MAX", _) => Atomic::UnsignedMax,
         ("SWAP" | "WRXCHG", _) => Atomic::Swap,
-        ("CMPSWAP" | "CMPSTORE", _) => Atomic::CompareSwap,
+        ("CMPSWAP" | "CMPSTORE" | "CMPST", _) => Atomic::CompareSwap,
         ("ADD", _) => Atomic::Add,
         ("SUB", _) => Atomic::Sub,
         ("RSUB", _) => Atomic::ReverseSub,
         ("CSUB", _) => Atomic::ClampedSub,
+        ("COND", _) => Atomic::ConditionalSub,
         ("INC", _) => Atomic::Increment,
         ("DEC", _) => Atomic::Decrement,
         ("AND", _) => Atomic::And,

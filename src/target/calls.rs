@@ -17,6 +17,8 @@ pub(crate) const STACK_POINTER: PhysReg = File::SGPR.get(32);
 pub(crate) const FRAME_POINTER: PhysReg = File::SGPR.get(33);
 /// Keeps the incoming stack pointer when the frame is realigned.
 pub(crate) const BASE_POINTER: PhysReg = File::SGPR.get(34);
+/// Where a callee finds the buffer descriptor of the stack, unless the chip uses flat scratch.
+pub(crate) const SCRATCH_DESCRIPTOR: PhysReg = File::SGPR.tuple(0, 4);
 pub(crate) const STACK_ALIGNMENT: u64 = 16;
 /// A chain function takes its arguments from here on, and owes its caller nothing in the VGPRs below.
 pub(crate) const FIRST_CHAIN_VGPR: u32 = 8;

@@ -41,7 +41,7 @@ impl Generation {
     const fn hardware(self) -> Hardware {
         use Capability::*;
         const CDNA: Hardware = Hardware {
-            capabilities: &[],
+            capabilities: &[Execute],
             counters: cdna::COUNTERS,
             limits: cdna::LIMITS,
             offsets: cdna::OFFSETS,
@@ -51,7 +51,7 @@ impl Generation {
             Self::Gfx90a | Self::Gfx942 => CDNA,
             Self::Gfx950 => Hardware { limits: cdna::GFX950_LIMITS, ..CDNA },
             Self::Gfx10 => Hardware {
-                capabilities: &[],
+                capabilities: &[Execute],
                 counters: gfx10::COUNTERS,
                 limits: gfx10::LIMITS,
                 offsets: gfx10::OFFSETS,
@@ -65,7 +65,7 @@ impl Generation {
                 masks: calls::MASKS,
             },
             Self::Gfx12 => Hardware {
-                capabilities: &[],
+                capabilities: &[Execute],
                 counters: gfx12::COUNTERS,
                 limits: gfx12::LIMITS,
                 offsets: gfx12::OFFSETS,

@@ -38,12 +38,14 @@ mod gfx12;
 mod isa;
 
 mod asm_group;
+mod behaviour;
 mod chip;
 mod subtarget;
 pub(crate) mod valu_forms;
 
-pub(crate) use access::{Access, Action, Addressing, Atomic, Indexing};
+pub(crate) use access::{Access, Action, Addressing, Atomic, Indexing, lds_stride};
 pub(crate) use asm_group::AsmGroup;
+pub(crate) use behaviour::{Behaviour, CachePolicyFormat, DescriptorFormat, MatrixLayout, WriteBackScope};
 pub(crate) use chip::{Chip, Features};
 pub(crate) use comparison::{Comparison, Domain, Relations};
 pub(crate) use counters::{Counter, Counters, Dependency, Events, Wait};

@@ -43,6 +43,8 @@ pub(crate) mod modifier {
     pub const OP_SEL: i64 = 4;
     pub const OP_SEL_HI: i64 = 8;
     pub const DST_OP_SEL: i64 = 8;
+    /// SDWA extends the sign of the part that it selects.
+    pub const SEXT: i64 = 16;
     /// DPP8's `FetchInactive` field is a whole byte of the encoding, and has this value for `fi:1`.
     pub const DPP8_FETCHES_INACTIVE: i64 = 0xea;
 }

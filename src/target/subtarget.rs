@@ -16,17 +16,27 @@ pub(crate) struct Target {
     pub true16: bool,
     /// A workgroup runs on one compute unit rather than on a pair.
     pub cu_mode: bool,
+    /// Code reaches the stack with `SCRATCH` opcodes even if hardware does not set them up.
+    pub flat_scratch: bool,
 }
 
 impl Target {
     /// Those that [`Target::with_features`] reads.
-    pub const FEATURES: [&str; 4] = ["real-true16", "cumode", "wavefrontsize32", "wavefrontsize64"];
+    pub const FEATURES: [&str; 5] =
+        ["real-true16", "cumode", "enable-flat-scratch", "wavefrontsize32", "wavefrontsize64"];
 
     /// The chip as llc has it by default.
     pub fn new(chip: Chip) -> Self {
         let isa = chip.generation.and_then(|generation| Isa::find(Isa::DEFAULT.release, generation));
         let isa = isa.unwrap_or(Isa::DEFAULT);
-        Self { chip, isa, wave: chip.default_wave(), true16: isa.uses_true16_by_default(chip.name()), cu_mode: false }
+        Self {
+            chip,
+            isa,
+            wave: chip.default_wave(),
+            true16: isa.uses_true16_by_default(chip.name()),
+            cu_mode: false,
+            flat_scratch: false,
+        }
     }
 
     /// Whether `isa` describes this chip, and is not merely borrowed.
@@ -62,6 +72,7 @@ impl Target {
             match feature.trim_start_matches(['+', '-']) {
                 "real-true16" => self.true16 = enabled,
                 "cumode" => self.cu_mode = enabled,
+                "enable-flat-scratch" => self.flat_scratch = enabled,
                 "wavefrontsize32" if enabled => self.wave = Wave::W32,
                 "wavefrontsize64" if enabled => self.wave = Wave::W64,
                 "wavefrontsize64" => self.wave = self.chip.default_wave(),
@@ -78,8 +89,14 @@ impl Target {
             self.chip.has(Features::TRUE16).then_some(true16),
             Some(self.wave.pick("+wavefrontsize32", "+wavefrontsize64")),
             self.cu_mode.then_some("+cumode"),
+            self.flat_scratch.then_some("+enable-flat-scratch"),
         ];
         Vec::from_iter(features.into_iter().flatten()).join(",")
+    }
+
+    /// Whether code reaches the stack through a buffer descriptor. Its stack pointer then counts the bytes of a whole wave.
+    pub fn has_buffer_scratch(self) -> bool {
+        !self.flat_scratch && !self.chip.has(Features::ARCHITECTED_FLAT_SCRATCH)
     }
 
     /// Whether a kernel must have 16 SGPRs set up at its start, which puts the workgroup's ids last among them.

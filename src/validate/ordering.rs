@@ -9,7 +9,7 @@
 //! atomic store flag   anchor 0
 //! ```
 
-use crate::interp::{AccessEvent, Address, Cache, Event, EventKind, Fence, MemorySemantics, Site, Slot, Space};
+use crate::interp::{AccessEvent, Address, Event, EventKind, Fence, MemorySemantics, Site, Slot, Space};
 use crate::semantics::Word;
 use crate::target::Action;
 
@@ -118,9 +118,12 @@ impl<'m> Expected<'m> {
         expected
     }
 
-    /// Adds what the memory legalizer leaves of a fence: its cache invalidations, and its limits on plain accesses.
+    /// Adds what the memory legalizer leaves of a fence: its write-backs and invalidations, and its limits on plain accesses.
     fn add_legalized(&mut self, site: Site<'m>, fence: Fence) {
-        for (cache, _) in Cache::ALL.into_iter().zip(fence.invalidates).filter(|&(_, is_needed)| is_needed) {
+        // One of AFTER's earlier write-backs may match these, so they put no limit on plain accesses.
+        let write_back = |&cache| Anchor { event: Event { site, kind: EventKind::WriteBack(cache) }, commutes: false };
+        self.anchors.extend(fence.written_back().iter().map(write_back));
+        for &cache in fence.invalidated() {
             self.add_anchor(Event { site, kind: EventKind::Invalidate(cache) });
         }
         if fence.ordering.contains(MemorySemantics::ACQUIRE) {
@@ -137,7 +140,10 @@ impl<'m> Expected<'m> {
             EventKind::Access(access) => access.semantics,
             EventKind::Fence(fence) => fence.ordering,
             EventKind::Invalidate(_) => MemorySemantics::ACQUIRE,
-            EventKind::Barrier | EventKind::Call(..) => MemorySemantics::ACQUIRE | MemorySemantics::RELEASE,
+            EventKind::WriteBack(_) => MemorySemantics::RELEASE,
+            EventKind::Barrier | EventKind::BarrierWait | EventKind::Call(..) => {
+                MemorySemantics::ACQUIRE | MemorySemantics::RELEASE
+            }
             EventKind::Opaque(..) => MemorySemantics::empty(),
         };
         let released = match event.kind {
@@ -187,13 +193,13 @@ impl<'m> Expected<'m> {
                     plain.push(Plain { site: event.site, access, earliest: matched, latest: matched });
                     continue;
                 }
-                (EventKind::Fence(_) | EventKind::Invalidate(_), _) => continue,
+                (EventKind::Fence(_) | EventKind::Invalidate(_) | EventKind::WriteBack(_), _) => continue,
                 // No pass merges, splits or drops an export.
                 (_, None) if event.site.is_export() => Problem::Extra,
                 _ if event.site.is_export() && next.is_some_and(|next| next.site.is_export()) => Problem::Missing,
-                (EventKind::Opaque(..), _) | (_, Some(EventKind::Opaque(..))) | (EventKind::Barrier, None) => {
-                    Problem::Unclear
-                }
+                (EventKind::Opaque(..), _)
+                | (_, Some(EventKind::Opaque(..)))
+                | (EventKind::Barrier | EventKind::BarrierWait, None) => Problem::Unclear,
                 (_, None) => Problem::Extra,
                 (_, Some(_)) => Problem::Missing,
             };
@@ -231,9 +237,10 @@ fn corresponds(old: &EventKind, new: &EventKind) -> bool {
             let may_stand_in = new.semantics.contains(MemorySemantics::UNSTATED) && new.data.refines(old.data);
             is_same_place(old, new) && is_same_kind && (new.semantics.is_ordered() || may_stand_in)
         }
-        (EventKind::Barrier, EventKind::Barrier) => true,
+        (EventKind::Barrier, EventKind::Barrier) | (EventKind::BarrierWait, EventKind::BarrierWait) => true,
         (EventKind::Fence(old), EventKind::Fence(new)) => new.ordering.intersects(old.ordering),
-        (EventKind::Invalidate(old), EventKind::Invalidate(new)) => old == new,
+        (EventKind::Invalidate(old), EventKind::Invalidate(new))
+        | (EventKind::WriteBack(old), EventKind::WriteBack(new)) => old == new,
         (EventKind::Call(old, _), EventKind::Call(new, _)) | (EventKind::Opaque(old, _), EventKind::Opaque(new, _)) => {
             old == new
         }

@@ -3,6 +3,7 @@
 mod asm;
 mod blame;
 mod check;
+mod chips;
 mod common;
 mod equiv;
 mod frames;

@@ -71,7 +71,7 @@ impl<'o> Inputs<Expression<'o>> for Operands<'o, '_> {
             },
         };
         let dword = builder.read(operand, 0)?;
-        let high = if width > 32 { builder.read(operand, 1)? } else { builder.constant(0) };
+        let high = if offset + width > 32 { builder.read(operand, 1)? } else { builder.constant(0) };
         // A half may be a constant, or lie in a register of its own, where the whole dword does not.
         let (low, offset) = match offset {
             _ if width > 16 => (dword, offset),

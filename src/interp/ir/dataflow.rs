@@ -88,6 +88,7 @@ pub(super) fn dataflow(program: &Linked, step: &Step) -> Dataflow {
             if let Pointer::Buffer(buffer) = access.pointer {
                 let descriptor = lanes(&Vec::from_iter(buffer.descriptor.iter())).into_iter().zip(0..);
                 flow.uses.extend(descriptor.map(|(lane, index)| (lane, LaneUse::Descriptor(index / 2))));
+                flow.scalar_inputs = lanes(&Vec::from_iter(buffer.descriptor.iter().chain([buffer.scalar_offset])));
             }
             if let AccessKind::Store = access.kind {
                 let bytes =
@@ -95,7 +96,14 @@ pub(super) fn dataflow(program: &Linked, step: &Step) -> Dataflow {
                 flow.stored = bytes.step_by(2).map(Some).collect();
             }
         }
-        Op::Sync(Sync::Barrier) => flow.synchronization = Some(Synchronization::Barrier),
+        Op::Tuple(tuple) => {
+            for (index, operand) in tuple.operands.iter().enumerate() {
+                let Some(format) = tuple.op.operand_format(index) else { continue };
+                flow.uses
+                    .extend(lanes(&Vec::from_iter(operand.iter())).into_iter().map(|it| (it, LaneUse::Float(format))));
+            }
+        }
+        Op::Sync(Sync::Barrier | Sync::Wait) => flow.synchronization = Some(Synchronization::Barrier),
         Op::Sync(_) => flow.synchronization = Some(Synchronization::Fence),
         Op::Exit(exit) => {
             let halves = |(&(_, column), position): (&(PhysReg, Column), u32)| {
@@ -177,8 +185,9 @@ fn columns(program: &Linked, op: &Op) -> [Vec<Column>; 2] {
             };
             [[of_pointer(it.destination), source, vec![it.length]].concat(), Vec::new()]
         }
+        Op::Sync(Sync::Signal { is_first }) => [Vec::new(), Vec::from_iter(*is_first)],
         Op::CrossThread(it) => [[all(&[it.value, it.old]), it.controls.into()].concat(), all(&[it.result])],
-        Op::Wmma(it) => [all(&it.operands), all(&[it.result])],
+        Op::Tuple(it) => [all(&it.operands), all(&[it.result])],
         Op::Call(it) => match &it.external {
             Ok(external) => [
                 external.arguments.iter().map(|it| it.1).chain([it.target]).collect(),

@@ -8,7 +8,6 @@ use std::ops::Range;
 use fastrand::Rng;
 
 use crate::interp::address::{LDS_VARIABLES, STACK_END, STACK_POINTER_AT_ENTRY};
-use crate::interp::state::MAX_LDS_BYTES;
 use crate::interp::{PAGE_BYTES, RunSettings, State};
 use crate::semantics::Nondeterminism;
 
@@ -33,13 +32,14 @@ pub(super) struct Placement {
 }
 
 impl Placement {
-    pub fn new(variables: &[LdsVariable], state: &State, settings: RunSettings) -> Self {
+    /// `lds_limit` is all the LDS that a workgroup can have.
+    pub fn new(variables: &[LdsVariable], lds_limit: u32, state: &State, settings: RunSettings) -> Self {
         let mut rng = match settings.nondeterminism {
             Nondeterminism::Perturbed { seed, .. } => Some(Rng::with_seed(seed)),
             _ => None,
         };
         let mut shift = |most: u64| rng.as_mut().map_or(0, |rng| rng.u64(..=most));
-        let dynamic_bytes = if settings.unlisted_memory.is_some() { MAX_LDS_BYTES } else { state.dynamic_lds };
+        let dynamic_bytes = if settings.unlisted_memory.is_some() { lds_limit } else { state.dynamic_lds };
         let room = (LDS_VARIABLES.end - LDS_VARIABLES.start) / 4 / (variables.len() as u64 + 1);
         let mut end = LDS_VARIABLES.start + shift(LDS_VARIABLES.end / 4);
         let mut dynamic = variables.iter().filter(|variable| variable.size == 0).find_map(|variable| variable.address);

@@ -100,7 +100,9 @@ impl<'m> Executable<'m> for &'m IrProgram {
     }
 
     fn initial_memory<'r>(&'r self, state: &'r State, settings: RunSettings<'r>) -> Box<dyn Fn(Address) -> Page + 'r> {
-        let image = self.linked.image(state, settings, &Placement::new(&self.linked.lds_variables, state, settings));
+        let linked = &self.linked;
+        let placement = Placement::new(&linked.lds_variables, linked.target.isa.limits.lds_bytes, state, settings);
+        let image = linked.image(state, settings, &placement);
         Box::new(move |start| image.page(start))
     }
 

@@ -31,7 +31,7 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
     Summary {
         steps: ops().map(|op| op.size() as u64).sum(),
         has_loop: ops().any(|op| is_back_edge(op) || matches!(op, Op::Bulk(_))),
-        has_barrier: ops().any(|op| matches!(op, Op::Sync(Sync::Barrier))),
+        has_barrier: ops().any(|op| matches!(op, Op::Sync(Sync::Barrier | Sync::Wait))),
         has_stack_objects: linked.has_allocas || linked.lds_variables.iter().any(|variable| variable.address.is_none()),
         may_have_effect: ops().any(|op| may_have_effect(op, linked, &poison)),
         is_ir: true,

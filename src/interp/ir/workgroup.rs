@@ -42,7 +42,7 @@ pub(super) fn run<'m>(
         decisions: FixedBitSet::with_capacity(Decision::ALL.len() * program.routines[0].listing.len()),
         ..Outcome::default()
     };
-    let placement = Placement::new(&program.lds_variables, state, settings);
+    let placement = Placement::new(&program.lds_variables, program.target.isa.limits.lds_bytes, state, settings);
     let (image, touches) = (program.image(state, settings, &placement), observer.is_some().then(Vec::new));
     let group = Workgroup {
         program,

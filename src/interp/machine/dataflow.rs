@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 use super::decode::{Code, Step};
 use super::linked::Routine;
 use super::observer::{Executed, Observer, lanes_of};
-use super::ops::{Compute, Expression, MemoryOp, Op, Sync};
+use super::ops::{Compute, Expression, MemoryOp, Op, Sync, Tuple};
 use super::place::{Place, Source};
 use crate::analysis::{Lists, lanes_read};
 use crate::interp::{Dataflow, LaneId, LaneUse, MemorySemantics, Probe, Returned, Synchronization, Watched, Watcher};
@@ -115,6 +115,10 @@ impl Describer<'_> {
             uses: self.uses(is_comparison),
             stored: self.stored(),
             outputs: self.outputs(),
+            scalar_inputs: match op {
+                Op::Memory(access) => access.address.scalar_sources().flat_map(lane_ids).collect(),
+                _ => Vec::new(),
+            },
             names,
             is_comparison,
             computes_float: op.computations().iter().any(|compute| compute.alu().result_format().is_some()),
@@ -126,15 +130,16 @@ impl Describer<'_> {
             },
             semantics: if let Op::Memory(access) = op { access.semantics } else { MemorySemantics::empty() },
             synchronization: match op {
-                Op::Sync(Sync::Barrier) => Some(Synchronization::Barrier),
+                Op::Sync(Sync::Barrier | Sync::Wait) => Some(Synchronization::Barrier),
                 Op::Sync(_) => Some(Synchronization::Fence),
                 _ => None,
             },
         };
-        // A generic instruction may take several steps, so its operands do not say what one of them does.
+        // These instructions may take several steps, so their operands do not say what one of them does.
         match op {
             Op::Expression(expression) => of_expression(expression, by_operands),
-            Op::Memory(access) if self.inst.is(Flags::GLOBAL_ISEL) => of_generic_access(access, by_operands),
+            Op::Memory(access) if access.is_part => of_partial_access(access, by_operands),
+            Op::Tuple(tuple) => of_tuple(tuple, by_operands),
             _ => by_operands,
         }
     }
@@ -222,7 +227,19 @@ fn of_expression(expression: &Expression, by_operands: Dataflow) -> Dataflow {
     }
 }
 
-fn of_generic_access(access: &MemoryOp, by_operands: Dataflow) -> Dataflow {
+fn of_tuple(tuple: &Tuple, by_operands: Dataflow) -> Dataflow {
+    let floats =
+        tuple.sources.iter().enumerate().filter_map(|(at, &source)| Some((source, tuple.op.operand_format(at)?)));
+    Dataflow {
+        inputs: tuple.sources.iter().copied().flat_map(lane_ids).chain(by_operands.inputs.iter().copied()).collect(),
+        uses: floats
+            .flat_map(|(source, format)| lane_ids(source).map(move |it| (it, LaneUse::Float(format))))
+            .collect(),
+        ..by_operands
+    }
+}
+
+fn of_partial_access(access: &MemoryOp, by_operands: Dataflow) -> Dataflow {
     let [base, offsets @ ..] = access.address.sources();
     let descriptor = access.address.descriptor().into_iter().flat_map(lane_ids);
     let words = descriptor.zip(0..8).map(|(lane, index)| (lane, LaneUse::Descriptor(index / 2)));

@@ -308,7 +308,9 @@ impl Decoder<'_> {
                 .operands
                 .place_at(inst, inst.explicit_result_count().saturating_sub(1))
                 .map(|result| Op::Control(Control::Else { result, before: rejoined[&inst.id] })),
-            _ if let Some(mut ops) = generic::decode(&mut self.operands, inst) => {
+            _ if let Some(mut ops) =
+                generic::decode(&mut self.operands, inst).or_else(|| Op::decode_compound(&mut self.operands, inst)) =>
+            {
                 let last = ops.pop();
                 ops.into_iter().for_each(|op| _ = self.push(Some(inst), op));
                 last
@@ -332,6 +334,11 @@ impl Decoder<'_> {
                 matches!(inst.opcode(), op::ENTER_STRICT_WWM | op::S_OR_SAVEEXEC_B32 | op::S_OR_SAVEEXEC_B64)
                     && inst.operands()[1].imm() == Some(-1);
             self.operands.saved_exec = inst.result().filter(|_| switches_all_on).map(|saved| saved.reg);
+        }
+        if inst.opcode().family() == Family::S_GETPC_B64 {
+            self.operands.getpc_result = inst.result().map(|result| result.reg);
+        } else if inst.opcode() == op::S_ADDC_U32 {
+            self.operands.getpc_result = None;
         }
         self.operands.bytes_since_getpc = match inst.opcode().family() {
             Family::S_GETPC_B64 => 0,

@@ -57,10 +57,12 @@ pub(super) struct Frame {
     has_final_offsets: bool,
     /// It is an entry function, whose stack starts at 0 and which has no caller's stack pointer to restore.
     pub starts_at_zero: bool,
+    /// See `Interface::stack_scale`.
+    scale: u64,
 }
 
 impl Frame {
-    pub fn new(subject: Subject) -> Self {
+    pub fn new(subject: Subject, scale: u64) -> Self {
         let (func, declaration, counterpart) = (subject.func, subject.declaration(), subject.counterpart);
         let described = if func.frame().lists_objects { func } else { declaration };
         let listed = &described.frame().objects;
@@ -77,6 +79,7 @@ impl Frame {
                 || func.all_insts().any(|inst| inst.is(Flags::CALL)),
             has_final_offsets: false,
             starts_at_zero: matches!(declaration.convention(), Convention::Kernel | Convention::Shader),
+            scale,
         };
         // Once LLVM has assigned offsets, code may address one object from the base of another, so we must use them.
         let local_offset = |object: &StackObject| Some((object.id.into(), object.local_offset?));
@@ -161,8 +164,8 @@ impl Frame {
         if is_abstract {
             (top, end) = (locals_end.next_multiple_of(STACK_ALIGNMENT), Some(locals_end));
         }
-        set(STACK_POINTER, top);
-        set(STACK_POINTER_PLACEHOLDER, top);
+        set(STACK_POINTER, top * self.scale);
+        set(STACK_POINTER_PLACEHOLDER, top * self.scale);
         end.filter(|_| !self.is_open).unwrap_or(STACK_END)
     }
 }
@@ -189,10 +192,11 @@ fn final_offsets(func: &Function, objects: &[StackObject]) -> Option<FxHashMap<i
 }
 
 /// Whether the code has its prologue and epilogue, and so must restore its caller's registers itself. A function that
-/// ends only in tail calls has no `S_SETPC_B64_return`, so we also accept the `S_WAITCNT` with which final code begins.
+/// ends only in tail calls has no `S_SETPC_B64_return`, so we also accept the wait with which final code begins.
 pub(super) fn has_epilogue(func: &Function) -> bool {
+    let first = func.all_insts().find(|inst| !inst.is(Flags::META));
     let begins_with_wait =
-        func.all_insts().find(|inst| !inst.is(Flags::META)).is_some_and(|first| first.opcode() == op::S_WAITCNT);
+        first.is_some_and(|first| matches!(first.opcode(), op::S_WAITCNT | op::S_WAIT_LOADCNT_DSCNT));
     let is_allocated = || func.all_insts().flat_map(InstRef::regs).all(|(_, reg)| reg.virtual_reg().is_none());
     begins_with_wait && is_allocated() || func.all_insts().any(|inst| inst.opcode() == op::S_SETPC_B64_return)
 }

@@ -19,7 +19,11 @@ pub(super) fn wave(group: &Workgroup, first_thread: u32) -> Wavefront {
     let registers = &mut wave.registers;
     registers.fill(Place::physical(PhysReg::EXEC), launched, Word::defined(launched.0));
     if !program.interface.is_entry() {
-        registers.fill(STACK_POINTER, launched, Word::defined(STACK_POINTER_AT_ENTRY));
+        registers.fill(
+            STACK_POINTER,
+            launched,
+            Word::defined(STACK_POINTER_AT_ENTRY * program.interface.stack_scale()),
+        );
     }
     for &(_, reg, _) in &program.interface.special_registers {
         registers.fill(Place::physical(reg), launched, Word::ZERO);
@@ -28,7 +32,7 @@ pub(super) fn wave(group: &Workgroup, first_thread: u32) -> Wavefront {
         let place = Place::physical(reg);
         let value =
             |thread| image.special(special, state, first_thread + thread as u32) << (mask.trailing_zeros() % 32);
-        let merged = |thread| registers.read(place.into(), thread) | Word::defined(value(thread));
+        let merged = |thread| registers.read(place.into(), thread) | value(thread);
         let column = Column::of(launched, !place.per_thread, merged);
         registers.write(place, launched, &column);
     }

@@ -39,6 +39,8 @@ mod subject;
 mod summary;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tests_of_chips;
 mod thread_values;
 mod wave_modes;
 mod wavefront;

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::calling::preloaded_registers;
 use super::frame::{Frame, has_epilogue};
 use super::generic_values::{GenericValues, Typed, is_mask, value_type};
 use super::place::{Place, Source};
@@ -9,6 +10,7 @@ use super::subject::{Declarations, Subject};
 use super::thread_values::ThreadValues;
 use super::wave_modes::WaveModes;
 use crate::interp::globals::{Globals, PROGRAM_COUNTER};
+use crate::interp::interface::Special;
 use crate::interp::{Interface, LOCAL_APERTURE, PRIVATE_APERTURE};
 use crate::ir::{
     Block, Function, IdVec, InstFlags, InstRef, LowLevelType, Operand, Reg, RegFlags, RegOperand, SymbolKind, VReg,
@@ -55,6 +57,10 @@ pub(super) struct Operands<'d> {
     pub globals: &'d mut Globals,
     /// How many bytes lie between the address that the last `S_GETPC_B64` gave and this instruction.
     pub bytes_since_getpc: u32,
+    /// The register that the last `S_GETPC_B64` wrote, unless a relocation has been added to it since.
+    pub getpc_result: Option<Reg>,
+    /// The launch gives the program the descriptor of its stack, so each access to the stack must go through that.
+    pub knows_scratch_descriptor: bool,
     /// The register that holds the old EXEC while all threads are switched on. LLVM makes it the mask operand of
     /// `V_SET_INACTIVE`, but leaves the placeholder's `undef` flag on it, so we ignore that flag.
     pub saved_exec: Option<Reg>,
@@ -86,10 +92,12 @@ impl<'d> Operands<'d> {
             modes: WaveModes::new(func, subject.declaration()),
             live_mask: Place::NOWHERE,
             locals: Place { first: first_lane, lanes: 0, per_thread: true },
-            frame: Frame::new(subject),
+            frame: Frame::new(subject, interface.stack_scale()),
             has_epilogue: has_epilogue(func),
             globals,
             bytes_since_getpc: 0,
+            getpc_result: None,
+            knows_scratch_descriptor: interface.specials.contains(&Special::ScratchDescriptor),
             saved_exec: None,
             ir,
             spill_slots: FxHashMap::default(),
@@ -109,7 +117,7 @@ impl<'d> Operands<'d> {
         if operands.modes.has_live_mask {
             operands.live_mask = operands.temporary(operands.exec().lanes, false);
         }
-        for argument in subject.declaration().info.arguments.iter().flatten() {
+        for argument in preloaded_registers(func, subject.declaration()) {
             if operands.generic.is_some() && operands.on_entry(argument.reg) == Place::NOWHERE {
                 let copy = operands.temporary(argument.reg.lanes(), argument.reg.is_vector());
                 operands.entry_copies.push((argument.reg, copy));

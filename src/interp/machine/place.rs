@@ -3,9 +3,13 @@
 use std::ops::Range;
 
 use crate::interp::LaneId;
-use crate::interp::state::PHYSICAL_LANES;
+use crate::interp::state::ADDRESSABLE_VGPRS_END;
 use crate::semantics::Word;
-use crate::target::PhysReg;
+use crate::target::{File, PhysReg};
+
+const FIRST_AGPR: usize = File::AGPR.get(0).lane_range().start;
+/// The lanes of all physical registers. The AGPRs come straight after the VGPRs that any chip here can name.
+pub(super) const PHYSICAL_LANES: u32 = (ADDRESSABLE_VGPRS_END + PhysReg::LANE_SPACE - FIRST_AGPR) as u32;
 
 /// A range of consecutive lanes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,14 +24,16 @@ impl Place {
     /// An empty place. A write to it is discarded.
     pub const NOWHERE: Self = Self { first: 0, lanes: 0, per_thread: false };
 
-    /// A register that the interpreter lacks, such as an AGPR, is [`Self::NOWHERE`]. An instruction that names one is
+    /// A register that the interpreter lacks, such as `$vgpr256`, is [`Self::NOWHERE`]. An instruction that names one is
     /// decoded as unsupported.
     pub const fn physical(reg: PhysReg) -> Self {
         let Range { start, end } = reg.lane_range();
-        if end > PHYSICAL_LANES as usize {
-            return Self::NOWHERE;
-        }
-        Self { first: start as u32, lanes: reg.lanes(), per_thread: reg.is_vector() }
+        let first = match start {
+            FIRST_AGPR.. => start - FIRST_AGPR + ADDRESSABLE_VGPRS_END,
+            _ if end > ADDRESSABLE_VGPRS_END => return Self::NOWHERE,
+            _ => start,
+        };
+        Self { first: first as u32, lanes: reg.lanes(), per_thread: reg.is_vector() }
     }
 
     /// The `lanes` lanes from `offset` on, cut short at the end of this place.

@@ -10,17 +10,18 @@ use super::decode::{self, Code};
 use super::generic_values::require_runnable_types;
 use super::linked::Linked;
 use super::observer::Observer;
+use super::place::PHYSICAL_LANES;
 use super::promises::Promises;
 use super::subject::{Declarations, Subject};
 use super::summary::summarize;
 use super::workgroup;
 use crate::interp::globals::Globals;
 use crate::interp::memory::Backing;
-use crate::interp::state::PHYSICAL_LANES;
 use crate::interp::{
     Address, Dataflow, Executable, Interface, Listing, Outcome, Page, RunSettings, State, Summary, Watcher,
 };
 use crate::llvm_ir::IrModule;
+use crate::semantics::Mode;
 use crate::source::{Diagnostic, Kind};
 use crate::target::Capability;
 use crate::verify;
@@ -35,7 +36,7 @@ pub(crate) struct Program<'m> {
 }
 
 impl<'m> Program<'m> {
-    /// Fails if a function is not GFX11 code or has no body. An unsupported opcode only stops a run that reaches it.
+    /// Fails if a function is for a chip that we cannot run, or has no body. An unsupported opcode only stops a run that reaches it.
     pub fn decode(subject: Subject<'m>) -> Result<Self, Diagnostic> {
         let declaration = subject.declaration();
         let own_ir = IrModule::of(declaration);
@@ -48,7 +49,7 @@ impl<'m> Program<'m> {
             routines: Vec::new(),
             routine_at: FxHashMap::default(),
             lanes: PHYSICAL_LANES,
-            mode: declaration.info.mode.into(),
+            mode: Mode::from(declaration.info.mode).on(subject.func.isa().behaviour()),
             lds_given_up: 0..0,
         };
         let mut program = Self { linked, codes: Vec::new(), summary: OnceLock::new(), flows: OnceLock::new() };

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::observer::{Executed, Observer};
 use crate::interp::{Address, Space, Touch};
 use crate::ir::{InstRef, MemFlags, MemOperand};
-use crate::llvm_ir::{IrModule, Metadata};
+use crate::llvm_ir::{IrModule, Metadata, address_space};
 use crate::semantics::{BitVector, Word, low_bits};
 use crate::source::{Diagnostic, Kind};
 use crate::target::Addressing;
@@ -28,7 +28,8 @@ impl<'m> Promises<'m> {
 
     /// Describes the assumption in `access` that this step breaks by itself, if there is one.
     fn broken_alone(step: &Executed, access: &MemOperand) -> Option<&'static str> {
-        let is_buffer = step.inst.desc().access().is_some_and(|it| matches!(it.addressing, Addressing::Buffer { .. }));
+        let is_buffer = step.inst.desc().access().is_some_and(|it| matches!(it.addressing, Addressing::Buffer { .. }))
+            && access.address_space != address_space::SCRATCH;
         // Each thread's first touch is at the address that the operand describes.
         let mut starts = step.touches.iter().take(step.active.0.count_ones() as usize);
         let align = access.alignment.filter(|_| !is_buffer).unwrap_or(1);

@@ -26,7 +26,7 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
     Summary {
         steps: ops().count() as u64,
         has_loop: codes.iter().any(|code| code.has_loop),
-        has_barrier: ops().any(|op| matches!(op, Op::Sync(Sync::Barrier))),
+        has_barrier: ops().any(|op| matches!(op, Op::Sync(Sync::Barrier | Sync::Wait))),
         has_stack_objects: linked.routines.iter().any(|routine| routine.frame.is_abstract()),
         may_have_effect: functions().any(|(func, code)| code.steps.iter().any(|step| may_have_effect(func, step))),
         is_ir: false,

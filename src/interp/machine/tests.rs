@@ -32,7 +32,7 @@ fn four_with(more_state: &str, body: &str) -> String {
 
 /// Checks `%r` in each of `threads`.
 #[track_caller]
-fn expect_each(flags: &str, threads: u32, body: &str, expected: impl Fn(u32) -> u32) {
+pub(super) fn expect_each(flags: &str, threads: u32, body: &str, expected: impl Fn(u32) -> u32) {
     let found = run_on(flags, threads, "", &format!("{body}\nS_ENDPGM 0, implicit %r")).unwrap();
     assert_eq!(found, Vec::from_iter((0..threads).map(|thread| format!("{:x}", expected(thread)))));
 }

@@ -129,5 +129,8 @@ fn passes_values_on(inst: InstRef) -> bool {
         && inst.opcode() != op::SI_KILL_F32_COND_IMM_TERMINATOR
         && !matches!(inst.opcode(), op::SI_IF_BREAK | op::S_INVERSE_BALLOT_U32 | op::S_INVERSE_BALLOT_U64);
     let is_wave_copy = inst.opcode().is_mode_copy();
-    is_scalar_work || is_wave_copy || LaneTransfer::of(inst).is_some()
+    // RDNA4 has transcendental opcodes whose operands are SGPRs.
+    let is_scalar_function =
+        inst.is(Flags::TRANS) && inst.result().is_some_and(|it| inst.func.bank(it.reg) == Bank::Sgpr);
+    is_scalar_work || is_scalar_function || is_wave_copy || LaneTransfer::of(inst).is_some()
 }

@@ -204,6 +204,11 @@ impl Wavefront {
         self.calls.last().is_some_and(|call| call.beyond_frame.contains(&scratch_address))
     }
 
+    /// The scratch address that the stack pointer stands for, if it is defined.
+    pub fn stack_pointer(&self, program: &Linked) -> Option<u64> {
+        Some(self.read(STACK_POINTER, 0).low(32).value()? / program.interface.stack_scale())
+    }
+
     /// Starts function `index` of `program`. See [`super::frame::Frame::enter`] for `spacing`.
     pub fn enter(&mut self, program: &Linked, index: usize, spacing: u64) -> Result<(), Stop> {
         if self.calls.len() == MAX_CALL_DEPTH {
@@ -211,7 +216,7 @@ impl Wavefront {
         }
         let routine = &program.routines[index];
         let is_entry = self.calls.is_empty() && program.interface.is_entry();
-        let base = if is_entry { Some(0) } else { self.read(STACK_POINTER, 0).low(32).value() };
+        let base = if is_entry { Some(0) } else { self.stack_pointer(program) };
         let base = base.ok_or_else(|| Stop::undefined(self.exec.first(), "the stack pointer"))?;
         let outer_locals =
             self.calls.iter().any(|call| call.code == index).then(|| self.registers.save(routine.locals));

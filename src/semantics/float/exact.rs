@@ -19,7 +19,7 @@ type Numbers<'b> = Batch<'b, Defined>;
 
 /// Turns the arguments into doubles in place, computes with those, and rounds to the result's type.
 pub(super) fn eval(&FloatFunction { operation, types, output, mode }: &FloatFunction, batch: &mut Numbers) {
-    let mode = if operation.flushes_f32() { mode.flushing_f32() } else { mode };
+    let mode = operation.effective_mode(mode);
     for (column, ty) in batch.arguments_mut().zip(types.arguments) {
         decode(ty, column, mode);
     }
@@ -59,9 +59,13 @@ impl FloatOp {
         }
     }
 
-    /// The transcendental unit has no f32 denormals, whatever the mode.
-    fn flushes_f32(self) -> bool {
-        matches!(self, Self::Rcp | Self::Rsq | Self::Sqrt | Self::Exp | Self::Log)
+    /// The transcendental unit has no f32 denormals, whatever the mode, and the unfused multiply-add has none at all.
+    fn effective_mode(self, mode: Mode) -> Mode {
+        match self {
+            Self::Rcp | Self::Rsq | Self::Sqrt | Self::Exp | Self::Log => mode.flushing_f32(),
+            Self::Mad | Self::LegacyMad => mode.flushing_all(),
+            _ => mode,
+        }
     }
 
     fn values(self, batch: &mut Numbers, result: Type, format: Format, rounding: Rounding, mode: Mode) {
@@ -70,6 +74,9 @@ impl FloatOp {
         let scaled_product = |a: f64, b: f64, scale| format.fma([a, b, 0.0_f64.copysign(a * b)], scale, rounding);
         let min = |a, b| extreme(Ordering::Less, a, b, mode);
         let max = |a, b| extreme(Ordering::Greater, a, b, mode);
+        let minimum = |a: f64, b: f64| if a.is_nan() || b.is_nan() { f64::NAN } else { min(a, b) };
+        let maximum = |a: f64, b: f64| if a.is_nan() || b.is_nan() { f64::NAN } else { max(a, b) };
+        let mad = |a, b, c| fma(format.decode(format.flush(format.encode(scaled_product(a, b, 0), rounding))), 1.0, c);
         match self {
             Self::Add => each(batch, |[a, b, _]| fma(a, 1.0, b)),
             Self::Sub => each(batch, |[a, b, _]| fma(a, 1.0, -b)),
@@ -81,6 +88,14 @@ impl FloatOp {
             Self::LegacyFma => {
                 each(batch, |[a, b, c]| if a == 0.0 || b == 0.0 { fma(0.0, 0.0, c) } else { fma(a, b, c) })
             }
+            Self::Mad => each(batch, |[a, b, c]| mad(a, b, c)),
+            Self::LegacyMad => {
+                each(batch, |[a, b, c]| if a == 0.0 || b == 0.0 { mad(0.0, 0.0, c) } else { mad(a, b, c) })
+            }
+            Self::DotOfBytes([of_a, of_b]) => each(batch, |[a, b, c]| {
+                let product = |at: u32| of_a.decode(a as u64 >> at) * of_b.decode(b as u64 >> at);
+                [0, 8, 16, 24].into_iter().fold(c, |sum, at| sum + product(at))
+            }),
             Self::FmaInF32 => each(batch, |[a, b, c]| {
                 let rounding = mode.rounding(Format::F32);
                 Format::F32.decode(Format::F32.encode(Format::F32.fma([a, b, c], 0, rounding), rounding))
@@ -108,6 +123,12 @@ impl FloatOp {
             Self::Max3 => each(batch, |[a, b, c]| max(max(a, b), c)),
             Self::MinMax => each(batch, |[a, b, c]| max(min(a, b), c)),
             Self::MaxMin => each(batch, |[a, b, c]| min(max(a, b), c)),
+            Self::Minimum => each(batch, |[a, b, _]| minimum(a, b)),
+            Self::Maximum => each(batch, |[a, b, _]| maximum(a, b)),
+            Self::Minimum3 => each(batch, |[a, b, c]| minimum(minimum(a, b), c)),
+            Self::Maximum3 => each(batch, |[a, b, c]| maximum(maximum(a, b), c)),
+            Self::MinimumMaximum => each(batch, |[a, b, c]| maximum(minimum(a, b), c)),
+            Self::MaximumMinimum => each(batch, |[a, b, c]| minimum(maximum(a, b), c)),
             Self::Floor => each(batch, |[a, _, _]| a.floor()),
             Self::Ceil => each(batch, |[a, _, _]| a.ceil()),
             Self::Trunc => each(batch, |[a, _, _]| a.trunc()),

@@ -1,6 +1,7 @@
 //! The float operations and conversions, with the modifiers and the mode that affect their results.
 
 use crate::semantics::format::Rounding;
+use crate::semantics::minifloat::Minifloat;
 use crate::semantics::mode::Mode;
 use crate::semantics::types::Signature;
 use crate::target::Relations;
@@ -16,6 +17,11 @@ pub(crate) enum FloatOp {
     /// Zero times anything is zero, even infinity or NaN. The same holds for `LegacyFma`.
     LegacyMul,
     LegacyFma,
+    /// Rounds the product, and flushes denormals whatever the mode.
+    Mad,
+    LegacyMad,
+    /// `c` plus the products of the bytes of `a` and `b`, which are floats of these formats.
+    DotOfBytes([Minifloat; 2]),
     /// `a * 2^b`.
     Scale,
     DivScale,
@@ -29,6 +35,13 @@ pub(crate) enum FloatOp {
     Median,
     MinMax,
     MaxMin,
+    /// A NaN wins in these six, as in IEEE 754-2019.
+    Minimum,
+    Maximum,
+    Minimum3,
+    Maximum3,
+    MinimumMaximum,
+    MaximumMinimum,
     Compare(Relations),
     Floor,
     Ceil,

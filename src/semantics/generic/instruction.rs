@@ -68,13 +68,18 @@ impl<'t> Instruction<'t> {
     }
 
     /// Reads the immediate arguments. It may change the types in which the instruction reads its sources.
-    fn route(&mut self, is_set: impl Fn(usize) -> bool) -> Routing {
+    fn route(&mut self, immediate: impl Fn(usize) -> u64) -> Routing {
+        let is_set = |index| immediate(index) & 1 != 0;
         let plain = Routing { sources: [0, 1, 2], clamp: false, flag: None };
         match (self.family, self.arguments.len()) {
             (Family::V_DIV_SCALE_F32 | Family::V_DIV_SCALE_F64, _) => {
                 Routing { sources: [usize::from(!is_set(2)), 1, 0], ..plain }
             }
             (Family::V_DIV_FMAS_F32 | Family::V_DIV_FMAS_F64, _) => Routing { flag: Some(3), ..plain },
+            (Family::V_BITOP3_B16 | Family::V_BITOP3_B32, count) => {
+                self.meaning = self.meaning.with_truth_table(immediate(count - 1) as u8);
+                plain
+            }
             // `sudot4` says before each factor whether it is signed. Both are in `sdot4`.
             (Family::V_DOT4_I32_IU8 | Family::V_DOT8_I32_IU4, count) => {
                 for factor in (0..2).filter(|factor| count == 4 || is_set(2 * factor)) {
@@ -98,7 +103,7 @@ impl<'t> Instruction<'t> {
         results: &mut [Element],
     ) {
         let (threads, Some(first)) = (environment.threads, environment.active_threads().next()) else { return };
-        let routing = self.route(|index| arguments[index][first].word().bits & 1 != 0);
+        let routing = self.route(|index| arguments[index][first].word().bits);
         let alu = Alu::plain(self.family, self.meaning, routing.clamp, routing.flag.is_some(), self.results.len() == 2);
         let operands = Operands { types: self.arguments, arguments, threads, routing };
         let (mut workspace, mut values) = (Workspace::new(), [Word::ZERO; MAX_THREADS]);

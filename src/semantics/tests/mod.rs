@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::format::Rounding;
 use super::*;
 use crate::ir::{Function, NewInst, Operand};
-use crate::syntax::parse_function;
+use crate::syntax::{parse_function, parse_function_for};
 use crate::target::{Flags, Opcode, RegClass, Role, Wave, op};
 
 const DEFAULT_MODE: Mode = Mode(0x3f0);
@@ -106,7 +106,10 @@ fn run_example(setup: &str) -> String {
     let (head, sources) = setup.split_once(" : ").unwrap();
     let opcode = Opcode::named(head.split(' ').next().unwrap()).unwrap();
     let setting = |name: &str| head.split(' ').find_map(|item| item.strip_prefix(name)?.strip_prefix('=')).map(word);
-    let (alu, bits) = decode(opcode, |role| setting(&format!("{role:?}")).map_or(0, |word| word.bits as i64)).unwrap();
+    let chip = head.split(' ').find(|item| item.starts_with("gfx")).unwrap_or("gfx1100");
+    let mut func = parse_function_for(&format!("-mcpu={chip}"), "bb.0:");
+    let field = |role| setting(&format!("{role:?}")).map_or(0, |word| word.bits as i64);
+    let (alu, bits) = instance(&mut func, opcode, field).unwrap();
 
     let mut sources = sources.split(' ').map(word);
     let inputs = OneThread {

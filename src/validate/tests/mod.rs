@@ -1,6 +1,7 @@
 //! Pairs of functions whose verdict is known.
 
 mod behaviour;
+mod chips;
 mod inputs;
 mod ir;
 mod nondeterminism;

@@ -131,13 +131,14 @@ impl<'s> Builder<'_, '_, 's> {
         self.pass_through_transfer(target, &widened, true, external, result)
     }
 
-    /// `llvm.amdgcn.cs.chain`, whose arguments are the callee, its EXEC, its SGPRs and its VGPRs.
+    /// `llvm.amdgcn.cs.chain`, whose arguments are the callee, its EXEC, its SGPRs and its VGPRs. A request for
+    /// more VGPRs always succeeds here, so the arguments for that do not matter.
     pub fn chain_call(&mut self, call: &Call<'s>) -> Decoded<()> {
-        let [callee, exec, scalars, vectors, _flags] = Vec::from_iter(call.values())[..] else {
+        let [callee, exec, scalars, vectors, _flags, ..] = Vec::from_iter(call.values())[..] else {
             return Err(cannot("a chain call with these arguments"));
         };
         let convention = Described { convention: "amdgpu_cs_chain", attributes: [None; 2] };
-        let (mut free, mut arguments) = (convention.argument_registers(self.linker.linked.target.isa, &[]), Vec::new());
+        let (mut free, mut arguments) = (convention.argument_registers(self.linker.linked.target, &[]), Vec::new());
         for (value, is_inreg) in [(scalars, true), (vectors, false)] {
             let columns = self.operand(value)?;
             for dword in self.pack((columns, self.body.type_of(value)), &Attributes::default())? {
@@ -159,7 +160,7 @@ impl<'s> Builder<'_, '_, 's> {
         }
         let attributes = [Some(&call.attributes), header.as_ref().map(|header| &header.attributes)];
         let callee = Described { convention: call.convention, attributes };
-        let (mut free, mut passed) = (callee.argument_registers(self.linker.linked.target.isa, &[]), Vec::new());
+        let (mut free, mut passed) = (callee.argument_registers(self.linker.linked.target, &[]), Vec::new());
         for (index, (argument, &columns)) in call.arguments.iter().zip(arguments).enumerate() {
             let Argument::Value(value, own) = argument else { continue };
             let declared = header.as_ref().and_then(|header| header.prototype.parameters.get(index));

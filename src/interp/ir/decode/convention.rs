@@ -10,7 +10,7 @@ use crate::ir::{Convention, PreloadedValue};
 use crate::llvm_ir::address_space::{BUFFER_FAT_POINTER, BUFFER_STRIDED_POINTER};
 use crate::llvm_ir::{Attributes, Header, Type, TypeKind};
 use crate::semantics::generic::{self, IntegerOp, Sign, ValueType};
-use crate::target::{File, Isa, PhysReg};
+use crate::target::{File, PhysReg, Target, calls};
 
 /// A function as its header describes it, or as a call and the callee's header do.
 pub(super) struct Described<'d> {
@@ -24,11 +24,13 @@ impl<'d> Described<'d> {
     }
 
     /// The registers for its arguments, but for those `skipped` and for those of its preloaded inputs.
-    pub fn argument_registers(&self, isa: &Isa, skipped: &[PhysReg]) -> ArgumentRegisters {
+    pub fn argument_registers(&self, target: Target, skipped: &[PhysReg]) -> ArgumentRegisters {
         let specials = wanted_specials(self).filter(|_| self.convention() == Convention::Callable);
         let mut reserved = Vec::from_iter(specials.filter_map(|(value, _)| fixed_register(value)));
         reserved.extend(skipped);
-        ArgumentRegisters::new(self, isa, |reg| reserved.iter().any(|reserved| reserved.overlaps(reg)))
+        let has_caller = matches!(self.convention(), Convention::Callable | Convention::GraphicsCallable);
+        reserved.extend((has_caller && target.has_buffer_scratch()).then_some(calls::SCRATCH_DESCRIPTOR));
+        ArgumentRegisters::new(self, target.isa, |reg| reserved.iter().any(|reserved| reserved.overlaps(reg)))
     }
 
     /// One register for each dword of a result.

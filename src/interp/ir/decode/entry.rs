@@ -16,10 +16,10 @@ use crate::interp::ir::linked::{Initial, Linked};
 use crate::interp::ir::listing::IrListing;
 use crate::interp::ir::ops::{AccessKind, Exit, Op, Pointer};
 use crate::interp::ir::registers::{Column, Columns};
-use crate::interp::state::MAX_LDS_BYTES;
 use crate::interp::{Interface, Location, MemorySemantics, parse_integer};
 use crate::ir::{Convention, FloatMode};
 use crate::llvm_ir::{Body, IrModule, Parameter, Type, TypeKind, ValueId, address_space};
+use crate::semantics::Mode;
 use crate::semantics::generic::Element;
 use crate::source::Diagnostic;
 use crate::target::{File, Target};
@@ -38,7 +38,7 @@ pub(in crate::interp::ir) fn link<'s>(
     let interface = interface(ir, body, target, triple, &used);
     let linked = Linked {
         target,
-        mode: float_mode(&Described::by(&body.header)).into(),
+        mode: Mode::from(float_mode(&Described::by(&body.header))).on(target.isa.behaviour()),
         routines: Vec::new(),
         routine_at: Default::default(),
         globals: Globals::new(0),
@@ -92,7 +92,7 @@ impl Linker<'_, '_> {
             }
         }
         let ends = self.linked.lds_variables.iter().filter_map(|it| Some(it.address?.saturating_add(it.size)));
-        self.linked.interface.lds_bytes = ends.max().unwrap_or(0).min(MAX_LDS_BYTES.into());
+        self.linked.interface.lds_bytes = ends.max().unwrap_or(0).min(self.linked.target.isa.limits.lds_bytes.into());
         self.linked
     }
 }
@@ -114,7 +114,7 @@ fn interface<'s>(
     let mut interface = Interface::new(&func, target, triple, ir.required_threads(prototype));
     let (is_passed, skipped_vgprs) = pixel_inputs(body, used);
     let skipped = (0..skipped_vgprs).map(|number| File::VGPR.get(number)).chain(interface.implicit_buffer);
-    let registers = func.argument_registers(target.isa, &Vec::from_iter(skipped));
+    let registers = func.argument_registers(target, &Vec::from_iter(skipped));
     interface.locate_parameters(prototype, &func, registers, |index| is_passed[index]);
     interface.skips_unused_inputs = func.has_convention("amdgpu_ps");
     interface.specials.extend((interface.convention == Convention::Kernel).then_some(Special::KernelArguments));
@@ -177,8 +177,9 @@ impl<'s> Builder<'_, '_, 's> {
             return Err(cannot("a variadic function"));
         }
         let (func, is_whole_wave) = (Described::by(header), header.convention == "amdgpu_gfx_whole_wave");
-        let locations =
-            Vec::from_iter(self.linker.linked.interface.parameters.iter().flatten().map(|it| it.location.clone()));
+        let interface = &self.linker.linked.interface;
+        let mut locations = Vec::from_iter(interface.parameters.iter().flatten().map(|it| it.location.clone()));
+        locations.extend(interface.hidden_parameters.iter().map(|&offset| Location::Kernarg(offset)));
         let mut arguments = Vec::new();
         self.scope = if self.linker.linked.interface.is_graphics { Scope::WholeQuads } else { Scope::Active };
         for (index, (declared, location)) in

@@ -7,11 +7,12 @@ use super::memory::atomic_named;
 use crate::interp::interface::Special;
 use crate::interp::ir::ops::{Control, ModeOp, Op, Shuffle, Stack, Sync};
 use crate::interp::ir::registers::{Column, Columns};
+use crate::interp::schedule::WORKGROUP_BARRIER;
 use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use crate::ir::Convention;
 use crate::llvm_ir::{Argument, Call, Callee, Instruction, ValueId};
 use crate::semantics::generic::{self, Element, IntegerOp, Sign, ValueType};
-use crate::target::Relations;
+use crate::target::{Features, Relations};
 
 /// Those that only tell the compiler or the hardware something, and whose result nothing reads.
 #[rustfmt::skip]
@@ -22,6 +23,9 @@ const HINTS: &[&str] = &[
     "amdgcn.s.waitcnt", "amdgcn.s.nop", "amdgcn.s.sleep", "amdgcn.s.setprio", "amdgcn.s.dcache.inv",
     "amdgcn.s.ttracedata", "amdgcn.s.ttracedata.imm", "amdgcn.s.wait.event.export.ready", "amdgcn.s.incperflevel",
     "amdgcn.s.decperflevel",
+    "amdgcn.s.dcache.inv.vol", "amdgcn.s.dcache.wb", "amdgcn.s.dcache.wb.vol", "amdgcn.s.sleep.var", "amdgcn.s.prefetch.data",
+    "amdgcn.s.buffer.prefetch.data", "amdgcn.s.wait.loadcnt", "amdgcn.s.wait.storecnt", "amdgcn.s.wait.dscnt",
+    "amdgcn.s.wait.kmcnt", "amdgcn.s.wait.samplecnt", "amdgcn.s.wait.bvhcnt", "amdgcn.s.wait.expcnt",
 ];
 
 /// Those that give their first argument.
@@ -61,6 +65,8 @@ impl<'s> Builder<'_, '_, 's> {
             Some(name) => {
                 self.launch_value(name, result.0)?
                     || self.cross_thread(name, &arguments, result)?
+                    || self.tuple(whole_name, &arguments, result.0)?
+                    || self.compound_load(name, &arguments, result.0)?
                     || self.buffer(name, &arguments, result)?
                     || self.amdgcn(name, &arguments, result)?
             }
@@ -148,10 +154,14 @@ impl<'s> Builder<'_, '_, 's> {
         let axis = |prefix| ["x", "y", "z"].iter().position(|&axis| name.strip_prefix(prefix) == Some(axis));
         let interface = &self.linker.linked.interface;
         let is_kernel = Convention::named(self.body.header.convention) == Some(Convention::Kernel);
+        let has_ids_everywhere =
+            self.linker.linked.target.chip.has(Features::ARCHITECTED_SGPRS) && !interface.is_graphics;
         let special = match name {
             "wavefrontsize" => return self.set_number(result, interface.wave.threads().into()),
             "lds.kernel.id" => return self.set_number(result, self.linker.kernel_id),
             "kernarg.segment.ptr" if !is_kernel => return self.set_number(result, 0),
+            "wave.id" if has_ids_everywhere => Special::Wave,
+            _ if let Some(axis) = axis("workgroup.id.").filter(|_| has_ids_everywhere) => Special::Workgroup(axis),
             _ if !matches!(interface.convention, Convention::Kernel | Convention::Callable) => return Ok(false),
             "kernarg.segment.ptr" => Special::KernelArguments,
             "implicitarg.ptr" => Special::HiddenArguments,
@@ -162,7 +172,7 @@ impl<'s> Builder<'_, '_, 's> {
             _ if let Some(axis) = axis("workgroup.id.") => Special::Workgroup(axis),
             _ => return Ok(false),
         };
-        let bits = if matches!(special, Special::Thread(_) | Special::Workgroup(_)) { 32 } else { 64 };
+        let bits = if matches!(special, Special::Thread(_) | Special::Workgroup(_) | Special::Wave) { 32 } else { 64 };
         if self.widths_of(result) != [bits] {
             return Err(cannot("this with these types"));
         }
@@ -184,9 +194,15 @@ impl<'s> Builder<'_, '_, 's> {
             let field = body.immediate(field).filter(|field| field & 63 == MODE_REGISTER)? as u32;
             Some((field >> 6 & 31, (field >> 11 & 31) + 1))
         };
+        let is_for_workgroup = |id| body.immediate(id).map(|id| id as i16) == Some(WORKGROUP_BARRIER);
         let atomic = || atomic_named(name.strip_prefix("global.atomic.").or(name.strip_prefix("flat.atomic."))?);
         let op = match (name, arguments) {
             ("s.barrier", []) => Op::Sync(Sync::Barrier),
+            ("s.barrier.signal", &[id]) if is_for_workgroup(id) => Op::Sync(Sync::Signal { is_first: None }),
+            ("s.barrier.signal.isfirst", &[id]) if is_for_workgroup(id) => {
+                Op::Sync(Sync::Signal { is_first: Some(only(columns)?) })
+            }
+            ("s.barrier.wait", &[id]) if is_for_workgroup(id) => Op::Sync(Sync::Wait),
             ("wave.barrier", []) => Op::Sync(Sync::WaveBarrier),
             ("endpgm", []) => Op::Control(Control::EndOfWave),
             ("kill", &[survives]) => Op::Control(Control::Kill(self.scalar(survives)?)),

@@ -15,7 +15,7 @@ use crate::ir;
 use crate::llvm_ir::address_space::*;
 use crate::llvm_ir::{self, Access, Argument, Call, InstFlags, Instruction, RmwOp, SyncScope, Type, ValueId};
 use crate::semantics::generic::{self, ElementType, FpOp, IntegerOp, Operation, Sign, ValueType};
-use crate::target::{Atomic, Relations, cache_policy};
+use crate::target::{Atomic, Relations};
 
 /// All of an access but its kind and its value.
 #[derive(Clone, Copy)]
@@ -80,7 +80,7 @@ impl<'s> Builder<'_, '_, 's> {
         Ok(Location { align: access.align, semantics, aliasing, ..Location::plain(pointer, 0) })
     }
 
-    fn access(&mut self, at: Location, kind: AccessKind, pieces: SmallVec<[Piece; 1]>) {
+    pub fn access(&mut self, at: Location, kind: AccessKind, pieces: SmallVec<[Piece; 1]>) {
         let Location { pointer, align, semantics, aliasing, guard, .. } = at;
         self.emit(Op::Memory(Box::new(MemoryOp { pointer, kind, pieces, align, semantics, aliasing, guard })));
     }
@@ -132,7 +132,7 @@ impl<'s> Builder<'_, '_, 's> {
             RmwOp::UDecWrap => Update::Native(Atomic::Decrement),
             RmwOp::USubSat => Update::Native(Atomic::ClampedSub),
             RmwOp::Nand => Update::Nand,
-            RmwOp::USubCond => Update::SubtractIfFits,
+            RmwOp::USubCond => Update::Native(Atomic::ConditionalSub),
             RmwOp::FAdd => float(FpOp::Add, Atomic::FloatAdd)?,
             RmwOp::FSub => float(FpOp::Sub, Atomic::FloatAdd)?,
             RmwOp::FMax => float(FpOp::MaxNum, Atomic::FloatMax)?,
@@ -172,15 +172,14 @@ impl<'s> Builder<'_, '_, 's> {
     pub fn fence(&mut self, atomic: llvm_ir::Atomic, inst: &Instruction) {
         let ordering = MemorySemantics::of_ordering(atomic.ordering);
         // Such metadata may confine a fence to LDS, which has no cache.
-        let invalidates = atomic.ordering.acquires() && !inst.metadata.has("mmra");
-        let reach = if invalidates { MemorySemantics::of_scope(atomic.scope) } else { MemorySemantics::empty() };
+        let reach =
+            if inst.metadata.has("mmra") { MemorySemantics::empty() } else { MemorySemantics::of_scope(atomic.scope) };
         let scope = match atomic.scope {
             _ if atomic.has_default_scope() => Fence::SYSTEM,
             SyncScope::SingleThread if !atomic.is_one_address_space => Fence::SINGLE_THREAD,
             scope => Fence::named_scope(scope),
         };
-        let invalidates = Fence::caches_within(reach, self.linker.linked.target.cu_mode);
-        self.emit(Op::Sync(Sync::Fence(Fence { ordering, scope, invalidates })));
+        self.emit(Op::Sync(Sync::Fence(Fence::new(ordering, scope, reach, self.linker.linked.target))));
     }
 
     /// `llvm.memcpy`, `llvm.memmove` or `llvm.memset`, by the `name` of the intrinsic.
@@ -264,6 +263,7 @@ impl<'s> Builder<'_, '_, 's> {
             }
             _ => {
                 let ty = value_type(result.1)?;
+                let at = Location { align: at.align.min(ty.bits().div_ceil(8).next_power_of_two().into()), ..at };
                 let dwords = (self.allocate(as_dwords(ty).column_widths())?, as_dwords(ty));
                 self.access(at, AccessKind::Load, pieces_of(dwords, 0).collect());
                 self.compute(generic::Op::Bitcast, &[dwords], (result.0, ty))?;
@@ -272,9 +272,7 @@ impl<'s> Builder<'_, '_, 's> {
         Ok(true)
     }
 
-    fn buffer_location(&mut self, form: &str, arguments: &[ValueId], is_atomic: bool) -> Decoded<Location> {
-        const SWIZZLED: u64 = 1 << 3;
-        const VOLATILE: u64 = 1 << 31;
+    pub fn buffer_location(&mut self, form: &str, arguments: &[ValueId], is_atomic: bool) -> Decoded<Location> {
         let (descriptor, numbers, policy) = match (form.split('.').next(), arguments) {
             (Some("s"), &[descriptor, offset, policy]) => (descriptor, [None, Some(offset), None], policy),
             (Some("raw"), &[descriptor, own, scalar, policy]) => (descriptor, [None, Some(own), Some(scalar)], policy),
@@ -283,7 +281,8 @@ impl<'s> Builder<'_, '_, 's> {
             }
             _ => return Err(cannot("this with these arguments")),
         };
-        let [index, offset, scalar_offset] = numbers.map(|it| match it {
+        let index = numbers[0].map(|value| self.scalar(value)).transpose()?;
+        let [offset, scalar_offset] = [numbers[1], numbers[2]].map(|it| match it {
             Some(value) => self.scalar(value),
             None => self.number(0, 32),
         });
@@ -292,22 +291,30 @@ impl<'s> Builder<'_, '_, 's> {
         if ty.bits() != 128 || !matches!(descriptor.count, 2 | 4) {
             return Err(cannot("this with these types"));
         }
-        let allows_swizzle = policy & SWIZZLED != 0;
+        let allows_swizzle = policy as i64 & self.linker.linked.target.isa.behaviour().cache_policy.swizzle_bit() != 0;
         let address = BufferAddress {
             descriptor,
-            index: index?,
+            index,
             offset: offset?,
             scalar_offset: scalar_offset?,
             is_scalar,
             allows_swizzle,
         };
-        let mut semantics = MemorySemantics::empty();
-        semantics.set(MemorySemantics::VOLATILE, policy & VOLATILE != 0 && !is_scalar);
-        semantics.set(MemorySemantics::INVARIANT, is_scalar);
-        semantics.set(MemorySemantics::GLC, policy as i64 & cache_policy::GLC != 0 && !is_atomic);
-        semantics.set(MemorySemantics::SLC, policy as i64 & cache_policy::SLC != 0);
-        semantics.set(MemorySemantics::DLC, policy as i64 & cache_policy::DLC != 0 && !is_atomic);
+        let mut semantics = self.semantics_of_policy(policy, is_atomic);
+        if is_scalar {
+            semantics = semantics - MemorySemantics::VOLATILE | MemorySemantics::INVARIANT;
+        }
         Ok(Location { semantics, align: if is_scalar { 4 } else { 1 }, ..Location::plain(Pointer::Buffer(address), 0) })
+    }
+
+    /// What the last argument of an intrinsic that accesses memory asks for.
+    pub fn semantics_of_policy(&self, policy: u64, is_atomic: bool) -> MemorySemantics {
+        const VOLATILE: u64 = 1 << 31;
+        let behaviour = self.linker.linked.target.isa.behaviour();
+        let mut semantics = MemorySemantics::of_cache_policy(policy as i64, is_atomic, behaviour);
+        semantics.set(MemorySemantics::VOLATILE, policy & VOLATILE != 0);
+        semantics.remove(if is_atomic { MemorySemantics::DLC } else { MemorySemantics::empty() });
+        semantics
     }
 
     /// An intrinsic such as `global.atomic.csub`, with a pointer and a value.
@@ -329,16 +336,16 @@ impl<'s> Builder<'_, '_, 's> {
     }
 }
 
-fn pieces_of((value, ty): Typed, mut offset: u64) -> impl Iterator<Item = Piece> {
+pub(super) fn pieces_of((value, ty): Typed, mut offset: u64) -> impl Iterator<Item = Piece> {
     value.iter().zip(ty.column_widths()).map(move |(column, bits)| {
         let piece = Piece { column, offset, bits };
-        offset += u64::from(bits.div_ceil(8));
+        offset = offset.wrapping_add(bits.div_ceil(8).into());
         piece
     })
 }
 
 /// A buffer checks its bounds for each dword, so an access that fills whole ones is made in those.
-fn as_dwords(ty: ValueType) -> ValueType {
+pub(super) fn as_dwords(ty: ValueType) -> ValueType {
     match ty.bits() {
         bits if bits % 32 == 0 => ValueType { element: ElementType::Integer(32), count: bits / 32 },
         bits @ ..32 => ValueType::integer(bits),
@@ -361,6 +368,8 @@ pub(super) fn atomic_named(name: &str) -> Option<RmwOp> {
         "smax" => "max",
         "inc" => "uinc_wrap",
         "dec" => "udec_wrap",
+        "fmin.num" => "fmin",
+        "fmax.num" => "fmax",
         "csub" | "sub.clamp.u32" => "usub_sat",
         "cond.sub.u32" => "usub_cond",
         name => name,

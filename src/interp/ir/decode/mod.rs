@@ -5,6 +5,7 @@
 
 mod builder;
 mod call;
+mod compound_load;
 mod constant;
 mod convention;
 mod entry;

@@ -3,12 +3,12 @@
 use super::builder::{Builder, Typed};
 use super::instruction::Destination;
 use super::layout::{Decoded, cannot, value_type};
-use crate::interp::ir::ops::{CrossThread, Op, Shuffle, Wmma};
+use crate::interp::ir::ops::{CrossThread, Op, Shuffle, Tuple};
 use crate::interp::ir::registers::{Column, Columns};
-use crate::interp::routing::DppRouting;
-use crate::llvm_ir::{TypeKind, ValueId};
+use crate::interp::routing::{DppRouting, PermuteRouting};
+use crate::llvm_ir::ValueId;
 use crate::semantics::generic::{self, Element, FpOp, IntegerOp, ValueType};
-use crate::semantics::{MatrixProduct, SIDE};
+use crate::semantics::{IntrinsicArgument, IntrinsicCall, TupleOp};
 use crate::target::{Atomic, Relations};
 
 const BIT: ValueType = ValueType::integer(1);
@@ -38,22 +38,23 @@ impl Builder<'_, '_, '_> {
     }
 
     /// A [`Shuffle`] that reads one value and nothing else.
-    fn unary_shuffle(&mut self, kind: Shuffle, value: Columns, result: Columns) -> Decoded<()> {
+    pub fn unary_shuffle(&mut self, kind: Shuffle, value: Columns, result: Columns) -> Decoded<()> {
         self.shuffle(kind, value, value, [value.first; 2], result)
     }
 
     /// `name` follows `llvm.amdgcn.`. Returns false if it is none of these.
-    pub fn cross_thread(&mut self, name: &str, arguments: &[ValueId], (result, ty): Destination) -> Decoded<bool> {
-        let body = self.body;
+    pub fn cross_thread(&mut self, name: &str, arguments: &[ValueId], (result, _): Destination) -> Decoded<bool> {
+        let (body, target) = (self.body, self.linker.linked.target);
+        let permute = |reads_inactive| PermuteRouting::new(target, 0, reads_inactive);
         let number = |value| body.immediate(value).ok_or_else(|| cannot("this with an argument that is no constant"));
         let dpp = |control, rows, banks, zero_fills| {
             let routing = DppRouting::new(
                 number(control)? as i64,
-                number(rows)? as i64,
-                number(banks)? as i64,
+                [number(rows)? as i64, number(banks)? as i64],
                 number(zero_fills)? != 0,
+                target.isa,
             );
-            routing.map(Shuffle::Dpp).ok_or_else(|| cannot("this DPP control, which GFX11 lacks"))
+            routing.map(Shuffle::Dpp).ok_or_else(|| cannot("this DPP control, which the chip lacks"))
         };
         let (kind, value, old, controls) = match (name, arguments) {
             ("readfirstlane", &[value]) => (Shuffle::ReadFirst, value, None, vec![]),
@@ -77,8 +78,12 @@ impl Builder<'_, '_, '_> {
             }
             ("wqm.vote", &[vote]) => (Shuffle::QuadVote, vote, None, vec![]),
             ("permlane64", &[value]) => (Shuffle::SwapHalves, value, None, vec![]),
-            ("ds.bpermute", &[address, value]) => (Shuffle::Gather, value, None, vec![address]),
-            ("ds.permute", &[address, value]) => (Shuffle::Scatter, value, None, vec![address]),
+            ("ds.bpermute", &[address, value]) => (Shuffle::Gather(permute(false)), value, None, vec![address]),
+            ("ds.bpermute.fi.b32", &[address, value]) => (Shuffle::Gather(permute(true)), value, None, vec![address]),
+            ("wave.shuffle", &[value, index]) => {
+                (Shuffle::Gather(PermuteRouting::of_shuffle(target.wave)), value, None, vec![index])
+            }
+            ("ds.permute", &[address, value]) => (Shuffle::Scatter(permute(false)), value, None, vec![address]),
             ("ds.swizzle", &[value, pattern]) => {
                 (Shuffle::Swizzle(number(pattern)? as u32 & 0xffff), value, None, vec![])
             }
@@ -98,7 +103,6 @@ impl Builder<'_, '_, '_> {
                 )?;
                 return self.unary_shuffle(Shuffle::Ballot, vote.0, result).map(|()| true);
             }
-            _ if name.starts_with("wmma.") => return self.wmma(name, arguments, (result, ty)),
             _ => return self.structured_control_flow(name, arguments, result),
         };
         let value = self.operand(value)?;
@@ -151,38 +155,20 @@ impl Builder<'_, '_, '_> {
         Ok(true)
     }
 
-    fn wmma(&mut self, name: &str, arguments: &[ValueId], (result, ty): Destination) -> Decoded<bool> {
-        let body = self.body;
-        let has_halves = arguments.first().is_some_and(|&a| body.type_of(a).element().kind == TypeKind::Half);
-        let Some((sums, factors)) = name["wmma.".len()..].split_once(".16x16x16") else { return Ok(false) };
-        // The name has lost what looks like a type at its end.
-        let factors = match factors.strip_prefix('.') {
-            Some(factors) => factors,
-            None if sums != "f32" => sums,
-            None if has_halves => "f16",
-            None => "bf16",
+    /// An intrinsic such as a matrix product, by its whole name. Returns false if it is no [`TupleOp`].
+    pub fn tuple(&mut self, name: &str, arguments: &[ValueId], result: Columns) -> Decoded<bool> {
+        let (body, target) = (self.body, self.linker.linked.target);
+        let describe = |&value: &ValueId| IntrinsicArgument {
+            bits: value_type(body.type_of(value)).map_or(0, |ty| ty.bits()),
+            constant: body.immediate(value),
         };
-        let (operands, immediates) = match *arguments {
-            [a_sign, a, b_sign, b, c, clamps] => ([a, b, c], vec![a_sign, b_sign, clamps]),
-            [a, b, c, ref rest @ ..] => ([a, b, c], rest.to_vec()),
-            _ => return Ok(false),
-        };
-        let immediates = Vec::from_iter(immediates.into_iter().map(|value| body.immediate(value) == Some(1)));
-        let Some((product, factor_bits)) = MatrixProduct::of_intrinsic(sums, factors, &immediates) else {
-            return Ok(false);
-        };
-        let ([a, b, c], ty) =
-            ([self.typed(operands[0])?, self.typed(operands[1])?, self.typed(operands[2])?], value_type(ty)?);
-        let sum_bits = 32 * (SIDE * SIDE) as u32 / self.linker.linked.interface.wave.threads();
-        // Later chips have intrinsics of the same names, whose matrices lie otherwise.
-        let fits = [a.1.bits(), b.1.bits()] == [factor_bits * SIDE as u32; 2]
-            && c.1 == ty
-            && ty.bits() == sum_bits
-            && matches!(ty.element.bits(), 16 | 32);
-        if fits {
-            self.emit(Op::Wmma(Box::new(Wmma { product, operands: [a.0, b.0, c.0], result })));
-        }
-        Ok(fits)
+        let (described, result_bits) =
+            (Vec::from_iter(arguments.iter().map(describe)), self.widths_of(result).iter().sum());
+        let call = IntrinsicCall { name, arguments: &described, result_bits, target };
+        let Some((op, positions)) = TupleOp::of_intrinsic(&call) else { return Ok(false) };
+        let operands = positions.into_iter().map(|at| Ok(self.typed(arguments[at])?.0)).collect::<Decoded<_>>()?;
+        self.emit(Op::Tuple(Box::new(Tuple { op, operands, result })));
+        Ok(true)
     }
 }
 

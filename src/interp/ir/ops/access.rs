@@ -47,8 +47,6 @@ pub(in crate::interp::ir) enum AccessKind {
 pub(in crate::interp::ir) enum Update {
     Native(Atomic),
     Nand,
-    /// `usub_cond`
-    SubtractIfFits,
     /// An operation on each element of this many bits, with the machine's operation that is most like it.
     Float(Box<Operation>, u32, Atomic),
 }
@@ -81,7 +79,6 @@ impl MemoryOp {
             AccessKind::Store => Action::Store,
             AccessKind::Atomic(Update::Native(atomic) | Update::Float(.., atomic), _) => Action::Atomic(atomic),
             AccessKind::Atomic(Update::Nand, _) => Action::Atomic(Atomic::And),
-            AccessKind::Atomic(Update::SubtractIfFits, _) => Action::Atomic(Atomic::ClampedSub),
         }
     }
 
@@ -223,7 +220,6 @@ impl Update {
         match self {
             &Self::Native(atomic) => native(atomic),
             Self::Nand => !native(Atomic::And),
-            Self::SubtractIfFits => (native(Atomic::UnsignedMax) ^ old).is_nonzero().select(old, native(Atomic::Sub)),
             Self::Float(operation, width, like) => (0..bits).step_by(*width as usize).fold(old, |word, at| {
                 let ([a, b], mut result) = ([old, data[0]].map(|it| [it.field(at, *width).into()]), [Element::POISON]);
                 let is_defined = operation.eval(environment, &[&a, &b], &mut result).is_ok();

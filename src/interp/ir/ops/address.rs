@@ -27,7 +27,7 @@ pub(in crate::interp::ir) enum Pointer {
 pub(in crate::interp::ir) struct BufferAddress {
     /// Four columns of 32 bits, or two of 64.
     pub descriptor: Columns,
-    pub index: Column,
+    pub index: Option<Column>,
     pub offset: Column,
     /// It does not count against the bounds.
     pub scalar_offset: Column,
@@ -41,7 +41,7 @@ impl Pointer {
         match self {
             Self::Global(column, _) | Self::Local(column) | Self::Private(column) | Self::Flat(column) => vec![column],
             Self::Fat(pointer) => pointer.iter().collect(),
-            Self::Buffer(buffer) => vec![buffer.index, buffer.offset, buffer.scalar_offset],
+            Self::Buffer(buffer) => buffer.index.into_iter().chain([buffer.offset, buffer.scalar_offset]).collect(),
         }
     }
 
@@ -88,15 +88,16 @@ impl Pointer {
     ) -> Result<Option<Address>, Stop> {
         let registers = &context.wave.registers;
         let number = |column| registers.number(column, thread, ADDRESS);
+        let format = context.group.program.target.isa.behaviour().descriptors;
         let descriptor = |value: Columns, width, start: u32| {
             let halves = [start, start + 64].map(|at| registers.bits_at(value, width, at, thread).value());
-            let buffer = halves[0].zip(halves[1]).map(|(low, high)| Buffer(low, high));
+            let buffer = halves[0].zip(halves[1]).map(|(low, high)| Buffer { halves: [low, high], format });
             buffer.ok_or_else(|| Stop::undefined(thread, "this descriptor"))
         };
-        let (buffer, [index, own, beyond], is_scalar, allows_swizzle) = match *self {
-            Self::Fat(pointer) => (descriptor(pointer, 64, 32)?, [0, number(pointer.first)?, 0], false, false),
+        let (buffer, (index, own, beyond), is_scalar, allows_swizzle) = match *self {
+            Self::Fat(pointer) => (descriptor(pointer, 64, 32)?, (None, number(pointer.first)?, 0), false, false),
             Self::Buffer(it) => {
-                let numbers = [number(it.index)?, number(it.offset)?, number(it.scalar_offset)?];
+                let numbers = (it.index.map(number).transpose()?, number(it.offset)?, number(it.scalar_offset)?);
                 let buffer = descriptor(it.descriptor, 128 / it.descriptor.count as u32, 0)?;
                 (buffer, numbers, it.is_scalar, it.allows_swizzle)
             }

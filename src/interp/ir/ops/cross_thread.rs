@@ -5,10 +5,9 @@
 use crate::interp::ThreadMask;
 use crate::interp::ir::context::Context;
 use crate::interp::ir::registers::{Column, Columns, Registers};
-use crate::interp::matrix::multiply;
-use crate::interp::routing::{DppRouting, Route, addressed_thread, count_below, permlane_source, swizzle_source};
+use crate::interp::routing::{DppRouting, PermuteRouting, Route, count_below, permlane_source, swizzle_source};
 use crate::semantics::generic::Element;
-use crate::semantics::{BitVector, MatrixProduct, Word, apply_atomic};
+use crate::semantics::{BitVector, Word, apply_atomic};
 use crate::target::Atomic;
 
 pub(in crate::interp::ir) struct CrossThread {
@@ -35,8 +34,8 @@ pub(in crate::interp::ir) enum Shuffle {
     },
     SwapHalves,
     /// Each thread fetches from, or sends to, the thread whose address is its first control.
-    Gather,
-    Scatter,
+    Gather(PermuteRouting),
+    Scatter(PermuteRouting),
     Swizzle(u32),
     Ballot,
     /// Whether the bit is set in some active thread of the quad.
@@ -77,7 +76,7 @@ impl CrossThread {
         let read = |other| active.has(other).then(|| registers.get(value, other));
         let read_or_zero = |other| read(other).unwrap_or(Element::ZERO);
         let old = || registers.get(self.old.first + index, thread);
-        let addressed = |thread| addressed_thread(registers.word(first, thread), thread);
+        let addressed = |thread, routing: PermuteRouting| routing.addressed(registers.word(first, thread), thread);
         Some(match self.kind {
             Shuffle::ReadFirst => read(active.first())?,
             Shuffle::Read => read(wave.named_thread(first)?)?,
@@ -97,9 +96,10 @@ impl CrossThread {
                 }
             }
             Shuffle::SwapHalves => read(thread ^ 32)?,
-            Shuffle::Gather => read_or_zero(addressed(thread)?),
-            Shuffle::Scatter => active.iter().try_fold(Element::ZERO, |received, sender| {
-                if addressed(sender)? == thread { read(sender) } else { Some(received) }
+            Shuffle::Gather(routing) if routing.reads_inactive => read(addressed(thread, routing)?)?,
+            Shuffle::Gather(routing) => read_or_zero(addressed(thread, routing)?),
+            Shuffle::Scatter(routing) => active.iter().try_fold(Element::ZERO, |received, sender| {
+                if addressed(sender, routing)? == thread { read(sender) } else { Some(received) }
             })?,
             Shuffle::Swizzle(pattern) => read_or_zero(swizzle_source(pattern, thread)),
             Shuffle::Ballot => active.ballot(|other| registers.word(self.value.first, other)).low(width).into(),
@@ -141,28 +141,5 @@ impl View<'_> {
 
     fn named_thread(&self, column: Column) -> Option<usize> {
         Some((self.uniform(column)?.value()? % u64::from(self.size)) as usize)
-    }
-}
-
-pub(in crate::interp::ir) struct Wmma {
-    pub product: MatrixProduct,
-    /// `A`, `B` and `C`.
-    pub operands: [Columns; 3],
-    pub result: Columns,
-}
-
-impl Wmma {
-    pub(super) fn execute(&self, context: &mut Context) {
-        let (program, registers, active) = (context.group.program, &mut context.wave.registers, context.active);
-        let read = |value: Columns, at: u32, thread| registers.bits_at(value, program.widths[value.first], at, thread);
-        let factors = |source: usize, thread, chunk: u32| read(self.operands[source], 64 * chunk, thread);
-        let addend = |dword: usize, thread| read(self.operands[2], 32 * dword as u32, thread);
-        let dwords = multiply(&self.product, program.interface.wave, active, factors, addend);
-        let width = program.widths[self.result.first];
-        for (column, offset) in self.result.iter().zip((0..).step_by(width as usize)) {
-            for thread in active.iter() {
-                registers.set(column, thread, dwords[offset as usize / 32][thread].field(offset % 32, width));
-            }
-        }
     }
 }

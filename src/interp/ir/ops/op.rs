@@ -7,12 +7,13 @@ use super::bulk::Bulk;
 use super::call::{Call, Exit};
 use super::compute::{Compute, Promise};
 use super::control::Control;
-use super::cross_thread::{CrossThread, Wmma};
+use super::cross_thread::CrossThread;
 use super::opaque::Opaque;
 use super::pointer::{Gep, SpaceCast};
 use super::stack::Stack;
 use super::sync::{ModeOp, Sync};
 use super::transfer::{Indexed, Repack};
+use super::tuple::Tuple;
 use crate::interp::interface::Special;
 use crate::interp::ir::context::{Context, Next};
 use crate::interp::ir::registers::Column;
@@ -38,7 +39,7 @@ pub(in crate::interp::ir) enum Op {
     Sync(Sync),
     Mode(ModeOp),
     CrossThread(Box<CrossThread>),
-    Wmma(Box<Wmma>),
+    Tuple(Box<Tuple>),
     Control(Control),
     Call(Box<Call>),
     Exit(Exit),
@@ -90,7 +91,7 @@ impl Op {
                     let value = context.group.image.special(special, context.group.state, context.in_workgroup(thread));
                     // Hardware gives no id to a thread that it has not started.
                     let is_missing = matches!(special, Special::Thread(_)) && !context.wave.launched.has(thread);
-                    let value = if is_missing { Element::undefined(32) } else { Element::defined(value) };
+                    let value = if is_missing { Element::undefined(32) } else { value.into() };
                     context.wave.registers.set(column, thread, value);
                 }
             }
@@ -100,7 +101,7 @@ impl Op {
             Self::Sync(sync) => return sync.execute(context),
             Self::Mode(mode) => mode.execute(context)?,
             Self::CrossThread(cross) => cross.execute(context),
-            Self::Wmma(wmma) => wmma.execute(context),
+            Self::Tuple(tuple) => tuple.execute(context),
             Self::Control(control) => return control.execute(context),
             Self::Call(call) => return call.execute(context),
             Self::Exit(exit) => return Ok(exit.execute(context)),

@@ -3,12 +3,19 @@
 use crate::interp::ir::context::{Context, Next};
 use crate::interp::ir::registers::Column;
 use crate::interp::outcome::Stop;
+use crate::interp::schedule::is_first_to_signal;
 use crate::interp::{Cause, EventKind, Fence};
 use crate::semantics::{BitVector, Mode, Word};
 
 #[derive(Clone, Copy)]
 pub(in crate::interp::ir) enum Sync {
     Barrier,
+    /// The first half of a split barrier. `is_first` learns whether no other wave has signalled it yet.
+    Signal {
+        is_first: Option<Column>,
+    },
+    /// The second half. The wave goes on once all the others have come as far.
+    Wait,
     /// It only keeps the compiler from moving accesses across it.
     WaveBarrier,
     Fence(Fence),
@@ -22,16 +29,25 @@ impl Sync {
         let interface = &context.group.program.interface;
         let most = if interface.is_entry() { context.group.state.thread_count() } else { interface.thread_limits.1 };
         let is_alone = most <= interface.wave.threads();
-        let event = match self {
-            Self::WaveBarrier => None,
-            Self::Barrier => (!is_alone).then_some(EventKind::Barrier),
-            Self::Fence(fence) => Some(EventKind::Fence(if is_alone { fence.for_one_wave() } else { fence })),
-            Self::DebugTrap => Some(EventKind::Opaque(0, Box::default())),
-        };
-        if let Some(event) = event {
-            context.active.iter().try_for_each(|thread| context.record(thread, event.clone()))?;
+        let (active, is_split) = (context.active, interface.isa.behaviour().has_split_barriers);
+        let mut record = |event: EventKind| active.iter().try_for_each(|thread| context.record(thread, event.clone()));
+        match self {
+            Self::WaveBarrier => {}
+            Self::Barrier | Self::Signal { .. } | Self::Wait if is_alone => {}
+            Self::Barrier if is_split => {
+                [EventKind::Barrier, EventKind::BarrierWait].into_iter().try_for_each(record)?
+            }
+            Self::Barrier | Self::Signal { .. } => record(EventKind::Barrier)?,
+            Self::Wait => record(EventKind::BarrierWait)?,
+            Self::Fence(fence) => record(EventKind::Fence(if is_alone { fence.for_one_wave() } else { fence }))?,
+            Self::DebugTrap => record(EventKind::Opaque(0, Box::default()))?,
         }
-        Ok(if matches!(self, Self::Barrier) { Next::Wait } else { Next::Continue })
+        if let Self::Signal { is_first: Some(column) } = self {
+            let group = &context.group;
+            let is_first = is_first_to_signal(group.state, group.program.interface.wave, context.wave.first_thread);
+            context.wave.registers.fill(column, context.active, Word::from(is_first));
+        }
+        Ok(if matches!(self, Self::Barrier | Self::Wait) { Next::Wait } else { Next::Continue })
     }
 }
 
@@ -55,7 +71,8 @@ impl ModeOp {
             || Stop::new(Cause::Unsupported, "mirlane cannot execute a rounding mode that differs between types");
         match self {
             Self::SetField { value, offset, width } => {
-                wave.mode = Mode(mode.with_field(offset, width, Word::defined(read(value)?)).bits as u32)
+                let written = Mode(mode.with_field(offset, width, Word::defined(read(value)?)).bits as u32);
+                wave.mode = written.on(context.group.program.target.isa.behaviour());
             }
             Self::GetField { result, offset, width } => wave.registers.fill(result, active, mode.field(offset, width)),
             Self::SetRounding(value) => {

@@ -42,7 +42,7 @@ fn instruction(family: Family) -> Option<&'static str> {
     Some(match family {
         G_ADD | G_PTR_ADD => "add",
         G_SUB => "sub",
-        G_MUL => "mul",
+        G_MUL | G_AMDGPU_S_MUL_I64_I32 | G_AMDGPU_S_MUL_U64_U32 => "mul",
         G_UDIV => "udiv",
         G_SDIV => "sdiv",
         G_UREM => "urem",
@@ -201,7 +201,10 @@ impl<'f> Lowering<'f> {
         for (index, operand) in inst.explicit_operands().iter().enumerate().skip(count) {
             match *operand {
                 Operand::Reg(_) => inputs.push(builder.read(operands.typed(inst, index)?)?),
-                // The intrinsics that are one instruction have no immediates but flags.
+                // The other intrinsics that are one instruction have no immediates but flags.
+                Operand::Imm(table) if inst.intrinsic() == Some("llvm.amdgcn.bitop3") => {
+                    inputs.push(builder.constant(32, table))
+                }
                 Operand::Imm(flag) if inst.intrinsic().is_some() => inputs.push(builder.constant(1, flag)),
                 Operand::Imm(classes) if inst.opcode().family() == G_IS_FPCLASS => {
                     inputs.push(builder.constant(32, classes));
@@ -294,6 +297,12 @@ impl<'f> Lowering<'f> {
                 let clamped = value.elements().map(|it| builder.apply(max, &[it, it, it, clamp], it.ty));
                 let clamped: Vec<_> = clamped.collect::<Option<_>>()?;
                 builder.concatenate(&clamped)?
+            }
+            (G_AMDGPU_WAVE_ADDRESS, &[stack_pointer]) => {
+                let target = self.inst.func.target;
+                let scale =
+                    builder.constant(32, if target.has_buffer_scratch() { target.wave.threads().ilog2() } else { 0 });
+                builder.integer(IntegerOp::ShiftRight(Unsigned), stack_pointer, scale)?
             }
             (G_ADDRSPACE_CAST, &[pointer]) => builder.cast_pointer(self.inst, pointer, 1)?,
             (G_MERGE_VALUES | G_BUILD_VECTOR | G_CONCAT_VECTORS, parts) => builder.concatenate(parts)?,

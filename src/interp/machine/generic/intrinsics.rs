@@ -1,18 +1,20 @@
 //! The intrinsics that generic MIR calls through `G_INTRINSIC` and its kin.
 
 use super::arithmetic::Lowering;
-use super::builder::{Builder, copy};
-use super::memory::buffer_intrinsic;
+use super::builder::{Builder, Node, copy};
+use super::memory::{buffer_intrinsic, load_to_lds, transposing_load};
+use crate::interp::machine::calling::{WAVE_ID_MASK, WAVE_ID_REGISTER, preloaded_registers};
 use crate::interp::machine::generic_values::Typed;
 use crate::interp::machine::operands::Operands;
-use crate::interp::machine::ops::{Control, CrossThread, CrossThreadKind as Kind, Op, Sync, Transfer, Wmma};
+use crate::interp::machine::ops::{Control, CrossThread, CrossThreadKind as Kind, Op, Sync, Transfer, Tuple};
 use crate::interp::machine::place::{Place, Source};
-use crate::interp::routing::DppRouting;
+use crate::interp::routing::{DppRouting, PermuteRouting};
+use crate::interp::schedule::WORKGROUP_BARRIER;
 use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use crate::ir::{Convention, InstRef, PreloadedValue};
 use crate::semantics::generic::{self, Arithmetic, FpOp, IntegerOp, Sign, ValueType};
-use crate::semantics::{MatrixProduct, SIDE, Word, low_bits};
-use crate::target::{Atomic, Relations, Wave, op};
+use crate::semantics::{IntrinsicArgument, IntrinsicCall, Transposition, TupleOp, Word, low_bits};
+use crate::target::{Atomic, Features, Relations, Wave, op};
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> {
     let full_name = inst.intrinsic()?;
@@ -26,7 +28,14 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> 
     let constant = |operands: &Operands, value| {
         Some(Op::Transfer(Transfer::copy(operands.place_at(inst, 0)?, Source::Constant(Word::defined(value)))))
     };
+    let is_for_workgroup =
+        || inst.operands().get(first_input).and_then(|id| id.imm()).map(|id| id as i16) == Some(WORKGROUP_BARRIER);
     let op = match name {
+        _ if name.ends_with(".load.lds") || name == "load.to.lds" => return load_to_lds(operands, inst, name),
+        _ if let Some(it) = Transposition::of_intrinsic(name, inst.func.target.wave) => {
+            return transposing_load(operands, inst, it);
+        }
+        _ if name.starts_with("s.wait.") || name.ends_with(".prefetch.data") => return Some(Vec::new()),
         "if" | "if.break" | "loop" => Op::Control(Control::decode_pseudo(operands, inst)?),
         _ if name.contains(".buffer.") && name != "make.buffer.rsrc" => return buffer_intrinsic(operands, inst, name),
         _ if let Some(value) = preloaded_value(name) => preloaded(operands, inst, value)?,
@@ -37,10 +46,22 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> 
         | "s.incperflevel"
         | "s.decperflevel"
         | "s.dcache.inv"
+        | "s.dcache.inv.vol"
+        | "s.dcache.wb"
+        | "s.dcache.wb.vol"
+        | "s.sleep.var"
         | "sched.barrier"
         | "sched.group.barrier"
         | "iglp.opt" => return Some(Vec::new()),
         "s.barrier" => Op::Sync(Sync::Barrier),
+        "s.barrier.signal" if is_for_workgroup() => Op::Sync(Sync::Signal { is_first: Place::NOWHERE }),
+        "s.barrier.signal.isfirst" if is_for_workgroup() => {
+            let (result, is_first) = (operands.typed(inst, 0)?, operands.temporary(2, false));
+            let answer = copy(result, Typed { source: is_first.into(), is_mask: false, ..result })?;
+            return Some(vec![Op::Sync(Sync::Signal { is_first }), answer]);
+        }
+        "wave.id" => wave_id(operands, inst)?,
+        "s.barrier.wait" if is_for_workgroup() => Op::Sync(Sync::Wait),
         "wave.barrier" => Op::Sync(Sync::WaveBarrier),
         "unreachable" => Op::Control(Control::MaskedUnreachable),
         "wavefrontsize" => constant(operands, inst.func.target.wave.threads().into())?,
@@ -49,7 +70,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> 
             exchange(Kind::ReadFirst, operands.place_at(inst, 0)?, &[operands.source_at(inst, first_input)?])
         }
         "strict.wwm" | "wwm" => copy(operands.typed(inst, 0)?, operands.typed(inst, first_input)?)?,
-        _ if let Some(name) = name.strip_prefix("wmma.") => Op::Wmma(Box::new(wmma(operands, inst, name)?)),
+        _ if let Some(tuple) = tuple(operands, inst) => Op::Tuple(Box::new(tuple)),
         "icmp" | "fcmp" => return compared_ballot(operands, inst),
         "is.shared" | "is.private" | "addrspacecast.nonnull" | "make.buffer.rsrc" => on_pointer(operands, inst, name)?,
         _ => return cross_thread(operands, inst, name, first_input),
@@ -75,13 +96,30 @@ fn preloaded_value(name: &str) -> Option<PreloadedValue> {
     })
 }
 
+fn wave_id(operands: &Operands, inst: InstRef) -> Option<Op> {
+    let (result, mut builder) = (operands.typed(inst, 0)?, Builder::default());
+    inst.func.target.chip.has(Features::ARCHITECTED_SGPRS).then_some(())?;
+    let whole = builder.read(Typed { source: Place::physical(WAVE_ID_REGISTER).into(), ..result })?;
+    let id = masked_field(&mut builder, whole, WAVE_ID_MASK)?;
+    builder.write(result, id)?;
+    Some(builder.finish())
+}
+
+/// The bits of `dword` under `mask`, moved down to bit 0.
+fn masked_field(builder: &mut Builder, dword: Node, mask: u32) -> Option<Node> {
+    let (mask, shift) = (builder.constant(32, mask), builder.constant(32, mask.trailing_zeros()));
+    let field = builder.integer(IntegerOp::And, dword, mask)?;
+    builder.integer(IntegerOp::ShiftRight(Sign::Unsigned), field, shift)
+}
+
 /// Reads what the function was given on entry, in the register that its `argumentInfo` names.
 fn preloaded(operands: &mut Operands, inst: InstRef, value: PreloadedValue) -> Option<Op> {
     use PreloadedValue::{ImplicitArgPtr, KernargSegmentPtr, WorkItemIdY, WorkItemIdZ};
     let (result, mut builder) = (operands.typed(inst, 0)?, Builder::default());
     // A kernel finds its hidden arguments after its own.
     let is_derived = value == ImplicitArgPtr && operands.declaration.convention() == Convention::Kernel;
-    let node = match operands.declaration.info.argument(if is_derived { KernargSegmentPtr } else { value }) {
+    let wanted = if is_derived { KernargSegmentPtr } else { value };
+    let node = match preloaded_registers(inst.func, operands.declaration).into_iter().find(|it| it.value == wanted) {
         Some(argument) => {
             let whole = builder.read(Typed { source: operands.on_entry(argument.reg).into(), ..result })?;
             let bits = result.ty.bits();
@@ -89,10 +127,7 @@ fn preloaded(operands: &mut Operands, inst: InstRef, value: PreloadedValue) -> O
                 let offset = builder.constant(bits, operands.hidden_arguments_offset);
                 builder.integer(IntegerOp::Wrapping(Arithmetic::Add), whole, offset)?
             } else if bits == 32 {
-                let (mask, shift) =
-                    (builder.constant(32, argument.mask), builder.constant(32, argument.mask.trailing_zeros()));
-                let field = builder.integer(IntegerOp::And, whole, mask)?;
-                builder.integer(IntegerOp::ShiftRight(Sign::Unsigned), field, shift)?
+                masked_field(&mut builder, whole, argument.mask)?
             } else {
                 whole
             }
@@ -145,16 +180,21 @@ fn compared_ballot(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> {
     Some(vec![builder.finish(), exchange(Kind::Ballot, operands.place_at(inst, 0)?, &[mask.into()])])
 }
 
-fn wmma(operands: &Operands, inst: InstRef, name: &str) -> Option<Wmma> {
-    let (sums, factors) = name.split_once(".16x16x16.")?;
-    let immediates = Vec::from_iter(inst.operands().iter().filter_map(|operand| Some(operand.imm()? != 0)));
-    let (product, factor_bits) = MatrixProduct::of_intrinsic(sums, factors, &immediates)?;
-    let registers = (0..inst.explicit_operands().len()).filter_map(|index| operands.typed(inst, index));
-    let [d, a, b, c] = Vec::from_iter(registers)[..] else { return None };
-    // Later chips have intrinsics of the same names, whose matrices lie otherwise.
-    let (row_bits, sum_bits) = (factor_bits * SIDE as u32, 32 * (SIDE * SIDE) as u32 / inst.func.target.wave.threads());
-    ([a, b, c, d].map(|it| it.ty.bits()) == [row_bits, row_bits, sum_bits, sum_bits]).then_some(())?;
-    Some(Wmma { product, factors: [a.source, b.source], addend: c.source, result: operands.place_at(inst, 0)? })
+fn tuple(operands: &mut Operands, inst: InstRef) -> Option<Tuple> {
+    let (first_input, values) = (inst.first_input(), operands.generic.as_ref()?);
+    let bits = |index| operands.typed(inst, index).map_or(0, |it| it.ty.bits());
+    let arguments = (first_input..inst.explicit_operands().len())
+        .map(|index| IntrinsicArgument { bits: bits(index), constant: values.constant(inst, index) });
+    let (op, positions) = TupleOp::of_intrinsic(&IntrinsicCall {
+        name: inst.intrinsic()?,
+        arguments: &Vec::from_iter(arguments),
+        result_bits: (0..inst.explicit_result_count()).map(bits).sum(),
+        target: inst.func.target,
+    })?;
+    let sources = positions.into_iter().map(|at| operands.source_at(inst, first_input + at)).collect::<Option<_>>()?;
+    let results =
+        (0..inst.explicit_result_count()).map(|index| operands.place_at(inst, index)).collect::<Option<_>>()?;
+    Some(Tuple::new(op, sources, results))
 }
 
 fn exchange(kind: Kind, result: Place, sources: &[Source]) -> Op {
@@ -167,6 +207,8 @@ fn cross_thread(operands: &mut Operands, inst: InstRef, name: &str, first_input:
     let (typed, result) = (operands.typed(inst, 0)?, operands.place_at(inst, 0)?);
     (!typed.is_mask).then_some(())?;
     let field = |index: usize| inst.operands().get(first_input + index)?.imm();
+    let permute = |reads_inactive| PermuteRouting::new(inst.func.target, 0, reads_inactive);
+    let dpp = |at| DppRouting::new(field(at)?, [field(at + 1)?, field(at + 2)?], field(at + 3)? != 0, inst.isa());
     // The positions of the sources among the inputs, and of those that hold data as wide as the result.
     let (kind, sources, data): (_, &[usize], &[usize]) = match name {
         "ballot" if operands.typed(inst, first_input)?.is_mask => {
@@ -187,17 +229,17 @@ fn cross_thread(operands: &mut Operands, inst: InstRef, name: &str, first_input:
         "writelane" => (Kind::Write, &[0, 1, 2], &[0, 2]),
         "mbcnt.lo" => (Kind::CountBelow(0), &[0, 1], &[]),
         "mbcnt.hi" => (Kind::CountBelow(32), &[0, 1], &[]),
-        "ds.bpermute" => (Kind::Gather(0), &[0, 1], &[]),
-        "ds.permute" => (Kind::Scatter(0), &[0, 1], &[]),
+        "ds.bpermute" => (Kind::Gather(permute(false)), &[0, 1], &[]),
+        "ds.bpermute.fi.b32" => (Kind::Gather(permute(true)), &[0, 1], &[]),
+        "wave.shuffle" => (Kind::Gather(PermuteRouting::of_shuffle(inst.func.target.wave)), &[1, 0], &[0]),
+        "ds.permute" => (Kind::Scatter(permute(false)), &[0, 1], &[]),
         "ds.swizzle" => (Kind::Swizzle(field(1)? as u32 & 0xffff), &[0], &[]),
         "permlane16" | "permlanex16" => {
             let (reads_inactive, zero_fills) = (field(4)? != 0, field(5)? != 0);
             (Kind::PermuteRow { other_row: name == "permlanex16", reads_inactive, zero_fills }, &[1, 2, 3, 0], &[0, 1])
         }
-        "update.dpp" => {
-            (Kind::Dpp(DppRouting::new(field(2)?, field(3)?, field(4)?, field(5)? != 0)?), &[1, 0], &[0, 1])
-        }
-        "mov.dpp" => (Kind::Dpp(DppRouting::new(field(1)?, field(2)?, field(3)?, field(4)? != 0)?), &[0, 0], &[0]),
+        "update.dpp" => (Kind::Dpp(dpp(2)?), &[1, 0], &[0, 1]),
+        "mov.dpp" => (Kind::Dpp(dpp(1)?), &[0, 0], &[0]),
         "mov.dpp8" => (Kind::Dpp(DppRouting::of_eight(field(1)?, false)), &[0], &[0]),
         _ => return None,
     };

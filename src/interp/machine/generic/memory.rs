@@ -4,17 +4,16 @@ use super::builder::Builder;
 use crate::interp::MemorySemantics;
 use crate::interp::machine::generic_values::{Typed, value_type};
 use crate::interp::machine::operands::Operands;
-use crate::interp::machine::ops::{AddressForm, MemoryOp, Op};
+use crate::interp::machine::ops::{AddressForm, CrossThread, CrossThreadKind, MemoryOp, Op, Transfer};
 use crate::interp::machine::place::{Place, Source};
-use crate::ir::{InstRef, MemFlags, ScalarKind};
+use crate::ir::{InstRef, Operand, ScalarKind};
 use crate::llvm_ir::address_space::{CONSTANT, FLAT, GLOBAL, LDS, SCRATCH};
+use crate::semantics::Transposition;
 use crate::semantics::generic::{self, Sign, ValueType};
-use crate::target::{Action, Addressing, Atomic, Family};
+use crate::target::{Action, Addressing, Atomic, Family, lds_stride};
 
 /// The most bytes that `G_MEMCPY` and its kin may move. llc turns longer ones into loops before GlobalISel starts.
 const MAX_BULK_BYTES: u64 = 4096;
-/// The bit of a buffer access's last immediate that says that the buffer may be swizzled.
-const SWIZZLED: i64 = 8;
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> {
     use Family::*;
@@ -26,6 +25,13 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> 
     match family {
         G_MEMCPY | G_MEMCPY_INLINE | G_MEMMOVE | G_MEMSET => bulk(operands, inst),
         G_AMDGPU_S_BUFFER_LOAD => scalar_buffer_load(operands, inst, 1),
+        G_AMDGPU_S_BUFFER_LOAD_UBYTE | G_AMDGPU_S_BUFFER_LOAD_USHORT => {
+            Access::in_scalar_buffer(operands, inst, 1)?.load(operands, Some(Sign::Unsigned))
+        }
+        G_AMDGPU_S_BUFFER_LOAD_SBYTE | G_AMDGPU_S_BUFFER_LOAD_SSHORT => {
+            Access::in_scalar_buffer(operands, inst, 1)?.load(operands, Some(Sign::Signed))
+        }
+        G_AMDGPU_S_BUFFER_PREFETCH => Some(Vec::new()),
         G_LOAD => Access::through(operands, inst, 1)?.load(operands, None),
         G_ZEXTLOAD => Access::through(operands, inst, 1)?.load(operands, Some(Sign::Unsigned)),
         G_SEXTLOAD => Access::through(operands, inst, 1)?.load(operands, Some(Sign::Signed)),
@@ -74,6 +80,7 @@ fn atomic(name: &str) -> Option<Atomic> {
         "uinc_wrap" | "inc" => Atomic::Increment,
         "udec_wrap" | "dec" => Atomic::Decrement,
         "usub_sat" | "sub_clamp_u32" | "sub.clamp.u32" => Atomic::ClampedSub,
+        "usub_cond" | "cond_sub_u32" | "cond.sub.u32" => Atomic::ConditionalSub,
         "fadd" => Atomic::FloatAdd,
         "fmin" => Atomic::FloatMin,
         "fmax" => Atomic::FloatMax,
@@ -100,18 +107,40 @@ impl<'f> Access<'f> {
             SCRATCH => Addressing::Scratch,
             _ => return None,
         };
-        let address = AddressForm::pointer(addressing, operands.source_at(inst, index)?);
+        let address = AddressForm::pointer(addressing, operands.source_at(inst, index)?, inst.isa());
         Some(Self { inst, address, offset: 0, cache_policy: 0 })
     }
 
+    /// `offsets` are the thread's own and the scalar one.
+    fn in_buffer(
+        operands: &mut Operands,
+        inst: InstRef<'f>,
+        (descriptor, index): (Operand, Option<Operand>),
+        offsets: [Operand; 2],
+        policy: Operand,
+    ) -> Option<Self> {
+        let (mut source, cache_policy) = (|operand| operands.source(inst, operand), policy.imm()?);
+        let index = if let Some(index) = index { Some(source(index)?) } else { None };
+        let allows_swizzle = cache_policy & inst.isa().behaviour().cache_policy.swizzle_bit() != 0;
+        let offsets = [source(offsets[0])?, source(offsets[1])?];
+        let address = AddressForm::buffer(source(descriptor)?, index, offsets, allows_swizzle, inst.isa());
+        Some(Self { inst, address, offset: 0, cache_policy })
+    }
+
+    /// The descriptor is operand `first_input`.
+    fn in_scalar_buffer(operands: &mut Operands, inst: InstRef<'f>, first_input: usize) -> Option<Self> {
+        let (descriptor, offset) = (operands.source_at(inst, first_input)?, operands.source_at(inst, first_input + 1)?);
+        let address = AddressForm::scalar_buffer(descriptor, offset, inst.isa());
+        Some(Self { inst, address, offset: 0, cache_policy: inst.operands().get(first_input + 2)?.imm()? })
+    }
+
+    fn part(&self, action: Action, bytes: u32, data: [Source; 2], result: Place) -> MemoryOp {
+        let semantics = MemorySemantics::of_part(self.inst, self.cache_policy, action);
+        MemoryOp::generic(self.inst, self.address.clone(), (action, semantics), (self.offset, bytes), data, result)
+    }
+
     fn operation(&self, action: Action, bytes: u32, data: [Source; 2], result: Place) -> Op {
-        // `G_MEMCPY` has one memory operand for its store and one for its load.
-        let kind = if action == Action::Load { MemFlags::LOAD } else { MemFlags::STORE };
-        let described = self.inst.mem_operands().filter(|operand| operand.is(kind));
-        let semantics = MemorySemantics::of_operands(described, self.cache_policy, action);
-        let access =
-            MemoryOp::generic(self.inst, self.address.clone(), (action, semantics), (self.offset, bytes), data, result);
-        Op::Memory(Box::new(access))
+        Op::Memory(Box::new(self.part(action, bytes, data, result)))
     }
 
     /// How many bits of `value` are in memory. `None` if each element of a vector would have to change its width.
@@ -155,7 +184,11 @@ impl<'f> Access<'f> {
 
     fn atomic(&self, operands: &mut Operands, operation: Atomic, data: [Source; 2]) -> Option<Vec<Op>> {
         let (result, place) = (operands.typed(self.inst, 0)?, operands.place_at(self.inst, 0)?);
-        let is_known = (result.ty.count == 1 || operation == Atomic::Swap) && matches!(result.ty.bits(), 32 | 64);
+        // Generic MIR cannot tell bf16 from f16, and GlobalISel takes both for f16.
+        let is_packed = operation == Atomic::FloatAdd && (result.ty.count, result.ty.bits()) == (2, 32);
+        let operation = if is_packed { Atomic::PackedF16Add } else { operation };
+        let is_known = (result.ty.count == 1 || matches!(operation, Atomic::Swap | Atomic::PackedF16Add))
+            && matches!(result.ty.bits(), 32 | 64);
         (is_known && self.bits_in_memory(result)? == result.ty.bits())
             .then(|| vec![self.operation(Action::Atomic(operation), result.ty.bits() / 8, data, place)])
     }
@@ -182,11 +215,9 @@ impl<'f> Access<'f> {
 fn buffer_opcode(operands: &mut Operands, inst: InstRef, name: &str) -> Option<Vec<Op>> {
     let &[descriptor, index, offset, scalar_offset, constant, policy, has_index] =
         inst.explicit_operands().last_chunk()?;
-    let mut source = |operand| operands.source(inst, operand);
-    let index = if has_index.imm()? != 0 { source(index)? } else { Source::ZERO };
-    let (offsets, cache_policy) = ([source(offset)?, source(scalar_offset)?], policy.imm()?);
-    let address = AddressForm::buffer(source(descriptor)?, index, offsets, cache_policy & SWIZZLED != 0);
-    let access = Access { inst, address, offset: constant.imm()? as u64, cache_policy };
+    let buffer = (descriptor, (has_index.imm()? != 0).then_some(index));
+    let access = Access::in_buffer(operands, inst, buffer, [offset, scalar_offset], policy)?;
+    let access = Access { offset: constant.imm()? as u64, ..access };
     (inst.explicit_result_count() <= 1).then_some(())?;
     access.by_name(operands, &name.to_ascii_lowercase(), inst.explicit_result_count())
 }
@@ -197,22 +228,56 @@ pub(super) fn buffer_intrinsic(operands: &mut Operands, inst: InstRef, name: &st
     let first_input = inst.first_input();
     (inst.explicit_result_count() <= 1).then_some(())?;
     let (rest, &[offset, scalar_offset, policy]) = inst.explicit_operands().split_last_chunk()?;
-    let (descriptor, index) = match (form.trim_end_matches(".atomic").trim_end_matches(".ptr"), rest) {
+    let buffer = match (form.trim_end_matches(".atomic").trim_end_matches(".ptr"), rest) {
         ("s", _) if name == "load" => return scalar_buffer_load(operands, inst, first_input),
-        ("raw", &[.., descriptor]) => (descriptor, Source::ZERO),
-        ("struct", &[.., descriptor, index]) => (descriptor, operands.source(inst, index)?),
+        ("raw", &[.., descriptor]) => (descriptor, None),
+        ("struct", &[.., descriptor, index]) => (descriptor, Some(index)),
         _ => return None,
     };
-    let mut source = |operand| operands.source(inst, operand);
-    let (offsets, cache_policy) = ([source(offset)?, source(scalar_offset)?], policy.imm()?);
-    let address = AddressForm::buffer(source(descriptor)?, index, offsets, cache_policy & SWIZZLED != 0);
-    Access { inst, address, offset: 0, cache_policy }.by_name(operands, name, first_input)
+    Access::in_buffer(operands, inst, buffer, [offset, scalar_offset], policy)?.by_name(operands, name, first_input)
+}
+
+/// `llvm.amdgcn.global.load.lds` and the other intrinsics that load to LDS. `name` lacks `llvm.amdgcn.`.
+pub(super) fn load_to_lds(operands: &mut Operands, inst: InstRef, name: &str) -> Option<Vec<Op>> {
+    let first = inst.first_input();
+    let &[source, lds, size, ref place @ .., offset, policy] = inst.explicit_operands().get(first..)? else {
+        return None;
+    };
+    let from = match (name.contains(".buffer."), place) {
+        (false, []) => Access { cache_policy: policy.imm()?, ..Access::through(operands, inst, first)? },
+        (true, &[own, scalar]) => Access::in_buffer(operands, inst, (source, None), [own, scalar], policy)?,
+        (true, &[index, own, scalar]) => {
+            Access::in_buffer(operands, inst, (source, Some(index)), [own, scalar], policy)?
+        }
+        _ => return None,
+    };
+    let (bytes, offset) = (size.imm().filter(|size| matches!(size, 1 | 2 | 4 | 12 | 16))? as u32, offset.imm()? as u64);
+    let base = operands.temporary(2, false);
+    let address = AddressForm::strided_lds(base.into(), lds_stride(bytes), inst.isa());
+    let (data, to) = (operands.temporary(bytes.max(4) / 2, true), Access { inst, address, offset, cache_policy: 0 });
+    Some(vec![
+        // The pointer goes in M0, so llc takes it from the first thread.
+        Op::CrossThread(Box::new(CrossThread::new(CrossThreadKind::ReadFirst, base, &[operands.source(inst, lds)?]))),
+        // A byte or a half is extended with zeros.
+        Op::Transfer(Transfer::copy(data, Source::ZERO)),
+        Access { offset, ..from }.operation(Action::Load, bytes, [Source::UNDEFINED; 2], data),
+        to.operation(Action::Store, bytes.max(4), [data.into(), Source::UNDEFINED], Place::NOWHERE),
+    ])
+}
+
+pub(super) fn transposing_load(
+    operands: &mut Operands,
+    inst: InstRef,
+    transposition: Transposition,
+) -> Option<Vec<Op>> {
+    let (from, loaded) =
+        (Access::through(operands, inst, inst.first_input())?, operands.temporary(transposition.bytes / 2, true));
+    let load = from.part(Action::Load, transposition.bytes, [Source::UNDEFINED; 2], loaded);
+    Some(Op::transposing(load, transposition, loaded, operands.place_at(inst, 0)?))
 }
 
 fn scalar_buffer_load(operands: &mut Operands, inst: InstRef, first_input: usize) -> Option<Vec<Op>> {
-    let address =
-        AddressForm::scalar_buffer(operands.source_at(inst, first_input)?, operands.source_at(inst, first_input + 1)?);
-    let access = Access { inst, address, offset: 0, cache_policy: inst.operands().get(first_input + 2)?.imm()? };
+    let access = Access::in_scalar_buffer(operands, inst, first_input)?;
     // The legalizer widens the result to a power of two, and leaves the memory operand as it was.
     let (bytes, result) = (operands.typed(inst, 0)?.ty.bits().div_ceil(8), operands.place_at(inst, 0)?);
     Some(vec![access.operation(Action::Load, bytes, [Source::UNDEFINED; 2], result)])

@@ -13,7 +13,7 @@ use crate::interp::outcome::Stop;
 use crate::interp::{Cause, EventKind, Slot, ThreadMask};
 use crate::ir::{InstRef, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::semantics::Word;
-use crate::target::calls::{FRAME_POINTER, STACK_POINTER};
+use crate::target::calls::{FRAME_POINTER, SCRATCH_DESCRIPTOR, STACK_POINTER};
 use crate::target::{Family, Flags, PhysReg};
 
 /// The return address that every callee is given. No code lies there.
@@ -55,6 +55,8 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Call> {
         | SI_TCRETURN_GFX_WholeWave
         | SI_TCRETURN_CHAIN
         | SI_CS_CHAIN_TC_W32
+        | SI_CS_CHAIN_TC_W32_DVGPR
+        | SI_CS_CHAIN_TC_W64_DVGPR
         | SI_CS_CHAIN_TC_W64 => Call::decode(operands, inst),
         _ => None,
     }
@@ -78,9 +80,12 @@ fn clobbered(call: InstRef) -> Option<Arc<[Place]>> {
     let Some(mask) = mask.filter(|_| !call.is(Flags::RETURN)) else { return Some(Arc::default()) };
     let is_preserved = call.isa().callee_saved.preserved_by(call.func.text(mask.text))?;
     let sgprs = call.isa().limits.each_sgpr();
-    let all = sgprs.chain(call.isa().limits.each_vgpr()).chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]);
+    let target = call.func.target;
+    let agprs = call.isa().limits.each_agpr();
+    let all = sgprs.chain(call.isa().limits.each_vgpr()).chain(agprs).chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]);
     // Every function restores these, whether or not the mask lists them.
-    let is_kept = |reg| [STACK_POINTER, FRAME_POINTER].contains(&reg) || is_preserved(reg);
+    let is_descriptor = |reg| target.has_buffer_scratch() && SCRATCH_DESCRIPTOR.contains(reg);
+    let is_kept = |reg| [STACK_POINTER, FRAME_POINTER].contains(&reg) || is_descriptor(reg) || is_preserved(reg);
     let is_result = |reg| passed(call).any(|operand| operand.is_def() && operand.overlaps(reg));
     Some(all.filter(|&reg| !is_kept(reg) && !is_result(reg)).map(Place::physical).collect())
 }
@@ -92,7 +97,11 @@ impl Call {
             wanted.filter_map(|reg| reg.physical_reg()).flat_map(PhysReg::dwords)
         };
         let (kind, target) = match inst.opcode().family() {
-            Family::SI_CS_CHAIN_TC_W32 | Family::SI_CS_CHAIN_TC_W64 => (Kind::Chain(operands.source_at(inst, 3)?), 0),
+            // A request for VGPRs always succeeds here, so the `DVGPR` forms never go to their fallback.
+            Family::SI_CS_CHAIN_TC_W32
+            | Family::SI_CS_CHAIN_TC_W64
+            | Family::SI_CS_CHAIN_TC_W32_DVGPR
+            | Family::SI_CS_CHAIN_TC_W64_DVGPR => (Kind::Chain(operands.source_at(inst, 3)?), 0),
             Family::SI_TCRETURN_CHAIN => (Kind::Chain(operands.exec().into()), 0),
             Family::SI_TCRETURN_GFX_WholeWave => (Kind::TailFromWholeWave, 1),
             _ if inst.is(Flags::RETURN) => (Kind::Tail, 0),

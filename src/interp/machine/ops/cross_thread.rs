@@ -4,7 +4,7 @@ use crate::interp::ThreadMask;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::wavefront::Wavefront;
-use crate::interp::routing::{DppRouting, Route, addressed_thread, count_below, permlane_source, swizzle_source};
+use crate::interp::routing::{DppRouting, PermuteRouting, Route, count_below, permlane_source, swizzle_source};
 use crate::interp::threads::Column;
 use crate::ir::InstRef;
 use crate::semantics::{BitVector, Word, apply_atomic, evaluate};
@@ -45,10 +45,10 @@ pub(in crate::interp::machine) enum Kind {
         has_mask: bool,
     },
     SetOnlyActive,
-    /// `DS_BPERMUTE` and `DS_PERMUTE`, with their offset. The sources are an address and a value. Each thread reads
+    /// `DS_BPERMUTE` and `DS_PERMUTE`. The sources are an address and a value. Each thread reads
     /// from, or writes to, the thread that its address selects.
-    Gather(u64),
-    Scatter(u64),
+    Gather(PermuteRouting),
+    Scatter(PermuteRouting),
     Swizzle(u32),
     /// A reduction over the wave, with the operation's identity.
     Reduce(Atomic, u64),
@@ -58,6 +58,7 @@ pub(in crate::interp::machine) enum Kind {
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<CrossThread> {
     let offset = inst.field(Role::Offset);
     let selects = |role| inst.field(role) & modifier::OP_SEL != 0;
+    let permute = |reads_inactive| PermuteRouting::new(inst.func.target, offset as u64, reads_inactive);
     let kind = match inst.opcode().family() {
         Family::V_READFIRSTLANE_B32 => Kind::ReadFirst,
         Family::V_READLANE_B32 | Family::SI_RESTORE_S32_FROM_VGPR => Kind::Read,
@@ -74,8 +75,9 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<CrossThre
         Family::V_SET_INACTIVE_B32 if operands.modes.of(inst).is_some() => Kind::SetInactive { has_mask: false },
         // If nothing in a strict mode reads the result, LLVM lowers this to a copy.
         Family::V_SET_INACTIVE_B32 => Kind::SetOnlyActive,
-        Family::DS_BPERMUTE_B32 => Kind::Gather(offset as u64),
-        Family::DS_PERMUTE_B32 => Kind::Scatter(offset as u64),
+        Family::DS_BPERMUTE_B32 => Kind::Gather(permute(false)),
+        Family::DS_BPERMUTE_FI_B32 => Kind::Gather(permute(true)),
+        Family::DS_PERMUTE_B32 => Kind::Scatter(permute(false)),
         Family::DS_SWIZZLE_B32 => Kind::Swizzle(offset as u32),
         family => reduction(family)?,
     };
@@ -153,8 +155,7 @@ impl CrossThread {
         let scalar = |source| wave.read(source, active.first());
         let named_thread = |source| Some(scalar(source).low(wave.size.threads().ilog2()).value()? as usize);
         let if_active = |source, other| if active.has(other) { wave.read(source, other) } else { Word::ZERO };
-        let addressed =
-            |from: usize, offset| addressed_thread(wave.read(a, from).wrapping_add(Word::defined(offset)), from);
+        let addressed = |from: usize, routing: PermuteRouting| routing.addressed(wave.read(a, from), from);
         Some(match self.kind {
             Kind::Ballot => wave.mask(a) & Word::defined(active.0),
             Kind::Dpp(routing) => match routing.route(thread, active) {
@@ -183,9 +184,10 @@ impl CrossThread {
                 own.bit(thread as u32).select(self.with_signs(wave, 0, thread), self.with_signs(wave, 1, thread))
             }
             Kind::SetOnlyActive => self.with_signs(wave, 0, thread),
-            Kind::Gather(offset) => if_active(b, addressed(thread, offset)?),
-            Kind::Scatter(offset) => active.iter().try_fold(Word::ZERO, |received, sender| {
-                Some(if addressed(sender, offset)? == thread { wave.read(b, sender) } else { received })
+            Kind::Gather(routing) if routing.reads_inactive => wave.read(b, addressed(thread, routing)?),
+            Kind::Gather(routing) => if_active(b, addressed(thread, routing)?),
+            Kind::Scatter(routing) => active.iter().try_fold(Word::ZERO, |received, sender| {
+                Some(if addressed(sender, routing)? == thread { wave.read(b, sender) } else { received })
             })?,
             Kind::Swizzle(pattern) => if_active(a, swizzle_source(pattern, thread)),
             Kind::Reduce(operation, identity) => {

@@ -1,4 +1,4 @@
-//! Data-parallel primitives: an ALU operation takes its first source from another thread of its row of 16.
+//! Data-parallel primitives: an ALU operation takes its first source from another thread of its wave.
 
 use crate::interp::ThreadMask;
 use crate::interp::machine::operands::Operands;
@@ -15,14 +15,15 @@ pub(super) struct Dpp {
 }
 
 impl Dpp {
-    /// `None` for a control that GFX11 lacks.
+    /// `None` for a control that the chip lacks.
     pub fn decode(operands: &mut Operands, inst: InstRef) -> Option<Self> {
         if let Some(selectors) = inst.get(Role::Dpp8).and_then(|selectors| selectors.imm()) {
             let reads_inactive = inst.field(Role::FetchInactive) == modifier::DPP8_FETCHES_INACTIVE;
             return Some(Self { routing: DppRouting::of_eight(selectors, reads_inactive), old: Source::UNDEFINED });
         }
         let (control, zero_fills) = (inst.get(Role::DppCtrl)?.imm()?, inst.field(Role::BoundCtrl) != 0);
-        let routing = DppRouting::new(control, inst.field(Role::RowMask), inst.field(Role::BankMask), zero_fills)?;
+        let routing =
+            DppRouting::new(control, [Role::RowMask, Role::BankMask].map(|it| inst.field(it)), zero_fills, inst.isa())?;
         let tied = (0..inst.operands().len()).find(|&index| inst.tied_def(index) == Some(0));
         let old = inst.desc().index_of(Role::Old).or(tied);
         Some(Self { routing, old: old.map_or(Some(Source::UNDEFINED), |index| operands.source_at(inst, index))? })

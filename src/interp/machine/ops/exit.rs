@@ -1,6 +1,7 @@
 //! Returns, and the end of a wave.
 
 use super::call::passed;
+use super::classify::is_wait;
 use crate::interp::machine::context::Context;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
@@ -84,7 +85,7 @@ fn add_register(values: &mut Vec<(Returned, Source)>, dword: PhysReg) {
 /// floats in VGPRs.
 pub(in crate::interp::machine) fn return_to_epilogue(operands: &Operands, block: Block) -> Option<Return> {
     let declaration = operands.declaration;
-    let is_empty = operands.func.block_insts(block).all(|inst| inst.is(Flags::META) || inst.opcode() == op::S_WAITCNT);
+    let is_empty = operands.func.block_insts(block).all(|inst| inst.is(Flags::META) || is_wait(inst));
     if declaration.convention() != Convention::Shader || !is_empty {
         return None;
     }

@@ -24,8 +24,14 @@ pub(super) fn plain_fields(inst: InstRef) -> impl Iterator<Item = usize> + use<>
 /// Whether the field at `index` has no effect on the value of any result. A wait count has none, and neither has a
 /// `dmask` that only selects channels.
 pub(super) fn is_incidental(inst: InstRef, index: usize) -> bool {
-    inst.is(Flags::VINTERP | Flags::LDSDIR) && plain_fields(inst).last() == Some(index)
+    inst.is(Flags::VINTERP) && plain_fields(inst).last() == Some(index)
+        // The fields of a parameter load are its attribute and its channel, and then its wait counts.
+        || inst.is(Flags::LDSDIR) && plain_fields(inst).skip(if is_parameter_load(inst) { 2 } else { 0 }).any(|at| at == index)
         || plain_fields(inst).next() == Some(index) && channels(inst).is_some()
+}
+
+fn is_parameter_load(inst: InstRef) -> bool {
+    matches!(inst.opcode(), op::LDS_PARAM_LOAD | op::DS_PARAM_LOAD)
 }
 
 /// Whether operand `index` continues the address in the operand before it. LLVM merges such operands into one tuple if
@@ -49,7 +55,15 @@ impl ImageFields {
     fn of(inst: InstRef) -> Option<Self> {
         let mut fields =
             plain_fields(inst).filter(|_| inst.is(Flags::IMAGE)).map(|index| inst.operands().get(index)?.imm());
-        let [dmask, dim, _unorm, _r128, a16, tfe, lwe, d16] = std::array::from_fn(|_| fields.next().flatten());
+        let (dmask, dim, a16, tfe, lwe, d16) = match std::array::from_fn(|_| fields.next().flatten()) {
+            // CDNA has no field for the dimension, and its address has a role of its own.
+            [dmask, _unorm, _r128, _da, lwe, d16, None, None] if inst.desc().has(Role::Vaddr) => {
+                (dmask, Some(0), None, None, lwe, d16)
+            }
+            // These are RDNA4's instructions that take no sampler.
+            [dmask, dim, _r128, a16, tfe, d16, None, None] => (dmask, dim, a16, tfe, None, d16),
+            [dmask, dim, _unorm, _r128, a16, tfe, lwe, d16] => (dmask, dim, a16, tfe, lwe, d16),
+        };
         let is_set = |field: Option<i64>| field.is_some_and(|value| value != 0);
         Some(Self {
             channel_mask: dmask?,
@@ -170,7 +184,7 @@ impl Quad {
         Self {
             shared: inst.regs().filter(|&(index, _)| is_shared(index)).flat_map(lanes).collect(),
             must_be_active: has_derivatives && !operands.modes.is_lowered,
-            is_spread: inst.opcode() == op::LDS_PARAM_LOAD,
+            is_spread: is_parameter_load(inst),
         }
     }
 

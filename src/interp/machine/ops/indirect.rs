@@ -33,11 +33,21 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Indirect>
             element: operands.source_of(inst, Role::Value).map(|value| (value, 2)),
         },
         Indexing::WriteOfTuple { lanes } => {
-            let first =
-                inst.operands()[3].sub_reg().or_else(|| inst.isa().subreg_numbered(inst.operands()[3].imm()?))?;
             let element = Some((operands.source_at(inst, 2)?, lanes));
             let (vector, result) = (operands.source_at(inst, 1)?, operands.place_at(inst, 0)?);
-            Indirect { vector, index: m0, base: first.offset().into(), result, element }
+            Indirect { vector, index: m0, base: lane_named_by(inst, 3)?, result, element }
+        }
+        Indexing::IndexMode { writes } => {
+            let element = if writes { Some((operands.source_at(inst, 2)?, 2)) } else { None };
+            let (vector, result) = (operands.source_at(inst, 1)?, operands.place_at(inst, 0)?);
+            let at = 2 + usize::from(writes);
+            Indirect {
+                vector,
+                index: operands.source_at(inst, at)?,
+                base: lane_named_by(inst, at + 1)?,
+                result,
+                element,
+            }
         }
         Indexing::Relative { writes } => {
             // The operand names the first element, and an implicit one names the whole vector.
@@ -53,6 +63,12 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Indirect>
         }
     };
     Some(indirect)
+}
+
+/// The first lane of the subregister index that is operand `index`.
+fn lane_named_by(inst: InstRef, index: usize) -> Option<i64> {
+    let operand = inst.operands().get(index)?;
+    Some(operand.sub_reg().or_else(|| inst.isa().subreg_numbered(operand.imm()?))?.offset().into())
 }
 
 impl Indirect {

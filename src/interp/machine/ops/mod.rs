@@ -12,7 +12,6 @@ mod graphics;
 mod indirect;
 mod kill;
 mod lost;
-mod matrix;
 mod memory;
 mod mode;
 mod mqsad;
@@ -20,6 +19,7 @@ mod opaque;
 mod stack;
 mod sync;
 mod transfer;
+mod tuple;
 
 use call::Call;
 use classify::{has_no_effect, missing_register, unsupported_message};
@@ -35,7 +35,6 @@ pub(super) use expression::{Application, Expression, Step};
 use indirect::Indirect;
 use kill::Kill;
 pub(super) use lost::{LostLanes, lost_lanes};
-pub(super) use matrix::Wmma;
 use memory::MemoryScratch;
 pub(super) use memory::{AddressForm, MemoryOp};
 use mode::ModeOp;
@@ -44,6 +43,7 @@ use opaque::Opaque;
 pub(super) use sync::Sync;
 use transfer::{Conversion, Move};
 pub(super) use transfer::{Transfer, lane_moves};
+pub(super) use tuple::Tuple;
 
 use super::context::{Context, Next};
 use super::operands::Operands;
@@ -51,6 +51,7 @@ use super::place::Place;
 use crate::interp::Cause;
 use crate::interp::outcome::Stop;
 use crate::ir::InstRef;
+use crate::semantics::{Transposition, TupleOp};
 use crate::target::Flags;
 
 pub(super) enum Op {
@@ -59,7 +60,7 @@ pub(super) enum Op {
     Compute(Box<Compute>),
     Dual(Box<[Compute; 2]>),
     Expression(Box<Expression>),
-    Wmma(Box<Wmma>),
+    Tuple(Box<Tuple>),
     Mqsad(Box<Mqsad>),
     Memory(Box<MemoryOp>),
     CrossThread(Box<CrossThread>),
@@ -106,7 +107,7 @@ impl Op {
             |operands, inst| transfer::decode(operands, inst).map(Self::from),
             |operands, inst| Compute::decode_pair(operands, inst).map(Box::new).map(Self::Dual),
             |operands, inst| Compute::decode(operands, inst).map(Box::new).map(Self::Compute),
-            |operands, inst| matrix::decode(operands, inst).map(Box::new).map(Self::Wmma),
+            |operands, inst| tuple::decode(operands, inst).map(Box::new).map(Self::Tuple),
             |operands, inst| mqsad::decode(operands, inst).map(Box::new).map(Self::Mqsad),
             |operands, inst| memory::decode(operands, inst).map(Box::new).map(Self::Memory),
             |operands, inst| control::decode(operands, inst).map(Self::Control),
@@ -126,6 +127,22 @@ impl Op {
             .then(|| opaque::decode(operands, inst).map(Box::new).map_or_else(unsupported, Self::Opaque))
     }
 
+    /// The two operations of a load that passes its data on, to LDS or to other threads. `None` for anything else.
+    pub fn decode_compound(operands: &mut Operands, inst: InstRef) -> Option<Vec<Self>> {
+        let Some(transposition) = Transposition::of_opcode(inst.opcode().family(), inst.func.target.wave) else {
+            return Some(memory::decode_load_to_lds(operands, inst)?.map(Box::new).map(Self::Memory).into());
+        };
+        let loaded = operands.temporary(transposition.bytes / 2, true);
+        let load = memory::decode_transposing_load(operands, inst, transposition, loaded)?;
+        Some(Self::transposing(load, transposition, loaded, operands.place_at(inst, 0)?))
+    }
+
+    /// `load` writes `loaded`, which is then transposed into `result`.
+    pub fn transposing(load: MemoryOp, transposition: Transposition, loaded: Place, result: Place) -> Vec<Self> {
+        let transpose = Tuple::new(TupleOp::Transposition(transposition), vec![loaded.into()], vec![result]);
+        vec![Self::Memory(Box::new(load.in_first_threads(transposition.loaders))), Self::Tuple(Box::new(transpose))]
+    }
+
     #[inline]
     pub fn execute(&self, context: &mut Context, scratch: &mut Scratch) -> Result<Next, Stop> {
         let (wave, active) = (&mut *context.wave, context.active);
@@ -141,7 +158,7 @@ impl Op {
             Self::Dual(halves) => Compute::execute_pair(halves, wave, active, &mut scratch.alu),
             Self::Expression(expression) => expression.execute(context, &mut scratch.expression)?,
             Self::Mqsad(sums) => sums.execute(wave, active),
-            Self::Wmma(product) => product.execute(wave, active),
+            Self::Tuple(tuple) => tuple.execute(wave, active),
             Self::Memory(access) => return access.execute(context, &mut scratch.memory),
             Self::CrossThread(exchange) => exchange.execute(wave, active),
             Self::Indirect(indirect) => indirect.execute(wave, active)?,
@@ -174,6 +191,7 @@ impl Op {
             Self::Transfer(transfer) => transfer.moves().any(|(to, _)| to.overlaps(lane)),
             Self::Control(Control::SetExec { scc, .. }) => scc.overlaps(lane),
             Self::Opaque(opaque) => opaque.writes(lane),
+            Self::Sync(Sync::Signal { is_first }) => is_first.overlaps(lane),
             _ => false,
         }
     }
@@ -227,6 +245,7 @@ mod tests {
             (desc.is(Flags::SALU | Flags::VALU) || opcode.name().starts_with("SI_"))
                 && (desc.is_real() || !is_encoding || opcode.name().contains("PSEUDO"))
                 && !opcode.name().contains("GPR_IDX")
+                && !opcode.name().contains("_w64")
                 && !matches!(opcode, op::SI_IF | op::SI_ELSE | op::SI_PC_ADD_REL_OFFSET)
                 && !desc.is(elsewhere | Flags::VMEM | Flags::DS | Flags::SMEM)
                 && desc.is_available()

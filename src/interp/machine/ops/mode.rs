@@ -6,12 +6,13 @@ use crate::interp::machine::wavefront::Wavefront;
 use crate::interp::outcome::Stop;
 use crate::ir::InstRef;
 use crate::semantics::{BitVector, Mode, Word};
-use crate::target::{Family, Role};
+use crate::target::{Behaviour, Family, Role};
 
 pub(in crate::interp::machine) struct ModeOp {
     offset: u32,
     width: u32,
     direction: Direction,
+    behaviour: &'static Behaviour,
 }
 
 enum Direction {
@@ -30,7 +31,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<ModeOp> {
         Family::S_GETREG_B32 => (named?, Direction::Get(operands.place_at(inst, 0)?)),
         _ => return None,
     };
-    Some(ModeOp { offset, width, direction })
+    Some(ModeOp { offset, width, direction, behaviour: inst.isa().behaviour() })
 }
 
 impl ModeOp {
@@ -40,7 +41,8 @@ impl ModeOp {
             Direction::Get(result) => wave.set(result, mode.field(self.offset, self.width)),
             Direction::Set(source) => {
                 let new = mode.with_field(self.offset, self.width, wave.read(source, thread)).low(32).value();
-                wave.rules.mode = Mode(new.ok_or_else(|| Stop::undefined(thread, "the float mode"))? as u32);
+                let new = new.ok_or_else(|| Stop::undefined(thread, "the float mode"))?;
+                wave.rules.mode = Mode(new as u32).on(self.behaviour);
             }
         }
         Ok(())

@@ -16,7 +16,7 @@ use crate::interp::unknown_calls::{Candidate, UnknownCall};
 use crate::interp::{Cause, EventKind, Site, Slot, ThreadMask};
 use crate::ir::{InstRef, MemFlags, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::semantics::{BitVector, MAX_THREADS, Nondeterminism, Word};
-use crate::target::{Flags, OperandType, PhysReg};
+use crate::target::{Family, Flags, OperandType, PhysReg};
 
 pub(in crate::interp::machine) struct Opaque {
     /// A hash of the opcode and its immediate fields.
@@ -40,7 +40,9 @@ pub(in crate::interp::machine) struct Opaque {
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
     let steers = inst.is(Flags::TERMINATOR | Flags::CALL | Flags::GLOBAL_ISEL) || !inst.desc().is_available();
-    if steers || writes_exec(inst) {
+    // An unknown function of its operands would not see the stores to LDS that come before it.
+    let reads_lds = inst.opcode().family() == Family::DS_READ_B96_TR_B6;
+    if steers || reads_lds || writes_exec(inst) {
         return None;
     }
     let (mut inputs, mut fixed) = (Vec::new(), Vec::new());

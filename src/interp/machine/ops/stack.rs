@@ -6,7 +6,6 @@
 use std::ops::Range;
 
 use crate::interp::machine::context::Context;
-use crate::interp::machine::frame::STACK_POINTER;
 use crate::interp::{Address, Slot, Space};
 use crate::semantics::{BitVector, Word};
 
@@ -19,7 +18,7 @@ fn scratch_of(context: &Context, thread: usize) -> Space {
 
 /// From the stack pointer to the highest byte that the wave has written.
 fn above_stack_pointer(context: &Context) -> Range<u64> {
-    let start = context.wave.read(STACK_POINTER, 0).low(32).value().unwrap_or(u32::MAX.into());
+    let start = context.wave.stack_pointer(context.group.program).unwrap_or(u32::MAX.into());
     start..context.wave.scratch_end.min(start + 16 * MAX_BYTES)
 }
 

@@ -4,31 +4,66 @@
 use crate::interp::machine::context::Context;
 use crate::interp::machine::context::Next;
 use crate::interp::machine::operands::Operands;
+use crate::interp::machine::place::Place;
 use crate::interp::outcome::Stop;
+use crate::interp::schedule::{WORKGROUP_BARRIER, is_first_to_signal};
 use crate::interp::{Cache, EventKind, Fence, MemorySemantics};
 use crate::ir::InstRef;
 use crate::llvm_ir::{AtomicOrdering, IrFence};
-use crate::target::{Family, op};
+use crate::semantics::Word;
+use crate::target::{CachePolicyFormat, Family, Role, Target};
 
 #[derive(Clone, Copy)]
 pub(in crate::interp::machine) enum Sync {
     Barrier,
+    /// The first half of a split barrier. `is_first` learns whether no other wave has signalled it yet.
+    Signal {
+        is_first: Place,
+    },
+    /// The second half. The wave goes on once all the others have come as far.
+    Wait,
     /// It only keeps the compiler from moving accesses across it.
     WaveBarrier,
     Fence(Fence),
-    Invalidate(Cache),
+    /// Cache control, which writes some caches back and then invalidates some.
+    Caches {
+        written_back: &'static [Cache],
+        invalidated: &'static [Cache],
+    },
     /// `llvm.debugtrap`, after which the wave goes on.
     DebugTrap,
 }
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Sync> {
-    Some(match (inst.opcode(), inst.opcode().family()) {
-        (op::S_BARRIER, _) => Sync::Barrier,
-        (op::WAVE_BARRIER, _) => Sync::WaveBarrier,
-        (op::ATOMIC_FENCE, _) => Sync::fence(operands, inst)?,
-        (_, Family::BUFFER_GL0_INV) => Sync::Invalidate(Cache::Gl0),
-        (_, Family::BUFFER_GL1_INV) => Sync::Invalidate(Cache::Gl1),
-        (op::S_TRAP, _) => Sync::DebugTrap,
+    use Family::*;
+    let is_for_workgroup = || inst.operands().first()?.imm().filter(|&id| id as i16 == WORKGROUP_BARRIER);
+    let invalidate = |invalidated| Sync::Caches { written_back: &[], invalidated };
+    // RDNA4 has a field for the scope, and CDNA3 reads `sc1` and `sc0` as one.
+    let policy = inst.field(Role::Cpol) as usize;
+    let (by_scope, by_bits) = (&Cache::ALL[..policy >> 3 & 3], &Cache::ALL[..policy >> 3 & 2 | policy & 1]);
+    Some(match inst.opcode().family() {
+        S_BARRIER => Sync::Barrier,
+        S_BARRIER_SIGNAL_IMM => is_for_workgroup().map(|_| Sync::Signal { is_first: Place::NOWHERE })?,
+        S_BARRIER_SIGNAL_ISFIRST_IMM => {
+            is_for_workgroup().map(|_| Sync::Signal { is_first: operands.scc_result(inst) })?
+        }
+        S_BARRIER_WAIT => is_for_workgroup().map(|_| Sync::Wait)?,
+        WAVE_BARRIER => Sync::WaveBarrier,
+        ATOMIC_FENCE => Sync::fence(operands, inst)?,
+        BUFFER_GL0_INV => invalidate(&[Cache::Gl0]),
+        BUFFER_GL1_INV => invalidate(&[Cache::Gl1]),
+        BUFFER_WBINVL1 | BUFFER_WBINVL1_VOL => invalidate(&[Cache::Gl0, Cache::Gl1]),
+        BUFFER_INVL2 => invalidate(&[Cache::L2]),
+        BUFFER_INV => invalidate(by_bits),
+        GLOBAL_INV => invalidate(by_scope),
+        // gfx90a's has no scope.
+        BUFFER_WBL2 if inst.isa().behaviour().cache_policy == CachePolicyFormat::Glc => {
+            Sync::Caches { written_back: &Cache::ALL, invalidated: &[] }
+        }
+        BUFFER_WBL2 => Sync::Caches { written_back: by_bits, invalidated: &[] },
+        GLOBAL_WB => Sync::Caches { written_back: by_scope, invalidated: &[] },
+        GLOBAL_WBINV => Sync::Caches { written_back: by_scope, invalidated: by_scope },
+        S_TRAP => Sync::DebugTrap,
         _ => return None,
     })
 }
@@ -53,9 +88,10 @@ fn fence(operands: &Operands, inst: InstRef) -> Option<Fence> {
         if fence.mmra.is_some() { MemorySemantics::empty() } else { MemorySemantics::of_scope(fence.atomic.scope) }
     };
     let narrowest = operands.fences().into_iter().filter(is_candidate).map(reach).reduce(|one, other| one & other);
-    let narrowest = narrowest.filter(|_| ordering.contains(MemorySemantics::ACQUIRE) && scope != Fence::SINGLE_THREAD);
+    let narrowest = narrowest.filter(|_| scope != Fence::SINGLE_THREAD);
     let is_cu_mode = operands.declaration.attribute("target-features").is_some_and(|list| list.contains("+cumode"));
-    Some(Fence { ordering, scope, invalidates: Fence::caches_within(narrowest.unwrap_or_default(), is_cu_mode) })
+    let target = Target { cu_mode: is_cu_mode || inst.func.target.cu_mode, ..inst.func.target };
+    Some(Fence::new(ordering, scope, narrowest.unwrap_or_default(), target))
 }
 
 impl Sync {
@@ -68,17 +104,28 @@ impl Sync {
         // If the workgroup is a single wave, LLVM may drop its barriers and its workgroup-scope invalidations.
         let group = &context.group;
         let is_alone = group.program.interface.is_entry() && group.state.thread_count() <= context.wave.size.threads();
-        let event = match self {
-            Self::WaveBarrier => None,
-            Self::Barrier => (!is_alone).then_some(EventKind::Barrier),
-            Self::Fence(fence) if is_alone => Some(EventKind::Fence(fence.for_one_wave())),
-            Self::Fence(fence) => Some(EventKind::Fence(fence)),
-            Self::DebugTrap => Some(EventKind::Opaque(0, Box::default())),
-            Self::Invalidate(cache) => Some(EventKind::Invalidate(cache)),
-        };
-        if let Some(event) = event {
-            context.active.iter().try_for_each(|thread| context.record(thread, event.clone()))?;
+        let (state, active, is_split) =
+            (group.state, context.active, group.program.interface.isa.behaviour().has_split_barriers);
+        let mut record = |event: EventKind| active.iter().try_for_each(|thread| context.record(thread, event.clone()));
+        match self {
+            Self::WaveBarrier => {}
+            Self::Barrier | Self::Signal { .. } | Self::Wait if is_alone => {}
+            Self::Barrier if is_split => {
+                [EventKind::Barrier, EventKind::BarrierWait].into_iter().try_for_each(record)?
+            }
+            Self::Barrier | Self::Signal { .. } => record(EventKind::Barrier)?,
+            Self::Wait => record(EventKind::BarrierWait)?,
+            Self::Fence(fence) => record(EventKind::Fence(if is_alone { fence.for_one_wave() } else { fence }))?,
+            Self::DebugTrap => record(EventKind::Opaque(0, Box::default()))?,
+            Self::Caches { written_back, invalidated } => {
+                written_back.iter().try_for_each(|&cache| record(EventKind::WriteBack(cache)))?;
+                invalidated.iter().try_for_each(|&cache| record(EventKind::Invalidate(cache)))?;
+            }
         }
-        Ok(if matches!(self, Self::Barrier) { Next::Wait } else { Next::Continue })
+        if let Self::Signal { is_first } = self {
+            let wave = &mut *context.wave;
+            wave.set(is_first, Word::from(is_first_to_signal(state, wave.size, wave.first_thread)));
+        }
+        Ok(if matches!(self, Self::Barrier | Self::Wait) { Next::Wait } else { Next::Continue })
     }
 }

@@ -10,9 +10,9 @@ use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::registers::Registers;
 use crate::interp::machine::wavefront::Wavefront;
 use crate::interp::threads::Column;
-use crate::ir::{InstRef, Operand, Reg, RegFlags, RegOperand};
+use crate::ir::{InstRef, MemFlags, MemOperand, Operand, Reg, RegFlags, RegOperand};
 use crate::semantics::{BitVector, Word};
-use crate::target::{Bank, Family, Flags, PhysReg, Role, SubReg, Wave, op};
+use crate::target::{Bank, Family, Features, Flags, PhysReg, Role, SubReg, Wave, op};
 
 pub(in crate::interp::machine) enum Move {
     Lanes(Transfer),
@@ -67,6 +67,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Move> {
         Family::S_GETPC_B64 => constant(PROGRAM_COUNTER),
         Family::SI_PC_ADD_REL_OFFSET => constant(operands.symbol_address(inst.operands()[1])?.0),
         Family::GET_GROUPSTATICSIZE => constant(operands.globals.lds_bytes),
+        _ if loads_scratch_base(operands, inst) => Source::UNDEFINED,
         Family::S_ADD_U32 | Family::S_ADDC_U32 if is_branch_distance(inst) => Source::UNDEFINED,
         _ => return other_moves(operands, inst).map(Move::Lanes),
     };
@@ -78,6 +79,21 @@ fn is_branch_distance(inst: InstRef) -> bool {
     spelling(inst, inst.get(Role::Src1)).is_some_and(|text| text.contains("<mcsymbol"))
 }
 
+/// Whether `inst` is the part of a prologue that finds out where the stack lies, for a system other than HSA. The answer
+/// comes from a relocation, or from PAL's global information table, which lies near the code. We do not need it.
+fn loads_scratch_base(operands: &Operands, inst: InstRef) -> bool {
+    if inst.func.target.chip.has(Features::ARCHITECTED_FLAT_SCRATCH) {
+        return false;
+    }
+    let is_relocation =
+        spelling(inst, inst.get(Role::Src0)).is_some_and(|text| text.starts_with("&SCRATCH_RSRC_DWORD"));
+    let base = inst.reg(Role::Sbase).filter(|base| Some(base.reg) == operands.getpc_result);
+    let replaces_base = base.and_then(RegOperand::physical_reg).is_some_and(|base| inst.writes_phys(base));
+    let is_anonymous =
+        |access: &MemOperand| access.is(MemFlags::INVARIANT) && inst.func.text(access.pointer).is_empty();
+    is_relocation || replaces_base && inst.mem_operands().any(is_anonymous)
+}
+
 /// How MIR spells `operand`, if it is a symbol.
 fn spelling(inst: InstRef<'_>, operand: Option<Operand>) -> Option<&str> {
     let Operand::Symbol(id) = operand? else { return None };
@@ -87,11 +103,17 @@ fn spelling(inst: InstRef<'_>, operand: Option<Operand>) -> Option<&str> {
 fn other_moves(operands: &mut Operands, inst: InstRef) -> Option<Transfer> {
     let mut copies = Vec::new();
     match inst.opcode() {
-        op::SI_INIT_M0 => copies.push((Place::physical(PhysReg::M0), operands.source_at(inst, 0)?)),
+        // A request for VGPRs always succeeds.
+        op::S_ALLOC_VGPR => copies.push((operands.scc_result(inst), Source::Constant(Word::defined(1)))),
+        // LLVM bundles `S_SET_GPR_IDX_ON` with the one move that it is for, and that move reads the index from M0.
+        op::SI_INIT_M0 | op::S_SET_GPR_IDX_ON => {
+            copies.push((Place::physical(PhysReg::M0), operands.source_at(inst, 0)?))
+        }
         op::V_SWAP_B16 | op::V_SWAP_B32 => {
             copies.push((operands.place(inst, inst.reg(Role::Vdst)?), operands.source_of(inst, Role::Src0)?));
             copies.push((operands.place(inst, inst.reg(Role::Vdst1)?), operands.source_of(inst, Role::Src1)?));
         }
+        op::SI_BLOCK_SPILL_V1024_SAVE | op::SI_BLOCK_SPILL_V1024_RESTORE => return None,
         _ if inst.is(Flags::SPILL) && inst.is(Flags::LOADS | Flags::STORES) => {
             let register = inst.operands()[0].reg()?;
             let slot = operands.spill_slot(inst.get(Role::Vaddr).or(inst.get(Role::Addr))?, inst.is(Flags::VALU))?;
@@ -154,13 +176,13 @@ fn whole_value(operands: &Operands, inst: InstRef, result: RegOperand, to: Place
     // holds 0 or 1.
     let is_mask = |other: RegOperand| operands.values.may_precede_fixer && other.virtual_reg().is_some();
     let (from_mask, form) = match (inst.func.bank(result.reg), inst.func.bank(from.reg)) {
-        (_, bank) if is_scc(result) => (is_mask(from) && bank != Bank::Vgpr, Form::Value(1)),
+        (_, bank) if is_scc(result) => (is_mask(from) && !bank.is_vector(), Form::Value(1)),
         (bank, _) if is_scc(from) => {
             (false, Form::Value(if is_mask(result) || bank == Bank::Boolean { u64::MAX } else { 1 }))
         }
-        (Bank::Boolean, Bank::Vgpr) => (false, Form::Value(u64::MAX)),
+        (Bank::Boolean, bank) if bank.is_vector() => (false, Form::Value(u64::MAX)),
         (Bank::Boolean, _) => return Some(Move::Lanes(Transfer::copy(to, source))),
-        (Bank::Vgpr, Bank::Boolean) => (true, Form::Value(u64::MAX)),
+        (bank, Bank::Boolean) if bank.is_vector() => (true, Form::Value(u64::MAX)),
         (_, Bank::Boolean) => (true, Form::Mask),
         (_, Bank::Sgpr) if source.is_per_thread() && [operands.vcc(), operands.exec()].contains(&to) => {
             (true, Form::FullMask)

@@ -1,5 +1,6 @@
 //! Computes the address of a memory access in each thread.
 
+use crate::interp::address::SCRATCH_DESCRIPTOR;
 use crate::interp::buffer::Buffer;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
@@ -7,8 +8,12 @@ use crate::interp::machine::wavefront::Wavefront;
 use crate::interp::outcome::Stop;
 use crate::interp::{Address, Space, ThreadMask};
 use crate::ir::InstRef;
+use crate::llvm_ir::address_space;
 use crate::semantics::{BitVector, Defined, MAX_THREADS};
-use crate::target::{Access, Addressing, Flags, PhysReg, Role};
+use crate::target::{Access, Addressing, DescriptorFormat, Flags, Isa, PhysReg, Role, calls};
+
+/// The name of the stack's descriptor in MIR until a real register is chosen.
+const SCRATCH_DESCRIPTOR_PLACEHOLDER: PhysReg = PhysReg::special("private_rsrc_reg");
 
 #[derive(Clone)]
 pub(in crate::interp::machine) struct AddressForm {
@@ -17,55 +22,106 @@ pub(in crate::interp::machine) struct AddressForm {
     base: Source,
     /// Unsigned 32-bit offsets. For a buffer, only the first takes part in the bounds check.
     offsets: [Source; 2],
-    index: Source,
-    adds_thread: bool,
+    index: Option<Source>,
+    /// What is added to the address for each earlier thread of the wave.
+    thread_stride: u64,
+    /// How many bits of `base` count.
+    base_bits: u32,
     is_smem: bool,
     /// The instruction says that its buffer may be swizzled.
     allows_swizzle: bool,
+    format: DescriptorFormat,
+    /// `None` unless this is a buffer instruction that reaches the stack.
+    buffer_scratch: Option<BufferScratch>,
+}
+
+/// Hardware interleaves the stacks of a wave's threads in one buffer, so the scalar offset counts the bytes of them all.
+#[derive(Clone, Copy)]
+struct BufferScratch {
+    /// `None` if we do not know what it should hold.
+    descriptor: Option<Source>,
+}
+
+/// Whether the buffer instruction `inst` is an access to the stack.
+fn is_buffer_scratch(operands: &Operands, inst: InstRef) -> bool {
+    let descriptor = inst.reg(Role::Srsrc).and_then(|it| it.physical_reg());
+    let is_reserved = descriptor == Some(calls::SCRATCH_DESCRIPTOR) && operands.knows_scratch_descriptor;
+    match inst.mem_operands().next() {
+        _ if descriptor == Some(SCRATCH_DESCRIPTOR_PLACEHOLDER) => true,
+        Some(access) => access.address_space == address_space::SCRATCH,
+        None => is_reserved,
+    }
 }
 
 impl AddressForm {
     pub fn decode(operands: &mut Operands, inst: InstRef, access: Access) -> Option<Self> {
         let Access { addressing, adds_thread, .. } = access;
+        let is_scratch = inst.is(Flags::MUBUF) && is_buffer_scratch(operands, inst);
+        let checks_descriptor = operands.knows_scratch_descriptor && !inst.reads_phys(SCRATCH_DESCRIPTOR_PLACEHOLDER);
         let mut get = |role| operands.source_or_zero(inst, role);
-        let zero = Source::ZERO;
-        let (base, offsets, index) = match addressing {
-            Addressing::Buffer { .. } if inst.is(Flags::SMEM) => (get(Role::Sbase)?, [get(Role::Soffset)?, zero], zero),
+        let (zero, isa) = (Source::ZERO, inst.isa());
+        let with_offset = |base, offset| Self { offsets: [offset, zero], ..Self::pointer(addressing, base, isa) };
+        Some(match addressing {
+            Addressing::Buffer { has_index: false, .. } if is_scratch => Self {
+                offsets: [get(Role::Soffset)?, zero],
+                buffer_scratch: Some(BufferScratch { descriptor: get(Role::Srsrc).filter(|_| checks_descriptor) }),
+                ..Self::pointer(Addressing::Scratch, get(Role::Vaddr)?, isa)
+            },
+            _ if inst.is(Flags::SMEM) => Self { is_smem: true, ..with_offset(get(Role::Sbase)?, get(Role::Soffset)?) },
             Addressing::Buffer { has_index, has_offset } => {
                 let vaddr = get(Role::Vaddr)?;
                 let offset = if has_offset { vaddr.slice(2 * u32::from(has_index), 2) } else { zero };
-                (get(Role::Srsrc)?, [offset, get(Role::Soffset)?], if has_index { vaddr } else { zero })
+                let (offsets, allows_swizzle) = ([offset, get(Role::Soffset)?], inst.field(Role::Swz) != 0);
+                Self::buffer(get(Role::Srsrc)?, has_index.then_some(vaddr), offsets, allows_swizzle, isa)
             }
-            _ if inst.is(Flags::SMEM) => (get(Role::Sbase)?, [get(Role::Soffset)?, zero], zero),
-            Addressing::Lds if adds_thread => (Place::physical(PhysReg::M0).into(), [zero; 2], zero),
-            Addressing::Lds => (get(Role::Addr)?, [zero; 2], zero),
-            _ if inst.desc().has(Role::Saddr) => (get(Role::Saddr)?, [get(Role::Vaddr)?, zero], zero),
-            _ => (get(Role::Vaddr)?, [zero; 2], zero),
-        };
-        Some(Self {
-            addressing,
-            base,
-            offsets,
-            index,
-            adds_thread,
-            is_smem: inst.is(Flags::SMEM),
-            allows_swizzle: inst.field(Role::Swz) != 0,
+            Addressing::Lds if adds_thread => {
+                Self { base_bits: 16, ..Self::strided_lds(Place::physical(PhysReg::M0).into(), 4, isa) }
+            }
+            Addressing::Lds => with_offset(get(Role::Addr)?, zero),
+            _ => {
+                let (base, offset) = match inst.desc().has(Role::Saddr) {
+                    true => (get(Role::Saddr)?, get(Role::Vaddr)?),
+                    false => (get(Role::Vaddr)?, zero),
+                };
+                Self { thread_stride: if adds_thread { 4 } else { 0 }, ..with_offset(base, offset) }
+            }
         })
     }
 
-    pub fn pointer(addressing: Addressing, base: Source) -> Self {
-        let (offsets, index) = ([Source::ZERO; 2], Source::ZERO);
-        Self { addressing, base, offsets, index, adds_thread: false, is_smem: false, allows_swizzle: false }
+    pub fn pointer(addressing: Addressing, base: Source, isa: &Isa) -> Self {
+        Self {
+            addressing,
+            base,
+            offsets: [Source::ZERO; 2],
+            index: None,
+            thread_stride: 0,
+            base_bits: if matches!(addressing, Addressing::Lds | Addressing::Scratch) { 32 } else { 64 },
+            is_smem: false,
+            allows_swizzle: false,
+            format: isa.behaviour().descriptors,
+            buffer_scratch: None,
+        }
     }
 
-    pub fn buffer(descriptor: Source, index: Source, offsets: [Source; 2], allows_swizzle: bool) -> Self {
-        let addressing = Addressing::Buffer { has_index: true, has_offset: true };
-        Self { offsets, index, allows_swizzle, ..Self::pointer(addressing, descriptor) }
+    /// Each thread has its own `stride` bytes of LDS, from `base` on.
+    pub fn strided_lds(base: Source, stride: u32, isa: &Isa) -> Self {
+        Self { thread_stride: stride.into(), ..Self::pointer(Addressing::Lds, base, isa) }
+    }
+
+    pub fn buffer(
+        descriptor: Source,
+        index: Option<Source>,
+        offsets: [Source; 2],
+        allows_swizzle: bool,
+        isa: &Isa,
+    ) -> Self {
+        let addressing = Addressing::Buffer { has_index: index.is_some(), has_offset: true };
+        Self { offsets, index, allows_swizzle, ..Self::pointer(addressing, descriptor, isa) }
     }
 
     /// As `S_BUFFER_LOAD` addresses a buffer.
-    pub fn scalar_buffer(descriptor: Source, offset: Source) -> Self {
-        Self { is_smem: true, ..Self::buffer(descriptor, Source::ZERO, [offset, Source::ZERO], false) }
+    pub fn scalar_buffer(descriptor: Source, offset: Source, isa: &Isa) -> Self {
+        Self { is_smem: true, ..Self::buffer(descriptor, None, [offset, Source::ZERO], false, isa) }
     }
 
     /// The descriptor, if the access has one.
@@ -73,22 +129,27 @@ impl AddressForm {
         matches!(self.addressing, Addressing::Buffer { .. }).then_some(self.base)
     }
 
+    /// A buffer's descriptor and its scalar offset.
+    pub fn scalar_sources(&self) -> impl Iterator<Item = Source> {
+        self.descriptor().into_iter().flat_map(|descriptor| [descriptor, self.offsets[1]])
+    }
+
     pub fn sources(&self) -> [Source; 4] {
-        [self.base, self.offsets[0], self.offsets[1], self.index]
+        [self.base, self.offsets[0], self.offsets[1], self.index.unwrap_or(Source::ZERO)]
     }
 
     /// Whether all threads access the same bytes. `agree` says whether an operand is uniform.
     pub fn is_shared(&self, agree: impl Fn(Source) -> bool) -> bool {
         matches!(self.addressing, Addressing::Global | Addressing::Lds)
-            && !self.adds_thread
+            && self.thread_stride == 0
             && [self.base, self.offsets[0], self.offsets[1]].into_iter().all(agree)
     }
 
     pub fn require_ordinary_buffer(&self, wave: &Wavefront, threads: ThreadMask) -> Result<(), Stop> {
         let is_buffer = matches!(self.addressing, Addressing::Buffer { .. });
         threads.iter().take_while(|_| is_buffer).try_for_each(|thread| {
-            let buffer = Buffer(wave.read(self.base, thread).bits, wave.read(self.base.slice(4, 4), thread).bits);
-            buffer.require_ordinary(thread, self.allows_swizzle)
+            let halves = [0, 4].map(|lane| wave.read(self.base.slice(lane, 4), thread).bits);
+            Buffer { halves, format: self.format }.require_ordinary(thread, self.allows_swizzle)
         })
     }
 
@@ -107,15 +168,16 @@ impl AddressForm {
     ) -> Result<&'a [Option<Address>], Stop> {
         let count = threads.count();
         let (bases, offsets, resolved) = (&mut bases[..count], &mut offsets[..count], &mut resolved[..count]);
-        let base_bits = match self.addressing {
-            Addressing::Lds if self.adds_thread => 16,
-            Addressing::Lds | Addressing::Scratch => 32,
-            _ => 64,
-        };
         read_address(wave, &self.offsets[0], 32, threads, offsets)?;
-        read_address(wave, &self.base, base_bits, threads, bases)?;
-        if self.adds_thread {
-            offsets.iter_mut().zip(threads.iter()).for_each(|(offset, thread)| offset.0 += 4 * thread as u64);
+        read_address(wave, &self.base, self.base_bits, threads, bases)?;
+        if self.thread_stride != 0 {
+            offsets
+                .iter_mut()
+                .zip(threads.iter())
+                .for_each(|(own, thread)| own.0 += self.thread_stride * thread as u64);
+        }
+        if let Some(scratch) = self.buffer_scratch {
+            scratch.convert_offsets(wave, threads, offsets)?;
         }
         let sums = bases.iter().zip(&*offsets).map(|(base, own)| base.0.wrapping_add(own.0).wrapping_add(offset));
         let short = |space, address: u64| Address { space, offset: address & 0xffff_ffff };
@@ -152,10 +214,31 @@ impl AddressForm {
         bytes: u32,
     ) -> Result<Option<Address>, Stop> {
         let read = |source, bits| wave.read(source, thread).low(bits).value().ok_or_else(|| undefined(thread));
-        let buffer = Buffer(descriptor, read(self.base.slice(4, 4), 64)?);
-        let within = buffer.locate(read(self.index, 32)?, thread as u64, offset, bytes.into(), self.is_smem);
+        let buffer = Buffer { halves: [descriptor, read(self.base.slice(4, 4), 64)?], format: self.format };
+        let index = self.index.map(|index| read(index, 32)).transpose()?;
+        let within = buffer.locate(index, thread as u64, offset, bytes.into(), self.is_smem);
         let start = buffer.base() + read(self.offsets[1], 32)?;
         Ok(within.map(|within| Address::global(start.wrapping_add(within))))
+    }
+}
+
+impl BufferScratch {
+    /// Turns each thread's scalar offset into one within its own stack.
+    fn convert_offsets(self, wave: &Wavefront, threads: ThreadMask, offsets: &mut [Defined]) -> Result<(), Stop> {
+        let scale = u64::from(wave.size.threads());
+        for (offset, thread) in offsets.iter_mut().zip(threads.iter()) {
+            if self.descriptor.is_some_and(|it| wave.read(it, thread).value() != Some(SCRATCH_DESCRIPTOR)) {
+                return Err(Stop::fault(thread, "the descriptor of this access to the stack has been overwritten"));
+            }
+            if !offset.0.is_multiple_of(scale) {
+                return Err(Stop::fault(
+                    thread,
+                    "the scalar offset of this access to the stack is not scaled by the wave's size",
+                ));
+            }
+            offset.0 = (i64::from(offset.0 as i32) / scale as i64) as u64;
+        }
+        Ok(())
     }
 }
 

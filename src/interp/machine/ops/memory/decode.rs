@@ -3,11 +3,12 @@
 use smallvec::SmallVec;
 
 use super::address::AddressForm;
-use crate::interp::MemorySemantics;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
+use crate::interp::{MemorySemantics, ThreadMask};
 use crate::ir::{InstRef, MemFlags};
-use crate::target::{Access, Action, Atomic, Flags, Role};
+use crate::semantics::{Transposition, low_bits};
+use crate::target::{Access, Action, Atomic, Family, Flags, PhysReg, Role, lds_stride};
 
 pub(in crate::interp::machine) struct MemoryOp {
     pub(super) access: Access,
@@ -23,6 +24,10 @@ pub(in crate::interp::machine) struct MemoryOp {
     /// It is an atomic or volatile read, so the wave may be waiting for another to write.
     pub(super) polls: bool,
     pub semantics: MemorySemantics,
+    /// The threads that take part if they are active.
+    pub(super) threads: ThreadMask,
+    /// Its instruction may have other steps, so the operands of that do not describe it.
+    pub is_part: bool,
 }
 
 /// Part of an access: a dword or less of a load or store, or a whole atomic operation.
@@ -35,8 +40,39 @@ pub(super) struct Piece {
 
 pub(in crate::interp::machine::ops) fn decode(operands: &mut Operands, inst: InstRef) -> Option<MemoryOp> {
     let access = inst.desc().access().filter(|_| inst.field(Role::Gds) == 0)?;
-    let address = AddressForm::decode(operands, inst, access)?;
     let result = inst.result().map_or(Place::NOWHERE, |result| operands.place(inst, result));
+    decode_as(operands, inst, access, result)
+}
+
+/// The load and the store that make up a load to LDS. M0 and the instruction's offset say where the data goes.
+pub(in crate::interp::machine::ops) fn decode_load_to_lds(
+    operands: &mut Operands,
+    inst: InstRef,
+) -> Option<[MemoryOp; 2]> {
+    let access = inst.desc().load_to_lds()?;
+    let bytes = access.bytes.max(4);
+    let data = operands.temporary(bytes / 2, true);
+    let load = MemoryOp { is_part: true, ..decode_as(operands, inst, access, data)? };
+    let address = AddressForm::strided_lds(Place::physical(PhysReg::M0).into(), lds_stride(bytes), inst.isa());
+    let semantics = MemorySemantics::of_part(inst, 0, Action::Store);
+    let (extent, data) = ((inst.field(Role::Offset) as u64, bytes), [data.into(), Source::UNDEFINED]);
+    Some([load, MemoryOp::generic(inst, address, (Action::Store, semantics), extent, data, Place::NOWHERE)])
+}
+
+/// The part of a transposing load that reads memory into `loaded`.
+pub(in crate::interp::machine::ops) fn decode_transposing_load(
+    operands: &mut Operands,
+    inst: InstRef,
+    transposition: Transposition,
+    loaded: Place,
+) -> Option<MemoryOp> {
+    let access = Access::plain(inst.desc().addressing(), Action::Load, transposition.bytes);
+    Some(MemoryOp { is_part: true, ..decode_as(operands, inst, access, loaded)? })
+}
+
+fn decode_as(operands: &mut Operands, inst: InstRef, access: Access, result: Place) -> Option<MemoryOp> {
+    let address = AddressForm::decode(operands, inst, access)?;
+    let access = Access { addressing: address.addressing, ..access };
     let lanes = access.bytes.div_ceil(4) * 2;
     let mut first_of = |roles: &[Role]| match roles
         .iter()
@@ -49,6 +85,12 @@ pub(in crate::interp::machine::ops) fn decode(operands: &mut Operands, inst: Ins
     // A compare-and-swap has its comparand after the new value in one tuple, except in LDS, where it is a separate
     // operand.
     let second = if inst.desc().has(Role::Data1) { first_of(&[Role::Data1])? } else { first.slice(lanes, lanes) };
+    // Before RDNA3, the comparand comes first in LDS.
+    let is_reversed = matches!(
+        inst.opcode().family(),
+        Family::DS_CMPST_B32 | Family::DS_CMPST_B64 | Family::DS_CMPST_F32 | Family::DS_CMPST_F64
+    );
+    let (first, second) = if is_reversed { (second, first) } else { (first, second) };
     let old = first_of(&[Role::VdstIn, Role::VdataIn])?;
 
     let elements: SmallVec<[_; 2]> = match access.pair_stride {
@@ -73,7 +115,19 @@ pub(in crate::interp::machine::ops) fn decode(operands: &mut Operands, inst: Ins
     let semantics = MemorySemantics::of(inst, access.action);
     let polls = semantics.is_ordered() && access.action != Action::Store;
     let (pieces, is_scalar) = (pieces.collect(), is_smem && !result.per_thread);
-    Some(MemoryOp { access, address, pieces, old, is_scalar, is_smem, is_speculable, polls, semantics })
+    Some(MemoryOp {
+        access,
+        address,
+        pieces,
+        old,
+        is_scalar,
+        is_smem,
+        is_speculable,
+        polls,
+        semantics,
+        threads: ThreadMask::ALL,
+        is_part: false,
+    })
 }
 
 fn is_speculable(inst: InstRef) -> bool {
@@ -97,17 +151,8 @@ impl MemoryOp {
             let (data, result) = (data.map(|data| data.slice(lane, lanes)), result.slice(lane, lanes));
             Piece { offset: offset.wrapping_add(start.into()), bytes, data, result }
         };
-        let addressing = address.addressing;
         Self {
-            access: Access {
-                addressing,
-                action,
-                bytes,
-                is_signed: false,
-                lane: None,
-                pair_stride: None,
-                adds_thread: false,
-            },
+            access: Access::plain(address.addressing, action, bytes),
             address,
             pieces: (0..bytes).step_by(piece_bytes as usize).map(piece).collect(),
             old: Source::UNDEFINED,
@@ -116,7 +161,13 @@ impl MemoryOp {
             is_speculable: is_speculable(inst),
             polls: semantics.is_ordered() && action != Action::Store,
             semantics,
+            threads: ThreadMask::ALL,
+            is_part: true,
         }
+    }
+
+    pub fn in_first_threads(self, count: u32) -> Self {
+        Self { threads: ThreadMask(low_bits(count)), ..self }
     }
 
     /// What it stores, in the order of the bytes. The comparand of a compare-and-swap comes last.

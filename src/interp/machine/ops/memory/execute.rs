@@ -49,6 +49,7 @@ impl MemoryOp {
         context: &mut Context,
         scratch: &mut MemoryScratch,
     ) -> Result<Next, Stop> {
+        context.active.0 &= self.threads.0;
         let active = context.active;
         let is_for_all = self.is_scalar || self.is_same_for_all(context);
         if context.group.settings.salt.is_some() {

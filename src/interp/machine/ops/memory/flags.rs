@@ -2,14 +2,24 @@
 
 use crate::interp::MemorySemantics;
 use crate::ir::{InstRef, MemFlags, MemOperand};
-use crate::target::{Action, Role, cache_policy};
+use crate::target::{Action, Role};
 
 impl MemorySemantics {
     pub(super) fn of(inst: InstRef, action: Action) -> Self {
-        Self::of_operands(inst.mem_operands(), inst.field(Role::Cpol), action)
+        match inst.desc().load_to_lds() {
+            Some(_) => Self::of_part(inst, inst.field(Role::Cpol), action),
+            None => Self::of_operands(inst, inst.mem_operands(), inst.field(Role::Cpol), action),
+        }
     }
 
-    pub(in crate::interp::machine) fn of_operands<'o>(
+    /// For an instruction that may have one memory operand for its load and another for its store.
+    pub(in crate::interp::machine) fn of_part(inst: InstRef, policy: i64, action: Action) -> Self {
+        let kind = if action == Action::Load { MemFlags::LOAD } else { MemFlags::STORE };
+        Self::of_operands(inst, inst.mem_operands().filter(|operand| operand.is(kind)), policy, action)
+    }
+
+    fn of_operands<'o>(
+        inst: InstRef,
         operands: impl Iterator<Item = &'o MemOperand>,
         policy: i64,
         action: Action,
@@ -20,12 +30,9 @@ impl MemorySemantics {
             let is_ordered = (all | next).is_ordered();
             if all == next || !is_ordered { all & (next | Self::UNSTATED) } else { Self::UNSTATED }
         };
-        let mut semantics = stated.fold(first, agreed);
         let is_read_modify_write = matches!(action, Action::Atomic(_));
-        // On an atomic operation, `glc` only says whether the old value is returned.
-        semantics.set(Self::GLC, policy & cache_policy::GLC != 0 && !is_read_modify_write);
-        semantics.set(Self::SLC, policy & cache_policy::SLC != 0);
-        semantics.set(Self::DLC, policy & cache_policy::DLC != 0);
+        let semantics =
+            stated.fold(first, agreed) | Self::of_cache_policy(policy, is_read_modify_write, inst.isa().behaviour());
         if is_read_modify_write { semantics | Self::ATOMIC } else { semantics }
     }
 

@@ -7,5 +7,5 @@ mod flags;
 
 pub(in crate::interp::machine) use address::AddressForm;
 pub(in crate::interp::machine) use decode::MemoryOp;
-pub(super) use decode::decode;
+pub(super) use decode::{decode, decode_load_to_lds, decode_transposing_load};
 pub(super) use execute::MemoryScratch;

@@ -1,46 +1,61 @@
-//! The operands of WMMA.
+//! The operands of a [`TupleOp`], such as a matrix product.
 
+use super::dpp::Dpp;
 use crate::interp::ThreadMask;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::wavefront::Wavefront;
-use crate::interp::matrix::multiply;
 use crate::ir::InstRef;
-use crate::semantics::MatrixProduct;
-use crate::target::{OperandType, Role};
+use crate::semantics::{BitVector, TupleOp, TupleOperands};
+use crate::target::Flags;
 
-pub(in crate::interp::machine) struct Wmma {
-    pub product: MatrixProduct,
-    pub factors: [Source; 2],
-    pub addend: Source,
-    pub result: Place,
+pub(in crate::interp::machine) struct Tuple {
+    pub op: TupleOp,
+    pub sources: Vec<Source>,
+    pub results: Vec<Place>,
+    dpp: Option<Dpp>,
 }
 
-pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Wmma> {
-    let product = MatrixProduct::decode(inst)?;
-    // LLVM encodes a constant addend by its size alone, so only these values mean the same to it as to hardware.
-    let is_plain = |value| value == 0 || product.has_wide_sums() && OperandType::I32.is_inline(value);
-    if inst.get(Role::Src2)?.imm().is_some_and(|value| !is_plain(value)) {
-        return None;
+pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Tuple> {
+    let (op, positions) = inst.is(Flags::VALU).then(|| TupleOp::decode(inst))??;
+    let sources = positions.into_iter().map(|index| operands.source_at(inst, index)).collect::<Option<_>>()?;
+    let results = (0..inst.desc().result_count()).map(|index| operands.place_at(inst, index)).collect::<Option<_>>()?;
+    let dpp = if inst.is(Flags::DPP) { Some(Dpp::decode(operands, inst)?) } else { None };
+    Some(Tuple { dpp, ..Tuple::new(op, sources, results) })
+}
+
+impl Tuple {
+    /// A constant among `sources` stands for each element of its operand.
+    pub fn new(op: TupleOp, mut sources: Vec<Source>, results: Vec<Place>) -> Self {
+        for (index, source) in sources.iter_mut().enumerate() {
+            if let Source::Constant(word) = source {
+                let bits = op.constant_bits(index);
+                *word = (0..64).step_by(bits as usize).fold(*word, |all, at| all.with_field(at, bits, *word));
+            }
+        }
+        Self { op, sources, results, dpp: None }
     }
-    Some(Wmma {
-        product,
-        factors: [operands.source_of(inst, Role::Src0)?, operands.source_of(inst, Role::Src1)?],
-        addend: operands.source_of(inst, Role::Src2)?,
-        result: operands.place_at(inst, 0)?,
-    })
-}
 
-impl Wmma {
     pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask) {
-        let factors = |source: usize, thread, chunk: u32| wave.read(self.factors[source].slice(4 * chunk, 4), thread);
-        let addend = |dword: usize| match self.addend {
-            Source::Register(place) => place.slice(2 * dword as u32, 2).into(),
-            constant => constant,
+        let width = |source: &Source| match source {
+            Source::Register(place) => 16 * place.lanes,
+            Source::Constant(_) => 16 * self.results[0].lanes,
         };
-        let addends = |dword, thread| wave.read(addend(dword), thread);
-        for (words, dword) in multiply(&self.product, wave.size, active, factors, addends).iter().zip(0..) {
-            wave.write_with(self.result.slice(2 * dword, 2), active, false, |thread| words[thread]);
+        let read = |index: usize, offset: u32, thread| match (self.sources[index], &self.dpp) {
+            (source, Some(dpp)) if index == 0 => dpp.read(wave, source, thread, active),
+            (Source::Register(place), _) => wave.read(place.slice(offset / 16, 4), thread),
+            (Source::Constant(word), _) => word,
+        };
+        let operands = TupleOperands::new(wave.size.threads(), active.0, self.sources.iter().map(width), read);
+        let computed = self.op.eval(&operands, wave.rules.mode);
+        let routed = self.dpp.as_ref().map_or(active, |dpp| dpp.routed(active));
+        let dwords = self.results.iter().flat_map(|place| (0..place.lanes).step_by(2).map(|lane| place.slice(lane, 2)));
+        for (dword, index) in dwords.zip(0..) {
+            let words = active.pack(|thread| match &self.dpp {
+                Some(dpp) if !routed.has(thread) => wave.read(dpp.old.slice(2 * index, 2), thread),
+                _ => computed.field(thread, 32 * index, 32),
+            });
+            wave.write_each(dword, active, &words[..active.count()]);
         }
     }
 }
