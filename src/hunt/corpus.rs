@@ -119,7 +119,7 @@ fn mutated(function: &str, rng: &mut Rng) -> String {
     let mut lines = Vec::from_iter(function.lines().map(str::to_owned));
     let places = Vec::from_iter((0..lines.len()).filter(|&at| row_of(&lines[at]).is_some()));
     let count = rng.usize(1..=3);
-    for at in rng.choose_multiple(places.into_iter(), count) {
+    for at in rng.choose_multiple(places, count) {
         let changed = if rng.u8(..3) == 0 { with_other_constant(&lines[at], rng) } else { None };
         lines[at] = changed.or_else(|| with_other_operation(&lines[at], rng)).unwrap_or_else(|| lines[at].clone());
     }
