@@ -144,12 +144,12 @@ pub(super) fn read(path: &Path) -> Result<Source, Diagnostic> {
 
 /// Reads a file of a megabyte or more, on all threads. One thread that faulted in ordinary pages for it would take a
 /// sixth of the time that `opt` takes.
-fn read_into_huge_pages(path: &Path) -> Option<impl AsRef<[u8]> + use<>> {
+fn read_into_huge_pages(path: &Path) -> Option<HugePages> {
     const HUGE_PAGE_BYTES: usize = 2 << 20;
     let len = usize::try_from(path.metadata().ok().filter(|_| path != Path::new("-"))?.len())
         .ok()
         .filter(|len| (1 << 20..=MAX_SOURCE_BYTES).contains(len))?;
-    let mut bytes = memmap2::MmapMut::map_anon(len).ok()?;
+    let mut bytes = memmap2::MmapMut::map_anon(len.next_multiple_of(HUGE_PAGE_BYTES)).ok()?;
     #[cfg(target_os = "linux")]
     bytes.advise(memmap2::Advice::HugePage).ok()?;
     let read_page = |(number, page): (usize, &mut [u8])| {
@@ -157,7 +157,20 @@ fn read_into_huge_pages(path: &Path) -> Option<impl AsRef<[u8]> + use<>> {
         file.seek(SeekFrom::Start((number * HUGE_PAGE_BYTES) as u64))?;
         file.read_exact(page)
     };
-    bytes.par_chunks_mut(HUGE_PAGE_BYTES).enumerate().try_for_each(read_page).ok().map(|()| bytes)
+    bytes[..len].par_chunks_mut(HUGE_PAGE_BYTES).enumerate().try_for_each(read_page).ok()?;
+    Some(HugePages { bytes, len })
+}
+
+/// Whole huge pages, of which a file fills the first `len` bytes.
+struct HugePages {
+    bytes: memmap2::MmapMut,
+    len: usize,
+}
+
+impl AsRef<[u8]> for HugePages {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
 }
 
 /// The first `limit` bytes of a file, or of standard input for `-`.

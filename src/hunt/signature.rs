@@ -11,17 +11,10 @@ use std::collections::BTreeSet;
 use crate::blame::{Crash, Edit, Fault, Phase};
 
 /// Most edits have some of these.
-const PLAIN_OPCODES: [&str; 10] = [
-    "COPY",
-    "IMPLICIT_DEF",
-    "REG_SEQUENCE",
-    "S_MOV",
-    "V_MOV",
-    "G_CONSTANT",
-    "G_BITCAST",
-    "G_FREEZE",
-    "G_MERGE_VALUES",
-    "G_UNMERGE_VALUES",
+#[rustfmt::skip]
+const PLAIN_OPCODES: &[&str] = &[
+    "COPY", "IMPLICIT_DEF", "REG_SEQUENCE", "S_MOV", "V_MOV", "G_ANYEXT", "G_BITCAST", "G_CONSTANT", "G_FREEZE",
+    "G_MERGE_VALUES", "G_SELECT", "G_SEXT", "G_TRUNC", "G_UNMERGE_VALUES", "G_ZEXT",
 ];
 
 /// `fault` is `None` if the final code differs, and yet no pass can be accused.
@@ -30,9 +23,17 @@ pub(super) fn of_miscompile(fault: Option<&Fault>, operations: impl FnOnce() -> 
     {
         return format!("{pass}: {}", rule.code());
     }
-    let edit = fault.filter(|it| it.phase == Phase::Machine && it.is_isolated).and_then(|it| it.edits.first());
-    let words = edit.map(changed_opcodes).filter(|opcodes| !opcodes.is_empty()).unwrap_or_else(operations);
+    let words = fault.filter(|it| it.phase == Phase::Machine).and_then(telling_opcodes).unwrap_or_else(operations);
     format!("{}: {}", fault.and_then(Fault::changed_by).unwrap_or("unknown pass"), Vec::from_iter(words).join(" "))
+}
+
+/// What the likeliest edit changes. Where most edits keep their opcodes, as when banks are assigned, the few that do not
+/// are likelier than the rest. A pass that rewrites everything gives no such hint.
+fn telling_opcodes(fault: &Fault) -> Option<BTreeSet<String>> {
+    let changes = Vec::from_iter(fault.edits.iter().map(changed_opcodes));
+    let are_rare = 2 * changes.iter().filter(|opcodes| !opcodes.is_empty()).count() <= changes.len();
+    let trusted = if are_rare { changes.len() } else { usize::from(fault.is_isolated) };
+    changes.into_iter().take(trusted).find(|opcodes| !opcodes.is_empty())
 }
 
 /// The opcodes that `edit` brings in, or else those that it removes, without their types and encodings.
