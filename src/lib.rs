@@ -83,4 +83,5 @@ pub use syntax::TargetOptions;
 pub mod fuzzing {
     pub use crate::llvm_ir::fuzzing::read_whole_module;
     pub use crate::syntax::differential::assert_parsers_agree;
+    pub use crate::target::table_file::read_table;
 }

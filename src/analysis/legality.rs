@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::ir::{Function, Operand, Reg, RegFlags, RegOperand};
-use crate::target::{Flags, InstDesc, OperandSpec, PhysReg, Role, SubReg};
+use crate::target::{Flags, InstDesc, OperandSpec, PhysReg, Role, SubReg, op};
 
 /// Whether `operand`, taken alone, may stand where `spec` describes.
 #[inline(always)]
@@ -46,7 +46,8 @@ impl ScalarRead {
 /// If there is a choice, it returns an operand that a VGPR could replace.
 pub(crate) fn excess_scalar_operand(func: &Function, desc: &InstDesc, operands: &[Operand]) -> Option<usize> {
     let bus_limit = match (desc.is(Flags::VALU), desc.is(Flags::SALU)) {
-        (true, _) if desc.is(Flags::VOP1 | Flags::VOP2 | Flags::VOPC | Flags::VOP3) => {
+        (true, _) if selects_lane_by_m0(desc, operands) => return None,
+        (true, _) if desc.is(Flags::VOP1 | Flags::VOP2 | Flags::VOPC | Flags::VOP3 | Flags::SDWA) => {
             func.isa().limits.constant_bus(desc.opcode)
         }
         (false, true) if desc.is_real() => usize::MAX,
@@ -64,6 +65,12 @@ pub(crate) fn excess_scalar_operand(func: &Function, desc: &InstDesc, operands: 
     }
     operands.get(specs.len()..).into_iter().flatten().for_each(|operand| count(None, operand));
     if all <= bus_limit && literals <= 1 { None } else { first_excess(func, specs, operands, bus_limit) }
+}
+
+/// Such a lane select does not use the constant bus.
+fn selects_lane_by_m0(desc: &InstDesc, operands: &[Operand]) -> bool {
+    let lane = || operands.get(desc.index_of(Role::Src1)?)?.reg()?.physical_reg();
+    desc.opcode == op::V_WRITELANE_B32 && lane() == Some(PhysReg::M0)
 }
 
 /// The slow path of [`excess_scalar_operand`], in which a value that is read twice counts only once.

@@ -4,6 +4,7 @@
 
 use crate::ir::{Convention, Function, PreloadedValue};
 use crate::llvm_ir::IrModule;
+use crate::target::Features;
 
 /// Each id has this many bits of the register, with x lowest.
 pub(crate) const ID_BITS: u32 = 10;
@@ -25,10 +26,11 @@ impl WorkItems {
         let limit =
             func.attribute("amdgpu-flat-work-group-size").and_then(|sizes| sizes.split_once(',')?.1.parse().ok());
         let last = PreloadedValue::WORK_ITEM_IDS.iter().rposition(|&id| func.info.argument(id).is_some());
+        let is_packed = func.target.chip.has(Features::PACKED_TID);
         Self {
             shape: required_shape(func),
             limit: limit.unwrap_or(MAX_WORK_ITEMS).clamp(1, MAX_WORK_ITEMS),
-            dimensions: last.map_or(0, |last| last + 1),
+            dimensions: last.map_or(0, |last| if is_packed { last + 1 } else { 1 }),
             may_be_partial: func.attribute("uniform-work-group-size") == Some("false"),
         }
     }

@@ -16,10 +16,10 @@ use crate::llvm_ir::EmbeddedIr;
 use crate::source::{Diagnostic, Source};
 use crate::syntax::TargetOptions;
 use crate::syntax::forms::{Foreign, IrDump, Log, REGISTERS_TO_LIST};
+use crate::target::Release;
 use crate::validate::Options;
 
-/// The releases to look for as `llc-N`, the one that mirlane's tables come from first. Older ones have
-/// other operands for many opcodes.
+/// The releases to look for as `llc-N`, with the newest that mirlane has tables for first.
 const RELEASES: [u32; 6] = [22, 23, 24, 25, 21, 20];
 
 /// The name that messages use for a log that was not saved to a file.
@@ -76,6 +76,15 @@ impl Llc {
     pub(super) fn sibling(&self, tool: &str) -> Option<PathBuf> {
         let beside = fs::canonicalize(&self.path).ok().map(|llc| llc.with_file_name(format!("{tool}{EXE_SUFFIX}")));
         beside.filter(|path| path.is_file()).or_else(|| on_path(tool))
+    }
+
+    /// Makes `program` be read with llc's own release, unless one was chosen. Returns a note if mirlane lacks that one.
+    pub fn apply_release(&self, program: &mut Program) -> Option<String> {
+        let own = program.release.is_none().then(|| release(&self.path))??;
+        let nearest = program.release.insert(Release::nearest(own)).number();
+        (nearest != own).then(|| {
+            format!("llc is from LLVM {own}, and is read with the tables of {nearest}; --tables gives mirlane its own")
+        })
     }
 
     /// Makes `program` compile for the chip that `--mcpu` chose. Returns a note if its IR names another.
@@ -154,7 +163,8 @@ impl Llc {
         let log = Arc::new(Source::new(log_name, log)?.after_lines(lines_before));
         let input = input.map(|text| Source::new(&*program.name, text)).transpose()?;
         let early = if is_printed { printed } else { Arc::clone(&log) };
-        let reference = match compilation::reference(Arc::clone(&early), &TargetOptions::default()) {
+        let options = TargetOptions::default().or_release(|| program.release);
+        let reference = match compilation::reference(Arc::clone(&early), &options) {
             Err(_) if crash.is_some() => Module::new(early, None),
             read => read?,
         };

@@ -3,7 +3,7 @@
 use crate::ir::{Module, Stage};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::{TargetOptions, print_module, run_line_flag};
-use crate::target::Chip;
+use crate::target::{Chip, Release};
 use crate::verify;
 
 const DEFAULT_TRIPLE: &str = "amdgcn-amd-amdhsa";
@@ -32,6 +32,8 @@ pub(crate) struct Program {
     pub(super) chosen_chip: Option<Chip>,
     /// The chip of `-- -mcpu`, which as in llc does not.
     pub(super) chip_in_users_flags: Option<String>,
+    /// The release that llc's output is read with. Without one, it is inferred from that output.
+    pub release: Option<Release>,
 }
 
 impl Program {
@@ -69,7 +71,15 @@ impl Program {
             return Err(Diagnostic::bad_input(format!("--mcpu says {ours}, and llc's -mcpu says {theirs}")));
         }
         let flags = with_defaults(defaults, flags);
-        Ok(Self { name: name.to_owned(), language, bytes, flags, chosen_chip, chip_in_users_flags })
+        Ok(Self {
+            name: name.to_owned(),
+            language,
+            bytes,
+            flags,
+            chosen_chip,
+            chip_in_users_flags,
+            release: options.release,
+        })
     }
 
     /// Unless `flags` say where to start, the MIR must be in SSA, and starts at the copy fixer.

@@ -72,7 +72,12 @@ fn static_errors(history: &History) -> Vec<Diagnostic> {
     let legalizer = history.dumps.iter().position(|dump| dump.pass.is_some_and(is_legalizer));
     let has_error = |at: usize, rule: Rule| {
         let is_due = rule == Rule::MemoryModel && legalizer.is_some_and(|legalizer| at >= legalizer);
-        let hint = if is_due { Some(Stage::Final) } else { stage_of(at) };
+        let precedes_waits = stage_of(at).is_none() && stage_of(last).is_some();
+        let hint = match is_due {
+            true => Some(Stage::Final),
+            false if precedes_waits && rule == Rule::MissingWait => return false,
+            false => stage_of(at),
+        };
         let findings = history.dumps[at].func.iter().flat_map(|func| history.check(func, hint).1);
         findings.into_iter().any(|finding| finding.rule == rule && is_serious(&finding, hint))
     };

@@ -94,7 +94,7 @@ pub(super) fn run(args: Args) -> Outcome {
         }
         Input::Program(mut program, beside_clang) => {
             let llc = Llc::find(args.llc.as_deref().or(beside_clang.as_deref()))?;
-            if let Some(note) = llc.apply_chosen_chip(&mut program)? {
+            for note in [llc.apply_release(&mut program), llc.apply_chosen_chip(&mut program)?].into_iter().flatten() {
                 say(&format!("{}: note: {note}", program.name));
             }
             let ir_dumps = match (&args.is_guilty, args.judge_ir) {
@@ -163,7 +163,7 @@ fn read(args: &Args) -> Result<Input, Diagnostic> {
     if args.input.dump.is_some() {
         return Err(Diagnostic::bad_input("blame judges every dump, so it takes no --dump"));
     }
-    let (options, flags) = (args.input.target_options(), [&args.llc_flag[..], &args.flags].concat());
+    let (options, flags) = (args.input.target_options()?, [&args.llc_flag[..], &args.flags].concat());
     let Some(file) = &args.file else {
         let code = DeviceCode::of(args.compile.as_deref().unwrap_or_default(), &options, &flags)?;
         code.notes.iter().for_each(|note| say(&format!("note: {note}")));
@@ -230,6 +230,10 @@ fn reduce(
     say(&format!("reducing `{}` while {pass} stays guilty", blame.name));
     let mut sampling = vec![OsString::from(format!("--seed={}", options.seed))];
     sampling.extend(options.runs.map(|runs| format!("--runs={runs}").into()));
+    match (&args.input.tables, program.release) {
+        (Some(path), _) => sampling.extend(["--tables".into(), path.into()]),
+        (None, release) => sampling.extend(release.map(|release| format!("--llvm={}", release.number()).into())),
+    }
     if let Some(given) = &options.given {
         sampling
             .extend(["--state".into(), llc.write_temporary("state.json", &given.state.to_json().to_string())?.into()]);

@@ -95,7 +95,7 @@ fn check_all(args: &Args) -> CheckReport {
 fn check_file(args: &Args, input: &InputArgs, path: &Path) -> Result<CheckReport, Diagnostic> {
     let source = forms::unwrap(Arc::new(input::read(path)?))?;
     if input.dump.is_none()
-        && let Some(log) = Compilation::saved(&source, &input.target_options())?
+        && let Some(log) = Compilation::saved(&source, &input.target_options()?)?
     {
         output::note(&log.reference.source);
         let is_chosen = |name: &str| args.input.function.as_ref().is_none_or(|wanted| name == wanted);

@@ -2,8 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
@@ -11,6 +11,7 @@ use super::output;
 use crate::ir::{Function, Module};
 use crate::source::{Diagnostic, MAX_SOURCE_BYTES, Source};
 use crate::syntax::{self, IrFile, MirFile, Parsed, TargetOptions, Work};
+use crate::target::Release;
 use crate::validate;
 
 /// The options that every command takes.
@@ -26,12 +27,27 @@ pub(super) struct InputArgs {
     /// The target triple, which must be an amdgcn one
     #[arg(long, value_name = "TRIPLE")]
     pub mtriple: Option<String>,
+    /// The release of LLVM that the input is from: 20, 21 or 22 [default: that of llc, or what the input shows, or 22]
+    #[arg(long, value_name = "RELEASE", value_parser = built_in_release)]
+    pub llvm: Option<Release>,
+    /// Read opcodes, classes and conventions from this output of `tools/extract/run`, for any other build of LLVM
+    #[arg(long, value_name = "FILE", conflicts_with = "llvm")]
+    pub tables: Option<PathBuf>,
+    #[arg(skip)]
+    pub loaded_tables: Arc<OnceLock<Release>>,
     /// Work on this function alone
     #[arg(long, value_name = "NAME")]
     pub function: Option<String>,
     /// From a log, read the dump at this pass, at its Nth repeat (PASS,N), or the `last` [default: the first]
     #[arg(long, value_name = "PASS")]
     pub dump: Option<String>,
+}
+
+fn built_in_release(number: &str) -> Result<Release, String> {
+    Release::built_in().find(|release| release.number().to_string() == number).ok_or_else(|| {
+        let known = Vec::from_iter(Release::built_in().map(|release| release.number().to_string())).join(", ");
+        format!("mirlane has the tables of LLVM {known}; give it those of another build with --tables")
+    })
 }
 
 /// A file that can be run.
@@ -54,26 +70,29 @@ impl InputArgs {
     pub fn load_runnable(&self, path: &Path) -> Result<(Runnable, Vec<Diagnostic>), Diagnostic> {
         let source = Arc::new(read(path)?);
         if self.dump.is_none() && IrFile::recognises(source.text()) {
-            return Ok((Runnable::Ir(Box::new(IrFile::new(source, &self.target_options())?)), Vec::new()));
+            return Ok((Runnable::Ir(Box::new(IrFile::new(source, &self.target_options()?)?)), Vec::new()));
         }
         let Parsed { module, errors } = Self { function: None, ..self.clone() }.load_source(source)?;
         Ok((Runnable::Machine(module), errors))
     }
 
-    pub fn target_options(&self) -> TargetOptions {
-        let features = (!self.mattr.is_empty()).then(|| self.mattr.join(","));
-        TargetOptions {
+    pub fn target_options(&self) -> Result<TargetOptions, Diagnostic> {
+        if let (Some(path), None) = (&self.tables, self.loaded_tables.get()) {
+            _ = self.loaded_tables.set(Release::load(read(path)?)?);
+        }
+        Ok(TargetOptions {
             triple: self.mtriple.clone(),
             cpu: self.mcpu.clone(),
-            features,
+            features: (!self.mattr.is_empty()).then(|| self.mattr.join(",")),
+            release: self.loaded_tables.get().copied().or(self.llvm),
             dump: self.dump.clone(),
             as_llc: false,
-        }
+        })
     }
 
     /// Reads a file, but parses none of its functions yet.
     pub fn open(&self, path: &Path) -> Result<MirFile, Diagnostic> {
-        let file = syntax::open(read(path)?.into(), &self.target_options())?;
+        let file = syntax::open(read(path)?.into(), &self.target_options()?)?;
         output::note(&file.module.source);
         Ok(file)
     }
@@ -119,7 +138,7 @@ impl InputArgs {
 
     /// As [`InputArgs::load`], for a file that has been read.
     pub fn load_source(&self, source: impl Into<Arc<Source>>) -> Result<Parsed, Diagnostic> {
-        let mut parsed = Module::load(source, &self.target_options());
+        let mut parsed = Module::load(source, &self.target_options()?);
         output::note(&parsed.module.source);
         if let Some(wanted) = &self.function {
             let module = &mut parsed.module;

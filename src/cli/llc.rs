@@ -111,7 +111,8 @@ pub(super) fn translate_flags(mut words: Vec<OsString>) -> Result<Vec<OsString>,
 
 pub(super) fn run(args: Args) -> Outcome {
     let features = Some(args.mattr.join(","));
-    let options = TargetOptions { triple: args.mtriple, cpu: args.mcpu, features, dump: None, as_llc: true };
+    let options =
+        TargetOptions { triple: args.mtriple, cpu: args.mcpu, features, as_llc: true, ..TargetOptions::default() };
     let Parsed { mut module, mut errors } = Module::load(input::read(&args.file)?, &options);
     output::note(&module.source);
     let passes = Vec::from_iter(args.run_pass.iter().flat_map(|list| &list.0).copied());

@@ -18,6 +18,7 @@ mod memory_model;
 mod optimize;
 mod pc_relative;
 mod regalloc;
+mod release;
 mod rounding;
 #[cfg(test)]
 mod testing;
@@ -215,6 +216,7 @@ impl<'a, 's> Job<'a, 's> {
         options: &'a Options,
         validator: impl FnOnce() -> Option<Validator<'a, 's>>,
     ) -> Result<Self, Diagnostic> {
+        release::adopt_newest(func)?;
         verify::require(func, Capability::Compile)?;
         let (analyses, allocation, code) = Default::default();
         let max_vgprs = options.budget.max_vgprs.min(LaunchBounds::of(func).max_vgprs());

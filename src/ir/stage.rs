@@ -71,6 +71,8 @@ pub(crate) enum Certainty {
     Likely,
     /// The function is in SSA and has no copy that the fixer would remove, so nothing shows whether the fixer has run.
     EitherSideOfFixer,
+    /// The function is allocated and has no wait at all, on a chip for which no later pass of llc need leave a trace.
+    EitherSideOfWaits,
 }
 
 impl InferredStage {
@@ -96,6 +98,7 @@ impl fmt::Display for InferredStage {
             Certainty::Certain => write!(out, "{}", self.assumed),
             Certainty::Likely => write!(out, "probably {}", self.assumed),
             Certainty::EitherSideOfFixer => out.write_str("in SSA, before or after the copy fixer"),
+            Certainty::EitherSideOfWaits => out.write_str("allocated, before or after waits are inserted"),
         }
     }
 }

@@ -9,10 +9,11 @@ use super::batches::{self, Outcome, and_then};
 use super::document::{self, Documents};
 use super::embedded::Definitions;
 use super::function::{self, Context};
-use super::targets::{TargetOptions, Targets};
+use super::targets::{TargetOptions, Targets, data_layout};
 use super::truncation;
 use crate::ir::{Function, Module};
 use crate::source::{Diagnostic, Source, Span};
+use crate::target::Release;
 
 /// The functions that parsed, and what was wrong with the rest.
 pub(crate) struct Parsed {
@@ -44,7 +45,8 @@ impl MirFile {
     /// `source` must be a plain MIR file. [`super::open`] takes the other forms too.
     pub fn new(source: Arc<Source>, options: &TargetOptions) -> Self {
         let documents = document::split(&source);
-        Self { module: Module::new(source, documents.embedded_ir), documents, options: options.clone() }
+        let options = options.or_release(|| release_of(source.text()));
+        Self { module: Module::new(source, documents.embedded_ir), documents, options }
     }
 
     /// Parses all the functions, and keeps those in which `check` finds no error.
@@ -96,6 +98,15 @@ impl MirFile {
         truncation::check_file(source, &self.documents, definitions)?;
         Targets::new(&self.options, document::text_with_run_lines(source.text()), definitions.triple())
     }
+}
+
+/// The release that a MIR file is from. People copy data layouts from older files, so only one that llc wrote counts.
+fn release_of(text: &str) -> Option<Release> {
+    if document::is_from_llc(text) {
+        return Release::of_data_layout(data_layout(document::text_with_run_lines(text), "  ")?);
+    }
+    // Later releases refuse this key.
+    memchr::memmem::find(text.as_bytes(), b"\nhasEHCatchret:").map(|_| Release::nearest(20))
 }
 
 /// Reads a plain MIR file.

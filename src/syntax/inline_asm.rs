@@ -15,12 +15,12 @@ const PROPERTIES: [&str; 7] =
 const MEMORY_CONSTRAINTS: [&str; 6] = ["es", "i", "k", "m", "o", "v"];
 
 /// If `text` starts with a spelled-out word, the text after it and what MIR has in its place.
-pub(super) fn encode(text: &str) -> Option<(&str, String)> {
+pub(super) fn encode<'s>(text: &'s str, isa: &Isa) -> Option<(&'s str, String)> {
     if text.starts_with(" [") {
         return properties(text).map(|(rest, bits)| (rest, format!(", {bits}")));
     }
     let (rest, description) = group(text)?;
-    Some((rest, (group_flags(description)? | operand_count(rest) << AsmGroup::COUNT_SHIFT).to_string()))
+    Some((rest, (group_flags(description, isa)? | operand_count(rest) << AsmGroup::COUNT_SHIFT).to_string()))
 }
 
 fn properties(mut text: &str) -> Option<(&str, u32)> {
@@ -47,7 +47,7 @@ fn bracketed(text: &str) -> Option<(&str, &str)> {
     Some((rest.strip_prefix(']')?, words))
 }
 
-fn group_flags(description: &str) -> Option<u32> {
+fn group_flags(description: &str, isa: &Isa) -> Option<u32> {
     let number_in = |names: &[&str], name| names.iter().position(|&known| known == name).map(|at| at as u32 + 1);
     description.split(' ').try_fold(0, |flags, word| {
         let bits = match word.split_once(':') {
@@ -59,8 +59,7 @@ fn group_flags(description: &str) -> Option<u32> {
             }
             Some((kind, class)) => {
                 let class = RegClass::named(class.to_ascii_lowercase())?;
-                number_in(&AsmGroup::KINDS, kind)?
-                    | (u32::from(Isa::DEFAULT.class_number(class)?) + 1) << AsmGroup::DETAIL_SHIFT
+                number_in(&AsmGroup::KINDS, kind)? | (u32::from(isa.class_number(class)?) + 1) << AsmGroup::DETAIL_SHIFT
             }
             None if word == "foldable" => AsmGroup::FOLDABLE,
             None => number_in(&AsmGroup::KINDS, word)?,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::forms::Foreign;
-use super::targets::{TargetOptions, Targets, run_line_flag};
+use super::targets::{Signs, TargetOptions, Targets, run_line_flag};
 use crate::llvm_ir::{EmbeddedIr, IrModule};
 use crate::source::{Diagnostic, Source};
 use crate::target::Target;
@@ -45,6 +45,6 @@ impl IrFile {
     pub fn target_of(&self, name: &str) -> Result<(Target, bool), Diagnostic> {
         let attributes = self.module().header(name)?.map(|header| header.attributes).unwrap_or_default();
         let cpu = attributes.get("target-cpu");
-        Ok((self.targets()?.resolve(cpu, attributes.get("target-features"), Target::default()), cpu.is_some()))
+        Ok((self.targets()?.resolve(cpu, attributes.get("target-features"), Signs::default()), cpu.is_some()))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::embedded::attribute;
 use crate::ir::Function;
 use crate::source::Diagnostic;
-use crate::target::{Chip, Target, nearest};
+use crate::target::{Chip, Features, Release, Target, Wave, nearest};
 
 /// What llc's `-mtriple`, `-mcpu` and `-mattr` would say. Each overrides what the input says.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,8 @@ pub struct TargetOptions {
     pub cpu: Option<String>,
     /// Such as `-real-true16,+wavefrontsize64`.
     pub features: Option<String>,
+    /// The release of LLVM that the input is from. Without one, it is inferred.
+    pub(crate) release: Option<Release>,
     /// Which dump to read from a log: `PASS`, `PASS,N` or `last`.
     pub(crate) dump: Option<String>,
     /// As in llc: `RUN:` lines say nothing, and `cpu` is only for functions whose IR names no chip.
@@ -24,6 +26,11 @@ pub struct TargetOptions {
 }
 
 impl TargetOptions {
+    /// With the release that `infer` gives, unless one has been chosen.
+    pub(crate) fn or_release(&self, infer: impl FnOnce() -> Option<Release>) -> Self {
+        Self { release: self.release.or_else(infer), ..self.clone() }
+    }
+
     /// The chip that `cpu` names.
     ///
     /// # Errors
@@ -34,6 +41,14 @@ impl TargetOptions {
             |name| Diagnostic::bad_input(format!("`{name}` is no amdgcn chip")).suggesting(Chip::suggest(name));
         self.cpu.as_deref().map(|name| Chip::named(name).ok_or_else(|| unknown(name))).transpose()
     }
+}
+
+/// What a function's code shows of its target.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Signs {
+    pub chip: Option<Chip>,
+    pub wave: Option<Wave>,
+    pub true16: Option<bool>,
 }
 
 pub(super) struct Targets<'a> {
@@ -71,39 +86,46 @@ impl<'a> Targets<'a> {
     }
 
     pub fn of(&self, func: &Function) -> Target {
-        self.resolve(func.attribute("target-cpu"), func.attribute("target-features"), Target::default())
+        self.resolve(func.attribute("target-cpu"), func.attribute("target-features"), Signs::default())
     }
 
     /// The target of a function whose IR has this group of attributes.
     pub fn with_attributes(&self, group: &str) -> Target {
-        self.resolve(attribute(group, "target-cpu"), attribute(group, "target-features"), Target::default())
+        self.resolve(attribute(group, "target-cpu"), attribute(group, "target-features"), Signs::default())
     }
 
-    /// The target of code with no IR: `inferred`, except where the options or the RUN line say otherwise.
-    pub fn without_ir(&self, inferred: Target) -> Target {
-        self.resolve(None, None, inferred)
+    pub fn release(&self) -> Release {
+        self.options.release.unwrap_or_default()
     }
 
-    pub fn resolve(&self, cpu: Option<&str>, features: Option<&str>, inferred: Target) -> Target {
+    /// The target of code with no IR: what it shows, except where the options or the RUN line say otherwise.
+    pub fn without_ir(&self, signs: Signs) -> Target {
+        self.resolve(None, None, signs)
+    }
+
+    pub fn resolve(&self, cpu: Option<&str>, features: Option<&str>, signs: Signs) -> Target {
         let named = |name| Chip::named(name).unwrap_or(Chip::UNKNOWN);
         let chip = match self.options.as_llc {
             true => cpu.map(named).or(self.chosen_chip).or(Chip::named("generic")),
             false => self.chosen_chip.or_else(|| cpu.or_else(|| self.run_line_flag("mcpu")).map(named)),
         };
         let features = features.or_else(|| self.run_line_features()).unwrap_or_default();
-        let base = match chip.map(Target::new) {
-            Some(named) if named.has_own_isa() && named.isa == inferred.isa => Target { chip: named.chip, ..inferred },
-            Some(named) => named,
-            None => inferred,
-        };
+        let mut base = Target::in_release(chip.or(signs.chip).unwrap_or(Chip::GFX1100), self.release());
+        base.wave = signs.wave.filter(|_| base.wave == Wave::W32).unwrap_or(base.wave);
+        base.true16 = signs.true16.filter(|_| base.chip.has(Features::TRUE16)).unwrap_or(base.true16);
         base.with_features(features).with_features(self.options.features.as_deref().unwrap_or_default())
     }
 }
 
+/// The first data layout in `text` that follows `indentation`.
+pub(super) fn data_layout<'a>(text: &'a str, indentation: &str) -> Option<&'a str> {
+    let start = memchr::memmem::find(text.as_bytes(), format!("\n{indentation}target datalayout").as_bytes())?;
+    text[start..].split('"').nth(1)
+}
+
 /// llc writes no triple when it was given none, but it does write the data layout.
 fn has_foreign_layout(text: &str) -> bool {
-    let start = memchr::memmem::find(text.as_bytes(), b"\n  target datalayout");
-    let layout = start.and_then(|start| text[start..].split('"').nth(1)).unwrap_or_default();
+    let layout = data_layout(text, "  ").unwrap_or_default();
     !layout.is_empty() && !layout.split('-').any(|part| matches!(part, "A5" | "p1:64:64"))
 }
 

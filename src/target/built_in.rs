@@ -39,13 +39,25 @@ pub(super) struct OpcodeRow {
     pub swapped: Option<Opcode>,
 }
 
+/// The rows of `opcode` for all instruction sets.
+fn rows_of(opcode: Opcode) -> impl Iterator<Item = [u32; 4]> {
+    let start = |index: usize| STARTS.get(index).map(|&bytes| u32::from_le_bytes(bytes) as usize);
+    let rows = start(opcode.index()).zip(start(opcode.index() + 1)).map_or(&[][..], |(start, end)| &ROWS[start..end]);
+    rows.iter().map(|row| row.map(u32::from_le_bytes))
+}
+
+fn line(offset: u32) -> Option<&'static str> {
+    LINES[offset as usize..].lines().next()
+}
+
 /// The row of `opcode` for the instruction set with the bit `isa`.
 pub(super) fn opcode_row(opcode: Opcode, isa: u32) -> Option<OpcodeRow> {
-    let start = |index: usize| STARTS.get(index).map(|&bytes| u32::from_le_bytes(bytes) as usize);
-    let rows = &ROWS[start(opcode.index())?..start(opcode.index() + 1)?];
-    let [_, shape, mnemonic, swapped] =
-        rows.iter().map(|row| row.map(u32::from_le_bytes)).find(|&[isas, ..]| isas & isa != 0)?;
-    let line = |offset: u32| LINES[offset as usize..].lines().next();
+    let [_, shape, mnemonic, swapped] = rows_of(opcode).find(|&[isas, ..]| isas & isa != 0)?;
     let swapped = u16::try_from(swapped).ok().map(Opcode::with_index);
     Some(OpcodeRow { shape: line(shape)?, support: Support::spelled(line(mnemonic)?), swapped })
+}
+
+/// The shapes that `opcode` has in any instruction set.
+pub(super) fn shapes_of(opcode: Opcode) -> impl Iterator<Item = &'static str> {
+    rows_of(opcode).filter_map(|[_, shape, ..]| line(shape))
 }

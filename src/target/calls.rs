@@ -60,6 +60,12 @@ impl CalleeSaved {
         self.mask(self.conventions[0]).is_some_and(|preserves| preserves(reg))
     }
 
+    /// Whether both have the same conventions.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let rows = |saved: &Self| saved.conventions.map(|name| saved.rows.iter().find(|row| row.0 == name));
+        rows(self) == rows(other)
+    }
+
     /// The same under `amdgpu_gfx`.
     pub fn contains_in_graphics(&self, reg: PhysReg) -> bool {
         self.mask(self.conventions[1]).is_some_and(|preserves| preserves(reg))

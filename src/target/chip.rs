@@ -71,7 +71,6 @@ const UNSUPPORTED: &str = "bonaire carrizo fiji generic generic-hsa gfx10-1-gene
 
 impl Chip {
     pub const GFX1100: Self = Self::listed("gfx1100");
-    pub const GFX1150: Self = Self::listed("gfx1150");
     /// Stands for a processor that an input names and LLVM lacks.
     pub const UNKNOWN: Self = Self::unsupported("an unknown chip");
 

@@ -44,6 +44,12 @@ impl Counter {
         Wait::NONE.with(self, field as u8 & self.max)
     }
 
+    /// The kinds of operation that complete in order with one of `events`. Scalar loads complete in any order.
+    pub fn queue_of(self, events: Events) -> Events {
+        let (own, vector) = (self.events & events, Events::VECTOR_LOAD | Events::VECTOR_STORE);
+        if own.intersects(vector) { self.events & vector } else { own - Events::SCALAR_LOAD }
+    }
+
     /// Whether it counts any of `events`.
     pub fn counts(self, events: Events) -> bool {
         self.events.intersects(events)
@@ -57,6 +63,13 @@ pub(crate) struct Counters {
     pub all: &'static [Counter],
     /// What an opcode waits for, given its immediate, if it is a wait on these counters.
     pub decode_wait: fn(Opcode, i64) -> Option<Wait>,
+    /// The bits of `S_WAITCNT` that hold a count, and those among them that count exports.
+    pub waitcnt_bits: i64,
+    pub export_bits: i64,
+    /// A flat access that may reach LDS completes in order on both of its counters.
+    pub orders_flat_accesses: bool,
+    /// Two vector loads into one register write it in the order of their issue.
+    pub orders_register_writes: bool,
 }
 
 impl Counters {
@@ -101,10 +114,9 @@ impl InstDesc {
                 Events::MESSAGE
             }
             Family::DS_NOP | Family::BUFFER_GL0_INV | Family::BUFFER_GL1_INV => Events::empty(),
-            Family::BUFFER_INV | Family::BUFFER_INVL2 | Family::BUFFER_WBINVL1 | Family::BUFFER_WBINVL1_VOL => {
-                Events::empty()
-            }
-            Family::GLOBAL_INV => Events::VECTOR_LOAD,
+            Family::BUFFER_INVL2 | Family::BUFFER_WBINVL1 | Family::BUFFER_WBINVL1_VOL => Events::empty(),
+            Family::S_GET_BARRIER_STATE_IMM | Family::S_GET_BARRIER_STATE_M0 => Events::SCALAR_LOAD,
+            Family::GLOBAL_INV | Family::BUFFER_INV => Events::VECTOR_LOAD,
             Family::GLOBAL_WB | Family::GLOBAL_WBINV | Family::BUFFER_WBL2 => Events::VECTOR_STORE,
             Family::IMAGE if name.ends_with("_gfx12") && name.contains("_BVH") => Events::RAY_INTERSECTION,
             Family::IMAGE if name.ends_with("_gfx12") && (self.has(Role::Ssamp) || name.contains("_MSAA")) => {

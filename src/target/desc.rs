@@ -66,6 +66,9 @@ pub(crate) struct InstDesc {
 }
 
 impl InstDesc {
+    pub(super) const MAX_OPERANDS: usize = 32;
+    pub(super) const MAX_PASSES: u8 = 64;
+
     // These are the same for every target of LLVM, so code can make them with no `Isa` at hand.
     pub const COPY: &Self = &Self::copy_like(op::COPY, Flags::empty(), &[OperandSpec::ANY; 2]);
     pub const IMPLICIT_DEF: &Self = &Self::copy_like(op::IMPLICIT_DEF, Flags::META, &[OperandSpec::ANY]);
@@ -128,6 +131,11 @@ impl InstDesc {
     /// The size of the encoding without a literal. For a pseudo-opcode it is LLVM's estimate.
     pub fn bytes(&self) -> u32 {
         self.shape.bytes.into()
+    }
+
+    /// How many passes an MFMA takes. `None` for other opcodes, and where the operands decide.
+    pub fn passes(&self) -> Option<u8> {
+        Some(self.shape.passes).filter(|&passes| passes > 0)
     }
 
     /// How many of the explicit operands are results. They come first.

@@ -26,6 +26,11 @@ impl InstDesc {
         self.is(Flags::MUBUF) && self.opcode.name().contains("_TFE")
     }
 
+    /// Whether a vector load writes LDS and no register. LLVM marks those as VALU instructions too.
+    pub fn loads_to_lds(&self) -> bool {
+        self.is(Flags::VMEM) && self.is(Flags::VALU)
+    }
+
     /// Whether a DS opcode works on the global data share although it has no `Gds` field.
     pub fn is_always_gds(&self) -> bool {
         self.is(Flags::GWS)

@@ -84,6 +84,8 @@ bitflags::bitflags! {
         const DGEMM = 1 << 58;
         /// RDNA4's sparse matrix products.
         const SWMMAC = 1 << 59;
+        /// RDNA4's `V_S_` opcodes, which run on the VALU but read and write SGPRs.
+        const PSEUDO_SCALAR = 1 << 60;
 
         const VMEM = Self::MUBUF.bits() | Self::MTBUF.bits() | Self::IMAGE.bits() | Self::FLAT.bits();
     }

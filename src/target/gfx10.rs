@@ -1,16 +1,24 @@
 //! What RDNA2's hardware fixes and LLVM's tables do not say. It has GFX11's counters, in other fields.
 
+use super::cache_policy::{DLC, GLC};
 use super::field::{FieldFormat, OffsetFormats};
 use super::gfx11::{self, LGKM_CNT, VM_CNT};
 use super::limits::Limits;
-use super::{Counters, Family, Opcode, Wait};
+use super::{CachePolicy, Coherence, Counters, Family, MemoryModel, Opcode, Wait};
 
 pub(super) const LIMITS: Limits = Limits { scratch_bytes_per_wave: 1024 * 0x1fff, ..gfx11::LIMITS };
 
 pub(super) const OFFSETS: OffsetFormats =
     OffsetFormats { global: FieldFormat::signed(12, 32), flat: FieldFormat::unsigned(11, 32), ..gfx11::OFFSETS };
 
-pub(super) const COUNTERS: Counters = Counters { decode_wait, ..gfx11::COUNTERS };
+/// `dlc` bypasses L1 here.
+const AGENT: Coherence = Coherence { load: CachePolicy::Bits(GLC | DLC), ..gfx11::AGENT };
+
+pub(super) const MEMORY_MODEL: MemoryModel =
+    MemoryModel { agent: AGENT, system: AGENT, volatile_store: CachePolicy::ANY, ..gfx11::MEMORY_MODEL };
+
+pub(super) const COUNTERS: Counters =
+    Counters { decode_wait, waitcnt_bits: 0xff7f, export_bits: 0x70, ..gfx11::COUNTERS };
 
 /// Up to GFX10, `S_WAITCNT` has the count of vector accesses in two pieces.
 pub(super) fn split_vm_count(immediate: i64) -> i64 {

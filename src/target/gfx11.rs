@@ -1,10 +1,15 @@
-//! What GFX11's hardware fixes and LLVM's tables do not say: its wait counters, its limits and its offset fields.
+//! What GFX11's hardware fixes and LLVM's tables do not say: its limits, fields, hazards, caches and wait counters.
 //!
 //! Code for any chip reads these through its [`Isa`](super::Isa). The back end, which is for GFX11 alone, names them.
 
+use std::ops::RangeInclusive;
+
+use super::cache_policy::{DLC, GLC};
 use super::field::{FieldFormat, OffsetFormats};
 use super::limits::Limits;
-use super::{Counter, Counters, Events, Family, Opcode, Wait};
+use super::{
+    CacheControl, CachePolicy, Coherence, Counter, Counters, Events, Family, Hazards, MemoryModel, Opcode, Wait, op,
+};
 
 pub(crate) const LIMITS: Limits = Limits {
     sgprs: 106,
@@ -16,6 +21,8 @@ pub(crate) const LIMITS: Limits = Limits {
     scratch_bytes_per_wave: 256 * 0x7fff,
     constant_bus: 2,
     constant_bus_of_64_bit_shifts: 1,
+    has_vop3_literal: true,
+    dual_moves_share_banks: false,
 };
 
 pub(super) const OFFSETS: OffsetFormats = OffsetFormats {
@@ -29,13 +36,45 @@ pub(super) const OFFSETS: OffsetFormats = OffsetFormats {
 /// The largest `Offset` of a scratch access.
 pub(crate) const MAX_SCRATCH_OFFSET: i64 = OFFSETS.global.max();
 
+/// `quad_perm`; `row_shl`, `row_shr` and `row_ror` by 1 to 15; the two mirrors; `row_share` and `row_xmask`.
+pub(super) const DPP_CONTROLS: &[RangeInclusive<i64>] =
+    &[0..=0xff, 0x101..=0x10f, 0x111..=0x11f, 0x121..=0x12f, 0x140..=0x141, 0x150..=0x16f];
+
+pub(super) const HAZARDS: Hazards = Hazards::PERMLANE_AFTER_CMPX
+    .union(Hazards::WMMA_AFTER_WMMA)
+    .union(Hazards::PARTIAL_FORWARDING)
+    .union(Hazards::MASK_OVERWRITE);
+
+const INVALIDATE_L0: CacheControl = CacheControl::plain(&[op::BUFFER_GL0_INV]);
+const INVALIDATE_L1: CacheControl = CacheControl::plain(&[op::BUFFER_GL1_INV]);
+
+pub(super) const AGENT: Coherence =
+    Coherence { load: CachePolicy::Bits(GLC), invalidations: &[INVALIDATE_L1, INVALIDATE_L0], ..Coherence::NONE };
+
+pub(super) const MEMORY_MODEL: MemoryModel = MemoryModel {
+    workgroup: Coherence { invalidations: &[INVALIDATE_L0], ..AGENT },
+    agent: AGENT,
+    system: AGENT,
+    volatile_load: CachePolicy::Bits(GLC | DLC),
+    volatile_store: CachePolicy::Bits(DLC),
+    returning: CachePolicy::Bits(GLC),
+    waits_within_compute_unit_since: Some(22),
+};
+
 /// Counts vector loads, and atomics that return a value.
 pub(crate) const VM_CNT: Counter = Counter::new("vmcnt", Events::VECTOR_LOAD, 63);
 pub(crate) const LGKM_CNT: Counter =
     Counter::new("lgkmcnt", Events::LDS.union(Events::SCALAR_LOAD).union(Events::MESSAGE), 63);
 pub(crate) const VS_CNT: Counter = Counter::new("vscnt", Events::VECTOR_STORE, 63);
 
-pub(crate) const COUNTERS: Counters = Counters { all: &[VM_CNT, LGKM_CNT, VS_CNT], decode_wait };
+pub(crate) const COUNTERS: Counters = Counters {
+    all: &[VM_CNT, LGKM_CNT, VS_CNT],
+    decode_wait,
+    waitcnt_bits: 0xfff7,
+    export_bits: 0x7,
+    orders_flat_accesses: true,
+    orders_register_writes: true,
+};
 
 /// What the calling convention waits for on entry and on return: all but the stores.
 pub(crate) const WAIT_FOR_RESULTS: Wait = Wait::NONE.with(VM_CNT, 0).with(LGKM_CNT, 0);

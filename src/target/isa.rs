@@ -1,6 +1,7 @@
 //! One instruction set for each LLVM release and chip generation.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
 use serde::Deserialize;
@@ -9,7 +10,12 @@ use super::calls::{self, CalleeSaved, MaskNames};
 use super::field::{FieldFormat, OffsetFormats};
 use super::limits::Limits;
 use super::table::Tables;
-use super::{Counters, InstDesc, Opcode, RegClass, Role, SubReg, cdna, gfx10, gfx11, gfx12};
+use super::{
+    Counters, Hazards, InstDesc, MatrixUnit, MatrixWaitStates, MemoryModel, Opcode, RegClass, Role, SubReg, cdna,
+    gfx10, gfx11, gfx12,
+};
+
+use Capability::*;
 
 /// Chips that share an instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -35,42 +41,78 @@ struct Hardware {
     limits: Limits,
     offsets: OffsetFormats,
     masks: MaskNames,
+    dpp_controls: &'static [RangeInclusive<i64>],
+    hazards: Hazards,
+    matrix_wait_states: Option<fn(MatrixUnit, u8) -> MatrixWaitStates>,
+    memory_model: &'static MemoryModel,
 }
+
+const RDNA3: Hardware = Hardware {
+    capabilities: &[Check, Transform, Optimize, Execute, Compile],
+    counters: gfx11::COUNTERS,
+    limits: gfx11::LIMITS,
+    offsets: gfx11::OFFSETS,
+    masks: calls::MASKS,
+    dpp_controls: gfx11::DPP_CONTROLS,
+    hazards: gfx11::HAZARDS,
+    matrix_wait_states: None,
+    memory_model: &gfx11::MEMORY_MODEL,
+};
+
+/// What works on every generation.
+const COMMON_CAPABILITIES: &[Capability] = &[Check, Transform, Execute];
+
+const RDNA2: Hardware = Hardware {
+    capabilities: COMMON_CAPABILITIES,
+    counters: gfx10::COUNTERS,
+    limits: gfx10::LIMITS,
+    offsets: gfx10::OFFSETS,
+    hazards: Hazards::empty(),
+    memory_model: &gfx10::MEMORY_MODEL,
+    ..RDNA3
+};
+
+const RDNA4: Hardware = Hardware {
+    capabilities: COMMON_CAPABILITIES,
+    counters: gfx12::COUNTERS,
+    limits: gfx12::LIMITS,
+    offsets: gfx12::OFFSETS,
+    hazards: gfx12::HAZARDS,
+    memory_model: &gfx12::MEMORY_MODEL,
+    ..RDNA3
+};
+
+const CDNA2: Hardware = Hardware {
+    capabilities: COMMON_CAPABILITIES,
+    counters: cdna::COUNTERS,
+    limits: cdna::LIMITS,
+    offsets: cdna::OFFSETS,
+    masks: calls::MASKS_WITH_AGPRS,
+    dpp_controls: cdna::DPP_CONTROLS,
+    hazards: Hazards::WAIT_STATES,
+    matrix_wait_states: Some(cdna::gfx90a_wait_states),
+    memory_model: &cdna::GFX90A_MEMORY_MODEL,
+};
+
+const CDNA3: Hardware = Hardware {
+    hazards: Hazards::WAIT_STATES.union(Hazards::VALU_CO_EXECUTION),
+    matrix_wait_states: Some(cdna::gfx942_wait_states),
+    memory_model: &cdna::MEMORY_MODEL,
+    ..CDNA2
+};
+
+const CDNA4: Hardware =
+    Hardware { limits: cdna::GFX950_LIMITS, matrix_wait_states: Some(cdna::gfx950_wait_states), ..CDNA3 };
 
 impl Generation {
     const fn hardware(self) -> Hardware {
-        use Capability::*;
-        const CDNA: Hardware = Hardware {
-            capabilities: &[Execute],
-            counters: cdna::COUNTERS,
-            limits: cdna::LIMITS,
-            offsets: cdna::OFFSETS,
-            masks: calls::MASKS_WITH_AGPRS,
-        };
         match self {
-            Self::Gfx90a | Self::Gfx942 => CDNA,
-            Self::Gfx950 => Hardware { limits: cdna::GFX950_LIMITS, ..CDNA },
-            Self::Gfx10 => Hardware {
-                capabilities: &[Execute],
-                counters: gfx10::COUNTERS,
-                limits: gfx10::LIMITS,
-                offsets: gfx10::OFFSETS,
-                masks: calls::MASKS,
-            },
-            Self::Gfx11 => Hardware {
-                capabilities: &[Check, Transform, Execute, Compile],
-                counters: gfx11::COUNTERS,
-                limits: gfx11::LIMITS,
-                offsets: gfx11::OFFSETS,
-                masks: calls::MASKS,
-            },
-            Self::Gfx12 => Hardware {
-                capabilities: &[Execute],
-                counters: gfx12::COUNTERS,
-                limits: gfx12::LIMITS,
-                offsets: gfx12::OFFSETS,
-                masks: calls::MASKS,
-            },
+            Self::Gfx90a => CDNA2,
+            Self::Gfx942 => CDNA3,
+            Self::Gfx950 => CDNA4,
+            Self::Gfx10 => RDNA2,
+            Self::Gfx11 => RDNA3,
+            Self::Gfx12 => RDNA4,
         }
     }
 }
@@ -80,12 +122,27 @@ impl Generation {
 pub(crate) enum Capability {
     /// All the rules of `check`, and the uniformity that `lanes` shows.
     Check,
-    /// The passes that choose instructions, such as `fix-sgpr-copies`.
+    /// `fix-sgpr-copies`.
     Transform,
+    /// The optional passes.
+    Optimize,
     /// `run`, `equiv` and `blame`.
     Execute,
     /// `asm`. The back end is written for [`Isa::DEFAULT`] alone.
     Compile,
+}
+
+impl Capability {
+    /// Completes "mirlane cannot".
+    pub fn action(self) -> &'static str {
+        match self {
+            Check => "check code",
+            Transform => "fix copies",
+            Optimize => "run this pass",
+            Execute => "execute code",
+            Compile => "write assembly",
+        }
+    }
 }
 
 /// What one LLVM release knows about one generation of chips.
@@ -97,6 +154,11 @@ pub(crate) struct Isa {
     pub counters: Counters,
     pub limits: Limits,
     pub callee_saved: CalleeSaved,
+    pub hazards: Hazards,
+    /// For a product on one unit that takes so many passes. `None` if the generation has no MFMA.
+    pub matrix_wait_states: Option<fn(MatrixUnit, u8) -> MatrixWaitStates>,
+    pub memory_model: &'static MemoryModel,
+    dpp_controls: &'static [RangeInclusive<i64>],
     offsets: OffsetFormats,
     tables: Tables,
     /// The chips on which this release uses true16 unless it is told not to.
@@ -110,15 +172,42 @@ impl Isa {
     /// For input that names no chip and no release.
     pub const DEFAULT: &Self = &BUILT_IN[0];
 
-    pub(super) const fn new(release: u32, generation: Generation, tables: Tables) -> Self {
-        let Hardware { capabilities, counters, limits, offsets, masks } = generation.hardware();
-        let callee_saved = CalleeSaved::new(masks, tables.masks());
-        let true16_chips = OnceLock::new();
-        Self { release, generation, capabilities, counters, limits, callee_saved, offsets, tables, true16_chips }
+    pub(super) const fn new(release: u32, generation: Generation, mut tables: Tables) -> Self {
+        let hardware = generation.hardware();
+        tables.has_vop3_literal = hardware.limits.has_vop3_literal;
+        Self {
+            release,
+            generation,
+            capabilities: hardware.capabilities,
+            counters: hardware.counters,
+            limits: hardware.limits,
+            callee_saved: CalleeSaved::new(hardware.masks, tables.masks()),
+            hazards: hardware.hazards,
+            matrix_wait_states: hardware.matrix_wait_states,
+            memory_model: hardware.memory_model,
+            dpp_controls: hardware.dpp_controls,
+            offsets: hardware.offsets,
+            tables,
+            true16_chips: OnceLock::new(),
+        }
     }
 
-    pub fn find(release: u32, generation: Generation) -> Option<&'static Self> {
-        BUILT_IN.iter().find(|isa| isa.release == release && isa.generation == generation)
+    pub(super) fn built_in() -> &'static [Self] {
+        &BUILT_IN
+    }
+
+    /// Whether code may use `opcode`.
+    pub fn has(&self, opcode: Opcode) -> bool {
+        self.desc(opcode).is_available()
+    }
+
+    pub fn has_dpp_control(&self, control: i64) -> bool {
+        self.dpp_controls.iter().any(|range| range.contains(&control))
+    }
+
+    /// Whether a release at workgroup scope waits for global accesses even if the workgroup runs on one compute unit.
+    pub fn waits_within_compute_unit(&self) -> bool {
+        self.memory_model.waits_within_compute_unit_since.is_some_and(|since| self.release >= since)
     }
 
     pub(super) fn uses_true16_by_default(&self, chip: &str) -> bool {
@@ -145,16 +234,16 @@ impl Isa {
 
     /// The number that stands for `class` in a constraint of inline assembly.
     pub fn class_number(&self, class: RegClass) -> Option<u16> {
-        self.tables.classes().iter().position(|&listed| listed == class).map(|number| number as u16)
+        self.tables.classes().iter().position(|&listed| listed == Some(class)).map(|number| number as u16)
     }
 
     pub fn class_numbered(&self, number: u16) -> Option<RegClass> {
-        self.tables.classes().get(usize::from(number)).copied()
+        *self.tables.classes().get(usize::from(number))?
     }
 
     /// The subregister index that MIR may write as `number`, as in a REG_SEQUENCE.
     pub fn subreg_numbered(&self, number: i64) -> Option<SubReg> {
-        self.tables.subregs().get(usize::try_from(number).ok()?.checked_sub(1)?).copied()
+        *self.tables.subregs().get(usize::try_from(number).ok()?.checked_sub(1)?)?
     }
 }
 
@@ -177,10 +266,10 @@ impl fmt::Debug for Isa {
 mod tests {
     use super::*;
     use crate::syntax::parse_function;
-    use crate::target::{Events, Flags, PhysReg, Target, Wave, class, op};
+    use crate::target::{Chip, Events, Flags, PhysReg, Target, Wave, class, op};
 
     fn gfx942() -> &'static Isa {
-        Isa::find(22, Generation::Gfx942).unwrap()
+        Target::new(Chip::named("gfx942").unwrap()).isa
     }
 
     fn result_class(desc: &InstDesc) -> Option<RegClass> {
@@ -215,7 +304,9 @@ mod tests {
 
     #[test]
     fn no_table_has_a_damaged_row() {
-        assert!(Isa::DEFAULT.descs().filter(|desc| desc.is_real()).count() > 1000);
+        for isa in &BUILT_IN {
+            assert!(isa.descs().filter(|desc| desc.is_real()).count() > 1000, "{isa:?}");
+        }
     }
 
     #[test]

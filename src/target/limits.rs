@@ -15,6 +15,9 @@ pub(crate) struct Limits {
     pub scratch_bytes_per_wave: u32,
     pub(super) constant_bus: usize,
     pub(super) constant_bus_of_64_bit_shifts: usize,
+    pub(super) has_vop3_literal: bool,
+    /// Two moves that are issued together may read from one bank of VGPRs.
+    pub dual_moves_share_banks: bool,
 }
 
 impl Limits {

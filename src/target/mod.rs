@@ -29,18 +29,22 @@ pub(crate) mod calls;
 mod counters;
 mod encoding;
 mod field;
+mod hazards;
 mod limits;
+mod memory_model;
 
 mod cdna;
 mod gfx10;
 pub(crate) mod gfx11;
 mod gfx12;
 mod isa;
+mod release;
 
 mod asm_group;
 mod behaviour;
 mod chip;
 mod subtarget;
+pub(crate) mod table_file;
 pub(crate) mod valu_forms;
 
 pub(crate) use access::{Access, Action, Addressing, Atomic, Indexing, lds_stride};
@@ -52,12 +56,15 @@ pub(crate) use counters::{Counter, Counters, Dependency, Events, Wait};
 pub(crate) use desc::InstDesc;
 pub(crate) use encoding::cache_policy;
 pub(crate) use flags::Flags;
+pub(crate) use hazards::{Hazards, MatrixUnit, MatrixWaitStates};
 pub(crate) use isa::{Capability, Generation, Isa};
 pub(crate) use lanes::{LaneMask, SubReg};
+pub(crate) use memory_model::{CacheControl, CachePolicy, Coherence, MemoryModel};
 pub(crate) use names::{Spelling, nearest};
 pub(crate) use opcode::{Family, Opcode, constants as op};
 pub(crate) use operand::{OperandSpec, OperandType, Role, modifier};
 pub(crate) use reg_class::{Bank, RegClass, constants as class};
 pub(crate) use register::{File, PhysReg};
+pub(crate) use release::Release;
 pub(crate) use subtarget::Target;
 pub(crate) use wave::Wave;

@@ -1,4 +1,7 @@
-//! The hash that the build script and the name tables share. It is the same on every host.
+//! What the build script and the name tables share. The hash is the same on every host.
+
+/// The bytes that follow the last name of a table. See `Spelling`.
+pub(super) const PADDING: usize = 32;
 
 #[inline]
 pub(super) fn hash(name: &[u8]) -> usize {

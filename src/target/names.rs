@@ -1,8 +1,10 @@
 //! Looks up the names of opcodes, classes and subregister indices, and suggests one for a misspelling.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::{PoisonError, RwLock};
 
-use super::name_hash::hash;
+use super::name_hash::{PADDING, hash};
 
 /// An open-addressed hash table that the build script lays out.
 pub(super) struct NameTable {
@@ -57,12 +59,64 @@ impl NameTable {
         }
     }
 
+    #[inline]
+    pub const fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = u16> + use<> {
-        0..(self.bounds.len() - 1) as u16
+        0..self.len() as u16
     }
 
     pub fn nearest(&self, name: &str) -> Option<&'static str> {
         nearest(name, self.ids().map(|id| self.name(id)))
+    }
+}
+
+/// The names that only a table from `--tables` has. Their ids follow the built-in ones, and last as long as the process.
+pub(super) struct AddedNames<T: 'static> {
+    first_id: usize,
+    entries: RwLock<Entries<T>>,
+}
+
+struct Entries<T: 'static> {
+    by_id: Vec<&'static Added<T>>,
+    ids: BTreeMap<&'static [u8], u16>,
+}
+
+pub(super) struct Added<T> {
+    pub name: &'static str,
+    pub spelling: Spelling,
+    pub data: T,
+}
+
+impl<T> AddedNames<T> {
+    pub const fn after(built_in: &NameTable) -> Self {
+        Self { first_id: built_in.len(), entries: RwLock::new(Entries { by_id: Vec::new(), ids: BTreeMap::new() }) }
+    }
+
+    #[cold]
+    pub fn id(&self, name: &[u8]) -> Option<u16> {
+        self.entries.read().unwrap_or_else(PoisonError::into_inner).ids.get(name).copied()
+    }
+
+    #[cold]
+    pub fn get(&self, id: u16) -> &'static Added<T> {
+        self.entries.read().unwrap_or_else(PoisonError::into_inner).by_id[usize::from(id) - self.first_id]
+    }
+
+    /// The id of `name`, which is added unless it is there. `None` if the ids have run out.
+    pub fn add(&self, name: &str, data: impl FnOnce(u16) -> T) -> Option<u16> {
+        let mut entries = self.entries.write().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&id) = entries.ids.get(name.as_bytes()) {
+            return Some(id);
+        }
+        let id = u16::try_from(self.first_id + entries.by_id.len()).ok()?;
+        let padded: &str = format!("{name}{:PADDING$}", "").leak();
+        let (name, spelling) = (&padded[..name.len()], Spelling { padded: padded.as_bytes(), len: name.len() });
+        entries.by_id.push(Box::leak(Box::new(Added { name, spelling, data: data(id) })));
+        entries.ids.insert(name.as_bytes(), id);
+        Some(id)
     }
 }
 

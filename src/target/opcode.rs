@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use super::names::{NameTable, Spelling};
+use super::names::{AddedNames, NameTable, Spelling};
 
 include!(concat!(env!("OUT_DIR"), "/opcodes.rs"));
+
+static ADDED: AddedNames<()> = AddedNames::after(&NAMES);
 
 /// An opcode's name. [`Isa::desc`](super::Isa::desc) says what operands it takes, and whether a chip has it at all.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -20,7 +22,17 @@ pub(crate) mod constants {
 impl Opcode {
     #[inline]
     pub fn named(name: impl AsRef<[u8]>) -> Option<Self> {
-        NAMES.id(name.as_ref()).map(Self)
+        NAMES.id(name.as_ref()).or_else(|| ADDED.id(name.as_ref())).map(Self)
+    }
+
+    /// As [`Opcode::named`], but a new name becomes an opcode of no known family.
+    pub(super) fn intern(name: &str) -> Option<Self> {
+        NAMES.id(name.as_bytes()).or_else(|| ADDED.add(name, |_| ())).map(Self)
+    }
+
+    #[inline]
+    fn is_built_in(self) -> bool {
+        self.index() < NAMES.len()
     }
 
     pub fn suggest(name: &str) -> Option<&'static str> {
@@ -43,15 +55,15 @@ impl Opcode {
     }
 
     pub fn name(self) -> &'static str {
-        NAMES.name(self.0)
+        if self.is_built_in() { NAMES.name(self.0) } else { ADDED.get(self.0).name }
     }
 
     pub fn spelling(self) -> Spelling {
-        NAMES.spelling(self.0)
+        if self.is_built_in() { NAMES.spelling(self.0) } else { ADDED.get(self.0).spelling }
     }
 
     pub fn family(self) -> Family {
-        FAMILIES[usize::from(u16::from_le_bytes(FAMILY_NUMBERS[self.index()]))]
+        FAMILY_NUMBERS.get(self.index()).map_or(Family::UNKNOWN, |&it| FAMILIES[usize::from(u16::from_le_bytes(it))])
     }
 
     /// Debug instructions name registers without using them.
@@ -64,6 +76,12 @@ impl Opcode {
     pub fn is_mode_copy(self) -> bool {
         use constants::*;
         matches!(self, WQM | SOFT_WQM | STRICT_WQM | STRICT_WWM)
+    }
+
+    /// The memory legalizer leaves such waits, which the pass that inserts waits may then weaken.
+    pub fn is_soft_wait(self) -> bool {
+        let name = self.name();
+        name.starts_with("S_WAIT") && (name.ends_with("_soft") || name.ends_with("_lds_direct"))
     }
 
     pub fn is_permlane(self) -> bool {

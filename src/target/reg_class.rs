@@ -4,8 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::names::{NameTable, Spelling};
-use super::{LaneMask, PhysReg, SubReg};
+use super::names::{AddedNames, NameTable, Spelling};
+use super::{File, LaneMask, PhysReg, SubReg};
 
 include!(concat!(env!("OUT_DIR"), "/classes.rs"));
 
@@ -14,6 +14,8 @@ static MEMBERS: &str = include_str!(concat!(env!("OUT_DIR"), "/class_members.txt
 /// For each class, a row with a bit for each class that contains it.
 static SUPERCLASSES: &[[u8; ROWS.len().div_ceil(8)]] =
     include_bytes!(concat!(env!("OUT_DIR"), "/superclasses.bin")).as_chunks().0;
+
+static ADDED: AddedNames<(ClassRow, Vec<Members>)> = AddedNames::after(&NAMES);
 
 /// The kind of register that a class holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -74,6 +76,12 @@ impl Members {
         let [first, last, at] = [self.first, self.last, reg.first_dword()].map(|reg| reg.lane_range().start);
         (first..=last).contains(&at) && (at - first).is_multiple_of(self.step_in_lanes.into())
     }
+
+    fn are_within(&self, other: &Self) -> bool {
+        other.include(self.first)
+            && other.include(self.last)
+            && (self.first == self.last || self.step_in_lanes.is_multiple_of(other.step_in_lanes))
+    }
 }
 
 /// A register class. Each release numbers them in its own way: see [`Isa::class_number`](super::Isa::class_number).
@@ -108,10 +116,58 @@ const USUAL_VGPR_CLASSES: [RegClass; 15] = [
     VREG_352, VREG_384, VREG_512, VREG_1024,
 ];
 
+/// The classes of tuples of one width: of VGPRs, of AGPRs and of either. The second of each pair starts at even numbers.
+type TupleClasses = [[RegClass; 2]; 3];
+
+#[rustfmt::skip]
+const TUPLE_CLASSES: [TupleClasses; 14] = [
+    [[VGPR_32, VGPR_32], [AGPR_32, AGPR_32], [AV_32, AV_32]],
+    [[VREG_64, VREG_64_ALIGN2], [AREG_64, AREG_64_ALIGN2], [AV_64, AV_64_ALIGN2]],
+    [[VREG_96, VREG_96_ALIGN2], [AREG_96, AREG_96_ALIGN2], [AV_96, AV_96_ALIGN2]],
+    [[VREG_128, VREG_128_ALIGN2], [AREG_128, AREG_128_ALIGN2], [AV_128, AV_128_ALIGN2]],
+    [[VREG_160, VREG_160_ALIGN2], [AREG_160, AREG_160_ALIGN2], [AV_160, AV_160_ALIGN2]],
+    [[VREG_192, VREG_192_ALIGN2], [AREG_192, AREG_192_ALIGN2], [AV_192, AV_192_ALIGN2]],
+    [[VREG_224, VREG_224_ALIGN2], [AREG_224, AREG_224_ALIGN2], [AV_224, AV_224_ALIGN2]],
+    [[VREG_256, VREG_256_ALIGN2], [AREG_256, AREG_256_ALIGN2], [AV_256, AV_256_ALIGN2]],
+    [[VREG_288, VREG_288_ALIGN2], [AREG_288, AREG_288_ALIGN2], [AV_288, AV_288_ALIGN2]],
+    [[VREG_320, VREG_320_ALIGN2], [AREG_320, AREG_320_ALIGN2], [AV_320, AV_320_ALIGN2]],
+    [[VREG_352, VREG_352_ALIGN2], [AREG_352, AREG_352_ALIGN2], [AV_352, AV_352_ALIGN2]],
+    [[VREG_384, VREG_384_ALIGN2], [AREG_384, AREG_384_ALIGN2], [AV_384, AV_384_ALIGN2]],
+    [[VREG_512, VREG_512_ALIGN2], [AREG_512, AREG_512_ALIGN2], [AV_512, AV_512_ALIGN2]],
+    [[VREG_1024, VREG_1024_ALIGN2], [AREG_1024, AREG_1024_ALIGN2], [AV_1024, AV_1024_ALIGN2]],
+];
+
 impl RegClass {
     #[inline(always)]
     pub fn named(name: impl AsRef<[u8]>) -> Option<Self> {
-        NAMES.id(name.as_ref()).map(|id| ROWS[usize::from(id)].class)
+        match NAMES.id(name.as_ref()) {
+            Some(id) => Some(ROWS[usize::from(id)].class),
+            None => ADDED.id(name.as_ref()).map(|id| ADDED.get(id).data.0.class),
+        }
+    }
+
+    /// As [`RegClass::named`], but a new name becomes a class with these members.
+    pub(super) fn intern(name: &str, bits: u16, is_allocatable: bool, members: Vec<Members>) -> Option<Self> {
+        let has = |file| members.iter().any(|run| run.first.place().is_some_and(|(own, _)| own == file));
+        let bank = match (has(File::VGPR), has(File::AGPR), has(File::SGPR)) {
+            (true, false, false) => Bank::Vgpr,
+            (false, true, false) => Bank::Agpr,
+            (false, false, _) => Bank::Sgpr,
+            _ => Bank::Mixed,
+        };
+        let takes_sgprs = bank == Bank::Sgpr || has(File::SGPR);
+        let lanes = u8::try_from(bits.div_ceil(16)).ok().filter(|&lanes| Self::vgpr(lanes.into()).is_some());
+        Self::named(name).or_else(|| {
+            let lanes = lanes?;
+            let row =
+                |id| ClassRow { class: Self { id, lanes, bank }, bits, is_allocatable, takes_sgprs, members: 0..0 };
+            ADDED.add(name, |id| (row(id), members)).map(|id| ADDED.get(id).data.0.class)
+        })
+    }
+
+    #[inline]
+    fn is_built_in(self) -> bool {
+        usize::from(self.id) < ROWS.len()
     }
 
     pub fn suggest(name: &str) -> Option<&'static str> {
@@ -128,16 +184,32 @@ impl RegClass {
         USUAL_VGPR_CLASSES.into_iter().find(|class| class.lanes() == lanes)
     }
 
+    /// The usual class of `lanes` lanes in a vector bank. Its tuples start at even numbers if `is_aligned`.
+    pub fn vector(bank: Bank, lanes: u32, is_aligned: bool) -> Option<Self> {
+        let classes = TUPLE_CLASSES.iter().find(|classes| classes[0][0].lanes() == lanes)?;
+        classes.iter().map(|pair| pair[usize::from(is_aligned)]).find(|class| class.bank() == bank)
+    }
+
+    /// The largest class within this one whose tuples of VGPRs or AGPRs start at even numbers.
+    pub fn aligned(self) -> Self {
+        Self::vector(self.bank(), self.lanes(), true).and_then(|aligned| self.common(aligned)).unwrap_or(self)
+    }
+
+    /// Whether it holds only tuples of VGPRs or AGPRs that start at even numbers.
+    pub fn is_aligned(self) -> bool {
+        self.lanes() > 2 && Self::vector(self.bank(), self.lanes(), true).is_some_and(|aligned| self.is_within(aligned))
+    }
+
     fn row(self) -> &'static ClassRow {
-        &ROWS[usize::from(self.id)]
+        ROWS.get(usize::from(self.id)).unwrap_or_else(|| &ADDED.get(self.id).data.0)
     }
 
     pub fn name(self) -> &'static str {
-        NAMES.name(self.id)
+        if self.is_built_in() { NAMES.name(self.id) } else { ADDED.get(self.id).name }
     }
 
     pub fn spelling(self) -> Spelling {
-        NAMES.spelling(self.id)
+        if self.is_built_in() { NAMES.spelling(self.id) } else { ADDED.get(self.id).spelling }
     }
 
     pub fn bits(self) -> u32 {
@@ -172,7 +244,8 @@ impl RegClass {
 
     fn members(self) -> &'static [Members] {
         static PARSED: [OnceLock<Vec<Members>>; ROWS.len()] = [const { OnceLock::new() }; _];
-        PARSED[usize::from(self.id)].get_or_init(|| {
+        let Some(parsed) = PARSED.get(usize::from(self.id)) else { return &ADDED.get(self.id).data.1 };
+        parsed.get_or_init(|| {
             let Range { start, end } = self.row().members;
             let words = MEMBERS[start as usize..end as usize].split_whitespace();
             words.map(|word| Members::parse(word).expect("the tables list known registers")).collect()
@@ -199,15 +272,30 @@ impl RegClass {
     /// Whether every member is also one of `other`'s.
     #[inline]
     pub fn is_within(self, other: Self) -> bool {
-        let (own, other) = (usize::from(self.id), usize::from(other.id));
-        own == other || SUPERCLASSES[own][other / 8] >> (other % 8) & 1 != 0
+        let (own, theirs) = (usize::from(self.id), usize::from(other.id));
+        if own.max(theirs) >= ROWS.len() {
+            return self.has_members_within(other);
+        }
+        own == theirs || SUPERCLASSES[own][theirs / 8] >> (theirs % 8) & 1 != 0
+    }
+
+    #[cold]
+    fn has_members_within(self, other: Self) -> bool {
+        let is_scalar_source =
+            (self.bank(), self.lanes(), other.bank(), other.lanes()) == (Bank::Sgpr, 2, Bank::Mixed, 1);
+        let is_held = |run: &Members| other.members().iter().any(|theirs| run.are_within(theirs));
+        self == other
+            || (self.lanes() == other.lanes() || is_scalar_source)
+                && !self.members().is_empty()
+                && self.members().iter().all(is_held)
     }
 
     /// The largest allocatable class within both.
     pub fn common(self, other: Self) -> Option<Self> {
         let fits = |class: &Self| class.is_allocatable() && class.is_within(self) && class.is_within(other);
         // LLVM lists a class before its subclasses, so the search can start at the later of the two.
-        let later = ROWS[self.id.max(other.id).into()..].iter().map(|row| row.class);
+        let later = ROWS.get(self.id.max(other.id).into()..).filter(|rest| !rest.is_empty()).unwrap_or(&ROWS);
+        let later = later.iter().map(|row| row.class);
         [self, other].into_iter().chain(later).find(fits)
     }
 
@@ -221,7 +309,12 @@ impl RegClass {
         let lanes = index.fits(self.lanes()).then(|| index.lanes_of(self.lanes()))?;
         match (self.bank(), lanes) {
             (Bank::Vgpr, 1) if self.is_within(VGPR_32_LO128) => Some(VGPR_16_LO128),
-            (Bank::Vgpr, _) => Self::vgpr(lanes),
+            (Bank::Vgpr, 1) => Some(VGPR_16),
+            (Bank::Vgpr, 2) => Some(VGPR_32),
+            (Bank::Agpr, 1) => Some(AGPR_LO16),
+            (bank @ (Bank::Vgpr | Bank::Agpr | Bank::Mixed), _) if !self.takes_sgprs() => {
+                Self::vector(bank, lanes, index.offset().is_multiple_of(4) && self.is_aligned())
+            }
             (Bank::Sgpr, 1) => Some(if index.offset() % 2 == 1 { SGPR_HI16 } else { SGPR_LO16 }),
             (Bank::Sgpr, 2) if self.contains(PhysReg::EXEC) => Some(SREG_32_XM0),
             (Bank::Sgpr, 2) if self.lanes() == 4 && !self.is_within(SGPR_64) => Some(SREG_32_XM0_XEXEC),
@@ -293,5 +386,13 @@ mod tests {
         assert_eq!(SGPR_128.part(index("sub2_sub3")), Some(SGPR_64));
         assert_eq!(SGPR_128.part(index("sub1_sub2")), None);
         assert_eq!(VREG_128.part(index("sub1_sub2")), Some(VREG_64));
+    }
+
+    #[test]
+    fn a_part_of_an_aligned_tuple_is_aligned_if_it_starts_at_an_even_dword() {
+        let parts = |class: RegClass| ["sub2_sub3", "sub1_sub2", "sub1"].map(|name| class.part(SubReg::named(name)?));
+        assert_eq!(parts(VREG_128_ALIGN2), [VREG_64_ALIGN2, VREG_64, VGPR_32].map(Some));
+        assert_eq!(parts(AREG_128_ALIGN2), [AREG_64_ALIGN2, AREG_64, AGPR_32].map(Some));
+        assert_eq!(parts(AV_128), [AV_64, AV_64, AV_32].map(Some));
     }
 }

@@ -163,6 +163,10 @@ impl PhysReg {
         self.first_lane() >= File::VGPR.first_dword as u32 * 2
     }
 
+    pub const fn is_agpr(self) -> bool {
+        self.first_lane() >= File::AGPR.first_dword as u32 * 2
+    }
+
     pub const fn is_high_half(self) -> bool {
         self.first_lane() % 2 == 1
     }

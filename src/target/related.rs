@@ -27,6 +27,8 @@ pub(crate) struct Related {
     pub true16: Option<Opcode>,
     /// The counterpart of a true16 opcode that keeps its 16-bit values in whole VGPRs.
     pub without_true16: Option<Opcode>,
+    /// What the generation has in place of an opcode that it lacks, under another name.
+    pub renamed: Option<Opcode>,
     /// The real opcodes behind a true16 pseudo-opcode, for when its 16-bit operand is the low half and when it is the
     /// high half. Assembly names the whole register.
     pub for_halves: Option<[Opcode; 2]>,
@@ -47,6 +49,7 @@ impl Related {
         without_term: None,
         true16: None,
         without_true16: None,
+        renamed: None,
         for_halves: None,
         dual_halves: None,
     };
@@ -77,6 +80,8 @@ impl Finder<'_> {
             without_term: first_of(&[("_term", "")]),
             true16: first_of(&[("_fake16", "_t16")]),
             without_true16: first_of(&[("_t16", "_fake16"), ("_t16", ""), ("_t16", "_gfx9")]),
+            renamed: first_of(&[("_e64", "_pseudo_e64"), ("_OFFEN", "_VBUFFER_OFFEN")])
+                .filter(|_| !(self.is_available)(opcode)),
             for_halves: self.for_halves(opcode, flags),
             dual_halves: dual_halves(name),
         }
@@ -94,7 +99,8 @@ impl Finder<'_> {
 
     fn valu(&self, scalar: &str) -> Option<Opcode> {
         let vop3 = |name: &str| ["_t16_e64", "_e64"].iter().find_map(|form| self.named(&format!("V_{name}{form}")));
-        let operation = scalar.strip_prefix("S_")?.replace("CMPK_", "CMP_");
+        let operation =
+            scalar.trim_start_matches("V_").trim_end_matches("_e64").strip_prefix("S_")?.replace("CMPK_", "CMP_");
         // Between integers, the VALU calls "less or greater" "not equal".
         vop3(&operation).or_else(|| vop3(&operation.replace("CMP_LG_", "CMP_NE_")))
     }

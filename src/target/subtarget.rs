@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::chip::VgprFile;
-use super::{Capability, Chip, Features, Isa, Opcode, Wave};
+use super::{Bank, Capability, Chip, Features, Isa, Opcode, RegClass, Release, Wave};
 
 /// A chip with the features that change what its code looks like. LLVM calls this a subtarget.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,25 +18,24 @@ pub(crate) struct Target {
     pub cu_mode: bool,
     /// Code reaches the stack with `SCRATCH` opcodes even if hardware does not set them up.
     pub flat_scratch: bool,
+    /// On CDNA, the waves of a workgroup may run on different compute units.
+    pub tg_split: bool,
 }
 
 impl Target {
     /// Those that [`Target::with_features`] reads.
-    pub const FEATURES: [&str; 5] =
-        ["real-true16", "cumode", "enable-flat-scratch", "wavefrontsize32", "wavefrontsize64"];
+    pub const FEATURES: [&str; 6] =
+        ["real-true16", "cumode", "enable-flat-scratch", "tgsplit", "wavefrontsize32", "wavefrontsize64"];
 
-    /// The chip as llc has it by default.
+    /// The chip as the newest built-in release of llc has it by default.
     pub fn new(chip: Chip) -> Self {
-        let isa = chip.generation.and_then(|generation| Isa::find(Isa::DEFAULT.release, generation));
-        let isa = isa.unwrap_or(Isa::DEFAULT);
-        Self {
-            chip,
-            isa,
-            wave: chip.default_wave(),
-            true16: isa.uses_true16_by_default(chip.name()),
-            cu_mode: false,
-            flat_scratch: false,
-        }
+        Self::in_release(chip, Release::default())
+    }
+
+    pub fn in_release(chip: Chip, release: Release) -> Self {
+        let isa = release.isa(chip.generation.unwrap_or(Isa::DEFAULT.generation)).unwrap_or(Isa::DEFAULT);
+        let true16 = isa.uses_true16_by_default(chip.name());
+        Self { chip, isa, wave: chip.default_wave(), true16, cu_mode: false, flat_scratch: false, tg_split: false }
     }
 
     /// Whether `isa` describes this chip, and is not merely borrowed.
@@ -73,6 +72,7 @@ impl Target {
                 "real-true16" => self.true16 = enabled,
                 "cumode" => self.cu_mode = enabled,
                 "enable-flat-scratch" => self.flat_scratch = enabled,
+                "tgsplit" => self.tg_split = enabled,
                 "wavefrontsize32" if enabled => self.wave = Wave::W32,
                 "wavefrontsize64" if enabled => self.wave = Wave::W64,
                 "wavefrontsize64" => self.wave = self.chip.default_wave(),
@@ -90,6 +90,7 @@ impl Target {
             Some(self.wave.pick("+wavefrontsize32", "+wavefrontsize64")),
             self.cu_mode.then_some("+cumode"),
             self.flat_scratch.then_some("+enable-flat-scratch"),
+            self.tg_split.then_some("+tgsplit"),
         ];
         Vec::from_iter(features.into_iter().flatten()).join(",")
     }
@@ -123,14 +124,26 @@ impl Target {
         if self.cu_mode { 1 } else { 2 }
     }
 
+    /// Whether the waves of one workgroup may run on several compute units, each with its own cache.
+    pub fn splits_workgroups(self) -> bool {
+        if self.chip.has(Features::AGPRS) { self.tg_split } else { !self.cu_mode }
+    }
+
+    /// The usual VGPR class of `lanes` lanes on this chip.
+    pub fn vgpr_class(self, lanes: u32) -> Option<RegClass> {
+        let is_aligned = lanes > 2 && self.chip.has(Features::ALIGNED_VGPRS);
+        if is_aligned { RegClass::vector(Bank::Vgpr, lanes, true) } else { RegClass::vgpr(lanes) }
+    }
+
     /// The scratch memory that one thread can have.
     pub fn max_scratch_bytes(self) -> u32 {
         self.isa.limits.scratch_bytes_per_wave / self.wave.threads()
     }
 
-    /// The form of the true16 `opcode` that this target uses.
+    /// The form of `opcode` that this target uses, where `opcode` is the one for GFX11 with true16.
     pub fn form_of(self, opcode: Opcode) -> Opcode {
-        if self.true16 { opcode } else { self.isa.desc(opcode).related.without_true16.unwrap_or(opcode) }
+        let related = &self.isa.desc(opcode).related;
+        related.without_true16.filter(|_| !self.true16).or(related.renamed).unwrap_or(opcode)
     }
 }
 

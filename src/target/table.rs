@@ -5,6 +5,7 @@
 
 use std::sync::OnceLock;
 
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
@@ -35,22 +36,36 @@ impl Rows {
     }
 }
 
+/// The rows of a table from `--tables`, by their opcode and the bit of their instruction set.
+pub(super) type LoadedRows = FxHashMap<(Opcode, u32), OpcodeRow>;
+
 /// The rows of one release and generation, with what has been parsed of them so far.
 pub(super) struct Tables {
     /// The bit that marks its rows.
     isa: u32,
     sections: &'static Sections,
+    /// `None` if the rows are built in.
+    loaded: Option<&'static LoadedRows>,
+    /// Whether the generation's VOP3 encoding can have a literal. LLVM's operand types do not say.
+    pub has_vop3_literal: bool,
     /// By [`Opcode::index`].
     descs: [OnceLock<Box<Page>>; (u16::MAX as usize + 1) / PAGE],
-    classes: OnceLock<Vec<RegClass>>,
-    subregs: OnceLock<Vec<SubReg>>,
+    classes: OnceLock<Vec<Option<RegClass>>>,
+    subregs: OnceLock<Vec<Option<SubReg>>>,
 }
 
 impl Tables {
     pub const fn built_in(position: u32) -> Self {
+        Self::new(position, &built_in::SECTIONS, None)
+    }
+
+    /// `position` is that of the instruction set among those of its table.
+    pub const fn new(position: u32, sections: &'static Sections, loaded: Option<&'static LoadedRows>) -> Self {
         Self {
             isa: 1 << position,
-            sections: &built_in::SECTIONS,
+            sections,
+            loaded,
+            has_vop3_literal: true,
             descs: [const { OnceLock::new() }; _],
             classes: OnceLock::new(),
             subregs: OnceLock::new(),
@@ -66,12 +81,12 @@ impl Tables {
     }
 
     /// In the order of the release's numbers for them, which start at 0.
-    pub fn classes(&self) -> &[RegClass] {
+    pub fn classes(&self) -> &[Option<RegClass>] {
         self.classes.get_or_init(|| self.listed(self.sections.classes, RegClass::named))
     }
 
     /// In the order of the release's numbers for them, which start at 1.
-    pub fn subregs(&self) -> &[SubReg] {
+    pub fn subregs(&self) -> &[Option<SubReg>] {
         self.subregs.get_or_init(|| self.listed(self.sections.subregs, SubReg::named))
     }
 
@@ -85,13 +100,15 @@ impl Tables {
         Rows { section: self.sections.masks, isa: self.isa }
     }
 
-    fn listed<T>(&self, section: &'static str, named: fn(&'static str) -> Option<T>) -> Vec<T> {
-        let parse = |(_, rest): (_, &'static str)| named(rest.split(' ').next()?);
-        Rows { section, isa: self.isa }.iter().map(|row| parse(row).expect("every name in a table is known")).collect()
+    fn listed<T>(&self, section: &'static str, named: fn(&'static str) -> Option<T>) -> Vec<Option<T>> {
+        Rows { section, isa: self.isa }.iter().map(|(_, rest)| named(rest.split(' ').next()?)).collect()
     }
 
     fn opcode_row(&self, opcode: Opcode) -> Option<OpcodeRow> {
-        built_in::opcode_row(opcode, self.isa)
+        match self.loaded {
+            Some(rows) => rows.get(&(opcode, self.isa)).copied(),
+            None => built_in::opcode_row(opcode, self.isa),
+        }
     }
 
     fn parse_desc(&self, opcode: Opcode) -> Option<InstDesc> {
@@ -100,7 +117,11 @@ impl Tables {
             let support = if opcode == op::UNKNOWN { Support::Pseudo } else { Support::Unavailable };
             return Some(InstDesc::opaque(opcode, support));
         };
-        let mut shape = parse_shape(row.shape)?;
+        let mut shape = ParsedShape::of(row.shape)?;
+        if !self.has_vop3_literal && shape.flags.contains(Flags::VOP3) && row.support != Support::Pseudo {
+            shape.operands.iter_mut().for_each(|operand| operand.inline_only |= operand.takes_constants());
+        }
+        let mut shape = shape.leak();
         shape.flags |= flags_from_name(opcode) | flags_from_operands(&shape);
         let is_available = &|other| self.opcode_row(other).is_some_and(|row| row.support != Support::Unavailable);
         let related = Finder { is_available }.related(opcode, shape.flags, row.swapped);
@@ -108,21 +129,45 @@ impl Tables {
     }
 }
 
-/// Reads `4 1 | SALU SOP1 | Sdst:=sreg_32 Src0:=sreg_32:I32 | scc |`. The lists are leaked, once for each opcode in
-/// use.
-fn parse_shape(line: &str) -> Option<Shape> {
-    let mut columns = line.split('|').map(str::split_ascii_whitespace);
-    let mut counts = columns.next()?.map(|count| count.parse::<u8>().ok());
-    let (bytes, result_count) = (counts.next()??, counts.next()??);
-    let passes = counts.next().unwrap_or(Some(0))?;
-    let flags = columns.next()?.map(Flags::from_name).collect::<Option<_>>()?;
-    let mut operands: Vec<_> = columns.next()?.map(parse_operand).collect::<Option<_>>()?;
-    if operands.iter().all(|operand| operand.role == Role::Other) {
-        infer_roles(&mut operands, result_count.into());
+/// A [`Shape`] that owns its lists.
+pub(super) struct ParsedShape {
+    flags: Flags,
+    bytes: u8,
+    pub result_count: u8,
+    passes: u8,
+    pub operands: Vec<OperandSpec>,
+    implicit_defs: Vec<PhysReg>,
+    implicit_uses: Vec<PhysReg>,
+}
+
+impl ParsedShape {
+    /// Reads `4 1 | SALU SOP1 | Sdst:=sreg_32 Src0:=sreg_32:I32 | scc |`.
+    pub fn of(line: &str) -> Option<Self> {
+        let mut columns = line.split('|').map(str::split_ascii_whitespace);
+        let mut counts = columns.next()?.map(|count| count.parse::<u8>().ok());
+        let (bytes, result_count) = (counts.next()??, counts.next()??);
+        let passes = counts.next().unwrap_or(Some(0))?;
+        let flags = columns.next()?.map(Flags::from_name).collect::<Option<_>>()?;
+        let mut operands: Vec<_> = columns.next()?.map(parse_operand).collect::<Option<_>>()?;
+        if operands.iter().all(|operand| operand.role == Role::Other) {
+            infer_roles(&mut operands, result_count.into());
+        }
+        // No MIR that mirlane can parse names a register that it does not know, so such a one can be left out.
+        let mut registers = || Some(columns.next()?.filter_map(PhysReg::named).collect());
+        let (implicit_defs, implicit_uses) = (registers()?, registers()?);
+        let is_sound = operands.len() <= InstDesc::MAX_OPERANDS
+            && usize::from(result_count) <= operands.len()
+            && passes <= InstDesc::MAX_PASSES
+            && operands.iter().filter_map(|operand| operand.tied_to).all(|tied| usize::from(tied) < operands.len());
+        is_sound.then_some(Self { flags, bytes, result_count, passes, operands, implicit_defs, implicit_uses })
     }
-    let mut registers = || Some(columns.next()?.map(PhysReg::named).collect::<Option<Vec<_>>>()?.leak());
-    let (implicit_defs, implicit_uses) = (registers()?, registers()?);
-    Some(Shape { flags, bytes, result_count, passes, operands: operands.leak(), implicit_defs, implicit_uses })
+
+    /// The lists are leaked, once for each opcode in use.
+    fn leak(self) -> Shape {
+        let Self { flags, bytes, result_count, passes, .. } = self;
+        let (implicit_defs, implicit_uses) = (self.implicit_defs.leak(), self.implicit_uses.leak());
+        Shape { flags, bytes, result_count, passes, operands: self.operands.leak(), implicit_defs, implicit_uses }
+    }
 }
 
 /// Reads `Src2:=sreg_32_xexec/sreg_64_xexec` or `Src0:=vs_32:F32:inline`.
@@ -147,7 +192,7 @@ fn parse_operand(text: &str) -> Option<OperandSpec> {
     Some(spec)
 }
 
-fn variant_named<'a, T: Deserialize<'a>>(name: &str) -> Option<T> {
+pub(super) fn variant_named<'a, T: Deserialize<'a>>(name: &str) -> Option<T> {
     T::deserialize(StrDeserializer::<Error>::new(name)).ok()
 }
 
@@ -170,6 +215,11 @@ fn flags_from_name(opcode: Opcode) -> Flags {
         op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG | op::SUBREG_TO_REG => Flags::COPY_LIKE,
         _ if opcode.is_debug() => Flags::DEBUG,
         _ if opcode.name().starts_with("V_MOV_B32_dpp8") => Flags::CONVERGENT,
+        _ if opcode.name().starts_with("V_S_") => Flags::PSEUDO_SCALAR,
+        // These give each thread what another has, or has loaded.
+        _ if ["V_PERMLANE16_SWAP", "V_PERMLANE32_SWAP", "_TR_B"].iter().any(|word| opcode.name().contains(word)) => {
+            Flags::NEVER_UNIFORM
+        }
         _ => Flags::empty(),
     }
 }

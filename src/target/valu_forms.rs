@@ -23,6 +23,10 @@ pub(crate) enum ValuForm {
         /// The comparison whose outcome the scalar opcode leaves in SCC.
         comparison: Opcode,
     },
+    /// The low 64 bits of the product of two 64-bit numbers.
+    WideMultiply,
+    /// The product of two dwords, with the opcode that gives its high dword.
+    WideningMultiply(Opcode),
     Abs,
     AbsDiff,
     Select,
@@ -90,8 +94,8 @@ impl ValuForm {
 
             S_ADD_I32 | S_ADDK_I32 => add(false, true, false),
             S_SUB_I32 => add(true, true, false),
-            S_ADD_U32 | S_UADDO_PSEUDO | S_ADD_U64_PSEUDO => add(false, false, false),
-            S_SUB_U32 | S_USUBO_PSEUDO | S_SUB_U64_PSEUDO => add(true, false, false),
+            S_ADD_U32 | S_UADDO_PSEUDO | S_ADD_U64_PSEUDO | S_ADD_U64 => add(false, false, false),
+            S_SUB_U32 | S_USUBO_PSEUDO | S_SUB_U64_PSEUDO | S_SUB_U64 => add(true, false, false),
             S_ADDC_U32 | S_ADD_CO_PSEUDO => add(false, false, true),
             S_SUBB_U32 | S_SUB_CO_PSEUDO => add(true, false, true),
             S_LSHL1_ADD_U32 => Self::ShiftAdd(1),
@@ -99,6 +103,9 @@ impl ValuForm {
             S_LSHL3_ADD_U32 => Self::ShiftAdd(3),
             S_LSHL4_ADD_U32 => Self::ShiftAdd(4),
             S_MUL_I32 | S_MULK_I32 => Self::Same(op::V_MUL_LO_U32_e64),
+            S_MUL_U64 => Self::WideMultiply,
+            S_MUL_U64_U32_PSEUDO => Self::WideningMultiply(op::V_MUL_HI_U32_e64),
+            S_MUL_I64_I32_PSEUDO => Self::WideningMultiply(op::V_MUL_HI_I32_e64),
             S_MUL_HI_U32 => Self::Same(op::V_MUL_HI_U32_e64),
             S_MUL_HI_I32 => Self::Same(op::V_MUL_HI_I32_e64),
             S_MIN_I32 => Self::MinMax { operation: op::V_MIN_I32_e64, comparison: op::V_CMP_LT_I32_e64 },
@@ -143,7 +150,9 @@ impl ValuForm {
             S_ADD_F16 | S_SUB_F16 | S_MUL_F16 | S_MIN_F16 | S_MAX_F16 | S_FMAC_F16 | S_CEIL_F16 | S_FLOOR_F16
             | S_TRUNC_F16 | S_RNDNE_F16 | S_ADD_F32 | S_SUB_F32 | S_MUL_F32 | S_MIN_F32 | S_MAX_F32 | S_FMAC_F32
             | S_CEIL_F32 | S_FLOOR_F32 | S_TRUNC_F32 | S_RNDNE_F32 | S_CVT_F16_F32 | S_CVT_F32_F16 | S_CVT_F32_I32
-            | S_CVT_F32_U32 | S_CVT_I32_F32 | S_CVT_U32_F32 => Self::Same(desc.related.valu?),
+            | S_CVT_F32_U32 | S_CVT_I32_F32 | S_CVT_U32_F32 | S_MINIMUM_F16 | S_MAXIMUM_F16 | S_MINIMUM_F32
+            | S_MAXIMUM_F32 => Self::Same(desc.related.valu?),
+            _ if desc.is(Flags::PSEUDO_SCALAR) => Self::Same(desc.related.valu?),
             _ if desc.is(Flags::SOPC | Flags::SOPK) => Self::Compare(desc.related.valu?),
             _ => return None,
         })
@@ -160,6 +169,8 @@ impl ValuForm {
             Self::Extract { .. } | Self::FindBit(_) => 3 * dwords - 2,
             Self::TestBit { .. } | Self::SetBit { .. } => dwords + 1,
             Self::AbsDiff | Self::FieldMask => dwords + 2,
+            Self::WideMultiply => 5,
+            Self::WideningMultiply(_) => 2,
         }
     }
 }

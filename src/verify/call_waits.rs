@@ -29,7 +29,7 @@ pub(super) fn check(checker: &mut Checker, paths: &Paths) {
         let finding =
             Finding::on(Rule::MissingWait, inst, "the caller's loads may still be outstanding here", "needed here");
         let consequence = format!(
-            "A callable function must start with `s_waitcnt 0`. Without a wait on `{}`, a late load can fill any register.",
+            "A callable function must start by waiting for all loads. Without a wait on `{}`, a late load can fill any register.",
             counter.name()
         );
         checker.report(finding.with_consequence(consequence).error_if(is_whole && !checker.is_guess));
@@ -42,8 +42,10 @@ pub(super) fn check(checker: &mut Checker, paths: &Paths) {
         if let Some(Outstanding::Access(store)) = search.before(point, is_store, |_| false) {
             let message = "a store to LDS may still be outstanding at this return";
             let finding = Finding::on(Rule::MissingWait, inst, message, "needed here").label_inst(store, "issued here");
-            let consequence =
-                "The caller takes `lgkmcnt` to be zero after a call, so its barriers will not wait for the store.";
+            let consequence = format!(
+                "The caller takes `{}` to be zero after a call, so its barriers will not wait for the store.",
+                counters.of(Events::LDS).name()
+            );
             checker.report(finding.with_consequence(consequence).error_if(!checker.is_guess));
         }
     }

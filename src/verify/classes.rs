@@ -7,7 +7,7 @@ use super::subregisters::resized;
 use super::{Finding, Rule, constants};
 use crate::analysis::{Site, excess_scalar_operand, operand_fits};
 use crate::ir::{Function, InstRef, Operand};
-use crate::target::{Bank, OperandSpec, RegClass, Wave};
+use crate::target::{Bank, OperandSpec, RegClass, Wave, op};
 
 pub(super) fn check(checker: &mut Checker) {
     let func = checker.func;
@@ -80,7 +80,9 @@ fn require_asm_banks(checker: &mut Checker, inst: InstRef) {
 
 fn require_scalar_room(checker: &mut Checker, inst: InstRef) {
     let func = checker.func;
+    // Selection may give `V_WRITELANE` two SGPRs, and leave it to the copy fixer to put the lane in M0.
     if let Some(index) = excess_scalar_operand(func, inst.desc(), inst.operands())
+        && !(inst.opcode() == op::V_WRITELANE_B32 && checker.stage.is_ssa())
         && !inst.operands().iter().any(|&operand| is_stack_slot(func, operand))
     {
         let message = format!("{} reads more scalar values than it can encode", inst.opcode());

@@ -12,7 +12,7 @@ use super::{
     memory_model, missing_waits, readfirstlane, require, ssa, subregisters, undefined, unfixed_copies,
 };
 use crate::analysis::{Cfg, DefUse, FlagPolicy, Lanes};
-use crate::ir::{Function, InferredStage, InstRef, Stage};
+use crate::ir::{Certainty, Function, InferredStage, InstRef, Stage};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Capability, Flags};
 
@@ -39,7 +39,7 @@ pub(crate) fn check_dump(func: &Function, hint: Option<Stage>, original: &Functi
         run_generic_rules(&mut checker);
         return (InferredStage::certain(Stage::Selected), checker.finish());
     }
-    run_rules(&mut checker);
+    run_rules(&mut checker, stage.certainty);
     (stage, checker.finish())
 }
 
@@ -68,7 +68,7 @@ fn run_generic_rules(checker: &mut Checker) {
     }
 }
 
-fn run_rules(checker: &mut Checker) {
+fn run_rules(checker: &mut Checker, certainty: Certainty) {
     // Lanes are the same on every chip.
     ssa::check(checker);
     subregisters::check_ranges(checker);
@@ -93,6 +93,8 @@ fn run_rules(checker: &mut Checker) {
         memory_model::check_atomicity(checker);
         if checker.stage.is_ssa() {
             readfirstlane::check(checker);
+        } else if certainty == Certainty::EitherSideOfWaits {
+            final_code::check_without_waits(checker);
         } else if checker.stage == Stage::Final {
             let paths = Paths::new(checker.func);
             final_code::check(checker);
@@ -114,7 +116,7 @@ fn require_body(func: &Function) -> Result<(), Diagnostic> {
 }
 
 fn require_available_opcodes(func: &Function, stage: Stage) -> Result<(), Diagnostic> {
-    // Selection emits short forms that GFX11 lacks, and `finalize-isel` widens them.
+    // Selection emits short forms that the chip may lack, and `finalize-isel` widens them.
     let is_provisional = |inst: &InstRef| inst.desc().related.e64.is_some() && stage.is_ssa();
     let is_foreign = |inst: &InstRef| !inst.is(Flags::GLOBAL_ISEL) && !inst.desc().is_available();
     match func.all_insts().find(|inst| is_foreign(inst) && !is_provisional(inst)) {

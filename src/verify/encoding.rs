@@ -1,7 +1,8 @@
-//! Checks what GFX11's encodings require beyond the class of each operand:
+//! Checks what the encodings require beyond the class of each operand:
 //!
 //! - each field is within its range;
 //! - the second source of a DPP instruction is a VGPR;
+//! - on CDNA, a tuple of VGPRs or AGPRs starts at an even number;
 //! - a result and the input that is tied to it are the same register.
 
 use super::checker::Checker;
@@ -17,7 +18,7 @@ pub(super) fn check(checker: &mut Checker) {
     for inst in func.all_insts().filter(|inst| inst.desc().is_available() && !inst.is(Flags::GLOBAL_ISEL)) {
         let tie = broken_tie(inst).filter(|_| checker.stage >= Stage::Allocated);
         for EncodingFault { index, message, label } in
-            fields(inst).chain(scalar_dpp_source(inst)).chain(tie).chain(vopd::fault(inst))
+            fields(inst).chain(scalar_dpp_source(inst)).chain(odd_tuple(inst)).chain(tie).chain(vopd::fault(inst))
         {
             let finding = Finding::at(func, Rule::Encoding, Site::new(inst.id, index), message, label);
             checker.report(
@@ -41,19 +42,29 @@ fn fields(inst: InstRef) -> impl Iterator<Item = EncodingFault> {
                 format!("{} has no room for {value}, which would be read as {}", inst.opcode(), format.decode(value));
             return Some(EncodingFault { index, message, label: "out of range" });
         }
-        let is_foreign = spec.role == Role::DppCtrl && !is_dpp_control(value);
+        let is_foreign = spec.role == Role::DppCtrl && !inst.isa().has_dpp_control(value);
         is_foreign.then(|| EncodingFault {
             index,
-            message: format!("GFX11 has no DPP control {value:#x}"),
+            message: format!("{} has no DPP control {value:#x}", inst.func.target.chip.name()),
             label: "not a permutation of this chip",
         })
     })
 }
 
-/// Whether GFX11 has this DPP control: `quad_perm`, `row_shl`, `row_shr` or `row_ror` by 1 to 15, one of the two
-/// mirrors, `row_share` or `row_xmask`.
-fn is_dpp_control(value: i64) -> bool {
-    matches!(value, 0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f | 0x140 | 0x141 | 0x150..=0x16f)
+/// Before LLVM 22 the operands' classes allow any tuple, so the class check misses this.
+fn odd_tuple(inst: InstRef) -> Option<EncodingFault> {
+    let chip = inst.func.target.chip;
+    if !chip.has(Features::ALIGNED_VGPRS) || !inst.desc().is_real() {
+        return None;
+    }
+    inst.regs().find_map(|(index, operand)| {
+        let reg = operand.physical_reg().filter(|reg| reg.is_vector() && reg.lanes() > 2)?;
+        let is_odd = reg.place()?.1 % 2 == 1 && inst.spec(index)?.class(inst.func.target.wave)?.contains(reg);
+        is_odd.then(|| {
+            let message = format!("on {}, a tuple of vector registers must start at an even number", chip.name());
+            EncodingFault { index, message, label: "starts at an odd one" }
+        })
+    })
 }
 
 /// Only gfx1150 and later accept an SGPR or an inline constant here. LLVM's operand class allows them on every chip, so

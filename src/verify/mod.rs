@@ -36,4 +36,4 @@ pub(crate) use rule::Rule;
 pub(crate) use stage::may_precede_fixer;
 pub(crate) use structure::{require, require_chip, require_selected, require_valid_widths, structure, unknown_opcodes};
 pub(crate) use subregisters::first_inexact_width;
-pub(crate) use waits::{Cause, MissingWait, missing_waits};
+pub(crate) use waits::{MissingWait, missing_waits};

@@ -43,6 +43,7 @@ rules! {
     BrokenSsa "broken-ssa" "The function is not in the SSA form that its stage promises",
     NoDefinition "no-definition" "A virtual register is read and never defined",
     MissingWait "missing-wait" "Final code lacks a wait for a memory access or a hazard",
+    UnknownToRelease "unknown-to-release" "Final code has a hazard that only later releases of LLVM cure",
     MemoryModel "memory-model" "An access does not do what its memory operand or a fence promises",
     NotUnderstood "not-understood" "Part of the function could not be checked",
 }

@@ -73,11 +73,21 @@ fn stage_of_physical(func: &Function) -> InferredStage {
         InferredStage::certain(Stage::Allocated)
     } else if func.all_insts().any(postdates_waits) {
         InferredStage::certain(Stage::Final)
+    } else if is_from_llc(func) && may_be_final_without_trace(func) {
+        InferredStage { assumed: Stage::Final, certainty: Certainty::EitherSideOfWaits }
     } else if is_from_llc(func) || func.all_insts().flat_map(InstRef::regs).any(is_renamable) {
         InferredStage::certain(Stage::Allocated)
     } else {
         InferredStage::likely(Stage::Final)
     }
+}
+
+/// From GFX11 on, llc adds delays after the waits. Before that, code that has lost its waits may be exactly what llc
+/// has before it inserts them. Bundles of accesses and `SI_RETURN` do not last that long.
+fn may_be_final_without_trace(func: &Function) -> bool {
+    let is_early =
+        |inst: InstRef| inst.opcode() == op::SI_RETURN || inst.is_bundled() && inst.is(Flags::LOADS | Flags::STORES);
+    !func.isa().has(op::S_DELAY_ALU) && !func.all_insts().any(is_early)
 }
 
 /// Whether an SGPR of `func` may hold a value that differs between threads, as it may until the copy fixer has run.
@@ -110,7 +120,7 @@ pub(super) fn follows_memory_legalizer(func: &Function) -> bool {
 }
 
 fn is_soft_wait(inst: InstRef) -> bool {
-    matches!(inst.opcode(), op::S_WAITCNT_soft | op::S_WAITCNT_VSCNT_soft)
+    inst.is(Flags::SALU) && inst.opcode().is_soft_wait()
 }
 
 fn predates_waits(inst: InstRef) -> bool {
@@ -121,7 +131,7 @@ fn predates_waits(inst: InstRef) -> bool {
 }
 
 fn postdates_waits(inst: InstRef) -> bool {
-    matches!(inst.opcode(), op::S_WAITCNT | op::S_WAITCNT_VSCNT | op::S_DELAY_ALU | op::S_CLAUSE)
+    inst.wait().is_some() || matches!(inst.opcode(), op::S_DELAY_ALU | op::S_CLAUSE)
 }
 
 pub(super) fn is_stack_slot(func: &Function, operand: Operand) -> bool {

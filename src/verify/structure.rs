@@ -100,8 +100,15 @@ pub(crate) fn require(func: &Function, capability: Capability) -> Result<(), Dia
 /// Refuses a function whose chip lacks `capability`, or in which some opcode has no known meaning.
 pub(crate) fn require_chip(func: &Function, capability: Capability) -> Result<(), Diagnostic> {
     if !func.target.supports(capability) {
-        let message =
-            format!("`{}` is for {}, a chip that mirlane does not support", func.name, func.target.chip.name());
+        let (name, chip) = (&func.name, func.target.chip.name());
+        let message = match func.target.has_own_isa() {
+            true => format!(
+                "`{name}` is for {chip} on LLVM {}, where mirlane cannot {}",
+                func.isa().release,
+                capability.action()
+            ),
+            false => format!("`{name}` is for {chip}, a chip that mirlane does not support"),
+        };
         let help = format!("the supported chips are {}; choose one with --mcpu", Target::chips_supporting(capability));
         return Err(func.diagnostic(Kind::Unsupported, message).with_help(help));
     }

@@ -3,7 +3,7 @@
 
 use super::finding::EncodingFault;
 use crate::ir::{InstRef, Operand, Reg};
-use crate::target::{Bank, File, OperandType, PhysReg, Role, Wave};
+use crate::target::{Bank, File, OperandType, PhysReg, Role, Wave, op};
 
 pub(super) fn fault(inst: InstRef) -> Option<EncodingFault> {
     let first = inst.desc().index_of(Role::VdstX)?;
@@ -19,6 +19,8 @@ pub(super) fn fault(inst: InstRef) -> Option<EncodingFault> {
 
 fn bank_conflict(inst: InstRef) -> Option<EncodingFault> {
     let (x, y) = inst.opcode().name().split_once("_X_")?;
+    let are_moves = inst.desc().related.dual_halves == Some([op::V_MOV_B32_e32; 2]);
+    let first_source = Some(Role::Src0Y).filter(|_| !(are_moves && inst.isa().limits.dual_moves_share_banks));
     // FMAMK's constant is its second source, which makes its VGPR the third.
     let later = |name: &str, [second, third]: [Role; 2]| match name.contains("FMAMK") {
         true => [None, Some(second)],
@@ -36,7 +38,7 @@ fn bank_conflict(inst: InstRef) -> Option<EncodingFault> {
             2,
             "one result of a dual instruction must be an even VGPR and the other odd",
         ),
-        (Some(Role::Src0X), Some(Role::Src0Y), 4, "the first sources of a dual instruction are in one VGPR bank"),
+        (Some(Role::Src0X), first_source, 4, "the first sources of a dual instruction are in one VGPR bank"),
         (x[0], y[0], 4, "the second sources of a dual instruction are in one VGPR bank"),
         (x[1], y[1], 2, "one addend of a dual instruction must be an even VGPR and the other odd"),
     ];

@@ -18,3 +18,4 @@ mod run;
 mod safety;
 mod samples;
 mod shaders;
+mod targets;

@@ -24,10 +24,15 @@ pub fn write(tables: &Tables) {
         let newer = BTreeMap::from_iter(classes.iter().enumerate().map(|(id, class)| (class.name, id)));
         for class in parse(tables, isa) {
             match newer.get(class.name) {
-                // It keeps its place under the classes that only the older release has.
+                // It keeps its place under the classes that only the older release has, and the special registers
+                // that it had there.
                 Some(&id) => {
                     let older = class.direct_superclasses.into_iter().filter(|name| !newer.contains_key(name));
                     classes[id].direct_superclasses.extend(older);
+                    let members = &mut classes[id].members;
+                    let specials =
+                        Vec::from_iter(class.members.iter().filter(|it| !it.contains(':') && !members.contains(it)));
+                    members.extend(specials);
                 }
                 None => classes.push(class),
             }

@@ -6,8 +6,6 @@ mod name_hash;
 use crate::output::{included, write_file};
 
 const EMPTY: u16 = u16::MAX;
-/// See `target::Spelling`.
-const PADDING: usize = 32;
 
 /// Defines `static NAMES`, which maps each name to its position and back. Its files are named after `kind`.
 pub fn table(kind: &str, names: &[&str]) -> String {
@@ -23,7 +21,7 @@ pub fn table(kind: &str, names: &[&str]) -> String {
         bounds.push(bounds[id] + name.len() as u32);
     }
     let text = format!("{kind}_names.txt");
-    write_file(&text, names.concat() + &" ".repeat(PADDING));
+    write_file(&text, names.concat() + &" ".repeat(name_hash::PADDING));
     let bounds = included(&format!("{kind}_bounds.bin"), bounds.into_iter().map(u32::to_le_bytes));
     let slots = included(&format!("{kind}_slots.bin"), slots.into_iter().map(u16::to_le_bytes));
     format!(

@@ -220,7 +220,8 @@ impl Solver<'_> {
     }
 
     fn spread_to_results(&mut self, inst: InstRef, differs: bool, input: Divergence) {
-        let is_scalar = !inst.is(Flags::VALU | Flags::TERMINATOR | Flags::CALL) && !inst.is_inline_asm();
+        let is_scalar = !inst.is(Flags::VALU | Flags::TERMINATOR | Flags::CALL) && !inst.is_inline_asm()
+            || inst.is(Flags::PSEUDO_SCALAR);
         let is_data =
             |result: RegOperand| result.virtual_reg().is_some_and(|vreg| !self.known.masks.is_only_mask(vreg));
         let tests_data = is_scalar && inst.result().is_none_or(is_data);
@@ -270,6 +271,7 @@ fn is_source_of_divergence(inst: InstRef) -> bool {
         | Flags::STORES
         | Flags::SCRATCH
         | Flags::WMMA
+        | Flags::SWMMAC
         | Flags::VINTERP
         | Flags::LDSDIR
         | Flags::IMAGE

@@ -22,6 +22,9 @@ use crate::ir::{Block, Convention, Emitter, Function, IdSet, InstRef, NewInst};
 use crate::llvm_ir::IrModule;
 use crate::target::{PhysReg, class, op};
 
+/// The id of `llvm.trap` in `S_TRAP`.
+const LLVM_TRAP: i64 = 2;
+
 /// In a callable function without IR, makes each such branch trap if its threads disagree. Returns whether it changed
 /// any.
 pub(super) fn check_at_run_time(func: &mut Function, uniformity: &Uniformity) -> bool {
@@ -73,7 +76,11 @@ fn add_check(func: &mut Function, block: Block) -> [Block; 2] {
     out.emit(NewInst::listing(isa, op::S_CBRANCH_SCC1, [agreed.into()]));
     out.finish(block);
 
-    out.emit(NewInst::new(isa, op::SIMULATED_TRAP));
+    // `s_trap` may do nothing on GFX11, so llc has a longer sequence for the chips that can run it.
+    out.emit(match isa.has(op::S_SENDMSG_RTN_B32) {
+        true => NewInst::new(isa, op::SIMULATED_TRAP),
+        false => NewInst::listing(isa, op::S_TRAP, [LLVM_TRAP.into()]),
+    });
     out.finish(trap);
 
     out.emit(NewInst::alu(isa, op::S_CMP_LG_U32, [first.into(), 0.into()]));

@@ -4,7 +4,7 @@ use super::plan::class_of;
 use super::rewrite::Rewriter;
 use crate::analysis::ValueTracking;
 use crate::ir::{NewInst, Operand, Reg, RegFlags, RegOperand};
-use crate::target::{Bank, RegClass, SubReg, class, op};
+use crate::target::{Bank, PhysReg, RegClass, SubReg, class, op};
 
 impl Rewriter<'_> {
     pub fn is_scalar(&self, operand: RegOperand) -> bool {
@@ -159,6 +159,14 @@ impl Rewriter<'_> {
         self.extend(copy, lanes, Bank::Vgpr)
     }
 
+    /// Copies a vector value to VGPRs if it may be in AGPRs, which the VALU cannot read.
+    pub fn outside_agprs(&mut self, value: RegOperand) -> RegOperand {
+        let func = self.func();
+        let may_be_agpr = matches!(func.bank(value.reg), Bank::Agpr | Bank::Mixed)
+            || value.physical_reg().is_some_and(PhysReg::is_agpr);
+        if may_be_agpr { self.out.copy(class_of(Bank::Vgpr, func.lanes(value)), value).into() } else { value }
+    }
+
     fn read_first_lane(&mut self, value: RegOperand, lanes: u32) -> RegOperand {
         if let Some(constant) = self.def_use.constant(self.func(), value.into()).filter(|_| lanes <= 4) {
             return self.materialize(constant.into(), lanes, Bank::Sgpr);
@@ -172,6 +180,7 @@ impl Rewriter<'_> {
             return self.widen_scalar(self.slice(both, 1, 1), lanes);
         }
         let value = self.coerce(value, has.max(2), Bank::Vgpr);
+        let value = self.outside_agprs(value);
         let dwords: Vec<_> = (0..has.div_ceil(2))
             .map(|dword| {
                 let read =

@@ -133,7 +133,7 @@ impl Rewriter<'_> {
                 Some((holder.into(), at % 2 == 1))
             });
             let Some(either) = low.or(high) else { continue };
-            let ((low, low_is_high), (high, high_is_high)) = (low.unwrap_or(either), high.unwrap_or(either));
+            let ((mut low, low_is_high), (high, high_is_high)) = (low.unwrap_or(either), high.unwrap_or(either));
             let opcode = match (low_is_high, high_is_high) {
                 (false, true) if low == high => {
                     dwords.extend(low.reg().map(|whole| (whole, SubReg::dword(dword))));
@@ -141,6 +141,10 @@ impl Rewriter<'_> {
                 }
                 (false, false) => op::S_PACK_LL_B32_B16,
                 (false, true) => op::S_PACK_LH_B32_B16,
+                (true, false) if !self.out.isa().has(op::S_PACK_HL_B32_B16) => {
+                    low = self.scalar(op::S_PACK_HH_B32_B16, [low; 2]).into();
+                    op::S_PACK_LL_B32_B16
+                }
                 (true, false) => op::S_PACK_HL_B32_B16,
                 (true, true) => op::S_PACK_HH_B32_B16,
             };

@@ -3,7 +3,7 @@
 use super::plan::class_of;
 use super::rewrite::Rewriter;
 use super::waterfall::Waterfall;
-use crate::analysis::{combines_masks, excess_scalar_operand, operand_fits, takes_mask};
+use crate::analysis::{ValueTracking, combines_masks, excess_scalar_operand, operand_fits, takes_mask};
 use crate::ir::{Inst, InstFlags, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
 use crate::source::Diagnostic;
 use crate::target::{Bank, Flags, Opcode, OperandSpec, PhysReg, RegClass, Role, modifier, op};
@@ -81,7 +81,8 @@ impl Rewriter<'_> {
             let Some(class) = spec.class(wave) else { continue };
             new.operands[index] = match new.operands[index] {
                 Operand::Reg(operand) if divergent.contains(&index) => {
-                    self.coerce(operand, class.lanes(), Bank::Vgpr).into()
+                    let value = self.coerce(operand, class.lanes(), Bank::Vgpr);
+                    self.outside_agprs(value).into()
                 }
                 operand if operand_fits(self.func(), spec, operand) => continue,
                 Operand::Reg(_) => {
@@ -98,6 +99,10 @@ impl Rewriter<'_> {
             let Some(class) = new.desc.operands().get(index).and_then(|spec| spec.class(wave)) else { break };
             let bank = if class.takes_vgprs() { Bank::Vgpr } else { Bank::Sgpr };
             new.operands[index] = match new.operands[index] {
+                Operand::Reg(_) if new.desc.opcode == op::V_WRITELANE_B32 => {
+                    self.select_lane_by_m0(&mut new);
+                    break;
+                }
                 Operand::Reg(_) if bank == Bank::Sgpr => break,
                 Operand::Reg(_) => {
                     let operand = self.selected_half(&mut new, index);
@@ -114,6 +119,23 @@ impl Rewriter<'_> {
             self.waterfalls.push(Waterfall { inst, operands: divergent, copy_result_to: None });
         }
         inst
+    }
+
+    /// With room for one SGPR, `V_WRITELANE` must have a constant for one of its two sources, or its lane in M0.
+    fn select_lane_by_m0(&mut self, new: &mut NewInst) {
+        let desc = new.desc;
+        let [Some(value), Some(lane)] = [Role::Src0, Role::Src1].map(|role| desc.index_of(role)) else { return };
+        for index in [value, lane] {
+            let constant = self.def_use.constant(self.func(), new.operands[index]);
+            if let Some(constant) = constant.filter(|&constant| desc.operands()[index].ty.is_inline(constant)) {
+                new.operands[index] = constant.into();
+                return;
+            }
+        }
+        if let Some(sgpr) = new.operands[lane].reg() {
+            self.out.emit(NewInst::copy(PhysReg::M0, sgpr));
+            new.operands[lane] = PhysReg::M0.into();
+        }
     }
 
     /// Returns operand `index`. If `op_sel` picks its high half, this clears the modifier and returns a `hi16` operand
@@ -138,7 +160,14 @@ impl Rewriter<'_> {
         let is_scalar = if self.is_scalar(operand) { class.takes_sgprs() } else { class.is_sgpr() };
         let bank = if is_scalar { Bank::Sgpr } else { Bank::Vgpr };
         let value = self.coerce(operand, class.lanes(), bank);
-        let Some(vreg) = value.virtual_reg() else { return value };
+        let usual = class_of(bank, class.lanes())
+            .common(class)
+            .or(class.common(class).filter(|class| class.bank() == Bank::Agpr));
+        let Some(vreg) = value.virtual_reg() else {
+            // A physical register may be in the other file of vector registers.
+            let is_foreign = value.physical_reg().is_some_and(|reg| reg.is_vector() && !class.contains(reg));
+            return usual.filter(|_| is_foreign).map_or(value, |class| self.out.copy(class, value).into());
+        };
         let own = self.func().class(vreg);
         if own.part(value.sub).is_some_and(|part| part.is_within(class)) {
             return value;
@@ -147,7 +176,7 @@ impl Rewriter<'_> {
             self.out.func.vregs[vreg].class = narrower;
             return value;
         }
-        class_of(bank, class.lanes()).common(class).map_or(value, |class| self.out.copy(class, value).into())
+        usual.map_or(value, |class| self.out.copy(class, value).into())
     }
 
     /// The register inputs of inline assembly, with the class that each must be in.
@@ -173,6 +202,17 @@ impl Rewriter<'_> {
     pub fn valu(&mut self, opcode: Opcode, sources: impl IntoIterator<Item = Operand>) -> VReg {
         let opcode = self.func().target.form_of(opcode);
         self.emit_legal(NewInst::alu(self.out.isa(), opcode, sources))
+    }
+
+    /// Like [`Self::valu`], with the modifiers that the current instruction has.
+    pub fn valu_with_modifiers(&mut self, opcode: Opcode, sources: impl IntoIterator<Item = Operand>) -> VReg {
+        let mut new = NewInst::alu(self.out.isa(), self.func().target.form_of(opcode), sources);
+        for role in [Role::Src0Mods, Role::Clamp, Role::Omod] {
+            if let Some(modifier) = self.inst().get(role) {
+                new = new.with(role, modifier);
+            }
+        }
+        self.emit_legal(new)
     }
 
     /// Emits a SALU instruction into a fresh register. Any SCC that it sets is dead.

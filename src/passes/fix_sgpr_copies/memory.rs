@@ -6,17 +6,25 @@ use super::waterfall::Waterfall;
 use crate::analysis::ValueTracking;
 use crate::ir::{NewInst, Operand, RegFlags, RegOperand};
 use crate::source::Diagnostic;
-use crate::target::{Bank, Flags, Opcode, PhysReg, Role, SubReg, op};
+use crate::target::{Action, Bank, Flags, Opcode, PhysReg, Role, SubReg, op};
 
-/// The vector loads of one, two and four dwords.
-const GLOBAL_LOADS: [Opcode; 3] = [op::GLOBAL_LOAD_DWORD, op::GLOBAL_LOAD_DWORDX2, op::GLOBAL_LOAD_DWORDX4];
-const GLOBAL_LOADS_FROM_BASE: [Opcode; 3] =
-    [op::GLOBAL_LOAD_DWORD_SADDR, op::GLOBAL_LOAD_DWORDX2_SADDR, op::GLOBAL_LOAD_DWORDX4_SADDR];
-const BUFFER_LOADS: [Opcode; 3] =
-    [op::BUFFER_LOAD_DWORD_OFFEN, op::BUFFER_LOAD_DWORDX2_OFFEN, op::BUFFER_LOAD_DWORDX4_OFFEN];
+/// The vector load, from global memory and from a buffer, of a piece of so many bytes.
+fn vector_loads(bytes: u32, is_signed: bool) -> Option<[Opcode; 2]> {
+    Some(match (bytes, is_signed) {
+        (1, false) => [op::GLOBAL_LOAD_UBYTE, op::BUFFER_LOAD_UBYTE_OFFEN],
+        (1, true) => [op::GLOBAL_LOAD_SBYTE, op::BUFFER_LOAD_SBYTE_OFFEN],
+        (2, false) => [op::GLOBAL_LOAD_USHORT, op::BUFFER_LOAD_USHORT_OFFEN],
+        (2, true) => [op::GLOBAL_LOAD_SSHORT, op::BUFFER_LOAD_SSHORT_OFFEN],
+        (4, _) => [op::GLOBAL_LOAD_DWORD, op::BUFFER_LOAD_DWORD_OFFEN],
+        (8, _) => [op::GLOBAL_LOAD_DWORDX2, op::BUFFER_LOAD_DWORDX2_OFFEN],
+        (12, _) => [op::GLOBAL_LOAD_DWORDX3, op::BUFFER_LOAD_DWORDX3_OFFEN],
+        (16, _) => [op::GLOBAL_LOAD_DWORDX4, op::BUFFER_LOAD_DWORDX4_OFFEN],
+        _ => return None,
+    })
+}
 
-/// Offsets below this fit the field of both kinds of vector load, even for the last piece of 16 dwords.
-const SMALL_OFFSET: i64 = 4096 - 64;
+/// The bytes of the widest scalar load.
+const WIDEST_LOAD: i64 = 64;
 
 impl Rewriter<'_> {
     /// Turns an SADDR access into the form that takes its whole address from VGPRs, and returns whether it did. It does
@@ -75,39 +83,47 @@ impl Rewriter<'_> {
             return false;
         };
         let lanes = self.func().lanes(result);
-        if !inst.desc().is_real() || !lanes.is_power_of_two() {
+        let access = inst.desc().access().filter(|access| inst.desc().is_real() && access.action == Action::Load);
+        let Some([global, buffer]) = access.and_then(|access| vector_loads(access.bytes.min(16), access.is_signed))
+        else {
             return false;
-        }
+        };
+        let (isa, buffer) = (inst.isa(), inst.func.target.form_of(buffer));
+        // An offset stays in the field only if that of the last piece fits too.
+        let fits = |opcode, offset: i64| {
+            let format = isa.field_format(isa.desc(opcode), Role::Offset);
+            offset >= 0 && format.is_some_and(|format| format.holds(offset) && format.holds(offset + WIDEST_LOAD))
+        };
         let base_at = inst.desc().index_of(Role::Sbase).expect("the base was just read");
         let is_buffer =
             inst.desc().operands()[base_at].class(self.func().target.wave).is_some_and(|class| class.lanes() > 4);
         let (text, policy, base_is_divergent) = (inst.text(), inst.field(Role::Cpol), self.is_divergent(base_at));
         let (variable, mut fixed) = (inst.get(Role::Soffset).map(Operand::as_use), inst.field(Role::Offset));
 
-        let (opcodes, mut operands) = if is_buffer {
-            let far = if (0..SMALL_OFFSET).contains(&fixed) { 0 } else { std::mem::take(&mut fixed) };
+        let (opcode, mut operands) = if is_buffer {
+            let far = if fits(buffer, fixed) { 0 } else { std::mem::take(&mut fixed) };
             let offset = match variable {
                 Some(variable) if far != 0 => self.offset_by(variable, far.into(), false),
                 variable => variable.unwrap_or(far.into()),
             };
-            (BUFFER_LOADS, vec![(Role::Srsrc, base.into()), (Role::Vaddr, offset)])
+            (buffer, vec![(Role::Srsrc, base.into()), (Role::Vaddr, offset)])
         } else {
             let mut address = base.into();
-            if !(0..SMALL_OFFSET).contains(&fixed) {
+            if !fits(global, fixed) {
                 address = self.add(address, std::mem::take(&mut fixed).into(), false, None, false, true).0;
             }
             match variable {
                 Some(offset) if address.reg().is_some_and(|base| self.is_scalar(base)) => {
-                    (GLOBAL_LOADS_FROM_BASE, vec![(Role::Saddr, address), (Role::Vaddr, offset)])
+                    let from_base = isa.desc(global).related.with_saddr.expect("a global load has an SADDR form");
+                    (from_base, vec![(Role::Saddr, address), (Role::Vaddr, offset)])
                 }
-                Some(offset) => (GLOBAL_LOADS, vec![(Role::Vaddr, self.offset_by(address, offset, true))]),
-                None => (GLOBAL_LOADS, vec![(Role::Vaddr, address)]),
+                Some(offset) => (global, vec![(Role::Vaddr, self.offset_by(address, offset, true))]),
+                None => (global, vec![(Role::Vaddr, address)]),
             }
         };
         operands.push((Role::Cpol, policy.into()));
 
         let piece_lanes = lanes.min(8);
-        let opcode = opcodes[piece_lanes.ilog2() as usize - 1];
         let mut pieces = Vec::new();
         for first_lane in (0..lanes).step_by(piece_lanes as usize) {
             let piece = if piece_lanes == lanes {

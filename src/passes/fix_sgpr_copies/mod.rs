@@ -1,7 +1,7 @@
 //! `fix-sgpr-copies`: removes copies from VGPRs to SGPRs, and makes every operand legal. It does the job of LLVM's
 //! `si-fix-sgpr-copies`.
 //!
-//! Before: GFX11 SSA from instruction selection, where a virtual SGPR may be copied from a VGPR and may be divergent.
+//! Before: SSA from instruction selection, where a virtual SGPR may be copied from a VGPR and may be divergent.
 //! After: the MIR is width-exact, each SGPR holds one value for the whole wave, and each operand can be encoded.
 //!
 //! The pass first decides which instructions move to the VALU ([`Plan`]), and then rewrites the function.
@@ -33,7 +33,7 @@ pub(crate) use plan::Plan;
 use crate::analysis::{DefUse, Uniformity};
 use crate::ir::Function;
 use crate::source::Diagnostic;
-use crate::target::Capability;
+use crate::target::{Capability, Features};
 use crate::verify;
 
 pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
@@ -56,5 +56,15 @@ pub(super) fn run(func: &mut Function) -> Result<(), Diagnostic> {
     let plan = Plan::new(func, &def_use, uniformity)?;
     let waterfalls = rewrite::apply(func, &def_use, &plan)?;
     copy_like::mark_padding(func, &def_use);
-    waterfall::wrap(func, &waterfalls)
+    waterfall::wrap(func, &waterfalls)?;
+    if func.target.chip.has(Features::ALIGNED_VGPRS) {
+        align_tuples(func);
+    }
+    Ok(())
+}
+
+fn align_tuples(func: &mut Function) {
+    for vreg in func.vregs.ids() {
+        func.vregs[vreg].class = func.class(vreg).aligned();
+    }
 }

@@ -114,7 +114,7 @@ struct Web {
 }
 
 fn is_vector_work(inst: InstRef) -> bool {
-    inst.is(Flags::VALU | Flags::VMEM | Flags::DS)
+    inst.is(Flags::VALU | Flags::VMEM | Flags::DS) && !inst.is(Flags::PSEUDO_SCALAR)
 }
 
 /// Whether `inst` is `$scc = COPY %mask`.
@@ -138,7 +138,7 @@ impl Planner<'_> {
     /// Whether `inst` is a scalar instruction that could instead run once for each thread.
     fn is_scalar_work(&self, inst: InstRef) -> bool {
         let is_copy = LaneTransfer::of(inst).is_some() || inst.opcode().is_mode_copy();
-        let is_per_thread = inst.is(Flags::SALU | Flags::SMEM)
+        let is_per_thread = inst.is(Flags::SALU | Flags::SMEM | Flags::PSEUDO_SCALAR)
             && !inst.is(Flags::TERMINATOR | Flags::CALL | Flags::SIDE_EFFECTS | Flags::STORES | Flags::CONVERGENT)
             && inst.physical_regs().all(|(reg, operand)| operand.is_use() || reg == PhysReg::SCC);
         let is_comparison = is_per_thread && inst.result().is_none() && inst.writes_phys(PhysReg::SCC);
@@ -310,7 +310,8 @@ impl Planner<'_> {
             return Some(if to_vector { Bank::Vgpr } else { Bank::Sgpr });
         }
         let class = user.spec(site.index())?.class(self.func.target.wave)?;
-        (!is_forced && class.bank() != Bank::Mixed).then(|| class.bank())
+        let is_either = class.takes_sgprs() && !class.is_sgpr();
+        (!is_forced && !is_either).then(|| if class.is_sgpr() { Bank::Sgpr } else { Bank::Vgpr })
     }
 
     fn new_classes(&self) -> Result<Vec<(VReg, RegClass)>, Diagnostic> {
@@ -331,7 +332,7 @@ impl Planner<'_> {
             let is_half = may_be_half
                 && matches!(ValuForm::of(inst.desc()), Some(ValuForm::Same(opcode))
                     if func.isa().desc(opcode).operands()[0].class(func.target.wave) == Some(class::VGPR_16));
-            let new_class = RegClass::vgpr(if is_half { 1 } else { func.class(result).lanes() });
+            let new_class = func.target.vgpr_class(if is_half { 1 } else { func.class(result).lanes() });
             new_classes.push((
                 result,
                 new_class

@@ -147,6 +147,7 @@ impl Rewriter<'_> {
         let inst = self.inst();
         let holds_data = |reg: &PhysReg| reg.overlaps(PhysReg::M0) || reg.place().is_some() && !reg.is_vector();
         let result = match inst.opcode() {
+            op::SI_INIT_M0 if self.sets_base_of_load_to_lds() => None,
             op::SI_INIT_M0 => Some(PhysReg::M0),
             _ if inst.is(Flags::COPY_LIKE | Flags::SALU | Flags::SMEM) && !inst.is(Flags::CALL) => {
                 inst.result().and_then(RegOperand::physical_reg).filter(holds_data)
@@ -160,6 +161,14 @@ impl Rewriter<'_> {
         let message = format!("this value can differ between threads, and {result} holds one value for the whole wave");
         let help = "if the first active thread's value is meant, read it with `V_READFIRSTLANE_B32`";
         Err(inst.operand_diagnostic(index, Kind::Unsupported, message).with_help(help))
+    }
+
+    /// Whether the current instruction sets M0 for a load to LDS, whose intrinsic requires a uniform address.
+    fn sets_base_of_load_to_lds(&self) -> bool {
+        let (func, (block, position)) = (self.func(), self.def_use.place(self.current));
+        let mut later = func.blocks[block].insts[position as usize + 1..].iter().map(|&inst| func.inst(inst));
+        let user = later.find(|inst| inst.reads_phys(PhysReg::M0) || inst.writes_phys(PhysReg::M0));
+        user.is_some_and(|user| user.desc().loads_to_lds())
     }
 
     fn instruction(&mut self) -> Result<(), Diagnostic> {

@@ -121,6 +121,15 @@ impl Rewriter<'_> {
         self.select(has_bits.into(), extracted, 0.into(), is_wide)
     }
 
+    pub fn wide_multiply(&mut self, a: Operand, b: Operand) -> Operand {
+        let ([a_low, a_high], [b_low, b_high]) = (self.dwords(a), self.dwords(b));
+        let [low, first, second] =
+            [[a_low, b_low], [a_low, b_high], [a_high, b_low]].map(|factors| self.valu(op::V_MUL_LO_U32_e64, factors));
+        let carried = self.valu(op::V_MUL_HI_U32_e64, [a_low, b_low]);
+        let high = self.valu(op::V_ADD3_U32_e64, [carried, first, second].map(Operand::from));
+        self.pair(low.into(), high.into())
+    }
+
     pub fn reverse(&mut self, value: Operand, is_wide: bool) -> Operand {
         if !is_wide {
             return self.valu(op::V_BFREV_B32_e64, [value]).into();

@@ -1,11 +1,12 @@
 //! The samples in `mir-samples/` show what the pass prints. These tests run what it makes of every opcode.
 
 use super::run;
+use crate::analysis::is_legal;
 use crate::ir::Function;
 use crate::source::Kind;
 use crate::syntax::{parse_function, parse_function_for, print_function};
 use crate::target::valu_forms::ValuForm;
-use crate::target::{Flags, InstDesc, Isa, Opcode, OperandType, PhysReg, Role, Wave, op};
+use crate::target::{Flags, InstDesc, Isa, OperandType, PhysReg, Role, Wave, op};
 use crate::validate::{Options, Verdict, validate};
 use crate::verify::first_inexact_width;
 
@@ -23,6 +24,10 @@ fn fixed(before: &Function) -> Function {
         verdict => panic!("{}\n{}{text}", verdict.diagnostic().unwrap(), print_function(before)),
     }
     assert!(first_inexact_width(&after).is_none(), "{text}");
+    for inst in after.all_insts().filter(|inst| !inst.is(Flags::COPY_LIKE)) {
+        let is_encodable = !inst.desc().is_real() || is_legal(&after, inst.desc(), inst.operands());
+        assert!(inst.desc().is_available() && is_encodable, "{}\n{text}", inst.opcode());
+    }
     let mut again = after.clone();
     run(&mut again).unwrap();
     assert_eq!(print_function(&again), text);
@@ -30,8 +35,8 @@ fn fixed(before: &Function) -> Function {
 }
 
 /// A body that gives `opcode` a divergent first source and `others` for the rest, and returns all that it makes.
-fn exercise(opcode: Opcode, wave: Wave, others: Option<i64>) -> String {
-    let desc = Isa::DEFAULT.desc(opcode);
+fn exercise(desc: &InstDesc, wave: Wave, others: Option<i64>) -> String {
+    let opcode = desc.opcode;
     let mut inputs = String::new();
     let (mut results, mut sources, mut returned) = (Vec::new(), Vec::new(), vec!["$vgpr0".to_owned()]);
     let mut outputs = "%flag:sreg_32 = S_CSELECT_B32 1, 0, implicit $scc\n$vgpr0 = COPY %flag\n".to_owned();
@@ -53,7 +58,15 @@ fn exercise(opcode: Opcode, wave: Wave, others: Option<i64>) -> String {
             outputs += &format!("{reg} = COPY {name}\n");
             returned.push(reg);
         } else if spec.ty == OperandType::Field {
-            sources.push(if spec.role == Role::Imm { "1078530011" } else { "-3" }.to_owned());
+            sources.push(
+                match spec.role {
+                    Role::Imm => "1078530011",
+                    Role::Src0Mods | Role::Clamp => "1",
+                    Role::Omod => "0",
+                    _ => "-3",
+                }
+                .to_owned(),
+            );
         } else if let Some(constant) = others.filter(|_| !sources.is_empty() && spec.takes_constants()) {
             sources.push(constant.to_string());
         } else if spec.is_thread_mask() {
@@ -87,21 +100,77 @@ fn exercise(opcode: Opcode, wave: Wave, others: Option<i64>) -> String {
     )
 }
 
-fn movable_opcodes() -> impl Iterator<Item = Opcode> {
+fn movable_opcodes(isa: &Isa) -> impl Iterator<Item = &InstDesc> {
     let is_plain = |desc: &&InstDesc| desc.is_available() && !desc.is(Flags::TERMINATOR | Flags::SIDE_EFFECTS);
-    Isa::DEFAULT.descs().filter(is_plain).filter(|desc| ValuForm::of(desc).is_some()).map(|desc| desc.opcode)
+    isa.descs().filter(is_plain).filter(|desc| ValuForm::of(desc).is_some())
+}
+
+#[track_caller]
+fn assert_moves(flags: &str, body: &str) {
+    let after = fixed(&parse_function_for(flags, body));
+    assert!(after.all_insts().all(|inst| inst.opcode() != op::V_READFIRSTLANE_B32), "{body}");
 }
 
 #[test]
 fn every_vector_form_computes_what_its_scalar_opcode_does() {
-    for opcode in movable_opcodes() {
+    for desc in movable_opcodes(Isa::DEFAULT) {
         for (flags, wave) in TARGETS {
             for others in [None, Some(20)] {
-                let after = fixed(&parse_function_for(flags, &exercise(opcode, wave, others)));
-                assert!(after.all_insts().all(|inst| inst.opcode() != op::V_READFIRSTLANE_B32), "{opcode}");
+                assert_moves(flags, &exercise(desc, wave, others));
             }
         }
     }
+}
+
+#[test]
+fn other_generations_get_vector_forms_that_they_can_encode() {
+    for flags in ["-mcpu=gfx90a", "-mcpu=gfx1201 -mattr=+real-true16"] {
+        let target = parse_function_for(flags, "bb.0:").target;
+        for desc in movable_opcodes(target.isa) {
+            assert_moves(flags, &exercise(desc, target.wave, Some(1000).filter(|_| !desc.is(Flags::PSEUDO_SCALAR))));
+        }
+    }
+}
+
+#[test]
+fn every_width_of_scalar_load_becomes_a_vector_load() {
+    let loads = [
+        ("gfx1201", "sreg_32_xm0_xexec = S_LOAD_I8_IMM %base, 3, 0"),
+        ("gfx1201", "sreg_32_xm0_xexec = S_LOAD_U16_IMM %base, 6, 0"),
+        ("gfx1201", "sgpr_96 = S_LOAD_DWORDX3_IMM %base, 8, 0"),
+        ("gfx1030", "sgpr_256 = S_LOAD_DWORDX8_IMM %base, 2040, 0"),
+        ("gfx942", "sreg_64_xexec = S_LOAD_DWORDX2_IMM %base, 8, 0"),
+    ];
+    for (chip, load) in loads {
+        let body = format!(
+            "bb.0:
+               liveins: $vgpr0_vgpr1
+               %base:sreg_64 = COPY $vgpr0_vgpr1
+               %value:{load}
+               $vgpr0 = COPY %value
+               SI_RETURN implicit $vgpr0"
+        );
+        assert_moves(&format!("-mcpu={chip}"), &body);
+    }
+}
+
+#[test]
+fn agprs_are_reached_through_vgprs_and_a_lane_through_m0() {
+    fixed(&parse_function_for(
+        "-mcpu=gfx942",
+        "bb.0:
+           liveins: $vgpr0, $sgpr0, $sgpr1
+           %uniform:agpr_32 = COPY $sgpr0
+           %value:sreg_32 = COPY %uniform
+           %lane:sreg_32 = S_AND_B32 $sgpr1, 63, implicit-def dead $scc
+           %divergent:agpr_32 = COPY $vgpr0
+           %scalar:sreg_32 = COPY %divergent
+           %product:sreg_32 = S_MUL_I32 %scalar, %lane
+           %sum:vgpr_32 = V_ADD_U32_e64 %divergent, %product, 0, implicit $exec
+           %old:vgpr_32 = V_ACCVGPR_READ_B32_e64 %sum, implicit $exec
+           $vgpr0 = V_WRITELANE_B32 %value, %lane, %old
+           SI_RETURN implicit $vgpr0",
+    ));
 }
 
 #[test]
@@ -110,7 +179,7 @@ fn bit_fields_are_right_at_every_kind_of_boundary() {
         for (offset, width) in
             [(0, 0), (0, 8), (0, 32), (4, 28), (20, 20), (32, 32), (40, 8), (33, 40), (0, 64), (7, 127)]
         {
-            fixed(&parse_function(&exercise(opcode, Wave::W32, Some(width << 16 | offset))));
+            fixed(&parse_function(&exercise(Isa::DEFAULT.desc(opcode), Wave::W32, Some(width << 16 | offset))));
         }
     }
 }

@@ -53,10 +53,16 @@ impl Rewriter<'_> {
             ValuForm::Move => a,
             ValuForm::Same(opcode) => {
                 let count = Role::SOURCES.iter().filter(|(role, _)| self.out.isa().desc(opcode).has(*role)).count();
-                self.valu(opcode, [a, b, extra].into_iter().take(count)).into()
+                self.valu_with_modifiers(opcode, [a, b, extra].into_iter().take(count)).into()
             }
             ValuForm::Shift(opcode) => self.valu(opcode, [b, a]).into(),
             ValuForm::Bitwise(kind) => self.each_dword(is_wide, [a, b], |this, [a, b]| this.bitwise(kind, a, b)),
+            ValuForm::WideMultiply => self.wide_multiply(a, b),
+            ValuForm::WideningMultiply(high) => {
+                let factors = [a, b].map(|factor| self.dwords(factor)[0]);
+                let [low, high] = [op::V_MUL_LO_U32_e64, high].map(|opcode| self.valu(opcode, factors));
+                self.pair(low.into(), high.into())
+            }
             ValuForm::Abs => self.abs(a),
             ValuForm::AbsDiff => {
                 let difference = self.valu(op::V_SUB_U32_e64, [a, b]);

@@ -43,7 +43,7 @@ pub(super) fn run(
     func: &mut Function,
     work: fn(&mut Function, &DefUse, &mut Remarks),
 ) -> Result<(), Diagnostic> {
-    verify::require(func, Capability::Transform)?;
+    verify::require(func, Capability::Optimize)?;
     verify::require_valid_widths(func)?;
     let def_use = DefUse::new(func);
     if let Some(inst) = first_outside_ssa(func, &def_use) {

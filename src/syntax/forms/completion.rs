@@ -6,10 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::extras::Evidence;
 use super::fragment::Fragment;
-use super::infer::{self, Entry};
+use super::infer::Entry;
 use super::log::LoggedIr;
 use super::surroundings::Surroundings;
-use super::{line, outline};
+use super::{line, outline, signs};
 use crate::ir::{Convention, Function, Module, Operand, SymbolKind};
 use crate::syntax::embedded::{self, Definitions};
 use crate::syntax::targets::Targets;
@@ -26,7 +26,7 @@ pub(super) fn surroundings(
     let definitions = Definitions::scan(ir.module.unwrap_or_default());
     let module = ir.module.filter(|_| fragments.iter().all(|fragment| definitions.header(&fragment.name).is_some()));
     let definitions = if module.is_some() { definitions } else { Definitions::scan(ir.all) };
-    let target = targets.without_ir(infer::target(&draft.functions));
+    let target = targets.without_ir(signs::of(&draft.functions, targets.release()));
     let drafts: FxHashMap<_, _> = draft.functions.iter().map(|func| (func.name.as_str(), func)).collect();
 
     let (mut stubs, mut functions) = (String::new(), FxHashMap::default());

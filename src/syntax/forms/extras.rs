@@ -5,10 +5,7 @@ use super::infer::{self, Entry};
 use super::surroundings::Extras;
 use crate::ir::{Convention, Function, InstRef};
 use crate::syntax::embedded::attribute;
-use crate::target::{File, Flags, PhysReg, Target, op};
-
-/// All the LDS that a workgroup can have.
-const MAX_LDS_BYTES: &str = "65536";
+use crate::target::{Features, File, Flags, PhysReg, Target, op};
 
 /// All that is known of one function.
 pub(super) struct Evidence<'a> {
@@ -23,7 +20,7 @@ pub(super) struct Evidence<'a> {
 
 impl Evidence<'_> {
     pub fn extras(&self) -> Extras {
-        let (func, mut extras) = (self.func, Extras::default());
+        let (func, mut extras) = (self.func, Extras { isa: Some(self.target.isa), ..Extras::default() });
         if self.fragment.properties.is_none() && !self.fragment.states("tracksRegLiveness") {
             let lists_live_ins = func.layout.iter().any(|&block| !func.blocks[block].live_ins.is_empty());
             let live_ins = Vec::from_iter(infer::entry_live_ins(func).iter().map(PhysReg::to_string));
@@ -61,6 +58,11 @@ impl Evidence<'_> {
         let stack =
             stack.into_iter().filter(|&(_, reg)| has_stack && self.fragment.properties.is_some() && is_read(reg));
         let mut lines = Vec::from_iter(stack.map(|(key, reg)| format!("{key}: '{reg}'")));
+
+        let is_callable = !matches!(self.convention, Convention::Kernel | Convention::Shader);
+        if is_callable && !self.target.chip.has(Features::ARCHITECTED_FLAT_SCRATCH) {
+            lines.push(format!("scratchRSrcReg: '{}'", File::SGPR.tuple(0, 4)));
+        }
 
         let is_spill = |inst: &InstRef| match inst.opcode() {
             op::V_WRITELANE_B32 => self.fragment.properties.is_some_and(|properties| properties.contains("NoVRegs")),
@@ -102,17 +104,20 @@ impl Evidence<'_> {
         }
         let mut lines = vec!["isEntryFunction: true".to_owned()];
         let stated_lds = self.attribute("amdgpu-lds-size").and_then(|range| range.split(',').next());
-        lines
-            .extend(stated_lds.or(self.has(Flags::DS).then_some(MAX_LDS_BYTES)).map(|size| format!("ldsSize: {size}")));
+        let all_lds = self.has(Flags::DS).then(|| self.target.isa.limits.lds_bytes.to_string());
+        lines.extend(stated_lds.or(all_lds.as_deref()).map(|size| format!("ldsSize: {size}")));
         if self.convention == Convention::Kernel {
             let size = self.entry.kernarg.map_or(0, |(_, size)| size);
             lines.extend([format!("explicitKernArgSize: {size}"), "maxKernArgAlign: 8".into(), "argumentInfo:".into()]);
             let wants = |input: &str| self.attributes.map(|all| !all.contains(&format!("\"amdgpu-no-{input}\"")));
             let inputs = self.entry.kernel_inputs(self.target, wants);
             lines.extend(inputs.iter().map(|(name, reg)| format!("  {name}: {{ reg: '{reg}' }}")));
-            let ids = [('X', 0), ('Y', 10), ('Z', 20)];
-            lines
-                .extend(ids.map(|(axis, at)| format!("  workItemID{axis}: {{ reg: '$vgpr0', mask: {} }}", 1023 << at)));
+            lines.extend(['X', 'Y', 'Z'].into_iter().zip(0..).map(|(axis, at)| {
+                match self.target.chip.has(Features::PACKED_TID) {
+                    true => format!("  workItemID{axis}: {{ reg: '$vgpr0', mask: {} }}", 1023 << (10 * at)),
+                    false => format!("  workItemID{axis}: {{ reg: '$vgpr{at}' }}"),
+                }
+            }));
         }
         lines
     }

@@ -11,6 +11,7 @@ use crate::source::token::{next_line, register_name};
 use crate::source::{Rewrite, Source};
 use crate::syntax::document;
 use crate::syntax::yaml::Yaml;
+use crate::target::Isa;
 
 const LIVE_INS: &str = "Function Live Ins:";
 
@@ -99,7 +100,8 @@ impl<'s> Fragment<'s> {
         frame::write_objects(out, self.preamble);
         let extras = surroundings.functions.get(&*self.name);
         out.add(extras.map_or("", |extras| &extras.keys));
-        self.write_body(out, extras.map_or("", |extras| &extras.entry_live_ins));
+        let isa = extras.and_then(|extras| extras.isa).unwrap_or(Isa::DEFAULT);
+        self.write_body(out, extras.map_or("", |extras| &extras.entry_live_ins), isa);
         out.add("...\n");
     }
 
@@ -138,7 +140,7 @@ impl<'s> Fragment<'s> {
         }
     }
 
-    fn write_body(&self, out: &mut Rewrite, mut entry_live_ins: &str) {
+    fn write_body(&self, out: &mut Rewrite, mut entry_live_ins: &str, isa: &Isa) {
         out.add("body:             |\n");
         let lines = self.body.lines().map(line::without_slot_index);
         let mut lines =
@@ -151,7 +153,7 @@ impl<'s> Fragment<'s> {
         }
         while let Some(text) = lines.next() {
             if !text.starts_with("bb.") {
-                line::write_statement(out, text);
+                line::write_statement(out, text, isa);
                 continue;
             }
             line::write_label(out, text);

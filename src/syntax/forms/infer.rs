@@ -1,40 +1,9 @@
-//! Infers a function's target, calling convention and incoming registers from its code.
+//! Infers a function's calling convention and incoming registers from its code.
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Convention, Function, InstRef, MemFlags, Reg, RegFlags, RegOperand};
-use crate::target::{Bank, Chip, File, Flags, PhysReg, Role, Target, Wave, op};
-
-/// The target that the functions of one compilation point to. Where they say nothing, it is the default.
-pub(super) fn target(functions: &[Function]) -> Target {
-    let insts = || functions.iter().flat_map(Function::all_insts);
-    let has_scalar_floats = insts().any(|inst| {
-        inst.is(Flags::SOP1 | Flags::SOP2 | Flags::SOPC) && inst.desc().implicit_uses().contains(&PhysReg::MODE)
-    });
-    let names_half =
-        |inst: InstRef| inst.regs().any(|(_, reg)| inst.func.lanes(reg) == 1 && inst.func.bank(reg.reg) == Bank::Vgpr);
-    let votes_for_wave64: i64 = insts().filter_map(wave).map(|wave| wave.pick(-1, 1)).sum();
-    Target {
-        wave: if votes_for_wave64 > 0 { Wave::W64 } else { Wave::W32 },
-        true16: insts().any(names_half) || !insts().any(|inst| inst.desc().related.true16.is_some()),
-        ..Target::new(if has_scalar_floats { Chip::GFX1150 } else { Chip::GFX1100 })
-    }
-}
-
-/// By the width of a thread mask, or of EXEC where an instruction names it.
-fn wave(inst: InstRef) -> Option<Wave> {
-    inst.regs().find_map(|(index, reg)| {
-        let is_named = !reg.is(RegFlags::IMPLICIT);
-        let is_mask = match reg.physical_reg() {
-            Some(PhysReg::EXEC) => is_named,
-            Some(PhysReg::VCC_LO) if !is_named => true,
-            // Wave64 code reads each half of EXEC on its own too, as for V_MBCNT.
-            Some(PhysReg::EXEC_LO) => is_named && (reg.is_def() || inst.is(Flags::SOP2)),
-            _ => inst.spec(index).is_some_and(|spec| spec.is_thread_mask()),
-        };
-        [Wave::W32, Wave::W64].into_iter().find(|wave| is_mask && wave.exec().lanes() == inst.func.lanes(reg))
-    })
-}
+use crate::ir::{Convention, Function, MemFlags, Reg, RegOperand};
+use crate::target::{Features, File, Flags, PhysReg, Role, Target, op};
 
 /// The registers that the entry block reads before it writes them.
 pub(super) fn entry_live_ins(func: &Function) -> Vec<PhysReg> {
@@ -91,12 +60,23 @@ impl Entry {
         self.registers.iter().copied().filter(|&reg| is_pointer(reg))
     }
 
+    /// Whether a kernel's inputs start four SGPRs late, as they do behind the descriptor of a scratch buffer.
+    pub fn leaves_room_for_scratch_buffer(&self) -> bool {
+        let is_at = |number| self.kernarg.is_some_and(|(reg, _)| reg == File::SGPR.tuple(number, 2));
+        // With all its inputs, a kernel has its ids from `$sgpr8` on, or in trap registers.
+        let has_early_id =
+            self.registers.contains(&File::SGPR.get(6)) && !self.registers.contains(&File::SGPR.tuple(6, 2));
+        is_at(8) || is_at(4) && has_early_id && self.registers.iter().all(|reg| !reg.overlaps(File::SGPR.tuple(0, 4)))
+    }
+
     /// A kernel's `argumentInfo`. Hardware sets up the inputs that are asked for in a fixed order with no gaps,
     /// so the place of the argument pointer tells which came before it. `wants` says what the IR rules out.
     pub fn kernel_inputs(&self, target: Target, wants: impl Fn(&str) -> Option<bool>) -> Vec<(&'static str, PhysReg)> {
-        let kernarg_at = self.kernarg.and_then(|(reg, _)| reg.place()).map(|(_, number)| number);
+        let has_scratch_buffer = !target.chip.has(Features::ARCHITECTED_FLAT_SCRATCH);
+        let start = if has_scratch_buffer { 4 } else { 0 };
+        let kernarg_at = self.kernarg.and_then(|(reg, _)| reg.place()).map(|(_, number)| number.saturating_sub(start));
         let has_all_inputs = kernarg_at == Some(4);
-        let has_pointer_at = |number| self.pointers().any(|reg| reg == File::SGPR.tuple(number, 2));
+        let has_pointer_at = |number| self.pointers().any(|reg| reg == File::SGPR.tuple(start + number, 2));
         let pointers = [
             ("dispatchPtr", kernarg_at.map_or(has_pointer_at(0), |at| at >= 2)),
             ("queuePtr", has_all_inputs),
@@ -105,18 +85,24 @@ impl Entry {
                 "dispatchID",
                 wants("dispatch-id").unwrap_or(has_all_inputs || kernarg_at.is_some_and(|at| has_pointer_at(at + 2))),
             ),
+            ("flatScratchInit", has_scratch_buffer && wants("flat-scratch-init").unwrap_or(has_all_inputs)),
         ];
-        let present = pointers.into_iter().filter(|pointer| pointer.1).zip((0..).step_by(2));
+        let present = pointers.into_iter().filter(|pointer| pointer.1).zip((start..).step_by(2));
         let mut inputs = Vec::from_iter(present.map(|((name, _), first)| (name, File::SGPR.tuple(first, 2))));
+        let after_pointers = start + 2 * inputs.len() as u32;
+        inputs.extend(has_scratch_buffer.then_some(("privateSegmentBuffer", File::SGPR.tuple(0, 4))));
+        if target.chip.has(Features::ARCHITECTED_SGPRS) {
+            return inputs;
+        }
 
-        let after_pointers = 2 * inputs.len() as u32;
         let singles = self.registers.iter().filter(|reg| reg.lanes() == 2).filter_map(|reg| reg.place());
         let used = singles.filter(|&(file, number)| file == File::SGPR && number >= after_pointers).count();
         let axes = [("workGroupIDX", "x"), ("workGroupIDY", "y"), ("workGroupIDZ", "z")].into_iter().enumerate();
         let is_set_up = |&(index, (_, axis)): &(usize, (_, _))| {
             index == 0 || wants(&format!("workgroup-id-{axis}")).unwrap_or(has_all_inputs || index < used)
         };
-        let ids = Vec::from_iter(axes.filter(is_set_up).map(|(_, (name, _))| name));
+        let mut ids = Vec::from_iter(axes.filter(is_set_up).map(|(_, (name, _))| name));
+        ids.extend(has_scratch_buffer.then_some("privateSegmentWaveByteOffset"));
         let first = if target.pads_preloaded_sgprs() { 16 - ids.len() as u32 } else { after_pointers };
         inputs.extend(ids.into_iter().zip(first..).map(|(name, number)| (name, File::SGPR.get(number))));
         inputs
@@ -124,7 +110,7 @@ impl Entry {
 }
 
 fn is_pointer(reg: PhysReg) -> bool {
-    reg.lanes() == 4 && reg.place().is_some_and(|(file, number)| file == File::SGPR && number <= 6)
+    reg.lanes() == 4 && reg.place().is_some_and(|(file, number)| file == File::SGPR && number <= 10)
 }
 
 /// Of the pointers that constants are loaded through, the one to the arguments is set up last.

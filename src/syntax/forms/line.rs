@@ -8,7 +8,7 @@
 use crate::source::Rewrite;
 use crate::source::token::{balanced, between, identifier};
 use crate::syntax::{inline_asm, keywords};
-use crate::target::{Opcode, op};
+use crate::target::{Isa, Opcode, op};
 
 /// The trimmed line, after any slot index such as `16B`.
 pub(super) fn without_slot_index(line: &str) -> &str {
@@ -50,7 +50,7 @@ pub(super) fn write_label(out: &mut Rewrite, line: &str) {
 }
 
 /// Any line but a label. Debug instructions are dropped, since their metadata is gone.
-pub(super) fn write_statement(out: &mut Rewrite, line: &str) {
+pub(super) fn write_statement(out: &mut Rewrite, line: &str, isa: &Isa) {
     let (code, comment) = split_comment(line);
     let opcode = opcode(code);
     if opcode.is_some_and(Opcode::is_debug) || code.ends_with("<cfi directive>") {
@@ -61,7 +61,7 @@ pub(super) fn write_statement(out: &mut Rewrite, line: &str) {
     let (mut kept, mut rest) = (code, code);
     while let Some(next) = rest.chars().next() {
         let before = between(kept, rest);
-        rest = match respell(before, rest, is_asm) {
+        rest = match respell(before, rest, is_asm, isa) {
             Some(Edit { keep, add, resume }) => {
                 out.keep(keep).add(&add);
                 kept = resume;
@@ -85,7 +85,7 @@ struct Edit<'s> {
 }
 
 /// The edit that `rest` needs at its start, if any. `before` is the text since the last edit.
-fn respell<'s>(before: &'s str, rest: &'s str, is_asm: bool) -> Option<Edit<'s>> {
+fn respell<'s>(before: &'s str, rest: &'s str, is_asm: bool, isa: &Isa) -> Option<Edit<'s>> {
     let replace = |add: &str, resume| Some(Edit { keep: before, add: add.to_owned(), resume });
     let drop_clause = || {
         let ends = |text: &[u8]| text[0] == b',' || text.starts_with(b" ::") || text.starts_with(b" {");
@@ -107,7 +107,7 @@ fn respell<'s>(before: &'s str, rest: &'s str, is_asm: bool) -> Option<Edit<'s>>
         b'<' if rest.starts_with("<0x") => drop_clause(),
         b'<' if rest.starts_with("<regmask") => {
             let (listed, resume) = rest.split_once('>').unwrap_or((rest, &rest[rest.len()..]));
-            replace(&super::regmask::spell(listed), resume)
+            replace(&super::regmask::spell(listed, isa), resume)
         }
         // llc ties an opcode's own operands itself, and refuses to tie them twice.
         b'(' if !is_asm
@@ -121,7 +121,7 @@ fn respell<'s>(before: &'s str, rest: &'s str, is_asm: bool) -> Option<Edit<'s>>
                     .strip_prefix(')')?,
             )
         }
-        b' ' | b'$' if is_asm => inline_asm::encode(rest).and_then(|(resume, number)| replace(&number, resume)),
+        b' ' | b'$' if is_asm => inline_asm::encode(rest, isa).and_then(|(resume, number)| replace(&number, resume)),
         _ => None,
     }
 }

@@ -24,6 +24,7 @@ mod line;
 mod log;
 mod outline;
 mod regmask;
+mod signs;
 mod surroundings;
 #[cfg(test)]
 mod tests;
@@ -41,8 +42,9 @@ pub(crate) use wrapping::unwrap;
 
 use super::document::is_from_llc;
 use super::file::{MirFile, Parsed, parse_plain};
-use super::targets::{TargetOptions, Targets};
+use super::targets::{TargetOptions, Targets, data_layout};
 use crate::source::{Diagnostic, Rewrite, Source};
+use crate::target::Release;
 use fragment::Fragment;
 use log::LoggedIr;
 use wrapping::without_decoration;
@@ -52,26 +54,17 @@ use wrapping::without_decoration;
 /// # Errors
 /// The input is not MIR in any form.
 pub(crate) fn open(source: Arc<Source>, options: &TargetOptions) -> Result<MirFile, Diagnostic> {
-    Ok(MirFile::new(to_plain(source, options)?, options))
-}
-
-/// Reads MIR in any of its forms.
-pub(crate) fn parse(source: impl Into<Arc<Source>>, options: &TargetOptions) -> Parsed {
-    let source = source.into();
-    open(Arc::clone(&source), options).map_or_else(|error| Parsed::failure(source, error), |file| file.parse(Ok))
-}
-
-/// `source` as a MIR file: itself, if it is one.
-fn to_plain(source: Arc<Source>, options: &TargetOptions) -> Result<Arc<Source>, Diagnostic> {
     // What llc wrote needs none of the searches below.
     if is_from_llc(source.text()) && options.dump.is_none() {
-        return without_decoration(source);
+        return Ok(MirFile::new(without_decoration(source)?, options));
     }
     let source = unwrap(source)?;
     if let Some(log) = Log::scan(&source) {
         let (dumps, notes) = log.choose(options.dump.as_deref())?;
         let fragments = Vec::from_iter(dumps.iter().map(|dump| dump.fragment()));
-        return complete(&source, &fragments, log.ir_of(&dumps), notes, options);
+        let layout = || data_layout(source.text(), "").or_else(|| data_layout(source.text(), "  "));
+        let options = options.or_release(|| Release::of_data_layout(layout()?));
+        return complete(&source, &fragments, log.ir_of(&dumps), notes, &options);
     }
     if options.dump.is_some() {
         return Err(Diagnostic::bad_input(format!("--dump chooses from a log, and {} has no dumps", source.name())));
@@ -81,8 +74,14 @@ fn to_plain(source: Arc<Source>, options: &TargetOptions) -> Result<Arc<Source>,
     }
     match Fragment::all_in(&source) {
         Some(fragments) => complete(&source, &fragments, LoggedIr::default(), Vec::new(), options),
-        None => Ok(source),
+        None => Ok(MirFile::new(source, options)),
     }
+}
+
+/// Reads MIR in any of its forms.
+pub(crate) fn parse(source: impl Into<Arc<Source>>, options: &TargetOptions) -> Parsed {
+    let source = source.into();
+    open(Arc::clone(&source), options).map_or_else(|error| Parsed::failure(source, error), |file| file.parse(Ok))
 }
 
 /// Makes a MIR file of `fragments`. We parse a draft of them first, since the target, the calling convention and the
@@ -93,7 +92,7 @@ fn complete(
     ir: LoggedIr,
     mut notes: Vec<String>,
     options: &TargetOptions,
-) -> Result<Arc<Source>, Diagnostic> {
+) -> Result<MirFile, Diagnostic> {
     let mut draft = Rewrite::of(source);
     fragments.iter().for_each(|fragment| fragment.write(&mut draft, &Surroundings::default()));
     let draft = parse_plain(draft.finish()?, options).module;
@@ -104,5 +103,5 @@ fn complete(
     notes.into_iter().for_each(|note| file.note(note));
     surroundings.write_ir(&mut file);
     fragments.iter().for_each(|fragment| fragment.write(&mut file, &surroundings));
-    file.finish()
+    Ok(MirFile::new(file.finish()?, options))
 }

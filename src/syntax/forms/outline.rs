@@ -54,7 +54,12 @@ impl<'m> Outline<'m> {
         let info = self.function(name).and_then(|func| Some(func.text(func.section("machineFunctionInfo")?.text)));
         let keys = info.map(|info| format!("machineFunctionInfo:{}\n", info.trim_end()));
         let ir = self.definitions.header(name).map(|header| self.definition(header));
-        Surroundings::of_one(name, ir.unwrap_or_default(), keys.unwrap_or_default())
+        Surroundings::of_one(
+            name,
+            ir.unwrap_or_default(),
+            keys.unwrap_or_default(),
+            self.function(name).map(Function::isa),
+        )
     }
 
     /// The function of `header`, and all that the header refers to.

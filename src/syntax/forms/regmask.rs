@@ -1,6 +1,6 @@
 //! The registers that a call preserves, from a dump's `<regmask $sgpr30 $sgpr31 and 923 more...>`.
 //!
-//! llc lists registers in the order of its tables: single SGPRs, then single VGPRs, then halves and tuples. So a list
+//! llc lists registers in the order of its tables: single AGPRs, SGPRs and VGPRs, then halves and tuples. So a list
 //! that is cut short still says all that matters once it has passed the last VGPR.
 
 use crate::target::{File, Isa, PhysReg};
@@ -13,8 +13,8 @@ fn names(listed: &str) -> impl DoubleEndedIterator<Item = &str> {
     listed.split(' ').filter(|word| word.starts_with('$'))
 }
 
-fn sgprs_and_vgprs() -> impl Iterator<Item = PhysReg> {
-    Isa::DEFAULT.limits.each_sgpr().chain(Isa::DEFAULT.limits.each_vgpr())
+fn numbered_registers(isa: &Isa) -> impl Iterator<Item = PhysReg> + use<> {
+    isa.limits.each_agpr().chain(isa.limits.each_sgpr()).chain(isa.limits.each_vgpr())
 }
 
 /// Whether the text between `<regmask` and `>` says of every SGPR and VGPR whether it is preserved.
@@ -28,34 +28,25 @@ pub(super) fn is_exact(listed: &str) -> bool {
 }
 
 /// The operand as a MIR file spells it. A short list is taken for the calling convention's that starts like it.
-pub(super) fn spell(listed: &str) -> String {
+pub(super) fn spell(listed: &str, isa: &Isa) -> String {
     let custom = |names: Vec<&str>| format!("CustomRegMask({})", names.join(","));
+    let saved = &isa.callee_saved;
     if is_exact(listed) {
         let mask = custom(names(listed).collect());
-        let preserved = |mask: &str| {
-            Isa::DEFAULT.callee_saved.preserved_by(mask).map(|is| Vec::from_iter(sgprs_and_vgprs().map(is)))
-        };
+        let preserved = |mask: &str| saved.preserved_by(mask).map(|is| Vec::from_iter(numbered_registers(isa).map(is)));
         let exact = preserved(&mask);
-        return Isa::DEFAULT
-            .callee_saved
-            .conventions
-            .into_iter()
-            .find(|name| preserved(name) == exact)
-            .map_or(mask, str::to_owned);
+        return saved.conventions.into_iter().find(|name| preserved(name) == exact).map_or(mask, str::to_owned);
     }
     let has = |reg: &str| names(listed).any(|name| name == reg);
     if has("$sgpr4") && has("$sgpr16") {
-        Isa::DEFAULT.callee_saved.conventions[1].to_owned()
-    } else if has("$sgpr40") && !has("$sgpr29") {
+        saved.conventions[1].to_owned()
+    } else if has("$sgpr40") && !has("$sgpr29") && !saved.contains(File::SGPR.get(40)) {
         // Up to LLVM 20, a call preserves every SGPR from the return address on.
-        let is_saved =
-            |reg: &PhysReg| Isa::DEFAULT.callee_saved.contains(*reg) || matches!(reg.place(), Some((File::SGPR, 30..)));
-        let saved = Vec::from_iter(
-            sgprs_and_vgprs().filter(is_saved).map(|reg| format!("${}", reg.to_string().trim_start_matches('$'))),
-        );
+        let is_saved = |reg: &PhysReg| saved.contains(*reg) || matches!(reg.place(), Some((File::SGPR, 30..)));
+        let saved = Vec::from_iter(numbered_registers(isa).filter(is_saved).map(|reg| reg.to_string()));
         custom(saved.iter().map(String::as_str).collect())
     } else {
-        Isa::DEFAULT.callee_saved.conventions[0].to_owned()
+        saved.conventions[0].to_owned()
     }
 }
 
@@ -68,7 +59,7 @@ mod tests {
     }
 
     fn preserves(listed: &str, regs: [PhysReg; 3]) -> [bool; 3] {
-        regs.map(Isa::DEFAULT.callee_saved.preserved_by(&spell(listed)).unwrap())
+        regs.map(Isa::DEFAULT.callee_saved.preserved_by(&spell(listed, Isa::DEFAULT)).unwrap())
     }
 
     #[test]
@@ -83,7 +74,7 @@ mod tests {
     fn a_conventions_own_list_gets_its_name() {
         let sgprs = list("sgpr", (0..106).filter(|&number| Isa::DEFAULT.callee_saved.contains(File::SGPR.get(number))));
         let vgprs = list("vgpr", (0..256).filter(|&number| Isa::DEFAULT.callee_saved.contains(File::VGPR.get(number))));
-        assert_eq!(spell(&format!("{sgprs}{vgprs} $sgpr30_hi16 and 155 more...")), "csr_amdgpu");
+        assert_eq!(spell(&format!("{sgprs}{vgprs} $sgpr30_hi16 and 155 more..."), Isa::DEFAULT), "csr_amdgpu");
     }
 
     #[test]

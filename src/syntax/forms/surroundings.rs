@@ -4,6 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::source::Rewrite;
+use crate::target::Isa;
 
 #[derive(Default)]
 pub(crate) struct Surroundings {
@@ -19,12 +20,14 @@ pub(super) struct Extras {
     pub keys: String,
     /// A line for the entry block.
     pub entry_live_ins: String,
+    /// It numbers the classes of inline assembly, and names the register masks.
+    pub isa: Option<&'static Isa>,
 }
 
 impl Surroundings {
     /// Those of the function `name` alone, with more `keys` for its document.
-    pub(super) fn of_one(name: &str, ir: String, keys: String) -> Self {
-        Self { ir, functions: FxHashMap::from_iter([(name.to_owned(), Extras { keys, ..Extras::default() })]) }
+    pub(super) fn of_one(name: &str, ir: String, keys: String, isa: Option<&'static Isa>) -> Self {
+        Self { ir, functions: FxHashMap::from_iter([(name.to_owned(), Extras { keys, isa, ..Extras::default() })]) }
     }
 
     pub(super) fn write_ir(&self, out: &mut Rewrite) {

@@ -1,9 +1,9 @@
-//! Checks each acquire. It must complete, then invalidate L1, and then invalidate L0, all before the next access to
-//! shared memory. In any other order, a cache could refill with stale lines.
+//! Checks each acquire. It must complete, and then invalidate each cache from the farthest to the nearest, all before
+//! the next access to shared memory. In any other order, a cache could refill with stale lines.
 
-use super::order::{Scope, Synchronizing, is_shared};
+use super::order::{Scope, Synchronizing, is_shared, performs};
 use crate::ir::InstRef;
-use crate::target::{Counter, Events, Flags, Opcode, Target, Wait, op};
+use crate::target::{CacheControl, Counter, Events, Flags, Target, Wait};
 use crate::verify::paths::{Direction, Paths, Seen};
 use crate::verify::waits::events;
 use crate::verify::{Finding, Rule};
@@ -13,7 +13,7 @@ use crate::verify::{Finding, Rule};
 struct Pending {
     /// The counters that must still be awaited.
     queues: [Option<Queue>; Counter::COUNT],
-    invalidations: &'static [Opcode],
+    invalidations: &'static [CacheControl],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -53,14 +53,10 @@ impl Pending {
         let order = acquire.orders.acquire;
         let queue = |&counter: &Counter| {
             let is_ordered =
-                if counter.counts(Events::LDS) { order.lds > Scope::Wave } else { order.spans_l0_caches(target) };
+                if counter.counts(Events::LDS) { order.lds > Scope::Wave } else { order.spans_caches(target) };
             (is_ordered && counter.counts(events(acquire.inst))).then_some(Queue { counter, younger: 0 })
         };
-        let invalidations: &[_] = match order.global {
-            Scope::Agent => &[op::BUFFER_GL1_INV, op::BUFFER_GL0_INV],
-            _ if order.spans_l0_caches(target) => &[op::BUFFER_GL0_INV],
-            _ => &[],
-        };
+        let invalidations = order.coherence(target).invalidations;
         Self { queues: std::array::from_fn(|index| target.isa.counters.all.get(index).and_then(queue)), invalidations }
     }
 
@@ -73,8 +69,11 @@ impl Pending {
             });
         }
         // LDS does not go through these caches.
-        if self.queues.iter().flatten().all(|queue| queue.counter.counts(Events::LDS)) {
-            self.invalidations = self.invalidations.strip_prefix(&[inst.opcode()]).unwrap_or(self.invalidations);
+        if let [next, rest @ ..] = self.invalidations
+            && performs(inst, *next)
+            && self.queues.iter().flatten().all(|queue| queue.counter.counts(Events::LDS))
+        {
+            self.invalidations = rest;
         }
         self
     }
@@ -82,21 +81,24 @@ impl Pending {
     /// The first step that is still missing.
     fn missing(self) -> Option<Missing> {
         let wait = self.queues.iter().flatten().next().map(|queue| Missing::Wait(queue.counter));
-        wait.or(self.invalidations.first().copied().map(Missing::Invalidation))
+        wait.or(self
+            .invalidations
+            .split_first()
+            .map(|(&next, rest)| Missing::Invalidation { next, is_last: rest.is_empty() }))
     }
 }
 
 enum Missing {
     Wait(Counter),
-    Invalidation(Opcode),
+    Invalidation { next: CacheControl, is_last: bool },
 }
 
 impl std::fmt::Display for Missing {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Wait(counter) => write!(out, "its wait on `{}`", counter.name()),
-            Self::Invalidation(op::BUFFER_GL1_INV) => write!(out, "`BUFFER_GL1_INV` after its wait"),
-            Self::Invalidation(opcode) => write!(out, "`{opcode}` as its last step"),
+            Self::Invalidation { next, is_last: false } => write!(out, "{next} after its wait"),
+            Self::Invalidation { next, is_last: true } => write!(out, "{next} as its last step"),
         }
     }
 }

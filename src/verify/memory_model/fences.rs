@@ -12,14 +12,15 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::order::{Order, Orders, Scope};
+use super::order::{Order, Orders, Scope, awaits_barrier, signals_barrier};
 use crate::ir::{Function, InstRef, MemFlags};
 use crate::llvm_ir::{IrFence, IrModule};
-use crate::target::op;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Anchor {
-    Barrier,
+    /// The two halves of a barrier, which are separate instructions on RDNA4.
+    Signal,
+    Wait,
     Load,
     Store,
     ReadModifyWrite,
@@ -34,11 +35,19 @@ impl<'s> Fences<'s> {
         let (module, mut fences) = (IrModule::of(func), FxHashMap::default());
         let lines = Vec::from_iter(module.body(func).filter(|line| !line.is_empty()));
         let body = IrCfg::new(&module, &lines);
-        for (at, (anchor, pointer)) in lines.iter().enumerate().filter_map(|(at, line)| Some((at, anchor(line)?))) {
-            let unless = |other, order| if anchor == other { Order::default() } else { order };
+        for (at, (anchor, pointer)) in
+            lines.iter().enumerate().flat_map(|(at, line)| anchors(line).map(move |it| (at, it)))
+        {
+            let unless = |others: [Anchor; 2], order| if others.contains(&anchor) { Order::default() } else { order };
             let orders = Orders {
-                release: unless(Anchor::Load, body.fenced(at, &body.predecessors, |fence| fence.release)),
-                acquire: unless(Anchor::Store, body.fenced(at, &body.successors, |fence| fence.acquire)),
+                release: unless(
+                    [Anchor::Load, Anchor::Wait],
+                    body.fenced(at, &body.predecessors, |fence| fence.release),
+                ),
+                acquire: unless(
+                    [Anchor::Store, Anchor::Signal],
+                    body.fenced(at, &body.successors, |fence| fence.acquire),
+                ),
             };
             for key in [(anchor, pointer), (anchor, None)] {
                 let Orders { release, acquire } = fences.entry(key).or_insert(orders);
@@ -50,8 +59,13 @@ impl<'s> Fences<'s> {
 
     /// What the fences around `inst` ask for. `None` if the IR has nothing like it.
     pub fn around(&self, inst: InstRef) -> Option<Orders> {
-        if inst.opcode() == op::S_BARRIER {
-            return self.0.get(&(Anchor::Barrier, None)).copied();
+        let half = |is_half: bool, anchor| {
+            if is_half { self.0.get(&(anchor, None)).copied() } else { Some(Orders::default()) }
+        };
+        if signals_barrier(inst) || awaits_barrier(inst) {
+            let (signal, wait) =
+                (half(signals_barrier(inst), Anchor::Signal)?, half(awaits_barrier(inst), Anchor::Wait)?);
+            return Some(Orders { release: signal.release, acquire: wait.acquire });
         }
         // An instruction with several memory operands was merged from several in the IR, so it cannot be matched to
         // one.
@@ -100,7 +114,7 @@ impl IrCfg {
                 let (fence, limit) = (Orders::of_atomic(fence.atomic), synchronized_spaces(module, fence));
                 Some(Orders { release: fence.release.common(limit), acquire: fence.acquire.common(limit) })
             }
-            None => (anchor(line).is_none() && !may_access_memory(code(line))).then(Orders::default),
+            None => (anchors(line).next().is_none() && !may_access_memory(code(line))).then(Orders::default),
         });
         Self { orders: orders.collect(), successors, predecessors }
     }
@@ -138,8 +152,8 @@ fn code(line: &str) -> &str {
     line.split_once(" = ").filter(|_| line.starts_with('%')).map_or(line, |(_, code)| code)
 }
 
-/// A barrier, or an atomic with the name of its pointer.
-fn anchor(line: &str) -> Option<(Anchor, Option<&str>)> {
+/// The halves of a barrier, or an atomic with the name of its pointer.
+fn anchors(line: &str) -> impl Iterator<Item = (Anchor, Option<&str>)> {
     let code = code(line);
     let starts = [
         ("load atomic ", Anchor::Load),
@@ -149,7 +163,13 @@ fn anchor(line: &str) -> Option<(Anchor, Option<&str>)> {
     ];
     let atomic =
         starts.into_iter().find(|(start, _)| code.starts_with(start)).map(|(_, anchor)| (anchor, pointer(code)));
-    atomic.or(code.contains("call void @llvm.amdgcn.s.barrier()").then_some((Anchor::Barrier, None)))
+    let halves: &[_] = match code.split_once("call void @llvm.amdgcn.s.barrier").map(|(_, rest)| rest) {
+        Some(rest) if rest.starts_with("()") => &[Anchor::Signal, Anchor::Wait],
+        Some(rest) if rest.starts_with(".signal(i32 -1)") => &[Anchor::Signal],
+        Some(rest) if rest.starts_with(".wait(i16 -1)") => &[Anchor::Wait],
+        _ => &[],
+    };
+    atomic.into_iter().chain(halves.iter().map(|&half| (half, None)))
 }
 
 /// The name of an atomic's address, without its `%`. A store has its address second, and a load has its type first.
@@ -173,6 +193,6 @@ fn may_access_memory(code: &str) -> bool {
 fn synchronized_spaces<'s>(module: &IrModule<'s>, fence: IrFence<'s>) -> Order {
     let tags = fence.mmra.map(|node| module.strings_under(node)).unwrap_or_default();
     let is_confined = tags.iter().any(|tag| ["amdgpu-synchronize-as", "amdgpu-as"].contains(tag));
-    let scope = |space| if !is_confined || tags.contains(&space) { Scope::Agent } else { Scope::Wave };
+    let scope = |space| if !is_confined || tags.contains(&space) { Scope::System } else { Scope::Wave };
     Order { global: scope("global"), lds: scope("local") }
 }

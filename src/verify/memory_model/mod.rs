@@ -1,7 +1,7 @@
 //! Checks that the code provides the ordering that its memory operands and the IR's fences ask for.
 //!
 //! The interpreter runs one workgroup and has no caches, so it cannot see these faults. The rules are those of LLVM's
-//! memory model for GFX11. They share no code with the back end's memory legalizer, so they check that pass too.
+//! memory model for the chip. They share no code with the back end's memory legalizer, so they check that pass too.
 
 mod acquire;
 mod fences;
@@ -13,10 +13,9 @@ use super::paths::{Direction, Paths, Point, Seen};
 use super::{Finding, Rule};
 use crate::analysis::Site;
 use crate::ir::{InstRef, MemFlags, MemOperand};
-use crate::target::cache_policy::{DLC, GLC};
 use crate::target::{Flags, Role, op};
 use fences::Fences;
-use order::{Orders, Scope, Synchronizing};
+use order::{Order, Orders, Scope, Synchronizing, awaits_barrier, performs, signals_barrier};
 
 /// Reports a plain load or store whose memory operand describes an atomic read-modify-write. This applies at every
 /// stage.
@@ -44,8 +43,7 @@ pub(super) fn check_legalized(checker: &mut Checker, paths: &Paths) {
 }
 
 fn synchronizing<'f>(paths: &Paths, fences: &Fences, point: Point, inst: InstRef<'f>) -> Option<Synchronizing<'f>> {
-    let is_barrier = inst.opcode() == op::S_BARRIER;
-    if !is_barrier && !order::is_shared(inst) {
+    if !signals_barrier(inst) && !awaits_barrier(inst) && !order::is_shared(inst) {
         return None;
     }
     let (mut orders, fenced) = (Orders::of(inst), fences.around(inst));
@@ -53,7 +51,7 @@ fn synchronizing<'f>(paths: &Paths, fences: &Fences, point: Point, inst: InstRef
         orders = Orders { release: orders.release.both(fenced.release), acquire: orders.acquire.both(fenced.acquire) };
     }
     // Without the IR, guess that a barrier followed by an invalidation is `__syncthreads`, which also releases.
-    let is_guess = is_barrier && fenced.is_none() && precedes_invalidation(paths, point);
+    let is_guess = signals_barrier(inst) && fenced.is_none() && precedes_invalidation(paths, point);
     if is_guess {
         orders.release.lds = Scope::Workgroup;
     }
@@ -66,13 +64,14 @@ fn synchronizing<'f>(paths: &Paths, fences: &Fences, point: Point, inst: InstRef
     })
 }
 
-/// Whether L0 is invalidated after `barrier`, with no wait or access between them.
+/// Whether the nearest cache is invalidated after `barrier`, with no wait or access between them.
 fn precedes_invalidation(paths: &Paths, barrier: Point) -> bool {
-    let mut is_found = false;
+    let (model, mut is_found) = (paths.func.isa().memory_model, false);
     paths.follow(barrier, Direction::Forward, (), &mut Seen::default(), |inst, ()| {
-        is_found |= inst.opcode() == op::BUFFER_GL0_INV;
+        is_found |= model.workgroup.invalidations.iter().any(|&invalidation| performs(inst, invalidation));
         let is_neutral = inst.is(Flags::VALU | Flags::SALU) && !inst.is(Flags::SIDE_EFFECTS | Flags::TERMINATOR);
-        (is_neutral || matches!(inst.opcode(), op::BUFFER_GL1_INV | op::S_DELAY_ALU)).then_some(())
+        (is_neutral || awaits_barrier(inst) || matches!(inst.opcode(), op::BUFFER_GL1_INV | op::S_DELAY_ALU))
+            .then_some(())
     });
     is_found
 }
@@ -81,29 +80,30 @@ fn missing_cache_bits(inst: InstRef) -> Option<Finding> {
     let index = inst.desc().index_of(Role::Cpol).filter(|_| inst.is(Flags::VMEM))?;
     let (loads, stores) = (inst.is(Flags::LOADS), inst.is(Flags::STORES));
     let is_atomic = inst.mem_operands().any(MemOperand::is_atomic);
-    let is_coherent =
-        |access: &MemOperand| !access.is_unordered_atomic() && order::reach(access).spans_l0_caches(inst.func.target);
+    let is_volatile = !is_atomic && inst.mem_operands().any(|access| access.is(MemFlags::VOLATILE));
+    let (target, policy) = (inst.func.target, inst.field(Role::Cpol));
+    let ordered = inst.mem_operands().filter(|access| access.is_atomic() && !access.is_unordered_atomic());
+    let coherence = ordered.map(order::reach).fold(Order::default(), Order::both).coherence(target);
+    let model = target.isa.memory_model;
+
+    let returns = inst.is(Flags::ATOMIC) && inst.result().is_some();
+    let unshared = "It may use a cache that the other threads of its scope do not share.";
     let (what, needed, consequence) = match (loads, stores) {
-        (true, true) if inst.is(Flags::ATOMIC) && inst.result().is_some() => {
-            ("atomic with a result", GLC, "Without it, the hardware does not return the old value.")
+        (true, true) if returns && !model.returning.is_met_by(policy) => {
+            ("atomic with a result", model.returning, "Without it, the hardware does not return the old value.")
         }
-        (true, false) if inst.mem_operands().filter(|access| access.is_atomic()).any(is_coherent) => {
-            ("atomic load", GLC, "It may hit in a cache that the other threads of its scope do not write to.")
-        }
-        _ if loads == stores || is_atomic || !inst.mem_operands().any(|access| access.is(MemFlags::VOLATILE)) => {
-            return None;
-        }
-        (true, _) => ("volatile load", GLC | DLC, "It may be served from a cache."),
-        (false, _) => ("volatile store", DLC, "It may stay in the last-level cache."),
+        (true, true) => ("atomic", coherence.update, unshared),
+        (true, false) if is_volatile => ("volatile load", model.volatile_load, "It may be served from a cache."),
+        (true, false) => ("atomic load", coherence.load, unshared),
+        (false, true) if is_volatile => ("volatile store", model.volatile_store, "It may stay in a cache."),
+        (false, true) => ("atomic store", coherence.store, unshared),
+        (false, false) => return None,
     };
-    let lacking = match needed & !inst.field(Role::Cpol) {
-        0 => return None,
-        GLC => "`glc`",
-        DLC => "`dlc`",
-        _ => "`glc` and `dlc`",
-    };
-    let (site, message) = (Site::new(inst.id, index), format!("this {what} lacks {lacking}"));
+    if needed.is_met_by(policy) {
+        return None;
+    }
+    let (site, message) = (Site::new(inst.id, index), format!("this {what} lacks {}", needed.lacking_in(policy)));
     let finding =
         Finding::at(inst.func, Rule::MemoryModel, site, message, "its cache policy").with_consequence(consequence);
-    Some(Finding { fix: Some((inst.field(Role::Cpol) | needed).to_string()), ..finding })
+    Some(Finding { fix: Some(needed.applied_to(policy).to_string()), ..finding })
 }

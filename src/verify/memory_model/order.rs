@@ -1,17 +1,18 @@
-//! Works out the ordering that a memory operand or a fence requires, under LLVM's memory model for GFX11.
+//! Works out the ordering that a memory operand or a fence requires, under LLVM's memory model.
 
 use crate::ir::{InstRef, MemFlags, MemOperand};
 use crate::llvm_ir::{Atomic, SyncScope, address_space};
-use crate::target::{Flags, Role, Target};
+use crate::target::{CacheControl, Coherence, Flags, Role, Target, op};
 use crate::verify::paths::Point;
 
-/// The threads that synchronize. The agent and the system take the same code.
+/// The threads that synchronize.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Scope {
     #[default]
     Wave,
     Workgroup,
     Agent,
+    System,
 }
 
 /// For each kind of memory, the scope within which a release or an acquire orders it. The default orders nothing.
@@ -28,7 +29,8 @@ impl Order {
         let scope = match atomic.scope {
             SyncScope::SingleThread | SyncScope::Wavefront => Scope::Wave,
             SyncScope::Workgroup => Scope::Workgroup,
-            SyncScope::Cluster | SyncScope::Agent | SyncScope::System => Scope::Agent,
+            SyncScope::Cluster | SyncScope::Agent => Scope::Agent,
+            SyncScope::System => Scope::System,
         };
         Self { global: scope, lds: if atomic.is_one_address_space { Scope::Wave } else { scope } }
     }
@@ -43,9 +45,20 @@ impl Order {
         Self { global: self.global.min(other.global), lds: self.lds.min(other.lds) }
     }
 
-    /// Whether the threads may read global memory through different L0 caches. In CU mode a workgroup has only one.
-    pub fn spans_l0_caches(self, target: Target) -> bool {
-        self.global == Scope::Agent || self.global == Scope::Workgroup && !target.cu_mode
+    /// Whether the threads may read global memory through different caches.
+    pub fn spans_caches(self, target: Target) -> bool {
+        self.global >= Scope::Agent || self.global == Scope::Workgroup && target.splits_workgroups()
+    }
+
+    /// What the caches need for this order.
+    pub fn coherence(self, target: Target) -> &'static Coherence {
+        let model = target.isa.memory_model;
+        match self.global {
+            Scope::System => &model.system,
+            Scope::Agent => &model.agent,
+            _ if self.spans_caches(target) => &model.workgroup,
+            _ => &Coherence::NONE,
+        }
     }
 }
 
@@ -97,6 +110,24 @@ pub(super) fn is_shared(inst: InstRef) -> bool {
     (is_lds || inst.is(Flags::VMEM) && !inst.is(Flags::SCRATCH))
         && inst.is(Flags::LOADS | Flags::STORES)
         && !inst.mem_operands().any(is_private)
+}
+
+/// Whether `inst` tells the workgroup that this wave has come to its barrier.
+pub(super) fn signals_barrier(inst: InstRef) -> bool {
+    inst.opcode() == op::S_BARRIER || inst.opcode() == op::S_BARRIER_SIGNAL_IMM && names_workgroup_barrier(inst)
+}
+
+/// Whether `inst` waits for the other waves to come to the workgroup's barrier.
+pub(super) fn awaits_barrier(inst: InstRef) -> bool {
+    inst.opcode() == op::S_BARRIER || inst.opcode() == op::S_BARRIER_WAIT && names_workgroup_barrier(inst)
+}
+
+fn names_workgroup_barrier(inst: InstRef) -> bool {
+    inst.operands().first().and_then(|barrier| barrier.imm()).is_some_and(|number| number as i16 == -1)
+}
+
+pub(super) fn performs(inst: InstRef, control: CacheControl) -> bool {
+    control.is_done_by(inst.opcode(), inst.field(Role::Cpol))
 }
 
 /// An instruction that releases or acquires, by itself or through a fence beside it.

@@ -1,4 +1,4 @@
-//! Finds the instruction sequences that GFX11 gets wrong.
+//! Finds the instruction sequences that RDNA3 gets wrong. RDNA4 has two of them too.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -6,30 +6,34 @@ use smallvec::SmallVec;
 use super::paths::{Direction, Paths, Point, Seen};
 use super::{Cause, MissingWait};
 use crate::ir::{Inst, InstRef, RegOperand};
-use crate::target::{Dependency, Features, Flags, PhysReg, Role, Wave, op};
+use crate::target::{Dependency, Features, Flags, Hazards, PhysReg, Role, Wave, op};
+
+const PRODUCTS: Flags = Flags::WMMA.union(Flags::SWMMAC);
 
 pub(super) fn check(paths: &Paths, found: &mut Vec<MissingWait>) {
-    let target = paths.func.target;
+    let (target, hazards) = (paths.func.target, paths.func.isa().hazards);
     let (mut masks_seen, mut seen) = (Seen::default(), FxHashMap::default());
     for (point, inst) in paths.insts().filter(|(_, inst)| inst.is(Flags::VALU)) {
         let mut consumer = Consumer { paths, point, inst, seen: &mut seen, found };
-        if inst.opcode().is_permlane() {
+        if inst.opcode().is_permlane() && hazards.contains(Hazards::PERMLANE_AFTER_CMPX) {
             consumer.after_cmpx();
         }
-        if inst.is(Flags::WMMA) {
+        if inst.is(PRODUCTS) && hazards.contains(Hazards::WMMA_AFTER_WMMA) {
             consumer.after_wmma();
         }
         if target.chip.has(Features::VALU_TRANS_USE_HAZARD) {
             consumer.after_transcendental();
         }
-        if target.wave == Wave::W64 {
+        if target.wave == Wave::W64 && hazards.contains(Hazards::PARTIAL_FORWARDING) {
             consumer.across_exec_write();
+        }
+        if target.wave == Wave::W64 && hazards.contains(Hazards::MASK_OVERWRITE) {
             follow_masks(paths, point, inst, &mut masks_seen, found);
         }
     }
 }
 
-fn awaits(inst: InstRef, write: Dependency) -> bool {
+pub(super) fn awaits(inst: InstRef, write: Dependency) -> bool {
     inst.opcode() == op::S_WAITCNT_DEPCTR && write.is_drained_by(inst.field(Role::Simm16))
 }
 
@@ -111,11 +115,13 @@ impl Consumer<'_, '_> {
 
     fn after_wmma(&mut self) {
         let consumer = self.inst;
+        // A sparse product's third source is the index of its first factor.
+        let factors = &[Role::Src0, Role::Src1, Role::Src2][..if consumer.is(Flags::SWMMAC) { 3 } else { 2 }];
         self.look_back(Cause::WmmaAfterWmma, |inst, passed| {
             let is_written = |&role: &Role| {
                 consumer.reg(role).and_then(RegOperand::physical_reg).is_some_and(|factor| inst.writes_phys(factor))
             };
-            match [Role::Src0, Role::Src1].iter().find(|role| inst.is(Flags::WMMA) && is_written(role)) {
+            match factors.iter().find(|role| inst.is(PRODUCTS) && is_written(role)) {
                 Some(&role) => Outcome::Hazard(consumer.desc().index_of(role)),
                 None if inst.is(Flags::VALU) => Outcome::Safe,
                 None => Outcome::GoOn(passed),

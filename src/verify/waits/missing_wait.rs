@@ -18,24 +18,45 @@ pub(crate) struct MissingWait {
 pub(crate) enum Cause {
     /// A register is touched, or the function returns, while a load into it is outstanding.
     Load(Counter),
-    StoreAfterScalarLoad,
+    StoreAfterScalarLoad(Counter),
+    /// LDS is read while a load into it is outstanding.
+    LoadToLds(Counter),
     TranscendentalUse,
     PartialForwarding,
     MaskOverwrite(Dependency),
     PermlaneAfterCmpx,
     WmmaAfterWmma,
+    SgprOverwrite(Dependency),
+    WaitStates {
+        message: &'static str,
+        needed: u8,
+        present: u8,
+    },
 }
 
 impl MissingWait {
+    /// Whether the cure is anything but a wait on a memory counter.
+    pub fn is_hazard(&self) -> bool {
+        !matches!(self.cause, Cause::Load(_) | Cause::StoreAfterScalarLoad(_) | Cause::LoadToLds(_))
+    }
+
+    /// The first release of LLVM that cures every such hazard, if mirlane reads an earlier one too.
+    pub fn first_cured_in(&self) -> Option<u32> {
+        matches!(self.cause, Cause::SgprOverwrite(Dependency::ValuWritesSgpr | Dependency::ValuWritesVcc)).then_some(21)
+    }
+
     pub fn message(&self) -> &'static str {
         match self.cause {
             Cause::Load(_) => "a load may still be outstanding here",
-            Cause::StoreAfterScalarLoad => "this store may overtake a scalar load of the same address",
+            Cause::LoadToLds(_) => "this may read LDS before a load has filled it",
+            Cause::StoreAfterScalarLoad(_) => "this store may overtake a scalar load of the same address",
             Cause::TranscendentalUse => "a transcendental result is read too soon",
             Cause::PartialForwarding => "two VGPRs that were written under different EXEC masks are read too soon",
             Cause::MaskOverwrite(_) => "an SGPR that served as a thread mask is overwritten and then read too soon",
             Cause::PermlaneAfterCmpx => "a permlane directly follows a compare that writes EXEC",
             Cause::WmmaAfterWmma => "a matrix product directly follows the one that computes its factor",
+            Cause::SgprOverwrite(_) => "an SGPR that the VALU has read is overwritten and then read too soon",
+            Cause::WaitStates { message, .. } => message,
         }
     }
 
@@ -43,12 +64,16 @@ impl MissingWait {
     pub fn remedy(&self) -> String {
         let drained = |write: Dependency| format!("`s_waitcnt_depctr {}(0)`", write.name());
         match self.cause {
-            Cause::Load(counter) => format!("a wait on `{}`", counter.name()),
-            Cause::StoreAfterScalarLoad => "`s_waitcnt lgkmcnt(0)`".into(),
+            Cause::Load(counter) | Cause::LoadToLds(counter) => format!("a wait on `{}`", counter.name()),
+            Cause::StoreAfterScalarLoad(counter) => format!("a wait for `{}` to be zero", counter.name()),
             Cause::TranscendentalUse | Cause::PartialForwarding => drained(Dependency::ValuWritesVgpr),
-            Cause::MaskOverwrite(write) => drained(write),
+            Cause::MaskOverwrite(write) | Cause::SgprOverwrite(write) => drained(write),
             Cause::PermlaneAfterCmpx => "a VALU instruction other than `v_nop`".into(),
             Cause::WmmaAfterWmma => "`v_nop`".into(),
+            Cause::WaitStates { needed: 1, .. } => "a wait state (`s_nop 0`)".into(),
+            Cause::WaitStates { needed, present, .. } => {
+                format!("{needed} wait states (there are {present}, and `s_nop N` adds N + 1)")
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! Searches backwards from an instruction for a memory access that may not have completed.
 
-use super::loads::events;
+use super::loads::{events, is_out_of_order};
 use crate::ir::{Convention, InstRef};
 use crate::target::{Counter, Events, Flags, Wait};
 use crate::verify::paths::{Direction, Paths, Point, Seen};
@@ -37,7 +37,8 @@ impl<'p, 'f> Search<'p, 'f> {
         let (counter, mut found) = (self.counter, None);
         // Scalar loads and messages complete out of order, so they prove nothing about LDS accesses.
         let queue = counter.events - Events::SCALAR_LOAD - Events::MESSAGE;
-        let counts_stores = counter.counts(Events::VECTOR_STORE);
+        // Calls and returns wait on each counter that counts results.
+        let counts_stores = !counter.counts(Events::WITH_RESULTS);
         let is_called = matches!(self.paths.func.convention(), Convention::Callable | Convention::GraphicsCallable);
         let entry = self.paths.insts().next().map(|(_, inst)| inst.id).filter(|_| is_called && counts_stores);
         self.paths.follow(start, Direction::Backward, Wait::ANY, &mut self.seen, |inst, mut left| {
@@ -51,7 +52,7 @@ impl<'p, 'f> Search<'p, 'f> {
                     found = Some(Outstanding::Access(inst));
                     return None;
                 }
-                left -= u8::from(left != Wait::ANY);
+                left -= u8::from(left != Wait::ANY && !is_out_of_order(inst));
             }
             if left > 0 && Some(inst.id) == entry {
                 found.get_or_insert(Outstanding::StoreOfCaller);
