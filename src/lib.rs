@@ -85,6 +85,7 @@ pub use syntax::TargetOptions;
 pub mod fuzzing {
     pub use crate::llvm_ir::fuzzing::read_whole_module;
     pub use crate::syntax::differential::assert_parsers_agree;
+    pub use crate::target::table_file::read_table;
 
     /// Reads the RUN lines of a test, and mutates its functions as `hunt --corpus` does.
     pub fn read_as_test(text: &str) {

@@ -44,7 +44,7 @@ impl Llc {
         if let Some(crash) = fatal.map_or_else(|| self.crash(program, &finished), |crash| Ok(Some(crash)))? {
             return Ok(Ends::Crashed(crash));
         }
-        let target = TargetOptions::default();
+        let target = TargetOptions::default().or_release(|| program.release);
         let code = compilation::reference(Arc::new(Source::decode("llc's final code", finished.stdout)?), &target)?;
         let source = IrFile::new(Arc::new(Source::new(&*program.name, program.text().into_owned())?), &target)?;
         let verdict =

@@ -6,7 +6,7 @@ use super::retarget;
 use crate::ir::{Module, Stage};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::{IrFile, TargetOptions, print_module, run_line_flag};
-use crate::target::{Capability, Chip, Target};
+use crate::target::{Capability, Chip, Release, Target};
 use crate::verify;
 
 const DEFAULT_TRIPLE: &str = "amdgcn-amd-amdhsa";
@@ -35,6 +35,8 @@ pub(crate) struct Program {
     pub(super) chosen_chip: Option<Chip>,
     /// The chip of `-- -mcpu`, which as in llc does not.
     pub(super) chip_in_users_flags: Option<String>,
+    /// The release that llc's output is read with. Without one, it is inferred from that output.
+    pub release: Option<Release>,
 }
 
 impl Program {
@@ -59,7 +61,7 @@ impl Program {
     }
 
     /// A test as its own RUN line compiles it. Fails if mirlane could not run the code.
-    pub fn as_run(name: &str, text: &str, flags: Vec<String>) -> Result<Self, Diagnostic> {
+    pub fn as_run(name: &str, text: &str, flags: Vec<String>, release: Option<Release>) -> Result<Self, Diagnostic> {
         let line = format!("RUN: {}", flags.join(" "));
         let chip = run_line_flag(&line, "mcpu");
         let runs = |name| Chip::named(name).is_some_and(|chip| Target::new(chip).supports(Capability::Execute));
@@ -77,6 +79,7 @@ impl Program {
             flags,
             chosen_chip: None,
             chip_in_users_flags: None,
+            release,
         })
     }
 
@@ -110,7 +113,15 @@ impl Program {
             return Err(Diagnostic::bad_input(format!("--mcpu says {ours}, and llc's -mcpu says {theirs}")));
         }
         let flags = with_defaults(defaults, flags);
-        Ok(Self { name: name.to_owned(), language, bytes, flags, chosen_chip, chip_in_users_flags })
+        Ok(Self {
+            name: name.to_owned(),
+            language,
+            bytes,
+            flags,
+            chosen_chip,
+            chip_in_users_flags,
+            release: options.release,
+        })
     }
 
     /// Unless `flags` say where to start, the MIR must be in SSA, and starts at the copy fixer.

@@ -37,6 +37,8 @@ pub(crate) struct Reduction<'a> {
     pub llc: &'a Llc,
     /// llvm-reduce, if the user has named one.
     pub reducer: Option<&'a Path>,
+    /// The file that the program's release was loaded from, if it was.
+    pub tables: Option<&'a Path>,
     pub function: &'a str,
     pub pass: &'a str,
     pub phase: Phase,
@@ -73,6 +75,10 @@ impl Reduction<'_> {
         words.extend(program.flags.iter().map(|flag| format!("--llc-flag={flag}")));
         let mut arguments = vec!["blame".into(), "--llc".into(), llc.path().into()];
         arguments.extend(words.into_iter().map(OsString::from));
+        match (self.tables, program.release) {
+            (Some(path), _) => arguments.extend(["--tables".into(), path.into()]),
+            (None, release) => arguments.extend(release.map(|release| format!("--llvm={}", release.number()).into())),
+        }
         if let Some(given) = &options.given {
             let state = llc.write_temporary("state.json", &given.state.to_json().to_string())?;
             arguments.extend(["--state".into(), state.into()]);

@@ -14,7 +14,7 @@ use crate::hunt::{Campaign, Corpus, Event, Finding, Folder};
 use crate::report::{HuntReport, issue_text};
 use crate::source::Diagnostic;
 use crate::syntax::TargetOptions;
-use crate::target::{Capability, Chip, Target};
+use crate::target::{Capability, Chip, Release, Target};
 use crate::validate::Options;
 
 const EXAMPLES: &str = "\
@@ -59,6 +59,9 @@ pub(super) struct Args {
     /// The llc to run [default: llc or llc-N on PATH]
     #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
+    /// For an llc that is not release 20, 21 or 22: what `tools/extract/run` writes for its build
+    #[arg(long, value_name = "FILE")]
+    tables: Option<PathBuf>,
     /// A run of llc that takes longer than this is listed as a hang
     #[arg(long, value_name = "TIME", default_value = "20s", value_parser = input::duration)]
     llc_timeout: Duration,
@@ -80,6 +83,7 @@ pub(super) fn run(args: Args) -> Outcome {
         chips: args.mcpu.iter().map(|name| chip(name)).collect::<Result<_, _>>()?,
         flags: args.flags.clone(),
         corpus: args.corpus.as_deref().map(corpus).transpose()?,
+        tables: args.tables.as_deref().map(tables).transpose()?,
         seeds: args.seed..args.seed.saturating_add(count),
         deadline: args.time.and_then(|time| start.checked_add(time)),
         llc_timeout: args.llc_timeout,
@@ -129,6 +133,10 @@ fn chip(name: &str) -> Result<Chip, Diagnostic> {
         Diagnostic::unsupported(format!("mirlane cannot run code for {name}"))
             .with_help(format!("it can for {supported}"))
     })
+}
+
+fn tables(path: &Path) -> Result<(Release, PathBuf), Diagnostic> {
+    Ok((Release::load(input::read(path)?)?, path.to_owned()))
 }
 
 fn corpus(path: &Path) -> Result<Corpus, Diagnostic> {

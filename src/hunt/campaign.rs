@@ -1,6 +1,7 @@
 //! Takes a range of seeds through llc on all threads, and records each outcome as it comes.
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -15,7 +16,7 @@ use super::investigate::{Case, Investigator, Outcome};
 use crate::blame::{Llc, Program, command_line};
 use crate::source::Diagnostic;
 use crate::syntax::TargetOptions;
-use crate::target::Chip;
+use crate::target::{Chip, Release};
 use crate::validate::Options;
 
 pub(crate) struct Campaign {
@@ -24,6 +25,8 @@ pub(crate) struct Campaign {
     pub flags: Vec<String>,
     /// Without one, programs are generated.
     pub corpus: Option<Corpus>,
+    /// The tables for llc's build, and their file. Without them, its release is inferred from its output.
+    pub tables: Option<(Release, PathBuf)>,
     pub seeds: Range<u64>,
     /// No program is started after this.
     pub deadline: Option<Instant>,
@@ -59,6 +62,7 @@ impl Campaign {
         };
         let mut program = Program::ir("test.ll", text.into(), &TargetOptions::default(), &flags.words)?;
         program.retarget(chip);
+        program.release = self.tables.as_ref().map(|&(release, _)| release);
         Ok(Case { seed, program, function, kernel })
     }
 
@@ -85,7 +89,8 @@ impl Campaign {
         let work = || {
             let example_of = |signature: &str| lock().folder.example_of(signature).cloned();
             let llc = llc.fork(self.llc_timeout)?;
-            let investigator = Investigator { llc: &llc, options: &self.options, example_of: &example_of };
+            let tables = self.tables.as_ref().map(|(_, path)| &**path);
+            let investigator = Investigator { llc: &llc, tables, options: &self.options, example_of: &example_of };
             while let Some(seed) = next_seed() {
                 let case = self.case(seed)?;
                 let id = folder::hash((seed, case.program.text(), &case.program.flags, &build, self.options.runs));

@@ -1,5 +1,7 @@
 //! Judges one program, and reduces and blames it if llc gets it wrong.
 
+use std::path::Path;
+
 use super::finding::{FORMAT, Finding, Group, Verdict};
 use super::generator::Kernel;
 use super::signature::{self, wording};
@@ -27,6 +29,8 @@ pub(super) struct Outcome {
 
 pub(super) struct Investigator<'a> {
     pub llc: &'a Llc,
+    /// The file that llc's tables were loaded from, if they were.
+    pub tables: Option<&'a Path>,
     pub options: &'a Options,
     /// The example that is kept for a signature.
     pub example_of: &'a dyn Fn(&str) -> Option<Group>,
@@ -111,7 +115,15 @@ impl Investigator<'_> {
     ) -> Option<(Program, (Compilation, Blame))> {
         let fault = blame.fault.as_ref()?;
         let (function, pass) = (&blame.name, fault.changed_by()?);
-        let reduction = Reduction { llc: self.llc, reducer: None, function, pass, phase: fault.phase, options };
+        let reduction = Reduction {
+            llc: self.llc,
+            reducer: None,
+            tables: self.tables,
+            function,
+            pass,
+            phase: fault.phase,
+            options,
+        };
         let smaller = reduction.shrink(program).ok()?;
         let blamed = self.blame(&smaller, options).ok()??;
         Some((smaller, blamed))

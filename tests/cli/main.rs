@@ -20,3 +20,4 @@ mod safety;
 mod samples;
 mod shaders;
 mod suites;
+mod targets;

@@ -24,7 +24,7 @@ pub(super) fn run(args: &Args) -> Outcome {
     let (input, beside_clang) = match &args.compile {
         None => (read(args, &args.paths[0])?, None),
         Some(command) => {
-            let code = DeviceCode::of(command, &args.input.target_options(), &args.flags)?;
+            let code = DeviceCode::of(command, &args.input.target_options()?, &args.flags)?;
             code.notes.iter().for_each(|note| say(&format!("note: {note}")));
             (Input::Program(code.program), code.llc)
         }
@@ -36,7 +36,7 @@ pub(super) fn run(args: &Args) -> Outcome {
         }
         Input::Program(mut program) => {
             let llc = Llc::find(args.llc.as_deref().or(beside_clang.as_deref()))?;
-            if let Some(note) = llc.apply_chosen_chip(&mut program)? {
+            for note in [llc.apply_release(&mut program), llc.apply_chosen_chip(&mut program)?].into_iter().flatten() {
                 say(&format!("{}: note: {note}", program.name));
             }
             let ir_dumps = match (&args.is_guilty, args.judge_ir) {
@@ -113,8 +113,8 @@ fn reduce(
         return Err(Diagnostic::bad_input(format!("{pass} takes IR, so its test cannot be a .mir file")));
     }
     say(&format!("reducing `{}` while {pass} stays guilty", blame.name));
-    let reducer = args.llvm_reduce.as_deref();
-    let reduction = Reduction { llc, reducer, function: &blame.name, pass, phase, options };
+    let (reducer, tables) = (args.llvm_reduce.as_deref(), args.input.tables.as_deref());
+    let reduction = Reduction { llc, reducer, tables, function: &blame.name, pass, phase, options };
     output::write_report(Some(path), &[reduction.lit_test(program, language)?])?;
     say(&format!("wrote {}", path.display()));
     Ok(())

@@ -16,7 +16,7 @@ pub(super) enum Input {
 }
 
 pub(super) fn read(args: &Args, file: &Path) -> Result<Input, Diagnostic> {
-    let (options, flags) = (args.input.target_options(), [&args.llc_flag[..], &args.flags].concat());
+    let (options, flags) = (args.input.target_options()?, [&args.llc_flag[..], &args.flags].concat());
     let (name, bytes) = (input::name_of(file), input::read_bytes(file, MAX_SOURCE_BYTES + 1)?);
     refuse_source_code(file)?;
     let source = forms::unwrap(Arc::new(Source::decode(&name, bytes.clone())?))?;

@@ -10,9 +10,11 @@ use super::read::{Input, read};
 use crate::blame::{IrDumps, Llc, Program, RunLine, UNSAVED_LOG, run_lines};
 use crate::cli::output::{self, FormatWithSarif};
 use crate::cli::progress::Progress;
+use crate::cli::terminal::say;
 use crate::cli::{Outcome, Status, input};
 use crate::report::{BlameReport, SuiteReport, SuiteRun};
 use crate::source::Diagnostic;
+use crate::target::Release;
 use crate::validate::Options;
 
 /// One compilation to judge.
@@ -25,7 +27,7 @@ struct Job {
 struct Suite<'a> {
     args: &'a Args,
     /// Logs need no llc, so it is looked for when a program first needs it.
-    llc: OnceLock<Result<Llc, Diagnostic>>,
+    llc: OnceLock<Result<(Llc, Option<Release>), Diagnostic>>,
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
@@ -34,7 +36,7 @@ pub(super) fn run(args: &Args) -> Outcome {
         let message = "--compile, --witness, --reduce, --save-log and an input of your own are for one compilation";
         return Err(Diagnostic::bad_input(message).with_help("name one file, without --run-lines or --format sarif"));
     }
-    args.input.target_options().checked_chip()?;
+    args.input.target_options()?.checked_chip()?;
     let (mut jobs, mut runs) = (Vec::new(), Vec::new());
     for path in &args.paths {
         for file in input::files_at(path, &["ll", "mir"]) {
@@ -99,7 +101,8 @@ impl Suite<'_> {
             Some(RunLine { flags: Err(reason), .. }) => return Err(Diagnostic::unsupported(*reason)),
             Some(RunLine { flags: Ok(flags), .. }) => {
                 let source = input::read(&job.file)?;
-                Input::Program(Program::as_run(source.name(), source.text(), [&flags[..], &args.flags].concat())?)
+                let (flags, release) = ([&flags[..], &args.flags].concat(), args.input.target_options()?.release);
+                Input::Program(Program::as_run(source.name(), source.text(), flags, release)?)
             }
         };
         match input {
@@ -120,9 +123,16 @@ impl Suite<'_> {
         if wanted.is_some_and(|wanted| !program.text().contains(wanted)) {
             return Ok(run);
         }
-        let llc =
-            self.llc.get_or_init(|| Llc::find(self.args.llc.as_deref()).and_then(|llc| llc.version().map(|_| llc)));
-        let llc = llc.as_ref().map_err(Diagnostic::clone)?.fork(self.args.llc_timeout)?;
+        let find = || {
+            let llc = Llc::find(self.args.llc.as_deref())?;
+            llc.version()?;
+            let mut first = program.clone();
+            llc.apply_release(&mut first).inspect(|note| say(&format!("note: {note}")));
+            Ok((llc, first.release))
+        };
+        let (llc, release) = self.llc.get_or_init(find).as_ref().map_err(Diagnostic::clone)?;
+        let llc = llc.fork(self.args.llc_timeout)?;
+        program.release = *release;
         llc.apply_chosen_chip(&mut program)?;
         let mut compilation = llc.compile(&program, wanted, IrDumps::Functions, UNSAVED_LOG)?;
         if wanted.is_some_and(|wanted| compilation.reference.function_names().all(|name| name != wanted)) {
