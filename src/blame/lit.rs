@@ -33,7 +33,7 @@ pub(crate) fn lit_test(llc: &Llc, program: &Program, function: &str, fault: &Fau
         let checks = match fault.phase {
             Phase::Ir => checks(&fault.edits, ir_pattern, &ir_patterns_of(output, function)?),
             Phase::Selection => checks(&[selected(fault)], pattern, &patterns_of(output, function)?),
-            Phase::Machine => checks(&fault.edits, pattern, &patterns_of(output, function)?),
+            Phase::Machine => checks(suspect_edits(fault), pattern, &patterns_of(output, function)?),
         };
         (!checks.is_empty()).then_some((flags, checks))
     };
@@ -81,6 +81,13 @@ fn selected(fault: &Fault) -> Edit {
     let (plain, telling): (Vec<_>, Vec<_>) = lines.partition(is_plain);
     let after = if telling.is_empty() { plain } else { telling };
     Edit { before: Vec::new(), after: after.into_iter().cloned().collect() }
+}
+
+/// GlobalISel's passes rewrite most instructions, and undoing one edit means undoing the innocent ones round it too. So of
+/// theirs only the likeliest counts.
+fn suspect_edits(fault: &Fault) -> &[Edit] {
+    let is_generic = fault.edits.iter().flat_map(|edit| &edit.before).any(|line| line.contains(" G_"));
+    if is_generic { &fault.edits[..1] } else { &fault.edits }
 }
 
 /// A line of IR with any number for an unnamed value. It ends before any text that FileCheck might take for a pattern.

@@ -90,9 +90,10 @@ impl Investigator<'_> {
             blamed.as_ref().and_then(|(_, it)| lit_test(self.llc, &program, &it.name, it.fault.as_ref()?).ok());
         let state = if group.needs_witness { " --state %S/witness.json" } else { "" };
         let lit_test = checked.unwrap_or_else(|| with_run_line(&format!("mirlane blame %s{state} --"), &program, ""));
-        let state = fault_of(&blamed)
-            .filter(|_| !group.needs_witness || kernel.is_none())
-            .map_or(&witness.state, |it| &it.witness.state);
+        // A fault in a callee has a witness for that callee, and one for the kernel is of more use.
+        let fits = |(_, blame): &&(_, Blame)| kernel.is_none() || blame.name == case.function;
+        let shown = blamed.as_ref().filter(fits).and_then(|(_, blame)| blame.fault.as_ref());
+        let state = shown.map_or(&witness.state, |fault| &fault.witness.state);
         let witness = Some(format!("{:#}\n", state.to_json()));
         let finding = Finding { group, program: program.text().into(), lit_test, witness, blamed, crash: None };
         Ok(Outcome { verdict: Verdict::Differs, detail: signature, finding: Some(finding) })

@@ -1,0 +1,17 @@
+; RUN: llc -mcpu=gfx1100 -mattr=-real-true16 -O2 -o - %s
+
+target triple = "amdgcn-amd-amdhsa"
+
+define amdgpu_kernel void @k(<2 x float> %v1, <2 x float> %v2, ptr addrspace(1) noalias %v5.out) #0 !reqd_work_group_size !0 {
+entry:
+  %tid = call i32 @llvm.amdgcn.workitem.id.x()
+  %v3 = fmul <2 x float> %v2, %v1
+  %v4 = fptrunc <2 x float> %v3 to <2 x half>
+  %v5.out.p = getelementptr <2 x half>, ptr addrspace(1) %v5.out, i32 %tid
+  store <2 x half> %v4, ptr addrspace(1) %v5.out.p
+  ret void
+}
+
+attributes #0 = { "amdgpu-flat-work-group-size"="64,64" }
+
+!0 = !{i32 64, i32 1, i32 1}
