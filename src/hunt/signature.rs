@@ -24,7 +24,7 @@ pub(super) fn of_miscompile(fault: Option<&Fault>, operations: impl FnOnce() -> 
         return format!("{pass}: {}", rule.code());
     }
     let words = fault.filter(|it| it.phase == Phase::Machine).and_then(telling_opcodes).unwrap_or_else(operations);
-    format!("{}: {}", fault.and_then(Fault::changed_by).unwrap_or("unknown pass"), Vec::from_iter(words).join(" "))
+    format!("{}: {}", fault.and_then(Fault::changed_by).unwrap_or("unknown pass"), Vec::from_iter(words).join(" ")).trim_end().to_owned()
 }
 
 /// What the likeliest edit changes. Where most edits keep their opcodes, as when banks are assigned, the few that do not
@@ -51,7 +51,7 @@ fn changed_opcodes(edit: &Edit) -> BTreeSet<String> {
 pub(super) fn wording(message: &str) -> String {
     let is_general = |word: &&str| {
         word.starts_with(char::is_uppercase) && !word.contains('(')
-            || word.chars().all(|letter| letter.is_alphabetic() || "-_:,'".contains(letter))
+            || *word != "x" && word.chars().all(|letter| letter.is_alphabetic() || "-_:,'".contains(letter))
     };
     let line = message.split(" (in function").next().unwrap_or(message);
     Vec::from_iter(line.split_whitespace().filter(is_general).take(14))
@@ -77,7 +77,7 @@ pub(super) fn operations_in(ir: &str) -> BTreeSet<String> {
         Some(Vec::from_iter(parts).join("."))
     };
     let is_telling =
-        |name: &String| !["load", "getelementptr", "bitcast", "phi", "amdgcn.workitem.id.x"].contains(&&**name);
+        |name: &String| !["load", "getelementptr", "bitcast", "amdgcn.workitem.id.x"].contains(&&**name);
     ir.lines().filter_map(operation).filter(is_telling).collect()
 }
 
