@@ -59,6 +59,8 @@ pub(super) struct Operands<'d> {
     pub bytes_since_getpc: u32,
     /// The register that the last `S_GETPC_B64` wrote, unless a relocation has been added to it since.
     pub getpc_result: Option<Reg>,
+    /// An `S_SET_GPR_IDX_ON` has come, and not yet its `S_SET_GPR_IDX_OFF`.
+    pub is_in_index_mode: bool,
     /// The launch gives the program the descriptor of its stack, so each access to the stack must go through that.
     pub knows_scratch_descriptor: bool,
     /// The register that holds the old EXEC while all threads are switched on. LLVM makes it the mask operand of
@@ -97,6 +99,7 @@ impl<'d> Operands<'d> {
             globals,
             bytes_since_getpc: 0,
             getpc_result: None,
+            is_in_index_mode: false,
             knows_scratch_descriptor: interface.specials.contains(&Special::ScratchDescriptor),
             saved_exec: None,
             ir,

@@ -14,6 +14,20 @@ fn an_agpr_is_a_register_of_its_own_where_the_chip_has_one() {
 }
 
 #[test]
+fn the_index_mode_serves_only_its_own_moves() {
+    let indexed = |other: &str| {
+        format!(
+            "$vgpr2 = V_MOV_B32_e32 7\n$vgpr3 = COPY %id\nS_SET_GPR_IDX_ON 1, 1\n{other}
+             %r:vgpr_32 = V_MOV_B32_indirect_read undef $vgpr2, implicit $exec, implicit $m0, implicit $vgpr2_vgpr3
+             S_SET_GPR_IDX_OFF"
+        )
+    };
+    expect_each(GFX90A, 4, &indexed(""), |thread| thread);
+    let stop = run_on(GFX90A, 4, "", &format!("{}\nS_ENDPGM 0", indexed("$vgpr4 = V_MOV_B32_e32 %id"))).unwrap_err();
+    assert!(stop.starts_with("Unsupported") && stop.contains("after `S_SET_GPR_IDX_ON`"), "{stop}");
+}
+
+#[test]
 fn dpp_crosses_rows_only_on_cdna() {
     let moved = |control: u32| {
         format!("%old:vgpr_32 = V_MOV_B32_e32 99\n%r:vgpr_32 = V_MOV_B32_dpp %old, %id, {control}, 15, 15, 0")

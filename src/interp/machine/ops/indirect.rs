@@ -8,7 +8,7 @@ use crate::interp::outcome::Stop;
 use crate::interp::threads::Column;
 use crate::ir::{InstRef, RegFlags};
 use crate::semantics::{BitVector, Word};
-use crate::target::{Indexing, PhysReg, Role};
+use crate::target::{Flags, Indexing, PhysReg, Role, op};
 
 pub(in crate::interp::machine) struct Indirect {
     /// The vector before any write.
@@ -63,6 +63,21 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Indirect>
         }
     };
     Some(indirect)
+}
+
+/// CDNA's index mode adds M0 to the operands of every VALU instruction, and LLVM means it for two moves alone. Says what
+/// is wrong if `inst` is one of those outside the mode, or another instruction within it.
+pub(super) fn follow_index_mode(operands: &mut Operands, inst: InstRef) -> Option<&'static str> {
+    match inst.opcode() {
+        op::S_SET_GPR_IDX_ON | op::S_SET_GPR_IDX_OFF => {
+            operands.is_in_index_mode = inst.opcode() == op::S_SET_GPR_IDX_ON;
+            None
+        }
+        op::V_MOV_B32_indirect_read | op::V_MOV_B32_indirect_write => {
+            (!operands.is_in_index_mode).then_some("without `S_SET_GPR_IDX_ON`")
+        }
+        _ => (operands.is_in_index_mode && inst.is(Flags::VALU)).then_some("after `S_SET_GPR_IDX_ON`"),
+    }
 }
 
 /// The first lane of the subregister index that is operand `index`.

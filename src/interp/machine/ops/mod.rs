@@ -103,6 +103,9 @@ impl Op {
         if let Some(reg) = missing_register(inst).filter(|_| !inst.is_debug()) {
             return Some(Self::Unsupported(format!("mirlane cannot execute code that uses `{reg}`")));
         }
+        if let Some(problem) = indirect::follow_index_mode(operands, inst) {
+            return Some(Self::Unsupported(format!("{} {problem}", unsupported_message(inst))));
+        }
         let decoders: [fn(&mut Operands, InstRef) -> Option<Self>; _] = [
             |operands, inst| transfer::decode(operands, inst).map(Self::from),
             |operands, inst| Compute::decode_pair(operands, inst).map(Box::new).map(Self::Dual),

@@ -105,7 +105,7 @@ fn other_moves(operands: &mut Operands, inst: InstRef) -> Option<Transfer> {
     match inst.opcode() {
         // A request for VGPRs always succeeds.
         op::S_ALLOC_VGPR => copies.push((operands.scc_result(inst), Source::Constant(Word::defined(1)))),
-        // LLVM bundles `S_SET_GPR_IDX_ON` with the one move that it is for, and that move reads the index from M0.
+        // The move that follows `S_SET_GPR_IDX_ON` reads the index from M0.
         op::SI_INIT_M0 | op::S_SET_GPR_IDX_ON => {
             copies.push((Place::physical(PhysReg::M0), operands.source_at(inst, 0)?))
         }
