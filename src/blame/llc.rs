@@ -138,7 +138,12 @@ impl Llc {
         if ir_dumps == IrDumps::Modules && input.as_ref().is_some_and(is_small) {
             early.push("-print-module-scope".into());
         }
-        let reference = self.run(program, &early)?;
+        let mut reference = self.run(program, &early)?;
+        // If GlobalISel fails, its first pass can still tell us where a function finds its arguments.
+        if !reference.status.success() && program.flags_without(&["global-isel"]) != program.flags {
+            let earlier = early.iter().map(|flag| flag.replace("=finalize-isel", "=irtranslator"));
+            reference = self.run(program, &Vec::from_iter(earlier))?;
+        }
 
         let filter = wanted.filter(|name| !name.contains(',')).map(|name| format!("-filter-print-funcs={name}"));
         let masks = format!("-print-regmask-num-regs={REGISTERS_TO_LIST}");

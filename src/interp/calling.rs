@@ -96,6 +96,12 @@ impl Interface {
         let is_for = |system| triple.is_none_or(|triple| triple.contains(system));
         let convention = func.convention();
         let is_mesa_shader = convention == Convention::Shader && triple.is_some_and(|it| it.contains("mesa3d"));
+        let sets_up_flat_scratch = convention == Convention::Shader
+            && target.flat_scratch
+            && !target.chip.has(Features::ARCHITECTED_FLAT_SCRATCH)
+            && !is_for("amdpal")
+            && !["amdgpu_cs_chain", "amdgpu_cs_chain_preserve"].iter().any(|name| func.has_convention(name));
+        let leading_pointers = u32::from(is_mesa_shader) + u32::from(sets_up_flat_scratch);
         let mut max_grid = max_grid(func).unwrap_or([u32::MAX; 3]);
         // One register holds the ids along both of these axes.
         if target.chip.has(Features::ARCHITECTED_SGPRS) {
@@ -110,7 +116,7 @@ impl Interface {
             hidden_parameters: Vec::new(),
             kernarg_bytes: None,
             has_kernarg_header: !["amdhsa", "amdpal", "mesa3d"].into_iter().any(is_for),
-            implicit_buffer: is_mesa_shader.then(|| File::SGPR.tuple(0, 2)),
+            leading_sgprs: (leading_pointers != 0).then(|| File::SGPR.tuple(0, 2 * leading_pointers)),
             hidden_alignment: if is_for("amdhsa") { 8 } else { 4 },
             inputs: Vec::new(),
             thread_limits: thread_limits(func).unwrap_or((1, MAX_WORKGROUP_THREADS)),

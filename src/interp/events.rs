@@ -6,7 +6,7 @@ use super::address::{Address, Space};
 use super::site::Site;
 use crate::llvm_ir::{Atomic, AtomicOrdering, SyncScope};
 use crate::semantics::Word;
-use crate::target::{Action, Behaviour, CachePolicyFormat, PhysReg, Target, WriteBackScope};
+use crate::target::{Action, Behaviour, CacheControl, CachePolicyFormat, Coherence, Family, Opcode, PhysReg, Target};
 
 /// What one instruction did in one thread.
 #[derive(Clone)]
@@ -149,6 +149,7 @@ pub(crate) struct Fence {
     /// We are certain that the legalizer must write back, and invalidate, this many of [`Cache::ALL`].
     written_back: u8,
     invalidated: u8,
+    reaches_agent: bool,
 }
 
 impl Fence {
@@ -162,21 +163,24 @@ impl Fence {
 
     /// `reach` has the scopes in which it certainly orders global memory.
     pub(super) fn new(ordering: MemorySemantics, scope: i64, reach: MemorySemantics, target: Target) -> Self {
-        let (behaviour, reaches) = (target.isa.behaviour(), |scope| reach.contains(scope));
-        let invalidated = match () {
-            _ if !ordering.contains(MemorySemantics::ACQUIRE) => 0,
-            _ if reaches(MemorySemantics::SYSTEM_SCOPE) && behaviour.invalidates_l2 => 3,
-            _ if reaches(MemorySemantics::AGENT_SCOPE) => 2,
-            // A workgroup may span two compute units, unless the code is for CU mode.
-            _ => u8::from(reaches(MemorySemantics::WORKGROUP_SCOPE) && behaviour.has_wgp_mode && !target.cu_mode),
+        let (model, reaches_agent) = (target.isa.memory_model, reach.contains(MemorySemantics::AGENT_SCOPE));
+        let coherence = if reach.contains(MemorySemantics::SYSTEM_SCOPE) {
+            &model.system
+        } else if reaches_agent {
+            &model.agent
+        } else if reach.contains(MemorySemantics::WORKGROUP_SCOPE) && target.splits_workgroups() {
+            &model.workgroup
+        } else {
+            &Coherence::NONE
         };
-        let written_back = match behaviour.write_back {
-            _ if !ordering.contains(MemorySemantics::RELEASE) => 0,
-            WriteBackScope::System | WriteBackScope::Agent if reaches(MemorySemantics::SYSTEM_SCOPE) => 3,
-            WriteBackScope::Agent if reaches(MemorySemantics::AGENT_SCOPE) => 2,
-            _ => 0,
+        let count = |controls: &[CacheControl], side| {
+            let caches =
+                |it: &CacheControl| Cache::reached_by(it.opcodes[0], it.policy.applied_to(0), target.isa.behaviour());
+            if ordering.contains(side) { controls.iter().flat_map(caches).count() as u8 } else { 0 }
         };
-        Self { ordering, scope, written_back, invalidated }
+        let written_back = count(coherence.write_back.as_slice(), MemorySemantics::RELEASE);
+        let invalidated = count(coherence.invalidations, MemorySemantics::ACQUIRE);
+        Self { ordering, scope, written_back, invalidated, reaches_agent }
     }
 
     pub fn written_back(self) -> &'static [Cache] {
@@ -189,7 +193,7 @@ impl Fence {
 
     /// The fence in a kernel of one wave, which has nobody on another compute unit.
     pub(super) fn for_one_wave(self) -> Self {
-        if self.invalidated() == [Cache::Gl0] { Self { invalidated: 0, ..self } } else { self }
+        if self.reaches_agent { self } else { Self { invalidated: 0, ..self } }
     }
 }
 
@@ -205,6 +209,21 @@ pub(crate) enum Cache {
 
 impl Cache {
     pub const ALL: [Self; 3] = [Self::Gl0, Self::Gl1, Self::L2];
+
+    /// The caches that `opcode` invalidates or writes back, if its `Cpol` field is `policy`.
+    pub(super) fn reached_by(opcode: Opcode, policy: i64, behaviour: &Behaviour) -> &'static [Self] {
+        let policy = policy as usize;
+        match (opcode.family(), behaviour.cache_policy) {
+            (Family::BUFFER_GL0_INV, _) => &[Self::Gl0],
+            (Family::BUFFER_GL1_INV, _) => &[Self::Gl1],
+            (Family::BUFFER_WBINVL1 | Family::BUFFER_WBINVL1_VOL, _) => &[Self::Gl0, Self::Gl1],
+            (Family::BUFFER_INVL2, _) => &[Self::L2],
+            (_, CachePolicyFormat::Glc) => &Self::ALL,
+            // Together, `sc1` and `sc0` number a scope.
+            (_, CachePolicyFormat::ScopeBits) => &Self::ALL[..policy >> 3 & 2 | policy & 1],
+            (_, CachePolicyFormat::TemporalHint) => &Self::ALL[..policy >> 3 & 3],
+        }
+    }
 }
 
 /// Where a value is passed to a callee or to an uninterpreted instruction.

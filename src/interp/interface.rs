@@ -91,8 +91,8 @@ pub(crate) struct Interface {
     pub kernarg_bytes: Option<u64>,
     /// If the triple names no OS, a header with the sizes of the launch precedes the explicit arguments.
     pub(super) has_kernarg_header: bool,
-    /// Mesa gives a shader a pointer in these registers, before its arguments.
-    pub(super) implicit_buffer: Option<PhysReg>,
+    /// A shader's arguments come after these SGPRs, which hold Mesa's pointer and then the base of flat scratch.
+    pub(super) leading_sgprs: Option<PhysReg>,
     /// The alignment of the hidden arguments, which follow the explicit ones.
     pub(super) hidden_alignment: usize,
     /// The live-in registers that a state must give values for, split into dwords.

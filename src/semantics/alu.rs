@@ -282,10 +282,11 @@ fn fixed_rounding(family: Family) -> Option<Rounding> {
     }
 }
 
-/// LLVM does not count on the zeros of the multiply-adds, some of which preserve the half instead.
 fn zeroes_high_half(inst: InstRef, meaning: &Meaning) -> bool {
-    let is_plain = meaning.bits_written() == 16 && meaning.arity < 3 && !inst.is(Flags::OP_SEL | Flags::VOP3P);
-    is_plain && inst.isa().behaviour().zeroes_high_half
+    let is_plain = meaning.bits_written() == 16 && !inst.is(Flags::OP_SEL | Flags::VOP3P);
+    // LLVM takes these to preserve the half.
+    let is_exempt = matches!(inst.opcode().family(), Family::V_MAC_F16 | Family::V_MADAK_F16 | Family::V_MADMK_F16);
+    is_plain && !is_exempt && inst.isa().behaviour().zeroes_high_half
 }
 
 fn output_modifiers(inst: InstRef) -> Option<OutputModifiers> {

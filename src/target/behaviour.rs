@@ -18,24 +18,11 @@ pub(crate) struct Behaviour {
     pub permutes_whole_wave: bool,
     /// Message 3 gives up the wave's VGPRs. Otherwise it ends a geometry shader.
     pub can_release_vgprs: bool,
-    /// In WGP mode, a workgroup may run on two compute units, each with its own cache.
-    pub has_wgp_mode: bool,
-    /// An acquire at system scope has an instruction of its own, or a scope of its own in one.
-    pub invalidates_l2: bool,
     /// `llvm.amdgcn.s.barrier` becomes a signal and a wait.
     pub has_split_barriers: bool,
-    pub write_back: WriteBackScope,
     pub matrices: MatrixLayout,
     pub descriptors: DescriptorFormat,
     pub cache_policy: CachePolicyFormat,
-}
-
-/// The narrowest scope at which a release must write the caches back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum WriteBackScope {
-    Never,
-    System,
-    Agent,
 }
 
 /// How the threads of a wave share out the operands of a matrix product.
@@ -84,10 +71,7 @@ const RDNA3: Behaviour = Behaviour {
     dpp_crosses_rows: false,
     permutes_whole_wave: false,
     can_release_vgprs: true,
-    has_wgp_mode: true,
-    invalidates_l2: false,
     has_split_barriers: false,
-    write_back: WriteBackScope::Never,
     matrices: MatrixLayout::Replicated,
     descriptors: DescriptorFormat::Gfx11,
     cache_policy: CachePolicyFormat::Glc,
@@ -98,9 +82,7 @@ const RDNA2: Behaviour = Behaviour { can_release_vgprs: false, descriptors: Desc
 const RDNA4: Behaviour = Behaviour {
     has_ieee_mode: false,
     permutes_whole_wave: true,
-    invalidates_l2: true,
     has_split_barriers: true,
-    write_back: WriteBackScope::System,
     matrices: MatrixLayout::Split,
     cache_policy: CachePolicyFormat::TemporalHint,
     ..RDNA3
@@ -113,17 +95,13 @@ const CDNA2: Behaviour = Behaviour {
     dpp_crosses_rows: true,
     permutes_whole_wave: true,
     can_release_vgprs: false,
-    has_wgp_mode: false,
-    invalidates_l2: true,
     has_split_barriers: false,
-    write_back: WriteBackScope::System,
     matrices: MatrixLayout::Mfma,
     descriptors: DescriptorFormat::Gfx9,
     cache_policy: CachePolicyFormat::Glc,
 };
 
-const CDNA4: Behaviour =
-    Behaviour { write_back: WriteBackScope::Agent, cache_policy: CachePolicyFormat::ScopeBits, ..CDNA2 };
+const CDNA4: Behaviour = Behaviour { cache_policy: CachePolicyFormat::ScopeBits, ..CDNA2 };
 
 const CDNA3: Behaviour = Behaviour { has_fnuz_floats: true, ..CDNA4 };
 

@@ -49,7 +49,7 @@ pub(crate) mod valu_forms;
 
 pub(crate) use access::{Access, Action, Addressing, Atomic, Indexing, lds_stride};
 pub(crate) use asm_group::AsmGroup;
-pub(crate) use behaviour::{Behaviour, CachePolicyFormat, DescriptorFormat, MatrixLayout, WriteBackScope};
+pub(crate) use behaviour::{Behaviour, CachePolicyFormat, DescriptorFormat, MatrixLayout};
 pub(crate) use chip::{Chip, Features};
 pub(crate) use comparison::{Comparison, Domain, Relations};
 pub(crate) use counters::{Counter, Counters, Dependency, Events, Wait};

@@ -70,7 +70,7 @@ impl Interface {
         interface.lds_bytes = declaration.info.lds_size.unwrap_or(0).into();
         if let Some(prototype) = ir.prototype(declaration) {
             let is_taken =
-                |reg| interface.is_special(reg) || interface.implicit_buffer.is_some_and(|it| it.overlaps(reg));
+                |reg| interface.is_special(reg) || interface.leading_sgprs.is_some_and(|it| it.overlaps(reg));
             let registers = ArgumentRegisters::new(declaration, interface.isa, is_taken);
             interface.locate_parameters(&prototype, declaration, registers, |_| true);
         }

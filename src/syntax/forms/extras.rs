@@ -60,7 +60,7 @@ impl Evidence<'_> {
         let mut lines = Vec::from_iter(stack.map(|(key, reg)| format!("{key}: '{reg}'")));
 
         let is_callable = !matches!(self.convention, Convention::Kernel | Convention::Shader);
-        if is_callable && !self.target.chip.has(Features::ARCHITECTED_FLAT_SCRATCH) {
+        if is_callable && self.target.has_buffer_scratch() {
             lines.push(format!("scratchRSrcReg: '{}'", File::SGPR.tuple(0, 4)));
         }
 

@@ -72,7 +72,8 @@ impl Entry {
     /// A kernel's `argumentInfo`. Hardware sets up the inputs that are asked for in a fixed order with no gaps,
     /// so the place of the argument pointer tells which came before it. `wants` says what the IR rules out.
     pub fn kernel_inputs(&self, target: Target, wants: impl Fn(&str) -> Option<bool>) -> Vec<(&'static str, PhysReg)> {
-        let has_scratch_buffer = !target.chip.has(Features::ARCHITECTED_FLAT_SCRATCH);
+        let (has_scratch_buffer, sets_up_scratch) =
+            (target.has_buffer_scratch(), !target.chip.has(Features::ARCHITECTED_FLAT_SCRATCH));
         let start = if has_scratch_buffer { 4 } else { 0 };
         let kernarg_at = self.kernarg.and_then(|(reg, _)| reg.place()).map(|(_, number)| number.saturating_sub(start));
         let has_all_inputs = kernarg_at == Some(4);
@@ -85,7 +86,10 @@ impl Entry {
                 "dispatchID",
                 wants("dispatch-id").unwrap_or(has_all_inputs || kernarg_at.is_some_and(|at| has_pointer_at(at + 2))),
             ),
-            ("flatScratchInit", has_scratch_buffer && wants("flat-scratch-init").unwrap_or(has_all_inputs)),
+            (
+                "flatScratchInit",
+                sets_up_scratch && (target.flat_scratch || wants("flat-scratch-init").unwrap_or(has_all_inputs)),
+            ),
         ];
         let present = pointers.into_iter().filter(|pointer| pointer.1).zip((start..).step_by(2));
         let mut inputs = Vec::from_iter(present.map(|((name, _), first)| (name, File::SGPR.tuple(first, 2))));
@@ -102,7 +106,7 @@ impl Entry {
             index == 0 || wants(&format!("workgroup-id-{axis}")).unwrap_or(has_all_inputs || index < used)
         };
         let mut ids = Vec::from_iter(axes.filter(is_set_up).map(|(_, (name, _))| name));
-        ids.extend(has_scratch_buffer.then_some("privateSegmentWaveByteOffset"));
+        ids.extend(sets_up_scratch.then_some("privateSegmentWaveByteOffset"));
         let first = if target.pads_preloaded_sgprs() { 16 - ids.len() as u32 } else { after_pointers };
         inputs.extend(ids.into_iter().zip(first..).map(|(name, number)| (name, File::SGPR.get(number))));
         inputs
@@ -133,5 +137,8 @@ fn kernarg(func: &Function, live_ins: &[PhysReg]) -> Option<(PhysReg, i64)> {
             holds.extend(copied.filter(|_| def.virtual_reg().is_some()).map(|pointer| (def.reg, pointer)));
         }
     }
-    found
+    // Until GlobalISel lowers this intrinsic, the entry block lists no other pointer.
+    let is_generic = || func.all_insts().any(|inst| inst.intrinsic() == Some("llvm.amdgcn.kernarg.segment.ptr"));
+    let mut listed = func.layout.first().into_iter().flat_map(|&entry| &func.blocks[entry].live_ins);
+    found.or_else(|| listed.find(|it| is_pointer(it.reg) && is_generic()).map(|it| (it.reg, 0)))
 }

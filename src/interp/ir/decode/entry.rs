@@ -113,7 +113,7 @@ fn interface<'s>(
     let (func, prototype) = (Described::by(&body.header), &body.header.prototype);
     let mut interface = Interface::new(&func, target, triple, ir.required_threads(prototype));
     let (is_passed, skipped_vgprs) = pixel_inputs(body, used);
-    let skipped = (0..skipped_vgprs).map(|number| File::VGPR.get(number)).chain(interface.implicit_buffer);
+    let skipped = (0..skipped_vgprs).map(|number| File::VGPR.get(number)).chain(interface.leading_sgprs);
     let registers = func.argument_registers(target, &Vec::from_iter(skipped));
     interface.locate_parameters(prototype, &func, registers, |index| is_passed[index]);
     interface.skips_unused_inputs = func.has_convention("amdgpu_ps");

@@ -11,7 +11,7 @@ use crate::interp::{Cache, EventKind, Fence, MemorySemantics};
 use crate::ir::InstRef;
 use crate::llvm_ir::{AtomicOrdering, IrFence};
 use crate::semantics::Word;
-use crate::target::{CachePolicyFormat, Family, Role, Target};
+use crate::target::{Family, Role, Target};
 
 #[derive(Clone, Copy)]
 pub(in crate::interp::machine) enum Sync {
@@ -37,10 +37,7 @@ pub(in crate::interp::machine) enum Sync {
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Sync> {
     use Family::*;
     let is_for_workgroup = || inst.operands().first()?.imm().filter(|&id| id as i16 == WORKGROUP_BARRIER);
-    let invalidate = |invalidated| Sync::Caches { written_back: &[], invalidated };
-    // RDNA4 has a field for the scope, and CDNA3 reads `sc1` and `sc0` as one.
-    let policy = inst.field(Role::Cpol) as usize;
-    let (by_scope, by_bits) = (&Cache::ALL[..policy >> 3 & 3], &Cache::ALL[..policy >> 3 & 2 | policy & 1]);
+    let caches = Cache::reached_by(inst.opcode(), inst.field(Role::Cpol), inst.isa().behaviour());
     Some(match inst.opcode().family() {
         S_BARRIER => Sync::Barrier,
         S_BARRIER_SIGNAL_IMM => is_for_workgroup().map(|_| Sync::Signal { is_first: Place::NOWHERE })?,
@@ -49,20 +46,12 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Sync> {
         }
         S_BARRIER_WAIT => is_for_workgroup().map(|_| Sync::Wait)?,
         WAVE_BARRIER => Sync::WaveBarrier,
-        ATOMIC_FENCE => Sync::fence(operands, inst)?,
-        BUFFER_GL0_INV => invalidate(&[Cache::Gl0]),
-        BUFFER_GL1_INV => invalidate(&[Cache::Gl1]),
-        BUFFER_WBINVL1 | BUFFER_WBINVL1_VOL => invalidate(&[Cache::Gl0, Cache::Gl1]),
-        BUFFER_INVL2 => invalidate(&[Cache::L2]),
-        BUFFER_INV => invalidate(by_bits),
-        GLOBAL_INV => invalidate(by_scope),
-        // gfx90a's has no scope.
-        BUFFER_WBL2 if inst.isa().behaviour().cache_policy == CachePolicyFormat::Glc => {
-            Sync::Caches { written_back: &Cache::ALL, invalidated: &[] }
-        }
-        BUFFER_WBL2 => Sync::Caches { written_back: by_bits, invalidated: &[] },
-        GLOBAL_WB => Sync::Caches { written_back: by_scope, invalidated: &[] },
-        GLOBAL_WBINV => Sync::Caches { written_back: by_scope, invalidated: by_scope },
+        // A function may have a `G_FENCE` and no typed register to show that it is generic.
+        ATOMIC_FENCE | G_FENCE => Sync::fence(operands, inst)?,
+        BUFFER_GL0_INV | BUFFER_GL1_INV | BUFFER_WBINVL1 | BUFFER_WBINVL1_VOL | BUFFER_INVL2 | BUFFER_INV
+        | GLOBAL_INV => Sync::Caches { written_back: &[], invalidated: caches },
+        BUFFER_WBL2 | GLOBAL_WB => Sync::Caches { written_back: caches, invalidated: &[] },
+        GLOBAL_WBINV => Sync::Caches { written_back: caches, invalidated: caches },
         S_TRAP => Sync::DebugTrap,
         _ => return None,
     })
