@@ -4,7 +4,7 @@ target triple = "amdgcn-amd-amdhsa"
 @shared = internal addrspace(3) global [128 x i32] poison
 
 define internal i32 @pick(i32 %index, i32 %value) noinline {
-  %table = alloca [4 x i32], addrspace(5)
+  %table = alloca [4 x i32], align 16, addrspace(5)
   %group = call i32 @llvm.amdgcn.workgroup.id.y()
   store volatile <4 x i32> <i32 1, i32 2, i32 3, i32 4>, ptr addrspace(5) %table
   store volatile i32 %group, ptr addrspace(5) %table

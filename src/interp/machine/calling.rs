@@ -10,6 +10,9 @@ use crate::ir::{ArgumentRegister, Convention, Function, PreloadedValue, Property
 use crate::target::calls::SCRATCH_DESCRIPTOR;
 use crate::target::{Features, File, PhysReg};
 
+/// The name of the stack's descriptor in MIR until a real register is chosen.
+pub(super) const SCRATCH_DESCRIPTOR_PLACEHOLDER: PhysReg = PhysReg::special("private_rsrc_reg");
+
 /// The most SGPRs that hardware fills from a kernel's descriptor and arguments.
 const MAX_USER_SGPRS: u32 = 16;
 
@@ -83,8 +86,10 @@ impl Interface {
         let listed = |value| declaration.info.argument(value).map(|it| it.reg);
         let descriptor =
             if self.is_entry() { listed(PreloadedValue::PrivateSegmentBuffer) } else { Some(SCRATCH_DESCRIPTOR) };
-        let descriptor = descriptor.filter(|_| self.has_buffer_scratch);
-        self.special_registers.extend(descriptor.map(|reg| (Special::ScratchDescriptor, reg, u32::MAX)));
+        if let Some(descriptor) = descriptor.filter(|_| self.has_buffer_scratch) {
+            let names = [descriptor, SCRATCH_DESCRIPTOR_PLACEHOLDER];
+            self.special_registers.extend(names.map(|reg| (Special::ScratchDescriptor, reg, u32::MAX)));
+        }
         // These two kinds of shader list the wave's offset among their own parameters.
         let lists_offset = declaration.has_convention("amdgpu_hs") || declaration.has_convention("amdgpu_gs");
         let wave_offset = listed(PreloadedValue::PrivateSegmentWaveByteOffset).filter(|_| !lists_offset);

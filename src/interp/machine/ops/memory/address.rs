@@ -2,6 +2,7 @@
 
 use crate::interp::address::SCRATCH_DESCRIPTOR;
 use crate::interp::buffer::Buffer;
+use crate::interp::machine::calling::SCRATCH_DESCRIPTOR_PLACEHOLDER;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::wavefront::Wavefront;
@@ -11,9 +12,6 @@ use crate::ir::InstRef;
 use crate::llvm_ir::address_space;
 use crate::semantics::{BitVector, Defined, MAX_THREADS};
 use crate::target::{Access, Addressing, DescriptorFormat, Flags, Isa, PhysReg, Role, calls};
-
-/// The name of the stack's descriptor in MIR until a real register is chosen.
-const SCRATCH_DESCRIPTOR_PLACEHOLDER: PhysReg = PhysReg::special("private_rsrc_reg");
 
 #[derive(Clone)]
 pub(in crate::interp::machine) struct AddressForm {
@@ -42,14 +40,18 @@ struct BufferScratch {
     descriptor: Option<Source>,
 }
 
+/// Whether `inst` names the register in which the launch, or a caller, gives the function the stack's descriptor.
+fn uses_given_descriptor(operands: &Operands, inst: InstRef) -> bool {
+    let descriptor = inst.reg(Role::Srsrc).and_then(|it| it.physical_reg());
+    operands.knows_scratch_descriptor && descriptor == Some(calls::SCRATCH_DESCRIPTOR)
+}
+
 /// Whether the buffer instruction `inst` is an access to the stack.
 fn is_buffer_scratch(operands: &Operands, inst: InstRef) -> bool {
-    let descriptor = inst.reg(Role::Srsrc).and_then(|it| it.physical_reg());
-    let is_reserved = descriptor == Some(calls::SCRATCH_DESCRIPTOR) && operands.knows_scratch_descriptor;
     match inst.mem_operands().next() {
-        _ if descriptor == Some(SCRATCH_DESCRIPTOR_PLACEHOLDER) => true,
+        _ if inst.reads_phys(SCRATCH_DESCRIPTOR_PLACEHOLDER) => true,
         Some(access) => access.address_space == address_space::SCRATCH,
-        None => is_reserved,
+        None => uses_given_descriptor(operands, inst),
     }
 }
 
@@ -57,7 +59,8 @@ impl AddressForm {
     pub fn decode(operands: &mut Operands, inst: InstRef, access: Access) -> Option<Self> {
         let Access { addressing, adds_thread, .. } = access;
         let is_scratch = inst.is(Flags::MUBUF) && is_buffer_scratch(operands, inst);
-        let checks_descriptor = operands.knows_scratch_descriptor && !inst.reads_phys(SCRATCH_DESCRIPTOR_PLACEHOLDER);
+        // A kernel may name another register long before it has a prologue that sets that up.
+        let checks_descriptor = is_scratch && uses_given_descriptor(operands, inst);
         let mut get = |role| operands.source_or_zero(inst, role);
         let (zero, isa) = (Source::ZERO, inst.isa());
         let with_offset = |base, offset| Self { offsets: [offset, zero], ..Self::pointer(addressing, base, isa) };
