@@ -27,6 +27,9 @@ const PARENTS_FOR_COMPARISONS: u32 = 12;
 const CHILDREN: u32 = 6;
 /// How many times [`Explorer::force`] may pick a comparison to force.
 const FORCED_RUNS: u32 = 192;
+/// How many of those picks come between two calls of [`Explorer::force_settled`], and how many comparisons that tries.
+const SETTLED_INTERVAL: u32 = 8;
+const SETTLED_COMPARISONS: usize = 16;
 
 /// Why comparisons are being forced.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -161,15 +164,22 @@ impl<'p, 'm> Explorer<'p, 'm> {
     ) {
         let limit = |input: &Input| wave_limit * input.waves(self.program.interface().wave);
         let (mut budget, mut forced) = (self.work_limit.budget(100), self.decisions.clone());
-        for _ in 0..FORCED_RUNS {
+        for round in 1..=FORCED_RUNS {
             if self.corpus.is_empty() || goal == Goal::Blocks && !self.has_unreached_blocks() || budget.is_spent() {
                 return;
             }
             let mut input = self.parent(rng).clone();
-            let (noted, outcome) = self.open_comparisons(generator, &input, limit(&input), false, rng);
+            let (choices, outcome) = match goal == Goal::Blocks && round.is_multiple_of(SETTLED_INTERVAL) {
+                true => self.force_settled(generator, &mut input, wave_limit, rng),
+                false => {
+                    let (noted, outcome) = self.open_comparisons(generator, &input, limit(&input), false, rng);
+                    let each_way =
+                        |operands| [Relations::EQUAL, Relations::LESS, Relations::GREATER].map(|it| (operands, it));
+                    (rng.choice(noted).into_iter().flat_map(each_way).collect(), outcome)
+                }
+            };
             budget.spend_watched(&outcome);
-            let Some(operands) = rng.choice(noted) else { continue };
-            for relation in [Relations::EQUAL, Relations::LESS, Relations::GREATER] {
+            for (operands, relation) in choices {
                 input.forcings.insert(0, Forcing { operands, relation, survives_selection: counterpart.has_ir });
                 let outcome = generator.run(self.program, &input, Run::limited(limit(&input)));
                 budget.spend(&outcome);
@@ -187,6 +197,33 @@ impl<'p, 'm> Explorer<'p, 'm> {
                 input.forcings.remove(0);
             }
         }
+    }
+
+    /// A block may need two conditions that never hold together, such as a workgroup of one thread and a thread other
+    /// than the first. Each comparison has then had both its results. This replaces `input` by one of several threads,
+    /// and returns ways to make the comparisons of its run find equal operands.
+    fn force_settled(
+        &self,
+        generator: &Generator,
+        input: &mut Input,
+        wave_limit: u64,
+        rng: &mut Rng,
+    ) -> (Vec<([Word; 2], Relations)>, Outcome<'m>) {
+        let several = self.corpus.iter().filter(|(it, _)| it.state.thread_count() > 2 && it.forcings.is_empty());
+        if let Some((chosen, _)) = rng.choice(Vec::from_iter(several)) {
+            input.clone_from(chosen);
+        }
+        let mut all = OpenComparisons {
+            seen: &FixedBitSet::new(),
+            wants_ties: false,
+            noted: FxHashMap::default(),
+            rng: rng.fork(),
+        };
+        let step_limit = wave_limit * input.waves(self.program.interface().wave);
+        let outcome = generator.run(self.program, input, Run::watched(step_limit, &mut all));
+        let mut unequal = Vec::from_iter(all.noted.into_values().filter(|[one, other]| one != other));
+        rng.shuffle(&mut unequal);
+        (unequal.into_iter().take(SETTLED_COMPARISONS).map(|operands| (operands, Relations::EQUAL)).collect(), outcome)
     }
 
     /// Runs `input`, and returns the operands of each comparison that has not yet had every result.
