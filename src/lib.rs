@@ -56,6 +56,8 @@ mod verify;
 
 mod passes;
 
+mod symbolic;
+
 mod interp;
 
 mod validate;

@@ -14,7 +14,7 @@ type Runner = fn(Pass, &mut Function) -> Result<(), Diagnostic>;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Equivalence {
-    /// No input that was tried tells them apart. That is evidence, not proof.
+    /// No input that was tried tells them apart, and the solver found none.
     Agreed,
     /// The later version computes something else, leaves something undefined or faults.
     #[non_exhaustive]
@@ -36,7 +36,7 @@ impl Module {
 
     /// Like [`Module::equiv`] with `--runs`: it tries this many random inputs, and scales its other searches to match.
     pub fn equiv_with_runs(&self, after: &Self, seed: u64, runs: u32) -> Vec<(String, Equivalence)> {
-        self.verdicts(after, &Options { seed, runs: Some(runs.max(1)), given: None })
+        self.verdicts(after, &Options { seed, runs: Some(runs.max(1)), ..Options::default() })
     }
 
     fn verdicts(&self, after: &Self, options: &Options) -> Vec<(String, Equivalence)> {

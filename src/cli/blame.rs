@@ -234,6 +234,7 @@ fn reduce(
         (Some(path), _) => sampling.extend(["--tables".into(), path.into()]),
         (None, release) => sampling.extend(release.map(|release| format!("--llvm={}", release.number()).into())),
     }
+    sampling.extend((options.proof.effort != 1).then(|| format!("--effort={}", options.proof.effort).into()));
     if let Some(given) = &options.given {
         sampling
             .extend(["--state".into(), llc.write_temporary("state.json", &given.state.to_json().to_string())?.into()]);

@@ -20,7 +20,7 @@ Example:
   mirlane equiv before.mir after.mir --witness state.json
   mirlane equiv kernel.ll before.mir";
 
-/// Test whether AFTER does what BEFORE did, by running both
+/// Test whether AFTER does what BEFORE did, by running both and by trying to prove it
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {
@@ -31,6 +31,9 @@ pub(super) struct Args {
     /// Write the first counterexample, for `mirlane run --state`
     #[arg(long, value_name = "STATE.json")]
     witness: Option<PathBuf>,
+    /// Write the final query of each function's proof, in SMT-LIB
+    #[arg(long, value_name = "FILE")]
+    emit_smt: Option<PathBuf>,
     /// How to print the verdicts
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -45,15 +48,19 @@ pub(super) fn run(args: Args) -> Outcome {
         return Err(Diagnostic::bad_input("only one of BEFORE and AFTER can be standard input"));
     }
     let inputs = [&args.before, &args.after].into_iter().chain(&args.sampling.launch.state);
-    super::overwrite::refuse(&Vec::from_iter(inputs.map(PathBuf::as_path)), &[("--witness", &args.witness)])?;
+    super::overwrite::refuse(
+        &Vec::from_iter(inputs.map(PathBuf::as_path)),
+        &[("--witness", &args.witness), ("--emit-smt", &args.emit_smt)],
+    )?;
     let ((before, old_errors), (after, new_errors)) =
         (args.input.load_runnable(&args.before)?, args.input.load_runnable(&args.after)?);
     let unread = output::report(&[old_errors, new_errors].concat());
     let (modules, chosen) = ([before.as_file(), after.as_file()], args.input.function.as_deref());
-    let options = match &before {
+    let mut options = match &before {
         Runnable::Machine(module) => args.sampling.options(module, chosen)?,
         Runnable::Ir(file) => args.sampling.options_for_ir(file, modules[1], chosen)?,
     };
+    options.proof.keeps_query = args.emit_smt.is_some();
     let progress = Progress::new();
     let verdicts = validate_modules(modules, chosen, &options, |total| progress.advance(total));
     drop(progress);
@@ -71,6 +78,9 @@ pub(super) fn run(args: Args) -> Outcome {
         Format::Human => report.to_text(|diagnostic| output::render(diagnostic, colour)),
         Format::Json => format!("{:#}\n", report.to_json()),
     })?;
+    if let Some(path) = &args.emit_smt {
+        output::write_report(Some(path), &[report.to_smt_lib()])?;
+    }
     let verdicts = report.0.iter().map(|function| &function.verdict);
     let witness =
         verdicts.clone().find_map(|verdict| if let Verdict::Refuted(witness) = verdict { Some(witness) } else { None });

@@ -10,6 +10,7 @@ use super::outcome::Outcome;
 use super::settings::RunSettings;
 use super::site::Listing;
 use super::state::State;
+use super::symbolic::{Execution, Unprovable};
 use super::watch::Watcher;
 use crate::ir::InstFlags;
 use crate::source::{Diagnostic, Span};
@@ -26,6 +27,9 @@ pub(crate) trait Executable<'m>: Sync {
 
     /// Runs one workgroup. The same arguments always give the same outcome. `state` must have passed [`State::check`].
     fn run(&self, state: &State, settings: RunSettings, watcher: Option<&mut dyn Watcher<'m>>) -> Outcome<'m>;
+
+    /// Runs one symbolic thread, as BEFORE or else as AFTER.
+    fn execute_symbolically<'s>(&'s self, execution: &mut Execution<'s>) -> Result<(), Unprovable>;
 
     /// Returns a function that gives the contents of any page at the start of such a run.
     fn initial_memory<'r>(&'r self, state: &'r State, settings: RunSettings<'r>) -> Box<dyn Fn(Address) -> Page + 'r>;

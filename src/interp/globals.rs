@@ -32,7 +32,7 @@ impl Symbols for IrModule<'_> {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 struct Contents {
     size: u64,
     is_constant: bool,
@@ -89,6 +89,11 @@ impl Globals {
     pub fn contains(&self, address: u64) -> bool {
         let offset = address & u64::from(u32::MAX);
         self.by_address.get(&(address - offset)).is_some_and(|contents| offset < contents.size || offset == TABLE_ENTRY)
+    }
+
+    /// Whether each global that both know has the same definition in both.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self.by_address.iter().all(|(address, own)| other.by_address.get(address).is_none_or(|theirs| own == theirs))
     }
 
     pub fn next_function(&mut self) -> Option<(CompactString, u64)> {

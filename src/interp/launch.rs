@@ -13,7 +13,8 @@ use super::settings::RunSettings;
 use super::state::{Region, State};
 use crate::semantics::{BitVector, Nondeterminism, Word};
 
-const HIDDEN_ARGUMENT_BYTES: usize = 256;
+pub(super) const DISPATCH_PACKET_BYTES: usize = 64;
+pub(super) const HIDDEN_ARGUMENT_BYTES: usize = 256;
 
 /// What memory depends on besides the state.
 pub(super) struct Environment<'r> {
@@ -163,7 +164,7 @@ fn grid(state: &State) -> ([u64; 3], u64) {
 }
 
 /// HSA's `hsa_kernel_dispatch_packet_t`.
-fn dispatch_packet(interface: &Interface, state: &State) -> [u8; 64] {
+fn dispatch_packet(interface: &Interface, state: &State) -> [u8; DISPATCH_PACKET_BYTES] {
     let (workgroups, dimensions) = grid(state);
     let sizes = (0..3).flat_map(|axis| {
         let threads = u64::from(state.threads[axis]);

@@ -101,6 +101,11 @@ impl PermuteRouting {
         Self { offset: 0, shift: 0, bits: wave.threads().ilog2(), reads_inactive: true }
     }
 
+    /// A number that tells it from any other routing that reads only active threads.
+    pub fn key(self) -> u64 {
+        self.offset << 8 | u64::from(self.bits)
+    }
+
     /// The thread that `thread` names with `address`.
     pub fn addressed(self, address: Word, thread: usize) -> Option<usize> {
         let named = address.wrapping_add(Word::defined(self.offset)).field(self.shift, self.bits).value()?;

@@ -24,7 +24,7 @@ impl BlameReport<'_> {
         let mut text = String::new();
         for blame in self.functions {
             _ = writeln!(text, "{}: {}", blame.name, self.headline(blame));
-            if blame.evidence.runs != 0 && blame.fault.is_none() {
+            if evidence::has_summary(&blame.evidence) && blame.fault.is_none() {
                 if let Some(evidence) = blame.ir.as_ref().and_then(|ir| ir.evidence.as_ref()) {
                     _ = writeln!(text, "  Selected code against the IR: {}.", evidence::summary(evidence));
                 }

@@ -8,7 +8,7 @@ use super::evidence;
 use super::location::location_json;
 use crate::interp::State;
 use crate::source::Diagnostic;
-use crate::validate::{FunctionVerdict, Verdict, Witness};
+use crate::validate::{FunctionVerdict, ProofStatus, Verdict, Witness};
 
 /// The text shows at most this much of a counterexample. `--witness` writes all of it.
 const MAX_INPUT_LINES: usize = 24;
@@ -37,11 +37,27 @@ impl EquivReport {
         json!({"functions": Vec::from_iter(self.0.iter().map(function))})
     }
 
+    /// One script for each function, each of which is unsatisfiable if its proof holds.
+    pub fn to_smt_lib(&self) -> String {
+        let script = |FunctionVerdict { name, evidence, .. }: &FunctionVerdict| {
+            let name = name.escape_debug();
+            match (&evidence.proof.query, &evidence.proof.status) {
+                (Some(query), _) => format!("; {name}\n{query}(reset)\n"),
+                (None, ProofStatus::None(reason)) => format!("; {name} has no query: {}\n", reason.escape_debug()),
+                (None, _) => String::new(),
+            }
+        };
+        self.0.iter().map(script).collect()
+    }
+
     pub fn to_text(&self, render: impl Fn(&Diagnostic) -> String) -> String {
         let mut text = String::new();
         for FunctionVerdict { name, verdict, evidence } in &self.0 {
-            let summary =
-                if evidence.runs == 0 { String::new() } else { format!(" ({})", evidence::summary(evidence)) };
+            let summary = if evidence::has_summary(evidence) {
+                format!(" ({})", evidence::summary(evidence))
+            } else {
+                String::new()
+            };
             _ = writeln!(text, "{name}: {}{summary}", name_of(verdict));
             text.extend(evidence::race_warning(evidence).as_ref().map(&render));
             text.extend(verdict.diagnostic().as_ref().map(&render));

@@ -13,7 +13,7 @@ use super::bit_vector::{BitVector, IntType};
 use super::defined::Defined;
 use super::float::{FloatFunction, FloatOp, OutputModifiers, Value};
 use super::format::{Format, Rounding};
-use super::integer::Carries;
+use super::integer::{Carries, IntOp};
 use super::meaning::{Input, Layout, Meaning, Operation};
 use super::mode::{self, Mode};
 use super::ports::{self, FlagPort, Ports};
@@ -164,8 +164,23 @@ impl Alu {
         matches!(self.meaning.operation, Operation::Float(_))
     }
 
+    /// Whether each bit of the result depends only on that bit of each source, and on the incoming flag.
+    pub fn is_bitwise(&self) -> bool {
+        use IntOp::{And, AndNot, Move, Nand, Nor, Not, Or, OrNot, Select, Xnor, Xor};
+        let Meaning { operation, types, layout, arity, .. } = self.meaning;
+        matches!(
+            operation,
+            Operation::Integer(Move | Select | Not | And | Or | Xor | Xnor | Nand | Nor | AndNot | OrNot)
+        ) && (layout, self.placement.is_none(), self.padding.is_none()) == (Layout::Single, true, true)
+            && self.arguments[0].iter().take(arity.into()).all(|argument| argument.is_plain(types.result.bits()))
+    }
+
     pub fn is_fused(&self) -> bool {
         matches!(self.meaning.operation, Operation::Float(FloatOp::Fma | FloatOp::FmaInF32))
+    }
+
+    pub fn result_bits(&self) -> u32 {
+        self.meaning.bits_written()
     }
 
     pub fn result_format(&self) -> Option<Format> {

@@ -82,6 +82,11 @@ impl Argument {
         })
     }
 
+    /// Whether it is the low `bits` of its operand, unchanged.
+    pub fn is_plain(&self, bits: u32) -> bool {
+        self.selection.is_none() && self.offset == 0 && self.ty.bits == bits && !self.abs && !self.neg
+    }
+
     #[inline]
     pub fn read<V: BitVector>(&self, inputs: &(impl Inputs<V> + ?Sized), column: &mut [V]) -> Option<()> {
         let IntType { bits, signed } = self.ty;

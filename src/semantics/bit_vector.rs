@@ -2,6 +2,7 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Not, Shl, Shr};
 
+use super::format::Format;
 use crate::target::Relations;
 
 /// The `width` lowest bits, for widths from 0 to 64.
@@ -84,6 +85,11 @@ pub(crate) trait BitVector:
 
     /// Applies `function` to plain numbers. If any bit of an argument is unknown, the whole result is.
     fn of_numbers<const N: usize>(arguments: [Self; N], function: impl Fn([u64; N]) -> u64) -> Self;
+
+    /// [`Format::class`] of this float.
+    fn float_class(self, format: Format) -> Self {
+        Self::of_numbers([self], |[float]| format.class(float).into())
+    }
 
     /// Makes every bit above an undefined one undefined too. See `Carries::Endless`.
     fn undefined_upwards(self) -> Self {

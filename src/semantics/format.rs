@@ -7,8 +7,6 @@ pub(crate) use rustc_apfloat::Round as Rounding;
 use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single};
 use rustc_apfloat::{Float, FloatConvert, Status};
 
-use super::bit_vector::low_bits;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(clippy::upper_case_acronyms, reason = "the ISA's own type names")]
 pub(crate) enum Format {
@@ -134,7 +132,7 @@ impl Format {
             // Adding a power of two whose ULP equals the result's makes the host round at that bit. The significand's
             // leading one, and any carry out of it, then add to the exponent field.
             let shifter = power_of_two(exponent - fraction as i32 + 52);
-            ((value.abs() + shifter).to_bits() & low_bits(52)) + (((exponent - least) as u64) << fraction)
+            ((value.abs() + shifter).to_bits() & ((1 << 52) - 1)) + (((exponent - least) as u64) << fraction)
         };
         if value.is_sign_negative() { magnitude | self.sign() } else { magnitude }
     }

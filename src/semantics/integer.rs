@@ -228,10 +228,7 @@ impl IntOp {
             Self::MinMax => batch.each(|[a, b, c]| max(min(a, b), c)),
             Self::MaxMin => batch.each(|[a, b, c]| min(max(a, b), c)),
             Self::Compare(predicate) => batch.each(|[a, b, _]| a.compare(b, predicate, ty)),
-            Self::Class(format) => batch.each(|[a, b, _]| {
-                let class = V::of_numbers([a], |[float]| format.class(float).into());
-                class.cases(4, |class| b >> class).bit(0)
-            }),
+            Self::Class(format) => batch.each(|[a, b, _]| a.float_class(format).cases(4, |class| b >> class).bit(0)),
         }
     }
 

@@ -1,10 +1,11 @@
 //! The semantics of each ALU and atomic operation, written once and generic over the type of value.
 //!
-//! A value type implements [`BitVector`] and [`Value`]. There are three:
+//! A value type implements [`BitVector`] and [`Value`]. There are four:
 //!
 //! - [`Word`] tracks which of its bits are undefined. It is the reference.
 //! - [`Defined`] is a plain number. The interpreter uses it whenever an instruction reads no undefined bit.
 //! - `analysis::terms` has one that records the operations, so that the analyses see an instruction as an expression.
+//! - `symbolic` has one whose bits are the nodes of a circuit, for proofs. It is also a [`Formula`].
 //!
 //! `table` maps an opcode to an operation and its types. [`Alu`] adds the modifiers of one instruction, and evaluates
 //! it for a whole batch of threads. [`generic`] has the operations of LLVM IR and of GlobalISel, and
@@ -28,7 +29,7 @@ mod ports;
 mod sdwa;
 mod table;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tuple;
 mod types;
 mod word;
@@ -39,7 +40,7 @@ pub(crate) use atomic::apply_atomic;
 pub(crate) use batch::{Batch, MAX_THREADS};
 pub(crate) use bit_vector::{BitVector, Count, IntType, low_bits};
 pub(crate) use defined::Defined;
-pub(crate) use float::{FloatFunction, Value};
+pub(crate) use float::{FloatFunction, Formula, Value};
 pub(crate) use format::{Format, Rounding};
 pub(crate) use integer::Carries;
 pub(crate) use meaning::Input;

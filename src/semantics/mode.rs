@@ -50,6 +50,15 @@ impl Mode {
         self.0 & 1 << 23 != 0
     }
 
+    pub(super) fn without_ieee(self) -> Self {
+        Self(self.0 & !IEEE)
+    }
+
+    /// Whether it rounds to nearest and lets halves overflow, as the operations of LLVM IR do in any mode.
+    pub(super) fn is_usual_for_ir(self) -> bool {
+        self.0 & 0xf == 0 && !self.clamps_f16_overflow()
+    }
+
     pub(super) fn is_ieee(self) -> bool {
         self.0 & IEEE != 0
     }

@@ -41,7 +41,7 @@ impl Type {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Signature {
     /// An argument that the operation lacks has the type `Unsigned(32)`.
     pub arguments: [Type; 3],

@@ -6,12 +6,14 @@ use fastrand::Rng;
 use fixedbitset::FixedBitSet;
 
 use super::coverage::Coverage;
-use super::inputs::{Input, Run};
+use super::exercise::Exercise;
+use super::inputs::{Input, LaunchSize, Recipe, Run, Style};
 use super::pair::{Dismissal, Pair, SLOWDOWN_ALLOWED};
+use super::proof::{Client, Proof, ProofStatus, prove};
 use super::refinement::observed_bits;
 use super::sample::Sample;
 use super::steering::{Counterpart, Explorer, Goal};
-use super::verdict::{Evidence, Verdict};
+use super::verdict::{Evidence, Options, Verdict};
 use super::witness::Witness;
 use crate::interp::{Cause, Executable, Outcome};
 use crate::source::{Diagnostic, Kind};
@@ -37,9 +39,9 @@ pub(super) fn compare<'t>(
     before: &'t dyn Executable<'t>,
     after: &'t dyn Executable<'t>,
     effort: Effort,
-    seed: u64,
+    options: &Options,
 ) -> (Verdict, Evidence) {
-    Comparison::new(sample, Pair::new(before, after, &sample.generator)).conclude(effort, seed)
+    Comparison::new(sample, Pair::new(before, after, &sample.generator)).conclude(effort, options)
 }
 
 struct Comparison<'t> {
@@ -49,6 +51,10 @@ struct Comparison<'t> {
     reached: [FixedBitSet; 2],
     /// The blocks that were reached by runs with a forced comparison.
     forced: [FixedBitSet; 2],
+    /// The blocks that the solver has shown that no input reaches.
+    unreachable: [FixedBitSet; 2],
+    /// The blocks of BEFORE whose results never flowed into anything that is compared.
+    idle_blocks: FixedBitSet,
     evidence: Evidence,
     /// Problems that rule out agreement without refuting AFTER, such as an unsupported instruction.
     doubts: Vec<Diagnostic>,
@@ -74,6 +80,8 @@ impl<'t> Comparison<'t> {
             pair,
             reached: Default::default(),
             forced: Default::default(),
+            unreachable: Default::default(),
+            idle_blocks: sample.idle_blocks.clone(),
             evidence,
             doubts,
             bad_input: None,
@@ -81,17 +89,48 @@ impl<'t> Comparison<'t> {
         }
     }
 
-    fn conclude(mut self, effort: Effort, seed: u64) -> (Verdict, Evidence) {
-        let ending = match effort {
-            Effort::Full => self.compare_all(seed),
+    fn conclude(mut self, effort: Effort, options: &Options) -> (Verdict, Evidence) {
+        let has_runs = options.runs != Some(0);
+        let mut ending = match effort {
+            Effort::Full => self.compare_all(options.seed),
             Effort::Brief(witness) => self.compare_briefly(witness),
             Effort::Replay(witness) => self.replay(witness),
         };
-        self.evidence.before =
-            Coverage::new(self.pair.before, &self.reached[0], &self.forced[0], &self.sample.idle_blocks);
-        self.evidence.after = Coverage::new(self.pair.after, &self.reached[1], &self.forced[1], &FixedBitSet::new());
-        let verdict = ending.break_value().or_else(|| self.reason_to_doubt(effort).map(Verdict::Inconclusive));
+        let wants_proof = matches!(effort, Effort::Full) || !has_runs && matches!(effort, Effort::Brief(_));
+        if ending.is_continue() && wants_proof && options.proof.effort > 0 {
+            ending = self.prove(options, has_runs);
+        }
+        if let ControlFlow::Break(Verdict::Refuted(_)) = ending {
+            self.evidence.proof.status = ProofStatus::None("there is a counterexample".into());
+        }
+        [self.evidence.before, self.evidence.after] = [0, 1].map(|side| self.coverage(side));
+        let verdict = ending.break_value().or_else(|| self.reason_to_doubt(effort, options).map(Verdict::Inconclusive));
         (verdict.unwrap_or(Verdict::Agreed), self.evidence)
+    }
+
+    fn coverage(&self, side: usize) -> Coverage {
+        let none = FixedBitSet::new();
+        let (program, idle) = [(self.pair.before, &self.idle_blocks), (self.pair.after, &none)][side];
+        Coverage::new(program, &self.reached[side], &self.forced[side], idle, &self.unreachable[side])
+    }
+
+    /// With `seeks_coverage`, the solver is also asked for inputs that reach the blocks which no run has.
+    fn prove(&mut self, options: &Options, seeks_coverage: bool) -> ControlFlow<Verdict> {
+        let (pair, recipe) = (self.pair, Recipe::plain(Style::Typical, Style::Typical));
+        let template = pair.generator.generate(pair.before, recipe, LaunchSize::One, &mut Rng::with_seed(options.seed));
+        let mut client = SolverClient { comparison: self, seeks_coverage, ending: ControlFlow::Continue(()) };
+        let mut proof = prove(pair, &template, &options.proof, &mut client);
+        let ending = client.ending;
+        let objection = match (self.doubts.first(), &self.sample.race) {
+            (Some(_), _) => Some("some runs could not be judged"),
+            (_, Some(_)) => Some("BEFORE has a race"),
+            _ => None,
+        };
+        if let Some(objection) = objection.filter(|_| !matches!(proof.status, ProofStatus::None(_))) {
+            proof = Proof { query: proof.query, ..Proof::none(objection) };
+        }
+        self.evidence.proof = proof;
+        ending
     }
 
     fn compare_all(&mut self, seed: u64) -> ControlFlow<Verdict> {
@@ -103,6 +142,9 @@ impl<'t> Comparison<'t> {
             before.learn(input, old);
             after.learn(input, &new);
             self.compare_runs(input, old, &new)?;
+        }
+        if sample.trials.is_empty() {
+            return ControlFlow::Continue(());
         }
         // The sample was steered for BEFORE only. If AFTER has branches or comparisons of its own, steer for those too.
         let has_own_blocks = after.has_unreached_blocks() && !before.has_unreached_blocks();
@@ -201,7 +243,7 @@ impl<'t> Comparison<'t> {
     }
 
     /// Why the verdict must be inconclusive although no input refuted AFTER, if it must.
-    fn reason_to_doubt(&self, effort: Effort) -> Option<Diagnostic> {
+    fn reason_to_doubt(&self, effort: Effort, options: &Options) -> Option<Diagnostic> {
         let Pair { before, after, .. } = self.pair;
         let (func, evidence) = (before.listing(), &self.evidence);
         if let Effort::Replay(_) = effort {
@@ -210,15 +252,22 @@ impl<'t> Comparison<'t> {
         if let Some(doubt) = self.doubts.first().or(self.bad_input.as_ref().filter(|_| evidence.runs == 0)) {
             return Some(doubt.clone());
         }
+        let shortfall = match &evidence.proof.status {
+            ProofStatus::Proved => return None,
+            ProofStatus::Bounded(trips) => format!("the solver covered only {trips} trips round each loop"),
+            ProofStatus::None(reason) => format!("there is no proof: {reason}"),
+        };
+        if options.runs == Some(0) {
+            return Some(
+                func.diagnostic(Kind::Unsupported, shortfall).with_help("--effort allows the solver more work"),
+            );
+        }
         if let Some((_, reason)) = self.sample.failure.as_ref().filter(|_| evidence.runs == 0) {
             let message = format!("BEFORE does not end properly on any of {} inputs: {reason}", self.sample.discarded);
             let span = reason.labels().first().map_or(func.span(), |(span, _)| *span);
             return Some(Diagnostic::unsupported(message).label(func.source(), span, ""));
         }
-        // Machine code may lack the registers that are meant to be observed. IR says all that it does.
-        let expects_results =
-            before.summary().may_have_effect || !before.summary().is_ir && after.summary().may_have_effect;
-        if evidence.bits_compared == 0 && expects_results {
+        if evidence.bits_compared == 0 && self.pair.expects_results() {
             let nothing =
                 func.diagnostic(Kind::Unsupported, "no run of BEFORE stored or returned a defined bit".into());
             return Some(
@@ -232,5 +281,37 @@ impl<'t> Comparison<'t> {
             Some(reason) => gap.with_help(format!("some inputs on which the two differ were thrown out: {reason}")),
             None => gap.with_help("--state or --arg gives an input of your own, and --runs or --seed tries others"),
         })
+    }
+}
+
+/// Runs the solver's inputs as part of a comparison.
+struct SolverClient<'c, 't> {
+    comparison: &'c mut Comparison<'t>,
+    seeks_coverage: bool,
+    ending: ControlFlow<Verdict>,
+}
+
+impl Client for SolverClient<'_, '_> {
+    fn try_input(&mut self, input: &Input) -> ControlFlow<()> {
+        let comparison = &mut *self.comparison;
+        let (Pair { before, generator, .. }, known) = (comparison.pair, &comparison.reached[0] | &comparison.forced[0]);
+        let step_limit = comparison.sample.step_limit * input.waves(before.interface().wave);
+        self.ending = comparison.try_input(input, step_limit);
+        if !comparison.reached[0].is_subset(&known) {
+            let mut exercise = Exercise::default();
+            generator.run(before, input, Run::watched(step_limit, &mut exercise));
+            exercise.finish_run();
+            comparison.idle_blocks.extend(exercise.idle_blocks().difference(&known));
+        }
+        if self.ending.is_break() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn unreached(&self, side: usize) -> Vec<usize> {
+        let gaps = self.comparison.coverage(side).unexercised.into_iter().filter(|gap| !gap.reached);
+        gaps.map(|gap| gap.block).filter(|_| self.seeks_coverage && self.ending.is_continue()).collect()
+    }
+
+    fn exempt(&mut self, side: usize, block: usize) {
+        self.comparison.unreachable[side].grow_and_insert(block);
     }
 }

@@ -24,6 +24,8 @@ pub(crate) struct Coverage {
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub(crate) struct Gap {
     #[serde(skip)]
+    pub block: usize,
+    #[serde(skip)]
     start: Span,
     pub first_line: usize,
     pub last_line: usize,
@@ -36,13 +38,16 @@ impl Coverage {
         reached: &FixedBitSet,
         forced: &FixedBitSet,
         idle: &FixedBitSet,
+        unreachable: &FixedBitSet,
     ) -> Self {
         let (summary, source) = (program.summary(), program.listing().source());
-        let (viable, line) = (&summary.viable_blocks, |span| source.line_and_column(span).0);
+        let (viable, line) = (&FixedBitSet::from_iter(summary.viable_blocks.difference(unreachable)), |span| {
+            source.line_and_column(span).0
+        });
         let gap = |&BlockWork { block, first, last }: &BlockWork| {
             let reached = reached.contains(block) || forced.contains(block);
             let is_gap = viable.contains(block) && (!reached || idle.contains(block));
-            is_gap.then(|| Gap { start: first, first_line: line(first), last_line: line(last), reached })
+            is_gap.then(|| Gap { block, start: first, first_line: line(first), last_line: line(last), reached })
         };
         let unexercised = summary.work.iter().filter_map(gap).collect();
         let forced = (viable & forced).difference_count(reached);

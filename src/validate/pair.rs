@@ -67,6 +67,13 @@ impl<'p> Pair<'p> {
         self.before.summary().is_ir || self.after.summary().is_ir
     }
 
+    /// Whether agreement means nothing unless some defined bit was compared. Machine code may lack the registers that are
+    /// meant to be observed. IR says all that it does.
+    pub fn expects_results(&self) -> bool {
+        let (before, after) = (self.before.summary(), self.after.summary());
+        before.may_have_effect || !before.is_ir && after.may_have_effect
+    }
+
     /// How many perturbed runs it takes to see what BEFORE leaves to the compiler. In IR they also move its objects.
     fn perturbed_runs(&self) -> u64 {
         let summary = self.before.summary();

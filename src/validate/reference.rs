@@ -80,7 +80,7 @@ impl<'m> Decoded<'m> {
 /// BEFORE and its runs, which are made once and reused for every AFTER.
 pub(crate) struct Reference<'m> {
     version: Version<'m>,
-    seed: u64,
+    options: Options,
     sampled: Result<(Decoded<'m>, Sample<'m>), Diagnostic>,
 }
 
@@ -105,7 +105,7 @@ impl<'m> Reference<'m> {
             let sample = Sample::new(decoded.executable(), constants, counterpart, options);
             (decoded, sample)
         });
-        Self { version, seed: options.seed, sampled }
+        Self { version, options: options.clone(), sampled }
     }
 
     /// Why the user's own input cannot be used: BEFORE has undefined behaviour on it, or a race.
@@ -134,7 +134,7 @@ impl<'m> Reference<'m> {
         if let Some(problem) = incompatibility(sides) {
             return Err(doubt(problem));
         }
-        match compare(sample, sides[0], sides[1], effort, self.seed) {
+        match compare(sample, sides[0], sides[1], effort, &self.options) {
             (Verdict::Refuted(_), _) if may_number_inputs_differently(sides) => {
                 Err(doubt("the two differ, but they may not be given the same inputs of a pixel shader"))
             }
@@ -189,6 +189,12 @@ pub(crate) fn validate<'m>(
     examine(before.into(), after.into(), options).0
 }
 
+/// What the solver alone can show of two versions of a function.
+#[cfg(test)]
+pub(crate) fn proof_of<'m>(before: impl Into<Version<'m>>, after: impl Into<Version<'m>>) -> super::ProofStatus {
+    examine(before.into(), after.into(), &Options { runs: Some(0), ..Options::default() }).1.proof.status
+}
+
 pub(super) fn examine<'m>(before: Version<'m>, after: Version<'m>, options: &Options) -> (Verdict, Evidence) {
     let before = before.beside(after);
     let against = |reading| Reference::with_counterpart(reading, Some(after), options).examine(after, Effort::Full);
@@ -197,5 +203,11 @@ pub(super) fn examine<'m>(before: Version<'m>, after: Version<'m>, options: &Opt
     let (true, Version::Machine(before)) = (is_refuted(&first), before) else { return first };
     // We may not know whether BEFORE comes before or after the copy fixer, and its copies mean different things in the
     // two cases. A refutation must hold in both. We report the first, because that is how `run` reads BEFORE.
-    before.other_reading().map(|other| against(other.into())).filter(|second| !is_refuted(second)).unwrap_or(first)
+    let Some(mut second) = before.other_reading().map(|other| against(other.into())).filter(|it| !is_refuted(it))
+    else {
+        return first;
+    };
+    let assumptions = &mut second.1.proof.assumptions;
+    assumptions.extend((!assumptions.is_empty()).then_some("BEFORE comes before the copy fixer"));
+    second
 }

@@ -100,7 +100,7 @@ impl<'m> Sampler<'_, 'm> {
             self.sample.objection = self.try_given(&given.state).err();
         }
         self.draw(options.runs);
-        if !self.sample.trials.is_empty() {
+        if !self.sample.trials.is_empty() && options.runs != Some(0) {
             self.sweep();
             self.lengthen_loops();
             self.steer();

@@ -1,6 +1,7 @@
 //! The options of a comparison, and its verdict.
 
 use super::coverage::Coverage;
+use super::proof::{Proof, ProofOptions};
 use super::witness::Witness;
 use crate::interp::State;
 use crate::source::Diagnostic;
@@ -11,6 +12,15 @@ pub(crate) struct Options {
     /// How many random inputs to compare on. By default the function's size and running time decide.
     pub runs: Option<u32>,
     pub given: Option<GivenInput>,
+    pub proof: ProofOptions,
+}
+
+#[cfg(test)]
+impl Options {
+    /// For tests of the sampler, whose gaps the solver would otherwise close.
+    pub fn without_proofs() -> Self {
+        Self { proof: ProofOptions { effort: 0, ..ProofOptions::default() }, ..Self::default() }
+    }
 }
 
 /// A user's own input, which is tried first.
@@ -42,6 +52,7 @@ pub(crate) struct Evidence {
     pub uninterpreted: Vec<String>,
     /// A race that BEFORE has on ordinary launches. No pass is to blame for it.
     pub race: Option<Diagnostic>,
+    pub proof: Proof,
 }
 
 impl Verdict {

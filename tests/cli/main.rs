@@ -14,6 +14,7 @@ mod llc;
 mod manual;
 mod operations;
 mod opt;
+mod proofs;
 mod run;
 mod safety;
 mod samples;

@@ -13,7 +13,7 @@
 //! | The state of a run | `wavefront`, `context` |
 //! | Steps | `ops`, `code` |
 //! | Decoding and running | `decode`, `workgroup` |
-//! | What the validator asks | `dataflow`, `feasibility`, `promises`, `summary`, `program` |
+//! | What the validator asks | `dataflow`, `feasibility`, `promises`, `summary`, `symbolic`, `program` |
 
 mod code;
 mod context;
@@ -30,6 +30,7 @@ mod program;
 mod promises;
 mod registers;
 mod summary;
+mod symbolic;
 #[cfg(test)]
 mod tests;
 mod wavefront;

@@ -10,9 +10,11 @@ use super::linked::Linked;
 use super::placement::Placement;
 use super::promises::Promises;
 use super::summary::{constants, summarize};
+use super::symbolic;
 use super::workgroup::{self, Executed};
 use crate::entity::Id;
 use crate::interp::memory::Backing;
+use crate::interp::symbolic::{Execution, Unprovable};
 use crate::interp::{
     Address, Dataflow, Executable, Interface, Listing, Outcome, Page, RunSettings, State, Summary, Watched, Watcher,
 };
@@ -97,6 +99,10 @@ impl<'m> Executable<'m> for &'m IrProgram {
             });
         };
         workgroup::run(linked, codes, state, settings, Some(&mut relay))
+    }
+
+    fn execute_symbolically<'s>(&'s self, execution: &mut Execution<'s>) -> Result<(), Unprovable> {
+        symbolic::execute(&self.linked, &self.codes, execution)
     }
 
     fn initial_memory<'r>(&'r self, state: &'r State, settings: RunSettings<'r>) -> Box<dyn Fn(Address) -> Page + 'r> {

@@ -131,6 +131,10 @@ impl Frame {
         self.objects.values().any(|object| object.address.is_some())
     }
 
+    pub fn has_objects(&self) -> bool {
+        self.objects.keys().any(|&(_, fixed)| !fixed) || self.laid_out_bytes.is_some_and(|bytes| bytes > 0)
+    }
+
     /// Allocates the frame above `stack_pointer`, and returns the end of the stack that the function may use.
     ///
     /// A nonzero `spacing` moves the objects and puts gaps between them. A correct program behaves the same either way.

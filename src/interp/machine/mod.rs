@@ -12,7 +12,7 @@
 //! | The state of a run | `wavefront`, `context`, `launch` |
 //! | Instructions | `operands`, `ops`, `generic` |
 //! | Decoding and running | `decode`, `observer`, `workgroup` |
-//! | What the validator asks | `dataflow`, `promises`, `summary`, `program` |
+//! | What the validator asks | `dataflow`, `promises`, `summary`, `symbolic`, `program` |
 
 mod calling;
 mod concrete;
@@ -37,6 +37,7 @@ mod registers;
 mod slice;
 mod subject;
 mod summary;
+mod symbolic;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]

@@ -14,9 +14,10 @@ use super::place::PHYSICAL_LANES;
 use super::promises::Promises;
 use super::subject::{Declarations, Subject};
 use super::summary::summarize;
-use super::workgroup;
+use super::{symbolic, workgroup};
 use crate::interp::globals::Globals;
 use crate::interp::memory::Backing;
+use crate::interp::symbolic::{Execution, Unprovable};
 use crate::interp::{
     Address, Dataflow, Executable, Interface, Listing, Outcome, Page, RunSettings, State, Summary, Watcher,
 };
@@ -112,6 +113,10 @@ impl<'m> Executable<'m> for Program<'m> {
         let describe =
             || self.linked.routines.iter().zip(&self.codes).map(|(routine, code)| dataflows(routine, code)).collect();
         self.trace(state, settings, Some(&mut Relay { flows: self.flows.get_or_init(describe), watcher }))
+    }
+
+    fn execute_symbolically<'s>(&'s self, execution: &mut Execution<'s>) -> Result<(), Unprovable> {
+        symbolic::execute(&self.linked, &self.codes[0], execution)
     }
 
     fn initial_memory<'r>(&'r self, state: &'r State, settings: RunSettings<'r>) -> Box<dyn Fn(Address) -> Page + 'r> {

@@ -7,7 +7,7 @@ use crate::source::Kind;
 use crate::syntax::{parse_function, parse_function_for, print_function};
 use crate::target::valu_forms::ValuForm;
 use crate::target::{Flags, InstDesc, Isa, OperandType, PhysReg, Role, Wave, op};
-use crate::validate::{Options, Verdict, validate};
+use crate::validate::{Options, ProofStatus, Verdict, proof_of, validate};
 use crate::verify::first_inexact_width;
 
 const TARGETS: [(&str, Wave); 2] =
@@ -19,7 +19,7 @@ fn fixed(before: &Function) -> Function {
     let mut after = before.clone();
     run(&mut after).unwrap();
     let text = print_function(&after);
-    match validate(before, &after, &Options { runs: Some(12), ..Options::default() }) {
+    match validate(before, &after, &Options { runs: Some(12), ..Options::without_proofs() }) {
         Verdict::Agreed => {}
         verdict => panic!("{}\n{}{text}", verdict.diagnostic().unwrap(), print_function(before)),
     }
@@ -120,6 +120,23 @@ fn every_vector_form_computes_what_its_scalar_opcode_does() {
             }
         }
     }
+}
+
+/// This includes the splits of 64-bit operations.
+#[test]
+fn every_vector_form_is_proved_for_all_inputs() {
+    let mut unproved = Vec::new();
+    for desc in movable_opcodes(Isa::DEFAULT) {
+        for ((flags, wave), others) in TARGETS.into_iter().zip([None, Some(20)]) {
+            let before = parse_function_for(flags, &exercise(desc, wave, others));
+            let mut after = before.clone();
+            run(&mut after).unwrap();
+            let status = proof_of(&before, &after);
+            unproved
+                .extend((status != ProofStatus::Proved).then(|| format!("{} in {wave:?}: {status:?}", desc.opcode)));
+        }
+    }
+    assert_eq!(unproved, [""; 0]);
 }
 
 #[test]
@@ -309,7 +326,7 @@ fn without_ir_a_scalar_branch_on_an_argument_is_checked_when_it_runs() {
         let (before, mut after) = (parse_function_for(flags, body), parse_function_for(flags, body));
         run(&mut after).unwrap();
         // Every run agrees, and none that BEFORE allows gets to the trap.
-        let reason = validate(&before, &after, &Options::default()).diagnostic().unwrap().to_string();
+        let reason = validate(&before, &after, &Options::without_proofs()).diagnostic().unwrap().to_string();
         assert!(reason.contains("lines of AFTER were not exercised"), "{reason}");
         assert_eq!(after.all_insts().filter(|inst| inst.opcode() == op::SIMULATED_TRAP).count(), 1);
     }

@@ -6,7 +6,7 @@ use crate::semantics::mode::Mode;
 use crate::semantics::types::Signature;
 use crate::target::Relations;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum FloatOp {
     Add,
     Sub,
@@ -74,7 +74,7 @@ pub(crate) enum FloatOp {
     Cube(u8),
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct OutputModifiers {
     pub clamp: bool,
     /// The power of two by which `omod` multiplies.
@@ -84,7 +84,7 @@ pub(crate) struct OutputModifiers {
 }
 
 /// Everything that determines a float result, apart from the arguments.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct FloatFunction {
     pub operation: FloatOp,
     pub types: Signature,

@@ -1,17 +1,22 @@
 //! Intrinsics that are one machine instruction. This only routes their arguments, and the instruction's own meaning
 //! does the rest.
 
+use std::cell::Cell;
+
 use smallvec::SmallVec;
 
 use super::columns::Environment;
 use super::element::{Element, ElementType, ValueType};
 use crate::ir::InstFlags;
-use crate::semantics::alu::{Alu, Workspace};
+use crate::semantics::alu::{Alu, Rules, Workspace};
 use crate::semantics::argument::Inputs;
 use crate::semantics::batch::MAX_THREADS;
 use crate::semantics::bit_vector::BitVector;
+use crate::semantics::float::Value;
 use crate::semantics::format::Format;
+use crate::semantics::integer::Carries;
 use crate::semantics::meaning::{Input, Layout, Meaning};
+use crate::semantics::mode::Mode;
 use crate::semantics::nondeterminism::Nondeterminism;
 use crate::semantics::table::meaning_of_family;
 use crate::semantics::types::Type;
@@ -95,6 +100,27 @@ impl<'t> Instruction<'t> {
         }
     }
 
+    /// The columns of the results for the `packed` arguments. `constant` gives the value of an immediate one.
+    pub fn formula<V: Value>(
+        mut self,
+        mode: Mode,
+        packed: &[V],
+        constant: impl Fn(V) -> Option<u64>,
+    ) -> Option<Vec<V>> {
+        let has_immediates = Cell::new(true);
+        let routing = self.route(|index| {
+            let value = constant(packed[index]);
+            has_immediates.set(has_immediates.get() && value.is_some());
+            value.unwrap_or(0)
+        });
+        let alu = Alu::plain(self.family, self.meaning, routing.clamp, routing.flag.is_some(), self.results.len() == 2);
+        let (mut workspace, mut value) = (Workspace::<V, 1>::new(), [V::constant(0)]);
+        alu.eval(&Packed { packed, routing }, Rules { mode, carries: Carries::Bounded }, &mut workspace, &mut value)?;
+        let (count, bits) = (self.results[0].count, self.results[0].element.bits());
+        let flag = self.results.get(1).map(|_| workspace.flags()[0].bit(0));
+        has_immediates.get().then(|| (0..count).map(|index| value[0].field(index * bits, bits)).chain(flag).collect())
+    }
+
     pub fn eval(
         mut self,
         flags: InstFlags,
@@ -130,6 +156,25 @@ impl<'t> Instruction<'t> {
 
 fn writes_flag(family: Family) -> bool {
     matches!(family, Family::V_DIV_SCALE_F32 | Family::V_DIV_SCALE_F64 | Family::V_MAD_U64_U32 | Family::V_MAD_I64_I32)
+}
+
+/// One thread's arguments, each as a register would hold it.
+struct Packed<'p, V> {
+    packed: &'p [V],
+    routing: Routing,
+}
+
+impl<V: BitVector> Inputs<V> for Packed<'_, V> {
+    fn read(&self, input: Input, offset: u32, width: u32, column: &mut [V]) -> Option<()> {
+        let Input::Source(index) = input else { return None };
+        column.fill(self.packed[self.routing.sources[usize::from(index)]].field(offset, width));
+        Some(())
+    }
+
+    fn read_flags(&self, column: &mut [V]) -> Option<()> {
+        column.fill(self.packed[self.routing.flag?].bit(0));
+        Some(())
+    }
 }
 
 struct Operands<'o> {

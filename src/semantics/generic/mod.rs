@@ -15,6 +15,7 @@
 mod columns;
 mod element;
 mod float;
+mod formula;
 mod freedom;
 mod instruction;
 mod integer;
@@ -27,6 +28,7 @@ mod wide;
 
 pub(crate) use columns::Environment;
 pub(crate) use element::{Element, ElementType, ValueType};
+pub(crate) use formula::Term;
 pub(crate) use names::is_type;
 pub(crate) use op::{Arithmetic, FpOp, IntegerOp, Op, Sign, SignOp};
 pub(crate) use operation::Operation;

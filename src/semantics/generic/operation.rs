@@ -15,12 +15,12 @@ use crate::semantics::word::Word;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Operation {
-    op: Op,
-    flags: InstFlags,
+    pub(super) op: Op,
+    pub(super) flags: InstFlags,
     accuracy: f32,
     site: usize,
-    arguments: SmallVec<[ValueType; 3]>,
-    results: SmallVec<[ValueType; 2]>,
+    pub(super) arguments: SmallVec<[ValueType; 3]>,
+    pub(super) results: SmallVec<[ValueType; 2]>,
 }
 
 impl Operation {
@@ -97,7 +97,7 @@ impl Operation {
         takes_them && self.arguments.iter().all(|ty| ty.count == result.count || ty.count == 1)
     }
 
-    fn signature(&self, arguments: &[ValueType], result: ValueType) -> Signature {
+    pub(super) fn signature(&self, arguments: &[ValueType], result: ValueType) -> Signature {
         let arguments = [0, 1, 2].map(|index| arguments.get(index).map_or(ElementType::Integer(1), |ty| ty.element));
         Signature { arguments, result: result.element, flags: self.flags, accuracy: self.accuracy, site: self.site }
     }

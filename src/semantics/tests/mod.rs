@@ -81,7 +81,7 @@ fn eval(alu: &Alu, inputs: &OneThread, mode: Mode) -> Outputs {
 }
 
 /// `opcode` on fresh registers, with the fields that `field` gives, and the width of its result.
-fn instance(func: &mut Function, opcode: Opcode, mut field: impl FnMut(Role) -> i64) -> Option<(Alu, u32)> {
+pub(crate) fn instance(func: &mut Function, opcode: Opcode, mut field: impl FnMut(Role) -> i64) -> Option<(Alu, u32)> {
     let isa = func.isa();
     let operands = isa.desc(opcode).operands().iter().map(|spec| match spec.class(Wave::W32) {
         Some(class) => Operand::from(func.new_vreg(RegClass::vgpr(class.lanes()).unwrap_or(class))),
@@ -135,7 +135,7 @@ fn worked_examples() {
 }
 
 /// Bits that favour the ends of the exponent's range, and fractions with few ones or few zeros.
-pub(super) fn awkward_float(format: Format, rng: &mut Rng) -> u64 {
+pub(crate) fn awkward_float(format: Format, rng: &mut Rng) -> u64 {
     let (bias, fraction_bits) = (format.bias() as u64, format.fraction_bits());
     let exponent = match rng.u8(..4) {
         0 => rng.u64(..3),
@@ -149,7 +149,7 @@ pub(super) fn awkward_float(format: Format, rng: &mut Rng) -> u64 {
 }
 
 /// A random defined word, and a copy with some of its bits undefined.
-fn word_and_blurred(rng: &mut Rng) -> (Word, Word) {
+pub(crate) fn word_and_blurred(rng: &mut Rng) -> (Word, Word) {
     let bits = [rng.u64(..), rng.u64(..70), !rng.u64(..70), 1 << rng.u32(..64)][rng.usize(..4)];
     let hidden = [0, 0, 1 << rng.u32(..32), 0xffff << (16 * rng.u32(..4)), rng.u64(..)][rng.usize(..5)];
     (Word::defined(bits), Word::new(bits, !hidden))
@@ -179,7 +179,7 @@ fn no_defined_bit_depends_on_an_undefined_one() {
 
 /// Random bits that hit corner cases whatever type they are read as: small numbers, their complements, and floats of
 /// each format.
-fn awkward_bits(rng: &mut Rng) -> Word {
+pub(crate) fn awkward_bits(rng: &mut Rng) -> Word {
     Word::defined(match rng.u8(..6) {
         0 => awkward_float(Format::F16, rng) << 16 | awkward_float(Format::F16, rng),
         1 | 2 => awkward_float(Format::F32, rng),

@@ -201,8 +201,9 @@ fn an_observed_register_is_followed_through_allocation() {
         let name = register.split(':').next().unwrap();
         parse_function(&format!("bb.0:\nliveins: $vgpr3\n{register} = {opcode} $vgpr3\nS_ENDPGM 0, implicit {name}"))
     };
-    let verdict =
-        |opcode| validate(&observing("%0:vgpr_32", "V_NOT_B32_e32"), &observing("$vgpr0", opcode), &Options::default());
+    let verdict = |opcode| {
+        validate(&observing("%0:vgpr_32", "V_NOT_B32_e32"), &observing("$vgpr0", opcode), &Options::without_proofs())
+    };
     assert!(matches!((verdict("V_NOT_B32_e32"), verdict("V_MOV_B32_e32")), (Verdict::Agreed, Verdict::Refuted(_))));
 }
 

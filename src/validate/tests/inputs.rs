@@ -200,7 +200,7 @@ fn a_given_input_finds_what_sampling_cannot() {
     let verdict = |state: &str| {
         let state = State::parse(Source::new("state", state.into()).unwrap()).unwrap();
         let given = Some(GivenInput { function: before.name.to_string(), state });
-        validate(&before, &after, &Options { given, ..Options::default() })
+        validate(&before, &after, &Options { given, ..Options::without_proofs() })
     };
     let registers = r#""threads": 1, "registers": {"$sgpr0": 987654321, "$vgpr0": 64, "$vgpr1": 0, "$vgpr2": 5}"#;
     let with_memory = format!(r#"{{{registers}, "memory": [{{"address": 64, "hex": "0000000000000000"}}]}}"#);

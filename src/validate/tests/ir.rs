@@ -10,8 +10,9 @@ fn verdict(before: &str, after: &str) -> &'static str {
     let irs = sources.clone().map(|it| IrFile::recognises(it.text()).then(|| IrFile::new(it, &options).unwrap()));
     let modules = sources.map(|source| parse(source, &options).module);
     let files = [0, 1].map(|side| irs[side].as_ref().map_or(File::Machine(&modules[side]), File::Ir));
-    let verdict =
-        validate_modules(files, Some("f"), &Options { runs: Some(12), ..Options::default() }, |_| {}).remove(0).verdict;
+    let verdict = validate_modules(files, Some("f"), &Options { runs: Some(12), ..Options::without_proofs() }, |_| {})
+        .remove(0)
+        .verdict;
     verdict.diagnostic().inspect(|reason| println!("{reason}"));
     match verdict {
         Verdict::Agreed => "agreed",

@@ -5,6 +5,7 @@ mod chips;
 mod inputs;
 mod ir;
 mod nondeterminism;
+mod proofs;
 
 use super::reference::examine;
 use super::*;
@@ -38,7 +39,7 @@ fn examine_texts(before: &str, after: &str) -> (Verdict, Evidence) {
         assert!(parsed.errors.is_empty(), "{} at {:?}\n{text}", parsed.errors[0], parsed.errors[0].location());
         parsed.module.functions.remove(0)
     });
-    examine((&before).into(), (&after).into(), &Options::default())
+    examine((&before).into(), (&after).into(), &Options::without_proofs())
 }
 
 /// `agreed` or `refuted`.
@@ -59,12 +60,12 @@ fn storing(body: &str) -> String {
 }
 
 fn judge(before: &str, after: &str) -> Verdict {
-    validate(&function(before), &function(after), &Options::default())
+    validate(&function(before), &function(after), &Options::without_proofs())
 }
 
 #[track_caller]
 fn agreed(before: &str, after: &str) -> Evidence {
-    match examine((&function(before)).into(), (&function(after)).into(), &Options::default()) {
+    match examine((&function(before)).into(), (&function(after)).into(), &Options::without_proofs()) {
         (Verdict::Agreed, evidence) => evidence,
         other => panic!("{other:?}"),
     }
@@ -207,7 +208,7 @@ fn reordering_a_race_is_no_refutation() {
 #[test]
 fn the_seed_decides_the_witness() {
     let (before, after) = (function(&storing("%r:vgpr_32 = COPY %x")), function(&storing("%r:vgpr_32 = COPY %s")));
-    let state = |seed| match validate(&before, &after, &Options { seed, ..Options::default() }) {
+    let state = |seed| match validate(&before, &after, &Options { seed, ..Options::without_proofs() }) {
         Verdict::Refuted(witness) => witness.state,
         other => panic!("{other:?}"),
     };
@@ -244,7 +245,7 @@ fn finished_code_restores_registers_before_a_tail_call() {
              SI_TCRETURN $sgpr0_sgpr1, @g, 0, csr_amdgpu"
         ))
     };
-    let verdict = |register| validate(&calling("$vgpr1"), &calling(register), &Options::default());
+    let verdict = |register| validate(&calling("$vgpr1"), &calling(register), &Options::without_proofs());
     assert!(matches!((verdict("$vgpr2"), verdict("$vgpr40")), (Verdict::Agreed, Verdict::Refuted(_))));
 }
 

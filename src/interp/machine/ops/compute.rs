@@ -19,7 +19,7 @@ use crate::verify::encoded_bits;
 
 /// How a register holds an operation's one-bit input or result.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum FlagForm {
+pub(in crate::interp::machine) enum FlagForm {
     /// SCC.
     Bit,
     /// A bit for each thread.
@@ -31,12 +31,12 @@ enum FlagForm {
 }
 
 pub(in crate::interp::machine) struct Compute {
-    alu: Alu,
-    sources: [Source; 3],
-    old: Source,
-    flag_in: Option<(Source, FlagForm)>,
-    result: Place,
-    flag_out: Option<(Place, FlagForm)>,
+    pub alu: Alu,
+    pub sources: [Source; 3],
+    pub old: Source,
+    pub flag_in: Option<(Source, FlagForm)>,
+    pub result: Place,
+    pub flag_out: Option<(Place, FlagForm)>,
     dpp: Option<Box<Dpp>>,
     comparison: Option<Comparison>,
 }
@@ -92,6 +92,10 @@ impl Compute {
 
     pub fn is_comparison(&self) -> bool {
         self.alu.ports.value.is_none()
+    }
+
+    pub fn has_dpp(&self) -> bool {
+        self.dpp.is_some()
     }
 
     pub fn alu(&self) -> &Alu {

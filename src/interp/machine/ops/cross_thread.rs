@@ -11,10 +11,10 @@ use crate::semantics::{BitVector, Word, apply_atomic, evaluate};
 use crate::target::{Atomic, Family, Opcode, Role, modifier, op};
 
 pub(in crate::interp::machine) struct CrossThread {
-    kind: Kind,
-    result: Place,
+    pub kind: Kind,
+    pub result: Place,
     /// The explicit inputs that are registers or constants, in order.
-    sources: [Source; 4],
+    pub sources: [Source; 4],
     /// The modifier fields of the first two.
     modifiers: [i64; 2],
 }

@@ -13,14 +13,14 @@ use crate::target::{Family, Flags, PhysReg, SubReg, op};
 
 pub(in crate::interp::machine) struct Return {
     /// What is returned, a dword at a time. Each [`Returned`] is a template whose `values` are still empty.
-    values: Vec<(Returned, Source)>,
-    kind: Kind,
+    pub values: Vec<(Returned, Source)>,
+    pub kind: Kind,
     /// The function may return with fewer threads than it was called with.
-    has_kills: bool,
+    pub has_kills: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+pub(in crate::interp::machine) enum Kind {
     EndOfWave,
     /// `llvm.trap` without a trap handler, which ends the wave if any thread is active.
     EndOfWaveIfActive,

@@ -65,7 +65,7 @@ impl ExpressionScratch {
 
 impl Typed {
     /// The lanes of each column, with the number of bits in it.
-    fn columns(self) -> impl Iterator<Item = (Source, u32)> {
+    pub fn columns(self) -> impl Iterator<Item = (Source, u32)> {
         let mut next = 0;
         self.ty.column_widths().map(move |width| {
             let (first, lanes) = (next, width.div_ceil(16));

@@ -9,13 +9,13 @@ use crate::semantics::{BitVector, Mode, Word};
 use crate::target::{Behaviour, Family, Role};
 
 pub(in crate::interp::machine) struct ModeOp {
-    offset: u32,
-    width: u32,
-    direction: Direction,
-    behaviour: &'static Behaviour,
+    pub offset: u32,
+    pub width: u32,
+    pub direction: Direction,
+    pub behaviour: &'static Behaviour,
 }
 
-enum Direction {
+pub(in crate::interp::machine) enum Direction {
     Set(Source),
     Get(Place),
 }

@@ -29,15 +29,15 @@ pub(in crate::interp::machine) struct Transfer {
 
 /// A copy that converts a boolean between SCC, a thread mask and a value in each thread.
 pub(in crate::interp::machine) struct Conversion {
-    result: Place,
-    source: Source,
+    pub result: Place,
+    pub source: Source,
     /// The source is a thread mask. Otherwise it is true if it is not zero.
-    from_mask: bool,
-    form: Form,
+    pub from_mask: bool,
+    pub form: Form,
 }
 
 #[derive(Clone, Copy)]
-enum Form {
+pub(in crate::interp::machine) enum Form {
     /// This number for true, and zero for false.
     Value(u64),
     Mask,

@@ -127,6 +127,12 @@ impl AddressForm {
         Self { is_smem: true, ..Self::buffer(descriptor, None, [offset, Source::ZERO], false, isa) }
     }
 
+    /// The base, how many of its bits count, and the dword that is added to it, if the address is just their sum.
+    pub fn as_sum(&self) -> Option<(Source, u32, Source)> {
+        let is_sum = self.descriptor().is_none() && self.thread_stride == 0 && self.buffer_scratch.is_none();
+        is_sum.then_some((self.base, self.base_bits, self.offsets[0]))
+    }
+
     /// The descriptor, if the access has one.
     pub fn descriptor(&self) -> Option<Source> {
         matches!(self.addressing, Addressing::Buffer { .. }).then_some(self.base)

@@ -11,31 +11,31 @@ use crate::semantics::{Transposition, low_bits};
 use crate::target::{Access, Action, Atomic, Family, Flags, PhysReg, Role, lds_stride};
 
 pub(in crate::interp::machine) struct MemoryOp {
-    pub(super) access: Access,
+    pub access: Access,
     pub address: AddressForm,
-    pub(super) pieces: SmallVec<[Piece; 1]>,
+    pub pieces: SmallVec<[Piece; 1]>,
     /// A d16 load takes the other half of its result from here.
-    pub(super) old: Source,
+    pub old: Source,
     /// The wave performs the access once, regardless of EXEC.
     pub is_scalar: bool,
-    pub(super) is_smem: bool,
+    pub is_smem: bool,
     /// Its memory operands are all `dereferenceable`, so the compiler may have speculated it.
-    pub(super) is_speculable: bool,
+    pub is_speculable: bool,
     /// It is an atomic or volatile read, so the wave may be waiting for another to write.
     pub(super) polls: bool,
     pub semantics: MemorySemantics,
     /// The threads that take part if they are active.
-    pub(super) threads: ThreadMask,
+    pub threads: ThreadMask,
     /// Its instruction may have other steps, so the operands of that do not describe it.
     pub is_part: bool,
 }
 
 /// Part of an access: a dword or less of a load or store, or a whole atomic operation.
-pub(super) struct Piece {
-    pub(super) offset: u64,
-    pub(super) bytes: u32,
-    pub(super) data: [Source; 2],
-    pub(super) result: Place,
+pub(in crate::interp::machine) struct Piece {
+    pub offset: u64,
+    pub bytes: u32,
+    pub data: [Source; 2],
+    pub result: Place,
 }
 
 pub(in crate::interp::machine::ops) fn decode(operands: &mut Operands, inst: InstRef) -> Option<MemoryOp> {
