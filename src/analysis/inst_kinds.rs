@@ -9,7 +9,7 @@ pub(crate) const EFFECTS: Flags = Flags::STORES.union(Flags::SIDE_EFFECTS).union
 
 /// Whether `inst` computes its results from its operands, and does nothing else.
 pub(crate) fn is_pure(inst: InstRef) -> bool {
-    !inst.is(Flags::LOADS | EFFECTS)
+    !inst.is(Flags::LOADS | EFFECTS) && !inst.is_inline_asm()
 }
 
 /// Whether an ALU instruction has no modifiers and no DPP.

@@ -35,7 +35,7 @@ pub(super) struct Args {
     /// Say on standard error where each optional pass fired, and why or why not
     #[arg(long)]
     remarks: bool,
-    /// Report instructions, registers, spills and occupancy on standard error
+    /// Report instructions, registers, spills, occupancy and what limits it on standard error
     #[arg(long)]
     stats: bool,
     /// Check each step by execution, and check the allocation and the waits
@@ -78,6 +78,7 @@ pub(super) fn run(args: Args) -> Outcome {
         validation_runs: None,
         stop_after: args.stop_after.clone(),
         emit_mir: args.emit == Emit::Mir,
+        triple: args.input.mtriple.clone(),
     };
     let file = args.input.open(&args.file)?;
     let ir = IrModule::new(&file.module.ir);
@@ -96,7 +97,7 @@ pub(super) fn run(args: Args) -> Outcome {
             Text::Mir(text) => mir.push(text),
         }
     })?;
-    if listings.is_empty() && mir.is_empty() && errors.is_empty() {
+    if listings.is_empty() && mir.is_empty() && errors.is_empty() && !defines_nothing(&ir) {
         return Err(Diagnostic::bad_input(format!("{} has no machine function", file.module.source.name())));
     }
     errors.extend(notes);
@@ -108,7 +109,7 @@ pub(super) fn run(args: Args) -> Outcome {
     }
     if options.wants_assembly() {
         let scope = if args.input.function.is_some() { Scope::Functions } else { Scope::Module };
-        output::write(args.output.as_deref(), codegen::code_object(&ir, &listings, scope)?)?;
+        output::write(args.output.as_deref(), codegen::code_object(&ir, options.triple(&ir), &listings, scope)?)?;
     } else {
         let pieces = print_embedded_ir(&file.module).into_iter().chain(mir.iter().map(String::as_str));
         output::write(args.output.as_deref(), pieces)?;
@@ -116,6 +117,15 @@ pub(super) fn run(args: Args) -> Outcome {
     // A closed standard error is no reason to fail.
     let _ = super::terminal::stderr().write_all(statistics.as_bytes());
     Ok(status)
+}
+
+/// Whether the IR is a module that only declares functions, as llc leaves it when it has removed those that the chip
+/// cannot run. Its code object is empty.
+fn defines_nothing(ir: &IrModule) -> bool {
+    ir.triple().is_some()
+        && ir.defined_functions().is_empty()
+        && ir.assembly().next().is_none()
+        && ir.retained_globals().is_ok_and(|globals| globals.is_empty())
 }
 
 /// What is kept of a function.
@@ -149,8 +159,9 @@ fn statistics(func: &Function, used: &Resources) -> String {
     let Resources { instructions, code_bytes, vgprs, sgprs, vgpr_spills, sgpr_spills, scratch_bytes, .. } = used;
     format!(
         "{}: {instructions} instructions ({code_bytes} bytes), {vgprs} VGPRs, {sgprs} SGPRs, \
-         {vgpr_spills} VGPR spills, {sgpr_spills} SGPR spills, {scratch_bytes} bytes of scratch, occupancy {}\n",
+         {vgpr_spills} VGPR spills, {sgpr_spills} SGPR spills, {scratch_bytes} bytes of scratch, occupancy {}{}\n",
         func.name.escape_debug(),
         used.occupancy(func),
+        used.occupancy_limit(func).map_or_else(String::new, |limit| format!(", limited by {limit}")),
     )
 }

@@ -20,6 +20,7 @@ use super::assembly::encoded_bytes;
 use super::blocks;
 use crate::ir::{Block, Function, IdVec, InstRef};
 use crate::source::{Diagnostic, Kind};
+use crate::target::{Role, op};
 
 /// A branch holds a signed 16-bit count of dwords.
 const REACH: i64 = 4 << 15;
@@ -28,7 +29,8 @@ const HOP_BYTES: i64 = 4;
 pub(super) fn bring_in_range(func: &mut Function) -> Result<(), Diagnostic> {
     const LONGEST_INSTRUCTION: usize = 12;
     let count: usize = func.layout.iter().map(|&block| func.blocks[block].insts.len()).sum();
-    if count * LONGEST_INSTRUCTION < REACH as usize { Ok(()) } else { bring_within(func, REACH) }
+    let has_inline_asm = func.has_symbols() && func.all_insts().any(InstRef::is_inline_asm);
+    if count * LONGEST_INSTRUCTION < REACH as usize && !has_inline_asm { Ok(()) } else { bring_within(func, REACH) }
 }
 
 fn bring_within(func: &mut Function, reach: i64) -> Result<(), Diagnostic> {
@@ -73,13 +75,16 @@ fn first_too_far(func: &Function, reach: i64) -> Option<InstRef<'_>> {
 fn cut_into_stretches(func: &mut Function, bytes: i64) -> Vec<Vec<Block>> {
     let (mut stretches, mut stretch, mut filled) = (Vec::new(), Vec::new(), 0);
     for block in std::mem::take(&mut func.layout) {
-        let (terminators, mut cuts) = (func.terminators_start(block), Vec::new());
+        let (terminators, mut cuts, mut clause_end) = (func.terminators_start(block), Vec::new(), 0);
         for (position, inst) in func.block_insts(block).enumerate() {
-            if filled >= bytes && position <= terminators {
+            if filled >= bytes && (clause_end..=terminators).contains(&position) {
                 cuts.push(position);
                 filled = 0;
             }
             filled += i64::from(encoded_bytes(inst));
+            if inst.opcode() == op::S_CLAUSE {
+                clause_end = position + 2 + inst.field(Role::Simm16) as usize;
+            }
         }
         for (index, piece) in blocks::split(func, block, &cuts).into_iter().enumerate() {
             if index > 0 {
@@ -183,7 +188,6 @@ fn lay_island(func: &mut Function, before: Block, hops: &[Block], after: Block) 
 mod tests {
     use super::*;
     use crate::syntax::parse_function;
-    use crate::target::{Role, op};
 
     /// The numbers of the `S_NOP`s that run when the branches are taken as `decisions` say.
     fn trace(func: &Function, mut decisions: u64) -> Vec<i64> {

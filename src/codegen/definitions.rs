@@ -53,6 +53,11 @@ impl ValueTracking for Definitions {
 
 /// The virtual registers that `inst` defines. In SSA form only explicit results can.
 pub(super) fn results(inst: InstRef) -> impl Iterator<Item = VReg> {
-    let results = inst.operands().iter().take(inst.desc().result_count());
+    let results = inst.operands().iter().take(result_bound(inst));
     results.filter_map(|result| result.reg().filter(|reg| reg.is_def())?.virtual_reg())
+}
+
+/// How many of the first operands of `inst` may be explicit results. Inline assembly has them anywhere.
+pub(super) fn result_bound(inst: InstRef) -> usize {
+    if inst.is_inline_asm() { usize::MAX } else { inst.desc().result_count() }
 }

@@ -6,6 +6,17 @@ use super::mask_ops::MaskOps;
 use crate::ir::{Block, Function, InstRef};
 use crate::target::{PhysReg, Role, op};
 
+/// Which threads the mask of a divergent `if` holds.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum SavedMask {
+    /// All that reached the `if`. One mask then serves both its `else` and its end, and restoring it also ends any
+    /// region that is nested inside.
+    #[default]
+    AllThreads,
+    /// Only those that wait, as in LLVM. A thread that an arm switches off then stays off.
+    WaitingThreads,
+}
+
 /// The position in `block` after its PHIs and EXEC restores. From there on, all threads that meet in the block are
 /// active.
 pub(super) fn reconvergence_end(func: &Function, block: Block) -> usize {
@@ -28,4 +39,5 @@ pub(super) fn is_restore(inst: InstRef) -> bool {
 /// Whether `inst` is the `S_OR_SAVEEXEC` that reactivates the threads of both arms between a `then` and its `else`.
 pub(super) fn is_else(inst: InstRef) -> bool {
     inst.opcode() == inst.func.target.wave.pick(op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64)
+        && inst.reg(Role::Src0).is_some()
 }

@@ -3,6 +3,7 @@
 //! All waves of a workgroup must be resident at once, so a kernel with too many VGPRs cannot be launched at all. As in
 //! llc, a callable function is bound by its own attributes. Without any, it must fit a workgroup of 1024 threads.
 
+use super::abi::{Abi, ShaderStage};
 use super::frame;
 use crate::ir::Function;
 use crate::target::{Target, gfx11};
@@ -10,6 +11,25 @@ use crate::target::{Target, gfx11};
 const LARGEST_WORKGROUP: u32 = 1024;
 const SIMDS_PER_COMPUTE_UNIT: u32 = 2;
 const LDS_PER_COMPUTE_UNIT: u32 = 64 << 10;
+
+/// What keeps further waves off a SIMD.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OccupancyLimit {
+    Vgprs,
+    Lds,
+    /// The maximum of `amdgpu-waves-per-eu`.
+    Request,
+}
+
+impl std::fmt::Display for OccupancyLimit {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::Vgprs => "VGPRs",
+            Self::Lds => "LDS",
+            Self::Request => "amdgpu-waves-per-eu",
+        })
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct LaunchBounds {
@@ -30,9 +50,11 @@ impl LaunchBounds {
             (1 <= low && low <= high && high <= most).then_some((low, high))
         };
         let sizes = range("amdgpu-flat-work-group-size", LARGEST_WORKGROUP);
+        let is_graphics = matches!(Abi::of(func), Abi::Shader(stage) if stage != ShaderStage::Compute);
+        let usual_size = if is_graphics { func.target.wave.threads() } else { LARGEST_WORKGROUP };
         let mut bounds = Self {
             target: func.target,
-            max_workgroup_size: sizes.map_or(LARGEST_WORKGROUP, |(_, largest)| largest),
+            max_workgroup_size: sizes.map_or(usual_size, |(_, largest)| largest),
             lds_bytes: frame::static_lds_bytes(func),
             requested_waves: None,
             requested_vgprs: None,
@@ -67,6 +89,16 @@ impl LaunchBounds {
     /// How many waves with `vgprs` registers fit on one SIMD. SGPRs never limit that on GFX11.
     pub fn occupancy(&self, vgprs: u32) -> u32 {
         self.target.waves_with_vgprs(vgprs.max(self.min_allocated_vgprs())).min(self.waves_that_lds_allows())
+    }
+
+    /// `None` if the SIMD holds as many waves as it can.
+    pub fn occupancy_limit(&self, vgprs: u32) -> Option<OccupancyLimit> {
+        match self.occupancy(vgprs) {
+            waves if waves == gfx11::LIMITS.waves_per_simd => None,
+            waves if waves == self.waves_that_lds_allows() => Some(OccupancyLimit::Lds),
+            waves if waves == self.target.waves_with_vgprs(vgprs) => Some(OccupancyLimit::Vgprs),
+            _ => Some(OccupancyLimit::Request),
+        }
     }
 
     fn waves_of_one_workgroup(&self) -> u32 {

@@ -1,7 +1,7 @@
 //! The scalar opcodes that compute thread masks, for either wave size.
 
 use crate::ir::{NewInst, Operand};
-use crate::target::{Isa, Opcode, Wave, op};
+use crate::target::{Isa, Opcode, PhysReg, Wave, op};
 
 /// The scalar opcodes at the width of a thread mask.
 pub(super) struct MaskOps {
@@ -12,6 +12,7 @@ pub(super) struct MaskOps {
     pub or_not: Opcode,
     pub select: Opcode,
     pub differs: Opcode,
+    pub whole_quads: Opcode,
 }
 
 impl MaskOps {
@@ -23,6 +24,7 @@ impl MaskOps {
         or_not: op::S_ORN2_B32,
         select: op::S_CSELECT_B32,
         differs: op::S_CMP_LG_U32,
+        whole_quads: op::S_WQM_B32,
     };
     const WIDE: Self = Self {
         mov: op::S_MOV_B64,
@@ -32,6 +34,7 @@ impl MaskOps {
         or_not: op::S_ORN2_B64,
         select: op::S_CSELECT_B64,
         differs: op::S_CMP_LG_U64,
+        whole_quads: op::S_WQM_B64,
     };
 
     pub fn of(wave: Wave) -> &'static Self {
@@ -41,6 +44,16 @@ impl MaskOps {
     /// The opcodes for a register of `lanes` 16-bit lanes, whatever the wave size.
     pub fn of_width(lanes: u32) -> &'static Self {
         if lanes > 2 { &Self::WIDE } else { &Self::NARROW }
+    }
+
+    /// An instruction that activates all threads, and whose result is the EXEC from before.
+    pub fn enable_all(isa: &'static Isa, wave: Wave) -> NewInst {
+        let opcode = wave.pick(op::S_OR_SAVEEXEC_B32, op::S_OR_SAVEEXEC_B64);
+        NewInst::alu(isa, opcode, [Operand::Imm(-1)]).clobbering(PhysReg::SCC)
+    }
+
+    pub fn set_exec(isa: &'static Isa, wave: Wave, mask: impl Into<Operand>) -> NewInst {
+        NewInst::alu(isa, Self::of(wave).mov, [mask.into()]).defining(wave.exec())
     }
 
     /// An instruction that gives all ones if SCC is set, and zero otherwise.

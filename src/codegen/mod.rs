@@ -1,5 +1,7 @@
 //! The GFX11 back end: from selected MIR to final MIR.
 
+mod abi;
+mod alias;
 mod analysis_cache;
 mod assembly;
 mod blocks;
@@ -9,22 +11,29 @@ mod control_flow;
 mod dataflow;
 mod definitions;
 mod exec_restores;
+mod export_priority;
 mod frame;
 mod hazards;
+mod issue;
+mod latency;
 mod launch_bounds;
 mod lower;
 mod mask_ops;
 mod memory_model;
 mod optimize;
 mod pc_relative;
+mod pressure;
 mod regalloc;
 mod release;
 mod rounding;
+mod schedule;
+mod shader_epilog;
 #[cfg(test)]
 mod testing;
 mod traps;
 mod validation;
 mod waits;
+mod wave_modes;
 mod worklist;
 
 pub(crate) use assembly::{Listing, Resources, Scope, code_object};
@@ -32,18 +41,22 @@ pub(crate) use regalloc::Budget;
 
 use rayon::prelude::*;
 
-use crate::ir::{Function, Property, RegFlags};
+use crate::ir::{Function, InstRef, Property, RegFlags};
 use crate::llvm_ir::IrModule;
 use crate::passes::Pass;
 use crate::source::Diagnostic;
 use crate::target::Capability;
 use crate::verify;
-use Action::{Edit, Ssa, Tidy, Try, Use};
+use Action::{Edit, Free, Ssa, Tidy, Try, Use};
+use alias::AliasAnalysis;
 use analysis_cache::AnalysisCache;
-use assembly::Code;
+use assembly::{Code, System};
+use exec_restores::SavedMask;
 use launch_bounds::LaunchBounds;
+use pressure::{Pressure, PressureProfile};
 use regalloc::Allocation;
 use validation::Validator;
+use wave_modes::WaveModes;
 
 /// The steps in order. A name that recurs is the same step run again.
 #[rustfmt::skip]
@@ -56,12 +69,15 @@ const PIPELINE: &[(&str, Action)] = &[
     ("lower-booleans",   Ssa(lower::booleans::run)),
     ("lower-reductions", Ssa(lower::reductions::run)),
     ("fold-addresses",   Ssa(optimize::fold_addresses::run)),
+    ("scale-indices",    Ssa(optimize::scale_indices::run)),
     ("merge-loads",      Ssa(optimize::merge_loads::run)),
     ("expand-pseudos",   Ssa(lower::pseudos::run)),
     // No selection pseudo-instruction is left.
     ("copies",           Ssa(optimize::copy_propagation::run)),
     ("fold-operands",    Ssa(optimize::fold_operands::run)),
     ("dead-code",        Ssa(optimize::dead_code::run)),
+    ("wave-modes",       Use(lower_wave_modes)),
+    ("initial-exec",     Ssa(lower::initial_exec::run)),
     ("conditions",       Edit(optimize::conditions::run)),
     ("masks",            Ssa(optimize::masks::run)),
     ("narrow",           Ssa(optimize::true16::run)),
@@ -73,9 +89,15 @@ const PIPELINE: &[(&str, Action)] = &[
     ("fold-modifiers",   Ssa(optimize::fold_modifiers::run)),
     ("share",            Edit(optimize::cse::run)),
     ("dead-code",        Tidy(optimize::dead_code::run)),
-    ("sink",             Ssa(optimize::sink::run)),
-    ("schedule",         Use(schedule)),
+    ("merge-accesses",   Use(merge_accesses)),
+    ("copies",           Tidy(optimize::copy_propagation::run)),
+    ("dead-code",        Tidy(optimize::dead_code::run)),
+    ("sink",             Free(optimize::sink::run)),
     ("encodable",        Try(lower::unsupported::require_encodable)),
+    ("hoist",            Use(hoist)),
+    ("overlap-loads",    Use(overlap_loads)),
+    ("reduce-pressure",  Use(reduce_pressure)),
+    ("schedule",         Use(hide_latency)),
     ("control-flow",     Use(lower_control_flow)),
     ("allocate",         Use(allocate)),
     // Registers are physical.
@@ -84,11 +106,17 @@ const PIPELINE: &[(&str, Action)] = &[
     ("shrink",           Edit(optimize::shrink::run)),
     ("frame",            Use(build_frame)),
     ("traps",            Edit(traps::expand)),
+    ("shader-epilog",    Edit(shader_epilog::place)),
     ("rounding",         Try(rounding::expand)),
     ("memory-model",     Use(enforce_memory_model)),
+    ("export-priority",  Edit(export_priority::insert)),
+    ("dual-issue",       Edit(issue::dual::pair)),
     ("waits",            Edit(waits::insert)),
+    ("release-vgprs",    Use(release_vgprs)),
     ("pc-relative",      Edit(pc_relative::expand)),
     ("hazards",          Edit(|func| pc_relative::keeping_addresses(func, hazards::fix))),
+    ("clauses",          Edit(issue::clauses::form)),
+    ("delay-alu",        Edit(issue::delay_alu::insert)),
     ("branches",         Try(|func| pc_relative::keeping_addresses(func, branch_relaxation::bring_in_range))),
     ("final",            Use(finish)),
 ];
@@ -104,6 +132,8 @@ enum Action {
     Ssa(fn(&mut Function, &mut AnalysisCache)),
     /// Likewise, but it runs only if a step before it has left something to clear up.
     Tidy(fn(&mut Function, &mut AnalysisCache)),
+    /// Likewise, but it moves code between blocks, so it runs only if nothing but branches change EXEC.
+    Free(fn(&mut Function, &mut AnalysisCache)),
     /// A step that needs more than the function.
     Use(fn(&mut Job) -> Result<(), Diagnostic>),
 }
@@ -120,9 +150,16 @@ pub(crate) struct Options {
     pub stop_after: Option<String>,
     /// Stop at final MIR, and make no assembly.
     pub emit_mir: bool,
+    /// The target triple, in place of the one that the IR states.
+    pub triple: Option<String>,
 }
 
 impl Options {
+    /// The triple to compile for. MIR that states none is taken to be for the HSA runtime.
+    pub fn triple<'a, 's: 'a>(&'a self, ir: &IrModule<'s>) -> &'a str {
+        self.triple.as_deref().or(ir.triple()).filter(|triple| !triple.is_empty()).unwrap_or("amdgcn-amd-amdhsa")
+    }
+
     pub fn wants_assembly(&self) -> bool {
         !self.emit_mir && self.stop_after.is_none()
     }
@@ -145,6 +182,10 @@ struct Job<'a, 's> {
     budget: Budget,
     validator: Option<Box<Validator<'a, 's>>>,
     analyses: AnalysisCache,
+    aliases: AliasAnalysis<'a, 's>,
+    pressure: Option<PressureProfile>,
+    wave_modes: WaveModes,
+    saved_mask: SavedMask,
     allocation: Allocation,
     frame_bytes: u32,
     code: Code,
@@ -218,7 +259,7 @@ impl<'a, 's> Job<'a, 's> {
     ) -> Result<Self, Diagnostic> {
         release::adopt_newest(func)?;
         verify::require(func, Capability::Compile)?;
-        let (analyses, allocation, code) = Default::default();
+        let (analyses, wave_modes, saved_mask, allocation, code) = Default::default();
         let max_vgprs = options.budget.max_vgprs.min(LaunchBounds::of(func).max_vgprs());
         let budget = Budget { max_vgprs, ..options.budget };
         Ok(Self {
@@ -227,7 +268,11 @@ impl<'a, 's> Job<'a, 's> {
             options,
             budget,
             validator: validator().map(Box::new),
+            aliases: AliasAnalysis::new(ir),
+            pressure: None,
             analyses,
+            wave_modes,
+            saved_mask,
             allocation,
             frame_bytes: 0,
             code,
@@ -239,7 +284,8 @@ impl<'a, 's> Job<'a, 's> {
             Edit(run) => run(self.func),
             Try(run) => run(self.func)?,
             Tidy(_) if !self.analyses.needs_cleanup => return Ok(()),
-            Ssa(run) | Tidy(run) => run(self.func, &mut self.analyses),
+            Free(_) if self.wave_modes.are_used => return Ok(()),
+            Ssa(run) | Tidy(run) | Free(run) => run(self.func, &mut self.analyses),
             Use(run) => run(self)?,
         }
         debug_assert!(self.analyses.is_up_to_date(self.func), "the step {name} leaves stale analyses");
@@ -249,40 +295,102 @@ impl<'a, 's> Job<'a, 's> {
     fn finish(self) -> Result<Compiled, Diagnostic> {
         self.validator.map_or(Ok(()), |validator| validator.finish())?;
         let resources = self.code.resources;
-        let listing = self.options.wants_assembly().then(|| Listing::new(self.func, self.ir, self.code)).transpose()?;
+        let system = || System::of(self.options.triple(self.ir));
+        let listing =
+            self.options.wants_assembly().then(|| Listing::new(self.func, self.ir, system(), self.code)).transpose()?;
         Ok(Compiled { resources, listing })
     }
 }
 
 fn run_passes(job: &mut Job) -> Result<(), Diagnostic> {
-    let mut passes = [Pass::FixSgprCopies].iter().chain(&job.options.passes).chain(&[Pass::DetectDeadLanes]);
-    passes.try_for_each(|pass| pass.run(job.func))
+    [Pass::FixSgprCopies].iter().chain(&job.options.passes).try_for_each(|pass| pass.run(job.func))?;
+    // Copy propagation and dead code elimination find the other dead lanes by themselves.
+    let func = &*job.func;
+    let is_wide = |phi: InstRef| phi.result().is_some_and(|result| func.lanes(result) > 4);
+    if func.layout.iter().flat_map(|&block| func.phis(block)).any(is_wide) {
+        Pass::DetectDeadLanes.run(job.func)?;
+    }
+    Ok(())
 }
 
-fn schedule(job: &mut Job) -> Result<(), Diagnostic> {
-    optimize::schedule::run(job.func, job.budget.max_vgprs);
+fn lower_wave_modes(job: &mut Job) -> Result<(), Diagnostic> {
+    job.wave_modes = wave_modes::lower(job.func, &mut job.analyses)?;
+    Ok(())
+}
+
+fn merge_accesses(job: &mut Job) -> Result<(), Diagnostic> {
+    optimize::merge_accesses::run(job.func, &mut job.analyses, &mut job.aliases);
+    Ok(())
+}
+
+/// The pressure up to which a step may move code between blocks, if it may take `eighths` of the VGPRs that cost no
+/// occupancy. `None` if it must move none, because something other than a branch changes EXEC.
+fn spare_registers(job: &Job, eighths: i32) -> Option<Pressure> {
+    let vgprs = schedule::vgpr_limit(job.func, job.budget, 1) * eighths / 8;
+    let sgprs = schedule::SPARE_SGPRS.min(job.budget.max_sgprs as i32 / 2);
+    (!job.wave_modes.are_used).then(|| Pressure::of_registers(vgprs, sgprs))
+}
+
+fn hoist(job: &mut Job) -> Result<(), Diagnostic> {
+    if let Some(limit) = spare_registers(job, 4) {
+        optimize::hoist::run(job.func, &mut job.analyses, limit);
+    }
+    Ok(())
+}
+
+fn overlap_loads(job: &mut Job) -> Result<(), Diagnostic> {
+    if let Some(limit) = spare_registers(job, 7) {
+        schedule::overlap_loads::run(job.func, &mut job.analyses, &mut job.aliases, limit);
+    }
+    Ok(())
+}
+
+fn reduce_pressure(job: &mut Job) -> Result<(), Diagnostic> {
+    let flow = job.analyses.cfg_info(job.func);
+    job.pressure = Some(schedule::reduce_pressure(job.func, flow, &mut job.aliases, job.budget));
+    Ok(())
+}
+
+fn hide_latency(job: &mut Job) -> Result<(), Diagnostic> {
+    let (flow, budget, modes) = (job.analyses.cfg_info(job.func), job.budget, &job.wave_modes);
+    let allocate = |mut trial: Function| {
+        let saved_mask = control_flow::lower(&mut trial, modes.saved_mask()).ok()?;
+        let allocation = regalloc::allocate(&mut trial, flow, budget, saved_mask, &modes.vgprs).ok()?;
+        Some(allocation.vgprs + allocation.vgpr_spills)
+    };
+    let profile = job.pressure.take().expect("the step before has measured the pressure");
+    schedule::hide_latency(job.func, flow, &profile, &mut job.aliases, budget, allocate);
+    Ok(())
+}
+
+fn release_vgprs(job: &mut Job) -> Result<(), Diagnostic> {
+    issue::release_vgprs::insert(job.func, job.allocation.vgprs);
     Ok(())
 }
 
 fn lower_control_flow(job: &mut Job) -> Result<(), Diagnostic> {
     job.analyses.invalidate_definitions();
-    control_flow::lower(job.func)
+    job.saved_mask = control_flow::lower(job.func, job.wave_modes.saved_mask())?;
+    Ok(())
 }
 
 fn allocate(job: &mut Job) -> Result<(), Diagnostic> {
     let before = job.options.validate.then(|| job.func.clone());
-    job.allocation = regalloc::allocate(job.func, job.analyses.cfg_info(job.func), job.budget)?;
+    let flow = job.analyses.cfg_info(job.func);
+    job.allocation = regalloc::allocate(job.func, flow, job.budget, job.saved_mask, &job.wave_modes.vgprs)?;
     before.map_or(Ok(()), |before| verify::allocation::check(&before, job.func))
 }
 
 fn tighten(job: &mut Job) -> Result<(), Diagnostic> {
-    control_flow::tighten(job.func, &job.analyses.cfg_info(job.func).cfg);
+    control_flow::tighten(job.func, &job.analyses.cfg_info(job.func).cfg, job.saved_mask);
     job.analyses.invalidate_all();
     Ok(())
 }
 
 fn build_frame(job: &mut Job) -> Result<(), Diagnostic> {
-    job.frame_bytes = frame::build(job.func, &job.allocation.whole_wave_vgprs)?;
+    let vgprs = [&job.allocation.whole_wave_vgprs[..], &job.wave_modes.vgprs].concat();
+    let inactive = frame::InactiveWrites { vgprs, anywhere: job.wave_modes.writes_inactive_threads };
+    job.frame_bytes = frame::build(job.func, &inactive)?;
     Ok(())
 }
 
@@ -293,7 +401,7 @@ fn enforce_memory_model(job: &mut Job) -> Result<(), Diagnostic> {
 
 fn finish(job: &mut Job) -> Result<(), Diagnostic> {
     declare_final(job.func);
-    job.code = Code::of(job.func, &job.allocation, job.frame_bytes)?;
+    job.code = Code::of(job.func, job.ir, &job.allocation, job.frame_bytes)?;
     if job.options.validate { verify::require_valid_final_code(job.func) } else { Ok(()) }
 }
 
@@ -325,7 +433,8 @@ mod tests {
 
     #[test]
     fn a_refusal_leaves_the_rest_of_its_batch_alone() {
-        let mut batch = [with_nops(1), parse_function("bb.0:\nINLINEASM &\"\", 1\nSI_RETURN"), with_nops(2)];
+        let mut batch =
+            [with_nops(1), parse_function("bb.0:\n$sgpr0 = SI_ILLEGAL_COPY $sgpr1\nSI_RETURN"), with_nops(2)];
         let first = batch[0].clone();
         let results = compile(&mut batch, &[], &IrModule::of(&first), &Options::default());
         let counts = results.into_iter().map(|code| Some(code.ok()?.resources.instructions));

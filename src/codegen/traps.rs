@@ -1,7 +1,7 @@
-//! Expands the traps that need more than an `S_TRAP`.
+//! Expands the instructions that may end the wave: the traps that need more than an `S_TRAP`, and the test after a kill.
 //!
-//! Before: registers are physical. After: no `SIMULATED_TRAP` or `ENDPGM_TRAP` is left. Each becomes a branch that is
-//! taken if any thread is active. It leads to a handler at the end of the function, which never returns.
+//! Before: registers are physical. After: no `SIMULATED_TRAP`, `ENDPGM_TRAP` or `SI_EARLY_TERMINATE_SCC0` is left. Each
+//! becomes a conditional branch to a handler at the end of the function, which never returns.
 //!
 //! ```text
 //! ENDPGM_TRAP      =>      S_CBRANCH_EXECNZ %bb.9
@@ -10,26 +10,34 @@
 //!                          S_ENDPGM 0
 //! ```
 
+use super::abi::{Abi, ShaderStage};
 use super::blocks;
+use super::mask_ops::MaskOps;
 use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegFlags, RegOperand};
 use crate::target::{File, Isa, Opcode, PhysReg, op};
 
 pub(super) fn expand(func: &mut Function) {
-    let is_trap = |inst: InstRef| matches!(inst.opcode(), op::SIMULATED_TRAP | op::ENDPGM_TRAP);
+    let is_trap =
+        |inst: InstRef| matches!(inst.opcode(), op::SIMULATED_TRAP | op::ENDPGM_TRAP | op::SI_EARLY_TERMINATE_SCC0);
     if !func.all_insts().any(is_trap) {
         return;
     }
-    let (mut simulated, mut ended, mut handlers) = (None, None, Vec::new());
+    let (mut simulated, mut ended, mut killed, mut handlers) = (None, None, None, Vec::new());
     for block in std::mem::take(&mut func.layout) {
         let traps = func.block_insts(block).enumerate().filter(|&(_, inst)| is_trap(inst));
         let (ends, traps): (Vec<_>, Vec<_>) = traps.map(|(at, inst)| (at + 1, inst.id)).unzip();
         let pieces = blocks::split(func, block, &ends);
         for (&piece, trap) in pieces.iter().zip(traps) {
-            let handler = match func.inst(trap).opcode() {
-                op::SIMULATED_TRAP => *simulated.get_or_insert_with(|| abort_queue(func, &mut handlers)),
-                _ => *ended.get_or_insert_with(|| end_program(func, &mut handlers)),
+            let (branch, handler) = match func.inst(trap).opcode() {
+                op::SIMULATED_TRAP => {
+                    (op::S_CBRANCH_EXECNZ, *simulated.get_or_insert_with(|| abort_queue(func, &mut handlers)))
+                }
+                op::ENDPGM_TRAP => {
+                    (op::S_CBRANCH_EXECNZ, *ended.get_or_insert_with(|| end_program(func, &mut handlers)))
+                }
+                _ => (op::S_CBRANCH_SCC0, *killed.get_or_insert_with(|| end_killed_wave(func, &mut handlers))),
             };
-            func.replace_inst(trap, &NewInst::listing(func.isa(), op::S_CBRANCH_EXECNZ, [handler.into()]));
+            func.replace_inst(trap, &NewInst::listing(func.isa(), branch, [handler.into()]));
             func.blocks[piece].successors.push(handler.into());
         }
         func.layout.extend(pieces);
@@ -44,6 +52,33 @@ fn with_immediate(isa: &'static Isa, opcode: Opcode, value: i64) -> NewInst {
 fn end_program(func: &mut Function, handlers: &mut Vec<Block>) -> Block {
     let block = func.new_block();
     blocks::append(func, block, [with_immediate(func.isa(), op::S_ENDPGM, 0)]);
+    handlers.push(block);
+    block
+}
+
+/// Hardware waits for the last export of a pixel shader that is set up to make any, so a wave without a live thread
+/// must still make an empty one.
+fn end_killed_wave(func: &mut Function, handlers: &mut Vec<Block>) -> Block {
+    const COLOR: i64 = 0;
+    const DEPTH: i64 = 8;
+    let (isa, block) = (func.isa(), func.new_block());
+    let exports = |attribute, default| func.attribute(attribute).map_or(default, |value| value != "0");
+    let target = match [exports("amdgpu-color-export", true), exports("amdgpu-depth-export", false)] {
+        _ if Abi::of(func) != Abi::Shader(ShaderStage::Pixel) => None,
+        [true, _] => Some(COLOR),
+        [false, has_depth] => has_depth.then_some(DEPTH),
+    };
+    let export = target.map(|target| {
+        let unused = Operand::from(RegOperand::from(File::VGPR.get(0)).with(RegFlags::UNDEF));
+        let [valid_mask, compressed, channels] = [1, 0, 0].map(Operand::Imm);
+        NewInst::listing(
+            isa,
+            op::EXP_DONE,
+            [target.into(), unused, unused, unused, unused, valid_mask, compressed, channels],
+        )
+    });
+    let stop = MaskOps::set_exec(isa, func.target.wave, 0);
+    blocks::append(func, block, [stop].into_iter().chain(export).chain([with_immediate(isa, op::S_ENDPGM, 0)]));
     handlers.push(block);
     block
 }

@@ -12,6 +12,12 @@ pub(crate) struct FunctionInfo {
     pub lds_size: Option<u32>,
     pub dynamic_lds_align: Option<u32>,
     pub bytes_in_stack_arg_area: u32,
+    /// How many registers of each file hold a shader's inputs, whether it reads them or not.
+    pub dispatch_sgprs: u32,
+    pub dispatch_vgprs: u32,
+    /// The inputs of a pixel shader that have VGPRs, and those among them that hardware fills in.
+    pub ps_input_addr: u32,
+    pub ps_input_enable: u32,
     /// The entries of `argumentInfo` that name a register.
     pub arguments: Option<Vec<ArgumentRegister>>,
     pub mode: FloatMode,

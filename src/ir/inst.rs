@@ -64,6 +64,11 @@ impl<'f> InstRef<'f> {
         matches!(self.opcode(), op::INLINEASM | op::INLINEASM_BR)
     }
 
+    /// Whether it accesses the global data share.
+    pub fn is_gds(self) -> bool {
+        self.is(Flags::DS) && (self.field(Role::Gds) != 0 || self.desc().is_always_gds())
+    }
+
     pub fn is_bundled(self) -> bool {
         self.flags().contains(InstFlags::BUNDLED)
     }
@@ -173,6 +178,15 @@ impl<'f> InstRef<'f> {
     pub fn tied_def(self, index: usize) -> Option<usize> {
         let spelled = self.operands()[index].reg()?.spelled_tie;
         spelled.or_else(|| self.spec(index)?.tied_to).map(usize::from)
+    }
+
+    /// For a call, the registers that it preserves, as MIR spells them.
+    pub fn register_mask(self) -> Option<&'f str> {
+        self.operands().iter().find_map(|operand| {
+            let Operand::Symbol(id) = *operand else { return None };
+            let symbol = self.func.symbol(id);
+            matches!(symbol.kind, SymbolKind::RegMask).then(|| self.func.text(symbol.text))
+        })
     }
 
     /// The block that a branch names.

@@ -20,6 +20,8 @@ bitflags::bitflags! {
         const NOALIAS = 1 << 7;
         /// It has `!noalias.addrspace` metadata.
         const NOALIAS_ADDRSPACE = 1 << 8;
+        /// `"amdgpu-noclobber"`: no store of the kernel that comes before this load can change what it reads.
+        const NO_CLOBBER = 1 << 9;
     }
 }
 
@@ -39,6 +41,9 @@ pub(crate) struct MemOperand {
     pub tbaa: Text,
     /// The `!range` node. Empty if there is none.
     pub range: Text,
+    /// The `!alias.scope` and `!noalias` lists. Each is empty if there is none.
+    pub alias_scope: Text,
+    pub noalias: Text,
 }
 
 impl MemOperand {

@@ -23,11 +23,15 @@ pub(crate) enum Metadata<'s> {
 }
 
 impl<'s> Metadata<'s> {
-    pub fn natural(&self) -> Option<u64> {
+    pub fn integer(&self) -> Option<i64> {
         match *self {
-            Self::Integer(value) => value.try_into().ok(),
+            Self::Integer(value) => Some(value),
             _ => None,
         }
+    }
+
+    pub fn natural(&self) -> Option<u64> {
+        self.integer()?.try_into().ok()
     }
 
     pub fn string(&self) -> Option<&'s str> {

@@ -7,10 +7,12 @@
 //!
 //! Memory stays proportional to the text: `[4000000000 x i8] zeroinitializer` is a size and no bytes.
 
+mod alias;
 mod atomic;
 mod attributes;
 mod body;
 mod constant;
+mod debug_info;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod fuzzing;
 mod global;
@@ -29,16 +31,18 @@ mod text;
 mod types;
 mod used;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use compact_str::CompactString;
 use elsa::sync::FrozenMap;
 use rustc_hash::FxHashMap;
 
+pub(crate) use alias::Provenance;
 pub(crate) use atomic::{Atomic, AtomicOrdering, IrFence, SyncScope};
 pub(crate) use attributes::Attributes;
 pub(crate) use body::{Body, Constant, Definition, Header, IrBlock, Value};
 pub(crate) use constant::{Chunk, Content};
+pub(crate) use debug_info::SourceLine;
 pub(crate) use global::{Global, Linkage, Variable, Visibility};
 pub(crate) use instruction::{
     Access, Argument, BinaryOp, BlockId, Bundle, Call, Callee, CastOp, FloatPredicate, InstFlags, InstId, InstMetadata,
@@ -60,6 +64,7 @@ pub(crate) struct IrModule<'s> {
     text: &'s str,
     /// Later versions of some functions. See [`IrModule::with_functions`].
     replaced: FxHashMap<&'s str, &'s str>,
+    has_lds_variables: OnceLock<bool>,
     named_types: FrozenMap<CompactString, Box<Type>>,
     globals: FrozenMap<CompactString, Box<Result<Global<'s>, Diagnostic>>>,
 }
@@ -70,6 +75,7 @@ impl<'s> IrModule<'s> {
             ir,
             text: ir.text(),
             replaced: FxHashMap::default(),
+            has_lds_variables: OnceLock::new(),
             named_types: FrozenMap::new(),
             globals: FrozenMap::new(),
         }
@@ -98,6 +104,16 @@ impl<'s> IrModule<'s> {
         parsed.as_ref().map(Some).map_err(Diagnostic::clone)
     }
 
+    /// Whether some variable may be in LDS. This is much cheaper than reading them all.
+    pub fn has_lds_variables(&self) -> bool {
+        *self.has_lds_variables.get_or_init(|| {
+            let lines = self.index().globals.values().filter_map(|&start| self.text[start..].lines().next());
+            lines
+                .filter(|line| !line.starts_with("define") && !line.starts_with("declare"))
+                .any(|line| line.contains("addrspace(3)"))
+        })
+    }
+
     /// The names of the functions that the module defines, in its order, with their escapes.
     pub fn defined_functions(&self) -> Vec<&'s str> {
         let functions = self.ir.index().globals.iter().filter(|&(_, &start)| self.text[start..].starts_with("define"));
@@ -115,14 +131,19 @@ impl<'s> IrModule<'s> {
 
     /// Reads and checks the function `@name`. `None` if the module only declares it, or lacks it.
     pub fn function(&self, name: &str) -> Result<Option<Body<'s>>, Diagnostic> {
+        let body = self.function_alone(name)?;
+        self.check_top_level().map(|()| body)
+    }
+
+    /// Like [`Self::function`], but it does not check the rest of the module.
+    pub fn function_alone(&self, name: &str) -> Result<Option<Body<'s>>, Diagnostic> {
         let text = self.statement(&self.index().globals, name).filter(|text| text.starts_with("define"));
         let parse = |text| {
             let (rest, header) = self.parse_header(text)?;
             let Some(later) = self.replaced.get(name) else { return self.parse_body(header, rest) };
             self.parse_replacement(header, later)
         };
-        let body = text.map(|text| self.judge(parse(text))).transpose()?;
-        self.check_top_level().map(|()| body)
+        text.map(|text| self.judge(parse(text))).transpose()
     }
 
     /// Reads every function, and returns what is wrong or not supported.

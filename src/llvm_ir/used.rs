@@ -78,10 +78,9 @@ impl<'s> IrModule<'s> {
         Diagnostic::unsupported(message).label(source, source.span_of(line.unwrap_or(&self.text[..0])), "")
     }
 
-    /// Refuses a module with `module asm`, which may define anything.
-    pub fn require_no_assembly(&self) -> Result<(), Diagnostic> {
-        let Some(start) = self.index().module_asm else { return Ok(()) };
-        let (source, words) = (&self.ir.source, &self.text[start..start + "module asm".len()]);
-        Err(Diagnostic::unsupported("module-level assembly is not supported").label(source, source.span_of(words), ""))
+    /// The lines of `module asm`, with their escapes.
+    pub fn assembly(&self) -> impl Iterator<Item = &'s str> {
+        let lines = self.index().module_asm.into_iter().flat_map(|start| self.text[start..].lines());
+        lines.filter_map(|line| line.trim_start().strip_prefix("module asm")?.split('"').nth(1))
     }
 }

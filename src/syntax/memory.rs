@@ -62,6 +62,9 @@ fn flags(mut input: &str) -> Parse<'_, MemFlags> {
     loop {
         // A target's own flags, such as "amdgpu-noclobber", are in quotes.
         if input.starts_with('"') {
+            if input.starts_with("\"amdgpu-noclobber\"") {
+                flags |= MemFlags::NO_CLOBBER;
+            }
             input = blanks(balanced(input, |text| text[0] == b' ')?.0);
             continue;
         }
@@ -109,8 +112,10 @@ fn clause<'s>(source: &Source, input: &'s str, operand: &mut MemOperand) -> Pars
             _ if node.is_empty() => return Err(failure(rest, "expected a metadata node")),
             "tbaa" => operand.tbaa = source.span_of(node),
             "range" => operand.range = source.span_of(node),
-            "alias.scope" => operand.flags |= MemFlags::ALIAS_SCOPE,
-            "noalias" => operand.flags |= MemFlags::NOALIAS,
+            "alias.scope" => {
+                (operand.flags, operand.alias_scope) = (operand.flags | MemFlags::ALIAS_SCOPE, source.span_of(node))
+            }
+            "noalias" => (operand.flags, operand.noalias) = (operand.flags | MemFlags::NOALIAS, source.span_of(node)),
             "noalias.addrspace" => operand.flags |= MemFlags::NOALIAS_ADDRSPACE,
             _ => {}
         }
@@ -158,7 +163,10 @@ mod tests {
         let (_, list) = operand_list(&source, source.text()).unwrap();
         let [first, second, third] = list.operands[..] else { panic!("not three operands") };
 
-        assert_eq!(first.flags, MemFlags::VOLATILE | MemFlags::LOAD | MemFlags::STORE | MemFlags::NOALIAS);
+        assert_eq!(
+            first.flags,
+            MemFlags::VOLATILE | MemFlags::LOAD | MemFlags::STORE | MemFlags::NOALIAS | MemFlags::NO_CLOBBER
+        );
         assert_eq!(first.atomic.map(|it| (it.ordering, it.scope)), Some((AtomicOrdering::SeqCst, SyncScope::Agent)));
         assert_eq!((&text[first.pointer.range()], &text[first.tbaa.range()]), ("%ir.\"a, b\"", "!3"));
         assert_eq!((first.ty, first.alignment, first.address_space), (Some(LowLevelType::scalar(64)), Some(4), 1));

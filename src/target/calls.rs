@@ -24,10 +24,11 @@ pub(crate) const STACK_ALIGNMENT: u64 = 16;
 pub(crate) const FIRST_CHAIN_VGPR: u32 = 8;
 /// How MIR names the registers that a call preserves.
 pub(crate) const REGISTER_MASK: &str = "csr_amdgpu";
+pub(crate) const GRAPHICS_REGISTER_MASK: &str = "csr_amdgpu_si_gfx";
 
 /// How MIR names the register masks of the default convention and of `amdgpu_gfx`.
 pub(super) type MaskNames = [&'static str; 2];
-pub(super) const MASKS: MaskNames = [REGISTER_MASK, "csr_amdgpu_si_gfx"];
+pub(super) const MASKS: MaskNames = [REGISTER_MASK, GRAPHICS_REGISTER_MASK];
 pub(super) const MASKS_WITH_AGPRS: MaskNames = ["csr_amdgpu_gfx90ainsts", "csr_amdgpu_si_gfx_gfx90ainsts"];
 
 /// The registers that a function gives back as it found them.

@@ -40,6 +40,8 @@ bitflags::bitflags! {
         const SRAM_ECC = 1 << 15;
         /// It indexes VGPRs through M0 with `V_MOVREL`. Other chips use `S_SET_GPR_IDX_ON`.
         const MOVREL = 1 << 16;
+        /// A wave must lower its priority after its exports, so that they can leave.
+        const REQUIRED_EXPORT_PRIORITY = 1 << 17;
     }
 }
 

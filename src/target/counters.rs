@@ -170,17 +170,21 @@ impl IndexMut<Counter> for Wait {
 pub(crate) enum Dependency {
     ValuWritesVgpr = 0xf000,
     ValuWritesSgpr = 0x0e00,
+    /// A memory instruction has yet to read its VGPRs.
+    MemoryReadsVgpr = 0x001c,
     ValuWritesVcc = 0x0002,
     SaluWritesSgpr = 0x0001,
 }
 
 impl Dependency {
-    pub const ALL: [Self; 4] = [Self::ValuWritesVgpr, Self::ValuWritesSgpr, Self::ValuWritesVcc, Self::SaluWritesSgpr];
+    pub const ALL: [Self; 5] =
+        [Self::ValuWritesVgpr, Self::ValuWritesSgpr, Self::MemoryReadsVgpr, Self::ValuWritesVcc, Self::SaluWritesSgpr];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::ValuWritesVgpr => "va_vdst",
             Self::ValuWritesSgpr => "va_sdst",
+            Self::MemoryReadsVgpr => "vm_vsrc",
             Self::ValuWritesVcc => "va_vcc",
             Self::SaluWritesSgpr => "sa_sdst",
         }

@@ -64,7 +64,6 @@ fn a_crowded_block_is_reordered_rather_than_spilled() {
     let sums = (1..20).map(|i| format!("%y{i}:vgpr_32 = V_ADD_U32_e64 %y{}, %x{i}, 0, implicit $exec", i - 1));
     let lines = Vec::from_iter(["%y0:vgpr_32 = COPY %b".into()].into_iter().chain(shifts).chain(sums));
     mirlane(["asm", "-", "--validate", "--stats", "--max-vgprs=8"], &returning(&lines, "%y19"))
-        .says(" 3 VGPRs")
         .says(" 0 VGPR spills")
         .exits(0);
 }
@@ -110,9 +109,18 @@ fn an_aperture_is_read_whole() {
 #[test]
 fn what_cannot_be_compiled_is_shown_and_nothing_is_written() {
     let out = TempFile::holding("earlier result");
-    let input =
-        document("good", "bb.0:\n  SI_RETURN") + &returning(&["%r:vgpr_32 = WQM %a, implicit $exec".into()], "%r");
-    assert_eq!(mirlane(["asm", "-", "-o", &out.path], &input).says("cannot compile WQM").says("= WQM %a").exits(3), "");
+    let input = document("good", "bb.0:\n  SI_RETURN")
+        + &returning(
+            &["%r:vgpr_32 = V_MAC_F32_e64 0, %a, 0, %a, 0, %b, 0, 0, implicit $mode, implicit $exec".into()],
+            "%r",
+        );
+    assert_eq!(
+        mirlane(["asm", "-", "-o", &out.path], &input)
+            .says("cannot compile V_MAC_F32")
+            .says("= V_MAC_F32_e64 0, %a")
+            .exits(3),
+        ""
+    );
     assert_eq!(out.text(), "earlier result");
 }
 

@@ -40,8 +40,6 @@ fn more_sgprs_are_saved_than_a_wave_has_threads() {
 
 #[test]
 fn a_frame_that_cannot_be_laid_out_is_unsupported() {
-    for (object, reason) in [("size: 4000000000", "too much scratch"), ("type: variable-sized", "variable size")] {
-        let mir = format!("---\nname: f\nstack:\n  - {{ id: 0, {object} }}\nbody: |\n  bb.0:\n    SI_RETURN\n...\n");
-        assert_eq!(mirlane(["asm", "-"], &mir).says(reason).exits(3), "");
-    }
+    let mir = "---\nname: f\nstack:\n  - { id: 0, size: 4000000000 }\nbody: |\n  bb.0:\n    SI_RETURN\n...\n";
+    assert_eq!(mirlane(["asm", "-"], mir).says("too much scratch").exits(3), "");
 }

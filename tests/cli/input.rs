@@ -29,6 +29,7 @@ fn a_file_from_llc_that_is_cut_within_a_document_is_bad_input() {
         }
     }
     mirlane(["asm", "-"], "--- |\n  @g = global i32 0\n...\n").says("has no machine function").exits(2);
+    assert_eq!(mirlane(["asm", "-"], "--- |\n  target triple = \"amdgcn\"\n  declare void @f()\n...\n").exits(0), "");
     mirlane(["asm", "-"], text[..last_line].trim_end()).exits(0);
 }
 

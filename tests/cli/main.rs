@@ -18,5 +18,7 @@ mod proofs;
 mod run;
 mod safety;
 mod samples;
+mod schedule;
 mod shaders;
+mod systems;
 mod targets;

@@ -8,6 +8,7 @@ use crate::llvm_ir::{IrModule, KernelArgument, Metadata, Prototype, TypeKind, ad
 use crate::source::{Diagnostic, Kind};
 
 const HIDDEN_BYTES: u64 = 256;
+const HIDDEN_BYTES_V4: u64 = 56;
 /// An estimate of the length of one argument's metadata, for reserving space.
 const ENTRY_BYTES: usize = 90;
 
@@ -47,6 +48,20 @@ const HIDDEN: [(u64, u64, &str, Needed); 21] = [
     (200, 8, "hidden_queue_ptr", Needed::WithQueue),
 ];
 
+/// In version 4 each has eight bytes. Each place lists the kinds that it can hold, of which the first needed one counts.
+const HIDDEN_V4: [&[(&str, Needed)]; 7] = [
+    &[("hidden_global_offset_x", Needed::Always)],
+    &[("hidden_global_offset_y", Needed::Always)],
+    &[("hidden_global_offset_z", Needed::Always)],
+    &[
+        ("hidden_printf_buffer", Needed::WithPrintf),
+        ("hidden_hostcall_buffer", Needed::Unless("amdgpu-no-hostcall-ptr")),
+    ],
+    &[("hidden_default_queue", Needed::Unless("amdgpu-no-default-queue"))],
+    &[("hidden_completion_action", Needed::Unless("amdgpu-no-completion-action"))],
+    &[("hidden_multigrid_sync_arg", Needed::Unless("amdgpu-no-multigrid-sync-arg"))],
+];
+
 #[derive(Default)]
 pub(super) struct Arguments {
     /// The items of `.args` in the metadata.
@@ -57,18 +72,24 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
-    pub fn of(func: &Function, module: &IrModule, inputs: &Inputs) -> Result<Self, Diagnostic> {
-        if !matches!(properties::code_object_version(module), 5 | 6) {
-            return Err(func.diagnostic(Kind::Unsupported, "only code objects of versions 5 and 6 are supported"));
+    pub fn of(
+        func: &Function,
+        module: &IrModule,
+        prototype: Option<&Prototype>,
+        inputs: &Inputs,
+    ) -> Result<Self, Diagnostic> {
+        let version = properties::code_object_version(module);
+        if !matches!(version, 4..=6) {
+            return Err(func.diagnostic(Kind::Unsupported, "only code objects of versions 4 to 6 are supported"));
         }
-        let mut arguments = match module.prototype(func)? {
-            Some(prototype) => Self::explicit(module, &prototype),
+        let mut arguments = match prototype {
+            Some(prototype) => Self::explicit(module, prototype),
             None => Self::opaque(func),
         };
         let stated = func.attribute("amdgpu-implicitarg-num-bytes").and_then(|bytes| bytes.parse::<u32>().ok());
-        let hidden_bytes = stated.map_or(HIDDEN_BYTES, u64::from);
+        let hidden_bytes = stated.map_or(if version == 4 { HIDDEN_BYTES_V4 } else { HIDDEN_BYTES }, u64::from);
         if hidden_bytes > 0 && func.attribute("amdgpu-no-implicitarg-ptr").is_none() {
-            arguments.add_hidden(func, module, inputs, hidden_bytes);
+            arguments.add_hidden(func, module, inputs, version, hidden_bytes);
         }
         arguments.size = arguments.size.next_multiple_of(4);
         arguments.align = arguments.align.max(4);
@@ -111,8 +132,8 @@ impl Arguments {
         arguments
     }
 
-    /// Appends the hidden arguments. Like llc, it lists all of them even if they do not fit in `bytes`.
-    fn add_hidden(&mut self, func: &Function, module: &IrModule, inputs: &Inputs, bytes: u64) {
+    /// Appends the hidden arguments. From version 5 on, like llc, it lists all of them even if they do not fit in `bytes`.
+    fn add_hidden(&mut self, func: &Function, module: &IrModule, inputs: &Inputs, version: u64, bytes: u64) {
         let is_needed = |needed| match needed {
             Needed::Always => true,
             Needed::Unless(attribute) => func.attribute(attribute).is_none(),
@@ -121,8 +142,16 @@ impl Arguments {
             Needed::WithQueue => inputs.has(PreloadedValue::QueuePtr),
         };
         let start = self.size.next_multiple_of(8);
-        for (offset, size, kind, _) in HIDDEN.into_iter().filter(|&(.., needed)| is_needed(needed)) {
-            plain_entry(&mut self.entries, start + offset, size, kind);
+        if version == 4 {
+            for (offset, kinds) in (start..start + bytes / 8 * 8).step_by(8).zip(HIDDEN_V4) {
+                let kind =
+                    kinds.iter().find(|&&(_, needed)| is_needed(needed)).map_or("hidden_none", |&(kind, _)| kind);
+                plain_entry(&mut self.entries, offset, 8, kind);
+            }
+        } else {
+            for (offset, size, kind, _) in HIDDEN.into_iter().filter(|&(.., needed)| is_needed(needed)) {
+                plain_entry(&mut self.entries, start + offset, size, kind);
+            }
         }
         (self.size, self.align) = (start + bytes, self.align.max(8));
     }
@@ -136,7 +165,7 @@ fn uses_dynamic_lds(func: &Function, module: &IrModule) -> bool {
         variable.is_some_and(|variable| variable.address_space == address_space::LDS && variable.size == 0)
     };
     func.info.dynamic_lds_align.is_some_and(|align| align > 1)
-        || module.body(func).flat_map(globals_named_in).any(is_dynamic)
+        || module.has_lds_variables() && module.body(func).flat_map(globals_named_in).any(is_dynamic)
 }
 
 fn plain_entry(out: &mut String, offset: u64, size: u64, kind: &'static str) {

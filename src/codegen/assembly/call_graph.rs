@@ -10,8 +10,8 @@ use super::resources::{Resources, Total};
 pub(super) fn with_callees(functions: &[Listing]) -> Vec<Total> {
     let by_name = FxHashMap::from_iter(functions.iter().enumerate().map(|(index, func)| (&func.name, index)));
     let mut largest = Resources::default();
-    functions.iter().filter(|func| func.kernel.is_none()).for_each(|func| largest.widen_registers(&func.resources));
-    let unknown = Total { resources: largest, has_dynamic_stack: true };
+    functions.iter().filter(|func| !func.abi.is_entry()).for_each(|func| largest.widen_registers(&func.resources));
+    let unknown = Total { resources: largest, frame_bytes: 0, has_dynamic_stack: true };
     let callees = |index: usize| functions[index].callees.iter().map(|name| by_name.get(name.as_ref()?).copied());
 
     // Sum the callees depth first. A callee that has no total yet when its caller is summed must be recursive.
@@ -21,7 +21,8 @@ pub(super) fn with_callees(functions: &[Listing]) -> Vec<Total> {
     while let Some((index, callees_are_done)) = stack.pop() {
         if callees_are_done {
             let own = functions[index].resources;
-            let mut total = Total { resources: own, has_dynamic_stack: false };
+            let mut total =
+                Total { resources: own, frame_bytes: own.scratch_bytes, has_dynamic_stack: own.has_dynamic_objects };
             for callee in callees(index).map(|callee| callee.and_then(|it| totals[it]).unwrap_or(unknown)) {
                 let scratch = own.scratch_bytes.saturating_add(callee.resources.scratch_bytes);
                 total.resources.widen_registers(&callee.resources);

@@ -4,18 +4,19 @@ use compact_str::CompactString;
 
 use super::arguments::Arguments;
 use super::inputs::Inputs;
-use super::properties::Properties;
-use super::resources::{Resources, Total};
+use super::properties::{Properties, code_object_version};
+use super::resources::Total;
 use super::symbol::{Symbol, unspellable};
 use super::text::put;
 use super::yaml::YamlScalar;
 use crate::codegen::launch_bounds::LaunchBounds;
-use crate::ir::{FloatMode, Function, PreloadedValue};
+use crate::ir::{FloatMode, Function};
 use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Target, Wave};
 
-const MAX_LDS_BYTES: u32 = 64 << 10;
+/// Version 4 cannot say that a stack is dynamic, so such a stack gets this many bytes more, as it does from llc.
+const ASSUMED_STACK_BYTES: u32 = 16 << 10;
 
 /// The parts of a kernel's descriptor and metadata that do not depend on its callees.
 pub(super) struct Kernel {
@@ -24,6 +25,8 @@ pub(super) struct Kernel {
     pub arguments: Arguments,
     pub bounds: LaunchBounds,
     pub properties: Properties,
+    /// The version of the code object.
+    pub version: u64,
     symbol: Symbol,
     mode: FloatMode,
     inputs: Inputs,
@@ -33,29 +36,23 @@ pub(super) struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(
-        func: &Function,
-        module: &IrModule,
-        symbol: &Symbol,
-        inputs: Inputs,
-        used: &Resources,
-    ) -> Result<Self, Diagnostic> {
+    pub fn new(func: &Function, module: &IrModule, symbol: &Symbol) -> Result<Self, Diagnostic> {
         let refuse = |problem: String| func.diagnostic(Kind::Unsupported, problem);
-        if used.lds_bytes > MAX_LDS_BYTES {
-            return Err(refuse("this kernel needs more than the 64 KiB of LDS".into()));
-        }
+        let inputs = Inputs::of(func);
         // `.amdhsa_kernel` reads a quoted name, but not the escapes in it.
         if func.name.contains(['"', '\\']) {
             return Err(refuse(unspellable(&func.name)));
         }
         let (user_sgprs, filled_sgprs) = inputs.count_sgprs().map_err(refuse)?;
         inputs.require_live_ins(func)?;
+        let prototype = module.prototype(func)?;
         Ok(Self {
             name: func.name.clone(),
             target: func.target,
-            arguments: Arguments::of(func, module, &inputs)?,
+            arguments: Arguments::of(func, module, prototype.as_ref(), &inputs)?,
             bounds: LaunchBounds::of(func),
-            properties: Properties::of(func, module)?,
+            properties: Properties::of(func, module, prototype.as_ref()),
+            version: code_object_version(module),
             symbol: symbol.clone(),
             mode: func.info.mode,
             inputs,
@@ -68,30 +65,17 @@ impl Kernel {
     pub fn with_inputs(&self, mut total: Total) -> Total {
         total.resources.sgprs = total.resources.sgprs.max(self.filled_sgprs);
         total.resources.vgprs = total.resources.vgprs.max(1);
+        if self.version < 5 && total.has_dynamic_stack {
+            total.resources.scratch_bytes += ASSUMED_STACK_BYTES;
+        }
         total
-    }
-
-    /// Fails if the kernel and its callees need more VGPRs or stack than a launch can give them.
-    pub fn require_launchable(&self, total: &Total) -> Result<(), String> {
-        let Resources { vgprs, scratch_bytes, .. } = total.resources;
-        let (most_vgprs, most_scratch) = (self.bounds.launchable_vgprs(), self.target.max_scratch_bytes());
-        if scratch_bytes > most_scratch {
-            return Err(format!(
-                "with its callees this kernel needs {scratch_bytes} bytes of stack, and a thread can have {most_scratch}"
-            ));
-        }
-        if vgprs > most_vgprs {
-            let threads = self.bounds.max_workgroup_size;
-            return Err(format!(
-                "with its callees this kernel needs {vgprs} VGPRs, and a workgroup of {threads} threads can have {most_vgprs}"
-            ));
-        }
-        Ok(())
     }
 
     pub fn print_descriptor(&self, out: &mut String, total: &Total) {
         put!(out, "\t.section .rodata,\"a\",@progbits\n\t.p2align 6\n\t.amdhsa_kernel {}", self.symbol);
-        for (directive, value) in self.directives(total) {
+        for (directive, value) in
+            self.directives(total).filter(|&(name, _)| self.version > 4 || name != "uses_dynamic_stack")
+        {
             out.push_str("\t\t.amdhsa_");
             out.push_str(directive);
             out.push(' ');
@@ -104,7 +88,7 @@ impl Kernel {
     /// Each `.amdhsa_` directive with its value.
     fn directives(&self, total: &Total) -> impl Iterator<Item = (&'static str, u64)> {
         let (used, mode) = (&total.resources, self.mode);
-        let has = |input| self.inputs.has(input);
+
         let denormals = |inputs: bool, outputs: bool| u64::from(inputs) | u64::from(outputs) << 1;
         let sizes = [
             ("group_segment_fixed_size", used.lds_bytes.into()),
@@ -114,13 +98,10 @@ impl Kernel {
         ];
         let inputs = self.inputs.sgpr_directives().map(|(directive, is_on)| (directive, is_on.into()));
         sizes.into_iter().chain(inputs).chain([
-            (
-                "system_vgpr_workitem_id",
-                if has(PreloadedValue::WorkItemIdZ) { 2 } else { has(PreloadedValue::WorkItemIdY).into() },
-            ),
+            ("system_vgpr_workitem_id", self.inputs.last_work_item_dimension().into()),
             ("wavefront_size32", (self.target.wave == Wave::W32).into()),
             ("uses_dynamic_stack", total.has_dynamic_stack.into()),
-            ("enable_private_segment", (used.scratch_bytes > 0 || total.has_dynamic_stack).into()),
+            ("enable_private_segment", total.uses_scratch().into()),
             ("next_free_vgpr", used.vgprs.max(self.bounds.min_allocated_vgprs()).into()),
             ("next_free_sgpr", used.sgprs.into()),
             ("reserve_vcc", used.uses_vcc.into()),

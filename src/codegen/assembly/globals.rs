@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 use super::listing::Listing;
 use super::section::{NamedSection, SectionAccess};
 use super::symbol::{Symbol, unspellable};
+use super::system::System;
 use super::text::put;
 use crate::llvm_ir::{Chunk, Content, Global, IrModule, Linkage, Variable, address_space};
 use crate::source::Diagnostic;
@@ -44,13 +45,18 @@ impl User<'_, '_> {
     }
 }
 
-pub(super) fn print(out: &mut String, module: &IrModule, listings: &[Listing], scope: Scope) -> Result<(), Diagnostic> {
+pub(super) fn print(
+    out: &mut String,
+    module: &IrModule,
+    system: System,
+    listings: &[Listing],
+    scope: Scope,
+) -> Result<(), Diagnostic> {
     let mut seen = FxHashSet::from_iter(listings.iter().map(|listing| listing.name.as_str()));
     let named =
         listings.iter().flat_map(|user| user.globals.iter().map(move |name| (User::Function(user), name.as_str())));
     let mut pending = VecDeque::from_iter(named);
     if scope == Scope::Module {
-        module.require_no_assembly()?;
         for name in module.retained_globals()? {
             if !module.global(name)?.is_some_and(is_in_lds) {
                 pending.push_back((User::Module(module, name), name));
@@ -71,8 +77,14 @@ pub(super) fn print(out: &mut String, module: &IrModule, listings: &[Listing], s
         let refuse = |problem| user.refuse(format!("this refers to `@{name}`, {problem}"));
         let symbol = user.symbol(name)?;
         let Some(global) = module.global(name)? else { continue };
-        if is_in_lds(global) {
-            return Err(refuse("which has no address in LDS"));
+        if let Some(variable) = global.variable.as_ref().filter(|_| is_in_lds(global)) {
+            // Elsewhere llc leaves some LDS variables for the linker to place.
+            if matches!(system, System::Hsa | System::Pal) {
+                return Err(refuse("which has no address in LDS"));
+            }
+            symbol.declare(out, Some(global), true);
+            put!(out, "\t.amdgpu_lds {symbol}, {}, {}", variable.size, variable.align);
+            continue;
         }
         let definition =
             global.variable.as_ref().and_then(|variable| Some((variable, variable.initializer.as_deref()?)));

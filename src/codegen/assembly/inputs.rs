@@ -39,6 +39,11 @@ impl Inputs {
         self.get(name).is_some()
     }
 
+    /// The last dimension for which hardware must give each thread its id, counted from zero.
+    pub fn last_work_item_dimension(&self) -> u32 {
+        PreloadedValue::WORK_ITEM_IDS.iter().rposition(|&id| self.has(id)).unwrap_or(0) as u32
+    }
+
     /// The directive for each SGPR input, and whether the kernel has that input.
     pub fn sgpr_directives(&self) -> impl Iterator<Item = (&'static str, bool)> {
         USER_SGPRS.iter().chain(&SYSTEM_SGPRS).map(|&(name, directive)| (directive, self.has(name)))

@@ -6,22 +6,25 @@
 
 use std::fmt::{self, Write};
 
+use super::lines::LineTracker;
 use super::text::FUNCTION_NUMBER;
-use super::{Resources, operand};
+use super::{Resources, inline_asm, operand};
 use crate::ir::{Block, Function, IdSet, InstRef, Operand};
+use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;
 use crate::target::gfx11::{LGKM_CNT, VM_CNT, decode_wait};
-use crate::target::{Dependency, Family, Features, Flags, InstDesc, OperandSpec, OperandType, Role, Target, Wait, op};
+use crate::target::{
+    Dependency, Family, Features, Flags, InstDesc, OperandSpec, OperandType, Role, Target, Wait, Wave, op,
+};
 
 /// Whether the chip has `opcode` and this printer supports it. The printer may still refuse an instruction's operands.
 pub(crate) fn has_encoding(desc: &InstDesc, target: Target) -> bool {
     let is_float = |spec: &OperandSpec| matches!(spec.ty, OperandType::F16 | OperandType::F32);
     let is_scalar_float = || desc.is(Flags::SALU) && desc.operands().iter().any(is_float);
-    let graphics = Flags::IMAGE | Flags::EXPORT | Flags::LDSDIR | Flags::VINTERP;
-    !desc.is(Flags::SDWA | graphics)
+    !desc.is(Flags::SDWA)
         && desc.is_real()
-        && desc.opcode.family() != Family::V_DUAL
+        && (target.wave == Wave::W32 || !desc.has(Role::VdstX))
         && (target.chip.has(Features::SALU_FLOAT) || !is_scalar_float())
 }
 
@@ -31,17 +34,31 @@ pub(crate) fn encoded_bytes(inst: InstRef) -> u32 {
 }
 
 fn bytes_as(inst: InstRef, desc: &InstDesc) -> u32 {
+    if inst.is_inline_asm() {
+        return inline_asm::estimated_bytes(inst);
+    }
+    // An image instruction lists its further address registers in a third dword.
+    if desc.is(Flags::IMAGE) && desc.index_of(Role::Vaddr0).map(|first| first + 1) != desc.index_of(Role::Srsrc) {
+        return desc.bytes() + 4;
+    }
     let is_literal = |(spec, operand): (&OperandSpec, &Operand)| match *operand {
         Operand::Imm(value) => spec.takes_constants() && !spec.ty.is_inline(value),
         Operand::Symbol(_) => spec.takes_constants(),
         _ => false,
     };
-    let has_literal = inst.desc().operands().iter().zip(inst.operands()).any(is_literal) && !desc.has(Role::Imm);
+    let has_literal = inst.desc().operands().iter().zip(inst.operands()).any(is_literal)
+        && !desc.has(Role::Imm)
+        && !desc.has(Role::ImmX);
     desc.bytes() + if has_literal { 4 } else { 0 }
 }
 
-/// Prints the function's code, and adds its instructions and registers to `used`.
-pub(super) fn print_body(func: &Function, used: &mut Resources) -> Result<String, Diagnostic> {
+/// Prints the function's code, and adds its instructions and registers to `used`. Also returns the source files that its
+/// line information names.
+pub(super) fn print_body(
+    func: &Function,
+    module: &IrModule,
+    used: &mut Resources,
+) -> Result<(String, Vec<String>), Diagnostic> {
     const USUAL_LINE: usize = 40;
     let (mut targets, mut lines) = (IdSet::with_capacity(func.blocks.len()), 0);
     for &block in &func.layout {
@@ -50,6 +67,7 @@ pub(super) fn print_body(func: &Function, used: &mut Resources) -> Result<String
         branches.filter_map(InstRef::branch_target).for_each(|target| _ = targets.insert(target));
     }
     let mut out = String::with_capacity(USUAL_LINE * lines);
+    let mut tracker = LineTracker::start(&mut out, func, module);
     for &block in &func.layout {
         if targets.contains(block) {
             label(&mut out, func, block);
@@ -57,11 +75,14 @@ pub(super) fn print_body(func: &Function, used: &mut Resources) -> Result<String
         }
         for inst in func.block_insts(block).filter(|inst| !inst.is(Flags::META)) {
             let desc = encoded_as(inst);
+            if let Some(tracker) = &mut tracker {
+                tracker.note(&mut out, inst);
+            }
             print(&mut out, inst, desc)?;
             used.add(inst, bytes_as(inst, desc));
         }
     }
-    Ok(out)
+    Ok((out, tracker.map_or_else(Vec::new, |tracker| tracker.files)))
 }
 
 fn label(out: &mut String, func: &Function, block: Block) {
@@ -71,6 +92,14 @@ fn label(out: &mut String, func: &Function, block: Block) {
 }
 
 fn print(out: &mut String, inst: InstRef, desc: &'static InstDesc) -> Result<(), Diagnostic> {
+    match inst.opcode() {
+        op::INLINEASM => return inline_asm::print(out, inst),
+        op::SI_RETURN_TO_EPILOG => {
+            out.push_str("\t; The shader's epilog follows.\n");
+            return Ok(());
+        }
+        _ => {}
+    }
     Line { out, inst, desc, has_operands: false }.write().map_err(|fmt::Error| {
         let message = format!("cannot encode `{}` for {}", print_inst(inst).trim(), inst.func.target);
         inst.diagnostic(Kind::Unsupported, message)
@@ -86,7 +115,7 @@ fn encoded_as(inst: InstRef) -> &'static InstDesc {
     };
     let opcode = match inst.opcode() {
         op::SI_CALL => op::S_SWAPPC_B64,
-        op::SI_TCRETURN | op::S_SETPC_B64_return => op::S_SETPC_B64,
+        op::SI_TCRETURN | op::SI_TCRETURN_GFX | op::SI_TCRETURN_CHAIN | op::S_SETPC_B64_return => op::S_SETPC_B64,
         _ if inst.desc().is_real() => return inst.desc(),
         own => for_half().unwrap_or(own),
     };
@@ -98,7 +127,7 @@ pub(super) struct Line<'a> {
     pub out: &'a mut String,
     pub inst: InstRef<'a>,
     pub desc: &'static InstDesc,
-    has_operands: bool,
+    pub has_operands: bool,
 }
 
 impl Line<'_> {
@@ -108,8 +137,18 @@ impl Line<'_> {
             return Err(fmt::Error);
         }
         self.out.write_char('\t')?;
+        if let Some(halves) = desc.related.dual_halves {
+            self.dual_halves(halves)?;
+            return self.out.write_char('\n');
+        }
         self.mnemonic()?;
-        if desc.is(Flags::VMEM | Flags::DS | Flags::SMEM) {
+        if desc.is(Flags::IMAGE) {
+            self.image_operands()?;
+        } else if desc.is(Flags::EXPORT) {
+            self.export_operands()?;
+        } else if desc.is(Flags::LDSDIR) {
+            self.parameter_operands()?;
+        } else if desc.is(Flags::VMEM | Flags::DS | Flags::SMEM) {
             self.memory_operands()?;
         } else if desc.is(Flags::VALU) {
             self.vector_operands()?;
@@ -173,6 +212,7 @@ impl Line<'_> {
         match self.desc.opcode.family() {
             Family::S_WAITCNT => return self.wait_counts(immediate),
             Family::S_WAITCNT_DEPCTR => return self.dependency(immediate),
+            Family::S_DELAY_ALU => return self.delays(immediate),
             Family::S_ENDPGM if immediate == 0 => return Ok(()),
             Family::S_SETREG_B32 | Family::S_SETREG_IMM32_B32 => self.hardware_register(immediate)?,
             _ => {}
@@ -193,7 +233,8 @@ impl Line<'_> {
 
     fn wait_counts(&mut self, immediate: i64) -> fmt::Result {
         const EXPORT_COUNT: i64 = 7;
-        let wait = decode_wait(self.desc.opcode, immediate).filter(|&wait| wait != Wait::NONE);
+        let wait = decode_wait(self.desc.opcode, immediate);
+        let wait = wait.filter(|&wait| wait != Wait::NONE || immediate & EXPORT_COUNT != EXPORT_COUNT);
         let Some(wait) = wait else { return write!(self.out, " {immediate:#x}") };
         for counter in [VM_CNT, LGKM_CNT].into_iter().filter(|&counter| wait[counter] != Wait::ANY) {
             self.out.extend([" ", counter.name(), "(", itoa::Buffer::new().format(wait[counter]), ")"]);
@@ -209,6 +250,22 @@ impl Line<'_> {
             Some(dependency) => write!(self.out, " depctr_{}(0)", dependency.name()),
             None => write!(self.out, " {immediate:#x}"),
         }
+    }
+
+    fn delays(&mut self, immediate: i64) -> fmt::Result {
+        #[rustfmt::skip]
+const DELAYS: [&str; 12] = [
+            "NO_DEP", "VALU_DEP_1", "VALU_DEP_2", "VALU_DEP_3", "VALU_DEP_4", "TRANS32_DEP_1", "TRANS32_DEP_2",
+            "TRANS32_DEP_3", "FMA_ACCUM_CYCLE_1", "SALU_CYCLE_1", "SALU_CYCLE_2", "SALU_CYCLE_3",
+        ];
+        const SKIPS: [&str; 6] = ["SAME", "NEXT", "SKIP_1", "SKIP_2", "SKIP_3", "SKIP_4"];
+        let name = |names: &[&'static str], field: i64| names.get(field as usize).copied().ok_or(fmt::Error);
+        self.out.extend([" instid0(", name(&DELAYS, immediate & 15)?, ")"]);
+        if immediate > 15 {
+            let (skip, second) = (name(&SKIPS, immediate >> 4 & 7)?, name(&DELAYS, immediate >> 7)?);
+            self.out.extend([" | instskip(", skip, ") | instid1(", second, ")"]);
+        }
+        Ok(())
     }
 
     fn hardware_register(&mut self, bits: i64) -> fmt::Result {

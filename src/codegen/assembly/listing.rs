@@ -5,34 +5,43 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 use super::descriptor::Kernel;
-use super::inputs::Inputs;
+use super::program::Program;
 use super::resources::Total;
 use super::section::{NamedSection, SectionAccess};
 use super::symbol::{Symbol, unspellable};
+use super::system::System;
 use super::text::{FUNCTION_NUMBER, put};
-use super::{Resources, instruction};
+use super::{Resources, instruction, lines};
+use crate::codegen::abi::Abi;
+use crate::codegen::launch_bounds::LaunchBounds;
 use crate::codegen::regalloc::Allocation;
-use crate::ir::{Convention, Function, InstRef, Operand, SymbolKind};
+use crate::ir::{Function, InstRef, Operand, SymbolKind};
 use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Kind, Source, Span};
 use crate::target::{Flags, Role, Target};
+
+const MAX_LDS_BYTES: u32 = 64 << 10;
 
 /// The printed instructions of a fully compiled function.
 #[derive(Default)]
 pub(crate) struct Code {
     pub resources: Resources,
     text: String,
-    /// The registers that the hardware initializes, if the function is a kernel.
-    inputs: Option<Inputs>,
+    /// The source files that its line information names.
+    files: Vec<String>,
 }
 
 impl Code {
     /// Refuses a function with an instruction that cannot be encoded.
-    pub(crate) fn of(func: &Function, allocation: &Allocation, scratch_bytes: u32) -> Result<Self, Diagnostic> {
+    pub(crate) fn of(
+        func: &Function,
+        module: &IrModule,
+        allocation: &Allocation,
+        scratch_bytes: u32,
+    ) -> Result<Self, Diagnostic> {
         let mut resources = Resources::without_code(func, allocation, scratch_bytes);
-        let text = instruction::print_body(func, &mut resources)?;
-        let inputs = (func.convention() == Convention::Kernel).then(|| Inputs::of(func));
-        Ok(Self { resources, text, inputs })
+        let (text, files) = instruction::print_body(func, module, &mut resources)?;
+        Ok(Self { resources, text, files })
     }
 }
 
@@ -40,45 +49,75 @@ impl Code {
 pub(crate) struct Listing {
     pub(super) name: CompactString,
     pub(super) target: Target,
+    pub(super) abi: Abi,
+    system: System,
+    /// The directives up to the function's label, and the rest.
+    header: String,
     text: String,
+    pub(super) files: Vec<String>,
+    bounds: LaunchBounds,
     pub(super) resources: Resources,
     /// The target of each call, or `None` for a call through a pointer.
     pub(super) callees: Vec<Option<CompactString>>,
     /// The names of the globals that the code refers to, as the IR spells them.
     pub(super) globals: Vec<CompactString>,
+    /// What the HSA runtime needs in order to launch a kernel.
     pub(super) kernel: Option<Kernel>,
+    /// What the other systems need.
+    pub(super) program: Option<Program>,
     source: Arc<Source>,
     span: Span,
 }
 
 impl Listing {
-    pub fn new(func: &Function, module: &IrModule, code: Code) -> Result<Self, Diagnostic> {
+    pub fn new(func: &Function, module: &IrModule, system: System, code: Code) -> Result<Self, Diagnostic> {
         let name = Symbol::new(func.name.as_bytes())
             .ok_or_else(|| func.diagnostic(Kind::Unsupported, unspellable(&func.name)))?;
-        let kernel = code.inputs.map(|inputs| Kernel::new(func, module, &name, inputs, &code.resources)).transpose()?;
-
-        let mut text = String::with_capacity(code.text.len() + 8 * func.name.len() + 128);
-        let out = &mut text;
+        let abi = Abi::of(func);
+        if code.resources.lds_bytes > MAX_LDS_BYTES {
+            return Err(func.diagnostic(Kind::Unsupported, "this kernel needs more than the 64 KiB of LDS"));
+        }
+        let kernel =
+            (system == System::Hsa && abi == Abi::Kernel).then(|| Kernel::new(func, module, &name)).transpose()?;
+        let program = (system != System::Hsa).then(|| Program::new(func)).transpose()?;
+        let (mut header, mut text) = (String::with_capacity(4 * func.name.len() + 64), code.text);
+        let out = &mut header;
         let global = module.global(&func.name)?;
         match global.and_then(|global| global.section).map(|name| NamedSection::new(name, SectionAccess::Execute)) {
             Some(section) => put!(out, "\n{}", section.map_err(|problem| func.diagnostic(Kind::Unsupported, problem))?),
             None => put!(out, "\n\t.text"),
         }
         name.declare(out, global, true);
-        let least = if kernel.is_some() { 256 } else { 4 };
+        let least = if abi.is_entry() { 256 } else { 4 };
         let align = global.and_then(|global| global.code_align).unwrap_or(least).max(least);
-        put!(out, "\t.p2align {}\n\t.type {name},@function\n{name}:", align.ilog2());
-        out.push_str(&code.text);
-        put!(out, ".Lfunc_end{FUNCTION_NUMBER}:\n\t.size {name}, .Lfunc_end{FUNCTION_NUMBER}-{name}");
+        put!(out, "\t.p2align {}\n\t.type {name},@function", align.ilog2());
+        if system == System::Mesa && abi == Abi::Kernel {
+            put!(out, "\t.amdgpu_hsa_kernel {name}");
+        }
+        put!(out, "{name}:");
+        put!(&mut text, ".Lfunc_end{FUNCTION_NUMBER}:\n\t.size {name}, .Lfunc_end{FUNCTION_NUMBER}-{name}");
 
         let calls = func.all_insts().filter(|inst| inst.is(Flags::CALL));
         let callees = calls.map(|call| global_name(func, call.get(Role::Callee)?)).collect();
-        let operands = func.has_symbols().then(|| func.all_insts().flat_map(InstRef::operands));
-        let globals = operands.into_iter().flatten().filter_map(|&operand| global_name(func, operand)).collect();
+        // The first operand of inline assembly is its text.
+        let named = |inst: InstRef<'_>| {
+            inst.operands()
+                .iter()
+                .skip(inst.is_inline_asm().into())
+                .filter_map(|&operand| global_name(func, operand))
+                .collect::<Vec<_>>()
+        };
+        let globals = if func.has_symbols() { func.all_insts().flat_map(named).collect() } else { Vec::new() };
         Ok(Self {
             name: func.name.clone(),
             target: func.target,
+            abi,
+            system,
+            header,
             text,
+            files: code.files,
+            bounds: LaunchBounds::of(func),
+            program,
             resources: code.resources,
             callees,
             globals,
@@ -88,17 +127,50 @@ impl Listing {
         })
     }
 
-    /// The text for the function at position `number` of the file, with a kernel's descriptor.
-    pub(super) fn numbered(&self, number: usize, total: Total) -> String {
+    /// The text for the function at position `number` of the file, with all that says how to launch it. `files` are the
+    /// source files of all functions.
+    pub(super) fn numbered(&self, number: usize, total: Total, files: &[String]) -> String {
         const DESCRIPTOR_BYTES: usize = 1536;
-        let (mut out, number) = (String::with_capacity(self.text.len() + DESCRIPTOR_BYTES), number.to_string());
-        for (index, piece) in self.text.split(FUNCTION_NUMBER).enumerate() {
-            out.extend([if index == 0 { "" } else { &number }, piece]);
+        let mut out = String::with_capacity(self.header.len() + self.text.len() + DESCRIPTOR_BYTES);
+        out.push_str(&self.header);
+        if let Some(program) = self.program.as_ref().filter(|_| self.system == System::Mesa && self.abi == Abi::Kernel)
+        {
+            program.print_kernel_header(&mut out, &total);
+        }
+        let with_lines = self
+            .files
+            .first()
+            .map(|_| format!(".Lfunc_begin{number}:\n{}", lines::with_file_numbers(&self.text, &self.files, files)));
+        let digits = number.to_string();
+        for (index, piece) in with_lines.as_ref().unwrap_or(&self.text).split(FUNCTION_NUMBER).enumerate() {
+            out.extend([if index == 0 { "" } else { &digits }, piece]);
         }
         if let Some(kernel) = &self.kernel {
             kernel.print_descriptor(&mut out, &kernel.with_inputs(total));
         }
+        if let Some(program) = self.program.as_ref().filter(|_| self.system != System::Pal) {
+            program.print_config(&mut out, &total);
+        }
+        if let Some(file) = self.files.first() {
+            lines::print_unit(&mut out, number, &self.name, file);
+        }
         out
+    }
+
+    /// Refuses a kernel or shader that, with its callees, needs more VGPRs or stack than a launch can give it.
+    pub(super) fn require_launchable(&self, total: &Total) -> Result<(), Diagnostic> {
+        let Resources { vgprs, scratch_bytes, .. } = total.resources;
+        let (most_vgprs, most_scratch) = (self.bounds.launchable_vgprs(), self.target.max_scratch_bytes());
+        let threads = self.bounds.max_workgroup_size;
+        let needs = if scratch_bytes > most_scratch {
+            format!("{scratch_bytes} bytes of stack, and a thread can have {most_scratch}")
+        } else if vgprs > most_vgprs && self.abi.is_entry() {
+            format!("{vgprs} VGPRs, and a workgroup of {threads} threads can have {most_vgprs}")
+        } else {
+            return Ok(());
+        };
+        let kind = if self.abi == Abi::Kernel { "kernel" } else { "function" };
+        Err(self.refuse(format!("with its callees this {kind} needs {needs}")))
     }
 
     /// An error that points at the function's name.

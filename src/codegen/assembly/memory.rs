@@ -10,9 +10,8 @@ use crate::target::{Flags, Role};
 impl Line<'_> {
     pub fn memory_operands(&mut self) -> fmt::Result {
         let desc = self.desc;
-        // GDS is refused, because the wait pass does not track the counter that it needs.
-        let is_gds = desc.is(Flags::DS) && (self.inst.field(Role::Gds) != 0 || desc.is_always_gds());
-        if is_gds || desc.has(Role::Other) {
+        // Only the stack for ray tracing has an unnamed operand, which is tied to its address.
+        if desc.has(Role::Other) && !desc.is(Flags::DS) {
             return Err(fmt::Error);
         }
         if desc.operands().is_empty() {
@@ -25,26 +24,31 @@ impl Line<'_> {
             self.number(Role::Offset0, "offset0")?;
             self.number(Role::Offset1, "offset1")?;
             self.number(Role::Offset, "offset")?;
+            self.flag(self.inst.is_gds(), "gds")?;
         } else if desc.is(Flags::FLAT) {
             self.flat_address()?;
         } else {
             self.buffer_address()?;
         }
-        let policy = self.inst.field(Role::Cpol);
-        let returns = desc.is(Flags::ATOMIC) && desc.is(Flags::VMEM) && desc.result_count() > 0;
-        self.flag(policy & GLC != 0 || returns, "glc")?;
-        self.flag(policy & SLC != 0, "slc")?;
-        self.flag(policy & DLC != 0, "dlc")?;
+        self.cache_policy()?;
         self.flag(desc.returns_status(), "tfe")
     }
 
+    pub fn cache_policy(&mut self) -> fmt::Result {
+        let (desc, policy) = (self.desc, self.inst.field(Role::Cpol));
+        let returns = desc.is(Flags::ATOMIC) && desc.is(Flags::VMEM) && desc.result_count() > 0;
+        self.flag(policy & GLC != 0 || returns, "glc")?;
+        self.flag(policy & SLC != 0, "slc")?;
+        self.flag(policy & DLC != 0, "dlc")
+    }
+
     /// Writes those of `roles` that the opcode has.
-    fn roles(&mut self, roles: &[Role]) -> fmt::Result {
+    pub fn roles(&mut self, roles: &[Role]) -> fmt::Result {
         let desc = self.inst.desc();
         roles.iter().filter_map(|&role| desc.index_of(role)).try_for_each(|index| self.operand(index))
     }
 
-    fn role_or_off(&mut self, role: Role) -> fmt::Result {
+    pub fn role_or_off(&mut self, role: Role) -> fmt::Result {
         match self.inst.desc().index_of(role) {
             Some(index) => self.operand(index),
             None => self.next().write_str("off"),

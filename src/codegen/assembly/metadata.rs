@@ -1,7 +1,7 @@
 //! Prints the metadata note, which tells the runtime how to launch each kernel.
 
 use super::descriptor::Kernel;
-use super::properties::{PRINTF_FORMATS, unescaped};
+use super::properties::{PRINTF_FORMATS, code_object_version, unescaped};
 use super::resources::Total;
 use super::text::put;
 use super::yaml::Map;
@@ -18,7 +18,7 @@ pub(super) fn close(out: &mut String, module: &IrModule, target: &str) {
     Map::root(out)
         .with_list("amdhsa.printf", &Vec::from_iter(formats))
         .with("amdhsa.target", target)
-        .with_list("amdhsa.version", &[1_u32, 2]);
+        .with_list("amdhsa.version", &[1, if code_object_version(module) == 4 { 1_u32 } else { 2 }]);
     put!(out, "...\n\t.end_amdgpu_metadata");
 }
 
@@ -45,13 +45,16 @@ pub(super) fn describe(kernel: &Kernel, total: &Total, opencl_version: Option<&[
         .with(".sgpr_count", used.sgprs + if used.uses_vcc { 2 } else { 0 })
         .with(".sgpr_spill_count", used.sgpr_spills)
         .with(".symbol", [&kernel.name, ".kd"].concat())
-        .with_any(".uniform_work_group_size", properties.has_uniform_workgroups.then_some(1_u32))
-        .with(".uses_dynamic_stack", total.has_dynamic_stack)
+        .with_any(
+            ".uniform_work_group_size",
+            (properties.has_uniform_workgroups && kernel.version > 4).then_some(1_u32),
+        )
+        .with_any(".uses_dynamic_stack", (kernel.version > 4).then_some(total.has_dynamic_stack))
         .with_any(".vec_type_hint", properties.vector_type_hint.as_deref())
         .with(".vgpr_count", used.vgprs)
         .with(".vgpr_spill_count", used.vgpr_spills)
         .with(".wavefront_size", kernel.target.wave.threads())
-        .with(".workgroup_processor_mode", u32::from(!kernel.target.cu_mode))
+        .with_any(".workgroup_processor_mode", (kernel.version > 4).then_some(u32::from(!kernel.target.cu_mode)))
         .with_list(".workgroup_size_hint", &properties.workgroup_size_hint);
     out
 }

@@ -1,8 +1,7 @@
 //! Reads the attributes and the IR metadata that go into the metadata note, apart from the arguments.
 
 use crate::ir::Function;
-use crate::llvm_ir::{IrModule, Metadata, TypeKind, globals_named_in, unescape};
-use crate::source::Diagnostic;
+use crate::llvm_ir::{IrModule, Metadata, Prototype, TypeKind, globals_named_in, unescape};
 
 pub(super) struct Properties {
     /// `init` or `fini`, for the kernels that run the constructors and the destructors.
@@ -18,9 +17,8 @@ pub(super) struct Properties {
 }
 
 impl Properties {
-    pub fn of(func: &Function, module: &IrModule) -> Result<Self, Diagnostic> {
-        let prototype = module.prototype(func)?;
-        let attached = |kind| prototype.as_ref().map_or_else(Vec::new, |prototype| module.attachment(prototype, kind));
+    pub fn of(func: &Function, module: &IrModule, prototype: Option<&Prototype>) -> Self {
+        let attached = |kind| prototype.map_or_else(Vec::new, |prototype| module.attachment(prototype, kind));
         let sizes = |kind| {
             let sizes: Option<Vec<_>> = attached(kind).iter().map(Metadata::natural).collect();
             sizes.filter(|sizes| sizes.len() == 3).unwrap_or_default()
@@ -37,7 +35,7 @@ impl Properties {
         let max_workgroups =
             std::array::from_fn(|_| counts.next()?.trim().parse().ok().filter(|count| (1..u32::MAX).contains(count)));
         let kinds = [("device-init", "init"), ("device-fini", "fini")];
-        Ok(Self {
+        Self {
             kind: kinds.into_iter().find_map(|(attribute, kind)| func.attribute(attribute).map(|_| kind)),
             required_workgroup_size: sizes("reqd_work_group_size"),
             workgroup_size_hint: sizes("work_group_size_hint"),
@@ -45,7 +43,7 @@ impl Properties {
             max_workgroups,
             has_uniform_workgroups: func.attribute("uniform-work-group-size") == Some("true"),
             enqueue_handle,
-        })
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Counts the instructions, registers and memory that a function uses.
 
 use crate::codegen::frame;
-use crate::codegen::launch_bounds::LaunchBounds;
+use crate::codegen::launch_bounds::{LaunchBounds, OccupancyLimit};
 use crate::codegen::regalloc::Allocation;
 use crate::ir::{Function, InstRef};
 use crate::target::{File, PhysReg};
@@ -22,17 +22,26 @@ pub(crate) struct Resources {
     pub scratch_bytes: u32,
     /// The static LDS of each workgroup.
     pub lds_bytes: u32,
+    /// Whether it has a stack object whose size is known only at run time.
+    pub has_dynamic_objects: bool,
 }
 
 impl Resources {
     pub(super) fn without_code(func: &Function, allocation: &Allocation, scratch_bytes: u32) -> Self {
         let (vgpr_spills, sgpr_spills) = (allocation.vgpr_spills, allocation.sgpr_spills);
-        Self { vgpr_spills, sgpr_spills, scratch_bytes, lds_bytes: frame::static_lds_bytes(func), ..Self::default() }
+        Self {
+            vgpr_spills,
+            sgpr_spills,
+            scratch_bytes,
+            lds_bytes: frame::static_lds_bytes(func),
+            has_dynamic_objects: frame::has_dynamic_objects(func),
+            ..Self::default()
+        }
     }
 
     pub(super) fn add(&mut self, inst: InstRef, bytes: u32) {
         self.instructions += 1;
-        self.code_bytes += bytes;
+        self.code_bytes = self.code_bytes.saturating_add(bytes);
         inst.physical_regs().for_each(|(reg, _)| self.count(reg));
     }
 
@@ -52,6 +61,10 @@ impl Resources {
         LaunchBounds::of(func).occupancy(self.vgprs)
     }
 
+    pub fn occupancy_limit(&self, func: &Function) -> Option<OccupancyLimit> {
+        LaunchBounds::of(func).occupancy_limit(self.vgprs)
+    }
+
     pub(super) fn widen_registers(&mut self, other: &Self) {
         self.vgprs = self.vgprs.max(other.vgprs);
         self.sgprs = self.sgprs.max(other.sgprs);
@@ -63,6 +76,14 @@ impl Resources {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Total {
     pub resources: Resources,
-    /// Recursion or an unknown callee may take more scratch than that.
+    /// The scratch of the function alone.
+    pub frame_bytes: u32,
+    /// Recursion, an unknown callee or a stack object of variable size may take more scratch than that.
     pub has_dynamic_stack: bool,
+}
+
+impl Total {
+    pub fn uses_scratch(&self) -> bool {
+        self.resources.scratch_bytes > 0 || self.has_dynamic_stack
+    }
 }

@@ -53,7 +53,7 @@ fn what_the_target_lacks_is_refused() {
         "$vgpr0 = V_MOV_B32_e32 $agpr0",
         "$vgpr0 = V_MOV_B32_dpp $vgpr0, $vgpr1, 304, 15, 15, 0",
         "$vgpr0_vgpr1 = V_ADD_F64_e64 0, 4614256656552045848, 0, 0, 0, 0",
-        "DS_WRITE_B32_gfx9 $vgpr0, $vgpr1, 0, 1",
+        "EXP 32, $vgpr0, $vgpr0, $vgpr0, $vgpr0, 0, 0, 15",
         "DS_WRITE_B32_gfx9 $vgpr0, $vgpr1, 65536, 0",
         "$vgpr0 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 4096, 0",
         "$vgpr0 = FLAT_LOAD_DWORD $vgpr0_vgpr1, -4, 0",
@@ -128,7 +128,7 @@ fn hidden_arguments_follow_the_attributes_and_the_body() {
 fn what_cannot_be_kept_is_refused() {
     let refusal =
         |line: &str| compiled(&WHOLE_MODULE.replace("  @host", &format!("  {line}\n  @host"))).unwrap_err().to_string();
-    assert_eq!(refusal("module asm \".globl x\""), "module-level assembly is not supported");
+
     assert_eq!(refusal("@odd = global i32 ptrtoint (ptr @host to i32)"), "cannot read this IR");
     assert!(refusal("@odd = global i8 0, section \"a\\0Ab\"").starts_with("assembly cannot spell the section"));
 }

@@ -12,3 +12,6 @@ pub(super) use put;
 /// A placeholder in labels for the function's position in the file, which is known only when the listings are joined.
 /// It cannot clash with a symbol, because symbols have no control characters.
 pub(super) const FUNCTION_NUMBER: char = '\0';
+
+/// Encloses the number of a source file among those of one function, until the files of all functions are numbered.
+pub(super) const FILE_NUMBER: char = '\x01';

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use super::instruction::Line;
 use super::operand;
-use crate::target::{Flags, PhysReg, Role, modifier};
+use crate::target::{Flags, Opcode, PhysReg, Role, modifier};
 
 impl Line<'_> {
     pub fn vector_operands(&mut self) -> fmt::Result {
@@ -23,18 +23,45 @@ impl Line<'_> {
                     write!(self.next(), "{bits:#x}")?;
                 }
                 Role::Src0 | Role::Src1 | Role::Src2 if !is_implied => self.source(index, spec.role)?,
-                Role::Other => return Err(fmt::Error),
+                Role::Other if !desc.is(Flags::VINTERP) => return Err(fmt::Error),
                 _ => {}
             }
         }
         if names_vcc(desc.implicit_uses()) {
             operand::register(self.next(), vcc)?;
         }
+        let clamps = self.inst.field(Role::Clamp) != 0;
+        if desc.is(Flags::VINTERP) {
+            let [wait @ 0..8] = self.unnamed_fields()[..] else { return Err(fmt::Error) };
+            self.flag(clamps, "clamp")?;
+            self.half_selectors()?;
+            return write!(self.out, " wait_exp:{wait}");
+        }
         self.half_selectors()?;
-        self.flag(self.inst.field(Role::Clamp) != 0, "clamp")?;
+        self.flag(clamps, "clamp")?;
         let scale = self.inst.field(Role::Omod) as usize;
         self.flag(scale != 0, ["", "mul:2", "mul:4", "div:2"][scale])?;
         if desc.is(Flags::DPP) { self.dpp_controls() } else { Ok(()) }
+    }
+
+    /// Writes both instructions of a dual-issue pair. Their two results come first among its operands.
+    pub fn dual_halves(&mut self, halves: [Opcode; 2]) -> fmt::Result {
+        let (isa, mut sources) = (self.inst.isa(), 2..);
+        for (result, half) in halves.into_iter().map(|half| isa.desc(half)).enumerate() {
+            let name = half.mnemonic().and_then(|name| name.strip_prefix("v_")).ok_or(fmt::Error)?;
+            self.out.extend([if result == 0 { "v_dual_" } else { " :: v_dual_" }, name]);
+            self.has_operands = false;
+            self.operand(result)?;
+            for (spec, index) in
+                half.operands()[1..].iter().zip(&mut sources).filter(|(spec, _)| spec.tied_to.is_none())
+            {
+                match self.inst.operands()[index].imm().filter(|_| spec.role == Role::Imm) {
+                    Some(bits) => write!(self.next(), "{:#x}", bits as u32)?,
+                    None => self.operand(index)?,
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Whether the opcode is a packed one, whose negations are printed as lists after the operands.

@@ -60,5 +60,6 @@ fn is_harmless(inst: InstRef, join: Block) -> bool {
             || inst.func.blocks[join].live_ins.iter().any(|live| live.reg.overlaps(reg))
     };
     let mut scalar_results = inst.defs().filter_map(RegOperand::physical_reg).filter(|reg| !reg.is_vector());
-    inst.is(Flags::SALU | Flags::VALU) && !inst.is(effects) && !scalar_results.any(is_seen)
+    let is_lds_access = inst.is(Flags::DS) && !inst.is(Flags::SIDE_EFFECTS | Flags::CONVERGENT) && !inst.is_gds();
+    is_lds_access || inst.is(Flags::SALU | Flags::VALU) && !inst.is(effects) && !scalar_results.any(is_seen)
 }

@@ -3,8 +3,7 @@
 //! Before: SSA form. After: no terminator defines a virtual register, and a block restores EXEC before it does anything
 //! else.
 //!
-//! Unlike LLVM's, an `if` here saves all of EXEC, not only the threads that wait. So one mask serves both its `else`
-//! and its end, and restoring it also ends any region that is nested inside.
+//! An `if` usually saves all of EXEC, as here. [`SavedMask`] has the other choice.
 //!
 //! ```text
 //! %m = SI_IF %c, %bb.2          %m = S_MOV_B32 $exec_lo
@@ -20,22 +19,25 @@
 use rustc_hash::FxHashSet;
 
 use crate::analysis::DefUse;
+use crate::codegen::exec_restores::SavedMask;
 use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Block, Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Flags, Opcode, PhysReg, op};
 
-pub(crate) fn lower(func: &mut Function) -> Result<(), Diagnostic> {
+/// Returns the kind of mask that it has saved. That is the `preferred` one, unless the code looks into a mask.
+pub(crate) fn lower(func: &mut Function, preferred: SavedMask) -> Result<SavedMask, Diagnostic> {
     if !func.all_insts().any(needs_expansion) {
-        return Ok(());
+        return Ok(preferred);
     }
     let def_use = DefUse::new(func);
-    require_private_masks(func, &def_use)?;
-    let mut expander = Expander { out: Emitter::new(func), def_use, masked: FxHashSet::default(), then_threads: None };
+    let saved_mask = if reads_saved_masks(func, &def_use) { SavedMask::WaitingThreads } else { preferred };
+    let mut expander =
+        Expander { out: Emitter::new(func), def_use, saved_mask, masked: FxHashSet::default(), then_threads: None };
     for position in 0..expander.out.func.layout.len() {
         expander.block(expander.out.func.layout[position])?;
     }
-    Ok(())
+    Ok(saved_mask)
 }
 
 fn needs_expansion(inst: InstRef) -> bool {
@@ -45,9 +47,8 @@ fn needs_expansion(inst: InstRef) -> bool {
     )
 }
 
-/// Refuses a function that uses the result of `SI_IF` or `SI_ELSE` as a value. Our mask may hold more threads than
-/// LLVM's would, so such a use would see the difference.
-fn require_private_masks(func: &Function, def_use: &DefUse) -> Result<(), Diagnostic> {
+/// Whether the function uses the result of `SI_IF` or `SI_ELSE` as a value.
+fn reads_saved_masks(func: &Function, def_use: &DefUse) -> bool {
     let opens = func.all_insts().filter(|inst| matches!(inst.opcode(), op::SI_IF | op::SI_ELSE));
     let mut pending: Vec<VReg> = opens.filter_map(|inst| inst.result()?.virtual_reg()).collect();
     let mut seen = IdSet::default();
@@ -57,18 +58,17 @@ fn require_private_masks(func: &Function, def_use: &DefUse) -> Result<(), Diagno
             match (user.opcode(), user.result().and_then(RegOperand::virtual_reg)) {
                 (op::SI_ELSE | op::SI_END_CF, _) => {}
                 (op::COPY | op::PHI, Some(copy)) => pending.extend(seen.insert(copy).then_some(copy)),
-                _ => {
-                    return Err(user.diagnostic(Kind::Unsupported, "the mask of a divergent branch is used as a value"));
-                }
+                _ => return true,
             }
         }
     }
-    Ok(())
+    false
 }
 
 struct Expander<'f> {
     out: Emitter<'f>,
     def_use: DefUse,
+    saved_mask: SavedMask,
     /// The masks whose bits are known to be zero for all inactive threads.
     masked: FxHashSet<VReg>,
     /// In a block that ends with an `else`, the threads that ran the first arm.
@@ -147,16 +147,29 @@ impl Expander<'_> {
         let (inst, wave) = (self.out.func.inst(id), self.out.func.target.wave);
         self.out.origin = inst.text().origin;
         let (opcode, operands) = (inst.opcode(), inst.to_new().operands);
+        let (ops, exec) = (MaskOps::of(wave), Operand::from(wave.exec()));
         match (opcode, &operands[..]) {
             (op::SI_IF, &[saved, condition, target, ..]) => {
-                self.scalar(MaskOps::of(wave).mov, saved, [wave.exec().into()]);
+                match self.saved_mask {
+                    SavedMask::AllThreads => self.scalar(ops.mov, saved, [exec]),
+                    SavedMask::WaitingThreads => self.scalar(ops.and_not, saved, [exec, condition]),
+                }
                 self.update_exec(wave.pick(op::S_AND_B32_term, op::S_AND_B64_term), condition);
                 self.branch(op::S_CBRANCH_EXECZ, target);
             }
             (op::SI_ELSE, &[saved, all, target, ..]) => {
                 let then_threads = self.then_threads.expect("the block starts by gathering its threads");
-                self.out.emit(NewInst::listing(self.out.isa(), op::COPY, [saved, all.as_use()]));
-                self.update_exec(wave.pick(op::S_XOR_B32_term, op::S_XOR_B64_term), then_threads.into());
+                let leaving = match self.saved_mask {
+                    SavedMask::AllThreads => {
+                        self.out.emit(NewInst::listing(self.out.isa(), op::COPY, [saved, all.as_use()]));
+                        then_threads.into()
+                    }
+                    SavedMask::WaitingThreads => {
+                        self.scalar(ops.and, saved, [exec, then_threads.into()]);
+                        saved
+                    }
+                };
+                self.update_exec(wave.pick(op::S_XOR_B32_term, op::S_XOR_B64_term), leaving);
                 self.branch(op::S_CBRANCH_EXECZ, target);
             }
             (op::SI_IF_BREAK, &[result, leaving, left, ..]) => {

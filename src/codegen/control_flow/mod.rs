@@ -11,13 +11,14 @@ mod expand;
 
 pub(crate) use expand::lower;
 
+use super::exec_restores::SavedMask;
 use super::regalloc::update_live_ins;
 use crate::analysis::Cfg;
 use crate::ir::Function;
 
 /// Shortens the EXEC code and the branches of a function whose registers are physical.
-pub(crate) fn tighten(func: &mut Function, cfg: &Cfg) {
-    if exec_masking::drop_needless_restores(func) {
+pub(crate) fn tighten(func: &mut Function, cfg: &Cfg, saved_mask: SavedMask) {
+    if saved_mask == SavedMask::AllThreads && exec_masking::drop_needless_restores(func) {
         update_live_ins(func, cfg);
     }
     exec_masking::fuse_exec_changes(func);

@@ -2,25 +2,27 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Convention, Function, StackObject};
+use crate::codegen::abi::{Abi, Callees};
+use crate::ir::{Function, StackObject};
 use crate::source::{Diagnostic, Kind};
-use crate::target::calls::{BASE_POINTER, FRAME_POINTER, STACK_ALIGNMENT, STACK_POINTER};
+use crate::target::PhysReg;
+use crate::target::calls::{FRAME_POINTER, STACK_ALIGNMENT, STACK_POINTER};
 use crate::target::gfx11::MAX_SCRATCH_OFFSET;
-use crate::target::{Flags, PhysReg};
 
 /// The register that the offsets of stack objects are relative to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum FrameBase {
-    /// A kernel's frame starts at address zero, so it needs no register.
+    /// Without a caller, the frame starts at address zero and needs no register.
     Zero {
-        calls: bool,
+        has_stack_pointer: bool,
     },
     StackPointer,
-    /// A copy of the incoming stack pointer. A function that calls needs one, since it moves the stack pointer.
+    /// A copy of the incoming stack pointer. A function needs one if it moves the stack pointer.
     FramePointer,
     /// The incoming stack pointer rounded up, for an object that needs more alignment than the stack has.
     Realigned {
         alignment: i64,
+        base_pointer: PhysReg,
     },
 }
 
@@ -35,17 +37,13 @@ impl FrameBase {
             Self::Zero { .. } => None,
             Self::StackPointer => Some(STACK_POINTER),
             Self::FramePointer => Some(FRAME_POINTER),
-            Self::Realigned { .. } => Some(BASE_POINTER),
+            Self::Realigned { base_pointer, .. } => Some(base_pointer),
         }
     }
 
     /// The callee-saved registers that serve as frame and base pointers.
-    pub fn pointers(self) -> &'static [PhysReg] {
-        match self {
-            Self::Zero { .. } | Self::StackPointer => &[],
-            Self::FramePointer => &[FRAME_POINTER],
-            Self::Realigned { .. } => &[FRAME_POINTER, BASE_POINTER],
-        }
+    pub fn pointers(self) -> impl Iterator<Item = PhysReg> {
+        self.for_objects().into_iter().chain(self.for_arguments()).filter(|&reg| reg != STACK_POINTER)
     }
 }
 
@@ -59,12 +57,12 @@ pub(super) struct FrameLayout {
 }
 
 impl FrameLayout {
-    pub fn of(func: &Function, saved_bytes: u64) -> Result<Self, Diagnostic> {
+    pub fn of(func: &Function, callees: Callees, saved_bytes: u64) -> Result<Self, Diagnostic> {
         let too_large = |what| func.diagnostic(Kind::Unsupported, format!("{what} too much scratch memory"));
         let most = u64::from(func.target.max_scratch_bytes());
         let size = |object: &StackObject| object.size.unwrap_or(0);
         let (arguments, mut objects): (Vec<StackObject>, Vec<_>) = func.frame().objects.iter().partition(|it| it.fixed);
-        let base = choose_base(func, &objects);
+        let base = choose_base(func, callees, &objects);
 
         let stated = base.for_arguments().map_or(0, |_| func.info.bytes_in_stack_arg_area.into());
         let ends = arguments.iter().map(|argument| argument.offset.unsigned_abs().saturating_add(size(argument)));
@@ -82,8 +80,8 @@ impl FrameLayout {
             offsets.insert((object.id, false), start as i64);
             end = start.saturating_add(size(&object));
         }
-        let slack = if let FrameBase::Realigned { alignment } = base { alignment.unsigned_abs() } else { 0 };
-        let unit = if matches!(base, FrameBase::Zero { calls: false } | FrameBase::StackPointer) {
+        let slack = if let FrameBase::Realigned { alignment, .. } = base { alignment.unsigned_abs() } else { 0 };
+        let unit = if matches!(base, FrameBase::Zero { has_stack_pointer: false } | FrameBase::StackPointer) {
             4
         } else {
             STACK_ALIGNMENT
@@ -105,17 +103,20 @@ impl FrameLayout {
     }
 }
 
-fn choose_base(func: &Function, objects: &[StackObject]) -> FrameBase {
-    let calls = makes_calls(func);
-    match objects.iter().map(|object| object.alignment).max() {
-        _ if func.convention() == Convention::Kernel => FrameBase::Zero { calls },
-        Some(alignment) if alignment > STACK_ALIGNMENT => FrameBase::Realigned { alignment: alignment as i64 },
-        _ if calls => FrameBase::FramePointer,
+fn choose_base(func: &Function, callees: Callees, objects: &[StackObject]) -> FrameBase {
+    let uses_stack_above = !callees.is_empty() || has_dynamic_objects(func);
+    // The code that makes an object of variable size also aligns it.
+    match objects.iter().filter(|object| object.size.is_some()).map(|object| object.alignment).max() {
+        _ if !Abi::of(func).has_caller() => FrameBase::Zero { has_stack_pointer: uses_stack_above },
+        Some(alignment) if alignment > STACK_ALIGNMENT => {
+            FrameBase::Realigned { alignment: alignment as i64, base_pointer: callees.base_pointer() }
+        }
+        _ if uses_stack_above => FrameBase::FramePointer,
         _ => FrameBase::StackPointer,
     }
 }
 
-/// Whether `func` makes a call that returns to it. A tail call does not count.
-pub(crate) fn makes_calls(func: &Function) -> bool {
-    func.all_insts().any(|inst| inst.is(Flags::CALL) && !inst.is(Flags::RETURN))
+/// Whether the function has a stack object whose size is known only at run time.
+pub(crate) fn has_dynamic_objects(func: &Function) -> bool {
+    func.frame().objects.iter().any(|object| object.size.is_none())
 }

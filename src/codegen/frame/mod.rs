@@ -3,7 +3,8 @@
 //! [`prepare`] runs before register allocation and [`build`] after it. The allocator never assigns `s30` to `s34`, so
 //! this module needs no register scavenger.
 //!
-//! A kernel's frame starts at scratch address zero. A callable function's frame lies above the stack pointer:
+//! The frame of a kernel, a shader or a chain function starts at scratch address zero. A callable function's frame lies
+//! above the stack pointer:
 //!
 //! ```text
 //! incoming s32 ->  arguments on the stack
@@ -12,34 +13,38 @@
 //! s32, in a call ->
 //! ```
 //!
-//! A function that makes no call leaves `s32` where it is.
+//! A function that makes no call, and has no stack object of variable size, leaves `s32` where it is.
 
 mod addresses;
 mod layout;
 mod prepare;
 mod saves;
 
-pub(super) use layout::makes_calls;
+pub(super) use layout::has_dynamic_objects;
 pub(crate) use prepare::{prepare, settled, static_lds_bytes};
 
+use super::abi::{Abi, Callees};
 use super::blocks;
-use crate::ir::{Convention, Function, InstFlags, NewInst, RegFlags, RegOperand};
-use crate::source::Diagnostic;
-use crate::target::calls::{BASE_POINTER, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
-use crate::target::{Flags, Isa, PhysReg, op};
+use super::mask_ops::MaskOps;
+use crate::ir::{Function, InstFlags, NewInst, RegFlags, RegOperand};
+use crate::source::{Diagnostic, Kind};
+use crate::target::calls::{FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
+use crate::target::{Flags, Isa, op};
 use addresses::scalar;
 use layout::{FrameBase, FrameLayout};
+pub(super) use saves::InactiveWrites;
 use saves::Saves;
 
 /// Gives stack objects their addresses, and adds the prologue and epilogues. Returns how many bytes
 /// of scratch each thread needs, not counting callees.
-pub(super) fn build(func: &mut Function, whole_wave_vgprs: &[PhysReg]) -> Result<u32, Diagnostic> {
-    let is_kernel = func.convention() == Convention::Kernel;
-    let mut saves = if is_kernel { Saves::default() } else { Saves::of(func, whole_wave_vgprs) };
-    let layout = FrameLayout::of(func, saves.most_bytes())?;
+pub(super) fn build(func: &mut Function, inactive: &InactiveWrites) -> Result<u32, Diagnostic> {
+    let (abi, callees) = (Abi::of(func), Callees::of(func));
+    let mut saves = if abi.is_entry() { Saves::default() } else { Saves::of(func, abi, callees, inactive) };
+    let layout = FrameLayout::of(func, callees, saves.most_bytes())?;
+    require_own_pointers(func, &layout)?;
     let temporaries = addresses::resolve(func, &layout)?;
-    if !is_kernel {
-        saves.add_sgprs(temporaries.iter().chain(layout.base.pointers()).copied());
+    if abi.has_caller() {
+        saves.add_sgprs(temporaries.into_iter().chain(layout.base.pointers()));
     }
     let prologue = saves.store(func, layout.saves_offset).into_iter().chain(enter(func.isa(), &layout));
     let epilogue =
@@ -50,16 +55,27 @@ pub(super) fn build(func: &mut Function, whole_wave_vgprs: &[PhysReg]) -> Result
     Ok(layout.bytes)
 }
 
+/// Refuses inline assembly that overwrites the frame or base pointer of a function that needs it.
+fn require_own_pointers(func: &Function, layout: &FrameLayout) -> Result<(), Diagnostic> {
+    for pointer in layout.base.pointers() {
+        if let Some(inst) = func.all_insts().find(|inst| inst.is_inline_asm() && inst.writes_phys(pointer)) {
+            return Err(inst
+                .diagnostic(Kind::Unsupported, format!("this overwrites {pointer}, which points to the stack frame")));
+        }
+    }
+    Ok(())
+}
+
 /// The part of the prologue that sets the stack, frame and base pointers.
 fn enter(isa: &'static Isa, layout: &FrameLayout) -> Vec<NewInst> {
     let (stack, frame, bytes) = (STACK_POINTER.into(), FRAME_POINTER.into(), i64::from(layout.bytes).into());
     let grow = scalar(isa, op::S_ADD_I32, STACK_POINTER, [stack, bytes]);
     match layout.base {
-        FrameBase::Zero { calls: true } => vec![scalar(isa, op::S_MOV_B32, STACK_POINTER, [bytes])],
-        FrameBase::Zero { calls: false } | FrameBase::StackPointer => Vec::new(),
+        FrameBase::Zero { has_stack_pointer: true } => vec![scalar(isa, op::S_MOV_B32, STACK_POINTER, [bytes])],
+        FrameBase::Zero { has_stack_pointer: false } | FrameBase::StackPointer => Vec::new(),
         FrameBase::FramePointer => vec![scalar(isa, op::S_MOV_B32, FRAME_POINTER, [stack]), grow],
-        FrameBase::Realigned { alignment } => vec![
-            scalar(isa, op::S_MOV_B32, BASE_POINTER, [stack]),
+        FrameBase::Realigned { alignment, base_pointer } => vec![
+            scalar(isa, op::S_MOV_B32, base_pointer, [stack]),
             scalar(isa, op::S_ADD_I32, FRAME_POINTER, [stack, (alignment - 1).into()]),
             scalar(isa, op::S_AND_B32, FRAME_POINTER, [frame, (-alignment).into()]),
             grow,
@@ -96,8 +112,14 @@ fn add_epilogues(func: &mut Function, epilogue: &[NewInst]) {
             new.desc = func.isa().desc(op::S_SETPC_B64_return);
             new.operands.insert(0, RegOperand::from(RETURN_ADDRESS).with(RegFlags::UNDEF).into());
         }
+        // A chain call says which threads the next function starts with.
+        let is_chain_call = matches!(exit.opcode(), op::SI_CS_CHAIN_TC_W32 | op::SI_CS_CHAIN_TC_W64);
+        let set_exec = is_chain_call.then(|| {
+            new.desc = func.isa().desc(op::SI_TCRETURN_CHAIN);
+            MaskOps::set_exec(func.isa(), func.target.wave, new.operands.remove(3))
+        });
         func.blocks[block].insts.pop();
         let epilogue = epilogue.iter().map(|new| new.clone().flagged(InstFlags::FRAME_DESTROY));
-        blocks::append(func, block, epilogue.chain([new]));
+        blocks::append(func, block, epilogue.chain(set_exec).chain([new]));
     }
 }

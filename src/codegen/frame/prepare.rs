@@ -10,15 +10,16 @@
 //! ```
 
 use super::addresses::stack_object;
-use crate::ir::{Convention, Emitter, Function, Inst, NewInst, Operand, RegFlags, RegOperand, SymbolKind};
+use crate::codegen::abi::Abi;
+use crate::ir::{Emitter, Function, Inst, NewInst, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Kind};
-use crate::target::calls::{FRAME_POINTER, REGISTER_MASK, RETURN_ADDRESS, STACK_POINTER};
+use crate::target::calls::{FRAME_POINTER, GRAPHICS_REGISTER_MASK, REGISTER_MASK, RETURN_ADDRESS, STACK_POINTER};
 use crate::target::{Flags, PhysReg, Role, class, op};
 
 pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diagnostic> {
     let isa = func.isa();
-    require_compute_convention(func, module)?;
+
     func.rewrite(|out, _, id| {
         let inst = out.func.inst(id);
         match inst.opcode() {
@@ -29,7 +30,7 @@ pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diag
                 let new = NewInst::listing(isa, op::S_MOV_B32, inst.operands().iter().copied().take(1).chain([size]));
                 out.func.replace_inst(id, &new);
             }
-            op::SI_RETURN if out.func.convention() == Convention::Kernel => {
+            op::SI_RETURN if !Abi::of(out.func).has_caller() => {
                 out.func.replace_inst(id, &NewInst::new(isa, op::S_ENDPGM));
             }
             _ if inst.is(Flags::CALL) => call(out.func, id)?,
@@ -58,33 +59,11 @@ pub(crate) fn static_lds_bytes(func: &Function) -> u32 {
     size.checked_next_multiple_of(func.info.dynamic_lds_align.unwrap_or(1)).unwrap_or(size)
 }
 
-fn require_compute_convention(func: &Function, module: &IrModule) -> Result<(), Diagnostic> {
-    let problem = match func.convention() {
-        Convention::Shader | Convention::GraphicsCallable => "only kernels and ordinary functions can be compiled",
-        // Other triples lay out kernel arguments differently.
-        Convention::Kernel if module.triple().is_some_and(|triple| !triple.contains("amdhsa")) => {
-            "kernels can be compiled only for `amdgcn-amd-amdhsa`"
-        }
-        _ if func.frame().objects.iter().any(|object| object.size.is_none()) => {
-            "stack objects of variable size are not supported"
-        }
-        _ => return Ok(()),
-    };
-    Err(func.diagnostic(Kind::Unsupported, problem))
-}
-
 fn call(func: &mut Function, id: Inst) -> Result<(), Diagnostic> {
     let inst = func.inst(id);
-    let is_other_mask = |operand: &Operand| {
-        let Operand::Symbol(symbol) = *operand else { return false };
-        matches!(func.symbol(symbol).kind, SymbolKind::RegMask) && func.text(func.symbol(symbol).text) != REGISTER_MASK
-    };
-    if let Some(mask) = inst.operands().iter().position(is_other_mask) {
-        return Err(inst.operand_diagnostic(
-            mask,
-            Kind::Unsupported,
-            "only the default calling convention is supported",
-        ));
+    let is_known = |mask| inst.is(Flags::RETURN) || matches!(mask, REGISTER_MASK | GRAPHICS_REGISTER_MASK);
+    if let Some(mask) = inst.register_mask().filter(|&mask| !is_known(mask)) {
+        return Err(inst.diagnostic(Kind::Unsupported, format!("no calling convention of GFX11 preserves `{mask}`")));
     }
     if inst.opcode() == op::SI_CALL_ISEL {
         let mut new = NewInst { desc: inst.isa().desc(op::SI_CALL), ..inst.to_new() };
@@ -98,10 +77,14 @@ fn settle_symbols(out: &mut Emitter, module: &IrModule, id: Inst) -> Result<(), 
     for index in 0..out.func.inst(id).operands().len() {
         let inst = out.func.inst(id);
         let operand @ Operand::Symbol(_) = inst.operands()[index] else { continue };
+        if index == 0 && inst.is_inline_asm() {
+            continue;
+        }
         let lds_address = lds_address(inst.func, module, operand)?;
         let is_saddr = inst.is(Flags::SCRATCH) && inst.desc().index_of(Role::Saddr) == Some(index);
         let is_moved = matches!(inst.opcode(), op::S_MOV_B32 | op::V_MOV_B32_e32);
-        let is_offset = inst.spec(index).is_some_and(|spec| spec.class(inst.func.target.wave).is_none());
+        let is_offset =
+            inst.is_inline_asm() || inst.spec(index).is_some_and(|spec| spec.class(inst.func.target.wave).is_none());
         out.func.operands_mut(id)[index] = match lds_address {
             Some(address) if is_moved || is_offset => address,
             Some(address) => move_to_register(out, id, index, address),

@@ -1,12 +1,32 @@
-//! The hazards of GFX11 compute code. They are the ones that LLVM 22's hazard recognizer knows.
+//! The hazards of GFX11. They are the ones that LLVM 22's hazard recognizer knows.
 
 use super::state_machine::{Fix, Hazard, PartialMatch, PartialMatches, Progress};
 use crate::ir::{InstRef, RegOperand};
 use crate::target::{Dependency, Features, Flags, PhysReg, Role, Wave, op};
 
 /// The hazards that are fixed with a VALU instruction come first, because the later ones count VALU instructions.
-pub(super) const HAZARDS: [Hazard; 5] =
-    [PERMLANE_AFTER_CMPX, WMMA_AFTER_WMMA, TRANSCENDENTAL_USE, PARTIAL_FORWARDING, MASK_OVERWRITE];
+pub(super) const HAZARDS: [Hazard; 6] =
+    [PERMLANE_AFTER_CMPX, WMMA_AFTER_WMMA, TRANSCENDENTAL_USE, PARTIAL_FORWARDING, MASK_OVERWRITE, PARAMETER_OVERWRITE];
+
+/// A load of parameters overwrites a VGPR that a memory instruction has yet to read. A VALU instruction or an export in
+/// between waits for that read.
+const PARAMETER_OVERWRITE: Hazard = Hazard {
+    affects: |_| true,
+    needs: |desc| desc.is(Flags::LDSDIR),
+    begin: |inst, partials| {
+        if inst.is(Flags::VMEM | Flags::DS) {
+            inst.physical_regs().filter(|(reg, _)| reg.is_vector()).for_each(|(reg, _)| partials.begin(reg));
+        }
+    },
+    advance: |partial, inst, partials| {
+        if !inst.is(Flags::VALU | Flags::EXPORT) {
+            partials.add(partial);
+        }
+    },
+    fix: |partial, inst| {
+        (inst.is(Flags::LDSDIR) && inst.writes_phys(partial.reg)).then_some(Fix::Await(Dependency::MemoryReadsVgpr))
+    },
+};
 
 /// A compare writes EXEC, and the next VALU instruction is a permlane.
 const PERMLANE_AFTER_CMPX: Hazard = Hazard {
@@ -133,13 +153,17 @@ fn begin_for_results(inst: InstRef, kind: Flags, partials: &mut PartialMatches) 
 }
 
 fn valu_sources(inst: InstRef) -> impl Iterator<Item = PhysReg> {
-    let operands = if inst.is(Flags::VALU) { inst.explicit_operands() } else { &[] };
+    let operands = match inst.is(Flags::VALU) {
+        true => inst.explicit_operands(),
+        false if inst.is_inline_asm() => inst.operands(),
+        false => &[],
+    };
     operands.iter().filter_map(|operand| operand.reg().filter(|reg| reg.is_use())?.physical_reg())
 }
 
 /// `partial` after `inst` has run. `None` if `inst` waits for all VGPR writes, as memory instructions do.
 fn aged(partial: PartialMatch, inst: InstRef) -> Option<PartialMatch> {
-    let drains = inst.is(Flags::VMEM | Flags::DS)
+    let drains = inst.is(Flags::VMEM | Flags::DS | Flags::EXPORT)
         || inst.opcode() == op::S_WAITCNT_DEPCTR && Dependency::ValuWritesVgpr.is_drained_by(inst.field(Role::Simm16));
     let valus = partial.valus + u8::from(inst.is(Flags::VALU));
     let transcendentals = partial.transcendentals + u8::from(inst.is(Flags::TRANS));

@@ -5,6 +5,7 @@
 
 pub(super) mod booleans;
 pub(super) mod indexing;
+pub(super) mod initial_exec;
 mod moves;
 pub(super) mod pseudos;
 pub(super) mod reductions;

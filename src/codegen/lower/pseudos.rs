@@ -38,6 +38,7 @@ fn expand(out: &mut Emitter, inst: Inst) -> Option<()> {
         op::S_ADD_CO_PSEUDO => scalar_carry(out, inst, op::S_ADDC_U32),
         op::S_SUB_CO_PSEUDO => scalar_carry(out, inst, op::S_SUBB_U32),
         op::V_CNDMASK_B64_PSEUDO => pair_select(out, inst),
+        op::V_MOV_B64_DPP_PSEUDO => pair_dpp_move(out, inst),
         op::V_FMA_MIX_F16_t16 => mixed_fma(out, inst),
         _ if old.is(Flags::VMEM | Flags::SMEM | Flags::DS) => None,
         _ if out.func.inst(inst).desc().has(Role::Vector) => indexing::expand(out, inst),
@@ -213,5 +214,16 @@ fn mixed_fma(out: &mut Emitter, inst: Inst) -> Option<()> {
     out.emit(NewInst::implicit_def(rest));
     let whole = out.define(class::VGPR_32, fma.with(Role::VdstIn, rest));
     out.emit(NewInst::copy(result, RegOperand::from(whole).part(SubReg::LO16)?));
+    Some(())
+}
+
+fn pair_dpp_move(out: &mut Emitter, inst: Inst) -> Option<()> {
+    let old = out.func.inst(inst);
+    let (result, kept, source) = (old.result()?, old.get(Role::Old)?, old.get(Role::Src0)?);
+    let mov = NewInst::recast(old, op::V_MOV_B32_dpp);
+    let [kept, source] = [pair_in(out, Bank::Vgpr, kept)?, pair_in(out, Bank::Vgpr, source)?];
+    let dwords =
+        [0, 1].map(|at| out.define(class::VGPR_32, mov.clone().with(Role::Old, kept[at]).with(Role::Src0, source[at])));
+    assemble(out, result, dwords);
     Some(())
 }

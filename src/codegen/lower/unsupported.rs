@@ -4,10 +4,13 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::indexing::is_uniform_access;
 use crate::codegen::assembly::has_encoding;
+use crate::codegen::definitions::result_bound;
 use crate::codegen::frame;
 use crate::ir::{Function, IdSet, Inst, InstRef, Operand, Reg, RegFlags, VReg};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{Bank, Flags, RegClass, class, op};
+use crate::target::{Bank, Flags, PhysReg, RegClass, class, op};
+
+const SCRATCH_DESCRIPTOR: PhysReg = PhysReg::special("private_rsrc_reg");
 
 /// Checks that `func` is in plain SSA form, and prepares it for the other passes. It removes debug instructions, hints
 /// and `killed` flags, which those passes do not maintain, and replaces `$sp_reg` and `$fp_reg` with real registers.
@@ -31,7 +34,7 @@ pub(crate) fn admit(func: &mut Function) -> Result<(), Diagnostic> {
                 has_hints = true;
                 continue;
             }
-            if inst.opcode() == op::BUNDLE || inst.is_inline_asm() {
+            if matches!(inst.opcode(), op::BUNDLE | op::INLINEASM_BR) {
                 return Err(refuse(inst));
             }
             if has_agprs {
@@ -41,17 +44,44 @@ pub(crate) fn admit(func: &mut Function) -> Result<(), Diagnostic> {
         }
     }
     if has_hints {
-        func.retain_insts(|inst| !is_hint(inst));
+        drop_hints(func);
     }
     Ok(())
 }
 
+/// Removes the hints, and the operands that name a convergence token. Control flow is structured by now, so the tokens
+/// have done their work.
+fn drop_hints(func: &mut Function) {
+    let tokens = func.all_insts().filter(|&inst| is_convergence_control(inst));
+    let tokens: IdSet<VReg> = tokens.filter_map(|inst| inst.result()?.virtual_reg()).collect();
+    let is_token = |operand: &Operand| operand.virtual_reg().is_some_and(|vreg| tokens.contains(vreg));
+    func.retain_insts(|inst| !is_hint(inst));
+    func.expand_insts(|out, id| {
+        let inst = Some(out.func.inst(id)).filter(|inst| inst.operands().iter().any(is_token))?;
+        let mut new = inst.to_new();
+        new.operands.retain(|operand| !is_token(operand));
+        out.emit(new);
+        Some(())
+    });
+}
+
+fn is_convergence_control(inst: InstRef) -> bool {
+    matches!(
+        inst.opcode(),
+        op::CONVERGENCECTRL_ANCHOR | op::CONVERGENCECTRL_ENTRY | op::CONVERGENCECTRL_LOOP | op::CONVERGENCECTRL_GLUE
+    )
+}
+
 fn admit_operands(func: &mut Function, id: Inst, defined: &mut IdSet<VReg>) -> Result<(), Diagnostic> {
-    let results = func.inst(id).desc().result_count();
+    let results = result_bound(func.inst(id));
     for (index, operand) in func.operands_mut(id).iter_mut().enumerate() {
         let Operand::Reg(operand) = operand else { continue };
         operand.flags -= RegFlags::KILLED | RegFlags::SHOWS_TYPE;
         match operand.reg {
+            Reg::Physical(SCRATCH_DESCRIPTOR) => {
+                let message = "GFX11 does not reach scratch memory through a buffer";
+                return Err(func.inst(id).operand_diagnostic(index, Kind::Unsupported, message));
+            }
             Reg::Physical(reg) => operand.reg = Reg::Physical(frame::settled(reg)),
             Reg::Virtual(vreg) => {
                 operand.flags -= RegFlags::DEAD;
@@ -87,6 +117,7 @@ fn ordinary(class: RegClass) -> Option<RegClass> {
 /// Whether `inst` only advises a debugger, a scheduler or the frame layout.
 fn is_hint(inst: InstRef) -> bool {
     inst.is_debug()
+        || is_convergence_control(inst)
         || matches!(
             inst.opcode(),
             op::LIFETIME_START
@@ -95,8 +126,8 @@ fn is_hint(inst: InstRef) -> bool {
                 | op::PSEUDO_PROBE
                 | op::MEMBARRIER
                 | op::IGLP_OPT
-                | op::SCHED_BARRIER
                 | op::SCHED_GROUP_BARRIER
+                | op::RELOC_NONE
                 | op::SI_MASKED_UNREACHABLE
         )
 }
@@ -118,6 +149,8 @@ fn is_left_for_later(inst: InstRef) -> bool {
     match inst.opcode() {
         op::SI_IF | op::SI_ELSE | op::SI_IF_BREAK | op::SI_LOOP | op::SI_END_CF | op::SI_WATERFALL_LOOP => true,
         op::SI_CALL | op::SI_TCRETURN | op::SI_RETURN | op::SI_PC_ADD_REL_OFFSET => true,
+        op::SI_TCRETURN_GFX | op::SI_CS_CHAIN_TC_W32 | op::SI_CS_CHAIN_TC_W64 => true,
+        op::SI_RETURN_TO_EPILOG | op::SI_EARLY_TERMINATE_SCC0 | op::INLINEASM | op::SCHED_BARRIER => true,
         op::ATOMIC_FENCE | op::WAVE_BARRIER | op::S_WAITCNT_soft | op::S_WAITCNT_VSCNT_soft => true,
         op::FPTRUNC_ROUND_F16_F32_PSEUDO_t16_e64 | op::FPTRUNC_ROUND_F16_F32_PSEUDO_fake16_e32 => true,
         op::FPTRUNC_ROUND_F32_F64_PSEUDO | op::SIMULATED_TRAP | op::ENDPGM_TRAP => true,

@@ -134,7 +134,7 @@ impl AccessInfo {
         // No thread outside a workgroup sees its LDS, and no other thread sees scratch.
         found.ordering.scope = found.ordering.scope.min(match found.spaces {
             Spaces::SCRATCH => Scope::Wave,
-            Spaces::LDS => Scope::Workgroup,
+            Spaces::LDS if !inst.is_gds() => Scope::Workgroup,
             _ => Scope::Device,
         });
         found

@@ -62,7 +62,8 @@ fn first_edit(inst: InstRef, start: usize, values: &Definitions) -> Option<(usiz
 #[inline(never)]
 fn earlier_operand(inst: InstRef, index: usize, operand: RegOperand, values: &Definitions) -> Option<RegOperand> {
     let func = inst.func;
-    let piece = Piece::of(func, operand)?;
+    // The constraints of inline assembly ask for the operand's own class.
+    let piece = Piece::of(func, operand).filter(|_| !inst.is_inline_asm())?;
     let bank = func.class(piece.vreg).bank();
     let Some(source) = values.trace(func, piece, |vreg| func.class(vreg).bank() == bank) else {
         // Only a copy gets an `undef` flag. Another instruction may have a defined result, as `x ^ x` does.

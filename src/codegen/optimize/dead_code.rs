@@ -143,5 +143,5 @@ fn has_effects(inst: InstRef) -> bool {
         let each = inst.mem_operands().map(|access| !access.is_simple());
         each.reduce(|a, b| a || b).unwrap_or(true)
     };
-    inst.is(EFFECTS) || inst.is(Flags::LOADS) && is_ordered() || inst.defs().next().is_none()
+    inst.is(EFFECTS) || inst.is_inline_asm() || inst.is(Flags::LOADS) && is_ordered() || inst.defs().next().is_none()
 }

@@ -12,10 +12,12 @@ pub(super) mod dead_code;
 pub(super) mod fold_addresses;
 pub(super) mod fold_modifiers;
 pub(super) mod fold_operands;
+pub(super) mod hoist;
 pub(super) mod jump_threading;
 pub(super) mod masks;
+pub(super) mod merge_accesses;
 pub(super) mod merge_loads;
-pub(super) mod schedule;
+pub(super) mod scale_indices;
 pub(super) mod shrink;
 pub(super) mod sink;
 pub(super) mod true16;
@@ -40,7 +42,7 @@ fn replace_each(func: &mut Function, mut better: impl FnMut(InstRef, Block) -> O
 
 /// Whether `inst` may move or be shared: it is pure, it reads no physical register except EXEC and MODE, and any
 /// physical register that it writes is dead.
-fn is_movable(inst: InstRef) -> bool {
+pub(super) fn is_movable(inst: InstRef) -> bool {
     is_pure(inst)
         && !inst.is_phi()
         && inst.physical_regs().all(|(reg, operand)| match operand.is_def() {
@@ -51,7 +53,9 @@ fn is_movable(inst: InstRef) -> bool {
 
 /// Whether `inst` may change EXEC or MODE. A vector instruction must not move across it.
 fn changes_exec_or_mode(inst: InstRef) -> bool {
-    inst.is(Flags::CALL) || inst.physical_regs().any(|(reg, operand)| operand.is_def() && is_exec_or_mode(reg))
+    inst.is(Flags::CALL)
+        || inst.is_inline_asm()
+        || inst.physical_regs().any(|(reg, operand)| operand.is_def() && is_exec_or_mode(reg))
 }
 
 fn is_exec_or_mode(reg: PhysReg) -> bool {

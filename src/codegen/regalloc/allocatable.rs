@@ -1,9 +1,10 @@
 //! The registers that the allocator may hand out.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use super::lane_set::{LaneSet, RegFile};
-use crate::ir::{Convention, Function};
+use crate::codegen::abi::{Abi, Callees};
+use crate::ir::Function;
 use crate::target::{Isa, PhysReg, calls, gfx11};
 
 const RESERVED: [PhysReg; 4] = [calls::RETURN_ADDRESS, calls::STACK_POINTER, calls::FRAME_POINTER, calls::BASE_POINTER];
@@ -39,18 +40,18 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    pub fn new(func: &Function, side: RegFile, budget: Budget) -> Self {
+    pub fn new(func: &Function, side: RegFile, budget: Budget, callees: Callees) -> Self {
         let numbered = |budget: Budget| match side {
             RegFile::Scalar => {
-                RESERVED.iter().fold(LaneSet::range(0..2 * budget.max_sgprs), |rest, &reg| rest & !LaneSet::of(reg))
+                let reserved = RESERVED.into_iter().chain([callees.base_pointer()]);
+                reserved.fold(LaneSet::range(0..2 * budget.max_sgprs), |rest, reg| rest & !LaneSet::of(reg))
             }
             RegFile::Vector => LaneSet::range(0..2 * budget.max_vgprs),
         };
-        let (all, preserved) = (numbered(Budget::default()), callee_saved(side));
+        let (all, preserved) = (numbered(Budget::default()), surviving_calls(callees, side));
         let within = all & numbered(budget);
         let vcc = if side == RegFile::Scalar { LaneSet::of(func.target.wave.vcc()) } else { LaneSet::default() };
-        let has_caller = !matches!(func.convention(), Convention::Kernel | Convention::Shader);
-        let cheap = if has_caller { within & !preserved } else { within };
+        let cheap = within & !callee_saved(Abi::of(func), side);
         Self { side, usable: within | vcc, cheap, preserved, beyond: all & !within }
     }
 
@@ -70,15 +71,24 @@ impl Pool {
     }
 }
 
-/// The lanes of `side` that a call preserves.
-pub(super) fn callee_saved(side: RegFile) -> LaneSet {
-    static SETS: LazyLock<[LaneSet; 2]> = LazyLock::new(|| {
-        [RegFile::Scalar, RegFile::Vector].map(|side| {
-            let dwords = (0..LaneSet::LANES).step_by(2).map(|lane| side.reg(lane, 2));
-            dwords
-                .filter(|&dword| Isa::DEFAULT.callee_saved.contains(dword))
-                .fold(LaneSet::default(), |set, dword| set | LaneSet::of(dword))
-        })
-    });
-    SETS[side as usize]
+/// The lanes of `side` that all of `callees` preserve.
+pub(super) fn surviving_calls(callees: Callees, side: RegFile) -> LaneSet {
+    callees.conventions().fold(!LaneSet::default(), |lanes, abi| lanes & callee_saved(abi, side))
+}
+
+/// The lanes of `side` that a function of the convention `abi` preserves.
+pub(super) fn callee_saved(abi: Abi, side: RegFile) -> LaneSet {
+    static SETS: [OnceLock<[LaneSet; 2]>; 3] = [const { OnceLock::new() }; _];
+    let sets = match abi {
+        Abi::Kernel | Abi::Shader(_) | Abi::Chain => return LaneSet::default(),
+        Abi::Default => &SETS[0],
+        Abi::Graphics | Abi::WholeWave => &SETS[1],
+        Abi::ChainPreserve => &SETS[2],
+    };
+    let of_side = |side: RegFile| {
+        let dwords = (0..LaneSet::LANES).step_by(2).map(|lane| side.reg(lane, 2));
+        let saved = dwords.filter(|&dword| abi.preserves(Isa::DEFAULT, dword));
+        saved.fold(LaneSet::default(), |set, dword| set | LaneSet::of(dword))
+    };
+    sets.get_or_init(|| [RegFile::Scalar, RegFile::Vector].map(of_side))[side as usize]
 }

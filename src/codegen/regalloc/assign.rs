@@ -17,10 +17,15 @@ use crate::analysis::{Lists, moved_constant};
 use crate::ir::{Function, IdSet, IdVec, Inst, Reg, RegOperand, VReg};
 use crate::target::{File, LaneMask, PhysReg};
 
+/// With more VGPRs than this, a few less may raise the occupancy, so a second order is worth a try.
+const MANY_VGPRS: u32 = 48;
+
 #[derive(Clone, Copy)]
 enum AssignOrder {
     /// Wide bundles first, so that narrow ones can fill the gaps. Bundles of equal width go by their start.
     Packed,
+    /// Long live ranges first. They then lie side by side, and leave one large space for short-lived tuples.
+    LongestFirst,
     /// Spill temporaries first, and then by spill weight: a bundle's uses divided by the length of its live range.
     ByWeight,
 }
@@ -72,9 +77,17 @@ impl<'a> AllocProblem<'a> {
         Self { func, numbering, scan, liveness, bundles, hints, temporaries }
     }
 
-    /// Assigns registers to every bundle of the pool's file. Returns `None` if neither order succeeds.
+    /// Assigns registers to every bundle of the pool's file. Returns `None` if no order succeeds.
     pub fn assign(&self, pool: &Pool) -> Option<Assignment> {
-        self.assign_packed(pool).or_else(|| {
+        let packed = self.assign_in_order(pool, AssignOrder::Packed);
+        let is_tight =
+            pool.side == RegFile::Vector && packed.as_ref().is_none_or(|it| self.end_of(it) > 2 * MANY_VGPRS);
+        let other = is_tight.then(|| self.assign_in_order(pool, AssignOrder::LongestFirst)).flatten();
+        let best = match (packed, other) {
+            (Some(packed), Some(other)) if self.end_of(&other) < self.end_of(&packed) => Some(other),
+            (packed, other) => packed.or(other),
+        };
+        best.or_else(|| {
             let mut assigner = Assigner::new(self, pool.side);
             let is_complete = assigner.assign_by_weight(pool, 0).next().is_none();
             is_complete.then_some(assigner.assignment)
@@ -86,9 +99,18 @@ impl<'a> AllocProblem<'a> {
         Assigner::new(self, pool.side).assign_by_weight(pool, headroom).collect()
     }
 
-    fn assign_packed(&self, pool: &Pool) -> Option<Assignment> {
-        let (mut assigner, mut leaders) =
-            (Assigner::new(self, pool.side), self.leaders(pool.side, AssignOrder::Packed));
+    /// One past the highest lane that `assignment` uses.
+    pub fn end_of(&self, assignment: &Assignment) -> u32 {
+        let ends = self
+            .liveness
+            .vregs
+            .iter()
+            .filter_map(|&leader| Some(assignment.0[leader]? + self.bundles.get(leader).lanes()));
+        ends.max().unwrap_or(0)
+    }
+
+    fn assign_in_order(&self, pool: &Pool, order: AssignOrder) -> Option<Assignment> {
+        let (mut assigner, mut leaders) = (Assigner::new(self, pool.side), self.leaders(pool.side, order));
         // A bundle that is copied to or from a physical register gets the first chance to take that register.
         leaders.retain(|&leader| {
             let is_assigned =
@@ -156,6 +178,7 @@ impl<'a> AllocProblem<'a> {
                 // as possible.
                 AssignOrder::Packed if self.is_thread_mask(leader) => bundle.span.len() as u32,
                 AssignOrder::Packed => u32::MAX,
+                AssignOrder::LongestFirst => u32::MAX - bundle.span.len() as u32,
             };
             (rank, Reverse(bundle.lanes()), bundle.span.start)
         });

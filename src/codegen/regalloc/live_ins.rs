@@ -3,6 +3,7 @@
 use super::allocatable::{Budget, callee_saved};
 use super::lane_set::{LaneSet, RegFile, words_of};
 use crate::analysis::Cfg;
+use crate::codegen::abi::Abi;
 use crate::codegen::worklist::Worklist;
 use crate::ir::{Block, Function, IdVec, LiveIn};
 use crate::target::{Flags, PhysReg};
@@ -53,7 +54,7 @@ fn effect(func: &Function, block: Block) -> BlockUseDef {
     for inst in func.block_insts(block).rev() {
         if inst.is(Flags::CALL) {
             for side in [RegFile::Scalar, RegFile::Vector] {
-                let (kept, side) = (callee_saved(side), side as usize);
+                let (kept, side) = (callee_saved(Abi::of_callee(inst), side), side as usize);
                 (effect.read[side], effect.written[side]) = (effect.read[side] & kept, effect.written[side] | !kept);
             }
         }

@@ -8,7 +8,7 @@
 //!    operands into copies.
 //! 2. [`operand_scan`] and [`liveness`] find where each lane is live, and which lanes hold equal values.
 //! 3. [`coalesce`] joins the two sides of copies into bundles.
-//! 4. [`assign`] gives each bundle registers. If some get none, [`spill`] spills the cheapest ones, and the allocator
+//! 4. [`assign`] gives each bundle registers. If some get none, [`spill`] splits and spills the cheapest, and the allocator
 //!    goes back to step 2 with twice as many registers set aside for temporaries.
 //! 5. [`rewrite`] and [`live_ins`] write the result into the function.
 //!
@@ -43,16 +43,20 @@ use self::allocatable::Pool;
 use self::assign::AllocProblem;
 use self::lane_set::{LaneSet, RegFile};
 use self::program_points::{BlockInfo, ProgramPoints};
-use self::spill::{SpillLocation, Spiller};
+use self::spill::{Reloaded, SpillLocation, Spiller, Splits};
 use self::spill_slots::SpillSlots;
+use super::abi::Callees;
 use super::cfg_info::CfgInfo;
+use super::exec_restores::SavedMask;
 use crate::ir::{Function, IdSet, IdVec, VReg};
 use crate::source::{Diagnostic, Kind};
 use crate::target::PhysReg;
 
-/// What the allocator had to spill.
+/// What the allocator has used, and what it had to spill.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Allocation {
+    /// One more than the number of the highest VGPR that it has handed out.
+    pub vgprs: u32,
     /// How many values were spilled to scratch memory.
     pub vgpr_spills: u32,
     /// How many values were spilled to single threads of `whole_wave_vgprs`.
@@ -63,29 +67,41 @@ pub(crate) struct Allocation {
 }
 
 /// Replaces every virtual register with a physical one, and every copy with moves.
-pub(super) fn allocate(func: &mut Function, flow: &CfgInfo, budget: Budget) -> Result<Allocation, Diagnostic> {
-    let thread_predecessors = if_else::bypass_flow_blocks(func, &flow.cfg);
+///
+/// It hands out none of the `reserved` VGPRs.
+pub(super) fn allocate(
+    func: &mut Function,
+    flow: &CfgInfo,
+    budget: Budget,
+    saved_mask: SavedMask,
+    reserved: &[PhysReg],
+) -> Result<Allocation, Diagnostic> {
+    let thread_predecessors =
+        (saved_mask == SavedMask::AllThreads).then(|| if_else::bypass_flow_blocks(func, &flow.cfg)).flatten();
     let block_info = BlockInfo::new(func, flow, thread_predecessors);
     let phi_temps = out_of_ssa::leave_ssa(func, &block_info.order)?;
     let mut spilling = Spilling::new(func, budget);
-    let (registers, scan) = loop {
+    spilling.reserve(reserved.iter().copied());
+    let (registers, vgprs, scan) = loop {
         let problem = AllocProblem::new(func, ProgramPoints::new(func, &block_info), &phi_temps, &spilling.temporaries);
         let assignments = spilling.files.each_ref().map(|file| problem.assign(&file.pool));
         if let [Some(scalar), Some(vector)] = &assignments {
-            break (problem.registers([scalar, vector]), problem.scan);
+            break (problem.registers([scalar, vector]), problem.end_of(vector).div_ceil(2), problem.scan);
         }
         let slots = spilling.slots.get_or_insert_with(|| SpillSlots::new(func, budget, problem.named_vgprs()));
         let mut locations = IdVec::filled(func.vregs.len(), None);
         for (file, _) in spilling.files.iter_mut().zip(&assignments).filter(|(_, done)| done.is_none()) {
-            file.make_room(&problem, slots, &mut locations)?;
+            file.make_room(&problem, slots, &spilling.splits, &mut locations)?;
         }
         let scan = problem.scan;
-        Spiller { locations: &locations, scan: &scan, slots, temporaries: &mut spilling.temporaries }.run(func);
-        let [_, vector] = &mut spilling.files;
-        vector.pool = slots.whole_wave_vgprs().fold(vector.pool, |pool, reg| pool.without(LaneSet::of(reg)));
+        let (temporaries, splits) = (&mut spilling.temporaries, &mut spilling.splits);
+        Spiller { locations: &locations, scan: &scan, slots, temporaries, splits, reloaded: Reloaded::default() }
+            .run(func);
+        let holders = Vec::from_iter(slots.whole_wave_vgprs());
+        spilling.reserve(holders);
     };
     rewrite::apply(func, &scan, &registers)?;
-    let allocation = spilling.finish(func);
+    let allocation = Allocation { vgprs, ..spilling.finish(func) };
     update_live_ins(func, &flow.cfg);
     Ok(allocation)
 }
@@ -95,6 +111,7 @@ struct Spilling {
     /// The SGPR file, and then the VGPR file.
     files: [FileState; 2],
     temporaries: IdSet<VReg>,
+    splits: Splits,
     /// Created at the first spill, since most functions have none.
     slots: Option<SpillSlots>,
 }
@@ -108,15 +125,26 @@ struct FileState {
 
 impl Spilling {
     fn new(func: &Function, budget: Budget) -> Self {
-        let file = |side| FileState { pool: Pool::new(func, side, budget), headroom: 1, spills: 0 };
-        Self { files: [RegFile::Scalar, RegFile::Vector].map(file), temporaries: IdSet::default(), slots: None }
+        let callees = Callees::of(func);
+        let file = |side| FileState { pool: Pool::new(func, side, budget, callees), headroom: 1, spills: 0 };
+        Self {
+            files: [RegFile::Scalar, RegFile::Vector].map(file),
+            temporaries: IdSet::default(),
+            splits: Splits::default(),
+            slots: None,
+        }
+    }
+
+    fn reserve(&mut self, vgprs: impl IntoIterator<Item = PhysReg>) {
+        let [_, vector] = &mut self.files;
+        vector.pool = vgprs.into_iter().fold(vector.pool, |pool, reg| pool.without(LaneSet::of(reg)));
     }
 
     fn finish(self, func: &mut Function) -> Allocation {
         let Some(slots) = self.slots else { return Allocation::default() };
         slots.declare(func);
         let [sgpr_spills, vgpr_spills] = self.files.map(|file| file.spills);
-        Allocation { vgpr_spills, sgpr_spills, whole_wave_vgprs: slots.whole_wave_vgprs().collect() }
+        Allocation { vgpr_spills, sgpr_spills, whole_wave_vgprs: slots.whole_wave_vgprs().collect(), vgprs: 0 }
     }
 }
 
@@ -127,10 +155,11 @@ impl FileState {
         &mut self,
         problem: &AllocProblem,
         slots: &mut SpillSlots,
+        splits: &Splits,
         locations: &mut IdVec<VReg, Option<SpillLocation>>,
     ) -> Result<(), Diagnostic> {
         let victims = choose_victims(problem, &self.pool, self.headroom)?;
-        let stored = spill::find_locations(problem, self.pool.side, &victims, slots, locations);
+        let stored = spill::find_locations(problem, self.pool.side, &victims, slots, splits, locations);
         self.spills +=
             stored.ok_or_else(|| problem.func.diagnostic(Kind::Unsupported, "nowhere is left to spill to"))?;
         self.headroom = (2 * self.headroom).min(LaneSet::LANES);

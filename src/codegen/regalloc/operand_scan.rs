@@ -3,13 +3,14 @@
 //! A copy moves only the lanes that are both defined and used. Each lane that an instruction computes gets a new value
 //! number, and copies pass that number on. Lanes with the same number may share a register.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::lane_set::{RegFile, first_lane};
 use super::program_points::{Point, ProgramPoints};
-use crate::analysis::{Lists, Site};
+use crate::analysis::{Lists, Site, is_plain};
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, Operand, Reg, RegFlags, RegOperand, VReg};
-use crate::target::{Bank, File, Flags, InstDesc, LaneMask, OperandSpec, PhysReg, RegClass, Wave, class, op};
+use crate::target::{Bank, File, Flags, InstDesc, LaneMask, OperandSpec, PhysReg, RegClass, Role, Wave, class, op};
 
 /// The index in [`OperandScan::values`] of the value number of a register's lane 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +58,8 @@ pub(super) struct OperandScan {
     pub thread_masks: IdSet<VReg>,
     /// The registers that must lie below `v128`, because a 32-bit true16 encoding names them.
     pub low_only: IdSet<VReg>,
+    /// The VGPRs that hold a small constant. A copy of one can move the constant itself, and need not wait.
+    pub constants: FxHashMap<VReg, i64>,
     values: Vec<ValueNumber>,
 }
 
@@ -85,9 +88,11 @@ impl OperandScan {
                 undefined_reads: Vec::new(),
                 thread_masks: IdSet::with_capacity(func.vregs.len()),
                 low_only: IdSet::default(),
+                constants: FxHashMap::default(),
                 values: Vec::with_capacity(lanes),
             },
             accesses: Vec::with_capacity(numbering.end as usize * 2),
+            accumulations: Vec::new(),
             defined,
             starts,
             held: vec![UNDEFINED; lanes],
@@ -103,10 +108,16 @@ impl OperandScan {
                     scanner.forget(result, LaneMask::ALL, block, point + 1);
                 } else {
                     scanner.computation(inst, block, point);
+                    scanner.note_opcode(inst, numbering.block_info.frequency[block]);
                 }
             }
         }
         let mut scan = scanner.scan;
+        // A result that goes to a fixed register is better computed there.
+        let to_fixed = scan.affinities.iter().filter(|copy| copy.to.physical_reg().is_some());
+        let fixed: IdSet<VReg> = to_fixed.filter_map(|copy| copy.from.virtual_reg()).collect();
+        scanner.accumulations.retain(|sum| sum.to.virtual_reg().is_some_and(|result| !fixed.contains(result)));
+        scan.affinities.append(&mut scanner.accumulations);
         scan.accesses = Lists::new(func.vregs.len(), &scanner.accesses);
         scan.fixed_accesses.sort_by_key(|&(dword, _)| dword);
         scan
@@ -169,6 +180,8 @@ struct Scanner<'f> {
     phi_temps: &'f IdSet<VReg>,
     scan: OperandScan,
     accesses: Vec<(VReg, LaneAccess)>,
+    /// The results of fused multiply-adds, each with its addend.
+    accumulations: Vec<Affinity>,
     /// The lanes that may hold something.
     defined: IdVec<VReg, LaneMask>,
     /// The index in `held` of each register's lane 0.
@@ -237,6 +250,22 @@ impl Scanner<'_> {
         }
         if inst.is(Flags::CALL) {
             self.scan.calls.push(point + 1);
+        }
+    }
+
+    fn note_opcode(&mut self, inst: InstRef, frequency: f32) {
+        let is_virtual_vgpr =
+            |operand: &RegOperand| operand.virtual_reg().is_some_and(|vreg| self.func.class(vreg).is_vgpr());
+        match (inst.opcode(), inst.operands()) {
+            // In place it becomes `V_FMAC`, which is shorter and can be paired. That is worth less than saving a copy.
+            (op::V_FMA_F32_e64, &[Operand::Reg(to), ..]) if is_plain(inst) && is_virtual_vgpr(&to) => {
+                let addend = inst.reg(Role::Src2).filter(is_virtual_vgpr).filter(|addend| addend.reads());
+                self.accumulations.extend(addend.map(|from| Affinity { to, from, weight: frequency / 2.0 }));
+            }
+            (op::V_MOV_B32_e32, &[Operand::Reg(to), Operand::Imm(value @ -16..=64), ..]) if to.sub.is_whole() => {
+                self.scan.constants.extend(to.virtual_reg().map(|vreg| (vreg, value)));
+            }
+            _ => {}
         }
     }
 

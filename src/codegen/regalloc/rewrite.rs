@@ -100,8 +100,13 @@ impl VirtRegRewriter<'_> {
 
     fn copy(&mut self, out: &mut Emitter, id: Inst, to: RegOperand, from: RegOperand) -> Result<(), Diagnostic> {
         let (lanes, is_fixed) = (self.scan.moved[id], to.physical_reg().is_some());
+        let constant =
+            from.virtual_reg().and_then(|vreg| self.scan.constants.get(&vreg)).filter(|_| lanes == LaneMask::low(2));
         let (to, from) = (self.physical(to), self.physical(from));
-        if to.lane_range().start != from.lane_range().start {
+        if let Some(&value) = constant.filter(|_| to != from && to.is_vector() && to.lanes() == 2) {
+            self.overwrite(to);
+            out.emit(NewInst::alu(out.isa(), op::V_MOV_B32_e32, [value.into()]).defining(to));
+        } else if to.lane_range().start != from.lane_range().start {
             for piece in pieces::in_safe_order(movable_pieces(to, from, lanes), to > from) {
                 self.move_piece(out, id, to.slice(piece.first, piece.lanes), from.slice(piece.first, piece.lanes))?;
             }

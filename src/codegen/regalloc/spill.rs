@@ -1,4 +1,7 @@
-//! Spills bundles for their whole live range. Each instruction that uses one gets a short-lived temporary instead.
+//! Spills bundles. Each instruction that uses one gets a short-lived temporary instead.
+//!
+//! A live range is first split where its uses lie close together: they share one reload, which then competes for a
+//! register like any other value. Only if that is spilled in turn does each use load for itself.
 //!
 //! A store directly follows the definition and a load directly precedes the use, so each runs under the same EXEC as
 //! its instruction. SGPRs are spilled to single threads of whole-wave VGPRs, which ignores EXEC. Constants are
@@ -10,6 +13,7 @@
 //!                                   SCRATCH_STORE_DWORD_SADDR %3, %stack.1, 0
 //! ```
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::assign::AllocProblem;
@@ -22,7 +26,7 @@ use crate::ir::{
     Emitter, Function, IdSet, IdVec, Inst, InstRef, MemFlags, MemOperand, NewInst, Operand, Reg, RegOperand, VReg,
 };
 use crate::llvm_ir::address_space;
-use crate::target::{LaneMask, PhysReg, RegClass, Role, SubReg, class, op};
+use crate::target::{Flags, LaneMask, PhysReg, RegClass, Role, SubReg, class, op};
 
 /// Where a spilled register lives.
 #[derive(Clone, Copy)]
@@ -50,6 +54,24 @@ enum LoadOrStore {
     Store,
 }
 
+/// Uses share a reload if at most this many instructions lie between one and the next.
+const MAX_GAP: usize = 24;
+
+/// The registers that hold a reload for several uses, each with the place that it was loaded from.
+pub(super) type Splits = FxHashMap<VReg, SlotAddress>;
+
+/// The reloads that the next instruction could share.
+#[derive(Default)]
+pub(super) struct Reloaded {
+    /// For each spilled operand, its temporary and the position of its last use.
+    by_operand: FxHashMap<(Reg, SubReg), (VReg, usize)>,
+    /// The position of the last write of each spilled register.
+    written: FxHashMap<VReg, usize>,
+    position: usize,
+    /// A reload from before this position is for other threads or another block.
+    valid_from: usize,
+}
+
 /// Chooses a location for each bundle of `leaders`, all of which are in the file `side`. Returns how many need a spill
 /// slot.
 pub(super) fn find_locations(
@@ -57,11 +79,14 @@ pub(super) fn find_locations(
     side: RegFile,
     leaders: &[VReg],
     slots: &mut SpillSlots,
+    splits: &Splits,
     locations: &mut IdVec<VReg, Option<SpillLocation>>,
 ) -> Option<u32> {
     let (mut stored, mut requests) = (Vec::new(), Vec::new());
     for &leader in leaders {
-        locations[leader] = problem.constant_definition(leader).map(SpillLocation::Constant);
+        let home = splits.get(&leader).filter(|_| problem.bundles.members(leader).nth(1).is_none());
+        let constant = problem.constant_definition(leader).map(SpillLocation::Constant);
+        locations[leader] = home.map(|&home| SpillLocation::Stored(home)).or(constant);
         if locations[leader].is_none() {
             let bundle = problem.bundles.get(leader);
             stored.push(leader);
@@ -83,6 +108,8 @@ pub(super) struct Spiller<'a> {
     pub scan: &'a OperandScan,
     pub slots: &'a SpillSlots,
     pub temporaries: &'a mut IdSet<VReg>,
+    pub splits: &'a mut Splits,
+    pub reloaded: Reloaded,
 }
 
 /// The temporary that replaces a spilled operand in one instruction.
@@ -94,11 +121,20 @@ struct Substitute {
 
 impl Spiller<'_> {
     pub fn run(mut self, func: &mut Function) {
+        let firsts: IdSet<Inst> =
+            func.layout.iter().filter_map(|&block| func.blocks[block].insts.first().copied()).collect();
         func.expand_insts(|out, id| {
             let inst = out.func.inst(id);
+            self.advance(inst, firsts.contains(id));
             inst.regs().find_map(|(_, operand)| self.location(operand))?;
             let result = inst.result().and_then(|result| self.location(result));
-            if !matches!(result, Some(SpillLocation::Constant(_))) && inst.opcode() != op::IMPLICIT_DEF {
+            // A shared reload that is spilled in turn goes back to where it came from, so it needs no load and no store.
+            let home = inst.result().and_then(RegOperand::virtual_reg).and_then(|vreg| self.splits.get(&vreg));
+            let is_needless = match result {
+                Some(SpillLocation::Stored(address)) => home == Some(&address),
+                other => other.is_some(),
+            };
+            if !is_needless && inst.opcode() != op::IMPLICIT_DEF {
                 self.rematerialize(out, id);
                 match copy_operands(out.func.inst(id)) {
                     Some((to, from)) if side(out.func, to.reg) == side(out.func, from.reg) => {
@@ -109,6 +145,45 @@ impl Spiller<'_> {
             }
             Some(())
         });
+    }
+
+    /// Moves on to `inst`, and forgets the reloads that it or the start of a block makes useless.
+    fn advance(&mut self, inst: InstRef, starts_block: bool) {
+        self.reloaded.position += 1;
+        for (_, vreg, &operand) in inst.virtual_regs() {
+            if operand.is_def() && self.location(operand).is_some() {
+                self.reloaded.written.insert(vreg, self.reloaded.position);
+            }
+        }
+        if inst.is(Flags::CALL) || inst.is_inline_asm() || inst.writes_phys(PhysReg::EXEC) {
+            self.reloaded.valid_from = self.reloaded.position + 1;
+        } else if starts_block {
+            self.reloaded.valid_from = self.reloaded.position;
+        }
+    }
+
+    /// The temporary of a recent reload of `old`, which an instruction with these `operands` can read too.
+    fn shared_reload(
+        &mut self,
+        operands: &[(usize, RegOperand)],
+        old: (Reg, SubReg),
+        address: SlotAddress,
+    ) -> Option<VReg> {
+        let &(temporary, used) = self.reloaded.by_operand.get(&old)?;
+        let is_stale = matches!(old.0, Reg::Virtual(vreg) if self.reloaded.written.get(&vreg) >= Some(&used));
+        let is_recent = !is_stale && used >= self.reloaded.valid_from && self.reloaded.position - used <= MAX_GAP;
+        (is_recent && self.can_share(operands, old.0)).then(|| {
+            self.temporaries.remove(temporary);
+            self.splits.insert(temporary, address);
+            temporary
+        })
+    }
+
+    /// Whether `operands` read `reg` in a way that another instruction can share: once, and without writing it.
+    fn can_share(&self, operands: &[(usize, RegOperand)], reg: Reg) -> bool {
+        let mut own = operands.iter().map(|&(_, operand)| operand).filter(|operand| operand.reg == reg);
+        let is_split = matches!(reg, Reg::Virtual(vreg) if self.splits.contains_key(&vreg));
+        own.next().is_some_and(RegOperand::reads) && own.next().is_none() && !is_split
     }
 
     fn location(&self, operand: RegOperand) -> Option<SpillLocation> {
@@ -179,19 +254,23 @@ impl Spiller<'_> {
             let with_whole = operands.iter().any(|(_, other)| other.reg == old.reg && other.sub.is_whole());
             let (held, rest) = if with_whole { (SubReg::WHOLE, old.sub) } else { (old.sub, SubReg::WHOLE) };
             let known = substitutes.iter().find(|substitute| substitute.old == (old.reg, held));
-            let temporary = known.map(|substitute| substitute.temporary).unwrap_or_else(|| {
+            let shared = self.shared_reload(&operands, (old.reg, held), address);
+            let temporary = known.map(|substitute| substitute.temporary).or(shared).unwrap_or_else(|| {
                 let (class, lanes) = (out.func.class(vreg), out.func.lanes(old));
                 let class = if held.is_whole() { class } else { plain_class(side(out.func, old.reg), lanes) };
                 self.temporary(out.func, class)
             });
             substitutes.push(Substitute { old: (old.reg, held), temporary });
+            if self.can_share(&operands, old.reg) {
+                self.reloaded.by_operand.insert((old.reg, held), (temporary, self.reloaded.position));
+            }
             let new = RegOperand { reg: Reg::Virtual(temporary), sub: rest, ..old };
             out.func.operands_mut(id)[index] = new.into();
             let named = LaneMask::low(out.func.lanes(old));
             if old.is_def() {
                 let wanted = self.scan.wanted[vreg].moved_down(old.sub.offset());
                 stores.push((new.as_use(), address, copied.unwrap_or(named & wanted)));
-            } else if old.reads() && !loads.contains(&(new.as_use(), address, named)) {
+            } else if old.reads() && shared.is_none() && !loads.contains(&(new.as_use(), address, named)) {
                 loads.push((new.as_use(), address, named));
             }
         }

@@ -6,10 +6,10 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::allocatable::{Budget, callee_saved};
+use super::allocatable::{Budget, surviving_calls};
 use super::lane_set::{LaneSet, RegFile};
 use super::program_points::Point;
-use crate::codegen::frame::makes_calls;
+use crate::codegen::abi::Callees;
 use crate::ir::{Function, NewInst, Operand, SymbolKind};
 use crate::target::PhysReg;
 
@@ -39,7 +39,7 @@ pub(super) struct SpillSlots {
 impl SpillSlots {
     /// `named` holds the physical VGPRs that the input already uses.
     pub fn new(func: &Function, budget: Budget, named: LaneSet) -> Self {
-        let safe = if makes_calls(func) { callee_saved(RegFile::Vector) } else { !LaneSet::default() };
+        let safe = surviving_calls(Callees::of(func), RegFile::Vector);
         let firsts = (safe & !named & LaneSet::dword_starts()).iter();
         let mut candidates: Vec<_> = firsts.map(|lane| RegFile::Vector.reg(lane, 2)).collect();
         candidates.reverse();

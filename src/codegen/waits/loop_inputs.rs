@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use bitvec::BitArr;
 
 use crate::analysis::{Cfg, Dominators, Loop, Loops};
-use crate::ir::{Block, Function, IdVec};
-use crate::target::{File, PhysReg};
+use crate::ir::{Block, Function, IdSet, IdVec};
+use crate::target::{File, Flags, PhysReg};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Vgprs(BitArr!(for 256, in u64));
@@ -15,6 +15,10 @@ impl Vgprs {
     fn numbers(reg: PhysReg) -> impl Iterator<Item = usize> {
         let first = reg.place().filter(|&(file, _)| file == File::VGPR).map(|(_, first)| first as usize);
         first.into_iter().flat_map(move |first| first..(first + reg.dwords().len()).min(256))
+    }
+
+    fn add(&mut self, reg: PhysReg) {
+        Self::numbers(reg).for_each(|number| self.0.set(number, true));
     }
 
     pub fn overlaps(&self, reg: PhysReg) -> bool {
@@ -27,10 +31,23 @@ pub(super) fn read_by_next_loop(func: &Function) -> IdVec<Block, Vgprs> {
     let cfg = Cfg::new(func);
     let loops = Loops::new(&cfg, &Dominators::new(&cfg));
     let mut by_header = IdVec::filled(func.blocks.len(), Vgprs::default());
+    let mut awaits_own_load = IdSet::default();
     for (block, around) in cfg.order.iter().filter_map(|&block| Some((block, loops.innermost(block)?))) {
-        let uses = func.block_insts(block).flat_map(|inst| inst.regs()).filter(|(_, reg)| reg.is_use());
-        for number in uses.filter_map(|(_, reg)| reg.physical_reg()).flat_map(Vgprs::numbers) {
-            by_header[around.header].0.set(number, true);
+        let mut loaded = Vgprs::default();
+        for inst in func.block_insts(block) {
+            let reads = || inst.physical_regs().filter(|(_, operand)| operand.is_use()).map(|(reg, _)| reg);
+            // Loads complete in order, so once the header has waited for one of its own, all earlier ones are there.
+            if awaits_own_load.contains(around.header) || reads().any(|reg| loaded.overlaps(reg)) {
+                awaits_own_load.insert(around.header);
+                break;
+            }
+            reads().for_each(|reg| by_header[around.header].add(reg));
+            if block == around.header
+                && inst.is(Flags::GLOBAL | Flags::MUBUF)
+                && inst.desc().operands().iter().all(|spec| spec.tied_to.is_none())
+            {
+                inst.result().and_then(|result| result.physical_reg()).into_iter().for_each(|reg| loaded.add(reg));
+            }
         }
     }
 
@@ -40,7 +57,7 @@ pub(super) fn read_by_next_loop(func: &Function) -> IdVec<Block, Vgprs> {
     let mut by_entry = IdVec::filled(func.blocks.len(), Vgprs::default());
     for header in headers {
         let read = by_header[header].0;
-        if let Some(parent) = loops.parent(Loop { header }) {
+        if let Some(parent) = loops.parent(Loop { header }).filter(|parent| !awaits_own_load.contains(parent.header)) {
             by_header[parent.header].0 |= read;
         }
         for &entry in cfg.predecessors[header].iter().filter(|&&from| !loops.contains(Loop { header }, from)) {

@@ -4,7 +4,7 @@
 //! instruction touches a register that a load has yet to write, and no soft wait is left.
 //!
 //! Each wait comes as late as possible, and leaves as many loads outstanding as possible. The exception is a load whose
-//! result a loop reads: it is awaited once, before the loop.
+//! result a loop reads: it is awaited once, before the loop, as all scalar loads are.
 //!
 //! ```text
 //! $vgpr1 = GLOBAL_LOAD_DWORD ...           $vgpr1 = GLOBAL_LOAD_DWORD ...
@@ -13,6 +13,7 @@
 //! $vgpr3 = V_NOT_B32_e32 $vgpr1            $vgpr3 = V_NOT_B32_e32 $vgpr1
 //! ```
 
+mod exports;
 mod loop_inputs;
 mod scoreboard;
 #[cfg(test)]
@@ -22,18 +23,18 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashSet;
 
+use super::abi::Abi;
 use super::dataflow::{self, Insertions};
-use crate::ir::{
-    Block, Convention, Function, IdSet, IdVec, Inst, InstRef, MemFlags, MemOperand, NewInst, RegFlags, RegOperand,
-};
+use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, MemFlags, MemOperand, NewInst, RegFlags, RegOperand};
 use crate::target::gfx11::{LGKM_CNT, VM_CNT, VS_CNT, WAIT_FOR_ALL, WAIT_FOR_RESULTS, encode_wait};
 use crate::target::{Events, Flags, Isa, Opcode, PhysReg, Wait, op};
 use loop_inputs::Vgprs;
 use scoreboard::Scoreboard;
 
 pub(super) fn insert(func: &mut Function) {
+    exports::insert(func);
     let mut on_entry = Scoreboard::default();
-    let is_called = func.convention() != Convention::Kernel;
+    let is_called = !Abi::of(func).is_entry();
     if is_called {
         on_entry.issue(Events::VECTOR_STORE, None);
     }
@@ -124,6 +125,10 @@ impl<'f> WaitPlanner<'f> {
         if self.func.successors(block).any(|next| self.headers.contains(next)) {
             let inputs = || &self.loop_inputs.get_or_init(|| loop_inputs::read_by_next_loop(self.func))[block];
             wait[VM_CNT] = wait[VM_CNT].min(state.count_for(VM_CNT, |reg| inputs().overlaps(reg)));
+            // While a scalar load is outstanding, each wait for LDS in the loop would have to be for all of it.
+            if state.has_scalar_load() {
+                wait[LGKM_CNT] = 0;
+            }
         }
         wait_at(terminators, wait, state);
     }
@@ -132,7 +137,7 @@ impl<'f> WaitPlanner<'f> {
     fn needs(&self, inst: InstRef, state: &Scoreboard) -> Wait {
         let mut wait = match inst.opcode() {
             op::S_BARRIER => return WAIT_FOR_ALL,
-            op::S_SETPC_B64_return => return WAIT_FOR_RESULTS,
+            op::S_SETPC_B64_return | op::SI_RETURN_TO_EPILOG => return WAIT_FOR_RESULTS,
             _ if state.has_pending_results() => operands_need(inst, state),
             _ => Wait::NONE,
         };
@@ -152,7 +157,11 @@ impl<'f> WaitPlanner<'f> {
         }
         let events = inst.desc().events();
         if !events.is_empty() {
-            state.issue(events, inst.result().and_then(RegOperand::physical_reg));
+            let results = inst.operands().iter().take(inst.desc().result_count());
+            state.issue(events, results.filter_map(|result| result.reg()?.physical_reg()));
+            if inst.is(Flags::IMAGE) {
+                state.note_image_access();
+            }
             if self.mutable_loads.contains(inst.id) {
                 state.note_mutable_scalar_load();
             }
@@ -182,12 +191,13 @@ fn mutable_accesses(load: InstRef<'_>) -> impl Iterator<Item = &MemOperand> {
 fn operands_need(inst: InstRef, state: &Scoreboard) -> Wait {
     // A callee waits for its own arguments.
     let listed = if inst.is(Flags::CALL) { inst.explicit_operands().len() } else { usize::MAX };
-    let is_ordered_load = inst.desc().events() == Events::VECTOR_LOAD;
+    let is_ordered_load =
+        inst.desc().events() == Events::VECTOR_LOAD && !inst.is(Flags::IMAGE) && !state.has_image_access();
     let mut wait = Wait::NONE;
     for (index, operand) in inst.regs().take_while(|&(index, _)| index < listed) {
         let Some(reg) = operand.physical_reg().filter(|&reg| state.is_pending(reg)) else { continue };
         // Vector loads complete in order, so one may overwrite another's result without a wait. That includes a D16
-        // load, which keeps the other half.
+        // load, which keeps the other half. Samplers and ray tracing have queues of their own.
         let is_overwritten = operand.is_def() || inst.tied_def(index).is_some() && !inst.is(Flags::ATOMIC);
         let counters: &[_] = if is_ordered_load && is_overwritten { &[LGKM_CNT] } else { &[VM_CNT, LGKM_CNT] };
         for &counter in counters {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::codegen::dataflow::DataflowState;
-use crate::target::gfx11::{COUNTERS, LGKM_CNT};
+use crate::target::gfx11::{COUNTERS, LGKM_CNT, VM_CNT};
 use crate::target::{Counter, Events, PhysReg, Wait};
 
 #[derive(Clone, Debug, Default)]
@@ -12,6 +12,7 @@ pub(super) struct Scoreboard {
     events: Events,
     /// Whether a scalar load from memory that is not invariant may be outstanding.
     has_mutable_load: bool,
+    has_image_access: bool,
     results: SmallVec<[PendingWrite; 8]>,
 }
 
@@ -41,20 +42,33 @@ impl Scoreboard {
         true
     }
 
-    /// Notes an operation that will write `result`.
-    pub fn issue(&mut self, events: Events, result: Option<PhysReg>) {
+    /// Notes an operation that will write `results`.
+    pub fn issue(&mut self, events: Events, results: impl IntoIterator<Item = PhysReg>) {
         self.events |= events;
         for older in &mut self.results {
             older.younger = (older.younger + u8::from(older.counter.counts(events))).min(older.counter.max - 1);
         }
-        let Some(reg) = result.map(|reg| reg.first_dword().slice(0, reg.lanes().max(2))) else { return };
-        for counter in COUNTERS.counting(events) {
-            self.expect(PendingWrite { reg, counter, younger: 0 });
+        for reg in results.into_iter().map(|reg| reg.first_dword().slice(0, reg.lanes().max(2))) {
+            for counter in COUNTERS.counting(events) {
+                self.expect(PendingWrite { reg, counter, younger: 0 });
+            }
         }
+    }
+
+    pub fn note_image_access(&mut self) {
+        self.has_image_access = true;
+    }
+
+    pub fn has_image_access(&self) -> bool {
+        self.has_image_access
     }
 
     pub fn note_mutable_scalar_load(&mut self) {
         self.has_mutable_load = true;
+    }
+
+    pub fn has_scalar_load(&self) -> bool {
+        self.events.contains(Events::SCALAR_LOAD)
     }
 
     pub fn has_mutable_scalar_load(&self) -> bool {
@@ -102,15 +116,17 @@ impl Scoreboard {
             self.events -= counter.events;
         }
         self.has_mutable_load &= wait[LGKM_CNT] != 0;
+        self.has_image_access &= wait[VM_CNT] != 0;
     }
 }
 
 impl DataflowState for Scoreboard {
     fn join(&mut self, other: &Self) -> bool {
-        let before = (self.events, self.has_mutable_load);
+        let before = (self.events, self.has_mutable_load, self.has_image_access);
         self.events |= other.events;
         self.has_mutable_load |= other.has_mutable_load;
-        let grew = before != (self.events, self.has_mutable_load);
+        self.has_image_access |= other.has_image_access;
+        let grew = before != (self.events, self.has_mutable_load, self.has_image_access);
         other.results.iter().fold(grew, |grew, &result| self.expect(result) | grew)
     }
 }

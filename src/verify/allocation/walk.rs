@@ -9,6 +9,7 @@ use crate::analysis::LaneTransfer;
 use crate::ir::{Block, Function, Inst, InstRef, Reg, RegFlags, RegOperand};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::print_inst;
+use crate::target::calls::{FRAME_POINTER, GRAPHICS_REGISTER_MASK, STACK_POINTER};
 use crate::target::{File, Flags, Isa, LaneMask, PhysReg, Role, op};
 
 /// How many times in all a need may be carried past an instruction, which bounds the time.
@@ -155,7 +156,7 @@ impl<'f> Walk<'f> {
                 unmet = unmet.or((!is_met && !old.is(RegFlags::DEAD)).then_some(*need));
                 return false;
             }
-            let is_clobbered = |reg: PhysReg| old.is(Flags::CALL) && is_clobbered_by_calls(old.isa(), reg);
+            let is_clobbered = |reg: PhysReg| old.is(Flags::CALL) && is_clobbered_by(old, reg);
             if need
                 .location
                 .register()
@@ -225,6 +226,16 @@ fn lane_in(func: &Function, operand: RegOperand, value: Value) -> Option<u32> {
     (lane < func.lanes(operand)).then_some(lane)
 }
 
+fn is_clobbered_by(call: InstRef, reg: PhysReg) -> bool {
+    match reg.place() {
+        Some((File::SGPR, _)) if call.register_mask() == Some(GRAPHICS_REGISTER_MASK) => {
+            !call.isa().callee_saved.contains_in_graphics(reg)
+                && !matches!(reg.first_dword(), STACK_POINTER | FRAME_POINTER)
+        }
+        _ => is_clobbered_by_calls(call.isa(), reg),
+    }
+}
+
 fn is_clobbered_by_calls(isa: &Isa, reg: PhysReg) -> bool {
     let is_general = matches!(reg.place(), Some((File::SGPR | File::VGPR, _)));
     is_general && !isa.callee_saved.contains(reg)
@@ -234,7 +245,7 @@ fn is_clobbered_by_calls(isa: &Isa, reg: PhysReg) -> bool {
 /// The last of the instructions at the start of `block` that reactivate waiting threads.
 fn last_exec_restore(func: &Function, block: Block) -> Option<Inst> {
     let wakes = |inst: &InstRef| match inst.opcode() {
-        op::S_OR_SAVEEXEC_B32 | op::S_OR_SAVEEXEC_B64 => true,
+        op::S_OR_SAVEEXEC_B32 | op::S_OR_SAVEEXEC_B64 => inst.reg(Role::Src0).is_some(),
         op::S_OR_B32 | op::S_OR_B64 => inst.writes_phys(PhysReg::EXEC),
         op::S_MOV_B32 | op::S_MOV_B64 => inst.writes_phys(PhysReg::EXEC) && inst.reg(Role::Src0).is_some(),
         _ => false,

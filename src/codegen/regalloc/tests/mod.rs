@@ -8,6 +8,7 @@ use std::fmt::Write;
 use super::{Allocation, Budget, allocate};
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::control_flow;
+use crate::codegen::exec_restores::SavedMask;
 use crate::codegen::optimize::block_order;
 use crate::ir::Function;
 use crate::source::{Diagnostic, Kind};
@@ -28,11 +29,11 @@ fn try_compile(input: &Function, budget: Budget) -> Result<(Function, Allocation
     let mut analyses = AnalysisCache::default();
     block_order::run(&mut func, &mut analyses);
     let flow = analyses.cfg_info(&func);
-    control_flow::lower(&mut func)?;
+    let saved_mask = control_flow::lower(&mut func, SavedMask::AllThreads)?;
     let before = func.clone();
-    let allocation = allocate(&mut func, flow, budget)?;
+    let allocation = allocate(&mut func, flow, budget, saved_mask, &[])?;
     verify::allocation::check(&before, &func).unwrap_or_else(|fault| panic!("{fault}\n{}", listing(&func)));
-    control_flow::tighten(&mut func, &flow.cfg);
+    control_flow::tighten(&mut func, &flow.cfg, saved_mask);
     Ok((func, allocation))
 }
 
@@ -103,7 +104,7 @@ fn a_copy_from_a_vgpr_to_an_sgpr_is_refused() {
 }
 
 #[test]
-fn the_mask_of_a_branch_cannot_be_looked_into() {
+fn the_mask_of_a_branch_can_be_looked_into() {
     let body = "bb.0:
         liveins: $sgpr0
         %0:sreg_32 = COPY $sgpr0
@@ -113,5 +114,5 @@ fn the_mask_of_a_branch_cannot_be_looked_into() {
         SI_END_CF %1, EXEC!
         $sgpr0 = COPY %1
         SI_RETURN implicit $sgpr0";
-    assert_eq!(refusal(body, Budget::default()), "the mask of a divergent branch is used as a value");
+    assert!(listing(&compile(&parse("", body), Budget::default()).0).contains("S_ANDN2_B32 $exec_lo"));
 }
