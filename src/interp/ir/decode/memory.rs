@@ -302,7 +302,7 @@ impl<'s> Builder<'_, '_, 's> {
         };
         let mut semantics = self.semantics_of_policy(policy, is_atomic);
         if is_scalar {
-            semantics = semantics - MemorySemantics::VOLATILE | MemorySemantics::INVARIANT;
+            semantics = (semantics - MemorySemantics::VOLATILE) | MemorySemantics::INVARIANT;
         }
         Ok(Location { semantics, align: if is_scalar { 4 } else { 1 }, ..Location::plain(Pointer::Buffer(address), 0) })
     }

@@ -29,12 +29,26 @@ pub(super) fn unsupported_message(inst: InstRef) -> String {
 
 pub(super) fn is_wait(inst: InstRef) -> bool {
     use Family::*;
-    match inst.opcode().family() {
-        S_WAITCNT | S_WAITCNT_DEPCTR | S_WAITCNT_EXPCNT | S_WAITCNT_LGKMCNT | S_WAITCNT_VMCNT | S_WAITCNT_VSCNT => true,
-        S_WAIT_LOADCNT | S_WAIT_STORECNT | S_WAIT_DSCNT | S_WAIT_KMCNT | S_WAIT_IDLE | S_WAIT_EVENT => true,
-        S_WAIT_SAMPLECNT | S_WAIT_BVHCNT | S_WAIT_EXPCNT | S_WAIT_LOADCNT_DSCNT | S_WAIT_STORECNT_DSCNT => true,
-        _ => false,
-    }
+    matches!(
+        inst.opcode().family(),
+        S_WAITCNT
+            | S_WAITCNT_DEPCTR
+            | S_WAITCNT_EXPCNT
+            | S_WAITCNT_LGKMCNT
+            | S_WAITCNT_VMCNT
+            | S_WAITCNT_VSCNT
+            | S_WAIT_LOADCNT
+            | S_WAIT_STORECNT
+            | S_WAIT_DSCNT
+            | S_WAIT_KMCNT
+            | S_WAIT_IDLE
+            | S_WAIT_EVENT
+            | S_WAIT_SAMPLECNT
+            | S_WAIT_BVHCNT
+            | S_WAIT_EXPCNT
+            | S_WAIT_LOADCNT_DSCNT
+            | S_WAIT_STORECNT_DSCNT
+    )
 }
 
 /// Whether `inst` is a wait, a hint or cache control. These do nothing here, since instructions complete in order and
