@@ -69,6 +69,7 @@ impl Reduction<'_> {
         let Self { llc, function, pass, options, .. } = self;
         let mut words = vec![format!("--is-guilty={pass}"), format!("--function={function}")];
         words.push(format!("--seed={}", options.seed));
+        words.push(format!("--effort={}", options.proof.effort));
         words.extend(options.runs.map(|runs| format!("--runs={runs}")));
         words.extend((!program.has_null_or_poison_pointers()).then(|| "--no-null-pointers".to_owned()));
         words.extend((self.phase != Phase::Machine).then(|| "--judge-ir".to_owned()));

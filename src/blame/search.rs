@@ -40,8 +40,10 @@ impl Compilation {
                 let is_vacuous = as_written.fault.is_none() && as_written.evidence.bits_compared == 0;
                 let may_be_fragment = self.starts_from_reference && is_vacuous && history.dumps.len() > 1;
                 let completed = may_be_fragment.then(|| find_fault_in_fragment(history)).flatten();
-                let is_better =
-                    |it: &Findings| it.evidence.runs != 0 && it.completion.is_some_and(|it| it.results != 0);
+                let is_better = |it: &Findings| {
+                    let has_run = it.evidence.runs != 0 || it.not_judged.is_empty();
+                    has_run && it.completion.is_some_and(|it| it.results != 0)
+                };
                 completed.filter(|it| is_better(it) || !as_written.not_judged.is_empty()).unwrap_or(as_written)
             };
             let (mut ir, Findings { fault, mut not_judged, evidence, completion }) =

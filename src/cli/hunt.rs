@@ -15,7 +15,7 @@ use crate::report::{HuntReport, issue_text};
 use crate::source::Diagnostic;
 use crate::syntax::TargetOptions;
 use crate::target::{Capability, Chip, Release, Target};
-use crate::validate::Options;
+use crate::validate::{Options, ProofOptions};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,6 +56,9 @@ pub(super) struct Args {
     /// How many random inputs to try on each program. The other searches scale with it
     #[arg(long, value_name = "N", default_value_t = 16, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     runs: u32,
+    /// How hard the solver looks for an input that the runs missed, as in `equiv`. With 0 it does not
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=100))]
+    effort: u32,
     /// The llc to run [default: llc or llc-N on PATH]
     #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
@@ -87,7 +90,11 @@ pub(super) fn run(args: Args) -> Outcome {
         seeds: args.seed..args.seed.saturating_add(count),
         deadline: args.time.and_then(|time| start.checked_add(time)),
         llc_timeout: args.llc_timeout,
-        options: Options { runs: Some(args.runs), ..Options::default() },
+        options: Options {
+            runs: Some(args.runs),
+            proof: ProofOptions { effort: args.effort, ..ProofOptions::default() },
+            ..Options::default()
+        },
     };
     let known = args.known.as_deref().map(input::read).transpose()?;
     let known = FxHashSet::from_iter(known.iter().flat_map(|file| file.text().lines()).map(str::trim));

@@ -93,7 +93,14 @@ impl Campaign {
             let investigator = Investigator { llc: &llc, tables, options: &self.options, example_of: &example_of };
             while let Some(seed) = next_seed() {
                 let case = self.case(seed)?;
-                let id = folder::hash((seed, case.program.text(), &case.program.flags, &build, self.options.runs));
+                let id = folder::hash((
+                    seed,
+                    case.program.text(),
+                    &case.program.flags,
+                    &build,
+                    self.options.runs,
+                    self.options.proof.effort,
+                ));
                 if lock().folder.has_done(&id) {
                     notify(Event { seed, new_signature: None });
                     continue;

@@ -24,7 +24,9 @@ pub(super) fn of_miscompile(fault: Option<&Fault>, operations: impl FnOnce() -> 
         return format!("{pass}: {}", rule.code());
     }
     let words = fault.filter(|it| it.phase == Phase::Machine).and_then(telling_opcodes).unwrap_or_else(operations);
-    format!("{}: {}", fault.and_then(Fault::changed_by).unwrap_or("unknown pass"), Vec::from_iter(words).join(" ")).trim_end().to_owned()
+    format!("{}: {}", fault.and_then(Fault::changed_by).unwrap_or("unknown pass"), Vec::from_iter(words).join(" "))
+        .trim_end()
+        .to_owned()
 }
 
 /// What the likeliest edit changes. Where most edits keep their opcodes, as when banks are assigned, the few that do not
@@ -76,8 +78,7 @@ pub(super) fn operations_in(ir: &str) -> BTreeSet<String> {
         let parts = intrinsic.split('(').next()?.split('.').take_while(|part| !part.ends_with(char::is_numeric));
         Some(Vec::from_iter(parts).join("."))
     };
-    let is_telling =
-        |name: &String| !["load", "getelementptr", "bitcast", "amdgcn.workitem.id.x"].contains(&&**name);
+    let is_telling = |name: &String| !["load", "getelementptr", "bitcast", "amdgcn.workitem.id.x"].contains(&&**name);
     ir.lines().filter_map(operation).filter(is_telling).collect()
 }
 

@@ -95,7 +95,7 @@ impl Suite<'_> {
 
     fn judge(&self, job: &Job, run: SuiteRun) -> Result<SuiteRun, Diagnostic> {
         let args = self.args;
-        let options = args.sampling.without_own_input();
+        let options = args.sampling.with_input(None);
         let input = match &job.run_line {
             None => read(args, &job.file)?,
             Some(RunLine { flags: Err(reason), .. }) => return Err(Diagnostic::unsupported(*reason)),

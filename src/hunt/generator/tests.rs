@@ -14,7 +14,7 @@ fn kernel(seed: u64) -> Kernel {
 
 #[test]
 fn kernels_run_and_no_input_has_undefined_behaviour() {
-    let options = Options { runs: Some(2), ..Options::default() };
+    let options = Options { runs: Some(2), ..Options::without_proofs() };
     for seed in 0..40 {
         let text = kernel(seed).to_string();
         assert_eq!(text, kernel(seed).to_string());
