@@ -16,8 +16,6 @@ use super::word::SymBits;
 /// How many of the most promising values of BEFORE are put to the solver, and the work that each may take.
 const ATTEMPTS: usize = 2;
 const WORK_PER_ATTEMPT: u64 = 150_000;
-/// BEFORE gets this fraction of the work. Its queries, such as whether two addresses are a constant apart, seldom matter.
-const SHARE_OF_BEFORE: u64 = 4;
 
 type Lane = SymBits<16>;
 
@@ -34,7 +32,7 @@ pub(crate) struct Sweeper {
     /// The nodes from this one on are AFTER's own. `None` while BEFORE is running.
     first_new_node: Option<usize>,
     solver: Solver,
-    /// What the solver may spend while AFTER is running.
+    /// What the solver may spend on each side.
     budget: u64,
     effort: u64,
 }
@@ -45,7 +43,7 @@ fn samples(value: &Lane) -> [u64; 32] {
 
 impl Sweeper {
     pub fn new(budget: u64, effort: u64) -> Self {
-        let solver = Solver::new(budget / SHARE_OF_BEFORE);
+        let solver = Solver::new(budget);
         Self { candidates: Vec::new(), index: FxHashMap::default(), first_new_node: None, solver, budget, effort }
     }
 
@@ -56,8 +54,7 @@ impl Sweeper {
 
     /// Whether a short search shows that `bits` are never all true.
     pub fn rules_out(&mut self, bits: &[Bit]) -> bool {
-        let share = if self.first_new_node.is_some() { 1 } else { SHARE_OF_BEFORE };
-        self.solver.rules_out(bits, WORK_PER_ATTEMPT * self.effort / share)
+        self.solver.rules_out(bits, WORK_PER_ATTEMPT * self.effort)
     }
 
     /// Notes a value of BEFORE, or looks for one that equals a value of AFTER wherever `context` holds.
