@@ -66,7 +66,9 @@ impl Entry {
         // With all its inputs, a kernel has its ids from `$sgpr8` on, or in trap registers.
         let has_early_id =
             self.registers.contains(&File::SGPR.get(6)) && !self.registers.contains(&File::SGPR.tuple(6, 2));
-        is_at(8) || is_at(4) && has_early_id && self.registers.iter().all(|reg| !reg.overlaps(File::SGPR.tuple(0, 4)))
+        is_at(6)
+            || is_at(8)
+            || is_at(4) && has_early_id && self.registers.iter().all(|reg| !reg.overlaps(File::SGPR.tuple(0, 4)))
     }
 
     /// A kernel's `argumentInfo`. Hardware sets up the inputs that are asked for in a fixed order with no gaps,

@@ -42,7 +42,7 @@ impl MissingWait {
 
     /// The first release of LLVM that cures every such hazard, if mirlane reads an earlier one too.
     pub fn first_cured_in(&self) -> Option<u32> {
-        matches!(self.cause, Cause::SgprOverwrite(Dependency::ValuWritesSgpr | Dependency::ValuWritesVcc)).then_some(21)
+        matches!(self.cause, Cause::SgprOverwrite(_)).then_some(21)
     }
 
     pub fn message(&self) -> &'static str {
