@@ -1,5 +1,6 @@
 //! What llc is to compile, and with which flags.
 
+use super::retarget;
 use crate::ir::{Module, Stage};
 use crate::source::{Diagnostic, Kind};
 use crate::syntax::{TargetOptions, print_module, run_line_flag};
@@ -49,9 +50,11 @@ impl Program {
         let sign = if text.is_some() { "target triple" } else { "amdgcn-" };
         let default_triple = if text.is_some_and(is_shader) { "amdgcn-amd-amdpal" } else { DEFAULT_TRIPLE };
         let default_triple = memchr::memmem::find(&bytes, sign.as_bytes()).is_none().then_some(default_triple);
+        // Passes over the whole module look at `-mcpu`, so it should agree with the functions.
+        let named_chip = text.and_then(|text| retarget::named_chips(text).find_map(Chip::named));
         let target = [
             ("mtriple", stated(&options.triple, "mtriple").or(default_triple.map(str::to_owned))),
-            ("mcpu", stated(&options.cpu, "mcpu").or(Some(Chip::GFX1100.name().to_owned()))),
+            ("mcpu", stated(&options.cpu, "mcpu").or(Some(named_chip.unwrap_or(Chip::GFX1100).name().to_owned()))),
             ("mattr", stated(&options.features, "mattr").map(with_one_wave_size)),
         ];
         Self::new(name, Language::Ir, bytes, options, &target, flags)

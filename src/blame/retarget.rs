@@ -26,7 +26,12 @@ const USER_FEATURES: [&str; 11] = [
 
 /// The first chip that `ir` names, other than `chip`.
 pub(super) fn other_chip<'s>(ir: &'s str, chip: &str) -> Option<&'s str> {
-    ir.lines().filter_map(|line| Some(&line[value_of(line, "target-cpu")?])).find(|&named| named != chip)
+    named_chips(ir).find(|&named| named != chip)
+}
+
+/// The value of each `target-cpu` in `ir`.
+pub(super) fn named_chips(ir: &str) -> impl Iterator<Item = &str> {
+    ir.lines().filter_map(|line| Some(&line[value_of(line, "target-cpu")?]))
 }
 
 /// `ir`, which may be embedded in MIR, with `chip` for each other chip that it names.
