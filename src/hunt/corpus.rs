@@ -150,25 +150,25 @@ fn with_other_constant(line: &str, rng: &mut Rng) -> Option<String> {
 mod tests {
     use super::*;
 
-    const MODULE: &str = "; RUN: llc -mcpu=tahiti
-define i32 @unused() {
-  ret i32 0
-}
-define i32 @helper(i32 %x) {
-  ret i32 %x
-}
-define i32 @f(i32 %x, i32 %y) {
-  %a = add nuw nsw i32 %x, %y
-  %b = call i32 @helper(i32 %a)
-  %c = lshr exact i32 %b, 3
-  ret i32 %c
-}
-";
+    const MODULE: &str = "\
+        ; RUN: llc -mcpu=tahiti
+        define i32 @unused() {
+          ret i32 0
+        }
+        define i32 @helper(i32 %x) {
+          ret i32 %x
+        }
+        define i32 @f(i32 %x, i32 %y) {
+          %a = add nuw nsw i32 %x, %y
+          %b = call i32 @helper(i32 %a)
+          %c = lshr exact i32 %b, 3
+          ret i32 %c
+        }";
 
     #[test]
     fn a_mutant_is_well_formed_and_keeps_only_what_it_uses() {
         let mut corpus = Corpus::default();
-        corpus.add(Source::new("f.ll", MODULE.to_owned()).unwrap());
+        corpus.add(Source::new("f.ll", MODULE.replace("\n        ", "\n")).unwrap());
         let mutants = FxHashSet::from_iter((0..60).map(|seed| corpus.mutant(&mut Rng::with_seed(seed)).unwrap().text));
         assert!(mutants.len() > 15);
         for text in mutants {

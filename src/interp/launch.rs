@@ -39,6 +39,7 @@ pub(super) struct Image<'r> {
     dynamic_lds: u64,
     /// What each byte of an LDS variable holds at first.
     uninitialized: Word,
+    may_overrun_lds: bool,
 }
 
 impl<'r> Image<'r> {
@@ -66,6 +67,7 @@ impl<'r> Image<'r> {
                 (Some(_), Nondeterminism::None) => Word::defined(0xa5),
                 _ => Word::UNDEFINED,
             },
+            may_overrun_lds: settings.may_overrun_lds,
             program,
         }
     }
@@ -121,6 +123,9 @@ impl Backing for Image<'_> {
             }
             // Another version may lay its variables out anywhere here, so nothing else may lie between them.
             Space::Local if has_own_lds && at < LDS_VARIABLES.end => {
+                if self.may_overrun_lds {
+                    page.map(at, 0, LDS_VARIABLES.end, false, |_| Word::UNDEFINED);
+                }
                 map_variables(&mut page);
                 return page;
             }

@@ -29,6 +29,8 @@ pub(crate) struct RunSettings<'r> {
     pub nondeterminism: Nondeterminism,
     pub recording: Recording,
     pub forcings: &'r [Forcing],
+    /// In LLVM IR, a load past the end of an LDS variable gives undefined bits, and is no fault.
+    pub may_overrun_lds: bool,
     /// The calls that the IR made on the same input. Uninterpreted machine instructions take their results from these.
     pub unknown_calls: &'r [Vec<UnknownCall>],
 }
@@ -46,6 +48,7 @@ impl RunSettings<'_> {
             nondeterminism,
             recording,
             forcings,
+            may_overrun_lds: false,
             unknown_calls,
         }
     }

@@ -171,7 +171,7 @@ impl<'t> Comparison<'t> {
             self.replay(witness)?;
         }
         for (input, old) in self.sample.brief_selection().into_iter().map(|at| &self.sample.trials[at]) {
-            if input.forcings.is_empty() || self.pair.can_compare_forced(input, old.steps) {
+            if !input.is_forced() || self.pair.can_compare_forced(input, old.steps) {
                 self.compare_runs(input, old, &self.pair.run_after(input, old, self.slowdown, 0))?;
             }
         }
@@ -202,7 +202,7 @@ impl<'t> Comparison<'t> {
             Some(halt) if halt.cause == Cause::Unsupported => Some(Dismissal::Doubt(halt.diagnostic())),
             _ if self.pair.difference(input, old, new).is_none() => None,
             _ => match self.pair.witness(input, old.steps) {
-                Ok(witness) if !input.forcings.is_empty() => {
+                Ok(witness) if input.is_forced() => {
                     let help = "no input is known that goes there; if you know one, give it with --state or --arg";
                     let doubt = witness.diagnostic().in_context("with a comparison forced the other way");
                     Some(Dismissal::Doubt(doubt.with_kind(Kind::Unsupported).with_help(help)))
@@ -232,7 +232,7 @@ impl<'t> Comparison<'t> {
     }
 
     fn count(&mut self, input: &Input, old: &Outcome, new: &Outcome) {
-        let reached = if input.forcings.is_empty() { &mut self.reached } else { &mut self.forced };
+        let reached = if input.is_forced() { &mut self.forced } else { &mut self.reached };
         reached.iter_mut().zip([old, new]).for_each(|(reached, outcome)| reached.union_with(&outcome.reached));
         self.evidence.runs += 1;
         for name in old.uninterpreted.iter().chain(&new.uninterpreted).map(|site| site.opcode()) {

@@ -61,7 +61,7 @@ impl<'m> Sample<'m> {
             idle_blocks: FixedBitSet::new(),
             race: None,
         };
-        Sampler { program, counterpart, sample, cut_off: Vec::new(), rng }.run(options)
+        Sampler { program, counterpart, sample, cut_off: Vec::new(), faulted: Vec::new(), rng }.run(options)
     }
 
     /// The indices of a few cheap trials that together reach every block that the whole sample does.
@@ -91,6 +91,8 @@ struct Sampler<'s, 'm> {
     sample: Sample<'m>,
     /// The inputs that hit the step limit, with the blocks that each had reached.
     cut_off: Vec<(Input, FixedBitSet)>,
+    /// The same for those on which IR faulted.
+    faulted: Vec<(Input, FixedBitSet)>,
     rng: Rng,
 }
 
@@ -105,6 +107,7 @@ impl<'m> Sampler<'_, 'm> {
             self.lengthen_loops();
             self.steer();
             self.finish_what_was_cut_off();
+            self.finish_what_overran_lds();
             self.force_from(Goal::Blocks, |_| true);
             self.find_idle_blocks();
             self.sample.race = self.usual_race();
@@ -117,7 +120,8 @@ impl<'m> Sampler<'_, 'm> {
     }
 
     fn try_given(&mut self, state: &State) -> Result<(), Diagnostic> {
-        let input = Input { state: state.clone(), memory: None, has_overlap: true, forcings: Vec::new() };
+        let input =
+            Input { state: state.clone(), memory: None, has_overlap: true, forcings: Vec::new(), overruns_lds: false };
         let outcome = self.sample.generator.run(self.program, &input, Run::limited(10 * DEFAULT_STEP_LIMIT));
         let objection = match outcome.halt.as_ref().filter(|_| !outcome.is_defined()) {
             Some(halt) => Some(halt.diagnostic()),
@@ -152,8 +156,10 @@ impl<'m> Sampler<'_, 'm> {
         if self.sample.failure.is_none() || halt.cause == Cause::Unsupported {
             self.sample.failure = Some((halt.cause, halt.diagnostic()));
         }
-        if halt.cause == Cause::Limit {
-            self.cut_off.push((input, outcome.reached.clone()));
+        match halt.cause {
+            Cause::Limit => self.cut_off.push((input, outcome.reached.clone())),
+            Cause::Fault if self.program.summary().is_ir => self.faulted.push((input, outcome.reached.clone())),
+            _ => {}
         }
         Err(halt.cause)
     }
@@ -279,6 +285,9 @@ impl<'m> Sampler<'_, 'm> {
                     self.sample.failure = Some((halt.cause, halt.diagnostic()))
                 }
                 Some(halt) if halt.cause == Cause::Limit => self.cut_off.push((input, outcome.reached)),
+                Some(halt) if halt.cause == Cause::Fault && self.program.summary().is_ir => {
+                    self.faulted.push((input, outcome.reached))
+                }
                 _ if outcome.is_defined() => self.sample.trials.push((input, outcome)),
                 _ => {}
             }
@@ -316,6 +325,27 @@ impl<'m> Sampler<'_, 'm> {
                 if self.attempt(input, step_limit, &mut budget).is_ok() {
                     reached = self.reached();
                 }
+            }
+        }
+    }
+
+    /// The optimiser unrolls a loop for more trips than its array in LDS has elements. Only a run that reads past the
+    /// array enters such a block, so we rerun the inputs that faulted there, and let them.
+    fn finish_what_overran_lds(&mut self) {
+        let (mut reached, mut budget) = (self.reached(), self.sample.work_limit.budget(100));
+        let (natural, generator) = (reached.clone(), &self.sample.generator);
+        for (input, _) in std::mem::take(&mut self.faulted).into_iter().filter(|it| !it.1.is_subset(&natural)) {
+            if self.program.summary().viable_blocks.is_subset(&reached) || budget.is_spent() {
+                return;
+            }
+            let (step_limit, input) =
+                (self.sample.step_limit * self.waves(&input), Input { overruns_lds: true, ..input });
+            let outcome = generator.run(self.program, &input, Run::limited(step_limit));
+            budget.spend(&outcome);
+            let is_new = outcome.is_defined() && !outcome.reached.is_subset(&reached);
+            if is_new && (self.counterpart.can_compare)(generator, &input, step_limit) {
+                reached.union_with(&outcome.reached);
+                self.sample.trials.push((input, outcome));
             }
         }
     }
@@ -379,7 +409,7 @@ impl<'m> Sampler<'_, 'm> {
             is_flat
                 && is_thorough
                 && !input.has_overlap
-                && input.forcings.is_empty()
+                && !input.is_forced()
                 && self.waves(input) > 1
                 && self.program.interface().is_entry()
         };

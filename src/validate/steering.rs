@@ -209,7 +209,7 @@ impl<'p, 'm> Explorer<'p, 'm> {
         wave_limit: u64,
         rng: &mut Rng,
     ) -> (Vec<([Word; 2], Relations)>, Outcome<'m>) {
-        let several = self.corpus.iter().filter(|(it, _)| it.state.thread_count() > 2 && it.forcings.is_empty());
+        let several = self.corpus.iter().filter(|(it, _)| it.state.thread_count() > 2 && !it.is_forced());
         if let Some((chosen, _)) = rng.choice(Vec::from_iter(several)) {
             input.clone_from(chosen);
         }

@@ -26,7 +26,8 @@ fn kernels_run_and_no_input_has_undefined_behaviour() {
             "{:?}\n{text}",
             found.verdict
         );
-        assert_eq!(found.evidence.discarded, 0, "{text}");
+        // The search for long loops also discards runs, which it cuts off early.
+        assert!(found.evidence.discarded == 0 || text.contains(".loop:"), "{text}");
     }
 }
 

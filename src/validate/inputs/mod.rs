@@ -32,9 +32,16 @@ pub(super) struct Input {
     /// Comparisons whose results are overridden. Hardware could not make such a run, so it adds to coverage but cannot
     /// refute AFTER.
     pub forcings: Vec<Forcing>,
+    /// BEFORE is let read past its LDS variables. It promises nothing then, so this too only adds to coverage.
+    pub overruns_lds: bool,
 }
 
 impl Input {
+    /// Whether the run was bent to reach some block, so that a difference in it refutes nothing.
+    pub fn is_forced(&self) -> bool {
+        !self.forcings.is_empty() || self.overruns_lds
+    }
+
     pub fn with_state(&self, state: State) -> Self {
         Self { state, forcings: self.forcings.clone(), ..*self }
     }
@@ -237,6 +244,7 @@ impl Generator {
             memory: Some(memory),
             has_overlap: recipe.pointers == Pointers::Overlapping,
             forcings: Vec::new(),
+            overruns_lds: false,
         }
     }
 
@@ -320,6 +328,7 @@ impl Generator {
             nondeterminism: run.nondeterminism,
             recording: self.recording,
             forcings: &input.forcings,
+            may_overrun_lds: input.overruns_lds,
             unknown_calls: run.unknown_calls,
         })
     }

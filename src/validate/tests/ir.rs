@@ -210,3 +210,28 @@ fn only_a_block_that_is_proved_dead_may_be_deleted_unseen() {
         "agreed"
     );
 }
+
+#[test]
+fn a_block_that_can_only_overrun_lds_is_still_compared() {
+    let reading = |operation: &str| {
+        format!(
+            "@s = internal addrspace(3) global [2 x i32] poison
+             define amdgpu_kernel void @f(ptr addrspace(1) %out, i32 %n) {{
+               store i32 %n, ptr addrspace(3) @s
+               store i32 %n, ptr addrspace(1) %out
+               %far = icmp ugt i32 %n, 5
+               br i1 %far, label %past, label %end
+             past:
+               %beyond = load i32, ptr addrspace(3) getelementptr (i32, ptr addrspace(3) @s, i32 9)
+               %first = load i32, ptr addrspace(3) @s
+               %r = {operation}
+               store i32 %r, ptr addrspace(1) %out
+               br label %end
+             end:
+               ret void
+             }}"
+        )
+    };
+    assert_eq!(verdict(&reading("add i32 %first, %first"), &reading("shl i32 %first, 1")), "agreed");
+    assert_eq!(verdict(&reading("add i32 %first, %first"), &reading("shl i32 %first, 2")), "inconclusive");
+}

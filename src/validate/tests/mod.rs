@@ -233,7 +233,7 @@ fn a_value_outlives_a_call_only_where_the_mask_preserves_it() {
         agreed(&across(mask, "%k:sreg_32"), &across(mask, kept));
         refuted(&across(mask, "%k:sreg_32"), &across(mask, lost));
     }
-    let unknown = across("csr_amdgpu_noregs", "$sgpr36");
+    let unknown = across("csr_amdgpu_future", "$sgpr36");
     assert!(inconclusive(&unknown, &unknown).contains("preserves are not known"));
 }
 
