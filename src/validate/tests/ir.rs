@@ -233,5 +233,5 @@ fn a_block_that_can_only_overrun_lds_is_still_compared() {
         )
     };
     assert_eq!(verdict(&reading("add i32 %first, %first"), &reading("shl i32 %first, 1")), "agreed");
-    assert_eq!(verdict(&reading("add i32 %first, %first"), &reading("shl i32 %first, 2")), "inconclusive");
+    assert_eq!(verdict(&reading("add i32 %first, %first"), &reading("or i32 %first, 1")), "inconclusive");
 }
