@@ -253,7 +253,7 @@ impl<'s> Writer<'_, 's> {
 }
 
 /// Floats are spelled as doubles, in decimal or as bits, except for `0xH` halves and `0xR` bfloats.
-pub(super) fn literal(token: &str, kind: &TypeKind) -> Option<u128> {
+pub(crate) fn literal(token: &str, kind: &TypeKind) -> Option<u128> {
     fn narrowed<F: Float>(double: u64) -> u128
     where
         Double: FloatConvert<F>,

@@ -1,9 +1,8 @@
 //! A module of LLVM IR, in a file of its own or embedded in MIR, read on demand.
 //!
-//! Machine code needs only prototypes, global variables and some metadata, so the body of a function is read
-//! only when [`IrModule::function`] asks for it. Making an
-//! [`IrModule`] costs nothing. The first question that needs a name indexes the module's lines, for
-//! all the file's functions. One `IrModule` parses each type and global only once.
+//! Machine code needs only prototypes, global variables and some metadata, so the body of a function is read only when
+//! [`IrModule::function`] asks for it. Making an [`IrModule`] costs nothing. The first question that needs a name
+//! indexes the module's lines, for all the file's functions. One `IrModule` parses each type and global only once.
 //!
 //! Memory stays proportional to the text: `[4000000000 x i8] zeroinitializer` is a size and no bytes.
 
@@ -41,15 +40,14 @@ pub(crate) use alias::Provenance;
 pub(crate) use atomic::{Atomic, AtomicOrdering, IrFence, SyncScope};
 pub(crate) use attributes::Attributes;
 pub(crate) use body::{Body, Constant, Definition, Header, IrBlock, Value};
-pub(crate) use constant::{Chunk, Content};
+pub(crate) use constant::{Chunk, Content, literal};
 pub(crate) use debug_info::SourceLine;
 pub(crate) use global::{Global, Linkage, Variable, Visibility};
 pub(crate) use instruction::{
     Access, Argument, BinaryOp, BlockId, Bundle, Call, Callee, CastOp, FloatPredicate, InstFlags, InstId, InstMetadata,
     Instruction, IntPredicate, Operation, RmwOp, ValueId,
 };
-pub(crate) use lexical::globals_named_in;
-pub(crate) use lexical::unescape;
+pub(crate) use lexical::{globals_named_in, unescape};
 pub(crate) use metadata::Metadata;
 pub(crate) use prototype::{KernelArgument, Parameter, Prototype};
 pub(crate) use text::EmbeddedIr;
@@ -87,7 +85,7 @@ impl<'s> IrModule<'s> {
 
     /// Reads the header of a `define` or `declare`.
     pub fn prototype_at(&self, header: Span) -> Result<Prototype<'s>, Diagnostic> {
-        self.finish(self.parse_prototype(self.ir.part(header)))
+        self.or_unsupported(self.parse_prototype(self.ir.part(header)))
     }
 
     /// The lines after `header` up to the closing brace, without their indentation.
@@ -99,7 +97,7 @@ impl<'s> IrModule<'s> {
     /// The variable or function `@name`, if the module has one.
     pub fn global(&self, name: &str) -> Result<Option<&Global<'s>>, Diagnostic> {
         let Some(text) = self.statement(&self.index().globals, name) else { return Ok(None) };
-        let parse = || self.globals.insert(name.into(), self.finish(self.parse_global(text)).into());
+        let parse = || self.globals.insert(name.into(), self.or_unsupported(self.parse_global(text)).into());
         let parsed = self.globals.get(name).unwrap_or_else(parse);
         parsed.as_ref().map(Some).map_err(Diagnostic::clone)
     }
@@ -126,7 +124,7 @@ impl<'s> IrModule<'s> {
     pub fn header(&self, name: &str) -> Result<Option<Header<'s>>, Diagnostic> {
         let is_function = |text: &&str| text.starts_with("define") || text.starts_with("declare");
         let text = self.statement(&self.index().globals, name).filter(is_function);
-        text.map(|text| self.judge(self.parse_header(text))).transpose()
+        text.map(|text| self.or_diagnostic(self.parse_header(text))).transpose()
     }
 
     /// Reads and checks the function `@name`. `None` if the module only declares it, or lacks it.
@@ -143,7 +141,7 @@ impl<'s> IrModule<'s> {
             let Some(later) = self.replaced.get(name) else { return self.parse_body(header, rest) };
             self.parse_replacement(header, later)
         };
-        text.map(|text| self.judge(parse(text))).transpose()
+        text.map(|text| self.or_diagnostic(parse(text))).transpose()
     }
 
     /// Reads every function, and returns what is wrong or not supported.
@@ -157,7 +155,7 @@ impl<'s> IrModule<'s> {
 
     fn check_top_level(&self) -> Result<(), Diagnostic> {
         let Some(checked) = &self.ir.top_level else { return Ok(()) };
-        checked.get_or_init(|| self.judge(statements::check(self.text))).clone()
+        checked.get_or_init(|| self.or_diagnostic(statements::check(self.text))).clone()
     }
 
     /// The file that the spans of a [`Body`] lie in.
@@ -175,7 +173,7 @@ impl<'s> IrModule<'s> {
     }
 
     /// We read only part of the language of globals, so what we cannot read may well be valid.
-    fn finish<T>(&self, parsed: Parse<'s, T>) -> Result<T, Diagnostic> {
+    fn or_unsupported<T>(&self, parsed: Parse<'s, T>) -> Result<T, Diagnostic> {
         parsed.map(|(_, value)| value).map_err(|error| {
             let (span, problem) = self.locate(error);
             let reason = problem.map_or("unexpected text".into(), |problem| problem.message);
@@ -184,7 +182,7 @@ impl<'s> IrModule<'s> {
     }
 
     /// The grammar of functions is whole, so it can tell what is malformed from what is not supported.
-    fn judge<T>(&self, parsed: Parse<'s, T>) -> Result<T, Diagnostic> {
+    fn or_diagnostic<T>(&self, parsed: Parse<'s, T>) -> Result<T, Diagnostic> {
         parsed.map(|(_, value)| value).map_err(|error| {
             let (span, problem) = self.locate(error);
             let diagnostic = match problem {

@@ -15,7 +15,8 @@ use super::{Finding, Rule};
 use crate::analysis::{Cfg, DefUse, FlagPolicy, Lanes, Site, lanes_read};
 use crate::ir::{Block, Function, Inst, InstRef, Reg, RegFlags, RegOperand};
 use crate::source::Kind;
-use crate::target::{File, Flags, LaneMask, PhysReg, op};
+use crate::target::calls::{FRAME_POINTER, STACK_POINTER};
+use crate::target::{Flags, LaneMask, PhysReg, op};
 
 /// Each flag may need a search of the whole function. All searches together may visit this many blocks, plus a few for
 /// each instruction.
@@ -76,7 +77,7 @@ fn units(operand: RegOperand, lanes: LaneMask) -> SmallVec<[(Unit, LaneMask); 4]
 /// Whether LLVM maintains the flags of this register. It does not for reserved ones, such as EXEC and the stack
 /// pointer.
 fn has_reliable_flags(dword: PhysReg) -> bool {
-    let is_stack_pointer = File::SGPR.tuple(32, 2).contains(dword);
+    let is_stack_pointer = dword == STACK_POINTER || dword == FRAME_POINTER;
     dword.place().is_some() && !is_stack_pointer || dword == PhysReg::SCC || PhysReg::VCC.contains(dword)
 }
 

@@ -11,6 +11,7 @@ use super::checker::Checker;
 use super::{Finding, Rule, lane_names};
 use crate::analysis::{LaneTransfer, Site, lanes_read};
 use crate::ir::{Block, Function, IdVec, InstRef, Property, Reg, RegOperand, Stage};
+use crate::llvm_ir::address_space::SCRATCH;
 use crate::target::{Access, Family, File, Flags, LaneMask, PhysReg, Role, op};
 
 pub(super) fn check(checker: &mut Checker) {
@@ -142,7 +143,7 @@ fn needs_each_lane(inst: InstRef) -> bool {
 fn check_access(checker: &mut Checker, inst: InstRef, lookup: impl Fn(Reg) -> LaneMask) {
     // After allocation, a store to the stack may be a spill, which saves a whole register even if half of it is
     // undefined.
-    let is_stack = || inst.is(Flags::SCRATCH) || inst.mem_operands().any(|access| access.address_space == 5);
+    let is_stack = || inst.is(Flags::SCRATCH) || inst.mem_operands().any(|access| access.address_space == SCRATCH);
     if !inst.is(Flags::VMEM | Flags::DS | Flags::SMEM) || checker.stage >= Stage::Allocated && is_stack() {
         return;
     }

@@ -13,7 +13,7 @@
 //! | The state of a run | `wavefront`, `context` |
 //! | Steps | `ops`, `code` |
 //! | Decoding and running | `decode`, `workgroup` |
-//! | What the validator asks | `dataflow`, `feasibility`, `promises`, `summary`, `symbolic`, `program` |
+//! | What the validator asks | `dataflow`, `dead_code`, `feasibility`, `promises`, `summary`, `symbolic`, `program` |
 
 mod code;
 mod context;

@@ -13,7 +13,7 @@ use num_bigint::BigInt;
 use super::place::Source;
 use crate::analysis::DefUse;
 use crate::ir::{Function, IdSet, InstRef, LowLevelType, Reg, RegisterBank, VReg};
-use crate::semantics::Format;
+use crate::llvm_ir::{TypeKind, literal};
 use crate::semantics::generic::{ElementType, ValueType};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Bank, Flags, Opcode, op};
@@ -141,27 +141,13 @@ pub(super) fn constant_value(inst: InstRef) -> Option<BigInt> {
     let bits = value_type(inst.func.low_level_type(inst.result()?.reg)?)?.bits();
     let (ty, text) = inst.spelling(1)?.split_once(' ')?;
     let value = match (ty, text.trim()) {
-        ("half", text) => float_bits(Format::F16, text)?.into(),
-        ("bfloat", text) => float_bits(Format::BF16, text)?.into(),
-        ("float", text) => float_bits(Format::F32, text)?.into(),
-        ("double", text) => float_bits(Format::F64, text)?.into(),
+        ("half", text) => literal(text, &TypeKind::Half)?.into(),
+        ("bfloat", text) => literal(text, &TypeKind::BFloat)?.into(),
+        ("float", text) => literal(text, &TypeKind::Float)?.into(),
+        ("double", text) => literal(text, &TypeKind::Double)?.into(),
         (_, "true") => BigInt::from(1),
         (_, "false") => BigInt::ZERO,
         (_, text) => text.parse().ok()?,
     };
     Some(value & ((BigInt::from(1) << bits) - 1))
-}
-
-/// LLVM spells a 16-bit float by its own bits, and any other as a double.
-fn float_bits(format: Format, text: &str) -> Option<u64> {
-    if let Some(digits) = text.strip_prefix("0xH").or(text.strip_prefix("0xR")) {
-        return u64::from_str_radix(digits, 16).ok();
-    }
-    let double = match text.strip_prefix("0x") {
-        Some(digits) => f64::from_bits(u64::from_str_radix(digits, 16).ok()?),
-        None => text.parse().ok()?,
-    };
-    let sign = if double.is_sign_negative() { format.sign() } else { 0 };
-    let payload = (double.to_bits() & !(u64::MAX << 52)) >> (52 - format.fraction_bits());
-    Some(if double.is_nan() { sign | format.infinity() | payload } else { format.nearest(double) })
 }

@@ -22,7 +22,7 @@ pub(in crate::interp::ir) struct Call {
 /// A call to another module, in the registers of the calling convention.
 pub(in crate::interp::ir) struct External {
     pub arguments: Vec<(PhysReg, Column)>,
-    /// For each column of the result, the registers that it arrives in its offset in the first, and its width.
+    /// For each column of the result, the registers that it arrives in, its offset in the first, and its width.
     pub results: Vec<([PhysReg; 2], u32, u32)>,
     /// Only `unreachable` follows, as after `abort`.
     pub never_returns: bool,
