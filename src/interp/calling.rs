@@ -5,7 +5,7 @@ use std::vec;
 
 use super::interface::{Interface, Location, Parameter, Special};
 use super::state::{MAX_WORKGROUP_THREADS, State};
-use crate::ir::{Convention, PreloadedValue};
+use crate::ir::{Convention, InstFlags, PreloadedValue};
 use crate::llvm_ir::{self, Prototype, Type, TypeKind};
 use crate::target::calls::FIRST_CHAIN_VGPR;
 use crate::target::{Features, File, Isa, PhysReg, Target};
@@ -39,6 +39,21 @@ pub(super) trait Declared {
 
     /// The value of the attribute `"key"="value"`.
     fn attribute(&self, key: &str) -> Option<&str>;
+}
+
+/// The fast-math flags that the attributes of `func` give each of its float operations.
+pub(super) fn implied_flags(func: &dyn Declared) -> InstFlags {
+    let attributes = [
+        ("no-nans-fp-math", InstFlags::NNAN),
+        ("no-infs-fp-math", InstFlags::NINF),
+        ("no-signed-zeros-fp-math", InstFlags::NSZ),
+        ("approx-func-fp-math", InstFlags::AFN),
+        (
+            "unsafe-fp-math",
+            InstFlags::REASSOC | InstFlags::CONTRACT | InstFlags::ARCP | InstFlags::NSZ | InstFlags::AFN,
+        ),
+    ];
+    attributes.into_iter().filter(|(key, _)| func.attribute(key) == Some("true")).map(|(_, flags)| flags).collect()
 }
 
 /// The preloaded inputs that no attribute of `func` declines.
@@ -112,6 +127,7 @@ impl Interface {
             convention,
             wave: target.wave,
             has_buffer_scratch: target.has_buffer_scratch(),
+            has_trap_handler: is_for("amdhsa"),
             parameters: None,
             hidden_parameters: Vec::new(),
             kernarg_bytes: None,

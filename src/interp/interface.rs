@@ -83,6 +83,8 @@ pub(crate) struct Interface {
     pub wave: Wave,
     /// The stack is reached through a buffer descriptor, and the stack pointer counts the bytes of the whole wave.
     pub(super) has_buffer_scratch: bool,
+    /// Only HSA has one. Without it `llvm.trap` ends the wave, and `llvm.debugtrap` does nothing.
+    pub(super) has_trap_handler: bool,
     /// `None` without IR.
     pub parameters: Option<Vec<Parameter>>,
     /// The offsets of the hidden arguments that LLVM has appended to a kernel's parameters, to have them preloaded.
@@ -141,6 +143,12 @@ impl Interface {
     /// Whether hardware starts the function, with a stack of its own.
     pub fn is_entry(&self) -> bool {
         matches!(self.convention, Convention::Kernel | Convention::Shader)
+    }
+
+    /// Whether a workgroup has one wave if the run has this many threads. A callee's run need not hold all of its
+    /// workgroup, so there only the function's own limit counts.
+    pub fn is_one_wave(&self, threads: u32) -> bool {
+        (if self.is_entry() { threads } else { self.thread_limits.1 }) <= self.wave.threads()
     }
 
     /// Whether there is scratch besides the function's own stack. A kernel has no caller, but may take a pointer to some.

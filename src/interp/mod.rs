@@ -15,6 +15,7 @@ mod events;
 mod executable;
 mod forcing;
 mod globals;
+mod hints;
 mod interface;
 mod invention;
 mod ir;

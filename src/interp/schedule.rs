@@ -1,6 +1,11 @@
-//! Gives the waves of a workgroup their turns.
+//! Gives the waves of a workgroup their turns, and says what each barrier and fence does to them.
 
+use smallvec::{SmallVec, smallvec};
+
+use super::events::{Cache, EventKind, Fence, Recording};
+use super::interface::Interface;
 use super::state::State;
+use super::watch::Synchronization;
 use crate::target::Wave;
 
 /// How many atomic or volatile reads a wave makes before it yields, so that a spin loop lets other waves run. No pass
@@ -9,12 +14,71 @@ pub(super) const POLLS_PER_TURN: u32 = 64;
 
 pub(super) const MAX_CALL_DEPTH: usize = 1024;
 
-/// The number by which RDNA4's split barriers name the barrier of the workgroup.
-pub(super) const WORKGROUP_BARRIER: i16 = -1;
-
 /// Whether the wave that starts at `first_thread` is the first to take its turn, and so to signal each barrier.
 pub(super) fn is_first_to_signal(state: &State, size: Wave, first_thread: u32) -> bool {
     if state.last_wave_first { first_thread + size.threads() >= state.thread_count() } else { first_thread == 0 }
+}
+
+/// A barrier, a fence or cache control. The interpreter has no caches, so only a barrier affects the run, and the others
+/// are just recorded as events. `R` names a register.
+#[derive(Clone, Copy)]
+pub(super) enum Sync<R> {
+    Barrier,
+    /// The first half of a split barrier. `is_first` learns whether no other wave has signalled it yet.
+    Signal {
+        is_first: Option<R>,
+    },
+    /// The second half. The wave goes on once all the others have come as far.
+    Wait,
+    /// It only keeps the compiler from moving accesses across it.
+    WaveBarrier,
+    Fence(Fence),
+    /// Cache control, which writes some caches back and then invalidates some.
+    Caches {
+        written_back: &'static [Cache],
+        invalidated: &'static [Cache],
+    },
+    /// `llvm.debugtrap`, after which the wave goes on.
+    DebugTrap,
+}
+
+impl<R> Sync<R> {
+    /// What each active thread records. A wave that is alone in its workgroup has nobody to wait for and nobody on
+    /// another compute unit, so LLVM may drop its barriers and its workgroup-scope invalidations.
+    pub fn events(self, interface: &Interface, state: &State) -> SmallVec<[EventKind; 2]> {
+        let (is_alone, behaviour) = (interface.is_one_wave(state.thread_count()), interface.isa.behaviour());
+        match self {
+            Self::WaveBarrier => smallvec![],
+            Self::Barrier | Self::Signal { .. } | Self::Wait if is_alone => smallvec![],
+            Self::Barrier if behaviour.has_split_barriers => smallvec![EventKind::Barrier, EventKind::BarrierWait],
+            Self::Barrier | Self::Signal { .. } => smallvec![EventKind::Barrier],
+            Self::Wait => smallvec![EventKind::BarrierWait],
+            Self::Fence(fence) => smallvec![EventKind::Fence(if is_alone { fence.for_one_wave() } else { fence })],
+            Self::DebugTrap => smallvec![EventKind::Opaque(0, Box::default())],
+            Self::Caches { written_back, invalidated } => {
+                let write_backs = written_back.iter().copied().map(EventKind::WriteBack);
+                write_backs.chain(invalidated.iter().copied().map(EventKind::Invalidate)).collect()
+            }
+        }
+    }
+
+    /// Whether the wave stops here until the others have reached a barrier too.
+    pub fn waits(self) -> bool {
+        matches!(self, Self::Barrier | Self::Wait)
+    }
+
+    pub fn synchronization(self) -> Synchronization {
+        if self.waits() { Synchronization::Barrier } else { Synchronization::Fence }
+    }
+
+    /// What a run must record to show that no access has crossed this.
+    pub fn recording(self, is_entry: bool) -> Recording {
+        match self {
+            Self::WaveBarrier | Self::DebugTrap => Recording::Effects,
+            _ if is_entry => Recording::GlobalAccesses,
+            _ => Recording::AllAccesses,
+        }
+    }
 }
 
 /// Why a wave's turn has ended.

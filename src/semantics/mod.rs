@@ -26,6 +26,7 @@ mod minifloat;
 mod mode;
 mod nondeterminism;
 mod ports;
+mod reduction;
 mod sdwa;
 mod table;
 #[cfg(test)]
@@ -47,6 +48,7 @@ pub(crate) use meaning::Input;
 pub(crate) use mode::Mode;
 pub(crate) use nondeterminism::Nondeterminism;
 pub(crate) use ports::FlagPort;
+pub(crate) use reduction::Reduction;
 pub(crate) use table::{is_bitwise, is_move};
 pub(crate) use tuple::{IntrinsicArgument, IntrinsicCall, Transposition, TupleOp, TupleOperands};
 pub(crate) use word::Word;

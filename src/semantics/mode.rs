@@ -18,6 +18,13 @@ impl Mode {
         if behaviour.has_ieee_mode { self } else { Self(self.0 & !IEEE | DX10_CLAMP) }
     }
 
+    /// The offset and the width of the bits that the `hwreg` operand of `S_SETREG` or `S_GETREG` names. `None` if they
+    /// lie in another register.
+    pub fn field(hwreg: u32) -> Option<(u32, u32)> {
+        const MODE_REGISTER: u32 = 1;
+        (hwreg & 63 == MODE_REGISTER).then_some((hwreg >> 6 & 31, (hwreg >> 11 & 31) + 1))
+    }
+
     fn for_format(self, format: Format) -> u32 {
         if format == Format::F32 { self.0 } else { self.0 >> 2 }
     }
@@ -55,7 +62,7 @@ impl Mode {
     }
 
     /// Whether it rounds to nearest and lets halves overflow, as the operations of LLVM IR do in any mode.
-    pub(super) fn is_usual_for_ir(self) -> bool {
+    pub fn is_usual_for_ir(self) -> bool {
         self.0 & 0xf == 0 && !self.clamps_f16_overflow()
     }
 

@@ -2,7 +2,7 @@
 
 use super::bit_vector::{BitVector, IntType};
 use crate::ir::InstRef;
-use crate::target::{OperandType, Role, modifier};
+use crate::target::{Family, OperandType, Role, modifier};
 
 /// The part of a dword that a source comes from, or that a result goes to.
 #[derive(Clone, Copy, Debug)]
@@ -60,5 +60,8 @@ pub(super) fn preserves_rest(inst: InstRef) -> bool {
 
 /// Whether operand `index` takes `sext`, where a float takes `neg` and `abs`.
 pub(super) fn is_integer(inst: InstRef, index: usize) -> bool {
-    inst.spec(index).is_some_and(|spec| matches!(spec.ty, OperandType::I16 | OperandType::I32))
+    // LLVM declares this exponent with the type of the float that it scales.
+    let is_exponent = |role| role == Role::Src1 && inst.opcode().family() == Family::V_LDEXP_F16;
+    inst.spec(index)
+        .is_some_and(|spec| matches!(spec.ty, OperandType::I16 | OperandType::I32) || is_exponent(spec.role))
 }

@@ -127,6 +127,16 @@ impl InstDesc {
         Some(Access { addressing, action, bytes, is_signed: kind == 'I', lane, pair_stride, adds_thread })
     }
 
+    /// All that one of RDNA4's block loads or stores may access, which is 32 dwords. M0 has a bit for each.
+    pub fn block_access(&self) -> Option<Access> {
+        let action = match self.opcode.family() {
+            Family::GLOBAL_LOAD_BLOCK | Family::SCRATCH_LOAD_BLOCK => Action::Load,
+            Family::GLOBAL_STORE_BLOCK | Family::SCRATCH_STORE_BLOCK => Action::Store,
+            _ => return None,
+        };
+        self.is_available().then(|| Access::plain(self.addressing(), action, 128))
+    }
+
     /// The load that this opcode makes, if it passes the data to LDS and not to a register.
     pub fn load_to_lds(&self) -> Option<Access> {
         if !self.is(Flags::VALU) || !self.is(Flags::FLAT | Flags::MUBUF) || !self.is_available() {

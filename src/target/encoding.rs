@@ -2,6 +2,9 @@
 
 use super::{Flags, InstDesc, Opcode, op};
 
+/// The number by which RDNA4's split barriers name the barrier of the workgroup.
+pub(crate) const WORKGROUP_BARRIER: i16 = -1;
+
 /// The bits of a `Cpol` field.
 pub(crate) mod cache_policy {
     /// Bypasses the caches of one workgroup. On an atomic it asks for the old value instead.

@@ -2,7 +2,8 @@
 //!
 //! An [`Opcode`] is only a name, from one list for all LLVM releases and chip generations. An [`Isa`] is one release's
 //! view of one generation, and gives each name an [`InstDesc`]. A [`Target`] is a chip with its `Isa` and its options.
-//! Other modules ask by opcode, family, flag and operand role. Only this one looks inside an opcode's name.
+//! Other modules ask by opcode, family, flag and operand role. This one reads what only an opcode's name records,
+//! such as the size of an access.
 //!
 //! `tables.txt` comes from LLVM through `tools/extract`.
 
@@ -54,7 +55,7 @@ pub(crate) use chip::{Chip, Features};
 pub(crate) use comparison::{Comparison, Domain, Relations};
 pub(crate) use counters::{Counter, Counters, Dependency, Events, Wait};
 pub(crate) use desc::InstDesc;
-pub(crate) use encoding::cache_policy;
+pub(crate) use encoding::{WORKGROUP_BARRIER, cache_policy};
 pub(crate) use flags::Flags;
 pub(crate) use hazards::{Hazards, MatrixUnit, MatrixWaitStates};
 pub(crate) use isa::{Capability, Generation, Isa};

@@ -101,6 +101,15 @@ fn a_call_to_another_module_stops_the_run_and_shows_its_arguments() {
 }
 
 #[test]
+fn a_trap_without_a_handler_only_ends_the_wave() {
+    for (system, status) in [("amdhsa", 1), ("amdpal", 0)] {
+        let ir = format!("--- |\n  target triple = \"amdgcn-amd-{system}\"\n  define void @f() {{ ret void }}\n...\n");
+        let body = "bb.0:\n%0:_(s32) = G_CONSTANT i32 0\nG_TRAP\nSI_RETURN";
+        mirlane(["run", "-", "--threads", "1"], &(ir + &document("f", body))).exits(status);
+    }
+}
+
+#[test]
 fn a_state_file_may_be_utf16_with_crlf() {
     let text = "\u{feff}{\"threads\": 2,\r\n\"registers\": {\"$vgpr0\": [1, 2], \"$sgpr0\": 7}}\r\n";
     let state = TempFile::holding(Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));

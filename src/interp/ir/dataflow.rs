@@ -8,7 +8,7 @@ use super::ops::{AccessKind, BulkSource, Compute, Control, ModeOp, Op, Pointer, 
 use super::registers::{Column, Columns};
 use super::workgroup::Executed;
 use crate::interp::invention::hash;
-use crate::interp::{Completion, Dataflow, LaneId, LaneUse, Probe, Returned, Synchronization};
+use crate::interp::{Completion, Dataflow, LaneId, LaneUse, Probe, Returned};
 use crate::semantics::Word;
 use crate::semantics::generic::{self, ElementType, IntegerOp};
 use crate::target::PhysReg;
@@ -103,8 +103,7 @@ pub(super) fn dataflow(program: &Linked, step: &Step) -> Dataflow {
                     .extend(lanes(&Vec::from_iter(operand.iter())).into_iter().map(|it| (it, LaneUse::Float(format))));
             }
         }
-        Op::Sync(Sync::Barrier | Sync::Wait) => flow.synchronization = Some(Synchronization::Barrier),
-        Op::Sync(_) => flow.synchronization = Some(Synchronization::Fence),
+        Op::Sync(sync) => flow.synchronization = Some(sync.synchronization()),
         Op::Exit(exit) => {
             let halves = |(&(_, column), position): (&(PhysReg, Column), u32)| {
                 [0, 1].map(|half| (Returned::number(position) + half, lane(column, 16 * half)))

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use super::code::Code;
 use super::feasibility::Prover;
 use super::linked::{Initial, Linked};
-use super::ops::{AccessKind, Control, Op, Pointer, Shuffle, Sync, Update};
+use super::ops::{AccessKind, Control, Op, Pointer, Shuffle, Update};
 use super::registers::{Column, Columns};
 use crate::entity::Id;
 use crate::interp::{MemorySemantics, Recording, Summary};
@@ -31,7 +31,7 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
     Summary {
         steps: ops().map(|op| op.size() as u64).sum(),
         has_loop: ops().any(|op| is_back_edge(op) || matches!(op, Op::Bulk(_))),
-        has_barrier: ops().any(|op| matches!(op, Op::Sync(Sync::Barrier | Sync::Wait))),
+        has_barrier: ops().any(|op| matches!(op, Op::Sync(sync) if sync.waits())),
         has_stack_objects: linked.has_allocas || linked.lds_variables.iter().any(|variable| variable.address.is_none()),
         may_have_effect: ops().any(|op| may_have_effect(op, linked, &poison)),
         is_ir: true,
@@ -75,9 +75,7 @@ fn recording(op: &Op, linked: &Linked) -> Recording {
     match op {
         Op::Memory(access) if access.semantics.is_ordered() => Recording::AllAccesses,
         Op::Memory(access) if access.semantics.intersects(MemorySemantics::CACHE_POLICY) => Recording::GlobalAccesses,
-        Op::Sync(Sync::WaveBarrier | Sync::DebugTrap) => Recording::Effects,
-        Op::Sync(_) if linked.interface.is_entry() => Recording::GlobalAccesses,
-        Op::Sync(_) => Recording::AllAccesses,
+        Op::Sync(sync) => sync.recording(linked.interface.is_entry()),
         Op::Call(call) if call.external.is_ok() => Recording::AllAccesses,
         _ => Recording::Effects,
     }

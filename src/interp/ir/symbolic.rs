@@ -4,7 +4,7 @@
 
 use super::code::{Code, Scope, Step};
 use super::linked::{Initial, Linked};
-use super::ops::{AccessKind, Call, Compute, Control, Exit, Gep, MemoryOp, Op, Pointer, Promise, Repack, Sync, Update};
+use super::ops::{AccessKind, Call, Compute, Control, Exit, Gep, MemoryOp, Op, Pointer, Promise, Repack, Update};
 use super::registers::Column;
 use crate::entity::Id;
 use crate::interp::Returned;
@@ -149,13 +149,7 @@ impl<'p> Run<'_, 'p> {
             }
             Op::Memory(access) => self.access(access)?,
             &Op::Sync(sync) => {
-                let kind = match sync {
-                    Sync::Barrier | Sync::Signal { is_first: None } => Synchronization::Barrier,
-                    Sync::Wait => Synchronization::Wait,
-                    Sync::WaveBarrier => Synchronization::WaveBarrier,
-                    Sync::Fence(fence) => Synchronization::Fence(fence),
-                    _ => return Err(NO_MEANING.into()),
-                };
+                let kind = Synchronization::of(sync).ok_or(NO_MEANING)?;
                 self.execution.synchronize(kind, self.path, self.path)?;
             }
             &Op::Control(control) => self.control(control, branches)?,

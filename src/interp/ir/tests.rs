@@ -113,3 +113,18 @@ fn undefined_behaviour_is_a_fault_at_its_line() {
         assert!(run(&body).contains(expected), "{}", run(&body));
     }
 }
+
+#[test]
+fn a_wave_reduces_floats() {
+    let body = "%x = uitofp i32 %id to float\n%sum = call float @llvm.amdgcn.wave.reduce.fsub.f32(float %x, i32 0)
+        %r = bitcast float %sum to i32";
+    assert_eq!(run(body), "c0c00000 c0c00000 c0c00000 c0c00000");
+}
+
+#[test]
+fn float_arithmetic_is_refused_once_halves_saturate() {
+    let body =
+        "call void @llvm.amdgcn.s.setreg(i32 1473, i32 1)\n%x = uitofp i32 %id to half\n%r = fptoui half %x to i32";
+    let stop = run(body);
+    assert!(stop.starts_with("Unsupported at line 2") && stop.contains("FP16_OVFL"), "{stop}");
+}

@@ -7,10 +7,10 @@ use rustc_hash::FxBuildHasher;
 use super::decode::{Code, Step};
 use super::linked::Routine;
 use super::observer::{Executed, Observer, lanes_of};
-use super::ops::{Compute, Expression, MemoryOp, Op, Sync, Tuple};
+use super::ops::{Compute, Expression, MemoryOp, Op, Tuple};
 use super::place::{Place, Source};
 use crate::analysis::{Lists, lanes_read};
-use crate::interp::{Dataflow, LaneId, LaneUse, MemorySemantics, Probe, Returned, Synchronization, Watched, Watcher};
+use crate::interp::{Dataflow, LaneId, LaneUse, MemorySemantics, Probe, Returned, Watched, Watcher};
 use crate::ir::{Function, Id, IdSet, Inst, InstRef, RegFlags, RegOperand, VRegName};
 use crate::semantics::{BitVector, Format, Word};
 use crate::target::{Addressing, Flags, PhysReg, Role};
@@ -129,11 +129,7 @@ impl Describer<'_> {
                 _ => self.step.writes_exec,
             },
             semantics: if let Op::Memory(access) = op { access.semantics } else { MemorySemantics::empty() },
-            synchronization: match op {
-                Op::Sync(Sync::Barrier | Sync::Wait) => Some(Synchronization::Barrier),
-                Op::Sync(_) => Some(Synchronization::Fence),
-                _ => None,
-            },
+            synchronization: if let Op::Sync(sync) = op { Some(sync.synchronization()) } else { None },
         };
         // These instructions may take several steps, so their operands do not say what one of them does.
         match op {
@@ -179,7 +175,8 @@ impl Describer<'_> {
     }
 
     fn stored(self) -> Vec<Option<LaneId>> {
-        let data = [Role::Vdata, Role::Data0, Role::Data1].into_iter().filter_map(|role| self.inst.reg(role));
+        let data =
+            [Role::Vdata, Role::Sdata, Role::Data0, Role::Data1].into_iter().filter_map(|role| self.inst.reg(role));
         let lanes = data.flat_map(|operand| {
             self.lanes(operand).map(move |lane| (operand.is_use() && operand.reads()).then_some(lane))
         });

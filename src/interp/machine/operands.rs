@@ -9,6 +9,7 @@ use super::place::{Place, Source};
 use super::subject::{Declarations, Subject};
 use super::thread_values::ThreadValues;
 use super::wave_modes::WaveModes;
+use crate::interp::calling::implied_flags;
 use crate::interp::globals::{Globals, PROGRAM_COUNTER};
 use crate::interp::interface::Special;
 use crate::interp::{Interface, LOCAL_APERTURE, PRIVATE_APERTURE};
@@ -59,8 +60,9 @@ pub(super) struct Operands<'d> {
     pub bytes_since_getpc: u32,
     /// The register that the last `S_GETPC_B64` wrote, unless a relocation has been added to it since.
     pub getpc_result: Option<Reg>,
-    /// An `S_SET_GPR_IDX_ON` has come, and not yet its `S_SET_GPR_IDX_OFF`.
-    pub is_in_index_mode: bool,
+    /// Between `S_SET_GPR_IDX_ON` and `S_SET_GPR_IDX_OFF`, the mask of the operands that are indexed.
+    pub index_mode: Option<i64>,
+    pub has_trap_handler: bool,
     /// The launch gives the program the descriptor of its stack, so each access to the stack must go through that.
     pub knows_scratch_descriptor: bool,
     /// The register that holds the old EXEC while all threads are switched on. LLVM makes it the mask operand of
@@ -99,7 +101,8 @@ impl<'d> Operands<'d> {
             globals,
             bytes_since_getpc: 0,
             getpc_result: None,
-            is_in_index_mode: false,
+            index_mode: None,
+            has_trap_handler: interface.has_trap_handler,
             knows_scratch_descriptor: interface.specials.contains(&Special::ScratchDescriptor),
             saved_exec: None,
             ir,
@@ -285,17 +288,6 @@ impl<'d> Operands<'d> {
         let value = if flags.contains("rel") { address.wrapping_sub(literal) } else { address };
         Some(if flags.contains("32-hi") { value >> 32 } else { value })
     }
-}
-
-fn implied_flags(func: &Function) -> InstFlags {
-    let attributes = [
-        ("no-nans-fp-math", InstFlags::NNAN),
-        ("no-infs-fp-math", InstFlags::NINF),
-        ("no-signed-zeros-fp-math", InstFlags::NSZ),
-        ("approx-func-fp-math", InstFlags::AFN),
-        ("unsafe-fp-math", InstFlags::REASSOC | InstFlags::ARCP | InstFlags::NSZ | InstFlags::AFN),
-    ];
-    attributes.into_iter().filter(|(key, _)| func.attribute(key) == Some("true")).map(|(_, flags)| flags).collect()
 }
 
 pub(super) fn place_of(vregs: &IdVec<VReg, Place>, operand: RegOperand) -> Place {

@@ -5,7 +5,7 @@ use fixedbitset::FixedBitSet;
 use super::decode::{Code, Step};
 use super::generic_values::constant_value;
 use super::linked::Linked;
-use super::ops::{Condition, Control, Expression, Op, Sync, TrapWhen};
+use super::ops::{Condition, Control, Expression, Op, TrapWhen};
 use crate::interp::{BlockWork, MemorySemantics, Recording, Summary};
 use crate::ir::{Block, Function, Id, InstRef};
 use crate::semantics::Format;
@@ -26,7 +26,7 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
     Summary {
         steps: ops().count() as u64,
         has_loop: codes.iter().any(|code| code.has_loop),
-        has_barrier: ops().any(|op| matches!(op, Op::Sync(Sync::Barrier | Sync::Wait))),
+        has_barrier: ops().any(|op| matches!(op, Op::Sync(sync) if sync.waits())),
         has_stack_objects: linked.routines.iter().any(|routine| routine.frame.is_abstract()),
         may_have_effect: functions().any(|(func, code)| code.steps.iter().any(|step| may_have_effect(func, step))),
         is_ir: false,
@@ -57,9 +57,8 @@ fn recording(op: &Op, is_entry: bool) -> Recording {
     match op {
         Op::Memory(access) if access.semantics.is_ordered() => Recording::AllAccesses,
         Op::Memory(access) if access.semantics.intersects(MemorySemantics::CACHE_POLICY) => Recording::GlobalAccesses,
-        Op::Sync(Sync::WaveBarrier | Sync::DebugTrap) => Recording::Effects,
-        Op::Sync(_) if is_entry => Recording::GlobalAccesses,
-        Op::Sync(_) | Op::Call(_) => Recording::AllAccesses,
+        Op::Sync(sync) => sync.recording(is_entry),
+        Op::Call(_) => Recording::AllAccesses,
         _ => Recording::Effects,
     }
 }

@@ -377,3 +377,11 @@ fn a_write_to_a_register_that_the_interpreter_lacks_is_not_dropped() {
     let stop = four("$agpr0 = COPY %id\n%r:vgpr_32 = COPY %id");
     assert_eq!(stop, "Unsupported in None: mirlane cannot execute code that uses `$agpr0`");
 }
+
+#[test]
+fn mbcnt_takes_its_mask_through_dpp() {
+    // Each thread counts in the mask of the next. The last has no active source, so it keeps its old value.
+    let body = "%old:vgpr_32 = V_MOV_B32_e32 99\n%mask:vgpr_32 = V_ADD_U32_e64 %id, 4, 0
+        %r:vgpr_32 = V_MBCNT_LO_U32_B32_e64_dpp %old, %mask, 16, 257, 15, 15, 0";
+    assert_eq!(four(body), "10 10 12 63");
+}

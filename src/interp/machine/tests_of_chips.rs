@@ -25,6 +25,9 @@ fn the_index_mode_serves_only_its_own_moves() {
     expect_each(GFX90A, 4, &indexed(""), |thread| thread);
     let stop = run_on(GFX90A, 4, "", &format!("{}\nS_ENDPGM 0", indexed("$vgpr4 = V_MOV_B32_e32 %id"))).unwrap_err();
     assert!(stop.starts_with("Unsupported") && stop.contains("after `S_SET_GPR_IDX_ON`"), "{stop}");
+    let other_operand = indexed("").replace("IDX_ON 1, 1", "IDX_ON 1, 8");
+    let stop = run_on(GFX90A, 4, "", &format!("{other_operand}\nS_ENDPGM 0")).unwrap_err();
+    assert!(stop.starts_with("Unsupported") && stop.contains("for its source alone"), "{stop}");
 }
 
 #[test]
@@ -66,4 +69,39 @@ fn a_transposing_load_gives_each_thread_a_column() {
         %r:vgpr_32 = COPY %column.sub1\nS_ENDPGM 0, implicit %r";
     let columns = run_on(GFX950, 64, r#", "dynamic_lds": 512"#, body).unwrap();
     assert_eq!([&columns[1], &columns[18]], ["310021", "720062"]);
+}
+
+#[test]
+fn scalar_stores_and_atomics_use_their_data() {
+    let body = "%base:sreg_64 = S_MOV_B64 256\n%five:sreg_32_xm0_xexec = S_MOV_B32 5
+        S_STORE_DWORD_IMM %five, %base, 0, 0\nS_ATOMIC_ADD_IMM %five, %base, 0, 0
+        %r:sreg_32_xm0_xexec = S_LOAD_DWORD_IMM %base, 0, 0\nS_ENDPGM 0, implicit %r";
+    let state = r#", "memory": [{"address": 256, "hex": "01000000"}]"#;
+    assert_eq!(run_on(GFX90A, 2, state, body).unwrap(), ["a", "a"]);
+}
+
+#[test]
+fn a_block_access_skips_the_dwords_that_m0_leaves_out() {
+    let tuple = Vec::from_iter((8..40).map(|number| format!("vgpr{number}"))).join("_");
+    let loaded = |register: &str| {
+        let body = format!(
+            "%base:sreg_64_xexec_xnull = S_MOV_B64 256\n$vgpr8 = V_MOV_B32_e32 7\n$vgpr9 = V_MOV_B32_e32 8
+             $vgpr10 = V_MOV_B32_e32 9\n$m0 = S_MOV_B32 2\nGLOBAL_STORE_BLOCK_SADDR %id, ${tuple}, %base, 4, 0
+             $m0 = S_MOV_B32 5\n${tuple} = GLOBAL_LOAD_BLOCK_SADDR %base, %id, 0, 0\nS_ENDPGM 0, implicit {register}"
+        );
+        let state = r#", "memory": [{"address": 256, "hex": "010000000200000003000000"}]"#;
+        run_on("-mcpu=gfx1200", 1, state, &body).unwrap().remove(0)
+    };
+    assert_eq!(["$vgpr8", "$vgpr9", "$vgpr10"].map(loaded), ["1", "8", "8"]);
+}
+
+#[test]
+fn the_exponent_of_an_sdwa_ldexp_is_extended_by_either_releases_bit() {
+    for sext in [1, 16] {
+        let body = format!(
+            "%one:vgpr_32 = V_MOV_B32_e32 15360\n%byte:vgpr_32 = V_MOV_B32_e32 255
+             %r:vgpr_32 = V_LDEXP_F16_sdwa 0, %one, {sext}, %byte, 0, 0, 4, 0, 6, 0"
+        );
+        expect_each(GFX90A, 1, &body, |_| 0x3800);
+    }
 }

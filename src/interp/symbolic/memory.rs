@@ -161,7 +161,7 @@ impl Execution<'_> {
         let expected = self.before.as_ref().map(|before| before.events.get(self.trace.events.len()).map(|it| it.kind));
         let kind = match (kind, expected) {
             (Synchronization::Fence(fence), None) if self.is_legalized => {
-                let is_alone = interface.is_entry() && interface.thread_limits.1 <= interface.wave.threads();
+                let is_alone = interface.is_one_wave(interface.thread_limits.1);
                 let fence = if is_alone { fence.for_one_wave() } else { fence };
                 Synchronization::caches(fence.written_back(), fence.invalidated())
             }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::addresses::Cell;
 use crate::interp::events::{Cache, Fence, MemorySemantics};
+use crate::interp::schedule::Sync;
 use crate::symbolic::{Guard, SymBits, SymWord};
 use crate::target::Action;
 
@@ -21,6 +22,18 @@ pub(in crate::interp) enum Synchronization {
 }
 
 impl Synchronization {
+    /// `None` if `sync` has no symbolic meaning.
+    pub fn of<R>(sync: Sync<R>) -> Option<Self> {
+        Some(match sync {
+            Sync::Barrier | Sync::Signal { is_first: None } => Self::Barrier,
+            Sync::Wait => Self::Wait,
+            Sync::WaveBarrier => Self::WaveBarrier,
+            Sync::Fence(fence) => Self::Fence(fence),
+            Sync::Caches { written_back, invalidated } => Self::caches(written_back, invalidated),
+            Sync::Signal { is_first: Some(_) } | Sync::DebugTrap => return None,
+        })
+    }
+
     pub fn caches(written_back: &[Cache], invalidated: &[Cache]) -> Self {
         let mask = |caches: &[Cache]| caches.iter().fold(0, |mask, &cache| mask | 1 << cache as u8);
         Self::Caches(mask(written_back) << Cache::ALL.len() | mask(invalidated))

@@ -66,6 +66,18 @@ impl Op {
         })))
     }
 
+    /// The comparison that has this `number` in LLVM's `CmpInst::Predicate`.
+    pub fn of_predicate(number: u64) -> Option<Self> {
+        const INTEGER: [&str; 10] = ["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"];
+        const FLOAT_BITS: [Relations; 4] =
+            [Relations::EQUAL, Relations::GREATER, Relations::LESS, Relations::UNORDERED];
+        if number >= 16 {
+            return Self::of_icmp(INTEGER.get(number.checked_sub(32)? as usize)?);
+        }
+        let relations = FLOAT_BITS.into_iter().zip(0..).filter(|(_, bit)| number >> bit & 1 != 0);
+        Some(Self::Fp(FpOp::Compare(relations.map(|(relation, _)| relation).collect())))
+    }
+
     /// The intrinsic of this name, such as `llvm.umul.with.overflow.i32`. The types at its end may be missing.
     ///
     /// `metadata` has the strings of the call's metadata arguments, such as `round.upward`. They do not count among

@@ -2,7 +2,7 @@
 
 use crate::ir::{InstRef, MemFlags, MemOperand};
 use crate::llvm_ir::{Atomic, SyncScope, address_space};
-use crate::target::{CacheControl, Coherence, Flags, Role, Target, op};
+use crate::target::{CacheControl, Coherence, Flags, Role, Target, WORKGROUP_BARRIER, op};
 use crate::verify::paths::Point;
 
 /// The threads that synchronize.
@@ -123,7 +123,7 @@ pub(super) fn awaits_barrier(inst: InstRef) -> bool {
 }
 
 fn names_workgroup_barrier(inst: InstRef) -> bool {
-    inst.operands().first().and_then(|barrier| barrier.imm()).is_some_and(|number| number as i16 == -1)
+    inst.operands().first().and_then(|barrier| barrier.imm()).is_some_and(|number| number as i16 == WORKGROUP_BARRIER)
 }
 
 pub(super) fn performs(inst: InstRef, control: CacheControl) -> bool {

@@ -20,7 +20,6 @@ const MAX_COLUMNS: usize = 1 << 18;
 pub(super) struct Linker<'l, 's> {
     pub ir: &'l IrModule<'s>,
     pub linked: Linked,
-    pub is_for_hsa: bool,
     /// What `llvm.amdgcn.lds.kernel.id` gives.
     pub kernel_id: u64,
     /// The column of each number, by its value and width.
@@ -47,6 +46,9 @@ pub(super) struct Builder<'b, 'l, 's> {
     pub block: BlockId,
     pub scope: Scope,
 }
+
+/// The columns that an instruction writes, and their type.
+pub(super) type Destination<'t> = (Columns, &'t Type);
 
 /// A value with its type.
 pub(super) type Typed = (Columns, ValueType);

@@ -1,8 +1,7 @@
 //! Calls of functions.
 
-use super::builder::Builder;
+use super::builder::{Builder, Destination};
 use super::convention::{Described, parts, require_registers};
-use super::instruction::Destination;
 use super::layout::{Decoded, cannot, widths};
 use super::scopes::intrinsic_name;
 use crate::entity::Id;

@@ -1,7 +1,6 @@
 //! How arguments and results lie in the registers of a calling convention.
 
-use super::builder::Builder;
-use super::instruction::Destination;
+use super::builder::{Builder, Destination};
 use super::layout::{Decoded, cannot, column_count, value_type};
 use crate::interp::calling::{ArgumentRegisters, Declared, register_count, wanted_specials};
 use crate::interp::ir::ops::{Field, Op, Repack};

@@ -57,7 +57,6 @@ pub(in crate::interp::ir) fn link<'s>(
     let mut linker = Linker {
         ir,
         linked,
-        is_for_hsa: triple.is_none_or(|triple| triple.contains("amdhsa")),
         kernel_id: kernel_id.unwrap_or(0),
         numbers: Default::default(),
         lds_variables: Default::default(),

@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::builder::{Builder, Linker};
-use super::instruction::Destination;
+use super::builder::{Builder, Destination, Linker};
 use super::layout::{Decoded, address_space_of, cannot, widths};
 use super::scopes::{scopes, useful_instructions};
 use crate::entity::{Id, IdVec};

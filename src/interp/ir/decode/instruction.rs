@@ -1,9 +1,10 @@
 //! The instructions that only compute a value, which may also be constant expressions.
 
-use super::builder::{Builder, Typed};
+use super::builder::{Builder, Destination, Typed};
+use super::convention::Described;
 use super::layout::{Decoded, address_space_of, cannot, member_position, member_types, value_type};
 use super::scopes::defining;
-use crate::interp::calling::float_classes;
+use crate::interp::calling::{float_classes, implied_flags};
 use crate::interp::ir::code::Scope;
 use crate::interp::ir::ops::{Gep, Index, Indexed, Op, Promise, SpaceCast};
 use crate::interp::ir::registers::Columns;
@@ -15,25 +16,6 @@ use crate::llvm_ir::address_space::{
 use crate::llvm_ir::{Attributes, BinaryOp, CastOp, InstFlags, InstMetadata, Operation, Type, TypeKind, ValueId};
 use crate::semantics::generic::{self, Element, ElementType, FpOp, IntegerOp, Sign, ValueType};
 use crate::semantics::low_bits;
-
-/// The columns that an instruction writes, and their type.
-pub(super) type Destination<'t> = (Columns, &'t Type);
-
-/// The attributes that give each float operation of a function some fast-math flags.
-const FUNCTION_FLAGS: [(&str, ir::InstFlags); 5] = [
-    ("no-nans-fp-math", ir::InstFlags::NNAN),
-    ("no-infs-fp-math", ir::InstFlags::NINF),
-    ("no-signed-zeros-fp-math", ir::InstFlags::NSZ),
-    ("approx-func-fp-math", ir::InstFlags::AFN),
-    (
-        "unsafe-fp-math",
-        ir::InstFlags::AFN
-            .union(ir::InstFlags::ARCP)
-            .union(ir::InstFlags::REASSOC)
-            .union(ir::InstFlags::CONTRACT)
-            .union(ir::InstFlags::NSZ),
-    ),
-];
 
 impl<'s> Builder<'_, '_, 's> {
     pub fn expression(
@@ -110,8 +92,7 @@ impl<'s> Builder<'_, '_, 's> {
     ) -> ir::InstFlags {
         let own = flags.iter_names().filter_map(|(name, _)| ir::InstFlags::from_name(name));
         let is_float = op != generic::Op::Bitcast && types.any(|ty| matches!(ty.element, ElementType::Float(_)));
-        let has = |attribute| is_float && self.body.header.attributes.get(attribute) == Some("true");
-        own.chain(FUNCTION_FLAGS.into_iter().filter(|&(attribute, _)| has(attribute)).map(|(_, flags)| flags)).collect()
+        own.chain(is_float.then(|| implied_flags(&Described::by(&self.body.header)))).collect()
     }
 
     /// `select` and `freeze`, which take aggregates too.

@@ -1,34 +1,20 @@
 //! Calls of intrinsics.
 
-use super::builder::Builder;
-use super::instruction::Destination;
+use super::builder::{Builder, Destination};
 use super::layout::{Decoded, cannot, value_type};
 use super::memory::atomic_named;
+use crate::interp::hints::is_hint;
 use crate::interp::interface::Special;
 use crate::interp::ir::ops::{Control, ModeOp, Op, Shuffle, Stack, Sync};
 use crate::interp::ir::registers::{Column, Columns};
-use crate::interp::schedule::WORKGROUP_BARRIER;
 use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use crate::ir::Convention;
 use crate::llvm_ir::{Argument, Call, Callee, Instruction, ValueId};
+use crate::semantics::Mode;
 use crate::semantics::generic::{self, Element, IntegerOp, Sign, ValueType};
-use crate::target::{Features, Relations};
+use crate::target::{Features, Relations, WORKGROUP_BARRIER};
 
-/// Those that only tell the compiler or the hardware something, and whose result nothing reads.
-#[rustfmt::skip]
-const HINTS: &[&str] = &[
-    "donothing", "sideeffect", "fake.use", "prefetch", "pseudoprobe", "var.annotation", "invariant.start", "invariant.end",
-    "experimental.noalias.scope.decl", "experimental.convergence.anchor", "experimental.convergence.entry",
-    "experimental.convergence.loop", "amdgcn.sched.barrier", "amdgcn.sched.group.barrier", "amdgcn.iglp.opt",
-    "amdgcn.s.waitcnt", "amdgcn.s.nop", "amdgcn.s.sleep", "amdgcn.s.setprio", "amdgcn.s.dcache.inv",
-    "amdgcn.s.ttracedata", "amdgcn.s.ttracedata.imm", "amdgcn.s.wait.event.export.ready", "amdgcn.s.incperflevel",
-    "amdgcn.s.decperflevel",
-    "amdgcn.s.dcache.inv.vol", "amdgcn.s.dcache.wb", "amdgcn.s.dcache.wb.vol", "amdgcn.s.sleep.var", "amdgcn.s.prefetch.data",
-    "amdgcn.s.buffer.prefetch.data", "amdgcn.s.wait.loadcnt", "amdgcn.s.wait.storecnt", "amdgcn.s.wait.dscnt",
-    "amdgcn.s.wait.kmcnt", "amdgcn.s.wait.samplecnt", "amdgcn.s.wait.bvhcnt", "amdgcn.s.wait.expcnt",
-];
-
-/// Those that give their first argument.
+/// The intrinsics that give their first argument.
 #[rustfmt::skip]
 const IDENTITIES: &[&str] = &[
     "expect", "expect.with.probability", "annotation", "ptr.annotation", "launder.invariant.group",
@@ -52,7 +38,7 @@ impl<'s> Builder<'_, '_, 's> {
         }
         let is_known = match name.strip_prefix("amdgcn.") {
             // LDS lowering names a kernel's variables in such a call, and callees may reach them only through a table.
-            _ if HINTS.contains(&name) => {
+            _ if is_hint(name) => {
                 let mut bundled = call.bundles.iter().flat_map(|bundle| &bundle.operands);
                 bundled.try_for_each(|&operand| self.columns(operand).map(drop)).map(|()| true)?
             }
@@ -95,19 +81,12 @@ impl<'s> Builder<'_, '_, 's> {
         result: Destination,
     ) -> Decoded<bool> {
         let (body, columns) = (self.body, result.0);
+        let has_trap_handler = self.linker.linked.interface.has_trap_handler;
         let op = match (name, arguments) {
             ("assume", &[condition]) => Op::Control(Control::Assume(self.scalar(condition)?)),
-            // Without a trap handler, a trap just ends the wave.
-            ("trap" | "ubsantrap", _) => {
-                Op::Control(if self.linker.is_for_hsa { Control::Trap } else { Control::EndOfWave })
-            }
-            ("debugtrap", []) => {
-                if self.linker.is_for_hsa {
-                    Op::Sync(Sync::DebugTrap)
-                } else {
-                    Op::nothing()
-                }
-            }
+            ("trap" | "ubsantrap", _) => Op::Control(if has_trap_handler { Control::Trap } else { Control::EndOfWave }),
+            ("debugtrap", []) if has_trap_handler => Op::Sync(Sync::DebugTrap),
+            ("debugtrap", []) => Op::nothing(),
             ("lifetime.start" | "lifetime.end", &[.., pointer]) => Op::Stack(Stack::Forget(self.scalar(pointer)?)),
             ("stacksave", []) => Op::Stack(Stack::Save(only(columns)?)),
             ("stackrestore", &[pointer]) => Op::Stack(Stack::Restore(self.scalar(pointer)?)),
@@ -188,12 +167,8 @@ impl<'s> Builder<'_, '_, 's> {
     }
 
     fn amdgcn(&mut self, name: &str, arguments: &[ValueId], result: Destination) -> Decoded<bool> {
-        const MODE_REGISTER: u64 = 1;
         let (body, columns) = (self.body, result.0);
-        let mode_field = |field| {
-            let field = body.immediate(field).filter(|field| field & 63 == MODE_REGISTER)? as u32;
-            Some((field >> 6 & 31, (field >> 11 & 31) + 1))
-        };
+        let mode_field = |hwreg| Mode::field(body.immediate(hwreg)? as u32);
         let is_for_workgroup = |id| body.immediate(id).map(|id| id as i16) == Some(WORKGROUP_BARRIER);
         let atomic = || atomic_named(name.strip_prefix("global.atomic.").or(name.strip_prefix("flat.atomic."))?);
         let op = match (name, arguments) {

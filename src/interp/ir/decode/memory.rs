@@ -2,8 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::builder::{Builder, Typed};
-use super::instruction::Destination;
+use super::builder::{Builder, Destination, Typed};
 use super::layout::{Decoded, address_space_of, cannot, members, value_type};
 use crate::interp::invention::hash;
 use crate::interp::ir::ops::{

@@ -1,8 +1,7 @@
 //! Inline assembly, and calls of the intrinsics whose meaning we lack.
 
-use super::builder::Builder;
+use super::builder::{Builder, Destination};
 use super::convention::fields_by_register;
-use super::instruction::Destination;
 use super::layout::{Decoded, cannot};
 use crate::interp::invention::hash;
 use crate::interp::ir::ops::{Op, Opaque};

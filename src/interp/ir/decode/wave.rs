@@ -1,15 +1,13 @@
 //! The intrinsics that work across the threads of a wave.
 
-use super::builder::{Builder, Typed};
-use super::instruction::Destination;
+use super::builder::{Builder, Destination, Typed};
 use super::layout::{Decoded, cannot, value_type};
 use crate::interp::ir::ops::{CrossThread, Op, Shuffle, Tuple};
 use crate::interp::ir::registers::{Column, Columns};
 use crate::interp::routing::{DppRouting, PermuteRouting};
 use crate::llvm_ir::ValueId;
-use crate::semantics::generic::{self, Element, FpOp, IntegerOp, ValueType};
-use crate::semantics::{IntrinsicArgument, IntrinsicCall, TupleOp};
-use crate::target::{Atomic, Relations};
+use crate::semantics::generic::{self, Element, IntegerOp, ValueType};
+use crate::semantics::{IntrinsicArgument, IntrinsicCall, Reduction, TupleOp};
 
 const BIT: ValueType = ValueType::integer(1);
 
@@ -45,6 +43,7 @@ impl Builder<'_, '_, '_> {
     /// `name` follows `llvm.amdgcn.`. Returns false if it is none of these.
     pub fn cross_thread(&mut self, name: &str, arguments: &[ValueId], (result, _): Destination) -> Decoded<bool> {
         let (body, target) = (self.body, self.linker.linked.target);
+        let result_bits = self.widths_of(result).iter().sum();
         let permute = |reads_inactive| PermuteRouting::new(target, 0, reads_inactive);
         let number = |value| body.immediate(value).ok_or_else(|| cannot("this with an argument that is no constant"));
         let dpp = |control, rows, banks, zero_fills| {
@@ -91,13 +90,13 @@ impl Builder<'_, '_, '_> {
             ("inverse.ballot", &[mask]) => (Shuffle::InverseBallot, mask, None, vec![]),
             ("mbcnt.lo", &[mask, start]) => (Shuffle::CountBelow(0), mask, Some(start), vec![]),
             ("mbcnt.hi", &[mask, start]) => (Shuffle::CountBelow(32), mask, Some(start), vec![]),
-            (_, &[value, _]) if let Some(operation) = reduction(name) => {
-                (Shuffle::Reduce(operation), value, None, vec![])
+            (_, &[value, _]) if let Some(reduction) = Reduction::of_intrinsic(name, result_bits) => {
+                (Shuffle::Reduce(reduction), value, None, vec![])
             }
             ("icmp" | "fcmp", &[a, b, predicate]) => {
                 let arguments = [self.typed(a)?, self.typed(b)?];
                 let vote = self.computed(
-                    comparison(number(predicate)?).ok_or_else(|| cannot("this predicate"))?,
+                    generic::Op::of_predicate(number(predicate)?).ok_or_else(|| cannot("this predicate"))?,
                     &arguments,
                     BIT,
                 )?;
@@ -170,30 +169,4 @@ impl Builder<'_, '_, '_> {
         self.emit(Op::Tuple(Box::new(Tuple { op, operands, result })));
         Ok(true)
     }
-}
-
-fn reduction(name: &str) -> Option<Atomic> {
-    Some(match name.strip_prefix("wave.reduce.")? {
-        "add" => Atomic::Add,
-        "sub" => Atomic::Sub,
-        "and" => Atomic::And,
-        "or" => Atomic::Or,
-        "xor" => Atomic::Xor,
-        "min" => Atomic::SignedMin,
-        "max" => Atomic::SignedMax,
-        "umin" => Atomic::UnsignedMin,
-        "umax" => Atomic::UnsignedMax,
-        _ => return None,
-    })
-}
-
-/// The comparison that has this number among LLVM's predicates.
-fn comparison(predicate: u64) -> Option<generic::Op> {
-    const INTEGER: [&str; 10] = ["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"];
-    const FLOAT_BITS: [Relations; 4] = [Relations::EQUAL, Relations::GREATER, Relations::LESS, Relations::UNORDERED];
-    if predicate >= 16 {
-        return generic::Op::of_icmp(INTEGER.get(predicate.checked_sub(32)? as usize)?);
-    }
-    let relations = FLOAT_BITS.into_iter().zip(0..).filter(|(_, bit)| predicate >> bit & 1 != 0);
-    Some(generic::Op::Fp(FpOp::Compare(relations.map(|(relation, _)| relation).collect())))
 }

@@ -37,8 +37,8 @@ impl Compute {
     }
 
     pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
-        if context.wave.mode.0 & 0xf != 0 && matches!(self.op, Op::Fp(_)) {
-            let message = "mirlane cannot execute this float operation of LLVM IR once the rounding mode has changed";
+        if !context.wave.mode.is_usual_for_ir() && matches!(self.op, Op::Fp(_)) {
+            let message = "mirlane cannot execute this float operation of LLVM IR once the rounding mode or `FP16_OVFL` has changed";
             return Err(Stop::new(Cause::Unsupported, message));
         }
         let environment = context.environment();

@@ -6,9 +6,8 @@ use crate::interp::ThreadMask;
 use crate::interp::ir::context::Context;
 use crate::interp::ir::registers::{Column, Columns, Registers};
 use crate::interp::routing::{DppRouting, PermuteRouting, Route, count_below, permlane_source, swizzle_source};
-use crate::semantics::generic::Element;
-use crate::semantics::{BitVector, Word, apply_atomic};
-use crate::target::Atomic;
+use crate::semantics::generic::{Element, Environment};
+use crate::semantics::{BitVector, Reduction, Word};
 
 pub(in crate::interp::ir) struct CrossThread {
     pub kind: Shuffle,
@@ -46,14 +45,14 @@ pub(in crate::interp::ir) enum Shuffle {
     InverseBallot,
     /// Adds to `old` the bits of a mask that stand for earlier threads, where bit 0 stands for this thread.
     CountBelow(u32),
-    Reduce(Atomic),
+    Reduce(Reduction),
 }
 
 impl CrossThread {
     pub(super) fn execute(&self, context: &mut Context) {
         let (program, active, exec) = (context.group.program, context.active, context.wave.exec);
-        let registers = &mut context.wave.registers;
-        let wave = View { registers, active, exec, size: program.interface.wave.threads() };
+        let (environment, registers) = (context.environment(), &mut context.wave.registers);
+        let wave = View { registers, active, exec, size: program.interface.wave.threads(), environment };
         let is_uniform = matches!(self.kind, Shuffle::ReadFirst | Shuffle::Read | Shuffle::Ballot | Shuffle::Reduce(_));
         let threads = if is_uniform { ThreadMask::only(active.first()) } else { active };
         let mut results = Vec::with_capacity(self.result.count * threads.count());
@@ -112,13 +111,9 @@ impl CrossThread {
             Shuffle::CountBelow(start) => {
                 old().word().wrapping_add(count_below(registers.word(value, thread), start, thread)?).low(width).into()
             }
-            Shuffle::Reduce(operation) => {
-                let mut words = active.iter().map(|other| registers.word(value, other));
-                let start = if operation == Atomic::Sub { Word::ZERO } else { words.next()? };
-                words
-                    .fold(start, |total, word| apply_atomic(operation, width, total, [word, Word::ZERO]))
-                    .low(width)
-                    .into()
+            Shuffle::Reduce(reduction) => {
+                let values = &active.pack(|other| registers.word(value, other))[..active.count()];
+                reduction.eval(values, false, wave.environment.rules, wave.environment.nondeterminism).into()
             }
         })
     }
@@ -130,6 +125,7 @@ struct View<'v> {
     /// The threads that are active outside whole-wave mode.
     exec: ThreadMask,
     size: u32,
+    environment: Environment,
 }
 
 impl View<'_> {

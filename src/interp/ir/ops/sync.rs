@@ -1,53 +1,25 @@
 //! Barriers, fences and the float mode.
 
+use crate::interp::Cause;
 use crate::interp::ir::context::{Context, Next};
 use crate::interp::ir::registers::Column;
 use crate::interp::outcome::Stop;
-use crate::interp::schedule::is_first_to_signal;
-use crate::interp::{Cause, EventKind, Fence};
+use crate::interp::schedule::{self, is_first_to_signal};
 use crate::semantics::{BitVector, Mode, Word};
 
-#[derive(Clone, Copy)]
-pub(in crate::interp::ir) enum Sync {
-    Barrier,
-    /// The first half of a split barrier. `is_first` learns whether no other wave has signalled it yet.
-    Signal {
-        is_first: Option<Column>,
-    },
-    /// The second half. The wave goes on once all the others have come as far.
-    Wait,
-    /// It only keeps the compiler from moving accesses across it.
-    WaveBarrier,
-    Fence(Fence),
-    /// `llvm.debugtrap`, after which the wave goes on.
-    DebugTrap,
-}
+pub(in crate::interp::ir) type Sync = schedule::Sync<Column>;
 
 impl Sync {
     pub(super) fn execute(self, context: &mut Context) -> Result<Next, Stop> {
-        // A workgroup of one wave has nobody to wait for, and nobody on another compute unit.
-        let interface = &context.group.program.interface;
-        let most = if interface.is_entry() { context.group.state.thread_count() } else { interface.thread_limits.1 };
-        let is_alone = most <= interface.wave.threads();
-        let (active, is_split) = (context.active, interface.isa.behaviour().has_split_barriers);
-        let mut record = |event: EventKind| active.iter().try_for_each(|thread| context.record(thread, event.clone()));
-        match self {
-            Self::WaveBarrier => {}
-            Self::Barrier | Self::Signal { .. } | Self::Wait if is_alone => {}
-            Self::Barrier if is_split => {
-                [EventKind::Barrier, EventKind::BarrierWait].into_iter().try_for_each(record)?
-            }
-            Self::Barrier | Self::Signal { .. } => record(EventKind::Barrier)?,
-            Self::Wait => record(EventKind::BarrierWait)?,
-            Self::Fence(fence) => record(EventKind::Fence(if is_alone { fence.for_one_wave() } else { fence }))?,
-            Self::DebugTrap => record(EventKind::Opaque(0, Box::default()))?,
+        let (interface, state) = (&context.group.program.interface, context.group.state);
+        for event in self.events(interface, state) {
+            context.active.iter().try_for_each(|thread| context.record(thread, event.clone()))?;
         }
         if let Self::Signal { is_first: Some(column) } = self {
-            let group = &context.group;
-            let is_first = is_first_to_signal(group.state, group.program.interface.wave, context.wave.first_thread);
+            let is_first = is_first_to_signal(state, interface.wave, context.wave.first_thread);
             context.wave.registers.fill(column, context.active, Word::from(is_first));
         }
-        Ok(if matches!(self, Self::Barrier | Self::Wait) { Next::Wait } else { Next::Continue })
+        Ok(if self.waits() { Next::Wait } else { Next::Continue })
     }
 }
 

@@ -42,7 +42,7 @@ fn instruction(family: Family) -> Option<&'static str> {
     Some(match family {
         G_ADD | G_PTR_ADD => "add",
         G_SUB => "sub",
-        G_MUL | G_AMDGPU_S_MUL_I64_I32 | G_AMDGPU_S_MUL_U64_U32 => "mul",
+        G_MUL => "mul",
         G_UDIV => "udiv",
         G_SDIV => "sdiv",
         G_UREM => "urem",
@@ -279,6 +279,14 @@ impl<'f> Lowering<'f> {
                 let (greater, less) =
                     (builder.integer(IntegerOp::Max(sign), a, b)?, builder.integer(IntegerOp::Min(sign), a, b)?);
                 builder.integer(IntegerOp::Wrapping(Arithmetic::Sub), greater, less)?
+            }
+            (G_AMDGPU_S_MUL_I64_I32 | G_AMDGPU_S_MUL_U64_U32, &[a, b]) => {
+                let sign = if family == G_AMDGPU_S_MUL_I64_I32 { Signed } else { Unsigned };
+                let [a, b] = [a, b].map(|factor| {
+                    let low = builder.resize(factor, sign, 32)?;
+                    builder.resize(low, sign, bits)
+                });
+                builder.integer(IntegerOp::Wrapping(Arithmetic::Mul), a?, b?)?
             }
             (G_UBFX, &[value, offset, width]) => builder.bit_field(Unsigned, value, offset, width)?,
             (G_SBFX, &[value, offset, width]) => builder.bit_field(Signed, value, offset, width)?,

@@ -4,7 +4,7 @@ use super::builder::{Builder, copy};
 use super::{arithmetic, intrinsics, memory};
 use crate::interp::machine::generic_values::{Typed, constant_value, selected_opcode};
 use crate::interp::machine::operands::Operands;
-use crate::interp::machine::ops::{Condition, Control, Op, Sync, Transfer, TrapWhen};
+use crate::interp::machine::ops::{Condition, Control, Op, Return, ReturnKind, Sync, Transfer, TrapWhen};
 use crate::interp::machine::place::Source;
 use crate::ir::{Block, InstRef};
 use crate::semantics::{BitVector, Word};
@@ -39,8 +39,10 @@ fn operations(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> {
             Op::Transfer(Transfer::copy(operands.place_at(inst, 0)?, Source::Constant(Word::defined(address))))
         }
         G_FENCE => Op::Sync(Sync::fence(operands, inst)?),
-        G_TRAP | G_UBSANTRAP => Op::Control(Control::Trap(TrapWhen::AnyActive)),
-        G_DEBUGTRAP => Op::Sync(Sync::DebugTrap),
+        G_TRAP | G_UBSANTRAP if operands.has_trap_handler => Op::Control(Control::Trap(TrapWhen::AnyActive)),
+        G_TRAP | G_UBSANTRAP => Op::Return(Return { kind: ReturnKind::EndOfWaveIfActive, ..Return::END_OF_WAVE }),
+        G_DEBUGTRAP if operands.has_trap_handler => Op::Sync(Sync::DebugTrap),
+        G_DEBUGTRAP => return Some(Vec::new()),
         _ if inst.is(Flags::LOADS | Flags::STORES) => return memory::decode(operands, inst),
         _ if let Some(transfer) = whole_lanes(operands, inst) => Op::Transfer(transfer),
         _ => arithmetic::decode(operands, inst)?,

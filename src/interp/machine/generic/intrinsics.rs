@@ -3,18 +3,18 @@
 use super::arithmetic::Lowering;
 use super::builder::{Builder, Node, copy};
 use super::memory::{buffer_intrinsic, load_to_lds, transposing_load};
+use crate::interp::hints::is_hint;
 use crate::interp::machine::calling::{WAVE_ID_MASK, WAVE_ID_REGISTER, preloaded_registers};
 use crate::interp::machine::generic_values::Typed;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::ops::{Control, CrossThread, CrossThreadKind as Kind, Op, Sync, Transfer, Tuple};
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::routing::{DppRouting, PermuteRouting};
-use crate::interp::schedule::WORKGROUP_BARRIER;
 use crate::interp::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use crate::ir::{Convention, InstRef, PreloadedValue};
-use crate::semantics::generic::{self, Arithmetic, FpOp, IntegerOp, Sign, ValueType};
-use crate::semantics::{IntrinsicArgument, IntrinsicCall, Transposition, TupleOp, Word, low_bits};
-use crate::target::{Atomic, Features, Relations, Wave, op};
+use crate::semantics::generic::{self, Arithmetic, IntegerOp, Sign, ValueType};
+use crate::semantics::{IntrinsicArgument, IntrinsicCall, Reduction, Transposition, TupleOp, Word};
+use crate::target::{Features, WORKGROUP_BARRIER, Wave};
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> {
     let full_name = inst.intrinsic()?;
@@ -22,6 +22,9 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> 
         let mut lowering = Lowering::new(operands, inst)?;
         let results = lowering.apply(op)?;
         return Some(vec![lowering.finish(operands, results)?]);
+    }
+    if full_name.strip_prefix("llvm.").is_some_and(is_hint) {
+        return Some(Vec::new());
     }
     let name = full_name.strip_prefix("llvm.amdgcn.")?;
     let first_input = inst.first_input();
@@ -35,30 +38,15 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> 
         _ if let Some(it) = Transposition::of_intrinsic(name, inst.func.target.wave) => {
             return transposing_load(operands, inst, it);
         }
-        _ if name.starts_with("s.wait.") || name.ends_with(".prefetch.data") => return Some(Vec::new()),
         "if" | "if.break" | "loop" => Op::Control(Control::decode_pseudo(operands, inst)?),
         _ if name.contains(".buffer.") && name != "make.buffer.rsrc" => return buffer_intrinsic(operands, inst, name),
         _ if let Some(value) = preloaded_value(name) => preloaded(operands, inst, value)?,
-        "s.waitcnt"
-        | "s.sleep"
-        | "s.nop"
-        | "s.setprio"
-        | "s.incperflevel"
-        | "s.decperflevel"
-        | "s.dcache.inv"
-        | "s.dcache.inv.vol"
-        | "s.dcache.wb"
-        | "s.dcache.wb.vol"
-        | "s.sleep.var"
-        | "sched.barrier"
-        | "sched.group.barrier"
-        | "iglp.opt" => return Some(Vec::new()),
         "s.barrier" => Op::Sync(Sync::Barrier),
-        "s.barrier.signal" if is_for_workgroup() => Op::Sync(Sync::Signal { is_first: Place::NOWHERE }),
+        "s.barrier.signal" if is_for_workgroup() => Op::Sync(Sync::Signal { is_first: None }),
         "s.barrier.signal.isfirst" if is_for_workgroup() => {
             let (result, is_first) = (operands.typed(inst, 0)?, operands.temporary(2, false));
             let answer = copy(result, Typed { source: is_first.into(), is_mask: false, ..result })?;
-            return Some(vec![Op::Sync(Sync::Signal { is_first }), answer]);
+            return Some(vec![Op::Sync(Sync::Signal { is_first: Some(is_first) }), answer]);
         }
         "wave.id" => wave_id(operands, inst)?,
         "s.barrier.wait" if is_for_workgroup() => Op::Sync(Sync::Wait),
@@ -162,17 +150,9 @@ fn on_pointer(operands: &mut Operands, inst: InstRef, name: &str) -> Option<Op> 
     lowering.finish(operands, vec![node])
 }
 
-/// `llvm.amdgcn.icmp` and `fcmp`, which number their predicates as LLVM's `CmpInst` does.
+/// `llvm.amdgcn.icmp` and `fcmp`.
 fn compared_ballot(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> {
-    const INTEGER_PREDICATES: [&str; 10] = ["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"];
-    const FLOAT_RELATIONS: [Relations; 4] =
-        [Relations::EQUAL, Relations::GREATER, Relations::LESS, Relations::UNORDERED];
-    let op = match usize::try_from(inst.operands().get(4)?.imm()?).ok()? {
-        bits @ ..16 => generic::Op::Fp(FpOp::Compare(
-            (0..4).filter(|bit| bits >> bit & 1 != 0).map(|bit| FLOAT_RELATIONS[bit]).collect(),
-        )),
-        number => generic::Op::of_icmp(INTEGER_PREDICATES.get(number.checked_sub(32)?)?)?,
-    };
+    let op = generic::Op::of_predicate(inst.operands().get(4)?.imm()? as u64)?;
     let (mask, mut builder) = (operands.temporary(operands.exec().lanes, false), Builder::default());
     let values = [builder.read(operands.typed(inst, 2)?)?, builder.read(operands.typed(inst, 3)?)?];
     let holds = builder.apply(op, &values, ValueType::integer(1))?;
@@ -214,8 +194,8 @@ fn cross_thread(operands: &mut Operands, inst: InstRef, name: &str, first_input:
         "ballot" if operands.typed(inst, first_input)?.is_mask => {
             return Some(vec![exchange(Kind::Ballot, result, &inputs)]);
         }
-        _ if let Some(name) = name.strip_prefix("wave.reduce.") => {
-            return Some(vec![exchange(reduction(name, typed.ty.bits())?, result, &inputs)]);
+        _ if let Some(reduction) = Reduction::of_intrinsic(name, typed.ty.bits()) => {
+            return Some(vec![exchange(Kind::Reduce(reduction), result, &inputs)]);
         }
         // A wave of 32 threads has no halves to swap, and the instruction leaves its result alone.
         "permlane64" if inst.func.target.wave == Wave::W32 => return Some(Vec::new()),
@@ -250,25 +230,4 @@ fn cross_thread(operands: &mut Operands, inst: InstRef, name: &str, first_input:
         Some(exchange(kind, result.slice(lane, 2), &sources.iter().map(source).collect::<Option<Vec<_>>>()?))
     };
     (0..result.lanes).step_by(2).map(dword).collect()
-}
-
-fn reduction(name: &str, bits: u32) -> Option<Kind> {
-    let (operation, identity) = match (name, bits) {
-        ("fadd", 32) => return Some(Kind::ReduceFloats(op::V_ADD_F32_e64, -0.0)),
-        ("fsub", 32) => return Some(Kind::ReduceFloats(op::V_SUB_F32_e64, 0.0)),
-        ("fmin", 32) => return Some(Kind::ReduceFloats(op::V_MIN_F32_e64, f32::NAN)),
-        ("fmax", 32) => return Some(Kind::ReduceFloats(op::V_MAX_F32_e64, f32::NAN)),
-        _ if bits != 32 && bits != 64 => return None,
-        ("add", _) => (Atomic::Add, 0),
-        ("sub", _) => (Atomic::Sub, 0),
-        ("and", _) => (Atomic::And, u64::MAX),
-        ("or", _) => (Atomic::Or, 0),
-        ("xor", _) => (Atomic::Xor, 0),
-        ("umin", _) => (Atomic::UnsignedMin, u64::MAX),
-        ("umax", _) => (Atomic::UnsignedMax, 0),
-        ("min", _) => (Atomic::SignedMin, low_bits(bits - 1)),
-        ("max", _) => (Atomic::SignedMax, 1 << (bits - 1)),
-        _ => return None,
-    };
-    Some(Kind::Reduce(operation, identity))
 }

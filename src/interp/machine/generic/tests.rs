@@ -108,3 +108,15 @@ fn what_cannot_run_says_why() {
         "{unknown}"
     );
 }
+
+#[test]
+fn a_widening_product_reads_only_the_low_dwords() {
+    let high_dword = |opcode| {
+        four(&format!(
+            "%a:_(s64) = G_CONSTANT i64 8589934591\n%b:_(s64) = G_ZEXT %t\n%p:_(s64) = {opcode} %a, %b
+             %l:_(s32), %r:_(s32) = G_UNMERGE_VALUES %p"
+        ))
+    };
+    assert_eq!(high_dword("G_AMDGPU_S_MUL_U64_U32"), "0 0 1 2");
+    assert_eq!(high_dword("G_AMDGPU_S_MUL_I64_I32"), "0 ffffffff ffffffff ffffffff");
+}

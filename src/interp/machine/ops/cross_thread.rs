@@ -1,5 +1,6 @@
 //! Operations that move values between the threads of a wave, or that depend on a thread's index in it.
 
+use super::dpp::Dpp;
 use crate::interp::ThreadMask;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
@@ -7,8 +8,8 @@ use crate::interp::machine::wavefront::Wavefront;
 use crate::interp::routing::{DppRouting, PermuteRouting, Route, count_below, permlane_source, swizzle_source};
 use crate::interp::threads::Column;
 use crate::ir::InstRef;
-use crate::semantics::{BitVector, Word, apply_atomic, evaluate};
-use crate::target::{Atomic, Family, Opcode, Role, modifier, op};
+use crate::semantics::{BitVector, Reduction, Word};
+use crate::target::{Family, Flags, Role, modifier};
 
 pub(in crate::interp::machine) struct CrossThread {
     pub kind: Kind,
@@ -17,6 +18,8 @@ pub(in crate::interp::machine) struct CrossThread {
     pub sources: [Source; 4],
     /// The modifier fields of the first two.
     modifiers: [i64; 2],
+    /// Of these opcodes, only `V_MBCNT` has a DPP form.
+    dpp: Option<Dpp>,
 }
 
 #[derive(Clone, Copy)]
@@ -50,9 +53,7 @@ pub(in crate::interp::machine) enum Kind {
     Gather(PermuteRouting),
     Scatter(PermuteRouting),
     Swizzle(u32),
-    /// A reduction over the wave, with the operation's identity.
-    Reduce(Atomic, u64),
-    ReduceFloats(Opcode, f32),
+    Reduce(Reduction),
 }
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<CrossThread> {
@@ -79,12 +80,12 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<CrossThre
         Family::DS_BPERMUTE_FI_B32 => Kind::Gather(permute(true)),
         Family::DS_PERMUTE_B32 => Kind::Scatter(permute(false)),
         Family::DS_SWIZZLE_B32 => Kind::Swizzle(offset as u32),
-        family => reduction(family)?,
+        family => Kind::Reduce(Reduction::of_opcode(family, 16 * inst.func.lanes(inst.result()?))?),
     };
     let is_value = |index: &usize| {
         !matches!(
             inst.desc().operands()[*index].role,
-            Role::Src0Mods | Role::Src1Mods | Role::Src2Mods | Role::OpSel | Role::Offset | Role::Gds
+            Role::Src0Mods | Role::Src1Mods | Role::Src2Mods | Role::OpSel | Role::Old | Role::Offset | Role::Gds
         )
     };
     let mut sources = [Source::UNDEFINED; 4];
@@ -99,43 +100,25 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<CrossThre
         sources[2] = operands.place(inst, old).into();
     }
     let modifiers = [Role::Src0Mods, Role::Src1Mods].map(|field| inst.field(field));
-    Some(CrossThread { kind, result, sources, modifiers })
-}
-
-fn reduction(family: Family) -> Option<Kind> {
-    use Family::*;
-    let (operation, identity) = match family {
-        WAVE_REDUCE_ADD_PSEUDO_I32 | WAVE_REDUCE_ADD_PSEUDO_U64 => (Atomic::Add, 0),
-        WAVE_REDUCE_SUB_PSEUDO_I32 | WAVE_REDUCE_SUB_PSEUDO_U64 => (Atomic::Sub, 0),
-        WAVE_REDUCE_AND_PSEUDO_B32 | WAVE_REDUCE_AND_PSEUDO_B64 => (Atomic::And, u64::MAX),
-        WAVE_REDUCE_OR_PSEUDO_B32 | WAVE_REDUCE_OR_PSEUDO_B64 => (Atomic::Or, 0),
-        WAVE_REDUCE_XOR_PSEUDO_B32 | WAVE_REDUCE_XOR_PSEUDO_B64 => (Atomic::Xor, 0),
-        WAVE_REDUCE_UMIN_PSEUDO_U32 | WAVE_REDUCE_UMIN_PSEUDO_U64 => (Atomic::UnsignedMin, u64::MAX),
-        WAVE_REDUCE_UMAX_PSEUDO_U32 | WAVE_REDUCE_UMAX_PSEUDO_U64 => (Atomic::UnsignedMax, 0),
-        WAVE_REDUCE_MIN_PSEUDO_I32 => (Atomic::SignedMin, i32::MAX as u64),
-        WAVE_REDUCE_MIN_PSEUDO_I64 => (Atomic::SignedMin, i64::MAX as u64),
-        WAVE_REDUCE_MAX_PSEUDO_I32 => (Atomic::SignedMax, i32::MIN as u64),
-        WAVE_REDUCE_MAX_PSEUDO_I64 => (Atomic::SignedMax, i64::MIN as u64),
-        WAVE_REDUCE_FADD_PSEUDO_F32 => return Some(Kind::ReduceFloats(op::V_ADD_F32_e64, -0.0)),
-        WAVE_REDUCE_FSUB_PSEUDO_F32 => return Some(Kind::ReduceFloats(op::V_SUB_F32_e64, 0.0)),
-        WAVE_REDUCE_FMIN_PSEUDO_F32 => return Some(Kind::ReduceFloats(op::V_MIN_F32_e64, f32::NAN)),
-        WAVE_REDUCE_FMAX_PSEUDO_F32 => return Some(Kind::ReduceFloats(op::V_MAX_F32_e64, f32::NAN)),
-        _ => return None,
-    };
-    Some(Kind::Reduce(operation, identity))
+    let dpp = if inst.is(Flags::DPP) { Some(Dpp::decode(operands, inst)?) } else { None };
+    (!inst.is(Flags::SDWA)).then_some(CrossThread { kind, result, sources, modifiers, dpp })
 }
 
 impl CrossThread {
     /// An operation without modifiers, as an intrinsic is.
     pub fn new(kind: Kind, result: Place, sources: &[Source]) -> Self {
         let sources = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Source::UNDEFINED));
-        Self { kind, result, sources, modifiers: [0; 2] }
+        Self { kind, result, sources, modifiers: [0; 2], dpp: None }
+    }
+
+    pub fn has_dpp(&self) -> bool {
+        self.dpp.is_some()
     }
 
     pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask) {
         let everyone = wave.all_threads();
         let (threads, agree) = match self.kind {
-            Kind::Ballot | Kind::ReadFirst | Kind::Read | Kind::Reduce(..) | Kind::ReduceFloats(..) => (active, true),
+            Kind::Ballot | Kind::ReadFirst | Kind::Read | Kind::Reduce(_) => (active, true),
             Kind::Write | Kind::SetInactive { has_mask: false } => (everyone, false),
             _ => (active, false),
         };
@@ -168,7 +151,12 @@ impl CrossThread {
             Kind::Write if thread == named_thread(b)? => scalar(a),
             Kind::Write => wave.read(c, thread),
             Kind::CountBelow(first) => {
-                wave.read(b, thread).wrapping_add(count_below(wave.read(a, thread), first, thread)?)
+                let mask = match &self.dpp {
+                    Some(dpp) if !dpp.writes(thread, active) => return Some(wave.read(dpp.old, thread)),
+                    Some(dpp) => dpp.read(wave, a, thread, active),
+                    None => wave.read(a, thread),
+                };
+                wave.read(b, thread).wrapping_add(count_below(mask, first, thread)?)
             }
             Kind::PermuteRow { other_row, reads_inactive, zero_fills } => {
                 let other = permlane_source([b, c].map(scalar), other_row, thread)?;
@@ -190,25 +178,9 @@ impl CrossThread {
                 Some(if addressed(sender, routing)? == thread { wave.read(b, sender) } else { received })
             })?,
             Kind::Swizzle(pattern) => if_active(a, swizzle_source(pattern, thread)),
-            Kind::Reduce(operation, identity) => {
-                let bits = 16 * self.result.lanes.clamp(2, 4);
-                let add = |total, other| apply_atomic(operation, bits, total, [wave.read(a, other), Word::ZERO]);
-                active.iter().fold(Word::defined(identity), add)
-            }
-            Kind::ReduceFloats(opcode, identity) => {
-                let apply = |opcode, a, b| evaluate(opcode, [a, b, Word::ZERO], false, wave.rules).unwrap_or_default();
-                let float = |value: f32| Word::defined(value.to_bits().into());
-                let count = active.0.count_ones() as f32;
-                // Round as LLVM's expansion does: fold from the lowest thread up, or multiply by the count if the value
-                // is in an SGPR.
-                match opcode {
-                    _ if a.is_per_thread() => {
-                        active.iter().fold(float(identity), |total, other| apply(opcode, total, wave.read(a, other)))
-                    }
-                    op::V_ADD_F32_e64 => apply(op::V_MUL_F32_e64, scalar(a), float(count)),
-                    op::V_SUB_F32_e64 => apply(op::V_MUL_F32_e64, scalar(a), float(-count)),
-                    _ => scalar(a),
-                }
+            Kind::Reduce(reduction) => {
+                let values = &active.pack(|other| wave.read(a, other))[..active.count()];
+                reduction.eval(values, !a.is_per_thread(), wave.rules, wave.nondeterminism)
             }
         })
     }

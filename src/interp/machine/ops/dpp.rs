@@ -29,9 +29,14 @@ impl Dpp {
         Some(Self { routing, old: old.map_or(Some(Source::UNDEFINED), |index| operands.source_at(inst, index))? })
     }
 
-    /// The active threads that write a result. The others keep their old values.
+    /// Whether `thread` writes a result. Otherwise it keeps its old value.
+    pub fn writes(&self, thread: usize, active: ThreadMask) -> bool {
+        self.routing.route(thread, active) != Route::Keep
+    }
+
+    /// The active threads that write a result.
     pub fn routed(&self, active: ThreadMask) -> ThreadMask {
-        ThreadMask(active.ballot(|thread| (self.routing.route(thread, active) != Route::Keep).into()).bits)
+        ThreadMask(active.ballot(|thread| self.writes(thread, active).into()).bits)
     }
 
     /// What `thread` gets for `source`.

@@ -104,7 +104,7 @@ pub(in crate::interp::machine) fn return_to_epilogue(operands: &Operands, block:
 }
 
 impl Return {
-    pub(super) const END_OF_WAVE: Self = Self { values: Vec::new(), kind: Kind::EndOfWave, has_kills: true };
+    pub const END_OF_WAVE: Self = Self { values: Vec::new(), kind: Kind::EndOfWave, has_kills: true };
 
     pub fn has_values(&self) -> bool {
         !self.values.is_empty()

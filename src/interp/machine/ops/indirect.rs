@@ -24,7 +24,7 @@ pub(in crate::interp::machine) struct Indirect {
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Indirect> {
     let m0 = Place::physical(PhysReg::M0).into();
-    let indirect = match inst.desc().indexing()? {
+    let indirect = match inst.desc().indexing().filter(|_| !inst.is(Flags::DPP | Flags::SDWA))? {
         Indexing::Selected => Indirect {
             vector: operands.source_of(inst, Role::Vector)?,
             index: operands.source_of(inst, Role::Index)?,
@@ -65,19 +65,21 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Indirect>
     Some(indirect)
 }
 
-/// CDNA's index mode adds M0 to the operands of every VALU instruction, and LLVM means it for two moves alone. Says what
-/// is wrong if `inst` is one of those outside the mode, or another instruction within it.
+/// CDNA's index mode adds M0 to some operands of every VALU instruction, and LLVM means it for two moves alone. Says what
+/// is wrong if `inst` is one of those without the mode that it needs, or another instruction within the mode.
 pub(super) fn follow_index_mode(operands: &mut Operands, inst: InstRef) -> Option<&'static str> {
-    match inst.opcode() {
-        op::S_SET_GPR_IDX_ON | op::S_SET_GPR_IDX_OFF => {
-            operands.is_in_index_mode = inst.opcode() == op::S_SET_GPR_IDX_ON;
-            None
-        }
-        op::V_MOV_B32_indirect_read | op::V_MOV_B32_indirect_write => {
-            (!operands.is_in_index_mode).then_some("without `S_SET_GPR_IDX_ON`")
-        }
-        _ => (operands.is_in_index_mode && inst.is(Flags::VALU)).then_some("after `S_SET_GPR_IDX_ON`"),
+    const INDEXES_SRC0: i64 = 1;
+    const INDEXES_DST: i64 = 8;
+    match (inst.opcode(), operands.index_mode) {
+        (op::S_SET_GPR_IDX_ON, _) => operands.index_mode = Some(inst.field(Role::Src1)),
+        (op::S_SET_GPR_IDX_OFF, _) => operands.index_mode = None,
+        (op::V_MOV_B32_indirect_read, Some(INDEXES_SRC0)) | (op::V_MOV_B32_indirect_write, Some(INDEXES_DST)) => {}
+        (op::V_MOV_B32_indirect_read, _) => return Some("without `S_SET_GPR_IDX_ON` for its source alone"),
+        (op::V_MOV_B32_indirect_write, _) => return Some("without `S_SET_GPR_IDX_ON` for its destination alone"),
+        (_, Some(_)) if inst.is(Flags::VALU) => return Some("after `S_SET_GPR_IDX_ON`"),
+        _ => {}
     }
+    None
 }
 
 /// The first lane of the subregister index that is operand `index`.

@@ -193,7 +193,7 @@ impl Op {
             Self::Transfer(transfer) => transfer.moves().any(|(to, _)| to.overlaps(lane)),
             Self::Control(Control::SetExec { scc, .. }) => scc.overlaps(lane),
             Self::Opaque(opaque) => opaque.writes(lane),
-            Self::Sync(Sync::Signal { is_first }) => is_first.overlaps(lane),
+            Self::Sync(Sync::Signal { is_first: Some(is_first) }) => is_first.overlaps(lane),
             _ => false,
         }
     }

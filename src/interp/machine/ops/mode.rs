@@ -21,9 +21,7 @@ pub(in crate::interp::machine) enum Direction {
 }
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<ModeOp> {
-    const MODE_REGISTER: u32 = 1;
-    let field = inst.field(Role::Simm16) as u32;
-    let named = (field & 63 == MODE_REGISTER).then_some((field >> 6 & 31, (field >> 11 & 31) + 1));
+    let named = Mode::field(inst.field(Role::Simm16) as u32);
     let ((offset, width), direction) = match inst.opcode().family() {
         Family::S_ROUND_MODE => ((0, 4), Direction::Set(operands.source_of(inst, Role::Simm16)?)),
         Family::S_DENORM_MODE => ((4, 4), Direction::Set(operands.source_of(inst, Role::Simm16)?)),

@@ -1,38 +1,17 @@
-//! Barriers, fences and cache invalidations. The interpreter has no caches, so only a barrier affects the run. The
-//! others are just recorded as events.
+//! Barriers, fences and cache control.
 
-use crate::interp::machine::context::Context;
-use crate::interp::machine::context::Next;
+use crate::interp::machine::context::{Context, Next};
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::Place;
 use crate::interp::outcome::Stop;
-use crate::interp::schedule::{WORKGROUP_BARRIER, is_first_to_signal};
-use crate::interp::{Cache, EventKind, Fence, MemorySemantics};
+use crate::interp::schedule::{self, is_first_to_signal};
+use crate::interp::{Cache, Fence, MemorySemantics};
 use crate::ir::InstRef;
 use crate::llvm_ir::{AtomicOrdering, IrFence};
 use crate::semantics::Word;
-use crate::target::{Family, Role, Target};
+use crate::target::{Family, Role, Target, WORKGROUP_BARRIER};
 
-#[derive(Clone, Copy)]
-pub(in crate::interp::machine) enum Sync {
-    Barrier,
-    /// The first half of a split barrier. `is_first` learns whether no other wave has signalled it yet.
-    Signal {
-        is_first: Place,
-    },
-    /// The second half. The wave goes on once all the others have come as far.
-    Wait,
-    /// It only keeps the compiler from moving accesses across it.
-    WaveBarrier,
-    Fence(Fence),
-    /// Cache control, which writes some caches back and then invalidates some.
-    Caches {
-        written_back: &'static [Cache],
-        invalidated: &'static [Cache],
-    },
-    /// `llvm.debugtrap`, after which the wave goes on.
-    DebugTrap,
-}
+pub(in crate::interp::machine) type Sync = schedule::Sync<Place>;
 
 pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Sync> {
     use Family::*;
@@ -40,9 +19,9 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Sync> {
     let caches = Cache::reached_by(inst.opcode(), inst.field(Role::Cpol), inst.isa().behaviour());
     Some(match inst.opcode().family() {
         S_BARRIER => Sync::Barrier,
-        S_BARRIER_SIGNAL_IMM => is_for_workgroup().map(|_| Sync::Signal { is_first: Place::NOWHERE })?,
+        S_BARRIER_SIGNAL_IMM => is_for_workgroup().map(|_| Sync::Signal { is_first: None })?,
         S_BARRIER_SIGNAL_ISFIRST_IMM => {
-            is_for_workgroup().map(|_| Sync::Signal { is_first: operands.scc_result(inst) })?
+            is_for_workgroup().map(|_| Sync::Signal { is_first: Some(operands.scc_result(inst)) })?
         }
         S_BARRIER_WAIT => is_for_workgroup().map(|_| Sync::Wait)?,
         WAVE_BARRIER => Sync::WaveBarrier,
@@ -90,31 +69,14 @@ impl Sync {
     }
 
     pub(super) fn execute(self, context: &mut Context) -> Result<Next, Stop> {
-        // If the workgroup is a single wave, LLVM may drop its barriers and its workgroup-scope invalidations.
-        let group = &context.group;
-        let is_alone = group.program.interface.is_entry() && group.state.thread_count() <= context.wave.size.threads();
-        let (state, active, is_split) =
-            (group.state, context.active, group.program.interface.isa.behaviour().has_split_barriers);
-        let mut record = |event: EventKind| active.iter().try_for_each(|thread| context.record(thread, event.clone()));
-        match self {
-            Self::WaveBarrier => {}
-            Self::Barrier | Self::Signal { .. } | Self::Wait if is_alone => {}
-            Self::Barrier if is_split => {
-                [EventKind::Barrier, EventKind::BarrierWait].into_iter().try_for_each(record)?
-            }
-            Self::Barrier | Self::Signal { .. } => record(EventKind::Barrier)?,
-            Self::Wait => record(EventKind::BarrierWait)?,
-            Self::Fence(fence) => record(EventKind::Fence(if is_alone { fence.for_one_wave() } else { fence }))?,
-            Self::DebugTrap => record(EventKind::Opaque(0, Box::default()))?,
-            Self::Caches { written_back, invalidated } => {
-                written_back.iter().try_for_each(|&cache| record(EventKind::WriteBack(cache)))?;
-                invalidated.iter().try_for_each(|&cache| record(EventKind::Invalidate(cache)))?;
-            }
+        let (interface, state) = (&context.group.program.interface, context.group.state);
+        for event in self.events(interface, state) {
+            context.active.iter().try_for_each(|thread| context.record(thread, event.clone()))?;
         }
-        if let Self::Signal { is_first } = self {
-            let wave = &mut *context.wave;
-            wave.set(is_first, Word::from(is_first_to_signal(state, wave.size, wave.first_thread)));
+        if let Self::Signal { is_first: Some(place) } = self {
+            let is_first = is_first_to_signal(state, interface.wave, context.wave.first_thread);
+            context.wave.set(place, Word::from(is_first));
         }
-        Ok(if matches!(self, Self::Barrier | Self::Wait) { Next::Wait } else { Next::Continue })
+        Ok(if self.waits() { Next::Wait } else { Next::Continue })
     }
 }

@@ -222,7 +222,7 @@ impl Wave<'_, '_> {
                 }
                 self.set_lanes(result, there, &value);
             }
-            CrossThreadKind::CountBelow(first) => {
+            CrossThreadKind::CountBelow(first) if !operation.has_dpp() => {
                 let number = SymWord::defined(&Vec::from_iter(self.execution.launch.lane.iter().map(|bit| bit.bit())));
                 let is_below =
                     |at| SymWord::constant(at + u64::from(first)).is_less(number, IntType::unsigned(8)).bits[0];

@@ -11,7 +11,7 @@ use crate::target::Action;
 impl Wave<'_, '_> {
     pub(super) fn access(&mut self, operation: &MemoryOp) -> Attempt {
         let &MemoryOp { access, is_scalar, is_speculable, semantics, .. } = operation;
-        let parts = operation.address.as_sum().filter(|_| operation.threads == ThreadMask::ALL);
+        let parts = operation.address.as_sum().filter(|_| operation.threads == ThreadMask::ALL && !operation.is_block);
         let (base, base_bits, index) = parts.ok_or("this kind of address has no symbolic meaning")?;
         if is_scalar && (base.is_per_thread() || index.is_per_thread() || access.action != Action::Load) {
             return Err("this scalar access has no symbolic meaning".into());
@@ -45,15 +45,7 @@ impl Wave<'_, '_> {
     }
 
     pub(super) fn synchronize(&mut self, sync: Sync) -> Attempt {
-        let kind = match sync {
-            Sync::Barrier => Synchronization::Barrier,
-            Sync::Signal { is_first } if is_first.lanes == 0 => Synchronization::Barrier,
-            Sync::Wait => Synchronization::Wait,
-            Sync::WaveBarrier => Synchronization::WaveBarrier,
-            Sync::Fence(fence) => Synchronization::Fence(fence),
-            Sync::Caches { written_back, invalidated } => Synchronization::caches(written_back, invalidated),
-            _ => return Err("this instruction has no symbolic meaning".into()),
-        };
+        let kind = Synchronization::of(sync).ok_or("this instruction has no symbolic meaning")?;
         let guard = self.guard();
         self.execution.synchronize(kind, self.path, guard)
     }

@@ -26,6 +26,8 @@ pub(in crate::interp::machine) struct MemoryOp {
     pub semantics: MemorySemantics,
     /// The threads that take part if they are active.
     pub threads: ThreadMask,
+    /// It is one of RDNA4's block loads or stores, which skip each piece whose bit in M0 is clear.
+    pub is_block: bool,
     /// Its instruction may have other steps, so the operands of that do not describe it.
     pub is_part: bool,
 }
@@ -39,9 +41,10 @@ pub(in crate::interp::machine) struct Piece {
 }
 
 pub(in crate::interp::machine::ops) fn decode(operands: &mut Operands, inst: InstRef) -> Option<MemoryOp> {
-    let access = inst.desc().access().filter(|_| inst.field(Role::Gds) == 0)?;
+    let block = inst.desc().block_access();
+    let access = block.or_else(|| inst.desc().access()).filter(|_| inst.field(Role::Gds) == 0)?;
     let result = inst.result().map_or(Place::NOWHERE, |result| operands.place(inst, result));
-    decode_as(operands, inst, access, result)
+    Some(MemoryOp { is_block: block.is_some(), ..decode_as(operands, inst, access, result)? })
 }
 
 /// The load and the store that make up a load to LDS. M0 and the instruction's offset say where the data goes.
@@ -81,7 +84,7 @@ fn decode_as(operands: &mut Operands, inst: InstRef, access: Access, result: Pla
         Some(operand) => operands.source(inst, operand),
         None => Some(Source::UNDEFINED),
     };
-    let first = first_of(&[Role::Vdata, Role::VdataIn, Role::Data0])?;
+    let first = first_of(&[Role::Vdata, Role::VdataIn, Role::Sdata, Role::Data0])?;
     // A compare-and-swap has its comparand after the new value in one tuple, except in LDS, where it is a separate
     // operand.
     let second = if inst.desc().has(Role::Data1) { first_of(&[Role::Data1])? } else { first.slice(lanes, lanes) };
@@ -126,6 +129,7 @@ fn decode_as(operands: &mut Operands, inst: InstRef, access: Access, result: Pla
         polls,
         semantics,
         threads: ThreadMask::ALL,
+        is_block: false,
         is_part: false,
     })
 }
@@ -162,6 +166,7 @@ impl MemoryOp {
             polls: semantics.is_ordered() && action != Action::Store,
             semantics,
             threads: ThreadMask::ALL,
+            is_block: false,
             is_part: true,
         }
     }

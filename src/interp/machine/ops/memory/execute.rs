@@ -3,12 +3,13 @@
 use super::address::Addresses;
 use super::decode::{MemoryOp, Piece};
 use crate::interp::machine::context::{Context, Next};
+use crate::interp::machine::place::Place;
 use crate::interp::machine::wavefront::Wavefront;
 use crate::interp::outcome::Stop;
 use crate::interp::threads::Words;
 use crate::interp::{AccessEvent, Address, EventKind, Space, ThreadMask, Touch};
 use crate::semantics::{BitVector, Word, apply_atomic};
-use crate::target::{Action, Addressing};
+use crate::target::{Action, Addressing, PhysReg};
 
 /// Reusable buffers for what one access reads and writes. Each column has one entry for each thread that takes part.
 pub(in crate::interp::machine) struct MemoryScratch {
@@ -43,6 +44,13 @@ impl Request<'_> {
     }
 }
 
+/// A bit for each dword that a block load or store moves.
+#[cold]
+fn block_mask(wave: &Wavefront) -> Result<u32, Stop> {
+    let mask = wave.read(Place::physical(PhysReg::M0), 0).low(32).value();
+    mask.map(|mask| mask as u32).ok_or_else(|| Stop::undefined(wave.exec.first(), "the mask of this access"))
+}
+
 impl MemoryOp {
     pub(in crate::interp::machine::ops) fn execute(
         &self,
@@ -63,7 +71,9 @@ impl MemoryOp {
         if loaded.len() < self.pieces.len() {
             loaded.resize(self.pieces.len(), [Word::UNDEFINED; _]);
         }
-        for (piece, loaded) in self.pieces.iter().zip(&mut *loaded) {
+        let skipped = if self.is_block { !block_mask(context.wave)? } else { 0 };
+        let pieces = self.pieces.iter().enumerate().filter(|&(index, _)| skipped.unbounded_shr(index as u32) & 1 == 0);
+        for ((_, piece), loaded) in pieces.clone().zip(&mut *loaded) {
             let addresses = self.address.resolve(context.wave, threads, (piece.offset, piece.bytes), addresses)?;
             self.read_data(context.wave, piece, threads, data);
             let request = Request { threads, is_for_all, bytes: piece.bytes, addresses, data };
@@ -73,7 +83,7 @@ impl MemoryOp {
             self.extend(context.wave, &request, &mut loaded[..count]);
         }
         // A result may overlap the address, so none is written until all are known.
-        for (piece, words) in self.pieces.iter().zip(loaded) {
+        for ((_, piece), words) in pieces.zip(loaded) {
             match is_for_all {
                 true => context.wave.registers.fill(piece.result, active, words[0]),
                 false => context.wave.write_each(piece.result, active, &words[..count]),
