@@ -52,7 +52,7 @@ impl Page {
                     examples.last_mut().unwrap().status = lines.next().unwrap().parse().unwrap();
                     continue;
                 }
-                let mut command = start.replace("cargo run --release --", "mirlane");
+                let mut command = start.replace("cargo run --", "mirlane");
                 while command.ends_with(['|', '\\']) {
                     command = format!("{command}\n{}", lines.next().unwrap());
                 }
