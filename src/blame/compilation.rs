@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::history::{History, ParsedDump};
+use super::ir_history::IrLog;
 use crate::ir::{Function, Module, Stage};
 use crate::llvm_ir::{EmbeddedIr, IrModule};
 use crate::source::{Diagnostic, Rewrite, Source};
@@ -97,6 +98,10 @@ impl Compilation {
     pub fn log_to_save(&self) -> impl Iterator<Item = &str> {
         let file = Some(self.reference.source.text()).filter(|_| self.log.lines_before() > 0);
         file.into_iter().chain([self.log.text()])
+    }
+
+    pub(super) fn ir_log(&self) -> IrLog<'_> {
+        IrLog::new(&self.log, self.input.as_ref(), self.has_printed_reference.then_some(&self.reference.ir))
     }
 
     /// Reads the dumps of each function, or only of the one named `wanted`, and calls `work` on them in parallel.

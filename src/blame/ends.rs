@@ -39,9 +39,7 @@ impl Llc {
     pub fn compare_ends(&self, program: &Program, function: &str, options: &Options) -> Result<Ends, Diagnostic> {
         let flags = [program.flags_without(ANY_SELECTION), vec!["-stop-after=branch-relaxation".into()]].concat();
         let finished = self.run(program, &flags)?;
-        // With no dumps to show how far llc came, only its words tell a fatal error from a refusal of the input.
-        let fatal = Crash::in_log(finished.stderr.text()).filter(|crash| crash.message.starts_with("LLVM ERROR"));
-        if let Some(crash) = fatal.map_or_else(|| self.crash(program, &finished), |crash| Ok(Some(crash)))? {
+        if let Some(crash) = self.crash(program, &flags, &finished)? {
             return Ok(Ends::Crashed(crash));
         }
         let target = TargetOptions::default().or_release(|| program.release);

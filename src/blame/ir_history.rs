@@ -51,6 +51,15 @@ pub(super) struct IrVersion<'s> {
     pub is_whole: bool,
 }
 
+/// A function that llc was given, and that a later dump of the module lacks.
+pub(super) struct Deletion<'s> {
+    /// With its escapes.
+    pub name: &'s str,
+    pub definition: &'s str,
+    /// That of the first such dump.
+    pub moment: Moment<'s>,
+}
+
 impl<'s> IrLog<'s> {
     pub fn new(log: &'s Arc<Source>, input: Option<&'s EmbeddedIr>, last: Option<&'s EmbeddedIr>) -> Self {
         let mut dumps = IrDump::all_in(log.text());
@@ -79,6 +88,19 @@ impl<'s> IrLog<'s> {
             this.dumps.push(LoggedIr { dump, module, unseen: std::mem::take(&mut unseen) });
         }
         this
+    }
+
+    /// The deletions among the functions whose names `is_sought` accepts.
+    pub fn deletions(&self, is_sought: impl Fn(&str) -> bool) -> Vec<Deletion<'_>> {
+        let modules = self.dumps.iter().filter_map(|it| Some((it.module.as_ref()?, it.dump.moment)));
+        let Some(first) = self.input.or(modules.clone().next().map(|(module, _)| module)).map(IrModule::new) else {
+            return Vec::new();
+        };
+        let deletion = |name| {
+            let (_, moment) = modules.clone().find(|(module, _)| IrModule::new(module).definition(name).is_none())?;
+            Some(Deletion { name, definition: first.definition(name)?.1, moment })
+        };
+        first.defined_functions().into_iter().filter(|name| is_sought(name)).filter_map(deletion).collect()
     }
 
     /// The position of the first dump from `start` on that shows any of `names`.

@@ -45,7 +45,7 @@ pub(crate) fn lit_test(llc: &Llc, program: &Program, function: &str, fault: &Fau
     }
 
     let mark = if program.language == Language::Ir { ';' } else { '#' };
-    let mut text = format!("{mark} RUN: llc {} -o - %s | FileCheck %s\n\n", command_line(&flags).replace('%', "%%"));
+    let mut text = format!("{mark} RUN: llc {} -o - %s | FileCheck %s\n\n", quoted_for_lit(&flags));
     _ = writeln!(text, "{mark} {pass} must not change what this function computes.");
     if let Some((cause, culprit)) = fault.cause.as_ref().and_then(|cause| Some((cause, cause.pass.as_ref()?))) {
         _ = writeln!(text, "{mark} It did, because of an operand from {culprit} ({}).", cause.rule.code());
@@ -56,6 +56,16 @@ pub(crate) fn lit_test(llc: &Llc, program: &Program, function: &str, fault: &Fau
     _ = writeln!(text, "\n{mark} CHECK-LABEL: {label}");
     checks.iter().for_each(|check| _ = writeln!(text, "{mark} {check}"));
     Ok(text + "\n" + &tidied(program)?)
+}
+
+/// The IR of `program` under a RUN line that has its flags between `command` and `rest`.
+pub(crate) fn with_run_line(command: &str, program: &Program, rest: &str) -> String {
+    format!("; RUN: {command} {}{rest}\n\n{}", quoted_for_lit(&program.flags), program.text())
+}
+
+/// To lit, `%` starts a substitution and a line break ends the command.
+fn quoted_for_lit(flags: &[String]) -> String {
+    command_line(flags).replace('%', "%%").replace('\n', " ")
 }
 
 /// The pattern of each instruction of `function` in llc's `output`.

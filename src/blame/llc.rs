@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::compilation::{self, Compilation, Crash};
 use super::process::{self, Folder};
-use super::program::{ANY_SELECTION, Language, Program};
+use super::program::{ANY_SELECTION, Language, Program, is_flag_among};
 use super::retarget;
 use crate::ir::Module;
 use crate::llvm_ir::EmbeddedIr;
@@ -93,13 +93,15 @@ impl Llc {
         beside.filter(|path| path.is_file()).or_else(|| on_path(tool))
     }
 
-    /// Makes `program` be read with llc's own release, unless one was chosen. Returns a note if mirlane lacks that one.
-    pub fn apply_release(&self, program: &mut Program) -> Option<String> {
-        let own = program.release.is_none().then(|| release(&self.path))??;
-        let nearest = program.release.insert(Release::nearest(own)).number();
-        (nearest != own).then(|| {
+    /// The release whose tables suit llc's output, if llc says which it is, and a note if those are not its own.
+    pub fn release(&self) -> Result<(Option<Release>, Option<String>), Diagnostic> {
+        let Some(own) = release_in(&self.version()?) else { return Ok((None, None)) };
+        let release = Release::nearest(own);
+        let nearest = release.number();
+        let note = (nearest != own).then(|| {
             format!("llc is from LLVM {own}, and is read with the tables of {nearest}; --tables gives mirlane its own")
-        })
+        });
+        Ok((Some(release), note))
     }
 
     /// Makes `program` compile for the chip that `--mcpu` chose. Returns a note if its IR names another.
@@ -109,9 +111,9 @@ impl Llc {
             let other = wanted.and_then(|wanted| retarget::other_chip(str::from_utf8(&program.bytes).ok()?, wanted));
             return Ok(other.map(|other| format!("in llc, the IR's {other} wins over -mcpu; --mcpu overrules the IR")));
         };
-        let text = self.text_of(program)?;
-        let Some(other) = retarget::other_chip(&text, chip.name()) else { return Ok(None) };
-        program.bytes = retarget::for_chip(&text, chip).into();
+        let mut copy = program.with_text(self.text_of(program)?);
+        let Some(other) = copy.retarget(chip) else { return Ok(None) };
+        *program = copy;
         Ok(Some(format!("compiling a copy whose `target-cpu` is {} and not {other}", chip.name())))
     }
 
@@ -175,7 +177,7 @@ impl Llc {
             used.extend((program.language == Language::Mir).then(|| "-print-before-all".into()));
             finished = self.run(program, &used)?;
         }
-        let crash = self.crash(program, &finished)?;
+        let crash = self.crash(program, &used, &finished)?;
 
         let printed = Arc::new(Source::decode(log_name, reference.stdout)?);
         let is_printed = reference.status.success() && printed.text().ends_with("\n...\n");
@@ -205,8 +207,13 @@ impl Llc {
         })
     }
 
-    /// Says how llc crashed, if it did. It is an error, and no crash, if llc rejected its input or its flags.
-    pub(super) fn crash(&self, program: &Program, finished: &Finished) -> Result<Option<Crash>, Diagnostic> {
+    /// Says how a run with `flags` crashed, if it did. It is an error, and no crash, if llc rejected its input or flags.
+    pub(super) fn crash(
+        &self,
+        program: &Program,
+        flags: &[String],
+        finished: &Finished,
+    ) -> Result<Option<Crash>, Diagnostic> {
         let said = finished.stderr.text();
         // llc only warns, and then compiles for a generic chip.
         if let Some((before, _)) = said.split_once("' is not a recognized processor") {
@@ -219,7 +226,12 @@ impl Llc {
         if finished.has_timed_out {
             return Ok(Some(Crash::hang()));
         }
-        if finished.status.code() == Some(1) && Log::scan(&finished.stderr).is_none() && !said.contains("IR Dump") {
+        // Dumps show that llc began to compile. If none were asked for, only its words tell a fatal error from a refusal.
+        let has_begun = match flags.iter().any(|flag| is_flag_among(flag, &["print-"])) {
+            true => Log::scan(&finished.stderr).is_some() || said.contains("IR Dump"),
+            false => said.contains("LLVM ERROR: "),
+        };
+        if finished.status.code() == Some(1) && !has_begun {
             let said = said.replace(&*self.input(program).to_string_lossy(), &program.name);
             return Err(Diagnostic::bad_input(format!("llc refused {}", program.name)).with_help(said.trim_end()));
         }
@@ -274,14 +286,18 @@ fn on_path(tool: &str) -> Option<PathBuf> {
     let names = [tool.to_owned()].into_iter().chain(RELEASES.map(|release| format!("{tool}-{release}")));
     let found = Vec::from_iter(names.filter_map(find));
     let is_recent = |file: &&PathBuf| {
-        found.len() == 1 || release(file).is_none_or(|release| RELEASES.iter().any(|&known| release >= known))
+        found.len() == 1 || release_of(file).is_none_or(|release| RELEASES.iter().any(|&known| release >= known))
     };
     found.iter().find(is_recent).or(found.first()).cloned()
 }
 
-fn release(tool: &Path) -> Option<u32> {
+fn release_of(tool: &Path) -> Option<u32> {
     let said = process::output(Command::new(tool).arg("--version").stderr(Stdio::null())).ok()?.stdout;
-    String::from_utf8_lossy(&said).split_once("LLVM version ")?.1.split('.').next()?.parse().ok()
+    release_in(&String::from_utf8_lossy(&said))
+}
+
+fn release_in(version: &str) -> Option<u32> {
+    version.split_once("LLVM version ")?.1.split('.').next()?.parse().ok()
 }
 
 /// Joins `words` into a command line, quoted for a POSIX shell.

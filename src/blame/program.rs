@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::retarget;
 use crate::ir::{Module, Stage};
-use crate::source::{Diagnostic, Kind};
+use crate::source::{Diagnostic, Kind, Source};
 use crate::syntax::{IrFile, TargetOptions, print_module, run_line_flag};
 use crate::target::{Capability, Chip, Release, Target};
 use crate::verify;
@@ -63,8 +63,8 @@ impl Program {
     }
 
     /// A test as its own RUN line compiles it. Fails if mirlane could not run the code.
-    pub fn as_run(name: &str, text: &str, flags: Vec<String>, release: Option<Release>) -> Result<Self, Diagnostic> {
-        let line = format!("RUN: {}", flags.join(" "));
+    pub fn as_run(test: &Source, flags: Vec<String>) -> Result<Self, Diagnostic> {
+        let (text, line) = (test.text(), format!("RUN: {}", flags.join(" ")));
         let chip = run_line_flag(&line, "mcpu");
         let runs = |name| Chip::named(name).is_some_and(|chip| Target::new(chip).supports(Capability::Execute));
         if !chip.map_or(text.contains("\"target-cpu\""), runs) {
@@ -75,21 +75,21 @@ impl Program {
         }
         let language = if IrFile::recognises(text) { Language::Ir } else { Language::Mir };
         Ok(Self {
-            name: name.to_owned(),
+            name: test.name().to_owned(),
             language,
             bytes: text.into(),
             flags,
             chosen_chip: None,
             chip_in_users_flags: None,
-            release,
+            release: None,
         })
     }
 
-    /// Makes IR that names another chip compile for `chip`.
-    pub fn retarget(&mut self, chip: Chip) {
-        if retarget::other_chip(&self.text(), chip.name()).is_some() {
-            self.bytes = retarget::for_chip(&self.text(), chip).into();
-        }
+    /// Makes IR that names another chip compile for `chip`. Returns that other chip.
+    pub fn retarget(&mut self, chip: Chip) -> Option<String> {
+        let other = retarget::other_chip(&self.text(), chip.name())?.to_owned();
+        self.bytes = retarget::for_chip(&self.text(), chip).into();
+        Some(other)
     }
 
     /// The same flags for other IR.

@@ -3,6 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::program::is_flag_among;
+use super::retarget;
+use crate::syntax::run_line_flag;
 
 /// Commands after this many are ignored, but for one that says so.
 const MAX_COMMANDS: usize = 256;
@@ -31,9 +33,22 @@ pub(crate) struct RunLine {
     pub line: usize,
     /// The flags, each as one word, or why the command cannot be followed.
     pub flags: Result<Vec<String>, &'static str>,
+    /// The value of `-mcpu`, unless that is missing or comes from one of lit's substitutions.
+    chip: Option<String>,
 }
 
-/// Each command of `text` that runs llc, unless an earlier one has the same flags.
+impl RunLine {
+    /// Whether this line of the test `text` may compile for `chip`. One that cannot be followed and names no chip may,
+    /// since its input is not known.
+    pub fn may_be_for(&self, chip: &str, text: &str) -> bool {
+        match &self.chip {
+            Some(own) => own == chip,
+            None => self.flags.is_err() || retarget::named_chips(text).any(|named| named == chip),
+        }
+    }
+}
+
+/// Each call of llc in the RUN lines of `text`, unless an earlier one has the same flags.
 pub(crate) fn run_lines(text: &str) -> Vec<RunLine> {
     let commands = text.lines().zip(1..).filter_map(|(text, line)| Some((text.split_once("RUN:")?.1.trim(), line)));
     let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
@@ -43,26 +58,36 @@ pub(crate) fn run_lines(text: &str) -> Vec<RunLine> {
         command.extend([" ", text.trim_end_matches('\\')]);
         if text.ends_with('\\') {
             unfinished = Some((command, line));
-        } else if found.len() == MAX_COMMANDS {
-            found.push(RunLine { line, flags: Err("the file has too many RUN lines") });
-            break;
-        } else if let Some(flags) = llc_flags(&command).filter(|flags| seen.insert(flags.clone())) {
-            found.push(RunLine { line, flags });
+            continue;
+        }
+        for call in calls_of_llc(&command, line) {
+            if found.len() == MAX_COMMANDS {
+                found.push(RunLine { line, flags: Err("the file has too many RUN lines"), chip: None });
+                return found;
+            }
+            if call.flags.as_ref().ok().is_none_or(|flags| seen.insert(flags.clone())) {
+                found.push(call);
+            }
         }
     }
     found
 }
 
-/// `None` if `command` does not run llc.
-fn llc_flags(command: &str) -> Option<Result<Vec<String>, &'static str>> {
+fn calls_of_llc(command: &str, line: usize) -> impl Iterator<Item = RunLine> {
     let is_llc = |word: &str| word == "llc" || word.starts_with("llc-") || word.ends_with("/llc");
-    let mut stages = command.split(['|', ';']).flat_map(|stage| stage.split("&&")).enumerate();
-    let (position, stage) = stages.find(|(_, stage)| stage.split_whitespace().any(is_llc))?;
-    Some(match shlex::split(stage).as_deref() {
-        _ if position != 0 => Err("llc's input comes from another command"),
-        Some([program, words @ ..]) if is_llc(program) => flags(words),
-        Some([program, ..]) if program == "not" => Err("llc is expected to fail"),
-        _ => Err("the command is not a plain call of llc"),
+    let names_llc = move |stage: &str| stage.split_whitespace().any(|word| is_llc(word) || word.starts_with("%llc"));
+    let pipelines = command.split(';').flat_map(|list| list.split("&&")).flat_map(|list| list.split("||"));
+    let stages = pipelines.flat_map(|pipeline| pipeline.split('|').enumerate());
+    stages.filter(move |(_, stage)| names_llc(stage)).map(move |(position, stage)| {
+        let flags = match shlex::split(stage).as_deref() {
+            _ if position != 0 => Err("llc's input comes from another command"),
+            Some([program, words @ ..]) if is_llc(program) => flags(words),
+            Some([program, ..]) if program == "not" => Err("llc is expected to fail"),
+            _ => Err("the command is not a plain call of llc"),
+        };
+        let chip =
+            run_line_flag(&format!("RUN: {stage}"), "mcpu").filter(|chip| !chip.contains('%')).map(str::to_owned);
+        RunLine { line, flags, chip }
     })
 }
 
@@ -117,6 +142,22 @@ mod tests {
         assert_eq!(only("llc -O0 %t.ll"), Err("llc reads another file"));
         assert_eq!(only("llc -O0 @flags %s"), Err("llc reads another file"));
         assert_eq!(only("llc -load-pass-plugin a.so %s"), Err("llc loads a plugin"));
+    }
+
+    #[test]
+    fn every_call_that_may_be_for_a_chip_is_kept() {
+        let text = "; RUN: sed s/a/b/ %s | llc -mcpu=gfx900
+            ; RUN: sed s/a/b/ %s | llc -mcpu=gfx1100
+            ; RUN: llc -mcpu=gfx900 %s -o %t && llc -mcpu gfx1100 %s | llc -x=mir -mcpu=gfx1100
+            ; RUN: llc -mcpu=%{chip} %s
+            ; RUN: llc %s
+            attributes #0 = { \"target-cpu\"=\"gfx1100\" }";
+        let chosen = |chip| {
+            let lines = run_lines(text).into_iter().filter(|line| line.may_be_for(chip, text));
+            Vec::from_iter(lines.map(|it| (it.line, it.flags.is_ok())))
+        };
+        assert_eq!(chosen("gfx1100"), [(2, false), (3, true), (3, false), (4, false), (5, true)]);
+        assert_eq!(chosen("gfx900"), [(1, false), (3, true), (4, false)]);
     }
 
     #[test]

@@ -7,7 +7,6 @@ use super::compilation::Compilation;
 use super::edits::Diff;
 use super::fragment::Completion;
 use super::history::{History, ParsedDump};
-use super::ir_history::IrLog;
 use super::ir_search;
 use super::outcome::{Blame, Fault, NotJudged, Phase};
 use crate::ir::{Id, Inst};
@@ -27,8 +26,11 @@ impl Compilation {
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<Vec<Blame>, Diagnostic> {
         let total = if wanted.is_some() { 1 } else { self.reference.functions.len() };
-        let ir_log =
-            IrLog::new(&self.log, self.input.as_ref(), self.has_printed_reference.then_some(&self.reference.ir));
+        let ir_log = self.ir_log();
+        let deleted = self.deleted_functions(&ir_log, wanted);
+        if wanted.is_some() && !deleted.is_empty() {
+            return Ok(deleted);
+        }
         let mut blames = self.each_history(wanted, |name, dumps, history| {
             let judge_ir = || {
                 let selected = dumps.first().filter(|dump| dump.follows_selection() && !self.starts_from_reference)?;
@@ -79,6 +81,7 @@ impl Compilation {
             }
         })?;
         excuse_callers(&mut blames);
+        blames.extend(deleted);
         Ok(blames)
     }
 }

@@ -1,6 +1,6 @@
 //! Results go to standard output or a file; all else goes to standard error.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use miette::{GraphicalReportHandler, GraphicalTheme};
 
 pub(super) use super::terminal::wants_colour;
 use super::{Status, interrupt, terminal};
-use crate::source::{Diagnostic, Kind, Source, printable};
+use crate::source::{Diagnostic, Kind, Source, printable, replace_file};
 
 /// Diagnostics beyond this many are only counted.
 const MAX_REPORTED: usize = 100;
@@ -90,7 +90,14 @@ pub(super) fn write_report(
 pub(super) fn write(path: Option<&Path>, pieces: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<(), Diagnostic> {
     let path = path.filter(|&path| path != Path::new("-"));
     let result = match path {
-        Some(path) => replace(path, pieces),
+        // A device or a pipe, such as /dev/null, is written and never replaced.
+        Some(path) if path.metadata().is_ok_and(|old| !old.is_file()) => {
+            File::create(path).and_then(|file| write_all(file, pieces))
+        }
+        Some(path) => {
+            let _signals = interrupt::postpone();
+            replace_file(path, |file| write_all(file, pieces))
+        }
         None => write_all(io::stdout().lock(), pieces),
     };
     outcome_of_writing(path, result)
@@ -110,28 +117,4 @@ fn write_all(to: impl Write, pieces: impl IntoIterator<Item: AsRef<[u8]>>) -> io
     let mut to = BufWriter::with_capacity(64 << 10, to);
     pieces.into_iter().try_for_each(|piece| to.write_all(piece.as_ref()))?;
     to.flush()
-}
-
-/// Writes beside the file and renames, so that a failure leaves the old contents whole.
-fn replace(path: &Path, pieces: impl IntoIterator<Item: AsRef<[u8]>>) -> io::Result<()> {
-    let old = fs::metadata(path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        // A device or a pipe, such as /dev/null, is written and never replaced.
-        return write_all(File::create(path)?, pieces);
-    }
-    if old.is_some() {
-        // Renaming would succeed even where the file itself may not be written.
-        File::options().append(true).open(path)?;
-    }
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().unwrap_or(&path);
-    let _signals = interrupt::postpone();
-    let draft = tempfile::Builder::new()
-        .make_in(folder, |path| File::create_new(path))
-        .map_err(|error| io::Error::from(error.kind()))?;
-    write_all(draft.as_file(), pieces)?;
-    if let Some(old) = old {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    draft.persist(&path).map(drop).map_err(|failure| failure.error)
 }

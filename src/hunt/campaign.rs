@@ -13,7 +13,7 @@ use super::flags::Flags;
 use super::folder::{self, Entry, Folder};
 use super::generator::{self, KERNEL_NAME};
 use super::investigate::{Case, Investigator, Outcome};
-use crate::blame::{Llc, Program, command_line};
+use crate::blame::{Llc, Program, with_run_line};
 use crate::source::Diagnostic;
 use crate::syntax::TargetOptions;
 use crate::target::{Chip, Release};
@@ -68,8 +68,7 @@ impl Campaign {
 
     /// The program of `seed`, with a RUN line that has its flags.
     pub fn program(&self, seed: u64) -> Result<String, Diagnostic> {
-        let program = self.case(seed)?.program;
-        Ok(format!("; RUN: llc {} -o - %s\n\n{}", command_line(&program.flags).replace('\n', " "), program.text()))
+        Ok(with_run_line("llc", &self.case(seed)?.program, " -o - %s"))
     }
 
     /// Skips the programs that `folder` has an outcome for. `describe` writes the report of a finding.
@@ -105,8 +104,7 @@ impl Campaign {
                     notify(Event { seed, new_signature: None });
                     continue;
                 }
-                let Outcome { verdict, detail, finding } =
-                    investigator.judge(&case).unwrap_or_else(|error| Outcome::of_error(&error));
+                let Outcome { verdict, detail, finding } = investigator.judge(&case);
                 let report = finding.as_ref().map(describe);
                 let mut shared = lock();
                 let is_new = finding.is_some() && shared.folder.example_of(&detail).is_none();

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::blame::{Blame, Compilation, Crash};
+use crate::source::Diagnostic;
 
 /// The version of [`Group`] and of the journals, as they are stored.
 pub(super) const FORMAT: u32 = 1;
@@ -50,6 +51,18 @@ pub(crate) struct Finding {
     pub lit_test: String,
     /// The state file of a counterexample.
     pub witness: Option<String>,
-    pub blamed: Option<(Compilation, Blame)>,
-    pub crash: Option<Crash>,
+    pub diagnosis: Diagnosis,
+}
+
+pub(crate) enum Diagnosis {
+    Blamed(Box<Blamed>),
+    /// The final code differs, but going pass by pass failed for this reason.
+    Unblamed(Diagnostic),
+    Crash(Crash),
+}
+
+/// The first function of a program that a pass breaks.
+pub(crate) struct Blamed {
+    pub compilation: Compilation,
+    pub blame: Blame,
 }

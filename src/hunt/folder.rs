@@ -19,7 +19,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
 use super::finding::{FORMAT, Finding, Group, Verdict};
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, replace_file};
 
 /// One line of a journal.
 #[derive(Serialize, Deserialize)]
@@ -155,11 +155,9 @@ fn require_known_format(format: u32, file: &Path) -> Result<(), Diagnostic> {
     (format <= FORMAT).then_some(()).ok_or_else(refusal)
 }
 
-/// Writes beside the file and renames, so that an interruption leaves the old contents whole.
 fn write(path: &Path, text: &str) -> Result<(), Diagnostic> {
-    let draft = path.with_extension("draft");
     let made = path.parent().map_or(Ok(()), fs::create_dir_all);
-    let written = made.and_then(|()| fs::write(&draft, text)).and_then(|()| fs::rename(&draft, path));
+    let written = made.and_then(|()| replace_file(path, |mut file| file.write_all(text.as_bytes())));
     written.map_err(|error| failed("write", path, &error))
 }
 

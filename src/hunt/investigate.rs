@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::finding::{FORMAT, Finding, Group, Verdict};
+use super::finding::{Blamed, Diagnosis, FORMAT, Finding, Group, Verdict};
 use super::generator::Kernel;
 use super::signature::{self, wording};
-use crate::blame::{Blame, Compilation, Crash, Ends, Fault, IrDumps, Llc, Program, Reduction, UNSAVED_LOG};
-use crate::blame::{command_line, lit_test};
+use crate::blame::{Blame, Crash, Ends, Fault, IrDumps, Llc, Program, Reduction, UNSAVED_LOG};
+use crate::blame::{lit_test, with_run_line};
 use crate::source::{Diagnostic, Kind};
 use crate::validate::{self, GivenInput, Options, Witness};
 
@@ -37,16 +37,16 @@ pub(super) struct Investigator<'a> {
 }
 
 impl Investigator<'_> {
-    /// Fails if llc refuses the program.
-    pub fn judge(&self, case: &Case) -> Result<Outcome, Diagnostic> {
-        let plain = |verdict, detail| Ok(Outcome { verdict, detail, finding: None });
-        match self.llc.compare_ends(&case.program, &case.function, self.options)? {
-            Ends::Compared(validate::Verdict::Agreed) => plain(Verdict::Agreed, String::new()),
-            Ends::Compared(validate::Verdict::Inconclusive(reason)) => {
-                plain(Verdict::Inconclusive, wording(&reason.to_string()))
-            }
-            Ends::Compared(validate::Verdict::Refuted(witness)) => self.miscompile(case, *witness),
-            Ends::Crashed(crash) => Ok(self.crash(case, crash)),
+    pub fn judge(&self, case: &Case) -> Outcome {
+        let plain = |verdict, detail| Outcome { verdict, detail, finding: None };
+        let unjudged = |verdict, reason: Diagnostic| plain(verdict, wording(&reason.to_string()));
+        match self.llc.compare_ends(&case.program, &case.function, self.options) {
+            Ok(Ends::Compared(validate::Verdict::Agreed)) => plain(Verdict::Agreed, String::new()),
+            Ok(Ends::Compared(validate::Verdict::Inconclusive(reason))) => unjudged(Verdict::Inconclusive, reason),
+            Ok(Ends::Compared(validate::Verdict::Refuted(witness))) => self.miscompile(case, *witness),
+            Ok(Ends::Crashed(crash)) => self.crash(case, crash),
+            Err(error) if error.kind() == Kind::Unsupported => unjudged(Verdict::Inconclusive, error),
+            Err(error) => unjudged(Verdict::Refused, error),
         }
     }
 
@@ -54,7 +54,8 @@ impl Investigator<'_> {
         self.llc.compare_ends(&case.program.with_text(kernel.to_string()), &case.function, self.options).ok()
     }
 
-    fn miscompile(&self, case: &Case, mut witness: Witness) -> Result<Outcome, Diagnostic> {
+    /// The program is known to differ, so it is a finding even if it can be neither reduced nor blamed.
+    fn miscompile(&self, case: &Case, mut witness: Witness) -> Outcome {
         let refutation = |kernel: &Kernel| match self.ends_of(case, kernel)? {
             Ends::Compared(validate::Verdict::Refuted(witness)) => Some(*witness),
             _ => None,
@@ -64,12 +65,12 @@ impl Investigator<'_> {
         let mut program = kernel.as_ref().map_or(case.program.clone(), |it| case.program.with_text(it.to_string()));
         let given = GivenInput { function: case.function.clone(), state: witness.state.clone() };
         let with_witness = Options { given: Some(given), ..self.options.clone() };
-        let mut blamed = self.blame(&program, &with_witness)?;
+        let mut blamed = self.blame(&program, &with_witness);
         if kernel.is_none()
-            && let Some((smaller, again)) =
-                blamed.as_ref().and_then(|(_, blame)| self.shrink_text(&program, blame, &with_witness))
+            && let Ok(Blamed { blame, .. }) = &blamed
+            && let Some((smaller, again)) = self.shrink_text(&program, blame, &with_witness)
         {
-            (program, blamed) = (smaller, Some(again));
+            (program, blamed) = (smaller, Ok(again));
         }
 
         let fault = fault_of(&blamed);
@@ -80,40 +81,36 @@ impl Investigator<'_> {
         });
         let mut group = Group { changed_by, ..self.group(case, &program, Verdict::Differs, &signature) };
         if !self.improves(&group) {
-            return Ok(Outcome { verdict: Verdict::Differs, detail: signature, finding: None });
+            return Outcome { verdict: Verdict::Differs, detail: signature, finding: None };
         }
         // The report is the one that plain `blame` gives, if that finds the fault.
-        let plain = self.blame(&program, &Options::default())?;
+        let plain = self.blame(&program, &Options::default());
         group.needs_witness = fault_of(&plain).is_none_or(|fault| fault.changed_by() != group.changed_by.as_deref());
         let blamed = if group.needs_witness { blamed } else { plain };
-        let checked =
-            blamed.as_ref().and_then(|(_, it)| lit_test(self.llc, &program, &it.name, it.fault.as_ref()?).ok());
+        let blame = blamed.as_ref().ok().map(|it| &it.blame);
+        let checked = blame.and_then(|it| lit_test(self.llc, &program, &it.name, it.fault.as_ref()?).ok());
         let state = if group.needs_witness { " --state %S/witness.json" } else { "" };
         let lit_test = checked.unwrap_or_else(|| with_run_line(&format!("mirlane blame %s{state} --"), &program, ""));
         // A fault in a callee has a witness for that callee, and one for the kernel is of more use.
-        let fits = |(_, blame): &&(_, Blame)| kernel.is_none() || blame.name == case.function;
-        let shown = blamed.as_ref().filter(fits).and_then(|(_, blame)| blame.fault.as_ref());
+        let fits = |blame: &&Blame| kernel.is_none() || blame.name == case.function;
+        let shown = blame.filter(fits).and_then(|blame| blame.fault.as_ref());
         let state = shown.map_or(&witness.state, |fault| &fault.witness.state);
         let witness = Some(format!("{:#}\n", state.to_json()));
-        let finding = Finding { group, program: program.text().into(), lit_test, witness, blamed, crash: None };
-        Ok(Outcome { verdict: Verdict::Differs, detail: signature, finding: Some(finding) })
+        let diagnosis = blamed.map_or_else(Diagnosis::Unblamed, |it| Diagnosis::Blamed(Box::new(it)));
+        let finding = Finding { group, program: program.text().into(), lit_test, witness, diagnosis };
+        Outcome { verdict: Verdict::Differs, detail: signature, finding: Some(finding) }
     }
 
-    /// The first function of `program` that a pass breaks.
-    fn blame(&self, program: &Program, options: &Options) -> Result<Option<(Compilation, Blame)>, Diagnostic> {
+    fn blame(&self, program: &Program, options: &Options) -> Result<Blamed, Diagnostic> {
         let mut compilation = self.llc.compile(program, None, IrDumps::Modules, UNSAVED_LOG)?;
         compilation.options = options.clone();
         let guilty = compilation.blame(None)?.into_iter().find(|blame| blame.fault.is_some());
-        Ok(guilty.map(|blame| (compilation, blame)))
+        let blame = guilty.ok_or_else(|| Diagnostic::unsupported("no dump of llc is known to differ"))?;
+        Ok(Blamed { compilation, blame })
     }
 
     /// Reduces IR that we have no graph of with llvm-reduce. `None` if that fails, or loses the fault.
-    fn shrink_text(
-        &self,
-        program: &Program,
-        blame: &Blame,
-        options: &Options,
-    ) -> Option<(Program, (Compilation, Blame))> {
+    fn shrink_text(&self, program: &Program, blame: &Blame, options: &Options) -> Option<(Program, Blamed)> {
         let fault = blame.fault.as_ref()?;
         let (function, pass) = (&blame.name, fault.changed_by()?);
         let reduction = Reduction {
@@ -126,7 +123,7 @@ impl Investigator<'_> {
             options,
         };
         let smaller = reduction.shrink(program).ok()?;
-        let blamed = self.blame(&smaller, options).ok()??;
+        let blamed = self.blame(&smaller, options).ok()?;
         Some((smaller, blamed))
     }
 
@@ -141,7 +138,7 @@ impl Investigator<'_> {
             let reduced = case.kernel.clone().filter(|_| !crash.is_hang()).map(|kernel| kernel.reduced(crashes_alike));
             let program = reduced.map_or(case.program.clone(), |kernel| case.program.with_text(kernel.to_string()));
             let (group, lit_test) = (self.group(case, &program, verdict, &signature), with_run_line("llc", &program, " -o - %s"));
-            Finding { group, program: program.text().into(), lit_test, witness: None, blamed: None, crash: Some(crash) }
+            Finding { group, program: program.text().into(), lit_test, witness: None, diagnosis: Diagnosis::Crash(crash) }
         });
         Outcome { verdict, detail: signature, finding }
     }
@@ -164,19 +161,6 @@ impl Investigator<'_> {
     }
 }
 
-impl Outcome {
-    /// llc refused a mutant, or mirlane could not read what llc made.
-    pub fn of_error(error: &Diagnostic) -> Self {
-        let verdict = if error.kind() == Kind::Unsupported { Verdict::Inconclusive } else { Verdict::Refused };
-        Self { verdict, detail: wording(&error.to_string()), finding: None }
-    }
-}
-
-fn fault_of(blamed: &Option<(Compilation, Blame)>) -> Option<&Fault> {
-    blamed.as_ref()?.1.fault.as_ref()
-}
-
-fn with_run_line(command: &str, program: &Program, rest: &str) -> String {
-    let flags = command_line(&program.flags).replace('%', "%%").replace('\n', " ");
-    format!("; RUN: {command} {flags}{rest}\n\n{}", program.text())
+fn fault_of(blamed: &Result<Blamed, Diagnostic>) -> Option<&Fault> {
+    blamed.as_ref().ok()?.blame.fault.as_ref()
 }

@@ -17,5 +17,5 @@ mod signature;
 
 pub(crate) use campaign::{Campaign, Event};
 pub(crate) use corpus::Corpus;
-pub(crate) use finding::{Finding, Group, Verdict};
+pub(crate) use finding::{Diagnosis, Finding, Group, Verdict};
 pub(crate) use folder::{Folder, Summary};

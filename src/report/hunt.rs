@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::blame::BlameReport;
 use crate::blame::command_line;
-use crate::hunt::{Finding, Group, Summary, Verdict};
+use crate::hunt::{Diagnosis, Finding, Group, Summary, Verdict};
 use crate::source::{Diagnostic, Kind};
 
 /// The text gives this many reasons why programs had no verdict.
@@ -109,17 +109,21 @@ impl HuntReport<'_> {
 pub(crate) fn issue_text(finding: &Finding, version: &str, render: impl Fn(&Diagnostic) -> String) -> String {
     let Group { signature, flags, seed, needs_witness, .. } = &finding.group;
     let release = version.lines().find(|line| line.contains("version")).unwrap_or("llc").trim();
-    let what = if finding.crash.is_some() { "llc fails" } else { "Wrong code" };
+    let what = if matches!(finding.diagnosis, Diagnosis::Crash(_)) { "llc fails" } else { "Wrong code" };
     let mut text = format!("# [AMDGPU] {what}: {}\n\nSeen with {}.\n\n", inline(signature), inline(release));
     text += &fenced("llvm", &finding.program);
     text += &fenced("sh", &format!("llc {} test.ll -o -", command_line(flags)));
-    if let Some(crash) = &finding.crash {
-        text += &fenced("text", &crash.message);
-    } else if let Some((compilation, blame)) = &finding.blamed {
-        let report = BlameReport { compilation, functions: slice::from_ref(blame) }.to_text(render);
-        text += &fenced("text", report.split("\nThe dumps come from").next().unwrap_or(&report));
-    } else {
-        text += "The final code differs from the IR, but no one pass could be named.\n\n";
+    match &finding.diagnosis {
+        Diagnosis::Crash(crash) => text += &fenced("text", &crash.message),
+        Diagnosis::Blamed(blamed) => {
+            let report = BlameReport { compilation: &blamed.compilation, functions: slice::from_ref(&blamed.blame) };
+            let report = report.to_text(render);
+            text += &fenced("text", report.split("\nThe dumps come from").next().unwrap_or(&report));
+        }
+        Diagnosis::Unblamed(reason) => {
+            text += "The final code differs from the IR, but no pass could be named:\n\n";
+            text += &fenced("text", &render(reason));
+        }
     }
     if let Some(witness) = &finding.witness {
         text += "<details><summary>The input, as witness.json</summary>\n\n";

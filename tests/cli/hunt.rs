@@ -69,6 +69,17 @@ fn a_hang_ends_at_the_time_limit() {
 }
 
 #[test]
+#[cfg(unix)]
+#[ignore = "needs LLVM 22"]
+fn a_miscompile_that_cannot_be_blamed_is_still_a_finding() {
+    let llc = stand_in_for_llc("case \"$*\" in *-print-*) echo 'no dumps here' >&2; exit 1;; esac; exec llc-22 \"$@\"");
+    let out = TempFile::named("out");
+    let finding = &hunt(&out.path, &["--llc", &llc.path, "--seed=23", "--count=1"], 1)["findings"][0];
+    assert_eq!(finding["signature"], "unknown pass: divide");
+    assert!(fs::read_to_string(finding["report"].as_str().unwrap()).unwrap().contains("no dumps here"));
+}
+
+#[test]
 #[ignore = "needs LLVM 22"]
 fn findings_replay_and_merge_and_a_known_one_is_no_news() {
     let [first, second] = ["first", "second"].map(TempFile::named);

@@ -90,3 +90,30 @@ fn a_wrong_value_that_nothing_reads_is_found() {
     let report = mirlane(["blame", "-", "--format=json"], &spoilt).json(1);
     assert_eq!(report["functions"][0]["changed_by"], "si-shrink-instructions");
 }
+
+#[test]
+fn a_line_for_the_chosen_chip_that_cannot_be_followed_is_not_fine() {
+    let test = holding("sed.ll", "; RUN: sed s/a/b/ %s | llc -mcpu=gfx900\n; RUN: sed s/a/b/ %s | llc -mcpu=gfx1100\n");
+    let report = mirlane(["blame", "--run-lines", &test.path, "--mcpu=gfx1100", "--format=json"], "").json(3);
+    assert_eq!([&report["summary"]["skipped"], &report["compilations"][0]["line"]], [1, 2]);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_function_that_the_chip_cannot_run_is_reported_as_deleted() {
+    let lost = "define void @lost() \"target-features\"=\"+dot1-insts\" {\n  ret void\n}\n";
+    let (alone, both) =
+        (holding("a.ll", lost), holding("b.ll", &format!("{lost}define void @f() {{\n  ret void\n}}\n")));
+    let (alone, both) = (alone.path.as_str(), both.path.as_str());
+    for args in [&[alone][..], &[both], &[both, "--function=lost"], &[alone, both, "--function=lost"]] {
+        let text = mirlane([&["blame", "--llc=llc-22"], args].concat(), "").exits(3);
+        assert!(text.contains("llc deleted `lost`, which needs a feature that the chip lacks"), "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn files_without_a_function_are_not_fine() {
+    let test = holding("empty.ll", "declare void @f()\n");
+    mirlane(["blame", "--llc=llc-22", &test.path, &test.path], "").says("no file has a function").exits(2);
+}

@@ -36,7 +36,11 @@ pub(super) fn run(args: &Args) -> Outcome {
         }
         Input::Program(mut program) => {
             let llc = Llc::find(args.llc.as_deref().or(beside_clang.as_deref()))?;
-            for note in [llc.apply_release(&mut program), llc.apply_chosen_chip(&mut program)?].into_iter().flatten() {
+            let mut release_note = None;
+            if program.release.is_none() {
+                (program.release, release_note) = llc.release()?;
+            }
+            for note in [release_note, llc.apply_chosen_chip(&mut program)?].into_iter().flatten() {
                 say(&format!("{}: note: {note}", program.name));
             }
             let ir_dumps = match (&args.is_guilty, args.judge_ir) {

@@ -1,6 +1,6 @@
 //! `mirlane blame` on many inputs, or on the RUN lines of tests, with one summary.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
@@ -13,16 +13,8 @@ use crate::cli::progress::Progress;
 use crate::cli::terminal::say;
 use crate::cli::{Outcome, Status, input};
 use crate::report::{BlameReport, SuiteReport, SuiteRun};
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Source};
 use crate::target::Release;
-use crate::validate::Options;
-
-/// One compilation to judge.
-struct Job {
-    file: PathBuf,
-    /// `None` unless RUN lines are followed.
-    run_line: Option<RunLine>,
-}
 
 struct Suite<'a> {
     args: &'a Args,
@@ -37,32 +29,28 @@ pub(super) fn run(args: &Args) -> Outcome {
         return Err(Diagnostic::bad_input(message).with_help("name one file, without --run-lines or --format sarif"));
     }
     args.input.target_options()?.checked_chip()?;
-    let (mut jobs, mut runs) = (Vec::new(), Vec::new());
-    for path in &args.paths {
-        for file in input::files_at(path, &["ll", "mir"]) {
-            match file.as_deref().map_err(Diagnostic::clone).and_then(|file| jobs_for(args, file)) {
-                Ok(more) => jobs.extend(more),
-                Err(error) => {
-                    runs.push(SuiteRun::new(input::name_of(file.as_deref().unwrap_or(path)), None).failed(&error))
-                }
-            }
-        }
-    }
-    if jobs.is_empty() && runs.is_empty() {
-        let chip = args.input.mcpu.as_ref().map(|chip| format!(" for {chip}")).unwrap_or_default();
-        return Err(Diagnostic::bad_input(format!("no file has a RUN line that runs llc{chip}")));
-    }
-    let (suite, progress) = (Suite { args, llc: OnceLock::new() }, Progress::new("compilations"));
-    runs.par_extend(
-        jobs.par_iter().with_max_len(1).map(|job| suite.run(job)).inspect(|_| progress.advance(jobs.len())),
-    );
+    let files_at = |path| input::files_at(path, &["ll", "mir"]).into_iter().map(move |file| (path, file));
+    let files = Vec::from_iter(args.paths.iter().map(|path| path.as_path()).flat_map(files_at));
+    let (suite, progress) = (Suite { args, llc: OnceLock::new() }, Progress::new("files"));
+    let runs = files.par_iter().with_max_len(1).flat_map_iter(|(path, file)| {
+        let runs = file.as_deref().map_err(Diagnostic::clone).and_then(|file| suite.runs_of(file));
+        progress.advance(files.len());
+        let name = || input::name_of(file.as_deref().unwrap_or(path));
+        runs.unwrap_or_else(|error| vec![SuiteRun::new(name(), None).failed(&error)])
+    });
+    let report = SuiteReport { runs: runs.collect() };
     drop(progress);
     if let Some(Err(error)) = suite.llc.into_inner() {
         return Err(error);
     }
-    let report = SuiteReport { runs };
-    if let Some(wanted) = args.input.function.as_ref().filter(|_| report.is_empty()) {
-        return Err(Diagnostic::bad_input(format!("no file has a function `{wanted}`")));
+    if report.is_empty() {
+        let missing = match (&args.input.function, &args.input.mcpu) {
+            (_, Some(chip)) if report.runs.is_empty() => format!("a RUN line that runs llc for {chip}"),
+            _ if report.runs.is_empty() => "a RUN line that runs llc".to_owned(),
+            (Some(wanted), _) => format!("a function `{wanted}`"),
+            (None, _) => "a function".to_owned(),
+        };
+        return Err(Diagnostic::bad_input(format!("no file has {missing}")));
     }
     output::print(&match args.format {
         FormatWithSarif::Human => report.to_text(),
@@ -72,74 +60,59 @@ pub(super) fn run(args: &Args) -> Outcome {
     Ok(report.kinds().map(Status::from).max().unwrap_or(Status::Fine))
 }
 
-fn jobs_for(args: &Args, file: &Path) -> Result<Vec<Job>, Diagnostic> {
-    if !args.run_lines {
-        return Ok(vec![Job { file: file.to_owned(), run_line: None }]);
-    }
-    if file == Path::new("-") {
-        return Err(Diagnostic::bad_input("--run-lines needs files, and cannot take standard input"));
-    }
-    let is_chosen = |line: &RunLine| match (&line.flags, &args.input.mcpu) {
-        (Ok(flags), Some(chip)) => flags.iter().any(|flag| flag.trim_start_matches('-') == format!("mcpu={chip}")),
-        (_, chip) => chip.is_none(),
-    };
-    let lines = run_lines(input::read(file)?.text()).into_iter().filter(is_chosen);
-    Ok(lines.map(|line| Job { file: file.to_owned(), run_line: Some(line) }).collect())
-}
-
 impl Suite<'_> {
-    fn run(&self, job: &Job) -> SuiteRun {
-        let run = SuiteRun::new(input::name_of(&job.file), job.run_line.as_ref().map(|it| it.line));
-        self.judge(job, run.clone()).unwrap_or_else(|error| run.failed(&error))
-    }
-
-    fn judge(&self, job: &Job, run: SuiteRun) -> Result<SuiteRun, Diagnostic> {
+    /// Judges each compilation of `file`. It has just one unless RUN lines are followed.
+    fn runs_of(&self, file: &Path) -> Result<Vec<SuiteRun>, Diagnostic> {
         let args = self.args;
-        let options = args.sampling.with_input(None);
-        let input = match &job.run_line {
-            None => read(args, &job.file)?,
-            Some(RunLine { flags: Err(reason), .. }) => return Err(Diagnostic::unsupported(*reason)),
-            Some(RunLine { flags: Ok(flags), .. }) => {
-                let source = input::read(&job.file)?;
-                let (flags, release) = ([&flags[..], &args.flags].concat(), args.input.target_options()?.release);
-                Input::Program(Program::as_run(source.name(), source.text(), flags, release)?)
-            }
-        };
-        match input {
-            Input::Program(program) => self.compile_and_judge(program, options, run),
-            Input::Log(mut compilation) => {
-                compilation.options = options;
-                let wanted = args.input.function.as_deref();
-                if wanted.is_some_and(|wanted| compilation.reference.function_names().all(|name| name != wanted)) {
-                    return Ok(run);
-                }
-                Ok(run.judged(&BlameReport { compilation: &compilation, functions: &compilation.blame(wanted)? }, None))
-            }
+        if !args.run_lines {
+            return Ok(vec![self.judge(read(args, file)?, SuiteRun::new(input::name_of(file), None))?]);
         }
+        if file == Path::new("-") {
+            return Err(Diagnostic::bad_input("--run-lines needs files, and cannot take standard input"));
+        }
+        let test = input::read(file)?;
+        let mut lines = run_lines(test.text());
+        lines.retain(|line| args.input.mcpu.as_ref().is_none_or(|chip| line.may_be_for(chip, test.text())));
+        Ok(lines.par_iter().with_max_len(1).map(|line| self.follow(&test, line)).collect())
     }
 
-    fn compile_and_judge(&self, mut program: Program, options: Options, run: SuiteRun) -> Result<SuiteRun, Diagnostic> {
+    fn follow(&self, test: &Source, line: &RunLine) -> SuiteRun {
+        let run = SuiteRun::new(test.name().to_owned(), Some(line.line));
+        let flags = line.flags.as_deref().map_err(|&reason| Diagnostic::unsupported(reason));
+        let program = flags.and_then(|flags| Program::as_run(test, [flags, &self.args.flags].concat()));
+        let judged = program.and_then(|program| self.judge(Input::Program(program), run.clone()));
+        judged.unwrap_or_else(|error| run.failed(&error))
+    }
+
+    fn judge(&self, input: Input, run: SuiteRun) -> Result<SuiteRun, Diagnostic> {
         let wanted = self.args.input.function.as_deref();
-        if wanted.is_some_and(|wanted| !program.text().contains(wanted)) {
-            return Ok(run);
-        }
-        let find = || {
-            let llc = Llc::find(self.args.llc.as_deref())?;
-            llc.version()?;
-            let mut first = program.clone();
-            llc.apply_release(&mut first).inspect(|note| say(&format!("note: {note}")));
-            Ok((llc, first.release))
+        let (mut compilation, compiler) = match input {
+            Input::Log(compilation) => (*compilation, None),
+            Input::Program(program) if wanted.is_some_and(|wanted| !program.text().contains(wanted)) => return Ok(run),
+            Input::Program(mut program) => {
+                let (llc, release) = self.llc.get_or_init(|| self.find_llc()).as_ref().map_err(Diagnostic::clone)?;
+                let llc = llc.fork(self.args.llc_timeout)?;
+                program.release = *release;
+                llc.apply_chosen_chip(&mut program)?;
+                (llc.compile(&program, wanted, IrDumps::Functions, UNSAVED_LOG)?, Some((llc, program)))
+            }
         };
-        let (llc, release) = self.llc.get_or_init(find).as_ref().map_err(Diagnostic::clone)?;
-        let llc = llc.fork(self.args.llc_timeout)?;
-        program.release = *release;
-        llc.apply_chosen_chip(&mut program)?;
-        let mut compilation = llc.compile(&program, wanted, IrDumps::Functions, UNSAVED_LOG)?;
-        if wanted.is_some_and(|wanted| compilation.reference.function_names().all(|name| name != wanted)) {
-            return Ok(run);
-        }
-        compilation.options = options;
-        let functions = llc.blame(&program, &mut compilation, wanted, &|_| {})?;
-        Ok(run.judged(&BlameReport { compilation: &compilation, functions: &functions }, Some(&program)))
+        compilation.options = self.args.sampling.with_input(None);
+        let functions = match &compiler {
+            // If a crash is why the function is missing, the summary still shows that.
+            _ if wanted.is_some_and(|wanted| !compilation.has_function(wanted)) => Vec::new(),
+            Some((llc, program)) => llc.blame(program, &mut compilation, wanted, &|_| {})?,
+            None => compilation.blame(wanted)?,
+        };
+        let program = compiler.as_ref().map(|(_, program)| program);
+        Ok(run.judged(&BlameReport { compilation: &compilation, functions: &functions }, program))
+    }
+
+    /// The llc to run, and the release that its output is read with.
+    fn find_llc(&self) -> Result<(Llc, Option<Release>), Diagnostic> {
+        let (llc, chosen) = (Llc::find(self.args.llc.as_deref())?, self.args.input.target_options()?.release);
+        let (own, note) = llc.release()?;
+        note.filter(|_| chosen.is_none()).inspect(|note| say(&format!("note: {note}")));
+        Ok((llc, chosen.or(own)))
     }
 }
