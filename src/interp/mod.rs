@@ -27,6 +27,7 @@ mod outcome;
 mod races;
 mod routing;
 mod schedule;
+mod selection;
 mod settings;
 mod site;
 mod state;

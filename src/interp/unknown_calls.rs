@@ -9,12 +9,13 @@
 //! %9:vreg_128 = IMAGE_SAMPLE_V4_V2_nsa_gfx11 %u, %v, %image, ...
 //! ```
 //!
-//! This tests the code before the instruction and after it. It does not test the choice of opcode, or the order of
-//! the operands.
+//! This tests the code before the instruction and after it. It tests the opcode and the order of the operands as far
+//! as [`super::selection`] knows them.
 
 use rustc_hash::FxHashSet;
 
 use super::events::Slot;
+use super::selection::Operation;
 use crate::semantics::Word;
 
 /// How far from the last match to look. Selection reorders calls only within a block.
@@ -25,11 +26,12 @@ const WINDOW: usize = 64;
 pub(crate) struct UnknownCall {
     /// A hash of the callee.
     pub(super) identity: u64,
-    /// For inline assembly, a hash of its text.
-    pub(super) assembly: Option<u64>,
+    pub(super) operation: Operation,
     pub(super) inputs: Box<[(Slot, Word)]>,
     /// A bit for each operand that the instruction need not have as it is, since selection may encode it.
     pub(super) encoded: u64,
+    /// A bit for each operand that the instruction must have in registers, in this order.
+    pub(super) ordered: u64,
     /// The dwords of the result.
     pub(super) results: Box<[Word]>,
     /// For an image load, its `dmask`. Selection drops the channels that nothing uses.
@@ -42,21 +44,34 @@ pub(crate) type UnknownCalls = Vec<Vec<UnknownCall>>;
 
 /// An uninterpreted instruction, as one thread executes it.
 pub(super) struct Candidate {
-    pub assembly: Option<u64>,
-    /// Every 16 bits that it is given, in registers or in immediate fields.
-    pub lanes: Vec<Word>,
+    pub operation: Operation,
+    /// Every 16 bits of its operands, in order.
+    pub operands: Vec<Word>,
+    /// The lanes that its immediate fields may stand for.
+    pub fields: Vec<Word>,
 }
 
 impl UnknownCall {
     /// How many lanes of its encoded operands `candidate` lacks. `None` if it cannot stand for this call at all.
     fn distance_to(&self, candidate: &Candidate) -> Option<usize> {
-        (self.assembly == candidate.assembly).then_some(())?;
-        let mut missing = self.inputs.iter().filter(|(_, lane)| !candidate.lanes.iter().any(|it| it.refines(*lane)));
+        (self.operation.may_be(candidate.operation) && self.is_in_order(&candidate.operands)).then_some(())?;
+        let is_given = |lane| candidate.operands.iter().chain(&candidate.fields).any(|it| it.refines(lane));
+        let mut missing = self.inputs.iter().filter(|&&(_, lane)| !is_given(lane));
         missing.try_fold(0, |count, (slot, _)| match *slot {
             Slot::Operand { number: 0, .. } if self.channels.is_some() => Some(count),
             Slot::Operand { number, .. } if self.encoded.unbounded_shr(number) & 1 != 0 => Some(count + 1),
             _ => None,
         })
+    }
+
+    /// Whether the lanes of the ordered operands are a subsequence of `given`.
+    fn is_in_order(&self, given: &[Word]) -> bool {
+        let is_ordered =
+            |slot| matches!(slot, Slot::Operand { number, .. } if self.ordered.unbounded_shr(number) & 1 != 0);
+        let (mut given, wanted) = (given.iter(), self.inputs.iter());
+        wanted
+            .filter(|&&(slot, lane)| is_ordered(slot) && lane.known != 0)
+            .all(|&(_, lane)| given.any(|it| it.refines(lane)))
     }
 
     /// The dword of the result that holds `channel` of an image.

@@ -159,8 +159,8 @@ impl<'t> Comparison<'t> {
             after.explore(pair.generator, sample.step_limit, &mut rng, &mut found);
         }
         if has_own_blocks {
-            let can_compare = |_: &_, input: &_, step_limit| pair.can_compare_forced(input, step_limit);
-            let counterpart = Counterpart { has_ir: pair.has_ir(), can_compare: &can_compare };
+            let try_forced = |_: &_, input: &_, step_limit| pair.try_forced(input, step_limit);
+            let counterpart = Counterpart { has_ir: pair.has_ir(), try_forced: &try_forced };
             after.force(pair.generator, sample.step_limit, Goal::Blocks, counterpart, &mut rng, &mut found);
         }
         ending
@@ -171,7 +171,7 @@ impl<'t> Comparison<'t> {
             self.replay(witness)?;
         }
         for (input, old) in self.sample.brief_selection().into_iter().map(|at| &self.sample.trials[at]) {
-            if !input.is_forced() || self.pair.can_compare_forced(input, old.steps) {
+            if !input.is_forced() || self.pair.try_forced(input, old.steps).counts {
                 self.compare_runs(input, old, &self.pair.run_after(input, old, self.slowdown, 0))?;
             }
         }

@@ -1,5 +1,7 @@
 //! Runs both versions of a function on one input, and decides whether a difference between them counts.
 
+use fixedbitset::FixedBitSet;
+
 use super::inputs::{Generator, Input, Run};
 use super::lowering;
 use super::ordering::Problem;
@@ -25,6 +27,17 @@ pub(super) struct Pair<'p> {
     pub generator: &'p Generator,
     /// The fast-math flags of BEFORE that allow AFTER to round differently.
     rounding_flags: InstFlags,
+}
+
+/// How the two sides fare on an input with forcings.
+pub(super) struct ForcedRun {
+    pub counts: bool,
+    /// The blocks that each side reached, if one is IR and both ended properly.
+    pub paths: Option<[FixedBitSet; 2]>,
+}
+
+impl ForcedRun {
+    pub const COUNTS: Self = Self { counts: true, paths: None };
 }
 
 /// Both runs of an input that fails.
@@ -93,14 +106,17 @@ impl<'p> Pair<'p> {
 
     /// Whether a run with forced comparisons can count. Selection and the IR passes merge, split and delete comparisons,
     /// so a forcing may reach only one of the two sides. Their difference then shows nothing, and neither side is covered.
-    pub fn can_compare_forced(&self, input: &Input, step_limit: u64) -> bool {
-        let agrees = || {
-            let old = self.generator.run(self.before, input, Run::limited(step_limit));
-            let new = self.run_after(input, &old, 16, 0);
-            let is_rounding = || matches!(self.failure(input, step_limit, 0), Err(Dismissal::Rounding));
-            old.is_defined() && (self.difference(input, &old, &new).is_none() || is_rounding())
-        };
-        !self.has_ir() || agrees()
+    pub fn try_forced(&self, input: &Input, step_limit: u64) -> ForcedRun {
+        if !self.has_ir() {
+            return ForcedRun::COUNTS;
+        }
+        let old = self.generator.run(self.before, input, Run::limited(step_limit));
+        let new = self.run_after(input, &old, 16, 0);
+        let is_rounding = || matches!(self.failure(input, step_limit, 0), Err(Dismissal::Rounding));
+        ForcedRun {
+            counts: old.is_defined() && (self.difference(input, &old, &new).is_none() || is_rounding()),
+            paths: (old.is_defined() && new.is_defined()).then_some([old.reached, new.reached]),
+        }
     }
 
     pub fn difference(&self, input: &Input, old: &Outcome<'p>, new: &Outcome<'p>) -> Option<Difference<'p>> {

@@ -4,7 +4,7 @@
 
 use super::comparison::{Effort, compare};
 use super::inputs::{Generator, Input};
-use super::pair::Pair;
+use super::pair::{ForcedRun, Pair};
 use super::sample::Sample;
 use super::steering::Counterpart;
 use super::verdict::{Evidence, Options, Verdict};
@@ -95,13 +95,15 @@ impl<'m> Reference<'m> {
             let constants = [version.constants(), counterpart.map(Version::constants).unwrap_or_default()].concat();
             let has_ir = [Some(version), counterpart].iter().any(|side| matches!(side, Some(Version::Ir(_))));
             let other = counterpart.filter(|_| has_ir).and_then(|it| it.decode().ok());
-            let can_compare = |generator: &Generator, input: &Input, step_limit| {
+            let try_forced = |generator: &Generator, input: &Input, step_limit| {
                 let (own, other): (&Decoded, Option<&Decoded>) = (&decoded, other.as_ref());
                 let sides = other.map(|other| [own.executable(), other.executable()]);
                 let sides = sides.filter(|&sides| incompatibility(sides).is_none());
-                sides.is_none_or(|[own, other]| Pair::new(own, other, generator).can_compare_forced(input, step_limit))
+                sides.map_or(ForcedRun::COUNTS, |[own, other]| {
+                    Pair::new(own, other, generator).try_forced(input, step_limit)
+                })
             };
-            let counterpart = Counterpart { has_ir, can_compare: &can_compare };
+            let counterpart = Counterpart { has_ir, try_forced: &try_forced };
             let sample = Sample::new(decoded.executable(), constants, counterpart, options);
             (decoded, sample)
         });

@@ -343,7 +343,7 @@ impl<'m> Sampler<'_, 'm> {
             let outcome = generator.run(self.program, &input, Run::limited(step_limit));
             budget.spend(&outcome);
             let is_new = outcome.is_defined() && !outcome.reached.is_subset(&reached);
-            if is_new && (self.counterpart.can_compare)(generator, &input, step_limit) {
+            if is_new && (self.counterpart.try_forced)(generator, &input, step_limit).counts {
                 reached.union_with(&outcome.reached);
                 self.sample.trials.push((input, outcome));
             }

@@ -13,8 +13,9 @@ use fastrand::Rng;
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
-use super::budget::{WorkLimit, cost};
+use super::budget::{Budget, WorkLimit, cost};
 use super::inputs::{Distribution, Generator, Input, Run, pick};
+use super::pair::ForcedRun;
 use crate::interp::{Decision, Executable, Forcing, Outcome, State, Watched, Watcher};
 use crate::semantics::Word;
 use crate::target::Relations;
@@ -27,7 +28,9 @@ const PARENTS_FOR_COMPARISONS: u32 = 12;
 const CHILDREN: u32 = 6;
 /// How many times [`Explorer::force`] may pick a comparison to force.
 const FORCED_RUNS: u32 = 192;
-/// How many of those picks come between two calls of [`Explorer::force_settled`], and how many comparisons that tries.
+/// How many variants are tried of a forced run that reaches a new block.
+const FORCED_VARIANTS: u32 = 16;
+/// How many of the picks come between two calls of [`Explorer::force_settled`], and how many comparisons that tries.
 const SETTLED_INTERVAL: u32 = 8;
 const SETTLED_COMPARISONS: usize = 16;
 
@@ -45,8 +48,22 @@ pub(super) enum Goal {
 pub(super) struct Counterpart<'c> {
     /// One of the two sides is LLVM IR.
     pub has_ir: bool,
-    /// Whether the two sides can be compared on an input with forcings, given a step limit for BEFORE.
-    pub can_compare: &'c dyn Fn(&Generator, &Input, u64) -> bool,
+    /// Runs both sides on an input with forcings, given a step limit for BEFORE.
+    pub try_forced: &'c dyn Fn(&Generator, &Input, u64) -> ForcedRun,
+}
+
+impl Counterpart<'_> {
+    /// Whether `variant` counts, given that `original` does and has the same forcings. Beside IR, a difference may only
+    /// mean that the forcing missed one side. It did not if it diverts both sides, just as it does in `original`.
+    fn can_judge_variant(self, generator: &Generator, [original, variant]: [&Input; 2], step_limit: u64) -> bool {
+        let run = |input: &Input| (self.try_forced)(generator, input, step_limit);
+        let ForcedRun { counts, paths } = run(variant);
+        let diverts_both = |paths: &[FixedBitSet; 2]| {
+            let unforced = run(&Input { forcings: variant.forcings[1..].to_vec(), ..variant.clone() }).paths;
+            unforced.is_some_and(|unforced| unforced.iter().zip(paths).all(|(unforced, forced)| unforced != forced))
+        };
+        counts || paths.as_ref().is_some_and(diverts_both) && paths == run(original).paths
+    }
 }
 
 /// What the runs of one function have covered.
@@ -164,6 +181,7 @@ impl<'p, 'm> Explorer<'p, 'm> {
     ) {
         let limit = |input: &Input| wave_limit * input.waves(self.program.interface().wave);
         let (mut budget, mut forced) = (self.work_limit.budget(100), self.decisions.clone());
+        let mut for_variants = self.work_limit.budget(25);
         for round in 1..=FORCED_RUNS {
             if self.corpus.is_empty() || goal == Goal::Blocks && !self.has_unreached_blocks() || budget.is_spent() {
                 return;
@@ -186,17 +204,62 @@ impl<'p, 'm> Explorer<'p, 'm> {
                 let has_new_block = !outcome.reached.is_disjoint(&self.unreached);
                 // Reaching a block may take several forced comparisons, so keep this input even if it reached none.
                 let is_new = outcome.is_defined() && (has_new_block || !outcome.decisions.is_subset(&forced));
-                if is_new && (counterpart.can_compare)(generator, &input, limit(&input)) {
+                if is_new && (counterpart.try_forced)(generator, &input, limit(&input)).counts {
+                    let variants =
+                        self.variants(generator, counterpart, &input, &outcome, limit(&input), &mut for_variants);
                     self.unreached.difference_with(&outcome.reached);
                     forced.union_with(&outcome.decisions);
                     self.corpus.push((input.clone(), cost(&outcome)));
-                    if (has_new_block || goal == Goal::Decisions) && found(input.clone(), outcome).is_break() {
+                    let own = (has_new_block || goal == Goal::Decisions).then(|| (input.clone(), outcome));
+                    if own.into_iter().chain(variants).any(|(input, outcome)| found(input, outcome).is_break()) {
                         return;
                     }
                 }
                 input.forcings.remove(0);
             }
         }
+    }
+
+    /// Other inputs that the forcings of `input` lead to the new blocks of its `outcome`. One run alone would clear a wrong
+    /// block whenever its values happen to hide the fault, and beside IR the search goes on until they do.
+    fn variants(
+        &self,
+        generator: &Generator,
+        counterpart: Counterpart,
+        input: &Input,
+        outcome: &Outcome,
+        step_limit: u64,
+        budget: &mut Budget,
+    ) -> Vec<(Input, Outcome<'m>)> {
+        let (new_blocks, mut variants) = (&outcome.reached & &self.unreached, Vec::new());
+        if new_blocks.is_clear() {
+            return variants;
+        }
+        let mut parent = generator.with_touched_memory(self.program, input, outcome.memory.pages());
+        let mut rng = Rng::with_seed(outcome.steps);
+        for _ in 0..FORCED_VARIANTS {
+            if budget.is_spent() {
+                break;
+            }
+            // A forcing applies to certain operands, so it is lost if a dword that they come from changes.
+            let (mut child, distribution) = (parent.clone(), Distribution::any(&mut rng));
+            generator.edit(&mut child.state, |dword, is_data| {
+                if is_data && rng.u8(..3) == 0 {
+                    *dword = generator.draw(distribution, &mut rng);
+                }
+            });
+            if child.state == parent.state || !generator.admits(&child) {
+                continue;
+            }
+            let outcome = generator.run(self.program, &child, Run::limited(step_limit));
+            budget.spend(&outcome);
+            let is_there = outcome.is_defined() && new_blocks.is_subset(&outcome.reached);
+            if is_there && counterpart.can_judge_variant(generator, [input, &child], step_limit) {
+                parent.clone_from(&child);
+                variants.push((child, outcome));
+            }
+        }
+        variants
     }
 
     /// A block may need two conditions that never hold together, such as a workgroup of one thread and a thread other

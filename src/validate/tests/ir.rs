@@ -165,6 +165,70 @@ fn machine_code_follows_its_ir_through_inline_assembly() {
 }
 
 #[test]
+fn inline_assembly_must_get_its_operands_in_order() {
+    let ir =
+        "define i32 @f(i32 %a, i32 %b) {\n%r = call i32 asm \"v_novel\", \"=v,v,v\"(i32 %a, i32 %b)\nret i32 %r\n}";
+    let machine = |first, second| {
+        let body = format!("INLINEASM &v_novel, 0, 1245194, def $vgpr0, 1245193, {first}, 1245193, {second}");
+        verdict(ir, &callable("i32 %a, i32 %b", &body))
+    };
+    assert_eq!([machine("$vgpr0", "$vgpr1"), machine("$vgpr1", "$vgpr0")], ["agreed", "inconclusive"]);
+}
+
+#[test]
+fn an_image_access_must_get_its_opcode_its_dimension_and_its_coordinates_in_order() {
+    let parameters = "<4 x i32> inreg %unused, <8 x i32> inreg %image, i32 %x, i32 %y";
+    let ir = format!(
+        "define float @f({parameters}) {{
+           %r = call float @llvm.amdgcn.image.load.mip.1d.f32.i32(i32 1, i32 %x, i32 %y, <8 x i32> %image, i32 0, i32 0)
+           ret float %r\n}}"
+    );
+    let machine = |opcode, address, dimension| {
+        let image = "$sgpr16_sgpr17_sgpr18_sgpr19_sgpr20_sgpr21_sgpr22_sgpr23";
+        let load =
+            format!("$vgpr0 = {opcode}_V1_V2_nsa_gfx11 {address}, {image}, 1, {dimension}, -1, 0, 0, 0, 0, 0, 0");
+        let body = format!("{load}, implicit $exec :: (load (s32), addrspace 8)");
+        verdict(&ir, &callable(parameters, &body))
+    };
+    assert_eq!(machine("IMAGE_LOAD_MIP", "$vgpr0, $vgpr1", 0), "agreed");
+    assert_eq!(machine("IMAGE_LOAD_MIP", "$vgpr1, $vgpr0", 0), "inconclusive");
+    assert_eq!(machine("IMAGE_LOAD_MIP", "$vgpr0, $vgpr1", 1), "inconclusive");
+    assert_eq!(machine("IMAGE_LOAD_MIP_PCK", "$vgpr0, $vgpr1", 0), "inconclusive");
+}
+
+#[test]
+fn a_typed_buffer_load_must_get_its_format() {
+    let parameters = "<4 x i32> inreg %buffer, i32 %x";
+    let ir = format!(
+        "define float @f({parameters}) {{
+           %r = call float @llvm.amdgcn.raw.tbuffer.load.f32(<4 x i32> %buffer, i32 %x, i32 0, i32 22, i32 0)
+           ret float %r\n}}"
+    );
+    let machine = |opcode, format| {
+        let load = format!("$vgpr0 = {opcode}_OFFEN $vgpr0, $sgpr0_sgpr1_sgpr2_sgpr3, 0, 0, {format}0, 0");
+        verdict(&ir, &callable(parameters, &format!("{load}, implicit $exec :: (load (s32), addrspace 8)")))
+    };
+    assert_eq!(machine("TBUFFER_LOAD_FORMAT_X", "22, "), "agreed");
+    assert_eq!(machine("TBUFFER_LOAD_FORMAT_X", "20, "), "inconclusive");
+    assert_eq!(machine("BUFFER_LOAD_FORMAT_X", ""), "inconclusive");
+}
+
+#[test]
+fn an_export_must_get_its_target_and_its_channels_in_order() {
+    let ir = "define void @f(float %a, float %b) {
+        call void @llvm.amdgcn.exp.f32(i32 1, i32 3, float %a, float %b, float poison, float poison, i1 true, i1 false)
+        ret void\n}";
+    let machine = |start: &str| {
+        let body = format!("{start}, undef $vgpr0, undef $vgpr0, 0, 0, 3, implicit $exec");
+        verdict(ir, &callable("float %a, float %b", &body))
+    };
+    assert_eq!(machine("EXP_DONE 1, $vgpr0, $vgpr1"), "agreed");
+    for wrong in ["EXP_DONE 1, $vgpr1, $vgpr0", "EXP_DONE 2, $vgpr0, $vgpr1", "EXP 1, $vgpr0, $vgpr1"] {
+        assert_eq!(machine(wrong), "inconclusive", "{wrong}");
+    }
+}
+
+#[test]
 fn a_long_sum_of_products_may_be_fused_throughout() {
     let summing = |step: &str| {
         let body = format!(
@@ -209,6 +273,21 @@ fn only_a_block_that_is_proved_dead_may_be_deleted_unseen() {
         guarded("%m = mul i32 %a, 987654321\n%h = mul i32 %m, %m\n%rare = icmp eq i32 %h, 1234567881"),
         "agreed"
     );
+}
+
+#[test]
+fn a_forced_block_is_not_cleared_by_one_input_that_hides_its_fault() {
+    let masking = |mask: u32| {
+        format!(
+            "define amdgpu_kernel void @f(ptr addrspace(1) %p, i32 %a, i32 %b, i32 %c) {{
+               %m = mul i32 %a, 987654321\n%h = mul i32 %m, %m\n%rare = icmp eq i32 %h, 1234567881
+               %less = icmp ult i32 %b, %c\n%z = zext i1 %less to i32\nstore i32 %z, ptr addrspace(1) %p
+               br i1 %rare, label %then, label %join
+             then:\n%d = and i32 %b, {mask}\nstore i32 %d, ptr addrspace(1) %p\nret void
+             join:\nret void\n}}"
+        )
+    };
+    assert_eq!([0, 255].map(|mask| verdict(&masking(0), &masking(mask))), ["agreed", "inconclusive"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use super::convention::fields_by_register;
 use super::layout::{Decoded, cannot};
 use crate::interp::invention::hash;
 use crate::interp::ir::ops::{Op, Opaque};
+use crate::interp::selection::{Operation, Selection};
 use crate::llvm_ir::address_space::SCRATCH;
 use crate::llvm_ir::{Call, Definition, TypeKind, ValueId};
 
@@ -32,12 +33,14 @@ impl<'s> Builder<'_, '_, 's> {
         }
         let is_scalar_result =
             |it: &str| it.starts_with('=') && it.trim_start_matches(['=', '&', '{']).starts_with('s');
-        let opaque = Opaque {
-            assembly: Some(hash(text)),
+        let mut opaque = Opaque {
+            operation: Operation::assembly(text),
             is_uniform: constraints.split(',').any(is_scalar_result),
             is_event: has_side_effects || constraints.contains("memory"),
             ..self.opaque(call, hash((text, constraints)), "inline assembly", result)?
         };
+        // A constant may become an immediate.
+        opaque.ordered = !(opaque.encoded | self.constant_operands(call));
         self.emit(Op::Opaque(Box::new(opaque)));
         Ok(())
     }
@@ -53,14 +56,17 @@ impl<'s> Builder<'_, '_, 's> {
         let body = self.body;
         let is_pure = WITHOUT_EFFECTS.iter().any(|start| name.starts_with(start)) || name.contains("buffer.load");
         let reads_image = is_pure && name.starts_with("amdgcn.image.");
+        let immediates = Vec::from_iter(call.values().map(|value| body.immediate(value)));
+        let Selection { operation, ordered } = Selection::of_intrinsic(whole_name, &immediates);
         let mut opaque = Opaque {
+            operation,
             channels: call.values().next().filter(|_| reads_image).and_then(|it| Some(body.immediate(it)? as u32)),
             is_uniform: name.starts_with("amdgcn.s.") || !name.starts_with("amdgcn."),
             is_event: !is_pure,
             ..self.opaque(call, hash((name, strings)), &format!("the intrinsic `{whole_name}`"), result)?
         };
-        opaque.encoded |=
-            operands_where(call, |value| matches!(body.values[value].definition, Definition::Constant(_)));
+        opaque.ordered = ordered & !opaque.encoded;
+        opaque.encoded |= self.constant_operands(call);
         // The number of a GWS resource goes in half of M0.
         if name.starts_with("amdgcn.ds.gws.") {
             opaque.encoded |= 1 << call.values().count().saturating_sub(1).min(63);
@@ -69,11 +75,16 @@ impl<'s> Builder<'_, '_, 's> {
         Ok(())
     }
 
+    fn constant_operands(&self, call: &Call) -> u64 {
+        operands_where(call, |value| matches!(self.body.values[value].definition, Definition::Constant(_)))
+    }
+
     /// `what` names it for the user.
     fn opaque(&mut self, call: &Call<'s>, identity: u64, what: &str, (result, ty): Destination) -> Decoded<Opaque> {
         Ok(Opaque {
             identity,
-            assembly: None,
+            operation: Operation::default(),
+            ordered: 0,
             operands: call.values().map(|value| self.operand(value)).collect::<Decoded<_>>()?,
             // Machine code has a mask for a condition, and its own layout of the stack.
             encoded: operands_where(call, |value| {

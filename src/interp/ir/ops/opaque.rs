@@ -7,6 +7,7 @@ use crate::interp::invention::{hash, inventor};
 use crate::interp::ir::context::Context;
 use crate::interp::ir::registers::{Column, Columns};
 use crate::interp::outcome::Stop;
+use crate::interp::selection::Operation;
 use crate::interp::unknown_calls::UnknownCall;
 use crate::interp::{Cause, EventKind, Slot};
 use crate::semantics::{BitVector, Word};
@@ -15,9 +16,10 @@ use crate::semantics::{BitVector, Word};
 /// bytes the workgroup has stored. [`UnknownCall`] explains the fields that it shares.
 pub(in crate::interp::ir) struct Opaque {
     pub identity: u64,
-    pub assembly: Option<u64>,
+    pub operation: Operation,
     pub operands: Vec<Columns>,
     pub encoded: u64,
+    pub ordered: u64,
     pub result: Columns,
     /// For each register that the result would take, the parts of `result` that lie in it.
     pub dwords: Vec<Vec<Field>>,
@@ -59,8 +61,8 @@ impl Opaque {
             let dwords = (0..self.dwords.len()).map(|index| invent(hash((seed, effects[owner], owner, index))));
             let results = self.set_result(context, thread, dwords);
             context.wave.effects[thread] += u32::from(self.is_event);
-            let Self { identity, assembly, encoded, channels, is_event, .. } = *self;
-            let call = UnknownCall { identity, assembly, inputs, encoded, results, channels, is_event };
+            let Self { identity, operation, encoded, ordered, channels, is_event, .. } = *self;
+            let call = UnknownCall { identity, operation, inputs, encoded, ordered, results, channels, is_event };
             let (thread, threads) = (context.in_workgroup(thread), context.group.state.thread_count());
             let outcome = &mut context.group.outcome;
             outcome.count_events(1 + call.inputs.len() as u64 / 4)?;

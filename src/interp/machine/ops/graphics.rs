@@ -10,6 +10,7 @@ use rustc_hash::FxBuildHasher;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::Source;
 use crate::interp::machine::wavefront::Wavefront;
+use crate::interp::selection::Operation;
 use crate::interp::{Event, EventKind, SiteKind, ThreadMask};
 use crate::ir::InstRef;
 use crate::semantics::{Nondeterminism, low_bits};
@@ -91,6 +92,26 @@ impl ImageFields {
             first += lanes.next_multiple_of(2);
         }
         used
+    }
+}
+
+/// What an intrinsic must be for `inst` to have been selected for it.
+pub(super) fn operation(inst: InstRef) -> Operation {
+    let mnemonic = inst.desc().mnemonic().unwrap_or_default();
+    if let Some(name) = mnemonic.strip_prefix("image_") {
+        let fields = ImageFields::of(inst);
+        let dimension = fields.as_ref().filter(|_| inst.desc().has(Role::Vaddr0)).map(|it| it.dimension as u8);
+        Operation::image(name, dimension, fields.map(|it| it.channel_mask as u8))
+    } else if let Some(name) = mnemonic.strip_prefix("v_interp_").filter(|_| inst.is(Flags::VINTERP)) {
+        Operation::interpolation(name.trim_end_matches("_f32"))
+    } else if mnemonic.contains("buffer_") && mnemonic.contains("_format_") {
+        let format = inst.desc().index_of(Role::Format).and_then(|index| inst.operands().get(index)?.imm());
+        Operation::formatted_buffer(mnemonic, format.map(|format| format as u8))
+    } else if inst.is(Flags::EXPORT) {
+        let mut fields = inst.operands().iter().filter_map(|operand| Some(operand.imm()? as u8));
+        Operation::export(matches!(inst.opcode(), op::EXP_DONE | op::EXP_ROW_DONE), fields.next(), fields.next_back())
+    } else {
+        Operation::default()
     }
 }
 

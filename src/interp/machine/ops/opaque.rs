@@ -11,6 +11,7 @@ use crate::interp::machine::context::Context;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::outcome::Stop;
+use crate::interp::selection::Operation;
 use crate::interp::threads::Column;
 use crate::interp::unknown_calls::{Candidate, UnknownCall};
 use crate::interp::{Cause, EventKind, Site, Slot, ThreadMask};
@@ -23,9 +24,10 @@ pub(in crate::interp::machine) struct Opaque {
     identity: u64,
     /// The input lanes. Each is numbered `64 * operand + lane`, where only operands that are values count.
     inputs: Vec<(u32, Source)>,
-    /// For inline assembly, a hash of its text.
-    assembly: Option<u64>,
+    operation: Operation,
     immediates: Vec<i64>,
+    /// Whether it has a field that selection may have moved the constant part of an offset into.
+    has_offset: bool,
     quad: Quad,
     descriptors: Vec<Source>,
     /// Each result has a number that goes into its hash: its position, or its channel for an image load.
@@ -69,7 +71,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
             }
             Operand::Symbol(id) if index == 0 && inst.is_inline_asm() => {
                 let text = inst.func.text(inst.func.symbol(id).text);
-                assembly = Some(hash(text.trim_start_matches('&').trim_matches('"')));
+                assembly = Some(Operation::assembly(text.trim_start_matches('&').trim_matches('"')));
                 fixed.push(hash(text))
             }
             // The other symbols of inline assembly are metadata, or stack objects that later become numbers.
@@ -107,13 +109,14 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
         results = channels.into_iter().zip(0..).map(|(channel, dword)| (channel, all.slice(2 * dword, 2))).collect();
     }
     // All image opcodes share one family, as do all typed buffer accesses, so we add the mnemonic.
-    let operation = inst.desc().mnemonic().filter(|_| inst.is(Flags::IMAGE | Flags::MTBUF));
+    let mnemonic = inst.desc().mnemonic().filter(|_| inst.is(Flags::IMAGE | Flags::MTBUF));
     let is_invariant = inst.mem_operands().any(|access| access.is(MemFlags::INVARIANT));
     Some(Opaque {
-        identity: hash((inst.opcode().family(), operation, fixed)),
+        identity: hash((inst.opcode().family(), mnemonic, fixed)),
         inputs,
-        assembly,
+        operation: assembly.unwrap_or_else(|| graphics::operation(inst)),
         immediates: inst.operands().iter().filter_map(|operand| operand.imm()).collect(),
+        has_offset: assembly.is_none() && !inst.is(Flags::IMAGE | Flags::EXPORT | Flags::VINTERP),
         has_channels: channels.is_some(),
         quad: Quad::decode(operands, inst),
         descriptors: graphics::divergent_descriptors(operands, inst),
@@ -174,16 +177,15 @@ impl Opaque {
 
     fn candidate(&self, context: &Context, thread: usize) -> Candidate {
         let given = Vec::from_iter(self.inputs.iter().map(|&(_, source)| context.wave.read(source, thread).low(16)));
-        let mut lanes = given.clone();
+        let mut fields = Vec::new();
         for immediate in self.immediates.iter().map(|&value| Word::defined(value as u64)) {
-            lanes.extend([0, 16, 32, 48].map(|offset| immediate.field(offset, 16)));
-            // Selection moves the constant part of an offset into a field.
-            for pair in given.chunks_exact(2).filter(|_| immediate != Word::ZERO && self.assembly.is_none()) {
+            fields.extend([0, 16, 32, 48].map(|offset| immediate.field(offset, 16)));
+            for pair in given.chunks_exact(2).filter(|_| immediate != Word::ZERO && self.has_offset) {
                 let sum = pair[0].with_field(16, 16, pair[1]).wrapping_add(immediate);
-                lanes.extend([sum.low(16), sum.field(16, 16), pair[1].wrapping_add(immediate).low(16)]);
+                fields.extend([sum.low(16), sum.field(16, 16), pair[1].wrapping_add(immediate).low(16)]);
             }
         }
-        Candidate { assembly: self.assembly, lanes }
+        Candidate { operation: self.operation, operands: given, fields }
     }
 
     /// Does in `thread` what `call` did in the IR.
