@@ -26,7 +26,7 @@ pub(crate) enum Verdict {
 pub(crate) struct Group {
     pub format: u32,
     pub verdict: Verdict,
-    /// What its programs have in common, in one line. Such as `amdgpu-codegenprepare: divide`.
+    /// What its programs have in common, in one line. Such as `amdgpu-codegenprepare: signed-divide`.
     pub signature: String,
     pub changed_by: Option<String>,
     pub flags: Vec<String>,

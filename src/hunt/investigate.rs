@@ -1,14 +1,18 @@
 //! Judges one program, and reduces and blames it if llc gets it wrong.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::finding::{Blamed, Diagnosis, FORMAT, Finding, Group, Verdict};
 use super::generator::Kernel;
-use super::signature::{self, wording};
+use super::signature;
 use crate::blame::{Blame, Crash, Ends, Fault, IrDumps, Llc, Program, Reduction, UNSAVED_LOG};
 use crate::blame::{lit_test, with_run_line};
 use crate::source::{Diagnostic, Kind};
 use crate::validate::{self, GivenInput, Options, Witness};
+
+/// How many random inputs are tried, at least, in finding the operations that a fault needs.
+const SIGNATURE_RUNS: u32 = 256;
 
 /// A program that has yet to be judged.
 pub(super) struct Case {
@@ -39,24 +43,38 @@ pub(super) struct Investigator<'a> {
 impl Investigator<'_> {
     pub fn judge(&self, case: &Case) -> Outcome {
         let plain = |verdict, detail| Outcome { verdict, detail, finding: None };
-        let unjudged = |verdict, reason: Diagnostic| plain(verdict, wording(&reason.to_string()));
+        let unjudged = |verdict, reason: Diagnostic| plain(verdict, signature::of_reason(&reason.to_string()));
         match self.llc.compare_ends(&case.program, &case.function, self.options) {
             Ok(Ends::Compared(validate::Verdict::Agreed)) => plain(Verdict::Agreed, String::new()),
             Ok(Ends::Compared(validate::Verdict::Inconclusive(reason))) => unjudged(Verdict::Inconclusive, reason),
             Ok(Ends::Compared(validate::Verdict::Refuted(witness))) => self.miscompile(case, *witness),
             Ok(Ends::Crashed(crash)) => self.crash(case, crash),
             Err(error) if error.kind() == Kind::Unsupported => unjudged(Verdict::Inconclusive, error),
-            Err(error) => unjudged(Verdict::Refused, error),
+            Err(error) => {
+                let said = miette::Diagnostic::help(&error).map(|help| help.to_string()).unwrap_or_default();
+                let why = said.lines().next().and_then(|line| line.rsplit("error: ").next()).unwrap_or_default();
+                plain(Verdict::Refused, signature::of_reason(format!("{error}: {why}").trim_end_matches([':', ' '])))
+            }
         }
     }
 
-    fn ends_of(&self, case: &Case, kernel: &Kernel) -> Option<Ends> {
-        self.llc.compare_ends(&case.program.with_text(kernel.to_string()), &case.function, self.options).ok()
+    fn ends_of(&self, case: &Case, kernel: &Kernel, options: &Options) -> Option<Ends> {
+        self.llc.compare_ends(&case.program.with_text(kernel.to_string()), &case.function, options).ok()
+    }
+
+    /// A fault that needs a rare input is easily lost in reduction, which then keeps operations that only bring that
+    /// input about. More runs tell those from the operations that are compiled wrongly.
+    fn essential_operations(&self, case: &Case, reduced: &Kernel) -> BTreeSet<String> {
+        let options = Options { runs: self.options.runs.map(|runs| runs.max(SIGNATURE_RUNS)), ..self.options.clone() };
+        let differs = |kernel: &Kernel| {
+            matches!(self.ends_of(case, kernel, &options), Some(Ends::Compared(validate::Verdict::Refuted(_))))
+        };
+        reduced.clone().reduced(differs).essential_operations(differs)
     }
 
     /// The program is known to differ, so it is a finding even if it can be neither reduced nor blamed.
     fn miscompile(&self, case: &Case, mut witness: Witness) -> Outcome {
-        let refutation = |kernel: &Kernel| match self.ends_of(case, kernel)? {
+        let refutation = |kernel: &Kernel| match self.ends_of(case, kernel, self.options)? {
             Ends::Compared(validate::Verdict::Refuted(witness)) => Some(*witness),
             _ => None,
         };
@@ -65,7 +83,8 @@ impl Investigator<'_> {
         let mut program = kernel.as_ref().map_or(case.program.clone(), |it| case.program.with_text(it.to_string()));
         let given = GivenInput { function: case.function.clone(), state: witness.state.clone() };
         let with_witness = Options { given: Some(given), ..self.options.clone() };
-        let mut blamed = self.blame(&program, &with_witness);
+        // Most of the witness is zeros, among which the wrong value is hard to follow, so random inputs go first.
+        let mut blamed = self.blame(&program, self.options).or_else(|_| self.blame(&program, &with_witness));
         if kernel.is_none()
             && let Ok(Blamed { blame, .. }) = &blamed
             && let Some((smaller, again)) = self.shrink_text(&program, blame, &with_witness)
@@ -76,7 +95,7 @@ impl Investigator<'_> {
         let fault = fault_of(&blamed);
         let changed_by = fault.and_then(Fault::changed_by).map(str::to_owned);
         let signature = signature::of_miscompile(fault, || match &kernel {
-            Some(kernel) => kernel.essential_operations(|other| refutation(other).is_some()),
+            Some(kernel) => self.essential_operations(case, kernel),
             None => signature::operations_in(&program.text()),
         });
         let mut group = Group { changed_by, ..self.group(case, &program, Verdict::Differs, &signature) };
@@ -132,13 +151,21 @@ impl Investigator<'_> {
             (if crash.is_hang() { Verdict::Hang } else { Verdict::Crash }, signature::of_crash(&crash));
         // Crashes are common, and their signature needs no reduction, so only the first of each is reduced.
         let finding = (self.example_of)(&signature).is_none().then(|| {
-            let crashes_alike = |kernel: &Kernel| {
-                matches!(self.ends_of(case, kernel), Some(Ends::Crashed(other)) if signature::of_crash(&other) == signature)
+            let crashes_alike = |kernel: &Kernel| match self.ends_of(case, kernel, self.options) {
+                Some(Ends::Crashed(other)) => signature::of_crash(&other) == signature,
+                _ => false,
             };
             let reduced = case.kernel.clone().filter(|_| !crash.is_hang()).map(|kernel| kernel.reduced(crashes_alike));
             let program = reduced.map_or(case.program.clone(), |kernel| case.program.with_text(kernel.to_string()));
-            let (group, lit_test) = (self.group(case, &program, verdict, &signature), with_run_line("llc", &program, " -o - %s"));
-            Finding { group, program: program.text().into(), lit_test, witness: None, diagnosis: Diagnosis::Crash(crash) }
+            let (group, lit_test) =
+                (self.group(case, &program, verdict, &signature), with_run_line("llc", &program, " -o - %s"));
+            Finding {
+                group,
+                program: program.text().into(),
+                lit_test,
+                witness: None,
+                diagnosis: Diagnosis::Crash(crash),
+            }
         });
         Outcome { verdict, detail: signature, finding }
     }

@@ -29,13 +29,25 @@ pub(super) fn of_miscompile(fault: Option<&Fault>, operations: impl FnOnce() -> 
         .to_owned()
 }
 
-/// What the likeliest edit changes. Where most edits keep their opcodes, as when banks are assigned, the few that do not
-/// are likelier than the rest. A pass that rewrites everything gives no such hint.
+/// The opcodes that the likeliest edit changes, if there is reason to think that they are at fault.
+///
+/// Most edits may keep their opcodes, as when banks are assigned. The few that do not are then suspects too, provided
+/// that the wrong value went through them.
 fn telling_opcodes(fault: &Fault) -> Option<BTreeSet<String>> {
     let changes = Vec::from_iter(fault.edits.iter().map(changed_opcodes));
     let are_rare = 2 * changes.iter().filter(|opcodes| !opcodes.is_empty()).count() <= changes.len();
-    let trusted = if are_rare { changes.len() } else { usize::from(fault.is_isolated) };
-    changes.into_iter().take(trusted).find(|opcodes| !opcodes.is_empty())
+    let on_path = Vec::from_iter(fault.witness.unmatched.iter().flatten().filter_map(|line| result_of(line)));
+    let is_on_path = |line: &String| result_of(line).is_some_and(|result| on_path.contains(&result));
+    let is_suspect = |at: usize| match at {
+        0 => are_rare || fault.is_isolated,
+        _ => are_rare && fault.edits[at].before.iter().chain(&fault.edits[at].after).any(is_on_path),
+    };
+    changes.into_iter().enumerate().find(|(at, opcodes)| !opcodes.is_empty() && is_suspect(*at)).map(|(_, it)| it)
+}
+
+/// The first virtual register that an instruction defines.
+fn result_of(instruction: &str) -> Option<&str> {
+    instruction.split_once(" = ")?.0.split([' ', ':', '.', ',']).find(|word| word.starts_with('%'))
 }
 
 /// The opcodes that `edit` brings in, or else those that it removes, without their types and encodings.
@@ -46,20 +58,33 @@ fn changed_opcodes(edit: &Edit) -> BTreeSet<String> {
         Some(Vec::from_iter(word.split('_').take_while(is_name)).join("_")).filter(|it| !PLAIN_OPCODES.contains(&&**it))
     };
     let [before, after] = [&edit.before, &edit.after].map(|lines| BTreeSet::from_iter(lines.iter().filter_map(opcode)));
-    if after.is_subset(&before) { &before - &after } else { &after - &before }
+    let mut changed = if after.is_subset(&before) { &before - &after } else { &after - &before };
+    // GlobalISel rewrites every access, and the wrong value of any kernel passes through a load and a store.
+    if before.iter().any(|opcode| opcode.starts_with("G_")) {
+        changed.retain(|opcode| !opcode.contains("_LOAD") && !opcode.contains("_STORE"));
+    }
+    changed
 }
 
 /// The start of `message`, without the numbers and names that differ between programs.
-pub(super) fn wording(message: &str) -> String {
+fn wording(message: &str) -> String {
     let is_general = |word: &&str| {
-        word.starts_with(char::is_uppercase) && !word.contains('(')
+        word.starts_with(char::is_uppercase) && !word.contains(['(', '<'])
             || *word != "x" && word.chars().all(|letter| letter.is_alphabetic() || "-_:,'".contains(letter))
     };
-    let line = message.split(" (in function").next().unwrap_or(message);
+    let line = [" (in function", " :: "].iter().fold(message, |line, end| line.split(end).next().unwrap_or(line));
     Vec::from_iter(line.split_whitespace().filter(is_general).take(14))
         .join(" ")
         .trim_end_matches([':', ','])
         .to_owned()
+}
+
+/// Why a program has no verdict, with `N` for the numbers that differ between programs.
+pub(super) fn of_reason(reason: &str) -> String {
+    let general = |word| if str::starts_with(word, char::is_numeric) { "N" } else { word };
+    let mut words = Vec::from_iter(reason.split_whitespace().map(general));
+    words.dedup();
+    format!("{:.160}", words.join(" "))
 }
 
 pub(super) fn of_crash(crash: &Crash) -> String {
@@ -93,6 +118,10 @@ mod tests {
         let [before, after] =
             ["%1 = V_MAX_F32_e64 %0, %0", "%1 = nnan V_MUL_F16_t16_e64 %0"].map(|line| vec![line.to_owned()]);
         assert_eq!(Vec::from_iter(changed_opcodes(&Edit { before, after })), ["V_MUL"]);
+        let [before, after] = ["%1 = G_LOAD %0", "%1 = S_LOAD_DWORD_IMM %0, 0, 0"].map(|line| vec![line.to_owned()]);
+        assert!(changed_opcodes(&Edit { before, after }).is_empty());
+        assert_eq!(wording("cannot select: %1 = G_LOAD %0 :: (load (s8), align 2)"), "cannot select: G_LOAD");
+        assert_eq!(of_reason("some lines were not exercised: 7-9, 12"), "some lines were not exercised: N");
         let ir = "  %x = load i32, ptr %p\n  %y = call i32 @llvm.uadd.sat.i32(i32 %x, i32 1)\n  %z = udiv i32 %y, 3\n";
         assert_eq!(Vec::from_iter(operations_in(ir)), ["uadd.sat", "udiv"]);
     }

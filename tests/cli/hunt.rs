@@ -75,7 +75,7 @@ fn a_miscompile_that_cannot_be_blamed_is_still_a_finding() {
     let llc = stand_in_for_llc("case \"$*\" in *-print-*) echo 'no dumps here' >&2; exit 1;; esac; exec llc-22 \"$@\"");
     let out = TempFile::named("out");
     let finding = &hunt(&out.path, &["--llc", &llc.path, "--seed=23", "--count=1"], 1)["findings"][0];
-    assert_eq!(finding["signature"], "unknown pass: divide");
+    assert_eq!(finding["signature"], "unknown pass: signed-divide");
     assert!(fs::read_to_string(finding["report"].as_str().unwrap()).unwrap().contains("no dumps here"));
 }
 
@@ -85,7 +85,7 @@ fn findings_replay_and_merge_and_a_known_one_is_no_news() {
     let [first, second] = ["first", "second"].map(TempFile::named);
     let found = hunt(&first.path, &["--llc=llc-22", "--seed=20", "--count=8"], 1);
     let finding = &found["findings"][0];
-    assert_eq!(finding["signature"], "amdgpu-codegenprepare: divide");
+    assert_eq!(finding["signature"], "amdgpu-codegenprepare: signed-divide");
     let flags = finding["flags"].as_array().unwrap().iter().map(|flag| flag.as_str().unwrap());
     let blame = ["blame", finding["test"].as_str().unwrap(), "--llc=llc-22", "--format=json", "--"];
     assert_eq!(

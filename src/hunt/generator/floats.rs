@@ -60,7 +60,7 @@ fn sign(b: &mut Builder, ty: Type) -> Value {
         return with_modifier(b, value, ty);
     }
     let other = if b.chance(30) { resize(b, ty) } else { b.operand(ty) };
-    b.intrinsic("copysign", "copysign", &[value, other])
+    b.intrinsic("sign", "copysign", &[value, other])
 }
 
 fn min_max(b: &mut Builder, ty: Type) -> Value {

@@ -126,13 +126,14 @@ fn high_product(b: &mut Builder, ty: Type) -> Value {
 /// Each form rules out a zero divisor, and the one signed quotient that overflows, in its own text.
 fn division(b: &mut Builder, ty: Type) -> Value {
     let (opcode, is_signed) = b.pick(&[("udiv", false), ("urem", false), ("sdiv", true), ("srem", true)]);
+    let family = if is_signed { "signed-divide" } else { "unsigned-divide" };
     let (width, one) = (smaller_width(b, ty), ty.integer(1));
     if b.chance(30) {
         let divisor =
             Some(interesting_integer(ty.bits(), &mut b.rng)).filter(|&it| it != 0 && it != low_bits(ty.bits()));
         let dividend = if b.chance(50) { narrowed(b, ty) } else { b.value(ty) };
         return b.operation(
-            "divide",
+            family,
             ty,
             format!("$r = {opcode} $T $0, {}", ty.integer(divisor.unwrap_or(1))),
             &[dividend],
@@ -150,7 +151,7 @@ fn division(b: &mut Builder, ty: Type) -> Value {
             "$r.n = or $T $0, {one}\n$r.z = icmp eq $T $1, {zero}\n$r.d = select $B $r.z, $T {one}, $T $1\n$r = {opcode} $T $r.n, $r.d"
         ),
     };
-    b.operation("divide", ty, text, &operands)
+    b.operation(family, ty, text, &operands)
 }
 
 fn min_max(b: &mut Builder, ty: Type) -> Value {

@@ -99,10 +99,17 @@ impl Kernel {
             if is_incidental { &mut others } else { &mut essential }.insert(family.to_owned());
         }
         let mut families = if essential.is_empty() { others } else { essential };
-        families
-            .extend(self.live().ones().any(|it| self.nodes[it].ty.scalar == Scalar::BFloat).then(|| "bfloat".into()));
+        families.extend(self.with_half_for_bfloat().filter(|it| !fails(it)).map(|_| "bfloat".into()));
         families.extend(self.register_limit.map(|_| "register-pressure".into()));
         families
+    }
+
+    /// `None` if the kernel has no `bfloat`. The result is malformed if some constant or operation spells that type out.
+    fn with_half_for_bfloat(&self) -> Option<Self> {
+        let values = Vec::from_iter(self.live().ones().filter(|&value| self.nodes[value].ty.scalar == Scalar::BFloat));
+        let mut kernel = self.clone();
+        values.iter().for_each(|&value| kernel.nodes[value].ty.scalar = Scalar::Half);
+        (!values.is_empty()).then_some(kernel)
     }
 
     /// The kernel in which a plain operation of another family takes the operands of `value`.
