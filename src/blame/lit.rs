@@ -4,6 +4,7 @@
 //! that it lost. Only patterns that tell the faulty output from the code before it are kept.
 
 use std::fmt::Write;
+use std::slice;
 
 use rustc_hash::FxHashSet;
 
@@ -19,21 +20,27 @@ use crate::syntax::{self, TargetOptions, print_inst};
 /// No pass runs more often than this in llc's pipeline.
 const MAX_RUNS: usize = 8;
 const MAX_CHECKS: usize = 4;
+/// How many instructions one directive may forbid together.
+const MAX_JOINED: usize = 6;
 const ANY_NUMBER: &str = "{{[0-9]+}}";
+const ANY_LINES: &str = "{{(.|[[:space:]])*}}";
 
 pub(crate) fn lit_test(llc: &Llc, program: &Program, function: &str, fault: &Fault) -> Result<String, Diagnostic> {
     let pass = fault.changed_by().unwrap_or_default();
     let stop_after =
         |run: usize| format!("-stop-after={pass}{}", if run == 0 { String::new() } else { format!(",{run}") });
     let mut attempts = (0..MAX_RUNS).map(|run| [program.flags_without(&["stop-"]), vec![stop_after(run)]].concat());
-    let runs_chosen_passes = program.flags_without(&["run-pass", "passes"]) != program.flags;
+    let runs_chosen_passes = program.has_flag_among(&["run-pass", "passes"]);
     let with_checks = |flags: Vec<String>| {
         let flags = if runs_chosen_passes { program.flags.clone() } else { flags };
         let output = llc.run(program, &flags).ok()?.stdout;
         let checks = match fault.phase {
-            Phase::Ir => checks(&fault.edits, ir_pattern, &ir_patterns_of(output, function)?),
-            Phase::Selection => checks(&[selected(fault)], pattern, &patterns_of(output, function)?),
-            Phase::Machine => checks(suspect_edits(fault), pattern, &patterns_of(output, function)?),
+            Phase::Ir => joint_check(&all_together(&fault.edits), ir_pattern, &ir_patterns_of(output, function)?),
+            Phase::Selection => joint_check(&selected(fault), pattern, &patterns_of(output, function)?),
+            Phase::Machine if is_generic(fault) => {
+                joint_check(&fault.edits[0], pattern, &patterns_of(output, function)?)
+            }
+            Phase::Machine => checks(&fault.edits, pattern, &patterns_of(output, function)?),
         };
         (!checks.is_empty()).then_some((flags, checks))
     };
@@ -82,10 +89,17 @@ fn ir_patterns_of(output: Vec<u8>, function: &str) -> Option<Vec<String>> {
     Some(definitions.iter().flat_map(|(_, text)| code_lines(text)).map(|line| ir_pattern(&line)).collect())
 }
 
+/// The edits of an IR pass are not tested one by one, so any of them may be innocent.
+fn all_together(edits: &[Edit]) -> Edit {
+    let before = edits.iter().flat_map(|edit| edit.before.clone()).collect();
+    Edit { before, after: edits.iter().flat_map(|edit| edit.after.clone()).collect() }
+}
+
 /// The machine instructions that selection made for the wrong value, other than those that any code has.
 fn selected(fault: &Fault) -> Edit {
     let origin = fault.witness.origin_text.iter().map(|(_, text)| text);
-    let lines = origin.chain(fault.edits.iter().flat_map(|edit| &edit.after));
+    let unmatched = fault.edits.iter().flat_map(|edit| &edit.after);
+    let lines = origin.filter(|origin| unmatched.clone().all(|line| line != *origin)).chain(unmatched.clone());
     let is_plain =
         |line: &&String| ["COPY", "REG_SEQUENCE", "_MOV_", "_STORE_", "_LOAD_"].iter().any(|it| line.contains(it));
     let (plain, telling): (Vec<_>, Vec<_>) = lines.partition(is_plain);
@@ -95,9 +109,21 @@ fn selected(fault: &Fault) -> Edit {
 
 /// GlobalISel's passes rewrite most instructions, and undoing one edit means undoing the innocent ones round it too. So of
 /// theirs only the likeliest counts.
-fn suspect_edits(fault: &Fault) -> &[Edit] {
-    let is_generic = fault.edits.iter().flat_map(|edit| &edit.before).any(|line| line.contains(" G_"));
-    if is_generic { &fault.edits[..1] } else { &fault.edits }
+fn is_generic(fault: &Fault) -> bool {
+    fault.edits.iter().flat_map(|edit| &edit.before).any(|line| line.contains(" G_"))
+}
+
+/// An expansion has right instructions among its wrong ones, and we cannot tell which. A correct compiler may keep some,
+/// so this forbids its last few only all together.
+pub(super) fn joint_check(edit: &Edit, pattern: fn(&str) -> String, output: &[String]) -> Vec<String> {
+    let only_wrong = only_wrong(slice::from_ref(edit), pattern, output);
+    let mut made = Vec::from_iter(edit.after.iter().map(|line| pattern(line)).filter(|line| !line.is_empty()));
+    let mut take = |line: &String| Some(made.swap_remove(made.iter().position(|own| line.contains(own))?));
+    let in_order = Vec::from_iter(output.iter().filter_map(&mut take));
+    let Some(last) = in_order.iter().rposition(|line| only_wrong.contains(line)) else {
+        return checks(slice::from_ref(edit), pattern, output);
+    };
+    vec![format!("CHECK-NOT: {}", in_order[last.saturating_sub(MAX_JOINED - 1)..=last].join(ANY_LINES))]
 }
 
 /// A line of IR with any number for an unnamed value. It ends before any text that FileCheck might take for a pattern.
@@ -111,21 +137,32 @@ pub(super) fn ir_pattern(line: &str) -> String {
     Vec::from_iter(parts.next().map(str::to_owned).into_iter().chain(parts.map(numbered))).join("%")
 }
 
+fn patterns<'e>(lines: impl Iterator<Item = &'e Vec<String>>, pattern: fn(&str) -> String) -> Vec<String> {
+    lines.flatten().map(|line| pattern(line)).collect()
+}
+
+fn count_in(output: &[String], pattern: &str) -> usize {
+    output.iter().filter(|line| line.contains(pattern)).count()
+}
+
+/// The patterns that match lines which `edits` made, and no others. One that matched an innocent line would fail for ever.
+fn only_wrong(edits: &[Edit], pattern: fn(&str) -> String, output: &[String]) -> Vec<String> {
+    let right = patterns(edits.iter().map(|edit| &edit.before), pattern);
+    let wrong = patterns(edits.iter().map(|edit| &edit.after), pattern);
+    let is_only_wrong = |line: &&String| {
+        let made = wrong.iter().filter(|other| other == line).count();
+        !line.is_empty() && !right.contains(line) && (1..=made).contains(&count_in(output, line))
+    };
+    wrong.iter().filter(is_only_wrong).cloned().collect()
+}
+
 /// FileCheck directives that the faulty `output` fails.
 fn checks(edits: &[Edit], pattern: fn(&str) -> String, output: &[String]) -> Vec<String> {
-    let count = |wanted: &String| output.iter().filter(|line| line.contains(wanted)).count();
-    let patterns =
-        |side: fn(&Edit) -> &Vec<String>| Vec::from_iter(edits.iter().flat_map(side).map(|line| pattern(line)));
-    let (right, wrong) = (patterns(|edit| &edit.before), patterns(|edit| &edit.after));
-    // A pattern that also matches an innocent line would fail for ever.
-    let is_only_wrong = |line: &&String| {
-        !line.is_empty()
-            && !right.contains(line)
-            && (1..=wrong.iter().filter(|other| other == line).count()).contains(&count(line))
-    };
-    let mut checks = Vec::from_iter(wrong.iter().filter(is_only_wrong).map(|line| format!("CHECK-NOT: {line}")));
-    if checks.is_empty() && wrong.iter().all(|line| count(line) > 0) {
-        checks.extend(right.iter().filter(|line| count(line) == 0).map(|line| format!("CHECK-DAG: {line}")));
+    let mut checks = Vec::from_iter(only_wrong(edits, pattern, output).iter().map(|line| format!("CHECK-NOT: {line}")));
+    let is_there = |line: &String| count_in(output, line) > 0;
+    if checks.is_empty() && patterns(edits.iter().map(|edit| &edit.after), pattern).iter().all(is_there) {
+        let lost = patterns(edits.iter().map(|edit| &edit.before), pattern).into_iter().filter(|line| !is_there(line));
+        checks.extend(lost.map(|line| format!("CHECK-DAG: {line}")));
     }
     let mut seen = FxHashSet::default();
     checks.retain(|check| seen.insert(check.clone()));

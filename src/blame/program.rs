@@ -159,6 +159,11 @@ impl Program {
         self.language == Language::Ir && text.split("ptr ").skip(1).any(is_null_or_poison)
     }
 
+    /// Whether the name of some flag starts with one of `kinds`.
+    pub(super) fn has_flag_among(&self, kinds: &[&str]) -> bool {
+        self.flags.iter().any(|flag| is_flag_among(flag, kinds))
+    }
+
     /// The flags without those whose names start with one of `kinds`, and without their values.
     pub(super) fn flags_without(&self, kinds: &[&str]) -> Vec<String> {
         let (mut kept, mut flags) = (Vec::new(), self.flags.iter());
