@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::compilation::{self, Compilation, Crash};
-use super::llc::{IrDumps, Llc};
+use super::llc::{IrDumps, Llc, suits_module_scope};
 use super::outcome::Blame;
 use super::program::{ANY_SELECTION, Program};
 use crate::source::{Diagnostic, Source};
@@ -27,7 +27,8 @@ impl Llc {
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<Vec<Blame>, Diagnostic> {
         let functions = compilation.blame_with_progress(wanted, progress)?;
-        if functions.iter().flat_map(|blame| &blame.ir).all(|ir| !ir.wants_modules) {
+        let wants_modules = functions.iter().flat_map(|blame| &blame.ir).any(|ir| ir.wants_modules);
+        if !wants_modules || !compilation.input.as_ref().is_some_and(suits_module_scope) {
             return Ok(functions);
         }
         let closer = self.compile(program, wanted, IrDumps::Modules, compilation.log.name())?;

@@ -97,7 +97,9 @@ impl<'s> IrLog<'s> {
             return Vec::new();
         };
         let deletion = |name| {
-            let (_, moment) = modules.clone().find(|(module, _)| IrModule::new(module).definition(name).is_none())?;
+            // The log of a module that was dumped in parts has modules that never had the function.
+            let lacks = |(module, _): &(&EmbeddedIr, _)| IrModule::new(module).definition(name).is_none();
+            let (_, moment) = modules.clone().rev().take_while(lacks).last()?;
             Some(Deletion { name, definition: first.definition(name)?.1, moment })
         };
         first.defined_functions().into_iter().filter(|name| is_sought(name)).filter_map(deletion).collect()

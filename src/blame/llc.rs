@@ -29,6 +29,9 @@ pub(crate) const UNSAVED_LOG: &str = "llc's dumps";
 /// Dumps of whole modules grow with the number of functions times the size of the module. This limits that product.
 const MAX_MODULE_SCOPE_BYTES: usize = 1 << 20;
 
+/// This prints a fifth as much as `-print-after-all`, but some releases and pass managers ignore it.
+pub(super) const CHANGED_DUMPS: &str = "-print-changed=quiet";
+
 /// What llc is to print after each IR pass.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum IrDumps {
@@ -66,8 +69,13 @@ impl Llc {
     }
 
     /// The same llc with temporary files of its own, so that the two can run at once.
+    pub(super) fn with_own_files(&self) -> Result<Self, Diagnostic> {
+        Ok(Self { time_limit: self.time_limit, ..Self::find(Some(&self.path))? })
+    }
+
+    /// Like [`Self::with_own_files`], with a time limit for each run.
     pub fn fork(&self, time_limit: Duration) -> Result<Self, Diagnostic> {
-        Ok(Self { time_limit: Some(time_limit), ..Self::find(Some(&self.path))? })
+        Ok(Self { time_limit: Some(time_limit), ..self.with_own_files()? })
     }
 
     /// What `llc --version` prints.
@@ -143,49 +151,35 @@ impl Llc {
         ir_dumps: IrDumps,
         log_name: &str,
     ) -> Result<Compilation, Diagnostic> {
-        let runs_ir_passes = program.flags_without(&["start-", "run-pass", "passes"]) == program.flags;
+        let runs_ir_passes = !program.has_flag_among(&["start-", "run-pass", "passes"]);
         let judges_ir = program.language == Language::Ir && runs_ir_passes && ir_dumps != IrDumps::None;
         // Without llvm-dis, the first dump stands in for bitcode.
         let input = judges_ir.then(|| self.text_of(program).ok()).flatten();
-        let mut early = program.flags_without(&[ANY_SELECTION, &["filter-"]].concat());
-        early
-            .push(if program.language == Language::Ir { "-stop-after=finalize-isel" } else { "-run-pass=none" }.into());
-        early.extend(judges_ir.then(|| "-print-after-all".into()));
-        let is_small = |text: &String| text.len() * text.matches("define ").count() <= MAX_MODULE_SCOPE_BYTES;
-        if ir_dumps == IrDumps::Modules && input.as_ref().is_some_and(is_small) {
+        let input = input.map(|text| Source::new(&*program.name, text)).transpose()?;
+        let input = input.map(|source| EmbeddedIr::whole(source.into()));
+        let in_parts = input.as_ref().filter(|_| wanted.is_none()).and_then(|ir| self.dump_in_parts(program, ir));
+
+        let mut early = if judges_ir && in_parts.is_none() { flags_to_dump_ir(program) } else { early_flags(program) };
+        if ir_dumps == IrDumps::Modules && input.as_ref().is_some_and(suits_module_scope) {
             early.push("-print-module-scope".into());
         }
-        let mut reference = self.run(program, &early)?;
-        // If GlobalISel fails, its first pass can still tell us where a function finds its arguments.
-        if !reference.status.success() && program.flags_without(&["global-isel"]) != program.flags {
-            let earlier = early.iter().map(|flag| flag.replace("=finalize-isel", "=irtranslator"));
-            reference = self.run(program, &Vec::from_iter(earlier))?;
-        }
-
-        let filter = wanted.filter(|name| !name.contains(',')).map(|name| format!("-filter-print-funcs={name}"));
-        let masks = format!("-print-regmask-num-regs={REGISTERS_TO_LIST}");
-        let flags = |print: &str| {
-            let printing = [print.to_owned(), masks.clone()].into_iter().chain(filter.clone());
-            Vec::from_iter(program.flags.iter().cloned().chain(printing))
-        };
-        // `-print-changed` prints a fifth as much as `-print-after-all`, but some releases and pass managers ignore it.
-        let mut used = flags("-print-changed=quiet");
-        let mut finished = self.run(program, &used)?;
-        if Log::scan(&finished.stderr).is_none() && !finished.has_timed_out {
-            used = flags("-print-after-all");
-            // The dump before the first pass shows whether that pass changed anything.
-            used.extend((program.language == Language::Mir).then(|| "-print-before-all".into()));
-            finished = self.run(program, &used)?;
-        }
-        let crash = self.crash(program, &used, &finished)?;
-
+        let reference = self.run_early(program, &early)?;
         let printed = Arc::new(Source::decode(log_name, reference.stdout)?);
         let is_printed = reference.status.success() && printed.text().ends_with("\n...\n");
+
+        let (log, used, crash) = match in_parts {
+            Some(dumps) => {
+                (dumps.of_ir + &dumps.of_machine_code, flags_to_dump_machine_code(program, CHANGED_DUMPS, None), None)
+            }
+            None => {
+                let (finished, used) = self.dump_machine_code(program, wanted)?;
+                let crash = self.crash(program, &used, &finished)?;
+                let of_ir = if judges_ir && is_printed { IrDump::all_in(reference.stderr.text()) } else { Vec::new() };
+                (of_ir.iter().map(|dump| dump.with_banner).chain([finished.stderr.text()]).collect(), used, crash)
+            }
+        };
         let lines_before = if is_printed { printed.text().lines().count() } else { 0 };
-        let of_ir = if judges_ir && is_printed { IrDump::all_in(reference.stderr.text()) } else { Vec::new() };
-        let log = String::from_iter(of_ir.iter().map(|dump| dump.with_banner).chain([finished.stderr.text()]));
         let log = Arc::new(Source::new(log_name, log)?.after_lines(lines_before));
-        let input = input.map(|text| Source::new(&*program.name, text)).transpose()?;
         let early = if is_printed { printed } else { Arc::clone(&log) };
         let options = TargetOptions::default().or_release(|| program.release);
         let reference = match compilation::reference(Arc::clone(&early), &options) {
@@ -193,18 +187,44 @@ impl Llc {
             read => read?,
         };
         let words = [self.path.to_string_lossy().into_owned()].into_iter().chain(used).chain([program.name.clone()]);
-        let is_filtered = Log::scan(&log).is_none() || program.flags_without(&["filter-"]) != program.flags;
+        let is_filtered = Log::scan(&log).is_none() || program.has_flag_among(&["filter-"]);
         Ok(Compilation {
             is_filtered,
             log,
             reference,
             starts_from_reference: is_printed && program.language == Language::Mir,
             has_printed_reference: is_printed,
-            input: input.map(|source| EmbeddedIr::whole(source.into())),
+            input,
             command: Some(command_line(&Vec::from_iter(words))),
             crash,
             options: Options::default(),
         })
+    }
+
+    fn run_early(&self, program: &Program, flags: &[String]) -> Result<Finished, Diagnostic> {
+        let finished = self.run(program, flags)?;
+        if finished.status.success() || !program.has_flag_among(&["global-isel"]) {
+            return Ok(finished);
+        }
+        // If GlobalISel fails, its first pass can still tell us where a function finds its arguments.
+        self.run(program, &Vec::from_iter(flags.iter().map(|flag| flag.replace("=finalize-isel", "=irtranslator"))))
+    }
+
+    /// Runs all of `program`'s passes. Returns the run and its flags.
+    fn dump_machine_code(
+        &self,
+        program: &Program,
+        wanted: Option<&str>,
+    ) -> Result<(Finished, Vec<String>), Diagnostic> {
+        let flags = flags_to_dump_machine_code(program, CHANGED_DUMPS, wanted);
+        let finished = self.run(program, &flags)?;
+        if Log::scan(&finished.stderr).is_some() || finished.has_timed_out {
+            return Ok((finished, flags));
+        }
+        let mut flags = flags_to_dump_machine_code(program, "-print-after-all", wanted);
+        // The dump before the first pass shows whether that pass changed anything.
+        flags.extend((program.language == Language::Mir).then(|| "-print-before-all".into()));
+        Ok((self.run(program, &flags)?, flags))
     }
 
     /// Says how a run with `flags` crashed, if it did. It is an error, and no crash, if llc rejected its input or flags.
@@ -229,7 +249,8 @@ impl Llc {
         // Dumps show that llc began to compile. If none were asked for, only its words tell a fatal error from a refusal.
         let has_begun = match flags.iter().any(|flag| is_flag_among(flag, &["print-"])) {
             true => Log::scan(&finished.stderr).is_some() || said.contains("IR Dump"),
-            false => said.contains("LLVM ERROR: "),
+            // An error that a pass reports has no place in the input.
+            false => said.contains("LLVM ERROR: ") || said.contains("error: <unknown>:"),
         };
         if finished.status.code() == Some(1) && !has_begun {
             let said = said.replace(&*self.input(program).to_string_lossy(), &program.name);
@@ -270,6 +291,29 @@ impl Llc {
             stderr: Arc::new(Source::decode(UNSAVED_LOG, said)?),
         })
     }
+}
+
+/// The flags that make llc print the MIR that its machine passes start from.
+fn early_flags(program: &Program) -> Vec<String> {
+    let stop = if program.language == Language::Ir { "-stop-after=finalize-isel" } else { "-run-pass=none" };
+    [program.flags_without(&[ANY_SELECTION, &["filter-"]].concat()), vec![stop.into()]].concat()
+}
+
+pub(super) fn flags_to_dump_ir(program: &Program) -> Vec<String> {
+    [early_flags(program), vec!["-print-after-all".into()]].concat()
+}
+
+/// `print` is the flag that asks for the dumps.
+pub(super) fn flags_to_dump_machine_code(program: &Program, print: &str, wanted: Option<&str>) -> Vec<String> {
+    let mut flags = program.flags.clone();
+    flags.extend([print.to_owned(), format!("-print-regmask-num-regs={REGISTERS_TO_LIST}")]);
+    flags.extend(wanted.filter(|name| !name.contains(',')).map(|name| format!("-filter-print-funcs={name}")));
+    flags
+}
+
+/// Whether `ir` is small enough to be dumped whole after each function pass.
+pub(super) fn suits_module_scope(ir: &EmbeddedIr) -> bool {
+    ir.text().len() * ir.text().matches("define ").count() <= MAX_MODULE_SCOPE_BYTES
 }
 
 pub(super) fn failed(action: &str, error: std::io::Error) -> Diagnostic {

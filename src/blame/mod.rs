@@ -24,6 +24,7 @@ mod ir_search;
 mod lit;
 mod llc;
 mod outcome;
+mod parts;
 mod process;
 mod program;
 mod reduce;

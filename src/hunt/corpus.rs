@@ -85,20 +85,12 @@ impl Corpus {
     /// `None` if the corpus is empty.
     pub fn mutant(&self, rng: &mut Rng) -> Option<Mutant> {
         let (ir, names) = rng.choice(&self.files)?;
-        let (module, function, whole) = (IrModule::new(ir), rng.choice(names)?, ir.text());
+        let (module, function) = (IrModule::new(ir), rng.choice(names)?);
         let used = FxHashSet::from_iter(module.definitions_used_by(function).into_iter().map(|(name, _)| name));
-        let (mut text, mut copied) = (String::new(), 0);
-        for (name, definition) in module.defined_functions().into_iter().filter_map(|name| module.definition(name)) {
-            let start = (definition.as_ptr().addr() - whole.as_ptr().addr()).max(copied);
-            text += &whole[copied..start];
-            if name == function {
-                text += &mutated(definition, rng);
-            } else if used.contains(name) {
-                text += definition;
-            }
-            copied = start.max(definition.as_ptr().addr() + definition.len() - whole.as_ptr().addr());
-        }
-        text += &whole[copied..];
+        let text = module.with_definitions_edited(|name, definition| match name == function {
+            true => Some(mutated(definition, rng)),
+            false => used.contains(name).then(|| definition.to_owned()),
+        });
         // The test's own RUN lines would choose a target.
         let code = text.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(';'));
         Some(Mutant { text: String::from_iter(code.flat_map(|line| [line, "\n"])), function: function.clone() })

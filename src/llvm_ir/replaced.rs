@@ -38,6 +38,19 @@ impl<'s> IrModule<'s> {
         found
     }
 
+    /// The module's text with what `edit` makes of each function's name and definition. With `None` it is left out.
+    pub fn with_definitions_edited(&self, mut edit: impl FnMut(&str, &str) -> Option<String>) -> String {
+        let (mut text, mut copied) = (String::new(), 0);
+        for (name, definition) in self.defined_functions().into_iter().filter_map(|name| self.definition(name)) {
+            let start = definition.as_ptr().addr() - self.text.as_ptr().addr();
+            // A definition that lacks its closing brace runs on over the next.
+            text += &self.text[copied..start.max(copied)];
+            text.extend(edit(name, definition));
+            copied = copied.max(start + definition.len());
+        }
+        text + &self.text[copied..]
+    }
+
     /// The name and text of the function or variable `@name`, unless it is only declared.
     pub fn definition(&self, name: &'s str) -> Option<(&'s str, &'s str)> {
         if let Some(text) = self.replaced.get(name) {
