@@ -17,7 +17,7 @@ impl Module {
     /// result's `outcome` reports it.
     ///
     /// # Errors
-    /// If there is no such function, if it is not GFX11 code, or if the state is malformed.
+    /// If there is no such function, if its chip is not supported, or if the state is malformed.
     pub fn run(&self, function: Option<&str>, state: &str) -> Result<String, Diagnostic> {
         let func = self.function_to_run(function)?;
         let state = State::parse(Source::new("state", state.to_owned())?)?;

@@ -1,5 +1,6 @@
 //! One run of llc: its log, and how each function's dumps are read from it.
 
+use std::fmt;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -64,6 +65,15 @@ impl Crash {
         let message = if message.starts_with("Stack dump") { "it crashed" } else { message.trim_matches(['*', ' ']) };
         let pass = log.rsplit_once("Running pass '").and_then(|(_, rest)| rest.split('\'').next());
         Some(Self { pass: pass.map(str::to_owned), message: message.chars().take(400).collect() })
+    }
+}
+
+impl fmt::Display for Crash {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.pass {
+            Some(pass) => write!(out, "llc failed in \"{pass}\": {}", self.message),
+            None => write!(out, "llc failed: {}", self.message),
+        }
     }
 }
 

@@ -51,12 +51,12 @@ impl RunLine {
 /// Each call of llc in the RUN lines of `text`, unless an earlier one has the same flags.
 pub(crate) fn run_lines(text: &str) -> Vec<RunLine> {
     let commands = text.lines().zip(1..).filter_map(|(text, line)| Some((text.split_once("RUN:")?.1.trim(), line)));
-    let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+    let (mut commands, mut found, mut seen) = (commands.peekable(), Vec::new(), FxHashSet::default());
     let mut unfinished: Option<(String, usize)> = None;
-    for (text, line) in commands {
+    while let Some((text, line)) = commands.next() {
         let (mut command, line) = unfinished.take().unwrap_or((String::new(), line));
         command.extend([" ", text.trim_end_matches('\\')]);
-        if text.ends_with('\\') {
+        if text.ends_with('\\') && commands.peek().is_some() {
             unfinished = Some((command, line));
             continue;
         }
@@ -75,7 +75,10 @@ pub(crate) fn run_lines(text: &str) -> Vec<RunLine> {
 
 fn calls_of_llc(command: &str, line: usize) -> impl Iterator<Item = RunLine> {
     let is_llc = |word: &str| word == "llc" || word.starts_with("llc-") || word.ends_with("/llc");
-    let names_llc = move |stage: &str| stage.split_whitespace().any(|word| is_llc(word) || word.starts_with("%llc"));
+    // A command that the test defines with `DEFINE:` may stand for llc.
+    let names_llc = move |stage: &str| {
+        stage.trim_start().starts_with("%{") || stage.split_whitespace().any(|it| is_llc(it) || it.starts_with("%llc"))
+    };
     let pipelines = command.split(';').flat_map(|list| list.split("&&")).flat_map(|list| list.split("||"));
     let stages = pipelines.flat_map(|pipeline| pipeline.split('|').enumerate());
     stages.filter(move |(_, stage)| names_llc(stage)).map(move |(position, stage)| {
@@ -141,6 +144,8 @@ mod tests {
         assert_eq!(only("sed s/a/b/ %s | llc"), Err("llc's input comes from another command"));
         assert_eq!(only("llc -O0 %t.ll"), Err("llc reads another file"));
         assert_eq!(only("llc -O0 @flags %s"), Err("llc reads another file"));
+        assert_eq!(only("%{compile} %s"), Err("the command is not a plain call of llc"));
+        assert_eq!(only("llc -O0 \\"), Err("llc reads another file"));
         assert_eq!(only("llc -load-pass-plugin a.so %s"), Err("llc loads a plugin"));
     }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::evidence;
 use super::location::location_json;
-use crate::blame::{Blame, Cause, Compilation, Completion, Crash, Edit, Fault, NotJudged, Phase};
+use crate::blame::{Blame, Cause, Compilation, Completion, Edit, Fault, NotJudged, Phase};
 use crate::source::Diagnostic;
 use crate::syntax::forms::Moment;
 
@@ -54,16 +54,19 @@ impl BlameReport<'_> {
                 _ = write!(text, "\n{heading}{after}:\n{}", render(reason));
             }
         }
-        if let Some(Crash { pass, message }) = &self.compilation.crash {
-            let place = pass.as_ref().map(|pass| format!(" in \"{pass}\"")).unwrap_or_default();
-            _ = writeln!(text, "\nllc failed{place}: {message}");
+        if let Some(crash) = &self.compilation.crash {
+            _ = writeln!(text, "\n{crash}");
         }
-        let has_problem = self.compilation.crash.is_some()
-            || self.functions.iter().any(|blame| blame.fault.is_some() || !blame.not_judged.is_empty());
-        if let Some(command) = self.compilation.command.as_ref().filter(|_| has_problem) {
+        if let Some(command) = self.compilation.command.as_ref().filter(|_| !self.is_fine()) {
             _ = writeln!(text, "\nThe dumps come from: {command}");
         }
         text
+    }
+
+    /// Whether llc came to its end, all was judged, and nothing differs.
+    pub fn is_fine(&self) -> bool {
+        self.compilation.crash.is_none()
+            && self.functions.iter().all(|blame| blame.fault.is_none() && blame.not_judged.is_empty())
     }
 
     pub(super) fn headline(&self, blame: &Blame) -> String {

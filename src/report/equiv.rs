@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::evidence;
 use super::location::location_json;
-use crate::interp::State;
+use crate::interp::{State, to_hex};
 use crate::source::Diagnostic;
 use crate::validate::{FunctionVerdict, ProofStatus, Verdict, Witness};
 
@@ -109,9 +109,9 @@ fn write_input(text: &mut String, state: &State) {
                     Vec::from_iter(setting.values.iter().map(|value| format!("{value:#x}"))).join(", ")
                 )
             })),
-            _ if key == "memory" => lines.extend(
-                state.memory.iter().map(|region| format!("{}: {}", region.start, crate::interp::to_hex(&region.bytes))),
-            ),
+            _ if key == "memory" => {
+                lines.extend(state.memory.iter().map(|region| format!("{}: {}", region.start, to_hex(&region.bytes))))
+            }
             _ => lines.push(format!("{key}: {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))),
         }
     }

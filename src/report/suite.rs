@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::blame::BlameReport;
 use super::sarif;
-use crate::blame::{Blame, Program, command_line};
+use crate::blame::{Blame, Crash, Program, command_line};
 use crate::source::{Diagnostic, Kind};
+use crate::syntax::run_line_flag;
 
 const VERDICTS: [&str; 4] = ["differs", "inconclusive", "agrees", "unchanged"];
 
@@ -20,6 +21,8 @@ const MAX_LISTED: usize = 20;
 
 pub(crate) struct SuiteReport {
     pub runs: Vec<SuiteRun>,
+    /// The options of `blame` that it needs again to repeat a verdict, such as `--llc`.
+    pub options: Vec<String>,
 }
 
 /// One compilation of one file.
@@ -29,6 +32,8 @@ pub(crate) struct SuiteRun {
     /// Where its RUN line is, if it follows one.
     line: Option<usize>,
     flags: Vec<String>,
+    /// The first RUN line has features that this one lacks. `blame` on the file alone would add them.
+    has_other_features: bool,
     functions: Vec<FunctionResult>,
     problem: Option<Problem>,
 }
@@ -55,7 +60,7 @@ struct FunctionResult {
 
 impl SuiteRun {
     pub fn new(file: String, line: Option<usize>) -> Self {
-        Self { file, line, flags: Vec::new(), functions: Vec::new(), problem: None }
+        Self { file, line, flags: Vec::new(), has_other_features: false, functions: Vec::new(), problem: None }
     }
 
     pub fn failed(self, error: &Diagnostic) -> Self {
@@ -80,12 +85,13 @@ impl SuiteRun {
             },
             json: report.function_json(blame),
         };
-        let crash = report.compilation.crash.as_ref().map(|crash| {
-            let place = crash.pass.as_ref().map(|pass| format!(" in \"{pass}\"")).unwrap_or_default();
-            Problem { name: "crash", kind: Kind::Unsupported, message: format!("llc failed{place}: {}", crash.message) }
-        });
+        let problem = |crash: &Crash| Problem { name: "crash", kind: Kind::Unsupported, message: crash.to_string() };
+        let crash = report.compilation.crash.as_ref().map(problem);
         let flags = program.map(|program| program.flags.clone()).unwrap_or_default();
-        Self { flags, functions: report.functions.iter().map(result).collect(), problem: crash, ..self }
+        let is_given = |features| flags.iter().any(|flag| flag.contains(features));
+        let has_other_features = self.line.is_some() && run_line_flag(&text, "mattr").is_some_and(|it| !is_given(it));
+        let functions = report.functions.iter().map(result).collect();
+        Self { flags, has_other_features, functions, problem: crash, ..self }
     }
 
     fn place(&self, line: Option<usize>) -> String {
@@ -93,9 +99,12 @@ impl SuiteRun {
     }
 
     /// The command that gives the full report on `function`.
-    fn command(&self, function: &FunctionResult) -> String {
-        let words = ["mirlane", "blame", &self.file, "--function", &function.name, "--"].map(str::to_owned);
-        command_line(&[&words[..words.len() - usize::from(self.flags.is_empty())], &self.flags].concat())
+    fn command(&self, function: &FunctionResult, options: &[String]) -> String {
+        let mut words = ["mirlane", "blame", &self.file, "--function", &function.name].map(str::to_owned).to_vec();
+        words.extend_from_slice(options);
+        words.extend(self.has_other_features.then(|| "--mattr=".to_owned()));
+        words.extend((!self.flags.is_empty()).then(|| "--".to_owned()));
+        command_line(&[words, self.flags.clone()].concat())
     }
 
     fn location(&self, line: Option<usize>) -> Value {
@@ -142,7 +151,7 @@ impl SuiteReport {
         let mut text = String::new();
         for (run, function) in self.with_verdict("differs") {
             _ = writeln!(text, "{}: {}: {}", run.place(function.line), function.name, function.summary);
-            _ = writeln!(text, "  {}", run.command(function));
+            _ = writeln!(text, "  {}", run.command(function, &self.options));
         }
         let unjudged = Vec::from_iter(self.with_verdict("inconclusive").filter(|(run, _)| run.problem.is_none()));
         for (run, function) in unjudged.iter().take(MAX_LISTED) {
@@ -203,7 +212,8 @@ impl SuiteReport {
         let results = self.with_verdict("differs").map(|(run, function)| {
             let mut location = run.location(function.line);
             location["logicalLocations"] = json!([{"name": function.name, "kind": "function"}]);
-            let message = format!("{}: {}. To see how: {}", function.name, function.summary, run.command(function));
+            let command = run.command(function, &self.options);
+            let message = format!("{}: {}. To see how: {command}", function.name, function.summary);
             json!({"ruleId": "miscompile", "ruleIndex": 0, "level": "error", "message": sarif::text(&message), "locations": [location]})
         });
         let notification = |level: &str, message: &str, location| json!({"level": level, "message": sarif::text(message), "locations": [location]});

@@ -45,6 +45,7 @@ fn several_files_give_one_summary_in_each_format() {
         text.contains("signed_gain: detect-dead-lanes changes its behaviour") && text.contains("1 with bad input"),
         "{text}"
     );
+    assert!(text.contains("--function signed_gain --llc=/no/such/llc\n"), "{text}");
     let summary = &mirlane([&args[..], &["--format=json"]].concat(), "").json(2)["summary"];
     assert_eq!([&summary["differs"], &summary["error"], &summary["agrees"]], [1, 1, 0]);
     let sarif = mirlane(["blame", LOG, "--format=sarif"], "").json(1);

@@ -82,8 +82,7 @@ pub(super) fn run(args: &Args) -> Outcome {
         if let Some(path) = args.reduce.as_ref().or(args.witness.as_ref()) {
             say(&format!("no pass is guilty, so {} was not written", path.display()));
         }
-        let is_sure = compilation.crash.is_none() && functions.iter().all(|blame| blame.not_judged.is_empty());
-        return Ok(if is_sure { Status::Fine } else { Status::Unsupported });
+        return Ok(if report.is_fine() { Status::Fine } else { Status::Unsupported });
     };
     if let Some(path) = &args.witness {
         output::write_report(Some(path), &[format!("{:#}\n", fault.witness.state.to_json())])?;

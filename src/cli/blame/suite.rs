@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::args::Args;
 use super::read::{Input, read};
-use crate::blame::{IrDumps, Llc, Program, RunLine, UNSAVED_LOG, run_lines};
+use crate::blame::{IrDumps, Llc, Program, RunLine, UNSAVED_LOG, command_line, run_lines};
 use crate::cli::output::{self, FormatWithSarif};
 use crate::cli::progress::Progress;
 use crate::cli::terminal::say;
@@ -15,6 +15,7 @@ use crate::cli::{Outcome, Status, input};
 use crate::report::{BlameReport, SuiteReport, SuiteRun};
 use crate::source::{Diagnostic, Source};
 use crate::target::Release;
+use crate::validate::{Options, ProofOptions};
 
 struct Suite<'a> {
     args: &'a Args,
@@ -38,7 +39,7 @@ pub(super) fn run(args: &Args) -> Outcome {
         let name = || input::name_of(file.as_deref().unwrap_or(path));
         runs.unwrap_or_else(|error| vec![SuiteRun::new(name(), None).failed(&error)])
     });
-    let report = SuiteReport { runs: runs.collect() };
+    let report = SuiteReport { runs: runs.collect(), options: options_to_repeat(args) };
     drop(progress);
     if let Some(Err(error)) = suite.llc.into_inner() {
         return Err(error);
@@ -58,6 +59,23 @@ pub(super) fn run(args: &Args) -> Outcome {
         FormatWithSarif::Sarif => format!("{:#}\n", report.to_sarif()),
     })?;
     Ok(report.kinds().map(Status::from).max().unwrap_or(Status::Fine))
+}
+
+/// Without these, `blame` on one function would use another llc or other inputs, and might find nothing.
+fn options_to_repeat(args: &Args) -> Vec<String> {
+    let shown = |path: &Path| path.display().to_string();
+    let Options { seed, runs, proof, .. } = args.sampling.with_input(None);
+    let values = [
+        ("llc", args.llc.as_deref().map(shown)),
+        ("tables", args.input.tables.as_deref().map(shown)),
+        ("llvm", args.input.llvm.map(|release| release.number().to_string())),
+        ("mcpu", args.input.mcpu.clone().filter(|_| !args.run_lines)),
+        ("seed", (seed != 0).then(|| seed.to_string())),
+        ("runs", runs.map(|runs| runs.to_string())),
+        ("effort", (proof.effort != ProofOptions::default().effort).then(|| proof.effort.to_string())),
+        ("solver", proof.solver.as_deref().map(command_line)),
+    ];
+    values.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect()
 }
 
 impl Suite<'_> {
