@@ -1,13 +1,16 @@
 //! What we know of the instruction that an intrinsic must become, where we do not know what either computes.
 //!
-//! Image accesses, formatted buffer accesses, exports and interpolation are spelt much alike in IR and in assembly. Both spellings are reduced to an
-//! [`Operation`], and an instruction can stand only for a call with the same one.
+//! Image accesses, formatted buffer accesses, exports and interpolation are spelt much alike in IR and in assembly.
+//! Both spellings are reduced to an [`Operation`], and an instruction can stand only for a call with the same one.
 //!
 //! ```text
 //! llvm.amdgcn.image.sample.c.l.2d.v4f32.f32     image_sample_c_l ... dim:SQ_RSRC_IMG_2D
 //! ```
 
-use super::invention::hash;
+use std::hash::{BuildHasher, Hash};
+
+use rustc_hash::FxBuildHasher;
+
 use crate::semantics::low_bits;
 
 /// In the order of the `dim` field's values.
@@ -42,8 +45,12 @@ pub(super) struct Selection {
 }
 
 impl Operation {
+    fn named(name: impl Hash) -> Self {
+        Self { name: Some(FxBuildHasher.hash_one(name)), ..Self::default() }
+    }
+
     pub fn assembly(text: &str) -> Self {
-        Self { name: Some(hash(text)), ..Self::default() }
+        Self::named(text)
     }
 
     /// `name` is such as `sample_c_l`. Ray tracing has no regular names or operands.
@@ -52,22 +59,22 @@ impl Operation {
             return Self::default();
         }
         let name = SYNONYMS.iter().fold(name.to_owned(), |name, (other, own)| name.replace(other, own));
-        Self { name: Some(hash(("image", name))), variant: dimension, channels }
+        Self { variant: dimension, channels, ..Self::named(("image", name)) }
     }
 
     pub fn export(is_done: bool, target: Option<u8>, channels: Option<u8>) -> Self {
-        Self { name: Some(hash(("export", is_done))), variant: target, channels }
+        Self { variant: target, channels, ..Self::named(("export", is_done)) }
     }
 
     /// `name` is that of the intrinsic or of the instruction.
     pub fn formatted_buffer(name: &str, format: Option<u8>) -> Self {
         let kind = ["tbuffer", "store"].map(|word| name.contains(word));
-        Self { name: Some(hash(("buffer", kind))), variant: format, channels: None }
+        Self { variant: format, ..Self::named(("buffer", kind)) }
     }
 
     /// `name` is such as `p10_rtz_f16`.
     pub fn interpolation(name: &str) -> Self {
-        Self { name: Some(hash(("interpolation", name))), ..Self::default() }
+        Self::named(("interpolation", name))
     }
 
     pub fn may_be(self, other: Self) -> bool {
