@@ -47,7 +47,7 @@ use crate::passes::Pass;
 use crate::source::Diagnostic;
 use crate::target::Capability;
 use crate::verify;
-use Action::{Edit, Free, Ssa, Tidy, Try, Use};
+use Action::{Edit, Free, Rare, Ssa, Tidy, Try, Use};
 use alias::AliasAnalysis;
 use analysis_cache::AnalysisCache;
 use assembly::{Code, System};
@@ -63,11 +63,11 @@ use wave_modes::WaveModes;
 const PIPELINE: &[(&str, Action)] = &[
     // Selected MIR, in SSA form.
     ("passes",           Use(run_passes)),
-    ("admit",            Try(lower::unsupported::admit)),
+    ("admit",            Use(admit)),
     ("calls",            Use(|job| frame::prepare(job.func, job.ir))),
     ("order-blocks",     Ssa(optimize::block_order::run)),
     ("lower-booleans",   Ssa(lower::booleans::run)),
-    ("lower-reductions", Ssa(lower::reductions::run)),
+    ("lower-reductions", Rare(&Ssa(lower::reductions::run))),
     ("fold-addresses",   Ssa(optimize::fold_addresses::run)),
     ("scale-indices",    Ssa(optimize::scale_indices::run)),
     ("merge-loads",      Ssa(optimize::merge_loads::run)),
@@ -76,8 +76,8 @@ const PIPELINE: &[(&str, Action)] = &[
     ("copies",           Ssa(optimize::copy_propagation::run)),
     ("fold-operands",    Ssa(optimize::fold_operands::run)),
     ("dead-code",        Ssa(optimize::dead_code::run)),
-    ("wave-modes",       Use(lower_wave_modes)),
-    ("initial-exec",     Ssa(lower::initial_exec::run)),
+    ("wave-modes",       Rare(&Use(lower_wave_modes))),
+    ("initial-exec",     Rare(&Ssa(lower::initial_exec::run))),
     ("conditions",       Edit(optimize::conditions::run)),
     ("masks",            Ssa(optimize::masks::run)),
     ("narrow",           Ssa(optimize::true16::run)),
@@ -102,18 +102,19 @@ const PIPELINE: &[(&str, Action)] = &[
     ("allocate",         Use(allocate)),
     // Registers are physical.
     ("tighten",          Use(tighten)),
-    ("finish-indexing",  Edit(lower::indexing::finish)),
+    ("finish-indexing",  Rare(&Edit(lower::indexing::finish))),
     ("shrink",           Edit(optimize::shrink::run)),
     ("frame",            Use(build_frame)),
-    ("traps",            Edit(traps::expand)),
-    ("shader-epilog",    Edit(shader_epilog::place)),
-    ("rounding",         Try(rounding::expand)),
+    ("traps",            Rare(&Edit(traps::expand))),
+    ("shader-epilog",    Rare(&Edit(shader_epilog::place))),
+    ("rounding",         Rare(&Try(rounding::expand))),
     ("memory-model",     Use(enforce_memory_model)),
-    ("export-priority",  Edit(export_priority::insert)),
+    ("export-priority",  Rare(&Edit(export_priority::insert))),
     ("dual-issue",       Edit(issue::dual::pair)),
+    ("export-waits",     Rare(&Edit(waits::exports::insert))),
     ("waits",            Edit(waits::insert)),
     ("release-vgprs",    Use(release_vgprs)),
-    ("pc-relative",      Edit(pc_relative::expand)),
+    ("pc-relative",      Rare(&Edit(pc_relative::expand))),
     ("hazards",          Edit(|func| pc_relative::keeping_addresses(func, hazards::fix))),
     ("clauses",          Edit(issue::clauses::form)),
     ("delay-alu",        Edit(issue::delay_alu::insert)),
@@ -136,6 +137,8 @@ enum Action {
     Free(fn(&mut Function, &mut AnalysisCache)),
     /// A step that needs more than the function.
     Use(fn(&mut Job) -> Result<(), Diagnostic>),
+    /// A step that has nothing to do if the input has only [common instructions](lower::common_insts).
+    Rare(&'static Action),
 }
 
 #[derive(Clone, Default)]
@@ -181,6 +184,7 @@ struct Job<'a, 's> {
     /// That of the options, within the function's launch bounds.
     budget: Budget,
     validator: Option<Box<Validator<'a, 's>>>,
+    has_rare_insts: bool,
     analyses: AnalysisCache,
     aliases: AliasAnalysis<'a, 's>,
     pressure: Option<PressureProfile>,
@@ -269,6 +273,7 @@ impl<'a, 's> Job<'a, 's> {
             budget,
             validator: validator().map(Box::new),
             aliases: AliasAnalysis::new(ir),
+            has_rare_insts: true,
             pressure: None,
             analyses,
             wave_modes,
@@ -287,6 +292,8 @@ impl<'a, 's> Job<'a, 's> {
             Free(_) if self.wave_modes.are_used => return Ok(()),
             Ssa(run) | Tidy(run) | Free(run) => run(self.func, &mut self.analyses),
             Use(run) => run(self)?,
+            Rare(_) if !self.has_rare_insts => return Ok(()),
+            Rare(&action) => return self.step(name, action),
         }
         debug_assert!(self.analyses.is_up_to_date(self.func), "the step {name} leaves stale analyses");
         self.validator.as_mut().map_or(Ok(()), |validator| validator.after(name, self.func))
@@ -310,6 +317,12 @@ fn run_passes(job: &mut Job) -> Result<(), Diagnostic> {
     if func.layout.iter().flat_map(|&block| func.phis(block)).any(is_wide) {
         Pass::DetectDeadLanes.run(job.func)?;
     }
+    Ok(())
+}
+
+fn admit(job: &mut Job) -> Result<(), Diagnostic> {
+    lower::unsupported::admit(job.func)?;
+    job.has_rare_insts = !job.func.all_insts().all(lower::common_insts::is_common);
     Ok(())
 }
 
@@ -355,8 +368,7 @@ fn hide_latency(job: &mut Job) -> Result<(), Diagnostic> {
     let (flow, budget, modes) = (job.analyses.cfg_info(job.func), job.budget, &job.wave_modes);
     let allocate = |mut trial: Function| {
         let saved_mask = control_flow::lower(&mut trial, modes.saved_mask()).ok()?;
-        let allocation = regalloc::allocate(&mut trial, flow, budget, saved_mask, &modes.vgprs).ok()?;
-        Some(allocation.vgprs + allocation.vgpr_spills)
+        regalloc::vgprs_needed(trial, flow, budget, saved_mask, &modes.vgprs)
     };
     let profile = job.pressure.take().expect("the step before has measured the pressure");
     schedule::hide_latency(job.func, flow, &profile, &mut job.aliases, budget, allocate);
@@ -375,6 +387,10 @@ fn lower_control_flow(job: &mut Job) -> Result<(), Diagnostic> {
 }
 
 fn allocate(job: &mut Job) -> Result<(), Diagnostic> {
+    // No step needs to know which VGPRs are live into a block. They are listed only if the MIR is checked or shown.
+    if !job.options.validate && job.options.stop_after.is_none() {
+        job.func.set_property(Property::TracksLiveness, false);
+    }
     let before = job.options.validate.then(|| job.func.clone());
     let flow = job.analyses.cfg_info(job.func);
     job.allocation = regalloc::allocate(job.func, flow, job.budget, job.saved_mask, &job.wave_modes.vgprs)?;

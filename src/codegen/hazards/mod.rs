@@ -21,8 +21,14 @@ use crate::target::{Dependency, Flags, Isa, op};
 use state_machine::{Fix, Hazard, PartialMatches};
 
 pub(super) fn fix(func: &mut Function) {
-    for hazard in &table::HAZARDS {
-        if (hazard.affects)(func.target) && func.all_insts().any(|inst| (hazard.needs)(inst.desc())) {
+    let mut is_possible = table::HAZARDS.map(|_| false);
+    for inst in func.all_insts() {
+        for (is_possible, hazard) in is_possible.iter_mut().zip(&table::HAZARDS) {
+            *is_possible |= (hazard.needs)(inst.desc());
+        }
+    }
+    for (hazard, is_possible) in table::HAZARDS.iter().zip(is_possible) {
+        if is_possible && (hazard.affects)(func.target) {
             let plan = dataflow::plan(func, PartialMatches::default(), |block, partials, out| {
                 hazard.visit_block(func, block, partials, out)
             });

@@ -4,6 +4,7 @@
 //! no pseudo-instruction except those that [`unsupported`] leaves for later passes.
 
 pub(super) mod booleans;
+pub(super) mod common_insts;
 pub(super) mod indexing;
 pub(super) mod initial_exec;
 mod moves;

@@ -23,7 +23,9 @@ pub(crate) fn admit(func: &mut Function) -> Result<(), Diagnostic> {
         let data = &mut func.vregs[vreg];
         has_agprs |= data.class.bank() == Bank::Agpr;
         data.ty = None;
-        data.class = *narrowed.entry(data.class).or_insert_with(|| ordinary(data.class).unwrap_or(data.class));
+        if data.class.bank() != Bank::Vgpr {
+            data.class = *narrowed.entry(data.class).or_insert_with(|| ordinary(data.class).unwrap_or(data.class));
+        }
     }
     let (mut defined, mut has_hints) = (IdSet::with_capacity(func.vregs.len()), false);
     for position in 0..func.layout.len() {

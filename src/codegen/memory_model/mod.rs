@@ -19,7 +19,7 @@ mod ordering;
 mod tests;
 
 use super::waits;
-use crate::ir::{Emitter, Function, Inst, NewInst};
+use crate::ir::{Emitter, Function, Inst, InstRef, MemFlags, MemOperand, NewInst};
 use crate::llvm_ir::IrModule;
 use crate::target::cache_policy::{DLC, GLC, SLC};
 use crate::target::gfx11::{LGKM_CNT, VM_CNT, VS_CNT};
@@ -27,6 +27,9 @@ use crate::target::{Counter, Flags, Role, Wait, op};
 use ordering::{AccessInfo, FenceScopes, Ordering, Scope, Spaces};
 
 pub(super) fn enforce(func: &mut Function, module: &IrModule) {
+    if !func.all_insts().any(has_requirements) {
+        return;
+    }
     let has_fences = func.all_insts().any(|inst| inst.opcode() == op::ATOMIC_FENCE);
     let fences = if has_fences { FenceScopes::of(func, module) } else { FenceScopes::default() };
     func.expand_insts(|out, id| {
@@ -34,13 +37,26 @@ pub(super) fn enforce(func: &mut Function, module: &IrModule) {
         if inst.opcode() == op::ATOMIC_FENCE {
             let ordering = fences.ordering(inst);
             OrderingEmitter { ordering, ordered: Spaces::all(), out }.fence();
-        } else if inst.is(Flags::VMEM | Flags::DS) && inst.is(Flags::LOADS | Flags::STORES) {
+        } else if is_access(inst) {
             access(out, id);
         } else {
             return None;
         }
         Some(())
     });
+}
+
+fn is_access(inst: InstRef) -> bool {
+    inst.is(Flags::VMEM | Flags::DS) && inst.is(Flags::LOADS | Flags::STORES)
+}
+
+/// Whether `inst` is a fence, or an access that is not known to be plain.
+fn has_requirements(inst: InstRef) -> bool {
+    let is_plain = |access: &MemOperand| {
+        access.atomic.is_none() && !access.is(MemFlags::VOLATILE) && !access.is(MemFlags::NON_TEMPORAL)
+    };
+    inst.opcode() == op::ATOMIC_FENCE
+        || is_access(inst) && (inst.mem_operands().len() == 0 || !inst.mem_operands().all(is_plain))
 }
 
 fn access(out: &mut Emitter, id: Inst) {

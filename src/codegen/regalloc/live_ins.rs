@@ -5,79 +5,81 @@ use super::lane_set::{LaneSet, RegFile, words_of};
 use crate::analysis::Cfg;
 use crate::codegen::abi::Abi;
 use crate::codegen::worklist::Worklist;
-use crate::ir::{Block, Function, IdVec, LiveIn};
+use crate::ir::{Block, Function, IdVec, LiveIn, Property};
 use crate::target::{Flags, PhysReg};
 
-/// A set of lanes for each register file, indexed by [`RegFile`].
-type Live = [LaneSet; 2];
-
-/// The lanes that a block reads before it writes them, and the lanes that it writes.
+/// The lanes of one register file that a block reads before it writes them, and the lanes that it writes.
 #[derive(Clone, Copy, Default)]
 struct BlockUseDef {
-    read: Live,
-    written: Live,
+    read: LaneSet,
+    written: LaneSet,
 }
 
 /// Recomputes the list of every block except the entry, whose list states the function's arguments.
+///
+/// Later steps ask only about scalar registers, so VGPRs are left out if the function does not track liveness.
 pub(crate) fn update_live_ins(func: &mut Function, cfg: &Cfg) {
-    // Visit the blocks in postorder, and leave out the entry.
-    let order = Vec::from_iter(cfg.order.iter().skip(1).rev().map(|&block| (block, effect(func, block))));
-    let mut live_in = IdVec::filled(func.blocks.len(), Live::default());
-    let mut pending = Worklist::new(order.len());
-    while let Some(position) = pending.pop() {
-        let (block, effect) = &order[position];
-        let mut has_grown = false;
-        for side in 0..2 {
-            let live_out =
-                cfg.successors[*block].iter().fold(LaneSet::default(), |all, &next| all | live_in[next][side]);
-            let live = effect.read[side] | live_out & !effect.written[side];
-            has_grown |= std::mem::replace(&mut live_in[*block][side], live) != live;
-        }
-        if has_grown {
-            let earlier = cfg.predecessors[*block].iter().filter_map(|&from| cfg.position(from));
-            earlier.filter(|&at| at > 0).for_each(|at| pending.add(order.len() - at as usize));
-        }
+    if cfg.order.len() == 1 {
+        return;
     }
-    let listed = listed_dwords();
-    for &(block, _) in &order {
-        let dwords = [0, 1].map(|side| (live_in[block][side] | live_in[block][side].moved_down(1)) & listed[side]);
-        let mut list = Vec::with_capacity(dwords[0].count() + dwords[1].count());
-        for side in [RegFile::Scalar, RegFile::Vector] {
-            dwords[side as usize].iter().for_each(|lane| list.push(LiveIn::from(side.reg(lane, 2))));
-        }
-        func.blocks[block].live_ins = list;
+    cfg.order.iter().skip(1).for_each(|&block| func.blocks[block].live_ins.clear());
+    add_live_ins(func, cfg, RegFile::Scalar);
+    if func.property(Property::TracksLiveness) != Some(false) {
+        add_live_ins(func, cfg, RegFile::Vector);
     }
 }
 
-fn effect(func: &Function, block: Block) -> BlockUseDef {
-    let mut effect = BlockUseDef::default();
-    for inst in func.block_insts(block).rev() {
-        if inst.is(Flags::CALL) {
-            for side in [RegFile::Scalar, RegFile::Vector] {
-                let (kept, side) = (callee_saved(Abi::of_callee(inst), side), side as usize);
-                (effect.read[side], effect.written[side]) = (effect.read[side] & kept, effect.written[side] | !kept);
-            }
-        }
-        for (reg, _) in inst.physical_regs().filter(|(_, operand)| operand.is_def()) {
-            let side = RegFile::of(reg) as usize;
-            for (word, bits) in words_of(reg) {
-                effect.written[side].0[word] |= bits;
-                effect.read[side].0[word] &= !bits;
-            }
-        }
-        for (reg, _) in inst.physical_regs().filter(|&(reg, operand)| operand.reads() && reg != PhysReg::EXEC) {
-            words_of(reg).for_each(|(word, bits)| effect.read[RegFile::of(reg) as usize].0[word] |= bits);
+fn add_live_ins(func: &mut Function, cfg: &Cfg, side: RegFile) {
+    // Visit the blocks in postorder, and leave out the entry.
+    let order = Vec::from_iter(cfg.order.iter().skip(1).rev().map(|&block| (block, use_def(func, block, side))));
+    let mut live_in = IdVec::filled(func.blocks.len(), LaneSet::default());
+    let mut pending = Worklist::new(order.len());
+    while let Some(position) = pending.pop() {
+        let (block, BlockUseDef { read, written }) = order[position];
+        let live_out = cfg.successors[block].iter().fold(LaneSet::default(), |all, &next| all | live_in[next]);
+        let live = read | live_out & !written;
+        if std::mem::replace(&mut live_in[block], live) != live {
+            let earlier = cfg.predecessors[block].iter().filter_map(|&from| cfg.position(from));
+            earlier.filter(|&at| at > 0).for_each(|at| pending.add(order.len() - at as usize));
         }
     }
-    effect
+    let listed = listed_dwords(side);
+    for &(block, _) in &order {
+        let dwords = (live_in[block] | live_in[block].moved_down(1)) & listed;
+        let list = &mut func.blocks[block].live_ins;
+        list.reserve(dwords.count());
+        list.extend(dwords.iter().map(|lane| LiveIn::from(side.reg(lane, 2))));
+    }
+}
+
+fn use_def(func: &Function, block: Block, side: RegFile) -> BlockUseDef {
+    let BlockUseDef { mut read, mut written } = BlockUseDef::default();
+    for inst in func.block_insts(block).rev() {
+        if inst.is(Flags::CALL) {
+            let kept = callee_saved(Abi::of_callee(inst), side);
+            (read, written) = (read & kept, written | !kept);
+        }
+        let regs = inst.physical_regs().filter(|&(reg, _)| RegFile::of(reg) == side && reg != PhysReg::EXEC);
+        for (reg, _) in regs.clone().filter(|(_, operand)| operand.is_def()) {
+            for (word, bits) in words_of(reg) {
+                written.0[word] |= bits;
+                read.0[word] &= !bits;
+            }
+        }
+        for (reg, _) in regs.filter(|(_, operand)| operand.reads()) {
+            words_of(reg).for_each(|(word, bits)| read.0[word] |= bits);
+        }
+    }
+    BlockUseDef { read, written }
 }
 
 /// The first lane of each dword that may appear in a live-in list. Reserved registers such as EXEC do not, because LLVM
 /// treats them as live everywhere.
-fn listed_dwords() -> Live {
+fn listed_dwords(side: RegFile) -> LaneSet {
     let numbered = LaneSet::range(0..2 * Budget::default().max_sgprs);
-    let scalar =
-        [PhysReg::VCC, PhysReg::SCC, PhysReg::M0].into_iter().fold(numbered, |all, reg| all | LaneSet::of(reg));
-    let firsts = LaneSet::dword_starts();
-    [scalar & firsts, firsts]
+    let special = [PhysReg::VCC, PhysReg::SCC, PhysReg::M0].into_iter().map(LaneSet::of);
+    match side {
+        RegFile::Scalar => special.fold(numbered, |all, lanes| all | lanes) & LaneSet::dword_starts(),
+        RegFile::Vector => LaneSet::dword_starts(),
+    }
 }

@@ -42,6 +42,7 @@ pub(crate) use live_ins::update_live_ins;
 use self::allocatable::Pool;
 use self::assign::AllocProblem;
 use self::lane_set::{LaneSet, RegFile};
+use self::operand_scan::OperandScan;
 use self::program_points::{BlockInfo, ProgramPoints};
 use self::spill::{Reloaded, SpillLocation, Spiller, Splits};
 use self::spill_slots::SpillSlots;
@@ -76,6 +77,40 @@ pub(super) fn allocate(
     saved_mask: SavedMask,
     reserved: &[PhysReg],
 ) -> Result<Allocation, Diagnostic> {
+    let Assigned { registers, vgprs, scan, spilling } = assign_registers(func, flow, budget, saved_mask, reserved)?;
+    rewrite::apply(func, &scan, &registers)?;
+    let allocation = Allocation { vgprs, ..spilling.finish(func) };
+    update_live_ins(func, &flow.cfg);
+    Ok(allocation)
+}
+
+/// How many VGPRs [`allocate`] would use, with one more for each value that it would spill. `None` if it would fail.
+pub(super) fn vgprs_needed(
+    mut func: Function,
+    flow: &CfgInfo,
+    budget: Budget,
+    saved_mask: SavedMask,
+    reserved: &[PhysReg],
+) -> Option<u32> {
+    let Assigned { vgprs, spilling, .. } = assign_registers(&mut func, flow, budget, saved_mask, reserved).ok()?;
+    Some(vgprs + spilling.files[RegFile::Vector as usize].spills)
+}
+
+/// The registers that have been chosen for a function which has its spill code, and still names virtual registers.
+struct Assigned {
+    registers: IdVec<VReg, PhysReg>,
+    vgprs: u32,
+    scan: OperandScan,
+    spilling: Spilling,
+}
+
+fn assign_registers(
+    func: &mut Function,
+    flow: &CfgInfo,
+    budget: Budget,
+    saved_mask: SavedMask,
+    reserved: &[PhysReg],
+) -> Result<Assigned, Diagnostic> {
     let thread_predecessors =
         (saved_mask == SavedMask::AllThreads).then(|| if_else::bypass_flow_blocks(func, &flow.cfg)).flatten();
     let block_info = BlockInfo::new(func, flow, thread_predecessors);
@@ -100,10 +135,7 @@ pub(super) fn allocate(
         let holders = Vec::from_iter(slots.whole_wave_vgprs());
         spilling.reserve(holders);
     };
-    rewrite::apply(func, &scan, &registers)?;
-    let allocation = Allocation { vgprs, ..spilling.finish(func) };
-    update_live_ins(func, &flow.cfg);
-    Ok(allocation)
+    Ok(Assigned { registers, vgprs, scan, spilling })
 }
 
 /// The state that carries over from one attempt at assignment to the next.

@@ -145,7 +145,8 @@ fn part_copies(inst: InstRef, transfer: LaneTransfer) -> SmallVec<[(RegOperand, 
 }
 
 fn has_ties(inst: InstRef) -> bool {
-    (0..inst.operands().len()).any(|index| inst.tied_def(index).is_some())
+    inst.desc().operands().iter().any(|spec| spec.tied_to.is_some())
+        || inst.regs().any(|(_, operand)| operand.spelled_tie.is_some())
 }
 
 /// Copies each tied source into its result before the instruction, and makes the instruction read the result instead.

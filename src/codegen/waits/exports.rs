@@ -14,7 +14,7 @@ use crate::target::{Flags, PhysReg, Role, Wait, op};
 /// The bits of `S_WAITCNT` that hold the count. With all of them set it does not wait.
 const COUNT_FIELD: u8 = 7;
 
-pub(super) fn insert(func: &mut Function) {
+pub(in crate::codegen) fn insert(func: &mut Function) {
     if func.all_insts().any(|inst| inst.is(Flags::EXPORT | Flags::LDSDIR) || inst.is_gds()) {
         let plan = dataflow::plan(func, Pending::default(), |block, state, out| state.visit_block(func, block, out));
         dataflow::insert(func, plan);

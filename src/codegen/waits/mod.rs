@@ -13,7 +13,7 @@
 //! $vgpr3 = V_NOT_B32_e32 $vgpr1            $vgpr3 = V_NOT_B32_e32 $vgpr1
 //! ```
 
-mod exports;
+pub(super) mod exports;
 mod loop_inputs;
 mod scoreboard;
 #[cfg(test)]
@@ -32,7 +32,6 @@ use loop_inputs::Vgprs;
 use scoreboard::Scoreboard;
 
 pub(super) fn insert(func: &mut Function) {
-    exports::insert(func);
     let mut on_entry = Scoreboard::default();
     let is_called = !Abi::of(func).is_entry();
     if is_called {
@@ -45,8 +44,11 @@ pub(super) fn insert(func: &mut Function) {
         // A caller does not wait before a call, so the callee waits on every counter.
         plan[entry].insert(0, (0, NewInst::listing(func.isa(), op::S_WAITCNT, [0.into()])));
     }
+    let has_soft_waits = planner.has_soft_waits;
     dataflow::insert(func, plan);
-    func.retain_insts(|inst| !is_soft(inst.opcode()));
+    if has_soft_waits {
+        func.retain_insts(|inst| !is_soft(inst.opcode()));
+    }
 }
 
 /// Soft waits for `wait`. [`insert`] turns them into real ones, or drops them if their counters are idle.
@@ -69,6 +71,7 @@ fn wait_insts(isa: &'static Isa, wait: Wait, for_results: Opcode, for_stores: Op
 
 struct WaitPlanner<'f> {
     func: &'f Function,
+    has_soft_waits: bool,
     /// The targets of back edges.
     headers: IdSet<Block>,
     /// The VGPRs that the loops after each block read. It is computed only if a load is outstanding before a loop.
@@ -82,17 +85,25 @@ struct WaitPlanner<'f> {
 impl<'f> WaitPlanner<'f> {
     fn new(func: &'f Function) -> Self {
         let [mut seen, mut headers] = [(); 2].map(|()| IdSet::with_capacity(func.blocks.len()));
-        let mut mutable_loads = IdSet::with_capacity(func.inst_count());
+        let (mut mutable_loads, mut has_soft_waits) = (IdSet::default(), false);
         for &block in &func.layout {
             seen.insert(block);
             func.successors(block).filter(|&next| seen.contains(next)).for_each(|next| _ = headers.insert(next));
-            for load in func.block_insts(block).filter(|inst| inst.is(Flags::SMEM)) {
-                if mutable_accesses(load).next().is_some() {
-                    mutable_loads.insert(load.id);
+            for inst in func.block_insts(block) {
+                has_soft_waits |= is_soft(inst.opcode());
+                if inst.is(Flags::SMEM) && mutable_accesses(inst).next().is_some() {
+                    mutable_loads.insert(inst.id);
                 }
             }
         }
-        Self { func, headers, loop_inputs: OnceCell::new(), mutable_loads, scalar_pointers: OnceCell::new() }
+        Self {
+            func,
+            has_soft_waits,
+            headers,
+            loop_inputs: OnceCell::new(),
+            mutable_loads,
+            scalar_pointers: OnceCell::new(),
+        }
     }
 
     fn visit_block(&self, block: Block, state: &mut Scoreboard, insertions: &mut Insertions) {
@@ -151,6 +162,9 @@ impl<'f> WaitPlanner<'f> {
     }
 
     fn issue(&self, inst: InstRef, state: &mut Scoreboard) {
+        if inst.is(Flags::VALU) && !inst.is(Flags::VMEM) {
+            return;
+        }
         if inst.is(Flags::CALL) {
             state.complete(WAIT_FOR_RESULTS);
             state.issue(Events::VECTOR_STORE, None);
@@ -192,14 +206,14 @@ fn operands_need(inst: InstRef, state: &Scoreboard) -> Wait {
     // A callee waits for its own arguments.
     let listed = if inst.is(Flags::CALL) { inst.explicit_operands().len() } else { usize::MAX };
     let is_ordered_load =
-        inst.desc().events() == Events::VECTOR_LOAD && !inst.is(Flags::IMAGE) && !state.has_image_access();
+        || inst.desc().events() == Events::VECTOR_LOAD && !inst.is(Flags::IMAGE) && !state.has_image_access();
     let mut wait = Wait::NONE;
     for (index, operand) in inst.regs().take_while(|&(index, _)| index < listed) {
         let Some(reg) = operand.physical_reg().filter(|&reg| state.is_pending(reg)) else { continue };
         // Vector loads complete in order, so one may overwrite another's result without a wait. That includes a D16
         // load, which keeps the other half. Samplers and ray tracing have queues of their own.
         let is_overwritten = operand.is_def() || inst.tied_def(index).is_some() && !inst.is(Flags::ATOMIC);
-        let counters: &[_] = if is_ordered_load && is_overwritten { &[LGKM_CNT] } else { &[VM_CNT, LGKM_CNT] };
+        let counters: &[_] = if is_overwritten && is_ordered_load() { &[LGKM_CNT] } else { &[VM_CNT, LGKM_CNT] };
         for &counter in counters {
             wait[counter] = wait[counter].min(state.count_for(counter, |result| result.overlaps(reg)));
         }
