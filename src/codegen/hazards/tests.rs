@@ -91,3 +91,11 @@ fn wmma_after_wmma() {
     needs("", &format!("{}\n{}", product(b, a), product(b, a)));
     needs("", &format!("{}\n{}{}", product(b, a), valus(1), product(c, b)));
 }
+
+#[test]
+fn parameter_overwrite() {
+    let case =
+        |between: &str| format!("DS_WRITE_B32_gfx9 $vgpr0, $vgpr1, 0, 0\n{between}\n$vgpr1 = LDS_PARAM_LOAD 0, 0, 0");
+    needs("", &case("+ s_waitcnt_depctr depctr_vm_vsrc(0)"));
+    needs("", &case(&valus(1)));
+}

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::insert;
+use super::{exports, insert};
 use crate::codegen::hazards;
 use crate::codegen::testing::assert_adds;
 use crate::ir::Function;
@@ -9,6 +9,7 @@ use crate::verify::missing_waits;
 
 fn as_kernel(func: &mut Function) {
     func.info.is_entry_function = true;
+    exports::insert(func);
     insert(func);
 }
 
@@ -30,6 +31,19 @@ fn vector_loads_complete_in_order() {
          $vgpr4 = V_NOT_B32_e32 $vgpr2
          $vgpr4 = V_NOT_B32_e32 $vgpr2
        + s_waitcnt vmcnt(0)
+         $vgpr3 = V_MOV_B32_e32 0",
+    );
+}
+
+#[test]
+fn exports_and_loads_of_parameters_have_a_counter_of_their_own() {
+    needs(
+        "$vgpr1 = LDS_PARAM_LOAD 0, 0, 0
+         $vgpr2 = LDS_PARAM_LOAD 0, 1, 0
+         + s_waitcnt expcnt(1)
+         $vgpr3 = V_NOT_B32_e32 $vgpr1
+         EXP 0, $vgpr3, $vgpr3, $vgpr3, $vgpr3, 0, 0, 15
+         + s_waitcnt expcnt(0)
          $vgpr3 = V_MOV_B32_e32 0",
     );
 }

@@ -21,6 +21,12 @@ pub(crate) enum Cause {
     StoreAfterScalarLoad(Counter),
     /// LDS is read while a load into it is outstanding.
     LoadToLds(Counter),
+    /// A register is overwritten, or the function returns, before an export or a GDS access has read it.
+    LateRead,
+    /// A register is touched, or the function returns, before a load of parameters has written it.
+    ParameterLoad,
+    ParameterLoadAfterMemory,
+    ParameterLoadAfterValu,
     TranscendentalUse,
     PartialForwarding,
     MaskOverwrite(Dependency),
@@ -37,7 +43,14 @@ pub(crate) enum Cause {
 impl MissingWait {
     /// Whether the cure is anything but a wait on a memory counter.
     pub fn is_hazard(&self) -> bool {
-        !matches!(self.cause, Cause::Load(_) | Cause::StoreAfterScalarLoad(_) | Cause::LoadToLds(_))
+        !matches!(
+            self.cause,
+            Cause::Load(_)
+                | Cause::StoreAfterScalarLoad(_)
+                | Cause::LoadToLds(_)
+                | Cause::LateRead
+                | Cause::ParameterLoad
+        )
     }
 
     /// The first release of LLVM that cures every such hazard, if mirlane reads an earlier one too.
@@ -50,6 +63,12 @@ impl MissingWait {
             Cause::Load(_) => "a load may still be outstanding here",
             Cause::LoadToLds(_) => "this may read LDS before a load has filled it",
             Cause::StoreAfterScalarLoad(_) => "this store may overtake a scalar load of the same address",
+            Cause::LateRead => "an export or a GDS access may not have read its registers yet",
+            Cause::ParameterLoad => "a load of parameters may still be outstanding here",
+            Cause::ParameterLoadAfterMemory => {
+                "a load of parameters overwrites a VGPR that a memory access has yet to read"
+            }
+            Cause::ParameterLoadAfterValu => "a load of parameters overwrites a VGPR that the VALU may still be using",
             Cause::TranscendentalUse => "a transcendental result is read too soon",
             Cause::PartialForwarding => "two VGPRs that were written under different EXEC masks are read too soon",
             Cause::MaskOverwrite(_) => "an SGPR that served as a thread mask is overwritten and then read too soon",
@@ -66,7 +85,11 @@ impl MissingWait {
         match self.cause {
             Cause::Load(counter) | Cause::LoadToLds(counter) => format!("a wait on `{}`", counter.name()),
             Cause::StoreAfterScalarLoad(counter) => format!("a wait for `{}` to be zero", counter.name()),
-            Cause::TranscendentalUse | Cause::PartialForwarding => drained(Dependency::ValuWritesVgpr),
+            Cause::LateRead | Cause::ParameterLoad => "a wait on `expcnt`".into(),
+            Cause::ParameterLoadAfterMemory => drained(Dependency::MemoryReadsVgpr),
+            Cause::TranscendentalUse | Cause::PartialForwarding | Cause::ParameterLoadAfterValu => {
+                drained(Dependency::ValuWritesVgpr)
+            }
             Cause::MaskOverwrite(write) | Cause::SgprOverwrite(write) => drained(write),
             Cause::PermlaneAfterCmpx => "a VALU instruction other than `v_nop`".into(),
             Cause::WmmaAfterWmma => "`v_nop`".into(),

@@ -4,11 +4,13 @@
 //! that insert waits. They propagate a state through the function, while this follows each producer or consumer along
 //! its own paths. It requires only what the hardware needs, so it accepts code that waits less than mirlane's own does.
 
+mod exports;
 mod hazards;
 mod loads;
 mod matrix;
 mod missing_wait;
 mod outstanding;
+mod parameter_loads;
 mod sgpr_overwrite;
 #[cfg(test)]
 mod tests;
@@ -29,7 +31,9 @@ pub(crate) fn missing_waits(func: &Function) -> Vec<MissingWait> {
     let paths = Paths::new(func);
     let mut found = Vec::new();
     loads::check(&paths, &mut found);
+    exports::check(&paths, &mut found);
     hazards::check(&paths, &mut found);
+    parameter_loads::check(&paths, &mut found);
     if func.isa().hazards.contains(Hazards::SGPR_OVERWRITE) {
         sgpr_overwrite::check(&paths, &mut found);
     }

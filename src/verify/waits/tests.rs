@@ -50,3 +50,48 @@ fn the_diagnostic_shows_both_instructions() {
         diagnostic.labels().iter().map(|&(span, _)| (func.text(span), func.source().line_and_column(span).0));
     assert_eq!(Vec::from_iter(labelled), [("$vgpr2", 8), ("$vgpr2", 7)]);
 }
+
+fn export(target: u32, vgpr: u32) -> String {
+    format!("EXP {target}, $vgpr{vgpr}, undef $vgpr0, undef $vgpr0, undef $vgpr0, 0, 0, 1\n")
+}
+
+fn wait_for_exports(count: u32) -> String {
+    format!("S_WAITCNT {}\n", 0xfff0 | count)
+}
+
+#[test]
+fn an_export_holds_its_vgprs_and_exec() {
+    for change in ["$vgpr2 = V_MOV_B32_e32 0", "$exec_lo = S_MOV_B32 $sgpr0"] {
+        assert_eq!(causes(&(export(0, 2) + change)), [Cause::LateRead]);
+        assert_eq!(causes(&(export(0, 2) + &wait_for_exports(0) + change)), []);
+    }
+    assert_eq!(causes(&(export(0, 2) + USE)), []);
+}
+
+#[test]
+fn only_exports_of_one_kind_complete_in_order() {
+    let then =
+        |target| causes(&(export(12, 2) + &export(target, 3) + &wait_for_exports(1) + "$vgpr2 = V_MOV_B32_e32 0"));
+    assert_eq!(then(13), []);
+    assert_eq!(then(0), [Cause::LateRead]);
+}
+
+#[test]
+fn an_interpolation_can_wait_for_its_parameters() {
+    let loads = "$vgpr2 = LDS_PARAM_LOAD 0, 0, 0\n$vgpr3 = LDS_PARAM_LOAD 0, 1, 0\n";
+    let waiting =
+        |count| causes(&format!("{loads}$vgpr4 = V_INTERP_P10_F32_inreg 0, $vgpr2, 0, $vgpr0, 0, $vgpr2, 0, {count}"));
+    assert_eq!(waiting(1), []);
+    assert_eq!(waiting(2), [Cause::ParameterLoad]);
+}
+
+#[test]
+fn a_load_of_parameters_counts_the_valu_instructions_before_it() {
+    let after = |between: &str, count| {
+        causes(&format!("{USE}\n$vgpr8 = {between} $vgpr7\n$vgpr2 = LDS_PARAM_LOAD 0, 0, {count}"))
+    };
+    assert_eq!(after("V_NOT_B32_e32", 1), []);
+    assert_eq!(after("V_NOT_B32_e32", 2), [Cause::ParameterLoadAfterValu]);
+    assert_eq!(after("V_RCP_F32_e32", 1), [Cause::ParameterLoadAfterValu]);
+    assert_eq!(after("V_RCP_F32_e32", 0), []);
+}
