@@ -135,6 +135,11 @@ fn contents<'s>(variable: &Variable<'s>, referenced: &mut Vec<&'s str>) -> Conte
             referenced.push(global);
             address_of(global).wrapping_add_signed(addend).to_le_bytes().into()
         }
+        Content::Distance { to, from, addend, size } => {
+            referenced.extend([to, from]);
+            let distance = address_of(to).wrapping_sub(address_of(from)).wrapping_add_signed(addend);
+            distance.to_le_bytes()[..size as usize].into()
+        }
     };
     let chunks = variable.initializer.as_ref();
     let chunks = chunks.map(|chunks| chunks.iter().map(|chunk| (chunk.offset, bytes(&chunk.content))).collect());

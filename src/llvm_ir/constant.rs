@@ -1,10 +1,13 @@
 //! Initializers, as the bytes and addresses that they put in memory.
 
+use bitvec::field::BitField;
+use bitvec::prelude::{BitVec, Lsb0};
 use nom::Parser;
 use nom::bytes::complete::take_while1;
 use nom::combinator::{opt, verify};
 use nom::multi::{many0, separated_list1};
 use nom::sequence::{delimited, preceded};
+use num_bigint::BigInt;
 use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
 
@@ -14,7 +17,9 @@ use super::{IrModule, Type, TypeKind, address_space};
 use crate::source::token::{Parse, expect, failure, integer};
 
 /// The longest vector that `splat` may fill, since its length is only a number in the text.
-const MAX_SPLAT: u64 = 256;
+const MAX_SPLAT: u64 = 4096;
+/// The widest integer, for the same reason.
+const MAX_INTEGER_BITS: u32 = 4096;
 
 /// Part of an initializer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +36,13 @@ pub(crate) enum Content<'s> {
         global: &'s str,
         addend: i64,
     },
+    /// The address of `@to` minus that of `@from`, plus `addend`, in `size` bytes.
+    Distance {
+        to: &'s str,
+        from: &'s str,
+        addend: i64,
+        size: u64,
+    },
 }
 
 impl Content<'_> {
@@ -38,6 +50,7 @@ impl Content<'_> {
         match self {
             Self::Bytes(bytes) => bytes.len() as u64,
             Self::Address { .. } => 8,
+            Self::Distance { size, .. } => *size,
         }
     }
 }
@@ -46,12 +59,14 @@ impl Content<'_> {
 #[derive(Clone, Copy)]
 struct Scalar<'s> {
     global: Option<&'s str>,
+    /// A second global, whose address is subtracted from that of the first.
+    minus: Option<&'s str>,
     bits: u128,
 }
 
 impl From<u128> for Scalar<'_> {
     fn from(bits: u128) -> Self {
-        Self { global: None, bits }
+        Self { global: None, minus: None, bits }
     }
 }
 
@@ -65,8 +80,10 @@ impl<'s> IrModule<'s> {
         // An expression goes without its type.
         let untyped = |input| self.scalar(input, &TypeKind::Pointer(address_space::FLAT), 0);
         let (rest, value) = (|input| self.typed_scalar(input, 0)).or(untyped).parse(input)?;
-        let global =
-            value.global.ok_or_else(|| failure(skip_whitespace(input), "an alias of a number is not supported"))?;
+        let global = value
+            .global
+            .filter(|_| value.minus.is_none())
+            .ok_or_else(|| failure(skip_whitespace(input), "an alias of a number is not supported"))?;
         Ok((rest, (global, value.bits as i64)))
     }
 
@@ -82,7 +99,7 @@ impl<'s> IrModule<'s> {
         }
         if let Ok((rest, global)) = name('@', input) {
             let in_lds = (*kind == TypeKind::Pointer(address_space::LDS)).then(|| self.absolute_address(global));
-            let unplaced = Scalar { global: Some(global), bits: 0 };
+            let unplaced = Scalar { global: Some(global), minus: None, bits: 0 };
             return Ok((rest, in_lds.flatten().map_or(unplaced, |address| u128::from(address).into())));
         }
         let is_literal = |next: char| next.is_ascii_alphanumeric() || "+-._".contains(next);
@@ -90,6 +107,14 @@ impl<'s> IrModule<'s> {
         match token {
             "zeroinitializer" | "undef" | "poison" | "null" | "false" => Ok((rest, 0.into())),
             "true" => Ok((rest, 1.into())),
+            "no_cfi" | "dso_local_equivalent" => self.scalar(rest, kind, depth + 1),
+            // AMDGPU has no indirect branch, so all that code may do with a block's address is compare it with null. The
+            // function's address gives the same answer.
+            "blockaddress" => {
+                let function = |input| self.scalar(input, kind, depth + 1);
+                let label = |input| name('%', skip_whitespace(input));
+                delimited(punctuation('('), function, (punctuation(','), label, punctuation(')'))).parse(rest)
+            }
             "getelementptr" => self.element_address(rest, depth),
             "bitcast" | "ptrtoint" | "ptrtoaddr" | "inttoptr" | "addrspacecast" | "trunc" => {
                 let (rest, (_, from)) = (punctuation('('), |input| self.parse_type(input)).parse(rest)?;
@@ -108,7 +133,8 @@ impl<'s> IrModule<'s> {
                 Ok((rest, value.ok_or_else(|| failure(token, "this arithmetic on addresses is not supported"))?))
             }
             _ => {
-                Ok((rest, literal(token, kind).ok_or_else(|| failure(token, "this constant is not supported"))?.into()))
+                let bits = wide_float(token).or_else(|| literal(token, kind));
+                Ok((rest, bits.ok_or_else(|| failure(token, "this constant is not supported"))?.into()))
             }
         }
     }
@@ -136,6 +162,7 @@ fn cast<'s>(value: Scalar<'s>, from: &TypeKind, to: &TypeKind) -> Option<Scalar<
     let bits = value.bits & u128::MAX >> (128 - from_bits);
     match (from, to) {
         _ if to.bits() == Some(from_bits) => Some(value),
+        _ if value.minus.is_some() && to.bits() < Some(from_bits) => Some(value),
         _ if value.global.is_some() => None,
         // Zero is an address in these spaces, so their null pointer is -1.
         (TypeKind::Pointer(LDS | GDS | SCRATCH), TypeKind::Pointer(_)) => (bits == u32::MAX.into()).then(|| 0.into()),
@@ -145,16 +172,18 @@ fn cast<'s>(value: Scalar<'s>, from: &TypeKind, to: &TypeKind) -> Option<Scalar<
     }
 }
 
-/// `None` unless the result is a number, or one global plus a number.
+/// `None` unless the result is a number, added to at most one address or one distance between two.
 fn arithmetic<'s>(operator: &str, a: Scalar<'s>, b: Scalar<'s>) -> Option<Scalar<'s>> {
-    let (global, bits) = match (operator, a.global, b.global) {
-        ("add", global, None) | ("add", None, global) => (global, a.bits.wrapping_add(b.bits)),
-        ("sub", global, None) => (global, a.bits.wrapping_sub(b.bits)),
-        ("sub", first, second) if first == second => (None, a.bits.wrapping_sub(b.bits)),
-        ("xor", None, None) => (None, a.bits ^ b.bits),
+    let (sum, difference) = (a.bits.wrapping_add(b.bits), a.bits.wrapping_sub(b.bits));
+    Some(match (operator, a.global, b.global) {
+        ("add", _, None) => Scalar { bits: sum, ..a },
+        ("add", None, _) => Scalar { bits: sum, ..b },
+        ("sub", _, None) => Scalar { bits: difference, ..a },
+        ("sub", first, second) if (first, a.minus) == (second, b.minus) => difference.into(),
+        ("sub", Some(_), minus) if a.minus.or(b.minus).is_none() => Scalar { minus, bits: difference, ..a },
+        ("xor", None, None) => (a.bits ^ b.bits).into(),
         _ => return None,
-    };
-    Some(Scalar { global, bits })
+    })
 }
 
 struct Writer<'w, 's> {
@@ -182,7 +211,10 @@ impl<'s> Writer<'_, 's> {
                 let close = |rest| if input.starts_with('<') { punctuation('>')(rest) } else { Ok((rest, '>')) };
                 delimited(opt(punctuation('<')), members, close).parse(input)
             }
-            TypeKind::Vector(len, element) => self.vector(input, *len, element, offset),
+            TypeKind::Vector(len, element) if !input.starts_with("bitcast") => {
+                self.vector(input, *len, element, offset)
+            }
+            TypeKind::Integer(bits @ 129..=MAX_INTEGER_BITS) => self.wide_integer(input, *bits, offset),
             kind => {
                 let (rest, value) = self.module.scalar(input, kind, 0)?;
                 self.put_scalars(input, &[value], kind, offset).map(|(_, ())| (rest, ()))
@@ -212,29 +244,46 @@ impl<'s> Writer<'_, 's> {
         self.put_scalars(input, &values, &element.kind, offset).map(|(_, ())| (rest, ()))
     }
 
+    fn wide_integer(&mut self, input: &'s str, bits: u32, offset: u64) -> Parse<'s, ()> {
+        let digits = take_while1(|next: char| next.is_ascii_digit() || next == '-');
+        let number = |digits: &str| digits.parse::<BigInt>().ok();
+        let is_short = |digits: &str| digits.len() <= bits as usize;
+        let (rest, value) = expect("a number", verify(digits, is_short).map_opt(number))(input)?;
+        let (_, bytes) = (value & ((BigInt::from(1) << bits) - 1_u32)).to_bytes_le();
+        self.put(offset, &bytes);
+        Ok((rest, ()))
+    }
+
     /// Lays `values` end to end, as a vector does. `at` is where the text has them.
     fn put_scalars(&mut self, at: &'s str, values: &[Scalar<'s>], kind: &TypeKind, offset: u64) -> Parse<'s, ()> {
         match kind.bits() {
-            Some(1) => {
-                let byte = |bits: &[Scalar]| bits.iter().rfold(0, |byte, bit| byte << 1 | bit.bits as u8 & 1);
-                self.put(offset, &Vec::from_iter(values.chunks(8).map(byte)));
+            Some(bits @ 1..=128) if bits % 8 != 0 && values.iter().all(|value| value.global.is_none()) => {
+                let mut packed = BitVec::<u8, Lsb0>::repeat(false, values.len() * bits as usize);
+                packed.chunks_mut(bits as usize).zip(values).for_each(|(field, value)| field.store_le(value.bits));
+                packed.set_uninitialized(false);
+                self.put(offset, packed.as_raw_slice());
             }
-            Some(bits @ 2..=128) if bits % 8 == 0 || values.len() == 1 => {
-                let bytes = bits.div_ceil(8) as usize;
-                for (value, offset) in values.iter().zip((offset..).step_by(bytes)) {
-                    match value.global {
-                        None => self.put(offset, &(value.bits & u128::MAX >> (128 - bits)).to_le_bytes()[..bytes]),
-                        Some(global) if bits == 64 => {
-                            let content = Content::Address { global, addend: value.bits as i64 };
-                            self.chunks.push(Chunk { offset, content });
+            Some(bits @ 8..=128) if bits % 8 == 0 => {
+                let size = bits / 8;
+                for (value, offset) in values.iter().zip((offset..).step_by(size as usize)) {
+                    let addend = value.bits as i64;
+                    let content = match (value.global, value.minus, size) {
+                        (None, ..) => {
+                            self.put(offset, &value.bits.to_le_bytes()[..size as usize]);
+                            continue;
                         }
-                        Some(_) => {
-                            return Err(failure(
-                                at,
-                                "this needs an address that is neither 64 bits wide nor fixed by `!absolute_symbol`",
-                            ));
+                        (Some(global), None, 8) => Content::Address { global, addend },
+                        (Some(to), Some(from), 1 | 2 | 4 | 8) => {
+                            let addend = addend << (64 - bits) >> (64 - bits);
+                            Content::Distance { to, from, addend, size }
                         }
-                    }
+                        _ => {
+                            let problem =
+                                "this needs an address that is neither 64 bits wide nor fixed by `!absolute_symbol`";
+                            return Err(failure(at, problem));
+                        }
+                    };
+                    self.chunks.push(Chunk { offset, content });
                 }
             }
             _ => return Err(failure(at, "constants of this width are not supported")),
@@ -249,6 +298,17 @@ impl<'s> Writer<'_, 's> {
             }
             _ => self.chunks.push(Chunk { offset, content: Content::Bytes(bytes.to_vec()) }),
         }
+    }
+}
+
+/// The bits of an `x86_fp80` (`0xK`), or of a 128-bit float (`0xL` and `0xM`), whose lower half is spelled first.
+fn wide_float(token: &str) -> Option<u128> {
+    let (prefix, digits) = token.split_at_checked(3)?;
+    let bits = || u128::from_str_radix(digits, 16).ok();
+    match prefix {
+        "0xK" => bits(),
+        "0xL" | "0xM" => Some(bits()?.rotate_left(64)),
+        _ => None,
     }
 }
 

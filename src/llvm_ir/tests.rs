@@ -16,6 +16,7 @@ fn initializer(ir: &str) -> Result<Vec<String>, String> {
     let show = |chunk: &Chunk| match &chunk.content {
         Content::Bytes(bytes) => format!("{}: {bytes:02x?}", chunk.offset),
         Content::Address { global, addend } => format!("{}: {global}+{addend}", chunk.offset),
+        Content::Distance { to, from, addend, size } => format!("{}: {to}-{from}+{addend} in {size}", chunk.offset),
     };
     Ok(global.variable.as_ref().unwrap().initializer.iter().flatten().map(show).collect())
 }
@@ -26,7 +27,7 @@ fn kernel_arguments_lie_where_llc_puts_them() {
         "%S = type { i8, i64, [3 x i16] }
          define amdgpu_kernel void @f(ptr addrspace(1) noalias captures(none) %o, i8 %c, <3 x i32> %v,
              ptr addrspace(4) byref(%S) align 16 %s, ptr addrspace(3) align 4 %l, <{ i8, i16 }> %p, %S %a,
-             i1 \"key\"=\"value\" %b, half %0) !reqd_work_group_size !0 {
+             i1 \"key\"=\"value\" %b, half %0, fp128 %q) !reqd_work_group_size !0 {
            ret void
          }
          !0 = !{i32 32, i32 2, i32 1}",
@@ -35,8 +36,8 @@ fn kernel_arguments_lie_where_llc_puts_them() {
     let prototype = module.prototype(&func).unwrap().unwrap();
     let layout = prototype.kernel_arguments();
     let places = Vec::from_iter(layout.arguments.iter().map(|argument| (argument.offset, argument.ty.size)));
-    assert_eq!(places, [(0, 8), (8, 1), (16, 16), (32, 24), (56, 4), (60, 3), (64, 24), (88, 1), (90, 2)]);
-    assert_eq!((layout.size, layout.align), (92, 16));
+    assert_eq!(places, [(0, 8), (8, 1), (16, 16), (32, 24), (56, 4), (60, 3), (64, 24), (88, 1), (90, 2), (96, 16)]);
+    assert_eq!((layout.size, layout.align), (112, 16));
     assert!(prototype.parameters[0].has("noalias") && prototype.parameters[8].name.is_none());
     assert_eq!(module.attachment(&prototype, "reqd_work_group_size"), [32, 2, 1].map(Metadata::Integer));
 }
@@ -124,6 +125,16 @@ fn casts_and_sums_are_folded() {
         (
             "i16 trunc (i64 sub (i64 ptrtoint (ptr getelementptr (i8, ptr @t, i64 9) to i64), i64 ptrtoint (ptr @t to i64)) to i16)",
             "0: [09, 00]",
+        ),
+        ("i32 trunc (i64 sub (i64 ptrtoint (ptr @t to i64), i64 ptrtoint (ptr @g to i64)) to i32)", "0: t-g+0 in 4"),
+        ("ptr no_cfi @t", "0: t+0"),
+        ("ptr blockaddress(@t, %label)", "0: t+0"),
+        ("<3 x i4> <i4 1, i4 -1, i4 3>", "0: [f1, 03]"),
+        ("i130 -2", "0: [fe, ff, ff, ff, ff, ff, ff, ff, ff, ff, ff, ff, ff, ff, ff, ff, 03]"),
+        ("x86_fp80 0xK4000C000000000000001", "0: [01, 00, 00, 00, 00, 00, 00, c0, 00, 40]"),
+        (
+            "fp128 0xL00000000000000014000900000000000",
+            "0: [01, 00, 00, 00, 00, 00, 00, 00, 00, 00, 00, 00, 00, 90, 00, 40]",
         ),
     ];
     for (constant, expected) in cases {

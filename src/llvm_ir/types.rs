@@ -46,6 +46,9 @@ pub(crate) struct Type {
     /// How many numbers and pointers it holds. An empty aggregate counts as one.
     pub(super) scalar_count: u64,
     pub(super) widest_integer: u32,
+    /// The name of a float type within it that is wider than `double`. AMDGPU can only store such a float or pass it on,
+    /// so its [`TypeKind`] is that of an integer.
+    pub(super) wide_float: Option<&'static str>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -140,8 +143,16 @@ impl Type {
         Self { kind: TypeKind::Integer(32), size: 4, align: 4, scalar_count: 1, widest_integer: 32, ..Self::VOID }
     }
 
-    pub const VOID: Self =
-        Self { kind: TypeKind::Void, size: 0, align: 1, depth: 0, parts: 1, scalar_count: 1, widest_integer: 0 };
+    pub const VOID: Self = Self {
+        kind: TypeKind::Void,
+        size: 0,
+        align: 1,
+        depth: 0,
+        parts: 1,
+        scalar_count: 1,
+        widest_integer: 0,
+        wide_float: None,
+    };
 
     fn bounded(kind: TypeKind, size: u64, align: u64) -> Option<Self> {
         let (depth, parts) = match &kind {
@@ -161,9 +172,23 @@ impl Type {
             TypeKind::Integer(bits) => (1, *bits),
             _ => (1, 0),
         };
+        let wide_float = match &kind {
+            TypeKind::Vector(_, element) | TypeKind::Array(_, element) => element.wide_float,
+            TypeKind::Struct(fields) => fields.iter().find_map(|(_, field)| field.wide_float),
+            _ => None,
+        };
         let size = size.checked_next_multiple_of(align)?;
         let is_small = size <= MAX_BYTES && depth <= MAX_DEPTH && parts <= MAX_PARTS;
-        is_small.then_some(Self { kind, size, align, depth, parts, scalar_count: scalar_count.max(1), widest_integer })
+        is_small.then_some(Self {
+            kind,
+            size,
+            align,
+            depth,
+            parts,
+            scalar_count: scalar_count.max(1),
+            widest_integer,
+            wide_float,
+        })
     }
 
     /// Scalars and vectors align to their size rounded up to a power of two; integers to 8 at most.
@@ -172,6 +197,10 @@ impl Type {
         let natural = bytes.checked_next_power_of_two()?;
         let align = if matches!(kind, TypeKind::Integer(_)) { natural.min(8) } else { natural };
         Self::bounded(kind, bytes, align)
+    }
+
+    fn wide_float(name: &'static str, bits: u32) -> Self {
+        Self { size: 16, align: 16, wide_float: Some(name), ..Self::scalar(TypeKind::Integer(bits)) }
     }
 
     /// `kind` is a number or a pointer.
@@ -302,7 +331,10 @@ fn scalar(input: &str) -> Parse<'_, Option<Type>> {
         // Only the parameters of an intrinsic can be metadata, and they hold no value.
         "void" | "metadata" => return Ok((rest, Some(Type::VOID))),
         "token" => (rest, TypeKind::Integer(1)),
-        "fp128" | "x86_fp80" | "ppc_fp128" | "x86_amx" | "target" => {
+        "fp128" => return Ok((rest, Some(Type::wide_float("fp128", 128)))),
+        "ppc_fp128" => return Ok((rest, Some(Type::wide_float("ppc_fp128", 128)))),
+        "x86_fp80" => return Ok((rest, Some(Type::wide_float("x86_fp80", 80)))),
+        "x86_amx" | "target" => {
             return Err(unsupported(word, format!("the type `{word}`")));
         }
         "half" => (rest, TypeKind::Half),

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use rustc_hash::FxHashSet;
 
 use super::listing::Listing;
-use super::section::{NamedSection, SectionAccess};
+use super::section::{NamedSection, SectionAccess, code_section};
 use super::symbol::{Symbol, unspellable};
 use super::system::System;
 use super::text::put;
@@ -52,7 +52,8 @@ pub(super) fn print(
     listings: &[Listing],
     scope: Scope,
 ) -> Result<(), Diagnostic> {
-    let mut seen = FxHashSet::from_iter(listings.iter().map(|listing| listing.name.as_str()));
+    let compiled = FxHashSet::from_iter(listings.iter().map(|listing| listing.name.as_str()));
+    let mut seen = compiled.clone();
     let named =
         listings.iter().flat_map(|user| user.globals.iter().map(move |name| (User::Function(user), name.as_str())));
     let mut pending = VecDeque::from_iter(named);
@@ -90,9 +91,11 @@ pub(super) fn print(
             global.variable.as_ref().and_then(|variable| Some((variable, variable.initializer.as_deref()?)));
         symbol.declare(out, Some(global), definition.is_some() || global.aliasee.is_some());
         if let Some((variable, chunks)) = definition {
-            enter_section(out, global.section, variable, chunks).map_err(|problem| user.refuse(problem))?;
+            let section = section_of(global).map_err(|problem| user.refuse(problem))?;
+            require_relocatable(module, &compiled, user, name, chunks)?;
+            put!(out, "{section}");
             define(out, user, &symbol, variable, chunks)?;
-            pending.extend(chunks.iter().filter_map(address).map(|(name, _)| (user, name)));
+            pending.extend(chunks.iter().flat_map(globals_named).map(|name| (user, name)));
         } else if let Some((aliasee, addend)) = global.aliasee {
             put!(out, "\t.set {symbol}, {}{addend:+}", user.symbol(aliasee)?);
             pending.push_back((user, aliasee));
@@ -115,27 +118,52 @@ fn constructor(out: &mut String, section: &str, priority: u32, function: &Symbol
     put!(out, "\t.section .{section}{suffix},\"aw\",@{section}\n\t.p2align 3\n\t.quad {function}");
 }
 
-fn address<'s>(chunk: &Chunk<'s>) -> Option<(&'s str, i64)> {
+fn globals_named<'s>(chunk: &Chunk<'s>) -> Vec<&'s str> {
     match chunk.content {
-        Content::Address { global, addend } => Some((global, addend)),
-        Content::Bytes(_) => None,
+        Content::Bytes(_) => Vec::new(),
+        Content::Address { global, .. } => vec![global],
+        Content::Distance { to, from, .. } => vec![to, from],
     }
 }
 
-fn enter_section(out: &mut String, name: Option<&str>, variable: &Variable, chunks: &[Chunk]) -> Result<(), String> {
+/// The directive that enters the section of a function or a variable that the module defines.
+fn section_of(global: &Global) -> Result<String, String> {
+    let Some(variable) = &global.variable else { return code_section(global.section) };
+    let chunks = variable.initializer.as_deref().unwrap_or_default();
     // A constant that holds an address must be writable, because the loader fills the address in.
-    let is_written = !variable.is_constant || chunks.iter().any(|chunk| address(chunk).is_some());
+    let is_written =
+        !variable.is_constant || chunks.iter().any(|chunk| matches!(chunk.content, Content::Address { .. }));
     let is_zero = |chunk: &Chunk| matches!(&chunk.content, Content::Bytes(run) if run.iter().all(|&byte| byte == 0));
-    match name {
-        Some(name) => put!(
-            out,
-            "{}",
-            NamedSection::new(name, if is_written { SectionAccess::Write } else { SectionAccess::Read })?
-        ),
-        None if !is_written => put!(out, "\t.section .rodata,\"a\",@progbits"),
-        None if variable.is_constant => put!(out, "\t.section .data.rel.ro,\"aw\",@progbits"),
-        None if chunks.iter().all(is_zero) => put!(out, "\t.section .bss,\"aw\",@nobits"),
-        None => put!(out, "\t.section .data,\"aw\",@progbits"),
+    Ok(match global.section {
+        Some(name) if is_written => NamedSection::new(name, SectionAccess::Write)?.to_string(),
+        Some(name) => NamedSection::new(name, SectionAccess::Read)?.to_string(),
+        None if !is_written => "\t.section .rodata,\"a\",@progbits".into(),
+        None if variable.is_constant => "\t.section .data.rel.ro,\"aw\",@progbits".into(),
+        None if chunks.iter().all(is_zero) => "\t.section .bss,\"aw\",@nobits".into(),
+        None => "\t.section .data,\"aw\",@progbits".into(),
+    })
+}
+
+/// Refuses a distance in the initializer of `owner` that ELF cannot express. Either both ends must be in one section, or
+/// it must start in the section of `owner`, which makes it a PC-relative relocation of 32 or 64 bits.
+fn require_relocatable(
+    module: &IrModule,
+    compiled: &FxHashSet<&str>,
+    user: User,
+    owner: &str,
+    chunks: &[Chunk],
+) -> Result<(), Diagnostic> {
+    let section = |name: &str| {
+        let global = module.global(name).ok()??;
+        let has_data = global.variable.as_ref().is_some_and(|variable| variable.initializer.is_some());
+        section_of(global).ok().filter(|_| has_data && !is_in_lds(global) || compiled.contains(name))
+    };
+    for chunk in chunks {
+        let Content::Distance { to, from, size, .. } = chunk.content else { continue };
+        let start = section(from);
+        if start.is_none() || start != section(to) && (start != section(owner) || size < 4) {
+            return Err(user.refuse(format!("no relocation gives `@{owner}` the distance from `@{from}` to `@{to}`")));
+        }
     }
     Ok(())
 }
@@ -154,12 +182,24 @@ fn define(
         match &chunk.content {
             Content::Bytes(run) => bytes(out, run),
             Content::Address { global, addend } => put!(out, "\t.quad {}{addend:+}", user.symbol(global)?),
+            Content::Distance { to, from, addend, size } => {
+                put!(out, "\t.{} {}-{}{addend:+}", data_directive(*size), user.symbol(to)?, user.symbol(from)?);
+            }
         }
         written = chunk.offset + chunk.content.size();
     }
     zeros(out, variable.size - written);
     put!(out, "\t.size {symbol}, {}", variable.size);
     Ok(())
+}
+
+fn data_directive(bytes: u64) -> &'static str {
+    match bytes {
+        1 => "byte",
+        2 => "short",
+        4 => "long",
+        _ => "quad",
+    }
 }
 
 fn zeros(out: &mut String, count: u64) {

@@ -7,7 +7,7 @@ use compact_str::CompactString;
 use super::descriptor::Kernel;
 use super::program::Program;
 use super::resources::Total;
-use super::section::{NamedSection, SectionAccess};
+use super::section::code_section;
 use super::symbol::{Symbol, unspellable};
 use super::system::System;
 use super::text::{FUNCTION_NUMBER, put};
@@ -83,10 +83,8 @@ impl Listing {
         let (mut header, mut text) = (String::with_capacity(4 * func.name.len() + 64), code.text);
         let out = &mut header;
         let global = module.global(&func.name)?;
-        match global.and_then(|global| global.section).map(|name| NamedSection::new(name, SectionAccess::Execute)) {
-            Some(section) => put!(out, "\n{}", section.map_err(|problem| func.diagnostic(Kind::Unsupported, problem))?),
-            None => put!(out, "\n\t.text"),
-        }
+        let section = code_section(global.and_then(|global| global.section));
+        put!(out, "\n{}", section.map_err(|problem| func.diagnostic(Kind::Unsupported, problem))?);
         name.declare(out, global, true);
         let least = if abi.is_entry() { 256 } else { 4 };
         let align = global.and_then(|global| global.code_align).unwrap_or(least).max(least);

@@ -11,6 +11,11 @@ pub(super) enum SectionAccess {
     Write,
 }
 
+/// The directive that enters the section of a function, which the IR may name.
+pub(super) fn code_section(name: Option<&str>) -> Result<String, String> {
+    name.map_or(Ok("\t.text".into()), |name| Ok(NamedSection::new(name, SectionAccess::Execute)?.to_string()))
+}
+
 /// A section that the IR names. Displaying it gives the directive that enters it.
 pub(super) struct NamedSection {
     name: String,

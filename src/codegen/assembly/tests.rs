@@ -134,6 +134,20 @@ fn what_cannot_be_kept_is_refused() {
 }
 
 #[test]
+fn a_distance_between_globals_needs_a_relocation_or_one_section() {
+    let with = |ty: &str, to: &str, from: &str| {
+        let distance = format!("i64 sub (i64 ptrtoint (ptr @{to} to i64), i64 ptrtoint (ptr @{from} to i64))");
+        let globals =
+            format!("@a = constant i8 1\n  @b = constant i8 2\n  @d = global {ty} trunc ({distance} to {ty})");
+        compiled(&WHOLE_MODULE.replace("  @host", &format!("  {globals}\n  @host"))).map_err(|error| error.to_string())
+    };
+    assert!(with("i16", "b", "a").unwrap().contains("\t.short b-\"a\"+0\n"));
+    assert!(with("i32", "b", "d").unwrap().contains("\t.long b-d+0\n"));
+    assert_eq!(with("i16", "b", "d").unwrap_err(), "no relocation gives `@d` the distance from `@d` to `@b`");
+    assert_eq!(with("i32", "d", "b").unwrap_err(), "no relocation gives `@d` the distance from `@b` to `@d`");
+}
+
+#[test]
 fn recursion_makes_the_stack_dynamic() {
     let recursive = compiled(&CODE_OBJECT.replace("@leaf, csr", "@middle, csr")).unwrap();
     assert!(recursive.contains(".amdhsa_uses_dynamic_stack 1"));

@@ -65,6 +65,8 @@ fn has_pointers(ty: &Type) -> bool {
 pub(super) fn require_value_type<'s>(at: &'s str, ty: &Type) -> Read<'s, ()> {
     if ty.kind == TypeKind::Void {
         Err(failure(at, "a value cannot have this type"))
+    } else if let Some(name) = ty.wide_float {
+        Err(unsupported(at, format!("the type `{name}`")))
     } else if ty.widest_integer > MAX_INTEGER_BITS {
         Err(unsupported(at, format!("an integer of more than {MAX_INTEGER_BITS} bits")))
     } else if ty.scalar_count > MAX_SCALARS || ty.size > MAX_VALUE_BYTES {
