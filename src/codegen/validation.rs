@@ -39,7 +39,16 @@ impl<'m, 's> Validator<'m, 's> {
         }
         self.latest_text = text;
         self.snapshots.push((step.to_owned(), func.clone()));
-        match self.reference.judge(self.subject(func), Effort::Brief(None)) {
+        let mut verdict = self.reference.judge(self.subject(func), Effort::Brief(None));
+        if let Verdict::Refuted(witness) = &verdict
+            && !func.frame().objects.is_empty()
+        {
+            // The frame may have been laid out by now. A store that misses its stack object then goes to another
+            // address than in the input, unless the input runs with the same layout.
+            let laid_out = Reference::new(self.input.beside(func), &self.options);
+            verdict = laid_out.judge(self.subject(func), Effort::Brief(Some(witness)));
+        }
+        match verdict {
             Verdict::Refuted(witness) => Err(wrong_step(step, &witness)),
             _ => Ok(()),
         }
