@@ -79,7 +79,7 @@ impl<'a, 's> AliasAnalysis<'a, 's> {
             || self.ask(func, [one.alias_scope, other.noalias], by_scope)
             || self.ask(func, [other.alias_scope, one.noalias], by_scope)
             // Reading the IR function takes long. It pays only for a load, since nothing is gained by an early store.
-|| other.is(MemFlags::LOAD) && self.are_from_distinct_arguments(func, [one, other])
+            || other.is(MemFlags::LOAD) && self.are_from_distinct_arguments(func, [one, other])
     }
 
     fn ask(&mut self, func: &Function, nodes: [Text; 2], question: impl Fn(&IrModule, &str, &str) -> bool) -> bool {

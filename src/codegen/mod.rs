@@ -12,6 +12,7 @@ mod dataflow;
 mod definitions;
 mod exec_restores;
 mod export_priority;
+mod far_branches;
 mod frame;
 mod hazards;
 mod issue;
@@ -64,6 +65,7 @@ const PIPELINE: &[(&str, Action)] = &[
     // Selected MIR, in SSA form.
     ("passes",           Use(run_passes)),
     ("admit",            Use(admit)),
+    ("asm-goto",         Rare(&Try(lower::asm_goto::run))),
     ("calls",            Use(|job| frame::prepare(job.func, job.ir))),
     ("order-blocks",     Ssa(optimize::block_order::run)),
     ("lower-booleans",   Ssa(lower::booleans::run)),
@@ -99,15 +101,16 @@ const PIPELINE: &[(&str, Action)] = &[
     ("reduce-pressure",  Use(reduce_pressure)),
     ("schedule",         Use(hide_latency)),
     ("control-flow",     Use(lower_control_flow)),
+    ("rounding",         Rare(&Try(rounding::expand))),
     ("allocate",         Use(allocate)),
     // Registers are physical.
     ("tighten",          Use(tighten)),
     ("finish-indexing",  Rare(&Edit(lower::indexing::finish))),
     ("shrink",           Edit(optimize::shrink::run)),
+    ("far-branches",     Edit(far_branches::dispatch)),
     ("frame",            Use(build_frame)),
     ("traps",            Rare(&Edit(traps::expand))),
     ("shader-epilog",    Rare(&Edit(shader_epilog::place))),
-    ("rounding",         Rare(&Try(rounding::expand))),
     ("memory-model",     Use(enforce_memory_model)),
     ("export-priority",  Rare(&Edit(export_priority::insert))),
     ("dual-issue",       Edit(issue::dual::pair)),
@@ -368,7 +371,7 @@ fn hide_latency(job: &mut Job) -> Result<(), Diagnostic> {
     let (flow, budget, modes) = (job.analyses.cfg_info(job.func), job.budget, &job.wave_modes);
     let allocate = |mut trial: Function| {
         let saved_mask = control_flow::lower(&mut trial, modes.saved_mask()).ok()?;
-        regalloc::vgprs_needed(trial, flow, budget, saved_mask, &modes.vgprs)
+        regalloc::vgprs_needed(trial, flow, budget, saved_mask, &modes.reserved)
     };
     let profile = job.pressure.take().expect("the step before has measured the pressure");
     schedule::hide_latency(job.func, flow, &profile, &mut job.aliases, budget, allocate);
@@ -393,7 +396,7 @@ fn allocate(job: &mut Job) -> Result<(), Diagnostic> {
     }
     let before = job.options.validate.then(|| job.func.clone());
     let flow = job.analyses.cfg_info(job.func);
-    job.allocation = regalloc::allocate(job.func, flow, job.budget, job.saved_mask, &job.wave_modes.vgprs)?;
+    job.allocation = regalloc::allocate(job.func, flow, job.budget, job.saved_mask, &job.wave_modes.reserved)?;
     before.map_or(Ok(()), |before| verify::allocation::check(&before, job.func))
 }
 

@@ -1,31 +1,28 @@
 //! Expands the conversions that have a rounding mode of their own.
 //!
-//! Before: registers are physical. After: no `FPTRUNC_ROUND` pseudo-instruction is left, and all other code still
-//! rounds to nearest.
+//! Before: SSA form, in its final order. After: no `FPTRUNC_ROUND` pseudo-instruction is left, and all other code rounds
+//! as it did. Where the mode may be other than the default, it is saved in an SGPR and put back.
 //!
 //! ```text
-//!                                                                S_ROUND_MODE 10
-//! $vgpr0 = FPTRUNC_ROUND_F32_F64_PSEUDO $vgpr2_vgpr3, 2    =>    $vgpr0 = V_CVT_F32_F64_e64 0, $vgpr2_vgpr3, 0, 0
-//!                                                                S_ROUND_MODE 0
+//!                                                   S_ROUND_MODE 10
+//! %1 = FPTRUNC_ROUND_F32_F64_PSEUDO %0, 2    =>     %1 = V_CVT_F32_F64_e64 0, %0, 0, 0
+//!                                                   S_ROUND_MODE 0
 //! ```
 
-use crate::ir::{Function, InstRef, NewInst};
+use super::abi::Abi;
+use crate::ir::{Function, InstRef, NewInst, Operand};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{Family, Opcode, Role, op};
+use crate::target::{Family, Flags, Opcode, Role, class, op};
 
 const TO_NEAREST: i64 = 0;
+/// `hwreg(HW_REG_MODE, 0, 4)`, the two fields for rounding.
+const ROUNDING_FIELDS: Operand = Operand::Imm(0x1801);
 
 pub(super) fn expand(func: &mut Function) -> Result<(), Diagnostic> {
-    let isa = func.isa();
-    let Some(first) = func.all_insts().find(|inst| conversion(inst.opcode()).is_some()) else { return Ok(()) };
-    let sets_mode = |inst: InstRef| {
-        matches!(inst.opcode().family(), Family::S_ROUND_MODE | Family::S_SETREG_B32 | Family::S_SETREG_IMM32_B32)
-    };
-    if func.all_insts().any(sets_mode) {
-        return Err(
-            first.diagnostic(Kind::Unsupported, "cannot round this way in a function that sets the mode itself")
-        );
+    if func.all_insts().all(|inst| conversion(inst.opcode()).is_none()) {
+        return Ok(());
     }
+    let (isa, has_default_mode) = (func.isa(), Abi::of(func).is_entry() && !func.all_insts().any(may_set_mode));
     // The mode has one field for f32, and another for f16 and f64. Set both.
     let set_mode = |rounding: i64| NewInst::listing(isa, op::S_ROUND_MODE, [(rounding << 2 | rounding).into()]);
     func.rewrite(|out, _, id| {
@@ -40,11 +37,24 @@ pub(super) fn expand(func: &mut Function) -> Result<(), Diagnostic> {
             return Err(inst.diagnostic(Kind::Unsupported, "GFX11 has no such rounding mode"));
         };
         let convert = NewInst::recast(inst, opcode).defining(result).with(Role::Src0, source);
-        for new in [set_mode(rounding), convert, set_mode(TO_NEAREST)] {
+        let restore = if has_default_mode {
+            set_mode(TO_NEAREST)
+        } else {
+            let read = NewInst::new(isa, op::S_GETREG_B32).with(Role::Simm16, ROUNDING_FIELDS);
+            let saved = out.define(class::SREG_32_XM0_XEXEC, read);
+            NewInst::listing(isa, op::S_SETREG_B32_mode, [saved.into(), ROUNDING_FIELDS])
+        };
+        for new in [set_mode(rounding), convert, restore] {
             out.emit(new);
         }
         Ok(())
     })
+}
+
+fn may_set_mode(inst: InstRef) -> bool {
+    matches!(inst.opcode().family(), Family::S_ROUND_MODE | Family::S_SETREG_B32 | Family::S_SETREG_IMM32_B32)
+        || inst.is(Flags::CALL)
+        || inst.is_inline_asm()
 }
 
 fn conversion(pseudo: Opcode) -> Option<Opcode> {
@@ -67,14 +77,9 @@ mod tests {
     #[test]
     fn the_mode_is_set_for_one_instruction() {
         let mut func = parse_function(ROUND_DOWN);
+        func.info.is_entry_function = true;
         expand(&mut func).unwrap();
         let expected = ["s_round_mode 10", "v_cvt_f32_f64_e64 v0, v[2:3]", "s_round_mode 0"];
         assert_eq!(Vec::from_iter(func.all_insts().map(assembly_of)), expected);
-    }
-
-    #[test]
-    fn a_mode_that_is_not_ours_is_left_alone() {
-        let mut func = parse_function(&format!("{ROUND_DOWN}\nS_ROUND_MODE 15"));
-        assert_eq!(expand(&mut func).unwrap_err().kind(), Kind::Unsupported);
     }
 }

@@ -151,3 +151,111 @@ fn validation_applies_the_rules_that_a_run_cannot_see() {
         mirlane(["asm", "--validate", "-"], &input).says(message).exits(1);
     }
 }
+
+#[test]
+fn a_conversion_puts_back_the_rounding_mode_that_the_function_has_set() {
+    let lines = [
+        "S_ROUND_MODE 5, implicit-def $mode, implicit $mode",
+        "%d:vreg_64 = REG_SEQUENCE %a, %subreg.sub0, %b, %subreg.sub1",
+        "%f:vgpr_32 = FPTRUNC_ROUND_F32_F64_PSEUDO %d, 2, implicit $mode, implicit $exec",
+        "%r:vgpr_32 = V_ADD_F32_e64 0, %f, 0, %a, 0, 0, implicit $mode, implicit $exec",
+    ];
+    let assembly = mirlane(["asm", "-", "--validate"], &returning(&lines.map(String::from), "%r")).exits(0);
+    assert!(assembly.contains("s_setreg_b32 hwreg(1, 0, 4)"), "{assembly}");
+}
+
+#[test]
+fn asm_goto_reports_its_label_to_an_ordinary_branch() {
+    let body = r#"bb.0:
+  successors: %bb.1, %bb.2
+  %one:vgpr_32 = V_MOV_B32_e32 1, implicit $exec
+  INLINEASM_BR &"s_cbranch_vccz ${0:l}", 0, 13, %bb.2
+  S_BRANCH %bb.1
+bb.1:
+  %two:vgpr_32 = V_MOV_B32_e32 2, implicit $exec
+bb.2 (inlineasm-br-indirect-target):
+  %r:vgpr_32 = PHI %one, %bb.0, %two, %bb.1
+  $vgpr0 = COPY %r
+  SI_RETURN implicit $vgpr0"#;
+    let assembly = mirlane(["asm", "-"], &document("f", body)).exits(0);
+    let is_shown = |line: &&str| {
+        line.contains("700000") || line.contains("s_c") || line.contains("v_mov") || line.contains(".LBB")
+    };
+    let expected = [
+        "v_mov_b32_e32 v0, 1",
+        "s_cbranch_vccz 7000001f",
+        "7000000: s_mov_b32 s0, 0",
+        "s_branch 7000002f",
+        "7000001: s_mov_b32 s0, 1",
+        "7000002:",
+        "s_cmp_eq_u32 s0, 1",
+        "s_cbranch_scc1 .LBB0_2",
+        "v_mov_b32_e32 v0, 2",
+        ".LBB0_2:",
+    ];
+    assert_eq!(Vec::from_iter(assembly.lines().filter(is_shown).map(str::trim)), expected);
+}
+
+#[test]
+fn a_store_that_misses_its_stack_object_is_not_held_against_the_frame_layout() {
+    let lines = [
+        "%p:vgpr_32 = V_MOV_B32_e32 %stack.1, implicit $exec",
+        "%q:vgpr_32 = V_LSHL_ADD_U32_e64 %a, 2, %p, implicit $exec",
+        "%r:vgpr_32 = SCRATCH_LOAD_DWORD_SADDR %stack.0, 0, 0, implicit $exec, implicit $flat_scr :: (volatile load (s32), addrspace 5)",
+        "SCRATCH_STORE_DWORD %b, %q, 0, 0, implicit $exec, implicit $flat_scr :: (volatile store (s32), addrspace 5)",
+    ];
+    let stack = "stack:\n  - { id: 0, size: 512, alignment: 4 }\n  - { id: 1, size: 128, alignment: 4 }\nbody:";
+    mirlane(["asm", "-", "--validate"], &returning(&lines.map(String::from), "%a").replace("body:", stack)).exits(0);
+}
+
+#[test]
+fn registers_are_saved_above_large_stack_arguments() {
+    let lines = [
+        "$vgpr40 = SCRATCH_LOAD_DWORD_SADDR %fixed-stack.0, 0, 0, implicit $exec, implicit $flat_scr :: (load (s32), addrspace 5)",
+        "%r:vgpr_32 = V_ADD_U32_e64 $vgpr40, %a, 0, implicit $exec",
+    ];
+    let stack = "fixedStack:\n  - { id: 0, offset: 8000, size: 4, alignment: 4 }\nbody:";
+    let input = returning(&lines.map(String::from), "%r").replace("body:", stack);
+    let assembly = mirlane(["asm", "-", "--validate"], &input).exits(0);
+    assert!(assembly.contains("s_add_i32 s32, s32, 0x1f44"), "{assembly}");
+}
+
+#[test]
+fn a_call_in_the_whole_wave_spares_the_threads_that_wait() {
+    let exec = "implicit-def dead $exec, implicit-def dead $scc, implicit $exec";
+    let call = "%in:vgpr_32 = V_SET_INACTIVE_B32 0, %a, 0, 7, undef %none:sreg_32, implicit $exec, implicit-def dead $scc
+  %callee:sreg_64 = SI_PC_ADD_REL_OFFSET target-flags(amdgpu-rel32-lo) &g, target-flags(amdgpu-rel32-hi) &g, implicit-def dead $scc
+  $vgpr0 = COPY %in
+  SI_CALL_ISEL %callee, &g, csr_amdgpu, implicit $vgpr0, implicit-def $vgpr0
+  %out:vgpr_32 = COPY $vgpr0
+  %w:vgpr_32 = STRICT_WWM %out, implicit $exec";
+    let branch = format!(
+        "%c:sreg_32 = V_CMP_GT_I32_e64 %a, 0, implicit $exec
+  %m:sreg_32 = SI_IF %c, %bb.2, {exec}
+bb.1:
+  {call}
+bb.2:
+  %r:vgpr_32 = PHI %b, %bb.0, %w, %bb.1
+  SI_END_CF %m, {exec}"
+    );
+    let repeat = format!(
+        "%zero:sreg_32 = S_MOV_B32 0
+bb.1:
+  %left:sreg_32 = PHI %zero, %bb.0, %m, %bb.1
+  %y:vgpr_32 = PHI %b, %bb.0, %z, %bb.1
+  {call}
+  %r:vgpr_32 = V_ADD_U32_e64 %w, %y, 0, implicit $exec
+  %z:vgpr_32 = V_LSHRREV_B32_e64 12, %y, implicit $exec
+  %c:sreg_32 = V_CMP_EQ_U32_e64 %z, 0, implicit $exec
+  %m:sreg_32 = SI_IF_BREAK %c, %left, implicit-def dead $scc
+  SI_LOOP %m, %bb.1, {exec}
+bb.2:
+  SI_END_CF %m, {exec}"
+    );
+    let callee =
+        "bb.0:\n  liveins: $vgpr0\n  $vgpr0 = V_NOT_B32_e32 $vgpr0, implicit $exec\n  SI_RETURN implicit $vgpr0";
+    for body in [branch, repeat] {
+        mirlane(["asm", "-", "--validate", "--function=f"], &(returning(&[body], "%r") + &document("g", callee)))
+            .exits(0);
+    }
+}

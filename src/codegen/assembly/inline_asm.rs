@@ -44,13 +44,8 @@ pub(super) fn print(out: &mut String, inst: InstRef) -> Result<(), Diagnostic> {
     out.push_str("\t;;#ASMSTART\n\t");
     let (mut rest, mut is_other_dialect) = (template.as_str(), false);
     while let Some((text, after)) = rest.split_once('$') {
-        let length = match after.chars().next() {
-            Some('{') => after.find('}').map_or(after.len(), |end| end + 1),
-            Some('0'..='9') => after.find(|next: char| !next.is_ascii_digit()).unwrap_or(after.len()),
-            other => other.map_or(0, char::len_utf8),
-        };
         let escape;
-        (escape, rest) = after.split_at(length);
+        (escape, rest) = split_escape(after);
         out.push_str(if is_other_dialect { "" } else { text });
         match escape {
             "(" | ")" => is_other_dialect = false,
@@ -61,6 +56,15 @@ pub(super) fn print(out: &mut String, inst: InstRef) -> Result<(), Diagnostic> {
     }
     out.extend([rest, "\n\t;;#ASMEND\n"]);
     Ok(())
+}
+
+/// Splits the text after a `$` into the escape, such as `0` or `{0:c}`, and what follows it.
+pub(in crate::codegen) fn split_escape(after: &str) -> (&str, &str) {
+    after.split_at(match after.chars().next() {
+        Some('{') => after.find('}').map_or(after.len(), |end| end + 1),
+        Some('0'..='9') => after.find(|next: char| !next.is_ascii_digit()).unwrap_or(after.len()),
+        other => other.map_or(0, char::len_utf8),
+    })
 }
 
 fn substitute(out: &mut String, inst: InstRef, escape: &str) -> fmt::Result {

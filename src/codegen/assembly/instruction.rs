@@ -254,7 +254,7 @@ impl Line<'_> {
 
     fn delays(&mut self, immediate: i64) -> fmt::Result {
         #[rustfmt::skip]
-const DELAYS: [&str; 12] = [
+        const DELAYS: [&str; 12] = [
             "NO_DEP", "VALU_DEP_1", "VALU_DEP_2", "VALU_DEP_3", "VALU_DEP_4", "TRANS32_DEP_1", "TRANS32_DEP_2",
             "TRANS32_DEP_3", "FMA_ACCUM_CYCLE_1", "SALU_CYCLE_1", "SALU_CYCLE_2", "SALU_CYCLE_3",
         ];

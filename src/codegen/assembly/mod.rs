@@ -30,6 +30,7 @@ mod vector;
 mod yaml;
 
 pub(crate) use globals::Scope;
+pub(super) use inline_asm::split_escape;
 #[cfg(test)]
 pub(super) use instruction::assembly_of;
 pub(super) use instruction::{encoded_bytes, has_encoding};

@@ -7,7 +7,6 @@ use crate::ir::{Function, StackObject};
 use crate::source::{Diagnostic, Kind};
 use crate::target::PhysReg;
 use crate::target::calls::{FRAME_POINTER, STACK_ALIGNMENT, STACK_POINTER};
-use crate::target::gfx11::MAX_SCRATCH_OFFSET;
 
 /// The register that the offsets of stack objects are relative to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +57,7 @@ pub(super) struct FrameLayout {
 
 impl FrameLayout {
     pub fn of(func: &Function, callees: Callees, saved_bytes: u64) -> Result<Self, Diagnostic> {
-        let too_large = |what| func.diagnostic(Kind::Unsupported, format!("{what} too much scratch memory"));
+        let too_large = || func.diagnostic(Kind::Unsupported, "the stack frame takes too much scratch memory");
         let most = u64::from(func.target.max_scratch_bytes());
         let size = |object: &StackObject| object.size.unwrap_or(0);
         let (arguments, mut objects): (Vec<StackObject>, Vec<_>) = func.frame().objects.iter().partition(|it| it.fixed);
@@ -68,9 +67,6 @@ impl FrameLayout {
         let ends = arguments.iter().map(|argument| argument.offset.unsigned_abs().saturating_add(size(argument)));
         let saves_offset = ends.fold(stated, u64::max).min(most).next_multiple_of(4);
         let mut end = saves_offset + saved_bytes;
-        if end > MAX_SCRATCH_OFFSET as u64 {
-            return Err(too_large("the arguments take"));
-        }
 
         // Small objects first, so that spill slots stay within reach of the offset field.
         objects.sort_by_key(|object| (size(object), object.id));
@@ -87,7 +83,7 @@ impl FrameLayout {
             STACK_ALIGNMENT
         };
         let bytes = end.saturating_add(slack).checked_next_multiple_of(unit).filter(|&bytes| bytes <= most);
-        let bytes = bytes.ok_or_else(|| too_large("the stack frame takes"))? as u32;
+        let bytes = bytes.ok_or_else(too_large)? as u32;
         Ok(Self { base, offsets, saves_offset: saves_offset as i64, bytes })
     }
 

@@ -19,6 +19,7 @@ use crate::codegen::abi::{Abi, Callees, is_chain_vgpr};
 use crate::codegen::mask_ops::MaskOps;
 use crate::ir::{Function, NewInst, RegOperand};
 use crate::target::calls::STACK_POINTER;
+use crate::target::gfx11::MAX_SCRATCH_OFFSET;
 use crate::target::{File, Flags, Isa, PhysReg, Role, op};
 
 /// The carrier holds one SGPR for each thread of a wave32.
@@ -108,11 +109,20 @@ impl Saves {
     }
 
     pub fn store(&self, func: &Function, offset: i64) -> Vec<NewInst> {
-        self.transfer(func, offset, SaveOrRestore::Store)
+        self.transfer_at(func, offset, SaveOrRestore::Store)
     }
 
     pub fn restore(&self, func: &Function, offset: i64) -> Vec<NewInst> {
-        self.transfer(func, offset, SaveOrRestore::Restore)
+        self.transfer_at(func, offset, SaveOrRestore::Restore)
+    }
+
+    /// If large arguments put the save area beyond the reach of the offset field, the stack pointer moves there and back.
+    fn transfer_at(&self, func: &Function, offset: i64, direction: SaveOrRestore) -> Vec<NewInst> {
+        let is_far = offset + self.most_bytes() as i64 > MAX_SCRATCH_OFFSET;
+        let Some(base) = self.base.filter(|_| is_far) else { return self.transfer(func, offset, direction) };
+        let add = |bytes: i64| scalar(func.isa(), op::S_ADD_I32, base, [base.into(), bytes.into()]);
+        let code = self.transfer(func, 0, direction);
+        if code.is_empty() { code } else { [add(offset)].into_iter().chain(code).chain([add(-offset)]).collect() }
     }
 
     fn transfer(&self, func: &Function, offset: i64, direction: SaveOrRestore) -> Vec<NewInst> {

@@ -3,6 +3,7 @@
 //! Before and after: width-exact SSA with legal operands. Afterwards there is no `vreg_1`, no copy to or from SCC, and
 //! no pseudo-instruction except those that [`unsupported`] leaves for later passes.
 
+pub(super) mod asm_goto;
 pub(super) mod booleans;
 pub(super) mod common_insts;
 pub(super) mod indexing;

@@ -36,7 +36,7 @@ pub(crate) fn admit(func: &mut Function) -> Result<(), Diagnostic> {
                 has_hints = true;
                 continue;
             }
-            if matches!(inst.opcode(), op::BUNDLE | op::INLINEASM_BR) {
+            if inst.opcode() == op::BUNDLE {
                 return Err(refuse(inst));
             }
             if has_agprs {

@@ -37,6 +37,8 @@ pub(crate) struct WaveModes {
     pub are_used: bool,
     /// The VGPRs that hold values of inactive threads.
     pub vgprs: Vec<PhysReg>,
+    /// The VGPRs that the allocator must not use: those, and any other that is overwritten in threads that wait.
+    pub reserved: Vec<PhysReg>,
     /// Whether any other VGPR may be written in a thread that was inactive on entry.
     pub writes_inactive_threads: bool,
 }
@@ -60,12 +62,13 @@ pub(super) fn lower(func: &mut Function, analyses: &mut AnalysisCache) -> Result
     reconverge_first(func);
     let helpers = Helpers::find(func, &flow.cfg);
     let (mut strict, has_kills) = (StrictCode::find(func), func.all_insts().any(kills::is_kill));
-    let writes_fixed_vgprs = strict.writes_fixed_vgprs(func, flow)?;
+    let (writes_fixed_vgprs, mut reserved) = (strict.writes_fixed_vgprs(func), strict.overwritten_while_waiting(func));
     strict.isolate(func);
     switch::insert(func, &flow.cfg, &helpers, &strict);
     let vgprs = registers::assign(func, &strict.values)?;
+    reserved.extend(&vgprs);
     let are_used = helpers.are_needed || has_kills || strict.is_used();
-    Ok(WaveModes { are_used, vgprs, writes_inactive_threads: writes_fixed_vgprs || helpers.are_needed })
+    Ok(WaveModes { are_used, vgprs, reserved, writes_inactive_threads: writes_fixed_vgprs || helpers.are_needed })
 }
 
 fn implies_mode(inst: InstRef) -> bool {

@@ -7,10 +7,9 @@
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{DefUse, LaneTransfer};
-use crate::codegen::cfg_info::CfgInfo;
+use crate::codegen::abi::Callees;
 use crate::codegen::definitions::results;
 use crate::ir::{Block, Emitter, Function, IdSet, IdVec, Inst, InstRef, NewInst, Operand, Reg, RegOperand, VReg};
-use crate::source::{Diagnostic, Kind};
 use crate::target::{Flags, PhysReg, Role, SubReg, op};
 
 /// The later mode includes the threads of the earlier.
@@ -63,21 +62,31 @@ impl StrictCode {
         old < Some(mode)
     }
 
-    /// Whether strict code writes a VGPR that the input names, as a call and its arguments do. That is refused in a
-    /// loop, where the VGPR may hold a result for the threads that have left.
-    pub fn writes_fixed_vgprs(&self, func: &Function, flow: &CfgInfo) -> Result<bool, Diagnostic> {
-        let writes = |inst: &InstRef| {
-            let mut defs = inst.defs().filter_map(RegOperand::physical_reg);
-            self.mode(inst.id).is_some() && (inst.is(Flags::CALL) || defs.any(PhysReg::is_vector))
-        };
-        let has_divergent_loop = func.all_insts().any(|inst| inst.opcode() == op::SI_LOOP);
-        let in_loops = func.layout.iter().filter(|&&block| has_divergent_loop && flow.depth(block) > 0);
-        match in_loops.flat_map(|&block| func.block_insts(block)).find(writes) {
-            Some(inst) => {
-                Err(inst.diagnostic(Kind::Unsupported, "this would overwrite threads that have left the loop"))
-            }
-            None => Ok(func.all_insts().any(|inst| writes(&inst))),
+    /// Whether strict code writes a VGPR that the input names, as a call and its arguments do.
+    pub fn writes_fixed_vgprs(&self, func: &Function) -> bool {
+        let is_vector = |def: RegOperand| def.physical_reg().is_some_and(PhysReg::is_vector);
+        func.all_insts()
+            .any(|inst| self.mode(inst.id).is_some() && (inst.is(Flags::CALL) || inst.defs().any(is_vector)))
+    }
+
+    /// The VGPRs that strict code overwrites while threads may be waiting at a join or after a loop. Such a thread can
+    /// hold a value in a VGPR that is not live for the wave, such as its input to a PHI.
+    pub fn overwritten_while_waiting(&self, func: &Function) -> Vec<PhysReg> {
+        if !func.all_insts().any(|inst| matches!(inst.opcode(), op::SI_IF | op::SI_LOOP | op::SI_WATERFALL_LOOP)) {
+            return Vec::new();
         }
+        let inner_blocks = func.layout.iter().skip(1).filter(|&&block| func.successors(block).next().is_some());
+        let (mut vgprs, mut has_call) = (Vec::new(), false);
+        for inst in inner_blocks.flat_map(|&block| func.block_insts(block)).filter(|inst| self.mode(inst.id).is_some())
+        {
+            has_call |= inst.is(Flags::CALL);
+            vgprs.extend(inst.defs().filter_map(RegOperand::physical_reg).filter(|reg| reg.is_vector()));
+        }
+        if has_call {
+            let (isa, callees) = (func.isa(), Callees::of(func));
+            vgprs.extend(isa.limits.each_vgpr().filter(|&reg| !callees.preserve(isa, reg)));
+        }
+        vgprs
     }
 
     /// Rewrites strict code so that it names no VGPR outside [`Self::values`], and builds those with plain copies.
