@@ -1,7 +1,9 @@
 //! What each calling convention asks of a function, and what the function may expect of its callees.
 
 use crate::ir::{Convention, Function, InstRef};
-use crate::target::calls::{BASE_POINTER, FIRST_CHAIN_VGPR, FRAME_POINTER, GRAPHICS_REGISTER_MASK, STACK_POINTER};
+use crate::target::calls::{
+    BASE_POINTER, FIRST_CHAIN_VGPR, FRAME_POINTER, GRAPHICS_REGISTER_MASK, RETURN_ADDRESS, STACK_POINTER,
+};
 use crate::target::{File, Flags, Isa, PhysReg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +83,11 @@ impl Abi {
         if call.register_mask() == Some(GRAPHICS_REGISTER_MASK) { Self::Graphics } else { Self::Default }
     }
 }
+
+/// The register allocator never assigns the return address, so later steps use its halves as temporaries. A kernel has no
+/// return address, and any other function saves the halves that it writes.
+pub(super) const SPARE_SGPR: PhysReg = RETURN_ADDRESS.slice(0, 2);
+pub(super) const SAVED_SCC: PhysReg = RETURN_ADDRESS.slice(2, 2);
 
 pub(super) fn is_chain_vgpr(reg: PhysReg) -> bool {
     matches!(reg.place(), Some((File::VGPR, FIRST_CHAIN_VGPR..)))

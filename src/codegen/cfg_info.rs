@@ -9,7 +9,7 @@
 
 use std::cell::OnceCell;
 
-use crate::analysis::{Cfg, Dominators, Loops};
+use crate::analysis::{Cfg, Dominators, Loop, Loops};
 use crate::ir::{Block, Function, IdVec, InstRef};
 use crate::target::{Flags, op};
 
@@ -94,6 +94,14 @@ impl CfgInfo {
     /// How many loops the block is in.
     pub fn depth(&self, block: Block) -> u32 {
         self.loops.as_ref().map_or(0, |loops| loops.depth(block))
+    }
+
+    /// The only block from which the loop is entered, if that block leads nowhere else.
+    pub fn preheader(&self, func: &Function, around: Loop) -> Option<Block> {
+        let loops = self.loops.as_ref()?;
+        let mut entries = self.cfg.predecessors[around.header].iter().filter(|&&from| !loops.contains(around, from));
+        let entry = *entries.next().filter(|_| entries.next().is_none())?;
+        func.terminators(entry).all(|branch| branch.opcode() == op::S_BRANCH).then_some(entry)
     }
 
     /// The divergent loops that lie between a definition in block `def` and its use at `place`, innermost first.

@@ -49,7 +49,7 @@ pub(super) fn plan<S: DataflowState>(
 
 pub(super) fn insert(func: &mut Function, insertions: IdVec<Block, Insertions>) {
     for (block, insertions) in insertions.iter().filter(|(_, insertions)| !insertions.is_empty()) {
-        let added = insertions.iter().map(|(position, visit_block)| (*position, func.add_inst(visit_block)));
+        let added = insertions.iter().map(|(position, new)| (*position, func.add_inst(new)));
         let added = SmallVec::<[_; 8]>::from_iter(added);
         blocks::insert(func, block, &added);
     }

@@ -4,7 +4,7 @@
 //! that lie near each other form a group. A far branch puts its target's number in an SGPR and goes to the first of the
 //! group, and a test before each target passes it on until the number is right.
 //!
-//! Before: registers are physical, and the frame is not built yet. So the return address is free, and is saved if need be.
+//! Before: registers are physical, and the frame is not built yet. So the frame will save that SGPR, if it must.
 //!
 //! ```text
 //!                             S_MOV_B32 $sgpr30, 1;  S_BRANCH %bb.20
@@ -15,18 +15,15 @@
 //!                             bb.9:  ...
 //! ```
 
+use super::abi::{SAVED_SCC, SPARE_SGPR};
 use super::blocks;
 use super::mask_ops::MaskOps;
 use crate::ir::{Block, Function, IdVec, InstRef, NewInst};
-use crate::target::calls::RETURN_ADDRESS;
 use crate::target::{PhysReg, op};
 
 /// A branch is far if it passes more blocks than this, and the far ones are left with at most this many targets. So the
 /// branches that cross any point have at most about three times as many, which relaxation has room for.
 const MAX_TARGETS: usize = 2048;
-
-const TARGET_NUMBER: PhysReg = RETURN_ADDRESS.slice(0, 2);
-const SAVED_SCC: PhysReg = RETURN_ADDRESS.slice(2, 2);
 
 /// How a far branch gets to one target.
 #[derive(Clone, Copy)]
@@ -102,7 +99,7 @@ fn needs_scc(func: &Function, block: Block) -> bool {
 fn add_departure(func: &mut Function, from: Block, target: Block, route: Route) {
     let (isa, departure) = (func.isa(), func.new_block());
     let save = needs_scc(func, target).then(|| MaskOps::of_width(2).scc_to_mask(isa).defining(SAVED_SCC));
-    let number = NewInst::alu(isa, op::S_MOV_B32, [route.number.into()]).defining(TARGET_NUMBER);
+    let number = NewInst::alu(isa, op::S_MOV_B32, [route.number.into()]).defining(SPARE_SGPR);
     blocks::append(func, departure, save.into_iter().chain([number]));
     blocks::jump(func, departure, route.first_test);
     func.blocks[departure].live_ins = func.blocks[target].live_ins.clone();
@@ -114,7 +111,7 @@ fn add_departure(func: &mut Function, from: Block, target: Block, route: Route) 
 fn add_test(func: &mut Function, target: Block, route: Route) {
     let (isa, test, arrival) = (func.isa(), route.own_test, func.new_block());
     if let Some(next_test) = route.next_test {
-        let compare = NewInst::alu(isa, op::S_CMP_LG_U32, [TARGET_NUMBER.into(), route.number.into()]);
+        let compare = NewInst::alu(isa, op::S_CMP_LG_U32, [SPARE_SGPR.into(), route.number.into()]);
         blocks::append(func, test, [compare, NewInst::listing(isa, op::S_CBRANCH_SCC1, [next_test.into()])]);
         func.blocks[test].successors.push(next_test.into());
     }
@@ -141,7 +138,7 @@ mod tests {
         let mut after = before.clone();
         dispatch_beyond(&mut after, 2);
         let departures =
-            after.layout.iter().filter(|&&block| after.block_insts(block).any(|it| it.writes_phys(TARGET_NUMBER)));
+            after.layout.iter().filter(|&&block| after.block_insts(block).any(|it| it.writes_phys(SPARE_SGPR)));
         let mut shared = Vec::from_iter(departures.flat_map(|&block| after.successors(block)));
         assert_eq!(shared.len(), 6);
         shared.dedup();

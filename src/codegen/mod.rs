@@ -33,6 +33,7 @@ mod shader_epilog;
 mod testing;
 mod traps;
 mod validation;
+mod vgpr_set;
 mod waits;
 mod wave_modes;
 mod worklist;
@@ -48,7 +49,7 @@ use crate::passes::Pass;
 use crate::source::Diagnostic;
 use crate::target::Capability;
 use crate::verify;
-use Action::{Edit, Free, Rare, Ssa, Tidy, Try, Use};
+use Action::{Cleanup, Edit, Motion, Rare, Ssa, Try, Use};
 use alias::AliasAnalysis;
 use analysis_cache::AnalysisCache;
 use assembly::{Code, System};
@@ -86,15 +87,15 @@ const PIPELINE: &[(&str, Action)] = &[
     ("copies",           Ssa(optimize::copy_propagation::run)),
     ("dead-code",        Ssa(optimize::dead_code::run)),
     ("thread-branches",  Ssa(optimize::jump_threading::run)),
-    ("order-blocks",     Tidy(optimize::block_order::run)),
-    ("copies",           Tidy(optimize::copy_propagation::run)),
+    ("order-blocks",     Cleanup(optimize::block_order::run)),
+    ("copies",           Cleanup(optimize::copy_propagation::run)),
     ("fold-modifiers",   Ssa(optimize::fold_modifiers::run)),
-    ("share",            Edit(optimize::cse::run)),
-    ("dead-code",        Tidy(optimize::dead_code::run)),
+    ("cse",              Edit(optimize::cse::run)),
+    ("dead-code",        Cleanup(optimize::dead_code::run)),
     ("merge-accesses",   Use(merge_accesses)),
-    ("copies",           Tidy(optimize::copy_propagation::run)),
-    ("dead-code",        Tidy(optimize::dead_code::run)),
-    ("sink",             Free(optimize::sink::run)),
+    ("copies",           Cleanup(optimize::copy_propagation::run)),
+    ("dead-code",        Cleanup(optimize::dead_code::run)),
+    ("sink",             Motion(optimize::sink::run)),
     ("encodable",        Try(lower::unsupported::require_encodable)),
     ("hoist",            Use(hoist)),
     ("overlap-loads",    Use(overlap_loads)),
@@ -130,17 +131,19 @@ const BATCH_INSTS: usize = 8192;
 
 #[derive(Clone, Copy)]
 enum Action {
+    /// A step that needs only the function.
     Edit(fn(&mut Function)),
+    /// Like `Edit`, but it may refuse the function.
     Try(fn(&mut Function) -> Result<(), Diagnostic>),
     /// A step on SSA form that uses the analyses, or must keep them true.
     Ssa(fn(&mut Function, &mut AnalysisCache)),
-    /// Likewise, but it runs only if a step before it has left something to clear up.
-    Tidy(fn(&mut Function, &mut AnalysisCache)),
-    /// Likewise, but it moves code between blocks, so it runs only if nothing but branches change EXEC.
-    Free(fn(&mut Function, &mut AnalysisCache)),
+    /// Like `Ssa`, but it runs only if an earlier step has left copies or dead code behind.
+    Cleanup(fn(&mut Function, &mut AnalysisCache)),
+    /// Like `Ssa`, but it moves code between blocks, so it runs only if nothing but branches change EXEC.
+    Motion(fn(&mut Function, &mut AnalysisCache)),
     /// A step that needs more than the function.
     Use(fn(&mut Job) -> Result<(), Diagnostic>),
-    /// A step that has nothing to do if the input has only [common instructions](lower::common_insts).
+    /// A step that has nothing to do unless the input has a [rare instruction](lower::rare_insts).
     Rare(&'static Action),
 }
 
@@ -184,7 +187,7 @@ struct Job<'a, 's> {
     func: &'a mut Function,
     ir: &'a IrModule<'s>,
     options: &'a Options,
-    /// That of the options, within the function's launch bounds.
+    /// The budget that the options ask for, lowered to fit the function's launch bounds.
     budget: Budget,
     validator: Option<Box<Validator<'a, 's>>>,
     has_rare_insts: bool,
@@ -291,9 +294,9 @@ impl<'a, 's> Job<'a, 's> {
         match action {
             Edit(run) => run(self.func),
             Try(run) => run(self.func)?,
-            Tidy(_) if !self.analyses.needs_cleanup => return Ok(()),
-            Free(_) if self.wave_modes.are_used => return Ok(()),
-            Ssa(run) | Tidy(run) | Free(run) => run(self.func, &mut self.analyses),
+            Cleanup(_) if !self.analyses.needs_cleanup => return Ok(()),
+            Motion(_) if self.wave_modes.are_used => return Ok(()),
+            Ssa(run) | Cleanup(run) | Motion(run) => run(self.func, &mut self.analyses),
             Use(run) => run(self)?,
             Rare(_) if !self.has_rare_insts => return Ok(()),
             Rare(&action) => return self.step(name, action),
@@ -325,7 +328,7 @@ fn run_passes(job: &mut Job) -> Result<(), Diagnostic> {
 
 fn admit(job: &mut Job) -> Result<(), Diagnostic> {
     lower::unsupported::admit(job.func)?;
-    job.has_rare_insts = !job.func.all_insts().all(lower::common_insts::is_common);
+    job.has_rare_insts = job.func.all_insts().any(lower::rare_insts::is_rare);
     Ok(())
 }
 

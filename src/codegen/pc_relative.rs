@@ -94,7 +94,7 @@ mod tests {
     use crate::syntax::parse_function_for;
 
     #[test]
-    fn offsets_count_the_cures_in_between() {
+    fn offsets_count_the_hazard_fixes_in_between() {
         let mut func = parse_function_for(
             "-mattr=+wavefrontsize64",
             "bb.0:

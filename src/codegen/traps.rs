@@ -86,7 +86,6 @@ fn end_killed_wave(func: &mut Function, handlers: &mut Vec<Block>) -> Block {
 /// `s_trap 2` does nothing in a privileged wave on gfx110x, so the wave then does the trap
 /// handler's work: it interrupts the host with its queue's doorbell, and halts.
 fn abort_queue(func: &mut Function, handlers: &mut Vec<Block>) -> Block {
-    let isa = func.isa();
     const HSA_TRAP: i64 = 2;
     const GET_DOORBELL: i64 = 128;
     const DOORBELL_BITS: i64 = 0x3ff;
@@ -94,6 +93,7 @@ fn abort_queue(func: &mut Function, handlers: &mut Vec<Block>) -> Block {
     const INTERRUPT: i64 = 1;
     const FATAL_HALT: i64 = 5;
 
+    let isa = func.isa();
     let (message, saved_m0) = (Operand::from(File::SGPR.get(0)), Operand::from(File::TTMP.get(2)));
     let (report, halt) = (func.new_block(), func.new_block());
     let code = [

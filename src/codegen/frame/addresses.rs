@@ -10,15 +10,11 @@
 
 use super::layout::FrameLayout;
 use crate::analysis::scc_live_after;
+use crate::codegen::abi::{SAVED_SCC, SPARE_SGPR};
 use crate::ir::{Emitter, Function, IdSet, Inst, InstRef, NewInst, Operand, RegOperand, SymbolKind};
 use crate::source::{Diagnostic, Kind};
-use crate::target::calls::RETURN_ADDRESS;
 use crate::target::gfx11::MAX_SCRATCH_OFFSET;
 use crate::target::{Flags, Isa, Opcode, PhysReg, Role, op};
-
-// The return address serves as two temporaries. A kernel has none, and any other function saves them if it writes them.
-const FAR_ADDRESS: PhysReg = RETURN_ADDRESS.slice(0, 2);
-const SAVED_SCC: PhysReg = RETURN_ADDRESS.slice(2, 2);
 
 /// The id of the stack object that `operand` names, and whether it is a fixed one.
 pub(super) fn stack_object(func: &Function, operand: Operand) -> Option<(u32, bool)> {
@@ -77,9 +73,9 @@ impl Resolver {
         let offset = offset.checked_add(inst.field(Role::Offset))?;
         let new = match base {
             _ if !(0..=MAX_SCRATCH_OFFSET).contains(&offset) => {
-                let new = inst.to_new().with(Role::Saddr, FAR_ADDRESS).with(Role::Offset, 0);
-                self.take(FAR_ADDRESS);
-                self.compute(out, id, FAR_ADDRESS, base, offset);
+                let new = inst.to_new().with(Role::Saddr, SPARE_SGPR).with(Role::Offset, 0);
+                self.take(SPARE_SGPR);
+                self.compute(out, id, SPARE_SGPR, base, offset);
                 new
             }
             Some(base) => inst.to_new().with(Role::Saddr, base).with(Role::Offset, offset),

@@ -21,7 +21,7 @@ mod prepare;
 mod saves;
 
 pub(super) use layout::has_dynamic_objects;
-pub(crate) use prepare::{prepare, settled, static_lds_bytes};
+pub(crate) use prepare::{prepare, resolve_placeholder, static_lds_bytes};
 
 use super::abi::{Abi, Callees};
 use super::blocks;

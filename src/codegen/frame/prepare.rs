@@ -19,7 +19,6 @@ use crate::target::{Flags, PhysReg, Role, class, op};
 
 pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diagnostic> {
     let isa = func.isa();
-
     func.rewrite(|out, _, id| {
         let inst = out.func.inst(id);
         match inst.opcode() {
@@ -34,7 +33,7 @@ pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diag
                 out.func.replace_inst(id, &NewInst::new(isa, op::S_ENDPGM));
             }
             _ if inst.is(Flags::CALL) => call(out.func, id)?,
-            _ if out.func.has_symbols() => settle_symbols(out, module, id)?,
+            _ if out.func.has_symbols() => resolve_symbols(out, module, id)?,
             _ => {}
         }
         out.keep(id);
@@ -43,7 +42,7 @@ pub(crate) fn prepare(func: &mut Function, module: &IrModule) -> Result<(), Diag
 }
 
 /// Maps the placeholders `$sp_reg` and `$fp_reg` to real registers. Any other register maps to itself.
-pub(crate) fn settled(reg: PhysReg) -> PhysReg {
+pub(crate) fn resolve_placeholder(reg: PhysReg) -> PhysReg {
     const STACK: PhysReg = PhysReg::special("sp_reg");
     const FRAME: PhysReg = PhysReg::special("fp_reg");
     match reg {
@@ -73,7 +72,7 @@ fn call(func: &mut Function, id: Inst) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn settle_symbols(out: &mut Emitter, module: &IrModule, id: Inst) -> Result<(), Diagnostic> {
+fn resolve_symbols(out: &mut Emitter, module: &IrModule, id: Inst) -> Result<(), Diagnostic> {
     for index in 0..out.func.inst(id).operands().len() {
         let inst = out.func.inst(id);
         let operand @ Operand::Symbol(_) = inst.operands()[index] else { continue };

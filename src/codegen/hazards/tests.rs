@@ -4,7 +4,7 @@ use crate::verify::missing_waits;
 
 const WAVE64: &str = "-mcpu=gfx1150 -mattr=+wavefrontsize64";
 
-/// The checker must miss the marked cures, and nothing else.
+/// The checker must report that the marked fixes are missing, and nothing else.
 #[track_caller]
 fn needs(flags: &str, case: &str) {
     let (before, after) = assert_adds(flags, fix, case);

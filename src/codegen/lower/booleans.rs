@@ -33,7 +33,7 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
     }
     analyses.invalidate_definitions();
     let flow = analyses.cfg_info(func);
-    let mut masks = BooleanLowering {
+    let mut lowering = BooleanLowering {
         values: Definitions::new(func),
         tails: IdVec::filled(func.blocks.len(), Vec::new()),
         phis: IdVec::filled(func.blocks.len(), Vec::new()),
@@ -41,9 +41,9 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
         flow,
         func,
     };
-    masks.gather_at_exits(&booleans);
-    flow.cfg.order.iter().for_each(|&block| masks.merge_at_join(block, &booleans));
-    masks.insert();
+    lowering.gather_at_exits(&booleans);
+    flow.cfg.order.iter().for_each(|&block| lowering.merge_at_join(block, &booleans));
+    lowering.insert();
 }
 
 /// Turns a copy from an integer to a `vreg_1` into a comparison, and the opposite copy into a select.

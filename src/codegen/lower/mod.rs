@@ -5,10 +5,10 @@
 
 pub(super) mod asm_goto;
 pub(super) mod booleans;
-pub(super) mod common_insts;
 pub(super) mod indexing;
 pub(super) mod initial_exec;
 mod moves;
 pub(super) mod pseudos;
+pub(super) mod rare_insts;
 pub(super) mod reductions;
 pub(super) mod unsupported;

@@ -1,18 +1,18 @@
-//! Recognizes the instructions that most compute kernels consist of.
+//! Recognizes the instructions that few compute kernels have.
 //!
-//! Many steps lower something that few functions have, and would each search every function for it. One search for
-//! anything that is not listed here lets the pipeline skip them all.
+//! Many steps lower one such thing, and would each search every function for it. One search lets the pipeline skip them
+//! all. An opcode counts as rare unless it is known to need none of them.
 
 use crate::ir::InstRef;
 use crate::target::{Flags, op};
 
-pub(crate) fn is_common(inst: InstRef) -> bool {
+pub(crate) fn is_rare(inst: InstRef) -> bool {
     match inst.opcode() {
-        op::COPY | op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::IMPLICIT_DEF | op::SI_RETURN => true,
-        op::SI_IF | op::SI_ELSE | op::SI_IF_BREAK | op::SI_LOOP | op::SI_END_CF | op::ATOMIC_FENCE => true,
-        op::S_MOV_B64_IMM_PSEUDO | op::V_MOV_B64_PSEUDO | op::V_CNDMASK_B64_PSEUDO => true,
-        op::S_ADD_U64_PSEUDO | op::S_SUB_U64_PSEUDO | op::V_ADD_U64_PSEUDO | op::V_SUB_U64_PSEUDO => true,
-        _ if inst.is(Flags::EXPORT | Flags::LDSDIR | Flags::DERIVATIVES | Flags::CALL) || inst.is_gds() => false,
-        _ => inst.desc().is_real() || inst.is(Flags::VMEM | Flags::DS | Flags::SMEM),
+        op::COPY | op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::IMPLICIT_DEF | op::SI_RETURN => false,
+        op::SI_IF | op::SI_ELSE | op::SI_IF_BREAK | op::SI_LOOP | op::SI_END_CF | op::ATOMIC_FENCE => false,
+        op::S_MOV_B64_IMM_PSEUDO | op::V_MOV_B64_PSEUDO | op::V_CNDMASK_B64_PSEUDO => false,
+        op::S_ADD_U64_PSEUDO | op::S_SUB_U64_PSEUDO | op::V_ADD_U64_PSEUDO | op::V_SUB_U64_PSEUDO => false,
+        _ if inst.is(Flags::EXPORT | Flags::LDSDIR | Flags::DERIVATIVES | Flags::CALL) || inst.is_gds() => true,
+        _ => !inst.desc().is_real() && !inst.is(Flags::VMEM | Flags::DS | Flags::SMEM),
     }
 }

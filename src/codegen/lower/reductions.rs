@@ -154,12 +154,13 @@ impl Reduction {
         let first_set = NewInst::alu(isa, wave.pick(op::S_FF1_I32_B32, op::S_FF1_I32_B64), [left.into()]);
         let thread = out.define(class::SREG_32_XM0_XEXEC, first_set);
         let read = |dword: RegOperand| NewInst::alu(isa, op::V_READLANE_B32, [dword.into(), thread.into()]);
-        let mut its = Vec::from_iter(dwords.into_iter().map(|dword| out.define(class::SREG_32_XM0_XEXEC, read(dword))));
-        if its.len() > 1 {
+        let mut read_values =
+            Vec::from_iter(dwords.into_iter().map(|dword| out.define(class::SREG_32_XM0_XEXEC, read(dword))));
+        if read_values.len() > 1 {
             let pair = out.func.new_vreg(value_class);
-            assemble(out, pair.into(), mem::replace(&mut its, vec![pair]));
+            assemble(out, pair.into(), mem::replace(&mut read_values, vec![pair]));
         }
-        self.combine(out, [so_far.into(), its[0].into()]);
+        self.combine(out, [so_far.into(), read_values[0].into()]);
         let clear = NewInst::alu(isa, wave.pick(op::S_BITSET0_B32, op::S_BITSET0_B64), [thread.into()]);
         out.emit(clear.with(Role::SdstIn, left).defining(rest));
         out.emit(MaskOps::of(wave).test(isa, rest));

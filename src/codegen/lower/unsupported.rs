@@ -84,7 +84,7 @@ fn admit_operands(func: &mut Function, id: Inst, defined: &mut IdSet<VReg>) -> R
                 let message = "GFX11 does not reach scratch memory through a buffer";
                 return Err(func.inst(id).operand_diagnostic(index, Kind::Unsupported, message));
             }
-            Reg::Physical(reg) => operand.reg = Reg::Physical(frame::settled(reg)),
+            Reg::Physical(reg) => operand.reg = Reg::Physical(frame::resolve_placeholder(reg)),
             Reg::Virtual(vreg) => {
                 operand.flags -= RegFlags::DEAD;
                 if operand.is_def() && !(index < results && operand.sub.is_whole() && defined.insert(vreg)) {

@@ -21,7 +21,7 @@ const FLAGS: usize = 2;
 /// One backward sweep finds everything that is live, except for values that only a back edge reads. Those are revived
 /// afterwards.
 pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
-    let mut liveness = DeadCodeSweep {
+    let mut sweep = DeadCodeSweep {
         flags: [PhysReg::SCC, func.target.wave.vcc()],
         insts: IdSet::with_capacity(func.inst_count()),
         vregs: IdVec::filled(func.vregs.len(), Demand::None),
@@ -30,11 +30,11 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
         missed: Vec::new(),
     };
     for position in (0..func.layout.len()).rev() {
-        liveness.sweep(func, func.layout[position]);
+        sweep.block(func, func.layout[position]);
     }
-    liveness.revive(func);
+    sweep.revive(func);
     for &block in &func.layout {
-        func.blocks[block].insts.retain(|&inst| liveness.insts.contains(inst));
+        func.blocks[block].insts.retain(|&inst| sweep.insts.contains(inst));
     }
     analyses.needs_cleanup = false;
 }
@@ -60,7 +60,7 @@ struct DeadCodeSweep {
 }
 
 impl DeadCodeSweep {
-    fn sweep(&mut self, func: &mut Function, block: Block) {
+    fn block(&mut self, func: &mut Function, block: Block) {
         let mut is_live = self.flags.map(|flag| is_live_out(func, block, flag));
         self.dead_readers.iter_mut().for_each(Vec::clear);
         for position in (0..func.blocks[block].insts.len()).rev() {

@@ -13,7 +13,7 @@
 use rustc_hash::FxHashMap;
 
 use super::is_movable;
-use crate::analysis::{Loop, Loops, is_live_out};
+use crate::analysis::{Loop, is_live_out};
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::cfg_info::CfgInfo;
 use crate::codegen::definitions::results;
@@ -68,8 +68,8 @@ fn plan(func: &Function, analyses: &AnalysisCache, limit: Pressure) -> Vec<(Inst
             let left = around.take_while(|&around| {
                 is_invariant(around) && can_move(inst) && !results(inst).any(|it| phi_inputs.contains(it))
             });
-            let targets = left
-                .filter_map(|around| *preheaders.entry(around).or_insert_with(|| preheader(func, flow, loops, around)));
+            let targets =
+                left.filter_map(|around| *preheaders.entry(around).or_insert_with(|| preheader(func, flow, around)));
             let Some(target) = targets.last() else { continue };
             let size = results(inst).fold(Pressure::default(), |size, result| size + Pressure::of(func, result));
             let room = room.get_or_insert_with(|| limit - PressureProfile::new(func, flow).peak);
@@ -98,10 +98,8 @@ fn can_move(inst: InstRef) -> bool {
         && is_movable(inst)
 }
 
-/// The only block from which the loop is entered, if that leads nowhere else and leaves no condition for it.
-fn preheader(func: &Function, flow: &CfgInfo, loops: &Loops, around: Loop) -> Option<Block> {
-    let mut entries = flow.cfg.predecessors[around.header].iter().filter(|&&from| !loops.contains(around, from));
-    let entry = *entries.next().filter(|_| entries.next().is_none())?;
-    let only_jumps = func.terminators(entry).all(|branch| branch.opcode() == op::S_BRANCH);
-    (only_jumps && !is_live_out(func, entry, PhysReg::SCC) && !is_live_out(func, entry, PhysReg::VCC)).then_some(entry)
+/// The loop's preheader, unless it leaves a condition for the loop, which hoisted code could clobber.
+fn preheader(func: &Function, flow: &CfgInfo, around: Loop) -> Option<Block> {
+    let leaves_condition = |block| [PhysReg::SCC, PhysReg::VCC].into_iter().any(|reg| is_live_out(func, block, reg));
+    flow.preheader(func, around).filter(|&block| !leaves_condition(block))
 }

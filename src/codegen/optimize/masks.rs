@@ -66,7 +66,7 @@ struct MaskOptimizer<'a> {
     flow: &'a CfgInfo,
     /// Numbers the stretches of code in which EXEC does not change.
     exec_epoch: u32,
-    /// The last epoch that has an entry in `within_exec`. An epoch without any need not end when EXEC changes.
+    /// The last epoch that has an entry in `within_exec`. While the current one has none, changes of EXEC do not matter.
     latest: u32,
     /// For each mask, the epoch in which it is known to be a subset of EXEC.
     within_exec: IdVec<VReg, u32>,

@@ -206,6 +206,7 @@ impl Graph {
         }
     }
 
+    /// The edges that lead to `node`.
     pub fn incoming(&self, node: usize) -> &[Edge] {
         let Range { start, end } = self.nodes[node].incoming;
         &self.edges[start as usize..end as usize]

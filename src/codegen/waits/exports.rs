@@ -70,13 +70,14 @@ impl Pending {
         self.exported.retain(|_| count > 0);
     }
 
-    /// These two return whether the state has grown.
+    /// Records that an export has yet to read `reg`, and returns whether that is new.
     fn export(&mut self, reg: PhysReg) -> bool {
         let is_new = !self.exported.contains(&reg);
         self.exported.extend(is_new.then_some(reg));
         is_new
     }
 
+    /// Records that a load has yet to write `reg`, and returns whether that makes any wait stricter.
     fn load(&mut self, reg: PhysReg, younger: u8) -> bool {
         match self.loaded.iter_mut().find(|known| known.0 == reg) {
             Some(known) if known.1 <= younger => return false,

@@ -25,10 +25,10 @@ use rustc_hash::FxHashSet;
 
 use super::abi::Abi;
 use super::dataflow::{self, Insertions};
+use super::vgpr_set::VgprSet;
 use crate::ir::{Block, Function, IdSet, IdVec, Inst, InstRef, MemFlags, MemOperand, NewInst, RegFlags, RegOperand};
 use crate::target::gfx11::{LGKM_CNT, VM_CNT, VS_CNT, WAIT_FOR_ALL, WAIT_FOR_RESULTS, encode_wait};
 use crate::target::{Events, Flags, Isa, Opcode, PhysReg, Wait, op};
-use loop_inputs::Vgprs;
 use scoreboard::Scoreboard;
 
 pub(super) fn insert(func: &mut Function) {
@@ -75,7 +75,7 @@ struct WaitPlanner<'f> {
     /// The targets of back edges.
     headers: IdSet<Block>,
     /// The VGPRs that the loops after each block read. It is computed only if a load is outstanding before a loop.
-    loop_inputs: OnceCell<IdVec<Block, Vgprs>>,
+    loop_inputs: OnceCell<IdVec<Block, VgprSet>>,
     /// The scalar loads that a store could overtake.
     mutable_loads: IdSet<Inst>,
     /// The IR pointers of those loads. They are collected when the first store needs them.

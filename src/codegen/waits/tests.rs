@@ -13,7 +13,7 @@ fn as_kernel(func: &mut Function) {
     insert(func);
 }
 
-/// The checker must miss the marked waits, and nothing else.
+/// The checker must report that the marked waits are missing, and nothing else.
 #[track_caller]
 fn needs(case: &str) {
     let (before, after) = assert_adds("", as_kernel, case);

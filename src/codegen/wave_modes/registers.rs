@@ -3,15 +3,13 @@
 //! The allocator assumes that an instruction leaves inactive threads alone, so these VGPRs are kept from it for the
 //! whole function. A value that stays within its block gives its VGPRs back after its last use.
 
-use bitvec::BitArr;
 use rustc_hash::FxHashMap;
 
 use crate::codegen::abi::Callees;
+use crate::codegen::vgpr_set::VgprSet;
 use crate::ir::{Block, Function, IdSet, Inst, Operand, RegOperand, VReg};
 use crate::source::{Diagnostic, Kind};
-use crate::target::{File, PhysReg};
-
-type Vgprs = BitArr!(for 256, in u64);
+use crate::target::PhysReg;
 
 /// Where a value occurs.
 #[derive(Clone, Copy)]
@@ -27,7 +25,7 @@ pub(super) fn assign(func: &mut Function, values: &IdSet<VReg>) -> Result<Vec<Ph
     if extents.is_empty() {
         return Ok(Vec::new());
     }
-    let mut pool = Pool { busy: unavailable(func), used: Vgprs::ZERO, assigned: FxHashMap::default() };
+    let mut pool = Pool { busy: unavailable(func), used: VgprSet::default(), assigned: FxHashMap::default() };
     for value in values.iter().filter(|value| extents.get(value).is_some_and(|extent| extent.block.is_none())) {
         pool.take(func, value)?;
     }
@@ -43,11 +41,11 @@ pub(super) fn assign(func: &mut Function, values: &IdSet<VReg>) -> Result<Vec<Ph
         // The sources are freed only now, so no result overlaps one.
         for (_, value, _) in operands {
             if extents[&value].last == inst && extents[&value].block.is_some() {
-                numbers(pool.assigned[&value]).for_each(|number| pool.busy.set(number, false));
+                pool.busy.remove(pool.assigned[&value]);
             }
         }
     }
-    Ok(pool.used.iter_ones().map(|number| File::VGPR.get(number as u32)).collect())
+    Ok(pool.used.iter().collect())
 }
 
 fn extents(func: &Function, values: &IdSet<VReg>) -> FxHashMap<VReg, Extent> {
@@ -64,24 +62,17 @@ fn extents(func: &Function, values: &IdSet<VReg>) -> FxHashMap<VReg, Extent> {
 }
 
 /// The VGPRs that the input names, and those that a call would overwrite.
-fn unavailable(func: &Function) -> Vgprs {
-    let (mut vgprs, callees) = (Vgprs::ZERO, Callees::of(func));
+fn unavailable(func: &Function) -> VgprSet {
+    let (mut vgprs, callees) = (VgprSet::default(), Callees::of(func));
     let named = func.all_insts().flat_map(|inst| inst.physical_regs()).map(|(reg, _)| reg);
     let clobbered = func.isa().limits.each_vgpr().filter(|&reg| !callees.preserve(func.isa(), reg));
-    named.chain(clobbered).flat_map(numbers).for_each(|number| vgprs.set(number, true));
+    named.chain(clobbered).for_each(|reg| vgprs.insert(reg));
     vgprs
 }
 
-fn numbers(reg: PhysReg) -> impl Iterator<Item = usize> {
-    reg.dwords().filter_map(|dword| match dword.place() {
-        Some((File::VGPR, number @ ..256)) => Some(number as usize),
-        _ => None,
-    })
-}
-
 struct Pool {
-    busy: Vgprs,
-    used: Vgprs,
+    busy: VgprSet,
+    used: VgprSet,
     assigned: FxHashMap<VReg, PhysReg>,
 }
 
@@ -91,17 +82,13 @@ impl Pool {
         if let Some(&known) = self.assigned.get(&value) {
             return Ok(known);
         }
-        let lanes = func.class(value).lanes();
-        let Some(first) = self.busy.windows(lanes.div_ceil(2) as usize).position(|window| window.not_any()) else {
+        let Some(reg) = self.busy.first_outside(func.class(value).lanes()) else {
             return Err(
                 func.diagnostic(Kind::Unsupported, "the values of inactive threads need more VGPRs than there are")
             );
         };
-        let reg = File::VGPR.get(first as u32).slice(0, lanes);
-        for number in numbers(reg) {
-            self.busy.set(number, true);
-            self.used.set(number, true);
-        }
+        self.busy.insert(reg);
+        self.used.insert(reg);
         self.assigned.insert(value, reg);
         Ok(reg)
     }
