@@ -29,7 +29,7 @@ impl Default for Budget {
 /// The allocatable lanes of one register file.
 #[derive(Clone, Copy)]
 pub(super) struct Pool {
-    pub side: RegFile,
+    pub file: RegFile,
     pub usable: LaneSet,
     /// The lanes to try first. They exclude VCC and any register that the function would have to save for its caller.
     pub cheap: LaneSet,
@@ -40,19 +40,19 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    pub fn new(func: &Function, side: RegFile, budget: Budget, callees: Callees) -> Self {
-        let numbered = |budget: Budget| match side {
+    pub fn new(func: &Function, file: RegFile, budget: Budget, callees: Callees) -> Self {
+        let numbered = |budget: Budget| match file {
             RegFile::Scalar => {
                 let reserved = RESERVED.into_iter().chain([callees.base_pointer()]);
                 reserved.fold(LaneSet::range(0..2 * budget.max_sgprs), |rest, reg| rest & !LaneSet::of(reg))
             }
             RegFile::Vector => LaneSet::range(0..2 * budget.max_vgprs),
         };
-        let (all, preserved) = (numbered(Budget::default()), surviving_calls(callees, side));
+        let (all, preserved) = (numbered(Budget::default()), surviving_calls(callees, file));
         let within = all & numbered(budget);
-        let vcc = if side == RegFile::Scalar { LaneSet::of(func.target.wave.vcc()) } else { LaneSet::default() };
-        let cheap = within & !callee_saved(Abi::of(func), side);
-        Self { side, usable: within | vcc, cheap, preserved, beyond: all & !within }
+        let vcc = if file == RegFile::Scalar { LaneSet::of(func.target.wave.vcc()) } else { LaneSet::default() };
+        let cheap = within & !callee_saved(Abi::of(func), file);
+        Self { file, usable: within | vcc, cheap, preserved, beyond: all & !within }
     }
 
     pub fn without(self, lanes: LaneSet) -> Self {
@@ -71,13 +71,13 @@ impl Pool {
     }
 }
 
-/// The lanes of `side` that all of `callees` preserve.
-pub(super) fn surviving_calls(callees: Callees, side: RegFile) -> LaneSet {
-    callees.conventions().fold(!LaneSet::default(), |lanes, abi| lanes & callee_saved(abi, side))
+/// The lanes of `file` that all of `callees` preserve.
+pub(super) fn surviving_calls(callees: Callees, file: RegFile) -> LaneSet {
+    callees.conventions().fold(!LaneSet::default(), |lanes, abi| lanes & callee_saved(abi, file))
 }
 
-/// The lanes of `side` that a function of the convention `abi` preserves.
-pub(super) fn callee_saved(abi: Abi, side: RegFile) -> LaneSet {
+/// The lanes of `file` that a function of the convention `abi` preserves.
+pub(super) fn callee_saved(abi: Abi, file: RegFile) -> LaneSet {
     static SETS: [OnceLock<[LaneSet; 2]>; 3] = [const { OnceLock::new() }; _];
     let sets = match abi {
         Abi::Kernel | Abi::Shader(_) | Abi::Chain => return LaneSet::default(),
@@ -85,10 +85,10 @@ pub(super) fn callee_saved(abi: Abi, side: RegFile) -> LaneSet {
         Abi::Graphics | Abi::WholeWave => &SETS[1],
         Abi::ChainPreserve => &SETS[2],
     };
-    let of_side = |side: RegFile| {
-        let dwords = (0..LaneSet::LANES).step_by(2).map(|lane| side.reg(lane, 2));
+    let of_file = |file: RegFile| {
+        let dwords = (0..LaneSet::LANES).step_by(2).map(|lane| file.reg(lane, 2));
         let saved = dwords.filter(|&dword| abi.preserves(Isa::DEFAULT, dword));
         saved.fold(LaneSet::default(), |set, dword| set | LaneSet::of(dword))
     };
-    sets.get_or_init(|| [RegFile::Scalar, RegFile::Vector].map(of_side))[side as usize]
+    sets.get_or_init(|| [RegFile::Scalar, RegFile::Vector].map(of_file))[file as usize]
 }

@@ -11,7 +11,7 @@ use super::coalesce::Bundles;
 use super::interference::Interference;
 use super::lane_set::{LaneSet, RegFile, every, first_lane};
 use super::liveness::{Liveness, Segment};
-use super::operand_scan::{AccessKind, OperandScan, side};
+use super::operand_scan::{AccessKind, OperandScan, file_of};
 use super::program_points::ProgramPoints;
 use crate::analysis::{Lists, moved_constant};
 use crate::ir::{Function, IdSet, IdVec, Inst, Reg, RegOperand, VReg};
@@ -48,6 +48,8 @@ pub(super) struct AllocProblem<'a> {
     hints: Lists<VReg, Hint>,
     /// The registers that spilling has added. Spilling them again would not help.
     temporaries: &'a IdSet<VReg>,
+    /// The registers that hold a loop's part of a live range that has been split.
+    loop_parts: &'a IdSet<VReg>,
 }
 
 /// The first lane of each bundle's registers, indexed by the bundle's leader.
@@ -59,10 +61,11 @@ impl<'a> AllocProblem<'a> {
         numbering: ProgramPoints<'a>,
         phi_temps: &IdSet<VReg>,
         temporaries: &'a IdSet<VReg>,
+        loop_parts: &'a IdSet<VReg>,
     ) -> Self {
         let scan = OperandScan::new(func, &numbering, phi_temps);
         let liveness = Liveness::new(func, &numbering, &scan);
-        let bundles = Bundles::new(func, &scan, &liveness);
+        let bundles = Bundles::new(func, &scan, &liveness, loop_parts);
         let mut hints = Vec::new();
         for affinity in &scan.affinities {
             for (own, other) in [(affinity.to, affinity.from), (affinity.from, affinity.to)] {
@@ -74,21 +77,21 @@ impl<'a> AllocProblem<'a> {
             }
         }
         let hints = Lists::new(func.vregs.len(), &hints);
-        Self { func, numbering, scan, liveness, bundles, hints, temporaries }
+        Self { func, numbering, scan, liveness, bundles, hints, temporaries, loop_parts }
     }
 
     /// Assigns registers to every bundle of the pool's file. Returns `None` if no order succeeds.
     pub fn assign(&self, pool: &Pool) -> Option<Assignment> {
         let packed = self.assign_in_order(pool, AssignOrder::Packed);
         let is_tight =
-            pool.side == RegFile::Vector && packed.as_ref().is_none_or(|it| self.end_of(it) > 2 * MANY_VGPRS);
+            pool.file == RegFile::Vector && packed.as_ref().is_none_or(|it| self.end_of(it) > 2 * MANY_VGPRS);
         let other = is_tight.then(|| self.assign_in_order(pool, AssignOrder::LongestFirst)).flatten();
         let best = match (packed, other) {
             (Some(packed), Some(other)) if self.end_of(&other) < self.end_of(&packed) => Some(other),
             (packed, other) => packed.or(other),
         };
         best.or_else(|| {
-            let mut assigner = Assigner::new(self, pool.side);
+            let mut assigner = Assigner::new(self, pool.file);
             let is_complete = assigner.assign_by_weight(pool, 0).next().is_none();
             is_complete.then_some(assigner.assignment)
         })
@@ -96,7 +99,7 @@ impl<'a> AllocProblem<'a> {
 
     /// The leaders of the bundles to spill, so that the rest leave the highest `headroom` registers to temporaries.
     pub fn victims(&self, pool: &Pool, headroom: u32) -> Vec<VReg> {
-        Assigner::new(self, pool.side).assign_by_weight(pool, headroom).collect()
+        Assigner::new(self, pool.file).assign_by_weight(pool, headroom).collect()
     }
 
     /// One past the highest lane that `assignment` uses.
@@ -110,7 +113,7 @@ impl<'a> AllocProblem<'a> {
     }
 
     fn assign_in_order(&self, pool: &Pool, order: AssignOrder) -> Option<Assignment> {
-        let (mut assigner, mut leaders) = (Assigner::new(self, pool.side), self.leaders(pool.side, order));
+        let (mut assigner, mut leaders) = (Assigner::new(self, pool.file), self.leaders(pool.file, order));
         // A bundle that is copied to or from a physical register gets the first chance to take that register.
         leaders.retain(|&leader| {
             let is_assigned =
@@ -122,9 +125,9 @@ impl<'a> AllocProblem<'a> {
     }
 
     /// The lanes that the function's own physical registers occupy.
-    fn fixed_interference(&self, side: RegFile) -> Interference {
+    fn fixed_interference(&self, file: RegFile) -> Interference {
         let mut interference = Interference::new(self.numbering.end);
-        for (dword, segments) in self.liveness.fixed().filter(|&(dword, _)| RegFile::of(dword) == side) {
+        for (dword, segments) in self.liveness.fixed().filter(|&(dword, _)| RegFile::of(dword) == file) {
             take(&mut interference, segments, first_lane(dword));
         }
         interference
@@ -133,11 +136,11 @@ impl<'a> AllocProblem<'a> {
     /// The physical register of each virtual one. `assignments` is indexed by [`RegFile`]. A register that is never
     /// live gets the first of its file.
     pub fn registers(&self, assignments: [&Assignment; 2]) -> IdVec<VReg, PhysReg> {
-        let first_of_file = |vreg| side(self.func, Reg::Virtual(vreg)).reg(0, self.func.class(vreg).lanes());
+        let first_of_file = |vreg| file_of(self.func, Reg::Virtual(vreg)).reg(0, self.func.class(vreg).lanes());
         let mut registers: IdVec<VReg, _> = self.func.vregs.ids().map(first_of_file).collect();
         for &vreg in &self.liveness.vregs {
             let (leader, offset) = (self.bundles.leader(vreg), self.bundles.offset(vreg));
-            let first = assignments[self.bundles.get(leader).side as usize].0[leader].unwrap_or(0);
+            let first = assignments[self.bundles.get(leader).file as usize].0[leader].unwrap_or(0);
             registers[vreg] = registers[vreg].slice(first + offset, registers[vreg].lanes());
         }
         registers
@@ -162,11 +165,16 @@ impl<'a> AllocProblem<'a> {
         self.bundles.members(leader).all(|(vreg, _)| self.temporaries.contains(vreg))
     }
 
-    fn leaders(&self, side: RegFile, order: AssignOrder) -> Vec<VReg> {
+    /// Whether it could help to split the bundle around loops. A constant is cheaper to rematerialize.
+    pub fn can_split(&self, leader: VReg) -> bool {
+        !self.is_temporary(leader) && !self.loop_parts.contains(leader) && self.constant_definition(leader).is_none()
+    }
+
+    fn leaders(&self, file: RegFile, order: AssignOrder) -> Vec<VReg> {
         let mut leaders = self.liveness.vregs.clone();
         leaders.retain(|&vreg| {
             let bundle = self.bundles.get(vreg);
-            !bundle.span.is_empty() && bundle.side == side && self.bundles.leader(vreg) == vreg
+            !bundle.span.is_empty() && bundle.file == file && self.bundles.leader(vreg) == vreg
         });
         leaders.sort_by_cached_key(|&leader| {
             let bundle = self.bundles.get(leader);
@@ -215,23 +223,23 @@ struct Assigner<'a> {
 }
 
 impl<'a> Assigner<'a> {
-    fn new(problem: &'a AllocProblem<'a>, side: RegFile) -> Self {
+    fn new(problem: &'a AllocProblem<'a>, file: RegFile) -> Self {
         let assignment = Assignment(IdVec::filled(problem.func.vregs.len(), None));
-        Self { problem, interference: problem.fixed_interference(side), assignment }
+        Self { problem, interference: problem.fixed_interference(file), assignment }
     }
 
     /// Assigns bundles in order of spill weight, and yields those that get no registers. It is lazy, so a caller can
     /// stop at the first.
     fn assign_by_weight(&mut self, pool: &Pool, headroom: u32) -> impl Iterator<Item = VReg> {
         let (problem, narrowed, fixed) = (self.problem, pool.without(pool.top(headroom)), OnceCell::new());
-        problem.leaders(pool.side, AssignOrder::ByWeight).into_iter().filter(move |&leader| {
+        problem.leaders(pool.file, AssignOrder::ByWeight).into_iter().filter(move |&leader| {
             let mut try_assign = |pool: &Pool| self.try_assign(leader, pool, Candidates::Anywhere);
             if !problem.is_temporary(leader) {
                 return !try_assign(&narrowed);
             }
             // Arguments and results alone can fill the budget. A temporary that is live beside them may go beyond it.
             let meets_fixed = || {
-                let fixed = fixed.get_or_init(|| problem.fixed_interference(pool.side));
+                let fixed = fixed.get_or_init(|| problem.fixed_interference(pool.file));
                 let span = &problem.bundles.get(leader).span;
                 (0..LaneSet::WORDS).any(|word| fixed.taken(span, word) & pool.usable.0[word] != 0)
             };
@@ -262,7 +270,7 @@ impl<'a> Assigner<'a> {
         let starts =
             |word: usize| known.get(word).map_or(0, |it| *it.get_or_init(|| self.free_starts(leader, pool, word)));
         let is_accepted =
-            |&start: &u32| bundles.members(leader).all(|(vreg, offset)| self.accepts(vreg, pool.side, start + offset));
+            |&start: &u32| bundles.members(leader).all(|(vreg, offset)| self.accepts(vreg, pool.file, start + offset));
         let fits = |start: &u32| starts(*start as usize / 64) >> (start % 64) & 1 != 0 && is_accepted(start);
         let lowest_in = |set: &LaneSet| {
             (0..LaneSet::WORDS).filter(|&word| set.0[word] != 0).find_map(|word| {
@@ -320,10 +328,10 @@ impl<'a> Assigner<'a> {
         }
     }
 
-    fn accepts(&self, vreg: VReg, side: RegFile, lane: u32) -> bool {
+    fn accepts(&self, vreg: VReg, file: RegFile, lane: u32) -> bool {
         let class = self.problem.func.class(vreg);
-        let is_high = side == RegFile::Vector && lane + class.lanes() > first_lane(File::VGPR.get(128));
-        !(is_high && self.problem.scan.low_only.contains(vreg)) && class.contains(side.reg(lane, class.lanes()))
+        let is_high = file == RegFile::Vector && lane + class.lanes() > first_lane(File::VGPR.get(128));
+        !(is_high && self.problem.scan.low_only.contains(vreg)) && class.contains(file.reg(lane, class.lanes()))
     }
 }
 

@@ -11,9 +11,9 @@ use std::ops::Range;
 
 use super::lane_set::RegFile;
 use super::liveness::{Liveness, Segment};
-use super::operand_scan::{OperandScan, side};
+use super::operand_scan::{OperandScan, file_of};
 use super::program_points::Point;
-use crate::ir::{Function, IdVec, Reg, VReg};
+use crate::ir::{Function, IdSet, IdVec, Reg, VReg};
 use crate::target::LaneMask;
 
 /// The most live segments in a bundle, since joining compares every pair. Hints usually give larger ones the same
@@ -25,7 +25,7 @@ const MAX_GROWN_LANES: u32 = 8;
 
 #[derive(Clone, Debug)]
 pub(super) struct Bundle {
-    pub side: RegFile,
+    pub file: RegFile,
     /// The lanes that the members cover, in the same numbering as their offsets.
     extent: Range<i32>,
     /// Lane `aligned` must land on a multiple of `alignment`, which is a power of two.
@@ -38,7 +38,7 @@ pub(super) struct Bundle {
 
 impl Bundle {
     const UNUSED: Self =
-        Self { side: RegFile::Scalar, extent: 0..0, aligned: 0, alignment: 1, span: 0..0, segments: 0 };
+        Self { file: RegFile::Scalar, extent: 0..0, aligned: 0, alignment: 1, span: 0..0, segments: 0 };
 
     pub fn lanes(&self) -> u32 {
         self.extent.len() as u32
@@ -54,7 +54,7 @@ impl Bundle {
     fn joined(&self, other: &Self, offset: i32) -> Option<Self> {
         let agree = (self.aligned - other.aligned - offset) % self.alignment.min(other.alignment) as i32 == 0;
         let joined = Self {
-            side: self.side,
+            file: self.file,
             extent: self.extent.start.min(other.extent.start + offset)..self.extent.end.max(other.extent.end + offset),
             aligned: if self.alignment >= other.alignment { self.aligned } else { other.aligned + offset },
             alignment: self.alignment.max(other.alignment),
@@ -82,7 +82,8 @@ pub(super) struct Bundles {
 }
 
 impl Bundles {
-    pub fn new(func: &Function, scan: &OperandScan, liveness: &Liveness) -> Self {
+    /// No bundle has members both in `loop_parts` and outside it, since that would undo a split.
+    pub fn new(func: &Function, scan: &OperandScan, liveness: &Liveness, loop_parts: &IdSet<VReg>) -> Self {
         let mut bundles = Self {
             members: func.vregs.ids().map(|vreg| Member { leader: vreg, offset: 0, next: vreg }).collect(),
             bundles: IdVec::filled(func.vregs.len(), Bundle::UNUSED),
@@ -91,7 +92,9 @@ impl Bundles {
         let mut affinities = scan.affinities.clone();
         affinities.sort_by(|a, b| b.weight.total_cmp(&a.weight));
         for affinity in affinities {
-            if let (Some(to), Some(from)) = (affinity.to.virtual_reg(), affinity.from.virtual_reg()) {
+            if let (Some(to), Some(from)) = (affinity.to.virtual_reg(), affinity.from.virtual_reg())
+                && loop_parts.contains(to) == loop_parts.contains(from)
+            {
                 let (to, from) = (bundles.members[to], bundles.members[from]);
                 let offset =
                     to.offset + affinity.to.sub.offset() as i32 - from.offset - affinity.from.sub.offset() as i32;
@@ -152,14 +155,14 @@ impl Bundles {
 }
 
 fn alone(func: &Function, vreg: VReg, segments: &[Segment]) -> Bundle {
-    let (side, lanes) = (side(func, Reg::Virtual(vreg)), func.class(vreg).lanes());
-    let alignment = match side {
+    let (file, lanes) = (file_of(func, Reg::Virtual(vreg)), func.class(vreg).lanes());
+    let alignment = match file {
         RegFile::Scalar => lanes.next_power_of_two().clamp(2, 8),
         RegFile::Vector => lanes.min(2),
     };
     let points = segments.iter().map(|segment| segment.points.clone());
     let span = points.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
-    Bundle { side, extent: 0..lanes as i32, aligned: 0, alignment, span, segments: segments.len() as u32 }
+    Bundle { file, extent: 0..lanes as i32, aligned: 0, alignment, span, segments: segments.len() as u32 }
 }
 
 fn overlap(a: &Range<Point>, b: &Range<Point>) -> bool {

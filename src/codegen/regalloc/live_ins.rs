@@ -29,9 +29,9 @@ pub(crate) fn update_live_ins(func: &mut Function, cfg: &Cfg) {
     }
 }
 
-fn add_live_ins(func: &mut Function, cfg: &Cfg, side: RegFile) {
+fn add_live_ins(func: &mut Function, cfg: &Cfg, file: RegFile) {
     // Visit the blocks in postorder, and leave out the entry.
-    let order = Vec::from_iter(cfg.order.iter().skip(1).rev().map(|&block| (block, use_def(func, block, side))));
+    let order = Vec::from_iter(cfg.order.iter().skip(1).rev().map(|&block| (block, use_def(func, block, file))));
     let mut live_in = IdVec::filled(func.blocks.len(), LaneSet::default());
     let mut pending = Worklist::new(order.len());
     while let Some(position) = pending.pop() {
@@ -43,23 +43,23 @@ fn add_live_ins(func: &mut Function, cfg: &Cfg, side: RegFile) {
             earlier.filter(|&at| at > 0).for_each(|at| pending.add(order.len() - at as usize));
         }
     }
-    let listed = listed_dwords(side);
+    let listed = listed_dwords(file);
     for &(block, _) in &order {
         let dwords = (live_in[block] | live_in[block].moved_down(1)) & listed;
         let list = &mut func.blocks[block].live_ins;
         list.reserve(dwords.count());
-        list.extend(dwords.iter().map(|lane| LiveIn::from(side.reg(lane, 2))));
+        list.extend(dwords.iter().map(|lane| LiveIn::from(file.reg(lane, 2))));
     }
 }
 
-fn use_def(func: &Function, block: Block, side: RegFile) -> BlockUseDef {
+fn use_def(func: &Function, block: Block, file: RegFile) -> BlockUseDef {
     let BlockUseDef { mut read, mut written } = BlockUseDef::default();
     for inst in func.block_insts(block).rev() {
         if inst.is(Flags::CALL) {
-            let kept = callee_saved(Abi::of_callee(inst), side);
+            let kept = callee_saved(Abi::of_callee(inst), file);
             (read, written) = (read & kept, written | !kept);
         }
-        let regs = inst.physical_regs().filter(|&(reg, _)| RegFile::of(reg) == side && reg != PhysReg::EXEC);
+        let regs = inst.physical_regs().filter(|&(reg, _)| RegFile::of(reg) == file && reg != PhysReg::EXEC);
         for (reg, _) in regs.clone().filter(|(_, operand)| operand.is_def()) {
             for (word, bits) in words_of(reg) {
                 written.0[word] |= bits;
@@ -75,10 +75,10 @@ fn use_def(func: &Function, block: Block, side: RegFile) -> BlockUseDef {
 
 /// The first lane of each dword that may appear in a live-in list. Reserved registers such as EXEC do not, because LLVM
 /// treats them as live everywhere.
-fn listed_dwords(side: RegFile) -> LaneSet {
+fn listed_dwords(file: RegFile) -> LaneSet {
     let numbered = LaneSet::range(0..2 * Budget::default().max_sgprs);
     let special = [PhysReg::VCC, PhysReg::SCC, PhysReg::M0].into_iter().map(LaneSet::of);
-    match side {
+    match file {
         RegFile::Scalar => special.fold(numbered, |all, lanes| all | lanes) & LaneSet::dword_starts(),
         RegFile::Vector => LaneSet::dword_starts(),
     }

@@ -10,7 +10,7 @@
 use std::ops::Range;
 
 use super::lane_set::RegFile;
-use super::operand_scan::{AccessKind, Contents, LaneAccess, OperandScan, side};
+use super::operand_scan::{AccessKind, Contents, LaneAccess, OperandScan, file_of};
 use super::program_points::{Point, ProgramPoints};
 use crate::ir::{Block, Function, IdVec, Reg, VReg};
 use crate::target::{LaneMask, PhysReg};
@@ -49,7 +49,7 @@ impl Liveness {
         let mut vregs = Vec::from_iter(func.vregs.ids());
         vregs.retain(|&vreg| !scan.accesses[vreg].is_empty());
         for &vreg in &vregs {
-            of_vreg[vreg] = tracer.register(side(func, Reg::Virtual(vreg)), scan.accesses[vreg].iter());
+            of_vreg[vreg] = tracer.register(file_of(func, Reg::Virtual(vreg)), scan.accesses[vreg].iter());
         }
         let dwords = scan.fixed_accesses.chunk_by(|a, b| a.0 == b.0);
         let of_dword = dwords
@@ -97,20 +97,20 @@ struct Tracer<'t> {
 }
 
 impl Tracer<'_> {
-    fn register<'a>(&mut self, side: RegFile, accesses: impl Iterator<Item = &'a LaneAccess> + Clone) -> Range<usize> {
+    fn register<'a>(&mut self, file: RegFile, accesses: impl Iterator<Item = &'a LaneAccess> + Clone) -> Range<usize> {
         let first = self.segments.len();
         let (mut rest, edges) = accesses.clone().fold((LaneMask::NONE, 0), |(all, edges), access| {
             (all | access.lanes, edges | (access.lanes.0 ^ access.lanes.0 << 1))
         });
         while let Some(start) = rest.iter().next() {
             let lanes = rest & LaneMask::low(start + 1 + edges.unbounded_shr(start + 1).trailing_zeros());
-            self.lanes(side, lanes, accesses.clone().filter(|access| access.lanes.overlaps(lanes)));
+            self.lanes(file, lanes, accesses.clone().filter(|access| access.lanes.overlaps(lanes)));
             rest &= !lanes;
         }
         first..self.segments.len()
     }
 
-    fn lanes<'a>(&mut self, side: RegFile, lanes: LaneMask, accesses: impl Iterator<Item = &'a LaneAccess> + Clone) {
+    fn lanes<'a>(&mut self, file: RegFile, lanes: LaneMask, accesses: impl Iterator<Item = &'a LaneAccess> + Clone) {
         let first = self.segments.len();
         self.trace += 1;
         accesses.clone().for_each(|access| self.within_block(lanes, access));
@@ -120,7 +120,7 @@ impl Tracer<'_> {
         let mut writes = accesses.filter(|access| access.action != AccessKind::Read);
         let def_block =
             writes.next().filter(|first| writes.all(|other| other.block == first.block)).map(|first| first.block);
-        let is_finished = self.across_blocks(side, lanes);
+        let is_finished = self.across_blocks(file, lanes);
         let mut traced = std::mem::take(&mut self.traced);
         traced.clear();
         traced.extend(self.segments.drain(first..));
@@ -170,8 +170,8 @@ impl Tracer<'_> {
     }
 
     /// Extends the trace through predecessors. Returns false if it ran out of its budget of edges.
-    fn across_blocks(&mut self, side: RegFile, lanes: LaneMask) -> bool {
-        let predecessors = self.numbering.block_info.predecessors(side);
+    fn across_blocks(&mut self, file: RegFile, lanes: LaneMask) -> bool {
+        let predecessors = self.numbering.block_info.predecessors(file);
         let is_wide = |block: Block| predecessors[block].len() > MAX_TRACE;
         let mut edges_left = MAX_TRACE + self.pending.len() * 2;
         while let Some(block) = self.pending.pop() {

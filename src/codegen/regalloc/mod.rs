@@ -8,8 +8,9 @@
 //!    operands into copies.
 //! 2. [`operand_scan`] and [`liveness`] find where each lane is live, and which lanes hold equal values.
 //! 3. [`coalesce`] joins the two sides of copies into bundles.
-//! 4. [`assign`] gives each bundle registers. If some get none, [`spill`] splits and spills the cheapest, and the allocator
-//!    goes back to step 2 with twice as many registers set aside for temporaries.
+//! 4. [`assign`] gives each bundle registers. If some get none, [`split_loops`] splits the cheapest around loops, and
+//!    the allocator goes back to step 2. If some still get none, [`spill`] spills the cheapest, and the allocator goes
+//!    back again, with twice as many registers set aside for temporaries.
 //! 5. [`rewrite`] and [`live_ins`] write the result into the function.
 //!
 //! ```text
@@ -33,6 +34,7 @@ mod program_points;
 mod rewrite;
 mod spill;
 mod spill_slots;
+mod split_loops;
 #[cfg(test)]
 mod tests;
 
@@ -46,6 +48,7 @@ use self::operand_scan::OperandScan;
 use self::program_points::{BlockInfo, ProgramPoints};
 use self::spill::{Reloaded, SpillLocation, Spiller, Splits};
 use self::spill_slots::SpillSlots;
+use self::split_loops::LoopSplits;
 use super::abi::Callees;
 use super::cfg_info::CfgInfo;
 use super::exec_restores::SavedMask;
@@ -117,16 +120,28 @@ fn assign_registers(
     let phi_temps = out_of_ssa::leave_ssa(func, &block_info.order)?;
     let mut spilling = Spilling::new(func, budget);
     spilling.reserve(reserved.iter().copied());
+    let (mut loop_parts, mut has_just_split) = (IdSet::default(), false);
     let (registers, vgprs, scan) = loop {
-        let problem = AllocProblem::new(func, ProgramPoints::new(func, &block_info), &phi_temps, &spilling.temporaries);
-        let assignments = spilling.files.each_ref().map(|file| problem.assign(&file.pool));
+        let numbering = ProgramPoints::new(func, &block_info);
+        let problem = AllocProblem::new(func, numbering, &phi_temps, &spilling.temporaries, &loop_parts);
+        let assignments = spilling.files.each_ref().map(|state| problem.assign(&state.pool));
         if let [Some(scalar), Some(vector)] = &assignments {
             break (problem.registers([scalar, vector]), problem.end_of(vector).div_ceil(2), problem.scan);
         }
+        let mut splits = LoopSplits::default();
+        for (state, _) in spilling.files.iter().zip(&assignments).filter(|(_, done)| done.is_none() && !has_just_split)
+        {
+            splits.plan(&problem, flow, &state.pool, state.headroom);
+        }
+        has_just_split = !splits.is_empty();
+        if has_just_split {
+            splits.apply(func, &mut loop_parts);
+            continue;
+        }
         let slots = spilling.slots.get_or_insert_with(|| SpillSlots::new(func, budget, problem.named_vgprs()));
         let mut locations = IdVec::filled(func.vregs.len(), None);
-        for (file, _) in spilling.files.iter_mut().zip(&assignments).filter(|(_, done)| done.is_none()) {
-            file.make_room(&problem, slots, &spilling.splits, &mut locations)?;
+        for (state, _) in spilling.files.iter_mut().zip(&assignments).filter(|(_, done)| done.is_none()) {
+            state.make_room(&problem, slots, &spilling.splits, &mut locations)?;
         }
         let scan = problem.scan;
         let (temporaries, splits) = (&mut spilling.temporaries, &mut spilling.splits);
@@ -158,9 +173,9 @@ struct FileState {
 impl Spilling {
     fn new(func: &Function, budget: Budget) -> Self {
         let callees = Callees::of(func);
-        let file = |side| FileState { pool: Pool::new(func, side, budget, callees), headroom: 1, spills: 0 };
+        let state = |file| FileState { pool: Pool::new(func, file, budget, callees), headroom: 1, spills: 0 };
         Self {
-            files: [RegFile::Scalar, RegFile::Vector].map(file),
+            files: [RegFile::Scalar, RegFile::Vector].map(state),
             temporaries: IdSet::default(),
             splits: Splits::default(),
             slots: None,
@@ -175,7 +190,7 @@ impl Spilling {
     fn finish(self, func: &mut Function) -> Allocation {
         let Some(slots) = self.slots else { return Allocation::default() };
         slots.declare(func);
-        let [sgpr_spills, vgpr_spills] = self.files.map(|file| file.spills);
+        let [sgpr_spills, vgpr_spills] = self.files.map(|state| state.spills);
         Allocation { vgpr_spills, sgpr_spills, whole_wave_vgprs: slots.whole_wave_vgprs().collect(), vgprs: 0 }
     }
 }
@@ -191,7 +206,7 @@ impl FileState {
         locations: &mut IdVec<VReg, Option<SpillLocation>>,
     ) -> Result<(), Diagnostic> {
         let victims = choose_victims(problem, &self.pool, self.headroom)?;
-        let stored = spill::find_locations(problem, self.pool.side, &victims, slots, splits, locations);
+        let stored = spill::find_locations(problem, self.pool.file, &victims, slots, splits, locations);
         self.spills +=
             stored.ok_or_else(|| problem.func.diagnostic(Kind::Unsupported, "nowhere is left to spill to"))?;
         self.headroom = (2 * self.headroom).min(LaneSet::LANES);
@@ -203,7 +218,7 @@ impl FileState {
 fn choose_victims(problem: &AllocProblem, pool: &Pool, headroom: u32) -> Result<Vec<VReg>, Diagnostic> {
     let victims = problem.victims(pool, headroom);
     let Some(&stuck) = victims.iter().find(|&&leader| problem.is_temporary(leader)) else { return Ok(victims) };
-    let file = if pool.side == RegFile::Vector { "VGPRs" } else { "SGPRs" };
+    let file = if pool.file == RegFile::Vector { "VGPRs" } else { "SGPRs" };
     let access = problem.scan.accesses[stuck][0];
     let inst = problem.numbering.inst_at(problem.func, access.block, access.point);
     Err(inst.diagnostic(Kind::Unsupported, format!("this instruction needs more {file} than the budget allows")))

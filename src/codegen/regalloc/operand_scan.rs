@@ -136,7 +136,7 @@ pub(super) fn copy_operands(inst: InstRef) -> Option<(RegOperand, RegOperand)> {
     }
 }
 
-pub(super) fn side(func: &Function, reg: Reg) -> RegFile {
+pub(super) fn file_of(func: &Function, reg: Reg) -> RegFile {
     if func.bank(reg) == Bank::Vgpr { RegFile::Vector } else { RegFile::Scalar }
 }
 
@@ -153,7 +153,7 @@ fn in_units(func: &Function, class: RegClass, lanes: LaneMask) -> LaneMask {
 fn wanted_by(func: &Function, wanted: &IdVec<VReg, LaneMask>, to: RegOperand, from: RegOperand) -> LaneMask {
     let lanes = to.virtual_reg().map_or(LaneMask::ALL, |vreg| wanted[vreg].moved_down(to.sub.offset()));
     // No move can read the high half of an SGPR alone, so a copy from an SGPR needs whole dwords.
-    let lanes = if side(func, from.reg) == RegFile::Scalar { lanes | lanes.with_halves_swapped() } else { lanes };
+    let lanes = if file_of(func, from.reg) == RegFile::Scalar { lanes | lanes.with_halves_swapped() } else { lanes };
     if from.reads() { lanes & LaneMask::low(func.lanes(to).min(func.lanes(from))) } else { LaneMask::NONE }
 }
 
@@ -201,13 +201,13 @@ impl Scanner<'_> {
         if moved.is_empty() {
             return;
         }
-        let stays_on_side = side(func, to.reg) == side(func, from.reg);
-        if stays_on_side {
+        let stays_in_file = file_of(func, to.reg) == file_of(func, from.reg);
+        if stays_in_file {
             self.scan.affinities.push(Affinity { to, from, weight: frequency * moved.count().div_ceil(2) as f32 });
         }
         // A VGPR keeps the value that the SGPR had when each thread was last active, so a copy between files makes a
         // new value.
-        let source = self.tracked(from).filter(|_| stays_on_side);
+        let source = self.tracked(from).filter(|_| stays_in_file);
         self.write(to, moved, source, block, point + 1);
     }
 
@@ -232,7 +232,7 @@ impl Scanner<'_> {
             if !named.overlaps(defined) {
                 self.scan.undefined_reads.push(Site::new(inst.id, index));
             }
-            let is_late = writes_mask_early && !is_mask(index) && side(func, operand.reg) == RegFile::Scalar;
+            let is_late = writes_mask_early && !is_mask(index) && file_of(func, operand.reg) == RegFile::Scalar;
             let point = point + Point::from(is_late);
             self.record(operand, AccessKind::Read, named & defined, block, point);
             // An early-clobber result must not overlap a source even where that is undefined, so reserve those lanes

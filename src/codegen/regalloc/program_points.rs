@@ -29,9 +29,9 @@ impl<'f> BlockInfo<'f> {
         Self { cfg: &flow.cfg, thread_predecessors, order: func.layout.clone(), frequency }
     }
 
-    /// The edges along which the registers of `side` are live.
-    pub fn predecessors(&self, side: RegFile) -> &Lists<Block, Block> {
-        self.thread_predecessors.as_ref().filter(|_| side == RegFile::Vector).unwrap_or(&self.cfg.predecessors)
+    /// The edges along which the registers of `file` are live.
+    pub fn predecessors(&self, file: RegFile) -> &Lists<Block, Block> {
+        self.thread_predecessors.as_ref().filter(|_| file == RegFile::Vector).unwrap_or(&self.cfg.predecessors)
     }
 }
 

@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 
 use super::assign::AllocProblem;
 use super::lane_set::RegFile;
-use super::operand_scan::{OperandScan, copy_operands, side};
+use super::operand_scan::{OperandScan, copy_operands, file_of};
 use super::pieces;
 use super::spill_slots::{SpillSlot, SpillSlots, stack_operand};
 use crate::codegen::mask_ops::MaskOps;
@@ -72,11 +72,11 @@ pub(super) struct Reloaded {
     valid_from: usize,
 }
 
-/// Chooses a location for each bundle of `leaders`, all of which are in the file `side`. Returns how many need a spill
+/// Chooses a location for each bundle of `leaders`, all of which are in `file`. Returns how many need a spill
 /// slot.
 pub(super) fn find_locations(
     problem: &AllocProblem,
-    side: RegFile,
+    file: RegFile,
     leaders: &[VReg],
     slots: &mut SpillSlots,
     splits: &Splits,
@@ -93,7 +93,7 @@ pub(super) fn find_locations(
             requests.push((bundle.span.clone(), (bundle.phase() % 2 + bundle.lanes()).div_ceil(2)));
         }
     }
-    for (&leader, slot) in stored.iter().zip(slots.reserve(problem.func, side, &requests)?) {
+    for (&leader, slot) in stored.iter().zip(slots.reserve(problem.func, file, &requests)?) {
         let start = SlotAddress { slot, lane: problem.bundles.get(leader).phase() % 2 };
         problem
             .bundles
@@ -137,7 +137,7 @@ impl Spiller<'_> {
             if !is_needless && inst.opcode() != op::IMPLICIT_DEF {
                 self.rematerialize(out, id);
                 match copy_operands(out.func.inst(id)) {
-                    Some((to, from)) if side(out.func, to.reg) == side(out.func, from.reg) => {
+                    Some((to, from)) if file_of(out.func, to.reg) == file_of(out.func, from.reg) => {
                         self.copy(out, id, to, from)
                     }
                     _ => self.computation(out, id),
@@ -235,7 +235,7 @@ impl Spiller<'_> {
             (Some(target), Some(source)) if target == source => {}
             (Some(target), Some(source)) => {
                 for piece in pieces::in_safe_order(pieces::split(lanes, 1), target > source) {
-                    let class = plain_class(side(out.func, to.reg), piece.lanes);
+                    let class = plain_class(file_of(out.func, to.reg), piece.lanes);
                     let (between, lanes) = (self.temporary(out.func, class).into(), LaneMask::low(piece.lanes));
                     self.transfer(out, LoadOrStore::Load, between, source.plus(piece.first), lanes);
                     self.transfer(out, LoadOrStore::Store, between, target.plus(piece.first), lanes);
@@ -257,7 +257,7 @@ impl Spiller<'_> {
             let shared = self.shared_reload(&operands, (old.reg, held), address);
             let temporary = known.map(|substitute| substitute.temporary).or(shared).unwrap_or_else(|| {
                 let (class, lanes) = (out.func.class(vreg), out.func.lanes(old));
-                let class = if held.is_whole() { class } else { plain_class(side(out.func, old.reg), lanes) };
+                let class = if held.is_whole() { class } else { plain_class(file_of(out.func, old.reg), lanes) };
                 self.temporary(out.func, class)
             });
             substitutes.push(Substitute { old: (old.reg, held), temporary });
@@ -291,7 +291,7 @@ impl Spiller<'_> {
         lanes: LaneMask,
     ) {
         let reg = reg.as_use();
-        let is_vector = side(out.func, reg.reg) == RegFile::Vector;
+        let is_vector = file_of(out.func, reg.reg) == RegFile::Vector;
         for piece in pieces::split(lanes, if is_vector { 4 } else { 1 }) {
             let (part, lane) = (piece.of(out.func, reg), address.lane + piece.first);
             match address.slot {
@@ -323,8 +323,8 @@ impl Spiller<'_> {
 }
 
 /// A class of at least `lanes` lanes that any operand of that width accepts.
-fn plain_class(side: RegFile, lanes: u32) -> RegClass {
-    let class = match (side, lanes) {
+fn plain_class(file: RegFile, lanes: u32) -> RegClass {
+    let class = match (file, lanes) {
         (RegFile::Scalar, ..=2) => Some(class::SGPR_32),
         (RegFile::Scalar, 4) => Some(class::SGPR_64),
         (RegFile::Scalar, _) => RegClass::sgpr(lanes),

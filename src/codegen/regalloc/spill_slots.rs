@@ -64,7 +64,7 @@ impl SpillSlots {
     pub fn reserve(
         &mut self,
         func: &Function,
-        side: RegFile,
+        file: RegFile,
         requests: &[(Range<Point>, u32)],
     ) -> Option<Vec<SpillSlot>> {
         let mut order: Vec<usize> = (0..requests.len()).collect();
@@ -79,15 +79,15 @@ impl SpillSlots {
                     taken.pop();
                     slot
                 }
-                _ => self.new_slot(func, side, *dwords)?,
+                _ => self.new_slot(func, file, *dwords)?,
             };
             taken.push(Reverse((span.end, slots[at])));
         }
         Some(slots)
     }
 
-    fn new_slot(&mut self, func: &Function, side: RegFile, dwords: u32) -> Option<SpillSlot> {
-        if side == RegFile::Scalar {
+    fn new_slot(&mut self, func: &Function, file: RegFile, dwords: u32) -> Option<SpillSlot> {
+        if file == RegFile::Scalar {
             let holders = (self.threads_taken + dwords).div_ceil(func.target.wave.threads());
             if holders <= self.max_holders {
                 while self.holders.len() < holders as usize {
