@@ -67,7 +67,7 @@ const PIPELINE: &[(&str, Action)] = &[
     ("passes",           Use(run_passes)),
     ("admit",            Use(admit)),
     ("asm-goto",         Rare(&Try(lower::asm_goto::run))),
-    ("calls",            Use(|job| frame::prepare(job.func, job.ir))),
+    ("calls",            Rare(&Use(|job| frame::prepare(job.func, job.ir)))),
     ("order-blocks",     Ssa(optimize::block_order::run)),
     ("lower-booleans",   Ssa(lower::booleans::run)),
     ("lower-reductions", Rare(&Ssa(lower::reductions::run))),
@@ -187,6 +187,7 @@ struct Job<'a, 's> {
     func: &'a mut Function,
     ir: &'a IrModule<'s>,
     options: &'a Options,
+    bounds: LaunchBounds,
     /// The budget that the options ask for, lowered to fit the function's launch bounds.
     budget: Budget,
     validator: Option<Box<Validator<'a, 's>>>,
@@ -270,12 +271,13 @@ impl<'a, 's> Job<'a, 's> {
         release::adopt_newest(func)?;
         verify::require(func, Capability::Compile)?;
         let (analyses, wave_modes, saved_mask, allocation, code) = Default::default();
-        let max_vgprs = options.budget.max_vgprs.min(LaunchBounds::of(func).max_vgprs());
-        let budget = Budget { max_vgprs, ..options.budget };
+        let bounds = LaunchBounds::of(func);
+        let budget = Budget { max_vgprs: options.budget.max_vgprs.min(bounds.max_vgprs()), ..options.budget };
         Ok(Self {
             func,
             ir,
             options,
+            bounds,
             budget,
             validator: validator().map(Box::new),
             aliases: AliasAnalysis::new(ir),
@@ -309,8 +311,11 @@ impl<'a, 's> Job<'a, 's> {
         self.validator.map_or(Ok(()), |validator| validator.finish())?;
         let resources = self.code.resources;
         let system = || System::of(self.options.triple(self.ir));
-        let listing =
-            self.options.wants_assembly().then(|| Listing::new(self.func, self.ir, system(), self.code)).transpose()?;
+        let listing = self
+            .options
+            .wants_assembly()
+            .then(|| Listing::new(self.func, self.ir, system(), self.bounds, self.code))
+            .transpose()?;
         Ok(Compiled { resources, listing })
     }
 }
@@ -328,7 +333,7 @@ fn run_passes(job: &mut Job) -> Result<(), Diagnostic> {
 
 fn admit(job: &mut Job) -> Result<(), Diagnostic> {
     lower::unsupported::admit(job.func)?;
-    job.has_rare_insts = job.func.all_insts().any(lower::rare_insts::is_rare);
+    job.has_rare_insts = lower::rare_insts::are_in(job.func);
     Ok(())
 }
 

@@ -123,6 +123,10 @@ impl InstDesc {
         }
     }
 
+    pub fn flags(&self) -> Flags {
+        self.shape.flags
+    }
+
     /// Whether any of `flags` holds.
     pub fn is(&self, flags: Flags) -> bool {
         self.shape.flags.intersects(flags)

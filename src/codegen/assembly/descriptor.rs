@@ -36,7 +36,7 @@ pub(super) struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(func: &Function, module: &IrModule, symbol: &Symbol) -> Result<Self, Diagnostic> {
+    pub fn new(func: &Function, module: &IrModule, symbol: &Symbol, bounds: LaunchBounds) -> Result<Self, Diagnostic> {
         let refuse = |problem: String| func.diagnostic(Kind::Unsupported, problem);
         let inputs = Inputs::of(func);
         // `.amdhsa_kernel` reads a quoted name, but not the escapes in it.
@@ -50,7 +50,7 @@ impl Kernel {
             name: func.name.clone(),
             target: func.target,
             arguments: Arguments::of(func, module, prototype.as_ref(), &inputs)?,
-            bounds: LaunchBounds::of(func),
+            bounds,
             properties: Properties::of(func, module, prototype.as_ref()),
             version: code_object_version(module),
             symbol: symbol.clone(),

@@ -70,16 +70,23 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    pub fn new(func: &Function, module: &IrModule, system: System, code: Code) -> Result<Self, Diagnostic> {
+    pub(in crate::codegen) fn new(
+        func: &Function,
+        module: &IrModule,
+        system: System,
+        bounds: LaunchBounds,
+        code: Code,
+    ) -> Result<Self, Diagnostic> {
         let name = Symbol::new(func.name.as_bytes())
             .ok_or_else(|| func.diagnostic(Kind::Unsupported, unspellable(&func.name)))?;
         let abi = Abi::of(func);
         if code.resources.lds_bytes > MAX_LDS_BYTES {
             return Err(func.diagnostic(Kind::Unsupported, "this kernel needs more than the 64 KiB of LDS"));
         }
-        let kernel =
-            (system == System::Hsa && abi == Abi::Kernel).then(|| Kernel::new(func, module, &name)).transpose()?;
-        let program = (system != System::Hsa).then(|| Program::new(func)).transpose()?;
+        let kernel = (system == System::Hsa && abi == Abi::Kernel)
+            .then(|| Kernel::new(func, module, &name, bounds))
+            .transpose()?;
+        let program = (system != System::Hsa).then(|| Program::new(func, bounds)).transpose()?;
         let (mut header, mut text) = (String::with_capacity(4 * func.name.len() + 64), code.text);
         let out = &mut header;
         let global = module.global(&func.name)?;
@@ -114,7 +121,7 @@ impl Listing {
             header,
             text,
             files: code.files,
-            bounds: LaunchBounds::of(func),
+            bounds,
             program,
             resources: code.resources,
             callees,

@@ -65,10 +65,12 @@ impl Line<'_> {
 
     /// The value of a field. It is an error if the value does not fit, since truncating it would change the address.
     fn exact_field(&self, role: Role) -> Result<i64, fmt::Error> {
-        let fits = |spelled| self.inst.isa().field_format(self.desc, role).is_some_and(|format| format.holds(spelled));
         match self.inst.get(role) {
-            None => Ok(0),
-            Some(Operand::Imm(spelled)) if fits(spelled) => Ok(self.inst.field(role)),
+            None | Some(Operand::Imm(0)) => Ok(0),
+            Some(Operand::Imm(spelled)) => {
+                let format = self.inst.isa().field_format(self.desc, role).filter(|format| format.holds(spelled));
+                format.map(|format| format.decode(spelled)).ok_or(fmt::Error)
+            }
             Some(_) => Err(fmt::Error),
         }
     }

@@ -53,7 +53,7 @@ pub(super) struct Program {
 }
 
 impl Program {
-    pub fn new(func: &Function) -> Result<Self, Diagnostic> {
+    pub fn new(func: &Function, bounds: LaunchBounds) -> Result<Self, Diagnostic> {
         const MESA_HIDDEN_BYTES: u32 = 16;
         let (abi, inputs, info) = (Abi::of(func), Inputs::of(func), &func.info);
         let (user_sgprs, filled_sgprs) = match abi {
@@ -72,7 +72,7 @@ impl Program {
             user_sgprs,
             least_sgprs: info.dispatch_sgprs.max(filled_sgprs).clamp(1, func.isa().limits.sgprs),
             least_vgprs: info.dispatch_vgprs.clamp(1, func.isa().limits.vgprs),
-            least_allocated_vgprs: LaunchBounds::of(func).min_allocated_vgprs(),
+            least_allocated_vgprs: bounds.min_allocated_vgprs(),
             kernarg_bytes: info.explicit_kernarg_size.unwrap_or(0).saturating_add(hidden_bytes + 3) / 4 * 4,
             kernarg_align: info.max_kernarg_align,
         })

@@ -21,14 +21,9 @@ use crate::target::{Dependency, Flags, Isa, op};
 use state_machine::{Fix, Hazard, PartialMatches};
 
 pub(super) fn fix(func: &mut Function) {
-    let mut is_possible = table::HAZARDS.map(|_| false);
-    for inst in func.all_insts() {
-        for (is_possible, hazard) in is_possible.iter_mut().zip(&table::HAZARDS) {
-            *is_possible |= (hazard.needs)(inst.desc());
-        }
-    }
-    for (hazard, is_possible) in table::HAZARDS.iter().zip(is_possible) {
-        if is_possible && (hazard.affects)(func.target) {
+    let present = func.all_insts().fold(Flags::empty(), |all, inst| all | inst.desc().flags());
+    for hazard in &table::HAZARDS {
+        if (hazard.affects)(func.target) && (hazard.needs)(func, present) {
             let plan = dataflow::plan(func, PartialMatches::default(), |block, partials, out| {
                 hazard.visit_block(func, block, partials, out)
             });

@@ -3,14 +3,14 @@
 use smallvec::SmallVec;
 
 use crate::codegen::dataflow::DataflowState;
-use crate::ir::InstRef;
-use crate::target::{Dependency, InstDesc, PhysReg, Target};
+use crate::ir::{Function, InstRef};
+use crate::target::{Dependency, Flags, PhysReg, Target};
 
 /// A sequence of instructions that the hardware gets wrong.
 pub(super) struct Hazard {
     pub affects: fn(Target) -> bool,
-    /// Accepts an opcode that the sequence must contain. A function without one is skipped.
-    pub needs: fn(&InstDesc) -> bool,
+    /// Whether the function has an instruction that the sequence must contain, given the flags of all its instructions.
+    pub needs: fn(&Function, Flags) -> bool,
     /// Adds a partial match if the instruction can start the sequence.
     pub begin: fn(InstRef, &mut PartialMatches),
     /// Adds what a partial match becomes after the instruction. It adds nothing if the danger has passed.

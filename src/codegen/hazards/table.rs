@@ -12,7 +12,7 @@ pub(super) const HAZARDS: [Hazard; 6] =
 /// between waits for that read.
 const PARAMETER_OVERWRITE: Hazard = Hazard {
     affects: |_| true,
-    needs: |desc| desc.is(Flags::LDSDIR),
+    needs: |_, present| present.contains(Flags::LDSDIR),
     begin: |inst, partials| {
         if inst.is(Flags::VMEM | Flags::DS) {
             inst.physical_regs().filter(|(reg, _)| reg.is_vector()).for_each(|(reg, _)| partials.begin(reg));
@@ -31,7 +31,7 @@ const PARAMETER_OVERWRITE: Hazard = Hazard {
 /// A compare writes EXEC, and the next VALU instruction is a permlane.
 const PERMLANE_AFTER_CMPX: Hazard = Hazard {
     affects: |_| true,
-    needs: |desc| desc.opcode.is_permlane(),
+    needs: |func, _| func.all_insts().any(|inst| inst.is(Flags::VALU) && inst.opcode().is_permlane()),
     begin: |inst, partials| {
         if inst.is(Flags::VALU) && inst.writes_phys(PhysReg::EXEC) {
             partials.begin(PhysReg::EXEC);
@@ -48,7 +48,7 @@ const PERMLANE_AFTER_CMPX: Hazard = Hazard {
 /// A matrix product's result is a factor of the next VALU instruction, another matrix product.
 const WMMA_AFTER_WMMA: Hazard = Hazard {
     affects: |_| true,
-    needs: |desc| desc.is(Flags::WMMA),
+    needs: |_, present| present.contains(Flags::WMMA),
     begin: |inst, partials| begin_for_results(inst, Flags::WMMA, partials),
     advance: |partial, inst, partials| {
         if !inst.is(Flags::VALU) {
@@ -65,7 +65,7 @@ const WMMA_AFTER_WMMA: Hazard = Hazard {
 /// and at most one of those transcendental.
 const TRANSCENDENTAL_USE: Hazard = Hazard {
     affects: |target| target.chip.has(Features::VALU_TRANS_USE_HAZARD),
-    needs: |desc| desc.is(Flags::TRANS),
+    needs: |_, present| present.contains(Flags::TRANS),
     begin: |inst, partials| begin_for_results(inst, Flags::TRANS, partials),
     advance: |partial, inst, partials| {
         if let Some(partial) = aged(partial, inst).filter(|partial| partial.valus <= 5 && partial.transcendentals <= 1)
@@ -80,7 +80,7 @@ const TRANSCENDENTAL_USE: Hazard = Hazard {
 /// with at most two VALU instructions between the writes and at most four since.
 const PARTIAL_FORWARDING: Hazard = Hazard {
     affects: |target| target.wave == Wave::W64,
-    needs: |desc| desc.is(Flags::VALU),
+    needs: |_, present| present.contains(Flags::VALU),
     begin: |inst, partials| begin_for_results(inst, Flags::VALU, partials),
     advance: |partial, inst, partials| {
         let Some(mut aged) = aged(PartialMatch { transcendentals: 0, ..partial }, inst) else { return };
@@ -110,7 +110,7 @@ const PARTIAL_FORWARDING: Hazard = Hazard {
 /// may see the old value, so the wait goes straight after the write.
 const MASK_OVERWRITE: Hazard = Hazard {
     affects: |target| target.wave == Wave::W64,
-    needs: |desc| desc.is(Flags::VALU),
+    needs: |_, present| present.contains(Flags::VALU),
     begin: |inst, partials| {
         let is_mask = |&(index, operand): &(usize, RegOperand)| {
             operand.is_use() && inst.spec(index).map_or(operand.overlaps(PhysReg::VCC), |spec| spec.is_thread_mask())

@@ -50,8 +50,9 @@ fn first_edit(inst: InstRef, start: usize, values: &Definitions) -> Option<(usiz
         if let &Operand::Reg(operand @ RegOperand { reg: Reg::Virtual(vreg), .. }) = operand
             && operand.reads()
             && !operand.is(RegFlags::IMPLICIT)
-            && values.def(inst.func, vreg).is_some_and(|def| only_moves(def) || def.opcode() == op::IMPLICIT_DEF)
-            && let Some(earlier) = earlier_operand(inst, index, operand, values)
+            && let Some(def) = values.def(inst.func, vreg)
+            && (only_moves(def) || def.opcode() == op::IMPLICIT_DEF)
+            && let Some(earlier) = earlier_operand(inst, index, operand, def, values)
         {
             return Some((index, earlier));
         }
@@ -59,13 +60,29 @@ fn first_edit(inst: InstRef, start: usize, values: &Definitions) -> Option<(usiz
     None
 }
 
+/// The earliest register that holds what `operand` reads, which `def` has defined.
 #[inline(never)]
-fn earlier_operand(inst: InstRef, index: usize, operand: RegOperand, values: &Definitions) -> Option<RegOperand> {
+fn earlier_operand(
+    inst: InstRef,
+    index: usize,
+    operand: RegOperand,
+    def: InstRef,
+    values: &Definitions,
+) -> Option<RegOperand> {
     let func = inst.func;
     // The constraints of inline assembly ask for the operand's own class.
     let piece = Piece::of(func, operand).filter(|_| !inst.is_inline_asm())?;
     let bank = func.class(piece.vreg).bank();
-    let Some(source) = values.trace(func, piece, |vreg| func.class(vreg).bank() == bank) else {
+    let is_same_bank = |vreg| func.class(vreg).bank() == bank;
+    let traced = match (def.opcode(), def.operands()) {
+        // Most definitions are plain copies. One that has been visited already names the earliest register.
+        (op::COPY, &[_, Operand::Reg(source)]) if source.reads() && operand.sub.is_whole() && !inst.is_phi() => {
+            let source = Piece::of(func, source).filter(|source| is_same_bank(source.vreg))?;
+            if source.lanes == piece.lanes { Some(source) } else { values.trace(func, piece, is_same_bank) }
+        }
+        _ => values.trace(func, piece, is_same_bank),
+    };
+    let Some(source) = traced else {
         // Only a copy gets an `undef` flag. Another instruction may have a defined result, as `x ^ x` does.
         return only_moves(inst).then(|| operand.with(RegFlags::UNDEF));
     };

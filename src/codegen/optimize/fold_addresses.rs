@@ -16,7 +16,7 @@ use crate::analysis::{Piece, Value, ValueTracking, is_legal};
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::cfg_info::{CfgInfo, UseLocation};
 use crate::codegen::definitions::Definitions;
-use crate::ir::{Block, Function, InstRef, NewInst, Operand, RegOperand};
+use crate::ir::{Block, Function, NewInst, Operand, RegOperand};
 use crate::target::{Flags, Role, op};
 
 pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
@@ -24,30 +24,39 @@ pub(crate) fn run(func: &mut Function, analyses: &mut AnalysisCache) {
         return;
     }
     let (values, flow) = (analyses.definitions(func), analyses.cfg_info(func));
-    replace_each(
-        func,
-        |inst, block| if inst.is(Flags::GLOBAL) { with_scalar_base(inst, block, values, flow) } else { None },
-    );
+    // Neighbouring accesses mostly differ only in their offset fields, so the latest address is remembered.
+    let mut latest = None;
+    replace_each(func, |access, block| {
+        let is_vector_address = access.is(Flags::GLOBAL) && !access.desc().has(Role::Saddr);
+        let place = (is_vector_address.then(|| access.get(Role::Vaddr))??, block);
+        latest.take_if(|(known, _)| *known != place);
+        let (_, terms) = latest.get_or_insert_with(|| (place, split(access.func, place.0, block, values, flow)));
+        let (base, offset) = (*terms)?;
+        let opcode = access.desc().related.with_saddr?;
+        let new = NewInst::recast(access, opcode).with(Role::Saddr, base).with(Role::Vaddr, offset);
+        is_legal(access.func, new.desc, &new.operands).then_some(new)
+    });
 }
 
-fn with_scalar_base(access: InstRef, block: Block, values: &Definitions, flow: &CfgInfo) -> Option<NewInst> {
-    let func = access.func;
-    let address = access.get(Role::Vaddr).filter(|_| !access.desc().has(Role::Saddr))?;
+/// The SGPRs and the VGPR whose sum is `address`, for an access in `block`.
+fn split(
+    func: &Function,
+    address: Operand,
+    block: Block,
+    values: &Definitions,
+    flow: &CfgInfo,
+) -> Option<(RegOperand, RegOperand)> {
     let sum = values.producer(func, address).filter(|def| def.opcode() == op::V_ADD_U64_PSEUDO)?;
     let scalar_base = |term| match values.value(func, term)? {
         Value::Held(base) if flow.holds_value_at(values.block(base.vreg)?, UseLocation::within(block)) => {
-            base.operand(func)
+            base.operand(func).filter(|_| func.class(base.vreg).is_sgpr())
         }
         _ => None,
     };
     let [a, b] = [sum.get(Role::Src0)?, sum.get(Role::Src1)?];
-    [(a, b), (b, a)].into_iter().find_map(|(base, offset)| {
-        let (base, offset) = (scalar_base(base)?, zero_extended(func, offset, values)?);
-        let new = NewInst::recast(access, access.desc().related.with_saddr?)
-            .with(Role::Saddr, base)
-            .with(Role::Vaddr, offset);
-        is_legal(func, new.desc, &new.operands).then_some(new)
-    })
+    [(a, b), (b, a)]
+        .into_iter()
+        .find_map(|(base, offset)| Some((scalar_base(base)?, zero_extended(func, offset, values)?)))
 }
 
 /// The low dword of a VGPR pair, if the high dword is zero.

@@ -12,7 +12,7 @@
 use smallvec::SmallVec;
 
 use super::replace_each;
-use crate::analysis::{Piece, Value, ValueTracking, extract_lanes, is_legal};
+use crate::analysis::{Piece, Value, ValueTracking, extract_lanes, is_legal, moved_operand};
 use crate::codegen::analysis_cache::AnalysisCache;
 use crate::codegen::cfg_info::{CfgInfo, UseLocation};
 use crate::codegen::definitions::Definitions;
@@ -79,6 +79,11 @@ impl Folder<'_> {
     }
 
     fn scalar_for(&self, func: &Function, source: RegOperand, block: Block) -> Option<Operand> {
+        // Most sources are computed, which is quicker to see than to trace.
+        let def = self.values.def(func, source.virtual_reg()?)?;
+        if !def.is(Flags::COPY_LIKE) && moved_operand(def).is_none() {
+            return None;
+        }
         match self.values.value(func, source.into())? {
             Value::Constant(value) => Some(Operand::Imm(value)),
             Value::Held(piece) if func.bank(source.reg) == Bank::Vgpr => self.as_sgpr(func, piece, block),

@@ -15,7 +15,7 @@ use super::operand_scan::{AccessKind, OperandScan, file_of};
 use super::program_points::ProgramPoints;
 use crate::analysis::{Lists, moved_constant};
 use crate::ir::{Function, IdSet, IdVec, Inst, Reg, RegOperand, VReg};
-use crate::target::{File, LaneMask, PhysReg};
+use crate::target::{File, LaneMask, PhysReg, class};
 
 /// With more VGPRs than this, a few less may raise the occupancy, so a second order is worth a try.
 const MANY_VGPRS: u32 = 48;
@@ -331,7 +331,10 @@ impl<'a> Assigner<'a> {
     fn accepts(&self, vreg: VReg, file: RegFile, lane: u32) -> bool {
         let class = self.problem.func.class(vreg);
         let is_high = file == RegFile::Vector && lane + class.lanes() > first_lane(File::VGPR.get(128));
-        !(is_high && self.problem.scan.low_only.contains(vreg)) && class.contains(file.reg(lane, class.lanes()))
+        // These two have every aligned register of their width, and most registers are of one of them.
+        let takes_any = class == class::VGPR_32 || class == class::VGPR_16;
+        !(is_high && self.problem.scan.low_only.contains(vreg))
+            && (takes_any || class.contains(file.reg(lane, class.lanes())))
     }
 }
 
