@@ -13,8 +13,8 @@ pub(crate) struct Cfg {
 
 impl Cfg {
     pub fn new(func: &Function) -> Self {
-        let edges: Vec<_> =
-            func.layout.iter().flat_map(|&from| func.successors(from).map(move |to| (from, to))).collect();
+        let mut edges = Vec::with_capacity(2 * func.layout.len());
+        func.layout.iter().for_each(|&from| edges.extend(func.successors(from).map(|to| (from, to))));
         let reversed: Vec<_> = edges.iter().map(|&(from, to)| (to, from)).collect();
         let successors = Lists::new(func.blocks.len(), &edges);
         let order = reverse_postorder(func, &successors);
@@ -43,8 +43,9 @@ impl Cfg {
 fn reverse_postorder(func: &Function, successors: &Lists<Block, Block>) -> Vec<Block> {
     let mut order = Vec::with_capacity(func.layout.len());
     let mut seen = IdSet::with_capacity(func.blocks.len());
-    let mut path = Vec::from_iter(func.layout.first().map(|&entry| (entry, successors[entry].iter())));
-    if let Some(&(entry, _)) = path.first() {
+    let mut path = Vec::with_capacity(func.layout.len());
+    if let Some(&entry) = func.layout.first() {
+        path.push((entry, successors[entry].iter()));
         seen.insert(entry);
     }
     while let Some((block, pending)) = path.last_mut() {

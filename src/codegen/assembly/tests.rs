@@ -53,6 +53,7 @@ fn what_the_target_lacks_is_refused() {
         "$vgpr0 = V_MOV_B32_e32 $agpr0",
         "$vgpr0 = V_MOV_B32_dpp $vgpr0, $vgpr1, 304, 15, 15, 0",
         "$vgpr0_vgpr1 = V_ADD_F64_e64 0, 4614256656552045848, 0, 0, 0, 0",
+        "EXP 9, $vgpr0, $vgpr0, $vgpr0, $vgpr0, 0, 0, 15",
         "EXP 32, $vgpr0, $vgpr0, $vgpr0, $vgpr0, 0, 0, 15",
         "DS_WRITE_B32_gfx9 $vgpr0, $vgpr1, 65536, 0",
         "$vgpr0 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 4096, 0",

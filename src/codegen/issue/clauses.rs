@@ -3,6 +3,8 @@
 //!
 //! Before: all waits are in place. So a load that needs another's result is not next to it.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use crate::codegen::blocks;
@@ -40,17 +42,19 @@ impl LoadKind {
 
 pub(in crate::codegen) fn form(func: &mut Function) {
     for index in 0..func.layout.len() {
-        let (block, mut position, mut clauses) = (func.layout[index], 0, SmallVec::<[_; 4]>::new());
-        let kind = |&inst: &_| LoadKind::of(func.inst(inst));
-        let runs = func.blocks[block].insts.chunk_by(|a, b| kind(a).is_some() && kind(a) == kind(b));
-        for clause in runs.flat_map(|run| run.chunks(MAX_LENGTH)) {
-            clauses.extend((clause.len() > 1).then_some((position, clause.len() as i64 - 1)));
-            position += clause.len();
+        let (block, mut runs) = (func.layout[index], SmallVec::<[(LoadKind, Range<usize>); 4]>::new());
+        for (position, inst) in func.block_insts(block).enumerate() {
+            let Some(kind) = LoadKind::of(inst) else { continue };
+            match runs.last_mut() {
+                Some((same, run)) if *same == kind && run.end == position && run.len() < MAX_LENGTH => run.end += 1,
+                _ => runs.push((kind, position..position + 1)),
+            }
         }
-        let start = |(position, further): (usize, i64)| {
-            (position, func.add_inst(&NewInst::listing(func.isa(), op::S_CLAUSE, [further.into()])))
-        };
-        let added = SmallVec::<[_; 4]>::from_iter(clauses.into_iter().map(start));
+        let mut added = SmallVec::<[_; 4]>::new();
+        for (_, run) in runs.iter().filter(|(_, run)| run.len() > 1) {
+            let clause = NewInst::listing(func.isa(), op::S_CLAUSE, [(run.len() as i64 - 1).into()]);
+            added.push((run.start, func.add_inst(&clause)));
+        }
         blocks::insert(func, block, &added);
     }
 }

@@ -46,9 +46,9 @@ pub(super) fn words_of(reg: PhysReg) -> impl Iterator<Item = (usize, u64)> {
     words(LaneMask::low(reg.lanes()), first_lane(reg))
 }
 
-/// A word with every `step`th bit set, from bit 0, for a step that divides 64.
+/// A word with every `step`th bit set, from bit 0. The step is 1, 2, 4 or 8.
 pub(super) fn every(step: u32) -> u64 {
-    u64::MAX / ((1 << step) - 1)
+    u64::from_le_bytes([[0xff, 0x55, 0x11, 0x01][step.ilog2() as usize]; 8])
 }
 
 /// One bit for each of the 512 lanes of a file.
