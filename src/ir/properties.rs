@@ -6,7 +6,7 @@ use super::{FrameInfo, FunctionInfo, Text};
 use crate::source::Span;
 
 /// The typed values of a function's YAML document, as the parser hands them over.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Header {
     pub properties: Properties,
     pub frame: FrameInfo,

@@ -9,6 +9,7 @@ use super::batches::{self, Outcome, and_then};
 use super::document::{self, Documents};
 use super::embedded::Definitions;
 use super::function::{self, Context};
+use super::header::Headers;
 use super::targets::{TargetOptions, Targets, data_layout};
 use super::truncation;
 use crate::ir::{Function, Module};
@@ -66,7 +67,7 @@ impl MirFile {
             Ok(targets) => targets,
             Err(error) => return vec![error],
         };
-        let context = Context { source, ir, definitions: &definitions, targets: &targets };
+        let context = Context { source, ir, definitions: &definitions, targets: &targets, headers: Headers::default() };
 
         let process = |documents: &[Span]| {
             let parse = |document: &Span| function::parse(&context, &source.text()[document.range()]);

@@ -7,12 +7,13 @@ use nom::combinator::all_consuming;
 
 use super::embedded::Definitions;
 use super::fields::require_closed;
+use super::header::Headers;
 use super::instruction::{physical_register, virtual_register};
 use super::keywords::DEFAULT_DECLARATION_END;
 use super::scope::{Fallible, Scope};
 use super::targets::Targets;
 use super::yaml::Yaml;
-use super::{Outcome, body, fast_path, header, truncation};
+use super::{Outcome, body, fast_path, truncation};
 use crate::ir::{Function, Section};
 use crate::llvm_ir::EmbeddedIr;
 use crate::source::token::{expect, failure, identifier, natural, next_line};
@@ -24,6 +25,7 @@ pub(super) struct Context<'s> {
     pub ir: &'s Arc<EmbeddedIr>,
     pub definitions: &'s Definitions<'s>,
     pub targets: &'s Targets<'s>,
+    pub headers: Headers<'s>,
 }
 
 /// `text` is the function's document in the context's source.
@@ -46,12 +48,12 @@ pub(super) fn parse<'s>(context: &Context<'s>, text: &'s str) -> Outcome<Functio
         Function::new(Arc::clone(source), Arc::clone(context.ir), &name.string(), source.span_of(name.token()));
     func.signature = context.definitions.signature(source, &func.name);
     func.target = context.targets.of(&func);
-    for &(key, value) in &entries {
-        func.sections.push(Section { key: key.into(), text: source.span_of(value.raw()), is_edited: false });
-    }
+    let section =
+        |&(key, value): &(&str, Yaml)| Section { key: key.into(), text: source.span_of(value.raw()), is_edited: false };
+    func.sections.extend(entries.iter().map(section));
 
     let mut scope = Scope::new(source, func, text.len());
-    match header::parse(&entries) {
+    match context.headers.parse(&entries) {
         Ok(header) => scope.func.set_header(header),
         Err(error) => scope.report(error),
     }

@@ -1,6 +1,8 @@
 //! The keys of a function's YAML document that become typed values: its properties, its frame and its function info.
 
-use rustc_hash::FxHashSet;
+use std::sync::RwLock;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fields::{Field, check, for_each_entry, read_entries, read_mapping, require_closed, scalar, store};
 use super::scope::Fallible;
@@ -21,12 +23,15 @@ const DOCUMENT: &[Field<Header>] = &[
     ("fixedStack", |header, value| read_stack_objects(&mut header.frame, value, true)),
     ("stack", |header, value| read_stack_objects(&mut header.frame, value, false)),
     ("machineFunctionInfo", |header, value| read_mapping(&mut header.info, value, FUNCTION_INFO)),
-    // The caller reads these. They are listed so that a misspelling of one is noticed.
-    ("name", |_, _| Ok(())),
-    ("registers", |_, _| Ok(())),
-    ("liveins", |_, _| Ok(())),
-    ("body", |_, _| Ok(())),
+    // These are listed so that a misspelling or a repetition of one is noticed.
+    (CODE_KEYS[0], |_, _| Ok(())),
+    (CODE_KEYS[1], |_, _| Ok(())),
+    (CODE_KEYS[2], |_, _| Ok(())),
+    (CODE_KEYS[3], |_, _| Ok(())),
 ];
+
+/// The keys whose values the caller reads.
+const CODE_KEYS: [&str; 4] = ["name", "registers", "liveins", "body"];
 
 const FRAME_INFO: &[Field<FrameInfo>] = &[
     ("stackSize", |frame, value| store(&mut frame.stack_size, value)),
@@ -86,8 +91,29 @@ const MODE: &[Field<FloatMode>] = &[
     ("fp64-fp16-output-denormals", |mode, value| store(&mut mode.f16_f64_output_denormals, value)),
 ];
 
-/// `entries` are the top-level keys of a function's document, with their values.
-pub(super) fn parse<'s>(entries: &[(&'s str, Yaml<'s>)]) -> Fallible<'s, Header> {
+/// A top-level key of a function's document, with its value.
+type Entry<'s> = (&'s str, Yaml<'s>);
+
+/// The headers that a file has had so far. llc prints a hundred lines for each function, and most repeat those of an
+/// earlier one.
+#[derive(Default)]
+pub(super) struct Headers<'s>(RwLock<FxHashMap<Vec<Entry<'s>>, Header>>);
+
+impl<'s> Headers<'s> {
+    pub fn parse(&self, entries: &[Entry<'s>]) -> Fallible<'s, Header> {
+        let without_code =
+            |&(key, value): &Entry<'s>| (key, if CODE_KEYS.contains(&key) { Yaml::new("") } else { value });
+        let entries = Vec::from_iter(entries.iter().map(without_code));
+        if let Some(header) = self.0.read().expect("no other thread has panicked").get(&entries) {
+            return Ok(header.clone());
+        }
+        let header = parse(&entries)?;
+        self.0.write().expect("no other thread has panicked").insert(entries, header.clone());
+        Ok(header)
+    }
+}
+
+fn parse<'s>(entries: &[Entry<'s>]) -> Fallible<'s, Header> {
     let mut header = Header::default();
     read_entries(&mut header, entries.iter().copied().map(Ok), DOCUMENT)?;
     header.frame.objects.sort_by_key(|object| !object.fixed);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// The text of one YAML value.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Yaml<'a> {
     text: &'a str,
     /// The column at which `text` starts, which decides how far a block value reaches.
