@@ -2,7 +2,7 @@
 //! links do not cross blocks.
 
 use super::Lists;
-use crate::ir::{Block, Function, IdSet, IdVec, Inst};
+use crate::ir::{Block, Function, IdSet, IdVec, Inst, OperandKinds};
 use crate::target::PhysReg;
 
 pub(crate) struct SccFlow {
@@ -18,7 +18,7 @@ impl SccFlow {
         let (mut pairs, mut live_out) = (Vec::new(), IdSet::default());
         for &block in &func.layout {
             let mut current = None;
-            for inst in func.block_insts(block) {
+            for inst in func.block_insts(block).filter(|inst| inst.may_have(OperandKinds::SCC)) {
                 let (mut reads, mut writes) = (false, false);
                 for (_, operand) in inst.physical_regs().filter(|&(reg, _)| reg == PhysReg::SCC) {
                     reads |= operand.reads();

@@ -133,7 +133,7 @@ pub(crate) fn takes_mask(inst: InstRef, index: usize) -> bool {
 fn may_take_masks(inst: InstRef) -> bool {
     inst.is(Flags::MASK_INPUTS | Flags::SETS_EXEC)
         || inst.opcode() == op::V_CNDMASK_B64_PSEUDO
-        || defines_condition(inst)
+        || !inst.is(Flags::VALU) && defines_condition(inst)
 }
 
 fn is_mask_input(inst: InstRef, index: usize) -> bool {

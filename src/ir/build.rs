@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::inst_data::InstData;
+use super::inst_data::{InstData, OperandKinds};
 use super::{Block, Function, Inst, InstFlags, InstRef, InstText, Operand, RegFlags, RegOperand, VReg};
 use crate::source::Span;
 use crate::target::{InstDesc, Isa, Opcode, PhysReg, RegClass, Role, SubReg};
@@ -231,6 +231,8 @@ impl Function {
             opcode: new.desc.opcode,
             desc: new.desc,
             flags: new.flags,
+            operand_kinds: new.operands.iter().map(OperandKinds::of).collect(),
+            unedited_len: 0,
             first_operand,
             operand_count,
             text: new.text,

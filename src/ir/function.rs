@@ -307,13 +307,13 @@ impl Function {
     }
 
     pub fn operands_mut(&mut self, inst: Inst) -> &mut [Operand] {
-        &mut self.operands[self.insts[inst].operand_range()]
+        &mut self.operands[self.insts[inst].range_to_edit()]
     }
 
     /// Calls `edit` on each register operand of each listed instruction.
     pub fn edit_regs(&mut self, mut edit: impl FnMut(&mut RegOperand)) {
         for &inst in self.layout.iter().flat_map(|&block| &self.blocks[block].insts) {
-            self.operands[self.insts[inst].operand_range()].iter_mut().filter_map(Operand::reg_mut).for_each(&mut edit);
+            self.operands[self.insts[inst].range_to_edit()].iter_mut().filter_map(Operand::reg_mut).for_each(&mut edit);
         }
     }
 }

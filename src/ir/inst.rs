@@ -1,6 +1,6 @@
 //! [`InstRef`], through which passes read an instruction.
 
-use super::inst_data::InstData;
+use super::inst_data::{InstData, OperandKinds};
 use super::{
     Block, Function, Inst, InstFlags, InstText, MemOperand, Operand, Reg, RegFlags, RegOperand, SymbolKind, VReg,
 };
@@ -81,8 +81,19 @@ impl<'f> InstRef<'f> {
         self.data.text
     }
 
+    /// The input's text for all that follows the results, if it is in llc's spelling and no pass has edited it.
+    pub fn unedited_text(self) -> Option<&'f str> {
+        let (end, len) = (self.data.text.origin.end, u32::from(self.data.unedited_len));
+        (len > 0).then(|| self.func.text(Span { start: end - len, end }))
+    }
+
     pub fn operands(self) -> &'f [Operand] {
         &self.func.operands[self.data.operand_range()]
+    }
+
+    /// False if no operand is of one of these `kinds`, so that a search for one can pass over the instruction.
+    pub fn may_have(self, kinds: OperandKinds) -> bool {
+        self.data.operand_kinds.intersects(kinds)
     }
 
     /// All but the implicit registers and the register masks that follow.
@@ -166,12 +177,17 @@ impl<'f> InstRef<'f> {
         self.regs().map(|(_, reg)| reg).filter(move |reg| counts && reg.reads())
     }
 
+    #[inline]
     pub fn reads_phys(self, reg: PhysReg) -> bool {
-        self.physical_regs().any(|(own, operand)| operand.reads() && own.overlaps(reg)) && !self.is_debug()
+        (reg != PhysReg::SCC || self.may_have(OperandKinds::SCC))
+            && self.physical_regs().any(|(own, operand)| operand.reads() && own.overlaps(reg))
+            && !self.is_debug()
     }
 
+    #[inline]
     pub fn writes_phys(self, reg: PhysReg) -> bool {
-        self.physical_regs().any(|(own, operand)| operand.is_def() && own.overlaps(reg))
+        self.may_have(OperandKinds::PHYSICAL_DEF)
+            && self.physical_regs().any(|(own, operand)| operand.is_def() && own.overlaps(reg))
     }
 
     /// The position of the result that must share a register with operand `index`.

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::{MemOperandsId, Text};
+use super::{MemOperandsId, Operand, Reg, Text};
 use crate::source::Span;
-use crate::target::{InstDesc, Opcode};
+use crate::target::{InstDesc, Opcode, PhysReg};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,6 +35,38 @@ bitflags::bitflags! {
     }
 }
 
+bitflags::bitflags! {
+    /// Kinds of operand that passes search for, and that most instructions lack.
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct OperandKinds: u8 {
+        const PHYSICAL_DEF = 1 << 0;
+        const SCC = 1 << 1;
+        /// A subregister index, on a register or alone.
+        const SUBREG = 1 << 2;
+        const BLOCK = 1 << 3;
+    }
+}
+
+impl OperandKinds {
+    #[inline(always)]
+    pub(super) fn of(operand: &Operand) -> Self {
+        let mut kinds = Self::empty();
+        match operand {
+            Operand::Reg(operand) => match operand.reg {
+                Reg::Virtual(_) => kinds.set(Self::SUBREG, !operand.sub.is_whole()),
+                Reg::Physical(reg) => {
+                    kinds.set(Self::PHYSICAL_DEF, operand.is_def());
+                    kinds.set(Self::SCC, reg.overlaps(PhysReg::SCC));
+                }
+            },
+            Operand::SubReg(_) => kinds = Self::SUBREG,
+            Operand::Block(_) => kinds = Self::BLOCK,
+            Operand::Imm(_) | Operand::Symbol(_) => {}
+        }
+        kinds
+    }
+}
+
 /// The parts of an instruction that refer to the input.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct InstText {
@@ -52,6 +84,10 @@ pub(super) struct InstData {
     pub opcode: Opcode,
     pub desc: &'static InstDesc,
     pub flags: InstFlags,
+    /// At least the kinds that its operands have. After an edit in place, it is all kinds.
+    pub operand_kinds: OperandKinds,
+    /// How many bytes at the end of its origin spell all of it but its results. It is 0 after an edit.
+    pub unedited_len: u16,
     pub first_operand: u32,
     pub operand_count: u32,
     pub text: InstText,
@@ -59,6 +95,11 @@ pub(super) struct InstData {
 
 impl InstData {
     pub fn operand_range(&self) -> Range<usize> {
-        self.first_operand as usize..(self.first_operand + self.operand_count) as usize
+        self.first_operand as usize..self.first_operand as usize + self.operand_count as usize
+    }
+
+    pub fn range_to_edit(&mut self) -> Range<usize> {
+        (self.operand_kinds, self.unedited_len) = (OperandKinds::all(), 0);
+        self.operand_range()
     }
 }

@@ -31,7 +31,7 @@ pub(crate) use function_info::{ArgumentRegister, FloatMode, FunctionInfo, Preloa
 pub(crate) use generic::RegisterBank;
 pub(crate) use ids::{Block, Inst, MemOperandsId, SymbolId, Text, VReg};
 pub(crate) use inst::InstRef;
-pub(crate) use inst_data::{InstFlags, InstText};
+pub(crate) use inst_data::{InstFlags, InstText, OperandKinds};
 pub(crate) use low_level_type::{LowLevelType, ScalarKind};
 pub(crate) use memory::{MemFlags, MemOperand, MemOperandList};
 pub use module::Module;

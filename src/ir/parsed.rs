@@ -3,7 +3,7 @@
 //! The spans are indexed like the operand pool, so the parser must finish before anything else adds an instruction.
 
 use super::inst_data::InstData;
-use super::{Function, Inst, InstFlags, InstText, Operand, Text};
+use super::{Function, Inst, InstFlags, InstText, Operand, OperandKinds, Text};
 use crate::source::Span;
 use crate::target::InstDesc;
 
@@ -14,6 +14,8 @@ pub(crate) struct ParsedInst {
     pub text: InstText,
     /// The spelling of an opcode that the table lacks.
     pub unknown_opcode: Option<Text>,
+    /// Where the text after its results starts, if that text is fit to be printed as it is.
+    pub printable_from: Option<u32>,
     first_operand: usize,
 }
 
@@ -25,8 +27,14 @@ impl Function {
     }
 
     pub fn begin_inst(&self, flags: InstFlags) -> ParsedInst {
-        let first_operand = self.operands.len();
-        ParsedInst { desc: InstDesc::UNKNOWN, flags, text: InstText::default(), unknown_opcode: None, first_operand }
+        ParsedInst {
+            desc: InstDesc::UNKNOWN,
+            flags,
+            text: InstText::default(),
+            unknown_opcode: None,
+            printable_from: None,
+            first_operand: self.operands.len(),
+        }
     }
 
     #[inline]
@@ -48,12 +56,14 @@ impl Function {
     /// No block lists the instruction yet.
     #[inline]
     pub fn finish_inst(&mut self, inst: ParsedInst) -> Inst {
-        let ParsedInst { desc, flags, text, unknown_opcode, first_operand } = inst;
+        let ParsedInst { desc, flags, text, unknown_opcode, printable_from, first_operand } = inst;
         let operand_count = (self.operands.len() - first_operand) as u32;
         let inst = self.insts.push(InstData {
             opcode: desc.opcode,
             desc,
             flags,
+            operand_kinds: self.operands[first_operand..].iter().map(OperandKinds::of).collect(),
+            unedited_len: printable_from.and_then(|start| (text.origin.end - start).try_into().ok()).unwrap_or(0),
             first_operand: first_operand as u32,
             operand_count,
             text,

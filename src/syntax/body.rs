@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::fast_path;
 use super::instruction::{self, block_reference, physical_register};
 use super::scope::{Fallible, Scope};
-use crate::ir::{Block, Edge, Function, Id, IdSet, Inst, InstFlags, LiveIn};
+use crate::ir::{Block, Edge, Function, Id, IdSet, Inst, InstFlags, LiveIn, OperandKinds};
 use crate::source::token::{
     Parse, at_line_end, balanced, blanks, expect, failure, hex_or_decimal, natural, next_line, symbol,
 };
@@ -164,7 +164,7 @@ fn infer_successors(func: &mut Function, stated: &IdSet<Block>) {
 pub(super) fn implied_successors(func: &Function, position: usize) -> Vec<Block> {
     let block = func.layout[position];
     let (mut named, mut seen) = (Vec::new(), FxHashSet::default());
-    for inst in func.block_insts(block).filter(|inst| !inst.is_phi()) {
+    for inst in func.block_insts(block).filter(|inst| inst.may_have(OperandKinds::BLOCK) && !inst.is_phi()) {
         inst.operands().iter().filter_map(|operand| operand.block()).for_each(|to| named.push(to));
     }
     named.extend(func.layout.get(position + 1).filter(|_| func.falls_through(block)));

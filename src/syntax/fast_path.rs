@@ -52,6 +52,8 @@ pub(super) fn instruction<'s>(scope: &mut Scope<'s>, text: &'s str, inst: &mut P
             line.require(", ")?;
         }
     }
+    inst.printable_from = Some(line.offset());
+    line.shows_class = false;
     while line.peek().is_ascii_lowercase() {
         inst.flags |= keywords::instruction_flag(line.word())?;
         line.require(" ")?;
@@ -68,6 +70,8 @@ pub(super) fn instruction<'s>(scope: &mut Scope<'s>, text: &'s str, inst: &mut P
         line.push(operand, start);
         has_more = line.skip(", ");
     }
+    // A pass may change the class that an input shows.
+    inst.printable_from.take_if(|_| line.shows_class);
     line.is_at_end().then(|| line.rest_of(text))
 }
 
@@ -98,12 +102,19 @@ struct Line<'a, 's> {
     rest: &'s [u8],
     /// Where `rest` ends in the source.
     end: u32,
+    /// Whether a register has been read with its class.
+    shows_class: bool,
 }
 
 impl<'a, 's> Line<'a, 's> {
     #[inline(always)]
     fn new(scope: &'a mut Scope<'s>, text: &'s str) -> Option<Self> {
-        scope.uses_fast_path.then(|| Self { end: scope.span(text).end, scope, rest: text.as_bytes() })
+        scope.uses_fast_path.then(|| Self {
+            end: scope.span(text).end,
+            scope,
+            rest: text.as_bytes(),
+            shows_class: false,
+        })
     }
 
     /// What is left of the `text` that the line started with.
@@ -240,6 +251,7 @@ impl<'a, 's> Line<'a, 's> {
         }
         if self.skip(":") {
             let class = self.word();
+            self.shows_class = true;
             self.scope.accepts_class(operand.virtual_reg()?, class).then_some(())?;
         }
         Some(operand)

@@ -33,7 +33,7 @@ pub(super) fn parse<'s>(scope: &mut Scope<'s>, line: &'s str, flags: InstFlags) 
         (rest, inst.text.memory) = (after, Some(scope.func.add_mem_operands(list)));
     }
     inst.text.origin = scope.span(between(line, rest).trim_ascii_end());
-    normalize::canonicalize(scope, &inst)?;
+    normalize::canonicalize(scope, &mut inst)?;
     Ok((rest, scope.func.finish_inst(inst)))
 }
 

@@ -22,12 +22,15 @@ pub(super) fn put_implicit_operands_last(scope: &mut Scope, inst: &ParsedInst) {
 
 /// Gives each operand the one form that the rest of mirlane knows.
 #[inline]
-pub(super) fn canonicalize<'s>(scope: &mut Scope<'s>, inst: &ParsedInst) -> Fallible<'s, ()> {
+pub(super) fn canonicalize<'s>(scope: &mut Scope<'s>, inst: &mut ParsedInst) -> Fallible<'s, ()> {
     if !inst.desc.is(Flags::IMPLIES_VCC | Flags::COPY_LIKE) || inst.desc.opcode == op::COPY {
         return Ok(());
     }
     let isa = scope.func.isa();
     let (operands, spans) = scope.func.pushed_operands(inst);
+    if inst.desc.is(Flags::IMPLIES_VCC) || operands.iter().any(|operand| operand.imm().is_some()) {
+        inst.printable_from = None;
+    }
     widen_implicit_vcc(inst.desc, operands);
     name_subregister_indices(isa, inst.desc.opcode, operands, spans)
         .map_err(|number| unknown("subregister index", &scope.source.text()[number.range()], None))

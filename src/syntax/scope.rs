@@ -115,7 +115,7 @@ impl<'s> Scope<'s> {
     pub fn accepts_class(&mut self, vreg: VReg, name: &[u8]) -> bool {
         let known = &mut self.func.vregs[vreg].class;
         if self.classless[vreg].is_none() {
-            return known.spelling().is(name);
+            return known.is_named(name);
         }
         let Some(class) = RegClass::named(name) else { return false };
         (*known, self.classless[vreg]) = (class, None);

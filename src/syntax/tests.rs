@@ -188,3 +188,35 @@ fn damage_anywhere_is_refused_or_prints_as_a_fixed_point() {
 fn every_key_that_llc_writes_is_accepted() {
     assert!(printed(include_str!("../../mir-samples/uniform-copysign.mir")).contains("gdsSize"));
 }
+
+#[test]
+fn only_text_that_still_holds_is_copied() {
+    let text = "---\nname: f\nregisters: []\nbody: |
+  bb.0:
+    %0:sreg_32 = S_MOV_B32 1
+    %1:sreg_32 = S_MOV_B32 %0:sreg_32
+    %2:sreg_32 = S_MOV_B32 %1
+    %3:sreg_64 = REG_SEQUENCE %0, 3, %1, %subreg.sub1
+    %4:vgpr_32 = V_CNDMASK_B32_e32 0, %5:vgpr_32, implicit $vcc_lo, implicit $exec
+    %6:vgpr_32 = V_CNDMASK_B32_e32 0, %4, implicit $vcc_lo, implicit $exec
+    S_ENDPGM 0, implicit %3.sub0
+...
+";
+    let mut func = parse_text(text).module.functions.remove(0);
+    let (first, third) = (func.vregs.ids().next().unwrap(), func.all_insts().nth(2).unwrap().id);
+    func.vregs[first].class = crate::target::class::SGPR_32;
+    func.operands_mut(third)[1] = 7.into();
+    assert_eq!(func.all_insts().filter(|inst| inst.unedited_text().is_some()).count(), 2);
+
+    let copied = print_function(&func);
+    func.edit_regs(|_| {});
+    assert_eq!(copied, print_function(&func));
+    assert!(copied.contains("%0:sgpr_32 = S_MOV_B32 1\n    %1:sreg_32 = S_MOV_B32 %0\n    %2:sreg_32 = S_MOV_B32 7\n"));
+}
+
+#[test]
+fn a_function_shares_only_a_header_that_is_the_same() {
+    let function = |name, bytes| format!("---\nname: {name}\nmachineFunctionInfo:\n  ldsSize: {bytes}\n...\n");
+    let parsed = parse_text(&[function("f", 4), function("g", 8), function("h", 4)].concat());
+    assert_eq!(Vec::from_iter(parsed.module.functions.iter().map(|func| func.info.lds_size)), [4, 8, 4].map(Some));
+}

@@ -61,7 +61,7 @@ pub(crate) use hazards::{Hazards, MatrixUnit, MatrixWaitStates};
 pub(crate) use isa::{Capability, Generation, Isa};
 pub(crate) use lanes::{LaneMask, SubReg};
 pub(crate) use memory_model::{CacheControl, CachePolicy, Coherence, MemoryModel};
-pub(crate) use names::{Spelling, nearest};
+pub(crate) use names::nearest;
 pub(crate) use opcode::{Family, Opcode, constants as op};
 pub(crate) use operand::{OperandSpec, OperandType, Role, modifier};
 pub(crate) use reg_class::{Bank, RegClass, constants as class};

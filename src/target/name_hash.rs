@@ -1,8 +1,5 @@
 //! What the build script and the name tables share. The hash is the same on every host.
 
-/// The bytes that follow the last name of a table. See `Spelling`.
-pub(super) const PADDING: usize = 32;
-
 #[inline]
 pub(super) fn hash(name: &[u8]) -> usize {
     let mix = |state: u64, word: u64| (state.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);

@@ -4,29 +4,15 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{PoisonError, RwLock};
 
-use super::name_hash::{PADDING, hash};
+use super::name_hash::hash;
 
 /// An open-addressed hash table that the build script lays out.
 pub(super) struct NameTable {
     pub text: &'static str,
-    /// Name `i` is `text[bounds[i]..bounds[i + 1]]`, in little-endian numbers. Padding follows the last name.
+    /// Name `i` is `text[bounds[i]..bounds[i + 1]]`, in little-endian numbers.
     pub bounds: &'static [[u8; 4]],
     /// A power of two of little-endian ids, at most half of them in use.
     pub slots: &'static [[u8; 2]],
-}
-
-/// A name with the bytes that follow it, since a copy of a fixed length is the fastest.
-#[derive(Clone, Copy)]
-pub(crate) struct Spelling {
-    pub padded: &'static [u8],
-    pub len: usize,
-}
-
-impl Spelling {
-    #[inline(always)]
-    pub fn is(self, name: &[u8]) -> bool {
-        is_same(&self.padded[..self.len], name)
-    }
 }
 
 impl NameTable {
@@ -41,10 +27,9 @@ impl NameTable {
         &self.text[self.range(id)]
     }
 
-    #[inline]
-    pub fn spelling(&self, id: u16) -> Spelling {
-        let Range { start, end } = self.range(id);
-        Spelling { padded: &self.text.as_bytes()[start..], len: end - start }
+    #[inline(always)]
+    pub fn is(&self, id: u16, name: &[u8]) -> bool {
+        is_same(&self.text.as_bytes()[self.range(id)], name)
     }
 
     #[inline(always)]
@@ -53,7 +38,7 @@ impl NameTable {
         loop {
             match u16::from_le_bytes(self.slots[slot & (self.slots.len() - 1)]) {
                 u16::MAX => return None,
-                id if self.spelling(id).is(name) => return Some(id),
+                id if self.is(id, name) => return Some(id),
                 _ => slot += 1,
             }
         }
@@ -86,7 +71,6 @@ struct Entries<T: 'static> {
 
 pub(super) struct Added<T> {
     pub name: &'static str,
-    pub spelling: Spelling,
     pub data: T,
 }
 
@@ -112,9 +96,8 @@ impl<T> AddedNames<T> {
             return Some(id);
         }
         let id = u16::try_from(self.first_id + entries.by_id.len()).ok()?;
-        let padded: &str = format!("{name}{:PADDING$}", "").leak();
-        let (name, spelling) = (&padded[..name.len()], Spelling { padded: padded.as_bytes(), len: name.len() });
-        entries.by_id.push(Box::leak(Box::new(Added { name, spelling, data: data(id) })));
+        let name: &str = name.to_owned().leak();
+        entries.by_id.push(Box::leak(Box::new(Added { name, data: data(id) })));
         entries.ids.insert(name.as_bytes(), id);
         Some(id)
     }

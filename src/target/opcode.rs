@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::names::{AddedNames, NameTable, Spelling};
+use super::names::{AddedNames, NameTable};
 
 include!(concat!(env!("OUT_DIR"), "/opcodes.rs"));
 
@@ -56,10 +56,6 @@ impl Opcode {
 
     pub fn name(self) -> &'static str {
         if self.is_built_in() { NAMES.name(self.0) } else { ADDED.get(self.0).name }
-    }
-
-    pub fn spelling(self) -> Spelling {
-        if self.is_built_in() { NAMES.spelling(self.0) } else { ADDED.get(self.0).spelling }
     }
 
     pub fn family(self) -> Family {

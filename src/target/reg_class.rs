@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::names::{AddedNames, NameTable, Spelling};
+use super::names::{AddedNames, NameTable};
 use super::{File, LaneMask, PhysReg, SubReg};
 
 include!(concat!(env!("OUT_DIR"), "/classes.rs"));
@@ -208,8 +208,9 @@ impl RegClass {
         if self.is_built_in() { NAMES.name(self.id) } else { ADDED.get(self.id).name }
     }
 
-    pub fn spelling(self) -> Spelling {
-        if self.is_built_in() { NAMES.spelling(self.id) } else { ADDED.get(self.id).spelling }
+    #[inline(always)]
+    pub fn is_named(self, name: &[u8]) -> bool {
+        if self.is_built_in() { NAMES.is(self.id, name) } else { self.name().as_bytes() == name }
     }
 
     pub fn bits(self) -> u32 {

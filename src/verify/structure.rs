@@ -6,7 +6,7 @@
 //!
 //! Classes and lanes are left to the rules of `check`.
 
-use crate::ir::{Function, InstRef, Operand, RegOperand};
+use crate::ir::{Function, InstRef, Operand, OperandKinds, RegOperand};
 use crate::source::{Diagnostic, Kind};
 use crate::target::{Bank, Capability, Flags, Opcode, OperandSpec, OperandType, PhysReg, SubReg, Target, op};
 
@@ -48,6 +48,9 @@ pub(crate) fn require_valid_widths(func: &Function) -> Result<(), Diagnostic> {
     for &block in &func.layout {
         for inst in func.block_insts(block) {
             let makes_masks = inst.is(Flags::MASK_RESULTS);
+            if !makes_masks && !inst.may_have(OperandKinds::SUBREG) {
+                continue;
+            }
             for (index, operand) in inst.operands().iter().enumerate() {
                 match *operand {
                     Operand::Reg(mask) if makes_masks && mask.is_def() && is_mask(inst, index) => {

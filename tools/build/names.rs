@@ -21,7 +21,7 @@ pub fn table(kind: &str, names: &[&str]) -> String {
         bounds.push(bounds[id] + name.len() as u32);
     }
     let text = format!("{kind}_names.txt");
-    write_file(&text, names.concat() + &" ".repeat(name_hash::PADDING));
+    write_file(&text, names.concat());
     let bounds = included(&format!("{kind}_bounds.bin"), bounds.into_iter().map(u32::to_le_bytes));
     let slots = included(&format!("{kind}_slots.bin"), slots.into_iter().map(u16::to_le_bytes));
     format!(

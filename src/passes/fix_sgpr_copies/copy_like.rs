@@ -189,7 +189,7 @@ impl Rewriter<'_> {
 /// then see which slots are padding.
 pub(super) fn mark_padding(func: &mut Function, def_use: &DefUse) {
     let is_only_def = |&vreg: &VReg| def_use.defs[vreg].len() <= 1;
-    let (mut undefined, mut transfers) = (IdSet::default(), Vec::new());
+    let (mut undefined, mut transfers) = (IdSet::default(), Vec::with_capacity(func.inst_count()));
     func.for_each_working_inst(|inst| match LaneTransfer::of(inst) {
         Some(transfer) if inst.opcode() == op::IMPLICIT_DEF => {
             transfer.result.virtual_reg().into_iter().filter(is_only_def).for_each(|vreg| _ = undefined.insert(vreg));
@@ -197,11 +197,12 @@ pub(super) fn mark_padding(func: &mut Function, def_use: &DefUse) {
         Some(_) => transfers.push(inst.id),
         None => {}
     });
+    let is_padding =
+        |source: &RegOperand| source.reads() && source.virtual_reg().is_some_and(|it| undefined.contains(it));
     for inst in transfers {
-        for source in func.operands_mut(inst).iter_mut().filter_map(Operand::reg_mut) {
-            if source.is_use() && source.virtual_reg().is_some_and(|vreg| undefined.contains(vreg)) {
-                source.flags |= RegFlags::UNDEF;
-            }
+        if func.inst(inst).regs().any(|(_, source)| is_padding(&source)) {
+            let sources = func.operands_mut(inst).iter_mut().filter_map(Operand::reg_mut);
+            sources.filter(|source| is_padding(source)).for_each(|source| source.flags |= RegFlags::UNDEF);
         }
     }
 }

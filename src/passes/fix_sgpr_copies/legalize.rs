@@ -4,7 +4,7 @@ use super::plan::class_of;
 use super::rewrite::Rewriter;
 use super::waterfall::Waterfall;
 use crate::analysis::{ValueTracking, combines_masks, excess_scalar_operand, operand_fits, takes_mask};
-use crate::ir::{Inst, InstFlags, InstRef, NewInst, Operand, RegFlags, RegOperand, VReg};
+use crate::ir::{Inst, InstFlags, InstRef, NewInst, Operand, OperandKinds, RegFlags, RegOperand, VReg};
 use crate::source::Diagnostic;
 use crate::target::{Bank, Flags, Opcode, OperandSpec, PhysReg, RegClass, Role, modifier, op};
 
@@ -27,7 +27,7 @@ impl Rewriter<'_> {
             operand.is_none_or(|operand| self.satisfies(operand, class))
         };
         inst.desc().inputs().all(fits)
-            && !inst.virtual_regs().any(is_stale)
+            && !(inst.may_have(OperandKinds::SUBREG) && inst.virtual_regs().any(is_stale))
             && excess_scalar_operand(func, inst.desc(), inst.operands()).is_none()
             && (!inst.is_inline_asm() || self.asm_inputs().into_iter().all(meets_constraint))
     }

@@ -114,7 +114,9 @@ struct Web {
 }
 
 fn is_vector_work(inst: InstRef) -> bool {
+    let fills_vector = || inst.result().is_some_and(|result| inst.func.bank(result.reg).is_vector());
     inst.is(Flags::VALU | Flags::VMEM | Flags::DS) && !inst.is(Flags::PSEUDO_SCALAR)
+        || inst.is(Flags::COPY_LIKE) && fills_vector()
 }
 
 /// Whether `inst` is `$scc = COPY %mask`.

@@ -9,7 +9,7 @@ use super::plan::{Plan, copies_scc, sets_scc_from_mask};
 use super::waterfall::Waterfall;
 use crate::analysis::{DefUse, LaneTransfer, Lists, Site};
 use crate::ir::{
-    Block, Emitter, Function, Id, IdSet, Inst, InstRef, NewInst, Operand, Reg, RegFlags, RegOperand, VReg,
+    Block, Emitter, Function, Id, IdSet, Inst, InstRef, NewInst, Operand, OperandKinds, Reg, RegFlags, RegOperand, VReg,
 };
 use crate::source::{Diagnostic, Kind};
 use crate::target::valu_forms::ValuForm;
@@ -149,6 +149,7 @@ impl Rewriter<'_> {
         let result = match inst.opcode() {
             op::SI_INIT_M0 if self.sets_base_of_load_to_lds() => None,
             op::SI_INIT_M0 => Some(PhysReg::M0),
+            _ if !inst.may_have(OperandKinds::PHYSICAL_DEF) => None,
             _ if inst.is(Flags::COPY_LIKE | Flags::SALU | Flags::SMEM) && !inst.is(Flags::CALL) => {
                 inst.result().and_then(RegOperand::physical_reg).filter(holds_data)
             }

@@ -4,7 +4,7 @@ use super::printer::{Printer, Style, is_result};
 use crate::ir::{Block, InstFlags, InstRef, MemOperand, Operand, Reg, RegFlags, RegOperand, VReg, VRegName};
 use crate::syntax::inline_asm;
 use crate::syntax::keywords::{COMMON_IMPLICIT_OPERANDS, INSTRUCTION_FLAGS, MEMORY_FLAGS, REGISTER_FLAGS};
-use crate::target::{PhysReg, op};
+use crate::target::PhysReg;
 
 impl Printer<'_> {
     pub fn inst(&mut self, inst: InstRef) {
@@ -19,13 +19,13 @@ impl Printer<'_> {
                 _ => self.text(" = "),
             }
         }
+        if let Some(text) = inst.unedited_text().filter(|_| self.lists_classes) {
+            return self.text(text);
+        }
         if !inst.flags().is_empty() {
             self.instruction_flags(inst.flags());
         }
-        match inst.opcode() {
-            op::UNKNOWN => self.text(inst.opcode_name()),
-            known => self.out.name(known.spelling()),
-        }
+        self.text(inst.opcode_name());
         if self.style != Style::Plain && inst.is_inline_asm() {
             self.commented_operands(inst, others);
         } else if let [first, rest @ ..] = others {
@@ -96,8 +96,7 @@ impl Printer<'_> {
                 }
                 self.register(reg, false);
             }
-            Operand::Imm(0) => self.text("0"),
-            Operand::Imm(value) => self.out.number(value),
+            Operand::Imm(value) => self.number(value),
             Operand::Block(block) => self.block_reference(block),
             Operand::SubReg(index) => {
                 self.text("%subreg.");
@@ -109,7 +108,7 @@ impl Printer<'_> {
 
     pub fn block_reference(&mut self, block: Block) {
         self.text("%bb.");
-        self.out.number(self.func.blocks[block].number);
+        self.number(self.func.blocks[block].number);
     }
 
     #[inline(always)]
@@ -151,7 +150,7 @@ impl Printer<'_> {
         }
         if self.shows_class(vreg, is_result) {
             self.text(":");
-            self.out.name(data.class.spelling());
+            self.text(data.class.name());
         }
         if let Some((_, spelling)) = data.ty.filter(|_| is_result || operand.is(RegFlags::SHOWS_TYPE)) {
             self.format(format_args!("({})", self.func.text(spelling)));
@@ -162,7 +161,7 @@ impl Printer<'_> {
     pub fn virtual_register(&mut self, vreg: VReg) {
         self.text("%");
         match self.func.vregs[vreg].name {
-            VRegName::Number(number) => self.out.number(number),
+            VRegName::Number(number) => self.number(number),
             VRegName::Named(name) => self.text(self.func.text(name)),
         }
     }

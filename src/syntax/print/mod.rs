@@ -1,6 +1,5 @@
 //! Prints MIR in llc's style, so that FileCheck lines carry over.
 
-mod buffer;
 mod header;
 mod instruction;
 mod printer;
@@ -50,21 +49,21 @@ fn print_function_in(style: Style, func: &Function) -> String {
         }
     }
     printer.text("...\n");
-    printer.out.into_string()
+    printer.out
 }
 
 /// `operand` as a body would show it in position `index` of `inst`.
 pub(crate) fn print_operand(inst: InstRef, index: usize, operand: RegOperand) -> String {
     let mut printer = Printer::new(inst.func, 128);
     printer.register(operand, index < result_count(inst));
-    printer.out.into_string()
+    printer.out
 }
 
 /// One instruction, as a body would show it.
 pub(crate) fn print_inst(inst: InstRef) -> String {
     let mut printer = Printer::new(inst.func, 128);
     printer.inst(inst);
-    printer.out.into_string()
+    printer.out
 }
 
 impl Printer<'_> {
@@ -74,9 +73,9 @@ impl Printer<'_> {
         for (_, data) in self.func.vregs.iter() {
             let VRegName::Number(number) = data.name else { continue };
             self.text("\n  - { id: ");
-            self.out.number(number);
+            self.number(number);
             self.text(", class: ");
-            self.out.name(data.class.spelling());
+            self.text(data.class.name());
             if data.attributes.is_empty() {
                 self.text(DEFAULT_DECLARATION_END);
             } else {
@@ -106,7 +105,7 @@ impl Printer<'_> {
                 self.empty_line();
             }
             self.text("  bb.");
-            self.out.number(self.func.blocks[block].number);
+            self.number(self.func.blocks[block].number);
             self.text(self.func.text(self.func.blocks[block].label));
             self.text(":\n");
             let start = self.out.len();

@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 use std::fmt::Write;
 
-use super::buffer::Buffer;
 use crate::ir::{Function, IdSet, InstRef, RegFlags, RegOperand, VReg, VRegName};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,7 +17,10 @@ pub(crate) enum Style {
 pub(super) struct Printer<'f> {
     pub func: &'f Function,
     pub style: Style,
-    pub out: Buffer,
+    pub out: String,
+    /// Whether it prints a function that has `registers:`. No input needs to show its class then, so the text of an
+    /// unedited instruction can be copied.
+    pub lists_classes: bool,
     /// For a whole function, the registers whose class a result has shown so far.
     shown: Option<IdSet<VReg>>,
     /// Those whose class is shown anywhere. Only a read that comes before all definitions needs to know.
@@ -27,13 +29,14 @@ pub(super) struct Printer<'f> {
 
 impl<'f> Printer<'f> {
     pub fn new(func: &'f Function, capacity: usize) -> Self {
-        let out = Buffer::with_capacity(capacity);
-        Self { func, style: Style::Plain, out, shown: None, ever_shown: OnceCell::new() }
+        let out = String::with_capacity(capacity);
+        Self { func, style: Style::Plain, out, lists_classes: false, shown: None, ever_shown: OnceCell::new() }
     }
 
     /// For printing the whole of `func`, in which a register need show its class only once.
     pub fn for_function(func: &'f Function, style: Style, capacity: usize) -> Self {
-        Self { style, shown: Some(IdSet::with_capacity(func.vregs.len())), ..Self::new(func, capacity) }
+        let lists_classes = func.section("registers").is_some();
+        Self { style, lists_classes, shown: Some(IdSet::with_capacity(func.vregs.len())), ..Self::new(func, capacity) }
     }
 
     /// Whether this mention of the register must show its class: a result does, and so does all else if nothing would.
@@ -44,12 +47,18 @@ impl<'f> Printer<'f> {
             shown.insert(vreg);
             return true;
         }
-        !shown.contains(vreg) && !self.ever_shown.get_or_init(|| ever_shown(self.func)).contains(vreg)
+        !shown.contains(vreg)
+            && !self.ever_shown.get_or_init(|| ever_shown(self.func, self.lists_classes)).contains(vreg)
     }
 
     #[inline(always)]
     pub fn text(&mut self, text: &str) {
-        self.out.text(text);
+        self.out.push_str(text);
+    }
+
+    #[inline(always)]
+    pub fn number(&mut self, number: impl itoa::Integer) {
+        self.text(itoa::Buffer::new().format(number));
     }
 
     /// Writing to a string cannot fail.
@@ -59,8 +68,7 @@ impl<'f> Printer<'f> {
 }
 
 /// The registers whose class is shown by a result, or by `registers:` for one that is defined.
-fn ever_shown(func: &Function) -> IdSet<VReg> {
-    let is_listed = func.section("registers").is_some();
+fn ever_shown(func: &Function, is_listed: bool) -> IdSet<VReg> {
     let mut shown = IdSet::with_capacity(func.vregs.len());
     func.all_insts().for_each(|inst| {
         for (index, vreg, _) in inst.virtual_regs().filter(|(_, _, operand)| operand.is_def()) {
