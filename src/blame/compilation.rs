@@ -142,7 +142,12 @@ impl Compilation {
             };
             let parsed = self.parse_changed(reference, first_compilation(dumps), read);
             let callees = &self.reference.functions;
-            work(name, dumps, &History { dumps: parsed, original: reference, callees, ir: &ir, options: &self.options })
+            let (original, options) = (reference, &self.options);
+            work(
+                name,
+                dumps,
+                &History { dumps: parsed, original, callees, ir: &ir, options, first_with_epilogue: None },
+            )
         };
         Ok(functions.par_iter().with_max_len(1).map(judge).collect())
     }

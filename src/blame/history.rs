@@ -8,6 +8,9 @@ use crate::syntax::forms::Moment;
 use crate::validate::{Options, Subject};
 use crate::verify::{self, Finding};
 
+/// The pass that inserts the prologue and the epilogue.
+pub(super) const FRAME_LOWERING: &str = "prologepilog";
+
 /// A dump whose code differs from that of the dump before it.
 #[derive(Clone)]
 pub(crate) struct ParsedDump<'s> {
@@ -29,6 +32,8 @@ pub(crate) struct History<'s, 'm> {
     /// The whole IR module, for its globals. Each dump is parsed with only the IR that declares its function.
     pub(super) ir: &'s IrModule<'m>,
     pub options: &'s Options,
+    /// The dumps from this position on must restore their caller's registers, whatever they return with.
+    pub(super) first_with_epilogue: Option<usize>,
 }
 
 impl History<'_, '_> {
@@ -48,6 +53,19 @@ impl History<'_, '_> {
         Some((Self { dumps, ..*self }, completion))
     }
 
+    /// The same history, in which each dump since frame lowering is run with its own epilogue. Dump `finished` is known
+    /// to have one. `None` if the frame was lowered before the history starts.
+    pub(super) fn with_epilogues(&self, finished: usize) -> Option<Self> {
+        let mut dumps = self.dumps.clone();
+        let lowered = (1..finished).find(|&at| dumps[at].pass == Some(FRAME_LOWERING));
+        if lowered.is_none() {
+            // Frame lowering leaves no dump if it saves nothing, but it has run if registers have been allocated.
+            dumps[0].func.as_ref().ok()?.all_insts().find(|inst| inst.virtual_regs().next().is_some())?;
+            dumps.insert(finished, ParsedDump { pass: Some(FRAME_LOWERING), ..dumps[finished - 1].clone() });
+        }
+        Some(Self { dumps, first_with_epilogue: lowered.or(Some(finished)), ..*self })
+    }
+
     /// Runs `check` on `func`, which is one of the dumps.
     pub fn check(&self, func: &Function, hint: Option<Stage>) -> (InferredStage, Vec<Finding>) {
         verify::check_dump(func, hint, self.original.unwrap_or(func))
@@ -60,6 +78,7 @@ impl History<'_, '_> {
             .laid_out_like(last)
             .with_callees(self.callees)
             .with_globals(self.ir)
+            .with_epilogue(self.first_with_epilogue.is_some_and(|first| first <= at))
             .at(self.dumps[at].stage.filter(|&stage| stage >= Stage::Fixed))
     }
 }

@@ -64,6 +64,7 @@ impl<'a> Search<'a, '_, '_> {
         }
         let end = self.selected();
         let (verdict, evidence) = self.examine(&reference, end, Effort::Full);
+        self.blame.selected_code_agrees |= from == 0 && matches!(verdict, Verdict::Agreed);
         let between = self.compare_between(&reference, from, end, &verdict)?;
         let Verdict::Inconclusive(reason) = verdict else {
             self.blame.evidence = Some(evidence).filter(|_| from == 0);

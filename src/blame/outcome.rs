@@ -38,6 +38,8 @@ pub(crate) struct IrBlame {
     pub(super) objection: Option<Diagnostic>,
     /// The source itself goes wrong on the user's own input.
     pub(super) is_source_at_fault: bool,
+    /// The first machine code agrees with the first IR, whatever the versions between them do.
+    pub(super) selected_code_agrees: bool,
     /// These move to [`Blame::not_judged`].
     pub(super) not_judged: Vec<NotJudged>,
     /// That of the comparison between the first IR and the first machine code, if they agree.

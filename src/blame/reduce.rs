@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::compilation::Compilation;
+use super::history::FRAME_LOWERING;
 use super::lit::lit_test;
 use super::llc::{IrDumps, Llc, UNSAVED_LOG, failed};
 use super::outcome::{Blame, Phase};
@@ -19,7 +20,8 @@ use crate::validate::{Options, Verdict};
 
 /// Whether `pass` is the first to change what `function` does.
 pub(crate) fn is_still_guilty(compilation: &Compilation, function: &str, pass: &str) -> bool {
-    if compilation.input.is_some() {
+    // The quicker test below runs no epilogue.
+    if compilation.input.is_some() || pass == FRAME_LOWERING {
         let is_guilty = |blame: &Blame| blame.fault.as_ref().is_some_and(|fault| fault.changed_by() == Some(pass));
         return compilation.crash.is_none()
             && compilation.blame(Some(function)).is_ok_and(|all| all.iter().any(is_guilty));

@@ -9,7 +9,7 @@ use super::fragment::Completion;
 use super::history::{History, ParsedDump};
 use super::ir_search;
 use super::outcome::{Blame, Fault, NotJudged, Phase};
-use crate::ir::{Id, Inst};
+use crate::ir::{Function, Id, Inst};
 use crate::source::{Diagnostic, Kind};
 use crate::validate::{Effort, Evidence, Reference, Verdict, Witness};
 
@@ -52,7 +52,12 @@ impl Compilation {
                 rayon::join(judge_ir, judge_machine_code);
             progress(total);
             let (ir_fault, objection) = ir.as_mut().map_or((None, None), |ir| (ir.fault.take(), ir.objection.take()));
-            let mut fault = ir_fault.or(fault);
+            let mut fault = match (ir_fault, fault) {
+                (Some(hidden), Some(later)) if ir.as_ref().is_some_and(|ir| ir.selected_code_agrees) => {
+                    Some(more_telling(hidden, later, &mut not_judged))
+                }
+                (ir_fault, fault) => ir_fault.or(fault),
+            };
             not_judged.splice(..0, ir.iter_mut().flat_map(|ir| ir.not_judged.drain(..)));
             if ir.as_ref().is_some_and(|ir| ir.is_source_at_fault) {
                 // The machine code has inherited the source's fault, which needs no second report.
@@ -84,6 +89,18 @@ impl Compilation {
         blames.extend(deleted);
         Ok(blames)
     }
+}
+
+/// Chooses between a fault of an IR pass that is `hidden` by the time of selection, and a `later` one in machine code.
+/// The one that is not returned is still mentioned.
+fn more_telling(hidden: Fault, later: Fault, not_judged: &mut Vec<NotJudged>) -> Fault {
+    if !hidden.witness.only_loses_bits {
+        return Fault { changed_again_by: [later.suspects, later.changed_again_by].concat(), ..hidden };
+    }
+    // Poison that selection makes no use of explains no wrong result.
+    let reason = Diagnostic::unsupported("it makes a result undefined, but the selected code has the right value");
+    not_judged.insert(0, NotJudged { passes: hidden.suspects, reason });
+    later
 }
 
 /// Selected code calls a later version of its callees. If a machine pass has broken one of those, the caller differs
@@ -262,10 +279,22 @@ fn find_fault(history: &History) -> Findings {
         is_in_last_dump,
         changed_again_by,
     };
-    if suspects == [at] {
+    if let Some(earlier) = fault_in_epilogue(history, at, &fault) {
+        fault = earlier;
+    } else if suspects == [at] {
         explain(history, &if from == 0 { baseline } else { history.reference(from, at) }, at, &mut fault);
     }
     Findings { fault: Some(fault), not_judged, evidence, completion: None }
+}
+
+/// A wrong epilogue first shows in the dump `at` that looks finished, since until then the interpreter restores the
+/// caller's registers. This finds the pass that wrote it.
+fn fault_in_epilogue(history: &History, at: usize, fault: &Fault) -> Option<Fault> {
+    let looks_finished = matches!(fault.changed_by(), Some("postrapseudos" | "si-insert-waitcnts"));
+    if !looks_finished || fault.witness.mismatch.is_some() || history.first_with_epilogue.is_some() {
+        return None;
+    }
+    find_fault(&history.with_epilogues(at)?).fault
 }
 
 /// Lists the dumps whose passes may be guilty, given that the dump that follows `earlier` differs from dump `from`.
@@ -289,10 +318,12 @@ fn explain(history: &History, reference: &Baseline, at: usize, fault: &mut Fault
         return;
     };
     let diff = Diff::new(before, after);
-    let isolated = diff.isolate(|patched| {
+    let agrees = |patched: &Function| {
         let patched = history.subject(patched, at - 1).with_declaration(after);
         matches!(reference.judge(patched, Effort::Brief(Some(&fault.witness))), Verdict::Agreed)
-    });
+    };
+    // Undoing edits cannot supply what an epilogue lacks.
+    let isolated = if history.first_with_epilogue == Some(at) { None } else { diff.isolate(agrees) };
     fault.is_isolated = isolated.is_some();
     let mut guilty = isolated.unwrap_or_else(|| diff.hunks.iter().collect());
     guilty.sort_by_key(|hunk| diff.rank(hunk, fault.witness.origin.map(Inst::new)));

@@ -197,10 +197,12 @@ fn final_offsets(func: &Function, objects: &[StackObject]) -> Option<FxHashMap<i
 
 /// Whether the code has its prologue and epilogue, and so must restore its caller's registers itself. A function that
 /// ends only in tail calls has no `S_SETPC_B64_return`, so we also accept the wait with which final code begins.
-pub(super) fn has_epilogue(func: &Function) -> bool {
+pub(super) fn has_epilogue(Subject { func, claims_epilogue, .. }: Subject) -> bool {
     let first = func.all_insts().find(|inst| !inst.is(Flags::META));
     let begins_with_wait =
         first.is_some_and(|first| matches!(first.opcode(), op::S_WAITCNT | op::S_WAIT_LOADCNT_DSCNT));
     let is_allocated = || func.all_insts().flat_map(InstRef::regs).all(|(_, reg)| reg.virtual_reg().is_none());
-    begins_with_wait && is_allocated() || func.all_insts().any(|inst| inst.opcode() == op::S_SETPC_B64_return)
+    claims_epilogue
+        || begins_with_wait && is_allocated()
+        || func.all_insts().any(|inst| inst.opcode() == op::S_SETPC_B64_return)
 }

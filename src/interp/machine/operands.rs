@@ -35,7 +35,7 @@ const MAX_LANES: u32 = 64;
 /// The state that is needed to decode the operands of one function.
 pub(super) struct Operands<'d> {
     pub func: &'d Function,
-    subject: Subject<'d>,
+    pub subject: Subject<'d>,
     /// The version of the function that has its attributes.
     pub declaration: &'d Function,
     /// The fast-math flags that the function's attributes give every instruction.
@@ -97,7 +97,7 @@ impl<'d> Operands<'d> {
             live_mask: Place::NOWHERE,
             locals: Place { first: first_lane, lanes: 0, per_thread: true },
             frame: Frame::new(subject, interface.stack_scale()),
-            has_epilogue: has_epilogue(func),
+            has_epilogue: has_epilogue(subject),
             globals,
             bytes_since_getpc: 0,
             getpc_result: None,

@@ -31,7 +31,7 @@ impl Preserved {
             Convention::Shader => {
                 declaration.has_convention("amdgpu_cs_chain_preserve") && is_chain_vgpr(reg) && !is_passed_on(reg)
             }
-            _ if is_local && has_epilogue(func) => false,
+            _ if is_local && has_epilogue(subject) => false,
             Convention::Callable => func.isa().callee_saved.contains(reg),
             Convention::GraphicsCallable => reg == FRAME_POINTER || func.isa().callee_saved.contains_in_graphics(reg),
             Convention::Kernel => false,

@@ -15,6 +15,7 @@ pub(crate) struct Subject<'m> {
     pub(super) stage: Option<Stage>,
     pub(super) counterpart: Option<&'m Function>,
     pub(super) layout: Option<&'m Function>,
+    pub(super) claims_epilogue: bool,
 }
 
 impl<'m> From<&'m Function> for Subject<'m> {
@@ -28,6 +29,7 @@ impl<'m> From<&'m Function> for Subject<'m> {
             stage: None,
             counterpart: None,
             layout: None,
+            claims_epilogue: false,
         }
     }
 }
@@ -69,6 +71,11 @@ impl<'m> Subject<'m> {
         Self { layout: Some(last), ..self }
     }
 
+    /// Says that the function restores its caller's registers itself, even if its code does not show that yet.
+    pub fn with_epilogue(self, claims_epilogue: bool) -> Self {
+        Self { claims_epilogue, ..self }
+    }
+
     pub fn counterpart(self) -> Option<&'m Function> {
         self.counterpart
     }
@@ -81,7 +88,7 @@ impl<'m> Subject<'m> {
 
     /// The subject for one of the functions that this one calls.
     pub(super) fn callee(self, func: &'m Function) -> Self {
-        Self { func, declaration: func, stage: None, counterpart: None, layout: None, ..self }
+        Self { func, declaration: func, stage: None, counterpart: None, layout: None, claims_epilogue: false, ..self }
     }
 
     /// Takes the declaration of `other` if this subject has none.

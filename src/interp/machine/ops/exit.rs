@@ -38,6 +38,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Return> {
         Family::ENDPGM_TRAP => Kind::EndOfWaveIfActive,
         Family::SI_WHOLE_WAVE_FUNC_RETURN => Kind::FromWholeWave,
         _ if inst.opcode() == op::S_SETPC_B64_return => Kind::Finished,
+        Family::SI_RETURN if operands.subject.claims_epilogue => Kind::Finished,
         Family::SI_RETURN | Family::SI_RETURN_TO_EPILOG | Family::S_SETPC_B64 if inst.is(Flags::RETURN) => {
             Kind::Abstract
         }
