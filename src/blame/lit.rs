@@ -198,7 +198,7 @@ pub(super) fn pattern(instruction: &str) -> String {
 }
 
 /// The program without the module name, data layout and comments that llvm-reduce adds.
-fn tidied(program: &Program) -> Result<String, Diagnostic> {
+pub(crate) fn tidied(program: &Program) -> Result<String, Diagnostic> {
     let is_noise = |line: &&str| {
         ["; ModuleID", "source_filename", "target datalayout", "; Function Attrs"]
             .iter()

@@ -42,7 +42,7 @@ pub(crate) use edits::Edit;
 pub(crate) use ends::Ends;
 pub(crate) use fragment::Completion;
 pub(crate) use history::History;
-pub(crate) use lit::{lit_test, with_run_line};
+pub(crate) use lit::{lit_test, tidied, with_run_line};
 pub(crate) use llc::{IrDumps, Llc, UNSAVED_LOG, command_line};
 pub(crate) use outcome::{Blame, Fault, NotJudged, Phase};
 #[cfg(unix)]

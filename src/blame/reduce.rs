@@ -18,6 +18,10 @@ use crate::source::{Diagnostic, Source};
 use crate::syntax::{self, TargetOptions};
 use crate::validate::{Options, Verdict};
 
+/// The passes of llvm-reduce that remove code.
+const REMOVING_PASSES: &str = "strip-debug-info,simplify-conditionals-true,simplify-conditionals-false,\
+    unreachable-basic-blocks,basic-blocks,simplify-cfg,instructions,operands-skip,functions";
+
 /// Whether `pass` is the first to change what `function` does.
 pub(crate) fn is_still_guilty(compilation: &Compilation, function: &str, pass: &str) -> bool {
     // The quicker test below runs no epilogue.
@@ -45,6 +49,8 @@ pub(crate) struct Reduction<'a> {
     pub pass: &'a str,
     pub phase: Phase,
     pub options: &'a Options,
+    /// Whether llvm-reduce only removes code. That is several times faster, and leaves attributes and operands as they are.
+    pub only_removes_code: bool,
 }
 
 impl Reduction<'_> {
@@ -103,6 +109,9 @@ impl Reduction<'_> {
                     .iter()
                     .filter(|flag| flag.contains('=') && is_flag_among(flag, &["mtriple", "mcpu", "mattr"])),
             );
+        }
+        if self.only_removes_code {
+            command.arg(format!("--delta-passes={REMOVING_PASSES}")).arg("--max-pass-iterations=2");
         }
         command.arg(format!("-x={}", program.language.name())).arg("-o").arg(&output).arg(&input);
         let finished = self.llc.capture(&mut command, None)?;

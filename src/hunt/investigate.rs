@@ -7,7 +7,7 @@ use super::finding::{Blamed, Diagnosis, FORMAT, Finding, Group, Verdict};
 use super::generator::Kernel;
 use super::signature;
 use crate::blame::{Blame, Crash, Ends, Fault, IrDumps, Llc, Program, Reduction, UNSAVED_LOG};
-use crate::blame::{lit_test, with_run_line};
+use crate::blame::{lit_test, tidied, with_run_line};
 use crate::source::{Diagnostic, Kind};
 use crate::validate::{self, GivenInput, Options, Witness};
 
@@ -140,8 +140,9 @@ impl Investigator<'_> {
             pass,
             phase: fault.phase,
             options,
+            only_removes_code: true,
         };
-        let smaller = reduction.shrink(program).ok()?;
+        let smaller = program.with_text(tidied(&reduction.shrink(program).ok()?).ok()?);
         let blamed = self.blame(&smaller, options).ok()?;
         Some((smaller, blamed))
     }

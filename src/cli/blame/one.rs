@@ -117,7 +117,8 @@ fn reduce(
     }
     say(&format!("reducing `{}` while {pass} stays guilty", blame.name));
     let (reducer, tables) = (args.llvm_reduce.as_deref(), args.input.tables.as_deref());
-    let reduction = Reduction { llc, reducer, tables, function: &blame.name, pass, phase, options };
+    let reduction =
+        Reduction { llc, reducer, tables, function: &blame.name, pass, phase, options, only_removes_code: false };
     output::write_report(Some(path), &[reduction.lit_test(program, language)?])?;
     say(&format!("wrote {}", path.display()));
     Ok(())
