@@ -72,6 +72,9 @@ impl Meaning {
         if inst.opcode().family() == Family::V_CVT_F32_BF16 && inst.field(Role::Clamp) | inst.field(Role::Omod) != 0 {
             self.operation = FloatOp::Convert.into();
         }
+        if let Operation::Float(FloatOp::Pack { always_quiets }) = &mut self.operation {
+            *always_quiets = !inst.isa().behaviour().has_ieee_mode;
+        }
         self.with_truth_table(inst.field(Role::Bitop3) as u8)
     }
 

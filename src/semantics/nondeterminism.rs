@@ -56,6 +56,10 @@ impl Alu {
         workspace: &mut Workspace<Word>,
         values: &mut [Word],
     ) -> Option<()> {
+        // This keeps the payload of a NaN, as a move does.
+        if let Operation::Float(FloatOp::Pack { .. }) = self.meaning.operation {
+            return self.eval(inputs, rules, workspace, values);
+        }
         self.eval_with(inputs, workspace, values, |batch, output| {
             let mut given = [[Word::ZERO; 3]; MAX_THREADS];
             for (index, column) in batch.arguments_mut().enumerate() {

@@ -154,7 +154,7 @@ impl FloatOp {
                 false => f32::MIN.into(),
             }),
             Self::Cube(part) => each(batch, |direction| cube::coordinates(direction)[usize::from(part)]),
-            Self::Convert | Self::Compare(_) | Self::PackByte => each(batch, |[a, _, _]| a),
+            Self::Convert | Self::Compare(_) | Self::PackByte | Self::Pack { .. } => each(batch, |[a, _, _]| a),
         }
     }
 }

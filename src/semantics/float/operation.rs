@@ -68,6 +68,11 @@ pub(crate) enum FloatOp {
     Normalize,
     /// `c`, with its byte number `b` replaced by `a`, rounded and saturated.
     PackByte,
+    /// One half of `V_PACK_B32_F16`: the bits of `a`, except that a denormal obeys the mode for inputs, and that a
+    /// signalling NaN becomes quiet in IEEE mode. A chip without that mode always quiets it.
+    Pack {
+        always_quiets: bool,
+    },
     /// `V_MULLIT_F32`: `a * b`, or the most negative finite number in the cases that Direct3D's `lit` singles out.
     LightingMul,
     /// The result of `cube::coordinates` that has this index.

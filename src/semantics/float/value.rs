@@ -5,6 +5,7 @@ use super::{exact, host};
 use crate::semantics::batch::{Batch, MAX_THREADS};
 use crate::semantics::bit_vector::BitVector;
 use crate::semantics::defined::Defined;
+use crate::semantics::format::Format;
 use crate::semantics::word::Word;
 
 /// A kind of value on which every ALU instruction can be evaluated.
@@ -21,6 +22,11 @@ impl FloatFunction {
             FloatOp::PackByte => batch.each(|[number, position, bytes]| {
                 let byte = V::of_numbers([number], |[bits]| exact::saturated_byte(bits, self.mode).into());
                 position.cases(2, |position| bytes.with_field(8 * position, 8, byte))
+            }),
+            FloatOp::Pack { always_quiets } => batch.each(|[half, _, _]| {
+                let flushed = Format::F16.flushed_unless(self.mode.reads_denormals(Format::F16), half);
+                let quiet_bit = Format::F16.is_nan(half) << (Format::F16.fraction_bits() - 1);
+                if always_quiets || self.mode.is_ieee() { flushed | quiet_bit } else { flushed }
             }),
             _ => V::apply_float(self, batch),
         }
