@@ -9,6 +9,7 @@
 //! hazard.
 
 mod address;
+mod atomic_names;
 mod buffer;
 mod calling;
 mod events;

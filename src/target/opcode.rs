@@ -19,6 +19,14 @@ pub(crate) mod constants {
     include!(concat!(env!("OUT_DIR"), "/opcode_constants.rs"));
 }
 
+impl Family {
+    /// Whether these are selected for an intrinsic whose result LLVM leaves undefined unless its operand is uniform.
+    pub(crate) fn needs_uniform_source(self) -> bool {
+        use Family::*;
+        matches!(self, S_QUADMASK_B32 | S_QUADMASK_B64 | S_WQM_B32 | S_WQM_B64 | S_BITREPLICATE_B64_B32)
+    }
+}
+
 impl Opcode {
     #[inline]
     pub fn named(name: impl AsRef<[u8]>) -> Option<Self> {

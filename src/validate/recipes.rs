@@ -65,7 +65,7 @@ impl Recipes {
         let floats = if rng.bool() { memory } else { pick(rng, &[other, Distribution::pure(Positive)]) };
         let unusual = [Pointers::Misaligned, Pointers::Overlapping, Pointers::Overlapping, Pointers::OtherSpaces];
         let pointers = if rng.u8(..3) == 0 { pick(rng, &unusual) } else { Pointers::Apart };
-        Recipe { integers, floats, memory, pointers, sweep: None, trip_count: None }
+        Recipe { integers, floats, memory, pointers, ..Recipe::plain(Typical, Typical) }
     }
 
     pub fn learn(&mut self, recipe: Recipe, cause: Cause) {

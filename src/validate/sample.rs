@@ -186,7 +186,9 @@ impl<'m> Sampler<'_, 'm> {
             if self.sample.trials.len() >= wanted || budget.is_spent() && has_enough {
                 break;
             }
-            let (recipe, launch_size) = recipes.choose(attempt, self.program.summary().has_barrier, &mut self.rng);
+            let (mut recipe, launch_size) = recipes.choose(attempt, self.program.summary().has_barrier, &mut self.rng);
+            // A derivative is defined only in a quad whose threads share their descriptors, which chance would not give.
+            recipe.has_uniform_quads = self.program.interface().is_graphics && attempt % 4 == 1;
             // One faulting thread discards the whole run, so use fewer threads when most runs fail.
             let is_failing = self.sample.discarded as usize > 16 + 4 * self.sample.trials.len();
             let launch_size = if is_failing {

@@ -13,6 +13,8 @@ pub(super) struct Preserved {
     pub in_all_threads: Vec<PhysReg>,
     /// The VGPRs that must be restored only in the threads that were inactive at the call.
     pub in_inactive_threads: Vec<PhysReg>,
+    /// Only inline assembly writes the stack pointer.
+    pub gives_up_stack_pointer: bool,
 }
 
 impl Preserved {
@@ -27,13 +29,19 @@ impl Preserved {
         let is_local = matches!(ir.global(&func.name), Ok(Some(global)) if global.linkage == Linkage::Local);
         let is_chain_vgpr = |reg: PhysReg| matches!(reg.place(), Some((File::VGPR, FIRST_CHAIN_VGPR..)));
         let is_passed_on = |reg| func.all_insts().any(|inst| inst.is(Flags::RETURN) && inst.reads_phys(reg));
+        // LLVM warns that it need not restore a reserved register that inline assembly clobbers.
+        let is_given_up = |reg| {
+            let mut writers = func.all_insts().filter(|inst| inst.writes_phys(reg)).peekable();
+            writers.peek().is_some() && writers.all(|inst| inst.is_inline_asm())
+        };
         let is_saved = |reg| match declaration.convention() {
             Convention::Shader => {
                 declaration.has_convention("amdgpu_cs_chain_preserve") && is_chain_vgpr(reg) && !is_passed_on(reg)
             }
             _ if is_local && has_epilogue(subject) => false,
             Convention::Callable => func.isa().callee_saved.contains(reg),
-            Convention::GraphicsCallable => reg == FRAME_POINTER || func.isa().callee_saved.contains_in_graphics(reg),
+            Convention::GraphicsCallable if reg == FRAME_POINTER => !is_given_up(reg),
+            Convention::GraphicsCallable => func.isa().callee_saved.contains_in_graphics(reg),
             Convention::Kernel => false,
         };
         let owns_all_threads = declaration.info.has_init_whole_wave;
@@ -46,6 +54,6 @@ impl Preserved {
         let is_intrinsic = |inst: InstRef| inst.opcode() == op::V_WRITELANE_B32 && inst.virtual_regs().next().is_some();
         let uses_writelane = subject.counterpart.is_some_and(|other| other.all_insts().any(is_intrinsic));
         others.retain(|&reg| is_shared(reg) && !uses_writelane);
-        Self { in_all_threads, in_inactive_threads: others }
+        Self { in_all_threads, in_inactive_threads: others, gives_up_stack_pointer: is_given_up(STACK_POINTER) }
     }
 }

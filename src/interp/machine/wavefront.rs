@@ -220,7 +220,7 @@ impl Wavefront {
         let base = base.ok_or_else(|| Stop::undefined(self.exec.first(), "the stack pointer"))?;
         let outer_locals =
             self.calls.iter().any(|call| call.code == index).then(|| self.registers.save(routine.locals));
-        let Preserved { in_all_threads, in_inactive_threads } = &routine.preserved;
+        let Preserved { in_all_threads, in_inactive_threads, .. } = &routine.preserved;
         let preserved = in_all_threads.iter().map(|&reg| self.mark_and_save(Place::physical(reg))).collect();
         let preserved_if_inactive =
             in_inactive_threads.iter().map(|&reg| self.registers.save(Place::physical(reg))).collect();
@@ -257,7 +257,8 @@ impl Wavefront {
     pub fn check_restored(&self, routine: &Routine) -> Result<(), Stop> {
         let Some(call) = self.calls.last() else { return Ok(()) };
         let has_caller = self.calls.len() > 1 || !routine.frame.starts_at_zero;
-        let stack_pointer = has_caller.then_some((&calls::STACK_POINTER, &call.stack_pointer));
+        let is_owed = has_caller && !routine.preserved.gives_up_stack_pointer;
+        let stack_pointer = is_owed.then_some((&calls::STACK_POINTER, &call.stack_pointer));
         for (&reg, then) in routine.preserved.in_all_threads.iter().zip(&call.preserved).chain(stack_pointer) {
             if let Some(thread) = self.registers.first_change(then, self.all_threads()) {
                 return Err(Stop::fault(thread, format!("the function returns without restoring `{reg}`")));
@@ -273,6 +274,11 @@ impl Wavefront {
             }
         }
         Ok(())
+    }
+
+    /// Whether all of `threads` have the same value of `source`, which has at most 64 bits.
+    pub fn is_uniform(&self, source: Source, threads: ThreadMask) -> bool {
+        threads.iter().all(|thread| self.read(source, thread) == self.read(source, threads.first()))
     }
 
     pub fn check_exec_restored(&self) -> Result<(), Stop> {

@@ -22,6 +22,13 @@ pub(crate) enum Op {
     Instruction(&'static [Family]),
 }
 
+impl Op {
+    /// Whether LLVM leaves the result undefined unless all threads have the same operand.
+    pub fn needs_uniform_operand(self) -> bool {
+        matches!(self, Self::Instruction([family, ..]) if family.needs_uniform_source())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sign {
     Signed,

@@ -74,12 +74,22 @@ pub(super) struct Recipe {
     /// `(n, trips)` sets the `n`th integer argument to `trips`, to make a loop run long. If there is no such argument,
     /// the buffers of integers get values of about that size instead.
     pub trip_count: Option<(usize, u32)>,
+    /// The threads of each quad have the same arguments, except for floats.
+    pub has_uniform_quads: bool,
 }
 
 impl Recipe {
     pub fn plain(integers: Style, data: Style) -> Self {
         let (integers, data) = (Distribution::pure(integers), Distribution::pure(data));
-        Self { integers, floats: data, memory: data, pointers: Pointers::Apart, sweep: None, trip_count: None }
+        Self {
+            integers,
+            floats: data,
+            memory: data,
+            pointers: Pointers::Apart,
+            sweep: None,
+            trip_count: None,
+            has_uniform_quads: false,
+        }
     }
 }
 
@@ -226,7 +236,13 @@ impl Generator {
             }
             dwords
         };
-        let threads = Vec::from_iter((0..count).map(dwords_of));
+        let mut threads = Vec::from_iter((0..count).map(dwords_of));
+        if recipe.has_uniform_quads {
+            let shared = fields.iter().filter(|field| !matches!(field.purpose, Purpose::Number(Number::Float(_))));
+            for &at in shared.flat_map(|field| field.dwords.iter().flatten()) {
+                (0..threads.len()).for_each(|thread| threads[thread][at] = threads[thread & !3][at]);
+            }
+        }
         self.arguments.store(&mut state, &threads);
         let integers = match recipe.trip_count {
             Some((_, trips)) if long_field.is_none() => {

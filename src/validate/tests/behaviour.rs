@@ -152,6 +152,17 @@ fn each_calling_convention_has_its_callee_saved_registers() {
 }
 
 #[test]
+fn a_reserved_register_that_inline_assembly_clobbers_need_not_be_restored() {
+    let verdict = |reg, more| {
+        let clobber = format!("INLINEASM &nop, 1, 12, implicit-def early-clobber {reg}");
+        let before = finished("amdgpu_gfx", &clobber).replace("S_SETPC_B64_return undef $sgpr30_sgpr31,", "SI_RETURN");
+        verdict_on(&before, &finished("amdgpu_gfx", &format!("{clobber}\n{more}")))
+    };
+    assert_eq!([verdict("$sgpr33", ""), verdict("$sgpr32", "")], ["agreed"; 2]);
+    assert_eq!([verdict("$sgpr33", "$sgpr33 = S_MOV_B32 0"), verdict("$sgpr4", "")], ["refuted"; 2]);
+}
+
+#[test]
 fn the_vgprs_of_inactive_threads_are_the_callers() {
     let verdict = |body| verdict_on(&finished("", ""), &finished("", body));
     assert_eq!(verdict("$vgpr1 = V_MOV_B32_e32 7"), "agreed");
@@ -182,6 +193,40 @@ fn a_chain_call_passes_on_its_exec() {
         jumping(&format!("$exec_lo = S_MOV_B32 {exec}\nSI_TCRETURN_CHAIN %f, @g, 0, amdgpu_allvgprs, implicit $vgpr8"))
     };
     assert_eq!([verdict_on(&pseudo, &lowered("$sgpr0")), verdict_on(&pseudo, &lowered("-1"))], ["agreed", "refuted"]);
+}
+
+#[test]
+fn a_waterfall_loop_need_not_keep_the_coordinates_of_threads_that_have_had_their_turn() {
+    let shader = |body: &str| {
+        let start = "%half:sgpr_128 = COPY $sgpr0_sgpr1_sgpr2_sgpr3
+                     %image:sgpr_256 = REG_SEQUENCE %half, %subreg.sub0_sub1_sub2_sub3, %half, %subreg.sub4_sub5_sub6_sub7
+                     %u:vgpr_32 = COPY $vgpr0
+                     %d:vgpr_32 = COPY $vgpr1\n$exec_lo = S_WQM_B32 $exec_lo, implicit-def $scc";
+        callable("<4 x i32> inreg %half, float %u, i32 %d", &format!("{start}\n{body}\n$vgpr0 = COPY %r"))
+            .replace("define i32", "define amdgpu_ps float")
+            .replace("SI_RETURN implicit", "SI_RETURN_TO_EPILOG")
+    };
+    let sample = |from| {
+        format!(
+            "%s:sgpr_128 = REG_SEQUENCE {from}, %subreg.sub0, {from}, %subreg.sub1, {from}, %subreg.sub2, {from}, %subreg.sub3
+             %r:vgpr_32 = IMAGE_SAMPLE_V1_V1_gfx11 %u, %image, %s, 1, 0, 0, 0, 0, 0, 0, 0, 0, implicit $exec"
+        )
+    };
+    let looping = |[early, late]: [&str; 2]| {
+        shader(&format!(
+            "%all:sreg_32 = S_MOV_B32 $exec_lo\nbb.1:\n%first:sreg_32 = V_READFIRSTLANE_B32 %d, implicit $exec
+             %same:sreg_32 = V_CMP_EQ_U32_e64 %first, %d, implicit $exec
+             %left:sreg_32 = S_AND_SAVEEXEC_B32 %same, implicit-def $exec, implicit-def $scc, implicit $exec
+             {early}\n{}\n{late}\n$exec_lo = S_XOR_B32_term $exec_lo, %left, implicit-def $scc
+             S_CBRANCH_EXECNZ %bb.1, implicit $exec\nbb.2:\n$exec_lo = S_MOV_B32 %all",
+            sample("%first")
+        ))
+    };
+    let forget = "%u:vgpr_32 = IMPLICIT_DEF";
+    for before in [shader(&sample("%d")), looping(["", ""])] {
+        assert_eq!(verdict_on(&before, &looping(["", forget])), "agreed");
+        assert_eq!(verdict_on(&before, &looping([forget, ""])), "refuted");
+    }
 }
 
 #[test]

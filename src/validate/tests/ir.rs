@@ -5,14 +5,19 @@ use crate::syntax::IrFile;
 
 /// The verdict on the first function of each text, with few runs so that it is quick.
 fn verdict(before: &str, after: &str) -> &'static str {
+    verdict_after(12, before, after)
+}
+
+fn verdict_after(runs: u32, before: &str, after: &str) -> &'static str {
     let options = TargetOptions::default();
     let sources = [before, after].map(|text| std::sync::Arc::new(Source::new("test", text.into()).unwrap()));
     let irs = sources.clone().map(|it| IrFile::recognises(it.text()).then(|| IrFile::new(it, &options).unwrap()));
     let modules = sources.map(|source| parse(source, &options).module);
     let files = [0, 1].map(|side| irs[side].as_ref().map_or(File::Machine(&modules[side]), File::Ir));
-    let verdict = validate_modules(files, Some("f"), &Options { runs: Some(12), ..Options::without_proofs() }, |_| {})
-        .remove(0)
-        .verdict;
+    let verdict =
+        validate_modules(files, Some("f"), &Options { runs: Some(runs), ..Options::without_proofs() }, |_| {})
+            .remove(0)
+            .verdict;
     verdict.diagnostic().inspect(|reason| println!("{reason}"));
     match verdict {
         Verdict::Agreed => "agreed",
@@ -313,4 +318,46 @@ fn a_block_that_can_only_overrun_lds_is_still_compared() {
     };
     assert_eq!(verdict(&reading("add i32 %first, %first"), &reading("shl i32 %first, 1")), "agreed");
     assert_eq!(verdict(&reading("add i32 %first, %first"), &reading("or i32 %first, 1")), "inconclusive");
+}
+
+#[test]
+fn a_message_must_get_its_opcode_and_its_number() {
+    let ir = "define i32 @f() {\n%r = call i32 @llvm.amdgcn.s.sendmsg.rtn.i32(i32 128)\nret i32 %r\n}";
+    let machine = |inst| verdict(ir, &callable("", &format!("$sgpr4 = {inst}\n$vgpr0 = COPY $sgpr4")));
+    assert_eq!(
+        ["S_SENDMSG_RTN_B32 128", "S_SENDMSG_RTN_B32 129", "S_GETREG_B32 128"].map(machine),
+        ["agreed", "inconclusive", "inconclusive"]
+    );
+}
+
+#[test]
+fn a_ray_must_get_its_operands_in_order() {
+    let parameters = "<4 x i32> inreg %tree, i32 %node, float %extent, <3 x float> %v";
+    let ir = format!(
+        "define i32 @f({parameters}) {{
+           %hit = call <4 x i32> @llvm.amdgcn.image.bvh.intersect.ray(i32 %node, float %extent, <3 x float> %v,
+             <3 x float> %v, <3 x float> %v, <4 x i32> %tree)
+           %r = extractelement <4 x i32> %hit, i32 0\nret i32 %r\n}}"
+    );
+    let machine = |first| {
+        let (vectors, tree) = (["$vgpr2_vgpr3_vgpr4"; 3].join(", "), "$sgpr0_sgpr1_sgpr2_sgpr3");
+        let body = format!(
+            "$vgpr0_vgpr1_vgpr2_vgpr3 = IMAGE_BVH_INTERSECT_RAY_nsa_gfx11 {first}, {vectors}, {tree}, 0, implicit $exec"
+        );
+        verdict(&ir, &callable(parameters, &body))
+    };
+    assert_eq!(["$vgpr0, $vgpr1", "$vgpr1, $vgpr0"].map(machine), ["agreed", "inconclusive"]);
+}
+
+#[test]
+fn an_intrinsic_that_needs_a_uniform_operand_may_read_it_from_any_thread() {
+    let ir = "define i32 @f(i32 %a) {\n%r = call i32 @llvm.amdgcn.s.quadmask.i32(i32 %a)\nret i32 %r\n}";
+    let machine = |read, opcode| {
+        let body = format!("%a:sreg_32 = {read} $vgpr0\n%r:sreg_32 = {opcode} %a, implicit-def $scc\n$vgpr0 = COPY %r");
+        callable("i32 %a", &body)
+    };
+    for before in [ir, &machine("COPY", "S_QUADMASK_B32")] {
+        let after = |opcode| verdict_after(200, before, &machine("V_READFIRSTLANE_B32", opcode));
+        assert_eq!(["S_QUADMASK_B32", "S_WQM_B32"].map(after), ["agreed", "refuted"]);
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::builder::{Builder, Destination};
 use super::layout::{Decoded, cannot, value_type};
-use super::memory::atomic_named;
+use crate::interp::atomic_names::rmw_named;
 use crate::interp::hints::is_hint;
 use crate::interp::interface::Special;
 use crate::interp::ir::ops::{Control, ModeOp, Op, Shuffle, Stack, Sync};
@@ -34,7 +34,11 @@ impl<'s> Builder<'_, '_, 's> {
             return Ok(());
         };
         if let Some(op) = generic::Op::of_intrinsic(whole_name, &self.metadata_strings(call)) {
-            return self.generic(op, inst.flags, &inst.metadata, &arguments, result);
+            self.generic(op, inst.flags, &inst.metadata, &arguments, result)?;
+            return match arguments[..] {
+                [operand] if op.needs_uniform_operand() => self.undefine_unless_uniform(operand, result.0),
+                _ => Ok(()),
+            };
         }
         let is_known = match name.strip_prefix("amdgcn.") {
             // LDS lowering names a kernel's variables in such a call, and callees may reach them only through a table.
@@ -170,7 +174,7 @@ impl<'s> Builder<'_, '_, 's> {
         let (body, columns) = (self.body, result.0);
         let mode_field = |hwreg| Mode::field(body.immediate(hwreg)? as u32);
         let is_for_workgroup = |id| body.immediate(id).map(|id| id as i16) == Some(WORKGROUP_BARRIER);
-        let atomic = || atomic_named(name.strip_prefix("global.atomic.").or(name.strip_prefix("flat.atomic."))?);
+        let atomic = || rmw_named(name.strip_prefix("global.atomic.").or(name.strip_prefix("flat.atomic."))?);
         let op = match (name, arguments) {
             ("s.barrier", []) => Op::Sync(Sync::Barrier),
             ("s.barrier.signal", &[id]) if is_for_workgroup(id) => Op::Sync(Sync::Signal { is_first: None }),

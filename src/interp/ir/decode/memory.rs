@@ -4,6 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::builder::{Builder, Destination, Typed};
 use super::layout::{Decoded, address_space_of, cannot, members, value_type};
+use crate::interp::atomic_names::{native, rmw_named};
 use crate::interp::invention::hash;
 use crate::interp::ir::ops::{
     AccessKind, Aliasing, BufferAddress, Bulk, BulkSource, MemoryOp, Op, Piece, Pointer, Sync, Update,
@@ -117,27 +118,14 @@ impl<'s> Builder<'_, '_, 's> {
                 .ok_or_else(|| cannot("this with these types"))
         };
         let update = match op {
-            RmwOp::Xchg => Update::Native(Atomic::Swap),
-            RmwOp::Add => Update::Native(Atomic::Add),
-            RmwOp::Sub => Update::Native(Atomic::Sub),
-            RmwOp::And => Update::Native(Atomic::And),
-            RmwOp::Or => Update::Native(Atomic::Or),
-            RmwOp::Xor => Update::Native(Atomic::Xor),
-            RmwOp::Max => Update::Native(Atomic::SignedMax),
-            RmwOp::Min => Update::Native(Atomic::SignedMin),
-            RmwOp::UMax => Update::Native(Atomic::UnsignedMax),
-            RmwOp::UMin => Update::Native(Atomic::UnsignedMin),
-            RmwOp::UIncWrap => Update::Native(Atomic::Increment),
-            RmwOp::UDecWrap => Update::Native(Atomic::Decrement),
-            RmwOp::USubSat => Update::Native(Atomic::ClampedSub),
             RmwOp::Nand => Update::Nand,
-            RmwOp::USubCond => Update::Native(Atomic::ConditionalSub),
             RmwOp::FAdd => float(FpOp::Add, Atomic::FloatAdd)?,
             RmwOp::FSub => float(FpOp::Sub, Atomic::FloatAdd)?,
             RmwOp::FMax => float(FpOp::MaxNum, Atomic::FloatMax)?,
             RmwOp::FMin => float(FpOp::MinNum, Atomic::FloatMin)?,
             RmwOp::FMaximum => float(FpOp::Maximum, Atomic::FloatMax)?,
             RmwOp::FMinimum => float(FpOp::Minimum, Atomic::FloatMin)?,
+            _ => Update::Native(native(op).ok_or_else(|| cannot("this operation"))?),
         };
         if ty.count == 1 {
             return self.atomic(at, update, [value; 2], result);
@@ -240,7 +228,7 @@ impl<'s> Builder<'_, '_, 's> {
     /// A buffer intrinsic such as `raw.ptr.buffer.load`. Returns false if `name` is none that we know.
     pub fn buffer(&mut self, name: &str, arguments: &[ValueId], result: Destination) -> Decoded<bool> {
         let Some((form, action)) = name.split_once(".buffer.") else { return Ok(false) };
-        let rmw = action.strip_prefix("atomic.").and_then(atomic_named);
+        let rmw = action.strip_prefix("atomic.").and_then(rmw_named);
         let data = match action {
             "load" if value_type(result.1).is_ok() => 0,
             "atomic.cmpswap" => 2,
@@ -357,20 +345,4 @@ fn alignment_of(call: &Call, position: usize) -> u64 {
         Some(Argument::Value(_, attributes)) => attributes.number("align").unwrap_or(1).max(1),
         _ => 1,
     }
-}
-
-/// The operation that the name of an atomic intrinsic ends in.
-pub(super) fn atomic_named(name: &str) -> Option<RmwOp> {
-    RmwOp::named(match name {
-        "swap" => "xchg",
-        "smin" => "min",
-        "smax" => "max",
-        "inc" => "uinc_wrap",
-        "dec" => "udec_wrap",
-        "fmin.num" => "fmin",
-        "fmax.num" => "fmax",
-        "csub" | "sub.clamp.u32" => "usub_sat",
-        "cond.sub.u32" => "usub_cond",
-        name => name,
-    })
 }

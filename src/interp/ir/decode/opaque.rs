@@ -34,10 +34,9 @@ impl<'s> Builder<'_, '_, 's> {
         let is_scalar_result =
             |it: &str| it.starts_with('=') && it.trim_start_matches(['=', '&', '{']).starts_with('s');
         let mut opaque = Opaque {
-            operation: Operation::assembly(text),
             is_uniform: constraints.split(',').any(is_scalar_result),
             is_event: has_side_effects || constraints.contains("memory"),
-            ..self.opaque(call, hash((text, constraints)), "inline assembly", result)?
+            ..self.opaque(call, hash((text, constraints)), Operation::assembly(text), "inline assembly", result)?
         };
         // A constant may become an immediate.
         opaque.ordered = !(opaque.encoded | self.constant_operands(call));
@@ -56,14 +55,13 @@ impl<'s> Builder<'_, '_, 's> {
         let body = self.body;
         let is_pure = WITHOUT_EFFECTS.iter().any(|start| name.starts_with(start)) || name.contains("buffer.load");
         let reads_image = is_pure && name.starts_with("amdgcn.image.");
-        let immediates = Vec::from_iter(call.values().map(|value| body.immediate(value)));
-        let Selection { operation, ordered } = Selection::of_intrinsic(whole_name, &immediates);
+        let arguments = Vec::from_iter(call.values().map(|value| self.intrinsic_argument(value)));
+        let Selection { operation, ordered } = Selection::of_intrinsic(whole_name, &arguments);
         let mut opaque = Opaque {
-            operation,
             channels: call.values().next().filter(|_| reads_image).and_then(|it| Some(body.immediate(it)? as u32)),
             is_uniform: name.starts_with("amdgcn.s.") || !name.starts_with("amdgcn."),
             is_event: !is_pure,
-            ..self.opaque(call, hash((name, strings)), &format!("the intrinsic `{whole_name}`"), result)?
+            ..self.opaque(call, hash((name, strings)), operation, &format!("the intrinsic `{whole_name}`"), result)?
         };
         opaque.ordered = ordered & !opaque.encoded;
         opaque.encoded |= self.constant_operands(call);
@@ -80,10 +78,17 @@ impl<'s> Builder<'_, '_, 's> {
     }
 
     /// `what` names it for the user.
-    fn opaque(&mut self, call: &Call<'s>, identity: u64, what: &str, (result, ty): Destination) -> Decoded<Opaque> {
+    fn opaque(
+        &mut self,
+        call: &Call<'s>,
+        identity: u64,
+        operation: Operation,
+        what: &str,
+        (result, ty): Destination,
+    ) -> Decoded<Opaque> {
         Ok(Opaque {
             identity,
-            operation: Operation::default(),
+            operation,
             ordered: 0,
             operands: call.values().map(|value| self.operand(value)).collect::<Decoded<_>>()?,
             // Machine code has a mask for a condition, and its own layout of the stack.

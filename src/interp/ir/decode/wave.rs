@@ -40,6 +40,12 @@ impl Builder<'_, '_, '_> {
         self.shuffle(kind, value, value, [value.first; 2], result)
     }
 
+    /// Makes `result` undefined if the threads disagree on `operand`.
+    pub fn undefine_unless_uniform(&mut self, operand: ValueId, result: Columns) -> Decoded<()> {
+        let operand = self.scalar(operand)?;
+        self.shuffle(Shuffle::IfUniform, result, result, [operand; 2], result)
+    }
+
     /// `name` follows `llvm.amdgcn.`. Returns false if it is none of these.
     pub fn cross_thread(&mut self, name: &str, arguments: &[ValueId], (result, _): Destination) -> Decoded<bool> {
         let (body, target) = (self.body, self.linker.linked.target);
@@ -154,15 +160,15 @@ impl Builder<'_, '_, '_> {
         Ok(true)
     }
 
+    pub fn intrinsic_argument(&self, value: ValueId) -> IntrinsicArgument {
+        let bits = value_type(self.body.type_of(value)).map_or(0, |ty| ty.bits());
+        IntrinsicArgument { bits, constant: self.body.immediate(value) }
+    }
+
     /// An intrinsic such as a matrix product, by its whole name. Returns false if it is no [`TupleOp`].
     pub fn tuple(&mut self, name: &str, arguments: &[ValueId], result: Columns) -> Decoded<bool> {
-        let (body, target) = (self.body, self.linker.linked.target);
-        let describe = |&value: &ValueId| IntrinsicArgument {
-            bits: value_type(body.type_of(value)).map_or(0, |ty| ty.bits()),
-            constant: body.immediate(value),
-        };
-        let (described, result_bits) =
-            (Vec::from_iter(arguments.iter().map(describe)), self.widths_of(result).iter().sum());
+        let described = Vec::from_iter(arguments.iter().map(|&value| self.intrinsic_argument(value)));
+        let (target, result_bits) = (self.linker.linked.target, self.widths_of(result).iter().sum());
         let call = IntrinsicCall { name, arguments: &described, result_bits, target };
         let Some((op, positions)) = TupleOp::of_intrinsic(&call) else { return Ok(false) };
         let operands = positions.into_iter().map(|at| Ok(self.typed(arguments[at])?.0)).collect::<Decoded<_>>()?;

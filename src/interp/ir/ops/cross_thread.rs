@@ -43,6 +43,8 @@ pub(in crate::interp::ir) enum Shuffle {
     OwnBit,
     /// The same, of a mask that all threads must share.
     InverseBallot,
+    /// The thread's own value, if all threads share the first control.
+    IfUniform,
     /// Adds to `old` the bits of a mask that stand for earlier threads, where bit 0 stands for this thread.
     CountBelow(u32),
     Reduce(Reduction),
@@ -108,6 +110,7 @@ impl CrossThread {
             }
             Shuffle::OwnBit => registers.word(value, thread).bit(thread as u32).into(),
             Shuffle::InverseBallot => wave.uniform(value)?.word().bit(thread as u32).into(),
+            Shuffle::IfUniform => wave.uniform(first).and(read(thread))?,
             Shuffle::CountBelow(start) => {
                 old().word().wrapping_add(count_below(registers.word(value, thread), start, thread)?).low(width).into()
             }

@@ -21,7 +21,12 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> 
     if let Some(op) = generic::Op::of_intrinsic(full_name, &[]) {
         let mut lowering = Lowering::new(operands, inst)?;
         let results = lowering.apply(op)?;
-        return Some(vec![lowering.finish(operands, results)?]);
+        let mut ops = vec![lowering.finish(operands, results)?];
+        if op.needs_uniform_operand() {
+            let (result, operand) = (operands.place_at(inst, 0)?, operands.source_at(inst, inst.first_input())?);
+            ops.push(exchange(Kind::IfUniform, result, &[result.into(), operand]));
+        }
+        return Some(ops);
     }
     if full_name.strip_prefix("llvm.").is_some_and(is_hint) {
         return Some(Vec::new());

@@ -2,6 +2,7 @@
 
 use super::builder::Builder;
 use crate::interp::MemorySemantics;
+use crate::interp::atomic_names::{native, rmw_named};
 use crate::interp::machine::generic_values::{Typed, value_type};
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::ops::{AddressForm, CrossThread, CrossThreadKind, MemoryOp, Op, Transfer};
@@ -65,27 +66,10 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Vec<Op>> 
 
 /// The operation that ends the name of an opcode or an intrinsic.
 fn atomic(name: &str) -> Option<Atomic> {
-    Some(match name.to_ascii_lowercase().as_str() {
-        "xchg" | "swap" => Atomic::Swap,
-        "cmpswap" => Atomic::CompareSwap,
-        "add" => Atomic::Add,
-        "sub" => Atomic::Sub,
-        "and" => Atomic::And,
-        "or" => Atomic::Or,
-        "xor" => Atomic::Xor,
-        "min" | "smin" => Atomic::SignedMin,
-        "max" | "smax" => Atomic::SignedMax,
-        "umin" => Atomic::UnsignedMin,
-        "umax" => Atomic::UnsignedMax,
-        "uinc_wrap" | "inc" => Atomic::Increment,
-        "udec_wrap" | "dec" => Atomic::Decrement,
-        "usub_sat" | "sub_clamp_u32" | "sub.clamp.u32" => Atomic::ClampedSub,
-        "usub_cond" | "cond_sub_u32" | "cond.sub.u32" => Atomic::ConditionalSub,
-        "fadd" => Atomic::FloatAdd,
-        "fmin" => Atomic::FloatMin,
-        "fmax" => Atomic::FloatMax,
-        _ => return None,
-    })
+    match name.to_ascii_lowercase().as_str() {
+        "cmpswap" => Some(Atomic::CompareSwap),
+        name => native(rmw_named(name)?),
+    }
 }
 
 /// Where an instruction accesses memory, and how.

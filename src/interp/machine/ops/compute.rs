@@ -39,6 +39,8 @@ pub(in crate::interp::machine) struct Compute {
     pub flag_out: Option<(Place, FlagForm)>,
     dpp: Option<Box<Dpp>>,
     comparison: Option<Comparison>,
+    /// LLVM leaves the result undefined if the threads disagree on the source.
+    needs_uniform_source: bool,
 }
 
 impl Compute {
@@ -86,6 +88,7 @@ impl Compute {
             result: ports.value.map_or(Some(Place::NOWHERE), |index| operands.place_at(inst, index.into()))?,
             flag_out,
             comparison: ports.value.is_none().then(|| inst.opcode().comparison()).flatten(),
+            needs_uniform_source: inst.opcode().family().needs_uniform_source(),
             dpp: if inst.is(Flags::DPP) { Some(Box::new(Dpp::decode(operands, inst)?)) } else { None },
         })
     }
@@ -216,6 +219,10 @@ impl Compute {
             _ => self.alu.eval_freely(inputs, rules, nondeterminism, has_poison, workspace, values),
         };
         evaluated.expect("a word can stand for whatever a register holds");
+        let is_free = self.needs_uniform_source && nondeterminism != Nondeterminism::None;
+        if is_free && !inputs.wave.is_uniform(self.sources[0], inputs.active) {
+            values.fill(Word::UNDEFINED);
+        }
     }
 
     /// The flags of the last evaluation as a thread mask, and whether it was a comparison with a tie.

@@ -29,6 +29,8 @@ pub(in crate::interp::machine) enum Kind {
     /// A move with DPP. The sources are the value and the old register.
     Dpp(DppRouting),
     ReadFirst,
+    /// The first source, or undefined bits if the threads disagree on the second.
+    IfUniform,
     Read,
     /// `V_WRITELANE`. Its sources are the value, the thread and the old register.
     Write,
@@ -147,6 +149,7 @@ impl CrossThread {
                 Route::Keep => wave.read(b, thread),
             },
             Kind::ReadFirst => scalar(a),
+            Kind::IfUniform => wave.is_uniform(b, active).then(|| wave.read(a, thread))?,
             Kind::Read => wave.read(a, named_thread(b)?),
             Kind::Write if thread == named_thread(b)? => scalar(a),
             Kind::Write => wave.read(c, thread),

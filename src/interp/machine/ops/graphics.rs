@@ -14,7 +14,7 @@ use crate::interp::selection::Operation;
 use crate::interp::{Event, EventKind, SiteKind, ThreadMask};
 use crate::ir::InstRef;
 use crate::semantics::{Nondeterminism, low_bits};
-use crate::target::{Flags, OperandType, Role, modifier, op};
+use crate::target::{Family, Flags, OperandType, PhysReg, Role, modifier, op};
 
 /// The positions of the fields that have no role, such as an image's `dmask`, `dim` and `tfe`.
 pub(super) fn plain_fields(inst: InstRef) -> impl Iterator<Item = usize> + use<> {
@@ -104,14 +104,19 @@ pub(super) fn operation(inst: InstRef) -> Operation {
         Operation::image(name, dimension, fields.map(|it| it.channel_mask as u8))
     } else if let Some(name) = mnemonic.strip_prefix("v_interp_").filter(|_| inst.is(Flags::VINTERP)) {
         Operation::interpolation(name.trim_end_matches("_f32"))
-    } else if mnemonic.contains("buffer_") && mnemonic.contains("_format_") {
+    } else if inst.is(Flags::MUBUF | Flags::MTBUF) && inst.is(Flags::LOADS) != inst.is(Flags::STORES) {
         let format = inst.desc().index_of(Role::Format).and_then(|index| inst.operands().get(index)?.imm());
-        Operation::formatted_buffer(mnemonic, format.map(|format| format as u8))
+        Operation::buffer(mnemonic, format.map(|format| format as u8))
     } else if inst.is(Flags::EXPORT) {
         let mut fields = inst.operands().iter().filter_map(|operand| Some(operand.imm()? as u8));
         Operation::export(matches!(inst.opcode(), op::EXP_DONE | op::EXP_ROW_DONE), fields.next(), fields.next_back())
+    } else if is_parameter_load(inst) {
+        let mut fields = plain_fields(inst).map(|index| Some(inst.operands().get(index)?.imm()? as u8));
+        Operation::parameter_load(fields.next().flatten(), fields.next().flatten())
     } else {
-        Operation::default()
+        let name = inst.desc().mnemonic().map_or_else(|| inst.opcode_name().to_ascii_lowercase(), str::to_owned);
+        let field = inst.explicit_operands().last().and_then(|operand| operand.imm());
+        Operation::other(&name, field.map(|field| field as u64))
     }
 }
 
@@ -163,6 +168,18 @@ pub(super) fn divergent_descriptors(operands: &Operands, inst: InstRef) -> Vec<S
     descriptors.flat_map(parts).filter(|part| part.is_per_thread()).collect()
 }
 
+/// Whether the block of `inst` ends as a waterfall loop does: it switches off the threads that have had their turn, and
+/// goes round again if any is left.
+fn is_in_waterfall_loop(inst: InstRef) -> bool {
+    let func = inst.func;
+    let rest_of = |&block| func.block_insts(block).skip_while(move |other| other.id != inst.id);
+    let retires_threads = |it: &InstRef| {
+        matches!(it.opcode().family(), Family::S_XOR_B32 | Family::S_XOR_B64) && it.writes_phys(PhysReg::EXEC)
+    };
+    let repeats = |it: InstRef| matches!(it.opcode(), op::SI_WATERFALL_LOOP | op::S_CBRANCH_EXECNZ);
+    func.layout.iter().flat_map(rest_of).skip_while(|it| !retires_threads(it)).any(repeats)
+}
+
 /// If the last of `events` is a position export, moves it ahead of the other exports just before it. LLVM's scheduler
 /// does the same, so this makes the order equal before and after scheduling.
 pub(super) fn put_position_first(events: &mut [Event]) {
@@ -184,6 +201,9 @@ pub(super) struct Quad {
     shared: Vec<Source>,
     /// All four threads must be active. Until si-wqm has run, LLVM need not preserve the values of inactive ones.
     must_be_active: bool,
+    /// All four threads must have the same values of these divergent descriptors. A waterfall loop would otherwise run
+    /// them at different times, and it need not keep the coordinates of a thread that has had its turn.
+    descriptors: Vec<Source>,
     /// Each thread of the quad gets a different part of the result.
     is_spread: bool,
 }
@@ -204,7 +224,8 @@ impl Quad {
         };
         Self {
             shared: inst.regs().filter(|&(index, _)| is_shared(index)).flat_map(lanes).collect(),
-            must_be_active: has_derivatives && !operands.modes.is_lowered,
+            must_be_active: has_derivatives && (!operands.modes.is_lowered || is_in_waterfall_loop(inst)),
+            descriptors: if has_derivatives { divergent_descriptors(operands, inst) } else { Vec::new() },
             is_spread: is_parameter_load(inst),
         }
     }
@@ -213,7 +234,11 @@ impl Quad {
     /// of the four.
     pub fn digest(&self, wave: &Wavefront, thread: usize) -> Option<u64> {
         let quad = ThreadMask::only(thread).whole_quads();
-        if self.must_be_active && wave.nondeterminism != Nondeterminism::None && !wave.exec.covers(quad) {
+        let is_split = || {
+            self.must_be_active && !wave.exec.covers(quad)
+                || !self.descriptors.iter().all(|&part| wave.is_uniform(part, quad))
+        };
+        if wave.nondeterminism != Nondeterminism::None && is_split() {
             return None;
         }
         let mut digest = if self.is_spread { thread as u64 } else { 0 };
