@@ -50,8 +50,6 @@ impl Module {
             self.functions.clear();
             return Err(errors);
         }
-        codegen::code_object(&ir, options.triple(&ir), &listings, Scope::Module)
-            .map(String::from_iter)
-            .map_err(|error| vec![error])
+        codegen::code_object(&ir, &listings, Scope::Module).map(String::from_iter).map_err(|error| vec![error])
     }
 }

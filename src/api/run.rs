@@ -34,7 +34,7 @@ impl Module {
         }
         let functions = Vec::from_iter(self.functions.iter().map(|func| (func.name.as_str(), func.convention())));
         if functions.is_empty() {
-            return Err(Diagnostic::bad_input(format!("{} has no machine function", self.source.name())));
+            return Err(self.empty_error());
         }
         only_function_or_kernel(self.source.name(), &functions).map(|index| &self.functions[index])
     }

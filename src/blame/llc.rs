@@ -183,7 +183,7 @@ impl Llc {
         let early = if is_printed { printed } else { Arc::clone(&log) };
         let options = TargetOptions::default().or_release(|| program.release);
         let reference = match compilation::reference(Arc::clone(&early), &options) {
-            Err(_) if crash.is_some() => Module::new(early, None),
+            Err(_) if crash.is_some() => Module::new(early, None, None),
             read => read?,
         };
         let words = [self.path.to_string_lossy().into_owned()].into_iter().chain(used).chain([program.name.clone()]);

@@ -129,8 +129,7 @@ impl Program {
     /// Unless `flags` say where to start, the MIR must be in SSA, and starts at the copy fixer.
     pub fn mir(module: &Module, options: &TargetOptions, flags: &[String]) -> Result<Self, Diagnostic> {
         let name = module.source.name();
-        let first =
-            module.functions.first().ok_or_else(|| Diagnostic::bad_input(format!("{name} has no machine function")))?;
+        let first = module.functions.first().ok_or_else(|| module.empty_error())?;
         let has_start = flags.iter().any(|flag| is_flag_among(flag, &["start-", "run-pass", "passes"]));
         let is_late = |func: &&_| verify::check_at(func, None).0.assumed > Stage::Fixed;
         if let Some(func) = module.functions.iter().find(is_late).filter(|_| !has_start) {

@@ -78,7 +78,6 @@ pub(super) fn run(args: Args) -> Outcome {
         validation_runs: None,
         stop_after: args.stop_after.clone(),
         emit_mir: args.emit == Emit::Mir,
-        triple: args.input.mtriple.clone(),
     };
     let file = args.input.open(&args.file)?;
     let ir = IrModule::new(&file.module.ir);
@@ -98,7 +97,7 @@ pub(super) fn run(args: Args) -> Outcome {
         }
     })?;
     if listings.is_empty() && mir.is_empty() && errors.is_empty() && !defines_nothing(&ir) {
-        return Err(Diagnostic::bad_input(format!("{} has no machine function", file.module.source.name())));
+        return Err(file.module.empty_error());
     }
     errors.extend(notes);
 
@@ -109,7 +108,7 @@ pub(super) fn run(args: Args) -> Outcome {
     }
     if options.wants_assembly() {
         let scope = if args.input.function.is_some() { Scope::Functions } else { Scope::Module };
-        output::write(args.output.as_deref(), codegen::code_object(&ir, options.triple(&ir), &listings, scope)?)?;
+        output::write(args.output.as_deref(), codegen::code_object(&ir, &listings, scope)?)?;
     } else {
         let pieces = print_embedded_ir(&file.module).into_iter().chain(mir.iter().map(String::as_str));
         output::write(args.output.as_deref(), pieces)?;
@@ -122,7 +121,7 @@ pub(super) fn run(args: Args) -> Outcome {
 /// Whether the IR is a module that only declares functions, as llc leaves it when it has removed those that the chip
 /// cannot run. Its code object is empty.
 fn defines_nothing(ir: &IrModule) -> bool {
-    ir.triple().is_some()
+    ir.stated_triple().is_some()
         && ir.defined_functions().is_empty()
         && ir.assembly().next().is_none()
         && ir.retained_globals().is_ok_and(|globals| globals.is_empty())

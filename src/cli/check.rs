@@ -99,7 +99,7 @@ fn check_file(args: &Args, input: &InputArgs, path: &Path) -> Result<CheckReport
     }
     let Parsed { module, errors } = input.load_source(source)?;
     if module.functions.is_empty() && errors.is_empty() {
-        return Err(Diagnostic::bad_input(format!("{} has no machine function", module.source.name())));
+        return Err(module.empty_error());
     }
     let chosen =
         module.functions.par_iter().filter(|func| args.input.function.as_ref().is_none_or(|name| func.name == name));

@@ -47,7 +47,7 @@ pub(super) fn run(args: Args) -> Outcome {
     errors.extend(refusals);
     let is_whole = errors.is_empty();
     if is_whole && reports.is_empty() {
-        return Err(Diagnostic::bad_input(format!("{} has no machine function", module.source.name())));
+        return Err(module.empty_error());
     }
     errors.extend(reports.iter().filter_map(LaneReport::limitation));
 

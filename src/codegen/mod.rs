@@ -159,16 +159,9 @@ pub(crate) struct Options {
     pub stop_after: Option<String>,
     /// Stop at final MIR, and make no assembly.
     pub emit_mir: bool,
-    /// The target triple, in place of the one that the IR states.
-    pub triple: Option<String>,
 }
 
 impl Options {
-    /// The triple to compile for. MIR that states none is taken to be for the HSA runtime.
-    pub fn triple<'a, 's: 'a>(&'a self, ir: &IrModule<'s>) -> &'a str {
-        self.triple.as_deref().or(ir.triple()).filter(|triple| !triple.is_empty()).unwrap_or("amdgcn-amd-amdhsa")
-    }
-
     pub fn wants_assembly(&self) -> bool {
         !self.emit_mir && self.stop_after.is_none()
     }
@@ -310,7 +303,7 @@ impl<'a, 's> Job<'a, 's> {
     fn finish(self) -> Result<Compiled, Diagnostic> {
         self.validator.map_or(Ok(()), |validator| validator.finish())?;
         let resources = self.code.resources;
-        let system = || System::of(self.options.triple(self.ir));
+        let system = || System::of(self.ir);
         let listing = self
             .options
             .wants_assembly()

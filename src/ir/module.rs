@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Function;
-use crate::llvm_ir::{EmbeddedIr, IrFence, IrModule, Prototype};
+use crate::llvm_ir::{Body, EmbeddedIr, IrFence, IrModule, Prototype};
 use crate::source::{Diagnostic, Source, Span};
 
 /// The functions of one MIR file, with the IR module that it embeds.
@@ -16,9 +16,14 @@ pub struct Module {
 
 impl Module {
     /// With the IR at `ir`, if there is any, and no functions yet.
-    pub(crate) fn new(source: Arc<Source>, ir: Option<Span>) -> Self {
-        let ir = Arc::new(EmbeddedIr::new(Arc::clone(&source), ir));
+    pub(crate) fn new(source: Arc<Source>, ir: Option<Span>, triple: Option<&str>) -> Self {
+        let ir = Arc::new(EmbeddedIr::new(Arc::clone(&source), ir).with_triple(triple));
         Self { source, ir, functions: Vec::new() }
+    }
+
+    /// The error for a command that needs a function, if the file has none.
+    pub(crate) fn empty_error(&self) -> Diagnostic {
+        Diagnostic::bad_input(format!("{} has no machine function", self.source.name()))
     }
 }
 
@@ -31,6 +36,11 @@ impl<'s> IrModule<'s> {
     /// The parameters of `func`, if the module defines it.
     pub fn prototype(&self, func: &Function) -> Result<Option<Prototype<'s>>, Diagnostic> {
         func.signature.map(|signature| self.prototype_at(signature.header)).transpose()
+    }
+
+    /// The instructions of `func`. `None` if the module does not define it, or if we cannot read it.
+    pub fn parsed_body(&self, func: &Function) -> Option<Body<'s>> {
+        self.function_at(func.signature?.header).ok()
     }
 
     pub fn fences(&self, func: &Function) -> impl Iterator<Item = IrFence<'s>> + use<'s> {

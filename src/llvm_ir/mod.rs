@@ -79,13 +79,24 @@ impl<'s> IrModule<'s> {
         }
     }
 
+    /// The triple that the module is compiled for, which its text need not state.
     pub fn triple(&self) -> Option<&'s str> {
+        self.ir.triple.as_deref().or_else(|| self.stated_triple())
+    }
+
+    pub fn stated_triple(&self) -> Option<&'s str> {
         self.text[self.index().triple?..].lines().next()?.split('"').nth(1)
     }
 
     /// Reads the header of a `define` or `declare`.
     pub fn prototype_at(&self, header: Span) -> Result<Prototype<'s>, Diagnostic> {
         self.or_unsupported(self.parse_prototype(self.ir.part(header)))
+    }
+
+    /// Reads the function whose `define` starts at `header`.
+    pub fn function_at(&self, header: Span) -> Result<Body<'s>, Diagnostic> {
+        let text = self.ir.part(Span { start: header.start, ..self.ir.span.unwrap_or(header) });
+        self.or_diagnostic(self.parse_header(text).and_then(|(rest, header)| self.parse_body(header, rest)))
     }
 
     /// The lines after `header` up to the closing brace, without their indentation.

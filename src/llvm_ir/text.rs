@@ -15,6 +15,8 @@ pub(crate) struct EmbeddedIr {
     pub source: Arc<Source>,
     /// The lines of the `--- |` document, if the file has one.
     pub span: Option<Span>,
+    /// The triple that the options or a `RUN:` line give. It takes the place of the text's own.
+    pub(super) triple: Option<CompactString>,
     /// Made when it is first needed.
     index: OnceLock<IrIndex>,
     /// Whether the top level is well-formed, once that has been checked. Only a file of its own is checked.
@@ -23,13 +25,17 @@ pub(crate) struct EmbeddedIr {
 
 impl EmbeddedIr {
     pub fn new(source: Arc<Source>, span: Option<Span>) -> Self {
-        Self { source, span, index: OnceLock::new(), top_level: None }
+        Self { source, span, triple: None, index: OnceLock::new(), top_level: None }
     }
 
     /// A file that holds nothing but IR, as a `.ll` file does.
     pub fn whole(source: Arc<Source>) -> Self {
         let span = source.span_of(source.text());
         Self { top_level: Some(OnceLock::new()), ..Self::new(source, Some(span)) }
+    }
+
+    pub fn with_triple(self, triple: Option<&str>) -> Self {
+        Self { triple: triple.map(Into::into), ..self }
     }
 
     pub(super) fn index(&self) -> &IrIndex {

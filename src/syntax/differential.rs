@@ -34,7 +34,7 @@ fn compare(text: String, parse: for<'s> fn(&mut Scope<'s>, &'s str)) {
 }
 
 fn empty_scope(source: &Arc<Source>) -> Scope<'_> {
-    let ir = Module::new(Arc::clone(source), None).ir;
+    let ir = Module::new(Arc::clone(source), None, None).ir;
     Scope::new(source, Function::new(Arc::clone(source), ir, "f", Span::default()), source.text().len())
 }
 

@@ -7,7 +7,6 @@ use crate::ir::{Convention, Signature};
 use crate::source::Source;
 
 pub(super) struct Definitions<'s> {
-    pub text: &'s str,
     headers: FxHashMap<&'s str, &'s str>,
     attribute_groups: FxHashMap<&'s str, &'s str>,
 }
@@ -24,15 +23,11 @@ impl<'s> Definitions<'s> {
             Some((name.trim(), &group[..group_len(group)]))
         });
         let (headers, attribute_groups) = rayon::join(|| headers.collect(), || groups.collect());
-        Self { text, headers, attribute_groups }
+        Self { headers, attribute_groups }
     }
 
     pub fn count(&self) -> usize {
         self.headers.len()
-    }
-
-    pub fn triple(&self) -> Option<&'s str> {
-        statements(self.text, "target triple").next()?.split('"').nth(1)
     }
 
     /// From `define` to the opening brace.
@@ -51,6 +46,11 @@ impl<'s> Definitions<'s> {
         let attributes = source.span_of(self.attributes(header));
         Some(Signature { convention: convention(header), header: source.span_of(header), attributes })
     }
+}
+
+/// The triple that the module `text` states.
+pub(super) fn triple(text: &str) -> Option<&str> {
+    statements(text, "target triple").next()?.split('"').nth(1)
 }
 
 /// The rest of the text from each line that starts with `keyword`.

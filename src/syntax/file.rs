@@ -7,12 +7,13 @@ use rustc_hash::FxHashSet;
 
 use super::batches::{self, Outcome, and_then};
 use super::document::{self, Documents};
-use super::embedded::Definitions;
+use super::embedded::{self, Definitions};
 use super::function::{self, Context};
 use super::header::Headers;
 use super::targets::{TargetOptions, Targets, data_layout};
 use super::truncation;
 use crate::ir::{Function, Module};
+use crate::llvm_ir::IrModule;
 use crate::source::{Diagnostic, Source, Span};
 use crate::target::Release;
 
@@ -25,7 +26,7 @@ pub(crate) struct Parsed {
 impl Parsed {
     /// For input that is not MIR in any form.
     pub fn failure(source: Arc<Source>, error: Diagnostic) -> Self {
-        Self { module: Module::new(source, None), errors: vec![error] }
+        Self { module: Module::new(source, None, None), errors: vec![error] }
     }
 }
 
@@ -47,7 +48,9 @@ impl MirFile {
     pub fn new(source: Arc<Source>, options: &TargetOptions) -> Self {
         let documents = document::split(&source);
         let options = options.or_release(|| release_of(source.text()));
-        Self { module: Module::new(source, documents.embedded_ir), documents, options }
+        let stated = documents.embedded_ir.and_then(|ir| embedded::triple(&source.text()[ir.range()]));
+        let triple = options.triple_of(document::text_with_run_lines(source.text()), stated);
+        Self { module: Module::new(Arc::clone(&source), documents.embedded_ir, triple), documents, options }
     }
 
     /// Parses all the functions, and keeps those in which `check` finds no error.
@@ -92,12 +95,12 @@ impl MirFile {
 
     /// Refuses a file that is empty, cut short or for another architecture.
     fn check_whole_file(&self, definitions: &Definitions) -> Result<Targets<'_>, Diagnostic> {
-        let source = &self.module.source;
+        let Module { source, ir, .. } = &self.module;
         if self.documents.embedded_ir.is_none() && self.documents.functions.is_empty() {
             return Err(Diagnostic::bad_input(format!("{} has only empty YAML documents", source.name())));
         }
         truncation::check_file(source, &self.documents, definitions)?;
-        Targets::new(&self.options, document::text_with_run_lines(source.text()), definitions.triple())
+        Targets::new(&self.options, document::text_with_run_lines(source.text()), IrModule::new(ir).triple())
     }
 }
 

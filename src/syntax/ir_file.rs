@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::embedded;
 use super::forms::Foreign;
-use super::targets::{Signs, TargetOptions, Targets, run_line_flag};
+use super::targets::{Signs, TargetOptions, Targets};
 use crate::llvm_ir::{EmbeddedIr, IrModule};
 use crate::source::{Diagnostic, Source};
 use crate::target::Target;
@@ -23,7 +24,8 @@ impl IrFile {
 
     /// Fails if the file or the options name a target that is not AMDGPU.
     pub fn new(source: Arc<Source>, options: &TargetOptions) -> Result<Self, Diagnostic> {
-        let file = Self { ir: EmbeddedIr::whole(source), options: options.clone() };
+        let triple = options.triple_of(source.text(), embedded::triple(source.text()));
+        let file = Self { ir: EmbeddedIr::whole(Arc::clone(&source)).with_triple(triple), options: options.clone() };
         file.targets().map(drop).map(|()| file)
     }
 
@@ -32,13 +34,12 @@ impl IrFile {
     }
 
     fn targets(&self) -> Result<Targets<'_>, Diagnostic> {
-        Targets::new(&self.options, self.ir.text(), self.module().triple())
+        Targets::new(&self.options, self.ir.text(), self.triple())
     }
 
     /// From the options, or else from the module, or else from its first `RUN:` line.
     pub fn triple(&self) -> Option<&str> {
-        let own = || self.module().triple().or_else(|| run_line_flag(self.ir.text(), "mtriple"));
-        self.options.triple.as_deref().or_else(own)
+        self.module().triple()
     }
 
     /// The target of the function `@name`, and whether its own attributes name a chip.

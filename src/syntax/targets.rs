@@ -31,6 +31,11 @@ impl TargetOptions {
         Self { release: self.release.or_else(infer), ..self.clone() }
     }
 
+    /// From these options, or else from the IR, or else from the first `RUN:` line of `text`.
+    pub(super) fn triple_of<'a>(&'a self, text: &'a str, ir_triple: Option<&'a str>) -> Option<&'a str> {
+        self.triple.as_deref().or(ir_triple).or_else(|| (!self.as_llc).then(|| run_line_flag(text, "mtriple"))?)
+    }
+
     /// The chip that `cpu` names.
     ///
     /// # Errors
@@ -52,6 +57,7 @@ pub(super) struct Signs {
 }
 
 pub(super) struct Targets<'a> {
+    pub triple: Option<&'a str>,
     chosen_chip: Option<Chip>,
     options: &'a TargetOptions,
     text: &'a str,
@@ -60,9 +66,8 @@ pub(super) struct Targets<'a> {
 }
 
 impl<'a> Targets<'a> {
-    pub fn new(options: &'a TargetOptions, text: &'a str, ir_triple: Option<&str>) -> Result<Self, Diagnostic> {
-        let mut targets = Self { chosen_chip: None, options, text, run_line: OnceLock::new() };
-        let triple = options.triple.as_deref().or(ir_triple).or_else(|| targets.run_line_flag("mtriple"));
+    pub fn new(options: &'a TargetOptions, text: &'a str, ir_triple: Option<&'a str>) -> Result<Self, Diagnostic> {
+        let triple = options.triple_of(text, ir_triple);
         if let Some(triple) = triple.filter(|triple| !triple.is_empty() && !triple.starts_with("amdgcn")) {
             return Err(Diagnostic::unsupported(format!("mirlane reads MIR for amdgcn, and this is for `{triple}`")));
         }
@@ -70,8 +75,7 @@ impl<'a> Targets<'a> {
             return Err(Diagnostic::unsupported("mirlane reads MIR for amdgcn, and this has another data layout")
                 .with_help("give llc `-mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100`, or it compiles for the host"));
         }
-        targets.chosen_chip = options.checked_chip()?;
-        Ok(targets)
+        Ok(Self { triple, chosen_chip: options.checked_chip()?, options, text, run_line: OnceLock::new() })
     }
 
     fn run_line_flag(&self, name: &str) -> Option<&'a str> {

@@ -81,3 +81,13 @@ fn a_hazard_that_the_release_does_not_know_is_a_warning() {
     assert!(check("--llvm=20").exits(0).contains("unknown-to-release"));
     check("--llvm=21").exits(1);
 }
+
+/// Without a trap handler, a trap only ends the wave.
+#[test]
+fn mir_runs_on_the_triple_of_its_options_or_its_run_line() {
+    let trap = document("f", "bb.0:\n%0:_(s32) = G_IMPLICIT_DEF\nG_TRAP\nS_ENDPGM 0");
+    let for_pal = format!("# RUN: llc -mtriple=amdgcn--amdpal\n{trap}");
+    let traps = |flags: &[&str], text: &str| mirlane([&["run", "-"], flags].concat(), text).status != 0;
+    assert_eq!([traps(&[], &trap), traps(&["--mtriple=amdgcn--amdpal"], &trap)], [true, false]);
+    assert_eq!([traps(&[], &for_pal), traps(&["--mtriple=amdgcn--amdhsa"], &for_pal)], [false, true]);
+}

@@ -47,7 +47,6 @@ use text::put;
 /// The text of the code object. Its pieces are produced on demand, so the whole text is never in memory at once.
 pub(crate) fn code_object<'l>(
     module: &IrModule,
-    triple: &str,
     listings: &'l [Listing],
     scope: Scope,
 ) -> Result<impl Iterator<Item = String> + use<'l>, Diagnostic> {
@@ -58,7 +57,7 @@ pub(crate) fn code_object<'l>(
     let [mut start, mut middle, mut end] = [const { String::new() }; 3];
     if let Some(first) = listings.first() {
         require_one_target(first, listings)?;
-        let (system, target) = (System::of(triple), system::target_id(triple, first.target.chip));
+        let (system, target) = (System::of(module), system::target_id(system::triple(module), first.target.chip));
         if matches!(system, System::Hsa | System::Pal) {
             put!(&mut start, "\t.amdgcn_target \"{target}\"");
             // The instruction cache reads ahead, so the code ends in three cache lines of `s_code_end`.

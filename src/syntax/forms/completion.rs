@@ -47,7 +47,7 @@ pub(super) fn surroundings(
         let evidence = Evidence { func, fragment, convention, entry, target, attributes };
         functions.insert(func.name.to_string(), evidence.extras());
     }
-    let ir = module.map_or_else(|| stub_module(&stubs, draft, fragments, target), outline::whole);
+    let ir = module.map_or_else(|| stub_module(&stubs, draft, fragments, target, targets.triple), outline::whole);
     Surroundings { ir, functions }
 }
 
@@ -86,7 +86,7 @@ fn stub(func: &Function, header: Option<&str>, convention: Convention, entry: &E
 }
 
 /// The stubs, a declaration of each other global that the code names, and the target.
-fn stub_module(stubs: &str, draft: &Module, fragments: &[Fragment], target: Target) -> String {
+fn stub_module(stubs: &str, draft: &Module, fragments: &[Fragment], target: Target, triple: Option<&str>) -> String {
     let mut callees = FxHashSet::default();
     for call in draft.functions.iter().flat_map(Function::all_insts).filter(|inst| inst.is(Flags::CALL)) {
         callees.extend(call.operands().iter().filter_map(|&operand| match operand {
@@ -98,7 +98,7 @@ fn stub_module(stubs: &str, draft: &Module, fragments: &[Fragment], target: Targ
         }));
     }
     let mut known: FxHashSet<_> = draft.functions.iter().map(|func| func.name.as_str()).collect();
-    let mut text = format!("  target triple = \"amdgcn-amd-amdhsa\"\n{stubs}");
+    let mut text = format!("  target triple = \"{}\"\n{stubs}", triple.unwrap_or("amdgcn-amd-amdhsa"));
     for global in fragments.iter().flat_map(|fragment| line::globals(fragment.body)) {
         _ = match global.trim_matches('"') {
             name if !known.insert(name) => continue,

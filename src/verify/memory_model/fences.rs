@@ -10,11 +10,16 @@
 //! fence syncscope("workgroup") acquire          BUFFER_GL0_INV
 //! ```
 
+use std::cell::OnceCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
 
 use super::order::{Order, Orders, Scope, awaits_barrier, signals_barrier};
+use crate::entity::IdVec;
 use crate::ir::{Function, InstRef, MemFlags};
-use crate::llvm_ir::{IrFence, IrModule};
+use crate::llvm_ir::{Access, Body, Callee, InstId, Instruction, IrModule, Operation, TypeKind};
+use crate::target::WORKGROUP_BARRIER;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Anchor {
@@ -28,39 +33,31 @@ enum Anchor {
 
 /// The ordering that the fences require at each anchor, keyed by its kind and its pointer. The entry without a pointer
 /// holds what all anchors of that kind have in common.
-pub(super) struct Fences<'s>(FxHashMap<(Anchor, Option<&'s str>), Orders>);
+type Anchors<'s> = FxHashMap<(Anchor, Option<&'s str>), Orders>;
+
+pub(super) struct Fences<'s> {
+    func: &'s Function,
+    /// Most functions have no barrier or atomic, so the IR is read only when one is met.
+    anchors: OnceCell<Anchors<'s>>,
+}
 
 impl<'s> Fences<'s> {
     pub fn of(func: &'s Function) -> Self {
-        let (module, mut fences) = (IrModule::of(func), FxHashMap::default());
-        let lines = Vec::from_iter(module.body(func).filter(|line| !line.is_empty()));
-        let body = IrCfg::new(&module, &lines);
-        for (at, (anchor, pointer)) in
-            lines.iter().enumerate().flat_map(|(at, line)| anchors(line).map(move |it| (at, it)))
-        {
-            let unless = |others: [Anchor; 2], order| if others.contains(&anchor) { Order::default() } else { order };
-            let orders = Orders {
-                release: unless(
-                    [Anchor::Load, Anchor::Wait],
-                    body.fenced(at, &body.predecessors, |fence| fence.release),
-                ),
-                acquire: unless(
-                    [Anchor::Store, Anchor::Signal],
-                    body.fenced(at, &body.successors, |fence| fence.acquire),
-                ),
-            };
-            for key in [(anchor, pointer), (anchor, None)] {
-                let Orders { release, acquire } = fences.entry(key).or_insert(orders);
-                (*release, *acquire) = (release.common(orders.release), acquire.common(orders.acquire));
-            }
-        }
-        Self(fences)
+        Self { func, anchors: OnceCell::new() }
+    }
+
+    fn at(&self, anchor: Anchor, pointer: Option<&str>) -> Option<Orders> {
+        let read = || {
+            let module = IrModule::of(self.func);
+            module.parsed_body(self.func).map(|body| fenced_anchors(&module, &body)).unwrap_or_default()
+        };
+        self.anchors.get_or_init(read).get(&(anchor, pointer)).copied()
     }
 
     /// What the fences around `inst` ask for. `None` if the IR has nothing like it.
     pub fn around(&self, inst: InstRef) -> Option<Orders> {
         let half = |is_half: bool, anchor| {
-            if is_half { self.0.get(&(anchor, None)).copied() } else { Some(Orders::default()) }
+            if is_half { self.at(anchor, None) } else { Some(Orders::default()) }
         };
         if signals_barrier(inst) || awaits_barrier(inst) {
             let (signal, wait) =
@@ -77,58 +74,75 @@ impl<'s> Fences<'s> {
             (false, _) => Anchor::Store,
         };
         let pointer = inst.func.pointer_of(access).and_then(|pointer| pointer.strip_prefix("%ir."));
-        let orders = [pointer, None].into_iter().find_map(|pointer| self.0.get(&(anchor, pointer)));
-        orders.copied().filter(|_| !access.is_unordered_atomic())
+        let orders = [pointer, None].into_iter().find_map(|pointer| self.at(anchor, pointer));
+        orders.filter(|_| !access.is_unordered_atomic())
     }
 }
 
-/// The control flow between the lines of an IR function.
+fn fenced_anchors<'s>(module: &IrModule<'s>, body: &Body<'s>) -> Anchors<'s> {
+    let (cfg, mut all) = (IrCfg::new(module, body), Anchors::default());
+    for (at, inst) in body.insts.iter() {
+        for (anchor, pointer) in anchors(body, inst) {
+            let mut orders = Orders::default();
+            if !matches!(anchor, Anchor::Load | Anchor::Wait) {
+                orders.release = cfg.fenced(at, &cfg.predecessors, |fence| fence.release);
+            }
+            if !matches!(anchor, Anchor::Store | Anchor::Signal) {
+                orders.acquire = cfg.fenced(at, &cfg.successors, |fence| fence.acquire);
+            }
+            for key in [(anchor, pointer), (anchor, None)] {
+                let Orders { release, acquire } = all.entry(key).or_insert(orders);
+                (*release, *acquire) = (release.common(orders.release), acquire.common(orders.acquire));
+            }
+        }
+    }
+    all
+}
+
+type Edges = IdVec<InstId, SmallVec<[InstId; 2]>>;
+
+/// The control flow between the instructions of an IR function.
 struct IrCfg {
-    /// The ordering of each line that is a fence. It is the default for other lines, and `None` for a memory access,
-    /// where a search ends.
-    orders: Vec<Option<Orders>>,
-    successors: Vec<Vec<usize>>,
-    predecessors: Vec<Vec<usize>>,
+    /// The ordering of each fence. It is the default for other instructions, and `None` for a memory access, where a
+    /// search ends.
+    orders: IdVec<InstId, Option<Orders>>,
+    successors: Edges,
+    predecessors: Edges,
 }
 
 impl IrCfg {
     /// A search gives up after this many steps, and then assumes that there is no fence.
     const MAX_STEPS: usize = 1000;
 
-    fn new<'s>(module: &IrModule<'s>, lines: &[&'s str]) -> Self {
-        let labels = FxHashMap::from_iter(lines.iter().enumerate().filter_map(|(at, line)| Some((label(line)?, at))));
-        let (mut successors, mut predecessors) = (Vec::new(), vec![Vec::new(); lines.len()]);
-        for (at, line) in lines.iter().enumerate() {
-            let named = line.split("label %").skip(1).map(|rest| labels.get(rest.split([',', ' ']).next()?).copied());
-            let next = lines.get(at + 1).filter(|next| label(next).is_none()).map(|_| Some(at + 1));
-            let all: Vec<_> = named.chain(next).collect::<Option<_>>().unwrap_or_default();
-            all.iter().for_each(|&to| predecessors[to].push(at));
-            successors.push(all);
+    fn new<'s>(module: &IrModule<'s>, body: &Body<'s>) -> Self {
+        let mut successors = Edges::filled(body.insts.len(), SmallVec::new());
+        let mut predecessors = successors.clone();
+        for (id, block) in body.blocks.iter() {
+            let branches = body.successors(id).into_iter().map(|to| (block.terminator, body.blocks[to].first));
+            for (from, to) in block.insts().zip(block.insts().skip(1)).chain(branches) {
+                successors[from].push(to);
+                predecessors[to].push(from);
+            }
         }
-        // A branch that could not be followed may lead anywhere.
-        if lines.iter().zip(&successors).any(|(line, all)| line.contains("label %") && all.is_empty()) {
-            labels.values().for_each(|&at| predecessors[at].clear());
-        }
-        let orders = lines.iter().map(|line| match IrFence::parse(line) {
-            Some(fence) => {
-                let (fence, limit) = (Orders::of_atomic(fence.atomic), synchronized_spaces(module, fence));
+        let orders = body.insts.iter().map(|(_, inst)| match inst.operation {
+            Operation::Fence(atomic) => {
+                let (fence, limit) = (Orders::of_atomic(atomic), synchronized_spaces(module, inst));
                 Some(Orders { release: fence.release.common(limit), acquire: fence.acquire.common(limit) })
             }
-            None => (anchors(line).next().is_none() && !may_access_memory(code(line))).then(Orders::default),
+            _ => (anchors(body, inst).is_empty() && !may_access_memory(body, inst)).then(Orders::default),
         });
         Self { orders: orders.collect(), successors, predecessors }
     }
 
-    /// What the fences order on every path from the line `start` to another access, or to an end of the function.
-    fn fenced(&self, start: usize, neighbours: &[Vec<usize>], side: fn(Orders) -> Order) -> Order {
+    /// What the fences order on every path from `start` to another access, or to an end of the function.
+    fn fenced(&self, start: InstId, neighbours: &Edges, side: fn(Orders) -> Order) -> Order {
         let (mut pending, mut seen, mut common) = (vec![(start, Order::default())], FxHashSet::default(), None);
         while let Some((at, order)) = pending.pop() {
             let mut end = |order: Order| common = Some(common.map_or(order, |common| order.common(common)));
             if neighbours[at].is_empty() {
                 end(order);
             }
-            // Do not stop at the starting line itself, since a loop that spins on a flag repeats its atomic without a
-            // fence.
+            // Do not stop at `start` itself, since a loop that spins on a flag repeats its atomic without a fence.
             for &next in neighbours[at].iter().filter(|&&next| next != start && seen.insert((next, order))) {
                 match self.orders[next] {
                     Some(fence) => pending.push((next, order.both(side(fence)))),
@@ -143,55 +157,50 @@ impl IrCfg {
     }
 }
 
-fn label(line: &str) -> Option<&str> {
-    line.split(" ;").next()?.trim_end().strip_suffix(':')
-}
-
-/// The instruction without its result.
-fn code(line: &str) -> &str {
-    line.split_once(" = ").filter(|_| line.starts_with('%')).map_or(line, |(_, code)| code)
-}
-
 /// The halves of a barrier, or an atomic with the name of its pointer.
-fn anchors(line: &str) -> impl Iterator<Item = (Anchor, Option<&str>)> {
-    let code = code(line);
-    let starts = [
-        ("load atomic ", Anchor::Load),
-        ("store atomic ", Anchor::Store),
-        ("atomicrmw ", Anchor::ReadModifyWrite),
-        ("cmpxchg ", Anchor::ReadModifyWrite),
-    ];
-    let atomic =
-        starts.into_iter().find(|(start, _)| code.starts_with(start)).map(|(_, anchor)| (anchor, pointer(code)));
-    let halves: &[_] = match code.split_once("call void @llvm.amdgcn.s.barrier").map(|(_, rest)| rest) {
-        Some(rest) if rest.starts_with("()") => &[Anchor::Signal, Anchor::Wait],
-        Some(rest) if rest.starts_with(".signal(i32 -1)") => &[Anchor::Signal],
-        Some(rest) if rest.starts_with(".wait(i16 -1)") => &[Anchor::Wait],
-        _ => &[],
+fn anchors<'s>(body: &Body<'s>, inst: &Instruction) -> SmallVec<[(Anchor, Option<&'s str>); 2]> {
+    let atomic = |anchor, access: Access| access.atomic.map(|_| (anchor, body.values[access.pointer].name));
+    let anchor = match inst.operation {
+        Operation::Load(access) => atomic(Anchor::Load, access),
+        Operation::Store { access, .. } => atomic(Anchor::Store, access),
+        Operation::AtomicRmw { access, .. } | Operation::CmpXchg { access, .. } => {
+            atomic(Anchor::ReadModifyWrite, access)
+        }
+        Operation::Call(ref call) if let Callee::Direct(name) = call.callee => {
+            let barrier = call.values().next().and_then(|barrier| body.immediate(barrier));
+            let is_for_workgroup = barrier.is_some_and(|number| number as i16 == WORKGROUP_BARRIER);
+            match name.strip_prefix("llvm.amdgcn.s.barrier") {
+                Some("") => return smallvec![(Anchor::Signal, None), (Anchor::Wait, None)],
+                Some(".signal" | ".signal.isfirst") if is_for_workgroup => Some((Anchor::Signal, None)),
+                Some(".wait") if is_for_workgroup => Some((Anchor::Wait, None)),
+                _ => None,
+            }
+        }
+        _ => None,
     };
-    atomic.into_iter().chain(halves.iter().map(|&half| (half, None)))
+    anchor.into_iter().collect()
 }
 
-/// The name of an atomic's address, without its `%`. A store has its address second, and a load has its type first.
-fn pointer(code: &str) -> Option<&str> {
-    let operand = code.split(',').nth(usize::from(code.starts_with("load") || code.starts_with("store")))?;
-    operand.split(' ').find_map(|word| word.strip_prefix('%')).filter(|name| !name.starts_with('"'))
-}
-
-/// Whether an IR instruction may access memory. An intrinsic may if it takes a pointer or a descriptor, and one that
-/// can end the wave is treated the same.
-fn may_access_memory(code: &str) -> bool {
-    let is_pure = || {
-        code.contains("@llvm.") && !["ptr", "buffer", "image", "kill", "demote"].iter().any(|word| code.contains(word))
-    };
-    code.starts_with("store ")
-        || code.starts_with("load ") && !code.contains("!invariant.load")
-        || (code.starts_with("call ") || code.contains(" call ")) && !is_pure()
+/// Whether an instruction that is no anchor may access memory. An intrinsic may if it takes a pointer or a descriptor,
+/// and one that can end the wave is treated the same.
+fn may_access_memory(body: &Body, inst: &Instruction) -> bool {
+    match &inst.operation {
+        Operation::Store { .. } => true,
+        Operation::Load(_) => !inst.metadata.has("invariant.load"),
+        Operation::Call(call) => match call.callee {
+            Callee::Direct(name) if name.starts_with("llvm.") => {
+                ["buffer", "image", "kill", "demote"].iter().any(|word| name.contains(word))
+                    || call.values().any(|value| matches!(body.type_of(value).element().kind, TypeKind::Pointer(_)))
+            }
+            _ => true,
+        },
+        _ => false,
+    }
 }
 
 /// An `!mmra` annotation can confine a fence to global memory or to LDS.
-fn synchronized_spaces<'s>(module: &IrModule<'s>, fence: IrFence<'s>) -> Order {
-    let tags = fence.mmra.map(|node| module.strings_under(node)).unwrap_or_default();
+fn synchronized_spaces<'s>(module: &IrModule<'s>, fence: &Instruction<'s>) -> Order {
+    let tags = fence.metadata.get("mmra").map(|node| module.strings_under(node)).unwrap_or_default();
     let is_confined = tags.iter().any(|tag| ["amdgpu-synchronize-as", "amdgpu-as"].contains(tag));
     let scope = |space| if !is_confined || tags.contains(&space) { Scope::System } else { Scope::Wave };
     Order { global: scope("global"), lds: scope("local") }

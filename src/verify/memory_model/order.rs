@@ -114,7 +114,10 @@ pub(super) fn is_shared(inst: InstRef) -> bool {
 
 /// Whether `inst` tells the workgroup that this wave has come to its barrier.
 pub(super) fn signals_barrier(inst: InstRef) -> bool {
-    inst.opcode() == op::S_BARRIER || inst.opcode() == op::S_BARRIER_SIGNAL_IMM && names_workgroup_barrier(inst)
+    match inst.opcode() {
+        op::S_BARRIER_SIGNAL_IMM | op::S_BARRIER_SIGNAL_ISFIRST_IMM => names_workgroup_barrier(inst),
+        opcode => opcode == op::S_BARRIER,
+    }
 }
 
 /// Whether `inst` waits for the other waves to come to the workgroup's barrier.
