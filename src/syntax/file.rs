@@ -10,7 +10,7 @@ use super::document::{self, Documents};
 use super::embedded::{self, Definitions};
 use super::function::{self, Context};
 use super::header::Headers;
-use super::targets::{TargetOptions, Targets, data_layout};
+use super::targets::{TargetOptions, Targets, data_layout, has_foreign_layout};
 use super::truncation;
 use crate::ir::{Function, Module};
 use crate::llvm_ir::IrModule;
@@ -49,7 +49,10 @@ impl MirFile {
         let documents = document::split(&source);
         let options = options.or_release(|| release_of(source.text()));
         let stated = documents.embedded_ir.and_then(|ir| embedded::triple(&source.text()[ir.range()]));
-        let triple = options.triple_of(document::text_with_run_lines(source.text()), stated);
+        let text = document::text_with_run_lines(source.text());
+        // llc writes no triple if it was given only `-march`.
+        let of_march = || (document::is_from_llc(source.text()) && !has_foreign_layout(text)).then_some("amdgcn");
+        let triple = options.triple_of(text, stated).or_else(of_march);
         Self { module: Module::new(Arc::clone(&source), documents.embedded_ir, triple), documents, options }
     }
 

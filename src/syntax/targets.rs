@@ -31,9 +31,14 @@ impl TargetOptions {
         Self { release: self.release.or_else(infer), ..self.clone() }
     }
 
-    /// From these options, or else from the IR, or else from the first `RUN:` line of `text`.
+    /// From these options, or else from the IR, or else from the first `RUN:` line of `text`. With `-march` alone, llc
+    /// takes the host's OS, which is as good as none.
     pub(super) fn triple_of<'a>(&'a self, text: &'a str, ir_triple: Option<&'a str>) -> Option<&'a str> {
-        self.triple.as_deref().or(ir_triple).or_else(|| (!self.as_llc).then(|| run_line_flag(text, "mtriple"))?)
+        let of_run_line = || {
+            let line = if self.as_llc { "" } else { first_run_line(text) };
+            flag(line, "mtriple").or_else(|| flag(line, "march"))
+        };
+        self.triple.as_deref().or(ir_triple).or_else(of_run_line)
     }
 
     /// The chip that `cpu` names.
@@ -128,7 +133,7 @@ pub(super) fn data_layout<'a>(text: &'a str, indentation: &str) -> Option<&'a st
 }
 
 /// llc writes no triple when it was given none, but it does write the data layout.
-fn has_foreign_layout(text: &str) -> bool {
+pub(super) fn has_foreign_layout(text: &str) -> bool {
     let layout = data_layout(text, "  ").unwrap_or_default();
     !layout.is_empty() && !layout.split('-').any(|part| matches!(part, "A5" | "p1:64:64"))
 }

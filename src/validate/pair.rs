@@ -219,6 +219,10 @@ impl<'p> Pair<'p> {
                 race.diagnostic(Kind::Unsupported).in_context("the two differ, but in BEFORE"),
             ));
         }
+        if self.rests_on_helpers(input, failure) {
+            let message = "the two differ only in what helper threads do, which LLVM may run or not";
+            return Err(Dismissal::BadInput(self.after.listing().diagnostic(Kind::Unsupported, message.into())));
+        }
         if let Some((site, message)) = self.doubt_about_ir(input, failure) {
             return Err(doubt(site, message));
         }
@@ -259,6 +263,20 @@ impl<'p> Pair<'p> {
             return Err(doubt(None, message.into()));
         }
         Ok(())
+    }
+
+    /// Whether a selected shader agrees with its IR, which has no helper threads, once those are switched off wherever
+    /// LLVM may do so.
+    fn rests_on_helpers(&self, input: &Input, Failure { old, new, .. }: &Failure<'p>) -> bool {
+        self.before.summary().is_ir && !self.after.summary().is_ir && self.after.interface().is_graphics && {
+            let run = Run {
+                nondeterminism: Nondeterminism::Undefined,
+                unknown_calls: &old.unknown_calls,
+                ..Run::limited(2 * new.steps + self.after.summary().steps)
+            };
+            let without_helpers = self.generator.run(self.after, input, run);
+            without_helpers.is_defined() && self.difference(input, old, &without_helpers).is_none()
+        }
     }
 
     /// The reasons to doubt a difference that arise only where one side is LLVM IR.

@@ -90,4 +90,6 @@ fn mir_runs_on_the_triple_of_its_options_or_its_run_line() {
     let traps = |flags: &[&str], text: &str| mirlane([&["run", "-"], flags].concat(), text).status != 0;
     assert_eq!([traps(&[], &trap), traps(&["--mtriple=amdgcn--amdpal"], &trap)], [true, false]);
     assert_eq!([traps(&[], &for_pal), traps(&["--mtriple=amdgcn--amdhsa"], &for_pal)], [false, true]);
+    let ir = "--- |\n  ; ModuleID = 'f'\n  define void @f() {\n    ret void\n  }\n...\n";
+    assert!(!traps(&[], &format!("# RUN: llc -march=amdgcn\n{trap}")) && !traps(&[], &format!("{ir}{trap}")));
 }

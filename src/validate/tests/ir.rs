@@ -361,3 +361,15 @@ fn an_intrinsic_that_needs_a_uniform_operand_may_read_it_from_any_thread() {
         assert_eq!(["S_QUADMASK_B32", "S_WQM_B32"].map(after), ["agreed", "refuted"]);
     }
 }
+
+#[test]
+fn a_store_that_helper_threads_may_make_refutes_nothing() {
+    let ir = "define amdgpu_vs void @f(ptr addrspace(1) %p, i32 %a) {
+        %w = call i32 @llvm.amdgcn.wqm.i32(i32 %a)\nstore i32 %w, ptr addrspace(1) %p\nret void\n}";
+    let machine = |stored| {
+        let body = format!("%w:vgpr_32 = WQM {stored}, implicit $exec\nGLOBAL_STORE_DWORD $vgpr0_vgpr1, %w, 0, 0");
+        let shader = callable("ptr addrspace(1) %p, i32 %a", &body).replace("define i32", "define amdgpu_vs void");
+        verdict(ir, &shader.replace("SI_RETURN implicit $vgpr0", "S_ENDPGM 0"))
+    };
+    assert_eq!(["$vgpr2", "$vgpr0"].map(machine), ["agreed", "refuted"]);
+}
