@@ -65,6 +65,7 @@ pub(crate) struct Summary {
     /// It is IR or generic MIR with arithmetic on doubles that a perturbed run may move.
     pub perturbs_doubles: bool,
     pub fused_multiply_adds: usize,
+    pub matrix_products: u64,
     /// The blocks that coverage should reach, by number: those reachable from the entry without passing a trap or a
     /// call that never returns, except those that lead only to `unreachable`.
     pub viable_blocks: FixedBitSet,

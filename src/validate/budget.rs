@@ -11,6 +11,14 @@ const EVENT: u64 = 4;
 /// The cost of starting a run, in steps.
 const LAUNCH: u64 = 48;
 
+/// A matrix product takes as long as this many other steps, or longer.
+const MATRIX_PRODUCT: u64 = 1024;
+
+/// How many steps of `code` take as long as `steps` ordinary ones, if all its instructions run equally often.
+pub(super) fn steps_in_time_of(code: &Summary, steps: u64) -> u64 {
+    steps * code.steps / (code.steps + MATRIX_PRODUCT * code.matrix_products).max(1)
+}
+
 pub(super) fn cost(outcome: &Outcome) -> u64 {
     let pages = outcome.memory.page_count() as u64;
     STEP * (LAUNCH + outcome.steps) + outcome.thread_steps + PAGE * pages + EVENT * outcome.event_count

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use fastrand::Rng;
 use fixedbitset::FixedBitSet;
 
-use super::budget::{Budget, DEFAULT_RUNS, WorkLimit, cost};
+use super::budget::{Budget, DEFAULT_RUNS, WorkLimit, cost, steps_in_time_of};
 use super::exercise::Exercise;
 use super::inputs::{Generator, Input, LaunchSize, Number, Recipe, Run, Style, Sweep, pick};
 use super::recipes::Recipes;
@@ -17,7 +17,7 @@ use crate::source::{Diagnostic, Kind};
 
 /// How many random inputs a function gets however long they take.
 const MIN_RUNS: usize = 6;
-/// While no run has ended, the step limit grows up to this.
+/// While no run has ended, the step limit grows up to the time of this many ordinary steps.
 const MAX_STEP_LIMIT: u64 = 1 << 21;
 /// How many inputs may fail before the limit starts to grow.
 const PATIENCE: u32 = 8;
@@ -181,8 +181,11 @@ impl<'m> Sampler<'_, 'm> {
         let wanted = runs.unwrap_or(DEFAULT_RUNS) as usize;
         let mut budget = self.sample.work_limit.for_random_inputs();
         let mut recipes = Recipes::new();
+        let max_step_limit = steps_in_time_of(self.program.summary(), MAX_STEP_LIMIT)
+            .max(2 * self.sample.step_limit)
+            .min(MAX_STEP_LIMIT);
         for attempt in 0..4 * wanted.max(16) {
-            let has_enough = self.sample.trials.len() >= MIN_RUNS || self.sample.step_limit >= MAX_STEP_LIMIT;
+            let has_enough = self.sample.trials.len() >= MIN_RUNS || self.sample.step_limit >= max_step_limit;
             if self.sample.trials.len() >= wanted || budget.is_spent() && has_enough {
                 break;
             }
@@ -201,7 +204,7 @@ impl<'m> Sampler<'_, 'm> {
             };
             recipes.learn(recipe, cause);
             if cause == Cause::Limit && self.sample.trials.is_empty() && self.sample.discarded > PATIENCE {
-                self.sample.step_limit = self.sample.step_limit.max(MAX_STEP_LIMIT.min(4 * self.sample.step_limit));
+                self.sample.step_limit = self.sample.step_limit.max(max_step_limit.min(4 * self.sample.step_limit));
             }
         }
     }

@@ -40,6 +40,7 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
         flags: ops().map(flags).collect(),
         perturbs_doubles: ops().any(|op| !flags(op).is_empty()) && ops().any(computes_doubles),
         fused_multiply_adds: ops().filter(|op| matches!(op, Op::Compute(it) if it.operation.is_fused())).count(),
+        matrix_products: ops().filter(|op| matches!(op, Op::Tuple(it) if it.op.is_matrix_product())).count() as u64,
         viable_blocks: viable_blocks(linked, &codes[0]),
         work: codes[0].work.clone(),
         unsupported: codes.iter().find_map(unsupported),

@@ -34,6 +34,7 @@ pub(super) fn summarize(linked: &Linked, codes: &[Code]) -> Summary {
         recording: ops().map(|op| recording(op, linked.interface.is_entry())).fold(Recording::Effects, Ord::max),
         flags: alus().map(|alu| alu.flags()).chain(expressions().map(Expression::flags)).collect(),
         perturbs_doubles: expressions().any(|it| it.result_format == Some(Format::F64) && !it.flags().is_empty()),
+        matrix_products: ops().filter(|op| matches!(op, Op::Tuple(it) if it.op.is_matrix_product())).count() as u64,
         fused_multiply_adds: alus().filter(|alu| alu.is_fused()).count()
             + expressions().map(Expression::fused_multiply_adds).sum::<usize>(),
         viable_blocks: viable_blocks(func, &codes[0]),

@@ -61,6 +61,10 @@ impl TupleOp {
         }
     }
 
+    pub fn is_matrix_product(&self) -> bool {
+        matches!(self, Self::Matrix(_))
+    }
+
     /// The format of the elements of an operand, if they are ordinary floats.
     pub fn operand_format(&self, operand: usize) -> Option<Format> {
         match self {

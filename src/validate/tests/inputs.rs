@@ -278,3 +278,14 @@ fn a_block_that_only_a_nan_leads_to_is_exercised_by_force() {
     );
     assert_eq!(verdict_on(&function, &function), "agreed");
 }
+
+#[test]
+fn a_loop_of_matrix_products_may_take_fewer_steps() {
+    let steps_for = |body: &str| {
+        let func = function(&format!("%a:vreg_256 = IMPLICIT_DEF\n{body}"));
+        budget::steps_in_time_of(Program::decode((&func).into()).unwrap().summary(), 1 << 21)
+    };
+    let product = "%d:vreg_256 = V_WMMA_F32_16X16X16_F16_threeaddr_w32 8, %a, 8, %a, 8, %a, 0, 0, implicit $exec";
+    assert_eq!(steps_for(""), 1 << 21);
+    assert!((1 << 10..1 << 16).contains(&steps_for(product)));
+}
