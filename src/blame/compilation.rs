@@ -26,7 +26,7 @@ pub(crate) struct Compilation {
     pub(super) starts_from_reference: bool,
     /// Whether llc printed `reference`, which then embeds the IR that selection was given. Otherwise it is made of dumps.
     pub(super) has_printed_reference: bool,
-    /// The IR that llc was given, if we ran it on IR.
+    /// The IR that llc was given, if we ran it on IR whose meaning its flags leave alone.
     pub(super) input: Option<EmbeddedIr>,
     /// The command line, unless the log is a saved one.
     pub command: Option<String>,
@@ -121,7 +121,7 @@ impl Compilation {
         work: impl Fn(&str, &[Dump], &History) -> T + Sync,
     ) -> Result<Vec<T>, Diagnostic> {
         let log = Log::scan(&self.log);
-        let dumped = log.iter().flat_map(|log| &log.histories).map(|dumps| (dumps[0].function, &dumps[..]));
+        let dumped = log.iter().flat_map(|log| &log.histories).map(|dumps| (dumps[0].function, after_fallback(dumps)));
         let mut functions = Vec::from_iter(dumped);
         let names = FxHashSet::from_iter(functions.iter().map(|function| function.0));
         functions
@@ -192,10 +192,23 @@ impl Compilation {
             let cut = Diagnostic::unsupported(format!("the dump {} is cut short", dump.moment));
             return Err(cut.label(&self.log, self.log.span_of(dump.function), ""));
         }
+        if dump.has_failed_selection() && dump.follows_selection() {
+            let partial = Diagnostic::unsupported("GlobalISel could not translate this function");
+            return Err(partial.label(&self.log, self.log.span_of(dump.function), ""));
+        }
         let mut parsed = syntax::parse_plain(dump.to_plain(&self.log, surroundings)?, &TargetOptions::default());
         let Some(func) = parsed.module.functions.pop() else { return Err(parsed.errors.remove(0)) };
         verify::structure(&func).into_iter().next().map_or(Ok(func), Err)
     }
+}
+
+/// With `-global-isel-abort=0` or `2`, llc throws away a function that GlobalISel fails on, and selects it again with
+/// SelectionDAG. This leaves out the dumps of the attempt that failed.
+fn after_fallback<'d, 's>(dumps: &'d [Dump<'s>]) -> &'d [Dump<'s>] {
+    let failure = first_compilation(dumps).iter().position(Dump::has_failed_selection).unwrap_or(dumps.len());
+    let is_fresh =
+        |dump: &Dump| dump.follows_selection() && dump.moment != dumps[0].moment && !dump.has_failed_selection();
+    &dumps[dumps[failure..].iter().position(is_fresh).map_or(0, |at| failure + at)..]
 }
 
 /// The dumps of the first run of llc, in a log that may hold several. A second dump after selection starts the next run.

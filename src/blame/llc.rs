@@ -182,10 +182,13 @@ impl Llc {
         let log = Arc::new(Source::new(log_name, log)?.after_lines(lines_before));
         let early = if is_printed { printed } else { Arc::clone(&log) };
         let options = TargetOptions::default().or_release(|| program.release);
-        let reference = match compilation::reference(Arc::clone(&early), &options) {
+        let mut reference = match compilation::reference(Arc::clone(&early), &options) {
             Err(_) if crash.is_some() => Module::new(early, None, None),
             read => read?,
         };
+        // Unlike the other flags for floats, this one leaves no trace in what llc prints.
+        let contracts_floats = program.has_flag_among(&["fp-contract=fast"]);
+        reference.functions.iter_mut().for_each(|func| func.target.contracts_floats = contracts_floats);
         let words = [self.path.to_string_lossy().into_owned()].into_iter().chain(used).chain([program.name.clone()]);
         let is_filtered = Log::scan(&log).is_none() || program.has_flag_among(&["filter-"]);
         Ok(Compilation {
@@ -194,7 +197,7 @@ impl Llc {
             reference,
             starts_from_reference: is_printed && program.language == Language::Mir,
             has_printed_reference: is_printed,
-            input,
+            input: input.filter(|_| !adds_float_attributes(program)),
             command: Some(command_line(&Vec::from_iter(words))),
             crash,
             options: Options::default(),
@@ -300,7 +303,15 @@ fn early_flags(program: &Program) -> Vec<String> {
 }
 
 pub(super) fn flags_to_dump_ir(program: &Program) -> Vec<String> {
-    [early_flags(program), vec!["-print-after-all".into()]].concat()
+    let mut flags = [early_flags(program), vec!["-print-after-all".into()]].concat();
+    flags.extend(adds_float_attributes(program).then(|| "-print-before=pre-isel-intrinsic-lowering".into()));
+    flags
+}
+
+/// llc turns flags such as `-denormal-fp-math` and `-enable-no-nans-fp-math` into attributes as it reads the IR. The
+/// input alone then has another meaning, so the baseline must be a dump from before the first pass.
+fn adds_float_attributes(program: &Program) -> bool {
+    program.flags.iter().any(|flag| flag.starts_with('-') && flag.contains("-fp-math"))
 }
 
 /// `print` is the flag that asks for the dumps.

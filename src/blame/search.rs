@@ -11,7 +11,7 @@ use super::ir_search;
 use super::outcome::{Blame, Fault, NotJudged, Phase};
 use crate::ir::{Function, Id, Inst};
 use crate::source::{Diagnostic, Kind};
-use crate::validate::{Effort, Evidence, Reference, Verdict, Witness};
+use crate::validate::{Effort, Evidence, ProofStatus, Reference, Verdict, Witness};
 
 impl Compilation {
     /// Judges each function, or only the one named `wanted`.
@@ -48,7 +48,7 @@ impl Compilation {
                 };
                 completed.filter(|it| is_better(it) || !as_written.not_judged.is_empty()).unwrap_or(as_written)
             };
-            let (mut ir, Findings { fault, mut not_judged, evidence, completion }) =
+            let (mut ir, Findings { fault, mut not_judged, mut evidence, completion }) =
                 rayon::join(judge_ir, judge_machine_code);
             progress(total);
             let (ir_fault, objection) = ir.as_mut().map_or((None, None), |ir| (ir.fault.take(), ir.objection.take()));
@@ -72,6 +72,10 @@ impl Compilation {
             }
             not_judged.splice(..0, objection.map(NotJudged::from));
             not_judged.extend(self.unchecked(name, dumps, history, fault.is_some()).into_iter().map(NotJudged::from));
+            if fault.is_some() {
+                // A proof about the machine passes alone would read as if it cleared the function.
+                evidence.proof.status = ProofStatus::None("there is a counterexample".into());
+            }
             let first = history.dumps[0].moment;
             Blame {
                 name: name.to_owned(),

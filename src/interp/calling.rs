@@ -41,8 +41,8 @@ pub(super) trait Declared {
     fn attribute(&self, key: &str) -> Option<&str>;
 }
 
-/// The fast-math flags that the attributes of `func` give each of its float operations.
-pub(super) fn implied_flags(func: &dyn Declared) -> InstFlags {
+/// The fast-math flags that `target` and the attributes of `func` give each of its float operations.
+pub(super) fn implied_flags(func: &dyn Declared, target: Target) -> InstFlags {
     let attributes = [
         ("no-nans-fp-math", InstFlags::NNAN),
         ("no-infs-fp-math", InstFlags::NINF),
@@ -53,7 +53,8 @@ pub(super) fn implied_flags(func: &dyn Declared) -> InstFlags {
             InstFlags::REASSOC | InstFlags::CONTRACT | InstFlags::ARCP | InstFlags::NSZ | InstFlags::AFN,
         ),
     ];
-    attributes.into_iter().filter(|(key, _)| func.attribute(key) == Some("true")).map(|(_, flags)| flags).collect()
+    let stated = attributes.into_iter().filter(|(key, _)| func.attribute(key) == Some("true"));
+    stated.map(|(_, flags)| flags).chain(target.contracts_floats.then_some(InstFlags::CONTRACT)).collect()
 }
 
 /// The preloaded inputs that no attribute of `func` declines.

@@ -20,6 +20,8 @@ pub(crate) struct Target {
     pub flat_scratch: bool,
     /// On CDNA, the waves of a workgroup may run on different compute units.
     pub tg_split: bool,
+    /// Any float multiplication may be fused with an addition, as with llc's `-fp-contract=fast`.
+    pub contracts_floats: bool,
 }
 
 impl Target {
@@ -35,7 +37,16 @@ impl Target {
     pub fn in_release(chip: Chip, release: Release) -> Self {
         let isa = release.isa(chip.generation.unwrap_or(Isa::DEFAULT.generation)).unwrap_or(Isa::DEFAULT);
         let true16 = isa.uses_true16_by_default(chip.name());
-        Self { chip, isa, wave: chip.default_wave(), true16, cu_mode: false, flat_scratch: false, tg_split: false }
+        Self {
+            chip,
+            isa,
+            wave: chip.default_wave(),
+            true16,
+            cu_mode: false,
+            flat_scratch: false,
+            tg_split: false,
+            contracts_floats: false,
+        }
     }
 
     /// Whether `isa` describes this chip, and is not merely borrowed.

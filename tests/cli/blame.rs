@@ -62,6 +62,22 @@ fn dumps_that_llc_did_not_print_clear_no_pass() {
 }
 
 #[test]
+#[ignore = "needs LLVM 22"]
+fn flags_that_change_the_meaning_of_floats_accuse_no_pass() {
+    let ir = TempFile::holding(
+        "define float @f(float %a, float %b, float %c) {
+          %product = fmul float %a, %b
+          %sum = fadd float %product, %c
+          %same = fadd float %sum, 0.0
+          ret float %same
+        }",
+    );
+    for flag in ["-fp-contract=fast", "-denormal-fp-math-f32=preserve-sign", "-enable-no-signed-zeros-fp-math"] {
+        mirlane(["blame", &ir.path, "--llc=llc-22", "--", flag], "").exits(0);
+    }
+}
+
+#[test]
 #[ignore = "needs LLVM 22, and takes a minute"]
 fn the_reduced_test_fails_for_llc_and_passes_with_our_fixer() {
     let file = TempFile::named("it's a test.mir");

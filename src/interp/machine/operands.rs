@@ -87,7 +87,7 @@ impl<'d> Operands<'d> {
             func,
             subject,
             declaration: subject.declaration(),
-            implied_flags: implied_flags(subject.declaration()),
+            implied_flags: implied_flags(subject.declaration(), func.target),
             values: ThreadValues::new(subject),
             generic: GenericValues::new(func),
             entry_copies: Vec::new(),

@@ -93,6 +93,11 @@ impl<'s> Dump<'s> {
         self.properties.contains("NoVRegs")
     }
 
+    /// Whether GlobalISel has given up on the function, and left it half done.
+    pub fn has_failed_selection(&self) -> bool {
+        self.properties.contains("FailedISel")
+    }
+
     pub fn follows_selection(&self) -> bool {
         matches!(self.moment, Moment::After("amdgpu-isel" | "AMDGPUISelDAGToDAGPass" | "irtranslator"))
     }

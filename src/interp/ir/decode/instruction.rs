@@ -92,7 +92,8 @@ impl<'s> Builder<'_, '_, 's> {
     ) -> ir::InstFlags {
         let own = flags.iter_names().filter_map(|(name, _)| ir::InstFlags::from_name(name));
         let is_float = op != generic::Op::Bitcast && types.any(|ty| matches!(ty.element, ElementType::Float(_)));
-        own.chain(is_float.then(|| implied_flags(&Described::by(&self.body.header)))).collect()
+        own.chain(is_float.then(|| implied_flags(&Described::by(&self.body.header), self.linker.linked.target)))
+            .collect()
     }
 
     /// `select` and `freeze`, which take aggregates too.
