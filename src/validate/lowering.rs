@@ -102,13 +102,25 @@ fn first_uncovered<'m>(before: &Events<'m>, after: &Events<'m>, wave: Wave) -> O
 fn stands_for((action, semantics): (Action, MemorySemantics), atomic: AccessEvent) -> bool {
     // An operation that changes nothing, such as an `or` with zero, may become a load.
     let bits = 8 * u32::from(atomic.bytes);
-    let may_be_idle = atomic.data.low(bits).value().is_some_and(|operand| operand == 0 || operand == low_bits(bits));
+    let operand = atomic.data.low(bits).value();
     let does_as_much = match (atomic.action, action) {
-        (Action::Atomic(_), Action::Load) => may_be_idle,
+        (Action::Atomic(operation), Action::Load) => operand.is_some() && operand == identity(operation, bits),
         (old, new) => old == new || matches!(new, Action::Atomic(_)),
     };
     let owed = atomic.semantics - MemorySemantics::VOLATILE - MemorySemantics::INVARIANT;
     does_as_much && (semantics.contains(owed) || semantics.contains(MemorySemantics::UNSTATED))
+}
+
+/// The operand with which `operation` leaves any value of so many `bits` as it is.
+fn identity(operation: Atomic, bits: u32) -> Option<u64> {
+    match operation {
+        Atomic::Add | Atomic::Sub | Atomic::ClampedSub | Atomic::ConditionalSub => Some(0),
+        Atomic::Or | Atomic::Xor | Atomic::UnsignedMax => Some(0),
+        Atomic::And | Atomic::UnsignedMin => Some(low_bits(bits)),
+        Atomic::SignedMin => Some(low_bits(bits - 1)),
+        Atomic::SignedMax => Some(1 << (bits - 1)),
+        _ => None,
+    }
 }
 
 /// Splits each plain access into bytes. With `drops_order` every load and store is plain, and other atomics are left out.

@@ -116,6 +116,17 @@ fn an_atomic_may_become_a_loop_that_is_as_strong() {
 }
 
 #[test]
+fn an_atomic_that_changes_nothing_may_become_a_load() {
+    let load = kernel("", "%v = load atomic i16, ptr addrspace(1) %p monotonic, align 2");
+    let as_load = |(operation, operand): (&str, i16)| {
+        verdict(&kernel("", &format!("%v = atomicrmw {operation} ptr addrspace(1) %p, i16 {operand} monotonic")), &load)
+    };
+    let idle = [("or", 0), ("and", -1), ("umax", 0), ("umin", -1), ("min", i16::MAX), ("max", i16::MIN)];
+    assert_eq!(idle.map(as_load), ["agreed"; 6]);
+    assert_eq!([("and", 0), ("min", i16::MAX - 1), ("max", i16::MAX)].map(as_load), ["refuted"; 3]);
+}
+
+#[test]
 fn a_volatile_access_may_be_split_but_not_dropped() {
     let half = |offset| {
         format!(
