@@ -13,6 +13,7 @@ use super::registers::Registers;
 use super::subject::Subject;
 use crate::interp::address::STACK_END;
 use crate::interp::threads::ThreadMask;
+use crate::interp::{Interface, Location, Parameter};
 use crate::ir::{Convention, Function, InstRef, Operand, StackObject, SymbolKind};
 use crate::semantics::Word;
 use crate::target::calls::{self, STACK_ALIGNMENT};
@@ -57,12 +58,16 @@ pub(super) struct Frame {
     has_final_offsets: bool,
     /// It is an entry function, whose stack starts at 0 and which has no caller's stack pointer to restore.
     pub starts_at_zero: bool,
+    /// It is a shader with so many arguments that one lies where the stack pointer would.
+    has_argument_in_s32: bool,
     /// See `Interface::stack_scale`.
     scale: u64,
 }
 
 impl Frame {
-    pub fn new(subject: Subject, scale: u64) -> Self {
+    pub fn new(subject: Subject, interface: &Interface) -> Self {
+        let takes_s32 =
+            |it: &Parameter| matches!(&it.location, Location::Registers(own) if own.contains(&calls::STACK_POINTER));
         let (func, declaration, counterpart) = (subject.func, subject.declaration(), subject.counterpart);
         let described = if func.frame().lists_objects { func } else { declaration };
         let listed = &described.frame().objects;
@@ -79,7 +84,8 @@ impl Frame {
                 || func.all_insts().any(|inst| inst.is(Flags::CALL)),
             has_final_offsets: false,
             starts_at_zero: matches!(declaration.convention(), Convention::Kernel | Convention::Shader),
-            scale,
+            has_argument_in_s32: interface.parameters.iter().flatten().any(takes_s32),
+            scale: interface.stack_scale(),
         };
         // Once LLVM has assigned offsets, code may address one object from the base of another, so we must use them.
         let local_offset = |object: &StackObject| Some((object.id.into(), object.local_offset?));
@@ -168,7 +174,9 @@ impl Frame {
         if is_abstract {
             (top, end) = (locals_end.next_multiple_of(STACK_ALIGNMENT), Some(locals_end));
         }
-        set(STACK_POINTER, top * self.scale);
+        if self.is_open || !self.has_argument_in_s32 {
+            set(STACK_POINTER, top * self.scale);
+        }
         set(STACK_POINTER_PLACEHOLDER, top * self.scale);
         end.filter(|_| !self.is_open).unwrap_or(STACK_END)
     }

@@ -96,7 +96,7 @@ impl<'d> Operands<'d> {
             modes: WaveModes::new(func, subject.declaration()),
             live_mask: Place::NOWHERE,
             locals: Place { first: first_lane, lanes: 0, per_thread: true },
-            frame: Frame::new(subject, interface.stack_scale()),
+            frame: Frame::new(subject, interface),
             has_epilogue: has_epilogue(subject),
             globals,
             bytes_since_getpc: 0,

@@ -384,3 +384,14 @@ fn a_store_that_helper_threads_may_make_refutes_nothing() {
     };
     assert_eq!(["$vgpr2", "$vgpr0"].map(machine), ["agreed", "refuted"]);
 }
+
+#[test]
+fn a_shader_may_have_an_argument_in_the_register_of_the_stack_pointer() {
+    let parameters = "<32 x i32> inreg %first, i32 inreg %last, ptr addrspace(1) %p";
+    let ir = format!("define amdgpu_cs void @f({parameters}) {{\nstore i32 %last, ptr addrspace(1) %p\nret void\n}}");
+    let machine = callable(parameters, "$vgpr2 = COPY $sgpr32\nGLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr2, 0, 0")
+        .replace("define i32", "define amdgpu_cs void")
+        .replace("$sgpr3\n", "$sgpr32\n")
+        .replace("SI_RETURN implicit $vgpr0", "S_ENDPGM 0");
+    assert_eq!(verdict(&ir, &machine), "agreed");
+}
