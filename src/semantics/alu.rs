@@ -209,6 +209,33 @@ impl Alu {
         self.eval_with(inputs, workspace, values, |batch, output| self.meaning.compute(batch, output, rules))
     }
 
+    /// Whether it is one operation that fills its register, and has no flags. Most VALU instructions are.
+    #[inline]
+    pub fn is_simple(&self) -> bool {
+        let Ports { flag_in, flag_out, writes_exec, .. } = self.ports;
+        let has_flags = flag_in.is_some() || flag_out.is_some() || writes_exec;
+        !has_flags && self.meaning.layout == Layout::Single && self.padding.is_none() && self.placement.is_none()
+    }
+
+    /// [`Self::eval`] for an instruction that [is simple](Self::is_simple), without the steps that it does not need.
+    #[inline(always)]
+    pub fn eval_simple(
+        &self,
+        inputs: &(impl Inputs<Defined> + ?Sized),
+        rules: Rules,
+        Workspace { arguments, zeros, .. }: &mut Workspace<Defined>,
+        values: &mut [Defined],
+    ) -> Option<()> {
+        let arity = self.meaning.arity.into();
+        for index in 0..3.min(arity) {
+            self.arguments[0][index].read(inputs, &mut arguments[index][..values.len()])?;
+        }
+        let arguments = arguments.each_mut().map(|column| &mut column[..]);
+        let mut batch = Batch { arguments, arity, zeros, flags_in: zeros, values, flags_out: &mut [] };
+        self.meaning.compute(&mut batch, self.output, rules);
+        Some(())
+    }
+
     /// Calls `compute` with the arguments of each element.
     #[inline]
     pub(super) fn eval_with<V: BitVector, const N: usize>(
@@ -259,7 +286,6 @@ impl Alu {
 }
 
 impl Meaning {
-    #[inline]
     pub(super) fn compute<V: Value>(&self, batch: &mut Batch<V>, output: OutputModifiers, rules: Rules) {
         match self.operation {
             Operation::Integer(operation) => operation.eval(&self.types, batch, rules.carries, output.clamp),

@@ -87,7 +87,7 @@ impl Argument {
         self.selection.is_none() && self.offset == 0 && self.ty.bits == bits && !self.abs && !self.neg
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read<V: BitVector>(&self, inputs: &(impl Inputs<V> + ?Sized), column: &mut [V]) -> Option<()> {
         let IntType { bits, signed } = self.ty;
         match self.selection {

@@ -4,12 +4,14 @@
 //! once. Any other dword is spread into a row with an entry for each thread, just long enough for those that have
 //! written it.
 
+use std::ops::Range;
+
 use super::concrete::{Concrete, fill_column};
 use super::dword::Dword;
 use super::place::{Place, Source};
 use crate::interp::ThreadMask;
 use crate::interp::threads::Column;
-use crate::semantics::{BitVector, Word, low_bits};
+use crate::semantics::{BitVector, Defined, Word, low_bits};
 
 /// Most runs have no more threads than this.
 const SHORTEST_ROW: u32 = 4;
@@ -67,7 +69,7 @@ struct Cell {
 }
 
 impl Cell {
-    fn row(&self) -> std::ops::Range<usize> {
+    fn row(&self) -> Range<usize> {
         self.row_start as usize..self.row_start as usize + usize::from(self.row_len)
     }
 
@@ -159,7 +161,7 @@ impl Registers {
 
     /// Fills `column` with `width` bits of `source` from `offset` up, one entry for each of `threads`. Returns `None`
     /// if one of those bits is undefined and `V` cannot represent that.
-    #[inline]
+    #[inline(never)]
     pub fn read_each<V: Concrete>(
         &self,
         source: &Source,
@@ -184,6 +186,38 @@ impl Registers {
             }
         }
         fill_column(column, threads.iter().map(field))
+    }
+
+    /// Whether `source` starts with a dword that has its own value in each thread.
+    #[inline(always)]
+    pub fn is_spread(&self, source: &Source) -> bool {
+        matches!(*source, Source::Register(Place { first, per_thread: true, .. }) if self.cells[first as usize / 2].is_spread)
+    }
+
+    /// [`Self::read_each`] for the commonest operands, which are a whole spread dword and a constant.
+    #[inline(always)]
+    pub fn read_run(
+        &self,
+        source: &Source,
+        (threads, run): (ThreadMask, Range<usize>),
+        (offset, width): (u32, u32),
+        column: &mut [Defined],
+    ) -> Option<()> {
+        match (*source, offset, width) {
+            (Source::Constant(Word { bits, known: u64::MAX }), 0, 32) => column.fill(Defined(bits & 0xffff_ffff)),
+            (Source::Register(Place { first, lanes: 2.., per_thread: true }), 0, 32)
+                if first.is_multiple_of(2)
+                    && let Some(row) = self.view(first as usize / 2).row.get(run) =>
+            {
+                let mut common = Dword::ONES;
+                for (value, &dword) in column.iter_mut().zip(row) {
+                    (*value, common) = (Defined(dword.word().bits), common.and(dword));
+                }
+                (common.known() == u32::MAX).then_some(())?;
+            }
+            _ => self.read_each(source, threads, (offset, width), column)?,
+        }
+        Some(())
     }
 
     /// Whether `source` is known to be uniform in `threads`. It does not compare values, so it may miss some that are.
@@ -256,7 +290,7 @@ impl Registers {
     }
 
     /// The cell's row, ready for `writers` to write.
-    #[inline]
+    #[inline(always)]
     fn spread(&mut self, index: usize, writers: ThreadMask) -> &mut [Dword] {
         let cell = &self.cells[index];
         if cell.is_spread && cell.holders.covers(writers) {
@@ -266,6 +300,7 @@ impl Registers {
         }
     }
 
+    #[inline(never)]
     fn make_row(&mut self, index: usize, writers: ThreadMask) -> &mut [Dword] {
         let cell = &mut self.cells[index];
         let old = *cell;
@@ -302,9 +337,10 @@ impl Registers {
             return;
         }
         if let (0, 2 | 4) = (place.first % 2, place.lanes) {
-            for dword in 0..place.lanes / 2 {
-                let new = |_, value: V| Dword::low_of((value >> (32 * dword)).into());
-                self.update_row((place.first / 2 + dword) as usize, threads, values, new);
+            let cell = place.first as usize / 2;
+            self.write_dword(cell, threads, values);
+            if place.lanes == 4 {
+                self.update_row(cell + 1, threads, values, |_, value| Dword::low_of((value >> 32).into()));
             }
             return;
         }
@@ -312,6 +348,12 @@ impl Registers {
             let new = |old: Dword, value: V| old.with_bits(part.mask, part.take_from(value.into()));
             self.update_row(part.cell, threads, values, new);
         }
+    }
+
+    /// Writes the low half of one of `values` to each of `threads`, which must not be empty.
+    #[inline(always)]
+    pub fn write_dword<V: Concrete>(&mut self, cell: usize, threads: ThreadMask, values: &[V]) {
+        self.update_row(cell, threads, values, |_, value| Dword::low_of(value.into()));
     }
 
     pub fn write(&mut self, place: Place, threads: ThreadMask, column: &Column) {
@@ -323,7 +365,7 @@ impl Registers {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn update_row<V: Copy>(&mut self, cell: usize, threads: ThreadMask, values: &[V], new: impl Fn(Dword, V) -> Dword) {
         let row = self.spread(cell, threads);
         match threads.as_range() {

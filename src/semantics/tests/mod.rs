@@ -205,6 +205,13 @@ fn plain_numbers_give_what_words_give() {
                 let (numbers, words) =
                     (eval_as::<Defined>(&alu, &threads, mode), eval_as::<Word>(&alu, &threads, mode));
                 assert_eq!(numbers, words, "{opcode} {mode:?} {threads:?}");
+                if alu.is_simple() {
+                    let (rules, workspace) = (Rules { mode, carries: Carries::Bounded }, &mut Workspace::new());
+                    let [mut general, mut simple] = [[Defined(0); 7]; 2];
+                    alu.eval(&threads[..], rules, workspace, &mut general).unwrap();
+                    alu.eval_simple(&threads[..], rules, workspace, &mut simple).unwrap();
+                    assert_eq!(simple, general, "{opcode} {mode:?} {threads:?}");
+                }
             }
         }
     }

@@ -3,12 +3,15 @@
 //! It first tries [`Defined`] values, which are several times as fast. If the operation reads an undefined bit, it
 //! starts again with [`Word`]s.
 
+use std::ops::Range;
+
 use super::dpp::Dpp;
 use super::lost::LostLanes;
 use crate::interp::ThreadMask;
 use crate::interp::machine::concrete::{Concrete, fill_column};
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
+use crate::interp::machine::registers::Registers;
 use crate::interp::machine::wavefront::Wavefront;
 use crate::ir::{InstRef, Operand};
 use crate::semantics::{
@@ -110,6 +113,14 @@ impl Compute {
         self.sources
     }
 
+    #[inline(always)]
+    fn source(&self, input: Input) -> &Source {
+        match input {
+            Input::Source(index) => &self.sources[usize::from(index)],
+            Input::Old => &self.old,
+        }
+    }
+
     pub fn result(&self) -> Place {
         self.result
     }
@@ -155,8 +166,32 @@ impl Compute {
     }
 
     /// Returns the flags, with a bit for each active thread, and whether a comparison had equal operands.
-    #[inline(never)]
+    #[inline]
     pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask, scratch: &mut AluScratch) -> (Word, bool) {
+        let is_done = self.result.per_thread && self.execute_simple(wave, active, scratch).is_some();
+        if is_done { (Word::ZERO, false) } else { self.execute_any(wave, active, scratch) }
+    }
+
+    /// The short way for most VALU work: a simple operation on defined, divergent values, which gives one dword in a run
+    /// of neighbouring threads. In any other case it changes nothing, and returns `None`.
+    #[inline(never)]
+    fn execute_simple(&self, wave: &mut Wavefront, active: ThreadMask, scratch: &mut AluScratch) -> Option<()> {
+        let Place { first, lanes: 2, .. } = self.result else { return None };
+        let is_simple =
+            self.alu.is_simple() && self.flag_out.is_none() && self.dpp.is_none() && first.is_multiple_of(2);
+        let is_divergent = self.sources.iter().any(|source| wave.registers.is_spread(source));
+        (is_simple && is_divergent && wave.nondeterminism == Nondeterminism::None).then_some(())?;
+
+        let run = active.as_range().filter(|run| !run.is_empty())?;
+        let values = &mut scratch.values[0].numbers[..run.len()];
+        let inputs = RunReader { compute: self, registers: &wave.registers, threads: active, run };
+        self.alu.eval_simple(&inputs, wave.rules, &mut scratch.defined, values)?;
+        wave.registers.write_dword(first as usize / 2, active, values);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn execute_any(&self, wave: &mut Wavefront, active: ThreadMask, scratch: &mut AluScratch) -> (Word, bool) {
         let results = self.evaluate(wave, active, scratch, 0);
         self.store(wave, active, &scratch.values[0], &results);
         (results.flags, results.has_tie)
@@ -320,6 +355,26 @@ struct Results {
     has_tie: bool,
 }
 
+/// The operands of a simple instruction, in a run of neighbouring threads.
+struct RunReader<'r> {
+    compute: &'r Compute,
+    registers: &'r Registers,
+    threads: ThreadMask,
+    run: Range<usize>,
+}
+
+impl Inputs<Defined> for RunReader<'_> {
+    #[inline(always)]
+    fn read(&self, input: Input, offset: u32, width: u32, column: &mut [Defined]) -> Option<()> {
+        self.registers.read_run(self.compute.source(input), (self.threads, self.run.clone()), (offset, width), column)
+    }
+
+    /// A simple instruction has none.
+    fn read_flags(&self, _: &mut [Defined]) -> Option<()> {
+        None
+    }
+}
+
 /// An instruction's operands in some threads of a wave.
 struct Reader<'r> {
     compute: &'r Compute,
@@ -332,10 +387,7 @@ struct Reader<'r> {
 impl<V: Concrete> Inputs<V> for Reader<'_> {
     #[inline]
     fn read(&self, input: Input, offset: u32, width: u32, column: &mut [V]) -> Option<()> {
-        let source = match input {
-            Input::Source(index) => &self.compute.sources[usize::from(index)],
-            Input::Old => &self.compute.old,
-        };
+        let source = self.compute.source(input);
         match &self.compute.dpp {
             Some(dpp) if input == Input::Source(0) => {
                 let routed = |thread| dpp.read(self.wave, *source, thread, self.active).field(offset, width);
