@@ -27,13 +27,26 @@ fn no_pass_is_blamed() {
     let report = mirlane(["blame", SHADERS, "--format=json"], "").json(3);
     for function in report["functions"].as_array().unwrap() {
         let unjudged = function["not_judged"].as_array().unwrap().iter().map(|entry| entry["passes"].to_string());
-        // LLVM IR runs without helper threads, which these shaders make or count.
-        let needs_helpers =
-            ["demote", "demote_in_branch", "ballot_after_sample"].iter().any(|it| function["name"] == *it);
+        // LLVM IR runs without helper threads, which these shaders make.
+        let needs_helpers = ["demote", "demote_in_branch"].iter().any(|it| function["name"] == *it);
         let expected = needs_helpers.then_some(r#"["amdgpu-isel"]"#);
         assert_ne!(function["verdict"], "differs", "{function}");
         assert_eq!(Vec::from_iter(unjudged), Vec::from_iter(expected), "{function}");
     }
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn helper_threads_stay_off_after_a_waterfall_loop() {
+    let shader = "define amdgpu_ps float @f(<8 x i32> %divergent, <4 x i32> inreg %sampler) {
+      %texel = call float @llvm.amdgcn.image.sample.1d.f32.f32(
+        i32 1, float 0.5, <8 x i32> %divergent, <4 x i32> %sampler, i1 false, i32 0, i32 0)
+      ret float %texel
+    }";
+    let flags = ["-mtriple=amdgcn-amd-amdpal", "-mcpu=gfx1100", "-stop-before=si-fix-sgpr-copies", "-o=-"];
+    let assembly = mirlane(["asm", "--validate", "-"], &program("llc-22", flags, shader).exits(0)).exits(0);
+    let last_write = assembly.lines().rfind(|line| line.contains(" exec_lo,")).unwrap();
+    assert!(last_write.contains("s_and_b32"), "{assembly}");
 }
 
 #[test]

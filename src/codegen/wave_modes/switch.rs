@@ -86,6 +86,9 @@ impl Switcher<'_, '_> {
         for id in func.blocks[block].insts.clone() {
             let inst = self.out.func.inst(id);
             self.out.origin = inst.text().origin;
+            // The mask that is restored after a waterfall loop may have been saved while there were helpers.
+            let restores_exec =
+                !inst.is(Flags::TERMINATOR) && inst.result().is_some_and(|it| it.overlaps(PhysReg::EXEC));
             if depends_on_exec(inst) {
                 let is_exact = inst.is(Flags::EXACT) && needs_helpers;
                 let threads = if is_exact { Threads::Live } else { Threads::Active };
@@ -94,6 +97,7 @@ impl Switcher<'_, '_> {
             if self.lower(id).is_none() {
                 self.out.keep(id);
             }
+            self.has_helpers |= self.helpers.are_needed && is_entered_with_helpers && restores_exec;
             needs_helpers &= !self.helpers.last_users.contains(id);
             self.is_scc_live = self.scc_live_after.contains(id);
         }
