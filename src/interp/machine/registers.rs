@@ -169,9 +169,8 @@ impl Registers {
         (offset, width): (u32, u32),
         column: &mut [V],
     ) -> Option<()> {
-        let field = |thread| self.read(*source, thread).field(offset, width);
         let &Source::Register(Place { first, lanes, per_thread: true }) = source else {
-            return fill_column(column, std::iter::repeat(field(threads.first())));
+            return fill_column(column, std::iter::repeat(self.read(*source, threads.first()).field(offset, width)));
         };
         let (cell, start) = (first as usize / 2, 16 * (first % 2) + offset);
         if offset + width <= 16 * lanes {
@@ -185,7 +184,7 @@ impl Registers {
                     .read_field(threads, (0, 32), column, |value, high| *value = *value | high << 32);
             }
         }
-        fill_column(column, threads.iter().map(field))
+        fill_column(column, threads.iter().map(|thread| self.read(*source, thread).field(offset, width)))
     }
 
     /// Whether `source` starts with a dword that has its own value in each thread.

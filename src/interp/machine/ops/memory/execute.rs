@@ -52,6 +52,7 @@ fn block_mask(wave: &Wavefront) -> Result<u32, Stop> {
 }
 
 impl MemoryOp {
+    #[inline(never)]
     pub(in crate::interp::machine::ops) fn execute(
         &self,
         context: &mut Context,
