@@ -227,8 +227,8 @@ impl Alu {
         values: &mut [Defined],
     ) -> Option<()> {
         let arity = self.meaning.arity.into();
-        for index in 0..3.min(arity) {
-            self.arguments[0][index].read(inputs, &mut arguments[index][..values.len()])?;
+        for (argument, column) in self.arguments[0].iter().zip(&mut *arguments).take(arity) {
+            argument.read(inputs, &mut column[..values.len()])?;
         }
         let arguments = arguments.each_mut().map(|column| &mut column[..]);
         let mut batch = Batch { arguments, arity, zeros, flags_in: zeros, values, flags_out: &mut [] };

@@ -343,6 +343,10 @@ impl Registers {
             }
             return;
         }
+        if (place.first % 2, place.lanes) == (0, 1) {
+            let new = |old: Dword, value: V| old.with_bits(0xffff, Dword::low_of(value.into()));
+            return self.update_row(place.first as usize / 2, threads, values, new);
+        }
         for part in Part::all_of(place) {
             let new = |old: Dword, value: V| old.with_bits(part.mask, part.take_from(value.into()));
             self.update_row(part.cell, threads, values, new);

@@ -165,18 +165,16 @@ impl Compute {
         }
     }
 
-    /// Returns the flags, with a bit for each active thread, and whether a comparison had equal operands.
-    #[inline]
-    pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask, scratch: &mut AluScratch) -> (Word, bool) {
-        let is_done = self.result.per_thread && self.execute_simple(wave, active, scratch).is_some();
-        if is_done { (Word::ZERO, false) } else { self.execute_any(wave, active, scratch) }
-    }
-
     /// The short way for most VALU work: a simple operation on defined, divergent values, which gives one dword in a run
     /// of neighbouring threads. In any other case it changes nothing, and returns `None`.
     #[inline(never)]
-    fn execute_simple(&self, wave: &mut Wavefront, active: ThreadMask, scratch: &mut AluScratch) -> Option<()> {
-        let Place { first, lanes: 2, .. } = self.result else { return None };
+    pub(super) fn execute_simple(
+        &self,
+        wave: &mut Wavefront,
+        active: ThreadMask,
+        scratch: &mut AluScratch,
+    ) -> Option<()> {
+        let Place { first, lanes: 2, per_thread: true } = self.result else { return None };
         let is_simple =
             self.alu.is_simple() && self.flag_out.is_none() && self.dpp.is_none() && first.is_multiple_of(2);
         let is_divergent = self.sources.iter().any(|source| wave.registers.is_spread(source));
@@ -190,8 +188,9 @@ impl Compute {
         Some(())
     }
 
+    /// Returns the flags, with a bit for each active thread, and whether a comparison had equal operands.
     #[inline(never)]
-    fn execute_any(&self, wave: &mut Wavefront, active: ThreadMask, scratch: &mut AluScratch) -> (Word, bool) {
+    pub(super) fn execute(&self, wave: &mut Wavefront, active: ThreadMask, scratch: &mut AluScratch) -> (Word, bool) {
         let results = self.evaluate(wave, active, scratch, 0);
         self.store(wave, active, &scratch.values[0], &results);
         (results.flags, results.has_tie)

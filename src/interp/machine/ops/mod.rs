@@ -145,8 +145,19 @@ impl Op {
         vec![Self::Memory(Box::new(load.in_first_threads(transposition.loaders))), Self::Tuple(Box::new(transpose))]
     }
 
-    #[inline]
+    /// Most steps of final code are waits and simple VALU work, so those are told apart first.
+    #[inline(always)]
     pub fn execute(&self, context: &mut Context, scratch: &mut Scratch) -> Result<Next, Stop> {
+        let is_done = match self {
+            Self::Transfer(transfer) => transfer.is_empty(),
+            Self::Compute(compute) => compute.execute_simple(context.wave, context.active, &mut scratch.alu).is_some(),
+            _ => false,
+        };
+        if is_done { Ok(Next::Continue) } else { self.execute_any(context, scratch) }
+    }
+
+    #[inline(never)]
+    fn execute_any(&self, context: &mut Context, scratch: &mut Scratch) -> Result<Next, Stop> {
         let (wave, active) = (&mut *context.wave, context.active);
         match self {
             Self::Transfer(transfer) => transfer.execute(&mut wave.registers, active),
