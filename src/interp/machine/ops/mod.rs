@@ -145,15 +145,15 @@ impl Op {
         vec![Self::Memory(Box::new(load.in_first_threads(transposition.loaders))), Self::Tuple(Box::new(transpose))]
     }
 
-    /// Most steps of final code are waits and simple VALU work, so those are told apart first.
+    /// Most steps are simple VALU work, so that is tried first.
     #[inline(always)]
     pub fn execute(&self, context: &mut Context, scratch: &mut Scratch) -> Result<Next, Stop> {
-        let is_done = match self {
-            Self::Transfer(transfer) => transfer.is_empty(),
-            Self::Compute(compute) => compute.execute_simple(context.wave, context.active, &mut scratch.alu).is_some(),
-            _ => false,
-        };
-        if is_done { Ok(Next::Continue) } else { self.execute_any(context, scratch) }
+        if let Self::Compute(compute) = self
+            && compute.execute_simple(context.wave, context.active, &mut scratch.alu).is_some()
+        {
+            return Ok(Next::Continue);
+        }
+        self.execute_any(context, scratch)
     }
 
     #[inline(never)]

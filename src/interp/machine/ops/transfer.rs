@@ -212,10 +212,6 @@ fn joined((to, from): (Place, Source), (next_to, next_from): (Place, Source)) ->
 }
 
 impl Transfer {
-    pub(super) fn is_empty(&self) -> bool {
-        self.pieces.is_empty()
-    }
-
     pub fn new(lanes: impl Iterator<Item = (Place, Source)>) -> Self {
         let mut pieces: SmallVec<[_; 1]> = SmallVec::new();
         for (to, from) in lanes {
