@@ -26,7 +26,7 @@ pub(crate) struct Compilation {
     pub(super) starts_from_reference: bool,
     /// Whether llc printed `reference`, which then embeds the IR that selection was given. Otherwise it is made of dumps.
     pub(super) has_printed_reference: bool,
-    /// The IR that llc was given, if we ran it on IR whose meaning its flags leave alone.
+    /// The IR that llc's first pass was given, if we ran llc and its IR passes are to be judged.
     pub(super) input: Option<EmbeddedIr>,
     /// The command line, unless the log is a saved one.
     pub command: Option<String>,

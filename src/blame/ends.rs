@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::compilation::{self, Compilation, Crash};
+use super::compilation::{Compilation, Crash};
 use super::llc::{IrDumps, Llc, suits_module_scope};
 use super::outcome::Blame;
 use super::program::{ANY_SELECTION, Program};
 use crate::source::{Diagnostic, Source};
-use crate::syntax::{IrFile, TargetOptions};
+use crate::syntax::IrFile;
 use crate::validate::{File, Options, Verdict, validate_modules};
 
 /// How llc's final code compares with its input.
@@ -43,9 +43,8 @@ impl Llc {
         if let Some(crash) = self.crash(program, &flags, &finished)? {
             return Ok(Ends::Crashed(crash));
         }
-        let target = TargetOptions::default().or_release(|| program.release);
-        let code = compilation::reference(Arc::new(Source::decode("llc's final code", finished.stdout)?), &target)?;
-        let source = IrFile::new(Arc::new(Source::new(&*program.name, program.text().into_owned())?), &target)?;
+        let code = program.read_output(Arc::new(Source::decode("llc's final code", finished.stdout)?))?;
+        let source = IrFile::new(self.ir_as_read(program)?, &program.target_options())?;
         let verdict =
             validate_modules([File::Ir(&source), File::Machine(&code)], Some(function), options, |_| {}).pop();
         let missing = || Diagnostic::bad_input(format!("{} has no function `{function}`", program.name));

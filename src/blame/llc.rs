@@ -8,14 +8,13 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::compilation::{self, Compilation, Crash};
+use super::compilation::{Compilation, Crash};
 use super::process::{self, Folder};
 use super::program::{ANY_SELECTION, Language, Program, is_flag_among};
 use super::retarget;
 use crate::ir::Module;
 use crate::llvm_ir::EmbeddedIr;
 use crate::source::{Diagnostic, Source};
-use crate::syntax::TargetOptions;
 use crate::syntax::forms::{Foreign, IrDump, Log, REGISTERS_TO_LIST};
 use crate::target::Release;
 use crate::validate::Options;
@@ -31,6 +30,9 @@ const MAX_MODULE_SCOPE_BYTES: usize = 1 << 20;
 
 /// This prints a fifth as much as `-print-after-all`, but some releases and pass managers ignore it.
 pub(super) const CHANGED_DUMPS: &str = "-print-changed=quiet";
+
+/// The pass that llc starts with.
+const FIRST_PASS: &str = "pre-isel-intrinsic-lowering";
 
 /// What llc is to print after each IR pass.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -142,6 +144,20 @@ impl Llc {
         Ok(String::from_utf8_lossy(&finished.stdout).into_owned())
     }
 
+    /// The IR that llc's first pass is given. llc turns flags such as `-denormal-fp-math` into attributes as it reads a
+    /// file, which changes what the file means, so with one of those this is llc's own print of it.
+    pub(super) fn ir_as_read(&self, program: &Program) -> Result<Arc<Source>, Diagnostic> {
+        if !program.flags.iter().any(|flag| flag.starts_with('-') && flag.contains("-fp-math")) {
+            return Source::new(&*program.name, self.text_of(program)?).map(Arc::new);
+        }
+        let mut flags = program.flags_without(&[ANY_SELECTION, &["filter-"]].concat());
+        flags.extend(["print-before", "stop-after"].map(|flag| format!("-{flag}={FIRST_PASS}")));
+        let said = self.run(program, &flags)?.stderr;
+        let dump = IrDump::all_in(said.text()).into_iter().next();
+        let dump = dump.ok_or_else(|| Diagnostic::unsupported(format!("llc printed no IR before `{FIRST_PASS}`")))?;
+        Source::new(format!("{} as llc reads it", program.name), dump.text.trim_start().to_owned()).map(Arc::new)
+    }
+
     /// Compiles `program`, or only prints its function `wanted`. Messages point into [`Compilation::log_to_save`],
     /// and call it `log_name`.
     pub fn compile(
@@ -154,9 +170,7 @@ impl Llc {
         let runs_ir_passes = !program.has_flag_among(&["start-", "run-pass", "passes"]);
         let judges_ir = program.language == Language::Ir && runs_ir_passes && ir_dumps != IrDumps::None;
         // Without llvm-dis, the first dump stands in for bitcode.
-        let input = judges_ir.then(|| self.text_of(program).ok()).flatten();
-        let input = input.map(|text| Source::new(&*program.name, text)).transpose()?;
-        let input = input.map(|source| EmbeddedIr::whole(source.into()));
+        let input = judges_ir.then(|| self.ir_as_read(program).ok()).flatten().map(EmbeddedIr::whole);
         let in_parts = input.as_ref().filter(|_| wanted.is_none()).and_then(|ir| self.dump_in_parts(program, ir));
 
         let mut early = if judges_ir && in_parts.is_none() { flags_to_dump_ir(program) } else { early_flags(program) };
@@ -181,14 +195,10 @@ impl Llc {
         let lines_before = if is_printed { printed.text().lines().count() } else { 0 };
         let log = Arc::new(Source::new(log_name, log)?.after_lines(lines_before));
         let early = if is_printed { printed } else { Arc::clone(&log) };
-        let options = TargetOptions::default().or_release(|| program.release);
-        let mut reference = match compilation::reference(Arc::clone(&early), &options) {
+        let reference = match program.read_output(Arc::clone(&early)) {
             Err(_) if crash.is_some() => Module::new(early, None, None),
             read => read?,
         };
-        // Unlike the other flags for floats, this one leaves no trace in what llc prints.
-        let contracts_floats = program.has_flag_among(&["fp-contract=fast"]);
-        reference.functions.iter_mut().for_each(|func| func.target.contracts_floats = contracts_floats);
         let words = [self.path.to_string_lossy().into_owned()].into_iter().chain(used).chain([program.name.clone()]);
         let is_filtered = Log::scan(&log).is_none() || program.has_flag_among(&["filter-"]);
         Ok(Compilation {
@@ -197,7 +207,7 @@ impl Llc {
             reference,
             starts_from_reference: is_printed && program.language == Language::Mir,
             has_printed_reference: is_printed,
-            input: input.filter(|_| !adds_float_attributes(program)),
+            input,
             command: Some(command_line(&Vec::from_iter(words))),
             crash,
             options: Options::default(),
@@ -303,15 +313,7 @@ fn early_flags(program: &Program) -> Vec<String> {
 }
 
 pub(super) fn flags_to_dump_ir(program: &Program) -> Vec<String> {
-    let mut flags = [early_flags(program), vec!["-print-after-all".into()]].concat();
-    flags.extend(adds_float_attributes(program).then(|| "-print-before=pre-isel-intrinsic-lowering".into()));
-    flags
-}
-
-/// llc turns flags such as `-denormal-fp-math` and `-enable-no-nans-fp-math` into attributes as it reads the IR. The
-/// input alone then has another meaning, so the baseline must be a dump from before the first pass.
-fn adds_float_attributes(program: &Program) -> bool {
-    program.flags.iter().any(|flag| flag.starts_with('-') && flag.contains("-fp-math"))
+    [early_flags(program), vec!["-print-after-all".into()]].concat()
 }
 
 /// `print` is the flag that asks for the dumps.

@@ -1,8 +1,9 @@
 //! What llc is to compile, and with which flags.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use super::retarget;
+use super::{compilation, retarget};
 use crate::ir::{Module, Stage};
 use crate::source::{Diagnostic, Kind, Source};
 use crate::syntax::{IrFile, TargetOptions, print_module, run_line_flag};
@@ -64,8 +65,8 @@ impl Program {
 
     /// A test as its own RUN line compiles it. Fails if mirlane could not run the code.
     pub fn as_run(test: &Source, flags: Vec<String>) -> Result<Self, Diagnostic> {
-        let (text, line) = (test.text(), format!("RUN: {}", flags.join(" ")));
-        let chip = run_line_flag(&line, "mcpu");
+        let (text, chip) = (test.text(), flag_value(&flags, "mcpu"));
+        let chip = chip.as_deref();
         let runs = |name| Chip::named(name).is_some_and(|chip| Target::new(chip).supports(Capability::Execute));
         if !chip.map_or(text.contains("\"target-cpu\""), runs) {
             return Err(Diagnostic::unsupported(format!(
@@ -110,7 +111,7 @@ impl Program {
         flags: &[String],
     ) -> Result<Self, Diagnostic> {
         let chosen_chip = options.checked_chip()?;
-        let chip_in_users_flags = run_line_flag(&format!("RUN: {}", flags.join(" ")), "mcpu").map(str::to_owned);
+        let chip_in_users_flags = flag_value(flags, "mcpu");
         if let Some((ours, theirs)) = options.cpu.as_ref().zip(chip_in_users_flags.as_ref()).filter(|(a, b)| a != b) {
             return Err(Diagnostic::bad_input(format!("--mcpu says {ours}, and llc's -mcpu says {theirs}")));
         }
@@ -158,6 +159,19 @@ impl Program {
         self.language == Language::Ir && text.split("ptr ").skip(1).any(is_null_or_poison)
     }
 
+    pub(super) fn target_options(&self) -> TargetOptions {
+        TargetOptions::default().or_release(|| self.release)
+    }
+
+    /// Reads MIR that llc has printed for this program.
+    pub(super) fn read_output(&self, output: Arc<Source>) -> Result<Module, Diagnostic> {
+        let mut module = compilation::reference(output, &self.target_options())?;
+        // Unlike the other flags for floats, this one leaves no trace in what llc prints.
+        let contracts_floats = flag_value(&self.flags, "fp-contract").is_some_and(|mode| mode == "fast");
+        module.functions.iter_mut().for_each(|func| func.target.contracts_floats = contracts_floats);
+        Ok(module)
+    }
+
     /// Whether the name of some flag starts with one of `kinds`.
     pub(super) fn has_flag_among(&self, kinds: &[&str]) -> bool {
         self.flags.iter().any(|flag| is_flag_among(flag, kinds))
@@ -182,6 +196,11 @@ pub(super) const ANY_SELECTION: &[&str] = &["start-", "stop-", "run-pass", "pass
 
 pub(super) fn is_flag_among(flag: &str, kinds: &[&str]) -> bool {
     flag.starts_with('-') && kinds.iter().any(|kind| flag.trim_start_matches('-').starts_with(kind))
+}
+
+/// The value that `flags` give llc's flag `name`, however they spell it.
+fn flag_value(flags: &[String], name: &str) -> Option<String> {
+    run_line_flag(&format!("RUN: {}", flags.join(" ")), name).map(str::to_owned)
 }
 
 /// Puts `defaults` before the user's `flags`. llc rejects a repeated flag, so a default is dropped if the user gives

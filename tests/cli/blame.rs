@@ -72,8 +72,14 @@ fn flags_that_change_the_meaning_of_floats_accuse_no_pass() {
           ret float %same
         }",
     );
-    for flag in ["-fp-contract=fast", "-denormal-fp-math-f32=preserve-sign", "-enable-no-signed-zeros-fp-math"] {
-        mirlane(["blame", &ir.path, "--llc=llc-22", "--", flag], "").exits(0);
+    let spellings: [&[&str]; 4] = [
+        &["-fp-contract=fast"],
+        &["--fp-contract", "fast"],
+        &["-denormal-fp-math-f32", "preserve-sign"],
+        &["-enable-no-signed-zeros-fp-math"],
+    ];
+    for flags in spellings {
+        mirlane([&["blame", &ir.path, "--llc=llc-22", "--"], flags].concat(), "").exits(0);
     }
 }
 

@@ -98,3 +98,17 @@ fn findings_replay_and_merge_and_a_known_one_is_no_news() {
     let merged = hunt(&second.path, &["--count=0", "--known", &format!("{}/signatures.txt", first.path)], 0);
     assert_eq!((&merged["tried"], &merged["findings"][0]["known"]), (&10.into(), &true.into()));
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn flags_that_change_the_meaning_of_floats_give_no_finding() {
+    let program = TempFile::named("f.ll");
+    let text = "define float @f(float %a, float %b, float %c) {
+      %product = fmul float %a, %b\n  %sum = fadd float %product, %c\n  ret float %sum\n}";
+    fs::write(&program.path, text).unwrap();
+    for flag in ["-fp-contract=fast", "-denormal-fp-math=preserve-sign"] {
+        let out = TempFile::named("out");
+        let report = hunt(&out.path, &["--llc=llc-22", "--corpus", &program.path, "--count=6", "--", flag], 0);
+        assert_eq!(report["judged"], 6);
+    }
+}
