@@ -20,7 +20,6 @@ Example:
   llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -stop-before=si-fix-sgpr-copies kernel.ll -o - |
     mirlane asm - -o kernel.s";
 
-/// Compile selected MIR to GFX11 assembly
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {

@@ -21,7 +21,6 @@ Example:
   llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -stop-after=si-fix-sgpr-copies kernel.ll -o - |
     mirlane check -";
 
-/// Find faults in MIR without running it: lost lanes, wrong flags, illegal operands, missing waits
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {

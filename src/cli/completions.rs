@@ -8,7 +8,6 @@ const EXAMPLE: &str = "\
 Example:
   mirlane completions bash > ~/.local/share/bash-completion/completions/mirlane";
 
-/// Print a shell's completion script
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {

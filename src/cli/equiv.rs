@@ -20,7 +20,6 @@ Example:
   mirlane equiv before.mir after.mir --witness state.json
   mirlane equiv kernel.ll before.mir";
 
-/// Test whether AFTER does what BEFORE did, by running both and by trying to prove it
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {

@@ -25,7 +25,6 @@ Examples:
 
 const DEFAULT_COUNT: u64 = 1000;
 
-/// Generate kernels, and find those that llc compiles wrongly
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {

@@ -15,7 +15,7 @@ use crate::syntax::{self, IrFile, MirFile, Parsed, TargetOptions, Work};
 use crate::target::Release;
 use crate::validate;
 
-/// The options that every command takes.
+// The options that every command takes. clap would show a doc comment as the description of each command.
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Target")]
 pub(super) struct InputArgs {

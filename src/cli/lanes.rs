@@ -18,7 +18,6 @@ Examples:
   mirlane lanes kernel.mir --why %38.lo16
   mirlane lanes kernel.mir --html kernel.html";
 
-/// Show which 16-bit lanes of each register are defined, used and uniform
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {

@@ -20,7 +20,6 @@ Flags take one dash or two, and their value after a space or `=`.
 Example:
   mirlane llc -mtriple=amdgcn -run-pass detect-dead-lanes -o - test.mir | FileCheck test.mir";
 
-/// Stand in for llc in a lit test's RUN line
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE, args_override_self = true, version)]
 pub(super) struct Args {

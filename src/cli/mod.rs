@@ -41,17 +41,29 @@ struct Cli {
     jobs: Option<NonZeroUsize>,
 }
 
+// Only the command that runs has its arguments built, which shortens every start.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Run passes on MIR and print MIR
     Opt(opt::Args),
+    /// Find faults in MIR without running it: lost lanes, wrong flags, illegal operands, missing waits
     Check(check::Args),
+    /// Execute one workgroup of a function, from LLVM IR or from any stage of the back end
     Run(run::Args),
+    /// Test whether AFTER does what BEFORE did, by running both and by trying to prove it
     Equiv(equiv::Args),
+    /// Show which 16-bit lanes of each register are defined, used and uniform
     Lanes(lanes::Args),
+    /// Compile selected MIR to GFX11 assembly
     Asm(asm::Args),
+    /// Name the pass of llc that changes what a function does
     Blame(blame::Args),
+    /// Generate kernels, and find those that llc compiles wrongly
     Hunt(hunt::Args),
+    /// Stand in for llc in a lit test's RUN line
     Llc(llc::Args),
+    /// Print a shell's completion script
     Completions(completions::Args),
 }
 

@@ -21,7 +21,6 @@ Example:
   llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -stop-before=si-fix-sgpr-copies kernel.ll -o - |
     mirlane opt --passes fix-sgpr-copies -";
 
-/// Run passes on MIR and print MIR
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {

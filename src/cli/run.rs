@@ -20,7 +20,6 @@ Examples:
   mirlane run kernel.mir --arg buf:f16:1,2,3,4 --arg zeros:8 --arg f16:1.5 --threads 4 --as f16
   mirlane run function.mir --set '$sgpr0=7' --set '$vgpr0=1,2,3' --trace";
 
-/// Execute one workgroup of a function, from LLVM IR or from any stage of the back end
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(super) struct Args {

@@ -15,7 +15,6 @@ Examples:
   mirlane blame kernel.log
   mirlane blame --run-lines llvm/test/CodeGen/AMDGPU --llc build/bin/llc";
 
-/// Name the pass of llc that changes what a function does
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(in crate::cli) struct Args {
