@@ -38,8 +38,6 @@ pub(crate) struct VRegData {
     pub class: RegClass,
     /// The GlobalISel type, such as `p4`, with its spelling in the input.
     pub ty: Option<(LowLevelType, Text)>,
-    /// What `registers:` says after the class, unless it is the default.
-    pub attributes: Text,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +96,8 @@ pub(crate) struct Function {
     pub layout: Vec<Block>,
     pub blocks: IdVec<Block, BlockData>,
     pub vregs: IdVec<VReg, VRegData>,
+    /// What `registers:` says after a register's class, where that is not the default.
+    pub vreg_attributes: FxHashMap<VReg, Text>,
     /// Warnings and remarks from passes.
     pub notes: Vec<Diagnostic>,
     pub(super) properties: Properties,
@@ -130,6 +130,7 @@ impl Function {
             layout: Vec::new(),
             blocks: IdVec::default(),
             vregs: IdVec::default(),
+            vreg_attributes: FxHashMap::default(),
             notes: Vec::new(),
             properties: Properties::default(),
             frame: FrameInfo::default(),
@@ -219,7 +220,7 @@ impl Function {
     pub fn new_vreg(&mut self, class: RegClass) -> VReg {
         let used = self.vregs.iter().filter_map(|(_, data)| data.name.number());
         let name = VRegName::Number(self.vreg_numbers.first(used));
-        self.add_vreg(VRegData { name, class, ty: None, attributes: Text::default() })
+        self.add_vreg(VRegData { name, class, ty: None })
     }
 
     /// Runs `trial`, and then forgets the registers that it made with [`Function::new_vreg`].

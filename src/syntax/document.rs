@@ -1,25 +1,19 @@
 //! Cuts a file into its YAML documents.
 
 use memchr::memmem;
+use rayon::prelude::*;
 
 use crate::source::{Source, Span};
 
 /// How a file from llc starts and ends.
 const LLC_START: &str = "--- |\n  ; ModuleID";
 pub(super) const LLC_END: &str = "\n...\n";
-/// What llc puts before each function.
-const FUNCTION_MARKER: &[u8] = b"\n...\n---\n";
+/// The text is searched in pieces of this size, which stay in the cache from one search to the next.
+const PIECE_BYTES: usize = 256 << 10;
 
 /// Whether llc wrote the file, from its first byte to its last.
 pub(super) fn is_from_llc(text: &str) -> bool {
     text.starts_with(LLC_START) && text.ends_with(LLC_END)
-}
-
-/// The part of `text` to search for a `RUN:` line. llc writes none among its functions, so they can be skipped. For any
-/// other file this is all of `text`.
-pub(super) fn text_with_run_lines(text: &str) -> &str {
-    let first_function = is_from_llc(text).then(|| memmem::find(text.as_bytes(), FUNCTION_MARKER)).flatten();
-    &text[..first_function.unwrap_or(text.len())]
 }
 
 #[derive(Default)]
@@ -29,10 +23,19 @@ pub(super) struct Documents {
     pub functions: Vec<Span>,
 }
 
+impl Documents {
+    /// The part of the file's `text` to search for a `RUN:` line. llc writes none among its functions, so they can be
+    /// skipped. For any other file this is all of `text`.
+    pub fn text_with_run_lines<'s>(&self, text: &'s str) -> &'s str {
+        let first_function = self.functions.first().filter(|_| is_from_llc(text));
+        &text[..first_function.map_or(text.len(), |function| function.range().start)]
+    }
+}
+
 pub(super) fn split(source: &Source) -> Documents {
     let text = source.text();
-    let find = |marker| Vec::from_iter(marker_lines(text, marker));
-    let mut markers = <[_; 2]>::from(rayon::join(|| find("---"), || find("..."))).concat();
+    let in_piece = |piece| ["---", "..."].into_iter().flat_map(move |marker| marker_lines(text, piece, marker));
+    let mut markers = Vec::from_par_iter((0..text.len().div_ceil(PIECE_BYTES)).into_par_iter().flat_map_iter(in_piece));
     markers.sort_unstable();
 
     let mut documents = Documents::default();
@@ -55,10 +58,11 @@ pub(super) fn split(source: &Source) -> Documents {
     documents
 }
 
-/// The offsets of the lines that `marker` begins as a word of its own.
-fn marker_lines<'s>(text: &'s str, marker: &'static str) -> impl Iterator<Item = usize> + 's {
-    let bytes = text.as_bytes();
-    memmem::find_iter(bytes, marker).filter(move |&at| {
+/// The offsets within `piece` of the lines that `marker` begins as a word of its own.
+fn marker_lines<'s>(text: &'s str, piece: usize, marker: &'static str) -> impl Iterator<Item = usize> + 's {
+    let (bytes, start) = (text.as_bytes(), piece * PIECE_BYTES);
+    let end = bytes.len().min(start + PIECE_BYTES + marker.len() - 1);
+    memmem::find_iter(&bytes[start..end], marker).map(move |at| start + at).filter(move |&at| {
         (at == 0 || bytes[at - 1] == b'\n') && bytes.get(at + marker.len()).is_none_or(u8::is_ascii_whitespace)
     })
 }
@@ -71,4 +75,19 @@ fn is_blank_or_comment(line: &str) -> bool {
 fn without_trailing_comments(block: &str) -> &str {
     let end = if block.starts_with('#') { Some(0) } else { memmem::find(block.as_bytes(), b"\n#").map(|at| at + 1) };
     &block[..end.unwrap_or(block.len())]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_marker_is_found_once_wherever_a_piece_ends() {
+        for before_end in 0..=4 {
+            let first = format!("name: {}\n", "a".repeat(PIECE_BYTES - before_end - "name: \n".len()));
+            let source = Source::new("", format!("{first}---\nname: b\n")).unwrap();
+            let documents = Vec::from_iter(split(&source).functions.iter().map(|span| &source.text()[span.range()]));
+            assert!(documents == [first.as_str(), "name: b\n"], "{before_end}");
+        }
+    }
 }

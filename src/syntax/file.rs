@@ -47,9 +47,9 @@ impl MirFile {
     /// `source` must be a plain MIR file. [`super::open`] takes the other forms too.
     pub fn new(source: Arc<Source>, options: &TargetOptions) -> Self {
         let documents = document::split(&source);
+        let text = documents.text_with_run_lines(source.text());
         let options = options.or_release(|| release_of(source.text()));
         let stated = documents.embedded_ir.and_then(|ir| embedded::triple(&source.text()[ir.range()]));
-        let text = document::text_with_run_lines(source.text());
         // llc writes no triple if it was given only `-march`.
         let of_march = || (document::is_from_llc(source.text()) && !has_foreign_layout(text)).then_some("amdgcn");
         let triple = options.triple_of(text, stated).or_else(of_march);
@@ -103,14 +103,14 @@ impl MirFile {
             return Err(Diagnostic::bad_input(format!("{} has only empty YAML documents", source.name())));
         }
         truncation::check_file(source, &self.documents, definitions)?;
-        Targets::new(&self.options, document::text_with_run_lines(source.text()), IrModule::new(ir).triple())
+        Targets::new(&self.options, self.documents.text_with_run_lines(source.text()), IrModule::new(ir).triple())
     }
 }
 
 /// The release that a MIR file is from. People copy data layouts from older files, so only one that llc wrote counts.
 fn release_of(text: &str) -> Option<Release> {
     if document::is_from_llc(text) {
-        return Release::of_data_layout(data_layout(document::text_with_run_lines(text), "  ")?);
+        return Release::of_data_layout(data_layout(text, "  ")?);
     }
     // Later releases refuse this key.
     memchr::memmem::find(text.as_bytes(), b"\nhasEHCatchret:").map(|_| Release::nearest(20))

@@ -102,8 +102,8 @@ fn register<'s>(scope: &mut Scope<'s>, item: Yaml<'s>) -> Fallible<'s, ()> {
     }
     let preferred = preferred.map_or("", Yaml::unquoted);
     let flags = Vec::from_iter(flags.into_iter().map(Yaml::token)).join(", ");
-    scope.func.vregs[vreg].attributes =
-        scope.func.add_text(&format!("preferred-register: '{preferred}', flags: [ {flags} ]"));
+    let attributes = scope.func.add_text(&format!("preferred-register: '{preferred}', flags: [ {flags} ]"));
+    scope.func.vreg_attributes.insert(vreg, attributes);
     scope.set_class(vreg, class)
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Block, Function, IdSet, IdVec, Text, VReg, VRegData, VRegName};
+use crate::ir::{Block, Function, IdSet, IdVec, VReg, VRegData, VRegName};
 use crate::source::token::{SyntaxError, failure, register_name, unknown};
 use crate::source::{Diagnostic, Source, Span};
 use crate::target::{RegClass, class};
@@ -107,7 +107,7 @@ impl<'s> Scope<'s> {
 
     fn add_vreg(&mut self, name: VRegName, mention: Span) -> VReg {
         self.classless.push(Some(mention));
-        self.func.add_vreg(VRegData { name, class: class::VGPR_32, ty: None, attributes: Text::default() })
+        self.func.add_vreg(VRegData { name, class: class::VGPR_32, ty: None })
     }
 
     /// Gives the register the class `name`, unless there is no such class or it has another.

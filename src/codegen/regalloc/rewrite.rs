@@ -28,7 +28,7 @@ pub(super) fn apply(
     }
     let mut rewriter = VirtRegRewriter { scan, registers, equal: Vec::new(), block: func.layout[0] };
     func.rewrite(|out, block, id| rewriter.rewrite(out, block, id))?;
-    func.vregs = IdVec::default();
+    (func.vregs, func.vreg_attributes) = Default::default();
     func.live_ins.iter_mut().for_each(|(_, copy)| *copy = None);
     for (property, value) in [(Property::IsSsa, false), (Property::NoPhis, true), (Property::NoVRegs, true)] {
         func.update_property(property, value);

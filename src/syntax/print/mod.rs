@@ -70,16 +70,15 @@ impl Printer<'_> {
     fn registers(&mut self) {
         self.text("registers:");
         let start = self.out.len();
-        for (_, data) in self.func.vregs.iter() {
+        for (vreg, data) in self.func.vregs.iter() {
             let VRegName::Number(number) = data.name else { continue };
             self.text("\n  - { id: ");
             self.number(number);
             self.text(", class: ");
             self.text(data.class.name());
-            if data.attributes.is_empty() {
-                self.text(DEFAULT_DECLARATION_END);
-            } else {
-                self.format(format_args!(", {} }}", self.func.text(data.attributes)));
+            match self.func.vreg_attributes.get(&vreg) {
+                Some(&attributes) => self.format(format_args!(", {} }}", self.func.text(attributes))),
+                None => self.text(DEFAULT_DECLARATION_END),
             }
         }
         self.text(if self.out.len() == start { "       []\n" } else { "\n" });
