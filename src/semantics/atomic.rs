@@ -2,9 +2,21 @@
 
 use std::cmp::Ordering;
 
-use super::bit_vector::{BitVector, IntType};
+use super::bit_vector::{BitVector, IntType, low_bits};
 use super::format::Format;
 use crate::target::Atomic;
+
+/// The operand with which `operation` leaves any value of so many `bits` as it is.
+pub(crate) fn atomic_identity(operation: Atomic, bits: u32) -> Option<u64> {
+    match operation {
+        Atomic::Add | Atomic::Sub | Atomic::ClampedSub | Atomic::ConditionalSub => Some(0),
+        Atomic::Or | Atomic::Xor | Atomic::UnsignedMax => Some(0),
+        Atomic::And | Atomic::UnsignedMin => Some(low_bits(bits)),
+        Atomic::SignedMin => Some(low_bits(bits - 1)),
+        Atomic::SignedMax => Some(1 << (bits - 1)),
+        _ => None,
+    }
+}
 
 /// The value that `operation` stores in place of `old`, which has 32 or 64 `bits`. `data[1]` is the comparand of a
 /// compare-and-swap, or the bits that a masked OR sets.

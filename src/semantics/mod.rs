@@ -37,7 +37,7 @@ mod word;
 
 pub(crate) use alu::{Alu, Placement, Rules, Workspace, evaluate};
 pub(crate) use argument::Inputs;
-pub(crate) use atomic::apply_atomic;
+pub(crate) use atomic::{apply_atomic, atomic_identity};
 pub(crate) use batch::{Batch, MAX_THREADS};
 pub(crate) use bit_vector::{BitVector, Count, IntType, low_bits};
 pub(crate) use defined::Defined;

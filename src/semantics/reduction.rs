@@ -1,8 +1,8 @@
 //! Reductions over the active threads of a wave: `llvm.amdgcn.wave.reduce.*` and the pseudo-instructions selected for it.
 
 use super::alu::{Rules, evaluate};
-use super::atomic::apply_atomic;
-use super::bit_vector::{BitVector, low_bits};
+use super::atomic::{apply_atomic, atomic_identity};
+use super::bit_vector::BitVector;
 use super::nondeterminism::Nondeterminism;
 use super::word::Word;
 use crate::target::{Atomic, Family, Opcode, op};
@@ -73,7 +73,8 @@ impl Reduction {
         let opcode = match self {
             Self::Integer { operation, bits } => {
                 let combine = |total, &value| apply_atomic(operation, bits, total, [value, Word::ZERO]);
-                return values.iter().fold(Word::defined(identity(operation, bits)), combine).low(bits);
+                let start = atomic_identity(operation, bits).expect("each integer reduction has an identity");
+                return values.iter().fold(Word::defined(start), combine).low(bits);
             }
             Self::Float(opcode) => opcode,
         };
@@ -93,15 +94,6 @@ impl Reduction {
             false => folded,
         }
         .low(32)
-    }
-}
-
-fn identity(operation: Atomic, bits: u32) -> u64 {
-    match operation {
-        Atomic::And | Atomic::UnsignedMin => u64::MAX,
-        Atomic::SignedMin => low_bits(bits - 1),
-        Atomic::SignedMax => 1 << (bits - 1),
-        _ => 0,
     }
 }
 

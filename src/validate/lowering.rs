@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::ordering::{self, Mismatch, Problem};
 use crate::interp::{AccessEvent, Address, Event, EventKind, MemorySemantics, Site, Space};
-use crate::semantics::{BitVector, low_bits};
+use crate::semantics::{BitVector, atomic_identity};
 use crate::target::{Action, Atomic, Wave};
 
 /// The events of each thread.
@@ -104,23 +104,11 @@ fn stands_for((action, semantics): (Action, MemorySemantics), atomic: AccessEven
     let bits = 8 * u32::from(atomic.bytes);
     let operand = atomic.data.low(bits).value();
     let does_as_much = match (atomic.action, action) {
-        (Action::Atomic(operation), Action::Load) => operand.is_some() && operand == identity(operation, bits),
+        (Action::Atomic(operation), Action::Load) => operand.is_some() && operand == atomic_identity(operation, bits),
         (old, new) => old == new || matches!(new, Action::Atomic(_)),
     };
     let owed = atomic.semantics - MemorySemantics::VOLATILE - MemorySemantics::INVARIANT;
     does_as_much && (semantics.contains(owed) || semantics.contains(MemorySemantics::UNSTATED))
-}
-
-/// The operand with which `operation` leaves any value of so many `bits` as it is.
-fn identity(operation: Atomic, bits: u32) -> Option<u64> {
-    match operation {
-        Atomic::Add | Atomic::Sub | Atomic::ClampedSub | Atomic::ConditionalSub => Some(0),
-        Atomic::Or | Atomic::Xor | Atomic::UnsignedMax => Some(0),
-        Atomic::And | Atomic::UnsignedMin => Some(low_bits(bits)),
-        Atomic::SignedMin => Some(low_bits(bits - 1)),
-        Atomic::SignedMax => Some(1 << (bits - 1)),
-        _ => None,
-    }
 }
 
 /// Splits each plain access into bytes. With `drops_order` every load and store is plain, and other atomics are left out.

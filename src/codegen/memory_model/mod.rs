@@ -52,9 +52,7 @@ fn is_access(inst: InstRef) -> bool {
 
 /// Whether `inst` is a fence, or an access that is not known to be plain.
 fn has_requirements(inst: InstRef) -> bool {
-    let is_plain = |access: &MemOperand| {
-        access.atomic.is_none() && !access.is(MemFlags::VOLATILE) && !access.is(MemFlags::NON_TEMPORAL)
-    };
+    let is_plain = |access: &MemOperand| access.is_simple() && !access.is(MemFlags::NON_TEMPORAL);
     inst.opcode() == op::ATOMIC_FENCE
         || is_access(inst) && (inst.mem_operands().len() == 0 || !inst.mem_operands().all(is_plain))
 }

@@ -25,9 +25,8 @@ pub(super) fn eval(function: &FloatFunction, batch: &mut Batch<Defined>) -> Opti
     let is_simple = matches!(operation, Add | Sub | Mul | Fma | Convert) && !batch.wants_flags();
     (is_simple && is_written_exactly && types.arguments[..batch.arity].iter().all(is_read_exactly)).then_some(())?;
 
-    let threads = batch.values.len();
-    for index in (0..batch.arity).filter(|&index| types.arguments[index] == F16) {
-        update(&mut batch.arguments[index][..threads], widen_f16);
+    for (column, _) in batch.arguments_mut().zip(types.arguments).filter(|&(_, ty)| ty == F16) {
+        update(column, widen_f16);
     }
     match operation {
         Add => each(batch, |[a, b, _]| a + b),

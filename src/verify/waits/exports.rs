@@ -5,6 +5,7 @@
 
 use super::paths::{Direction, Paths, Seen};
 use super::{Cause, MissingWait};
+use crate::analysis::moved_constant;
 use crate::ir::{InstRef, Operand, RegFlags, RegOperand};
 use crate::target::{Events, Family, Flags, PhysReg, Role, op};
 
@@ -103,7 +104,7 @@ impl Held {
             Queue::ParameterLoads => !inst.is(Flags::LDSDIR) && (operand.is_def() || operand.reads()),
             _ if self.reg.is_vector() => operand.is_def(),
             // A wave whose threads have all been killed clears EXEC and ends. It no longer matters what it has exported.
-            _ => operand.is_def() && !(is_move(inst) && inst.get(Role::Src0) == Some(Operand::Imm(0))),
+            _ => operand.is_def() && moved_constant(inst) != Some(0),
         }
     }
 
@@ -113,8 +114,4 @@ impl Held {
         let later = Self { younger: self.younger + u8::from(queue == self.queue), issued: self.issued + 1, ..self };
         (later.issued < MAX_COUNT).then_some(later)
     }
-}
-
-fn is_move(inst: InstRef) -> bool {
-    matches!(inst.opcode(), op::S_MOV_B32 | op::S_MOV_B64)
 }
