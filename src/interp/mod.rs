@@ -55,5 +55,5 @@ pub(crate) use state::{Bytes, Region, RegisterValue, State};
 pub(crate) use state_file::{from_hex, parse_integer, to_hex};
 pub(crate) use symbolic::{Execution, Limits, Obligation, Template, Unprovable};
 pub(crate) use threads::ThreadMask;
-pub(crate) use unknown_calls::UnknownCall;
+pub(crate) use unknown_calls::{Stray, UnknownCall};
 pub(crate) use watch::{Completion, Dataflow, LaneId, LaneUse, Probe, Synchronization, Touch, Watched, Watcher};

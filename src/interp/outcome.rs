@@ -155,7 +155,7 @@ pub(crate) struct Outcome<'m> {
     pub uninterpreted: Vec<Site<'m>>,
     /// For IR, those that it made. For machine code, the validator puts here those that it was to follow.
     pub unknown_calls: Arc<UnknownCalls>,
-    pub matching: Matching,
+    pub matching: Matching<'m>,
     /// The first access to each page of global memory, with its thread. A `dereferenceable` access is left out.
     pub first_touches: Vec<(Address, u32, Site<'m>)>,
     /// The function's blocks that ran, by number. A block with vector instructions counts only if some thread was

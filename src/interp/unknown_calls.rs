@@ -9,14 +9,16 @@
 //! %9:vreg_128 = IMAGE_SAMPLE_V4_V2_nsa_gfx11 %u, %v, %image, ...
 //! ```
 //!
-//! This tests the code before the instruction and after it. It tests the opcode and the order of the operands as far
-//! as [`super::selection`] knows them.
+//! This tests the code before the instruction and after it. [`super::selection`] tests its opcode and its fields.
+
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
 use super::events::Slot;
-use super::selection::Operation;
-use crate::semantics::Word;
+use super::selection::{Channels, Field, Operation, Selection};
+use super::site::Site;
+use crate::semantics::{BitVector, Word};
 
 /// How far from the last match to look. Selection reorders calls only within a block.
 const WINDOW: usize = 64;
@@ -26,16 +28,10 @@ const WINDOW: usize = 64;
 pub(crate) struct UnknownCall {
     /// A hash of the callee.
     pub(super) identity: u64,
-    pub(super) operation: Operation,
+    pub(super) selection: Arc<Selection>,
     pub(super) inputs: Box<[(Slot, Word)]>,
-    /// A bit for each operand that the instruction need not have as it is, since selection may encode it.
-    pub(super) encoded: u64,
-    /// A bit for each operand that the instruction must have in registers, in this order.
-    pub(super) ordered: u64,
     /// The dwords of the result.
     pub(super) results: Box<[Word]>,
-    /// For an image load, its `dmask`. Selection drops the channels that nothing uses.
-    pub(super) channels: Option<u32>,
     pub(super) is_event: bool,
 }
 
@@ -43,76 +39,94 @@ pub(crate) struct UnknownCall {
 pub(crate) type UnknownCalls = Vec<Vec<UnknownCall>>;
 
 /// An uninterpreted instruction, as one thread executes it.
-pub(super) struct Candidate {
-    pub operation: Operation,
-    /// Every 16 bits of its operands, in order.
+pub(super) struct Candidate<'a> {
+    pub operation: &'a Operation,
+    /// Every 16 bits of its operands, in the order of the call's where that is known.
     pub operands: Vec<Word>,
-    /// The lanes that its immediate fields may stand for.
-    pub fields: Vec<Word>,
+    /// The fields that `operation` does not account for. Each must be an operand of the call, unless it is zero.
+    pub immediates: &'a [i64],
+    pub channels: Option<Channels>,
 }
 
 impl UnknownCall {
-    /// How many lanes of its encoded operands `candidate` lacks. `None` if it cannot stand for this call at all.
-    fn distance_to(&self, candidate: &Candidate) -> Option<usize> {
-        (self.operation.may_be(candidate.operation) && self.is_in_order(&candidate.operands)).then_some(())?;
-        let is_given = |lane| candidate.operands.iter().chain(&candidate.fields).any(|it| it.refines(lane));
-        let mut missing = self.inputs.iter().filter(|&&(_, lane)| !is_given(lane));
-        missing.try_fold(0, |count, (slot, _)| match *slot {
-            Slot::Operand { number: 0, .. } if self.channels.is_some() => Some(count),
-            Slot::Operand { number, .. } if self.encoded.unbounded_shr(number) & 1 != 0 => Some(count + 1),
-            _ => None,
+    /// The lanes that the instruction must be given, each with whether its order is known.
+    fn wanted(&self) -> impl Iterator<Item = (Word, bool)> {
+        let Selection { lanes, ordered, .. } = &*self.selection;
+        self.inputs.iter().filter_map(move |&(slot, word)| {
+            let Slot::Operand { number, lane } = slot else { return None };
+            let is_wanted = lanes[number as usize] >> lane.min(63) & 1 != 0;
+            is_wanted.then_some((word, ordered >> number.min(63) & 1 != 0))
         })
     }
 
-    /// Whether the lanes of the ordered operands are a subsequence of `given`.
-    fn is_in_order(&self, given: &[Word]) -> bool {
-        let is_ordered =
-            |slot| matches!(slot, Slot::Operand { number, .. } if self.ordered.unbounded_shr(number) & 1 != 0);
-        let (mut given, wanted) = (given.iter(), self.inputs.iter());
-        wanted
-            .filter(|&&(slot, lane)| is_ordered(slot) && lane.known != 0)
-            .all(|&(_, lane)| given.any(|it| it.refines(lane)))
+    fn has_operands_of(&self, candidate: &Candidate) -> bool {
+        let lanes_of = |&immediate: &i64| [0, 16].map(|offset| Word::defined(immediate as u64).field(offset, 16));
+        let in_fields = candidate.immediates.iter().flat_map(lanes_of).chain([Word::ZERO]);
+        let in_fields = in_fields.filter(|_| !candidate.immediates.is_empty());
+        let mut in_order = candidate.operands.iter();
+        let anywhere = candidate.operands.iter().copied().chain(in_fields);
+        let is_given = |(lane, is_ordered): (Word, bool)| match is_ordered {
+            true => in_order.any(|given| given.refines(lane)),
+            false => lane.known == 0 || anywhere.clone().any(|given| given.refines(lane)),
+        };
+        let is_asked_for = |immediate: &i64| {
+            *immediate == 0 || self.wanted().any(|(lane, _)| lane.known != 0 && lanes_of(immediate)[0].refines(lane))
+        };
+        self.wanted().all(is_given) && candidate.immediates.iter().all(is_asked_for)
     }
 
-    /// The dword of the result that holds `channel` of an image.
-    pub(super) fn channel(&self, channel: usize) -> Option<Word> {
-        let mask = self.channels.filter(|mask| mask >> channel & 1 != 0)?;
-        self.results.get((mask & ((1 << channel) - 1)).count_ones() as usize).copied()
+    /// Whether it loads every channel that `candidate` does.
+    fn has_channels_of(&self, candidate: &Candidate) -> bool {
+        self.selection.channels.zip(candidate.channels).is_none_or(|(own, other)| other.mask & !own.mask == 0)
     }
+
+    /// The dwords of the result, as an instruction that loads `channels` gives them.
+    pub(super) fn results_for(&self, channels: Option<Channels>) -> Vec<Word> {
+        let Some((own, wanted)) = self.selection.channels.zip(channels) else { return self.results.to_vec() };
+        let dword = |channel| own.position(channel, self.results.len()).map_or(Word::UNDEFINED, |at| self.results[at]);
+        wanted.iter().map(dword).collect()
+    }
+}
+
+/// An uninterpreted instruction that stands for no call.
+#[derive(Clone, Copy)]
+pub(crate) struct Stray<'m> {
+    pub site: Site<'m>,
+    /// What sets it apart from a call that has its name and its operands, if there is one.
+    pub field: Option<Field>,
 }
 
 /// How far a run of machine code has found its uninterpreted instructions among the calls of its IR.
 #[derive(Default)]
-pub(crate) struct Matching {
+pub(crate) struct Matching<'m> {
     /// For each thread, the position after that of its last match.
     positions: Vec<usize>,
     identities: FxHashSet<u64>,
-    /// Some instruction matched no call.
-    pub has_stray: bool,
+    pub first_stray: Option<Stray<'m>>,
 }
 
-impl Matching {
-    /// The call of `thread` that `candidate` most likely stands for. Of equally good ones, it is the next in order.
+impl<'m> Matching<'m> {
+    /// The call of `thread` that `candidate`, at `site`, most likely stands for. Of equally good ones, it is the next in
+    /// order.
     pub(super) fn find<'c>(
         &mut self,
         calls: &'c [Vec<UnknownCall>],
         thread: usize,
+        site: Site<'m>,
         candidate: &Candidate,
     ) -> Option<&'c UnknownCall> {
         self.positions.resize(calls.len(), 0);
         let (own, next) = (calls.get(thread)?, &mut self.positions[thread]);
         let nearby = (*next..own.len()).take(WINDOW).chain((0..*next).rev().take(WINDOW));
-        let mut best = None;
-        for (distance, at) in nearby.filter_map(|at| Some((own[at].distance_to(candidate)?, at))) {
-            if best.is_none_or(|(least, _)| distance < least) {
-                best = Some((distance, at));
-            }
-            if distance == 0 {
-                break;
-            }
-        }
-        self.has_stray |= best.is_none();
-        let (_, at) = best?;
+        let operation = |at: usize| &own[at].selection.operation;
+        let mut alike =
+            nearby.filter(|&at| operation(at).has_name_of(candidate.operation) && own[at].has_operands_of(candidate));
+        let mut same = alike.clone().filter(|&at| operation(at).first_difference(candidate.operation).is_none());
+        let Some(at) = same.clone().find(|&at| own[at].has_channels_of(candidate)).or_else(|| same.next()) else {
+            let field = alike.next().and_then(|at| operation(at).first_difference(candidate.operation));
+            self.first_stray.get_or_insert(Stray { site, field });
+            return None;
+        };
         *next = at + 1;
         self.identities.insert(own[at].identity);
         Some(&own[at])
@@ -121,6 +135,6 @@ impl Matching {
     /// Whether each instruction stood for one of `calls`, and each callee among them had an instruction.
     pub fn is_complete(&self, calls: &UnknownCalls) -> bool {
         let is_matched = |call: &UnknownCall| self.identities.contains(&call.identity);
-        !calls.is_empty() && !self.has_stray && calls.iter().flatten().all(is_matched)
+        !calls.is_empty() && self.first_stray.is_none() && calls.iter().flatten().all(is_matched)
     }
 }

@@ -6,7 +6,7 @@ use super::inputs::{Generator, Input, Run};
 use super::lowering;
 use super::ordering::Problem;
 use super::refinement::{Context, Difference, compare, observed_bits};
-use crate::interp::{Cause, Executable, Outcome, Race, RaceScope, Site, SiteKind, Watcher, Widening, find_race};
+use crate::interp::{Cause, Executable, Outcome, Race, RaceScope, Site, SiteKind, Stray, Watcher, Widening, find_race};
 use crate::ir::InstFlags;
 use crate::semantics::{Carries, Nondeterminism};
 use crate::source::{Diagnostic, Kind};
@@ -174,7 +174,7 @@ impl<'p> Pair<'p> {
         for number in 0..self.perturbed_runs() {
             let other = run(Nondeterminism::perturbed(self.rounding_flags, number));
             // An instruction matches a call only if it has that call's very operands.
-            let could_match = !new.matching.has_stray || other.unknown_calls == old.unknown_calls;
+            let could_match = new.matching.first_stray.is_none() || other.unknown_calls == old.unknown_calls;
             old.widen(&other, widening)
                 .filter(|()| could_match)
                 .ok_or_else(|| bad_input(&format!("the course of BEFORE depends on {freedom}")))?;
@@ -287,6 +287,13 @@ impl<'p> Pair<'p> {
     ) -> Option<(Option<Site<'p>>, String)> {
         if !self.has_ir() {
             return None;
+        }
+        if let Some(Stray { site, field }) = new.matching.first_stray {
+            let why = match field {
+                Some(field) => format!("has the operands of a call in the IR, but not its {}", field.name()),
+                None => "matches no call in the IR".to_owned(),
+            };
+            return Some((Some(site), format!("the two differ, and {} {why}", site.opcode())));
         }
         // An unknown intrinsic and the instructions that it becomes are different functions to us, unless we could match
         // them. So is an operation and the call of a library function that stands for it.

@@ -24,3 +24,4 @@ mod shaders;
 mod suites;
 mod systems;
 mod targets;
+mod uninterpreted;

@@ -196,7 +196,8 @@ impl<'s> Builder<'_, '_, 's> {
             ("s.getreg", &[field]) if let Some((offset, width)) = mode_field(field) => {
                 Op::Mode(ModeOp::GetField { result: only(columns)?, offset, width })
             }
-            ("dead", []) => {
+            // The name of an aggregate type is still on the end.
+            (_, []) if name.split('.').next() == Some("dead") => {
                 let poison = self.filled(self.widths_of(columns), |_| Element::POISON)?;
                 return self.copy(columns, poison).map(|()| true);
             }

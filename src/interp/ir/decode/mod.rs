@@ -16,6 +16,7 @@ mod layout;
 mod memory;
 mod opaque;
 mod scopes;
+mod selection;
 mod wave;
 
 pub(super) use entry::link;

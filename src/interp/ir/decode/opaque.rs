@@ -3,6 +3,7 @@
 use super::builder::{Builder, Destination};
 use super::convention::fields_by_register;
 use super::layout::{Decoded, cannot};
+use super::selection::Intrinsic;
 use crate::interp::invention::hash;
 use crate::interp::ir::ops::{Op, Opaque};
 use crate::interp::selection::{Operation, Selection};
@@ -33,13 +34,16 @@ impl<'s> Builder<'_, '_, 's> {
         }
         let is_scalar_result =
             |it: &str| it.starts_with('=') && it.trim_start_matches(['=', '&', '{']).starts_with('s');
-        let mut opaque = Opaque {
+        // The address of a global may be a symbol in machine code.
+        let is_symbol =
+            |value| self.is_constant(value) && matches!(self.body.type_of(value).kind, TypeKind::Pointer(_));
+        let lanes = call.values().map(|value| if is_symbol(value) { 0 } else { u64::MAX }).collect();
+        let selection = Selection { operation: Operation::assembly(text), lanes, ordered: u64::MAX, channels: None };
+        let opaque = Opaque {
             is_uniform: constraints.split(',').any(is_scalar_result),
             is_event: has_side_effects || constraints.contains("memory"),
-            ..self.opaque(call, hash((text, constraints)), Operation::assembly(text), "inline assembly", result)?
+            ..self.opaque(call, hash((text, constraints)), selection, "inline assembly", result)?
         };
-        // A constant may become an immediate.
-        opaque.ordered = !(opaque.encoded | self.constant_operands(call));
         self.emit(Op::Opaque(Box::new(opaque)));
         Ok(())
     }
@@ -54,27 +58,33 @@ impl<'s> Builder<'_, '_, 's> {
     ) -> Decoded<()> {
         let body = self.body;
         let is_pure = WITHOUT_EFFECTS.iter().any(|start| name.starts_with(start)) || name.contains("buffer.load");
-        let reads_image = is_pure && name.starts_with("amdgcn.image.");
-        let arguments = Vec::from_iter(call.values().map(|value| self.intrinsic_argument(value)));
-        let Selection { operation, ordered } = Selection::of_intrinsic(whole_name, &arguments);
+        let intrinsic = Intrinsic {
+            words: whole_name.split('.').skip_while(|&word| matches!(word, "llvm" | "amdgcn")).collect(),
+            operands: call.values().map(|value| (body.type_of(value), body.immediate(value))).collect(),
+            result: result.1,
+            behaviour: self.linker.linked.target.isa.behaviour(),
+        };
+        let (first, what) = (result.0.first, format!("the intrinsic `{whole_name}`"));
+        let unfilled = intrinsic.unfilled_elements();
         let mut opaque = Opaque {
-            channels: call.values().next().filter(|_| reads_image).and_then(|it| Some(body.immediate(it)? as u32)),
+            unfilled: first + unfilled.start..first + unfilled.end,
             is_uniform: name.starts_with("amdgcn.s.") || !name.starts_with("amdgcn."),
             is_event: !is_pure,
-            ..self.opaque(call, hash((name, strings)), operation, &format!("the intrinsic `{whole_name}`"), result)?
+            ..self.opaque(call, hash((name, strings)), intrinsic.selection(), &what, result)?
         };
-        opaque.ordered = ordered & !opaque.encoded;
-        opaque.encoded |= self.constant_operands(call);
-        // The number of a GWS resource goes in half of M0.
-        if name.starts_with("amdgcn.ds.gws.") {
-            opaque.encoded |= 1 << call.values().count().saturating_sub(1).min(63);
+        // The first active thread chooses the GWS resource for all.
+        if let Some((value, resource)) = call.values().zip(&mut opaque.operands).last()
+            && name.starts_with("amdgcn.ds.gws.")
+        {
+            *resource = self.allocate(self.widths_of(*resource).to_vec())?;
+            self.cross_thread("readfirstlane", &[value], (*resource, body.type_of(value)))?;
         }
         self.emit(Op::Opaque(Box::new(opaque)));
         Ok(())
     }
 
-    fn constant_operands(&self, call: &Call) -> u64 {
-        operands_where(call, |value| matches!(self.body.values[value].definition, Definition::Constant(_)))
+    fn is_constant(&self, value: ValueId) -> bool {
+        matches!(self.body.values[value].definition, Definition::Constant(_))
     }
 
     /// `what` names it for the user.
@@ -82,22 +92,23 @@ impl<'s> Builder<'_, '_, 's> {
         &mut self,
         call: &Call<'s>,
         identity: u64,
-        operation: Operation,
+        mut selection: Selection,
         what: &str,
         (result, ty): Destination,
     ) -> Decoded<Opaque> {
+        // Machine code has a mask for a condition, and its own layout of the stack.
+        for (lanes, value) in selection.lanes.iter_mut().zip(call.values()) {
+            if matches!(self.body.type_of(value).kind, TypeKind::Integer(1) | TypeKind::Pointer(SCRATCH)) {
+                *lanes = 0;
+            }
+        }
         Ok(Opaque {
             identity,
-            operation,
-            ordered: 0,
+            selection: selection.into(),
             operands: call.values().map(|value| self.operand(value)).collect::<Decoded<_>>()?,
-            // Machine code has a mask for a condition, and its own layout of the stack.
-            encoded: operands_where(call, |value| {
-                matches!(self.body.type_of(value).kind, TypeKind::Integer(1) | TypeKind::Pointer(SCRATCH))
-            }),
             result,
             dwords: fields_by_register(result, ty)?,
-            channels: None,
+            unfilled: 0..0,
             is_uniform: false,
             is_event: true,
             refusal: cannot(what),
@@ -110,9 +121,4 @@ fn tied_inputs(call: &Call, constraints: &str) -> Option<Vec<ValueId>> {
     let (outputs, inputs): (Vec<_>, Vec<_>) = constraints.split(',').partition(|it| it.starts_with('='));
     let tied_to = |output| call.values().nth(inputs.iter().position(|it| it.parse() == Ok(output))?);
     (0..outputs.len()).map(tied_to).collect()
-}
-
-/// A bit for each operand of `call` that passes `test`.
-fn operands_where(call: &Call, test: impl Fn(ValueId) -> bool) -> u64 {
-    call.values().zip(0..u64::BITS).filter(|&(value, _)| test(value)).map(|(_, number)| 1 << number).sum()
 }

@@ -1,5 +1,6 @@
 //! Runs inline assembly, and the intrinsics whose meaning we lack, as uninterpreted functions.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::transfer::Field;
@@ -7,7 +8,7 @@ use crate::interp::invention::{hash, inventor};
 use crate::interp::ir::context::Context;
 use crate::interp::ir::registers::{Column, Columns};
 use crate::interp::outcome::Stop;
-use crate::interp::selection::Operation;
+use crate::interp::selection::Selection;
 use crate::interp::unknown_calls::UnknownCall;
 use crate::interp::{Cause, EventKind, Slot};
 use crate::semantics::{BitVector, Word};
@@ -16,14 +17,13 @@ use crate::semantics::{BitVector, Word};
 /// bytes the workgroup has stored. [`UnknownCall`] explains the fields that it shares.
 pub(in crate::interp::ir) struct Opaque {
     pub identity: u64,
-    pub operation: Operation,
+    pub selection: Arc<Selection>,
     pub operands: Vec<Columns>,
-    pub encoded: u64,
-    pub ordered: u64,
     pub result: Columns,
     /// For each register that the result would take, the parts of `result` that lie in it.
     pub dwords: Vec<Vec<Field>>,
-    pub channels: Option<u32>,
+    /// The part of `result` that it leaves undefined.
+    pub unfilled: Range<Column>,
     /// The result arrives in SGPRs.
     pub is_uniform: bool,
     /// It may have side effects, so each execution is an event.
@@ -61,8 +61,8 @@ impl Opaque {
             let dwords = (0..self.dwords.len()).map(|index| invent(hash((seed, effects[owner], owner, index))));
             let results = self.set_result(context, thread, dwords);
             context.wave.effects[thread] += u32::from(self.is_event);
-            let Self { identity, operation, encoded, ordered, channels, is_event, .. } = *self;
-            let call = UnknownCall { identity, operation, inputs, encoded, ordered, results, channels, is_event };
+            let (identity, selection, is_event) = (self.identity, Arc::clone(&self.selection), self.is_event);
+            let call = UnknownCall { identity, selection, inputs, results, is_event };
             let (thread, threads) = (context.in_workgroup(thread), context.group.state.thread_count());
             let outcome = &mut context.group.outcome;
             outcome.count_events(1 + call.inputs.len() as u64 / 4)?;
@@ -89,6 +89,7 @@ impl Opaque {
             }
             results.push(used);
         }
+        self.unfilled.clone().for_each(|column| registers.set(column, thread, Word::UNDEFINED));
         results.into()
     }
 }

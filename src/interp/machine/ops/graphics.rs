@@ -10,7 +10,6 @@ use rustc_hash::FxBuildHasher;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::Source;
 use crate::interp::machine::wavefront::Wavefront;
-use crate::interp::selection::Operation;
 use crate::interp::{Event, EventKind, SiteKind, ThreadMask};
 use crate::ir::InstRef;
 use crate::semantics::{Nondeterminism, low_bits};
@@ -22,6 +21,10 @@ pub(super) fn plain_fields(inst: InstRef) -> impl Iterator<Item = usize> + use<>
     specs.filter(|(_, spec)| spec.role == Role::Other && spec.ty == OperandType::Field).map(|(index, _)| index)
 }
 
+pub(super) fn plain_values(inst: InstRef) -> impl Iterator<Item = u64> {
+    plain_fields(inst).map_while(move |index| Some(inst.operands().get(index)?.imm()? as u64))
+}
+
 /// Whether the field at `index` has no effect on the value of any result. A wait count has none, and neither has a
 /// `dmask` that only selects channels.
 pub(super) fn is_incidental(inst: InstRef, index: usize) -> bool {
@@ -31,7 +34,7 @@ pub(super) fn is_incidental(inst: InstRef, index: usize) -> bool {
         || plain_fields(inst).next() == Some(index) && channels(inst).is_some()
 }
 
-fn is_parameter_load(inst: InstRef) -> bool {
+pub(super) fn is_parameter_load(inst: InstRef) -> bool {
     matches!(inst.opcode(), op::LDS_PARAM_LOAD | op::DS_PARAM_LOAD)
 }
 
@@ -42,37 +45,50 @@ pub(super) fn continues_address(inst: InstRef, index: usize) -> bool {
     position(Role::Vaddr0).zip(position(Role::Srsrc)).is_some_and(|(first, end)| first < index && index < end)
 }
 
-/// The fields of an image instruction, other than one that traces rays.
-struct ImageFields {
-    channel_mask: i64,
-    dimension: i64,
-    has_short_address: bool,
-    /// `tfe` or `lwe` adds a dword to the result.
-    has_status: bool,
-    has_short_data: bool,
+/// The fields of an image instruction, other than one that traces rays. One that the generation lacks is `None`.
+pub(super) struct ImageFields {
+    pub channel_mask: u64,
+    pub dimension: Option<u64>,
+    pub is_array: Option<bool>,
+    pub is_unnormalized: Option<bool>,
+    pub has_short_descriptor: Option<bool>,
+    pub has_short_address: bool,
+    pub reports_failure: Option<bool>,
+    pub warns_of_lod: Option<bool>,
+    pub has_short_data: bool,
 }
 
 impl ImageFields {
-    fn of(inst: InstRef) -> Option<Self> {
-        let mut fields =
-            plain_fields(inst).filter(|_| inst.is(Flags::IMAGE)).map(|index| inst.operands().get(index)?.imm());
-        let (dmask, dim, a16, tfe, lwe, d16) = match std::array::from_fn(|_| fields.next().flatten()) {
+    pub fn of(inst: InstRef) -> Option<Self> {
+        let mut fields = plain_values(inst).filter(|_| inst.is(Flags::IMAGE));
+        let [dmask, dim, da, unorm, r128, a16, tfe, lwe, d16] = match std::array::from_fn::<_, 8, _>(|_| fields.next())
+        {
+            [_, None, ..] => return None,
             // CDNA has no field for the dimension, and its address has a role of its own.
-            [dmask, _unorm, _r128, _da, lwe, d16, None, None] if inst.desc().has(Role::Vaddr) => {
-                (dmask, Some(0), None, None, lwe, d16)
+            [dmask, unorm, a16, lwe, da, d16, None, None] if inst.desc().has(Role::Vaddr) => {
+                [dmask, None, da, unorm, None, a16, None, lwe, d16]
             }
             // These are RDNA4's instructions that take no sampler.
-            [dmask, dim, _r128, a16, tfe, d16, None, None] => (dmask, dim, a16, tfe, None, d16),
-            [dmask, dim, _unorm, _r128, a16, tfe, lwe, d16] => (dmask, dim, a16, tfe, lwe, d16),
+            [dmask, dim, r128, a16, tfe, d16, None, None] => [dmask, dim, None, None, r128, a16, tfe, None, d16],
+            [dmask, dim, unorm, r128, a16, tfe, lwe, d16] => [dmask, dim, None, unorm, r128, a16, tfe, lwe, d16],
         };
-        let is_set = |field: Option<i64>| field.is_some_and(|value| value != 0);
+        let flag = |field: Option<u64>| field.map(|value| value != 0);
         Some(Self {
             channel_mask: dmask?,
-            dimension: dim?,
-            has_short_address: is_set(a16),
-            has_status: is_set(tfe) || is_set(lwe),
-            has_short_data: is_set(d16),
+            dimension: dim,
+            is_array: flag(da),
+            is_unnormalized: flag(unorm),
+            has_short_descriptor: flag(r128),
+            has_short_address: flag(a16)?,
+            reports_failure: flag(tfe),
+            warns_of_lod: flag(lwe),
+            has_short_data: flag(d16) == Some(true),
         })
+    }
+
+    /// Whether the result has one more dword.
+    pub fn has_status(&self) -> bool {
+        [self.reports_failure, self.warns_of_lod].contains(&Some(true))
     }
 
     /// A mask of the address lanes that hardware reads. Packed 16-bit components leave gaps, which may hold anything.
@@ -80,9 +96,9 @@ impl ImageFields {
         let has = |words: &[&str]| u32::from(mnemonic.split('_').any(|word| words.contains(&word)));
         // For 1D, 2D, 3D, cube, 1D array, 2D array, 2D MSAA and 2D MSAA array.
         let (coordinates, gradients) =
-            [(1, 1), (2, 2), (3, 3), (3, 2), (2, 1), (3, 2), (3, 2), (4, 2)][self.dimension as usize & 7];
+            [(1, 1), (2, 2), (3, 3), (3, 2), (2, 1), (3, 2), (3, 2), (4, 2)][self.dimension.unwrap_or(0) as usize & 7];
         let position = if has(&["resinfo"]) == 1 { 1 } else { coordinates + has(&["l", "cl", "mip"]) };
-        let gradients = (gradients * has(&["d"]), has(&["g16"]) == 1);
+        let gradients = (gradients * has(&["d", "cd"]), has(&["g16"]) == 1);
         let (offset, bias, depth) = ((has(&["o"]), false), (has(&["b"]), self.has_short_address), (has(&["c"]), false));
         let (mut used, mut first) = (0, 0);
         // Each group starts in a new dword.
@@ -92,31 +108,6 @@ impl ImageFields {
             first += lanes.next_multiple_of(2);
         }
         used
-    }
-}
-
-/// What an intrinsic must be for `inst` to have been selected for it.
-pub(super) fn operation(inst: InstRef) -> Operation {
-    let mnemonic = inst.desc().mnemonic().unwrap_or_default();
-    if let Some(name) = mnemonic.strip_prefix("image_") {
-        let fields = ImageFields::of(inst);
-        let dimension = fields.as_ref().filter(|_| inst.desc().has(Role::Vaddr0)).map(|it| it.dimension as u8);
-        Operation::image(name, dimension, fields.map(|it| it.channel_mask as u8))
-    } else if let Some(name) = mnemonic.strip_prefix("v_interp_").filter(|_| inst.is(Flags::VINTERP)) {
-        Operation::interpolation(name.trim_end_matches("_f32"))
-    } else if inst.is(Flags::MUBUF | Flags::MTBUF) && inst.is(Flags::LOADS) != inst.is(Flags::STORES) {
-        let format = inst.desc().index_of(Role::Format).and_then(|index| inst.operands().get(index)?.imm());
-        Operation::buffer(mnemonic, format.map(|format| format as u8))
-    } else if inst.is(Flags::EXPORT) {
-        let mut fields = inst.operands().iter().filter_map(|operand| Some(operand.imm()? as u8));
-        Operation::export(matches!(inst.opcode(), op::EXP_DONE | op::EXP_ROW_DONE), fields.next(), fields.next_back())
-    } else if is_parameter_load(inst) {
-        let mut fields = plain_fields(inst).map(|index| Some(inst.operands().get(index)?.imm()? as u8));
-        Operation::parameter_load(fields.next().flatten(), fields.next().flatten())
-    } else {
-        let name = inst.desc().mnemonic().map_or_else(|| inst.opcode_name().to_ascii_lowercase(), str::to_owned);
-        let field = inst.explicit_operands().last().and_then(|operand| operand.imm());
-        Operation::other(&name, field.map(|field| field as u64))
     }
 }
 
@@ -156,7 +147,7 @@ pub(super) fn channels(inst: InstRef) -> Option<Vec<usize>> {
     let (fields, mnemonic) = (ImageFields::of(inst)?, inst.desc().mnemonic()?);
     let channels = Vec::from_iter((0..4).filter(|channel| fields.channel_mask >> channel & 1 != 0));
     let reads_four_texels = mnemonic.contains("gather") || mnemonic.contains("msaa");
-    let is_plain = !(inst.is(Flags::STORES) || reads_four_texels || fields.has_status || fields.has_short_data);
+    let is_plain = !(inst.is(Flags::STORES) || reads_four_texels || fields.has_status() || fields.has_short_data);
     (is_plain && 2 * channels.len() as u32 == inst.func.lanes(inst.result()?)).then_some(channels)
 }
 

@@ -16,6 +16,7 @@ mod memory;
 mod mode;
 mod mqsad;
 mod opaque;
+mod selected;
 mod stack;
 mod sync;
 mod transfer;

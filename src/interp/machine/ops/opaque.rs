@@ -6,14 +6,14 @@
 
 use super::classify::{unsupported_message, writes_exec};
 use super::graphics::{self, Quad};
+use super::selected::{Input, Selected};
 use crate::interp::invention::{hash, inventor};
 use crate::interp::machine::context::Context;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::outcome::Stop;
-use crate::interp::selection::Operation;
 use crate::interp::threads::Column;
-use crate::interp::unknown_calls::{Candidate, UnknownCall};
+use crate::interp::unknown_calls::UnknownCall;
 use crate::interp::{Cause, EventKind, Site, Slot, ThreadMask};
 use crate::ir::{InstRef, MemFlags, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::semantics::{BitVector, MAX_THREADS, Nondeterminism, Word};
@@ -24,15 +24,11 @@ pub(in crate::interp::machine) struct Opaque {
     identity: u64,
     /// The input lanes. Each is numbered `64 * operand + lane`, where only operands that are values count.
     inputs: Vec<(u32, Source)>,
-    operation: Operation,
-    immediates: Vec<i64>,
-    /// Whether it has a field that selection may have moved the constant part of an offset into.
-    has_offset: bool,
+    selected: Selected,
     quad: Quad,
     descriptors: Vec<Source>,
     /// Each result has a number that goes into its hash: its position, or its channel for an image load.
     results: Vec<(usize, Place)>,
-    has_channels: bool,
     is_event: bool,
     /// It loads from global memory that the function itself may have changed.
     sees_stores: bool,
@@ -48,7 +44,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
         return None;
     }
     let (mut inputs, mut fixed) = (Vec::new(), Vec::new());
-    let (mut values, mut assembly) = (0.., None);
+    let (mut values, mut by_operand) = (0.., Vec::new());
     for (index, &operand) in inst.operands().iter().enumerate() {
         let spec = inst.spec(index);
         let is_value = spec.is_some_and(|spec| spec.ty != OperandType::Field && spec.ty != OperandType::Any);
@@ -70,9 +66,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
                 fixed.extend((value != 0).then(|| hash((name, value))))
             }
             Operand::Symbol(id) if index == 0 && inst.is_inline_asm() => {
-                let text = inst.func.text(inst.func.symbol(id).text);
-                assembly = Some(Operation::assembly(text.trim_start_matches('&').trim_matches('"')));
-                fixed.push(hash(text))
+                fixed.push(hash(inst.func.text(inst.func.symbol(id).text)))
             }
             // The other symbols of inline assembly are metadata, or stack objects that later become numbers.
             Operand::Symbol(id) if inst.is_inline_asm() => {
@@ -95,6 +89,8 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
                 let (source, used) = (operands.source(inst, operand)?, graphics::used_lanes(inst, index));
                 let lane_of = |lane: u32| if used >> lane & 1 != 0 { source.slice(lane, 1) } else { Source::ZERO };
                 inputs.extend((0..lanes).map(|lane| (first + lane, lane_of(lane))));
+                let read = (0..lanes).filter(|lane| used >> lane & 1 != 0);
+                by_operand.push(Input { index, lanes: read.map(lane_of).collect() });
             }
         }
     }
@@ -104,8 +100,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
             || def.physical_reg().is_some_and(|reg| reg.place().is_none())
     };
     let mut results = Vec::from_iter(inst.defs().filter(is_result).map(|def| operands.place(inst, def)).enumerate());
-    let channels = graphics::channels(inst).filter(|_| results.len() == 1);
-    if let (Some(channels), &[(_, all)]) = (channels.clone(), &results[..]) {
+    if let (Some(channels), &[(_, all)]) = (graphics::channels(inst), &results[..]) {
         results = channels.into_iter().zip(0..).map(|(channel, dword)| (channel, all.slice(2 * dword, 2))).collect();
     }
     // All image opcodes share one family, as do all typed buffer accesses, so we add the mnemonic.
@@ -114,10 +109,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
     Some(Opaque {
         identity: hash((inst.opcode().family(), mnemonic, fixed)),
         inputs,
-        operation: assembly.unwrap_or_else(|| graphics::operation(inst)),
-        immediates: inst.operands().iter().filter_map(|operand| operand.imm()).collect(),
-        has_offset: assembly.is_none() && !inst.is(Flags::IMAGE | Flags::EXPORT | Flags::VINTERP),
-        has_channels: channels.is_some(),
+        selected: Selected::decode(operands, inst, &by_operand)?,
         quad: Quad::decode(operands, inst),
         descriptors: graphics::divergent_descriptors(operands, inst),
         results,
@@ -162,10 +154,13 @@ impl Opaque {
     pub(super) fn execute(&self, context: &mut Context) -> Result<(), Stop> {
         let (calls, active) = (context.group.settings.unknown_calls, context.active);
         let mut matched = Vec::new();
-        for thread in active.iter().filter(|_| !calls.is_empty()) {
-            let (candidate, first) = (self.candidate(context, thread), context.wave.first_thread as usize);
-            matched
-                .extend(context.group.outcome.matching.find(calls, first + thread, &candidate).map(|it| (thread, it)));
+        if let Some(inst) = context.inst().filter(|_| !calls.is_empty()) {
+            for thread in active.iter() {
+                let candidate = self.selected.candidate(context.wave, thread);
+                let in_workgroup = context.wave.first_thread as usize + thread;
+                let call = context.group.outcome.matching.find(calls, in_workgroup, inst.into(), &candidate);
+                matched.extend(call.map(|call| (thread, call)));
+            }
         }
         context.active.0 &= !matched.iter().map(|(thread, _)| 1 << thread).sum::<u64>();
         if matched.is_empty() || !context.active.is_empty() {
@@ -175,19 +170,6 @@ impl Opaque {
         matched.into_iter().try_for_each(|(thread, call)| self.follow(context, thread, call))
     }
 
-    fn candidate(&self, context: &Context, thread: usize) -> Candidate {
-        let given = Vec::from_iter(self.inputs.iter().map(|&(_, source)| context.wave.read(source, thread).low(16)));
-        let mut fields = Vec::new();
-        for immediate in self.immediates.iter().map(|&value| Word::defined(value as u64)) {
-            fields.extend([0, 16, 32, 48].map(|offset| immediate.field(offset, 16)));
-            for pair in given.chunks_exact(2).filter(|_| immediate != Word::ZERO && self.has_offset) {
-                let sum = pair[0].with_field(16, 16, pair[1]).wrapping_add(immediate);
-                fields.extend([sum.low(16), sum.field(16, 16), pair[1].wrapping_add(immediate).low(16)]);
-            }
-        }
-        Candidate { operation: self.operation, operands: given, fields }
-    }
-
     /// Does in `thread` what `call` did in the IR.
     fn follow(&self, context: &mut Context, thread: usize, call: &UnknownCall) -> Result<(), Stop> {
         note_uninterpreted(context);
@@ -195,13 +177,12 @@ impl Opaque {
             context.wave.count_effect(ThreadMask::only(thread));
             context.record(thread, EventKind::Opaque(call.identity, call.inputs.clone()))?;
         }
-        let mut dwords = call.results.iter().copied();
-        for &(number, result) in &self.results {
+        let mut dwords = call.results_for(self.selected.channels).into_iter();
+        for &(_, result) in &self.results {
             let mut dword = Word::UNDEFINED;
             for (lane, offset) in result.each_lane().zip(0_u32..) {
                 if offset % 2 == 0 {
-                    dword =
-                        if self.has_channels { call.channel(number) } else { dwords.next() }.unwrap_or(Word::UNDEFINED);
+                    dword = dwords.next().unwrap_or(Word::UNDEFINED);
                 }
                 context.wave.write(lane, ThreadMask::only(thread), &Column::Same(dword >> (16 * (offset % 2))));
             }
