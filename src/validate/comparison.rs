@@ -1,5 +1,6 @@
 //! Runs AFTER on the inputs that were sampled for BEFORE, and reaches a verdict.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
@@ -49,6 +50,8 @@ struct Comparison<'t> {
     pair: Pair<'t>,
     /// The blocks of BEFORE and of AFTER that the compared runs reached.
     reached: [FixedBitSet; 2],
+    /// The runs that `reached` comes from.
+    agreements: Vec<Agreement<'t>>,
     /// The blocks that were reached by runs with a forced comparison.
     forced: [FixedBitSet; 2],
     /// The blocks that the solver has shown that no input reaches.
@@ -65,6 +68,13 @@ struct Comparison<'t> {
     slowdown: u64,
 }
 
+/// An input on which the two sides agree.
+struct Agreement<'t> {
+    input: Cow<'t, Input>,
+    steps: u64,
+    reached: [FixedBitSet; 2],
+}
+
 impl<'t> Comparison<'t> {
     fn new(sample: &'t Sample<'t>, pair: Pair<'t>) -> Self {
         let unsupported =
@@ -79,6 +89,7 @@ impl<'t> Comparison<'t> {
             sample,
             pair,
             reached: Default::default(),
+            agreements: Vec::new(),
             forced: Default::default(),
             unreachable: Default::default(),
             idle_blocks: sample.idle_blocks.clone(),
@@ -100,12 +111,28 @@ impl<'t> Comparison<'t> {
         if ending.is_continue() && wants_proof && options.proof.effort > 0 {
             ending = self.prove(options, has_runs);
         }
+        if ending.is_continue() && matches!(effort, Effort::Full) && self.bad_input.is_some() {
+            self.reached = self.reached_by_valid_inputs();
+        }
         if let ControlFlow::Break(Verdict::Refuted(_)) = ending {
             self.evidence.proof.status = ProofStatus::None("there is a counterexample".into());
         }
         [self.evidence.before, self.evidence.after] = [0, 1].map(|side| self.coverage(side));
         let verdict = ending.break_value().or_else(|| self.reason_to_doubt(effort, options).map(Verdict::Inconclusive));
         (verdict.unwrap_or(Verdict::Agreed), self.evidence)
+    }
+
+    /// An input is tested against BEFORE's assumptions only if the two sides differ on it. Once one has been thrown out,
+    /// those that agree may be just as invalid and agree by chance, so they cover a block only if they pass the same test.
+    fn reached_by_valid_inputs(&self) -> [FixedBitSet; 2] {
+        let mut all = <[FixedBitSet; 2]>::default();
+        for Agreement { input, steps, reached } in &self.agreements {
+            let is_new = reached.iter().zip(&all).any(|(own, all)| !own.is_subset(all));
+            if is_new && self.pair.is_valid(input, *steps) {
+                all.iter_mut().zip(reached).for_each(|(all, own)| all.union_with(own));
+            }
+        }
+        all
     }
 
     fn coverage(&self, side: usize) -> Coverage {
@@ -141,7 +168,7 @@ impl<'t> Comparison<'t> {
             let new = pair.run_after(input, old, self.slowdown, 0);
             before.learn(input, old);
             after.learn(input, &new);
-            self.compare_runs(input, old, &new)?;
+            self.compare_runs(Cow::Borrowed(input), old, &new)?;
         }
         if sample.trials.is_empty() {
             return ControlFlow::Continue(());
@@ -172,7 +199,7 @@ impl<'t> Comparison<'t> {
         }
         for (input, old) in self.sample.brief_selection().into_iter().map(|at| &self.sample.trials[at]) {
             if !input.is_forced() || self.pair.try_forced(input, old.steps).counts {
-                self.compare_runs(input, old, &self.pair.run_after(input, old, self.slowdown, 0))?;
+                self.compare_runs(Cow::Borrowed(input), old, &self.pair.run_after(input, old, self.slowdown, 0))?;
             }
         }
         ControlFlow::Continue(())
@@ -185,13 +212,16 @@ impl<'t> Comparison<'t> {
     fn try_input(&mut self, input: &Input, step_limit: u64) -> ControlFlow<Verdict> {
         let old = self.pair.generator.run(self.pair.before, input, Run::limited(step_limit));
         match old.is_defined() {
-            true => self.compare_runs(input, &old, &self.pair.run_after(input, &old, self.slowdown, 0)),
+            true => {
+                let new = self.pair.run_after(input, &old, self.slowdown, 0);
+                self.compare_runs(Cow::Owned(input.clone()), &old, &new)
+            }
             false => ControlFlow::Continue(()),
         }
     }
 
     /// Compares the two runs of one input and records the result. Breaks once the verdict is certain.
-    fn compare_runs(&mut self, input: &Input, old: &Outcome<'t>, new: &Outcome<'t>) -> ControlFlow<Verdict> {
+    fn compare_runs(&mut self, input: Cow<'t, Input>, old: &Outcome<'t>, new: &Outcome<'t>) -> ControlFlow<Verdict> {
         let dismissal = match &new.halt {
             Some(halt) if halt.cause == Cause::Limit => {
                 self.slowdown = 4;
@@ -200,8 +230,8 @@ impl<'t> Comparison<'t> {
                 ))
             }
             Some(halt) if halt.cause == Cause::Unsupported => Some(Dismissal::Doubt(halt.diagnostic())),
-            _ if self.pair.difference(input, old, new).is_none() => None,
-            _ => match self.pair.witness(input, old.steps) {
+            _ if self.pair.difference(&input, old, new).is_none() => None,
+            _ => match self.pair.witness(&input, old.steps) {
                 Ok(witness) if input.is_forced() => {
                     let help = "no input is known that goes there; if you know one, give it with --state or --arg";
                     let doubt = witness.diagnostic().in_context("with a comparison forced the other way");
@@ -231,9 +261,16 @@ impl<'t> Comparison<'t> {
         }
     }
 
-    fn count(&mut self, input: &Input, old: &Outcome, new: &Outcome) {
+    fn count(&mut self, input: Cow<'t, Input>, old: &Outcome, new: &Outcome) {
         let reached = if input.is_forced() { &mut self.forced } else { &mut self.reached };
         reached.iter_mut().zip([old, new]).for_each(|(reached, outcome)| reached.union_with(&outcome.reached));
+        if !input.is_forced() {
+            self.agreements.push(Agreement {
+                input,
+                steps: old.steps,
+                reached: [old, new].map(|it| it.reached.clone()),
+            });
+        }
         self.evidence.runs += 1;
         for name in old.uninterpreted.iter().chain(&new.uninterpreted).map(|site| site.opcode()) {
             if self.evidence.uninterpreted.iter().all(|known| known != name) {

@@ -183,12 +183,19 @@ impl<'p> Pair<'p> {
         Ok(Failure { old, new, difference })
     }
 
-    /// Dismisses an input on which BEFORE breaks an assumption that the compiler may rely on, such as an alignment.
-    pub fn check_assumptions(&self, input: &Input, failure: &Failure<'p>) -> Result<(), Dismissal> {
-        let broken = self.generator.with_settings(input, &Run::limited(failure.old.steps), |settings| {
+    /// Dismisses an input on which BEFORE, which takes so many `steps`, breaks an assumption that the compiler may rely
+    /// on, such as an alignment.
+    pub fn check_assumptions(&self, input: &Input, steps: u64) -> Result<(), Dismissal> {
+        let broken = self.generator.with_settings(input, &Run::limited(steps), |settings| {
             self.before.broken_promise(&input.state, settings, input.has_overlap)
         });
         broken.map_or(Ok(()), |broken| Err(Dismissal::BadInput(broken)))
+    }
+
+    /// Whether BEFORE is free of undefined behaviour on `input`, races aside, and keeps its assumptions.
+    pub fn is_valid(&self, input: &Input, steps: u64) -> bool {
+        let run = Run { nondeterminism: Nondeterminism::Undefined, ..Run::limited(steps) };
+        self.generator.run(self.before, input, run).is_defined() && self.check_assumptions(input, steps).is_ok()
     }
 
     pub fn race(
@@ -212,7 +219,7 @@ impl<'p> Pair<'p> {
                 None => self.after.listing().diagnostic(Kind::Unsupported, message),
             })
         };
-        self.check_assumptions(input, failure)?;
+        self.check_assumptions(input, failure.old.steps)?;
         let scope = if self.before.summary().is_ir { RaceScope::Paths } else { RaceScope::Threads };
         if let Some(race) = self.race(self.before, input, &failure.old, scope) {
             return Err(Dismissal::BadInput(

@@ -57,7 +57,7 @@ impl<'p> Pair<'p> {
     /// end within `steps`.
     pub fn witness(&self, input: &Input, steps: u64) -> Result<Witness, Dismissal> {
         let first = self.failure(input, steps, 0)?;
-        self.check_assumptions(input, &first)?;
+        self.check_assumptions(input, first.old.steps)?;
         let shows_in_memory = |input: &Input, failure: &Failure| {
             self.generator.with_initial_memory(self.before, input, |initial| {
                 compare_memory(&failure.old, &failure.new, initial).is_some()

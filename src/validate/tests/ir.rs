@@ -50,6 +50,19 @@ fn poison_may_be_removed_and_not_added() {
 }
 
 #[test]
+fn inputs_that_break_an_assumption_do_not_clear_a_wrong_change() {
+    // Only a pointer that is 17 past a multiple of 64 is valid, and on others the two bytes are often equal.
+    let load = |offset: u32, align: u32| {
+        format!(
+            "define i8 @f(ptr addrspace(1) %p) {{\n  %at = getelementptr i8, ptr addrspace(1) %p, i64 {offset}
+              %byte = load i8, ptr addrspace(1) %at, align {align}\n  ret i8 %byte\n}}"
+        )
+    };
+    assert_ne!(verdict(&load(47, 64), &load(46, 1)), "agreed");
+    assert_eq!(verdict(&load(47, 64), &load(47, 1)), "agreed");
+}
+
+#[test]
 fn floats_have_just_the_freedom_that_their_flags_give() {
     let split = |flag| returning("float", &format!("%m = fmul {flag} float %a, %b\n%r = fadd {flag} float %m, %c"));
     let fused = |a| returning("float", &format!("%r = call float @llvm.fma.f32(float {a}, float %b, float %c)"));
