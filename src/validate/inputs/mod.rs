@@ -221,7 +221,12 @@ impl Generator {
                     _ if thread != 0 && !is_own => continue,
                     (Purpose::Pointer(_), ..) => targets[index].of_thread(thread),
                     (Purpose::Descriptor(word), ..) => {
-                        pointers::descriptor((index as u64).wrapping_sub(word.into()), seed)[word as usize].into()
+                        let number = (index as u64).wrapping_sub(word.into());
+                        let descriptor = match is_own {
+                            true => pointers::descriptor_of_thread(number, seed, thread),
+                            false => pointers::descriptor(number, seed),
+                        };
+                        descriptor[word as usize].into()
                     }
                     (_, Some((long, trips)), _) if long == index => (trips + thread % 2).into(),
                     (Purpose::Number(number), _, Some(sweep)) if sweep.includes_integers || !is_integer(field) => {

@@ -100,3 +100,16 @@ pub(super) fn descriptor(number: u64, seed: u64) -> [u32; 4] {
     let base = (number % MAX_BUFFERS as u64 + 1) << BUFFER_BITS | 1 << 20;
     [base as u32, (base >> 32) as u32 | stride << 16, records, BOUNDS_IN_BYTES]
 }
+
+/// Like [`descriptor`], for an argument that each thread has its own copy of. In half of all inputs the copies differ, so
+/// that a waterfall loop goes round. Each differs from the common one in a single dword, which the loop must compare.
+pub(super) fn descriptor_of_thread(number: u64, seed: u64, thread: u32) -> [u32; 4] {
+    let [low, high, records, flags] = descriptor(number, seed);
+    let variants = if seed.count_ones().is_multiple_of(2) { 4 } else { 1 };
+    match Rng::with_seed(seed ^ number ^ u64::from(thread) << 32).u8(..variants) {
+        0 => [low, high, records, flags],
+        1 => [low << 4, high, records, flags],
+        2 => [low, high + 1, records, flags],
+        _ => [low, high, 0, flags],
+    }
+}

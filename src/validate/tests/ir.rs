@@ -226,6 +226,69 @@ fn an_image_access_must_get_its_opcode_its_dimension_and_its_coordinates_in_orde
 }
 
 #[test]
+fn a_load_with_a_status_needs_its_result_set_to_zero() {
+    let loading = |status: u32| {
+        let body = format!(
+            "%zero:vgpr_32 = V_MOV_B32_e32 0\n%status:vgpr_32 = V_MOV_B32_e32 {status}
+             %old:vreg_64 = REG_SEQUENCE %zero, %subreg.sub0, %status, %subreg.sub1
+             %new:vreg_64 = BUFFER_LOAD_DWORD_TFE_OFFSET $sgpr0_sgpr1_sgpr2_sgpr3, 0, 0, 0, 0, implicit %old(tied-def 0)
+             $vgpr0 = COPY %new.sub1"
+        );
+        callable("<4 x i32> inreg %buffer", &body)
+    };
+    let ir = "define i32 @f(<4 x i32> inreg %buffer) {
+        %both = call { i32, i32 } @llvm.amdgcn.raw.buffer.load.sl_i32i32s(<4 x i32> %buffer, i32 0, i32 0, i32 0)
+        %status = extractvalue { i32, i32 } %both, 1\n  ret i32 %status\n}";
+    let unset = loading(0).replace("%status:vgpr_32 = V_MOV_B32_e32 0", "%status:vgpr_32 = IMPLICIT_DEF");
+    for before in [ir, &loading(0)] {
+        let agrees = |after: &str| verdict(before, after) == "agreed";
+        assert_eq!([&loading(0), &loading(1), &unset].map(|after| agrees(after)), [true, false, false]);
+    }
+}
+
+#[test]
+fn a_derivative_needs_the_coordinates_of_helper_threads() {
+    let parameters = "<8 x i32> inreg %image, <4 x i32> inreg %sampler, float %u";
+    let ir = format!(
+        "define amdgpu_ps float @f({parameters}) {{\n  %v = fneg float %u
+           %r = call float @llvm.amdgcn.image.sample.1d(i32 1, float %v, <8 x i32> %image, <4 x i32> %sampler, i1 0, i32 0, i32 0)
+           ret float %r\n}}"
+    );
+    let machine = |first: &str| {
+        let descriptors = "$sgpr0_sgpr1_sgpr2_sgpr3_sgpr4_sgpr5_sgpr6_sgpr7, $sgpr8_sgpr9_sgpr10_sgpr11";
+        let body = indented(&format!(
+            "bb.0:\nliveins: $vgpr0, {descriptors}\n$sgpr12 = S_MOV_B32 $exec_lo\n{first}
+             $vgpr1 = V_XOR_B32_e32 -2147483648, $vgpr0, implicit $exec
+             $exec_lo = S_AND_B32 $exec_lo, $sgpr12, implicit-def $scc
+             $vgpr0 = IMAGE_SAMPLE_V1_V1_gfx11 $vgpr1, {descriptors}, 1, 0, 0, 0, 0, 0, 0, 0, 0, implicit $exec
+             SI_RETURN_TO_EPILOG $vgpr0"
+        ));
+        let head = format!("--- |\n  define amdgpu_ps float @f({parameters}) {{\n    unreachable\n  }}\n...\n---\n");
+        format!("{head}name: f\nmachineFunctionInfo: {{ mode: {{ ieee: false }} }}\nbody: |\n{body}")
+    };
+    assert_eq!(verdict(&ir, &machine("$exec_lo = S_WQM_B32 $exec_lo, implicit-def $scc")), "agreed");
+    assert_ne!(verdict(&ir, &machine("")), "agreed");
+}
+
+#[test]
+fn threads_may_have_descriptors_that_differ_in_any_one_dword() {
+    let loading = |setup: &str, descriptor: &str| {
+        format!(
+            "define i32 @f(<4 x i32> %own) {{\n{setup}
+               %r = call i32 @llvm.amdgcn.raw.buffer.load.i32(<4 x i32> {descriptor}, i32 0, i32 0, i32 0)\n  ret i32 %r\n}}"
+        )
+    };
+    for dword in 0..3 {
+        let sharing = format!(
+            "%part = extractelement <4 x i32> %own, i32 {dword}
+             %first = call i32 @llvm.amdgcn.readfirstlane.i32(i32 %part)
+             %mixed = insertelement <4 x i32> %own, i32 %first, i32 {dword}"
+        );
+        assert_eq!(verdict(&loading("", "%own"), &loading(&sharing, "%mixed")), "refuted", "{dword}");
+    }
+}
+
+#[test]
 fn a_typed_buffer_load_must_get_its_format() {
     let parameters = "<4 x i32> inreg %buffer, i32 %x";
     let ir = format!(

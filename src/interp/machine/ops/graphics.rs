@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use crate::interp::machine::operands::Operands;
-use crate::interp::machine::place::Source;
+use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::wavefront::Wavefront;
 use crate::interp::{Event, EventKind, SiteKind, ThreadMask};
 use crate::ir::InstRef;
@@ -151,6 +151,20 @@ pub(super) fn channels(inst: InstRef) -> Option<Vec<usize>> {
     (is_plain && 2 * channels.len() as u32 == inst.func.lanes(inst.result()?)).then_some(channels)
 }
 
+/// For a load with `tfe` or `lwe`, the lanes of its result that it need not write, each with its value before. Hardware
+/// writes the status only if the load fails, and the data only if it succeeds. LLVM sets both to zero first, or the status
+/// alone if `enable-prt-strict-null` is off.
+pub(super) fn preset_lanes(operands: &Operands, inst: InstRef) -> Vec<(Place, Source)> {
+    let has_status = ImageFields::of(inst).is_some_and(|it| it.has_status()) || inst.opcode_name().contains("_TFE_");
+    let Some(result) = inst.result().filter(|_| has_status) else { return Vec::new() };
+    let tied = inst.regs().find(|&(index, _)| inst.tied_def(index) == Some(0));
+    let old = tied.map_or(Source::UNDEFINED, |(_, tied)| operands.read(inst, tied));
+    let is_strict = !inst.func.attribute("target-features").is_some_and(|it| it.contains("-enable-prt-strict-null"));
+    let (place, lanes) = (operands.place(inst, result), inst.func.lanes(result));
+    let first = if is_strict { 0 } else { lanes.saturating_sub(2) };
+    (first..lanes).map(|lane| (place.slice(lane, 1), old.slice(lane, 1))).collect()
+}
+
 /// The divergent descriptors of `inst`, in 64-bit parts. The copy fixer will compare them in a waterfall loop, so they
 /// must be fully defined.
 pub(super) fn divergent_descriptors(operands: &Operands, inst: InstRef) -> Vec<Source> {
@@ -221,8 +235,15 @@ impl Quad {
         }
     }
 
-    /// A hash of what `thread` reads from its quad. `None` if a bit that is defined in `thread` is undefined in another
-    /// of the four.
+    /// Whether each shared bit that is defined in `thread` is defined in the other three too.
+    pub fn has_inputs(&self, wave: &Wavefront, thread: usize) -> bool {
+        self.shared.iter().all(|&lane| {
+            let own = wave.read(lane, thread).only_low(16);
+            ThreadMask::only(thread).whole_quads().iter().all(|other| own.known & !wave.read(lane, other).known == 0)
+        })
+    }
+
+    /// A hash of what `thread` reads from its quad. `None` if that is undefined.
     pub fn digest(&self, wave: &Wavefront, thread: usize) -> Option<u64> {
         let quad = ThreadMask::only(thread).whole_quads();
         let is_split = || {
@@ -232,14 +253,12 @@ impl Quad {
         if wave.nondeterminism != Nondeterminism::None && is_split() {
             return None;
         }
+        self.has_inputs(wave, thread).then_some(())?;
         let mut digest = if self.is_spread { thread as u64 } else { 0 };
         for &lane in &self.shared {
             let own = wave.read(lane, thread).only_low(16);
-            for other in quad.iter().map(|other| wave.read(lane, other)) {
-                if own.known & !other.known != 0 {
-                    return None;
-                }
-                digest = FxBuildHasher.hash_one((digest, other.bits & own.known));
+            for other in quad.iter() {
+                digest = FxBuildHasher.hash_one((digest, wave.read(lane, other).bits & own.known));
             }
         }
         Some(digest)

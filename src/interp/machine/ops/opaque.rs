@@ -29,6 +29,8 @@ pub(in crate::interp::machine) struct Opaque {
     descriptors: Vec<Source>,
     /// Each result has a number that goes into its hash: its position, or its channel for an image load.
     results: Vec<(usize, Place)>,
+    /// The lanes of the first result that hardware may leave as they are, each with the value that it has before.
+    presets: Vec<(Place, Source)>,
     is_event: bool,
     /// It loads from global memory that the function itself may have changed.
     sees_stores: bool,
@@ -113,6 +115,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
         quad: Quad::decode(operands, inst),
         descriptors: graphics::divergent_descriptors(operands, inst),
         results,
+        presets: graphics::preset_lanes(operands, inst),
         is_event: inst.is(Flags::STORES | Flags::SIDE_EFFECTS) || inst.is_inline_asm() && has_side_effects(inst),
         sees_stores: inst.is(Flags::VMEM) && inst.is(Flags::LOADS) && !is_invariant,
         stores: inst.is(Flags::VMEM) && inst.is(Flags::STORES),
@@ -159,25 +162,38 @@ impl Opaque {
                 let candidate = self.selected.candidate(context.wave, thread);
                 let in_workgroup = context.wave.first_thread as usize + thread;
                 let call = context.group.outcome.matching.find(calls, in_workgroup, inst.into(), &candidate);
-                matched.extend(call.map(|call| (thread, call)));
+                // The IR has no helper threads, but a derivative needs the coordinates of those that the launch has.
+                let needs_quad =
+                    inst.is(Flags::IMAGE) && in_workgroup | 3 < context.group.state.thread_count() as usize;
+                let has_quad = !needs_quad || self.quad.has_inputs(context.wave, thread);
+                matched.extend(call.map(|call| (thread, call, has_quad)));
             }
         }
-        context.active.0 &= !matched.iter().map(|(thread, _)| 1 << thread).sum::<u64>();
+        let old_values =
+            |&(_, old): &(Place, Source)| Column::of(active, false, |thread| context.wave.read(old, thread));
+        let old_values = Vec::from_iter(self.presets.iter().map(old_values));
+        context.active.0 &= !matched.iter().map(|(thread, ..)| 1 << thread).sum::<u64>();
         if matched.is_empty() || !context.active.is_empty() {
             self.invent(context)?;
         }
         context.active = active;
-        matched.into_iter().try_for_each(|(thread, call)| self.follow(context, thread, call))
+        matched.into_iter().try_for_each(|(thread, call, has_quad)| self.follow(context, thread, call, has_quad))?;
+        // A result that may or may not have been written is right only if its lanes were zero before.
+        for (&(lane, _), old) in self.presets.iter().zip(old_values) {
+            let mixed = Column::of(active, false, |thread| context.wave.read(lane, thread) ^ old.get(thread));
+            context.wave.write(lane, active, &mixed);
+        }
+        Ok(())
     }
 
-    /// Does in `thread` what `call` did in the IR.
-    fn follow(&self, context: &mut Context, thread: usize, call: &UnknownCall) -> Result<(), Stop> {
+    /// Does in `thread` what `call` did in the IR. Without its quad, it has no result.
+    fn follow(&self, context: &mut Context, thread: usize, call: &UnknownCall, has_quad: bool) -> Result<(), Stop> {
         note_uninterpreted(context);
         if call.is_event {
             context.wave.count_effect(ThreadMask::only(thread));
             context.record(thread, EventKind::Opaque(call.identity, call.inputs.clone()))?;
         }
-        let mut dwords = call.results_for(self.selected.channels).into_iter();
+        let mut dwords = call.results_for(self.selected.channels).into_iter().filter(|_| has_quad);
         for &(_, result) in &self.results {
             let mut dword = Word::UNDEFINED;
             for (lane, offset) in result.each_lane().zip(0_u32..) {
