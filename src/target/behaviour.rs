@@ -16,7 +16,7 @@ pub(crate) struct Behaviour {
     pub dpp_crosses_rows: bool,
     /// `DS_PERMUTE` and `DS_BPERMUTE` reach all of a wave64. Otherwise each half keeps to itself.
     pub permutes_whole_wave: bool,
-    /// Message 3 gives up the wave's VGPRs. Otherwise it ends a geometry shader.
+    /// [`Self::DEALLOC_VGPRS`] gives up the wave's VGPRs. Otherwise it ends a geometry shader.
     pub can_release_vgprs: bool,
     /// `llvm.amdgcn.s.barrier` becomes a signal and a wait.
     pub has_split_barriers: bool,
@@ -61,6 +61,16 @@ impl CachePolicyFormat {
     /// The bit of a buffer intrinsic's last argument that says that the buffer may be swizzled.
     pub fn swizzle_bit(self) -> i64 {
         if self == Self::TemporalHint { 1 << 6 } else { 1 << 3 }
+    }
+}
+
+impl Behaviour {
+    /// The message of `S_SENDMSG` that gives a wave's VGPRs back early, on the chips that can.
+    pub const DEALLOC_VGPRS: i64 = 3;
+
+    /// Whether sending `message` only gives the VGPRs back, which nothing can observe.
+    pub fn only_releases_vgprs(&self, message: i64) -> bool {
+        self.can_release_vgprs && message == Self::DEALLOC_VGPRS
     }
 }
 

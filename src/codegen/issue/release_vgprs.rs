@@ -13,9 +13,7 @@ use crate::codegen::abi::Abi;
 use crate::codegen::blocks;
 use crate::codegen::launch_bounds::{LaunchBounds, OccupancyLimit};
 use crate::ir::{Function, InstRef, NewInst, Operand, RegFlags};
-use crate::target::{Flags, PhysReg, op};
-
-const DEALLOC_VGPRS: i64 = 3;
+use crate::target::{Behaviour, Flags, PhysReg, op};
 
 pub(in crate::codegen) fn insert(func: &mut Function, vgprs: u32) {
     let is_limited = func.target.waves_with_vgprs(vgprs) < func.isa().limits.waves_per_simd
@@ -29,7 +27,7 @@ pub(in crate::codegen) fn insert(func: &mut Function, vgprs: u32) {
         return;
     }
 
-    let mut message = NewInst::listing(func.isa(), op::S_SENDMSG, [DEALLOC_VGPRS.into()]);
+    let mut message = NewInst::listing(func.isa(), op::S_SENDMSG, [Behaviour::DEALLOC_VGPRS.into()]);
     let m0 = message.operands.iter_mut().filter_map(Operand::reg_mut).filter(|reg| reg.overlaps(PhysReg::M0));
     m0.for_each(|unused| unused.flags |= RegFlags::UNDEF);
     // Hardware needs the `S_NOP` before this message.

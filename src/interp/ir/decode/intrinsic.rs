@@ -174,6 +174,9 @@ impl<'s> Builder<'_, '_, 's> {
         let (body, columns) = (self.body, result.0);
         let mode_field = |hwreg| Mode::field(body.immediate(hwreg)? as u32);
         let is_for_workgroup = |id| body.immediate(id).map(|id| id as i16) == Some(WORKGROUP_BARRIER);
+        let behaviour = self.linker.linked.target.isa.behaviour();
+        let releases_vgprs =
+            |message| body.immediate(message).is_some_and(|it| behaviour.only_releases_vgprs(it as i64));
         let atomic = || rmw_named(name.strip_prefix("global.atomic.").or(name.strip_prefix("flat.atomic."))?);
         let op = match (name, arguments) {
             ("s.barrier", []) => Op::Sync(Sync::Barrier),
@@ -182,6 +185,7 @@ impl<'s> Builder<'_, '_, 's> {
                 Op::Sync(Sync::Signal { is_first: Some(only(columns)?) })
             }
             ("s.barrier.wait", &[id]) if is_for_workgroup(id) => Op::Sync(Sync::Wait),
+            ("s.sendmsg", &[message, _]) if releases_vgprs(message) => return Ok(true),
             ("wave.barrier", []) => Op::Sync(Sync::WaveBarrier),
             ("endpgm", []) => Op::Control(Control::EndOfWave),
             ("kill", &[survives]) => Op::Control(Control::Kill(self.scalar(survives)?)),

@@ -55,10 +55,9 @@ pub(super) fn is_wait(inst: InstRef) -> bool {
 /// there are no caches.
 pub(super) fn has_no_effect(inst: InstRef) -> bool {
     use Family::*;
-    const RELEASE_VGPRS: i64 = 3;
     const FLAT_SCRATCH_HALVES: [i64; 2] = [20, 21];
     match inst.opcode().family() {
-        S_SENDMSG => inst.field(Role::Simm16) == RELEASE_VGPRS && inst.isa().behaviour().can_release_vgprs,
+        S_SENDMSG => inst.isa().behaviour().only_releases_vgprs(inst.field(Role::Simm16)),
         // Each thread finds its own stack, whatever base a prologue sets up.
         S_SETREG_B32 => {
             FLAT_SCRATCH_HALVES.contains(&(inst.field(Role::Simm16) & 63))

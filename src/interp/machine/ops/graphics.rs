@@ -157,8 +157,12 @@ pub(super) fn channels(inst: InstRef) -> Option<Vec<usize>> {
 pub(super) fn preset_lanes(operands: &Operands, inst: InstRef) -> Vec<(Place, Source)> {
     let has_status = ImageFields::of(inst).is_some_and(|it| it.has_status()) || inst.opcode_name().contains("_TFE_");
     let Some(result) = inst.result().filter(|_| has_status) else { return Vec::new() };
-    let tied = inst.regs().find(|&(index, _)| inst.tied_def(index) == Some(0));
-    let old = tied.map_or(Source::UNDEFINED, |(_, tied)| operands.read(inst, tied));
+    let old = match inst.regs().find(|&(index, _)| inst.tied_def(index) == Some(0)) {
+        Some((_, tied)) => operands.read(inst, tied),
+        // `finalize-isel` has yet to add the zeros.
+        None if result.virtual_reg().is_some() => return Vec::new(),
+        None => operands.place(inst, result).into(),
+    };
     let is_strict = !inst.func.attribute("target-features").is_some_and(|it| it.contains("-enable-prt-strict-null"));
     let (place, lanes) = (operands.place(inst, result), inst.func.lanes(result));
     let first = if is_strict { 0 } else { lanes.saturating_sub(2) };

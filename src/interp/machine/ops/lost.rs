@@ -25,8 +25,9 @@ pub(in crate::interp::machine) fn lost_lanes(
     inst: InstRef,
     gets_value: impl Fn(Place) -> bool,
 ) -> LostLanes {
-    // A `BUNDLE` only repeats the operands of its contents. A call's defs are written later, by the callee.
-    if inst.opcode() == op::BUNDLE || inst.is(Flags::CALL | Flags::RETURN) {
+    // A `BUNDLE` only repeats the operands of its contents. A call's defs are written later, by the callee. Selection
+    // marks the result of `SI_INIT_M0` dead whether it is or not.
+    if matches!(inst.opcode(), op::BUNDLE | op::SI_INIT_M0) || inst.is(Flags::CALL | Flags::RETURN) {
         return LostLanes::new();
     }
     let mut lost: LostLanes = flagged(operands, inst).collect();
