@@ -61,6 +61,8 @@ struct Comparison<'t> {
     evidence: Evidence,
     /// Problems that rule out agreement without refuting AFTER, such as an unsupported instruction.
     doubts: Vec<Diagnostic>,
+    /// The first difference in a forced run. No input may cause it, so a proof overrules it.
+    forced_difference: Option<Diagnostic>,
     /// The reason for the first [`Dismissal::BadInput`] on a generated input.
     bad_input: Option<Diagnostic>,
     /// How many times as many steps as BEFORE a run of AFTER may take. Once AFTER has hit this limit we lower it, so
@@ -95,6 +97,7 @@ impl<'t> Comparison<'t> {
             idle_blocks: sample.idle_blocks.clone(),
             evidence,
             doubts,
+            forced_difference: None,
             bad_input: None,
             slowdown: SLOWDOWN_ALLOWED,
         }
@@ -231,11 +234,13 @@ impl<'t> Comparison<'t> {
             }
             Some(halt) if halt.cause == Cause::Unsupported => Some(Dismissal::Doubt(halt.diagnostic())),
             _ if self.pair.difference(&input, old, new).is_none() => None,
+            _ if input.is_forced() && self.forced_difference.is_some() => return ControlFlow::Continue(()),
             _ => match self.pair.witness(&input, old.steps) {
                 Ok(witness) if input.is_forced() => {
                     let help = "no input is known that goes there; if you know one, give it with --state or --arg";
                     let doubt = witness.diagnostic().in_context("with a comparison forced the other way");
-                    Some(Dismissal::Doubt(doubt.with_kind(Kind::Unsupported).with_help(help)))
+                    self.forced_difference = Some(doubt.with_kind(Kind::Unsupported).with_help(help));
+                    return ControlFlow::Continue(());
                 }
                 Ok(witness) => {
                     self.count(input, old, new);
@@ -283,10 +288,12 @@ impl<'t> Comparison<'t> {
     fn reason_to_doubt(&self, effort: Effort, options: &Options) -> Option<Diagnostic> {
         let Pair { before, after, .. } = self.pair;
         let (func, evidence) = (before.listing(), &self.evidence);
+        let is_proved = matches!(evidence.proof.status, ProofStatus::Proved);
+        let doubt = self.doubts.first().or(self.forced_difference.as_ref().filter(|_| !is_proved));
         if let Effort::Replay(_) = effort {
-            return self.doubts.first().cloned();
+            return doubt.cloned();
         }
-        if let Some(doubt) = self.doubts.first().or(self.bad_input.as_ref().filter(|_| evidence.runs == 0)) {
+        if let Some(doubt) = doubt.or(self.bad_input.as_ref().filter(|_| evidence.runs == 0)) {
             return Some(doubt.clone());
         }
         let shortfall = match &evidence.proof.status {

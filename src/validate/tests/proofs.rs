@@ -33,6 +33,21 @@ fn a_fault_on_one_input_in_billions_is_found_and_replays() {
 }
 
 #[test]
+fn a_proof_overrules_a_difference_that_only_forcing_shows() {
+    // No square leaves 2 when divided by 4.
+    let [before, after] = [1, 2].map(|value| {
+        function(&format!(
+            "{}\n%square:sreg_32 = S_MUL_I32 %s, %s\n%low:sreg_32 = S_AND_B32 %square, 3, implicit-def $scc
+             S_CMP_LG_U32 %low, 2, implicit-def $scc\nS_CBRANCH_SCC1 %bb.2, implicit $scc
+             bb.1:\n%w:vgpr_32 = V_MOV_B32_e32 {value}\nGLOBAL_STORE_DWORD %p, %w, 4, 0\nbb.2:",
+            storing("%r:vgpr_32 = COPY %x")
+        ))
+    });
+    assert!(matches!(validate(&before, &after, &Options::without_proofs()), Verdict::Inconclusive(_)));
+    assert!(matches!(validate(&before, &after, &Options::default()), Verdict::Agreed));
+}
+
+#[test]
 fn a_fault_behind_float_arithmetic_is_found() {
     let comparing = |relation| {
         storing(&format!(
