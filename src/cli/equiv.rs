@@ -51,8 +51,7 @@ pub(super) fn run(args: Args) -> Outcome {
         &Vec::from_iter(inputs.map(PathBuf::as_path)),
         &[("--witness", &args.witness), ("--emit-smt", &args.emit_smt)],
     )?;
-    let ((before, old_errors), (after, new_errors)) =
-        (args.input.load_runnable(&args.before)?, args.input.load_runnable(&args.after)?);
+    let [(before, old_errors), (after, new_errors)] = args.input.load_versions([&args.before, &args.after])?;
     let unread = output::report(&[old_errors, new_errors].concat());
     let (modules, chosen) = ([before.as_file(), after.as_file()], args.input.function.as_deref());
     let mut options = match &before {

@@ -69,11 +69,29 @@ impl Runnable {
 impl InputArgs {
     /// Reads MIR or LLVM IR. For MIR it gives the errors in the functions that it leaves out, whichever is chosen.
     pub fn load_runnable(&self, path: &Path) -> Result<(Runnable, Vec<Diagnostic>), Diagnostic> {
-        let source = Arc::new(read(path)?);
+        self.parse_runnable(read(path)?.into(), &self.target_options()?)
+    }
+
+    /// The same for two versions of one file. If only one says what the target is, in the `RUN:` line of MIR, both are for that.
+    pub fn load_versions(&self, paths: [&Path; 2]) -> Result<[(Runnable, Vec<Diagnostic>); 2], Diagnostic> {
+        let (first, second, options) = (Arc::new(read(paths[0])?), Arc::new(read(paths[1])?), self.target_options()?);
+        let parse = |own: &Arc<Source>, other: &Source| {
+            let other_mir = if IrFile::recognises(other.text()) { "" } else { other.text() };
+            self.parse_runnable(Arc::clone(own), &options.for_version_of(own.text(), other_mir))
+        };
+        Ok([parse(&first, &second)?, parse(&second, &first)?])
+    }
+
+    fn parse_runnable(
+        &self,
+        source: Arc<Source>,
+        options: &TargetOptions,
+    ) -> Result<(Runnable, Vec<Diagnostic>), Diagnostic> {
         if self.dump.is_none() && IrFile::recognises(source.text()) {
-            return Ok((Runnable::Ir(Box::new(IrFile::new(source, &self.target_options()?)?)), Vec::new()));
+            return Ok((Runnable::Ir(Box::new(IrFile::new(source, options)?)), Vec::new()));
         }
-        let Parsed { module, errors } = Self { function: None, ..self.clone() }.load_source(source)?;
+        let Parsed { module, errors } = Module::load(source, options);
+        output::note(&module.source);
         Ok((Runnable::Machine(module), errors))
     }
 
@@ -87,7 +105,7 @@ impl InputArgs {
             features: (!self.mattr.is_empty()).then(|| self.mattr.join(",")),
             release: self.loaded_tables.get().copied().or(self.llvm),
             dump: self.dump.clone(),
-            as_llc: false,
+            ..TargetOptions::default()
         })
     }
 

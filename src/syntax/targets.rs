@@ -21,6 +21,8 @@ pub struct TargetOptions {
     pub(crate) release: Option<Release>,
     /// Which dump to read from a log: `PASS`, `PASS,N` or `last`.
     pub(crate) dump: Option<String>,
+    /// The `RUN:` line to follow if the input has none.
+    pub(crate) default_run_line: String,
     /// As in llc: `RUN:` lines say nothing, and `cpu` is only for functions whose IR names no chip.
     pub(crate) as_llc: bool,
 }
@@ -31,11 +33,25 @@ impl TargetOptions {
         Self { release: self.release.or_else(infer), ..self.clone() }
     }
 
+    /// The options for the text `own`, which is another version of the MIR `other`. Printing MIR drops its `RUN:` line, so
+    /// if `own` names no chip, it follows that of `other`.
+    pub(crate) fn for_version_of(&self, own: &str, other: &str) -> Self {
+        let run_line = if own.contains("\"target-cpu\"") { "" } else { first_run_line(other) };
+        Self { default_run_line: run_line.to_owned(), ..self.clone() }
+    }
+
+    fn run_line_of<'a>(&'a self, text: &'a str) -> &'a str {
+        match self.as_llc {
+            true => "",
+            false => Some(first_run_line(text)).filter(|line| !line.is_empty()).unwrap_or(&self.default_run_line),
+        }
+    }
+
     /// From these options, or else from the IR, or else from the first `RUN:` line of `text`. With `-march` alone, llc
     /// takes the host's OS, which is as good as none.
     pub(super) fn triple_of<'a>(&'a self, text: &'a str, ir_triple: Option<&'a str>) -> Option<&'a str> {
         let of_run_line = || {
-            let line = if self.as_llc { "" } else { first_run_line(text) };
+            let line = self.run_line_of(text);
             flag(line, "mtriple").or_else(|| flag(line, "march"))
         };
         self.triple.as_deref().or(ir_triple).or_else(of_run_line)
@@ -84,7 +100,7 @@ impl<'a> Targets<'a> {
     }
 
     fn run_line_flag(&self, name: &str) -> Option<&'a str> {
-        flag(self.run_line.get_or_init(|| if self.options.as_llc { "" } else { first_run_line(self.text) }), name)
+        flag(self.run_line.get_or_init(|| self.options.run_line_of(self.text)), name)
     }
 
     /// A RUN line's features apply only to its own chip, and only if the options give no features.

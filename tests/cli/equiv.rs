@@ -46,3 +46,16 @@ fn an_input_of_ones_own_is_tried_and_must_be_sound() {
     let printed = mirlane(arguments.into_iter().chain(["zeros:0"]), "").exits(3);
     assert!(printed.contains("on the given input") && printed.contains("out of bounds"), "{printed}");
 }
+
+#[test]
+fn a_file_without_a_run_line_is_for_the_chip_of_the_other() {
+    // On gfx1100 the same bits are another cache policy.
+    let test = TempFile::holding(
+        "# RUN: llc -mcpu=gfx1200 %s\n---\nname: f\nbody: |\n  bb.0:\n    liveins: $vgpr0_vgpr1, $vgpr2
+    GLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr2, 0, 24, implicit $exec\n    S_ENDPGM 0\n...\n",
+    );
+    let printed = mirlane(["opt", &test.path], "").exits(0);
+    mirlane(["equiv", &test.path, "-"], &printed).exits(0);
+    mirlane(["equiv", "-", &test.path], &printed).exits(0);
+    mirlane(["equiv", &test.path, "-"], &printed.replace(", 24,", ", 8,")).exits(1);
+}

@@ -88,14 +88,16 @@ pub fn back_end_holds(program: &str, budget: (Option<u32>, Option<u32>), passes:
 /// Any text is either refused, or printed as a fixed point and taken by each command without a panic.
 pub fn any_text_is_safe(text: &str) {
     let Ok(mut module) = try_parse(text) else { return };
-    let printed = module.to_string();
-    let again = parse(&printed).to_string();
-    assert!(again == printed, "printing is no fixed point\n{again}{printed}");
+    // Printing drops the comments, and a `RUN:` line among them may say what the target is.
+    let run_lines = text.lines().filter_map(|line| Some(format!("# RUN:{}\n", line.split_once("RUN:")?.1)));
+    let (run_lines, printed) = (String::from_iter(run_lines), module.to_string());
+    let reread = parse(&[&*run_lines, &printed].concat());
+    assert!(reread.to_string() == printed, "printing is no fixed point\n{reread}{printed}");
     module.check();
     // Without a branch, a run ends long before its step limit.
     if !printed.contains("%bb.") {
         _ = module.run(None, r#"{"threads": 2}"#);
-        for (_, verdict) in module.equiv_with_runs(&parse(&printed), 0, 1) {
+        for (_, verdict) in module.equiv_with_runs(&reread, 0, 1) {
             assert!(!matches!(verdict, Equivalence::Refuted { .. }), "printing changes what it does\n{printed}");
         }
     }
