@@ -27,6 +27,8 @@ pub(crate) struct RunSettings<'r> {
     pub salt: Option<u64>,
     pub carries: Carries,
     pub nondeterminism: Nondeterminism,
+    /// Helper threads stay on where LLVM may switch them off. Otherwise `nondeterminism` switches them off there.
+    pub keeps_helpers: bool,
     pub recording: Recording,
     pub forcings: &'r [Forcing],
     /// In LLVM IR, a load past the end of an LDS variable gives undefined bits, and is no fault.
@@ -46,6 +48,7 @@ impl RunSettings<'_> {
             salt: None,
             carries,
             nondeterminism,
+            keeps_helpers: false,
             recording,
             forcings,
             may_overrun_lds: false,

@@ -272,18 +272,20 @@ impl<'p> Pair<'p> {
         Ok(())
     }
 
-    /// Whether a selected shader agrees with its IR, which has no helper threads, once those are switched off wherever
-    /// LLVM may do so.
+    /// Whether two shaders agree once they make the same choice about helper threads. The `old` run has them off wherever
+    /// LLVM may, and the `new` one has them on. IR has none at all.
     fn rests_on_helpers(&self, input: &Input, Failure { old, new, .. }: &Failure<'p>) -> bool {
-        self.before.summary().is_ir && !self.after.summary().is_ir && self.after.interface().is_graphics && {
-            let run = Run {
-                nondeterminism: Nondeterminism::Undefined,
-                unknown_calls: &old.unknown_calls,
-                ..Run::limited(2 * new.steps + self.after.summary().steps)
-            };
-            let without_helpers = self.generator.run(self.after, input, run);
-            without_helpers.is_defined() && self.difference(input, old, &without_helpers).is_none()
+        if self.after.summary().is_ir || !self.after.interface().is_graphics {
+            return false;
         }
+        let steps = 2 * new.steps.max(old.steps) + self.after.summary().steps;
+        let run = Run { nondeterminism: Nondeterminism::Undefined, ..Run::limited(steps) };
+        if self.before.summary().is_ir {
+            let without = self.generator.run(self.after, input, Run { unknown_calls: &old.unknown_calls, ..run });
+            return without.is_defined() && self.difference(input, old, &without).is_none();
+        }
+        let with = self.generator.run(self.before, input, Run { keeps_helpers: true, ..run });
+        with.is_defined() && self.difference(input, &with, new).is_none()
     }
 
     /// The reasons to doubt a difference that arise only where one side is LLVM IR.

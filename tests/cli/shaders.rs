@@ -51,6 +51,21 @@ fn helper_threads_stay_off_after_a_waterfall_loop() {
 
 #[test]
 #[ignore = "needs llc-22"]
+fn a_store_after_a_waterfall_loop_accuses_no_pass() {
+    let shader = TempFile::holding(
+        "define amdgpu_ps void @f(<8 x i32> %divergent, <4 x i32> inreg %sampler, float %u, ptr addrspace(1) %p) {
+          %texel = call float @llvm.amdgcn.image.sample.1d.f32.f32(
+            i32 1, float %u, <8 x i32> %divergent, <4 x i32> %sampler, i1 false, i32 0, i32 0)
+          store float %texel, ptr addrspace(1) %p
+          ret void
+        }",
+    );
+    let report = mirlane(["blame", &shader.path, "--llc=llc-22"], "");
+    assert_ne!(report.status, 1, "{}", report.stdout);
+}
+
+#[test]
+#[ignore = "needs llc-22"]
 fn a_wrong_change_is_not_agreed() {
     let (selected, finished) = (compiled("-stop-after=finalize-isel"), compiled("-stop-after=branch-relaxation"));
     let before = TempFile::holding(&selected);

@@ -7,13 +7,14 @@ use super::wavefront::Wavefront;
 use crate::interp::ThreadMask;
 use crate::interp::address::STACK_POINTER_AT_ENTRY;
 use crate::interp::threads::Column;
-use crate::semantics::{Word, low_bits};
+use crate::semantics::{Nondeterminism, Word, low_bits};
 use crate::target::PhysReg;
 
 /// The wave whose first thread is `first_thread`, about to enter the function.
 pub(super) fn wave(group: &Workgroup, first_thread: u32) -> Wavefront {
     let &Workgroup { program, state, settings, ref image, .. } = group;
     let mut wave = Wavefront::new(program, first_thread, settings.carries, settings.nondeterminism);
+    wave.drops_helpers = settings.nondeterminism != Nondeterminism::None && !settings.keeps_helpers;
     wave.forcings = settings.forcings.to_vec();
     let launched = ThreadMask(low_bits((state.thread_count() - first_thread).min(wave.size.threads())));
     let registers = &mut wave.registers;

@@ -3,7 +3,7 @@
 use super::frame::has_epilogue;
 use super::subject::{Declarations, Subject};
 use crate::ir::{Convention, InstRef};
-use crate::llvm_ir::Linkage;
+use crate::llvm_ir::{IrModule, Linkage};
 use crate::target::calls::{FIRST_CHAIN_VGPR, FRAME_POINTER, STACK_POINTER};
 use crate::target::{File, Flags, PhysReg, op};
 
@@ -52,7 +52,10 @@ impl Preserved {
         let (in_all_threads, mut others): (Vec<_>, Vec<_>) = written.into_iter().partition(|&reg| is_saved(reg));
         // With `llvm.amdgcn.writelane` the program itself may write to an inactive thread, so we cannot check those.
         let is_intrinsic = |inst: InstRef| inst.opcode() == op::V_WRITELANE_B32 && inst.virtual_regs().next().is_some();
-        let uses_writelane = subject.counterpart.is_some_and(|other| other.all_insts().any(is_intrinsic));
+        let uses_writelane = match subject.counterpart {
+            Some(other) => other.all_insts().any(is_intrinsic),
+            None => IrModule::of(declaration).definition(&func.name).is_some_and(|it| it.1.contains(".writelane")),
+        };
         others.retain(|&reg| is_shared(reg) && !uses_writelane);
         Self { in_all_threads, in_inactive_threads: others, gives_up_stack_pointer: is_given_up(STACK_POINTER) }
     }

@@ -61,6 +61,8 @@ pub(super) struct Wavefront {
     pub launched: ThreadMask,
     pub rules: Rules,
     pub nondeterminism: Nondeterminism,
+    /// Whether helper threads are switched off wherever LLVM may do so.
+    pub drops_helpers: bool,
     pub forcings: Vec<Forcing>,
     /// The index in the workgroup of this wave's thread 0.
     pub first_thread: u32,
@@ -87,6 +89,7 @@ impl Wavefront {
             launched: ThreadMask(0),
             rules: Rules { mode: program.mode, carries },
             nondeterminism,
+            drops_helpers: false,
             forcings: Vec::new(),
             first_thread,
             next: None,

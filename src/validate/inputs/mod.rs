@@ -347,6 +347,7 @@ impl Generator {
             salt: Some(run.salt),
             carries: run.carries,
             nondeterminism: run.nondeterminism,
+            keeps_helpers: run.keeps_helpers,
             recording: self.recording,
             forcings: &input.forcings,
             may_overrun_lds: input.overruns_lds,
@@ -418,6 +419,7 @@ pub(super) struct Run<'o, 'm> {
     pub salt: u64,
     pub carries: Carries,
     pub nondeterminism: Nondeterminism,
+    pub keeps_helpers: bool,
     pub unknown_calls: &'o [Vec<UnknownCall>],
     pub watcher: Option<&'o mut dyn Watcher<'m>>,
 }
@@ -425,7 +427,7 @@ pub(super) struct Run<'o, 'm> {
 impl<'o, 'm> Run<'o, 'm> {
     pub fn limited(step_limit: u64) -> Self {
         let (carries, nondeterminism) = (Carries::Bounded, Nondeterminism::None);
-        Self { step_limit, salt: 0, carries, nondeterminism, unknown_calls: &[], watcher: None }
+        Self { step_limit, salt: 0, carries, nondeterminism, keeps_helpers: false, unknown_calls: &[], watcher: None }
     }
 
     /// A run that goes as `earlier` did.

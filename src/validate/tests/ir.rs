@@ -462,6 +462,20 @@ fn a_store_that_helper_threads_may_make_refutes_nothing() {
 }
 
 #[test]
+fn a_function_may_write_to_an_inactive_thread_only_if_its_ir_does() {
+    let writing = "%r = call i32 @llvm.amdgcn.writelane.i32(i32 1, i32 5, i32 %a)";
+    let final_code = |ir: &str| {
+        let body = "$vgpr0 = V_WRITELANE_B32 1, 5, $vgpr0";
+        callable("i32 %a", body)
+            .replace("unreachable", &format!("{ir}\n    ret i32 %r"))
+            .replace("SI_RETURN implicit $vgpr0", "S_SETPC_B64_return undef $sgpr30_sgpr31, implicit $vgpr0")
+    };
+    let source = format!("define i32 @f(i32 %a) {{\n{writing}\nret i32 %r\n}}");
+    assert_eq!(verdict(&source, &final_code(writing)), "agreed");
+    assert_eq!(verdict(&source, &final_code("%r = add i32 %a, 0")), "refuted");
+}
+
+#[test]
 fn a_shader_may_have_an_argument_in_the_register_of_the_stack_pointer() {
     let parameters = "<32 x i32> inreg %first, i32 inreg %last, ptr addrspace(1) %p";
     let ir = format!("define amdgpu_cs void @f({parameters}) {{\nstore i32 %last, ptr addrspace(1) %p\nret void\n}}");

@@ -9,7 +9,7 @@ use crate::interp::machine::wavefront::Wavefront;
 use crate::interp::outcome::Stop;
 use crate::interp::{Cause, ThreadMask};
 use crate::ir::{Block, InstRef};
-use crate::semantics::{BitVector, Nondeterminism, Word, low_bits};
+use crate::semantics::{BitVector, Word, low_bits};
 use crate::target::{Family, Flags, PhysReg, Role, op};
 
 /// A function of an operand and EXEC.
@@ -61,8 +61,7 @@ pub(in crate::interp::machine) enum Control {
         /// [`Place::NOWHERE`] for the pseudos that do not define the value of SCC.
         scc: Place,
     },
-    /// Saves EXEC where LLVM is free to switch the helper threads off. A run with [`Nondeterminism`] then does so, and
-    /// any other run keeps them.
+    /// Saves EXEC where LLVM is free to switch the helper threads off. Some runs then do so, and the others keep them.
     MayDropHelpers {
         saved: Place,
         live: Place,
@@ -224,7 +223,7 @@ impl Control {
                 wave.set(scc, new_exec.is_nonzero());
                 (result, if saves_old { exec } else { new_exec }, new_exec)
             }
-            Self::MayDropHelpers { saved, .. } if wave.nondeterminism == Nondeterminism::None => (saved, exec, exec),
+            Self::MayDropHelpers { saved, .. } if !wave.drops_helpers => (saved, exec, exec),
             Self::MayDropHelpers { saved, live } => (saved, exec, exec & wave.mask(live.into())),
             Self::FirstThreads { source, shift } => {
                 let (count, all) = (wave.read(source, thread).low(32).field(shift, 7).value(), wave.size.threads());
