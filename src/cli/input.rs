@@ -72,7 +72,7 @@ impl InputArgs {
         self.parse_runnable(read(path)?.into(), &self.target_options()?)
     }
 
-    /// The same for two versions of one file. If only one says what the target is, in the `RUN:` line of MIR, both are for that.
+    /// The same for two versions of one file. One that names no chip follows the `RUN:` line of the other's MIR.
     pub fn load_versions(&self, paths: [&Path; 2]) -> Result<[(Runnable, Vec<Diagnostic>); 2], Diagnostic> {
         let (first, second, options) = (Arc::new(read(paths[0])?), Arc::new(read(paths[1])?), self.target_options()?);
         let parse = |own: &Arc<Source>, other: &Source| {

@@ -208,7 +208,8 @@ impl Channels {
 
     /// Where a call whose result has so many `dwords` keeps `channel`. Its type may have room for more or for fewer.
     pub fn position(self, channel: u32, dwords: usize) -> Option<usize> {
-        let (position, data) = (self.iter().position(|own| own == channel)?, dwords - usize::from(self.has_status));
+        let position = self.iter().position(|own| own == channel)?;
+        let data = dwords.checked_sub(self.has_status.into())?;
         if channel == Self::STATUS { Some(data) } else { (position < data).then_some(position) }
     }
 }

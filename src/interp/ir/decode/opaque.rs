@@ -64,10 +64,9 @@ impl<'s> Builder<'_, '_, 's> {
             result: result.1,
             behaviour: self.linker.linked.target.isa.behaviour(),
         };
-        let (first, what) = (result.0.first, format!("the intrinsic `{whole_name}`"));
-        let unfilled = intrinsic.unfilled_elements();
+        let (unfilled, what) = (intrinsic.unfilled_elements(), format!("the intrinsic `{whole_name}`"));
         let mut opaque = Opaque {
-            unfilled: first + unfilled.start..first + unfilled.end,
+            unfilled: result.0.iter().take(unfilled.end).skip(unfilled.start).collect(),
             is_uniform: name.starts_with("amdgcn.s.") || !name.starts_with("amdgcn."),
             is_event: !is_pure,
             ..self.opaque(call, hash((name, strings)), intrinsic.selection(), &what, result)?
@@ -108,7 +107,7 @@ impl<'s> Builder<'_, '_, 's> {
             operands: call.values().map(|value| self.operand(value)).collect::<Decoded<_>>()?,
             result,
             dwords: fields_by_register(result, ty)?,
-            unfilled: 0..0,
+            unfilled: Vec::new(),
             is_uniform: false,
             is_event: true,
             refusal: cannot(what),

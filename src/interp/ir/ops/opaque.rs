@@ -1,6 +1,5 @@
 //! Runs inline assembly, and the intrinsics whose meaning we lack, as uninterpreted functions.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::transfer::Field;
@@ -23,7 +22,7 @@ pub(in crate::interp::ir) struct Opaque {
     /// For each register that the result would take, the parts of `result` that lie in it.
     pub dwords: Vec<Vec<Field>>,
     /// The part of `result` that it leaves undefined.
-    pub unfilled: Range<Column>,
+    pub unfilled: Vec<Column>,
     /// The result arrives in SGPRs.
     pub is_uniform: bool,
     /// It may have side effects, so each execution is an event.
@@ -89,7 +88,7 @@ impl Opaque {
             }
             results.push(used);
         }
-        self.unfilled.clone().for_each(|column| registers.set(column, thread, Word::UNDEFINED));
+        self.unfilled.iter().for_each(|&column| registers.set(column, thread, Word::UNDEFINED));
         results.into()
     }
 }

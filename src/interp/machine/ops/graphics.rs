@@ -61,8 +61,9 @@ pub(super) struct ImageFields {
 impl ImageFields {
     pub fn of(inst: InstRef) -> Option<Self> {
         let mut fields = plain_values(inst).filter(|_| inst.is(Flags::IMAGE));
-        let [dmask, dim, da, unorm, r128, a16, tfe, lwe, d16] = match std::array::from_fn::<_, 8, _>(|_| fields.next())
-        {
+        let fields: [_; 8] = std::array::from_fn(|_| fields.next());
+        let [dmask, dim, da, unorm, r128, a16, tfe, lwe, d16] = match fields {
+            // A ray has at most one field.
             [_, None, ..] => return None,
             // CDNA has no field for the dimension, and its address has a role of its own.
             [dmask, unorm, a16, lwe, da, d16, None, None] if inst.desc().has(Role::Vaddr) => {
