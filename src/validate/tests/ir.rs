@@ -476,6 +476,16 @@ fn a_function_may_write_to_an_inactive_thread_only_if_its_ir_does() {
 }
 
 #[test]
+fn a_scalar_buffer_load_may_become_a_vector_load() {
+    let loading = |call: &str| {
+        format!("define i8 @f(<4 x i32> inreg %buffer, i32 %at) {{\n%r = call i8 @llvm.amdgcn.{call}\nret i8 %r\n}}")
+    };
+    let scalar = loading("s.buffer.load.i8(<4 x i32> %buffer, i32 %at, i32 0)");
+    let vector = |base: u32| loading(&format!("raw.buffer.load.i8(<4 x i32> %buffer, i32 %at, i32 {base}, i32 0)"));
+    assert_eq!([0, 1].map(|base| verdict_after(256, &scalar, &vector(base))), ["agreed", "refuted"]);
+}
+
+#[test]
 fn a_shader_may_have_an_argument_in_the_register_of_the_stack_pointer() {
     let parameters = "<32 x i32> inreg %first, i32 inreg %last, ptr addrspace(1) %p";
     let ir = format!("define amdgpu_cs void @f({parameters}) {{\nstore i32 %last, ptr addrspace(1) %p\nret void\n}}");

@@ -103,10 +103,15 @@ impl Pointer {
             }
             _ => return Ok(None),
         };
+        let locate =
+            |is_scalar| buffer.locate(index, thread as u64, own.wrapping_add(offset) & low_bits(32), bytes, is_scalar);
+        let within = locate(is_scalar);
         if context.group.settings.salt.is_some() {
             buffer.require_ordinary(thread, allows_swizzle)?;
+            if is_scalar && within != locate(false) {
+                return Err(Stop::fault(thread, "LLVM assumes that this scalar load finds what a vector load would"));
+            }
         }
-        let within = buffer.locate(index, thread as u64, own.wrapping_add(offset) & low_bits(32), bytes, is_scalar);
         Ok(within.map(|within| Address::global((buffer.base() + beyond).wrapping_add(within))))
     }
 }
