@@ -71,6 +71,7 @@ const PIPELINE: &[(&str, Action)] = &[
     ("order-blocks",     Ssa(optimize::block_order::run)),
     ("lower-booleans",   Ssa(lower::booleans::run)),
     ("lower-reductions", Rare(&Ssa(lower::reductions::run))),
+    ("zero-status",      Rare(&Ssa(lower::status::run))),
     ("fold-addresses",   Ssa(optimize::fold_addresses::run)),
     ("scale-indices",    Ssa(optimize::scale_indices::run)),
     ("merge-loads",      Ssa(optimize::merge_loads::run)),

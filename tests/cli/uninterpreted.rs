@@ -98,3 +98,13 @@ fn the_field_that_differs_is_named() {
     let said = mirlane(["equiv", &case.ir.path, "-"], &changed).exits(3);
     assert!(said.contains("has the operands of a call in the IR, but not its `unorm`"), "{said}");
 }
+
+#[test]
+#[ignore = "needs llc-22"]
+fn our_back_end_keeps_every_field_and_sets_a_status_to_zero() {
+    Case::all().par_iter().filter(|case| case.chip == "gfx1100").for_each(|case| {
+        let selected = case.compiled("-stop-before=si-fix-sgpr-copies");
+        let mir = mirlane(["asm", "--validate", "--emit=mir", "-"], &selected).exits(0);
+        assert!(case.agrees_with(&mir), "{mir}");
+    });
+}

@@ -11,4 +11,5 @@ mod moves;
 pub(super) mod pseudos;
 pub(super) mod rare_insts;
 pub(super) mod reductions;
+pub(super) mod status;
 pub(super) mod unsupported;

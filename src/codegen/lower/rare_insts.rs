@@ -20,6 +20,7 @@ fn is_rare(inst: InstRef) -> bool {
         op::S_MOV_B64_IMM_PSEUDO | op::V_MOV_B64_PSEUDO | op::V_CNDMASK_B64_PSEUDO => false,
         op::S_ADD_U64_PSEUDO | op::S_SUB_U64_PSEUDO | op::V_ADD_U64_PSEUDO | op::V_SUB_U64_PSEUDO => false,
         _ if inst.is(Flags::EXPORT | Flags::LDSDIR | Flags::DERIVATIVES | Flags::CALL) || inst.is_gds() => true,
+        _ if inst.is(Flags::IMAGE | Flags::MUBUF) => inst.returns_status(),
         _ => !inst.desc().is_real() && !inst.is(Flags::VMEM | Flags::DS | Flags::SMEM),
     }
 }

@@ -11,27 +11,17 @@ use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::wavefront::Wavefront;
 use crate::interp::{Event, EventKind, SiteKind, ThreadMask};
-use crate::ir::InstRef;
+use crate::ir::{ImageFields, InstRef};
 use crate::semantics::{Nondeterminism, low_bits};
-use crate::target::{Family, Flags, OperandType, PhysReg, Role, modifier, op};
-
-/// The positions of the fields that have no role, such as an image's `dmask`, `dim` and `tfe`.
-pub(super) fn plain_fields(inst: InstRef) -> impl Iterator<Item = usize> + use<> {
-    let specs = inst.desc().operands().iter().enumerate();
-    specs.filter(|(_, spec)| spec.role == Role::Other && spec.ty == OperandType::Field).map(|(index, _)| index)
-}
-
-pub(super) fn plain_values(inst: InstRef) -> impl Iterator<Item = u64> {
-    plain_fields(inst).map_while(move |index| Some(inst.operands().get(index)?.imm()? as u64))
-}
+use crate::target::{Family, Flags, PhysReg, Role, modifier, op};
 
 /// Whether the field at `index` has no effect on the value of any result. A wait count has none, and neither has a
 /// `dmask` that only selects channels.
 pub(super) fn is_incidental(inst: InstRef, index: usize) -> bool {
-    inst.is(Flags::VINTERP) && plain_fields(inst).last() == Some(index)
+    inst.is(Flags::VINTERP) && inst.plain_fields().last() == Some(index)
         // The fields of a parameter load are its attribute and its channel, and then its wait counts.
-        || inst.is(Flags::LDSDIR) && plain_fields(inst).skip(if is_parameter_load(inst) { 2 } else { 0 }).any(|at| at == index)
-        || plain_fields(inst).next() == Some(index) && channels(inst).is_some()
+        || inst.is(Flags::LDSDIR) && inst.plain_fields().skip(if is_parameter_load(inst) { 2 } else { 0 }).any(|at| at == index)
+        || inst.plain_fields().next() == Some(index) && channels(inst).is_some()
 }
 
 pub(super) fn is_parameter_load(inst: InstRef) -> bool {
@@ -45,71 +35,23 @@ pub(super) fn continues_address(inst: InstRef, index: usize) -> bool {
     position(Role::Vaddr0).zip(position(Role::Srsrc)).is_some_and(|(first, end)| first < index && index < end)
 }
 
-/// The fields of an image instruction, other than one that traces rays. One that the generation lacks is `None`.
-pub(super) struct ImageFields {
-    pub channel_mask: u64,
-    pub dimension: Option<u64>,
-    pub is_array: Option<bool>,
-    pub is_unnormalized: Option<bool>,
-    pub has_short_descriptor: Option<bool>,
-    pub has_short_address: bool,
-    pub reports_failure: Option<bool>,
-    pub warns_of_lod: Option<bool>,
-    pub has_short_data: bool,
-}
-
-impl ImageFields {
-    pub fn of(inst: InstRef) -> Option<Self> {
-        let mut fields = plain_values(inst).filter(|_| inst.is(Flags::IMAGE));
-        let fields: [_; 8] = std::array::from_fn(|_| fields.next());
-        let [dmask, dim, da, unorm, r128, a16, tfe, lwe, d16] = match fields {
-            // A ray has at most one field.
-            [_, None, ..] => return None,
-            // CDNA has no field for the dimension, and its address has a role of its own.
-            [dmask, unorm, a16, lwe, da, d16, None, None] if inst.desc().has(Role::Vaddr) => {
-                [dmask, None, da, unorm, None, a16, None, lwe, d16]
-            }
-            // These are RDNA4's instructions that take no sampler.
-            [dmask, dim, r128, a16, tfe, d16, None, None] => [dmask, dim, None, None, r128, a16, tfe, None, d16],
-            [dmask, dim, unorm, r128, a16, tfe, lwe, d16] => [dmask, dim, None, unorm, r128, a16, tfe, lwe, d16],
-        };
-        let flag = |field: Option<u64>| field.map(|value| value != 0);
-        Some(Self {
-            channel_mask: dmask?,
-            dimension: dim,
-            is_array: flag(da),
-            is_unnormalized: flag(unorm),
-            has_short_descriptor: flag(r128),
-            has_short_address: flag(a16)?,
-            reports_failure: flag(tfe),
-            warns_of_lod: flag(lwe),
-            has_short_data: flag(d16) == Some(true),
-        })
+/// A mask of the address lanes that hardware reads. Packed 16-bit components leave gaps, which may hold anything.
+fn address_lanes(fields: &ImageFields, mnemonic: &str) -> u64 {
+    let has = |words: &[&str]| u32::from(mnemonic.split('_').any(|word| words.contains(&word)));
+    // For 1D, 2D, 3D, cube, 1D array, 2D array, 2D MSAA and 2D MSAA array.
+    let (coordinates, gradients) =
+        [(1, 1), (2, 2), (3, 3), (3, 2), (2, 1), (3, 2), (3, 2), (4, 2)][fields.dimension.unwrap_or(0) as usize & 7];
+    let position = if has(&["resinfo"]) == 1 { 1 } else { coordinates + has(&["l", "cl", "mip"]) };
+    let gradients = (gradients * has(&["d", "cd"]), has(&["g16"]) == 1);
+    let (offset, bias, depth) = ((has(&["o"]), false), (has(&["b"]), fields.has_short_address), (has(&["c"]), false));
+    let (mut used, mut first) = (0, 0);
+    // Each group starts in a new dword.
+    for (count, is_short) in [offset, bias, depth, gradients, gradients, (position, fields.has_short_address)] {
+        let lanes = if is_short { count } else { 2 * count };
+        used |= low_bits(lanes) << first;
+        first += lanes.next_multiple_of(2);
     }
-
-    /// Whether the result has one more dword.
-    pub fn has_status(&self) -> bool {
-        [self.reports_failure, self.warns_of_lod].contains(&Some(true))
-    }
-
-    /// A mask of the address lanes that hardware reads. Packed 16-bit components leave gaps, which may hold anything.
-    fn address_lanes(&self, mnemonic: &str) -> u64 {
-        let has = |words: &[&str]| u32::from(mnemonic.split('_').any(|word| words.contains(&word)));
-        // For 1D, 2D, 3D, cube, 1D array, 2D array, 2D MSAA and 2D MSAA array.
-        let (coordinates, gradients) =
-            [(1, 1), (2, 2), (3, 3), (3, 2), (2, 1), (3, 2), (3, 2), (4, 2)][self.dimension.unwrap_or(0) as usize & 7];
-        let position = if has(&["resinfo"]) == 1 { 1 } else { coordinates + has(&["l", "cl", "mip"]) };
-        let gradients = (gradients * has(&["d", "cd"]), has(&["g16"]) == 1);
-        let (offset, bias, depth) = ((has(&["o"]), false), (has(&["b"]), self.has_short_address), (has(&["c"]), false));
-        let (mut used, mut first) = (0, 0);
-        // Each group starts in a new dword.
-        for (count, is_short) in [offset, bias, depth, gradients, gradients, (position, self.has_short_address)] {
-            let lanes = if is_short { count } else { 2 * count };
-            used |= low_bits(lanes) << first;
-            first += lanes.next_multiple_of(2);
-        }
-        used
-    }
+    used
 }
 
 /// A bit for each lane of operand `index`, which is clear if hardware ignores that lane.
@@ -121,7 +63,7 @@ pub(super) fn used_lanes(inst: InstRef, index: usize) -> u64 {
     match inst.desc().index_of(Role::Vaddr0) {
         Some(first) if index == first || continues_address(inst, index) => {
             let earlier = inst.regs().filter(|&(at, _)| (first..index).contains(&at));
-            fields.address_lanes(mnemonic).unbounded_shr(earlier.map(|(_, reg)| inst.func.lanes(reg)).sum())
+            address_lanes(&fields, mnemonic).unbounded_shr(earlier.map(|(_, reg)| inst.func.lanes(reg)).sum())
         }
         _ if fields.has_short_data && inst.desc().index_of(Role::Vdata) == Some(index) => {
             low_bits(fields.channel_mask.count_ones())
@@ -156,8 +98,7 @@ pub(super) fn channels(inst: InstRef) -> Option<Vec<usize>> {
 /// writes the status only if the load fails, and the data only if it succeeds. LLVM sets both to zero first, or the status
 /// alone if `enable-prt-strict-null` is off.
 pub(super) fn preset_lanes(operands: &Operands, inst: InstRef) -> Vec<(Place, Source)> {
-    let has_status = ImageFields::of(inst).is_some_and(|it| it.has_status()) || inst.opcode_name().contains("_TFE_");
-    let Some(result) = inst.result().filter(|_| has_status) else { return Vec::new() };
+    let Some(result) = inst.result().filter(|_| inst.returns_status()) else { return Vec::new() };
     let old = match inst.regs().find(|&(index, _)| inst.tied_def(index) == Some(0)) {
         Some((_, tied)) => operands.read(inst, tied),
         // `finalize-isel` has yet to add the zeros.

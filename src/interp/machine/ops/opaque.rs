@@ -64,7 +64,7 @@ pub(super) fn decode(operands: &mut Operands, inst: InstRef) -> Option<Opaque> {
             Operand::Imm(_) if inst.is_inline_asm() && is_constraint(inst, index) => continue,
             Operand::Imm(_) if graphics::is_incidental(inst, index) => continue,
             Operand::Imm(value) if !is_value => {
-                let name = (spec.map(|spec| spec.role), graphics::plain_fields(inst).position(|at| at == index));
+                let name = (spec.map(|spec| spec.role), inst.plain_fields().position(|at| at == index));
                 fixed.extend((value != 0).then(|| hash((name, value))))
             }
             Operand::Symbol(id) if index == 0 && inst.is_inline_asm() => {

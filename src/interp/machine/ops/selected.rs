@@ -7,13 +7,13 @@
 //! llvm.amdgcn.struct.tbuffer.load(%descriptor, %address.sub0, %address.sub1 + 8, %scalar, ...)
 //! ```
 
-use super::graphics::{self, ImageFields};
+use super::graphics;
 use crate::interp::machine::operands::Operands;
 use crate::interp::machine::place::{Place, Source};
 use crate::interp::machine::wavefront::Wavefront;
 use crate::interp::selection::{Channels, Field, Operation};
 use crate::interp::unknown_calls::Candidate;
-use crate::ir::{InstRef, Operand};
+use crate::ir::{ImageFields, InstRef, Operand};
 use crate::semantics::{BitVector, Word};
 use crate::target::cache_policy::GLC;
 use crate::target::{Addressing, Family, Flags, OperandSpec, OperandType, PhysReg, Role, modifier, op};
@@ -55,7 +55,7 @@ impl Selected {
         } else if let Some(name) = mnemonic.strip_prefix("v_interp_") {
             interpolation(inst, name, inputs)
         } else if graphics::is_parameter_load(inst) {
-            let mut fields = graphics::plain_values(inst);
+            let mut fields = inst.plain_values();
             let operation = Operation::parameter_load().with(Field::Attribute, fields.next());
             Self::new(operation.with(Field::Channel, fields.next()), lanes_of(inst, inputs))
         } else {
@@ -136,7 +136,7 @@ fn assembly(inst: InstRef, inputs: &[Input]) -> Selected {
 fn image(inst: InstRef, name: &str, inputs: &[Input]) -> Selected {
     let (operation, mut given) = (Operation::image(name), lanes_of(inst, inputs));
     let Some(fields) = ImageFields::of(inst) else {
-        let has_short_directions = graphics::plain_values(inst).next().is_some_and(|a16| a16 != 0);
+        let has_short_directions = inst.plain_values().next().is_some_and(|a16| a16 != 0);
         // In an operand of their own, the elements of two 16-bit directions take turns.
         if let [.., directions, descriptor] = inputs
             && has_short_directions
@@ -218,7 +218,7 @@ fn interpolation(inst: InstRef, name: &str, inputs: &[Input]) -> Selected {
     if name == "p2_f16" && inputs.len() > 1 {
         inputs.swap(0, 1);
     }
-    let mut fields = graphics::plain_values(inst);
+    let mut fields = inst.plain_values();
     let operation = operation
         .with(Field::Parameter, name.starts_with("mov").then(|| fields.next()).flatten())
         .with(Field::Attribute, fields.next())
