@@ -150,7 +150,7 @@ impl Llc {
         if !program.flags.iter().any(|flag| flag.starts_with('-') && flag.contains("-fp-math")) {
             return Source::new(&*program.name, self.text_of(program)?).map(Arc::new);
         }
-        let mut flags = program.flags_without(&[ANY_SELECTION, &["filter-"]].concat());
+        let mut flags = unrestricted_flags(program);
         flags.extend(["print-before", "stop-after"].map(|flag| format!("-{flag}={FIRST_PASS}")));
         let said = self.run(program, &flags)?.stderr;
         let dump = IrDump::all_in(said.text()).into_iter().next();
@@ -306,10 +306,15 @@ impl Llc {
     }
 }
 
+/// The program's flags, less those that select passes or filter what llc prints.
+fn unrestricted_flags(program: &Program) -> Vec<String> {
+    program.flags_without(&[ANY_SELECTION, &["filter-"]].concat())
+}
+
 /// The flags that make llc print the MIR that its machine passes start from.
 fn early_flags(program: &Program) -> Vec<String> {
     let stop = if program.language == Language::Ir { "-stop-after=finalize-isel" } else { "-run-pass=none" };
-    [program.flags_without(&[ANY_SELECTION, &["filter-"]].concat()), vec![stop.into()]].concat()
+    [unrestricted_flags(program), vec![stop.into()]].concat()
 }
 
 pub(super) fn flags_to_dump_ir(program: &Program) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! Reads the fields of image instructions and their kin, which the opcode tables give no role.
 
-use super::InstRef;
+use super::{InstRef, RegOperand};
 use crate::target::{Flags, OperandType, Role};
 
 impl InstRef<'_> {
@@ -18,6 +18,11 @@ impl InstRef<'_> {
     pub fn returns_status(self) -> bool {
         let has_field = || ImageFields::of(self).is_some_and(|fields| fields.has_status());
         self.desc().returns_status() || self.is(Flags::IMAGE) && self.result().is_some() && has_field()
+    }
+
+    /// The source that is tied to the result. A load with a status keeps it in the lanes that it does not write.
+    pub fn tied_to_result(self) -> Option<RegOperand> {
+        self.regs().find(|&(index, _)| self.tied_def(index) == Some(0)).map(|(_, tied)| tied)
     }
 }
 

@@ -17,6 +17,9 @@ use crate::llvm_ir::{self, Access, Argument, Call, InstFlags, Instruction, RmwOp
 use crate::semantics::generic::{self, ElementType, FpOp, IntegerOp, Operation, Sign, ValueType};
 use crate::target::{Atomic, Relations};
 
+/// The bit of an intrinsic's cache policy that makes its access volatile.
+pub(super) const VOLATILE_POLICY: u64 = 1 << 31;
+
 /// All of an access but its kind and its value.
 #[derive(Clone, Copy)]
 pub(super) struct Location {
@@ -296,10 +299,9 @@ impl<'s> Builder<'_, '_, 's> {
 
     /// What the last argument of an intrinsic that accesses memory asks for.
     pub fn semantics_of_policy(&self, policy: u64, is_atomic: bool) -> MemorySemantics {
-        const VOLATILE: u64 = 1 << 31;
         let behaviour = self.linker.linked.target.isa.behaviour();
         let mut semantics = MemorySemantics::of_cache_policy(policy as i64, is_atomic, behaviour);
-        semantics.set(MemorySemantics::VOLATILE, policy & VOLATILE != 0);
+        semantics.set(MemorySemantics::VOLATILE, policy & VOLATILE_POLICY != 0);
         semantics.remove(if is_atomic { MemorySemantics::DLC } else { MemorySemantics::empty() });
         semantics
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::memory::VOLATILE_POLICY;
 use crate::interp::selection::{Channels, Field, Operation, Selection};
 use crate::llvm_ir::{Type, TypeKind};
 use crate::semantics::low_bits;
@@ -76,8 +77,7 @@ impl Intrinsic<'_> {
 
     /// The last operand of an access. The memory legalizer adds bits to that of a volatile one, so it has none here.
     fn cache_policy(&self) -> Option<u64> {
-        const VOLATILE: u64 = 1 << 31;
-        self.constant(self.back(1)).filter(|policy| policy & VOLATILE == 0)
+        self.constant(self.back(1)).filter(|policy| policy & VOLATILE_POLICY == 0)
     }
 
     /// The instruction has all operands in order, but for those at `in_fields`, which `operation` accounts for.

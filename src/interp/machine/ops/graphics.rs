@@ -99,8 +99,8 @@ pub(super) fn channels(inst: InstRef) -> Option<Vec<usize>> {
 /// alone if `enable-prt-strict-null` is off.
 pub(super) fn preset_lanes(operands: &Operands, inst: InstRef) -> Vec<(Place, Source)> {
     let Some(result) = inst.result().filter(|_| inst.returns_status()) else { return Vec::new() };
-    let old = match inst.regs().find(|&(index, _)| inst.tied_def(index) == Some(0)) {
-        Some((_, tied)) => operands.read(inst, tied),
+    let old = match inst.tied_to_result() {
+        Some(tied) => operands.read(inst, tied),
         // `finalize-isel` has yet to add the zeros.
         None if result.virtual_reg().is_some() => return Vec::new(),
         None => operands.place(inst, result).into(),
